@@ -1,0 +1,123 @@
+//! What the devices did during a case, and which of them lie under its targets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::bill::cpu_of;
+use super::statistics::{per, total};
+use crate::plan::EngineKind;
+use crate::record::{
+    Case, DeviceCounters, DeviceSummary, Layer, Stream, Target, Trial, WorkloadCounters,
+};
+
+/// The I/Os and bytes of a program whose targets are unknown. Stacked devices and partitions only
+/// repeat what their disks did; so do loop devices, unless the page cache served them.
+pub fn moved_by(devices: &[DeviceCounters]) -> (u64, u64) {
+    let moved = |kinds: &[&str]| {
+        let of_kind = || devices.iter().filter(|device| kinds.contains(&device.kind.as_str()));
+        (total(of_kind().map(DeviceCounters::ios)), total(of_kind().map(DeviceCounters::bytes)))
+    };
+    std::cmp::max_by_key(moved(&["disk", "tape", "nfs"]), moved(&["loop"]), |(_, bytes)| *bytes)
+}
+
+/// The devices under the case's targets, or all that worked if it has none; the busiest first.
+pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
+    let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();
+    let is_under = |name: &str| {
+        touched(case).any(|target| target.stack.iter().any(|layer| layer.name == name))
+    };
+    let mut by_name = BTreeMap::<&str, Vec<&DeviceCounters>>::new();
+    for device in
+        in_trials(trials).filter(|device| case.workloads.is_empty() || is_under(&device.name))
+    {
+        by_name.entry(&device.name).or_default().push(device);
+    }
+    let summary = |(name, counters): (&str, Vec<&DeviceCounters>)| {
+        let sum =
+            |count: fn(&DeviceCounters) -> u64| total(counters.iter().map(|device| count(device)));
+        let share = |ns: fn(&DeviceCounters) -> Option<u64>| {
+            per(
+                counters
+                    .iter()
+                    .map(|device| ns(device).map(|ns| ns as f64 / 1e9))
+                    .sum::<Option<f64>>()?,
+                seconds,
+            )
+        };
+        DeviceSummary {
+            name: name.to_owned(),
+            kind: counters[0].kind.clone(),
+            read_ios: sum(|device| device.read_ios),
+            read_bytes: sum(|device| device.read_bytes),
+            write_ios: sum(|device| device.write_ios),
+            write_bytes: sum(|device| device.write_bytes),
+            busy_share: share(|device| device.busy_ns).map(|share| share.min(1.0)),
+            mean_queue: share(|device| device.queue_ns),
+        }
+    };
+    let mut devices: Vec<_> = by_name.into_iter().map(summary).collect();
+    devices.sort_by_key(|device| {
+        std::cmp::Reverse(device.read_bytes.saturating_add(device.write_bytes))
+    });
+    devices
+}
+
+/// The targets that a case really touches.
+pub fn touched(case: &Case) -> impl Iterator<Item = &Target> {
+    let workloads = case.workloads.iter().filter(|workload| workload.engine != EngineKind::Null);
+    workloads.map(|workload| &workload.target)
+}
+
+/// The highest block device under a target.
+pub fn top_device(target: &Target) -> Option<&Layer> {
+    target.stack.iter().find(|layer| layer.filesystem().is_none())
+}
+
+fn in_trials<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a DeviceCounters> {
+    trials.iter().flat_map(|trial| &trial.hosts).flat_map(|host| &host.devices)
+}
+
+/// The bytes that reached the lowest counters under the targets, over those that the case read and
+/// wrote. Nothing, if some target has no counters under it.
+pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
+    let mut names = BTreeSet::new();
+    for target in touched(case) {
+        names.extend(witnesses(target, trials)?);
+    }
+    let own = |stream: fn(&WorkloadCounters) -> &Option<Stream>| {
+        total(
+            trials
+                .iter()
+                .flat_map(|trial| trial.workloads())
+                .filter_map(|counters| Some(stream(counters).as_ref()?.bytes)),
+        )
+    };
+    let (read_bytes, write_bytes) =
+        (own(|counters| &counters.read), own(|counters| &counters.write));
+    let reached =
+        in_trials(trials).filter(|device| names.contains(device.name.as_str())).map(|device| {
+            let counted =
+                |own_bytes: u64, bytes: u64| if own_bytes > 0 { bytes as f64 } else { 0.0 };
+            counted(read_bytes, device.read_bytes) + counted(write_bytes, device.write_bytes)
+        });
+    touched(case).next()?;
+    per(reached.fold(0.0, |sum, bytes| sum + bytes), read_bytes as f64 + write_bytes as f64)
+}
+
+/// The devices whose counters say whether a target's data left memory.
+fn witnesses<'a>(target: &'a Target, trials: &[&'a Trial]) -> Option<Vec<&'a str>> {
+    let mut names = Vec::new();
+    for layer in target.bottom().filter(|layer| !layer.is_memory()) {
+        match layer.filesystem() {
+            None | Some("nfs" | "nfs4") => names.push(layer.name.as_str()),
+            // These hide their devices, but cannot have moved more than all disks together.
+            Some("overlay" | "zfs") => {
+                let disks = in_trials(trials).filter(|device| device.kind == "disk");
+                names.extend(disks.map(|device| device.name.as_str()));
+            }
+            Some(_) => {
+                names.push(&target.stack.iter().rfind(|layer| layer.filesystem().is_none())?.name)
+            }
+        }
+    }
+    (!target.stack.is_empty()).then_some(names)
+}

@@ -1,0 +1,157 @@
+//! Findings about the CPU: that it was the limit, or that its bill is in doubt.
+
+use serde_json::json;
+
+use super::{Subject, finding};
+use crate::analysis::bill::{Account, cpu_of};
+use crate::analysis::statistics::median;
+use crate::analysis::summary::busiest_thread_cores;
+use crate::plan::EngineKind;
+use crate::plan::format::{digits, percent};
+use crate::record::{Finding, Layer, PartKind};
+
+const PEGGED_SHARE: f64 = 0.9;
+const LEAST_IDLE_SHARE: f64 = 0.05;
+const MOST_STEAL_SHARE: f64 = 0.05;
+/// A bystander matters from this many cores, if they are also this share of the toll,
+const LEAST_BYSTANDER_CORES: f64 = 0.1;
+const LEAST_BYSTANDER_SHARE: f64 = 0.1;
+/// and come to this much time: a tick's lag in a short trial is no burst.
+const LEAST_BYSTANDER_SECONDS: f64 = 0.03;
+/// A bystander that lost this share of its CPU time was squeezed.
+const SQUEEZED_SHARE: f64 = 0.15;
+
+pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
+    // A polling thread is always busy, whatever the device does.
+    let polls = [EngineKind::UringIopoll, EngineKind::UringSqpoll];
+    subject.workload(|workload| polls.iter().all(|engine| workload.engine != *engine))?;
+    let (thread_cores, idle_share) =
+        (busiest_thread_cores(&subject.trials), subject.summary.cpu.idle_share);
+    let (message, advice) = if idle_share.is_some_and(|idle| idle < LEAST_IDLE_SHARE) {
+        (
+            "Every CPU was busy",
+            "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.",
+        )
+    } else if thread_cores >= PEGGED_SHARE {
+        ("One thread kept a core busy", "Try more --threads or a larger --bs.")
+    } else {
+        return None;
+    };
+    let evidence = json!({"busiest_thread_cores": thread_cores, "idle_share": idle_share});
+    finding(
+        "cpu-bound",
+        evidence,
+        format!("{message}, so this is the CPU's limit and may not be the storage's."),
+        advice,
+    )
+}
+
+/// Whether some program may rightly be doing the work: under anything but a local filesystem or disk.
+fn may_have_a_server(subject: &Subject) -> bool {
+    let is_served = |layer: &Layer| match layer.filesystem() {
+        Some(filesystem) => !layer.is_memory() && filesystem != "overlay" && filesystem != "zfs",
+        None => ["nbd", "ublk", "rbd"].iter().any(|prefix| layer.name.starts_with(prefix)),
+    };
+    let is_fuse =
+        |layer: &Layer| layer.filesystem().is_some_and(|filesystem| filesystem.starts_with("fuse"));
+    let served = subject.workload(|workload| {
+        workload.target.bottom().any(is_served) || workload.target.stack.iter().any(is_fuse)
+    });
+    subject.case.workloads.is_empty() || served.is_some()
+}
+
+pub fn noisy(subject: &Subject) -> Option<Finding> {
+    let usual_cores = median(subject.bill.cores.iter().copied())?;
+    let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
+    let least_cores = LEAST_BYSTANDER_CORES
+        .max(LEAST_BYSTANDER_SHARE * usual_cores)
+        .max(LEAST_BYSTANDER_SECONDS / trial_seconds);
+    let disturbance = |account: &Account| {
+        let name =
+            if account.kind == PartKind::Process { &account.name } else { "Short-lived tasks" };
+        let (rest, mean) = (account.background_cores, account.mean_excess_cores());
+        let (usual, most) = (
+            median(account.excess_cores.iter().copied())?,
+            account.excess_cores.iter().copied().reduce(f64::max)?,
+        );
+        let fate = if account.is_billed() {
+            "that is in the toll"
+        } else {
+            "that is left out of the toll"
+        };
+        let sentence =
+            if account.has_moved && rest >= LEAST_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * rest
+            {
+                format!(
+                    "{name} was squeezed from {} cores to {}, so it competed with the I/O.",
+                    digits(rest),
+                    digits(rest + mean)
+                )
+            } else if most - usual >= least_cores && usual < most / 4.0 {
+                format!("{name} burst to {} cores in a trial; {fate}.", digits(rest + most))
+            } else if account.is_billed() && mean >= least_cores && !may_have_a_server(subject) {
+                format!("{name} used {} more cores in trials than at rest; {fate}.", digits(mean))
+            } else {
+                return None;
+            };
+        Some((
+            json!({"name": name, "background_cores": rest, "mean_excess_cores": mean, "most_excess_cores": most}),
+            sentence,
+        ))
+    };
+    let bystanders = subject
+        .bill
+        .accounts
+        .iter()
+        .filter(|account| matches!(account.kind, PartKind::Process | PartKind::Unattributed));
+    let (tasks, sentences): (Vec<_>, Vec<_>) = bystanders.filter_map(disturbance).unzip();
+    tasks.first()?;
+    finding(
+        "noisy",
+        json!({"tasks": tasks}),
+        sentences.join(" "),
+        "Stop other work and measure again.",
+    )
+}
+
+pub fn steal(subject: &Subject) -> Option<Finding> {
+    let share = subject.summary.cpu.steal_share.filter(|share| *share > MOST_STEAL_SHARE)?;
+    finding(
+        "steal",
+        json!({"steal_share": share}),
+        format!(
+            "The hypervisor withheld {} of the CPU time, which is not billed but slows the I/O.",
+            percent(share)
+        ),
+        "Measure again later, or on dedicated cores.",
+    )
+}
+
+pub fn partial_cpu(subject: &Subject) -> Option<Finding> {
+    let cpu =
+        subject.trials.iter().map(|trial| cpu_of(trial)).find(|cpu| !cpu.all_tasks_visible)?;
+    let effect = match cpu.cgroup_surplus_ns {
+        Some(_) => "so their time is in the toll but has no name",
+        None => "so the toll covers only the visible ones and may be far too low",
+    };
+    finding(
+        "partial-cpu",
+        json!({"method": subject.summary.cpu.method}),
+        format!("A container or hidepid hides kernel threads and other tasks, {effect}."),
+        "Run on the host, or share its PID namespace (docker run --pid=host).",
+    )
+}
+
+pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
+    let mut workloads = subject.case.workloads.iter().zip(subject.trials.first()?.workloads());
+    let (workload, counters) = workloads.find(|(workload, counters)| {
+        let is_uring = workload.engine.parse().is_ok_and(EngineKind::is_uring);
+        is_uring && !counters.features.iter().any(|feature| feature == "registered-buffers")
+    })?;
+    finding(
+        "unregistered-buffers",
+        json!({"engine": workload.engine, "features": counters.features}),
+        "io_uring could not register the buffers, so it pinned their pages for each I/O, at some cost in CPU.".to_owned(),
+        "Raise `ulimit -l`, or lower --bs, --depth or --threads.",
+    )
+}

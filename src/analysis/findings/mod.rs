@@ -1,0 +1,91 @@
+//! Whatever may make a figure mislead. `docs/findings.md` lists the codes and their thresholds.
+
+mod cache;
+mod cpu;
+mod pace;
+
+use super::bill::Bill;
+use crate::record::{Case, Finding, Record, Summary, Trial, Workload};
+
+/// One case under examination.
+struct Subject<'a> {
+    case: &'a Case,
+    summary: &'a Summary,
+    bill: &'a Bill,
+    trials: Vec<&'a Trial>,
+}
+
+type Check = fn(&Subject) -> Option<Finding>;
+
+/// The gravest first.
+const CHECKS: [Check; 15] = [
+    cache::unwritten,
+    cache::cached,
+    cache::direct_fallback,
+    cache::unflushed,
+    cache::compressible,
+    cache::read_for_write,
+    cache::rewritten,
+    pace::stall,
+    pace::unsteady,
+    pace::rate_not_reached,
+    pace::depth_not_reached,
+    cpu::cpu_bound,
+    cpu::noisy,
+    cpu::steal,
+    cpu::unregistered_buffers,
+];
+
+pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
+    let subjects = record.summarised().filter_map(|(index, case, summary)| {
+        Some((
+            index,
+            Subject { case, summary, bill: bills[index].as_ref()?, trials: case.measured() },
+        ))
+    });
+    let subjects: Vec<_> = subjects.collect();
+    let mut findings: Vec<Finding> = Vec::new();
+    for check in CHECKS.into_iter().chain([cpu::partial_cpu as Check]) {
+        for (index, finding) in
+            subjects.iter().filter_map(|(index, subject)| Some((*index, check(subject)?)))
+        {
+            let is_alike = |known: &&mut Finding| {
+                (&known.code, &known.message) == (&finding.code, &finding.message)
+            };
+            match findings.iter_mut().find(is_alike) {
+                Some(known) => known.cases.push(index),
+                None => findings.push(Finding { cases: vec![index], ..finding }),
+            }
+        }
+    }
+    findings.extend(pace::imprecise(record));
+    findings
+}
+
+impl Subject<'_> {
+    /// The first workload that touches its target and satisfies `test`.
+    fn workload(&self, test: impl Fn(&Workload) -> bool) -> Option<&Workload> {
+        self.case
+            .workloads
+            .iter()
+            .find(|workload| workload.engine != crate::plan::EngineKind::Null && test(workload))
+    }
+}
+
+/// `evidence` is a JSON object.
+fn finding(
+    code: &str,
+    evidence: serde_json::Value,
+    message: String,
+    advice: &str,
+) -> Option<Finding> {
+    let serde_json::Value::Object(evidence) = evidence else { return None };
+    let (code, advice) = (code.to_owned(), advice.to_owned());
+    Some(Finding {
+        code,
+        cases: Vec::new(),
+        evidence: evidence.into_iter().collect(),
+        message,
+        advice,
+    })
+}

@@ -1,0 +1,152 @@
+//! Findings that the load was not the one asked for, or did not hold still.
+
+use serde_json::json;
+
+use super::{Subject, finding};
+use crate::analysis::compare::widest_margin;
+use crate::analysis::devices::top_device;
+use crate::analysis::statistics::{Mean, per};
+use crate::analysis::summary::is_served_in_turn;
+use crate::plan::format::{count, digits, nanoseconds, percent, rate, seconds, size};
+use crate::plan::{Mode, Pattern};
+use crate::record::{Finding, Record};
+
+/// A stall is this long, and this many times the median latency.
+const SHORTEST_STALL_NS: f64 = 200e6;
+const STALL_FACTOR: f64 = 20.0;
+const LEAST_RATE_SHARE: f64 = 0.95;
+const LEAST_DEPTH_SHARE: f64 = 0.5;
+/// A device that never held more requests than this had them one at a time.
+const SINGLE_FILE_QUEUE: f64 = 1.2;
+const MOST_VARIATION_SHARE: f64 = 0.3;
+
+pub fn stall(subject: &Subject) -> Option<Finding> {
+    let (stall_ns, median_ns) =
+        (subject.summary.longest_stall_ns? as f64, subject.summary.overall.latency_ns?.p50);
+    (stall_ns >= SHORTEST_STALL_NS.max(STALL_FACTOR * median_ns)).then_some(())?;
+    finding(
+        "stall",
+        json!({"longest_stall_ns": stall_ns, "median_latency_ns": median_ns}),
+        format!(
+            "Nothing completed for {}, where a request usually takes {}.",
+            nanoseconds(stall_ns),
+            nanoseconds(median_ns)
+        ),
+        "Run longer (--time 60s) to see how often. Shingled drives, garbage collection and error recovery all do this; check dmesg and SMART.",
+    )
+}
+
+pub fn unsteady(subject: &Subject) -> Option<Finding> {
+    let summary = subject.summary;
+    let settled = summary.steady.as_ref().is_some_and(|steady| steady.settled);
+    let warmup_seconds = summary.steady.as_ref().map_or(0.0, |steady| steady.warmup_seconds);
+    // A cliff that --steady waited out is no longer in the figures.
+    if let Some(cliff) =
+        summary.cliff.as_ref().filter(|cliff| !settled || cliff.after_seconds > warmup_seconds)
+    {
+        let (before, after) =
+            (rate(cliff.before_bytes_per_second), rate(cliff.after_bytes_per_second));
+        return finding(
+            "unsteady",
+            json!(cliff),
+            format!(
+                "The rate fell from {before} to {after} after {} ({}).",
+                size(cliff.after_bytes),
+                seconds(cliff.after_seconds)
+            ),
+            "A cache or a burst allowance probably ran out, and the later rate is the sustained one. --steady measures only that.",
+        );
+    }
+    if let Some(steady) = summary.steady.as_ref().filter(|steady| !steady.settled) {
+        return finding(
+            "unsteady",
+            json!(steady),
+            format!("The rate never settled in {} of warming up.", seconds(steady.warmup_seconds)),
+            "Raise --budget, or lengthen the windows with --warmup.",
+        );
+    }
+    let rates: Vec<_> = subject.trials.iter().map(|trial| trial.bytes_per_second()).collect();
+    let mean = Mean::of(rates.iter().copied());
+    let variation = per(mean.deviation(), mean.value)
+        .filter(|share| *share > MOST_VARIATION_SHARE && rates.len() > 2)?;
+    let (slowest, fastest) =
+        (rates.iter().copied().reduce(f64::min)?, rates.iter().copied().reduce(f64::max)?);
+    finding(
+        "unsteady",
+        json!({"variation_share": variation, "slowest_bytes_per_second": slowest, "fastest_bytes_per_second": fastest}),
+        format!("The trials ranged from {} to {}.", rate(slowest), rate(fastest)),
+        "Use a longer --time or --steady, and look for other users of the device.",
+    )
+}
+
+pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
+    let (asked, reached) = (subject.case.paced_iops?, subject.summary.overall.iops.mean);
+    // Whole requests cannot match a rate more closely than one for each trial.
+    let rounding = f64::from(subject.summary.trials) / subject.summary.wall_seconds;
+    (reached + rounding < LEAST_RATE_SHARE * asked).then_some(())?;
+    finding(
+        "rate-not-reached",
+        json!({"asked_iops": asked, "reached_iops": reached}),
+        format!(
+            "{} IOPS were asked for and {} reached, so latency from the due time only shows the backlog.",
+            count(asked),
+            count(reached)
+        ),
+        "Raise --depth or --threads, or lower --rate.",
+    )
+}
+
+pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
+    let workload =
+        subject.workload(|workload| workload.depth > 1 && subject.case.paced_iops.is_none())?;
+    let (asked, in_flight) = (f64::from(workload.depth), subject.summary.depth_reached?);
+    // Sequential requests merge, and the page cache has its own ideas of what to queue.
+    let device_is_witness =
+        workload.mode == Mode::Direct && workload.pattern != Pattern::Sequential.to_string();
+    let at_device = top_device(&workload.target)
+        .and_then(|layer| subject.summary.devices.iter().find(|device| device.name == layer.name))
+        .filter(|device| device_is_witness && asked >= 4.0 && device.busy_share > Some(0.5))
+        .and_then(|device| device.mean_queue.filter(|queue| *queue < SINGLE_FILE_QUEUE));
+    let (reached, why, advice) = if is_served_in_turn(workload) {
+        (
+            in_flight,
+            format!("{} serves {} I/O while it is submitted", workload.engine, workload.mode),
+            "Use --mode direct, or --threads instead of --depth.",
+        )
+    } else if in_flight < LEAST_DEPTH_SHARE * asked {
+        (
+            in_flight,
+            "requests finished faster than they could be made, or had to wait for a flush"
+                .to_owned(),
+            "Use more --threads, a longer trial, or fewer flushes.",
+        )
+    } else {
+        (
+            at_device?,
+            "the filesystem passed requests to the device one at a time".to_owned(),
+            "Overwrite an existing file (--allocation overwrite), or use --threads.",
+        )
+    };
+    finding(
+        "depth-not-reached",
+        json!({"asked_depth": asked, "reached_depth": reached}),
+        format!("The depth was {} and not {asked}: {why}.", digits(reached)),
+        advice,
+    )
+}
+
+pub fn imprecise(record: &Record) -> Option<Finding> {
+    let (asked, reached) = (record.settings.precision_share?, widest_margin(record)?);
+    (reached > asked).then_some(())?;
+    let found = finding(
+        "imprecise",
+        json!({"asked_share": asked, "reached_share": reached}),
+        format!(
+            "The run ended with intervals as wide as ±{}, not ±{}.",
+            percent(reached),
+            percent(asked)
+        ),
+        "Raise --budget, lengthen --time, or quieten the machine.",
+    );
+    Some(Finding { cases: record.summarised().map(|(index, ..)| index).collect(), ..found? })
+}

@@ -1,0 +1,72 @@
+//! What stands out in a survey, beyond its comparisons and findings.
+
+use super::statistics::per;
+use crate::plan::format::{digits, nanoseconds, percent, rate};
+use crate::plan::{Op, Pattern};
+use crate::record::{Case, PartKind, Record, Summary, Workload};
+
+/// Less CPU than this outside the process is not worth a sentence.
+const HIDDEN_SHARE_OF_NOTE: f64 = 0.2;
+const GAIN_OF_NOTE: f64 = 1.2;
+
+pub fn of_survey(record: &Record) -> Vec<String> {
+    if !record.is_survey() {
+        return Vec::new();
+    }
+    [queueing(record), flushing(record), hidden_cost(record)].into_iter().flatten().collect()
+}
+
+fn random_row(
+    record: &Record,
+    wanted: impl Fn(&Case, &Workload) -> bool,
+) -> Option<(&Workload, &Summary)> {
+    record.summarised().find_map(|(_, case, summary)| {
+        let workload = case.workloads.first()?;
+        (workload.pattern == Pattern::Random.to_string() && wanted(case, workload))
+            .then_some((workload, summary))
+    })
+}
+
+fn queueing(record: &Record) -> Option<String> {
+    let (_, one) =
+        random_row(record, |_, workload| workload.op == Op::Read && workload.depth == 1)?;
+    let (deep, many) =
+        random_row(record, |_, workload| workload.op == Op::Read && workload.depth > 1)?;
+    let gain = per(many.overall.iops.mean, one.overall.iops.mean)?;
+    let effect = match gain >= GAIN_OF_NOTE {
+        true => format!("gives {}x the IOPS of depth 1", digits(gain)),
+        false => format!("gains little over depth 1 ({}x the IOPS)", digits(gain)),
+    };
+    let limit = rate(many.cpu.one_core_bytes_per_second?);
+    Some(format!(
+        "Depth {} {effect}; at its cost, 4k reads would fill one core at {limit}.",
+        deep.depth
+    ))
+}
+
+fn flushing(record: &Record) -> Option<String> {
+    let (_, summary) = random_row(record, |case, _| case.flushes_often())?;
+    let flush = summary.streams.flush.as_ref()?.latency_ns?;
+    let (median, p99, commits) =
+        (nanoseconds(flush.p50), nanoseconds(flush.p99), summary.overall.iops.mean);
+    Some(format!(
+        "A flush takes {median} (p99 {p99}), which allows one thread {commits:.0} commits a second."
+    ))
+}
+
+fn hidden_cost(record: &Record) -> Option<String> {
+    let rows = record.summarised().filter_map(|(_, case, summary)| {
+        let outside = || summary.cpu.parts.iter().filter(|part| part.kind > PartKind::Ring);
+        let share = per(outside().map(|part| part.cores).sum(), summary.cpu.cores.mean)?;
+        Some((case, share, outside().max_by(|a, b| a.cores.total_cmp(&b.cores))?))
+    });
+    let (case, share, largest) = rows.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    (share >= HIDDEN_SHARE_OF_NOTE).then(|| {
+        format!(
+            "{} of the CPU for {} is spent outside the process, most of all on {}.",
+            percent(share),
+            case.label,
+            largest.name
+        )
+    })
+}

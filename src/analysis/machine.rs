@@ -1,0 +1,133 @@
+//! The CPU figures of a case: its toll, and the state of the whole machine meanwhile.
+
+use std::collections::BTreeMap;
+
+use super::bill::{Bill, cpu_of, outside_ns};
+use super::statistics::{Mean, estimate, per};
+use crate::plan::Bytes;
+use crate::record::{Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Host, OwnTime, Trial};
+
+const GIB: f64 = Bytes::gib(1).0 as f64;
+
+pub fn gibibytes(trial: &Trial) -> f64 {
+    trial.bytes as f64 / GIB
+}
+
+pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
+    let trials = case.measured();
+    let sum = |figure: &dyn Fn(&CpuCounters) -> f64| {
+        trials.iter().map(|trial| figure(cpu_of(trial))).sum::<f64>()
+    };
+    let own_cores = |ns: fn(&OwnTime) -> f64| {
+        estimate(trials.iter().map(|trial| ns(&cpu_of(trial).own) / 1e9 / trial.wall_seconds))
+    };
+    let wall_seconds: f64 = trials.iter().map(|trial| trial.wall_seconds).sum();
+    let machine_ns = sum(&|cpu| cpu.seconds * 1e9 * cpu.cpus.len() as f64);
+    let share = |ns: &dyn Fn(&CpuCounters) -> f64| {
+        per(sum(ns), machine_ns).map(|share| share.clamp(0.0, 1.0))
+    };
+
+    // What a counter gained over the trials, beyond what it gains at rest.
+    let excess = |count: &dyn Fn(&CpuCounters) -> Option<f64>| {
+        let at_rest: Option<f64> = bill.windows.iter().map(count).sum();
+        let rate =
+            per(at_rest?, bill.windows.iter().map(|window| window.seconds).sum()).unwrap_or(0.0);
+        let gains =
+            trials.iter().map(|trial| Some(count(cpu_of(trial))? - rate * cpu_of(trial).seconds));
+        gains.sum::<Option<f64>>().map(|gain| gain.max(0.0))
+    };
+    let ios: f64 = trials.iter().map(|trial| trial.ios as f64).sum();
+    let per_io = |count: fn(&CpuCounters) -> Option<u64>| {
+        per(excess(&|cpu| count(cpu).map(|count| count as f64))?, ios)
+    };
+
+    let payload_cores = own_cores(|own| own.payload_ns as f64);
+    let seconds_per_gib = bill.seconds_per(case, gibibytes).map(Mean::estimate);
+    let one_core_bytes_per_second = seconds_per_gib.and_then(|seconds| per(GIB, seconds.mean));
+    CpuSummary {
+        method: method(&trials, bill),
+        includes_interrupts: bill.has_interrupts,
+        cores: Mean::of(bill.cores.iter().copied()).widened(bill.background_error_cores).estimate(),
+        ns_per_io: bill
+            .seconds_per(case, |trial| trial.ios as f64)
+            .map(|seconds| seconds.estimate().scaled(1e9)),
+        seconds_per_gib,
+        own_cores: own_cores(|own| whole_process_ns(own) - own.payload_ns as f64),
+        payload_cores,
+        user_seconds: sum(&|cpu| cpu.own.user_ns as f64) / 1e9,
+        system_seconds: sum(&|cpu| cpu.own.system_ns as f64) / 1e9,
+        idle_share: share(&|cpu| busy_ns(cpu) + ticks_ns(cpu, |ticks| ticks.steal_ns as f64))
+            .map(|busy| 1.0 - busy),
+        interrupt_share: share(&|cpu| match &cpu.interrupts {
+            Some(interrupts) => interrupts.total_ns as f64,
+            None => ticks_ns(cpu, |ticks| ticks.irq_ns as f64 + ticks.softirq_ns as f64),
+        }),
+        steal_share: share(&|cpu| ticks_ns(cpu, |ticks| ticks.steal_ns as f64)),
+        parts: bill.parts.clone(),
+        background_cores: bill.background_cores,
+        meter_cores: sum(&|cpu| cpu.own.meter_ns as f64) / 1e9 / wall_seconds,
+        tick_cores: excess(&|cpu| (!cpu.cpus.is_empty()).then(|| ticks_ns(cpu, busy_ticks_ns)))
+            .map(|ns| (ns / 1e9 / wall_seconds - payload_cores.mean).max(0.0)),
+        per_cpu: per_cpu(&trials),
+        interrupts_per_io: per_io(|cpu| cpu.interrupt_count),
+        context_switches_per_io: per_io(|cpu| cpu.context_switches),
+        cycles_per_io: per_io(|cpu| cpu.cycles),
+        instructions_per_io: per_io(|cpu| cpu.instructions),
+        one_core_bytes_per_second,
+        all_cores_bytes_per_second: one_core_bytes_per_second
+            .filter(|_| host.cpus > 0)
+            .map(|rate| rate * f64::from(host.cpus)),
+    }
+}
+
+fn whole_process_ns(own: &OwnTime) -> f64 {
+    own.user_ns as f64
+        + own.system_ns as f64
+        + own.ring.iter().map(|thread| thread.cpu_ns as f64).sum::<f64>()
+}
+
+fn ticks_ns(cpu: &CpuCounters, column: fn(&CpuTicks) -> f64) -> f64 {
+    cpu.cpus.iter().map(column).sum()
+}
+
+fn busy_ticks_ns(ticks: &CpuTicks) -> f64 {
+    [ticks.user_ns, ticks.system_ns, ticks.irq_ns, ticks.softirq_ns]
+        .map(|ns| ns as f64)
+        .iter()
+        .sum()
+}
+
+/// All that ran, by the scheduler's clock if that covers the machine, and by the tick if not.
+fn busy_ns(cpu: &CpuCounters) -> f64 {
+    if cpu.all_tasks_visible || cpu.cgroup_surplus_ns.is_some() {
+        whole_process_ns(&cpu.own) + cpu.own.meter_ns as f64 + outside_ns(cpu).values().sum::<f64>()
+    } else {
+        ticks_ns(cpu, busy_ticks_ns)
+    }
+}
+
+fn per_cpu(trials: &[&Trial]) -> Vec<CpuLoad> {
+    let mut times = BTreeMap::<u32, (f64, f64)>::new();
+    for cpu in trials.iter().map(|trial| cpu_of(trial)) {
+        for ticks in &cpu.cpus {
+            let (busy_ns, online_ns) = times.entry(ticks.cpu).or_default();
+            *busy_ns += busy_ticks_ns(ticks);
+            *online_ns += cpu.seconds * 1e9;
+        }
+    }
+    let load = |(cpu, (busy_ns, online_ns))| {
+        Some(CpuLoad { cpu, busy_share: per(busy_ns, online_ns)?.min(1.0) })
+    };
+    times.into_iter().filter_map(load).collect()
+}
+
+fn method(trials: &[&Trial], bill: &Bill) -> String {
+    let all = |holds: fn(&CpuCounters) -> bool| trials.iter().all(|trial| holds(cpu_of(trial)));
+    let interrupts = cpu_of(trials[0]).interrupts.as_ref().filter(|_| bill.has_interrupts);
+    let sources = [
+        Some(if all(|cpu| cpu.all_tasks_visible) { "scheduler" } else { "scheduler-partial" }),
+        all(|cpu| cpu.cgroup_surplus_ns.is_some()).then_some("cpuacct"),
+        interrupts.map(|interrupts| interrupts.source.as_str()),
+    ];
+    sources.into_iter().flatten().collect::<Vec<_>>().join("+")
+}

@@ -1,0 +1,102 @@
+//! Means, spreads, Student's intervals and straight lines.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use crate::record::Estimate;
+
+/// The chance that an interval misses.
+pub const USUAL_RISK: f64 = 0.05;
+
+/// A mean, with what is known of its error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mean {
+    pub value: f64,
+    pub standard_error: f64,
+    /// Degrees of freedom: zero when one sample leaves the error unknown.
+    pub freedom: f64,
+}
+
+impl Mean {
+    /// `samples` must not be empty.
+    pub fn of(samples: impl IntoIterator<Item = f64>) -> Self {
+        let samples: Vec<_> = samples.into_iter().collect();
+        let count = samples.len() as f64;
+        let value = samples.iter().sum::<f64>() / count;
+        let squares: f64 = samples.iter().map(|sample| (sample - value).powi(2)).sum();
+        let freedom = (count - 1.0).max(0.0);
+        Self { value, standard_error: (squares / freedom.max(1.0) / count).sqrt(), freedom }
+    }
+
+    /// Adds an independent source of error.
+    pub fn widened(self, standard_error: f64) -> Self {
+        Self { standard_error: self.standard_error.hypot(standard_error), ..self }
+    }
+
+    /// The standard deviation of the samples.
+    pub fn deviation(self) -> f64 {
+        self.standard_error * (self.freedom + 1.0).sqrt()
+    }
+
+    /// Half the width of the interval that misses with the chance `risk`.
+    pub fn margin(self, risk: f64) -> Option<f64> {
+        let student = StudentsT::new(0.0, 1.0, self.freedom).ok()?;
+        Some(student.inverse_cdf(1.0 - risk / 2.0) * self.standard_error)
+            .filter(|margin| margin.is_finite())
+    }
+
+    /// The 95% interval of a quantity that cannot be negative.
+    pub fn estimate(self) -> Estimate {
+        let margin = self.margin(USUAL_RISK);
+        Estimate {
+            mean: self.value,
+            low: margin.map(|margin| (self.value - margin).max(self.value.min(0.0))),
+            high: margin.map(|margin| self.value + margin),
+        }
+    }
+
+    /// For a mean of logarithms: the ratio that it stands for.
+    pub fn ratio(self, risk: f64) -> Estimate {
+        // Two trials can leave a margin so wide that its exponential is no number at all.
+        const WIDEST: f64 = 20.0;
+        let margin = self.margin(risk).map(|margin| margin.min(WIDEST));
+        Estimate {
+            mean: self.value.exp(),
+            low: margin.map(|margin| (self.value - margin).exp()),
+            high: margin.map(|margin| (self.value + margin).exp()),
+        }
+    }
+}
+
+pub fn estimate(samples: impl IntoIterator<Item = f64>) -> Estimate {
+    Mean::of(samples).estimate()
+}
+
+pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut sorted: Vec<_> = samples.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
+/// Adds counters up without the overflow that a damaged record could cause.
+pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}
+
+/// A quotient that means something, or nothing.
+pub fn per(numerator: f64, denominator: f64) -> Option<f64> {
+    (denominator > 0.0).then(|| numerator / denominator)
+}
+
+/// Weighted least squares through `(x, y, weight)`: the intercept and the slope.
+pub fn fit_line(points: &[(f64, f64, f64)]) -> Option<(f64, f64)> {
+    let sum = |term: &dyn Fn(f64, f64) -> f64| {
+        points.iter().map(|&(x, y, weight)| weight * term(x, y)).sum::<f64>()
+    };
+    let weight = sum(&|_, _| 1.0);
+    let (mean_x, mean_y) = (per(sum(&|x, _| x), weight)?, sum(&|_, y| y) / weight);
+    let slope = per(sum(&|x, y| (x - mean_x) * (y - mean_y)), sum(&|x, _| (x - mean_x).powi(2)))?;
+    Some((mean_y - slope * mean_x, slope))
+}
+
+#[cfg(test)]
+mod tests;

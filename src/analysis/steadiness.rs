@@ -1,0 +1,161 @@
+//! Whether a rate has settled, and where it fell off a cliff.
+
+use super::statistics::{Mean, fit_line, median, per};
+use crate::record::{Case, Cliff, Role, Series, Steadiness, Trial};
+
+/// The rule of SNIA's Solid State Storage Performance Test Specification.
+const WINDOWS: usize = 5;
+const MOST_RANGE_SHARE: f64 = 0.2;
+const MOST_SLOPE_SHARE: f64 = 0.1;
+
+/// A cliff is a drop by this factor, with at least this long on each side,
+const LEAST_DROP: f64 = 1.5;
+const SHORTEST_SIDE_SECONDS: f64 = 0.2;
+/// that holds for all the parts into which the time after it is cut.
+const PARTS_AFTER: usize = 4;
+
+/// Judges the latest warm-up trials, each of which is one window.
+pub fn settling(case: &Case) -> Steadiness {
+    let trials = case.trials_in(Role::Warmup);
+    let shares = trials.last_chunk::<WINDOWS>().and_then(|latest| {
+        let rates = latest.map(Trial::bytes_per_second);
+        let mean = Mean::of(rates).value;
+        let range =
+            rates.into_iter().fold(f64::MIN, f64::max) - rates.into_iter().fold(f64::MAX, f64::min);
+        let points: Vec<_> =
+            (0..).zip(rates).map(|(window, rate)| (f64::from(window), rate, 1.0)).collect();
+        let excursion = fit_line(&points)?.1.abs() * (WINDOWS - 1) as f64;
+        per(range, mean).zip(per(excursion, mean))
+    });
+    Steadiness {
+        settled: shares
+            .is_some_and(|(range, slope)| range <= MOST_RANGE_SHARE && slope <= MOST_SLOPE_SHARE),
+        warmup_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
+        range_share: shares.map(|(range, _)| range),
+        slope_share: shares.map(|(_, slope)| slope),
+    }
+}
+
+/// A stretch of time, and the bytes moved in it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Stretch {
+    seconds: f64,
+    bytes: f64,
+}
+
+/// A drive's cache fills over all the trials, warm-up included; the page cache, within each.
+pub fn cliff(case: &Case) -> Option<Cliff> {
+    let trials =
+        case.trials.iter().filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
+    let course: Vec<_> = trials.flat_map(stretches).collect();
+    find_cliff(&course).or_else(|| {
+        let within_each: Option<Vec<_>> =
+            case.measured().into_iter().map(|trial| find_cliff(&stretches(trial))).collect();
+        within_each?.pop()
+    })
+}
+
+/// Leaves out the closing flush, during which nothing is meant to complete.
+fn stretches(trial: &Trial) -> Vec<Stretch> {
+    let mut series = Series::default();
+    trial
+        .workloads()
+        .flat_map(|counters| counters.transfers())
+        .for_each(|stream| series.add(&stream.series));
+    let mut seconds_left =
+        trial.workloads().map(|counters| counters.transfer_seconds).fold(0.0, f64::max);
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for bytes in series.bytes.iter().map(|&bytes| bytes as f64) {
+        match stretches.last_mut() {
+            // A sliver at the end would have a wild rate of its own.
+            Some(last) if seconds_left < series.interval_seconds / 2.0 => {
+                *last = Stretch {
+                    seconds: last.seconds + seconds_left.max(0.0),
+                    bytes: last.bytes + bytes,
+                };
+            }
+            _ => stretches
+                .push(Stretch { seconds: seconds_left.min(series.interval_seconds), bytes }),
+        }
+        seconds_left -= series.interval_seconds;
+    }
+    stretches
+}
+
+fn joined(stretches: &[Stretch]) -> Stretch {
+    let add = |sum: Stretch, next: &Stretch| Stretch {
+        seconds: sum.seconds + next.seconds,
+        bytes: sum.bytes + next.bytes,
+    };
+    stretches.iter().fold(Stretch::default(), add)
+}
+
+fn rate(stretches: &[Stretch]) -> Option<f64> {
+    let Stretch { seconds, bytes } = joined(stretches);
+    per(bytes, seconds)
+}
+
+fn find_cliff(course: &[Stretch]) -> Option<Cliff> {
+    // The cut that best fits one level before it and another after, by least squares.
+    let (whole, mut before) = (joined(course), Stretch::default());
+    let fits = course.iter().enumerate().filter_map(|(index, stretch)| {
+        before = joined(&[before, *stretch]);
+        let after_fit =
+            per((whole.bytes - before.bytes).powi(2), whole.seconds - before.seconds - 1e-9)?;
+        Some((index + 1, per(before.bytes.powi(2), before.seconds)? + after_fit))
+    });
+    let (cut, _) = fits.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    let (before, after) = course.split_at(cut);
+    let (high, low) = (rate(before)?, rate(after)?);
+
+    let part_rates = |side: &[Stretch]| -> Vec<f64> {
+        side.chunks(side.len().div_ceil(PARTS_AFTER)).filter_map(rate).collect()
+    };
+    let lasts = part_rates(after).iter().all(|part| *part < high.midpoint(low));
+    let was_level = median(part_rates(before))? > high.midpoint(low);
+    let long_enough =
+        [before, after].iter().all(|side| joined(side).seconds >= SHORTEST_SIDE_SECONDS);
+    (high >= LEAST_DROP * low && low > 0.0 && lasts && was_level && long_enough).then(|| Cliff {
+        after_bytes: joined(before).bytes as u64,
+        after_seconds: joined(before).seconds,
+        before_bytes_per_second: high,
+        after_bytes_per_second: low,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::testing::trial;
+
+    fn settles(rates: &[u64]) -> bool {
+        let trials =
+            rates.iter().map(|&ios| Trial { role: Role::Warmup, ..trial(0, ios, 0.1) }).collect();
+        settling(&Case { trials, ..Case::default() }).settled
+    }
+
+    #[test]
+    fn settling_needs_five_windows_with_little_range_and_little_slope() {
+        assert!(settles(&[500, 100, 109, 91, 109, 100]));
+        assert!(!settles(&[100, 100, 100, 100]), "too few");
+        assert!(!settles(&[100, 111, 89, 111, 100]), "a range of 22%");
+        assert!(!settles(&[106, 103, 100, 97, 94]), "a slope of 12%");
+        assert!(settles(&[104, 102, 100, 98, 96]));
+    }
+
+    fn course(levels: &[(usize, f64)]) -> Vec<Stretch> {
+        let stretches =
+            levels.iter().flat_map(|&(count, bytes)| vec![Stretch { seconds: 0.1, bytes }; count]);
+        stretches.collect()
+    }
+
+    #[test]
+    fn a_lasting_drop_is_a_cliff_and_a_freeze_or_a_rise_is_not() {
+        let cliff = find_cliff(&course(&[(12, 100.0), (50, 20.0)])).unwrap();
+        let rates = [cliff.before_bytes_per_second, cliff.after_bytes_per_second].map(f64::round);
+        assert_eq!((cliff.after_bytes, rates), (1200, [1000.0, 200.0]));
+        assert_eq!(find_cliff(&course(&[(30, 100.0), (15, 0.0), (10, 100.0)])), None);
+        assert_eq!(find_cliff(&course(&[(30, 20.0), (30, 100.0)])), None);
+        assert_eq!(find_cliff(&course(&[(30, 100.0), (30, 80.0)])), None);
+    }
+}

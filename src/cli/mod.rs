@@ -1,0 +1,93 @@
+//! Parses arguments and wires the stages together. Each command has a file of its own.
+
+mod inspect;
+mod options;
+mod output;
+mod progress;
+mod report;
+mod run;
+mod setup;
+mod survey;
+mod watch;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anstyle::AnsiColor;
+use clap::{Parser, Subcommand};
+
+use crate::failure::{Failure, Result};
+use crate::report::printable;
+
+/// How fast is this storage, and what does that speed cost the whole machine in CPU?
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "With no command, iotoll surveys the storage under the current directory.
+
+Examples:
+  iotoll survey /mnt/data
+  iotoll run /mnt/data --mode direct,buffered --bs 4k,1m
+  iotoll watch -- tar -cf /mnt/backup/home.tar /home
+
+Exit status: 0 done, 1 I/O error or failed verification, 2 unusable arguments,
+3 refused to protect data, 4 a condition not met, 128+N ended by signal N."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Survey(survey::Arguments),
+    Run(Box<run::Arguments>),
+    Watch(watch::Arguments),
+    Inspect(inspect::Arguments),
+    Report(report::Arguments),
+}
+
+/// How a command that did its work wants the process to exit.
+type Status = u8;
+
+pub fn main() -> ExitCode {
+    let outcome = match parse().command {
+        Command::Survey(arguments) => survey::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Watch(arguments) => watch::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
+    };
+    ExitCode::from(exit_status(outcome))
+}
+
+/// `iotoll` alone, or with only options, is a survey.
+fn parse() -> Arguments {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let is_survey_option = |word: &std::ffi::OsString| {
+        word.as_encoded_bytes().starts_with(b"--") && word != "--help" && word != "--version"
+    };
+    if words.get(1).is_none_or(is_survey_option) {
+        words.insert(words.len().min(1), "survey".into());
+    }
+    Arguments::parse_from(words)
+}
+
+fn exit_status(outcome: Result<Status>) -> Status {
+    outcome.unwrap_or_else(|failure| {
+        complain(&failure);
+        failure.kind as Status
+    })
+}
+
+fn complain(failure: &Failure) {
+    let style = AnsiColor::Red.on_default().bold();
+    let cure = failure
+        .cure
+        .as_deref()
+        .map(|cure| format!("  tip: {}\n", printable(cure)))
+        .unwrap_or_default();
+    let _ =
+        write!(anstream::stderr(), "{style}error:{style:#} {}\n{cure}", printable(&failure.cause));
+}

@@ -1,0 +1,203 @@
+//! The groups of options that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::plan::{
+    Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Matrix, Mode,
+    Op, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Wish, parse_duration,
+};
+use crate::record::Settings;
+
+#[derive(Args)]
+#[command(next_help_heading = "Workload (a list such as 4k,1m makes a case of each value)")]
+pub struct Workloads {
+    /// read, write, mixed or trim; they run in the order given [default: read]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub op: Vec<Op>,
+    /// seq, random or zipf:1.2 [default: seq]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub pattern: Vec<Pattern>,
+    /// Block size [default: 1m for seq, else 4k]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub bs: Vec<Bytes>,
+    /// auto, sync, mmap, aio, uring, uring-sqpoll, uring-iopoll or null
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub engine: Vec<EngineKind>,
+    /// direct, buffered (cache kept cold), cached (kept warm) or dontcache
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub mode: Vec<Mode>,
+    /// Threads for each target [default: 1]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub threads: Vec<u32>,
+    /// Requests in flight for each thread [default: 1]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub depth: Vec<u32>,
+    /// random, zeros, or a compression ratio such as 2:1
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub data: Vec<Data>,
+    /// A pace: 70MB/s, 50kiops, or 50% of the measured peak
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub rate: Vec<Rate>,
+    /// end, never, or N for every N writes [default: end]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub flush: Vec<Flush>,
+    /// fdatasync, fsync or dsync [default: fdatasync]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub flush_with: Vec<FlushWith>,
+    /// new, overwrite or prealloc, for writes to a scratch file
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub allocation: Vec<Allocation>,
+    /// Bytes past a page boundary at which buffers start
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub buffer_offset: Vec<Bytes>,
+    /// The share of reads in mixed I/O [default: 70]
+    #[arg(long, value_name = "PERCENT")]
+    pub read_share: Option<Share>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Region")]
+pub struct Region {
+    /// Where the region starts, as a size or a percentage
+    #[arg(long, value_name = "SIZE")]
+    pub offset: Option<Extent>,
+    /// Its size [default: the rest, or a scratch file of up to 1g]
+    #[arg(long, value_name = "SIZE")]
+    pub size: Option<Extent>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Trials")]
+pub struct Trials {
+    /// The length of one trial
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub time: Option<Duration>,
+    /// The number of rounds, each one trial of every case
+    #[arg(long, value_name = "N")]
+    pub trials: Option<u32>,
+    /// Untimed running before each case's first trial
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub warmup: Option<Duration>,
+    /// Add trials beside idle-priority spinners, to see what an application keeps
+    #[arg(long)]
+    pub headroom: bool,
+    /// Pin the workers to these CPUs in turn, as in 0,2-5
+    #[arg(long, value_name = "CPUS")]
+    pub cpus: Option<CpuList>,
+    /// Makes the data and the random order repeatable
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Safety")]
+pub struct Safety {
+    /// Consent to overwrite this target; once for each
+    #[arg(long, value_name = "PATH")]
+    pub destroy: Vec<PathBuf>,
+    /// A cap on all the bytes written
+    #[arg(long, value_name = "SIZE")]
+    pub max_write: Option<Bytes>,
+    /// Check all data that is read, and read back all that is written
+    #[arg(long)]
+    pub verify: bool,
+    /// Print the plan, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// Questions that can be put to a saved record just as well.
+#[derive(Args)]
+#[command(next_help_heading = "Verdicts")]
+pub struct Questions {
+    /// Exit with 4 unless this holds, as in 'flush.p99<10ms'; may repeat
+    #[arg(long, value_name = "CONDITION")]
+    pub require: Vec<Requirement>,
+    /// Extrapolate the cores needed at these rates
+    #[arg(long, value_name = "RATES", value_delimiter = ',')]
+    pub project: Vec<Speed>,
+    /// How close two figures must be to count as the same [default: 5%]
+    #[arg(long, value_name = "PERCENT")]
+    pub margin: Option<Share>,
+    /// A name for this run in reports
+    #[arg(long, value_name = "TEXT")]
+    pub label: Option<String>,
+}
+
+impl Workloads {
+    /// `targets` is the list of targets to compare, which may be empty.
+    pub fn matrix(&self, base: Wish, targets: Vec<Setting>) -> Matrix {
+        fn list<T: Copy>(values: &[T], setting: fn(T) -> Setting) -> Vec<Setting> {
+            values.iter().copied().map(setting).collect()
+        }
+        let lists = vec![
+            targets,
+            list(&self.op, Setting::Op),
+            list(&self.pattern, Setting::Pattern),
+            list(&self.engine, Setting::Engine),
+            list(&self.mode, Setting::Mode),
+            list(&self.bs, Setting::Block),
+            list(&self.threads, Setting::Threads),
+            list(&self.depth, Setting::Depth),
+            list(&self.data, Setting::Data),
+            list(&self.flush, Setting::Flush),
+            list(&self.flush_with, Setting::FlushWith),
+            list(&self.allocation, Setting::Allocation),
+            list(&self.buffer_offset, Setting::BufferOffset),
+            list(&self.rate, Setting::Rate),
+        ];
+        Matrix {
+            base: Wish { read_share: self.read_share.unwrap_or(base.read_share), ..base },
+            lists,
+        }
+    }
+}
+
+impl Trials {
+    /// `usual` gives whatever was not typed.
+    pub fn schedule(&self, safety: &Safety, usual: Schedule) -> Schedule {
+        Schedule {
+            rounds: self.trials.unwrap_or(usual.rounds),
+            warmup: self.warmup.unwrap_or(usual.warmup),
+            headroom: self.headroom,
+            verify: safety.verify,
+            seed: self.seed.unwrap_or(usual.seed),
+            seed_given: self.seed.is_some(),
+            cpus: self.cpus.clone().map(|list| list.0).unwrap_or_default(),
+            max_write: safety.max_write.or(usual.max_write),
+            ..usual
+        }
+    }
+
+    pub fn limit(&self, bytes: Option<Bytes>) -> Limit {
+        if self.time.is_none() && bytes.is_none() {
+            Wish::default().limit
+        } else {
+            Limit { time: self.time, bytes }
+        }
+    }
+}
+
+impl Questions {
+    /// Replaces those of `settings` that were asked anew.
+    pub fn put_to(&self, settings: &mut Settings) {
+        if !self.require.is_empty() {
+            settings.require =
+                self.require.iter().map(|requirement| requirement.text.clone()).collect();
+        }
+        if !self.project.is_empty() {
+            settings.project = self.project.iter().map(Speed::to_string).collect();
+        }
+        settings.margin_share = Some(self.margin.map_or(settings.margin(), |Share(share)| share));
+        settings.label = self.label.clone().or(settings.label.take());
+    }
+
+    pub fn settings(&self, subcommand: &str) -> Settings {
+        let mut settings = Settings { subcommand: subcommand.to_owned(), ..Settings::default() };
+        self.put_to(&mut settings);
+        settings
+    }
+}

@@ -1,0 +1,294 @@
+//! Where results go. Paths are checked before anything is measured, and written all or nothing.
+
+use std::fs::{self, OpenOptions, Permissions};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+use crate::record::Record;
+use crate::report::{self, Detail, Document, terminal};
+use crate::target::{self, Target};
+
+/// The formats that any report can take.
+#[derive(Args)]
+#[command(next_help_heading = "Output (a path of - is standard output)")]
+pub struct PlainFormats {
+    /// Save the result as JSON
+    #[arg(long, value_name = "PATH")]
+    json: Option<PathBuf>,
+    /// Save the report as Markdown
+    #[arg(long, value_name = "PATH")]
+    markdown: Option<PathBuf>,
+}
+
+/// The formats of a record.
+#[derive(Args)]
+#[command(next_help_heading = "Output (a path of - is standard output)")]
+pub struct Formats {
+    #[command(flatten)]
+    plain: PlainFormats,
+    /// Save one row for each case as CSV
+    #[arg(long, value_name = "PATH")]
+    csv: Option<PathBuf>,
+    /// Show every case in full [default: with up to four cases]
+    #[arg(long, conflicts_with = "brief")]
+    long: bool,
+    /// Show only one row for each case
+    #[arg(long)]
+    brief: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Format {
+    Json,
+    Markdown,
+    Csv,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Place {
+    StandardOutput,
+    /// A pipe or a terminal, which cannot be replaced and is simply written to.
+    Stream(PathBuf),
+    File(PathBuf),
+}
+
+pub struct Destinations {
+    places: Vec<(Format, Place)>,
+    detail: Detail,
+    /// Whether a watched command owns standard output, so that the report goes to standard error.
+    yields_output: bool,
+}
+
+impl PlainFormats {
+    fn asked(&self) -> [(Format, Option<&Path>); 2] {
+        [(Format::Json, self.json.as_deref()), (Format::Markdown, self.markdown.as_deref())]
+    }
+
+    pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
+        Destinations::check(self.asked(), Detail::Automatic, targets)
+    }
+}
+
+impl Formats {
+    pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
+        let detail = match (self.long, self.brief) {
+            (true, _) => Detail::Long,
+            (_, true) => Detail::Brief,
+            _ => Detail::Automatic,
+        };
+        let asked = self.plain.asked().into_iter().chain([(Format::Csv, self.csv.as_deref())]);
+        Destinations::check(asked, detail, targets)
+    }
+}
+
+impl Destinations {
+    fn check<'a>(
+        asked: impl IntoIterator<Item = (Format, Option<&'a Path>)>,
+        detail: Detail,
+        targets: &[Target],
+    ) -> Result<Self> {
+        let mut places = Vec::new();
+        for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path?))) {
+            let place = Place::check(path, targets)?;
+            if !matches!(place, Place::Stream(_)) && places.iter().any(|(_, taken)| *taken == place)
+            {
+                let cause = format!("two formats would both go to {}", path.display());
+                return Err(Failure::usage(cause, "give each a path of its own"));
+            }
+            places.push((format, place));
+        }
+        Ok(Self { places, detail, yields_output: false })
+    }
+
+    /// Leaves standard output to a watched command.
+    pub fn yielding_output(self) -> Result<Self> {
+        if self.takes_output() {
+            return Err(Failure::usage(
+                "the watched command owns standard output, so - cannot be used",
+                "name a file",
+            ));
+        }
+        Ok(Self { yields_output: true, ..self })
+    }
+
+    pub fn takes_output(&self) -> bool {
+        self.places.iter().any(|(_, place)| *place == Place::StandardOutput)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// Refuses to replace any of the records that are being read.
+    pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+        let is_output = |input: &&PathBuf| {
+            input.canonicalize().is_ok_and(|input| {
+                self.places.iter().any(|(_, place)| *place == Place::File(input.clone()))
+            })
+        };
+        inputs.iter().find(is_output).map_or(Ok(()), |input| {
+            let cause = format!("the output {} is one of the records being read", input.display());
+            Err(Failure::refused(cause, "save the output under another name"))
+        })
+    }
+
+    pub fn deliver(&self, records: &[Record]) -> Result<()> {
+        let blocks =
+            records.iter().flat_map(|record| report::of_record(record, self.detail).blocks);
+        let document = Document { blocks: blocks.collect() };
+        match records {
+            [only] => self.deliver_about(&document, only, records),
+            several => self.deliver_about(&document, &several, records),
+        }
+    }
+
+    /// `document` is the text, `data` the JSON, and `records` give the rows and charts.
+    pub fn deliver_about(
+        &self,
+        document: &Document,
+        data: &impl Serialize,
+        records: &[Record],
+    ) -> Result<()> {
+        self.send(document, |format| match format {
+            Format::Json => json(data),
+            Format::Markdown => report::markdown::render(document),
+            Format::Csv => report::csv::render(records),
+        })
+    }
+
+    /// A dry run writes no file, so only standard output gets anything.
+    pub fn preview(&self, document: &Document, record: &Record) -> Result<()> {
+        let wanted = self.places.iter().find(|(_, place)| *place == Place::StandardOutput);
+        let places = wanted.map(|(format, _)| (*format, Place::StandardOutput));
+        let places = places.filter(|(format, _)| matches!(format, Format::Json | Format::Markdown));
+        Self { places: places.into_iter().collect(), ..*self }.deliver_about(document, record, &[])
+    }
+
+    /// One destination that fails does not keep the result from the others.
+    fn send(&self, document: &Document, render: impl Fn(Format) -> String) -> Result<()> {
+        let mut outcomes: Vec<_> =
+            self.places.iter().map(|(format, place)| place.write(&render(*format))).collect();
+        if self.yields_output {
+            let _ = anstream::stderr().write_all(for_terminal(document, io::stderr()).as_bytes());
+        } else if !self.takes_output() {
+            outcomes.push(print(&for_terminal(document, io::stdout())).map(drop));
+        }
+        outcomes.into_iter().collect()
+    }
+}
+
+fn json(data: &impl Serialize) -> String {
+    serde_json::to_string(data).expect("results have only string keys") + "\n"
+}
+
+pub fn for_terminal(document: &Document, stream: impl AsFd + IsTerminal) -> String {
+    let size = stream.is_terminal().then(|| rustix::termios::tcgetwinsize(stream).ok()).flatten();
+    let width = size.map(|size| usize::from(size.ws_col)).filter(|columns| *columns > 0);
+    terminal::render(document, width.unwrap_or(terminal::USUAL_WIDTH))
+}
+
+/// Writes styled text to standard output. False means that the reader has gone, which is no error.
+pub fn print(text: &str) -> Result<bool> {
+    to_standard_output(anstream::stdout(), text)
+}
+
+/// The same, for text that must arrive as it is.
+pub fn print_raw(text: &str) -> Result<bool> {
+    to_standard_output(io::stdout(), text)
+}
+
+fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
+    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => {
+            Err(Failure::io("write to standard output", error).with_cure("check where it leads"))
+        }
+    }
+}
+
+impl Place {
+    fn check(path: &Path, targets: &[Target]) -> Result<Self> {
+        if ["-", "/dev/stdout"].map(Path::new).contains(&path) {
+            return Ok(Self::StandardOutput);
+        }
+        let unusable = |error| Failure::unusable(format_args!("save to {}", path.display()), error);
+        let file_type = fs::metadata(path).map(|metadata| metadata.file_type());
+        let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        if names_folder || file_type.as_ref().is_ok_and(fs::FileType::is_dir) {
+            return Err(Failure::usage(
+                format!("the output {} is a directory", path.display()),
+                "name a file",
+            ));
+        }
+        if let Ok(file_type) = &file_type
+            && (file_type.is_fifo()
+                || file_type.is_char_device()
+                || path == Path::new("/dev/stderr"))
+        {
+            target::check_stream(path)?;
+            return Ok(Self::Stream(path.to_owned()));
+        }
+        let resolved = match file_type {
+            Ok(_) => path.canonicalize().map_err(unusable)?,
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(unusable(error)),
+            Err(_) => folder_of(path)
+                .canonicalize()
+                .map_err(unusable)?
+                .join(path.file_name().unwrap_or_default()),
+        };
+        target::check_replaceable(&resolved, targets)?;
+        let may_write = |path: &Path| {
+            rustix::fs::access(path, rustix::fs::Access::WRITE_OK)
+                .map_err(|error| unusable(error.into()))
+        };
+        may_write(folder_of(&resolved))?;
+        if resolved.exists() {
+            may_write(&resolved)?;
+        } else if ["/proc", "/sys"].iter().any(|kernel| resolved.starts_with(kernel)) {
+            return Err(unusable(io::ErrorKind::PermissionDenied.into())
+                .with_cure("choose an ordinary directory"));
+        }
+        Ok(Self::File(resolved))
+    }
+
+    fn write(&self, text: &str) -> Result<()> {
+        let (path, written) = match self {
+            Self::StandardOutput => return print_raw(text).map(drop),
+            Self::Stream(path) => (
+                path,
+                OpenOptions::new()
+                    .append(true)
+                    .open(path)
+                    .and_then(|mut stream| stream.write_all(text.as_bytes())),
+            ),
+            Self::File(path) => (path, replace(path, text)),
+        };
+        written.map_err(|error| {
+            Failure::io(format_args!("save to {}", path.display()), error)
+                .with_cure("free some space, or choose another path")
+        })
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let permissions =
+        fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let mut file = tempfile::Builder::new()
+        .prefix(".iotoll-")
+        .permissions(permissions)
+        .tempfile_in(folder_of(path))?;
+    file.as_file_mut().write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}

@@ -1,0 +1,42 @@
+//! `iotoll report`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::options::Questions;
+use super::output::Formats;
+use super::{Status, setup};
+use crate::analysis;
+use crate::failure::Result;
+use crate::record::Record;
+
+/// Show saved records again, or put new questions to them
+#[derive(Args)]
+#[command(after_help = "Examples:
+  iotoll report run.json --long
+  iotoll report run.json --project 7GB/s --require 'p99<1ms'")]
+pub struct Arguments {
+    /// Files saved with --json; - is standard input
+    #[arg(value_name = "RECORD", required = true)]
+    records: Vec<PathBuf>,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let destinations = arguments.formats.check(&[])?;
+    destinations.spare(&arguments.records)?;
+    let mut records: Vec<_> =
+        arguments.records.iter().map(|path| Record::load(path)).collect::<Result<_>>()?;
+    for record in &mut records {
+        arguments.questions.put_to(&mut record.settings);
+        analysis::analyse(record);
+    }
+    destinations.deliver(&records)?;
+    // The conditions that a record was made with are shown, but only new ones decide the status.
+    let judged = records.iter().filter(|_| !arguments.questions.require.is_empty());
+    judged.map(setup::check_requirements).find(Result::is_err).unwrap_or(Ok(0))
+}

@@ -1,0 +1,89 @@
+//! `iotoll run`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::Status;
+use super::options::{Questions, Region, Safety, Trials, Workloads};
+use super::output::Formats;
+use super::setup::Setup;
+use crate::failure::Result;
+use crate::plan::{Bytes, Schedule, Setting, Share, Wish, parse_duration};
+use crate::study::{Session, rounds};
+
+/// Measure any workload; several targets or list values make a comparison
+#[derive(Args)]
+#[command(
+    after_help = "Unless told otherwise, it runs 10 rounds of 1 s after 1 s of warm-up, in direct mode.
+Sizes are powers of 1024; rates follow their unit.
+
+Examples:
+  iotoll run /mnt/data --mode direct,buffered --bs 4k,1m
+  iotoll run /dev/nvme0n1 --pattern random --depth 1,8,32
+  iotoll run /mnt/db --op write --bs 8k --flush 1 --require 'flush.p99<10ms'"
+)]
+pub struct Arguments {
+    /// Directories (each gets a scratch file), files or block devices
+    #[arg(value_name = "TARGET")]
+    targets: Vec<PathBuf>,
+    /// Run all targets at once as one case, instead of comparing them
+    #[arg(long)]
+    together: bool,
+    #[command(flatten)]
+    workloads: Workloads,
+    #[command(flatten)]
+    region: Region,
+    #[command(flatten)]
+    trials: Trials,
+    /// End a trial after this many bytes
+    #[arg(long, value_name = "SIZE", help_heading = "Trials")]
+    bytes: Option<Bytes>,
+    /// Warm up until the rate settles
+    #[arg(long, help_heading = "Trials")]
+    steady: bool,
+    /// Add rounds until the intervals are this tight, as in 2%
+    #[arg(long, value_name = "PERCENT", help_heading = "Trials")]
+    precision: Option<Share>,
+    /// The time after which --steady and --precision give up [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Trials")]
+    budget: Option<Duration>,
+    #[command(flatten)]
+    safety: Safety,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let Arguments { region, trials, safety, .. } = arguments;
+    let setup = Setup::new(&arguments.targets, safety, &arguments.formats)?;
+    let facts: Vec<_> = setup.targets.iter().map(|target| target.facts.clone()).collect();
+
+    let limit = trials.limit(arguments.bytes);
+    let base = Wish {
+        targets: (0..facts.len()).collect(),
+        offset: region.offset,
+        size: region.size,
+        limit,
+        ..Wish::default()
+    };
+    let compared = facts.iter().enumerate().filter(|_| !arguments.together);
+    let compared =
+        compared.map(|(index, target)| Setting::Target { index, name: target.name.clone() });
+    let matrix = arguments.workloads.matrix(base, compared.collect());
+
+    let usual = trials.schedule(safety, Schedule::default());
+    let budget = arguments.budget.unwrap_or(usual.budget);
+    let schedule =
+        Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };
+    let plan = matrix.plan(facts, &setup.machine, schedule)?;
+
+    setup.carry_out(&plan, ("run", &arguments.questions), |clearances, bench| {
+        let mut session = Session::open(&plan, &setup.targets, clearances, bench)?;
+        let outcome = rounds::run(&mut session, plan.schedule.rounds);
+        Ok(session.close(outcome))
+    })
+}

@@ -1,0 +1,176 @@
+//! The steps that every measuring command takes before its study, and after it.
+
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::options::{Questions, Safety};
+use super::output::{Destinations, Formats};
+use super::progress::Bar;
+use super::{Status, complain};
+use crate::failure::{Failure, Kind, Result};
+use crate::plan::{MachineFacts, Op, Plan, Requirement};
+use crate::record::{Case, Record, Settings};
+use crate::study::Bench;
+use crate::sys::{cpu, signal};
+use crate::target::{Clearance, Consent, Probing, Target};
+use crate::{analysis, engine, meter, report};
+
+/// The targets of an invocation, and all that was learnt or checked before any plan.
+pub struct Setup {
+    pub targets: Vec<Target>,
+    pub machine: MachineFacts,
+    pub consent: Consent,
+    pub destinations: Destinations,
+    dry_run: bool,
+}
+
+impl Setup {
+    /// Without paths, the target is the null engine's.
+    pub fn new(paths: &[PathBuf], safety: &Safety, formats: &Formats) -> Result<Self> {
+        raise_limit(Resource::Nofile);
+        raise_limit(Resource::Memlock);
+        let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
+        let mut targets: Vec<Target> = Vec::new();
+        for path in paths {
+            if let Some(twin) = targets.iter().find(|target| target.is_at(path)) {
+                let cause =
+                    format!("{} and {} are the same target", twin.facts.name, path.display());
+                return Err(Failure::usage(cause, "name it once; --threads adds more load"));
+            }
+            targets.push(Target::identify(path, probing)?);
+        }
+        targets.extend(paths.is_empty().then(Target::null));
+        Ok(Self {
+            machine: machine(),
+            consent: Consent::new(&safety.destroy, &targets)?,
+            destinations: formats.check(&targets)?,
+            dry_run: safety.dry_run,
+            targets,
+        })
+    }
+
+    /// Guards the targets of `plan`, runs `study` on them, and delivers the record. The study
+    /// returns the failure that cut it short, if one did.
+    pub fn carry_out(
+        &self,
+        plan: &Plan,
+        (subcommand, questions): (&str, &Questions),
+        study: impl FnOnce(&[Clearance], &mut Bench) -> Result<Option<Failure>>,
+    ) -> Result<Status> {
+        questions.require.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
+        let (settings, cleared) =
+            (questions.settings(subcommand), self.consent.clear(plan, &self.targets));
+        if self.dry_run {
+            self.show_plan(plan, settings)?;
+            return cleared.map(|_| 0);
+        }
+        let clearances = cleared?;
+        signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
+        let mut bar = Bar::new();
+        let mut bench = Bench::new(command_line(), settings, &mut bar);
+        let failure = study(&clearances, &mut bench)?;
+        // The meter is slow to close, so it outlives the report.
+        let Bench { meter: _meter, mut record, .. } = bench;
+        drop((bar, clearances));
+
+        finish(&mut record);
+        let delivered = self.destinations.deliver(std::slice::from_ref(&record));
+        match (signal::interrupted(), failure) {
+            (Some(signal), failure) => {
+                failure.iter().chain(delivered.as_ref().err()).for_each(complain);
+                Ok(128 + signal as Status)
+            }
+            (None, Some(failure)) => {
+                delivered.as_ref().err().inspect(|failure| complain(failure));
+                Err(failure)
+            }
+            (None, None) => delivered.and_then(|()| check_requirements(&record)),
+        }
+    }
+
+    fn show_plan(&self, plan: &Plan, settings: Settings) -> Result<()> {
+        let descriptions: Vec<_> =
+            self.targets.iter().map(|target| target.description.clone()).collect();
+        let mut record = Record {
+            cases: plan.cases.iter().map(|case| Case::planned(case, &descriptions)).collect(),
+            notes: plan.notes.clone(),
+            ..crate::study::blank_record(command_line(), settings.with_schedule(&plan.schedule))
+        };
+        finish(&mut record);
+        self.destinations.preview(&report::plan::of_plan(plan, &record), &record)
+    }
+}
+
+pub fn machine() -> MachineFacts {
+    MachineFacts {
+        available_memory: meter::host::available_memory(),
+        allowed_cpus: cpu::allowed_cpus(),
+        missing_engines: engine::missing(),
+    }
+}
+
+/// Lifts a soft limit to the hard one, and returns what it was.
+pub fn raise_limit(resource: Resource) -> Rlimit {
+    let before = getrlimit(resource);
+    let _ = setrlimit(resource, Rlimit { current: before.maximum, ..before });
+    before
+}
+
+/// As it can be published: the names under `/dev/disk` hold serial numbers, and are resolved.
+pub fn command_line() -> Vec<String> {
+    let public = |word: String| match word.find("/dev/disk/") {
+        Some(start) => match Path::new(&word[start..]).canonicalize() {
+            Ok(node) => format!("{}{}", &word[..start], node.display()),
+            Err(_) => word,
+        },
+        None => word,
+    };
+    let words = std::env::args_os().skip(1).map(|word| public(word.to_string_lossy().into_owned()));
+    ["iotoll".to_owned()].into_iter().chain(words).collect()
+}
+
+/// Makes a freshly measured record ready to be shown and saved.
+pub fn finish(record: &mut Record) {
+    record.hide_homes(std::env::var("HOME").ok().as_deref());
+    analysis::analyse(record);
+}
+
+pub fn check_requirements(record: &Record) -> Result<Status> {
+    let is_met = |condition: &&String| {
+        let mut judgements = record
+            .requirements
+            .iter()
+            .filter(|judgement| judgement.condition == **condition)
+            .peekable();
+        judgements.peek().is_some() && judgements.all(|judgement| judgement.met)
+    };
+    match record.settings.require.iter().find(|condition| !is_met(condition)) {
+        Some(condition) => {
+            Err(Failure { kind: Kind::Unmet, cause: format!("{condition} is not met"), cure: None })
+        }
+        None => Ok(0),
+    }
+}
+
+/// Refuses a condition that no case of the plan could have a figure for.
+fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
+    let any = |test: fn(Op) -> bool| plan.runnable().any(|(_, case)| test(case.workloads[0].op));
+    let (answerable, needs) = match requirement.path[0].as_str() {
+        "read" => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
+        "write" => (any(Op::writes_data), "--op write"),
+        "flush" => (any(Op::writes_data), "--op write --flush 1"),
+        "trim" => (any(|op| op == Op::Trim), "--op trim"),
+        "latency_from_due_ns" => {
+            (plan.runnable().any(|(_, case)| case.rate != crate::plan::Rate::Unlimited), "--rate")
+        }
+        "headroom" => (plan.schedule.headroom, "--headroom"),
+        _ => (true, ""),
+    };
+    let cause = format!("nothing in this run has the figure for {}", requirement.text);
+    if answerable {
+        Ok(())
+    } else {
+        Err(Failure::usage(cause, format!("add {needs}, or change the condition")))
+    }
+}

@@ -1,0 +1,72 @@
+//! `iotoll survey`, which is also what `iotoll` alone does.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Status;
+use super::options::{Questions, Region, Safety, Trials};
+use super::output::Formats;
+use super::setup::Setup;
+use crate::failure::Result;
+use crate::plan::Schedule;
+use crate::plan::survey::{self, Survey};
+use crate::study;
+
+/// The standard overview, in about 45 seconds
+#[derive(Args)]
+#[command(
+    after_help = "A directory gets a scratch file, and at most 8g is written. A file or device is only read,
+unless --destroy names it.
+
+Examples:
+  iotoll survey /mnt/data
+  iotoll survey /dev/sdb --json sdb.json
+  iotoll survey /media/card --max-write 500m"
+)]
+pub struct Arguments {
+    /// A directory, file or block device
+    #[arg(default_value = ".")]
+    target: PathBuf,
+    #[command(flatten)]
+    region: Region,
+    #[command(flatten)]
+    trials: Trials,
+    #[command(flatten)]
+    safety: Safety,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let Arguments { region, trials, safety, .. } = arguments;
+    let setup = Setup::new(std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
+    let target = &setup.targets[0];
+    let usual = Schedule {
+        rounds: survey::ROUNDS,
+        warmup: survey::WARMUP,
+        max_write: Some(survey::MAX_WRITE),
+        ..Schedule::default()
+    };
+    let survey = Survey {
+        target: target.facts.clone(),
+        may_destroy: setup.consent.covers(target),
+        offset: region.offset,
+        size: region.size,
+        trial_time: trials.time.unwrap_or(survey::TRIAL_TIME),
+        schedule: trials.schedule(safety, usual),
+    };
+    // The probe can only shrink this plan, so guarding it guards the one that runs.
+    let largest = survey.plan(&setup.machine, None)?;
+    setup.carry_out(&largest, ("survey", &arguments.questions), |clearances, bench| {
+        study::survey::run(
+            &survey,
+            trials.trials.is_some(),
+            &setup.machine,
+            (&setup.targets, clearances),
+            bench,
+        )
+    })
+}

@@ -1,0 +1,188 @@
+//! `iotoll watch`.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use clap::Args;
+use rustix::process::{Resource, setrlimit};
+
+use super::options::Questions;
+use super::output::{self, Destinations, Formats};
+use super::{Status, complain, setup};
+use crate::failure::{Failure, Result};
+use crate::plan::parse_duration;
+use crate::record::{self, Case, Record, Settings, Trial};
+use crate::study::watch::{self, Watched};
+use crate::study::{Bench, Progress};
+use crate::sys::signal;
+use crate::{analysis, report};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The toll of another program's I/O, or a live view of the whole machine
+#[derive(Args)]
+#[command(
+    after_help = "The command keeps its input, output and exit status; the report goes to standard error.
+
+Examples:
+  iotoll watch -- rsync -a /data/ /mnt/backup/
+  iotoll watch --trials 5 --json dump.json -- pg_dump -f /mnt/backup/shop.sql shop
+  iotoll watch"
+)]
+pub struct Arguments {
+    /// The program to run, and its arguments
+    #[arg(value_name = "COMMAND", trailing_var_arg = true)]
+    command: Vec<OsString>,
+    /// Run the command this many times; without one, end after this many intervals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    trials: Option<u32>,
+    /// Do not sync before and after the command, and so leave its writeback unbilled
+    #[arg(long, requires = "command")]
+    no_sync: bool,
+    /// How often the live view is renewed [default: 1s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
+    interval: Option<Duration>,
+    /// End the live view after this long
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
+    time: Option<Duration>,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+/// The terminal belongs to the command, or to the live view.
+struct NoProgress;
+
+impl Progress for NoProgress {
+    fn begin(&mut self, _: &str, _: Duration) {}
+
+    fn advance(&mut self, _: u64) {}
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let destinations = arguments.formats.check(&[])?;
+    let destinations =
+        if arguments.command.is_empty() { destinations } else { destinations.yielding_output()? };
+    // Arguments can hold passwords, so a record keeps only the program's name.
+    let program =
+        arguments.command.first().map(|program| crate::sys::sysfs::name(Path::new(program)));
+    let mut command_line = setup::command_line();
+    command_line.truncate(command_line.len() - arguments.command.len());
+    command_line.extend(program.clone());
+    let settings =
+        Settings { rounds: arguments.trials.unwrap_or(1), ..arguments.questions.settings("watch") };
+
+    // The meter needs descriptors for every CPU, but the command must inherit the limit as it was.
+    let (limit, mut progress) = (setup::raise_limit(Resource::Nofile), NoProgress);
+    let mut bench = Bench::new(command_line, settings, &mut progress);
+    match program {
+        Some(label) => {
+            let _ = setrlimit(Resource::Nofile, limit);
+            command(arguments, label, &destinations, &mut bench)
+        }
+        None => live(arguments, &destinations, &mut bench),
+    }
+}
+
+fn command(
+    arguments: &Arguments,
+    label: String,
+    destinations: &Destinations,
+    bench: &mut Bench,
+) -> Result<Status> {
+    let (program, words) = (&arguments.command[0], &arguments.command[1..]);
+    let watched = Watched {
+        program,
+        arguments: words,
+        trials: arguments.trials.unwrap_or(1),
+        syncs: !arguments.no_sync,
+    };
+    signal::catch_for_relay();
+    let status = watch::command(&watched, label, bench)?;
+    setup::finish(&mut bench.record);
+    let delivered = destinations.deliver(std::slice::from_ref(&bench.record));
+    if status != 0 {
+        delivered.as_ref().err().inspect(|failure| complain(failure));
+        return Ok(status);
+    }
+    delivered.and_then(|()| setup::check_requirements(&bench.record))
+}
+
+fn live(arguments: &Arguments, destinations: &Destinations, bench: &mut Bench) -> Result<Status> {
+    let interval = arguments.interval.unwrap_or(Duration::from_secs(1));
+    if interval < SHORTEST_INTERVAL {
+        return Err(Failure::usage(
+            "--interval is too short to measure anything in",
+            "use 50ms or more",
+        ));
+    }
+    signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
+    let interval =
+        arguments.time.map_or(interval, |time| interval.min(time.max(SHORTEST_INTERVAL)));
+    let timed_rounds =
+        arguments.time.map(|time| time.div_duration_f64(interval).round().max(1.0) as u32);
+    let rounds = timed_rounds.into_iter().chain(arguments.trials).min().unwrap_or(u32::MAX);
+    let keeps = !destinations.is_empty()
+        || !arguments.questions.require.is_empty()
+        || !arguments.questions.project.is_empty();
+
+    let mut case =
+        Case { label: "whole machine".to_owned(), status: record::Status::Done, ..Case::default() };
+    let mut view = View { lines_drawn: 0 };
+    for round in 1..=rounds {
+        let trial = watch::machine(round, interval, bench)?;
+        let goes_on = !trial.cut_short
+            && (destinations.takes_output() || view.show(&trial, &bench.record)?);
+        case.trials.extend(keeps.then_some(trial));
+        if !goes_on {
+            break;
+        }
+    }
+    (bench.record.complete, bench.record.cases) = (signal::interrupted().is_none(), vec![case]);
+    setup::finish(&mut bench.record);
+    if keeps {
+        destinations.deliver(std::slice::from_ref(&bench.record))?;
+    }
+    signal::interrupted().map_or_else(
+        || setup::check_requirements(&bench.record),
+        |signal| Ok(128 + signal as Status),
+    )
+}
+
+/// On a terminal, each interval is drawn over the last. No mode is changed, so none needs restoring.
+struct View {
+    lines_drawn: usize,
+}
+
+impl View {
+    /// Whether anyone is still reading.
+    fn show(&mut self, trial: &Trial, blank: &Record) -> Result<bool> {
+        let mut moment = Record {
+            cases: vec![Case { trials: vec![trial.clone()], ..Case::default() }],
+            ..blank.clone()
+        };
+        analysis::analyse(&mut moment);
+        let Some(summary) = &moment.cases[0].summary else { return Ok(true) };
+        let Some(size) = io::stdout()
+            .is_terminal()
+            .then(|| rustix::termios::tcgetwinsize(io::stdout()).ok())
+            .flatten()
+        else {
+            return output::print(&report::live::line(
+                summary,
+                trial.start_seconds + trial.wall_seconds,
+            ));
+        };
+        let screen = output::for_terminal(&report::live::screen(summary), io::stdout());
+        let rows = if size.ws_row == 0 { usize::MAX } else { usize::from(size.ws_row) - 1 };
+        let lines: Vec<_> = screen.split_inclusive('\n').take(rows).collect();
+        let back = std::mem::replace(&mut self.lines_drawn, lines.len());
+        // Up over the last screen and erase it; long lines are clipped, or they could not be counted.
+        let up = if back > 0 { format!("\x1b[{back}F\x1b[J") } else { String::new() };
+        output::print_raw(&format!("{up}\x1b[?7l"))?;
+        Ok(output::print(&lines.concat())? && output::print_raw("\x1b[?7h")?)
+    }
+}

@@ -1,0 +1,72 @@
+//! Copies to and from a shared mapping of the file, so that page faults do the I/O.
+
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+
+use rustix::mm::Advice;
+
+use super::{Action, Completion, Engine, Request, Setup, Wait};
+use crate::sys::memory::{Mapping, copy_mapped};
+
+pub struct Mmap {
+    mappings: Vec<(RawFd, Mapping)>,
+    queued: Option<Request>,
+    done: Option<Completion>,
+}
+
+impl Mmap {
+    pub fn new(setup: &Setup) -> io::Result<Self> {
+        let mappings = setup.files.iter().map(|file| {
+            let mapping =
+                Mapping::of_file(file.fd(), setup.end_offset as usize, file.permit.is_some())?;
+            mapping.advise(if setup.sequential { Advice::Sequential } else { Advice::Random });
+            Ok((file.fd().as_raw_fd(), mapping))
+        });
+        Ok(Self { mappings: mappings.collect::<io::Result<_>>()?, queued: None, done: None })
+    }
+
+    #[inline(always)]
+    fn copy(&self, request: &Request) -> i32 {
+        let (offset, length) = (request.offset as usize, request.length as usize);
+        let holds_it = |(fd, mapping): &&(RawFd, Mapping)| {
+            *fd == request.fd && offset + length <= mapping.length()
+        };
+        let Some((_, mapping)) = self.mappings.iter().find(holds_it) else { return -libc::EINVAL };
+        let mapped = mapping.start().wrapping_add(offset);
+        let (from, to) = match request.action {
+            Action::Read => (mapped, request.buffer),
+            Action::Write => (request.buffer, mapped),
+            Action::Discard | Action::Punch => return -libc::EOPNOTSUPP,
+        };
+        // SAFETY: the range lies in the mapping, which is writable wherever a permit exists, and
+        // whoever queued the request lends us its buffer.
+        if unsafe { copy_mapped(from, to, length) } { request.length as i32 } else { -libc::EFAULT }
+    }
+}
+
+impl Engine for Mmap {
+    const SYNCHRONOUS: bool = true;
+
+    #[inline(always)]
+    unsafe fn queue(&mut self, request: Request) {
+        self.queued = Some(request);
+    }
+
+    #[inline(always)]
+    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+        let complete = |request| Completion { result: self.copy(&request), slot: request.slot };
+        let queued = self.queued;
+        self.done = queued.map(complete);
+        self.queued = None;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn reap(&mut self) -> Option<Completion> {
+        self.done.take()
+    }
+
+    fn release_pages(&mut self) {
+        self.mappings.iter().for_each(|(_, mapping)| mapping.advise(Advice::LinuxDontNeed));
+    }
+}

@@ -1,0 +1,188 @@
+//! io_uring, with registered buffers, files and ring, and the best flags that the kernel has.
+
+use std::io;
+use std::os::fd::AsRawFd;
+
+use io_uring::types::{Fixed, SubmitArgs, Timespec};
+use io_uring::{CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types};
+
+use super::{Action, Completion, Engine, Request, Setup, Wait};
+use crate::failure::describe;
+use crate::plan::EngineKind;
+
+/// The kernel's own default. The polling thread ends with its ring, so it never outlives a trial.
+const SQPOLL_IDLE_MS: u32 = 1000;
+
+pub struct Uring<'ring> {
+    /// The registered ring descriptor lives here, so every call must go through this one.
+    submitter: Submitter<'ring>,
+    submissions: SubmissionQueue<'ring>,
+    completions: CompletionQueue<'ring>,
+    polled_by_kernel: bool,
+    fixed_buffers: bool,
+    fixed_files: bool,
+    features: Vec<&'static str>,
+}
+
+/// Tries the setup flags of Linux 6.6, 6.1, 6.0, 5.19 and before, and names those that worked.
+pub fn best_ring(kind: EngineKind, depth: usize) -> io::Result<(IoUring, Vec<&'static str>)> {
+    let polled_by_kernel = kind == EngineKind::UringSqpoll;
+    let mut features = if polled_by_kernel {
+        vec!["single-issuer", "no-sqarray"]
+    } else {
+        vec!["coop-taskrun", "single-issuer", "defer-taskrun", "no-sqarray"]
+    };
+    // The polling thread may post completions before it gives their submission entries back.
+    let entries = depth as u32 * if polled_by_kernel { 2 } else { 1 };
+    loop {
+        let mut builder = IoUring::builder();
+        match kind {
+            EngineKind::UringSqpoll => builder.setup_sqpoll(SQPOLL_IDLE_MS),
+            EngineKind::UringIopoll => builder.setup_iopoll(),
+            _ => &mut builder,
+        };
+        for &feature in &features {
+            match feature {
+                "coop-taskrun" => builder.setup_coop_taskrun().setup_taskrun_flag(),
+                "single-issuer" => builder.setup_single_issuer(),
+                "defer-taskrun" => builder.setup_defer_taskrun(),
+                _ => builder.setup_no_sqarray(),
+            };
+        }
+        match builder.build(entries) {
+            Err(error)
+                if error.raw_os_error() == Some(libc::EINVAL) && features.pop().is_some() => {}
+            ring => return Ok((ring?, features)),
+        }
+    }
+}
+
+pub fn why_missing(kind: EngineKind) -> Option<String> {
+    let error = match best_ring(kind, 1) {
+        Ok((ring, _)) if ring.params().is_feature_ext_arg() => return None,
+        Ok(_) => {
+            return Some("io_uring is too old here; iotoll needs that of Linux 5.11".to_owned());
+        }
+        Err(error) => error,
+    };
+    Some(match error.raw_os_error() {
+        Some(libc::EPERM | libc::EACCES) => {
+            "io_uring is forbidden, by the sysctl kernel.io_uring_disabled or by a container's \
+             seccomp profile"
+                .to_owned()
+        }
+        Some(libc::ENOSYS) => "this kernel or container has no io_uring".to_owned(),
+        _ => format!("io_uring cannot be set up ({})", describe(&error)),
+    })
+}
+
+impl<'ring> Uring<'ring> {
+    /// A registration that the kernel refuses costs only speed, and is missing from `features`.
+    pub fn new(ring: &'ring mut IoUring, mut features: Vec<&'static str>, setup: &Setup) -> Self {
+        let polled_by_kernel = ring.params().is_setup_sqpoll();
+        let (mut submitter, submissions, completions) = ring.split();
+
+        let buffers = libc::iovec { iov_base: setup.buffers.cast(), iov_len: setup.buffers.len() };
+        // SAFETY: the setup's buffers outlive the engine, which unregisters them when dropped.
+        let fixed_buffers = unsafe { submitter.register_buffers(&[buffers]) }.is_ok();
+
+        // Each file is registered under its descriptor's number, so a request needs no look-up.
+        let fds: Vec<_> = setup.files.iter().map(|file| file.fd().as_raw_fd()).collect();
+        let highest = fds.iter().copied().max().unwrap_or(0);
+        let table: Vec<_> =
+            (0..=highest).map(|fd| if fds.contains(&fd) { fd } else { -1 }).collect();
+        let fixed_files = submitter.register_files(&table).is_ok();
+
+        let registered = [
+            ("registered-buffers", fixed_buffers),
+            ("registered-files", fixed_files),
+            ("registered-ring", submitter.register_ring_fd().is_ok()),
+        ];
+        features.extend(registered.into_iter().filter_map(|(name, on)| on.then_some(name)));
+        Self {
+            submitter,
+            submissions,
+            completions,
+            polled_by_kernel,
+            fixed_buffers,
+            fixed_files,
+            features,
+        }
+    }
+}
+
+impl Engine for Uring<'_> {
+    #[inline(always)]
+    unsafe fn queue(&mut self, request: Request) {
+        let Request { action, fd, offset, length, buffer, flags, slot } = request;
+        macro_rules! entry {
+            ($opcode:ident $(, $buffer_index:literal)?) => {
+                if self.fixed_files {
+                    opcode::$opcode::new(Fixed(fd as u32), buffer, length $(, $buffer_index)?)
+                } else {
+                    opcode::$opcode::new(types::Fd(fd), buffer, length $(, $buffer_index)?)
+                }
+                .offset(offset)
+                .rw_flags(flags as _)
+                .build()
+            };
+        }
+        let entry: squeue::Entry = match (action == Action::Write, self.fixed_buffers) {
+            (false, true) => entry!(ReadFixed, 0),
+            (true, true) => entry!(WriteFixed, 0),
+            (false, false) => entry!(Read),
+            (true, false) => entry!(Write),
+        };
+        let entry = entry.user_data(slot.into());
+        // SAFETY: the caller vouches for the buffer.
+        while unsafe { self.submissions.push(&entry) }.is_err() {
+            // Only a polling thread that has yet to publish its progress can leave the ring full.
+            self.submissions.sync();
+        }
+    }
+
+    #[inline(always)]
+    fn exchange(&mut self, mut wait: Wait) -> io::Result<()> {
+        self.submissions.sync();
+        self.completions.sync();
+        if self.polled_by_kernel && !self.completions.is_empty() {
+            wait = Wait::No;
+        }
+        let entered = match wait {
+            Wait::No => self.submitter.submit(),
+            Wait::Forever => self.submitter.submit_and_wait(1),
+            Wait::AtMost(timeout) => {
+                let timeout = Timespec::from(timeout);
+                self.submitter.submit_with_args(1, &SubmitArgs::new().timespec(&timeout))
+            }
+        };
+        self.submissions.sync();
+        self.completions.sync();
+        match entered {
+            Err(error) if !matches!(error.raw_os_error(), Some(libc::EINTR | libc::ETIME)) => {
+                Err(error)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn reap(&mut self) -> Option<Completion> {
+        let entry = self.completions.next()?;
+        Some(Completion { slot: entry.user_data() as u32, result: entry.result() })
+    }
+
+    fn features(&self) -> Vec<&'static str> {
+        self.features.clone()
+    }
+}
+
+/// Closing a ring releases these only some time later: the next trial would find the allowance of
+/// locked memory still taken, and the file still open.
+impl Drop for Uring<'_> {
+    fn drop(&mut self) {
+        let _ = self.submitter.unregister_buffers();
+        let _ = self.submitter.unregister_files();
+        let _ = self.submitter.unregister_ring_fd();
+    }
+}

@@ -1,0 +1,84 @@
+//! The one error type: what went wrong, what to do about it, and which exit status it earns.
+
+use std::{fmt, io};
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Io = 1,
+    Usage = 2,
+    Refused = 3,
+    Unmet = 4,
+    /// These two follow the shell, for a command that `watch` cannot start.
+    CommandUnusable = 126,
+    NoSuchCommand = 127,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub kind: Kind,
+    pub cause: String,
+    pub cure: Option<String>,
+}
+
+impl Failure {
+    pub fn new(kind: Kind, cause: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), cure: Some(cure.into()) }
+    }
+
+    pub fn usage(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, cause, cure)
+    }
+
+    pub fn refused(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, cause, cure)
+    }
+
+    /// A system call failed in the middle of the work. `action` follows the word "cannot".
+    pub fn io(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
+        let error = error.into();
+        let cause = format!("cannot {action}: {}", describe(&error));
+        Self { kind: Kind::Io, cause, cure: usual_cure(&error).map(str::to_owned) }
+    }
+
+    /// A system call failed on something that the user named, before any work began.
+    pub fn unusable(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
+        Self { kind: Kind::Usage, ..Self::io(action, error) }
+    }
+
+    pub fn with_cure(self, cure: impl Into<String>) -> Self {
+        Self { cure: Some(cure.into()), ..self }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cure {
+            Some(cure) => write!(f, "{}; {cure}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+/// The system's words for an error, without Rust's "(os error N)".
+pub fn describe(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or(&text).to_owned()
+}
+
+fn usual_cure(error: &io::Error) -> Option<&'static str> {
+    Some(match error.raw_os_error()? {
+        libc::ENOSPC | libc::EDQUOT => "free some space, or ask for less with --size",
+        libc::EFBIG => "the filesystem or `ulimit -f` limits a file's size: lower --size",
+        libc::EACCES | libc::EPERM => "check the permissions, or run as root",
+        libc::EROFS => "choose a writable place, or read an existing file instead",
+        libc::ENOENT | libc::ENOTDIR => "check the spelling of the path",
+        libc::EMFILE | libc::ENFILE => "raise `ulimit -n`, or use fewer --threads",
+        libc::ENOMEM | libc::EAGAIN => "lower --threads, --depth or --bs, or raise the limit",
+        libc::EINVAL => "the target may need a larger alignment: try --bs 4k or --mode buffered",
+        libc::EOPNOTSUPP => "`iotoll inspect` shows what the target supports",
+        libc::EIO | libc::ENODATA => "the kernel's log (`dmesg`) may say why",
+        _ => return None,
+    })
+}

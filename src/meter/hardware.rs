@@ -1,0 +1,84 @@
+//! Cycles and instructions of the whole machine, where the hardware and our privileges allow.
+
+use perf_event::events::{Event, Hardware};
+use perf_event::{Builder, Counter, ReadFormat};
+
+#[derive(Default)]
+pub struct Counters {
+    cycles: MachineCounter,
+    instructions: MachineCounter,
+}
+
+pub struct Counts {
+    pub cycles: Option<u64>,
+    pub instructions: Option<u64>,
+}
+
+/// One counter on each CPU, or none at all: a sum over some CPUs would mislead.
+#[derive(Default)]
+struct MachineCounter(Vec<Counter>);
+
+impl Counters {
+    pub fn open(cpus: &[usize]) -> Self {
+        Self {
+            cycles: MachineCounter::open(Hardware::CPU_CYCLES, cpus),
+            instructions: MachineCounter::open(Hardware::INSTRUCTIONS, cpus),
+        }
+    }
+
+    pub fn read(&mut self) -> Counts {
+        Counts { cycles: self.cycles.read(), instructions: self.instructions.read() }
+    }
+}
+
+impl Counts {
+    pub fn since(&self, before: &Self) -> Self {
+        Self {
+            cycles: (|| self.cycles?.checked_sub(before.cycles?))(),
+            instructions: (|| self.instructions?.checked_sub(before.instructions?))(),
+        }
+    }
+}
+
+impl MachineCounter {
+    fn open(event: impl Event, cpus: &[usize]) -> Self {
+        let mut builder = Builder::new(event);
+        // A pinned counter is never shared out in turns; if it loses its place, reading it fails.
+        builder
+            .any_pid()
+            .include_kernel()
+            .pinned(true)
+            .enabled(true)
+            .read_format(ReadFormat::empty());
+        let counters = cpus.iter().map(|&cpu| builder.one_cpu(cpu).build().ok());
+        Self(counters.collect::<Option<_>>().unwrap_or_default())
+    }
+
+    fn read(&mut self) -> Option<u64> {
+        let mut counts = self.0.iter_mut().map(|counter| counter.read().ok()).peekable();
+        counts.peek()?;
+        counts.sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use perf_event::events::Software;
+
+    use super::*;
+
+    /// Virtual machines rarely have hardware counters, so a software one of known rate stands in.
+    #[test]
+    #[ignore = "needs root"]
+    fn a_counter_sums_over_every_cpu() {
+        let cpus = crate::sys::cpu::allowed_cpus();
+        let mut clock = MachineCounter::open(Software::CPU_CLOCK, &cpus);
+        let (outer, before_ns, inner) = (Instant::now(), clock.read().unwrap(), Instant::now());
+        std::thread::sleep(Duration::from_millis(100));
+        let (least, after_ns, most) = (inner.elapsed(), clock.read().unwrap(), outer.elapsed());
+        let each = Duration::from_nanos((after_ns - before_ns) / cpus.len() as u64);
+        assert!(least.mul_f64(0.99) < each && each < most.mul_f64(1.01), "{each:?}");
+    }
+}

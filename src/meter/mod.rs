@@ -1,0 +1,266 @@
+//! Reads CPU and device counters around a load. It knows nothing of what the load does.
+
+mod devices;
+mod hardware;
+pub mod host;
+mod interrupts;
+mod spinners;
+mod tasks;
+mod ticks;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use spinners::BesideSpinners;
+
+use crate::failure::Result;
+use crate::record::{CpuCounters, HostCounters, InterruptTime, OwnTime, TaskTime};
+use crate::sys::cpu::{self, CpuTime};
+use crate::sys::{signal, sysfs};
+
+/// How often the meter looks for new processes and reports progress.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// Something whose toll is measured: the workers, a watched command, or nothing at all.
+pub trait Load {
+    /// Untimed work that leaves the machine at rest, such as evicting or warming a cache.
+    fn prepare(&mut self, _tick: Tick) -> Result<()> {
+        Ok(())
+    }
+
+    /// Untimed work that cannot rest for long, such as starting threads and rings.
+    fn arm(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn start(&mut self) -> Result<()>;
+
+    /// Whether the load has stopped.
+    fn wait(&mut self, at_most: Duration) -> bool;
+
+    /// Finishes deferred work on this thread. It is billed, though the wall clock has stopped.
+    fn settle(&mut self) {}
+
+    fn bytes_so_far(&self) -> u64 {
+        0
+    }
+
+    /// Whether new processes may be the load's own, whose time it reports itself.
+    fn has_children(&self) -> bool {
+        false
+    }
+
+    /// Asked once the load has stopped.
+    fn time(&self) -> LoadTime {
+        LoadTime::default()
+    }
+}
+
+/// The CPU time of a load's own threads or processes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LoadTime {
+    pub own: CpuTime,
+    /// The part of `own` that went on test data.
+    pub payload_ns: u64,
+    /// What its threads in this process used in all. The rest of the process is io_uring's.
+    pub threads_ns: u64,
+}
+
+/// Called now and then with the bytes moved so far, on the thread whose time is never billed.
+pub type Tick<'a> = &'a mut dyn FnMut(u64);
+
+pub struct Meter {
+    root: PathBuf,
+    tasks: tasks::Reader,
+    /// The root of cgroup v1's `cpuacct`, which counts every task exactly, even those that exit.
+    cgroup_usage: Option<PathBuf>,
+    kernel_times_interrupts: bool,
+    tracer: Option<interrupts::Tracer>,
+    hardware: hardware::Counters,
+}
+
+/// The counters at one moment.
+struct Reading {
+    at: Instant,
+    tasks: tasks::Snapshot,
+    /// All tasks but ours.
+    cgroup_others_ns: Option<i64>,
+    ticks: Option<ticks::Snapshot>,
+    hardware: hardware::Counts,
+}
+
+impl Meter {
+    /// Uses the best sources that this kernel and our privileges allow.
+    pub fn new() -> Self {
+        let mut meter = Self::under(Path::new("/"));
+        let cpus = ticks::read(&meter.root).map(|ticks| ticks.online()).unwrap_or_default();
+        // A hidden task has the same id in a trace as the idle one.
+        if !meter.kernel_times_interrupts && meter.tasks.read().all_visible() {
+            meter.tracer = interrupts::Tracer::open(&cpus).ok();
+        }
+        meter.hardware = hardware::Counters::open(&cpus);
+        meter
+    }
+
+    /// Uses only files, those of `proc` and `sys` under `root`.
+    fn under(root: &Path) -> Self {
+        let groups = ["cpuacct", "cpu,cpuacct"].map(|name| root.join("sys/fs/cgroup").join(name));
+        // Only the true root has a release agent; a container sees its own group in that place.
+        let group = groups.into_iter().find(|group| group.join("release_agent").exists());
+        Self {
+            tasks: tasks::Reader::new(root.join("proc")),
+            cgroup_usage: group.map(|group| group.join("cpuacct.usage")),
+            kernel_times_interrupts: ticks::read(root)
+                .is_some_and(|ticks| ticks.times_interrupts()),
+            tracer: None,
+            hardware: hardware::Counters::default(),
+            root: root.to_owned(),
+        }
+    }
+
+    /// Watches the machine without any load of ours, or until a signal asks for an end.
+    pub fn rest(&mut self, duration: Duration, tick: Tick) -> Result<HostCounters> {
+        self.measure(&mut Rest { duration, until: Instant::now() }, tick)
+    }
+
+    /// Arms, runs and settles a prepared load.
+    pub fn measure(&mut self, load: &mut dyn Load, tick: Tick) -> Result<HostCounters> {
+        load.arm()?;
+        let entered_ns = cpu::this_thread_ns();
+        let devices_before = devices::read(&self.root);
+        let before = self.read();
+        let ring_before = self.tasks.ring_threads();
+        let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
+        let started = Instant::now();
+
+        load.start()?;
+        let mut pause = self.tracer.as_mut().map_or(LOOK_EVERY, interrupts::Tracer::begin);
+        let mut looked = started;
+        while !load.wait(pause) {
+            pause = self.tracer.as_mut().map_or(LOOK_EVERY, interrupts::Tracer::step);
+            if looked.elapsed() >= LOOK_EVERY {
+                looked = Instant::now();
+                if !load.has_children() {
+                    self.tasks.follow_newcomers();
+                }
+                tick(load.bytes_so_far());
+            }
+        }
+
+        let process_ns = cpu::this_process_ns() - process_start_ns;
+        let meter_ns = cpu::this_thread_ns() - meter_start_ns;
+        let traced = self.tracer.as_mut().and_then(|tracer| tracer.end(started.elapsed()));
+        let ring = tasks::ring_since(&ring_before, &self.tasks.ring_threads());
+        let settle_start_ns = cpu::this_thread_ns();
+        load.settle();
+        let settle_ns = cpu::this_thread_ns() - settle_start_ns;
+        let after = self.read();
+        let devices = devices::since(&devices_before, &devices::read(&self.root), &self.root);
+
+        let time = load.time();
+        let own = OwnTime {
+            user_ns: time.own.user_ns,
+            system_ns: time.own.system_ns + settle_ns,
+            payload_ns: time.payload_ns.min(time.own.total_ns()),
+            ring: scaled_to(process_ns.saturating_sub(meter_ns + time.threads_ns), ring),
+            meter_ns,
+            scan_ns: cpu::this_thread_ns() - entered_ns - meter_ns - settle_ns,
+        };
+        let mut cpu = CpuCounters { own, ..self.between(&before, &after) };
+        cpu.interrupts = cpu.interrupts.or(traced);
+        Ok(HostCounters { cpu, devices, ..HostCounters::default() })
+    }
+
+    /// Reading every task takes a while, so the sums are read on both sides of that and averaged.
+    fn read(&mut self) -> Reading {
+        let (early, early_others_ns) = (Instant::now(), self.cgroup_others_ns());
+        let tasks = self.tasks.read();
+        let others_ns = early_others_ns.zip(self.cgroup_others_ns());
+        Reading {
+            at: early + early.elapsed() / 2,
+            tasks,
+            cgroup_others_ns: others_ns.map(|(early, late)| early.midpoint(late)),
+            ticks: ticks::read(&self.root),
+            hardware: self.hardware.read(),
+        }
+    }
+
+    fn cgroup_others_ns(&self) -> Option<i64> {
+        let path = self.cgroup_usage.as_ref()?;
+        let own_ns = cpu::this_process_ns() + cpu::reaped_children_time().total_ns();
+        Some(sysfs::number::<i64>(path)? - own_ns as i64)
+    }
+
+    fn between(&self, before: &Reading, after: &Reading) -> CpuCounters {
+        let (tasks, exited_ns) = after.tasks.since(&before.tasks);
+        let named_ns: u64 = tasks.iter().map(|task| task.cpu_ns).sum();
+        let cgroup_ns = after.cgroup_others_ns.zip(before.cgroup_others_ns);
+        let ticks = after.ticks.as_ref().zip(before.ticks.as_ref());
+        let ticks = ticks.map(|(after, before)| after.since(before)).unwrap_or_default();
+        let hardware = after.hardware.since(&before.hardware);
+        CpuCounters {
+            seconds: (after.at - before.at).as_secs_f64(),
+            own: OwnTime::default(),
+            all_tasks_visible: after.tasks.all_visible(),
+            exited_ns,
+            cgroup_surplus_ns: cgroup_ns.map(|(after, before)| after - before - named_ns as i64),
+            interrupts: self.kernel_times_interrupts.then(|| accounted_interrupts(&ticks, &tasks)),
+            tasks,
+            cpus: ticks.cpus,
+            interrupt_count: ticks.interrupt_count,
+            context_switches: ticks.context_switches,
+            cycles: hardware.cycles,
+            instructions: hardware.instructions,
+        }
+    }
+}
+
+/// Such a kernel charges no interrupt to a task, but `ksoftirqd` stands in both accounts.
+fn accounted_interrupts(ticks: &ticks::Change, tasks: &[TaskTime]) -> InterruptTime {
+    let total_ns: u64 = ticks.cpus.iter().map(|cpu| cpu.irq_ns + cpu.softirq_ns).sum();
+    let deferred = tasks.iter().filter(|task| task.kernel && task.name.starts_with("ksoftirqd/"));
+    let outside_tasks_ns = total_ns.saturating_sub(deferred.map(|task| task.cpu_ns).sum());
+    InterruptTime { source: "irq-accounting".to_owned(), total_ns, outside_tasks_ns }
+}
+
+/// The process's clock gives the ring threads' total, since it keeps those that have exited; the
+/// threads that remain say how to divide it.
+fn scaled_to(total_ns: u64, mut threads: Vec<TaskTime>) -> Vec<TaskTime> {
+    let seen_ns: u64 = threads.iter().map(|thread| thread.cpu_ns).sum();
+    for thread in &mut threads {
+        thread.cpu_ns = (thread.cpu_ns as f64 / seen_ns as f64 * total_ns as f64) as u64;
+    }
+    threads
+}
+
+/// How far a counter moved. Some are 32 bits wide and wrap, and a device that comes back starts
+/// again from zero.
+fn advance(before: u64, after: u64) -> u64 {
+    match after.checked_sub(before) {
+        Some(moved) => moved,
+        None if (after.wrapping_sub(before) as i32) >= 0 => {
+            after.wrapping_sub(before) as u32 as u64
+        }
+        None => after,
+    }
+}
+
+struct Rest {
+    duration: Duration,
+    until: Instant,
+}
+
+impl Load for Rest {
+    fn start(&mut self) -> Result<()> {
+        self.until = Instant::now() + self.duration;
+        Ok(())
+    }
+
+    fn wait(&mut self, at_most: Duration) -> bool {
+        std::thread::sleep(at_most.min(self.until.saturating_duration_since(Instant::now())));
+        Instant::now() >= self.until || signal::interrupted().is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,193 @@
+//! The scheduler's exact time for every process and kernel thread.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use procfs_core::FromRead;
+use procfs_core::process::{Stat, StatFlags};
+
+use super::ticks::ns_of_ticks;
+use crate::record::TaskTime;
+use crate::sys::{cpu, sysfs};
+
+#[derive(Clone)]
+struct Task {
+    /// With the process id, this identifies a task even when ids are reused.
+    start_ticks: u64,
+    name: Rc<str>,
+    kernel: bool,
+    cpu_ns: u64,
+    /// Of the children that it has waited for.
+    children_ns: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    alive: Rc<HashMap<u32, Task>>,
+    /// Those that were born and gone since the snapshot before, as they were last seen.
+    passers_by: Vec<Task>,
+}
+
+/// By thread id: the kind of helper, and its time.
+pub type RingThreads = HashMap<u32, (String, u64)>;
+
+pub struct Reader {
+    proc: PathBuf,
+    own_pid: Option<u32>,
+    /// Whether the ids under `proc` are those of our own namespace, and so name CPU clocks.
+    has_clocks: bool,
+    latest: Snapshot,
+    newest_pid: Option<u32>,
+    /// The processes born since the latest snapshot, as they last were.
+    newcomers: HashMap<u32, Task>,
+}
+
+/// Bounds the cost of following newcomers on a machine that forks without pause.
+const MOST_NEWCOMERS: u32 = 32;
+
+impl Reader {
+    pub fn new(proc: PathBuf) -> Self {
+        let own_pid =
+            fs::read_link(proc.join("self")).ok().and_then(|own| own.to_str()?.parse().ok());
+        let has_clocks = own_pid == Some(std::process::id());
+        Self {
+            proc,
+            own_pid,
+            has_clocks,
+            latest: Snapshot::default(),
+            newest_pid: None,
+            newcomers: HashMap::new(),
+        }
+    }
+
+    /// Every visible process but this one.
+    pub fn read(&mut self) -> Snapshot {
+        self.newest_pid = self.read_newest_pid();
+        let others = ids_in(&self.proc).filter(|&pid| Some(pid) != self.own_pid);
+        let alive: HashMap<_, _> = others.filter_map(|pid| Some((pid, self.task(pid)?))).collect();
+        let passers_by = self.newcomers.drain().filter(|(pid, _)| !alive.contains_key(pid));
+        let passers_by = passers_by.map(|(_, task)| task).collect();
+        self.latest = Snapshot { alive: Rc::new(alive), passers_by };
+        self.latest.clone()
+    }
+
+    /// Looks at the processes born since the latest snapshot. One that exits before the next would
+    /// otherwise have no name. It costs next to nothing, however many tasks there are.
+    pub fn follow_newcomers(&mut self) {
+        let newest_pid = self.read_newest_pid();
+        let Some((known, newest)) =
+            std::mem::replace(&mut self.newest_pid, newest_pid).zip(newest_pid)
+        else {
+            return;
+        };
+        let born = (known + 1).max(newest.saturating_sub(MOST_NEWCOMERS))..=newest;
+        let room = (MOST_NEWCOMERS as usize).saturating_sub(self.newcomers.len());
+        let pids: Vec<_> = self.newcomers.keys().copied().chain(born.take(room)).collect();
+        for pid in pids.into_iter().filter(|pid| !self.latest.alive.contains_key(pid)) {
+            if let Some(task) = self.task(pid) {
+                self.newcomers.insert(pid, task);
+            }
+        }
+    }
+
+    /// Without clocks, a thread's id would pass for a process's.
+    fn read_newest_pid(&self) -> Option<u32> {
+        let loadavg = self.has_clocks.then(|| sysfs::text(self.proc.join("loadavg")))??;
+        loadavg.rsplit(' ').next()?.parse().ok()
+    }
+
+    fn task(&self, pid: u32) -> Option<Task> {
+        let folder = || self.proc.join(pid.to_string());
+        let cpu_ns = if self.has_clocks { cpu::process_ns(pid)? } else { threads_ns(&folder()) };
+        // A task that has not run has not changed, and most have not: that spares a file each.
+        let known = self.latest.alive.get(&pid).or(self.newcomers.get(&pid));
+        if let Some(known) = known.filter(|known| known.cpu_ns == cpu_ns) {
+            return Some(known.clone());
+        }
+        let stat = Stat::from_file(folder().join("stat")).ok()?;
+        Some(Task {
+            start_ticks: stat.starttime,
+            name: stat.comm.into(),
+            kernel: stat.flags & StatFlags::PF_KTHREAD.bits() != 0,
+            cpu_ns,
+            children_ns: ns_of_ticks(stat.cutime.saturating_add(stat.cstime).max(0) as u64),
+        })
+    }
+
+    /// io_uring's helpers, which are threads of this process named like `iou-wrk-1234`.
+    pub fn ring_threads(&self) -> RingThreads {
+        let threads = self.proc.join("self/task");
+        let helper = |id: u32| {
+            let folder = threads.join(id.to_string());
+            let name = sysfs::text(folder.join("comm")).filter(|name| name.starts_with("iou-"))?;
+            Some((id, (name.rsplit_once('-')?.0.to_owned(), thread_ns(&folder)?)))
+        };
+        ids_in(&threads).filter_map(helper).collect()
+    }
+}
+
+fn ids_in(folder: &Path) -> impl Iterator<Item = u32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn thread_ns(folder: &Path) -> Option<u64> {
+    sysfs::text(folder.join("schedstat"))?.split(' ').next()?.parse().ok()
+}
+
+fn threads_ns(process: &Path) -> u64 {
+    sysfs::entries(process.join("task")).iter().filter_map(|thread| thread_ns(thread)).sum()
+}
+
+pub fn ring_since(before: &RingThreads, after: &RingThreads) -> Vec<TaskTime> {
+    by_name(after.iter().map(|(id, (name, cpu_ns))| {
+        let earlier_ns = before.get(id).map_or(0, |(_, cpu_ns)| *cpu_ns);
+        (name.as_str(), false, cpu_ns.saturating_sub(earlier_ns))
+    }))
+}
+
+fn by_name<'a>(times: impl Iterator<Item = (&'a str, bool, u64)>) -> Vec<TaskTime> {
+    let mut sums = BTreeMap::new();
+    for (name, kernel, cpu_ns) in times.filter(|(.., cpu_ns)| *cpu_ns > 0) {
+        *sums.entry((name, kernel)).or_default() += cpu_ns;
+    }
+    let time = |((name, kernel), cpu_ns): ((&str, _), _)| TaskTime {
+        name: name.to_owned(),
+        kernel,
+        cpu_ns,
+    };
+    sums.into_iter().map(time).collect()
+}
+
+impl Snapshot {
+    /// Whatever hides other people's tasks also hides the kernel's.
+    pub fn all_visible(&self) -> bool {
+        self.alive.values().any(|task| task.kernel)
+    }
+
+    /// The time of each task that was seen, and the unseen time of those that came to an end.
+    pub fn since(&self, before: &Self) -> (Vec<TaskTime>, u64) {
+        let same_in = |other: &Self, pid: &u32, task: &Task| {
+            other.alive.get(pid).filter(|known| known.start_ticks == task.start_ticks).cloned()
+        };
+        let mut reaped_ns = 0;
+        let alive = self.alive.iter().map(|(pid, task)| {
+            let (cpu_ns, children_ns) = same_in(before, pid, task)
+                .map_or((0, 0), |known| (known.cpu_ns, known.children_ns));
+            reaped_ns += task.children_ns.saturating_sub(children_ns);
+            (&*task.name, task.kernel, task.cpu_ns.saturating_sub(cpu_ns))
+        });
+        let passers_by = self.passers_by.iter().map(|task| (&*task.name, task.kernel, task.cpu_ns));
+        let times = by_name(alive.chain(passers_by));
+        // A parent is credited with its child's whole life, of which only the unseen end is wanted.
+        let gone = before
+            .alive
+            .iter()
+            .filter(|(pid, task)| !task.kernel && same_in(self, pid, task).is_none());
+        let earlier = gone.map(|(_, task)| task.cpu_ns + task.children_ns);
+        let earlier_ns: u64 = earlier.chain(self.passers_by.iter().map(|task| task.cpu_ns)).sum();
+        (times, reaped_ns.saturating_sub(earlier_ns))
+    }
+}

@@ -1,0 +1,166 @@
+//! The meter on made-up `/proc` and `/sys` trees, where every figure is known exactly.
+
+use std::fs;
+
+use super::*;
+use crate::record::DeviceCounters;
+
+const MS: u64 = 1_000_000;
+
+struct Machine(tempfile::TempDir);
+
+impl Machine {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn put(&self, file: &str, text: impl AsRef<[u8]>) {
+        let path = self.0.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    fn task(&self, pid: u32, name: &str, start: u64, cpu_ms: u64, children_ticks: u64) {
+        let flags = if name.starts_with('k') { 0x20_0040 } else { 0 };
+        let head = format!(
+            "{pid} ({name}) S 1 0 0 0 -1 {flags} 0 0 0 0 0 0 {children_ticks} 0 20 0 1 0 {start}"
+        );
+        self.put(&format!("proc/{pid}/stat"), head + &" 0".repeat(30));
+        self.put(&format!("proc/{pid}/task/{pid}/schedstat"), format!("{} 5 1", cpu_ms * MS));
+    }
+
+    /// What the meter makes of a load during which `change` happens.
+    fn across(&self, change: impl FnMut()) -> HostCounters {
+        struct Change<F>(F);
+        impl<F: FnMut()> Load for Change<F> {
+            fn start(&mut self) -> Result<()> {
+                self.0();
+                Ok(())
+            }
+
+            fn wait(&mut self, _: Duration) -> bool {
+                true
+            }
+        }
+        Meter::under(self.0.path()).measure(&mut Change(change), &mut |_| ()).unwrap()
+    }
+}
+
+fn times_ms(cpu: &CpuCounters) -> Vec<(&str, bool, u64)> {
+    cpu.tasks.iter().map(|task| (task.name.as_str(), task.kernel, task.cpu_ns / MS)).collect()
+}
+
+#[test]
+fn names_with_spaces_and_parentheses_are_read_whole() {
+    let machine = Machine::new();
+    let names = ["a) S 1 (b", "kworker/u8:2+loop0", "two words", "line\nbreak"];
+    let set =
+        |cpu_ms| (10..).zip(names).for_each(|(pid, name)| machine.task(pid, name, 1, cpu_ms, 0));
+    set(100);
+    let cpu = machine.across(|| set(130)).cpu;
+    let expected =
+        [(names[0], false, 30), (names[1], true, 30), (names[3], false, 30), (names[2], false, 30)];
+    assert_eq!(times_ms(&cpu), expected);
+    assert!(cpu.all_tasks_visible);
+}
+
+#[test]
+fn tasks_that_start_exit_or_reuse_an_id_count_only_their_time_inside() {
+    let machine = Machine::new();
+    machine.task(10, "parent", 1, 50, 7);
+    machine.task(11, "leaver", 1, 1000, 0);
+    machine.task(12, "old", 1, 400, 0);
+    let cpu = machine.across(|| {
+        // The two children had run for 1,400 ms before, and ran for 200 ms more.
+        fs::remove_dir_all(machine.0.path().join("proc/11")).unwrap();
+        machine.task(10, "parent", 1, 51, 7 + 160);
+        machine.task(12, "new", 9, 25, 0);
+    });
+    assert_eq!(times_ms(&cpu.cpu), [("new", false, 25), ("parent", false, 1)]);
+    assert_eq!(cpu.cpu.exited_ns, 200 * MS);
+    assert!(!cpu.cpu.all_tasks_visible, "no kernel thread is in sight");
+}
+
+#[test]
+fn many_cpus_with_some_offline_keep_their_numbers() {
+    let machine = Machine::new();
+    let set = |step: u64, also_offline: u64, interrupts: u64| {
+        let online = (0..256).filter(|cpu| cpu % 10 != 3 && *cpu != also_offline);
+        // Waiting for I/O steps backwards while idle time more than makes up for it.
+        let line = |cpu: u64| {
+            format!("cpu{cpu} {} 0 5 {} {} 0 0 {step} 0 0\n", step * cpu, step * 100, 50 - step)
+        };
+        let lines: String = online.map(line).collect();
+        machine.put(
+            "proc/stat",
+            format!("cpu  1 2 3 4 5 6 7 8\n{lines}intr {interrupts} 0 0\nctxt {step}\n"),
+        );
+    };
+    set(1, 70, u64::from(u32::MAX) - 9);
+    let cpu = machine.across(|| set(3, 200, 90)).cpu;
+    assert_eq!(cpu.cpus.len(), 256 - 26 - 2);
+    for ticks in &cpu.cpus {
+        let expected = (u64::from(ticks.cpu) * 20 * MS, 1980 * MS, 20 * MS);
+        assert_eq!((ticks.user_ns, ticks.idle_ns, ticks.steal_ns), expected);
+    }
+    assert_eq!((cpu.interrupt_count, cpu.context_switches), (Some(100), Some(2)));
+    assert_eq!(cpu.interrupts, None);
+}
+
+#[test]
+fn a_kernel_that_times_interrupts_is_believed_and_ksoftirqd_counts_once() {
+    let machine = Machine::new();
+    let set = |step: u64| {
+        machine.put("proc/stat", format!("cpu0 0 0 900 0 0 {} {} 0 0 0\n", step * 3, step * 5));
+        machine.task(14, "ksoftirqd/0", 1, step * 20, 0);
+    };
+    set(1);
+    let interrupts = machine.across(|| set(2)).cpu.interrupts.unwrap();
+    assert_eq!((interrupts.total_ns, interrupts.outside_tasks_ns), (80 * MS, 60 * MS));
+}
+
+#[test]
+fn disks_tapes_and_nfs_mounts_are_counted_across_a_wrap() {
+    let machine = Machine::new();
+    let set = |step: u64| {
+        let wrapping = (u64::from(u32::MAX) - 14 + step * 10) % (1 << 32);
+        let disk = format!(
+            "8 0 sda {step} 0 {wrapping} 0 0 0 0 0 0 {wrapping} 0\n8 16 sdb 4 0 8 0 0 0 0 0 0 0 0"
+        );
+        machine.put("proc/diskstats", disk);
+        for node in ["st0", "nst0", "st0a"] {
+            for (file, each) in
+                [("read_cnt", 0), ("read_byte_cnt", 0), ("write_cnt", 2), ("write_byte_cnt", 20480)]
+            {
+                machine.put(
+                    &format!("sys/class/scsi_tape/{node}/stats/{file}"),
+                    (step * each).to_string(),
+                );
+            }
+        }
+        let mount = |point: &str| {
+            format!(
+                "device host:/export mounted on {point} with fstype nfs4 statvers=1.1\n\
+                 \tbytes:\t9 9 9 9 {} {} 9 9\n\tper-op statistics\n\t    READ: {} 1 0\n\t   WRITE: {step} 1 0\n\
+                 \tREADLINK: 77 77 0\n",
+                step * 3000,
+                step * 500,
+                step * 3,
+            )
+        };
+        let mounts =
+            ["device proc mounted on /proc with fstype proc\n", &mount(r"/a\040b"), &mount("/c")];
+        machine.put("proc/self/mountstats", mounts.concat());
+    };
+    set(1);
+    let devices = machine.across(|| set(2)).devices;
+    let row = |d: &DeviceCounters| {
+        format!(
+            "{} {} {} {} {} {}",
+            d.kind, d.name, d.read_ios, d.read_bytes, d.write_ios, d.write_bytes
+        )
+    };
+    let rows: Vec<_> = devices.iter().map(row).collect();
+    assert_eq!(rows, ["disk sda 1 5120 0 0", "nfs /a b 3 3000 1 500", "tape st0 0 0 2 20480"]);
+    assert_eq!(devices[0].busy_ns, Some(10 * MS));
+}

@@ -1,0 +1,262 @@
+//! Refuses what cannot work, before anything is touched, and names the limit.
+
+use super::{
+    Allocation, Bytes, Case, Data, EngineKind, Extent, Flush, FlushWith, MachineFacts, Mode, Op,
+    Plan, Schedule, TargetFacts, TargetKind, Wish, Workload,
+};
+use crate::failure::{Failure, Result};
+
+const MOST_THREADS: u32 = 1024;
+const MOST_DEPTH: u32 = 4096;
+const MOST_ROUNDS: u32 = 10_000;
+const LARGEST_BLOCK: Bytes = Bytes::gib(1);
+
+/// Fails with a formatted cause and cure unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $cause:literal, $cure:literal $(,)?) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(Failure::usage(format!($cause), format!($cure)));
+        }
+    };
+}
+
+pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
+    let rounds = schedule.rounds;
+    require!(
+        (1..=MOST_ROUNDS).contains(&rounds),
+        "--trials {rounds} is out of range",
+        "choose from 1 to {MOST_ROUNDS}",
+    );
+    let allowed = &machine.allowed_cpus;
+    for cpu in &schedule.cpus {
+        require!(
+            allowed.contains(cpu),
+            "CPU {cpu} is offline, absent or not allowed to this process",
+            "choose --cpus among {allowed:?}",
+        );
+    }
+    Ok(())
+}
+
+pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Result<()> {
+    for workload in &case.workloads {
+        let target = &plan.targets[workload.target];
+        ranges(workload)?;
+        engine(workload, target, machine)?;
+        region(workload, wish, target)?;
+        if workload.engine != EngineKind::Null {
+            mode(workload, wish, target)?;
+            writing(workload, wish, target)?;
+        }
+        if plan.schedule.verify {
+            verification(workload)?;
+        }
+    }
+    require!(
+        case.limit.time.is_none_or(|time| !time.is_zero()),
+        "--time is zero",
+        "give each trial some time, such as 1s",
+    );
+    let least = Bytes(case.block().0 * case.threads());
+    if let Some(bytes) = case.limit.bytes {
+        require!(
+            bytes >= least,
+            "--bytes {bytes} is less than one block for each thread",
+            "raise it to {least} or lower --bs",
+        );
+    }
+    memory(case, machine)
+}
+
+fn ranges(&Workload { threads, depth, block, buffer_offset, .. }: &Workload) -> Result<()> {
+    require!(
+        (1..=MOST_THREADS).contains(&threads),
+        "--threads {threads} is out of range",
+        "choose from 1 to {MOST_THREADS}",
+    );
+    require!(
+        (1..=MOST_DEPTH).contains(&depth),
+        "--depth {depth} is out of range",
+        "choose from 1 to {MOST_DEPTH}",
+    );
+    require!(
+        (Bytes(1)..=LARGEST_BLOCK).contains(&block),
+        "a block size of {block} is out of range",
+        "choose --bs from 1 byte to {LARGEST_BLOCK}",
+    );
+    require!(
+        buffer_offset < Bytes::PAGE,
+        "--buffer-offset {buffer_offset} is a page or more",
+        "choose from 0 to 4095 bytes",
+    );
+    Ok(())
+}
+
+fn engine(workload: &Workload, target: &TargetFacts, machine: &MachineFacts) -> Result<()> {
+    let &Workload { engine, depth, mode, op, .. } = workload;
+    require!(
+        target.kind != TargetKind::Null || engine == EngineKind::Null,
+        "the {engine} engine needs a target",
+        "name a directory, file or device, as in `iotoll run .`",
+    );
+    if let Some(why) = machine.why_unusable(engine, target) {
+        let cause = format!("the {engine} engine is unusable: {why}");
+        return Err(Failure::usage(cause, "use --engine auto, or see `iotoll inspect`"));
+    }
+    require!(
+        op != Op::Trim || engine == EngineKind::Null || (engine == EngineKind::Sync && depth == 1),
+        "trim is a synchronous call, which only the sync engine makes, at depth 1",
+        "use --engine sync, and --threads for parallel requests",
+    );
+    require!(
+        depth == 1 || !engine.is_synchronous(),
+        "the {engine} engine is synchronous, so its depth is 1 and cannot be {depth}",
+        "use --engine uring or aio, or more --threads",
+    );
+    require!(
+        engine != EngineKind::Mmap || matches!(mode, Mode::Buffered | Mode::Cached),
+        "mmap always goes through the page cache, so it has no {mode} mode",
+        "use --mode buffered or cached",
+    );
+    require!(
+        engine != EngineKind::UringIopoll || mode == Mode::Direct,
+        "uring-iopoll polls the device, which {mode} I/O does not",
+        "use --mode direct",
+    );
+    Ok(())
+}
+
+fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let (name, whole) = (&target.name, target.size);
+    let &Workload { block, threads, region, .. } = workload;
+    let (size, end_bytes, whole_bytes) = (region.size, region.range().end, whole.0);
+    let least = Bytes(block.0 * u64::from(threads));
+    if target.kind == TargetKind::Directory {
+        require!(
+            size >= least
+                || wish.size.is_some()
+                || wish.limit.bytes.is_some()
+                || whole.0 / 4 > least.0,
+            "{name} has only {whole} free",
+            "free some space, or lower --bs and give a --size",
+        );
+    } else {
+        require!(
+            end_bytes <= whole_bytes && region.offset.0 < whole_bytes.max(1),
+            "the region reaches past the end of {name}, which holds {whole} ({whole_bytes} bytes)",
+            "lower --offset or --size",
+        );
+    }
+    require!(
+        size >= least,
+        "the region of {name} is {size}, less than one block of {block} for each thread",
+        "it needs {least}: lower --bs or --threads, or use a larger --size, --bytes or target",
+    );
+    Ok(())
+}
+
+fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let name = &target.name;
+    if let Some(why) = target.why_no(workload.mode) {
+        return Err(Failure::usage(why, "use --mode buffered"));
+    }
+    let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
+    let typed_size = match wish.size {
+        Some(Extent::Bytes(size)) => size,
+        _ => Bytes(0),
+    };
+    for (option, Bytes(bytes), Bytes(unit)) in [
+        ("--bs", workload.block, alignment.block),
+        ("--offset", workload.region.offset, alignment.block),
+        ("--size", typed_size, alignment.block),
+        ("--buffer-offset", workload.buffer_offset, alignment.memory),
+    ] {
+        require!(
+            bytes.is_multiple_of(unit),
+            "{option} {bytes} is not a multiple of {unit} bytes, the alignment that direct I/O \
+             needs on {name}",
+            "align it, or use --mode buffered",
+        );
+    }
+    Ok(())
+}
+
+fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let &Workload { op, engine, flush, block, region, .. } = workload;
+    let name = &target.name;
+    if op == Op::Trim {
+        if let Some(why) = &target.no_trim {
+            return Err(Failure::usage(why, "choose another --op"));
+        }
+        let unit = target.direct.as_ref().map_or(1, |alignment| alignment.block.0);
+        require!(
+            block.0.is_multiple_of(unit) && region.offset.0.is_multiple_of(unit),
+            "{name} trims only in multiples of {unit} bytes",
+            "align --bs and --offset",
+        );
+    }
+    if !op.writes_data() {
+        return Ok(());
+    }
+    if let Some(allocation @ (Allocation::New | Allocation::Prealloc)) = wish.allocation {
+        require!(
+            target.kind == TargetKind::Directory,
+            "--allocation {allocation} is for scratch files, and {name} is overwritten in place",
+            "name a directory, or leave --allocation out",
+        );
+        require!(
+            op == Op::Write,
+            "mixed I/O would read what --allocation {allocation} has not written yet",
+            "use --allocation overwrite",
+        );
+    }
+    if workload.flush_with == FlushWith::Dsync {
+        require!(
+            matches!(flush, Flush::End | Flush::Every(1)),
+            "dsync flushes every write, which contradicts --flush {flush}",
+            "leave --flush out, or use --flush-with fdatasync",
+        );
+        require!(
+            !matches!(engine, EngineKind::Mmap | EngineKind::UringIopoll),
+            "the {engine} engine cannot make dsync writes",
+            "use --flush 1 with fdatasync",
+        );
+    }
+    Ok(())
+}
+
+fn verification(&Workload { op, data, block, region, .. }: &Workload) -> Result<()> {
+    require!(op != Op::Trim, "what a trimmed block holds is undefined", "leave --verify out");
+    require!(
+        data != Data::Zeros,
+        "--verify cannot tell one sector of zeros from another",
+        "use --data random, or a ratio such as 4:1",
+    );
+    require!(
+        block.0.is_multiple_of(Bytes::SECTOR.0) && region.offset.0.is_multiple_of(Bytes::SECTOR.0),
+        "--verify works on whole sectors",
+        "make --bs and --offset multiples of 512",
+    );
+    Ok(())
+}
+
+fn memory(case: &Case, machine: &MachineFacts) -> Result<()> {
+    let available = machine.available_memory;
+    let sum = |bytes_of: fn(&Workload) -> u64| Bytes(case.workloads.iter().map(bytes_of).sum());
+    let buffers = sum(|w| w.buffer_stride().0 * u64::from(w.depth * w.threads));
+    require!(
+        buffers <= available,
+        "the buffers need {buffers}, and {available} of memory is available",
+        "lower --bs, --depth or --threads",
+    );
+    let cached = sum(|w| {
+        if w.mode == Mode::Cached && w.engine != EngineKind::Null { w.region.size.0 } else { 0 }
+    });
+    require!(
+        cached <= available,
+        "--mode cached needs {cached} in the page cache, and {available} of memory is available",
+        "lower --size",
+    );
+    Ok(())
+}

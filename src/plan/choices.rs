@@ -1,0 +1,245 @@
+//! The values that a workload's settings can take, and their spellings.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::format;
+
+/// Declares an enum of plain words. Records keep the words, so a `String` compares with one.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word,)+ }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let mut all = Self::ALL.iter().copied();
+                all.find(|value| value.word().eq_ignore_ascii_case(text.trim()))
+                    .ok_or_else(|| format!("expected one of {}", [$($word,)+].join(", ")))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.word())
+            }
+        }
+
+        impl PartialEq<$name> for String {
+            fn eq(&self, value: &$name) -> bool {
+                self == value.word()
+            }
+        }
+    };
+}
+pub(super) use words;
+
+words!(Op {
+    Read = "read",
+    Write = "write",
+    Mixed = "mixed",
+    Trim = "trim",
+});
+
+words!(EngineKind {
+    /// Replaced by a real engine when the plan is made.
+    Auto = "auto",
+    Sync = "sync",
+    Mmap = "mmap",
+    Aio = "aio",
+    Uring = "uring",
+    UringSqpoll = "uring-sqpoll",
+    UringIopoll = "uring-iopoll",
+    Null = "null",
+});
+
+words!(Mode {
+    Direct = "direct",
+    /// Through the page cache, kept cold.
+    Buffered = "buffered",
+    /// Through the page cache, warmed on purpose.
+    Cached = "cached",
+    /// Through the page cache, which drops each page after use.
+    Dontcache = "dontcache",
+});
+
+words!(FlushWith {
+    Fdatasync = "fdatasync",
+    Fsync = "fsync",
+    /// No separate request: each write returns only once it is durable.
+    Dsync = "dsync",
+});
+
+words!(Allocation {
+    New = "new",
+    Overwrite = "overwrite",
+    Prealloc = "prealloc",
+});
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pattern {
+    Sequential,
+    Random,
+    Zipf { exponent: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Data {
+    Random,
+    Zeros,
+    Compressible { ratio: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flush {
+    End,
+    Never,
+    Every(u64),
+}
+
+/// CPU numbers, typed as `0,2-5`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CpuList(pub Vec<usize>);
+
+impl Op {
+    pub fn writes_data(self) -> bool {
+        matches!(self, Self::Write | Self::Mixed)
+    }
+
+    /// Whether the operation can lose what the target holds.
+    pub fn destroys(self) -> bool {
+        self != Self::Read
+    }
+}
+
+impl EngineKind {
+    /// Whether a thread can have only one request in flight.
+    pub fn is_synchronous(self) -> bool {
+        matches!(self, Self::Sync | Self::Mmap)
+    }
+
+    pub fn is_uring(self) -> bool {
+        matches!(self, Self::Uring | Self::UringSqpoll | Self::UringIopoll)
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        let exponent = text.strip_prefix("zipf:").and_then(|number| number.parse::<f64>().ok());
+        match (text.as_str(), exponent) {
+            ("seq" | "sequential", _) => Ok(Self::Sequential),
+            ("random" | "rand", _) => Ok(Self::Random),
+            (_, Some(exponent)) if exponent > 0.0 && exponent <= 10.0 => {
+                Ok(Self::Zipf { exponent })
+            }
+            _ => Err("expected seq, random, or zipf:N with N above 0 and up to 10".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sequential => f.write_str("seq"),
+            Self::Random => f.write_str("random"),
+            Self::Zipf { exponent } => write!(f, "zipf:{exponent}"),
+        }
+    }
+}
+
+impl FromStr for Data {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        let ratio = text.split_once(':').and_then(|(before, after)| {
+            Some(before.trim().parse::<f64>().ok()? / after.trim().parse::<f64>().ok()?)
+        });
+        match (text.as_str(), ratio) {
+            ("random", _) | (_, Some(1.0)) => Ok(Self::Random),
+            ("zeros" | "zeroes" | "zero", _) => Ok(Self::Zeros),
+            (_, Some(ratio)) if (1.0..=100.0).contains(&ratio) => Ok(Self::Compressible { ratio }),
+            _ => Err("expected random, zeros, or a compression ratio from 1:1 to 100:1".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Data {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Random => f.write_str("random"),
+            Self::Zeros => f.write_str("zeros"),
+            Self::Compressible { ratio } => write!(f, "{}:1", format::exact(*ratio)),
+        }
+    }
+}
+
+impl FromStr for Flush {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        match (text.as_str(), text.parse()) {
+            ("end", _) => Ok(Self::End),
+            ("never", _) => Ok(Self::Never),
+            (_, Ok(writes @ 1..)) => Ok(Self::Every(writes)),
+            _ => Err("expected end, never, or the number of writes between flushes".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Flush {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::End => f.write_str("end"),
+            Self::Never => f.write_str("never"),
+            Self::Every(writes) => writes.fmt(f),
+        }
+    }
+}
+
+impl FromStr for CpuList {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+            (first <= last).then(|| usize::from(first)..=usize::from(last))
+        };
+        let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
+        let ranges = ranges.ok_or("expected CPU numbers such as 0,2-5")?;
+        Ok(Self(ranges.into_iter().flatten().collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_ignore_case_and_refuse_nonsense() {
+        assert_eq!("URING-sqpoll".parse(), Ok(EngineKind::UringSqpoll));
+        assert_eq!("Zipf:1.2".parse(), Ok(Pattern::Zipf { exponent: 1.2 }));
+        assert_eq!("5:2".parse(), Ok(Data::Compressible { ratio: 2.5 }));
+        assert_eq!("0,2-4".parse(), Ok(CpuList(vec![0, 2, 3, 4])));
+        assert!("zipf:nan".parse::<Pattern>().is_err());
+        assert!("1:0".parse::<Data>().is_err());
+        assert!("0".parse::<Flush>().is_err());
+        assert!("3-1".parse::<CpuList>().is_err());
+    }
+}

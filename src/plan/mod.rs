@@ -1,0 +1,256 @@
+//! Workloads, cases, units and their validation. Nothing here does I/O.
+
+mod budget;
+mod check;
+mod choices;
+mod facts;
+pub mod format;
+mod matrix;
+mod requirement;
+pub mod survey;
+mod units;
+mod wish;
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+pub use choices::{Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Mode, Op, Pattern};
+pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
+pub use matrix::{Matrix, Setting};
+pub use requirement::Requirement;
+pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
+pub use wish::Wish;
+
+/// Everything that an invocation will do, with every default filled in.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub targets: Vec<TargetFacts>,
+    pub cases: Vec<Case>,
+    pub schedule: Schedule,
+    /// Choices made on the user's behalf, which the report repeats.
+    pub notes: Vec<String>,
+}
+
+/// What holds for all the cases of an invocation.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub rounds: u32,
+    pub warmup: Duration,
+    /// Warm up until the rate settles, for at most `budget`.
+    pub steady: bool,
+    /// Add rounds until the intervals are this tight, for at most `budget`.
+    pub precision: Option<Share>,
+    pub budget: Duration,
+    pub headroom: bool,
+    pub verify: bool,
+    pub seed: u64,
+    /// Whether the user chose the seed, so that data on the target must bear it.
+    pub seed_given: bool,
+    /// The CPUs that workers are pinned to, in turn; none means unpinned.
+    pub cpus: Vec<usize>,
+    pub max_write: Option<Bytes>,
+}
+
+/// Workloads that run at the same time: one row of a report.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub label: String,
+    /// The settings that set this case apart from the others.
+    pub variant: Vec<Setting>,
+    /// Cases of one chain run one after the other, in the order of the plan.
+    pub chain: usize,
+    /// The case whose writes this one reads back.
+    pub reads_back: Option<usize>,
+    pub workloads: Vec<Workload>,
+    pub rate: Rate,
+    pub limit: Limit,
+    /// Why the case cannot run.
+    pub skipped: Option<String>,
+}
+
+/// When a trial ends: at whichever comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limit {
+    pub time: Option<Duration>,
+    pub bytes: Option<Bytes>,
+}
+
+/// One stream of I/O on one target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    /// An index into the plan's targets.
+    pub target: usize,
+    pub op: Op,
+    pub read_share: Share,
+    pub pattern: Pattern,
+    pub block: Bytes,
+    pub engine: EngineKind,
+    pub mode: Mode,
+    pub threads: u32,
+    pub depth: u32,
+    pub data: Data,
+    pub flush: Flush,
+    pub flush_with: FlushWith,
+    /// For a read, how the file that it reads was made.
+    pub allocation: Allocation,
+    pub buffer_offset: Bytes,
+    pub region: Region,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub offset: Bytes,
+    pub size: Bytes,
+}
+
+/// Tells apart the files that an invocation works on. A directory gets a scratch file for each
+/// kind of data that is read or overwritten, and another for each that is written anew.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct VolumeId {
+    pub target: usize,
+    pub scratch: Option<Scratch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scratch {
+    /// Fully written before the first trial, rather than emptied before each.
+    pub filled: bool,
+    pub data: Data,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self {
+            rounds: 10,
+            warmup: Duration::from_secs(1),
+            steady: false,
+            precision: None,
+            budget: Duration::from_secs(60),
+            headroom: false,
+            verify: false,
+            // Short enough to retype, and exact in any reader of JSON.
+            seed: RandomState::new().hash_one(()) >> 32,
+            seed_given: false,
+            cpus: Vec::new(),
+            max_write: None,
+        }
+    }
+}
+
+impl Plan {
+    pub fn runnable(&self) -> impl Iterator<Item = (usize, &Case)> {
+        self.cases.iter().enumerate().filter(|(_, case)| case.skipped.is_none())
+    }
+
+    /// The workloads that will touch a target.
+    pub fn real_workloads(&self) -> impl Iterator<Item = &Workload> {
+        let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);
+        workloads.filter(|workload| workload.engine != EngineKind::Null)
+    }
+
+    pub fn volume_of(&self, workload: &Workload) -> VolumeId {
+        let scratch =
+            Scratch { filled: workload.allocation == Allocation::Overwrite, data: workload.data };
+        let in_directory = self.targets[workload.target].kind == TargetKind::Directory;
+        VolumeId { target: workload.target, scratch: in_directory.then_some(scratch) }
+    }
+
+    /// Each file that the plan needs, with the workloads that use it.
+    pub fn volumes(&self) -> Vec<(VolumeId, Vec<&Workload>)> {
+        let mut volumes: Vec<(VolumeId, Vec<&Workload>)> = Vec::new();
+        for workload in self.real_workloads() {
+            let id = self.volume_of(workload);
+            match volumes.iter_mut().find(|(known, _)| *known == id) {
+                Some((_, users)) => users.push(workload),
+                None => volumes.push((id, vec![workload])),
+            }
+        }
+        volumes
+    }
+
+    /// The runnable cases of each chain, in order.
+    pub fn chains(&self) -> Vec<Vec<usize>> {
+        let runnable: Vec<_> = self.runnable().collect();
+        let chains = runnable.chunk_by(|(_, a), (_, b)| a.chain == b.chain);
+        chains.map(|chain| chain.iter().map(|(index, _)| *index).collect()).collect()
+    }
+}
+
+impl Case {
+    pub fn threads(&self) -> u64 {
+        self.workloads.iter().map(|workload| u64::from(workload.threads)).sum()
+    }
+
+    /// The block size, which all the workloads of a case share.
+    pub fn block(&self) -> Bytes {
+        self.workloads[0].block
+    }
+
+    pub fn writes_data(&self) -> bool {
+        self.workloads.iter().any(|w| w.op.writes_data() && w.engine != EngineKind::Null)
+    }
+}
+
+impl Limit {
+    pub fn of_time(time: Duration) -> Self {
+        Self { time: Some(time), bytes: None }
+    }
+
+    pub fn at_most(self, bytes: Bytes) -> Self {
+        Self { bytes: Some(self.bytes.map_or(bytes, |own| own.min(bytes))), ..self }
+    }
+}
+
+impl Workload {
+    pub fn blocks(&self) -> u64 {
+        self.region.size.0 / self.block.0.max(1)
+    }
+
+    /// The distance from one request's buffer to the next, which keeps each at the same place in
+    /// its page.
+    pub fn buffer_stride(&self) -> Bytes {
+        Bytes((self.block.0 + self.buffer_offset.0).next_multiple_of(Bytes::PAGE.0))
+    }
+}
+
+impl Region {
+    pub fn range(self) -> std::ops::Range<u64> {
+        self.offset.0..self.offset.0 + self.size.0
+    }
+
+    /// The smallest region that holds the regions of all `workloads`.
+    pub fn around(workloads: &[&Workload]) -> Self {
+        let ranges = || workloads.iter().map(|workload| workload.region.range());
+        let start = ranges().map(|range| range.start).min().unwrap_or(0);
+        let end = ranges().map(|range| range.end).max().unwrap_or(0);
+        Self { offset: Bytes(start), size: Bytes(end - start) }
+    }
+}
+
+#[cfg(test)]
+pub mod testing {
+    use super::*;
+
+    pub fn machine() -> MachineFacts {
+        let available_memory = Bytes::gib(8);
+        MachineFacts { available_memory, allowed_cpus: vec![0, 1], missing_engines: Vec::new() }
+    }
+
+    pub fn device() -> TargetFacts {
+        let direct = Ok(Alignment { block: Bytes::SECTOR, memory: Bytes::SECTOR });
+        TargetFacts {
+            kind: TargetKind::Block,
+            size: Bytes::gib(100),
+            direct,
+            ..TargetFacts::null()
+        }
+    }
+
+    pub fn directory() -> TargetFacts {
+        TargetFacts { kind: TargetKind::Directory, ..device() }
+    }
+
+    pub fn schedule() -> Schedule {
+        Schedule { seed: 1, ..Schedule::default() }
+    }
+}

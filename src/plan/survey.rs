@@ -1,0 +1,164 @@
+//! The standard overview: its rows, and how they shrink to suit slow media.
+
+use std::time::Duration;
+
+use super::matrix::{Draft, assemble};
+use super::wish::default_scratch;
+use super::{
+    Bytes, Extent, Flush, Limit, MachineFacts, Mode, Op, Pattern, Plan, Schedule, Setting,
+    TargetFacts, TargetKind, Wish,
+};
+use crate::failure::{Failure, Result};
+
+/// Rounds stop early rather than run past this.
+pub const DURATION: Duration = Duration::from_secs(45);
+pub const ROUNDS: u32 = 8;
+pub const FEWEST_ROUNDS: u32 = 3;
+pub const TRIAL_TIME: Duration = Duration::from_millis(500);
+pub const WARMUP: Duration = Duration::from_millis(200);
+pub const MAX_WRITE: Bytes = Bytes::gib(8);
+
+/// The longest that filling the scratch file should take.
+const FILL_TIME: Duration = Duration::from_secs(4);
+const SMALLEST_SCRATCH: Bytes = Bytes::mib(4);
+const LARGEST_BLOCK: Bytes = Bytes::mib(1);
+
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub target: TargetFacts,
+    /// Whether the user gave up what a file or device holds.
+    pub may_destroy: bool,
+    pub offset: Option<Extent>,
+    pub size: Option<Extent>,
+    pub trial_time: Duration,
+    pub schedule: Schedule,
+}
+
+impl Survey {
+    pub fn writes(&self) -> bool {
+        let allowed = self.may_destroy || self.target.kind == TargetKind::Directory;
+        allowed && self.schedule.max_write != Some(Bytes(0))
+    }
+
+    /// A short, flushed, sequential write that tells how slow the medium is.
+    pub fn probe(&self, machine: &MachineFacts) -> Option<Plan> {
+        let most = self.probe_bytes()?;
+        // Without direct I/O the time limit would bound only the copying, not the writing.
+        let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
+        let limit = Limit::of_time(Duration::from_millis(300)).at_most(most);
+        let wish = Wish { op: Op::Write, flush, limit, ..self.wish(None) };
+        let draft = Draft { label: None, variant: Vec::new(), chain: 0, wish };
+        let schedule = Schedule {
+            rounds: 1,
+            warmup: Duration::ZERO,
+            headroom: false,
+            ..self.schedule.clone()
+        };
+        assemble(vec![draft], vec![self.target.clone()], machine, schedule).ok()
+    }
+
+    /// A cap too small to spare a block for the probe also leaves nothing for it to shrink.
+    fn probe_bytes(&self) -> Option<Bytes> {
+        let bytes = Bytes(self.write_cap().0 / 32).min(Bytes::mib(64));
+        (self.writes() && bytes >= LARGEST_BLOCK).then_some(bytes)
+    }
+
+    /// `write_bytes_per_second` is what the probe found, if one ran.
+    pub fn plan(
+        &self,
+        machine: &MachineFacts,
+        write_bytes_per_second: Option<f64>,
+    ) -> Result<Plan> {
+        if self.target.kind == TargetKind::Directory && !self.writes() {
+            return Err(Failure::usage(
+                "--max-write 0 makes the survey read-only, but a directory needs a scratch file",
+                "name an existing file or a device",
+            ));
+        }
+        let written_in = |time: Duration| {
+            write_bytes_per_second.map(|rate| Bytes((rate * time.as_secs_f64()) as u64))
+        };
+        let base = self.wish(written_in(FILL_TIME));
+        // The page cache takes data far faster than the medium, and the flush waits for it all.
+        let most_dirty = written_in(self.trial_time).map(|bytes| bytes.max(LARGEST_BLOCK));
+
+        let rows =
+            rows(&base).into_iter().filter(|(.., wish)| self.writes() || wish.op == Op::Read);
+        let drafts = rows.enumerate().map(|(chain, (label, variant, mut wish))| {
+            let buffered = wish.mode == Some(Mode::Buffered) || self.target.direct.is_err();
+            if let Some(most) = most_dirty.filter(|_| wish.op == Op::Write && buffered) {
+                wish.limit = wish.limit.at_most(most);
+            }
+            Draft { label: Some(label.to_owned()), variant, chain, wish }
+        });
+        // The rows share what the probe leaves of the cap.
+        let max_write = Some(Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0));
+        let schedule = Schedule { max_write, ..self.schedule.clone() };
+        let plan = assemble(drafts.collect(), vec![self.target.clone()], machine, schedule)?;
+        Ok(Plan { schedule: self.schedule.clone(), ..plan })
+    }
+
+    fn write_cap(&self) -> Bytes {
+        self.schedule.max_write.unwrap_or(MAX_WRITE)
+    }
+
+    fn wish(&self, fillable: Option<Bytes>) -> Wish {
+        let scratch = (self.target.kind == TargetKind::Directory).then(|| {
+            let affordable = Bytes(self.write_cap().0 / 8).max(LARGEST_BLOCK);
+            let size = default_scratch(&self.target).min(affordable);
+            let size = fillable.map_or(size, |bytes| size.min(bytes.max(SMALLEST_SCRATCH)));
+            Extent::Bytes(size.round_down_to(LARGEST_BLOCK).max(LARGEST_BLOCK))
+        });
+        let limit = Limit::of_time(self.trial_time);
+        Wish { offset: self.offset, size: self.size.or(scratch), limit, ..Wish::default() }
+    }
+}
+
+/// Each row's label, the settings by which it is compared, and its wish.
+fn rows(base: &Wish) -> Vec<(&'static str, Vec<Setting>, Wish)> {
+    let sequential = |label, op, mode| {
+        let wish = Wish { op, mode: Some(mode), ..base.clone() };
+        (label, vec![Setting::Mode(mode), Setting::Op(op)], wish)
+    };
+    let random = |label, op, depth, flush| {
+        (label, Vec::new(), Wish { op, pattern: Pattern::Random, depth, flush, ..base.clone() })
+    };
+    vec![
+        sequential("seq read direct", Op::Read, Mode::Direct),
+        sequential("seq read buffered", Op::Read, Mode::Buffered),
+        sequential("seq write direct", Op::Write, Mode::Direct),
+        sequential("seq write buffered", Op::Write, Mode::Buffered),
+        random("4k read depth 1", Op::Read, 1, Flush::End),
+        random("4k read depth 32", Op::Read, 32, Flush::End),
+        random("4k write", Op::Write, 1, Flush::End),
+        random("4k write + flush", Op::Write, 1, Flush::Every(1)),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{device, directory, machine, schedule};
+
+    fn survey(target: TargetFacts) -> Survey {
+        let schedule = Schedule { rounds: ROUNDS, max_write: Some(MAX_WRITE), ..schedule() };
+        let trial_time = TRIAL_TIME;
+        Survey { target, may_destroy: false, offset: None, size: None, trial_time, schedule }
+    }
+
+    #[test]
+    fn slow_media_get_a_small_file_and_little_dirty_data() {
+        let plan = survey(directory()).plan(&machine(), Some(Bytes::mib(8).0 as f64)).unwrap();
+        assert_eq!(plan.fill_bytes(), Bytes::mib(32));
+        assert_eq!(plan.cases[3].limit.bytes, Some(Bytes::mib(4)));
+        let plan = survey(directory()).plan(&machine(), Some(3e9)).unwrap();
+        assert_eq!(plan.fill_bytes(), Bytes::gib(1));
+    }
+
+    #[test]
+    fn a_device_gets_only_reads() {
+        let plan = survey(device()).plan(&machine(), None).unwrap();
+        let ops: Vec<_> = plan.real_workloads().map(|workload| workload.op).collect();
+        assert_eq!(ops, [Op::Read; 4]);
+    }
+}

@@ -1,0 +1,170 @@
+//! One case as the user asked for it, and how its gaps are filled.
+
+use std::time::Duration;
+
+use super::{
+    Allocation, Bytes, Data, EngineKind, Extent, Flush, FlushWith, Limit, MachineFacts, Mode, Op,
+    Pattern, Rate, Region, Setting, Share, TargetFacts, TargetKind, Workload,
+};
+
+const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
+
+#[derive(Clone, Debug)]
+pub struct Wish {
+    /// Indexes into the plan's targets; several run together.
+    pub targets: Vec<usize>,
+    pub op: Op,
+    pub read_share: Share,
+    pub pattern: Pattern,
+    pub block: Option<Bytes>,
+    pub engine: EngineKind,
+    /// Makes `auto` pick an engine that can queue even at depth 1, as a sweep of depths needs.
+    pub must_queue: bool,
+    pub mode: Option<Mode>,
+    pub threads: u32,
+    pub depth: u32,
+    pub data: Data,
+    pub rate: Rate,
+    pub flush: Flush,
+    pub flush_with: FlushWith,
+    pub allocation: Option<Allocation>,
+    pub buffer_offset: Bytes,
+    pub offset: Option<Extent>,
+    pub size: Option<Extent>,
+    pub limit: Limit,
+}
+
+impl Default for Wish {
+    fn default() -> Self {
+        Self {
+            targets: vec![0],
+            op: Op::Read,
+            read_share: Share(0.7),
+            pattern: Pattern::Sequential,
+            block: None,
+            engine: EngineKind::Auto,
+            must_queue: false,
+            mode: None,
+            threads: 1,
+            depth: 1,
+            data: Data::Random,
+            rate: Rate::Unlimited,
+            flush: Flush::End,
+            flush_with: FlushWith::Fdatasync,
+            allocation: None,
+            buffer_offset: Bytes(0),
+            offset: None,
+            size: None,
+            limit: Limit::of_time(Duration::from_secs(1)),
+        }
+    }
+}
+
+impl Wish {
+    pub fn with(mut self, setting: &Setting) -> Self {
+        match *setting {
+            Setting::Target { index, .. } => self.targets = vec![index],
+            Setting::Op(op) => self.op = op,
+            Setting::Pattern(pattern) => self.pattern = pattern,
+            Setting::Block(block) => self.block = Some(block),
+            Setting::Engine(engine) => self.engine = engine,
+            Setting::Mode(mode) => self.mode = Some(mode),
+            Setting::Threads(threads) => self.threads = threads,
+            Setting::Depth(depth) => self.depth = depth,
+            Setting::Data(data) => self.data = data,
+            Setting::Rate(rate) => self.rate = rate,
+            Setting::Flush(flush) => self.flush = flush,
+            Setting::FlushWith(call) => self.flush_with = call,
+            Setting::Allocation(allocation) => self.allocation = Some(allocation),
+            Setting::BufferOffset(offset) => self.buffer_offset = offset,
+        }
+        self
+    }
+
+    /// The workload on target `index`, which may yet prove impossible. Fallbacks go to `notes`.
+    pub(super) fn resolve(
+        &self,
+        index: usize,
+        target: &TargetFacts,
+        machine: &MachineFacts,
+        notes: &mut Vec<String>,
+    ) -> Workload {
+        let sequential = self.pattern == Pattern::Sequential;
+        let engine = self.pick_engine(machine, notes);
+        let writes_scratch = self.op == Op::Write && target.kind == TargetKind::Directory;
+        let allocation = match self.allocation {
+            Some(allocation) if writes_scratch => allocation,
+            None if writes_scratch && sequential => Allocation::New,
+            _ => Allocation::Overwrite,
+        };
+        let block = self.block.unwrap_or(if sequential { Bytes::mib(1) } else { Bytes::kib(4) });
+        Workload {
+            target: index,
+            op: self.op,
+            read_share: self.read_share,
+            pattern: self.pattern,
+            block,
+            engine,
+            mode: self.mode.unwrap_or_else(|| default_mode(engine, target, notes)),
+            threads: self.threads,
+            depth: self.depth,
+            data: self.data,
+            flush: self.flush,
+            flush_with: self.flush_with,
+            allocation,
+            buffer_offset: self.buffer_offset,
+            region: self.region(target),
+        }
+    }
+
+    fn pick_engine(&self, machine: &MachineFacts, notes: &mut Vec<String>) -> EngineKind {
+        if self.engine != EngineKind::Auto {
+            return self.engine;
+        }
+        // With one request at a time, a plain system call is the cheapest way in.
+        if self.op == Op::Trim || (self.depth == 1 && !self.must_queue) {
+            return EngineKind::Sync;
+        }
+        let Some(why) = machine.why_missing(EngineKind::Uring) else { return EngineKind::Uring };
+        let has_aio = machine.why_missing(EngineKind::Aio).is_none();
+        let fallback = if has_aio { EngineKind::Aio } else { EngineKind::Sync };
+        notes.push(format!("The auto engine fell back to {fallback}: {why}."));
+        fallback
+    }
+
+    fn region(&self, target: &TargetFacts) -> Region {
+        let whole = match target.kind {
+            TargetKind::File | TargetKind::Block => target.size,
+            TargetKind::Null => LARGEST_DEFAULT_SCRATCH,
+            TargetKind::Directory => default_scratch(target),
+        };
+        let unit = target.direct.as_ref().map_or(Bytes::PAGE, |rule| rule.block.max(Bytes::PAGE));
+        let offset = self.offset.map_or(Bytes(0), |offset| offset.of(whole, unit));
+        let size = match (self.size, target.kind) {
+            (Some(size), _) => size.of(whole, unit),
+            (None, TargetKind::File | TargetKind::Block) => Bytes(whole.0.saturating_sub(offset.0)),
+            // A sequential trial of so many bytes would never see the rest of the file.
+            (None, TargetKind::Directory) if self.pattern == Pattern::Sequential => {
+                whole.min(self.limit.bytes.unwrap_or(whole))
+            }
+            (None, _) => whole,
+        };
+        Region { offset, size }
+    }
+}
+
+/// A quarter of the free space at most: there may be two files, and others use the disk too.
+pub(super) fn default_scratch(directory: &TargetFacts) -> Bytes {
+    LARGEST_DEFAULT_SCRATCH.min(Bytes(directory.size.0 / 4).round_down_to(Bytes::mib(1)))
+}
+
+fn default_mode(engine: EngineKind, target: &TargetFacts, notes: &mut Vec<String>) -> Mode {
+    match &target.direct {
+        _ if engine == EngineKind::Mmap => Mode::Buffered,
+        Ok(_) => Mode::Direct,
+        Err(why) => {
+            notes.push(format!("The mode fell back to buffered: {why}."));
+            Mode::Buffered
+        }
+    }
+}

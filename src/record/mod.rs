@@ -1,0 +1,291 @@
+//! The saved result of an invocation. Settings and raw counters are the truth; everything that
+//! `analysis` derives from them is written for other programs, and ignored when a record is read.
+//!
+//! Names of engines, modes and the like are plain strings, so that a record from a later release
+//! still opens.
+
+mod counters;
+mod describe;
+mod file;
+mod histogram;
+mod map;
+mod privacy;
+mod summary;
+mod target;
+mod tuning;
+mod verdict;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+pub use counters::*;
+pub use histogram::Histogram;
+pub use map::*;
+pub use summary::*;
+pub use target::*;
+pub use tuning::*;
+pub use verdict::*;
+
+/// Goes up only when an older reader would misread a newer record.
+pub const FORMAT: u32 = 1;
+
+/// The saved result of one invocation of iotoll.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    pub format: u32,
+    pub tool: Tool,
+    pub host: Host,
+    /// The command line, one word for each argument.
+    pub command: Vec<String>,
+    /// In RFC 3339 form, in UTC.
+    pub started: String,
+    /// False after an error or a signal.
+    pub complete: bool,
+    pub settings: Settings,
+    /// Choices made on the user's behalf, such as a fallback to another engine.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// All that was written, the filling of scratch files included.
+    #[serde(default)]
+    pub written_bytes: u64,
+    /// The machine at rest, before and after each trial.
+    pub background: Vec<IdleWindow>,
+    pub cases: Vec<Case>,
+    /// For `tune` only.
+    pub tuning: Option<Tuning>,
+    #[serde(skip_deserializing)]
+    pub comparisons: Vec<Comparison>,
+    #[serde(skip_deserializing)]
+    pub findings: Vec<Finding>,
+    #[serde(skip_deserializing)]
+    pub requirements: Vec<Judgement>,
+    #[serde(skip_deserializing)]
+    pub projections: Vec<Projection>,
+    #[serde(skip_deserializing)]
+    pub cost_models: Vec<CostModel>,
+    /// For a survey, what stands out, in plain sentences.
+    #[serde(skip_deserializing)]
+    pub highlights: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Tool {
+    pub name: String,
+    pub version: String,
+    /// A build without optimisation bills its own slowness to the storage.
+    #[serde(default)]
+    pub optimised: bool,
+}
+
+/// The machine. Its name and serial numbers are left out, as records get posted in public.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Host {
+    pub kernel: String,
+    pub architecture: String,
+    pub cpu_model: Option<String>,
+    /// Those online.
+    pub cpus: u32,
+    pub memory_bytes: Option<u64>,
+    /// Whether iotoll ran as root.
+    pub privileged: bool,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// `survey`, `run`, `watch` and so on.
+    pub subcommand: String,
+    pub label: Option<String>,
+    pub rounds: u32,
+    pub warmup_seconds: f64,
+    pub steady: bool,
+    pub precision_share: Option<f64>,
+    pub budget_seconds: f64,
+    pub headroom: bool,
+    pub verify: bool,
+    pub seed: u64,
+    pub cpus: Vec<usize>,
+    pub max_write_bytes: Option<u64>,
+    /// How close two figures must be shown to lie to be called the same.
+    pub margin_share: Option<f64>,
+    /// The rates of `--project`, as they would be typed.
+    pub project: Vec<String>,
+    /// The conditions of `--require`.
+    pub require: Vec<String>,
+}
+
+/// Workloads that ran at the same time: one row of a report.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Case {
+    pub label: String,
+    /// The options that set this case apart from the others, and their values.
+    #[serde(default)]
+    pub variant: BTreeMap<String, String>,
+    pub status: Status,
+    #[serialize_always]
+    pub reason: Option<String>,
+    pub failure: Option<Fault>,
+    pub workloads: Vec<Workload>,
+    /// `--rate` as it would be typed.
+    pub rate: Option<String>,
+    /// The pace that `rate` came to.
+    pub paced_iops: Option<f64>,
+    pub trial_seconds: Option<f64>,
+    pub trial_bytes: Option<u64>,
+    pub trials: Vec<Trial>,
+    /// For `zones` only.
+    pub map: Option<Map>,
+    #[serde(skip_deserializing)]
+    pub summary: Option<Summary>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    Failed,
+    Skipped,
+    #[default]
+    #[serde(other)]
+    Partial,
+}
+
+/// Where a case failed, and how.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    /// `io`, or for a failed verification `corrupt`, `misplaced` or `stale`.
+    pub kind: String,
+    pub offset_bytes: Option<u64>,
+}
+
+/// One stream of I/O on one target.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Workload {
+    pub target: Target,
+    pub op: String,
+    /// For `mixed`, from 0 to 1.
+    pub read_share: Option<f64>,
+    pub pattern: String,
+    pub block_bytes: u64,
+    pub engine: String,
+    pub mode: String,
+    pub depth: u32,
+    pub threads: u32,
+    pub data: String,
+    pub flush: Option<String>,
+    pub flush_with: Option<String>,
+    pub allocation: Option<String>,
+    pub buffer_offset_bytes: u64,
+    pub offset_bytes: u64,
+    pub size_bytes: u64,
+    /// The part of an existing file's region that lay in holes and unwritten extents.
+    pub unwritten_bytes: Option<u64>,
+}
+
+/// One timed execution of a case.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    pub round: u32,
+    pub role: Role,
+    /// Since the invocation began.
+    pub start_seconds: f64,
+    pub wall_seconds: f64,
+    /// Reads, writes and trims; flushes never count.
+    pub ios: u64,
+    pub bytes: u64,
+    /// True when an error or a signal ended the trial early.
+    #[serde(default)]
+    pub cut_short: bool,
+    pub hosts: Vec<HostCounters>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    #[default]
+    Measure,
+    Warmup,
+    Headroom,
+    /// Also stands for any role that this release does not know, as no summary uses it.
+    #[serde(other)]
+    Search,
+}
+
+impl Record {
+    pub fn is_survey(&self) -> bool {
+        self.settings.subcommand == "survey"
+    }
+
+    /// The cases that have figures, with their indexes.
+    pub fn summarised(&self) -> impl Iterator<Item = (usize, &Case, &Summary)> {
+        let cases = self.cases.iter().enumerate();
+        cases.filter_map(|(index, case)| Some((index, case, case.summary.as_ref()?)))
+    }
+}
+
+impl Settings {
+    pub const USUAL_MARGIN_SHARE: f64 = 0.05;
+
+    pub fn margin(&self) -> f64 {
+        self.margin_share.unwrap_or(Self::USUAL_MARGIN_SHARE)
+    }
+}
+
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Partial => "partial",
+        }
+    }
+}
+
+impl Case {
+    /// The trials that figures rest on: whole ones, or failing those the ones cut short.
+    pub fn trials_in(&self, role: Role) -> Vec<&Trial> {
+        let all = self.trials.iter().filter(|trial| trial.role == role && trial.wall_seconds > 0.0);
+        let (cut, whole): (Vec<_>, Vec<_>) = all.partition(|trial| trial.cut_short);
+        if whole.is_empty() {
+            cut.into_iter().filter(|trial| trial.ios > 0 || self.workloads.is_empty()).collect()
+        } else {
+            whole
+        }
+    }
+
+    /// Whether flushing is part of the workload. One closing flush has no percentiles worth the name.
+    pub fn flushes_often(&self) -> bool {
+        let mut flushes = self.workloads.iter().filter_map(|workload| workload.flush.as_deref());
+        flushes.any(|flush| flush.parse::<u64>().is_ok())
+    }
+
+    pub fn measured(&self) -> Vec<&Trial> {
+        self.trials_in(Role::Measure)
+    }
+}
+
+impl Trial {
+    pub fn workloads(&self) -> impl Iterator<Item = &WorkloadCounters> {
+        self.hosts.iter().flat_map(|host| &host.workloads)
+    }
+
+    pub fn iops(&self) -> f64 {
+        self.ios as f64 / self.wall_seconds
+    }
+
+    pub fn bytes_per_second(&self) -> f64 {
+        self.bytes as f64 / self.wall_seconds
+    }
+}

@@ -1,0 +1,250 @@
+//! The figures of one case, derived from its trials.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+/// A mean with its 95% interval, which is null after a single trial.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Estimate {
+    pub mean: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Summary {
+    /// The number of trials that the figures rest on.
+    pub trials: u32,
+    /// Summed over those trials.
+    pub wall_seconds: f64,
+    #[serde(flatten)]
+    pub overall: Figures,
+    /// For a paced run: from when each request was due until it completed.
+    pub latency_from_due_ns: Option<Latency>,
+    #[serde(flatten)]
+    pub streams: Streams,
+    pub workloads: Vec<WorkloadSummary>,
+    /// The mean number of requests that each thread had in flight.
+    pub depth_reached: Option<f64>,
+    pub longest_stall_ns: Option<u64>,
+    pub verified_bytes: Option<u64>,
+    /// The bytes that the devices under the target moved, over those that the case moved.
+    pub device_share: Option<f64>,
+    pub devices: Vec<DeviceSummary>,
+    pub busiest: Option<Busiest>,
+    pub cpu: CpuSummary,
+    pub headroom: Option<Headroom>,
+    pub steady: Option<Steadiness>,
+    pub cliff: Option<Cliff>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Figures {
+    pub ios: u64,
+    pub bytes: u64,
+    pub iops: Estimate,
+    pub bytes_per_second: Estimate,
+    pub latency_ns: Option<Latency>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Streams {
+    pub read: Option<Figures>,
+    pub write: Option<Figures>,
+    pub trim: Option<Figures>,
+    pub flush: Option<Figures>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct WorkloadSummary {
+    #[serde(flatten)]
+    pub overall: Figures,
+    #[serde(flatten)]
+    pub streams: Streams,
+}
+
+/// Over the requests of all trials together.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Latency {
+    pub mean: f64,
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub p999: f64,
+    pub max: f64,
+    /// `p50` again, with an interval as wide as the trials' own medians vary.
+    pub p50_estimate: Estimate,
+    pub p99_estimate: Estimate,
+}
+
+/// One device's work, summed over the trials.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct DeviceSummary {
+    pub name: String,
+    pub kind: String,
+    pub read_ios: u64,
+    pub read_bytes: u64,
+    pub write_ios: u64,
+    pub write_bytes: u64,
+    pub busy_share: Option<f64>,
+    pub mean_queue: Option<f64>,
+}
+
+/// The resource that was in use for the largest share of the time.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Busiest {
+    /// A device's name, `one core` or `all cores`.
+    pub resource: String,
+    pub share: f64,
+}
+
+/// The toll: CPU time, anywhere on the machine, that would have been idle without this I/O.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct CpuSummary {
+    /// The sources that were used, joined by `+`.
+    pub method: String,
+    /// Whether the toll includes interrupts on idle CPUs, which the scheduler's clock misses.
+    pub includes_interrupts: bool,
+    pub cores: Estimate,
+    pub ns_per_io: Option<Estimate>,
+    pub seconds_per_gib: Option<Estimate>,
+    /// This process alone, with its ring threads and without the payload.
+    pub own_cores: Estimate,
+    /// Making and checking test data, which is no part of the toll.
+    pub payload_cores: Estimate,
+    /// As `time` would give them, summed over the trials; the payload is in the user time.
+    pub user_seconds: f64,
+    pub system_seconds: f64,
+    /// Shares of the whole machine.
+    pub idle_share: Option<f64>,
+    pub interrupt_share: Option<f64>,
+    pub steal_share: Option<f64>,
+    /// They sum to `cores.mean`.
+    pub parts: Vec<Part>,
+    /// What the machine used at rest, which is already taken out.
+    pub background_cores: Option<f64>,
+    /// The meter and the progress bar inside timed windows, which is no part of the toll.
+    pub meter_cores: f64,
+    /// The toll as `/proc/stat`, and so `top`, would have it: a cross-check.
+    pub tick_cores: Option<f64>,
+    pub per_cpu: Vec<CpuLoad>,
+    pub interrupts_per_io: Option<f64>,
+    pub context_switches_per_io: Option<f64>,
+    pub cycles_per_io: Option<f64>,
+    pub instructions_per_io: Option<f64>,
+    /// Extrapolations: the rates at which the toll would fill one core, and all of them.
+    pub one_core_bytes_per_second: Option<f64>,
+    pub all_cores_bytes_per_second: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Part {
+    pub kind: PartKind,
+    pub name: String,
+    pub cores: f64,
+    /// For kernel threads, the busiest of those that the part groups.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PartKind {
+    User,
+    System,
+    Ring,
+    KernelThread,
+    Process,
+    Interrupt,
+    Unattributed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct CpuLoad {
+    pub cpu: u32,
+    pub busy_share: f64,
+}
+
+/// The case again, beside an idle-priority spinner on every CPU.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Headroom {
+    /// The share of the machine that the spinners really got.
+    pub kept_share: Estimate,
+    pub bytes_per_second: Estimate,
+    /// That rate over the rate without spinners.
+    pub rate_ratio: Option<f64>,
+}
+
+/// How the warm-up of `--steady` ended.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Steadiness {
+    pub settled: bool,
+    pub warmup_seconds: f64,
+    /// Over the last five windows, as shares of their mean.
+    pub range_share: Option<f64>,
+    pub slope_share: Option<f64>,
+}
+
+/// A lasting drop in the rate, as when a drive's write cache fills.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Cliff {
+    pub after_bytes: u64,
+    pub after_seconds: f64,
+    pub before_bytes_per_second: f64,
+    pub after_bytes_per_second: f64,
+}
+
+impl Streams {
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, &Figures)> {
+        let all = [
+            ("read", &self.read),
+            ("write", &self.write),
+            ("trim", &self.trim),
+            ("flush", &self.flush),
+        ];
+        all.into_iter().filter_map(|(name, figures)| Some((name, figures.as_ref()?)))
+    }
+}
+
+impl Latency {
+    pub fn named(self) -> [(&'static str, f64); 6] {
+        let Self { mean, p50, p90, p99, p999, max, .. } = self;
+        [("mean", mean), ("p50", p50), ("p90", p90), ("p99", p99), ("p999", p999), ("max", max)]
+    }
+}
+
+impl Estimate {
+    pub fn interval(self) -> Option<(f64, f64)> {
+        self.low.zip(self.high)
+    }
+
+    /// `factor` must not be negative.
+    pub fn scaled(self, factor: f64) -> Self {
+        let scale = |value: f64| value * factor;
+        Self { mean: scale(self.mean), low: self.low.map(scale), high: self.high.map(scale) }
+    }
+
+    /// The reciprocal of a positive ratio.
+    pub fn inverse(self) -> Self {
+        Self {
+            mean: self.mean.recip(),
+            low: self.high.map(f64::recip),
+            high: self.low.map(f64::recip),
+        }
+    }
+
+    /// Half the interval's width, as a share of the mean.
+    pub fn relative_margin(self) -> Option<f64> {
+        let (low, high) = self.interval().filter(|_| self.mean > 0.0)?;
+        Some((high - self.mean).max(self.mean - low) / self.mean)
+    }
+}

@@ -1,0 +1,72 @@
+//! What a target is, and what lies under it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Target {
+    pub path: String,
+    /// `directory`, `file`, `block` or `null`.
+    pub kind: String,
+    /// Of a file or device.
+    pub size_bytes: Option<u64>,
+    /// Of a directory.
+    pub free_bytes: Option<u64>,
+    /// What direct I/O needs of offsets and lengths, where the kernel says. Zero means that the
+    /// filesystem accepts direct I/O and then uses the page cache.
+    pub alignment_bytes: Option<u64>,
+    /// What direct I/O needs of addresses, where the kernel says.
+    pub memory_alignment_bytes: Option<u64>,
+    /// A tree, listed depth first from the target downwards.
+    pub stack: Vec<Layer>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Layer {
+    /// 0 at the top; a layer rests on the following ones of the next level.
+    pub level: u32,
+    /// `filesystem`, `partition`, `device-mapper`, `md`, `loop` or `disk`.
+    pub kind: String,
+    /// The kernel's name for a device, or a filesystem's mount point.
+    pub name: String,
+    /// The filesystem's type, the mapping's type, the RAID level, or the disk's driver.
+    pub driver: Option<String>,
+    pub model: Option<String>,
+    pub size_bytes: Option<u64>,
+    pub options: Option<String>,
+    pub backing_file: Option<String>,
+    pub scheduler: Option<String>,
+    /// `write back` or `write through`, as the kernel believes.
+    pub write_cache: Option<String>,
+    pub rotational: Option<bool>,
+}
+
+impl Target {
+    /// The layers that rest on nothing known.
+    pub fn bottom(&self) -> impl Iterator<Item = &Layer> {
+        let rests_on_next = |index: usize, layer: &Layer| {
+            self.stack.get(index + 1).is_some_and(|next| next.level > layer.level)
+        };
+        let layers = self.stack.iter().enumerate();
+        layers.filter(move |(index, layer)| !rests_on_next(*index, layer)).map(|(_, layer)| layer)
+    }
+}
+
+impl Layer {
+    pub const FILESYSTEM: &str = "filesystem";
+
+    /// The type, if this layer is a filesystem.
+    pub fn filesystem(&self) -> Option<&str> {
+        self.driver.as_deref().filter(|_| self.kind == Self::FILESYSTEM)
+    }
+
+    /// Whether this layer keeps its data in memory.
+    pub fn is_memory(&self) -> bool {
+        matches!(self.filesystem(), Some("tmpfs" | "ramfs" | "devtmpfs" | "rootfs"))
+    }
+}

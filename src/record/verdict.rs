@@ -1,0 +1,97 @@
+//! What is concluded from several cases, or from a case and a question. A case is named by its
+//! index in the record's `cases`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+use super::Estimate;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Comparison {
+    pub baseline: usize,
+    pub other: usize,
+    /// The one option in which the two differ.
+    pub setting: String,
+    pub metric: Metric,
+    /// Other over baseline. The interval is widened for the number of comparisons.
+    pub ratio: Estimate,
+    pub verdict: Verdict,
+    /// When unsure: about how many more trials would settle it.
+    pub more_trials: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    BytesPerSecond,
+    CpuNsPerIo,
+    CpuSecondsPerGib,
+    LatencyP99Ns,
+    FlushP99Ns,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Higher,
+    Lower,
+    /// Shown to lie within the margin.
+    Same,
+    Unsure,
+}
+
+/// Something that may make a figure mislead.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Finding {
+    pub code: String,
+    pub cases: Vec<usize>,
+    /// The figures behind the message, with units in their names.
+    pub evidence: BTreeMap<String, serde_json::Value>,
+    pub message: String,
+    pub advice: String,
+}
+
+/// One `--require` condition, held against one case.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Judgement {
+    pub condition: String,
+    pub case: usize,
+    /// Absent when the case has no such figure.
+    pub value: Option<f64>,
+    pub met: bool,
+    /// Whether the threshold lies inside the figure's interval.
+    pub close: bool,
+}
+
+/// An extrapolation: the cores that a case would need at another speed.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Projection {
+    pub rate: String,
+    pub case: usize,
+    pub cores: Estimate,
+    pub differences: Vec<ProjectedDifference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ProjectedDifference {
+    pub baseline: usize,
+    /// Beyond what the baseline would need; negative when fewer.
+    pub more_cores: Estimate,
+}
+
+/// The toll of one I/O as a fixed cost plus a cost for each byte, fitted over block sizes.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct CostModel {
+    pub cases: Vec<usize>,
+    pub ns_per_io: f64,
+    pub ns_per_byte: f64,
+    /// The most that the fit misses any case by. Absent with two sizes, which any line fits.
+    pub worst_error_share: Option<f64>,
+}

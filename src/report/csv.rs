@@ -1,0 +1,126 @@
+//! One row for each case, in the record's own units.
+
+use super::printable;
+use crate::record::{Case, Estimate, Latency, Record, Summary, Workload};
+
+type Row = Vec<(String, String)>;
+
+pub fn render(records: &[Record]) -> String {
+    let rows = records
+        .iter()
+        .flat_map(|record| (0..record.cases.len()).map(|index| case_row(record, index)));
+    write(rows)
+}
+
+/// The first row gives the header.
+pub(super) fn write(rows: impl IntoIterator<Item = Row>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for (number, row) in rows.into_iter().enumerate() {
+        let (names, values): (Vec<_>, Vec<_>) = row.into_iter().unzip();
+        // Writing to memory cannot fail.
+        let _ = (number == 0).then(|| writer.write_record(names));
+        let _ = writer.write_record(values);
+    }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+pub(super) fn text(text: &str) -> String {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
+
+fn case_row(record: &Record, index: usize) -> Row {
+    let case = &record.cases[index];
+    let findings = record.findings.iter().filter(|finding| finding.cases.contains(&index));
+    let mut row = description(case);
+    row.extend(figures(case.summary.as_ref()));
+    let rest = [
+        ("findings", findings.map(|finding| finding.code.as_str()).collect::<Vec<_>>().join(" ")),
+        ("reason", case.reason.clone().unwrap_or_default()),
+        ("record", record.settings.label.clone().unwrap_or_default()),
+        ("started", record.started.clone()),
+    ];
+    row.extend(rest.map(|(name, value)| (name.to_owned(), text(&value))));
+    row
+}
+
+fn description(case: &Case) -> Row {
+    let setting = |value: fn(&Workload) -> String| {
+        let mut values: Vec<_> = case.workloads.iter().map(value).collect();
+        values.dedup();
+        values.join(" + ")
+    };
+    let cells = [
+        ("label", case.label.clone()),
+        ("status", case.status.word().to_owned()),
+        ("target", setting(|workload| workload.target.path.clone())),
+        ("op", setting(|workload| workload.op.clone())),
+        ("pattern", setting(|workload| workload.pattern.clone())),
+        ("block_bytes", setting(|workload| workload.block_bytes.to_string())),
+        ("engine", setting(|workload| workload.engine.clone())),
+        ("mode", setting(|workload| workload.mode.clone())),
+        ("depth", setting(|workload| workload.depth.to_string())),
+        ("threads", setting(|workload| workload.threads.to_string())),
+    ];
+    cells.into_iter().map(|(name, value)| (name.to_owned(), text(&value))).collect()
+}
+
+/// What was not measured is an empty cell.
+fn figures(summary: Option<&Summary>) -> Row {
+    let mut cells = Vec::new();
+    let mut add = |name: String, value: Option<f64>| {
+        cells.push((name, value.map(|value| value.to_string()).unwrap_or_default()))
+    };
+    let cpu = summary.map(|summary| &summary.cpu);
+    add("trials".to_owned(), summary.map(|summary| summary.trials.into()));
+    let estimates: [(&str, Option<Estimate>); 5] = [
+        ("bytes_per_second", summary.map(|summary| summary.overall.bytes_per_second)),
+        ("iops", summary.map(|summary| summary.overall.iops)),
+        ("cores", cpu.map(|cpu| cpu.cores)),
+        ("cpu_ns_per_io", cpu.and_then(|cpu| cpu.ns_per_io)),
+        ("cpu_seconds_per_gib", cpu.and_then(|cpu| cpu.seconds_per_gib)),
+    ];
+    for (name, estimate) in estimates {
+        add(name.to_owned(), estimate.map(|estimate| estimate.mean));
+        add(format!("{name}_low"), estimate.and_then(|estimate| estimate.low));
+        add(format!("{name}_high"), estimate.and_then(|estimate| estimate.high));
+    }
+    let latencies = [
+        ("latency", summary.and_then(|summary| summary.overall.latency_ns)),
+        ("flush", summary.and_then(|summary| summary.streams.flush.as_ref()?.latency_ns)),
+    ];
+    for (name, latency) in latencies {
+        for (index, (statistic, _)) in Latency::default().named().into_iter().enumerate() {
+            add(format!("{name}_{statistic}_ns"), latency.map(|latency| latency.named()[index].1));
+        }
+    }
+    add("wall_seconds".to_owned(), summary.map(|summary| summary.wall_seconds));
+    add("user_seconds".to_owned(), cpu.map(|cpu| cpu.user_seconds));
+    add("system_seconds".to_owned(), cpu.map(|cpu| cpu.system_seconds));
+    add("idle_share".to_owned(), cpu.and_then(|cpu| cpu.idle_share));
+    add("interrupt_share".to_owned(), cpu.and_then(|cpu| cpu.interrupt_share));
+    cells
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::analyse;
+    use crate::analysis::testing::{case, record, trial};
+
+    #[test]
+    fn a_formula_stays_text_and_a_missing_figure_stays_empty() {
+        let mut record =
+            record(vec![case("mode", "=cmd|' /c calc'!A1, \"x\"", vec![trial(1, 1000, 0.5)])]);
+        analyse(&mut record);
+        let text = render(&[record]);
+        let row: std::collections::HashMap<String, String> =
+            csv::Reader::from_reader(text.as_bytes()).deserialize().next().unwrap().unwrap();
+        assert_eq!(row["label"], "'=cmd|' /c calc'!A1, \"x\"");
+        assert_eq!(
+            [&row["iops"], &row["cpu_ns_per_io"], &row["iops_low"], &row["flush_p99_ns"]],
+            ["1000", "500000", "", ""]
+        );
+    }
+}

@@ -1,0 +1,108 @@
+//! How estimates, ratios, targets and workloads are put into words.
+
+use crate::plan::format::{self, Quantity, digits, plural};
+use crate::plan::{Op, TargetKind};
+use crate::record::{Estimate, Layer, Part, PartKind, Target, Workload};
+
+/// `±3%`, or nothing after a single trial.
+pub fn margin(estimate: Estimate) -> String {
+    match estimate.relative_margin().map(|share| share * 100.0) {
+        None => String::new(),
+        Some(percent) if percent < 0.95 => format!("±{percent:.1}%"),
+        Some(percent) => format!("±{:.0}%", percent.min(999.0)),
+    }
+}
+
+/// A figure and its margin, as two cells.
+pub fn cells(estimate: Option<Estimate>, quantity: Quantity) -> [String; 2] {
+    estimate.map(|estimate| [quantity.show(estimate.mean), margin(estimate)]).unwrap_or_default()
+}
+
+/// `412 MB/s (398 to 426)`.
+pub fn with_interval(estimate: Estimate, quantity: Quantity) -> String {
+    let scale = quantity.scale_for(estimate.mean);
+    let in_scale = |value: f64| digits(value / scale.factor);
+    let prefix = if scale.unit.starts_with(' ') { "" } else { scale.unit };
+    let interval = estimate
+        .interval()
+        .map(|(low, high)| format!(" ({}{prefix} to {}{prefix})", in_scale(low), in_scale(high)));
+    format!("{}{}", quantity.show(estimate.mean), interval.unwrap_or_default())
+}
+
+/// `4.1`, or `1.07` where a tenth would hide the point.
+pub fn factor(ratio: f64) -> String {
+    match ratio {
+        ..2.0 => format!("{ratio:.2}"),
+        ..20.0 => format!("{ratio:.1}"),
+        _ => format!("{ratio:.0}"),
+    }
+}
+
+/// ` (3.8 to 4.4)`.
+pub fn factor_interval(ratio: Estimate) -> String {
+    ratio
+        .interval()
+        .map(|(low, high)| format!(" ({} to {})", factor(low), factor(high)))
+        .unwrap_or_default()
+}
+
+pub fn part_name(part: &Part) -> String {
+    match part.kind {
+        PartKind::Ring => format!("io_uring {}", part.name),
+        PartKind::Process => format!("process {}", part.name),
+        PartKind::Unattributed => "unattributed".to_owned(),
+        _ => part.name.clone(),
+    }
+}
+
+/// `/mnt/data (ext4 on sda1 on sda)`.
+pub fn target(target: &Target) -> String {
+    let name = |layer: &Layer| layer.filesystem().map_or_else(|| layer.name.clone(), str::to_owned);
+    // Only the first branch of the tree, or an array of many disks would fill the screen.
+    let branch = target.stack.iter().zip(0..).take_while(|(layer, level)| layer.level == *level);
+    let mut stack = branch.map(|(layer, _)| name(layer)).collect::<Vec<_>>().join(" on ");
+    stack.extend(target.bottom().find_map(|layer| Some(format!(", {}", layer.model.as_ref()?))));
+    match () {
+        () if target.kind == TargetKind::Null => "no target".to_owned(),
+        () if stack.is_empty() => target.path.clone(),
+        () => format!("{} ({stack})", target.path),
+    }
+}
+
+/// Every setting that bears on the result, with its default filled in.
+pub fn workload(workload: &Workload) -> String {
+    let Workload { op, pattern, mode, engine, depth, .. } = workload;
+    let reads = workload
+        .read_share
+        .map(|share| format!(" ({} reads)", format::percent(share)))
+        .unwrap_or_default();
+    let from = (workload.offset_bytes > 0)
+        .then(|| format!(" from {}", format::size(workload.offset_bytes)));
+    let flush =
+        workload.flush.as_deref().zip(workload.flush_with.as_deref()).map(|flush| match flush {
+            (_, "dsync") => "dsync".to_owned(),
+            ("never", _) => "no flush".to_owned(),
+            ("end", call) => format!("{call} at the end"),
+            ("1", call) => format!("{call} after each write"),
+            (writes, call) => format!("{call} every {writes} writes"),
+        });
+    let words = [
+        Some(format!("{pattern} {op}{reads} in blocks of {}", format::size(workload.block_bytes))),
+        Some(format!(
+            "{mode}, {engine} engine, depth {depth}, {}",
+            plural(workload.threads, "thread")
+        )),
+        (workload.buffer_offset_bytes > 0)
+            .then(|| format!("buffers offset by {}", plural(workload.buffer_offset_bytes, "byte"))),
+        (*op != Op::Read && *op != Op::Trim).then(|| format!("{} data", workload.data)),
+        workload.allocation.as_ref().map(|allocation| format!("allocation {allocation}")),
+        flush,
+        Some(format!("over {}{}", format::size(workload.size_bytes), from.unwrap_or_default())),
+    ];
+    joined(words, ", ")
+}
+
+/// The parts that exist.
+pub fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
+    parts.into_iter().flatten().collect::<Vec<_>>().join(separator)
+}

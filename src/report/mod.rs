@@ -1,0 +1,18 @@
+//! Renders records. It computes nothing: every figure comes from `analysis`.
+//!
+//! What is to be said is first put into a [`Document`], which each text format then sets out.
+
+pub mod csv;
+mod details;
+mod document;
+mod figures;
+pub mod inspect;
+pub mod live;
+pub mod markdown;
+mod overview;
+pub mod plan;
+pub mod terminal;
+mod verdicts;
+
+pub use document::{Document, printable};
+pub use overview::{Detail, of_record};

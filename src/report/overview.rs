@@ -1,0 +1,207 @@
+//! The report of a record: what ran, one row for each case, then what it all means.
+
+use std::collections::BTreeSet;
+
+use super::document::Column::{Figure, Margin, MinorMargin, Text};
+use super::document::{Document, Tone};
+use super::figures::{self, cells, joined};
+use super::{details, verdicts};
+use crate::plan::EngineKind;
+use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
+use crate::record::{Case, Record, Status, Summary};
+
+/// With more cases than this, the long format must be asked for.
+const MOST_CASES_IN_FULL: usize = 4;
+
+/// Whether each case gets a section of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Brief,
+    Automatic,
+    Long,
+}
+
+pub fn of_record(record: &Record, detail: Detail) -> Document {
+    let cases = record.summarised().count();
+    let long = match detail {
+        Detail::Automatic => !record.is_survey() && cases <= MOST_CASES_IN_FULL,
+        _ => detail == Detail::Long,
+    };
+    let mut document = Document::default();
+    document.heading(title(record));
+    document.lines(Tone::Quiet, [conditions(record)]);
+    if long {
+        record
+            .summarised()
+            .for_each(|(_, case, summary)| details::add(&mut document, case, summary));
+    }
+    if !long || record.cases.len() > 1 {
+        table(&mut document, record);
+    }
+    verdicts::add(&mut document, record);
+    mishaps(&mut document, record);
+    findings(&mut document, record);
+    document.lines(Tone::Quiet, record.notes.iter().cloned().chain(footnotes(record)));
+    document.lines(Tone::Quiet, long.then(|| format!("Command: {}", record.repeat_command())));
+    document
+}
+
+pub fn title(record: &Record) -> String {
+    let mut targets = Vec::new();
+    for target in record
+        .cases
+        .iter()
+        .flat_map(|case| &case.workloads)
+        .map(|workload| figures::target(&workload.target))
+    {
+        targets.extend((!targets.contains(&target)).then_some(target));
+    }
+    let on = (!targets.is_empty()).then(|| format!(" on {}", targets.join(", ")));
+    let label = record.settings.label.as_ref().map(|label| format!("{label}: "));
+    joined([label, Some(format!("iotoll {}", record.settings.subcommand)), on], "")
+}
+
+fn conditions(record: &Record) -> String {
+    let host = &record.host;
+    let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
+    let intervals = rounds.is_some_and(|rounds| rounds > 1).then(|| ", 95% intervals".to_owned());
+    let model = host.cpu_model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+    let parts = [
+        Some(format!("Linux {}, {}{model}", host.kernel, plural(host.cpus, "CPU"))),
+        rounds
+            .map(|rounds| format!("{}{}", plural(rounds, "round"), intervals.unwrap_or_default())),
+        (!record.complete).then(|| "incomplete".to_owned()),
+        (!record.tool.optimised).then(|| "unoptimised build".to_owned()),
+    ];
+    joined(parts, "; ")
+}
+
+fn table(document: &mut Document, record: &Record) {
+    let is_paced = record.cases.iter().any(|case| case.paced_iops.is_some());
+    let columns = [
+        Text(""),
+        Figure("rate"),
+        Margin,
+        Figure("IOPS"),
+        Figure("median"),
+        MinorMargin,
+        Figure("p99"),
+        MinorMargin,
+        Figure("p99 from due"),
+        Figure("flush p99"),
+        Figure("cores"),
+        Margin,
+        Figure("CPU per I/O"),
+        Margin,
+        Figure("kept"),
+    ];
+    let row = |case: &Case, summary: &Summary| {
+        let latency = summary.overall.latency_ns;
+        let from_due = summary.latency_from_due_ns.filter(|_| is_paced);
+        let flush =
+            summary.streams.flush.as_ref().filter(|_| case.flushes_often() && !record.is_survey());
+        let mut row = vec![case.label.clone()];
+        row.extend(cells(Some(summary.overall.bytes_per_second), BYTES_PER_SECOND));
+        row.push(format::count(summary.overall.iops.mean));
+        row.extend(cells(latency.map(|latency| latency.p50_estimate), NANOSECONDS));
+        row.extend(cells(latency.map(|latency| latency.p99_estimate), NANOSECONDS));
+        for latency in [from_due, flush.and_then(|flush| flush.latency_ns)] {
+            row.push(latency.map(|latency| format::nanoseconds(latency.p99)).unwrap_or_default());
+        }
+        row.extend(cells(Some(summary.cpu.cores), PLAIN));
+        row.extend(cells(summary.cpu.ns_per_io, NANOSECONDS));
+        row.extend(
+            summary.headroom.as_ref().map(|headroom| format::percent(headroom.kept_share.mean)),
+        );
+        row
+    };
+    let rows = record.cases.iter().map(|case| match &case.summary {
+        Some(summary) => row(case, summary),
+        None if case.status == Status::Partial => vec![case.label.clone(), "not run".to_owned()],
+        None => vec![case.label.clone(), case.status.word().to_owned()],
+    });
+    document.table(&columns, rows);
+}
+
+/// Why cases were skipped or failed, once for each reason.
+fn mishaps(document: &mut Document, record: &Record) {
+    let troubled = || {
+        record
+            .cases
+            .iter()
+            .enumerate()
+            .filter(|(_, case)| matches!(case.status, Status::Skipped | Status::Failed))
+    };
+    let mut told = BTreeSet::new();
+    for (_, case) in troubled().filter(|(_, case)| told.insert(&case.reason)) {
+        let alike: Vec<_> = troubled()
+            .filter(|(_, other)| other.reason == case.reason)
+            .map(|(index, _)| index)
+            .collect();
+        let reason = case.reason.as_deref().unwrap_or("no reason was recorded");
+        document.alert(titled(case.status.word(), &alike, record), format!("{reason}."), None);
+    }
+}
+
+/// Findings of one code share their advice, so it is given once.
+fn findings(document: &mut Document, record: &Record) {
+    /// Beyond this many findings of one code, the rest are only named.
+    const MOST_IN_FULL: usize = 3;
+    for alike in record.findings.chunk_by(|a, b| a.code == b.code) {
+        let (shown, rest) =
+            alike.split_at(alike.len().min(if record.is_survey() { 1 } else { MOST_IN_FULL }));
+        let others: Vec<_> =
+            rest.iter().flat_map(|finding| finding.cases.iter().copied()).collect();
+        for (place, finding) in shown.iter().enumerate() {
+            let next = shown.get(place + 1);
+            let likewise = (next.is_none() && !others.is_empty())
+                .then(|| format!("Likewise {}.", labels(&others, record)));
+            let advice = next
+                .is_none_or(|next| next.advice != finding.advice)
+                .then(|| finding.advice.clone());
+            let message = joined([Some(finding.message.clone()), likewise], " ");
+            document.alert(titled(&finding.code, &finding.cases, record), message, advice);
+        }
+    }
+}
+
+fn titled(word: &str, cases: &[usize], record: &Record) -> String {
+    if cases.len() >= record.cases.len() {
+        word.to_owned()
+    } else {
+        format!("{word} ({})", labels(cases, record))
+    }
+}
+
+fn labels(cases: &[usize], record: &Record) -> String {
+    const MOST_NAMED: usize = 3;
+    let named = cases.iter().take(MOST_NAMED).map(|&case| Some(record.cases[case].label.clone()));
+    let more = (cases.len() > MOST_NAMED).then(|| format!("{} more", cases.len() - MOST_NAMED));
+    joined(named.chain([more]), ", ")
+}
+
+fn footnotes(record: &Record) -> Option<String> {
+    let summaries = || record.summarised().map(|(.., summary)| summary);
+    let cap =
+        record.settings.max_write_bytes.map(|cap| format!(" of the {} allowed", format::size(cap)));
+    let wrote = match record.written_bytes {
+        0 => record.is_survey().then(|| "Nothing was written.".to_owned()),
+        bytes => Some(format!("Wrote {}{}.", format::size(bytes), cap.unwrap_or_default())),
+    };
+    let verified_bytes =
+        summaries().filter_map(|summary| summary.verified_bytes).reduce(u64::saturating_add);
+    let verified = verified_bytes
+        .map(|bytes| format!("Verified {} (seed {}).", format::size(bytes), record.settings.seed));
+    let unwitnessed = record.summarised().any(|(_, case, summary)| {
+        let moves_data = summary.streams.trim.is_none()
+            && case.workloads.iter().any(|workload| workload.engine != EngineKind::Null);
+        moves_data && summary.device_share.is_none()
+    });
+    let unwitnessed = unwitnessed.then(|| {
+        "No device counters lie under the target, so caching could not be ruled out.".to_owned()
+    });
+    let lacks_interrupts = summaries().any(|summary| !summary.cpu.includes_interrupts);
+    let root = (lacks_interrupts && !record.host.privileged)
+        .then(|| "Root would add the time of interrupts on idle CPUs.".to_owned());
+    Some(joined([wrote, verified, unwitnessed, root], " ")).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,75 @@
+//! What `--dry-run` prints: the plan with every default filled in.
+
+use super::document::{Document, Tone};
+use super::figures::{self, joined};
+use crate::plan::format::{self, plural};
+use crate::plan::{Plan, TargetKind};
+use crate::record::Record;
+
+/// `record` holds the plan's cases, which have yet to run.
+pub fn of_plan(plan: &Plan, record: &Record) -> Document {
+    let mut document = Document::default();
+    document.heading(format!("Plan of {}", super::overview::title(record)));
+    document.lines(Tone::Quiet, [schedule(plan)]);
+    for (case, planned) in record.cases.iter().zip(&plan.cases) {
+        let together =
+            if case.workloads.len() > 1 { " (its workloads run at the same time)" } else { "" };
+        document.heading(format!("{}{together}", case.label));
+        let workloads = case.workloads.iter().map(|workload| {
+            let exact =
+                format!("{} bytes at offset {}", workload.size_bytes, workload.offset_bytes);
+            (
+                "Workload",
+                Some(format!(
+                    "{}: {} ({exact})",
+                    workload.target.path,
+                    figures::workload(workload)
+                )),
+            )
+        });
+        let length = [case.trial_seconds.map(format::seconds), case.trial_bytes.map(format::size)];
+        let others = [
+            ("Each trial", Some(joined(length, " or "))),
+            ("Rate", case.rate.clone()),
+            ("Reads back", planned.reads_back.map(|writer| plan.cases[writer].label.clone())),
+            ("Skipped", case.reason.clone()),
+        ];
+        document.facts(workloads.chain(others));
+    }
+    document.lines(Tone::Plain, plan.notes.iter().cloned().chain(writes(plan)));
+    document
+}
+
+fn schedule(plan: &Plan) -> String {
+    let schedule = &plan.schedule;
+    let parts = [
+        Some(format!(
+            "{} of {}, one case at a time",
+            plural(schedule.rounds, "round"),
+            plural(plan.runnable().count() as u64, "case")
+        )),
+        (!schedule.warmup.is_zero()).then(|| {
+            format!("{} of warm-up for each", format::seconds(schedule.warmup.as_secs_f64()))
+        }),
+        schedule.verify.then(|| "verified".to_owned()),
+        schedule.max_write.map(|cap| format!("writing at most {cap}")),
+        Some(format!("seed {}", schedule.seed)),
+    ];
+    joined(parts, "; ")
+}
+
+fn writes(plan: &Plan) -> Vec<String> {
+    let effects = plan.volumes().into_iter().filter_map(|(id, users)| {
+        let (target, size) = (&plan.targets[id.target], crate::plan::Region::around(&users).size);
+        match target.kind {
+            TargetKind::Directory => {
+                Some(format!("Would make a scratch file of {size} in {}.", target.name))
+            }
+            _ => users
+                .iter()
+                .any(|workload| workload.op.destroys())
+                .then(|| format!("Would destroy {size} of {}.", target.name)),
+        }
+    });
+    effects.chain(["This was a dry run: nothing was written.".to_owned()]).collect()
+}

@@ -1,0 +1,139 @@
+//! Sets a document out for a terminal. The stream that it is written to strips the styles if need be.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use super::document::{Block, Column, Document, Table, Tone, printable};
+
+/// Pipes get this width, and wider terminals get no longer lines of prose.
+pub const USUAL_WIDTH: usize = 100;
+
+const BOLD: Style = Style::new().bold();
+const QUIET: Style = Style::new().dimmed();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+
+pub fn render(document: &Document, width: usize) -> String {
+    let prose_width = width.clamp(40, USUAL_WIDTH);
+    let mut text = String::new();
+    let mut previous = None;
+    for block in &document.blocks {
+        let follows_closely = matches!(
+            (previous, block),
+            (None | Some(&Block::Heading(_)), _) | (Some(Block::Alert { .. }), Block::Alert { .. })
+        );
+        if !follows_closely {
+            text.push('\n');
+        }
+        match block {
+            Block::Heading(heading) => wrap(&mut text, ("", ""), heading, BOLD, prose_width),
+            Block::Lines(tone, lines) => {
+                let style = if *tone == Tone::Quiet { QUIET } else { Style::new() };
+                lines.iter().for_each(|line| wrap(&mut text, ("", "  "), line, style, prose_width));
+            }
+            Block::Table(table) => text += &fitted(table, width),
+            Block::Facts(facts) => {
+                let name_width =
+                    facts.iter().map(|(name, _)| printable(name).width()).max().unwrap_or(0);
+                for (name, value) in facts {
+                    let lead = format!("  {QUIET}{:name_width$}{QUIET:#}  ", printable(name));
+                    wrap(
+                        &mut text,
+                        (&lead, &" ".repeat(name_width + 4)),
+                        value,
+                        Style::new(),
+                        prose_width,
+                    );
+                }
+            }
+            Block::Alert { title, message, advice } => {
+                let lead = format!("{WARNING}{}:{WARNING:#} ", printable(title));
+                let sentences = format!("{message} {}", advice.as_deref().unwrap_or_default());
+                wrap(&mut text, (&lead, "  "), &sentences, Style::new(), prose_width);
+            }
+        }
+        previous = Some(block);
+    }
+    text
+}
+
+/// Breaks only at spaces, so that paths and options can be copied whole.
+fn wrap(text: &mut String, (first, later): (&str, &str), words: &str, style: Style, width: usize) {
+    let options = textwrap::Options::new(width)
+        .initial_indent(first)
+        .subsequent_indent(later)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    for line in textwrap::wrap(&printable(words), options) {
+        let _ = writeln!(text, "{style}{line}{style:#}");
+    }
+}
+
+fn fitted(table: &Table, width: usize) -> String {
+    let roomy = set_out(table, "  ");
+    if roomy.lines().all(|line| textwrap::core::display_width(line) <= width) {
+        return roomy;
+    }
+    set_out(
+        &table.with_columns(|_, column| column != Column::MinorMargin),
+        if width < USUAL_WIDTH { " " } else { "  " },
+    )
+}
+
+fn set_out(table: &Table, gap: &str) -> String {
+    let titles = table.columns.iter().map(|column| column.title().to_owned()).collect();
+    let rows = table.rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect());
+    let rows: Vec<Vec<String>> = [titles].into_iter().chain(rows).collect();
+    let column_width = |index: usize| rows.iter().map(|row| row[index].width()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..table.columns.len()).map(column_width).collect();
+
+    let mut text = String::new();
+    for (number, row) in rows.iter().enumerate() {
+        let mut line = String::new();
+        for (index, (cell, column)) in row.iter().zip(&table.columns).enumerate() {
+            let style = match () {
+                () if cell.is_empty() => Style::new(),
+                () if number == 0 => BOLD,
+                () if column.is_margin() => QUIET,
+                () => Style::new(),
+            };
+            let (cell, padding) =
+                (format!("{style}{cell}{style:#}"), " ".repeat(widths[index] - cell.width()));
+            let gap = if index == 0 { "" } else { gap };
+            let _ = match column {
+                Column::Text(_) => write!(line, "{gap}{cell}{padding}"),
+                Column::Figure(_) => write!(line, "{gap}{padding}{cell}"),
+                Column::Margin | Column::MinorMargin => write!(line, " {cell}{padding}"),
+            };
+        }
+        let _ = writeln!(text, "{}", line.trim_end());
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plain(document: &Document, width: usize) -> String {
+        anstream::adapter::strip_str(&render(document, width)).to_string()
+    }
+
+    #[test]
+    fn a_table_aligns_wide_characters_and_sheds_minor_margins_when_narrow() {
+        let mut document = Document::default();
+        let rows = [["磁盘", "1.00 ms", "±2%"], ["b", "12 µs", "±10%"]]
+            .map(|row| row.map(String::from).to_vec());
+        document.table(&[Column::Text("case"), Column::Figure("p99"), Column::MinorMargin], rows);
+        assert_eq!(plain(&document, 80), "case      p99\n磁盘  1.00 ms ±2%\nb       12 µs ±10%\n");
+        assert_eq!(plain(&document, 15), "case     p99\n磁盘 1.00 ms\nb      12 µs\n");
+    }
+
+    #[test]
+    fn escape_sequences_in_text_are_spelled_out() {
+        let mut document = Document::default();
+        document.heading("a\x1b]0;title\x07\nb");
+        assert_eq!(plain(&document, 80), "a\\u{1b}]0;title\\u{7}\\nb\n");
+    }
+}

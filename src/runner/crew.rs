@@ -1,0 +1,187 @@
+//! The threads of one trial. They wait, fully set up, until the meter has taken its first reading,
+//! and wait again until it has taken its last, so that neither setting up nor tearing down is billed.
+
+use std::io;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rustix::mm::Advice;
+
+use super::job::{Job, Outcome, Signals};
+use super::worker::Worker;
+use crate::engine::{self, Driver, Engine, Setup};
+use crate::failure::{Failure, Result};
+use crate::plan::{Bytes, Pattern};
+use crate::sys::clock::MachineClock;
+use crate::sys::cpu;
+use crate::sys::memory::Mapping;
+
+/// Buffers this large are backed by huge pages, which are far cheaper to pin for each direct I/O.
+const HUGE_PAGE: Bytes = Bytes::mib(2);
+
+pub struct Crew {
+    members: Vec<Member>,
+    signals: Arc<Signals>,
+    finished: Receiver<(usize, Outcome)>,
+    /// In the order of the jobs.
+    pub outcomes: Vec<Option<Outcome>>,
+}
+
+struct Member {
+    /// A message starts the thread, and hanging up dismisses it.
+    orders: Sender<()>,
+    thread: JoinHandle<Option<Mapping>>,
+}
+
+/// One thread's side of the crew.
+struct Shift {
+    index: usize,
+    signals: Arc<Signals>,
+    ready: Sender<Result<()>>,
+    orders: Receiver<()>,
+    finished: Sender<(usize, Outcome)>,
+}
+
+impl Crew {
+    /// Starts a thread for each job. They use the `spare` buffers where those fit.
+    pub fn muster(jobs: Vec<Job>, spare: &mut Vec<Mapping>) -> Result<Self> {
+        let ((ready, readiness), (finish, finished)) = (channel(), channel());
+        let outcomes = jobs.iter().map(|_| None).collect();
+        let mut crew = Self { members: Vec::new(), signals: Arc::default(), finished, outcomes };
+        let mut spare = std::mem::take(spare).into_iter();
+        for (index, job) in jobs.into_iter().enumerate() {
+            let (orders, obeyed) = channel();
+            let signals = Arc::clone(&crew.signals);
+            let shift = Shift {
+                index,
+                signals,
+                ready: ready.clone(),
+                orders: obeyed,
+                finished: finish.clone(),
+            };
+            let buffers = spare.next();
+            let thread = thread::Builder::new().name("iotoll-worker".to_owned());
+            let thread = thread.spawn(move || shift.work(job, buffers));
+            let thread = thread.map_err(|error| Failure::io("start a worker thread", error))?;
+            crew.members.push(Member { orders, thread });
+        }
+        drop(ready);
+        readiness.iter().take(crew.members.len()).collect::<Result<()>>()?;
+        Ok(crew)
+    }
+
+    pub fn start(&self) {
+        self.members.iter().for_each(|member| _ = member.orders.send(()));
+    }
+
+    /// Whether every thread has finished.
+    pub fn wait(&mut self, at_most: Duration) -> bool {
+        let until = Instant::now() + at_most;
+        while self.outcomes.iter().any(Option::is_none) {
+            match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                Ok((index, outcome)) => self.outcomes[index] = Some(outcome),
+                Err(_) => {
+                    let died = self.members.iter().any(|member| member.thread.is_finished());
+                    assert!(!died, "a worker thread panicked");
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    pub fn bytes_so_far(&self) -> u64 {
+        self.signals.bytes.load(Relaxed)
+    }
+
+    /// Ends the threads and their rings, and returns their buffers.
+    pub fn dismiss(&mut self) -> Vec<Mapping> {
+        self.signals.abort.store(true, Relaxed);
+        let threads: Vec<_> = self.members.drain(..).map(|member| member.thread).collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.dismiss();
+    }
+}
+
+impl Shift {
+    fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
+        let (ready, engine) = (self.ready.clone(), job.workload.engine);
+        let failed = |error| {
+            _ = ready.send(Err(Failure::io(format_args!("set up the {engine} engine"), error)))
+        };
+        self.set_up_and_work(job, spare).map_err(failed).ok()
+    }
+
+    fn set_up_and_work(self, job: Job, spare: Option<Mapping>) -> io::Result<Mapping> {
+        let workload = job.workload.clone();
+        // A polling thread inherits its creator's CPU, and the two would only take turns on it.
+        let pins_early = workload.engine != crate::plan::EngineKind::UringSqpoll;
+        job.cpu.filter(|_| pins_early).map_or(Ok(()), cpu::pin_this_thread)?;
+        if job.pace.is_some() {
+            // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
+            rustix::thread::set_current_timer_slack(NonZeroU64::new(1))?;
+        }
+        let length = workload.buffer_stride().0 as usize * workload.depth as usize;
+        let (mapping, buffers) = zeroed_buffers(spare, length)?;
+        let files: Vec<_> = job.handle.iter().cloned().collect();
+        let setup = Setup {
+            files: &files,
+            end_offset: workload.region.range().end,
+            sequential: workload.pattern == Pattern::Sequential,
+            depth: workload.depth as usize,
+            buffers,
+        };
+        engine::run(workload.engine, &setup, Turn { shift: self, job, buffers })??;
+        Ok(mapping)
+    }
+}
+
+/// Returns the mapping and the buffers in it. This thread touches them first, so they are local to it.
+pub fn zeroed_buffers(spare: Option<Mapping>, length: usize) -> io::Result<(Mapping, *mut [u8])> {
+    let huge_bytes = HUGE_PAGE.0 as usize;
+    let alignment = if length >= huge_bytes / 2 { huge_bytes } else { 1 };
+    let room = length.next_multiple_of(alignment) + alignment - 1;
+    let mapping = match spare.filter(|spare| spare.length() == room) {
+        Some(spare) => spare,
+        None => Mapping::anonymous(room)?,
+    };
+    if alignment > 1 {
+        mapping.advise(Advice::LinuxHugepage);
+    }
+    let start = mapping.start().map_addr(|address| address.next_multiple_of(alignment));
+    // SAFETY: the mapping has room for `length` bytes after any aligned start, and is ours alone.
+    unsafe { start.write_bytes(0, length) };
+    Ok((mapping, std::ptr::slice_from_raw_parts_mut(start, length)))
+}
+
+struct Turn {
+    shift: Shift,
+    job: Job,
+    buffers: *mut [u8],
+}
+
+impl Driver for Turn {
+    type Outcome = io::Result<()>;
+
+    fn drive<E: Engine>(self, engine: &mut E) -> io::Result<()> {
+        let Self { shift, job, buffers } = self;
+        job.cpu.map_or(Ok(()), cpu::pin_this_thread)?;
+        // SAFETY: the buffers were sized for this job, and belong to this thread.
+        let worker =
+            unsafe { Worker::new(job, buffers.cast(), &shift.signals, MachineClock::get()) };
+        if shift.ready.send(Ok(())).is_ok() && shift.orders.recv().is_ok() {
+            let _ = shift.finished.send((shift.index, worker.run(engine)));
+            let _ = shift.orders.recv();
+        }
+        Ok(())
+    }
+}

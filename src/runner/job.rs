@@ -1,0 +1,51 @@
+//! What one thread is to do in one trial, and what it reports back.
+
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::Mishap;
+use super::ledger::Ledger;
+use super::order::Order;
+use super::pace::Pace;
+use crate::plan::Workload;
+use crate::record::WorkloadCounters;
+use crate::sys::cpu::CpuTime;
+use crate::target::Handle;
+
+pub struct Job {
+    pub workload: Workload,
+    /// None for the null engine.
+    pub handle: Option<Handle>,
+    pub volume_name: String,
+    pub order: Order,
+    pub most_ios: u64,
+    pub time: Option<Duration>,
+    pub pace: Option<Pace>,
+    /// Different for every thread of every trial, so that no data repeats.
+    pub key: u64,
+    pub ledger: Option<Arc<Ledger>>,
+    pub cpu: Option<usize>,
+}
+
+/// All that the threads of a trial share. Each looks at it a thousand times a second at most.
+#[derive(Default)]
+pub struct Signals {
+    /// Set by whichever thread starts first.
+    pub start_ns: OnceLock<u64>,
+    pub abort: AtomicBool,
+    pub bytes: AtomicU64,
+}
+
+pub struct Outcome {
+    pub counters: WorkloadCounters,
+    pub issued: u64,
+    /// Since the start of the trial.
+    pub end_ns: u64,
+    pub time: CpuTime,
+    pub payload_ns: u64,
+    /// Whether it wrote since it last flushed.
+    pub unflushed: bool,
+    pub cut_short: bool,
+    pub mishap: Option<Mishap>,
+}

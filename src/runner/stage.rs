@@ -1,0 +1,256 @@
+//! A volume between trials: the untimed work that brings it to the state that a workload expects,
+//! and that checks what a workload wrote.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::crew::zeroed_buffers;
+use super::ledger::{Before, Ledger};
+use super::payload::{self, Density};
+use super::tally::Kind;
+use super::verify::Stamp;
+use super::{Mishap, mix};
+use crate::engine::{self, Action, Request};
+use crate::failure::{Failure, Result};
+use crate::meter::Tick;
+use crate::plan::{
+    Allocation, Bytes, EngineKind, Mode, Op, Pattern, Region, Schedule, VolumeId, Workload,
+};
+use crate::sys::memory::Mapping;
+use crate::sys::signal;
+use crate::target::{Clearance, Handle, Volume};
+
+const CHUNK: Bytes = Bytes::mib(1);
+
+pub struct Stage {
+    pub id: VolumeId,
+    pub volume: Volume,
+    pub ledger: Option<Arc<Ledger>>,
+    /// All that any workload touches.
+    range: Range<u64>,
+    seed: u64,
+    needs_filling: bool,
+    is_untouched: bool,
+    /// Whether a trial of ours may have left pages in the cache.
+    has_pages: bool,
+    /// Noted before a direct trial.
+    cached_bytes: Option<u64>,
+    chunk: Chunk,
+}
+
+/// A buffer for untimed transfers.
+struct Chunk {
+    _mapping: Mapping,
+    buffer: *mut [u8],
+}
+
+impl Stage {
+    pub fn open(
+        id: VolumeId,
+        users: &[&Workload],
+        clearance: &Clearance,
+        schedule: &Schedule,
+    ) -> Result<Self> {
+        let threads = users.iter().map(|workload| workload.threads).max().unwrap_or(1);
+        let volume = Volume::open(clearance, threads)?;
+        let range = Region::around(users).range();
+        let needs_filling = id.scratch.is_some_and(|scratch| scratch.filled);
+        let ledger = schedule.verify.then(|| {
+            let is_written = users.iter().any(|workload| workload.op.writes_data());
+            let before = match () {
+                () if needs_filling => Before::Filled,
+                () if is_written => Before::Unknown,
+                () => Before::EarlierRun(schedule.seed_given.then_some(schedule.seed)),
+            };
+            let written = range.start..if is_written { range.end } else { range.start };
+            Arc::new(Ledger::new(
+                &volume.name,
+                schedule.seed,
+                written,
+                Workload::common_block(users).0,
+                before,
+            ))
+        });
+        let (_mapping, buffer) = zeroed_buffers(None, CHUNK.0 as usize)
+            .map_err(|error| Failure::io("allocate a buffer", error))?;
+        let (seed, chunk) = (schedule.seed, Chunk { _mapping, buffer });
+        Ok(Self {
+            id,
+            volume,
+            ledger,
+            range,
+            seed,
+            needs_filling,
+            is_untouched: true,
+            has_pages: false,
+            cached_bytes: None,
+            chunk,
+        })
+    }
+
+    pub fn unfilled_bytes(&self) -> u64 {
+        if self.needs_filling { self.range.end - self.range.start } else { 0 }
+    }
+
+    /// Writes every byte of a scratch file, so that no read of it can skip the device.
+    pub fn fill(
+        &mut self,
+        key: u64,
+        written: &mut Bytes,
+        tick: Tick,
+    ) -> std::result::Result<(), Mishap> {
+        let Some(scratch) = self.id.scratch.filter(|_| self.needs_filling) else { return Ok(()) };
+        let density = Density::from(scratch.data);
+        for piece in chunks(self.range.clone()) {
+            let data = self.chunk.first(&piece);
+            match self.ledger {
+                Some(_) => {
+                    Stamp { seed: self.seed, generation: 0, density }.fill(data, piece.start)
+                }
+                None => payload::fill(data, piece.start, mix(key), density),
+            }
+            transfer(
+                Kind::Write,
+                uncached(&self.volume, &piece),
+                data,
+                piece.start,
+                &self.volume.name,
+            )?;
+            written.0 += piece.end - piece.start;
+            tick(piece.end - self.range.start);
+        }
+        self.needs_filling = signal::interrupted().is_some();
+        self.has_pages = true;
+        Ok(self.write_back()?)
+    }
+
+    pub fn prepare(&mut self, workload: &Workload, tick: Tick) -> std::result::Result<(), Mishap> {
+        let (handle, name) = (self.volume.handle(0, false), &self.volume.name);
+        let range = workload.region.range();
+        let allocates = workload.op == Op::Write && workload.allocation != Allocation::Overwrite;
+        if allocates {
+            let length = if workload.engine == EngineKind::Mmap { range.end } else { 0 };
+            handle
+                .empty(length)
+                .map_err(|error| Failure::io(format_args!("empty {name}"), error))?;
+            if workload.allocation == Allocation::Prealloc {
+                let reserved = handle.preallocate(&range);
+                reserved.map_err(|error| Failure::io(format_args!("preallocate {name}"), error))?;
+            }
+        }
+        if std::mem::take(&mut self.is_untouched) {
+            handle.quieten_filesystem();
+            self.write_back()?;
+        } else if allocates {
+            self.write_back()?;
+        }
+
+        let is_direct = workload.mode == Mode::Direct;
+        if workload.mode == Mode::Cached && !allocates {
+            handle.expect_order(true);
+            for piece in chunks(range.clone()) {
+                transfer(Kind::Read, handle, self.chunk.first(&piece), piece.start, name)?;
+                tick(piece.end - range.start);
+            }
+        } else if !is_direct || self.has_pages {
+            self.evict()?;
+        }
+        self.has_pages = !is_direct;
+        self.cached_bytes =
+            is_direct.then(|| self.volume.handle(0, false).cached_bytes()).flatten();
+        self.needs_filling |= workload.op == Op::Trim && self.id.scratch.is_some();
+        for thread in 0..workload.threads as usize {
+            self.volume
+                .handle(thread, is_direct)
+                .expect_order(workload.pattern == Pattern::Sequential);
+        }
+        Ok(())
+    }
+
+    /// What a direct trial left in the page cache, which should be nothing.
+    pub fn newly_cached_bytes(&mut self) -> Option<u64> {
+        let bytes = self.volume.handle(0, false).cached_bytes()?.saturating_sub(self.cached_bytes?);
+        self.has_pages |= bytes > 0;
+        Some(bytes)
+    }
+
+    /// Reads from the device all that was written since the last call, and returns how much that was.
+    pub fn read_back(&mut self, density: Density, tick: Tick) -> std::result::Result<u64, Mishap> {
+        let Some(ledger) = self.ledger.clone() else { return Ok(0) };
+        self.evict()?;
+        self.has_pages = true;
+        let mut checked_bytes = 0;
+        for piece in ledger.take_unchecked().flat_map(chunks) {
+            let data = self.chunk.first(&piece);
+            transfer(
+                Kind::Read,
+                uncached(&self.volume, &piece),
+                data,
+                piece.start,
+                &self.volume.name,
+            )?;
+            checked_bytes += ledger.check(data, piece.start, density)?;
+            tick(checked_bytes);
+        }
+        Ok(checked_bytes)
+    }
+
+    pub fn write_back(&self) -> Result<()> {
+        let written = self.volume.handle(0, false).write_back(&self.range);
+        written.map_err(|error| Failure::io(format_args!("write out {}", self.volume.name), error))
+    }
+
+    fn evict(&self) -> Result<()> {
+        let evicted = self.volume.handle(0, false).evict(&self.range);
+        evicted.map_err(|error| {
+            Failure::io(format_args!("evict {} from the cache", self.volume.name), error)
+        })
+    }
+}
+
+impl Chunk {
+    fn first(&mut self, piece: &Range<u64>) -> &mut [u8] {
+        // SAFETY: the buffer lives as long as the mapping, and only this method reaches it.
+        let buffer = unsafe { &mut *self.buffer };
+        &mut buffer[..(piece.end - piece.start) as usize]
+    }
+}
+
+/// Ends early on a signal.
+fn chunks(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let starts =
+        range.clone().step_by(CHUNK.0 as usize).take_while(|_| signal::interrupted().is_none());
+    starts.map(move |start| start..range.end.min(start + CHUNK.0))
+}
+
+fn uncached<'a>(volume: &'a Volume, piece: &Range<u64>) -> &'a Handle {
+    volume.handle(0, volume.takes_direct(piece))
+}
+
+fn transfer(
+    kind: Kind,
+    handle: &Handle,
+    data: &mut [u8],
+    start: u64,
+    name: &str,
+) -> std::result::Result<(), Mishap> {
+    let mut moved = 0;
+    while moved < data.len() {
+        let (offset, rest) = (start + moved as u64, &mut data[moved..]);
+        let request = match handle.permit.as_ref().filter(|_| kind == Kind::Write) {
+            Some(permit) => Request::permitted(Action::Write, permit, offset, rest.len() as u32),
+            None => Request::read(Some(handle.fd()), offset, rest.len() as u32),
+        };
+        // SAFETY: `rest` is borrowed for the length of the call.
+        match unsafe { engine::perform(request.using(0, rest.as_mut_ptr(), 0)) }.result {
+            result @ 1.. => moved += result as usize,
+            // A new file ends where its writes did, or earlier if the last was lost.
+            0 if kind == Kind::Read => {
+                rest.fill(0);
+                break;
+            }
+            result => return Err(Mishap::transfer(kind, offset, result, name)),
+        }
+    }
+    Ok(())
+}

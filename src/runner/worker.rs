@@ -1,0 +1,467 @@
+//! The loop that every engine runs. Nothing on its path allocates, locks or writes shared memory.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::Mishap;
+use super::job::{Job, Outcome, Signals};
+use super::supply::Supply;
+use super::tally::{Kind, Tally};
+use crate::engine::{Action, Completion, Engine, Request, Wait};
+use crate::plan::{Flush, FlushWith, Mode, Op};
+use crate::sys::block::RWF_DONTCACHE;
+use crate::sys::clock::Clock;
+use crate::sys::{cpu, signal};
+use crate::target::{Handle, WritePermit};
+
+/// How often a busy thread looks up from its work, and how long a sleeping one may stay away.
+const CHECKPOINT_NS: u64 = 1_000_000;
+const LONGEST_SLEEP_NS: u64 = 50_000_000;
+/// A batch is handed over once this much data has been made for it, so that the device need not
+/// wait for the rest, nor completions go unseen.
+const BATCH_PAYLOAD_BYTES: u64 = 256 << 10;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    kind: Kind,
+    offset: u64,
+    issued_ns: u64,
+    due_ns: u64,
+    /// What short transfers have moved so far.
+    moved_bytes: u32,
+}
+
+pub struct Worker<'a, C> {
+    job: Job,
+    signals: &'a Signals,
+    clock: C,
+    permit: Option<WritePermit>,
+    /// The first slot's buffer; the others follow at `buffer_stride`.
+    buffers: *mut u8,
+    buffer_stride: usize,
+    block_bytes: u32,
+    /// `RWF_` flags, by [`Kind`].
+    flags: [u32; 4],
+    slots: Box<[Slot]>,
+    /// Slot numbers: as many as are in flight are taken from the end, and the rest are free.
+    free: Box<[u32]>,
+    tally: Tally,
+    supply: Supply,
+    dice: Xoshiro256PlusPlus,
+    /// An offset that must wait, as verification allows no two requests on one block.
+    deferred: Option<u64>,
+
+    /// Whether requests may be issued. When not, those in flight drain and `rest` decides.
+    open: bool,
+    stopping: bool,
+    pass_ended: bool,
+    issued: u64,
+    /// The value of `issued` at which the pass or the trial ends.
+    milestone: u64,
+    unflushed_writes: u64,
+    flush_after_writes: u64,
+
+    start_ns: u64,
+    deadline_ns: u64,
+    now_ns: u64,
+    checkpoint_ns: u64,
+    progress_ns: u64,
+    longest_gap_ns: u64,
+    published_bytes: u64,
+    cut_short: bool,
+    mishap: Option<Mishap>,
+}
+
+impl<'a, C: Clock> Worker<'a, C> {
+    /// # Safety
+    /// `buffers` must hold one buffer stride for each request of the depth, for this worker alone.
+    pub unsafe fn new(job: Job, buffers: *mut u8, signals: &'a Signals, clock: C) -> Self {
+        let workload = &job.workload;
+        let read_flags = if workload.mode == Mode::Dontcache { RWF_DONTCACHE } else { 0 };
+        let dsync = workload.flush_with == FlushWith::Dsync;
+        let write_flags = read_flags | if dsync { libc::RWF_DSYNC as u32 } else { 0 };
+        Self {
+            signals,
+            clock,
+            permit: job
+                .handle
+                .as_ref()
+                .map_or(Some(WritePermit::nowhere()), |handle| handle.permit.clone()),
+            buffers: buffers.wrapping_add(workload.buffer_offset.0 as usize),
+            buffer_stride: workload.buffer_stride().0 as usize,
+            block_bytes: workload.block.0 as u32,
+            flags: [read_flags, write_flags, 0, 0],
+            slots: vec![Slot::default(); workload.depth as usize].into(),
+            free: (0..workload.depth).collect(),
+            tally: Tally::new(),
+            supply: Supply::new(&job),
+            dice: Xoshiro256PlusPlus::seed_from_u64(job.key),
+            deferred: None,
+            open: false,
+            stopping: job.most_ios == 0,
+            pass_ended: false,
+            issued: 0,
+            milestone: job.most_ios.min(job.order.pass_length()),
+            unflushed_writes: 0,
+            flush_after_writes: match workload.flush {
+                Flush::Every(writes) if !dsync => writes,
+                _ => u64::MAX,
+            },
+            start_ns: 0,
+            deadline_ns: u64::MAX,
+            now_ns: 0,
+            checkpoint_ns: 0,
+            progress_ns: 0,
+            longest_gap_ns: 0,
+            published_bytes: 0,
+            cut_short: false,
+            mishap: None,
+            job,
+        }
+    }
+
+    pub fn run<E: Engine>(mut self, engine: &mut E) -> Outcome {
+        let time_before = cpu::this_thread_time();
+        self.start_ns = *self.signals.start_ns.get_or_init(|| self.clock.now_ns());
+        if let Some(time) = self.job.time {
+            self.deadline_ns = self.start_ns + time.as_nanos() as u64;
+        }
+        if let Err(error) = self.transfer(engine) {
+            self.fail(Mishap::io(
+                format_args!("hand requests to the {} engine", self.job.workload.engine),
+                error,
+            ));
+        }
+        let transfer_ns = self.now_ns - self.start_ns;
+        let flushes = self.job.workload.flush != Flush::Never
+            && self.job.workload.flush_with != FlushWith::Dsync;
+        if flushes && self.unflushed_writes > 0 && !self.cut_short {
+            self.flush(engine);
+        }
+        let time = cpu::this_thread_time().since(time_before);
+
+        let mut counters = self.tally.saved();
+        counters.transfer_seconds = transfer_ns as f64 / 1e9;
+        counters.longest_gap_ns = self.longest_gap_ns;
+        counters.busiest_thread_ns = time.total_ns();
+        counters.verified_bytes = self.supply.verified_bytes();
+        counters.features = engine.features().into_iter().map(str::to_owned).collect();
+        Outcome {
+            counters,
+            issued: self.issued,
+            end_ns: self.now_ns - self.start_ns,
+            time,
+            payload_ns: self.supply.spent_ns(),
+            unflushed: self.unflushed_writes > 0,
+            cut_short: self.cut_short,
+            mishap: self.mishap,
+        }
+    }
+
+    #[inline(never)]
+    fn transfer<E: Engine>(&mut self, engine: &mut E) -> io::Result<()> {
+        let depth = if E::SYNCHRONOUS { 1 } else { self.slots.len() };
+        let mut in_flight = 0;
+        loop {
+            let was_in_flight = in_flight;
+            let wait = self.issue(engine, &mut in_flight, depth);
+            if in_flight == 0 {
+                if self.rest(engine) {
+                    continue;
+                }
+                return Ok(());
+            }
+            // One reading of the clock ends one request's latency and starts the next one's,
+            // unless a whole batch was put together in between.
+            if !E::SYNCHRONOUS && in_flight > was_in_flight + 1 {
+                self.now_ns = self.clock.now_ns();
+            }
+            for taken in was_in_flight..in_flight {
+                let slot = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - taken] };
+                self.slots[slot as usize].issued_ns = self.now_ns;
+            }
+
+            engine.exchange(wait)?;
+
+            let seen_ns = self.clock.now_ns();
+            self.now_ns = seen_ns;
+            if seen_ns >= self.checkpoint_ns {
+                self.longest_gap_ns = self.longest_gap_ns.max(seen_ns - self.progress_ns);
+                self.checkpoint();
+            }
+            while let Some(completion) = engine.reap() {
+                if self.complete(engine, completion, seen_ns) {
+                    if !E::SYNCHRONOUS {
+                        self.free[depth - in_flight] = completion.slot;
+                    }
+                    in_flight -= 1;
+                }
+            }
+        }
+    }
+
+    /// Queues all that may be queued now, and says how long to wait before there is more.
+    #[inline(always)]
+    fn issue<E: Engine>(&mut self, engine: &mut E, in_flight: &mut usize, depth: usize) -> Wait {
+        let mut made_bytes = 0;
+        while self.open && *in_flight < depth {
+            if made_bytes >= BATCH_PAYLOAD_BYTES {
+                return Wait::No;
+            }
+            let due_ns = self
+                .job
+                .pace
+                .map_or(0, |pace| self.start_ns.saturating_add(pace.due_ns(self.issued)));
+            if due_ns > self.now_ns {
+                return Wait::AtMost(Duration::from_nanos(
+                    (due_ns - self.now_ns).min(LONGEST_SLEEP_NS),
+                ));
+            }
+            let Some(offset) = self.next_offset::<E>(*in_flight) else { break };
+            let slot = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
+            let kind = self.next_kind();
+            self.slots[slot as usize] = Slot { kind, offset, due_ns, issued_ns: 0, moved_bytes: 0 };
+            if kind == Kind::Write {
+                // SAFETY: the slot is free, so no one else is using its buffer.
+                let buffer = unsafe { self.buffer(slot) };
+                self.now_ns = self.supply.make(buffer, offset, self.now_ns, &self.clock);
+                made_bytes += buffer.len() as u64;
+                self.unflushed_writes += 1;
+                self.open = self.unflushed_writes < self.flush_after_writes;
+            }
+            self.queue(engine, slot);
+            *in_flight += 1;
+            self.issued += 1;
+            if self.issued == self.milestone {
+                self.reach_milestone();
+            }
+        }
+        Wait::Forever
+    }
+
+    #[inline(always)]
+    fn next_offset<E: Engine>(&mut self, in_flight: usize) -> Option<u64> {
+        let (start, block_bytes) = (self.job.workload.region.offset.0, u64::from(self.block_bytes));
+        if E::SYNCHRONOUS || self.job.ledger.is_none() {
+            return Some(start + self.job.order.next_block() * block_bytes);
+        }
+        let offset = self
+            .deferred
+            .take()
+            .unwrap_or_else(|| start + self.job.order.next_block() * block_bytes);
+        let is_busy = |(number, slot): (usize, &Slot)| {
+            slot.offset == offset
+                && !self.free[..self.free.len() - in_flight].contains(&(number as u32))
+        };
+        self.deferred = self.slots.iter().enumerate().any(is_busy).then_some(offset);
+        self.deferred.is_none().then_some(offset)
+    }
+
+    #[inline(always)]
+    fn next_kind(&mut self) -> Kind {
+        let read_share = self.job.workload.read_share.0;
+        match self.job.workload.op {
+            Op::Read => Kind::Read,
+            Op::Mixed if f64::from(self.dice.next_u32()) < read_share * 2f64.powi(32) => Kind::Read,
+            Op::Write | Op::Mixed => Kind::Write,
+            Op::Trim => Kind::Trim,
+        }
+    }
+
+    /// # Safety
+    /// The kernel must not be using the slot, and the slice must be gone before it does.
+    #[inline(always)]
+    unsafe fn buffer<'buffer>(&self, slot: u32) -> &'buffer mut [u8] {
+        let start = self.buffers.wrapping_add(slot as usize * self.buffer_stride);
+        // SAFETY: each slot has a stride of the buffers to itself, and the caller vouches for the rest.
+        unsafe { std::slice::from_raw_parts_mut(start, self.block_bytes as usize) }
+    }
+
+    /// Queues what is left of the slot's request.
+    #[inline(always)]
+    fn queue<E: Engine>(&mut self, engine: &mut E, slot: u32) {
+        let Slot { kind, offset, moved_bytes, .. } = self.slots[slot as usize];
+        let (offset, length) = (offset + u64::from(moved_bytes), self.block_bytes - moved_bytes);
+        let handle = self.job.handle.as_ref();
+        let request = if kind == Kind::Read {
+            Request::read(handle.map(Handle::fd), offset, length)
+        } else {
+            let action = match kind {
+                Kind::Trim if handle.is_some_and(|handle| handle.is_device) => Action::Discard,
+                Kind::Trim => Action::Punch,
+                _ => Action::Write,
+            };
+            let permit =
+                self.permit.as_ref().expect("the guard clears every target that is written");
+            Request::permitted(action, permit, offset, length)
+        };
+        let buffer =
+            self.buffers.wrapping_add(slot as usize * self.buffer_stride + moved_bytes as usize);
+        // SAFETY: the buffer is this slot's own, and is left alone until the slot is reaped.
+        unsafe { engine.queue(request.using(slot, buffer, self.flags[kind as usize])) };
+    }
+
+    /// Whether the slot is free again.
+    #[inline(always)]
+    fn complete<E: Engine>(
+        &mut self,
+        engine: &mut E,
+        completion: Completion,
+        seen_ns: u64,
+    ) -> bool {
+        let number = if E::SYNCHRONOUS { 0 } else { completion.slot };
+        let Slot { kind, offset, issued_ns, due_ns, moved_bytes } = self.slots[number as usize];
+        self.progress_ns = seen_ns;
+        if completion.result != (self.block_bytes - moved_bytes) as i32 {
+            let goes_on = self.fall_short(completion);
+            if goes_on {
+                self.queue(engine, number);
+            }
+            return !goes_on;
+        }
+        self.tally.add(kind, self.block_bytes.into(), seen_ns.saturating_sub(issued_ns));
+        if self.job.pace.is_some() {
+            self.tally.from_due.add(seen_ns.saturating_sub(due_ns));
+        }
+        if self.job.ledger.is_some() && kind == Kind::Read && self.job.handle.is_some() {
+            // SAFETY: the request has completed.
+            let data = unsafe { self.buffer(number) };
+            match self.supply.check(data, offset, self.now_ns, &self.clock) {
+                Ok(now_ns) => self.now_ns = now_ns,
+                Err(mishap) => self.fail(mishap),
+            }
+        }
+        true
+    }
+
+    /// Whether to go on with the rest of a request that moved less than was asked.
+    #[cold]
+    fn fall_short(&mut self, Completion { slot, result }: Completion) -> bool {
+        let slot = &mut self.slots[slot as usize];
+        if result > 0 || result == -libc::EINTR {
+            slot.moved_bytes += result.max(0) as u32;
+            return true;
+        }
+        let mishap = Mishap::transfer(
+            slot.kind,
+            slot.offset + u64::from(slot.moved_bytes),
+            result,
+            &self.job.volume_name,
+        );
+        self.fail(mishap);
+        false
+    }
+
+    #[cold]
+    fn reach_milestone(&mut self) {
+        let workload = &self.job.workload;
+        // Trimming what is already trimmed would measure nothing.
+        if self.issued == self.job.most_ios
+            || (workload.op == Op::Trim && self.job.handle.is_some())
+        {
+            return self.stop();
+        }
+        self.pass_ended =
+            matches!(workload.mode, Mode::Buffered | Mode::Dontcache) && self.job.handle.is_some();
+        self.open &= !self.pass_ended;
+        self.job.order.begin_next_pass();
+        self.milestone = self.job.most_ios.min(self.issued + self.job.order.pass_length());
+    }
+
+    /// Does what can only be done with nothing in flight, and says whether to carry on.
+    #[cold]
+    fn rest<E: Engine>(&mut self, engine: &mut E) -> bool {
+        if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
+            self.flush(engine);
+        }
+        if std::mem::take(&mut self.pass_ended) && !self.stopping {
+            self.cool_cache(engine);
+        }
+        // A paced trial lasts as long as its requests should take, not just until the last one.
+        let wake_ns = self.job.pace.filter(|_| !self.cut_short).map_or(0, |pace| {
+            let after_ns =
+                if self.stopping { pace.span_ns(self.issued) } else { pace.due_ns(self.issued) };
+            self.start_ns.saturating_add(after_ns).min(self.deadline_ns)
+        });
+        self.now_ns = self.clock.now_ns();
+        if wake_ns > self.now_ns {
+            self.clock.sleep(Duration::from_nanos((wake_ns - self.now_ns).min(LONGEST_SLEEP_NS)));
+            self.now_ns = self.clock.now_ns();
+        }
+        if self.now_ns >= self.checkpoint_ns {
+            self.checkpoint();
+        }
+        self.progress_ns = self.now_ns;
+        self.open = !self.stopping;
+        self.open || wake_ns > self.now_ns
+    }
+
+    fn flush<E: Engine>(&mut self, engine: &mut E) {
+        let issued_ns = self.clock.now_ns();
+        let with = self.job.workload.flush_with;
+        let flushed =
+            self.job.handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
+        self.now_ns = self.clock.now_ns();
+        if self.now_ns >= self.checkpoint_ns {
+            self.checkpoint();
+        }
+        self.unflushed_writes = 0;
+        match flushed {
+            Ok(()) => self.tally.add(Kind::Flush, 0, self.now_ns - issued_ns),
+            Err(error) => {
+                self.fail(Mishap::io(format_args!("flush {}", self.job.volume_name), error))
+            }
+        }
+    }
+
+    /// Another pass over pages still in the cache would never reach the device.
+    fn cool_cache<E: Engine>(&mut self, engine: &mut E) {
+        let Some(handle) = &self.job.handle else { return };
+        let (workload, blocks) = (&self.job.workload, self.job.order.lane().span());
+        let offset_of = |block: u64| workload.region.offset.0 + block * workload.block.0;
+        let range = offset_of(blocks.start)..offset_of(blocks.end);
+        engine.release_pages();
+        let written = if self.unflushed_writes > 0 { handle.write_back(&range) } else { Ok(()) };
+        if let Err(error) = written.and_then(|()| handle.evict(&range)) {
+            self.fail(Mishap::io(format_args!("write out {}", self.job.volume_name), error));
+        }
+    }
+
+    #[cold]
+    fn checkpoint(&mut self) {
+        let interval_end_ns = self.start_ns + self.tally.advance_to(self.now_ns - self.start_ns);
+        self.checkpoint_ns = interval_end_ns.min(self.now_ns + CHECKPOINT_NS);
+        let bytes = self.tally.bytes();
+        self.signals
+            .bytes
+            .fetch_add(bytes - std::mem::replace(&mut self.published_bytes, bytes), Relaxed);
+        if self.signals.abort.load(Relaxed) || signal::interrupted().is_some() {
+            self.cut_short = true;
+            self.stop();
+        } else if self.now_ns < self.deadline_ns {
+            self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);
+        } else if self.issued > 0 || self.job.pace.is_some() {
+            self.stop();
+        }
+    }
+
+    fn stop(&mut self) {
+        (self.open, self.stopping) = (false, true);
+    }
+
+    /// Of several mishaps, keeps the one nearest the start of the target.
+    #[cold]
+    fn fail(&mut self, mishap: Mishap) {
+        self.mishap = self.mishap.take().into_iter().chain([mishap]).min_by_key(Mishap::rank);
+        self.signals.abort.store(true, Relaxed);
+        self.cut_short = true;
+        self.stop();
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,164 @@
+//! The worker loop against a simulated device and clock, where every figure is known exactly.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::*;
+use crate::plan::testing::{device, machine, schedule};
+use crate::plan::{Bytes, EngineKind, Extent, Matrix, Pattern, Wish};
+use crate::runner::ledger::{Before, Ledger};
+use crate::runner::order::{Lane, Order};
+use crate::runner::pace::Pace;
+
+const US: u64 = 1000;
+const MS: u64 = 1_000_000;
+
+impl Clock for &Cell<u64> {
+    fn now_ns(&self) -> u64 {
+        self.get()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.set(self.get() + duration.as_nanos() as u64);
+    }
+}
+
+/// Serves all requests at once. `serve` gives each one's time and result from its number and length.
+struct Device<'a, F> {
+    clock: &'a Cell<u64>,
+    serve: F,
+    /// When each ends, its offset, and its completion.
+    in_flight: Vec<(u64, u64, Completion)>,
+    log: Vec<(u64, u32)>,
+    overlaps: u32,
+}
+
+impl<F: FnMut(usize, u32) -> (u64, i32)> Engine for Device<'_, F> {
+    unsafe fn queue(&mut self, request: Request) {
+        let (offset, length, slot) = request.place();
+        let (latency_ns, result) = (self.serve)(self.log.len(), length);
+        self.overlaps += u32::from(self.in_flight.iter().any(|(_, other, _)| *other == offset));
+        self.in_flight.push((self.clock.get() + latency_ns, offset, Completion { slot, result }));
+        self.log.push((offset, length));
+    }
+
+    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+        let first_ns = self.in_flight.iter().map(|(end_ns, ..)| *end_ns).min().unwrap();
+        self.clock.set(match wait {
+            Wait::No => self.clock.get(),
+            Wait::AtMost(timeout) => first_ns.min(self.clock.get() + timeout.as_nanos() as u64),
+            Wait::Forever => first_ns,
+        });
+        Ok(())
+    }
+
+    fn reap(&mut self) -> Option<Completion> {
+        let done = self.in_flight.iter().position(|(end_ns, ..)| *end_ns <= self.clock.get())?;
+        Some(self.in_flight.remove(done).2)
+    }
+}
+
+/// A job of 100 ms on 16 blocks of 4 KiB.
+fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
+    let (block, size) = (Some(Bytes::kib(4)), Some(Extent::Bytes(Bytes::kib(64))));
+    let base =
+        Wish { op, depth, pattern, block, size, engine: EngineKind::Null, ..Wish::default() };
+    let mut plan =
+        Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule()).unwrap();
+    Job {
+        workload: plan.cases.remove(0).workloads.remove(0),
+        handle: None,
+        volume_name: "the device".to_owned(),
+        order: Order::new(Lane::of(0, 1, 16, pattern), pattern, 1, 2),
+        most_ios: u64::MAX,
+        time: Some(Duration::from_millis(100)),
+        pace: None,
+        key: 3,
+        ledger: None,
+        cpu: None,
+    }
+}
+
+fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (Outcome, Vec<(u64, u32)>, u32) {
+    let (clock, signals) = (Cell::new(77 * MS), Signals::default());
+    let mut device =
+        Device { clock: &clock, serve, in_flight: Vec::new(), log: Vec::new(), overlaps: 0 };
+    let mut buffers = vec![0; 4096 * job.workload.depth as usize];
+    // SAFETY: there is a buffer for each slot.
+    let outcome =
+        unsafe { Worker::new(job, buffers.as_mut_ptr(), &signals, &clock) }.run(&mut device);
+    assert!(device.in_flight.is_empty(), "the worker left requests in flight");
+    (outcome, device.log, device.overlaps)
+}
+
+fn taking(latency_ns: u64) -> impl FnMut(usize, u32) -> (u64, i32) {
+    move |_, length| (latency_ns, length as i32)
+}
+
+#[test]
+fn a_device_of_known_latency_gives_exact_counts() {
+    let (outcome, ..) = run(job(Op::Read, 4, Pattern::Random), taking(250 * US));
+    let read = outcome.counters.read.unwrap();
+    assert_eq!((read.ios, read.bytes, outcome.end_ns), (1600, 1600 * 4096, 100 * MS));
+    assert_eq!((read.latency.sum_ns, read.latency.max_ns), (1600 * 250 * US, 250 * US));
+    assert_eq!(read.series.ios, [&[156][..], &[160; 9], &[4]].concat());
+}
+
+#[test]
+fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
+    let mut job = job(Op::Write, 8, Pattern::Sequential);
+    (job.most_ios, job.workload.flush) = (22, Flush::Every(5));
+    let (outcome, ..) = run(job, taking(MS));
+    assert_eq!((outcome.counters.write.unwrap().ios, outcome.counters.flush.unwrap().ios), (22, 5));
+    assert_eq!(outcome.end_ns, 5 * MS, "each flush waits for the writes before it");
+}
+
+#[test]
+fn pacing_leaves_latency_alone_at_any_depth() {
+    for depth in [1, 16] {
+        let job =
+            Job { pace: Some(Pace::new(1000.0, 0, 1)), ..job(Op::Read, depth, Pattern::Random) };
+        let (outcome, ..) = run(job, taking(300 * US));
+        let read = outcome.counters.read.unwrap();
+        assert_eq!((read.ios, read.latency.max_ns), (100, 300 * US));
+        assert_eq!(outcome.counters.latency_from_due.unwrap().max_ns, 300 * US);
+    }
+}
+
+#[test]
+fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
+    let job = Job { pace: Some(Pace::new(1000.0, 0, 1)), ..job(Op::Read, 1, Pattern::Random) };
+    let (outcome, ..) =
+        run(job, |number, length| (if number == 20 { 40 * MS } else { US }, length as i32));
+    let counters = outcome.counters;
+    assert_eq!(counters.longest_gap_ns, 40 * MS);
+    assert!(counters.read.unwrap().latency.quantile_ns(0.9).unwrap() < 1010.0);
+    assert!((29e6..32e6).contains(&counters.latency_from_due.unwrap().quantile_ns(0.9).unwrap()));
+}
+
+#[test]
+fn a_short_transfer_is_carried_on_and_counts_once() {
+    let job = Job { most_ios: 1, ..job(Op::Read, 1, Pattern::Sequential) };
+    let (outcome, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
+    assert_eq!(log, [(0, 4096), (1536, 2560), (3072, 1024)]);
+    let read = outcome.counters.read.unwrap();
+    assert_eq!((read.ios, read.bytes, read.latency.max_ns), (1, 4096, 3 * MS));
+}
+
+#[test]
+fn an_error_stops_new_requests_and_names_its_offset() {
+    let serve = |number, length| if number == 5 { (US, -libc::EIO) } else { (MS, length as i32) };
+    let (outcome, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
+    assert_eq!((log.len(), outcome.counters.read.unwrap().ios), (8, 7));
+    assert_eq!(outcome.mishap.unwrap().fault.offset_bytes, Some(5 * 4096));
+}
+
+#[test]
+fn verified_writes_never_overlap() {
+    let overlaps = |ledger| {
+        let job = Job { ledger, ..job(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
+        run(job, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
+    };
+    assert!(overlaps(None) > 0);
+    assert_eq!(overlaps(Some(Arc::new(Ledger::new("x", 1, 0..65536, 4096, Before::Unknown)))), 0);
+}

@@ -1,0 +1,78 @@
+//! Chooses the next trial from the results so far.
+
+pub mod rounds;
+mod session;
+pub mod survey;
+pub mod watch;
+
+use std::time::{Duration, Instant, SystemTime};
+
+pub use session::Session;
+
+use crate::failure::{Failure, Result};
+use crate::meter::{self, Meter};
+use crate::record::{FORMAT, IdleWindow, Record, Settings, Tool};
+
+/// What a study tells whoever is waiting for it.
+pub trait Progress {
+    /// A new piece of work begins, and all the rest should take about `left`.
+    fn begin(&mut self, label: &str, left: Duration);
+
+    /// The bytes that the present piece has moved so far.
+    fn advance(&mut self, bytes: u64);
+}
+
+/// Why a study ends before its time.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Failed(Failure),
+    Interrupted,
+    /// Another trial would write more than `--max-write` allows.
+    WriteCap,
+}
+
+/// What every study of an invocation works with.
+pub struct Bench<'a> {
+    pub meter: Meter,
+    pub progress: &'a mut dyn Progress,
+    pub record: Record,
+    began: Instant,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(command: Vec<String>, settings: Settings, progress: &'a mut dyn Progress) -> Self {
+        let record = blank_record(command, settings);
+        Self { meter: Meter::new(), progress, record, began: Instant::now() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    /// Measures the background, for a time that suits trials of `trial_time`.
+    pub fn rest(&mut self, trial_time: Duration) -> Result<()> {
+        // The last echoes of the work before, such as freeing its memory, are no part of the background.
+        const ECHO: Duration = Duration::from_millis(10);
+        std::thread::sleep(ECHO);
+        let start_seconds = self.elapsed().as_secs_f64();
+        let cpu = self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?.cpu;
+        self.record.background.push(IdleWindow { start_seconds, cpu });
+        Ok(())
+    }
+}
+
+fn rest_time(trial_time: Duration) -> Duration {
+    (trial_time / 6).clamp(Duration::from_millis(25), Duration::from_secs(1))
+}
+
+/// A record of this machine and this moment, with nothing measured yet.
+pub fn blank_record(command: Vec<String>, settings: Settings) -> Record {
+    let tool = Tool {
+        name: env!("CARGO_PKG_NAME").to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        optimised: !cfg!(debug_assertions),
+    };
+    let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let host = meter::host::describe();
+    Record { format: FORMAT, tool, host, command, started, settings, ..Record::default() }
+}

@@ -1,0 +1,154 @@
+//! The usual study: warm up, then rounds of every case in shuffled order.
+
+use std::time::{Duration, Instant};
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::{Session, Stop};
+use crate::analysis;
+use crate::plan::{Limit, Plan, Rate, Share};
+use crate::record::Role;
+use crate::runner::Assignment;
+
+/// The length of a window of `--steady`, when the warm-up gives none.
+const STEADY_WINDOW: Duration = Duration::from_secs(1);
+const FEWEST_STEADY_WINDOWS: u32 = 5;
+
+pub struct Rounds<'s, 'a, 'progress> {
+    session: &'s mut Session<'a, 'progress>,
+    chains: Vec<Vec<usize>>,
+    shuffler: Xoshiro256PlusPlus,
+    done: u32,
+}
+
+/// Past the session's deadline, it stops as soon as `fewest` rounds are done.
+pub fn run(session: &mut Session, fewest: u32) -> Result<(), Stop> {
+    let plan = session.plan;
+    let mut rounds = Rounds::over(plan.chains(), session);
+    rounds.find_peaks()?;
+    rounds.warm_up()?;
+    while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()) {
+        rounds.measure()?;
+    }
+    if let Some(precision) = plan.schedule.precision {
+        rounds.refine(precision)?;
+    }
+    rounds.session.rest()?;
+    (1..=plan.headroom_rounds()).try_for_each(|round| rounds.round(Role::Headroom, round))
+}
+
+impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
+    pub fn over(chains: Vec<Vec<usize>>, session: &'s mut Session<'a, 'progress>) -> Self {
+        let shuffler = Xoshiro256PlusPlus::seed_from_u64(session.plan.schedule.seed);
+        Self { session, chains, shuffler, done: 0 }
+    }
+
+    pub fn measure(&mut self) -> Result<(), Stop> {
+        self.done += 1;
+        self.round(Role::Measure, self.done)
+    }
+
+    fn round(&mut self, role: Role, round: u32) -> Result<(), Stop> {
+        self.chains.shuffle(&mut self.shuffler);
+        for &case in self.chains.iter().flatten() {
+            self.session.trial(self.session.assignment(case), role, round)?;
+        }
+        Ok(())
+    }
+
+    fn has_time(&self) -> bool {
+        self.session
+            .deadline
+            .is_none_or(|deadline| Instant::now() + self.session.round_time() <= deadline)
+    }
+
+    /// Turns each rate given as a share into a pace. Cases that differ only in rate share one peak,
+    /// so that their loads are shares of the same thing.
+    fn find_peaks(&mut self) -> Result<(), Stop> {
+        let cases = &self.session.plan.cases;
+        let workloads =
+            |chain: &[usize]| chain.iter().map(|&case| &cases[case].workloads).collect::<Vec<_>>();
+        let mut peaks: Vec<(Vec<_>, Vec<f64>)> = Vec::new();
+        for chain in self.chains.clone() {
+            let Rate::OfPeak(Share(share)) = cases[chain[0]].rate else { continue };
+            let known = peaks.iter().position(|(known, _)| *known == workloads(&chain));
+            let index = known.unwrap_or(peaks.len());
+            if known.is_none() {
+                peaks.push((workloads(&chain), self.peak_iops(&chain)?));
+            }
+            for (&case, peak) in chain.iter().zip(&peaks[index].1) {
+                self.session.bench.record.cases[case].paced_iops = Some(share * peak);
+            }
+        }
+        Ok(())
+    }
+
+    /// For each case of the chain, the median of a few trials at full speed.
+    fn peak_iops(&mut self, chain: &[usize]) -> Result<Vec<f64>, Stop> {
+        let mut found = vec![Vec::new(); chain.len()];
+        for round in 1..=Plan::PEAK_ROUNDS {
+            for (&case, found) in chain.iter().zip(&mut found) {
+                found.push(
+                    self.session.trial(self.session.assignment(case), Role::Search, round)?.iops(),
+                );
+            }
+        }
+        Ok(found.into_iter().filter_map(analysis::median).collect())
+    }
+
+    fn warm_up(&mut self) -> Result<(), Stop> {
+        let schedule = &self.session.plan.schedule;
+        let time = match schedule.warmup {
+            Duration::ZERO if schedule.steady => STEADY_WINDOW,
+            Duration::ZERO => return Ok(()),
+            time => time,
+        };
+        let cases = self.chains.concat();
+        for (place, &case) in cases.iter().enumerate() {
+            let planned = self.session.assignment(case);
+            let window =
+                Assignment { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
+            self.session.trial(window, Role::Warmup, 0)?;
+            if schedule.steady {
+                // Time that one case does not need passes to those after it.
+                let left = schedule.budget.saturating_sub(self.session.bench.elapsed());
+                self.settle(window, Instant::now() + left / (cases.len() - place) as u32)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, window: Assignment, give_up: Instant) -> Result<(), Stop> {
+        for done in 1.. {
+            let settled = analysis::settling(&self.session.bench.record.cases[window.case]).settled;
+            if settled || (done >= FEWEST_STEADY_WINDOWS && Instant::now() >= give_up) {
+                break;
+            }
+            self.session.trial(window, Role::Warmup, 0)?;
+        }
+        Ok(())
+    }
+
+    /// Looks only at the width of the intervals, never at the verdicts: stopping on a verdict would
+    /// make false ones far more likely.
+    fn refine(&mut self, Share(precision): Share) -> Result<(), Stop> {
+        let left = self.session.plan.schedule.budget.saturating_sub(self.session.bench.elapsed());
+        self.session.deadline = Some(Instant::now() + left);
+        let mut next_look = self.done;
+        while self.has_time() {
+            if self.done == next_look {
+                let record = &mut self.session.bench.record;
+                analysis::analyse(record);
+                if analysis::widest_margin(record).is_some_and(|margin| margin <= precision) {
+                    break;
+                }
+                // Each look takes longer than the last, and one more round matters less.
+                next_look += 1 + self.done / 20;
+            }
+            self.measure()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! Runs the trials of a plan one at a time, and files each in the record.
+
+use std::time::{Duration, Instant};
+
+use super::{Bench, Stop, rest_time};
+use crate::failure::{Failure, Result};
+use crate::meter::{BesideSpinners, Load};
+use crate::plan::{Bytes, Limit, Op, Plan, Rate};
+use crate::record::{Case, Role, Status, Trial};
+use crate::runner::{Assignment, Mishap, Runner, TrialLoad};
+use crate::sys::signal;
+use crate::target::{Clearance, Target};
+
+/// Stands in for the length of a trial of so many bytes, until one has been timed.
+const GUESSED_TRIAL_TIME: Duration = Duration::from_secs(1);
+
+pub struct Session<'a, 'progress> {
+    pub plan: &'a Plan,
+    pub bench: &'a mut Bench<'progress>,
+    runner: Runner<'a>,
+    /// What was written before this session.
+    written_before: Bytes,
+    /// For each case: the trials still planned, and what one takes with all the work around it.
+    outlook: Vec<(u32, Duration)>,
+    /// When the study means to be done, whatever is still planned.
+    pub deadline: Option<Instant>,
+}
+
+impl<'a, 'progress> Session<'a, 'progress> {
+    /// Opens the targets, and replaces the record's cases by those of `plan`.
+    pub fn open(
+        plan: &'a Plan,
+        targets: &[Target],
+        clearances: &[Clearance],
+        bench: &'a mut Bench<'progress>,
+    ) -> Result<Self> {
+        let runner = Runner::new(plan, clearances)?;
+        let descriptions: Vec<_> =
+            targets.iter().map(|target| target.description.clone()).collect();
+        let record = &mut bench.record;
+        record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
+        record.notes.clone_from(&plan.notes);
+        record.cases = plan.cases.iter().map(|case| Case::planned(case, &descriptions)).collect();
+        for (index, case) in plan.runnable() {
+            let saved = &mut record.cases[index];
+            if let Rate::Fixed(speed) = case.rate {
+                saved.paced_iops = Some(speed.iops(case.block()));
+            }
+            let reads_old_data =
+                |op| matches!(op, Op::Read | Op::Mixed) && case.reads_back.is_none();
+            for (saved, workload) in saved
+                .workloads
+                .iter_mut()
+                .zip(&case.workloads)
+                .filter(|(_, w)| reads_old_data(w.op))
+            {
+                saved.unwritten_bytes =
+                    targets[workload.target].unwritten_bytes(&workload.region.range());
+            }
+        }
+        let outlook = plan.cases.iter().map(|case| {
+            let time = case.limit.time.unwrap_or(GUESSED_TRIAL_TIME);
+            (if case.skipped.is_some() { 0 } else { plan.trials_of(case) }, time + rest_time(time))
+        });
+        let written_before = Bytes(record.written_bytes);
+        Ok(Self { plan, bench, runner, written_before, outlook: outlook.collect(), deadline: None })
+    }
+
+    /// A case as planned, at its own pace.
+    pub fn assignment(&self, case: usize) -> Assignment {
+        Assignment {
+            case,
+            limit: self.plan.cases[case].limit,
+            iops: self.bench.record.cases[case].paced_iops,
+        }
+    }
+
+    /// What one more trial of every case would take.
+    pub fn round_time(&self) -> Duration {
+        self.plan.runnable().map(|(case, _)| self.outlook[case].1).sum()
+    }
+
+    /// Runs one trial. Those that are to be billed are preceded by a look at the background.
+    pub fn trial(
+        &mut self,
+        assignment: Assignment,
+        role: Role,
+        round: u32,
+    ) -> std::result::Result<&Trial, Stop> {
+        let case = assignment.case;
+        let assignment = Assignment { limit: self.within_write_cap(assignment)?, ..assignment };
+        let outcome = self.fill(case).and_then(|()| self.measure(assignment, role, round));
+        self.bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
+        let saved = &mut self.bench.record.cases[case];
+        if let Err(Mishap { failure, fault }) = outcome {
+            (saved.status, saved.reason, saved.failure) =
+                (Status::Failed, Some(failure.to_string()), Some(fault));
+            return Err(Stop::Failed(failure));
+        }
+        saved.trials.last().filter(|_| signal::interrupted().is_none()).ok_or(Stop::Interrupted)
+    }
+
+    fn within_write_cap(
+        &self,
+        Assignment { case: index, limit, .. }: Assignment,
+    ) -> std::result::Result<Limit, Stop> {
+        let Some(cap) = self.plan.schedule.max_write else { return Ok(limit) };
+        let case = &self.plan.cases[index];
+        let left =
+            cap.0.checked_sub(self.bench.record.written_bytes + self.runner.fill_bytes(index).0);
+        let least = if case.writes_data() { case.block().0 * case.threads() } else { 0 };
+        let left = left.filter(|left| *left >= least).ok_or(Stop::WriteCap)?;
+        Ok(if case.writes_data() { limit.at_most(Bytes(left)) } else { limit })
+    }
+
+    fn fill(&mut self, case: usize) -> std::result::Result<(), Mishap> {
+        if self.runner.fill_bytes(case) > Bytes(0) {
+            self.announce("filling the scratch file");
+        }
+        self.runner.fill(case, &mut |bytes| self.bench.progress.advance(bytes))
+    }
+
+    fn measure(
+        &mut self,
+        assignment: Assignment,
+        role: Role,
+        round: u32,
+    ) -> std::result::Result<(), Mishap> {
+        let (case, began) = (assignment.case, Instant::now());
+        let doing = match role {
+            Role::Measure => format!("round {round}"),
+            Role::Warmup => "warming up".to_owned(),
+            Role::Headroom => "headroom".to_owned(),
+            Role::Search => "searching".to_owned(),
+        };
+        self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
+        let trial_time = self.trial_time(case);
+
+        let (bench, mut load) = (&mut *self.bench, TrialLoad::new(&mut self.runner, assignment));
+        load.prepare(&mut |bytes| bench.progress.advance(bytes))?;
+        if role == Role::Measure {
+            bench.rest(trial_time)?;
+        }
+        if signal::interrupted().is_some() {
+            return Ok(());
+        }
+        let start_seconds = bench.elapsed().as_secs_f64();
+        let tick = &mut |bytes| bench.progress.advance(bytes);
+        let host = if role == Role::Headroom {
+            let mut beside = BesideSpinners::new(&mut load);
+            let host = bench.meter.measure(&mut beside, tick)?;
+            crate::record::HostCounters { spinners: Some(beside.counters()), ..host }
+        } else {
+            bench.meter.measure(&mut load, tick)?
+        };
+        let (trial, mishap) = load.finish(host, tick);
+        bench.record.cases[case].trials.push(Trial { round, role, start_seconds, ..trial });
+
+        let (planned, takes) = &mut self.outlook[case];
+        *planned = planned.saturating_sub(1);
+        if role == Role::Measure {
+            *takes = began.elapsed();
+        }
+        mishap.map_or(Ok(()), Err)
+    }
+
+    /// How long a trial of the case runs, as far as is known.
+    fn trial_time(&self, case: usize) -> Duration {
+        let timed = self.bench.record.cases[case]
+            .trials
+            .last()
+            .map(|trial| Duration::from_secs_f64(trial.wall_seconds));
+        self.plan.cases[case].limit.time.or(timed).unwrap_or(GUESSED_TRIAL_TIME)
+    }
+
+    fn announce(&mut self, label: &str) {
+        let planned: Duration = self.outlook.iter().map(|&(trials, takes)| takes * trials).sum();
+        let until_deadline =
+            self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left =
+            until_deadline.filter(|left| planned.is_zero() || *left < planned).unwrap_or(planned);
+        self.bench.progress.begin(label, left);
+    }
+
+    /// Measures the background after the last billed trial.
+    pub fn rest(&mut self) -> std::result::Result<(), Stop> {
+        let longest = self.plan.runnable().map(|(case, _)| self.trial_time(case)).max();
+        self.bench.rest(longest.unwrap_or_default()).map_err(Stop::Failed)
+    }
+
+    /// Says in the record how each case ended, and returns the failure if there was one.
+    pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+        let record = &mut self.bench.record;
+        let cut_off_by = match &outcome {
+            Ok(()) => None,
+            Err(Stop::Failed(_)) => Some("another case failed"),
+            Err(Stop::Interrupted) => Some("interrupted"),
+            Err(Stop::WriteCap) => Some("--max-write was reached"),
+        };
+        let rounds = self.plan.schedule.rounds as usize;
+        for case in record.cases.iter_mut().filter(|case| case.status == Status::Partial) {
+            let whole = case.measured().iter().filter(|trial| !trial.cut_short).count();
+            match cut_off_by.filter(|_| whole < rounds) {
+                Some(reason) => case.reason = Some(reason.to_owned()),
+                None => case.status = Status::Done,
+            }
+        }
+        record.complete = matches!(outcome, Ok(()) | Err(Stop::WriteCap));
+        match outcome {
+            Err(Stop::Failed(failure)) => Some(failure),
+            Err(Stop::WriteCap) => {
+                record.notes.push(
+                    "The run ended early, as it had written all that --max-write allows."
+                        .to_owned(),
+                );
+                None
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The survey: a probe of how slow the medium is, then as many rounds as fit its time.
+
+use std::time::Instant;
+
+use super::{Bench, Session, rounds};
+use crate::failure::{Failure, Result};
+use crate::plan::MachineFacts;
+use crate::plan::survey::{self, Survey};
+use crate::record::Role;
+use crate::target::{Clearance, Target};
+
+/// With `fixed_rounds`, every round runs however long that takes. Returns what ended it early.
+pub fn run(
+    survey: &Survey,
+    fixed_rounds: bool,
+    machine: &MachineFacts,
+    (targets, clearances): (&[Target], &[Clearance]),
+    bench: &mut Bench,
+) -> Result<Option<Failure>> {
+    let deadline = Instant::now() + survey::DURATION;
+    let mut probed = None;
+    if let Some(probe) = survey.probe(machine) {
+        let mut session = Session::open(&probe, targets, clearances, bench)?;
+        session.deadline = Some(deadline);
+        match session.trial(session.assignment(0), Role::Search, 0) {
+            Ok(trial) => probed = Some(trial.bytes_per_second()),
+            Err(stop) => return Ok(session.close(Err(stop))),
+        }
+    }
+    let plan = survey.plan(machine, probed)?;
+    let mut session = Session::open(&plan, targets, clearances, bench)?;
+    session.deadline = (!fixed_rounds).then_some(deadline);
+    let outcome = rounds::run(&mut session, survey::FEWEST_ROUNDS);
+    Ok(session.close(outcome))
+}

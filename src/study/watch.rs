@@ -1,0 +1,71 @@
+//! The toll of another program, or of whatever the machine is doing.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::Bench;
+use crate::analysis;
+use crate::failure::Result;
+use crate::meter::Load;
+use crate::record::{Case, HostCounters, Status, Trial};
+use crate::runner::CommandLoad;
+use crate::sys::signal;
+
+/// A command's length is not known beforehand; the background is measured as for one this long.
+const GUESSED_COMMAND_TIME: Duration = Duration::from_secs(2);
+
+pub struct Watched<'a> {
+    pub program: &'a OsString,
+    pub arguments: &'a [OsString],
+    pub trials: u32,
+    pub syncs: bool,
+}
+
+/// Runs the command until its trials are done or it fails, and returns its last exit status.
+pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8> {
+    let (mut case, mut status, mut time) =
+        (Case { label, ..Case::default() }, 0, GUESSED_COMMAND_TIME);
+    for round in 1..=watched.trials {
+        let mut load = CommandLoad::new(watched.program, watched.arguments, watched.syncs);
+        load.prepare(&mut |_| ())?;
+        bench.rest(time)?;
+        if let Some(signal) = signal::interrupted() {
+            status = 128 + signal as u8;
+            break;
+        }
+        let start_seconds = bench.elapsed().as_secs_f64();
+        let host = bench.meter.measure(&mut load, &mut |_| ())?;
+        (status, time) = (load.status, load.wall);
+        case.trials.push(Trial {
+            cut_short: status != 0,
+            ..trial(round, start_seconds, time.as_secs_f64(), host)
+        });
+        if status != 0 || signal::interrupted().is_some() {
+            break;
+        }
+    }
+    bench.rest(time)?;
+    let complete = status == 0 && case.trials.len() == watched.trials as usize;
+    (case.status, case.reason) = match status {
+        _ if complete => (Status::Done, None),
+        _ if signal::interrupted().is_some() => (Status::Partial, Some("interrupted".to_owned())),
+        _ => (Status::Failed, Some(format!("the command exited with status {status}"))),
+    };
+    (bench.record.complete, bench.record.cases) = (complete, vec![case]);
+    Ok(status)
+}
+
+/// One interval of the whole machine. Nothing is taken out as background, since all of it is.
+pub fn machine(round: u32, interval: Duration, bench: &mut Bench) -> Result<Trial> {
+    let start_seconds = bench.elapsed().as_secs_f64();
+    let host = bench.meter.rest(interval, &mut |_| ())?;
+    Ok(Trial {
+        cut_short: signal::interrupted().is_some(),
+        ..trial(round, start_seconds, host.cpu.seconds, host)
+    })
+}
+
+fn trial(round: u32, start_seconds: f64, wall_seconds: f64, host: HostCounters) -> Trial {
+    let (ios, bytes) = analysis::moved_by(&host.devices);
+    Trial { round, start_seconds, wall_seconds, ios, bytes, hosts: vec![host], ..Trial::default() }
+}

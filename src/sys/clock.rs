@@ -1,0 +1,98 @@
+//! The clock that times each I/O.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+/// A monotonic clock. Tests put in one that they move by hand.
+pub trait Clock {
+    fn now_ns(&self) -> u64;
+    fn sleep(&self, duration: Duration);
+}
+
+/// The CPU's cycle counter where the kernel keeps its own time by it, else the system's clock.
+#[derive(Clone, Copy)]
+pub struct MachineClock {
+    origin: Instant,
+    cycles: Option<CycleScale>,
+}
+
+#[derive(Clone, Copy)]
+struct CycleScale {
+    origin: u64,
+    /// Fixed point, with 32 bits after the point.
+    ns_per_cycle: u64,
+}
+
+/// Long enough for an error of 0.001%, as each end is known to some 50 ns.
+const CALIBRATION: Duration = Duration::from_millis(5);
+
+impl MachineClock {
+    pub fn get() -> Self {
+        static CLOCK: OnceLock<MachineClock> = OnceLock::new();
+        *CLOCK.get_or_init(|| {
+            let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+            let trusted = cfg!(target_arch = "x86_64")
+                && super::sysfs::text(source).is_some_and(|source| source == "tsc");
+            Self { origin: Instant::now(), cycles: trusted.then(calibrate) }
+        })
+    }
+}
+
+impl Clock for MachineClock {
+    #[inline(always)]
+    fn now_ns(&self) -> u64 {
+        match self.cycles {
+            Some(scale) => {
+                let elapsed = cycles().wrapping_sub(scale.origin);
+                ((u128::from(elapsed) * u128::from(scale.ns_per_cycle)) >> 32) as u64
+            }
+            None => self.origin.elapsed().as_nanos() as u64,
+        }
+    }
+
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+}
+
+#[inline(always)]
+fn cycles() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
+
+fn calibrate() -> CycleScale {
+    let (first_time, origin) = paired_reading();
+    std::thread::sleep(CALIBRATION);
+    let (last_time, last) = paired_reading();
+    let ns_per_cycle = ((last_time - first_time).as_nanos() << 32) / u128::from(last - origin);
+    CycleScale { origin, ns_per_cycle: ns_per_cycle as u64 }
+}
+
+/// Both clocks at one moment: the tightest of several tries, since any one may be interrupted.
+fn paired_reading() -> (Instant, u64) {
+    let read = || (cycles(), Instant::now(), cycles());
+    let tighter = |a: (u64, Instant, u64), b: (u64, Instant, u64)| {
+        if b.2.wrapping_sub(b.0) < a.2.wrapping_sub(a.0) { b } else { a }
+    };
+    let (before, time, after) = (0..16).map(|_| read()).fold(read(), tighter);
+    (time, before.midpoint(after))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_time_with_the_system_clock() {
+        let clock = MachineClock::get();
+        let (outer, start_ns, inner) = (Instant::now(), clock.now_ns(), Instant::now());
+        std::thread::sleep(Duration::from_millis(50));
+        let (least, end_ns, most) = (inner.elapsed(), clock.now_ns(), outer.elapsed());
+        let seconds = (end_ns - start_ns) as f64 / 1e9;
+        assert!((least.as_secs_f64() * 0.999..most.as_secs_f64() * 1.001).contains(&seconds));
+    }
+}

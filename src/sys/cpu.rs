@@ -1,0 +1,92 @@
+//! The scheduler's exact CPU clocks, and where and how a thread runs.
+
+use std::io;
+use std::mem::MaybeUninit;
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use super::checked;
+
+/// CPU time, split by mode. The sum is exact; the kernel estimates the split from ticks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CpuTime {
+    pub user_ns: u64,
+    pub system_ns: u64,
+}
+
+impl CpuTime {
+    pub fn total_ns(self) -> u64 {
+        self.user_ns + self.system_ns
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            user_ns: self.user_ns.saturating_sub(earlier.user_ns),
+            system_ns: self.system_ns.saturating_sub(earlier.system_ns),
+        }
+    }
+}
+
+fn read_clock_ns(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes one `timespec`.
+    let returned = unsafe { libc::clock_gettime(clock, &raw mut time) };
+    (returned == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+pub fn this_thread_ns() -> u64 {
+    read_clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0)
+}
+
+pub fn this_process_ns() -> u64 {
+    read_clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
+}
+
+/// All that a process has run, its exited threads included. It needs no privilege.
+pub fn process_ns(pid: u32) -> Option<u64> {
+    // The id that `clock_getcpuclockid` would give, without its extra system call.
+    const SCHEDULER_CLOCK: libc::clockid_t = 2;
+    read_clock_ns((!(pid as libc::clockid_t) << 3) | SCHEDULER_CLOCK)
+}
+
+fn usage(whose: libc::c_int) -> CpuTime {
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: the call writes one `rusage`, and all zeros are a valid one should it fail.
+    let usage = unsafe {
+        libc::getrusage(whose, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+    CpuTime { user_ns: ns(usage.ru_utime), system_ns: ns(usage.ru_stime) }
+}
+
+pub fn this_thread_time() -> CpuTime {
+    // Reading the clock brings the thread's total up to date; alone, `getrusage` can lag a tick.
+    this_thread_ns();
+    usage(libc::RUSAGE_THREAD)
+}
+
+pub fn reaped_children_time() -> CpuTime {
+    usage(libc::RUSAGE_CHILDREN)
+}
+
+pub fn allowed_cpus() -> Vec<usize> {
+    let allowed = |set: CpuSet| (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect();
+    sched_getaffinity(None).map(allowed).unwrap_or_default()
+}
+
+pub fn pin_this_thread(cpu: usize) -> io::Result<()> {
+    let mut set = CpuSet::new();
+    set.set(cpu);
+    Ok(sched_setaffinity(None, &set)?)
+}
+
+/// Lets this thread run only when nothing else wants its CPU.
+pub fn become_idle_priority() -> io::Result<()> {
+    let priority: libc::c_int = 0;
+    // SAFETY: the kernel reads a `sched_param`, which is one integer.
+    checked(unsafe {
+        libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_IDLE, &raw const priority)
+    })
+    .map(drop)
+}

@@ -1,0 +1,116 @@
+//! Memory mappings, and surviving the faults that a mapped file can raise.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::os::fd::BorrowedFd;
+use std::sync::Once;
+use std::sync::atomic::{Ordering, compiler_fence};
+use std::{io, ptr};
+
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+
+pub struct Mapping {
+    start: *mut u8,
+    length: usize,
+}
+
+// SAFETY: a mapping belongs to the process, and this value is its only owner.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    pub fn anonymous(length: usize) -> io::Result<Self> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks an unused address.
+        let start =
+            unsafe { mm::mmap_anonymous(ptr::null_mut(), length, access, MapFlags::PRIVATE) }?;
+        Ok(Self { start: start.cast(), length })
+    }
+
+    /// Maps the first `length` bytes of a file. Touch it only through [`copy_mapped`].
+    pub fn of_file(file: BorrowedFd<'_>, length: usize, writable: bool) -> io::Result<Self> {
+        catch_bus_errors();
+        let access = if writable { ProtFlags::READ | ProtFlags::WRITE } else { ProtFlags::READ };
+        // SAFETY: the kernel picks an unused address.
+        let start =
+            unsafe { mm::mmap(ptr::null_mut(), length, access, MapFlags::SHARED, file, 0) }?;
+        Ok(Self { start: start.cast(), length })
+    }
+
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    #[inline]
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    /// Advice is a hint, so a refusal is no error.
+    pub fn advise(&self, advice: Advice) {
+        // SAFETY: the range is ours, and no reference into it is ever kept.
+        let _ = unsafe { mm::madvise(self.start.cast(), self.length, advice) };
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours and is not used again.
+        let _ = unsafe { mm::munmap(self.start.cast(), self.length) };
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Copying {
+    No,
+    Yes,
+    Faulted,
+}
+
+thread_local! {
+    static COPYING: Cell<Copying> = const { Cell::new(Copying::No) };
+}
+
+/// Copies to or from a mapped file. False means that the kernel could not supply a page (a full
+/// disk, an I/O error, a truncated file), and that the mapping is now useless.
+///
+/// # Safety
+/// Both ranges must be mapped, must not overlap, and `to` must be writable.
+#[inline]
+pub unsafe fn copy_mapped(from: *const u8, to: *mut u8, length: usize) -> bool {
+    COPYING.set(Copying::Yes);
+    compiler_fence(Ordering::SeqCst);
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { ptr::copy_nonoverlapping(from, to, length) };
+    compiler_fence(Ordering::SeqCst);
+    COPYING.replace(Copying::No) == Copying::Yes
+}
+
+fn catch_bus_errors() {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        // The first call may allocate, which the handler must not.
+        rustix::param::page_size();
+        // SAFETY: the handler makes only system calls.
+        unsafe { super::signal::handle(libc::SIGBUS, on_bus_error) };
+    });
+}
+
+/// Puts a blank page where the file's should be, so that the copy can end and report the fault.
+extern "C" fn on_bus_error(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    let page_bytes = rustix::param::page_size();
+    let flags = MapFlags::PRIVATE | MapFlags::FIXED;
+    // SAFETY: during a copy the faulting page lies in one of our file mappings, so replacing it
+    // harms nothing else. At any other time the default action is put back, and the fault recurs.
+    unsafe {
+        let page = (*info).si_addr().map_addr(|address| address & !(page_bytes - 1));
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        if COPYING.get() != Copying::No
+            && mm::mmap_anonymous(page, page_bytes, access, flags).is_ok()
+        {
+            COPYING.set(Copying::Faulted);
+        } else {
+            libc::signal(libc::SIGBUS, libc::SIG_DFL);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Kernel structures and calls that no crate offers.
+
+pub mod aio;
+pub mod block;
+pub mod clock;
+pub mod cpu;
+pub mod extents;
+pub mod memory;
+pub mod perf;
+pub mod signal;
+pub mod sysfs;
+
+#[cfg(test)]
+mod layout_tests;
+
+use std::io;
+
+/// Turns a raw system call's return value into a result.
+fn checked(returned: libc::c_long) -> io::Result<usize> {
+    usize::try_from(returned).map_err(|_| io::Error::last_os_error())
+}

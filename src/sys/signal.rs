@@ -1,0 +1,99 @@
+//! Turns the signals that ask a program to end into a flag that the work polls.
+
+use std::io;
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
+
+use rustix::time::{ClockId, clock_gettime};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use signal_hook::low_level;
+
+const ENDING: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+
+static RECEIVED: AtomicI32 = AtomicI32::new(0);
+static FIRST_AT_SECONDS: AtomicU64 = AtomicU64::new(0);
+
+/// `timeout` and `sudo` deliver one request as two signals, so only a later one means "now".
+const PATIENCE_SECONDS: u64 = 2;
+
+/// After this, the first signal asks for an orderly end, and insisting ends the process at once.
+pub fn catch_ending() -> io::Result<()> {
+    for signal in ENDING.into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {
+        let on_signal = move || {
+            let now_seconds = clock_gettime(ClockId::Monotonic).tv_sec as u64;
+            if interrupted().is_none() {
+                FIRST_AT_SECONDS.store(now_seconds, Ordering::Relaxed);
+                note(signal);
+            } else if now_seconds >= FIRST_AT_SECONDS.load(Ordering::Relaxed) + PATIENCE_SECONDS {
+                low_level::exit(128 + signal);
+            }
+        };
+        // SAFETY: the action uses only atomics, the clock and `_exit`, all safe inside a signal.
+        unsafe { low_level::register(signal, on_signal) }?;
+    }
+    // SAFETY: the action does nothing. With it, passing `ulimit -f` is an error instead of death.
+    unsafe { low_level::register(SIGXFSZ, || ()) }.map(drop)
+}
+
+static RELAY_TO: AtomicI32 = AtomicI32::new(0);
+
+/// Passes signals on to the process named by [`relay_to`], instead of dying of them.
+pub fn catch_for_relay() {
+    extern "C" fn relay(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        if signal != SIGUSR1 && signal != SIGUSR2 {
+            note(signal);
+        }
+        let child = RELAY_TO.load(Ordering::Relaxed);
+        // SAFETY: the kernel passes valid information, and `kill` is safe inside a signal.
+        unsafe {
+            // A key pressed at the terminal has reached the child already.
+            if child != 0 && ((*info).si_code != libc::SI_KERNEL || signal == SIGHUP) {
+                libc::kill(child, signal);
+            }
+        }
+    }
+    for signal in ENDING.into_iter().chain([SIGQUIT, SIGUSR1, SIGUSR2]) {
+        if signal != SIGHUP || !is_ignored(signal) {
+            // SAFETY: the handler uses only atomics and `kill`.
+            unsafe { handle(signal, relay) };
+        }
+    }
+}
+
+pub fn relay_to(child: Option<u32>) {
+    RELAY_TO.store(child.map_or(0, |pid| pid as i32), Ordering::Relaxed);
+}
+
+/// # Safety
+/// `handler` must do only what is safe inside a signal.
+pub(super) unsafe fn handle(
+    signal: i32,
+    handler: extern "C" fn(i32, *mut libc::siginfo_t, *mut libc::c_void),
+) {
+    // SAFETY: all zeros are a valid `sigaction`, and the caller vouches for the handler.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = handler as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        libc::sigaction(signal, &raw const action, std::ptr::null_mut());
+    }
+}
+
+/// True under `nohup`, for instance, whose wish must be respected.
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn note(signal: i32) {
+    RECEIVED.store(signal, Ordering::Relaxed);
+}
+
+/// The signal that asked for an end, if any has.
+#[inline]
+pub fn interrupted() -> Option<i32> {
+    Some(RECEIVED.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+}

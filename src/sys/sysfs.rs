@@ -1,0 +1,45 @@
+//! Reads the kernel's small text files. Any of them may be missing, which is never an error.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+pub fn text(path: impl AsRef<Path>) -> Option<String> {
+    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+pub fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    text(path)?.parse().ok()
+}
+
+/// The value on the line that starts with `key`, as in `MemTotal:  16384 kB`.
+pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let value = |line: &'a str| line.strip_prefix(key)?.trim_start().strip_prefix(':');
+    text.lines().find_map(value).map(str::trim)
+}
+
+pub fn entries(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The kernel's tables write a space in a path as `\040`.
+pub fn unescape(text: &str) -> PathBuf {
+    let mut pieces = text.split('\\');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..3).and_then(|octal| u8::from_str_radix(octal, 8).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[3..])),
+            None => bytes.extend(b"\\".iter().chain(piece.as_bytes())),
+        }
+    }
+    OsString::from_vec(bytes).into()
+}

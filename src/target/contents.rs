@@ -1,0 +1,48 @@
+//! Says what would be lost by writing to a target.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::device::Device;
+use super::{Identity, Target};
+
+/// A phrase to follow "which holds". Silence from the probe proves nothing, and is put that way.
+pub fn describe(target: &Target) -> String {
+    let size = target.facts.size;
+    let partitions = match target.identity {
+        Identity::Device(number) => Device::numbered(number).map(|device| device.partitions()),
+        _ => None,
+    };
+    let mut found: Vec<_> = signature(&target.facts.path).into_iter().collect();
+    for node in partitions.iter().flatten().map(Device::node) {
+        let held = signature(&node).unwrap_or_else(|| "data".to_owned());
+        found.push(format!("{held} in the partition {}", node.display()));
+    }
+    match target.identity {
+        _ if !found.is_empty() => format!("{} ({size})", found.join(", ")),
+        Identity::Device(_) => format!("{size} that could not be identified and may be data"),
+        _ => format!("{size} of data"),
+    }
+}
+
+fn signature(path: &Path) -> Option<String> {
+    // An ordinary user's PATH often leaves out the folders where blkid lives.
+    let output = ["blkid", "/usr/sbin/blkid", "/sbin/blkid"].into_iter().find_map(|program| {
+        let mut probe = Command::new(program);
+        probe.args(["-p", "-o", "export"]).arg(path).stdin(Stdio::null()).output().ok()
+    })?;
+    const AMBIVALENT: i32 = 8;
+    if output.status.code() == Some(AMBIVALENT) {
+        return Some("several conflicting signatures".to_owned());
+    }
+    let text = String::from_utf8_lossy(&output.stdout);
+    let field = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    let label = field("LABEL").map(|label| format!(" labelled '{label}'")).unwrap_or_default();
+    match (field("TYPE"), field("PTTYPE")) {
+        (Some(kind), _) if field("USAGE") == Some("filesystem") => {
+            Some(format!("a filesystem of type {kind}{label}"))
+        }
+        (Some(kind), _) => Some(format!("a {kind} signature{label}")),
+        (None, table) => table.map(|table| format!("a {table} partition table")),
+    }
+}

@@ -1,0 +1,245 @@
+//! The only source of permission to write.
+
+use std::fs::{File, OpenOptions};
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{Access, FlockOperation, access, flock, major, minor};
+use rustix::io::Errno;
+
+use super::device::Device;
+use super::{Identity, Target, contents, in_use};
+use crate::failure::{Failure, Result};
+use crate::plan::{Plan, Region, TargetKind};
+
+/// The paths of `--destroy`.
+pub struct Consent(Vec<PathBuf>);
+
+/// What the guard allows on one target. While it lives, no one else can claim that target.
+#[derive(Clone)]
+pub struct Clearance {
+    pub(super) target: Target,
+    writable: Option<Range<u64>>,
+    claims: Arc<[File]>,
+}
+
+/// Needed to build any request that writes or trims.
+#[derive(Clone)]
+pub struct WritePermit {
+    file: Option<Arc<File>>,
+    range: Range<u64>,
+    _claims: Arc<[File]>,
+}
+
+impl Consent {
+    /// Each path must be one of the targets: a stray one is a sign of a pasted or mistyped command.
+    pub fn new(paths: &[PathBuf], targets: &[Target]) -> Result<Self> {
+        match paths.iter().find(|path| !targets.iter().any(|target| target.is_at(path))) {
+            Some(stray) => Err(Failure::refused(
+                format!("--destroy names {}, which is not a target of this run", stray.display()),
+                "it must name the very file or device that is to be overwritten",
+            )),
+            None => Ok(Self(paths.to_vec())),
+        }
+    }
+
+    pub fn covers(&self, target: &Target) -> bool {
+        self.0.iter().any(|path| target.is_at(path))
+    }
+
+    /// Guards every target of `plan`, in its order. Nothing is opened for writing yet.
+    pub fn clear(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<Clearance>> {
+        let clear = |(index, target): (usize, &Target)| {
+            let own: Vec<_> = plan.real_workloads().filter(|w| w.target == index).collect();
+            let writers: Vec<_> = own.iter().copied().filter(|w| w.op.destroys()).collect();
+            let (writable, claims) = match target.facts.kind {
+                TargetKind::Directory if !own.is_empty() => {
+                    check_scratch_place(target)?;
+                    (Some(Region::around(&own).range()), Vec::new())
+                }
+                TargetKind::File | TargetKind::Block if !writers.is_empty() => {
+                    (Some(Region::around(&writers).range()), self.claim(target)?)
+                }
+                _ => (None, Vec::new()),
+            };
+            Ok(Clearance { target: target.clone(), writable, claims: claims.into() })
+        };
+        targets.iter().enumerate().map(clear).collect()
+    }
+
+    fn claim(&self, target: &Target) -> Result<Vec<File>> {
+        let (name, path) = (&target.facts.name, &target.facts.path);
+        let claims = claim_with_backing(target.identity, path, name, None)?;
+        if !self.covers(target) {
+            return Err(Failure::refused(
+                format!("writing would destroy {name}, which holds {}", contents::describe(target)),
+                "if that may be lost, add --destroy and its path; a directory as the target gets \
+                 a harmless scratch file instead",
+            ));
+        }
+        access(path, Access::WRITE_OK)
+            .map_err(|error| Failure::unusable(format_args!("write to {name}"), error))?;
+        Ok(claims)
+    }
+}
+
+/// Claims a file or device, and whatever a loop device would pass the writes on to.
+fn claim_with_backing(
+    identity: Identity,
+    path: &Path,
+    name: &str,
+    through: Option<&Device>,
+) -> Result<Vec<File>> {
+    if let Some(objection) = in_use::objection(identity, name, through) {
+        return Err(objection);
+    }
+    let Identity::Device(number) = identity else {
+        // The file behind a loop device may be out of our reach, and the device's claim covers it.
+        return if through.is_some() { Ok(Vec::new()) } else { Ok(vec![lock_file(path, name)?]) };
+    };
+    let device = Device::numbered(number).ok_or_else(|| {
+        let cause = format!("without /sys there is no telling whether {name} is in use");
+        Failure::refused(cause, "mount sysfs on /sys")
+    })?;
+    check_device_takes_writes(&device, name)?;
+    let mut claims = vec![claim_device(path, name)?];
+    let disk = device.disk().unwrap_or(device);
+    if let Some((backing, path)) = disk.backing().zip(disk.backing_path()) {
+        let name = format!("{} (behind {name})", path.display());
+        claims.extend(claim_with_backing(backing, &path, &name, Some(&disk))?);
+    }
+    Ok(claims)
+}
+
+fn check_device_takes_writes(device: &Device, name: &str) -> Result<()> {
+    if device.text("ro").is_some_and(|flag| flag == "1") {
+        let cause = format!("{name} is set read-only");
+        return Err(Failure::refused(cause, "use --op read, or lift that with blockdev --setrw"));
+    }
+    if device.queue::<String>("zoned").is_some_and(|model| model == "host-managed") {
+        let cause =
+            format!("{name} is a host-managed zoned device, which takes writes only in order");
+        return Err(Failure::refused(cause, "use --op read, or measure a filesystem on it"));
+    }
+    Ok(())
+}
+
+fn claim_device(path: &Path, name: &str) -> Result<File> {
+    let opened = OpenOptions::new().read(true).custom_flags(libc::O_EXCL).open(path);
+    opened.map_err(|error| match error.raw_os_error() {
+        Some(libc::EBUSY) => Failure::refused(
+            format!("{name} is in use: mounted in another namespace, held by another program, or overlapping another target"),
+            "release it first",
+        ),
+        _ => Failure::unusable(format_args!("claim {name}"), error),
+    })
+}
+
+fn lock_file(path: &Path, name: &str) -> Result<File> {
+    let file =
+        File::open(path).map_err(|error| Failure::unusable(format_args!("open {name}"), error))?;
+    // Some filesystems have no locks, which is no reason to refuse.
+    if flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
+        let cause = format!("{name} is in use: another program holds a lock on it");
+        return Err(Failure::refused(cause, "wait for that program to end"));
+    }
+    Ok(file)
+}
+
+pub(super) fn is_among_devices(directory: &Path) -> bool {
+    directory.starts_with("/dev") && !directory.starts_with("/dev/shm")
+}
+
+fn check_scratch_place(directory: &Target) -> Result<()> {
+    let (name, path) = (&directory.facts.name, &directory.facts.path);
+    if is_among_devices(path) || directory.filesystem() == Some("devtmpfs") {
+        let cause = format!("{name} holds device nodes, and is no place for a scratch file");
+        return Err(Failure::refused(cause, "name the device itself, or a directory on a disk"));
+    }
+    access(path, Access::WRITE_OK | Access::EXEC_OK).map_err(|error| {
+        Failure::unusable(format_args!("make a scratch file in {name}"), error)
+            .with_cure("name a directory that you may write to, or an existing file to read")
+    })
+}
+
+/// Checks that saving a report at `path`, whose links are resolved, would destroy nothing of worth.
+pub fn check_replaceable(path: &Path, targets: &[Target]) -> Result<()> {
+    let name = path.display().to_string();
+    let refuse = |cause: String| Err(Failure::refused(cause, "save the output under another name"));
+    match Identity::at(path) {
+        _ if targets.iter().any(|target| target.is_at(path)) => {
+            refuse(format!("the output {name} is a target of this run, and would be overwritten"))
+        }
+        Some(Identity::Device(_)) => refuse(format!("the output {name} is a block device")),
+        Some(identity) => {
+            in_use::objection(identity, &name, None).map_or(Ok(()), |failure| refuse(failure.cause))
+        }
+        None if is_among_devices(path) => {
+            refuse(format!("the output {name} would be a new file in /dev"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Checks that a report may be written into `path`: of devices, only a terminal or `/dev/null`.
+pub fn check_stream(path: &Path) -> Result<()> {
+    // Memory devices, terminals, `/dev/tty` and pseudo-terminals. A tape would lose what it holds.
+    let is_harmless =
+        |number| matches!((major(number), minor(number)), (1, 3 | 7) | (4 | 5 | 136..=143, _));
+    match std::fs::metadata(path) {
+        Ok(metadata) if metadata.file_type().is_char_device() && !is_harmless(metadata.rdev()) => {
+            Err(Failure::refused(
+                format!("the output {} is a device", path.display()),
+                "name a file",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Clearance {
+    pub(super) fn allows_writing(&self) -> bool {
+        self.writable.is_some()
+    }
+
+    /// `file` must be the cleared target, or a scratch file in it.
+    pub(super) fn permit(&self, file: &Arc<File>) -> Option<WritePermit> {
+        let range = self.writable.clone()?;
+        Some(WritePermit { file: Some(Arc::clone(file)), range, _claims: Arc::clone(&self.claims) })
+    }
+}
+
+impl WritePermit {
+    /// Allows any range of no file at all: what the null engine writes to.
+    pub fn nowhere() -> Self {
+        Self { file: None, range: 0..u64::MAX, _claims: Arc::new([]) }
+    }
+
+    /// The file to write `length` bytes at `offset` to.
+    ///
+    /// # Panics
+    /// Outside the permitted range, which only a bug could ask for: stopping is the lesser harm.
+    #[inline]
+    pub fn file_for(&self, offset: u64, length: u64) -> Option<BorrowedFd<'_>> {
+        assert!(
+            self.range.start <= offset && offset + length <= self.range.end,
+            "a write strayed outside its permit"
+        );
+        self.file.as_ref().map(AsFd::as_fd)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "outside its permit")]
+    fn a_permit_stops_a_write_one_byte_past_its_range() {
+        let permit = WritePermit { range: 4096..8192, ..WritePermit::nowhere() };
+        permit.file_for(4096, 4097);
+    }
+}

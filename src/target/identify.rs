@@ -1,0 +1,143 @@
+//! Finds out what a path is and what it allows, without reading or changing its data.
+
+use std::fs::{self, File};
+use std::io::{IoSliceMut, Seek, SeekFrom};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statvfs, statx};
+use rustix::io::{Errno, ReadWriteFlags, preadv2};
+
+use super::device::Device;
+use super::{Identity, Target, mounts, stack, volume};
+use crate::failure::{Failure, Result};
+use crate::plan::{Alignment, Bytes, TargetFacts, TargetKind};
+use crate::record;
+use crate::sys::{block, extents};
+
+/// How far to go in learning what a directory allows, which takes an empty file in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Probing {
+    /// Only where that file can be made without ever having a name.
+    Traceless,
+    Thorough,
+}
+
+impl Target {
+    /// A directory that takes no files is identified all the same; making its scratch file fails.
+    pub fn identify(typed: &Path, probing: Probing) -> Result<Self> {
+        let unusable = |error| Failure::unusable(format_args!("use {}", typed.display()), error);
+        let path = typed.canonicalize().map_err(unusable)?;
+        let metadata = fs::metadata(&path).map_err(unusable)?;
+        let identity = Identity::of(&metadata);
+        // The names under /dev/disk hold serial numbers.
+        let name = if typed.starts_with("/dev/disk") { &path } else { typed }.display().to_string();
+        let kind = kind_of(&metadata, &name)?;
+        let stack = stack::under(&path);
+
+        let (sample, size) = match kind {
+            TargetKind::Directory => {
+                let space = statvfs(&path).map_err(|error| unusable(error.into()))?;
+                // A filesystem that keeps no count, as many FUSE ones, reports zero of everything.
+                let counted =
+                    (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize));
+                (volume::empty_file(&path, probing), counted.unwrap_or(u64::MAX))
+            }
+            _ => {
+                let mut file = File::open(&path).map_err(unusable)?;
+                let size = file.seek(SeekFrom::End(0)).map_err(unusable)?;
+                (Some(file), size)
+            }
+        };
+        let device = match identity {
+            Identity::Device(number) => Device::numbered(number),
+            _ => mounts::holding(&path).and_then(|mount| Device::numbered(mount.device?)),
+        };
+        let stated = stated_alignment(sample.as_ref(), device.as_ref());
+        let direct = if sample.as_ref().is_none_or(takes_direct_io) {
+            Ok(stated.filter(|alignment| alignment.block.0 > 0).unwrap_or(Alignment::ANY))
+        } else {
+            Err(format!("the filesystem of {name} does not offer direct I/O"))
+        };
+        let stated = stated.filter(|_| direct.is_ok());
+
+        let queue_lacks = |attribute| {
+            device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
+        };
+        let no_dontcache = sample.is_some_and(|file| !takes_dontcache(&file, kind, size));
+        let facts = TargetFacts {
+            kind,
+            size: Bytes(size),
+            direct,
+            no_dontcache: no_dontcache.then(|| {
+                format!("{name} does not offer dontcache, which needs Linux 6.14 and a filesystem that has it")
+            }),
+            no_polling: queue_lacks("io_poll").then(|| {
+                format!("{name} is not on a device with poll queues (for NVMe, set nvme.poll_queues)")
+            }),
+            no_trim: (kind == TargetKind::Block && queue_lacks("discard_max_bytes"))
+                .then(|| format!("{name} does not offer trim")),
+            path: path.clone(),
+            name,
+        };
+        let is_directory = kind == TargetKind::Directory;
+        let description = record::Target {
+            path: path.display().to_string(),
+            kind: kind.to_string(),
+            size_bytes: (!is_directory).then_some(size),
+            free_bytes: (is_directory && size < u64::MAX).then_some(size),
+            alignment_bytes: stated.map(|alignment| alignment.block.0),
+            memory_alignment_bytes: stated.map(|alignment| alignment.memory.0),
+            stack,
+        };
+        Ok(Self { facts, description, identity })
+    }
+
+    /// For an existing file, the bytes of `range` that read as zeros without touching the device.
+    pub fn unwritten_bytes(&self, range: &std::ops::Range<u64>) -> Option<u64> {
+        let file =
+            (self.facts.kind == TargetKind::File).then(|| File::open(&self.facts.path))?.ok()?;
+        extents::unwritten_bytes(file.as_fd(), range).ok()
+    }
+}
+
+fn kind_of(metadata: &fs::Metadata, name: &str) -> Result<TargetKind> {
+    let file_type = metadata.file_type();
+    let other = match () {
+        () if file_type.is_dir() => return Ok(TargetKind::Directory),
+        () if file_type.is_file() => return Ok(TargetKind::File),
+        () if file_type.is_block_device() => return Ok(TargetKind::Block),
+        () if file_type.is_char_device() => "a character device",
+        () if file_type.is_fifo() => "a pipe",
+        () => "a socket",
+    };
+    Err(Failure::usage(format!("{name} is {other}"), "name a directory, a file or a block device"))
+}
+
+/// Zeros mean that direct I/O is only pretended; nothing means that the kernel does not say.
+fn stated_alignment(sample: Option<&File>, device: Option<&Device>) -> Option<Alignment> {
+    let from_statx = sample.and_then(|file| {
+        let status = statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN).ok()?;
+        (status.stx_mask & StatxFlags::DIOALIGN.bits() != 0).then(|| Alignment {
+            block: Bytes(status.stx_dio_offset_align.into()),
+            memory: Bytes(status.stx_dio_mem_align.into()),
+        })
+    });
+    let sector = || device?.queue("logical_block_size").map(Bytes);
+    from_statx.or_else(|| sector().map(|sector| Alignment { block: sector, memory: sector }))
+}
+
+fn takes_direct_io(file: &File) -> bool {
+    fcntl_setfl(file, OFlags::DIRECT).is_ok() && fcntl_setfl(file, OFlags::empty()).is_ok()
+}
+
+/// Reads at the very end, where the kernel checks the flag and then has nothing to fetch.
+fn takes_dontcache(file: &File, kind: TargetKind, size: u64) -> bool {
+    let end = if kind == TargetKind::Directory { 0 } else { size };
+    let flag = ReadWriteFlags::from_bits_retain(block::RWF_DONTCACHE);
+    !matches!(
+        preadv2(file, &mut [IoSliceMut::new(&mut [0])], end, flag),
+        Err(Errno::OPNOTSUPP | Errno::NOSYS)
+    )
+}

@@ -1,0 +1,102 @@
+//! The mount table and the swap table, as this process sees them.
+
+use std::path::{Path, PathBuf};
+
+use procfs_core::process::MountInfo;
+use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+
+use super::Identity;
+use crate::sys::sysfs::{self, unescape};
+
+/// Options whose values bear on speed. Others may name people, hosts or paths.
+const VALUED_OPTIONS: [&str; 14] = [
+    "data",
+    "commit",
+    "compress",
+    "compress-force",
+    "discard",
+    "rsize",
+    "wsize",
+    "vers",
+    "nconnect",
+    "proto",
+    "cache",
+    "stripe",
+    "logbsize",
+    "max_read",
+];
+
+pub struct Mount {
+    id: u64,
+    pub point: PathBuf,
+    pub filesystem: String,
+    /// The block device that holds it, if one does.
+    pub device: Option<u64>,
+    pub options: String,
+}
+
+pub fn all() -> Vec<Mount> {
+    let table = sysfs::text("/proc/self/mountinfo").unwrap_or_default();
+    table.lines().filter_map(parse).collect()
+}
+
+/// The mount that holds `path`, which must have its links resolved.
+pub fn holding(path: &Path) -> Option<Mount> {
+    let status = statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok();
+    let id = status.filter(|status| status.stx_mask & StatxFlags::MNT_ID.bits() != 0);
+    let candidates = all().into_iter().filter(|mount| path.starts_with(&mount.point));
+    // Of equal candidates the last wins, and that is the one on top.
+    candidates.max_by_key(|mount| {
+        (id.is_some_and(|id| id.stx_mnt_id == mount.id), mount.point.components().count())
+    })
+}
+
+pub fn swap_areas() -> Vec<Identity> {
+    let table = sysfs::text("/proc/swaps").unwrap_or_default();
+    let paths = table.lines().skip(1).filter_map(|line| line.split_whitespace().next());
+    paths.filter_map(|path| Identity::at(unescape(path))).collect()
+}
+
+fn parse(line: &str) -> Option<Mount> {
+    let info = MountInfo::from_line(line).ok()?;
+    let (major, minor) = info.majmin.split_once(':')?;
+    // btrfs reports a device number of its own making; its source is the real one.
+    let device = match (major.parse().ok()?, info.mount_source.as_deref()) {
+        (0, Some(source)) if source.starts_with("/dev/") => match Identity::at(unescape(source)) {
+            Some(Identity::Device(number)) => Some(number),
+            _ => None,
+        },
+        (0, _) => None,
+        (major, _) => Some(makedev(major, minor.parse().ok()?)),
+    };
+    let shown = |(name, value): (&String, &Option<String>)| match value {
+        None => Some(name.clone()),
+        Some(value) => VALUED_OPTIONS.contains(&name.as_str()).then(|| format!("{name}={value}")),
+    };
+    let mut options: Vec<_> =
+        info.mount_options.iter().chain(&info.super_options).filter_map(shown).collect();
+    options.sort();
+    options.dedup();
+    Some(Mount {
+        id: info.mnt_id as u64,
+        point: unescape(&info.mount_point.to_string_lossy()),
+        filesystem: info.fs_type,
+        device,
+        options: options.join(","),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mount_keeps_its_spaces_and_drops_private_options() {
+        let line =
+            r"40 1 8:17 / /mnt/my\040disk rw,noatime - ext4 /dev/sdb1 rw,data=journal,user=ann";
+        let mount = parse(line).unwrap();
+        assert_eq!(mount.point, Path::new("/mnt/my disk"));
+        assert_eq!(mount.device, Some(makedev(8, 17)));
+        assert_eq!(mount.options, "data=journal,noatime,rw");
+    }
+}

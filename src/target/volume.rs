@@ -1,0 +1,194 @@
+//! An open file or device that workloads run on, and the state of its pages in the cache.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
+
+use super::{Clearance, Identity, Probing, WritePermit};
+use crate::failure::{Failure, Result};
+use crate::plan::{Alignment, Bytes, TargetKind};
+use crate::sys::block;
+
+/// Each thread has descriptors of its own, so that threads share no reference count and no
+/// readahead state.
+pub struct Volume {
+    /// How messages refer to it.
+    pub name: String,
+    buffered: Vec<Handle>,
+    /// Empty where there is no direct I/O.
+    direct: Vec<Handle>,
+    direct_unit_bytes: Option<u64>,
+}
+
+/// One descriptor of a volume.
+#[derive(Clone)]
+pub struct Handle {
+    file: Arc<File>,
+    pub permit: Option<WritePermit>,
+    pub is_device: bool,
+    /// Whether writing the dirty pages out is all the deferred work that there is.
+    pages_are_all: bool,
+}
+
+impl Volume {
+    /// Opens the target, or in a directory a new scratch file that has no name.
+    pub fn open(clearance: &Clearance, threads: u32) -> Result<Self> {
+        let target = &clearance.target;
+        let (facts, in_directory) = (&target.facts, target.facts.kind == TargetKind::Directory);
+        let name = if in_directory {
+            format!("the scratch file in {}", facts.name)
+        } else {
+            facts.name.clone()
+        };
+        let unusable = |error| Failure::unusable(format_args!("open {name}"), error);
+
+        let scratch =
+            in_directory.then(|| Scratch::create(&facts.path)).transpose().map_err(unusable)?;
+        let path = scratch.as_ref().map_or(&facts.path, |scratch| &scratch.path);
+        let is_device = facts.kind == TargetKind::Block;
+        let open = |flags: i32| {
+            let mut options = OpenOptions::new();
+            options.read(true).write(clearance.allows_writing()).custom_flags(flags);
+            let file = Arc::new(options.open(path).map_err(unusable)?);
+            if !in_directory && Identity::of(&file.metadata().map_err(unusable)?) != target.identity
+            {
+                return Err(Failure::refused(
+                    format!("{name} was replaced a moment ago"),
+                    "run again",
+                ));
+            }
+            // Only the owner may do without access times, and they are a write that no one asked for.
+            let _ =
+                fcntl_getfl(&file).and_then(|flags| fcntl_setfl(&file, flags | OFlags::NOATIME));
+            let pages_are_all =
+                is_device || target.filesystem().is_some_and(|fs| fs.starts_with("fuse"));
+            Ok(Handle { permit: clearance.permit(&file), file, is_device, pages_are_all })
+        };
+        let direct_threads = if facts.direct.is_ok() { threads } else { 0 };
+        let buffered = (0..threads).map(|_| open(0)).collect::<Result<_>>()?;
+        let direct = (0..direct_threads).map(|_| open(libc::O_DIRECT)).collect::<Result<_>>()?;
+        // Where the kernel states no alignment, a page is the safe guess.
+        let unit =
+            |rule: &Alignment| if *rule == Alignment::ANY { Bytes::PAGE } else { rule.block };
+        let direct_unit_bytes = facts.direct.as_ref().ok().map(|rule| unit(rule).0);
+        Ok(Self { name, buffered, direct, direct_unit_bytes })
+    }
+
+    pub fn handle(&self, thread: usize, direct: bool) -> &Handle {
+        if direct { &self.direct[thread] } else { &self.buffered[thread] }
+    }
+
+    /// Whether `range` can be moved past the page cache.
+    pub fn takes_direct(&self, range: &Range<u64>) -> bool {
+        let aligned =
+            |unit: u64| range.start.is_multiple_of(unit) && range.end.is_multiple_of(unit);
+        self.direct_unit_bytes.is_some_and(aligned)
+    }
+}
+
+impl Handle {
+    #[inline]
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// Readahead helps a sequential reader, and only wastes the device's time for any other.
+    pub fn expect_order(&self, sequential: bool) {
+        let _ =
+            fadvise(self.fd(), 0, None, if sequential { Advice::Normal } else { Advice::Random });
+    }
+
+    /// Finishes the work that earlier writes left for later.
+    pub fn write_back(&self, range: &Range<u64>) -> io::Result<()> {
+        if self.pages_are_all {
+            return block::write_back(self.fd(), range.start, range.end - range.start);
+        }
+        match self.file.sync_data() {
+            // Filesystems that cannot be written have nothing to sync, and say so this way.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EROFS)) => {
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Nothing for a device, whose direct I/O never falls back, or where the kernel will not say.
+    pub fn cached_bytes(&self) -> Option<u64> {
+        let pages = block::cached_pages(self.fd()).ok().filter(|_| !self.is_device)?;
+        Some(pages * rustix::param::page_size() as u64)
+    }
+
+    /// Drops clean pages from the cache.
+    pub fn evict(&self, range: &Range<u64>) -> io::Result<()> {
+        // The kernel keeps a folio that is only partly in the range, and folios can be this large.
+        const LARGEST_FOLIO_BYTES: u64 = 2 << 20;
+        let start = range.start - range.start % LARGEST_FOLIO_BYTES;
+        let length = range.end.next_multiple_of(LARGEST_FOLIO_BYTES) - start;
+        Ok(fadvise(self.fd(), start, NonZeroU64::new(length), Advice::DontNeed)?)
+    }
+
+    /// Finishes everyone's deferred writes to this filesystem, so that no trial pays for them.
+    pub fn quieten_filesystem(&self) {
+        if !self.is_device {
+            let _ = rustix::fs::syncfs(self.fd());
+        }
+    }
+
+    /// Empties a scratch file, and gives it the length `length` as a hole.
+    pub fn empty(&self, length: u64) -> io::Result<()> {
+        self.file.set_len(0)?;
+        if length > 0 { self.file.set_len(length) } else { Ok(()) }
+    }
+
+    pub fn preallocate(&self, range: &Range<u64>) -> io::Result<()> {
+        Ok(fallocate(self.fd(), FallocateFlags::empty(), range.start, range.end - range.start)?)
+    }
+}
+
+/// A new file that can be opened by `path` until this is dropped, and then has no name.
+struct Scratch {
+    path: PathBuf,
+    file: File,
+    _name: Option<tempfile::TempPath>,
+}
+
+impl Scratch {
+    fn create(directory: &Path) -> io::Result<Self> {
+        Self::nameless(directory).or_else(|_| {
+            let named = tempfile::Builder::new().prefix(".iotoll-").tempfile_in(directory)?;
+            let (file, name) = named.into_parts();
+            Ok(Self { path: name.to_path_buf(), file, _name: Some(name) })
+        })
+    }
+
+    fn nameless(directory: &Path) -> io::Result<Self> {
+        let mut options = OpenOptions::new();
+        let file = options
+            .read(true)
+            .write(true)
+            .mode(0o600)
+            .custom_flags(libc::O_TMPFILE)
+            .open(directory)?;
+        let path = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        fs::metadata(&path)?;
+        Ok(Self { path, file, _name: None })
+    }
+}
+
+/// An empty file in `directory`, to try things on.
+pub(super) fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
+    let scratch = match probing {
+        Probing::Thorough if !super::guard::is_among_devices(directory) => {
+            Scratch::create(directory)
+        }
+        _ => Scratch::nameless(directory),
+    };
+    scratch.ok().map(|scratch| scratch.file)
+}
