@@ -3,6 +3,7 @@
 mod bill;
 mod compare;
 mod devices;
+pub mod diff;
 mod findings;
 mod highlights;
 mod machine;
@@ -12,6 +13,8 @@ mod roles;
 mod statistics;
 mod steadiness;
 mod summary;
+pub mod tuning;
+pub mod zones;
 
 #[cfg(test)]
 pub mod testing;
@@ -37,5 +40,7 @@ pub fn analyse(record: &mut Record) {
     record.requirements = requirement::judge(record);
     record.projections = projection::project(record);
     record.cost_models = projection::fit_costs(record);
+    zones::analyse(record);
+    tuning::analyse(record);
     record.highlights = highlights::of_survey(record);
 }

@@ -1,5 +1,6 @@
 //! Parses arguments and wires the stages together. Each command has a file of its own.
 
+mod diff;
 mod inspect;
 mod options;
 mod output;
@@ -8,7 +9,9 @@ mod report;
 mod run;
 mod setup;
 mod survey;
+mod tune;
 mod watch;
+mod zones;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -43,9 +46,12 @@ struct Arguments {
 enum Command {
     Survey(survey::Arguments),
     Run(Box<run::Arguments>),
+    Zones(Box<zones::Arguments>),
+    Tune(Box<tune::Arguments>),
     Watch(watch::Arguments),
     Inspect(inspect::Arguments),
     Report(report::Arguments),
+    Diff(Box<diff::Arguments>),
 }
 
 /// How a command that did its work wants the process to exit.
@@ -55,6 +61,9 @@ pub fn main() -> ExitCode {
     let outcome = match parse().command {
         Command::Survey(arguments) => survey::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Zones(arguments) => zones::run(&arguments),
+        Command::Tune(arguments) => tune::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Watch(arguments) => watch::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),

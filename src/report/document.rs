@@ -11,6 +11,9 @@ pub enum Block {
     /// Sentences, each on a line of its own.
     Lines(Tone, Vec<String>),
     Table(Table),
+    /// A chart of characters, whose lines must stay as they are.
+    #[allow(dead_code)]
+    Drawing(Vec<String>),
     /// Names with their values.
     Facts(Vec<(String, String)>),
     /// A finding, or something that went wrong.

@@ -4,6 +4,7 @@
 
 pub mod csv;
 mod details;
+pub mod diff;
 mod document;
 mod figures;
 pub mod inspect;
@@ -12,7 +13,9 @@ pub mod markdown;
 mod overview;
 pub mod plan;
 pub mod terminal;
+mod tuning;
 mod verdicts;
+mod zones;
 
 pub use document::{Document, printable};
 pub use overview::{Detail, of_record};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::document::Column::{Figure, Margin, MinorMargin, Text};
 use super::document::{Document, Tone};
 use super::figures::{self, cells, joined};
-use super::{details, verdicts};
+use super::{details, tuning, verdicts, zones};
 use crate::plan::EngineKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
 use crate::record::{Case, Record, Status, Summary};
@@ -23,8 +23,9 @@ pub enum Detail {
 
 pub fn of_record(record: &Record, detail: Detail) -> Document {
     let cases = record.summarised().count();
+    let is_plain = record.tuning.is_none() && record.cases.iter().all(|case| case.map.is_none());
     let long = match detail {
-        Detail::Automatic => !record.is_survey() && cases <= MOST_CASES_IN_FULL,
+        Detail::Automatic => is_plain && !record.is_survey() && cases <= MOST_CASES_IN_FULL,
         _ => detail == Detail::Long,
     };
     let mut document = Document::default();
@@ -35,7 +36,10 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
             .summarised()
             .for_each(|(_, case, summary)| details::add(&mut document, case, summary));
     }
-    if !long || record.cases.len() > 1 {
+    zones::add(&mut document, record);
+    if record.tuning.is_some() {
+        tuning::add(&mut document, record);
+    } else if !long || record.cases.len() > 1 {
         table(&mut document, record);
     }
     verdicts::add(&mut document, record);

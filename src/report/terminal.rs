@@ -33,6 +33,7 @@ pub fn render(document: &Document, width: usize) -> String {
                 lines.iter().for_each(|line| wrap(&mut text, ("", "  "), line, style, prose_width));
             }
             Block::Table(table) => text += &fitted(table, width),
+            Block::Drawing(lines) => text.extend(lines.iter().map(|line| printable(line) + "\n")),
             Block::Facts(facts) => {
                 let name_width =
                     facts.iter().map(|(name, _)| printable(name).width()).max().unwrap_or(0);

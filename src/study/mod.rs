@@ -3,7 +3,9 @@
 pub mod rounds;
 mod session;
 pub mod survey;
+pub mod tune;
 pub mod watch;
+pub mod zones;
 
 use std::time::{Duration, Instant, SystemTime};
 

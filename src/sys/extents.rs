@@ -55,9 +55,8 @@ fn written_by_map(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u64> {
             extents: [Extent::default(); EXTENTS_PER_CALL],
         };
         // SAFETY: the kernel writes the header and at most `room` extents after it.
-        checked(
-            unsafe { libc::ioctl(file.as_raw_fd(), FS_IOC_FIEMAP as _, &raw mut query) }.into(),
-        )?;
+        let returned = unsafe { libc::ioctl(file.as_raw_fd(), FS_IOC_FIEMAP as _, &raw mut query) };
+        checked(returned.into())?;
         let extents = &query.extents[..query.mapped as usize];
         for extent in extents.iter().filter(|extent| extent.flags & EXTENT_UNWRITTEN == 0) {
             let end = (extent.logical + extent.length).min(range.end);

@@ -1,0 +1,1 @@
+//! Searches for the cheapest settings that reach a goal.

@@ -1,0 +1,1 @@
+//! Sweeps a target from first sector to last.
