@@ -5,4 +5,20 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod cases;
+mod counters;
+mod engines;
+mod failures;
+mod flushing;
+mod guards;
+mod inspect;
+mod limits;
+mod outputs;
+mod scratch;
+mod survey;
+mod terminal;
 mod test_device;
+mod timing;
+mod toll;
+mod verify;
+mod workloads;

@@ -1,6 +1,9 @@
 //! Loop devices, their partitions and their counters. All of it needs root.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use rustix::fs::{CWD, FileType, mknodat};
 
 use super::files::Dir;
 use super::{tool, undo};
@@ -84,6 +87,12 @@ impl LoopDevice {
         let path = format!("{}p{number}", self.path);
         super::wait_until("the partition has a node", || fs::exists(&path).unwrap());
         path
+    }
+
+    /// Makes a second node for this device, on a filesystem that allows them.
+    pub fn add_node(&self, path: &str) {
+        let number = fs::metadata(&self.path).unwrap().rdev();
+        mknodat(CWD, path, FileType::BlockDevice, 0o600.into(), number).unwrap();
     }
 
     /// Runs `action`, and returns what the kernel counted on this device meanwhile.
