@@ -8,11 +8,10 @@ use crate::support::mount::Mount;
 use crate::support::run::run_on;
 use crate::support::{KIB, MIB, tool};
 
-/// A counter of one device, as recorded inside a trial.
+/// A counter of one device, as recorded inside a trial. A device that did nothing is left out.
 fn recorded(trial: &Value, device: &LoopDevice, counter: &str) -> u64 {
-    let devices = trial.list("hosts.0.devices");
-    let found = devices.iter().find(|entry| entry["name"] == device.name());
-    found.unwrap_or_else(|| panic!("{} is not among {devices:?}", device.name())).count(counter)
+    let found = trial.list("hosts.0.devices").iter().find(|entry| entry["name"] == device.name());
+    found.map_or(0, |entry| entry.count(counter))
 }
 
 /// A device that udev, if there is one, has finished probing.
@@ -96,6 +95,7 @@ fn cached_reads_are_warmed_outside_the_trial() {
     for trial in record.list("cases.0.trials") {
         assert!(recorded(trial, &device, "read_bytes") <= 64 * KIB);
     }
+    assert!(recorded(record.at("cases.1.trials.0"), &device, "read_bytes") >= 4 * MIB);
 }
 
 #[test]

@@ -38,13 +38,13 @@ fn mmap_is_buffered_unless_told_otherwise() {
 #[ignore = "needs io_uring and direct I/O"]
 fn auto_is_sync_at_depth_one_and_io_uring_above() {
     let dir = Dir::temporary();
-    let record = run_on(&dir.file("file", 4 * MIB), "--pattern random --depth 1,8").record();
-    assert_eq!(
-        [0, 1].map(|case| record.list("cases")[case].text("workloads.0.engine")),
-        ["sync", "uring"]
-    );
-    assert_eq!(record.text("cases.0.workloads.0.mode"), "direct");
-    assert!(!record.at("notes").to_string().contains("io_uring"), "{}", record["notes"]);
+    let file = dir.file("file", 4 * MIB);
+    for (depth, engine) in [("1", "sync"), ("8", "uring")] {
+        let record = run_on(&file, "--pattern random --depth").arg(depth).record();
+        let workload = record.at("cases.0.workloads.0");
+        assert_eq!([workload.text("engine"), workload.text("mode")], [engine, "direct"]);
+        assert!(!record.at("notes").to_string().contains("io_uring"), "{}", record["notes"]);
+    }
 }
 
 #[test]

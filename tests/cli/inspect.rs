@@ -22,7 +22,10 @@ fn a_file_is_described_with_every_engine_and_left_alone() {
         outcome.prints(word);
     }
     let description = inspect(&file).record();
-    assert_eq!((description.text("kind"), description.count("size_bytes")), ("file", 3 * MIB));
+    assert_eq!(
+        (description.text("target.kind"), description.count("target.size_bytes")),
+        ("file", 3 * MIB)
+    );
 }
 
 #[test]
@@ -46,7 +49,7 @@ fn a_device_shows_its_size_alignment_scheduler_and_write_cache() {
     let schedulers = queue("scheduler");
     let scheduler = schedulers.split(['[', ']']).nth(1).unwrap_or("none");
     let outcome = assert_untouched(device.path(), || inspect(device.path()).exits(0));
-    outcome.prints("6 MiB").prints("2 KiB").prints(scheduler).prints(queue("write_cache").trim());
+    outcome.prints("6 MiB").prints("2048").prints(scheduler).prints(queue("write_cache").trim());
 }
 
 #[test]

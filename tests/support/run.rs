@@ -32,6 +32,7 @@ pub struct Iotoll {
     wrapper: Vec<String>,
     environment: Vec<(String, String)>,
     directory: Option<String>,
+    quick: bool,
     unprivileged: bool,
     without_io_uring: bool,
     terminal_columns: Option<u16>,
@@ -47,8 +48,12 @@ impl Iotoll {
         words.split_whitespace().fold(self, Self::arg)
     }
 
-    /// Two trials of 100 ms with no warm-up, as far as the options so far do not say otherwise.
-    pub fn quick(mut self) -> Self {
+    /// Two trials of 100 ms with no warm-up, as far as the options do not say otherwise.
+    pub fn quick(self) -> Self {
+        Self { quick: true, ..self }
+    }
+
+    fn with_quick_options(mut self) -> Self {
         let defaults = [
             (&["--time", "--bytes"][..], "--time 100ms"),
             (&["--trials"], "--trials 2"),
@@ -107,7 +112,10 @@ impl Iotoll {
         self.spawn().exits(status)
     }
 
-    pub fn spawn(self) -> Running {
+    pub fn spawn(mut self) -> Running {
+        if self.quick {
+            self = self.with_quick_options();
+        }
         let public_copy =
             (self.unprivileged && rustix::process::geteuid().is_root()).then(Dir::public);
         let mut command = self.command(public_copy.as_ref());
