@@ -21,6 +21,15 @@ pub enum Detail {
     Long,
 }
 
+/// A report in parts, for formats that choose their own order.
+#[derive(Clone, Debug, Default)]
+pub struct Sections {
+    pub opening: Document,
+    pub figures: Document,
+    pub conclusions: Document,
+    pub notes: Document,
+}
+
 pub fn of_record(record: &Record, detail: Detail) -> Document {
     let cases = record.summarised().count();
     let is_plain = record.tuning.is_none() && record.cases.iter().all(|case| case.map.is_none());
@@ -28,26 +37,35 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
         Detail::Automatic => is_plain && !record.is_survey() && cases <= MOST_CASES_IN_FULL,
         _ => detail == Detail::Long,
     };
-    let mut document = Document::default();
-    document.heading(title(record));
-    document.lines(Tone::Quiet, [conditions(record)]);
+    let Sections { opening, figures, conclusions, mut notes } = sections(record, long);
+    notes.lines(Tone::Quiet, long.then(|| format!("Command: {}", record.repeat_command())));
+    Document {
+        blocks: [opening, figures, conclusions, notes]
+            .into_iter()
+            .flat_map(|part| part.blocks)
+            .collect(),
+    }
+}
+
+pub fn sections(record: &Record, long: bool) -> Sections {
+    let mut sections = Sections::default();
+    let Sections { opening, figures, conclusions, notes } = &mut sections;
+    opening.heading(title(record));
+    opening.lines(Tone::Quiet, [conditions(record)]);
     if long {
-        record
-            .summarised()
-            .for_each(|(_, case, summary)| details::add(&mut document, case, summary));
+        record.summarised().for_each(|(_, case, summary)| details::add(figures, case, summary));
     }
-    zones::add(&mut document, record);
+    zones::add(figures, record);
     if record.tuning.is_some() {
-        tuning::add(&mut document, record);
+        tuning::add(conclusions, record);
     } else if !long || record.cases.len() > 1 {
-        table(&mut document, record);
+        table(figures, record);
     }
-    verdicts::add(&mut document, record);
-    mishaps(&mut document, record);
-    findings(&mut document, record);
-    document.lines(Tone::Quiet, record.notes.iter().cloned().chain(footnotes(record)));
-    document.lines(Tone::Quiet, long.then(|| format!("Command: {}", record.repeat_command())));
-    document
+    verdicts::add(conclusions, record);
+    mishaps(conclusions, record);
+    findings(conclusions, record);
+    notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(footnotes(record)));
+    sections
 }
 
 pub fn title(record: &Record) -> String {
@@ -65,7 +83,7 @@ pub fn title(record: &Record) -> String {
     joined([label, Some(format!("iotoll {}", record.settings.subcommand)), on], "")
 }
 
-fn conditions(record: &Record) -> String {
+pub fn conditions(record: &Record) -> String {
     let host = &record.host;
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = rounds.is_some_and(|rounds| rounds > 1).then(|| ", 95% intervals".to_owned());
