@@ -1,6 +1,6 @@
 //! Whether a rate has settled, and where it fell off a cliff.
 
-use super::statistics::{Mean, fit_line, median, per};
+use super::statistics::{Mean, fit_line, per};
 use crate::record::{Case, Cliff, Role, Series, Steadiness, Trial};
 
 /// The rule of SNIA's Solid State Storage Performance Test Specification.
@@ -11,8 +11,10 @@ const MOST_SLOPE_SHARE: f64 = 0.1;
 /// A cliff is a drop by this factor, with at least this long on each side,
 const LEAST_DROP: f64 = 1.5;
 const SHORTEST_SIDE_SECONDS: f64 = 0.2;
-/// that holds for all the parts into which the time after it is cut.
-const PARTS_AFTER: usize = 4;
+/// after which the rate is low for this share of the time.
+const LEAST_SHARE_LOW: f64 = 0.9;
+/// A single interval of a series holds too few requests to judge by.
+const LEAST_PART_STRETCHES: usize = 5;
 
 /// Judges the latest warm-up trials, each of which is one window.
 pub fn settling(case: &Case) -> Steadiness {
@@ -108,11 +110,14 @@ fn find_cliff(course: &[Stretch]) -> Option<Cliff> {
     let (before, after) = course.split_at(cut);
     let (high, low) = (rate(before)?, rate(after)?);
 
-    let part_rates = |side: &[Stretch]| -> Vec<f64> {
-        side.chunks(side.len().div_ceil(PARTS_AFTER)).filter_map(rate).collect()
+    // Parts shorter than the time before the drop tell a rate that swings from one that stays low.
+    let part_length =
+        (before.len() / 2).min(after.len() / 4).max(LEAST_PART_STRETCHES.min(after.len()));
+    let share_low = |side: &[Stretch]| {
+        let is_low = |part| rate(part).is_none_or(|rate| rate < high.midpoint(low));
+        Mean::of(side.chunks(part_length).map(|part| f64::from(is_low(part)))).value
     };
-    let lasts = part_rates(after).iter().all(|part| *part < high.midpoint(low));
-    let was_level = median(part_rates(before))? > high.midpoint(low);
+    let (lasts, was_level) = (share_low(after) >= LEAST_SHARE_LOW, share_low(before) < 0.5);
     let long_enough =
         [before, after].iter().all(|side| joined(side).seconds >= SHORTEST_SIDE_SECONDS);
     (high >= LEAST_DROP * low && low > 0.0 && lasts && was_level && long_enough).then(|| Cliff {
@@ -150,11 +155,13 @@ mod tests {
     }
 
     #[test]
-    fn a_lasting_drop_is_a_cliff_and_a_freeze_or_a_rise_is_not() {
+    fn a_lasting_drop_is_a_cliff_and_a_freeze_a_swing_or_a_rise_is_not() {
         let cliff = find_cliff(&course(&[(12, 100.0), (50, 20.0)])).unwrap();
         let rates = [cliff.before_bytes_per_second, cliff.after_bytes_per_second].map(f64::round);
         assert_eq!((cliff.after_bytes, rates), (1200, [1000.0, 200.0]));
         assert_eq!(find_cliff(&course(&[(30, 100.0), (15, 0.0), (10, 100.0)])), None);
+        let swings = [(20, 100.0), (30, 10.0), (15, 100.0), (30, 10.0), (15, 100.0), (30, 10.0)];
+        assert_eq!(find_cliff(&course(&swings)), None);
         assert_eq!(find_cliff(&course(&[(30, 20.0), (30, 100.0)])), None);
         assert_eq!(find_cliff(&course(&[(30, 100.0), (30, 80.0)])), None);
     }

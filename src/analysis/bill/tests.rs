@@ -134,6 +134,19 @@ fn a_squeezed_bystander_gives_no_discount_and_is_named() {
 }
 
 #[test]
+fn a_machine_that_others_fill_is_noisy_and_not_cpu_bound() {
+    let record = billed(
+        |_, cpu| cpu.tasks = vec![task("compiler", 380)],
+        |_, cpu| {
+            cpu.tasks = vec![task("compiler", 1790)];
+            cpu.cpus = vec![Default::default(); 2];
+        },
+    );
+    assert_eq!(noise(&record), Some("Other work took 1.90 cores and left none spare."));
+    assert_eq!(record.findings.len(), 1);
+}
+
+#[test]
 fn a_burst_in_one_trial_is_named() {
     let record = billed(
         |_, _| (),

@@ -20,6 +20,8 @@ const LEAST_BYSTANDER_SHARE: f64 = 0.1;
 const LEAST_BYSTANDER_SECONDS: f64 = 0.03;
 /// A bystander that lost this share of its CPU time was squeezed.
 const SQUEEZED_SHARE: f64 = 0.15;
+/// The evidence names the rest.
+const MOST_SENTENCES: usize = 4;
 
 pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     // A polling thread is always busy, whatever the device does.
@@ -27,7 +29,7 @@ pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     subject.workload(|workload| polls.iter().all(|engine| workload.engine != *engine))?;
     let (thread_cores, idle_share) =
         (busiest_thread_cores(&subject.trials), subject.summary.cpu.idle_share);
-    let (message, advice) = if idle_share.is_some_and(|idle| idle < LEAST_IDLE_SHARE) {
+    let (message, advice) = if is_saturated(subject) && !is_crowded(subject) {
         (
             "Every CPU was busy",
             "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.",
@@ -44,6 +46,16 @@ pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
         format!("{message}, so this is the CPU's limit and may not be the storage's."),
         advice,
     )
+}
+
+fn is_saturated(subject: &Subject) -> bool {
+    subject.summary.cpu.idle_share.is_some_and(|idle| idle < LEAST_IDLE_SHARE)
+}
+
+/// Whether other work, more than the I/O, is what leaves no CPU idle.
+fn is_crowded(subject: &Subject) -> bool {
+    let cpu = &subject.summary.cpu;
+    is_saturated(subject) && cpu.background_cores > Some(cpu.cores.mean + cpu.payload_cores.mean)
 }
 
 /// Whether some program may rightly be doing the work: under anything but a local filesystem or disk.
@@ -104,14 +116,16 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
         .accounts
         .iter()
         .filter(|account| matches!(account.kind, PartKind::Process | PartKind::Unattributed));
-    let (tasks, sentences): (Vec<_>, Vec<_>) = bystanders.filter_map(disturbance).unzip();
-    tasks.first()?;
-    finding(
-        "noisy",
-        json!({"tasks": tasks}),
-        sentences.join(" "),
-        "Stop other work and measure again.",
-    )
+    let (tasks, mut sentences): (Vec<_>, Vec<_>) = bystanders.filter_map(disturbance).unzip();
+    let background_cores = subject.bill.background_cores;
+    if let Some(cores) = background_cores.filter(|_| is_crowded(subject)) {
+        sentences
+            .insert(0, format!("Other work took {} cores and left none spare.", digits(cores)));
+    }
+    sentences.first()?;
+    sentences.truncate(MOST_SENTENCES);
+    let evidence = json!({"tasks": tasks, "background_cores": background_cores});
+    finding("noisy", evidence, sentences.join(" "), "Stop other work and measure again.")
 }
 
 pub fn steal(subject: &Subject) -> Option<Finding> {

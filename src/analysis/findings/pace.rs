@@ -38,11 +38,17 @@ pub fn stall(subject: &Subject) -> Option<Finding> {
 
 pub fn unsteady(subject: &Subject) -> Option<Finding> {
     let summary = subject.summary;
-    let settled = summary.steady.as_ref().is_some_and(|steady| steady.settled);
+    if let Some(steady) = summary.steady.as_ref().filter(|steady| !steady.settled) {
+        return finding(
+            "unsteady",
+            json!(steady),
+            format!("The rate never settled in {} of warming up.", seconds(steady.warmup_seconds)),
+            "Raise --budget, or lengthen the windows with --warmup.",
+        );
+    }
     let warmup_seconds = summary.steady.as_ref().map_or(0.0, |steady| steady.warmup_seconds);
     // A cliff that --steady waited out is no longer in the figures.
-    if let Some(cliff) =
-        summary.cliff.as_ref().filter(|cliff| !settled || cliff.after_seconds > warmup_seconds)
+    if let Some(cliff) = summary.cliff.as_ref().filter(|cliff| cliff.after_seconds > warmup_seconds)
     {
         let (before, after) =
             (rate(cliff.before_bytes_per_second), rate(cliff.after_bytes_per_second));
@@ -55,14 +61,6 @@ pub fn unsteady(subject: &Subject) -> Option<Finding> {
                 seconds(cliff.after_seconds)
             ),
             "A cache or a burst allowance probably ran out, and the later rate is the sustained one. --steady measures only that.",
-        );
-    }
-    if let Some(steady) = summary.steady.as_ref().filter(|steady| !steady.settled) {
-        return finding(
-            "unsteady",
-            json!(steady),
-            format!("The rate never settled in {} of warming up.", seconds(steady.warmup_seconds)),
-            "Raise --budget, or lengthen the windows with --warmup.",
         );
     }
     let rates: Vec<_> = subject.trials.iter().map(|trial| trial.bytes_per_second()).collect();
