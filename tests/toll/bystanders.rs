@@ -1,0 +1,143 @@
+//! Other programs that run during a trial.
+
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use crate::findings::provoked;
+use crate::support::MIB;
+use crate::support::files::Dir;
+use crate::support::fuse::{FuseDevice, Op};
+use crate::support::json::Fields;
+use crate::support::run::{iotoll, run_on};
+
+/// A shell that spins under a name of our choosing until it is dropped.
+struct Spinner(Child, Dir);
+
+impl Spinner {
+    fn start(name: &str) -> Self {
+        let dir = Dir::temporary();
+        std::os::unix::fs::symlink("/bin/sh", dir.join(name)).unwrap();
+        let mut pinned = Command::new("taskset");
+        Self(
+            pinned.args(["-c", "0", &dir.join(name), "-c", "while :; do :; done"]).spawn().unwrap(),
+            dir,
+        )
+    }
+
+    /// By the scheduler's own count.
+    fn cpu_time(&self) -> Duration {
+        let schedstat =
+            std::fs::read_to_string(format!("/proc/{}/schedstat", self.0.id())).unwrap();
+        Duration::from_nanos(schedstat.split(' ').next().unwrap().parse().unwrap())
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait(), &self.1);
+    }
+}
+
+#[test]
+#[ignore = "needs FUSE, taskset and an otherwise idle machine"]
+fn a_program_that_comes_and_goes_inside_one_trial_is_counted_and_named() {
+    let disk = FuseDevice::sized(MIB).latency(Duration::from_millis(5)).mount();
+    let command = run_on(disk.file(), "--bs 4k --bytes 1m --trials 3 --json -");
+    for command in [command.clone(), command.unprivileged()] {
+        let (second_trial, mut running) = (disk.requests(Op::Read).len() + 260, command.spawn());
+        running.wait_until("the second trial", || disk.requests(Op::Read).len() > second_trial);
+        let spinner = Spinner::start("passer-by");
+        running.wait_until("the burst is over", || spinner.cpu_time() > Duration::from_millis(500));
+        drop(spinner);
+
+        let record = running.exits(0).json();
+        assert!(
+            record["findings"].to_string().contains("passer-by burst"),
+            "{}",
+            record["findings"]
+        );
+        let case = record.at("cases.0");
+        let cores = case.part_cores("process", "passer-by") + case.part_cores("unattributed", "");
+        assert!(cores * case.number("summary.wall_seconds") > 0.4, "{}", case.at("summary.cpu"));
+    }
+}
+
+#[test]
+#[ignore = "needs taskset and an otherwise idle machine"]
+fn a_bystander_that_must_share_our_core_is_named_and_gives_no_discount() {
+    let _spinner = Spinner::start("rival");
+    let command = iotoll("run --engine null --cpus 0 --time 600ms --trials 3").quick();
+    assert!(provoked("noisy", command.clone()).text("message").contains("rival was squeezed"));
+    let record = command.record();
+    let cpu = record.at("cases.0.summary.cpu");
+    assert!(cpu.number("cores.mean") >= cpu.number("own_cores.mean"), "{cpu}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn with_hidepid_an_ordinary_user_is_told_that_the_bill_is_partial() {
+    let hide = "mount -t proc -o hidepid=2 proc /proc && exec setpriv --reuid=65534 --regid=65534 --clear-groups \"$@\"";
+    let (dir, binary) = (Dir::public(), env!("CARGO_BIN_EXE_iotoll"));
+    std::fs::copy(binary, dir.join("iotoll")).unwrap();
+    let arguments = [
+        "--mount",
+        "sh",
+        "-c",
+        hide,
+        "sh",
+        &dir.join("iotoll"),
+        "run",
+        "--engine=null",
+        "--time=100ms",
+        "--trials=1",
+        "--warmup=0",
+        "--json=-",
+    ];
+    let record: serde_json::Value =
+        serde_json::from_str(&crate::support::tool("unshare", &arguments)).unwrap();
+    assert!(record.has_finding("partial-cpu"));
+    assert!(record.text("cases.0.summary.cpu.method").starts_with("scheduler-partial"));
+}
+
+#[test]
+#[ignore = "needs root, tracepoints and the initial PID namespace"]
+fn root_times_interrupts_without_the_tick() {
+    // Each request is a timer interrupt on an idle CPU, which no tick would ever see.
+    let command = iotoll("run --engine null --rate 2000iops --time 500ms").quick();
+    let record = command.clone().record();
+    assert!(
+        record.text("cases.0.summary.cpu.method").ends_with("tracepoints")
+            || record.text("cases.0.summary.cpu.method").ends_with("irq-accounting")
+    );
+    assert!(record.number("cases.0.summary.cpu.interrupt_share") > 0.0);
+    assert!(
+        !command.unprivileged().record().text("cases.0.summary.cpu.method").contains("tracepoints")
+    );
+}
+
+#[test]
+#[ignore = "needs FUSE and an otherwise idle machine"]
+fn headroom_is_what_the_load_leaves() {
+    let kept = |command: crate::support::run::Iotoll| {
+        let record = command.words("--headroom").record();
+        let roles: Vec<_> = record
+            .list("cases.0.trials")
+            .iter()
+            .map(|trial| trial.text("role").to_owned())
+            .collect();
+        assert_eq!(roles, ["measure", "measure", "headroom", "headroom"]);
+        assert!(record.number("cases.0.summary.headroom.rate_ratio") > 0.0);
+        record.number("cases.0.summary.headroom.kept_share.mean")
+    };
+    let cpus = std::thread::available_parallelism().unwrap();
+    let beside_everything = kept(
+        iotoll(&format!(
+            "run --engine null --time 400ms --threads {cpus} --cpus 0-{}",
+            cpus.get() - 1
+        ))
+        .quick(),
+    );
+    let disk = FuseDevice::sized(MIB).latency(Duration::from_millis(20)).mount();
+    let beside_little = kept(run_on(disk.file(), "--bs 4k --time 400ms"));
+    assert!(beside_everything < 0.1 && beside_little > 0.5, "{beside_everything}, {beside_little}");
+}

@@ -1,0 +1,164 @@
+//! `iotoll watch`, with a command and without.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::MIB;
+use crate::support::files::Dir;
+use crate::support::json::Fields;
+use crate::support::mount::Mount;
+use crate::support::run::{Iotoll, iotoll};
+
+/// Watches a shell script, and saves the record in `dir`.
+fn watch(dir: &Dir, options: &str, script: &str) -> Iotoll {
+    iotoll("watch --json")
+        .arg(&dir.join("record.json"))
+        .words(options)
+        .words("-- /bin/sh -c")
+        .arg(script)
+}
+
+fn saved(dir: &Dir) -> Value {
+    serde_json::from_slice(&std::fs::read(dir.join("record.json")).unwrap()).unwrap()
+}
+
+#[test]
+fn input_output_and_exit_status_belong_to_the_command() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_iotoll"));
+    command.args(["watch", "--no-sync", "--", "sh", "-c", "tr a-z A-Z; echo grumble >&2; exit 7"]);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(b"hello").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(7), &b"HELLO"[..]));
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(stderr.starts_with("grumble\n") && stderr.contains("Toll"), "{stderr}");
+}
+
+#[test]
+fn what_cannot_work_is_refused_as_a_shell_would() {
+    iotoll("watch --no-sync -- /no/such/program").exits(127).complains("/no/such/program");
+    iotoll("watch --no-sync -- /etc/passwd").exits(126);
+    iotoll("watch --json - -- true").exits(2).complains("owns standard output");
+}
+
+#[test]
+fn the_record_keeps_only_the_programs_name() {
+    let dir = Dir::temporary();
+    watch(&dir, "--no-sync", ": --password=hunter2").exits(0);
+    let record = saved(&dir);
+    assert!(!record.to_string().contains("hunter2") && !record.to_string().contains("/bin/sh"));
+    assert_eq!((record.text("cases.0.label"), record.text("cases.0.status")), ("sh", "done"));
+}
+
+#[test]
+fn trials_repeat_the_command_until_it_fails() {
+    let dir = Dir::temporary();
+    let runs = dir.join("runs");
+    watch(&dir, "--no-sync --trials 3", &format!("echo >> {runs}")).exits(0);
+    assert_eq!(
+        (std::fs::read(&runs).unwrap().len(), saved(&dir).list("cases.0.trials").len()),
+        (3, 3)
+    );
+    watch(&dir, "--no-sync --trials 3", &format!("echo >> {runs}; exit 9")).exits(9);
+    assert_eq!(
+        (std::fs::read(&runs).unwrap().len(), saved(&dir).text("cases.0.status")),
+        (4, "failed")
+    );
+}
+
+#[test]
+fn signals_reach_the_command() {
+    for (signal, trap, status) in [
+        (Signal::TERM, "", 143),
+        (Signal::TERM, "trap 'exit 42' TERM;", 42),
+        (Signal::USR1, "trap 'exit 0' USR1;", 0),
+    ] {
+        let dir = Dir::temporary();
+        let ready = dir.join("ready");
+        let mut running =
+            watch(&dir, "--no-sync", &format!("{trap} : > {ready}; while :; do sleep 0.05; done"))
+                .spawn();
+        running.wait_until("the command runs", || Path::new(&ready).exists());
+        running.signal(signal);
+        running.exits(status);
+        assert_eq!(saved(&dir).list("cases.0.trials").len(), 1);
+    }
+}
+
+#[test]
+fn the_commands_own_time_is_the_shells_count_and_is_billed_once() {
+    let dir = Dir::temporary();
+    let outcome =
+        watch(&dir, "--no-sync", "(i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done); times")
+            .exits(0);
+    // The last line of `times` is the children's, as in `0m0.410000s 0m0.000000s`.
+    let seconds =
+        |time: &str| time.trim_start_matches("0m").trim_end_matches('s').parse::<f64>().unwrap();
+    let by_shell: f64 = outcome.stdout.lines().last().unwrap().split(' ').map(seconds).sum();
+    let record = saved(&dir);
+    let case = record.at("cases.0");
+    let own = case.number("summary.cpu.own_cores.mean") * case.number("summary.wall_seconds");
+    assert!((by_shell - 0.001..by_shell + 0.05).contains(&own), "{own} against {by_shell}");
+    assert!(case.part_cores("process", "sh") < 0.2 * case.number("summary.cpu.own_cores.mean"));
+}
+
+#[test]
+#[ignore = "needs root, loop devices and the initial PID namespace"]
+fn buffered_writes_are_counted_on_their_device_and_pay_for_their_writeback() {
+    let (dir, mount) = (Dir::temporary(), Mount::ext4(128 * MIB));
+    let script = format!("dd if=/dev/zero of={}/file bs=1M count=48 status=none", mount.path());
+    let (outcome, counters) = mount.device().counting(|| watch(&dir, "", &script).exits(0));
+    outcome.complains(mount.device().name());
+    let record = saved(&dir);
+    let case = record.at("cases.0");
+    let device = case
+        .list("summary.devices")
+        .iter()
+        .find(|device| device["name"] == mount.device().name())
+        .unwrap();
+    assert!(
+        (48 * MIB..=counters.write_bytes).contains(&(device.number("write_bytes") as u64)),
+        "{device}"
+    );
+    assert!(case.part_cores("kernel_thread", "loop") > 0.0, "{}", case.at("summary.cpu"));
+    assert!(
+        case.number("summary.bytes") >= 48.0 * MIB as f64
+            && !case.text("summary.busiest.resource").is_empty()
+    );
+}
+
+#[test]
+fn the_live_view_gives_a_pipe_plain_lines_and_redraws_a_terminal() {
+    let command = iotoll("watch --interval 100ms --trials 3");
+    let piped = command.clone().exits(0).stdout;
+    assert_eq!(
+        piped.lines().filter(|line| line.contains(" cores") && !line.contains('\x1b')).count(),
+        3,
+        "{piped}"
+    );
+    let drawn = command.on_terminal(80).exits(0).stdout;
+    assert_eq!(
+        (drawn.matches("iotoll watch:").count(), drawn.matches("\x1b[J").count()),
+        (3, 2),
+        "{drawn}"
+    );
+}
+
+#[test]
+fn the_live_view_ends_quietly_when_its_reader_does() {
+    let pipeline = format!("{} watch --interval 50ms | head -n 1", env!("CARGO_BIN_EXE_iotoll"));
+    let output = Command::new("sh").args(["-c", &pipeline]).output().unwrap();
+    assert_eq!(
+        (output.stdout.iter().filter(|byte| **byte == b'\n').count(), &output.stderr[..]),
+        (1, &b""[..])
+    );
+}
