@@ -92,18 +92,27 @@ impl Bill {
         let cores =
             (0..trials.len()).map(|trial| lines.values().map(|cores| cores[trial]).sum()).collect();
 
-        let window_cores = windows
-            .iter()
-            .zip(&at_rest)
-            .map(|(window, times)| times.values().sum::<f64>() / 1e9 / window.seconds);
-        let background = (!windows.is_empty()).then(|| Mean::of(window_cores));
+        let background = |counts: &dyn Fn(&Key) -> bool| {
+            let cores = windows.iter().zip(&at_rest).map(|(window, times)| {
+                let counted = times.iter().filter(|(key, _)| counts(key));
+                counted.map(|(_, ns)| ns / 1e9 / window.seconds).sum()
+            });
+            (!windows.is_empty()).then(|| Mean::of(cores))
+        };
+        // The kernel may be working for us unnoticed, but a program that is left out adds no error.
+        let sees_kernel = trials.iter().all(|trial| cpu_of(trial).all_tasks_visible);
+        let bears_on_toll = |key: &Key| match key.0 {
+            PartKind::Unattributed if !sees_kernel => true,
+            PartKind::Process | PartKind::Unattributed => lines.contains_key(key),
+            _ => true,
+        };
         let stretch =
             Mean::of(trials.iter().map(|trial| cpu_of(trial).seconds / trial.wall_seconds)).value;
         Some(Self {
             cores,
-            background_error_cores: background
+            background_error_cores: background(&bears_on_toll)
                 .map_or(0.0, |background| background.standard_error * stretch),
-            background_cores: background.map(|background| background.value.max(0.0)),
+            background_cores: background(&|_| true).map(|background| background.value.max(0.0)),
             parts: parts(&lines, &trials),
             accounts,
             windows,

@@ -55,11 +55,19 @@ fn flushing(record: &Record) -> Option<String> {
 }
 
 fn hidden_cost(record: &Record) -> Option<String> {
-    let rows = record.summarised().filter_map(|(_, case, summary)| {
-        let outside = || summary.cpu.parts.iter().filter(|part| part.kind > PartKind::Ring);
-        let share = per(outside().map(|part| part.cores).sum(), summary.cpu.cores.mean)?;
-        Some((case, share, outside().max_by(|a, b| a.cores.total_cmp(&b.cores))?))
-    });
+    let is_noisy = |case| {
+        record
+            .findings
+            .iter()
+            .any(|finding| finding.code == "noisy" && finding.cases.contains(&case))
+    };
+    let rows = record.summarised().filter(|(case, ..)| !is_noisy(*case)).filter_map(
+        |(_, case, summary)| {
+            let outside = || summary.cpu.parts.iter().filter(|part| part.kind > PartKind::Ring);
+            let share = per(outside().map(|part| part.cores).sum(), summary.cpu.cores.mean)?;
+            Some((case, share, outside().max_by(|a, b| a.cores.total_cmp(&b.cores))?))
+        },
+    );
     let (case, share, largest) = rows.max_by(|a, b| a.1.total_cmp(&b.1))?;
     (share >= HIDDEN_SHARE_OF_NOTE).then(|| {
         format!(

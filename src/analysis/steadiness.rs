@@ -13,6 +13,8 @@ const LEAST_DROP: f64 = 1.5;
 const SHORTEST_SIDE_SECONDS: f64 = 0.2;
 /// after which the rate is low for this share of the time.
 const LEAST_SHARE_LOW: f64 = 0.9;
+/// Of the time of all trials together; one slow trial at the end is no cliff.
+const LEAST_SHARE_AFTER: f64 = 0.15;
 /// A single interval of a series holds too few requests to judge by.
 const LEAST_PART_STRETCHES: usize = 5;
 
@@ -50,7 +52,8 @@ pub fn cliff(case: &Case) -> Option<Cliff> {
     let trials =
         case.trials.iter().filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
     let course: Vec<_> = trials.flat_map(stretches).collect();
-    find_cliff(&course).or_else(|| {
+    let longest_before = joined(&course).seconds * (1.0 - LEAST_SHARE_AFTER);
+    find_cliff(&course).filter(|cliff| cliff.after_seconds <= longest_before).or_else(|| {
         let within_each: Option<Vec<_>> =
             case.measured().into_iter().map(|trial| find_cliff(&stretches(trial))).collect();
         within_each?.pop()

@@ -12,6 +12,8 @@ use crate::study::Progress;
 /// Each drawing also costs the terminal's own program some CPU. At an even pace that cost is in
 /// the background too, and is taken out with it.
 const DRAW_EVERY: Duration = Duration::from_millis(200);
+/// A rate stays up through the pause before the next trial, or short trials would never show one.
+const RATE_LINGERS: Duration = Duration::from_millis(600);
 const STEPS: u64 = 1000;
 
 pub struct Bar {
@@ -20,9 +22,10 @@ pub struct Bar {
     expected_end: Instant,
     drawn: Option<Instant>,
     label: String,
-    /// The latest report of bytes, when it came, and the rate up to it.
+    /// The latest report of bytes, and when it came.
     latest: (u64, Instant),
-    bytes_per_second: Option<f64>,
+    /// The latest rate, whose work it was, and when it was known.
+    rate: Option<(f64, String, Instant)>,
 }
 
 impl Bar {
@@ -45,7 +48,7 @@ impl Bar {
             drawn: None,
             label: String::new(),
             latest: (0, now),
-            bytes_per_second: None,
+            rate: None,
         }
     }
 
@@ -57,10 +60,15 @@ impl Bar {
         self.drawn = Some(now);
         let (spent, left) = (now - self.began, self.expected_end.saturating_duration_since(now));
         let left_text = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
-        let rate = self.bytes_per_second.map(format::rate).unwrap_or_default();
+        let (rate, label) = match &self.rate {
+            Some((rate, label, known)) if now < *known + RATE_LINGERS => {
+                (format::rate(*rate), label)
+            }
+            _ => (String::new(), &self.label),
+        };
         let position = (spent.as_secs_f64() / (spent + left).as_secs_f64() * STEPS as f64) as u64;
         self.bar.update(|state| state.set_pos(state.pos().max(position)));
-        self.bar.set_message(format!("{left_text} left  {rate:>9}  {}", self.label));
+        self.bar.set_message(format!("{left_text} left  {rate:>9}  {label}"));
     }
 }
 
@@ -68,7 +76,7 @@ impl Progress for Bar {
     fn begin(&mut self, label: &str, left: Duration) {
         let now = Instant::now();
         (self.label, self.expected_end) = (printable(label), now + left);
-        (self.latest, self.bytes_per_second) = ((0, now), None);
+        self.latest = (0, now);
         self.draw();
     }
 
@@ -76,8 +84,8 @@ impl Progress for Bar {
         let (now, (earlier_bytes, earlier)) = (Instant::now(), self.latest);
         if bytes <= earlier_bytes || now - earlier >= DRAW_EVERY / 4 {
             if bytes >= earlier_bytes && bytes > 0 {
-                self.bytes_per_second =
-                    Some((bytes - earlier_bytes) as f64 / (now - earlier).as_secs_f64());
+                let rate = (bytes - earlier_bytes) as f64 / (now - earlier).as_secs_f64();
+                self.rate = Some((rate, self.label.clone(), now));
             }
             self.latest = (bytes, now);
         }

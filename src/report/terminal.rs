@@ -7,15 +7,17 @@ use unicode_width::UnicodeWidthStr;
 
 use super::document::{Block, Column, Document, Table, Tone, printable};
 
-/// Pipes get this width, and wider terminals get no longer lines of prose.
-pub const USUAL_WIDTH: usize = 100;
+/// Prose gets no longer lines than this.
+const PROSE_WIDTH: usize = 100;
+/// Tables in a pipe get this much room.
+pub const USUAL_WIDTH: usize = 120;
 
 const BOLD: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 pub fn render(document: &Document, width: usize) -> String {
-    let prose_width = width.clamp(40, USUAL_WIDTH);
+    let prose_width = width.clamp(40, PROSE_WIDTH);
     let mut text = String::new();
     let mut previous = None;
     for block in &document.blocks {
@@ -78,7 +80,7 @@ fn fitted(table: &Table, width: usize) -> String {
     }
     set_out(
         &table.with_columns(|_, column| column != Column::MinorMargin),
-        if width < USUAL_WIDTH { " " } else { "  " },
+        if width < PROSE_WIDTH { " " } else { "  " },
     )
 }
 

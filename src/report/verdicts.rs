@@ -9,6 +9,8 @@ use crate::record::{Case, Comparison, CostModel, Judgement, Metric, Record, Verd
 
 /// With more pairs than this, a table reads better than sentences.
 const MOST_PAIRS_IN_WORDS: usize = 6;
+/// An interval whose ends are further apart than this factor says nothing.
+const WIDEST_INTERVAL_SHOWN: f64 = 1000.0;
 
 pub fn add(document: &mut Document, record: &Record) {
     let pairs: Vec<_> = record
@@ -90,6 +92,9 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
 
 fn doubt(comparison: &Comparison, ratio: crate::record::Estimate) -> String {
     match ratio.interval().zip(comparison.more_trials) {
+        Some(((low, high), _)) if high > WIDEST_INTERVAL_SHOWN * low => {
+            "too noisy to tell".to_owned()
+        }
         Some(((low, high), more)) => format!(
             "{} to {}; about {} would tell",
             factor(low),

@@ -3,7 +3,7 @@
 use crate::support::run::{Iotoll, iotoll};
 
 fn short_run() -> Iotoll {
-    iotoll("run --engine null --bs 4k,8k --time 500ms --trials 1").quick()
+    iotoll("run --engine null --bs 4k,8k --time 200ms --trials 1").quick()
 }
 
 /// Whether the text holds a sequence that sets a colour or a weight, as opposed to moving the cursor.

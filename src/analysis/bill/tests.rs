@@ -111,16 +111,26 @@ fn a_daemon_that_burns_500_microseconds_more_costs_500_more() {
     assert_eq!((ns_per_io(600) - ns_per_io(100)).round(), 500_000.0);
 }
 
+fn wavering(name: &'static str) -> impl Fn(u32, &mut CpuCounters) {
+    move |round, cpu| cpu.tasks = vec![task(name, if round % 2 == 0 { 94 } else { 108 })]
+}
+
 #[test]
-fn a_steady_bystander_costs_nothing_but_widens_the_interval() {
-    let record = billed(
-        |round, cpu| cpu.tasks = vec![task("encoder", if round % 2 == 0 { 94 } else { 108 })],
-        |_, cpu| cpu.tasks = vec![task("encoder", 520)],
-    );
+fn a_steady_bystander_costs_nothing() {
+    let record = billed(wavering("encoder"), |_, cpu| cpu.tasks = vec![task("encoder", 520)]);
     let cores = cpu(&record).cores;
-    assert_eq!(millicores(cores.mean), 200);
-    assert!(cores.high.unwrap() > 0.23, "{cores:?}");
+    assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [200, 200]);
     assert_eq!((millicores(cpu(&record).background_cores.unwrap()), noise(&record)), (500, None));
+}
+
+#[test]
+fn the_error_of_a_background_that_is_taken_out_widens_the_interval() {
+    // Seven windows of 0.47 and 0.54 cores have a standard error of 0.01414, and t is 2.571.
+    for (name, cpu_ms, expected) in [("daemon", 800, 500), ("kworker/0:1", 500, 200)] {
+        let record = billed(wavering(name), |_, cpu| cpu.tasks = vec![task(name, cpu_ms)]);
+        let cores = cpu(&record).cores;
+        assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [expected, expected + 36]);
+    }
 }
 
 #[test]
