@@ -24,6 +24,9 @@ pub struct PlainFormats {
     /// Save the report as Markdown
     #[arg(long, value_name = "PATH")]
     markdown: Option<PathBuf>,
+    /// Save the report as one web page that needs no network
+    #[arg(long, value_name = "PATH")]
+    html: Option<PathBuf>,
 }
 
 /// The formats of a record.
@@ -32,9 +35,15 @@ pub struct PlainFormats {
 pub struct Formats {
     #[command(flatten)]
     plain: PlainFormats,
-    /// Save one row for each case as CSV
+    /// Save one row for each case, or for each point of a map, as CSV
     #[arg(long, value_name = "PATH")]
     csv: Option<PathBuf>,
+    /// Save the main chart as SVG, for a slide
+    #[arg(long, value_name = "PATH")]
+    svg: Option<PathBuf>,
+    /// Save the main chart as a gnuplot script that holds its data
+    #[arg(long, value_name = "PATH")]
+    gnuplot: Option<PathBuf>,
     /// Show every case in full [default: with up to four cases]
     #[arg(long, conflicts_with = "brief")]
     long: bool,
@@ -47,7 +56,10 @@ pub struct Formats {
 enum Format {
     Json,
     Markdown,
+    Html,
     Csv,
+    Svg,
+    Gnuplot,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -66,8 +78,9 @@ pub struct Destinations {
 }
 
 impl PlainFormats {
-    fn asked(&self) -> [(Format, Option<&Path>); 2] {
-        [(Format::Json, self.json.as_deref()), (Format::Markdown, self.markdown.as_deref())]
+    fn asked(&self) -> [(Format, Option<&Path>); 3] {
+        [(Format::Json, &self.json), (Format::Markdown, &self.markdown), (Format::Html, &self.html)]
+            .map(|(format, path)| (format, path.as_deref()))
     }
 
     pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
@@ -82,8 +95,23 @@ impl Formats {
             (_, true) => Detail::Brief,
             _ => Detail::Automatic,
         };
-        let asked = self.plain.asked().into_iter().chain([(Format::Csv, self.csv.as_deref())]);
+        let own = [(Format::Csv, &self.csv), (Format::Svg, &self.svg), (Format::Gnuplot, &self.gnuplot)];
+        let own = own.map(|(format, path)| (format, path.as_deref()));
+        let asked = self.plain.asked().into_iter().chain(own);
         Destinations::check(asked, detail, targets)
+    }
+}
+
+impl Format {
+    fn render(self, document: &Document, data: &impl Serialize, records: &[Record]) -> String {
+        match self {
+            Self::Json => json(data),
+            Self::Markdown => report::markdown::render(document),
+            Self::Html => report::html::of_document(document, records),
+            Self::Csv => report::csv::render(records),
+            Self::Svg => report::slide::svg(records),
+            Self::Gnuplot => report::slide::gnuplot(records),
+        }
     }
 }
 
@@ -142,10 +170,11 @@ impl Destinations {
         let blocks =
             records.iter().flat_map(|record| report::of_record(record, self.detail).blocks);
         let document = Document { blocks: blocks.collect() };
-        match records {
-            [only] => self.deliver_about(&document, only, records),
-            several => self.deliver_about(&document, &several, records),
-        }
+        self.send(&document, |format| match (format, records) {
+            (Format::Html, _) => report::html::of_records(records, self.detail == Detail::Long),
+            (_, [only]) => format.render(&document, only, records),
+            (_, several) => format.render(&document, &several, records),
+        })
     }
 
     /// `document` is the text, `data` the JSON, and `records` give the rows and charts.
@@ -155,11 +184,7 @@ impl Destinations {
         data: &impl Serialize,
         records: &[Record],
     ) -> Result<()> {
-        self.send(document, |format| match format {
-            Format::Json => json(data),
-            Format::Markdown => report::markdown::render(document),
-            Format::Csv => report::csv::render(records),
-        })
+        self.send(document, |format| format.render(document, data, records))
     }
 
     /// A dry run writes no file, so only standard output gets anything.

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use schemars::generate::SchemaSettings;
 
 use super::options::Questions;
-use super::output::Formats;
+use super::output::{Formats, print_raw};
 use super::{Status, setup};
 use crate::analysis;
 use crate::failure::Result;
@@ -15,11 +16,15 @@ use crate::record::Record;
 #[derive(Args)]
 #[command(after_help = "Examples:
   iotoll report run.json --long
+  iotoll report before.json after.json --html both.html
   iotoll report run.json --project 7GB/s --require 'p99<1ms'")]
 pub struct Arguments {
     /// Files saved with --json; - is standard input
-    #[arg(value_name = "RECORD", required = true)]
+    #[arg(value_name = "RECORD", required_unless_present = "schema")]
     records: Vec<PathBuf>,
+    /// Print the JSON Schema of a record, and nothing else
+    #[arg(long, exclusive = true)]
+    schema: bool,
     #[command(flatten)]
     questions: Questions,
     #[command(flatten)]
@@ -27,6 +32,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
+    if arguments.schema {
+        return print_raw(&schema()).map(|_| 0);
+    }
     let destinations = arguments.formats.check(&[])?;
     destinations.spare(&arguments.records)?;
     let mut records: Vec<_> =
@@ -39,4 +47,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     // The conditions that a record was made with are shown, but only new ones decide the status.
     let judged = records.iter().filter(|_| !arguments.questions.require.is_empty());
     judged.map(setup::check_requirements).find(Result::is_err).unwrap_or(Ok(0))
+}
+
+/// Describes a record as it is written, with all that is derived; reading needs less.
+fn schema() -> String {
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    format!("{:#}\n", generator.into_root_schema_for::<Record>().to_value())
 }

@@ -1,11 +1,20 @@
-//! One row for each case, in the record's own units.
+//! One row for each case, or for each point of a map, in the record's own units.
+
+use std::collections::BTreeSet;
 
 use super::printable;
-use crate::record::{Case, Estimate, Latency, Record, Summary, Workload};
+use crate::record::{Case, Estimate, Latency, Map, Record, Summary, Workload};
 
 type Row = Vec<(String, String)>;
 
+/// A table has one kind of row, so maps give their points only when every record is a map.
 pub fn render(records: &[Record]) -> String {
+    if records.iter().all(|record| record.cases.iter().any(|case| case.map.is_some())) {
+        return write(records.iter().flat_map(|record| {
+            let maps = record.cases.iter().filter_map(|case| Some((case, case.map.as_ref()?)));
+            maps.flat_map(|(case, map)| map_rows(record, case, map))
+        }));
+    }
     let rows = records
         .iter()
         .flat_map(|record| (0..record.cases.len()).map(|index| case_row(record, index)));
@@ -38,11 +47,44 @@ fn case_row(record: &Record, index: usize) -> Row {
     let rest = [
         ("findings", findings.map(|finding| finding.code.as_str()).collect::<Vec<_>>().join(" ")),
         ("reason", case.reason.clone().unwrap_or_default()),
-        ("record", record.settings.label.clone().unwrap_or_default()),
-        ("started", record.started.clone()),
     ];
     row.extend(rest.map(|(name, value)| (name.to_owned(), text(&value))));
+    row.extend(origin(record));
     row
+}
+
+fn origin(record: &Record) -> [(String, String); 2] {
+    let label = record.settings.label.as_deref().unwrap_or_default();
+    [("record", label), ("started", &record.started)].map(|(name, value)| (name.to_owned(), text(value)))
+}
+
+/// The points, then the bad ranges, which have no time.
+fn map_rows<'a>(record: &Record, case: &Case, map: &'a Map) -> impl Iterator<Item = Row> + use<'a> {
+    let (description, origin) = (description(case), origin(record));
+    let outliers: BTreeSet<_> = map.outliers.iter().map(|point| point.offset_bytes).collect();
+    let points = map.points.iter().map(move |point| {
+        let kind = if outliers.contains(&point.offset_bytes) { "outlier" } else { "point" };
+        (kind, point.offset_bytes, point.length_bytes, Some(point.seconds))
+    });
+    let bad = map.bad.iter().map(|bad| ("bad", bad.offset_bytes, bad.length_bytes, None));
+    points.chain(bad).map(move |(kind, offset_bytes, length_bytes, seconds)| {
+        let zone = map.zones.iter().find(|zone| (zone.start_bytes..zone.end_bytes).contains(&offset_bytes));
+        let cells = [
+            ("kind", kind.to_owned()),
+            ("offset_bytes", offset_bytes.to_string()),
+            ("length_bytes", length_bytes.to_string()),
+            ("seconds", number(seconds)),
+            ("bytes_per_second", number(seconds.map(|seconds| length_bytes as f64 / seconds))),
+            ("zone_bytes_per_second", number(zone.map(|zone| zone.bytes_per_second))),
+        ];
+        let cells = cells.map(|(name, value)| (name.to_owned(), value));
+        [&description[..], &cells, &origin].concat()
+    })
+}
+
+/// What was not measured is an empty cell.
+fn number(value: Option<f64>) -> String {
+    value.filter(|value| value.is_finite()).map(|value| value.to_string()).unwrap_or_default()
 }
 
 fn description(case: &Case) -> Row {
@@ -66,12 +108,9 @@ fn description(case: &Case) -> Row {
     cells.into_iter().map(|(name, value)| (name.to_owned(), text(&value))).collect()
 }
 
-/// What was not measured is an empty cell.
 fn figures(summary: Option<&Summary>) -> Row {
     let mut cells = Vec::new();
-    let mut add = |name: String, value: Option<f64>| {
-        cells.push((name, value.map(|value| value.to_string()).unwrap_or_default()))
-    };
+    let mut add = |name: String, value: Option<f64>| cells.push((name, number(value)));
     let cpu = summary.map(|summary| &summary.cpu);
     add("trials".to_owned(), summary.map(|summary| summary.trials.into()));
     let estimates: [(&str, Option<Estimate>); 5] = [

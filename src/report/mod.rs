@@ -1,17 +1,22 @@
 //! Renders records. It computes nothing: every figure comes from `analysis`.
 //!
 //! What is to be said is first put into a [`Document`], which each text format then sets out.
+//! What is to be drawn is first put into a `chart::Chart`, by `charts`.
 
+mod chart;
+mod charts;
 pub mod csv;
 mod details;
 pub mod diff;
 mod document;
 mod figures;
+pub mod html;
 pub mod inspect;
 pub mod live;
 pub mod markdown;
 mod overview;
 pub mod plan;
+pub mod slide;
 pub mod terminal;
 mod tuning;
 mod verdicts;

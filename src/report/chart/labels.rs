@@ -1,0 +1,46 @@
+//! Labels beside the data: at the end of a row, or wherever there is room around a dot.
+
+use super::layout::{Align, Caption, Frame, Rect};
+use super::text::Font;
+
+/// Half the side of the square that a dot keeps clear.
+const CLEARANCE: i32 = 7;
+const WIDEST: i32 = 220;
+
+pub fn at_row_ends(frame: &Frame) -> Vec<Caption> {
+    let captions = frame.panel.data().filter_map(|datum| {
+        let at = (frame.plot.right + 8, frame.pixel(0.0, datum.y.mean).1);
+        let text = Font::PLAIN.fitted(datum.label.as_ref()?, WIDEST);
+        Some(Caption::new(at, text, Font::PLAIN, Align::Left))
+    });
+    captions.collect()
+}
+
+/// A label that would cover a dot or another label is left to the hover.
+pub fn beside_dots(frame: &Frame) -> Vec<Caption> {
+    let dots = || frame.panel.data().map(|datum| (frame.pixel(datum.x.mean, datum.y.mean), datum));
+    let mut taken: Vec<_> = dots().map(|(at, _)| Rect::around(at, CLEARANCE, CLEARANCE)).collect();
+    let mut captions = Vec::new();
+    for ((x, y), label) in dots().filter_map(|(at, datum)| Some((at, datum.label.as_ref()?))) {
+        let text = Font::PLAIN.fitted(label, WIDEST);
+        let half_width = Font::PLAIN.width(&text) / 2 + 1;
+        // Corners come first, since the intervals run level and upright.
+        let places = [(1, -11), (-1, -11), (1, 11), (-1, 11), (1, 0), (-1, 0), (0, -17), (0, 17)];
+        let free = places.into_iter().find_map(|(side, down)| {
+            let middle = (x + side * (half_width + CLEARANCE), y + down);
+            let space = Rect::around(middle, half_width, 8);
+            let is_free = frame.plot.holds(space) && !taken.iter().any(|rect| rect.meets(space));
+            is_free.then_some((side, space, middle))
+        });
+        if let Some((side, space, (middle, y))) = free {
+            let (x, align) = match side {
+                1 => (space.left, Align::Left),
+                -1 => (space.right, Align::Right),
+                _ => (middle, Align::Centre),
+            };
+            taken.push(space);
+            captions.push(Caption::new((x, y), text, Font::PLAIN, align));
+        }
+    }
+    captions
+}

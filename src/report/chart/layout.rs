@@ -1,0 +1,250 @@
+//! Where each part of a chart goes, in pixels from the top left.
+
+use plotters::coord::ranged1d::Ranged;
+
+use super::axis::Scale;
+use super::text::Font;
+use super::{Chart, Datum, Look, Mark, Panel, labels};
+use crate::record::Estimate;
+
+const GAP: i32 = 24;
+/// Below a plot: its ticks' labels, then its axis's title.
+const FOOT: i32 = 46;
+/// Panels that would be narrower than this go one below the other.
+const NARROWEST_PANEL: i32 = 270;
+
+/// What a chart is drawn for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    /// It stands alone, so it carries its own title and notes.
+    Slide,
+    Desktop,
+    Phone,
+}
+
+pub struct Layout<'a> {
+    pub width: i32,
+    pub height: i32,
+    pub frames: Vec<Frame<'a>>,
+    /// All text but the labels of ticks.
+    pub captions: Vec<Caption>,
+    /// The symbols of the key.
+    pub swatches: Vec<(Pixel, Look)>,
+}
+
+/// A panel in its place.
+pub struct Frame<'a> {
+    pub panel: &'a Panel,
+    pub plot: Rect,
+    pub x: Scale,
+    pub y: Scale,
+    pub has_rows: bool,
+}
+
+pub type Pixel = (i32, i32);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rect {
+    pub left: i32,
+    pub top: i32,
+    pub right: i32,
+    pub bottom: i32,
+}
+
+pub struct Caption {
+    /// Level with the middle of the text.
+    pub at: Pixel,
+    pub text: String,
+    pub font: Font,
+    pub align: Align,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Align {
+    Left,
+    Centre,
+    Right,
+}
+
+impl<'a> Layout<'a> {
+    pub fn of(chart: &'a Chart, medium: Medium) -> Self {
+        let (width, margin) = match medium {
+            Medium::Slide => (960, 32),
+            Medium::Desktop => (960, 2),
+            Medium::Phone => (360, 2),
+        };
+        let (frames, captions, swatches) = Default::default();
+        let mut layout = Self { width, height: margin, frames, captions, swatches };
+        let (left, right) = (margin, width - margin);
+        if medium == Medium::Slide {
+            layout.write(&chart.title, Font::TITLE, left, right);
+            chart.notes.iter().for_each(|note| layout.write(note, Font::QUIET, left, right));
+            layout.height += 12;
+        }
+        layout.add_key(chart, left, right);
+        layout.add_panels(chart, medium, left, right);
+        layout.height += margin / 2;
+        layout
+    }
+
+    fn write(&mut self, text: &str, font: Font, left: i32, right: i32) {
+        for line in font.wrapped(text, right - left) {
+            let at = (left, self.height + font.line_height() / 2);
+            self.captions.push(Caption::new(at, line, font, Align::Left));
+            self.height += font.line_height();
+        }
+    }
+
+    fn add_key(&mut self, chart: &Chart, left: i32, right: i32) {
+        const LINE: i32 = 20;
+        let mut x = left;
+        for (name, look) in &chart.key {
+            let name = Font::PLAIN.fitted(name, 320);
+            let width = 16 + Font::PLAIN.width(&name);
+            if x + width > right {
+                (x, self.height) = (left, self.height + LINE);
+            }
+            let y = self.height + LINE / 2;
+            self.swatches.push(((x + 5, y), *look));
+            self.captions.push(Caption::new((x + 16, y), name, Font::PLAIN, Align::Left));
+            x += width + 14;
+        }
+        self.height += if chart.key.is_empty() { 0 } else { LINE + 8 };
+    }
+
+    fn add_panels(&mut self, chart: &'a Chart, medium: Medium, left: i32, right: i32) {
+        let is_grid = chart.panels.len() > 3;
+        let names = row_names(chart, (right - left) * if medium == Medium::Phone { 42 } else { 30 } / 100);
+        let names_width = names.iter().map(|name| Font::PLAIN.width(name) + 10).max().unwrap_or(0);
+        let most_across = match medium {
+            Medium::Phone if is_grid => 2,
+            _ if is_grid => 4,
+            _ => (right - left) / NARROWEST_PANEL,
+        };
+        let across = most_across.min(chart.panels.len() as i32).max(1);
+        let gap = if is_grid { GAP / 3 } else { GAP };
+        let cell_width = (right - left - names_width + gap) / across;
+        let plot_height = match (names.len() as i32, medium) {
+            (0, _) if is_grid => 72,
+            (0, Medium::Slide) => (540 - self.height - FOOT - 44).max(240),
+            (0, Medium::Desktop) => if across == 1 { 320 } else { 240 },
+            (0, Medium::Phone) => 210,
+            (rows, Medium::Slide) => rows * (330 / rows).clamp(18, 48),
+            (rows, _) => rows * (240 / rows).clamp(18, 30),
+        };
+        for line in chart.panels.chunks(across as usize) {
+            let top = self.height + if line[0].title.is_empty() { 4 } else { 28 };
+            for (panel, column) in line.iter().zip(0..) {
+                let left = left + names_width + column * cell_width;
+                let cell = Rect { left, top, right: left + cell_width - gap, bottom: top + plot_height };
+                // Only the first of the panels that share rows names them.
+                let name = |name: &String| if column == 0 { name.clone() } else { String::new() };
+                self.add_frame(Frame::new(panel, cell, names.iter().map(name).collect()), cell);
+            }
+            self.height = top + plot_height + if line[0].x.title.is_empty() { 30 } else { FOOT };
+        }
+    }
+
+    fn add_frame(&mut self, frame: Frame<'a>, cell: Rect) {
+        let Frame { panel, plot, .. } = frame;
+        let mut add = |at, title: &str, is_log, font: Font, align, width| {
+            let text = if is_log { format!("{title} (log scale)") } else { title.to_owned() };
+            let caption = Caption::new(at, font.fitted(&text, width), font, align);
+            self.captions.extend((!title.is_empty()).then_some(caption));
+        };
+        let (above, width) = ((cell.left, cell.top - 18), cell.right - cell.left);
+        let is_x_log = frame.x.is_log && panel.x.stops.is_empty();
+        let is_log = if frame.has_rows { is_x_log } else { frame.y.is_log };
+        add(above, &panel.title, is_log, Font::STRONG, Align::Left, width);
+        let below = (plot.left.midpoint(plot.right), plot.bottom + 34);
+        add(below, &panel.x.title, is_x_log, Font::QUIET, Align::Centre, width);
+        let label = if frame.has_rows { labels::at_row_ends } else { labels::beside_dots };
+        self.captions.extend(label(&frame));
+        self.frames.push(frame);
+    }
+}
+
+fn row_names(chart: &Chart, widest: i32) -> Vec<String> {
+    chart.rows.iter().map(|name| Font::PLAIN.fitted(name, widest)).collect()
+}
+
+impl<'a> Frame<'a> {
+    fn new(panel: &'a Panel, cell: Rect, rows: Vec<String>) -> Self {
+        let values = |pick: fn(&Datum) -> Estimate| panel.data().map(pick).collect::<Vec<_>>();
+        let room_for = |texts: &mut dyn Iterator<Item = &String>| {
+            let widest = texts.map(|text| Font::PLAIN.width(text)).max().unwrap_or(0);
+            (widest + 8).clamp(22, (cell.right - cell.left) / 2)
+        };
+        let (has_rows, mut plot) = (!rows.is_empty(), cell);
+        let y = if has_rows {
+            plot.right -= room_for(&mut panel.data().filter_map(|datum| datum.label.as_ref()));
+            Scale::of_rows(rows)
+        } else {
+            let height = f64::from(cell.bottom - cell.top);
+            let y = panel.y.fit(&values(|datum| datum.y), |_| (height / 8.0).max(24.0) / height);
+            plot.left += room_for(&mut y.ticks.iter().map(|(_, label)| label));
+            plot.right -= 14;
+            y
+        };
+        let width = f64::from(plot.right - plot.left);
+        let room = |label: &str| f64::from(Font::QUIET.width(label) + 8) / width;
+        let mut frame = Self { panel, plot, x: panel.x.fit(&values(|datum| datum.x), room), y, has_rows };
+        let fits = |(value, label): &(f64, String)| {
+            frame.pixel(*value, 0.0).0 + Font::QUIET.width(label) / 2 <= cell.right + 2
+        };
+        frame.x.ticks = frame.x.ticks.iter().filter(|tick| fits(tick)).cloned().collect();
+        frame
+    }
+
+    pub fn pixel(&self, x: f64, y: f64) -> Pixel {
+        let Rect { left, top, right, bottom } = self.plot;
+        (Ranged::map(&&self.x, &x, (left, right)), Ranged::map(&&self.y, &y, (bottom, top)))
+    }
+
+    /// In rows, as bars are never thicker than a line of text is high.
+    pub fn half_bar(&self) -> f64 {
+        let row_height = f64::from(self.plot.bottom - self.plot.top) / (self.y.from - self.y.to);
+        (9.0 / row_height).min(0.33)
+    }
+
+    /// The part of the plot that stands for a datum.
+    pub fn extent(&self, mark: Mark, datum: &Datum) -> Rect {
+        let (start, half) =
+            if mark == Mark::Bars { (datum.start, self.half_bar()) } else { (datum.x.mean, 0.0) };
+        let (left, top) = self.pixel(start, datum.y.mean - half);
+        let (right, bottom) = self.pixel(datum.x.mean, datum.y.mean + half);
+        Rect { left, top, right, bottom }
+    }
+}
+
+impl Datum {
+    /// The ends of its intervals, as lines through it.
+    pub fn whiskers(&self) -> impl Iterator<Item = [(f64, f64); 2]> {
+        let (x, y) = (self.x.mean, self.y.mean);
+        let level = self.x.interval().map(|(low, high)| [(low, y), (high, y)]);
+        level.into_iter().chain(self.y.interval().map(|(low, high)| [(x, low), (x, high)]))
+    }
+}
+
+impl Caption {
+    pub fn new(at: Pixel, text: String, font: Font, align: Align) -> Self {
+        Self { at, text, font, align }
+    }
+}
+
+impl Rect {
+    pub fn around((x, y): Pixel, half_width: i32, half_height: i32) -> Self {
+        let (left, right) = (x - half_width, x + half_width);
+        Self { left, right, top: y - half_height, bottom: y + half_height }
+    }
+
+    pub fn holds(self, other: Self) -> bool {
+        let across = self.left <= other.left && other.right <= self.right;
+        across && self.top <= other.top && other.bottom <= self.bottom
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        let across = self.left < other.right && other.left < self.right;
+        across && self.top < other.bottom && other.top < self.bottom
+    }
+}

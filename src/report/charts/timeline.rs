@@ -1,0 +1,71 @@
+//! The rate over time, with each case's trials laid end to end.
+
+use super::cast::{self, Cast, Member};
+use crate::plan::format;
+use crate::record::{Role, Series, Trial};
+use crate::report::chart::{Axis, Chart, Datum, Layer, Mark, Panel, Unit};
+
+/// Beyond this many lines, each gets a panel of its own.
+const MOST_OVERLAID: usize = 4;
+
+/// A stretch of time, and the bytes moved in it.
+#[derive(Clone, Copy)]
+struct Stretch {
+    seconds: f64,
+    bytes: f64,
+}
+
+pub fn rates(cast: &Cast) -> Option<Chart> {
+    let courses = cast.measured().into_iter().map(|(member, _)| {
+        let trials = member.case.trials.iter();
+        let in_course = trials.filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
+        (member, in_course.flat_map(stretches).collect::<Vec<_>>())
+    });
+    let courses: Vec<_> = courses.filter(|(_, course)| course.len() > 1).collect();
+    let members = || courses.iter().map(|(member, _)| *member);
+    let note = "Each case's trials end to end, any warm-up first, without closing flushes.";
+    if courses.len() <= MOST_OVERLAID && cast::look_different(members()) {
+        let layers = courses.iter().flat_map(|(member, course)| line(member, course, 200)).collect();
+        let (x, y) = (Axis::linear(Unit::Nanoseconds, "Time"), Axis::of(Unit::BytesPerSecond, ""));
+        let chart = Chart { key: cast::key(members()), ..Chart::new("Rate over time", note) };
+        return chart.with([Panel { title: "Speed".to_owned(), x, y, layers }]);
+    }
+    let panel = |(member, course): &(&Member, Vec<Stretch>)| {
+        let [line, _] = line(member, course, 50);
+        let [x, y] = [Unit::Nanoseconds, Unit::BytesPerSecond].map(|unit| Axis::linear(unit, ""));
+        Panel { title: member.name.clone(), x, y, layers: vec![line] }
+    };
+    Chart::new("Rate over time", format!("{note} Each has its own scale."))
+        .with(courses.iter().map(panel))
+}
+
+/// A watched program has no series, so each of its trials is one stretch.
+fn stretches(trial: &Trial) -> Vec<Stretch> {
+    let mut series = Series::default();
+    let streams = trial.workloads().flat_map(|counters| counters.transfers());
+    streams.for_each(|stream| series.add(&stream.series));
+    if series.bytes.is_empty() {
+        return vec![Stretch { seconds: trial.wall_seconds, bytes: trial.bytes as f64 }];
+    }
+    let seconds = series.interval_seconds;
+    let transfer_seconds = trial.workloads().map(|own| own.transfer_seconds).fold(0.0, f64::max);
+    // The last interval is a part of one, and may be a sliver with a wild rate of its own.
+    let whole = series.bytes.iter().take((transfer_seconds / seconds) as usize);
+    whole.map(|&bytes| Stretch { seconds, bytes: bytes as f64 }).collect()
+}
+
+/// The line, and the case's shape here and there along it.
+fn line(member: &Member, course: &[Stretch], most_points: usize) -> [Layer; 2] {
+    let mut elapsed = 0.0;
+    let datum = |chunk: &[Stretch]| {
+        let seconds: f64 = chunk.iter().map(|stretch| stretch.seconds).sum();
+        let rate = chunk.iter().map(|stretch| stretch.bytes).sum::<f64>() / seconds;
+        let middle = elapsed + seconds / 2.0;
+        elapsed += seconds;
+        let value = format!("{} at {}", format::rate(rate), format::seconds(middle));
+        Datum::at(middle * 1e9, rate, vec![member.name.clone(), value])
+    };
+    let data: Vec<_> = course.chunks(course.len().div_ceil(most_points)).map(datum).collect();
+    let marked = data.iter().step_by(data.len().div_ceil(8)).cloned().collect::<Vec<_>>();
+    [Layer::new(Mark::Line, member.look, data), Layer::new(Mark::Dots, member.look, marked)]
+}

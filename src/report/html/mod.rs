@@ -1,0 +1,126 @@
+//! One page that needs no network: conclusions, then charts, then figures, then the machine.
+
+mod blocks;
+mod figure;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::document::{Block, Document, Tone};
+use super::overview::{self, Sections};
+use super::{charts, details, printable};
+use crate::plan::format;
+use crate::record::Record;
+
+/// Should any text ever escape its escaping, it still can neither load nor send anything.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
+                      img-src data:; base-uri 'none'; form-action 'none'";
+
+/// The records' own report. `long` unfolds every case.
+pub fn of_records(records: &[Record], long: bool) -> String {
+    let sections: Vec<_> = records.iter().map(|record| overview::sections(record, false)).collect();
+    let title = match records {
+        [only] => overview::title(only),
+        several => format!("iotoll: {}", format::plural(several.len() as u64, "record")),
+    };
+    let conclusions = each(records, |index| {
+        let Sections { opening, conclusions, .. } = &sections[index];
+        let is_said = |block: &&Block| records.len() == 1 && matches!(block, Block::Heading(_));
+        html! {
+            (blocks::render(opening.blocks.iter().filter(|block| !is_said(block))))
+            (blocks::render(&conclusions.blocks))
+        }
+    });
+    let figures = each(records, |index| {
+        let Sections { figures, notes, .. } = &sections[index];
+        // The charts do better what a drawing of characters does.
+        let blocks = figures.blocks.iter().filter(|block| !matches!(block, Block::Drawing(_)));
+        html! { (blocks::render(blocks)) (cases(&records[index], long)) (blocks::render(&notes.blocks)) }
+    });
+    page(&title, conclusions, Some(figures), records)
+}
+
+/// Some other report, with the charts of the records that it is about.
+pub fn of_document(document: &Document, records: &[Record]) -> String {
+    let (title, rest) = match &document.blocks[..] {
+        [Block::Heading(title), rest @ ..] => (title.as_str(), rest),
+        all => ("iotoll", all),
+    };
+    page(title, blocks::render(rest), None, records)
+}
+
+fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Record]) -> String {
+    let title = printable(title);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (title) }
+                style { (PreEscaped(figure::colours())) (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                main {
+                    h1 { (title) }
+                    section #conclusions { (conclusions) }
+                    @for chart in charts::of_records(records) { (figure::render(&chart)) }
+                    @if let Some(figures) = figures {
+                        section #figures { h2 { "Figures" } (figures) }
+                    }
+                    @if !records.is_empty() {
+                        section #machine {
+                            h2 { "Machine and command" }
+                            (each(records, |index| machine(&records[index])))
+                        }
+                    }
+                }
+                div #ring hidden {}
+                div #tip role="status" hidden {}
+                script { (PreEscaped(include_str!("page.js"))) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+/// With several records, each one's part bears the name that the charts know it by.
+fn each(records: &[Record], part: impl Fn(usize) -> Markup) -> Markup {
+    html! {
+        @for (index, name) in charts::record_names(records).iter().enumerate() {
+            @if records.len() > 1 { p .record { (printable(name)) } }
+            (part(index))
+        }
+    }
+}
+
+fn cases(record: &Record, long: bool) -> Markup {
+    let is_open = long || record.summarised().count() == 1;
+    let in_full = record.summarised().map(|(_, case, summary)| {
+        let mut document = Document::default();
+        details::add(&mut document, case, summary);
+        document.blocks.retain(|block| !matches!(block, Block::Heading(_)));
+        (printable(&case.label), blocks::render(&document.blocks))
+    });
+    html! {
+        div .cases {
+            @for (label, body) in in_full { details open[is_open] { summary { (label) } (body) } }
+        }
+    }
+}
+
+fn machine(record: &Record) -> Markup {
+    let (host, tool) = (&record.host, &record.tool);
+    let model = host.cpu_model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
+    let user = if host.privileged { "as root" } else { "without root" };
+    let mut document = Document::default();
+    document.facts([
+        ("Kernel", Some(format!("Linux {} on {}", host.kernel, host.architecture))),
+        ("Processor", Some(format::plural(host.cpus, "CPU") + &model)),
+        ("Memory", host.memory_bytes.map(format::size)),
+        ("Measured", Some(format!("{}, by {} {}, {user}", record.started, tool.name, tool.version))),
+    ]);
+    document.lines(Tone::Quiet, ["To repeat the run:".to_owned()]);
+    html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }
+}
