@@ -95,7 +95,8 @@ impl Formats {
             (_, true) => Detail::Brief,
             _ => Detail::Automatic,
         };
-        let own = [(Format::Csv, &self.csv), (Format::Svg, &self.svg), (Format::Gnuplot, &self.gnuplot)];
+        let own =
+            [(Format::Csv, &self.csv), (Format::Svg, &self.svg), (Format::Gnuplot, &self.gnuplot)];
         let own = own.map(|(format, path)| (format, path.as_deref()));
         let asked = self.plain.asked().into_iter().chain(own);
         Destinations::check(asked, detail, targets)

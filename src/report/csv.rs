@@ -55,7 +55,8 @@ fn case_row(record: &Record, index: usize) -> Row {
 
 fn origin(record: &Record) -> [(String, String); 2] {
     let label = record.settings.label.as_deref().unwrap_or_default();
-    [("record", label), ("started", &record.started)].map(|(name, value)| (name.to_owned(), text(value)))
+    [("record", label), ("started", &record.started)]
+        .map(|(name, value)| (name.to_owned(), text(value)))
 }
 
 /// The points, then the bad ranges, which have no time.
@@ -68,7 +69,10 @@ fn map_rows<'a>(record: &Record, case: &Case, map: &'a Map) -> impl Iterator<Ite
     });
     let bad = map.bad.iter().map(|bad| ("bad", bad.offset_bytes, bad.length_bytes, None));
     points.chain(bad).map(move |(kind, offset_bytes, length_bytes, seconds)| {
-        let zone = map.zones.iter().find(|zone| (zone.start_bytes..zone.end_bytes).contains(&offset_bytes));
+        let zone = map
+            .zones
+            .iter()
+            .find(|zone| (zone.start_bytes..zone.end_bytes).contains(&offset_bytes));
         let cells = [
             ("kind", kind.to_owned()),
             ("offset_bytes", offset_bytes.to_string()),

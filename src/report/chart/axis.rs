@@ -96,7 +96,7 @@ impl Axis {
 
     /// Sets of ticks, from the densest to the sparsest.
     fn tick_choices(&self, scale: &Scale) -> Vec<Vec<(f64, String)>> {
-        let is_inside = |value: &f64| (scale.from..=scale.to).contains(value);
+        let is_inside = |value: &f64| scale.holds(*value);
         let named = |values: Vec<f64>| -> Vec<_> {
             let inside = values.into_iter().filter(is_inside);
             inside.map(|value| (value, self.unit.tick(value))).collect()
@@ -142,6 +142,10 @@ impl Scale {
     /// What lies beyond the range, such as zero on a logarithmic axis, is drawn at its edge.
     pub fn bounded(&self, value: f64) -> f64 {
         value.max(self.from.min(self.to)).min(self.from.max(self.to))
+    }
+
+    pub fn holds(&self, value: f64) -> bool {
+        self.bounded(value) == value
     }
 
     /// How far along the axis a value lies, from 0 to 1.

@@ -16,17 +16,27 @@ pub fn render(layout: &Layout) -> String {
     let mut lines = vec![
         OPENING.to_owned(),
         "if (!exists('own_output')) {".to_owned(),
-        format!("    set terminal svg size {width},{height} font 'sans-serif,12' background 'white'"),
+        format!(
+            "    set terminal svg size {width},{height} font 'sans-serif,12' background 'white'"
+        ),
         "    set output (exists('ARG0') && ARG0 ne '' ? ARG0 : 'iotoll').'.svg'\n}".to_owned(),
         "set termoption noenhanced".to_owned(),
     ];
     // gnuplot 6 refuses to define data inside a multiplot.
     for (number, frame) in layout.frames.iter().enumerate() {
-        lines.extend(frame.panel.layers.iter().enumerate().map(|(index, layer)| {
-            data(&block_name(number, index), frame, layer)
-        }));
+        lines.extend(
+            frame
+                .panel
+                .layers
+                .iter()
+                .enumerate()
+                .map(|(index, layer)| data(&block_name(number, index), frame, layer)),
+        );
     }
-    lines.push("\nunset key\nunset border\nset tics scale 0 nomirror\nset multiplot".to_owned());
+    lines.push(
+        "\nunset key\nunset border\nset tics scale 0 nomirror\nset errorbars 0.7\nset multiplot"
+            .to_owned(),
+    );
     for (number, frame) in layout.frames.iter().enumerate() {
         lines.extend(panel(layout, frame, number));
     }
@@ -44,17 +54,22 @@ fn block_name(panel: usize, layer: usize) -> String {
     format!("$panel{}_{}", panel + 1, layer + 1)
 }
 
-/// Values beyond an axis are brought to its edge, as gnuplot would otherwise drop them.
+/// gnuplot would drop a value beyond an axis, and any interval that reaches zero on a log axis.
 fn data(name: &str, frame: &Frame, layer: &Layer) -> String {
     let rows = layer.data.iter().map(|datum| {
         let [x, y] = [(datum.x, &frame.x), (datum.y, &frame.y)].map(|(value, scale)| {
             let (low, high) = value.interval().unwrap_or((value.mean, value.mean));
-            [value.mean, low, high].map(|value| scale.bounded(value))
+            let low = if scale.is_log { low.max(scale.from / 2.0) } else { low };
+            let mean = scale.bounded(value.mean);
+            [mean, low.min(mean), high.max(mean).min(f64::MAX)]
         });
         let row = [x[0], y[0], x[1], x[2], y[1], y[2], datum.start];
-        row.map(|value| value.to_string()).join(" ") + "\n"
+        row.map(|value| format!("{value:?}")).join(" ") + "\n"
     });
-    format!("\n{name} << END\n# x y x_low x_high y_low y_high start\n{}END", rows.collect::<String>())
+    format!(
+        "\n{name} << END\n# x y x_low x_high y_low y_high start\n{}END",
+        rows.collect::<String>()
+    )
 }
 
 fn panel(layout: &Layout, frame: &Frame, number: usize) -> Vec<String> {
@@ -62,7 +77,7 @@ fn panel(layout: &Layout, frame: &Frame, number: usize) -> Vec<String> {
     let (right, bottom) = shares(layout, (frame.plot.right, frame.plot.bottom));
     let margins = [left, right, bottom, top].map(|share| format!("screen {share:.4}"));
     let y_font = if frame.has_rows { Font::PLAIN } else { Font::QUIET };
-    let y_grid = if frame.has_rows { "noytics" } else { "ytics" };
+    let y_grid = if frame.has_level_grid() { "ytics" } else { "noytics" };
     let layers = frame.panel.layers.iter().enumerate().filter(|(_, layer)| !layer.data.is_empty());
     let plots = layers.flat_map(|(index, layer)| {
         let name = block_name(number, index);
@@ -79,28 +94,36 @@ fn panel(layout: &Layout, frame: &Frame, number: usize) -> Vec<String> {
 
 fn axis(name: char, scale: &Scale, font: Font) -> String {
     // The label of a tick is also a format.
-    let tick = |(value, label): &(f64, String)| format!("{} {value:e}", quoted(&label.replace('%', "%%")));
+    let tick =
+        |(value, label): &(f64, String)| format!("{} {value:?}", quoted(&label.replace('%', "%%")));
     let ticks = match scale.ticks.iter().map(tick).collect::<Vec<_>>().join(", ") {
         ticks if ticks.is_empty() => format!("unset {name}tics"),
         ticks => format!("set {name}tics scale 0 ({ticks}) textcolor {}", rgb(font.colour, 0)),
     };
-    let (from, to, verb) = (scale.from, scale.to, if scale.is_log { "set" } else { "unset" });
-    format!("set {name}range [{from:e}:{to:e}]\n{verb} logscale {name}\n{ticks}")
+    let log = if scale.is_log { format!("set logscale {name}\n") } else { String::new() };
+    format!(
+        "unset logscale {name}\nset {name}range [{:?}:{:?}]\n{log}{ticks}",
+        scale.from, scale.to
+    )
 }
 
 fn styles(frame: &Frame, layer: &Layer) -> Vec<String> {
     let colour = |transparency| format!("linecolor {}", rgb(layer.look.colour, transparency));
-    let whiskers = |colour: &str| {
-        ["3:2:($4-$3):(0)", "1:5:(0):($6-$5)"]
-            .map(|columns| format!("{columns} with vectors nohead {colour}"))
-            .to_vec()
+    let whiskers = |colour: &str| -> Vec<_> {
+        let kinds = [
+            (layer.data.iter().any(|datum| datum.x.interval().is_some()), "3:4 with xerrorbars"),
+            (layer.data.iter().any(|datum| datum.y.interval().is_some()), "5:6 with yerrorbars"),
+        ];
+        let used = kinds.into_iter().filter(|(is_used, _)| *is_used);
+        used.map(|(_, style)| format!("1:2:{style} pointsize 0 {colour}")).collect()
     };
+    let faint = colour((255.0 * (1.0 - frame.interval_opacity())) as u32);
     let line = format!("1:2 with lines linewidth 2 {}", colour(0));
     let dots = format!("1:2 with points {}", symbol(layer.look));
     match layer.mark {
         Mark::Line => vec![line],
-        Mark::Dots => [whiskers(&colour(0x80)), vec![dots]].concat(),
-        Mark::Trace => [whiskers(&colour(0x80)), vec![line, dots]].concat(),
+        Mark::Dots => [whiskers(&faint), vec![dots]].concat(),
+        Mark::Trace => [whiskers(&faint), vec![line, dots]].concat(),
         Mark::Specks => vec![format!("1:2 with points pointtype 7 pointsize 0.4 {}", colour(0xa6))],
         Mark::Bars => {
             let half = frame.half_bar();
@@ -119,7 +142,10 @@ fn label(layout: &Layout, Caption { at, text, font, align }: &Caption) -> String
     };
     let (text, at, colour) = (quoted(text), on_screen(layout, *at), rgb(font.colour, 0));
     let weight = if font.is_bold { ":Bold" } else { "" };
-    format!("set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}", font.size)
+    format!(
+        "set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}",
+        font.size
+    )
 }
 
 fn symbol(look: Look) -> String {

@@ -70,8 +70,8 @@ impl<'a> Layout<'a> {
     pub fn of(chart: &'a Chart, medium: Medium) -> Self {
         let (width, margin) = match medium {
             Medium::Slide => (960, 32),
-            Medium::Desktop => (960, 2),
-            Medium::Phone => (360, 2),
+            Medium::Desktop => (960, 4),
+            Medium::Phone => (360, 4),
         };
         let (frames, captions, swatches) = Default::default();
         let mut layout = Self { width, height: margin, frames, captions, swatches };
@@ -114,7 +114,8 @@ impl<'a> Layout<'a> {
 
     fn add_panels(&mut self, chart: &'a Chart, medium: Medium, left: i32, right: i32) {
         let is_grid = chart.panels.len() > 3;
-        let names = row_names(chart, (right - left) * if medium == Medium::Phone { 42 } else { 30 } / 100);
+        let names =
+            row_names(chart, (right - left) * if medium == Medium::Phone { 42 } else { 30 } / 100);
         let names_width = names.iter().map(|name| Font::PLAIN.width(name) + 10).max().unwrap_or(0);
         let most_across = match medium {
             Medium::Phone if is_grid => 2,
@@ -122,21 +123,28 @@ impl<'a> Layout<'a> {
             _ => (right - left) / NARROWEST_PANEL,
         };
         let across = most_across.min(chart.panels.len() as i32).max(1);
-        let gap = if is_grid { GAP / 3 } else { GAP };
+        let gap = if is_grid { 0 } else { GAP };
         let cell_width = (right - left - names_width + gap) / across;
         let plot_height = match (names.len() as i32, medium) {
             (0, _) if is_grid => 72,
             (0, Medium::Slide) => (540 - self.height - FOOT - 44).max(240),
-            (0, Medium::Desktop) => if across == 1 { 320 } else { 240 },
+            (0, Medium::Desktop) => {
+                if across == 1 {
+                    320
+                } else {
+                    240
+                }
+            }
             (0, Medium::Phone) => 210,
             (rows, Medium::Slide) => rows * (330 / rows).clamp(18, 48),
-            (rows, _) => rows * (240 / rows).clamp(18, 30),
+            (rows, _) => rows * (200 / rows).clamp(18, 28),
         };
         for line in chart.panels.chunks(across as usize) {
             let top = self.height + if line[0].title.is_empty() { 4 } else { 28 };
             for (panel, column) in line.iter().zip(0..) {
                 let left = left + names_width + column * cell_width;
-                let cell = Rect { left, top, right: left + cell_width - gap, bottom: top + plot_height };
+                let cell =
+                    Rect { left, top, right: left + cell_width - gap, bottom: top + plot_height };
                 // Only the first of the panels that share rows names them.
                 let name = |name: &String| if column == 0 { name.clone() } else { String::new() };
                 self.add_frame(Frame::new(panel, cell, names.iter().map(name).collect()), cell);
@@ -155,7 +163,7 @@ impl<'a> Layout<'a> {
         let (above, width) = ((cell.left, cell.top - 18), cell.right - cell.left);
         let is_x_log = frame.x.is_log && panel.x.stops.is_empty();
         let is_log = if frame.has_rows { is_x_log } else { frame.y.is_log };
-        add(above, &panel.title, is_log, Font::STRONG, Align::Left, width);
+        add(above, &panel.title, is_log, Font::STRONG, Align::Left, width - 8);
         let below = (plot.left.midpoint(plot.right), plot.bottom + 34);
         add(below, &panel.x.title, is_x_log, Font::QUIET, Align::Centre, width);
         let label = if frame.has_rows { labels::at_row_ends } else { labels::beside_dots };
@@ -182,15 +190,17 @@ impl<'a> Frame<'a> {
         } else {
             let height = f64::from(cell.bottom - cell.top);
             let y = panel.y.fit(&values(|datum| datum.y), |_| (height / 8.0).max(24.0) / height);
-            plot.left += room_for(&mut y.ticks.iter().map(|(_, label)| label));
-            plot.right -= 14;
+            // With some least room, plots line up with those above and below.
+            plot.left += room_for(&mut y.ticks.iter().map(|(_, label)| label)).max(64);
+            plot.right -= 20;
             y
         };
         let width = f64::from(plot.right - plot.left);
         let room = |label: &str| f64::from(Font::QUIET.width(label) + 8) / width;
-        let mut frame = Self { panel, plot, x: panel.x.fit(&values(|datum| datum.x), room), y, has_rows };
+        let mut frame =
+            Self { panel, plot, x: panel.x.fit(&values(|datum| datum.x), room), y, has_rows };
         let fits = |(value, label): &(f64, String)| {
-            frame.pixel(*value, 0.0).0 + Font::QUIET.width(label) / 2 <= cell.right + 2
+            frame.pixel(*value, 0.0).0 + Font::QUIET.width(label) / 2 <= cell.right + 4
         };
         frame.x.ticks = frame.x.ticks.iter().filter(|tick| fits(tick)).cloned().collect();
         frame
@@ -207,6 +217,16 @@ impl<'a> Frame<'a> {
         (9.0 / row_height).min(0.33)
     }
 
+    /// Bars need no line to lead the eye along their row.
+    pub fn has_level_grid(&self) -> bool {
+        self.panel.layers.iter().all(|layer| layer.mark != Mark::Bars)
+    }
+
+    /// In a crowd, intervals fade so that the values stay in front.
+    pub fn interval_opacity(&self) -> f64 {
+        if self.has_rows || self.panel.data().nth(12).is_none() { 0.6 } else { 0.3 }
+    }
+
     /// The part of the plot that stands for a datum.
     pub fn extent(&self, mark: Mark, datum: &Datum) -> Rect {
         let (start, half) =
@@ -214,15 +234,6 @@ impl<'a> Frame<'a> {
         let (left, top) = self.pixel(start, datum.y.mean - half);
         let (right, bottom) = self.pixel(datum.x.mean, datum.y.mean + half);
         Rect { left, top, right, bottom }
-    }
-}
-
-impl Datum {
-    /// The ends of its intervals, as lines through it.
-    pub fn whiskers(&self) -> impl Iterator<Item = [(f64, f64); 2]> {
-        let (x, y) = (self.x.mean, self.y.mean);
-        let level = self.x.interval().map(|(low, high)| [(low, y), (high, y)]);
-        level.into_iter().chain(self.y.interval().map(|(low, high)| [(x, low), (x, high)]))
     }
 }
 

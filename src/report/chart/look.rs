@@ -49,7 +49,6 @@ impl Colour {
 
 impl Look {
     pub const FAULT: Self = Self { colour: Colour::INK, shape: Shape::Cross };
-    pub const GUIDE: Self = Self { colour: Colour::GRID, shape: Shape::Circle };
 
     /// Five shapes against eight colours give forty looks before one repeats.
     pub fn nth(index: usize) -> Self {

@@ -7,7 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::layout::{Align, Frame, Layout, Pixel, Rect};
 use super::look::Shape;
 use super::text::Font;
-use super::{Colour, Layer, Look, Mark};
+use super::{Colour, Datum, Layer, Look, Mark};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
@@ -54,7 +54,7 @@ fn axes(area: &Area, frame: &Frame) -> Drawn {
         .build_cartesian_2d(&frame.x, &frame.y)?;
     let (x_label, y_label) = (|x: &f64| frame.x.label(*x), |y: &f64| frame.y.label(*y));
     let mut mesh = chart.configure_mesh();
-    if frame.has_rows {
+    if !frame.has_level_grid() {
         mesh.disable_y_mesh();
     }
     mesh.bold_line_style(rgb(Colour::GRID))
@@ -73,12 +73,22 @@ fn intervals(area: &Area, frame: &Frame, layer: &Layer) -> Drawn {
     if layer.mark == Mark::Bars {
         return Ok(());
     }
-    whiskers(area, frame, layer, rgb(layer.look.colour).mix(0.5).into())
+    whiskers(area, frame, layer, rgb(layer.look.colour).mix(frame.interval_opacity()).into())
 }
 
 fn whiskers(area: &Area, frame: &Frame, layer: &Layer, style: ShapeStyle) -> Drawn {
-    let mut ends = layer.data.iter().flat_map(|datum| datum.whiskers());
-    ends.try_for_each(|ends| area.draw(&PathElement::new(ends.map(|(x, y)| frame.pixel(x, y)), style)))
+    let whisker = |ends: [(f64, f64); 2], (across, down): Pixel| {
+        area.draw(&PathElement::new(ends.map(|(x, y)| frame.pixel(x, y)), style))?;
+        let inside = ends.into_iter().filter(|&(x, y)| frame.x.holds(x) && frame.y.holds(y));
+        inside.map(|(x, y)| frame.pixel(x, y)).try_for_each(|(x, y)| {
+            area.draw(&PathElement::new([(x - across, y - down), (x + across, y + down)], style))
+        })
+    };
+    layer.data.iter().try_for_each(|Datum { x, y, .. }| {
+        x.interval()
+            .map_or(Ok(()), |(low, high)| whisker([(low, y.mean), (high, y.mean)], (0, 3)))?;
+        y.interval().map_or(Ok(()), |(low, high)| whisker([(x.mean, low), (x.mean, high)], (3, 0)))
+    })
 }
 
 fn marks(area: &Area, frame: &Frame, layer: &Layer) -> Drawn {
@@ -90,7 +100,9 @@ fn marks(area: &Area, frame: &Frame, layer: &Layer) -> Drawn {
     match layer.mark {
         Mark::Line => Ok(()),
         Mark::Dots | Mark::Trace => pixels.try_for_each(|at| symbol(area, at, layer.look)),
-        Mark::Specks => pixels.try_for_each(|at| area.draw(&Circle::new(at, 2, colour.mix(0.35).filled()))),
+        Mark::Specks => {
+            pixels.try_for_each(|at| area.draw(&Circle::new(at, 2, colour.mix(0.35).filled())))
+        }
         Mark::Bars => {
             for datum in &layer.data {
                 let Rect { left, top, right, bottom } = frame.extent(layer.mark, datum);

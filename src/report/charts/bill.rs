@@ -38,13 +38,16 @@ pub fn stacked(cast: &Cast) -> Option<Chart> {
         let (x, label) = (summary.cpu.cores, Some(digits(summary.cpu.cores.mean)));
         Datum { x, start: x.mean, label, ..Datum::at(0.0, row.into(), Vec::new()) }
     });
-    layers.push(Layer::new(Mark::Bars, Look::GUIDE, totals));
+    layers.push(Layer::new(Mark::Bars, Look::nth(0), totals));
     let rows = measured.iter().map(|(member, _)| member.name.clone()).collect();
     let note = "CPU time, anywhere on the machine, that would have been idle without this I/O. \
                 The parts are stacked in the order of the key.";
     let x = Axis::linear(Unit::Plain, "CPU cores");
-    Chart { key, rows, ..Chart::new("Where the CPU went", note) }
-        .with([Panel { x, layers, ..Panel::default() }])
+    Chart { key, rows, ..Chart::new("Where the CPU went", note) }.with([Panel {
+        x,
+        layers,
+        ..Panel::default()
+    }])
 }
 
 /// The cores that went to one kind of part, and the lines of its tip.

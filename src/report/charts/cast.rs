@@ -6,6 +6,9 @@ use crate::record::{Case, Record, Summary};
 use crate::report::chart::{Colour, Look};
 use crate::report::figures::joined;
 
+/// So many lines can share a plot without hiding one another.
+pub const FEW_CASES: usize = 4;
+
 pub struct Cast<'a> {
     /// Like cases of different records are neighbours.
     pub members: Vec<Member<'a>>,
@@ -38,9 +41,10 @@ pub fn record_names(records: &[Record]) -> Vec<String> {
 impl<'a> Cast<'a> {
     pub fn of(records: &'a [Record]) -> Self {
         let names = record_names(records);
-        let cases = records.iter().zip(&names).flat_map(|(record, name)| {
-            record.cases.iter().map(move |case| (record, name, case))
-        });
+        let cases = records
+            .iter()
+            .zip(&names)
+            .flat_map(|(record, name)| record.cases.iter().map(move |case| (record, name, case)));
         let by_label = grouped(&cases.collect::<Vec<_>>(), |(.., case)| &case.label);
         let member = |(record, name, case): (&'a Record, &String, &'a Case)| {
             let record_name = (records.len() > 1).then(|| name.clone());
@@ -53,23 +57,26 @@ impl<'a> Cast<'a> {
         cast
     }
 
-    /// Each case gets a colour while there are enough; beyond that, each line of a sweep, each
-    /// record, or each value of the first option that varies.
+    /// A few cases each get a colour. Of more, the lines of a sweep or the records do, since those
+    /// are what is being compared; failing that, whatever there are enough colours for.
     fn hand_out_looks(&mut self) {
         let swept = sweep::widest_option(self);
+        let are_few = self.members.len() <= FEW_CASES;
         let first_option = |member: &Member| {
             let (option, value) = member.settings().into_iter().next()?;
             Some(Setting::label_of(option, value))
         };
-        let groupings: [&dyn Fn(&Member) -> Option<String>; 4] = [
-            &|member| Some(member.name.clone()),
+        let groupings: [&dyn Fn(&Member) -> Option<String>; 5] = [
+            &|member| (are_few || member.case.map.is_some()).then(|| member.name.clone()),
             &|member| Some(member.name_without(swept?)),
             &|member| member.record_name.clone(),
+            &|member| Some(member.name.clone()),
             &first_option,
         ];
         let fitting = groupings.into_iter().find_map(|group| {
             let groups: Vec<_> = self.members.iter().map(group).collect::<Option<_>>()?;
-            (distinct(&groups).len() <= Colour::SERIES.len()).then_some(groups)
+            let counts = groups.len().min(2)..=Colour::SERIES.len();
+            counts.contains(&distinct(&groups).len()).then_some(groups)
         });
         let groups = fitting.unwrap_or_else(|| vec![String::new(); self.members.len()]);
         let order = distinct(&groups);
@@ -90,14 +97,16 @@ impl Member<'_> {
     /// The options that set it apart, in the order in which its label gives them.
     fn settings(&self) -> Vec<(&String, &String)> {
         let mut settings: Vec<_> = self.case.variant.iter().collect();
-        settings.sort_by_key(|(option, value)| self.case.label.find(&Setting::label_of(option, value)));
+        settings
+            .sort_by_key(|(option, value)| self.case.label.find(&Setting::label_of(option, value)));
         settings
     }
 
     /// What it shares with the cases that differ only in `option`.
     pub fn name_without(&self, option: &str) -> String {
         let others = self.settings().into_iter().filter(|(other, _)| *other != option);
-        let labels: Vec<_> = others.map(|(option, value)| Setting::label_of(option, value)).collect();
+        let labels: Vec<_> =
+            others.map(|(option, value)| Setting::label_of(option, value)).collect();
         joined([(!labels.is_empty()).then(|| labels.join(" ")), self.record_name.clone()], ", ")
     }
 }

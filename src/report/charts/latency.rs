@@ -8,14 +8,16 @@ use crate::report::chart::{Axis, Chart, Datum, Layer, Look, Mark, Panel, Unit};
 const TITLE: &str = "Latency distribution";
 /// The percentiles that a curve passes through, each as the share of requests that are slower.
 const TAILS: [f64; 17] = [
-    0.99, 0.9, 0.75, 0.5, 0.25, 0.1, 0.05, 0.02, 0.01, 5e-3, 2e-3, 1e-3, 5e-4, 2e-4, 1e-4, 5e-5, 1e-5,
+    0.99, 0.9, 0.75, 0.5, 0.25, 0.1, 0.05, 0.02, 0.01, 5e-3, 2e-3, 1e-3, 5e-4, 2e-4, 1e-4, 5e-5,
+    1e-5,
 ];
 const NAMED_TAILS: [f64; 6] = [0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5];
 
 pub fn spread(cast: &Cast) -> Option<Chart> {
     let measured = cast.measured().into_iter();
-    let timed: Vec<_> =
-        measured.filter_map(|(member, summary)| Some((member, summary.overall.latency_ns?))).collect();
+    let timed: Vec<_> = measured
+        .filter_map(|(member, summary)| Some((member, summary.overall.latency_ns?)))
+        .collect();
     let members: Vec<_> = timed.iter().map(|(member, _)| *member).collect();
     if cast::look_different(members.iter().copied()) { curves(&members) } else { rows(&timed) }
 }
@@ -33,7 +35,10 @@ fn curves(members: &[&Member]) -> Option<Chart> {
             curve(member, &Histogram::sum(&parts))
         });
         let stops = NAMED_TAILS.map(|tail| (tail.recip(), percentile(tail))).into();
-        let (x, y) = (Axis { stops, ..Axis::of(Unit::Plain, "Percentile") }, Axis::of(Unit::Nanoseconds, ""));
+        let (x, y) = (
+            Axis { stops, ..Axis::of(Unit::Plain, "Percentile") },
+            Axis::of(Unit::Nanoseconds, ""),
+        );
         Panel { title: title.to_owned(), x, y, layers: layers.collect() }
     };
     let latency = |stream: &Stream| stream.latency.clone();
@@ -50,7 +55,8 @@ fn curves(members: &[&Member]) -> Option<Chart> {
 
 fn curve(member: &Member, histogram: &Histogram) -> [Layer; 2] {
     let through = |tails: &[f64]| {
-        let known = tails.iter().filter(|&&tail| tail >= 0.5 || histogram.count() as f64 * tail >= 1.0);
+        let known =
+            tails.iter().filter(|&&tail| tail >= 0.5 || histogram.count() as f64 * tail >= 1.0);
         let datum = |&tail: &f64| {
             let ns = histogram.quantile_ns(1.0 - tail)?;
             let value = format!("{}: {}", percentile(tail), nanoseconds(ns));
@@ -68,19 +74,21 @@ fn rows(timed: &[(&Member, Latency)]) -> Option<Chart> {
     const NAMES: [&str; 5] = ["median", "p90", "p99", "p99.9", "max"];
     let row = |(&(member, latency), row): (&(&Member, Latency), i32)| {
         let values = [latency.p50, latency.p90, latency.p99, latency.p999, latency.max];
-        let lines = NAMES.iter().zip(values).map(|(name, ns)| format!("{name}: {}", nanoseconds(ns)));
+        let lines =
+            NAMES.iter().zip(values).map(|(name, ns)| format!("{name}: {}", nanoseconds(ns)));
         let tip: Vec<_> = [member.name.clone()].into_iter().chain(lines).collect();
         values.map(|ns| Datum::at(ns, row.into(), tip.clone()))
     };
     let data: Vec<_> = timed.iter().zip(0..).map(row).collect();
-    let guide = |row: &[Datum; 5]| {
-        let ends = [&row[0], &row[4]].map(|end| Datum::at(end.x.mean, end.y.mean, Vec::new()));
-        Layer::new(Mark::Line, Look::GUIDE, ends)
-    };
-    let dots = |index| Layer::new(Mark::Dots, Look::nth(index), data.iter().map(|row| row[index].clone()));
-    let layers = data.iter().map(guide).chain((0..NAMES.len()).rev().map(dots)).collect();
-    let key = NAMES.iter().zip(0..).map(|(&name, index)| (name.to_owned(), Look::nth(index))).collect();
+    let dots =
+        |index| Layer::new(Mark::Dots, Look::nth(index), data.iter().map(|row| row[index].clone()));
+    let layers = (0..NAMES.len()).rev().map(dots).collect();
+    let key =
+        NAMES.iter().zip(0..).map(|(&name, index)| (name.to_owned(), Look::nth(index))).collect();
     let rows = timed.iter().map(|(member, _)| member.name.clone()).collect();
-    Chart { key, rows, ..Chart::new(TITLE, "Over the requests of all trials.") }
-        .with([Panel { x: Axis::of(Unit::Nanoseconds, "Latency"), layers, ..Panel::default() }])
+    Chart { key, rows, ..Chart::new(TITLE, "Over the requests of all trials.") }.with([Panel {
+        x: Axis::of(Unit::Nanoseconds, "Latency"),
+        layers,
+        ..Panel::default()
+    }])
 }

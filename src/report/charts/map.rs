@@ -22,14 +22,19 @@ pub fn zones(cast: &Cast) -> Option<Chart> {
         }))
     });
     let bad = Layer::new(Mark::Dots, Look::FAULT, bad);
-    let mut key: Vec<_> = mapped(cast).map(|(member, _)| (member.group.clone(), member.look)).collect();
+    let mut key: Vec<_> =
+        mapped(cast).map(|(member, _)| (member.group.clone(), member.look)).collect();
     key.dedup();
     key.extend((!bad.data.is_empty()).then(|| ("bad range".to_owned(), Look::FAULT)));
     layers.push(bad);
     let note = "Faint dots are samples, and lines are the zones fitted to them.";
     let (x, y) = (Axis::linear(Unit::Bytes, "Position"), Axis::linear(Unit::BytesPerSecond, ""));
-    Chart { key, ..Chart::new("Speed by position", note) }
-        .with([Panel { title: "Speed".to_owned(), x, y, layers }])
+    Chart { key, ..Chart::new("Speed by position", note) }.with([Panel {
+        title: "Speed".to_owned(),
+        x,
+        y,
+        layers,
+    }])
 }
 
 fn samples(member: &Member, map: &Map) -> Layer {
@@ -71,14 +76,23 @@ pub fn seeks(cast: &Cast) -> Option<Chart> {
     let seeking = || mapped(cast).filter(|(_, map)| !map.seeks.is_empty());
     let layers = seeking().map(|(member, map)| {
         let data = thinned(map.seeks.iter().map(|seek| {
-            let value = format!("{} over {}", format::seconds(seek.seconds), size(seek.distance_bytes));
-            Datum::at(seek.distance_bytes as f64, seek.seconds * 1e9, vec![member.name.clone(), value])
+            let value =
+                format!("{} over {}", format::seconds(seek.seconds), size(seek.distance_bytes));
+            Datum::at(
+                seek.distance_bytes as f64,
+                seek.seconds * 1e9,
+                vec![member.name.clone(), value],
+            )
         }));
         Layer::new(if data.len() > 100 { Mark::Specks } else { Mark::Dots }, member.look, data)
     });
     let (x, y) = (Axis::linear(Unit::Bytes, "Distance"), Axis::linear(Unit::Nanoseconds, ""));
     let note = "The time to read one sector, so far from the one before.";
     let key = cast::key(seeking().map(|(member, _)| member));
-    Chart { key, ..Chart::new("Access time by seek distance", note) }
-        .with([Panel { title: "Access time".to_owned(), x, y, layers: layers.collect() }])
+    Chart { key, ..Chart::new("Access time by seek distance", note) }.with([Panel {
+        title: "Access time".to_owned(),
+        x,
+        y,
+        layers: layers.collect(),
+    }])
 }

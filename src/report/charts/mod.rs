@@ -24,7 +24,8 @@ pub fn of_records(records: &[Record]) -> Vec<Chart> {
     let mut charts: Vec<_> = [map::zones(&cast), map::seeks(&cast)].into_iter().flatten().collect();
     charts.extend(search::trials(&cast));
     charts.extend(sweep::all(&cast));
-    let usual = [speed::by_case, speed::against_cpu, bill::stacked, latency::spread, timeline::rates];
+    let usual =
+        [speed::by_case, speed::against_cpu, bill::stacked, latency::spread, timeline::rates];
     charts.extend(usual.into_iter().filter_map(|chart| chart(&cast)));
     charts
 }

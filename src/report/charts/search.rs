@@ -18,6 +18,9 @@ pub fn trials(cast: &Cast) -> Option<Chart> {
         rows.extend((!trials.is_empty()).then(|| member.name.clone()));
     }
     let x = Axis::of(Unit::BytesPerSecond, "Speed");
-    Chart { rows, ..Chart::new("The search", "Each dot is one short trial.") }
-        .with([Panel { x, layers, ..Panel::default() }])
+    Chart { rows, ..Chart::new("The search", "Each dot is one short trial.") }.with([Panel {
+        x,
+        layers,
+        ..Panel::default()
+    }])
 }

@@ -65,14 +65,18 @@ impl Measure {
 /// The case's name, then those of its figures that it has.
 pub fn tip(member: &Member, summary: &Summary, measures: &[Measure]) -> Vec<String> {
     let line = |measure: &Measure| {
-        Some(format!("{}: {}", measure.title, with_interval((measure.of)(summary)?, measure.quantity)))
+        Some(format!(
+            "{}: {}",
+            measure.title,
+            with_interval((measure.of)(summary)?, measure.quantity)
+        ))
     };
     [member.name.clone()].into_iter().chain(measures.iter().filter_map(line)).collect()
 }
 
 pub fn intervals_note(cast: &Cast) -> &'static str {
     if cast.measured().iter().any(|(_, summary)| summary.trials > 1) {
-        "Thin lines are 95% intervals."
+        "Thin lines are 95% intervals; an end with no bar runs off the chart."
     } else {
         "A single trial gives no intervals."
     }
@@ -82,7 +86,8 @@ pub fn by_case(cast: &Cast) -> Option<Chart> {
     let measured = cast.measured();
     let panel = |measure: Measure| {
         let x = Axis::of(measure.unit, "");
-        let values: Vec<_> = measured.iter().filter_map(|(_, summary)| (measure.of)(summary)).collect();
+        let values: Vec<_> =
+            measured.iter().filter_map(|(_, summary)| (measure.of)(summary)).collect();
         // A bar's length means nothing on an axis with no zero.
         let mark = if x.is_log_for(&values) { Mark::Dots } else { Mark::Bars };
         let layer = |(&(member, summary), row): (&(&Member, &Summary), i32)| {
@@ -100,7 +105,8 @@ pub fn by_case(cast: &Cast) -> Option<Chart> {
     };
     let note = format!("CPU is counted over the whole machine. {}", intervals_note(cast));
     let rows = measured.iter().map(|(member, _)| member.name.clone()).collect();
-    Chart { rows, ..Chart::new("Speed and CPU by case", note) }.with([SPEED, CPU_PER_GIB, CORES].map(panel))
+    Chart { rows, ..Chart::new("Speed and CPU by case", note) }
+        .with([SPEED, CPU_PER_GIB, CORES].map(panel))
 }
 
 pub fn against_cpu(cast: &Cast) -> Option<Chart> {
@@ -108,7 +114,9 @@ pub fn against_cpu(cast: &Cast) -> Option<Chart> {
     let ranked = |measure: Measure| {
         let means = measured.iter().filter_map(|(_, summary)| Some((measure.of)(summary)?.mean));
         let ends = [means.clone().min_by(f64::total_cmp), means.max_by(f64::total_cmp)];
-        move |summary: &Summary| (measure.of)(summary).is_some_and(|own| ends.contains(&Some(own.mean)))
+        move |summary: &Summary| {
+            (measure.of)(summary).is_some_and(|own| ends.contains(&Some(own.mean)))
+        }
     };
     let extremes = [SPEED, CORES, CPU_PER_GIB].map(ranked);
     let layer = |&(member, summary): &(&Member, &Summary)| {
@@ -125,6 +133,10 @@ pub fn against_cpu(cast: &Cast) -> Option<Chart> {
     let layers = measured.iter().map(layer).collect();
     let note = format!("Lower and further right is better. {}", intervals_note(cast));
     let key = cast::key(measured.iter().map(|(member, _)| *member));
-    Chart { key, ..Chart::new("Speed against CPU", note) }
-        .with([Panel { title: CORES.title.to_owned(), x: SPEED.axis(), y: CORES.axis(), layers }])
+    Chart { key, ..Chart::new("Speed against CPU", note) }.with([Panel {
+        title: CORES.title.to_owned(),
+        x: SPEED.axis(),
+        y: CORES.axis(),
+        layers,
+    }])
 }

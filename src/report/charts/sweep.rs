@@ -81,11 +81,18 @@ impl Sweep {
     fn chart(&self, lines: &[Line], cast: &Cast) -> Option<Chart> {
         // Where it can, a line keeps the look that its first case has in the other charts.
         let keeps_looks = cast::look_different(lines.iter().map(|(_, cases)| cases[0].0));
-        let look = |index: usize| if keeps_looks { lines[index].1[0].0.look } else { Look::nth(index) };
+        let look =
+            |index: usize| if keeps_looks { lines[index].1[0].0.look } else { Look::nth(index) };
         let panel = |measure: Measure| {
-            let layer = |index| Layer::new(Mark::Trace, look(index), self.data(&lines[index], measure));
+            let layer =
+                |index| Layer::new(Mark::Trace, look(index), self.data(&lines[index], measure));
             let layers = (0..lines.len()).map(layer).collect();
-            Panel { title: measure.title.to_owned(), x: self.x_axis(lines), y: measure.axis(), layers }
+            Panel {
+                title: measure.title.to_owned(),
+                x: self.x_axis(lines),
+                y: measure.axis(),
+                layers,
+            }
         };
         let named = lines.iter().enumerate().filter(|_| lines.len() > 1);
         let key = named.map(|(index, (name, _))| (name.clone(), look(index))).collect();
@@ -107,7 +114,12 @@ impl Sweep {
         let first = if self.setting.is_some() { &[][..] } else { &[IOPS] };
         let datum = |&(member, summary): &(&Member, &Summary)| {
             let tip = speed::tip(member, summary, &[first, &self.measures].concat());
-            Some(Datum { x: self.place(member, summary)?, y: (measure.of)(summary)?, tip, ..Datum::default() })
+            Some(Datum {
+                x: self.place(member, summary)?,
+                y: (measure.of)(summary)?,
+                tip,
+                ..Datum::default()
+            })
         };
         let mut data: Vec<_> = cases.iter().filter_map(datum).collect();
         data.sort_by(|a, b| a.x.mean.total_cmp(&b.x.mean));
@@ -117,7 +129,10 @@ impl Sweep {
     fn x_axis(&self, lines: &[Line]) -> Axis {
         let cases = lines.iter().flat_map(|(_, cases)| cases).filter(|_| self.setting.is_some());
         let mut stops = distinct(cases.filter_map(|(member, summary)| {
-            Some((self.place(member, summary)?.mean as u64, member.case.variant[self.option].clone()))
+            Some((
+                self.place(member, summary)?.mean as u64,
+                member.case.variant[self.option].clone(),
+            ))
         }));
         stops.sort();
         let stops = stops.into_iter().map(|(value, name)| (value as f64, name)).collect();

@@ -1,12 +1,9 @@
 //! The rate over time, with each case's trials laid end to end.
 
-use super::cast::{self, Cast, Member};
+use super::cast::{self, Cast, FEW_CASES, Member};
 use crate::plan::format;
 use crate::record::{Role, Series, Trial};
 use crate::report::chart::{Axis, Chart, Datum, Layer, Mark, Panel, Unit};
-
-/// Beyond this many lines, each gets a panel of its own.
-const MOST_OVERLAID: usize = 4;
 
 /// A stretch of time, and the bytes moved in it.
 #[derive(Clone, Copy)]
@@ -24,15 +21,21 @@ pub fn rates(cast: &Cast) -> Option<Chart> {
     let courses: Vec<_> = courses.filter(|(_, course)| course.len() > 1).collect();
     let members = || courses.iter().map(|(member, _)| *member);
     let note = "Each case's trials end to end, any warm-up first, without closing flushes.";
-    if courses.len() <= MOST_OVERLAID && cast::look_different(members()) {
-        let layers = courses.iter().flat_map(|(member, course)| line(member, course, 200)).collect();
-        let (x, y) = (Axis::linear(Unit::Nanoseconds, "Time"), Axis::of(Unit::BytesPerSecond, ""));
+    let speeds: Vec<_> =
+        cast.measured().iter().map(|(_, own)| own.overall.bytes_per_second).collect();
+    let are_alike = !Axis::default().is_log_for(&speeds);
+    let axes =
+        |time| (Axis::linear(Unit::Nanoseconds, time), Axis::linear(Unit::BytesPerSecond, ""));
+    if courses.len() <= FEW_CASES && are_alike && cast::look_different(members()) {
+        let layers =
+            courses.iter().flat_map(|(member, course)| line(member, course, 200)).collect();
+        let (x, y) = axes("Time");
         let chart = Chart { key: cast::key(members()), ..Chart::new("Rate over time", note) };
         return chart.with([Panel { title: "Speed".to_owned(), x, y, layers }]);
     }
     let panel = |(member, course): &(&Member, Vec<Stretch>)| {
         let [line, _] = line(member, course, 50);
-        let [x, y] = [Unit::Nanoseconds, Unit::BytesPerSecond].map(|unit| Axis::linear(unit, ""));
+        let (x, y) = axes("");
         Panel { title: member.name.clone(), x, y, layers: vec![line] }
     };
     Chart::new("Rate over time", format!("{note} Each has its own scale."))

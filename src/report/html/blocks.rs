@@ -43,7 +43,7 @@ fn table(table: &Table) -> Markup {
                     @for row in &table.rows {
                         tr {
                             @for (cell, column) in row.iter().zip(&table.columns) {
-                                td class=[class(column)] { (printable(cell)) }
+                                td class=[class(column).or(cell.starts_with('█').then_some("bar"))] { (printable(cell)) }
                             }
                         }
                     }

@@ -54,7 +54,8 @@ pub fn colours() -> String {
         format!(":root {{ {} }}\n", values.join(" "))
     };
     let repaint = Colour::all().flat_map(|Colour { light, dark }| {
-        ["fill", "stroke"].map(|paint| format!("[{paint}=\"#{light:06X}\"] {{ {paint}: #{dark:06x}; }}\n"))
+        ["fill", "stroke"]
+            .map(|paint| format!("[{paint}=\"#{light:06X}\"] {{ {paint}: #{dark:06x}; }}\n"))
     });
     format!(
         "{}@media screen and (prefers-color-scheme: dark) {{\n{}{}}}\n",

@@ -119,7 +119,10 @@ fn machine(record: &Record) -> Markup {
         ("Kernel", Some(format!("Linux {} on {}", host.kernel, host.architecture))),
         ("Processor", Some(format::plural(host.cpus, "CPU") + &model)),
         ("Memory", host.memory_bytes.map(format::size)),
-        ("Measured", Some(format!("{}, by {} {}, {user}", record.started, tool.name, tool.version))),
+        (
+            "Measured",
+            Some(format!("{}, by {} {}, {user}", record.started, tool.name, tool.version)),
+        ),
     ]);
     document.lines(Tone::Quiet, ["To repeat the run:".to_owned()]);
     html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }
