@@ -141,7 +141,7 @@ fn label(layout: &Layout, Caption { at, text, font, align }: &Caption) -> String
         Align::Right => "right",
     };
     let (text, at, colour) = (quoted(text), on_screen(layout, *at), rgb(font.colour, 0));
-    let weight = if font.is_bold { ":Bold" } else { "" };
+    let weight = if font.is_bold { " Bold" } else { "" };
     format!(
         "set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}",
         font.size
