@@ -176,8 +176,10 @@ fn on_screen(layout: &Layout, at: Pixel) -> String {
     format!("screen {x:.4}, {y:.4}")
 }
 
-/// Between single quotes, backticks, macros and backslashes mean nothing, and the layout has already
-/// spelled out line breaks. gnuplot copies `&#` into its SVG unescaped, so a space of no width parts it.
+/// Between single quotes, backticks, macros and backslashes mean nothing, and the layout has
+/// already spelled out line breaks. gnuplot copies `&#` and `]]>` into its SVG unescaped, so a space
+/// of no width parts them.
 fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''").replace("&#", "&\u{200b}#"))
+    let text = text.replace("&#", "&\u{200b}#").replace("]]>", "]]\u{200b}>");
+    format!("'{}'", text.replace('\'', "''"))
 }

@@ -9,6 +9,9 @@ use crate::report::figures::joined;
 /// So many lines can share a plot without hiding one another.
 pub const FEW_CASES: usize = 4;
 
+/// Names the group that a case belongs to, if it applies.
+type Grouping<'a> = &'a dyn Fn(&Member) -> Option<String>;
+
 pub struct Cast<'a> {
     /// Like cases of different records are neighbours.
     pub members: Vec<Member<'a>>,
@@ -66,7 +69,7 @@ impl<'a> Cast<'a> {
             let (option, value) = member.settings().into_iter().next()?;
             Some(Setting::label_of(option, value))
         };
-        let groupings: [&dyn Fn(&Member) -> Option<String>; 5] = [
+        let groupings: [Grouping; 5] = [
             &|member| (are_few || member.case.map.is_some()).then(|| member.name.clone()),
             &|member| Some(member.name_without(swept?)),
             &|member| member.record_name.clone(),
