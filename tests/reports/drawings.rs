@@ -1,0 +1,108 @@
+//! `--svg` and `--gnuplot`.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::samples::{self, HOSTILE, render, texts_of};
+use crate::support::files::{Dir, names_in};
+
+#[track_caller]
+fn assert_says(records: &[&Value], words: &[&str]) {
+    let texts = texts_of(&render("--svg", records));
+    for word in words {
+        assert!(texts.iter().any(|text| text == word), "no {word:?} in {texts:?}");
+    }
+}
+
+#[test]
+fn the_slide_is_the_chart_that_suits_the_record() {
+    assert_says(&[&samples::pair()], &["Speed and CPU by case", "41.0 MB/s", "123 MB/s", "0.250"]);
+    let by_block_size = "Speed, CPU and latency by block size";
+    assert_says(&[&samples::forty()], &[by_block_size, "256k", "uring-sqpoll buffered"]);
+    assert_says(
+        &[&samples::map(40)],
+        &["Speed by position", "read", "write", "bad range", "2 GiB"],
+    );
+    assert_says(&[&samples::barren()], &["Nothing was measured"]);
+    assert_says(&[&samples::with_zeros()], &["Speed (log scale)", "idle", "0 B/s", "4.10 GB/s"]);
+    for (option, noun) in [("depth", "queue depth"), ("threads", "threads"), ("rate", "load")] {
+        let sweep = samples::record([1, 8].map(|value| {
+            let mut case =
+                samples::case("x", json!({option: value.to_string()}), 4096, value * 1000);
+            case["workloads"][0][option] = json!(value);
+            case
+        }));
+        assert_says(&[&sweep], &[&format!("Speed, CPU and latency by {noun}")]);
+    }
+}
+
+#[test]
+fn bars_are_as_long_as_their_values() {
+    let svg = render("--svg", &[&samples::pair()]);
+    let svg = roxmltree::Document::parse(&svg).unwrap();
+    let bars = svg.descendants().filter(|node| node.has_tag_name("rect")).skip(1);
+    let widths: Vec<f64> =
+        bars.map(|bar| bar.attribute("width").unwrap().parse().unwrap()).collect();
+    // Three times the speed, for the same cores.
+    for (panel, ratio) in [3.0, 1.0 / 3.0, 1.0].into_iter().enumerate() {
+        let drawn = widths[2 * panel + 1] / widths[2 * panel];
+        assert!((drawn / ratio - 1.0).abs() < 0.03, "{widths:?}");
+    }
+}
+
+#[test]
+fn several_records_share_a_chart() {
+    let mut labelled = samples::pair();
+    labelled["settings"]["label"] = json!("after");
+    assert_says(&[&samples::pair(), &labelled], &["direct, record 1", "direct, after"]);
+}
+
+#[test]
+fn a_long_map_stays_small_and_keeps_its_one_slow_spot() {
+    let mut record = samples::map(20_000);
+    record["cases"][0]["map"]["points"][777]["seconds"] = json!(1.0);
+    let script = render("--gnuplot", &[&record]);
+    assert!(script.len() < 300_000, "{} bytes", script.len());
+    assert!(script.contains(" 1048576.0 "));
+}
+
+#[test]
+fn labels_stay_text_in_svg() {
+    assert_says(
+        &[&samples::hostile()],
+        &[HOSTILE[0], HOSTILE[3], HOSTILE[4], HOSTILE[5], HOSTILE[6]],
+    );
+}
+
+#[test]
+#[ignore = "needs gnuplot"]
+fn gnuplot_draws_the_same_chart_and_runs_no_label() {
+    let mut hostile_sweep = samples::forty();
+    for (case, text) in hostile_sweep["cases"].as_array_mut().unwrap().iter_mut().zip(HOSTILE) {
+        case["variant"]["bs"] = json!(text);
+    }
+    for record in samples::made_up().iter().chain([&hostile_sweep]) {
+        let dir = Dir::temporary();
+        fs::write(dir.join("chart.gp"), render("--gnuplot", &[record])).unwrap();
+        let mut gnuplot = Command::new("gnuplot");
+        let output =
+            gnuplot.arg("chart.gp").current_dir(dir.path()).env_remove("DISPLAY").output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        assert!(output.status.success());
+        assert_eq!(names_in(dir.path()), ["chart.gp", "chart.gp.svg"]);
+
+        let (theirs, ours) =
+            (fs::read_to_string(dir.join("chart.gp.svg")).unwrap(), render("--svg", &[record]));
+        let words = |svg: &str| {
+            let tidy = |text: String| text.replace('\u{200b}', "");
+            let mut words: Vec<_> = texts_of(svg).into_iter().map(tidy).collect();
+            words.sort();
+            words
+        };
+        assert_eq!(words(&theirs), words(&ours));
+        let first_colour = theirs.replace(' ', "").contains("rgb(0,114,178)");
+        assert_eq!(first_colour, ours.contains("#0072B2"));
+    }
+}

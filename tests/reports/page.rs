@@ -1,0 +1,145 @@
+//! `--html`.
+
+use serde_json::{Value, json};
+
+use crate::browser::Browser;
+use crate::samples::{self, HOSTILE, render};
+use crate::support::files::Dir;
+use crate::support::run::iotoll;
+use crate::support::wait_until;
+
+const DESKTOP: u32 = 1200;
+const PHONE: u32 = 375;
+
+/// Each pair of words in a chart that overlap, and each that the chart's edge cuts.
+const COLLISIONS: &str = "[...document.querySelectorAll('svg')].flatMap((svg) => {
+    const edge = svg.getBoundingClientRect();
+    const words = [...svg.querySelectorAll('text')].filter((text) => text.textContent.trim())
+        .map((text) => [text.textContent, text.getBoundingClientRect()]);
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 1 < b.bottom && b.top + 1 < a.bottom;
+    return words.flatMap(([word, box], index) => [
+        ...words.slice(0, index).filter(([, other]) => meet(box, other)).map(([other]) => word + other),
+        ...(box.left < edge.left - 1 || box.right > edge.right + 1 ? [word] : []),
+    ]);
+})";
+
+#[track_caller]
+fn assert_in_order(page: &str, parts: &[&str]) {
+    parts.iter().fold(page, |rest, part| match rest.split_once(part) {
+        Some((_, after)) => after,
+        None => panic!("{part:?} is missing, or out of the order {parts:?}"),
+    });
+}
+
+#[test]
+fn verdicts_come_first_and_the_command_last() {
+    let page = render("--html", &[&samples::pair()]);
+    let charts =
+        ["Speed against CPU", "Where the CPU went", "Latency distribution", "Rate over time"];
+    let ending = ["Linux 6.12.0 on x86_64", "iotoll run /mnt/data --bs 4k"];
+    assert_in_order(&page, &[&["moves the same data as"][..], &charts, &ending].concat());
+    assert!(page.find("moves the same data as") < page.find("<svg"));
+    assert!(!page.contains("--destroy"));
+}
+
+#[test]
+fn a_record_with_no_figures_says_why() {
+    let page = render("--html", &[&samples::barren()]);
+    assert!(page.contains("no luck") && page.contains("incomplete") && !page.contains("<svg"));
+}
+
+#[test]
+fn every_command_saves_every_format() {
+    let dir = Dir::temporary();
+    let options = "--html out.html --svg out.svg --gnuplot out.gp --csv out.csv";
+    samples::after_each_command(&dir, options, |command| {
+        let [page, svg, script, csv] = ["html", "svg", "gp", "csv"]
+            .map(|format| std::fs::read_to_string(dir.join(&format!("out.{format}"))).unwrap());
+        let title = format!("iotoll {command}");
+        assert_in_order(&page, &[&title, "<svg", "Machine and command"]);
+        assert!(samples::texts_of(&svg).iter().any(|text| text.starts_with(&title)));
+        assert!(script.contains(&title) && csv.lines().count() > 1, "{command}");
+    });
+    iotoll("inspect --html -").arg(dir.path()).exits(0).prints("<h1>").prints("uring");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn pages_load_quietly_and_fit_any_screen() {
+    let mut browser = Browser::start();
+    let overlay = render("--html", &[&samples::pair(), &samples::forty(), &samples::map(40)]);
+    let pages = samples::made_up().map(|record| render("--html", &[&record]));
+    for (number, page) in pages.iter().chain([&overlay]).enumerate() {
+        browser.open(page);
+        for width in [DESKTOP, PHONE] {
+            browser.resize(width);
+            assert_eq!(browser.evaluate(COLLISIONS), json!([]), "page {number} at {width}");
+            let fits = "document.documentElement.scrollWidth <= innerWidth";
+            assert_eq!(browser.evaluate(fits), true, "page {number} at {width}");
+        }
+        assert_eq!(browser.disturbances(), [] as [Value; 0], "page {number}");
+    }
+
+    browser.open(&render("--html", &[&samples::hostile()]));
+    assert_eq!(browser.evaluate("document.querySelectorAll('img, script').length"), 1);
+    let text = browser.evaluate("document.querySelector('#figures').innerText");
+    assert!(HOSTILE[3..7].iter().all(|label| text.as_str().unwrap().contains(label)), "{text}");
+
+    // The same watch must notice a page that does misbehave.
+    browser.open("<img src=missing.png><script>throw 1</script>");
+    let noticed = json!(browser.disturbances()).to_string();
+    assert!(noticed.contains("requestWillBeSent") && noticed.contains("exceptionThrown"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_hover_or_a_tap_shows_the_value_and_a_dark_page_is_repainted() {
+    let mut browser = Browser::start();
+    browser.open(&render("--html", &[&samples::pair()]));
+    // The middle of the first visible bar of a colour.
+    let bar = |browser: &mut Browser, colour: &str| {
+        browser.evaluate(&format!(
+            "{{ const bar = [...document.querySelectorAll('rect[fill=\"{colour}\"]')]
+                    .find((rect) => rect.getBoundingClientRect().width);
+                bar.scrollIntoView({{block: 'center'}});
+                const box = bar.getBoundingClientRect();
+                ({{x: box.x + box.width / 2, y: box.y + box.height / 2}}) }}"
+        ))
+    };
+    let shows = |browser: &mut Browser, text: &str| {
+        let script = "{ const tip = document.querySelector('#tip'); tip.checkVisibility() ? tip.innerText : '-' }";
+        wait_until(text, || browser.evaluate(script).as_str().unwrap().starts_with(text));
+    };
+
+    browser.resize(DESKTOP);
+    shows(&mut browser, "-");
+    let mut hover = bar(&mut browser, "#0072B2");
+    hover["type"] = json!("mouseMoved");
+    browser.call("Input.dispatchMouseEvent", hover);
+    shows(&mut browser, "direct\nSpeed: 41.0 MB/s (");
+    browser.call("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": 1, "y": 1}));
+    shows(&mut browser, "-");
+
+    browser.resize(PHONE);
+    browser.call("Emulation.setTouchEmulationEnabled", json!({"enabled": true}));
+    let finger = bar(&mut browser, "#E69F00");
+    browser
+        .call("Input.dispatchTouchEvent", json!({"type": "touchStart", "touchPoints": [finger]}));
+    browser.call("Input.dispatchTouchEvent", json!({"type": "touchEnd", "touchPoints": []}));
+    shows(&mut browser, "buffered\nSpeed: 123 MB/s (");
+
+    for (scheme, is_paper_lighter) in [("light", true), ("dark", false)] {
+        let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
+        browser.call("Emulation.setEmulatedMedia", json!({"features": features}));
+        let contrast = browser.evaluate(
+            "{ const red = (name) => getComputedStyle(document.querySelector(name)).fill.match(/\\d+/)[0];
+               red('svg rect') - red('svg text') }",
+        );
+        let contrast = contrast.as_f64().unwrap();
+        assert!(
+            contrast.abs() > 100.0 && (contrast > 0.0) == is_paper_lighter,
+            "{scheme}: {contrast}"
+        );
+    }
+    assert_eq!(browser.disturbances(), [] as [Value; 0]);
+}
