@@ -181,5 +181,6 @@ fn on_screen(layout: &Layout, at: Pixel) -> String {
 /// of no width parts them.
 fn quoted(text: &str) -> String {
     let text = text.replace("&#", "&\u{200b}#").replace("]]>", "]]\u{200b}>");
-    format!("'{}'", text.replace('\'', "''"))
+    // Doubling a quote, as the manual has it, fails at the start of a string.
+    format!("'{}'", text.replace('\'', r#"'."'".'"#))
 }
