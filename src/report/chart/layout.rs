@@ -115,7 +115,7 @@ impl<'a> Layout<'a> {
     fn add_panels(&mut self, chart: &'a Chart, medium: Medium, left: i32, right: i32) {
         let is_grid = chart.panels.len() > 3;
         let names =
-            row_names(chart, (right - left) * if medium == Medium::Phone { 42 } else { 30 } / 100);
+            row_names(chart, (right - left) * if medium == Medium::Phone { 46 } else { 30 } / 100);
         let names_width = names.iter().map(|name| Font::PLAIN.width(name) + 10).max().unwrap_or(0);
         let most_across = match medium {
             Medium::Phone if is_grid => 2,

@@ -44,8 +44,10 @@ fn curves(members: &[&Member]) -> Option<Chart> {
     let latency = |stream: &Stream| stream.latency.clone();
     let panels = [
         panel("Latency", &|_, counters| counters.transfers().map(latency).collect()),
-        panel("From when due", &|_, counters| counters.latency_from_due.iter().cloned().collect()),
-        panel("Flushes", &|member, counters| {
+        panel("Latency from due time", &|_, counters| {
+            counters.latency_from_due.iter().cloned().collect()
+        }),
+        panel("Flush latency", &|member, counters| {
             counters.flush.iter().filter(|_| member.case.flushes_often()).map(latency).collect()
         }),
     ];

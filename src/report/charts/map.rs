@@ -2,7 +2,7 @@
 
 use super::cast::{self, Cast, Member};
 use crate::plan::format::{self, rate, size};
-use crate::record::{Map, Point};
+use crate::record::{BadRange, Map, Point};
 use crate::report::chart::{Axis, Chart, Datum, Layer, Look, Mark, Panel, Unit};
 
 /// A full sweep can hold far more samples than a plot has pixels.
@@ -15,18 +15,12 @@ fn mapped<'a>(cast: &'a Cast) -> impl Iterator<Item = (&'a Member<'a>, &'a Map)>
 pub fn zones(cast: &Cast) -> Option<Chart> {
     let mut layers: Vec<_> = mapped(cast).map(|(member, map)| samples(member, map)).collect();
     layers.extend(mapped(cast).flat_map(|(member, map)| fit(member, map)));
-    let bad = mapped(cast).flat_map(|(member, map)| {
-        thinned(map.bad.iter().map(|bad| {
-            let range = format!("bad: {} at byte {}", size(bad.length_bytes), bad.offset_bytes);
-            Datum::at(bad.offset_bytes as f64, 0.0, vec![member.name.clone(), range])
-        }))
-    });
-    let bad = Layer::new(Mark::Dots, Look::FAULT, bad);
+    let bad: Vec<_> = mapped(cast).flat_map(|(member, map)| faults(member, map)).collect();
     let mut key: Vec<_> =
         mapped(cast).map(|(member, _)| (member.group.clone(), member.look)).collect();
     key.dedup();
-    key.extend((!bad.data.is_empty()).then(|| ("bad range".to_owned(), Look::FAULT)));
-    layers.push(bad);
+    key.extend((!bad.is_empty()).then(|| ("bad range".to_owned(), Look::FAULT)));
+    layers.extend(bad);
     let note = "Faint dots are samples, and lines are the zones fitted to them.";
     let (x, y) = (Axis::linear(Unit::Bytes, "Position"), Axis::linear(Unit::BytesPerSecond, ""));
     Chart { key, ..Chart::new("Speed by position", note) }.with([Panel {
@@ -45,6 +39,27 @@ fn samples(member: &Member, map: &Map) -> Layer {
         Datum::at(middle, speed, vec![member.name.clone(), value])
     };
     Layer::new(Mark::Specks, member.look, thinned(map.points.iter().map(datum)))
+}
+
+/// Each bad range lies along the foot of the plot, with a cross at either end.
+fn faults(member: &Member, map: &Map) -> Vec<Layer> {
+    let layer = |run: &[BadRange]| {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let ends = [first.offset_bytes, last.offset_bytes.saturating_add(last.length_bytes)];
+        let value = match run.len() {
+            1 => format!("bad: {} at byte {}", size(first.length_bytes), ends[0]),
+            count => format!("{count} bad ranges from byte {} to {}", ends[0], ends[1]),
+        };
+        let end = |at: u64| Datum::at(at as f64, 0.0, vec![member.name.clone(), value.clone()]);
+        Layer::new(Mark::Trace, Look::FAULT, ends.map(end))
+    };
+    // Those too close to be drawn apart are drawn as one.
+    let offsets = map.points.iter().map(|point| point.offset_bytes);
+    let span_bytes = offsets.chain(map.bad.iter().map(|bad| bad.offset_bytes)).max().unwrap_or(0);
+    let is_close = |a: &BadRange, b: &BadRange| {
+        a.offset_bytes.abs_diff(b.offset_bytes) <= span_bytes / MOST_SPECKS as u64
+    };
+    map.bad.chunk_by(is_close).map(layer).collect()
 }
 
 /// Keeps the lowest and the highest of each run of neighbours, so that no slow spot is lost.

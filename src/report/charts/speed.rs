@@ -76,7 +76,7 @@ pub fn tip(member: &Member, summary: &Summary, measures: &[Measure]) -> Vec<Stri
 
 pub fn intervals_note(cast: &Cast) -> &'static str {
     if cast.measured().iter().any(|(_, summary)| summary.trials > 1) {
-        "Thin lines are 95% intervals; an end with no bar runs off the chart."
+        "Thin lines are 95% intervals; one with no end mark runs off the chart."
     } else {
         "A single trial gives no intervals."
     }
