@@ -32,6 +32,18 @@ impl Mean {
         Self { standard_error: self.standard_error.hypot(standard_error), ..self }
     }
 
+    /// The difference from an independent mean, with Welch's degrees of freedom.
+    pub fn minus(self, other: Self) -> Self {
+        let standard_error = self.standard_error.hypot(other.standard_error);
+        let doubt = |mean: Self| per(mean.standard_error.powi(4), mean.freedom).unwrap_or(0.0);
+        let freedom = per(standard_error.powi(4), doubt(self) + doubt(other));
+        Self {
+            value: self.value - other.value,
+            standard_error,
+            freedom: freedom.unwrap_or(self.freedom + other.freedom),
+        }
+    }
+
     /// The standard deviation of the samples.
     pub fn deviation(self) -> f64 {
         self.standard_error * (self.freedom + 1.0).sqrt()

@@ -1,15 +1,164 @@
 //! `iotoll tune`.
 
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
 use clap::Args;
 
 use super::Status;
-use crate::failure::{Failure, Result};
+use super::options::{Questions, Region, Safety, Trials, Workloads};
+use super::output::Formats;
+use super::setup::Setup;
+use crate::failure::{Failure, Kind, Result};
+use crate::plan::tune::{CONFIRMING_ROUNDS, Choices, Tune};
+use crate::plan::{Plan, Schedule, Setting, Speed, Wish, format, parse_duration};
+use crate::record::{Outcome, Record};
+use crate::{analysis, study};
 
 /// The cheapest settings that reach a goal
 #[derive(Args)]
-#[command(hide = true)]
-pub struct Arguments {}
+#[command(
+    after_help = "It searches --engine, --mode, --bs, --depth and --threads. One value holds a setting fixed, and a
+list restricts it. Without --goal, it shows the frontier of speed against CPU, and its knee.
+It reads unless --op says otherwise. --trials counts the fresh trials that confirm the winner (5).
 
-pub fn run(_: &Arguments) -> Result<Status> {
-    Err(Failure::usage("this build has no tune command", "see `iotoll --help`"))
+Examples:
+  iotoll tune /mnt/data --goal 500MB/s
+  iotoll tune /dev/nvme0n1 --pattern random --bs 4k --goal 50000iops --max-p99 1ms
+  iotoll tune /mnt/data --op write --engine sync,uring --budget 2m",
+    mut_arg("rate", |rate| rate.hide(true)),
+    mut_arg("headroom", |headroom| headroom.hide(true)),
+    mut_arg("engine", |engine| engine.help("Engines to search [default: all that work]")),
+    mut_arg("mode", |mode| mode.help("Modes to search [default: direct,buffered,dontcache]")),
+    mut_arg("bs", |block| block.help("Block sizes to search [default: 4k to 4m]")),
+    mut_arg("depth", |depth| depth.help("Depths to search [default: 1 to 256]")),
+    mut_arg("threads", |threads| threads.help("Thread counts to search [default: 1 to 32]")),
+    mut_arg("op", |op| op.help("read, write or mixed [default: read]")),
+    mut_args(|arg| match arg.get_help_heading() {
+        Some(heading) if heading.starts_with("Workload") => arg.help_heading("Workload"),
+        _ => arg,
+    })
+)]
+pub struct Arguments {
+    /// A directory, file or block device
+    target: PathBuf,
+    /// The speed to reach for the least CPU, as in 500MB/s or 50000iops
+    #[arg(long, value_name = "RATE")]
+    goal: Option<Speed>,
+    /// The highest p99 latency that will do, as in 1ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    max_p99: Option<Duration>,
+    /// The time for the whole command [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    budget: Option<Duration>,
+    #[command(flatten)]
+    workloads: Workloads,
+    #[command(flatten)]
+    region: Region,
+    #[command(flatten)]
+    trials: Trials,
+    #[command(flatten)]
+    safety: Safety,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let began = Instant::now();
+    let Arguments { workloads, trials, safety, .. } = arguments;
+    let base = fixed_settings(arguments)?;
+    let setup = Setup::new(std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
+    let usual =
+        Schedule { rounds: CONFIRMING_ROUNDS, warmup: Duration::ZERO, ..Schedule::default() };
+    let budget = arguments.budget.unwrap_or(usual.budget);
+    let tune = Tune {
+        target: setup.targets[0].facts.clone(),
+        base,
+        choices: Choices {
+            engines: workloads.engine.clone(),
+            modes: workloads.mode.clone(),
+            blocks: workloads.bs.clone(),
+            depths: workloads.depth.clone(),
+            threads: workloads.threads.clone(),
+        },
+        goal: arguments.goal,
+        max_p99: arguments.max_p99,
+        trial_time: trials.time,
+        schedule: trials.schedule(safety, Schedule { budget, ..usual }),
+    };
+    let whole = tune.plan(&setup.machine, None)?;
+    setup.carry_out(&sample(&whole), ("tune", &arguments.questions), |clearances, bench| {
+        let cleared = (&setup.targets[..], clearances);
+        let failure = study::tune::run((&tune, &whole), began, &setup.machine, cleared, bench)?;
+        Ok(failure.or_else(|| disappointment(&mut bench.record)))
+    })
+}
+
+/// The settings that are not searched, each of which can have only one value.
+fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Result<Wish> {
+    if !workloads.rate.is_empty() {
+        return Err(Failure::usage("tune sets the pace itself", "use --goal instead of --rate"));
+    } else if trials.headroom {
+        let cure = "add --headroom to the `iotoll run` line that it prints";
+        return Err(Failure::usage("tune does not measure headroom", cure));
+    }
+    let base = Wish { offset: region.offset, size: region.size, ..Wish::default() };
+    let matrix = workloads.matrix(base, Vec::new());
+    matrix.lists.iter().try_fold(matrix.base.clone(), |wish, list| {
+        use Setting::{Block, Depth, Engine, Mode, Threads};
+        match &list[..] {
+            [] | [Engine(_) | Mode(_) | Block(_) | Depth(_) | Threads(_), ..] => Ok(wish),
+            [only] => Ok(wish.with(only)),
+            [first, ..] => Err(Failure::usage(
+                format!("tune does not search --{}, so it takes one value", first.spelling().0),
+                "run tune once for each",
+            )),
+        }
+    })
+}
+
+/// All candidates do one operation on one region, so one stands for all, to the guard and in a
+/// dry run.
+fn sample(whole: &Plan) -> Plan {
+    let note = format!(
+        "That is one of {}, which would be searched for up to {}.",
+        format::plural(whole.cases.len() as u64, "candidate"),
+        format::seconds(whole.schedule.budget.as_secs_f64())
+    );
+    Plan {
+        targets: whole.targets.clone(),
+        cases: whole.cases[..1].to_vec(),
+        schedule: whole.schedule.clone(),
+        notes: whole.notes.iter().cloned().chain([note]).collect(),
+    }
+}
+
+/// Why a search that ran its course did not deliver what was asked.
+fn disappointment(record: &mut Record) -> Option<Failure> {
+    analysis::tuning::analyse(record);
+    let tuning = record.tuning.as_ref().filter(|_| record.complete)?;
+    let best = tuning.points.first();
+    let has_demands = tuning.goal.is_some() || tuning.max_p99_ns.is_some();
+    let (cause, cure) = match (tuning.outcome, best) {
+        (Outcome::OutOfReach, Some(best)) => (
+            format!(
+                "the goal is out of reach: the best found is {} ({} IOPS) with a p99 of {}",
+                format::rate(best.bytes_per_second),
+                format::count(best.iops),
+                format::nanoseconds(best.p99_ns)
+            ),
+            if tuning.converged {
+                "ask for less, or fix fewer settings"
+            } else {
+                "ask for less, or raise --budget"
+            },
+        ),
+        (Outcome::Unconfirmed, _) if has_demands || best.is_none() => {
+            ("the budget ended before any settings were confirmed".to_owned(), "raise --budget")
+        }
+        _ => return None,
+    };
+    Some(Failure::new(Kind::Unmet, cause, cure))
 }

@@ -21,6 +21,15 @@ pub use requirement::Requirement;
 pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
 pub use wish::Wish;
 
+choices::words!(
+    /// What a regression gate can look at.
+    MetricKind {
+        Rate = "rate",
+        Cpu = "cpu",
+        P99 = "p99",
+    }
+);
+
 /// Everything that an invocation will do, with every default filled in.
 #[derive(Clone, Debug)]
 pub struct Plan {

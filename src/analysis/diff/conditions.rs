@@ -1,0 +1,112 @@
+//! What differs between the two sides, other than their results.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::matching::{Group, Member};
+use crate::plan::format;
+use crate::record::{Finding, Layer, Record};
+
+/// Each side has several values where its records, or their targets, differ among themselves.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Difference {
+    pub name: &'static str,
+    pub old: BTreeSet<String>,
+    pub new: BTreeSet<String>,
+}
+
+type OfRecord = fn(&Record) -> Option<String>;
+type OfLayer = fn(&Layer) -> Option<String>;
+type OfCase = fn(&Member) -> Vec<String>;
+
+const OF_RECORD: [(&str, OfRecord); 9] = [
+    ("kernel", |record| Some(record.host.kernel.clone())),
+    ("architecture", |record| Some(record.host.architecture.clone())),
+    ("CPU", |record| record.host.cpu_model.clone()),
+    ("CPUs", |record| Some(record.host.cpus.to_string())),
+    ("memory", |record| record.host.memory_bytes.map(format::size)),
+    ("user", |record| Some(if record.host.privileged { "root" } else { "not root" }.to_owned())),
+    ("iotoll", |Record { tool, .. }| {
+        Some(format!("{}{}", tool.version, if tool.optimised { "" } else { " unoptimised" }))
+    }),
+    ("--verify", |record| record.settings.verify.then(|| "on".to_owned())),
+    ("--cpus", |Record { settings, .. }| {
+        (!settings.cpus.is_empty()).then(|| format!("{:?}", settings.cpus))
+    }),
+];
+
+const OF_LAYER: [(&str, OfLayer); 6] = [
+    ("filesystem", |layer| layer.filesystem().map(str::to_owned)),
+    ("mount options", |layer| layer.filesystem().and(layer.options.clone())),
+    ("device", |layer| {
+        let words = [Some(&layer.name), layer.driver.as_ref(), layer.model.as_ref()];
+        let words: Vec<_> = words.into_iter().flatten().map(String::as_str).collect();
+        (layer.kind != Layer::FILESYSTEM).then(|| words.join(" "))
+    }),
+    ("device options", |layer| layer.options.clone().filter(|_| layer.kind != Layer::FILESYSTEM)),
+    ("scheduler", |layer| layer.scheduler.clone()),
+    ("write cache", |layer| layer.write_cache.clone()),
+];
+
+const OF_CASE: [(&str, OfCase); 4] = [
+    ("target kind", |member| member.case.workloads.iter().map(|w| w.target.kind.clone()).collect()),
+    ("region", |member| member.case.workloads.iter().map(|w| format::size(w.size_bytes)).collect()),
+    ("trial length", |Member { case, .. }| {
+        let time = case.trial_seconds.map(format::seconds);
+        time.or(case.trial_bytes.map(format::size)).into_iter().collect()
+    }),
+    ("meter method", method),
+];
+
+fn method(member: &Member) -> Vec<String> {
+    member.case.summary.iter().map(|summary| summary.cpu.method.clone()).collect()
+}
+
+/// For the old side and the new, the values that the measured cases of `groups` have.
+fn values(groups: &[&Group], of: impl Fn(&Member) -> Vec<String>) -> [BTreeSet<String>; 2] {
+    [0, 1].map(|side| {
+        let members = groups.iter().flat_map(|group| std::mem::take(&mut group.measured()[side]));
+        members.flat_map(|member| of(&member)).collect()
+    })
+}
+
+pub fn differences(old: &[Record], new: &[Record], matched: &[&Group]) -> Vec<Difference> {
+    let of_records = OF_RECORD
+        .map(|(name, of)| (name, [old, new].map(|side| side.iter().filter_map(of).collect())));
+    let of_layers = OF_LAYER.map(|(name, of)| {
+        let of_stack = |member: &Member| {
+            let workloads = member.case.workloads.iter();
+            workloads.flat_map(|workload| &workload.target.stack).filter_map(of).collect()
+        };
+        (name, values(matched, of_stack))
+    });
+    let of_cases = OF_CASE.map(|(name, of)| (name, values(matched, of)));
+    let all = of_records.into_iter().chain(of_layers).chain(of_cases);
+    all.filter(|(_, [old, new])| old != new)
+        .map(|(name, [old, new])| Difference { name, old, new })
+        .collect()
+}
+
+/// Tolls that count different things can differ when nothing else does.
+pub fn cpu_method(matched: &[&Group]) -> Option<Finding> {
+    let is_mixed = |&case: &usize| {
+        let [old, new] = values(&matched[case..=case], method);
+        old.union(&new).count() > 1
+    };
+    let cases: Vec<_> = (0..matched.len()).filter(is_mixed).collect();
+    let [old, new] = values(matched, method);
+    let methods: Vec<_> = old.union(&new).map(String::as_str).collect();
+    (!cases.is_empty()).then(|| Finding {
+        code: "cpu-method".to_owned(),
+        cases,
+        message: format!(
+            "CPU was measured by different methods ({}), so the tolls count different things.",
+            methods.join(", ")
+        ),
+        evidence: [("old".to_owned(), json!(old)), ("new".to_owned(), json!(new))].into(),
+        advice: "Measure both sides with the same privileges, or use --metrics rate,p99."
+            .to_owned(),
+    })
+}

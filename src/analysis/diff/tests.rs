@@ -1,0 +1,161 @@
+use rand::SeedableRng;
+use rand_distr::{Distribution, LogNormal};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::*;
+use crate::analysis::analyse;
+use crate::analysis::testing::{case, record, trial};
+use crate::record::{Case, IdleWindow};
+
+/// Trials that agree exactly, for half a core.
+fn steady(ios: u64) -> Case {
+    case("mode", "direct", vec![trial(1, ios, 0.5), trial(2, ios, 0.5)])
+}
+
+fn analysed(cases: Vec<Case>) -> Record {
+    let mut record = record(cases);
+    analyse(&mut record);
+    record
+}
+
+fn folder(ios: &[u64]) -> Vec<Record> {
+    ios.iter().map(|&ios| analysed(vec![steady(ios)])).collect()
+}
+
+fn gated(old: &[Record], new: &[Record]) -> Diff {
+    let terms = Terms {
+        margin_share: 0.05,
+        allowance_share: USUAL_ALLOWANCE_SHARE,
+        fail_on_share: Some(0.1),
+        metrics: MetricKind::ALL.into(),
+    };
+    Diff::of(old, new, terms)
+}
+
+#[track_caller]
+fn assert_rate_interval(old: &[u64], new: &[u64], (low, high): (f64, f64)) {
+    let found = gated(&folder(old), &folder(new)).comparisons[0].ratio.interval().unwrap();
+    assert!((found.0 - low).abs() < 1e-6 && (found.1 - high).abs() < 1e-6, "{found:?}");
+}
+
+/// SciPy's `ttest_ind` on the logarithms, at a confidence of 1 - 0.05 / 3: Welch's test for two
+/// folders, and Student's for a folder and one record.
+#[test]
+fn intervals_agree_with_scipy() {
+    assert_rate_interval(&[1000, 1100, 950], &[800, 760, 850, 790], (0.627_563_02, 0.988_719_87));
+    assert_rate_interval(&[800, 760, 850, 790], &[700], (0.680_636_52, 1.126_694_13));
+    assert_rate_interval(&[700], &[800, 760, 850, 790], (1.0 / 1.126_694_13, 1.0 / 0.680_636_52));
+}
+
+#[test]
+fn lone_records_get_exactly_the_allowance() {
+    assert_rate_interval(&[1000], &[600], (0.4, 0.9));
+}
+
+#[test]
+fn a_halving_fails_and_a_doubling_passes_whatever_the_sides_hold() {
+    let (fast, slow) = ([1000, 1030, 980], [500, 490, 515]);
+    for (old, new) in (1..=3).flat_map(|old| (1..=3).map(move |new| (old, new))) {
+        let (fast, slow) = (folder(&fast[..old]), folder(&slow[..new]));
+        let gates: Vec<_> = gated(&fast, &slow).distinct().map(|change| change.gate).collect();
+        assert_eq!(gates, [Some(Gate::Fail); 3], "{old} against {new}");
+        assert_eq!(gated(&slow, &fast).gate, Some(Gate::Pass), "{new} against {old}");
+    }
+}
+
+#[test]
+fn the_gate_fails_only_when_the_whole_interval_is_beyond_the_limit() {
+    let gate_for = |ios| gated(&folder(&[995, 1000, 1005]), &folder(&[ios - 5, ios, ios + 5])).gate;
+    assert_eq!([960, 900, 850].map(gate_for), [Gate::Pass, Gate::Unsure, Gate::Fail].map(Some));
+}
+
+/// Twelve samples with this spread typically range from 49,000 to 84,000.
+#[test]
+fn identical_invocations_that_vary_widely_seldom_fail() {
+    let mut dice = Xoshiro256PlusPlus::seed_from_u64(1);
+    let spread = LogNormal::new(64_000f64.ln(), 0.165).unwrap();
+    for (old, new) in [(1, 1), (3, 3), (5, 1), (2, 1)] {
+        let mut side = |count| {
+            folder(&(0..count).map(|_| spread.sample(&mut dice) as u64).collect::<Vec<_>>())
+        };
+        let failures = (0..300).filter(|_| gated(&side(old), &side(new)).gate == Some(Gate::Fail));
+        let failures = failures.count();
+        assert!(failures < 15, "{failures} of 300 for {old} against {new}");
+    }
+}
+
+#[test]
+fn cases_match_by_settings_and_twins_pair_in_order() {
+    let at = |path: &str, depth, ios| {
+        let mut case = Case { label: path.to_owned(), ..steady(ios) };
+        (case.workloads[0].target.path, case.workloads[0].depth) = (path.to_owned(), depth);
+        case
+    };
+    let old = analysed(vec![at("a", 1, 100), at("b", 1, 200), at("a", 2, 300), at("a", 4, 1)]);
+    let new = analysed(vec![at("b", 2, 900), at("b", 1, 100), at("c", 1, 400), at("d", 1, 1)]);
+    let diff = gated(&[old], &[new]);
+    let rates = diff.distinct().filter(|change| change.metric.kind() == MetricKind::Rate);
+    assert_eq!(rates.map(|change| change.ratio.mean.round()).collect::<Vec<_>>(), [1.0, 2.0, 3.0]);
+    let strays: Vec<_> = diff.unmatched.iter().map(|s| (s.side, s.label.as_str())).collect();
+    assert_eq!(strays, [(Side::Old, "a"), (Side::New, "d")]);
+}
+
+#[test]
+fn a_size_counts_only_if_it_was_typed() {
+    let sized = |size_bytes, command: &str| {
+        let mut record = analysed(vec![steady(100)]);
+        record.cases[0].workloads[0].size_bytes = size_bytes;
+        record.command = command.split(' ').map(String::from).collect();
+        [record]
+    };
+    let matches = |old: [Record; 1], new: [Record; 1]| gated(&old, &new).cases.len() == 1;
+    assert!(matches(sized(4096, "survey"), sized(8192, "run --size 10%")));
+    assert!(matches(sized(4096, "run"), sized(4096, "run --size 4k")));
+    assert!(!matches(sized(4096, "run"), sized(8192, "run --size=8k")));
+    assert!(!matches(sized(4096, "run --size 4k"), sized(8192, "run --size 8k")));
+}
+
+#[test]
+fn a_case_that_failed_or_never_ran_does_not_pass() {
+    let with_second = |second: Case| {
+        let same = || vec![steady(1000), steady(1000)];
+        let new = [same(), same(), vec![steady(1000), second]].map(analysed);
+        gated(&[analysed(same())], &new).gate
+    };
+    assert_eq!(with_second(steady(1000)), Some(Gate::Pass));
+    assert_eq!(with_second(Case { status: Status::Failed, ..steady(1000) }), Some(Gate::Fail));
+
+    let unrun = Case { status: Status::Partial, trials: Vec::new(), ..steady(1) };
+    let [old, new] = [(1000, steady(1000)), (2000, unrun)]
+        .map(|(ios, second)| [analysed(vec![steady(ios), second])]);
+    assert_eq!(gated(&old, &new).gate, Some(Gate::Unsure));
+}
+
+#[test]
+fn watched_commands_match_by_program_and_need_not_move_data() {
+    let watched = |program: &str, wall_seconds| {
+        let trials = vec![crate::record::Trial { wall_seconds, bytes: 0, ..trial(1, 1, 0.5) }];
+        let mut record =
+            record(vec![Case { label: program.to_owned(), trials, ..Case::default() }]);
+        record.background.push(IdleWindow::default());
+        analyse(&mut record);
+        [record]
+    };
+    let diff = gated(&watched("tar", 1.0), &watched("tar", 2.0));
+    let verdicts: Vec<_> = diff.distinct().map(|change| (change.metric, change.verdict)).collect();
+    let expected =
+        [(Measure::WallSeconds, Verdict::Higher), (Measure::CpuSeconds, Verdict::Unsure)];
+    assert_eq!((verdicts, diff.gate), (expected.into(), Some(Gate::Fail)));
+    assert!(gated(&watched("tar", 1.0), &watched("cp", 1.0)).cases.is_empty());
+}
+
+#[test]
+fn another_meter_method_is_listed_and_flagged() {
+    let mut blind = steady(1000);
+    blind.trials[0].hosts[0].cpu.all_tasks_visible = false;
+    let diff = gated(&folder(&[1000]), &[analysed(vec![blind])]);
+    let [old, new] = ["scheduler", "scheduler-partial"].map(|method| [method.to_owned()].into());
+    assert_eq!(diff.differences, [Difference { name: "meter method", old, new }]);
+    assert_eq!((diff.findings[0].code.as_str(), &diff.findings[0].cases), ("cpu-method", &vec![0]));
+    assert!(gated(&folder(&[1000]), &folder(&[1000])).findings.is_empty());
+}

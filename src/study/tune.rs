@@ -1,1 +1,0 @@
-//! Searches for the cheapest settings that reach a goal.
