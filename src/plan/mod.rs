@@ -8,6 +8,7 @@ pub mod format;
 mod matrix;
 mod requirement;
 pub mod survey;
+pub mod tune;
 mod units;
 mod wish;
 

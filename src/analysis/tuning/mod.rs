@@ -1,0 +1,123 @@
+//! Picks the winner among the settings that `tune` tried. `docs/tune.md` explains the rules.
+
+mod command;
+mod ranking;
+
+pub use ranking::{Wanted, top_speed};
+
+use super::bill::Bill;
+use super::statistics::median;
+use super::summary::summarise;
+use crate::plan::Mode;
+use crate::record::{Candidate, Case, Histogram, Outcome, Record, Role, Status, Trial, Tuning};
+
+/// One fresh trial may be as much a fluke as the search's was.
+const FEWEST_CONFIRMING_TRIALS: u32 = 2;
+const LEAST_DEVICE_SHARE: f64 = 0.5;
+
+/// A candidate's figures, and what only the other candidates can give a meaning to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    pub point: Candidate,
+    /// Depth times threads.
+    pub in_flight: u64,
+    pub is_direct: bool,
+    pub device_share: Option<f64>,
+}
+
+impl Reading {
+    /// From the case's fresh trials if it has enough, and otherwise from those of the search.
+    pub fn of(record: &Record, index: usize) -> Option<Self> {
+        let whole = record.cases.get(index).filter(|case| case.status != Status::Failed)?;
+        let finished = |role| whole.trials_in(role).into_iter().filter(|trial| !trial.cut_short);
+        let mut trials: Vec<_> = finished(Role::Measure).collect();
+        let fewest = FEWEST_CONFIRMING_TRIALS.min(record.settings.rounds).max(1);
+        let fresh = trials.len() >= fewest as usize;
+        if !fresh {
+            trials.extend(finished(Role::Search));
+        }
+        let billed = trials.iter().map(|&trial| Trial { role: Role::Measure, ..trial.clone() });
+        let workloads = whole.workloads.clone();
+        let case = Case { trials: billed.collect(), workloads, ..Case::default() };
+        let bill = Bill::of(&case, &record.background)?;
+        let summary = summarise(&case, &bill, &record.host, &record.settings);
+        let workload = case.workloads.first()?;
+        let in_flight = u64::from(workload.depth) * u64::from(workload.threads);
+        // A paced trial can lose time but never gain it, so one stall would drag a mean down.
+        let kept_iops = median(trials.iter().map(|trial| {
+            let planned_seconds = match trial.role {
+                Role::Measure => whole.trial_seconds,
+                _ => record.tuning.as_ref().map(|tuning| tuning.search_trial_seconds),
+            };
+            pace_kept(trial, planned_seconds.unwrap_or(trial.wall_seconds), in_flight)
+        }))?;
+        let point = Candidate {
+            case: index,
+            fresh,
+            trials: summary.trials,
+            bytes_per_second: summary.overall.bytes_per_second.mean,
+            iops: summary.overall.iops.mean,
+            cores: summary.cpu.cores.mean,
+            p99_ns: summary.overall.latency_ns?.p99,
+            goal_share: whole.paced_iops.map(|paced_iops| kept_iops / paced_iops),
+            ..Candidate::default()
+        };
+        let is_direct = workload.mode == Mode::Direct;
+        Some(Self { point, in_flight, is_direct, device_share: summary.device_share })
+    }
+}
+
+/// The IOPS of a paced trial, without the wait for its very last request, which would weigh on a
+/// short one. By Little's law it is never more than `in_flight` requests at a time could do.
+fn pace_kept(trial: &Trial, planned_seconds: f64, in_flight: u64) -> f64 {
+    let streams = trial.workloads().flat_map(|counters| counters.transfers());
+    let latency = Histogram::sum(streams.map(|stream| &stream.latency));
+    let quickest_seconds = latency.buckets.first().map_or(0.0, |(ns, _)| *ns as f64 / 1e9);
+    let overrun_seconds = (trial.wall_seconds - planned_seconds).max(0.0).min(quickest_seconds);
+    let busy_seconds = latency.sum_ns as f64 / 1e9 / in_flight as f64;
+    trial.ios as f64 / (trial.wall_seconds - overrun_seconds).max(busy_seconds)
+}
+
+/// The best first.
+pub fn ranked(readings: impl IntoIterator<Item = Reading>, wanted: Wanted) -> Vec<Reading> {
+    let mut readings: Vec<_> = readings.into_iter().collect();
+    let reaches_device = |reading: &Reading| reading.device_share >= Some(LEAST_DEVICE_SHARE);
+    // Where nothing reaches a device, as on tmpfs, the findings say so of the winner.
+    let some_reach_it = readings.iter().any(reaches_device);
+    for reading in &mut readings {
+        reading.point.cached = some_reach_it
+            && !reading.is_direct
+            && reading.device_share.is_some()
+            && !reaches_device(reading);
+        reading.point.meets = !reading.point.cached && wanted.shortfall(&reading.point, 0.0) == 1.0;
+    }
+    wanted.rank(&mut readings);
+    readings
+}
+
+pub fn analyse(record: &mut Record) {
+    let Some(tuning) = record.tuning.clone() else { return };
+    let wanted = Wanted { max_p99_ns: tuning.max_p99_ns };
+    let all = ranked((0..record.cases.len()).filter_map(|case| Reading::of(record, case)), wanted);
+    let mut points: Vec<_> = all.iter().map(|reading| reading.point).collect();
+
+    // What fresh trials have borne out beats whatever merely looked better in the search.
+    let passing = all.iter().filter(|reading| reading.point.meets);
+    let confirmed = ranked(passing.clone().copied().filter(|reading| reading.point.fresh), wanted);
+    let (outcome, best) = match (confirmed.first(), passing.clone().next()) {
+        (Some(winner), _) => (Outcome::Confirmed, Some(winner)),
+        (None, None) if record.complete && !all.is_empty() => (Outcome::OutOfReach, all.first()),
+        (None, hopeful) => (Outcome::Unconfirmed, hopeful.or(all.first())),
+    };
+    let best = best.map(|reading| reading.point.case);
+    points.sort_by_key(|point| Some(point.case) != best);
+    let frontier = match tuning.goal {
+        Some(_) => Vec::new(),
+        None => ranking::frontier(passing.map(|reading| reading.point).collect()),
+    };
+    let command = best.and_then(|case| command::repeating(&record.cases[case], &record.settings));
+    record.tuning = Some(Tuning { points, frontier, outcome, best, command, ..tuning });
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,62 @@
+//! Which of two candidates is the better.
+
+use super::Reading;
+use crate::record::Candidate;
+
+/// Pacing itself may lose a little over 1% in a short trial.
+const LEAST_GOAL_SHARE: f64 = 0.97;
+/// The knee is the cheapest candidate that has this share of the top speed.
+const KNEE_SHARE: f64 = 0.95;
+/// Tolls this close are a tie, which goes to the candidate with the fewest requests in flight.
+const TIE_SHARE: f64 = 0.03;
+
+/// What a candidate must do, beyond keeping to its own pace.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wanted {
+    pub max_p99_ns: Option<f64>,
+}
+
+impl Wanted {
+    /// The factor by which a candidate is too slow, in rate and in latency together; 1 if it is not.
+    pub fn shortfall(self, point: &Candidate, top_speed: f64) -> f64 {
+        let slowness = match point.goal_share {
+            Some(share) => LEAST_GOAL_SHARE / share,
+            None => KNEE_SHARE * top_speed / point.bytes_per_second,
+        };
+        slowness.max(1.0) * self.max_p99_ns.map_or(1.0, |most| (point.p99_ns / most).max(1.0))
+    }
+
+    /// Those that are fast enough, the cheapest first; then the rest, the nearest first.
+    pub(super) fn rank(self, readings: &mut [Reading]) {
+        let top_speed = top_speed(readings);
+        let shortfall = |reading: &Reading| match reading.point.cached {
+            true => f64::INFINITY,
+            false => self.shortfall(&reading.point, top_speed),
+        };
+        readings.sort_by(|a, b| {
+            shortfall(a).total_cmp(&shortfall(b)).then(a.point.cores.total_cmp(&b.point.cores))
+        });
+        let Some(&cheapest) = readings.first() else { return };
+        let is_tied = |reading: &&Reading| {
+            shortfall(reading) == shortfall(&cheapest)
+                && reading.point.cores <= cheapest.point.cores * (1.0 + TIE_SHARE)
+        };
+        let tied = readings.iter().take_while(is_tied).count();
+        readings[..tied].sort_by_key(|reading| reading.in_flight);
+    }
+}
+
+/// The speed of the fastest candidate that does what is wanted.
+pub fn top_speed(readings: &[Reading]) -> f64 {
+    let passing = readings.iter().filter(|reading| reading.point.meets);
+    passing.map(|reading| reading.point.bytes_per_second).fold(0.0, f64::max)
+}
+
+/// The cases that no other beats in both speed and CPU, the slowest first.
+pub fn frontier(mut points: Vec<Candidate>) -> Vec<usize> {
+    points.sort_by(|a, b| {
+        a.cores.total_cmp(&b.cores).then(b.bytes_per_second.total_cmp(&a.bytes_per_second))
+    });
+    points.dedup_by(|dearer, cheaper| dearer.bytes_per_second <= cheaper.bytes_per_second);
+    points.into_iter().map(|point| point.case).collect()
+}

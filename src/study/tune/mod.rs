@@ -1,0 +1,74 @@
+//! Searches for the cheapest settings that reach a goal.
+
+mod moves;
+mod rig;
+mod search;
+
+use std::time::{Duration, Instant};
+
+use moves::Landscape;
+use rig::LiveRig;
+use search::Search;
+
+use super::{Bench, Session, Stop};
+use crate::analysis::tuning::Wanted;
+use crate::failure::{Failure, Result};
+use crate::plan::tune::Tune;
+use crate::plan::{MachineFacts, Plan};
+use crate::record::{Record, Role, Status, Tuning};
+use crate::target::{Clearance, Target};
+
+/// `whole` is the plan before any probe has shrunk its scratch file, and `began` is when the
+/// command did. Returns what ended the search early.
+pub fn run(
+    (tune, whole): (&Tune, &Plan),
+    began: Instant,
+    machine: &MachineFacts,
+    (targets, clearances): (&[Target], &[Clearance]),
+    bench: &mut Bench,
+) -> Result<Option<Failure>> {
+    let budget = tune.schedule.budget;
+    bench.rest(tune.search_time())?;
+    let deadline = began + budget.saturating_sub(closing_time(&bench.record, budget));
+    let mut shrunk = None;
+    if let Some(probe) = tune.probe(whole, machine) {
+        let mut session = Session::open(&probe, targets, clearances, bench)?;
+        session.deadline = Some(deadline);
+        match session.trial(session.assignment(0), Role::Search, 0) {
+            Ok(trial) => shrunk = Some(tune.plan(machine, Some(trial.bytes_per_second()))?),
+            Err(stop) => return Ok(session.close(Err(stop))),
+        }
+    }
+    let plan = shrunk.as_ref().unwrap_or(whole);
+    let wanted = Wanted { max_p99_ns: tune.max_p99.map(|time| time.as_nanos() as f64) };
+    let mut search = Search::new(Landscape::of(plan), wanted);
+    bench.record.tuning = Some(Tuning {
+        goal: tune.goal.map(|goal| goal.to_string()),
+        max_p99_ns: wanted.max_p99_ns,
+        candidates: plan.cases.len() as u64,
+        search_trial_seconds: tune.search_time().as_secs_f64(),
+        ..Tuning::default()
+    });
+    let mut session = Session::open(plan, targets, clearances, bench)?;
+    let outcome = search.run(&mut LiveRig::new(&mut session, tune, wanted, deadline));
+
+    let cases = &mut session.bench.record.cases;
+    cases.retain(|case| !case.trials.is_empty() || case.status != Status::Partial);
+    // A case needs no fresh trials to be done, so only the trial that was cut off is partial.
+    let is_stopped = matches!(outcome, Err(Stop::Interrupted | Stop::Failed(_)));
+    for case in cases.iter_mut().filter(|case| case.status == Status::Partial) {
+        if !is_stopped || case.trials.iter().all(|trial| !trial.cut_short) {
+            case.status = Status::Done;
+        }
+    }
+    let tuning = &mut session.bench.record.tuning;
+    tuning.iter_mut().for_each(|tuning| tuning.converged = search.converged);
+    Ok(session.close(outcome))
+}
+
+/// What the command still needs after its last trial. The kernel is slow to release tracepoints.
+fn closing_time(record: &Record, budget: Duration) -> Duration {
+    let mut interrupts = record.background.iter().flat_map(|window| &window.cpu.interrupts);
+    let traces = interrupts.any(|interrupts| interrupts.source == "tracepoints");
+    Duration::from_millis(if traces { 950 } else { 150 }) + budget / 40
+}

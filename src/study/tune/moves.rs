@@ -1,0 +1,102 @@
+//! The candidates as a landscape: which lie next to which.
+
+use crate::plan::{EngineKind, Mode, Plan};
+
+/// A candidate's searched settings. The numbers are logarithms to base 2, so a step of 1 doubles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Place {
+    engine: EngineKind,
+    mode: Mode,
+    numbers: [f64; 3],
+}
+
+/// A change of block size, depth and threads.
+type Step = [f64; 3];
+
+/// Long strides towards more speed.
+const STRIDES: [Step; 5] =
+    [[6.0, 2.0, 0.0], [0.0, 4.0, 0.0], [0.0, 2.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 1.0]];
+/// Those likeliest to save CPU come first.
+const STEPS: [Step; 9] = [
+    [2.0, 0.0, 0.0],
+    [0.0, 1.0, -1.0],
+    [0.0, -1.0, 0.0],
+    [0.0, 1.0, 0.0],
+    [0.0, 0.0, -1.0],
+    [2.0, -2.0, 0.0],
+    [-2.0, 0.0, 0.0],
+    [-2.0, 2.0, 0.0],
+    [0.0, -1.0, 1.0],
+];
+/// A change of engine or mode is a last resort on the way to some other setting.
+const DETOUR: f64 = 100.0;
+
+/// Indexed like the plan's cases. Of equally near candidates, the earliest is taken.
+pub struct Landscape(Vec<Place>);
+
+impl Place {
+    fn distance(&self, other: &Self) -> f64 {
+        let detours = u8::from(self.engine != other.engine) + u8::from(self.mode != other.mode);
+        let apart = self.numbers.iter().zip(other.numbers).map(|(a, b)| (a - b).abs());
+        apart.sum::<f64>() + DETOUR * f64::from(detours)
+    }
+}
+
+impl Landscape {
+    pub fn of(plan: &Plan) -> Self {
+        let places = plan.cases.iter().map(|case| {
+            let workload = &case.workloads[0];
+            let numbers = [workload.block.0 as f64, workload.depth.into(), workload.threads.into()];
+            Place { engine: workload.engine, mode: workload.mode, numbers: numbers.map(f64::log2) }
+        });
+        Self(places.collect())
+    }
+
+    /// The gentlest candidate of each engine and mode. One tells how slow the target is.
+    pub fn starts(&self) -> impl Iterator<Item = usize> {
+        self.ways().filter_map(|way| self.nearest(Place { numbers: [0.0; 3], ..way }, |_| true))
+    }
+
+    pub fn strides(&self, from: usize) -> impl Iterator<Item = usize> {
+        STRIDES.into_iter().filter_map(move |step| self.step(from, step))
+    }
+
+    pub fn neighbours(&self, from: usize) -> impl Iterator<Item = usize> {
+        let here = self.0[from];
+        let [block, depth, threads] = here.numbers;
+        // The same number of requests in flight: as they are, by one thread, or each by its own.
+        let shapes = [here.numbers, [block, depth + threads, 0.0], [block, 0.0, depth + threads]];
+        let ways =
+            self.ways().filter(move |way| way.mode == here.mode || way.engine == here.engine);
+        let switches = ways.chain(self.ways().filter(|way| way.engine.is_synchronous()));
+        let switches = switches.flat_map(move |way| {
+            let tried = if way.engine.is_synchronous() { [0, 2] } else { [0, 1] };
+            tried.into_iter().filter_map(move |shape| {
+                self.nearest(Place { numbers: shapes[shape], ..way }, |_| true)
+            })
+        });
+        let steps = STEPS.into_iter().filter_map(move |step| self.step(from, step));
+        steps.chain(switches).chain(self.strides(from))
+    }
+
+    /// A candidate for each pair of engine and mode, whose candidates are neighbours in the plan.
+    fn ways(&self) -> impl Iterator<Item = Place> {
+        self.0.chunk_by(|a, b| (a.engine, a.mode) == (b.engine, b.mode)).map(|alike| alike[0])
+    }
+
+    /// Lists have gaps, so any move in the step's directions will do.
+    fn step(&self, from: usize, step: Step) -> Option<usize> {
+        let here = self.0[from];
+        let numbers = std::array::from_fn(|axis| here.numbers[axis] + step[axis]);
+        self.nearest(Place { numbers, ..here }, |place| {
+            let moved = |axis: usize| (place.numbers[axis] - here.numbers[axis]) * step[axis] > 0.0;
+            (0..step.len()).all(|axis| step[axis] == 0.0 || moved(axis))
+        })
+    }
+
+    fn nearest(&self, aim: Place, allowed: impl Fn(&Place) -> bool) -> Option<usize> {
+        let places = self.0.iter().enumerate().filter(|(_, place)| allowed(place));
+        let distances = places.map(|(index, place)| (index, place.distance(&aim)));
+        distances.min_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(index, _)| index)
+    }
+}

@@ -1,0 +1,7 @@
+//! `iotoll diff` and `iotoll tune`, from outside.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod diff;
+mod tune;
