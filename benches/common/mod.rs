@@ -9,7 +9,7 @@ use crate::support::json::Fields;
 use crate::support::tool;
 
 /// Whether a row is to run: `cargo bench --bench NAME -- WORD...` keeps those whose name holds a word.
-fn wanted(row: &str) -> bool {
+pub fn wanted(row: &str) -> bool {
     let words: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     // `cargo test --all-targets` starts benchmarks too, unoptimised and without `--bench`.
     env::args().any(|arg| arg == "--bench")
