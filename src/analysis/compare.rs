@@ -32,12 +32,13 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
             let rest = case.variant.iter().filter(|(other, _)| *other != setting).collect();
             by_rest.entry(rest).or_default().push(index);
         }
-        families.extend(
-            by_rest
-                .into_values()
-                .filter(|cases| cases.len() > 1)
-                .map(|cases| Family { setting, cases }),
-        );
+        // Each layer is held against the one above it.
+        let by_rest = by_rest.into_values().flat_map(|cases| match setting {
+            "layer" => cases.windows(2).map(<[usize]>::to_vec).collect(),
+            _ => vec![cases],
+        });
+        families
+            .extend(by_rest.filter(|cases| cases.len() > 1).map(|cases| Family { setting, cases }));
     }
     families.sort_by(|a, b| a.cases.cmp(&b.cases));
     families

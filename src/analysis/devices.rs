@@ -6,7 +6,7 @@ use super::bill::cpu_of;
 use super::statistics::{per, total};
 use crate::plan::EngineKind;
 use crate::record::{
-    Case, DeviceCounters, DeviceSummary, Layer, Stream, Target, Trial, WorkloadCounters,
+    Case, DeviceCounters, DeviceSummary, Layer, Stream, Target, Trial, Workload, WorkloadCounters,
 };
 
 /// The I/Os and bytes of a program whose targets are unknown. Stacked devices and partitions only
@@ -79,6 +79,10 @@ fn in_trials<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a DeviceCounter
 /// The bytes that reached the lowest counters under the targets, over those that the case read and
 /// wrote. Nothing, if some target has no counters under it.
 pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
+    // Passthrough cannot be cached, and most kernels leave it out of their counters.
+    if case.workloads.iter().any(Workload::is_passthrough) {
+        return None;
+    }
     let mut names = BTreeSet::new();
     for target in touched(case) {
         names.extend(witnesses(target, trials)?);

@@ -1,19 +1,48 @@
-//! What stands out in a survey, beyond its comparisons and findings.
+//! What stands out in a record, beyond its comparisons and findings.
 
 use super::statistics::per;
 use crate::plan::format::{digits, nanoseconds, percent, rate};
-use crate::plan::{Op, Pattern};
+use crate::plan::{Data, Op, Pattern};
 use crate::record::{Case, PartKind, Record, Summary, Workload};
 
 /// Less CPU than this outside the process is not worth a sentence.
 const HIDDEN_SHARE_OF_NOTE: f64 = 0.2;
 const GAIN_OF_NOTE: f64 = 1.2;
 
-pub fn of_survey(record: &Record) -> Vec<String> {
-    if !record.is_survey() {
-        return Vec::new();
-    }
-    [queueing(record), flushing(record), hidden_cost(record)].into_iter().flatten().collect()
+pub fn of(record: &Record) -> Vec<String> {
+    let of_survey =
+        record.is_survey().then(|| [queueing(record), flushing(record), hidden_cost(record)]);
+    of_survey.into_iter().flatten().chain([tape_compression(record)]).flatten().collect()
+}
+
+/// Random data goes at the tape's own speed, and zeros as much faster as the drive shrinks them.
+fn tape_compression(record: &Record) -> Option<String> {
+    let writes = record.summarised().filter_map(|(_, case, summary)| {
+        let workload = case
+            .workloads
+            .first()
+            .filter(|workload| workload.op == Op::Write && workload.target.tape.is_some())?;
+        Some((workload, summary.overall.bytes_per_second.mean))
+    });
+    let writes: Vec<_> = writes.collect();
+    let ratios = writes
+        .iter()
+        .filter(|(zeros, _)| zeros.data == Data::Zeros.to_string())
+        .filter_map(|(zeros, rate)| {
+            let twin = Workload { data: Data::Random.to_string(), ..(*zeros).clone() };
+            per(*rate, writes.iter().find(|(workload, _)| **workload == twin)?.1)
+        });
+    let ratio = ratios.reduce(f64::max)?;
+    Some(match ratio >= GAIN_OF_NOTE {
+        true => format!(
+            "Zeros were written {0}x as fast as random data: the drive compresses them by at least {0}:1.",
+            digits(ratio)
+        ),
+        false => format!(
+            "Zeros were written {}x as fast as random data: the drive does not compress, or the tape is not the limit.",
+            digits(ratio)
+        ),
+    })
 }
 
 fn random_row(

@@ -6,6 +6,7 @@ mod devices;
 pub mod diff;
 mod findings;
 mod highlights;
+mod layers;
 mod machine;
 mod projection;
 mod requirement;
@@ -42,5 +43,6 @@ pub fn analyse(record: &mut Record) {
     record.cost_models = projection::fit_costs(record);
     zones::analyse(record);
     tuning::analyse(record);
-    record.highlights = highlights::of_survey(record);
+    record.layers = layers::of(record);
+    record.highlights = highlights::of(record);
 }

@@ -41,7 +41,7 @@ fn cores_at(speed: Speed, cpu: &CpuSummary) -> Option<Estimate> {
     })
 }
 
-fn difference(other: Estimate, baseline: Estimate) -> Estimate {
+pub fn difference(other: Estimate, baseline: Estimate) -> Estimate {
     let mean = other.mean - baseline.mean;
     let margin =
         other.high.zip(baseline.high).map(|(a, b)| (a - other.mean).hypot(b - baseline.mean));

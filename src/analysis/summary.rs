@@ -45,6 +45,10 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         verified_bytes: counters()
             .filter_map(|counters| counters.verified_bytes)
             .reduce(u64::saturating_add),
+        positioning_seconds: counters()
+            .filter_map(|counters| counters.positioning_seconds)
+            .reduce(|a, b| a + b)
+            .map(|seconds| seconds / trials.len() as f64),
         device_share: devices::share_reaching_devices(case, &trials),
         busiest: busiest(&trials, &devices, &cpu),
         headroom: headroom(case, overall.bytes_per_second.mean),

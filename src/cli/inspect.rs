@@ -17,7 +17,7 @@ use crate::target::{Probing, Target};
     after_help = "Examples:\n  iotoll inspect /mnt/data\n  iotoll inspect /dev/nvme0n1 --json -"
 )]
 pub struct Arguments {
-    /// A directory, file or block device
+    /// A directory, file, disk, generic node or tape
     #[arg(default_value = ".")]
     target: PathBuf,
     #[command(flatten)]

@@ -2,10 +2,12 @@
 
 mod diff;
 mod inspect;
+mod layers;
 mod options;
 mod output;
 mod progress;
 mod report;
+mod restore;
 mod run;
 mod setup;
 mod survey;
@@ -46,19 +48,27 @@ struct Arguments {
 enum Command {
     Survey(survey::Arguments),
     Run(Box<run::Arguments>),
+    Layers(Box<layers::Arguments>),
     Zones(Box<zones::Arguments>),
     Tune(Box<tune::Arguments>),
     Watch(watch::Arguments),
     Inspect(inspect::Arguments),
     Report(report::Arguments),
     Diff(Box<diff::Arguments>),
+    Restore(restore::Arguments),
 }
 
 /// How a command that did its work wants the process to exit.
 type Status = u8;
 
 pub fn main() -> ExitCode {
-    let outcome = match parse().command {
+    let command = parse().command;
+    if !matches!(command, Command::Restore(_)) {
+        restore::warn_of_unrestored();
+    }
+    let outcome = match command {
+        Command::Layers(arguments) => layers::run(&arguments),
+        Command::Restore(arguments) => restore::run(&arguments),
         Command::Survey(arguments) => survey::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Zones(arguments) => zones::run(&arguments),
@@ -99,4 +109,9 @@ fn complain(failure: &Failure) {
         .unwrap_or_default();
     let _ =
         write!(anstream::stderr(), "{style}error:{style:#} {}\n{cure}", printable(&failure.cause));
+}
+
+fn warn(message: &str) {
+    let style = AnsiColor::Yellow.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}warning:{style:#} {}", printable(message));
 }

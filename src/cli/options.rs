@@ -7,7 +7,8 @@ use clap::Args;
 
 use crate::plan::{
     Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Matrix, Mode,
-    Op, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Wish, parse_duration,
+    Op, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Switch, TapeBlock, Wish,
+    parse_duration,
 };
 use crate::record::Settings;
 
@@ -23,7 +24,7 @@ pub struct Workloads {
     /// Block size [default: 1m for seq, else 4k]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub bs: Vec<Bytes>,
-    /// auto, sync, mmap, aio, uring, uring-sqpoll, uring-iopoll or null
+    /// auto, sync, mmap, aio, uring, uring-sqpoll, uring-iopoll, null, scsi, sg, sg-mmap, nvme or nvme-uring
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub engine: Vec<EngineKind>,
     /// direct, buffered (cache kept cold), cached (kept warm) or dontcache
@@ -53,6 +54,15 @@ pub struct Workloads {
     /// Bytes past a page boundary at which buffers start
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub buffer_offset: Vec<Bytes>,
+    /// on or off: the drive's own cache, for this run only
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub write_cache: Vec<Switch>,
+    /// on or off: a tape drive's compression, for this run only
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub compression: Vec<Switch>,
+    /// variable, or the size of a tape's fixed blocks
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub tape_block: Vec<TapeBlock>,
     /// The share of reads in mixed I/O [default: 70]
     #[arg(long, value_name = "PERCENT")]
     pub read_share: Option<Share>,
@@ -98,6 +108,9 @@ pub struct Safety {
     /// Consent to overwrite this target; once for each
     #[arg(long, value_name = "PATH")]
     pub destroy: Vec<PathBuf>,
+    /// Write to a tape after its recorded data, and keep that
+    #[arg(long)]
+    pub append: bool,
     /// A cap on all the bytes written
     #[arg(long, value_name = "SIZE")]
     pub max_write: Option<Bytes>,
@@ -147,6 +160,9 @@ impl Workloads {
             list(&self.flush_with, Setting::FlushWith),
             list(&self.allocation, Setting::Allocation),
             list(&self.buffer_offset, Setting::BufferOffset),
+            list(&self.write_cache, Setting::WriteCache),
+            list(&self.compression, Setting::Compression),
+            list(&self.tape_block, Setting::TapeBlock),
             list(&self.rate, Setting::Rate),
         ];
         Matrix {

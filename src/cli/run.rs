@@ -25,7 +25,7 @@ Examples:
   iotoll run /mnt/db --op write --bs 8k --flush 1 --require 'flush.p99<10ms'"
 )]
 pub struct Arguments {
-    /// Directories (each gets a scratch file), files or block devices
+    /// Directories (each gets a scratch file), files, disks, generic nodes or tapes
     #[arg(value_name = "TARGET")]
     targets: Vec<PathBuf>,
     /// Run all targets at once as one case, instead of comparing them
@@ -75,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         compared.map(|(index, target)| Setting::Target { index, name: target.name.clone() });
     let matrix = arguments.workloads.matrix(base, compared.collect());
 
-    let usual = trials.schedule(safety, Schedule::default());
+    let usual = trials.schedule(safety, Schedule::default().suiting(&facts));
     let budget = arguments.budget.unwrap_or(usual.budget);
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };

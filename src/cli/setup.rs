@@ -33,17 +33,18 @@ impl Setup {
         let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
         let mut targets: Vec<Target> = Vec::new();
         for path in paths {
-            if let Some(twin) = targets.iter().find(|target| target.is_at(path)) {
+            let target = Target::identify(path, probing)?;
+            if let Some(twin) = targets.iter().find(|other| other.is_same_as(&target)) {
                 let cause =
                     format!("{} and {} are the same target", twin.facts.name, path.display());
                 return Err(Failure::usage(cause, "name it once; --threads adds more load"));
             }
-            targets.push(Target::identify(path, probing)?);
+            targets.push(target);
         }
         targets.extend(paths.is_empty().then(Target::null));
         Ok(Self {
             machine: machine(),
-            consent: Consent::new(&safety.destroy, &targets)?,
+            consent: Consent::new(&safety.destroy, safety.append, &targets)?,
             destinations: formats.check(&targets)?,
             dry_run: safety.dry_run,
             targets,

@@ -9,8 +9,8 @@ use super::options::{Questions, Region, Safety, Trials};
 use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::Result;
-use crate::plan::Schedule;
 use crate::plan::survey::{self, Survey};
+use crate::plan::{Schedule, TargetKind};
 use crate::study;
 
 /// The standard overview, in about 45 seconds
@@ -25,7 +25,7 @@ Examples:
   iotoll survey /media/card --max-write 500m"
 )]
 pub struct Arguments {
-    /// A directory, file or block device
+    /// A directory, file, disk or tape
     #[arg(default_value = ".")]
     target: PathBuf,
     #[command(flatten)]
@@ -50,12 +50,18 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         max_write: Some(survey::MAX_WRITE),
         ..Schedule::default()
     };
+    let usual = usual.suiting(std::slice::from_ref(&target.facts));
+    let is_tape = target.facts.kind == TargetKind::Tape;
     let survey = Survey {
         target: target.facts.clone(),
         may_destroy: setup.consent.covers(target),
         offset: region.offset,
         size: region.size,
-        trial_time: trials.time.unwrap_or(survey::TRIAL_TIME),
+        trial_time: trials.time.unwrap_or(if is_tape {
+            survey::TAPE_TRIAL_TIME
+        } else {
+            survey::TRIAL_TIME
+        }),
         schedule: trials.schedule(safety, usual),
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.

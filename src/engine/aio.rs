@@ -2,7 +2,6 @@
 
 use std::io;
 use std::ops::Range;
-use std::time::Duration;
 
 use super::{Action, Completion, Engine, Request, Wait};
 use crate::failure::describe;
@@ -60,12 +59,7 @@ impl Engine for Aio {
             let taken = unsafe { self.context.submit(&self.queued) }?;
             self.queued.drain(..taken);
         }
-        let timeout = match wait {
-            Wait::No => Some(Duration::ZERO),
-            Wait::AtMost(timeout) => Some(timeout),
-            Wait::Forever => None,
-        };
-        self.unreaped = match self.context.events(1, &mut self.events, timeout) {
+        self.unreaped = match self.context.events(1, &mut self.events, wait.timeout()) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => 0..0,
             count => 0..count?,
         };

@@ -4,15 +4,20 @@
 mod aio;
 mod mmap;
 mod null;
+mod nvme;
 mod request;
+mod scsi;
+mod sg;
 mod sync;
+mod tape;
 mod uring;
 
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-pub use request::{Action, Completion, Request};
+pub use request::{Action, Complaint, Completion, Request};
+pub use tape::perform as perform_on_tape;
 
 use crate::plan::{EngineKind, FlushWith};
 use crate::target::Handle;
@@ -25,9 +30,21 @@ pub enum Wait {
     Forever,
 }
 
+impl Wait {
+    fn timeout(self) -> Option<Duration> {
+        match self {
+            Self::No => Some(Duration::ZERO),
+            Self::AtMost(timeout) => Some(timeout),
+            Self::Forever => None,
+        }
+    }
+}
+
 pub trait Engine {
     /// True when only one request can be in flight, which lets the compiler drop all bookkeeping.
     const SYNCHRONOUS: bool = false;
+    /// True for a tape, where a short transfer is a whole record and an empty one is the end.
+    const MOVES_RECORDS: bool = false;
 
     /// # Safety
     /// The request's buffer must lie in the setup's buffers, and be left alone until the request
@@ -44,6 +61,16 @@ pub trait Engine {
     fn flush(&mut self, file: BorrowedFd<'_>, with: FlushWith) -> io::Result<()> {
         let call = if with == FlushWith::Fsync { rustix::fs::fsync } else { rustix::fs::fdatasync };
         Ok(call(file)?)
+    }
+
+    /// More on the completion that was reaped last, if it failed and the device said why.
+    fn complaint(&mut self) -> Option<Complaint> {
+        None
+    }
+
+    /// The one buffer that requests must use instead of the setup's, if the engine has its own.
+    fn own_buffer(&self) -> Option<*mut u8> {
+        None
     }
 
     /// Lets go of any cached pages that the engine holds, so that they can be evicted.
@@ -63,6 +90,8 @@ pub struct Setup<'a> {
     pub end_offset: u64,
     pub sequential: bool,
     pub depth: usize,
+    /// No request is longer.
+    pub block_bytes: usize,
     /// The memory that every request's buffer lies in. It must outlive the engine.
     pub buffers: *mut [u8],
 }
@@ -76,15 +105,29 @@ pub trait Driver {
 
 /// Sets an engine up on this thread, lends it to `driver`, and takes it down again.
 pub fn run<D: Driver>(kind: EngineKind, setup: &Setup, driver: D) -> io::Result<D::Outcome> {
+    let passage = || {
+        setup.files.first().and_then(|file| file.passage.as_ref()).ok_or(io::ErrorKind::Unsupported)
+    };
     Ok(match kind {
+        EngineKind::Sync if setup.files.iter().any(|file| file.is_tape) => {
+            driver.drive(&mut tape::Tape::default())
+        }
         EngineKind::Auto | EngineKind::Sync => driver.drive(&mut sync::Sync::default()),
         EngineKind::Mmap => driver.drive(&mut mmap::Mmap::new(setup)?),
         EngineKind::Aio => driver.drive(&mut aio::Aio::new(setup.depth)?),
         EngineKind::Null if setup.depth == 1 => driver.drive(&mut null::Null::<true>::new(1)),
         EngineKind::Null => driver.drive(&mut null::Null::<false>::new(setup.depth)),
         EngineKind::Uring | EngineKind::UringSqpoll | EngineKind::UringIopoll => {
-            let (mut ring, features) = uring::best_ring(kind, setup.depth)?;
-            driver.drive(&mut uring::Uring::new(&mut ring, features, setup))
+            uring::run(kind, setup, uring::Transfers(setup.files), driver)?
+        }
+        EngineKind::Scsi => driver.drive(&mut scsi::Scsi::on_disk_node(passage()?)?),
+        EngineKind::SgMmap => driver.drive(&mut scsi::Scsi::mapped(passage()?, setup.block_bytes)?),
+        EngineKind::Sg => {
+            driver.drive(&mut sg::Sg::new(passage()?, setup.depth, setup.block_bytes)?)
+        }
+        EngineKind::Nvme => driver.drive(&mut nvme::Ioctl::new(passage()?)?),
+        EngineKind::NvmeUring => {
+            uring::run(kind, setup, nvme::Commands::new(passage()?, setup.depth)?, driver)?
         }
     })
 }
@@ -102,7 +145,8 @@ pub unsafe fn perform(request: Request) -> Completion {
 pub fn missing() -> Vec<(EngineKind, String)> {
     let why = |kind: EngineKind| match kind {
         EngineKind::Aio => aio::why_missing(),
-        kind if kind.is_uring() => uring::why_missing(kind),
+        EngineKind::NvmeUring => uring::why_missing::<nvme::Commands>(kind),
+        kind if kind.is_uring() => uring::why_missing::<uring::Transfers>(kind),
         _ => None,
     };
     EngineKind::ALL.iter().filter_map(|&kind| Some((kind, why(kind)?))).collect()

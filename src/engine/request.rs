@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
-use crate::target::WritePermit;
+use crate::target::{Passage, WritePermit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -34,7 +34,61 @@ pub struct Completion {
     pub result: i32,
 }
 
+/// What a device said of a request that failed, beyond an error number.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Complaint {
+    pub words: String,
+    /// In the target.
+    pub offset: u64,
+}
+
+impl Complaint {
+    /// `lba` is the sector that the device blames, if it names one.
+    #[cold]
+    pub(super) fn new(
+        words: String,
+        lba: Option<u64>,
+        request: &Request,
+        passage: &Passage,
+    ) -> Self {
+        let (first, count) = passage.sectors(request.offset, request.length);
+        let last = first + u64::from(count) - 1;
+        match lba.filter(|lba| (first..=last).contains(lba)).or((count == 1).then_some(first)) {
+            Some(lba) => Self {
+                words: format!("{words} at LBA {lba}"),
+                offset: passage.offset_of(lba).unwrap_or(request.offset),
+            },
+            None => Self {
+                words: format!("{words} from LBA {first} to LBA {last}"),
+                offset: request.offset,
+            },
+        }
+    }
+}
+
+impl Completion {
+    /// A complaint goes to `kept`, and stands in the completion as an I/O error.
+    #[inline(always)]
+    pub(super) fn of(
+        slot: u32,
+        outcome: Result<i32, Complaint>,
+        kept: &mut Option<Complaint>,
+    ) -> Self {
+        let result = outcome.unwrap_or_else(|complaint| {
+            *kept = Some(complaint);
+            -libc::EIO
+        });
+        Self { slot, result }
+    }
+}
+
 impl Request {
+    /// Whether a write must be on the medium before it completes.
+    #[inline]
+    pub(super) fn is_durable(&self) -> bool {
+        self.flags & libc::RWF_DSYNC as u32 != 0
+    }
+
     /// No file means the null engine.
     #[inline]
     pub fn read(file: Option<BorrowedFd<'_>>, offset: u64, length: u32) -> Self {

@@ -1,31 +1,77 @@
 //! io_uring, with registered buffers, files and ring, and the best flags that the kernel has.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 
 use io_uring::types::{Fixed, SubmitArgs, Timespec};
-use io_uring::{CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types};
+use io_uring::{
+    CompletionQueue, IoUring, SubmissionQueue, Submitter, cqueue, opcode, squeue, types,
+};
 
-use super::{Action, Completion, Engine, Request, Setup, Wait};
+use super::{Action, Complaint, Completion, Driver, Engine, Request, Setup, Wait};
 use crate::failure::describe;
 use crate::plan::EngineKind;
+use crate::target::Handle;
 
 /// The kernel's own default. The polling thread ends with its ring, so it never outlives a trial.
 const SQPOLL_IDLE_MS: u32 = 1000;
 
-pub struct Uring<'ring> {
+/// How requests and their completions are put on a ring.
+pub trait Dialect {
+    type Submission: squeue::EntryMarker;
+    type Completion: cqueue::EntryMarker;
+
+    /// All that submissions may name.
+    fn files(&self) -> Vec<RawFd>;
+
+    fn submission(&mut self, request: Request, registered: Registered) -> Self::Submission;
+
+    fn completion(&mut self, entry: Self::Completion) -> Completion;
+
+    fn complaint(&mut self) -> Option<Complaint> {
+        None
+    }
+}
+
+/// The buffers are registered as number 0, and each file under its descriptor's number, so that a
+/// request needs no look-up.
+#[derive(Clone, Copy)]
+pub struct Registered {
+    pub buffers: bool,
+    pub files: bool,
+}
+
+/// Ordinary reads and writes.
+pub struct Transfers<'a>(pub &'a [Handle]);
+
+type Ring<D> = IoUring<<D as Dialect>::Submission, <D as Dialect>::Completion>;
+
+struct Uring<'ring, D: Dialect> {
     /// The registered ring descriptor lives here, so every call must go through this one.
     submitter: Submitter<'ring>,
-    submissions: SubmissionQueue<'ring>,
-    completions: CompletionQueue<'ring>,
+    submissions: SubmissionQueue<'ring, D::Submission>,
+    completions: CompletionQueue<'ring, D::Completion>,
+    dialect: D,
     polled_by_kernel: bool,
-    fixed_buffers: bool,
-    fixed_files: bool,
+    registered: Registered,
     features: Vec<&'static str>,
 }
 
+pub fn run<D: Dialect, W: Driver>(
+    kind: EngineKind,
+    setup: &Setup,
+    dialect: D,
+    driver: W,
+) -> io::Result<W::Outcome> {
+    let (mut ring, features) = best_ring::<D>(kind, setup.depth)?;
+    Ok(driver.drive(&mut Uring::new(&mut ring, features, setup, dialect)))
+}
+
 /// Tries the setup flags of Linux 6.6, 6.1, 6.0, 5.19 and before, and names those that worked.
-pub fn best_ring(kind: EngineKind, depth: usize) -> io::Result<(IoUring, Vec<&'static str>)> {
+fn best_ring<D: Dialect>(
+    kind: EngineKind,
+    depth: usize,
+) -> io::Result<(Ring<D>, Vec<&'static str>)> {
     let polled_by_kernel = kind == EngineKind::UringSqpoll;
     let mut features = if polled_by_kernel {
         vec!["single-issuer", "no-sqarray"]
@@ -57,8 +103,8 @@ pub fn best_ring(kind: EngineKind, depth: usize) -> io::Result<(IoUring, Vec<&'s
     }
 }
 
-pub fn why_missing(kind: EngineKind) -> Option<String> {
-    let error = match best_ring(kind, 1) {
+pub fn why_missing<D: Dialect>(kind: EngineKind) -> Option<String> {
+    let error = match best_ring::<D>(kind, 1) {
         Ok((ring, _)) if ring.params().is_feature_ext_arg() => return None,
         Ok(_) => {
             return Some("io_uring is too old here; iotoll needs that of Linux 5.11".to_owned());
@@ -76,9 +122,14 @@ pub fn why_missing(kind: EngineKind) -> Option<String> {
     })
 }
 
-impl<'ring> Uring<'ring> {
+impl<'ring, D: Dialect> Uring<'ring, D> {
     /// A registration that the kernel refuses costs only speed, and is missing from `features`.
-    pub fn new(ring: &'ring mut IoUring, mut features: Vec<&'static str>, setup: &Setup) -> Self {
+    fn new(
+        ring: &'ring mut Ring<D>,
+        mut features: Vec<&'static str>,
+        setup: &Setup,
+        dialect: D,
+    ) -> Self {
         let polled_by_kernel = ring.params().is_setup_sqpoll();
         let (mut submitter, submissions, completions) = ring.split();
 
@@ -86,8 +137,7 @@ impl<'ring> Uring<'ring> {
         // SAFETY: the setup's buffers outlive the engine, which unregisters them when dropped.
         let fixed_buffers = unsafe { submitter.register_buffers(&[buffers]) }.is_ok();
 
-        // Each file is registered under its descriptor's number, so a request needs no look-up.
-        let fds: Vec<_> = setup.files.iter().map(|file| file.fd().as_raw_fd()).collect();
+        let fds = dialect.files();
         let highest = fds.iter().copied().max().unwrap_or(0);
         let table: Vec<_> =
             (0..=highest).map(|fd| if fds.contains(&fd) { fd } else { -1 }).collect();
@@ -99,25 +149,33 @@ impl<'ring> Uring<'ring> {
             ("registered-ring", submitter.register_ring_fd().is_ok()),
         ];
         features.extend(registered.into_iter().filter_map(|(name, on)| on.then_some(name)));
+        let registered = Registered { buffers: fixed_buffers, files: fixed_files };
         Self {
             submitter,
             submissions,
             completions,
+            dialect,
             polled_by_kernel,
-            fixed_buffers,
-            fixed_files,
+            registered,
             features,
         }
     }
 }
 
-impl Engine for Uring<'_> {
+impl Dialect for Transfers<'_> {
+    type Submission = squeue::Entry;
+    type Completion = cqueue::Entry;
+
+    fn files(&self) -> Vec<RawFd> {
+        self.0.iter().map(|file| file.fd().as_raw_fd()).collect()
+    }
+
     #[inline(always)]
-    unsafe fn queue(&mut self, request: Request) {
+    fn submission(&mut self, request: Request, registered: Registered) -> squeue::Entry {
         let Request { action, fd, offset, length, buffer, flags, slot } = request;
         macro_rules! entry {
             ($opcode:ident $(, $buffer_index:literal)?) => {
-                if self.fixed_files {
+                if registered.files {
                     opcode::$opcode::new(Fixed(fd as u32), buffer, length $(, $buffer_index)?)
                 } else {
                     opcode::$opcode::new(types::Fd(fd), buffer, length $(, $buffer_index)?)
@@ -127,13 +185,25 @@ impl Engine for Uring<'_> {
                 .build()
             };
         }
-        let entry: squeue::Entry = match (action == Action::Write, self.fixed_buffers) {
+        let entry = match (action == Action::Write, registered.buffers) {
             (false, true) => entry!(ReadFixed, 0),
             (true, true) => entry!(WriteFixed, 0),
             (false, false) => entry!(Read),
             (true, false) => entry!(Write),
         };
-        let entry = entry.user_data(slot.into());
+        entry.user_data(slot.into())
+    }
+
+    #[inline(always)]
+    fn completion(&mut self, entry: cqueue::Entry) -> Completion {
+        Completion { slot: entry.user_data() as u32, result: entry.result() }
+    }
+}
+
+impl<D: Dialect> Engine for Uring<'_, D> {
+    #[inline(always)]
+    unsafe fn queue(&mut self, request: Request) {
+        let entry = self.dialect.submission(request, self.registered);
         // SAFETY: the caller vouches for the buffer.
         while unsafe { self.submissions.push(&entry) }.is_err() {
             // Only a polling thread that has yet to publish its progress can leave the ring full.
@@ -169,7 +239,11 @@ impl Engine for Uring<'_> {
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
         let entry = self.completions.next()?;
-        Some(Completion { slot: entry.user_data() as u32, result: entry.result() })
+        Some(self.dialect.completion(entry))
+    }
+
+    fn complaint(&mut self) -> Option<Complaint> {
+        self.dialect.complaint()
     }
 
     fn features(&self) -> Vec<&'static str> {
@@ -179,7 +253,7 @@ impl Engine for Uring<'_> {
 
 /// Closing a ring releases these only some time later: the next trial would find the allowance of
 /// locked memory still taken, and the file still open.
-impl Drop for Uring<'_> {
+impl<D: Dialect> Drop for Uring<'_, D> {
     fn drop(&mut self) {
         let _ = self.submitter.unregister_buffers();
         let _ = self.submitter.unregister_files();

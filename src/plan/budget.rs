@@ -70,6 +70,7 @@ fn check_space(plan: &Plan) -> Result<()> {
 fn check_ledgers(plan: &Plan, machine: &MachineFacts) -> Result<()> {
     let volumes = plan.volumes();
     let written = volumes.iter().filter(|(_, users)| users.iter().any(|w| w.op.writes_data()));
+    let written = written.filter(|(id, _)| plan.targets[id.target].kind != TargetKind::Tape);
     let blocks =
         written.map(|(_, users)| Region::around(users).size.0 / Workload::common_block(users).0);
     let (needed, available) = (Bytes(2 * blocks.sum::<u64>()), machine.available_memory);

@@ -2,7 +2,7 @@
 
 use super::{
     Allocation, Bytes, Case, Data, EngineKind, Extent, Flush, FlushWith, MachineFacts, Mode, Op,
-    Plan, Schedule, TargetFacts, TargetKind, Wish, Workload,
+    Pattern, Plan, Schedule, TargetFacts, TargetKind, Wish, Workload,
 };
 use crate::failure::{Failure, Result};
 
@@ -40,10 +40,17 @@ pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
 }
 
 pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Result<()> {
+    require!(
+        !(wish.is_underneath && wish.op.destroys()),
+        "the layers under the target are only ever read",
+        "use --op read to see them",
+    );
     for workload in &case.workloads {
         let target = &plan.targets[workload.target];
         ranges(workload)?;
+        drive(workload, wish, target)?;
         engine(workload, target, machine)?;
+        passthrough(workload, target)?;
         region(workload, wish, target)?;
         if workload.engine != EngineKind::Null {
             mode(workload, wish, target)?;
@@ -123,6 +130,85 @@ fn engine(workload: &Workload, target: &TargetFacts, machine: &MachineFacts) -> 
         engine != EngineKind::UringIopoll || mode == Mode::Direct,
         "uring-iopoll polls the device, which {mode} I/O does not",
         "use --mode direct",
+    );
+    Ok(())
+}
+
+fn passthrough(workload: &Workload, target: &TargetFacts) -> Result<()> {
+    const MOST_SG_DEPTH: u32 = 16;
+    let &Workload { engine, mode, block, depth, buffer_offset, .. } = workload;
+    let Ok(Some(limit)) = target.limit_of(engine) else { return Ok(()) };
+    let name = &target.name;
+    require!(
+        mode == Mode::Direct,
+        "the {engine} engine goes past the page cache, so it has no {mode} mode",
+        "use --mode direct",
+    );
+    require!(
+        block <= limit,
+        "the {engine} engine can move at most {limit} at once on {name}, and --bs is {block}",
+        "lower --bs; passthrough commands are never split",
+    );
+    require!(
+        engine != EngineKind::Sg || depth <= MOST_SG_DEPTH,
+        "the sg driver queues at most {MOST_SG_DEPTH} commands for each thread, not {depth}",
+        "lower --depth, and add --threads",
+    );
+    require!(
+        engine != EngineKind::SgMmap || buffer_offset == Bytes(0),
+        "sg-mmap uses the driver's own buffer, which cannot be offset",
+        "leave --buffer-offset out",
+    );
+    Ok(())
+}
+
+fn drive(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let (name, settings) = (&target.name, workload.drive);
+    for (asked, lack, cure) in [
+        (true, &target.no_medium, "load one, and wait until the drive is ready"),
+        (settings.write_cache.is_some(), &target.no_write_cache, "leave --write-cache out"),
+        (settings.compression.is_some(), &target.no_compression, "leave --compression out"),
+    ] {
+        if let Some(why) = lack.as_ref().filter(|_| asked && workload.engine != EngineKind::Null) {
+            return Err(Failure::usage(why, cure));
+        }
+    }
+    if target.kind != TargetKind::Tape {
+        require!(
+            settings.compression.is_none() && settings.tape_block.is_none(),
+            "{name} is not a tape",
+            "leave --compression and --tape-block out",
+        );
+        return Ok(());
+    }
+    let &Workload { op, pattern, threads, depth, flush, flush_with, block, .. } = workload;
+    require!(
+        matches!(op, Op::Read | Op::Write)
+            && pattern == Pattern::Sequential
+            && threads * depth == 1,
+        "a tape is read or written in order, one request at a time",
+        "use --op read or write with --pattern seq, and no --threads or --depth",
+    );
+    require!(
+        wish.offset.is_none() && !matches!(wish.size, Some(Extent::Share(_))),
+        "a tape has no offsets, and no size that is known beforehand",
+        "give the length of a trial with --bytes or --time",
+    );
+    require!(
+        flush == Flush::End && flush_with != FlushWith::Dsync,
+        "a tape is flushed by the filemark that ends each write",
+        "leave --flush and --flush-with out",
+    );
+    let fixed = settings.tape_block.unwrap_or_default().0;
+    require!(
+        fixed == Bytes(0) || block.0.is_multiple_of(fixed.0),
+        "--bs {block} is not a multiple of the tape's blocks of {fixed}",
+        "change either, or use --tape-block variable",
+    );
+    require!(
+        block < Bytes::mib(16),
+        "a tape's records are shorter than 16 MiB, and --bs is {block}",
+        "lower --bs",
     );
     Ok(())
 }

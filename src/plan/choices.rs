@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::format;
+use super::{Bytes, format};
 
 /// Declares an enum of plain words. Records keep the words, so a `String` compares with one.
 macro_rules! words {
@@ -62,6 +62,11 @@ words!(EngineKind {
     UringSqpoll = "uring-sqpoll",
     UringIopoll = "uring-iopoll",
     Null = "null",
+    Scsi = "scsi",
+    Sg = "sg",
+    SgMmap = "sg-mmap",
+    Nvme = "nvme",
+    NvmeUring = "nvme-uring",
 });
 
 words!(Mode {
@@ -86,6 +91,15 @@ words!(Allocation {
     Overwrite = "overwrite",
     Prealloc = "prealloc",
 });
+
+words!(Switch {
+    On = "on",
+    Off = "off",
+});
+
+/// The size of a tape's blocks. Zero means variable: each write is one record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TapeBlock(pub Bytes);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pattern {
@@ -126,11 +140,20 @@ impl Op {
 impl EngineKind {
     /// Whether a thread can have only one request in flight.
     pub fn is_synchronous(self) -> bool {
-        matches!(self, Self::Sync | Self::Mmap)
+        matches!(self, Self::Sync | Self::Mmap | Self::Scsi | Self::SgMmap | Self::Nvme)
+    }
+
+    /// Whether it sends the device's own commands, past the block layer.
+    pub fn is_passthrough(self) -> bool {
+        matches!(self, Self::Scsi | Self::Sg | Self::SgMmap) || self.speaks_nvme()
+    }
+
+    pub fn speaks_nvme(self) -> bool {
+        matches!(self, Self::Nvme | Self::NvmeUring)
     }
 
     pub fn is_uring(self) -> bool {
-        matches!(self, Self::Uring | Self::UringSqpoll | Self::UringIopoll)
+        matches!(self, Self::Uring | Self::UringSqpoll | Self::UringIopoll | Self::NvmeUring)
     }
 }
 
@@ -208,6 +231,27 @@ impl fmt::Display for Flush {
             Self::End => f.write_str("end"),
             Self::Never => f.write_str("never"),
             Self::Every(writes) => writes.fmt(f),
+        }
+    }
+}
+
+impl FromStr for TapeBlock {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("variable") {
+            return Ok(Self::default());
+        }
+        text.parse().map(Self).map_err(|_| "expected variable, or a size such as 512".to_owned())
+    }
+}
+
+impl fmt::Display for TapeBlock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::default() {
+            f.write_str("variable")
+        } else {
+            f.write_str(&self.0.argument())
         }
     }
 }

@@ -9,6 +9,7 @@ words!(TargetKind {
     Directory = "directory",
     File = "file",
     Block = "block",
+    Tape = "tape",
     /// Stands in where the null engine runs without a target.
     Null = "null",
 });
@@ -28,6 +29,14 @@ pub struct TargetFacts {
     pub no_dontcache: Option<String>,
     pub no_polling: Option<String>,
     pub no_trim: Option<String>,
+    pub no_write_cache: Option<String>,
+    pub no_compression: Option<String>,
+    pub no_medium: Option<String>,
+    /// For each passthrough engine that suits the kind of target: its largest transfer, or why
+    /// it cannot be used.
+    pub passthrough: Vec<(EngineKind, Result<Bytes, String>)>,
+    /// What `auto` means, when the target was named by a generic node.
+    pub own_engine: Option<EngineKind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +66,11 @@ impl TargetFacts {
             no_dontcache: None,
             no_polling: None,
             no_trim: None,
+            no_write_cache: None,
+            no_compression: None,
+            no_medium: None,
+            passthrough: Vec::new(),
+            own_engine: None,
         }
     }
 
@@ -64,8 +78,28 @@ impl TargetFacts {
     pub fn why_no(&self, mode: Mode) -> Option<&str> {
         match mode {
             Mode::Direct => self.direct.as_ref().err().map(String::as_str),
-            Mode::Dontcache => self.no_dontcache.as_deref(),
-            Mode::Buffered | Mode::Cached => None,
+            Mode::Cached if self.kind != TargetKind::Tape => None,
+            Mode::Cached | Mode::Dontcache => self.no_dontcache.as_deref(),
+            Mode::Buffered => None,
+        }
+    }
+
+    /// The most that `engine` can move at once here, if it has a limit, or why it cannot work here.
+    pub fn limit_of(&self, engine: EngineKind) -> Result<Option<Bytes>, &str> {
+        let no_polling = self.direct.as_ref().err().or(self.no_polling.as_ref());
+        match self.passthrough.iter().find(|(known, _)| *known == engine) {
+            Some((_, limit)) => limit.as_ref().map(|limit| Some(*limit)).map_err(String::as_str),
+            None if self.kind == TargetKind::Tape
+                && !matches!(engine, EngineKind::Sync | EngineKind::Null) =>
+            {
+                Err("a tape takes one plain read or write at a time")
+            }
+            None if engine.speaks_nvme() => Err("it needs an NVMe disk or partition"),
+            None if engine.is_passthrough() => Err("it needs a SCSI or SATA disk or partition"),
+            None if engine == EngineKind::UringIopoll => {
+                no_polling.map_or(Ok(None), |why| Err(why))
+            }
+            None => Ok(None),
         }
     }
 }
@@ -86,8 +120,6 @@ impl MachineFacts {
         engine: EngineKind,
         target: &'a TargetFacts,
     ) -> Option<&'a str> {
-        let no_polling = target.direct.as_ref().err().or(target.no_polling.as_ref());
-        let no_polling = no_polling.filter(|_| engine == EngineKind::UringIopoll);
-        self.why_missing(engine).or(no_polling.map(String::as_str))
+        target.limit_of(engine).err().or(self.why_missing(engine))
     }
 }

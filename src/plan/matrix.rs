@@ -2,7 +2,7 @@
 
 use super::{
     Allocation, Bytes, Case, Data, EngineKind, Flush, FlushWith, MachineFacts, Mode, Op, Pattern,
-    Plan, Rate, Schedule, TargetFacts, Wish, budget, check,
+    Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Wish, budget, check,
 };
 use crate::failure::{Failure, Result};
 
@@ -11,7 +11,10 @@ const MOST_CASES: usize = 512;
 /// One value of an option that takes a list.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting {
-    Target { index: usize, name: String },
+    Target {
+        index: usize,
+        name: String,
+    },
     Op(Op),
     Pattern(Pattern),
     Block(Bytes),
@@ -25,6 +28,11 @@ pub enum Setting {
     FlushWith(FlushWith),
     Allocation(Allocation),
     BufferOffset(Bytes),
+    WriteCache(Switch),
+    Compression(Switch),
+    TapeBlock(TapeBlock),
+    /// A row of `layers`, which sets its case up by other means.
+    Layer(String),
 }
 
 /// What was typed: a wish, and lists of which every combination alters it.
@@ -60,6 +68,10 @@ impl Setting {
             Self::FlushWith(call) => ("flush-with", call.to_string()),
             Self::Allocation(allocation) => ("allocation", allocation.to_string()),
             Self::BufferOffset(offset) => ("buffer-offset", offset.argument()),
+            Self::WriteCache(switch) => ("write-cache", switch.to_string()),
+            Self::Compression(switch) => ("compression", switch.to_string()),
+            Self::TapeBlock(block) => ("tape-block", block.to_string()),
+            Self::Layer(name) => ("layer", name.clone()),
         }
     }
 
@@ -70,7 +82,9 @@ impl Setting {
             "threads" => format!("{value} threads"),
             "data" => format!("{value} data"),
             "rate" if value.ends_with('%') => format!("{value} load"),
-            "depth" | "flush" | "buffer-offset" => format!("{option} {value}"),
+            "depth" | "flush" | "buffer-offset" | "write-cache" | "compression" | "tape-block" => {
+                format!("{option} {value}")
+            }
             _ => value.to_owned(),
         }
     }
@@ -123,13 +137,14 @@ impl Matrix {
 
 /// Resolves and checks every draft. An impossible one is skipped, unless none is possible.
 pub(super) fn assemble(
-    drafts: Vec<Draft>,
+    mut drafts: Vec<Draft>,
     targets: Vec<TargetFacts>,
     machine: &MachineFacts,
     schedule: Schedule,
 ) -> Result<Plan> {
     check::schedule(&schedule, machine)?;
     let mut plan = Plan { targets, cases: Vec::new(), schedule, notes: Vec::new() };
+    shrink_default_block(&mut drafts, &plan, machine);
     let mut first_failure = None;
     for draft in drafts {
         let mut case = resolve(&draft, &mut plan, machine);
@@ -146,6 +161,17 @@ pub(super) fn assemble(
     plan.notes.dedup();
     budget::fit(&mut plan, machine)?;
     Ok(plan)
+}
+
+/// For all the cases alike, or they would differ in more than was asked.
+fn shrink_default_block(drafts: &mut [Draft], plan: &Plan, machine: &MachineFacts) {
+    let limits = drafts.iter().flat_map(|Draft { wish, .. }| {
+        wish.targets.iter().filter_map(|&target| wish.largest_block(&plan.targets[target], machine))
+    });
+    let Some(largest) = limits.min() else { return };
+    for Draft { wish, .. } in drafts.iter_mut().filter(|draft| draft.wish.block.is_none()) {
+        wish.block = Some(wish.block().min(largest));
+    }
 }
 
 fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {

@@ -5,6 +5,7 @@ mod check;
 mod choices;
 mod facts;
 pub mod format;
+pub mod layers;
 mod matrix;
 mod requirement;
 pub mod survey;
@@ -15,7 +16,9 @@ mod wish;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-pub use choices::{Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Mode, Op, Pattern};
+pub use choices::{
+    Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Mode, Op, Pattern, Switch, TapeBlock,
+};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
 pub use matrix::{Matrix, Setting};
 pub use requirement::Requirement;
@@ -105,6 +108,16 @@ pub struct Workload {
     pub allocation: Allocation,
     pub buffer_offset: Bytes,
     pub region: Region,
+    pub drive: DriveSettings,
+}
+
+/// What is switched in the drive itself for a workload. Nothing means as it was found.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DriveSettings {
+    pub write_cache: Option<Switch>,
+    pub compression: Option<Switch>,
+    /// A tape's is always set, and variable unless given.
+    pub tape_block: Option<TapeBlock>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,6 +157,14 @@ impl Default for Schedule {
             cpus: Vec::new(),
             max_write: None,
         }
+    }
+}
+
+impl Schedule {
+    /// A tape wears with every pass, and takes long to wind, so it gets one round and no warm-up.
+    pub fn suiting(self, targets: &[TargetFacts]) -> Self {
+        let has_tape = targets.iter().any(|target| target.kind == TargetKind::Tape);
+        if has_tape { Self { rounds: 1, warmup: Duration::ZERO, ..self } } else { self }
     }
 }
 

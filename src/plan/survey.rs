@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::matrix::{Draft, assemble};
 use super::wish::default_scratch;
 use super::{
-    Bytes, Extent, Flush, Limit, MachineFacts, Mode, Op, Pattern, Plan, Schedule, Setting,
+    Bytes, Data, Extent, Flush, Limit, MachineFacts, Mode, Op, Pattern, Plan, Schedule, Setting,
     TargetFacts, TargetKind, Wish,
 };
 use crate::failure::{Failure, Result};
@@ -15,6 +15,8 @@ pub const DURATION: Duration = Duration::from_secs(45);
 pub const ROUNDS: u32 = 8;
 pub const FEWEST_ROUNDS: u32 = 3;
 pub const TRIAL_TIME: Duration = Duration::from_millis(500);
+/// A drive takes seconds to get up to speed.
+pub const TAPE_TRIAL_TIME: Duration = Duration::from_secs(6);
 pub const WARMUP: Duration = Duration::from_millis(200);
 pub const MAX_WRITE: Bytes = Bytes::gib(8);
 
@@ -60,7 +62,7 @@ impl Survey {
     /// A cap too small to spare a block for the probe also leaves nothing for it to shrink.
     fn probe_bytes(&self) -> Option<Bytes> {
         let bytes = Bytes(self.write_cap().0 / 32).min(Bytes::mib(64));
-        (self.writes() && bytes >= LARGEST_BLOCK).then_some(bytes)
+        (self.writes() && !self.is_of_tape() && bytes >= LARGEST_BLOCK).then_some(bytes)
     }
 
     /// `write_bytes_per_second` is what the probe found, if one ran.
@@ -94,8 +96,40 @@ impl Survey {
         // The rows share what the probe leaves of the cap.
         let max_write = Some(Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0));
         let schedule = Schedule { max_write, ..self.schedule.clone() };
-        let plan = assemble(drafts.collect(), vec![self.target.clone()], machine, schedule)?;
+        let drafts = if self.is_of_tape() { self.tape_drafts(&base) } else { drafts.collect() };
+        // The rows are about the ordinary ways in, however the disk was named.
+        let target = TargetFacts { own_engine: None, ..self.target.clone() };
+        let plan = assemble(drafts, vec![target], machine, schedule)?;
         Ok(Plan { schedule: self.schedule.clone(), ..plan })
+    }
+
+    fn is_of_tape(&self) -> bool {
+        self.target.kind == TargetKind::Tape
+    }
+
+    /// Each write is read back. Zeros beside random data show what the drive's compression does.
+    fn tape_drafts(&self, base: &Wish) -> Vec<Draft> {
+        let kinds = [
+            (Mode::Direct, Data::Random),
+            (Mode::Buffered, Data::Random),
+            (Mode::Direct, Data::Zeros),
+        ];
+        let kinds = kinds.into_iter().filter(|(_, data)| self.writes() || *data == Data::Random);
+        let ops = if self.writes() { &[Op::Write, Op::Read][..] } else { &[Op::Read] };
+        let chain_of = |(chain, (mode, data))| {
+            ops.iter().map(move |&op| {
+                let label =
+                    format!("{op} {mode}{}", if data == Data::Zeros { " zeros" } else { "" });
+                let variant = vec![Setting::Mode(mode), Setting::Data(data), Setting::Op(op)];
+                Draft {
+                    label: Some(label),
+                    variant,
+                    chain,
+                    wish: Wish { op, mode: Some(mode), data, ..base.clone() },
+                }
+            })
+        };
+        kinds.enumerate().flat_map(chain_of).collect()
     }
 
     fn write_cap(&self) -> Bytes {

@@ -132,6 +132,9 @@ impl Tune {
             () if self.max_p99 == Some(Duration::ZERO) => {
                 ("--max-p99 is zero", "give a latency such as 1ms")
             }
+            () if self.target.kind == TargetKind::Tape => {
+                ("a search would wear a tape out", "compare block sizes with `iotoll run --bs`")
+            }
             () if self.base.op == Op::Trim => {
                 ("trim has only one engine and depth", "compare with `iotoll run --op trim`")
             }

@@ -52,7 +52,7 @@ impl Bytes {
     pub const SECTOR: Self = Self(512);
     pub const PAGE: Self = Self::kib(4);
     /// Leaves room to add sizes without overflow, and is exact as a float.
-    const LARGEST: Self = Self(1 << 53);
+    pub const LARGEST: Self = Self(1 << 53);
 
     pub const fn kib(count: u64) -> Self {
         Self(count << 10)

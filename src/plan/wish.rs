@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use super::{
-    Allocation, Bytes, Data, EngineKind, Extent, Flush, FlushWith, Limit, MachineFacts, Mode, Op,
-    Pattern, Rate, Region, Setting, Share, TargetFacts, TargetKind, Workload,
+    Allocation, Bytes, Data, DriveSettings, EngineKind, Extent, Flush, FlushWith, Limit,
+    MachineFacts, Mode, Op, Pattern, Rate, Region, Setting, Share, TargetFacts, TargetKind,
+    Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
+/// Large enough to stream any drive, and small enough for st to move directly.
+const USUAL_TAPE_RECORD: Bytes = Bytes::kib(256);
 
 #[derive(Clone, Debug)]
 pub struct Wish {
@@ -32,6 +35,9 @@ pub struct Wish {
     pub offset: Option<Extent>,
     pub size: Option<Extent>,
     pub limit: Limit,
+    pub drive: DriveSettings,
+    /// Whether the target lies under the one that was named, which writing here would corrupt.
+    pub is_underneath: bool,
 }
 
 impl Default for Wish {
@@ -56,6 +62,8 @@ impl Default for Wish {
             offset: None,
             size: None,
             limit: Limit::of_time(Duration::from_secs(1)),
+            drive: DriveSettings::default(),
+            is_underneath: false,
         }
     }
 }
@@ -77,6 +85,10 @@ impl Wish {
             Setting::FlushWith(call) => self.flush_with = call,
             Setting::Allocation(allocation) => self.allocation = Some(allocation),
             Setting::BufferOffset(offset) => self.buffer_offset = offset,
+            Setting::WriteCache(switch) => self.drive.write_cache = Some(switch),
+            Setting::Compression(switch) => self.drive.compression = Some(switch),
+            Setting::TapeBlock(block) => self.drive.tape_block = Some(block),
+            Setting::Layer(_) => {}
         }
         self
     }
@@ -90,36 +102,68 @@ impl Wish {
         notes: &mut Vec<String>,
     ) -> Workload {
         let sequential = self.pattern == Pattern::Sequential;
-        let engine = self.pick_engine(machine, notes);
+        let engine = self.pick_engine(target, machine, notes);
         let writes_scratch = self.op == Op::Write && target.kind == TargetKind::Directory;
         let allocation = match self.allocation {
             Some(allocation) if writes_scratch => allocation,
             None if writes_scratch && sequential => Allocation::New,
             _ => Allocation::Overwrite,
         };
-        let block = self.block.unwrap_or(if sequential { Bytes::mib(1) } else { Bytes::kib(4) });
+        let mode = self.mode.unwrap_or_else(|| default_mode(engine, target, notes));
+        // st has no switch for one drive, but copies any buffer that its adapter cannot reach.
+        let forces_copy = target.kind == TargetKind::Tape && mode == Mode::Buffered;
         Workload {
             target: index,
             op: self.op,
             read_share: self.read_share,
             pattern: self.pattern,
-            block,
+            block: self.block(),
             engine,
-            mode: self.mode.unwrap_or_else(|| default_mode(engine, target, notes)),
+            mode,
             threads: self.threads,
             depth: self.depth,
             data: self.data,
             flush: self.flush,
             flush_with: self.flush_with,
             allocation,
-            buffer_offset: self.buffer_offset,
+            buffer_offset: Bytes(self.buffer_offset.0 | u64::from(forces_copy)),
             region: self.region(target),
+            drive: self.drive,
         }
     }
 
-    fn pick_engine(&self, machine: &MachineFacts, notes: &mut Vec<String>) -> EngineKind {
+    pub(super) fn block(&self) -> Bytes {
+        let usual = if self.pattern == Pattern::Sequential { Bytes::mib(1) } else { Bytes::kib(4) };
+        self.block.unwrap_or(usual)
+    }
+
+    /// The largest block that this wish's way into `target` takes at full speed, if there is a limit.
+    pub(super) fn largest_block(
+        &self,
+        target: &TargetFacts,
+        machine: &MachineFacts,
+    ) -> Option<Bytes> {
+        let engine = self.pick_engine(target, machine, &mut Vec::new());
+        let limit = target.limit_of(engine).ok()?.filter(|limit| limit.0 > 0);
+        let limit = limit.map(|limit| Bytes(1 << limit.0.ilog2()));
+        limit.or((target.kind == TargetKind::Tape).then_some(USUAL_TAPE_RECORD))
+    }
+
+    fn pick_engine(
+        &self,
+        target: &TargetFacts,
+        machine: &MachineFacts,
+        notes: &mut Vec<String>,
+    ) -> EngineKind {
         if self.engine != EngineKind::Auto {
             return self.engine;
+        } else if target.kind == TargetKind::Tape {
+            return EngineKind::Sync;
+        }
+        let passes_through =
+            self.op != Op::Trim && self.mode.is_none_or(|mode| mode == Mode::Direct);
+        if let Some(own) = target.own_engine.filter(|_| passes_through) {
+            return own;
         }
         // With one request at a time, a plain system call is the cheapest way in.
         if self.op == Op::Trim || (self.depth == 1 && !self.must_queue) {
@@ -134,7 +178,7 @@ impl Wish {
 
     fn region(&self, target: &TargetFacts) -> Region {
         let whole = match target.kind {
-            TargetKind::File | TargetKind::Block => target.size,
+            TargetKind::File | TargetKind::Block | TargetKind::Tape => target.size,
             TargetKind::Null => LARGEST_DEFAULT_SCRATCH,
             TargetKind::Directory => default_scratch(target),
         };

@@ -6,6 +6,9 @@ use serde_with::skip_serializing_none;
 
 use super::Histogram;
 
+/// Among a workload's features when the sg driver copied data that it was asked to move directly.
+pub const COPIED_TRANSFER: &str = "copied-transfer";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
     /// Since the invocation began.
@@ -137,6 +140,13 @@ pub struct WorkloadCounters {
     pub verified_bytes: Option<u64>,
     /// For direct I/O on a file: how much more of it was in the page cache after than before.
     pub newly_cached_bytes: Option<u64>,
+    /// For a tape: winding it to the trial's start, which is off the clock.
+    pub positioning_seconds: Option<f64>,
+    /// For a tape: the memory that the whole machine pinned meanwhile, as direct transfers must.
+    pub pinned_bytes: Option<u64>,
+    /// Whether a write met the end of the medium, or a read the end of its file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ran_out: bool,
     /// What the engine was able to switch on, such as `registered-buffers`.
     pub features: Vec<String>,
 }

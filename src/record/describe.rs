@@ -62,6 +62,12 @@ impl Workload {
             buffer_offset_bytes: workload.buffer_offset.0,
             offset_bytes: workload.region.offset.0,
             size_bytes: workload.region.size.0,
+            write_cache: workload.drive.write_cache.map(|switch| switch.to_string()),
+            compression: workload.drive.compression.map(|switch| switch.to_string()),
+            tape_block_bytes: target
+                .tape
+                .as_ref()
+                .map(|_| workload.drive.tape_block.unwrap_or_default().0.0),
             unwritten_bytes: None,
         }
     }

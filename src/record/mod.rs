@@ -67,7 +67,10 @@ pub struct Record {
     pub projections: Vec<Projection>,
     #[serde(skip_deserializing)]
     pub cost_models: Vec<CostModel>,
-    /// For a survey, what stands out, in plain sentences.
+    /// For `layers` only.
+    #[serde(skip_deserializing)]
+    pub layers: Option<Layers>,
+    /// What stands out, in plain sentences.
     #[serde(skip_deserializing)]
     pub highlights: Vec<String>,
 }
@@ -188,6 +191,10 @@ pub struct Workload {
     pub buffer_offset_bytes: u64,
     pub offset_bytes: u64,
     pub size_bytes: u64,
+    /// These three are there when they were set for the run. A block size of zero is variable.
+    pub write_cache: Option<String>,
+    pub compression: Option<String>,
+    pub tape_block_bytes: Option<u64>,
     /// The part of an existing file's region that lay in holes and unwritten extents.
     pub unwritten_bytes: Option<u64>,
 }
@@ -273,6 +280,18 @@ impl Case {
 
     pub fn measured(&self) -> Vec<&Trial> {
         self.trials_in(Role::Measure)
+    }
+}
+
+impl Workload {
+    /// Whether a tape drive's compression was on, where that is known.
+    pub fn tape_compresses(&self) -> Option<bool> {
+        let set = self.compression.as_ref().map(|switch| *switch == crate::plan::Switch::On);
+        set.or(self.target.tape.as_ref()?.compression)
+    }
+
+    pub fn is_passthrough(&self) -> bool {
+        self.engine.parse().is_ok_and(crate::plan::EngineKind::is_passthrough)
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Summary {
     pub depth_reached: Option<f64>,
     pub longest_stall_ns: Option<u64>,
     pub verified_bytes: Option<u64>,
+    /// For a tape: the mean time to wind it to a trial's start.
+    pub positioning_seconds: Option<f64>,
     /// The bytes that the devices under the target moved, over those that the case moved.
     pub device_share: Option<f64>,
     pub devices: Vec<DeviceSummary>,

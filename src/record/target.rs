@@ -9,7 +9,7 @@ use serde_with::skip_serializing_none;
 #[serde(default)]
 pub struct Target {
     pub path: String,
-    /// `directory`, `file`, `block` or `null`.
+    /// `directory`, `file`, `block`, `tape` or `null`.
     pub kind: String,
     /// Of a file or device.
     pub size_bytes: Option<u64>,
@@ -22,6 +22,22 @@ pub struct Target {
     pub memory_alignment_bytes: Option<u64>,
     /// A tree, listed depth first from the target downwards.
     pub stack: Vec<Layer>,
+    pub tape: Option<Tape>,
+}
+
+/// A tape drive, as it was found.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tape {
+    pub loaded: bool,
+    pub write_protected: bool,
+    /// Zero means variable.
+    pub block_bytes: u64,
+    /// Absent if the drive cannot compress, or does not say.
+    pub compression: Option<bool>,
+    /// The st driver's `try_direct_io`.
+    pub driver_tries_direct: Option<bool>,
 }
 
 #[skip_serializing_none]
@@ -30,13 +46,17 @@ pub struct Target {
 pub struct Layer {
     /// 0 at the top; a layer rests on the following ones of the next level.
     pub level: u32,
-    /// `filesystem`, `partition`, `device-mapper`, `md`, `loop` or `disk`.
+    /// `filesystem`, `partition`, `device-mapper`, `md`, `loop`, `disk` or `tape`.
     pub kind: String,
     /// The kernel's name for a device, or a filesystem's mount point.
     pub name: String,
     /// The filesystem's type, the mapping's type, the RAID level, or the disk's driver.
     pub driver: Option<String>,
     pub model: Option<String>,
+    /// The driver and PCI id of the adapter.
+    pub controller: Option<String>,
+    /// For an ATA disk, such as `PIO_4` or `UDMA_5`.
+    pub transfer_mode: Option<String>,
     pub size_bytes: Option<u64>,
     pub options: Option<String>,
     pub backing_file: Option<String>,

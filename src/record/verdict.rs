@@ -95,3 +95,27 @@ pub struct CostModel {
     /// The most that the fit misses any case by. Absent with two sizes, which any line fits.
     pub worst_error_share: Option<f64>,
 }
+
+/// One workload through every entry point of a target.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Layers {
+    pub steps: Vec<LayerStep>,
+    /// `device-bound` or `host-bound`; absent with fewer than two direct paths to go by.
+    pub conclusion: Option<String>,
+    /// Of the direct paths.
+    pub fastest: Option<usize>,
+    pub slowest: Option<usize>,
+    pub cheapest: Option<usize>,
+}
+
+/// What changes from one case to the next one down.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct LayerStep {
+    pub above: usize,
+    pub below: usize,
+    /// Below less above.
+    pub cpu_ns_per_io: Option<Estimate>,
+    pub median_latency_ns: Option<f64>,
+}

@@ -31,6 +31,12 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     {
         facts.push(("Latency", Some(format!("{name}: {}", latency(figures)))));
     }
+    facts.push((
+        "Positioning",
+        summary.positioning_seconds.map(|seconds| {
+            format!("{} before each trial, off the clock", format::seconds(seconds))
+        }),
+    ));
     facts.extend(
         summary.devices.iter().map(|device| ("Device", Some(device_work(device, summary)))),
     );

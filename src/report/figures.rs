@@ -80,6 +80,7 @@ pub fn workload(workload: &Workload) -> String {
         .then(|| format!(" from {}", format::size(workload.offset_bytes)));
     let flush =
         workload.flush.as_deref().zip(workload.flush_with.as_deref()).map(|flush| match flush {
+            _ if workload.target.tape.is_some() => "a filemark at the end".to_owned(),
             (_, "dsync") => "dsync".to_owned(),
             ("never", _) => "no flush".to_owned(),
             ("end", call) => format!("{call} at the end"),
@@ -97,9 +98,26 @@ pub fn workload(workload: &Workload) -> String {
         (*op != Op::Read && *op != Op::Trim).then(|| format!("{} data", workload.data)),
         workload.allocation.as_ref().map(|allocation| format!("allocation {allocation}")),
         flush,
-        Some(format!("over {}{}", format::size(workload.size_bytes), from.unwrap_or_default())),
+        workload.write_cache.as_ref().map(|switch| format!("write cache {switch}")),
+        workload
+            .tape_compresses()
+            .map(|on| format!("compression {}", if on { "on" } else { "off" })),
+        Some(match workload.tape_block_bytes {
+            Some(bytes) => tape_blocks(bytes),
+            None => {
+                format!("over {}{}", format::size(workload.size_bytes), from.unwrap_or_default())
+            }
+        }),
     ];
     joined(words, ", ")
+}
+
+pub fn tape_blocks(bytes: u64) -> String {
+    if bytes == 0 {
+        "variable block mode".to_owned()
+    } else {
+        format!("fixed blocks of {}", format::size(bytes))
+    }
 }
 
 /// The parts that exist.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::document::Column::Text;
 use super::document::Document;
-use super::figures::joined;
+use super::figures::{joined, tape_blocks};
 use crate::plan::format::size;
 use crate::record::{Layer, Target};
 
@@ -40,6 +40,7 @@ pub fn of_inspection(inspection: &Inspection) -> Document {
         }
         _ => "not stated by the kernel".to_owned(),
     };
+    let tape = target.tape.as_ref();
     let exactly = |bytes: u64| format!("{} ({bytes} bytes)", size(bytes));
     document.facts([
         (
@@ -56,7 +57,28 @@ pub fn of_inspection(inspection: &Inspection) -> Document {
         ("Size", target.size_bytes.map(exactly)),
         ("Free", target.free_bytes.map(exactly)),
         ("Filesystem", target.stack.first().and_then(Layer::filesystem).map(str::to_owned)),
-        ("Alignment", Some(alignment)),
+        ("Alignment", target.tape.is_none().then_some(alignment)),
+        (
+            "Tape",
+            tape.map(|tape| {
+                if tape.loaded {
+                    if tape.write_protected { "loaded, write-protected" } else { "loaded" }
+                } else {
+                    "no tape"
+                }
+                .to_owned()
+            }),
+        ),
+        ("Blocks", tape.map(|tape| tape_blocks(tape.block_bytes))),
+        (
+            "Compression",
+            tape.map(|tape| tape.compression.map_or("not offered", on_or_off).to_owned()),
+        ),
+        (
+            "Direct I/O",
+            tape.and_then(|tape| tape.driver_tries_direct)
+                .map(|on| format!("{} in the st driver", on_or_off(on))),
+        ),
     ]);
 
     document.heading("Stack");
@@ -94,16 +116,25 @@ pub(super) fn describe(layer: &Layer) -> String {
         Some(layer.name.clone()),
         layer.driver.as_ref().map(driver),
         layer.model.clone(),
+        layer.controller.as_ref().map(|controller| format!("controller {controller}")),
+        layer.transfer_mode.as_ref().map(|mode| {
+            format!("transfer mode {mode} ({})", if mode.contains("DMA") { "DMA" } else { "PIO" })
+        }),
         layer.size_bytes.map(size),
         layer.backing_file.as_ref().map(|path| format!("backed by {path}")),
         layer.options.clone(),
         layer.scheduler.as_ref().map(|scheduler| format!("scheduler {scheduler}")),
-        layer.write_cache.as_ref().map(|cache| {
-            format!("write cache {} ({cache})", if cache == "write back" { "on" } else { "off" })
-        }),
+        layer
+            .write_cache
+            .as_ref()
+            .map(|cache| format!("write cache {} ({cache})", on_or_off(cache == "write back"))),
         layer
             .rotational
             .map(|rotates| if rotates { "rotational" } else { "not rotational" }.to_owned()),
     ];
     joined(parts, ", ")
+}
+
+fn on_or_off(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
 }

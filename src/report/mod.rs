@@ -12,6 +12,7 @@ mod document;
 mod figures;
 pub mod html;
 pub mod inspect;
+mod layers;
 pub mod live;
 pub mod markdown;
 mod overview;

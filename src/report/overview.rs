@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::document::Column::{Figure, Margin, MinorMargin, Text};
 use super::document::{Document, Tone};
 use super::figures::{self, cells, joined};
-use super::{details, tuning, verdicts, zones};
+use super::{details, layers, tuning, verdicts, zones};
 use crate::plan::EngineKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
 use crate::record::{Case, Record, Status, Summary};
@@ -32,7 +32,9 @@ pub struct Sections {
 
 pub fn of_record(record: &Record, detail: Detail) -> Document {
     let cases = record.summarised().count();
-    let is_plain = record.tuning.is_none() && record.cases.iter().all(|case| case.map.is_none());
+    let is_plain = record.tuning.is_none()
+        && record.layers.is_none()
+        && record.cases.iter().all(|case| case.map.is_none());
     let long = match detail {
         Detail::Automatic => is_plain && !record.is_survey() && cases <= MOST_CASES_IN_FULL,
         _ => detail == Detail::Long,
@@ -58,6 +60,9 @@ pub fn sections(record: &Record, long: bool) -> Sections {
     zones::add(figures, record);
     if record.tuning.is_some() {
         tuning::add(conclusions, record);
+    } else if let Some(found) = &record.layers {
+        layers::table(figures, record, found);
+        conclusions.lines(Tone::Plain, layers::conclusion(record, found));
     } else if !long || record.cases.len() > 1 {
         table(figures, record);
     }
@@ -216,7 +221,10 @@ fn footnotes(record: &Record) -> Option<String> {
         .map(|bytes| format!("Verified {} (seed {}).", format::size(bytes), record.settings.seed));
     let unwitnessed = record.summarised().any(|(_, case, summary)| {
         let moves_data = summary.streams.trim.is_none()
-            && case.workloads.iter().any(|workload| workload.engine != EngineKind::Null);
+            && case
+                .workloads
+                .iter()
+                .any(|workload| workload.engine != EngineKind::Null && !workload.is_passthrough());
         moves_data && summary.device_share.is_none()
     });
     let unwitnessed = unwitnessed.then(|| {

@@ -13,10 +13,10 @@ const MOST_PAIRS_IN_WORDS: usize = 6;
 const WIDEST_INTERVAL_SHOWN: f64 = 1000.0;
 
 pub fn add(document: &mut Document, record: &Record) {
-    let pairs: Vec<_> = record
-        .comparisons
-        .chunk_by(|a, b| (a.baseline, a.other) == (b.baseline, b.other))
-        .collect();
+    // The table of layers has their steps already.
+    let comparisons = if record.layers.is_some() { &[] } else { &record.comparisons[..] };
+    let pairs: Vec<_> =
+        comparisons.chunk_by(|a, b| (a.baseline, a.other) == (b.baseline, b.other)).collect();
     let (in_words, in_table) = if pairs.len() <= MOST_PAIRS_IN_WORDS {
         (&pairs[..], &[][..])
     } else {

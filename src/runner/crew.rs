@@ -138,6 +138,7 @@ impl Shift {
             end_offset: workload.region.range().end,
             sequential: workload.pattern == Pattern::Sequential,
             depth: workload.depth as usize,
+            block_bytes: workload.block.0 as usize,
             buffers,
         };
         engine::run(workload.engine, &setup, Turn { shift: self, job, buffers })??;
@@ -175,9 +176,9 @@ impl Driver for Turn {
     fn drive<E: Engine>(self, engine: &mut E) -> io::Result<()> {
         let Self { shift, job, buffers } = self;
         job.cpu.map_or(Ok(()), cpu::pin_this_thread)?;
+        let buffers = engine.own_buffer().unwrap_or(buffers.cast());
         // SAFETY: the buffers were sized for this job, and belong to this thread.
-        let worker =
-            unsafe { Worker::new(job, buffers.cast(), &shift.signals, MachineClock::get()) };
+        let worker = unsafe { Worker::new(job, buffers, &shift.signals, MachineClock::get()) };
         if shift.ready.send(Ok(())).is_ok() && shift.orders.recv().is_ok() {
             let _ = shift.finished.send((shift.index, worker.run(engine)));
             let _ = shift.orders.recv();

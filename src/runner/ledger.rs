@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use super::Mishap;
-use super::payload::Density;
+use super::payload::{Density, SECTOR_BYTES};
 use super::verify::{Expected, Stamp};
 
 /// Set from when a block is written until it has been read back.
@@ -74,6 +74,8 @@ impl Ledger {
 
     /// Returns how many of the bytes could be checked.
     pub fn check(&self, data: &[u8], position: u64, density: Density) -> Result<u64, Mishap> {
+        // A tape's record can have any length.
+        let data = &data[..data.len() - data.len() % SECTOR_BYTES];
         let mut checked_bytes = 0;
         for (entry, range) in self.pieces(position, data.len()) {
             let written = entry.map_or(0, |entry| entry.load(Relaxed) & !UNCHECKED);

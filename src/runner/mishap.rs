@@ -3,6 +3,7 @@
 use std::{fmt, io};
 
 use super::tally::Kind;
+use crate::engine::Complaint;
 use crate::failure::{self, Failure};
 use crate::record::Fault;
 
@@ -10,11 +11,17 @@ use crate::record::Fault;
 pub struct Mishap {
     pub failure: Failure,
     pub fault: Fault,
+    /// What a request failed with.
+    pub error_number: Option<i32>,
 }
 
 impl From<Failure> for Mishap {
     fn from(failure: Failure) -> Self {
-        Self { failure, fault: Fault { kind: "io".to_owned(), offset_bytes: None } }
+        Self {
+            failure,
+            fault: Fault { kind: "io".to_owned(), offset_bytes: None },
+            error_number: None,
+        }
     }
 }
 
@@ -23,14 +30,21 @@ impl Mishap {
         Failure::io(action, error).into()
     }
 
+    /// The device itself said why a request failed.
+    pub(super) fn complaint(kind: Kind, complaint: Complaint, name: &str) -> Self {
+        let Complaint { words, offset } = complaint;
+        let cause = format!("cannot {}: {words}", action(kind, offset, name));
+        let cure =
+            "check the drive's health with smartctl; `iotoll zones` lists all its bad sectors";
+        Self {
+            failure: Failure::new(failure::Kind::Io, cause, cure),
+            ..Self::transfer(kind, offset, -libc::EIO, name)
+        }
+    }
+
     /// A request ended with `result`: nothing moved, or an error number negated.
     pub(super) fn transfer(kind: Kind, offset: u64, result: i32, name: &str) -> Self {
-        let verb = match kind {
-            Kind::Read => "read",
-            Kind::Write | Kind::Flush => "write",
-            Kind::Trim => "trim",
-        };
-        let action = format!("{verb} {name} at offset {offset}");
+        let action = action(kind, offset, name);
         let failed =
             |why, cure| Failure::new(failure::Kind::Io, format!("cannot {action}: {why}"), cure);
         let failure = match -result {
@@ -44,11 +58,24 @@ impl Mishap {
             ),
             number => Failure::io(&action, io::Error::from_raw_os_error(number)),
         };
-        Self { failure, fault: Fault { kind: "io".to_owned(), offset_bytes: Some(offset) } }
+        Self {
+            failure,
+            fault: Fault { kind: "io".to_owned(), offset_bytes: Some(offset) },
+            error_number: Some(-result),
+        }
     }
 
     /// Of several mishaps the one nearest the start is reported, whichever thread met it first.
     pub(super) fn rank(&self) -> u64 {
         self.fault.offset_bytes.unwrap_or(u64::MAX)
     }
+}
+
+fn action(kind: Kind, offset: u64, name: &str) -> String {
+    let verb = match kind {
+        Kind::Read => "read",
+        Kind::Write | Kind::Flush => "write",
+        Kind::Trim => "trim",
+    };
+    format!("{verb} {name} at offset {offset}")
 }

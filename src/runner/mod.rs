@@ -8,6 +8,7 @@ mod mishap;
 mod order;
 mod pace;
 mod payload;
+mod reel;
 mod stage;
 mod supply;
 mod tally;
@@ -25,13 +26,15 @@ use crate::failure::Result;
 use crate::meter::Tick;
 use crate::plan::{Bytes, EngineKind, Plan, Workload};
 use crate::sys::memory::Mapping;
-use crate::target::Clearance;
+use crate::target::{Clearance, WriteCache};
 
 /// All that outlives a trial: open volumes, buffers, and where each case has got to.
 pub struct Runner<'plan> {
     plan: &'plan Plan,
     stages: Vec<stage::Stage>,
     buffers: Vec<Mapping>,
+    /// The drives whose cache is switched, and by target which of them is its own.
+    caches: (Vec<WriteCache>, HashMap<usize, usize>),
     /// By case and thread: the requests made in the trials so far.
     issued: HashMap<(usize, usize), u64>,
     /// The latest case that wrote, and for each of its threads an order over what it wrote.
@@ -46,8 +49,15 @@ impl<'plan> Runner<'plan> {
         let stages = plan.volumes().into_iter().map(|(id, users)| {
             stage::Stage::open(id, &users, &clearances[id.target], &plan.schedule)
         });
+        let switches = |target: &usize| {
+            plan.real_workloads().any(|w| w.target == *target && w.drive.write_cache.is_some())
+        };
+        let switched: Vec<_> = (0..clearances.len()).filter(switches).collect();
+        let (caches, owners) =
+            WriteCache::under(switched.iter().map(|&target| &clearances[target]))?;
         Ok(Self {
             plan,
+            caches: (caches, switched.into_iter().zip(owners).collect()),
             stages: stages.collect::<Result<_>>()?,
             buffers: Vec::new(),
             issued: HashMap::new(),
@@ -78,6 +88,12 @@ impl<'plan> Runner<'plan> {
             }
         }
         Ok(())
+    }
+
+    fn switch_write_cache(&self, workload: &Workload) -> Result<()> {
+        let (caches, owners) = &self.caches;
+        let wanted = workload.drive.write_cache.zip(owners.get(&workload.target));
+        wanted.map_or(Ok(()), |(switch, &cache)| caches[cache].set(switch))
     }
 
     /// None for the null engine, which touches no volume.

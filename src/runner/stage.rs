@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::crew::zeroed_buffers;
 use super::ledger::{Before, Ledger};
 use super::payload::{self, Density};
+use super::reel::{self, Wound};
 use super::tally::Kind;
 use super::verify::Stamp;
 use super::{Mishap, mix};
@@ -16,6 +17,7 @@ use crate::meter::Tick;
 use crate::plan::{
     Allocation, Bytes, EngineKind, Mode, Op, Pattern, Region, Schedule, VolumeId, Workload,
 };
+use crate::record::WorkloadCounters;
 use crate::sys::memory::Mapping;
 use crate::sys::signal;
 use crate::target::{Clearance, Handle, Volume};
@@ -35,6 +37,8 @@ pub struct Stage {
     has_pages: bool,
     /// Noted before a direct trial.
     cached_bytes: Option<u64>,
+    /// Noted before a trial on a tape.
+    wound: Option<Wound>,
     chunk: Chunk,
 }
 
@@ -59,10 +63,18 @@ impl Stage {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
             let before = match () {
                 () if needs_filling => Before::Filled,
+                // Only what was just written is read back, and a tape has no size to keep a ledger of.
+                () if is_written && volume.drive.is_some() => {
+                    Before::EarlierRun(Some(schedule.seed))
+                }
                 () if is_written => Before::Unknown,
                 () => Before::EarlierRun(schedule.seed_given.then_some(schedule.seed)),
             };
-            let written = range.start..if is_written { range.end } else { range.start };
+            let written = range.start..if is_written && volume.drive.is_none() {
+                range.end
+            } else {
+                range.start
+            };
             Arc::new(Ledger::new(
                 &volume.name,
                 schedule.seed,
@@ -84,6 +96,7 @@ impl Stage {
             is_untouched: true,
             has_pages: false,
             cached_bytes: None,
+            wound: None,
             chunk,
         })
     }
@@ -124,7 +137,16 @@ impl Stage {
         Ok(self.write_back()?)
     }
 
-    pub fn prepare(&mut self, workload: &Workload, tick: Tick) -> std::result::Result<(), Mishap> {
+    pub fn prepare(
+        &mut self,
+        workload: &Workload,
+        reads_back: bool,
+        tick: Tick,
+    ) -> std::result::Result<(), Mishap> {
+        if let Some(drive) = &self.volume.drive {
+            self.wound = Some(reel::wind(drive, workload, reads_back)?);
+            return Ok(());
+        }
         let (handle, name) = (self.volume.handle(0, false), &self.volume.name);
         let range = workload.region.range();
         let allocates = workload.op == Op::Write && workload.allocation != Allocation::Overwrite;
@@ -167,16 +189,28 @@ impl Stage {
         Ok(())
     }
 
-    /// What a direct trial left in the page cache, which should be nothing.
-    pub fn newly_cached_bytes(&mut self) -> Option<u64> {
-        let bytes = self.volume.handle(0, false).cached_bytes()?.saturating_sub(self.cached_bytes?);
-        self.has_pages |= bytes > 0;
-        Some(bytes)
+    /// Adds to a workload's counters what only shows from outside its threads.
+    pub fn complete(&mut self, counters: &mut WorkloadCounters) {
+        self.wound.inspect(|wound| wound.add_to(counters));
+        let cached_bytes = self.cached_bytes.and_then(|before| {
+            Some(self.volume.handle(0, false).cached_bytes()?.saturating_sub(before))
+        });
+        self.has_pages |= cached_bytes > Some(0);
+        counters.newly_cached_bytes = cached_bytes;
     }
 
-    /// Reads from the device all that was written since the last call, and returns how much that was.
-    pub fn read_back(&mut self, density: Density, tick: Tick) -> std::result::Result<u64, Mishap> {
+    /// Reads from the device what a trial wrote, in `written_bytes`, and returns how much it checked.
+    pub fn read_back(
+        &mut self,
+        workload: &Workload,
+        written_bytes: u64,
+        tick: Tick,
+    ) -> std::result::Result<u64, Mishap> {
         let Some(ledger) = self.ledger.clone() else { return Ok(0) };
+        if let Some(drive) = &self.volume.drive {
+            return reel::read_back(&self.volume, drive, &ledger, workload, written_bytes, tick);
+        }
+        let density = workload.data.into();
         self.evict()?;
         self.has_pages = true;
         let mut checked_bytes = 0;

@@ -8,10 +8,10 @@ use super::job::{Job, Outcome};
 use super::ledger::{Before, Ledger};
 use super::order::{Lane, Order};
 use super::pace::Pace;
-use super::{Mishap, Runner};
+use super::{Mishap, Runner, reel};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
-use crate::plan::{Allocation, Case, Limit, Mode, Op, Pattern, Workload};
+use crate::plan::{Allocation, Case, Limit, Mode, Op, Pattern, TargetKind, Workload};
 use crate::record::{Histogram, HostCounters, Stream, Trial, WorkloadCounters};
 
 /// What one trial is to do.
@@ -91,8 +91,9 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             if shares { (0, 1) } else { (thread as u64, workload.threads.into()) };
         let lane = Lane::of(thread, threads, workload.blocks(), workload.pattern);
         // Timed trials carry on from each other, or a drive's cache would serve all but the first.
-        let resumes =
-            self.case.limit.time.is_some() && workload.allocation == Allocation::Overwrite;
+        let resumes = self.case.limit.time.is_some()
+            && workload.allocation == Allocation::Overwrite
+            && self.runner.plan.targets[workload.target].kind != TargetKind::Tape;
         let earlier = self.runner.issued.get(&(self.assignment.case, member)).filter(|_| resumes);
         Order::new(lane, workload.pattern, key, schedule.seed)
             .resumed(earlier.copied().unwrap_or(0))
@@ -118,12 +119,18 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         for workload in &self.case.workloads {
             let mut counters = merged(threads.by_ref().take(workload.threads as usize));
             let stage = self.runner.stage_of(workload);
-            counters.newly_cached_bytes =
-                stage.and_then(|stage| self.runner.stages[stage].newly_cached_bytes());
+            if let Some(stage) = stage.map(|stage| &mut self.runner.stages[stage]) {
+                stage.complete(&mut counters);
+                if let Some(drive) = stage.volume.drive.as_ref().filter(|_| workload.op == Op::Read)
+                {
+                    let records = counters.read.as_ref().map_or(0, |read| read.ios);
+                    mishap = reel::explain(mishap, drive, &stage.volume.name, workload, records);
+                }
+            }
             if let Some((stage, written)) = stage.zip(counters.write.as_ref()) {
                 self.runner.written_bytes.0 += written.bytes;
                 if !cut_short && mishap.is_none() {
-                    match self.runner.stages[stage].read_back(workload.data.into(), tick) {
+                    match self.runner.stages[stage].read_back(workload, written.bytes, tick) {
                         Ok(bytes) => {
                             counters.verified_bytes = counters.verified_bytes.map(|own| own + bytes)
                         }
@@ -166,8 +173,9 @@ impl Load for TrialLoad<'_, '_> {
     fn prepare(&mut self, tick: Tick) -> Result<()> {
         for workload in &self.case.workloads {
             if let Some(stage) = self.runner.stage_of(workload) {
+                self.runner.switch_write_cache(workload)?;
                 self.runner.stages[stage]
-                    .prepare(workload, tick)
+                    .prepare(workload, self.case.reads_back.is_some(), tick)
                     .map_err(|mishap| mishap.failure)?;
             }
         }

@@ -72,6 +72,7 @@ pub struct Worker<'a, C> {
     progress_ns: u64,
     longest_gap_ns: u64,
     published_bytes: u64,
+    ran_out: bool,
     cut_short: bool,
     mishap: Option<Mishap>,
 }
@@ -118,6 +119,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             progress_ns: 0,
             longest_gap_ns: 0,
             published_bytes: 0,
+            ran_out: false,
             cut_short: false,
             mishap: None,
             job,
@@ -139,13 +141,15 @@ impl<'a, C: Clock> Worker<'a, C> {
         let transfer_ns = self.now_ns - self.start_ns;
         let flushes = self.job.workload.flush != Flush::Never
             && self.job.workload.flush_with != FlushWith::Dsync;
-        if flushes && self.unflushed_writes > 0 && !self.cut_short {
+        // Whatever ended the writing, a tape needs its filemark before more can follow.
+        if flushes && self.unflushed_writes > 0 && (!self.cut_short || E::MOVES_RECORDS) {
             self.flush(engine);
         }
         let time = cpu::this_thread_time().since(time_before);
 
         let mut counters = self.tally.saved();
         counters.transfer_seconds = transfer_ns as f64 / 1e9;
+        counters.ran_out = self.ran_out;
         counters.longest_gap_ns = self.longest_gap_ns;
         counters.busiest_thread_ns = time.total_ns();
         counters.verified_bytes = self.supply.verified_bytes();
@@ -316,21 +320,23 @@ impl<'a, C: Clock> Worker<'a, C> {
         let number = if E::SYNCHRONOUS { 0 } else { completion.slot };
         let Slot { kind, offset, issued_ns, due_ns, moved_bytes } = self.slots[number as usize];
         self.progress_ns = seen_ns;
-        if completion.result != (self.block_bytes - moved_bytes) as i32 {
-            let goes_on = self.fall_short(completion);
+        let is_record = E::MOVES_RECORDS && completion.result > 0;
+        let bytes = if is_record { completion.result as u32 } else { self.block_bytes };
+        if completion.result != (bytes - moved_bytes) as i32 {
+            let goes_on = self.fall_short(engine, completion);
             if goes_on {
                 self.queue(engine, number);
             }
             return !goes_on;
         }
-        self.tally.add(kind, self.block_bytes.into(), seen_ns.saturating_sub(issued_ns));
+        self.tally.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
         if self.job.pace.is_some() {
             self.tally.from_due.add(seen_ns.saturating_sub(due_ns));
         }
         if self.job.ledger.is_some() && kind == Kind::Read && self.job.handle.is_some() {
             // SAFETY: the request has completed.
             let data = unsafe { self.buffer(number) };
-            match self.supply.check(data, offset, self.now_ns, &self.clock) {
+            match self.supply.check(&data[..bytes as usize], offset, self.now_ns, &self.clock) {
                 Ok(now_ns) => self.now_ns = now_ns,
                 Err(mishap) => self.fail(mishap),
             }
@@ -340,18 +346,26 @@ impl<'a, C: Clock> Worker<'a, C> {
 
     /// Whether to go on with the rest of a request that moved less than was asked.
     #[cold]
-    fn fall_short(&mut self, Completion { slot, result }: Completion) -> bool {
+    fn fall_short<E: Engine>(
+        &mut self,
+        engine: &mut E,
+        Completion { slot, result }: Completion,
+    ) -> bool {
+        if E::MOVES_RECORDS && result == 0 {
+            (self.ran_out, self.issued) = (true, self.issued - 1);
+            self.stop();
+            return false;
+        }
         let slot = &mut self.slots[slot as usize];
         if result > 0 || result == -libc::EINTR {
             slot.moved_bytes += result.max(0) as u32;
             return true;
         }
-        let mishap = Mishap::transfer(
-            slot.kind,
-            slot.offset + u64::from(slot.moved_bytes),
-            result,
-            &self.job.volume_name,
-        );
+        let (offset, name) = (slot.offset + u64::from(slot.moved_bytes), &self.job.volume_name);
+        let mishap = match engine.complaint() {
+            Some(complaint) => Mishap::complaint(slot.kind, complaint, name),
+            None => Mishap::transfer(slot.kind, offset, result, name),
+        };
         self.fail(mishap);
         false
     }
@@ -359,10 +373,9 @@ impl<'a, C: Clock> Worker<'a, C> {
     #[cold]
     fn reach_milestone(&mut self) {
         let workload = &self.job.workload;
-        // Trimming what is already trimmed would measure nothing.
-        if self.issued == self.job.most_ios
-            || (workload.op == Op::Trim && self.job.handle.is_some())
-        {
+        // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
+        let is_one_pass = |handle: &Handle| workload.op == Op::Trim || handle.is_tape;
+        if self.issued == self.job.most_ios || self.job.handle.as_ref().is_some_and(is_one_pass) {
             return self.stop();
         }
         self.pass_ended =

@@ -92,7 +92,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let outcome = self.fill(case).and_then(|()| self.measure(assignment, role, round));
         self.bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
         let saved = &mut self.bench.record.cases[case];
-        if let Err(Mishap { failure, fault }) = outcome {
+        if let Err(Mishap { failure, fault, .. }) = outcome {
             (saved.status, saved.reason, saved.failure) =
                 (Status::Failed, Some(failure.to_string()), Some(fault));
             return Err(Stop::Failed(failure));

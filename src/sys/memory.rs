@@ -26,7 +26,7 @@ impl Mapping {
         Ok(Self { start: start.cast(), length })
     }
 
-    /// Maps the first `length` bytes of a file. Touch it only through [`copy_mapped`].
+    /// Maps the first `length` bytes of a file. Where a page might fail, use [`copy_mapped`].
     pub fn of_file(file: BorrowedFd<'_>, length: usize, writable: bool) -> io::Result<Self> {
         catch_bus_errors();
         let access = if writable { ProtFlags::READ | ProtFlags::WRITE } else { ProtFlags::READ };

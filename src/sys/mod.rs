@@ -6,9 +6,13 @@ pub mod clock;
 pub mod cpu;
 pub mod extents;
 pub mod memory;
+pub mod nvme;
 pub mod perf;
+pub mod scsi;
+pub mod sense;
 pub mod signal;
 pub mod sysfs;
+pub mod tape;
 
 #[cfg(test)]
 mod layout_tests;

@@ -7,7 +7,7 @@ use rustix::time::{ClockId, clock_gettime};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use signal_hook::low_level;
 
-const ENDING: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+const ENDING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 static FIRST_AT_SECONDS: AtomicU64 = AtomicU64::new(0);
@@ -51,7 +51,7 @@ pub fn catch_for_relay() {
             }
         }
     }
-    for signal in ENDING.into_iter().chain([SIGQUIT, SIGUSR1, SIGUSR2]) {
+    for signal in ENDING.into_iter().chain([SIGUSR1, SIGUSR2]) {
         if signal != SIGHUP || !is_ignored(signal) {
             // SAFETY: the handler uses only atomics and `kill`.
             unsafe { handle(signal, relay) };

@@ -41,9 +41,7 @@ impl Device {
     }
 
     pub fn number(&self) -> Option<u64> {
-        let text = self.text("dev")?;
-        let (major, minor) = text.split_once(':')?;
-        Some(makedev(major.parse().ok()?, minor.parse().ok()?))
+        number_in(&self.folder)
     }
 
     pub fn text(&self, attribute: &str) -> Option<String> {
@@ -82,14 +80,49 @@ impl Device {
     }
 
     fn linked(&self, relation: &str) -> Vec<Self> {
-        let links = sysfs::entries(self.folder.join(relation));
-        links.iter().filter_map(|link| Self::at(link)).collect()
+        self.children(relation).iter().filter_map(|link| Self::at(link)).collect()
+    }
+
+    pub fn children(&self, folder: &str) -> Vec<PathBuf> {
+        sysfs::entries(self.folder.join(folder))
+    }
+
+    /// Makes the kernel read a SCSI disk's settings again, so that it flushes a cache that is on.
+    pub fn rescan(&self) -> std::io::Result<()> {
+        fs::write(self.folder.join("device/rescan"), "1")
+    }
+
+    /// The driver and the PCI id of the adapter that it hangs on.
+    pub fn controller(&self) -> Option<String> {
+        let is_pci =
+            |up: &&Path| fs::read_link(up.join("subsystem")).is_ok_and(|bus| bus.ends_with("pci"));
+        let adapter = self.folder.ancestors().find(is_pci)?;
+        let id =
+            |part: &str| Some(sysfs::text(adapter.join(part))?.trim_start_matches("0x").to_owned());
+        Some(format!(
+            "{} (PCI {}:{})",
+            drivers_above(adapter).first()?,
+            id("vendor")?,
+            id("device")?
+        ))
+    }
+
+    /// libata numbers a port's devices as SCSI does its targets.
+    pub fn transfer_mode(&self) -> Option<String> {
+        let port = self
+            .folder
+            .ancestors()
+            .find_map(|up| sysfs::name(up).strip_prefix("ata")?.parse::<u32>().ok())?;
+        let address = sysfs::name(&self.folder.join("device").canonicalize().ok()?);
+        let unit = address.split(':').nth(2)?;
+        let mode = sysfs::text(format!("/sys/class/ata_device/dev{port}.{unit}/xfer_mode"))?;
+        Some(mode.split(',').next()?.trim_start_matches("XFER_").to_owned())
+            .filter(|mode| !mode.is_empty())
     }
 
     /// From the disk's own driver outwards to its controller's, as in `sd`, `ahci`.
     pub fn drivers(&self) -> Vec<String> {
-        let links = self.folder.ancestors().filter_map(|up| fs::read_link(up.join("driver")).ok());
-        links.map(|driver| sysfs::name(&driver)).take(2).collect()
+        drivers_above(&self.folder)
     }
 
     /// The path behind a loop device.
@@ -107,4 +140,15 @@ impl Device {
             Some(Identity::Inode { device, inode })
         })
     }
+}
+
+pub fn number_in(folder: &Path) -> Option<u64> {
+    let text = sysfs::text(folder.join("dev"))?;
+    let (major, minor) = text.split_once(':')?;
+    Some(makedev(major.parse().ok()?, minor.parse().ok()?))
+}
+
+pub fn drivers_above(folder: &Path) -> Vec<String> {
+    let links = folder.ancestors().filter_map(|up| fs::read_link(up.join("driver")).ok());
+    links.map(|driver| sysfs::name(&driver)).take(2).collect()
 }

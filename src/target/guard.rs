@@ -11,18 +11,23 @@ use rustix::fs::{Access, FlockOperation, access, flock, major, minor};
 use rustix::io::Errno;
 
 use super::device::Device;
-use super::{Identity, Target, contents, in_use};
+use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Plan, Region, TargetKind};
 
-/// The paths of `--destroy`.
-pub struct Consent(Vec<PathBuf>);
+/// The paths of `--destroy`, and `--append`.
+pub struct Consent {
+    destroy: Vec<PathBuf>,
+    append: bool,
+}
 
 /// What the guard allows on one target. While it lives, no one else can claim that target.
 #[derive(Clone)]
 pub struct Clearance {
     pub(super) target: Target,
     writable: Option<Range<u64>>,
+    /// Whether a tape may be written only after what it holds.
+    pub(super) appends: bool,
     claims: Arc<[File]>,
 }
 
@@ -36,18 +41,30 @@ pub struct WritePermit {
 
 impl Consent {
     /// Each path must be one of the targets: a stray one is a sign of a pasted or mistyped command.
-    pub fn new(paths: &[PathBuf], targets: &[Target]) -> Result<Self> {
+    pub fn new(paths: &[PathBuf], append: bool, targets: &[Target]) -> Result<Self> {
+        let mut tapes =
+            targets.iter().filter(|target| target.facts.kind == TargetKind::Tape).peekable();
+        if append && tapes.peek().is_none() {
+            return Err(Failure::usage(
+                "--append is for tapes, and no target is one",
+                "leave it out",
+            ));
+        } else if append && tapes.any(|tape| paths.iter().any(|path| tape.is_at(path))) {
+            let cause = "--append keeps what a tape holds, and --destroy gives it up";
+            return Err(Failure::usage(cause, "choose one of them"));
+        }
         match paths.iter().find(|path| !targets.iter().any(|target| target.is_at(path))) {
             Some(stray) => Err(Failure::refused(
                 format!("--destroy names {}, which is not a target of this run", stray.display()),
                 "it must name the very file or device that is to be overwritten",
             )),
-            None => Ok(Self(paths.to_vec())),
+            None => Ok(Self { destroy: paths.to_vec(), append }),
         }
     }
 
     pub fn covers(&self, target: &Target) -> bool {
-        self.0.iter().any(|path| target.is_at(path))
+        let appends = self.append && target.facts.kind == TargetKind::Tape;
+        appends || self.destroy.iter().any(|path| target.is_at(path))
     }
 
     /// Guards every target of `plan`, in its order. Nothing is opened for writing yet.
@@ -63,11 +80,36 @@ impl Consent {
                 TargetKind::File | TargetKind::Block if !writers.is_empty() => {
                     (Some(Region::around(&writers).range()), self.claim(target)?)
                 }
+                // The driver itself admits only one opener.
+                TargetKind::Tape if !writers.is_empty() => {
+                    self.check_tape(target)?;
+                    (Some(Region::around(&writers).range()), Vec::new())
+                }
                 _ => (None, Vec::new()),
             };
-            Ok(Clearance { target: target.clone(), writable, claims: claims.into() })
+            Ok(Clearance {
+                target: target.clone(),
+                writable,
+                appends: self.append,
+                claims: claims.into(),
+            })
         };
         targets.iter().enumerate().map(clear).collect()
+    }
+
+    fn check_tape(&self, target: &Target) -> Result<()> {
+        let name = &target.facts.name;
+        if target.description.tape.as_ref().is_some_and(|tape| tape.write_protected) {
+            let cause = format!("the tape in {name} is write-protected");
+            return Err(Failure::refused(cause, "use --op read, or slide the cartridge's switch"));
+        } else if self.covers(target) {
+            return Ok(());
+        }
+        let state = if tape::is_blank(target)? { "looks blank" } else { "holds data" };
+        Err(Failure::refused(
+            format!("the tape in {name} {state}, and writing loses all that lies beyond"),
+            "add --append to write after what is recorded, or --destroy and its path to write over it",
+        ))
     }
 
     fn claim(&self, target: &Target) -> Result<Vec<File>> {

@@ -10,9 +10,10 @@ use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statvfs, statx};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 use super::device::Device;
-use super::{Identity, Target, mounts, stack, volume};
+use super::passage::{CharacterDevice, Passage, character_device};
+use super::{Identity, Target, mounts, stack, tape, volume, write_cache};
 use crate::failure::{Failure, Result};
-use crate::plan::{Alignment, Bytes, TargetFacts, TargetKind};
+use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
 use crate::sys::{block, extents};
 
@@ -33,6 +34,24 @@ impl Target {
         let identity = Identity::of(&metadata);
         // The names under /dev/disk hold serial numbers.
         let name = if typed.starts_with("/dev/disk") { &path } else { typed }.display().to_string();
+        if let Identity::CharacterDevice(number) = identity {
+            return match character_device(number) {
+                CharacterDevice::Tape { folder } => tape::identify(&path, name, &folder, identity),
+                CharacterDevice::Other(what, cure) => {
+                    Err(Failure::usage(format!("{name} is {what}"), cure))
+                }
+                CharacterDevice::Generic(disk, engine) => {
+                    let mut target = Self::identify(&disk.node(), probing)?;
+                    if disk.number().map(Identity::Device) != Some(target.identity) {
+                        let cause =
+                            format!("{} is not the disk behind {name}", disk.node().display());
+                        return Err(Failure::refused(cause, "repair the nodes in /dev"));
+                    }
+                    (target.alias, target.facts.own_engine) = (Some(identity), Some(engine));
+                    Ok(target)
+                }
+            };
+        }
         let kind = kind_of(&metadata, &name)?;
         let stack = stack::under(&path);
 
@@ -66,6 +85,11 @@ impl Target {
             device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
         };
         let no_dontcache = sample.is_some_and(|file| !takes_dontcache(&file, kind, size));
+        let passage = device.as_ref().filter(|_| kind == TargetKind::Block).and_then(Passage::to);
+        let limits = |passage: &Passage| {
+            let engines = EngineKind::ALL.iter().filter(|engine| engine.is_passthrough());
+            engines.map(|&engine| (engine, passage.limit_for(engine))).collect()
+        };
         let facts = TargetFacts {
             kind,
             size: Bytes(size),
@@ -78,8 +102,11 @@ impl Target {
             }),
             no_trim: (kind == TargetKind::Block && queue_lacks("discard_max_bytes"))
                 .then(|| format!("{name} does not offer trim")),
+            no_write_cache: write_cache::drive_under(&stack, &name).err(),
+            passthrough: passage.as_ref().map(limits).unwrap_or_default(),
             path: path.clone(),
             name,
+            ..TargetFacts::null()
         };
         let is_directory = kind == TargetKind::Directory;
         let description = record::Target {
@@ -90,8 +117,9 @@ impl Target {
             alignment_bytes: stated.map(|alignment| alignment.block.0),
             memory_alignment_bytes: stated.map(|alignment| alignment.memory.0),
             stack,
+            tape: None,
         };
-        Ok(Self { facts, description, identity })
+        Ok(Self { facts, description, identity, alias: None, passage, options_file: None })
     }
 
     /// For an existing file, the bytes of `range` that read as zeros without touching the device.
@@ -108,11 +136,10 @@ fn kind_of(metadata: &fs::Metadata, name: &str) -> Result<TargetKind> {
         () if file_type.is_dir() => return Ok(TargetKind::Directory),
         () if file_type.is_file() => return Ok(TargetKind::File),
         () if file_type.is_block_device() => return Ok(TargetKind::Block),
-        () if file_type.is_char_device() => "a character device",
         () if file_type.is_fifo() => "a pipe",
         () => "a socket",
     };
-    Err(Failure::usage(format!("{name} is {other}"), "name a directory, a file or a block device"))
+    Err(Failure::usage(format!("{name} is {other}"), "name a directory, a file, a disk or a tape"))
 }
 
 /// Zeros mean that direct I/O is only pretended; nothing means that the kernel does not say.

@@ -6,15 +6,22 @@ mod guard;
 mod identify;
 mod in_use;
 mod mounts;
+mod passage;
 mod stack;
+mod tape;
 mod volume;
+mod write_cache;
 
 use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::PathBuf;
 
 pub use guard::{Clearance, Consent, WritePermit, check_replaceable, check_stream};
 pub use identify::Probing;
+pub use passage::Passage;
+pub use tape::Drive;
 pub use volume::{Handle, Volume};
+pub use write_cache::{Unrestored, WriteCache};
 
 use crate::plan::{TargetFacts, TargetKind};
 use crate::record;
@@ -24,6 +31,11 @@ pub struct Target {
     pub facts: TargetFacts,
     pub description: record::Target,
     identity: Identity,
+    /// The generic node by which a disk was named.
+    alias: Option<Identity>,
+    passage: Option<Passage>,
+    /// Where the tape driver shows its options.
+    options_file: Option<PathBuf>,
 }
 
 /// The same under every name and link.
@@ -31,6 +43,7 @@ pub struct Target {
 enum Identity {
     Inode { device: u64, inode: u64 },
     Device(u64),
+    CharacterDevice(u64),
     Nothing,
 }
 
@@ -38,6 +51,8 @@ impl Identity {
     fn of(metadata: &Metadata) -> Self {
         if metadata.file_type().is_block_device() {
             Self::Device(metadata.rdev())
+        } else if metadata.file_type().is_char_device() {
+            Self::CharacterDevice(metadata.rdev())
         } else {
             Self::Inode { device: metadata.dev(), inode: metadata.ino() }
         }
@@ -53,12 +68,33 @@ impl Target {
     pub fn null() -> Self {
         let kind = TargetKind::Null.to_string();
         let description = record::Target { path: kind.clone(), kind, ..record::Target::default() };
-        Self { facts: TargetFacts::null(), description, identity: Identity::Nothing }
+        Self {
+            facts: TargetFacts::null(),
+            description,
+            identity: Identity::Nothing,
+            alias: None,
+            passage: None,
+            options_file: None,
+        }
     }
 
     /// Whether `path` is this target under any name.
     pub fn is_at(&self, path: &std::path::Path) -> bool {
-        Identity::at(path) == Some(self.identity)
+        Identity::at(path).is_some_and(|there| there == self.identity || Some(there) == self.alias)
+    }
+
+    /// Whether both are one file or device, though they may have been named by different nodes.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+
+    /// What a device passes its I/O on to: the first member of a mapping or an array, or what lies
+    /// behind a loop device.
+    pub fn path_below(&self) -> Option<PathBuf> {
+        let Identity::Device(number) = self.identity else { return None };
+        let device = device::Device::numbered(number)?;
+        let whole = device.disk().unwrap_or(device);
+        whole.backing_path().or_else(|| Some(whole.members().first()?.node()))
     }
 
     fn filesystem(&self) -> Option<&str> {

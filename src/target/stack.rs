@@ -77,6 +77,8 @@ fn describe(device: &Device) -> Layer {
         kind: kind.to_owned(),
         driver,
         model: device.text("device/model"),
+        controller: device.controller(),
+        transfer_mode: device.transfer_mode(),
         options: device.text("loop/dio").map(direct),
         backing_file,
         scheduler,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
 
-use super::{Clearance, Identity, Probing, WritePermit};
+use super::{Clearance, Drive, Identity, Passage, Probing, WritePermit, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, TargetKind};
 use crate::sys::block;
@@ -25,6 +25,7 @@ pub struct Volume {
     /// Empty where there is no direct I/O.
     direct: Vec<Handle>,
     direct_unit_bytes: Option<u64>,
+    pub drive: Option<Drive>,
 }
 
 /// One descriptor of a volume.
@@ -33,6 +34,8 @@ pub struct Handle {
     file: Arc<File>,
     pub permit: Option<WritePermit>,
     pub is_device: bool,
+    pub is_tape: bool,
+    pub passage: Option<Passage>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
     pages_are_all: bool,
 }
@@ -49,6 +52,9 @@ impl Volume {
         };
         let unusable = |error| Failure::unusable(format_args!("open {name}"), error);
 
+        if facts.kind == TargetKind::Tape {
+            return Self::of_tape(clearance);
+        }
         let scratch =
             in_directory.then(|| Scratch::create(&facts.path)).transpose().map_err(unusable)?;
         let path = scratch.as_ref().map_or(&facts.path, |scratch| &scratch.path);
@@ -69,7 +75,8 @@ impl Volume {
                 fcntl_getfl(&file).and_then(|flags| fcntl_setfl(&file, flags | OFlags::NOATIME));
             let pages_are_all =
                 is_device || target.filesystem().is_some_and(|fs| fs.starts_with("fuse"));
-            Ok(Handle { permit: clearance.permit(&file), file, is_device, pages_are_all })
+            let (permit, passage) = (clearance.permit(&file), target.passage.clone());
+            Ok(Handle { permit, file, is_device, is_tape: false, passage, pages_are_all })
         };
         let direct_threads = if facts.direct.is_ok() { threads } else { 0 };
         let buffered = (0..threads).map(|_| open(0)).collect::<Result<_>>()?;
@@ -78,7 +85,23 @@ impl Volume {
         let unit =
             |rule: &Alignment| if *rule == Alignment::ANY { Bytes::PAGE } else { rule.block };
         let direct_unit_bytes = facts.direct.as_ref().ok().map(|rule| unit(rule).0);
-        Ok(Self { name, buffered, direct, direct_unit_bytes })
+        Ok(Self { name, buffered, direct, direct_unit_bytes, drive: None })
+    }
+
+    fn of_tape(clearance: &Clearance) -> Result<Self> {
+        let (target, name) = (&clearance.target, clearance.target.facts.name.clone());
+        let file = Arc::new(tape::open(&target.facts.path, &name, clearance.allows_writing())?);
+        let drive = Some(Drive::new(Arc::clone(&file), target, clearance.appends)?);
+        let permit = clearance.permit(&file);
+        let only = vec![Handle {
+            permit,
+            file,
+            is_device: true,
+            is_tape: true,
+            passage: None,
+            pages_are_all: true,
+        }];
+        Ok(Self { name, buffered: only.clone(), direct: only, direct_unit_bytes: None, drive })
     }
 
     pub fn handle(&self, thread: usize, direct: bool) -> &Handle {

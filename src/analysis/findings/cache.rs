@@ -126,12 +126,16 @@ pub fn compressible(subject: &Subject) -> Option<Finding> {
         layer.filesystem() == Some("zfs")
             || layer.options.as_deref().is_some_and(|options| options.contains("compress"))
     };
-    let filesystem = workload.target.stack.iter().find(compresses)?.filesystem()?;
+    let filesystem = workload.target.stack.iter().find(compresses).and_then(Layer::filesystem);
+    // A survey of a tape writes zeros for the very purpose of seeing that.
+    let is_compared = subject.case.variant.contains_key("data");
+    let compressor = filesystem
+        .or((workload.tape_compresses() == Some(true) && !is_compared).then_some("the drive"))?;
     finding(
         "compressible",
-        json!({"data": workload.data, "filesystem": filesystem, "device_share": subject.summary.device_share}),
+        json!({"data": workload.data, "compressor": compressor, "device_share": subject.summary.device_share}),
         format!(
-            "The data is {} and {filesystem} may compress it, so the device does less than the rate suggests.",
+            "The data is {} and {compressor} may compress it, so the medium takes less than the rate suggests.",
             workload.data
         ),
         "Compare with --data random.",

@@ -3,6 +3,7 @@
 mod cache;
 mod cpu;
 mod pace;
+mod tape;
 
 use super::bill::Bill;
 use crate::record::{Case, Finding, Record, Summary, Trial, Workload};
@@ -18,15 +19,19 @@ struct Subject<'a> {
 type Check = fn(&Subject) -> Option<Finding>;
 
 /// The gravest first.
-const CHECKS: [Check; 15] = [
+const CHECKS: [Check; 19] = [
+    tape::end_of_medium,
     cache::unwritten,
     cache::cached,
     cache::direct_fallback,
+    tape::copied_by_sg,
+    tape::path,
     cache::unflushed,
     cache::compressible,
     cache::read_for_write,
     cache::rewritten,
     pace::stall,
+    tape::not_streaming,
     pace::unsteady,
     pace::rate_not_reached,
     pace::depth_not_reached,

@@ -21,6 +21,8 @@ const SINGLE_FILE_QUEUE: f64 = 1.2;
 const MOST_VARIATION_SHARE: f64 = 0.3;
 
 pub fn stall(subject: &Subject) -> Option<Finding> {
+    // A tape always waits to get moving, and has a rule of its own.
+    subject.case.workloads.iter().all(|workload| workload.target.tape.is_none()).then_some(())?;
     let (stall_ns, median_ns) =
         (subject.summary.longest_stall_ns? as f64, subject.summary.overall.latency_ns?.p50);
     (stall_ns >= SHORTEST_STALL_NS.max(STALL_FACTOR * median_ns)).then_some(())?;

@@ -1,0 +1,120 @@
+//! Findings about tapes, and about drivers that copy data on its way to the device.
+
+use serde_json::json;
+
+use super::{Subject, finding};
+use crate::analysis::statistics::{per, total};
+use crate::plan::format::{plural, size};
+use crate::plan::{Bytes, Mode, Op};
+use crate::record::{COPIED_TRANSFER, Finding, Histogram};
+
+/// The count of pinned pages lags by up to this much on each CPU, so less data proves nothing.
+const LEAST_TELLING_BYTES: u64 = Bytes::mib(1).0;
+/// A drive that runs dry must stop, back up and start again, which takes longer than this.
+const SHORTEST_REPOSITION_NS: u64 = 500_000_000;
+
+/// Whether st moved the data directly, where that can be told.
+fn went_direct(subject: &Subject) -> Option<bool> {
+    let tape = subject.workload(|workload| workload.target.tape.is_some())?.target.tape.as_ref()?;
+    if tape.driver_tries_direct == Some(false) {
+        return Some(false);
+    }
+    let bytes =
+        Some(subject.summary.overall.bytes).filter(|bytes| *bytes >= LEAST_TELLING_BYTES)?;
+    let pinned = subject
+        .trials
+        .iter()
+        .flat_map(|trial| trial.workloads())
+        .map(|counters| counters.pinned_bytes);
+    match per(total(pinned.collect::<Option<Vec<_>>>()?) as f64, bytes as f64)? {
+        ..0.25 => Some(false),
+        0.6.. => Some(true),
+        _ => None,
+    }
+}
+
+pub fn path(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload(|workload| workload.target.tape.is_some())?;
+    let evidence =
+        |direct: Option<bool>| json!({"asked_mode": workload.mode, "went_direct": direct});
+    let (code, message, advice) = match (workload.mode == Mode::Direct, went_direct(subject)) {
+        (true, Some(false)) => (
+            "direct-fallback",
+            "The tape driver copied the data through its own buffer, though direct I/O was asked for.",
+            "Lower --bs, and check that st was loaded with try_direct_io=1.",
+        ),
+        (false, Some(true)) => (
+            "direct-fallback",
+            "The tape driver moved the data directly, though buffered I/O was asked for: this adapter takes any address.",
+            "Load st with try_direct_io=0 for a buffered run, and compare the two records with `iotoll diff`.",
+        ),
+        (_, None) => (
+            "path-unknown",
+            "It cannot be told whether the tape driver moved the data directly or through its buffer.",
+            "Move more data, with no other direct I/O on the machine; st's debug_flag logs the path at close.",
+        ),
+        _ => return None,
+    };
+    finding(code, evidence(went_direct(subject)), message.to_owned(), advice)
+}
+
+pub fn copied_by_sg(subject: &Subject) -> Option<Finding> {
+    let mut features = subject
+        .trials
+        .iter()
+        .flat_map(|trial| trial.workloads())
+        .flat_map(|counters| &counters.features);
+    features.find(|feature| *feature == COPIED_TRANSFER)?;
+    finding(
+        "direct-fallback",
+        json!({"engine": "sg"}),
+        "The sg driver copied the data through its own buffer.".to_owned(),
+        "Allow it not to, with `echo 1 > /sys/module/sg/parameters/allow_dio`, or use --engine sg-mmap.",
+    )
+}
+
+pub fn end_of_medium(subject: &Subject) -> Option<Finding> {
+    subject.workload(|workload| workload.op == Op::Write)?;
+    let trial = subject
+        .case
+        .trials
+        .iter()
+        .find(|trial| trial.workloads().any(|counters| counters.ran_out))?;
+    finding(
+        "end-of-medium",
+        json!({"bytes": trial.bytes}),
+        format!(
+            "The tape ended after {}, so the write stopped there, with its filemark.",
+            size(trial.bytes)
+        ),
+        "Write less, or use an emptier tape.",
+    )
+}
+
+pub fn not_streaming(subject: &Subject) -> Option<Finding> {
+    subject.workload(|workload| workload.target.tape.is_some())?;
+    let streams = subject
+        .trials
+        .iter()
+        .flat_map(|trial| trial.workloads())
+        .flat_map(|counters| counters.transfers());
+    let latency = Histogram::sum(streams.map(|stream| &stream.latency));
+    let waits = total(
+        latency
+            .buckets
+            .iter()
+            .filter(|(ns, _)| *ns >= SHORTEST_REPOSITION_NS)
+            .map(|(_, count)| *count),
+    );
+    // Each trial may wait once, for the tape to get moving.
+    let stalls = waits.checked_sub(subject.summary.trials.into()).filter(|stalls| *stalls > 0)?;
+    finding(
+        "stall",
+        json!({"stalls": stalls, "longest_stall_ns": latency.max_ns}),
+        format!(
+            "The drive stood still {} once under way, so it is probably not streaming.",
+            plural(stalls, "time")
+        ),
+        "Feed it faster, with a larger --bs or no --rate; a worn tape or a dirty head does this too.",
+    )
+}

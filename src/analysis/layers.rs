@@ -1,0 +1,90 @@
+//! The step from each layer to the next, and whether the device or the host is the limit.
+
+use super::projection::difference;
+use crate::plan::Mode;
+use crate::record::{LayerStep, Layers, Record, Summary};
+
+/// Paths agree when the slowest has this share of the fastest's rate.
+const AGREEING_SHARE: f64 = 0.85;
+
+pub fn of(record: &Record) -> Option<Layers> {
+    let rows: Vec<_> =
+        record.summarised().filter(|(_, case, _)| case.variant.contains_key("layer")).collect();
+    rows.first()?;
+    let steps = rows.windows(2).map(|pair| {
+        let ((above, _, upper), (below, _, lower)) = (pair[0], pair[1]);
+        let latencies = lower.overall.latency_ns.zip(upper.overall.latency_ns);
+        LayerStep {
+            above,
+            below,
+            cpu_ns_per_io: lower
+                .cpu
+                .ns_per_io
+                .zip(upper.cpu.ns_per_io)
+                .map(|(lower, upper)| difference(lower, upper)),
+            median_latency_ns: latencies.map(|(lower, upper)| lower.p50 - upper.p50),
+        }
+    });
+
+    // Readahead and writeback give the page cache a queue of its own, so it proves nothing here.
+    let direct = rows
+        .iter()
+        .filter(|(_, case, _)| case.workloads.iter().all(|workload| workload.mode == Mode::Direct));
+    let direct: Vec<_> = direct.map(|(index, _, summary)| (*index, *summary)).collect();
+    let least = |figure: fn(&Summary) -> Option<f64>| {
+        let figures = direct.iter().filter_map(|(index, summary)| Some((*index, figure(summary)?)));
+        figures.min_by(|(_, a), (_, b)| a.total_cmp(b))
+    };
+    let fastest = least(|summary| Some(-summary.overall.bytes_per_second.mean));
+    let slowest = least(|summary| Some(summary.overall.bytes_per_second.mean));
+    let cheapest = least(|summary| Some(summary.cpu.ns_per_io?.mean));
+
+    let conclusion =
+        fastest.zip(slowest).filter(|_| direct.len() > 1).map(|((fastest, most), (_, least))| {
+            // Paths also agree when they all wait for the same busy CPU, or are all served from memory.
+            let misleads = |code: &str| matches!(code, "cpu-bound" | "cached");
+            let on_the_host = record
+                .findings
+                .iter()
+                .any(|finding| misleads(&finding.code) && finding.cases.contains(&fastest));
+            if least >= AGREEING_SHARE * -most && !on_the_host {
+                "device-bound"
+            } else {
+                "host-bound"
+            }
+            .to_owned()
+        });
+    let [fastest, slowest, cheapest] =
+        [fastest, slowest, cheapest].map(|found| found.map(|(index, _)| index));
+    Some(Layers { steps: steps.collect(), conclusion, fastest, slowest, cheapest })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::analyse;
+    use crate::analysis::testing::{case, record, trial};
+    use crate::record::Layers;
+
+    /// Each row is its IOPS and its cores.
+    fn layers(rows: &[(u64, f64)]) -> Layers {
+        let cases = rows.iter().enumerate().map(|(row, &(ios, cores))| {
+            case("layer", &row.to_string(), vec![trial(1, ios, cores)])
+        });
+        let mut record = record(cases.collect());
+        analyse(&mut record);
+        record.layers.unwrap()
+    }
+
+    #[test]
+    fn paths_that_agree_find_the_devices_ceiling_unless_the_cpu_is_full() {
+        let agreeing = layers(&[(1000, 0.5), (1000, 0.1), (950, 0.19)]);
+        assert_eq!(
+            (agreeing.conclusion.as_deref(), agreeing.cheapest),
+            (Some("device-bound"), Some(1))
+        );
+        assert_eq!(agreeing.steps[0].cpu_ns_per_io.unwrap().mean.round(), -400_000.0);
+        assert_eq!(layers(&[(500, 0.5), (1000, 0.1)]).conclusion.as_deref(), Some("host-bound"));
+        assert_eq!(layers(&[(1000, 1.0), (1010, 1.0)]).conclusion.as_deref(), Some("host-bound"));
+        assert_eq!(layers(&[(1000, 0.1)]).conclusion, None);
+    }
+}

@@ -1,0 +1,36 @@
+//! `iotoll restore`, and the warning that sends people to it.
+
+use clap::Args;
+
+use super::{Status, output, warn};
+use crate::failure::Result;
+use crate::target::Unrestored;
+
+/// Put back any drive's write cache that a killed run left switched
+#[derive(Args)]
+pub struct Arguments {}
+
+pub fn run(_: &Arguments) -> Result<Status> {
+    let drives = Unrestored::all();
+    for drive in &drives {
+        drive.restore()?;
+        output::print(&format!(
+            "The write cache of {} is {} again.\n",
+            drive.node.display(),
+            drive.original
+        ))?;
+    }
+    if drives.is_empty() {
+        output::print("There is nothing to restore.\n")?;
+    }
+    Ok(0)
+}
+
+pub fn warn_of_unrestored() {
+    for Unrestored { node, original } in Unrestored::all() {
+        let node = node.display();
+        warn(&format!(
+            "a run ended without restoring the write cache of {node}, which was {original}; run `iotoll restore` as root"
+        ));
+    }
+}

@@ -1,0 +1,140 @@
+//! NVMe commands: waited for through the disk's node (`nvme`), or queued on a ring through the
+//! generic node (`nvme-uring`).
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+
+use io_uring::types::{Fd, Fixed};
+use io_uring::{cqueue, opcode, squeue};
+
+use super::uring::{Dialect, Registered};
+use super::{Action, Complaint, Completion, Engine, Request, Wait};
+use crate::sys::nvme::{self, Command};
+use crate::target::Passage;
+
+struct Namespace<'a> {
+    passage: &'a Passage,
+    node: File,
+    id: u32,
+    complaint: Option<Complaint>,
+}
+
+impl<'a> Namespace<'a> {
+    fn new(passage: &'a Passage, node: File) -> io::Result<Self> {
+        Ok(Self { passage, id: nvme::namespace(node.as_fd())?, node, complaint: None })
+    }
+
+    #[inline(always)]
+    fn command(&self, request: &Request) -> Command {
+        let (writes, sectors) =
+            (request.action == Action::Write, self.passage.sectors(request.offset, request.length));
+        Command::transfer(
+            writes,
+            self.id,
+            sectors,
+            request.is_durable(),
+            request.buffer,
+            request.length,
+        )
+    }
+
+    /// The controller answers with a status, not with a count of bytes.
+    #[inline(always)]
+    fn completion(&mut self, request: &Request, status: i32) -> Completion {
+        let outcome = match status {
+            0 => Ok(request.length as i32),
+            ..0 => Ok(status),
+            _ => Err(Complaint::new(nvme::describe(status as u32), None, request, self.passage)),
+        };
+        Completion::of(request.slot, outcome, &mut self.complaint)
+    }
+}
+
+pub struct Ioctl<'a> {
+    namespace: Namespace<'a>,
+    queued: Option<Request>,
+    done: Option<Completion>,
+}
+
+impl<'a> Ioctl<'a> {
+    pub fn new(passage: &'a Passage) -> io::Result<Self> {
+        Ok(Self {
+            namespace: Namespace::new(passage, passage.open_disk()?)?,
+            queued: None,
+            done: None,
+        })
+    }
+}
+
+impl Engine for Ioctl<'_> {
+    const SYNCHRONOUS: bool = true;
+
+    #[inline(always)]
+    unsafe fn queue(&mut self, request: Request) {
+        self.queued = Some(request);
+    }
+
+    #[inline(always)]
+    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+        let Some(request) = self.queued.take() else { return Ok(()) };
+        // SAFETY: whoever queued the request lends us its buffer.
+        let status = unsafe { self.namespace.command(&request).run(self.namespace.node.as_fd()) }?;
+        self.done = Some(self.namespace.completion(&request, status as i32));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn reap(&mut self) -> Option<Completion> {
+        self.done.take()
+    }
+
+    fn complaint(&mut self) -> Option<Complaint> {
+        self.namespace.complaint.take()
+    }
+}
+
+pub struct Commands<'a> {
+    namespace: Namespace<'a>,
+    /// By slot.
+    requests: Box<[Request]>,
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(passage: &'a Passage, depth: usize) -> io::Result<Self> {
+        let requests = vec![Request::read(None, 0, 0); depth].into();
+        Ok(Self { namespace: Namespace::new(passage, passage.open_generic()?)?, requests })
+    }
+}
+
+impl Dialect for Commands<'_> {
+    type Submission = squeue::Entry128;
+    type Completion = cqueue::Entry32;
+
+    fn files(&self) -> Vec<RawFd> {
+        vec![self.namespace.node.as_raw_fd()]
+    }
+
+    #[inline(always)]
+    fn submission(&mut self, request: Request, registered: Registered) -> squeue::Entry128 {
+        self.requests[request.slot as usize] = request;
+        let fd = self.namespace.node.as_raw_fd();
+        let entry = match registered.files {
+            true => opcode::UringCmd80::new(Fixed(fd as u32), nvme::URING_IO),
+            false => opcode::UringCmd80::new(Fd(fd), nvme::URING_IO),
+        };
+        let entry = entry
+            .cmd(self.namespace.command(&request).bytes())
+            .buf_index(registered.buffers.then_some(0));
+        entry.build().user_data(request.slot.into())
+    }
+
+    #[inline(always)]
+    fn completion(&mut self, entry: cqueue::Entry32) -> Completion {
+        self.namespace.completion(&self.requests[entry.user_data() as usize], entry.result())
+    }
+
+    fn complaint(&mut self) -> Option<Complaint> {
+        self.namespace.complaint.take()
+    }
+}

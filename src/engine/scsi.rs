@@ -1,0 +1,110 @@
+//! SCSI commands that are waited for: through the disk's node (`scsi`), or through the generic node
+//! with the data in the driver's own mapped buffer (`sg-mmap`).
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+
+use super::{Action, Complaint, Completion, Engine, Request, Wait};
+use crate::sys::memory::Mapping;
+use crate::sys::scsi::{self, Answer, Command, FLAG_AT_TAIL, FLAG_MMAP_IO};
+use crate::target::Passage;
+
+pub struct Scsi<'a> {
+    passage: &'a Passage,
+    mapping: Option<Mapping>,
+    node: File,
+    queued: Option<Request>,
+    done: Option<Completion>,
+    complaint: Option<Complaint>,
+}
+
+impl<'a> Scsi<'a> {
+    pub fn on_disk_node(passage: &'a Passage) -> io::Result<Self> {
+        Ok(Self {
+            passage,
+            mapping: None,
+            node: passage.open_disk()?,
+            queued: None,
+            done: None,
+            complaint: None,
+        })
+    }
+
+    pub fn mapped(passage: &'a Passage, length: usize) -> io::Result<Self> {
+        let node = passage.open_generic()?;
+        let reserved = scsi::reserve(node.as_fd(), length as u32)?;
+        if (reserved as usize) < length {
+            return Err(io::Error::other(format!(
+                "sg reserves at most {reserved} bytes here; lower --bs"
+            )));
+        }
+        let mapping = Mapping::of_file(node.as_fd(), length, true)?;
+        // SAFETY: the mapping is this long, and ours alone. Touching it keeps its faults out of the trial.
+        unsafe { mapping.start().write_bytes(0, length) };
+        Ok(Self {
+            passage,
+            mapping: Some(mapping),
+            node,
+            queued: None,
+            done: None,
+            complaint: None,
+        })
+    }
+}
+
+pub(super) fn command_for(request: &Request, passage: &Passage) -> Command {
+    let (lba, sectors) = passage.sectors(request.offset, request.length);
+    Command::transfer(request.action == Action::Write, lba, sectors, request.is_durable())
+}
+
+/// A part of a transfer is a failure: the rest might not be whole sectors, nor lie where sg's
+/// buffer starts.
+pub(super) fn judge(
+    answer: Answer,
+    request: &Request,
+    passage: &Passage,
+) -> Result<i32, Complaint> {
+    let (words, lba) = match answer {
+        Answer::Moved(bytes) if bytes == request.length => return Ok(bytes as i32),
+        Answer::Moved(bytes) => (format!("the device moved only {bytes} bytes"), None),
+        Answer::UnitAttention(sense) | Answer::Refused(sense) => (sense.to_string(), sense.lba),
+        Answer::Lost(why) => (why, None),
+    };
+    Err(Complaint::new(words, lba, request, passage))
+}
+
+impl Engine for Scsi<'_> {
+    const SYNCHRONOUS: bool = true;
+
+    #[inline(always)]
+    unsafe fn queue(&mut self, request: Request) {
+        self.queued = Some(request);
+    }
+
+    #[inline(always)]
+    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+        let Some(request) = self.queued.take() else { return Ok(()) };
+        let flags = if self.mapping.is_some() { FLAG_MMAP_IO | FLAG_AT_TAIL } else { 0 };
+        let mut command = command_for(&request, self.passage);
+        // SAFETY: whoever queued the request lends us its buffer.
+        let answer =
+            unsafe { command.run(self.node.as_fd(), request.buffer, request.length, flags) }?;
+        let outcome = judge(answer, &request, self.passage);
+        self.done = Some(Completion::of(request.slot, outcome, &mut self.complaint));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn reap(&mut self) -> Option<Completion> {
+        self.done.take()
+    }
+
+    fn complaint(&mut self) -> Option<Complaint> {
+        self.complaint.take()
+    }
+
+    fn own_buffer(&self) -> Option<*mut u8> {
+        self.mapping.as_ref().map(Mapping::start)
+    }
+}

@@ -1,0 +1,72 @@
+//! The table of `layers`, and its conclusion.
+
+use super::document::Column::{Figure, Margin, MinorMargin, Text};
+use super::document::{Document, Tone};
+use super::figures::cells;
+use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS};
+use crate::record::{Estimate, Layers, Record};
+
+pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
+    let rows = record.cases.iter().enumerate().map(|(index, case)| {
+        let mut row = vec![case.label.clone()];
+        let Some(summary) = &case.summary else {
+            return [row, vec![case.status.word().to_owned()]].concat();
+        };
+        let (latency, step) =
+            (summary.overall.latency_ns, layers.steps.iter().find(|step| step.below == index));
+        row.extend(cells(Some(summary.overall.bytes_per_second), BYTES_PER_SECOND));
+        row.push(latency.map(|latency| format::nanoseconds(latency.p50)).unwrap_or_default());
+        row.push(step.and_then(|step| step.median_latency_ns).map(signed).unwrap_or_default());
+        row.push(latency.map(|latency| format::nanoseconds(latency.p99)).unwrap_or_default());
+        row.extend(cells(summary.cpu.ns_per_io, NANOSECONDS));
+        row.push(step.and_then(|step| step.cpu_ns_per_io).map(cpu_step).unwrap_or_default());
+        row
+    });
+    let columns = [
+        Text(""),
+        Figure("rate"),
+        MinorMargin,
+        Figure("median"),
+        Figure("step"),
+        Figure("p99"),
+        Figure("CPU per I/O"),
+        Margin,
+        Figure("step"),
+    ];
+    document.table(&columns, rows);
+    document.lines(
+        Tone::Quiet,
+        ["A step is the change from the row above; one in brackets may be noise.".to_owned()],
+    );
+}
+
+fn signed(ns: f64) -> String {
+    format!("{}{}", if ns > 0.0 { "+" } else { "" }, format::nanoseconds(ns))
+}
+
+fn cpu_step(step: Estimate) -> String {
+    let is_clear = step.interval().is_some_and(|(low, high)| low > 0.0 || high < 0.0);
+    if is_clear { signed(step.mean) } else { format!("({})", signed(step.mean)) }
+}
+
+pub fn conclusion(record: &Record, layers: &Layers) -> Option<String> {
+    let row = |index: Option<usize>| {
+        let case = record.cases.get(index?)?;
+        Some((&case.label, case.summary.as_ref()?))
+    };
+    let ((_, fastest), (_, slowest), (cheapest_name, cheapest)) =
+        (row(layers.fastest)?, row(layers.slowest)?, row(layers.cheapest)?);
+    let [most, least] =
+        [fastest, slowest].map(|summary| format::rate(summary.overall.bytes_per_second.mean));
+    let cost = format::nanoseconds(cheapest.cpu.ns_per_io?.mean);
+    Some(if layers.conclusion.as_ref()? == "device-bound" {
+        format!(
+            "Device-bound: the direct paths agree, so {most} is the device's ceiling for this workload. The cheapest is {cheapest_name}, at {cost} per I/O."
+        )
+    } else {
+        let allowed = format::rate(cheapest.cpu.one_core_bytes_per_second?);
+        format!(
+            "Host-bound: the direct paths run at {least} to {most}, limited by the way in rather than the device. The cheapest, {cheapest_name} at {cost} per I/O, would allow {allowed} on one core."
+        )
+    })
+}

@@ -1,0 +1,82 @@
+//! The st driver's calls, as `<linux/mtio.h>` declares them.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use super::checked;
+
+pub(super) const MTIOCTOP: u32 = 0x4008_6d01;
+pub(super) const MTIOCGET: u32 = 0x8030_6d02;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operation {
+    ForwardFiles = 1,
+    BackFiles = 2,
+    ForwardRecords = 3,
+    WriteFilemarks = 5,
+    Rewind = 6,
+    ToEndOfData = 12,
+    /// Zero means variable.
+    SetBlockSize = 20,
+    SetOptions = 24,
+    SetCompression = 32,
+}
+
+/// For [`Operation::SetOptions`], with the options to set or to clear.
+pub const SET_OPTIONS: u32 = 0x3000_0000;
+pub const CLEAR_OPTIONS: u32 = 0x4000_0000;
+/// Merging writes, returning before they end, and reading ahead.
+pub const BUFFERING_OPTIONS: u32 = 0x7;
+
+#[repr(C)]
+pub(super) struct Request {
+    operation: i16,
+    pub count: i32,
+}
+
+/// `struct mtget`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Status {
+    kind: i64,
+    partition: i64,
+    block_and_density: i64,
+    pub(super) flags: i64,
+    errors: i64,
+    /// These two are negative when the driver has lost count.
+    pub file: i32,
+    pub record: i32,
+}
+
+pub fn operate(drive: BorrowedFd<'_>, operation: Operation, count: u32) -> io::Result<()> {
+    let request = Request { operation: operation as i16, count: count as i32 };
+    // SAFETY: the kernel reads one request.
+    checked(unsafe { libc::ioctl(drive.as_raw_fd(), MTIOCTOP as _, &raw const request) }.into())
+        .map(drop)
+}
+
+pub fn status(drive: BorrowedFd<'_>) -> io::Result<Status> {
+    let mut status = Status::default();
+    // SAFETY: the kernel writes one status.
+    checked(unsafe { libc::ioctl(drive.as_raw_fd(), MTIOCGET as _, &raw mut status) }.into())
+        .map(|_| status)
+}
+
+impl Status {
+    pub fn is_loaded(self) -> bool {
+        self.flags & 0x0100_0000 != 0
+    }
+
+    pub fn is_at_start(self) -> bool {
+        self.flags & 0x4000_0000 != 0
+    }
+
+    pub fn is_write_protected(self) -> bool {
+        self.flags & 0x0400_0000 != 0
+    }
+
+    /// Zero means variable.
+    pub fn block_bytes(self) -> u32 {
+        (self.block_and_density & 0xff_ffff) as u32
+    }
+}

@@ -1,0 +1,188 @@
+//! The way to a SCSI or NVMe disk past the block layer: its nodes, its sectors and its limits.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{major, minor};
+
+use super::device::{Device, number_in};
+use crate::failure::describe;
+use crate::plan::{Bytes, EngineKind};
+use crate::sys::{nvme, sysfs};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Scsi,
+    Nvme,
+}
+
+/// Passthrough knows no partitions, so this also holds where the target starts on its disk.
+#[derive(Clone, Debug)]
+pub struct Passage {
+    pub protocol: Protocol,
+    pub(super) disk: Device,
+    start_bytes: u64,
+    sector_bytes: u64,
+}
+
+impl Passage {
+    pub(super) fn to(device: &Device) -> Option<Self> {
+        let disk = device.disk().unwrap_or_else(|| device.clone());
+        let protocol = match () {
+            () if disk.drivers().first().is_some_and(|driver| driver == "sd") => Protocol::Scsi,
+            () if disk.name().starts_with("nvme") => Protocol::Nvme,
+            () => return None,
+        };
+        // A partition whose start cannot be read must never pass for one that starts at zero.
+        let start_sectors: u64 =
+            if disk == *device { 0 } else { device.text("start")?.parse().ok()? };
+        let sector_bytes = disk.queue("logical_block_size").filter(|bytes| *bytes > 0)?;
+        let start_bytes = start_sectors * Bytes::SECTOR.0;
+        start_bytes.is_multiple_of(sector_bytes).then_some(Self {
+            protocol,
+            disk,
+            start_bytes,
+            sector_bytes,
+        })
+    }
+
+    /// The first sector on the disk, and the number of sectors, of some bytes of the target.
+    #[inline]
+    pub fn sectors(&self, offset: u64, length: u32) -> (u64, u32) {
+        let shift = self.sector_bytes.trailing_zeros();
+        ((self.start_bytes + offset) >> shift, length >> shift)
+    }
+
+    /// Where a sector of the disk lies in the target.
+    pub fn offset_of(&self, lba: u64) -> Option<u64> {
+        lba.checked_mul(self.sector_bytes)?.checked_sub(self.start_bytes)
+    }
+
+    /// The whole disk's node. Passthrough writes through it though it is opened to read.
+    pub fn open_disk(&self) -> io::Result<File> {
+        open_node(&self.disk.node(), self.disk.number(), OpenOptions::new().read(true))
+    }
+
+    /// sg takes even reads by `write`, and the NVMe driver wants it for writes.
+    pub fn open_generic(&self) -> io::Result<File> {
+        let folder = self.generic_folder().ok_or_else(|| match self.protocol {
+            Protocol::Scsi => io::Error::other("there is no generic node (modprobe sg)"),
+            Protocol::Nvme => {
+                io::Error::other("there is no generic node, which came with Linux 5.13")
+            }
+        })?;
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).custom_flags(if self.protocol == Protocol::Scsi {
+            libc::O_NONBLOCK
+        } else {
+            0
+        });
+        open_node(&Path::new("/dev").join(sysfs::name(&folder)), number_in(&folder), &options)
+    }
+
+    fn generic_folder(&self) -> Option<PathBuf> {
+        match self.protocol {
+            Protocol::Scsi => self.disk.children("device/scsi_generic").pop(),
+            Protocol::Nvme => {
+                let name = self.disk.name().replacen("nvme", "ng", 1);
+                Path::new("/sys/class/nvme-generic").join(name).canonicalize().ok()
+            }
+        }
+    }
+
+    /// The largest transfer that `engine` can make here, or why it can make none.
+    pub(super) fn limit_for(&self, engine: EngineKind) -> Result<Bytes, String> {
+        let name = self.disk.name();
+        if engine.speaks_nvme() != (self.protocol == Protocol::Nvme) {
+            return Err(format!(
+                "{name} is not {} disk",
+                if engine.speaks_nvme() { "an NVMe" } else { "a SCSI" }
+            ));
+        }
+        let unreachable =
+            |error: io::Error| format!("{name} cannot be reached that way: {}", describe(&error));
+        let uses_disk_node = matches!(engine, EngineKind::Scsi | EngineKind::Nvme);
+        let node = if uses_disk_node { self.open_disk() } else { self.open_generic() }
+            .map_err(unreachable)?;
+
+        // Passthrough is never split, and at worst each page of the buffer is a segment of its own.
+        let queue = |attribute| self.disk.queue::<u64>(attribute).unwrap_or(0);
+        let page_bytes = rustix::param::page_size() as u64;
+        let mut limit = (queue("max_hw_sectors_kb") << 10).min(queue("max_segments") * page_bytes);
+        if self.protocol == Protocol::Nvme {
+            let format = nvme::namespace(node.as_fd())
+                .and_then(|namespace| nvme::format(node.as_fd(), namespace));
+            if format.map_err(unreachable)? != (self.sector_bytes, 0) {
+                return Err(format!(
+                    "{name} is formatted with metadata, which iotoll does not supply"
+                ));
+            }
+            limit = limit.min(nvme::MOST_SECTORS * self.sector_bytes);
+        } else if !uses_disk_node {
+            // sg keeps to the lower limit that the kernel uses for its own requests.
+            limit = limit.min(queue("max_sectors_kb") << 10);
+        }
+        Ok(Bytes(limit))
+    }
+}
+
+/// Makes sure that the name in `/dev` leads to the device that sysfs means by it.
+fn open_node(path: &Path, number: Option<u64>, options: &OpenOptions) -> io::Result<File> {
+    if Some(path.metadata()?.rdev()) != number {
+        return Err(io::Error::other(format!("{} is some other device", path.display())));
+    }
+    options.open(path)
+}
+
+/// What a character device is, going by sysfs alone: opening some of them has effects.
+pub(super) enum CharacterDevice {
+    /// A SCSI or NVMe generic node, and the engine that is at home on it.
+    Generic(Device, EngineKind),
+    Tape {
+        folder: PathBuf,
+    },
+    /// What it is, and what to name instead.
+    Other(&'static str, String),
+}
+
+pub(super) fn character_device(number: u64) -> CharacterDevice {
+    const NO_REWIND_BIT: u32 = 0x80;
+    let folder = Path::new("/sys/dev/char").join(format!("{}:{}", major(number), minor(number)));
+    let folder = folder.canonicalize().unwrap_or(folder);
+    let (name, class) =
+        (sysfs::name(&folder), folder.join("subsystem").read_link().unwrap_or_default());
+    let generic =
+        |disk: Option<PathBuf>, engine| Some(CharacterDevice::Generic(Device::at(&disk?)?, engine));
+    let known = match sysfs::name(&class).as_str() {
+        "scsi_tape" if minor(number) & NO_REWIND_BIT != 0 => Some(CharacterDevice::Tape { folder }),
+        "scsi_tape" => Some(CharacterDevice::Other(
+            "a rewinding tape node, which would lose the tape's place at every close",
+            format!("use the non-rewinding node, /dev/n{name}"),
+        )),
+        "scsi_generic" if folder.join("device/scsi_tape").exists() => Some(CharacterDevice::Other(
+            "the generic node of a tape drive",
+            "use its nst node".to_owned(),
+        )),
+        "scsi_generic" => {
+            generic(sysfs::entries(folder.join("device/block")).pop(), EngineKind::Sg)
+        }
+        "nvme-generic" => generic(
+            Some(Path::new("/sys/block").join(name.replacen("ng", "nvme", 1))),
+            EngineKind::NvmeUring,
+        ),
+        "nvme" => Some(CharacterDevice::Other(
+            "an NVMe controller",
+            format!("name a namespace, such as /dev/{name}n1"),
+        )),
+        _ => None,
+    };
+    known.unwrap_or_else(|| {
+        CharacterDevice::Other(
+            "a character device",
+            "name a directory, a file, a disk or a tape".to_owned(),
+        )
+    })
+}

@@ -1,0 +1,256 @@
+//! A tape drive: what is in it, where the tape stands, and its settings.
+
+use std::cell::Cell;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Identity, Target};
+use crate::failure::{Failure, Result};
+use crate::plan::{Alignment, Bytes, Switch, TargetFacts, TargetKind};
+use crate::record::{self, Layer, Tape};
+use crate::sys::scsi::ModeBit;
+use crate::sys::sysfs;
+use crate::sys::tape::{self, BUFFERING_OPTIONS, CLEAR_OPTIONS, Operation, SET_OPTIONS, Status};
+
+/// A record's length has 24 bits.
+const LARGEST_RECORD: Bytes = Bytes::mib(8);
+
+/// Opens without waiting for a tape. The driver admits one opener at a time.
+pub(super) fn open(path: &Path, name: &str, writable: bool) -> Result<File> {
+    let opened =
+        OpenOptions::new().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path);
+    opened.map_err(|error| match error.raw_os_error() {
+        Some(libc::EBUSY) => {
+            Failure::refused(format!("{name} is in use by another program"), "wait for it to end")
+        }
+        _ => Failure::unusable(format_args!("open {name}"), error),
+    })
+}
+
+pub(super) fn identify(
+    path: &Path,
+    name: String,
+    folder: &Path,
+    identity: Identity,
+) -> Result<Target> {
+    let drive = open(path, &name, false)?;
+    let status = tape::status(drive.as_fd())
+        .map_err(|error| Failure::unusable(format_args!("ask {name} for its status"), error))?;
+    let tape = Tape {
+        loaded: status.is_loaded(),
+        write_protected: status.is_write_protected(),
+        block_bytes: status.block_bytes().into(),
+        compression: compression(&drive),
+        driver_tries_direct: sysfs::number("/sys/bus/scsi/drivers/st/try_direct_io")
+            .map(|flag: u8| flag == 1),
+    };
+    let model = ["vendor", "model"]
+        .map(|part| sysfs::text(folder.join("device").join(part)).unwrap_or_default());
+    let layer = Layer {
+        kind: TargetKind::Tape.to_string(),
+        // The name under which the meter counts all of this drive's nodes.
+        name: sysfs::name(folder)
+            .trim_start_matches('n')
+            .trim_end_matches(['a', 'l', 'm'])
+            .to_owned(),
+        driver: Some(super::device::drivers_above(folder).join(" on ")),
+        model: Some(model.join(" ").trim().to_owned()),
+        ..Layer::default()
+    };
+    let lacks = |what: &str| Some(format!("{name} is a tape, which has no {what}"));
+    let facts = TargetFacts {
+        path: path.to_owned(),
+        kind: TargetKind::Tape,
+        size: Bytes::LARGEST,
+        direct: Ok(Alignment::ANY),
+        no_dontcache: lacks("page cache"),
+        no_trim: lacks("trim"),
+        no_write_cache: lacks("write cache to switch"),
+        no_medium: (!tape.loaded).then(|| format!("there is no tape in {name}")),
+        no_compression: tape
+            .compression
+            .is_none()
+            .then(|| format!("{name} does not say that it can compress")),
+        name: name.clone(),
+        ..TargetFacts::null()
+    };
+    let description = record::Target {
+        path: path.display().to_string(),
+        kind: TargetKind::Tape.to_string(),
+        stack: vec![layer],
+        tape: Some(tape),
+        ..record::Target::default()
+    };
+    Ok(Target {
+        facts,
+        description,
+        identity,
+        alias: None,
+        passage: None,
+        options_file: Some(folder.join("options")),
+    })
+}
+
+fn compression(drive: &File) -> Option<bool> {
+    ModeBit::CAN_COMPRESS.get(drive.as_fd()).ok().filter(|can| *can)?;
+    ModeBit::COMPRESSES.get(drive.as_fd()).ok()
+}
+
+/// Only a tape that stands at its start and has nothing to move over is blank. It is left there.
+pub(super) fn is_blank(target: &Target) -> Result<bool> {
+    let drive = open(&target.facts.path, &target.facts.name, false)?;
+    if !tape::status(drive.as_fd()).is_ok_and(Status::is_at_start) {
+        return Ok(false);
+    }
+    let mut first = vec![0; Bytes::kib(256).0 as usize];
+    let found = (&drive).read(&mut first);
+    let passed_a_filemark = tape::status(drive.as_fd()).is_ok_and(|status| status.file > 0);
+    let _ = tape::operate(drive.as_fd(), Operation::Rewind, 1);
+    let nothing =
+        found.map_or_else(|error| error.raw_os_error() == Some(libc::EIO), |length| length == 0);
+    Ok(nothing && !passed_a_filemark)
+}
+
+/// An open drive. Dropping it restores the settings, and leaves the tape where the next program
+/// to write would harm nothing that it would not have harmed before.
+pub struct Drive {
+    file: Arc<File>,
+    name: String,
+    /// Whether writing starts after the recorded data, rather than over it.
+    appends: bool,
+    found: Status,
+    found_options: Option<u32>,
+    found_compression: Option<bool>,
+    has_written: Cell<bool>,
+}
+
+impl Drive {
+    pub(super) fn new(file: Arc<File>, target: &Target, appends: bool) -> Result<Self> {
+        let name = target.facts.name.clone();
+        let found = tape::status(file.as_fd())
+            .map_err(|error| Failure::io(format_args!("ask {name} for its status"), error))?;
+        let options = target.options_file.as_ref().and_then(sysfs::text);
+        let options =
+            options.and_then(|text| u32::from_str_radix(text.trim_start_matches("0x"), 16).ok());
+        // Otherwise a buffered write would return early, and report its errors one call late. This
+        // needs root, and is left undone without.
+        let cleared = |_: &u32| {
+            tape::operate(file.as_fd(), Operation::SetOptions, CLEAR_OPTIONS | BUFFERING_OPTIONS)
+                .is_ok()
+        };
+        let (found_options, found_compression) = (options.filter(cleared), compression(&file));
+        Ok(Self {
+            file,
+            name,
+            appends,
+            found,
+            found_options,
+            found_compression,
+            has_written: Cell::new(false),
+        })
+    }
+
+    fn operate(&self, operation: Operation, count: u32, action: &str) -> Result<()> {
+        tape::operate(self.file.as_fd(), operation, count)
+            .map_err(|error| Failure::io(format_args!("{action} {}", self.name), error))
+    }
+
+    /// A `block` of zero means variable.
+    pub fn configure(&self, block: Bytes, compress: Option<Switch>) -> Result<()> {
+        if !tape::status(self.file.as_fd())
+            .is_ok_and(|status| u64::from(status.block_bytes()) == block.0)
+        {
+            self.operate(Operation::SetBlockSize, block.0 as u32, "set the block size of")?;
+        }
+        let Some(on) = compress
+            .map(|switch| switch == Switch::On)
+            .filter(|on| Some(*on) != compression(&self.file))
+        else {
+            return Ok(());
+        };
+        self.operate(Operation::SetCompression, on.into(), "switch the compression of")?;
+        // The call succeeds on some drives that then do nothing.
+        let ignored = || {
+            Failure::io(
+                format_args!("switch the compression of {}", self.name),
+                io::Error::other("the drive ignored the command"),
+            )
+        };
+        if compression(&self.file) == Some(on) {
+            Ok(())
+        } else {
+            Err(ignored().with_cure("leave --compression out"))
+        }
+    }
+
+    /// Writing anywhere else would lose all that lies beyond.
+    pub fn go_to_writing_place(&self) -> Result<()> {
+        self.has_written.set(true);
+        if self.appends {
+            self.operate(Operation::ToEndOfData, 1, "find the end of the data on")
+        } else {
+            self.rewind()
+        }
+    }
+
+    /// The start of the file that was written last, if `reads_back`, and otherwise of the tape.
+    pub fn go_to_reading_place(&self, reads_back: bool) -> Result<()> {
+        if !(reads_back && self.appends) {
+            return self.rewind();
+        }
+        self.go_to_writing_place()?;
+        // Back over that file's mark and the one before. The first file has none before it.
+        match self.operate(Operation::BackFiles, 2, "go back on") {
+            Ok(()) => self.operate(Operation::ForwardFiles, 1, "go forward on"),
+            Err(_) => self.rewind(),
+        }
+    }
+
+    fn rewind(&self) -> Result<()> {
+        self.operate(Operation::Rewind, 1, "rewind")
+    }
+
+    /// The length of the record that follows so many others at the start of the tape.
+    pub fn record_size(&self, after_records: u32) -> Option<Bytes> {
+        let mut room = vec![0; LARGEST_RECORD.0 as usize];
+        // Each adapter has a limit of its own on the length of a read.
+        (16..=LARGEST_RECORD.0.ilog2()).find_map(|power| {
+            self.rewind().ok()?;
+            (after_records == 0
+                || self.operate(Operation::ForwardRecords, after_records, "").is_ok())
+            .then_some(())?;
+            (&*self.file).read(&mut room[..1 << power]).ok().map(|length| Bytes(length as u64))
+        })
+    }
+
+    fn go_back(&self) -> Result<()> {
+        let place = u32::try_from(self.found.file).ok().zip(u32::try_from(self.found.record).ok());
+        let Some((files, records)) = place.filter(|_| !self.has_written.get()) else {
+            return self.operate(Operation::ToEndOfData, 1, "find the end of the data on");
+        };
+        self.rewind()?;
+        let steps = [(Operation::ForwardFiles, files), (Operation::ForwardRecords, records)];
+        steps
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .try_for_each(|(step, count)| self.operate(step, count, "go forward on"))
+    }
+}
+
+impl Drop for Drive {
+    fn drop(&mut self) {
+        if self.go_back().is_err() {
+            let _ = self.operate(Operation::ToEndOfData, 1, "");
+        }
+        let compress = self.found_compression.map(|on| if on { Switch::On } else { Switch::Off });
+        let _ = self.configure(Bytes(self.found.block_bytes().into()), compress);
+        if let Some(options) = self.found_options {
+            let _ =
+                self.operate(Operation::SetOptions, SET_OPTIONS | options & BUFFERING_OPTIONS, "");
+        }
+    }
+}

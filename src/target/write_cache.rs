@@ -1,0 +1,160 @@
+//! Switches a drive's own write cache for the length of a run.
+//!
+//! A note of the original setting is kept, locked, while it is changed. One that is there and not
+//! locked tells a later invocation that this one was killed. Notes live under `/run`, and so end
+//! at a reboot just as the setting does.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FlockOperation, flock};
+
+use super::Clearance;
+use super::device::Device;
+use super::passage::{Passage, Protocol};
+use crate::failure::{Failure, Result};
+use crate::plan::Switch;
+use crate::record::Layer;
+use crate::sys::scsi::ModeBit;
+use crate::sys::{nvme, sysfs};
+
+const NOTES: &str = "/run/iotoll/write-cache";
+
+/// Dropping it puts the original setting back.
+pub struct WriteCache {
+    passage: Passage,
+    node: File,
+    original: Switch,
+    note: PathBuf,
+    _lock: File,
+}
+
+/// A drive that a killed run left switched.
+pub struct Unrestored {
+    pub node: PathBuf,
+    pub original: Switch,
+}
+
+/// The one drive that holds all of a target's data.
+pub(super) fn drive_under(stack: &[Layer], name: &str) -> std::result::Result<Passage, String> {
+    let disks: Vec<_> =
+        stack.iter().filter(|layer| matches!(layer.kind.as_str(), "disk" | "loop")).collect();
+    let only = disks.first().filter(|_| disks.len() == 1);
+    only.and_then(|disk| drive_named(&disk.name)).ok_or_else(|| {
+        format!("{name} is not on one SCSI, SATA or NVMe drive, so it has no write cache to switch")
+    })
+}
+
+fn drive_named(name: &str) -> Option<Passage> {
+    Passage::to(&Device::at(&Path::new("/sys/block").join(name))?)
+}
+
+impl WriteCache {
+    /// Takes charge of the cache under each target, once for each drive. The result says which
+    /// cache belongs to which target.
+    pub fn under<'a>(
+        targets: impl Iterator<Item = &'a Clearance>,
+    ) -> Result<(Vec<Self>, Vec<usize>)> {
+        let (mut caches, mut indexes) = (Vec::<Self>::new(), Vec::new());
+        for Clearance { target, .. } in targets {
+            let drive = drive_under(&target.description.stack, &target.facts.name);
+            let drive = drive.map_err(|why| Failure::usage(why, "leave --write-cache out"))?;
+            let known = caches.iter().position(|cache| cache.passage.disk == drive.disk);
+            indexes.push(known.unwrap_or(caches.len()));
+            if known.is_none() {
+                caches.push(Self::open(drive)?);
+            }
+        }
+        Ok((caches, indexes))
+    }
+
+    fn open(passage: Passage) -> Result<Self> {
+        let node_name = passage.disk.node().display().to_string();
+        let unusable = |error| {
+            Failure::unusable(format_args!("take charge of the write cache of {node_name}"), error)
+        };
+        let node = passage.open_disk().map_err(unusable)?;
+        let present = read(&passage, &node).map_err(unusable)?;
+
+        let note = Path::new(NOTES).join(passage.disk.name());
+        fs::create_dir_all(NOTES).map_err(unusable)?;
+        let mut lock = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&note)
+            .map_err(unusable)?;
+        if flock(&lock, FlockOperation::NonBlockingLockExclusive).is_err() {
+            let cause = format!("another run is switching the write cache of {node_name}");
+            return Err(Failure::refused(cause, "wait for it to end"));
+        }
+        // What a killed run noted is the true original.
+        let mut noted = String::new();
+        lock.read_to_string(&mut noted).map_err(unusable)?;
+        if noted.is_empty() {
+            lock.write_all(present.word().as_bytes()).map_err(unusable)?;
+        }
+        Ok(Self { passage, node, original: noted.parse().unwrap_or(present), note, _lock: lock })
+    }
+
+    /// Reads the setting back, since a drive may accept the command and ignore it.
+    pub fn set(&self, wanted: Switch) -> Result<()> {
+        let (fd, on) = (self.node.as_fd(), wanted == Switch::On);
+        let switch = || {
+            if read(&self.passage, &self.node)? == wanted {
+                return Ok(());
+            }
+            self.node.sync_data()?;
+            match self.passage.protocol {
+                Protocol::Scsi => {
+                    ModeBit::WRITE_CACHE.set(fd, on).and_then(|()| self.passage.disk.rescan())?
+                }
+                Protocol::Nvme => nvme::set_write_cache(fd, on)?,
+            }
+            let obeyed = read(&self.passage, &self.node)? == wanted;
+            if obeyed { Ok(()) } else { Err(io::Error::other("the drive ignored the command")) }
+        };
+        switch().map_err(|error| {
+            let action = format!(
+                "switch the write cache of {} {wanted}",
+                self.passage.disk.node().display()
+            );
+            Failure::io(action, error).with_cure("not every drive or adapter allows it")
+        })
+    }
+}
+
+impl Drop for WriteCache {
+    /// Should this fail, the note stays and says so later.
+    fn drop(&mut self) {
+        if self.set(self.original).is_ok() {
+            let _ = fs::remove_file(&self.note);
+        }
+    }
+}
+
+fn read(passage: &Passage, node: &File) -> io::Result<Switch> {
+    let on = match passage.protocol {
+        Protocol::Scsi => ModeBit::WRITE_CACHE.get(node.as_fd())?,
+        Protocol::Nvme => nvme::write_cache(node.as_fd())?,
+    };
+    Ok(if on { Switch::On } else { Switch::Off })
+}
+
+impl Unrestored {
+    pub fn all() -> Vec<Self> {
+        let abandoned = |note: PathBuf| {
+            flock(File::open(&note).ok()?, FlockOperation::NonBlockingLockShared).ok()?;
+            let node = drive_named(&sysfs::name(&note))?.disk.node();
+            Some(Self { node, original: sysfs::text(&note)?.parse().ok()? })
+        };
+        sysfs::entries(NOTES).into_iter().filter_map(abandoned).collect()
+    }
+
+    pub fn restore(&self) -> Result<()> {
+        let drive = drive_named(&sysfs::name(&self.node));
+        drive.map_or(Ok(()), |drive| WriteCache::open(drive)?.set(self.original))
+    }
+}
