@@ -93,9 +93,8 @@ fn administer(
         ..Command::default()
     };
     // SAFETY: the kernel reads and writes one command, whose data is borrowed for the call.
-    match checked(
-        unsafe { libc::ioctl(node.as_raw_fd(), IOCTL_ADMIN64 as _, &raw mut command) }.into(),
-    )? {
+    let returned = unsafe { libc::ioctl(node.as_raw_fd(), IOCTL_ADMIN64 as _, &raw mut command) };
+    match checked(returned.into())? {
         0 => Ok(command.result),
         status => Err(io::Error::other(describe(status as u32))),
     }
