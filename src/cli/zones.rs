@@ -1,15 +1,218 @@
 //! `iotoll zones`.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use clap::Args;
 
 use super::Status;
+use super::options::{Questions, Region, Safety, Workloads};
+use super::output::Formats;
+use super::setup::Setup;
+use crate::analysis::zones::carry_on;
 use crate::failure::{Failure, Result};
+use crate::plan::{
+    Bytes, Data, EngineKind, Limit, Mode, Op, Plan, Schedule, Setting, TargetFacts, TargetKind,
+    Wish, Workload, format, parse_duration,
+};
+use crate::report::printable;
+use crate::study::Session;
+use crate::study::zones::{self, Brief, sector_bytes};
 
-/// Speed against position across a whole device
+/// The ends, the middle and their lead-ins, with some to spare.
+const FEWEST_SAMPLED_BLOCKS: u64 = 16;
+
+/// Map speed against position across a whole device
 #[derive(Args)]
-#[command(hide = true)]
-pub struct Arguments {}
+#[command(
+    mut_args(|option| match option.get_id().as_str() {
+        "op" => option.help("read, write, or both in the order given [default: read]"),
+        "bs" => option.help("Block size [default: 1m]"),
+        "engine" => option.help("As for `iotoll run`, except null [default: auto]"),
+        "mode" => option.help("direct, buffered or dontcache [default: direct]"),
+        "verify" => option.help("Stamp what is written, and check what is read"),
+        "size" => option.help("Its size [default: the rest]"),
+        "pattern" | "threads" | "rate" | "allocation" | "read_share" => option.hide(true),
+        _ => option,
+    }),
+    after_help = "It only reads unless told otherwise. Ctrl-C still leaves a map of the whole target.
 
-pub fn run(_: &Arguments) -> Result<Status> {
-    Err(Failure::usage("this build has no zones command", "see `iotoll --help`"))
+Examples:
+  iotoll zones /dev/sdb
+  iotoll zones /dev/sdb --full
+  iotoll zones /dev/sdb --op read,write --bs 64k --destroy /dev/sdb
+  iotoll zones /dev/sdb --full --op write,read --verify --destroy /dev/sdb"
+)]
+pub struct Arguments {
+    /// Block devices or files
+    #[arg(value_name = "TARGET", required = true)]
+    targets: Vec<PathBuf>,
+    /// Visit every block, however long that takes
+    #[arg(long)]
+    full: bool,
+    /// The time for all the sampling; with --full, for second looks after it [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    budget: Option<Duration>,
+    /// The seed that --verify stamps with, or expects of an earlier run
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    workloads: Workloads,
+    #[command(flatten)]
+    region: Region,
+    #[command(flatten)]
+    safety: Safety,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    arguments.check()?;
+    let setup = Setup::new(&arguments.targets, &arguments.safety, &arguments.formats)?;
+    let plan = arguments.plan(&setup)?;
+    let brief = Brief { full: arguments.full, verify: arguments.safety.verify };
+    setup.carry_out(&plan, ("zones", &arguments.questions), |clearances, bench| {
+        let failure = zones::run(Session::open(&plan, &setup.targets, clearances, bench)?, brief);
+        // The report, which has these, is not shown when a format takes its place.
+        let cases = bench.record.cases.iter().filter(|_| setup.destinations.takes_output());
+        for command in cases.filter_map(|case| carry_on(case, &bench.record.settings)) {
+            eprintln!("To carry on: {}", printable(&command));
+        }
+        Ok(failure)
+    })
+}
+
+impl Arguments {
+    fn check(&self) -> Result<()> {
+        let Workloads { op, pattern, threads, rate, engine, mode, data, .. } = &self.workloads;
+        let (verifies, writes) = (self.safety.verify, op.contains(&Op::Write));
+        let objections = [
+            (
+                op.iter().any(|op| !matches!(op, Op::Read | Op::Write)),
+                "zones maps only reads and writes",
+                "use --op read, write or read,write",
+            ),
+            (
+                pattern.iter().any(|pattern| *pattern != Wish::default().pattern)
+                    || threads.iter().any(|threads| *threads != 1)
+                    || !rate.is_empty(),
+                "a map needs one sequential stream at full speed",
+                "leave out --pattern, --threads and --rate; --depth adds load",
+            ),
+            (
+                engine.contains(&EngineKind::Null) || mode.contains(&Mode::Cached),
+                "the null engine and the cached mode never reach the device, so there is no map",
+                "use `iotoll run` to measure those",
+            ),
+            (
+                self.budget == Some(Duration::ZERO),
+                "--budget is zero",
+                "give the sweep some time, such as 60s",
+            ),
+            (
+                verifies && writes && !(self.full && op[0] == Op::Write),
+                "--verify needs every block written before any is read",
+                "a burn-in is --full --op write,read --verify",
+            ),
+            (
+                verifies && data.contains(&Data::Zeros),
+                "with --data zeros, a sector from the wrong place would pass --verify",
+                "leave --data out",
+            ),
+        ];
+        let objection = objections.into_iter().find(|(applies, ..)| *applies);
+        objection.map_or(Ok(()), |(_, cause, cure)| Err(Failure::usage(cause, cure)))
+    }
+
+    fn plan(&self, setup: &Setup) -> Result<Plan> {
+        let facts: Vec<_> = setup.targets.iter().map(|target| target.facts.clone()).collect();
+        if let Some(TargetFacts { name, .. }) =
+            facts.iter().find(|target| target.kind == TargetKind::Directory)
+        {
+            return Err(Failure::usage(
+                format!("{name} is a directory, which has no positions to map"),
+                "name a file, or the device under it, which `iotoll inspect` shows",
+            ));
+        }
+        let Region { offset, size } = self.region;
+        let base = Wish { offset, size, limit: Limit::default(), ..Wish::default() };
+        let target = |(index, facts): (usize, &TargetFacts)| Setting::Target {
+            index,
+            name: facts.name.clone(),
+        };
+        let matrix = self.workloads.matrix(base, facts.iter().enumerate().map(target).collect());
+        let usual = Schedule::default();
+        let schedule = Schedule {
+            rounds: zones::ROUNDS,
+            warmup: Duration::ZERO,
+            budget: self.budget.unwrap_or(usual.budget),
+            seed: self.seed.unwrap_or(usual.seed),
+            seed_given: self.seed.is_some(),
+            ..usual
+        };
+        let mut plan = matrix.plan(facts, &setup.machine, schedule)?;
+        plan.schedule.max_write = self.safety.max_write;
+        plan.real_workloads().try_for_each(|one| check_sectors(one, &plan.targets[one.target]))?;
+        self.check_cap(&plan)?;
+        let notes = self.notes(&plan);
+        plan.notes.extend(notes);
+        Ok(plan)
+    }
+
+    fn check_cap(&self, plan: &Plan) -> Result<()> {
+        let writers = plan.real_workloads().filter(|workload| workload.op == Op::Write);
+        let least = writers.map(|workload| match self.full {
+            true => workload.region.size.0,
+            false => FEWEST_SAMPLED_BLOCKS * workload.block.0,
+        });
+        let least = Bytes(least.sum());
+        match plan.schedule.max_write.filter(|cap| *cap < least) {
+            Some(cap) => Err(Failure::usage(
+                format!("this sweep writes at least {least}, and --max-write is {cap}"),
+                if self.full { "raise it, or lower --size" } else { "raise it, or lower --bs" },
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn notes(&self, plan: &Plan) -> Vec<String> {
+        let leftovers = plan.real_workloads().filter_map(|workload| {
+            let target = &plan.targets[workload.target];
+            let bytes = Some(workload.region.size.0 % sector_bytes(target)).filter(|n| *n > 0)?;
+            let (bytes, name) = (format::plural(bytes, "byte"), &target.name);
+            Some(format!("The region of {name} ends in part of a sector ({bytes}), left out."))
+        });
+        let mut notes: Vec<_> = leftovers.collect();
+        notes.dedup();
+        if self.safety.verify && self.workloads.op.last() == Some(&Op::Write) {
+            let seed = plan.schedule.seed;
+            notes.push(format!(
+                "No pass reads the stamps back; `--full --op read --verify --seed {seed}` does."
+            ));
+        }
+        if self.safety.dry_run {
+            let budget = format::seconds(plan.schedule.budget.as_secs_f64());
+            let verified = if self.safety.verify { ", verified" } else { "" };
+            notes.push(match self.full {
+                true => format!("Would visit every block{verified}, one whole pass for each case."),
+                false => {
+                    format!("Would take samples from end to end{verified}, for up to {budget}.")
+                }
+            });
+        }
+        notes
+    }
+}
+
+fn check_sectors(workload: &Workload, target: &TargetFacts) -> Result<()> {
+    let sector = sector_bytes(target);
+    if workload.block.0.is_multiple_of(sector) && workload.region.offset.0.is_multiple_of(sector) {
+        return Ok(());
+    }
+    Err(Failure::usage(
+        format!("a map counts in sectors, which on {} hold {sector} bytes", target.name),
+        format!("make --bs and --offset multiples of {sector}"),
+    ))
 }

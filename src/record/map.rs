@@ -1,5 +1,7 @@
 //! Speed against position, for one operation on one target.
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -10,8 +12,16 @@ use serde_with::skip_serializing_none;
 pub struct Map {
     /// The unit of the target's logical block addresses.
     pub sector_bytes: u64,
+    /// Whether every block was to be visited, rather than samples.
+    pub full: bool,
+    /// Whether the data written or checked had to bear the seed of the settings.
+    pub seeded: bool,
+    /// Where a full pass that ended early had got to.
+    pub stopped_at_bytes: Option<u64>,
     /// In ascending order of offset.
     pub points: Vec<Point>,
+    /// The timings that were set aside where a point was measured more than once.
+    pub repeats: Vec<Point>,
     /// The ranges that could not be read, written or verified.
     pub bad: Vec<BadRange>,
     pub seeks: Vec<Seek>,
@@ -22,6 +32,9 @@ pub struct Map {
     /// The points that fit no zone.
     #[serde(skip_deserializing)]
     pub outliers: Vec<Point>,
+    /// The command that finishes a full pass, less any consent to destroy.
+    #[serde(skip_deserializing)]
+    pub carry_on: Option<String>,
 }
 
 /// One stretch of the target, and the time that moving it took, without the seek to it.
@@ -43,6 +56,12 @@ pub struct Zone {
 pub struct BadRange {
     pub offset_bytes: u64,
     pub length_bytes: u64,
+    /// As for a case's failure, or `intermittent` where a second try succeeded.
+    #[serde(default)]
+    pub kind: String,
+    /// True where only some of its sectors were tried, as in a very long range.
+    #[serde(default)]
+    pub sampled: bool,
 }
 
 /// The time to read one sector, so far from the one before.
@@ -50,4 +69,27 @@ pub struct BadRange {
 pub struct Seek {
     pub distance_bytes: u64,
     pub seconds: f64,
+}
+
+impl Map {
+    /// How often the stretch of `point` was timed.
+    pub fn timings_of(&self, point: &Point) -> usize {
+        1 + self.repeats.iter().filter(|repeat| repeat.offset_bytes == point.offset_bytes).count()
+    }
+}
+
+impl Point {
+    pub fn range(&self) -> Range<u64> {
+        self.offset_bytes..self.offset_bytes.saturating_add(self.length_bytes)
+    }
+
+    pub fn bytes_per_second(&self) -> f64 {
+        self.length_bytes as f64 / self.seconds
+    }
+}
+
+impl BadRange {
+    pub fn range(&self) -> Range<u64> {
+        self.offset_bytes..self.offset_bytes.saturating_add(self.length_bytes)
+    }
 }

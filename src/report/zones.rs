@@ -1,6 +1,171 @@
 //! The zone map, in words and as a chart of characters.
 
-use super::Document;
-use crate::record::Record;
+use std::ops::Range;
 
-pub fn add(_: &mut Document, _: &Record) {}
+use super::document::Column::{Figure, Text};
+use super::document::{Block, Document, Tone};
+use super::figures::{self, joined};
+use crate::plan::Op;
+use crate::plan::format::{plural, rate, seconds, size};
+use crate::record::{BadRange, Case, Map, Point, Record, Workload};
+
+/// With its axis, the chart fits 80 columns.
+const CHART_COLUMNS: u64 = 64;
+const CHART_ROWS: usize = 8;
+const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// The record has them all.
+const MOST_LISTED: usize = 20;
+
+pub fn add(document: &mut Document, record: &Record) {
+    let maps: Vec<(&Case, &Workload, &Map)> = record
+        .cases
+        .iter()
+        .filter_map(|case| Some((case, case.workloads.first()?, case.map.as_ref()?)))
+        .collect();
+    // One scale for all, so that the charts can be compared by eye.
+    let zones = maps.iter().flat_map(|(.., map)| &map.zones);
+    let top_rate = zones.map(|zone| zone.bytes_per_second).fold(0.0, f64::max);
+    for &(case, workload, map) in &maps {
+        if map.points.is_empty() && map.bad.is_empty() {
+            continue;
+        }
+        document.heading(format!("{}: {}", case.label, extent(workload, map)));
+        document.lines(Tone::Quiet, [figures::workload(workload)]);
+        if !map.zones.is_empty() {
+            document.blocks.push(Block::Drawing(chart(workload, map, top_rate)));
+            document.blocks.push(Block::Drawing(zone_lines(map)));
+        }
+        outliers(document, map);
+        bad_ranges(document, workload, map);
+        heads(document, map);
+    }
+    let is_sampled = maps.iter().any(|(case, _, map)| !map.full && case.summary.is_some());
+    let caveat = "The figures below include the seeks between samples; the zones do not.";
+    let commands =
+        maps.iter().filter_map(|(_, workload, map)| Some((workload, map.carry_on.clone()?)));
+    let (workloads, commands): (Vec<&&Workload>, Vec<_>) = commands.unzip();
+    if !commands.is_empty() {
+        let writes = workloads.iter().any(|workload| workload.op == Op::Write);
+        let consent = if writes { ", with your consent to overwrite added" } else { "" };
+        document.heading(format!("To carry on{consent}"));
+        // Wrapped, they could not be pasted.
+        document.blocks.push(Block::Drawing(commands));
+    }
+    document.lines(Tone::Quiet, is_sampled.then(|| caveat.to_owned()));
+}
+
+fn extent(workload: &Workload, map: &Map) -> String {
+    let zones = plural(map.zones.len() as u64, "zone");
+    let timed = map.points.iter().map(|point| point.length_bytes).fold(0, u64::saturating_add);
+    let basis = match map.stopped_at_bytes {
+        Some(end) => format!("every block up to LBA {}", lba(end, map)),
+        None if map.full => "every block".to_owned(),
+        None => {
+            let samples = plural(map.points.len() as u64, "sample");
+            format!("{samples}, {} of {}", size(timed), size(workload.size_bytes))
+        }
+    };
+    format!("{zones}, from {basis}")
+}
+
+fn lba(offset_bytes: u64, map: &Map) -> u64 {
+    offset_bytes / map.sector_bytes.max(1)
+}
+
+fn zone_lines(map: &Map) -> Vec<String> {
+    let ends: Vec<_> = map.zones.iter().map(|zone| lba(zone.end_bytes, map).to_string()).collect();
+    let width = ends.iter().map(String::len).max().unwrap_or(0);
+    let lines = map.zones.iter().zip(&ends).map(|(zone, end)| {
+        let lead = format!("up to LBA {end}:");
+        format!("  {lead:0$} {1}", width + "up to LBA :".len(), rate(zone.bytes_per_second))
+    });
+    lines.collect()
+}
+
+/// Each column is as high as the zone at its middle, and marks below it show what else is there.
+fn chart(workload: &Workload, map: &Map, top_rate: f64) -> Vec<String> {
+    let edge = |column: u64| {
+        let into = u128::from(workload.size_bytes) * u128::from(column) / u128::from(CHART_COLUMNS);
+        workload.offset_bytes.saturating_add(into as u64)
+    };
+    let columns = || (0..CHART_COLUMNS).map(|column| edge(column)..edge(column + 1));
+    let eighths = |column: Range<u64>| {
+        let middle = column.start.midpoint(column.end);
+        let zone = map.zones.iter().find(|z| (z.start_bytes..z.end_bytes).contains(&middle));
+        let is_bad = map.bad.iter().any(|bad| bad.range().contains(&middle));
+        let share = zone.filter(|_| !is_bad).map(|zone| zone.bytes_per_second / top_rate);
+        share.map_or(0, |share| ((share * (8 * CHART_ROWS) as f64).round() as usize).max(1))
+    };
+    let heights: Vec<_> = columns().map(eighths).collect();
+    let row = |row: usize| {
+        let is_labelled = (row + 1).is_multiple_of(CHART_ROWS / 2);
+        let label = is_labelled.then(|| rate(top_rate * (row + 1) as f64 / CHART_ROWS as f64));
+        let bars = heights.iter().map(|height| EIGHTHS[height.saturating_sub(8 * row).min(8)]);
+        let axis = if is_labelled { '┤' } else { '│' };
+        format!("{:>11} {axis}{}", label.unwrap_or_default(), String::from_iter(bars).trim_end())
+    };
+    let mark = |column: Range<u64>| {
+        let touches = |range: Range<u64>| range.start < column.end && column.start < range.end;
+        match () {
+            () if map.bad.iter().map(BadRange::range).any(touches) => 'x',
+            () if map.outliers.iter().map(Point::range).any(touches) => '!',
+            () => '─',
+        }
+    };
+    let (first, last) = (format!("LBA {}", lba(edge(0), map)), lba(edge(CHART_COLUMNS), map));
+    let foot = [
+        format!("{:>11} └{}", 0, String::from_iter(columns().map(mark))),
+        format!("{:13}{first}{last:>1$}", "", CHART_COLUMNS as usize - first.len()),
+    ];
+    (0..CHART_ROWS).rev().map(row).chain(foot).collect()
+}
+
+fn outliers(document: &mut Document, map: &Map) {
+    let row = |point: &Point| {
+        let timings = plural(map.timings_of(point) as u64, "timing");
+        let place = place("! outlier", point.range(), map);
+        [place, vec![format!("{} at best, in {timings}", rate(point.bytes_per_second()))]].concat()
+    };
+    list(document, map.outliers.iter().map(row).collect());
+}
+
+fn bad_ranges(document: &mut Document, workload: &Workload, map: &Map) {
+    let row = |bad: &BadRange| {
+        let what = match bad.kind.as_str() {
+            "io" if workload.op == Op::Write => "unwritable",
+            "io" => "unreadable",
+            "misplaced" => "holds the data of another place",
+            "stale" => "does not hold what was last written",
+            "intermittent" => "failed, and then worked",
+            other => other,
+        };
+        let sampled = bad.sampled.then(|| "not every sector was tried".to_owned());
+        [place("x bad", bad.range(), map), vec![joined([Some(what.to_owned()), sampled], "; ")]]
+            .concat()
+    };
+    list(document, map.bad.iter().map(row).collect());
+}
+
+fn place(mark: &str, range: Range<u64>, map: &Map) -> Vec<String> {
+    let (first, sectors) = (lba(range.start, map), lba(range.end - range.start, map));
+    vec![mark.to_owned(), first.to_string(), sectors.to_string()]
+}
+
+fn list(document: &mut Document, mut rows: Vec<Vec<String>>) {
+    let more = rows.split_off(rows.len().min(MOST_LISTED)).len();
+    document.table(&[Text(""), Figure("from LBA"), Figure("sectors"), Text("")], rows);
+    document.lines(Tone::Quiet, (more > 0).then(|| format!("And {more} more; --json has all.")));
+}
+
+fn heads(document: &mut Document, map: &Map) {
+    // No-break spaces keep each time on one line with its distance.
+    let seeks = map.seeks.iter().map(|seek| {
+        let pair = format!("{} over {}", seconds(seek.seconds), size(seek.distance_bytes));
+        Some(pair.replace(' ', "\u{a0}"))
+    });
+    let burst = map.burst.filter(|burst| burst.seconds > 0.0).map(|burst| {
+        let block = size(burst.length_bytes);
+        format!("{}, reading one block of {block} again", rate(burst.bytes_per_second()))
+    });
+    document.facts([("Access time", Some(joined(seeks, ", "))), ("Burst rate", burst)]);
+}

@@ -8,6 +8,7 @@ use super::Mishap;
 use super::ledger::Ledger;
 use super::order::Order;
 use super::pace::Pace;
+use super::tour::Tour;
 use crate::plan::Workload;
 use crate::record::WorkloadCounters;
 use crate::sys::cpu::CpuTime;
@@ -26,6 +27,8 @@ pub struct Job {
     pub key: u64,
     pub ledger: Option<Arc<Ledger>>,
     pub cpu: Option<usize>,
+    /// Takes the place of the order and the limits.
+    pub tour: Option<Tour>,
 }
 
 /// All that the threads of a trial share. Each looks at it a thousand times a second at most.
@@ -47,5 +50,7 @@ pub struct Outcome {
     /// Whether it wrote since it last flushed.
     pub unflushed: bool,
     pub cut_short: bool,
+    /// Of each stretch of a tour that was finished.
+    pub stretch_seconds: Vec<f64>,
     pub mishap: Option<Mishap>,
 }

@@ -10,17 +10,27 @@ use crate::record::Fault;
 pub struct Mishap {
     pub failure: Failure,
     pub fault: Fault,
+    /// Whether the place may be to blame, so that others may still work.
+    pub is_local: bool,
 }
 
 impl From<Failure> for Mishap {
     fn from(failure: Failure) -> Self {
-        Self { failure, fault: Fault { kind: "io".to_owned(), offset_bytes: None } }
+        let fault = Fault { kind: "io".to_owned(), offset_bytes: None };
+        Self { failure, fault, is_local: false }
     }
+}
+
+/// What the block layer, checksumming filesystems and a mapping say of a bad sector.
+fn blames_medium(error_number: i32) -> bool {
+    use libc::{EBADMSG, EFAULT, EILSEQ, EIO, ENODATA, EREMOTEIO, ETIMEDOUT};
+    matches!(error_number, EIO | ENODATA | EILSEQ | EREMOTEIO | ETIMEDOUT | EBADMSG | EFAULT)
 }
 
 impl Mishap {
     pub(super) fn io(action: impl fmt::Display, error: io::Error) -> Self {
-        Failure::io(action, error).into()
+        let is_local = error.raw_os_error().is_some_and(blames_medium);
+        Self { is_local, ..Failure::io(action, error).into() }
     }
 
     /// A request ended with `result`: nothing moved, or an error number negated.
@@ -44,7 +54,8 @@ impl Mishap {
             ),
             number => Failure::io(&action, io::Error::from_raw_os_error(number)),
         };
-        Self { failure, fault: Fault { kind: "io".to_owned(), offset_bytes: Some(offset) } }
+        let fault = Fault { kind: "io".to_owned(), offset_bytes: Some(offset) };
+        Self { failure, fault, is_local: blames_medium(-result) }
     }
 
     /// Of several mishaps the one nearest the start is reported, whichever thread met it first.

@@ -11,6 +11,7 @@ mod payload;
 mod stage;
 mod supply;
 mod tally;
+mod tour;
 mod trial;
 mod verify;
 mod worker;
@@ -19,6 +20,7 @@ use std::collections::HashMap;
 
 pub use command::CommandLoad;
 pub use mishap::Mishap;
+pub use tour::{Stamps, Stretch, Tour};
 pub use trial::{Assignment, TrialLoad};
 
 use crate::failure::Result;

@@ -8,7 +8,7 @@ use super::job::{Job, Outcome};
 use super::ledger::{Before, Ledger};
 use super::order::{Lane, Order};
 use super::pace::Pace;
-use super::{Mishap, Runner};
+use super::{Mishap, Runner, Tour};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
 use crate::plan::{Allocation, Case, Limit, Mode, Op, Pattern, Workload};
@@ -30,6 +30,7 @@ pub struct TrialLoad<'runner, 'plan> {
     assignment: Assignment,
     /// Each thread's order as it was at the start.
     orders: Vec<Order>,
+    tour: Option<Tour>,
     crew: Option<Crew>,
     mishap: Option<Mishap>,
 }
@@ -37,7 +38,28 @@ pub struct TrialLoad<'runner, 'plan> {
 impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
     pub fn new(runner: &'runner mut Runner<'plan>, assignment: Assignment) -> Self {
         let case = &runner.plan.cases[assignment.case];
-        Self { runner, case, assignment, orders: Vec::new(), crew: None, mishap: None }
+        Self { runner, case, assignment, orders: Vec::new(), tour: None, crew: None, mishap: None }
+    }
+
+    /// For a case of one thread on a real target.
+    pub fn touring(self, tour: Tour) -> Self {
+        Self { tour: Some(tour), ..self }
+    }
+
+    /// Of each stretch of the tour that was finished.
+    pub fn stretch_seconds(&self) -> Vec<f64> {
+        self.outcomes().flat_map(|outcome| &outcome.stretch_seconds).copied().collect()
+    }
+
+    /// Runs without a meter, for work whose toll no one asks.
+    pub fn run_unbilled(&mut self, tick: Tick) -> Result<()> {
+        const TICK_EVERY: Duration = Duration::from_millis(100);
+        self.arm()?;
+        self.start()?;
+        while !self.wait(TICK_EVERY) {
+            tick(self.bytes_so_far());
+        }
+        Ok(())
     }
 
     /// Each thread's workload, and its number within that workload.
@@ -62,7 +84,7 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             let nothing = workload.region.offset.0..workload.region.offset.0;
             Arc::new(Ledger::new("", key, nothing, workload.block.0, Before::Unknown))
         };
-        Job {
+        let job = Job {
             workload: workload.clone(),
             handle: stage
                 .map(|stage| stage.volume.handle(thread, workload.mode == Mode::Direct).clone()),
@@ -75,6 +97,11 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             ledger: stage
                 .map_or_else(|| schedule.verify.then(unrecorded), |stage| stage.ledger.clone()),
             cpu: schedule.cpus.iter().cycle().nth(member).copied(),
+            tour: None,
+        };
+        match self.tour.take().zip(stage) {
+            Some((tour, stage)) => tour.given_to(job, &stage.volume),
+            None => job,
         }
     }
 

@@ -174,6 +174,7 @@ fn mismatch(kind: &str, offset: u64, what: &str, name: &str) -> Mishap {
     Mishap {
         failure: Failure::new(Kind::Io, cause, cure),
         fault: Fault { kind: kind.to_owned(), offset_bytes: Some(offset) },
+        is_local: true,
     }
 }
 

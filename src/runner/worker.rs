@@ -1,6 +1,9 @@
 //! The loop that every engine runs. Nothing on its path allocates, locks or writes shared memory.
 
+mod touring;
+
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -74,6 +77,7 @@ pub struct Worker<'a, C> {
     published_bytes: u64,
     cut_short: bool,
     mishap: Option<Mishap>,
+    stretch_seconds: Vec<f64>,
 }
 
 impl<'a, C: Clock> Worker<'a, C> {
@@ -120,6 +124,9 @@ impl<'a, C: Clock> Worker<'a, C> {
             published_bytes: 0,
             cut_short: false,
             mishap: None,
+            stretch_seconds: Vec::with_capacity(
+                job.tour.as_ref().map_or(0, |tour| tour.stretches.len()),
+            ),
             job,
         }
     }
@@ -130,18 +137,18 @@ impl<'a, C: Clock> Worker<'a, C> {
         if let Some(time) = self.job.time {
             self.deadline_ns = self.start_ns + time.as_nanos() as u64;
         }
-        if let Err(error) = self.transfer(engine) {
+        let transferred = match self.job.tour.take() {
+            Some(tour) => self.travel(engine, &tour),
+            None => self.transfer(engine),
+        };
+        if let Err(error) = transferred {
             self.fail(Mishap::io(
                 format_args!("hand requests to the {} engine", self.job.workload.engine),
                 error,
             ));
         }
         let transfer_ns = self.now_ns - self.start_ns;
-        let flushes = self.job.workload.flush != Flush::Never
-            && self.job.workload.flush_with != FlushWith::Dsync;
-        if flushes && self.unflushed_writes > 0 && !self.cut_short {
-            self.flush(engine);
-        }
+        self.closing_flush(engine);
         let time = cpu::this_thread_time().since(time_before);
 
         let mut counters = self.tally.saved();
@@ -158,6 +165,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             payload_ns: self.supply.spent_ns(),
             unflushed: self.unflushed_writes > 0,
             cut_short: self.cut_short,
+            stretch_seconds: self.stretch_seconds,
             mishap: self.mishap,
         }
     }
@@ -400,6 +408,14 @@ impl<'a, C: Clock> Worker<'a, C> {
         self.open || wake_ns > self.now_ns
     }
 
+    fn closing_flush<E: Engine>(&mut self, engine: &mut E) {
+        let flushes = self.job.workload.flush != Flush::Never
+            && self.job.workload.flush_with != FlushWith::Dsync;
+        if flushes && self.unflushed_writes > 0 && !self.cut_short {
+            self.flush(engine);
+        }
+    }
+
     fn flush<E: Engine>(&mut self, engine: &mut E) {
         let issued_ns = self.clock.now_ns();
         let with = self.job.workload.flush_with;
@@ -420,10 +436,13 @@ impl<'a, C: Clock> Worker<'a, C> {
 
     /// Another pass over pages still in the cache would never reach the device.
     fn cool_cache<E: Engine>(&mut self, engine: &mut E) {
-        let Some(handle) = &self.job.handle else { return };
         let (workload, blocks) = (&self.job.workload, self.job.order.lane().span());
         let offset_of = |block: u64| workload.region.offset.0 + block * workload.block.0;
-        let range = offset_of(blocks.start)..offset_of(blocks.end);
+        self.cool_range(engine, offset_of(blocks.start)..offset_of(blocks.end));
+    }
+
+    fn cool_range<E: Engine>(&mut self, engine: &mut E, range: Range<u64>) {
+        let Some(handle) = &self.job.handle else { return };
         engine.release_pages();
         let written = if self.unflushed_writes > 0 { handle.write_back(&range) } else { Ok(()) };
         if let Err(error) = written.and_then(|()| handle.evict(&range)) {

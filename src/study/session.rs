@@ -1,13 +1,14 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::{Bench, Stop, rest_time};
 use crate::failure::{Failure, Result};
 use crate::meter::{BesideSpinners, Load};
 use crate::plan::{Bytes, Limit, Op, Plan, Rate};
-use crate::record::{Case, Role, Status, Trial};
-use crate::runner::{Assignment, Mishap, Runner, TrialLoad};
+use crate::record::{Case, HostCounters, Role, Status, Trial};
+use crate::runner::{Assignment, Mishap, Runner, Tour, TrialLoad};
 use crate::sys::signal;
 use crate::target::{Clearance, Target};
 
@@ -26,6 +27,17 @@ pub struct Session<'a, 'progress> {
     pub deadline: Option<Instant>,
 }
 
+impl Stop {
+    /// Why a case that has not failed itself was left unfinished.
+    pub(super) fn reason(&self) -> &'static str {
+        match self {
+            Self::Failed(_) => "another case failed",
+            Self::Interrupted => "interrupted",
+            Self::WriteCap => "--max-write was reached",
+        }
+    }
+}
+
 impl<'a, 'progress> Session<'a, 'progress> {
     /// Opens the targets, and replaces the record's cases by those of `plan`.
     pub fn open(
@@ -41,6 +53,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
         record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
         record.notes.clone_from(&plan.notes);
         record.cases = plan.cases.iter().map(|case| Case::planned(case, &descriptions)).collect();
+        // Finding these walks a file's extents, and thousands of cases may share one region.
+        let mut unwritten = HashMap::new();
         for (index, case) in plan.runnable() {
             let saved = &mut record.cases[index];
             if let Rate::Fixed(speed) = case.rate {
@@ -54,8 +68,9 @@ impl<'a, 'progress> Session<'a, 'progress> {
                 .zip(&case.workloads)
                 .filter(|(_, w)| reads_old_data(w.op))
             {
-                saved.unwritten_bytes =
-                    targets[workload.target].unwritten_bytes(&workload.region.range());
+                saved.unwritten_bytes = *unwritten
+                    .entry((workload.target, workload.region.range()))
+                    .or_insert_with_key(|(target, range)| targets[*target].unwritten_bytes(range));
             }
         }
         let outlook = plan.cases.iter().map(|case| {
@@ -92,12 +107,44 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let outcome = self.fill(case).and_then(|()| self.measure(assignment, role, round));
         self.bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
         let saved = &mut self.bench.record.cases[case];
-        if let Err(Mishap { failure, fault }) = outcome {
+        if let Err(Mishap { failure, fault, .. }) = outcome {
             (saved.status, saved.reason, saved.failure) =
                 (Status::Failed, Some(failure.to_string()), Some(fault));
             return Err(Stop::Failed(failure));
         }
         saved.trials.last().filter(|_| signal::interrupted().is_none()).ok_or(Stop::Interrupted)
+    }
+
+    /// Returns the seconds of each stretch that was finished, and what ended the next. Given a
+    /// round it is a billed trial, and otherwise leaves none in the record. The caller keeps to
+    /// `--max-write`.
+    pub fn tour(
+        &mut self,
+        case: usize,
+        tour: Tour,
+        round: Option<u32>,
+    ) -> Result<(Vec<f64>, Option<Mishap>)> {
+        // Rests come out of a sweep's budget, so they are kept short.
+        let rested_for = self.trial_time(case) / 3;
+        let assignment = self.assignment(case);
+        let (bench, mut load) =
+            (&mut *self.bench, TrialLoad::new(&mut self.runner, assignment).touring(tour));
+        if round.is_some() {
+            load.prepare(&mut |bytes| bench.progress.advance(bytes))?;
+            bench.rest(rested_for)?;
+        }
+        let start_seconds = bench.elapsed().as_secs_f64();
+        let tick = &mut |bytes| bench.progress.advance(bytes);
+        let host = match round {
+            Some(_) => bench.meter.measure(&mut load, tick)?,
+            None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
+        };
+        let seconds = load.stretch_seconds();
+        let (trial, mishap) = load.finish(host, tick);
+        let billed = round.map(|round| Trial { round, start_seconds, ..trial });
+        bench.record.cases[case].trials.extend(billed);
+        bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
+        Ok((seconds, mishap))
     }
 
     fn within_write_cap(
@@ -149,7 +196,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let host = if role == Role::Headroom {
             let mut beside = BesideSpinners::new(&mut load);
             let host = bench.meter.measure(&mut beside, tick)?;
-            crate::record::HostCounters { spinners: Some(beside.counters()), ..host }
+            HostCounters { spinners: Some(beside.counters()), ..host }
         } else {
             bench.meter.measure(&mut load, tick)?
         };
@@ -191,12 +238,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
     /// Says in the record how each case ended, and returns the failure if there was one.
     pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
         let record = &mut self.bench.record;
-        let cut_off_by = match &outcome {
-            Ok(()) => None,
-            Err(Stop::Failed(_)) => Some("another case failed"),
-            Err(Stop::Interrupted) => Some("interrupted"),
-            Err(Stop::WriteCap) => Some("--max-write was reached"),
-        };
+        let cut_off_by = outcome.as_ref().err().map(Stop::reason);
         let rounds = self.plan.schedule.rounds as usize;
         for case in record.cases.iter_mut().filter(|case| case.status == Status::Partial) {
             let whole = case.measured().iter().filter(|trial| !trial.cut_short).count();
@@ -205,6 +247,12 @@ impl<'a, 'progress> Session<'a, 'progress> {
                 None => case.status = Status::Done,
             }
         }
+        self.conclude(outcome)
+    }
+
+    /// The same, for a study that has said itself how each case ended.
+    pub fn conclude(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+        let record = &mut self.bench.record;
         record.complete = matches!(outcome, Ok(()) | Err(Stop::WriteCap));
         match outcome {
             Err(Stop::Failed(failure)) => Some(failure),

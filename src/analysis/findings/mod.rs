@@ -5,7 +5,8 @@ mod cpu;
 mod pace;
 
 use super::bill::Bill;
-use crate::record::{Case, Finding, Record, Summary, Trial, Workload};
+use super::zones::Fit;
+use crate::record::{Case, Finding, Record, Summary, Trial, Workload, Zone};
 
 /// One case under examination.
 struct Subject<'a> {
@@ -26,8 +27,9 @@ const CHECKS: [Check; 15] = [
     cache::compressible,
     cache::read_for_write,
     cache::rewritten,
-    pace::stall,
-    pace::unsteady,
+    |subject| pace::stall(subject).filter(|_| !subject.map_explains_stall()),
+    // A sweep's rate is meant to vary, and its map shows how.
+    |subject| pace::unsteady(subject).filter(|_| subject.case.map.is_none()),
     pace::rate_not_reached,
     pace::depth_not_reached,
     cpu::cpu_bound,
@@ -63,6 +65,16 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
 }
 
 impl Subject<'_> {
+    /// Whether the longest wait was just a request in a slow zone, give or take a seek.
+    fn map_explains_stall(&self) -> bool {
+        let (Some(map), Some(workload)) = (&self.case.map, self.case.workloads.first()) else {
+            return false;
+        };
+        let request_ns = |zone: &Zone| workload.block_bytes as f64 / zone.bytes_per_second * 1e9;
+        let stall_ns = self.summary.longest_stall_ns.unwrap_or(0) as f64;
+        Fit::of(&map.points).zones.iter().any(|zone| stall_ns < 2.0 * request_ns(zone))
+    }
+
     /// The first workload that touches its target and satisfies `test`.
     fn workload(&self, test: impl Fn(&Workload) -> bool) -> Option<&Workload> {
         self.case
@@ -73,7 +85,7 @@ impl Subject<'_> {
 }
 
 /// `evidence` is a JSON object.
-fn finding(
+pub(super) fn finding(
     code: &str,
     evidence: serde_json::Value,
     message: String,

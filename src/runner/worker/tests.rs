@@ -76,6 +76,7 @@ fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
         key: 3,
         ledger: None,
         cpu: None,
+        tour: None,
     }
 }
 

@@ -1,0 +1,112 @@
+//! What the maps of a record say: their zones and slow spots, and how they compare.
+
+mod fit;
+mod revolution;
+
+use std::collections::BTreeMap;
+
+pub use fit::Fit;
+
+use super::compare::verdict;
+use super::median;
+use super::statistics::{Mean, USUAL_RISK};
+use crate::plan::format::shell_word;
+use crate::plan::{Bytes, Data, Op};
+use crate::record::{Case, Comparison, Map, Metric, Point, Record, Settings, Workload};
+
+/// A slow point is an outlier once it has been so this often.
+pub const OUTLIER_TIMINGS: usize = 5;
+/// One timing is believed only when it is too long for a hiccup of the machine to explain.
+const BELIEVED_SECONDS: f64 = 5.0;
+const SLOWEST_REVOLUTION_SECONDS: f64 = 60.0 / 3600.0;
+/// Two maps are compared in this many bands of position.
+const BANDS: u64 = 20;
+
+pub fn analyse(record: &mut Record) {
+    for case in &mut record.cases {
+        let carry_on = carry_on(case, &record.settings);
+        let (Some(map), Some(workload)) = (&mut case.map, case.workloads.first()) else { continue };
+        let fit = Fit::of(&map.points);
+        map.outliers = outliers(map, &fit, workload);
+        (map.zones, map.carry_on) = (fit.zones, carry_on);
+        // A rate that falls in the course of a sweep is the map itself.
+        case.summary.iter_mut().for_each(|summary| summary.cliff = None);
+    }
+    let comparisons = std::mem::take(&mut record.comparisons).into_iter();
+    record.comparisons = comparisons.filter_map(|one| by_position(one, record)).collect();
+    record.findings.extend(revolution::findings(record));
+}
+
+fn outliers(map: &Map, fit: &Fit, workload: &Workload) -> Vec<Point> {
+    let is_outlier = |point: &&Point| {
+        // A short last request may take as long as a whole one.
+        let whole_bytes = point.length_bytes.checked_next_multiple_of(workload.block_bytes);
+        // The first point begins with a step back, as nothing lies before it to lead in.
+        let is_first = point.offset_bytes == workload.offset_bytes;
+        let excused = Point {
+            length_bytes: whole_bytes.unwrap_or(point.length_bytes),
+            seconds: point.seconds - if is_first { SLOWEST_REVOLUTION_SECONDS } else { 0.0 },
+            ..**point
+        };
+        fit::is_usable(&excused)
+            && fit.rejects(&excused)
+            && (point.seconds >= BELIEVED_SECONDS || map.timings_of(point) >= OUTLIER_TIMINGS)
+    };
+    map.points.iter().filter(is_outlier).copied().collect()
+}
+
+/// The rates of two cases in each band that both have points in, from the outside in.
+fn paired_rates(first: &Case, second: &Case) -> Option<Vec<(f64, f64)>> {
+    let bands = |case: &Case| {
+        let workload = case.workloads.first()?;
+        let mut bands = BTreeMap::<u64, Vec<f64>>::new();
+        for point in case.map.as_ref()?.points.iter().filter(|point| fit::is_usable(point)) {
+            let into = point.offset_bytes.saturating_sub(workload.offset_bytes);
+            let band = into.checked_div(workload.size_bytes.div_ceil(BANDS))?;
+            bands.entry(band).or_default().push(point.bytes_per_second());
+        }
+        Some(bands)
+    };
+    let (first, mut second) = (bands(first)?, bands(second)?);
+    let pair = |(band, rates)| Some((median(rates)?, median(second.remove(&band)?)?));
+    Some(first.into_iter().filter_map(pair).collect())
+}
+
+/// The trials of a sweep include its seeks, which are a different share of each case's time and
+/// make up its p99. So speeds are compared on the maps, place by place, and tails not at all.
+fn by_position(comparison: Comparison, record: &Record) -> Option<Comparison> {
+    let cases = [comparison.baseline, comparison.other].map(|case| &record.cases[case]);
+    let Some(rates) = paired_rates(cases[0], cases[1]) else { return Some(comparison) };
+    match comparison.metric {
+        Metric::CpuNsPerIo | Metric::CpuSecondsPerGib => Some(comparison),
+        Metric::BytesPerSecond if !rates.is_empty() => {
+            let log_ratios = rates.iter().map(|(baseline, other)| (other / baseline).ln());
+            let ratio = Mean::of(log_ratios).ratio(USUAL_RISK);
+            let verdict = verdict(ratio, record.settings.margin());
+            Some(Comparison { ratio, verdict, more_trials: None, ..comparison })
+        }
+        _ => None,
+    }
+}
+
+/// The command for what a full pass has left undone.
+pub fn carry_on(case: &Case, settings: &Settings) -> Option<String> {
+    let (from, workload) = (case.map.as_ref()?.stopped_at_bytes?, case.workloads.first()?);
+    let Workload { op, engine, mode, depth, data, .. } = workload;
+    let left = workload.offset_bytes.saturating_add(workload.size_bytes).checked_sub(from)?;
+    let mut words = vec!["iotoll", "zones", &workload.target.path, "--full", "--op", op];
+    let [block, offset, size] = [workload.block_bytes, from, left].map(|n| Bytes(n).argument());
+    let (depth, seed) = (depth.to_string(), settings.seed.to_string());
+    words.extend(["--bs", &block, "--engine", engine, "--mode", mode, "--depth", &depth]);
+    words.extend(["--offset", &offset, "--size", &size]);
+    if *op == Op::Write && *data != Data::Random.to_string() {
+        words.extend(["--data", data]);
+    }
+    if settings.verify {
+        words.push("--verify");
+    }
+    if case.map.as_ref()?.seeded {
+        words.extend(["--seed", &seed]);
+    }
+    Some(words.into_iter().map(shell_word).collect::<Vec<_>>().join(" "))
+}

@@ -1,1 +1,0 @@
-//! Sweeps a target from first sector to last.

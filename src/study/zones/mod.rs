@@ -1,0 +1,116 @@
+//! Maps speed against position: by samples within a budget, or by visiting every block.
+
+mod cells;
+mod damage;
+mod heads;
+#[cfg(test)]
+mod ibm_dgvs;
+mod session;
+#[cfg(test)]
+mod simulation;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use session::{Brief, run, sector_bytes};
+use sweep::Sweep;
+
+use super::Stop;
+use crate::runner::{Mishap, Tour};
+
+/// Billed rounds, each of which samples the whole of every target or covers a part of it.
+pub const ROUNDS: u32 = 8;
+/// The share of the budget for those rounds. Boundaries and doubtful points have the rest.
+const EVEN_SHARE: f64 = 0.6;
+/// A sample should take this share of its case's time.
+const SAMPLE_SHARE: f64 = 1.0 / 1200.0;
+const HEADS_SHARE: f64 = 0.06;
+/// For the last look at the background, and the report.
+const CLOSING_SHARE: f64 = 0.02;
+/// For the time left of a full pass, until a part of it is done.
+const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
+
+/// The targets, as a sweep sees them. Tests put in a simulated one.
+trait Disk {
+    /// Given a round, the tour is a billed trial of it.
+    fn tour(&mut self, case: usize, tour: Tour, round: Option<u32>) -> Result<Travelled, Stop>;
+
+    /// Since the study began.
+    fn elapsed(&self) -> Duration;
+
+    fn announce(&mut self, case: usize, doing: &str, left: Duration);
+
+    fn is_interrupted(&self) -> bool;
+}
+
+/// How far a tour got.
+#[derive(Debug, Default)]
+pub struct Travelled {
+    /// Of each stretch that was finished.
+    pub seconds: Vec<f64>,
+    /// What ended the next one.
+    pub mishap: Option<Mishap>,
+}
+
+/// Cases take turns, and each turn spans its target, so that stopping early leaves whole maps.
+fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result<(), Stop> {
+    let budget = budget.mul_f64(1.0 - CLOSING_SHARE);
+    let own = budget / sweeps.len() as u32;
+    let turn = own.mul_f64(EVEN_SHARE) / ROUNDS;
+    let left = |disk: &dyn Disk| budget.saturating_sub(disk.elapsed());
+    for round in 1..=ROUNDS {
+        for sweep in sweeps.iter_mut() {
+            if round > 1 && left(disk).is_zero() {
+                return Ok(());
+            }
+            disk.announce(sweep.case, "sampling", left(disk));
+            if round == 1 {
+                sweep.size_samples(disk, own.mul_f64(SAMPLE_SHARE))?;
+            }
+            sweep.sample_evenly(disk, turn, Some(round))?;
+            if round == 2 {
+                heads::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
+            }
+        }
+    }
+    let mut has_work = true;
+    while std::mem::take(&mut has_work) && !left(disk).is_zero() {
+        for sweep in sweeps.iter_mut() {
+            disk.announce(sweep.case, "refining", left(disk));
+            let time = turn.min(left(disk) / 3);
+            let refined = !time.is_zero() && sweep.refine(disk, time)?;
+            // New samples between the repeats let a passing load end and a drive's cache forget.
+            // They must leave the time to be doubted themselves.
+            let time = if refined { time / 8 } else { time };
+            let sampled = left(disk) > budget / 20 && sweep.sample_evenly(disk, time, None)?;
+            has_work |= refined || sampled;
+        }
+    }
+    Ok(())
+}
+
+/// Each pass ends before the next begins, so that a burn-in reads nothing until all is written.
+/// The budget bounds only what follows a pass.
+fn visit_all(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result<(), Stop> {
+    let own = budget / sweeps.len() as u32;
+    let all_bytes: f64 = sweeps.iter().map(|sweep| sweep.span_bytes() as f64).sum();
+    let mut done_bytes = 0.0;
+    for sweep in sweeps {
+        for round in 1..=ROUNDS {
+            let so_far = Some(done_bytes / disk.elapsed().as_secs_f64()).filter(|r| r.is_normal());
+            let left = (all_bytes - done_bytes) / so_far.unwrap_or(GUESSED_BYTES_PER_SECOND);
+            let left = Duration::from_secs_f64(left);
+            disk.announce(sweep.case, &format!("part {round} of {ROUNDS}"), left);
+            sweep.visit_part(disk, round)?;
+            done_bytes += sweep.span_bytes() as f64 / f64::from(ROUNDS);
+        }
+        let until = disk.elapsed() + own;
+        heads::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
+        while let Some(left) = until.checked_sub(disk.elapsed())
+            && sweep.refine(disk, left)?
+        {}
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Runs the sweeps on real targets, and files their maps in the record.
+
+use std::time::{Duration, Instant};
+
+use super::sweep::Sweep;
+use super::{Disk, Travelled, sample, visit_all};
+use crate::failure::{Failure, Kind};
+use crate::plan::format::{plural, size};
+use crate::plan::{Bytes, Op, Plan, TargetFacts};
+use crate::record::{BadRange, Case, Fault, Status};
+use crate::runner::{Stamps, Tour};
+use crate::study::{Session, Stop};
+use crate::sys::signal;
+
+/// What a sweep is asked beyond its plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Brief {
+    pub full: bool,
+    /// Kept out of the plan, whose kind of verification takes memory for every block.
+    pub verify: bool,
+}
+
+struct Targets<'s, 'a, 'progress> {
+    session: &'s mut Session<'a, 'progress>,
+    began: Instant,
+    latest_case: Option<usize>,
+}
+
+impl Disk for Targets<'_, '_, '_> {
+    fn tour(&mut self, case: usize, tour: Tour, round: Option<u32>) -> Result<Travelled, Stop> {
+        self.latest_case = Some(case);
+        let (seconds, mishap) = self.session.tour(case, tour, round).map_err(Stop::Failed)?;
+        Ok(Travelled { seconds, mishap })
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn announce(&mut self, case: usize, doing: &str, left: Duration) {
+        let label = format!("{doing}: {}", self.session.plan.cases[case].label);
+        self.session.bench.progress.begin(&label, left);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        signal::interrupted().is_some()
+    }
+}
+
+/// Returns the failure that cut the study short, or else one for the bad ranges that it passed.
+pub fn run(mut session: Session, brief: Brief) -> Option<Failure> {
+    let (mut sweeps, budget) = (sweeps(session.plan, brief), session.plan.schedule.budget);
+    session.bench.record.settings.verify = brief.verify;
+    let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
+    let study = if brief.full { visit_all } else { sample };
+    let outcome = study(&mut sweeps, &mut targets, budget);
+    let latest_case = targets.latest_case;
+    let outcome = outcome.and_then(|()| session.rest());
+
+    let mut damage = None;
+    for sweep in sweeps {
+        let case = &mut session.bench.record.cases[sweep.case];
+        let is_whole = outcome.is_ok() || (brief.full && sweep.map.stopped_at_bytes.is_none());
+        if let Some(failure) = damage_of(&sweep, case) {
+            let BadRange { kind, offset_bytes, .. } = sweep.map.bad[0].clone();
+            case.failure = Some(Fault { kind, offset_bytes: Some(offset_bytes) });
+            (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
+            damage.get_or_insert(failure);
+        } else if is_whole {
+            case.status = Status::Done;
+        } else {
+            case.reason = outcome.as_ref().err().map(|stop| stop.reason().to_owned());
+        }
+        case.map = Some(sweep.map);
+    }
+    if let (Err(Stop::Failed(failure)), Some(case)) = (&outcome, latest_case) {
+        let case = &mut session.bench.record.cases[case];
+        (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
+    }
+    session.conclude(outcome).or(damage)
+}
+
+fn sweeps(plan: &Plan, Brief { full, verify }: Brief) -> Vec<Sweep> {
+    let schedule = &plan.schedule;
+    let writers = || plan.real_workloads().filter(|workload| workload.op == Op::Write);
+    let seed = (schedule.seed_given || writers().count() > 0).then_some(schedule.seed);
+    let sweep = |(index, case): (usize, &crate::plan::Case)| {
+        let workload = &case.workloads[0];
+        let layout = (sector_bytes(&plan.targets[workload.target]), full);
+        let mut sweep = Sweep::new(index, workload, layout, verify.then_some(Stamps { seed }));
+        if let Some(cap) = schedule.max_write.filter(|_| sweep.writes) {
+            // A full pass is sure of its region, and shares only what the cap has to spare.
+            let passes = writers().filter(|_| full).map(|workload| workload.region.size.0);
+            let spare = cap.0.saturating_sub(passes.sum()) / writers().count() as u64;
+            sweep.allowance_bytes = spare + if full { workload.region.size.0 } else { 0 };
+        }
+        sweep
+    };
+    plan.runnable().map(sweep).collect()
+}
+
+fn damage_of(sweep: &Sweep, case: &Case) -> Option<Failure> {
+    let (bad, path) = (&sweep.map.bad, &case.workloads[0].target.path);
+    let first = &sweep.first_mishap.as_ref().filter(|_| !bad.is_empty())?.failure;
+    let bytes = size(bad.iter().map(|range| range.length_bytes).sum());
+    let ranges = plural(bad.len() as u64, "bad range");
+    let cause = format!("{path} has {ranges}, {bytes} in all; it began with: {}", first.cause);
+    let failure = Failure { kind: Kind::Io, cause, cure: first.cure.clone() };
+    Some(if bad.iter().any(|range| range.kind == "misplaced") {
+        failure.with_cure("a drive that holds less than it claims does this; do not trust it")
+    } else {
+        failure
+    })
+}
+
+/// The least that can be read or written by itself, and so the unit of a map.
+pub fn sector_bytes(target: &TargetFacts) -> u64 {
+    target.direct.as_ref().map_or(Bytes::SECTOR, |rule| rule.block.max(Bytes::SECTOR)).0
+}

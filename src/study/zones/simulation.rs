@@ -1,0 +1,137 @@
+//! A disk that exists only as arithmetic, with a clock of its own.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Distribution, Normal};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::sweep::Sweep;
+use super::{Disk, Travelled, sample, visit_all};
+use crate::failure::{Failure, Kind};
+use crate::plan::testing::{device, machine, schedule};
+use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, Wish};
+use crate::record::{self, Fault, Record};
+use crate::runner::{Mishap, Tour};
+use crate::study::Stop;
+
+pub const BLOCK_BYTES: u64 = 64 << 10;
+pub const SETTLE_SECONDS: f64 = 0.004;
+pub const FULL_STROKE_SECONDS: f64 = 0.012;
+
+pub struct Simulated {
+    pub size_bytes: u64,
+    /// In bytes per second, at an offset.
+    pub rate: Box<dyn Fn(Op, u64) -> f64>,
+    /// The standard deviation of each timing, as a share of it.
+    pub noise: f64,
+    /// The share of timings that a busy machine delays, up to threefold.
+    pub delayed_share: f64,
+    pub bad: Vec<Range<u64>>,
+    pub interrupt_after_seconds: f64,
+    pub seconds: f64,
+    pub failures: u32,
+    pub dice: Xoshiro256PlusPlus,
+    ops: Vec<Op>,
+    head: u64,
+}
+
+impl Simulated {
+    pub fn new(size_bytes: u64, rate: impl Fn(Op, u64) -> f64 + 'static) -> Self {
+        Self {
+            size_bytes,
+            rate: Box::new(rate),
+            noise: 0.01,
+            delayed_share: 0.0,
+            bad: Vec::new(),
+            interrupt_after_seconds: f64::MAX,
+            seconds: 0.0,
+            failures: 0,
+            dice: SeedableRng::seed_from_u64(1),
+            ops: Vec::new(),
+            head: 0,
+        }
+    }
+
+    /// The analysed record of a sweep with the usual budget.
+    pub fn map(&mut self, ops: &[Op], full: bool) -> Record {
+        self.ops = ops.to_vec();
+        let base = Wish { block: Some(Bytes(BLOCK_BYTES)), ..Wish::default() };
+        let matrix = Matrix { base, lists: vec![ops.iter().copied().map(Setting::Op).collect()] };
+        let target = TargetFacts { size: Bytes(self.size_bytes), ..device() };
+        let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
+        let workloads = plan.real_workloads().enumerate();
+        let mut sweeps: Vec<_> =
+            workloads.map(|(case, one)| Sweep::new(case, one, (512, full), None)).collect();
+        let study = if full { visit_all } else { sample };
+        let outcome = study(&mut sweeps, self, plan.schedule.budget);
+        assert_eq!(outcome.is_err(), self.is_interrupted(), "{outcome:?}");
+        let cases = plan.cases.iter().zip(sweeps).map(|(case, sweep)| record::Case {
+            map: Some(sweep.map),
+            ..record::Case::planned(case, &[record::Target::default()])
+        });
+        let mut record = Record { cases: cases.collect(), ..Record::default() };
+        crate::analysis::analyse(&mut record);
+        record
+    }
+
+    fn transfer(&mut self, op: Op, range: &Range<u64>) -> Result<f64, Mishap> {
+        if range.is_empty() {
+            return Ok(0.0);
+        }
+        let touched = self.bad.iter().filter(|bad| bad.start < range.end && range.start < bad.end);
+        if let Some(at) = touched.map(|bad| bad.start.max(range.start)).min() {
+            self.failures += 1;
+            self.seconds += 1.0;
+            let offset_bytes = Some(at - (at - range.start) % BLOCK_BYTES);
+            let fault = Fault { kind: "io".to_owned(), offset_bytes };
+            return Err(Mishap { failure: Failure::new(Kind::Io, "", ""), fault, is_local: true });
+        }
+        let seek = match self.head.abs_diff(range.start) as f64 / self.size_bytes as f64 {
+            0.0 => 0.0,
+            share => SETTLE_SECONDS + FULL_STROKE_SECONDS * share,
+        };
+        let piece_bytes = (range.end - range.start).div_ceil(16);
+        let pieces = range.clone().step_by(piece_bytes as usize);
+        let pieces = pieces.map(|at| piece_bytes.min(range.end - at) as f64 / (self.rate)(op, at));
+        let seconds = (seek + pieces.sum::<f64>())
+            * Normal::new(1.0, self.noise).unwrap().sample(&mut self.dice);
+        let is_delayed = self.dice.random_bool(self.delayed_share);
+        let seconds = seconds * if is_delayed { self.dice.random_range(1.0..3.0) } else { 1.0 };
+        self.seconds += seconds;
+        self.head = range.end;
+        Ok(seconds)
+    }
+}
+
+impl Disk for Simulated {
+    fn tour(&mut self, case: usize, tour: Tour, _: Option<u32>) -> Result<Travelled, Stop> {
+        let (op, began, mut travelled) = (self.ops[case], self.elapsed(), Travelled::default());
+        for (place, stretch) in tour.stretches.iter().enumerate() {
+            let is_late = tour.time.is_some_and(|time| self.elapsed() - began >= time);
+            if self.is_interrupted() || (is_late && place >= Tour::FEWEST_STRETCHES) {
+                break;
+            }
+            assert!(stretch.lead_in.end.max(stretch.timed.end) <= self.size_bytes);
+            match self
+                .transfer(op, &stretch.lead_in)
+                .and_then(|_| self.transfer(op, &stretch.timed))
+            {
+                Ok(seconds) => travelled.seconds.push(seconds),
+                Err(mishap) => return Ok(Travelled { mishap: Some(mishap), ..travelled }),
+            }
+        }
+        Ok(travelled)
+    }
+
+    fn elapsed(&self) -> Duration {
+        Duration::from_secs_f64(self.seconds)
+    }
+
+    fn announce(&mut self, _: usize, _: &str, _: Duration) {}
+
+    fn is_interrupted(&self) -> bool {
+        self.seconds >= self.interrupt_after_seconds
+    }
+}

@@ -1,0 +1,322 @@
+//! One case's way over its target: which stretches to time, and what to keep of the timings.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::cells::Cells;
+use super::{Disk, ROUNDS, Travelled};
+use crate::analysis::zones::{Fit, OUTLIER_TIMINGS};
+use crate::plan::{Bytes, Op, Workload};
+use crate::record::{Map, Point};
+use crate::runner::{Mishap, Stamps, Stretch, Tour};
+use crate::study::Stop;
+
+/// Where blocks allow, a small target is cut this finely, which places a boundary within 0.4%.
+const FEWEST_CELLS: u64 = 256;
+const MOST_EVEN_POINTS: u64 = 1536;
+const MOST_POINTS: usize = 2048;
+/// A boundary is settled once it is known to this share of the span.
+const BOUNDARY_SHARE: f64 = 1e-4;
+const SHORTEST_SAMPLE: Duration = Duration::from_millis(10);
+/// The flush that ends a sample of writes costs up to a revolution, which a long sample dilutes.
+const WRITE_SAMPLE_FACTOR: u32 = 2;
+const SHORTEST_FULL_CELL: Bytes = Bytes::mib(64);
+/// For points a little slower than their zone, and those beside a boundary.
+const DOUBTED_TIMINGS: usize = 3;
+const POINTS_BESIDE_BOUNDARY: usize = 3;
+/// A repeat this much faster than its zone came from the drive's cache.
+const CACHED_FACTOR: f64 = 1.25;
+/// 2⁶⁴ over the golden ratio.
+const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+pub struct Sweep {
+    pub case: usize,
+    pub map: Map,
+    pub cells: Cells,
+    pub block_bytes: u64,
+    pub writes: bool,
+    /// What is left of this case's share of `--max-write`.
+    pub allowance_bytes: u64,
+    /// The first mishap that made a range bad.
+    pub first_mishap: Option<Mishap>,
+    depth: u64,
+    stamps: Option<Stamps>,
+    /// The cells that were timed, or proved bad.
+    visited: BTreeSet<u64>,
+}
+
+/// How a list of stretches is to be gone through.
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    pub time: Option<Duration>,
+    pub round: Option<u32>,
+    pub probing: bool,
+}
+
+impl Sweep {
+    pub fn new(
+        case: usize,
+        workload: &Workload,
+        (sector_bytes, full): (u64, bool),
+        stamps: Option<Stamps>,
+    ) -> Self {
+        let start = workload.region.offset.0;
+        let region = start..start + workload.region.size.round_down_to(Bytes(sector_bytes)).0;
+        let (stopped_at_bytes, seeded) =
+            (full.then_some(start), stamps.is_some_and(|stamps| stamps.seed.is_some()));
+        let mut sweep = Self {
+            case,
+            map: Map { sector_bytes, full, seeded, stopped_at_bytes, ..Map::default() },
+            cells: Cells::new(region, workload.block.0),
+            block_bytes: workload.block.0,
+            writes: workload.op == Op::Write,
+            allowance_bytes: u64::MAX,
+            first_mishap: None,
+            depth: workload.depth.into(),
+            stamps,
+            visited: BTreeSet::new(),
+        };
+        sweep.cut_cells(SHORTEST_FULL_CELL.0.max(sweep.span_bytes() / MOST_EVEN_POINTS));
+        sweep
+    }
+
+    pub fn span_bytes(&self) -> u64 {
+        self.cells.region.end - self.cells.region.start
+    }
+
+    /// A queue must be full for most of a sample.
+    fn fewest_blocks(&self) -> u64 {
+        1 + 4 * (self.depth - 1)
+    }
+
+    /// The longest sample that leaves room for enough of them, and still fills the queue.
+    fn most_blocks(&self) -> u64 {
+        let room = self.span_bytes().min(self.allowance_bytes) / self.block_bytes;
+        (room / FEWEST_CELLS).max(self.depth.min(room / 8)).max(1)
+    }
+
+    fn cut_cells(&mut self, wanted_bytes: u64) {
+        let blocks =
+            (wanted_bytes / self.block_bytes).max(self.fewest_blocks()).min(self.most_blocks());
+        self.cells = Cells::new(self.cells.region.clone(), blocks * self.block_bytes);
+    }
+
+    /// Tries ever longer stretches, to learn how much takes about `time`.
+    pub fn size_samples(&mut self, disk: &mut dyn Disk, time: Duration) -> Result<(), Stop> {
+        let factor = if self.writes { WRITE_SAMPLE_FACTOR } else { 1 };
+        let wanted_seconds = (time.max(SHORTEST_SAMPLE) * factor).as_secs_f64();
+        // Away from the first samples, which must not find it in the drive's cache.
+        let mut start =
+            self.cells.region.start + self.span_bytes() / self.block_bytes / 3 * self.block_bytes;
+        let (mut blocks, mut wanted_bytes) = (self.fewest_blocks(), 0);
+        while blocks < self.most_blocks() {
+            let (bytes, mut seconds) = (blocks * self.block_bytes, None);
+            let stretch = self.approached(start..start + bytes);
+            self.travel(disk, vec![stretch], Manner::default(), |_, _, took| seconds = took)?;
+            let Some(seconds) = seconds else { break };
+            wanted_bytes = (bytes as f64 * wanted_seconds / seconds) as u64;
+            if seconds > wanted_seconds / 2.0 {
+                break;
+            }
+            (start, blocks) = (start + bytes, blocks * 3);
+        }
+        self.cut_cells(wanted_bytes);
+        Ok(())
+    }
+
+    /// The lead-in is the block before. The very start has none, and its first sector serves.
+    fn approached(&self, timed: Range<u64>) -> Stretch {
+        let lead_in = match timed.start - self.cells.region.start {
+            0 => timed.start..timed.start + self.map.sector_bytes,
+            _ => timed.start - self.block_bytes..timed.start,
+        };
+        Stretch { lead_in, timed }
+    }
+
+    /// False when there was nothing left to sample.
+    pub fn sample_evenly(
+        &mut self,
+        disk: &mut dyn Disk,
+        time: Duration,
+        round: Option<u32>,
+    ) -> Result<bool, Stop> {
+        let affordable = self.allowance_bytes / self.approached(self.cells.range(0)).bytes() / 8;
+        let each = self.cells.count().min(MOST_EVEN_POINTS).div_ceil(ROUNDS.into()).min(affordable);
+        let room = (MOST_EVEN_POINTS as usize).saturating_sub(self.visited.len());
+        let mut chosen = BTreeSet::new();
+        let fresh = self.cells.coarse_to_fine();
+        let fresh = fresh.filter(|cell| !self.visited.contains(cell) && chosen.insert(*cell));
+        let cells = fresh.take((each as usize).max(Tour::FEWEST_STRETCHES).min(room)).collect();
+        self.time_cells(disk, cells, Manner { time: Some(time), round, probing: false }, None)
+    }
+
+    /// Closes in on the boundaries, and times doubtful points again. False when none are left.
+    pub fn refine(&mut self, disk: &mut dyn Disk, time: Duration) -> Result<bool, Stop> {
+        // On a drive whose addresses wrap, a second write would scatter the evidence.
+        if self.writes && self.stamps.is_some() {
+            return Ok(false);
+        }
+        let (fit, points) = (Fit::of(&self.map.points), &self.map.points);
+        let cell_of = |point: &Point| self.cells.at(point.offset_bytes);
+        let (mut between, mut doubted) = (Vec::new(), Vec::new());
+        for zone in fit.zones.iter().skip(1) {
+            let after = points.partition_point(|point| point.offset_bytes < zone.start_bytes);
+            let (left, right) = (&points[after - 1], &points[after]);
+            let gap_share =
+                (right.offset_bytes - left.range().end) as f64 / self.span_bytes() as f64;
+            let middle = cell_of(left).midpoint(cell_of(right));
+            let is_open = gap_share > BOUNDARY_SHARE && points.len() < MOST_POINTS;
+            if is_open && !self.visited.contains(&middle) {
+                between.push(middle);
+            } else {
+                let beside = points[after.saturating_sub(POINTS_BESIDE_BOUNDARY)..].iter();
+                let beside = beside.take(2 * POINTS_BESIDE_BOUNDARY);
+                doubted.extend(beside.filter(|point| self.map.timings_of(point) < DOUBTED_TIMINGS));
+            }
+        }
+        let slow = |is_slow: fn(&Fit, &Point) -> bool, timings: usize| {
+            let slow = points.iter().filter(|point| is_slow(&fit, point));
+            let slow = slow.filter(|point| self.map.timings_of(point) < timings);
+            // Scattered, or running out of time would leave one end faster than the other.
+            let mut cells: Vec<_> = slow.map(cell_of).collect();
+            cells.sort_by_key(|cell| cell.wrapping_mul(SCATTER));
+            cells
+        };
+        let cells = between.into_iter().chain(slow(Fit::rejects, OUTLIER_TIMINGS));
+        let cells = cells.chain(doubted.into_iter().map(cell_of));
+        let mut chosen = BTreeSet::new();
+        let cells = cells.chain(slow(Fit::doubts, DOUBTED_TIMINGS)).filter(|&cell| {
+            let is_sound = !self.touches_bad(&self.cells.range(cell));
+            // The points of a full pass are long, and one repeat could outlast the budget.
+            let known = points.iter().find(|point| cell_of(point) == cell);
+            let fits = !self.map.full || known.is_none_or(|p| p.seconds < time.as_secs_f64() / 2.0);
+            is_sound && fits && chosen.insert(cell)
+        });
+        let manner = Manner { time: Some(time), ..Manner::default() };
+        self.time_cells(disk, cells.collect(), manner, Some(&fit))
+    }
+
+    /// False when `--max-write` left room for none of them.
+    fn time_cells(
+        &mut self,
+        disk: &mut dyn Disk,
+        cells: Vec<u64>,
+        manner: Manner,
+        fit: Option<&Fit>,
+    ) -> Result<bool, Stop> {
+        let mut allowance = Some(self.allowance_bytes);
+        let stretches = cells.into_iter().map(|cell| self.approached(self.cells.range(cell)));
+        let stretches = stretches.take_while(|stretch| {
+            allowance = allowance.and_then(|left| left.checked_sub(stretch.bytes()));
+            allowance.is_some()
+        });
+        let stretches: Vec<_> = stretches.collect();
+        let any = !stretches.is_empty();
+        self.travel(disk, stretches, manner, |sweep, range, seconds| {
+            sweep.note(range, seconds, fit);
+        })?;
+        Ok(any)
+    }
+
+    /// One of the consecutive parts of a full pass, which needs no lead-ins.
+    pub fn visit_part(&mut self, disk: &mut dyn Disk, round: u32) -> Result<(), Stop> {
+        let bound = |round: u32| self.cells.count() * u64::from(round) / u64::from(ROUNDS);
+        let cells = bound(round - 1)..bound(round);
+        let stretches = cells.map(|cell| Stretch::plain(self.cells.range(cell))).collect();
+        let manner = Manner { round: Some(round), ..Manner::default() };
+        self.travel(disk, stretches, manner, |sweep, range, seconds| {
+            sweep.note(range, seconds, None);
+            sweep.map.stopped_at_bytes =
+                Some(range.end).filter(|end| *end < sweep.cells.region.end);
+        })
+    }
+
+    /// Load only ever slows a timing, so of several the shortest stands.
+    fn note(&mut self, range: &Range<u64>, seconds: Option<f64>, fit: Option<&Fit>) {
+        self.visited.insert(self.cells.at(range.start));
+        let Some(seconds) = seconds else { return };
+        let mut point =
+            Point { offset_bytes: range.start, length_bytes: range.end - range.start, seconds };
+        match self.map.points.binary_search_by_key(&range.start, |point| point.offset_bytes) {
+            Err(place) => self.map.points.insert(place, point),
+            Ok(place) => {
+                let credible = fit.map_or(f64::MAX, |fit| fit.expected(&point).end * CACHED_FACTOR);
+                let known = &mut self.map.points[place];
+                if seconds < known.seconds && point.bytes_per_second() <= credible {
+                    std::mem::swap(known, &mut point);
+                }
+                self.map.repeats.push(point);
+            }
+        }
+    }
+
+    /// Goes through `stretches` until the time is up, past whatever is bad. `done` hears of each
+    /// in turn, with its seconds unless part of it is bad.
+    pub fn travel(
+        &mut self,
+        disk: &mut dyn Disk,
+        stretches: Vec<Stretch>,
+        Manner { time, mut round, probing }: Manner,
+        mut done: impl FnMut(&mut Self, &Range<u64>, Option<f64>),
+    ) -> Result<(), Stop> {
+        let until = time.map(|time| disk.elapsed() + time);
+        let mut next = 0;
+        while let Some(first) = stretches.get(next) {
+            let time = until.map(|until| until.saturating_sub(disk.elapsed()));
+            if next >= Tour::FEWEST_STRETCHES && time == Some(Duration::ZERO) {
+                break;
+            }
+            if self.touches_bad(&first.timed) {
+                self.scour(disk, first.timed.clone())?;
+                done(self, &first.timed, None);
+                next += 1;
+                continue;
+            }
+            let sound = stretches[next..].iter().take_while(|one| !self.touches_bad(&one.timed));
+            let safely = |one: &Stretch| match self.touches_bad(&one.lead_in) {
+                true => Stretch::plain(one.timed.clone()),
+                false => one.clone(),
+            };
+            let batch: Vec<_> = sound.map(safely).collect();
+            let tour = Tour { stretches: batch.clone(), time, probing, stamps: None };
+            // Only the first leg is billed, so that a failing disk cannot fill the record with trials.
+            let Travelled { seconds, mishap } = self.tour(disk, tour, round.take())?;
+            for (stretch, &seconds) in batch.iter().zip(&seconds) {
+                done(self, &stretch.timed, Some(seconds));
+            }
+            next += seconds.len();
+            match (mishap, batch.get(seconds.len())) {
+                (Some(mishap), Some(failed)) => self.narrow(disk, failed, mishap)?,
+                (Some(mishap), None) => return Err(Stop::Failed(mishap.failure)),
+                (None, Some(_)) if disk.is_interrupted() => return Err(Stop::Interrupted),
+                (None, Some(_)) => break,
+                (None, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// All of a sweep's I/O passes here.
+    pub fn tour(
+        &mut self,
+        disk: &mut dyn Disk,
+        mut tour: Tour,
+        round: Option<u32>,
+    ) -> Result<Travelled, Stop> {
+        if disk.is_interrupted() {
+            return Err(Stop::Interrupted);
+        }
+        let costs: Vec<_> = tour.stretches.iter().map(Stretch::bytes).collect();
+        if costs.iter().sum::<u64>() > self.allowance_bytes {
+            return Err(Stop::WriteCap);
+        }
+        tour.stamps = self.stamps;
+        let travelled = disk.tour(self.case, tour, round)?;
+        let begun = travelled.seconds.len() + usize::from(travelled.mishap.is_some());
+        if self.writes {
+            self.allowance_bytes -= costs.iter().take(begun).sum::<u64>();
+        }
+        Ok(travelled)
+    }
+}

@@ -1,0 +1,143 @@
+//! Maps of disks whose speed is known. Requests are slow, so that a loaded machine adds little.
+
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::block::{LoopDevice, LoopOptions};
+use crate::support::fuse::{FuseDevice, Op, Request};
+use crate::support::json::Fields;
+use crate::support::{KIB, MIB};
+use crate::{assert_tiled, ranges, zones};
+
+const BLOCK_BYTES: u64 = 64 * KIB;
+const SIZE_BYTES: u64 = 200 * BLOCK_BYTES;
+
+/// `block_ms` is the time for one block of a request; shorter requests take their share.
+fn disk(block_ms: impl Fn(&Request) -> f64 + Send + 'static) -> FuseDevice {
+    let time = move |request: &Request| {
+        Duration::from_secs_f64(
+            block_ms(request) / 1e3 * request.length as f64 / BLOCK_BYTES as f64,
+        )
+    };
+    FuseDevice::sized(SIZE_BYTES).service_time(time).mount()
+}
+
+fn map_through_loop(disk: &FuseDevice) -> Value {
+    let device = LoopDevice::on(disk.file(), LoopOptions::default());
+    zones(device.path(), "--bs 64k").record()
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn steps_of_eight_percent_are_found_where_they_are() {
+    let ends = [31, 90, 163, 200].map(|blocks| blocks * BLOCK_BYTES);
+    let zone_ms = |zone: usize| 20.0 / 0.92f64.powi(zone as i32);
+    let disk = disk(move |request| zone_ms(ends.partition_point(|end| *end <= request.offset)));
+    let record = map_through_loop(&disk);
+    let found = record.list("cases.0.map.zones");
+    println!("{found:?}");
+    assert_eq!(found.len(), ends.len());
+    for (index, (zone, end)) in found.iter().zip(ends).enumerate() {
+        assert!(zone.count("end_bytes").abs_diff(end) <= SIZE_BYTES / 100);
+        assert!(zone.number("bytes_per_second") <= BLOCK_BYTES as f64 * 1e3 / zone_ms(index));
+    }
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn a_flat_disk_is_one_zone_with_its_slow_spot_apart_and_a_hiccup_forgotten() {
+    let hiccups = std::sync::atomic::AtomicU32::new(0);
+    let disk = disk(move |request| match request.offset / BLOCK_BYTES {
+        77 => 60.0,
+        // Once as a lead-in and once timed, in either order.
+        130 if hiccups.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 2 => 60.0,
+        _ => 12.0,
+    });
+    let record = map_through_loop(&disk);
+    assert_eq!(record.list("cases.0.map.zones").len(), 1);
+    let outliers = ranges(&record, "cases.0.map.outliers");
+    assert_eq!(Vec::from_iter(outliers.iter().map(|range| range.start / BLOCK_BYTES)), [77]);
+    assert_tiled(&ranges(&record, "cases.0.map.points"), 0..SIZE_BYTES);
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn seeks_are_timed_apart_from_the_transfer() {
+    let head = std::sync::Mutex::new(0);
+    let time = move |request: &Request| {
+        let from = std::mem::replace(&mut *head.lock().unwrap(), request.range().end);
+        let seek = from.abs_diff(request.offset) as f64 / SIZE_BYTES as f64;
+        Duration::from_secs_f64(0.001 + if seek > 0.0 { 0.02 + 0.04 * seek } else { 0.0 })
+    };
+    let disk = FuseDevice::sized(SIZE_BYTES).service_time(time).mount();
+    let record = zones(disk.file(), "--bs 512k").record();
+    let map = record.at("cases.0.map");
+    assert!(map.number("zones.0.bytes_per_second") > (512 * KIB) as f64 / 0.02);
+    for seek in map.list("seeks") {
+        let share = seek.number("distance_bytes") / SIZE_BYTES as f64;
+        assert!(seek.number("seconds") > 0.02 + 0.04 * share, "{seek}");
+    }
+    assert_eq!((map.list("seeks").len(), map.count("burst.length_bytes")), (8, 512 * KIB));
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn zones_are_no_cliff_and_writes_are_compared_place_by_place() {
+    let disk = disk(|request| {
+        let read_ms = if request.offset < SIZE_BYTES / 2 { 1.5 } else { 6.0 };
+        if request.op == Op::Write { 3.0 * read_ms } else { read_ms }
+    });
+    let options = "--bs 256k --full --op read,write --budget 4s";
+    let record = zones(disk.file(), options).destroy(disk.file()).record();
+    assert!(!record.has_finding("unsteady") && !record.has_finding("lost-revolution"));
+    assert!(record.at("cases.0.summary").get("cliff").is_none());
+    let metrics = record.list("comparisons").iter();
+    assert!(metrics.clone().all(|comparison| comparison.text("metric") != "latency_p99_ns"));
+    let speed = metrics.clone().find(|one| one.text("metric") == "bytes_per_second").unwrap();
+    assert_eq!(speed.text("verdict"), "lower");
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn an_interrupted_sweep_still_spans_the_disk() {
+    let size_bytes = (20 << 40) + 4096;
+    let disk = FuseDevice::sized(size_bytes).latency(Duration::from_millis(10)).mount();
+    let mut running = zones(disk.file(), "--bs 64k --json -").spawn();
+    running.wait_until("some samples are taken", || disk.log().len() > 150);
+    running.signal(Signal::INT);
+    let record = running.exits(130).json();
+    let points = ranges(&record, "cases.0.map.points");
+    assert_eq!((points[0].start, points[points.len() - 1].end), (0, size_bytes));
+    assert!(points.windows(2).all(|pair| pair[1].start - pair[0].start < size_bytes / 7));
+    assert_eq!(record.text("cases.0.status"), "partial");
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn an_interrupted_burn_in_says_how_to_carry_on_and_that_works() {
+    let disk = FuseDevice::sized(8 * MIB).latency(Duration::from_millis(10)).mount();
+    let options = "--bs 64k --full --op write,read --verify";
+    let mut running = zones(disk.file(), options).destroy(disk.file()).spawn();
+    running.wait_until("some is written", || disk.requests(Op::Write).len() > 30);
+    running.signal(Signal::INT);
+    let shown = running.exits(130).stdout;
+    assert!(!shown.contains("--destroy"), "{shown}");
+    let commands: Vec<_> = shown.lines().filter(|line| line.contains("--full --op")).collect();
+    let [write, read] = commands[..] else { panic!("{shown}") };
+    let pasted = |command: &str| crate::iotoll(command.strip_prefix("iotoll ").unwrap());
+    pasted(read).exits(1).prints("does not hold what was last written");
+    let rest = pasted(write).destroy(disk.file()).record();
+    assert!(rest.count("cases.0.map.points.0.offset_bytes") >= 29 * BLOCK_BYTES);
+    assert_eq!(pasted(read).record().count("cases.0.summary.verified_bytes"), 8 * MIB);
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn a_very_slow_zone_is_no_stall() {
+    let disk = disk(|request| if request.offset >= 36 * BLOCK_BYTES { 400.0 } else { 1.0 });
+    let record = zones(disk.file(), "--bs 64k --size 2560k --full --budget 100ms").record();
+    assert!(record.number("cases.0.summary.longest_stall_ns") > 400e6);
+    assert!(!record.has_finding("stall"));
+}
