@@ -69,9 +69,10 @@ impl<'a> Cast<'a> {
             let (option, value) = member.settings().into_iter().next()?;
             Some(Setting::label_of(option, value))
         };
-        let groupings: [Grouping; 5] = [
+        let groupings: [Grouping; 6] = [
             &|member| (are_few || member.case.map.is_some()).then(|| member.name.clone()),
             &|member| Some(member.name_without(swept?)),
+            &|member| member.record.settings.label.clone(),
             &|member| member.record_name.clone(),
             &|member| Some(member.name.clone()),
             &first_option,

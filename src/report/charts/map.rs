@@ -16,9 +16,11 @@ pub fn zones(cast: &Cast) -> Option<Chart> {
     let mut layers: Vec<_> = mapped(cast).map(|(member, map)| samples(member, map)).collect();
     layers.extend(mapped(cast).flat_map(|(member, map)| fit(member, map)));
     let bad: Vec<_> = mapped(cast).flat_map(|(member, map)| faults(member, map)).collect();
-    let mut key: Vec<_> =
-        mapped(cast).map(|(member, _)| (member.group.clone(), member.look)).collect();
-    key.dedup();
+    let mut key = cast::key(mapped(cast).map(|(member, _)| member));
+    // Nothing else would say whether a lone map is of reads or of writes.
+    if let [(only, _)] = mapped(cast).collect::<Vec<_>>()[..] {
+        key.push((only.name.clone(), only.look));
+    }
     key.extend((!bad.is_empty()).then(|| ("bad range".to_owned(), Look::FAULT)));
     layers.extend(bad);
     let note = "Faint dots are samples, and lines are the zones fitted to them.";

@@ -14,9 +14,14 @@ use std::collections::BTreeSet;
 pub use cast::record_names;
 
 use super::chart::Chart;
+use super::figures::joined;
 use super::overview;
-use crate::record::Record;
+use crate::plan::format::plural;
+use crate::record::{Record, Status};
 use cast::Cast;
+
+/// A slide has room to name this many targets and machines.
+const MOST_SOURCES: usize = 2;
 
 /// The one that says most about these records comes first.
 pub fn of_records(records: &[Record]) -> Vec<Chart> {
@@ -35,10 +40,21 @@ pub fn for_slide(records: &[Record]) -> Chart {
     let nothing = || Chart::new("Nothing was measured", "No case has figures to draw.");
     let mut chart = of_records(records).into_iter().next().unwrap_or_else(nothing);
     let source = |record| format!("{}; {}", overview::title(record), overview::conditions(record));
-    chart.notes.extend(distinct(records.iter().map(source)).into_iter().take(2));
+    let sources = distinct(records.iter().map(source));
+    let more = sources.len().saturating_sub(MOST_SOURCES) as u64;
+    chart.notes.extend(sources.into_iter().take(MOST_SOURCES));
+
+    let cases = records.iter().flat_map(|record| &record.cases);
+    let troubled = cases.filter(|case| matches!(case.status, Status::Skipped | Status::Failed));
+    let troubled = troubled.count() as u64;
     let findings = records.iter().flat_map(|record| &record.findings);
     let codes = distinct(findings.map(|finding| finding.code.as_str()));
-    chart.notes.extend((!codes.is_empty()).then(|| format!("Findings: {}.", codes.join(", "))));
+    let caveats = [
+        (more > 0).then(|| format!("And {}.", plural(more, "more source"))),
+        (troubled > 0).then(|| format!("Skipped or failed: {}.", plural(troubled, "case"))),
+        (!codes.is_empty()).then(|| format!("Findings: {}.", codes.join(", "))),
+    ];
+    chart.notes.extend(Some(joined(caveats, " ")).filter(|line| !line.is_empty()));
     chart
 }
 

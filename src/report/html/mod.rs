@@ -32,11 +32,16 @@ pub fn of_records(records: &[Record], long: bool) -> String {
     });
     let figures = each(records, |index| {
         let Sections { figures, notes, .. } = &sections[index];
-        // The charts do better what a drawing of characters does.
-        let blocks = figures.blocks.iter().filter(|block| !matches!(block, Block::Drawing(_)));
+        let blocks = figures.blocks.iter().filter(|block| !is_plot(block));
         html! { (blocks::render(blocks)) (cases(&records[index], long)) (blocks::render(&notes.blocks)) }
     });
     page(&title, conclusions, Some(figures), records)
+}
+
+/// A drawing with the corner of two axes, which the page's charts replace. Others hold lists and
+/// commands.
+fn is_plot(block: &Block) -> bool {
+    matches!(block, Block::Drawing(lines) if lines.iter().any(|line| line.contains('└')))
 }
 
 /// Some other report, with the charts of the records that it is about.
