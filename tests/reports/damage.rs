@@ -92,3 +92,8 @@ fn no_edit_of_a_sweep_makes_a_format_panic_or_hang() {
 fn no_edit_of_a_map_makes_a_format_panic_or_hang() {
     survives_edits(&samples::map(8));
 }
+
+#[test]
+fn no_edit_of_a_search_makes_a_format_panic_or_hang() {
+    survives_edits(&samples::search());
+}

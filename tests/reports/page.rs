@@ -143,3 +143,14 @@ fn a_hover_or_a_tap_shows_the_value_and_a_dark_page_is_repainted() {
     }
     assert_eq!(browser.disturbances(), [] as [Value; 0]);
 }
+
+#[test]
+fn a_diff_has_its_own_verdicts_above_the_charts_of_both_sides() {
+    let dir = Dir::temporary();
+    let mut slower = samples::pair();
+    slower["cases"][0] = samples::case("direct", json!({"mode": "direct"}), 4096, 1000);
+    std::fs::write(dir.join("a"), samples::pair().to_string()).unwrap();
+    std::fs::write(dir.join("b"), slower.to_string()).unwrap();
+    let page = iotoll("diff a b --html -").in_directory(dir.path()).exits(0).stdout;
+    assert_in_order(&page, &["<h1>iotoll diff", "worse", "<svg", "41.0 MB/s", "4.10 MB/s"]);
+}

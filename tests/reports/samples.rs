@@ -108,6 +108,19 @@ pub fn map(points: u64) -> Value {
     record
 }
 
+/// A search with no goal, cut off before any fresh trial. `slow` uses as much CPU as `fast`.
+pub fn search() -> Value {
+    let mut record = record([("slow", 1000), ("fast", 9000)].map(|(label, iops)| {
+        let mut case = case(label, json!({"depth": iops.to_string()}), 4096, iops);
+        for trial in case["trials"].as_array_mut().unwrap() {
+            trial["role"] = json!("search");
+        }
+        case
+    }));
+    record["tuning"] = json!({"candidates": 2, "max_p99_ns": 1e9});
+    record
+}
+
 /// [`HOSTILE`] text as labels, and wherever else a record takes text from its user or machine.
 pub fn hostile() -> Value {
     let mut record = record(HOSTILE.iter().zip(1..).map(|(text, number)| {
@@ -146,8 +159,8 @@ pub fn with_zeros() -> Value {
 }
 
 /// One of each kind that is made up.
-pub fn made_up() -> [Value; 6] {
-    [pair(), forty(), map(40), hostile(), barren(), with_zeros()]
+pub fn made_up() -> [Value; 7] {
+    [pair(), forty(), map(40), search(), hostile(), barren(), with_zeros()]
 }
 
 /// Runs each command that measures, with `options`, and then `check`.
@@ -157,6 +170,7 @@ pub fn after_each_command(dir: &Dir, options: &str, mut check: impl FnMut(&str))
         "run target --mode buffered --trials 1 --time 20ms --warmup 0",
         "run target --mode buffered --bs 4k --rate 100iops,200iops --trials 2 --time 50ms --warmup 0",
         "survey . --size 4m --time 20ms --trials 1 --warmup 0",
+        "tune target --mode buffered --budget 1s",
         "watch -- true",
     ] {
         let (command, rest) = line.split_once(' ').unwrap();

@@ -1,4 +1,4 @@
-//! The cases of all the records, each with the name and the look that it keeps in every chart.
+//! The cases that can be drawn, each with the name and the look that it keeps in every chart.
 
 use super::{distinct, grouped, sweep};
 use crate::plan::Setting;
@@ -48,6 +48,7 @@ impl<'a> Cast<'a> {
             .iter()
             .zip(&names)
             .flat_map(|(record, name)| record.cases.iter().map(move |case| (record, name, case)));
+        let cases = cases.filter(|(.., case)| case.summary.is_some() || case.map.is_some());
         let by_label = grouped(&cases.collect::<Vec<_>>(), |(.., case)| &case.label);
         let member = |(record, name, case): (&'a Record, &String, &'a Case)| {
             let record_name = (records.len() > 1).then(|| name.clone());

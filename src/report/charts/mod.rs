@@ -27,7 +27,7 @@ const MOST_SOURCES: usize = 2;
 pub fn of_records(records: &[Record]) -> Vec<Chart> {
     let cast = Cast::of(records);
     let mut charts: Vec<_> = [map::zones(&cast), map::seeks(&cast)].into_iter().flatten().collect();
-    charts.extend(search::trials(&cast));
+    charts.extend(search::candidates(records));
     charts.extend(sweep::all(&cast));
     let usual =
         [speed::by_case, speed::against_cpu, bill::stacked, latency::spread, timeline::rates];

@@ -1,26 +1,110 @@
-//! The settings that a search tried.
+//! The settings that `tune` tried.
 
-use super::cast::Cast;
-use crate::plan::format;
-use crate::record::Role;
-use crate::report::chart::{Axis, Chart, Datum, Layer, Mark, Panel, Unit};
+use super::cast::record_names;
+use super::speed::{CORES, P99, SPEED};
+use crate::plan::format::{count, digits, nanoseconds, plural, rate};
+use crate::record::{Candidate, Outcome, Record, Tuning};
+use crate::report::chart::{Axis, Chart, Datum, Layer, Look, Mark, Panel};
+use crate::report::figures::joined;
 
-pub fn trials(cast: &Cast) -> Option<Chart> {
-    let (mut rows, mut layers) = (Vec::new(), Vec::new());
-    for member in cast.members.iter().filter(|member| member.record.tuning.is_some()) {
-        let trials = member.case.trials_in(Role::Search);
-        let data = trials.iter().map(|trial| {
-            let (speed, iops) = (trial.bytes_per_second(), trial.iops());
-            let value = format!("{}, {} IOPS", format::rate(speed), format::count(iops));
-            Datum::at(speed, rows.len() as f64, vec![member.name.clone(), value])
-        });
-        layers.push(Layer::new(Mark::Dots, member.look, data));
-        rows.extend((!trials.is_empty()).then(|| member.name.clone()));
+/// How a candidate fared, in the order in which they are drawn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Cached,
+    Misses,
+    Meets,
+    Frontier,
+    Best,
+}
+
+impl Standing {
+    const ALL: [Self; 5] = [Self::Cached, Self::Misses, Self::Meets, Self::Frontier, Self::Best];
+
+    fn of(point: &Candidate, tuning: &Tuning) -> Self {
+        match () {
+            () if tuning.best == Some(point.case) => Self::Best,
+            () if point.cached => Self::Cached,
+            () if !point.meets => Self::Misses,
+            () if tuning.frontier.contains(&point.case) => Self::Frontier,
+            () => Self::Meets,
+        }
     }
-    let x = Axis::of(Unit::BytesPerSecond, "Speed");
-    Chart { rows, ..Chart::new("The search", "Each dot is one short trial.") }.with([Panel {
-        x,
-        layers,
-        ..Panel::default()
-    }])
+
+    fn name(self, tuning: &Tuning) -> &'static str {
+        match self {
+            Self::Cached => "served by a cache",
+            Self::Misses => "falls short",
+            Self::Meets if tuning.goal.is_some() => "meets the goal",
+            Self::Meets => "beaten by another",
+            Self::Frontier => "on the frontier",
+            Self::Best if tuning.outcome != Outcome::Confirmed => "best found",
+            Self::Best if tuning.goal.is_some() => "winner",
+            Self::Best => "knee",
+        }
+    }
+
+    fn look(self) -> Look {
+        Look::nth(match self {
+            Self::Cached => 3,
+            Self::Misses => 7,
+            Self::Meets => 4,
+            Self::Frontier => 0,
+            Self::Best => 1,
+        })
+    }
+}
+
+pub fn candidates(records: &[Record]) -> Option<Chart> {
+    let names = record_names(records);
+    let searches = records
+        .iter()
+        .zip(&names)
+        .filter_map(|(record, name)| Some((record, name, record.tuning.as_ref()?)));
+    let searches: Vec<_> = searches.collect();
+    let (mut key, mut by_speed, mut by_latency) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, &(record, name, tuning)) in searches.iter().enumerate() {
+        let name = (records.len() > 1).then(|| name.clone());
+        // With several searches, the colour tells which, and the shape how a candidate fared.
+        let look = |standing: Standing| match searches.len() {
+            1 => standing.look(),
+            _ => Look { colour: Look::nth(number).colour, ..standing.look() },
+        };
+        let point_of = |case: &usize| tuning.points.iter().find(|point| point.case == *case);
+        let frontier = tuning.frontier.iter().filter_map(point_of);
+        let frontier =
+            frontier.map(|point| Datum::at(point.bytes_per_second, point.cores, Vec::new()));
+        by_speed.push(Layer::new(Mark::Line, look(Standing::Frontier), frontier));
+        for standing in Standing::ALL {
+            let points =
+                tuning.points.iter().filter(|point| Standing::of(point, tuning) == standing);
+            let words = joined([Some(standing.name(tuning).to_owned()), name.clone()], ", ");
+            let layer = |x: fn(&Candidate) -> f64| {
+                let datum = |point: &Candidate| {
+                    let label = &record.cases[point.case].label;
+                    let datum = Datum::at(x(point), point.cores, tip(point, label, &words));
+                    Datum { label: (standing == Standing::Best).then(|| label.clone()), ..datum }
+                };
+                Layer::new(Mark::Dots, look(standing), points.clone().map(datum))
+            };
+            by_speed.push(layer(|point| point.bytes_per_second));
+            by_latency.push(layer(|point| point.p99_ns));
+            key.extend(points.clone().next().map(|_| (words, look(standing))));
+        }
+    }
+    key.reverse();
+    let panel =
+        |x: Axis, layers| Panel { title: CORES.title.to_owned(), x, y: CORES.axis(), layers };
+    let note = "Each dot is one candidate. Only the finalists had fresh trials; the others' figures are rough.";
+    Chart { key, ..Chart::new("The settings tried", note) }
+        .with([panel(SPEED.axis(), by_speed), panel(P99.axis(), by_latency)])
+}
+
+fn tip(point: &Candidate, label: &str, standing: &str) -> Vec<String> {
+    let trials = plural(point.trials, if point.fresh { "fresh trial" } else { "search trial" });
+    vec![
+        label.to_owned(),
+        format!("{}, {} IOPS", rate(point.bytes_per_second), count(point.iops)),
+        format!("{} cores, p99 {}", digits(point.cores), nanoseconds(point.p99_ns)),
+        format!("{standing}; {trials}"),
+    ]
 }
