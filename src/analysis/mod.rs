@@ -22,7 +22,7 @@ pub mod testing;
 pub use compare::widest_margin;
 pub use devices::moved_by;
 pub use statistics::median;
-pub use steadiness::settling;
+pub use steadiness::{Stretch, settling, stretches};
 
 use crate::record::Record;
 

@@ -42,9 +42,9 @@ pub fn settling(case: &Case) -> Steadiness {
 
 /// A stretch of time, and the bytes moved in it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Stretch {
-    seconds: f64,
-    bytes: f64,
+pub struct Stretch {
+    pub seconds: f64,
+    pub bytes: f64,
 }
 
 /// A drive's cache fills over all the trials, warm-up included; the page cache, within each.
@@ -61,7 +61,7 @@ pub fn cliff(case: &Case) -> Option<Cliff> {
 }
 
 /// Leaves out the closing flush, during which nothing is meant to complete.
-fn stretches(trial: &Trial) -> Vec<Stretch> {
+pub fn stretches(trial: &Trial) -> Vec<Stretch> {
     let mut series = Series::default();
     trial
         .workloads()

@@ -20,6 +20,8 @@ struct Header {
     format: Option<serde_json::Value>,
     #[serde(rename = "fio version")]
     fio_version: Option<String>,
+    #[serde(default)]
+    tool: serde_json::Value,
 }
 
 impl Record {
@@ -63,6 +65,9 @@ impl Record {
         let header: Header = serde_json::from_str(text).map_err(damaged)?;
         match header.format.as_ref().and_then(serde_json::Value::as_u64) {
             _ if header.fio_version.is_some() => Err(foreign("fio's output, not an iotoll record")),
+            None | Some(0) if header.tool["name"] == "iotoll" => {
+                Err(damaged(serde::de::Error::custom("its format is not a whole number from 1 up")))
+            }
             None | Some(0) => Err(foreign("JSON, but not an iotoll record")),
             Some(format) if format > FORMAT.into() => Err(Failure::usage(
                 format!(
@@ -99,6 +104,7 @@ mod tests {
             ("a,b\n1,2", "not an iotoll record"),
             (r#"{"fio version": "fio-3.41"}"#, "fio's output"),
             (r#"{"format": "yaml"}"#, "JSON, but not"),
+            (r#"{"format": "1", "tool": {"name": "iotoll"}}"#, "damaged record: its format"),
             (r#"{"format": 2, "cases": 7}"#, "newer format 2"),
             (r#"{"format": 1, "tool": {"#, "cut short"),
             (r#"{"format": 1}"#, "missing field"),

@@ -88,7 +88,12 @@ pub fn candidates(records: &[Record]) -> Option<Chart> {
             };
             by_speed.push(layer(|point| point.bytes_per_second));
             by_latency.push(layer(|point| point.p99_ns));
-            key.extend(points.clone().next().map(|_| (words, look(standing))));
+            // In a crowd, the best has no room for a label of its own.
+            let entry = |first: &Candidate| match standing {
+                Standing::Best => format!("{words}: {}", record.cases[first.case].label),
+                _ => words.clone(),
+            };
+            key.extend(points.clone().next().map(|first| (entry(first), look(standing))));
         }
     }
     key.reverse();

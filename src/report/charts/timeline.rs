@@ -1,16 +1,10 @@
 //! The rate over time, with each case's trials laid end to end.
 
 use super::cast::{self, Cast, FEW_CASES, Member};
+use crate::analysis::{self, Stretch};
 use crate::plan::format;
-use crate::record::{Role, Series, Trial};
+use crate::record::{Role, Trial};
 use crate::report::chart::{Axis, Chart, Datum, Layer, Mark, Panel, Unit};
-
-/// A stretch of time, and the bytes moved in it.
-#[derive(Clone, Copy)]
-struct Stretch {
-    seconds: f64,
-    bytes: f64,
-}
 
 pub fn rates(cast: &Cast) -> Option<Chart> {
     let courses = cast.measured().into_iter().map(|(member, _)| {
@@ -44,17 +38,8 @@ pub fn rates(cast: &Cast) -> Option<Chart> {
 
 /// A watched program has no series, so each of its trials is one stretch.
 fn stretches(trial: &Trial) -> Vec<Stretch> {
-    let mut series = Series::default();
-    let streams = trial.workloads().flat_map(|counters| counters.transfers());
-    streams.for_each(|stream| series.add(&stream.series));
-    if series.bytes.is_empty() {
-        return vec![Stretch { seconds: trial.wall_seconds, bytes: trial.bytes as f64 }];
-    }
-    let seconds = series.interval_seconds;
-    let transfer_seconds = trial.workloads().map(|own| own.transfer_seconds).fold(0.0, f64::max);
-    // The last interval is a part of one, and may be a sliver with a wild rate of its own.
-    let whole = series.bytes.iter().take((transfer_seconds / seconds) as usize);
-    whole.map(|&bytes| Stretch { seconds, bytes: bytes as f64 }).collect()
+    let whole = || vec![Stretch { seconds: trial.wall_seconds, bytes: trial.bytes as f64 }];
+    Some(analysis::stretches(trial)).filter(|parts| !parts.is_empty()).unwrap_or_else(whole)
 }
 
 /// The line, and the case's shape here and there along it.
