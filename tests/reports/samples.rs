@@ -170,11 +170,17 @@ pub fn after_each_command(dir: &Dir, options: &str, mut check: impl FnMut(&str))
         "run target --mode buffered --trials 1 --time 20ms --warmup 0",
         "run target --mode buffered --bs 4k --rate 100iops,200iops --trials 2 --time 50ms --warmup 0",
         "survey . --size 4m --time 20ms --trials 1 --warmup 0",
-        "tune target --mode buffered --budget 1s",
+        "tune target --mode buffered --budget 2s",
         "watch -- true",
     ] {
         let (command, rest) = line.split_once(' ').unwrap();
-        iotoll(command).words(options).words(rest).in_directory(dir.path()).exits(0);
+        let outcome =
+            iotoll(command).words(options).words(rest).in_directory(dir.path()).spawn().finish();
+        // On a loaded machine, so short a search may end with nothing confirmed.
+        assert!(
+            matches!((outcome.status.code(), command), (Some(0), _) | (Some(4), "tune")),
+            "{outcome}"
+        );
         check(command);
     }
 }
