@@ -12,6 +12,7 @@ mod reel;
 mod stage;
 mod supply;
 mod tally;
+mod tour;
 mod trial;
 mod verify;
 mod worker;
@@ -20,6 +21,7 @@ use std::collections::HashMap;
 
 pub use command::CommandLoad;
 pub use mishap::Mishap;
+pub use tour::{Stamps, Stretch, Tour};
 pub use trial::{Assignment, TrialLoad};
 
 use crate::failure::Result;

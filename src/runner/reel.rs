@@ -107,11 +107,9 @@ pub fn explain(
             };
             failed(cause, size.map_or("raise --bs".to_owned(), cure))
         }
-        None | Some(Some(libc::EIO)) if records == 0 && signal::interrupted().is_none() => failed(
-            format!(
-                "there is nothing to read on {name}: it is blank, unreadable, or its file is empty"
-            ),
-            "write it first, with --op write,read".to_owned(),
+        None if records == 0 && signal::interrupted().is_none() => failed(
+            format!("the file to be read on {name} is empty"),
+            "write one, with --op write,read".to_owned(),
         ),
         _ => mishap,
     }

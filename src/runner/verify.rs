@@ -175,6 +175,7 @@ fn mismatch(kind: &str, offset: u64, what: &str, name: &str) -> Mishap {
         failure: Failure::new(Kind::Io, cause, cure),
         fault: Fault { kind: kind.to_owned(), offset_bytes: Some(offset) },
         error_number: None,
+        is_local: true,
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Identity, Target};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Alignment, Bytes, Switch, TargetFacts, TargetKind};
 use crate::record::{self, Layer, Tape};
 use crate::sys::scsi::ModeBit;
@@ -100,19 +100,20 @@ fn compression(drive: &File) -> Option<bool> {
     ModeBit::COMPRESSES.get(drive.as_fd()).ok()
 }
 
-/// Only a tape that stands at its start and has nothing to move over is blank. It is left there.
 pub(super) fn is_blank(target: &Target) -> Result<bool> {
-    let drive = open(&target.facts.path, &target.facts.name, false)?;
-    if !tape::status(drive.as_fd()).is_ok_and(Status::is_at_start) {
-        return Ok(false);
-    }
-    let mut first = vec![0; Bytes::kib(256).0 as usize];
-    let found = (&drive).read(&mut first);
-    let passed_a_filemark = tape::status(drive.as_fd()).is_ok_and(|status| status.file > 0);
-    let _ = tape::operate(drive.as_fd(), Operation::Rewind, 1);
-    let nothing =
-        found.map_or_else(|error| error.raw_os_error() == Some(libc::EIO), |length| length == 0);
-    Ok(nothing && !passed_a_filemark)
+    open(&target.facts.path, &target.facts.name, false).map(|drive| holds_nothing(&drive))
+}
+
+/// Only a tape that stands at its start, with neither a record nor a filemark to move over, is
+/// blank. It is left there.
+fn holds_nothing(drive: &File) -> bool {
+    let can_pass = |step| {
+        let passed = tape::operate(drive.as_fd(), step, 1).is_ok();
+        tape::operate(drive.as_fd(), Operation::Rewind, 1).is_err() || passed
+    };
+    tape::status(drive.as_fd()).is_ok_and(Status::is_at_start)
+        && !can_pass(Operation::ForwardRecords)
+        && !can_pass(Operation::ForwardFiles)
 }
 
 /// An open drive. Dropping it restores the settings, and leaves the tape where the next program
@@ -200,7 +201,13 @@ impl Drive {
     /// The start of the file that was written last, if `reads_back`, and otherwise of the tape.
     pub fn go_to_reading_place(&self, reads_back: bool) -> Result<()> {
         if !(reads_back && self.appends) {
-            return self.rewind();
+            self.rewind()?;
+            if !reads_back && holds_nothing(&self.file) {
+                let cause =
+                    format!("the tape in {} is blank, so there is nothing to read", self.name);
+                return Err(Failure::new(Kind::Io, cause, "write it first, with --op write,read"));
+            }
+            return Ok(());
         }
         self.go_to_writing_place()?;
         // Back over that file's mark and the one before. The first file has none before it.

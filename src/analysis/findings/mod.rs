@@ -6,7 +6,8 @@ mod pace;
 mod tape;
 
 use super::bill::Bill;
-use crate::record::{Case, Finding, Record, Summary, Trial, Workload};
+use super::zones::Fit;
+use crate::record::{Case, Finding, Record, Summary, Trial, Workload, Zone};
 
 /// One case under examination.
 struct Subject<'a> {
@@ -19,7 +20,7 @@ struct Subject<'a> {
 type Check = fn(&Subject) -> Option<Finding>;
 
 /// The gravest first.
-const CHECKS: [Check; 19] = [
+const CHECKS: &[Check] = &[
     tape::end_of_medium,
     cache::unwritten,
     cache::cached,
@@ -30,15 +31,17 @@ const CHECKS: [Check; 19] = [
     cache::compressible,
     cache::read_for_write,
     cache::rewritten,
-    pace::stall,
     tape::not_streaming,
-    pace::unsteady,
+    |subject| pace::stall(subject).filter(|_| !subject.map_explains_stall()),
+    // A sweep's rate is meant to vary, and its map shows how.
+    |subject| pace::unsteady(subject).filter(|_| subject.case.map.is_none()),
     pace::rate_not_reached,
     pace::depth_not_reached,
     cpu::cpu_bound,
     cpu::noisy,
     cpu::steal,
     cpu::unregistered_buffers,
+    cpu::partial_cpu,
 ];
 
 pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
@@ -50,7 +53,7 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
     });
     let subjects: Vec<_> = subjects.collect();
     let mut findings: Vec<Finding> = Vec::new();
-    for check in CHECKS.into_iter().chain([cpu::partial_cpu as Check]) {
+    for check in CHECKS {
         for (index, finding) in
             subjects.iter().filter_map(|(index, subject)| Some((*index, check(subject)?)))
         {
@@ -68,6 +71,16 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
 }
 
 impl Subject<'_> {
+    /// Whether the longest wait was just a request in a slow zone, give or take a seek.
+    fn map_explains_stall(&self) -> bool {
+        let (Some(map), Some(workload)) = (&self.case.map, self.case.workloads.first()) else {
+            return false;
+        };
+        let request_ns = |zone: &Zone| workload.block_bytes as f64 / zone.bytes_per_second * 1e9;
+        let stall_ns = self.summary.longest_stall_ns.unwrap_or(0) as f64;
+        Fit::of(&map.points).zones.iter().any(|zone| stall_ns < 2.0 * request_ns(zone))
+    }
+
     /// The first workload that touches its target and satisfies `test`.
     fn workload(&self, test: impl Fn(&Workload) -> bool) -> Option<&Workload> {
         self.case
@@ -78,7 +91,7 @@ impl Subject<'_> {
 }
 
 /// `evidence` is a JSON object.
-fn finding(
+pub(super) fn finding(
     code: &str,
     evidence: serde_json::Value,
     message: String,

@@ -1,4 +1,4 @@
-//! The cases of all the records, each with the name and the look that it keeps in every chart.
+//! The cases that can be drawn, each with the name and the look that it keeps in every chart.
 
 use super::{distinct, grouped, sweep};
 use crate::plan::Setting;
@@ -48,6 +48,7 @@ impl<'a> Cast<'a> {
             .iter()
             .zip(&names)
             .flat_map(|(record, name)| record.cases.iter().map(move |case| (record, name, case)));
+        let cases = cases.filter(|(.., case)| case.summary.is_some() || case.map.is_some());
         let by_label = grouped(&cases.collect::<Vec<_>>(), |(.., case)| &case.label);
         let member = |(record, name, case): (&'a Record, &String, &'a Case)| {
             let record_name = (records.len() > 1).then(|| name.clone());
@@ -69,9 +70,10 @@ impl<'a> Cast<'a> {
             let (option, value) = member.settings().into_iter().next()?;
             Some(Setting::label_of(option, value))
         };
-        let groupings: [Grouping; 5] = [
+        let groupings: [Grouping; 6] = [
             &|member| (are_few || member.case.map.is_some()).then(|| member.name.clone()),
             &|member| Some(member.name_without(swept?)),
+            &|member| member.record.settings.label.clone(),
             &|member| member.record_name.clone(),
             &|member| Some(member.name.clone()),
             &first_option,
