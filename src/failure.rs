@@ -70,7 +70,9 @@ pub fn describe(error: &io::Error) -> String {
 fn usual_cure(error: &io::Error) -> Option<&'static str> {
     Some(match error.raw_os_error()? {
         libc::ENOSPC | libc::EDQUOT => "free some space, or ask for less with --size",
-        libc::EFBIG => "the filesystem or `ulimit -f` limits a file's size: lower --size",
+        libc::EFBIG => {
+            "the filesystem or `ulimit -f` limits a file's size: lower --size or --offset"
+        }
         libc::EACCES | libc::EPERM => "check the permissions, or run as root",
         libc::EROFS => "choose a writable place, or read an existing file instead",
         libc::ENOENT | libc::ENOTDIR => "check the spelling of the path",

@@ -127,7 +127,9 @@ impl Bill {
         let seconds: Vec<_> = seconds.collect::<Option<_>>()?;
         let each =
             Mean::of(self.cores.iter().zip(&seconds).map(|(cores, seconds)| cores * seconds));
+        // Noise in the background can outweigh a very short trial, which then tells nothing.
         Some(each.widened(self.background_error_cores * Mean::of(seconds).value))
+            .filter(|each| each.value > 0.0)
     }
 }
 

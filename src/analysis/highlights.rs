@@ -92,7 +92,11 @@ fn hidden_cost(record: &Record) -> Option<String> {
     };
     let rows = record.summarised().filter(|(case, ..)| !is_noisy(*case)).filter_map(
         |(_, case, summary)| {
-            let outside = || summary.cpu.parts.iter().filter(|part| part.kind > PartKind::Ring);
+            let outside = || {
+                summary.cpu.parts.iter().filter(|part| {
+                    part.kind > PartKind::Ring && part.kind != PartKind::Unattributed
+                })
+            };
             let share = per(outside().map(|part| part.cores).sum(), summary.cpu.cores.mean)?;
             Some((case, share, outside().max_by(|a, b| a.cores.total_cmp(&b.cores))?))
         },

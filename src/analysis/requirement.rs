@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::plan::Requirement;
-use crate::record::{Case, Judgement, Record, Summary};
+use crate::record::{Case, Judgement, Record, Status, Summary};
 
 /// A condition binds the cases that have its figure; if none has, all of them fail it.
 pub fn judge(record: &Record) -> Vec<Judgement> {
@@ -19,6 +19,18 @@ pub fn judge(record: &Record) -> Vec<Judgement> {
         if judgements.iter().any(|judgement| judgement.value.is_some()) {
             judgements.retain(|judgement| judgement.value.is_some());
         }
+        // A case that was asked for and never ran must not let a gate pass.
+        let skipped = record.cases.iter().enumerate().filter(|(_, case)| {
+            case.status == Status::Skipped && record.settings.subcommand == "run"
+        });
+        let unmet = |(case, _)| Judgement {
+            condition: requirement.text.clone(),
+            case,
+            value: None,
+            met: false,
+            close: false,
+        };
+        judgements.extend(skipped.map(unmet));
         judgements
     };
     requirements.flat_map(judge_one).collect()

@@ -41,7 +41,12 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         streams: whole.streams(),
         workloads: (0..case.workloads.len()).map(workload).collect(),
         depth_reached: depth_reached(case, &trials),
-        longest_stall_ns: counters().map(|counters| counters.longest_gap_ns).max(),
+        longest_stall_ns: counters()
+            .map(|counters| {
+                let flush = counters.flush.as_ref().filter(|_| case.flushes_often());
+                counters.longest_gap_ns.max(flush.map_or(0, |flush| flush.latency.max_ns))
+            })
+            .max(),
         verified_bytes: counters()
             .filter_map(|counters| counters.verified_bytes)
             .reduce(u64::saturating_add),
@@ -88,11 +93,17 @@ impl Scope<'_> {
         let counts = |count: fn(&Stream) -> u64| {
             by_trial.iter().map(move |streams| total(streams.iter().copied().map(count)))
         };
+        // A workload that ends early has only its own time to answer for.
+        let seconds = |trial: &Trial| {
+            let own = self
+                .workload
+                .and_then(|index| trial.workloads().nth(index))
+                .map(|counters| counters.seconds);
+            own.filter(|seconds| *seconds > 0.0).unwrap_or(trial.wall_seconds)
+        };
         let rate = |count| {
             estimate(
-                counts(count)
-                    .zip(self.trials)
-                    .map(|(count, trial)| count as f64 / trial.wall_seconds),
+                counts(count).zip(self.trials).map(|(count, trial)| count as f64 / seconds(trial)),
             )
         };
         let histograms = by_trial

@@ -19,6 +19,7 @@ pub fn trial(round: u32, ios: u64, cpu_seconds: f64) -> Trial {
         cpu: CpuCounters { seconds: 1.0, own, all_tasks_visible: true, ..CpuCounters::default() },
         workloads: vec![WorkloadCounters {
             read,
+            seconds: 1.0,
             transfer_seconds: 1.0,
             ..WorkloadCounters::default()
         }],

@@ -5,6 +5,7 @@ mod inspect;
 mod layers;
 mod options;
 mod output;
+mod place;
 mod progress;
 mod report;
 mod restore;
@@ -81,13 +82,15 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit_status(outcome))
 }
 
-/// `iotoll` alone, or with only options, is a survey.
+/// `iotoll` alone, or followed by an option or a path, is a survey.
 fn parse() -> Arguments {
     let mut words: Vec<_> = std::env::args_os().collect();
-    let is_survey_option = |word: &std::ffi::OsString| {
-        word.as_encoded_bytes().starts_with(b"--") && word != "--help" && word != "--version"
+    let starts_survey = |word: &std::ffi::OsString| {
+        let bytes = word.as_encoded_bytes();
+        let is_option = bytes.starts_with(b"--") && word != "--help" && word != "--version";
+        is_option || bytes.starts_with(b".") || bytes.contains(&b'/')
     };
-    if words.get(1).is_none_or(is_survey_option) {
+    if words.get(1).is_none_or(starts_survey) {
         words.insert(words.len().min(1), "survey".into());
     }
     Arguments::parse_from(words)

@@ -1,18 +1,17 @@
-//! Where results go. Paths are checked before anything is measured, and written all or nothing.
+//! Which formats a result is given in, and its delivery.
 
-use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
+use super::place::Place;
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::report::{self, Detail, Document, terminal};
-use crate::target::{self, Target};
+use crate::target::Target;
 
 /// The formats that any report can take.
 #[derive(Args)]
@@ -60,14 +59,6 @@ enum Format {
     Csv,
     Svg,
     Gnuplot,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Place {
-    StandardOutput,
-    /// A pipe or a terminal, which cannot be replaced and is simply written to.
-    Stream(PathBuf),
-    File(PathBuf),
 }
 
 pub struct Destinations {
@@ -124,7 +115,7 @@ impl Destinations {
     ) -> Result<Self> {
         let mut places = Vec::new();
         for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path?))) {
-            let place = Place::check(path, targets)?;
+            let place = Place::check(path, format == Format::Json, targets)?;
             if !matches!(place, Place::Stream(_)) && places.iter().any(|(_, taken)| *taken == place)
             {
                 let cause = format!("two formats would both go to {}", path.display());
@@ -237,84 +228,4 @@ fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
             Err(Failure::io("write to standard output", error).with_cure("check where it leads"))
         }
     }
-}
-
-impl Place {
-    fn check(path: &Path, targets: &[Target]) -> Result<Self> {
-        if ["-", "/dev/stdout"].map(Path::new).contains(&path) {
-            return Ok(Self::StandardOutput);
-        }
-        let unusable = |error| Failure::unusable(format_args!("save to {}", path.display()), error);
-        let file_type = fs::metadata(path).map(|metadata| metadata.file_type());
-        let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        if names_folder || file_type.as_ref().is_ok_and(fs::FileType::is_dir) {
-            return Err(Failure::usage(
-                format!("the output {} is a directory", path.display()),
-                "name a file",
-            ));
-        }
-        if let Ok(file_type) = &file_type
-            && (file_type.is_fifo()
-                || file_type.is_char_device()
-                || path == Path::new("/dev/stderr"))
-        {
-            target::check_stream(path)?;
-            return Ok(Self::Stream(path.to_owned()));
-        }
-        let resolved = match file_type {
-            Ok(_) => path.canonicalize().map_err(unusable)?,
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(unusable(error)),
-            Err(_) => folder_of(path)
-                .canonicalize()
-                .map_err(unusable)?
-                .join(path.file_name().unwrap_or_default()),
-        };
-        target::check_replaceable(&resolved, targets)?;
-        let may_write = |path: &Path| {
-            rustix::fs::access(path, rustix::fs::Access::WRITE_OK)
-                .map_err(|error| unusable(error.into()))
-        };
-        may_write(folder_of(&resolved))?;
-        if resolved.exists() {
-            may_write(&resolved)?;
-        } else if ["/proc", "/sys"].iter().any(|kernel| resolved.starts_with(kernel)) {
-            return Err(unusable(io::ErrorKind::PermissionDenied.into())
-                .with_cure("choose an ordinary directory"));
-        }
-        Ok(Self::File(resolved))
-    }
-
-    fn write(&self, text: &str) -> Result<()> {
-        let (path, written) = match self {
-            Self::StandardOutput => return print_raw(text).map(drop),
-            Self::Stream(path) => (
-                path,
-                OpenOptions::new()
-                    .append(true)
-                    .open(path)
-                    .and_then(|mut stream| stream.write_all(text.as_bytes())),
-            ),
-            Self::File(path) => (path, replace(path, text)),
-        };
-        written.map_err(|error| {
-            Failure::io(format_args!("save to {}", path.display()), error)
-                .with_cure("free some space, or choose another path")
-        })
-    }
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let permissions =
-        fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let mut file = tempfile::Builder::new()
-        .prefix(".iotoll-")
-        .permissions(permissions)
-        .tempfile_in(folder_of(path))?;
-    file.as_file_mut().write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failed| failed.error)
 }

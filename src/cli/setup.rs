@@ -9,7 +9,7 @@ use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::{Status, complain};
 use crate::failure::{Failure, Kind, Result};
-use crate::plan::{MachineFacts, Op, Plan, Requirement};
+use crate::plan::{Flush, FlushWith, MachineFacts, Op, Plan, Requirement, Workload};
 use crate::record::{Case, Record, Settings};
 use crate::study::Bench;
 use crate::sys::{cpu, signal};
@@ -160,7 +160,15 @@ fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
     let (answerable, needs) = match requirement.path[0].as_str() {
         "read" => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
         "write" => (any(Op::writes_data), "--op write"),
-        "flush" => (any(Op::writes_data), "--op write --flush 1"),
+        "flush" => {
+            let flushes = |w: &Workload| {
+                w.op.writes_data() && w.flush != Flush::Never && w.flush_with != FlushWith::Dsync
+            };
+            (
+                plan.runnable().any(|(_, case)| flushes(&case.workloads[0])),
+                "--op write --flush 1 (with dsync, the flush is in write.p99)",
+            )
+        }
         "trim" => (any(|op| op == Op::Trim), "--op trim"),
         "latency_from_due_ns" => {
             (plan.runnable().any(|(_, case)| case.rate != crate::plan::Rate::Unlimited), "--rate")

@@ -6,6 +6,7 @@ use crate::failure::{Failure, Result};
 impl Plan {
     /// Rounds at full speed that find the peak, for a rate given as a share of it.
     pub const PEAK_ROUNDS: u32 = 3;
+    pub const FEWEST_STEADY_WINDOWS: u32 = 5;
 
     /// Rounds beside the idle-priority spinners.
     pub fn headroom_rounds(&self) -> u32 {
@@ -15,7 +16,11 @@ impl Plan {
     /// The trials planned for a case. Searches for precision or a steady rate may add more.
     pub fn trials_of(&self, case: &super::Case) -> u32 {
         let peak = if matches!(case.rate, Rate::OfPeak(_)) { Self::PEAK_ROUNDS } else { 0 };
-        let warmup = u32::from(!self.schedule.warmup.is_zero());
+        let warmup = if self.schedule.steady {
+            Self::FEWEST_STEADY_WINDOWS
+        } else {
+            u32::from(!self.schedule.warmup.is_zero())
+        };
         self.schedule.rounds + warmup + peak + self.headroom_rounds()
     }
 
@@ -53,8 +58,10 @@ pub fn fit(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
 
 fn check_space(plan: &Plan) -> Result<()> {
     let volumes = plan.volumes();
-    for (index, target) in plan.targets.iter().enumerate() {
-        let own = volumes.iter().filter(|(id, _)| id.target == index);
+    for target in &plan.targets {
+        let own = volumes.iter().filter(|(id, _)| {
+            id.scratch.is_some() && plan.targets[id.target].filesystem == target.filesystem
+        });
         let needed = Bytes(own.map(|(_, users)| Region::around(users).size.0).sum());
         if target.kind == TargetKind::Directory && needed > target.size {
             let (name, free) = (&target.name, target.size);

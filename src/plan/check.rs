@@ -2,7 +2,7 @@
 
 use super::{
     Allocation, Bytes, Case, Data, EngineKind, Extent, Flush, FlushWith, MachineFacts, Mode, Op,
-    Pattern, Plan, Schedule, TargetFacts, TargetKind, Wish, Workload,
+    Pattern, Plan, Rate, Schedule, TargetFacts, TargetKind, Wish, Workload,
 };
 use crate::failure::{Failure, Result};
 
@@ -71,6 +71,14 @@ pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Re
             bytes >= least,
             "--bytes {bytes} is less than one block for each thread",
             "raise it to {least} or lower --bs",
+        );
+    }
+    if let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) {
+        let block = case.block();
+        require!(
+            speed.iops(block) * time.as_secs_f64() >= 0.99 * case.threads() as f64,
+            "--rate {speed} is less than one block of {block} for each thread in a trial",
+            "lower --bs, or raise --time",
         );
     }
     memory(case, machine)
@@ -229,7 +237,12 @@ fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> 
         );
     } else {
         require!(
-            end_bytes <= whole_bytes && region.offset.0 < whole_bytes.max(1),
+            whole_bytes > 0,
+            "{name} is empty",
+            "name a directory, and it gets a scratch file"
+        );
+        require!(
+            end_bytes <= whole_bytes && region.offset.0 < whole_bytes,
             "the region reaches past the end of {name}, which holds {whole} ({whole_bytes} bytes)",
             "lower --offset or --size",
         );

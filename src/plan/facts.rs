@@ -23,6 +23,8 @@ pub struct TargetFacts {
     pub kind: TargetKind,
     /// For a directory, the free space.
     pub size: Bytes,
+    /// The same for directories that share their free space.
+    pub filesystem: u64,
     /// What direct I/O must obey, or why there is none.
     pub direct: Result<Alignment, String>,
     /// For each of these, why it cannot be used here.
@@ -62,6 +64,7 @@ impl TargetFacts {
             path: PathBuf::new(),
             kind: TargetKind::Null,
             size: Bytes(u64::MAX),
+            filesystem: 0,
             direct: Ok(Alignment::ANY),
             no_dontcache: None,
             no_polling: None,

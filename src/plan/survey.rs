@@ -93,14 +93,35 @@ impl Survey {
             }
             Draft { label: Some(label.to_owned()), variant, chain, wish }
         });
-        // The rows share what the probe leaves of the cap.
-        let max_write = Some(Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0));
-        let schedule = Schedule { max_write, ..self.schedule.clone() };
+        // The rows share what the probe leaves of the cap, in as many rounds as that allows.
+        let max_write = Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0);
+        let rounds = self.schedule.rounds.min(self.affordable_rounds(max_write, &base)?);
+        let schedule = Schedule { max_write: Some(max_write), rounds, ..self.schedule.clone() };
         let drafts = if self.is_of_tape() { self.tape_drafts(&base) } else { drafts.collect() };
         // The rows are about the ordinary ways in, however the disk was named.
         let target = TargetFacts { own_engine: None, ..self.target.clone() };
         let plan = assemble(drafts, vec![target], machine, schedule)?;
-        Ok(Plan { schedule: self.schedule.clone(), ..plan })
+        Ok(Plan { schedule: Schedule { rounds, ..self.schedule.clone() }, ..plan })
+    }
+
+    /// Each of the four rows that write needs a block for every trial.
+    fn affordable_rounds(&self, max_write: Bytes, base: &Wish) -> Result<u32> {
+        if !self.writes() {
+            return Ok(u32::MAX);
+        }
+        let fill = match base.size.filter(|_| self.target.kind == TargetKind::Directory) {
+            Some(size) => size.of(default_scratch(&self.target), Bytes::PAGE),
+            None => Bytes(0),
+        };
+        let trials = max_write.0.saturating_sub(fill.0) / (4 * LARGEST_BLOCK.0);
+        let rounds = trials.saturating_sub((!self.schedule.warmup.is_zero()).into());
+        let rounds = if self.schedule.headroom { rounds / 2 } else { rounds };
+        let cause =
+            format!("--max-write {} is too little for a survey that writes", self.write_cap());
+        let cure = "allow 16m more than any --size, or survey an existing file with --max-write 0";
+        Some(rounds.min(u32::MAX.into()) as u32)
+            .filter(|rounds| *rounds > 0)
+            .ok_or(Failure::usage(cause, cure))
     }
 
     fn is_of_tape(&self) -> bool {

@@ -131,6 +131,10 @@ impl FromStr for Share {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match split_number(text) {
+            Some((number, "")) if 0.0 < number && number < 1.0 => Err(format!(
+                "that is ambiguous; write {}% or {number}%",
+                format::exact(number * 100.0)
+            )),
             Some((percent, "" | "%")) if percent <= 100.0 => Ok(Self(percent / 100.0)),
             _ => Err("expected a percentage from 0% to 100%".to_owned()),
         }

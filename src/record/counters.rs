@@ -132,12 +132,16 @@ pub struct WorkloadCounters {
     pub flush: Option<Stream>,
     /// For a paced run: from when each request was due until it completed.
     pub latency_from_due: Option<Histogram>,
+    /// Until its last thread ended, which may be before the trial did.
+    pub seconds: f64,
     /// Until the last read, write or trim completed; the closing flush comes after.
     pub transfer_seconds: f64,
     /// The longest that any thread waited for reads, writes or trims with none completing.
     pub longest_gap_ns: u64,
     pub busiest_thread_ns: u64,
     pub verified_bytes: Option<u64>,
+    /// Read under `--verify` from blocks that this run had yet to write.
+    pub unverified_bytes: u64,
     /// For direct I/O on a file: how much more of it was in the page cache after than before.
     pub newly_cached_bytes: Option<u64>,
     /// For a tape: winding it to the trial's start, which is off the clock.

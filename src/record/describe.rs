@@ -33,6 +33,7 @@ impl Case {
             status: if case.skipped.is_some() { Status::Skipped } else { Status::Partial },
             reason: case.skipped.clone(),
             workloads: case.workloads.iter().map(describe).collect(),
+            reads_back: case.reads_back,
             rate: (case.rate != Rate::Unlimited).then(|| case.rate.to_string()),
             trial_seconds: case.limit.time.map(|time| time.as_secs_f64()),
             trial_bytes: case.limit.bytes.map(|bytes| bytes.0),

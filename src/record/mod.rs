@@ -136,6 +136,8 @@ pub struct Case {
     pub reason: Option<String>,
     pub failure: Option<Fault>,
     pub workloads: Vec<Workload>,
+    /// The case whose writes this one read back.
+    pub reads_back: Option<usize>,
     /// `--rate` as it would be typed.
     pub rate: Option<String>,
     /// The pace that `rate` came to.
@@ -195,7 +197,8 @@ pub struct Workload {
     pub write_cache: Option<String>,
     pub compression: Option<String>,
     pub tape_block_bytes: Option<u64>,
-    /// The part of an existing file's region that lay in holes and unwritten extents.
+    /// The part of an existing target's region that lay in holes and unwritten extents, or that
+    /// this run had trimmed before.
     pub unwritten_bytes: Option<u64>,
 }
 

@@ -13,6 +13,7 @@ impl Record {
         let home = home.map(|home| home.trim_end_matches('/')).filter(|home| home.starts_with('/'));
         hide_in(&mut self.command, home);
         hide_in(&mut self.notes, home);
+        hide_in(&mut self.settings, home);
         hide_in(&mut self.tuning, home);
         for case in &mut self.cases {
             hide_in(&mut case.label, home);

@@ -9,7 +9,8 @@ pub fn margin(estimate: Estimate) -> String {
     match estimate.relative_margin().map(|share| share * 100.0) {
         None => String::new(),
         Some(percent) if percent < 0.95 => format!("±{percent:.1}%"),
-        Some(percent) => format!("±{:.0}%", percent.min(999.0)),
+        Some(999.5..) => "±>999%".to_owned(),
+        Some(percent) => format!("±{percent:.0}%"),
     }
 }
 

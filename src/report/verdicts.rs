@@ -50,6 +50,9 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
     let [subject, object] =
         [subject, object].map(|&case| value_label(&record.cases[case], setting));
 
+    let is_single = pair.iter().all(|comparison| comparison.ratio.interval().is_none());
+    let ending = if is_single { " (unsure after one trial)." } else { "." };
+
     // How the subject differs, given the words for more, for less, and for the quantity itself.
     let difference = |metric, [more, less, noun]: [&str; 3]| {
         let comparison = of(metric)?;
@@ -62,6 +65,7 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
             Verdict::Higher | Verdict::Lower => {
                 format!("{}x {word}{}", factor(gap.mean), factor_interval(gap))
             }
+            Verdict::Unsure if is_single => format!("{}x the {noun}", factor(ratio.mean)),
             Verdict::Unsure => {
                 format!("{}x the {noun} (unsure: {})", factor(ratio.mean), doubt(comparison, ratio))
             }
@@ -85,7 +89,13 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
         context(&record.cases[*other], setting)
     );
     joined(
-        [Some(opening), cpu, rate, tail.map(|tail| format!(", with {tail}")), Some(".".to_owned())],
+        [
+            Some(opening),
+            cpu,
+            rate,
+            tail.map(|tail| format!(", with {tail}")),
+            Some(ending.to_owned()),
+        ],
         "",
     )
 }
@@ -101,7 +111,7 @@ fn doubt(comparison: &Comparison, ratio: crate::record::Estimate) -> String {
             factor(high),
             plural(more, "more trial")
         ),
-        None => "one trial gives no interval".to_owned(),
+        None => "too noisy to tell".to_owned(),
     }
 }
 

@@ -15,7 +15,7 @@ use super::job::{Job, Outcome, Signals};
 use super::worker::Worker;
 use crate::engine::{self, Driver, Engine, Setup};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Pattern};
+use crate::plan::{Bytes, EngineKind, Pattern};
 use crate::sys::clock::MachineClock;
 use crate::sys::cpu;
 use crate::sys::memory::Mapping;
@@ -116,7 +116,11 @@ impl Shift {
     fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
         let (ready, engine) = (self.ready.clone(), job.workload.engine);
         let failed = |error| {
-            _ = ready.send(Err(Failure::io(format_args!("set up the {engine} engine"), error)))
+            let is_over_aio_limit =
+                engine == EngineKind::Aio && io::Error::kind(&error) == io::ErrorKind::WouldBlock;
+            let failure = Failure::io(format_args!("set up the {engine} engine"), error);
+            let cure = "all threads' depths together must fit the sysctl fs.aio-max-nr";
+            _ = ready.send(Err(if is_over_aio_limit { failure.with_cure(cure) } else { failure }));
         };
         self.set_up_and_work(job, spare).map_err(failed).ok()
     }
@@ -124,7 +128,7 @@ impl Shift {
     fn set_up_and_work(self, job: Job, spare: Option<Mapping>) -> io::Result<Mapping> {
         let workload = job.workload.clone();
         // A polling thread inherits its creator's CPU, and the two would only take turns on it.
-        let pins_early = workload.engine != crate::plan::EngineKind::UringSqpoll;
+        let pins_early = workload.engine != EngineKind::UringSqpoll;
         job.cpu.filter(|_| pins_early).map_or(Ok(()), cpu::pin_this_thread)?;
         if job.pace.is_some() {
             // By default the kernel may wake a sleeper 50 µs late, which would count as latency.

@@ -43,8 +43,6 @@ pub struct Signals {
 pub struct Outcome {
     pub counters: WorkloadCounters,
     pub issued: u64,
-    /// Since the start of the trial.
-    pub end_ns: u64,
     pub time: CpuTime,
     pub payload_ns: u64,
     /// Whether it wrote since it last flushed.

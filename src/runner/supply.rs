@@ -8,10 +8,15 @@ use super::payload::{self, Density};
 use super::{Mishap, mix};
 use crate::plan::{Data, Op};
 use crate::sys::clock::Clock;
+use crate::sys::cpu;
 
 /// A span this far beyond the usual was spent off the CPU.
 const PREEMPTED_FACTOR: u64 = 4;
 const PREEMPTED_MARGIN_NS: u64 = 50_000;
+const LONGEST_FIRST_SPAN_NS: u64 = 500_000;
+/// The thread's CPU clock costs a system call, which only so much data makes negligible. Smaller
+/// blocks go by the wall clock, and are rarely preempted.
+const LEAST_BYTES_FOR_CPU_CLOCK: usize = 512 << 10;
 
 pub struct Supply {
     /// The buffers start as zeros, and stay so while nothing is read into them.
@@ -20,6 +25,7 @@ pub struct Supply {
     key: u64,
     ledger: Option<Arc<Ledger>>,
     verified_bytes: u64,
+    unverified_bytes: u64,
     spent_ns: u64,
     spans: u64,
 }
@@ -32,6 +38,7 @@ impl Supply {
             key: job.key,
             ledger: job.ledger.clone(),
             verified_bytes: 0,
+            unverified_bytes: 0,
             spent_ns: 0,
             spans: 0,
         }
@@ -40,14 +47,17 @@ impl Supply {
     /// This and [`Self::check`] take the time at which they begin, and return that at which they end.
     #[inline]
     pub fn make(&mut self, buffer: &mut [u8], offset: u64, now_ns: u64, clock: &impl Clock) -> u64 {
+        if self.is_ready_made {
+            return now_ns;
+        }
+        let cpu_before_ns = cpu_time_for(buffer);
         match &self.ledger {
-            _ if self.is_ready_made => return now_ns,
             Some(ledger) => ledger.stamp(buffer, offset, self.density),
             None => {
                 payload::fill(buffer, offset, mix(self.key.wrapping_add(self.spans)), self.density)
             }
         }
-        self.spend(now_ns, clock.now_ns())
+        self.spend(cpu_before_ns, now_ns, clock)
     }
 
     pub fn check(
@@ -57,26 +67,39 @@ impl Supply {
         now_ns: u64,
         clock: &impl Clock,
     ) -> Result<u64, Mishap> {
+        let cpu_before_ns = cpu_time_for(data);
         if let Some(ledger) = &self.ledger {
-            self.verified_bytes += ledger.check(data, offset, self.density)?;
+            let checked_bytes = ledger.check(data, offset, self.density)?;
+            self.verified_bytes += checked_bytes;
+            self.unverified_bytes += data.len() as u64 - checked_bytes;
         }
-        Ok(self.spend(now_ns, clock.now_ns()))
+        Ok(self.spend(cpu_before_ns, now_ns, clock))
     }
 
-    /// The thread's CPU clock would cost a system call, so this goes by the wall clock, and counts
-    /// a span in which the thread was preempted as a usual one.
+    /// Without the CPU clock, a span in which the thread was preempted counts as a usual one.
     #[inline]
-    fn spend(&mut self, start_ns: u64, end_ns: u64) -> u64 {
-        let mut span_ns = end_ns.saturating_sub(start_ns);
-        if span_ns > PREEMPTED_MARGIN_NS
-            && let Some(usual_ns) = self.spent_ns.checked_div(self.spans)
-            && span_ns > PREEMPTED_FACTOR * usual_ns + PREEMPTED_MARGIN_NS
-        {
-            span_ns = usual_ns;
-        }
-        self.spent_ns += span_ns;
+    fn spend(&mut self, cpu_before_ns: Option<u64>, start_ns: u64, clock: &impl Clock) -> u64 {
+        let exact_ns = cpu_before_ns.map(|before_ns| cpu::this_thread_ns() - before_ns);
+        let end_ns = clock.now_ns();
+        let span_ns = end_ns.saturating_sub(start_ns);
+        self.spent_ns += exact_ns.unwrap_or_else(|| {
+            if span_ns <= PREEMPTED_MARGIN_NS {
+                return span_ns;
+            }
+            let usual_ns =
+                self.spent_ns.checked_div(self.spans).unwrap_or(span_ns.min(LONGEST_FIRST_SPAN_NS));
+            if span_ns > PREEMPTED_FACTOR * usual_ns + PREEMPTED_MARGIN_NS {
+                usual_ns
+            } else {
+                span_ns
+            }
+        });
         self.spans += 1;
         end_ns
+    }
+
+    pub fn unverified_bytes(&self) -> u64 {
+        self.unverified_bytes
     }
 
     pub fn spent_ns(&self) -> u64 {
@@ -86,4 +109,9 @@ impl Supply {
     pub fn verified_bytes(&self) -> Option<u64> {
         self.ledger.as_ref().map(|_| self.verified_bytes)
     }
+}
+
+#[inline]
+fn cpu_time_for(data: &[u8]) -> Option<u64> {
+    (data.len() >= LEAST_BYTES_FOR_CPU_CLOCK).then(cpu::this_thread_ns)
 }

@@ -13,6 +13,7 @@ use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
 use crate::plan::{Allocation, Case, Limit, Mode, Op, Pattern, TargetKind, Workload};
 use crate::record::{Histogram, HostCounters, Stream, Trial, WorkloadCounters};
+use crate::sys::signal;
 
 /// What one trial is to do.
 #[derive(Clone, Copy, Debug)]
@@ -169,11 +170,16 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         }
         let streams = || host.workloads.iter().flat_map(WorkloadCounters::transfers);
         let trial = Trial {
-            wall_seconds: outcomes.iter().map(|outcome| outcome.end_ns).max().unwrap_or(0) as f64
-                / 1e9,
+            wall_seconds: host
+                .workloads
+                .iter()
+                .map(|counters| counters.seconds)
+                .fold(0.0, f64::max),
             ios: streams().map(|stream| stream.ios).sum(),
             bytes: streams().map(|stream| stream.bytes).sum(),
-            cut_short,
+            // A signal may also have ended the reading back.
+            cut_short: cut_short
+                || (self.runner.plan.schedule.verify && signal::interrupted().is_some()),
             hosts: vec![host],
             ..Trial::default()
         };
@@ -270,6 +276,8 @@ fn merged<'a>(threads: impl Iterator<Item = &'a WorkloadCounters>) -> WorkloadCo
         add(&mut sum.flush, thread.flush.as_ref(), Stream::add);
         add(&mut sum.latency_from_due, thread.latency_from_due.as_ref(), Histogram::add);
         add(&mut sum.verified_bytes, thread.verified_bytes.as_ref(), |sum, part| *sum += part);
+        sum.unverified_bytes += thread.unverified_bytes;
+        sum.seconds = sum.seconds.max(thread.seconds);
         sum.transfer_seconds = sum.transfer_seconds.max(thread.transfer_seconds);
         sum.longest_gap_ns = sum.longest_gap_ns.max(thread.longest_gap_ns);
         sum.busiest_thread_ns = sum.busiest_thread_ns.max(thread.busiest_thread_ns);

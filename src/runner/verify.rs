@@ -93,7 +93,8 @@ impl Expected {
                 if let Some((kind, offset, what)) =
                     self.diagnose(sector, position, intact.map(|found| found.0))
                 {
-                    return Err(mismatch(kind, offset, &what, name));
+                    let is_unmarked = self.generation.is_none() && intact.is_none();
+                    return Err(mismatch(kind, offset, &what, name, is_unmarked));
                 }
             }
         }
@@ -168,9 +169,15 @@ impl Expected {
     }
 }
 
-fn mismatch(kind: &str, offset: u64, what: &str, name: &str) -> Mishap {
+/// `is_unmarked` means that nothing shows that iotoll ever wrote here.
+fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) -> Mishap {
     let cause = format!("verification failed: {kind} data at offset {offset} of {name}: {what}");
-    let cure = "unless something else wrote there, do not trust this storage with data";
+    let cure = match is_unmarked {
+        true => {
+            "only what --op write --verify wrote can be checked; if this was, do not trust this storage"
+        }
+        false => "unless something else wrote there, do not trust this storage with data",
+    };
     Mishap {
         failure: Failure::new(Kind::Io, cause, cure),
         fault: Fault { kind: kind.to_owned(), offset_bytes: Some(offset) },

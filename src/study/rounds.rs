@@ -14,7 +14,6 @@ use crate::runner::Assignment;
 
 /// The length of a window of `--steady`, when the warm-up gives none.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
-const FEWEST_STEADY_WINDOWS: u32 = 5;
 
 pub struct Rounds<'s, 'a, 'progress> {
     session: &'s mut Session<'a, 'progress>,
@@ -123,7 +122,8 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
     fn settle(&mut self, window: Assignment, give_up: Instant) -> Result<(), Stop> {
         for done in 1.. {
             let settled = analysis::settling(&self.session.bench.record.cases[window.case]).settled;
-            if settled || (done >= FEWEST_STEADY_WINDOWS && Instant::now() >= give_up) {
+            let is_out_of_time = done >= Plan::FEWEST_STEADY_WINDOWS && Instant::now() >= give_up;
+            if settled || is_out_of_time || !self.session.can_spare_trial(window.case) {
                 break;
             }
             self.session.trial(window, Role::Warmup, 0)?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Bench, Stop, rest_time};
 use crate::failure::{Failure, Result};
 use crate::meter::{BesideSpinners, Load};
-use crate::plan::{Bytes, Limit, Op, Plan, Rate};
+use crate::plan::{self, Bytes, Limit, Op, Plan, Rate, TargetKind};
 use crate::record::{Case, HostCounters, Role, Status, Trial};
 use crate::runner::{Assignment, Mishap, Runner, Tour, TrialLoad};
 use crate::sys::signal;
@@ -87,6 +87,46 @@ impl<'a, 'progress> Session<'a, 'progress> {
             case,
             limit: self.plan.cases[case].limit,
             iops: self.bench.record.cases[case].paced_iops,
+        }
+    }
+
+    /// Whether one more trial of `case` leaves the planned ones their share of `--max-write`.
+    pub fn can_spare_trial(&self, case: usize) -> bool {
+        let bytes = |case: &plan::Case| {
+            case.limit.bytes.filter(|_| case.writes_data()).map_or(0, |bytes| bytes.0)
+        };
+        let rounds = u64::from(self.plan.schedule.rounds + self.plan.headroom_rounds());
+        let planned: u64 =
+            self.plan.runnable().map(|(_, case)| bytes(case).saturating_mul(rounds)).sum();
+        let needed = self.bench.record.written_bytes + bytes(&self.plan.cases[case]) + planned;
+        self.plan.schedule.max_write.is_none_or(|cap| needed <= cap.0)
+    }
+
+    /// Only a scratch file is filled again after a trim. Elsewhere, later trials meet the holes.
+    fn note_trimming(&mut self) {
+        let cases = &mut self.bench.record.cases;
+        let mut trimmed = HashMap::<String, u64>::new();
+        for case in cases.iter() {
+            for (counters, workload) in
+                case.trials.iter().flat_map(|trial| trial.workloads().zip(&case.workloads))
+            {
+                *trimmed.entry(workload.target.path.clone()).or_default() +=
+                    counters.trim.as_ref().map_or(0, |trim| trim.bytes);
+            }
+        }
+        let workloads = cases
+            .iter_mut()
+            .filter(|case| case.reads_back.is_none())
+            .flat_map(|case| &mut case.workloads);
+        for workload in workloads.filter(|workload| {
+            workload.op != Op::Write && workload.target.kind != TargetKind::Directory
+        }) {
+            let first_pass = if workload.op == Op::Trim { workload.size_bytes } else { 0 };
+            let bytes = trimmed
+                .get(&workload.target.path)
+                .map_or(0, |bytes| bytes.saturating_sub(first_pass));
+            workload.unwritten_bytes =
+                workload.unwritten_bytes.max((bytes > 0).then_some(bytes.min(workload.size_bytes)));
         }
     }
 
@@ -236,7 +276,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
     }
 
     /// Says in the record how each case ended, and returns the failure if there was one.
-    pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+    pub fn close(mut self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+        self.note_trimming();
         let record = &mut self.bench.record;
         let cut_off_by = outcome.as_ref().err().map(Stop::reason);
         let rounds = self.plan.schedule.rounds as usize;

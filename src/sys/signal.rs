@@ -52,7 +52,8 @@ pub fn catch_for_relay() {
         }
     }
     for signal in ENDING.into_iter().chain([SIGUSR1, SIGUSR2]) {
-        if signal != SIGHUP || !is_ignored(signal) {
+        // A signal that was ignored stays so, for the child inherits that.
+        if !is_ignored(signal) {
             // SAFETY: the handler uses only atomics and `kill`.
             unsafe { handle(signal, relay) };
         }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{IoSliceMut, Seek, SeekFrom};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statvfs, statx};
@@ -93,6 +93,7 @@ impl Target {
         let facts = TargetFacts {
             kind,
             size: Bytes(size),
+            filesystem: metadata.dev(),
             direct,
             no_dontcache: no_dontcache.then(|| {
                 format!("{name} does not offer dontcache, which needs Linux 6.14 and a filesystem that has it")

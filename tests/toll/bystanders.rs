@@ -11,10 +11,10 @@ use crate::support::json::Fields;
 use crate::support::run::{iotoll, run_on};
 
 /// A shell that spins under a name of our choosing until it is dropped.
-struct Spinner(Child, Dir);
+pub struct Spinner(Child, Dir);
 
 impl Spinner {
-    fn start(name: &str) -> Self {
+    pub fn start(name: &str) -> Self {
         let dir = Dir::temporary();
         std::os::unix::fs::symlink("/bin/sh", dir.join(name)).unwrap();
         let mut pinned = Command::new("taskset");

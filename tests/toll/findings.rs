@@ -25,7 +25,7 @@ pub fn provoked(code: &str, command: Iotoll) -> Value {
 }
 
 #[track_caller]
-fn silent(code: &str, command: Iotoll) {
+pub fn silent(code: &str, command: Iotoll) {
     let record = command.record();
     assert!(!record.has_finding(code), "{}", record["findings"]);
 }

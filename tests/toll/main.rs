@@ -5,5 +5,6 @@ pub mod support;
 
 mod bystanders;
 mod findings;
+mod misleading;
 mod questions;
 mod watch;

@@ -5,9 +5,9 @@ use serde_json::json;
 use super::{Subject, finding};
 use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::top_device;
-use crate::analysis::statistics::per;
+use crate::analysis::statistics::{per, total};
 use crate::plan::format::{digits, percent, rate, size};
-use crate::plan::{Allocation, Data, Flush, FlushWith, Mode, Op};
+use crate::plan::{Allocation, Bytes, Data, EngineKind, Flush, FlushWith, Mode, Op};
 use crate::record::{Finding, Layer, Workload};
 
 const LEAST_DEVICE_SHARE: f64 = 0.5;
@@ -15,6 +15,8 @@ const MOST_UNWRITTEN_SHARE: f64 = 0.01;
 const MOST_CACHED_SHARE: f64 = 0.1;
 const MOST_READ_SHARE: f64 = 0.25;
 const MOST_PASSES: f64 = 1.5;
+const MOST_REREADS: f64 = 4.0;
+const LARGEST_DRIVE_CACHE: Bytes = Bytes::mib(256);
 
 fn unwritten_share(workload: &Workload) -> f64 {
     per(workload.unwritten_bytes.unwrap_or(0) as f64, workload.size_bytes as f64).unwrap_or(0.0)
@@ -27,7 +29,7 @@ pub fn unwritten(subject: &Subject) -> Option<Finding> {
         "unwritten",
         json!({"unwritten_bytes": workload.unwritten_bytes, "size_bytes": workload.size_bytes}),
         format!(
-            "{} of the region in {path} is holes or unwritten extents, which read as zeros without touching the device.",
+            "{} of the region in {path} is holes, unwritten extents or already trimmed, so the device has nothing to do there.",
             percent(share)
         ),
         "Write the file first, or name a directory and iotoll fills a scratch file.",
@@ -35,13 +37,13 @@ pub fn unwritten(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn cached(subject: &Subject) -> Option<Finding> {
-    let share = subject.summary.device_share.filter(|share| *share < LEAST_DEVICE_SHARE)?;
-    // Holes have a finding of their own, which explains the shortfall.
-    let workload = subject.workload(|workload| {
-        workload.mode != Mode::Cached && share < LEAST_DEVICE_SHARE - unwritten_share(workload)
-    })?;
-    let evidence = json!({"device_share": share, "bytes": subject.summary.overall.bytes});
-    if let Some(memory) = workload.target.bottom().find(|layer| layer.is_memory()) {
+    let evidence = json!({"device_share": subject.summary.device_share, "bytes": subject.summary.overall.bytes});
+    fn memory_of(workload: &Workload) -> Option<&Layer> {
+        workload.target.bottom().find(|layer| layer.is_memory() && workload.mode != Mode::Cached)
+    }
+    if let Some(memory) =
+        subject.workload(|workload| memory_of(workload).is_some()).and_then(memory_of)
+    {
         let message = format!(
             "The data lives in memory ({} at {}), so no device was measured.",
             memory.filesystem()?,
@@ -54,6 +56,11 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
             "Name a directory on the storage that you mean to measure.",
         );
     }
+    let share = subject.summary.device_share?;
+    // Holes have a finding of their own, which explains the shortfall.
+    let workload = subject.workload(|workload| {
+        workload.mode != Mode::Cached && share < LEAST_DEVICE_SHARE - unwritten_share(workload)
+    })?;
     let cached_loop =
         |layer: &&Layer| layer.kind == "loop" && layer.options.as_deref() == Some("buffered");
     let (culprit, advice) = match workload.target.stack.iter().find(cached_loop) {
@@ -82,15 +89,20 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
-    let workload =
-        subject.workload(|workload| workload.mode == Mode::Direct && workload.op != Op::Trim)?;
-    let top = workload.target.stack.first();
-    let pretends = workload.target.alignment_bytes == Some(0) || top.is_some_and(Layer::is_memory);
-    let trial = subject.trials.first()?;
-    let cached_bytes: Option<u64> =
-        trial.workloads().filter_map(|counters| counters.newly_cached_bytes).max();
-    let touched_bytes = trial.bytes.min(workload.size_bytes) as f64;
-    (pretends || cached_bytes? as f64 > MOST_CACHED_SHARE * touched_bytes).then_some(())?;
+    let mut workloads = subject.case.workloads.iter().zip(subject.trials.first()?.workloads());
+    let (workload, counters) = workloads.find(|(workload, counters)| {
+        let target = &workload.target;
+        let pretends =
+            target.alignment_bytes == Some(0) || target.stack.first().is_some_and(Layer::is_memory);
+        let touched_bytes =
+            total(counters.transfers().map(|stream| stream.bytes)).min(workload.size_bytes);
+        let left_pages = counters
+            .newly_cached_bytes
+            .is_some_and(|bytes| bytes as f64 > MOST_CACHED_SHARE * touched_bytes as f64);
+        let moves_data = workload.op != Op::Trim && workload.engine != EngineKind::Null;
+        workload.mode == Mode::Direct && moves_data && (pretends || left_pages)
+    })?;
+    let (top, cached_bytes) = (workload.target.stack.first(), counters.newly_cached_bytes);
     let filesystem = top.and_then(Layer::filesystem).unwrap_or("the filesystem");
     finding(
         "direct-fallback",
@@ -143,7 +155,14 @@ pub fn compressible(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn read_for_write(subject: &Subject) -> Option<Finding> {
-    let workload = subject.workload(|workload| workload.op == Op::Write)?;
+    // Where a write cannot need a read, the reads are another program's.
+    let workload = subject.workload(|workload| {
+        let is_partial =
+            !(workload.block_bytes | workload.offset_bytes).is_multiple_of(Bytes::PAGE.0);
+        let fetches_pages =
+            workload.mode != Mode::Direct && (is_partial || workload.engine == EngineKind::Mmap);
+        workload.op == Op::Write && fetches_pages
+    })?;
     let name = &top_device(&workload.target)?.name;
     let read_bytes = subject.summary.devices.iter().find(|device| device.name == *name)?.read_bytes;
     let written_bytes = subject.summary.overall.bytes;
@@ -161,12 +180,11 @@ pub fn read_for_write(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn rewritten(subject: &Subject) -> Option<Finding> {
-    subject
-        .case
-        .variant
-        .get("allocation")
-        .filter(|allocation| **allocation != Allocation::Overwrite)?;
-    let workload = subject.workload(|workload| workload.op == Op::Write)?;
+    // By default a write is only meant to be sequential, whichever pass it is in.
+    let was_asked = subject.record.command.iter().any(|word| word.starts_with("--allocation"));
+    let workload = subject.workload(|workload| {
+        was_asked && workload.allocation.as_ref().is_some_and(|how| *how != Allocation::Overwrite)
+    })?;
     let room =
         workload.size_bytes as f64 * (subject.trials.len() * subject.case.workloads.len()) as f64;
     let passes =
@@ -179,5 +197,39 @@ pub fn rewritten(subject: &Subject) -> Option<Finding> {
             digits(passes)
         ),
         "Raise --size, or end each trial after one pass with --bytes.",
+    )
+}
+
+pub fn reread(subject: &Subject) -> Option<Finding> {
+    let writer = subject.record.cases.get(subject.case.reads_back?)?.summary.as_ref()?;
+    let workload = subject.workload(|workload| workload.mode != Mode::Cached)?;
+    let written_bytes = writer.overall.bytes / u64::from(writer.trials);
+    let passes = per(subject.summary.overall.bytes as f64, writer.overall.bytes as f64)?;
+    (passes > MOST_REREADS && written_bytes < LARGEST_DRIVE_CACHE.0.min(workload.size_bytes / 2))
+        .then_some(())?;
+    finding(
+        "reread",
+        json!({"passes": passes, "written_bytes": written_bytes}),
+        format!(
+            "The write covered only {}, which was read {} times over; a drive's own cache can serve that.",
+            size(written_bytes),
+            digits(passes)
+        ),
+        "Give both the same amount with --bytes, or measure the read alone.",
+    )
+}
+
+pub fn unverified(subject: &Subject) -> Option<Finding> {
+    let counters = subject.trials.iter().flat_map(|trial| trial.workloads());
+    let bytes = Some(total(counters.map(|counters| counters.unverified_bytes)))
+        .filter(|bytes| *bytes > 0)?;
+    finding(
+        "unverified",
+        json!({"unverified_bytes": bytes}),
+        format!(
+            "{} of the reads went unchecked, as this run had not yet written those blocks.",
+            size(bytes)
+        ),
+        "Write the whole region first (--op write,read), or check an earlier run's data with --op read alone.",
     )
 }

@@ -73,6 +73,7 @@ fn may_have_a_server(subject: &Subject) -> bool {
 }
 
 pub fn noisy(subject: &Subject) -> Option<Finding> {
+    super::pace::too_short(subject).is_none().then_some(())?;
     let usual_cores = median(subject.bill.cores.iter().copied())?;
     let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
     let least_cores = LEAST_BYSTANDER_CORES
@@ -97,7 +98,7 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
                 format!(
                     "{name} was squeezed from {} cores to {}, so it competed with the I/O.",
                     digits(rest),
-                    digits(rest + mean)
+                    digits((rest + mean).max(0.0))
                 )
             } else if most - usual >= least_cores && usual < most / 4.0 {
                 format!("{name} burst to {} cores in a trial; {fate}.", digits(rest + most))

@@ -11,6 +11,7 @@ use crate::record::{Case, Finding, Record, Summary, Trial, Workload, Zone};
 
 /// One case under examination.
 struct Subject<'a> {
+    record: &'a Record,
     case: &'a Case,
     summary: &'a Summary,
     bill: &'a Bill,
@@ -31,6 +32,10 @@ const CHECKS: &[Check] = &[
     cache::compressible,
     cache::read_for_write,
     cache::rewritten,
+    cache::reread,
+    cache::unverified,
+    pace::too_short,
+    pace::not_together,
     tape::not_streaming,
     |subject| pace::stall(subject).filter(|_| !subject.map_explains_stall()),
     // A sweep's rate is meant to vary, and its map shows how.
@@ -48,7 +53,13 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
     let subjects = record.summarised().filter_map(|(index, case, summary)| {
         Some((
             index,
-            Subject { case, summary, bill: bills[index].as_ref()?, trials: case.measured() },
+            Subject {
+                record,
+                case,
+                summary,
+                bill: bills[index].as_ref()?,
+                trials: case.measured(),
+            },
         ))
     });
     let subjects: Vec<_> = subjects.collect();

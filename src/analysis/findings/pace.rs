@@ -14,6 +14,9 @@ use crate::record::{Finding, Record};
 /// A stall is this long, and this many times the median latency.
 const SHORTEST_STALL_NS: f64 = 200e6;
 const STALL_FACTOR: f64 = 20.0;
+/// Other tasks' clocks can lag by a tick, which is up to this long.
+const SHORTEST_TRIAL_SECONDS: f64 = 0.01;
+const LEAST_OVERLAP_SHARE: f64 = 0.75;
 const LEAST_RATE_SHARE: f64 = 0.95;
 const LEAST_DEPTH_SHARE: f64 = 0.5;
 /// A device that never held more requests than this had them one at a time.
@@ -25,6 +28,10 @@ pub fn stall(subject: &Subject) -> Option<Finding> {
     subject.case.workloads.iter().all(|workload| workload.target.tape.is_none()).then_some(())?;
     let (stall_ns, median_ns) =
         (subject.summary.longest_stall_ns? as f64, subject.summary.overall.latency_ns?.p50);
+    let flush = subject.summary.streams.flush.as_ref().filter(|_| subject.case.flushes_often());
+    let median_ns = flush
+        .and_then(|flush| flush.latency_ns)
+        .map_or(median_ns, |flush| flush.p50.max(median_ns));
     (stall_ns >= SHORTEST_STALL_NS.max(STALL_FACTOR * median_ns)).then_some(())?;
     finding(
         "stall",
@@ -132,6 +139,44 @@ pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
         json!({"asked_depth": asked, "reached_depth": reached}),
         format!("The depth was {} and not {asked}: {why}.", digits(reached)),
         advice,
+    )
+}
+
+pub fn too_short(subject: &Subject) -> Option<Finding> {
+    let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
+    (trial_seconds < SHORTEST_TRIAL_SECONDS).then_some(())?;
+    finding(
+        "too-short",
+        json!({"trial_seconds": trial_seconds}),
+        format!(
+            "Trials lasted only {}, too little to tell their toll from the machine's noise.",
+            seconds(trial_seconds)
+        ),
+        "Give them more to do, with --time, --bytes, --size or --max-write.",
+    )
+}
+
+pub fn not_together(subject: &Subject) -> Option<Finding> {
+    let share_of = |index: usize| {
+        let seconds =
+            subject.trials.iter().filter_map(|trial| Some(trial.workloads().nth(index)?.seconds));
+        Some((
+            &subject.case.workloads[index].target.path,
+            per(seconds.sum(), subject.summary.wall_seconds)?,
+        ))
+    };
+    let (path, share) = (0..subject.case.workloads.len())
+        .filter_map(share_of)
+        .min_by(|a, b| a.1.total_cmp(&b.1))?;
+    (subject.case.workloads.len() > 1 && share < LEAST_OVERLAP_SHARE).then_some(())?;
+    finding(
+        "not-together",
+        json!({"target": path, "time_share": share}),
+        format!(
+            "{path} was done after {} of the time, so the total is not that of all targets at once.",
+            percent(share)
+        ),
+        "End the trials with --time rather than --bytes or --max-write.",
     )
 }
 

@@ -100,7 +100,7 @@ fn taking(latency_ns: u64) -> impl FnMut(usize, u32) -> (u64, i32) {
 fn a_device_of_known_latency_gives_exact_counts() {
     let (outcome, ..) = run(job(Op::Read, 4, Pattern::Random), taking(250 * US));
     let read = outcome.counters.read.unwrap();
-    assert_eq!((read.ios, read.bytes, outcome.end_ns), (1600, 1600 * 4096, 100 * MS));
+    assert_eq!((read.ios, read.bytes, outcome.counters.seconds), (1600, 1600 * 4096, 0.1));
     assert_eq!((read.latency.sum_ns, read.latency.max_ns), (1600 * 250 * US, 250 * US));
     assert_eq!(read.series.ios, [&[156][..], &[160; 9], &[4]].concat());
 }
@@ -111,7 +111,7 @@ fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
     (job.most_ios, job.workload.flush) = (22, Flush::Every(5));
     let (outcome, ..) = run(job, taking(MS));
     assert_eq!((outcome.counters.write.unwrap().ios, outcome.counters.flush.unwrap().ios), (22, 5));
-    assert_eq!(outcome.end_ns, 5 * MS, "each flush waits for the writes before it");
+    assert_eq!(outcome.counters.seconds, 0.005, "each flush waits for the writes before it");
 }
 
 #[test]
@@ -124,6 +124,13 @@ fn pacing_leaves_latency_alone_at_any_depth() {
         assert_eq!((read.ios, read.latency.max_ns), (100, 300 * US));
         assert_eq!(outcome.counters.latency_from_due.unwrap().max_ns, 300 * US);
     }
+}
+
+#[test]
+fn a_slow_pace_is_never_exceeded_for_lack_of_time() {
+    let job = Job { pace: Some(Pace::new(12.5, 0, 1)), ..job(Op::Read, 1, Pattern::Random) };
+    let counters = run(job, taking(US)).0.counters;
+    assert_eq!((counters.read.unwrap().ios, counters.seconds), (2, 0.16));
 }
 
 #[test]

@@ -86,7 +86,12 @@ impl Simulated {
             self.seconds += 1.0;
             let offset_bytes = Some(at - (at - range.start) % BLOCK_BYTES);
             let fault = Fault { kind: "io".to_owned(), offset_bytes };
-            return Err(Mishap { failure: Failure::new(Kind::Io, "", ""), fault, is_local: true });
+            return Err(Mishap {
+                failure: Failure::new(Kind::Io, "", ""),
+                fault,
+                is_local: true,
+                error_number: None,
+            });
         }
         let seek = match self.head.abs_diff(range.start) as f64 / self.size_bytes as f64 {
             0.0 => 0.0,

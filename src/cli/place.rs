@@ -1,0 +1,127 @@
+//! Where one output goes. It is checked before anything is measured, and written all or nothing.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::output::print_raw;
+use crate::failure::{Failure, Result};
+use crate::target::{self, Target};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Place {
+    StandardOutput,
+    /// A pipe, a terminal or an inherited descriptor, which cannot be replaced and is simply written to.
+    Stream(PathBuf),
+    File(PathBuf),
+}
+
+impl Place {
+    pub fn check(path: &Path, is_json: bool, targets: &[Target]) -> Result<Self> {
+        if ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path) {
+            return Ok(Self::StandardOutput);
+        }
+        let unusable = |error| Failure::unusable(format_args!("save to {}", path.display()), error);
+        let file_type = fs::metadata(path).map(|metadata| metadata.file_type());
+        let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        if names_folder || file_type.as_ref().is_ok_and(fs::FileType::is_dir) {
+            return Err(Failure::usage(
+                format!("the output {} is a directory", path.display()),
+                "name a file",
+            ));
+        }
+        if file_type
+            .as_ref()
+            .is_ok_and(|file_type| file_type.is_fifo() || file_type.is_char_device())
+        {
+            target::check_stream(path)?;
+            return Ok(Self::Stream(path.to_owned()));
+        }
+        if ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|open| path.starts_with(open)) {
+            file_type.map_err(unusable)?;
+            target::check_replaceable(path, targets)?;
+            return Ok(Self::Stream(path.to_owned()));
+        }
+        let resolved = match file_type {
+            Ok(_) => path.canonicalize().map_err(unusable)?,
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(unusable(error)),
+            Err(_) => match fs::read_link(path) {
+                Ok(leads_to) => {
+                    return Self::check(&folder_of(path).join(leads_to), is_json, targets);
+                }
+                Err(_) => folder_of(path)
+                    .canonicalize()
+                    .map_err(unusable)?
+                    .join(path.file_name().unwrap_or_default()),
+            },
+        };
+        target::check_replaceable(&resolved, targets)?;
+        check_dispensable(&resolved, is_json)?;
+        let may_write = |path: &Path| {
+            rustix::fs::access(path, rustix::fs::Access::WRITE_OK)
+                .map_err(|error| unusable(error.into()))
+        };
+        may_write(folder_of(&resolved))?;
+        if resolved.exists() {
+            may_write(&resolved)?;
+        } else if ["/proc", "/sys"].iter().any(|kernel| resolved.starts_with(kernel)) {
+            return Err(unusable(io::ErrorKind::PermissionDenied.into())
+                .with_cure("choose an ordinary directory"));
+        }
+        Ok(Self::File(resolved))
+    }
+
+    pub fn write(&self, text: &str) -> Result<()> {
+        let (path, written) = match self {
+            Self::StandardOutput => return print_raw(text).map(drop),
+            Self::Stream(path) => (
+                path,
+                OpenOptions::new()
+                    .append(true)
+                    .open(path)
+                    .and_then(|mut stream| stream.write_all(text.as_bytes())),
+            ),
+            Self::File(path) => (path, replace(path, text)),
+        };
+        written.map_err(|error| {
+            Failure::io(format_args!("save to {}", path.display()), error)
+                .with_cure("free some space, or choose another path")
+        })
+    }
+}
+
+/// Many programs take `--json` without a path, so a target or a record easily lands in its place.
+fn check_dispensable(path: &Path, is_json: bool) -> Result<()> {
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    // The last character may be cut in two.
+    let is_text = !start.contains(&0)
+        && !std::str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
+    let holds = match () {
+        () if !is_text => "data that is no report",
+        () if !is_json && start.starts_with(br#"{"format":"#) => "a record",
+        () => return Ok(()),
+    };
+    let cause = format!("the output {} holds {holds}, and would be overwritten", path.display());
+    Err(Failure::refused(
+        cause,
+        "an output option takes the path to save to; choose another, or remove the file",
+    ))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let permissions =
+        fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let mut file = tempfile::Builder::new()
+        .prefix(".iotoll-")
+        .permissions(permissions)
+        .tempfile_in(folder_of(path))?;
+    file.as_file_mut().write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}
