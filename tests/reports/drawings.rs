@@ -63,10 +63,12 @@ fn several_records_share_a_chart() {
 #[test]
 fn a_long_map_stays_small_and_keeps_its_one_slow_spot() {
     let mut record = samples::map(20_000);
-    record["cases"][0]["map"]["points"][777]["seconds"] = json!(1.0);
+    record["cases"][0]["map"]["points"][777]["seconds"] = json!(8.0);
     let script = render("--gnuplot", &[&record]);
     assert!(script.len() < 300_000, "{} bytes", script.len());
-    assert!(script.contains(" 1048576.0 "));
+    // Once as a sample, and once as an outlier.
+    assert_eq!(script.lines().filter(|line| line.contains(" 131072.0 ")).count(), 2);
+    assert!(script.contains("'outlier'"));
 }
 
 #[test]

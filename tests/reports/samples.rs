@@ -171,6 +171,7 @@ pub fn after_each_command(dir: &Dir, options: &str, mut check: impl FnMut(&str))
         "run target --mode buffered --bs 4k --rate 100iops,200iops --trials 2 --time 50ms --warmup 0",
         "survey . --size 4m --time 20ms --trials 1 --warmup 0",
         "tune target --mode buffered --budget 2s",
+        "zones target --mode buffered --bs 64k --budget 1s",
         "watch -- true",
     ] {
         let (command, rest) = line.split_once(' ').unwrap();

@@ -19,6 +19,8 @@ fn a_map_has_a_row_for_each_point_and_each_bad_range() {
         ["op", "kind", "offset_bytes", "bytes_per_second"].map(|name| &rows[row][name])
     };
     assert_eq!(rows.len(), 81);
+    let zone_rate = |row: usize| rows[row]["zone_bytes_per_second"].parse::<f64>().unwrap().round();
+    assert_eq!([1, 39].map(zone_rate), [209_715_200.0, 104_857_600.0]);
     assert_eq!(cells(1), ["read", "point", "67108864", "209715200"]);
     assert_eq!(cells(40), ["read", "bad", "73400320", ""]);
     assert_eq!(cells(80), ["write", "point", "2617245696", "52428800"]);

@@ -124,7 +124,7 @@ fn styles(frame: &Frame, layer: &Layer) -> Vec<String> {
         Mark::Line => vec![line],
         Mark::Dots => [whiskers(&faint), vec![dots]].concat(),
         Mark::Trace => [whiskers(&faint), vec![line, dots]].concat(),
-        Mark::Specks => vec![format!("1:2 with points pointtype 7 pointsize 0.4 {}", colour(0xa6))],
+        Mark::Specks => vec![format!("1:2 with points pointtype 7 pointsize 0.4 {}", colour(0x80))],
         Mark::Bars => {
             let half = frame.half_bar();
             let columns = format!("1:2:7:1:($2-{half:.3}):($2+{half:.3})");

@@ -48,6 +48,7 @@ impl Colour {
 }
 
 impl Look {
+    pub const OUTLIER: Self = Self { colour: Colour::INK, shape: Shape::Wedge };
     pub const FAULT: Self = Self { colour: Colour::INK, shape: Shape::Cross };
 
     /// Five shapes against eight colours give forty looks before one repeats.

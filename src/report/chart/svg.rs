@@ -101,7 +101,7 @@ fn marks(area: &Area, frame: &Frame, layer: &Layer) -> Drawn {
         Mark::Line => Ok(()),
         Mark::Dots | Mark::Trace => pixels.try_for_each(|at| symbol(area, at, layer.look)),
         Mark::Specks => {
-            pixels.try_for_each(|at| area.draw(&Circle::new(at, 2, colour.mix(0.35).filled())))
+            pixels.try_for_each(|at| area.draw(&Circle::new(at, 2, colour.mix(0.5).filled())))
         }
         Mark::Bars => {
             for datum in &layer.data {

@@ -13,7 +13,13 @@ fn mapped<'a>(cast: &'a Cast) -> impl Iterator<Item = (&'a Member<'a>, &'a Map)>
 }
 
 pub fn zones(cast: &Cast) -> Option<Chart> {
-    let mut layers: Vec<_> = mapped(cast).map(|(member, map)| samples(member, map)).collect();
+    let specks = |(member, map): (&Member, &Map)| {
+        Layer::new(Mark::Specks, member.look, samples(member, &map.points, ""))
+    };
+    let mut layers: Vec<_> = mapped(cast).map(specks).collect();
+    let outliers =
+        mapped(cast).flat_map(|(member, map)| samples(member, &map.outliers, "outlier: "));
+    let outliers = Layer::new(Mark::Dots, Look::OUTLIER, outliers);
     layers.extend(mapped(cast).flat_map(|(member, map)| fit(member, map)));
     let bad: Vec<_> = mapped(cast).flat_map(|(member, map)| faults(member, map)).collect();
     let mut key = cast::key(mapped(cast).map(|(member, _)| member));
@@ -21,6 +27,8 @@ pub fn zones(cast: &Cast) -> Option<Chart> {
     if let [(only, _)] = mapped(cast).collect::<Vec<_>>()[..] {
         key.push((only.name.clone(), only.look));
     }
+    key.extend((!outliers.data.is_empty()).then(|| ("outlier".to_owned(), Look::OUTLIER)));
+    layers.push(outliers);
     key.extend((!bad.is_empty()).then(|| ("bad range".to_owned(), Look::FAULT)));
     layers.extend(bad);
     let note = "Faint dots are samples, and lines are the zones fitted to them.";
@@ -33,21 +41,21 @@ pub fn zones(cast: &Cast) -> Option<Chart> {
     }])
 }
 
-fn samples(member: &Member, map: &Map) -> Layer {
+fn samples(member: &Member, points: &[Point], lead: &str) -> Vec<Datum> {
     let datum = |point: &Point| {
-        let speed = point.length_bytes as f64 / point.seconds;
+        let speed = point.bytes_per_second();
         let middle = point.offset_bytes as f64 + point.length_bytes as f64 / 2.0;
-        let value = format!("{} at {}", rate(speed), size(point.offset_bytes));
+        let value = format!("{lead}{} at {}", rate(speed), size(point.offset_bytes));
         Datum::at(middle, speed, vec![member.name.clone(), value])
     };
-    Layer::new(Mark::Specks, member.look, thinned(map.points.iter().map(datum)))
+    thinned(points.iter().map(datum))
 }
 
 /// Each bad range lies along the foot of the plot, with a cross at either end.
 fn faults(member: &Member, map: &Map) -> Vec<Layer> {
     let layer = |run: &[BadRange]| {
         let (first, last) = (&run[0], &run[run.len() - 1]);
-        let ends = [first.offset_bytes, last.offset_bytes.saturating_add(last.length_bytes)];
+        let ends = [first.offset_bytes, last.range().end];
         let value = match run.len() {
             1 => format!("bad: {} at byte {}", size(first.length_bytes), ends[0]),
             count => format!("{count} bad ranges from byte {} to {}", ends[0], ends[1]),

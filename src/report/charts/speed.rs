@@ -103,7 +103,11 @@ pub fn by_case(cast: &Cast) -> Option<Chart> {
         let layers = measured.iter().zip(0..).map(layer).collect();
         Panel { title: measure.title.to_owned(), x, layers, ..Panel::default() }
     };
-    let note = format!("CPU is counted over the whole machine. {}", intervals_note(cast));
+    let is_sampled =
+        |(member, _): &(&Member, _)| member.case.map.as_ref().is_some_and(|map| !map.full);
+    let seeks =
+        if measured.iter().any(is_sampled) { " Seeks between samples count here." } else { "" };
+    let note = format!("CPU is counted over the whole machine.{seeks} {}", intervals_note(cast));
     let rows = measured.iter().map(|(member, _)| member.name.clone()).collect();
     Chart { rows, ..Chart::new("Speed and CPU by case", note) }
         .with([SPEED, CPU_PER_GIB, CORES].map(panel))
