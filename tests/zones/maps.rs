@@ -50,10 +50,10 @@ fn steps_of_eight_percent_are_found_where_they_are() {
 fn a_flat_disk_is_one_zone_with_its_slow_spot_apart_and_a_hiccup_forgotten() {
     let hiccups = std::sync::atomic::AtomicU32::new(0);
     let disk = disk(move |request| match request.offset / BLOCK_BYTES {
-        77 => 60.0,
+        77 => 80.0,
         // Once as a lead-in and once timed, in either order.
-        130 if hiccups.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 2 => 60.0,
-        _ => 12.0,
+        130 if hiccups.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 2 => 80.0,
+        _ => 20.0,
     });
     let record = map_through_loop(&disk);
     assert_eq!(record.list("cases.0.map.zones").len(), 1);

@@ -24,6 +24,8 @@ const WRITE_SAMPLE_FACTOR: u32 = 2;
 const SHORTEST_FULL_CELL: Bytes = Bytes::mib(64);
 /// For points a little slower than their zone, and those beside a boundary.
 const DOUBTED_TIMINGS: usize = 3;
+/// More than it takes to be believed, while there is time, as a spell of load can last.
+const REJECTED_TIMINGS: usize = 3 * OUTLIER_TIMINGS;
 const POINTS_BESIDE_BOUNDARY: usize = 3;
 /// A repeat this much faster than its zone came from the drive's cache.
 const CACHED_FACTOR: f64 = 1.25;
@@ -183,7 +185,7 @@ impl Sweep {
             cells.sort_by_key(|cell| cell.wrapping_mul(SCATTER));
             cells
         };
-        let cells = between.into_iter().chain(slow(Fit::rejects, OUTLIER_TIMINGS));
+        let cells = between.into_iter().chain(slow(Fit::rejects, REJECTED_TIMINGS));
         let cells = cells.chain(doubted.into_iter().map(cell_of));
         let mut chosen = BTreeSet::new();
         let cells = cells.chain(slow(Fit::doubts, DOUBTED_TIMINGS)).filter(|&cell| {
