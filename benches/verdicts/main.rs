@@ -83,6 +83,9 @@ fn tune_against_a_grid() {
     };
     let ran: Vec<_> = grid.list("cases").iter().filter(|case| case["status"] == "done").collect();
     let fastest = ran.iter().max_by(|a, b| rate(a).total_cmp(&rate(b))).unwrap();
+    let cores = |case: &Value| case.number("summary.cpu.cores.mean");
+    let near_top = ran.iter().filter(|case| rate(case) >= 0.95 * rate(fastest));
+    let knee = near_top.min_by(|a, b| cores(a).total_cmp(&cores(b))).unwrap();
     let winner = &tuned.list("cases")[tuned.count("tuning.best") as usize];
     // The grid's own figures judge both, so that tune cannot flatter itself.
     let chosen = ran.iter().find(|case| settings(case) == settings(winner)).unwrap();
@@ -93,9 +96,10 @@ fn tune_against_a_grid() {
     println!("|---|---|---|---|---|---|---|---|---|");
     for (name, tried, seconds, case) in [
         ("the grid's fastest", ran.len(), grid_seconds, fastest),
+        ("the grid's knee", ran.len(), grid_seconds, knee),
         ("tune's knee, in the grid", tuned.list("tuning.points").len(), tune_seconds, chosen),
     ] {
-        let (settings, cores) = (settings(case).join(" | "), case.number("summary.cpu.cores.mean"));
+        let (settings, cores) = (settings(case).join(" | "), cores(case));
         let megabytes = rate(case) / 1e6;
         println!("| {name} | {tried} | {seconds:.1} | {settings} | {megabytes:.1} | {cores:.3} |");
     }

@@ -79,6 +79,9 @@ fn the_budget_holds_on_a_slow_device() {
         assert!(began.elapsed() < Duration::from_secs(8), "{options}: {:?}", began.elapsed());
         assert_eq!(names_in(device.directory()), ["device"]);
     }
+    let (device, began) = (slow(), Instant::now());
+    tune(device.file(), "--bs 1m --depth 128 --budget 4s").exits(4).complains("raise --budget");
+    assert!(began.elapsed() < Duration::from_secs(8), "{:?}", began.elapsed());
     tune(slow().directory(), "--size 1g --budget 4s").exits(2).complains("raise --budget");
 }
 

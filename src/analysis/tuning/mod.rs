@@ -23,6 +23,7 @@ pub struct Reading {
     pub in_flight: u64,
     pub is_direct: bool,
     pub device_share: Option<f64>,
+    pub background_error_cores: f64,
 }
 
 impl Reading {
@@ -63,7 +64,13 @@ impl Reading {
             ..Candidate::default()
         };
         let is_direct = workload.mode == Mode::Direct;
-        Some(Self { point, in_flight, is_direct, device_share: summary.device_share })
+        Some(Self {
+            point,
+            in_flight,
+            is_direct,
+            device_share: summary.device_share,
+            background_error_cores: bill.background_error_cores,
+        })
     }
 }
 

@@ -9,6 +9,8 @@ const LEAST_GOAL_SHARE: f64 = 0.97;
 const KNEE_SHARE: f64 = 0.95;
 /// Tolls this close are a tie, which goes to the candidate with the fewest requests in flight.
 const TIE_SHARE: f64 = 0.03;
+/// A restless background widens a tie, up to this.
+const WIDEST_TIE_SHARE: f64 = 0.25;
 
 /// What a candidate must do, beyond keeping to its own pace.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,9 +39,11 @@ impl Wanted {
             shortfall(a).total_cmp(&shortfall(b)).then(a.point.cores.total_cmp(&b.point.cores))
         });
         let Some(&cheapest) = readings.first() else { return };
+        let least = cheapest.point.cores;
+        let tie =
+            cheapest.background_error_cores.min(least * WIDEST_TIE_SHARE).max(least * TIE_SHARE);
         let is_tied = |reading: &&Reading| {
-            shortfall(reading) == shortfall(&cheapest)
-                && reading.point.cores <= cheapest.point.cores * (1.0 + TIE_SHARE)
+            shortfall(reading) == shortfall(&cheapest) && reading.point.cores <= least + tie
         };
         let tied = readings.iter().take_while(is_tied).count();
         readings[..tied].sort_by_key(|reading| reading.in_flight);

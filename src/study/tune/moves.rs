@@ -16,18 +16,12 @@ type Step = [f64; 3];
 /// Long strides towards more speed.
 const STRIDES: [Step; 5] =
     [[6.0, 2.0, 0.0], [0.0, 4.0, 0.0], [0.0, 2.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 1.0]];
-/// Those likeliest to save CPU come first.
-const STEPS: [Step; 9] = [
-    [2.0, 0.0, 0.0],
-    [0.0, 1.0, -1.0],
-    [0.0, -1.0, 0.0],
-    [0.0, 1.0, 0.0],
-    [0.0, 0.0, -1.0],
-    [2.0, -2.0, 0.0],
-    [-2.0, 0.0, 0.0],
-    [-2.0, 2.0, 0.0],
-    [0.0, -1.0, 1.0],
-];
+/// Back from a stride that went past the knee.
+const RETREATS: [Step; 2] = [[0.0, -1.0, 0.0], [0.0, 0.0, -1.0]];
+/// The steps likeliest to save CPU.
+const ECONOMIES: [Step; 2] = [[2.0, 0.0, 0.0], [0.0, 1.0, -1.0]];
+const STEPS: [Step; 5] =
+    [[0.0, 1.0, 0.0], [2.0, -2.0, 0.0], [-2.0, 0.0, 0.0], [-2.0, 2.0, 0.0], [0.0, -1.0, 1.0]];
 /// A change of engine or mode is a last resort on the way to some other setting.
 const DETOUR: f64 = 100.0;
 
@@ -61,22 +55,34 @@ impl Landscape {
         STRIDES.into_iter().filter_map(move |step| self.step(from, step))
     }
 
+    pub fn retreats(&self, from: usize) -> impl Iterator<Item = usize> {
+        RETREATS.into_iter().filter_map(move |step| self.step(from, step))
+    }
+
+    /// The most promising first, as the budget may not reach to all.
     pub fn neighbours(&self, from: usize) -> impl Iterator<Item = usize> {
         let here = self.0[from];
         let [block, depth, threads] = here.numbers;
-        // The same number of requests in flight: as they are, by one thread, or each by its own.
-        let shapes = [here.numbers, [block, depth + threads, 0.0], [block, 0.0, depth + threads]];
-        let ways =
-            self.ways().filter(move |way| way.mode == here.mode || way.engine == here.engine);
-        let switches = ways.chain(self.ways().filter(|way| way.engine.is_synchronous()));
-        let switches = switches.flat_map(move |way| {
-            let tried = if way.engine.is_synchronous() { [0, 2] } else { [0, 1] };
-            tried.into_iter().filter_map(move |shape| {
-                self.nearest(Place { numbers: shapes[shape], ..way }, |_| true)
-            })
-        });
-        let steps = STEPS.into_iter().filter_map(move |step| self.step(from, step));
-        steps.chain(switches).chain(self.strides(from))
+        // Another way in, as it is and with as many in flight: by one thread, or each by its own.
+        let switch = move |way: Place| {
+            let reshaped = match way.engine.is_synchronous() {
+                true => [block, 0.0, depth + threads],
+                false => [block, depth + threads, 0.0],
+            };
+            let aims = [here.numbers, reshaped].map(|numbers| Place { numbers, ..way });
+            aims.into_iter().filter_map(|aim| self.nearest(aim, |_| true))
+        };
+        let engines = self.ways().filter(move |way| way.mode == here.mode);
+        // Readahead gives a synchronous engine a queue, so those are tried in every mode.
+        let modes =
+            self.ways().filter(move |w| w.engine == here.engine || w.engine.is_synchronous());
+        let step = move |step| self.step(from, step);
+        (ECONOMIES.into_iter().filter_map(step))
+            .chain(engines.flat_map(switch))
+            .chain(self.retreats(from))
+            .chain(STEPS.into_iter().filter_map(step))
+            .chain(modes.flat_map(switch))
+            .chain(self.strides(from))
     }
 
     /// A candidate for each pair of engine and mode, whose candidates are neighbours in the plan.

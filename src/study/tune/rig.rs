@@ -18,6 +18,7 @@ const CAPPED_TRIALS: u64 = 80;
 const FEWEST_PACED_IOS: f64 = 4.0;
 /// What the page cache may be given to write before anything is known of the target's speed.
 const FIRST_DIRTY: Bytes = Bytes::mib(1);
+const BURST_GROWTH: u32 = 4;
 /// A candidate that falls short after this many fresh trials leaves the time to the runner-up.
 const TRIALS_TO_GIVE_UP: u32 = 3;
 
@@ -31,6 +32,7 @@ pub struct LiveRig<'s, 'a, 'progress> {
     overhead: Duration,
     /// The block size and the IOPS of each trial so far.
     speeds: Vec<(Bytes, f64)>,
+    has_reading: bool,
     /// What was written before the search, and what it may add.
     write_room: Option<(u64, u64)>,
 }
@@ -55,6 +57,7 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
             deadline,
             overhead: Duration::from_millis(50),
             speeds: Vec::new(),
+            has_reading: false,
             write_room: cap.map(|cap| (written, cap.0.saturating_sub(written))),
         }
     }
@@ -81,7 +84,7 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
         }
         if let Some((_, room)) = self.write_room {
             let share = Bytes(room / CAPPED_TRIALS);
-            (share >= one_each || self.speeds.is_empty()).then_some(())?;
+            (share >= one_each || !self.has_reading).then_some(())?;
             limit = limit.at_most(share.max(one_each));
         }
         let drain = Duration::try_from_secs_f64(iops.map_or(0.0, |iops| queued / iops));
@@ -91,23 +94,52 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
     /// False if the trial would not end in time.
     fn trial(&mut self, case: usize, time: Duration, role: Role, round: u32) -> Result<bool, Stop> {
         let Some((limit, drain)) = self.foresee(case, time) else { return Ok(false) };
-        let began = Instant::now();
-        if (time + self.overhead).saturating_add(drain) > self.deadline.duration_since(began) {
+        if (time + self.overhead).saturating_add(drain) > self.time_left() {
             return Ok(false);
         }
-        let assignment = Assignment { limit, ..self.session.assignment(case) };
+        self.run(Assignment { limit, ..self.session.assignment(case) }, role, round)?;
+        Ok(true)
+    }
+
+    /// Returns the trial's wall time.
+    fn run(&mut self, assignment: Assignment, role: Role, round: u32) -> Result<Duration, Stop> {
+        let began = Instant::now();
         let trial = self.session.trial(assignment, role, round)?;
         let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
         // Fresh trials look at the background beforehand, and the search's afterwards.
         if role == Role::Search {
-            self.rest(time)?;
+            self.rest(self.tune.search_time())?;
         }
         // The first trial also fills the scratch file.
         if !self.speeds.is_empty() {
             self.overhead = began.elapsed().saturating_sub(wall).max(self.overhead.mul_f64(0.8));
         }
-        self.speeds.push((self.session.plan.cases[case].block(), iops));
-        Ok(true)
+        self.speeds.push((self.session.plan.cases[assignment.case].block(), iops));
+        Ok(wall)
+    }
+
+    /// A deep queue that the user fixed could take all the budget to drain, so the first is
+    /// approached in bursts of growing size.
+    fn feel_the_way(&mut self, case: usize) -> Result<(), Stop> {
+        let (planned, time) = (&self.session.plan.cases[case], self.tune.search_time());
+        let one_each = planned.block().0 * planned.threads();
+        let bursts = std::iter::successors(Some(1), |requests| Some(requests * BURST_GROWTH));
+        for requests in bursts.take_while(|requests| *requests < planned.workloads[0].depth) {
+            let limit = Limit::of_time(time).at_most(Bytes(one_each * u64::from(requests)));
+            let wall = self.run(Assignment { case, limit, iops: None }, Role::Warmup, 0)?;
+            if wall * BURST_GROWTH > self.longest_drain() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn longest_drain(&self) -> Duration {
+        self.tune.schedule.budget / if self.has_reading { 10 } else { 4 }
     }
 
     fn rest(&mut self, time: Duration) -> Result<(), Stop> {
@@ -123,9 +155,8 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
         let block = self.session.plan.cases[case].block();
         let paced_ios = self.session.assignment(case).iops.map(|iops| iops * time.as_secs_f64());
         let is_smallest = self.speeds.iter().all(|(tried, _)| block <= *tried);
-        let longest_drain = (3 * time).max(self.tune.schedule.budget / 10);
         (is_smallest || paced_ios.is_none_or(|ios| ios >= FEWEST_PACED_IOS))
-            && self.foresee(case, time).is_some_and(|(_, drain)| drain <= longest_drain)
+            && self.foresee(case, time).is_some_and(|(_, drain)| drain <= self.longest_drain())
     }
 }
 
@@ -139,10 +170,13 @@ impl Rig for LiveRig<'_, '_, '_> {
     }
 
     fn probe(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+        if self.speeds.is_empty() {
+            self.feel_the_way(case)?;
+        }
         let time = self.tune.search_time();
         let saved = &self.session.bench.record.cases[case];
-        let (round, is_first) = (saved.trials.len() as u32 + 1, saved.trials.is_empty());
-        let is_barren = !is_first && self.reading(case).is_none();
+        let round = saved.trials_in(Role::Search).len() as u32 + 1;
+        let is_barren = round > 1 && self.reading(case).is_none();
         if saved.status == Status::Skipped || is_barren || !self.can_judge(case, time) {
             return Ok(None);
         }
@@ -150,19 +184,21 @@ impl Rig for LiveRig<'_, '_, '_> {
         let saved = &mut self.session.bench.record.cases[case];
         // Settings that cannot even be set up, such as a mapping of a FUSE file, are no fault of
         // the target's. Any request that fails is.
-        let never_began = is_first && saved.trials.is_empty();
+        let never_began = saved.trials.is_empty();
         let is_setup = saved.failure.as_ref().is_some_and(|fault| fault.offset_bytes.is_none());
         if never_began && is_setup && !self.speeds.is_empty() {
             (saved.status, saved.failure) = (Status::Skipped, None);
             return Ok(None);
         }
-        Ok(if outcome? { self.reading(case) } else { None })
+        let reading = if outcome? { self.reading(case) } else { None };
+        self.has_reading |= reading.is_some();
+        Ok(reading)
     }
 
     fn confirm(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
         let (schedule, time) = (&self.tune.schedule, self.tune.confirming_time());
         if !schedule.warmup.is_zero() {
-            let spare = self.deadline.duration_since(Instant::now()) / 4;
+            let spare = self.time_left() / 4;
             self.trial(case, schedule.warmup.min(spare), Role::Warmup, 0)?;
         }
         let mut done = 0;

@@ -12,6 +12,8 @@ const LEADERS: usize = 3;
 const NEAR_MISS: f64 = 1.25;
 /// The search's top speed is the luckiest of many, so a knee may confirm this much slower.
 const KNEE_SLACK: f64 = 1.05;
+/// A winner whose fresh toll is this much above the leader's only looked cheap by luck.
+const TOLL_SLACK: f64 = 1.25;
 const MOST_CONFIRMATIONS: usize = 4;
 
 /// Whatever the trials run on. A reading covers all of the candidate's trials so far; there is
@@ -80,10 +82,14 @@ impl Search {
     fn is_settled(&self) -> bool {
         let ranking = self.ranking();
         let top_speed = top_speed(&ranking);
+        let Some(Reading { point: best, .. }) = ranking.first() else { return false };
         let has_won = |Reading { point, .. }: &Reading| {
-            point.fresh && point.meets && self.wanted.shortfall(point, top_speed) <= KNEE_SLACK
+            point.fresh
+                && point.meets
+                && point.cores <= best.cores * TOLL_SLACK
+                && self.wanted.shortfall(point, top_speed) <= KNEE_SLACK
         };
-        ranking.iter().any(has_won) || ranking.first().is_some_and(|best| best.point.fresh)
+        best.fresh || ranking.iter().any(has_won)
     }
 
     fn next(&self) -> Option<usize> {
@@ -94,9 +100,14 @@ impl Search {
         let Some(best) = points().next() else { return self.landscape.starts().find(is_new) };
         let top_speed = top_speed(&ranking);
 
-        let fastest = points().find(|point| point.bytes_per_second == top_speed);
+        // Striding on from the very fastest would follow noise across a plateau.
+        let near_top = ranking.iter().filter(|Reading { point, .. }| {
+            point.meets && self.wanted.shortfall(point, top_speed) == 1.0
+        });
         let climber = match best.goal_share {
-            None => fastest.or(Some(best)),
+            None => {
+                near_top.min_by_key(|reading| reading.in_flight).map(|r| r.point).or(Some(best))
+            }
             Some(_) => (!best.meets).then_some(best),
         };
         let climbers = || climber.iter().map(|point| point.case);
@@ -104,10 +115,12 @@ impl Search {
             point.cores < best.cores && self.wanted.shortfall(point, top_speed) < NEAR_MISS
         });
         let doubtful = points().take(LEADERS).chain(climber).chain(near_misses.take(LEADERS));
-        let doubtful = doubtful.filter(|point| point.trials == 1).map(|point| point.case);
+        let doubtful =
+            doubtful.filter(|point| point.trials == 1 && !point.fresh).map(|point| point.case);
         let leaders = climbers().chain(points().take(LEADERS).map(|point| point.case));
 
         (climbers().flat_map(|case| self.landscape.strides(case)).find(is_new))
+            .or_else(|| climbers().flat_map(|case| self.landscape.retreats(case)).find(is_new))
             .or_else(|| self.landscape.neighbours(best.case).find(is_new))
             .or_else(|| { doubtful }.find(is_open))
             .or_else(|| leaders.flat_map(|case| self.landscape.neighbours(case)).find(is_new))

@@ -18,8 +18,8 @@ struct Simulation {
     probes_left: usize,
     trials: BTreeMap<usize, u32>,
     confirmed: Vec<Reading>,
-    /// These have half their speed in fresh trials.
-    flukes: Vec<&'static str>,
+    /// A candidate, and the factors on its speed and its cost in fresh trials.
+    fluke: (&'static str, [f64; 2]),
     noise_share: f64,
     dice: Xoshiro256PlusPlus,
 }
@@ -31,7 +31,7 @@ impl Simulation {
             probes_left: 120,
             trials: BTreeMap::new(),
             confirmed: Vec::new(),
-            flukes: Vec::new(),
+            fluke: ("", [1.0; 2]),
             noise_share: 0.0,
             dice: Xoshiro256PlusPlus::seed_from_u64(1),
         }
@@ -68,7 +68,13 @@ impl Simulation {
             goal_share: goal_iops.map(|goal_iops| iops / goal_iops),
             ..Candidate::default()
         };
-        Reading { point, in_flight: in_flight.into(), is_direct, device_share: Some(1.0) }
+        Reading {
+            point,
+            in_flight: in_flight.into(),
+            is_direct,
+            device_share: Some(1.0),
+            background_error_cores: 0.0,
+        }
     }
 
     /// The label of the best that was confirmed, and its true figures.
@@ -94,8 +100,8 @@ impl Rig for Simulation {
     }
 
     fn confirm(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
-        let is_fluke = self.flukes.contains(&self.plan.cases[case].label.as_str());
-        let mut reading = self.truth(case, [if is_fluke { 0.5 } else { 1.0 }, 1.0]);
+        let is_fluke = self.fluke.0 == self.plan.cases[case].label;
+        let mut reading = self.truth(case, if is_fluke { self.fluke.1 } else { [1.0; 2] });
         (reading.point.fresh, reading.point.trials) = (true, 5);
         self.confirmed.push(reading);
         Ok(Some(reading))
@@ -141,10 +147,12 @@ fn threads_stand_in_for_depth_when_the_engine_cannot_queue() {
 
 #[test]
 fn a_winner_that_fails_its_fresh_trials_gives_way_to_the_runner_up() {
-    let mut simulation = Simulation::of(&aiming_at("50000iops"));
-    simulation.flukes = vec!["aio direct 4k depth 8"];
-    assert_eq!(simulation.winner(None).0, "aio direct 4k depth 16");
-    assert_eq!(simulation.confirmed.len(), 2);
+    for slower_or_dearer in [[0.5, 1.0], [1.0, 2.0]] {
+        let mut simulation = Simulation::of(&aiming_at("50000iops"));
+        simulation.fluke = ("aio direct 4k depth 8", slower_or_dearer);
+        assert_eq!(simulation.winner(None).0, "aio direct 4k depth 16");
+        assert_eq!(simulation.confirmed.len(), 2);
+    }
 }
 
 #[test]
