@@ -28,6 +28,9 @@ pub struct Tuning {
     /// The winner, which without a goal is the knee; failing that, the best that was found.
     #[serde(skip_deserializing)]
     pub best: Option<usize>,
+    /// Without a goal: the search's top speed, if the confirmed knee came out well below it.
+    #[serde(skip_deserializing)]
+    pub unproved_bytes_per_second: Option<f64>,
     /// The `iotoll run` line that repeats `best`.
     #[serde(skip_deserializing)]
     pub command: Option<String>,

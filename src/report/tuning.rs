@@ -41,7 +41,14 @@ pub fn add(document: &mut Document, record: &Record) {
     let Some(best) = tuning.points.iter().find(|point| is_best(point, tuning)) else {
         return document.lines(Tone::Plain, ["No trial was finished.".to_owned()]);
     };
-    document.lines(Tone::Plain, [conclusion(best, record, tuning)]);
+    let doubt = tuning.unproved_bytes_per_second.map(|rate| {
+        format!(
+            "The search saw up to {}, which fresh trials did not bear out; a larger --budget or a \
+             quieter machine would tell.",
+            format::rate(rate)
+        )
+    });
+    document.lines(Tone::Plain, [conclusion(best, record, tuning)].into_iter().chain(doubt));
     // Set as a drawing, the line is never wrapped or escaped, so it can be pasted.
     document.blocks.extend(tuning.command.clone().map(|line| Block::Drawing(vec![line])));
     let mut workloads = record.cases[best.case].workloads.iter();

@@ -3,7 +3,7 @@
 mod command;
 mod ranking;
 
-pub use ranking::{Wanted, top_speed};
+pub use ranking::{KNEE_SLACK, Wanted, top_speed};
 
 use super::bill::Bill;
 use super::statistics::median;
@@ -116,6 +116,9 @@ pub fn analyse(record: &mut Record) {
         (None, None) if record.complete && !all.is_empty() => (Outcome::OutOfReach, all.first()),
         (None, hopeful) => (Outcome::Unconfirmed, hopeful.or(all.first())),
     };
+    let unproved_bytes_per_second = Some(top_speed(&all)).filter(|&top_speed| {
+        confirmed.first().is_some_and(|knee| wanted.shortfall(&knee.point, top_speed) > KNEE_SLACK)
+    });
     let best = best.map(|reading| reading.point.case);
     points.sort_by_key(|point| Some(point.case) != best);
     let frontier = match tuning.goal {
@@ -123,7 +126,15 @@ pub fn analyse(record: &mut Record) {
         None => ranking::frontier(passing.map(|reading| reading.point).collect()),
     };
     let command = best.and_then(|case| command::repeating(&record.cases[case], &record.settings));
-    record.tuning = Some(Tuning { points, frontier, outcome, best, command, ..tuning });
+    record.tuning = Some(Tuning {
+        points,
+        frontier,
+        outcome,
+        best,
+        unproved_bytes_per_second,
+        command,
+        ..tuning
+    });
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ use crate::record::Candidate;
 const LEAST_GOAL_SHARE: f64 = 0.97;
 /// The knee is the cheapest candidate that has this share of the top speed.
 const KNEE_SHARE: f64 = 0.95;
+/// The search's top speed is the luckiest of many, so a knee may confirm this much slower.
+pub const KNEE_SLACK: f64 = 1.05;
 /// Tolls this close are a tie, which goes to the candidate with the fewest requests in flight.
 const TIE_SHARE: f64 = 0.03;
 /// A restless background widens a tie, up to this.

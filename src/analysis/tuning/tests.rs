@@ -46,6 +46,16 @@ fn the_knee_is_the_cheapest_near_the_top_of_the_frontier() {
 }
 
 #[test]
+fn a_knee_that_confirms_well_below_the_top_speed_is_in_doubt() {
+    let unproved = |fresh_ios| {
+        let cases =
+            vec![candidate((990, 0.1), &[(fresh_ios, 0.1); 2]), candidate((1000, 0.5), &[])];
+        tuned(None, None, cases).unproved_bytes_per_second
+    };
+    assert_eq!([unproved(920), unproved(800)], [None, Some(4_096_000.0)]);
+}
+
+#[test]
 fn what_a_cache_served_never_wins_unless_nothing_reaches_a_device() {
     let reading = |case, bytes_per_second, is_direct, share| Reading {
         point: Candidate { case, bytes_per_second, cores: 0.5, ..Candidate::default() },

@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::moves::Landscape;
-use crate::analysis::tuning::{Reading, Wanted, ranked, top_speed};
+use crate::analysis::tuning::{KNEE_SLACK, Reading, Wanted, ranked, top_speed};
 use crate::study::Stop;
 
 /// The leaders whose neighbours are tried, and which get a second trial in case theirs was luck.
 const LEADERS: usize = 3;
 /// A cheaper candidate that fell short by less than this factor may have been unlucky.
 const NEAR_MISS: f64 = 1.25;
-/// The search's top speed is the luckiest of many, so a knee may confirm this much slower.
-const KNEE_SLACK: f64 = 1.05;
 /// A winner whose fresh toll is this much above the leader's only looked cheap by luck.
 const TOLL_SLACK: f64 = 1.25;
 const MOST_CONFIRMATIONS: usize = 4;
