@@ -9,6 +9,9 @@ use crate::record::{
     Settings, Stream, Streams, Summary, Trial, Workload, WorkloadCounters, WorkloadSummary,
 };
 
+/// As a share of the trial. Workloads that end later differ only by their last requests.
+const LATEST_EARLY_END: f64 = 0.8;
+
 /// Chooses some of a workload's streams.
 pub type Pick = fn(&WorkloadCounters) -> Vec<&Stream>;
 
@@ -99,7 +102,8 @@ impl Scope<'_> {
                 .workload
                 .and_then(|index| trial.workloads().nth(index))
                 .map(|counters| counters.seconds);
-            own.filter(|seconds| *seconds > 0.0).unwrap_or(trial.wall_seconds)
+            own.filter(|&seconds| 0.0 < seconds && seconds < LATEST_EARLY_END * trial.wall_seconds)
+                .unwrap_or(trial.wall_seconds)
         };
         let rate = |count| {
             estimate(

@@ -21,6 +21,7 @@ pub fn trial(round: u32, ios: u64, cpu_seconds: f64) -> Trial {
             read,
             seconds: 1.0,
             transfer_seconds: 1.0,
+            busiest_thread_ns: (cpu_seconds * 1e9) as u64,
             ..WorkloadCounters::default()
         }],
         ..HostCounters::default()

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::output::print_raw;
 use crate::failure::{Failure, Result};
+use crate::plan::Bytes;
 use crate::target::{self, Target};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -94,12 +95,13 @@ impl Place {
 /// Many programs take `--json` without a path, so a target or a record easily lands in its place.
 fn check_dispensable(path: &Path, is_json: bool) -> Result<()> {
     let mut start = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    let _ = File::open(path).and_then(|file| file.take(Bytes::PAGE.0).read_to_end(&mut start));
     // The last character may be cut in two.
     let is_text = !start.contains(&0)
         && !std::str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
     let holds = match () {
-        () if !is_text => "data that is no report",
+        // Nothing smaller than a page is worth measuring.
+        () if !is_text && start.len() as u64 == Bytes::PAGE.0 => "data that is no report",
         () if !is_json && start.starts_with(br#"{"format":"#) => "a record",
         () => return Ok(()),
     };
