@@ -258,7 +258,7 @@ impl Drop for Running {
 }
 
 pub struct Outcome {
-    line: String,
+    pub line: String,
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,

@@ -1,0 +1,106 @@
+//! `layers`, `inspect` and the bill, on devices that rest on others.
+
+use serde_json::Value;
+
+use crate::guest::{Guest, IDE, NVME, ONCE, SCSI, TINY};
+use crate::support::json::Fields;
+
+lab_test!(
+    layers,
+    "--throttle-iops 20",
+    [
+        every_entry_point_of_a_disk_is_a_row,
+        a_throttled_disk_is_device_bound,
+        a_disk_that_takes_no_time_is_host_bound,
+        dm_crypt_is_descended_and_billed,
+        md_and_loop_are_descended,
+    ]
+);
+
+/// The node and engine of each case that ran.
+fn rows(record: &Value) -> Vec<(&str, &str)> {
+    let done = record.list("cases").iter().filter(|case| case["status"] == "done");
+    done.map(|case| (case.text("workloads.0.target.path"), case.text("workloads.0.engine")))
+        .collect()
+}
+
+#[track_caller]
+fn assert_reaches(record: &Value, node: &str, engines: &[&str]) {
+    let rows = rows(record);
+    for engine in engines {
+        assert!(rows.contains(&(node, engine)), "no {engine} on {node} in {rows:?}");
+    }
+}
+
+/// The level, kind and name of each layer that `inspect` shows.
+fn stack(guest: &mut Guest, target: &str) -> Vec<String> {
+    let found = guest.json(&format!("inspect {target}"));
+    let describe =
+        |layer: &Value| format!("{} {} {}", layer["level"], layer.text("kind"), layer.text("name"));
+    found.list("target.stack").iter().map(describe).collect()
+}
+
+fn every_entry_point_of_a_disk_is_a_row(guest: &mut Guest) {
+    let record = guest.json(&format!("layers /dev/nvme0n1 {TINY}"));
+    assert_reaches(&record, "/dev/nvme0n1", &["sync", "uring", "nvme", "nvme-uring"]);
+    for mode in ["buffered", "direct"] {
+        assert!(record.list("cases").iter().any(|case| case["workloads"][0]["mode"] == mode));
+    }
+    assert!(!record.list("layers.steps").is_empty());
+
+    // A layer that cannot be reached says why.
+    guest.sh("rmmod sg");
+    guest.exits(0, &format!("iotoll layers {IDE} {TINY}")).prints("modprobe sg");
+    guest.sh("modprobe sg");
+}
+
+fn a_throttled_disk_is_device_bound(guest: &mut Guest) {
+    let record = guest.json(&format!("layers {SCSI} --pattern random --bs 4k --bytes 64k {ONCE}"));
+    assert_eq!(record.text("layers.conclusion"), "device-bound", "{}", record["layers"]);
+}
+
+fn a_disk_that_takes_no_time_is_host_bound(guest: &mut Guest) {
+    guest.sh("modprobe null_blk irqmode=0");
+    let record = guest.json(&format!("layers /dev/nullb0 --pattern random --bytes 2m {ONCE}"));
+    assert_eq!(record.text("layers.conclusion"), "host-bound", "{}", record["layers"]);
+}
+
+fn dm_crypt_is_descended_and_billed(guest: &mut Guest) {
+    let mapping = guest.encrypt(NVME);
+    assert_eq!(stack(guest, mapping), ["0 device-mapper dm-0", "1 disk nvme0n1"]);
+    assert_reaches(
+        &guest.json(&format!("layers {mapping} {TINY}")),
+        "/dev/nvme0n1",
+        &["sync", "nvme"],
+    );
+
+    let write = format!("--op write --destroy {mapping}");
+    let record = guest.record(1, &format!("run {mapping} {write} --bs 256k --bytes 8m {ONCE}"));
+    let parts = record.list("cases.0.summary.cpu.parts");
+    let encrypts =
+        |part: &Value| part["kind"] == "kernel_thread" && part.to_string().contains("crypt");
+    assert!(parts.iter().any(encrypts), "{parts:?}");
+
+    // Consent covers the mapping. A write below it would not decrypt to what was written.
+    let verified = format!("{mapping} {TINY} --verify --seed 5");
+    let record = guest.json(&format!("layers {verified} {write}"));
+    assert!(rows(&record).iter().all(|(node, _)| *node != "/dev/nvme0n1"), "{:?}", rows(&record));
+    guest.record(1, &format!("run {verified}"));
+    guest.sh("dmsetup remove secret");
+}
+
+fn md_and_loop_are_descended(guest: &mut Guest) {
+    let ide = guest.name_of(IDE);
+    guest.sh(&format!(
+        "modprobe -a raid1 loop
+        mdadm --create /dev/md0 --run --assume-clean --level 1 --raid-devices 2 {NVME} {IDE}
+        losetup /dev/loop0 /dev/md0"
+    ));
+    let expected = ["0 loop loop0", "1 md md0", "2 disk nvme0n1", &format!("2 disk {ide}")];
+    assert_eq!(stack(guest, "/dev/loop0"), expected);
+    let record = guest.json(&format!("layers /dev/loop0 {TINY}"));
+    assert_reaches(&record, "/dev/loop0", &["sync"]);
+    assert_reaches(&record, "/dev/md0", &["sync"]);
+    assert_reaches(&record, "/dev/nvme0n1", &["sync", "nvme"]);
+    guest.sh("losetup -d /dev/loop0; mdadm --stop /dev/md0");
+}
