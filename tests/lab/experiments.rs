@@ -30,7 +30,7 @@ fn recipe(start: &str, replacements: &[(&str, &str)]) -> String {
 
 fn the_cost_of_the_extra_copy(guest: &mut Guest) {
     let logged = logged_transfers(guest, |guest| {
-        let record = guest.record(4, &recipe("run /dev/nst0", &[("1g", "1m")]));
+        let record = guest.billed_record(4, &recipe("run /dev/nst0", &[("1g", "1m")]));
         assert!(record.list("cases").iter().all(|case| case.count("summary.bytes") == MIB));
         assert_eq!(record.list("projections").len(), 4);
         assert!(record.list("comparisons").iter().any(|pair| pair["setting"] == "mode"));
@@ -63,7 +63,7 @@ fn what_is_left_of_the_machine(guest: &mut Guest) {
         guest.sh(&format!("mkfs.ext4 -qF -O ^has_journal {disk} 16m; mount {disk} {folder}"));
     }
     let scaled = format!("256k --size 256k {ONCE}");
-    let record = guest.record(8, &recipe("run /mnt/a", &[("32m", &scaled)]));
+    let record = guest.billed_record(8, &recipe("run /mnt/a", &[("32m", &scaled)]));
     for case in record.list("cases") {
         for share in ["headroom.kept_share.mean", "cpu.idle_share", "cpu.interrupt_share"] {
             assert!((0.0..=1.0).contains(&case.at("summary").number(share)), "{share}");

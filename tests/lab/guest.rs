@@ -112,21 +112,23 @@ impl Guest {
         self.sh(commands).parse().unwrap()
     }
 
-    /// The JSON from `iotoll WORDS`, which must succeed.
+    /// The JSON from `iotoll WORDS`, which must succeed. It runs in a PID namespace of its own,
+    /// since scanning the kernel's threads would take nearly half of its time.
     #[track_caller]
     pub fn json(&mut self, words: &str) -> Value {
-        self.exits(0, &format!("iotoll {words} --json -")).json()
+        self.exits(0, &format!("unshare -pf --mount-proc iotoll {words} --json -")).json()
     }
 
-    /// The record of `iotoll WORDS`, which must hold so many cases, none of them skipped.
+    /// The same for a record, which must hold so many cases, none of them skipped.
     #[track_caller]
     pub fn record(&mut self, cases: usize, words: &str) -> Value {
-        let record = self.json(words);
-        assert_eq!(record.list("cases").len(), cases, "cases of `{words}`");
-        for case in record.list("cases") {
-            assert_eq!(case["status"], "done", "`{words}`: {}: {}", case["label"], case["reason"]);
-        }
-        record
+        all_done(self.json(words), cases)
+    }
+
+    /// A record whose bill covers the whole guest.
+    #[track_caller]
+    pub fn billed_record(&mut self, cases: usize, words: &str) -> Value {
+        all_done(self.exits(0, &format!("iotoll {words} --json -")).json(), cases)
     }
 
     /// Runs `iotoll WORDS` until a shell condition holds, then signals it.
@@ -147,4 +149,13 @@ impl Drop for Guest {
         let _ = kill_process(Pid::from_child(&self.lab), Signal::TERM);
         let _ = self.lab.wait();
     }
+}
+
+#[track_caller]
+fn all_done(record: Value, cases: usize) -> Value {
+    assert_eq!(record.list("cases").len(), cases, "cases of {}", record["command"]);
+    for case in record.list("cases") {
+        assert_eq!(case["status"], "done", "{}: {}", case["label"], case["reason"]);
+    }
+    record
 }

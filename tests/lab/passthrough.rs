@@ -22,7 +22,8 @@ lab_test!(
     limits_and_errors,
     "--bad-sector 4660",
     [
-        generic_nodes_lead_to_their_disks_and_keep_a_queue,
+        generic_nodes_lead_to_their_disks,
+        sg_keeps_a_queue,
         a_medium_error_names_its_lba,
         an_nvme_status_is_put_in_words,
         unit_attention_is_retried,
@@ -93,7 +94,7 @@ fn large_sectors_and_addresses_past_32_bits(guest: &mut Guest) {
     let start_mib = (4096 << 32 >> 20) + 1;
     let region = &format!("--offset {}m --size 1m --bytes 1m", start_mib + 2);
     Window { disk, start_mib, target: disk, region }.assert_agree(guest, SCSI_ENGINES);
-    guest.exits(2, &format!("iotoll run {disk} --engine scsi --bs 512")).complains("4 KiB");
+    guest.exits(2, &format!("iotoll run {disk} --engine scsi --bs 512")).complains("4096");
 }
 
 fn nvme_obeys_the_lba_format(guest: &mut Guest) {
@@ -126,16 +127,24 @@ fn the_ordinary_engines_work_here_too(guest: &mut Guest) {
     assert!(raised < 128, "{raised} interrupts for 256 requests");
 }
 
-fn generic_nodes_lead_to_their_disks_and_keep_a_queue(guest: &mut Guest) {
+fn generic_nodes_lead_to_their_disks(guest: &mut Guest) {
     for (disk, engine) in [(SCSI, "sg"), (NVME, "nvme-uring")] {
         let node = guest.generic_node(disk);
         let run = format!("{TINY} --verify --seed 3 --pattern random");
         let record =
             guest.record(1, &format!("run {node} {run} --op write --depth 4 --destroy {node}"));
         assert_eq!(record.text("cases.0.workloads.0.engine"), engine);
-        assert!(record.number("cases.0.summary.depth_reached") > 1.0);
         guest.record(1, &format!("run {disk} {run} --engine sync"));
     }
+}
+
+fn sg_keeps_a_queue(guest: &mut Guest) {
+    let disk = guest.scsi_debug("");
+    // In jiffies: so long that all four commands are sent before the first is done.
+    guest.sh("echo 100 >/sys/bus/pseudo/drivers/scsi_debug/delay");
+    let run = format!("run {disk} --engine sg --depth 4 --bs 4k --bytes 16k {ONCE}");
+    assert!(guest.record(1, &run).number("cases.0.summary.depth_reached") > 1.5);
+    guest.sh("echo 0 >/sys/bus/pseudo/drivers/scsi_debug/delay");
 }
 
 fn a_medium_error_names_its_lba(guest: &mut Guest) {

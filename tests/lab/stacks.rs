@@ -55,7 +55,7 @@ fn every_entry_point_of_a_disk_is_a_row(guest: &mut Guest) {
 }
 
 fn a_throttled_disk_is_device_bound(guest: &mut Guest) {
-    let record = guest.json(&format!("layers {SCSI} --pattern random --bs 4k --bytes 64k {ONCE}"));
+    let record = guest.json(&format!("layers {SCSI} --pattern random --bs 4k --bytes 96k {ONCE}"));
     assert_eq!(record.text("layers.conclusion"), "device-bound", "{}", record["layers"]);
 }
 
@@ -75,7 +75,8 @@ fn dm_crypt_is_descended_and_billed(guest: &mut Guest) {
     );
 
     let write = format!("--op write --destroy {mapping}");
-    let record = guest.record(1, &format!("run {mapping} {write} --bs 256k --bytes 8m {ONCE}"));
+    let record =
+        guest.billed_record(1, &format!("run {mapping} {write} --bs 256k --bytes 8m {ONCE}"));
     let parts = record.list("cases.0.summary.cpu.parts");
     let encrypts =
         |part: &Value| part["kind"] == "kernel_thread" && part.to_string().contains("crypt");

@@ -101,6 +101,9 @@ fn the_driver_confirms_direct_and_buffered(guest: &mut Guest) {
 }
 
 fn a_path_not_taken_is_flagged(guest: &mut Guest) {
+    let too_little = guest.record(1, &overwrite("--op write --bs 32k --bytes 64k"));
+    assert!(too_little.has_finding("path-unknown"), "{}", too_little["findings"]);
+
     // One record has more pages than the adapter takes; the other driver never tries.
     for (block, parameters) in [("1m", ""), ("32k", "try_direct_io=0")] {
         guest.sh(&format!("rmmod st; modprobe st {parameters}"));
@@ -117,7 +120,7 @@ fn a_path_not_taken_is_flagged(guest: &mut Guest) {
 fn settings_change_and_return(guest: &mut Guest) {
     let settings = format!(
         "mt -f {TAPE} status | grep 'block size'; cat /sys/class/scsi_tape/nst0/options
-        sg_modes -p 0xf -r {TAPE}"
+        sg_modes -p 0xf -rr {TAPE}"
     );
     guest.sh(&format!("mt -f {TAPE} setblk 1024"));
     let found = guest.sh(&settings);
@@ -150,6 +153,7 @@ fn mistakes_are_explained(guest: &mut Guest) {
     guest.exits(2, "iotoll run /dev/st0").complains("rewinding").complains("/dev/nst0");
     guest.exits(1, &format!("iotoll run {TAPE} --bs 4k --bytes 40k")).complains("10 KiB");
     guest.exits(2, &format!("iotoll run {TAPE} --pattern random")).complains("tape");
+    guest.exits(2, &format!("iotoll run {TAPE} --compression on")).complains("compress");
     assert_archive_is_intact(guest);
 }
 

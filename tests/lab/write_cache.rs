@@ -16,7 +16,7 @@ fn is_on(disk: &str) -> String {
         "[[ $(nvme get-feature /dev/nvme0 -f 6) == *value:0x00000001* ]]".to_owned()
     } else {
         // The page's third byte holds the bit.
-        format!("(( 0x$(sg_modes -p 8 -r {disk} | sed -n 3p) & 4 ))")
+        format!("(( 0x$(sg_modes -p 8 -rr {disk} | sed -n 3p) & 4 ))")
     }
 }
 
