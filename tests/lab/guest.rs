@@ -91,7 +91,7 @@ impl Guest {
         let [code, stdout, stderr] = [(); 3].map(|()| {
             let mut field = Vec::new();
             self.answers.read_until(0, &mut field).unwrap();
-            assert!(field.pop() == Some(0), "the guest ended during `{commands}`");
+            assert!(field.pop() == Some(0), "the guest hung or ended during `{commands}`");
             String::from_utf8_lossy(&field).into_owned()
         });
         let code: i32 = code.parse().unwrap();
