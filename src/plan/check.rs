@@ -261,6 +261,7 @@ fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
         return Err(Failure::usage(why, "use --mode buffered"));
     }
     let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
+    let otherwise = if workload.engine.is_passthrough() { "" } else { ", or use --mode buffered" };
     let typed_size = match wish.size {
         Some(Extent::Bytes(size)) => size,
         _ => Bytes(0),
@@ -275,7 +276,7 @@ fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
             bytes.is_multiple_of(unit),
             "{option} {bytes} is not a multiple of {unit} bytes, the alignment that direct I/O \
              needs on {name}",
-            "align it, or use --mode buffered",
+            "align it{otherwise}",
         );
     }
     Ok(())

@@ -98,9 +98,12 @@ impl Target {
             no_dontcache: no_dontcache.then(|| {
                 format!("{name} does not offer dontcache, which needs Linux 6.14 and a filesystem that has it")
             }),
-            no_polling: queue_lacks("io_poll").then(|| {
-                format!("{name} is not on a device with poll queues (for NVMe, set nvme.poll_queues)")
-            }),
+            no_polling: match () {
+                () if queue_lacks("io_poll") => Some(format!("{name} is not on a device with poll queues (for NVMe, set nvme.poll_queues)")),
+                // dm-crypt claims to poll, and then fails on Linux 6.1 and hangs on 6.12.
+                () if stack.iter().any(|layer| layer.kind == "device-mapper") => Some(format!("{name} is on device-mapper, where polling can hang")),
+                () => None,
+            },
             no_trim: (kind == TargetKind::Block && queue_lacks("discard_max_bytes"))
                 .then(|| format!("{name} does not offer trim")),
             no_write_cache: write_cache::drive_under(&stack, &name).err(),
