@@ -63,7 +63,7 @@ fn writes(plan: &Plan) -> Vec<String> {
         let (target, size) = (&plan.targets[id.target], crate::plan::Region::around(&users).size);
         match target.kind {
             TargetKind::Directory => {
-                Some(format!("Would make a scratch file of {size} in {}.", target.name))
+                Some(format!("Would make a scratch file of {size} in {}.", target.path.display()))
             }
             _ => users
                 .iter()

@@ -120,6 +120,12 @@ fn buffered_writes_are_counted_on_their_device_and_pay_for_their_writeback() {
     outcome.complains(mount.device().name());
     let record = saved(&dir);
     let case = record.at("cases.0");
+    let settle_seconds =
+        case.number("trials.0.hosts.0.cpu.seconds") - case.number("summary.wall_seconds");
+    assert_eq!(
+        record.has_finding("unflushed"),
+        settle_seconds > 0.2 * case.number("summary.wall_seconds")
+    );
     let device = case
         .list("summary.devices")
         .iter()

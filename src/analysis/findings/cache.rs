@@ -14,6 +14,7 @@ const LEAST_DEVICE_SHARE: f64 = 0.5;
 const MOST_UNWRITTEN_SHARE: f64 = 0.01;
 const MOST_CACHED_SHARE: f64 = 0.1;
 const MOST_READ_SHARE: f64 = 0.25;
+const MOST_WRITEBACK_SHARE: f64 = 0.2;
 const MOST_PASSES: f64 = 1.5;
 const MOST_REREADS: f64 = 4.0;
 const LARGEST_DRIVE_CACHE: Bytes = Bytes::mib(256);
@@ -113,22 +114,34 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn unflushed(subject: &Subject) -> Option<Finding> {
-    let workload = subject.workload(|workload| {
+    let skips_flush = subject.workload(|workload| {
         let skips = workload.flush == Some(Flush::Never.to_string());
         skips
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())
-    })?;
+    });
     let seconds: f64 = subject.trials.iter().map(|trial| cpu_of(trial).seconds).sum();
-    let true_rate = per(subject.summary.overall.bytes as f64, seconds)?;
+    let (bytes, wall_seconds) = (subject.summary.overall.bytes, subject.summary.wall_seconds);
+    let left_much =
+        seconds > wall_seconds * (1.0 + MOST_WRITEBACK_SHARE) && bytes >= Bytes::mib(8).0;
+    let advice = match skips_flush {
+        Some(_) => {
+            "Use --flush end to time the storage. The toll includes the writeback either way."
+        }
+        None if subject.case.workloads.is_empty() && left_much => {
+            "Have the command sync its files to time the storage. The toll includes the writeback either way."
+        }
+        None => return None,
+    };
+    let true_rate = per(bytes as f64, seconds)?;
     finding(
         "unflushed",
-        json!({"bytes_per_second_with_writeback": true_rate, "mode": workload.mode}),
+        json!({"bytes_per_second_with_writeback": true_rate}),
         format!(
             "The clock stopped with data still in the page cache; counting its writeback, the rate is {}.",
             rate(true_rate)
         ),
-        "Use --flush end to time the storage. The toll includes the writeback either way.",
+        advice,
     )
 }
 
