@@ -128,9 +128,13 @@ fn table(document: &mut Document, pairs: &[&[Comparison]], record: &Record) {
                     " ",
                 ),
                 _ if ratio.mean < 1.0 => {
-                    format!("1/{}{}", factor(ratio.mean.recip()), factor_interval(ratio.inverse()))
+                    format!(
+                        "{}x less{}",
+                        factor(ratio.mean.recip()),
+                        factor_interval(ratio.inverse())
+                    )
                 }
-                _ => format!("{}x{}", factor(ratio.mean), factor_interval(*ratio)),
+                _ => format!("{}x more{}", factor(ratio.mean), factor_interval(*ratio)),
             })
         };
         let metrics = [

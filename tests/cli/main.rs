@@ -9,6 +9,7 @@ mod cases;
 mod counters;
 mod engines;
 mod failures;
+mod fixtures;
 mod flushing;
 mod guards;
 mod inspect;

@@ -1,0 +1,62 @@
+//! Real records of every format, made in the lab, which every later release must open whole.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::files::names_in;
+use crate::support::json::Fields;
+use crate::support::run::iotoll;
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+
+/// What iotoll derives, and so may correct.
+const DERIVED: [&str; 10] = [
+    "summary",
+    "comparisons",
+    "findings",
+    "requirements",
+    "projections",
+    "cost_models",
+    "highlights",
+    "layers",
+    "zones",
+    "outliers",
+];
+
+/// Later releases may add to a record, but must keep all that it had.
+#[track_caller]
+fn assert_kept(saved: &Value, opened: &Value, path: &str) {
+    match saved {
+        Value::Object(fields) => {
+            for (name, field) in fields.iter().filter(|(name, _)| !DERIVED.contains(&name.as_str()))
+            {
+                assert_kept(field, &opened[name], &format!("{path}.{name}"));
+            }
+        }
+        Value::Array(items) => {
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| assert_kept(item, &opened[index], path));
+        }
+        _ => assert_eq!(saved, opened, "{path}"),
+    }
+}
+
+#[test]
+fn every_saved_record_opens_whole_with_the_same_rate() {
+    let mut opened_count = 0;
+    for format in names_in(FIXTURES) {
+        for name in names_in(&format!("{FIXTURES}/{format}")) {
+            let path = format!("{FIXTURES}/{format}/{name}");
+            let saved: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+            let opened = iotoll("report").arg(&path).record();
+            assert_kept(&saved, &opened, &name);
+            let rate = "cases.0.summary.bytes_per_second.mean";
+            assert_eq!(saved.number(rate), opened.number(rate), "{name}");
+            opened_count += 1;
+        }
+    }
+    assert!(opened_count >= 4);
+}
