@@ -12,7 +12,6 @@ pub enum Block {
     Lines(Tone, Vec<String>),
     Table(Table),
     /// A chart of characters, whose lines must stay as they are.
-    #[allow(dead_code)]
     Drawing(Vec<String>),
     /// Names with their values.
     Facts(Vec<(String, String)>),

@@ -19,7 +19,7 @@ pub struct Session<'a, 'progress> {
     pub plan: &'a Plan,
     pub bench: &'a mut Bench<'progress>,
     runner: Runner<'a>,
-    /// What was written before this session.
+    /// What earlier plans of this invocation wrote.
     written_before: Bytes,
     /// For each case: the trials still planned, and what one takes with all the work around it.
     outlook: Vec<(u32, Duration)>,

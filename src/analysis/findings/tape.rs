@@ -46,7 +46,7 @@ pub fn path(subject: &Subject) -> Option<Finding> {
         (false, Some(true)) => (
             "direct-fallback",
             "The tape driver moved the data directly, though buffered I/O was asked for: this adapter takes any address.",
-            "Load st with try_direct_io=0 for a buffered run, and compare the two records with `iotoll diff`.",
+            "Load st with try_direct_io=0 for the buffered run.",
         ),
         (_, None) => (
             "path-unknown",

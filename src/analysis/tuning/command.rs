@@ -27,6 +27,7 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
         ("flush-with", unless(&workload.flush_with, usual.flush_with.to_string())),
         ("allocation", workload.allocation.clone()),
         ("buffer-offset", size(workload.buffer_offset_bytes)),
+        ("write-cache", workload.write_cache.clone()),
         ("offset", size(workload.offset_bytes)),
         (
             "size",

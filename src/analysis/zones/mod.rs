@@ -102,6 +102,7 @@ pub fn carry_on(case: &Case, settings: &Settings) -> Option<String> {
     if *op == Op::Write && *data != Data::Random.to_string() {
         words.extend(["--data", data]);
     }
+    words.extend(workload.write_cache.iter().flat_map(|switch| ["--write-cache", switch]));
     if settings.verify {
         words.push("--verify");
     }
