@@ -117,8 +117,9 @@ fn find_cliff(course: &[Stretch]) -> Option<Cliff> {
     let part_length =
         (before.len() / 2).min(after.len() / 4).max(LEAST_PART_STRETCHES.min(after.len()));
     let share_low = |side: &[Stretch]| {
-        let is_low = |part| rate(part).is_none_or(|rate| rate < high.midpoint(low));
-        Mean::of(side.chunks(part_length).map(|part| f64::from(is_low(part)))).value
+        let is_low = |part: &&[Stretch]| rate(part).is_none_or(|rate| rate < high.midpoint(low));
+        let low_seconds = side.chunks(part_length).filter(is_low).map(|part| joined(part).seconds);
+        low_seconds.sum::<f64>() / joined(side).seconds
     };
     let (lasts, was_level) = (share_low(after) >= LEAST_SHARE_LOW, share_low(before) < 0.5);
     let long_enough =
@@ -163,6 +164,8 @@ mod tests {
         let rates = [cliff.before_bytes_per_second, cliff.after_bytes_per_second].map(f64::round);
         assert_eq!((cliff.after_bytes, rates), (1200, [1000.0, 200.0]));
         assert_eq!(find_cliff(&course(&[(30, 100.0), (15, 0.0), (10, 100.0)])), None);
+        let ends_on_a_request = course(&[(40, 100.0), (80, 20.0), (1, 100.0)]);
+        assert_eq!(find_cliff(&ends_on_a_request).unwrap().after_bytes, 4000);
         let swings = [(20, 100.0), (30, 10.0), (15, 100.0), (30, 10.0), (15, 100.0), (30, 10.0)];
         assert_eq!(find_cliff(&course(&swings)), None);
         assert_eq!(find_cliff(&course(&[(30, 20.0), (30, 100.0)])), None);
