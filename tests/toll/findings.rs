@@ -269,3 +269,21 @@ fn a_clean_run_is_quiet() {
         .filter(|finding| !["noisy", "steal"].contains(&finding.text("code")));
     assert_eq!(ours.collect::<Vec<_>>(), Vec::<&Value>::new());
 }
+
+#[test]
+#[ignore = "needs root, loop devices, XFS, io_uring and Linux 6.14"]
+fn dontcache_reads_reach_the_device_and_leave_no_pages_behind() {
+    let mount = Mount::xfs();
+    let file = mount.dir().file("file", 16 * MIB);
+    let resident_bytes = |options: &str| {
+        let command = run_on(&file, "--bytes 16m --trials 1").words(options);
+        let (_, counters) = mount.device().counting(|| command.record());
+        assert!(counters.read_bytes >= 16 * MIB, "{options}: {counters:?}");
+        let resident = tool("fincore", &["--bytes", "--noheadings", "--output", "RES", &file]);
+        resident.parse::<u64>().unwrap()
+    };
+    for engine in ["sync", "uring"] {
+        assert!(resident_bytes(&format!("--mode dontcache --engine {engine}")) < 4 * MIB);
+    }
+    assert!(resident_bytes("--mode buffered") > 4 * MIB);
+}
