@@ -35,6 +35,7 @@ pub struct Handle {
     pub permit: Option<WritePermit>,
     pub is_device: bool,
     pub is_tape: bool,
+    is_scratch: bool,
     pub passage: Option<Passage>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
     pages_are_all: bool,
@@ -76,7 +77,15 @@ impl Volume {
             let pages_are_all =
                 is_device || target.filesystem().is_some_and(|fs| fs.starts_with("fuse"));
             let (permit, passage) = (clearance.permit(&file), target.passage.clone());
-            Ok(Handle { permit, file, is_device, is_tape: false, passage, pages_are_all })
+            Ok(Handle {
+                permit,
+                file,
+                is_device,
+                is_tape: false,
+                is_scratch: in_directory,
+                passage,
+                pages_are_all,
+            })
         };
         let direct_threads = if facts.direct.is_ok() { threads } else { 0 };
         let buffered = (0..threads).map(|_| open(0)).collect::<Result<_>>()?;
@@ -98,6 +107,7 @@ impl Volume {
             file,
             is_device: true,
             is_tape: true,
+            is_scratch: false,
             passage: None,
             pages_are_all: true,
         }];
@@ -166,12 +176,26 @@ impl Handle {
 
     /// Empties a scratch file, and gives it the length `length` as a hole.
     pub fn empty(&self, length: u64) -> io::Result<()> {
-        self.file.set_len(0)?;
+        self.scratch()?.set_len(0)?;
         if length > 0 { self.file.set_len(length) } else { Ok(()) }
     }
 
     pub fn preallocate(&self, range: &Range<u64>) -> io::Result<()> {
-        Ok(fallocate(self.fd(), FallocateFlags::empty(), range.start, range.end - range.start)?)
+        Ok(fallocate(
+            self.scratch()?,
+            FallocateFlags::empty(),
+            range.start,
+            range.end - range.start,
+        )?)
+    }
+
+    /// A permit covers a range, so not even one allows changing the length of a user's file.
+    fn scratch(&self) -> io::Result<&File> {
+        if self.is_scratch {
+            Ok(&self.file)
+        } else {
+            Err(io::Error::other("it is no scratch file"))
+        }
     }
 }
 
@@ -214,4 +238,28 @@ pub(super) fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
         _ => Scratch::nameless(directory),
     };
     scratch.ok().map(|scratch| scratch.file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_scratch_file_can_be_emptied_or_extended() {
+        let file = Arc::new(tempfile::tempfile().unwrap());
+        file.set_len(4096).unwrap();
+        let users = Handle {
+            file: Arc::clone(&file),
+            permit: None,
+            is_device: false,
+            is_tape: false,
+            is_scratch: false,
+            passage: None,
+            pages_are_all: false,
+        };
+        assert!(users.empty(0).is_err() && users.preallocate(&(0..8192)).is_err());
+        assert_eq!(file.metadata().unwrap().len(), 4096);
+        Handle { is_scratch: true, ..users }.empty(0).unwrap();
+        assert_eq!(file.metadata().unwrap().len(), 0);
+    }
 }
