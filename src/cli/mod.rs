@@ -1,6 +1,7 @@
 //! Parses arguments and wires the stages together. Each command has a file of its own.
 
 mod diff;
+mod generate;
 mod inspect;
 mod layers;
 mod options;
@@ -57,6 +58,7 @@ enum Command {
     Report(report::Arguments),
     Diff(Box<diff::Arguments>),
     Restore(restore::Arguments),
+    Generate(generate::Arguments),
 }
 
 /// How a command that did its work wants the process to exit.
@@ -78,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Watch(arguments) => watch::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
+        Command::Generate(arguments) => generate::run(&arguments),
     };
     ExitCode::from(exit_status(outcome))
 }

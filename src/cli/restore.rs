@@ -8,6 +8,7 @@ use crate::target::Unrestored;
 
 /// Put back any drive's write cache that a killed run left switched
 #[derive(Args)]
+#[command(after_help = "It needs root.\n\nExamples:\n  iotoll restore")]
 pub struct Arguments {}
 
 pub fn run(_: &Arguments) -> Result<Status> {
