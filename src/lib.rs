@@ -10,6 +10,8 @@ mod analysis;
 mod cli;
 mod engine;
 mod failure;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod meter;
 mod plan;
 mod record;

@@ -103,7 +103,7 @@ impl Meter {
     }
 
     /// Uses only files, those of `proc` and `sys` under `root`.
-    fn under(root: &Path) -> Self {
+    pub fn under(root: &Path) -> Self {
         let groups = ["cpuacct", "cpu,cpuacct"].map(|name| root.join("sys/fs/cgroup").join(name));
         // Only the true root has a release agent; a container sees its own group in that place.
         let group = groups.into_iter().find(|group| group.join("release_agent").exists());

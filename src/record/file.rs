@@ -44,10 +44,11 @@ impl Record {
         if bytes.len() as u64 > LARGEST.0 {
             return Err(Failure::usage(format!("{name} is over {LARGEST}, the limit"), MAKE_ONE));
         }
-        Self::parse(&decode(&bytes), &name)
+        Self::parse(&bytes, &name)
     }
 
-    pub fn parse(text: &str, name: &str) -> Result<Self> {
+    pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
+        let text = &decode(bytes);
         let foreign = |what: &str| Failure::usage(format!("{name} is {what}"), MAKE_ONE);
         let damaged = |error: serde_json::Error| {
             let cause = if error.is_eof() {
@@ -109,7 +110,7 @@ mod tests {
             (r#"{"format": 1, "tool": {"#, "cut short"),
             (r#"{"format": 1}"#, "missing field"),
         ] {
-            let failure = Record::parse(text, "x").unwrap_err();
+            let failure = Record::parse(text.as_bytes(), "x").unwrap_err();
             assert!(failure.cause.contains(cause), "{text}: {failure}");
         }
     }
@@ -121,7 +122,7 @@ mod tests {
             serde_json::to_string(&record).unwrap().replacen('{', "\u{feff}{\"new\":[1],", 1);
         let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [text.as_bytes(), &utf16] {
-            assert_eq!(Record::parse(&decode(bytes), "x").unwrap().started, "é");
+            assert_eq!(Record::parse(bytes, "x").unwrap().started, "é");
         }
     }
 }

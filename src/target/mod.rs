@@ -18,6 +18,8 @@ use std::path::PathBuf;
 
 pub use guard::{Clearance, Consent, WritePermit, check_replaceable, check_stream};
 pub use identify::Probing;
+#[cfg(any(fuzzing, test))]
+pub use mounts::parse as parse_mount;
 pub use passage::Passage;
 pub use tape::Drive;
 pub use volume::{Handle, Volume};

@@ -57,7 +57,7 @@ pub fn swap_areas() -> Vec<Identity> {
     paths.filter_map(|path| Identity::at(unescape(path))).collect()
 }
 
-fn parse(line: &str) -> Option<Mount> {
+pub fn parse(line: &str) -> Option<Mount> {
     let info = MountInfo::from_line(line).ok()?;
     let (major, minor) = info.majmin.split_once(':')?;
     // btrfs reports a device number of its own making; its source is the real one.
