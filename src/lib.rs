@@ -1,7 +1,7 @@
 //! iotoll measures how fast Linux storage is, and what that speed costs the whole machine in CPU.
 //!
 //! Its interfaces are the command line and the saved record. This library exports only the entry
-//! point; `docs/architecture.md` maps the rest.
+//! point; `docs/contributing.md` maps the rest.
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("iotoll measures the Linux kernel's I/O paths, and needs a 64-bit Linux target");
