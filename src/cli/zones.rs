@@ -155,7 +155,7 @@ impl Arguments {
         };
         let mut plan = matrix.plan(facts, &setup.machine, schedule)?;
         plan.schedule.max_write = self.safety.max_write;
-        plan.real_workloads().try_for_each(|one| check_sectors(one, &plan.targets[one.target]))?;
+        plan.real_workloads().try_for_each(|one| check_sectors(&one, &plan.targets[one.target]))?;
         self.check_cap(&plan)?;
         let notes = self.notes(&plan);
         plan.notes.extend(notes);

@@ -32,6 +32,7 @@ impl Plan {
         let refills = self.runnable().flat_map(|(_, case)| {
             let trims = case.workloads.iter().filter(|workload| workload.op == Op::Trim);
             let trims = trims.filter(|workload| self.volume_of(workload).scratch.is_some());
+            let trims = trims.flat_map(Workload::parts);
             trims.map(|trim| trim.region.size.0.saturating_mul(self.trials_of(case).into()))
         });
         Bytes(refills.fold(first, u64::saturating_add))
@@ -39,12 +40,11 @@ impl Plan {
 }
 
 impl Workload {
-    /// The unit in which verification tracks writes: the largest that divides every block size.
-    pub fn common_block(workloads: &[&Self]) -> Bytes {
-        fn divisor(a: u64, b: u64) -> u64 {
-            if b == 0 { a } else { divisor(b, a % b) }
-        }
-        Bytes(workloads.iter().map(|workload| workload.block.0).fold(0, divisor))
+    /// The unit in which verification tracks writes: the largest that no request starts or ends in.
+    pub fn common_block(workloads: &[Self]) -> Bytes {
+        let start = Region::around(workloads).offset;
+        let units = |workload: &Self| [workload.grain(), Bytes(workload.region.offset.0 - start.0)];
+        Bytes::common_divisor(workloads.iter().flat_map(units))
     }
 }
 
@@ -58,12 +58,12 @@ pub fn fit(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
 
 fn check_space(plan: &Plan) -> Result<()> {
     let volumes = plan.volumes();
-    for target in &plan.targets {
+    for target in plan.targets.iter().filter(|target| target.kind == TargetKind::Directory) {
         let own = volumes.iter().filter(|(id, _)| {
             id.scratch.is_some() && plan.targets[id.target].filesystem == target.filesystem
         });
         let needed = Bytes(own.map(|(_, users)| Region::around(users).size.0).sum());
-        if target.kind == TargetKind::Directory && needed > target.size {
+        if needed > target.size {
             let (name, free) = (&target.name, target.size);
             let cause =
                 format!("the scratch files need {needed} of space, and {name} has {free} free");

@@ -7,6 +7,7 @@ use super::{
 use crate::failure::{Failure, Result};
 
 const MOST_THREADS: u32 = 1024;
+const MOST_THREADS_IN_ALL: u64 = 16_384;
 const MOST_DEPTH: u32 = 4096;
 const MOST_ROUNDS: u32 = 10_000;
 const LARGEST_BLOCK: Bytes = Bytes::gib(1);
@@ -21,6 +22,8 @@ macro_rules! require {
     };
 }
 
+mod manner;
+
 pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
     let rounds = schedule.rounds;
     require!(
@@ -28,8 +31,12 @@ pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
         "--trials {rounds} is out of range",
         "choose from 1 to {MOST_ROUNDS}",
     );
+    cpus(&schedule.cpus, machine)
+}
+
+fn cpus(cpus: &[usize], machine: &MachineFacts) -> Result<()> {
     let allowed = &machine.allowed_cpus;
-    for cpu in &schedule.cpus {
+    for cpu in cpus {
         require!(
             allowed.contains(cpu),
             "CPU {cpu} is offline, absent or not allowed to this process",
@@ -45,21 +52,7 @@ pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Re
         "the layers under the target are only ever read",
         "use --op read to see them",
     );
-    for workload in &case.workloads {
-        let target = &plan.targets[workload.target];
-        ranges(workload)?;
-        drive(workload, wish, target)?;
-        engine(workload, target, machine)?;
-        passthrough(workload, target)?;
-        region(workload, wish, target)?;
-        if workload.engine != EngineKind::Null {
-            mode(workload, wish, target)?;
-            writing(workload, wish, target)?;
-        }
-        if plan.schedule.verify {
-            verification(workload)?;
-        }
-    }
+    case.workloads.iter().try_for_each(|one| workload(one, wish, plan, machine))?;
     require!(
         case.limit.time.is_none_or(|time| !time.is_zero()),
         "--time is zero",
@@ -74,12 +67,44 @@ pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Re
         );
     }
     if let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) {
-        let block = case.block();
+        let block = case.mean_block();
         require!(
             speed.iops(block) * time.as_secs_f64() >= 0.99 * case.threads() as f64,
             "--rate {speed} is less than one block of {block} for each thread in a trial",
             "lower --bs, or raise --time",
         );
+    }
+    together(case, plan, machine)
+}
+
+pub fn workload(whole: &Workload, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Result<()> {
+    ranges(whole)?;
+    manner::fits(whole, wish, &plan.targets[whole.target])?;
+    cpus(&whole.manner.cpus, machine)?;
+    for workload in &whole.parts().collect::<Vec<_>>() {
+        let target = &plan.targets[workload.target];
+        drive(workload, wish, target)?;
+        engine(workload, target, machine)?;
+        passthrough(workload, target)?;
+        region(workload, wish, target)?;
+        if workload.engine != EngineKind::Null {
+            mode(workload, wish, target)?;
+            writing(workload, wish, target)?;
+        }
+    }
+    if plan.schedule.verify && !whole.manner.unverified { verification(whole) } else { Ok(()) }
+}
+
+/// What the workloads of a case must allow each other.
+pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> {
+    let threads = case.threads();
+    require!(
+        threads <= MOST_THREADS_IN_ALL,
+        "{threads} threads would run at once",
+        "use at most {MOST_THREADS_IN_ALL}",
+    );
+    if plan.schedule.verify {
+        manner::one_writer_each(case, plan)?;
     }
     memory(case, machine)
 }
@@ -267,7 +292,7 @@ fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
         _ => Bytes(0),
     };
     for (option, Bytes(bytes), Bytes(unit)) in [
-        ("--bs", workload.block, alignment.block),
+        ("--bs", workload.grain(), alignment.block),
         ("--offset", workload.region.offset, alignment.block),
         ("--size", typed_size, alignment.block),
         ("--buffer-offset", workload.buffer_offset, alignment.memory),
@@ -283,8 +308,8 @@ fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
 }
 
 fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
-    let &Workload { op, engine, flush, block, region, .. } = workload;
-    let name = &target.name;
+    let &Workload { op, engine, flush, region, .. } = workload;
+    let (name, block) = (&target.name, workload.grain());
     if op == Op::Trim {
         if let Some(why) = &target.no_trim {
             return Err(Failure::usage(why, "choose another --op"));
@@ -326,7 +351,15 @@ fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()>
     Ok(())
 }
 
-fn verification(&Workload { op, data, block, region, .. }: &Workload) -> Result<()> {
+fn verification(workload: &Workload) -> Result<()> {
+    let &Workload { op, data, .. } = workload;
+    let offsets = workload.parts().map(|part| part.region.offset);
+    let unit = Bytes::common_divisor(offsets.chain([workload.grain()]));
+    require!(
+        workload.manner.motif.is_none(),
+        "--verify cannot tell one sector of a fixed pattern from another",
+        "leave either out",
+    );
     require!(op != Op::Trim, "what a trimmed block holds is undefined", "leave --verify out");
     require!(
         data != Data::Zeros,
@@ -334,7 +367,7 @@ fn verification(&Workload { op, data, block, region, .. }: &Workload) -> Result<
         "use --data random, or a ratio such as 4:1",
     );
     require!(
-        block.0.is_multiple_of(Bytes::SECTOR.0) && region.offset.0.is_multiple_of(Bytes::SECTOR.0),
+        unit.0.is_multiple_of(Bytes::SECTOR.0),
         "--verify works on whole sectors",
         "make --bs and --offset multiples of 512",
     );
@@ -350,9 +383,12 @@ fn memory(case: &Case, machine: &MachineFacts) -> Result<()> {
         "the buffers need {buffers}, and {available} of memory is available",
         "lower --bs, --depth or --threads",
     );
-    let cached = sum(|w| {
-        if w.mode == Mode::Cached && w.engine != EngineKind::Null { w.region.size.0 } else { 0 }
-    });
+    let cached =
+        sum(
+            |w| {
+                if w.mode == Mode::Cached && w.engine != EngineKind::Null { w.size().0 } else { 0 }
+            },
+        );
     require!(
         cached <= available,
         "--mode cached needs {cached} in the page cache, and {available} of memory is available",

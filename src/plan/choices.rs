@@ -104,8 +104,13 @@ pub struct TapeBlock(pub Bytes);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pattern {
     Sequential,
+    /// No block repeats within a pass.
     Random,
-    Zipf { exponent: f64 },
+    /// Each offset is drawn by itself, so blocks may repeat.
+    Uniform,
+    Zipf {
+        exponent: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -166,10 +171,14 @@ impl FromStr for Pattern {
         match (text.as_str(), exponent) {
             ("seq" | "sequential", _) => Ok(Self::Sequential),
             ("random" | "rand", _) => Ok(Self::Random),
+            ("uniform", _) => Ok(Self::Uniform),
             (_, Some(exponent)) if exponent > 0.0 && exponent <= 10.0 => {
                 Ok(Self::Zipf { exponent })
             }
-            _ => Err("expected seq, random, or zipf:N with N above 0 and up to 10".to_owned()),
+            _ => {
+                Err("expected seq, random, uniform, or zipf:N with N above 0 and up to 10"
+                    .to_owned())
+            }
         }
     }
 }
@@ -179,6 +188,7 @@ impl fmt::Display for Pattern {
         match self {
             Self::Sequential => f.write_str("seq"),
             Self::Random => f.write_str("random"),
+            Self::Uniform => f.write_str("uniform"),
             Self::Zipf { exponent } => write!(f, "zipf:{exponent}"),
         }
     }

@@ -5,14 +5,18 @@ mod check;
 mod choices;
 mod facts;
 pub mod format;
+mod groups;
 pub mod layers;
+mod manner;
 mod matrix;
+mod mix;
 mod requirement;
 pub mod survey;
 pub mod tune;
 mod units;
 mod wish;
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -20,7 +24,12 @@ pub use choices::{
     Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Mode, Op, Pattern, Switch, TapeBlock,
 };
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
+#[allow(unused_imports)]
+pub use groups::Group;
+#[allow(unused_imports)]
+pub use manner::{Batching, Files, Hint, Manner, Part, Ring, Service, Think};
 pub use matrix::{Matrix, Setting};
+pub use mix::{BlockMix, BlockSizes};
 pub use requirement::Requirement;
 pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
 pub use wish::Wish;
@@ -109,6 +118,9 @@ pub struct Workload {
     pub buffer_offset: Bytes,
     pub region: Region,
     pub drive: DriveSettings,
+    /// For one of a workload's [`parts`](Self::parts), its number.
+    pub file: usize,
+    pub manner: Manner,
 }
 
 /// What is switched in the drive itself for a workload. Nothing means as it was found.
@@ -139,6 +151,8 @@ pub struct Scratch {
     /// Fully written before the first trial, rather than emptied before each.
     pub filled: bool,
     pub data: Data,
+    /// Among the files of a workload that has several.
+    pub number: usize,
 }
 
 impl Default for Schedule {
@@ -173,30 +187,31 @@ impl Plan {
         self.cases.iter().enumerate().filter(|(_, case)| case.skipped.is_none())
     }
 
-    /// The workloads that will touch a target.
-    pub fn real_workloads(&self) -> impl Iterator<Item = &Workload> {
+    /// The workloads that will touch a target, once for each of their files.
+    pub fn real_workloads(&self) -> impl Iterator<Item = Workload> {
         let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);
-        workloads.filter(|workload| workload.engine != EngineKind::Null)
+        workloads.filter(|workload| workload.engine != EngineKind::Null).flat_map(Workload::parts)
     }
 
     pub fn volume_of(&self, workload: &Workload) -> VolumeId {
-        let scratch =
-            Scratch { filled: workload.allocation == Allocation::Overwrite, data: workload.data };
+        let filled = workload.allocation == Allocation::Overwrite;
+        let scratch = Scratch { filled, data: workload.data, number: workload.file };
         let in_directory = self.targets[workload.target].kind == TargetKind::Directory;
         VolumeId { target: workload.target, scratch: in_directory.then_some(scratch) }
     }
 
     /// Each file that the plan needs, with the workloads that use it.
-    pub fn volumes(&self) -> Vec<(VolumeId, Vec<&Workload>)> {
-        let mut volumes: Vec<(VolumeId, Vec<&Workload>)> = Vec::new();
+    pub fn volumes(&self) -> Vec<(VolumeId, Vec<Workload>)> {
+        let mut places = BTreeMap::<_, Vec<(VolumeId, Vec<Workload>)>>::new();
         for workload in self.real_workloads() {
-            let id = self.volume_of(workload);
+            let id = self.volume_of(&workload);
+            let volumes = places.entry(id.place()).or_default();
             match volumes.iter_mut().find(|(known, _)| *known == id) {
                 Some((_, users)) => users.push(workload),
                 None => volumes.push((id, vec![workload])),
             }
         }
-        volumes
+        places.into_values().flatten().collect()
     }
 
     /// The runnable cases of each chain, in order.
@@ -207,14 +222,26 @@ impl Plan {
     }
 }
 
+impl VolumeId {
+    /// What [`Plan::volumes`] are sorted by. Few share one.
+    pub fn place(&self) -> (usize, usize) {
+        (self.target, self.scratch.map_or(0, |scratch| scratch.number))
+    }
+}
+
 impl Case {
     pub fn threads(&self) -> u64 {
         self.workloads.iter().map(|workload| u64::from(workload.threads)).sum()
     }
 
-    /// The block size, which all the workloads of a case share.
+    /// The largest request.
     pub fn block(&self) -> Bytes {
-        self.workloads[0].block
+        self.workloads.iter().map(|workload| workload.block).max().unwrap_or_default()
+    }
+
+    /// What a rate in bytes is divided by. Only cases of like workloads have such a rate.
+    pub fn mean_block(&self) -> Bytes {
+        self.workloads[0].mean_block()
     }
 
     pub fn writes_data(&self) -> bool {
@@ -250,8 +277,8 @@ impl Region {
     }
 
     /// The smallest region that holds the regions of all `workloads`.
-    pub fn around(workloads: &[&Workload]) -> Self {
-        let ranges = || workloads.iter().map(|workload| workload.region.range());
+    pub fn around<'a>(workloads: impl IntoIterator<Item = &'a Workload> + Clone) -> Self {
+        let ranges = || workloads.clone().into_iter().map(|workload| workload.region.range());
         let start = ranges().map(|range| range.start).min().unwrap_or(0);
         let end = ranges().map(|range| range.end).max().unwrap_or(0);
         Self { offset: Bytes(start), size: Bytes(end - start) }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{
-    Allocation, Bytes, Data, DriveSettings, EngineKind, Extent, Flush, FlushWith, Limit,
-    MachineFacts, Mode, Op, Pattern, Rate, Region, Setting, Share, TargetFacts, TargetKind,
-    Workload,
+    Allocation, Bytes, Data, DriveSettings, EngineKind, Extent, Files, Flush, FlushWith, Limit,
+    MachineFacts, Manner, Mode, Op, Part, Pattern, Rate, Region, Setting, Share, TargetFacts,
+    TargetKind, Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
@@ -38,6 +38,9 @@ pub struct Wish {
     pub drive: DriveSettings,
     /// Whether the target lies under the one that was named, which writing here would corrupt.
     pub is_underneath: bool,
+    /// Cuts a directory's region into so many scratch files.
+    pub scratch_files: u32,
+    pub manner: Manner,
 }
 
 impl Default for Wish {
@@ -64,6 +67,8 @@ impl Default for Wish {
             limit: Limit::of_time(Duration::from_secs(1)),
             drive: DriveSettings::default(),
             is_underneath: false,
+            scratch_files: 1,
+            manner: Manner::default(),
         }
     }
 }
@@ -112,7 +117,7 @@ impl Wish {
         let mode = self.mode.unwrap_or_else(|| default_mode(engine, target, notes));
         // st has no switch for one drive, but copies any buffer that its adapter cannot reach.
         let forces_copy = target.kind == TargetKind::Tape && mode == Mode::Buffered;
-        Workload {
+        let workload = Workload {
             target: index,
             op: self.op,
             read_share: self.read_share,
@@ -129,12 +134,31 @@ impl Wish {
             buffer_offset: Bytes(self.buffer_offset.0 | u64::from(forces_copy)),
             region: self.region(target),
             drive: self.drive,
+            file: 0,
+            manner: self.manner.clone(),
+        };
+        self.spread(Workload { block: workload.largest_block(), ..workload })
+    }
+
+    fn spread(&self, mut workload: Workload) -> Workload {
+        if self.scratch_files > 1 {
+            let size = Bytes(workload.region.size.0 / u64::from(self.scratch_files));
+            let region = Region { size: size.round_down_to(workload.grain()), ..workload.region };
+            let part = Part { target: workload.target, region };
+            let count = (self.scratch_files as usize).min(Files::MOST + 1);
+            workload.manner.files = Some(Files::in_turn(vec![part; count]));
         }
+        if let Some(first) = workload.manner.files.as_ref().and_then(|files| files.parts.first()) {
+            (workload.target, workload.region) = (first.target, first.region);
+        }
+        workload
     }
 
     pub(super) fn block(&self) -> Bytes {
         let usual = if self.pattern == Pattern::Sequential { Bytes::mib(1) } else { Bytes::kib(4) };
-        self.block.unwrap_or(usual)
+        let sizes = self.manner.sizes.as_ref();
+        let mixed = sizes.map(|sizes| sizes.read.largest().max(sizes.write.largest()));
+        mixed.or(self.block).unwrap_or(usual)
     }
 
     /// The largest block that this wish's way into `target` takes at full speed, if there is a limit.

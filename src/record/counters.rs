@@ -134,6 +134,8 @@ pub struct WorkloadCounters {
     pub latency_from_due: Option<Histogram>,
     /// Until its last thread ended, which may be before the trial did.
     pub seconds: f64,
+    /// The part of `seconds` before it was to begin.
+    pub delay_seconds: Option<f64>,
     /// Until the last read, write or trim completed; the closing flush comes after.
     pub transfer_seconds: f64,
     /// The longest that any thread waited for reads, writes or trims with none completing.

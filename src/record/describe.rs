@@ -25,8 +25,7 @@ impl Case {
     /// A case that has yet to run. `targets` are in the plan's order.
     pub fn planned(case: &plan::Case, targets: &[Target]) -> Self {
         let spellings = case.variant.iter().map(plan::Setting::spelling);
-        let describe =
-            |workload: &plan::Workload| Workload::planned(workload, &targets[workload.target]);
+        let describe = |workload| Workload::planned(workload, targets);
         Self {
             label: case.label.clone(),
             variant: spellings.map(|(option, value)| (option.to_owned(), value)).collect(),
@@ -43,7 +42,11 @@ impl Case {
 }
 
 impl Workload {
-    fn planned(workload: &plan::Workload, target: &Target) -> Self {
+    fn planned(workload: &plan::Workload, targets: &[Target]) -> Self {
+        let (target, manner) = (&targets[workload.target], &workload.manner);
+        let mix = |is_used: bool, reads| {
+            (is_used && manner.sizes.is_some()).then(|| workload.mix(reads).to_string())
+        };
         let writes = workload.op.writes_data();
         let allocates = writes && target.kind == TargetKind::Directory;
         Self {
@@ -51,18 +54,21 @@ impl Workload {
             op: workload.op.to_string(),
             read_share: (workload.op == Op::Mixed).then_some(workload.read_share.0),
             pattern: workload.pattern.to_string(),
-            block_bytes: workload.block.0,
+            block_bytes: workload.mean_block().0,
             engine: workload.engine.to_string(),
             mode: workload.mode.to_string(),
             depth: workload.depth,
             threads: workload.threads,
-            data: workload.data.to_string(),
+            data: manner
+                .motif
+                .as_ref()
+                .map_or(workload.data.to_string(), |_| "patterned".to_owned()),
             flush: writes.then(|| workload.flush.to_string()),
             flush_with: writes.then(|| workload.flush_with.to_string()),
             allocation: allocates.then(|| workload.allocation.to_string()),
             buffer_offset_bytes: workload.buffer_offset.0,
             offset_bytes: workload.region.offset.0,
-            size_bytes: workload.region.size.0,
+            size_bytes: workload.size().0,
             write_cache: workload.drive.write_cache.map(|switch| switch.to_string()),
             compression: workload.drive.compression.map(|switch| switch.to_string()),
             tape_block_bytes: target
@@ -70,6 +76,55 @@ impl Workload {
                 .as_ref()
                 .map(|_| workload.drive.tape_block.unwrap_or_default().0.0),
             unwritten_bytes: None,
+            name: manner.name.clone(),
+            read_block_mix: mix(matches!(workload.op, Op::Read | Op::Mixed), true),
+            write_block_mix: mix(workload.op != Op::Read, false),
+            files: manner.files.as_ref().map(|files| files.parts.len() as u32),
+            other_targets: other_targets(workload, targets),
+            think_seconds: manner.think.map(|think| think.time.as_secs_f64()),
+            think_after_ios: manner.think.map(|think| think.after_ios.get()),
+            delay_seconds: (!manner.delay.is_zero()).then_some(manner.delay.as_secs_f64()),
+            paced_iops: manner.iops,
+            trial_seconds: manner.limit.time.map(|time| time.as_secs_f64()),
+            trial_bytes: manner.limit.bytes.map(|bytes| bytes.0),
+            particulars: particulars(workload),
         }
     }
+}
+
+fn other_targets(workload: &plan::Workload, targets: &[Target]) -> Vec<Target> {
+    let mut distinct: Vec<&Target> = Vec::new();
+    for target in workload.parts().map(|part| &targets[part.target]) {
+        if distinct.iter().all(|known| known.stack != target.stack) {
+            distinct.push(target);
+        }
+    }
+    distinct.into_iter().skip(1).cloned().collect()
+}
+
+fn particulars(workload: &plan::Workload) -> Vec<String> {
+    let plan::Manner { files, batching, ring, cpus, .. } = &workload.manner;
+    let (manner, files) = (&workload.manner, files.as_ref());
+    let said = |holds: bool, words: &str| holds.then(|| words.to_owned());
+    let all = [
+        manner.align.map(|align| format!("offsets aligned to {align}")),
+        said(manner.directions_apart && workload.op == Op::Mixed, "reads and writes apart"),
+        files.map(|files| format!("{} file order", files.service)),
+        files
+            .filter(|files| files.turn_ios.get() > 1)
+            .map(|files| format!("{} requests in each turn", files.turn_ios)),
+        files.and_then(|files| files.at_once).map(|count| format!("{count} at a time")),
+        said(manner.flushes_on_close, "a flush after each pass over a file"),
+        said(manner.syncs_metadata, "all metadata synced"),
+        said(manner.keeps_cache && workload.mode != plan::Mode::Direct, "cache left as found"),
+        manner.hint.map(|hint| format!("{hint} readahead")),
+        batching.submit.map(|count| format!("submitting {count} at a time")),
+        batching.complete.map(|count| format!("waiting for {count} at a time")),
+        batching.low.map(|count| format!("refilling at {count}")),
+        said(ring.unregistered_buffers && workload.engine.is_uring(), "buffers not registered"),
+        said(ring.unregistered_files && workload.engine.is_uring(), "files not registered"),
+        ring.poller_cpu.map(|cpu| format!("polling on CPU {cpu}")),
+        (!cpus.is_empty()).then(|| format!("on CPUs {cpus:?}")),
+    ];
+    all.into_iter().flatten().collect()
 }

@@ -181,6 +181,7 @@ pub struct Workload {
     /// For `mixed`, from 0 to 1.
     pub read_share: Option<f64>,
     pub pattern: String,
+    /// Where the sizes vary, their mean.
     pub block_bytes: u64,
     pub engine: String,
     pub mode: String,
@@ -192,6 +193,7 @@ pub struct Workload {
     pub allocation: Option<String>,
     pub buffer_offset_bytes: u64,
     pub offset_bytes: u64,
+    /// Of all its files together.
     pub size_bytes: u64,
     /// These three are there when they were set for the run. A block size of zero is variable.
     pub write_cache: Option<String>,
@@ -200,6 +202,27 @@ pub struct Workload {
     /// The part of an existing target's region that lay in holes and unwritten extents, or that
     /// this run had trimmed before.
     pub unwritten_bytes: Option<u64>,
+    /// Tells it from the other workloads of its case.
+    pub name: Option<String>,
+    /// The sizes of reads where they vary, as `--bs-mix` spells them.
+    pub read_block_mix: Option<String>,
+    /// The same for writes and trims.
+    pub write_block_mix: Option<String>,
+    /// How many files each thread takes turns on, where there are several. `target` is the first.
+    pub files: Option<u32>,
+    /// Of those files, one for each further stack of devices.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_targets: Vec<Target>,
+    pub think_seconds: Option<f64>,
+    pub think_after_ios: Option<u64>,
+    /// These four are the workload's own, where the case has none for all.
+    pub delay_seconds: Option<f64>,
+    pub paced_iops: Option<f64>,
+    pub trial_seconds: Option<f64>,
+    pub trial_bytes: Option<u64>,
+    /// Whatever else sets it apart from the usual, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub particulars: Vec<String>,
 }
 
 /// One timed execution of a case.
@@ -291,6 +314,11 @@ impl Workload {
     pub fn tape_compresses(&self) -> Option<bool> {
         let set = self.compression.as_ref().map(|switch| *switch == crate::plan::Switch::On);
         set.or(self.target.tape.as_ref()?.compression)
+    }
+
+    /// Whether something of its own, and not the storage, sets its pace.
+    pub fn is_held_back(&self) -> bool {
+        self.paced_iops.is_some() || self.think_seconds.is_some()
     }
 
     pub fn is_passthrough(&self) -> bool {

@@ -88,8 +88,9 @@ pub fn workload(workload: &Workload) -> String {
             ("1", call) => format!("{call} after each write"),
             (writes, call) => format!("{call} every {writes} writes"),
         });
+    let files = workload.files.map(|files| format!(" in {files} files")).unwrap_or_default();
     let words = [
-        Some(format!("{pattern} {op}{reads} in blocks of {}", format::size(workload.block_bytes))),
+        Some(format!("{pattern} {op}{reads} in blocks of {}", blocks(workload))),
         Some(format!(
             "{mode}, {engine} engine, depth {depth}, {}",
             plural(workload.threads, "thread")
@@ -106,11 +107,39 @@ pub fn workload(workload: &Workload) -> String {
         Some(match workload.tape_block_bytes {
             Some(bytes) => tape_blocks(bytes),
             None => {
-                format!("over {}{}", format::size(workload.size_bytes), from.unwrap_or_default())
+                format!(
+                    "over {}{}{files}",
+                    format::size(workload.size_bytes),
+                    from.unwrap_or_default()
+                )
             }
         }),
+        workload.think_seconds.zip(workload.think_after_ios).map(|(seconds, ios)| match ios {
+            1 => format!("a pause of {} after each request", format::seconds(seconds)),
+            _ => format!("a pause of {} every {ios} requests", format::seconds(seconds)),
+        }),
+        workload.paced_iops.map(|iops| format!("paced at {} IOPS", format::count(iops))),
+        workload
+            .delay_seconds
+            .map(|seconds| format!("starting after {}", format::seconds(seconds))),
+        Some(joined(
+            [workload.trial_seconds.map(format::seconds), workload.trial_bytes.map(format::size)],
+            " or ",
+        ))
+        .filter(|length| !length.is_empty())
+        .map(|length| format!("for {length}")),
     ];
-    joined(words, ", ")
+    joined(words.into_iter().chain(workload.particulars.iter().cloned().map(Some)), ", ")
+}
+
+fn blocks(workload: &Workload) -> String {
+    match (&workload.read_block_mix, &workload.write_block_mix) {
+        (Some(read), Some(write)) if read != write => {
+            format!("{read} to read and {write} to write")
+        }
+        (Some(mix), _) | (_, Some(mix)) => mix.clone(),
+        (None, None) => format::size(workload.block_bytes),
+    }
 }
 
 pub fn tape_blocks(bytes: u64) -> String {

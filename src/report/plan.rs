@@ -3,7 +3,7 @@
 use super::document::{Document, Tone};
 use super::figures::{self, joined};
 use crate::plan::format::{self, plural};
-use crate::plan::{Plan, TargetKind};
+use crate::plan::{Plan, Region, TargetKind, VolumeId};
 use crate::record::Record;
 
 /// `record` holds the plan's cases, which have yet to run.
@@ -29,7 +29,7 @@ pub fn of_plan(plan: &Plan, record: &Record) -> Document {
         });
         let length = [case.trial_seconds.map(format::seconds), case.trial_bytes.map(format::size)];
         let others = [
-            ("Each trial", Some(joined(length, " or "))),
+            ("Each trial", Some(joined(length, " or ")).filter(|length| !length.is_empty())),
             ("Rate", case.rate.clone()),
             ("Reads back", planned.reads_back.map(|writer| plan.cases[writer].label.clone())),
             ("Skipped", case.reason.clone()),
@@ -59,11 +59,18 @@ fn schedule(plan: &Plan) -> String {
 }
 
 fn writes(plan: &Plan) -> Vec<String> {
-    let effects = plan.volumes().into_iter().filter_map(|(id, users)| {
-        let (target, size) = (&plan.targets[id.target], crate::plan::Region::around(&users).size);
+    let sized = |(id, users): (VolumeId, Vec<_>)| (id.target, Region::around(&users).size, users);
+    let volumes: Vec<_> = plan.volumes().into_iter().map(sized).collect();
+    let effects = volumes.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter_map(|alike| {
+        let (target, size, users) = &alike[0];
+        let target = &plan.targets[*target];
         match target.kind {
             TargetKind::Directory => {
-                Some(format!("Would make a scratch file of {size} in {}.", target.path.display()))
+                let files = match alike.len() {
+                    1 => "a scratch file".to_owned(),
+                    count => format!("{count} scratch files"),
+                };
+                Some(format!("Would make {files} of {size} in {}.", target.path.display()))
             }
             _ => users
                 .iter()

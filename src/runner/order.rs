@@ -75,7 +75,7 @@ impl Order {
                 let shuffle = Shuffle::new(lane.blocks, popularity_key);
                 Steps::Skewed(shuffle, zipf, Xoshiro256PlusPlus::seed_from_u64(key))
             }
-            Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
+            Pattern::Random | Pattern::Uniform => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
         };
         Self { lane, pass_length: lane.blocks, replays: false, key, start: 0, cursor: 0, steps }
     }

@@ -51,7 +51,7 @@ struct Chunk {
 impl Stage {
     pub fn open(
         id: VolumeId,
-        users: &[&Workload],
+        users: &[Workload],
         clearance: &Clearance,
         schedule: &Schedule,
     ) -> Result<Self> {

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use super::device::Device;
 use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
-use crate::plan::{Plan, Region, TargetKind};
+use crate::plan::{Plan, Region, TargetKind, Workload};
 
 /// The paths of `--destroy`, and `--append`.
 pub struct Consent {
@@ -69,9 +69,10 @@ impl Consent {
 
     /// Guards every target of `plan`, in its order. Nothing is opened for writing yet.
     pub fn clear(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<Clearance>> {
-        let clear = |(index, target): (usize, &Target)| {
-            let own: Vec<_> = plan.real_workloads().filter(|w| w.target == index).collect();
-            let writers: Vec<_> = own.iter().copied().filter(|w| w.op.destroys()).collect();
+        let mut users = vec![Vec::new(); targets.len()];
+        plan.real_workloads().for_each(|workload| users[workload.target].push(workload));
+        let clear = |(own, target): (Vec<Workload>, &Target)| {
+            let writers: Vec<_> = own.iter().filter(|w| w.op.destroys()).cloned().collect();
             let (writable, claims) = match target.facts.kind {
                 TargetKind::Directory if !own.is_empty() => {
                     check_scratch_place(target)?;
@@ -94,7 +95,7 @@ impl Consent {
                 claims: claims.into(),
             })
         };
-        targets.iter().enumerate().map(clear).collect()
+        users.into_iter().zip(targets).map(clear).collect()
     }
 
     fn check_tape(&self, target: &Target) -> Result<()> {

@@ -63,7 +63,7 @@ impl Simulated {
         let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
         let workloads = plan.real_workloads().enumerate();
         let mut sweeps: Vec<_> =
-            workloads.map(|(case, one)| Sweep::new(case, one, (512, full), None)).collect();
+            workloads.map(|(case, one)| Sweep::new(case, &one, (512, full), None)).collect();
         let study = if full { visit_all } else { sample };
         let outcome = study(&mut sweeps, self, plan.schedule.budget);
         assert_eq!(outcome.is_err(), self.is_interrupted(), "{outcome:?}");

@@ -1,0 +1,88 @@
+//! Refuses the finer points of a workload where they cannot work.
+
+use crate::failure::{Failure, Result};
+use crate::plan::{
+    Bytes, Case, EngineKind, Files, Op, Pattern, Plan, TargetFacts, TargetKind, Wish, Workload,
+};
+
+pub fn fits(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let (manner, name, engine) = (&workload.manner, &target.name, workload.engine);
+    let most_files = Files::MOST;
+    let files =
+        manner.files.as_ref().map_or(wish.scratch_files as usize, |files| files.parts.len());
+    require!(
+        (1..=most_files).contains(&files),
+        "the number of files is out of range",
+        "choose from 1 to {most_files}",
+    );
+    require!(
+        wish.scratch_files == 1 || matches!(target.kind, TargetKind::Directory | TargetKind::Null),
+        "--files makes scratch files, and {name} is no directory",
+        "name a directory, or leave --files out",
+    );
+    require!(
+        files == 1 || !engine.is_passthrough(),
+        "the {engine} engine serves one device at a time",
+        "use another engine, or one target",
+    );
+    require!(
+        target.kind != TargetKind::Tape || (files == 1 && manner.sizes.is_none()),
+        "a tape is written in one file, with records of one size",
+        "use a plain --bs",
+    );
+    require!(
+        manner.align.is_none_or(|align| align > Bytes(0) && workload.pattern == Pattern::Uniform),
+        "only uniform offsets have an alignment of their own, of a byte or more",
+        "leave the alignment out",
+    );
+    require!(
+        manner.iops.is_none_or(|iops| iops >= 1e-3 && iops.is_finite()),
+        "the rate is out of range",
+        "allow at least one request in 1000 s",
+    );
+    require!(
+        manner.motif.as_ref().is_none_or(|motif| !motif.is_empty()),
+        "the pattern of data is empty",
+        "give it a byte or more",
+    );
+    require!(
+        manner.ring.poller_cpu.is_none() || engine == EngineKind::UringSqpoll,
+        "the {engine} engine has no polling thread to pin",
+        "use uring-sqpoll",
+    );
+    let least = Bytes(workload.block.0 * u64::from(workload.threads));
+    require!(
+        manner.limit.bytes.is_none_or(|bytes| bytes >= least),
+        "the amount to move is less than one block for each thread",
+        "raise it to {least}, or lower the block size",
+    );
+    require!(
+        manner.limit.time.is_none_or(|time| !time.is_zero()),
+        "the time to run is zero",
+        "give it some, such as 1s",
+    );
+    Ok(())
+}
+
+/// Verification knows what a block should hold only while no one else is at work on it.
+pub fn one_writer_each(case: &Case, plan: &Plan) -> Result<()> {
+    let real = case.workloads.iter().filter(|workload| workload.engine != EngineKind::Null);
+    let mut parts: Vec<_> = real.flat_map(Workload::parts).collect();
+    parts.sort_by_key(|part| (plan.volume_of(part).place(), part.region.offset));
+    for users in parts.chunk_by(|a, b| plan.volume_of(a) == plan.volume_of(b)) {
+        let (mut used_until, mut written_until) = (0, 0);
+        let name = &plan.targets[users[0].target].name;
+        let is_verified = users.iter().any(|user| !user.manner.unverified);
+        for user in users.iter().filter(|_| is_verified) {
+            let (range, writes) = (user.region.range(), user.op != Op::Read);
+            require!(
+                range.start >= if writes { used_until } else { written_until },
+                "what {name} should hold is unknown while one workload writes where another works",
+                "give each a region or a file of its own, or leave verification out",
+            );
+            used_until = used_until.max(range.end);
+            written_until = written_until.max(if writes { range.end } else { 0 });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! The finer points of a workload, which most leave alone.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::choices::words;
+use super::{BlockMix, BlockSizes, Bytes, Limit, Op, Region, Workload};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manner {
+    /// Tells the workload from the others of its case.
+    pub name: Option<String>,
+    /// The workload's own block size is then the largest of these.
+    pub sizes: Option<BlockSizes>,
+    /// What uniform offsets are multiples of, if not of the smallest block.
+    pub align: Option<Bytes>,
+    /// In mixed I/O, reads and writes each make their own way through the region.
+    pub directions_apart: bool,
+    pub files: Option<Files>,
+    /// For this workload alone. A time that the whole case has takes the place of this one.
+    pub limit: Limit,
+    /// The pace of this workload alone.
+    pub iops: Option<f64>,
+    /// Between the start of a trial and the first request.
+    pub delay: Duration,
+    pub think: Option<Think>,
+    /// Each thread may run on any of these.
+    pub cpus: Vec<usize>,
+    /// Gives every trial the same random order.
+    pub seed: Option<u64>,
+    /// Written over and over, in place of the workload's data.
+    pub motif: Option<Arc<[u8]>>,
+    /// Leaves this workload's files out of the schedule's verification.
+    pub unverified: bool,
+    /// Flushes a file whenever a pass over it ends.
+    pub flushes_on_close: bool,
+    /// Makes dsync writes wait for all of the file's metadata too.
+    pub syncs_metadata: bool,
+    /// Takes the page cache as it is, without cooling it before a trial or between passes.
+    pub keeps_cache: bool,
+    /// What the kernel is told to expect, if not what suits the pattern.
+    pub hint: Option<Hint>,
+    pub batching: Batching,
+    pub ring: Ring,
+}
+
+/// The files that each thread of a workload takes turns on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Files {
+    /// The first is the workload's own target and region. In a directory, each is a scratch file.
+    pub parts: Arc<[Part]>,
+    pub service: Service,
+    /// The requests that a file gets in one turn.
+    pub turn_ios: NonZeroU32,
+    /// Only so many take turns at a time; the next joins when a pass over one of them ends.
+    pub at_once: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Part {
+    /// An index into the plan's targets.
+    pub target: usize,
+    pub region: Region,
+}
+
+words!(
+    /// Which file is next.
+    Service {
+        RoundRobin = "round-robin",
+        Sequential = "sequential",
+        Random = "random",
+    }
+);
+
+/// A pause with nothing in flight, after every so many requests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Think {
+    pub time: Duration,
+    pub after_ios: NonZeroU64,
+}
+
+words!(Hint {
+    Normal = "normal",
+    Sequential = "sequential",
+    Random = "random",
+});
+
+/// How a queueing engine is driven. By default all that fit are handed over at once, and the
+/// first completion ends the wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Batching {
+    /// The most requests that are handed over at once.
+    pub submit: Option<NonZeroU32>,
+    /// The completions to wait for. With none, the thread spins.
+    pub complete: Option<u32>,
+    /// A full queue drains to this many before it is filled again.
+    pub low: Option<u32>,
+}
+
+/// The speed-ups of io_uring to do without, and where its polling thread runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ring {
+    pub unregistered_buffers: bool,
+    pub unregistered_files: bool,
+    pub poller_cpu: Option<u32>,
+}
+
+impl Files {
+    pub const MOST: usize = 10_000;
+
+    pub fn in_turn(parts: impl IntoIterator<Item = Part>) -> Self {
+        let parts = parts.into_iter().collect();
+        Self { parts, service: Service::RoundRobin, turn_ios: NonZeroU32::MIN, at_once: None }
+    }
+}
+
+impl Workload {
+    /// The workload as each of its files sees it.
+    pub fn parts(&self) -> impl Iterator<Item = Self> + '_ {
+        let own = [Part { target: self.target, region: self.region }];
+        let parts = self.manner.files.as_ref().map_or(own.into(), |files| Arc::clone(&files.parts));
+        (0..parts.len()).map(move |file| {
+            let Part { target, region } = parts[file];
+            let manner = Manner { files: None, ..self.manner.clone() };
+            Self { target, region, file, manner, ..*self }
+        })
+    }
+
+    /// Of the regions of all its files together.
+    pub fn size(&self) -> Bytes {
+        Bytes(self.parts().map(|part| part.region.size.0).fold(0, u64::saturating_add))
+    }
+
+    /// The sizes of reads, or else of writes and trims.
+    pub fn mix(&self, reads: bool) -> BlockMix {
+        match &self.manner.sizes {
+            Some(sizes) if reads => sizes.read.clone(),
+            Some(sizes) => sizes.write.clone(),
+            None => BlockMix::only(self.block),
+        }
+    }
+
+    /// The mixes that are in use, each with its share of the requests.
+    fn mixes(&self) -> impl Iterator<Item = (BlockMix, f64)> {
+        let read_share = match self.op {
+            Op::Read => 1.0,
+            Op::Mixed => self.read_share.0,
+            Op::Write | Op::Trim => 0.0,
+        };
+        let reads = matches!(self.op, Op::Read | Op::Mixed).then(|| (self.mix(true), read_share));
+        reads.into_iter().chain((self.op != Op::Read).then(|| (self.mix(false), 1.0 - read_share)))
+    }
+
+    pub fn largest_block(&self) -> Bytes {
+        self.mixes().map(|(mix, _)| mix.largest()).max().unwrap_or(self.block)
+    }
+
+    pub fn mean_block(&self) -> Bytes {
+        Bytes(self.mixes().map(|(mix, share)| mix.mean_bytes() * share).sum::<f64>().round() as u64)
+    }
+
+    /// The largest size of which every request's length and place in the region are multiples.
+    pub fn grain(&self) -> Bytes {
+        let sizes = self.mixes().flat_map(|(mix, _)| mix.sizes().collect::<Vec<_>>());
+        Bytes::common_divisor(sizes.chain(self.manner.align))
+    }
+}
