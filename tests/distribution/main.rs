@@ -1,0 +1,14 @@
+//! Tests of what ships beside the program: the manual, the help, man pages, completions and packages.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod completions;
+mod examples;
+mod help;
+mod links;
+mod packages;
+mod pages;
+mod stand_ins;
+
+const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

@@ -1,0 +1,72 @@
+//! The Debian package and the crate, as far as they can be tried without a release build.
+//! `scripts/try-packages` does the rest.
+
+use std::fs;
+use std::path::Path;
+
+use crate::SOURCE;
+use crate::help::commands;
+use crate::support::files::{Dir, names_in};
+use crate::support::run::BINARY;
+use crate::support::tool;
+
+#[test]
+#[ignore = "needs dpkg-dev"]
+fn the_debian_package_holds_its_parts_and_its_program_runs_the_survey() {
+    let dir = Dir::temporary();
+    let (binary, script) = (format!("IOTOLL={BINARY}"), format!("{SOURCE}/scripts/deb"));
+    let package = tool("env", &[&binary, "DPKG_DEB_COMPRESSOR_TYPE=none", &script, dir.path()]);
+    let field = |name| tool("dpkg-deb", &["--field", &package, name]);
+    assert_eq!(field("Version"), env!("CARGO_PKG_VERSION"));
+    assert!(field("Depends").contains("libc6 (>="), "{}", field("Depends"));
+    for entry in tool("dpkg-deb", &["--contents", &package]).lines() {
+        let modes = ["drwxr-xr-x root/root", "-rwxr-xr-x root/root", "-rw-r--r-- root/root"];
+        assert!(modes.iter().any(|mode| entry.starts_with(mode)), "{entry}");
+    }
+
+    let root = dir.join("root");
+    tool("dpkg-deb", &["--extract", &package, &root]);
+    let pages = commands().into_iter().map(|name| format!("share/man/man1/iotoll-{name}.1.gz"));
+    let others = [
+        "share/man/man1/iotoll.1.gz",
+        "share/bash-completion/completions/iotoll",
+        "share/zsh/vendor-completions/_iotoll",
+        "share/fish/vendor_completions.d/iotoll.fish",
+        "share/doc/iotoll/copyright",
+        "share/doc/iotoll/docs/recipes.md",
+    ];
+    for path in pages.chain(others.map(str::to_owned)) {
+        let size = fs::metadata(format!("{root}/usr/{path}")).map_or(0, |file| file.len());
+        assert!(size > 0, "{path} is missing or empty");
+    }
+
+    let brief = ["--size", "4m", "--time", "20ms", "--trials", "1", "--warmup", "0"];
+    let report =
+        tool(&format!("{root}/usr/bin/iotoll"), &[&["survey", dir.path()], &brief[..]].concat());
+    assert!(report.contains("4k write + flush"), "{report}");
+}
+
+#[test]
+fn the_crate_holds_the_sources_and_the_manual_and_nothing_built() {
+    let manifest = format!("--manifest-path={SOURCE}/Cargo.toml");
+    let list = tool(env!("CARGO"), &["package", "--list", "--allow-dirty", "--offline", &manifest]);
+    let files: Vec<_> = list.lines().map(Path::new).collect();
+    let manual = names_in(&format!("{SOURCE}/docs")).into_iter().map(|name| format!("docs/{name}"));
+    let others = [
+        "Cargo.lock",
+        "LICENSE-APACHE",
+        "LICENSE-MIT",
+        "README.md",
+        "scripts/deb",
+        "src/main.rs",
+        "src/report/html/page.css",
+    ];
+    for wanted in manual.chain(others.map(str::to_owned)) {
+        assert!(files.iter().any(|file| file.starts_with(&wanted)), "no {wanted} in\n{list}");
+    }
+    for file in files {
+        let is_built = file.extension().is_some_and(|end| end == "o" || end == "ko");
+        let is_stray = file.starts_with("target") || file.starts_with(".ci");
+        assert!(!is_built && !is_stray, "the crate holds {}", file.display());
+    }
+}
