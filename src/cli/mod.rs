@@ -18,6 +18,7 @@ mod watch;
 mod zones;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
@@ -91,7 +92,10 @@ fn parse() -> Arguments {
     let starts_survey = |word: &std::ffi::OsString| {
         let bytes = word.as_encoded_bytes();
         let is_option = bytes.starts_with(b"--") && word != "--help" && word != "--version";
-        is_option || bytes.starts_with(b".") || bytes.contains(&b'/')
+        let is_command =
+            || word.to_str().is_some_and(|name| name == "help" || Command::has_subcommand(name));
+        let is_path = bytes.starts_with(b".") || bytes.contains(&b'/');
+        is_option || is_path || (!is_command() && Path::new(word).exists())
     };
     if words.get(1).is_none_or(starts_survey) {
         words.insert(words.len().min(1), "survey".into());

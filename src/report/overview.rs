@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::document::Column::{Figure, Margin, MinorMargin, Text};
-use super::document::{Document, Tone};
+use super::document::{Block, Document, Tone};
 use super::figures::{self, cells, joined};
 use super::{details, layers, tuning, verdicts, zones};
 use crate::plan::EngineKind;
@@ -40,7 +40,9 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
         _ => detail == Detail::Long,
     };
     let Sections { opening, figures, conclusions, mut notes } = sections(record, long);
-    notes.lines(Tone::Quiet, long.then(|| format!("Command: {}", record.repeat_command())));
+    // Wrapped, it could not be pasted.
+    let command = || Block::Drawing(vec![format!("Command: {}", record.repeat_command())]);
+    notes.blocks.extend(long.then(command));
     Document {
         blocks: [opening, figures, conclusions, notes]
             .into_iter()

@@ -161,9 +161,9 @@ impl Handle {
     /// Drops clean pages from the cache.
     pub fn evict(&self, range: &Range<u64>) -> io::Result<()> {
         // The kernel keeps a folio that is only partly in the range, and folios can be this large.
-        const LARGEST_FOLIO_BYTES: u64 = 2 << 20;
-        let start = range.start - range.start % LARGEST_FOLIO_BYTES;
-        let length = range.end.next_multiple_of(LARGEST_FOLIO_BYTES) - start;
+        let folio_bytes = largest_folio_bytes();
+        let start = range.start - range.start % folio_bytes;
+        let length = range.end.next_multiple_of(folio_bytes) - start;
         Ok(fadvise(self.fd(), start, NonZeroU64::new(length), Advice::DontNeed)?)
     }
 
@@ -238,6 +238,13 @@ pub(super) fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
         _ => Scratch::nameless(directory),
     };
     scratch.ok().map(|scratch| scratch.file)
+}
+
+/// What one page of page table maps, up to the page cache's own limit: 2 MiB with pages of 4 KiB.
+fn largest_folio_bytes() -> u64 {
+    const MOST_PAGES: u64 = 1 << 11;
+    let page_bytes = rustix::param::page_size() as u64;
+    page_bytes * (page_bytes / size_of::<u64>() as u64).min(MOST_PAGES)
 }
 
 #[cfg(test)]

@@ -136,3 +136,15 @@ fn slow_media_get_a_small_scratch_file_and_little_dirty_data() {
     // A file of the usual 1 GiB would take this device most of a minute.
     assert!(record.count("written_bytes") < 256 * MIB, "{}", record["written_bytes"]);
 }
+
+#[test]
+fn a_bare_name_is_surveyed_unless_it_is_a_command() {
+    let dir = Dir::temporary();
+    for name in ["data", "report"] {
+        std::fs::create_dir(dir.join(name)).unwrap();
+    }
+    let typed = |words| iotoll(words).in_directory(dir.path());
+    typed("data --dry-run").exits(0).prints("iotoll survey").prints(&dir.join("data"));
+    typed("report").exits(2).complains("RECORD");
+    typed("survy").exits(2).complains("'survey'");
+}

@@ -49,3 +49,10 @@ fn help_lists_the_commands_and_version_is_the_package_version() {
     }
     iotoll("--version").exits(0).prints(env!("CARGO_PKG_VERSION"));
 }
+
+#[test]
+fn the_command_that_repeats_a_run_stays_on_one_line() {
+    let outcome = short_run().on_terminal(60).exits(0);
+    let line = outcome.stdout.lines().find(|line| line.contains("Command:")).unwrap();
+    assert!(line.contains(&outcome.line), "{outcome}");
+}
