@@ -80,6 +80,7 @@ fn usual_cure(error: &io::Error) -> Option<&'static str> {
         libc::ENOMEM | libc::EAGAIN => "lower --threads, --depth or --bs, or raise the limit",
         libc::EINVAL => "the target may need a larger alignment: try --bs 4k or --mode buffered",
         libc::EOPNOTSUPP => "`iotoll inspect` shows what the target supports",
+        libc::ENODEV => "it may have been removed; the kernel's log (`dmesg`) would say so",
         libc::EIO | libc::ENODATA => "the kernel's log (`dmesg`) may say why",
         _ => return None,
     })

@@ -1,8 +1,8 @@
 //! The step from each layer to the next, and whether the device or the host is the limit.
 
 use super::projection::difference;
-use crate::plan::Mode;
-use crate::record::{LayerStep, Layers, Record, Summary};
+use crate::plan::{EngineKind, Loop, Mode};
+use crate::record::{LayerShare, LayerStep, Layers, Record, Summary, Workload};
 
 /// Paths agree when the slowest has this share of the fastest's rate.
 const AGREEING_SHARE: f64 = 0.85;
@@ -56,7 +56,35 @@ pub fn of(record: &Record) -> Option<Layers> {
         });
     let [fastest, slowest, cheapest] =
         [fastest, slowest, cheapest].map(|found| found.map(|(index, _)| index));
-    Some(Layers { steps: steps.collect(), conclusion, fastest, slowest, cheapest })
+    let shares = shares(record).unwrap_or_default();
+    Some(Layers { steps: steps.collect(), conclusion, fastest, slowest, cheapest, shares })
+}
+
+/// Each rung leaves out one more layer, which is then the difference between it and the one above.
+fn shares(record: &Record) -> Option<Vec<LayerShare>> {
+    let last = |is_wanted: &dyn Fn(&Workload) -> bool| {
+        let rows = record.summarised().filter_map(|(_, case, summary)| {
+            Some((case.workloads.first().filter(|one| is_wanted(one))?, summary.cpu.ns_per_io?))
+        });
+        rows.last()
+    };
+    let rung = |engine: EngineKind, place: Loop| {
+        last(&|one| one.engine == engine && one.looping.as_ref().is_some_and(|own| *own == place))
+    };
+    let (on_device, with_calls) = rung(EngineKind::KernelBio, Loop::User)?;
+    let (_, bios) = rung(EngineKind::KernelBio, Loop::Kernel)?;
+    let (_, requests) = rung(EngineKind::KernelQueue, Loop::Kernel)?;
+    let (_, ordinary) = last(&|one| {
+        let is_ordinary = one.looping.is_none() && !one.is_passthrough();
+        is_ordinary && one.mode == Mode::Direct && one.target.path == on_device.target.path
+    })?;
+    let shares = [
+        ("file", difference(ordinary, with_calls)),
+        ("system-call", difference(with_calls, bios)),
+        ("block", difference(bios, requests)),
+        ("driver", requests),
+    ];
+    Some(shares.map(|(name, cpu_ns_per_io)| LayerShare { name, cpu_ns_per_io }).into())
 }
 
 #[cfg(test)]
@@ -73,6 +101,33 @@ mod tests {
         let mut record = record(cases.collect());
         analyse(&mut record);
         record.layers.unwrap()
+    }
+
+    #[test]
+    fn the_kernel_rungs_divide_the_cost_of_direct_io() {
+        let rows = [
+            ("uring", None, 0.9),
+            ("sync", None, 0.5),
+            ("scsi", None, 0.8),
+            ("kernel-bio", Some("user"), 0.4),
+            ("kernel-bio", Some("kernel"), 0.38),
+            ("kernel-queue", Some("user"), 0.35),
+            ("kernel-queue", Some("kernel"), 0.3),
+        ];
+        let cases = rows.map(|(engine, place, cores)| {
+            let mut case = case("layer", engine, vec![trial(1, 100_000, cores)]);
+            let workload = &mut case.workloads[0];
+            (workload.engine, workload.looping) = (engine.to_owned(), place.map(str::to_owned));
+            case
+        });
+        let mut record = record(cases.into());
+        analyse(&mut record);
+        let shares = record.layers.unwrap().shares.into_iter();
+        let shares: Vec<_> = shares.map(|one| (one.name, one.cpu_ns_per_io.mean.round())).collect();
+        assert_eq!(
+            shares,
+            [("file", 1000.0), ("system-call", 200.0), ("block", 800.0), ("driver", 3000.0)]
+        );
     }
 
     #[test]

@@ -17,10 +17,11 @@ use crate::target::{Probing, Target};
 #[derive(Args)]
 #[command(
     mut_arg("engine", |arg| arg.hide(true)),
+    mut_arg("looping", |arg| arg.hide(true)),
     mut_arg("mode", |arg| arg.hide(true)),
-    after_help = "It goes from the page cache down to passthrough, and down through device-mapper, md and loop
-devices, which are only ever read. Each option takes one value. The default is 5 rounds of 0.5 s
-of sequential 64k reads.
+    after_help = "It goes from the page cache down to passthrough and, with iotoll's kernel module, to the driver's
+queue; and down through device-mapper, md and loop devices, which are only ever read. Each option
+takes one value. The default is 5 rounds of 0.5 s of sequential 64k reads.
 
 Examples:
   iotoll layers /dev/sdb
@@ -68,9 +69,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     };
     let base = Wish { offset: region.offset, size: region.size, limit, ..Wish::default() };
     let matrix = arguments.workloads.matrix(base, Vec::new());
-    let is_the_rows = |setting: &Setting| matches!(setting, Setting::Engine(_) | Setting::Mode(_));
+    let is_the_rows = |setting: &Setting| {
+        matches!(setting, Setting::Engine(_) | Setting::Loop(_) | Setting::Mode(_))
+    };
     if matrix.lists.iter().any(|list| list.len() > 1 || list.iter().any(is_the_rows)) {
-        let cause = "layers runs one workload, and chooses the engines and modes itself";
+        let cause = "layers runs one workload, and chooses the engines, loops and modes itself";
         return Err(Failure::usage(cause, "give each option one value, or use `iotoll run`"));
     }
     let wish = matrix.lists.iter().flatten().fold(matrix.base.clone(), Wish::with);

@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::plan::{
-    Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Matrix, Mode,
-    Op, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Switch, TapeBlock, Wish,
+    Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Loop, Matrix,
+    Mode, Op, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Switch, TapeBlock, Wish,
     parse_duration,
 };
 use crate::record::Settings;
@@ -24,9 +24,12 @@ pub struct Workloads {
     /// Block size [default: 1m for seq, else 4k]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub bs: Vec<Bytes>,
-    /// auto, sync, mmap, aio, uring, uring-sqpoll, uring-iopoll, null, scsi, sg, sg-mmap, nvme or nvme-uring
+    /// auto, sync, mmap, aio, uring, uring-sqpoll, uring-iopoll, null, scsi, sg, sg-mmap, nvme, nvme-uring, kernel-bio, kernel-scsi or kernel-queue
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub engine: Vec<EngineKind>,
+    /// kernel or user: where a kernel- engine's loop runs [default: kernel]
+    #[arg(long = "loop", value_name = "LIST", value_delimiter = ',')]
+    pub looping: Vec<Loop>,
     /// direct, buffered (cache kept cold), cached (kept warm) or dontcache
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub mode: Vec<Mode>,
@@ -151,6 +154,7 @@ impl Workloads {
             list(&self.op, Setting::Op),
             list(&self.pattern, Setting::Pattern),
             list(&self.engine, Setting::Engine),
+            list(&self.looping, Setting::Loop),
             list(&self.mode, Setting::Mode),
             list(&self.bs, Setting::Block),
             list(&self.threads, Setting::Threads),

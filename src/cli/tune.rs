@@ -11,7 +11,7 @@ use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::tune::{CONFIRMING_ROUNDS, Choices, Tune};
-use crate::plan::{Plan, Schedule, Setting, Speed, Wish, format, parse_duration};
+use crate::plan::{Loop, Plan, Schedule, Setting, Speed, Wish, format, parse_duration};
 use crate::record::{Outcome, Record};
 use crate::{analysis, study};
 
@@ -27,6 +27,7 @@ Examples:
   iotoll tune /dev/nvme0n1 --pattern random --bs 4k --goal 50000iops --max-p99 1ms
   iotoll tune /mnt/data --op write --engine sync,uring --budget 2m",
     mut_arg("rate", |rate| rate.hide(true)),
+    mut_arg("looping", |looping| looping.hide(true)),
     mut_arg("headroom", |headroom| headroom.hide(true)),
     mut_arg("engine", |engine| engine.help("Engines to search [default: all that work]")),
     mut_arg("mode", |mode| mode.help("Modes to search [default: direct,buffered,dontcache]")),
@@ -100,11 +101,15 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Result<Wish> {
     if !workloads.rate.is_empty() {
         return Err(Failure::usage("tune sets the pace itself", "use --goal instead of --rate"));
+    } else if workloads.looping.contains(&Loop::Kernel) {
+        let cause = "tune sets a pace, which the loop inside the kernel cannot keep";
+        return Err(Failure::usage(cause, "leave --loop out, or use `iotoll run`"));
     } else if trials.headroom {
         let cure = "add --headroom to the `iotoll run` line that it prints";
         return Err(Failure::usage("tune does not measure headroom", cure));
     }
-    let base = Wish { offset: region.offset, size: region.size, ..Wish::default() };
+    let looping = Some(Loop::User);
+    let base = Wish { offset: region.offset, size: region.size, looping, ..Wish::default() };
     let matrix = workloads.matrix(base, Vec::new());
     matrix.lists.iter().try_fold(matrix.base.clone(), |wish, list| {
         use Setting::{Block, Depth, Engine, Mode, Threads};

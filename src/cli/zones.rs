@@ -12,8 +12,8 @@ use super::setup::Setup;
 use crate::analysis::zones::carry_on;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Data, EngineKind, Limit, Mode, Op, Plan, Schedule, Setting, TargetFacts, TargetKind,
-    Wish, Workload, format, parse_duration,
+    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Plan, Schedule, Setting, TargetFacts,
+    TargetKind, Wish, Workload, format, parse_duration,
 };
 use crate::report::printable;
 use crate::study::Session;
@@ -155,6 +155,11 @@ impl Arguments {
         };
         let mut plan = matrix.plan(facts, &setup.machine, schedule)?;
         plan.schedule.max_write = self.safety.max_write;
+        if self.safety.verify && plan.real_workloads().any(|one| one.looping == Some(Loop::Kernel))
+        {
+            let cause = "the loop inside the kernel cannot verify data";
+            return Err(Failure::usage(cause, "use --loop user"));
+        }
         plan.real_workloads().try_for_each(|one| check_sectors(&one, &plan.targets[one.target]))?;
         self.check_cap(&plan)?;
         let notes = self.notes(&plan);

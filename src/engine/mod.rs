@@ -2,6 +2,7 @@
 //! it keeps no time and makes no choices.
 
 mod aio;
+mod kernel;
 mod mmap;
 mod null;
 mod nvme;
@@ -16,6 +17,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+pub use kernel::Module;
 pub use request::{Action, Complaint, Completion, Request};
 pub use tape::perform as perform_on_tape;
 
@@ -73,6 +75,12 @@ pub trait Engine {
         None
     }
 
+    /// The kernel module, if the engine is one of its own.
+    #[inline(always)]
+    fn module(&self) -> Option<&Module<'_>> {
+        None
+    }
+
     /// Lets go of any cached pages that the engine holds, so that they can be evicted.
     fn release_pages(&mut self) {}
 
@@ -90,6 +98,8 @@ pub struct Setup<'a> {
     pub end_offset: u64,
     pub sequential: bool,
     pub depth: usize,
+    /// How many buffers the kernel module must make, if it is used.
+    pub module_slots: usize,
     /// No request is longer.
     pub block_bytes: usize,
     /// The memory that every request's buffer lies in. It must outlive the engine.
@@ -125,6 +135,12 @@ pub fn run<D: Driver>(kind: EngineKind, setup: &Setup, driver: D) -> io::Result<
         EngineKind::Sg => {
             driver.drive(&mut sg::Sg::new(passage()?, setup.depth, setup.block_bytes)?)
         }
+        EngineKind::KernelBio | EngineKind::KernelScsi | EngineKind::KernelQueue => {
+            match setup.depth {
+                1 => driver.drive(&mut kernel::Kernel::<true>::new(kind, setup)?),
+                _ => driver.drive(&mut kernel::Kernel::<false>::new(kind, setup)?),
+            }
+        }
         EngineKind::Nvme => driver.drive(&mut nvme::Ioctl::new(passage()?)?),
         EngineKind::NvmeUring => {
             uring::run(kind, setup, nvme::Commands::new(passage()?, setup.depth)?, driver)?
@@ -147,6 +163,7 @@ pub fn missing() -> Vec<(EngineKind, String)> {
         EngineKind::Aio => aio::why_missing(),
         EngineKind::NvmeUring => uring::why_missing::<nvme::Commands>(kind),
         kind if kind.is_uring() => uring::why_missing::<uring::Transfers>(kind),
+        kind if kind.uses_module() => kernel::why_missing(),
         _ => None,
     };
     EngineKind::ALL.iter().filter_map(|&kind| Some((kind, why(kind)?))).collect()

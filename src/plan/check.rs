@@ -22,6 +22,7 @@ macro_rules! require {
     };
 }
 
+mod kernel;
 mod manner;
 
 pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
@@ -86,6 +87,7 @@ pub fn workload(whole: &Workload, wish: &Wish, plan: &Plan, machine: &MachineFac
         drive(workload, wish, target)?;
         engine(workload, target, machine)?;
         passthrough(workload, target)?;
+        kernel::fits(workload, wish, &plan.schedule)?;
         region(workload, wish, target)?;
         if workload.engine != EngineKind::Null {
             mode(workload, wish, target)?;
@@ -106,6 +108,7 @@ pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> 
     if plan.schedule.verify {
         manner::one_writer_each(case, plan)?;
     }
+    kernel::memory(case)?;
     memory(case, machine)
 }
 
@@ -180,7 +183,7 @@ fn passthrough(workload: &Workload, target: &TargetFacts) -> Result<()> {
     require!(
         block <= limit,
         "the {engine} engine can move at most {limit} at once on {name}, and --bs is {block}",
-        "lower --bs; passthrough commands are never split",
+        "lower --bs; each block must fit in one request",
     );
     require!(
         engine != EngineKind::Sg || depth <= MOST_SG_DEPTH,
@@ -286,7 +289,8 @@ fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
         return Err(Failure::usage(why, "use --mode buffered"));
     }
     let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
-    let otherwise = if workload.engine.is_passthrough() { "" } else { ", or use --mode buffered" };
+    let is_only_direct = workload.engine.is_passthrough() || workload.engine.uses_module();
+    let otherwise = if is_only_direct { "" } else { ", or use --mode buffered" };
     let typed_size = match wish.size {
         Some(Extent::Bytes(size)) => size,
         _ => Bytes(0),

@@ -67,7 +67,19 @@ words!(EngineKind {
     SgMmap = "sg-mmap",
     Nvme = "nvme",
     NvmeUring = "nvme-uring",
+    KernelBio = "kernel-bio",
+    KernelScsi = "kernel-scsi",
+    KernelQueue = "kernel-queue",
 });
+
+words!(
+    /// Where the loop of a kernel engine runs.
+    Loop {
+        /// The whole trial is one system call.
+        Kernel = "kernel",
+        User = "user",
+    }
+);
 
 words!(Mode {
     Direct = "direct",
@@ -151,6 +163,11 @@ impl EngineKind {
     /// Whether it sends the device's own commands, past the block layer.
     pub fn is_passthrough(self) -> bool {
         matches!(self, Self::Scsi | Self::Sg | Self::SgMmap) || self.speaks_nvme()
+    }
+
+    /// Whether it enters the storage stack from iotoll's own kernel module.
+    pub fn uses_module(self) -> bool {
+        matches!(self, Self::KernelBio | Self::KernelScsi | Self::KernelQueue)
     }
 
     pub fn speaks_nvme(self) -> bool {

@@ -34,8 +34,8 @@ pub struct TargetFacts {
     pub no_write_cache: Option<String>,
     pub no_compression: Option<String>,
     pub no_medium: Option<String>,
-    /// For each passthrough engine that suits the kind of target: its largest transfer, or why
-    /// it cannot be used.
+    /// For each passthrough or kernel engine that suits the kind of target: its largest transfer,
+    /// or why it cannot be used.
     pub passthrough: Vec<(EngineKind, Result<Bytes, String>)>,
     /// What `auto` means, when the target was named by a generic node.
     pub own_engine: Option<EngineKind>,
@@ -97,6 +97,7 @@ impl TargetFacts {
             {
                 Err("a tape takes one plain read or write at a time")
             }
+            None if engine.uses_module() => Err("it needs a block device and the iotoll module"),
             None if engine.speaks_nvme() => Err("it needs an NVMe disk or partition"),
             None if engine.is_passthrough() => Err("it needs a SCSI or SATA disk or partition"),
             None if engine == EngineKind::UringIopoll => {

@@ -1,10 +1,10 @@
-//! One workload through every entry point of a target, from the page cache down to passthrough.
+//! One workload through every entry point of a target, from the page cache down to the driver.
 
 use std::time::Duration;
 
 use super::matrix::{Draft, assemble};
 use super::{
-    Bytes, EngineKind, MachineFacts, Mode, Pattern, Plan, Schedule, Setting, TargetFacts,
+    Bytes, EngineKind, Loop, MachineFacts, Mode, Pattern, Plan, Schedule, Setting, TargetFacts,
     TargetKind, Wish,
 };
 use crate::failure::{Failure, Result};
@@ -27,10 +27,13 @@ pub fn plan(
         return Err(Failure::usage("a tape has no layers", cure));
     }
     let block = base.block.or((base.pattern == Pattern::Sequential).then_some(SEQUENTIAL_BLOCK));
-    let drafts = rows(base, &targets, machine).into_iter().enumerate().map(
-        |(chain, (target, engine, mode))| {
-            let way = match (engine, mode) {
+    let ordinary = rows(base, &targets, machine).into_iter().map(|row| (row, None));
+    let drafts = ordinary.chain(kernel_rows(&targets, machine)).enumerate().map(
+        |(chain, ((target, engine, mode), looping))| {
+            let way = match (engine, looping) {
                 (EngineKind::Mmap, _) => engine.to_string(),
+                (_, Some(looping)) => format!("{engine} {}", Setting::Loop(looping).label()),
+                _ if engine.uses_module() => engine.to_string(),
                 _ if engine.is_passthrough() => format!("{engine} passthrough"),
                 _ => format!("{engine} {mode}"),
             };
@@ -42,6 +45,7 @@ pub fn plan(
             let wish = Wish {
                 targets: vec![target],
                 engine,
+                looping,
                 mode: Some(mode),
                 block,
                 is_underneath: target > 0,
@@ -59,13 +63,12 @@ pub fn plan(
     Ok(plan)
 }
 
-/// Each row's target, engine and mode. Neighbours differ in one thing where they can, so the
-/// engine that goes down the stack comes last on the target itself.
-fn rows(
-    base: &Wish,
-    targets: &[TargetFacts],
-    machine: &MachineFacts,
-) -> Vec<(usize, EngineKind, Mode)> {
+/// A target, an engine and a mode.
+type Row = (usize, EngineKind, Mode);
+
+/// Neighbours differ in one thing where they can, so the engine that goes down the stack comes last
+/// on the target itself.
+fn rows(base: &Wish, targets: &[TargetFacts], machine: &MachineFacts) -> Vec<Row> {
     use EngineKind::{Aio, Mmap, Sync, Uring, UringIopoll};
     let queues = if machine.why_missing(Uring).is_none() { Uring } else { Aio };
     let descends = if base.depth > 1 { queues } else { Sync };
@@ -87,6 +90,25 @@ fn rows(
     };
     rows.extend(passthrough().filter(suits).map(|engine| (lowest, engine, Mode::Direct)));
     rows
+}
+
+/// The module's entries on the lowest block device, each in both loops. One that cannot be used gets
+/// a single row, which says why.
+fn kernel_rows(targets: &[TargetFacts], machine: &MachineFacts) -> Vec<(Row, Option<Loop>)> {
+    use EngineKind::{KernelBio, KernelQueue, KernelScsi};
+    let lowest = targets.iter().rposition(|target| target.kind == TargetKind::Block);
+    let Some(lowest) = lowest else { return Vec::new() };
+    let works = |engine| machine.why_unusable(engine, &targets[lowest]).is_none();
+    let rows = [KernelBio, KernelScsi, KernelQueue].into_iter().flat_map(|engine| {
+        let loops: &[_] = match engine {
+            _ if works(engine) => &[Some(Loop::User), Some(Loop::Kernel)],
+            KernelBio => &[None],
+            KernelQueue if works(KernelBio) => &[None],
+            _ => &[],
+        };
+        loops.iter().map(move |looping| ((lowest, engine, Mode::Direct), *looping))
+    });
+    rows.collect()
 }
 
 fn short_name(target: &TargetFacts) -> String {

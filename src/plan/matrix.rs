@@ -1,8 +1,8 @@
 //! Expands lists of settings into cases.
 
 use super::{
-    Allocation, Bytes, Case, Data, EngineKind, Flush, FlushWith, MachineFacts, Mode, Op, Pattern,
-    Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Wish, budget, check,
+    Allocation, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts, Mode, Op,
+    Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Wish, budget, check,
 };
 use crate::failure::{Failure, Result};
 
@@ -19,6 +19,7 @@ pub enum Setting {
     Pattern(Pattern),
     Block(Bytes),
     Engine(EngineKind),
+    Loop(Loop),
     Mode(Mode),
     Threads(u32),
     Depth(u32),
@@ -59,6 +60,7 @@ impl Setting {
             Self::Pattern(pattern) => ("pattern", pattern.to_string()),
             Self::Block(block) => ("bs", block.argument()),
             Self::Engine(engine) => ("engine", engine.to_string()),
+            Self::Loop(looping) => ("loop", looping.to_string()),
             Self::Mode(mode) => ("mode", mode.to_string()),
             Self::Threads(threads) => ("threads", threads.to_string()),
             Self::Depth(depth) => ("depth", depth.to_string()),
@@ -80,6 +82,7 @@ impl Setting {
         match option {
             "threads" if value == "1" => "1 thread".to_owned(),
             "threads" => format!("{value} threads"),
+            "loop" => format!("{value} loop"),
             "data" => format!("{value} data"),
             "rate" if value.ends_with('%') => format!("{value} load"),
             "depth" | "flush" | "buffer-offset" | "write-cache" | "compression" | "tape-block" => {

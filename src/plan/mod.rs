@@ -21,7 +21,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 pub use choices::{
-    Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Mode, Op, Pattern, Switch, TapeBlock,
+    Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pattern, Switch,
+    TapeBlock,
 };
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
 #[allow(unused_imports)]
@@ -107,6 +108,8 @@ pub struct Workload {
     pub pattern: Pattern,
     pub block: Bytes,
     pub engine: EngineKind,
+    /// For the engines of the kernel module.
+    pub looping: Option<Loop>,
     pub mode: Mode,
     pub threads: u32,
     pub depth: u32,
@@ -262,6 +265,13 @@ impl Limit {
 impl Workload {
     pub fn blocks(&self) -> u64 {
         self.region.size.0 / self.block.0.max(1)
+    }
+
+    /// The buffers that the kernel module makes for each thread. Its own loop does not make new
+    /// data for each write, and so keeps mixed reads out of the buffers that it writes from.
+    pub fn module_slots(&self) -> u32 {
+        let reads_apart = self.looping == Some(Loop::Kernel) && self.op == Op::Mixed;
+        self.depth << u32::from(reads_apart)
     }
 
     /// The distance from one request's buffer to the next, which keeps each at the same place in

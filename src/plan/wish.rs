@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Allocation, Bytes, Data, DriveSettings, EngineKind, Extent, Files, Flush, FlushWith, Limit,
-    MachineFacts, Manner, Mode, Op, Part, Pattern, Rate, Region, Setting, Share, TargetFacts,
+    Loop, MachineFacts, Manner, Mode, Op, Part, Pattern, Rate, Region, Setting, Share, TargetFacts,
     TargetKind, Workload,
 };
 
@@ -21,6 +21,7 @@ pub struct Wish {
     pub pattern: Pattern,
     pub block: Option<Bytes>,
     pub engine: EngineKind,
+    pub looping: Option<Loop>,
     /// Makes `auto` pick an engine that can queue even at depth 1, as a sweep of depths needs.
     pub must_queue: bool,
     pub mode: Option<Mode>,
@@ -52,6 +53,7 @@ impl Default for Wish {
             pattern: Pattern::Sequential,
             block: None,
             engine: EngineKind::Auto,
+            looping: None,
             must_queue: false,
             mode: None,
             threads: 1,
@@ -81,6 +83,7 @@ impl Wish {
             Setting::Pattern(pattern) => self.pattern = pattern,
             Setting::Block(block) => self.block = Some(block),
             Setting::Engine(engine) => self.engine = engine,
+            Setting::Loop(looping) => self.looping = Some(looping),
             Setting::Mode(mode) => self.mode = Some(mode),
             Setting::Threads(threads) => self.threads = threads,
             Setting::Depth(depth) => self.depth = depth,
@@ -124,6 +127,7 @@ impl Wish {
             pattern: self.pattern,
             block: self.block(),
             engine,
+            looping: engine.uses_module().then(|| self.looping.unwrap_or(Loop::Kernel)),
             mode,
             threads: self.threads,
             depth: self.depth,

@@ -56,6 +56,7 @@ impl Workload {
             pattern: workload.pattern.to_string(),
             block_bytes: workload.mean_block().0,
             engine: workload.engine.to_string(),
+            looping: workload.looping.map(|looping| looping.to_string()),
             mode: workload.mode.to_string(),
             depth: workload.depth,
             threads: workload.threads,

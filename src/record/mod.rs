@@ -184,6 +184,9 @@ pub struct Workload {
     /// Where the sizes vary, their mean.
     pub block_bytes: u64,
     pub engine: String,
+    /// For the `kernel-` engines: `kernel` or `user`.
+    #[serde(rename = "loop")]
+    pub looping: Option<String>,
     pub mode: String,
     pub depth: u32,
     pub threads: u32,
@@ -321,8 +324,11 @@ impl Workload {
         self.paced_iops.is_some() || self.think_seconds.is_some()
     }
 
+    /// Whether it sent the device's own commands, from user space or from the module.
     pub fn is_passthrough(&self) -> bool {
-        self.engine.parse().is_ok_and(crate::plan::EngineKind::is_passthrough)
+        use crate::plan::EngineKind;
+        self.engine == EngineKind::KernelScsi
+            || self.engine.parse().is_ok_and(EngineKind::is_passthrough)
     }
 }
 

@@ -107,6 +107,17 @@ pub struct Layers {
     pub fastest: Option<usize>,
     pub slowest: Option<usize>,
     pub cheapest: Option<usize>,
+    /// What ordinary direct I/O spends on each layer, where the kernel module's rows tell.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<LayerShare>,
+}
+
+/// The parts add up to the cost of ordinary direct I/O. Noise can make a small one negative.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct LayerShare {
+    /// `file`, `system-call`, `block` or `driver`.
+    pub name: &'static str,
+    pub cpu_ns_per_io: Estimate,
 }
 
 /// What changes from one case to the next one down.

@@ -105,6 +105,7 @@ fn description(case: &Case) -> Row {
         ("pattern", setting(|workload| workload.pattern.clone())),
         ("block_bytes", setting(|workload| workload.block_bytes.to_string())),
         ("engine", setting(|workload| workload.engine.clone())),
+        ("loop", setting(|workload| workload.looping.clone().unwrap_or_default())),
         ("mode", setting(|workload| workload.mode.clone())),
         ("depth", setting(|workload| workload.depth.to_string())),
         ("threads", setting(|workload| workload.threads.to_string())),

@@ -89,10 +89,12 @@ pub fn workload(workload: &Workload) -> String {
             (writes, call) => format!("{call} every {writes} writes"),
         });
     let files = workload.files.map(|files| format!(" in {files} files")).unwrap_or_default();
+    let looping =
+        workload.looping.as_ref().map(|place| format!(", {place} loop")).unwrap_or_default();
     let words = [
         Some(format!("{pattern} {op}{reads} in blocks of {}", blocks(workload))),
         Some(format!(
-            "{mode}, {engine} engine, depth {depth}, {}",
+            "{mode}, {engine} engine{looping}, depth {depth}, {}",
             plural(workload.threads, "thread")
         )),
         (workload.buffer_offset_bytes > 0)

@@ -4,7 +4,7 @@ use super::document::Column::{Figure, Margin, MinorMargin, Text};
 use super::document::{Document, Tone};
 use super::figures::cells;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS};
-use crate::record::{Estimate, Layers, Record};
+use crate::record::{Estimate, LayerShare, Layers, Record};
 
 pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
     let rows = record.cases.iter().enumerate().map(|(index, case)| {
@@ -38,6 +38,23 @@ pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
         Tone::Quiet,
         ["A step is the change from the row above; one in brackets may be noise.".to_owned()],
     );
+    if !layers.shares.is_empty() {
+        document.table(
+            &[Text("direct I/O spends on"), Figure("CPU per I/O")],
+            layers.shares.iter().map(share),
+        );
+    }
+}
+
+fn share(share: &LayerShare) -> Vec<String> {
+    let name = match share.name {
+        "file" => "the file layer, and pinning pages",
+        "system-call" => "the system call and iotoll's loop",
+        "block" => "the block layer and its scheduler",
+        _ => "the driver, the interrupt and waking",
+    };
+    let cost = share.cpu_ns_per_io;
+    vec![name.to_owned(), in_brackets_unless_clear(cost, format::nanoseconds(cost.mean))]
 }
 
 fn signed(ns: f64) -> String {
@@ -45,8 +62,12 @@ fn signed(ns: f64) -> String {
 }
 
 fn cpu_step(step: Estimate) -> String {
-    let is_clear = step.interval().is_some_and(|(low, high)| low > 0.0 || high < 0.0);
-    if is_clear { signed(step.mean) } else { format!("({})", signed(step.mean)) }
+    in_brackets_unless_clear(step, signed(step.mean))
+}
+
+fn in_brackets_unless_clear(figure: Estimate, text: String) -> String {
+    let is_clear = figure.interval().is_some_and(|(low, high)| low > 0.0 || high < 0.0);
+    if is_clear { text } else { format!("({text})") }
 }
 
 pub fn conclusion(record: &Record, layers: &Layers) -> Option<String> {

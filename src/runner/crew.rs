@@ -17,8 +17,8 @@ use crate::engine::{self, Driver, Engine, Setup};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, EngineKind, Pattern};
 use crate::sys::clock::MachineClock;
-use crate::sys::cpu;
 use crate::sys::memory::Mapping;
+use crate::sys::{cpu, signal};
 
 /// Buffers this large are backed by huge pages, which are far cheaper to pin for each direct I/O.
 const HUGE_PAGE: Bytes = Bytes::mib(2);
@@ -80,6 +80,10 @@ impl Crew {
 
     /// Whether every thread has finished.
     pub fn wait(&mut self, at_most: Duration) -> bool {
+        // A thread whose loop runs in the kernel sees only this flag.
+        if signal::interrupted().is_some() {
+            self.signals.abort.store(true, Relaxed);
+        }
         let until = Instant::now() + at_most;
         while self.outcomes.iter().any(Option::is_none) {
             match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
@@ -95,7 +99,7 @@ impl Crew {
     }
 
     pub fn bytes_so_far(&self) -> u64 {
-        self.signals.bytes.load(Relaxed)
+        self.signals.bytes_so_far()
     }
 
     /// Ends the threads and their rings, and returns their buffers.
@@ -142,6 +146,7 @@ impl Shift {
             end_offset: workload.region.range().end,
             sequential: workload.pattern == Pattern::Sequential,
             depth: workload.depth as usize,
+            module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
             buffers,
         };

@@ -1,7 +1,8 @@
 //! What one thread is to do in one trial, and what it reports back.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::Mishap;
@@ -38,6 +39,22 @@ pub struct Signals {
     pub start_ns: OnceLock<u64>,
     pub abort: AtomicBool,
     pub bytes: AtomicU64,
+    /// The kernel can only store a thread's bytes, not add them to those of others.
+    gauges: Mutex<Vec<Arc<AtomicU64>>>,
+}
+
+impl Signals {
+    /// For a thread whose loop runs in the kernel. It is asked for before the trial.
+    pub fn gauge(&self) -> Arc<AtomicU64> {
+        let gauge = Arc::default();
+        self.gauges.lock().expect("nothing panics under it").push(Arc::clone(&gauge));
+        gauge
+    }
+
+    pub fn bytes_so_far(&self) -> u64 {
+        let gauges = self.gauges.lock().expect("nothing panics under it");
+        gauges.iter().map(Arc::as_ref).chain([&self.bytes]).map(|bytes| bytes.load(Relaxed)).sum()
+    }
 }
 
 pub struct Outcome {

@@ -1,5 +1,7 @@
 //! The order in which one thread visits its blocks, in constant memory on any size of device.
 
+mod in_kernel;
+
 use rand::SeedableRng;
 use rand_distr::{Distribution, Zipf};
 use rand_xoshiro::Xoshiro256PlusPlus;

@@ -1,5 +1,7 @@
 //! One thread's counters. All their memory is taken before the trial, however long it runs.
 
+mod in_kernel;
+
 use crate::record::{self, Series, Stream, WorkloadCounters};
 
 const FIRST_INTERVAL_NS: u64 = 10_000_000;

@@ -1,5 +1,6 @@
 //! The loop that every engine runs. Nothing on its path allocates, locks or writes shared memory.
 
+mod in_kernel;
 mod pauses;
 mod touring;
 
@@ -77,6 +78,7 @@ pub struct Worker<'a, C> {
     cut_short: bool,
     mishap: Option<Mishap>,
     stretch_seconds: Vec<f64>,
+    kernel_loop: Option<in_kernel::KernelLoop>,
 }
 
 impl<'a, C: Clock> Worker<'a, C> {
@@ -127,8 +129,10 @@ impl<'a, C: Clock> Worker<'a, C> {
             stretch_seconds: Vec::with_capacity(
                 job.tour.as_ref().map_or(0, |tour| tour.stretches.len()),
             ),
+            kernel_loop: None,
             job,
         }
+        .ready_for_its_loop()
     }
 
     pub fn run<E: Engine>(mut self, engine: &mut E) -> Outcome {
@@ -151,6 +155,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         self.closing_flush(engine);
         let time = cpu::this_thread_time().since(time_before);
 
+        self.collect_from_kernel(engine);
         let mut counters = self.tally.saved();
         counters.transfer_seconds = transfer_ns as f64 / 1e9;
         counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
@@ -174,6 +179,9 @@ impl<'a, C: Clock> Worker<'a, C> {
 
     #[inline(never)]
     fn transfer<E: Engine>(&mut self, engine: &mut E) -> io::Result<()> {
+        if let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) {
+            return self.transfer_in_kernel(module);
+        }
         let depth = if E::SYNCHRONOUS { 1 } else { self.slots.len() };
         let mut in_flight = 0;
         loop {

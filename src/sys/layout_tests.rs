@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 use std::process::Command;
 
-use super::{aio, block, extents, nvme, perf, scsi, tape};
+use super::{aio, block, extents, module, nvme, perf, scsi, tape};
 
 #[test]
 #[ignore = "needs a C compiler and the kernel's headers"]
@@ -68,6 +68,30 @@ fn declarations_match_the_system_headers() {
         ("MTCOMPRESSION", tape::Operation::SetCompression as usize),
         ("MT_ST_SETBOOLEANS", tape::SET_OPTIONS as usize),
         ("MT_ST_CLEARBOOLEANS", tape::CLEAR_OPTIONS as usize),
+        ("IOTOLL_VERSION", module::VERSION as usize),
+        ("IOTOLL_MAX_REQUEST_BYTES", module::MOST_REQUEST_BYTES as usize),
+        ("IOTOLL_MAX_BUFFER_BYTES", module::MOST_BUFFER_BYTES as usize),
+        ("IOTOLL_SLOT_ALIGN", module::SLOT_ALIGN),
+        ("IOTOLL_BUCKET_BITS", module::BUCKET_BITS),
+        ("IOTOLL_GET_VERSION", module::GET_VERSION as usize),
+        ("IOTOLL_ATTACH", module::ATTACH as usize),
+        ("IOTOLL_EXCHANGE", module::EXCHANGE as usize),
+        ("IOTOLL_RUN", module::RUN as usize),
+        ("IOTOLL_GET_TALLY", module::GET_TALLY as usize),
+        ("IOTOLL_ENTRY_QUEUE", module::Entry::Queue as usize),
+        ("IOTOLL_OP_FLUSH", module::FLUSH.into()),
+        ("IOTOLL_ORDER_REPLAYS", module::ORDER_REPLAYS as usize),
+        ("IOTOLL_RUN_STAMP", module::RUN_STAMP.into()),
+        ("offsetof(struct iotoll_attach, slots)", offset_of!(module::Attach, slots)),
+        ("offsetof(struct iotoll_request, op)", offset_of!(module::Request, op)),
+        ("sizeof(struct iotoll_completion)", size_of::<module::Completion>()),
+        ("offsetof(struct iotoll_exchange, count)", offset_of!(module::Exchange, count)),
+        ("offsetof(struct iotoll_run, order.key)", offset_of!(module::Run, order.key)),
+        ("offsetof(struct iotoll_run, stop)", offset_of!(module::Run, stop)),
+        ("offsetof(struct iotoll_run, progress)", offset_of!(module::Run, progress)),
+        ("offsetof(struct iotoll_run, failure)", offset_of!(module::Run, failure)),
+        ("offsetof(struct iotoll_stream, buckets)", offset_of!(module::Stream, buckets)),
+        ("sizeof(struct iotoll_tally)", size_of::<module::Tally>()),
         ("FS_IOC_FIEMAP", extents::FS_IOC_FIEMAP as usize),
         ("FIEMAP_EXTENT_UNWRITTEN", extents::EXTENT_UNWRITTEN as usize),
         ("sizeof(struct fiemap)", offset_of!(extents::Query, extents)),
@@ -85,6 +109,7 @@ fn declarations_match_the_system_headers() {
         "linux/nvme_ioctl.h",
         "linux/mtio.h",
         "scsi/sg.h",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/kernel/iotoll.h"),
     ];
     let mut source = headers.map(|header| format!("#include <{header}>\n")).concat();
     for (theirs, ours) in facts {

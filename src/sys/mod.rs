@@ -6,6 +6,7 @@ pub mod clock;
 pub mod cpu;
 pub mod extents;
 pub mod memory;
+pub mod module;
 pub mod nvme;
 pub mod perf;
 pub mod scsi;

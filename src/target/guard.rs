@@ -36,7 +36,7 @@ pub struct Clearance {
 pub struct WritePermit {
     file: Option<Arc<File>>,
     range: Range<u64>,
-    _claims: Arc<[File]>,
+    claims: Arc<[File]>,
 }
 
 impl Consent {
@@ -251,14 +251,19 @@ impl Clearance {
     /// `file` must be the cleared target, or a scratch file in it.
     pub(super) fn permit(&self, file: &Arc<File>) -> Option<WritePermit> {
         let range = self.writable.clone()?;
-        Some(WritePermit { file: Some(Arc::clone(file)), range, _claims: Arc::clone(&self.claims) })
+        Some(WritePermit { file: Some(Arc::clone(file)), range, claims: Arc::clone(&self.claims) })
     }
 }
 
 impl WritePermit {
     /// Allows any range of no file at all: what the null engine writes to.
     pub fn nowhere() -> Self {
-        Self { file: None, range: 0..u64::MAX, _claims: Arc::new([]) }
+        Self { file: None, range: 0..u64::MAX, claims: Arc::new([]) }
+    }
+
+    /// For the kernel module, which checks both: the claim on the target itself, and the range.
+    pub fn claimed_range(&self) -> Option<(BorrowedFd<'_>, Range<u64>)> {
+        Some((self.claims.first()?.as_fd(), self.range.clone()))
     }
 
     /// The file to write `length` bytes at `offset` to.

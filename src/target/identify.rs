@@ -11,7 +11,7 @@ use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 use super::device::Device;
 use super::passage::{CharacterDevice, Passage, character_device};
-use super::{Identity, Target, mounts, stack, tape, volume, write_cache};
+use super::{Identity, Target, entries, mounts, stack, tape, volume, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
@@ -85,10 +85,12 @@ impl Target {
             device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
         };
         let no_dontcache = sample.is_some_and(|file| !takes_dontcache(&file, kind, size));
-        let passage = device.as_ref().filter(|_| kind == TargetKind::Block).and_then(Passage::to);
-        let limits = |passage: &Passage| {
-            let engines = EngineKind::ALL.iter().filter(|engine| engine.is_passthrough());
-            engines.map(|&engine| (engine, passage.limit_for(engine))).collect()
+        let own_device = device.as_ref().filter(|_| kind == TargetKind::Block);
+        let passage = own_device.and_then(Passage::to);
+        let limit = |&engine: &EngineKind| match engine {
+            _ if engine.uses_module() => Some((engine, entries::limit_for(engine, own_device?))),
+            _ if engine.is_passthrough() => Some((engine, passage.as_ref()?.limit_for(engine))),
+            _ => None,
         };
         let facts = TargetFacts {
             kind,
@@ -107,7 +109,7 @@ impl Target {
             no_trim: (kind == TargetKind::Block && queue_lacks("discard_max_bytes"))
                 .then(|| format!("{name} does not offer trim")),
             no_write_cache: write_cache::drive_under(&stack, &name).err(),
-            passthrough: passage.as_ref().map(limits).unwrap_or_default(),
+            passthrough: EngineKind::ALL.iter().filter_map(limit).collect(),
             path: path.clone(),
             name,
             ..TargetFacts::null()

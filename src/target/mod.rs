@@ -2,6 +2,7 @@
 
 mod contents;
 mod device;
+mod entries;
 mod guard;
 mod identify;
 mod in_use;

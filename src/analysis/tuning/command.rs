@@ -17,6 +17,7 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
         ("read-share", workload.read_share.map(|share| Share(share).to_string())),
         ("pattern", Some(workload.pattern.clone())),
         ("engine", Some(workload.engine.clone())),
+        ("loop", workload.looping.clone()),
         ("mode", Some(workload.mode.clone())),
         ("bs", size(workload.block_bytes)),
         ("depth", Some(workload.depth.to_string())),

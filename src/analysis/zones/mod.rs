@@ -98,6 +98,7 @@ pub fn carry_on(case: &Case, settings: &Settings) -> Option<String> {
     let [block, offset, size] = [workload.block_bytes, from, left].map(|n| Bytes(n).argument());
     let (depth, seed) = (depth.to_string(), settings.seed.to_string());
     words.extend(["--bs", &block, "--engine", engine, "--mode", mode, "--depth", &depth]);
+    words.extend(workload.looping.iter().flat_map(|place| ["--loop", place]));
     words.extend(["--offset", &offset, "--size", &size]);
     if *op == Op::Write && *data != Data::Random.to_string() {
         words.extend(["--data", data]);

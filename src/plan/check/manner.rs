@@ -21,7 +21,7 @@ pub fn fits(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()
         "name a directory, or leave --files out",
     );
     require!(
-        files == 1 || !engine.is_passthrough(),
+        files == 1 || !(engine.is_passthrough() || engine.uses_module()),
         "the {engine} engine serves one device at a time",
         "use another engine, or one target",
     );
