@@ -40,6 +40,14 @@ fn the_debian_package_holds_its_parts_and_its_program_runs_the_survey() {
         assert!(size > 0, "{path} is missing or empty");
     }
 
+    let version = env!("CARGO_PKG_VERSION");
+    let module = format!("{root}/usr/src/iotoll-{version}");
+    let recipe = fs::read_to_string(format!("{module}/dkms.conf")).unwrap();
+    assert!(recipe.contains(&format!("PACKAGE_VERSION={version}\n")), "{recipe}");
+    for name in ["Kbuild", "Makefile", "main.c", "iotoll.h"] {
+        assert!(names_in(&module).contains(&name.to_owned()), "DKMS would miss {name}");
+    }
+
     let brief = ["--size", "4m", "--time", "20ms", "--trials", "1", "--warmup", "0"];
     let report =
         tool(&format!("{root}/usr/bin/iotoll"), &[&["survey", dir.path()], &brief[..]].concat());
@@ -57,6 +65,8 @@ fn the_crate_holds_the_sources_and_the_manual_and_nothing_built() {
         "LICENSE-APACHE",
         "LICENSE-MIT",
         "README.md",
+        "kernel/dkms.conf",
+        "kernel/main.c",
         "scripts/deb",
         "src/main.rs",
         "src/report/html/page.css",
