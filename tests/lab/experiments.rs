@@ -1,21 +1,17 @@
 //! The commands of `docs/experiments.md`, scaled down.
 
-use crate::guest::{Guest, IDE, ONCE, SCSI};
+use crate::guest::{Check, Guest, IDE, ONCE, SCSI};
 use crate::support::MIB;
 use crate::support::json::Fields;
 use crate::tape::logged_transfers;
 
-lab_test!(
-    with_dma,
-    "--ide dma",
-    [
-        the_cost_of_the_extra_copy,
-        inspect_says_dma,
-        what_is_left_of_the_machine,
-        what_the_device_itself_can_do,
-    ]
-);
-lab_test!(with_pio, "--ide pio", [inspect_says_pio, what_is_left_of_the_machine]);
+pub const WITH_DMA: &[Check] = checks![
+    the_cost_of_the_extra_copy,
+    inspect_says_dma,
+    what_is_left_of_the_machine,
+    what_the_device_itself_can_do,
+];
+pub const WITH_PIO: &[Check] = checks![inspect_says_pio, what_is_left_of_the_machine];
 
 /// The page's command that starts so, without `iotoll` and with each replacement made.
 fn recipe(start: &str, replacements: &[(&str, &str)]) -> String {
@@ -79,8 +75,9 @@ fn what_is_left_of_the_machine(guest: &mut Guest) {
 
 fn what_the_device_itself_can_do(guest: &mut Guest) {
     let layers = recipe("layers", &[("/dev/sdb", SCSI)]);
+    guest.sh("modprobe iotoll");
     let record = guest.json(&format!("{layers} --bytes 1m {ONCE}"));
-    for engine in ["sync", "scsi", "sg", "sg-mmap"] {
+    for engine in ["sync", "scsi", "sg", "sg-mmap", "kernel-bio", "kernel-scsi", "kernel-queue"] {
         let mut cases = record.list("cases").iter();
         assert!(
             cases.any(|case| case["workloads"][0]["engine"] == engine && case["status"] == "done")

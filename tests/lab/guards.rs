@@ -3,15 +3,18 @@
 use crate::guest::{Guest, NVME, SCSI, TINY};
 
 lab_test!(
-    refusals,
-    "--disk-mib 16",
+    refusals_write_cache_and_pio,
+    "--disk-mib 16 --ide pio --tape-mib 4",
     [
         no_consent,
         a_mounted_disk_by_its_generic_node,
         a_disk_with_a_mounted_partition,
         a_member_of_a_mapping,
         a_host_managed_zoned_disk,
-    ]
+    ],
+    crate::write_cache::SWITCHING,
+    crate::experiments::WITH_PIO,
+    crate::tape::OF_4_MIB,
 );
 
 fn assert_refused(guest: &mut Guest, disk: &str, target: &str, options: &str, reason: &str) {

@@ -4,12 +4,15 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::support::json::Fields;
 use crate::support::run::{BINARY, Outcome};
+
+pub const KERNELS: [&str; 2] = ["6.1", "6.12"];
 
 pub const SCSI: &str = "/dev/lab/scsi";
 pub const NVME: &str = "/dev/lab/nvme";
@@ -23,13 +26,21 @@ pub const TINY: &str = "--bs 64k --size 1m --bytes 1m --trials 1 --warmup 0";
 
 pub type Check = (&'static str, fn(&mut Guest));
 
-/// Declares a test that boots each kernel with these options of `lab/run`, and runs the checks in order.
+macro_rules! checks {
+    ($($check:ident),+ $(,)?) => {
+        &[$((stringify!($check), $check)),+]
+    };
+}
+
+/// Declares a test that boots each kernel with these options of `lab/run`, and runs the checks in
+/// order. After its own may come lists from other files, which are so spared a boot.
 macro_rules! lab_test {
-    ($name:ident, $options:expr, [$($check:ident),+ $(,)?]) => {
+    ($name:ident, $options:expr, [$($check:ident),+ $(,)?] $(, $more:expr)* $(,)?) => {
         #[test]
         #[ignore = "needs Debian 12's packages, to boot the lab"]
         fn $name() {
-            $crate::guest::on_both_kernels($options, &[$((stringify!($check), $check)),+]);
+            let lists: &[&[$crate::guest::Check]] = &[checks![$($check),+] $(, $more)*];
+            $crate::guest::on_both_kernels($options, &lists.concat());
         }
     };
 }
@@ -40,7 +51,7 @@ pub fn on_both_kernels(options: &str, checks: &[Check]) {
             let thread = std::thread::Builder::new().name(format!("Linux {kernel}"));
             thread.spawn_scoped(scope, move || failures(kernel, options, checks)).unwrap()
         };
-        ["6.1", "6.12"].map(start).map(|thread| thread.join().unwrap()).concat()
+        KERNELS.map(start).map(|thread| thread.join().unwrap()).concat()
     });
     assert!(failed.is_empty(), "failed: {failed:#?}");
 }
@@ -50,7 +61,10 @@ fn failures(kernel: &str, options: &str, checks: &[Check]) -> Vec<String> {
     let (mut guest, mut failed) = (None, Vec::new());
     for (name, check) in checks {
         let running = guest.get_or_insert_with(|| Guest::boot(kernel, options));
-        if catch_unwind(AssertUnwindSafe(|| check(running))).is_err() {
+        let started = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(running)));
+        println!("{:5.1} s for {name} on Linux {kernel}", started.elapsed().as_secs_f64());
+        if outcome.is_err() {
             failed.push(format!("{name} on Linux {kernel}"));
             guest = None;
         }

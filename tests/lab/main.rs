@@ -2,6 +2,7 @@
 //! asserts speed.
 //!
 //! A boot takes seconds, so each test is a list of checks that share one guest for each kernel.
+//! Guests often wait, so two tests at a time are quicker even on two cores.
 
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -12,6 +13,7 @@ mod guest;
 mod disks;
 mod experiments;
 mod guards;
+mod module;
 mod passthrough;
 mod runner;
 mod stacks;

@@ -5,23 +5,18 @@ use crate::support::json::Fields;
 
 const SCSI_ENGINES: &[&str] = &["scsi", "sg", "sg-mmap"];
 const NVME_ENGINES: &[&str] = &["nvme", "nvme-uring"];
+/// Beyond all that the other checks touch.
+const BAD_NVME_SECTOR: u64 = 400_002;
 
 lab_test!(
-    data,
-    "",
+    data_limits_and_errors,
+    &format!("--bad-sector {BAD_NVME_SECTOR} --tape none"),
     [
         whole_disks_hold_what_ordinary_io_would_write,
         io_on_a_partition_stays_inside_it,
         large_sectors_and_addresses_past_32_bits,
         nvme_obeys_the_lba_format,
         the_ordinary_engines_work_here_too,
-    ]
-);
-
-lab_test!(
-    limits_and_errors,
-    "--bad-sector 4660",
-    [
         generic_nodes_lead_to_their_disks,
         sg_keeps_a_queue,
         a_medium_error_names_its_lba,
@@ -29,7 +24,8 @@ lab_test!(
         unit_attention_is_retried,
         transfers_reach_the_limit_and_never_pass_it,
         sg_says_when_it_copies,
-    ]
+    ],
+    crate::tape::ABSENT,
 );
 
 /// Four MiB of a disk, of which writing to `target` with `region` must change only the third.
@@ -88,12 +84,18 @@ fn io_on_a_partition_stays_inside_it(guest: &mut Guest) {
     guest.sh("rm /tmp/noise");
 }
 
-fn large_sectors_and_addresses_past_32_bits(guest: &mut Guest) {
+/// Returns the disk, whose sectors hold 4 KiB.
+pub fn assert_agree_past_32_bits(guest: &mut Guest, engines: &[&str], options: &str) -> String {
     // Addresses wrap around the store. Its size is no power of two, so a truncated one lands elsewhere.
     let disk = &guest.scsi_debug("sector_size=4096 dev_size_mb=9 virtual_gb=17000");
     let start_mib = (4096 << 32 >> 20) + 1;
-    let region = &format!("--offset {}m --size 1m --bytes 1m", start_mib + 2);
-    Window { disk, start_mib, target: disk, region }.assert_agree(guest, SCSI_ENGINES);
+    let region = &format!("--offset {}m --size 1m --bytes 1m {options}", start_mib + 2);
+    Window { disk, start_mib, target: disk, region }.assert_agree(guest, engines);
+    disk.clone()
+}
+
+fn large_sectors_and_addresses_past_32_bits(guest: &mut Guest) {
+    let disk = assert_agree_past_32_bits(guest, SCSI_ENGINES, "");
     guest.exits(2, &format!("iotoll run {disk} --engine scsi --bs 512")).complains("4096");
 }
 
@@ -158,12 +160,17 @@ fn a_medium_error_names_its_lba(guest: &mut Guest) {
 }
 
 fn an_nvme_status_is_put_in_words(guest: &mut Guest) {
-    let by_nvme = guest.exits(1, "nvme read /dev/nvme0n1 -s 4660 -c 0 -z 512 -d /dev/null");
+    let by_nvme =
+        guest.exits(1, &format!("nvme read {NVME} -s {BAD_NVME_SECTOR} -c 0 -z 512 -d /dev/null"));
     by_nvme.complains("Unrecovered Read Error");
     for engine in NVME_ENGINES {
-        let region = format!("--offset {} --bs 512 --size 4k --bytes 4k", 4658 * 512);
+        let region =
+            format!("--offset {} --bs 512 --size 4k --bytes 4k", (BAD_NVME_SECTOR - 2) * 512);
         let run = format!("iotoll run {NVME} --engine {engine} {region} {ONCE}");
-        guest.exits(1, &run).complains("Unrecovered Read Error").complains("LBA 4660");
+        guest
+            .exits(1, &run)
+            .complains("Unrecovered Read Error")
+            .complains(&format!("LBA {BAD_NVME_SECTOR}"));
     }
 }
 

@@ -7,14 +7,15 @@ use crate::support::json::Fields;
 
 lab_test!(
     layers,
-    "--throttle-iops 20",
+    "--throttle-iops 20 --tape protected",
     [
         every_entry_point_of_a_disk_is_a_row,
         a_throttled_disk_is_device_bound,
         a_disk_that_takes_no_time_is_host_bound,
         dm_crypt_is_descended_and_billed,
         md_and_loop_are_descended,
-    ]
+    ],
+    crate::tape::PROTECTED,
 );
 
 /// The node and engine of each case that ran.
@@ -50,13 +51,28 @@ fn every_entry_point_of_a_disk_is_a_row(guest: &mut Guest) {
 
     // A layer that cannot be reached says why.
     guest.sh("rmmod sg");
-    guest.exits(0, &format!("iotoll layers {IDE} {TINY}")).prints("modprobe sg");
+    guest
+        .exits(0, &format!("iotoll layers {IDE} {TINY}"))
+        .prints("modprobe sg")
+        .prints("modprobe iotoll");
     guest.sh("modprobe sg");
 }
 
 fn a_throttled_disk_is_device_bound(guest: &mut Guest) {
+    guest.sh("modprobe iotoll");
     let record = guest.json(&format!("layers {SCSI} --pattern random --bs 4k --bytes 96k {ONCE}"));
     assert_eq!(record.text("layers.conclusion"), "device-bound", "{}", record["layers"]);
+
+    let done = record.list("cases").iter().filter(|case| case["status"] == "done");
+    let labels: Vec<_> = done.map(|case| case.text("label")).collect();
+    assert!(labels.contains(&"sync direct"), "{labels:?}");
+    for engine in crate::module::ENGINES {
+        for place in crate::module::LOOPS {
+            assert!(labels.contains(&&*format!("{engine} {place} loop")), "{labels:?}");
+        }
+    }
+    assert_eq!(record.list("layers.shares").len(), 4);
+    guest.sh("rmmod iotoll");
 }
 
 fn a_disk_that_takes_no_time_is_host_bound(guest: &mut Guest) {

@@ -4,12 +4,12 @@
 
 use rustix::process::Signal;
 
-use crate::guest::{Guest, TAPE};
+use crate::guest::{Check, Guest, TAPE};
 use crate::support::MIB;
 use crate::support::json::Fields;
 
 lab_test!(
-    transfers,
+    transfers_and_experiments,
     "",
     [
         writing_needs_one_kind_of_consent,
@@ -21,11 +21,12 @@ lab_test!(
         mistakes_are_explained,
         watch_sees_tar,
         survey_and_inspect_take_a_tape,
-    ]
+    ],
+    crate::experiments::WITH_DMA,
 );
-lab_test!(small, "--tape-mib 4", [the_end_of_the_medium_ends_cleanly]);
-lab_test!(protected, "--tape protected", [write_protection_is_a_refusal]);
-lab_test!(absent, "--tape none", [an_empty_drive_says_so]);
+pub const OF_4_MIB: &[Check] = checks![the_end_of_the_medium_ends_cleanly];
+pub const PROTECTED: &[Check] = checks![write_protection_is_a_refusal];
+pub const ABSENT: &[Check] = checks![an_empty_drive_says_so];
 
 const STATS: &str = "/sys/class/scsi_tape/nst0/stats";
 

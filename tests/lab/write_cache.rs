@@ -2,13 +2,10 @@
 
 use rustix::process::Signal;
 
-use crate::guest::{Guest, NVME, SCSI, TINY};
+use crate::guest::{Check, Guest, NVME, SCSI, TINY};
 
-lab_test!(
-    switching,
-    "",
-    [a_finished_run_restores_it, a_signal_restores_it, a_killed_run_is_noticed_and_undone]
-);
+pub const SWITCHING: &[Check] =
+    checks![a_finished_run_restores_it, a_signal_restores_it, a_killed_run_is_noticed_and_undone];
 
 /// A shell condition: whether the drive itself says that it caches writes.
 fn is_on(disk: &str) -> String {
