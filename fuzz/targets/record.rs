@@ -2,7 +2,9 @@
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 
-fuzz_target!(|bytes: &[u8]| _ = iotoll::fuzzing::record(bytes));
+fuzz_target!(|bytes: &[u8]| {
+    iotoll::fuzzing::record(bytes);
+});
 
 // One edit in eight is libFuzzer's own, which mostly tries the reader's complaints.
 fuzz_mutator!(|bytes: &mut [u8], length: usize, room: usize, seed: u32| {
