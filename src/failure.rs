@@ -79,8 +79,12 @@ fn usual_cure(error: &io::Error) -> Option<&'static str> {
         libc::EMFILE | libc::ENFILE => "raise `ulimit -n`, or use fewer --threads",
         libc::ENOMEM | libc::EAGAIN => "lower --threads, --depth or --bs, or raise the limit",
         libc::EINVAL => "the target may need a larger alignment: try --bs 4k or --mode buffered",
-        libc::EOPNOTSUPP => "`iotoll inspect` shows what the target supports",
-        libc::ENODEV => "it may have been removed; the kernel's log (`dmesg`) would say so",
+        libc::EOPNOTSUPP => {
+            "the filesystem or device lacks that: change --op, --mode or --allocation"
+        }
+        libc::ENODEV | libc::ENXIO | libc::ENOTCONN | libc::ECONNABORTED | libc::ESTALE => {
+            "the device may have been removed, or its server gone; the kernel's log (`dmesg`) may say why"
+        }
         libc::EIO | libc::ENODATA => "the kernel's log (`dmesg`) may say why",
         _ => return None,
     })

@@ -3,6 +3,7 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::record::Estimate;
+pub use crate::record::total;
 
 /// The chance that an interval misses.
 pub const USUAL_RISK: f64 = 0.05;
@@ -51,7 +52,9 @@ impl Mean {
 
     /// Half the width of the interval that misses with the chance `risk`.
     pub fn margin(self, risk: f64) -> Option<f64> {
-        let student = StudentsT::new(0.0, 1.0, self.freedom).ok()?;
+        // More changes nothing, and with millions the search for the quantile never ends.
+        const MOST_FREEDOM: f64 = 10_000.0;
+        let student = StudentsT::new(0.0, 1.0, self.freedom.clamp(0.0, MOST_FREEDOM)).ok()?;
         Some(student.inverse_cdf(1.0 - risk / 2.0) * self.standard_error)
             .filter(|margin| margin.is_finite())
     }
@@ -87,11 +90,6 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut sorted: Vec<_> = samples.into_iter().collect();
     sorted.sort_by(f64::total_cmp);
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
-}
-
-/// Adds counters up without the overflow that a damaged record could cause.
-pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
-    counts.into_iter().fold(0, u64::saturating_add)
 }
 
 /// A quotient that means something, or nothing.

@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let old_paths = records_at(&arguments.old)?;
     let paths = [old_paths.clone(), records_at(&arguments.new)?].concat();
     destinations.spare(&paths)?;
-    let mut records: Vec<_> = paths.iter().map(|path| Record::load(path)).collect::<Result<_>>()?;
+    let mut records = Record::load_all(&paths)?;
     for (record, path) in records.iter_mut().zip(&paths) {
         // Charts and CSV rows tell records apart by their labels.
         record.settings.label.get_or_insert_with(|| path.display().to_string());
@@ -99,9 +99,11 @@ fn records_at(path: &Path) -> Result<Vec<PathBuf>> {
         || fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
     let mut paths = list()
         .map_err(|error| Failure::unusable(format_args!("read {}", path.display()), error))?;
+    // A link that leads nowhere stays, so that reading it says so.
+    let is_file = |path: &Path| !path.metadata().is_ok_and(|metadata| !metadata.is_file());
     paths.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".json") && !name.starts_with('.') && !path.is_dir()
+        name.ends_with(".json") && !name.starts_with('.') && is_file(path)
     });
     paths.sort();
     if paths.is_empty() {

@@ -26,6 +26,7 @@ use clap::{Parser, Subcommand};
 
 use crate::failure::{Failure, Result};
 use crate::report::printable;
+use crate::sys::signal;
 
 /// How fast is this storage, and what does that speed cost the whole machine in CPU?
 #[derive(Parser)]
@@ -66,6 +67,7 @@ enum Command {
 type Status = u8;
 
 pub fn main() -> ExitCode {
+    signal::survive_large_files();
     let command = parse().command;
     if !matches!(command, Command::Restore(_)) {
         restore::warn_of_unrestored();

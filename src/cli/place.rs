@@ -2,12 +2,17 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::OFlags;
 
 use super::output::print_raw;
+use super::warn;
 use crate::failure::{Failure, Result};
 use crate::plan::Bytes;
+use crate::sys::signal;
 use crate::target::{self, Target};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -76,13 +81,7 @@ impl Place {
     pub fn write(&self, text: &str) -> Result<()> {
         let (path, written) = match self {
             Self::StandardOutput => return print_raw(text).map(drop),
-            Self::Stream(path) => (
-                path,
-                OpenOptions::new()
-                    .append(true)
-                    .open(path)
-                    .and_then(|mut stream| stream.write_all(text.as_bytes())),
-            ),
+            Self::Stream(path) => (path, stream(path, text)),
             Self::File(path) => (path, replace(path, text)),
         };
         written.map_err(|error| {
@@ -114,6 +113,34 @@ fn check_dispensable(path: &Path, is_json: bool) -> Result<()> {
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A reader that has gone is no error, and a signal ends the wait for one that has yet to come.
+fn stream(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = OpenOptions::new();
+    options.append(true).custom_flags(libc::O_NONBLOCK);
+    let is_pipe = fs::metadata(path)?.file_type().is_fifo();
+    let mut has_warned = false;
+    let mut stream = loop {
+        match options.open(path) {
+            Err(error) if !is_pipe || error.raw_os_error() != Some(libc::ENXIO) => {
+                return Err(error);
+            }
+            Err(_) if signal::interrupted().is_some() => {
+                return Err(io::Error::other("nothing is reading it"));
+            }
+            Err(_) if !std::mem::replace(&mut has_warned, true) => {
+                warn(&format!("waiting for a program to read {}", path.display()));
+            }
+            Err(_) => std::thread::sleep(Duration::from_millis(50)),
+            Ok(stream) => break stream,
+        }
+    };
+    rustix::fs::fcntl_setfl(&stream, OFlags::APPEND)?;
+    match stream.write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {

@@ -37,8 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     let destinations = arguments.formats.check(&[])?;
     destinations.spare(&arguments.records)?;
-    let mut records: Vec<_> =
-        arguments.records.iter().map(|path| Record::load(path)).collect::<Result<_>>()?;
+    let mut records = Record::load_all(&arguments.records)?;
     for record in &mut records {
         arguments.questions.put_to(&mut record.settings);
         analysis::analyse(record);

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::Resource;
 
 use super::options::{Questions, Safety};
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::{Status, complain};
 use crate::failure::{Failure, Kind, Result};
-use crate::plan::{Flush, FlushWith, MachineFacts, Op, Plan, Requirement, Workload};
+use crate::plan::{Bytes, Flush, FlushWith, MachineFacts, Op, Plan, Requirement, Workload};
 use crate::record::{Case, Record, Settings};
 use crate::study::Bench;
+use crate::sys::process::{self, raise_limit};
 use crate::sys::{cpu, signal};
 use crate::target::{Clearance, Consent, Probing, Target};
 use crate::{analysis, engine, meter, report};
@@ -104,18 +105,16 @@ impl Setup {
 }
 
 pub fn machine() -> MachineFacts {
+    let address_space = process::spare_address_bytes().map(Bytes);
+    if address_space.is_some() {
+        process::share_one_heap();
+    }
     MachineFacts {
+        address_space,
         available_memory: meter::host::available_memory(),
         allowed_cpus: cpu::allowed_cpus(),
         missing_engines: engine::missing(),
     }
-}
-
-/// Lifts a soft limit to the hard one, and returns what it was.
-pub fn raise_limit(resource: Resource) -> Rlimit {
-    let before = getrlimit(resource);
-    let _ = setrlimit(resource, Rlimit { current: before.maximum, ..before });
-    before
 }
 
 /// As it can be published: the names under `/dev/disk` hold serial numbers, and are resolved.

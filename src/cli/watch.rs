@@ -6,17 +6,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::Args;
-use rustix::process::{Resource, setrlimit};
+use rustix::process::{Resource, Rlimit};
 
 use super::options::Questions;
 use super::output::{self, Destinations, Formats};
-use super::{Status, complain, setup};
+use super::{Status, complain, setup, warn};
 use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
 use crate::record::{self, Case, Record, Settings, Trial};
 use crate::study::watch::{self, Watched};
 use crate::study::{Bench, Progress};
-use crate::sys::signal;
+use crate::sys::{process, signal};
 use crate::{analysis, report};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
@@ -75,21 +75,21 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let settings =
         Settings { rounds: arguments.trials.unwrap_or(1), ..arguments.questions.settings("watch") };
 
+    if !Path::new("/proc/diskstats").exists() {
+        warn("/proc/diskstats is missing, so no disk's I/O is counted; mount proc on /proc");
+    }
     // The meter needs descriptors for every CPU, but the command must inherit the limit as it was.
-    let (limit, mut progress) = (setup::raise_limit(Resource::Nofile), NoProgress);
+    let (limit, mut progress) = (process::raise_limit(Resource::Nofile), NoProgress);
     let mut bench = Bench::new(command_line, settings, &mut progress);
     match program {
-        Some(label) => {
-            let _ = setrlimit(Resource::Nofile, limit);
-            command(arguments, label, &destinations, &mut bench)
-        }
+        Some(label) => command(arguments, (label, limit), &destinations, &mut bench),
         None => live(arguments, &destinations, &mut bench),
     }
 }
 
 fn command(
     arguments: &Arguments,
-    label: String,
+    (label, open_files): (String, Rlimit),
     destinations: &Destinations,
     bench: &mut Bench,
 ) -> Result<Status> {
@@ -99,6 +99,7 @@ fn command(
         arguments: words,
         trials: arguments.trials.unwrap_or(1),
         syncs: !arguments.no_sync,
+        open_files,
     };
     signal::catch_for_relay();
     let status = watch::command(&watched, label, bench)?;

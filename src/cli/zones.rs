@@ -1,5 +1,6 @@
 //! `iotoll zones`.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -78,7 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         // The report, which has these, is not shown when a format takes its place.
         let cases = bench.record.cases.iter().filter(|_| setup.destinations.takes_output());
         for command in cases.filter_map(|case| carry_on(case, &bench.record.settings)) {
-            eprintln!("To carry on: {}", printable(&command));
+            let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
         }
         Ok(failure)
     })

@@ -17,7 +17,7 @@ pub struct Snapshot {
 }
 
 pub fn read(root: &Path) -> Snapshot {
-    let text = |file: &str| sysfs::text(root.join(file)).unwrap_or_default();
+    let text = |file: &str| sysfs::table(root.join(file));
     let disks = text("proc/diskstats");
     let disks = disks.lines().filter_map(|line| DiskStat::from_line(line).ok());
     let others = tapes(root).chain(nfs_mounts(&text("proc/self/mountstats")));
@@ -31,7 +31,7 @@ pub fn read(root: &Path) -> Snapshot {
 pub fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCounters> {
     let block = after.block.iter().map(|(name, now)| block_change(before.block.get(name), now));
     let others = after.others.iter().map(|(name, now)| other_change(before.others.get(name), now));
-    let active = block.chain(others).filter(|device| device.ios() + device.trim_ios > 0);
+    let active = block.chain(others).filter(|device| device.ios() > 0 || device.trim_ios > 0);
     let classified = |device: DeviceCounters| match device.kind.as_str() {
         "" => DeviceCounters { kind: block_kind(root, &device.name).to_owned(), ..device },
         _ => device,
@@ -41,19 +41,21 @@ pub fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCoun
 
 fn block_change(before: Option<&DiskStat>, after: &DiskStat) -> DeviceCounters {
     let moved = |field: fn(&DiskStat) -> u64| advance(before.map_or(0, field), field(after));
+    let bytes = |sectors| moved(sectors).saturating_mul(Bytes::SECTOR.0);
+    let ns = |milliseconds| Some(moved(milliseconds).saturating_mul(1_000_000));
     DeviceCounters {
         name: after.name.clone(),
         kind: String::new(),
         read_ios: moved(|disk| disk.reads),
         read_merges: moved(|disk| disk.merged),
-        read_bytes: moved(|disk| disk.sectors_read) * Bytes::SECTOR.0,
+        read_bytes: bytes(|disk| disk.sectors_read),
         write_ios: moved(|disk| disk.writes),
         write_merges: moved(|disk| disk.writes_merged),
-        write_bytes: moved(|disk| disk.sectors_written) * Bytes::SECTOR.0,
+        write_bytes: bytes(|disk| disk.sectors_written),
         trim_ios: moved(|disk| disk.discards.unwrap_or(0)),
-        trim_bytes: moved(|disk| disk.sectors_discarded.unwrap_or(0)) * Bytes::SECTOR.0,
-        busy_ns: Some(moved(|disk| disk.time_in_progress) * 1_000_000),
-        queue_ns: Some(moved(|disk| disk.weighted_time_in_progress) * 1_000_000),
+        trim_bytes: bytes(|disk| disk.sectors_discarded.unwrap_or(0)),
+        busy_ns: ns(|disk| disk.time_in_progress),
+        queue_ns: ns(|disk| disk.weighted_time_in_progress),
     }
 }
 

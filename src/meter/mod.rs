@@ -5,21 +5,26 @@ mod hardware;
 pub mod host;
 mod interrupts;
 mod spinners;
+mod stat;
 mod tasks;
 mod ticks;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Resource, getrlimit};
 pub use spinners::BesideSpinners;
 
-use crate::failure::Result;
-use crate::record::{CpuCounters, HostCounters, InterruptTime, OwnTime, TaskTime};
+use crate::failure::{Failure, Result};
+use crate::record::{CpuCounters, HostCounters, InterruptTime, OwnTime, TaskTime, total};
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::{signal, sysfs};
 
 /// How often the meter looks for new processes and reports progress.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// For the tracepoints and the hardware's counters.
+const FILES_PER_CPU: u64 = 11;
 
 /// Something whose toll is measured: the workers, a watched command, or nothing at all.
 pub trait Load {
@@ -94,6 +99,11 @@ impl Meter {
     pub fn new() -> Self {
         let mut meter = Self::under(Path::new("/"));
         let cpus = ticks::read(&meter.root).map(|ticks| ticks.online()).unwrap_or_default();
+        // The work itself needs descriptors more than these refinements do.
+        let most_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        if FILES_PER_CPU * cpus.len() as u64 > most_files / 2 {
+            return meter;
+        }
         // A hidden task has the same id in a trace as the idle one.
         if !meter.kernel_times_interrupts && meter.tasks.read().all_visible() {
             meter.tracer = interrupts::Tracer::open(&cpus).ok();
@@ -126,6 +136,7 @@ impl Meter {
     /// Arms, runs and settles a prepared load.
     pub fn measure(&mut self, load: &mut dyn Load, tick: Tick) -> Result<HostCounters> {
         load.arm()?;
+        check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
         let devices_before = devices::read(&self.root);
         let before = self.read();
@@ -193,7 +204,7 @@ impl Meter {
 
     fn between(&self, before: &Reading, after: &Reading) -> CpuCounters {
         let (tasks, exited_ns) = after.tasks.since(&before.tasks);
-        let named_ns: u64 = tasks.iter().map(|task| task.cpu_ns).sum();
+        let named_ns = total(tasks.iter().map(|task| task.cpu_ns));
         let cgroup_ns = after.cgroup_others_ns.zip(before.cgroup_others_ns);
         let ticks = after.ticks.as_ref().zip(before.ticks.as_ref());
         let ticks = ticks.map(|(after, before)| after.since(before)).unwrap_or_default();
@@ -215,18 +226,26 @@ impl Meter {
     }
 }
 
+/// A reading holds a folder and a file open at once. Without them, every counter would seem idle.
+fn check_spare_files() -> Result<()> {
+    let opened = [(); 2].map(|()| File::open("/")).into_iter().filter_map(|file| file.err());
+    let mut lacks =
+        opened.filter(|e| matches!(e.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)));
+    lacks.next().map_or(Ok(()), |error| Err(Failure::io("read the kernel's counters", error)))
+}
+
 /// Such a kernel charges no interrupt to a task, but `ksoftirqd` stands in both accounts.
 fn accounted_interrupts(ticks: &ticks::Change, tasks: &[TaskTime]) -> InterruptTime {
-    let total_ns: u64 = ticks.cpus.iter().map(|cpu| cpu.irq_ns + cpu.softirq_ns).sum();
+    let total_ns = total(ticks.cpus.iter().flat_map(|cpu| [cpu.irq_ns, cpu.softirq_ns]));
     let deferred = tasks.iter().filter(|task| task.kernel && task.name.starts_with("ksoftirqd/"));
-    let outside_tasks_ns = total_ns.saturating_sub(deferred.map(|task| task.cpu_ns).sum());
+    let outside_tasks_ns = total_ns.saturating_sub(total(deferred.map(|task| task.cpu_ns)));
     InterruptTime { source: "irq-accounting".to_owned(), total_ns, outside_tasks_ns }
 }
 
 /// The process's clock gives the ring threads' total, since it keeps those that have exited; the
 /// threads that remain say how to divide it.
 fn scaled_to(total_ns: u64, mut threads: Vec<TaskTime>) -> Vec<TaskTime> {
-    let seen_ns: u64 = threads.iter().map(|thread| thread.cpu_ns).sum();
+    let seen_ns = total(threads.iter().map(|thread| thread.cpu_ns));
     for thread in &mut threads {
         thread.cpu_ns = (thread.cpu_ns as f64 / seen_ns as f64 * total_ns as f64) as u64;
     }

@@ -5,11 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use procfs_core::FromRead;
-use procfs_core::process::{Stat, StatFlags};
-
-use super::ticks::ns_of_ticks;
-use crate::record::TaskTime;
+use super::stat::Stat;
+use crate::record::{TaskTime, total};
 use crate::sys::{cpu, sysfs};
 
 #[derive(Clone)]
@@ -106,13 +103,13 @@ impl Reader {
         if let Some(known) = known.filter(|known| known.cpu_ns == cpu_ns) {
             return Some(known.clone());
         }
-        let stat = Stat::from_file(folder().join("stat")).ok()?;
+        let stat = Stat::read(&folder())?;
         Some(Task {
-            start_ticks: stat.starttime,
-            name: stat.comm.into(),
-            kernel: stat.flags & StatFlags::PF_KTHREAD.bits() != 0,
+            start_ticks: stat.start_ticks,
+            name: stat.name.into(),
+            kernel: stat.is_kernel,
             cpu_ns,
-            children_ns: ns_of_ticks(stat.cutime.saturating_add(stat.cstime).max(0) as u64),
+            children_ns: stat.children_ns,
         })
     }
 
@@ -138,7 +135,7 @@ fn thread_ns(folder: &Path) -> Option<u64> {
 }
 
 fn threads_ns(process: &Path) -> u64 {
-    sysfs::entries(process.join("task")).iter().filter_map(|thread| thread_ns(thread)).sum()
+    total(sysfs::entries(process.join("task")).iter().filter_map(|thread| thread_ns(thread)))
 }
 
 pub fn ring_since(before: &RingThreads, after: &RingThreads) -> Vec<TaskTime> {
@@ -151,7 +148,8 @@ pub fn ring_since(before: &RingThreads, after: &RingThreads) -> Vec<TaskTime> {
 fn by_name<'a>(times: impl Iterator<Item = (&'a str, bool, u64)>) -> Vec<TaskTime> {
     let mut sums = BTreeMap::new();
     for (name, kernel, cpu_ns) in times.filter(|(.., cpu_ns)| *cpu_ns > 0) {
-        *sums.entry((name, kernel)).or_default() += cpu_ns;
+        let sum: &mut u64 = sums.entry((name, kernel)).or_default();
+        *sum = sum.saturating_add(cpu_ns);
     }
     let time = |((name, kernel), cpu_ns): ((&str, _), _)| TaskTime {
         name: name.to_owned(),
@@ -176,7 +174,7 @@ impl Snapshot {
         let alive = self.alive.iter().map(|(pid, task)| {
             let (cpu_ns, children_ns) = same_in(before, pid, task)
                 .map_or((0, 0), |known| (known.cpu_ns, known.children_ns));
-            reaped_ns += task.children_ns.saturating_sub(children_ns);
+            reaped_ns = total([reaped_ns, task.children_ns.saturating_sub(children_ns)]);
             (&*task.name, task.kernel, task.cpu_ns.saturating_sub(cpu_ns))
         });
         let passers_by = self.passers_by.iter().map(|task| (&*task.name, task.kernel, task.cpu_ns));
@@ -186,8 +184,8 @@ impl Snapshot {
             .alive
             .iter()
             .filter(|(pid, task)| !task.kernel && same_in(self, pid, task).is_none());
-        let earlier = gone.map(|(_, task)| task.cpu_ns + task.children_ns);
-        let earlier_ns: u64 = earlier.chain(self.passers_by.iter().map(|task| task.cpu_ns)).sum();
+        let earlier = gone.flat_map(|(_, task)| [task.cpu_ns, task.children_ns]);
+        let earlier_ns = total(earlier.chain(self.passers_by.iter().map(|task| task.cpu_ns)));
         (times, reaped_ns.saturating_sub(earlier_ns))
     }
 }

@@ -11,6 +11,10 @@ const MOST_THREADS_IN_ALL: u64 = 16_384;
 const MOST_DEPTH: u32 = 4096;
 const MOST_ROUNDS: u32 = 10_000;
 const LARGEST_BLOCK: Bytes = Bytes::gib(1);
+/// A stack, the counters, and the slack that aligns buffers to huge pages.
+const THREAD_ADDRESS_SPACE: Bytes = Bytes::mib(7);
+/// The meter, the record and the reports.
+const SHARED_ADDRESS_SPACE: Bytes = Bytes::mib(16);
 
 /// Fails with a formatted cause and cure unless the condition holds.
 macro_rules! require {
@@ -275,6 +279,14 @@ fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> 
             "lower --offset or --size",
         );
     }
+    let is_written = workload.op.writes_data() || target.kind == TargetKind::Directory;
+    if let Some((Bytes(largest), limit)) = target.largest_file.filter(|_| is_written) {
+        require!(
+            end_bytes <= largest || workload.engine == EngineKind::Null,
+            "the region of {name} ends at {end_bytes} bytes, and {limit} allows a file {largest}",
+            "lower --size or --offset",
+        );
+    }
     require!(
         size >= least,
         "the region of {name} is {size}, less than one block of {block} for each thread",
@@ -378,6 +390,12 @@ fn verification(workload: &Workload) -> Result<()> {
     Ok(())
 }
 
+fn address_space_besides_buffers(workload: &Workload) -> u64 {
+    let regions = workload.parts().map(|part| part.region.range().end);
+    let mapped: u64 = regions.filter(|_| workload.engine == EngineKind::Mmap).sum();
+    (THREAD_ADDRESS_SPACE.0 + mapped).saturating_mul(workload.threads.into()).min(Bytes::LARGEST.0)
+}
+
 fn memory(case: &Case, machine: &MachineFacts) -> Result<()> {
     let available = machine.available_memory;
     let sum = |bytes_of: fn(&Workload) -> u64| Bytes(case.workloads.iter().map(bytes_of).sum());
@@ -387,6 +405,15 @@ fn memory(case: &Case, machine: &MachineFacts) -> Result<()> {
         "the buffers need {buffers}, and {available} of memory is available",
         "lower --bs, --depth or --threads",
     );
+    if let Some(left) = machine.address_space {
+        let needed =
+            Bytes(buffers.0 + SHARED_ADDRESS_SPACE.0 + sum(address_space_besides_buffers).0);
+        require!(
+            needed <= left,
+            "this needs {needed} of address space, and `ulimit -v` or `-d` leaves {left}",
+            "raise that, or lower --threads, --depth, --bs, or with mmap --size",
+        );
+    }
     let cached =
         sum(
             |w| {

@@ -23,6 +23,8 @@ pub struct TargetFacts {
     pub kind: TargetKind,
     /// For a directory, the free space.
     pub size: Bytes,
+    /// How far into a file a write may reach, and what sets that limit.
+    pub largest_file: Option<(Bytes, &'static str)>,
     /// The same for directories that share their free space.
     pub filesystem: u64,
     /// What direct I/O must obey, or why there is none.
@@ -52,6 +54,8 @@ pub struct Alignment {
 #[derive(Clone, Debug)]
 pub struct MachineFacts {
     pub available_memory: Bytes,
+    /// What is left to map, where that is limited.
+    pub address_space: Option<Bytes>,
     pub allowed_cpus: Vec<usize>,
     /// The engines that this kernel or container does not offer, each with the reason.
     pub missing_engines: Vec<(EngineKind, String)>,
@@ -64,6 +68,7 @@ impl TargetFacts {
             path: PathBuf::new(),
             kind: TargetKind::Null,
             size: Bytes(u64::MAX),
+            largest_file: None,
             filesystem: 0,
             direct: Ok(Alignment::ANY),
             no_dontcache: None,

@@ -301,7 +301,12 @@ pub mod testing {
 
     pub fn machine() -> MachineFacts {
         let available_memory = Bytes::gib(8);
-        MachineFacts { available_memory, allowed_cpus: vec![0, 1], missing_engines: Vec::new() }
+        MachineFacts {
+            available_memory,
+            address_space: None,
+            allowed_cpus: vec![0, 1],
+            missing_engines: Vec::new(),
+        }
     }
 
     pub fn device() -> TargetFacts {

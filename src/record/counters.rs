@@ -184,6 +184,11 @@ pub struct SpinnerCounters {
     pub kept_ns: u64,
 }
 
+/// Adds counters up without the overflow that a damaged one could cause.
+pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}
+
 impl WorkloadCounters {
     /// The streams that count as I/Os: all but flushes.
     pub fn transfers(&self) -> impl Iterator<Item = &Stream> {

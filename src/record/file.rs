@@ -2,16 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{FORMAT, Record};
+use super::{FORMAT, Record, total};
 use crate::failure::{Failure, Result};
 use crate::plan::Bytes;
 
 /// Some fifty thousand trials; the limit stops a device or an endless pipe from filling memory.
 const LARGEST: Bytes = Bytes::gib(1);
+const LARGEST_AT_ONCE: Bytes = Bytes::gib(4);
+const MOST_AT_ONCE: usize = 10_000;
 
 const MAKE_ONE: &str = "records are what `iotoll run --json FILE` saves";
 
@@ -26,8 +28,27 @@ struct Header {
 
 impl Record {
     /// `-` is standard input.
-    pub fn load(path: &Path) -> Result<Self> {
+    pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let cure = "give fewer at a time";
+        if paths.len() > MOST_AT_ONCE {
+            let cause = format!("{} records are over the limit of {MOST_AT_ONCE}", paths.len());
+            return Err(Failure::usage(cause, cure));
+        }
+        let sizes = paths.iter().filter_map(|path| path.metadata().ok().filter(|m| m.is_file()));
+        let size = Bytes(total(sizes.map(|metadata| metadata.len().min(LARGEST.0))));
+        if size > LARGEST_AT_ONCE {
+            let cause = format!("the records hold {size}, over the limit of {LARGEST_AT_ONCE}");
+            return Err(Failure::usage(cause, cure));
+        }
+        paths.iter().map(|path| Self::load(path)).collect()
+    }
+
+    fn load(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
+        let too_large = || Failure::usage(format!("{name} is over {LARGEST}, the limit"), MAKE_ONE);
+        if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST.0) {
+            return Err(too_large());
+        }
         let read = || -> io::Result<Vec<u8>> {
             let source: Box<dyn Read> =
                 if name == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
@@ -42,7 +63,7 @@ impl Record {
         let bytes =
             read().map_err(|error| Failure::unusable(format_args!("read {name}"), error))?;
         if bytes.len() as u64 > LARGEST.0 {
-            return Err(Failure::usage(format!("{name} is over {LARGEST}, the limit"), MAKE_ONE));
+            return Err(too_large());
         }
         Self::parse(&bytes, &name)
     }

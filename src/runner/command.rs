@@ -1,6 +1,5 @@
 //! Another program, as a load for the meter.
 
-use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
@@ -17,9 +16,8 @@ use crate::sys::signal;
 /// How often to look for the program's end, on a kernel that cannot wake us for it.
 const POLL_EVERY: Duration = Duration::from_millis(2);
 
-pub struct CommandLoad<'a> {
-    program: &'a OsString,
-    arguments: &'a [OsString],
+pub struct CommandLoad {
+    command: Command,
     /// Whether to write dirty pages out before the program, and to bill it for those it leaves.
     syncs: bool,
     child: Option<(Child, Option<OwnedFd>)>,
@@ -30,12 +28,11 @@ pub struct CommandLoad<'a> {
     pub status: u8,
 }
 
-impl<'a> CommandLoad<'a> {
-    pub fn new(program: &'a OsString, arguments: &'a [OsString], syncs: bool) -> Self {
+impl CommandLoad {
+    pub fn new(command: Command, syncs: bool) -> Self {
         let (started, children_before) = (Instant::now(), cpu::reaped_children_time());
         Self {
-            program,
-            arguments,
+            command,
             syncs,
             child: None,
             started,
@@ -46,7 +43,7 @@ impl<'a> CommandLoad<'a> {
     }
 }
 
-impl Load for CommandLoad<'_> {
+impl Load for CommandLoad {
     fn prepare(&mut self, _: Tick) -> Result<()> {
         self.settle();
         Ok(())
@@ -54,10 +51,13 @@ impl Load for CommandLoad<'_> {
 
     fn start(&mut self) -> Result<()> {
         self.started = Instant::now();
-        let child = Command::new(self.program).args(self.arguments).spawn().map_err(|error| {
+        let child = self.command.spawn().map_err(|error| {
             let missing = error.kind() == std::io::ErrorKind::NotFound;
             let kind = if missing { Kind::NoSuchCommand } else { Kind::CommandUnusable };
-            Failure { kind, ..Failure::io(format_args!("run {}", self.program.display()), error) }
+            Failure {
+                kind,
+                ..Failure::io(format_args!("run {}", self.command.get_program().display()), error)
+            }
         })?;
         signal::relay_to(Some(child.id()));
         let pid = Pid::from_child(&child);

@@ -1,7 +1,10 @@
 //! The toll of another program, or of whatever the machine is doing.
 
 use std::ffi::OsString;
+use std::process::Command;
 use std::time::Duration;
+
+use rustix::process::Rlimit;
 
 use super::Bench;
 use crate::analysis;
@@ -9,7 +12,7 @@ use crate::failure::Result;
 use crate::meter::Load;
 use crate::record::{Case, HostCounters, Status, Trial};
 use crate::runner::CommandLoad;
-use crate::sys::signal;
+use crate::sys::{process, signal};
 
 /// A command's length is not known beforehand; the background is measured as for one this long.
 const GUESSED_COMMAND_TIME: Duration = Duration::from_secs(2);
@@ -19,6 +22,16 @@ pub struct Watched<'a> {
     pub arguments: &'a [OsString],
     pub trials: u32,
     pub syncs: bool,
+    /// The limit that the command is to inherit.
+    pub open_files: Rlimit,
+}
+
+impl Watched<'_> {
+    fn command(&self) -> Command {
+        let mut command = Command::new(self.program);
+        process::limit_files_of(command.args(self.arguments), self.open_files);
+        command
+    }
 }
 
 /// Runs the command until its trials are done or it fails, and returns its last exit status.
@@ -26,7 +39,7 @@ pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8
     let (mut case, mut status, mut time) =
         (Case { label, ..Case::default() }, 0, GUESSED_COMMAND_TIME);
     for round in 1..=watched.trials {
-        let mut load = CommandLoad::new(watched.program, watched.arguments, watched.syncs);
+        let mut load = CommandLoad::new(watched.command(), watched.syncs);
         load.prepare(&mut |_| ())?;
         bench.rest(time)?;
         if let Some(signal) = signal::interrupted() {

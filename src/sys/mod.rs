@@ -9,6 +9,7 @@ pub mod memory;
 pub mod module;
 pub mod nvme;
 pub mod perf;
+pub mod process;
 pub mod scsi;
 pub mod sense;
 pub mod signal;

@@ -30,8 +30,15 @@ pub fn catch_ending() -> io::Result<()> {
         // SAFETY: the action uses only atomics, the clock and `_exit`, all safe inside a signal.
         unsafe { low_level::register(signal, on_signal) }?;
     }
-    // SAFETY: the action does nothing. With it, passing `ulimit -f` is an error instead of death.
-    unsafe { low_level::register(SIGXFSZ, || ()) }.map(drop)
+    Ok(())
+}
+
+/// Makes passing `ulimit -f` an error instead of death.
+pub fn survive_large_files() {
+    if !is_ignored(SIGXFSZ) {
+        // SAFETY: the action does nothing.
+        let _ = unsafe { low_level::register(SIGXFSZ, || ()) };
+    }
 }
 
 static RELAY_TO: AtomicI32 = AtomicI32::new(0);

@@ -10,6 +10,19 @@ pub fn text(path: impl AsRef<Path>) -> Option<String> {
     fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
+/// A table with paths in it. Every byte that is not plain ASCII is escaped as the kernel escapes a
+/// space, so that it parts no fields and [`unescape`] gives it back.
+pub fn table(path: impl AsRef<Path>) -> String {
+    let mut text = String::new();
+    for byte in fs::read(path).unwrap_or_default() {
+        match byte {
+            b'\t' | b'\n' | b' '..=b'~' => text.push(byte.into()),
+            _ => text.push_str(&format!("\\{byte:03o}")),
+        }
+    }
+    text
+}
+
 pub fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
     text(path)?.parse().ok()
 }

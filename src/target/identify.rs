@@ -8,6 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statvfs, statx};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
+use rustix::process::{Resource, getrlimit};
 
 use super::device::Device;
 use super::passage::{CharacterDevice, Passage, character_device};
@@ -84,7 +85,10 @@ impl Target {
         let queue_lacks = |attribute| {
             device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
         };
-        let no_dontcache = sample.is_some_and(|file| !takes_dontcache(&file, kind, size));
+        let filesystem = stack.first().and_then(record::Layer::filesystem).unwrap_or_default();
+        // These have no nameless files to try anything on.
+        let is_fat = matches!(filesystem, "vfat" | "msdos" | "exfat");
+        let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
         let own_device = device.as_ref().filter(|_| kind == TargetKind::Block);
         let passage = own_device.and_then(Passage::to);
         let limit = |&engine: &EngineKind| match engine {
@@ -95,6 +99,7 @@ impl Target {
         let facts = TargetFacts {
             kind,
             size: Bytes(size),
+            largest_file: largest_file(filesystem).filter(|_| kind != TargetKind::Block),
             filesystem: metadata.dev(),
             direct,
             no_dontcache: no_dontcache.then(|| {
@@ -106,7 +111,7 @@ impl Target {
                 () if stack.iter().any(|layer| layer.kind == "device-mapper") => Some(format!("{name} is on device-mapper, where polling can hang")),
                 () => None,
             },
-            no_trim: (kind == TargetKind::Block && queue_lacks("discard_max_bytes"))
+            no_trim: (is_fat || (kind == TargetKind::Block && queue_lacks("discard_max_bytes")))
                 .then(|| format!("{name} does not offer trim")),
             no_write_cache: write_cache::drive_under(&stack, &name).err(),
             passthrough: EngineKind::ALL.iter().filter_map(limit).collect(),
@@ -146,6 +151,12 @@ fn kind_of(metadata: &fs::Metadata, name: &str) -> Result<TargetKind> {
         () => "a socket",
     };
     Err(Failure::usage(format!("{name} is {other}"), "name a directory, a file, a disk or a tape"))
+}
+
+fn largest_file(filesystem: &str) -> Option<(Bytes, &'static str)> {
+    let fat = matches!(filesystem, "vfat" | "msdos").then_some((Bytes(u32::MAX.into()), "FAT"));
+    let own = getrlimit(Resource::Fsize).current.map(|bytes| (Bytes(bytes), "`ulimit -f`"));
+    fat.into_iter().chain(own).min()
 }
 
 /// Zeros mean that direct I/O is only pretended; nothing means that the kernel does not say.

@@ -36,7 +36,7 @@ pub struct Mount {
 }
 
 pub fn all() -> Vec<Mount> {
-    let table = sysfs::text("/proc/self/mountinfo").unwrap_or_default();
+    let table = sysfs::table("/proc/self/mountinfo");
     table.lines().filter_map(parse).collect()
 }
 
@@ -52,7 +52,7 @@ pub fn holding(path: &Path) -> Option<Mount> {
 }
 
 pub fn swap_areas() -> Vec<Identity> {
-    let table = sysfs::text("/proc/swaps").unwrap_or_default();
+    let table = sysfs::table("/proc/swaps");
     let paths = table.lines().skip(1).filter_map(|line| line.split_whitespace().next());
     paths.filter_map(|path| Identity::at(unescape(path))).collect()
 }

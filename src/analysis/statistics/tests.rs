@@ -39,3 +39,12 @@ fn a_weighted_line_agrees_with_numpy() {
     let points = [(1.0, 3.1, 1.0), (2.0, 4.9, 2.0), (4.0, 9.4, 0.5), (8.0, 16.2, 0.25)];
     assert_close(fit_line(&points).unwrap(), (1.154_385_96, 1.924_561_4));
 }
+
+#[test]
+fn with_any_great_freedom_the_margin_is_the_normal_one() {
+    for power in 12..120 {
+        let mean = Mean { value: 0.0, standard_error: 1.0, freedom: 2f64.powi(power) };
+        assert!((mean.margin(0.05).unwrap() - 1.96).abs() < 0.001, "{mean:?}");
+        assert!((mean.margin(0.001).unwrap() - 3.2905).abs() < 0.005, "{mean:?}");
+    }
+}

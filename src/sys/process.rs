@@ -1,0 +1,92 @@
+//! The limits that this process runs under, and its end.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::sysfs;
+
+/// Lifts a soft limit to the hard one, and returns what it was.
+pub fn raise_limit(resource: Resource) -> Rlimit {
+    let before = getrlimit(resource);
+    let _ = setrlimit(resource, Rlimit { current: before.maximum, ..before });
+    before
+}
+
+/// Gives the program its own limit on open files, while ours stays as it is.
+pub fn limit_files_of(command: &mut Command, limit: Rlimit) {
+    // SAFETY: the hook makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
+}
+
+/// What `ulimit -v` and `ulimit -d` leave to be mapped, if either is set.
+pub fn spare_address_bytes() -> Option<u64> {
+    let status = sysfs::text("/proc/self/status").unwrap_or_default();
+    let spare = |(resource, used): (Resource, &str)| {
+        let used_kib = sysfs::field(&status, used).and_then(|text| text.split(' ').next());
+        let used_bytes = used_kib.and_then(|kib| kib.parse::<u64>().ok()).unwrap_or(0) << 10;
+        Some(getrlimit(resource).current?.saturating_sub(used_bytes))
+    };
+    [(Resource::As, "VmSize"), (Resource::Data, "VmData")].into_iter().filter_map(spare).min()
+}
+
+/// glibc sets 64 MiB of address space aside for each thread that allocates, unless told not to.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call only sets an option of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
+/// A thread that is stuck in the kernel would keep our output open, and its readers waiting.
+pub fn exit_leaving_threads(status: u8) -> ! {
+    // SAFETY: nothing uses these descriptors again, as the process ends.
+    unsafe {
+        libc::close(libc::STDOUT_FILENO);
+        libc::close(libc::STDERR_FILENO);
+        libc::_exit(status.into())
+    }
+}
+
+/// The system's allocator, except that running out is an error with a cure rather than an abort.
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+// SAFETY: every call is passed on to the system's allocator as it came.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are the ones that this needs.
+        granted(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        granted(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // SAFETY: as above.
+        granted(unsafe { System.realloc(start, layout, bytes) })
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+fn granted(start: *mut u8) -> *mut u8 {
+    const MESSAGE: &[u8] =
+        b"error: out of memory\n  tip: raise `ulimit -v` and `ulimit -d`, or ask for less\n";
+    if start.is_null() {
+        // SAFETY: the message is that long. Printing in any other way might allocate.
+        unsafe { libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len()) };
+        exit_leaving_threads(1);
+    }
+    start
+}
