@@ -64,7 +64,7 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
 /// The targets that a case really touches.
 pub fn touched(case: &Case) -> impl Iterator<Item = &Target> {
     let workloads = case.workloads.iter().filter(|workload| workload.engine != EngineKind::Null);
-    workloads.map(|workload| &workload.target)
+    workloads.flat_map(|workload| [&workload.target].into_iter().chain(&workload.other_targets))
 }
 
 /// The highest block device under a target.

@@ -98,12 +98,13 @@ impl Scope<'_> {
         };
         // A workload that ends early has only its own time to answer for.
         let seconds = |trial: &Trial| {
-            let own = self
-                .workload
-                .and_then(|index| trial.workloads().nth(index))
-                .map(|counters| counters.seconds);
-            own.filter(|&seconds| 0.0 < seconds && seconds < LATEST_EARLY_END * trial.wall_seconds)
-                .unwrap_or(trial.wall_seconds)
+            let own = self.workload.and_then(|index| trial.workloads().nth(index));
+            let end = own
+                .map(|counters| counters.seconds)
+                .filter(|&seconds| 0.0 < seconds && seconds < LATEST_EARLY_END * trial.wall_seconds)
+                .unwrap_or(trial.wall_seconds);
+            let delay = own.and_then(|counters| counters.delay_seconds);
+            end - delay.filter(|&delay| delay < end).unwrap_or(0.0)
         };
         let rate = |count| {
             estimate(
@@ -160,7 +161,9 @@ fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
     {
         in_flight_ns +=
             counters.transfers().map(|stream| stream.latency.sum_ns as f64).sum::<f64>();
-        thread_ns += counters.transfer_seconds * 1e9 * f64::from(workload.threads);
+        thread_ns += (counters.transfer_seconds - counters.delay_seconds.unwrap_or(0.0))
+            * 1e9
+            * f64::from(workload.threads);
     }
     let most = if case.workloads.iter().all(is_served_in_turn) { 1.0 } else { f64::INFINITY };
     per(in_flight_ns, thread_ns).map(|depth| depth.min(most))

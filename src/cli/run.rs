@@ -10,7 +10,7 @@ use super::options::{Questions, Region, Safety, Trials, Workloads};
 use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::Result;
-use crate::plan::{Bytes, Schedule, Setting, Share, Wish, parse_duration};
+use crate::plan::{BlockMix, Bytes, Schedule, Setting, Share, Think, Wish, parse_duration};
 use crate::study::{Session, rounds};
 
 /// Measure any workload; several targets or list values make a comparison
@@ -33,6 +33,15 @@ pub struct Arguments {
     together: bool,
     #[command(flatten)]
     workloads: Workloads,
+    /// Mixed block sizes: shares as in 4k:70/64k:30, or a range such as 4k-64k
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "bs")]
+    bs_mix: Vec<BlockMix>,
+    /// Scratch files that share the region and take turns [default: 1]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    files: Vec<u32>,
+    /// A pause after each request, or after every 8 as in 1ms/8
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    think: Vec<Think>,
     #[command(flatten)]
     region: Region,
     #[command(flatten)]
@@ -73,7 +82,12 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let compared = facts.iter().enumerate().filter(|_| !arguments.together);
     let compared =
         compared.map(|(index, target)| Setting::Target { index, name: target.name.clone() });
-    let matrix = arguments.workloads.matrix(base, compared.collect());
+    let mut matrix = arguments.workloads.matrix(base, compared.collect());
+    matrix.lists.extend([
+        arguments.bs_mix.iter().cloned().map(Setting::BlockMix).collect(),
+        arguments.files.iter().copied().map(Setting::Files).collect(),
+        arguments.think.iter().copied().map(Setting::Think).collect(),
+    ]);
 
     let usual = trials.schedule(safety, Schedule::default().suiting(&facts));
     let budget = arguments.budget.unwrap_or(usual.budget);

@@ -26,6 +26,20 @@ impl Aio {
             unreaped: 0..0,
         })
     }
+
+    #[inline(always)]
+    fn submit_and_collect(&mut self, at_least: usize, wait: Wait) -> io::Result<()> {
+        while !self.queued.is_empty() {
+            // SAFETY: the blocks are ours, and whoever queued them vouched for their buffers.
+            let taken = unsafe { self.context.submit(&self.queued) }?;
+            self.queued.drain(..taken);
+        }
+        self.unreaped = match self.context.events(at_least, &mut self.events, wait.timeout()) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => 0..0,
+            count => 0..count?,
+        };
+        Ok(())
+    }
 }
 
 /// Asks for a context of no size, which a kernel with AIO calls invalid. Making a real one would
@@ -54,16 +68,11 @@ impl Engine for Aio {
 
     #[inline(always)]
     fn exchange(&mut self, wait: Wait) -> io::Result<()> {
-        while !self.queued.is_empty() {
-            // SAFETY: the blocks are ours, and whoever queued them vouched for their buffers.
-            let taken = unsafe { self.context.submit(&self.queued) }?;
-            self.queued.drain(..taken);
-        }
-        self.unreaped = match self.context.events(1, &mut self.events, wait.timeout()) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => 0..0,
-            count => 0..count?,
-        };
-        Ok(())
+        self.submit_and_collect(1, wait)
+    }
+
+    fn exchange_several(&mut self, count: u32) -> io::Result<()> {
+        self.submit_and_collect(count as usize, Wait::Forever)
     }
 
     #[inline(always)]

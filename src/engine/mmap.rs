@@ -1,15 +1,17 @@
 //! Copies to and from a shared mapping of the file, so that page faults do the I/O.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::mm::Advice;
 
 use super::{Action, Completion, Engine, Request, Setup, Wait};
+use crate::plan::Hint;
 use crate::sys::memory::{Mapping, copy_mapped};
 
 pub struct Mmap {
-    mappings: Vec<(RawFd, Mapping)>,
+    mappings: BTreeMap<RawFd, Mapping>,
     queued: Option<Request>,
     done: Option<Completion>,
 }
@@ -19,7 +21,11 @@ impl Mmap {
         let mappings = setup.files.iter().map(|file| {
             let mapping =
                 Mapping::of_file(file.fd(), setup.end_offset as usize, file.permit.is_some())?;
-            mapping.advise(if setup.sequential { Advice::Sequential } else { Advice::Random });
+            mapping.advise(match setup.hint {
+                Hint::Normal => Advice::Normal,
+                Hint::Sequential => Advice::Sequential,
+                Hint::Random => Advice::Random,
+            });
             Ok((file.fd().as_raw_fd(), mapping))
         });
         Ok(Self { mappings: mappings.collect::<io::Result<_>>()?, queued: None, done: None })
@@ -28,10 +34,10 @@ impl Mmap {
     #[inline(always)]
     fn copy(&self, request: &Request) -> i32 {
         let (offset, length) = (request.offset as usize, request.length as usize);
-        let holds_it = |(fd, mapping): &&(RawFd, Mapping)| {
-            *fd == request.fd && offset + length <= mapping.length()
+        let holds_it = |mapping: &&Mapping| offset + length <= mapping.length();
+        let Some(mapping) = self.mappings.get(&request.fd).filter(holds_it) else {
+            return -libc::EINVAL;
         };
-        let Some((_, mapping)) = self.mappings.iter().find(holds_it) else { return -libc::EINVAL };
         let mapped = mapping.start().wrapping_add(offset);
         let (from, to) = match request.action {
             Action::Read => (mapped, request.buffer),
@@ -66,7 +72,9 @@ impl Engine for Mmap {
         self.done.take()
     }
 
-    fn release_pages(&mut self) {
-        self.mappings.iter().for_each(|(_, mapping)| mapping.advise(Advice::LinuxDontNeed));
+    fn release_pages(&mut self, file: BorrowedFd<'_>) {
+        self.mappings
+            .get(&file.as_raw_fd())
+            .inspect(|mapping| mapping.advise(Advice::LinuxDontNeed));
     }
 }

@@ -21,7 +21,7 @@ pub use kernel::Module;
 pub use request::{Action, Complaint, Completion, Request};
 pub use tape::perform as perform_on_tape;
 
-use crate::plan::{EngineKind, FlushWith};
+use crate::plan::{EngineKind, FlushWith, Hint, Ring};
 use crate::target::Handle;
 
 /// How long [`Engine::exchange`] may wait for a completion.
@@ -56,6 +56,11 @@ pub trait Engine {
     /// Hands the queued requests to the kernel and collects completions. It may return with none.
     fn exchange(&mut self, wait: Wait) -> io::Result<()>;
 
+    /// An exchange that waits for `count` completions, where the engine can. So many are in flight.
+    fn exchange_several(&mut self, _count: u32) -> io::Result<()> {
+        self.exchange(Wait::Forever)
+    }
+
     /// One of the completions that the last exchange collected.
     fn reap(&mut self) -> Option<Completion>;
 
@@ -81,8 +86,8 @@ pub trait Engine {
         None
     }
 
-    /// Lets go of any cached pages that the engine holds, so that they can be evicted.
-    fn release_pages(&mut self) {}
+    /// Lets go of any cached pages of a file that the engine holds, so that they can be evicted.
+    fn release_pages(&mut self, _file: BorrowedFd<'_>) {}
 
     /// The optional speed-ups that are in use.
     fn features(&self) -> Vec<&'static str> {
@@ -96,7 +101,8 @@ pub struct Setup<'a> {
     pub files: &'a [Handle],
     /// No request reaches past this offset.
     pub end_offset: u64,
-    pub sequential: bool,
+    pub hint: Hint,
+    pub ring: Ring,
     pub depth: usize,
     /// How many buffers the kernel module must make, if it is used.
     pub module_slots: usize,

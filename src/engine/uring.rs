@@ -63,7 +63,7 @@ pub fn run<D: Dialect, W: Driver>(
     dialect: D,
     driver: W,
 ) -> io::Result<W::Outcome> {
-    let (mut ring, features) = best_ring::<D>(kind, setup.depth)?;
+    let (mut ring, features) = best_ring::<D>(kind, setup.depth, setup.ring.poller_cpu)?;
     Ok(driver.drive(&mut Uring::new(&mut ring, features, setup, dialect)))
 }
 
@@ -71,6 +71,7 @@ pub fn run<D: Dialect, W: Driver>(
 fn best_ring<D: Dialect>(
     kind: EngineKind,
     depth: usize,
+    poller_cpu: Option<u32>,
 ) -> io::Result<(Ring<D>, Vec<&'static str>)> {
     let polled_by_kernel = kind == EngineKind::UringSqpoll;
     let mut features = if polled_by_kernel {
@@ -87,6 +88,9 @@ fn best_ring<D: Dialect>(
             EngineKind::UringIopoll => builder.setup_iopoll(),
             _ => &mut builder,
         };
+        if let Some(cpu) = poller_cpu {
+            builder.setup_sqpoll_cpu(cpu);
+        }
         for &feature in &features {
             match feature {
                 "coop-taskrun" => builder.setup_coop_taskrun().setup_taskrun_flag(),
@@ -104,7 +108,7 @@ fn best_ring<D: Dialect>(
 }
 
 pub fn why_missing<D: Dialect>(kind: EngineKind) -> Option<String> {
-    let error = match best_ring::<D>(kind, 1) {
+    let error = match best_ring::<D>(kind, 1, None) {
         Ok((ring, _)) if ring.params().is_feature_ext_arg() => return None,
         Ok(_) => {
             return Some("io_uring is too old here; iotoll needs that of Linux 5.11".to_owned());
@@ -134,14 +138,16 @@ impl<'ring, D: Dialect> Uring<'ring, D> {
         let (mut submitter, submissions, completions) = ring.split();
 
         let buffers = libc::iovec { iov_base: setup.buffers.cast(), iov_len: setup.buffers.len() };
-        // SAFETY: the setup's buffers outlive the engine, which unregisters them when dropped.
-        let fixed_buffers = unsafe { submitter.register_buffers(&[buffers]) }.is_ok();
+        let fixed_buffers = !setup.ring.unregistered_buffers
+            // SAFETY: the setup's buffers outlive the engine, which unregisters them when dropped.
+            && unsafe { submitter.register_buffers(&[buffers]) }.is_ok();
 
         let fds = dialect.files();
         let highest = fds.iter().copied().max().unwrap_or(0);
-        let table: Vec<_> =
-            (0..=highest).map(|fd| if fds.contains(&fd) { fd } else { -1 }).collect();
-        let fixed_files = submitter.register_files(&table).is_ok();
+        let mut table = vec![-1; highest as usize + 1];
+        fds.iter().for_each(|&fd| table[fd as usize] = fd);
+        let fixed_files =
+            !setup.ring.unregistered_files && submitter.register_files(&table).is_ok();
 
         let registered = [
             ("registered-buffers", fixed_buffers),
@@ -158,6 +164,31 @@ impl<'ring, D: Dialect> Uring<'ring, D> {
             polled_by_kernel,
             registered,
             features,
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, at_least: usize, mut wait: Wait) -> io::Result<()> {
+        self.submissions.sync();
+        self.completions.sync();
+        if self.polled_by_kernel && self.completions.len() >= at_least {
+            wait = Wait::No;
+        }
+        let entered = match wait {
+            Wait::No => self.submitter.submit(),
+            Wait::Forever => self.submitter.submit_and_wait(at_least),
+            Wait::AtMost(timeout) => {
+                let timeout = Timespec::from(timeout);
+                self.submitter.submit_with_args(at_least, &SubmitArgs::new().timespec(&timeout))
+            }
+        };
+        self.submissions.sync();
+        self.completions.sync();
+        match entered {
+            Err(error) if !matches!(error.raw_os_error(), Some(libc::EINTR | libc::ETIME)) => {
+                Err(error)
+            }
+            _ => Ok(()),
         }
     }
 }
@@ -212,28 +243,12 @@ impl<D: Dialect> Engine for Uring<'_, D> {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, mut wait: Wait) -> io::Result<()> {
-        self.submissions.sync();
-        self.completions.sync();
-        if self.polled_by_kernel && !self.completions.is_empty() {
-            wait = Wait::No;
-        }
-        let entered = match wait {
-            Wait::No => self.submitter.submit(),
-            Wait::Forever => self.submitter.submit_and_wait(1),
-            Wait::AtMost(timeout) => {
-                let timeout = Timespec::from(timeout);
-                self.submitter.submit_with_args(1, &SubmitArgs::new().timespec(&timeout))
-            }
-        };
-        self.submissions.sync();
-        self.completions.sync();
-        match entered {
-            Err(error) if !matches!(error.raw_os_error(), Some(libc::EINTR | libc::ETIME)) => {
-                Err(error)
-            }
-            _ => Ok(()),
-        }
+    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+        self.enter(1, wait)
+    }
+
+    fn exchange_several(&mut self, count: u32) -> io::Result<()> {
+        self.enter(count as usize, Wait::Forever)
     }
 
     #[inline(always)]

@@ -72,7 +72,7 @@ impl Load for BesideSpinners<'_> {
             let thread =
                 thread::Builder::new().name("iotoll-spinner".to_owned()).spawn(move || {
                     let placed =
-                        cpu::pin_this_thread(cpu).and_then(|()| cpu::become_idle_priority());
+                        cpu::pin_this_thread(&[cpu]).and_then(|()| cpu::become_idle_priority());
                     let may_spin = placed.is_ok();
                     if ready.send(placed).is_ok() && may_spin {
                         own.spin(&MachineClock::get());

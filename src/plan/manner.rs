@@ -1,11 +1,15 @@
 //! The finer points of a workload, which most leave alone.
 
+use std::fmt;
 use std::num::{NonZeroU32, NonZeroU64};
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::choices::words;
-use super::{BlockMix, BlockSizes, Bytes, Limit, Op, Region, Workload};
+use super::{
+    BlockMix, BlockSizes, Bytes, EngineKind, Limit, Op, Pattern, Region, Workload, parse_duration,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manner {
@@ -106,6 +110,23 @@ pub struct Ring {
     pub poller_cpu: Option<u32>,
 }
 
+impl FromStr for Think {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (time, ios) = text.split_once('/').unwrap_or((text, "1"));
+        let unclear = |_| "expected a time, and perhaps after how many requests, as in 1ms/8";
+        Ok(Self { time: parse_duration(time)?, after_ios: ios.trim().parse().map_err(unclear)? })
+    }
+}
+
+impl fmt::Display for Think {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&humantime::format_duration(self.time).to_string().replace(' ', ""))?;
+        if self.after_ios.get() > 1 { write!(f, "/{}", self.after_ios) } else { Ok(()) }
+    }
+}
+
 impl Files {
     pub const MOST: usize = 10_000;
 
@@ -130,6 +151,16 @@ impl Workload {
     /// Of the regions of all its files together.
     pub fn size(&self) -> Bytes {
         Bytes(self.parts().map(|part| part.region.size.0).fold(0, u64::saturating_add))
+    }
+
+    /// Readahead helps a sequential reader, and only wastes the device's time for any other.
+    pub fn hint(&self) -> Hint {
+        let usual = match self.pattern {
+            Pattern::Sequential if self.engine == EngineKind::Mmap => Hint::Sequential,
+            Pattern::Sequential => Hint::Normal,
+            _ => Hint::Random,
+        };
+        self.manner.hint.unwrap_or(usual)
     }
 
     /// The sizes of reads, or else of writes and trims.

@@ -1,8 +1,9 @@
 //! Expands lists of settings into cases.
 
 use super::{
-    Allocation, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts, Mode, Op,
-    Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Wish, budget, check,
+    Allocation, BlockMix, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts,
+    Mode, Op, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think, Wish, budget,
+    check,
 };
 use crate::failure::{Failure, Result};
 
@@ -18,6 +19,9 @@ pub enum Setting {
     Op(Op),
     Pattern(Pattern),
     Block(Bytes),
+    BlockMix(BlockMix),
+    Files(u32),
+    Think(Think),
     Engine(EngineKind),
     Loop(Loop),
     Mode(Mode),
@@ -59,6 +63,9 @@ impl Setting {
             Self::Op(op) => ("op", op.to_string()),
             Self::Pattern(pattern) => ("pattern", pattern.to_string()),
             Self::Block(block) => ("bs", block.argument()),
+            Self::BlockMix(mix) => ("bs-mix", mix.to_string()),
+            Self::Files(files) => ("files", files.to_string()),
+            Self::Think(think) => ("think", think.to_string()),
             Self::Engine(engine) => ("engine", engine.to_string()),
             Self::Loop(looping) => ("loop", looping.to_string()),
             Self::Mode(mode) => ("mode", mode.to_string()),
@@ -83,9 +90,12 @@ impl Setting {
             "threads" if value == "1" => "1 thread".to_owned(),
             "threads" => format!("{value} threads"),
             "loop" => format!("{value} loop"),
+            "files" if value == "1" => "1 file".to_owned(),
+            "files" => format!("{value} files"),
             "data" => format!("{value} data"),
             "rate" if value.ends_with('%') => format!("{value} load"),
-            "depth" | "flush" | "buffer-offset" | "write-cache" | "compression" | "tape-block" => {
+            "depth" | "think" | "flush" | "buffer-offset" | "write-cache" | "compression"
+            | "tape-block" => {
                 format!("{option} {value}")
             }
             _ => value.to_owned(),
@@ -191,7 +201,7 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
         read.allocation = write.allocation;
     }
     let label = draft.label.clone().unwrap_or_else(|| match (&variant[..], &workloads[0]) {
-        ([], only) => format!("{} {} {}", only.pattern, only.op, only.block.argument()),
+        ([], only) => format!("{} {} {}", only.pattern, only.op, only.mix(only.op == Op::Read)),
         _ => variant.iter().map(Setting::label).collect::<Vec<_>>().join(" "),
     });
     Case {

@@ -45,11 +45,7 @@ impl BlockMix {
         Self::weighted((0..=kept).map(|index| (Bytes(least.0 * (1 + step(index))), 1.0)))
     }
 
-    /// In rising order of size.
-    pub fn shares(&self) -> &[(Bytes, Share)] {
-        &self.0
-    }
-
+    /// In rising order.
     pub fn sizes(&self) -> impl DoubleEndedIterator<Item = Bytes> + '_ {
         self.0.iter().map(|(size, _)| *size)
     }
@@ -65,7 +61,7 @@ impl BlockMix {
     /// One hand, in rising order.
     pub fn hand(&self) -> Vec<Bytes> {
         let (mut hand, mut share_so_far) = (Vec::with_capacity(Self::HAND), 0.0);
-        for (size, share) in self.shares() {
+        for (size, share) in self.0.iter() {
             share_so_far += share.0;
             hand.resize((share_so_far * Self::HAND as f64).round() as usize, *size);
         }

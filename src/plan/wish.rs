@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{
-    Allocation, Bytes, Data, DriveSettings, EngineKind, Extent, Files, Flush, FlushWith, Limit,
-    Loop, MachineFacts, Manner, Mode, Op, Part, Pattern, Rate, Region, Setting, Share, TargetFacts,
-    TargetKind, Workload,
+    Allocation, BlockSizes, Bytes, Data, DriveSettings, EngineKind, Extent, Files, Flush,
+    FlushWith, Limit, Loop, MachineFacts, Manner, Mode, Op, Part, Pattern, Rate, Region, Setting,
+    Share, TargetFacts, TargetKind, Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
@@ -82,6 +82,11 @@ impl Wish {
             Setting::Op(op) => self.op = op,
             Setting::Pattern(pattern) => self.pattern = pattern,
             Setting::Block(block) => self.block = Some(block),
+            Setting::BlockMix(ref mix) => self.manner.sizes = Some(BlockSizes::alike(mix.clone())),
+            Setting::Files(files) => self.scratch_files = files,
+            Setting::Think(think) => {
+                self.manner.think = Some(think).filter(|think| !think.time.is_zero())
+            }
             Setting::Engine(engine) => self.engine = engine,
             Setting::Loop(looping) => self.looping = Some(looping),
             Setting::Mode(mode) => self.mode = Some(mode),

@@ -15,7 +15,7 @@ use super::job::{Job, Outcome, Signals};
 use super::worker::Worker;
 use crate::engine::{self, Driver, Engine, Setup};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, EngineKind, Pattern};
+use crate::plan::{Bytes, EngineKind};
 use crate::sys::clock::MachineClock;
 use crate::sys::memory::Mapping;
 use crate::sys::{cpu, signal};
@@ -133,18 +133,19 @@ impl Shift {
         let workload = job.workload.clone();
         // A polling thread inherits its creator's CPU, and the two would only take turns on it.
         let pins_early = workload.engine != EngineKind::UringSqpoll;
-        job.cpu.filter(|_| pins_early).map_or(Ok(()), cpu::pin_this_thread)?;
-        if job.pace.is_some() {
+        cpu::pin_this_thread(if pins_early { &job.cpus } else { &[] })?;
+        if job.pace.is_some() || workload.manner.think.is_some() {
             // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
             rustix::thread::set_current_timer_slack(NonZeroU64::new(1))?;
         }
         let length = workload.buffer_stride().0 as usize * workload.depth as usize;
         let (mapping, buffers) = zeroed_buffers(spare, length)?;
-        let files: Vec<_> = job.handle.iter().cloned().collect();
+        let files: Vec<_> = job.files.iter().filter_map(|file| file.handle.clone()).collect();
         let setup = Setup {
             files: &files,
-            end_offset: workload.region.range().end,
-            sequential: workload.pattern == Pattern::Sequential,
+            end_offset: workload.parts().map(|part| part.region.range().end).max().unwrap_or(0),
+            hint: workload.hint(),
+            ring: workload.manner.ring,
             depth: workload.depth as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
@@ -184,7 +185,7 @@ impl Driver for Turn {
 
     fn drive<E: Engine>(self, engine: &mut E) -> io::Result<()> {
         let Self { shift, job, buffers } = self;
-        job.cpu.map_or(Ok(()), cpu::pin_this_thread)?;
+        cpu::pin_this_thread(&job.cpus)?;
         let buffers = engine.own_buffer().unwrap_or(buffers.cast());
         // SAFETY: the buffers were sized for this job, and belong to this thread.
         let worker = unsafe { Worker::new(job, buffers, &shift.signals, MachineClock::get()) };

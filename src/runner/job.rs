@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::Mishap;
 use super::ledger::Ledger;
-use super::order::Order;
 use super::pace::Pace;
+use super::route::Route;
 use super::tour::Tour;
 use crate::plan::Workload;
 use crate::record::WorkloadCounters;
@@ -17,19 +17,25 @@ use crate::target::Handle;
 
 pub struct Job {
     pub workload: Workload,
-    /// None for the null engine.
-    pub handle: Option<Handle>,
-    pub volume_name: String,
-    pub order: Order,
-    pub most_ios: u64,
+    /// In the order of the workload's parts.
+    pub files: Vec<JobFile>,
+    pub route: Route,
     pub time: Option<Duration>,
     pub pace: Option<Pace>,
     /// Different for every thread of every trial, so that no data repeats.
     pub key: u64,
-    pub ledger: Option<Arc<Ledger>>,
-    pub cpu: Option<usize>,
-    /// Takes the place of the order and the limits.
+    /// None means any.
+    pub cpus: Vec<usize>,
+    /// Takes the place of the route and the limits.
     pub tour: Option<Tour>,
+}
+
+#[derive(Default)]
+pub struct JobFile {
+    /// None for the null engine.
+    pub handle: Option<Handle>,
+    pub name: String,
+    pub ledger: Option<Arc<Ledger>>,
 }
 
 /// All that the threads of a trial share. Each looks at it a thousand times a second at most.
@@ -59,7 +65,8 @@ impl Signals {
 
 pub struct Outcome {
     pub counters: WorkloadCounters,
-    pub issued: u64,
+    /// As [`Route::taken`] gives it.
+    pub taken: Vec<u64>,
     pub time: CpuTime,
     pub payload_ns: u64,
     /// Whether it wrote since it last flushed.

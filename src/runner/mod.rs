@@ -6,9 +6,11 @@ mod job;
 mod ledger;
 mod mishap;
 mod order;
+mod outfit;
 mod pace;
 mod payload;
 mod reel;
+mod route;
 mod stage;
 mod supply;
 mod tally;
@@ -17,7 +19,7 @@ mod trial;
 mod verify;
 mod worker;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 pub use command::CommandLoad;
 pub use mishap::Mishap;
@@ -26,7 +28,7 @@ pub use trial::{Assignment, TrialLoad};
 
 use crate::failure::Result;
 use crate::meter::Tick;
-use crate::plan::{Bytes, EngineKind, Plan, Workload};
+use crate::plan::{Bytes, EngineKind, Plan, VolumeId, Workload};
 use crate::sys::memory::Mapping;
 use crate::target::{Clearance, WriteCache};
 
@@ -37,10 +39,10 @@ pub struct Runner<'plan> {
     buffers: Vec<Mapping>,
     /// The drives whose cache is switched, and by target which of them is its own.
     caches: (Vec<WriteCache>, HashMap<usize, usize>),
-    /// By case and thread: the requests made in the trials so far.
-    issued: HashMap<(usize, usize), u64>,
-    /// The latest case that wrote, and for each of its threads an order over what it wrote.
-    written: Option<(usize, Vec<order::Order>)>,
+    /// By case and thread: the steps taken on each track in the trials so far.
+    taken: HashMap<(usize, usize), Vec<u64>>,
+    /// The latest case that wrote, and for each of its threads a route over what it wrote.
+    written: Option<(usize, Vec<route::Route>)>,
     keys_made: u64,
     written_bytes: Bytes,
 }
@@ -48,13 +50,13 @@ pub struct Runner<'plan> {
 impl<'plan> Runner<'plan> {
     /// Opens every volume. `clearances` are in the order of the plan's targets.
     pub fn new(plan: &'plan Plan, clearances: &[Clearance]) -> Result<Self> {
+        let threads = most_threads(plan);
         let stages = plan.volumes().into_iter().map(|(id, users)| {
-            stage::Stage::open(id, &users, &clearances[id.target], &plan.schedule)
+            let (threads, clearance) = (threads[&id.place()], &clearances[id.target]);
+            stage::Stage::open(id, &users, threads, clearance, &plan.schedule)
         });
-        let switches = |target: &usize| {
-            plan.real_workloads().any(|w| w.target == *target && w.drive.write_cache.is_some())
-        };
-        let switched: Vec<_> = (0..clearances.len()).filter(switches).collect();
+        let switches = plan.real_workloads().filter(|w| w.drive.write_cache.is_some());
+        let switched: BTreeSet<_> = switches.map(|workload| workload.target).collect();
         let (caches, owners) =
             WriteCache::under(switched.iter().map(|&target| &clearances[target]))?;
         Ok(Self {
@@ -62,7 +64,7 @@ impl<'plan> Runner<'plan> {
             caches: (caches, switched.into_iter().zip(owners).collect()),
             stages: stages.collect::<Result<_>>()?,
             buffers: Vec::new(),
-            issued: HashMap::new(),
+            taken: HashMap::new(),
             written: None,
             keys_made: 0,
             written_bytes: Bytes(0),
@@ -76,15 +78,15 @@ impl<'plan> Runner<'plan> {
 
     /// The bytes that must be written before `case` can run.
     pub fn fill_bytes(&self, case: usize) -> Bytes {
-        let stages =
-            self.plan.cases[case].workloads.iter().filter_map(|workload| self.stage_of(workload));
+        let stages = self.plan.cases[case].workloads.iter().flat_map(|one| self.stages_of(one));
+        let stages = stages.map(|(_, stage)| stage);
         Bytes(stages.map(|stage| self.stages[stage].unfilled_bytes()).sum())
     }
 
     /// Fills the scratch files that `case` needs filled.
     pub fn fill(&mut self, case: usize, tick: Tick) -> std::result::Result<(), Mishap> {
         for workload in &self.plan.cases[case].workloads {
-            if let Some(stage) = self.stage_of(workload) {
+            for (_, stage) in self.stages_of(workload) {
                 let key = self.fresh_key();
                 self.stages[stage].fill(key, &mut self.written_bytes, tick)?;
             }
@@ -98,16 +100,39 @@ impl<'plan> Runner<'plan> {
         wanted.map_or(Ok(()), |(switch, &cache)| caches[cache].set(switch))
     }
 
-    /// None for the null engine, which touches no volume.
-    fn stage_of(&self, workload: &Workload) -> Option<usize> {
-        let id = (workload.engine != EngineKind::Null).then(|| self.plan.volume_of(workload))?;
-        self.stages.iter().position(|stage| stage.id == id)
+    /// Each part of a workload with its stage. The null engine touches none.
+    fn stages_of(&self, workload: &Workload) -> Vec<(Workload, usize)> {
+        let stage_of = |id: VolumeId| {
+            let first = self.stages.partition_point(|stage| stage.id.place() < id.place());
+            (first..self.stages.len()).find(|&stage| self.stages[stage].id == id)
+        };
+        let parts = workload.parts().filter(|part| part.engine != EngineKind::Null);
+        parts
+            .filter_map(|part| stage_of(self.plan.volume_of(&part)).map(|stage| (part, stage)))
+            .collect()
     }
 
     fn fresh_key(&mut self) -> u64 {
         self.keys_made += 1;
         mix(mix(self.plan.schedule.seed) ^ self.keys_made)
     }
+}
+
+/// By the place of each volume: the threads of the case that has most at work there.
+fn most_threads(plan: &Plan) -> HashMap<(usize, usize), u32> {
+    let mut most = HashMap::new();
+    for (_, case) in plan.runnable() {
+        let mut own = HashMap::new();
+        for part in case.workloads.iter().flat_map(Workload::parts) {
+            let place = plan.volume_of(&part).place();
+            let threads =
+                own.entry(place).and_modify(|sum| *sum += part.threads).or_insert(part.threads);
+            most.entry(place)
+                .and_modify(|most: &mut u32| *most = (*threads).max(*most))
+                .or_insert(*threads);
+        }
+    }
+    most
 }
 
 /// SplitMix64's step: neighbouring numbers give unrelated ones.

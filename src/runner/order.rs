@@ -2,7 +2,7 @@
 
 mod in_kernel;
 
-use rand::SeedableRng;
+use rand::{Rng, SeedableRng};
 use rand_distr::{Distribution, Zipf};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -35,6 +35,7 @@ pub struct Order {
 enum Steps {
     Sequential,
     Shuffled(Shuffle),
+    Drawn(Xoshiro256PlusPlus),
     /// The shuffle scatters the popular blocks over the region.
     Skewed(Shuffle, Zipf<f64>, Xoshiro256PlusPlus),
 }
@@ -77,9 +78,15 @@ impl Order {
                 let shuffle = Shuffle::new(lane.blocks, popularity_key);
                 Steps::Skewed(shuffle, zipf, Xoshiro256PlusPlus::seed_from_u64(key))
             }
-            Pattern::Random | Pattern::Uniform => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
+            Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
+            Pattern::Uniform => Steps::Drawn(Xoshiro256PlusPlus::seed_from_u64(key)),
         };
         Self { lane, pass_length: lane.blocks, replays: false, key, start: 0, cursor: 0, steps }
+    }
+
+    /// For an order that draws its blocks, and so has no end of its own.
+    pub fn in_passes_of(self, requests: u64) -> Self {
+        Self { pass_length: requests, ..self }
     }
 
     /// Makes a sequential order carry on after `requests` earlier ones.
@@ -91,8 +98,8 @@ impl Order {
 
     /// An order over just the blocks that the first `requests` of this unused one would visit.
     pub fn replay(&self, requests: u64) -> Self {
-        let covers_all = requests >= self.lane.blocks && !matches!(self.steps, Steps::Skewed(..));
-        if covers_all {
+        let draws = matches!(self.steps, Steps::Drawn(_) | Steps::Skewed(..));
+        if requests >= self.lane.blocks && !draws {
             self.clone()
         } else {
             Self { pass_length: requests, replays: true, ..self.clone() }
@@ -101,6 +108,10 @@ impl Order {
 
     pub fn lane(&self) -> Lane {
         self.lane
+    }
+
+    pub fn replays(&self) -> bool {
+        self.replays
     }
 
     pub fn pass_length(&self) -> u64 {
@@ -114,7 +125,7 @@ impl Order {
                 self.key = mix(self.key);
                 *shuffle = Shuffle::new(self.lane.blocks, self.key);
             }
-            Steps::Skewed(.., random) if self.replays => {
+            Steps::Drawn(random) | Steps::Skewed(.., random) if self.replays => {
                 *random = SeedableRng::seed_from_u64(self.key)
             }
             _ => {}
@@ -137,9 +148,10 @@ impl Order {
                     break index;
                 }
             },
-            Steps::Skewed(shuffle, zipf, random) => {
-                shuffle.map_below(zipf.sample(random) as u64 - 1, blocks)
+            Steps::Drawn(random) => {
+                ((u128::from(random.next_u64()) * u128::from(blocks)) >> 64) as u64
             }
+            Steps::Skewed(shuffle, zipf, random) => shuffle.draw(zipf, random, blocks),
         };
         self.lane.first + index * self.lane.stride
     }
@@ -162,9 +174,10 @@ impl Shuffle {
         number
     }
 
-    /// Maps again until the result is below `count`, which stays one-to-one.
-    fn map_below(&self, number: u64, count: u64) -> u64 {
-        let mut number = self.map(number.min(count - 1));
+    /// Maps a rank again and again until the result is below `count`, which stays one-to-one.
+    #[inline(never)]
+    fn draw(&self, zipf: &Zipf<f64>, random: &mut Xoshiro256PlusPlus, count: u64) -> u64 {
+        let mut number = self.map((zipf.sample(random) as u64 - 1).min(count - 1));
         while number >= count {
             number = self.map(number);
         }

@@ -15,7 +15,7 @@ use crate::engine::{self, Action, Request};
 use crate::failure::{Failure, Result};
 use crate::meter::Tick;
 use crate::plan::{
-    Allocation, Bytes, EngineKind, Mode, Op, Pattern, Region, Schedule, VolumeId, Workload,
+    Allocation, Bytes, EngineKind, Hint, Mode, Op, Region, Schedule, VolumeId, Workload,
 };
 use crate::record::WorkloadCounters;
 use crate::sys::memory::Mapping;
@@ -39,7 +39,6 @@ pub struct Stage {
     cached_bytes: Option<u64>,
     /// Noted before a trial on a tape.
     wound: Option<Wound>,
-    chunk: Chunk,
 }
 
 /// A buffer for untimed transfers.
@@ -49,17 +48,19 @@ struct Chunk {
 }
 
 impl Stage {
+    /// `threads` is the most that work on it at once.
     pub fn open(
         id: VolumeId,
         users: &[Workload],
+        threads: u32,
         clearance: &Clearance,
         schedule: &Schedule,
     ) -> Result<Self> {
-        let threads = users.iter().map(|workload| workload.threads).max().unwrap_or(1);
         let volume = Volume::open(clearance, threads)?;
         let range = Region::around(users).range();
         let needs_filling = id.scratch.is_some_and(|scratch| scratch.filled);
-        let ledger = schedule.verify.then(|| {
+        let verifies = schedule.verify && users.iter().any(|workload| !workload.manner.unverified);
+        let ledger = verifies.then(|| {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
             let before = match () {
                 () if needs_filling => Before::Filled,
@@ -83,21 +84,17 @@ impl Stage {
                 before,
             ))
         });
-        let (_mapping, buffer) = zeroed_buffers(None, CHUNK.0 as usize)
-            .map_err(|error| Failure::io("allocate a buffer", error))?;
-        let (seed, chunk) = (schedule.seed, Chunk { _mapping, buffer });
         Ok(Self {
             id,
             volume,
             ledger,
             range,
-            seed,
+            seed: schedule.seed,
             needs_filling,
             is_untouched: true,
             has_pages: false,
             cached_bytes: None,
             wound: None,
-            chunk,
         })
     }
 
@@ -113,9 +110,9 @@ impl Stage {
         tick: Tick,
     ) -> std::result::Result<(), Mishap> {
         let Some(scratch) = self.id.scratch.filter(|_| self.needs_filling) else { return Ok(()) };
-        let density = Density::from(scratch.data);
+        let (density, mut chunk) = (Density::from(scratch.data), Chunk::within(&self.range)?);
         for piece in chunks(self.range.clone()) {
-            let data = self.chunk.first(&piece);
+            let data = chunk.first(&piece);
             match self.ledger {
                 Some(_) => {
                     Stamp { seed: self.seed, generation: 0, density }.fill(data, piece.start)
@@ -169,23 +166,19 @@ impl Stage {
 
         let is_direct = workload.mode == Mode::Direct;
         if workload.mode == Mode::Cached && !allocates {
-            handle.expect_order(true);
+            handle.expect(Hint::Normal);
+            let mut chunk = Chunk::within(&range)?;
             for piece in chunks(range.clone()) {
-                transfer(Kind::Read, handle, self.chunk.first(&piece), piece.start, name)?;
+                transfer(Kind::Read, handle, chunk.first(&piece), piece.start, name)?;
                 tick(piece.end - range.start);
             }
-        } else if !is_direct || self.has_pages {
+        } else if (!is_direct || self.has_pages) && !workload.manner.keeps_cache {
             self.evict()?;
         }
         self.has_pages = !is_direct;
         self.cached_bytes =
             is_direct.then(|| self.volume.handle(0, false).cached_bytes()).flatten();
         self.needs_filling |= workload.op == Op::Trim && self.id.scratch.is_some();
-        for thread in 0..workload.threads as usize {
-            self.volume
-                .handle(thread, is_direct)
-                .expect_order(workload.pattern == Pattern::Sequential);
-        }
         Ok(())
     }
 
@@ -196,7 +189,8 @@ impl Stage {
             Some(self.volume.handle(0, false).cached_bytes()?.saturating_sub(before))
         });
         self.has_pages |= cached_bytes > Some(0);
-        counters.newly_cached_bytes = cached_bytes;
+        counters.newly_cached_bytes =
+            cached_bytes.into_iter().chain(counters.newly_cached_bytes).reduce(u64::saturating_add);
     }
 
     /// Reads from the device what a trial wrote, in `written_bytes`, and returns how much it checked.
@@ -213,9 +207,9 @@ impl Stage {
         let density = workload.data.into();
         self.evict()?;
         self.has_pages = true;
-        let mut checked_bytes = 0;
+        let (mut checked_bytes, mut chunk) = (0, Chunk::within(&self.range)?);
         for piece in ledger.take_unchecked().flat_map(chunks) {
-            let data = self.chunk.first(&piece);
+            let data = chunk.first(&piece);
             transfer(
                 Kind::Read,
                 uncached(&self.volume, &piece),
@@ -243,6 +237,13 @@ impl Stage {
 }
 
 impl Chunk {
+    fn within(range: &Range<u64>) -> Result<Self> {
+        let (_mapping, buffer) =
+            zeroed_buffers(None, CHUNK.0.min(range.end - range.start) as usize)
+                .map_err(|error| Failure::io("allocate a buffer", error))?;
+        Ok(Self { _mapping, buffer })
+    }
+
     fn first(&mut self, piece: &Range<u64>) -> &mut [u8] {
         // SAFETY: the buffer lives as long as the mapping, and only this method reaches it.
         let buffer = unsafe { &mut *self.buffer };

@@ -1,7 +1,5 @@
 //! Makes and checks one thread's test data, and keeps count of the time that takes.
 
-use std::sync::Arc;
-
 use super::job::Job;
 use super::ledger::Ledger;
 use super::payload::{self, Density};
@@ -23,7 +21,9 @@ pub struct Supply {
     is_ready_made: bool,
     density: Density,
     key: u64,
-    ledger: Option<Arc<Ledger>>,
+    /// Whole repeats of the motif, enough to be worth a call to copy.
+    motif: Option<Box<[u8]>>,
+    verifies: bool,
     verified_bytes: u64,
     unverified_bytes: u64,
     spent_ns: u64,
@@ -32,11 +32,14 @@ pub struct Supply {
 
 impl Supply {
     pub fn new(job: &Job) -> Self {
+        let motif = job.workload.manner.motif.as_ref();
+        let is_zeros = job.workload.data == Data::Zeros && motif.is_none();
         Self {
-            is_ready_made: job.workload.data == Data::Zeros && job.workload.op == Op::Write,
+            is_ready_made: is_zeros && job.workload.op == Op::Write,
             density: job.workload.data.into(),
             key: job.key,
-            ledger: job.ledger.clone(),
+            motif: motif.map(|motif| motif.repeat(4096usize.div_ceil(motif.len())).into()),
+            verifies: job.files.iter().any(|file| file.ledger.is_some()),
             verified_bytes: 0,
             unverified_bytes: 0,
             spent_ns: 0,
@@ -46,14 +49,25 @@ impl Supply {
 
     /// This and [`Self::check`] take the time at which they begin, and return that at which they end.
     #[inline]
-    pub fn make(&mut self, buffer: &mut [u8], offset: u64, now_ns: u64, clock: &impl Clock) -> u64 {
-        if self.is_ready_made {
+    pub fn make(
+        &mut self,
+        buffer: &mut [u8],
+        (ledger, offset): (Option<&Ledger>, u64),
+        now_ns: u64,
+        clock: &impl Clock,
+    ) -> u64 {
+        if self.is_ready_made && ledger.is_none() {
             return now_ns;
         }
         let cpu_before_ns = cpu_time_for(buffer);
-        match &self.ledger {
-            Some(ledger) => ledger.stamp(buffer, offset, self.density),
-            None => {
+        match (ledger, &self.motif) {
+            (Some(ledger), _) => ledger.stamp(buffer, offset, self.density),
+            (None, Some(motif)) => {
+                for piece in buffer.chunks_mut(motif.len()) {
+                    piece.copy_from_slice(&motif[..piece.len()]);
+                }
+            }
+            (None, None) => {
                 payload::fill(buffer, offset, mix(self.key.wrapping_add(self.spans)), self.density)
             }
         }
@@ -63,16 +77,14 @@ impl Supply {
     pub fn check(
         &mut self,
         data: &[u8],
-        offset: u64,
+        (ledger, offset): (&Ledger, u64),
         now_ns: u64,
         clock: &impl Clock,
     ) -> Result<u64, Mishap> {
         let cpu_before_ns = cpu_time_for(data);
-        if let Some(ledger) = &self.ledger {
-            let checked_bytes = ledger.check(data, offset, self.density)?;
-            self.verified_bytes += checked_bytes;
-            self.unverified_bytes += data.len() as u64 - checked_bytes;
-        }
+        let checked_bytes = ledger.check(data, offset, self.density)?;
+        self.verified_bytes += checked_bytes;
+        self.unverified_bytes += data.len() as u64 - checked_bytes;
         Ok(self.spend(cpu_before_ns, now_ns, clock))
     }
 
@@ -98,6 +110,10 @@ impl Supply {
         end_ns
     }
 
+    pub fn verifies(&self) -> bool {
+        self.verifies
+    }
+
     pub fn unverified_bytes(&self) -> u64 {
         self.unverified_bytes
     }
@@ -107,7 +123,7 @@ impl Supply {
     }
 
     pub fn verified_bytes(&self) -> Option<u64> {
-        self.ledger.as_ref().map(|_| self.verified_bytes)
+        self.verifies.then_some(self.verified_bytes)
     }
 }
 

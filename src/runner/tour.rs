@@ -59,13 +59,13 @@ impl Tour {
             if workload.mode != Mode::Direct && ranges.all(|range| volume.takes_direct(range)) {
                 (workload.engine, workload.mode) = (EngineKind::Sync, Mode::Direct);
                 workload.buffer_offset = Bytes(0);
-                job.handle = Some(volume.handle(0, true).clone());
+                job.files[0].handle = Some(volume.handle(0, true).clone());
             }
         }
-        let ledger = self.stamps.map(|Stamps { seed }| {
+        job.files[0].ledger = self.stamps.map(|Stamps { seed }| {
             let (before, block_bytes) = (Before::EarlierRun(seed), workload.block.0);
             Arc::new(Ledger::new(&volume.name, seed.unwrap_or(0), 0..0, block_bytes, before))
         });
-        Job { ledger, time: None, tour: Some(self), ..job }
+        Job { time: None, tour: Some(self), ..job }
     }
 }

@@ -1,17 +1,15 @@
 //! The workers of one case, as a load for the meter.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::crew::Crew;
-use super::job::{Job, Outcome};
-use super::ledger::{Before, Ledger};
-use super::order::{Lane, Order};
-use super::pace::Pace;
+use super::job::Outcome;
+use super::route::Route;
 use super::{Mishap, Runner, Tour, reel};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
-use crate::plan::{Allocation, Case, Limit, Mode, Op, Pattern, TargetKind, Workload};
+use crate::plan::{Case, Limit, Op};
 use crate::record::{Histogram, HostCounters, Stream, Trial, WorkloadCounters};
 use crate::sys::signal;
 
@@ -29,8 +27,8 @@ pub struct TrialLoad<'runner, 'plan> {
     runner: &'runner mut Runner<'plan>,
     case: &'plan Case,
     assignment: Assignment,
-    /// Each thread's order as it was at the start.
-    orders: Vec<Order>,
+    /// Each thread's route as it was at the start.
+    routes: Vec<Route>,
     tour: Option<Tour>,
     crew: Option<Crew>,
     mishap: Option<Mishap>,
@@ -39,7 +37,7 @@ pub struct TrialLoad<'runner, 'plan> {
 impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
     pub fn new(runner: &'runner mut Runner<'plan>, assignment: Assignment) -> Self {
         let case = &runner.plan.cases[assignment.case];
-        Self { runner, case, assignment, orders: Vec::new(), tour: None, crew: None, mishap: None }
+        Self { runner, case, assignment, routes: Vec::new(), tour: None, crew: None, mishap: None }
     }
 
     /// For a case of one thread on a real target.
@@ -63,70 +61,6 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         Ok(())
     }
 
-    /// Each thread's workload, and its number within that workload.
-    fn threads(&self) -> impl Iterator<Item = (&'plan Workload, usize)> + use<'plan> {
-        let workloads = self.case.workloads.iter();
-        workloads.flat_map(|workload| {
-            (0..workload.threads as usize).map(move |thread| (workload, thread))
-        })
-    }
-
-    /// `member` numbers the thread within the whole case.
-    fn job(&mut self, member: usize, workload: &Workload, thread: usize) -> Job {
-        let (schedule, members) = (&self.runner.plan.schedule, self.case.threads());
-        let Assignment { limit, iops, .. } = self.assignment;
-        let key = self.runner.fresh_key();
-        let order = self.order(member, workload, thread, key);
-        let ios = limit.bytes.map(|bytes| bytes.0 / workload.block.0);
-        let own_ios =
-            ios.map_or(u64::MAX, |ios| ios / members + u64::from((member as u64) < ios % members));
-        let stage = self.runner.stage_of(workload).map(|stage| &self.runner.stages[stage]);
-        let unrecorded = || {
-            let nothing = workload.region.offset.0..workload.region.offset.0;
-            Arc::new(Ledger::new("", key, nothing, workload.block.0, Before::Unknown))
-        };
-        let job = Job {
-            workload: workload.clone(),
-            handle: stage
-                .map(|stage| stage.volume.handle(thread, workload.mode == Mode::Direct).clone()),
-            volume_name: stage.map(|stage| stage.volume.name.clone()).unwrap_or_default(),
-            most_ios: if order.pass_length() == 0 { 0 } else { own_ios },
-            order,
-            time: limit.time,
-            pace: iops.map(|iops| Pace::new(iops, member as u64, members)),
-            key,
-            ledger: stage
-                .map_or_else(|| schedule.verify.then(unrecorded), |stage| stage.ledger.clone()),
-            cpu: schedule.cpus.iter().cycle().nth(member).copied(),
-            tour: None,
-        };
-        match self.tour.take().zip(stage) {
-            Some((tour, stage)) => tour.given_to(job, &stage.volume),
-            None => job,
-        }
-    }
-
-    fn order(&self, member: usize, workload: &Workload, thread: usize, key: u64) -> Order {
-        let schedule = &self.runner.plan.schedule;
-        let written =
-            self.runner.written.as_ref().filter(|(case, _)| Some(*case) == self.case.reads_back);
-        if let Some((_, orders)) = written {
-            return orders[member].clone();
-        }
-        // All threads share the popular blocks, except that verification needs one writer for each.
-        let shares = matches!(workload.pattern, Pattern::Zipf { .. }) && !schedule.verify;
-        let (thread, threads) =
-            if shares { (0, 1) } else { (thread as u64, workload.threads.into()) };
-        let lane = Lane::of(thread, threads, workload.blocks(), workload.pattern);
-        // Timed trials carry on from each other, or a drive's cache would serve all but the first.
-        let resumes = self.case.limit.time.is_some()
-            && workload.allocation == Allocation::Overwrite
-            && self.runner.plan.targets[workload.target].kind != TargetKind::Tape;
-        let earlier = self.runner.issued.get(&(self.assignment.case, member)).filter(|_| resumes);
-        Order::new(lane, workload.pattern, key, schedule.seed)
-            .resumed(earlier.copied().unwrap_or(0))
-    }
-
     fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         self.crew.iter().flat_map(|crew| crew.outcomes.iter().flatten())
     }
@@ -146,19 +80,21 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
         for workload in &self.case.workloads {
             let mut counters = merged(threads.by_ref().take(workload.threads as usize));
-            let stage = self.runner.stage_of(workload);
-            if let Some(stage) = stage.map(|stage| &mut self.runner.stages[stage]) {
+            let written_bytes = counters.write.as_ref().map(|written| written.bytes);
+            let stages = self.runner.stages_of(workload);
+            self.runner.written_bytes.0 +=
+                written_bytes.filter(|_| !stages.is_empty()).unwrap_or(0);
+            for (part, stage) in stages {
+                let stage = &mut self.runner.stages[stage];
                 stage.complete(&mut counters);
-                if let Some(drive) = stage.volume.drive.as_ref().filter(|_| workload.op == Op::Read)
-                {
+                if let Some(drive) = stage.volume.drive.as_ref().filter(|_| part.op == Op::Read) {
                     let records = counters.read.as_ref().map_or(0, |read| read.ios);
-                    mishap = reel::explain(mishap, drive, &stage.volume.name, workload, records);
+                    mishap = reel::explain(mishap, drive, &stage.volume.name, &part, records);
                 }
-            }
-            if let Some((stage, written)) = stage.zip(counters.write.as_ref()) {
-                self.runner.written_bytes.0 += written.bytes;
-                if !cut_short && mishap.is_none() {
-                    match self.runner.stages[stage].read_back(workload, written.bytes, tick) {
+                if let Some(written_bytes) =
+                    written_bytes.filter(|_| !cut_short && mishap.is_none())
+                {
+                    match stage.read_back(&part, written_bytes, tick) {
                         Ok(bytes) => {
                             counters.verified_bytes = counters.verified_bytes.map(|own| own + bytes)
                         }
@@ -189,14 +125,13 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
     fn remember(&mut self, outcomes: &[Outcome]) {
         let case = self.assignment.case;
         for (member, outcome) in outcomes.iter().enumerate() {
-            *self.runner.issued.entry((case, member)).or_default() += outcome.issued;
+            let taken = self.runner.taken.entry((case, member)).or_default();
+            taken.resize(outcome.taken.len(), 0);
+            taken.iter_mut().zip(&outcome.taken).for_each(|(sum, steps)| *sum += steps);
         }
-        if self.case.workloads[0].op == Op::Write {
-            let replays = self
-                .orders
-                .iter()
-                .zip(outcomes)
-                .map(|(order, outcome)| order.replay(outcome.issued));
+        if self.runner.plan.cases.iter().any(|reader| reader.reads_back == Some(case)) {
+            let routes = self.routes.iter().zip(outcomes);
+            let replays = routes.map(|(route, outcome)| route.replay(&outcome.taken));
             self.runner.written = Some((case, replays.collect()));
         }
     }
@@ -205,10 +140,10 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
 impl Load for TrialLoad<'_, '_> {
     fn prepare(&mut self, tick: Tick) -> Result<()> {
         for workload in &self.case.workloads {
-            if let Some(stage) = self.runner.stage_of(workload) {
-                self.runner.switch_write_cache(workload)?;
+            for (part, stage) in self.runner.stages_of(workload) {
+                self.runner.switch_write_cache(&part)?;
                 self.runner.stages[stage]
-                    .prepare(workload, self.case.reads_back.is_some(), tick)
+                    .prepare(&part, self.case.reads_back.is_some(), tick)
                     .map_err(|mishap| mishap.failure)?;
             }
         }
@@ -216,11 +151,13 @@ impl Load for TrialLoad<'_, '_> {
     }
 
     fn arm(&mut self) -> Result<()> {
-        let threads = self.threads().enumerate();
-        let jobs: Vec<_> = threads
-            .map(|(member, (workload, thread))| self.job(member, workload, thread))
-            .collect();
-        self.orders = jobs.iter().map(|job| job.order.clone()).collect();
+        let mut jobs = self.runner.outfit(self.assignment);
+        if let Some(tour) = self.tour.take()
+            && let Some(&(_, stage)) = self.runner.stages_of(&self.case.workloads[0]).first()
+        {
+            jobs = vec![tour.given_to(jobs.remove(0), &self.runner.stages[stage].volume)];
+        }
+        self.routes = jobs.iter().map(|job| job.route.clone()).collect();
         self.crew = Some(Crew::muster(jobs, &mut self.runner.buffers)?);
         Ok(())
     }
@@ -239,12 +176,14 @@ impl Load for TrialLoad<'_, '_> {
         if self.outcomes().any(|outcome| outcome.cut_short) {
             return;
         }
-        let threads = self.threads().zip(self.outcomes());
-        let owing =
-            threads.filter(|((workload, _), outcome)| outcome.unflushed || workload.op == Op::Trim);
-        let mut stages: Vec<_> =
-            owing.filter_map(|((workload, _), _)| self.runner.stage_of(workload)).collect();
-        stages.dedup();
+        let mut outcomes = self.outcomes();
+        let owing = self.case.workloads.iter().filter(|workload| {
+            let own = outcomes.by_ref().take(workload.threads as usize);
+            own.filter(|outcome| outcome.unflushed).count() > 0 || workload.op == Op::Trim
+        });
+        let stages = owing.flat_map(|workload| self.runner.stages_of(workload));
+        let stages: BTreeSet<_> = stages.map(|(_, stage)| stage).collect();
+        drop(outcomes);
         let failure =
             stages.into_iter().find_map(|stage| self.runner.stages[stage].write_back().err());
         self.mishap = failure.map(Mishap::from);

@@ -58,7 +58,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         for (index, case) in plan.runnable() {
             let saved = &mut record.cases[index];
             if let Rate::Fixed(speed) = case.rate {
-                saved.paced_iops = Some(speed.iops(case.block()));
+                saved.paced_iops = Some(speed.iops(case.mean_block()));
             }
             let reads_old_data =
                 |op| matches!(op, Op::Read | Op::Mixed) && case.reads_back.is_none();

@@ -75,10 +75,11 @@ pub fn allowed_cpus() -> Vec<usize> {
     sched_getaffinity(None).map(allowed).unwrap_or_default()
 }
 
-pub fn pin_this_thread(cpu: usize) -> io::Result<()> {
+/// With no CPUs given, it leaves the thread as it is.
+pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
-    set.set(cpu);
-    Ok(sched_setaffinity(None, &set)?)
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    if cpus.is_empty() { Ok(()) } else { Ok(sched_setaffinity(None, &set)?) }
 }
 
 /// Lets this thread run only when nothing else wants its CPU.

@@ -13,7 +13,7 @@ use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl
 
 use super::{Clearance, Drive, Identity, Passage, Probing, WritePermit, tape};
 use crate::failure::{Failure, Result};
-use crate::plan::{Alignment, Bytes, TargetKind};
+use crate::plan::{Alignment, Bytes, Hint, TargetKind};
 use crate::sys::block;
 
 /// Each thread has descriptors of its own, so that threads share no reference count and no
@@ -132,10 +132,13 @@ impl Handle {
         self.file.as_fd()
     }
 
-    /// Readahead helps a sequential reader, and only wastes the device's time for any other.
-    pub fn expect_order(&self, sequential: bool) {
-        let _ =
-            fadvise(self.fd(), 0, None, if sequential { Advice::Normal } else { Advice::Random });
+    pub fn expect(&self, hint: Hint) {
+        let advice = match hint {
+            Hint::Normal => Advice::Normal,
+            Hint::Sequential => Advice::Sequential,
+            Hint::Random => Advice::Random,
+        };
+        let _ = fadvise(self.fd(), 0, None, advice);
     }
 
     /// Finishes the work that earlier writes left for later.

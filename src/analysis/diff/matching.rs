@@ -73,6 +73,7 @@ impl Member<'_> {
 fn settings(workload: &Workload) -> Workload {
     Workload {
         target: Target::default(),
+        other_targets: Vec::new(),
         offset_bytes: 0,
         size_bytes: 0,
         unwritten_bytes: None,

@@ -87,10 +87,16 @@ pub fn unsteady(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
-    let (asked, reached) = (subject.case.paced_iops?, subject.summary.overall.iops.mean);
+    let (case, summary) = (subject.case, subject.summary);
+    let own = case.workloads.iter().zip(&summary.workloads);
+    let own = own.map(|(workload, figures)| (workload.paced_iops, &figures.overall));
+    let mut paces = [(case.paced_iops, &summary.overall)].into_iter().chain(own);
     // Whole requests cannot match a rate more closely than one for each trial.
-    let rounding = f64::from(subject.summary.trials) / subject.summary.wall_seconds;
-    (reached + rounding < LEAST_RATE_SHARE * asked).then_some(())?;
+    let rounding = f64::from(summary.trials) / summary.wall_seconds;
+    let (asked, reached) = paces.find_map(|(asked, figures)| {
+        Some((asked?, figures.iops.mean))
+            .filter(|(asked, reached)| reached + rounding < LEAST_RATE_SHARE * asked)
+    })?;
     finding(
         "rate-not-reached",
         json!({"asked_iops": asked, "reached_iops": reached}),
@@ -104,8 +110,9 @@ pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
-    let workload =
-        subject.workload(|workload| workload.depth > 1 && subject.case.paced_iops.is_none())?;
+    let workload = subject.workload(|workload| {
+        workload.depth > 1 && subject.case.paced_iops.is_none() && !workload.is_held_back()
+    })?;
     let (asked, in_flight) = (f64::from(workload.depth), subject.summary.depth_reached?);
     // Sequential requests merge, and the page cache has its own ideas of what to queue.
     let device_is_witness =

@@ -27,7 +27,7 @@ impl<C: Clock> Worker<'_, C> {
         }
         for slot in (0..workload.depth).filter(|_| workload.op.writes_data()) {
             // SAFETY: nothing is in flight yet.
-            let buffer = unsafe { self.buffer(slot) };
+            let buffer = unsafe { self.buffer(slot, workload.block.0 as u32) };
             let key = mix(self.job.key.wrapping_add(slot.into()));
             payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
         }
@@ -41,7 +41,7 @@ impl<C: Clock> Worker<'_, C> {
     pub(super) fn transfer_in_kernel(&mut self, module: &Module) -> io::Result<()> {
         let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
         let mut run = Run { dice: state.dice, ..self.assignment() };
-        let mut called = Ok(());
+        let (mut called, issued_before) = (Ok(()), self.issued);
         self.now_ns = self.clock.now_ns();
         while !self.stopping && called.is_ok() {
             run.elapsed_ns = self.now_ns - self.start_ns;
@@ -57,6 +57,8 @@ impl<C: Clock> Worker<'_, C> {
             }
             self.checkpoint();
         }
+        self.job.route.skip(self.issued - issued_before);
+        self.dirty[0] = self.unflushed_writes > 0;
         state.dice = run.dice;
         self.kernel_loop = Some(state);
         called
@@ -64,11 +66,11 @@ impl<C: Clock> Worker<'_, C> {
 
     fn assignment(&self) -> Run {
         let workload = &self.job.workload;
-        let start = workload.region.offset.0;
+        let (order, length, left_ios) = self.job.route.for_kernel();
         let flag = |holds: bool, flag: u16| if holds { flag } else { 0 };
         Run {
-            order: self.job.order.for_kernel(start..start + u64::from(self.block_bytes)),
-            ios: self.job.most_ios,
+            order,
+            ios: self.issued.saturating_add(left_ios),
             deadline_ns: self.deadline_ns - self.start_ns,
             read_share: match workload.op {
                 Op::Read => module::ALL_READS,
@@ -76,7 +78,7 @@ impl<C: Clock> Worker<'_, C> {
                 Op::Write | Op::Trim => 0,
             },
             flush_after: self.flush_after_writes,
-            length: self.block_bytes,
+            length,
             depth: workload.depth as u16,
             flags: flag(workload.flush_with == FlushWith::Dsync, module::RUN_DURABLE)
                 | flag(workload.data != Data::Zeros, module::RUN_STAMP),
@@ -87,7 +89,7 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     fn mishap_of(&self, failed: &module::Completion, module: &Module) -> Mishap {
-        let (name, error) = (&self.job.volume_name, failed.error);
+        let (name, error) = (&self.job.files[0].name, failed.error);
         let kind = match failed.request.op {
             module::READ => Kind::Read,
             module::FLUSH => {

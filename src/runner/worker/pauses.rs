@@ -8,48 +8,57 @@ use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::Engine;
 use crate::plan::{Flush, FlushWith, Mode, Op};
 use crate::runner::Mishap;
+use crate::runner::job::JobFile;
+use crate::runner::route::Milestone;
 use crate::runner::tally::Kind;
 use crate::sys::clock::Clock;
 use crate::sys::signal;
-use crate::target::Handle;
 
 /// How often a busy thread looks up from its work.
 const CHECKPOINT_NS: u64 = 1_000_000;
 
 impl<C: Clock> Worker<'_, C> {
+    /// `file` is that of the request that reached it.
     #[cold]
-    pub(super) fn reach_milestone(&mut self) {
-        let workload = &self.job.workload;
+    pub(super) fn reach_milestone(&mut self, file: u32) {
+        let milestone = self.job.route.pass_milestone();
+        let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
         // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
-        let is_one_pass = |handle: &Handle| workload.op == Op::Trim || handle.is_tape;
-        if self.issued == self.job.most_ios || self.job.handle.as_ref().is_some_and(is_one_pass) {
+        let is_one_pass = handle.is_some_and(|handle| workload.op == Op::Trim || handle.is_tape);
+        if milestone == Milestone::Spent || (milestone == Milestone::PassEnd && is_one_pass) {
             return self.stop();
         }
-        self.pass_ended =
-            matches!(workload.mode, Mode::Buffered | Mode::Dontcache) && self.job.handle.is_some();
-        self.open &= !self.pass_ended;
-        self.job.order.begin_next_pass();
-        self.milestone = self.job.most_ios.min(self.issued + self.job.order.pass_length());
+        self.pass_ended = milestone == Milestone::PassEnd
+            && matches!(workload.mode, Mode::Buffered | Mode::Dontcache)
+            && !workload.manner.keeps_cache
+            && handle.is_some();
+        self.closing = workload.manner.flushes_on_close.then_some(file);
+        self.open &= !self.pass_ended && self.closing.is_none();
     }
 
     /// Does what can only be done with nothing in flight, and says whether to carry on.
     #[cold]
     pub(super) fn rest<E: Engine>(&mut self, engine: &mut E) -> bool {
         if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
-            self.flush(engine);
+            self.flush(engine, self.latest_written);
+        }
+        if let Some(file) = self.closing.take().filter(|_| !self.cut_short) {
+            self.flush(engine, file);
         }
         if std::mem::take(&mut self.pass_ended) && !self.stopping {
-            self.cool_cache(engine);
+            // Another pass over pages still in the cache would never reach the device.
+            for (file, span) in self.job.route.spans() {
+                self.cool_range(engine, file, span);
+            }
         }
-        // A paced trial lasts as long as its requests should take, not just until the last one.
-        let wake_ns =
-            self.job.pace.filter(|_| !self.cut_short).map_or(0, |pace| match self.stopping {
-                true => self.start_ns.saturating_add(pace.span_ns(self.issued)),
-                false => {
-                    self.start_ns.saturating_add(pace.due_ns(self.issued)).min(self.deadline_ns)
-                }
-            });
         self.now_ns = self.clock.now_ns();
+        if let Some(think) =
+            self.job.workload.manner.think.filter(|_| self.issued == self.next_thought)
+        {
+            self.next_thought += think.after_ios.get();
+            self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
+        }
+        let wake_ns = self.wake_ns();
         if wake_ns > self.now_ns {
             self.clock.sleep(Duration::from_nanos((wake_ns - self.now_ns).min(LONGEST_SLEEP_NS)));
             self.now_ns = self.clock.now_ns();
@@ -58,27 +67,40 @@ impl<C: Clock> Worker<'_, C> {
             self.checkpoint();
         }
         self.progress_ns = self.now_ns;
-        self.open = !self.stopping;
+        self.open = !self.stopping && self.now_ns >= self.idle_until_ns;
         // Stopping may only now have been decided, with the rest of the span still to wait out.
-        let span_ns =
-            self.job.pace.filter(|_| !self.cut_short).map_or(0, |pace| pace.span_ns(self.issued));
-        self.open || self.start_ns.saturating_add(span_ns) > self.now_ns
+        !self.stopping || self.wake_ns() > self.now_ns
+    }
+
+    /// A paced trial lasts as long as its requests should take, not just until the last one.
+    fn wake_ns(&self) -> u64 {
+        let pace = self.job.pace.filter(|_| !self.cut_short);
+        if self.stopping {
+            return pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.span_ns(self.issued)));
+        }
+        let due_ns = pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
+        due_ns.max(self.idle_until_ns).min(self.deadline_ns)
     }
 
     pub(super) fn closing_flush<E: Engine>(&mut self, engine: &mut E) {
-        let flushes = self.job.workload.flush != Flush::Never
-            && self.job.workload.flush_with != FlushWith::Dsync;
-        // Whatever ended the writing, a tape needs its filemark before more can follow.
-        if flushes && self.unflushed_writes > 0 && (!self.cut_short || E::MOVES_RECORDS) {
-            self.flush(engine);
+        let workload = &self.job.workload;
+        let flushes = (workload.flush != Flush::Never || workload.manner.flushes_on_close)
+            && workload.flush_with != FlushWith::Dsync;
+        for file in 0..self.dirty.len() as u32 {
+            // Whatever ended the writing, a tape needs its filemark before more can follow.
+            if flushes && (!self.cut_short || E::MOVES_RECORDS) {
+                self.flush(engine, file);
+            }
         }
     }
 
-    pub(super) fn flush<E: Engine>(&mut self, engine: &mut E) {
+    fn flush<E: Engine>(&mut self, engine: &mut E, file: u32) {
+        if !std::mem::take(&mut self.dirty[file as usize]) {
+            return;
+        }
         let issued_ns = self.clock.now_ns();
-        let with = self.job.workload.flush_with;
-        let flushed =
-            self.job.handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
+        let (with, handle) = (self.job.workload.flush_with, &self.job.files[file as usize].handle);
+        let flushed = handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
         self.now_ns = self.clock.now_ns();
         if self.now_ns >= self.checkpoint_ns {
             self.checkpoint();
@@ -87,24 +109,18 @@ impl<C: Clock> Worker<'_, C> {
         match flushed {
             Ok(()) => self.tally.add(Kind::Flush, 0, self.now_ns - issued_ns),
             Err(error) => {
-                self.fail(Mishap::io(format_args!("flush {}", self.job.volume_name), error))
+                let name = &self.job.files[file as usize].name;
+                self.fail(Mishap::io(format_args!("flush {name}"), error))
             }
         }
     }
 
-    /// Another pass over pages still in the cache would never reach the device.
-    pub(super) fn cool_cache<E: Engine>(&mut self, engine: &mut E) {
-        let (workload, blocks) = (&self.job.workload, self.job.order.lane().span());
-        let offset_of = |block: u64| workload.region.offset.0 + block * workload.block.0;
-        self.cool_range(engine, offset_of(blocks.start)..offset_of(blocks.end));
-    }
-
-    pub(super) fn cool_range<E: Engine>(&mut self, engine: &mut E, range: Range<u64>) {
-        let Some(handle) = &self.job.handle else { return };
-        engine.release_pages();
-        let written = if self.unflushed_writes > 0 { handle.write_back(&range) } else { Ok(()) };
+    pub(super) fn cool_range<E: Engine>(&mut self, engine: &mut E, file: usize, range: Range<u64>) {
+        let JobFile { handle: Some(handle), name, .. } = &self.job.files[file] else { return };
+        engine.release_pages(handle.fd());
+        let written = if self.dirty[file] { handle.write_back(&range) } else { Ok(()) };
         if let Err(error) = written.and_then(|()| handle.evict(&range)) {
-            self.fail(Mishap::io(format_args!("write out {}", self.job.volume_name), error));
+            self.fail(Mishap::io(format_args!("write out {name}"), error));
         }
     }
 

@@ -4,11 +4,13 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::*;
+use crate::engine::{Completion, Request};
 use crate::plan::testing::{device, machine, schedule};
-use crate::plan::{Bytes, EngineKind, Extent, Matrix, Pattern, Wish};
+use crate::plan::{Bytes, EngineKind, Extent, Matrix, Pattern, Think, Wish};
+use crate::runner::job::JobFile;
 use crate::runner::ledger::{Before, Ledger};
-use crate::runner::order::{Lane, Order};
 use crate::runner::pace::Pace;
+use crate::runner::route::{Route, Seat};
 
 const US: u64 = 1000;
 const MS: u64 = 1_000_000;
@@ -65,19 +67,22 @@ fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
         Wish { op, depth, pattern, block, size, engine: EngineKind::Null, ..Wish::default() };
     let mut plan =
         Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule()).unwrap();
+    let workload = plan.cases.remove(0).workloads.remove(0);
+    let seat = Seat { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
     Job {
-        workload: plan.cases.remove(0).workloads.remove(0),
-        handle: None,
-        volume_name: "the device".to_owned(),
-        order: Order::new(Lane::of(0, 1, 16, pattern), pattern, 1, 2),
-        most_ios: u64::MAX,
+        route: Route::new(&workload, seat, 1),
+        workload,
+        files: vec![JobFile::default()],
         time: Some(Duration::from_millis(100)),
         pace: None,
         key: 3,
-        ledger: None,
-        cpu: None,
+        cpus: Vec::new(),
         tour: None,
     }
+}
+
+fn of_requests(count: u64, job: Job) -> Job {
+    Job { route: job.route.limited(Some(Bytes::kib(4 * count))), ..job }
 }
 
 fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (Outcome, Vec<(u64, u32)>, u32) {
@@ -107,8 +112,8 @@ fn a_device_of_known_latency_gives_exact_counts() {
 
 #[test]
 fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
-    let mut job = job(Op::Write, 8, Pattern::Sequential);
-    (job.most_ios, job.workload.flush) = (22, Flush::Every(5));
+    let mut job = of_requests(22, job(Op::Write, 8, Pattern::Sequential));
+    job.workload.flush = Flush::Every(5);
     let (outcome, ..) = run(job, taking(MS));
     assert_eq!((outcome.counters.write.unwrap().ios, outcome.counters.flush.unwrap().ios), (22, 5));
     assert_eq!(outcome.counters.seconds, 0.005, "each flush waits for the writes before it");
@@ -145,8 +150,42 @@ fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
 }
 
 #[test]
+fn thinking_waits_for_the_queue_to_empty_and_stays_out_of_latency() {
+    let mut job = job(Op::Read, 8, Pattern::Random);
+    let think = Think { time: Duration::from_millis(9), after_ios: 3.try_into().unwrap() };
+    job.workload.manner.think = Some(think);
+    let counters = run(job, taking(MS)).0.counters;
+    let read = counters.read.unwrap();
+    assert_eq!((read.ios, read.latency.max_ns, counters.seconds), (30, MS, 0.1));
+}
+
+#[test]
+fn a_delay_comes_before_the_time_and_the_pace() {
+    let mut job = Job { pace: Some(Pace::new(1000.0, 0, 1)), ..job(Op::Read, 1, Pattern::Random) };
+    job.workload.manner.delay = Duration::from_millis(120);
+    let counters = run(job, taking(US)).0.counters;
+    let read = counters.read.unwrap();
+    assert_eq!((read.ios, counters.seconds, counters.delay_seconds), (100, 0.22, Some(0.12)));
+    assert_eq!(read.series.ios[..13], [&[0; 12][..], &[10]].concat());
+}
+
+#[test]
+fn a_full_queue_drains_to_its_low_mark() {
+    let requests = |low| {
+        let mut job = job(Op::Read, 2, Pattern::Random);
+        job.workload.manner.batching.low = low;
+        run(job, |number, length| (if number % 2 == 0 { MS } else { 9 * MS }, length as i32))
+            .1
+            .len()
+    };
+    // Each pair then takes as long as its slower half.
+    assert_eq!(requests(Some(0)), 24);
+    assert!(requests(None) >= 40);
+}
+
+#[test]
 fn a_short_transfer_is_carried_on_and_counts_once() {
-    let job = Job { most_ios: 1, ..job(Op::Read, 1, Pattern::Sequential) };
+    let job = of_requests(1, job(Op::Read, 1, Pattern::Sequential));
     let (outcome, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
     assert_eq!(log, [(0, 4096), (1536, 2560), (3072, 1024)]);
     let read = outcome.counters.read.unwrap();
@@ -164,7 +203,8 @@ fn an_error_stops_new_requests_and_names_its_offset() {
 #[test]
 fn verified_writes_never_overlap() {
     let overlaps = |ledger| {
-        let job = Job { ledger, ..job(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
+        let files = vec![JobFile { ledger, ..JobFile::default() }];
+        let job = Job { files, ..job(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
         run(job, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
     };
     assert!(overlaps(None) > 0);

@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::Worker;
 use crate::engine::Engine;
-use crate::plan::{Bytes, Mode, Pattern};
-use crate::runner::order::{Lane, Order};
+use crate::plan::Mode;
 use crate::runner::tour::{Stretch, Tour};
 use crate::sys::clock::Clock;
 
@@ -20,7 +19,7 @@ impl<C: Clock> Worker<'_, C> {
                 break;
             }
             if self.job.workload.mode != Mode::Direct {
-                self.cool_range(engine, lead_in.start.min(timed.start)..timed.end);
+                self.cool_range(engine, 0, lead_in.start.min(timed.start)..timed.end);
             }
             self.cross(engine, lead_in)?;
             let start_ns = self.clock.now_ns();
@@ -53,12 +52,8 @@ impl<C: Clock> Worker<'_, C> {
         if requests == 0 || self.cut_short {
             return Ok(());
         }
-        let lane = Lane::of(0, 1, requests, Pattern::Sequential);
-        self.job.order = Order::new(lane, Pattern::Sequential, 0, 0);
-        self.job.workload.region.offset = Bytes(offset);
-        self.job.most_ios = self.issued + requests;
-        (self.milestone, self.stopping) = (self.job.most_ios, false);
-        self.block_bytes = request_bytes as u32;
+        self.job.route.aim(offset, requests, request_bytes);
+        self.stopping = false;
         self.transfer(engine)
     }
 }

@@ -1,0 +1,108 @@
+//! Turns an assignment into a job for each thread.
+
+use std::sync::Arc;
+
+use super::job::{Job, JobFile};
+use super::ledger::{Before, Ledger};
+use super::pace::Pace;
+use super::route::{Route, Seat};
+use super::{Assignment, Runner, mix};
+use crate::plan::{Allocation, Bytes, Mode, TargetKind, Workload};
+
+/// One of several threads.
+#[derive(Clone, Copy)]
+struct Place {
+    number: u64,
+    among: u64,
+}
+
+impl Runner<'_> {
+    pub(super) fn outfit(&mut self, assignment: Assignment) -> Vec<Job> {
+        let (plan, mut jobs) = (self.plan, Vec::new());
+        let case = &plan.cases[assignment.case];
+        let mut handles_taken = vec![0; self.stages.len()];
+        for workload in &case.workloads {
+            let manner = &workload.manner;
+            for thread in 0..workload.threads.into() {
+                let in_workload = Place { number: thread, among: workload.threads.into() };
+                let in_case = Place { number: jobs.len() as u64, among: case.threads() };
+                let key = self.fresh_key();
+                let limits = [
+                    manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
+                    assignment.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
+                ];
+                let route = self.route(assignment.case, workload, [in_workload, in_case], key);
+                let own_pace = manner.iops.map(|iops| in_workload.pace(iops));
+                let pinned = plan.schedule.cpus.iter().cycle().nth(jobs.len());
+                jobs.push(Job {
+                    workload: workload.clone(),
+                    files: self.files(workload, key, &mut handles_taken),
+                    route: route.limited(limits.into_iter().flatten().min()),
+                    time: assignment.limit.time.or(manner.limit.time),
+                    pace: own_pace.or(assignment.iops.map(|iops| in_case.pace(iops))),
+                    key,
+                    cpus: pinned.map_or_else(|| manner.cpus.clone(), |&cpu| vec![cpu]),
+                    tour: None,
+                });
+            }
+        }
+        jobs
+    }
+
+    fn files(&self, workload: &Workload, key: u64, handles_taken: &mut [usize]) -> Vec<JobFile> {
+        let stages = self.stages_of(workload);
+        if stages.is_empty() {
+            let unrecorded = |part: Workload| {
+                let nothing = part.region.offset.0..part.region.offset.0;
+                let ledger = || Ledger::new("", key, nothing, part.block.0, Before::Unknown);
+                let verifies = self.plan.schedule.verify && !part.manner.unverified;
+                JobFile { ledger: verifies.then(ledger).map(Arc::new), ..JobFile::default() }
+            };
+            return workload.parts().map(unrecorded).collect();
+        }
+        let file = |(_, index): (_, usize)| {
+            let stage = &self.stages[index];
+            let handle = stage.volume.handle(handles_taken[index], workload.mode == Mode::Direct);
+            handles_taken[index] += 1;
+            if !handle.is_tape {
+                handle.expect(workload.hint());
+            }
+            let (name, ledger) = (stage.volume.name.clone(), stage.ledger.clone());
+            JobFile { handle: Some(handle.clone()), name, ledger }
+        };
+        stages.into_iter().map(file).collect()
+    }
+
+    fn route(&self, index: usize, workload: &Workload, places: [Place; 2], key: u64) -> Route {
+        let (case, schedule) = (&self.plan.cases[index], &self.plan.schedule);
+        let [Place { number: thread, among: threads }, in_case] = places;
+        let member = in_case.number as usize;
+        let written = self.written.as_ref().filter(|(writer, _)| Some(*writer) == case.reads_back);
+        if let Some((_, routes)) = written {
+            return routes[member].clone();
+        }
+        let seed = workload.manner.seed;
+        let shared_key = seed.unwrap_or(schedule.seed);
+        let seat = Seat { thread, threads, is_exclusive: schedule.verify, shared_key };
+        let route = Route::new(workload, seat, seed.map_or(key, |seed| mix(mix(seed) ^ thread)));
+        // Timed trials carry on from each other, or a drive's cache would serve all but the first.
+        let resumes = case.limit.time.or(workload.manner.limit.time).is_some()
+            && workload.allocation == Allocation::Overwrite
+            && self.plan.targets[workload.target].kind != TargetKind::Tape;
+        let taken = self.taken.get(&(index, member)).filter(|_| resumes);
+        route.resumed(taken.map_or(&[], Vec::as_slice))
+    }
+}
+
+impl Place {
+    /// In whole requests, as far as their sizes allow.
+    fn share(self, bytes: Bytes, workload: &Workload) -> Bytes {
+        let grain = workload.grain();
+        let grains = bytes.0 / grain.0;
+        Bytes((grains / self.among + u64::from(self.number < grains % self.among)) * grain.0)
+    }
+
+    fn pace(self, iops: f64) -> Pace {
+        Pace::new(iops, self.number, self.among)
+    }
+}

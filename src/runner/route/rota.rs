@@ -1,0 +1,90 @@
+//! Which of a thread's files gets the next request.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::plan::{Files, Service};
+
+#[derive(Clone, Debug)]
+pub struct Rota {
+    /// The numbers of all the files, in the order in which they join.
+    all: Vec<u32>,
+    joined: usize,
+    /// Those that take turns now.
+    serving: Vec<u32>,
+    /// Where in `serving` the latest turn was, and where the next is if they go round.
+    place: usize,
+    next_place: usize,
+    at_once: usize,
+    turn_ios: u32,
+    left_in_turn: u32,
+    dice: Option<Xoshiro256PlusPlus>,
+}
+
+impl Rota {
+    pub fn new(files: &Files, key: u64) -> Self {
+        let at_once = match files.service {
+            Service::Sequential => 1,
+            _ => files.at_once.map_or(usize::MAX, |count| count.get() as usize),
+        };
+        let rota = Self {
+            all: (0..files.parts.len() as u32).collect(),
+            joined: 0,
+            serving: Vec::new(),
+            place: 0,
+            next_place: 0,
+            at_once,
+            turn_ios: files.turn_ios.get(),
+            left_in_turn: 0,
+            dice: (files.service == Service::Random).then(|| SeedableRng::seed_from_u64(!key)),
+        };
+        rota.among(|_| true)
+    }
+
+    /// A fresh rota of the files that are `kept`.
+    pub fn among(&self, kept: impl Fn(usize) -> bool) -> Self {
+        let all = self.all.iter().copied().filter(|&file| kept(file as usize)).collect();
+        let mut rota = Self { all, ..self.clone() };
+        rota.begin_pass();
+        rota
+    }
+
+    fn begin_pass(&mut self) {
+        self.joined = self.all.len().min(self.at_once);
+        self.serving.clear();
+        self.serving.extend(&self.all[..self.joined]);
+        self.next_place = 0;
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> u32 {
+        if self.left_in_turn == 0 {
+            let count = self.serving.len();
+            self.place = match &mut self.dice {
+                Some(dice) => dice.random_range(0..count),
+                None if self.next_place < count => self.next_place,
+                None => 0,
+            };
+            (self.next_place, self.left_in_turn) = (self.place + 1, self.turn_ios);
+        }
+        self.left_in_turn -= 1;
+        self.serving[self.place]
+    }
+
+    /// The file of the latest request is done. Returns whether all are, and then starts over.
+    pub fn retire_latest(&mut self) -> bool {
+        self.left_in_turn = 0;
+        if let Some(&waiting) = self.all.get(self.joined) {
+            self.serving[self.place] = waiting;
+            self.joined += 1;
+        } else {
+            self.serving.remove(self.place);
+            self.next_place = self.place;
+        }
+        let is_over = self.serving.is_empty();
+        if is_over {
+            self.begin_pass();
+        }
+        is_over
+    }
+}

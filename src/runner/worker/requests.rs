@@ -1,0 +1,223 @@
+//! The life of one request: chosen, given its data, queued, and counted when it completes.
+
+use std::time::Duration;
+
+use rand::Rng;
+
+use super::{LONGEST_SLEEP_NS, Slot, Worker};
+use crate::engine::{Action, Completion, Engine, Request, Wait};
+use crate::plan::Op;
+use crate::runner::Mishap;
+use crate::runner::job::JobFile;
+use crate::runner::route::Step;
+use crate::runner::tally::Kind;
+use crate::sys::clock::Clock;
+use crate::target::Handle;
+
+/// A batch is handed over once this much data has been made for it, so that the device need not
+/// wait for the rest, nor completions go unseen.
+const BATCH_PAYLOAD_BYTES: u64 = 256 << 10;
+
+impl<C: Clock> Worker<'_, C> {
+    /// Queues all that may be queued now, and says how long to wait before there is more.
+    #[inline(always)]
+    pub(super) fn issue<E: Engine, const LEAN: bool>(
+        &mut self,
+        engine: &mut E,
+        in_flight: &mut usize,
+        depth: usize,
+    ) -> Wait {
+        let batching = self.job.workload.manner.batching;
+        let batch_end = batching.submit.map_or(depth, |count| *in_flight + count.get() as usize);
+        if let Some(low) = batching.low.filter(|_| !LEAN) {
+            self.draining &= *in_flight > low as usize;
+            if self.draining {
+                return Wait::Forever;
+            }
+        }
+        let mut made_bytes = 0;
+        while self.open && *in_flight < depth {
+            if !LEAN && (made_bytes >= BATCH_PAYLOAD_BYTES || *in_flight == batch_end) {
+                return Wait::No;
+            }
+            let pace = self.job.pace.filter(|_| !LEAN);
+            let due_ns =
+                pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
+            if due_ns > self.now_ns {
+                let wait_ns = (due_ns - self.now_ns).min(LONGEST_SLEEP_NS);
+                return Wait::AtMost(Duration::from_nanos(wait_ns));
+            }
+            let Some((kind, step)) = self.choose::<E, LEAN>(*in_flight) else { break };
+            let Step { offset, length, file, is_milestone } = step;
+            let number = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
+            let slot = Slot { kind, file, offset, length, moved_bytes: 0, issued_ns: 0, due_ns };
+            self.slots[number as usize] = slot;
+            if kind == Kind::Write {
+                self.supply_data(number, slot);
+                made_bytes += u64::from(length);
+            }
+            self.queue(engine, number, slot);
+            *in_flight += 1;
+            self.issued += 1;
+            if !LEAN {
+                self.open &= self.issued != self.next_thought;
+                self.draining = *in_flight == depth;
+            }
+            if is_milestone {
+                self.reach_milestone(file);
+            }
+        }
+        Wait::Forever
+    }
+
+    #[inline(always)]
+    fn choose<E: Engine, const LEAN: bool>(&mut self, in_flight: usize) -> Option<(Kind, Step)> {
+        if LEAN {
+            return Some((Kind::Read, self.job.route.next::<true>(Kind::Read)?));
+        }
+        let chosen = self.deferred.take().or_else(|| {
+            let kind = self.next_kind();
+            Some((kind, self.job.route.next::<false>(kind)?))
+        });
+        match chosen {
+            None => self.stop(),
+            Some((_, step)) if !E::SYNCHRONOUS && self.supply.verifies() => {
+                self.deferred = chosen.filter(|_| self.is_busy(step, in_flight));
+            }
+            Some(_) => {}
+        }
+        chosen.filter(|_| self.deferred.is_none())
+    }
+
+    fn is_busy(&self, step: Step, in_flight: usize) -> bool {
+        let free = &self.free[..self.free.len() - in_flight];
+        (0..).zip(&self.slots).any(|(number, slot)| {
+            slot.offset < step.offset + u64::from(step.length)
+                && step.offset < slot.offset + u64::from(slot.length)
+                && slot.file == step.file
+                && !free.contains(&number)
+        })
+    }
+
+    #[inline(always)]
+    fn next_kind(&mut self) -> Kind {
+        let read_share = self.job.workload.read_share.0;
+        match self.job.workload.op {
+            Op::Read => Kind::Read,
+            Op::Mixed if f64::from(self.dice.next_u32()) < read_share * 2f64.powi(32) => Kind::Read,
+            Op::Write | Op::Mixed => Kind::Write,
+            Op::Trim => Kind::Trim,
+        }
+    }
+
+    /// For a write that has yet to be queued.
+    #[inline(always)]
+    fn supply_data(&mut self, number: u32, Slot { file, offset, length, .. }: Slot) {
+        // SAFETY: the kernel does not have the slot yet, so no one else is using its buffer.
+        let buffer = unsafe { self.buffer(number, length) };
+        let ledger = self.job.files[file as usize].ledger.as_deref();
+        self.now_ns = self.supply.make(buffer, (ledger, offset), self.now_ns, &self.clock);
+        (self.dirty[file as usize], self.latest_written) = (true, file);
+        self.unflushed_writes += 1;
+        self.open = self.unflushed_writes < self.flush_after_writes;
+    }
+
+    /// # Safety
+    /// The kernel must not be using the slot, and the slice must be gone before it does. `length`
+    /// must be no more than the workload's block.
+    #[inline(always)]
+    pub(super) unsafe fn buffer<'buffer>(&self, number: u32, length: u32) -> &'buffer mut [u8] {
+        let start = self.buffers.wrapping_add(number as usize * self.buffer_stride);
+        // SAFETY: each slot has a stride of the buffers to itself, and the caller vouches for the rest.
+        unsafe { std::slice::from_raw_parts_mut(start, length as usize) }
+    }
+
+    /// Queues what is left of the slot's request.
+    #[inline(always)]
+    fn queue<E: Engine>(&mut self, engine: &mut E, number: u32, slot: Slot) {
+        let Slot { kind, file, moved_bytes, .. } = slot;
+        let (offset, length) = (slot.offset + u64::from(moved_bytes), slot.length - moved_bytes);
+        let handle = self.job.files[file as usize].handle.as_ref();
+        let request = if kind == Kind::Read {
+            Request::read(handle.map(Handle::fd), offset, length)
+        } else {
+            let action = match kind {
+                Kind::Trim if handle.is_some_and(|handle| handle.is_device) => Action::Discard,
+                Kind::Trim => Action::Punch,
+                _ => Action::Write,
+            };
+            let permit = self.permits[file as usize].as_ref();
+            let permit = permit.expect("the guard clears every target that is written");
+            Request::permitted(action, permit, offset, length)
+        };
+        let buffer =
+            self.buffers.wrapping_add(number as usize * self.buffer_stride + moved_bytes as usize);
+        // SAFETY: the buffer is this slot's own, and is left alone until the slot is reaped.
+        unsafe { engine.queue(request.using(number, buffer, self.flags[kind as usize])) };
+    }
+
+    /// Whether the slot is free again.
+    #[inline(always)]
+    pub(super) fn complete<E: Engine, const LEAN: bool>(
+        &mut self,
+        engine: &mut E,
+        completion: Completion,
+        seen_ns: u64,
+    ) -> bool {
+        let number = if E::SYNCHRONOUS { 0 } else { completion.slot };
+        let slot = self.slots[number as usize];
+        self.progress_ns = seen_ns;
+        let is_record = E::MOVES_RECORDS && completion.result > 0;
+        let bytes = if is_record { completion.result as u32 } else { slot.length };
+        if completion.result != (bytes - slot.moved_bytes) as i32 {
+            return !self.fall_short(engine, completion);
+        }
+        let kind = if LEAN { Kind::Read } else { slot.kind };
+        self.tally.add(kind, bytes.into(), seen_ns.saturating_sub(slot.issued_ns));
+        if LEAN {
+            return true;
+        }
+        if self.job.pace.is_some() {
+            self.tally.from_due.add(seen_ns.saturating_sub(slot.due_ns));
+        }
+        if let JobFile { handle: Some(_), ledger: Some(ledger), .. } =
+            &self.job.files[slot.file as usize]
+            && kind == Kind::Read
+        {
+            // SAFETY: the request has completed, and moved no more than a block.
+            let data = unsafe { self.buffer(number, bytes) };
+            match self.supply.check(data, (ledger, slot.offset), self.now_ns, &self.clock) {
+                Ok(now_ns) => self.now_ns = now_ns,
+                Err(mishap) => self.fail(mishap),
+            }
+        }
+        true
+    }
+
+    /// Whether it queued the rest of a request that moved less than was asked.
+    #[cold]
+    fn fall_short<E: Engine>(&mut self, engine: &mut E, completion: Completion) -> bool {
+        let Completion { slot: number, result } = completion;
+        if E::MOVES_RECORDS && result == 0 {
+            (self.ran_out, self.issued) = (true, self.issued - 1);
+            self.job.route.take_back();
+            self.stop();
+            return false;
+        }
+        let goes_on = result > 0 || result == -libc::EINTR;
+        self.slots[number as usize].moved_bytes += result.max(0) as u32;
+        let slot = self.slots[number as usize];
+        if goes_on {
+            self.queue(engine, number, slot);
+            return true;
+        }
+        let offset = slot.offset + u64::from(slot.moved_bytes);
+        let name = &self.job.files[slot.file as usize].name;
+        let mishap = match engine.complaint() {
+            Some(complaint) => Mishap::complaint(slot.kind, complaint, name),
+            None => Mishap::transfer(slot.kind, offset, result, name),
+        };
+        self.fail(mishap);
+        false
+    }
+}
