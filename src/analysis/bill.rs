@@ -53,7 +53,7 @@ impl Account {
     }
 }
 
-/// The counters of a trial. Records of several hosts are billed by their first.
+/// The counters of a trial. Records of several hosts come here only as `cluster`'s views of one.
 pub fn cpu_of(trial: &Trial) -> &CpuCounters {
     static NONE: std::sync::LazyLock<CpuCounters> = std::sync::LazyLock::new(CpuCounters::default);
     trial.hosts.first().map_or(&NONE, |host| &host.cpu)
@@ -237,7 +237,7 @@ fn parts(lines: &BTreeMap<Key, Vec<f64>>, trials: &[&Trial]) -> Vec<Part> {
         part.kind <= PartKind::Ring
             || (part.kind != PartKind::Unattributed && part.cores >= SMALLEST_PART_CORES)
     });
-    parts.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.cores.total_cmp(&a.cores)));
+    parts.sort_by(Part::order);
     let (kind, name) = remainder();
     parts.push(Part {
         kind,

@@ -76,8 +76,11 @@ fn queueing(record: &Record) -> Option<String> {
 fn flushing(record: &Record) -> Option<String> {
     let (_, summary) = random_row(record, |case, _| case.flushes_often())?;
     let flush = summary.streams.flush.as_ref()?.latency_ns?;
-    let (median, p99, commits) =
-        (nanoseconds(flush.p50), nanoseconds(flush.p99), summary.overall.iops.mean);
+    let (median, p99, commits) = (
+        nanoseconds(flush.p50),
+        nanoseconds(flush.p99),
+        summary.overall.iops.mean / f64::from(record.ranks()),
+    );
     Some(format!(
         "A flush takes {median} (p99 {p99}), which allows one thread {commits:.0} commits a second."
     ))

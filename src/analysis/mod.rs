@@ -1,6 +1,7 @@
 //! Pure functions from a record's settings and raw counters to its figures and verdicts.
 
 mod bill;
+mod cluster;
 mod compare;
 mod devices;
 pub mod diff;
@@ -26,18 +27,37 @@ pub use statistics::median;
 pub use steadiness::{Stretch, settling, stretches};
 
 use crate::record::Record;
+use bill::Bill;
 
 /// Fills in, or replaces, everything that is derived.
 pub fn analyse(record: &mut Record) {
+    if let Some(hosts) = record.cluster.clone() {
+        return cluster::analyse(record, &hosts);
+    }
+    let bills = summarise(record);
+    record.findings = findings::find(record, &bills);
+    conclude(record);
+}
+
+/// For a record of one machine. Returns each case's bill.
+fn summarise(record: &mut Record) -> Vec<Option<Bill>> {
     let bills: Vec<_> =
-        record.cases.iter().map(|case| bill::Bill::of(case, &record.background)).collect();
-    for (case, bill) in record.cases.iter_mut().zip(&bills) {
+        record.cases.iter().map(|case| Bill::of(case, &record.background)).collect();
+    summarise_with(record, &bills);
+    bills
+}
+
+fn summarise_with(record: &mut Record, bills: &[Option<Bill>]) {
+    for (case, bill) in record.cases.iter_mut().zip(bills) {
         case.summary = bill
             .as_ref()
             .map(|bill| summary::summarise(case, bill, &record.host, &record.settings));
     }
-    record.comparisons = compare::compare(record, &bills);
-    record.findings = findings::find(record, &bills);
+    record.comparisons = compare::compare(record, bills);
+}
+
+/// All that follows from the summaries and the findings.
+fn conclude(record: &mut Record) {
     record.requirements = requirement::judge(record);
     record.projections = projection::project(record);
     record.cost_models = projection::fit_costs(record);

@@ -62,6 +62,8 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         headroom: headroom(case, overall.bytes_per_second.mean),
         steady: settings.steady.then(|| steadiness::settling(case)),
         cliff: steadiness::cliff(case),
+        hosts: Vec::new(),
+        straggler: None,
         overall,
         devices,
         cpu,

@@ -87,6 +87,15 @@ pub fn plural(count: impl Into<u64>, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `a, b, c, 5 more`.
+pub fn first_few(names: &[&str]) -> String {
+    const MOST_NAMED: usize = 3;
+    match names.split_at_checked(MOST_NAMED) {
+        Some((named, rest @ [_, ..])) => format!("{}, {} more", named.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
 /// A word as a POSIX shell would need it typed. A leading `~/` stays live.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_alphanumeric() || "-_./,:=%+@".contains(c);

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::Histogram;
+use super::{Histogram, RankCounters};
 
 /// Among a workload's features when the sg driver copied data that it was asked to move directly.
 pub const COPIED_TRANSFER: &str = "copied-transfer";
@@ -13,6 +13,9 @@ pub const COPIED_TRANSFER: &str = "copied-transfer";
 pub struct IdleWindow {
     /// Since the invocation began.
     pub start_seconds: f64,
+    /// An index into the cluster's hosts, all of which rest at the same time.
+    #[serde(default)]
+    pub host: usize,
     pub cpu: CpuCounters,
 }
 
@@ -26,6 +29,9 @@ pub struct HostCounters {
     /// In the order of the case's workloads.
     pub workloads: Vec<WorkloadCounters>,
     pub spinners: Option<SpinnerCounters>,
+    /// Under MPI: the ranks on this host, whose own time and workloads are added up above.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<RankCounters>,
 }
 
 #[skip_serializing_none]
@@ -189,7 +195,39 @@ pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
     counts.into_iter().fold(0, u64::saturating_add)
 }
 
+impl OwnTime {
+    pub fn add(&mut self, other: &Self) {
+        self.user_ns = self.user_ns.saturating_add(other.user_ns);
+        self.system_ns = self.system_ns.saturating_add(other.system_ns);
+        self.payload_ns = self.payload_ns.saturating_add(other.payload_ns);
+        self.ring.extend_from_slice(&other.ring);
+        self.meter_ns = self.meter_ns.saturating_add(other.meter_ns);
+        self.scan_ns = self.scan_ns.saturating_add(other.scan_ns);
+    }
+}
+
 impl WorkloadCounters {
+    /// Adds in another thread or rank, which ran at the same time.
+    pub fn add(&mut self, other: &Self) {
+        fn add<T: Default>(sum: &mut Option<T>, part: &Option<T>, how: fn(&mut T, &T)) {
+            part.as_ref().inspect(|part| how(sum.get_or_insert_default(), part));
+        }
+        let add_count = |sum: &mut u64, part: &u64| *sum = sum.saturating_add(*part);
+        add(&mut self.read, &other.read, Stream::add);
+        add(&mut self.write, &other.write, Stream::add);
+        add(&mut self.trim, &other.trim, Stream::add);
+        add(&mut self.flush, &other.flush, Stream::add);
+        add(&mut self.latency_from_due, &other.latency_from_due, Histogram::add);
+        add(&mut self.verified_bytes, &other.verified_bytes, add_count);
+        add(&mut self.newly_cached_bytes, &other.newly_cached_bytes, add_count);
+        add_count(&mut self.unverified_bytes, &other.unverified_bytes);
+        self.seconds = self.seconds.max(other.seconds);
+        self.transfer_seconds = self.transfer_seconds.max(other.transfer_seconds);
+        self.longest_gap_ns = self.longest_gap_ns.max(other.longest_gap_ns);
+        self.busiest_thread_ns = self.busiest_thread_ns.max(other.busiest_thread_ns);
+        self.features.retain(|feature| other.features.contains(feature));
+    }
+
     /// The streams that count as I/Os: all but flushes.
     pub fn transfers(&self) -> impl Iterator<Item = &Stream> {
         [&self.read, &self.write, &self.trim].into_iter().flatten()

@@ -4,6 +4,7 @@
 //! Names of engines, modes and the like are plain strings, so that a record from a later release
 //! still opens.
 
+mod cluster;
 mod counters;
 mod describe;
 mod file;
@@ -21,6 +22,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+pub use cluster::*;
 pub use counters::*;
 pub use histogram::Histogram;
 pub use map::*;
@@ -38,7 +40,10 @@ pub const FORMAT: u32 = 1;
 pub struct Record {
     pub format: u32,
     pub tool: Tool,
+    /// Under MPI, rank 0's.
     pub host: Host,
+    /// For a run of several ranks only.
+    pub cluster: Option<Cluster>,
     /// The command line, one word for each argument.
     pub command: Vec<String>,
     /// In RFC 3339 form, in UTC.
@@ -335,6 +340,11 @@ impl Workload {
 impl Trial {
     pub fn workloads(&self) -> impl Iterator<Item = &WorkloadCounters> {
         self.hosts.iter().flat_map(|host| &host.workloads)
+    }
+
+    /// None, unless there were several.
+    pub fn ranks(&self) -> impl Iterator<Item = &RankCounters> {
+        self.hosts.iter().flat_map(|host| &host.ranks)
     }
 
     pub fn iops(&self) -> f64 {

@@ -15,6 +15,7 @@ impl Record {
         hide_in(&mut self.notes, home);
         hide_in(&mut self.settings, home);
         hide_in(&mut self.tuning, home);
+        hide_in(&mut self.cluster, home);
         for case in &mut self.cases {
             hide_in(&mut case.label, home);
             hide_in(&mut case.variant, home);
@@ -30,6 +31,7 @@ impl Record {
     /// The command line, ready to paste. Consent to destroy must be typed afresh, so it is left out.
     pub fn repeat_command(&self) -> String {
         let (mut kept, mut words) = (Vec::new(), self.command.iter());
+        kept.extend(self.cluster.as_ref().map(|cluster| format!("mpirun -n {}", cluster.ranks())));
         while let Some(word) = words.next() {
             if word == "--destroy" {
                 words.next();

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+use super::{HostSummary, Straggler};
+
 /// A mean with its 95% interval, which is null after a single trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Estimate {
@@ -40,6 +42,10 @@ pub struct Summary {
     pub headroom: Option<Headroom>,
     pub steady: Option<Steadiness>,
     pub cliff: Option<Cliff>,
+    /// These two are for a run of several ranks only.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostSummary>,
+    pub straggler: Option<Straggler>,
 }
 
 #[skip_serializing_none]
@@ -214,6 +220,13 @@ impl Streams {
             ("flush", &self.flush),
         ];
         all.into_iter().filter_map(|(name, figures)| Some((name, figures.as_ref()?)))
+    }
+}
+
+impl Part {
+    /// As a bill lists them: by kind, and the largest first.
+    pub fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
+        a.kind.cmp(&b.kind).then(b.cores.total_cmp(&a.cores))
     }
 }
 

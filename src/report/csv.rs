@@ -1,4 +1,4 @@
-//! One row for each case, or for each point of a map, in the record's own units.
+//! One row for each case and for each of its hosts, or for each point of a map, in the record's own units.
 
 use std::collections::BTreeSet;
 
@@ -15,10 +15,32 @@ pub fn render(records: &[Record]) -> String {
             maps.flat_map(|(case, map)| map_rows(record, case, map))
         }));
     }
-    let rows = records
-        .iter()
-        .flat_map(|record| (0..record.cases.len()).map(|index| case_row(record, index)));
-    write(rows)
+    let has_hosts = records.iter().any(|record| record.cluster.is_some());
+    let cases = records.iter().flat_map(|record| (0..record.cases.len()).map(move |i| (record, i)));
+    write(cases.flat_map(|(record, index)| match has_hosts {
+        true => host_rows(record, index),
+        false => vec![case_row(record, index, record.cases[index].summary.as_ref())],
+    }))
+}
+
+/// The case as a whole, with no host named, and then each host.
+fn host_rows(record: &Record, index: usize) -> Vec<Row> {
+    let summary = record.cases[index].summary.as_ref();
+    let straggler = summary.and_then(|summary| summary.straggler.as_ref());
+    let row = |figures: Option<&Summary>, host: Option<&str>, ranks: u32| {
+        let slowest = straggler.filter(|slowest| host.is_none_or(|host| host == slowest.host));
+        let cells = [
+            ("host", text(host.unwrap_or_default())),
+            ("ranks", ranks.to_string()),
+            ("straggler_rank", number(slowest.map(|slowest| slowest.rank.into()))),
+        ];
+        let cells = cells.map(|(name, value)| (name.to_owned(), value));
+        [case_row(record, index, figures), cells.into()].concat()
+    };
+    let hosts = summary.iter().flat_map(|whole| {
+        whole.hosts.iter().map(|host| row(Some(&host.as_case(whole)), Some(&host.name), host.ranks))
+    });
+    [row(summary, None, record.ranks())].into_iter().chain(hosts).collect()
 }
 
 /// The first row gives the header.
@@ -39,11 +61,11 @@ pub(super) fn text(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
-fn case_row(record: &Record, index: usize) -> Row {
+fn case_row(record: &Record, index: usize, summary: Option<&Summary>) -> Row {
     let case = &record.cases[index];
     let findings = record.findings.iter().filter(|finding| finding.cases.contains(&index));
     let mut row = description(case);
-    row.extend(figures(case.summary.as_ref()));
+    row.extend(figures(summary));
     let rest = [
         ("findings", findings.map(|finding| finding.code.as_str()).collect::<Vec<_>>().join(" ")),
         ("reason", case.reason.clone().unwrap_or_default()),

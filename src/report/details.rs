@@ -3,6 +3,7 @@
 use super::document::Column::{Figure, Text};
 use super::document::Document;
 use super::figures::{self, joined, part_name, with_interval};
+use super::hosts;
 use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, NANOSECONDS, PLAIN, digits, percent};
 use crate::record::{Case, CpuSummary, DeviceSummary, Latency, Summary};
 
@@ -23,7 +24,9 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
         });
         facts.push(("Workload", Some(joined([own, Some(figures::workload(workload))], "; "))));
     }
+    facts.push(("Workload", hosts::repetition(summary)));
     facts.push(("Rate", Some(rate(case, summary))));
+    facts.push(("Straggler", hosts::straggler(summary)));
     let streams =
         summary.streams.named().filter_map(|(name, figures)| Some((name, figures.latency_ns?)));
     for (name, figures) in
@@ -70,6 +73,7 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     }
     document.facts(facts);
     bill(document, &summary.cpu);
+    hosts::details(document, summary);
 }
 
 fn rate(case: &Case, summary: &Summary) -> String {

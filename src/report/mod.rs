@@ -10,6 +10,7 @@ mod details;
 pub mod diff;
 mod document;
 mod figures;
+mod hosts;
 pub mod html;
 pub mod inspect;
 mod layers;

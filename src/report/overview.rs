@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::document::Column::{Figure, Margin, MinorMargin, Text};
 use super::document::{Block, Document, Tone};
 use super::figures::{self, cells, joined};
-use super::{details, layers, tuning, verdicts, zones};
+use super::{details, hosts, layers, tuning, verdicts, zones};
 use crate::plan::EngineKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
-use crate::record::{Case, Record, Status, Summary};
+use crate::record::{Case, Host, Record, Status, Summary};
 
 /// With more cases than this, the long format must be asked for.
 const MOST_CASES_IN_FULL: usize = 4;
@@ -68,6 +68,9 @@ pub fn sections(record: &Record, long: bool) -> Sections {
     } else if !long || record.cases.len() > 1 {
         table(figures, record);
     }
+    if !long {
+        hosts::overview(figures, record);
+    }
     verdicts::add(conclusions, record);
     mishaps(conclusions, record);
     findings(conclusions, record);
@@ -91,18 +94,33 @@ pub fn title(record: &Record) -> String {
 }
 
 pub fn conditions(record: &Record) -> String {
-    let host = &record.host;
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = rounds.is_some_and(|rounds| rounds > 1).then(|| ", 95% intervals".to_owned());
-    let model = host.cpu_model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
     let parts = [
-        Some(format!("Linux {}, {}{model}", host.kernel, plural(host.cpus, "CPU"))),
+        hosts::extent(record),
+        Some(machines(record)),
         rounds
             .map(|rounds| format!("{}{}", plural(rounds, "round"), intervals.unwrap_or_default())),
         (!record.complete).then(|| "incomplete".to_owned()),
         (!record.tool.optimised).then(|| "unoptimised build".to_owned()),
     ];
     joined(parts, "; ")
+}
+
+fn machines(record: &Record) -> String {
+    let machines = record.machines();
+    let distinct = |of: fn(&Host) -> Option<&str>| {
+        let values: BTreeSet<_> = machines.iter().filter_map(|machine| of(machine)).collect();
+        format::first_few(&Vec::from_iter(values))
+    };
+    let models = distinct(|machine| machine.cpu_model.as_deref());
+    format!(
+        "Linux {}, {}{}{}",
+        distinct(|machine| Some(&machine.kernel)),
+        plural(record.cpus(), "CPU"),
+        if machines.len() > 1 { " in all" } else { "" },
+        if models.is_empty() { models } else { format!(" ({models})") }
+    )
 }
 
 fn table(document: &mut Document, record: &Record) {
@@ -203,10 +221,7 @@ fn titled(word: &str, cases: &[usize], record: &Record) -> String {
 }
 
 fn labels(cases: &[usize], record: &Record) -> String {
-    const MOST_NAMED: usize = 3;
-    let named = cases.iter().take(MOST_NAMED).map(|&case| Some(record.cases[case].label.clone()));
-    let more = (cases.len() > MOST_NAMED).then(|| format!("{} more", cases.len() - MOST_NAMED));
-    joined(named.chain([more]), ", ")
+    format::first_few(&cases.iter().map(|&case| &*record.cases[case].label).collect::<Vec<_>>())
 }
 
 fn footnotes(record: &Record) -> Option<String> {
@@ -233,7 +248,7 @@ fn footnotes(record: &Record) -> Option<String> {
         "No device counters lie under the target, so caching could not be ruled out.".to_owned()
     });
     let lacks_interrupts = summaries().any(|summary| !summary.cpu.includes_interrupts);
-    let root = (lacks_interrupts && !record.host.privileged)
+    let root = (lacks_interrupts && record.machines().iter().any(|machine| !machine.privileged))
         .then(|| "Root would add the time of interrupts on idle CPUs.".to_owned());
     Some(joined([wrote, verified, unwitnessed, root], " ")).filter(|text| !text.is_empty())
 }

@@ -58,7 +58,7 @@ impl<'a> Bench<'a> {
         std::thread::sleep(ECHO);
         let start_seconds = self.elapsed().as_secs_f64();
         let cpu = self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?.cpu;
-        self.record.background.push(IdleWindow { start_seconds, cpu });
+        self.record.background.push(IdleWindow { start_seconds, host: 0, cpu });
         Ok(())
     }
 }

@@ -27,7 +27,11 @@ fn billed(
         let mut cpu =
             CpuCounters { seconds: 0.2, all_tasks_visible: true, ..CpuCounters::default() };
         at_rest(round, &mut cpu);
-        record.background.push(IdleWindow { start_seconds: f64::from(round) * 2.0 - 0.5, cpu });
+        record.background.push(IdleWindow {
+            start_seconds: f64::from(round) * 2.0 - 0.5,
+            host: 0,
+            cpu,
+        });
     }
     analyse(&mut record);
     record

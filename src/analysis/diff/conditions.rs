@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::matching::{Group, Member};
 use crate::plan::format;
-use crate::record::{Finding, Layer, Record};
+use crate::record::{Finding, Host, Layer, Record};
 
 /// Each side has several values where its records, or their targets, differ among themselves.
 #[derive(Debug, PartialEq, Serialize)]
@@ -17,17 +17,23 @@ pub struct Difference {
     pub new: BTreeSet<String>,
 }
 
+type OfMachine = fn(&Host) -> Option<String>;
 type OfRecord = fn(&Record) -> Option<String>;
 type OfLayer = fn(&Layer) -> Option<String>;
 type OfCase = fn(&Member) -> Vec<String>;
 
-const OF_RECORD: [(&str, OfRecord); 9] = [
-    ("kernel", |record| Some(record.host.kernel.clone())),
-    ("architecture", |record| Some(record.host.architecture.clone())),
-    ("CPU", |record| record.host.cpu_model.clone()),
-    ("CPUs", |record| Some(record.host.cpus.to_string())),
-    ("memory", |record| record.host.memory_bytes.map(format::size)),
-    ("user", |record| Some(if record.host.privileged { "root" } else { "not root" }.to_owned())),
+const OF_MACHINE: [(&str, OfMachine); 6] = [
+    ("kernel", |host| Some(host.kernel.clone())),
+    ("architecture", |host| Some(host.architecture.clone())),
+    ("CPU", |host| host.cpu_model.clone()),
+    ("CPUs", |host| Some(host.cpus.to_string())),
+    ("memory", |host| host.memory_bytes.map(format::size)),
+    ("user", |host| Some(if host.privileged { "root" } else { "not root" }.to_owned())),
+];
+
+const OF_RECORD: [(&str, OfRecord); 5] = [
+    ("ranks", |record| Some(record.ranks().to_string())),
+    ("hosts", |record| Some(record.machines().len().to_string())),
     ("iotoll", |Record { tool, .. }| {
         Some(format!("{}{}", tool.version, if tool.optimised { "" } else { " unoptimised" }))
     }),
@@ -73,6 +79,11 @@ fn values(groups: &[&Group], of: impl Fn(&Member) -> Vec<String>) -> [BTreeSet<S
 }
 
 pub fn differences(old: &[Record], new: &[Record], matched: &[&Group]) -> Vec<Difference> {
+    let of_machines = OF_MACHINE.map(|(name, of)| {
+        let of_side =
+            |side: &[Record]| side.iter().flat_map(Record::machines).filter_map(of).collect();
+        (name, [old, new].map(of_side))
+    });
     let of_records = OF_RECORD
         .map(|(name, of)| (name, [old, new].map(|side| side.iter().filter_map(of).collect())));
     let of_layers = OF_LAYER.map(|(name, of)| {
@@ -83,7 +94,7 @@ pub fn differences(old: &[Record], new: &[Record], matched: &[&Group]) -> Vec<Di
         (name, values(matched, of_stack))
     });
     let of_cases = OF_CASE.map(|(name, of)| (name, values(matched, of)));
-    let all = of_records.into_iter().chain(of_layers).chain(of_cases);
+    let all = of_machines.into_iter().chain(of_records).chain(of_layers).chain(of_cases);
     all.filter(|(_, [old, new])| old != new)
         .map(|(name, [old, new])| Difference { name, old, new })
         .collect()

@@ -3,6 +3,7 @@
 use super::Measure;
 use super::matching::{Group, Member};
 use crate::analysis::bill::Bill;
+use crate::analysis::cluster;
 use crate::analysis::compare::by_round;
 use crate::analysis::statistics::Mean;
 use crate::plan::Bytes;
@@ -28,7 +29,7 @@ pub fn needs_allowance(old_records: usize, new_records: usize) -> bool {
 /// Those measures that every record of the group has.
 pub fn samples(group: &Group) -> Vec<Sample> {
     let sides = group.measured();
-    let bill = |member: &Member| Bill::of(member.case, &member.record.background);
+    let bill = |member: &Member| cluster::bill(member.case, member.record);
     let bills = sides.each_ref().map(|members| members.iter().map(bill).collect::<Vec<_>>());
     let sample = |measure| {
         let [old, new] = [0, 1].map(|side| {

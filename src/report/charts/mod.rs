@@ -2,6 +2,7 @@
 
 mod bill;
 mod cast;
+mod hosts;
 mod latency;
 mod map;
 mod search;
@@ -29,8 +30,14 @@ pub fn of_records(records: &[Record]) -> Vec<Chart> {
     let mut charts: Vec<_> = [map::zones(&cast), map::seeks(&cast)].into_iter().flatten().collect();
     charts.extend(search::candidates(records));
     charts.extend(sweep::all(&cast));
-    let usual =
-        [speed::by_case, speed::against_cpu, bill::stacked, latency::spread, timeline::rates];
+    let usual = [
+        speed::by_case,
+        speed::against_cpu,
+        hosts::spread,
+        bill::stacked,
+        latency::spread,
+        timeline::rates,
+    ];
     charts.extend(usual.into_iter().filter_map(|chart| chart(&cast)));
     charts
 }

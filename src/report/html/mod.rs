@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::document::{Block, Document, Tone};
 use super::overview::{self, Sections};
-use super::{charts, details, printable};
+use super::{charts, details, hosts, printable};
 use crate::plan::format;
 use crate::record::Record;
 
@@ -121,6 +121,7 @@ fn machine(record: &Record) -> Markup {
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
     document.facts([
+        ("Ranks", hosts::extent(record).map(|extent| extent + "; what follows is rank 0's host")),
         ("Kernel", Some(format!("Linux {} on {}", host.kernel, host.architecture))),
         ("Processor", Some(format::plural(host.cpus, "CPU") + &model)),
         ("Memory", host.memory_bytes.map(format::size)),
@@ -129,6 +130,7 @@ fn machine(record: &Record) -> Markup {
             Some(format!("{}, by {} {}, {user}", record.started, tool.name, tool.version)),
         ),
     ]);
+    hosts::machines(&mut document, record);
     document.lines(Tone::Quiet, ["To repeat the run:".to_owned()]);
     html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }
 }

@@ -1,0 +1,108 @@
+//! The analysis of a record of several ranks. Each host is billed alone, against its own background,
+//! and a case's toll is the sum. All else comes from taking the hosts for one large machine.
+
+mod findings;
+mod straggler;
+mod views;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use super::bill::Bill;
+use super::statistics::{estimate, per};
+use crate::record::{
+    Case, Cluster, ClusterHost, Figures, HostSummary, Part, PartKind, Record, Trial,
+};
+
+pub fn analyse(record: &mut Record, cluster: &Cluster) {
+    let alone = |host| {
+        let mut view = views::of_host(record, cluster, host);
+        let bills = super::summarise(&mut view);
+        view.findings = findings::of_one_host(&view, &bills);
+        (view, bills)
+    };
+    let (hosts, host_bills): (Vec<_>, Vec<_>) = (0..cluster.hosts.len()).map(alone).unzip();
+
+    let mut whole = views::pooled(record, cluster);
+    let bill = |(index, case)| {
+        let parts: Vec<_> =
+            host_bills.iter().filter_map(|bills| Option::as_ref(&bills[index])).collect();
+        Some(summed(Bill::of(case, &whole.background)?, &parts))
+    };
+    let bills: Vec<_> = whole.cases.iter().enumerate().map(bill).collect();
+    super::summarise_with(&mut whole, &bills);
+    for (index, case) in whole.cases.iter_mut().enumerate() {
+        let straggler = straggler::of(case, cluster);
+        let Some(summary) = &mut case.summary else { continue };
+        let views = cluster.hosts.iter().zip(&hosts);
+        summary.hosts = views.filter_map(|(host, view)| row(host, &view.cases[index])).collect();
+        summary.straggler = straggler;
+        if cluster.hosts.len() > 1 {
+            summary.cpu.per_cpu.clear();
+        }
+    }
+    whole.findings = findings::of_all(&whole, &bills, cluster, &hosts);
+    super::conclude(&mut whole);
+
+    let Record { host, background, mut cases, .. } = std::mem::take(record);
+    cases
+        .iter_mut()
+        .zip(&mut whole.cases)
+        .for_each(|(raw, case)| raw.summary = case.summary.take());
+    *record = Record { host, background, cases, ..whole };
+}
+
+/// The bill of one case of `record`, however many hosts ran it.
+pub fn bill(case: &Case, record: &Record) -> Option<Bill> {
+    let Some(cluster) = &record.cluster else { return Bill::of(case, &record.background) };
+    let of_host = |host| {
+        Bill::of(&views::case_of_host(case, cluster, host), &views::background_of(record, host))
+    };
+    let parts: Vec<_> = (0..cluster.hosts.len()).filter_map(of_host).collect();
+    let pooled = Bill::of(&views::pooled_case(case, cluster), &views::pooled_background(record))?;
+    Some(summed(pooled, &parts.iter().collect::<Vec<_>>()))
+}
+
+/// Pooling first would lose one host's busy daemon in the noise of all the others.
+fn summed(pooled: Bill, hosts: &[&Bill]) -> Bill {
+    let in_trial = |trial: usize| hosts.iter().filter_map(|bill| bill.cores.get(trial)).sum();
+    let mut by_name = BTreeMap::<(PartKind, &str), Part>::new();
+    for part in hosts.iter().flat_map(|bill| &bill.parts) {
+        let sum = by_name.entry((part.kind, &part.name));
+        sum.and_modify(|sum| sum.cores += part.cores).or_insert_with(|| part.clone());
+    }
+    let mut parts: Vec<_> = by_name.into_values().collect();
+    parts.sort_by(Part::order);
+    Bill {
+        cores: (0..pooled.cores.len()).map(in_trial).collect(),
+        background_error_cores: hosts
+            .iter()
+            .fold(0.0, |error, bill| bill.background_error_cores.hypot(error)),
+        parts,
+        ..pooled
+    }
+}
+
+/// `case` is the host's own view of it.
+fn row(host: &ClusterHost, case: &Case) -> Option<HostSummary> {
+    let (summary, trials) = (case.summary.as_ref()?, case.measured());
+    let seconds = |trial: &Trial| trial.ranks().map(|rank| rank.seconds).fold(0.0, f64::max);
+    let rate = |count: fn(&Trial) -> u64| {
+        estimate(trials.iter().map(|trial| per(count(trial) as f64, seconds(trial)).unwrap_or(0.0)))
+    };
+    Some(HostSummary {
+        name: host.name.clone(),
+        ranks: host.ranks.len() as u32,
+        seconds: trials.iter().map(|trial| seconds(trial)).sum(),
+        overall: Figures {
+            iops: rate(|trial| trial.ios),
+            bytes_per_second: rate(|trial| trial.bytes),
+            ..summary.overall.clone()
+        },
+        streams: summary.streams.clone(),
+        devices: summary.devices.clone(),
+        cpu: summary.cpu.clone(),
+    })
+}

@@ -1,0 +1,172 @@
+//! Restates a record of several hosts as records of one machine, which the rest of the analysis
+//! understands: each host alone, and all of them pooled.
+
+use crate::analysis::statistics::total;
+use crate::record::{
+    Case, Cluster, CpuCounters, DeviceCounters, Host, HostCounters, IdleWindow, InterruptTime,
+    Record, Role, SpinnerCounters, Target, Trial, Workload,
+};
+
+/// It has only the trials that figures rest on, each with the time of the common window.
+pub fn of_host(record: &Record, cluster: &Cluster, host: usize) -> Record {
+    Record {
+        host: cluster.hosts[host].machine.clone(),
+        settings: record.settings.clone(),
+        background: background_of(record, host),
+        cases: record.cases.iter().map(|case| case_of_host(case, cluster, host)).collect(),
+        ..Record::default()
+    }
+}
+
+pub fn background_of(record: &Record, host: usize) -> Vec<IdleWindow> {
+    record.background.iter().filter(|window| window.host == host).cloned().collect()
+}
+
+pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
+    let trial = |trial: &Trial| {
+        let own = trial.hosts.get(host).cloned().unwrap_or_default();
+        Trial {
+            ios: total(own.ranks.iter().map(|rank| rank.ios)),
+            bytes: total(own.ranks.iter().map(|rank| rank.bytes)),
+            cut_short: false,
+            hosts: vec![own],
+            ..*trial
+        }
+    };
+    let workload = |workload: &Workload| Workload {
+        target: as_seen_by(host, &workload.target, cluster).unwrap_or(&workload.target).clone(),
+        ..of_ranks(workload, cluster.hosts[host].ranks.len() as u64)
+    };
+    let trials = [Role::Measure, Role::Headroom].into_iter().flat_map(|role| case.trials_in(role));
+    restated(case, case.workloads.iter().map(workload).collect(), trials.map(trial).collect())
+}
+
+pub fn pooled(record: &Record, cluster: &Cluster) -> Record {
+    Record {
+        host: Host { cpus: record.cpus(), ..record.host.clone() },
+        background: pooled_background(record),
+        cases: record.cases.iter().map(|case| pooled_case(case, cluster)).collect(),
+        ..record.clone()
+    }
+}
+
+pub fn pooled_background(record: &Record) -> Vec<IdleWindow> {
+    let together = record.background.chunk_by(|a, b| a.host < b.host);
+    let pool = |windows: &[IdleWindow]| IdleWindow {
+        cpu: pooled_cpu(&windows.iter().map(|window| &window.cpu).collect::<Vec<_>>()),
+        ..windows[0]
+    };
+    together.map(pool).collect()
+}
+
+pub fn pooled_case(case: &Case, cluster: &Cluster) -> Case {
+    let workloads =
+        case.workloads.iter().map(|workload| of_ranks(workload, cluster.ranks().into()));
+    let trial = |trial: &Trial| Trial { hosts: vec![pooled_host(&trial.hosts, cluster)], ..*trial };
+    restated(case, workloads.collect(), case.trials.iter().map(trial).collect())
+}
+
+/// Cloning the case whole would copy every host's counters once for each host.
+fn restated(case: &Case, workloads: Vec<Workload>, trials: Vec<Trial>) -> Case {
+    Case {
+        label: case.label.clone(),
+        variant: case.variant.clone(),
+        reason: case.reason.clone(),
+        failure: case.failure.clone(),
+        rate: case.rate.clone(),
+        map: None,
+        summary: None,
+        workloads,
+        trials,
+        ..*case
+    }
+}
+
+/// `target` is as rank 0 saw it.
+pub fn as_seen_by<'a>(host: usize, target: &Target, cluster: &'a Cluster) -> Option<&'a Target> {
+    let index = cluster.hosts.first()?.targets.iter().position(|own| own.path == target.path)?;
+    cluster.hosts.get(host)?.targets.get(index)
+}
+
+/// The workload over the regions of so many ranks together.
+fn of_ranks(workload: &Workload, ranks: u64) -> Workload {
+    Workload {
+        size_bytes: workload.size_bytes.saturating_mul(ranks),
+        unwritten_bytes: workload.unwritten_bytes.map(|bytes| bytes.saturating_mul(ranks)),
+        ..workload.clone()
+    }
+}
+
+fn pooled_host(hosts: &[HostCounters], cluster: &Cluster) -> HostCounters {
+    let mut workloads = hosts.first().map(|host| host.workloads.clone()).unwrap_or_default();
+    for host in hosts.iter().skip(1) {
+        workloads.iter_mut().zip(&host.workloads).for_each(|(sum, own)| sum.add(own));
+    }
+    let spinners: Option<Vec<_>> = hosts.iter().map(|host| host.spinners.as_ref()).collect();
+    HostCounters {
+        cpu: pooled_cpu(&hosts.iter().map(|host| &host.cpu).collect::<Vec<_>>()),
+        devices: pooled_devices(hosts, cluster),
+        workloads,
+        spinners: spinners.map(|all| SpinnerCounters {
+            offered_ns: total(all.iter().map(|own| own.offered_ns)),
+            kept_ns: total(all.iter().map(|own| own.kept_ns)),
+        }),
+        ranks: hosts.iter().flat_map(|host| host.ranks.clone()).collect(),
+    }
+}
+
+/// Devices take the names that they have on rank 0's host, and their busy time becomes a mean.
+fn pooled_devices(hosts: &[HostCounters], cluster: &Cluster) -> Vec<DeviceCounters> {
+    let kernels = hosts.iter().zip(&cluster.hosts);
+    let kernels: Vec<_> = kernels.filter(|(_, host)| host.shares_kernel_with.is_none()).collect();
+    let mut devices = Vec::new();
+    for (counters, host) in &kernels {
+        let targets = host.targets.iter().zip(&cluster.hosts[0].targets);
+        let layers = targets.flat_map(|(own, first)| own.stack.iter().zip(&first.stack));
+        let mean = |ns: u64| ns / kernels.len() as u64;
+        devices.extend(counters.devices.iter().map(|device| {
+            let twin = layers.clone().find(|(own, _)| own.name == device.name);
+            let is_namesake = layers.clone().any(|(_, first)| first.name == device.name);
+            let name = match twin {
+                Some((_, first)) => first.name.clone(),
+                None if is_namesake => format!("{} on {}", device.name, host.name),
+                None => device.name.clone(),
+            };
+            let (busy_ns, queue_ns) = (device.busy_ns.map(mean), device.queue_ns.map(mean));
+            DeviceCounters { name, busy_ns, queue_ns, ..device.clone() }
+        }));
+    }
+    devices
+}
+
+/// A counter that some host lacks is absent.
+fn pooled_cpu(hosts: &[&CpuCounters]) -> CpuCounters {
+    let sum = |count: fn(&CpuCounters) -> Option<u64>| {
+        hosts.iter().try_fold(0u64, |sum, cpu| Some(sum.saturating_add(count(cpu)?)))
+    };
+    let mut own = crate::record::OwnTime::default();
+    hosts.iter().for_each(|cpu| own.add(&cpu.own));
+    let interrupts = || {
+        Some(InterruptTime {
+            source: hosts.first()?.interrupts.as_ref()?.source.clone(),
+            total_ns: sum(|cpu| Some(cpu.interrupts.as_ref()?.total_ns))?,
+            outside_tasks_ns: sum(|cpu| Some(cpu.interrupts.as_ref()?.outside_tasks_ns))?,
+        })
+    };
+    CpuCounters {
+        seconds: hosts.iter().map(|cpu| cpu.seconds / hosts.len() as f64).sum(),
+        own,
+        tasks: hosts.iter().flat_map(|cpu| cpu.tasks.clone()).collect(),
+        all_tasks_visible: hosts.iter().all(|cpu| cpu.all_tasks_visible),
+        exited_ns: total(hosts.iter().map(|cpu| cpu.exited_ns)),
+        cgroup_surplus_ns: hosts
+            .iter()
+            .try_fold(0i64, |sum, cpu| Some(sum.saturating_add(cpu.cgroup_surplus_ns?))),
+        interrupts: interrupts(),
+        cpus: hosts.iter().flat_map(|cpu| cpu.cpus.clone()).collect(),
+        interrupt_count: sum(|cpu| cpu.interrupt_count),
+        context_switches: sum(|cpu| cpu.context_switches),
+        cycles: sum(|cpu| cpu.cycles),
+        instructions: sum(|cpu| cpu.instructions),
+    }
+}

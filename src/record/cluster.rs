@@ -1,0 +1,105 @@
+//! What a record holds besides when several ranks made it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{CpuSummary, DeviceSummary, Figures, Host, Record, Streams, Summary, Target};
+
+/// The hosts of a run under MPI. A workload's settings and region are then those of each rank.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Cluster {
+    /// In the order of their first ranks, which is also that of each trial's `hosts`.
+    pub hosts: Vec<ClusterHost>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ClusterHost {
+    /// Without its domain.
+    pub name: String,
+    pub ranks: Vec<u32>,
+    pub machine: Host,
+    /// An earlier host that runs on the very same kernel, as containers do.
+    pub shares_kernel_with: Option<usize>,
+    /// The targets as this host sees them, in the order typed.
+    pub targets: Vec<Target>,
+}
+
+/// One rank's part in a trial.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RankCounters {
+    pub rank: u32,
+    /// From the common start until it was done, by its own clock.
+    pub seconds: f64,
+    pub ios: u64,
+    pub bytes: u64,
+}
+
+/// One host's part in a case.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct HostSummary {
+    pub name: String,
+    pub ranks: u32,
+    /// The time until its last rank was done, summed over the trials. Its overall rates are over
+    /// this time, and those of `read`, `write` and the rest over the common window.
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub overall: Figures,
+    #[serde(flatten)]
+    pub streams: Streams,
+    pub devices: Vec<DeviceSummary>,
+    /// Over the common window, so that the hosts' cores add up to the case's.
+    pub cpu: CpuSummary,
+}
+
+/// The slowest rank of a case.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Straggler {
+    pub rank: u32,
+    /// The name of its host.
+    pub host: String,
+    pub bytes_per_second: f64,
+    /// That rate over the median of the other ranks' rates.
+    pub rate_ratio: f64,
+    /// The trials in which no rank was slower.
+    pub slowest_in_trials: u32,
+}
+
+impl Cluster {
+    pub fn ranks(&self) -> u32 {
+        self.hosts.iter().map(|host| host.ranks.len() as u32).sum()
+    }
+}
+
+impl HostSummary {
+    /// Its figures in the shape of those of `whole`, the case that it took part in.
+    pub fn as_case(&self, whole: &Summary) -> Summary {
+        let Self { seconds, overall, streams, devices, cpu, .. } = self.clone();
+        let (trials, wall_seconds) = (whole.trials, seconds);
+        Summary { trials, wall_seconds, overall, streams, devices, cpu, ..Summary::default() }
+    }
+}
+
+impl Record {
+    pub fn ranks(&self) -> u32 {
+        self.cluster.as_ref().map_or(1, |cluster| cluster.ranks().max(1))
+    }
+
+    /// Every machine that took part.
+    pub fn machines(&self) -> Vec<&Host> {
+        match self.cluster.as_ref().filter(|cluster| !cluster.hosts.is_empty()) {
+            Some(cluster) => cluster.hosts.iter().map(|host| &host.machine).collect(),
+            None => vec![&self.host],
+        }
+    }
+
+    /// Those online, on all machines together.
+    pub fn cpus(&self) -> u32 {
+        self.machines().iter().fold(0, |sum, machine| sum.saturating_add(machine.cpus))
+    }
+}
