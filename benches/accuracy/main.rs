@@ -12,9 +12,9 @@ mod meters;
 
 use std::time::{Duration, Instant};
 
-use common::{median, span, table, verdict};
+use common::{cpuacct_cores, median, span, table, verdict};
 use company::{Sleepers, beside_half_a_core};
-use meters::{LOAD_SECONDS, Others, WATCH, cpuacct_cores, less_background};
+use meters::{LOAD_SECONDS, Others, WATCH, less_background};
 use serde_json::Value;
 use support::MIB;
 use support::block::LoopDevice;

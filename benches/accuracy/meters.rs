@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::thread::{scope, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::common::Fio;
 use crate::support::json::Fields;
@@ -13,20 +13,7 @@ pub const WATCH: Duration = Duration::from_millis(1400);
 const FIO_START_UP: Duration = Duration::from_millis(500);
 const IDLE_WATCH: Duration = Duration::from_millis(400);
 
-const CPUACCT: &str = "/sys/fs/cgroup/cpuacct/cpuacct.usage";
-
-/// Cores in use over the next `window`, by the scheduler's exact sum for all tasks.
-pub fn cpuacct_cores(window: Duration) -> f64 {
-    let used_ns = || match fs::read_to_string(CPUACCT) {
-        Ok(text) => text.trim().parse::<u64>().unwrap(),
-        Err(error) => panic!("{CPUACCT}: {error}; mount the cgroup v1 controller `cpuacct` there"),
-    };
-    let (before, start) = (used_ns(), Instant::now());
-    sleep(window);
-    (used_ns() - before) as f64 / start.elapsed().as_nanos() as f64
-}
-
-/// The same as top works it out: the busy share of the columns of `/proc/stat`.
+/// Cores in use as top works them out: the busy share of the columns of `/proc/stat`.
 fn top_cores(window: Duration) -> f64 {
     let read = || {
         let text = fs::read_to_string("/proc/stat").unwrap();

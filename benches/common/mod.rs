@@ -1,7 +1,9 @@
-//! What the benchmarks share: fio, the choice of rows, and Markdown tables.
+//! What the benchmarks share: fio, a CPU meter, the choice of rows, and Markdown tables.
 
-use std::env;
 use std::process::Command;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -47,6 +49,19 @@ pub fn table<R>(
     for (name, row) in rows {
         println!("| {name} | {} |", measure(row).join(" | "));
     }
+}
+
+const CPUACCT: &str = "/sys/fs/cgroup/cpuacct/cpuacct.usage";
+
+/// Cores in use over the next `window`, by the scheduler's exact sum for all tasks.
+pub fn cpuacct_cores(window: Duration) -> f64 {
+    let used_ns = || match fs::read_to_string(CPUACCT) {
+        Ok(text) => text.trim().parse::<u64>().unwrap(),
+        Err(error) => panic!("{CPUACCT}: {error}; mount the cgroup v1 controller `cpuacct` there"),
+    };
+    let (before, start) = (used_ns(), Instant::now());
+    sleep(window);
+    (used_ns() - before) as f64 / start.elapsed().as_nanos() as f64
 }
 
 /// What fio reported for its one job.

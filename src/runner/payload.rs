@@ -43,7 +43,9 @@ impl From<Data> for Density {
 /// Fills `buffer` with the data for the bytes of a target from `position` on.
 #[inline]
 pub fn fill(buffer: &mut [u8], position: u64, key: u64, density: Density) {
-    fill_with_best_instructions(buffer, position, key, density);
+    let best = fillers().next().unwrap_or(fill_portably);
+    // SAFETY: the processor has the instructions of every filler that is listed.
+    unsafe { best(buffer, position, key, density) };
     if position < SIGNATURE_SITES[2].end {
         for site in SIGNATURE_SITES {
             let within = |offset: u64| (offset.saturating_sub(position) as usize).min(buffer.len());
@@ -53,10 +55,14 @@ pub fn fill(buffer: &mut [u8], position: u64, key: u64, density: Density) {
     }
 }
 
+type Filler = unsafe fn(&mut [u8], u64, u64, Density);
+
+/// The fillers that this processor can run, best first. Every aarch64 has NEON, so there the
+/// portable one is made of it.
 #[inline]
-fn fill_with_best_instructions(buffer: &mut [u8], position: u64, key: u64, density: Density) {
+fn fillers() -> impl Iterator<Item = Filler> {
     #[cfg(target_arch = "x86_64")]
-    {
+    let wider = {
         #[target_feature(enable = "avx512f")]
         fn with_avx512(buffer: &mut [u8], position: u64, key: u64, density: Density) {
             fill_portably(buffer, position, key, density);
@@ -65,15 +71,14 @@ fn fill_with_best_instructions(buffer: &mut [u8], position: u64, key: u64, densi
         fn with_avx2(buffer: &mut [u8], position: u64, key: u64, density: Density) {
             fill_portably(buffer, position, key, density);
         }
-        if is_x86_feature_detected!("avx512f") {
-            // SAFETY: the processor has these instructions.
-            return unsafe { with_avx512(buffer, position, key, density) };
-        } else if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has these instructions.
-            return unsafe { with_avx2(buffer, position, key, density) };
-        }
-    }
-    fill_portably(buffer, position, key, density);
+        [
+            is_x86_feature_detected!("avx512f").then_some(with_avx512 as Filler),
+            is_x86_feature_detected!("avx2").then_some(with_avx2 as Filler),
+        ]
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let wider = [None];
+    wider.into_iter().flatten().chain([fill_portably as Filler])
 }
 
 /// Plain enough for the compiler to turn into whichever vector instructions its caller allows.
@@ -127,9 +132,15 @@ mod tests {
 
     #[test]
     fn vector_and_portable_code_give_the_same_bytes() {
-        let mut portable = vec![0; 10_000];
-        fill_portably(&mut portable, 8192, 5, Density::FULL);
-        assert_eq!(made(10_000, 8192, 5, Data::Random), portable);
+        for (filler, density) in
+            fillers().flat_map(|one| [(one, Density::FULL), (one, Density(700))])
+        {
+            let (mut portable, mut own) = (vec![0; 10_000], vec![1; 10_000]);
+            fill_portably(&mut portable, 8192, 5, density);
+            // SAFETY: the processor has its instructions.
+            unsafe { filler(&mut own, 8192, 5, density) };
+            assert_eq!(own, portable);
+        }
     }
 
     #[test]

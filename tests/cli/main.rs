@@ -21,5 +21,6 @@ mod terminal;
 mod test_device;
 mod timing;
 mod toll;
+mod variety;
 mod verify;
 mod workloads;

@@ -1,0 +1,185 @@
+//! Rates, each as a ratio to a peer that ran in turn with it.
+
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use crate::common::{Fio, cpuacct_cores, median, span, table, verdict};
+use crate::support::block::{LoopDevice, LoopOptions};
+use crate::support::files::Dir;
+use crate::support::json::Fields;
+use crate::support::run::iotoll;
+use crate::{FILE_BYTES, floor};
+
+const PAIRS: usize = 9;
+
+/// Like iotoll, fio records one latency per I/O, with percentiles. Its other two are switched off.
+const FIO_ALWAYS: &str = "invalidate=0 disable_slat=1 disable_lat=1";
+
+const NULL: &str = "--engine null --pattern random --bs 4k";
+const SYNC: &str = "--mode cached --pattern uniform --engine sync";
+const URING: &str = "--mode cached --pattern uniform --engine uring --depth 32";
+const FIO_URING: &str = "rw=randread ioengine=io_uring iodepth=32 fixedbufs registerfiles \
+                         iodepth_batch_submit=32 iodepth_batch_complete_max=32";
+
+enum Peer {
+    Fio(&'static str),
+    Floor(fn(&str) -> f64),
+    Iotoll(&'static str),
+}
+
+/// iotoll's options, its peer, and the least ratio of their rates.
+type Row = (&'static str, Peer, f64);
+
+const ROWS: &[(&str, Row)] = &[
+    ("null", (NULL, Peer::Fio("rw=randread ioengine=null"), 4.0)),
+    ("sync-floor", (SYNC, Peer::Floor(floor::sync), 0.88)),
+    ("sync-fio", (SYNC, Peer::Fio("rw=randread ioengine=psync"), 1.15)),
+    ("uring-floor", (URING, Peer::Floor(floor::uring), 0.95)),
+    ("uring-fio", (URING, Peer::Fio(FIO_URING), 1.15)),
+    (
+        "fresh",
+        (
+            "--engine null --op write --bs 1m",
+            Peer::Fio("rw=write bs=1m ioengine=null refill_buffers"),
+            3.0,
+        ),
+    ),
+    (
+        "verify",
+        (
+            "--engine null --op write --bs 1m --verify",
+            Peer::Fio("rw=write bs=1m ioengine=null verify=crc32c do_verify=0"),
+            3.0,
+        ),
+    ),
+    (
+        "two-threads",
+        ("--engine null --pattern random --bs 4k --threads 2", Peer::Iotoll(NULL), 1.9),
+    ),
+];
+
+/// iotoll's engine, and fio's options.
+const LOOP_ROWS: &[(&str, (&str, &str))] = &[
+    (
+        "loop-aio",
+        (
+            "aio",
+            "rw=randread ioengine=libaio iodepth=32 iodepth_batch_submit=32 iodepth_batch_complete_max=32",
+        ),
+    ),
+    ("loop-uring", ("uring", FIO_URING)),
+];
+
+pub fn tables() {
+    let title =
+        format!("Rates with latency recorded and the meter on; medians of {PAIRS} pairs of 1 s");
+    table(
+        &title,
+        &["iotoll, kIOPS", "Peer, kIOPS", "Ratio", "Range", "Goal", "Met"],
+        ROWS,
+        against_peer,
+    );
+    let title = format!(
+        "Direct random 4k reads at depth 32, watched from outside; medians of {PAIRS} pairs"
+    );
+    let columns = [
+        "iotoll, kIOPS",
+        "fio, kIOPS",
+        "Ratio",
+        "Range",
+        "iotoll, ns",
+        "fio, ns",
+        "Ratio",
+        "Range",
+        "Met",
+    ];
+    table(&title, &columns, LOOP_ROWS, on_loop_device);
+}
+
+/// Each goes first in turn, so that drift favours neither.
+fn pairs<T>(ours: impl Fn() -> T, theirs: impl Fn() -> T) -> Vec<(T, T)> {
+    let pair = |index| {
+        if index % 2 == 0 {
+            (ours(), theirs())
+        } else {
+            let first = theirs();
+            (ours(), first)
+        }
+    };
+    (0..PAIRS).map(pair).collect()
+}
+
+/// The median ratio, and cells for both medians in `unit`, that ratio and its range.
+fn compare(pairs: impl Iterator<Item = (f64, f64)>, unit: f64) -> (f64, Vec<String>) {
+    let (ours, theirs): (Vec<_>, Vec<_>) = pairs.unzip();
+    let ratios: Vec<_> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect();
+    let ratio = median(ratios.clone());
+    let [ours, theirs] = [ours, theirs].map(|values| format!("{:.1}", median(values) / unit));
+    (ratio, vec![ours, theirs, format!("{ratio:.3}"), span(&ratios, 2)])
+}
+
+fn data_file(dir: &Dir) -> String {
+    let file = dir.file("data", FILE_BYTES);
+    // Or its writeback would land in somebody's second.
+    std::fs::File::open(&file).unwrap().sync_all().unwrap();
+    file
+}
+
+fn iotoll_iops(target: &str, seconds: u32, options: &str) -> f64 {
+    let command = iotoll("run").arg(target).words(options).words("--trials 1 --warmup 0 --time");
+    command.arg(&format!("{seconds}s")).record().number("cases.0.summary.iops.mean")
+}
+
+fn fio_iops(target: &str, seconds: u32, options: &str) -> f64 {
+    let fio = Fio::run(target, seconds, &format!("size={FILE_BYTES} {FIO_ALWAYS} {options}"));
+    let timed = fio.0.count("read.clat_ns.N") + fio.0.count("write.clat_ns.N");
+    assert!(timed > 0, "fio recorded no latency");
+    fio.iops()
+}
+
+fn against_peer((options, peer, least_ratio): &Row) -> Vec<String> {
+    let dir = Dir::temporary();
+    let file = data_file(&dir);
+    let theirs = || match peer {
+        Peer::Fio(options) => {
+            std::fs::read(&file).unwrap();
+            fio_iops(&file, 1, options)
+        }
+        Peer::Floor(bare_loop) => bare_loop(&file),
+        Peer::Iotoll(options) => iotoll_iops(&file, 1, options),
+    };
+    let (ratio, cells) = compare(pairs(|| iotoll_iops(&file, 1, options), theirs).into_iter(), 1e3);
+    [cells, vec![format!("{least_ratio:.2}"), verdict(ratio >= *least_ratio)]].concat()
+}
+
+fn on_loop_device((engine, fio_options): &(&str, &str)) -> Vec<String> {
+    const SECONDS: u32 = 2;
+    let dir = Dir::temporary();
+    let device = LoopDevice::on(&data_file(&dir), LoopOptions::default());
+    let ours = format!("--pattern uniform --depth 32 --engine {engine}");
+    let theirs = format!("direct=1 {fio_options}");
+    let pairs = pairs(
+        || watched(&device, || iotoll_iops(device.path(), SECONDS, &ours)),
+        || watched(&device, || fio_iops(device.path(), SECONDS, &theirs)),
+    );
+    let (rate_ratio, rates) = compare(pairs.iter().map(|(ours, theirs)| (ours.0, theirs.0)), 1e3);
+    let (cost_ratio, costs) = compare(pairs.iter().map(|(ours, theirs)| (ours.1, theirs.1)), 1.0);
+    [rates, costs, vec![verdict(rate_ratio >= 1.0 && cost_ratio < 1.0)]].concat()
+}
+
+/// The IOPS and the whole machine's CPU ns per I/O, by the kernel's counters, well inside a load of 2 s.
+fn watched(device: &LoopDevice, load: impl FnOnce() -> f64 + Send) -> (f64, f64) {
+    std::fs::read(device.backing()).unwrap();
+    let ios_before = device.counters().read_ios;
+    scope(|scope| {
+        scope.spawn(load);
+        crate::support::wait_until("the load runs", || {
+            device.counters().read_ios > ios_before + 10_000
+        });
+        sleep(Duration::from_millis(100));
+        let start = Instant::now();
+        let (cores, counted) = device.counting(|| cpuacct_cores(Duration::from_millis(1500)));
+        let iops = (counted.read_ios + counted.read_merges) as f64 / start.elapsed().as_secs_f64();
+        (iops, cores * 1e9 / iops)
+    })
+}
