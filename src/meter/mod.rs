@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, getrlimit};
 pub use spinners::BesideSpinners;
+pub use stat::thread_time;
 
 use crate::failure::{Failure, Result};
 use crate::record::{CpuCounters, HostCounters, InterruptTime, OwnTime, TaskTime, total};

@@ -18,6 +18,19 @@ impl Histogram {
     /// 2⁷ buckets to each power of two keep every value within 0.8% of its lower bound.
     pub const GROUPING_POWER: u8 = 7;
 
+    /// Numbers the buckets from zero.
+    #[inline(always)]
+    pub const fn bucket_of(latency_ns: u64) -> usize {
+        let power = Self::GROUPING_POWER as u32;
+        let shift = (latency_ns | 1 << power).ilog2() - power;
+        ((shift as usize) << power) + (latency_ns >> shift) as usize
+    }
+
+    pub fn lower_ns_of(bucket: usize) -> u64 {
+        let shift = (bucket >> Self::GROUPING_POWER).saturating_sub(1);
+        ((bucket - (shift << Self::GROUPING_POWER)) as u64) << shift
+    }
+
     /// The middle of the bucket that starts at `lower_ns`.
     pub fn middle_ns(lower_ns: u64) -> f64 {
         let width_ns = 1u64 << lower_ns.max(1).ilog2().saturating_sub(Self::GROUPING_POWER.into());

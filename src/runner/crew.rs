@@ -11,17 +11,21 @@ use std::time::{Duration, Instant};
 
 use rustix::mm::Advice;
 
+use super::desk::Desk;
 use super::job::{Job, Outcome, Signals};
+use super::vigil;
 use super::worker::Worker;
 use crate::engine::{self, Driver, Engine, Setup};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, EngineKind};
-use crate::sys::clock::MachineClock;
+use crate::sys::clock::{Clock, MachineClock};
 use crate::sys::memory::Mapping;
 use crate::sys::{cpu, signal};
 
 /// Buffers this large are backed by huge pages, which are far cheaper to pin for each direct I/O.
 const HUGE_PAGE: Bytes = Bytes::mib(2);
+/// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Crew {
     members: Vec<Member>,
@@ -29,19 +33,24 @@ pub struct Crew {
     finished: Receiver<(usize, Outcome)>,
     /// In the order of the jobs.
     pub outcomes: Vec<Option<Outcome>>,
+    looked: Instant,
+    /// The bytes moved at the latest look, and when they last grew.
+    movement: (u64, Instant),
 }
 
 struct Member {
     /// A message starts the thread, and hanging up dismisses it.
     orders: Sender<()>,
-    thread: JoinHandle<Option<Mapping>>,
+    /// None once it has been given up on.
+    thread: Option<JoinHandle<Option<Mapping>>>,
+    desk: Option<Arc<Desk>>,
 }
 
 /// One thread's side of the crew.
 struct Shift {
     index: usize,
     signals: Arc<Signals>,
-    ready: Sender<Result<()>>,
+    ready: Sender<Result<(usize, Arc<Desk>)>>,
     orders: Receiver<()>,
     finished: Sender<(usize, Outcome)>,
 }
@@ -51,7 +60,14 @@ impl Crew {
     pub fn muster(jobs: Vec<Job>, spare: &mut Vec<Mapping>) -> Result<Self> {
         let ((ready, readiness), (finish, finished)) = (channel(), channel());
         let outcomes = jobs.iter().map(|_| None).collect();
-        let mut crew = Self { members: Vec::new(), signals: Arc::default(), finished, outcomes };
+        let mut crew = Self {
+            members: Vec::new(),
+            signals: Arc::default(),
+            finished,
+            outcomes,
+            looked: Instant::now(),
+            movement: (0, Instant::now()),
+        };
         let mut spare = std::mem::take(spare).into_iter();
         for (index, job) in jobs.into_iter().enumerate() {
             let (orders, obeyed) = channel();
@@ -67,10 +83,13 @@ impl Crew {
             let thread = thread::Builder::new().name("iotoll-worker".to_owned());
             let thread = thread.spawn(move || shift.work(job, buffers));
             let thread = thread.map_err(|error| Failure::io("start a worker thread", error))?;
-            crew.members.push(Member { orders, thread });
+            crew.members.push(Member { orders, thread: Some(thread), desk: None });
         }
         drop(ready);
-        readiness.iter().take(crew.members.len()).collect::<Result<()>>()?;
+        for ready in readiness.iter().take(crew.members.len()) {
+            let (index, desk) = ready?;
+            crew.members[index].desk = Some(desk);
+        }
         Ok(crew)
     }
 
@@ -87,15 +106,43 @@ impl Crew {
         let until = Instant::now() + at_most;
         while self.outcomes.iter().any(Option::is_none) {
             match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
-                Ok((index, outcome)) => self.outcomes[index] = Some(outcome),
+                Ok((index, outcome)) => _ = self.outcomes[index].get_or_insert(outcome),
                 Err(_) => {
-                    let died = self.members.iter().any(|member| member.thread.is_finished());
-                    assert!(!died, "a worker thread panicked");
+                    let mut threads = self.members.iter().flat_map(|member| &member.thread);
+                    assert!(!threads.any(JoinHandle::is_finished), "a worker thread panicked");
+                    if self.looked.elapsed() >= LOOK_EVERY {
+                        self.look();
+                    }
                     return false;
                 }
             }
         }
+        vigil::post_for_crew(None);
         true
+    }
+
+    /// Posts the oldest request, and takes over the counters of any thread that is given up on.
+    fn look(&mut self) {
+        self.looked = Instant::now();
+        let Some(&start_ns) = self.signals.start_ns.get() else { return };
+        let bytes = self.bytes_so_far();
+        if bytes != self.movement.0 {
+            self.movement = (bytes, self.looked);
+        }
+        let (now_ns, quiet_since) = (MachineClock::get().now_ns(), self.movement.1);
+        let mut waits = Vec::new();
+        for (member, outcome) in self.members.iter_mut().zip(&mut self.outcomes) {
+            let Some(desk) = member.desk.as_ref().filter(|_| outcome.is_none()) else { continue };
+            match desk.awaited(now_ns, quiet_since) {
+                Some(awaited) if awaited.is_hopeless(quiet_since.elapsed()) => {
+                    self.signals.abort.store(true, Relaxed);
+                    *outcome = Some(desk.abandon(&awaited, now_ns - start_ns));
+                    member.thread = None;
+                }
+                awaited => waits.extend(awaited),
+            }
+        }
+        vigil::post_for_crew(waits.into_iter().min_by_key(|awaited| awaited.since));
     }
 
     pub fn bytes_so_far(&self) -> u64 {
@@ -105,7 +152,7 @@ impl Crew {
     /// Ends the threads and their rings, and returns their buffers.
     pub fn dismiss(&mut self) -> Vec<Mapping> {
         self.signals.abort.store(true, Relaxed);
-        let threads: Vec<_> = self.members.drain(..).map(|member| member.thread).collect();
+        let threads: Vec<_> = self.members.drain(..).filter_map(|member| member.thread).collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
     }
 }
@@ -189,7 +236,8 @@ impl Driver for Turn {
         let buffers = engine.own_buffer().unwrap_or(buffers.cast());
         // SAFETY: the buffers were sized for this job, and belong to this thread.
         let worker = unsafe { Worker::new(job, buffers, &shift.signals, MachineClock::get()) };
-        if shift.ready.send(Ok(())).is_ok() && shift.orders.recv().is_ok() {
+        if shift.ready.send(Ok((shift.index, worker.desk()))).is_ok() && shift.orders.recv().is_ok()
+        {
             let _ = shift.finished.send((shift.index, worker.run(engine)));
             let _ = shift.orders.recv();
         }

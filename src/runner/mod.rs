@@ -2,6 +2,7 @@
 
 mod command;
 mod crew;
+mod desk;
 mod job;
 mod ledger;
 mod mishap;
@@ -11,12 +12,14 @@ mod pace;
 mod payload;
 mod reel;
 mod route;
+mod solo;
 mod stage;
 mod supply;
 mod tally;
 mod tour;
 mod trial;
 mod verify;
+pub mod vigil;
 mod worker;
 
 use std::collections::{BTreeSet, HashMap};

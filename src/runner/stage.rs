@@ -10,6 +10,7 @@ use super::payload::{self, Density};
 use super::reel::{self, Wound};
 use super::tally::Kind;
 use super::verify::Stamp;
+use super::vigil::Awaited;
 use super::{Mishap, mix};
 use crate::engine::{self, Action, Request};
 use crate::failure::{Failure, Result};
@@ -158,7 +159,9 @@ impl Stage {
             }
         }
         if std::mem::take(&mut self.is_untouched) {
+            let posted = Awaited::work(format!("a sync of the filesystem of {name}")).post();
             handle.quieten_filesystem();
+            drop(posted);
             self.write_back()?;
         } else if allocates {
             self.write_back()?;
@@ -224,6 +227,7 @@ impl Stage {
     }
 
     pub fn write_back(&self) -> Result<()> {
+        let _posted = Awaited::flush(&self.volume.name).post();
         let written = self.volume.handle(0, false).write_back(&self.range);
         written.map_err(|error| Failure::io(format_args!("write out {}", self.volume.name), error))
     }
@@ -269,6 +273,7 @@ fn transfer(
     start: u64,
     name: &str,
 ) -> std::result::Result<(), Mishap> {
+    let _posted = Awaited::request(kind, start, Bytes(data.len() as u64), name).post();
     let mut moved = 0;
     while moved < data.len() {
         let (offset, rest) = (start + moved as u64, &mut data[moved..]);

@@ -1,4 +1,5 @@
-//! The loop that every engine runs. Nothing on its path allocates, locks or writes shared memory.
+//! The loop that every engine runs. Nothing on its path allocates, locks or writes what another
+//! thread does.
 
 mod in_kernel;
 mod pauses;
@@ -6,12 +7,14 @@ mod requests;
 mod touring;
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Mishap;
+use super::desk::{Desk, Slot};
 use super::job::{Job, Outcome, Signals};
 use super::route::Step;
 use super::supply::Supply;
@@ -26,18 +29,6 @@ use crate::target::WritePermit;
 /// How long a waiting thread may stay away from the stop flag.
 const LONGEST_SLEEP_NS: u64 = 50_000_000;
 
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    kind: Kind,
-    file: u32,
-    offset: u64,
-    length: u32,
-    /// What short transfers have moved so far.
-    moved_bytes: u32,
-    issued_ns: u64,
-    due_ns: u64,
-}
-
 pub struct Worker<'a, C> {
     job: Job,
     signals: &'a Signals,
@@ -49,10 +40,12 @@ pub struct Worker<'a, C> {
     buffer_stride: usize,
     /// `RWF_` flags, by [`Kind`].
     flags: [u32; 4],
-    slots: Box<[Slot]>,
+    desk: Arc<Desk>,
+    /// These two are the desk's, and one step nearer.
+    slots: Arc<[Slot]>,
+    tally: Arc<Tally>,
     /// Slot numbers: as many as are in flight are taken from the end, and the rest are free.
     free: Box<[u32]>,
-    tally: Tally,
     supply: Supply,
     dice: Xoshiro256PlusPlus,
     /// A request that must wait, as verification allows no two on one block.
@@ -88,7 +81,6 @@ pub struct Worker<'a, C> {
     ran_out: bool,
     cut_short: bool,
     mishap: Option<Mishap>,
-    stretch_seconds: Vec<f64>,
     kernel_loop: Option<in_kernel::KernelLoop>,
 }
 
@@ -106,6 +98,7 @@ impl<'a, C: Clock> Worker<'a, C> {
                 .as_ref()
                 .map_or(Some(WritePermit::nowhere()), |handle| handle.permit.clone())
         });
+        let desk = Arc::new(Desk::new(&job));
         Self {
             signals,
             clock,
@@ -113,9 +106,10 @@ impl<'a, C: Clock> Worker<'a, C> {
             buffers: buffers.wrapping_add(workload.buffer_offset.0 as usize),
             buffer_stride: workload.buffer_stride().0 as usize,
             flags: [read_flags, write_flags, 0, 0],
-            slots: vec![Slot::default(); workload.depth as usize].into(),
+            slots: Arc::clone(&desk.slots),
             free: (0..workload.depth).collect(),
-            tally: Tally::new(),
+            tally: Arc::clone(&desk.tally),
+            desk,
             supply: Supply::new(&job),
             dice: Xoshiro256PlusPlus::seed_from_u64(job.key),
             deferred: None,
@@ -145,17 +139,19 @@ impl<'a, C: Clock> Worker<'a, C> {
             ran_out: false,
             cut_short: false,
             mishap: None,
-            stretch_seconds: Vec::with_capacity(
-                job.tour.as_ref().map_or(0, |tour| tour.stretches.len()),
-            ),
             kernel_loop: None,
             job,
         }
         .ready_for_its_loop()
     }
 
+    pub fn desk(&self) -> Arc<Desk> {
+        Arc::clone(&self.desk)
+    }
+
     pub fn run<E: Engine>(mut self, engine: &mut E) -> Outcome {
-        let time_before = cpu::this_thread_time();
+        let thread = rustix::thread::gettid();
+        let (_, time_before) = *self.desk.start.get_or_init(|| (thread, cpu::this_thread_time()));
         self.start_ns = *self.signals.start_ns.get_or_init(|| self.clock.now_ns());
         let delay = self.job.workload.manner.delay;
         self.begin_ns = self.start_ns + delay.as_nanos() as u64;
@@ -196,7 +192,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             payload_ns: self.supply.spent_ns(),
             unflushed: self.dirty.contains(&true),
             cut_short: self.cut_short,
-            stretch_seconds: self.stretch_seconds,
+            stretch_seconds: self.desk.stretch_seconds(),
             mishap: self.mishap,
         }
     }
@@ -237,7 +233,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             }
             for taken in was_in_flight..in_flight {
                 let slot = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - taken] };
-                self.slots[slot as usize].issued_ns = self.now_ns;
+                self.slots[slot as usize].issued_ns.set(self.now_ns);
             }
 
             match self.job.workload.manner.batching.complete {

@@ -1,25 +1,27 @@
 //! Joins the counters of the kernel module's loop to a thread's own.
 
-use super::{Kind, Tally, Totals};
+use super::{Intervals, Kind, Tally, Totals};
 use crate::sys::module;
 
 impl Tally {
     /// Both count their intervals from the start of the trial, which has lasted `elapsed_ns`.
-    pub fn absorb(&mut self, kernel: &module::Tally, elapsed_ns: u64) {
+    pub fn absorb(&self, kernel: &module::Tally, elapsed_ns: u64) {
         self.advance_to(elapsed_ns);
+        let Intervals { marks, length_ns } = &mut *self.intervals();
         for (kind, stream) in
             [Kind::Read, Kind::Write, Kind::Flush].into_iter().zip(&kernel.streams)
         {
-            self.totals[kind as usize].add(stream.totals);
-            for (mark, intervals) in self.marks.iter_mut().zip(1..) {
-                mark[kind as usize].add(kernel.totals_at(stream, intervals * self.interval_ns));
+            self.ios[kind as usize].add(stream.totals.ios);
+            self.bytes[kind as usize].add(stream.totals.bytes);
+            for (mark, intervals) in marks.iter_mut().zip(1..) {
+                mark[kind as usize].add(kernel.totals_at(stream, intervals * *length_ns));
             }
-            let latencies = &mut self.latencies[kind as usize];
+            let latencies = &self.latencies[kind as usize];
             for (lowest_ns, count) in stream.latencies() {
-                let _ = latencies.buckets.add(lowest_ns, count);
+                latencies.bucket(lowest_ns).add(count);
             }
-            latencies.sum_ns += stream.sum_ns;
-            latencies.max_ns = latencies.max_ns.max(stream.max_ns);
+            latencies.sum_ns.add(stream.sum_ns);
+            latencies.max_ns.raise_to(stream.max_ns);
         }
     }
 }

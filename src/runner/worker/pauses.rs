@@ -100,7 +100,9 @@ impl<C: Clock> Worker<'_, C> {
         }
         let issued_ns = self.clock.now_ns();
         let (with, handle) = (self.job.workload.flush_with, &self.job.files[file as usize].handle);
+        let shown = self.slots[0].show_flush(file, issued_ns);
         let flushed = handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
+        drop(shown);
         self.now_ns = self.clock.now_ns();
         if self.now_ns >= self.checkpoint_ns {
             self.checkpoint();
@@ -117,9 +119,12 @@ impl<C: Clock> Worker<'_, C> {
 
     pub(super) fn cool_range<E: Engine>(&mut self, engine: &mut E, file: usize, range: Range<u64>) {
         let JobFile { handle: Some(handle), name, .. } = &self.job.files[file] else { return };
+        let shown = self.slots[0].show_flush(file as u32, self.now_ns);
         engine.release_pages(handle.fd());
         let written = if self.dirty[file] { handle.write_back(&range) } else { Ok(()) };
-        if let Err(error) = written.and_then(|()| handle.evict(&range)) {
+        let evicted = written.and_then(|()| handle.evict(&range));
+        drop(shown);
+        if let Err(error) = evicted {
             self.fail(Mishap::io(format_args!("write out {name}"), error));
         }
     }
@@ -132,6 +137,7 @@ impl<C: Clock> Worker<'_, C> {
         self.signals
             .bytes
             .fetch_add(bytes - std::mem::replace(&mut self.published_bytes, bytes), Relaxed);
+        self.desk.payload_ns.set(self.supply.spent_ns());
         if self.signals.abort.load(Relaxed) || signal::interrupted().is_some() {
             self.cut_short = true;
             self.stop();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::Rng;
 
-use super::{LONGEST_SLEEP_NS, Slot, Worker};
+use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::{Action, Completion, Engine, Request, Wait};
 use crate::plan::Op;
 use crate::runner::Mishap;
@@ -48,23 +48,24 @@ impl<C: Clock> Worker<'_, C> {
                 return Wait::AtMost(Duration::from_nanos(wait_ns));
             }
             let Some((kind, step)) = self.choose::<E, LEAN>(*in_flight) else { break };
-            let Step { offset, length, file, is_milestone } = step;
             let number = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
-            let slot = Slot { kind, file, offset, length, moved_bytes: 0, issued_ns: 0, due_ns };
-            self.slots[number as usize] = slot;
-            if kind == Kind::Write {
-                self.supply_data(number, slot);
-                made_bytes += u64::from(length);
+            self.slots[number as usize].set(kind, step);
+            if !LEAN {
+                self.slots[number as usize].due_ns.set(due_ns);
             }
-            self.queue(engine, number, slot);
+            if kind == Kind::Write {
+                self.supply_data(number, step);
+                made_bytes += u64::from(step.length);
+            }
+            self.queue(engine, number, (kind, step), 0);
             *in_flight += 1;
             self.issued += 1;
             if !LEAN {
                 self.open &= self.issued != self.next_thought;
                 self.draining = *in_flight == depth;
             }
-            if is_milestone {
-                self.reach_milestone(file);
+            if step.is_milestone {
+                self.reach_milestone(step.file);
             }
         }
         Wait::Forever
@@ -91,10 +92,10 @@ impl<C: Clock> Worker<'_, C> {
 
     fn is_busy(&self, step: Step, in_flight: usize) -> bool {
         let free = &self.free[..self.free.len() - in_flight];
-        (0..).zip(&self.slots).any(|(number, slot)| {
-            slot.offset < step.offset + u64::from(step.length)
-                && step.offset < slot.offset + u64::from(slot.length)
-                && slot.file == step.file
+        (0..).zip(&*self.slots).any(|(number, slot)| {
+            slot.offset.get() < step.offset + u64::from(step.length)
+                && step.offset < slot.offset.get() + slot.length.get()
+                && slot.file.get() == u64::from(step.file)
                 && !free.contains(&number)
         })
     }
@@ -112,7 +113,7 @@ impl<C: Clock> Worker<'_, C> {
 
     /// For a write that has yet to be queued.
     #[inline(always)]
-    fn supply_data(&mut self, number: u32, Slot { file, offset, length, .. }: Slot) {
+    fn supply_data(&mut self, number: u32, Step { file, offset, length, .. }: Step) {
         // SAFETY: the kernel does not have the slot yet, so no one else is using its buffer.
         let buffer = unsafe { self.buffer(number, length) };
         let ledger = self.job.files[file as usize].ledger.as_deref();
@@ -134,9 +135,15 @@ impl<C: Clock> Worker<'_, C> {
 
     /// Queues what is left of the slot's request.
     #[inline(always)]
-    fn queue<E: Engine>(&mut self, engine: &mut E, number: u32, slot: Slot) {
-        let Slot { kind, file, moved_bytes, .. } = slot;
-        let (offset, length) = (slot.offset + u64::from(moved_bytes), slot.length - moved_bytes);
+    fn queue<E: Engine>(
+        &mut self,
+        engine: &mut E,
+        number: u32,
+        (kind, step): (Kind, Step),
+        moved_bytes: u32,
+    ) {
+        let Step { file, offset, length, .. } = step;
+        let (offset, length) = (offset + u64::from(moved_bytes), length - moved_bytes);
         let handle = self.job.files[file as usize].handle.as_ref();
         let request = if kind == Kind::Read {
             Request::read(handle.map(Handle::fd), offset, length)
@@ -165,28 +172,29 @@ impl<C: Clock> Worker<'_, C> {
         seen_ns: u64,
     ) -> bool {
         let number = if E::SYNCHRONOUS { 0 } else { completion.slot };
-        let slot = self.slots[number as usize];
+        let slot = &self.slots[number as usize];
         self.progress_ns = seen_ns;
         let is_record = E::MOVES_RECORDS && completion.result > 0;
-        let bytes = if is_record { completion.result as u32 } else { slot.length };
-        if completion.result != (bytes - slot.moved_bytes) as i32 {
+        let bytes = if is_record { completion.result as u32 } else { slot.length.get() as u32 };
+        if completion.result != (bytes - slot.moved_bytes.get() as u32) as i32 {
             return !self.fall_short(engine, completion);
         }
-        let kind = if LEAN { Kind::Read } else { slot.kind };
-        self.tally.add(kind, bytes.into(), seen_ns.saturating_sub(slot.issued_ns));
+        let kind = if LEAN { Kind::Read } else { slot.kind() };
+        let issued_ns = slot.issued_ns.take();
+        self.tally.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
         if LEAN {
             return true;
         }
         if self.job.pace.is_some() {
-            self.tally.from_due.add(seen_ns.saturating_sub(slot.due_ns));
+            self.tally.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
         if let JobFile { handle: Some(_), ledger: Some(ledger), .. } =
-            &self.job.files[slot.file as usize]
+            &self.job.files[slot.file.get() as usize]
             && kind == Kind::Read
         {
             // SAFETY: the request has completed, and moved no more than a block.
             let data = unsafe { self.buffer(number, bytes) };
-            match self.supply.check(data, (ledger, slot.offset), self.now_ns, &self.clock) {
+            match self.supply.check(data, (ledger, slot.offset.get()), self.now_ns, &self.clock) {
                 Ok(now_ns) => self.now_ns = now_ns,
                 Err(mishap) => self.fail(mishap),
             }
@@ -198,24 +206,25 @@ impl<C: Clock> Worker<'_, C> {
     #[cold]
     fn fall_short<E: Engine>(&mut self, engine: &mut E, completion: Completion) -> bool {
         let Completion { slot: number, result } = completion;
+        let slot = &self.slots[number as usize];
+        let (kind, step) = (slot.kind(), slot.step());
+        slot.moved_bytes.add(result.max(0) as u64);
+        let moved_bytes = slot.moved_bytes.get();
+        if result > 0 || result == -libc::EINTR {
+            self.queue(engine, number, (kind, step), moved_bytes as u32);
+            return true;
+        }
+        slot.issued_ns.set(0);
         if E::MOVES_RECORDS && result == 0 {
             (self.ran_out, self.issued) = (true, self.issued - 1);
             self.job.route.take_back();
             self.stop();
             return false;
         }
-        let goes_on = result > 0 || result == -libc::EINTR;
-        self.slots[number as usize].moved_bytes += result.max(0) as u32;
-        let slot = self.slots[number as usize];
-        if goes_on {
-            self.queue(engine, number, slot);
-            return true;
-        }
-        let offset = slot.offset + u64::from(slot.moved_bytes);
-        let name = &self.job.files[slot.file as usize].name;
+        let (offset, name) = (step.offset + moved_bytes, &self.job.files[step.file as usize].name);
         let mishap = match engine.complaint() {
-            Some(complaint) => Mishap::complaint(slot.kind, complaint, name),
-            None => Mishap::transfer(slot.kind, offset, result, name),
+            Some(complaint) => Mishap::complaint(kind, complaint, name),
+            None => Mishap::transfer(kind, offset, result, name),
         };
         self.fail(mishap);
         false

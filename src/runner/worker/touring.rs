@@ -27,7 +27,7 @@ impl<C: Clock> Worker<'_, C> {
             if self.cut_short {
                 break;
             }
-            self.stretch_seconds.push((self.now_ns - start_ns) as f64 / 1e9);
+            self.desk.note_stretch((self.now_ns - start_ns) as f64 / 1e9);
         }
         Ok(())
     }

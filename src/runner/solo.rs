@@ -1,0 +1,40 @@
+//! A number that one thread writes and any may read.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// With only one writer it needs no locked instruction, and compiles to a plain load or store.
+#[derive(Debug, Default)]
+pub struct Solo(AtomicU64);
+
+impl Solo {
+    #[inline(always)]
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    /// Leaves zero.
+    #[inline(always)]
+    pub fn take(&self) -> u64 {
+        let value = self.get();
+        self.set(0);
+        value
+    }
+
+    #[inline(always)]
+    pub fn add(&self, more: u64) {
+        self.set(self.get() + more);
+    }
+
+    #[inline(always)]
+    pub fn raise_to(&self, value: u64) {
+        if value > self.get() {
+            self.set(value);
+        }
+    }
+}
