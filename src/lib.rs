@@ -8,6 +8,7 @@ compile_error!("iotoll measures the Linux kernel's I/O paths, and needs a 64-bit
 
 mod analysis;
 mod cli;
+mod cluster;
 mod engine;
 mod failure;
 #[cfg(any(fuzzing, test))]

@@ -158,14 +158,15 @@ pub fn is_served_in_turn(workload: &Workload) -> bool {
 /// By Little's law: the time that requests spent in flight, over the time that passed.
 fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
     let (mut in_flight_ns, mut thread_ns) = (0.0, 0.0);
-    for (counters, workload) in
-        trials.iter().flat_map(|trial| trial.workloads().zip(&case.workloads))
-    {
-        in_flight_ns +=
-            counters.transfers().map(|stream| stream.latency.sum_ns as f64).sum::<f64>();
-        thread_ns += (counters.transfer_seconds - counters.delay_seconds.unwrap_or(0.0))
-            * 1e9
-            * f64::from(workload.threads);
+    for trial in trials {
+        let rank_seconds = trial.ranks().map(|rank| rank.seconds).reduce(|a, b| a + b);
+        let ranks_at_work = rank_seconds.and_then(|seconds| per(seconds, trial.wall_seconds));
+        for (counters, workload) in trial.workloads().zip(&case.workloads) {
+            in_flight_ns +=
+                counters.transfers().map(|stream| stream.latency.sum_ns as f64).sum::<f64>();
+            let seconds = counters.transfer_seconds - counters.delay_seconds.unwrap_or(0.0);
+            thread_ns += seconds * 1e9 * f64::from(workload.threads) * ranks_at_work.unwrap_or(1.0);
+        }
     }
     let most = if case.workloads.iter().all(is_served_in_turn) { 1.0 } else { f64::INFINITY };
     per(in_flight_ns, thread_ns).map(|depth| depth.min(most))

@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use anstyle::AnsiColor;
 use clap::{Parser, Subcommand};
 
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::report::printable;
 use crate::sys::signal;
@@ -68,15 +69,25 @@ type Status = u8;
 
 pub fn main() -> ExitCode {
     signal::survive_large_files();
-    let command = parse().command;
-    if !matches!(command, Command::Restore(_)) {
+    let (name, command) = parse();
+    ExitCode::from(match Ranks::join() {
+        Ok(ranks) => ranks.leave(perform(&name, command, &ranks), exit_status),
+        Err(failure) => exit_status(Err(failure)),
+    })
+}
+
+fn perform(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
+    if !matches!(command, Command::Run(_) | Command::Survey(_)) {
+        ranks.require_alone(name)?;
+    }
+    if ranks.watches_host() && !matches!(command, Command::Restore(_)) {
         restore::warn_of_unrestored();
     }
-    let outcome = match command {
+    match command {
         Command::Layers(arguments) => layers::run(&arguments),
         Command::Restore(arguments) => restore::run(&arguments),
-        Command::Survey(arguments) => survey::run(&arguments),
-        Command::Run(arguments) => run::run(&arguments),
+        Command::Survey(arguments) => survey::run(&arguments, ranks),
+        Command::Run(arguments) => run::run(&arguments, ranks),
         Command::Zones(arguments) => zones::run(&arguments),
         Command::Tune(arguments) => tune::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
@@ -84,12 +95,11 @@ pub fn main() -> ExitCode {
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
-    };
-    ExitCode::from(exit_status(outcome))
+    }
 }
 
-/// `iotoll` alone, or followed by an option or a path, is a survey.
-fn parse() -> Arguments {
+/// `iotoll` alone, or followed by an option or a path, is a survey. Returns the command and its name.
+fn parse() -> (String, Command) {
     let mut words: Vec<_> = std::env::args_os().collect();
     let starts_survey = |word: &std::ffi::OsString| {
         let bytes = word.as_encoded_bytes();
@@ -102,7 +112,8 @@ fn parse() -> Arguments {
     if words.get(1).is_none_or(starts_survey) {
         words.insert(words.len().min(1), "survey".into());
     }
-    Arguments::parse_from(words)
+    let command = Arguments::parse_from(&words).command;
+    (words[1].to_string_lossy().into_owned(), command)
 }
 
 fn exit_status(outcome: Result<Status>) -> Status {

@@ -108,6 +108,10 @@ impl Format {
 }
 
 impl Destinations {
+    /// For a rank that leaves the reporting to another.
+    pub const UNUSED: Self =
+        Self { places: Vec::new(), detail: Detail::Automatic, yields_output: false };
+
     fn check<'a>(
         asked: impl IntoIterator<Item = (Format, Option<&'a Path>)>,
         detail: Detail,

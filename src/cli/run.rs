@@ -9,6 +9,7 @@ use super::Status;
 use super::options::{Questions, Region, Safety, Trials, Workloads};
 use super::output::Formats;
 use super::setup::Setup;
+use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::plan::{BlockMix, Bytes, Schedule, Setting, Share, Think, Wish, parse_duration};
 use crate::study::{Session, rounds};
@@ -66,12 +67,12 @@ pub struct Arguments {
     formats: Formats,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Status> {
+pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { region, trials, safety, .. } = arguments;
-    let setup = Setup::new(&arguments.targets, safety, &arguments.formats)?;
+    let setup = Setup::among(ranks, &arguments.targets, safety, &arguments.formats)?;
     let facts: Vec<_> = setup.targets.iter().map(|target| target.facts.clone()).collect();
 
-    let limit = trials.limit(arguments.bytes);
+    let limit = ranks.seat().limit(trials.limit(arguments.bytes));
     let base = Wish {
         targets: (0..facts.len()).collect(),
         offset: region.offset,
@@ -93,7 +94,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let budget = arguments.budget.unwrap_or(usual.budget);
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };
-    let plan = matrix.plan(facts, &setup.machine, schedule)?;
+    let plan = matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?);
+    let plan = plan.map_err(|failure| ranks.seat().explain(failure))?;
 
     setup.carry_out(&plan, ("run", &arguments.questions), |clearances, bench| {
         let mut session = Session::open(&plan, &setup.targets, clearances, bench)?;

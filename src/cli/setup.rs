@@ -8,6 +8,7 @@ use super::options::{Questions, Safety};
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::{Status, complain};
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Bytes, Flush, FlushWith, MachineFacts, Op, Plan, Requirement, Workload};
 use crate::record::{Case, Record, Settings};
@@ -24,11 +25,21 @@ pub struct Setup {
     pub consent: Consent,
     pub destinations: Destinations,
     dry_run: bool,
+    ranks: Ranks,
 }
 
 impl Setup {
     /// Without paths, the target is the null engine's.
     pub fn new(paths: &[PathBuf], safety: &Safety, formats: &Formats) -> Result<Self> {
+        Self::among(&Ranks::default(), paths, safety, formats)
+    }
+
+    pub fn among(
+        ranks: &Ranks,
+        paths: &[PathBuf],
+        safety: &Safety,
+        formats: &Formats,
+    ) -> Result<Self> {
         raise_limit(Resource::Nofile);
         raise_limit(Resource::Memlock);
         let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
@@ -43,10 +54,17 @@ impl Setup {
             targets.push(target);
         }
         targets.extend(paths.is_empty().then(Target::null));
+        let mut machine = machine();
+        ranks.share_out(&mut targets, &mut machine)?;
         Ok(Self {
-            machine: machine(),
+            machine,
+            ranks: ranks.clone(),
             consent: Consent::new(&safety.destroy, safety.append, &targets)?,
-            destinations: formats.check(&targets)?,
+            destinations: if ranks.is_first() {
+                formats.check(&targets)?
+            } else {
+                Destinations::UNUSED
+            },
             dry_run: safety.dry_run,
             targets,
         })
@@ -64,17 +82,22 @@ impl Setup {
         let (settings, cleared) =
             (questions.settings(subcommand), self.consent.clear(plan, &self.targets));
         if self.dry_run {
-            self.show_plan(plan, settings)?;
+            self.show_plan(plan, self.agreed(plan, settings)?)?;
             return cleared.map(|_| 0);
         }
+        // No rank gets past the agreement unless every rank has passed its guard.
         let clearances = cleared?;
+        let record = self.agreed(plan, settings)?;
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
         let mut bar = Bar::new();
-        let mut bench = Bench::new(command_line(), settings, &mut bar);
+        let mut bench = Bench::among(self.ranks.clone(), record, &mut bar);
         let failure = study(&clearances, &mut bench)?;
         // The meter is slow to close, so it outlives the report.
         let Bench { meter: _meter, mut record, .. } = bench;
         drop((bar, clearances));
+        if !self.ranks.is_first() {
+            return failure.map_or(Ok(0), Err);
+        }
 
         finish(&mut record);
         let delivered = self.destinations.deliver(std::slice::from_ref(&record));
@@ -91,14 +114,23 @@ impl Setup {
         }
     }
 
-    fn show_plan(&self, plan: &Plan, settings: Settings) -> Result<()> {
+    /// The record of a plan that has yet to run, once all ranks are known to have that plan.
+    fn agreed(&self, plan: &Plan, settings: Settings) -> Result<Record> {
         let descriptions: Vec<_> =
             self.targets.iter().map(|target| target.description.clone()).collect();
-        let mut record = Record {
-            cases: plan.cases.iter().map(|case| Case::planned(case, &descriptions)).collect(),
+        let record = Record {
+            cases: Case::planned(plan, &descriptions),
             notes: plan.notes.clone(),
             ..crate::study::blank_record(command_line(), settings.with_schedule(&plan.schedule))
         };
+        let cluster = self.ranks.concur((plan, &record), &self.targets, self.dry_run)?;
+        Ok(Record { cluster, ..record })
+    }
+
+    fn show_plan(&self, plan: &Plan, mut record: Record) -> Result<()> {
+        if !self.ranks.is_first() {
+            return Ok(());
+        }
         finish(&mut record);
         self.destinations.preview(&report::plan::of_plan(plan, &record), &record)
     }

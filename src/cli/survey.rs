@@ -8,6 +8,7 @@ use super::Status;
 use super::options::{Questions, Region, Safety, Trials};
 use super::output::Formats;
 use super::setup::Setup;
+use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::plan::survey::{self, Survey};
 use crate::plan::{Schedule, TargetKind};
@@ -40,9 +41,10 @@ pub struct Arguments {
     formats: Formats,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Status> {
+pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { region, trials, safety, .. } = arguments;
-    let setup = Setup::new(std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
+    let setup =
+        Setup::among(ranks, std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
     let target = &setup.targets[0];
     let usual = Schedule {
         rounds: survey::ROUNDS,
@@ -62,10 +64,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         } else {
             survey::TRIAL_TIME
         }),
-        schedule: trials.schedule(safety, usual),
+        schedule: ranks.schedule(trials.schedule(safety, usual))?,
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.
-    let largest = survey.plan(&setup.machine, None)?;
+    let largest =
+        survey.plan(&setup.machine, None).map_err(|failure| ranks.seat().explain(failure))?;
     setup.carry_out(&largest, ("survey", &arguments.questions), |clearances, bench| {
         study::survey::run(
             &survey,

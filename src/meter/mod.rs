@@ -47,6 +47,19 @@ pub trait Load {
     /// Finishes deferred work on this thread. It is billed, though the wall clock has stopped.
     fn settle(&mut self) {}
 
+    /// Holds back the meter's last reading. Unlike settling, the wait is not billed.
+    fn linger(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Asks for an early end, because of something outside the load.
+    fn cut_short(&mut self) {}
+
+    /// Whether it stopped on an error or a signal.
+    fn is_cut_short(&self) -> bool {
+        false
+    }
+
     fn bytes_so_far(&self) -> u64 {
         0
     }
@@ -83,6 +96,8 @@ pub struct Meter {
     kernel_times_interrupts: bool,
     tracer: Option<interrupts::Tracer>,
     hardware: hardware::Counters,
+    /// False where another process watches the machine.
+    watches_machine: bool,
 }
 
 /// The counters at one moment.
@@ -113,6 +128,17 @@ impl Meter {
         meter
     }
 
+    /// Leaves out processes that account for themselves.
+    pub fn ignoring(mut self, pids: Vec<u32>) -> Self {
+        self.tasks.ignored = pids;
+        self
+    }
+
+    /// Counts only this process's own time, and so costs the machine nothing.
+    pub fn of_own_process() -> Self {
+        Self { watches_machine: false, ..Self::under(Path::new("/")) }
+    }
+
     /// Uses only files, those of `proc` and `sys` under `root`.
     pub fn under(root: &Path) -> Self {
         let groups = ["cpuacct", "cpu,cpuacct"].map(|name| root.join("sys/fs/cgroup").join(name));
@@ -125,6 +151,7 @@ impl Meter {
                 .is_some_and(|ticks| ticks.times_interrupts()),
             tracer: None,
             hardware: hardware::Counters::default(),
+            watches_machine: true,
             root: root.to_owned(),
         }
     }
@@ -139,8 +166,7 @@ impl Meter {
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
-        let devices_before = devices::read(&self.root);
-        let before = self.read();
+        let before = self.watches_machine.then(|| (devices::read(&self.root), self.read()));
         let ring_before = self.tasks.ring_threads();
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
         let started = Instant::now();
@@ -152,7 +178,7 @@ impl Meter {
             pause = self.tracer.as_mut().map_or(LOOK_EVERY, interrupts::Tracer::step);
             if looked.elapsed() >= LOOK_EVERY {
                 looked = Instant::now();
-                if !load.has_children() {
+                if self.watches_machine && !load.has_children() {
                     self.tasks.follow_newcomers();
                 }
                 tick(load.bytes_so_far());
@@ -166,8 +192,13 @@ impl Meter {
         let settle_start_ns = cpu::this_thread_ns();
         load.settle();
         let settle_ns = cpu::this_thread_ns() - settle_start_ns;
-        let after = self.read();
-        let devices = devices::since(&devices_before, &devices::read(&self.root), &self.root);
+        load.linger()?;
+        let machine = before.map(|(devices_before, before)| {
+            let after = self.read();
+            let devices = devices::since(&devices_before, &devices::read(&self.root), &self.root);
+            (self.between(&before, &after), devices)
+        });
+        let (machine, devices) = machine.unwrap_or_default();
 
         let time = load.time();
         let own = OwnTime {
@@ -178,7 +209,7 @@ impl Meter {
             meter_ns,
             scan_ns: cpu::this_thread_ns() - entered_ns - meter_ns - settle_ns,
         };
-        let mut cpu = CpuCounters { own, ..self.between(&before, &after) };
+        let mut cpu = CpuCounters { own, ..machine };
         cpu.interrupts = cpu.interrupts.or(traced);
         Ok(HostCounters { cpu, devices, ..HostCounters::default() })
     }
@@ -200,7 +231,9 @@ impl Meter {
     fn cgroup_others_ns(&self) -> Option<i64> {
         let path = self.cgroup_usage.as_ref()?;
         let own_ns = cpu::this_process_ns() + cpu::reaped_children_time().total_ns();
-        Some(sysfs::number::<i64>(path)? - own_ns as i64)
+        let ignored_ns: u64 =
+            self.tasks.ignored.iter().filter_map(|&pid| cpu::process_ns(pid)).sum();
+        Some(sysfs::number::<i64>(path)? - (own_ns + ignored_ns) as i64)
     }
 
     fn between(&self, before: &Reading, after: &Reading) -> CpuCounters {

@@ -102,6 +102,14 @@ impl Load for BesideSpinners<'_> {
         self.load.settle();
     }
 
+    fn cut_short(&mut self) {
+        self.load.cut_short();
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.load.is_cut_short()
+    }
+
     fn bytes_so_far(&self) -> u64 {
         self.load.bytes_so_far()
     }

@@ -33,6 +33,8 @@ pub type RingThreads = HashMap<u32, (String, u64)>;
 pub struct Reader {
     proc: PathBuf,
     own_pid: Option<u32>,
+    /// Processes to leave out, by their ids in our own namespace.
+    pub ignored: Vec<u32>,
     /// Whether the ids under `proc` are those of our own namespace, and so name CPU clocks.
     has_clocks: bool,
     latest: Snapshot,
@@ -52,6 +54,7 @@ impl Reader {
         Self {
             proc,
             own_pid,
+            ignored: Vec::new(),
             has_clocks,
             latest: Snapshot::default(),
             newest_pid: None,
@@ -96,6 +99,9 @@ impl Reader {
     }
 
     fn task(&self, pid: u32) -> Option<Task> {
+        if self.has_clocks && self.ignored.contains(&pid) {
+            return None;
+        }
         let folder = || self.proc.join(pid.to_string());
         let cpu_ns = if self.has_clocks { cpu::process_ns(pid)? } else { threads_ns(&folder()) };
         // A task that has not run has not changed, and most have not: that spares a file each.

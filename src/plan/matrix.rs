@@ -3,7 +3,7 @@
 use super::{
     Allocation, BlockMix, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts,
     Mode, Op, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think, Wish, budget,
-    check,
+    check, seat,
 };
 use crate::failure::{Failure, Result};
 
@@ -172,6 +172,7 @@ pub(super) fn assemble(
     }
     plan.notes.sort();
     plan.notes.dedup();
+    seat::take(&mut plan)?;
     budget::fit(&mut plan, machine)?;
     Ok(plan)
 }

@@ -11,6 +11,7 @@ mod manner;
 mod matrix;
 mod mix;
 mod requirement;
+mod seat;
 pub mod survey;
 pub mod tune;
 mod units;
@@ -32,6 +33,7 @@ pub use manner::{Batching, Files, Hint, Manner, Part, Ring, Service, Think};
 pub use matrix::{Matrix, Setting};
 pub use mix::{BlockMix, BlockSizes};
 pub use requirement::Requirement;
+pub use seat::Seat;
 pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
 pub use wish::Wish;
 
@@ -72,6 +74,8 @@ pub struct Schedule {
     /// The CPUs that workers are pinned to, in turn; none means unpinned.
     pub cpus: Vec<usize>,
     pub max_write: Option<Bytes>,
+    /// Among several ranks, the plan's regions, byte limits and `max_write` are this one's.
+    pub seat: Seat,
 }
 
 /// Workloads that run at the same time: one row of a report.
@@ -173,6 +177,7 @@ impl Default for Schedule {
             seed_given: false,
             cpus: Vec::new(),
             max_write: None,
+            seat: Seat::ALONE,
         }
     }
 }

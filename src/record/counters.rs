@@ -207,7 +207,14 @@ impl OwnTime {
 }
 
 impl WorkloadCounters {
-    /// Adds in another thread or rank, which ran at the same time.
+    /// Of threads or ranks that ran at the same time.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut parts = parts.into_iter();
+        let mut sum = parts.next().cloned().unwrap_or_default();
+        parts.for_each(|part| sum.add(part));
+        sum
+    }
+
     pub fn add(&mut self, other: &Self) {
         fn add<T: Default>(sum: &mut Option<T>, part: &Option<T>, how: fn(&mut T, &T)) {
             part.as_ref().inspect(|part| how(sum.get_or_insert_default(), part));

@@ -1,7 +1,7 @@
 //! Restates a plan in the record's own terms.
 
 use super::{Case, Settings, Status, Target, Workload};
-use crate::plan::{self, Op, Rate, Schedule, TargetKind};
+use crate::plan::{self, Op, Plan, Rate, Schedule, Seat, TargetKind};
 
 impl Settings {
     pub fn with_schedule(self, schedule: &Schedule) -> Self {
@@ -15,15 +15,19 @@ impl Settings {
             verify: schedule.verify,
             seed: schedule.seed,
             cpus: schedule.cpus.clone(),
-            max_write_bytes: schedule.max_write.map(|bytes| bytes.0),
+            max_write_bytes: schedule.max_write.map(|cap| schedule.seat.total(cap).0),
             ..self
         }
     }
 }
 
 impl Case {
-    /// A case that has yet to run. `targets` are in the plan's order.
-    pub fn planned(case: &plan::Case, targets: &[Target]) -> Self {
+    /// The cases of a plan that has yet to run. `targets` are in the plan's order.
+    pub fn planned(plan: &Plan, targets: &[Target]) -> Vec<Self> {
+        plan.cases.iter().map(|case| Self::restating(case, plan.schedule.seat, targets)).collect()
+    }
+
+    fn restating(case: &plan::Case, seat: Seat, targets: &[Target]) -> Self {
         let spellings = case.variant.iter().map(plan::Setting::spelling);
         let describe = |workload| Workload::planned(workload, targets);
         Self {
@@ -35,7 +39,7 @@ impl Case {
             reads_back: case.reads_back,
             rate: (case.rate != Rate::Unlimited).then(|| case.rate.to_string()),
             trial_seconds: case.limit.time.map(|time| time.as_secs_f64()),
-            trial_bytes: case.limit.bytes.map(|bytes| bytes.0),
+            trial_bytes: case.limit.bytes.map(|bytes| seat.total(bytes).0),
             ..Self::default()
         }
     }

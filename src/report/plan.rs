@@ -10,7 +10,8 @@ use crate::record::Record;
 pub fn of_plan(plan: &Plan, record: &Record) -> Document {
     let mut document = Document::default();
     document.heading(format!("Plan of {}", super::overview::title(record)));
-    document.lines(Tone::Quiet, [schedule(plan)]);
+    document
+        .lines(Tone::Quiet, [joined([super::hosts::extent(record), Some(schedule(plan))], "; ")]);
     for (case, planned) in record.cases.iter().zip(&plan.cases) {
         let together =
             if case.workloads.len() > 1 { " (its workloads run at the same time)" } else { "" };
@@ -52,13 +53,15 @@ fn schedule(plan: &Plan) -> String {
             format!("{} of warm-up for each", format::seconds(schedule.warmup.as_secs_f64()))
         }),
         schedule.verify.then(|| "verified".to_owned()),
-        schedule.max_write.map(|cap| format!("writing at most {cap}")),
+        schedule.max_write.map(|cap| format!("writing at most {}", schedule.seat.total(cap))),
         Some(format!("seed {}", schedule.seed)),
     ];
     joined(parts, "; ")
 }
 
 fn writes(plan: &Plan) -> Vec<String> {
+    let (seat, is_alone) = (plan.schedule.seat, plan.schedule.seat.ranks == 1);
+    let each = if is_alone { "" } else { " for each rank" };
     let sized = |(id, users): (VolumeId, Vec<_>)| (id.target, Region::around(&users).size, users);
     let volumes: Vec<_> = plan.volumes().into_iter().map(sized).collect();
     let effects = volumes.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter_map(|alike| {
@@ -70,13 +73,18 @@ fn writes(plan: &Plan) -> Vec<String> {
                     1 => "a scratch file".to_owned(),
                     count => format!("{count} scratch files"),
                 };
-                Some(format!("Would make {files} of {size} in {}.", target.path.display()))
+                Some(format!("Would make {files} of {size} in {}{each}.", target.path.display()))
             }
             _ => users
                 .iter()
                 .any(|workload| workload.op.destroys())
-                .then(|| format!("Would destroy {size} of {}.", target.name)),
+                .then(|| format!("Would destroy {} of {}.", seat.total(*size), target.name)),
         }
     });
-    effects.chain(["This was a dry run: nothing was written.".to_owned()]).collect()
+    let parts =
+        "The workloads above are rank 0's; every rank runs the same in a region of its own.";
+    effects
+        .chain((!is_alone).then(|| parts.to_owned()))
+        .chain(["This was a dry run: nothing was written.".to_owned()])
+        .collect()
 }

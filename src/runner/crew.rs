@@ -97,11 +97,15 @@ impl Crew {
         self.members.iter().for_each(|member| _ = member.orders.send(()));
     }
 
+    pub fn abort(&self) {
+        self.signals.abort.store(true, Relaxed);
+    }
+
     /// Whether every thread has finished.
     pub fn wait(&mut self, at_most: Duration) -> bool {
         // A thread whose loop runs in the kernel sees only this flag.
         if signal::interrupted().is_some() {
-            self.signals.abort.store(true, Relaxed);
+            self.abort();
         }
         let until = Instant::now() + at_most;
         while self.outcomes.iter().any(Option::is_none) {
@@ -151,7 +155,7 @@ impl Crew {
 
     /// Ends the threads and their rings, and returns their buffers.
     pub fn dismiss(&mut self) -> Vec<Mapping> {
-        self.signals.abort.store(true, Relaxed);
+        self.abort();
         let threads: Vec<_> = self.members.drain(..).filter_map(|member| member.thread).collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
     }

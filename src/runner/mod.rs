@@ -69,7 +69,8 @@ impl<'plan> Runner<'plan> {
             buffers: Vec::new(),
             taken: HashMap::new(),
             written: None,
-            keys_made: 0,
+            // Ranks share a seed, and must not write the same data.
+            keys_made: u64::from(plan.schedule.seat.rank) << 40,
             written_bytes: Bytes(0),
         })
     }

@@ -20,12 +20,18 @@ impl Runner<'_> {
     pub(super) fn outfit(&mut self, assignment: Assignment) -> Vec<Job> {
         let (plan, mut jobs) = (self.plan, Vec::new());
         let case = &plan.cases[assignment.case];
+        let seat = plan.schedule.seat;
+        let threads_before = seat.on_host as usize * case.threads() as usize;
         let mut handles_taken = vec![0; self.stages.len()];
         for workload in &case.workloads {
             let manner = &workload.manner;
             for thread in 0..workload.threads.into() {
                 let in_workload = Place { number: thread, among: workload.threads.into() };
                 let in_case = Place { number: jobs.len() as u64, among: case.threads() };
+                let in_job = Place {
+                    number: in_case.number * u64::from(seat.ranks) + u64::from(seat.rank),
+                    among: in_case.among * u64::from(seat.ranks),
+                };
                 let key = self.fresh_key();
                 let limits = [
                     manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
@@ -33,13 +39,13 @@ impl Runner<'_> {
                 ];
                 let route = self.route(assignment.case, workload, [in_workload, in_case], key);
                 let own_pace = manner.iops.map(|iops| in_workload.pace(iops));
-                let pinned = plan.schedule.cpus.iter().cycle().nth(jobs.len());
+                let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
                     workload: workload.clone(),
                     files: self.files(workload, key, &mut handles_taken),
                     route: route.limited(limits.into_iter().flatten().min()),
                     time: assignment.limit.time.or(manner.limit.time),
-                    pace: own_pace.or(assignment.iops.map(|iops| in_case.pace(iops))),
+                    pace: own_pace.or(assignment.iops.map(|iops| in_job.pace(iops))),
                     key,
                     cpus: pinned.map_or_else(|| manner.cpus.clone(), |&cpu| vec![cpu]),
                     tour: None,

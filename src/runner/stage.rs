@@ -60,6 +60,8 @@ impl Stage {
         let volume = Volume::open(clearance, threads)?;
         let range = Region::around(users).range();
         let needs_filling = id.scratch.is_some_and(|scratch| scratch.filled);
+        // Stamps follow from the seed and the offset, and the ranks' scratch files have the same offsets.
+        let seed = schedule.seed.wrapping_add(id.scratch.map_or(0, |_| schedule.seat.rank.into()));
         let verifies = schedule.verify && users.iter().any(|workload| !workload.manner.unverified);
         let ledger = verifies.then(|| {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
@@ -79,7 +81,7 @@ impl Stage {
             };
             Arc::new(Ledger::new(
                 &volume.name,
-                schedule.seed,
+                seed,
                 written,
                 Workload::common_block(users).0,
                 before,
@@ -90,7 +92,7 @@ impl Stage {
             volume,
             ledger,
             range,
-            seed: schedule.seed,
+            seed,
             needs_filling,
             is_untouched: true,
             has_pages: false,

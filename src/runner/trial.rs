@@ -10,7 +10,7 @@ use super::{Mishap, Runner, Tour, reel};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
 use crate::plan::{Case, Limit, Op};
-use crate::record::{Histogram, HostCounters, Stream, Trial, WorkloadCounters};
+use crate::record::{HostCounters, Trial, WorkloadCounters};
 use crate::sys::signal;
 
 /// What one trial is to do.
@@ -19,7 +19,7 @@ pub struct Assignment {
     /// An index into the plan's cases.
     pub case: usize,
     pub limit: Limit,
-    /// The pace of the whole case.
+    /// The pace of the whole case, on all ranks together.
     pub iops: Option<f64>,
 }
 
@@ -79,7 +79,8 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
 
         let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
         for workload in &self.case.workloads {
-            let mut counters = merged(threads.by_ref().take(workload.threads as usize));
+            let mut counters =
+                WorkloadCounters::sum(threads.by_ref().take(workload.threads as usize));
             let written_bytes = counters.write.as_ref().map(|written| written.bytes);
             let stages = self.runner.stages_of(workload);
             self.runner.written_bytes.0 +=
@@ -173,7 +174,7 @@ impl Load for TrialLoad<'_, '_> {
 
     fn settle(&mut self) {
         // After an error or a signal, ending promptly matters more than a complete bill.
-        if self.outcomes().any(|outcome| outcome.cut_short) {
+        if self.is_cut_short() {
             return;
         }
         let mut outcomes = self.outcomes();
@@ -189,6 +190,14 @@ impl Load for TrialLoad<'_, '_> {
         self.mishap = failure.map(Mishap::from);
     }
 
+    fn cut_short(&mut self) {
+        self.crew.iter().for_each(Crew::abort);
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.outcomes().any(|outcome| outcome.cut_short)
+    }
+
     fn bytes_so_far(&self) -> u64 {
         self.crew.as_ref().map_or(0, Crew::bytes_so_far)
     }
@@ -202,26 +211,4 @@ impl Load for TrialLoad<'_, '_> {
         }
         LoadTime { threads_ns: time.own.total_ns(), ..time }
     }
-}
-
-fn merged<'a>(threads: impl Iterator<Item = &'a WorkloadCounters>) -> WorkloadCounters {
-    fn add<T: Default>(sum: &mut Option<T>, part: Option<&T>, how: fn(&mut T, &T)) {
-        part.inspect(|part| how(sum.get_or_insert_default(), part));
-    }
-    let sum = threads.cloned().reduce(|mut sum, thread| {
-        add(&mut sum.read, thread.read.as_ref(), Stream::add);
-        add(&mut sum.write, thread.write.as_ref(), Stream::add);
-        add(&mut sum.trim, thread.trim.as_ref(), Stream::add);
-        add(&mut sum.flush, thread.flush.as_ref(), Stream::add);
-        add(&mut sum.latency_from_due, thread.latency_from_due.as_ref(), Histogram::add);
-        add(&mut sum.verified_bytes, thread.verified_bytes.as_ref(), |sum, part| *sum += part);
-        sum.unverified_bytes += thread.unverified_bytes;
-        sum.seconds = sum.seconds.max(thread.seconds);
-        sum.transfer_seconds = sum.transfer_seconds.max(thread.transfer_seconds);
-        sum.longest_gap_ns = sum.longest_gap_ns.max(thread.longest_gap_ns);
-        sum.busiest_thread_ns = sum.busiest_thread_ns.max(thread.busiest_thread_ns);
-        sum.features.retain(|feature| thread.features.contains(feature));
-        sum
-    });
-    sum.unwrap_or_default()
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use session::Session;
 
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::meter::{self, Meter};
 use crate::record::{FORMAT, IdleWindow, Record, Settings, Tool};
@@ -35,6 +36,7 @@ pub enum Stop {
 
 /// What every study of an invocation works with.
 pub struct Bench<'a> {
+    pub ranks: Ranks,
     pub meter: Meter,
     pub progress: &'a mut dyn Progress,
     pub record: Record,
@@ -43,8 +45,12 @@ pub struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     pub fn new(command: Vec<String>, settings: Settings, progress: &'a mut dyn Progress) -> Self {
-        let record = blank_record(command, settings);
-        Self { meter: Meter::new(), progress, record, began: Instant::now() }
+        Self::among(Ranks::default(), blank_record(command, settings), progress)
+    }
+
+    /// Only rank 0's record gets the counters; the others' get each trial's totals.
+    pub fn among(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
+        Self { meter: ranks.meter(), ranks, progress, record, began: Instant::now() }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -55,10 +61,16 @@ impl<'a> Bench<'a> {
     pub fn rest(&mut self, trial_time: Duration) -> Result<()> {
         // The last echoes of the work before, such as freeing its memory, are no part of the background.
         const ECHO: Duration = Duration::from_millis(10);
+        self.ranks.wait_for_all("before a rest")?;
         std::thread::sleep(ECHO);
         let start_seconds = self.elapsed().as_secs_f64();
         let cpu = self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?.cpu;
-        self.record.background.push(IdleWindow { start_seconds, host: 0, cpu });
+        let windows = self.ranks.gather_rest(cpu)?.into_iter().enumerate();
+        self.record.background.extend(windows.map(|(host, cpu)| IdleWindow {
+            start_seconds,
+            host,
+            cpu,
+        }));
         Ok(())
     }
 }

@@ -28,7 +28,7 @@ pub fn run(session: &mut Session, fewest: u32) -> Result<(), Stop> {
     let mut rounds = Rounds::over(plan.chains(), session);
     rounds.find_peaks()?;
     rounds.warm_up()?;
-    while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()) {
+    while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
         rounds.measure()?;
     }
     if let Some(precision) = plan.schedule.precision {
@@ -57,10 +57,12 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         Ok(())
     }
 
-    fn has_time(&self) -> bool {
-        self.session
-            .deadline
-            .is_none_or(|deadline| Instant::now() + self.session.round_time() <= deadline)
+    fn has_time(&mut self) -> Result<bool, Stop> {
+        self.session.decide(|session| {
+            session
+                .deadline
+                .is_none_or(|deadline| Instant::now() + session.round_time() <= deadline)
+        })
     }
 
     /// Turns each rate given as a share into a pace. Cases that differ only in rate share one peak,
@@ -121,9 +123,13 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
 
     fn settle(&mut self, window: Assignment, give_up: Instant) -> Result<(), Stop> {
         for done in 1.. {
-            let settled = analysis::settling(&self.session.bench.record.cases[window.case]).settled;
-            let is_out_of_time = done >= Plan::FEWEST_STEADY_WINDOWS && Instant::now() >= give_up;
-            if settled || is_out_of_time || !self.session.can_spare_trial(window.case) {
+            let is_over = |session: &mut Session| {
+                let settled = analysis::settling(&session.bench.record.cases[window.case]).settled;
+                let is_out_of_time =
+                    done >= Plan::FEWEST_STEADY_WINDOWS && Instant::now() >= give_up;
+                settled || is_out_of_time || !session.can_spare_trial(window.case)
+            };
+            if self.session.decide(is_over)? {
                 break;
             }
             self.session.trial(window, Role::Warmup, 0)?;
@@ -137,11 +143,14 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         let left = self.session.plan.schedule.budget.saturating_sub(self.session.bench.elapsed());
         self.session.deadline = Some(Instant::now() + left);
         let mut next_look = self.done;
-        while self.has_time() {
+        while self.has_time()? {
             if self.done == next_look {
-                let record = &mut self.session.bench.record;
-                analysis::analyse(record);
-                if analysis::widest_margin(record).is_some_and(|margin| margin <= precision) {
+                let is_precise = |session: &mut Session| {
+                    let record = &mut session.bench.record;
+                    analysis::analyse(record);
+                    analysis::widest_margin(record).is_some_and(|margin| margin <= precision)
+                };
+                if self.session.decide(is_precise)? {
                     break;
                 }
                 // Each look takes longer than the last, and one more round matters less.

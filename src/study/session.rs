@@ -9,7 +9,6 @@ use crate::meter::{BesideSpinners, Load};
 use crate::plan::{self, Bytes, Limit, Op, Plan, Rate, TargetKind};
 use crate::record::{Case, HostCounters, Role, Status, Trial};
 use crate::runner::{Assignment, Mishap, Runner, Tour, TrialLoad};
-use crate::sys::signal;
 use crate::target::{Clearance, Target};
 
 /// Stands in for the length of a trial of so many bytes, until one has been timed.
@@ -52,7 +51,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let record = &mut bench.record;
         record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
         record.notes.clone_from(&plan.notes);
-        record.cases = plan.cases.iter().map(|case| Case::planned(case, &descriptions)).collect();
+        record.cases = Case::planned(plan, &descriptions);
         // Finding these walks a file's extents, and thousands of cases may share one region.
         let mut unwritten = HashMap::new();
         for (index, case) in plan.runnable() {
@@ -73,6 +72,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
                     .or_insert_with_key(|(target, range)| targets[*target].unwritten_bytes(range));
             }
         }
+        bench.ranks.pool_unwritten(&mut record.cases)?;
         let outlook = plan.cases.iter().map(|case| {
             let time = case.limit.time.unwrap_or(GUESSED_TRIAL_TIME);
             (if case.skipped.is_some() { 0 } else { plan.trials_of(case) }, time + rest_time(time))
@@ -98,20 +98,34 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let rounds = u64::from(self.plan.schedule.rounds + self.plan.headroom_rounds());
         let planned: u64 =
             self.plan.runnable().map(|(_, case)| bytes(case).saturating_mul(rounds)).sum();
-        let needed = self.bench.record.written_bytes + bytes(&self.plan.cases[case]) + planned;
+        let needed = self.written_by_each().0 + bytes(&self.plan.cases[case]) + planned;
         self.plan.schedule.max_write.is_none_or(|cap| needed <= cap.0)
+    }
+
+    /// The mean over the ranks, so that all draw the same conclusion from it.
+    fn written_by_each(&self) -> Bytes {
+        Bytes(self.bench.record.written_bytes.div_ceil(self.plan.schedule.seat.ranks.into()))
+    }
+
+    /// Rank 0's answer, which all ranks then follow.
+    pub fn decide(
+        &mut self,
+        question: impl FnOnce(&mut Self) -> bool,
+    ) -> std::result::Result<bool, Stop> {
+        self.bench.ranks.clone().decide(|| question(self)).map_err(Stop::Failed)
     }
 
     /// Only a scratch file is filled again after a trim. Elsewhere, later trials meet the holes.
     fn note_trimming(&mut self) {
-        let cases = &mut self.bench.record.cases;
+        let (cases, ranks) =
+            (&mut self.bench.record.cases, u64::from(self.plan.schedule.seat.ranks));
         let mut trimmed = HashMap::<String, u64>::new();
         for case in cases.iter() {
             for (counters, workload) in
                 case.trials.iter().flat_map(|trial| trial.workloads().zip(&case.workloads))
             {
                 *trimmed.entry(workload.target.path.clone()).or_default() +=
-                    counters.trim.as_ref().map_or(0, |trim| trim.bytes);
+                    counters.trim.as_ref().map_or(0, |trim| trim.bytes / ranks);
             }
         }
         let workloads = cases
@@ -145,14 +159,25 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let case = assignment.case;
         let assignment = Assignment { limit: self.within_write_cap(assignment)?, ..assignment };
         let outcome = self.fill(case).and_then(|()| self.measure(assignment, role, round));
-        self.bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
+        let outcome =
+            outcome.and_then(|mishap| self.count_written().and(mishap.map_or(Ok(()), Err)));
+        let is_interrupted = self.bench.ranks.is_interrupted();
         let saved = &mut self.bench.record.cases[case];
         if let Err(Mishap { failure, fault, .. }) = outcome {
+            // The ranks may not have come to a sum, and this one's part is then all that is known.
+            let own_bytes = self.written_before.0 + self.runner.written_bytes().0;
+            self.bench.record.written_bytes = self.bench.record.written_bytes.max(own_bytes);
             (saved.status, saved.reason, saved.failure) =
                 (Status::Failed, Some(failure.to_string()), Some(fault));
             return Err(Stop::Failed(failure));
         }
-        saved.trials.last().filter(|_| signal::interrupted().is_none()).ok_or(Stop::Interrupted)
+        saved.trials.last().filter(|_| !is_interrupted).ok_or(Stop::Interrupted)
+    }
+
+    fn count_written(&mut self) -> std::result::Result<(), Mishap> {
+        let all = self.bench.ranks.sum(self.runner.written_bytes().0)?;
+        self.bench.record.written_bytes = self.written_before.0 + all;
+        Ok(())
     }
 
     /// Returns the seconds of each stretch that was finished, and what ended the next. Given a
@@ -193,8 +218,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
     ) -> std::result::Result<Limit, Stop> {
         let Some(cap) = self.plan.schedule.max_write else { return Ok(limit) };
         let case = &self.plan.cases[index];
-        let left =
-            cap.0.checked_sub(self.bench.record.written_bytes + self.runner.fill_bytes(index).0);
+        let left = cap.0.checked_sub(self.written_by_each().0 + self.runner.fill_bytes(index).0);
         let least = if case.writes_data() { case.block().0 * case.threads() } else { 0 };
         let left = left.filter(|left| *left >= least).ok_or(Stop::WriteCap)?;
         Ok(if case.writes_data() { limit.at_most(Bytes(left)) } else { limit })
@@ -207,12 +231,13 @@ impl<'a, 'progress> Session<'a, 'progress> {
         self.runner.fill(case, &mut |bytes| self.bench.progress.advance(bytes))
     }
 
+    /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
     fn measure(
         &mut self,
         assignment: Assignment,
         role: Role,
         round: u32,
-    ) -> std::result::Result<(), Mishap> {
+    ) -> std::result::Result<Option<Mishap>, Mishap> {
         let (case, began) = (assignment.case, Instant::now());
         let doing = match role {
             Role::Measure => format!("round {round}"),
@@ -228,19 +253,21 @@ impl<'a, 'progress> Session<'a, 'progress> {
         if role == Role::Measure {
             bench.rest(trial_time)?;
         }
-        if signal::interrupted().is_some() {
-            return Ok(());
+        bench.ranks.wait_for_all("before a trial")?;
+        if bench.ranks.is_interrupted() {
+            return Ok(None);
         }
         let start_seconds = bench.elapsed().as_secs_f64();
         let tick = &mut |bytes| bench.progress.advance(bytes);
-        let host = if role == Role::Headroom {
+        let host = if role == Role::Headroom && bench.ranks.watches_host() {
             let mut beside = BesideSpinners::new(&mut load);
-            let host = bench.meter.measure(&mut beside, tick)?;
+            let host = bench.ranks.measure(&mut bench.meter, &mut beside, tick)?;
             HostCounters { spinners: Some(beside.counters()), ..host }
         } else {
-            bench.meter.measure(&mut load, tick)?
+            bench.ranks.measure(&mut bench.meter, &mut load, tick)?
         };
-        let (trial, mishap) = load.finish(host, tick);
+        let (own, mishap) = load.finish(host, tick);
+        let (trial, mishap) = bench.ranks.gather_trial(own, mishap)?;
         bench.record.cases[case].trials.push(Trial { round, role, start_seconds, ..trial });
 
         let (planned, takes) = &mut self.outlook[case];
@@ -248,7 +275,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         if role == Role::Measure {
             *takes = began.elapsed();
         }
-        mishap.map_or(Ok(()), Err)
+        Ok(mishap)
     }
 
     /// How long a trial of the case runs, as far as is known.

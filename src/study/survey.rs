@@ -23,7 +23,9 @@ pub fn run(
         let mut session = Session::open(&probe, targets, clearances, bench)?;
         session.deadline = Some(deadline);
         match session.trial(session.assignment(0), Role::Search, 0) {
-            Ok(trial) => probed = Some(trial.bytes_per_second()),
+            Ok(trial) => {
+                probed = Some(trial.bytes_per_second() / f64::from(survey.schedule.seat.ranks))
+            }
             Err(stop) => return Ok(session.close(Err(stop))),
         }
     }

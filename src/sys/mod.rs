@@ -5,8 +5,11 @@ pub mod block;
 pub mod clock;
 pub mod cpu;
 pub mod extents;
+pub mod launch;
 pub mod memory;
 pub mod module;
+#[cfg(feature = "mpi")]
+mod mpi;
 pub mod nvme;
 pub mod perf;
 pub mod process;

@@ -19,11 +19,8 @@ const PATIENCE_SECONDS: u64 = 2;
 pub fn catch_ending() -> io::Result<()> {
     for signal in ENDING.into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {
         let on_signal = move || {
-            let now_seconds = clock_gettime(ClockId::Monotonic).tv_sec as u64;
-            if interrupted().is_none() {
-                FIRST_AT_SECONDS.store(now_seconds, Ordering::Relaxed);
-                note(signal);
-            } else if now_seconds >= FIRST_AT_SECONDS.load(Ordering::Relaxed) + PATIENCE_SECONDS {
+            ask_to_end(signal);
+            if now_seconds() >= FIRST_AT_SECONDS.load(Ordering::Relaxed) + PATIENCE_SECONDS {
                 low_level::exit(128 + signal);
             }
         };
@@ -39,6 +36,18 @@ pub fn survive_large_files() {
         // SAFETY: the action does nothing.
         let _ = unsafe { low_level::register(SIGXFSZ, || ()) };
     }
+}
+
+/// Acts as though `signal` had arrived, unless one has already.
+pub fn ask_to_end(signal: i32) {
+    if interrupted().is_none() {
+        FIRST_AT_SECONDS.store(now_seconds(), Ordering::Relaxed);
+        note(signal);
+    }
+}
+
+fn now_seconds() -> u64 {
+    clock_gettime(ClockId::Monotonic).tv_sec as u64
 }
 
 static RELAY_TO: AtomicI32 = AtomicI32::new(0);

@@ -115,7 +115,11 @@ impl Consent {
 
     fn claim(&self, target: &Target) -> Result<Vec<File>> {
         let (name, path) = (&target.facts.name, &target.facts.path);
-        let claims = claim_with_backing(target.identity, path, name, None)?;
+        let claims = match target.is_claimed_by_peer {
+            // That rank may be on another host, and blind to what uses the file on this one.
+            true => in_use::objection(target.identity, name, None).map_or(Ok(Vec::new()), Err)?,
+            false => claim_with_backing(target.identity, path, name, None)?,
+        };
         if !self.covers(target) {
             return Err(Failure::refused(
                 format!("writing would destroy {name}, which holds {}", contents::describe(target)),

@@ -130,7 +130,7 @@ impl Target {
             stack,
             tape: None,
         };
-        Ok(Self { facts, description, identity, alias: None, passage, options_file: None })
+        Ok(Self { facts, description, identity, passage, ..Self::null() })
     }
 
     /// For an existing file, the bytes of `range` that read as zeros without touching the device.

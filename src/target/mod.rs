@@ -8,6 +8,7 @@ mod identify;
 mod in_use;
 mod mounts;
 mod passage;
+mod sharing;
 mod stack;
 mod tape;
 mod volume;
@@ -33,6 +34,8 @@ use crate::record;
 pub struct Target {
     pub facts: TargetFacts,
     pub description: record::Target,
+    /// Whether another rank of this job holds the claim, for both.
+    pub is_claimed_by_peer: bool,
     identity: Identity,
     /// The generic node by which a disk was named.
     alias: Option<Identity>,
@@ -74,6 +77,7 @@ impl Target {
         Self {
             facts: TargetFacts::null(),
             description,
+            is_claimed_by_peer: false,
             identity: Identity::Nothing,
             alias: None,
             passage: None,

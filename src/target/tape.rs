@@ -89,9 +89,8 @@ pub(super) fn identify(
         facts,
         description,
         identity,
-        alias: None,
-        passage: None,
         options_file: Some(folder.join("options")),
+        ..Target::null()
     })
 }
 

@@ -67,10 +67,9 @@ impl Simulated {
         let study = if full { visit_all } else { sample };
         let outcome = study(&mut sweeps, self, plan.schedule.budget);
         assert_eq!(outcome.is_err(), self.is_interrupted(), "{outcome:?}");
-        let cases = plan.cases.iter().zip(sweeps).map(|(case, sweep)| record::Case {
-            map: Some(sweep.map),
-            ..record::Case::planned(case, &[record::Target::default()])
-        });
+        let cases = record::Case::planned(&plan, &[record::Target::default()]).into_iter();
+        let cases =
+            cases.zip(sweeps).map(|(case, sweep)| record::Case { map: Some(sweep.map), ..case });
         let mut record = Record { cases: cases.collect(), ..Record::default() };
         crate::analysis::analyse(&mut record);
         record

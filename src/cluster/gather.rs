@@ -1,0 +1,71 @@
+//! Makes one trial of the trials of all ranks, with one entry for each host.
+
+use super::{Group, Ranks};
+use crate::failure::{Failure, Result};
+use crate::record::{CpuCounters, Fault, HostCounters, RankCounters, Trial};
+use crate::runner::Mishap;
+
+impl Ranks {
+    /// Rank 0 gets all the counters, and the others only the totals. All get the first mishap.
+    pub fn gather_trial(
+        &self,
+        own: Trial,
+        mishap: Option<Mishap>,
+    ) -> Result<(Trial, Option<Mishap>)> {
+        let Some(group) = self.0.as_deref() else { return Ok((own, mishap)) };
+        let mishap = mishap.map(|Mishap { failure, fault, .. }| {
+            let cause = format!("{}: {}", group.channel.who, failure.cause);
+            (Failure { cause, ..failure }, fault)
+        });
+        let mut hosts = Vec::new();
+        let (totals, mishap): (Trial, Option<(Failure, Fault)>) =
+            self.meet("trial", (own, mishap), |all| {
+                let (trials, mishaps): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+                hosts = group.by_host(&trials);
+                Ok((totals(&trials), mishaps.into_iter().flatten().next()))
+            })?;
+        let mishap = mishap.map(|(failure, fault)| Mishap { fault, ..failure.into() });
+        Ok((Trial { hosts, ..totals }, mishap))
+    }
+
+    /// Rank 0 gets each host's idle window, and the others none.
+    pub fn gather_rest(&self, own: CpuCounters) -> Result<Vec<CpuCounters>> {
+        let mut windows = Vec::new();
+        self.meet("rest", self.watches_host().then_some(own), |all| {
+            windows.extend(all.into_iter().flatten());
+            Ok(())
+        })?;
+        Ok(windows)
+    }
+}
+
+/// The ranks started together, so the longest of their times is the window that holds them all.
+fn totals(trials: &[Trial]) -> Trial {
+    Trial {
+        wall_seconds: trials.iter().map(|trial| trial.wall_seconds).fold(0.0, f64::max),
+        ios: trials.iter().map(|trial| trial.ios).sum(),
+        bytes: trials.iter().map(|trial| trial.bytes).sum(),
+        cut_short: trials.iter().any(|trial| trial.cut_short),
+        ..Trial::default()
+    }
+}
+
+impl Group {
+    /// A host's first rank has counted all but the other ranks, each of which counted only itself.
+    fn by_host(&self, trials: &[Trial]) -> Vec<HostCounters> {
+        let host = |ranks: &Vec<u32>| {
+            let mut counters = ranks.iter().flat_map(|&rank| &trials[rank as usize].hosts);
+            let mut host = counters.next().cloned().unwrap_or_default();
+            for other in counters {
+                host.cpu.own.add(&other.cpu.own);
+                host.workloads.iter_mut().zip(&other.workloads).for_each(|(sum, own)| sum.add(own));
+            }
+            let part = |&rank: &u32| {
+                let Trial { wall_seconds: seconds, ios, bytes, .. } = trials[rank as usize];
+                RankCounters { rank, seconds, ios, bytes }
+            };
+            HostCounters { ranks: ranks.iter().map(part).collect(), ..host }
+        };
+        self.roster.hosts.iter().map(host).collect()
+    }
+}

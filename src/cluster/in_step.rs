@@ -1,0 +1,118 @@
+//! A load that starts on all ranks at once, and lasts until the last of them is done.
+//!
+//! All its waiting is on the meter's own thread and outside `settle`, so none of it is billed.
+
+use std::time::{Duration, Instant};
+
+use super::channel::{Channel, Sum};
+use super::{Group, Ranks};
+use crate::failure::Result;
+use crate::meter::{Load, LoadTime, Meter, Tick};
+use crate::record::HostCounters;
+
+impl Ranks {
+    /// Arms, runs and settles a prepared load, together with the other ranks.
+    pub fn measure(
+        &self,
+        meter: &mut Meter,
+        load: &mut dyn Load,
+        tick: Tick,
+    ) -> Result<HostCounters> {
+        match self.0.as_deref() {
+            Some(Group { channel, .. }) => {
+                let mut in_step = InStep { load, channel, beat: None, is_done: false, bytes: 0 };
+                meter.measure(&mut in_step, tick)
+            }
+            None => meter.measure(load, tick),
+        }
+    }
+}
+
+struct InStep<'a> {
+    load: &'a mut dyn Load,
+    channel: &'a Channel,
+    /// While any rank runs, all keep adding up who still does, who was cut short, and the bytes.
+    beat: Option<Sum<'a>>,
+    is_done: bool,
+    bytes: u64,
+}
+
+impl InStep<'_> {
+    fn wait_for_all(&self, step: &str) -> Result<()> {
+        self.channel.meet(step, Ok(()), |_| Ok(()))
+    }
+
+    /// Whether every rank is done. It never blocks.
+    fn beat(&mut self, has_failed: bool) -> Result<bool> {
+        let mut beat = match self.beat.take() {
+            Some(beat) => beat,
+            None => {
+                let is_cut_short = has_failed || (self.is_done && self.load.is_cut_short());
+                let bytes = self.load.bytes_so_far();
+                self.channel.begin_sum([(!self.is_done).into(), is_cut_short.into(), bytes])?
+            }
+        };
+        let Some([running, cut_short, bytes]) = beat.poll()? else {
+            self.beat = Some(beat);
+            return Ok(false);
+        };
+        if cut_short > 0 {
+            self.load.cut_short();
+        }
+        self.bytes = bytes;
+        Ok(running == 0)
+    }
+
+    /// For a rank that is done: whether the others are too, within `at_most`.
+    fn await_others(&mut self, at_most: Duration, has_failed: bool) -> bool {
+        let began = Instant::now();
+        // A rank that is cut off learns so again at its next meeting.
+        while !self.beat(has_failed).unwrap_or(true) {
+            if began.elapsed() >= at_most {
+                return false;
+            }
+            self.beat.iter().for_each(Sum::nap);
+        }
+        true
+    }
+}
+
+impl Load for InStep<'_> {
+    fn arm(&mut self) -> Result<()> {
+        self.load.arm()?;
+        self.wait_for_all("arm")
+    }
+
+    fn start(&mut self) -> Result<()> {
+        self.channel.line_up()?;
+        self.load.start().inspect_err(|_| {
+            self.is_done = true;
+            self.await_others(Duration::MAX, true);
+        })
+    }
+
+    fn wait(&mut self, at_most: Duration) -> bool {
+        self.is_done = self.is_done || self.load.wait(at_most);
+        if !self.is_done && self.beat(false).is_err() {
+            self.load.cut_short();
+        }
+        self.is_done && self.await_others(at_most, false)
+    }
+
+    fn settle(&mut self) {
+        self.load.settle();
+    }
+
+    /// What the other ranks of this host have deferred belongs in its last reading.
+    fn linger(&mut self) -> Result<()> {
+        self.wait_for_all("settle")
+    }
+
+    fn bytes_so_far(&self) -> u64 {
+        self.bytes
+    }
+
+    fn time(&self) -> LoadTime {
+        self.load.time()
+    }
+}

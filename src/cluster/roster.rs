@@ -1,0 +1,100 @@
+//! Which ranks share a host.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Seat;
+use crate::sys::sysfs;
+
+/// What a rank tells the others about itself. Only its short name ever reaches the record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub host_name: String,
+    /// Unique to one boot of one machine, since many a host is called `localhost`.
+    pub kernel: String,
+    pub pid_namespace: String,
+    pub pid: u32,
+}
+
+pub struct Roster {
+    pub members: Vec<Member>,
+    /// The ranks of each host, in order.
+    pub hosts: Vec<Vec<u32>>,
+    seat: Seat,
+}
+
+impl Member {
+    pub fn this() -> Self {
+        let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let pid_namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+        Self {
+            kernel: sysfs::text("/proc/sys/kernel/random/boot_id").unwrap_or(host_name.clone()),
+            host_name,
+            pid_namespace: pid_namespace.display().to_string(),
+            pid: std::process::id(),
+        }
+    }
+
+    /// How messages name it.
+    pub fn as_rank(&self, rank: u32) -> String {
+        format!("rank {rank} on {}", self.short_name())
+    }
+
+    fn short_name(&self) -> &str {
+        let is_address = self.host_name.parse::<std::net::IpAddr>().is_ok();
+        self.host_name.split('.').next().filter(|_| !is_address).unwrap_or(&self.host_name)
+    }
+}
+
+impl Roster {
+    pub fn new(members: Vec<Member>, rank: u32) -> Self {
+        let (mut hosts, mut known, mut on_host) = (Vec::<Vec<u32>>::new(), HashMap::new(), 0);
+        for (member, number) in members.iter().zip(0..) {
+            let host = *known.entry((&member.host_name, &member.kernel)).or_insert(hosts.len());
+            hosts.resize(hosts.len().max(host + 1), Vec::new());
+            if number == rank {
+                on_host = hosts[host].len() as u32;
+            }
+            hosts[host].push(number);
+        }
+        Self { seat: Seat { rank, ranks: members.len() as u32, on_host }, members, hosts }
+    }
+
+    pub fn seat(&self) -> Seat {
+        self.seat
+    }
+
+    pub fn own(&self) -> &Member {
+        &self.members[self.seat.rank as usize]
+    }
+
+    /// The first rank of each host.
+    pub fn watchers(&self) -> impl Iterator<Item = &Member> {
+        self.hosts.iter().map(|ranks| &self.members[ranks[0] as usize])
+    }
+
+    pub fn ranks_on_own_host(&self) -> usize {
+        self.hosts.iter().find(|ranks| ranks.contains(&self.seat.rank)).map_or(1, Vec::len)
+    }
+
+    /// The ids of the other ranks that this one can see as processes.
+    pub fn neighbours(&self) -> Vec<u32> {
+        let own = self.own();
+        let in_sight = self.members.iter().filter(|other| {
+            (&other.kernel, &other.pid_namespace) == (&own.kernel, &own.pid_namespace)
+        });
+        in_sight.map(|other| other.pid).filter(|pid| *pid != own.pid).collect()
+    }
+
+    /// For each host, a name that no other has.
+    pub fn host_names(&self) -> Vec<String> {
+        let mut counts = HashMap::<&str, u32>::new();
+        self.watchers().for_each(|member| *counts.entry(member.short_name()).or_default() += 1);
+        let name = |(host, member): (usize, &Member)| match member.short_name() {
+            name if counts[name] == 1 => name.to_owned(),
+            name => format!("{name}#{host}"),
+        };
+        self.watchers().enumerate().map(name).collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! Jobs that end early: by an error, a signal, or the death of a rank.
+
+use std::time::Duration;
+
+use rustix::process::{Signal, kill_process};
+use serde_json::Value;
+
+use crate::job::Job;
+use crate::support::files::{Dir, names_in};
+use crate::support::fuse::{Fault, FuseDevice, Op};
+use crate::support::json::Fields;
+use crate::support::run::run_on;
+use crate::support::{MIB, wait_until};
+
+fn slow_device(size_bytes: u64) -> crate::support::fuse::Behaviour {
+    FuseDevice::sized(size_bytes).latency(Duration::from_millis(2))
+}
+
+fn load(path: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn an_io_error_on_one_rank_cuts_a_long_trial_short_on_all() {
+    let device = slow_device(3 * MIB).mount();
+    let bad = 2 * MIB + 65536;
+    device.inject(Fault::Error { op: Op::Read, range: bad..bad + 1, errno: libc::EIO });
+    let outcome = Job::on("a a b").of(run_on(device.file(), "--bs 4k --time 1h --json -")).exits(1);
+    outcome.complains("rank 2 on b: cannot read");
+    let record = outcome.json();
+    assert_eq!(record.text("cases.0.status"), "failed");
+    assert_eq!(record.count("cases.0.failure.offset_bytes"), bad);
+    assert_eq!(record.count("cases.0.trials.0.hosts.1.ranks.0.ios"), 16);
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn a_rank_that_fails_between_trials_still_leaves_a_record() {
+    let device = slow_device(64 * MIB).scratch_files().mount();
+    let job = Job::on("a b").where_rank(1, "ulimit -f 16384");
+    let outcome = job.of(run_on(device.directory(), "--size 10m --json -")).exits(1);
+    let reason = outcome.json().text("cases.0.reason").to_owned();
+    assert!(reason.starts_with("rank 1 on b: cannot write the scratch file"), "{reason}");
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn a_signal_to_any_one_rank_ends_all_with_a_record() {
+    let (device, job) = (slow_device(3 * MIB).mount(), Job::on("a a b"));
+    let mut running = job.of(run_on(device.file(), "--bs 4k --time 1h --json -")).spawn();
+    running.wait_until("reads arrive", || device.requests(Op::Read).len() > 30);
+    kill_process(job.pid(1), Signal::INT).unwrap();
+    let record = running.exits(130).json();
+    assert_eq!(record.text("cases.0.reason"), "interrupted");
+    assert_eq!(record.count("cases.0.trials.0.ios"), device.requests(Op::Read).len() as u64);
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn ctrl_c_at_mpirun_saves_the_record() {
+    let (device, job, dir) =
+        (slow_device(2 * MIB).mount(), Job::on("a b").with_grace(), Dir::temporary());
+    let path = dir.join("record.json");
+    let mut running = job.of(run_on(device.file(), "--bs 4k --time 1h --json").arg(&path)).spawn();
+    running.wait_until("reads arrive", || device.requests(Op::Read).len() > 30);
+    running.signal(Signal::INT);
+    assert!(!running.finish().status.success());
+    assert_eq!(load(&path).at("complete"), false);
+    wait_until("the ranks are gone", || job.is_gone());
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn a_rank_that_dies_ends_the_job_and_leaves_no_scratch_file() {
+    // These scratch files have a name at first, as they do on NFS.
+    let (device, dir) = (slow_device(64 * MIB).scratch_files().mount(), Dir::temporary());
+    for (victim, job) in [(0, Job::on("a a b")), (2, Job::on("a a b").with_grace())] {
+        let (path, earlier) = (dir.join("record.json"), device.requests(Op::Read).len());
+        let options = "--size 1m --bs 64k --bytes 3m --trials 9999 --json";
+        let mut running = job.of(run_on(device.directory(), options).arg(&path)).spawn();
+        running
+            .wait_until("two trials are done", || device.requests(Op::Read).len() > earlier + 96);
+        kill_process(job.pid(victim), Signal::KILL).unwrap();
+        assert!(!running.finish().status.success());
+        wait_until("the ranks are gone", || job.is_gone());
+        assert_eq!(names_in(device.directory()), ["device"]);
+        if victim > 0 {
+            let record = load(&path);
+            assert!(record.at("complete") == false && record.count("cases.0.summary.trials") >= 2);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Several ranks under Open MPI, all on this machine. It needs the `mpi` feature.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod endings;
+mod job;
+mod refusals;
+mod reports;
+mod toll;
+mod totals;

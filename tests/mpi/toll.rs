@@ -1,0 +1,53 @@
+//! The bill of a host with several ranks.
+
+use std::time::Duration;
+
+use crate::job::Job;
+use crate::support::MIB;
+use crate::support::fuse::{BurningDaemon, FuseDevice};
+use crate::support::json::Fields;
+use crate::support::run::run_on;
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn ranks_that_share_a_host_count_its_cpu_once() {
+    let daemon = BurningDaemon::start("shared-server", Duration::from_millis(2));
+    let record = Job::on("a a a").of(run_on(daemon.file(), "--bs 4k --time 300ms")).record();
+    let case = record.at("cases.0");
+    let seconds_per_io =
+        case.part_cores("process", "shared-server") / case.number("summary.iops.mean");
+    assert!((1.8e-3..3.6e-3).contains(&seconds_per_io), "{seconds_per_io} s for each I/O");
+    for trial in case.list("trials") {
+        let [host] = trial.list("hosts") else { panic!("{trial}") };
+        assert!(host.list("cpu.tasks").iter().all(|task| task["name"] != "iotoll"), "{host}");
+    }
+}
+
+#[test]
+#[ignore = "needs root, for namespaces"]
+fn the_own_time_of_every_rank_is_in_its_hosts_bill() {
+    let command = crate::support::run::iotoll("run --engine null --bs 4k --bytes 600m").quick();
+    let record = Job::on("a a b").of(command).record();
+    let hosts = record.list("cases.0.summary.hosts");
+    let own = |host: usize| {
+        hosts[host].number("cpu.user_seconds") + hosts[host].number("cpu.system_seconds")
+    };
+    assert!((1.3..3.0).contains(&(own(0) / own(1))), "two ranks: {}, one: {}", own(0), own(1));
+    let sum: f64 = hosts.iter().map(|host| host.number("cpu.cores.mean")).sum();
+    assert!((sum / record.number("cases.0.summary.cpu.cores.mean") - 1.0).abs() < 1e-9);
+    assert!(record.has_finding("shared-kernel"));
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn waiting_for_a_straggler_is_neither_billed_nor_spun_through() {
+    let device = FuseDevice::sized(3 * MIB)
+        .service_time(|read| Duration::from_millis(if read.offset >= 2 * MIB { 700 } else { 0 }))
+        .mount();
+    let record = Job::on("a a a").of(run_on(device.file(), "--bytes 3m")).record();
+    let case = record.at("cases.0");
+    // Two ranks wait for nearly the whole of each trial.
+    let billed = case.number("summary.cpu.own_cores.mean") + case.part_cores("process", "iotoll");
+    assert!(billed < 0.05, "{billed} cores");
+    assert!(case.number("summary.cpu.meter_cores") < 0.5, "{}", case.at("summary.cpu"));
+}
