@@ -19,6 +19,8 @@ pub const NVME: &str = "/dev/lab/nvme";
 pub const IDE: &str = "/dev/lab/ide";
 pub const TAPE: &str = "/dev/lab/tape";
 
+/// In a PID namespace of its own, since scanning the kernel's threads takes nearly half of its time.
+pub const QUICK_IOTOLL: &str = "unshare -pf --mount-proc iotoll";
 /// One round with no warm-up.
 pub const ONCE: &str = "--trials 1 --warmup 0";
 /// One pass over one MiB.
@@ -126,11 +128,10 @@ impl Guest {
         self.sh(commands).parse().unwrap()
     }
 
-    /// The JSON from `iotoll WORDS`, which must succeed. It runs in a PID namespace of its own,
-    /// since scanning the kernel's threads would take nearly half of its time.
+    /// The JSON from `iotoll WORDS`, which must succeed.
     #[track_caller]
     pub fn json(&mut self, words: &str) -> Value {
-        self.exits(0, &format!("unshare -pf --mount-proc iotoll {words} --json -")).json()
+        self.exits(0, &format!("{QUICK_IOTOLL} {words} --json -")).json()
     }
 
     /// The same for a record, which must hold so many cases, none of them skipped.

@@ -84,18 +84,12 @@ fn io_on_a_partition_stays_inside_it(guest: &mut Guest) {
     guest.sh("rm /tmp/noise");
 }
 
-/// Returns the disk, whose sectors hold 4 KiB.
-pub fn assert_agree_past_32_bits(guest: &mut Guest, engines: &[&str], options: &str) -> String {
+fn large_sectors_and_addresses_past_32_bits(guest: &mut Guest) {
     // Addresses wrap around the store. Its size is no power of two, so a truncated one lands elsewhere.
     let disk = &guest.scsi_debug("sector_size=4096 dev_size_mb=9 virtual_gb=17000");
     let start_mib = (4096 << 32 >> 20) + 1;
-    let region = &format!("--offset {}m --size 1m --bytes 1m {options}", start_mib + 2);
-    Window { disk, start_mib, target: disk, region }.assert_agree(guest, engines);
-    disk.clone()
-}
-
-fn large_sectors_and_addresses_past_32_bits(guest: &mut Guest) {
-    let disk = assert_agree_past_32_bits(guest, SCSI_ENGINES, "");
+    let region = &format!("--offset {}m --size 1m --bytes 1m", start_mib + 2);
+    Window { disk, start_mib, target: disk, region }.assert_agree(guest, SCSI_ENGINES);
     guest.exits(2, &format!("iotoll run {disk} --engine scsi --bs 512")).complains("4096");
 }
 

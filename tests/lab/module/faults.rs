@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::each_way;
-use crate::guest::{Check, Guest, NVME, ONCE, SCSI, TINY};
+use crate::guest::{Check, Guest, NVME, QUICK_IOTOLL, SCSI, TINY};
 use crate::support::json::Fields;
 
 pub const CHECKS: &[Check] = checks![
@@ -68,7 +68,7 @@ fn a_medium_error_is_an_error(guest: &mut Guest) {
     let disk = guest.scsi_debug("opts=2");
     guest.load_module();
     for way in each_way() {
-        let run = format!("iotoll run {disk} {way} --offset 2m --depth 4 {TINY} --json -");
+        let run = format!("{QUICK_IOTOLL} run {disk} {way} --offset 2m --depth 4 {TINY} --json -");
         let outcome = guest.exits(1, &run);
         let mut offset = 4660 * 512;
         if way.contains("scsi") {
@@ -81,8 +81,9 @@ fn a_medium_error_is_an_error(guest: &mut Guest) {
         assert_eq!(record.text("cases.0.status"), "failed");
         assert_eq!(record.count("cases.0.failure.offset_bytes"), offset, "{way}");
     }
-    let zones = format!("iotoll zones {disk} --engine kernel-scsi --full --offset 2m --size 1m");
-    let record = guest.exits(1, &format!("{zones} --bs 64k --budget 1s --json -")).json();
+    let zones =
+        format!("{QUICK_IOTOLL} zones {disk} --engine kernel-scsi --full --offset 2m --size 1m");
+    let record = guest.exits(1, &format!("{zones} --bs 64k --budget 1ms --json -")).json();
     assert_eq!(record.count("cases.0.map.bad.0.offset_bytes"), 4660 * 512);
     guest.assert_log_is_quiet(&FAILED_IO);
 }
@@ -106,7 +107,7 @@ fn a_device_that_is_removed_ends_the_run(guest: &mut Guest) {
         let outcome = guest.exits(
             1,
             &format!(
-                "iotoll run {disk} {way} {ENDLESS} --op mixed --destroy {disk} --json - &
+                "{QUICK_IOTOLL} run {disk} {way} {ENDLESS} --op mixed --destroy {disk} --json - &
                 until {under_way}; do kill -0 $!; sleep 0.1; done
                 cd {folder}; {removal}; wait $!"
             ),

@@ -14,7 +14,7 @@ const EVERY_WAY: &str = "--engine kernel-bio,kernel-scsi,kernel-queue --loop ker
 
 lab_test!(
     engines,
-    &format!("--cpus 2 --disk-mib 16 --program {}", builds::probe()),
+    &format!("--disk-mib 16 --program {}", builds::probe()),
     [
         iotoll_says_how_to_get_it_and_never_loads_it,
         inspect_knows_each_devices_entries,

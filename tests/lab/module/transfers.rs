@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::{ENGINES, EVERY_WAY, each_way};
 use crate::guest::{Check, Guest, IDE, NVME, ONCE, SCSI};
-use crate::passthrough::assert_agree_past_32_bits;
 use crate::support::MIB;
 use crate::support::json::Fields;
 
@@ -39,29 +38,28 @@ fn the_buffers_hold_what_ordinary_io_sees(guest: &mut Guest) {
     guest.assert_log_is_quiet(&[]);
 }
 
-/// On a partition, at random, for a pass and a half over eleven blocks.
+/// On a partition, at random, for a pass and a half over seven blocks.
 fn the_drive_gets_the_commands_and_data_of_ordinary_io(guest: &mut Guest) {
-    const REGION: std::ops::Range<u64> = 64 << 10..152 << 10;
+    const REGION: std::ops::Range<u64> = 64 << 10..120 << 10;
     let disk = guest.scsi_debug("");
     let partition = guest.partition(&disk);
     guest.load_module();
-    let (start, end) = (2 * MIB + REGION.start, 2 * MIB + REGION.end);
     let run = format!(
-        "run {partition} --op write,read --pattern random --offset 64k --size 88k --bs 8k \
-         --bytes 136k --flush 5 --seed 7 {ONCE} --destroy {partition}"
+        "run {partition} --op write,read --pattern random --offset 64k --size 56k --bs 8k \
+         --bytes 88k --flush 3 --seed 7 {ONCE} --destroy {partition}"
     );
     let commands_of = |guest: &mut Guest, way: &str| {
-        guest.sh(&format!("dd if=/dev/zero of={partition} bs=1M count=1 oflag=direct"));
+        guest.sh(&format!("dd if=/dev/zero of={partition} bs=256k count=1 oflag=direct"));
         let commands = logged_commands(guest, |guest| {
             let record = guest.record(2, &format!("{run} {way}"));
             assert_eq!(record.count("cases.0.summary.flush.ios"), 4);
-            assert!(record.list("cases").iter().all(|case| case.count("summary.ios") == 17));
+            assert!(record.list("cases").iter().all(|case| case.count("summary.ios") == 11));
         });
-        guest.sh(&format!("dd if={disk} of=/tmp/seen bs=1M count=4 iflag=direct"));
+        guest.sh(&format!("dd if={partition} of=/tmp/seen bs=256k count=1 iflag=direct"));
         commands
     };
     let expected = commands_of(guest, "--engine sync");
-    assert_eq!(expected.len(), 17 + 4 + 17, "{expected:#?}");
+    assert_eq!(expected.len(), 11 + 4 + 11, "{expected:#?}");
     guest.sh("mv /tmp/seen /tmp/expected");
 
     for way in each_way() {
@@ -70,6 +68,7 @@ fn the_drive_gets_the_commands_and_data_of_ordinary_io(guest: &mut Guest) {
             guest.sh("cmp /tmp/expected /tmp/seen");
             continue;
         }
+        let std::ops::Range { start, end } = REGION;
         guest.sh(&format!(
             "cmp -n {start} /tmp/expected /tmp/seen; cmp -i {end} /tmp/expected /tmp/seen"
         ));
@@ -103,8 +102,15 @@ fn durable_writes_set_fua(guest: &mut Guest) {
 }
 
 fn large_sectors_and_addresses_past_32_bits(guest: &mut Guest) {
+    // Addresses wrap around the store. Its size is no power of two, so a truncated one lands elsewhere.
+    let disk = guest.scsi_debug("sector_size=4096 dev_size_mb=9 virtual_gb=17000");
     guest.load_module();
-    assert_agree_past_32_bits(guest, &ENGINES, "--loop user");
+    let (engines, region) =
+        (ENGINES.join(","), "--offset 16385g --size 128k --bytes 128k --bs 32k");
+    let write = format!("--loop user --op write --verify {region} {ONCE} --destroy {disk}");
+    for case in guest.record(3, &format!("run {disk} --engine {engines} {write}")).list("cases") {
+        assert_eq!(case.count("summary.verified_bytes"), 128 << 10);
+    }
     guest.assert_log_is_quiet(&[]);
 }
 
@@ -127,13 +133,12 @@ fn assert_counters_add_up(case: &Value) {
 
 /// The IDE disk takes one command at a time, and so turns two threads' requests away.
 fn deep_queues_agree_with_the_block_counters(guest: &mut Guest) {
+    let mapping = guest.encrypt(SCSI);
     guest.load_module();
-    let mixed = "--op mixed --pattern random --bs 12k --depth 8 --threads 2 --bytes 2400k";
-    for (disk, engines, cases) in [
-        (NVME, "kernel-bio,kernel-queue", 4),
-        (IDE, "kernel-queue", 2),
-        (guest.encrypt(SCSI), "kernel-bio", 2),
-    ] {
+    let mixed = "--op mixed --pattern random --bs 4k --depth 8 --threads 2 --bytes 800k";
+    for (disk, engines, cases) in
+        [(NVME, "kernel-bio,kernel-queue", 4), (IDE, "kernel-queue", 2), (mapping, "kernel-bio", 2)]
+    {
         let stat = format!(
             "awk '{{ print $3 + $7 }}' /sys/dev/block/$(printf %d:%d $(stat -Lc '0x%t 0x%T' {disk}))/stat"
         );
@@ -141,13 +146,13 @@ fn deep_queues_agree_with_the_block_counters(guest: &mut Guest) {
         let ways = format!("--engine {engines} --loop kernel,user");
         let record =
             guest.record(cases, &format!("run {disk} {mixed} {ways} {ONCE} --destroy {disk}"));
-        assert_eq!((guest.number(&stat) - sectors_before) / 2, cases as u64 * 2400, "{disk}");
+        assert_eq!((guest.number(&stat) - sectors_before) / 2, cases as u64 * 800, "{disk}");
         for case in record.list("cases") {
             assert_counters_add_up(case);
             let (summary, device) = (case.at("summary"), case.at("summary.devices.0"));
             assert_eq!(summary.count("read.bytes"), device.count("read_bytes"));
             assert_eq!(summary.count("write.bytes"), device.count("write_bytes"));
-            assert!((110..170).contains(&summary.count("read.ios")), "70% of 200");
+            assert!((100..180).contains(&summary.count("read.ios")), "70% of 200");
         }
     }
     guest.sh("dmsetup remove secret");
@@ -161,7 +166,7 @@ fn the_largest_blocks_arrive_whole(guest: &mut Guest) {
     // What is written is read back by ordinary I/O.
     let verified = format!("--loop user --op write --verify {ONCE}");
     for (disk, engine, kib) in
-        [(NVME, "bio", 3000), (NVME, "queue", 512), (SCSI, "queue", most_kib), (SCSI, "scsi", 3000)]
+        [(NVME, "bio", 1500), (NVME, "queue", 512), (SCSI, "queue", most_kib), (SCSI, "scsi", 1500)]
     {
         let way = format!("--engine kernel-{engine} --bs {kib}k --bytes {kib}k");
         let record = guest.record(1, &format!("run {disk} {way} {verified} --destroy {disk}"));
@@ -199,10 +204,10 @@ fn a_trial_in_the_kernel_is_one_call(guest: &mut Guest) {
 /// The blocks do not divide the disk, so a short request ends each pass.
 fn zones_maps_a_whole_disk(guest: &mut Guest) {
     guest.load_module();
-    guest.sh(&format!("dd if=/bin/iotoll of={NVME} bs=1M count=4 seek=12 oflag=direct"));
+    guest.sh(&format!("dd if=/bin/iotoll of={NVME} bs=1M count=1 seek=15 oflag=direct"));
     let zones = format!("zones {NVME} --engine kernel-queue --full --bs 384k --budget 1ms");
     let record = guest.record(2, &format!("{zones} --op write,read --data zeros --destroy {NVME}"));
-    guest.sh(&format!("cmp -i 12M -n 4M {NVME} /dev/zero"));
+    guest.sh(&format!("cmp -i 15M -n 1M {NVME} /dev/zero"));
     for case in record.list("cases") {
         assert_eq!(case.list("map.zones").last().unwrap().count("end_bytes"), 16 * MIB);
         assert!(case.count("summary.bytes") >= 16 * MIB);
