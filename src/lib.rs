@@ -11,6 +11,7 @@ mod cli;
 mod cluster;
 mod engine;
 mod failure;
+mod fio;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod meter;

@@ -1,6 +1,7 @@
 //! Parses arguments and wires the stages together. Each command has a file of its own.
 
 mod diff;
+mod fio;
 mod generate;
 mod inspect;
 mod layers;
@@ -60,6 +61,7 @@ enum Command {
     Inspect(inspect::Arguments),
     Report(report::Arguments),
     Diff(Box<diff::Arguments>),
+    Fio(Box<fio::Arguments>),
     Restore(restore::Arguments),
     Generate(generate::Arguments),
 }
@@ -94,13 +96,14 @@ fn perform(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
         Command::Watch(arguments) => watch::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
+        Command::Fio(arguments) => fio::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
     }
 }
 
 /// `iotoll` alone, or followed by an option or a path, is a survey. Returns the command and its name.
 fn parse() -> (String, Command) {
-    let mut words: Vec<_> = std::env::args_os().collect();
+    let mut words = words();
     let starts_survey = |word: &std::ffi::OsString| {
         let bytes = word.as_encoded_bytes();
         let is_option = bytes.starts_with(b"--") && word != "--help" && word != "--version";
@@ -112,8 +115,21 @@ fn parse() -> (String, Command) {
     if words.get(1).is_none_or(starts_survey) {
         words.insert(words.len().min(1), "survey".into());
     }
+    if words.get(1).is_some_and(|command| command == "fio") {
+        let rest = words.split_off(2);
+        words.extend(fio::sorted(rest));
+    }
     let command = Arguments::parse_from(&words).command;
     (words[1].to_string_lossy().into_owned(), command)
+}
+
+/// Started under the name `fio`, iotoll stands in for it.
+fn words() -> Vec<std::ffi::OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.first().is_some_and(|program| Path::new(program).ends_with("fio")) {
+        words.insert(1, "fio".into());
+    }
+    words
 }
 
 fn exit_status(outcome: Result<Status>) -> Status {

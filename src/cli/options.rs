@@ -18,7 +18,7 @@ pub struct Workloads {
     /// read, write, mixed or trim; they run in the order given [default: read]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub op: Vec<Op>,
-    /// seq, random, uniform or zipf:1.2 [default: seq]
+    /// seq, random, uniform, zipf:1.2 or pareto:0.2 [default: seq]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub pattern: Vec<Pattern>,
     /// Block size [default: 1m for seq, else 4k]

@@ -59,10 +59,15 @@ enum Format {
     Csv,
     Svg,
     Gnuplot,
+    Foreign,
 }
+
+/// Renders a record in another program's format, given the report as plain text.
+type Foreign = Box<dyn Fn(&Record, &str) -> String>;
 
 pub struct Destinations {
     places: Vec<(Format, Place)>,
+    foreign: Option<Foreign>,
     detail: Detail,
     /// Whether a watched command owns standard output, so that the report goes to standard error.
     yields_output: bool,
@@ -103,6 +108,10 @@ impl Format {
             Self::Csv => report::csv::render(records),
             Self::Svg => report::slide::svg(records),
             Self::Gnuplot => report::slide::gnuplot(records),
+            Self::Foreign => {
+                let styled = terminal::render(document, terminal::USUAL_WIDTH);
+                anstream::adapter::strip_str(&styled).to_string()
+            }
         }
     }
 }
@@ -110,24 +119,36 @@ impl Format {
 impl Destinations {
     /// For a rank that leaves the reporting to another.
     pub const UNUSED: Self =
-        Self { places: Vec::new(), detail: Detail::Automatic, yields_output: false };
+        Self { places: Vec::new(), foreign: None, detail: Detail::Automatic, yields_output: false };
 
     fn check<'a>(
         asked: impl IntoIterator<Item = (Format, Option<&'a Path>)>,
         detail: Detail,
         targets: &[Target],
     ) -> Result<Self> {
-        let mut places = Vec::new();
+        let mut all = Self { places: Vec::new(), foreign: None, detail, yields_output: false };
         for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path?))) {
-            let place = Place::check(path, format == Format::Json, targets)?;
-            if !matches!(place, Place::Stream(_)) && places.iter().any(|(_, taken)| *taken == place)
-            {
-                let cause = format!("two formats would both go to {}", path.display());
-                return Err(Failure::usage(cause, "give each a path of its own"));
-            }
-            places.push((format, place));
+            all.place(format, path, targets)?;
         }
-        Ok(Self { places, detail, yields_output: false })
+        Ok(all)
+    }
+
+    fn place(&mut self, format: Format, path: &Path, targets: &[Target]) -> Result<()> {
+        let place = Place::check(path, format == Format::Json, targets)?;
+        if !matches!(place, Place::Stream(_))
+            && self.places.iter().any(|(_, taken)| *taken == place)
+        {
+            let cause = format!("two formats would both go to {}", path.display());
+            return Err(Failure::usage(cause, "give each a path of its own"));
+        }
+        self.places.push((format, place));
+        Ok(())
+    }
+
+    /// Without a path, it goes to standard output.
+    pub fn add(&mut self, path: Option<&Path>, targets: &[Target], render: Foreign) -> Result<()> {
+        self.foreign = Some(render);
+        self.place(Format::Foreign, path.unwrap_or(Path::new("-")), targets)
     }
 
     /// Leaves standard output to a watched command.
@@ -149,7 +170,7 @@ impl Destinations {
         self.places.is_empty()
     }
 
-    /// Refuses to replace any of the records that are being read.
+    /// Refuses to replace any of the files that are being read.
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
         let is_output = |input: &&PathBuf| {
             input.canonicalize().is_ok_and(|input| {
@@ -157,7 +178,7 @@ impl Destinations {
             })
         };
         inputs.iter().find(is_output).map_or(Ok(()), |input| {
-            let cause = format!("the output {} is one of the records being read", input.display());
+            let cause = format!("the output {} is one of the files being read", input.display());
             Err(Failure::refused(cause, "save the output under another name"))
         })
     }
@@ -168,7 +189,11 @@ impl Destinations {
         let document = Document { blocks: blocks.collect() };
         self.send(&document, |format| match (format, records) {
             (Format::Html, _) => report::html::of_records(records, self.detail == Detail::Long),
-            (_, [only]) => format.render(&document, only, records),
+            (_, [only]) => {
+                let text = format.render(&document, only, records);
+                let foreign = self.foreign.as_ref().filter(|_| format == Format::Foreign);
+                foreign.map(|render| render(only, &text)).unwrap_or(text)
+            }
             (_, several) => format.render(&document, &several, records),
         })
     }
@@ -188,7 +213,11 @@ impl Destinations {
         let wanted = self.places.iter().find(|(_, place)| *place == Place::StandardOutput);
         let places = wanted.map(|(format, _)| (*format, Place::StandardOutput));
         let places = places.filter(|(format, _)| matches!(format, Format::Json | Format::Markdown));
-        Self { places: places.into_iter().collect(), ..*self }.deliver_about(document, record, &[])
+        Self { places: places.into_iter().collect(), foreign: None, ..*self }.deliver_about(
+            document,
+            record,
+            &[],
+        )
     }
 
     /// One destination that fails does not keep the result from the others.

@@ -40,8 +40,6 @@ impl Setup {
         safety: &Safety,
         formats: &Formats,
     ) -> Result<Self> {
-        raise_limit(Resource::Nofile);
-        raise_limit(Resource::Memlock);
         let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
         let mut targets: Vec<Target> = Vec::new();
         for path in paths {
@@ -54,6 +52,17 @@ impl Setup {
             targets.push(target);
         }
         targets.extend(paths.is_empty().then(Target::null));
+        Self::of_targets(ranks, targets, safety, formats)
+    }
+
+    pub fn of_targets(
+        ranks: &Ranks,
+        mut targets: Vec<Target>,
+        safety: &Safety,
+        formats: &Formats,
+    ) -> Result<Self> {
+        raise_limit(Resource::Nofile);
+        raise_limit(Resource::Memlock);
         let mut machine = machine();
         ranks.share_out(&mut targets, &mut machine)?;
         Ok(Self {
@@ -115,7 +124,7 @@ impl Setup {
     }
 
     /// The record of a plan that has yet to run, once all ranks are known to have that plan.
-    fn agreed(&self, plan: &Plan, settings: Settings) -> Result<Record> {
+    pub fn agreed(&self, plan: &Plan, settings: Settings) -> Result<Record> {
         let descriptions: Vec<_> =
             self.targets.iter().map(|target| target.description.clone()).collect();
         let record = Record {
@@ -158,7 +167,8 @@ pub fn command_line() -> Vec<String> {
         },
         None => word,
     };
-    let words = std::env::args_os().skip(1).map(|word| public(word.to_string_lossy().into_owned()));
+    let words =
+        super::words().into_iter().skip(1).map(|word| public(word.to_string_lossy().into_owned()));
     ["iotoll".to_owned()].into_iter().chain(words).collect()
 }
 
@@ -187,7 +197,8 @@ pub fn check_requirements(record: &Record) -> Result<Status> {
 
 /// Refuses a condition that no case of the plan could have a figure for.
 fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
-    let any = |test: fn(Op) -> bool| plan.runnable().any(|(_, case)| test(case.workloads[0].op));
+    let workloads = || plan.runnable().flat_map(|(_, case)| &case.workloads);
+    let any = |test: fn(Op) -> bool| workloads().any(|workload| test(workload.op));
     let (answerable, needs) = match requirement.path[0].as_str() {
         "read" => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
         "write" => (any(Op::writes_data), "--op write"),
@@ -196,7 +207,7 @@ fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
                 w.op.writes_data() && w.flush != Flush::Never && w.flush_with != FlushWith::Dsync
             };
             (
-                plan.runnable().any(|(_, case)| flushes(&case.workloads[0])),
+                workloads().any(flushes),
                 "--op write --flush 1 (with dsync, the flush is in write.p99)",
             )
         }

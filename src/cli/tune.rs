@@ -134,6 +134,7 @@ fn sample(whole: &Plan) -> Plan {
     );
     Plan {
         targets: whole.targets.clone(),
+        kept: Vec::new(),
         cases: whole.cases[..1].to_vec(),
         schedule: whole.schedule.clone(),
         notes: whole.notes.iter().cloned().chain([note]).collect(),

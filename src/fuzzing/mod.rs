@@ -1,9 +1,11 @@
 //! What the fuzzers in `fuzz/` call: each function takes any bytes, and must neither panic nor
 //! hang. The ordinary tests give the same functions a few seeded inputs.
 
+mod fio;
 mod kernel_text;
 mod record;
 
+pub use fio::{fio_job, fio_options};
 pub use kernel_text::kernel_text;
 pub use record::{mutate_record, record};
 

@@ -54,6 +54,8 @@ fn block_change(before: Option<&DiskStat>, after: &DiskStat) -> DeviceCounters {
         write_bytes: bytes(|disk| disk.sectors_written),
         trim_ios: moved(|disk| disk.discards.unwrap_or(0)),
         trim_bytes: bytes(|disk| disk.sectors_discarded.unwrap_or(0)),
+        read_ns: ns(|disk| disk.time_reading),
+        write_ns: ns(|disk| disk.time_writing),
         busy_ns: ns(|disk| disk.time_in_progress),
         queue_ns: ns(|disk| disk.weighted_time_in_progress),
     }

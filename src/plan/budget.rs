@@ -19,12 +19,12 @@ impl Plan {
         let warmup = if self.schedule.steady {
             Self::FEWEST_STEADY_WINDOWS
         } else {
-            u32::from(!self.schedule.warmup.is_zero())
+            u32::from(!self.schedule.warmup.max(case.conduct.ramp).is_zero())
         };
         self.schedule.rounds + warmup + peak + self.headroom_rounds()
     }
 
-    /// The bytes written to fill scratch files, which a trim empties again in every trial.
+    /// The bytes written to lay files out and to fill scratch files, which a trim empties again in every trial.
     pub fn fill_bytes(&self) -> Bytes {
         let volumes = self.volumes().into_iter();
         let filled = volumes.filter(|(id, _)| id.scratch.is_some_and(|scratch| scratch.filled));
@@ -35,7 +35,8 @@ impl Plan {
             let trims = trims.flat_map(Workload::parts);
             trims.map(|trim| trim.region.size.0.saturating_mul(self.trials_of(case).into()))
         });
-        Bytes(refills.fold(first, u64::saturating_add))
+        let layouts = self.kept.iter().filter_map(|file| Some(file.layout.as_ref()?.filled.0));
+        Bytes(refills.chain(layouts).fold(first, u64::saturating_add))
     }
 }
 

@@ -358,6 +358,8 @@ fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()>
             "dsync flushes every write, which contradicts --flush {flush}",
             "leave --flush out, or use --flush-with fdatasync",
         );
+    }
+    if workload.flush_with == FlushWith::Dsync || workload.manner.writes_through {
         require!(
             !matches!(engine, EngineKind::Mmap | EngineKind::UringIopoll),
             "the {engine} engine cannot make dsync writes",

@@ -123,6 +123,10 @@ pub enum Pattern {
     Zipf {
         exponent: f64,
     },
+    /// This share of the blocks gets all but this share of the requests.
+    Pareto {
+        share: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -179,12 +183,23 @@ impl EngineKind {
     }
 }
 
+impl Pattern {
+    /// Whether some blocks are more popular than others.
+    pub fn is_skewed(self) -> bool {
+        matches!(self, Self::Zipf { .. } | Self::Pareto { .. })
+    }
+}
+
 impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim().to_lowercase();
         let exponent = text.strip_prefix("zipf:").and_then(|number| number.parse::<f64>().ok());
+        let share = text.strip_prefix("pareto:").and_then(|number| number.parse::<f64>().ok());
+        if let Some(share) = share.filter(|share| 0.0 < *share && *share < 1.0) {
+            return Ok(Self::Pareto { share });
+        }
         match (text.as_str(), exponent) {
             ("seq" | "sequential", _) => Ok(Self::Sequential),
             ("random" | "rand", _) => Ok(Self::Random),
@@ -192,10 +207,8 @@ impl FromStr for Pattern {
             (_, Some(exponent)) if exponent > 0.0 && exponent <= 10.0 => {
                 Ok(Self::Zipf { exponent })
             }
-            _ => {
-                Err("expected seq, random, uniform, or zipf:N with N above 0 and up to 10"
-                    .to_owned())
-            }
+            _ => Err("expected seq, random, uniform, zipf:N (N up to 10) or pareto:N (N below 1)"
+                .to_owned()),
         }
     }
 }
@@ -207,6 +220,7 @@ impl fmt::Display for Pattern {
             Self::Random => f.write_str("random"),
             Self::Uniform => f.write_str("uniform"),
             Self::Zipf { exponent } => write!(f, "zipf:{exponent}"),
+            Self::Pareto { share } => write!(f, "pareto:{share}"),
         }
     }
 }

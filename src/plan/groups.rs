@@ -1,6 +1,9 @@
 //! Makes a plan of cases that are spelt out workload by workload.
 
-use super::{Case, Limit, MachineFacts, Plan, Rate, Schedule, TargetFacts, Wish, budget, check};
+use super::{
+    Case, Conduct, KeptFile, Limit, MachineFacts, Plan, Rate, Schedule, TargetFacts, Wish, budget,
+    check,
+};
 use crate::failure::{Failure, Result};
 
 /// Wishes that run at the same time, each on the first of its targets. Their limits and rates are
@@ -9,19 +12,20 @@ use crate::failure::{Failure, Result};
 pub struct Group {
     pub label: String,
     pub wishes: Vec<Wish>,
+    pub conduct: Conduct,
 }
 
 impl Plan {
     /// The groups run in their order, so none may be impossible.
     pub fn of_groups(
         groups: &[Group],
-        targets: Vec<TargetFacts>,
+        (targets, kept): (Vec<TargetFacts>, Vec<KeptFile>),
         machine: &MachineFacts,
         schedule: Schedule,
     ) -> Result<Self> {
         check::schedule(&schedule, machine)?;
-        let mut plan = Self { targets, cases: Vec::new(), schedule, notes: Vec::new() };
-        for Group { label, wishes } in groups {
+        let mut plan = Self { targets, kept, cases: Vec::new(), schedule, notes: Vec::new() };
+        for Group { label, wishes, conduct } in groups {
             let mut workloads = Vec::new();
             for wish in wishes {
                 let target = wish.targets[0];
@@ -39,6 +43,7 @@ impl Plan {
                 workloads,
                 rate: Rate::Unlimited,
                 limit: Limit::default(),
+                conduct: *conduct,
                 skipped: None,
             };
             check::together(&case, &plan, machine).map_err(|why| named(label, why))?;

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::choices::words;
 use super::{
-    BlockMix, BlockSizes, Bytes, EngineKind, Limit, Op, Pattern, Region, Workload, parse_duration,
+    BlockMix, BlockSizes, Bytes, EngineKind, Limit, Op, Pattern, Region, Share, Workload,
+    parse_duration,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +20,8 @@ pub struct Manner {
     pub sizes: Option<BlockSizes>,
     /// What uniform offsets are multiples of, if not of the smallest block.
     pub align: Option<Bytes>,
+    /// Cuts the region into stretches, each with its share of the uniform offsets.
+    pub bands: Option<Arc<[Band]>>,
     /// In mixed I/O, reads and writes each make their own way through the region.
     pub directions_apart: bool,
     pub files: Option<Files>,
@@ -37,6 +40,12 @@ pub struct Manner {
     pub motif: Option<Arc<[u8]>>,
     /// Leaves this workload's files out of the schedule's verification.
     pub unverified: bool,
+    /// Leaves the checking of what it writes to whoever reads it.
+    pub skips_read_back: bool,
+    /// Ends the other workloads of its case when it ends.
+    pub ends_all: bool,
+    /// Makes dsync writes, besides the flushes.
+    pub writes_through: bool,
     /// Flushes a file whenever a pass over it ends.
     pub flushes_on_close: bool,
     /// Makes dsync writes wait for all of the file's metadata too.
@@ -47,6 +56,12 @@ pub struct Manner {
     pub hint: Option<Hint>,
     pub batching: Batching,
     pub ring: Ring,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Band {
+    pub ios: Share,
+    pub region: Share,
 }
 
 /// The files that each thread of a workload takes turns on.

@@ -156,7 +156,8 @@ pub(super) fn assemble(
     schedule: Schedule,
 ) -> Result<Plan> {
     check::schedule(&schedule, machine)?;
-    let mut plan = Plan { targets, cases: Vec::new(), schedule, notes: Vec::new() };
+    let mut plan =
+        Plan { targets, kept: Vec::new(), cases: Vec::new(), schedule, notes: Vec::new() };
     shrink_default_block(&mut drafts, &plan, machine);
     let mut first_failure = None;
     for draft in drafts {
@@ -213,6 +214,7 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
         workloads,
         rate: wish.rate,
         limit: wish.limit,
+        conduct: super::Conduct::default(),
         skipped: None,
     }
 }

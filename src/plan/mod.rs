@@ -3,9 +3,11 @@
 mod budget;
 mod check;
 mod choices;
+mod conduct;
 mod facts;
 pub mod format;
 mod groups;
+mod kept;
 pub mod layers;
 mod manner;
 mod matrix;
@@ -25,11 +27,11 @@ pub use choices::{
     Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pattern, Switch,
     TapeBlock,
 };
+pub use conduct::{Conduct, Criterion, Steady, Tolerance};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
-#[allow(unused_imports)]
 pub use groups::Group;
-#[allow(unused_imports)]
-pub use manner::{Batching, Files, Hint, Manner, Part, Ring, Service, Think};
+pub use kept::{KeptFile, Layout, Reserve};
+pub use manner::{Band, Batching, Files, Hint, Manner, Part, Ring, Service, Think};
 pub use matrix::{Matrix, Setting};
 pub use mix::{BlockMix, BlockSizes};
 pub use requirement::Requirement;
@@ -50,6 +52,8 @@ choices::words!(
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub targets: Vec<TargetFacts>,
+    /// In the order of their targets.
+    pub kept: Vec<KeptFile>,
     pub cases: Vec<Case>,
     pub schedule: Schedule,
     /// Choices made on the user's behalf, which the report repeats.
@@ -91,6 +95,7 @@ pub struct Case {
     pub workloads: Vec<Workload>,
     pub rate: Rate,
     pub limit: Limit,
+    pub conduct: Conduct,
     /// Why the case cannot run.
     pub skipped: Option<String>,
 }

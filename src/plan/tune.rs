@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::matrix::{Draft, assemble};
 use super::wish::default_scratch;
 use super::{
-    Bytes, EngineKind, Extent, Flush, Limit, MachineFacts, Mode, Op, Pattern, Plan, Rate, Schedule,
-    Setting, Speed, TargetFacts, TargetKind, Wish, format,
+    Bytes, EngineKind, Extent, Flush, Limit, MachineFacts, Mode, Op, Plan, Rate, Schedule, Setting,
+    Speed, TargetFacts, TargetKind, Wish, format,
 };
 use crate::failure::{Failure, Result};
 
@@ -189,7 +189,7 @@ impl Tune {
         };
         engines.retain(|engine| *engine != EngineKind::Null);
         // Popular blocks and unflushed writes never leave the page cache.
-        let stays_cached = matches!(self.base.pattern, Pattern::Zipf { .. })
+        let stays_cached = self.base.pattern.is_skewed()
             || (self.base.op.writes_data() && self.base.flush == Flush::Never);
         let open_modes = if stays_cached && self.target.direct.is_ok() { 1 } else { MODES.len() };
         let mut modes = or(&given.modes, MODES.into_iter().take(open_modes));
@@ -266,7 +266,7 @@ pub mod testing {
     pub fn tune() -> Tune {
         Tune {
             target: device(),
-            base: Wish { pattern: Pattern::Random, ..Wish::default() },
+            base: Wish { pattern: crate::plan::Pattern::Random, ..Wish::default() },
             choices: Choices::default(),
             goal: None,
             max_p99: None,
@@ -301,7 +301,8 @@ mod tests {
 
     #[test]
     fn popular_blocks_are_read_only_past_the_cache() {
-        let base = Wish { pattern: Pattern::Zipf { exponent: 1.2 }, ..Wish::default() };
+        let base =
+            Wish { pattern: crate::plan::Pattern::Zipf { exponent: 1.2 }, ..Wish::default() };
         assert!(labels(&Tune { base, ..tune() }).iter().all(|label| label.contains("direct")));
         assert!(labels(&tune()).iter().any(|label| label.contains("buffered")));
     }

@@ -122,6 +122,9 @@ pub struct DeviceCounters {
     pub write_bytes: u64,
     pub trim_ios: u64,
     pub trim_bytes: u64,
+    /// The sums of the reads' and of the writes' times in flight.
+    pub read_ns: Option<u64>,
+    pub write_ns: Option<u64>,
     /// Time with at least one request in flight.
     pub busy_ns: Option<u64>,
     /// The sum of every request's time in flight.
@@ -180,6 +183,19 @@ pub struct Series {
     pub interval_seconds: f64,
     pub ios: Vec<u64>,
     pub bytes: Vec<u64>,
+}
+
+/// The latest rates of a trial, one for each interval.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SteadyWindow {
+    /// Whether they were steady, and so ended the trial.
+    pub attained: bool,
+    /// Of the judged rates: the greatest distance from their mean, and their change each second.
+    pub deviation: f64,
+    pub slope: f64,
+    pub iops: Vec<f64>,
+    pub bytes_per_second: Vec<f64>,
 }
 
 /// What idle-priority spinners, one on each CPU, got of the machine.

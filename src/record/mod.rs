@@ -248,6 +248,8 @@ pub struct Trial {
     /// True when an error or a signal ended the trial early.
     #[serde(default)]
     pub cut_short: bool,
+    /// Where a steady rate was to end the trial.
+    pub steady: Option<SteadyWindow>,
     pub hosts: Vec<HostCounters>,
 }
 

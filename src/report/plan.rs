@@ -3,7 +3,7 @@
 use super::document::{Document, Tone};
 use super::figures::{self, joined};
 use crate::plan::format::{self, plural};
-use crate::plan::{Plan, Region, TargetKind, VolumeId};
+use crate::plan::{KeptFile, Plan, Region, TargetKind, VolumeId};
 use crate::record::Record;
 
 /// `record` holds the plan's cases, which have yet to run.
@@ -29,8 +29,11 @@ pub fn of_plan(plan: &Plan, record: &Record) -> Document {
             )
         });
         let length = [case.trial_seconds.map(format::seconds), case.trial_bytes.map(format::size)];
+        let ramp = planned.conduct.ramp;
         let others = [
             ("Each trial", Some(joined(length, " or ")).filter(|length| !length.is_empty())),
+            ("Ramp", (!ramp.is_zero()).then(|| format::seconds(ramp.as_secs_f64()))),
+            ("Ends once", planned.conduct.steady.map(|steady| steady.to_string())),
             ("Rate", case.rate.clone()),
             ("Reads back", planned.reads_back.map(|writer| plan.cases[writer].label.clone())),
             ("Skipped", case.reason.clone()),
@@ -75,6 +78,7 @@ fn writes(plan: &Plan) -> Vec<String> {
                 };
                 Some(format!("Would make {files} of {size} in {}{each}.", target.path.display()))
             }
+            _ if plan.layout_of(users[0].target).is_some() => None,
             _ => users
                 .iter()
                 .any(|workload| workload.op.destroys())
@@ -84,7 +88,27 @@ fn writes(plan: &Plan) -> Vec<String> {
     let parts =
         "The workloads above are rank 0's; every rank runs the same in a region of its own.";
     effects
+        .chain(kept_files(plan))
         .chain((!is_alone).then(|| parts.to_owned()))
         .chain(["This was a dry run: nothing was written.".to_owned()])
         .collect()
+}
+
+fn kept_files(plan: &Plan) -> Vec<String> {
+    let fate =
+        |file: &KeptFile| (file.layout.as_ref().map(|layout| layout.length), file.is_removed);
+    let said = |alike: &[KeptFile]| {
+        let more = (alike.len() > 1).then(|| format!(" and {} more", alike.len() - 1));
+        let names = format!("{}{}", plan.targets[alike[0].target].name, more.unwrap_or_default());
+        match fate(&alike[0]) {
+            (Some(length), false) => {
+                Some(format!("Would make {names} anew, at {length}, to keep."))
+            }
+            (Some(length), true) => {
+                Some(format!("Would make {names} anew, at {length}, for the run."))
+            }
+            (None, is_removed) => is_removed.then(|| format!("Would remove {names}.")),
+        }
+    };
+    plan.kept.chunk_by(|a, b| fate(a) == fate(b)).filter_map(said).collect()
 }

@@ -13,6 +13,7 @@ use rustix::mm::Advice;
 
 use super::desk::Desk;
 use super::job::{Job, Outcome, Signals};
+use super::steady::Totals;
 use super::vigil;
 use super::worker::Worker;
 use crate::engine::{self, Driver, Engine, Setup};
@@ -151,6 +152,15 @@ impl Crew {
 
     pub fn bytes_so_far(&self) -> u64 {
         self.signals.bytes_so_far()
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals { ios: self.signals.ios.load(Relaxed), bytes: self.bytes_so_far() }
+    }
+
+    /// Has the threads stop as they would at a limit.
+    pub fn finish_early(&self) {
+        self.signals.finish.store(true, Relaxed);
     }
 
     /// Ends the threads and their rings, and returns their buffers.

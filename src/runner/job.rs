@@ -44,6 +44,9 @@ pub struct Signals {
     /// Set by whichever thread starts first.
     pub start_ns: OnceLock<u64>,
     pub abort: AtomicBool,
+    /// Ends the trial as a limit would.
+    pub finish: AtomicBool,
+    pub ios: AtomicU64,
     pub bytes: AtomicU64,
     /// The kernel can only store a thread's bytes, not add them to those of others.
     gauges: Mutex<Vec<Arc<AtomicU64>>>,

@@ -1,13 +1,15 @@
 //! The order in which one thread visits its blocks, in constant memory on any size of device.
 
 mod in_kernel;
+mod ranks;
 
 use rand::{Rng, SeedableRng};
-use rand_distr::{Distribution, Zipf};
+use rand_distr::Zipf;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use self::ranks::Ranks;
 use super::mix;
-use crate::plan::Pattern;
+use crate::plan::{Band, Pattern};
 
 /// The blocks that belong to one thread: `first`, `first + stride`, and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ enum Steps {
     Shuffled(Shuffle),
     Drawn(Xoshiro256PlusPlus),
     /// The shuffle scatters the popular blocks over the region.
-    Skewed(Shuffle, Zipf<f64>, Xoshiro256PlusPlus),
+    Skewed(Option<Shuffle>, Ranks, Xoshiro256PlusPlus),
 }
 
 /// A keyed one-to-one mapping of the numbers up to `mask`, a power of two less one.
@@ -70,18 +72,33 @@ impl Lane {
 impl Order {
     /// `key` decides this thread's random choices, and `popularity_key` which blocks are popular.
     pub fn new(lane: Lane, pattern: Pattern, key: u64, popularity_key: u64) -> Self {
+        let skewed = |ranks| {
+            let shuffle = Shuffle::new(lane.blocks, popularity_key);
+            Steps::Skewed(Some(shuffle), ranks, Xoshiro256PlusPlus::seed_from_u64(key))
+        };
         let steps = match pattern {
             Pattern::Sequential => Steps::Sequential,
             Pattern::Zipf { exponent } => {
                 let zipf =
                     Zipf::new(lane.blocks as f64, exponent).expect("the plan checked both numbers");
-                let shuffle = Shuffle::new(lane.blocks, popularity_key);
-                Steps::Skewed(shuffle, zipf, Xoshiro256PlusPlus::seed_from_u64(key))
+                skewed(Ranks::Zipf(zipf))
             }
+            Pattern::Pareto { share } => skewed(Ranks::pareto(share)),
             Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
             Pattern::Uniform => Steps::Drawn(Xoshiro256PlusPlus::seed_from_u64(key)),
         };
         Self { lane, pass_length: lane.blocks, replays: false, key, start: 0, cursor: 0, steps }
+    }
+
+    /// Makes a uniform order favour some stretches, which stay where they are.
+    pub fn in_bands(self, bands: &Option<std::sync::Arc<[Band]>>) -> Self {
+        match (bands, &self.steps) {
+            (Some(bands), Steps::Drawn(random)) => {
+                let steps = Steps::Skewed(None, Ranks::Banded(bands.clone()), random.clone());
+                Self { steps, ..self }
+            }
+            _ => self,
+        }
     }
 
     /// For an order that draws its blocks, and so has no end of its own.
@@ -151,7 +168,10 @@ impl Order {
             Steps::Drawn(random) => {
                 ((u128::from(random.next_u64()) * u128::from(blocks)) >> 64) as u64
             }
-            Steps::Skewed(shuffle, zipf, random) => shuffle.draw(zipf, random, blocks),
+            Steps::Skewed(shuffle, ranks, random) => {
+                let rank = ranks.draw(random, blocks);
+                shuffle.map_or(rank, |shuffle| shuffle.scatter(rank, blocks))
+            }
         };
         self.lane.first + index * self.lane.stride
     }
@@ -176,8 +196,8 @@ impl Shuffle {
 
     /// Maps a rank again and again until the result is below `count`, which stays one-to-one.
     #[inline(never)]
-    fn draw(&self, zipf: &Zipf<f64>, random: &mut Xoshiro256PlusPlus, count: u64) -> u64 {
-        let mut number = self.map((zipf.sample(random) as u64 - 1).min(count - 1));
+    fn scatter(&self, rank: u64, count: u64) -> u64 {
+        let mut number = self.map(rank);
         while number >= count {
             number = self.map(number);
         }

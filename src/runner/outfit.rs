@@ -37,7 +37,7 @@ impl Runner<'_> {
                     manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
                     assignment.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
-                let route = self.route(assignment.case, workload, [in_workload, in_case], key);
+                let route = self.route(assignment, workload, [in_workload, in_case], key);
                 let own_pace = manner.iops.map(|iops| in_workload.pace(iops));
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
@@ -79,7 +79,14 @@ impl Runner<'_> {
         stages.into_iter().map(file).collect()
     }
 
-    fn route(&self, index: usize, workload: &Workload, places: [Place; 2], key: u64) -> Route {
+    fn route(
+        &self,
+        assignment: Assignment,
+        workload: &Workload,
+        places: [Place; 2],
+        key: u64,
+    ) -> Route {
+        let index = assignment.case;
         let (case, schedule) = (&self.plan.cases[index], &self.plan.schedule);
         let [Place { number: thread, among: threads }, in_case] = places;
         let member = in_case.number as usize;
@@ -90,6 +97,8 @@ impl Runner<'_> {
         let seed = workload.manner.seed;
         let shared_key = seed.unwrap_or(schedule.seed);
         let seat = Seat { thread, threads, is_exclusive: schedule.verify, shared_key };
+        // A warm-up in the same order would leave the trial's own blocks in every cache.
+        let seed = seed.filter(|_| !assignment.is_warm_up(case));
         let route = Route::new(workload, seat, seed.map_or(key, |seed| mix(mix(seed) ^ thread)));
         // Timed trials carry on from each other, or a drive's cache would serve all but the first.
         let resumes = case.limit.time.or(workload.manner.limit.time).is_some()

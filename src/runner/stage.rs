@@ -43,7 +43,7 @@ pub struct Stage {
 }
 
 /// A buffer for untimed transfers.
-struct Chunk {
+pub(super) struct Chunk {
     _mapping: Mapping,
     buffer: *mut [u8],
 }
@@ -205,7 +205,8 @@ impl Stage {
         written_bytes: u64,
         tick: Tick,
     ) -> std::result::Result<u64, Mishap> {
-        let Some(ledger) = self.ledger.clone() else { return Ok(0) };
+        let ledger = self.ledger.clone().filter(|_| !workload.manner.skips_read_back);
+        let Some(ledger) = ledger else { return Ok(0) };
         if let Some(drive) = &self.volume.drive {
             return reel::read_back(&self.volume, drive, &ledger, workload, written_bytes, tick);
         }
@@ -243,14 +244,14 @@ impl Stage {
 }
 
 impl Chunk {
-    fn within(range: &Range<u64>) -> Result<Self> {
+    pub(super) fn within(range: &Range<u64>) -> Result<Self> {
         let (_mapping, buffer) =
             zeroed_buffers(None, CHUNK.0.min(range.end - range.start) as usize)
                 .map_err(|error| Failure::io("allocate a buffer", error))?;
         Ok(Self { _mapping, buffer })
     }
 
-    fn first(&mut self, piece: &Range<u64>) -> &mut [u8] {
+    pub(super) fn first(&mut self, piece: &Range<u64>) -> &mut [u8] {
         // SAFETY: the buffer lives as long as the mapping, and only this method reaches it.
         let buffer = unsafe { &mut *self.buffer };
         &mut buffer[..(piece.end - piece.start) as usize]
@@ -258,17 +259,17 @@ impl Chunk {
 }
 
 /// Ends early on a signal.
-fn chunks(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+pub(super) fn chunks(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     let starts =
         range.clone().step_by(CHUNK.0 as usize).take_while(|_| signal::interrupted().is_none());
     starts.map(move |start| start..range.end.min(start + CHUNK.0))
 }
 
-fn uncached<'a>(volume: &'a Volume, piece: &Range<u64>) -> &'a Handle {
+pub(super) fn uncached<'a>(volume: &'a Volume, piece: &Range<u64>) -> &'a Handle {
     volume.handle(0, volume.takes_direct(piece))
 }
 
-fn transfer(
+pub(super) fn transfer(
     kind: Kind,
     handle: &Handle,
     data: &mut [u8],

@@ -111,6 +111,11 @@ impl Tally {
         self.latencies[kind as usize].add(latency_ns);
     }
 
+    /// Without the flushes.
+    pub fn ios(&self) -> u64 {
+        [Kind::Read, Kind::Write, Kind::Trim].map(|kind| self.totals(kind).ios).iter().sum()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes.iter().map(Solo::get).sum()
     }

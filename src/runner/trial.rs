@@ -1,11 +1,12 @@
 //! The workers of one case, as a load for the meter.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::crew::Crew;
 use super::job::Outcome;
 use super::route::Route;
+use super::steady::Watcher;
 use super::{Mishap, Runner, Tour, reel};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
@@ -23,6 +24,13 @@ pub struct Assignment {
     pub iops: Option<f64>,
 }
 
+impl Assignment {
+    /// Only a warm-up runs for another time than its case's.
+    pub(super) fn is_warm_up(&self, case: &Case) -> bool {
+        self.limit.time != case.limit.time
+    }
+}
+
 pub struct TrialLoad<'runner, 'plan> {
     runner: &'runner mut Runner<'plan>,
     case: &'plan Case,
@@ -31,13 +39,24 @@ pub struct TrialLoad<'runner, 'plan> {
     routes: Vec<Route>,
     tour: Option<Tour>,
     crew: Option<Crew>,
+    /// With when the threads were started.
+    watcher: Option<(Watcher, Instant)>,
     mishap: Option<Mishap>,
 }
 
 impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
     pub fn new(runner: &'runner mut Runner<'plan>, assignment: Assignment) -> Self {
         let case = &runner.plan.cases[assignment.case];
-        Self { runner, case, assignment, routes: Vec::new(), tour: None, crew: None, mishap: None }
+        Self {
+            runner,
+            case,
+            assignment,
+            routes: Vec::new(),
+            tour: None,
+            crew: None,
+            watcher: None,
+            mishap: None,
+        }
     }
 
     /// For a case of one thread on a real target.
@@ -117,6 +136,7 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             // A signal may also have ended the reading back.
             cut_short: cut_short
                 || (self.runner.plan.schedule.verify && signal::interrupted().is_some()),
+            steady: self.watcher.as_ref().map(|(watcher, _)| watcher.window()),
             hosts: vec![host],
             ..Trial::default()
         };
@@ -164,12 +184,20 @@ impl Load for TrialLoad<'_, '_> {
     }
 
     fn start(&mut self) -> Result<()> {
+        let steady = self.case.conduct.steady.filter(|_| !self.assignment.is_warm_up(self.case));
+        self.watcher = steady.map(|rule| (Watcher::new(rule), Instant::now()));
         self.crew.iter().for_each(Crew::start);
         Ok(())
     }
 
     fn wait(&mut self, at_most: Duration) -> bool {
-        self.crew.as_mut().is_none_or(|crew| crew.wait(at_most))
+        let Some(crew) = &mut self.crew else { return true };
+        let Some((watcher, began)) = &mut self.watcher else { return crew.wait(at_most) };
+        let is_done = crew.wait(at_most.min(watcher.due().saturating_sub(began.elapsed())));
+        if !is_done && watcher.look(began.elapsed(), crew.totals()) {
+            crew.finish_early();
+        }
+        is_done
     }
 
     fn settle(&mut self) {

@@ -77,6 +77,7 @@ pub struct Worker<'a, C> {
     checkpoint_ns: u64,
     progress_ns: u64,
     longest_gap_ns: u64,
+    published_ios: u64,
     published_bytes: u64,
     ran_out: bool,
     cut_short: bool,
@@ -92,7 +93,12 @@ impl<'a, C: Clock> Worker<'a, C> {
         let read_flags = if workload.mode == Mode::Dontcache { RWF_DONTCACHE } else { 0 };
         let dsync = workload.flush_with == FlushWith::Dsync;
         let metadata = if workload.manner.syncs_metadata { libc::RWF_SYNC } else { 0 };
-        let write_flags = read_flags | if dsync { (libc::RWF_DSYNC | metadata) as u32 } else { 0 };
+        let write_flags = read_flags
+            | if dsync || workload.manner.writes_through {
+                (libc::RWF_DSYNC | metadata) as u32
+            } else {
+                0
+            };
         let permits = job.files.iter().map(|file| {
             file.handle
                 .as_ref()
@@ -111,7 +117,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             tally: Arc::clone(&desk.tally),
             desk,
             supply: Supply::new(&job),
-            dice: Xoshiro256PlusPlus::seed_from_u64(job.key),
+            dice: Xoshiro256PlusPlus::seed_from_u64(workload.manner.seed.unwrap_or(job.key)),
             deferred: None,
             open: false,
             stopping: job.route.is_spent(),
@@ -135,6 +141,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             checkpoint_ns: 0,
             progress_ns: 0,
             longest_gap_ns: 0,
+            published_ios: 0,
             published_bytes: 0,
             ran_out: false,
             cut_short: false,
@@ -171,6 +178,9 @@ impl<'a, C: Clock> Worker<'a, C> {
         }
         let transfer_ns = self.now_ns - self.start_ns;
         self.closing_flush(engine);
+        if self.job.workload.manner.ends_all {
+            self.signals.finish.store(true, std::sync::atomic::Ordering::Relaxed);
+        }
         let time = cpu::this_thread_time().since(time_before);
 
         self.collect_from_kernel(engine);

@@ -1,6 +1,7 @@
 //! Chooses the next trial from the results so far.
 
 pub mod rounds;
+pub mod sequence;
 mod session;
 pub mod survey;
 pub mod tune;

@@ -8,7 +8,8 @@ use super::{Identity, Target};
 
 /// A phrase to follow "which holds". Silence from the probe proves nothing, and is put that way.
 pub fn describe(target: &Target) -> String {
-    let size = target.facts.size;
+    // A file's planned size may be more than it holds.
+    let size = target.description.size_bytes.map_or(target.facts.size, crate::plan::Bytes);
     let partitions = match target.identity {
         Identity::Device(number) => Device::numbered(number).map(|device| device.partitions()),
         _ => None,

@@ -1,5 +1,6 @@
 //! The only source of permission to write.
 
+use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,14 +12,17 @@ use rustix::fs::{Access, FlockOperation, access, flock, major, minor};
 use rustix::io::Errno;
 
 use super::device::Device;
+use super::made::MadeFiles;
 use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
-use crate::plan::{Plan, Region, TargetKind, Workload};
+use crate::plan::{KeptFile, Plan, Region, TargetKind, Workload};
 
 /// The paths of `--destroy`, and `--append`.
 pub struct Consent {
     destroy: Vec<PathBuf>,
     append: bool,
+    /// Files that an earlier run made, and that no one has touched since.
+    made: HashSet<Identity>,
 }
 
 /// What the guard allows on one target. While it lives, no one else can claim that target.
@@ -28,6 +32,10 @@ pub struct Clearance {
     writable: Option<Range<u64>>,
     /// Whether a tape may be written only after what it holds.
     pub(super) appends: bool,
+    /// Whether a named file may be emptied and extended.
+    pub(super) may_resize: bool,
+    /// Whether it is a file that may be written, and holds nothing but what iotoll wrote.
+    pub(super) is_ours: bool,
     claims: Arc<[File]>,
 }
 
@@ -58,25 +66,42 @@ impl Consent {
                 format!("--destroy names {}, which is not a target of this run", stray.display()),
                 "it must name the very file or device that is to be overwritten",
             )),
-            None => Ok(Self { destroy: paths.to_vec(), append }),
+            None => Ok(Self { destroy: paths.to_vec(), append, made: HashSet::new() }),
         }
+    }
+
+    /// Adds those of `targets` that are still as the run that made them left them.
+    pub fn extend_to_made_files(&mut self, targets: &[Target]) {
+        let noted = MadeFiles::load();
+        let is_made = |target: &&Target| !target.is_absent() && noted.holds(&target.facts.path);
+        self.made.extend(targets.iter().filter(is_made).map(|target| target.identity));
     }
 
     pub fn covers(&self, target: &Target) -> bool {
         let appends = self.append && target.facts.kind == TargetKind::Tape;
-        appends || self.destroy.iter().any(|path| target.is_at(path))
+        appends
+            || self.made.contains(&target.identity)
+            || self.destroy.iter().any(|path| target.is_at(path))
     }
 
     /// Guards every target of `plan`, in its order. Nothing is opened for writing yet.
     pub fn clear(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<Clearance>> {
         let mut users = vec![Vec::new(); targets.len()];
         plan.real_workloads().for_each(|workload| users[workload.target].push(workload));
-        let clear = |(own, target): (Vec<Workload>, &Target)| {
+        let clear = |(index, (own, target)): (usize, (Vec<Workload>, &Target))| {
+            let is_changed = plan.kept_file(index).is_some_and(KeptFile::is_changed);
             let writers: Vec<_> = own.iter().filter(|w| w.op.destroys()).cloned().collect();
             let (writable, claims) = match target.facts.kind {
                 TargetKind::Directory if !own.is_empty() => {
                     check_scratch_place(target)?;
                     (Some(Region::around(&own).range()), Vec::new())
+                }
+                // Nothing can be lost yet. A file is claimed when it is made.
+                _ if target.is_absent() => (Some(0..target.facts.size.0), Vec::new()),
+                TargetKind::File if is_changed => {
+                    let claims =
+                        self.claim(target).map_err(|failure| why_changed(plan, index, failure));
+                    (Some(0..target.facts.size.0), claims?)
                 }
                 TargetKind::File | TargetKind::Block if !writers.is_empty() => {
                     (Some(Region::around(&writers).range()), self.claim(target)?)
@@ -90,12 +115,16 @@ impl Consent {
             };
             Ok(Clearance {
                 target: target.clone(),
+                may_resize: plan.layout_of(index).is_some(),
+                is_ours: writable.is_some() && self.made.contains(&target.identity),
                 writable,
                 appends: self.append,
                 claims: claims.into(),
             })
         };
-        users.into_iter().zip(targets).map(clear).collect()
+        let clearances =
+            users.into_iter().zip(targets).enumerate().map(clear).collect::<Result<_>>()?;
+        super::kept::check_room(plan, targets).map(|()| clearances)
     }
 
     fn check_tape(&self, target: &Target) -> Result<()> {
@@ -131,6 +160,17 @@ impl Consent {
             .map_err(|error| Failure::unusable(format_args!("write to {name}"), error))?;
         Ok(claims)
     }
+}
+
+/// A job that only reads does not look as if it could lose anything.
+fn why_changed(plan: &Plan, target: usize, failure: Failure) -> Failure {
+    let why = match plan.layout_of(target) {
+        Some(layout) => {
+            format!("the job needs a file of {}, and would make it anew", layout.length)
+        }
+        None => "the job would remove its file".to_owned(),
+    };
+    Failure { cause: format!("{why}: {}", failure.cause), ..failure }
 }
 
 /// Claims a file or device, and whatever a loop device would pass the writes on to.
@@ -248,6 +288,16 @@ pub fn check_stream(path: &Path) -> Result<()> {
 }
 
 impl Clearance {
+    /// Takes `file`, which was made just now, for the absent target.
+    pub(super) fn adopt(&mut self, file: File) -> Result<()> {
+        let (name, path) = (&self.target.facts.name, &self.target.facts.path);
+        let made =
+            file.metadata().map_err(|error| Failure::io(format_args!("make {name}"), error))?;
+        self.claims = Arc::new([lock_file(path, name)?]);
+        (self.target.identity, self.is_ours) = (Identity::of(&made), true);
+        Ok(())
+    }
+
     pub(super) fn allows_writing(&self) -> bool {
         self.writable.is_some()
     }

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statvfs, statx};
+use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statx};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 use rustix::process::{Resource, getrlimit};
 
@@ -58,11 +58,8 @@ impl Target {
 
         let (sample, size) = match kind {
             TargetKind::Directory => {
-                let space = statvfs(&path).map_err(|error| unusable(error.into()))?;
-                // A filesystem that keeps no count, as many FUSE ones, reports zero of everything.
-                let counted =
-                    (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize));
-                (volume::empty_file(&path, probing), counted.unwrap_or(u64::MAX))
+                let free = super::kept::free_space(&path).map_or(u64::MAX, |free| free.0);
+                (volume::empty_file(&path, probing), free)
             }
             _ => {
                 let mut file = File::open(&path).map_err(unusable)?;

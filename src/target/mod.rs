@@ -6,8 +6,11 @@ mod entries;
 mod guard;
 mod identify;
 mod in_use;
+mod kept;
+mod made;
 mod mounts;
 mod passage;
+mod prospect;
 mod sharing;
 mod stack;
 mod tape;
@@ -20,9 +23,11 @@ use std::path::PathBuf;
 
 pub use guard::{Clearance, Consent, WritePermit, check_replaceable, check_stream};
 pub use identify::Probing;
+pub use kept::KeptFiles;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
 pub use passage::Passage;
+pub use prospect::{Prospector, is_device};
 pub use tape::Drive;
 pub use volume::{Handle, Volume};
 pub use write_cache::{Unrestored, WriteCache};
@@ -45,7 +50,7 @@ pub struct Target {
 }
 
 /// The same under every name and link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Identity {
     Inode { device: u64, inode: u64 },
     Device(u64),
@@ -85,8 +90,16 @@ impl Target {
         }
     }
 
+    /// A file that is yet to be made, or a device that a dry run supposes.
+    pub fn is_absent(&self) -> bool {
+        self.identity == Identity::Nothing && self.facts.kind != TargetKind::Null
+    }
+
     /// Whether `path` is this target under any name.
     pub fn is_at(&self, path: &std::path::Path) -> bool {
+        if self.is_absent() {
+            return prospect::resolve_absent(path).is_some_and(|(_, path)| path == self.facts.path);
+        }
         Identity::at(path).is_some_and(|there| there == self.identity || Some(there) == self.alias)
     }
 

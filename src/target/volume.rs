@@ -35,6 +35,7 @@ pub struct Handle {
     pub permit: Option<WritePermit>,
     pub is_device: bool,
     pub is_tape: bool,
+    /// Also of a named file that is cleared to be made anew.
     is_scratch: bool,
     pub passage: Option<Passage>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
@@ -82,7 +83,7 @@ impl Volume {
                 file,
                 is_device,
                 is_tape: false,
-                is_scratch: in_directory,
+                is_scratch: in_directory || clearance.may_resize,
                 passage,
                 pages_are_all,
             })
@@ -190,6 +191,10 @@ impl Handle {
             range.start,
             range.end - range.start,
         )?)
+    }
+
+    pub fn preallocate_beyond_end(&self, length: u64) -> io::Result<()> {
+        Ok(fallocate(self.scratch()?, FallocateFlags::KEEP_SIZE, 0, length)?)
     }
 
     /// A permit covers a range, so not even one allows changing the length of a user's file.

@@ -30,6 +30,7 @@ pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
             bytes: total(own.ranks.iter().map(|rank| rank.bytes)),
             cut_short: false,
             hosts: vec![own],
+            steady: None,
             ..*trial
         }
     };
@@ -62,7 +63,11 @@ pub fn pooled_background(record: &Record) -> Vec<IdleWindow> {
 pub fn pooled_case(case: &Case, cluster: &Cluster) -> Case {
     let workloads =
         case.workloads.iter().map(|workload| of_ranks(workload, cluster.ranks().into()));
-    let trial = |trial: &Trial| Trial { hosts: vec![pooled_host(&trial.hosts, cluster)], ..*trial };
+    let trial = |trial: &Trial| Trial {
+        hosts: vec![pooled_host(&trial.hosts, cluster)],
+        steady: None,
+        ..*trial
+    };
     restated(case, workloads.collect(), case.trials.iter().map(trial).collect())
 }
 

@@ -25,7 +25,7 @@ pub fn fits(workload: &Workload, wish: &Wish, schedule: &Schedule) -> Result<()>
         (schedule.verify && !unverified, "verify data"),
         (wish.rate != Rate::Unlimited || manner.iops.is_some(), "keep a pace"),
         (manner.think.is_some(), "pause between requests"),
-        (matches!(workload.pattern, Pattern::Zipf { .. }), "follow a skewed pattern"),
+        (workload.pattern.is_skewed(), "follow a skewed pattern"),
         (workload.pattern == Pattern::Uniform, "draw each offset by itself"),
         (manner.sizes.is_some(), "mix block sizes"),
         (*manner != plain, "follow the finer points of this workload"),

@@ -45,10 +45,10 @@ impl Track {
     pub fn new(part: &Workload, hand: &Hand, seat: Seat, key: u64) -> Self {
         let (pattern, Bytes(size), Bytes(start)) =
             (part.pattern, part.region.size, part.region.offset);
-        let shares =
-            matches!(pattern, Pattern::Uniform | Pattern::Zipf { .. }) && !seat.is_exclusive;
+        let shares = (pattern == Pattern::Uniform || pattern.is_skewed()) && !seat.is_exclusive;
         let (thread, threads) = if shares { (0, 1) } else { (seat.thread, seat.threads) };
-        let order = |lane| Order::new(lane, pattern, key, seat.shared_key);
+        let order =
+            |lane| Order::new(lane, pattern, key, seat.shared_key).in_bands(&part.manner.bands);
         let step_bytes = part.manner.align.map_or(hand.shortest_bytes(), |align| align.0);
         if hand.is_even() && step_bytes == hand.shortest_bytes() {
             let lane = Lane::of(thread, threads, size / step_bytes, pattern);

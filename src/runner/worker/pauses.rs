@@ -133,13 +133,16 @@ impl<C: Clock> Worker<'_, C> {
     pub(super) fn checkpoint(&mut self) {
         let interval_end_ns = self.start_ns + self.tally.advance_to(self.now_ns - self.start_ns);
         self.checkpoint_ns = interval_end_ns.min(self.now_ns + CHECKPOINT_NS);
-        let bytes = self.tally.bytes();
+        let (ios, bytes) = (self.tally.ios(), self.tally.bytes());
+        self.signals.ios.fetch_add(ios - std::mem::replace(&mut self.published_ios, ios), Relaxed);
         self.signals
             .bytes
             .fetch_add(bytes - std::mem::replace(&mut self.published_bytes, bytes), Relaxed);
         self.desk.payload_ns.set(self.supply.spent_ns());
         if self.signals.abort.load(Relaxed) || signal::interrupted().is_some() {
             self.cut_short = true;
+            self.stop();
+        } else if self.signals.finish.load(Relaxed) {
             self.stop();
         } else if self.now_ns < self.deadline_ns {
             self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);

@@ -1,0 +1,214 @@
+//! `iotoll fio`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Command};
+
+use super::options::{Questions, Safety};
+use super::output::{Formats, print_raw};
+use super::setup::Setup;
+use super::{Status, warn};
+use crate::cluster::Ranks;
+use crate::failure::{Failure, Result};
+use crate::fio::output::Shape;
+use crate::fio::{self, Script, Surroundings, Translation, command_line};
+use crate::meter;
+use crate::plan::{Bytes, Schedule};
+use crate::study::sequence;
+use crate::target::Prospector;
+
+/// Run fio job files and fio command lines, with the toll, the findings and the guards
+#[derive(Args)]
+#[command(
+    args_override_self = true,
+    override_usage = "iotoll fio [OPTIONS] [--JOB-OPTION=VALUE]... [JOB-FILE]...",
+    after_help = "Values mean what they mean to fio: k and GB are powers of 1024, KiB and GiB of 1000.
+A job that writes to a device, or to a file that no job made, needs --destroy.
+
+Examples:
+  iotoll fio --name=etcd --rw=write --bs=2300 --size=22m --fdatasync=1
+  iotoll fio --name=r --rw=randread --size=64m --direct=1 --output-format=json
+  iotoll fio --name=r --filename=/dev/nvme0n1 --ioengine=libaio --iodepth=32 --explain"
+)]
+pub struct Arguments {
+    /// Job files (- is standard input), and fio's job options; each --name starts a job
+    #[arg(value_name = "JOB")]
+    words: Vec<String>,
+    /// Run only this section; may repeat
+    #[arg(long, value_name = "NAME")]
+    section: Vec<String>,
+    /// Print the equivalent `iotoll run` lines, and run nothing
+    #[arg(long)]
+    explain: bool,
+    /// List fio's options, and what becomes of each
+    #[arg(long)]
+    options: bool,
+    /// Only check that the jobs can be planned
+    #[arg(long)]
+    parse_only: bool,
+    /// Stop at any warning about a job
+    #[arg(long)]
+    warnings_fatal: bool,
+    /// Print the version, in fio's form
+    #[arg(long, short = 'v')]
+    version: bool,
+    /// Run all the jobs so many times, which gives intervals
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Trials")]
+    trials: u32,
+    /// Add trials beside idle-priority spinners, to see what an application keeps
+    #[arg(long, help_heading = "Trials")]
+    headroom: bool,
+    /// Makes the data repeatable, and stands in for randseed
+    #[arg(long, value_name = "N", help_heading = "Trials")]
+    seed: Option<u64>,
+    /// Consent to overwrite this target; once for each
+    #[arg(long, value_name = "PATH", help_heading = "Safety")]
+    destroy: Vec<PathBuf>,
+    /// Refuse any job that would write
+    #[arg(long, help_heading = "Safety")]
+    readonly: bool,
+    /// A cap on all the bytes written
+    #[arg(long, value_name = "SIZE", help_heading = "Safety")]
+    max_write: Option<Bytes>,
+    /// Print the plan, and write nothing; the devices need not be there
+    #[arg(long, help_heading = "Safety")]
+    dry_run: bool,
+    #[command(flatten)]
+    fio_output: FioOutput,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "fio's output")]
+struct FioOutput {
+    /// normal (iotoll's report), json, json+ or terse
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set)]
+    output_format: Vec<Shape>,
+    /// The same as --output-format=terse
+    #[arg(long)]
+    minimal: bool,
+    #[arg(long, hide = true)]
+    append_terse: bool,
+    #[arg(long, hide = true, value_parser = ["3"])]
+    terse_version: Option<String>,
+    /// Where that goes [default: standard output]
+    #[arg(long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+impl FioOutput {
+    fn shapes(&self) -> Vec<Shape> {
+        let mut shapes = if self.minimal { vec![Shape::Terse] } else { self.output_format.clone() };
+        shapes.extend(shapes.is_empty().then_some(Shape::Normal));
+        shapes.extend(self.append_terse.then_some(Shape::Terse));
+        shapes
+    }
+}
+
+/// Puts the command's own options first, with two hyphens, and those of the jobs after a `--`.
+pub fn sorted(words: Vec<OsString>) -> Vec<OsString> {
+    let mut command = Arguments::augment_args(Command::new("fio"));
+    command.build();
+    let (mut own, mut of_jobs, mut words) = (Vec::new(), vec!["--".into()], words.into_iter());
+    while let Some(word) = words.next() {
+        let Some((name, value)) = word.to_str().and_then(command_line::split_option) else {
+            of_jobs.push(word);
+            continue;
+        };
+        let is_named = |argument: &&clap::Arg| {
+            argument.get_long() == Some(name)
+                || argument.get_short().is_some_and(|short| name.chars().eq([short]))
+        };
+        let argument = command.get_arguments().find(is_named);
+        let takes_value = argument.map_or(command_line::takes_value(name), |argument| {
+            argument.get_action().takes_values()
+        });
+        let next = if takes_value && value.is_none() { words.next() } else { None };
+        match argument.and_then(clap::Arg::get_long) {
+            Some(long) => {
+                let value = value.map(|value| format!("={value}")).unwrap_or_default();
+                own.extend([format!("--{long}{value}").into()].into_iter().chain(next));
+            }
+            None => of_jobs.extend([word].into_iter().chain(next)),
+        }
+    }
+    [own, of_jobs].concat()
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    if arguments.version {
+        return print_raw(&format!("{}\n", fio::VERSION)).map(|_| 0);
+    } else if arguments.options {
+        return print_raw(&fio::options::listing()).map(|_| 0);
+    }
+    let script = command_line::read(&arguments.words, &arguments.section, &surroundings())?;
+    run_script(arguments, &script).map_err(fio::in_fio_terms)
+}
+
+fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
+    let dry_run = arguments.dry_run || arguments.explain || arguments.parse_only;
+    // Those of the script may explain why the translation fails.
+    let early = &script.remarks.warnings;
+    early.iter().for_each(|warning| warn(warning));
+    let translation = Translation::of(script, Prospector::new(dry_run), arguments.seed)?;
+    translation.remarks.warnings[early.len()..].iter().for_each(|warning| warn(warning));
+    if arguments.warnings_fatal && !translation.remarks.warnings.is_empty() {
+        return Err(Failure::usage("there are warnings, and they are fatal", "mend the job"));
+    } else if arguments.readonly {
+        translation.check_read_only()?;
+    }
+    let (destroy, max_write) = (arguments.destroy.clone(), arguments.max_write);
+    let safety = Safety { destroy, max_write, dry_run, append: false, verify: false };
+    let mut setup = Setup::of_targets(
+        &Ranks::default(),
+        translation.targets.clone(),
+        &safety,
+        &arguments.formats,
+    )?;
+    setup.consent.extend_to_made_files(&setup.targets);
+
+    let usual = Schedule::default();
+    let schedule = Schedule {
+        rounds: arguments.trials,
+        warmup: std::time::Duration::ZERO,
+        headroom: arguments.headroom,
+        seed: arguments.seed.unwrap_or(usual.seed),
+        seed_given: arguments.seed.is_some(),
+        max_write,
+        ..usual
+    };
+    let plan = translation.plan(&setup.machine, schedule)?;
+    if arguments.parse_only {
+        return Ok(0);
+    } else if arguments.explain {
+        let record = setup.agreed(&plan, arguments.questions.settings("fio"))?;
+        return print_raw(&fio::explain::render(&plan, &record)).map(|_| 0);
+    }
+
+    let (shapes, path) = (arguments.fio_output.shapes(), &arguments.fio_output.output);
+    if path.is_some() || shapes != [Shape::Normal] {
+        let render = move |record: &_, report: &_| {
+            fio::output::render(&shapes, &translation, record, report)
+        };
+        setup.destinations.add(path.as_deref(), &setup.targets, Box::new(render))?;
+    }
+    setup.destinations.spare(&script.files_read)?;
+    setup.carry_out(&plan, ("fio", &arguments.questions), |clearances, bench| {
+        sequence::run(&plan, (&setup.targets, clearances), bench, |lapse| warn(&lapse.to_string()))
+    })
+}
+
+fn surroundings() -> Surroundings {
+    let (host, text) = (meter::host::describe(), |text: OsString| text.into_string().ok());
+    let variables = std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
+    Surroundings {
+        environment: variables.collect(),
+        page_bytes: rustix::param::page_size() as u64,
+        memory_bytes: host.memory_bytes.unwrap_or(0),
+        cpus: host.cpus,
+    }
+}

@@ -1,0 +1,250 @@
+//! Which files a job works on, which region of each, and what must be made first.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use rand::RngExt;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::job::Job;
+use super::script::Remarks;
+use super::stream;
+use crate::failure::Result;
+use crate::plan::{
+    Bytes, EngineKind, Extent, KeptFile, Layout, Op, Part, Region, TargetFacts, TargetKind,
+};
+use crate::target::{Prospector, Target};
+
+/// Of all jobs together, counted once for each clone that uses them.
+const MOST_FILES: usize = 100_000;
+
+/// The targets of all the jobs so far. The size of a file is what it will be once laid out.
+pub struct Places {
+    pub targets: Vec<Target>,
+    /// These two are by the index of the target.
+    kept: HashMap<usize, KeptFile>,
+    read_until: HashMap<usize, Bytes>,
+    by_path: HashMap<PathBuf, usize>,
+    prospector: Prospector,
+    uses: usize,
+}
+
+impl Places {
+    pub fn new(prospector: Prospector) -> Self {
+        let (kept, read_until, by_path) = Default::default();
+        Self { targets: Vec::new(), kept, read_until, by_path, prospector, uses: 0 }
+    }
+
+    pub fn kept_files(&self) -> Vec<KeptFile> {
+        let mut kept: Vec<_> = self.kept.values().cloned().collect();
+        kept.sort_by_key(|file| file.target);
+        kept
+    }
+
+    /// The files of one clone of a job.
+    pub fn parts(
+        &mut self,
+        (job, clone): (&Job, u32),
+        dice: &mut Xoshiro256PlusPlus,
+        remarks: &mut Remarks,
+    ) -> Result<Vec<Part>> {
+        let paths = paths(job, clone, remarks);
+        self.uses += paths.len();
+        if self.uses > MOST_FILES {
+            let cause = format!("the jobs come to more than {MOST_FILES} files");
+            return Err(job.section.unusable(&["nrfiles", "numjobs"], &cause, "use fewer"));
+        }
+        let mut parts = Vec::new();
+        for path in &paths {
+            let target = self.find(path, job, remarks)?;
+            let facts = &self.targets[target].facts;
+            let region = region((job, clone), paths.len() as u64, facts, dice, remarks)?;
+            if facts.kind == TargetKind::File {
+                self.provide(target, region, job)?;
+            }
+            let region = in_whole_blocks(job, region, &self.targets[target].facts);
+            parts.push(Part { target, region });
+        }
+        Ok(parts)
+    }
+
+    fn find(&mut self, path: &Path, job: &Job, remarks: &mut Remarks) -> Result<usize> {
+        let is_null = job.queue.engine == EngineKind::Null;
+        let path = if is_null { Path::new("") } else { path };
+        if let Some(&known) = self.by_path.get(path) {
+            return Ok(known);
+        }
+        let target = if is_null { Target::null() } else { self.identify(path, job, remarks)? };
+        let twin = self.prospector.twin_of(&target, self.targets.len());
+        let index = twin.unwrap_or(self.targets.len());
+        self.targets.extend(twin.is_none().then_some(target));
+        self.by_path.insert(path.to_owned(), index);
+        Ok(index)
+    }
+
+    fn identify(&mut self, path: &Path, job: &Job, remarks: &mut Remarks) -> Result<Target> {
+        let section = &job.section;
+        for directory in job.files.directories.iter().filter(|name| !Path::new(name).is_dir()) {
+            let cause = format!("{directory} is no directory");
+            if !self.prospector.is_dry_run() {
+                return Err(section.unusable(&["directory"], &cause, "make it, or name another"));
+            }
+            remarks.note(format!("{cause} here, and must be one when the job is run."));
+        }
+        let blame = ["filename", "directory", "filename_format"];
+        let target = self.prospector.identify(path).map_err(|why| section.blamed(&blame, why))?;
+        let TargetFacts { name, size, kind, .. } = &target.facts;
+        match kind {
+            TargetKind::Directory => {
+                let cause = format!("{name} is a directory");
+                return Err(section.unusable(
+                    &blame,
+                    &cause,
+                    "give it as directory=, or name a file",
+                ));
+            }
+            TargetKind::Tape => {
+                let cause = format!("{name} is a tape, which a job cannot position");
+                return Err(section.unusable(&blame, &cause, "measure it with `iotoll run`"));
+            }
+            TargetKind::Block if target.is_absent() => {
+                remarks.note(format!("{name} is not here; the plan supposes a device of {size}."));
+            }
+            _ => {}
+        }
+        Ok(target)
+    }
+
+    /// As in fio, a file that is too short for a job is made anew.
+    fn provide(&mut self, target: usize, region: Region, job: &Job) -> Result<()> {
+        let (options, length) = (&job.files, Bytes(region.range().end));
+        let found = &mut self.targets[target];
+        if found.is_absent() && !options.may_create && !self.kept.contains_key(&target) {
+            let cause = format!("{} is not there", found.facts.name);
+            return Err(job.section.unusable(&["allow_file_create"], &cause, "check the path"));
+        }
+        let needs_data =
+            job.op != Op::Write || options.overwrite || job.queue.engine == EngineKind::Mmap;
+        let kept = self.kept.entry(target).or_insert(KeptFile::as_found(target));
+        kept.is_removed |= options.unlink;
+        let present = kept.layout.as_ref().map_or(found.facts.size, Layout::present_length);
+        if length > present {
+            let (data, motif) = stream::data(job);
+            let filled = if needs_data { length } else { Bytes(0) };
+            // What an earlier job reads must still hold data.
+            let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
+            found.facts.size = found.facts.size.max(length);
+            kept.layout = Some(Layout {
+                length: found.facts.size,
+                filled,
+                reserve: options.reserve,
+                data,
+                motif,
+            });
+        }
+        if needs_data {
+            let until = self.read_until.entry(target).or_default();
+            *until = length.max(*until);
+        }
+        Ok(())
+    }
+}
+
+fn paths(job: &Job, clone: u32, remarks: &mut Remarks) -> Vec<PathBuf> {
+    let (options, section) = (&job.files, &job.section);
+    let count = options.count.unwrap_or(1);
+    let name_is_target = || {
+        let found = Path::new(&section.name).symlink_metadata();
+        count == 1 && found.map_or(section.name.starts_with("/dev/"), |found| !found.is_file())
+    };
+    let names = if !options.names.is_empty() {
+        let unheeded = options.count.filter(|count| *count as usize != options.names.len());
+        if let Some(entry) = unheeded.and(section.last("nrfiles")) {
+            remarks.warn(format!("{entry} has no effect, as filename names the files"));
+        }
+        options.names.clone()
+    } else if name_is_target() {
+        vec![section.name.clone()]
+    } else {
+        let format = options.name_format.replace("$jobnum", &clone.to_string());
+        let name = |file: u32| {
+            format.replace("$filenum", &file.to_string()).replace("$jobname", &section.name)
+        };
+        (0..count).map(name).collect()
+    };
+    let directory = options.directories.iter().cycle().nth(clone as usize);
+    let in_directory = |name| directory.map_or(format!("{name}"), |path| format!("{path}/{name}"));
+    names.iter().map(in_directory).map(PathBuf::from).collect()
+}
+
+/// `files` is how many share the job's size.
+fn region(
+    (job, clone): (&Job, u32),
+    files: u64,
+    target: &TargetFacts,
+    dice: &mut Xoshiro256PlusPlus,
+    remarks: &mut Remarks,
+) -> Result<Region> {
+    let (options, section, name) = (&job.files, &job.section, &target.name);
+    let (block, is_device) = (job.smallest_block(), target.kind == TargetKind::Block);
+    let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
+    let offset = offset(job, clone, present);
+    let whole = match (options.each_size, options.size) {
+        (Some((least, most)), _) if (least..=most).contains(&present) => present,
+        (Some((least, most)), _) if least == most => least,
+        (Some((least, most)), _) => {
+            least.max(Bytes(dice.random_range(least.0..=most.0)).round_down_to(block))
+        }
+        (None, Some(Extent::Bytes(size))) => Bytes(offset.0 + size.0 / files),
+        (None, _) if present.0 > 0 => present,
+        (None, _) => {
+            let cause = format!("{name} has no size yet, and the job gives none in bytes");
+            return Err(section.unusable(&["size"], &cause, "add one, as in size=1g"));
+        }
+    };
+    let end = if is_device { whole.min(present) } else { whole };
+    if offset >= end || end > Bytes::LARGEST {
+        let cause = format!("the region starts at {offset}, and {name} would end at {end}");
+        return Err(section.unusable(&["offset_increment", "offset", "size"], &cause, "lower it"));
+    } else if end < whole {
+        remarks
+            .note(format!("{section} is cut short by the end of {name}, which holds {present}."));
+    }
+    let rest = Bytes(end.0 - offset.0);
+    let size = match options.size {
+        Some(share @ Extent::Share(_)) => share.of(whole, Bytes(1)).min(rest),
+        _ => rest,
+    };
+    if size < block {
+        let cause = format!("the job has {size} of {name}, which is less than a block of {block}");
+        return Err(section.unusable(
+            &["filesize", "size", "bs"],
+            &cause,
+            "raise size, or lower bs",
+        ));
+    }
+    Ok(Region { offset, size })
+}
+
+/// As in fio, the last request of a sequential job reaches past `size` where the target has room.
+fn in_whole_blocks(job: &Job, region: Region, target: &TargetFacts) -> Region {
+    let block = job.smallest_block();
+    let longer = Region { size: Bytes(region.size.0.next_multiple_of(block.0)), ..region };
+    let is_in_bytes = matches!(job.files.size, Some(Extent::Bytes(_)));
+    let has_room = target.kind != TargetKind::Null && longer.range().end <= target.size.0;
+    if is_in_bytes && has_room && !job.is_random {
+        longer
+    } else {
+        Region { size: region.size.round_down_to(block), ..region }
+    }
+}
+
+fn offset(job: &Job, clone: u32, whole: Bytes) -> Bytes {
+    let options = &job.files;
+    let [first, step] = [options.offset, options.offset_increment];
+    let is_share = [first, step].iter().any(|extent| matches!(extent, Extent::Share(_)));
+    let unit = options.offset_align.or(is_share.then(|| job.smallest_block())).unwrap_or(Bytes(1));
+    let [first, step] = [first, step].map(|extent| extent.of(whole, Bytes(1)).0);
+    let offset = step.saturating_mul(clone.into()).saturating_add(first).min(Bytes::LARGEST.0);
+    Bytes(offset.next_multiple_of(unit.0))
+}

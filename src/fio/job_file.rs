@@ -1,0 +1,134 @@
+//! Job files: sections, options, comments and includes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::script::{Origin, Script, quote};
+use super::variables::Surroundings;
+use crate::failure::{Failure, Result};
+use crate::plan::Bytes;
+
+const LARGEST_FILE: Bytes = Bytes::mib(1);
+const DEEPEST_INCLUDE: usize = 32;
+
+pub struct Reader<'a> {
+    script: &'a mut Script,
+    surroundings: &'a Surroundings,
+    /// The files that are being included, the outermost first.
+    including: Vec<PathBuf>,
+    in_section: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(script: &'a mut Script, surroundings: &'a Surroundings) -> Self {
+        Self { script, surroundings, including: Vec::new(), in_section: false }
+    }
+
+    /// `-` is standard input.
+    pub fn read_file(&mut self, path: &Path) -> Result<()> {
+        let unreadable =
+            |error| Failure::unusable(format_args!("read the job file {}", path.display()), error);
+        // Opening a tape would move it, and a disk that is named here was meant as a target.
+        let is_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdin");
+        if !is_stream && crate::target::is_device(path) {
+            let cause = format!("{} is a device, not a job file", path.display());
+            return Err(Failure::usage(cause, "name a target with --filename"));
+        }
+        let source: Box<dyn Read> = match path == Path::new("-") {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(path).map_err(unreadable)?),
+        };
+        let mut bytes = Vec::new();
+        source.take(LARGEST_FILE.0 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        self.script.files_read.push(path.to_owned());
+        self.read_bytes(&bytes, path)
+    }
+
+    pub fn read_bytes(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
+        let name = path.display().to_string();
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        if bytes.len() as u64 > LARGEST_FILE.0 || text.contains('\0') {
+            let cause = format!("{name} is no job file: those are text, of up to {LARGEST_FILE}");
+            return Err(Failure::usage(cause, "save it as UTF-8; name a target with --filename"));
+        }
+        let (file, text) = (name.as_str().into(), text.replace("\r\n", "\n"));
+        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+            let origin = Origin::Line { file: std::rc::Rc::clone(&file), number };
+            self.script.count(1, &origin)?;
+            self.read_line(line.trim(), path, &origin)?;
+        }
+        Ok(())
+    }
+
+    fn read_line(&mut self, whole: &str, path: &Path, origin: &Origin) -> Result<()> {
+        let before_comment = whole.split([';', '#']).next().unwrap_or_default();
+        let line = before_comment.trim_end();
+        if line.is_empty() {
+            return Ok(());
+        } else if line.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(origin.unusable("this line is not UTF-8", "save the file as UTF-8"));
+        } else if line.starts_with('[') {
+            return self.begin_section(line, origin);
+        }
+        let comment = &whole[before_comment.len()..];
+        if line == before_comment && comment.chars().nth(1).is_some_and(|c| !c.is_whitespace()) {
+            let warning = format!("{origin}: as in fio, `{}` is a comment", quote(comment));
+            self.script.remarks.warn(warning);
+        }
+        if !self.in_section {
+            let cause = format!("`{}` comes before any section", quote(line));
+            return Err(origin.unusable(cause, "put [global] or [NAME] above it, or # in front"));
+        }
+        match (line.split_once(char::is_whitespace), line.split_once('=')) {
+            (Some(("include", name)), _) => self.include(name.trim(), path, origin),
+            (_, Some((name, value))) => {
+                self.script.add((name.trim(), Some(value)), origin, self.surroundings)
+            }
+            _ => self.script.add((line, None), origin, self.surroundings),
+        }
+    }
+
+    fn begin_section(&mut self, line: &str, origin: &Origin) -> Result<()> {
+        if !self.including.is_empty() {
+            let cure = "move it to the file that includes this one";
+            return Err(origin.unusable("an included file may not hold a section", cure));
+        }
+        let name = line[1..].strip_suffix(']').map(str::trim).filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| {
+            let cause = format!("`{}` is no section heading", quote(line));
+            origin.unusable(cause, "write [NAME] on a line of its own, without # or ; in the name")
+        })?;
+        if !name.starts_with("global") && name.eq_ignore_ascii_case("global") {
+            let warning =
+                format!("{origin}: as in fio, [{name}] is a job; only [global] is global");
+            self.script.remarks.warn(warning);
+        }
+        self.in_section = true;
+        self.script.begin_section(name, origin)
+    }
+
+    /// Looks in the working directory first, and then beside the file that asks.
+    fn include(&mut self, name: &str, from: &Path, origin: &Origin) -> Result<()> {
+        let mut places = [PathBuf::from(name), from.with_file_name(name)].into_iter();
+        let found = places.find(|path| path.is_file());
+        let (resolved, path) =
+            found.and_then(|path| Some((path.canonicalize().ok()?, path))).ok_or_else(|| {
+                let cure = "put it in the working directory, or beside this file";
+                origin.unusable(format!("there is no file {} to include", quote(name)), cure)
+            })?;
+        let is_outermost = self.including.is_empty();
+        let includes_itself = is_outermost && from.canonicalize().is_ok_and(|own| own == resolved);
+        if includes_itself || self.including.contains(&resolved) {
+            let cause = format!("including {name} here makes a cycle");
+            return Err(origin.unusable(cause, "no file may include itself, even through others"));
+        } else if self.including.len() >= DEEPEST_INCLUDE {
+            let cause = format!("includes are nested more than {DEEPEST_INCLUDE} deep");
+            return Err(origin.unusable(cause, "join some of the files"));
+        }
+        self.including.push(resolved);
+        self.read_file(&path)?;
+        self.including.pop();
+        Ok(())
+    }
+}

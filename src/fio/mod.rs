@@ -1,0 +1,28 @@
+//! Turns fio jobs into a plan, and a record into fio's output.
+//!
+//! words and files -> `Script` (as typed) -> `Job` (values read) -> `Translation` -> plan
+
+mod arithmetic;
+pub mod command_line;
+pub mod explain;
+mod files;
+mod job;
+pub mod job_file;
+pub mod options;
+pub mod output;
+mod script;
+mod stream;
+mod translation;
+mod units;
+mod values;
+mod variables;
+
+pub use script::Script;
+pub use translation::{Translation, in_fio_terms};
+pub use variables::Surroundings;
+
+/// The release of fio whose options and output are followed, in a form that its users' tools accept.
+pub const VERSION: &str = concat!("fio-3.41+iotoll-", env!("CARGO_PKG_VERSION"));
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,131 @@
+//! The options that are honoured, and what each sets.
+
+use crate::fio::job::{Job, SyncFlag};
+use crate::fio::units::{MICROSECOND, Parsed, SECOND, Value};
+use crate::fio::values;
+use crate::plan::{Bytes, Files, Hint, Reserve, Share};
+
+/// fio's own limit.
+const MOST_CLONES: u32 = 4096;
+
+/// Keeps the list of names and their effects in one place.
+macro_rules! options {
+    ($job:ident, $value:ident; $($name:literal => $effect:expr,)+) => {
+        pub const NAMES: &[&str] = &[$($name,)+];
+
+        pub fn apply(name: &str, $job: &mut Job, $value: Value) -> Parsed<()> {
+            match name {
+                $($name => $effect,)+
+                _ => unreachable!("{name} is not honoured"),
+            }
+            Ok(())
+        }
+    };
+}
+
+options! { job, value;
+    "name" => (),
+    "description" => (),
+    "kb_base" => _ = values::is_decimal_base(value)?,
+    // Every job is a thread, every write gets fresh data, and latency costs no extra clock reading.
+    "thread" => _ = value.switch()?,
+    "refill_buffers" => _ = value.switch()?,
+    "gtod_reduce" => _ = value.switch()?,
+
+    "numjobs" => job.clones = value.count_in(1, MOST_CLONES)?,
+    "stonewall" => job.stonewall = value.switch()?,
+    "new_group" => job.new_group = value.switch()?,
+    "group_reporting" => job.group_reporting = value.switch()?,
+    "percentile_list" => job.percentiles = values::percentiles(value)?,
+    "cpus_allowed" => job.cpus = values::cpu_list(value)?,
+    "cpumask" => job.cpus = values::cpu_mask(value)?,
+    "cpus_allowed_policy" => job.splits_cpus = value.choice(&[("shared", false), ("split", true)])?,
+
+    "filename" => job.files.names = values::paths(value)?,
+    "directory" => job.files.directories = values::paths(value)?,
+    "filename_format" => job.files.name_format = value.text().to_owned(),
+    "nrfiles" => job.files.count = Some(value.count_in(1, Files::MOST as u32)?),
+    "openfiles" => job.files.at_once = value.count_in(0, u32::MAX)?,
+    "file_service_type" => (job.files.service, job.files.turn_ios) = values::service(value)?,
+    "size" => job.files.size = values::nonzero(value.extent()?),
+    "filesize" => job.files.each_size = Some(value.size_range()?).filter(|range| range.1.0 > 0),
+    "offset" => job.files.offset = value.extent()?,
+    "offset_increment" => job.files.offset_increment = value.extent()?,
+    "offset_align" => job.files.offset_align = Some(value.size()?).filter(|size| size.0 > 0),
+    "fallocate" => job.files.reserve = value.choice(&[
+        ("native", Reserve::Allocate), ("posix", Reserve::Allocate), ("1", Reserve::Allocate),
+        ("keep", Reserve::AllocateBeyondEnd), ("truncate", Reserve::Hole),
+        ("none", Reserve::Nothing), ("0", Reserve::Nothing),
+    ])?,
+    "overwrite" => job.files.overwrite = value.switch()?,
+    "create_only" => job.files.create_only = value.switch()?,
+    "allow_file_create" => job.files.may_create = value.switch()?,
+    "unlink" => job.files.unlink = value.switch()?,
+
+    "rw" => (job.op, job.is_random) = values::direction(value)?,
+    "rwmixread" => job.read_share = value.percentage()?,
+    "rwmixwrite" => job.read_share = Share(1.0 - value.percentage()?.0),
+    "bs" => value.set_by_direction(&mut job.bs, values::block)?,
+    "bsrange" => value.set_by_direction(&mut job.bsrange, |range| values::block_range(range).map(Some))?,
+    "bssplit" => value.set_by_direction(&mut job.bssplit, |split| values::block_split(split).map(Some))?,
+    "ba" => value.set_by_direction(&mut job.align, |align| values::block(align).map(Some))?,
+    "norandommap" => job.may_repeat = value.switch()?,
+    "random_distribution" => job.skew = values::distribution(value)?,
+    "randrepeat" => job.repeats_order = value.switch()?,
+    "randseed" => job.seed = Some(values::seed(value)?),
+
+    "io_size" => job.length.io_size = values::nonzero(value.extent()?),
+    "number_ios" => job.length.ios = Some(value.count()?).filter(|ios| *ios > 0),
+    "loops" => job.length.loops = value.count_in(1, u32::MAX)?,
+    "runtime" => job.length.runtime = Some(value.time(SECOND)?).filter(|time| !time.is_zero()),
+    "time_based" => job.length.time_based = value.switch()?,
+    "ramp_time" => job.length.ramp = value.time(SECOND)?,
+    "startdelay" => job.length.delay = values::delay(value)?,
+    "exitall" => job.length.ends_all = value.switch()?,
+    "steadystate" => job.length.steady = Some(values::criterion(value)?),
+    "steadystate_duration" => job.length.steady_window = value.time(SECOND)?,
+    "steadystate_ramp_time" => job.length.steady_ramp = value.time(SECOND)?,
+    "steadystate_check_interval" => job.length.steady_interval = value.time(SECOND)?,
+
+    "rate" => value.set_by_direction(&mut job.rate_bytes, |rate| rate.size().map(|Bytes(rate)| rate))?,
+    "rate_iops" => value.set_by_direction(&mut job.rate_iops, Value::count)?,
+    "thinktime" => job.think_time = value.time(MICROSECOND)?,
+    "thinktime_blocks" => job.think_after_ios = value.count()?,
+
+    "ioengine" => job.queue.engine = values::engine(value)?,
+    "iodepth" => job.queue.depth = value.count_in(1, u32::MAX)?,
+    "iodepth_batch" => job.queue.submit = value.count_in(0, u32::MAX)?,
+    "iodepth_batch_complete_min" => job.queue.complete = value.count_in(0, u32::MAX)?,
+    "iodepth_low" => job.queue.low = Some(value.count_in(0, u32::MAX)?),
+    "hipri" => job.queue.polls_device = value.switch()?,
+    "sqthread_poll" => job.queue.polls_submissions = value.switch()?,
+    "sqthread_poll_cpu" => job.queue.poller_cpu = Some(value.count_in(0, u16::MAX.into())?),
+    "fixedbufs" => job.queue.registers_buffers = value.switch()?,
+    "registerfiles" => job.queue.registers_files = value.switch()?,
+
+    "direct" => job.cache.direct = value.switch()?,
+    "buffered" => job.cache.direct = !value.switch()?,
+    "uncached" => job.cache.uncached = value.switch()?,
+    "pre_read" => job.cache.pre_read = value.switch()?,
+    "invalidate" => job.cache.invalidate = value.switch()?,
+    "fadvise_hint" => job.cache.hint = value.choice(&[
+        ("0", Some(Hint::Normal)), ("1", None),
+        ("sequential", Some(Hint::Sequential)), ("random", Some(Hint::Random)),
+    ])?,
+
+    "fsync" => job.flush.fsync_after = value.count()?,
+    "fdatasync" => job.flush.fdatasync_after = value.count()?,
+    "end_fsync" => job.flush.at_end = value.switch()?,
+    "fsync_on_close" => job.flush.on_close = value.switch()?,
+    "sync" => job.flush.flag = value.choice(&[
+        ("0", None), ("none", None), ("1", Some(SyncFlag::All)), ("sync", Some(SyncFlag::All)),
+        ("dsync", Some(SyncFlag::Data)),
+    ])?,
+
+    "zero_buffers" => job.data.zeros = value.switch()?,
+    "buffer_compress_percentage" => job.data.compressible = value.percentage()?,
+    "buffer_pattern" => job.data.motif = Some(values::motif(value)?),
+    "verify" => job.data.verify = values::verifies(value)?,
+    "do_verify" => job.data.reads_back = value.switch()?,
+    "verify_only" => job.data.verify_only = value.switch()?,
+}

@@ -1,0 +1,49 @@
+//! The options that do not change which requests are made, and why each has no effect.
+
+pub const GROUPS: &[(&str, &str)] = &[
+    (
+        "write_bw_log write_lat_log write_iops_log write_hist_log write_iolog per_job_logs
+         log_entries log_avg_msec log_hist_msec log_hist_coarseness log_window_value log_offset
+         log_prio log_issue_time log_compression log_compression_cpus log_store_compressed
+         log_alternate_epoch log_alternate_epoch_clock_id job_start_clock_id bandwidth-log",
+        "no logs are written; --json saves a time series and histograms",
+    ),
+    (
+        "clat_percentiles lat_percentiles slat_percentiles significant_figures disk_util stats
+         unified_rw_reporting unit_base bwavgtime iopsavgtime block_error_percentiles error_dump",
+        "the output always has the same fields",
+    ),
+    (
+        "disable_lat disable_clat disable_slat disable_bw_measurement gtod_cpu clocksource",
+        "all timing takes one reading of the clock for each request, and is always on",
+    ),
+    ("idle-prof", "idle time is always measured, without a profiler"),
+    ("eta eta-newline eta-interval status-interval", "a terminal gets a progress bar instead"),
+    (
+        "debug alloc-size max-jobs aux-path unique_filename filetype softrandommap",
+        "it concerns fio's own workings",
+    ),
+    ("random_generator", "random order comes from iotoll's own generator"),
+    (
+        "scramble_buffers buffer_compress_chunk",
+        "each write gets fresh data, made in units of 4 KiB",
+    ),
+    ("mem iomem_align hugepage-size thp", "buffers are page-aligned, and in huge pages when large"),
+    (
+        "nonvectored libaio_vectored userspace_reap cmd_type iodepth_batch_complete_max",
+        "requests are never vectored, and all completions that are ready are taken",
+    ),
+    ("create_serialize create_fsync", "files are laid out one by one, and flushed"),
+    ("allow_mounted_write", "a device that is in use is never written"),
+    ("exitall_on_error verify_fatal", "the first error always ends the run"),
+    (
+        "verify_interval verify_offset verify_dump verify_async verify_async_cpus verify_backlog
+         verify_backlog_batch experimental_verify verify_state_load verify_state_save
+         verify_header_seed verify_write_sequence verifysort verifysort_nr",
+        "every sector is checked, and what was written is read back after the job, off the clock",
+    ),
+    (
+        "rate_min rate_iops_min rate_cycle max_latency",
+        "no job is failed for being slow; --require sets such conditions",
+    ),
+];

@@ -1,0 +1,163 @@
+//! Every option that fio knows, and what becomes of it here.
+
+mod honoured;
+mod ignored;
+mod refused;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+pub use honoured::apply;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Known {
+    /// The canonical one.
+    pub name: &'static str,
+    /// The name or alias that was typed.
+    pub spelling: &'static str,
+    pub treatment: Treatment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Treatment {
+    Honoured,
+    Ignored {
+        why: &'static str,
+    },
+    /// Unless it is set to `idle`, the value at which it does nothing.
+    Refused {
+        why: &'static str,
+        idle: &'static str,
+    },
+}
+
+/// Each alias, and the name that it stands for.
+const ALIASES: &str = "
+    readwrite=rw blocksize=bs blocksize_range=bsrange blocksize_unaligned=bs_unaligned blockalign=ba
+    timeout=runtime io_limit=io_size wait_for_previous=stonewall allrandrepeat=randrepeat
+    iodepth_batch_submit=iodepth_batch iodepth_batch_complete=iodepth_batch_complete_min
+    nr_files=nrfiles fileoffset=offset fill_fs=fill_device iomem=mem mem_align=iomem_align
+    ratemin=rate_min ratecycle=rate_cycle disable_bw=disable_bw_measurement ss=steadystate
+    ss_dur=steadystate_duration ss_ramp=steadystate_ramp_time ss_interval=steadystate_check_interval
+    data_placement=dataplacement fdp_pli_select=plid_select fdp_pli=plids
+    log_max_value=log_window_value log_unix_epoch=log_alternate_epoch proto=protocol";
+
+/// The options that need no value.
+const FLAGS: &str = "
+    time_based group_reporting stonewall thread norandommap refill_buffers zero_buffers new_group
+    exitall exitall_on_error hipri fixedbufs registerfiles sqthread_poll bs_unaligned verify_only
+    userspace_reap write_bw_log write_lat_log write_iops_log write_hist_log listen
+    bandwidth-log cpuclock-test crctest cmdhelp enghelp showcmd merge-blktrace-only server";
+
+static KNOWN: LazyLock<BTreeMap<&str, Known>> = LazyLock::new(|| {
+    let honoured = honoured::NAMES.iter().map(|&name| (name, Treatment::Honoured));
+    let ignored = ignored::GROUPS.iter().flat_map(|&(names, why)| {
+        names.split_whitespace().map(move |name| (name, Treatment::Ignored { why }))
+    });
+    let refused = refused::GROUPS.iter().flat_map(|&(names, why)| {
+        names.split_whitespace().map(move |name| {
+            let (name, idle) = name.split_once('=').unwrap_or((name, ""));
+            (name, Treatment::Refused { why, idle })
+        })
+    });
+    let mut known = BTreeMap::new();
+    for (name, treatment) in honoured.chain(ignored).chain(refused) {
+        let earlier = known.insert(name, Known { name, spelling: name, treatment });
+        debug_assert!(earlier.is_none(), "{name} is listed twice");
+    }
+    for (spelling, name) in ALIASES.split_whitespace().filter_map(|pair| pair.split_once('=')) {
+        known.insert(spelling, Known { spelling, ..known[name] });
+    }
+    known
+});
+
+impl Known {
+    pub fn may_be_bare(self) -> bool {
+        FLAGS.split_whitespace().any(|flag| flag == self.name)
+    }
+}
+
+pub fn find(spelling: &str) -> Option<Known> {
+    KNOWN.get(spelling).copied()
+}
+
+/// Names and aliases.
+pub fn spellings() -> impl Iterator<Item = &'static str> {
+    KNOWN.keys().copied()
+}
+
+/// On a command line, the start of a name will do if it fits only one option.
+pub fn completed(start: &str) -> &str {
+    let mut fitting = KNOWN.range(start..).take_while(|(spelling, _)| spelling.starts_with(start));
+    match fitting.next() {
+        Some((spelling, first)) if fitting.all(|(_, other)| other.name == first.name) => spelling,
+        _ => start,
+    }
+}
+
+/// What to do about a name that is no option.
+pub fn suggestion(typed: &str) -> String {
+    const COMMAND_LINE_ONLY: [&str; 10] = [
+        "output",
+        "output-format",
+        "minimal",
+        "section",
+        "readonly",
+        "destroy",
+        "dry-run",
+        "explain",
+        "trials",
+        "json",
+    ];
+    const LEAST_LIKENESS: f64 = 0.8;
+    let plain = super::script::quote(typed).to_lowercase();
+    let plain = plain.trim_start_matches('-');
+    if let Some((name, value)) =
+        plain.split_once([' ', '\t', ':']).filter(|(n, _)| find(n).is_some())
+    {
+        return format!("write {name}={}", value.trim());
+    }
+    let likeness = |name| (strsim::jaro_winkler(plain, name), name);
+    let nearest =
+        spellings().chain(COMMAND_LINE_ONLY).map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS) {
+        Some((_, name)) if COMMAND_LINE_ONLY.contains(&name) => {
+            format!("did you mean --{name}, on the command line?")
+        }
+        Some((_, name)) => format!("did you mean {name}?"),
+        None => "`iotoll fio --options` lists them all".to_owned(),
+    }
+}
+
+/// One line for each option: its spelling, and what becomes of it.
+pub fn listing() -> String {
+    let line = |known: &Known| {
+        let fate = match known.treatment {
+            _ if known.spelling != known.name => format!("means {}", known.name),
+            Treatment::Honoured => "honoured".to_owned(),
+            Treatment::Ignored { why } => format!("ignored: {why}"),
+            Treatment::Refused { why, idle: "" } => format!("refused: {why}"),
+            Treatment::Refused { why, idle } => format!("refused unless {idle}: {why}"),
+        };
+        format!("{:30} {fate}\n", known.spelling)
+    };
+    KNOWN.values().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_flag_is_an_option() {
+        for flag in FLAGS.split_whitespace() {
+            assert_eq!(find(flag).map(|known| known.name), Some(flag));
+        }
+    }
+
+    #[test]
+    fn only_an_unambiguous_start_is_completed() {
+        let completions = ["numjob", "group_rep", "rwmix", "bs", "blocksize_r"].map(completed);
+        assert_eq!(completions, ["numjobs", "group_reporting", "rwmix", "bs", "blocksize_range"]);
+    }
+}

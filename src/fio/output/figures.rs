@@ -1,0 +1,354 @@
+//! The figures of fio's output, under fio's names and in its units. Several trials count as one run.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::{Serialize, Serializer};
+use statrs::statistics::Statistics;
+
+use crate::fio::translation::{Row, Translation};
+use crate::record::{Case, Histogram, Record, Series, Stream, Trial, WorkloadCounters};
+
+/// fio averages rates over this long.
+const SAMPLE_SECONDS: f64 = 0.5;
+/// The upper ends of the classes of latency, in each of nanoseconds, microseconds and milliseconds.
+const CLASS_ENDS: [u64; 10] = [2, 4, 10, 20, 50, 100, 250, 500, 750, 1000];
+
+/// An object whose keys keep their order.
+#[derive(Clone, Debug, Default)]
+pub struct Pairs<K, V>(pub Vec<(K, V)>);
+
+#[derive(Debug, Default, Serialize)]
+pub struct Direction {
+    pub io_bytes: u64,
+    pub io_kbytes: u64,
+    pub bw_bytes: u64,
+    /// KiB each second, as are all of `bw_`.
+    pub bw: u64,
+    pub iops: f64,
+    /// In milliseconds.
+    pub runtime: u64,
+    pub total_ios: u64,
+    pub short_ios: u64,
+    pub drop_ios: u64,
+    /// Always empty: latency is not cut in two at submission.
+    pub slat_ns: Latency,
+    pub clat_ns: Latency,
+    pub lat_ns: Latency,
+    pub bw_min: u64,
+    pub bw_max: u64,
+    /// The percentage of its group's rate.
+    pub bw_agg: f64,
+    pub bw_mean: f64,
+    pub bw_dev: f64,
+    pub bw_samples: usize,
+    pub iops_min: u64,
+    pub iops_max: u64,
+    pub iops_mean: f64,
+    pub iops_stddev: f64,
+    pub iops_samples: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Latency {
+    pub min: u64,
+    pub max: u64,
+    pub mean: f64,
+    pub stddev: f64,
+    #[serde(rename = "N")]
+    pub count: u64,
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub percentile: Pairs<String, u64>,
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub bins: Pairs<u64, u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Flushes {
+    pub total_ios: u64,
+    pub lat_ns: Latency,
+}
+
+#[derive(Debug, Serialize)]
+pub struct JobFigures {
+    pub error: i32,
+    /// In seconds.
+    pub elapsed: u64,
+    pub read: Direction,
+    pub write: Direction,
+    pub trim: Direction,
+    pub sync: Flushes,
+    /// In milliseconds, summed over the clones.
+    pub job_runtime: u64,
+    /// Percentages of `job_runtime`.
+    pub usr_cpu: f64,
+    pub sys_cpu: f64,
+    /// The percentage of the requests in each class.
+    pub latency_ns: Pairs<String, f64>,
+    pub latency_us: Pairs<String, f64>,
+    pub latency_ms: Pairs<String, f64>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Disk {
+    pub name: String,
+    pub read_ios: u64,
+    pub write_ios: u64,
+    pub read_sectors: u64,
+    pub write_sectors: u64,
+    pub read_merges: u64,
+    pub write_merges: u64,
+    /// These three are in milliseconds.
+    pub read_ticks: u64,
+    pub write_ticks: u64,
+    pub in_queue: u64,
+    pub util: f64,
+}
+
+type Pick = fn(&WorkloadCounters) -> &Option<Stream>;
+
+/// The counters of one row, trial by trial.
+struct Counted<'a> {
+    trials: Vec<(&'a Trial, &'a [WorkloadCounters])>,
+    percentiles: &'a [f64],
+    with_bins: bool,
+}
+
+/// One for each row.
+pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> Vec<JobFigures> {
+    let figures = |row: &Row| {
+        let case = case_of(row, record);
+        let trials = case.map(Case::measured).unwrap_or_default().into_iter();
+        let trials = trials.filter_map(|trial| {
+            Some((trial, trial.hosts.first()?.workloads.get(row.workloads.clone())?))
+        });
+        let percentiles = &translation.jobs[row.job].percentiles;
+        Counted { trials: trials.collect(), percentiles, with_bins }.figures(case)
+    };
+    let mut all: Vec<_> = translation.rows.iter().map(figures).collect();
+    let mut rest = all.as_mut_slice();
+    for group in translation.rows.chunk_by(|a, b| a.group == b.group) {
+        share_out(rest.split_off_mut(..group.len()).unwrap_or_default());
+    }
+    all
+}
+
+pub fn case_of<'a>(row: &Row, record: &'a Record) -> Option<&'a Case> {
+    record.cases.get(row.case).filter(|_| !row.workloads.is_empty())
+}
+
+fn share_out(group: &mut [JobFigures]) {
+    let directions: [fn(&mut JobFigures) -> &mut Direction; 3] =
+        [|job| &mut job.read, |job| &mut job.write, |job| &mut job.trim];
+    for direction in directions {
+        let total: u64 = group.iter_mut().map(|job| direction(job).bw_bytes).sum();
+        for own in group.iter_mut().map(direction) {
+            own.bw_agg = 100.0 * ratio(own.bw_bytes as f64, total as f64);
+        }
+    }
+}
+
+impl Counted<'_> {
+    fn figures(&self, case: Option<&Case>) -> JobFigures {
+        let picks: [Pick; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
+        let [read, write, trim] = picks.map(|pick| self.direction(pick));
+        let flushes = self.latencies(|all| &all.flush);
+        let thread_seconds: f64 = self.counters().map(working_seconds).sum();
+        // Only the whole case's time is known apart as user and system time.
+        let cpu_seconds = self.counters().map(|own| own.busiest_thread_ns as f64 / 1e9).sum();
+        let cpu = case.and_then(|case| Some(&case.summary.as_ref()?.cpu));
+        let user_share =
+            cpu.map_or(0.0, |cpu| ratio(cpu.user_seconds, cpu.user_seconds + cpu.system_seconds));
+        let cpu_percent = 100.0 * ratio(cpu_seconds, thread_seconds);
+        let [latency_ns, latency_us, latency_ms] =
+            classes(&Histogram::sum(&picks.map(|pick| self.latencies(pick))));
+        JobFigures {
+            error: case
+                .and_then(|case| case.failure.as_ref())
+                .map_or(0, |fault| if fault.kind == "io" { libc::EIO } else { libc::EILSEQ }),
+            elapsed: self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum::<f64>().ceil()
+                as u64,
+            read,
+            write,
+            trim,
+            sync: Flushes { total_ios: flushes.count(), lat_ns: self.latency(&flushes) },
+            job_runtime: milliseconds(thread_seconds),
+            usr_cpu: cpu_percent * user_share,
+            sys_cpu: cpu_percent * (1.0 - user_share),
+            latency_ns,
+            latency_us,
+            latency_ms,
+        }
+    }
+
+    fn counters(&self) -> impl Iterator<Item = &WorkloadCounters> {
+        self.trials.iter().flat_map(|(_, own)| *own)
+    }
+
+    fn latencies(&self, pick: Pick) -> Histogram {
+        Histogram::sum(self.counters().filter_map(|own| Some(&pick(own).as_ref()?.latency)))
+    }
+
+    fn direction(&self, pick: Pick) -> Direction {
+        let (mut total, mut seconds, mut samples) = (Stream::default(), 0.0, Vec::new());
+        for (_, all) in &self.trials {
+            let active = || all.iter().filter(|own| pick(own).is_some());
+            let mut sum = Stream::default();
+            active().filter_map(|own| pick(own).as_ref()).for_each(|stream| sum.add(stream));
+            seconds += active().map(working_seconds).fold(0.0, f64::max);
+            let start = active().map(|own| own.delay_seconds.unwrap_or(0.0)).reduce(f64::min);
+            let end = active().map(|own| own.transfer_seconds).fold(0.0, f64::max);
+            samples.extend(sampled(&sum.series, start.unwrap_or(0.0)..end));
+            total.add(&sum);
+        }
+        if total.ios == 0 {
+            return Direction::default();
+        }
+        let (iops, bytes) = (ratio(total.ios as f64, seconds), ratio(total.bytes as f64, seconds));
+        // A run shorter than one sample is its own only sample.
+        samples.extend(samples.is_empty().then_some((iops, bytes)));
+        let (iops_samples, kib_samples): (Vec<_>, Vec<_>) =
+            samples.into_iter().map(|(iops, bytes)| (iops, bytes / 1024.0)).unzip();
+        let deviation = |samples: &[f64]| if samples.len() > 1 { samples.std_dev() } else { 0.0 };
+        let latency = self.latency(&total.latency);
+        Direction {
+            io_bytes: total.bytes,
+            io_kbytes: total.bytes >> 10,
+            bw_bytes: bytes as u64,
+            bw: bytes as u64 >> 10,
+            iops,
+            runtime: milliseconds(seconds).max(1),
+            total_ios: total.ios,
+            lat_ns: Latency { bins: Pairs::default(), ..latency.clone() },
+            clat_ns: latency,
+            bw_min: Statistics::min(&kib_samples) as u64,
+            bw_max: Statistics::max(&kib_samples) as u64,
+            bw_mean: Statistics::mean(&kib_samples),
+            bw_dev: deviation(&kib_samples),
+            bw_samples: kib_samples.len(),
+            iops_min: Statistics::min(&iops_samples) as u64,
+            iops_max: Statistics::max(&iops_samples) as u64,
+            iops_mean: Statistics::mean(&iops_samples),
+            iops_stddev: deviation(&iops_samples),
+            iops_samples: iops_samples.len(),
+            ..Direction::default()
+        }
+    }
+
+    fn latency(&self, histogram: &Histogram) -> Latency {
+        let Some(&(min, _)) = histogram.buckets.first() else { return Latency::default() };
+        let (count, buckets) = (histogram.count(), histogram.buckets.iter());
+        let mean = histogram.sum_ns as f64 / count as f64;
+        let middles = buckets.map(|&(lower_ns, count)| (Histogram::middle_ns(lower_ns), count));
+        let squares = middles.clone().map(|(ns, count)| (ns - mean).powi(2) * count as f64).sum();
+        let percentile = |percent: &f64| {
+            Some((format!("{percent:.6}"), histogram.quantile_ns(percent / 100.0)? as u64))
+        };
+        let bins = middles.filter(|_| self.with_bins).map(|(ns, count)| (ns as u64, count));
+        Latency {
+            min,
+            max: histogram.max_ns,
+            mean,
+            stddev: ratio(squares, (count - 1) as f64).sqrt(),
+            count,
+            percentile: Pairs(self.percentiles.iter().filter_map(percentile).collect()),
+            bins: Pairs(bins.collect()),
+        }
+    }
+}
+
+/// Requests and bytes each second, in each whole sample within `seconds`.
+fn sampled(series: &Series, seconds: std::ops::Range<f64>) -> Vec<(f64, f64)> {
+    let interval = series.interval_seconds;
+    if interval <= 0.0 {
+        return Vec::new();
+    }
+    let (first, end) =
+        ((seconds.start / interval).ceil() as usize, (seconds.end / interval) as usize);
+    let each = (SAMPLE_SECONDS / interval).round().max(1.0) as usize;
+    let rates = |counts: &[u64]| -> Vec<f64> {
+        let samples =
+            counts.get(first..end.min(counts.len())).unwrap_or_default().chunks_exact(each);
+        samples.map(|sample| sample.iter().sum::<u64>() as f64 / (each as f64 * interval)).collect()
+    };
+    rates(&series.ios).into_iter().zip(rates(&series.bytes)).collect()
+}
+
+fn classes(histogram: &Histogram) -> [Pairs<String, f64>; 3] {
+    let mut below_ns = 0;
+    let mut class = |name: String, end_ns: u64| {
+        let range = std::mem::replace(&mut below_ns, end_ns)..end_ns;
+        let inside = histogram.buckets.iter().filter(|(lower_ns, _)| range.contains(lower_ns));
+        let count: u64 = inside.map(|(_, count)| count).sum();
+        (name, 100.0 * ratio(count as f64, histogram.count() as f64))
+    };
+    let mut classes = [1, 1000, 1_000_000]
+        .map(|unit_ns| Pairs(CLASS_ENDS.map(|end| class(end.to_string(), end * unit_ns)).into()));
+    classes[2].0.push(class("2000".to_owned(), 2_000_000_000));
+    classes[2].0.push(class(">=2000".to_owned(), u64::MAX));
+    classes
+}
+
+/// The devices under the targets.
+pub fn disks(record: &Record) -> Vec<Disk> {
+    let (mut disks, mut seconds) = (BTreeMap::<&str, Disk>::new(), 0.0);
+    for (_, case, summary) in record.summarised() {
+        for host in case.measured().into_iter().flat_map(|trial| &trial.hosts) {
+            seconds += host.cpu.seconds;
+            let is_under = |name: &str| summary.devices.iter().any(|device| device.name == name);
+            for device in host.devices.iter().filter(|device| is_under(&device.name)) {
+                let in_ms = |ns: Option<u64>| ns.unwrap_or(0) / 1_000_000;
+                let disk = disks.entry(&device.name).or_default();
+                disk.read_ios += device.read_ios;
+                disk.write_ios += device.write_ios;
+                disk.read_sectors += device.read_bytes / 512;
+                disk.write_sectors += device.write_bytes / 512;
+                disk.read_merges += device.read_merges;
+                disk.write_merges += device.write_merges;
+                disk.read_ticks += in_ms(device.read_ns);
+                disk.write_ticks += in_ms(device.write_ns);
+                disk.in_queue += in_ms(device.queue_ns);
+                disk.util += in_ms(device.busy_ns) as f64 / 1e3;
+            }
+        }
+    }
+    let finished = |(name, disk): (&str, Disk)| Disk {
+        name: name.to_owned(),
+        util: 100.0 * ratio(disk.util, seconds).min(1.0),
+        ..disk
+    };
+    disks.into_iter().map(finished).collect()
+}
+
+/// The percentage of the machine that was idle, over all cases.
+pub fn idleness(record: &Record) -> Option<f64> {
+    let weighed = record.summarised().filter_map(|(.., summary)| {
+        Some((summary.cpu.idle_share? * summary.wall_seconds, summary.wall_seconds))
+    });
+    weighed.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(idle, all)| 100.0 * ratio(idle, all))
+}
+
+fn working_seconds(counters: &WorkloadCounters) -> f64 {
+    (counters.seconds - counters.delay_seconds.unwrap_or(0.0)).max(0.0)
+}
+
+fn milliseconds(seconds: f64) -> u64 {
+    (seconds * 1e3).round() as u64
+}
+
+/// fio's output has zero where there is nothing to divide by.
+fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+impl<K, V> Pairs<K, V> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<K: Display, V: Serialize> Serialize for Pairs<K, V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key.to_string(), value)))
+    }
+}

@@ -1,0 +1,68 @@
+//! fio's `--minimal`: version 3 of its terse output, where a field is known by its place.
+
+use super::figures::{self, Direction, Disk, JobFigures, Latency};
+use crate::fio::Translation;
+use crate::record::Record;
+
+const PERCENTILE_FIELDS: usize = 20;
+/// Context switches, and major and minor faults.
+const UNCOUNTED_FIELDS: [&str; 3] = ["0"; 3];
+/// How often the queue had each depth.
+const DEPTH_FIELDS: [&str; 7] = ["0.0%"; 7];
+
+pub fn render(translation: &Translation, record: &Record) -> String {
+    let disks: Vec<_> = figures::disks(record).iter().flat_map(disk).collect();
+    let rows = translation.rows.iter().zip(figures::of_rows(translation, record, false));
+    let lines = rows.map(|(row, figures)| {
+        let name = translation.jobs[row.job].name().replace([';', '\n'], " ");
+        let mut fields = vec![format!("3;{};{name};{}", crate::fio::VERSION, row.group)];
+        fields.extend(job(&figures).into_iter().chain(disks.iter().cloned()));
+        fields.join(";") + "\n"
+    });
+    lines.collect()
+}
+
+fn job(job: &JobFigures) -> Vec<String> {
+    let mut fields = vec![job.error.to_string(), direction(&job.read), direction(&job.write)];
+    fields.push(format!("{:.6}%;{:.6}%", job.usr_cpu, job.sys_cpu));
+    fields.extend(UNCOUNTED_FIELDS.into_iter().chain(DEPTH_FIELDS).map(str::to_owned));
+    // There are no classes of nanoseconds here, so they join the first.
+    let mut below = job.latency_ns.0.iter().map(|(_, percent)| percent).sum::<f64>();
+    let classes = job.latency_us.0.iter().chain(&job.latency_ms.0);
+    fields.extend(classes.map(|(_, share)| format!("{:.2}%", share + std::mem::take(&mut below))));
+    fields
+}
+
+fn direction(all: &Direction) -> String {
+    let Direction { io_kbytes, bw, runtime, bw_min, bw_max, bw_agg, bw_mean, bw_dev, .. } = all;
+    let known =
+        all.clat_ns.percentile.0.iter().map(|(percent, ns)| format!("{percent}%={}", ns / 1000));
+    let percentiles = known.chain(std::iter::repeat("0%=0".to_owned())).take(PERCENTILE_FIELDS);
+    let fields = [
+        format!("{io_kbytes};{bw};{};{runtime}", all.iops as u64),
+        microseconds(&all.slat_ns),
+        microseconds(&all.clat_ns),
+        percentiles.collect::<Vec<_>>().join(";"),
+        microseconds(&all.lat_ns),
+        format!("{bw_min};{bw_max};{bw_agg:.6}%;{bw_mean:.6};{bw_dev:.6}"),
+    ];
+    fields.join(";")
+}
+
+fn microseconds(&Latency { min, max, mean, stddev, .. }: &Latency) -> String {
+    format!("{};{};{:.6};{:.6}", min / 1000, max / 1000, mean / 1e3, stddev / 1e3)
+}
+
+fn disk(disk: &Disk) -> Vec<String> {
+    let counts = [
+        disk.read_ios,
+        disk.write_ios,
+        disk.read_merges,
+        disk.write_merges,
+        disk.read_ticks,
+        disk.write_ticks,
+        disk.in_queue,
+    ];
+    let counts = counts.map(|count| count.to_string());
+    [disk.name.clone()].into_iter().chain(counts).chain([format!("{:.2}%", disk.util)]).collect()
+}

@@ -1,0 +1,286 @@
+//! Turns one clone of a job into the wish for one workload.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::sync::Arc;
+
+use rand::RngExt;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::job::{Job, Skew, SyncFlag, direction};
+use super::script::Remarks;
+use crate::failure::Result;
+use crate::plan::{
+    Allocation, Batching, BlockSizes, Bytes, Data, EngineKind, Extent, Files, Flush, FlushWith,
+    Hint, Limit, Manner, Mode, Op, Part, Pattern, Ring, Share, Think, Wish,
+};
+
+pub fn wish(
+    (job, clone): (&Job, u32),
+    parts: &[Part],
+    dice: &mut Xoshiro256PlusPlus,
+    remarks: &mut Remarks,
+) -> Result<Wish> {
+    let (op, (engine, depth)) = (op(job), engine(job, remarks)?);
+    let (pattern, align) = pattern(job)?;
+    let (read_share, iops) = pace(job, remarks)?;
+    let (flush, flush_with) = flushing(job)?;
+    let ((data, motif), mode) = (data(job), mode(job, engine));
+    let (shortest_delay, longest_delay) = job.length.delay;
+    let usual_hint = (pattern == Pattern::Sequential).then_some(Hint::Sequential);
+    let manner = Manner {
+        name: Some(job.name().to_owned()),
+        sizes: sizes(job),
+        align,
+        bands: match &job.skew {
+            Skew::Bands(bands) if job.is_random => Some(Arc::clone(bands)),
+            _ => None,
+        },
+        directions_apart: op == Op::Mixed && !job.is_random,
+        files: files(job, parts, remarks),
+        limit: limit(job, parts, remarks),
+        iops,
+        delay: dice.random_range(shortest_delay..=longest_delay),
+        think: NonZeroU64::new(job.think_after_ios)
+            .filter(|_| !job.think_time.is_zero())
+            .map(|after_ios| Think { time: job.think_time, after_ios }),
+        cpus: match job.splits_cpus {
+            true => job.cpus.iter().cycle().nth(clone as usize).copied().into_iter().collect(),
+            false => job.cpus.clone(),
+        },
+        seed: (job.repeats_order || job.seed.is_some()).then(|| dice.random()),
+        motif,
+        unverified: !job.data.verify,
+        skips_read_back: job.data.verify && !job.data.reads_back,
+        ends_all: job.length.ends_all,
+        flushes_on_close: job.flush.on_close && op.writes_data(),
+        writes_through: job.flush.flag.is_some() && matches!(flush, Flush::Every(_)),
+        syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
+        keeps_cache: !job.cache.invalidate,
+        hint: job.cache.hint.or(usual_hint).filter(|_| mode != Mode::Direct && op != Op::Write),
+        batching: batching(job, depth),
+        ring: ring(job, engine),
+    };
+    Ok(Wish {
+        targets: vec![parts[0].target],
+        op,
+        read_share,
+        pattern,
+        block: Some(job.smallest_block()),
+        engine,
+        mode: Some(mode),
+        depth,
+        data,
+        flush,
+        flush_with,
+        allocation: Some(Allocation::Overwrite),
+        offset: Some(Extent::Bytes(parts[0].region.offset)),
+        size: Some(Extent::Bytes(parts[0].region.size)),
+        manner,
+        ..Wish::default()
+    })
+}
+
+fn op(job: &Job) -> Op {
+    match job.directions()[..] {
+        _ if job.data.verify && job.data.verify_only => Op::Read,
+        [only] => only,
+        _ => Op::Mixed,
+    }
+}
+
+/// With its depth.
+fn engine(job: &Job, remarks: &mut Remarks) -> Result<(EngineKind, u32)> {
+    let (queue, section) = (&job.queue, &job.section);
+    for (option, is_set) in [
+        ("hipri", queue.polls_device),
+        ("sqthread_poll", queue.polls_submissions),
+        ("fixedbufs", queue.registers_buffers && !queue.engine.is_uring()),
+        ("registerfiles", queue.registers_files && !queue.engine.is_uring()),
+    ] {
+        if is_set && queue.engine != EngineKind::Uring {
+            let cause = "it is offered only with ioengine=io_uring";
+            return Err(section.unusable(&[option], cause, "use that engine, or leave this out"));
+        }
+    }
+    let engine = match (queue.engine, queue.polls_device, queue.polls_submissions) {
+        (_, true, true) => {
+            let cause = "the device and the submissions cannot both be polled";
+            return Err(section.unusable(&["hipri"], cause, "leave out hipri or sqthread_poll"));
+        }
+        // fio, too, makes one plain call for each trim.
+        (EngineKind::Aio | EngineKind::Uring, ..) if job.op == Op::Trim => EngineKind::Sync,
+        (_, true, _) => EngineKind::UringIopoll,
+        (_, _, true) => EngineKind::UringSqpoll,
+        (EngineKind::Sg, ..) if job.cache.direct || job.flush.flag.is_some() => EngineKind::Scsi,
+        (engine, ..) => engine,
+    };
+    if let Some(entry) =
+        section.last("iodepth").filter(|_| engine.is_synchronous() && queue.depth > 1)
+    {
+        remarks.note(format!("{entry} has no effect, as in fio: the requests are synchronous."));
+    }
+    Ok((engine, if engine.is_synchronous() { 1 } else { queue.depth }))
+}
+
+fn mode(job: &Job, engine: EngineKind) -> Mode {
+    match () {
+        () if job.cache.direct || engine.is_passthrough() => Mode::Direct,
+        () if job.cache.uncached => Mode::Dontcache,
+        () if job.cache.pre_read => Mode::Cached,
+        () => Mode::Buffered,
+    }
+}
+
+/// With what its offsets are multiples of, if not of the smallest block.
+fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
+    if !job.is_random {
+        return Ok((Pattern::Sequential, None));
+    }
+    let aligns: Vec<_> = job.directions().iter().map(|op| job.align[direction(*op)]).collect();
+    let align = aligns[0].filter(|align| *align != job.smallest_block());
+    let refuse = |cause| Err(job.section.unusable(&["ba"], cause, "give one for all, or none"));
+    match &job.skew {
+        _ if aligns.iter().any(|other| *other != aligns[0]) => {
+            refuse("reads and writes cannot be aligned differently")
+        }
+        Skew::Ranked(_) if align.is_some() => refuse("zipf and pareto choose among whole blocks"),
+        Skew::Ranked(pattern) => Ok((*pattern, None)),
+        Skew::None if !job.may_repeat && align.is_none() => Ok((Pattern::Random, None)),
+        _ => Ok((Pattern::Uniform, align)),
+    }
+}
+
+fn sizes(job: &Job) -> Option<BlockSizes> {
+    let directions = job.directions();
+    let (read, write) = (job.mix(directions[0]), job.mix(directions[directions.len() - 1]));
+    (read != write || read.sizes().count() > 1).then_some(BlockSizes { read, write })
+}
+
+/// The share of reads, and the requests each second if they are limited. fio paces each direction
+/// by itself, so two rates decide the mix.
+fn pace(job: &Job, remarks: &mut Remarks) -> Result<(Share, Option<f64>)> {
+    let (section, blame) = (&job.section, ["rate", "rate_iops"]);
+    let mut limits = Vec::new();
+    for op in job.directions() {
+        limits.push(match (job.rate_bytes[direction(op)], job.rate_iops[direction(op)]) {
+            (0, 0) => None,
+            (0, iops) => Some(iops as f64),
+            (bytes, 0) => Some(bytes as f64 / job.mix(op).mean_bytes()),
+            _ => {
+                return Err(section.unusable(&blame, "rate_iops is set too", "choose one of them"));
+            }
+        });
+    }
+    match limits[..] {
+        [only] => Ok((job.read_share, only)),
+        [Some(reads), Some(writes)] => {
+            let share = Share(reads / (reads + writes));
+            if (share.0 - job.read_share.0).abs() > 0.005 {
+                let percent = crate::plan::format::percent(share.0);
+                remarks.warn(format!(
+                    "{section}: as in fio, reads and writes each keep to the rate, so {percent} of \
+                     the requests are reads, not {}",
+                    job.read_share
+                ));
+            }
+            Ok((share, Some(reads + writes)))
+        }
+        [None, None] => Ok((job.read_share, None)),
+        _ => {
+            let cause = "a mix cannot be paced in one direction only";
+            Err(section.unusable(&blame, cause, "give both a rate, or make them two jobs"))
+        }
+    }
+}
+
+fn limit(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Limit {
+    let (length, block) = (&job.length, job.smallest_block().0);
+    let in_blocks = |Bytes(bytes)| bytes.next_multiple_of(block);
+    let regions = parts.iter().map(|part| part.region.size.0).fold(0, u64::saturating_add);
+    let regions = regions.min(Bytes::LARGEST.0);
+    let pass = match job.files.size {
+        Some(Extent::Bytes(size)) => regions.min(in_blocks(size)),
+        _ => regions,
+    };
+    let asked = length.io_size.map_or(pass, |size| in_blocks(size.of(Bytes(pass), Bytes(1))));
+    // `loops` repeats a pass, or as much of one as is asked for.
+    let amount = asked.max(asked.min(pass).saturating_mul(length.loops.into()));
+    let counted = length.ios.map(|ios| ios as f64 * f64::from(length.loops) * mean_block(job));
+    let is_timed = length.time_based && length.runtime.is_some();
+    if let Some(entry) = job.section.last("time_based").filter(|_| length.time_based && !is_timed) {
+        remarks.warn(format!("{entry} needs a runtime, and is left out, as in fio"));
+    }
+    if job.op == Op::Trim && (is_timed || amount > regions) {
+        let section = &job.section;
+        remarks.warn(format!("{section} ends after one pass; fio would trim the holes again"));
+    }
+    let bytes = [(!is_timed).then_some(amount), counted.map(|bytes| bytes as u64)];
+    let largest = job.directions().into_iter().map(|op| job.mix(op).largest()).max();
+    let bytes = bytes.into_iter().flatten().min().map(|bytes| Bytes(bytes).min(Bytes::LARGEST));
+    Limit { time: length.runtime, bytes: bytes.map(|bytes| bytes.max(largest.unwrap_or(bytes))) }
+}
+
+fn mean_block(job: &Job) -> f64 {
+    let mean = |op| job.mix(op).mean_bytes();
+    match job.directions()[..] {
+        [only] => mean(only),
+        _ => job.read_share.0 * mean(Op::Read) + (1.0 - job.read_share.0) * mean(Op::Write),
+    }
+}
+
+fn files(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Option<Files> {
+    let options = &job.files;
+    let at_once =
+        NonZeroU32::new(options.at_once).filter(|open| (open.get() as usize) < parts.len());
+    if let Some(entry) = at_once.and(job.section.last("openfiles")) {
+        remarks.note(format!("{entry} shapes the order; all files are opened before the timing."));
+    }
+    let (service, turn_ios) = (options.service, options.turn_ios);
+    (parts.len() > 1).then(|| Files { parts: parts.into(), service, turn_ios, at_once })
+}
+
+fn flushing(job: &Job) -> Result<(Flush, FlushWith)> {
+    let (flush, section) = (&job.flush, &job.section);
+    match (flush.fsync_after, flush.fdatasync_after, flush.flag) {
+        _ if !op(job).writes_data() => Ok((Flush::Never, FlushWith::Fsync)),
+        (0, 0, Some(_)) => Ok((Flush::End, FlushWith::Dsync)),
+        (0, 0, None) => {
+            Ok((if flush.at_end { Flush::End } else { Flush::Never }, FlushWith::Fsync))
+        }
+        (writes, 0, _) => Ok((Flush::Every(writes), FlushWith::Fsync)),
+        (0, writes, _) => Ok((Flush::Every(writes), FlushWith::Fdatasync)),
+        _ => Err(section.unusable(&["fsync"], "fdatasync is set too", "choose one of them")),
+    }
+}
+
+/// With the fixed pattern that replaces it, if there is one. Verification brings its own data.
+pub fn data(job: &Job) -> (Data, Option<Arc<[u8]>>) {
+    let Share(compressible) = job.data.compressible;
+    let data = match () {
+        () if job.data.verify => return (Data::Random, None),
+        () if compressible > 0.99 => Data::Zeros,
+        () if compressible > 0.0 => Data::Compressible { ratio: 1.0 / (1.0 - compressible) },
+        () if job.data.zeros => Data::Zeros,
+        () => Data::Random,
+    };
+    (data, job.data.motif.clone())
+}
+
+fn batching(job: &Job, depth: u32) -> Batching {
+    let queue = &job.queue;
+    Batching {
+        submit: NonZeroU32::new(queue.submit).filter(|submit| submit.get() < depth),
+        complete: Some(queue.complete.min(depth))
+            .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
+        low: queue.low.filter(|low| *low < depth),
+    }
+}
+
+fn ring(job: &Job, engine: EngineKind) -> Ring {
+    let queue = &job.queue;
+    Ring {
+        unregistered_buffers: engine.is_uring() && !queue.registers_buffers,
+        unregistered_files: engine.is_uring() && !queue.registers_files && !queue.polls_submissions,
+        poller_cpu: queue.poller_cpu.filter(|_| engine == EngineKind::UringSqpoll),
+    }
+}

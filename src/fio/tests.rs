@@ -1,0 +1,191 @@
+//! What jobs are taken to mean, on devices that a dry run supposes.
+
+use std::path::Path;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::job_file::Reader;
+use super::translation::Row;
+use super::*;
+use crate::failure::Result;
+use crate::plan::testing::{machine, schedule};
+use crate::plan::{Bytes, EngineKind, Flush, FlushWith, Mode, Op, Pattern, Plan, Share, Workload};
+use crate::target::Prospector;
+
+const DEVICE: &str = "[global]\nfilename=/dev/iotoll-absent\n";
+
+fn surroundings() -> Surroundings {
+    let environment = [("BS".to_owned(), "8".to_owned())].into();
+    Surroundings { environment, page_bytes: 4096, memory_bytes: 1 << 30, cpus: 2 }
+}
+
+fn planned(script: &Script) -> Result<(Translation, Plan)> {
+    let translation = Translation::of(script, Prospector::new(true), None)?;
+    let plan = translation.plan(&machine(), schedule())?;
+    Ok((translation, plan))
+}
+
+fn of_file(text: &str) -> Result<(Translation, Plan)> {
+    let mut script = Script::default();
+    Reader::new(&mut script, &surroundings()).read_bytes(text.as_bytes(), Path::new("job"))?;
+    planned(&script)
+}
+
+/// The first workload of a job whose options are separated by spaces.
+fn workload(options: &str) -> Workload {
+    let (_, plan) = of_file(&format!("{DEVICE}[a]\n{}", options.replace(' ', "\n"))).unwrap();
+    plan.cases[0].workloads[0].clone()
+}
+
+#[test]
+fn the_defaults_are_those_of_fio() {
+    let Workload { op, pattern, block, engine, mode, depth, flush, manner, .. } =
+        workload("size=1m");
+    assert_eq!((op, pattern, block), (Op::Read, Pattern::Sequential, Bytes(4096)));
+    assert_eq!((engine, mode, depth, flush), (EngineKind::Sync, Mode::Buffered, 1, Flush::Never));
+    assert_eq!((manner.limit.bytes, manner.limit.time), (Some(Bytes::mib(1)), None));
+    assert_eq!(workload("rw=randrw").read_share, Share(0.5));
+}
+
+#[test]
+fn the_last_of_two_options_for_one_thing_wins() {
+    assert_eq!(workload("rw=rw rwmixread=10 rwmixwrite=25").read_share, Share(0.75));
+    assert_eq!(workload("direct=1 buffered=1").mode, Mode::Buffered);
+    assert_eq!(workload("bs=8k blocksize=16k").block, Bytes::kib(16));
+    assert_eq!(workload("rw=randrw rwmixread=100").op, Op::Read);
+}
+
+#[test]
+fn kb_base_holds_for_its_whole_section_and_no_earlier_one() {
+    assert_eq!(workload("bs=4k kb_base=1000").block, Bytes(4000));
+    let (_, plan) = of_file(&format!("{DEVICE}bs=4k\n[a]\nsize=8KiB\nkb_base=1000")).unwrap();
+    assert_eq!(plan.cases[0].workloads[0].manner.limit.bytes, Some(Bytes(8192)));
+}
+
+#[test]
+fn variables_and_keywords_are_replaced_before_the_arithmetic() {
+    assert_eq!(workload("bs=${BS}k").block, Bytes::kib(8));
+    assert_eq!(workload("bs=$pagesize*$ncpus").block, Bytes::kib(8));
+    assert_eq!(workload("size=($mb_memory/4)m").region.size, Bytes::mib(256));
+    assert!(of_file(&format!("{DEVICE}[a]\nbs=$BS")).is_err());
+}
+
+#[test]
+fn bare_times_have_the_unit_of_their_option() {
+    let manner = workload("runtime=2 startdelay=3 thinktime=4").manner;
+    assert_eq!(manner.limit.time, Some(Duration::from_secs(2)));
+    assert_eq!(manner.delay, Duration::from_secs(3));
+    assert_eq!(manner.think.unwrap().time, Duration::from_micros(4));
+}
+
+#[test]
+fn runtime_is_only_a_cap_unless_the_job_is_time_based() {
+    let bytes = |options| workload(options).manner.limit.bytes;
+    assert_eq!(bytes("size=1m runtime=5"), Some(Bytes::mib(1)));
+    assert_eq!(bytes("size=1m runtime=5 time_based"), None);
+    assert_eq!(bytes("size=1m time_based"), Some(Bytes::mib(1)));
+}
+
+#[test]
+fn blanks_in_a_split_share_the_rest() {
+    assert_eq!(workload("bssplit=4k/50:1k/:32k/").mix(true).to_string(), "1k:25/4k:50/32k:25");
+    let mixed = workload("rw=rw bs=,8k");
+    assert_eq!([true, false].map(|reads| mixed.mix(reads).to_string()), ["4k", "8k"]);
+}
+
+#[test]
+fn rates_flushes_and_rings_reach_the_workload() {
+    assert_eq!(workload("rate_iops=10k").manner.iops, Some(10240.0));
+    let paced = workload("rw=randrw rate=12m,4m");
+    assert_eq!((paced.manner.iops, paced.read_share), (Some(4096.0), Share(0.75)));
+    let flushed = workload("rw=write fdatasync=8");
+    assert_eq!((flushed.flush, flushed.flush_with), (Flush::Every(8), FlushWith::Fdatasync));
+    assert_eq!(workload("iodepth=32").depth, 1);
+    let ring = workload("ioengine=io_uring sqthread_poll sqthread_poll_cpu=1 fixedbufs");
+    assert_eq!((ring.engine, ring.manner.ring.poller_cpu), (EngineKind::UringSqpoll, Some(1)));
+    assert!(!ring.manner.ring.unregistered_buffers);
+    assert_eq!(workload("cpumask=0x2").manner.cpus, [1]);
+}
+
+#[test]
+fn a_pattern_is_any_run_of_text_and_numbers() {
+    let motif = workload(r#"rw=write buffer_pattern=0xdead"hi"-2"#).manner.motif.unwrap();
+    assert_eq!(*motif, *b"\xde\xadhi\xfe\xff\xff\xff");
+}
+
+#[test]
+fn sections_run_together_until_a_stonewall_and_report_by_group() {
+    let text =
+        "[a]\nnumjobs=2\n[global2]\nbs=8k\ngroup_reporting\n[b]\nnew_group\n[b]\n[c]\nstonewall";
+    let (translation, plan) = of_file(&format!("{DEVICE}{text}")).unwrap();
+    let blocks = |case: &crate::plan::Case| case.workloads.iter().map(|w| w.block.0).collect();
+    let blocks: Vec<Vec<_>> = plan.cases.iter().map(blocks).collect();
+    assert_eq!(blocks, [vec![4096, 4096, 8192, 8192], vec![8192]]);
+    let row = |job, group, case, workloads| Row { job, group, case, workloads };
+    let rows = [row(0, 0, 0, 0..1), row(0, 0, 0, 1..2), row(1, 1, 0, 2..4), row(3, 2, 1, 0..1)];
+    assert_eq!(translation.rows, rows);
+}
+
+#[test]
+fn a_command_line_starts_a_job_at_each_name() {
+    let line =
+        "-bs=8k --filename /dev/iotoll-absent --name a --numjob 2 --name=b -stonewall --bs 1m";
+    let words: Vec<_> = line.split(' ').map(String::from).collect();
+    let (_, plan) = planned(&command_line::read(&words, &[], &surroundings()).unwrap()).unwrap();
+    let cases: Vec<_> = plan.cases.iter().map(|case| (case.threads(), case.block())).collect();
+    assert_eq!(cases, [(2, Bytes::kib(8)), (1, Bytes::mib(1))]);
+}
+
+#[test]
+fn an_option_that_would_change_the_workload_passes_only_where_it_does_nothing() {
+    assert!(of_file(&format!("{DEVICE}dedupe_percentage=50\n[a]\ndedupe_percentage=0")).is_ok());
+    let failure = of_file(&format!("{DEVICE}dedupe_percentage=50\n[a]")).err().unwrap();
+    assert!(failure.cause.starts_with("job:3: dedupe_percentage=50 is not"), "{failure}");
+}
+
+fn any_option() -> impl Strategy<Value = String> {
+    let is_honoured = |name: &&str| {
+        options::find(name).is_some_and(|o| o.treatment == options::Treatment::Honoured)
+    };
+    let name = prop::sample::select(options::spellings().filter(is_honoured).collect::<Vec<_>>());
+    let value = prop_oneof![
+        3 => "[01]",
+        3 => "[0-9]{1,3}[kmgtp%]?",
+        1 => "[0-9]{15,21}",
+        1 => "randrw|write|randtrim|libaio|io_uring|null|md5|zipf:1.2|pareto:0.2|iops:1%|random:3",
+        2 => r#"([0-9]{1,4}|0x|[-+*/^%().,:" kKmsi$µ]|\$ncpus|\$\{SIZE\}){0,10}"#,
+    ];
+    (name, value).prop_map(|(name, value)| format!("{name}={value}\n"))
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn any_job_is_refused_or_stays_inside_its_target(options in prop::collection::vec(any_option(), 1..4)) {
+        let options = options.concat();
+        let in_file = crate::fuzzing::fio_job(format!("[job]\n{options}").as_bytes());
+        prop_assert_eq!(in_file, crate::fuzzing::fio_options(options.as_bytes()), "{}", options);
+    }
+
+    #[test]
+    fn the_way_a_file_is_saved_changes_nothing(
+        mark in "\u{feff}?",
+        ending in "( ;.{0,3}|\t# é| {0,2})(\n|\r\n|\r|\n\n)",
+        indent in "[ \t\u{a0}]{0,2}",
+        sign in " ?= ?",
+    ) {
+        let lines = ["[a]", "filename=/dev/iotoll-absent", "rw=randwrite", "bs=8k", "runtime=2m"];
+        let saved = lines.map(|line| format!("{indent}{}{ending}", line.replace('=', &sign)));
+        prop_assume!(!ending.trim_end().contains(['\0', '\r']));
+        let workloads = |text: &str| of_file(text).map(|(_, plan)| plan.cases[0].workloads.clone());
+        prop_assert_eq!(workloads(&(mark + &saved.concat())), workloads(&lines.join("\n")));
+    }
+}

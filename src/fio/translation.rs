@@ -1,0 +1,199 @@
+//! Makes a plan of a script: one case for each run of sections between stonewalls.
+
+use std::ops::Range;
+
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::files::Places;
+use super::job::Job;
+use super::script::{Remarks, Script};
+use super::stream;
+use crate::failure::{Failure, Result};
+use crate::plan::{
+    Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, Wish, format,
+};
+use crate::target::{Prospector, Target};
+
+/// Of all jobs together.
+const MOST_CLONES: u64 = 16_384;
+/// Keeps `randrepeat` the same from run to run.
+const REPEATED_SEED: u64 = 0x89;
+
+pub struct Translation {
+    pub jobs: Vec<Job>,
+    pub targets: Vec<Target>,
+    pub rows: Vec<Row>,
+    pub remarks: Remarks,
+    pub groups: Vec<Group>,
+    kept: Vec<KeptFile>,
+}
+
+/// One entry of fio's output: a clone, or all of a group that reports together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// The index of the first job in it.
+    pub job: usize,
+    pub group: usize,
+    pub case: usize,
+    /// Among those of the case. A job that only makes files has none.
+    pub workloads: Range<usize>,
+}
+
+impl Translation {
+    /// `seed` stands in for every job's `randseed`.
+    pub fn of(script: &Script, prospector: Prospector, seed: Option<u64>) -> Result<Self> {
+        let mut remarks = script.remarks.clone();
+        let jobs = script.sections.iter().map(|section| Job::of(section, &mut remarks));
+        let jobs: Vec<_> = jobs.collect::<Result<_>>()?;
+        if jobs.iter().map(|job| u64::from(job.clones)).sum::<u64>() > MOST_CLONES {
+            let cause = format!("the jobs and their clones come to more than {MOST_CLONES}");
+            return Err(Failure::usage(cause, "lower numjobs, or pick some with --section"));
+        }
+        let mut places = Places::new(prospector);
+        let (mut groups, mut rows) = (Vec::new(), Vec::<Row>::new());
+        let (mut number, mut group) = (0, 0);
+        for together in
+            jobs.chunk_by(|_, next| !next.stonewall && !next.section.follows_another_file)
+        {
+            let mut wishes = Vec::new();
+            for (place, job) in together.iter().enumerate() {
+                group += usize::from(number > 0 && (place == 0 || job.new_group));
+                for clone in 0..job.clones {
+                    let seed = seed.or(job.seed).unwrap_or(REPEATED_SEED);
+                    let own = (number as u64) << 32 | u64::from(clone);
+                    let dice = &mut Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(16) ^ own);
+                    let parts = places.parts((job, clone), dice, &mut remarks)?;
+                    let first = wishes.len();
+                    if !job.files.create_only {
+                        wishes.push(stream::wish((job, clone), &parts, dice, &mut remarks)?);
+                    }
+                    let (case, workloads) = (groups.len(), first..wishes.len());
+                    match rows.last_mut().filter(|row| job.group_reporting && row.group == group) {
+                        Some(row) => row.workloads.end = workloads.end,
+                        None => rows.push(Row { job: number, group, case, workloads }),
+                    }
+                }
+                number += 1;
+            }
+            if !wishes.is_empty() {
+                let (label, conduct) = (label(together, &groups), conduct(together, &mut remarks)?);
+                groups.push(Group { label, wishes, conduct });
+            }
+        }
+        let kept = places.kept_files();
+        Ok(Self { jobs, targets: places.targets, rows, remarks, groups, kept })
+    }
+
+    pub fn plan(&self, machine: &MachineFacts, usual: Schedule) -> Result<Plan> {
+        let facts = self.targets.iter().map(|target| target.facts.clone()).collect();
+        let verify = self.wishes().any(|wish| !wish.manner.unverified);
+        let schedule = Schedule { verify, ..usual };
+        let planned = Plan::of_groups(&self.groups, (facts, self.kept.clone()), machine, schedule);
+        let mut plan = planned.map_err(|failure| self.located(failure))?;
+        let warnings = self.remarks.warnings.iter().map(|warning| format!("{warning}."));
+        plan.notes.extend(warnings.chain(self.remarks.notes.iter().cloned()));
+        Ok(plan)
+    }
+
+    /// For `--readonly`.
+    pub fn check_read_only(&self) -> Result<()> {
+        let writes = |wish: &&Wish| wish.op.destroys() && wish.engine != EngineKind::Null;
+        let cause =
+            match (self.wishes().find(writes), self.kept.iter().find(|file| file.is_changed())) {
+                (Some(wish), _) => {
+                    format!("job {} writes", wish.manner.name.clone().unwrap_or_default())
+                }
+                (_, Some(file)) => {
+                    format!("{} would be laid out or removed", self.targets[file.target].facts.name)
+                }
+                _ => return Ok(()),
+            };
+        Err(Failure::refused(format!("{cause}, which --readonly forbids"), "change the job"))
+    }
+
+    fn wishes(&self) -> impl Iterator<Item = &Wish> {
+        self.groups.iter().flat_map(|group| &group.wishes)
+    }
+
+    /// The plan knows a job only by name.
+    fn located(&self, failure: Failure) -> Failure {
+        let in_job = |job: &Job| {
+            let rest = failure.cause.strip_prefix(job.name())?.strip_prefix(':')?;
+            Some(format!("{}:{rest}", job.section))
+        };
+        let cause = self.jobs.iter().find_map(in_job).unwrap_or_else(|| failure.cause.clone());
+        Failure { cause, ..failure }
+    }
+}
+
+/// Rewords a failure that speaks of the options of `iotoll run`.
+pub fn in_fio_terms(failure: Failure) -> Failure {
+    const TERMS: [(&str, &str); 11] = [
+        ("--mode buffered or cached", "direct=0"),
+        ("--mode buffered", "direct=0"),
+        ("--mode direct", "direct=1"),
+        ("--mode cached", "pre_read"),
+        ("--engine auto", "ioengine=psync"),
+        ("--depth", "iodepth"),
+        ("--threads", "numjobs"),
+        ("--op read", "rw=read"),
+        ("--op", "rw"),
+        ("--cpus", "cpus_allowed"),
+        ("a directory as the target gets a harmless scratch file instead", "or name a new file"),
+    ];
+    let reworded =
+        |text: String| TERMS.iter().fold(text, |text, (ours, fio)| text.replace(ours, fio));
+    Failure { cause: reworded(failure.cause), cure: failure.cure.map(reworded), ..failure }
+}
+
+/// Different from those of the `earlier` groups.
+fn label(jobs: &[Job], earlier: &[Group]) -> String {
+    const MOST_NAMED: usize = 3;
+    let mut names: Vec<_> = jobs.iter().map(Job::name).collect();
+    names.dedup();
+    let label = match names.len() {
+        ..=MOST_NAMED => names.join(" + "),
+        count => format!("{} + {} more", names[0], count - 1),
+    };
+    let is_taken = earlier.iter().any(|group| group.label == label);
+    if is_taken { format!("{label} ({})", earlier.len() + 1) } else { label }
+}
+
+/// Jobs that run together are timed together.
+fn conduct(jobs: &[Job], remarks: &mut Remarks) -> Result<Conduct> {
+    let ramp = jobs.iter().map(|job| job.length.ramp).max().unwrap_or_default();
+    for job in jobs.iter().filter(|job| job.length.ramp < ramp) {
+        let (section, ramp) = (&job.section, format::seconds(ramp.as_secs_f64()));
+        remarks.warn(format!("{section} gets the ramp_time of {ramp} of a job that it runs with"));
+    }
+    let rule = steady(&jobs[0], remarks)?;
+    for job in jobs {
+        if steady(job, remarks)? != rule {
+            let cause = "jobs that run together are judged together, and their steadystate differs";
+            let cure = "put it in [global], or part the jobs with stonewall";
+            return Err(job.section.unusable(&["steadystate"], cause, cure));
+        } else if rule.is_some() && !job.group_reporting && (jobs.len() > 1 || job.clones > 1) {
+            remarks.note("Steady state is judged on all the jobs that run together.".to_owned());
+        }
+    }
+    Ok(Conduct { ramp, steady: rule })
+}
+
+fn steady(job: &Job, remarks: &mut Remarks) -> Result<Option<Steady>> {
+    let (length, section) = (&job.length, &job.section);
+    let Some(criterion) = length.steady else { return Ok(None) };
+    let (window, interval) = (length.steady_window, length.steady_interval);
+    if window.is_zero() {
+        remarks.warn(format!("{section}: as in fio, steadystate does nothing without ss_dur"));
+        return Ok(None);
+    }
+    let samples = window.as_nanos().checked_div(interval.as_nanos()).unwrap_or(0);
+    if interval < Steady::SHORTEST_INTERVAL || !(2..=Steady::MOST_SAMPLES).contains(&samples) {
+        let (shortest, most) = (Steady::SHORTEST_INTERVAL.as_millis(), Steady::MOST_SAMPLES);
+        let cure =
+            format!("make ss_dur 2 to {most} times ss_interval, and that {shortest}ms or more");
+        return Err(section.unusable(&["steadystate_duration"], "no rate can be judged so", cure));
+    }
+    Ok(Some(Steady { criterion, samples: samples as usize, interval, ramp: length.steady_ramp }))
+}

@@ -1,0 +1,283 @@
+//! Sizes, counts and times as fio reads them, which is not as the rest of iotoll does.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use super::arithmetic::{self, Suffix, leading_number};
+use crate::plan::format::{self, plural};
+use crate::plan::{Bytes, Extent, Share};
+
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const MICROSECOND: Duration = Duration::from_micros(1);
+const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub type Parsed<T> = Result<T, String>;
+
+/// The text after an option's `=`, or a piece of it.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    /// With any spaces that came before it, which change what fio reads.
+    pub typed: &'a str,
+    /// Under `kb_base=1000`, `k` is 1,000 and `KiB` is 1,024. Otherwise it is the other way round.
+    pub decimal_k: bool,
+    /// Whether it held a word such as `$ncpus`, which makes fio do arithmetic without parentheses.
+    pub had_keyword: bool,
+    /// Gets what fio would have read, where that is not the evident meaning.
+    pub fio_reading: &'a RefCell<Option<String>>,
+}
+
+impl<'a> Value<'a> {
+    pub fn text(self) -> &'a str {
+        self.typed.trim()
+    }
+
+    pub fn split(self, separators: &'a [char]) -> impl Iterator<Item = Self> {
+        self.typed.split(separators).map(move |typed| Self { typed, ..self })
+    }
+
+    /// The part before the first `separator`, and any after it.
+    pub fn cut(self, separator: char) -> (Self, Option<Self>) {
+        match self.typed.split_once(separator) {
+            Some((typed, rest)) => (Self { typed, ..self }, Some(Self { typed: rest, ..self })),
+            None => (self, None),
+        }
+    }
+
+    /// `a,b,c` is for reads, writes and trims. The last stands for those left out, and an empty one
+    /// leaves its direction as it was.
+    pub fn set_by_direction<T: Clone>(
+        self,
+        slots: &mut [T; 3],
+        parse: impl Fn(Self) -> Parsed<T>,
+    ) -> Parsed<()> {
+        let pieces: Vec<_> = self.split(&[',']).collect();
+        if pieces.len() > slots.len() {
+            return Err("expected at most three values: for reads, writes and trims".to_owned());
+        }
+        let pieces = pieces.iter().chain(pieces.last().into_iter().cycle());
+        for (slot, piece) in slots.iter_mut().zip(pieces) {
+            if !piece.text().is_empty() {
+                *slot = parse(*piece)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Parsed<T> {
+        let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(self.text()));
+        chosen.map(|(_, value)| *value).ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+            format!("expected one of {}", words.join(", "))
+        })
+    }
+
+    pub fn switch(self) -> Parsed<bool> {
+        self.choice(&[("0", false), ("1", true)])
+    }
+
+    /// Counts take the suffixes of sizes.
+    pub fn count(self) -> Parsed<u64> {
+        self.whole(str::to_owned)
+    }
+
+    pub fn count_in(self, least: u32, most: u32) -> Parsed<u32> {
+        let count = u32::try_from(self.count()?).ok();
+        let count = count.filter(|count| (least..=most).contains(count));
+        count.ok_or_else(|| format!("expected a number from {least} to {most}"))
+    }
+
+    pub fn size(self) -> Parsed<Bytes> {
+        self.whole(|number| format!("{number} B")).map(Bytes)
+    }
+
+    /// One size, or two as in `4k-64k`, the smaller first.
+    pub fn size_range(self) -> Parsed<(Bytes, Bytes)> {
+        let separators: &[char] = if self.text().starts_with('(') { &[':'] } else { &['-', ':'] };
+        match self.split(separators).map(Self::size).collect::<Parsed<Vec<_>>>()?[..] {
+            [only] => Ok((only, only)),
+            [one, other] => Ok((one.min(other), one.max(other))),
+            _ => Err("expected a size, or a range such as 4k-64k".to_owned()),
+        }
+    }
+
+    pub fn extent(self) -> Parsed<Extent> {
+        if self.text().ends_with('%') {
+            self.percentage().map(Extent::Share)
+        } else {
+            self.size().map(Extent::Bytes)
+        }
+    }
+
+    /// The sign is optional, and may be doubled as it is in a script's format string.
+    pub fn percentage(self) -> Parsed<Share> {
+        let number = Self { typed: self.typed.trim_end().trim_end_matches('%'), ..self };
+        let percent = number.number(&|_| Err(String::new()), str::to_owned).ok();
+        let percent = percent.filter(|percent| *percent <= 100.0);
+        Ok(Share(percent.ok_or("expected a percentage from 0 to 100")? / 100.0))
+    }
+
+    /// A bare number counts `bare_unit`s, except in parentheses, where it is microseconds.
+    pub fn time(self, bare_unit: Duration) -> Parsed<Duration> {
+        let unit = self.text().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let has_unit = self.text().ends_with(char::is_alphabetic);
+        let is_in_microseconds = has_unit || self.text().starts_with('(');
+        let in_bare_units = |number: &str| {
+            format::seconds(number.parse::<f64>().unwrap_or(0.0) * bare_unit.as_secs_f64())
+        };
+        let number = self.number(&microseconds_in, in_bare_units)?;
+        let lowered = unit.to_lowercase();
+        let fio_knows = ["ms", "us"].iter().any(|start| lowered.starts_with(start))
+            || ["d", "h", "m", "s"].contains(&lowered.as_str());
+        if !fio_knows
+            && unit.starts_with(char::is_alphabetic)
+            && unit.chars().all(char::is_alphabetic)
+        {
+            let digits = self.text().strip_suffix(unit).and_then(|digits| digits.parse().ok());
+            let reading = digits.map(|count: u64| plural(count, "microsecond"));
+            self.fio_reading.replace_with(|earlier| earlier.take().or(reading));
+        }
+        let unit = if is_in_microseconds { MICROSECOND } else { bare_unit };
+        let time = Duration::try_from_secs_f64(number * unit.as_secs_f64()).ok();
+        time.filter(|time| *time <= LONGEST_TIME).ok_or("the longest time is 365 days".to_owned())
+    }
+
+    fn whole(self, show: impl Fn(&str) -> String) -> Parsed<u64> {
+        let number = self.number(&|letters| self.bytes_in(letters), show)?;
+        let is_bare = leading_number(self.text()).is_some_and(|(_, rest)| rest.is_empty());
+        if number > Bytes::LARGEST.0 as f64 {
+            Err(format!("that is absurdly large; the limit is {}", Bytes::LARGEST))
+        } else if is_bare && number.fract() != 0.0 {
+            Err("expected a whole number, or a unit as in 1.5g".to_owned())
+        } else {
+            Ok(number as u64)
+        }
+    }
+
+    /// `show` words the leading digits, which are all that fio reads of what it does not expect.
+    fn number(self, suffix: Suffix, show: impl Fn(&str) -> String) -> Parsed<f64> {
+        let text = self.text();
+        let is_sum = text.starts_with('(') || self.had_keyword;
+        let (number, fio_follows) = if is_sum || text.contains('*') {
+            (arithmetic::evaluate(text, suffix)?, is_sum)
+        } else {
+            let (number, unit) = leading_number(text).ok_or("expected a number")?;
+            let is_spaced = self.typed.starts_with(char::is_whitespace)
+                || unit.starts_with(char::is_whitespace);
+            let factor = if unit.is_empty() { 1.0 } else { suffix(unit.trim_start())? };
+            let has_point = text[..text.len() - unit.len()].contains('.');
+            (number * factor, !is_spaced && !has_point)
+        };
+        let digits = text.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
+        let is_hex = text.to_lowercase().starts_with("0x");
+        if !fio_follows && !is_hex && digits.parse() != Ok(number) {
+            self.fio_reading.replace(Some(show(if digits.is_empty() { "0" } else { digits })));
+        }
+        if number < 0.0 { Err("it comes to less than zero".to_owned()) } else { Ok(number) }
+    }
+
+    fn bytes_in(self, typed: &str) -> Parsed<f64> {
+        let lowered = typed.to_lowercase();
+        let unit = lowered.strip_suffix("/s").unwrap_or(&lowered);
+        if ["b", "byte", "bytes"].contains(&unit) {
+            return Ok(1.0);
+        } else if unit == "z" {
+            return Err("zones are not supported; give a number of bytes".to_owned());
+        }
+        let scaled = (1..).zip("kmgtp".chars()).find_map(|(power, prefix)| {
+            let is_decimal = match unit.strip_prefix(prefix)? {
+                "" | "b" | "i" | "byte" | "bytes" => self.decimal_k,
+                "ib" => !self.decimal_k,
+                _ => return None,
+            };
+            Some(if is_decimal { 1000f64 } else { 1024f64 }.powi(power))
+        });
+        scaled.ok_or_else(|| format!("`{typed}` is no unit; write as in 512, 4k, 1.5g or (4*1024)"))
+    }
+}
+
+fn microseconds_in(typed: &str) -> Parsed<f64> {
+    Ok(match typed.to_lowercase().as_str() {
+        "us" | "µs" | "usec" | "usecs" | "microsecond" | "microseconds" => 1.0,
+        "ms" | "msec" | "msecs" | "millisecond" | "milliseconds" => 1e3,
+        "s" | "sec" | "secs" | "second" | "seconds" => 1e6,
+        "m" | "min" | "mins" | "minute" | "minutes" => 60e6,
+        "h" | "hr" | "hrs" | "hour" | "hours" => 3600e6,
+        "d" | "day" | "days" => 86400e6,
+        _ => return Err(format!("`{typed}` is no unit of time; write as in 500ms, 30s or 10m")),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The value, and what fio would read instead.
+    fn read<T>(typed: &str, parse: impl Fn(Value) -> Parsed<T>) -> (Parsed<T>, Option<String>) {
+        let fio_reading = RefCell::default();
+        let value =
+            Value { typed, decimal_k: false, had_keyword: false, fio_reading: &fio_reading };
+        (parse(value), fio_reading.take())
+    }
+
+    #[test]
+    fn sizes_mean_what_they_mean_to_fio() {
+        for (typed, bytes) in [
+            ("4k", 4096),
+            ("4KB", 4096),
+            ("4Ki", 4096),
+            ("4KiB", 4000),
+            ("1GiB", 1_000_000_000),
+            ("0x10k", 16384),
+            (" 512", 512),
+            ("(4*1024)", 4096),
+            ("10MB/s", 10 << 20),
+        ] {
+            assert_eq!(read(typed, |value| value.size()), (Ok(Bytes(bytes)), None), "{typed}");
+        }
+        let swapped = |typed| read(typed, |value| Value { decimal_k: true, ..value }.size()).0;
+        assert_eq!(["4k", "4KiB"].map(swapped), [Ok(Bytes(4000)), Ok(Bytes(4096))]);
+        for typed in ["", "k", "-1", "4x", "1.5", "1e3", "1,5g", "8k-4k", "10Mbit", "2z", "99999p"]
+        {
+            assert!(read(typed, |value| value.size()).0.is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn what_fio_misreads_gets_its_evident_meaning_and_a_warning() {
+        for (typed, bytes, fio) in [
+            ("1.5G", 3 << 29, "1 B"),
+            (" 4k", 4096, "4 B"),
+            ("4 k", 4096, "4 B"),
+            ("2*8", 16, "2 B"),
+        ] {
+            let expected = (Ok(Bytes(bytes)), Some(fio.to_owned()));
+            assert_eq!(read(typed, |value| value.size()), expected);
+        }
+        for (typed, ms, fio) in [
+            ("10", 10_000, None),
+            ("2M", 120_000, None),
+            ("5msec", 5, None),
+            ("(2000*1000)", 2000, None),
+            ("10sec", 10_000, Some("10 microseconds")),
+            ("1.5", 1500, Some("1.00 s")),
+            (" 2m", 120_000, Some("2.00 s")),
+        ] {
+            let expected = (Ok(Duration::from_millis(ms)), fio.map(str::to_owned));
+            assert_eq!(read(typed, |value| value.time(SECOND)), expected, "{typed}");
+        }
+    }
+
+    #[test]
+    fn commas_separate_directions() {
+        for (typed, expected) in
+            [("8", [8, 8, 8]), ("8,32", [8, 32, 32]), (",8", [4, 8, 8]), ("8,", [8, 4, 4])]
+        {
+            let set = |value: Value| {
+                let mut slots = [4; 3];
+                value.set_by_direction(&mut slots, Value::count).map(|()| slots)
+            };
+            assert_eq!(read(typed, set).0, Ok(expected), "{typed}");
+        }
+        assert_eq!(read("100%%", |value| value.extent()).0, Ok(Extent::Share(Share(1.0))));
+    }
+}

@@ -1,0 +1,265 @@
+//! The values of options that have a syntax of their own.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::job::Skew;
+use super::units::{Parsed, SECOND, Value};
+use crate::plan::{
+    Band, BlockMix, Bytes, CpuList, Criterion, EngineKind, Extent, Op, Pattern, Service, Share,
+    Tolerance,
+};
+
+pub fn is_decimal_base(value: Value) -> Parsed<bool> {
+    value.choice(&[("1024", false), ("1000", true)])
+}
+
+/// To fio, a size of zero is one that was not given.
+pub fn nonzero(extent: Extent) -> Option<Extent> {
+    Some(extent)
+        .filter(|extent| ![Extent::Bytes(Bytes(0)), Extent::Share(Share(0.0))].contains(extent))
+}
+
+/// The operation, and whether it is random.
+pub fn direction(value: Value) -> Parsed<(Op, bool)> {
+    if value.text().contains(':') || value.text().ends_with("trimwrite") {
+        return Err("that order of requests is not offered; use a plain read, write or trim".into());
+    }
+    value.choice(&[
+        ("read", (Op::Read, false)),
+        ("write", (Op::Write, false)),
+        ("rw", (Op::Mixed, false)),
+        ("readwrite", (Op::Mixed, false)),
+        ("trim", (Op::Trim, false)),
+        ("randread", (Op::Read, true)),
+        ("randwrite", (Op::Write, true)),
+        ("randrw", (Op::Mixed, true)),
+        ("randtrim", (Op::Trim, true)),
+    ])
+}
+
+pub fn engine(value: Value) -> Parsed<EngineKind> {
+    value.choice(&[
+        ("psync", EngineKind::Sync),
+        ("sync", EngineKind::Sync),
+        ("pvsync", EngineKind::Sync),
+        ("pvsync2", EngineKind::Sync),
+        ("libaio", EngineKind::Aio),
+        ("aio", EngineKind::Aio),
+        ("io_uring", EngineKind::Uring),
+        ("io_uring_cmd", EngineKind::NvmeUring),
+        ("mmap", EngineKind::Mmap),
+        ("sg", EngineKind::Sg),
+        ("null", EngineKind::Null),
+    ])
+}
+
+/// Whichever checksum is named, iotoll compares every byte.
+pub fn verifies(value: Value) -> Parsed<bool> {
+    const METHODS: &str = "md5 crc64 crc32 crc32c crc32c-intel crc16 crc7 sha1 sha256 sha512
+        sha3-224 sha3-256 sha3-384 sha3-512 xxhash meta null";
+    let methods = METHODS.split_whitespace().map(|method| (method, true));
+    value.choice(&[("0", false), ("none", false)].into_iter().chain(methods).collect::<Vec<_>>())
+}
+
+pub fn block(value: Value) -> Parsed<Bytes> {
+    Some(value.size()?).filter(|size| size.0 > 0).ok_or("a block needs a byte or more".to_owned())
+}
+
+pub fn block_range(value: Value) -> Parsed<BlockMix> {
+    let (least, most) = value.size_range()?;
+    BlockMix::range(least, most).ok_or("expected a range such as 4k-64k".to_owned())
+}
+
+pub fn block_split(value: Value) -> Parsed<BlockMix> {
+    let shares = split(value, block)?;
+    if shares.iter().map(|(_, share)| share.0).sum::<f64>() < 1.0 - ROUNDING {
+        return Err(
+            "the percentages come to less than 100; leave one blank to take the rest".into()
+        );
+    }
+    let weights = shares.into_iter().map(|(size, Share(share))| (size, share));
+    BlockMix::weighted(weights).ok_or("expected sizes with shares, as in 4k/70:64k/30".to_owned())
+}
+
+const ROUNDING: f64 = 1e-9;
+
+/// `a/50:b/:c/`, where the blanks share what is left of 100%.
+fn split<T>(value: Value, parse: impl Fn(Value) -> Parsed<T>) -> Parsed<Vec<(T, Share)>> {
+    const MOST_ENTRIES: usize = 64;
+    let mut entries = Vec::new();
+    for entry in value.split(&[':']).filter(|entry| !entry.text().is_empty()) {
+        let (thing, share) = entry.cut('/');
+        let share = share.filter(|share| !share.text().is_empty()).map(Value::percentage);
+        entries.push((parse(thing)?, share.transpose()?));
+    }
+    let left = 1.0 - entries.iter().filter_map(|(_, share)| Some(share.as_ref()?.0)).sum::<f64>();
+    if entries.len() > MOST_ENTRIES {
+        return Err(format!("expected at most {MOST_ENTRIES} entries"));
+    } else if left < -ROUNDING {
+        return Err("the percentages come to more than 100".to_owned());
+    }
+    let blanks = entries.iter().filter(|(_, share)| share.is_none()).count();
+    let of_blank = Share(left.max(0.0) / blanks.max(1) as f64);
+    Ok(entries.into_iter().map(|(thing, share)| (thing, share.unwrap_or(of_blank))).collect())
+}
+
+pub fn distribution(value: Value) -> Parsed<Skew> {
+    let (kind, parameters) = value.cut(':');
+    let parameter = parameters.map(Value::text).unwrap_or_default();
+    match kind.text() {
+        "random" if parameters.is_none() => Ok(Skew::None),
+        "zipf" | "pareto" => {
+            let pattern = format!("{}:{parameter}", kind.text()).parse::<Pattern>();
+            pattern.map(Skew::Ranked).map_err(|_| {
+                "expected zipf:N with N above 0 and up to 10, or pareto:N with N between 0 and 1".into()
+            })
+        }
+        "zoned" if !parameter.contains(',') => {
+            let bands = parameters
+                .map_or(Ok(Vec::new()), |bands| split(bands, |share| share.percentage()))?;
+            let bands: Vec<_> =
+                bands.into_iter().map(|(ios, region)| Band { ios, region }).collect();
+            let is_whole = |share: fn(&Band) -> f64| {
+                (bands.iter().map(share).sum::<f64>() - 1.0).abs() < ROUNDING
+            };
+            (is_whole(|band| band.ios.0) && is_whole(|band| band.region.0))
+                .then(|| Skew::Bands(bands.into()))
+                .ok_or("expected shares that each come to 100, as in zoned:80/20:20/80".to_owned())
+        }
+        _ => {
+            Err("expected random, zipf:N, pareto:N, or zoned:A/B:C/D for all directions".to_owned())
+        }
+    }
+}
+
+/// Seeds are often wider than any size.
+pub fn seed(value: Value) -> Parsed<u64> {
+    let hex = value.text().strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    hex.or(value.text().parse().ok()).map_or_else(|| value.count(), Ok)
+}
+
+/// The shortest and the longest.
+pub fn delay(value: Value) -> Parsed<(Duration, Duration)> {
+    let separators: &[char] = if value.text().starts_with('(') { &[] } else { &['-', ':', ','] };
+    match value.split(separators).map(|time| time.time(SECOND)).collect::<Parsed<Vec<_>>>()?[..] {
+        [only] => Ok((only, only)),
+        [one, other] => Ok((one.min(other), one.max(other))),
+        _ => Err("expected a time, or a range such as 1s-5s".to_owned()),
+    }
+}
+
+pub fn criterion(value: Value) -> Parsed<Criterion> {
+    let (kind, limit) = value.cut(':');
+    let (of_bytes, of_slope) = kind.choice(&[
+        ("iops", (false, false)),
+        ("iops_slope", (false, true)),
+        ("bw", (true, false)),
+        ("bw_slope", (true, true)),
+    ])?;
+    let limit = limit.ok_or("expected a limit too, as in iops_slope:0.1%")?;
+    let tolerance = match limit.text().strip_suffix('%').map(|percent| percent.trim().parse()) {
+        Some(Ok(percent @ 0.0..=100.0)) => Tolerance::OfMean(Share(percent / 100.0)),
+        Some(_) => return Err("expected a percentage from 0 to 100".to_owned()),
+        None => match limit.text().parse() {
+            Ok(amount @ 0.0..=f64::MAX) => Tolerance::Amount(amount),
+            _ => Tolerance::Amount(limit.count()? as f64),
+        },
+    };
+    Ok(Criterion { of_bytes, of_slope, tolerance })
+}
+
+pub fn service(value: Value) -> Parsed<(Service, NonZeroU32)> {
+    let (kind, turn) = value.cut(':');
+    let service = kind.choice(&[
+        ("roundrobin", Service::RoundRobin),
+        ("sequential", Service::Sequential),
+        ("random", Service::Random),
+    ])?;
+    let turn_ios = turn.map_or(Ok(1), |turn| turn.count_in(1, u32::MAX))?;
+    Ok((service, NonZeroU32::new(turn_ios).unwrap_or(NonZeroU32::MIN)))
+}
+
+/// Colons separate them, unless a backslash comes first.
+pub fn paths(value: Value) -> Parsed<Vec<String>> {
+    let text = value.text();
+    if text == "-" {
+        return Err("standard input and output cannot be measured; name a file".to_owned());
+    } else if text.starts_with(['"', '\'', '“', '‘']) {
+        return Err("fio would take the quotes as part of the name; leave them out".to_owned());
+    } else if text.contains(':') && std::path::Path::new(text).exists() {
+        return Err(
+            r"a colon separates two names; write \: for one that is part of a name".to_owned()
+        );
+    }
+    let marked = text.replace(r"\:", "\0");
+    let names = marked.split(':').filter(|name| !name.is_empty());
+    Ok(names.map(|name| name.replace('\0', ":")).collect())
+}
+
+pub fn percentiles(value: Value) -> Parsed<Vec<f64>> {
+    const MOST: usize = 20;
+    let one = |piece: Value| piece.text().parse().ok().filter(|p| 0.0 < *p && *p <= 100.0);
+    let all: Option<Vec<f64>> = value.split(&[':']).map(one).collect();
+    let mut all = all
+        .filter(|all| all.len() <= MOST)
+        .ok_or(format!("expected up to {MOST} percentages above 0, as in 50:99:99.9"))?;
+    all.sort_by(f64::total_cmp);
+    all.dedup();
+    Ok(all)
+}
+
+pub fn cpu_list(value: Value) -> Parsed<Vec<usize>> {
+    const MOST_RANGES: usize = 1024;
+    if value.split(&[',']).count() > MOST_RANGES {
+        return Err("expected CPU numbers such as 0,2-5".to_owned());
+    }
+    let mut cpus = std::collections::BTreeSet::new();
+    for range in value.split(&[',']) {
+        let CpuList(listed) = range.text().parse()?;
+        if listed.last().is_some_and(|last| *last >= rustix::thread::CpuSet::MAX_CPU) {
+            return Err("no machine has such a CPU".to_owned());
+        }
+        cpus.extend(listed);
+    }
+    Ok(cpus.into_iter().collect())
+}
+
+pub fn cpu_mask(value: Value) -> Parsed<Vec<usize>> {
+    let mask = seed(value)?;
+    Ok((0..u64::BITS as usize).filter(|cpu| mask >> cpu & 1 == 1).collect())
+}
+
+/// Any run of `"text"`, `0xbeef` and decimal numbers, each in as few bytes as hold it.
+pub fn motif(value: Value) -> Parsed<Arc<[u8]>> {
+    let expected = || r#"expected "text" in double quotes, 0xdeadbeef or a number"#.to_owned();
+    let (mut bytes, mut rest) = (Vec::new(), value.text());
+    while !rest.is_empty() {
+        let end_of = |text: &str, belongs: fn(char) -> bool| {
+            text.find(|c| !belongs(c)).unwrap_or(text.len())
+        };
+        if let Some(quoted) = rest.strip_prefix('"') {
+            let (text, after) = quoted.split_once('"').ok_or_else(expected)?;
+            bytes.extend(text.bytes());
+            rest = after;
+        } else if let Some(hex) = rest.strip_prefix("0x").or(rest.strip_prefix("0X")) {
+            let end = end_of(hex, |c| c.is_ascii_hexdigit());
+            let starts_another = hex[end..].starts_with(['x', 'X']) && hex[..end].ends_with('0');
+            let (digits, after) = hex.split_at(end - usize::from(starts_another));
+            let pairs =
+                digits.as_bytes().rchunks(2).rev().filter_map(|pair| str::from_utf8(pair).ok());
+            bytes.extend(pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()));
+            rest = after;
+        } else {
+            let sign = usize::from(rest.starts_with('-'));
+            let (digits, after) =
+                rest.split_at(sign + end_of(&rest[sign..], |c| c.is_ascii_digit()));
+            let number: i32 = digits.parse().map_err(|_| expected())?;
+            let length = (i32::BITS - number.leading_zeros()).div_ceil(8).max(1);
+            bytes.extend(&number.to_le_bytes()[..length as usize]);
+            rest = after;
+        }
+    }
+    if bytes.is_empty() { Err(expected()) } else { Ok(bytes.into()) }
+}

@@ -1,0 +1,52 @@
+//! `${NAME}` from the environment, and fio's three words about the machine.
+
+use std::collections::HashMap;
+
+/// Longer than any path.
+const LONGEST_VALUE: usize = 1 << 16;
+
+/// All that a job can ask about its surroundings.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    pub environment: HashMap<String, String>,
+    pub page_bytes: u64,
+    pub memory_bytes: u64,
+    pub cpus: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Expanded {
+    pub text: String,
+    pub had_keyword: bool,
+    pub unset: Vec<String>,
+}
+
+impl Surroundings {
+    /// What a variable holds is never searched for more variables.
+    pub fn expand(&self, typed: &str) -> Result<Expanded, String> {
+        let (mut expanded, mut rest) = (Expanded::default(), typed);
+        let too_long = || format!("the value is longer than {LONGEST_VALUE} bytes");
+        while let Some((before, after)) = rest.split_once("${") {
+            let (name, after) = after.split_once('}').ok_or("a `${` is never closed")?;
+            expanded.text += before;
+            match self.environment.get(name) {
+                Some(value) => expanded.text += value,
+                None => expanded.unset.push(super::script::quote(name)),
+            }
+            if expanded.text.len() > LONGEST_VALUE {
+                return Err(too_long());
+            }
+            rest = after;
+        }
+        expanded.text += rest;
+        for (keyword, value) in [
+            ("$pagesize", self.page_bytes),
+            ("$mb_memory", self.memory_bytes >> 20),
+            ("$ncpus", self.cpus.into()),
+        ] {
+            expanded.had_keyword |= expanded.text.contains(keyword);
+            expanded.text = expanded.text.replace(keyword, &value.to_string());
+        }
+        if expanded.text.len() > LONGEST_VALUE { Err(too_long()) } else { Ok(expanded) }
+    }
+}

@@ -1,0 +1,64 @@
+//! fio's job files and command lines, as far as the plan and its explanation. Nothing is written.
+
+use std::path::Path;
+
+use crate::fio::job_file::Reader;
+use crate::fio::{Script, Surroundings, Translation, command_line, explain};
+use crate::plan::{Bytes, MachineFacts, Schedule};
+use crate::record::{Case, Record};
+use crate::target::Prospector;
+
+/// Keeps every target among names that no machine has.
+const NOWHERE: &str = "[global]\ndirectory=/dev/iotoll-fuzz\n";
+
+/// The bytes are a job file. Returns whether it made a plan.
+pub fn fio_job(bytes: &[u8]) -> bool {
+    let mut script = Script::default();
+    let reaches_out = String::from_utf8_lossy(bytes).contains("include");
+    let bytes = [NOWHERE.as_bytes(), bytes].concat();
+    !reaches_out
+        && Reader::new(&mut script, &surroundings()).read_bytes(&bytes, Path::new("job")).is_ok()
+        && plans(&script)
+}
+
+/// The bytes are options of a command line, one to a line and without their hyphens.
+pub fn fio_options(bytes: &[u8]) -> bool {
+    let text = format!("directory=/dev/iotoll-fuzz\nname=job\n{}", String::from_utf8_lossy(bytes));
+    let words: Vec<_> = text.lines().map(|option| format!("--{option}=")).collect();
+    let words: Vec<_> = words.iter().map(|word| without_second_sign(word).to_owned()).collect();
+    command_line::read(&words, &[], &surroundings()).is_ok_and(|script| plans(&script))
+}
+
+/// Every word has an `=`, so that none takes the next, which could then pass for a file.
+fn without_second_sign(word: &str) -> &str {
+    word.strip_suffix('=').filter(|rest| rest.contains('=')).unwrap_or(word)
+}
+
+fn surroundings() -> Surroundings {
+    let environment = [("SIZE".to_owned(), "1g".to_owned())].into();
+    Surroundings { environment, page_bytes: 4096, memory_bytes: 8 << 30, cpus: 2 }
+}
+
+fn plans(script: &Script) -> bool {
+    let stays_nowhere = script.sections.iter().all(|section| {
+        section.entries().filter(|entry| entry.option.name == "directory").count() == 1
+    });
+    let machine = MachineFacts {
+        available_memory: Bytes::gib(8),
+        address_space: None,
+        allowed_cpus: vec![0, 1],
+        missing_engines: Vec::new(),
+    };
+    let planned = || {
+        let translation = Translation::of(script, Prospector::new(true), None).ok()?;
+        let plan = translation.plan(&machine, Schedule::default()).ok()?;
+        for part in plan.real_workloads() {
+            let (range, target) = (part.region.range(), &plan.targets[part.target]);
+            assert!(!range.is_empty() && range.end <= target.size.0, "{range:?} of {target:?}");
+        }
+        let targets: Vec<_> = translation.targets.iter().map(|t| t.description.clone()).collect();
+        let cases = Case::planned(&plan, &targets);
+        Some(explain::render(&plan, &Record { cases, ..Record::default() }))
+    };
+    stays_nowhere && planned().is_some()
+}

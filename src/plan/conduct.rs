@@ -1,0 +1,61 @@
+//! How a case of its own begins and ends, apart from its limits.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{Share, format};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Conduct {
+    /// Untimed running right before the first trial.
+    pub ramp: Duration,
+    pub steady: Option<Steady>,
+}
+
+/// Ends a trial as soon as its latest rates meet a criterion.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Steady {
+    pub criterion: Criterion,
+    /// How many rates are judged, each over one interval.
+    pub samples: usize,
+    pub interval: Duration,
+    /// The time before the first interval.
+    pub ramp: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Criterion {
+    /// Otherwise it is of requests.
+    pub of_bytes: bool,
+    /// Whether it bounds the change each second, or how far any rate lies from their mean.
+    pub of_slope: bool,
+    pub tolerance: Tolerance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tolerance {
+    Amount(f64),
+    OfMean(Share),
+}
+
+impl Steady {
+    pub const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+    pub const MOST_SAMPLES: u128 = 100_000;
+}
+
+impl fmt::Display for Steady {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Criterion { of_bytes, of_slope, tolerance } = self.criterion;
+        let amount = match tolerance {
+            Tolerance::Amount(bytes) if of_bytes => format::rate(bytes),
+            Tolerance::Amount(iops) => format!("{} IOPS", format::exact(iops)),
+            Tolerance::OfMean(share) => share.to_string(),
+        };
+        let figure = if of_bytes { "the rate" } else { "IOPS" };
+        let window = format::seconds(self.interval.as_secs_f64() * self.samples as f64);
+        match of_slope {
+            true => write!(f, "{figure} drifts by less than {amount} a second over {window}"),
+            false => write!(f, "{figure} stays within {amount} of its mean for {window}"),
+        }
+    }
+}

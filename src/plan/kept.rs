@@ -1,0 +1,74 @@
+//! Files that have names and outlast the run, as a fio job's do.
+
+use std::sync::Arc;
+
+use super::{Bytes, Data, Plan};
+
+#[derive(Clone, Debug)]
+pub struct KeptFile {
+    /// An index into the plan's targets. The file need not be there yet.
+    pub target: usize,
+    pub layout: Option<Layout>,
+    /// Whether it is removed after the run.
+    pub is_removed: bool,
+}
+
+/// How a file is made anew before the first trial. All that it held is lost.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub length: Bytes,
+    /// So much of its start is written.
+    pub filled: Bytes,
+    pub reserve: Reserve,
+    pub data: Data,
+    pub motif: Option<Arc<[u8]>>,
+}
+
+/// What is done about a file's length before anything is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reserve {
+    Nothing,
+    Hole,
+    Allocate,
+    /// Takes the space, and leaves the file empty.
+    AllocateBeyondEnd,
+}
+
+impl Plan {
+    pub fn kept_file(&self, target: usize) -> Option<&KeptFile> {
+        self.kept.get(self.kept.binary_search_by_key(&target, |file| file.target).ok()?)
+    }
+
+    pub fn layout_of(&self, target: usize) -> Option<&Layout> {
+        self.kept_file(target)?.layout.as_ref()
+    }
+}
+
+impl KeptFile {
+    pub fn as_found(target: usize) -> Self {
+        Self { target, layout: None, is_removed: false }
+    }
+
+    /// Whether it loses what it holds, whatever the workloads do.
+    pub fn is_changed(&self) -> bool {
+        self.layout.is_some() || self.is_removed
+    }
+}
+
+impl Layout {
+    /// The file's length once it is laid out.
+    pub fn present_length(&self) -> Bytes {
+        match self.reserve {
+            Reserve::Hole | Reserve::Allocate => self.length,
+            Reserve::Nothing | Reserve::AllocateBeyondEnd => self.filled,
+        }
+    }
+
+    /// The space that it takes by then.
+    pub fn space(&self) -> Bytes {
+        match self.reserve {
+            Reserve::Allocate | Reserve::AllocateBeyondEnd => self.length,
+            Reserve::Nothing | Reserve::Hole => self.filled,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The files that a job leaves behind, under fio and under iotoll.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use crate::desk::{BOTH, Desk, Program, counts};
+use crate::support::json::Fields;
+use crate::support::{KIB, MIB, tool};
+
+/// The path and length of each file, and roughly the space that it takes.
+fn listing(desk: &Desk) -> Vec<(String, u64, u64)> {
+    let found = tool("find", &[desk.dir.path(), "-type", "f", "-printf", "%P\n"]);
+    let describe = |name: &str| {
+        let file = fs::metadata(desk.dir.join(name)).unwrap();
+        (name.to_owned(), file.len(), file.blocks() * 512 / (128 * KIB))
+    };
+    let mut files: Vec<_> = found.lines().map(describe).collect();
+    files.sort();
+    files
+}
+
+fn same_files(job: &str) {
+    let [fio, ours] = BOTH.map(|program| {
+        let desk = Desk::new();
+        ["x", "y"].into_iter().for_each(|name| fs::create_dir(desk.dir.join(name)).unwrap());
+        let output = desk.run(program, job, &[]);
+        (listing(&desk), counts(&output))
+    });
+    assert_eq!(fio, ours);
+}
+
+macro_rules! jobs {
+    ($($name:ident: $job:literal,)+) => {$(
+        #[test]
+        #[ignore = "needs fio"]
+        fn $name() {
+            same_files($job);
+        }
+    )+};
+}
+
+jobs! {
+    each_clone_gets_files: "[a] size=1m numjobs=2 nrfiles=3 directory=x:y",
+    names_follow_a_format: "[a] rw=write filesize=256k nrfiles=2 filename_format=$jobname/$filenum-$jobnum",
+    size_caps_what_filesize_offers: "[a] rw=randread filesize=512k nrfiles=3 size=1m openfiles=2 file_service_type=random",
+    a_file_reaches_past_the_offset: r"[a] rw=write size=1m offset=256k directory=x filename=b\:c",
+    space_is_reserved_as_asked: "[global] rw=write size=1m io_size=8k [a] [b] fallocate=none [c] fallocate=keep
+        [d] fallocate=truncate [e] fallocate=none overwrite=1",
+    a_later_job_reads_an_earlier_ones_file: "[global] filename=f size=512k [w] rw=write [r] stonewall",
+    files_are_only_made_or_also_removed: "[global] size=256k [a] create_only=1 [b] unlink=1 [c] ioengine=null",
+    mapped_files_are_laid_out: "[a] ioengine=mmap rw=randwrite size=512k fallocate=none",
+}
+
+fn written(program: Program, options: &str) -> Vec<u8> {
+    let desk = Desk::new();
+    desk.run(program, &format!("[a] rw=write size=256k filename=f {options}"), &[]);
+    fs::read(desk.dir.join("f")).unwrap()
+}
+
+#[test]
+#[ignore = "needs fio"]
+fn the_data_is_as_asked() {
+    for options in ["zero_buffers", r#"buffer_pattern=0xdeadbe"io"7"#] {
+        let [fio, ours] = BOTH.map(|program| written(program, options));
+        assert!(fio == ours, "{options}");
+    }
+    let [fio, ours] = BOTH.map(|program| {
+        let data = written(program, "buffer_compress_percentage=75 refill_buffers");
+        data.iter().filter(|byte| **byte == 0).count() as f64 / data.len() as f64
+    });
+    assert!((fio - ours).abs() < 0.02, "{fio} of fio's data is zeros, and {ours} of ours");
+}
+
+#[test]
+fn a_file_that_is_laid_out_or_written_first_has_no_holes_to_read() {
+    let job = "[global] size=1m [laid] [w] filename=f rw=write stonewall [r] filename=f stonewall";
+    let output = Desk::new().run(Program::Iotoll, job, &[]);
+    assert!(!output.at("iotoll").has_finding("unwritten"), "{output}");
+}
+
+#[test]
+fn a_later_run_verifies_what_an_earlier_one_wrote() {
+    let (desk, job) =
+        (Desk::new(), "--name=a --rw=write --size=1m --verify=md5 --output-format=json");
+    desk.iotoll(job).words("--do_verify=0").exits(0);
+    desk.iotoll(job).words("--verify_only").exits(0);
+    let mut data = fs::read(desk.dir.join("a.0.0")).unwrap();
+    data[MIB as usize / 2] ^= 1;
+    desk.write("a.0.0", data);
+    let outcome = desk.iotoll(job).words("--verify_only").exits(1);
+    assert_eq!(outcome.complains("524288").json().count("jobs.0.error"), libc::EILSEQ as u64);
+}

@@ -1,0 +1,13 @@
+//! `iotoll fio` from outside, mostly held against real fio. `FIO` names the one to use.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod desk;
+mod devices;
+mod files;
+mod guards;
+mod output;
+mod requests;
+mod syntax;
+mod timing;

@@ -1,0 +1,153 @@
+//! fio's output formats, as the programs that read them expect.
+
+use std::fs;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::desk::{BOTH, Desk, Program};
+use crate::support::block::LoopDevice;
+use crate::support::fuse::{FuseDevice, Op};
+use crate::support::json::Fields;
+use crate::support::run::BINARY;
+use crate::support::{MIB, tool};
+
+const FIO_PLOT: &str = "fio-plot==1.1.21";
+
+/// The paths of all the values in a document, each with its type.
+fn paths(value: &Value, path: &str) -> Vec<String> {
+    match value {
+        Value::Object(_) if path.ends_with(".bins") => vec![path.to_owned()],
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, inner)| paths(inner, &format!("{path}.{key}"))).collect()
+        }
+        Value::Array(items) => items.iter().take(1).flat_map(|item| paths(item, path)).collect(),
+        Value::String(_) => vec![format!("{path}: text")],
+        _ => vec![format!("{path}: {}", if value.is_f64() { "fraction" } else { "integer" })],
+    }
+}
+
+#[test]
+#[ignore = "needs root and fio"]
+fn the_json_has_fios_fields_with_fios_types() {
+    let [fio, ours] = BOTH.map(|program| {
+        let device = LoopDevice::filled(MIB);
+        let job = format!(
+            "[global] direct=1 [a] filename={} rw=randrw fdatasync=8 percentile_list=50:99.9",
+            device.path()
+        );
+        paths(&Desk::new().run(program, &job, &[device.path()]), "")
+    });
+    let unmeasured = ["iodepth_", "ctx", "majf", "minf", "eta", "job_start"];
+    let unused =
+        ["latency_depth", "latency_target", "latency_percentile", "latency_window", "trim."];
+    let is_excused = |path: &String| {
+        unmeasured.iter().chain(&unused).any(|name| path.starts_with(&format!(".jobs.{name}")))
+    };
+    let missing: Vec<_> =
+        fio.iter().filter(|path| !ours.contains(path) && !is_excused(path)).collect();
+    assert!(missing.is_empty(), "{missing:#?}");
+    for path in [".disk_util.read_ticks: integer", ".cpu_idleness.system: fraction"] {
+        assert!(ours.contains(&path.to_owned()), "{path}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn the_etcd_check_reports_the_latency_of_flushes() {
+    let slow = Duration::from_millis(3);
+    let time = move |request: &crate::support::fuse::Request| {
+        slow * u32::from(request.op == Op::Fdatasync)
+    };
+    let device = FuseDevice::sized(MIB).scratch_files().service_time(time).mount();
+    let check = "--rw=write --ioengine=sync --fdatasync=1 --size=100k --bs=2300 --name=mytest";
+    let command = Desk::new();
+    let output = command.iotoll(check).arg("--directory").arg(device.directory());
+    let output = output.words("--output-format=json").exits(0).json();
+    let flushes = output.at("jobs.0.sync.lat_ns");
+    assert_eq!((flushes.count("N"), device.requests(Op::Write).len()), (44, 44));
+    assert!(flushes["percentile"]["99.000000"].as_u64() >= Some(2_900_000), "{flushes}");
+    command.iotoll(check).exits(0).prints("flush");
+}
+
+#[test]
+fn the_figures_agree_with_each_other_and_with_the_record() {
+    let desk = Desk::new();
+    let job = "--name=a --size=1m --rw=randrw --numjobs=2 --group_reporting --time_based --runtime=1200ms \
+               --rate_iops=500 --output-format=terse,json+ --output=out";
+    let record = desk.iotoll(job).record();
+    let text = fs::read_to_string(desk.dir.join("out")).unwrap();
+    let (terse, json) = text.split_once('\n').unwrap();
+    let (fields, json): (Vec<_>, Value) = (terse.split(';').collect(), json.parse().unwrap());
+    for (direction, first_field) in [("read", 7), ("write", 48)] {
+        let (own, summary) =
+            (json.at("jobs.0").at(direction), record.at("cases.0.summary").at(direction));
+        assert_eq!(own.count("io_bytes"), summary.count("bytes"));
+        assert_eq!(own.number("lat_ns.mean").round(), summary.number("latency_ns.mean").round());
+        let bins = own.at("clat_ns.bins").as_object().unwrap().values().filter_map(Value::as_u64);
+        assert_eq!(bins.sum::<u64>(), own.count("total_ios"));
+        let kib_each_second = own.number("io_kbytes") / own.number("runtime") * 1e3;
+        assert!((own.number("bw") / kib_each_second - 1.0).abs() < 0.01, "{own}");
+        assert!((own.number("bw_mean") / own.number("iops_mean") - 4.0).abs() < 1e-6, "{own}");
+        let expected =
+            [own.count("bw"), own.number("iops") as u64].map(|figure| figure.to_string());
+        assert_eq!(fields[first_field - 1..=first_field], expected);
+    }
+    let classes = ["ns", "us", "ms"].map(|unit| json.at(&format!("jobs.0.latency_{unit}")));
+    let percents = classes.iter().flat_map(|class| class.as_object().unwrap().values());
+    assert!((percents.filter_map(Value::as_f64).sum::<f64>() - 100.0).abs() < 1e-6);
+    assert_eq!(json.at("iotoll.cases.0.cpu.cores"), record.at("cases.0.summary.cpu.cores"));
+}
+
+#[test]
+#[ignore = "needs fio"]
+fn the_terse_line_has_each_field_in_fios_place() {
+    let (desk, job) = (Desk::new(), "--name=a --ioengine=null --size=1m --rw=rw --minimal");
+    let [fio, ours] = [desk.fio(job), desk.iotoll(job).exits(0).stdout].map(|line| {
+        let form = |field: &str| field.replace(|c: char| c.is_ascii_digit(), "");
+        line.trim().split(';').skip(2).map(form).collect::<Vec<_>>()
+    });
+    assert_eq!(fio, ours);
+}
+
+#[test]
+fn a_global_option_never_hides_a_jobs_own() {
+    let job = "[global] ioengine=null size=1m blocksize=8k [a] [b] bs=16k timeout=9";
+    let output = Desk::new().run(Program::Iotoll, job, &[]);
+    assert_eq!(output["global options"], serde_json::json!({"ioengine": "null", "size": "1m"}));
+    let expected = serde_json::json!({"bs": "16k", "iodepth": "1", "numjobs": "1", "rw": "read", "runtime": "9"});
+    assert_eq!(output["jobs"][1]["job options"], expected);
+}
+
+#[test]
+fn under_the_name_fio_it_stands_in_for_fio() {
+    let desk = Desk::new();
+    let link = desk.dir.join("fio");
+    std::os::unix::fs::symlink(BINARY, &link).unwrap();
+    assert!(tool(&link, &["--version"]).starts_with("fio-3."));
+    assert!(
+        tool(&link, &["--name=a", "--ioengine=null", "--size=4k", "--minimal"])
+            .starts_with("3;fio-")
+    );
+}
+
+#[test]
+#[ignore = "needs Python, and PyPI for fio-plot"]
+fn fio_plot_draws_a_chart_of_the_json() {
+    let environment = format!("{}/{FIO_PLOT}", env!("CARGO_TARGET_TMPDIR"));
+    let program = format!("{environment}/bin/fio-plot");
+    if !fs::exists(&program).unwrap() {
+        tool("python3", &["-m", "venv", &environment]);
+        tool(&format!("{environment}/bin/pip"), &["install", "--quiet", "--no-compile", FIO_PLOT]);
+    }
+    let desk = Desk::new();
+    for depth in [1, 4] {
+        let job = format!("--name=a --size=1m --rw=randread --ioengine=libaio --iodepth={depth}");
+        desk.iotoll(&format!("{job} --output-format=json --output={depth}.json")).exits(0);
+    }
+    let chart = desk.dir.join("chart.png");
+    let request =
+        ["-T", "iotoll", "-l", "-r", "randread", "-d", "1", "4", "-n", "1", "--dpi", "50"];
+    tool(&program, &[&["-i", desk.dir.path(), "-o", &chart], &request[..]].concat());
+    assert!(fs::read(&chart).unwrap().starts_with(b"\x89PNG"));
+}

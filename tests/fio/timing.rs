@@ -1,0 +1,61 @@
+//! When jobs start and end. A busy machine can only make things slower, so each bound is one-sided.
+
+use crate::desk::{Desk, Program};
+use crate::support::json::Fields;
+
+const NULL: &str = "[global] ioengine=null size=1g";
+
+fn run(job: &str) -> serde_json::Value {
+    Desk::new().run(Program::Iotoll, &format!("{NULL} {job}"), &[])
+}
+
+#[test]
+fn rates_and_think_times_hold_each_job_back() {
+    let output =
+        run("number_ios=50 [a] rate_iops=200 [b] rate=800k [c] thinktime=10ms thinktime_blocks=2");
+    for job in output.list("jobs") {
+        assert_eq!(job.count("read.total_ios"), 50);
+        assert!(job.count("read.runtime") >= 235, "{job}");
+    }
+}
+
+#[test]
+fn a_time_based_job_goes_round_and_its_ramp_and_delay_are_not_counted() {
+    let desk = Desk::new();
+    let job = "--name=a --ioengine=null --size=4k --time_based --runtime=200ms --ramp_time=300ms \
+               --startdelay=100ms --rate_iops=100 --json record --output-format=json";
+    let ios = desk.iotoll(job).exits(0).json().count("jobs.0.read.total_ios");
+    assert!((1..=21).contains(&ios), "{ios}");
+    let record: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(desk.dir.join("record")).unwrap()).unwrap();
+    let [ramp, measured] = record.list("cases.0.trials") else { panic!("{record}") };
+    assert!(ramp["role"] == "warmup" && ramp.number("wall_seconds") >= 0.29, "{ramp}");
+    assert!(measured.number("wall_seconds") >= 0.29, "{measured}");
+}
+
+#[test]
+fn exitall_ends_the_others_and_the_run_is_still_complete() {
+    let output = run("[short] number_ios=1 exitall [endless] time_based runtime=1h rate_iops=100");
+    assert_eq!(output.at("iotoll.complete"), true);
+}
+
+#[test]
+fn a_steady_rate_ends_a_job_and_an_unsteady_one_runs_out_its_time() {
+    let steady = "time_based rate_iops=1000 ss_dur=300ms ss_interval=100ms";
+    let output =
+        run(&format!("{steady} [a] runtime=1h ss=iops:50% [b] stonewall runtime=500ms ss=bw:0"));
+    assert_eq!([0, 1].map(|job| output.count(&format!("jobs.{job}.steadystate.attained"))), [1, 0]);
+    assert_eq!(output.list("jobs.0.steadystate.data.iops").len(), 3);
+}
+
+#[test]
+fn trials_repeat_every_case_and_the_output_adds_them_up() {
+    let (desk, job) = (Desk::new(), "--ioengine=null --size=1m --name=a --name=b --stonewall");
+    let trials = |record: serde_json::Value| {
+        [0, 1].map(|case| record.list("cases")[case].list("trials").len())
+    };
+    assert_eq!(trials(desk.iotoll(job).record()), [1, 1]);
+    assert_eq!(trials(desk.iotoll(job).words("--trials 3").record()), [3, 3]);
+    let output = desk.iotoll(job).words("--trials 3 --output-format=json").exits(0).json();
+    assert_eq!(output.count("jobs.1.read.total_ios"), 3 * 256);
+}
