@@ -12,7 +12,7 @@ modules clean: $(KDIR)/Makefile
 
 install: modules
 	+$(KBUILD) modules_install
-	depmod --quick
+	$(if $(INSTALL_MOD_PATH),,depmod)
 
 $(KDIR)/Makefile:
 	$(error $(KDIR) has no kernel headers; install those of your kernel, or set KDIR)
