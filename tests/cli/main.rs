@@ -3,7 +3,7 @@
 //! Those that need root, FUSE or a tool are ignored by default: add `-- --include-ignored`.
 
 #[path = "../support/mod.rs"]
-mod support;
+pub mod support;
 
 mod cases;
 mod counters;

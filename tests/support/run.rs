@@ -1,5 +1,6 @@
 //! Running the binary as its users do.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -28,7 +29,7 @@ pub fn run_on(target: &str, options: &str) -> Iotoll {
 
 #[derive(Clone, Default)]
 pub struct Iotoll {
-    args: Vec<String>,
+    args: Vec<OsString>,
     wrapper: Vec<String>,
     environment: Vec<(String, String)>,
     directory: Option<String>,
@@ -39,8 +40,13 @@ pub struct Iotoll {
 }
 
 impl Iotoll {
-    pub fn arg(mut self, arg: &str) -> Self {
-        self.args.push(arg.to_owned());
+    pub fn arg(self, arg: &str) -> Self {
+        self.raw_arg(arg)
+    }
+
+    /// One that need not be UTF-8.
+    pub fn raw_arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().to_owned());
         self
     }
 
@@ -60,7 +66,7 @@ impl Iotoll {
             (&["--warmup"], "--warmup 0"),
         ];
         for (unless, default) in defaults {
-            if !self.args.iter().any(|arg| unless.contains(&arg.as_str())) {
+            if !self.args.iter().any(|arg| unless.iter().any(|word| arg == word)) {
                 self = self.words(default);
             }
         }
@@ -129,7 +135,13 @@ impl Iotoll {
         let (stdout, stderr) = terminals.unwrap_or_else(|| {
             (collect(child.stdout.take().unwrap()), collect(child.stderr.take().unwrap()))
         });
-        Running { line: self.args.join(" "), child, stdout, stderr, _public_copy: public_copy }
+        Running {
+            line: self.args.join(" ".as_ref()).display().to_string(),
+            child,
+            stdout,
+            stderr,
+            _public_copy: public_copy,
+        }
     }
 
     fn command(&self, public_copy: Option<&Dir>) -> Command {
@@ -138,9 +150,14 @@ impl Iotoll {
             tool("install", &["-m", "755", BINARY, dir.path()]);
             dir.join("iotoll")
         });
-        let mut line = self.wrapper.iter().chain([&binary]).chain(&self.args);
+        let mut line = self.wrapper.iter().chain([&binary]);
         let mut command = Command::new(line.next().unwrap());
-        command.args(line).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(line)
+            .args(&self.args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS", "CI"] {
             command.env_remove(name);
         }
@@ -228,11 +245,18 @@ impl Running {
     /// Waits for the end, whatever it is, short of a panic.
     #[track_caller]
     pub fn finish(&mut self) -> Outcome {
+        self.finish_after(|| ())
+    }
+
+    /// The same, calling `release` between the end of its output and that of the process.
+    #[track_caller]
+    pub fn finish_after(&mut self, release: impl FnOnce()) -> Outcome {
         let [Ok(stdout), Ok(stderr)] =
             [&self.stdout, &self.stderr].map(|text| text.recv_timeout(PATIENCE))
         else {
             panic!("`iotoll {}` hangs", self.line)
         };
+        release();
         let outcome =
             Outcome { line: self.line.clone(), status: self.child.wait().unwrap(), stdout, stderr };
         assert!(!outcome.stderr.contains("panicked at"), "{outcome}");

@@ -23,7 +23,14 @@ use crate::support::burn_cpu;
 const VALID_FOR: Duration = Duration::from_secs(3600);
 const BLOCK_BYTES: u32 = 4096;
 
+pub struct Held {
+    pub op: Op,
+    pub range: Range<u64>,
+    pub answers: Vec<Box<dyn FnOnce() + Send>>,
+}
+
 pub struct State {
+    pub held: Option<Held>,
     pub store: Store,
     pub log: Vec<Request>,
     behaviour: Behaviour,
@@ -92,6 +99,7 @@ pub struct TestFilesystem {
 impl TestFilesystem {
     pub fn new(behaviour: Behaviour) -> Self {
         let mut state = State {
+            held: None,
             store: Store::default(),
             log: Vec::new(),
             behaviour,
@@ -138,8 +146,11 @@ impl TestFilesystem {
             Some(errno) => Err(Errno::from_i32(errno)),
             None => Ok(work(state, &request)),
         };
+        match state.held.as_mut().filter(|held| request.is(held.op, &held.range)) {
+            Some(held) => held.answers.push(Box::new(move || answer(result))),
+            None => self.timer.at(due, move || answer(result)),
+        }
         state.log.push(request);
-        self.timer.at(due, move || answer(result));
     }
 }
 
@@ -272,7 +283,8 @@ impl Filesystem for TestFilesystem {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let end = self.lock().sizes[&inode.0].clamp(offset, offset + u64::from(size));
+        let length = self.lock().store.granted(size.into());
+        let end = self.lock().sizes[&inode.0].clamp(offset, offset + length);
         let work =
             |state: &mut State, request: &Request| state.store.read(inode.0, request.range());
         self.serve((Op::Read, offset..end, flags.0), work, |result| match result {
@@ -293,6 +305,7 @@ impl Filesystem for TestFilesystem {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
+        let data = &data[..self.lock().store.granted(data.len() as u64) as usize];
         let work = |state: &mut State, request: &Request| {
             state.store.write(inode.0, request, data);
             state.grow(inode, request.range().end);

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use daemon::BurningDaemon;
-use filesystem::{State, TestFilesystem};
+use filesystem::{Held, State, TestFilesystem};
 use fuser::{BackgroundSession, Config, MountOption, Session, SessionACL};
 
 use super::files::Dir;
@@ -52,6 +52,11 @@ impl Request {
     pub fn touches(&self, range: &Range<u64>) -> bool {
         self.offset < range.end && range.start < self.range().end
     }
+
+    /// A flush counts as touching everything.
+    fn is(&self, op: Op, range: &Range<u64>) -> bool {
+        self.op == op && (matches!(op, Op::Fsync | Op::Fdatasync) || self.touches(range))
+    }
 }
 
 /// Something wrong with the device, in every file on it.
@@ -67,6 +72,8 @@ pub enum Fault {
     DropWrites { range: Range<u64>, kept: u32 },
     /// Addresses wrap at this multiple of 512, as on a counterfeit flash drive.
     WrapAt(u64),
+    /// No read or write moves more than this.
+    Short { most_bytes: u64 },
 }
 
 type ServiceTime = Box<dyn Fn(&Request) -> Duration + Send>;
@@ -140,6 +147,21 @@ impl Behaviour {
     }
 }
 
+pub struct Hold(Arc<Mutex<State>>);
+
+impl Hold {
+    pub fn is_holding(&self) -> bool {
+        self.0.lock().unwrap().held.as_ref().is_some_and(|held| !held.answers.is_empty())
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let held = self.0.lock().unwrap().held.take();
+        held.into_iter().flat_map(|held| held.answers).for_each(|answer| answer());
+    }
+}
+
 /// A mounted device, served by threads of this process.
 pub struct FuseDevice {
     _session: BackgroundSession,
@@ -173,6 +195,13 @@ impl FuseDevice {
     /// Takes effect from the next request.
     pub fn inject(&self, fault: Fault) {
         self.state.lock().unwrap().store.inject(fault);
+    }
+
+    /// Leaves unanswered the requests of this kind that touch the range, as [`Fault::Error`] picks
+    /// them. Their process cannot end until the hold is dropped.
+    pub fn hold(&self, op: Op, range: Range<u64>) -> Hold {
+        self.state.lock().unwrap().held = Some(Held { op, range, answers: Vec::new() });
+        Hold(Arc::clone(&self.state))
     }
 
     /// Every request so far, in order of arrival.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::{Fault, Op, Request};
+use super::{Fault, Request};
 
 const SECTOR_BYTES: u64 = 512;
 const CHUNK_BYTES: u64 = 4096;
@@ -21,14 +21,17 @@ impl Store {
     }
 
     pub fn errno_for(&self, request: &Request) -> Option<i32> {
-        let is_flush = matches!(request.op, Op::Fsync | Op::Fdatasync);
         self.faults.iter().find_map(|fault| match fault {
-            Fault::Error { op, range, errno }
-                if *op == request.op && (is_flush || request.touches(range)) =>
-            {
-                Some(*errno)
-            }
+            Fault::Error { op, range, errno } if request.is(*op, range) => Some(*errno),
             _ => None,
+        })
+    }
+
+    /// How much of a read or write of `length` bytes is done.
+    pub fn granted(&self, length: u64) -> u64 {
+        self.faults.iter().fold(length, |length, fault| match fault {
+            Fault::Short { most_bytes } => length.min(*most_bytes),
+            _ => length,
         })
     }
 
