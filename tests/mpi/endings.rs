@@ -1,5 +1,6 @@
 //! Jobs that end early: by an error, a signal, or the death of a rank.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
@@ -7,12 +8,12 @@ use serde_json::Value;
 
 use crate::job::Job;
 use crate::support::files::{Dir, names_in};
-use crate::support::fuse::{Fault, FuseDevice, Op};
+use crate::support::fuse::{Behaviour, Fault, FuseDevice, Op, Request};
 use crate::support::json::Fields;
 use crate::support::run::run_on;
 use crate::support::{MIB, wait_until};
 
-fn slow_device(size_bytes: u64) -> crate::support::fuse::Behaviour {
+fn slow_device(size_bytes: u64) -> Behaviour {
     FuseDevice::sized(size_bytes).latency(Duration::from_millis(2))
 }
 
@@ -38,8 +39,11 @@ fn an_io_error_on_one_rank_cuts_a_long_trial_short_on_all() {
 #[ignore = "needs root, for namespaces and FUSE"]
 fn a_rank_that_fails_between_trials_still_leaves_a_record() {
     let device = slow_device(64 * MIB).scratch_files().mount();
-    let job = Job::on("a b").where_rank(1, "ulimit -f 16384");
-    let outcome = job.of(run_on(device.directory(), "--size 10m --json -")).exits(1);
+    let full = slow_device(64 * MIB).scratch_files().mount();
+    full.inject(Fault::Error { op: Op::Write, range: 0..MIB, errno: libc::ENOSPC });
+    let swap = format!("mount --bind {} {}", full.directory(), device.directory());
+    let job = Job::on("a b").where_rank(1, &swap);
+    let outcome = job.of(run_on(device.directory(), "--size 2m --json -")).exits(1);
     let reason = outcome.json().text("cases.0.reason").to_owned();
     assert!(reason.starts_with("rank 1 on b: cannot write the scratch file"), "{reason}");
 }
@@ -73,21 +77,30 @@ fn ctrl_c_at_mpirun_saves_the_record() {
 #[test]
 #[ignore = "needs root, for namespaces and FUSE"]
 fn a_rank_that_dies_ends_the_job_and_leaves_no_scratch_file() {
-    // These scratch files have a name at first, as they do on NFS.
-    let (device, dir) = (slow_device(64 * MIB).scratch_files().mount(), Dir::temporary());
+    const READS_IN_TWO_TRIALS: usize = 96;
     for (victim, job) in [(0, Job::on("a a b")), (2, Job::on("a a b").with_grace())] {
-        let (path, earlier) = (dir.join("record.json"), device.requests(Op::Read).len());
-        let options = "--size 1m --bs 64k --bytes 3m --trials 9999 --json";
+        // The third trial crawls, so that the rank dies inside it.
+        let reads = AtomicUsize::new(0);
+        let crawl = move |request: &Request| {
+            let is_late =
+                request.op == Op::Read && reads.fetch_add(1, Relaxed) >= READS_IN_TWO_TRIALS;
+            Duration::from_millis(if is_late { 200 } else { 0 })
+        };
+        // These scratch files have a name at first, as they do on NFS.
+        let device = FuseDevice::sized(64 * MIB).service_time(crawl).scratch_files().mount();
+        let (dir, options) = (Dir::temporary(), "--size 1m --bs 64k --bytes 3m --trials 99 --json");
+        let path = dir.join("record.json");
         let mut running = job.of(run_on(device.directory(), options).arg(&path)).spawn();
-        running
-            .wait_until("two trials are done", || device.requests(Op::Read).len() > earlier + 96);
+        running.wait_until("the third trial is under way", || {
+            device.requests(Op::Read).len() > READS_IN_TWO_TRIALS + 3
+        });
         kill_process(job.pid(victim), Signal::KILL).unwrap();
         assert!(!running.finish().status.success());
         wait_until("the ranks are gone", || job.is_gone());
         assert_eq!(names_in(device.directory()), ["device"]);
         if victim > 0 {
             let record = load(&path);
-            assert!(record.at("complete") == false && record.count("cases.0.summary.trials") >= 2);
+            assert!(record.at("complete") == false && record.count("cases.0.summary.trials") == 2);
         }
     }
 }

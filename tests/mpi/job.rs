@@ -38,7 +38,7 @@ impl Job {
 
     /// Has `mpirun` wait between SIGTERM and SIGKILL, as by default it does for one second.
     pub fn with_grace(self) -> Self {
-        Self { grace_seconds: 3, ..self }
+        Self { grace_seconds: 2, ..self }
     }
 
     pub fn of(&self, command: Iotoll) -> Iotoll {

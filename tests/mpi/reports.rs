@@ -17,6 +17,7 @@ fn every_report_names_the_hosts() {
     let live = Job::on("ash.example.org ash.example.org birch").of(command(&three)).exits(0);
     live.prints("3 ranks on 2 hosts").prints("Straggler rank").prints("mpirun -n 3 iotoll run");
     assert_eq!(live.stdout.matches("iotoll run on").count(), 1);
+    assert!(!live.stdout.contains('\u{1b}'), "colours reached a pipe");
     assert!(!std::fs::read_to_string(&three).unwrap().contains("example.org"));
     let schema = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/record.schema.json");
     tool("/usr/bin/python3", &["-m", "jsonschema", "-i", &three, schema]);

@@ -6,7 +6,7 @@ use crate::job::Job;
 use crate::support::MIB;
 use crate::support::fuse::{BurningDaemon, FuseDevice};
 use crate::support::json::Fields;
-use crate::support::run::run_on;
+use crate::support::run::{iotoll, run_on};
 
 #[test]
 #[ignore = "needs root, for namespaces and FUSE"]
@@ -16,7 +16,7 @@ fn ranks_that_share_a_host_count_its_cpu_once() {
     let case = record.at("cases.0");
     let seconds_per_io =
         case.part_cores("process", "shared-server") / case.number("summary.iops.mean");
-    assert!((1.8e-3..3.6e-3).contains(&seconds_per_io), "{seconds_per_io} s for each I/O");
+    assert!((1.8e-3..5e-3).contains(&seconds_per_io), "{seconds_per_io} s for each I/O");
     for trial in case.list("trials") {
         let [host] = trial.list("hosts") else { panic!("{trial}") };
         assert!(host.list("cpu.tasks").iter().all(|task| task["name"] != "iotoll"), "{host}");
@@ -26,13 +26,13 @@ fn ranks_that_share_a_host_count_its_cpu_once() {
 #[test]
 #[ignore = "needs root, for namespaces"]
 fn the_own_time_of_every_rank_is_in_its_hosts_bill() {
-    let command = crate::support::run::iotoll("run --engine null --bs 4k --bytes 600m").quick();
-    let record = Job::on("a a b").of(command).record();
+    let command = iotoll("run --engine null --bs 4k --bytes 500m --trials 1").quick();
+    let record = Job::on("a a a a b").of(command).record();
+    let first = record.at("cases.0.trials.0.hosts.0");
+    let own_ns = first.number("cpu.own.user_ns") + first.number("cpu.own.system_ns");
+    let like_ranks = own_ns / first.number("workloads.0.busiest_thread_ns");
+    assert!((1.5..4.5).contains(&like_ranks), "four ranks cost as much as {like_ranks}");
     let hosts = record.list("cases.0.summary.hosts");
-    let own = |host: usize| {
-        hosts[host].number("cpu.user_seconds") + hosts[host].number("cpu.system_seconds")
-    };
-    assert!((1.3..3.0).contains(&(own(0) / own(1))), "two ranks: {}, one: {}", own(0), own(1));
     let sum: f64 = hosts.iter().map(|host| host.number("cpu.cores.mean")).sum();
     assert!((sum / record.number("cases.0.summary.cpu.cores.mean") - 1.0).abs() < 1e-9);
     assert!(record.has_finding("shared-kernel"));

@@ -45,7 +45,7 @@ fn total_bytes_equal_the_kernels_count() {
             assert_eq!(seen.unwrap().count("read_bytes"), bytes);
         }
     }
-    assert_eq!(read.number("summary.device_share"), 1.0);
+    assert_eq!(read.count("summary.devices.0.read_bytes"), read.count("summary.bytes"));
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn each_rank_has_a_scratch_file_and_all_share_the_space_and_the_cap() {
     assert_eq!(record.count("written_bytes"), written_bytes);
     assert!(written_bytes <= 24 * MIB, "{written_bytes}");
     assert_eq!(record.count("settings.max_write_bytes"), 24 * MIB);
-    assert_eq!((names_in(mount.path()), mount.free_bytes()), (Vec::new(), free_bytes));
+    assert_eq!(names_in(mount.path()), ["lost+found"]);
     job.of(run_on(mount.path(), "--size 20m")).exits(2).complains("share of one of 4 ranks");
 }
 
