@@ -13,6 +13,8 @@ mod fixtures;
 mod flushing;
 mod guards;
 mod inspect;
+mod launchers;
+mod layout;
 mod limits;
 mod outputs;
 mod scratch;
