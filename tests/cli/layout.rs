@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// It drives all the others, and is in no ordinary build.
-const ABOVE_ALL: &str = "fuzzing";
+/// It is only in builds for tests, where it uses any folder and any folder's tests use it.
+const EXEMPT: &str = "fuzzing";
 
 fn documented_order() -> Vec<String> {
     let manual = fs::read_to_string(format!("{ROOT}/docs/contributing.md")).unwrap();
     let layout = &manual[manual.find("## Layout").unwrap()..];
     let rows =
         layout.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once("/` |")?.0));
-    [ABOVE_ALL].into_iter().chain(rows).map(str::to_owned).collect()
+    rows.map(str::to_owned).collect()
 }
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
@@ -38,7 +38,7 @@ fn each_folder_uses_only_those_below_it() {
     let order = documented_order();
     let place = |name: &str| order.iter().position(|folder| folder == name);
     let folders = fs::read_dir(format!("{ROOT}/src")).unwrap().map(|entry| entry.unwrap().path());
-    for folder in folders.filter(|path| path.is_dir()) {
+    for folder in folders.filter(|path| path.is_dir() && !path.ends_with(EXEMPT)) {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let own = place(name).unwrap_or_else(|| panic!("docs/contributing.md lacks {name}/"));
         for file in files_under(&folder) {
