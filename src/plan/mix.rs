@@ -45,7 +45,11 @@ impl BlockMix {
         Self::weighted((0..=kept).map(|index| (Bytes(least.0 * (1 + step(index))), 1.0)))
     }
 
-    /// In rising order.
+    /// In rising order of size.
+    pub fn shares(&self) -> &[(Bytes, Share)] {
+        &self.0
+    }
+
     pub fn sizes(&self) -> impl DoubleEndedIterator<Item = Bytes> + '_ {
         self.0.iter().map(|(size, _)| *size)
     }

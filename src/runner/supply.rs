@@ -15,6 +15,7 @@ const LONGEST_FIRST_SPAN_NS: u64 = 500_000;
 /// The thread's CPU clock costs a system call, which only so much data makes negligible. Smaller
 /// blocks go by the wall clock, and are rarely preempted.
 const LEAST_BYTES_FOR_CPU_CLOCK: usize = 512 << 10;
+const CPU_CLOCK_MOST_NS: u64 = 5_000;
 
 pub struct Supply {
     /// The buffers start as zeros, and stay so while nothing is read into them.
@@ -94,6 +95,9 @@ impl Supply {
         let exact_ns = cpu_before_ns.map(|before_ns| cpu::this_thread_ns() - before_ns);
         let end_ns = clock.now_ns();
         let span_ns = end_ns.saturating_sub(start_ns);
+        // Unless the thread was preempted, the span is as true, and covers reading the CPU clock too.
+        let exact_ns = exact_ns
+            .map(|cpu_ns| if span_ns < cpu_ns + CPU_CLOCK_MOST_NS { span_ns } else { cpu_ns });
         self.spent_ns += exact_ns.unwrap_or_else(|| {
             if span_ns <= PREEMPTED_MARGIN_NS {
                 return span_ns;

@@ -109,3 +109,11 @@ fn a_replay_visits_just_what_a_limited_route_did() {
         assert_eq!([pass(&mut replay), pass(&mut replay)], [steps.clone(), steps]);
     }
 }
+
+#[test]
+fn sizes_keep_their_shares_over_many_small_files() {
+    let workload = workload(Pattern::Random, "4k:70/64k:30", Bytes::kib(400_000), 1000);
+    let steps = pass(&mut Route::new(&workload, ALONE, 1));
+    let small = steps.iter().filter(|step| step.2 == 4096).count() as f64;
+    assert!((small / steps.len() as f64 - 0.7).abs() < 0.02, "{small} of {}", steps.len());
+}

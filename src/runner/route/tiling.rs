@@ -5,11 +5,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rand::SeedableRng;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::plan::BlockMix;
+use crate::plan::{BlockMix, Bytes, Share};
 
 /// A mix's sizes in their shares, shuffled and laid end to end.
 #[derive(Clone, Debug)]
@@ -19,24 +19,20 @@ pub struct Hand {
     edges: Arc<[u64]>,
 }
 
-/// Whole hands, then as much of one as fits, then whatever sizes fill the rest.
+/// Whole hands, and then a smaller one that fills the rest.
 #[derive(Clone, Debug)]
 pub struct Tiling {
     hand: Hand,
     dealt_tiles: u64,
     /// Like a hand's, for the rest.
-    last_edges: Box<[u64]>,
+    last_edges: Arc<[u64]>,
 }
 
 impl Hand {
     pub fn deal(mix: &BlockMix, key: u64) -> Self {
         let mut sizes = if mix.sizes().count() == 1 { vec![mix.largest()] } else { mix.hand() };
         sizes.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(key));
-        let ends = sizes.iter().scan(0, |end, size| {
-            *end += size.0;
-            Some(*end)
-        });
-        Self { mix: mix.clone(), edges: [0].into_iter().chain(ends).collect() }
+        Self { mix: mix.clone(), edges: edges(0, &sizes).collect() }
     }
 
     pub fn is_even(&self) -> bool {
@@ -72,17 +68,25 @@ impl Hand {
 }
 
 impl Tiling {
-    pub fn new(hand: Hand, size_bytes: u64) -> Self {
+    /// `key` must be the same for all threads on one file.
+    pub fn new(hand: Hand, size_bytes: u64, key: u64) -> Self {
         let (hands, rest_bytes) = (size_bytes / hand.bytes(), size_bytes % hand.bytes());
-        let fitting = hand.edges.partition_point(|&edge| edge <= rest_bytes) - 1;
-        let mut end = hands * hand.bytes() + hand.edges[fitting];
-        let mut last_edges = vec![end];
-        while let Some(size) = hand.mix.sizes().rfind(|size| size.0 <= size_bytes - end) {
-            end += size.0;
-            last_edges.push(end);
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(key);
+        let (mut sizes, mut left_bytes, mut owed_bytes) = (Vec::new(), rest_bytes, 0.0);
+        // Rounding by chance keeps the shares over many small files. The smallest size fills up.
+        let (mean_bytes, chance) = (hand.mix.mean_bytes(), random.random::<f64>());
+        for &(size, Share(share)) in hand.mix.shares().iter().rev() {
+            owed_bytes += rest_bytes as f64 * share * size.0 as f64 / mean_bytes;
+            let wanted = (owed_bytes / size.0 as f64 + chance) as u64;
+            let wanted = if size.0 == hand.shortest_bytes() { u64::MAX } else { wanted };
+            let count = wanted.min(left_bytes / size.0);
+            sizes.extend((0..count).map(|_| size));
+            left_bytes -= count * size.0;
+            owed_bytes -= (count * size.0) as f64;
         }
-        let dealt_tiles = hands * hand.count() + fitting as u64;
-        Self { hand, dealt_tiles, last_edges: last_edges.into() }
+        sizes.shuffle(&mut random);
+        let last_edges = edges(hands * hand.bytes(), &sizes).collect();
+        Self { dealt_tiles: hands * hand.count(), hand, last_edges }
     }
 
     pub fn tiles(&self) -> u64 {
@@ -100,4 +104,12 @@ impl Tiling {
         };
         base + edges[index]..base + edges[index + 1]
     }
+}
+
+fn edges(start: u64, sizes: &[Bytes]) -> impl Iterator<Item = u64> {
+    let ends = sizes.iter().scan(start, |end, size| {
+        *end += size.0;
+        Some(*end)
+    });
+    [start].into_iter().chain(ends)
 }

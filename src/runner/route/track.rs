@@ -61,7 +61,7 @@ impl Track {
             let lengths = Lengths::Dealt { hand: hand.clone(), dealt: 0 };
             Self::of(order, start + thread * own, step_bytes, lengths)
         } else {
-            let tiling = Tiling::new(hand.clone(), size);
+            let tiling = Tiling::new(hand.clone(), size, seat.shared_key ^ part.file as u64);
             let lane = Lane::of(thread, threads, tiling.tiles(), pattern);
             Self::of(order(lane), start, step_bytes, Lengths::Tiled(tiling))
         }
