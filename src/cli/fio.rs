@@ -162,7 +162,8 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
         translation.check_read_only()?;
     }
     let (destroy, max_write) = (arguments.destroy.clone(), arguments.max_write);
-    let safety = Safety { destroy, max_write, dry_run, append: false, verify: false };
+    let safety =
+        Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout: None };
     let mut setup = Setup::of_targets(
         &Ranks::default(),
         translation.targets.clone(),

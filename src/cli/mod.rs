@@ -16,6 +16,7 @@ mod setup;
 mod survey;
 mod tune;
 mod watch;
+mod watchdog;
 mod zones;
 
 use std::io::Write;
@@ -28,7 +29,8 @@ use clap::{Parser, Subcommand};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::report::printable;
-use crate::sys::signal;
+use crate::runner::vigil;
+use crate::sys::{process, signal};
 
 /// How fast is this storage, and what does that speed cost the whole machine in CPU?
 #[derive(Parser)]
@@ -72,10 +74,14 @@ type Status = u8;
 pub fn main() -> ExitCode {
     signal::survive_large_files();
     let (name, command) = parse();
-    ExitCode::from(match Ranks::join() {
+    let status = match Ranks::join() {
         Ok(ranks) => ranks.leave(perform(&name, command, &ranks), exit_status),
         Err(failure) => exit_status(Err(failure)),
-    })
+    };
+    if vigil::has_given_up() {
+        process::exit_leaving_threads(status);
+    }
+    ExitCode::from(status)
 }
 
 fn perform(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {

@@ -120,6 +120,9 @@ pub struct Safety {
     /// Check all data that is read, and read back all that is written
     #[arg(long)]
     pub verify: bool,
+    /// Give up on a request after this long [default: 10m; 4h for a flush or a tape]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    pub io_timeout: Option<Duration>,
     /// Print the plan, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -141,6 +144,11 @@ pub struct Questions {
     /// A name for this run in reports
     #[arg(long, value_name = "TEXT")]
     pub label: Option<String>,
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let timeout = Some(parse_duration(text)?).filter(|time| *time >= Duration::from_secs(1));
+    timeout.ok_or_else(|| "the shortest timeout is 1s".to_owned())
 }
 
 impl Workloads {

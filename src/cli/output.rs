@@ -63,7 +63,7 @@ enum Format {
 }
 
 /// Renders a record in another program's format, given the report as plain text.
-type Foreign = Box<dyn Fn(&Record, &str) -> String>;
+type Foreign = Box<dyn Fn(&Record, &str) -> String + Sync>;
 
 pub struct Destinations {
     places: Vec<(Format, Place)>,

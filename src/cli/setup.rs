@@ -7,11 +7,13 @@ use rustix::process::Resource;
 use super::options::{Questions, Safety};
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
+use super::watchdog::{Ending, Watchdog};
 use super::{Status, complain};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Bytes, Flush, FlushWith, MachineFacts, Op, Plan, Requirement, Workload};
 use crate::record::{Case, Record, Settings};
+use crate::runner::vigil;
 use crate::study::Bench;
 use crate::sys::process::{self, raise_limit};
 use crate::sys::{cpu, signal};
@@ -63,6 +65,7 @@ impl Setup {
     ) -> Result<Self> {
         raise_limit(Resource::Nofile);
         raise_limit(Resource::Memlock);
+        vigil::set_timeout(safety.io_timeout);
         let mut machine = machine();
         ranks.share_out(&mut targets, &mut machine)?;
         Ok(Self {
@@ -100,27 +103,26 @@ impl Setup {
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
         let mut bar = Bar::new();
         let mut bench = Bench::among(self.ranks.clone(), record, &mut bar);
-        let failure = study(&clearances, &mut bench)?;
+        let (destinations, is_first) = (&self.destinations, self.ranks.is_first());
+        let deliver = |record: &mut Record, failure: Option<Failure>| match is_first {
+            true => deliver(destinations, record, failure),
+            false => failure.map_or(Ok(0), Err),
+        };
+        let watchdog = Watchdog {
+            deposit: bench.deposit.clone(),
+            deliver: &deliver,
+            lingers: plan.sets_drives(),
+        };
+        let failure = match watchdog.over(|| study(&clearances, &mut bench))? {
+            Ending::Returned(outcome) => outcome?,
+            Ending::Delivered(status) => return Ok(status),
+        };
         // The meter is slow to close, so it outlives the report.
         let Bench { meter: _meter, mut record, .. } = bench;
-        drop((bar, clearances));
-        if !self.ranks.is_first() {
-            return failure.map_or(Ok(0), Err);
-        }
-
-        finish(&mut record);
-        let delivered = self.destinations.deliver(std::slice::from_ref(&record));
-        match (signal::interrupted(), failure) {
-            (Some(signal), failure) => {
-                failure.iter().chain(delivered.as_ref().err()).for_each(complain);
-                Ok(128 + signal as Status)
-            }
-            (None, Some(failure)) => {
-                delivered.as_ref().err().inspect(|failure| complain(failure));
-                Err(failure)
-            }
-            (None, None) => delivered.and_then(|()| check_requirements(&record)),
-        }
+        drop(bar);
+        // The last to close a device waits for its dirty pages.
+        let _claims = vigil::has_given_up().then_some(clearances);
+        deliver(&mut record, failure)
     }
 
     /// The record of a plan that has yet to run, once all ranks are known to have that plan.
@@ -142,6 +144,27 @@ impl Setup {
         }
         finish(&mut record);
         self.destinations.preview(&report::plan::of_plan(plan, &record), &record)
+    }
+}
+
+/// `failure` is what cut the run short.
+pub fn deliver(
+    destinations: &Destinations,
+    record: &mut Record,
+    failure: Option<Failure>,
+) -> Result<Status> {
+    finish(record);
+    let delivered = destinations.deliver(std::slice::from_ref(record));
+    match (signal::interrupted(), failure) {
+        (Some(signal), failure) => {
+            failure.iter().chain(delivered.as_ref().err()).for_each(complain);
+            Ok(128 + signal as Status)
+        }
+        (None, Some(failure)) => {
+            delivered.as_ref().err().inspect(|failure| complain(failure));
+            Err(failure)
+        }
+        (None, None) => delivered.and_then(|()| check_requirements(record)),
     }
 }
 

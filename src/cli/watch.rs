@@ -10,6 +10,7 @@ use rustix::process::{Resource, Rlimit};
 
 use super::options::Questions;
 use super::output::{self, Destinations, Formats};
+use super::watchdog::{Ending, Watchdog};
 use super::{Status, complain, setup, warn};
 use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
@@ -102,7 +103,12 @@ fn command(
         open_files,
     };
     signal::catch_for_relay();
-    let status = watch::command(&watched, label, bench)?;
+    let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
+    let watchdog = Watchdog { deposit: bench.deposit.clone(), deliver: &deliver, lingers: false };
+    let status = match watchdog.over(|| watch::command(&watched, label, bench))? {
+        Ending::Returned(status) => status?,
+        Ending::Delivered(status) => return Ok(status),
+    };
     setup::finish(&mut bench.record);
     let delivered = destinations.deliver(std::slice::from_ref(&bench.record));
     if status != 0 {

@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
         }
         let (file, text) = (name.as_str().into(), text.replace("\r\n", "\n"));
         for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
-            let origin = Origin::Line { file: std::rc::Rc::clone(&file), number };
+            let origin = Origin::Line { file: std::sync::Arc::clone(&file), number };
             self.script.count(1, &origin)?;
             self.read_line(line.trim(), path, &origin)?;
         }

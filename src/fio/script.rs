@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::options::{self, Known};
 use super::variables::Surroundings;
@@ -15,7 +15,7 @@ const LONGEST_QUOTE: usize = 80;
 #[derive(Clone, Debug)]
 pub enum Origin {
     CommandLine,
-    Line { file: Rc<str>, number: usize },
+    Line { file: Arc<str>, number: usize },
 }
 
 #[derive(Clone, Debug)]
@@ -35,8 +35,8 @@ pub struct Section {
     pub name: String,
     pub origin: Origin,
     /// The global options that came before it.
-    pub inherited: Vec<Rc<Entry>>,
-    pub own: Vec<Rc<Entry>>,
+    pub inherited: Vec<Arc<Entry>>,
+    pub own: Vec<Arc<Entry>>,
     /// The first job of each job file but the first waits for all before it.
     pub follows_another_file: bool,
 }
@@ -53,7 +53,7 @@ pub struct Remarks {
 pub struct Script {
     pub sections: Vec<Section>,
     /// Those in force.
-    pub globals: Vec<Rc<Entry>>,
+    pub globals: Vec<Arc<Entry>>,
     pub files_read: Vec<PathBuf>,
     pub remarks: Remarks,
     /// The sections to keep, if not all.
@@ -132,7 +132,7 @@ impl Script {
         for variable in &expanded.unset {
             self.remarks.warn(format!("{origin}: ${{{variable}}} is not set, and so is empty"));
         }
-        let entry = Rc::new(Entry {
+        let entry = Arc::new(Entry {
             option,
             value: expanded.text,
             is_bare: value.is_none(),
@@ -194,7 +194,7 @@ pub fn quote(text: &str) -> String {
 
 impl Section {
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.inherited.iter().chain(&self.own).map(Rc::as_ref)
+        self.inherited.iter().chain(&self.own).map(Arc::as_ref)
     }
 
     /// The entry that decides an option, by its canonical name.

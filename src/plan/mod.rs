@@ -200,6 +200,12 @@ impl Plan {
         self.cases.iter().enumerate().filter(|(_, case)| case.skipped.is_none())
     }
 
+    /// Whether it changes settings of a drive, which must be put back.
+    pub fn sets_drives(&self) -> bool {
+        self.targets.iter().any(|target| target.kind == TargetKind::Tape)
+            || self.real_workloads().any(|workload| workload.drive.write_cache.is_some())
+    }
+
     /// The workloads that will touch a target, once for each of their files.
     pub fn real_workloads(&self) -> impl Iterator<Item = Workload> {
         let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);

@@ -171,7 +171,7 @@ pub enum Status {
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
-    /// `io`, or for a failed verification `corrupt`, `misplaced` or `stale`.
+    /// `io`, `stuck`, or for a failed verification `corrupt`, `misplaced` or `stale`.
     pub kind: String,
     pub offset_bytes: Option<u64>,
 }

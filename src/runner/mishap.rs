@@ -5,7 +5,7 @@ use std::{fmt, io};
 use super::tally::Kind;
 use crate::engine::Complaint;
 use crate::failure::{self, Failure};
-use crate::record::Fault;
+use crate::record::{Case, Fault, Status};
 
 #[derive(Clone, Debug)]
 pub struct Mishap {
@@ -31,6 +31,12 @@ fn blames_medium(error_number: i32) -> bool {
 }
 
 impl Mishap {
+    /// Says in the record that `case` failed of this.
+    pub fn mark(&self, case: &mut Case) {
+        (case.status, case.reason) = (Status::Failed, Some(self.failure.to_string()));
+        case.failure = Some(self.fault.clone());
+    }
+
     pub(super) fn io(action: impl fmt::Display, error: io::Error) -> Self {
         let is_local = error.raw_os_error().is_some_and(blames_medium);
         Self { is_local, ..Failure::io(action, error).into() }

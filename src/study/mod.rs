@@ -1,5 +1,6 @@
 //! Chooses the next trial from the results so far.
 
+mod deposit;
 pub mod rounds;
 pub mod sequence;
 mod session;
@@ -10,6 +11,7 @@ pub mod zones;
 
 use std::time::{Duration, Instant, SystemTime};
 
+pub use deposit::Deposit;
 pub use session::Session;
 
 use crate::cluster::Ranks;
@@ -41,6 +43,7 @@ pub struct Bench<'a> {
     pub meter: Meter,
     pub progress: &'a mut dyn Progress,
     pub record: Record,
+    pub deposit: Deposit,
     began: Instant,
 }
 
@@ -51,7 +54,14 @@ impl<'a> Bench<'a> {
 
     /// Only rank 0's record gets the counters; the others' get each trial's totals.
     pub fn among(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
-        Self { meter: ranks.meter(), ranks, progress, record, began: Instant::now() }
+        Self {
+            meter: ranks.meter(),
+            ranks,
+            progress,
+            record,
+            deposit: Deposit::default(),
+            began: Instant::now(),
+        }
     }
 
     pub fn elapsed(&self) -> Duration {

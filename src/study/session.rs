@@ -18,6 +18,8 @@ pub struct Session<'a, 'progress> {
     pub plan: &'a Plan,
     pub bench: &'a mut Bench<'progress>,
     runner: Runner<'a>,
+    /// What it works on, for when that hangs.
+    subject: String,
     /// What earlier plans of this invocation wrote.
     written_before: Bytes,
     /// For each case: the trials still planned, and what one takes with all the work around it.
@@ -45,7 +47,12 @@ impl<'a, 'progress> Session<'a, 'progress> {
         clearances: &[Clearance],
         bench: &'a mut Bench<'progress>,
     ) -> Result<Self> {
-        let runner = Runner::new(plan, clearances)?;
+        let names: Vec<_> = plan.targets.iter().map(|target| target.name.as_str()).collect();
+        let subject = match names[..] {
+            [only] => only.to_owned(),
+            _ => "the targets".to_owned(),
+        };
+        let runner = bench.attend((&subject, None), |_, _| Runner::new(plan, clearances))?;
         let descriptions: Vec<_> =
             targets.iter().map(|target| target.description.clone()).collect();
         let record = &mut bench.record;
@@ -78,7 +85,15 @@ impl<'a, 'progress> Session<'a, 'progress> {
             (if case.skipped.is_some() { 0 } else { plan.trials_of(case) }, time + rest_time(time))
         });
         let written_before = Bytes(record.written_bytes);
-        Ok(Self { plan, bench, runner, written_before, outlook: outlook.collect(), deadline: None })
+        Ok(Self {
+            plan,
+            bench,
+            runner,
+            subject,
+            written_before,
+            outlook: outlook.collect(),
+            deadline: None,
+        })
     }
 
     /// A case as planned, at its own pace.
@@ -163,13 +178,12 @@ impl<'a, 'progress> Session<'a, 'progress> {
             outcome.and_then(|mishap| self.count_written().and(mishap.map_or(Ok(()), Err)));
         let is_interrupted = self.bench.ranks.is_interrupted();
         let saved = &mut self.bench.record.cases[case];
-        if let Err(Mishap { failure, fault, .. }) = outcome {
+        if let Err(mishap) = outcome {
             // The ranks may not have come to a sum, and this one's part is then all that is known.
             let own_bytes = self.written_before.0 + self.runner.written_bytes().0;
             self.bench.record.written_bytes = self.bench.record.written_bytes.max(own_bytes);
-            (saved.status, saved.reason, saved.failure) =
-                (Status::Failed, Some(failure.to_string()), Some(fault));
-            return Err(Stop::Failed(failure));
+            mishap.mark(saved);
+            return Err(Stop::Failed(mishap.failure));
         }
         saved.trials.last().filter(|_| !is_interrupted).ok_or(Stop::Interrupted)
     }
@@ -194,18 +208,19 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let assignment = self.assignment(case);
         let (bench, mut load) =
             (&mut *self.bench, TrialLoad::new(&mut self.runner, assignment).touring(tour));
+        let errand = (self.subject.as_str(), Some(case));
         if round.is_some() {
-            load.prepare(&mut |bytes| bench.progress.advance(bytes))?;
+            bench.attend(errand, |_, tick| load.prepare(tick))?;
             bench.rest(rested_for)?;
         }
         let start_seconds = bench.elapsed().as_secs_f64();
-        let tick = &mut |bytes| bench.progress.advance(bytes);
-        let host = match round {
-            Some(_) => bench.meter.measure(&mut load, tick)?,
-            None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
-        };
-        let seconds = load.stretch_seconds();
-        let (trial, mishap) = load.finish(host, tick);
+        let (seconds, (trial, mishap)) = bench.attend(errand, |meter, tick| {
+            let host = match round {
+                Some(_) => meter.measure(&mut load, tick)?,
+                None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
+            };
+            Ok((load.stretch_seconds(), load.finish(host, tick)))
+        })?;
         let billed = round.map(|round| Trial { round, start_seconds, ..trial });
         bench.record.cases[case].trials.extend(billed);
         bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
@@ -228,7 +243,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         if self.runner.fill_bytes(case) > Bytes(0) {
             self.announce("filling the scratch file");
         }
-        self.runner.fill(case, &mut |bytes| self.bench.progress.advance(bytes))
+        self.bench.attend((&self.subject, Some(case)), |_, tick| self.runner.fill(case, tick))
     }
 
     /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
@@ -249,7 +264,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let trial_time = self.trial_time(case);
 
         let (bench, mut load) = (&mut *self.bench, TrialLoad::new(&mut self.runner, assignment));
-        load.prepare(&mut |bytes| bench.progress.advance(bytes))?;
+        let errand = (self.subject.as_str(), Some(case));
+        bench.attend(errand, |_, tick| load.prepare(tick))?;
         if role == Role::Measure {
             bench.rest(trial_time)?;
         }
@@ -258,15 +274,17 @@ impl<'a, 'progress> Session<'a, 'progress> {
             return Ok(None);
         }
         let start_seconds = bench.elapsed().as_secs_f64();
-        let tick = &mut |bytes| bench.progress.advance(bytes);
-        let host = if role == Role::Headroom && bench.ranks.watches_host() {
-            let mut beside = BesideSpinners::new(&mut load);
-            let host = bench.ranks.measure(&mut bench.meter, &mut beside, tick)?;
-            HostCounters { spinners: Some(beside.counters()), ..host }
-        } else {
-            bench.ranks.measure(&mut bench.meter, &mut load, tick)?
-        };
-        let (own, mishap) = load.finish(host, tick);
+        let ranks = bench.ranks.clone();
+        let (own, mishap) = bench.attend(errand, |meter, tick| -> Result<_> {
+            let host = if role == Role::Headroom && ranks.watches_host() {
+                let mut beside = BesideSpinners::new(&mut load);
+                let host = ranks.measure(meter, &mut beside, tick)?;
+                HostCounters { spinners: Some(beside.counters()), ..host }
+            } else {
+                ranks.measure(meter, &mut load, tick)?
+            };
+            Ok(load.finish(host, tick))
+        })?;
         let (trial, mishap) = bench.ranks.gather_trial(own, mishap)?;
         bench.record.cases[case].trials.push(Trial { round, role, start_seconds, ..trial });
 
@@ -320,6 +338,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
 
     /// The same, for a study that has said itself how each case ended.
     pub fn conclude(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+        // Closing a file can flush it, and a drive's settings must be put back.
+        self.bench.attend((&self.subject, None), |_, _| drop(self.runner));
         let record = &mut self.bench.record;
         record.complete = matches!(outcome, Ok(()) | Err(Stop::WriteCap));
         match outcome {

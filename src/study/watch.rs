@@ -36,20 +36,20 @@ impl Watched<'_> {
 
 /// Runs the command until its trials are done or it fails, and returns its last exit status.
 pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8> {
-    let (mut case, mut status, mut time) =
-        (Case { label, ..Case::default() }, 0, GUESSED_COMMAND_TIME);
+    let (mut status, mut time, errand) = (0, GUESSED_COMMAND_TIME, (label.as_str(), Some(0)));
+    bench.record.cases = vec![Case { label: label.clone(), ..Case::default() }];
     for round in 1..=watched.trials {
         let mut load = CommandLoad::new(watched.command(), watched.syncs);
-        load.prepare(&mut |_| ())?;
+        bench.attend(errand, |_, tick| load.prepare(tick))?;
         bench.rest(time)?;
         if let Some(signal) = signal::interrupted() {
             status = 128 + signal as u8;
             break;
         }
         let start_seconds = bench.elapsed().as_secs_f64();
-        let host = bench.meter.measure(&mut load, &mut |_| ())?;
+        let host = bench.attend(errand, |meter, tick| meter.measure(&mut load, tick))?;
         (status, time) = (load.status, load.wall);
-        case.trials.push(Trial {
+        bench.record.cases[0].trials.push(Trial {
             cut_short: status != 0,
             ..trial(round, start_seconds, time.as_secs_f64(), host)
         });
@@ -58,13 +58,14 @@ pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8
         }
     }
     bench.rest(time)?;
+    let case = &mut bench.record.cases[0];
     let complete = status == 0 && case.trials.len() == watched.trials as usize;
     (case.status, case.reason) = match status {
         _ if complete => (Status::Done, None),
         _ if signal::interrupted().is_some() => (Status::Partial, Some("interrupted".to_owned())),
         _ => (Status::Failed, Some(format!("the command exited with status {status}"))),
     };
-    (bench.record.complete, bench.record.cases) = (complete, vec![case]);
+    bench.record.complete = complete;
     Ok(status)
 }
 

@@ -12,6 +12,7 @@ mod guest;
 
 mod disks;
 mod experiments;
+mod faults;
 mod guards;
 mod module;
 mod passthrough;

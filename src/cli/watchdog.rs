@@ -1,0 +1,67 @@
+//! A thread that names a request that is stuck, and delivers the record if the main thread is.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread;
+use std::time::Duration;
+
+use super::{Status, exit_status, warn};
+use crate::failure::{Failure, Result};
+use crate::record::Record;
+use crate::runner::vigil;
+use crate::study::Deposit;
+use crate::sys::process;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+pub struct Watchdog<'a> {
+    pub deposit: Deposit,
+    /// Takes the record, and what ended the run.
+    pub deliver: &'a (dyn Fn(&mut Record, Option<Failure>) -> Result<Status> + Sync),
+    /// Whether the main thread has a drive's settings to put back, and so must not be cut off.
+    pub lingers: bool,
+}
+
+pub enum Ending<T> {
+    Returned(T),
+    /// The work came back, but only after its record was delivered.
+    Delivered(Status),
+}
+
+impl Watchdog<'_> {
+    /// If `work` is given up on, the process ends without it.
+    pub fn over<T>(&self, work: impl FnOnce() -> T) -> Result<Ending<T>> {
+        thread::scope(|scope| {
+            let (working, dismissal) = channel::<()>();
+            let thread = thread::Builder::new().name("iotoll-watchdog".to_owned());
+            let thread = thread.spawn_scoped(scope, move || self.watch(&dismissal));
+            let thread = thread.map_err(|error| Failure::io("start a thread", error))?;
+            let outcome = work();
+            drop(working);
+            let delivered = thread.join().expect("the watchdog panicked");
+            Ok(delivered.map_or(Ending::Returned(outcome), Ending::Delivered))
+        })
+    }
+
+    fn watch(&self, dismissal: &Receiver<()>) -> Option<Status> {
+        // Each warning doubles this, or a slow device would fill the screen.
+        let mut next_warning = Duration::ZERO;
+        while dismissal.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
+            let (own, crew) = vigil::look();
+            let mut waits = own.iter().chain(&crew);
+            if let Some(late) = waits.find(|wait| wait.is_overdue() && wait.age() >= next_warning) {
+                next_warning = 2 * late.age();
+                warn(&format!("{late}; Ctrl-C ends the run and keeps its record"));
+            }
+            let Some(stuck) = own.filter(|wait| wait.is_hopeless(wait.age())) else { continue };
+            let mishap = stuck.give_up();
+            let Some(mut record) = self.deposit.salvage(mishap.as_ref()) else { continue };
+            let status = exit_status((self.deliver)(&mut record, mishap.map(|one| one.failure)));
+            if !self.lingers {
+                process::exit_leaving_threads(status);
+            }
+            warn("waiting to put the drive's settings back; Ctrl-C ends that too");
+            return Some(status);
+        }
+        None
+    }
+}
