@@ -4,6 +4,7 @@ mod devices;
 mod hardware;
 pub mod host;
 mod interrupts;
+mod load;
 mod spinners;
 mod stat;
 mod tasks;
@@ -13,80 +14,19 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use load::{Load, LoadTime, Tick};
 use rustix::process::{Resource, getrlimit};
 pub use spinners::BesideSpinners;
 pub use stat::thread_time;
 
 use crate::failure::{Failure, Result};
 use crate::record::{CpuCounters, HostCounters, InterruptTime, OwnTime, TaskTime, total};
-use crate::sys::cpu::{self, CpuTime};
-use crate::sys::{signal, sysfs};
+use crate::sys::{cpu, sysfs};
 
 /// How often the meter looks for new processes and reports progress.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// For the tracepoints and the hardware's counters.
 const FILES_PER_CPU: u64 = 11;
-
-/// Something whose toll is measured: the workers, a watched command, or nothing at all.
-pub trait Load {
-    /// Untimed work that leaves the machine at rest, such as evicting or warming a cache.
-    fn prepare(&mut self, _tick: Tick) -> Result<()> {
-        Ok(())
-    }
-
-    /// Untimed work that cannot rest for long, such as starting threads and rings.
-    fn arm(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    fn start(&mut self) -> Result<()>;
-
-    /// Whether the load has stopped.
-    fn wait(&mut self, at_most: Duration) -> bool;
-
-    /// Finishes deferred work on this thread. It is billed, though the wall clock has stopped.
-    fn settle(&mut self) {}
-
-    /// Holds back the meter's last reading. Unlike settling, the wait is not billed.
-    fn linger(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Asks for an early end, because of something outside the load.
-    fn cut_short(&mut self) {}
-
-    /// Whether it stopped on an error or a signal.
-    fn is_cut_short(&self) -> bool {
-        false
-    }
-
-    fn bytes_so_far(&self) -> u64 {
-        0
-    }
-
-    /// Whether new processes may be the load's own, whose time it reports itself.
-    fn has_children(&self) -> bool {
-        false
-    }
-
-    /// Asked once the load has stopped.
-    fn time(&self) -> LoadTime {
-        LoadTime::default()
-    }
-}
-
-/// The CPU time of a load's own threads or processes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct LoadTime {
-    pub own: CpuTime,
-    /// The part of `own` that went on test data.
-    pub payload_ns: u64,
-    /// What its threads in this process used in all. The rest of the process is io_uring's.
-    pub threads_ns: u64,
-}
-
-/// Called now and then with the bytes moved so far, on the thread whose time is never billed.
-pub type Tick<'a> = &'a mut dyn FnMut(u64);
 
 pub struct Meter {
     root: PathBuf,
@@ -158,7 +98,7 @@ impl Meter {
 
     /// Watches the machine without any load of ours, or until a signal asks for an end.
     pub fn rest(&mut self, duration: Duration, tick: Tick) -> Result<HostCounters> {
-        self.measure(&mut Rest { duration, until: Instant::now() }, tick)
+        self.measure(&mut load::Rest::lasting(duration), tick)
     }
 
     /// Arms, runs and settles a prepared load.
@@ -295,23 +235,6 @@ fn advance(before: u64, after: u64) -> u64 {
             after.wrapping_sub(before) as u32 as u64
         }
         None => after,
-    }
-}
-
-struct Rest {
-    duration: Duration,
-    until: Instant,
-}
-
-impl Load for Rest {
-    fn start(&mut self) -> Result<()> {
-        self.until = Instant::now() + self.duration;
-        Ok(())
-    }
-
-    fn wait(&mut self, at_most: Duration) -> bool {
-        std::thread::sleep(at_most.min(self.until.saturating_duration_since(Instant::now())));
-        Instant::now() >= self.until || signal::interrupted().is_some()
     }
 }
 

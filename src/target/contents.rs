@@ -10,10 +10,7 @@ use super::{Identity, Target};
 pub fn describe(target: &Target) -> String {
     // A file's planned size may be more than it holds.
     let size = target.description.size_bytes.map_or(target.facts.size, crate::plan::Bytes);
-    let partitions = match target.identity {
-        Identity::Device(number) => Device::numbered(number).map(|device| device.partitions()),
-        _ => None,
-    };
+    let partitions = target.identity.device().map(|device| device.partitions());
     let mut found: Vec<_> = signature(&target.facts.path).into_iter().collect();
     for node in partitions.iter().flatten().map(Device::node) {
         let held = signature(&node).unwrap_or_else(|| "data".to_owned());

@@ -54,12 +54,17 @@ impl Device {
 
     /// An attribute of the request queue, which a partition shares with its disk.
     pub fn queue<T: FromStr>(&self, attribute: &str) -> Option<T> {
-        sysfs::number(self.disk().as_ref().unwrap_or(self).folder.join("queue").join(attribute))
+        sysfs::number(self.whole().folder.join("queue").join(attribute))
     }
 
     /// The disk that this is a partition of.
     pub fn disk(&self) -> Option<Self> {
         self.text("partition").and_then(|_| Self::at(self.folder.parent()?))
+    }
+
+    /// That disk, or this device if it is no partition.
+    pub fn whole(&self) -> Self {
+        self.disk().unwrap_or_else(|| self.clone())
     }
 
     pub fn partitions(&self) -> Vec<Self> {

@@ -9,7 +9,7 @@ use crate::sys::module::MOST_REQUEST_BYTES;
 const SURE_PIECE: Bytes = Bytes::kib(32);
 
 pub(super) fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
-    let disk = device.disk().unwrap_or_else(|| device.clone());
+    let disk = device.whole();
     let (name, queue) = (disk.name(), |attribute| disk.queue::<u64>(attribute).unwrap_or(0));
     let is_scsi = Passage::to(device).is_some_and(|passage| passage.protocol == Protocol::Scsi);
     let most_kib = match engine {

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{Access, FlockOperation, access, flock, major, minor};
+use rustix::fs::{Access, FlockOperation, access, flock};
 use rustix::io::Errno;
 
 use super::device::Device;
@@ -193,7 +193,7 @@ fn claim_with_backing(
     })?;
     check_device_takes_writes(&device, name)?;
     let mut claims = vec![claim_device(path, name)?];
-    let disk = device.disk().unwrap_or(device);
+    let disk = device.whole();
     if let Some((backing, path)) = disk.backing().zip(disk.backing_path()) {
         let name = format!("{} (behind {name})", path.display());
         claims.extend(claim_with_backing(backing, &path, &name, Some(&disk))?);
@@ -250,41 +250,6 @@ fn check_scratch_place(directory: &Target) -> Result<()> {
         Failure::unusable(format_args!("make a scratch file in {name}"), error)
             .with_cure("name a directory that you may write to, or an existing file to read")
     })
-}
-
-/// Checks that saving a report at `path`, whose links are resolved, would destroy nothing of worth.
-pub fn check_replaceable(path: &Path, targets: &[Target]) -> Result<()> {
-    let name = path.display().to_string();
-    let refuse = |cause: String| Err(Failure::refused(cause, "save the output under another name"));
-    match Identity::at(path) {
-        _ if targets.iter().any(|target| target.is_at(path)) => {
-            refuse(format!("the output {name} is a target of this run, and would be overwritten"))
-        }
-        Some(Identity::Device(_)) => refuse(format!("the output {name} is a block device")),
-        Some(identity) => {
-            in_use::objection(identity, &name, None).map_or(Ok(()), |failure| refuse(failure.cause))
-        }
-        None if is_among_devices(path) => {
-            refuse(format!("the output {name} would be a new file in /dev"))
-        }
-        None => Ok(()),
-    }
-}
-
-/// Checks that a report may be written into `path`: of devices, only a terminal or `/dev/null`.
-pub fn check_stream(path: &Path) -> Result<()> {
-    // Memory devices, terminals, `/dev/tty` and pseudo-terminals. A tape would lose what it holds.
-    let is_harmless =
-        |number| matches!((major(number), minor(number)), (1, 3 | 7) | (4 | 5 | 136..=143, _));
-    match std::fs::metadata(path) {
-        Ok(metadata) if metadata.file_type().is_char_device() && !is_harmless(metadata.rdev()) => {
-            Err(Failure::refused(
-                format!("the output {} is a device", path.display()),
-                "name a file",
-            ))
-        }
-        _ => Ok(()),
-    }
 }
 
 impl Clearance {

@@ -10,8 +10,9 @@ use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statx};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 use rustix::process::{Resource, getrlimit};
 
+use super::character::{CharacterDevice, character_device};
 use super::device::Device;
-use super::passage::{CharacterDevice, Passage, character_device};
+use super::passage::Passage;
 use super::{Identity, Target, entries, mounts, stack, tape, volume, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};

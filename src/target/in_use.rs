@@ -8,10 +8,7 @@ use crate::failure::Failure;
 /// Why writing to `identity` would hurt something else. `through` is the loop device by which the
 /// write would arrive, which is no rival.
 pub fn objection(identity: Identity, name: &str, through: Option<&Device>) -> Option<Failure> {
-    let device = match identity {
-        Identity::Device(number) => Device::numbered(number),
-        _ => None,
-    };
+    let device = identity.device();
     let mut overlapping = vec![(identity, name.to_owned(), device.clone())];
     for (relation, relative) in device.iter().flat_map(relatives) {
         let name = format!("{}, {relation} {name},", relative.node().display());

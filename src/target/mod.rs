@@ -1,5 +1,6 @@
 //! Identifies, guards and opens targets.
 
+mod character;
 mod contents;
 mod device;
 mod entries;
@@ -9,6 +10,7 @@ mod in_use;
 mod kept;
 mod made;
 mod mounts;
+mod outputs;
 mod passage;
 mod prospect;
 mod sharing;
@@ -21,11 +23,12 @@ use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
 
-pub use guard::{Clearance, Consent, WritePermit, check_replaceable, check_stream};
+pub use guard::{Clearance, Consent, WritePermit};
 pub use identify::Probing;
 pub use kept::KeptFiles;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
+pub use outputs::{check_replaceable, check_stream};
 pub use passage::Passage;
 pub use prospect::{Prospector, is_device};
 pub use tape::Drive;
@@ -72,6 +75,11 @@ impl Identity {
     fn at(path: impl AsRef<std::path::Path>) -> Option<Self> {
         std::fs::metadata(path).ok().map(|metadata| Self::of(&metadata))
     }
+
+    fn device(self) -> Option<device::Device> {
+        let Self::Device(number) = self else { return None };
+        device::Device::numbered(number)
+    }
 }
 
 impl Target {
@@ -111,9 +119,7 @@ impl Target {
     /// What a device passes its I/O on to: the first member of a mapping or an array, or what lies
     /// behind a loop device.
     pub fn path_below(&self) -> Option<PathBuf> {
-        let Identity::Device(number) = self.identity else { return None };
-        let device = device::Device::numbered(number)?;
-        let whole = device.disk().unwrap_or(device);
+        let whole = self.identity.device()?.whole();
         whole.backing_path().or_else(|| Some(whole.members().first()?.node()))
     }
 
