@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::bill::Bill;
 use super::machine::gibibytes;
 use super::statistics::{Mean, USUAL_RISK, per};
-use super::summary::{FLUSHES, TRANSFERS, p99_ns};
+use super::streams::{FLUSHES, TRANSFERS, p99_ns};
 use crate::record::{Case, Comparison, Estimate, Metric, Record, Trial, Verdict};
 
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk

@@ -1,22 +1,13 @@
 //! The figures of one case.
 
 use super::bill::Bill;
-use super::statistics::{Mean, estimate, per, total};
+use super::limits::{busiest, depth_reached};
+use super::statistics::{estimate, per, total};
+use super::streams::{Scope, TRANSFERS, latency};
 use super::{devices, machine, steadiness};
-use crate::plan::{EngineKind, Mode};
 use crate::record::{
-    Busiest, Case, CpuSummary, DeviceSummary, Figures, Headroom, Histogram, Host, Latency, Role,
-    Settings, Stream, Streams, Summary, Trial, Workload, WorkloadCounters, WorkloadSummary,
+    Case, Figures, Headroom, Histogram, Host, Role, Settings, Summary, Trial, WorkloadSummary,
 };
-
-/// As a share of the trial. Workloads that end later differ only by their last requests.
-const LATEST_EARLY_END: f64 = 0.8;
-
-/// Chooses some of a workload's streams.
-pub type Pick = fn(&WorkloadCounters) -> Vec<&Stream>;
-
-pub const TRANSFERS: Pick = |counters| counters.transfers().collect();
-pub const FLUSHES: Pick = |counters| counters.flush.iter().collect();
 
 pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary {
     let trials = case.measured();
@@ -68,136 +59,6 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         devices,
         cpu,
     }
-}
-
-/// The trials of a case, seen through one of its workloads or through all.
-struct Scope<'a> {
-    trials: &'a [&'a Trial],
-    workload: Option<usize>,
-}
-
-impl Scope<'_> {
-    fn streams(&self) -> Streams {
-        let present = |pick: Pick| Some(self.figures(pick)).filter(|figures| figures.ios > 0);
-        Streams {
-            read: present(|counters| counters.read.iter().collect()),
-            write: present(|counters| counters.write.iter().collect()),
-            trim: present(|counters| counters.trim.iter().collect()),
-            flush: present(FLUSHES),
-        }
-    }
-
-    fn figures(&self, pick: Pick) -> Figures {
-        let streams_of = |trial| {
-            let workloads = Trial::workloads(trial).enumerate();
-            let chosen =
-                workloads.filter(|(index, _)| self.workload.is_none_or(|only| only == *index));
-            chosen.flat_map(|(_, counters)| pick(counters)).collect::<Vec<_>>()
-        };
-        let by_trial: Vec<_> = self.trials.iter().copied().map(streams_of).collect();
-        let counts = |count: fn(&Stream) -> u64| {
-            by_trial.iter().map(move |streams| total(streams.iter().copied().map(count)))
-        };
-        // A workload that ends early has only its own time to answer for.
-        let seconds = |trial: &Trial| {
-            let own = self.workload.and_then(|index| trial.workloads().nth(index));
-            let end = own
-                .map(|counters| counters.seconds)
-                .filter(|&seconds| 0.0 < seconds && seconds < LATEST_EARLY_END * trial.wall_seconds)
-                .unwrap_or(trial.wall_seconds);
-            let delay = own.and_then(|counters| counters.delay_seconds);
-            end - delay.filter(|&delay| delay < end).unwrap_or(0.0)
-        };
-        let rate = |count| {
-            estimate(
-                counts(count).zip(self.trials).map(|(count, trial)| count as f64 / seconds(trial)),
-            )
-        };
-        let histograms = by_trial
-            .iter()
-            .map(|streams| Histogram::sum(streams.iter().map(|stream| &stream.latency)));
-        Figures {
-            ios: total(counts(|stream| stream.ios)),
-            bytes: total(counts(|stream| stream.bytes)),
-            iops: rate(|stream| stream.ios),
-            bytes_per_second: rate(|stream| stream.bytes),
-            latency_ns: latency(&histograms.collect::<Vec<_>>()),
-        }
-    }
-}
-
-pub fn p99_ns(trial: &Trial, pick: Pick) -> Option<f64> {
-    Histogram::sum(trial.workloads().flat_map(pick).map(|stream| &stream.latency)).quantile_ns(0.99)
-}
-
-fn latency(by_trial: &[Histogram]) -> Option<Latency> {
-    let all = Histogram::sum(by_trial);
-    let with_interval = |share: f64| {
-        let value = all.quantile_ns(share)?;
-        let trials = Mean::of(by_trial.iter().filter_map(|histogram| histogram.quantile_ns(share)));
-        Some(Mean { value, ..trials }.estimate())
-    };
-    Some(Latency {
-        mean: per(all.sum_ns as f64, all.count() as f64)?,
-        p50: all.quantile_ns(0.5)?,
-        p90: all.quantile_ns(0.9)?,
-        p99: all.quantile_ns(0.99)?,
-        p999: all.quantile_ns(0.999)?,
-        max: all.max_ns as f64,
-        p50_estimate: with_interval(0.5)?,
-        p99_estimate: with_interval(0.99)?,
-    })
-}
-
-/// Whether the kernel serves each request inside the call that submits it, one after the other.
-pub fn is_served_in_turn(workload: &Workload) -> bool {
-    let is_cached = workload.mode == Mode::Cached && workload.engine != EngineKind::Null;
-    is_cached || (workload.engine == EngineKind::Aio && workload.mode != Mode::Direct)
-}
-
-/// By Little's law: the time that requests spent in flight, over the time that passed.
-fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
-    let (mut in_flight_ns, mut thread_ns) = (0.0, 0.0);
-    for trial in trials {
-        let rank_seconds = trial.ranks().map(|rank| rank.seconds).reduce(|a, b| a + b);
-        let ranks_at_work = rank_seconds.and_then(|seconds| per(seconds, trial.wall_seconds));
-        for (counters, workload) in trial.workloads().zip(&case.workloads) {
-            in_flight_ns +=
-                counters.transfers().map(|stream| stream.latency.sum_ns as f64).sum::<f64>();
-            let seconds = counters.transfer_seconds - counters.delay_seconds.unwrap_or(0.0);
-            thread_ns += seconds * 1e9 * f64::from(workload.threads) * ranks_at_work.unwrap_or(1.0);
-        }
-    }
-    let most = if case.workloads.iter().all(is_served_in_turn) { 1.0 } else { f64::INFINITY };
-    per(in_flight_ns, thread_ns).map(|depth| depth.min(most))
-}
-
-/// The cores used by whichever of our threads, or of the kernel's, used the most.
-pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
-    let cores = trials.iter().map(|trial| {
-        let cpu = super::bill::cpu_of(trial);
-        let workers = trial.workloads().map(|counters| counters.busiest_thread_ns).max();
-        let own_ns = workers.unwrap_or(cpu.own.user_ns.saturating_add(cpu.own.system_ns));
-        let kernel = cpu
-            .tasks
-            .iter()
-            .filter(|task| task.kernel)
-            .map(|task| task.cpu_ns as f64 / cpu.seconds);
-        kernel.fold(own_ns as f64 / trial.wall_seconds, f64::max) / 1e9
-    });
-    Mean::of(cores).value
-}
-
-fn busiest(trials: &[&Trial], devices: &[DeviceSummary], cpu: &CpuSummary) -> Option<Busiest> {
-    // A watched program that uses more than one core has several threads, and no one core limits it.
-    let one_core =
-        Some(busiest_thread_cores(trials)).filter(|cores| *cores < 1.1).map(|cores| cores.min(1.0));
-    let cores = [("one core", one_core), ("all cores", cpu.idle_share.map(|idle| 1.0 - idle))];
-    let devices = devices.iter().map(|device| (device.name.as_str(), device.busy_share));
-    let shares =
-        cores.into_iter().chain(devices).filter_map(|(resource, share)| Some((resource, share?)));
-    let (resource, share) = shares.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-    Some(Busiest { resource: resource.to_owned(), share })
 }
 
 fn headroom(case: &Case, usual_bytes_per_second: f64) -> Option<Headroom> {

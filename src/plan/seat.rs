@@ -1,7 +1,7 @@
 //! One rank's part of a job. Each rank plans only that, and all come to the same plan but for the
 //! offsets.
 
-use super::{Bytes, Limit, Plan, Rate, Region, Schedule, TargetFacts, TargetKind, Workload};
+use super::{Bytes, Case, Limit, Plan, Rate, Region, Schedule, TargetFacts, TargetKind, Workload};
 use crate::failure::{Failure, Result};
 
 /// Where a process stands among the ranks.
@@ -58,7 +58,7 @@ pub(super) fn take(plan: &mut Plan) -> Result<()> {
     // With one unit for all the cases, a rank reads just what it wrote.
     let unit = plan.real_workloads().map(|workload| workload.block).max().unwrap_or_default();
     let cases = plan.cases.iter_mut().filter(|case| case.skipped.is_none());
-    for workload in cases.flat_map(|case| &mut case.workloads) {
+    for workload in cases.flat_map(in_whole_blocks) {
         let target = &plan.targets[workload.target];
         check_shareable(workload, target)?;
         if matches!(target.kind, TargetKind::File | TargetKind::Block) {
@@ -66,6 +66,13 @@ pub(super) fn take(plan: &mut Plan) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Leaves the limit at what a rank will really move, so that the total for all is true.
+fn in_whole_blocks(case: &mut Case) -> &mut Vec<Workload> {
+    let grain = case.workloads[0].grain();
+    case.limit.bytes = case.limit.bytes.map(|bytes| bytes.round_down_to(grain));
+    &mut case.workloads
 }
 
 fn check_pace(plan: &Plan) -> Result<()> {

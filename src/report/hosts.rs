@@ -64,15 +64,21 @@ pub fn straggler(summary: &Summary) -> Option<String> {
     let Straggler { rank, host, bytes_per_second, rate_ratio, slowest_in_trials } =
         summary.straggler.as_ref()?;
     Some(format!(
-        "rank {rank} on {host} at {}, {} of the others' median; slowest in {slowest_in_trials} of {}",
+        "rank {rank} on {host}: {}, {} of the others; slowest in {slowest_in_trials}/{} trials",
         format::rate(*bytes_per_second),
         percent(*rate_ratio),
-        plural(summary.trials, "trial")
+        summary.trials
     ))
 }
 
-/// The hosts of every case in one table.
+/// The hosts of every case in one table. A lone host would only repeat the cases' own rows.
 pub fn overview(document: &mut Document, record: &Record) {
+    if record.machines().len() == 1 {
+        let rows = record
+            .summarised()
+            .filter_map(|(_, case, summary)| Some(vec![case.label.clone(), straggler(summary)?]));
+        return document.table(&[Text(""), Text("straggler")], rows);
+    }
     let count: usize = record.summarised().map(|(.., summary)| summary.hosts.len()).sum();
     let rows = record.summarised().flat_map(|(_, case, summary)| {
         let hosts = summary.hosts.iter();

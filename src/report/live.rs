@@ -1,9 +1,9 @@
 //! One interval of the live machine: a screen for a terminal, or a line for a pipe.
 
-use super::details;
 use super::document::Column::{Figure, Text};
 use super::document::{Document, Tone, printable};
 use super::figures::{joined, part_name};
+use super::toll;
 use crate::plan::format::{count, digits, percent, rate};
 use crate::record::Summary;
 
@@ -48,7 +48,7 @@ pub fn screen(summary: &Summary) -> Document {
         Tone::Plain,
         summary.devices.is_empty().then(|| "No device is doing anything.".to_owned()),
     );
-    details::bill(&mut document, cpu);
+    toll::bill(&mut document, cpu);
     document
 }
 

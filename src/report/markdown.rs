@@ -16,12 +16,7 @@ pub fn render(document: &Document) -> String {
                 .map(|line| printable(line).replace("~~~", "~ ~ ~") + "\n")
                 .collect::<String>()
         ),
-        Block::Facts(facts) => list(
-            facts
-                .iter()
-                .map(|(name, value)| format!("**{}:** {}", escape(name), escape(value)))
-                .collect(),
-        ),
+        Block::Facts(facts) => facts.iter().map(|(name, value)| fact(name, value)).collect(),
         Block::Alert { title, message, advice } => {
             let advice =
                 advice.as_deref().map(|advice| format!(" {}", escape(advice))).unwrap_or_default();
@@ -29,6 +24,14 @@ pub fn render(document: &Document) -> String {
         }
     };
     document.blocks.iter().map(block).collect::<Vec<_>>().join("\n")
+}
+
+/// One without a name continues the one before.
+fn fact(name: &str, value: &str) -> String {
+    match name {
+        "" => format!("  - {}\n", escape(value)),
+        _ => format!("- **{}:** {}\n", escape(name), escape(value)),
+    }
 }
 
 fn table(table: &Table) -> String {
@@ -69,6 +72,13 @@ fn escape(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_fact_without_a_name_goes_under_the_one_before() {
+        let mut document = super::Document::default();
+        document.facts([("Latency", Some("read".to_owned())), ("", Some("write".to_owned()))]);
+        assert_eq!(super::render(&document), "- **Latency:** read\n  - write\n");
+    }
+
     #[test]
     fn markup_in_text_stays_text() {
         for (text, escaped) in [

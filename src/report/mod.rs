@@ -3,6 +3,7 @@
 //! What is to be said is first put into a [`Document`], which each text format then sets out.
 //! What is to be drawn is first put into a `chart::Chart`, by `charts`.
 
+mod alerts;
 mod chart;
 mod charts;
 pub mod csv;
@@ -18,8 +19,10 @@ pub mod live;
 pub mod markdown;
 mod overview;
 pub mod plan;
+mod questions;
 pub mod slide;
 pub mod terminal;
+mod toll;
 mod tuning;
 mod verdicts;
 mod zones;

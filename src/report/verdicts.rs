@@ -1,11 +1,11 @@
-//! What the figures mean: comparisons, projections, costs and conditions.
+//! What the figures mean: comparisons between cases, and the costs fitted to them.
 
-use super::document::Column::{Figure, Margin, Text};
+use super::document::Column::Text;
 use super::document::{Document, Tone};
-use super::figures::{cells, factor, factor_interval, joined, with_interval};
-use crate::plan::format::{self, PLAIN, digits, percent, plural};
-use crate::plan::{Requirement, Setting};
-use crate::record::{Case, Comparison, CostModel, Judgement, Metric, Record, Verdict};
+use super::figures::{factor, factor_interval, joined};
+use crate::plan::Setting;
+use crate::plan::format::{self, percent, plural};
+use crate::record::{Case, Comparison, CostModel, Metric, Record, Verdict};
 
 /// With more pairs than this, a table reads better than sentences.
 const MOST_PAIRS_IN_WORDS: usize = 6;
@@ -26,8 +26,6 @@ pub fn add(document: &mut Document, record: &Record) {
     let costs = record.cost_models.iter().map(|model| cost(model, record));
     table(document, in_table, record);
     document.lines(Tone::Plain, sentences.chain(record.highlights.iter().cloned()).chain(costs));
-    projections(document, record);
-    requirements(document, record);
 }
 
 /// The other settings, which the cases of a family share.
@@ -178,63 +176,4 @@ fn cost(model: &CostModel, record: &Record) -> String {
         "{} toll is {per_io} per I/O plus {per_kib} per KiB ({fit}).",
         context.map_or("The".to_owned(), |context| context + "the")
     )
-}
-
-fn projections(document: &mut Document, record: &Record) {
-    let rows = record.projections.iter().map(|projection| {
-        let differences = projection.differences.iter().map(|difference| {
-            let more = difference.more_cores;
-            let sign = if more.mean >= 0.0 { "+" } else { "" };
-            Some(format!(
-                "{sign}{} against {}",
-                with_interval(more, PLAIN),
-                record.cases[difference.baseline].label
-            ))
-        });
-        let mut row = vec![projection.rate.clone(), record.cases[projection.case].label.clone()];
-        row.extend(cells(Some(projection.cores), PLAIN));
-        row.extend([
-            format!("{}%", digits(projection.cores.mean * 100.0)),
-            joined(differences, "; "),
-        ]);
-        row
-    });
-    if !record.projections.is_empty() {
-        document.heading("Projection (an extrapolation from the cost at the measured speed)");
-    }
-    document.table(
-        &[
-            Text("at"),
-            Text("case"),
-            Figure("cores"),
-            Margin,
-            Figure("of a core"),
-            Text("difference"),
-        ],
-        rows,
-    );
-}
-
-fn requirements(document: &mut Document, record: &Record) {
-    let told = |judgement: &Judgement| {
-        let unit = judgement.condition.parse::<Requirement>().ok()?.unit;
-        let value = judgement.value.map_or("no such figure".to_owned(), |value| unit.show(value));
-        let close = if judgement.close { ", though the limit is inside its interval" } else { "" };
-        Some(format!("{} has {value}{close}.", record.cases[judgement.case].label))
-    };
-    let (met, unmet): (Vec<_>, Vec<_>) =
-        record.requirements.iter().partition(|judgement| judgement.met);
-    document.lines(
-        Tone::Plain,
-        met.iter().filter_map(|judgement| {
-            Some(format!("{} is met: {}", judgement.condition, told(judgement)?))
-        }),
-    );
-    for judgement in unmet {
-        document.alert(
-            format!("{} is not met", judgement.condition),
-            told(judgement).unwrap_or_default(),
-            None,
-        );
-    }
 }

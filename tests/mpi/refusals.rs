@@ -76,8 +76,8 @@ fn what_cannot_work_across_ranks_says_so_once() {
 fn a_dry_run_shows_one_plan_with_the_total_at_stake() {
     let dir = Dir::temporary();
     let path = dir.file("data", 6 * MIB);
-    let command = run_on(&path, "--op write --dry-run").destroy(&path);
+    let command = run_on(&path, "--op write --bytes 10m --dry-run").destroy(&path);
     let outcome = assert_untouched(&path, || Job::on("a a b").of(command).exits(0));
-    outcome.prints("3 ranks on 2 hosts").prints("Would destroy 6 MiB");
+    outcome.prints("3 ranks on 2 hosts").prints("Each trial 9").prints("Would destroy 6 MiB");
     assert_eq!(outcome.stdout.matches("Plan of").count(), 1);
 }

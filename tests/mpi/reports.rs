@@ -35,6 +35,9 @@ fn every_report_names_the_hosts() {
     let birch = record.number("cases.1.summary.hosts.1.cpu.cores.mean");
     assert_eq!(rows[5]["cores"].parse(), Ok(birch));
 
+    let brief = run_on(dir.path(), "--size 1m --brief");
+    Job::on("ash ash").of(brief).exits(0).prints("2 ranks on 1 host").prints(" on ash: ");
+
     command(&alone).exits(0);
     iotoll("diff").arg(&alone).arg(&three).exits(0).prints("ranks 1 → 3").prints("hosts 1 → 2");
 }

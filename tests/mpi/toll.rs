@@ -32,6 +32,8 @@ fn the_own_time_of_every_rank_is_in_its_hosts_bill() {
     let own_ns = first.number("cpu.own.user_ns") + first.number("cpu.own.system_ns");
     let like_ranks = own_ns / first.number("workloads.0.busiest_thread_ns");
     assert!((1.5..4.5).contains(&like_ranks), "four ranks cost as much as {like_ranks}");
+    let unnamed_ns = first["cpu"]["cgroup_surplus_ns"].as_f64().unwrap_or(0.0);
+    assert!(unnamed_ns < own_ns / 2.0, "the other ranks are also in the remainder: {first}");
     let hosts = record.list("cases.0.summary.hosts");
     let sum: f64 = hosts.iter().map(|host| host.number("cpu.cores.mean")).sum();
     assert!((sum / record.number("cases.0.summary.cpu.cores.mean") - 1.0).abs() < 1e-9);

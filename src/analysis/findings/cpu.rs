@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Subject, finding};
 use crate::analysis::bill::{Account, cpu_of};
+use crate::analysis::limits::busiest_thread_cores;
 use crate::analysis::statistics::median;
-use crate::analysis::summary::busiest_thread_cores;
 use crate::plan::EngineKind;
 use crate::plan::format::{digits, percent};
 use crate::record::{Finding, Layer, PartKind};

@@ -1,0 +1,57 @@
+//! What held a case back: the depth that it reached, and the busiest resource.
+
+use super::bill::cpu_of;
+use super::statistics::{Mean, per};
+use crate::plan::{EngineKind, Mode};
+use crate::record::{Busiest, Case, CpuSummary, DeviceSummary, Trial, Workload};
+
+/// Whether the kernel serves each request inside the call that submits it, one after the other.
+pub fn is_served_in_turn(workload: &Workload) -> bool {
+    let is_cached = workload.mode == Mode::Cached && workload.engine != EngineKind::Null;
+    is_cached || (workload.engine == EngineKind::Aio && workload.mode != Mode::Direct)
+}
+
+/// By Little's law: the time that requests spent in flight, over the time that passed.
+pub fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
+    let (mut in_flight_ns, mut thread_ns) = (0.0, 0.0);
+    for trial in trials {
+        let rank_seconds = trial.ranks().map(|rank| rank.seconds).reduce(|a, b| a + b);
+        let ranks_at_work = rank_seconds.and_then(|seconds| per(seconds, trial.wall_seconds));
+        for (counters, workload) in trial.workloads().zip(&case.workloads) {
+            in_flight_ns +=
+                counters.transfers().map(|stream| stream.latency.sum_ns as f64).sum::<f64>();
+            let seconds = counters.transfer_seconds - counters.delay_seconds.unwrap_or(0.0);
+            thread_ns += seconds * 1e9 * f64::from(workload.threads) * ranks_at_work.unwrap_or(1.0);
+        }
+    }
+    let most = if case.workloads.iter().all(is_served_in_turn) { 1.0 } else { f64::INFINITY };
+    per(in_flight_ns, thread_ns).map(|depth| depth.min(most))
+}
+
+/// The cores used by whichever of our threads, or of the kernel's, used the most.
+pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
+    let cores = trials.iter().map(|trial| {
+        let cpu = cpu_of(trial);
+        let workers = trial.workloads().map(|counters| counters.busiest_thread_ns).max();
+        let own_ns = workers.unwrap_or(cpu.own.user_ns.saturating_add(cpu.own.system_ns));
+        let kernel = cpu
+            .tasks
+            .iter()
+            .filter(|task| task.kernel)
+            .map(|task| task.cpu_ns as f64 / cpu.seconds);
+        kernel.fold(own_ns as f64 / trial.wall_seconds, f64::max) / 1e9
+    });
+    Mean::of(cores).value
+}
+
+pub fn busiest(trials: &[&Trial], devices: &[DeviceSummary], cpu: &CpuSummary) -> Option<Busiest> {
+    // A watched program that uses more than one core has several threads, and no one core limits it.
+    let one_core =
+        Some(busiest_thread_cores(trials)).filter(|cores| *cores < 1.1).map(|cores| cores.min(1.0));
+    let cores = [("one core", one_core), ("all cores", cpu.idle_share.map(|idle| 1.0 - idle))];
+    let devices = devices.iter().map(|device| (device.name.as_str(), device.busy_share));
+    let shares =
+        cores.into_iter().chain(devices).filter_map(|(resource, share)| Some((resource, share?)));
+    let (resource, share) = shares.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    Some(Busiest { resource: resource.to_owned(), share })
+}
