@@ -7,6 +7,7 @@
 #include <linux/blk-mq.h>
 #include <linux/delay.h>
 #include <linux/sched/signal.h>
+#include <linux/version.h>
 #include <scsi/scsi_cmnd.h>
 #include <scsi/scsi_device.h>
 #include <scsi/scsi_eh.h>
@@ -17,6 +18,12 @@
 /* A reset or a changed setting is reported once, in place of a command. */
 #define MAX_UNIT_ATTENTIONS	10
 #define CDB_FUA			0x08
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(7, 0, 0)
+#define AND_BATCH	, const struct io_comp_batch *batch
+#else
+#define AND_BATCH
+#endif
 
 static bool is_gone(struct block_device *bdev)
 {
@@ -113,13 +120,15 @@ static void bio_done(struct bio *bio)
 	       blk_status_to_errno(bio->bi_status));
 }
 
-static enum rq_end_io_ret request_done(struct request *rq, blk_status_t status)
+static enum rq_end_io_ret request_done(struct request *rq,
+				       blk_status_t status AND_BATCH)
 {
 	finish(rq->end_io_data, blk_status_to_errno(status));
 	return RQ_END_IO_FREE;
 }
 
-static enum rq_end_io_ret command_done(struct request *rq, blk_status_t status)
+static enum rq_end_io_ret command_done(struct request *rq,
+				       blk_status_t status AND_BATCH)
 {
 	struct scsi_cmnd *cmd = blk_mq_rq_to_pdu(rq);
 	struct iotoll_slot *slot = rq->end_io_data;
@@ -129,14 +138,17 @@ static enum rq_end_io_ret command_done(struct request *rq, blk_status_t status)
 	if (cmd->result)
 		scsi_normalize_sense(cmd->sense_buffer, cmd->sense_len, &sense);
 	if (!status && !cmd->resid_len &&
-	    (!cmd->result || sense.sense_key == RECOVERED_ERROR))
-		return request_done(rq, BLK_STS_OK);
+	    (!cmd->result || sense.sense_key == RECOVERED_ERROR)) {
+		finish(slot, 0);
+		return RQ_END_IO_FREE;
+	}
 
 	slot->wants_retry = sense.sense_key == UNIT_ATTENTION;
 	completion->scsi_result = cmd->result;
 	memcpy(completion->sense, cmd->sense_buffer,
 	       min_t(size_t, cmd->sense_len, sizeof(completion->sense)));
-	return request_done(rq, status ?: BLK_STS_IOERR);
+	finish(slot, blk_status_to_errno(status) ?: -EIO);
+	return RQ_END_IO_FREE;
 }
 
 /* The bio borrows the slot's vectors, as a clone would. */
