@@ -25,9 +25,11 @@
 #define AND_BATCH
 #endif
 
+/* Some drivers empty a disk before they mark it dead. */
 static bool is_gone(struct block_device *bdev)
 {
-	return test_bit(GD_DEAD, &bdev->bd_disk->state);
+	return test_bit(GD_DEAD, &bdev->bd_disk->state) ||
+	       !get_capacity(bdev->bd_disk);
 }
 
 static bool is_scsi(struct gendisk *disk)

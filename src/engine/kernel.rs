@@ -122,9 +122,8 @@ impl<const ALONE: bool> Engine for Kernel<'_, ALONE> {
 
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
-        let module::Completion { request, error, .. } = &self.completions[self.unreaped.next()?];
-        let result = if *error == 0 { request.length as i32 } else { *error };
-        Some(Completion { slot: request.slot.into(), result })
+        let done = &self.completions[self.unreaped.next()?];
+        Some(Completion { slot: done.request.slot.into(), result: done.result() })
     }
 
     fn complaint(&mut self) -> Option<Complaint> {

@@ -148,6 +148,18 @@ pub struct Tally {
     pub streams: [Stream; 3],
 }
 
+impl Completion {
+    /// As `read` would have it: the bytes moved, none past the end, or an error number negated.
+    #[inline]
+    pub fn result(&self) -> i32 {
+        match -self.error {
+            0 => self.request.length as i32,
+            libc::ERANGE => 0,
+            _ => self.error,
+        }
+    }
+}
+
 impl Stream {
     /// The lowest latency and the count of each bucket that is in use.
     pub fn latencies(&self) -> impl Iterator<Item = (u64, u64)> {

@@ -100,7 +100,7 @@ impl<C: Clock> Worker<'_, C> {
         };
         match module.complaint(failed) {
             Some(complaint) => Mishap::complaint(kind, complaint, name),
-            None => Mishap::transfer(kind, failed.request.offset, error, name),
+            None => Mishap::transfer(kind, failed.request.offset, failed.result(), name),
         }
     }
 

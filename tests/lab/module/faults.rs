@@ -12,6 +12,7 @@ pub const CHECKS: &[Check] = checks![
     a_medium_error_is_an_error,
     unit_attention_is_retried,
     a_device_that_is_removed_ends_the_run,
+    a_device_that_shrinks_ends_the_run,
     a_signal_ends_the_run_and_keeps_the_record,
     a_killed_run_frees_the_module,
     fifty_loads_and_unloads,
@@ -117,6 +118,19 @@ fn a_device_that_is_removed_ends_the_run(guest: &mut Guest) {
         assert!(record.count("cases.0.trials.0.ios") > 0);
         guest.assert_log_is_quiet(&FAILED_IO);
     }
+}
+
+fn a_device_that_shrinks_ends_the_run(guest: &mut Guest) {
+    guest.sh("modprobe loop; truncate -s 8M /tmp/image; losetup /dev/loop0 /tmp/image");
+    guest.load_module();
+    let commands = format!(
+        "{QUICK_IOTOLL} run /dev/loop0 --engine kernel-queue {ENDLESS} &
+        until read -r reads rest </sys/block/loop0/stat; (( reads > 20 )); do kill -0 $!; sleep 0.1; done
+        truncate -s 1M /tmp/image; losetup -c /dev/loop0; wait $!"
+    );
+    guest.exits(1, &commands).complains("shrunk");
+    guest.sh("losetup -d /dev/loop0");
+    guest.assert_log_is_quiet(&[]);
 }
 
 fn a_signal_ends_the_run_and_keeps_the_record(guest: &mut Guest) {

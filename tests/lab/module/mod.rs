@@ -1,4 +1,4 @@
-//! The kernel module and its engines. The guests have two CPUs, so that completions can race.
+//! The kernel module and its engines.
 
 mod builds;
 mod faults;
