@@ -2,17 +2,18 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{ArgAction, Args, Command};
 
-use super::options::{Questions, Safety};
+use super::options::{Questions, Safety, parse_timeout};
 use super::output::{Formats, print_raw};
 use super::setup::Setup;
 use super::{Status, warn};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::fio::output::Shape;
-use crate::fio::{self, Script, Surroundings, Translation, command_line};
+use crate::fio::{self, Jobs, Script, Surroundings, Translation, command_line};
 use crate::meter;
 use crate::plan::{Bytes, Schedule};
 use crate::study::sequence;
@@ -44,7 +45,7 @@ pub struct Arguments {
     /// List fio's options, and what becomes of each
     #[arg(long)]
     options: bool,
-    /// Only check that the jobs can be planned
+    /// Only check the options and their values
     #[arg(long)]
     parse_only: bool,
     /// Stop at any warning about a job
@@ -71,6 +72,9 @@ pub struct Arguments {
     /// A cap on all the bytes written
     #[arg(long, value_name = "SIZE", help_heading = "Safety")]
     max_write: Option<Bytes>,
+    /// Give up on a request after this long [default: 10m; 4h for a flush]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout, help_heading = "Safety")]
+    io_timeout: Option<Duration>,
     /// Print the plan, and write nothing; the devices need not be there
     #[arg(long, help_heading = "Safety")]
     dry_run: bool,
@@ -150,20 +154,28 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 }
 
 fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
-    let dry_run = arguments.dry_run || arguments.explain || arguments.parse_only;
-    // Those of the script may explain why the translation fails.
-    let early = &script.remarks.warnings;
-    early.iter().for_each(|warning| warn(warning));
-    let translation = Translation::of(script, Prospector::new(dry_run), arguments.seed)?;
-    translation.remarks.warnings[early.len()..].iter().for_each(|warning| warn(warning));
-    if arguments.warnings_fatal && !translation.remarks.warnings.is_empty() {
-        return Err(Failure::usage("there are warnings, and they are fatal", "mend the job"));
-    } else if arguments.readonly {
+    // Each stage's warnings may explain why the next one fails.
+    let mut said = 0;
+    let mut heed = |warnings: &[String]| {
+        warnings[std::mem::replace(&mut said, warnings.len())..].iter().for_each(|one| warn(one));
+        let fatal = Failure::usage("there are warnings, and they are fatal", "mend the job");
+        if arguments.warnings_fatal && !warnings.is_empty() { Err(fatal) } else { Ok(()) }
+    };
+    heed(&script.remarks.warnings)?;
+    let jobs = Jobs::of(script)?;
+    heed(&jobs.remarks.warnings)?;
+    if arguments.parse_only {
+        return Ok(0);
+    }
+    let dry_run = arguments.dry_run || arguments.explain;
+    let translation = Translation::of(jobs, Prospector::new(dry_run), arguments.seed)?;
+    heed(&translation.remarks.warnings)?;
+    if arguments.readonly {
         translation.check_read_only()?;
     }
-    let (destroy, max_write) = (arguments.destroy.clone(), arguments.max_write);
-    let safety =
-        Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout: None };
+    let (destroy, &Arguments { max_write, io_timeout, .. }) =
+        (arguments.destroy.clone(), arguments);
+    let safety = Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
     let mut setup = Setup::of_targets(
         &Ranks::default(),
         translation.targets.clone(),
@@ -175,7 +187,7 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
     let usual = Schedule::default();
     let schedule = Schedule {
         rounds: arguments.trials,
-        warmup: std::time::Duration::ZERO,
+        warmup: Duration::ZERO,
         headroom: arguments.headroom,
         seed: arguments.seed.unwrap_or(usual.seed),
         seed_given: arguments.seed.is_some(),
@@ -183,9 +195,7 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
         ..usual
     };
     let plan = translation.plan(&setup.machine, schedule)?;
-    if arguments.parse_only {
-        return Ok(0);
-    } else if arguments.explain {
+    if arguments.explain {
         let record = setup.agreed(&plan, arguments.questions.settings("fio"))?;
         return print_raw(&fio::explain::render(&plan, &record)).map(|_| 0);
     }

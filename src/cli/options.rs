@@ -146,7 +146,7 @@ pub struct Questions {
     pub label: Option<String>,
 }
 
-fn parse_timeout(text: &str) -> Result<Duration, String> {
+pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let timeout = Some(parse_duration(text)?).filter(|time| *time >= Duration::from_secs(1));
     timeout.ok_or_else(|| "the shortest timeout is 1s".to_owned())
 }

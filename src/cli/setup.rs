@@ -236,7 +236,9 @@ fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
         }
         "trim" => (any(|op| op == Op::Trim), "--op trim"),
         "latency_from_due_ns" => {
-            (plan.runnable().any(|(_, case)| case.rate != crate::plan::Rate::Unlimited), "--rate")
+            let is_paced =
+                plan.runnable().any(|(_, case)| case.rate != crate::plan::Rate::Unlimited);
+            (is_paced || workloads().any(|workload| workload.manner.iops.is_some()), "--rate")
         }
         "headroom" => (plan.schedule.headroom, "--headroom"),
         _ => (true, ""),

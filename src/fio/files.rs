@@ -17,6 +17,8 @@ use crate::target::{Prospector, Target};
 
 /// Of all jobs together, counted once for each clone that uses them.
 const MOST_FILES: usize = 100_000;
+/// Many jobs leave their target to the command line, and a dry run can do without it.
+const SUPPOSED_SIZE: Bytes = Bytes::gib(1);
 
 /// The targets of all the jobs so far. The size of a file is what it will be once laid out.
 pub struct Places {
@@ -58,7 +60,8 @@ impl Places {
         for path in &paths {
             let target = self.find(path, job, remarks)?;
             let facts = &self.targets[target].facts;
-            let region = region((job, clone), paths.len() as u64, facts, dice, remarks)?;
+            let sharing = (paths.len() as u64, self.prospector.is_dry_run());
+            let region = region((job, clone), sharing, facts, dice, remarks)?;
             if facts.kind == TargetKind::File {
                 self.provide(target, region, job)?;
             }
@@ -180,7 +183,7 @@ fn paths(job: &Job, clone: u32, remarks: &mut Remarks) -> Vec<PathBuf> {
 /// `files` is how many share the job's size.
 fn region(
     (job, clone): (&Job, u32),
-    files: u64,
+    (files, is_dry_run): (u64, bool),
     target: &TargetFacts,
     dice: &mut Xoshiro256PlusPlus,
     remarks: &mut Remarks,
@@ -197,9 +200,20 @@ fn region(
         }
         (None, Some(Extent::Bytes(size))) => Bytes(offset.0 + size.0 / files),
         (None, _) if present.0 > 0 => present,
+        (None, _) if is_dry_run => {
+            remarks.warn(format!(
+                "{section} needs a size, or a filename that is there, to be run; the plan supposes \
+                 {SUPPOSED_SIZE}"
+            ));
+            SUPPOSED_SIZE
+        }
         (None, _) => {
             let cause = format!("{name} has no size yet, and the job gives none in bytes");
-            return Err(section.unusable(&["size"], &cause, "add one, as in size=1g"));
+            return Err(section.unusable(
+                &["size"],
+                &cause,
+                "add one, as in size=1g, or a filename that is there",
+            ));
         }
     };
     let end = if is_device { whole.min(present) } else { whole };

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::options::{self, Treatment};
-use super::script::{self, Entry, Remarks, Section};
+use super::script::{self, Entry, Remarks, Script, Section};
 use super::units::{SECOND, Value};
 use super::values;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Band, BlockMix, Bytes, Criterion, EngineKind, Extent, Hint, Op, Pattern, Reserve, Service,
-    Share,
+    BlockMix, Bytes, Criterion, EngineKind, Extent, Hint, Op, Pattern, Reserve, Service, Share,
 };
 
 const USUAL_PERCENTILES: [f64; 17] = [
@@ -63,7 +62,8 @@ pub struct Job {
 pub enum Skew {
     None,
     Ranked(Pattern),
-    Bands(Arc<[Band]>),
+    /// Each stretch of the region, with its share of the requests.
+    Bands(Vec<(Share, Extent)>),
 }
 
 #[derive(Clone, Debug)]
@@ -157,8 +157,22 @@ pub struct Contents {
     pub verify_only: bool,
 }
 
+/// All the sections of a script.
+pub struct Jobs {
+    pub(super) jobs: Vec<Job>,
+    pub remarks: Remarks,
+}
+
+impl Jobs {
+    pub fn of(script: &Script) -> Result<Self> {
+        let mut remarks = script.remarks.clone();
+        let jobs = script.sections.iter().map(|section| Job::of(section, &mut remarks));
+        Ok(Self { jobs: jobs.collect::<Result<_>>()?, remarks })
+    }
+}
+
 impl Job {
-    pub fn of(section: &Section, remarks: &mut Remarks) -> Result<Self> {
+    fn of(section: &Section, remarks: &mut Remarks) -> Result<Self> {
         let mut job = Self::usual(section.clone());
         let mut decimal_k = false;
         for entries in [&section.inherited, &section.own] {

@@ -1,6 +1,6 @@
 //! Turns fio jobs into a plan, and a record into fio's output.
 //!
-//! words and files -> `Script` (as typed) -> `Job` (values read) -> `Translation` -> plan
+//! words and files -> `Script` (as typed) -> `Jobs` (values read) -> `Translation` -> plan
 
 mod arithmetic;
 pub mod command_line;
@@ -17,6 +17,7 @@ mod units;
 mod values;
 mod variables;
 
+pub use job::Jobs;
 pub use script::Script;
 pub use translation::{Translation, in_fio_terms};
 pub use variables::Surroundings;

@@ -10,8 +10,8 @@ use super::job::{Job, Skew, SyncFlag, direction};
 use super::script::Remarks;
 use crate::failure::Result;
 use crate::plan::{
-    Allocation, Batching, BlockSizes, Bytes, Data, EngineKind, Extent, Files, Flush, FlushWith,
-    Hint, Limit, Manner, Mode, Op, Part, Pattern, Ring, Share, Think, Wish,
+    Allocation, Band, Batching, BlockSizes, Bytes, Data, EngineKind, Extent, Files, Flush,
+    FlushWith, Hint, Limit, Manner, Mode, Op, Part, Pattern, Ring, Share, Think, Wish,
 };
 
 pub fn wish(
@@ -31,10 +31,7 @@ pub fn wish(
         name: Some(job.name().to_owned()),
         sizes: sizes(job),
         align,
-        bands: match &job.skew {
-            Skew::Bands(bands) if job.is_random => Some(Arc::clone(bands)),
-            _ => None,
-        },
+        bands: bands(job, parts[0].region.size)?,
         directions_apart: op == Op::Mixed && !job.is_random,
         files: files(job, parts, remarks),
         limit: limit(job, parts, remarks),
@@ -143,11 +140,27 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
         _ if aligns.iter().any(|other| *other != aligns[0]) => {
             refuse("reads and writes cannot be aligned differently")
         }
-        Skew::Ranked(_) if align.is_some() => refuse("zipf and pareto choose among whole blocks"),
+        Skew::Ranked(_) if align.is_some() => {
+            refuse("that distribution chooses among whole blocks")
+        }
         Skew::Ranked(pattern) => Ok((*pattern, None)),
         Skew::None if !job.may_repeat && align.is_none() => Ok((Pattern::Random, None)),
         _ => Ok((Pattern::Uniform, align)),
     }
+}
+
+fn bands(job: &Job, Bytes(whole): Bytes) -> Result<Option<Arc<[Band]>>> {
+    let (Skew::Bands(stretches), true) = (&job.skew, job.is_random) else { return Ok(None) };
+    let band = |&(ios, stretch): &(Share, Extent)| match stretch {
+        Extent::Share(region) => Band { ios, region },
+        Extent::Bytes(Bytes(bytes)) => Band { ios, region: Share(bytes as f64 / whole as f64) },
+    };
+    let bands: Arc<[_]> = stretches.iter().map(band).collect();
+    if bands.iter().map(|band| band.region.0).sum::<f64>() > 1.0 + 1e-9 {
+        let cause = "the stretches come to more than the region";
+        return Err(job.section.unusable(&["random_distribution"], cause, "shorten them"));
+    }
+    Ok(Some(bands))
 }
 
 fn sizes(job: &Job) -> Option<BlockSizes> {

@@ -22,7 +22,7 @@ fn surroundings() -> Surroundings {
 }
 
 fn planned(script: &Script) -> Result<(Translation, Plan)> {
-    let translation = Translation::of(script, Prospector::new(true), None)?;
+    let translation = Translation::of(Jobs::of(script)?, Prospector::new(true), None)?;
     let plan = translation.plan(&machine(), schedule())?;
     Ok((translation, plan))
 }
@@ -107,6 +107,13 @@ fn rates_flushes_and_rings_reach_the_workload() {
     assert_eq!((ring.engine, ring.manner.ring.poller_cpu), (EngineKind::UringSqpoll, Some(1)));
     assert!(!ring.manner.ring.unregistered_buffers);
     assert_eq!(workload("cpumask=0x2").manner.cpus, [1]);
+}
+
+#[test]
+fn a_dry_run_supposes_a_size_where_a_job_leaves_its_target_to_the_command_line() {
+    let (translation, plan) = of_file("[iotoll-absent]").unwrap();
+    assert_eq!(plan.cases[0].workloads[0].region.size, Bytes::gib(1));
+    assert!(translation.remarks.warnings[0].contains("needs a size"));
 }
 
 #[test]

@@ -6,12 +6,13 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::files::Places;
-use super::job::Job;
-use super::script::{Remarks, Script};
+use super::job::{Job, Jobs};
+use super::script::Remarks;
 use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, Wish, format,
+    Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, Wish, dialect,
+    format,
 };
 use crate::target::{Prospector, Target};
 
@@ -42,10 +43,11 @@ pub struct Row {
 
 impl Translation {
     /// `seed` stands in for every job's `randseed`.
-    pub fn of(script: &Script, prospector: Prospector, seed: Option<u64>) -> Result<Self> {
-        let mut remarks = script.remarks.clone();
-        let jobs = script.sections.iter().map(|section| Job::of(section, &mut remarks));
-        let jobs: Vec<_> = jobs.collect::<Result<_>>()?;
+    pub fn of(
+        Jobs { jobs, mut remarks }: Jobs,
+        prospector: Prospector,
+        seed: Option<u64>,
+    ) -> Result<Self> {
         if jobs.iter().map(|job| u64::from(job.clones)).sum::<u64>() > MOST_CLONES {
             let cause = format!("the jobs and their clones come to more than {MOST_CLONES}");
             return Err(Failure::usage(cause, "lower numjobs, or pick some with --section"));
@@ -129,22 +131,12 @@ impl Translation {
 
 /// Rewords a failure that speaks of the options of `iotoll run`.
 pub fn in_fio_terms(failure: Failure) -> Failure {
-    const TERMS: [(&str, &str); 11] = [
-        ("--mode buffered or cached", "direct=0"),
-        ("--mode buffered", "direct=0"),
-        ("--mode direct", "direct=1"),
-        ("--mode cached", "pre_read"),
-        ("--engine auto", "ioengine=psync"),
-        ("--depth", "iodepth"),
-        ("--threads", "numjobs"),
-        ("--op read", "rw=read"),
-        ("--op", "rw"),
-        ("--cpus", "cpus_allowed"),
-        ("a directory as the target gets a harmless scratch file instead", "or name a new file"),
-    ];
-    let reworded =
-        |text: String| TERMS.iter().fold(text, |text, (ours, fio)| text.replace(ours, fio));
-    Failure { cause: reworded(failure.cause), cure: failure.cure.map(reworded), ..failure }
+    let (cause, cure) = (&failure.cause, failure.cure.as_deref());
+    Failure {
+        cause: dialect::in_fio_terms(cause),
+        cure: cure.map(dialect::in_fio_terms),
+        ..failure
+    }
 }
 
 /// Different from those of the `earlier` groups.

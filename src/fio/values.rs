@@ -7,8 +7,7 @@ use std::time::Duration;
 use super::job::Skew;
 use super::units::{Parsed, SECOND, Value};
 use crate::plan::{
-    Band, BlockMix, Bytes, CpuList, Criterion, EngineKind, Extent, Op, Pattern, Service, Share,
-    Tolerance,
+    BlockMix, Bytes, CpuList, Criterion, EngineKind, Extent, Op, Pattern, Service, Share, Tolerance,
 };
 
 pub fn is_decimal_base(value: Value) -> Parsed<bool> {
@@ -73,7 +72,7 @@ pub fn block_range(value: Value) -> Parsed<BlockMix> {
 }
 
 pub fn block_split(value: Value) -> Parsed<BlockMix> {
-    let shares = split(value, block)?;
+    let shares = split(value)?;
     if shares.iter().map(|(_, share)| share.0).sum::<f64>() < 1.0 - ROUNDING {
         return Err(
             "the percentages come to less than 100; leave one blank to take the rest".into()
@@ -85,14 +84,14 @@ pub fn block_split(value: Value) -> Parsed<BlockMix> {
 
 const ROUNDING: f64 = 1e-9;
 
-/// `a/50:b/:c/`, where the blanks share what is left of 100%.
-fn split<T>(value: Value, parse: impl Fn(Value) -> Parsed<T>) -> Parsed<Vec<(T, Share)>> {
+/// `4k/50:1k/:32k/`, where the blanks share what is left of 100%.
+fn split(value: Value) -> Parsed<Vec<(Bytes, Share)>> {
     const MOST_ENTRIES: usize = 64;
     let mut entries = Vec::new();
     for entry in value.split(&[':']).filter(|entry| !entry.text().is_empty()) {
-        let (thing, share) = entry.cut('/');
+        let (size, share) = entry.cut('/');
         let share = share.filter(|share| !share.text().is_empty()).map(Value::percentage);
-        entries.push((parse(thing)?, share.transpose()?));
+        entries.push((block(size)?, share.transpose()?));
     }
     let left = 1.0 - entries.iter().filter_map(|(_, share)| Some(share.as_ref()?.0)).sum::<f64>();
     if entries.len() > MOST_ENTRIES {
@@ -102,7 +101,7 @@ fn split<T>(value: Value, parse: impl Fn(Value) -> Parsed<T>) -> Parsed<Vec<(T, 
     }
     let blanks = entries.iter().filter(|(_, share)| share.is_none()).count();
     let of_blank = Share(left.max(0.0) / blanks.max(1) as f64);
-    Ok(entries.into_iter().map(|(thing, share)| (thing, share.unwrap_or(of_blank))).collect())
+    Ok(entries.into_iter().map(|(size, share)| (size, share.unwrap_or(of_blank))).collect())
 }
 
 pub fn distribution(value: Value) -> Parsed<Skew> {
@@ -110,27 +109,41 @@ pub fn distribution(value: Value) -> Parsed<Skew> {
     let parameter = parameters.map(Value::text).unwrap_or_default();
     match kind.text() {
         "random" if parameters.is_none() => Ok(Skew::None),
-        "zipf" | "pareto" => {
-            let pattern = format!("{}:{parameter}", kind.text()).parse::<Pattern>();
+        "normal" | "gauss" if parameter.is_empty() => {
+            Ok(Skew::Ranked(Pattern::Normal { blur: 0.0 }))
+        }
+        "zipf" | "pareto" | "normal" | "gauss" => {
+            let pattern = format!("{}:{parameter}", kind.text().replace("gauss", "normal")).parse();
             pattern.map(Skew::Ranked).map_err(|_| {
-                "expected zipf:N with N above 0 and up to 10, or pareto:N with N between 0 and 1".into()
+                "expected zipf:N (N up to 10), pareto:N (N below 1) or normal:N (N below 100)"
+                    .into()
             })
         }
-        "zoned" if !parameter.contains(',') => {
-            let bands = parameters
-                .map_or(Ok(Vec::new()), |bands| split(bands, |share| share.percentage()))?;
-            let bands: Vec<_> =
-                bands.into_iter().map(|(ios, region)| Band { ios, region }).collect();
-            let is_whole = |share: fn(&Band) -> f64| {
-                (bands.iter().map(share).sum::<f64>() - 1.0).abs() < ROUNDING
+        "zoned" | "zoned_abs" if !parameter.contains(',') => {
+            let band = |band: Value| {
+                let (ios, stretch) = band.cut('/');
+                let stretch =
+                    stretch.ok_or("expected a stretch after each share of the requests")?;
+                let is_share = kind.text() == "zoned";
+                let stretch = if is_share {
+                    Extent::Share(stretch.percentage()?)
+                } else {
+                    Extent::Bytes(stretch.size()?)
+                };
+                Ok((ios.percentage()?, stretch))
             };
-            (is_whole(|band| band.ios.0) && is_whole(|band| band.region.0))
-                .then(|| Skew::Bands(bands.into()))
-                .ok_or("expected shares that each come to 100, as in zoned:80/20:20/80".to_owned())
+            let bands = parameters.into_iter().flat_map(|all| all.split(&[':'])).map(band);
+            let bands: Vec<_> = bands.collect::<Parsed<_>>()?;
+            ((bands.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() < ROUNDING)
+                .then_some(Skew::Bands(bands))
+                .ok_or(
+                    "the shares of the requests must come to 100, as in zoned:80/20:20/80".into(),
+                )
         }
-        _ => {
-            Err("expected random, zipf:N, pareto:N, or zoned:A/B:C/D for all directions".to_owned())
-        }
+        _ => Err(
+            "expected random, zipf, pareto, normal, or one zoned or zoned_abs for all directions"
+                .into(),
+        ),
     }
 }
 

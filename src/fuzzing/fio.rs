@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::fio::job_file::Reader;
-use crate::fio::{Script, Surroundings, Translation, command_line, explain};
+use crate::fio::{Jobs, Script, Surroundings, Translation, command_line, explain};
 use crate::plan::{Bytes, MachineFacts, Schedule};
 use crate::record::{Case, Record};
 use crate::target::Prospector;
@@ -50,7 +50,8 @@ fn plans(script: &Script) -> bool {
         missing_engines: Vec::new(),
     };
     let planned = || {
-        let translation = Translation::of(script, Prospector::new(true), None).ok()?;
+        let translation =
+            Translation::of(Jobs::of(script).ok()?, Prospector::new(true), None).ok()?;
         let plan = translation.plan(&machine, Schedule::default()).ok()?;
         for part in plan.real_workloads() {
             let (range, target) = (part.region.range(), &plan.targets[part.target]);

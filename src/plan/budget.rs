@@ -99,9 +99,9 @@ fn share_out(cap: Bytes, plan: &mut Plan) -> Result<()> {
     let (mut fixed, mut least, mut open_trials) = (plan.fill_bytes().0, 0u64, 0);
     for (_, case) in &writers {
         let trials = u64::from(plan.trials_of(case));
-        match (case.limit.time, case.limit.bytes) {
-            (None, Some(bytes)) => fixed = fixed.saturating_add(bytes.0.saturating_mul(trials)),
-            _ => {
+        match case.fixed_bytes() {
+            Some(bytes) => fixed = fixed.saturating_add(bytes.0.saturating_mul(trials)),
+            None => {
                 least = least.max(case.block().0 * case.threads());
                 open_trials += trials;
             }
@@ -115,7 +115,7 @@ fn share_out(cap: Bytes, plan: &mut Plan) -> Result<()> {
         return Err(Failure::usage("--max-write 0 makes the run read-only", "use --op read"));
     }
     let each = Bytes((cap.0 - fixed) / open_trials.max(1));
-    let timed = plan.cases.iter_mut().filter(|case| case.limit.time.is_some());
+    let timed = plan.cases.iter_mut().filter(|case| case.fixed_bytes().is_none());
     for case in timed.filter(|case| case.writes_data()) {
         case.limit = case.limit.at_most(each.round_down_to(case.block()));
     }

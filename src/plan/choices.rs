@@ -123,6 +123,10 @@ pub enum Pattern {
     Zipf {
         exponent: f64,
     },
+    /// Popularity follows a bell curve, blurred over this percentage of the blocks.
+    Normal {
+        blur: f64,
+    },
     /// This share of the blocks gets all but this share of the requests.
     Pareto {
         share: f64,
@@ -186,7 +190,7 @@ impl EngineKind {
 impl Pattern {
     /// Whether some blocks are more popular than others.
     pub fn is_skewed(self) -> bool {
-        matches!(self, Self::Zipf { .. } | Self::Pareto { .. })
+        matches!(self, Self::Zipf { .. } | Self::Pareto { .. } | Self::Normal { .. })
     }
 }
 
@@ -195,19 +199,15 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim().to_lowercase();
-        let exponent = text.strip_prefix("zipf:").and_then(|number| number.parse::<f64>().ok());
-        let share = text.strip_prefix("pareto:").and_then(|number| number.parse::<f64>().ok());
-        if let Some(share) = share.filter(|share| 0.0 < *share && *share < 1.0) {
-            return Ok(Self::Pareto { share });
-        }
-        match (text.as_str(), exponent) {
-            ("seq" | "sequential", _) => Ok(Self::Sequential),
-            ("random" | "rand", _) => Ok(Self::Random),
-            ("uniform", _) => Ok(Self::Uniform),
-            (_, Some(exponent)) if exponent > 0.0 && exponent <= 10.0 => {
-                Ok(Self::Zipf { exponent })
-            }
-            _ => Err("expected seq, random, uniform, zipf:N (N up to 10) or pareto:N (N below 1)"
+        let (law, number) = text.split_once(':').unwrap_or((&text, ""));
+        match (law, number.parse::<f64>().ok()) {
+            ("seq" | "sequential", _) if law == text => Ok(Self::Sequential),
+            ("random" | "rand", _) if law == text => Ok(Self::Random),
+            ("uniform", _) if law == text => Ok(Self::Uniform),
+            ("zipf", Some(exponent)) if exponent > 0.0 && exponent <= 10.0 => Ok(Self::Zipf { exponent }),
+            ("pareto", Some(share)) if share > 0.0 && share < 1.0 => Ok(Self::Pareto { share }),
+            ("normal", Some(blur @ 0.0..100.0)) => Ok(Self::Normal { blur }),
+            _ => Err("expected seq, random, uniform, zipf:N (up to 10), pareto:N (below 1) or normal:N (below 100)"
                 .to_owned()),
         }
     }
@@ -220,6 +220,7 @@ impl fmt::Display for Pattern {
             Self::Random => f.write_str("random"),
             Self::Uniform => f.write_str("uniform"),
             Self::Zipf { exponent } => write!(f, "zipf:{exponent}"),
+            Self::Normal { blur } => write!(f, "normal:{blur}"),
             Self::Pareto { share } => write!(f, "pareto:{share}"),
         }
     }

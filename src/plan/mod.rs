@@ -4,6 +4,7 @@ mod budget;
 mod check;
 mod choices;
 mod conduct;
+pub mod dialect;
 mod facts;
 pub mod format;
 mod groups;
@@ -261,6 +262,17 @@ impl Case {
     /// What a rate in bytes is divided by. Only cases of like workloads have such a rate.
     pub fn mean_block(&self) -> Bytes {
         self.workloads[0].mean_block()
+    }
+
+    /// What a trial writes at most, where nothing but its amounts end it.
+    pub fn fixed_bytes(&self) -> Option<Bytes> {
+        let own = |workload: &Workload| {
+            let Limit { time, bytes } = workload.manner.limit;
+            bytes.filter(|_| time.is_none()).map(|bytes| bytes.0)
+        };
+        let mut writers = self.workloads.iter().filter(|workload| workload.op.writes_data());
+        let of_writers = writers.try_fold(0, |sum: u64, one| Some(sum.saturating_add(own(one)?)));
+        self.limit.bytes.or(of_writers.map(Bytes)).filter(|_| self.limit.time.is_none())
     }
 
     pub fn writes_data(&self) -> bool {

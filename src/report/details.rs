@@ -9,14 +9,11 @@ use crate::record::{Case, DeviceSummary, Latency, Summary};
 pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     document.heading(&case.label);
     let mut facts = Vec::new();
-    for (workload, figures) in case.workloads.iter().zip(&summary.workloads) {
-        let own = (case.workloads.len() > 1).then(|| {
-            format!(
-                "{}: {}",
-                workload.target.path,
-                format::rate(figures.overall.bytes_per_second.mean)
-            )
-        });
+    for (run, name) in figures::alike(&case.workloads) {
+        let (workload, own) = (&case.workloads[run.start], summary.workloads.get(run));
+        let rates = own.into_iter().flatten().map(|own| own.overall.bytes_per_second.mean);
+        let own =
+            (case.workloads.len() > 1).then(|| format!("{name}: {}", format::rate(rates.sum())));
         facts.push(("Workload", Some(joined([own, Some(figures::workload(workload))], "; "))));
     }
     facts.push(("Workload", hosts::repetition(summary)));

@@ -57,6 +57,30 @@ pub fn part_name(part: &Part) -> String {
 }
 
 /// `/mnt/data (ext4 on sda1 on sda)`.
+/// Each run of workloads that differ only in where they work, and what to call it.
+pub fn alike(workloads: &[Workload]) -> impl Iterator<Item = (std::ops::Range<usize>, String)> {
+    let placeless = |workload: &Workload| Workload {
+        target: Target { stack: workload.target.stack.clone(), ..Target::default() },
+        offset_bytes: 0,
+        unwritten_bytes: None,
+        ..workload.clone()
+    };
+    // Only a job's clones have a name, and may be hundreds.
+    let runs = workloads.chunk_by(move |a, b| a.name.is_some() && placeless(a) == placeless(b));
+    runs.scan(0, |start, run| {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let more = (first.target.path != last.target.path).then(|| " and others".to_owned());
+        let apart =
+            (first.offset_bytes != last.offset_bytes).then(|| " at different offsets".to_owned());
+        let clones = (run.len() > 1).then(|| format!(" × {}", run.len()));
+        let name =
+            first.name.as_ref().map(|name| format!("{name}{} on ", clones.unwrap_or_default()));
+        let range = *start..*start + run.len();
+        *start = range.end;
+        Some((range, joined([name, Some(first.target.path.clone()), more, apart], "")))
+    })
+}
+
 pub fn target(target: &Target) -> String {
     let name = |layer: &Layer| layer.filesystem().map_or_else(|| layer.name.clone(), str::to_owned);
     // Only the first branch of the tree, or an array of many disks would fill the screen.

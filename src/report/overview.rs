@@ -12,6 +12,7 @@ use crate::record::{Case, Host, Record, Status, Summary};
 
 /// With more cases than this, the long format must be asked for.
 const MOST_CASES_IN_FULL: usize = 4;
+const MOST_TARGETS_IN_TITLE: usize = 4;
 
 /// Whether each case gets a section of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +88,10 @@ pub fn title(record: &Record) -> String {
         .map(|workload| figures::target(&workload.target))
     {
         targets.extend((!targets.contains(&target)).then_some(target));
+    }
+    if targets.len() > MOST_TARGETS_IN_TITLE {
+        let more = targets.drain(1..).count();
+        targets[0] += &format!(" and {more} more");
     }
     let on = (!targets.is_empty()).then(|| format!(" on {}", targets.join(", ")));
     let label = record.settings.label.as_ref().map(|label| format!("{label}: "));

@@ -16,17 +16,11 @@ pub fn of_plan(plan: &Plan, record: &Record) -> Document {
         let together =
             if case.workloads.len() > 1 { " (its workloads run at the same time)" } else { "" };
         document.heading(format!("{}{together}", case.label));
-        let workloads = case.workloads.iter().map(|workload| {
+        let workloads = figures::alike(&case.workloads).map(|(run, name)| {
+            let workload = &case.workloads[run.start];
             let exact =
                 format!("{} bytes at offset {}", workload.size_bytes, workload.offset_bytes);
-            (
-                "Workload",
-                Some(format!(
-                    "{}: {} ({exact})",
-                    workload.target.path,
-                    figures::workload(workload)
-                )),
-            )
+            ("Workload", Some(format!("{name}: {} ({exact})", figures::workload(workload))))
         });
         let length = [case.trial_seconds.map(format::seconds), case.trial_bytes.map(format::size)];
         let ramp = planned.conduct.ramp;

@@ -83,6 +83,7 @@ impl Order {
                     Zipf::new(lane.blocks as f64, exponent).expect("the plan checked both numbers");
                 skewed(Ranks::Zipf(zipf))
             }
+            Pattern::Normal { blur } => skewed(Ranks::Normal { blur_share: blur / 100.0 }),
             Pattern::Pareto { share } => skewed(Ranks::pareto(share)),
             Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
             Pattern::Uniform => Steps::Drawn(Xoshiro256PlusPlus::seed_from_u64(key)),

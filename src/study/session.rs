@@ -236,7 +236,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let left = cap.0.checked_sub(self.written_by_each().0 + self.runner.fill_bytes(index).0);
         let least = if case.writes_data() { case.block().0 * case.threads() } else { 0 };
         let left = left.filter(|left| *left >= least).ok_or(Stop::WriteCap)?;
-        Ok(if case.writes_data() { limit.at_most(Bytes(left)) } else { limit })
+        let fits = !case.writes_data() || case.fixed_bytes().is_some_and(|bytes| bytes.0 <= left);
+        Ok(if fits { limit } else { limit.at_most(Bytes(left)) })
     }
 
     fn fill(&mut self, case: usize) -> std::result::Result<(), Mishap> {

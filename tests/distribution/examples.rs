@@ -41,7 +41,12 @@ fn complaint_about(example: &Example) -> Option<String> {
 fn complaint_about_command(documented: &[String], stage: &Stage) -> Option<String> {
     let arguments = stage.adapt(documented);
     let command = arguments.iter().fold(Iotoll::default(), |command, word| command.arg(word));
-    let outcome = command.in_directory(stage.path()).unprivileged().spawn().finish();
+    let outcome = command
+        .env("XDG_STATE_HOME", stage.path())
+        .in_directory(stage.path())
+        .unprivileged()
+        .spawn()
+        .finish();
     // A stand-in need not be as fast as an example demands.
     let has_demands =
         documented.iter().any(|word| ["--require", "--fail-on", "tune"].contains(&word.as_str()));

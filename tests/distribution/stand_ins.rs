@@ -110,6 +110,9 @@ fn shorten(words: &mut Vec<String>) {
         Some(())
     };
     replace(words, "--bytes", "1m");
+    for size in words.iter_mut().filter(|word| word.starts_with("--size=")) {
+        *size = "--size=256k".to_owned();
+    }
     for &(option, value) in lengths {
         if replace(words, option, value).is_none() {
             words.extend([option, value].map(str::to_owned));

@@ -88,6 +88,7 @@ fn what_is_refused_or_only_planned_leaves_nothing_behind() {
         ("--name=a --size=1m --allow_file_create=0", 2, "is not there"),
         ("--name=a --size=4p", 2, "free"),
         ("--name=a --size=1m --max-write 64k", 2, "--max-write"),
+        ("--name=a --size=1m --rw=write --numjobs=2 --max-write 1.5m", 2, "at least 2 MiB"),
         ("--name=a --size=1m --directory=absent", 2, "no directory"),
         ("--name=a --size=1m --filename=dangling", 2, "dangling"),
         ("--name=a --size=1m --rw=write --filename=/dev/iotoll-absent", 2, "no device"),

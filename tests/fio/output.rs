@@ -151,3 +151,13 @@ fn fio_plot_draws_a_chart_of_the_json() {
     tool(&program, &[&["-i", desk.dir.path(), "-o", &chart], &request[..]].concat());
     assert!(fs::read(&chart).unwrap().starts_with(b"\x89PNG"));
 }
+
+#[test]
+fn the_report_folds_clones_and_advises_in_fios_terms() {
+    let (desk, job) = (Desk::new(), "--name=w --rw=write --size=1m --numjobs=5");
+    let plan = desk.iotoll(job).words("--dry-run").exits(0);
+    assert_eq!(plan.prints("w × 5 on").prints("and 4 more").stdout.matches("seq write").count(), 1);
+    let output = desk.iotoll(job).words("--output-format=json").exits(0).json();
+    let advice = output.at("iotoll.findings").to_string();
+    assert!(advice.contains("end_fsync=1") && !advice.contains("--flush"), "{advice}");
+}

@@ -59,3 +59,13 @@ fn trials_repeat_every_case_and_the_output_adds_them_up() {
     let output = desk.iotoll(job).words("--trials 3 --output-format=json").exits(0).json();
     assert_eq!(output.count("jobs.1.read.total_ios"), 3 * 256);
 }
+
+#[test]
+fn the_cap_on_writing_ends_a_timed_job_and_leaves_one_that_fits_whole() {
+    let run = |job: &str| {
+        let output = Desk::new().iotoll(job).words("--max-write 2m --output-format=json").exits(0);
+        output.json().count("jobs.0.write.io_bytes")
+    };
+    assert_eq!(run("--name=a --rw=write --size=64k --time_based --runtime=1h"), 2 << 20);
+    assert_eq!(run("--name=a --rw=write --size=2m --name=b --ioengine=null --size=1m"), 2 << 20);
+}

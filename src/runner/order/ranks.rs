@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rand::RngExt;
-use rand_distr::{Distribution, Zipf};
+use rand_distr::{Distribution, StandardNormal, Zipf};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::plan::Band;
@@ -13,6 +13,10 @@ pub enum Ranks {
     Zipf(Zipf<f64>),
     /// An even draw from 0 to 1 is raised to this power.
     Pareto(f64),
+    /// The bell's deviation is a twelfth of the ranks.
+    Normal {
+        blur_share: f64,
+    },
     Banded(Arc<[Band]>),
 }
 
@@ -28,6 +32,11 @@ impl Ranks {
         let rank = match self {
             Self::Zipf(zipf) => zipf.sample(random) - 1.0,
             Self::Pareto(power) => random.random::<f64>().powf(*power) * count as f64,
+            Self::Normal { blur_share } => {
+                let bell = random.sample::<f64, _>(StandardNormal) / 12.0;
+                let blur = (random.random::<f64>() - 0.5) * blur_share.min(0.5);
+                (0.5 + bell + blur).rem_euclid(1.0) * count as f64
+            }
             Self::Banded(bands) => place_among(bands, random.random()) * count as f64,
         };
         (rank as u64).min(count - 1)
