@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Bench, Session, Stop};
+use super::{Bench, Session, Stop, holes};
 use crate::failure::{Failure, Result};
-use crate::plan::{Limit, Op, Plan};
+use crate::plan::{Limit, Plan};
 use crate::record::Role;
 use crate::runner::{self, Assignment};
 use crate::sys::signal;
@@ -53,7 +53,7 @@ fn rounds(session: &mut Session, targets: &[Target]) -> std::result::Result<(), 
         for (index, case) in plan.runnable() {
             let planned = session.assignment(index);
             if round == 1 {
-                look_for_holes(session, index, targets);
+                holes::look_again(case, targets, &mut session.bench.record.cases[index]);
             }
             if round == 1 && !case.conduct.ramp.is_zero() {
                 let ramp = Assignment { limit: Limit::of_time(case.conduct.ramp), ..planned };
@@ -69,17 +69,4 @@ fn rounds(session: &mut Session, targets: &[Target]) -> std::result::Result<(), 
         }
     }
     Ok(())
-}
-
-/// Earlier cases may have filled those that were there at the start.
-fn look_for_holes(session: &mut Session, case: usize, targets: &[Target]) {
-    let saved = &mut session.bench.record.cases[case].workloads;
-    for (saved, workload) in saved.iter_mut().zip(&session.plan.cases[case].workloads) {
-        if matches!(workload.op, Op::Read | Op::Mixed) && saved.unwritten_bytes > Some(0) {
-            let parts = workload.parts();
-            let holes =
-                parts.map(|part| targets[part.target].unwritten_bytes(&part.region.range()));
-            saved.unwritten_bytes = holes.sum();
-        }
-    }
 }

@@ -37,6 +37,19 @@ fn an_io_error_on_one_rank_cuts_a_long_trial_short_on_all() {
 
 #[test]
 #[ignore = "needs root, for namespaces and FUSE"]
+fn a_request_that_is_stuck_on_one_rank_is_named_in_the_record() {
+    let (device, dir, job) = (slow_device(2 * MIB).mount(), Dir::temporary(), Job::on("a b"));
+    let (path, options) = (dir.join("record.json"), "--bs 64k --time 1h --io-timeout 2s --json");
+    let hold = device.hold(Op::Read, MIB..MIB + 1);
+    let mut running = job.of(run_on(device.file(), options).arg(&path)).spawn();
+    running.wait_until("the record is saved", || std::fs::exists(&path).unwrap());
+    drop(hold);
+    running.exits(1).complains("rank 1 on b: a read of 64 KiB at offset 1048576");
+    assert_eq!(load(&path).text("cases.0.failure.kind"), "stuck");
+}
+
+#[test]
+#[ignore = "needs root, for namespaces and FUSE"]
 fn a_rank_that_fails_between_trials_still_leaves_a_record() {
     let device = slow_device(64 * MIB).scratch_files().mount();
     let full = slow_device(64 * MIB).scratch_files().mount();

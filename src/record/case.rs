@@ -1,0 +1,142 @@
+//! A case and its trials.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{HostCounters, Map, RankCounters, SteadyWindow, Summary, Workload, WorkloadCounters};
+
+/// Workloads that ran at the same time: one row of a report.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Case {
+    pub label: String,
+    /// The options that set this case apart from the others, and their values.
+    #[serde(default)]
+    pub variant: BTreeMap<String, String>,
+    pub status: Status,
+    #[serialize_always]
+    pub reason: Option<String>,
+    pub failure: Option<Fault>,
+    pub workloads: Vec<Workload>,
+    /// The case whose writes this one read back.
+    pub reads_back: Option<usize>,
+    /// `--rate` as it would be typed.
+    pub rate: Option<String>,
+    /// The pace that `rate` came to.
+    pub paced_iops: Option<f64>,
+    pub trial_seconds: Option<f64>,
+    pub trial_bytes: Option<u64>,
+    pub trials: Vec<Trial>,
+    /// For `zones` only.
+    pub map: Option<Map>,
+    #[serde(skip_deserializing)]
+    pub summary: Option<Summary>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    Failed,
+    Skipped,
+    #[default]
+    #[serde(other)]
+    Partial,
+}
+
+/// Where a case failed, and how.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    /// `io`, `stuck`, or for a failed verification `corrupt`, `misplaced` or `stale`.
+    pub kind: String,
+    pub offset_bytes: Option<u64>,
+}
+
+/// One timed execution of a case.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    pub round: u32,
+    pub role: Role,
+    /// Since the invocation began.
+    pub start_seconds: f64,
+    pub wall_seconds: f64,
+    /// Reads, writes and trims; flushes never count.
+    pub ios: u64,
+    pub bytes: u64,
+    /// True when an error or a signal ended the trial early.
+    #[serde(default)]
+    pub cut_short: bool,
+    /// Where a steady rate was to end the trial.
+    pub steady: Option<SteadyWindow>,
+    pub hosts: Vec<HostCounters>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    #[default]
+    Measure,
+    Warmup,
+    Headroom,
+    /// Also stands for any role that this release does not know, as no summary uses it.
+    #[serde(other)]
+    Search,
+}
+
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Partial => "partial",
+        }
+    }
+}
+
+impl Case {
+    /// The trials that figures rest on: whole ones, or failing those the ones cut short.
+    pub fn trials_in(&self, role: Role) -> Vec<&Trial> {
+        let all = self.trials.iter().filter(|trial| trial.role == role && trial.wall_seconds > 0.0);
+        let (cut, whole): (Vec<_>, Vec<_>) = all.partition(|trial| trial.cut_short);
+        if whole.is_empty() {
+            cut.into_iter().filter(|trial| trial.ios > 0 || self.workloads.is_empty()).collect()
+        } else {
+            whole
+        }
+    }
+
+    /// Whether flushing is part of the workload. One closing flush has no percentiles worth the name.
+    pub fn flushes_often(&self) -> bool {
+        let mut flushes = self.workloads.iter().filter_map(|workload| workload.flush.as_deref());
+        flushes.any(|flush| flush.parse::<u64>().is_ok())
+    }
+
+    pub fn measured(&self) -> Vec<&Trial> {
+        self.trials_in(Role::Measure)
+    }
+}
+
+impl Trial {
+    pub fn workloads(&self) -> impl Iterator<Item = &WorkloadCounters> {
+        self.hosts.iter().flat_map(|host| &host.workloads)
+    }
+
+    /// None, unless there were several.
+    pub fn ranks(&self) -> impl Iterator<Item = &RankCounters> {
+        self.hosts.iter().flat_map(|host| &host.ranks)
+    }
+
+    pub fn iops(&self) -> f64 {
+        self.ios as f64 / self.wall_seconds
+    }
+
+    pub fn bytes_per_second(&self) -> f64 {
+        self.bytes as f64 / self.wall_seconds
+    }
+}

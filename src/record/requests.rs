@@ -1,0 +1,156 @@
+//! Raw counters of a workload's requests in one trial.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::Histogram;
+
+/// Among a workload's features when the sg driver copied data that it was asked to move directly.
+pub const COPIED_TRANSFER: &str = "copied-transfer";
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WorkloadCounters {
+    pub read: Option<Stream>,
+    pub write: Option<Stream>,
+    pub trim: Option<Stream>,
+    pub flush: Option<Stream>,
+    /// For a paced run: from when each request was due until it completed.
+    pub latency_from_due: Option<Histogram>,
+    /// Until its last thread ended, which may be before the trial did.
+    pub seconds: f64,
+    /// The part of `seconds` before it was to begin.
+    pub delay_seconds: Option<f64>,
+    /// Until the last read, write or trim completed; the closing flush comes after.
+    pub transfer_seconds: f64,
+    /// The longest that any thread waited for reads, writes or trims with none completing.
+    pub longest_gap_ns: u64,
+    pub busiest_thread_ns: u64,
+    pub verified_bytes: Option<u64>,
+    /// Read under `--verify` from blocks that this run had yet to write.
+    pub unverified_bytes: u64,
+    /// For direct I/O on a file: how much more of it was in the page cache after than before.
+    pub newly_cached_bytes: Option<u64>,
+    /// For a tape: winding it to the trial's start, which is off the clock.
+    pub positioning_seconds: Option<f64>,
+    /// For a tape: the memory that the whole machine pinned meanwhile, as direct transfers must.
+    pub pinned_bytes: Option<u64>,
+    /// Whether a write met the end of the medium, or a read the end of its file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ran_out: bool,
+    /// What the engine was able to switch on, such as `registered-buffers`.
+    pub features: Vec<String>,
+}
+
+/// The requests of one kind.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Stream {
+    pub ios: u64,
+    pub bytes: u64,
+    pub latency: Histogram,
+    pub series: Series,
+}
+
+/// Completions in each interval since the trial began. Empty intervals are kept.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Series {
+    pub interval_seconds: f64,
+    pub ios: Vec<u64>,
+    pub bytes: Vec<u64>,
+}
+
+/// The latest rates of a trial, one for each interval.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SteadyWindow {
+    /// Whether they were steady, and so ended the trial.
+    pub attained: bool,
+    /// Of the judged rates: the greatest distance from their mean, and their change each second.
+    pub deviation: f64,
+    pub slope: f64,
+    pub iops: Vec<f64>,
+    pub bytes_per_second: Vec<f64>,
+}
+
+impl WorkloadCounters {
+    /// Of threads or ranks that ran at the same time.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut parts = parts.into_iter();
+        let mut sum = parts.next().cloned().unwrap_or_default();
+        parts.for_each(|part| sum.add(part));
+        sum
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        fn add<T: Default>(sum: &mut Option<T>, part: &Option<T>, how: fn(&mut T, &T)) {
+            part.as_ref().inspect(|part| how(sum.get_or_insert_default(), part));
+        }
+        let add_count = |sum: &mut u64, part: &u64| *sum = sum.saturating_add(*part);
+        add(&mut self.read, &other.read, Stream::add);
+        add(&mut self.write, &other.write, Stream::add);
+        add(&mut self.trim, &other.trim, Stream::add);
+        add(&mut self.flush, &other.flush, Stream::add);
+        add(&mut self.latency_from_due, &other.latency_from_due, Histogram::add);
+        add(&mut self.verified_bytes, &other.verified_bytes, add_count);
+        add(&mut self.newly_cached_bytes, &other.newly_cached_bytes, add_count);
+        add_count(&mut self.unverified_bytes, &other.unverified_bytes);
+        self.seconds = self.seconds.max(other.seconds);
+        self.transfer_seconds = self.transfer_seconds.max(other.transfer_seconds);
+        self.longest_gap_ns = self.longest_gap_ns.max(other.longest_gap_ns);
+        self.busiest_thread_ns = self.busiest_thread_ns.max(other.busiest_thread_ns);
+        self.features.retain(|feature| other.features.contains(feature));
+    }
+
+    /// The streams that count as I/Os: all but flushes.
+    pub fn transfers(&self) -> impl Iterator<Item = &Stream> {
+        [&self.read, &self.write, &self.trim].into_iter().flatten()
+    }
+}
+
+impl Series {
+    /// Adds `other` in, at the coarser of the two intervals. One is always a multiple of the other.
+    pub fn add(&mut self, other: &Self) {
+        if self.interval_seconds < other.interval_seconds {
+            let finer = std::mem::replace(self, other.clone());
+            return self.add(&finer);
+        }
+        let factor = ((self.interval_seconds / other.interval_seconds).round() as usize).max(1);
+        for (own, others) in [(&mut self.ios, &other.ios), (&mut self.bytes, &other.bytes)] {
+            own.resize(own.len().max(others.len().div_ceil(factor)), 0);
+            for (index, count) in others.iter().enumerate() {
+                own[index / factor] = own[index / factor].saturating_add(*count);
+            }
+        }
+    }
+}
+
+impl Stream {
+    pub fn add(&mut self, other: &Self) {
+        self.ios = self.ios.saturating_add(other.ios);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.latency.add(&other.latency);
+        self.series.add(&other.series);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn series_add_up_at_the_coarser_interval() {
+        let series = |interval_seconds, ios: &[u64]| Series {
+            interval_seconds,
+            ios: ios.to_vec(),
+            bytes: ios.to_vec(),
+        };
+        let mut sum = Series::default();
+        sum.add(&series(0.01, &[1, 2, 3, 4, 5]));
+        sum.add(&series(0.02, &[10, 0]));
+        assert_eq!(sum, series(0.02, &[13, 7, 5]));
+    }
+}

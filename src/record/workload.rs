@@ -1,0 +1,84 @@
+//! The settings of a workload, as they are saved.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::Target;
+
+/// One stream of I/O on one target.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Workload {
+    pub target: Target,
+    pub op: String,
+    /// For `mixed`, from 0 to 1.
+    pub read_share: Option<f64>,
+    pub pattern: String,
+    /// Where the sizes vary, their mean.
+    pub block_bytes: u64,
+    pub engine: String,
+    /// For the `kernel-` engines: `kernel` or `user`.
+    #[serde(rename = "loop")]
+    pub looping: Option<String>,
+    pub mode: String,
+    pub depth: u32,
+    pub threads: u32,
+    pub data: String,
+    pub flush: Option<String>,
+    pub flush_with: Option<String>,
+    pub allocation: Option<String>,
+    pub buffer_offset_bytes: u64,
+    pub offset_bytes: u64,
+    /// Of all its files together.
+    pub size_bytes: u64,
+    /// These three are there when they were set for the run. A block size of zero is variable.
+    pub write_cache: Option<String>,
+    pub compression: Option<String>,
+    pub tape_block_bytes: Option<u64>,
+    /// The part of an existing target's region that lay in holes and unwritten extents, or that
+    /// this run had trimmed before.
+    pub unwritten_bytes: Option<u64>,
+    /// Tells it from the other workloads of its case.
+    pub name: Option<String>,
+    /// The sizes of reads where they vary, as `--bs-mix` spells them.
+    pub read_block_mix: Option<String>,
+    /// The same for writes and trims.
+    pub write_block_mix: Option<String>,
+    /// How many files each thread takes turns on, where there are several. `target` is the first.
+    pub files: Option<u32>,
+    /// Of those files, one for each further stack of devices.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_targets: Vec<Target>,
+    pub think_seconds: Option<f64>,
+    pub think_after_ios: Option<u64>,
+    /// These four are the workload's own, where the case has none for all.
+    pub delay_seconds: Option<f64>,
+    pub paced_iops: Option<f64>,
+    pub trial_seconds: Option<f64>,
+    pub trial_bytes: Option<u64>,
+    /// Whatever else sets it apart from the usual, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub particulars: Vec<String>,
+}
+
+impl Workload {
+    /// Whether a tape drive's compression was on, where that is known.
+    pub fn tape_compresses(&self) -> Option<bool> {
+        let set = self.compression.as_ref().map(|switch| *switch == crate::plan::Switch::On);
+        set.or(self.target.tape.as_ref()?.compression)
+    }
+
+    /// Whether something of its own, and not the storage, sets its pace.
+    pub fn is_held_back(&self) -> bool {
+        self.paced_iops.is_some() || self.think_seconds.is_some()
+    }
+
+    /// Whether it sent the device's own commands, from user space or from the module.
+    pub fn is_passthrough(&self) -> bool {
+        use crate::plan::EngineKind;
+        self.engine == EngineKind::KernelScsi
+            || self.engine.parse().is_ok_and(EngineKind::is_passthrough)
+    }
+}

@@ -1,0 +1,43 @@
+//! Says in the record how a session ended.
+
+use super::Session;
+use crate::failure::Failure;
+use crate::record::Status;
+use crate::study::{Stop, holes};
+
+impl Session<'_, '_> {
+    /// Says in the record how each case ended, and returns the failure if there was one.
+    pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+        holes::note_trimmed(&mut self.bench.record.cases, self.plan.schedule.seat.ranks);
+        let record = &mut self.bench.record;
+        let cut_off_by = outcome.as_ref().err().map(Stop::reason);
+        let rounds = self.plan.schedule.rounds as usize;
+        for case in record.cases.iter_mut().filter(|case| case.status == Status::Partial) {
+            let whole = case.measured().iter().filter(|trial| !trial.cut_short).count();
+            match cut_off_by.filter(|_| whole < rounds) {
+                Some(reason) => case.reason = Some(reason.to_owned()),
+                None => case.status = Status::Done,
+            }
+        }
+        self.conclude(outcome)
+    }
+
+    /// The same, for a study that has said itself how each case ended.
+    pub fn conclude(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
+        // Closing a file can flush it, and a drive's settings must be put back.
+        self.bench.attend((&self.subject, None), |_, _| drop(self.runner));
+        let record = &mut self.bench.record;
+        record.complete = matches!(outcome, Ok(()) | Err(Stop::WriteCap));
+        match outcome {
+            Err(Stop::Failed(failure)) => Some(failure),
+            Err(Stop::WriteCap) => {
+                record.notes.push(
+                    "The run ended early, as it had written all that --max-write allows."
+                        .to_owned(),
+                );
+                None
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Counts what is written, and keeps the trials within `--max-write`.
+
+use super::Session;
+use crate::plan::{self, Bytes, Limit};
+use crate::runner::{Assignment, Mishap};
+use crate::study::Stop;
+
+impl Session<'_, '_> {
+    pub(super) fn within_write_cap(
+        &self,
+        Assignment { case: index, limit, .. }: Assignment,
+    ) -> std::result::Result<Limit, Stop> {
+        let Some(cap) = self.plan.schedule.max_write else { return Ok(limit) };
+        let case = &self.plan.cases[index];
+        let left = cap.0.checked_sub(self.written_by_each().0 + self.runner.fill_bytes(index).0);
+        let least = if case.writes_data() { case.block().0 * case.threads() } else { 0 };
+        let left = left.filter(|left| *left >= least).ok_or(Stop::WriteCap)?;
+        let fits = !case.writes_data() || case.fixed_bytes().is_some_and(|bytes| bytes.0 <= left);
+        Ok(if fits { limit } else { limit.at_most(Bytes(left)) })
+    }
+
+    /// Whether one more trial of `case` leaves the planned ones their share of `--max-write`.
+    pub fn can_spare_trial(&self, case: usize) -> bool {
+        let bytes = |case: &plan::Case| {
+            case.limit.bytes.filter(|_| case.writes_data()).map_or(0, |bytes| bytes.0)
+        };
+        let rounds = u64::from(self.plan.schedule.rounds + self.plan.headroom_rounds());
+        let planned: u64 =
+            self.plan.runnable().map(|(_, case)| bytes(case).saturating_mul(rounds)).sum();
+        let needed = self.written_by_each().0 + bytes(&self.plan.cases[case]) + planned;
+        self.plan.schedule.max_write.is_none_or(|cap| needed <= cap.0)
+    }
+
+    pub(super) fn count_written(&mut self) -> std::result::Result<(), Mishap> {
+        let all = self.bench.ranks.sum(self.runner.written_bytes().0)?;
+        self.bench.record.written_bytes = self.written_before.0 + all;
+        Ok(())
+    }
+
+    /// The mean over the ranks, so that all draw the same conclusion from it.
+    fn written_by_each(&self) -> Bytes {
+        Bytes(self.bench.record.written_bytes.div_ceil(self.plan.schedule.seat.ranks.into()))
+    }
+}
