@@ -181,7 +181,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         if self.job.workload.manner.ends_all {
             self.signals.finish.store(true, std::sync::atomic::Ordering::Relaxed);
         }
-        let time = cpu::this_thread_time().since(time_before);
+        let time = self.mend_split(cpu::this_thread_time().since(time_before));
 
         self.collect_from_kernel(engine);
         let mut counters = self.tally.saved();

@@ -10,12 +10,15 @@ use crate::plan::{Data, FlushWith, Loop, Op};
 use crate::runner::tally::Kind;
 use crate::runner::{Mishap, mix, payload};
 use crate::sys::clock::Clock;
+use crate::sys::cpu::{self, CpuTime};
 use crate::sys::module::{self, Run};
 
 /// What lasts from one call of the kernel's loop to the next.
 pub(super) struct KernelLoop {
     moved_bytes: Arc<AtomicU64>,
     dice: u64,
+    /// The CPU time of all its calls.
+    spent_ns: u64,
 }
 
 impl<C: Clock> Worker<'_, C> {
@@ -32,7 +35,7 @@ impl<C: Clock> Worker<'_, C> {
             payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
         }
         self.kernel_loop =
-            Some(KernelLoop { moved_bytes: self.signals.gauge(), dice: self.job.key });
+            Some(KernelLoop { moved_bytes: self.signals.gauge(), dice: self.job.key, spent_ns: 0 });
         self
     }
 
@@ -42,6 +45,7 @@ impl<C: Clock> Worker<'_, C> {
         let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
         let mut run = Run { dice: state.dice, ..self.assignment() };
         let (mut called, issued_before) = (Ok(()), self.issued);
+        let before_ns = cpu::this_thread_ns();
         self.now_ns = self.clock.now_ns();
         while !self.stopping && called.is_ok() {
             run.elapsed_ns = self.now_ns - self.start_ns;
@@ -60,6 +64,7 @@ impl<C: Clock> Worker<'_, C> {
         self.job.route.skip(self.issued - issued_before);
         self.dirty[0] = self.unflushed_writes > 0;
         state.dice = run.dice;
+        state.spent_ns += cpu::this_thread_ns() - before_ns;
         self.kernel_loop = Some(state);
         called
     }
@@ -102,6 +107,13 @@ impl<C: Clock> Worker<'_, C> {
             Some(complaint) => Mishap::complaint(kind, complaint, name),
             None => Mishap::transfer(kind, failed.request.offset, failed.result(), name),
         }
+    }
+
+    /// The kernel splits a thread's time by samples, and so may call some of its own loop user time.
+    pub(super) fn mend_split(&self, time: CpuTime) -> CpuTime {
+        let spent_ns = self.kernel_loop.as_ref().map_or(0, |state| state.spent_ns);
+        let system_ns = time.system_ns.max(spent_ns.min(time.total_ns()));
+        CpuTime { user_ns: time.total_ns() - system_ns, system_ns }
     }
 
     pub(super) fn collect_from_kernel<E: Engine>(&mut self, engine: &E) {
