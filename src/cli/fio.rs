@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, Command};
 
+use super::Status;
+use super::console::{print_raw, warn};
 use super::options::{Questions, Safety, parse_timeout};
-use super::output::{Formats, print_raw};
+use super::output::Formats;
 use super::setup::Setup;
-use super::{Status, warn};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::fio::output::Shape;
@@ -57,7 +58,7 @@ pub struct Arguments {
     /// Run all the jobs so many times, which gives intervals
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Trials")]
     trials: u32,
-    /// Add trials beside idle-priority spinners, to see what an application keeps
+    /// Add trials that show how much CPU an application would keep
     #[arg(long, help_heading = "Trials")]
     headroom: bool,
     /// Makes the data repeatable, and stands in for randseed

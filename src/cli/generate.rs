@@ -10,7 +10,7 @@ use clap::{Args, CommandFactory, ValueEnum};
 use clap_complete::Shell;
 
 use super::Status;
-use super::output::print_raw;
+use super::console::print_raw;
 use super::place::Place;
 use crate::failure::{Failure, Result};
 

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Trials, Workloads};
+use super::options::{Questions, Region, Safety, Trials, Workloads, without_tape};
 use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Limit, Schedule, Setting, Wish, layers};
-use crate::study::{Session, rounds};
 use crate::target::{Probing, Target};
 
 /// One workload through every entry point that the target has
 #[derive(Args)]
 #[command(
+    mut_args(without_tape),
     mut_arg("engine", |arg| arg.hide(true)),
     mut_arg("looping", |arg| arg.hide(true)),
     mut_arg("mode", |arg| arg.hide(true)),
@@ -78,13 +78,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     let wish = matrix.lists.iter().flatten().fold(matrix.base.clone(), Wish::with);
     let usual = Schedule { rounds: layers::ROUNDS, warmup: layers::WARMUP, ..Schedule::default() };
-    let facts = setup.targets.iter().map(|target| target.facts.clone()).collect();
-    let mut plan = layers::plan(&wish, facts, &setup.machine, trials.schedule(safety, usual))?;
+    let mut plan =
+        layers::plan(&wish, setup.facts(), &setup.machine, trials.schedule(safety, usual))?;
     plan.notes.extend(unreached);
 
-    setup.carry_out(&plan, ("layers", &arguments.questions), |clearances, bench| {
-        let mut session = Session::open(&plan, &setup.targets, clearances, bench)?;
-        let outcome = rounds::run(&mut session, plan.schedule.rounds);
-        Ok(session.close(outcome))
-    })
+    setup.run_rounds(&plan, ("layers", &arguments.questions))
 }

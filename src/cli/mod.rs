@@ -1,15 +1,18 @@
 //! Parses arguments and wires the stages together. Each command has a file of its own.
 
+mod console;
 mod diff;
 mod fio;
 mod generate;
 mod inspect;
 mod layers;
+mod live;
 mod options;
 mod output;
 mod place;
 mod progress;
 mod report;
+mod requirements;
 mod restore;
 mod run;
 mod setup;
@@ -19,16 +22,13 @@ mod watch;
 mod watchdog;
 mod zones;
 
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anstyle::AnsiColor;
 use clap::{Parser, Subcommand};
 
 use crate::cluster::Ranks;
-use crate::failure::{Failure, Result};
-use crate::report::printable;
+use crate::failure::Result;
 use crate::runner::vigil;
 use crate::sys::{process, signal};
 
@@ -144,23 +144,7 @@ fn words() -> Vec<std::ffi::OsString> {
 
 fn exit_status(outcome: Result<Status>) -> Status {
     outcome.unwrap_or_else(|failure| {
-        complain(&failure);
+        console::complain(&failure);
         failure.kind as Status
     })
-}
-
-fn complain(failure: &Failure) {
-    let style = AnsiColor::Red.on_default().bold();
-    let cure = failure
-        .cure
-        .as_deref()
-        .map(|cure| format!("  tip: {}\n", printable(cure)))
-        .unwrap_or_default();
-    let _ =
-        write!(anstream::stderr(), "{style}error:{style:#} {}\n{cure}", printable(&failure.cause));
-}
-
-fn warn(message: &str) {
-    let style = AnsiColor::Yellow.on_default().bold();
-    let _ = writeln!(anstream::stderr(), "{style}warning:{style:#} {}", printable(message));
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Arg, Args};
 
 use crate::plan::{
     Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Loop, Matrix,
@@ -15,7 +15,7 @@ use crate::record::Settings;
 #[derive(Args)]
 #[command(next_help_heading = "Workload (a list such as 4k,1m makes a case of each value)")]
 pub struct Workloads {
-    /// read, write, mixed or trim; they run in the order given [default: read]
+    /// read, write, mixed or trim, run in the order given [default: read]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub op: Vec<Op>,
     /// seq, random, uniform, zipf:1.2 or pareto:0.2 [default: seq]
@@ -94,7 +94,7 @@ pub struct Trials {
     /// Untimed running before each case's first trial
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub warmup: Option<Duration>,
-    /// Add trials beside idle-priority spinners, to see what an application keeps
+    /// Add trials that show how much CPU an application would keep
     #[arg(long)]
     pub headroom: bool,
     /// Pin the workers to these CPUs in turn, as in 0,2-5
@@ -149,6 +149,14 @@ pub struct Questions {
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let timeout = Some(parse_duration(text)?).filter(|time| *time >= Duration::from_secs(1));
     timeout.ok_or_else(|| "the shortest timeout is 1s".to_owned())
+}
+
+/// For the help of a command that takes no tape.
+pub fn without_tape(option: Arg) -> Arg {
+    match option.get_id().as_str() {
+        "compression" | "tape_block" | "append" => option.hide(true),
+        _ => option,
+    }
 }
 
 impl Workloads {

@@ -1,12 +1,12 @@
 //! Which formats a result is given in, and its delivery.
 
-use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
+use super::console::{for_terminal, print};
 use super::place::Place;
 use crate::failure::{Failure, Result};
 use crate::record::Record;
@@ -235,30 +235,4 @@ impl Destinations {
 
 fn json(data: &impl Serialize) -> String {
     serde_json::to_string(data).expect("results have only string keys") + "\n"
-}
-
-pub fn for_terminal(document: &Document, stream: impl AsFd + IsTerminal) -> String {
-    let size = stream.is_terminal().then(|| rustix::termios::tcgetwinsize(stream).ok()).flatten();
-    let width = size.map(|size| usize::from(size.ws_col)).filter(|columns| *columns > 0);
-    terminal::render(document, width.unwrap_or(terminal::USUAL_WIDTH))
-}
-
-/// Writes styled text to standard output. False means that the reader has gone, which is no error.
-pub fn print(text: &str) -> Result<bool> {
-    to_standard_output(anstream::stdout(), text)
-}
-
-/// The same, for text that must arrive as it is.
-pub fn print_raw(text: &str) -> Result<bool> {
-    to_standard_output(io::stdout(), text)
-}
-
-fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
-    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        Err(error) => {
-            Err(Failure::io("write to standard output", error).with_cure("check where it leads"))
-        }
-    }
 }

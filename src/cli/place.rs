@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use rustix::fs::OFlags;
 
-use super::output::print_raw;
-use super::warn;
+use super::console::{print_raw, warn};
 use crate::failure::{Failure, Result};
 use crate::plan::Bytes;
 use crate::sys::signal;

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 use schemars::generate::SchemaSettings;
 
+use super::console::print_raw;
 use super::options::Questions;
-use super::output::{Formats, print_raw};
-use super::{Status, setup};
+use super::output::Formats;
+use super::{Status, requirements};
 use crate::analysis;
 use crate::failure::Result;
 use crate::record::Record;
@@ -45,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     destinations.deliver(&records)?;
     // The conditions that a record was made with are shown, but only new ones decide the status.
     let judged = records.iter().filter(|_| !arguments.questions.require.is_empty());
-    judged.map(setup::check_requirements).find(Result::is_err).unwrap_or(Ok(0))
+    judged.map(requirements::check_met).find(Result::is_err).unwrap_or(Ok(0))
 }
 
 /// Describes a record as it is written, with all that is derived; reading needs less.

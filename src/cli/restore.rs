@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::{Status, output, warn};
+use super::Status;
+use super::console::{print, warn};
 use crate::failure::Result;
 use crate::target::Unrestored;
 
@@ -15,14 +16,14 @@ pub fn run(_: &Arguments) -> Result<Status> {
     let drives = Unrestored::all();
     for drive in &drives {
         drive.restore()?;
-        output::print(&format!(
+        print(&format!(
             "The write cache of {} is {} again.\n",
             drive.node.display(),
             drive.original
         ))?;
     }
     if drives.is_empty() {
-        output::print("There is nothing to restore.\n")?;
+        print("There is nothing to restore.\n")?;
     }
     Ok(0)
 }

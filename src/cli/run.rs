@@ -12,7 +12,6 @@ use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::plan::{BlockMix, Bytes, Schedule, Setting, Share, Think, Wish, parse_duration};
-use crate::study::{Session, rounds};
 
 /// Measure any workload; several targets or list values make a comparison
 #[derive(Args)]
@@ -70,7 +69,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { region, trials, safety, .. } = arguments;
     let setup = Setup::among(ranks, &arguments.targets, safety, &arguments.formats)?;
-    let facts: Vec<_> = setup.targets.iter().map(|target| target.facts.clone()).collect();
+    let facts = setup.facts();
 
     let limit = ranks.seat().limit(trials.limit(arguments.bytes));
     let base = Wish {
@@ -80,10 +79,8 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         limit,
         ..Wish::default()
     };
-    let compared = facts.iter().enumerate().filter(|_| !arguments.together);
-    let compared =
-        compared.map(|(index, target)| Setting::Target { index, name: target.name.clone() });
-    let mut matrix = arguments.workloads.matrix(base, compared.collect());
+    let compared = if arguments.together { Vec::new() } else { setup.each_target() };
+    let mut matrix = arguments.workloads.matrix(base, compared);
     matrix.lists.extend([
         arguments.bs_mix.iter().cloned().map(Setting::BlockMix).collect(),
         arguments.files.iter().copied().map(Setting::Files).collect(),
@@ -97,9 +94,5 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let plan = matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?);
     let plan = plan.map_err(|failure| ranks.seat().explain(failure))?;
 
-    setup.carry_out(&plan, ("run", &arguments.questions), |clearances, bench| {
-        let mut session = Session::open(&plan, &setup.targets, clearances, bench)?;
-        let outcome = rounds::run(&mut session, plan.schedule.rounds);
-        Ok(session.close(outcome))
-    })
+    setup.run_rounds(&plan, ("run", &arguments.questions))
 }

@@ -4,17 +4,19 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Resource;
 
+use super::Status;
+use super::console::complain;
 use super::options::{Questions, Safety};
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
+use super::requirements::{check_answerable, check_met};
 use super::watchdog::{Ending, Watchdog};
-use super::{Status, complain};
 use crate::cluster::Ranks;
-use crate::failure::{Failure, Kind, Result};
-use crate::plan::{Bytes, Flush, FlushWith, MachineFacts, Op, Plan, Requirement, Workload};
+use crate::failure::{Failure, Result};
+use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts};
 use crate::record::{Case, Record, Settings};
 use crate::runner::vigil;
-use crate::study::Bench;
+use crate::study::{Bench, Session, rounds};
 use crate::sys::process::{self, raise_limit};
 use crate::sys::{cpu, signal};
 use crate::target::{Clearance, Consent, Probing, Target};
@@ -79,6 +81,25 @@ impl Setup {
             },
             dry_run: safety.dry_run,
             targets,
+        })
+    }
+
+    pub fn facts(&self) -> Vec<TargetFacts> {
+        self.targets.iter().map(|target| target.facts.clone()).collect()
+    }
+
+    /// The list that makes a case of each target.
+    pub fn each_target(&self) -> Vec<Setting> {
+        let names = self.targets.iter().map(|target| target.facts.name.clone());
+        names.enumerate().map(|(index, name)| Setting::Target { index, name }).collect()
+    }
+
+    /// Carries out the usual study, rounds of every case.
+    pub fn run_rounds(&self, plan: &Plan, asked: (&str, &Questions)) -> Result<Status> {
+        self.carry_out(plan, asked, |clearances, bench| {
+            let mut session = Session::open(plan, &self.targets, clearances, bench)?;
+            let outcome = rounds::run(&mut session, plan.schedule.rounds);
+            Ok(session.close(outcome))
         })
     }
 
@@ -164,7 +185,7 @@ pub fn deliver(
             delivered.as_ref().err().inspect(|failure| complain(failure));
             Err(failure)
         }
-        (None, None) => delivered.and_then(|()| check_requirements(record)),
+        (None, None) => delivered.and_then(|()| check_met(record)),
     }
 }
 
@@ -199,54 +220,4 @@ pub fn command_line() -> Vec<String> {
 pub fn finish(record: &mut Record) {
     record.hide_homes(std::env::var("HOME").ok().as_deref());
     analysis::analyse(record);
-}
-
-pub fn check_requirements(record: &Record) -> Result<Status> {
-    let is_met = |condition: &&String| {
-        let mut judgements = record
-            .requirements
-            .iter()
-            .filter(|judgement| judgement.condition == **condition)
-            .peekable();
-        judgements.peek().is_some() && judgements.all(|judgement| judgement.met)
-    };
-    match record.settings.require.iter().find(|condition| !is_met(condition)) {
-        Some(condition) => {
-            Err(Failure { kind: Kind::Unmet, cause: format!("{condition} is not met"), cure: None })
-        }
-        None => Ok(0),
-    }
-}
-
-/// Refuses a condition that no case of the plan could have a figure for.
-fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
-    let workloads = || plan.runnable().flat_map(|(_, case)| &case.workloads);
-    let any = |test: fn(Op) -> bool| workloads().any(|workload| test(workload.op));
-    let (answerable, needs) = match requirement.path[0].as_str() {
-        "read" => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
-        "write" => (any(Op::writes_data), "--op write"),
-        "flush" => {
-            let flushes = |w: &Workload| {
-                w.op.writes_data() && w.flush != Flush::Never && w.flush_with != FlushWith::Dsync
-            };
-            (
-                workloads().any(flushes),
-                "--op write --flush 1 (with dsync, the flush is in write.p99)",
-            )
-        }
-        "trim" => (any(|op| op == Op::Trim), "--op trim"),
-        "latency_from_due_ns" => {
-            let is_paced =
-                plan.runnable().any(|(_, case)| case.rate != crate::plan::Rate::Unlimited);
-            (is_paced || workloads().any(|workload| workload.manner.iops.is_some()), "--rate")
-        }
-        "headroom" => (plan.schedule.headroom, "--headroom"),
-        _ => (true, ""),
-    };
-    let cause = format!("nothing in this run has the figure for {}", requirement.text);
-    if answerable {
-        Ok(())
-    } else {
-        Err(Failure::usage(cause, format!("add {needs}, or change the condition")))
-    }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Trials, Workloads};
+use super::options::{Questions, Region, Safety, Trials, Workloads, without_tape};
 use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::{Failure, Kind, Result};
@@ -18,6 +18,7 @@ use crate::{analysis, study};
 /// The cheapest settings that reach a goal
 #[derive(Args)]
 #[command(
+    mut_args(without_tape),
     after_help = "It searches --engine, --mode, --bs, --depth and --threads. One value holds a setting fixed, and a
 list restricts it. Without --goal, it shows the frontier of speed against CPU, and its knee.
 It reads unless --op says otherwise. --trials counts the fresh trials that confirm the winner (5).

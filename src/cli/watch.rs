@@ -1,24 +1,24 @@
 //! `iotoll watch`.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::time::Duration;
 
 use clap::Args;
 use rustix::process::{Resource, Rlimit};
 
+use super::console::{complain, warn};
+use super::live::View;
 use super::options::Questions;
-use super::output::{self, Destinations, Formats};
+use super::output::{Destinations, Formats};
 use super::watchdog::{Ending, Watchdog};
-use super::{Status, complain, setup, warn};
+use super::{Status, requirements, setup};
 use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
-use crate::record::{self, Case, Record, Settings, Trial};
+use crate::record::{self, Case, Record, Settings};
 use crate::study::watch::{self, Watched};
 use crate::study::{Bench, Progress};
 use crate::sys::{process, signal};
-use crate::{analysis, report};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -115,7 +115,7 @@ fn command(
         delivered.as_ref().err().inspect(|failure| complain(failure));
         return Ok(status);
     }
-    delivered.and_then(|()| setup::check_requirements(&bench.record))
+    delivered.and_then(|()| requirements::check_met(&bench.record))
 }
 
 fn live(arguments: &Arguments, destinations: &Destinations, bench: &mut Bench) -> Result<Status> {
@@ -138,7 +138,7 @@ fn live(arguments: &Arguments, destinations: &Destinations, bench: &mut Bench) -
 
     let mut case =
         Case { label: "whole machine".to_owned(), status: record::Status::Done, ..Case::default() };
-    let mut view = View { lines_drawn: 0 };
+    let mut view = View::default();
     for round in 1..=rounds {
         let trial = watch::machine(round, interval, bench)?;
         let goes_on = !trial.cut_short
@@ -153,43 +153,6 @@ fn live(arguments: &Arguments, destinations: &Destinations, bench: &mut Bench) -
     if keeps {
         destinations.deliver(std::slice::from_ref(&bench.record))?;
     }
-    signal::interrupted().map_or_else(
-        || setup::check_requirements(&bench.record),
-        |signal| Ok(128 + signal as Status),
-    )
-}
-
-/// On a terminal, each interval is drawn over the last. No mode is changed, so none needs restoring.
-struct View {
-    lines_drawn: usize,
-}
-
-impl View {
-    /// Whether anyone is still reading.
-    fn show(&mut self, trial: &Trial, blank: &Record) -> Result<bool> {
-        let mut moment = Record {
-            cases: vec![Case { trials: vec![trial.clone()], ..Case::default() }],
-            ..blank.clone()
-        };
-        analysis::analyse(&mut moment);
-        let Some(summary) = &moment.cases[0].summary else { return Ok(true) };
-        let Some(size) = io::stdout()
-            .is_terminal()
-            .then(|| rustix::termios::tcgetwinsize(io::stdout()).ok())
-            .flatten()
-        else {
-            return output::print(&report::live::line(
-                summary,
-                trial.start_seconds + trial.wall_seconds,
-            ));
-        };
-        let screen = output::for_terminal(&report::live::screen(summary), io::stdout());
-        let rows = if size.ws_row == 0 { usize::MAX } else { usize::from(size.ws_row) - 1 };
-        let lines: Vec<_> = screen.split_inclusive('\n').take(rows).collect();
-        let back = std::mem::replace(&mut self.lines_drawn, lines.len());
-        // Up over the last screen and erase it; long lines are clipped, or they could not be counted.
-        let up = if back > 0 { format!("\x1b[{back}F\x1b[J") } else { String::new() };
-        output::print_raw(&format!("{up}\x1b[?7l"))?;
-        Ok(output::print(&lines.concat())? && output::print_raw("\x1b[?7h")?)
-    }
+    signal::interrupted()
+        .map_or_else(|| requirements::check_met(&bench.record), |signal| Ok(128 + signal as Status))
 }

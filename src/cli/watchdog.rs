@@ -4,7 +4,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
-use super::{Status, exit_status, warn};
+use super::console::warn;
+use super::{Status, exit_status};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::runner::vigil;

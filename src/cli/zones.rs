@@ -7,14 +7,14 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Workloads};
+use super::options::{Questions, Region, Safety, Workloads, without_tape};
 use super::output::Formats;
 use super::setup::Setup;
 use crate::analysis::zones::carry_on;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Plan, Schedule, Setting, TargetFacts,
-    TargetKind, Wish, Workload, format, parse_duration,
+    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Plan, Schedule, TargetFacts, TargetKind, Wish,
+    Workload, format, parse_duration,
 };
 use crate::report::printable;
 use crate::study::Session;
@@ -26,6 +26,7 @@ const FEWEST_SAMPLED_BLOCKS: u64 = 16;
 /// Map speed against position across a whole device
 #[derive(Args)]
 #[command(
+    mut_args(without_tape),
     mut_args(|option| match option.get_id().as_str() {
         "op" => option.help("read, write, or both in the order given [default: read]"),
         "bs" => option.help("Block size [default: 1m]"),
@@ -128,7 +129,7 @@ impl Arguments {
     }
 
     fn plan(&self, setup: &Setup) -> Result<Plan> {
-        let facts: Vec<_> = setup.targets.iter().map(|target| target.facts.clone()).collect();
+        let facts = setup.facts();
         if let Some(TargetFacts { name, kind, .. }) = facts
             .iter()
             .find(|target| matches!(target.kind, TargetKind::Directory | TargetKind::Tape))
@@ -140,11 +141,7 @@ impl Arguments {
         }
         let Region { offset, size } = self.region;
         let base = Wish { offset, size, limit: Limit::default(), ..Wish::default() };
-        let target = |(index, facts): (usize, &TargetFacts)| Setting::Target {
-            index,
-            name: facts.name.clone(),
-        };
-        let matrix = self.workloads.matrix(base, facts.iter().enumerate().map(target).collect());
+        let matrix = self.workloads.matrix(base, setup.each_target());
         let usual = Schedule::default();
         let schedule = Schedule {
             rounds: zones::ROUNDS,

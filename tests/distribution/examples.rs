@@ -43,6 +43,7 @@ fn complaint_about_command(documented: &[String], stage: &Stage) -> Option<Strin
     let command = arguments.iter().fold(Iotoll::default(), |command, word| command.arg(word));
     let outcome = command
         .env("XDG_STATE_HOME", stage.path())
+        .env("XDG_STATE_HOME", stage.path())
         .in_directory(stage.path())
         .unprivileged()
         .spawn()

@@ -66,6 +66,7 @@ impl Stage {
         let starts_with_any = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
         let name = word.replace('/', "_");
         match word.split_once('=') {
+            Some(("--size", _)) => "--size=1m".to_owned(),
             Some((option, value)) => format!("{option}={}", self.word(value, has_hardware)),
             None if !word.starts_with(['/', '~']) => word.to_owned(),
             None if has_hardware || word.starts_with(TAPE) => self.0.join(ABSENT_DEVICE),

@@ -4,7 +4,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command};
 use clap_complete::Shell;
 
-use crate::plan::{Allocation, EngineKind, FlushWith, Mode, Op, Switch};
+use crate::plan::{Allocation, EngineKind, FlushWith, Loop, Mode, Op, Switch};
 
 pub fn script(definition: Command, shell: Shell) -> String {
     let mut definition = definition.mut_subcommands(|command| command.mut_args(with_words));
@@ -21,11 +21,12 @@ fn with_words(option: Arg) -> Arg {
     let words = match option.get_long() {
         Some("op") => words(Op::ALL, Op::word),
         Some("engine") => words(EngineKind::ALL, EngineKind::word),
+        Some("loop") => words(Loop::ALL, Loop::word),
         Some("mode") => words(Mode::ALL, Mode::word),
         Some("flush-with") => words(FlushWith::ALL, FlushWith::word),
         Some("allocation") => words(Allocation::ALL, Allocation::word),
         Some("write-cache" | "compression") => words(Switch::ALL, Switch::word),
-        Some("pattern") => vec!["seq", "random", "zipf:1.2"],
+        Some("pattern") => vec!["seq", "random", "uniform", "zipf:1.2", "pareto:0.2"],
         Some("data") => vec!["random", "zeros", "2:1"],
         Some("flush") => vec!["end", "never", "1"],
         _ => return option,

@@ -1,0 +1,57 @@
+//! Standard output and standard error.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+
+use anstyle::AnsiColor;
+use rustix::termios::{Winsize, tcgetwinsize};
+
+use crate::failure::{Failure, Result};
+use crate::report::{Document, printable, terminal};
+
+/// Nothing, unless the stream is a terminal.
+pub fn window_of(stream: impl AsFd) -> Option<Winsize> {
+    tcgetwinsize(stream).ok()
+}
+
+pub fn for_terminal(document: &Document, stream: impl AsFd) -> String {
+    let width =
+        window_of(stream).map(|size| usize::from(size.ws_col)).filter(|columns| *columns > 0);
+    terminal::render(document, width.unwrap_or(terminal::USUAL_WIDTH))
+}
+
+/// Writes styled text to standard output. False means that the reader has gone, which is no error.
+pub fn print(text: &str) -> Result<bool> {
+    to_standard_output(anstream::stdout(), text)
+}
+
+/// The same, for text that must arrive as it is.
+pub fn print_raw(text: &str) -> Result<bool> {
+    to_standard_output(io::stdout(), text)
+}
+
+fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
+    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => {
+            Err(Failure::io("write to standard output", error).with_cure("check where it leads"))
+        }
+    }
+}
+
+pub fn complain(failure: &Failure) {
+    let style = AnsiColor::Red.on_default().bold();
+    let cure = failure
+        .cure
+        .as_deref()
+        .map(|cure| format!("  tip: {}\n", printable(cure)))
+        .unwrap_or_default();
+    let _ =
+        write!(anstream::stderr(), "{style}error:{style:#} {}\n{cure}", printable(&failure.cause));
+}
+
+pub fn warn(message: &str) {
+    let style = AnsiColor::Yellow.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}warning:{style:#} {}", printable(message));
+}

@@ -1,0 +1,55 @@
+//! `--require`: whether a plan can answer a condition, and whether a record meets it.
+
+use super::Status;
+use crate::failure::{Failure, Kind, Result};
+use crate::plan::{Flush, FlushWith, Op, Plan, Rate, Requirement, Workload};
+use crate::record::Record;
+
+pub fn check_met(record: &Record) -> Result<Status> {
+    let is_met = |condition: &&String| {
+        let mut judgements = record
+            .requirements
+            .iter()
+            .filter(|judgement| judgement.condition == **condition)
+            .peekable();
+        judgements.peek().is_some() && judgements.all(|judgement| judgement.met)
+    };
+    match record.settings.require.iter().find(|condition| !is_met(condition)) {
+        Some(condition) => {
+            Err(Failure { kind: Kind::Unmet, cause: format!("{condition} is not met"), cure: None })
+        }
+        None => Ok(0),
+    }
+}
+
+/// Refuses a condition that no case of the plan could have a figure for.
+pub fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
+    let workloads = || plan.runnable().flat_map(|(_, case)| &case.workloads);
+    let any = |test: fn(Op) -> bool| workloads().any(|workload| test(workload.op));
+    let (answerable, needs) = match requirement.path[0].as_str() {
+        "read" => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
+        "write" => (any(Op::writes_data), "--op write"),
+        "flush" => {
+            let flushes = |w: &Workload| {
+                w.op.writes_data() && w.flush != Flush::Never && w.flush_with != FlushWith::Dsync
+            };
+            (
+                workloads().any(flushes),
+                "--op write --flush 1 (with dsync, the flush is in write.p99)",
+            )
+        }
+        "trim" => (any(|op| op == Op::Trim), "--op trim"),
+        "latency_from_due_ns" => {
+            let is_paced = plan.runnable().any(|(_, case)| case.rate != Rate::Unlimited);
+            (is_paced || workloads().any(|workload| workload.manner.iops.is_some()), "--rate")
+        }
+        "headroom" => (plan.schedule.headroom, "--headroom"),
+        _ => (true, ""),
+    };
+    let cause = format!("nothing in this run has the figure for {}", requirement.text);
+    if answerable {
+        Ok(())
+    } else {
+        Err(Failure::usage(cause, format!("add {needs}, or change the condition")))
+    }
+}
