@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::runner::vigil;
 use crate::study::Deposit;
-use crate::sys::process;
+use crate::sys::{process, signal};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -32,10 +32,12 @@ impl Watchdog<'_> {
     /// If `work` is given up on, the process ends without it.
     pub fn over<T>(&self, work: impl FnOnce() -> T) -> Result<Ending<T>> {
         thread::scope(|scope| {
+            vigil::look();
             let (working, dismissal) = channel::<()>();
             let thread = thread::Builder::new().name("iotoll-watchdog".to_owned());
             let thread = thread.spawn_scoped(scope, move || self.watch(&dismissal));
             let thread = thread.map_err(|error| Failure::io("start a thread", error))?;
+            let _signals = signal::leave_to_other_threads();
             let outcome = work();
             drop(working);
             let delivered = thread.join().expect("the watchdog panicked");
@@ -61,6 +63,8 @@ impl Watchdog<'_> {
                 process::exit_leaving_threads(status);
             }
             warn("waiting to put the drive's settings back; Ctrl-C ends that too");
+            // No other thread takes signals meanwhile.
+            let _ = dismissal.recv();
             return Some(status);
         }
         None

@@ -31,6 +31,7 @@ pub struct TargetFacts {
     pub direct: Result<Alignment, String>,
     /// For each of these, why it cannot be used here.
     pub no_dontcache: Option<String>,
+    pub no_mapping: Option<String>,
     pub no_polling: Option<String>,
     pub no_trim: Option<String>,
     pub no_write_cache: Option<String>,
@@ -72,6 +73,7 @@ impl TargetFacts {
             filesystem: 0,
             direct: Ok(Alignment::ANY),
             no_dontcache: None,
+            no_mapping: None,
             no_polling: None,
             no_trim: None,
             no_write_cache: None,
@@ -108,6 +110,7 @@ impl TargetFacts {
             None if engine == EngineKind::UringIopoll => {
                 no_polling.map_or(Ok(None), |why| Err(why))
             }
+            None if engine == EngineKind::Mmap => self.no_mapping.as_deref().map_or(Ok(None), Err),
             None => Ok(None),
         }
     }

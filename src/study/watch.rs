@@ -29,7 +29,7 @@ pub struct Watched<'a> {
 impl Watched<'_> {
     fn command(&self) -> Command {
         let mut command = Command::new(self.program);
-        process::limit_files_of(command.args(self.arguments), self.open_files);
+        process::disinherit(command.args(self.arguments), self.open_files);
         command
     }
 }

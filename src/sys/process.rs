@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::sysfs;
+use super::{signal, sysfs};
 
 /// Lifts a soft limit to the hard one, and returns what it was.
 pub fn raise_limit(resource: Resource) -> Rlimit {
@@ -15,10 +15,14 @@ pub fn raise_limit(resource: Resource) -> Rlimit {
     before
 }
 
-/// Gives the program its own limit on open files, while ours stays as it is.
-pub fn limit_files_of(command: &mut Command, limit: Rlimit) {
-    // SAFETY: the hook makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
+/// Keeps from the program our raised limit on open files, and the signals that we block.
+pub fn disinherit(command: &mut Command, open_files: Rlimit) {
+    let hook = move || {
+        signal::mask_ending(libc::SIG_UNBLOCK);
+        Ok(setrlimit(Resource::Nofile, open_files)?)
+    };
+    // SAFETY: the hook makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(hook) };
 }
 
 /// What `ulimit -v` and `ulimit -d` leave to be mapped, if either is set.

@@ -50,6 +50,35 @@ fn now_seconds() -> u64 {
     clock_gettime(ClockId::Monotonic).tv_sec as u64
 }
 
+/// Keeps the ending signals from this thread and those that it starts, until dropped. A thread that
+/// is stuck in the kernel can be chosen for a signal, and would never handle it.
+#[must_use]
+pub struct LeftToOthers(libc::sigset_t);
+
+pub fn leave_to_other_threads() -> LeftToOthers {
+    LeftToOthers(mask_ending(libc::SIG_BLOCK))
+}
+
+impl Drop for LeftToOthers {
+    fn drop(&mut self) {
+        // SAFETY: the call reads one set.
+        unsafe {
+            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.0, std::ptr::null_mut())
+        };
+    }
+}
+
+/// Returns the mask as it was. It is safe after a fork.
+pub(super) fn mask_ending(how: libc::c_int) -> libc::sigset_t {
+    // SAFETY: all zeros are an empty set, and the calls touch only these two.
+    unsafe {
+        let [mut ending, mut before] = [std::mem::zeroed::<libc::sigset_t>(); 2];
+        ENDING.into_iter().for_each(|signal| _ = libc::sigaddset(&raw mut ending, signal));
+        libc::pthread_sigmask(how, &raw const ending, &raw mut before);
+        before
+    }
+}
+
 static RELAY_TO: AtomicI32 = AtomicI32::new(0);
 
 /// Passes signals on to the process named by [`relay_to`], instead of dying of them.
@@ -58,7 +87,7 @@ pub fn catch_for_relay() {
         if signal != SIGUSR1 && signal != SIGUSR2 {
             note(signal);
         }
-        let child = RELAY_TO.load(Ordering::Relaxed);
+        let child = RELAY_TO.load(Ordering::SeqCst);
         // SAFETY: the kernel passes valid information, and `kill` is safe inside a signal.
         unsafe {
             // A key pressed at the terminal has reached the child already.
@@ -77,7 +106,7 @@ pub fn catch_for_relay() {
 }
 
 pub fn relay_to(child: Option<u32>) {
-    RELAY_TO.store(child.map_or(0, |pid| pid as i32), Ordering::Relaxed);
+    RELAY_TO.store(child.map_or(0, |pid| pid as i32), Ordering::SeqCst);
 }
 
 /// # Safety
@@ -106,11 +135,11 @@ fn is_ignored(signal: i32) -> bool {
 }
 
 fn note(signal: i32) {
-    RECEIVED.store(signal, Ordering::Relaxed);
+    RECEIVED.store(signal, Ordering::SeqCst);
 }
 
 /// The signal that asked for an end, if any has.
 #[inline]
 pub fn interrupted() -> Option<i32> {
-    Some(RECEIVED.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+    Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
 }

@@ -17,6 +17,7 @@ use super::{Identity, Target, entries, mounts, stack, tape, volume, write_cache}
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
+use crate::sys::memory::Mapping;
 use crate::sys::{block, extents};
 
 /// How far to go in learning what a directory allows, which takes an empty file in it.
@@ -86,6 +87,7 @@ impl Target {
         let filesystem = stack.first().and_then(record::Layer::filesystem).unwrap_or_default();
         // These have no nameless files to try anything on.
         let is_fat = matches!(filesystem, "vfat" | "msdos" | "exfat");
+        let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
         let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
         let own_device = device.as_ref().filter(|_| kind == TargetKind::Block);
         let passage = own_device.and_then(Passage::to);
@@ -103,6 +105,8 @@ impl Target {
             no_dontcache: no_dontcache.then(|| {
                 format!("{name} does not offer dontcache, which needs Linux 6.14 and a filesystem that has it")
             }),
+            no_mapping: no_mapping
+                .then(|| format!("the filesystem of {name} does not offer shared mappings")),
             no_polling: match () {
                 () if queue_lacks("io_poll") => Some(format!("{name} is not on a device with poll queues (for NVMe, set nvme.poll_queues)")),
                 // dm-crypt claims to poll, and then fails on Linux 6.1 and hangs on 6.12.
@@ -172,6 +176,13 @@ fn stated_alignment(sample: Option<&File>, device: Option<&Device>) -> Option<Al
 
 fn takes_direct_io(file: &File) -> bool {
     fcntl_setfl(file, OFlags::DIRECT).is_ok() && fcntl_setfl(file, OFlags::empty()).is_ok()
+}
+
+/// FUSE and 9p refuse them where they keep no cache.
+fn takes_mapping(file: &File) -> bool {
+    let _ = fcntl_setfl(file, OFlags::NOATIME);
+    let mapped = Mapping::of_file(file.as_fd(), Bytes::PAGE.0 as usize, false);
+    !mapped.is_err_and(|error| error.raw_os_error() == Some(libc::ENODEV))
 }
 
 /// Reads at the very end, where the kernel checks the flag and then has nothing to fetch.
