@@ -1,5 +1,6 @@
 //! A thread that names a request that is stuck, and delivers the record if the main thread is.
 
+use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
@@ -53,11 +54,13 @@ impl Watchdog<'_> {
             let mut waits = own.iter().chain(&crew);
             if let Some(late) = waits.find(|wait| wait.is_overdue() && wait.age() >= next_warning) {
                 next_warning = 2 * late.age();
+                erase_progress();
                 warn(&format!("{late}; Ctrl-C ends the run and keeps its record"));
             }
             let Some(stuck) = own.filter(|wait| wait.is_hopeless(wait.age())) else { continue };
             let mishap = stuck.give_up();
             let Some(mut record) = self.deposit.salvage(mishap.as_ref()) else { continue };
+            erase_progress();
             let status = exit_status((self.deliver)(&mut record, mishap.map(|one| one.failure)));
             if !self.lingers {
                 process::exit_leaving_threads(status);
@@ -68,5 +71,12 @@ impl Watchdog<'_> {
             return Some(status);
         }
         None
+    }
+}
+
+/// The bar belongs to the main thread, which draws it again if it can.
+fn erase_progress() {
+    if io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "\r\x1b[K");
     }
 }
