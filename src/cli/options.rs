@@ -18,7 +18,7 @@ pub struct Workloads {
     /// read, write, mixed or trim, run in the order given [default: read]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub op: Vec<Op>,
-    /// seq, random, uniform, zipf:1.2 or pareto:0.2 [default: seq]
+    /// seq, random, uniform, zipf:1.2, pareto:0.2, normal:10 [default: seq]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub pattern: Vec<Pattern>,
     /// Block size [default: 1m for seq, else 4k]
@@ -120,7 +120,7 @@ pub struct Safety {
     /// Check all data that is read, and read back all that is written
     #[arg(long)]
     pub verify: bool,
-    /// Give up on a request after this long [default: 10m; 4h for a flush or a tape]
+    /// Give up on a request after this long [default: 10m; flush or tape: 4h]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     pub io_timeout: Option<Duration>,
     /// Print the plan, and write nothing

@@ -33,7 +33,7 @@ pub struct Arguments {
     together: bool,
     #[command(flatten)]
     workloads: Workloads,
-    /// Mixed block sizes: shares as in 4k:70/64k:30, or a range such as 4k-64k
+    /// Mixed block sizes, as in 4k:70/64k:30 or 4k-64k
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "bs")]
     bs_mix: Vec<BlockMix>,
     /// Scratch files that share the region and take turns [default: 1]

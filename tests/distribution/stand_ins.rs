@@ -66,7 +66,6 @@ impl Stage {
         let starts_with_any = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
         let name = word.replace('/', "_");
         match word.split_once('=') {
-            Some(("--size", _)) => "--size=1m".to_owned(),
             Some((option, value)) => format!("{option}={}", self.word(value, has_hardware)),
             None if !word.starts_with(['/', '~']) => word.to_owned(),
             None if has_hardware || word.starts_with(TAPE) => self.0.join(ABSENT_DEVICE),
@@ -110,12 +109,13 @@ fn shorten(words: &mut Vec<String>) {
         }
         Some(())
     };
-    replace(words, "--bytes", "1m");
+    // No clock may cut so many bytes short, as a later command may verify them.
+    let counts_bytes = replace(words, "--bytes", "1m").is_some();
     for size in words.iter_mut().filter(|word| word.starts_with("--size=")) {
         *size = "--size=256k".to_owned();
     }
     for &(option, value) in lengths {
-        if replace(words, option, value).is_none() {
+        if replace(words, option, value).is_none() && !(counts_bytes && option == "--time") {
             words.extend([option, value].map(str::to_owned));
         }
     }
