@@ -206,9 +206,7 @@ impl Job {
                     !idle.is_empty() && (value == idle || (idle == "none" && value == "0"))
                 };
                 if !self.section.last(name).is_some_and(|last| does_nothing(last.value.trim())) {
-                    let cause = format!("{entry} is not supported: {why}");
-                    let cure = "leave it out, or measure fio itself with `iotoll watch -- fio ...`";
-                    return Err(Failure::usage(cause, cure));
+                    return Err(entry.unsupported(why));
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::options::{self, Known};
+use super::options::{self, Known, Treatment};
 use super::variables::Surroundings;
 use crate::failure::{Failure, Result};
 
@@ -158,6 +158,12 @@ impl Script {
 
     /// Refuses a script that would run nothing, or less than was selected.
     pub fn check_complete(&self) -> Result<()> {
+        // Such as `--server`, which comes with no job.
+        for entry in self.globals.iter().filter(|_| self.sections.is_empty()) {
+            if let Treatment::Refused { why, idle: "" } = entry.option.treatment {
+                return Err(entry.unsupported(why));
+            }
+        }
         let is_missing = |name: &&String| !self.sections.iter().any(|s| s.name == **name);
         match self.selected.iter().find(is_missing) {
             Some(name) => Err(Failure::usage(
@@ -211,6 +217,13 @@ impl Section {
         let entry = options.iter().find_map(|name| self.last(name));
         let culprit = entry.map_or_else(|| self.to_string(), Entry::to_string);
         Failure { cause: format!("{culprit}: {}", failure.cause), ..failure }
+    }
+}
+
+impl Entry {
+    pub fn unsupported(&self, why: &str) -> Failure {
+        let cure = "leave it out, or measure fio itself with `iotoll watch -- fio ...`";
+        Failure::usage(format!("{self} is not supported: {why}"), cure)
     }
 }
 

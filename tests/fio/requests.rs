@@ -45,6 +45,13 @@ fn identical(job: &str) {
     assert_eq!(counts(&fio.output), counts(&ours.output));
 }
 
+/// fio ends before the flush that its last write is due.
+fn identical_but_for_a_last_flush(job: &str) {
+    let [fio, mut ours] = both(job);
+    assert_eq!(ours.log.pop().map(|request| request.op), Some(Op::Fdatasync));
+    assert_eq!(essence(&fio.log), essence(&ours.log));
+}
+
 /// The same requests in any order.
 fn reordered(job: &str) {
     let [fio, ours] = both(job);
@@ -123,7 +130,7 @@ jobs! {
     loops: identical("[a] size=256k loops=3 bs=0x4000 invalidate=0"),
     loops_of_part: identical("[a] size=1m io_size=64k loops=3"),
     number_ios: identical("[a] rw=write number_ios=21 refill_buffers runtime=100"),
-    etcd_check: identical("[a] rw=write ioengine=sync fdatasync=1 size=100k bs=2300"),
+    etcd_check: identical_but_for_a_last_flush("[a] rw=write ioengine=sync fdatasync=1 size=100k bs=2300"),
     flush_every_few: identical("[a] rw=write fsync=4 size=72k end_fsync=1 overwrite=1"),
     flush_at_the_end: identical("[a] rw=write size=64k end_fsync=1"),
     flush_on_close: identical("[a] rw=write size=64k fsync_on_close=1"),
