@@ -27,7 +27,10 @@ pub fn render(plan: &Plan, record: &Record) -> String {
         }
         lines.iter().map(|line| printable(line) + "\n").collect::<String>()
     };
-    plan.cases.iter().zip(&record.cases).map(explained).collect::<Vec<_>>().join("\n")
+    let notes = plan.notes.iter().map(|note| format!("# {}\n", printable(note)));
+    let notes = Some(notes.collect::<String>()).filter(|notes| !notes.is_empty());
+    let cases = plan.cases.iter().zip(&record.cases).map(explained);
+    notes.into_iter().chain(cases).collect::<Vec<_>>().join("\n")
 }
 
 fn obstacle(plan: &Plan, case: &Case) -> Option<&'static str> {
@@ -101,10 +104,12 @@ fn line(plan: &Plan, case: &Case) -> String {
         allocation.filter(|_| writes).map(Setting::Allocation),
     ];
     let around = Region::around(&case.workloads);
-    let size = match !shares_files(case) {
-        true => Bytes(first.size().0.saturating_mul(threads.into())),
-        false => first.size().max(around.size),
+    let size = match shares_files(case) {
+        true => first.size().max(around.size),
+        false => Bytes(first.size().0.saturating_mul(threads.into())),
     };
+    let is_the_rest =
+        allocation.is_none() && around.range().end == plan.targets[first.target].size.0;
     let time = |time| humantime::format_duration(time).to_string().replace(' ', "");
     let mut cpus: Vec<_> = case.workloads.iter().flat_map(|w| w.manner.cpus.clone()).collect();
     cpus.sort_unstable();
@@ -112,7 +117,7 @@ fn line(plan: &Plan, case: &Case) -> String {
     let others = [
         ("read-share", (first.op == Op::Mixed).then(|| first.read_share.to_string())),
         ("offset", (around.offset > Bytes(0)).then(|| around.offset.argument())),
-        ("size", Some(size.argument())),
+        ("size", (!is_the_rest).then(|| size.argument())),
         ("time", manner.limit.time.map(time)),
         (
             "bytes",
