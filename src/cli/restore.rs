@@ -14,8 +14,13 @@ pub struct Arguments {}
 
 pub fn run(_: &Arguments) -> Result<Status> {
     let drives = Unrestored::all();
+    let mut status = 0;
     for drive in &drives {
-        drive.restore()?;
+        // One drive that fails must not keep the others switched.
+        if let Err(failure) = drive.restore() {
+            status = exit_status(Err(failure));
+            continue;
+        }
         print(&format!(
             "The write cache of {} is {} again.\n",
             drive.node.display(),
@@ -25,7 +30,7 @@ pub fn run(_: &Arguments) -> Result<Status> {
     if drives.is_empty() {
         print("There is nothing to restore.\n")?;
     }
-    Ok(0)
+    Ok(status)
 }
 
 pub fn warn_of_unrestored() {

@@ -8,7 +8,7 @@ use crate::support::files::{Dir, names_in};
 use crate::support::fuse::{Fault, FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
-use crate::support::run::{iotoll, run_on};
+use crate::support::run::{Running, iotoll, run_on};
 use crate::support::{KIB, MIB, tool};
 
 #[test]
@@ -71,6 +71,14 @@ fn short_transfers_are_carried_on_and_count_once() {
     });
 }
 
+fn wait_for_a_worker(running: &mut Running) {
+    let threads = format!("/proc/{}/task", running.pid());
+    running.wait_until("a worker runs", || {
+        let name = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("comm")).ok();
+        fs::read_dir(&threads).unwrap().flatten().filter_map(name).any(|n| n.contains("worker"))
+    });
+}
+
 #[test]
 fn a_file_that_is_truncated_meanwhile_is_an_error_even_under_mmap() {
     let rows = [
@@ -83,11 +91,7 @@ fn a_file_that_is_truncated_meanwhile_is_an_error_even_under_mmap() {
         let file = dir.file("file", MIB);
         let command = run_on(&file, "--bs 4k --rate 500iops --time 10min --json -").words(options);
         let mut running = command.destroy(&file).spawn();
-        let threads = format!("/proc/{}/task", running.pid());
-        running.wait_until("a worker runs", || {
-            let name = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("comm")).ok();
-            fs::read_dir(&threads).unwrap().flatten().filter_map(name).any(|n| n.contains("worker"))
-        });
+        wait_for_a_worker(&mut running);
         File::create(&file).unwrap();
         failed_case(&running.exits(1), cause);
         assert_eq!(fs::metadata(&file).unwrap().len(), 0);
@@ -99,9 +103,10 @@ fn a_file_that_is_truncated_meanwhile_is_an_error_even_under_mmap() {
 fn a_device_that_shrinks_to_nothing_ends_the_run() {
     for_all(&["sync", "aio --depth 4", "uring --depth 4", "mmap"], |engine| {
         let device = LoopDevice::filled(4 * MIB);
-        let reads_before = device.counters().read_ios;
         let options = format!("--pattern random --rate 500iops --time 10min --engine {engine}");
         let mut running = run_on(device.path(), &options).words("--json -").spawn();
+        wait_for_a_worker(&mut running);
+        let reads_before = device.counters().read_ios;
         running.wait_until("it reads", || device.counters().read_ios > reads_before + 50);
         File::create(device.backing()).unwrap();
         tool("losetup", &["--set-capacity", device.path()]);

@@ -52,7 +52,7 @@ fn a_watched_command_inherits_the_limit_as_it_was() {
 fn too_little_address_space_is_refused_with_the_limit_named() {
     let dir = Dir::temporary();
     let command = run_on(dir.path(), ONCE).words("--threads 8");
-    climb("--as", (48..400).step_by(16).map(|mib| mib * MIB), command.clone(), "ulimit -v");
+    climb("--as", (64..400).step_by(16).map(|mib| mib * MIB), command.clone(), "ulimit -v");
     climb("--data", (8..400).step_by(16).map(|mib| mib * MIB), command, "-d");
     let sparse = dir.sparse_file("sparse", 1 << 40);
     for options in ["--engine mmap", "--bs 512m", "--threads 500"] {

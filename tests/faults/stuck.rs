@@ -124,7 +124,9 @@ fn a_stuck_reading_back_keeps_the_trials_before_it() {
     let device = FuseDevice::sized(MIB).mount();
     let options = "--op write --verify --bytes 1m --trials 10000 --json -";
     let mut running = run_on(device.file(), options).destroy(device.file()).spawn();
-    running.wait_until("a trial is over", || device.requests(Op::Write).len() > 1);
+    running.wait_until("a second trial writes", || {
+        device.log().iter().any(|request| request.op == Op::Write && request.written_bytes >= MIB)
+    });
     let hold = device.hold(Op::Read, HALFWAY);
     running.wait_until("a request is held", || hold.is_holding());
     running.signal(Signal::INT);

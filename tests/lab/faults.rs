@@ -12,6 +12,7 @@ lab_test!(
         fat_works_and_its_largest_file_is_known_beforehand,
         exfat_works_and_takes_larger_files,
         a_request_held_in_the_block_layer_is_named,
+        restore_goes_on_past_a_drive_that_is_offline,
         a_disk_that_is_pulled_out_ends_the_run,
         nfs_works_and_a_server_that_stops_is_named,
     ]
@@ -99,6 +100,13 @@ fn a_request_held_in_the_block_layer_is_named(guest: &mut Guest) {
     assert!(
         case.text("reason").contains(&format!("64 KiB at offset {offset} of /dev/mapper/held"))
     );
+}
+
+fn restore_goes_on_past_a_drive_that_is_offline(guest: &mut Guest) {
+    guest.sh("mkdir -p /run/iotoll/write-cache; cd /run/iotoll/write-cache
+        printf on >sda; printf on >sdb; echo offline >/sys/block/sda/device/state");
+    guest.exits(2, "iotoll restore").complains("/dev/sda").prints("/dev/sdb is on again");
+    guest.sh("echo running >/sys/block/sda/device/state; rm /run/iotoll/write-cache/sda");
 }
 
 fn a_disk_that_is_pulled_out_ends_the_run(guest: &mut Guest) {
