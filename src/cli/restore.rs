@@ -2,8 +2,8 @@
 
 use clap::Args;
 
-use super::Status;
 use super::console::{print, warn};
+use super::{Status, exit_status};
 use crate::failure::Result;
 use crate::target::Unrestored;
 
