@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = iotoll::fuzzing::fio_job(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    iotoll::fuzzing::fio_job(bytes);
+});
