@@ -176,7 +176,8 @@ fn paths(job: &Job, clone: u32, remarks: &mut Remarks) -> Vec<PathBuf> {
         (0..count).map(name).collect()
     };
     let directory = options.directories.iter().cycle().nth(clone as usize);
-    let in_directory = |name| directory.map_or(format!("{name}"), |path| format!("{path}/{name}"));
+    let in_directory =
+        |name: &String| directory.map_or(name.clone(), |path| format!("{path}/{name}"));
     names.iter().map(in_directory).map(PathBuf::from).collect()
 }
 

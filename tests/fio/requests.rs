@@ -20,8 +20,9 @@ fn both(job: &str) -> [Run; 2] {
         let device = FuseDevice::sized(16 * MIB).mount();
         let job = format!("[global] filename={} {job}", device.file());
         let output = Desk::new().run(program, &job, &[device.file()]);
-        let (log, is_transfer) = (device.log(), |r: &Request| matches!(r.op, Op::Read | Op::Write));
-        let transfers: Vec<_> = log.iter().cloned().filter(is_transfer).collect();
+        let (log, is_transfer) =
+            (device.log(), |r: &&Request| matches!(r.op, Op::Read | Op::Write));
+        let transfers: Vec<_> = log.iter().filter(is_transfer).cloned().collect();
         assert!(!transfers.is_empty(), "{program:?} did nothing");
         Run { transfers, log, output }
     })
