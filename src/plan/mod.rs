@@ -291,10 +291,6 @@ impl Limit {
 }
 
 impl Workload {
-    pub fn blocks(&self) -> u64 {
-        self.region.size.0 / self.block.0.max(1)
-    }
-
     /// The buffers that the kernel module makes for each thread. Its own loop does not make new
     /// data for each write, and so keeps mixed reads out of the buffers that it writes from.
     pub fn module_slots(&self) -> u32 {
