@@ -99,7 +99,9 @@ impl Desk {
     /// taken to have waited since `quiet_since`, when anything last moved.
     pub fn awaited(&self, now_ns: u64, quiet_since: Instant) -> Option<Awaited> {
         let issued = self.slots.iter().map(|slot| (slot.issued_ns.get(), slot));
-        let oldest = issued.filter(|(issued_ns, _)| *issued_ns != 0).min_by_key(|(ns, _)| *ns);
+        let oldest = issued
+            .filter(|(issued_ns, _)| *issued_ns != 0)
+            .min_by_key(|(issued_ns, slot)| (*issued_ns, slot.offset.get()));
         let Some((issued_ns, slot)) = oldest else {
             let mut awaited = Awaited::work(format!("the kernel's loop on {}", self.names[0]));
             awaited.since = quiet_since;

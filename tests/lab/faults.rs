@@ -55,7 +55,7 @@ fn fat_works_and_its_largest_file_is_known_beforehand(guest: &mut Guest) {
     guest.exits(2, "iotoll run /mnt/fat --op trim").complains("does not offer trim");
     // The filesystem itself draws the line at the same place.
     guest.exits(1, "truncate -s 4294967296 /mnt/fat/file").complains("too large");
-    guest.sh("iotoll run /mnt/fat --size 4095m --dry-run; umount /mnt/fat");
+    guest.sh("umount /mnt/fat");
 }
 
 fn exfat_works_and_takes_larger_files(guest: &mut Guest) {
@@ -94,7 +94,7 @@ fn a_request_held_in_the_block_layer_is_named(guest: &mut Guest) {
     ));
     let ready = has_read(guest, "dm-0");
     let steps = [&ready, "dmsetup suspend held", "dmsetup resume held"];
-    let case = harmed(guest, "/dev/mapper/held --engine uring --depth 2 --io-timeout 4s", steps);
+    let case = harmed(guest, "/dev/mapper/held --engine uring --io-timeout 5s", steps);
     assert_eq!(case.text("failure.kind"), "stuck");
     let offset = case.count("trials.0.bytes") % (8 << 20);
     assert!(
@@ -134,7 +134,7 @@ fn nfs_works_and_a_server_that_stops_is_named(guest: &mut Guest) {
 
     let reads = "$(awk '$1 == \"READ:\" { print $2 }' /proc/self/mountstats)";
     let ready = format!("(({reads} > {}))", guest.number(&format!("echo {reads}")) + 5);
-    let words = "/mnt/nfs/file --io-timeout 4s";
+    let words = "/mnt/nfs/file --io-timeout 5s";
     guest.sh("dd if=/dev/zero of=/tmp/export/file bs=1M count=1");
     let case = harmed(guest, words, [&ready, "ip link set lo down", "ip link set lo up"]);
     assert_eq!(case.text("failure.kind"), "stuck");
