@@ -120,13 +120,17 @@ fn a_device_that_is_removed_ends_the_run(guest: &mut Guest) {
     }
 }
 
+/// The run is held meanwhile, or the loop driver might be the first to miss the data.
 fn a_device_that_shrinks_ends_the_run(guest: &mut Guest) {
     guest.sh("modprobe loop; truncate -s 8M /tmp/image; losetup /dev/loop0 /tmp/image");
     guest.load_module();
     let commands = format!(
-        "{QUICK_IOTOLL} run /dev/loop0 --engine kernel-queue {ENDLESS} &
+        "iotoll run /dev/loop0 --engine kernel-queue --loop user {ENDLESS} &
         until read -r reads rest </sys/block/loop0/stat; (( reads > 20 )); do kill -0 $!; sleep 0.1; done
-        truncate -s 1M /tmp/image; losetup -c /dev/loop0; wait $!"
+        kill -STOP $!
+        until ! grep -h State /proc/$!/task/*/status | grep -v stopped &&
+            grep '^ *0 *0$' /sys/block/loop0/inflight; do sleep 0.1; done
+        truncate -s 1M /tmp/image; losetup -c /dev/loop0; kill -CONT $!; wait $!"
     );
     guest.exits(1, &commands).complains("shrunk");
     guest.sh("losetup -d /dev/loop0");
