@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::{Action, Completion, Engine, Request, Wait};
+use super::{Action, Completion, Engine, Request, Setup, Wait};
 use crate::failure::describe;
 use crate::sys::aio::{self, Context, ControlBlock, Event};
 
@@ -17,12 +17,12 @@ pub struct Aio {
 }
 
 impl Aio {
-    pub fn new(depth: usize) -> io::Result<Self> {
+    pub fn new(&Setup { depth, most_reaped, .. }: &Setup) -> io::Result<Self> {
         Ok(Self {
             context: Context::new(depth)?,
             blocks: vec![ControlBlock::default(); depth].into(),
             queued: Vec::with_capacity(depth),
-            events: vec![Event::default(); depth].into(),
+            events: vec![Event::default(); most_reaped].into(),
             unreaped: 0..0,
         })
     }

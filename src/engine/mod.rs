@@ -104,6 +104,8 @@ pub struct Setup<'a> {
     pub hint: Hint,
     pub ring: Ring,
     pub depth: usize,
+    /// The most completions that an exchange of AIO or io_uring collects.
+    pub most_reaped: usize,
     /// How many buffers the kernel module must make, if it is used.
     pub module_slots: usize,
     /// No request is longer.
@@ -130,7 +132,7 @@ pub fn run<D: Driver>(kind: EngineKind, setup: &Setup, driver: D) -> io::Result<
         }
         EngineKind::Auto | EngineKind::Sync => driver.drive(&mut sync::Sync::default()),
         EngineKind::Mmap => driver.drive(&mut mmap::Mmap::new(setup)?),
-        EngineKind::Aio => driver.drive(&mut aio::Aio::new(setup.depth)?),
+        EngineKind::Aio => driver.drive(&mut aio::Aio::new(setup)?),
         EngineKind::Null if setup.depth == 1 => driver.drive(&mut null::Null::<true>::new(1)),
         EngineKind::Null => driver.drive(&mut null::Null::<false>::new(setup.depth)),
         EngineKind::Uring | EngineKind::UringSqpoll | EngineKind::UringIopoll => {

@@ -53,6 +53,9 @@ struct Uring<'ring, D: Dialect> {
     completions: CompletionQueue<'ring, D::Completion>,
     dialect: D,
     polled_by_kernel: bool,
+    most_reaped: usize,
+    /// Since the last exchange. The rest stay on the ring.
+    reaped: usize,
     registered: Registered,
     features: Vec<&'static str>,
 }
@@ -162,6 +165,8 @@ impl<'ring, D: Dialect> Uring<'ring, D> {
             completions,
             dialect,
             polled_by_kernel,
+            most_reaped: setup.most_reaped,
+            reaped: 0,
             registered,
             features,
         }
@@ -169,6 +174,7 @@ impl<'ring, D: Dialect> Uring<'ring, D> {
 
     #[inline(always)]
     fn enter(&mut self, at_least: usize, mut wait: Wait) -> io::Result<()> {
+        self.reaped = 0;
         self.submissions.sync();
         self.completions.sync();
         if self.polled_by_kernel && self.completions.len() >= at_least {
@@ -253,6 +259,10 @@ impl<D: Dialect> Engine for Uring<'_, D> {
 
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
+        if self.reaped == self.most_reaped {
+            return None;
+        }
+        self.reaped += 1;
         let entry = self.completions.next()?;
         Some(self.dialect.completion(entry))
     }

@@ -113,6 +113,7 @@ pub struct Queue {
     /// Zero is the depth.
     pub submit: u32,
     pub complete: u32,
+    pub most_complete: Option<u32>,
     pub low: Option<u32>,
     pub polls_device: bool,
     pub polls_submissions: bool,
@@ -291,6 +292,7 @@ impl Job {
                 depth: 1,
                 submit: 1,
                 complete: 1,
+                most_complete: None,
                 low: None,
                 polls_device: false,
                 polls_submissions: false,

@@ -285,6 +285,10 @@ fn batching(job: &Job, depth: u32) -> Batching {
         submit: NonZeroU32::new(queue.submit).filter(|submit| submit.get() < depth),
         complete: Some(queue.complete.min(depth))
             .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
+        take: queue
+            .most_complete
+            .and_then(|most| NonZeroU32::new(most.max(queue.complete).max(1)))
+            .filter(|most| most.get() < depth),
         low: queue.low.filter(|low| *low < depth),
     }
 }

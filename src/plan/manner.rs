@@ -113,6 +113,8 @@ pub struct Batching {
     pub submit: Option<NonZeroU32>,
     /// The completions to wait for. With none, the thread spins.
     pub complete: Option<u32>,
+    /// The most completions that are taken at once. It is no less than those waited for.
+    pub take: Option<NonZeroU32>,
     /// A full queue drains to this many before it is filled again.
     pub low: Option<u32>,
 }

@@ -129,6 +129,7 @@ fn particulars(workload: &plan::Workload) -> Vec<String> {
         manner.hint.map(|hint| format!("{hint} readahead")),
         batching.submit.map(|count| format!("submitting {count} at a time")),
         batching.complete.map(|count| format!("waiting for {count} at a time")),
+        batching.take.map(|count| format!("taking at most {count} completions")),
         batching.low.map(|count| format!("refilling at {count}")),
         said(ring.unregistered_buffers && workload.engine.is_uring(), "buffers not registered"),
         said(ring.unregistered_files && workload.engine.is_uring(), "files not registered"),

@@ -2,7 +2,7 @@
 //! and wait again until it has taken its last, so that neither setting up nor tearing down is billed.
 
 use std::io;
-use std::num::NonZeroU64;
+use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -197,7 +197,7 @@ impl Shift {
         cpu::pin_this_thread(if pins_early { &job.cpus } else { &[] })?;
         if job.pace.is_some() || workload.manner.think.is_some() {
             // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
-            rustix::thread::set_current_timer_slack(NonZeroU64::new(1))?;
+            rustix::thread::set_current_timer_slack(NonZero::new(1))?;
         }
         let length = workload.buffer_stride().0 as usize * workload.depth as usize;
         let (mapping, buffers) = zeroed_buffers(spare, length)?;
@@ -208,6 +208,8 @@ impl Shift {
             hint: workload.hint(),
             ring: workload.manner.ring,
             depth: workload.depth as usize,
+            most_reaped: workload.manner.batching.take.map_or(workload.depth, NonZero::get)
+                as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
             buffers,

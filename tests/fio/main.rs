@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod batching;
 mod desk;
 mod devices;
 mod files;

@@ -96,6 +96,7 @@ options! { job, value;
     "iodepth" => job.queue.depth = value.count_in(1, u32::MAX)?,
     "iodepth_batch" => job.queue.submit = value.count_in(0, u32::MAX)?,
     "iodepth_batch_complete_min" => job.queue.complete = value.count_in(0, u32::MAX)?,
+    "iodepth_batch_complete_max" => job.queue.most_complete = Some(value.count_in(0, u32::MAX)?),
     "iodepth_low" => job.queue.low = Some(value.count_in(0, u32::MAX)?),
     "hipri" => job.queue.polls_device = value.switch()?,
     "sqthread_poll" => job.queue.polls_submissions = value.switch()?,

@@ -30,8 +30,8 @@ pub const GROUPS: &[(&str, &str)] = &[
     ),
     ("mem iomem_align hugepage-size thp", "buffers are page-aligned, and in huge pages when large"),
     (
-        "nonvectored libaio_vectored userspace_reap cmd_type iodepth_batch_complete_max",
-        "requests are never vectored, and all completions that are ready are taken",
+        "nonvectored libaio_vectored userspace_reap cmd_type",
+        "requests are never vectored, and completions come by the engine's usual way",
     ),
     ("create_serialize create_fsync", "files are laid out one by one, and flushed"),
     ("allow_mounted_write", "a device that is in use is never written"),
