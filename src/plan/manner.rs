@@ -7,10 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::choices::words;
-use super::{
-    BlockMix, BlockSizes, Bytes, EngineKind, Limit, Op, Pattern, Region, Share, Workload,
-    parse_duration,
-};
+use super::{BlockSizes, Bytes, Limit, Region, Share, parse_duration};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manner {
@@ -150,67 +147,5 @@ impl Files {
     pub fn in_turn(parts: impl IntoIterator<Item = Part>) -> Self {
         let parts = parts.into_iter().collect();
         Self { parts, service: Service::RoundRobin, turn_ios: NonZeroU32::MIN, at_once: None }
-    }
-}
-
-impl Workload {
-    /// The workload as each of its files sees it.
-    pub fn parts(&self) -> impl Iterator<Item = Self> + '_ {
-        let own = [Part { target: self.target, region: self.region }];
-        let parts = self.manner.files.as_ref().map_or(own.into(), |files| Arc::clone(&files.parts));
-        (0..parts.len()).map(move |file| {
-            let Part { target, region } = parts[file];
-            let manner = Manner { files: None, ..self.manner.clone() };
-            Self { target, region, file, manner, ..*self }
-        })
-    }
-
-    /// Of the regions of all its files together.
-    pub fn size(&self) -> Bytes {
-        Bytes(self.parts().map(|part| part.region.size.0).fold(0, u64::saturating_add))
-    }
-
-    /// Readahead helps a sequential reader, and only wastes the device's time for any other.
-    pub fn hint(&self) -> Hint {
-        let usual = match self.pattern {
-            Pattern::Sequential if self.engine == EngineKind::Mmap => Hint::Sequential,
-            Pattern::Sequential => Hint::Normal,
-            _ => Hint::Random,
-        };
-        self.manner.hint.unwrap_or(usual)
-    }
-
-    /// The sizes of reads, or else of writes and trims.
-    pub fn mix(&self, reads: bool) -> BlockMix {
-        match &self.manner.sizes {
-            Some(sizes) if reads => sizes.read.clone(),
-            Some(sizes) => sizes.write.clone(),
-            None => BlockMix::only(self.block),
-        }
-    }
-
-    /// The mixes that are in use, each with its share of the requests.
-    fn mixes(&self) -> impl Iterator<Item = (BlockMix, f64)> {
-        let read_share = match self.op {
-            Op::Read => 1.0,
-            Op::Mixed => self.read_share.0,
-            Op::Write | Op::Trim => 0.0,
-        };
-        let reads = matches!(self.op, Op::Read | Op::Mixed).then(|| (self.mix(true), read_share));
-        reads.into_iter().chain((self.op != Op::Read).then(|| (self.mix(false), 1.0 - read_share)))
-    }
-
-    pub fn largest_block(&self) -> Bytes {
-        self.mixes().map(|(mix, _)| mix.largest()).max().unwrap_or(self.block)
-    }
-
-    pub fn mean_block(&self) -> Bytes {
-        Bytes(self.mixes().map(|(mix, share)| mix.mean_bytes() * share).sum::<f64>().round() as u64)
-    }
-
-    /// The largest size of which every request's length and place in the region are multiples.
-    pub fn grain(&self) -> Bytes {
-        let sizes = self.mixes().flat_map(|(mix, _)| mix.sizes().collect::<Vec<_>>());
-        Bytes::common_divisor(sizes.chain(self.manner.align))
     }
 }

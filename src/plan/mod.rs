@@ -16,9 +16,12 @@ mod mix;
 mod requirement;
 mod seat;
 pub mod survey;
+#[cfg(test)]
+pub mod testing;
 pub mod tune;
 mod units;
 mod wish;
+mod workload;
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -39,6 +42,7 @@ pub use requirement::Requirement;
 pub use seat::Seat;
 pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
 pub use wish::Wish;
+pub use workload::{DriveSettings, Region, Workload};
 
 choices::words!(
     /// What a regression gate can look at.
@@ -106,49 +110,6 @@ pub struct Case {
 pub struct Limit {
     pub time: Option<Duration>,
     pub bytes: Option<Bytes>,
-}
-
-/// One stream of I/O on one target.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Workload {
-    /// An index into the plan's targets.
-    pub target: usize,
-    pub op: Op,
-    pub read_share: Share,
-    pub pattern: Pattern,
-    pub block: Bytes,
-    pub engine: EngineKind,
-    /// For the engines of the kernel module.
-    pub looping: Option<Loop>,
-    pub mode: Mode,
-    pub threads: u32,
-    pub depth: u32,
-    pub data: Data,
-    pub flush: Flush,
-    pub flush_with: FlushWith,
-    /// For a read, how the file that it reads was made.
-    pub allocation: Allocation,
-    pub buffer_offset: Bytes,
-    pub region: Region,
-    pub drive: DriveSettings,
-    /// For one of a workload's [`parts`](Self::parts), its number.
-    pub file: usize,
-    pub manner: Manner,
-}
-
-/// What is switched in the drive itself for a workload. Nothing means as it was found.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct DriveSettings {
-    pub write_cache: Option<Switch>,
-    pub compression: Option<Switch>,
-    /// A tape's is always set, and variable unless given.
-    pub tape_block: Option<TapeBlock>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    pub offset: Bytes,
-    pub size: Bytes,
 }
 
 /// Tells apart the files that an invocation works on. A directory gets a scratch file for each
@@ -287,67 +248,5 @@ impl Limit {
 
     pub fn at_most(self, bytes: Bytes) -> Self {
         Self { bytes: Some(self.bytes.map_or(bytes, |own| own.min(bytes))), ..self }
-    }
-}
-
-impl Workload {
-    /// The buffers that the kernel module makes for each thread. Its own loop does not make new
-    /// data for each write, and so keeps mixed reads out of the buffers that it writes from.
-    pub fn module_slots(&self) -> u32 {
-        let reads_apart = self.looping == Some(Loop::Kernel) && self.op == Op::Mixed;
-        self.depth << u32::from(reads_apart)
-    }
-
-    /// The distance from one request's buffer to the next, which keeps each at the same place in
-    /// its page.
-    pub fn buffer_stride(&self) -> Bytes {
-        Bytes((self.block.0 + self.buffer_offset.0).next_multiple_of(Bytes::PAGE.0))
-    }
-}
-
-impl Region {
-    pub fn range(self) -> std::ops::Range<u64> {
-        self.offset.0..self.offset.0 + self.size.0
-    }
-
-    /// The smallest region that holds the regions of all `workloads`.
-    pub fn around<'a>(workloads: impl IntoIterator<Item = &'a Workload> + Clone) -> Self {
-        let ranges = || workloads.clone().into_iter().map(|workload| workload.region.range());
-        let start = ranges().map(|range| range.start).min().unwrap_or(0);
-        let end = ranges().map(|range| range.end).max().unwrap_or(0);
-        Self { offset: Bytes(start), size: Bytes(end - start) }
-    }
-}
-
-#[cfg(test)]
-pub mod testing {
-    use super::*;
-
-    pub fn machine() -> MachineFacts {
-        let available_memory = Bytes::gib(8);
-        MachineFacts {
-            available_memory,
-            address_space: None,
-            allowed_cpus: vec![0, 1],
-            missing_engines: Vec::new(),
-        }
-    }
-
-    pub fn device() -> TargetFacts {
-        let direct = Ok(Alignment { block: Bytes::SECTOR, memory: Bytes::SECTOR });
-        TargetFacts {
-            kind: TargetKind::Block,
-            size: Bytes::gib(100),
-            direct,
-            ..TargetFacts::null()
-        }
-    }
-
-    pub fn directory() -> TargetFacts {
-        TargetFacts { kind: TargetKind::Directory, ..device() }
-    }
-
-    pub fn schedule() -> Schedule {
-        Schedule { seed: 1, ..Schedule::default() }
     }
 }

@@ -1,0 +1,47 @@
+//! Refuses a case that would not fit in memory.
+
+use crate::failure::{Failure, Result};
+use crate::plan::{Bytes, Case, EngineKind, MachineFacts, Mode, Workload};
+
+/// A stack, the counters, and the slack that aligns buffers to huge pages.
+const THREAD_ADDRESS_SPACE: Bytes = Bytes::mib(7);
+/// The meter, the record and the reports.
+const SHARED_ADDRESS_SPACE: Bytes = Bytes::mib(16);
+
+pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
+    let available = machine.available_memory;
+    let sum = |bytes_of: fn(&Workload) -> u64| Bytes(case.workloads.iter().map(bytes_of).sum());
+    let buffers = sum(|w| w.buffer_stride().0 * u64::from(w.depth * w.threads));
+    require!(
+        buffers <= available,
+        "the buffers need {buffers}, and {available} of memory is available",
+        "lower --bs, --depth or --threads",
+    );
+    if let Some(left) = machine.address_space {
+        let needed =
+            Bytes(buffers.0 + SHARED_ADDRESS_SPACE.0 + sum(address_space_besides_buffers).0);
+        require!(
+            needed <= left,
+            "this needs {needed} of address space, and `ulimit -v` or `-d` leaves {left}",
+            "raise that, or lower --threads, --depth, --bs, or with mmap --size",
+        );
+    }
+    let cached =
+        sum(
+            |w| {
+                if w.mode == Mode::Cached && w.engine != EngineKind::Null { w.size().0 } else { 0 }
+            },
+        );
+    require!(
+        cached <= available,
+        "--mode cached needs {cached} in the page cache, and {available} of memory is available",
+        "lower --size",
+    );
+    Ok(())
+}
+
+fn address_space_besides_buffers(workload: &Workload) -> u64 {
+    let regions = workload.parts().map(|part| part.region.range().end);
+    let mapped: u64 = regions.filter(|_| workload.engine == EngineKind::Mmap).sum();
+    (THREAD_ADDRESS_SPACE.0 + mapped).saturating_mul(workload.threads.into()).min(Bytes::LARGEST.0)
+}

@@ -1,0 +1,174 @@
+//! Refuses what a target cannot take.
+
+use crate::failure::{Failure, Result};
+use crate::plan::{
+    Allocation, Bytes, EngineKind, Extent, Flush, FlushWith, Mode, Op, Pattern, TargetFacts,
+    TargetKind, Wish, Workload,
+};
+
+pub fn drive(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let (name, settings) = (&target.name, workload.drive);
+    for (asked, lack, cure) in [
+        (true, &target.no_medium, "load one, and wait until the drive is ready"),
+        (settings.write_cache.is_some(), &target.no_write_cache, "leave --write-cache out"),
+        (settings.compression.is_some(), &target.no_compression, "leave --compression out"),
+    ] {
+        if let Some(why) = lack.as_ref().filter(|_| asked && workload.engine != EngineKind::Null) {
+            return Err(Failure::usage(why, cure));
+        }
+    }
+    if target.kind != TargetKind::Tape {
+        require!(
+            settings.compression.is_none() && settings.tape_block.is_none(),
+            "{name} is not a tape",
+            "leave --compression and --tape-block out",
+        );
+        return Ok(());
+    }
+    let &Workload { op, pattern, threads, depth, flush, flush_with, block, .. } = workload;
+    require!(
+        matches!(op, Op::Read | Op::Write)
+            && pattern == Pattern::Sequential
+            && threads * depth == 1,
+        "a tape is read or written in order, one request at a time",
+        "use --op read or write with --pattern seq, and no --threads or --depth",
+    );
+    require!(
+        wish.offset.is_none() && !matches!(wish.size, Some(Extent::Share(_))),
+        "a tape has no offsets, and no size that is known beforehand",
+        "give the length of a trial with --bytes or --time",
+    );
+    require!(
+        flush == Flush::End && flush_with != FlushWith::Dsync,
+        "a tape is flushed by the filemark that ends each write",
+        "leave --flush and --flush-with out",
+    );
+    let fixed = settings.tape_block.unwrap_or_default().0;
+    require!(
+        fixed == Bytes(0) || block.0.is_multiple_of(fixed.0),
+        "--bs {block} is not a multiple of the tape's blocks of {fixed}",
+        "change either, or use --tape-block variable",
+    );
+    require!(
+        block < Bytes::mib(16),
+        "a tape's records are shorter than 16 MiB, and --bs is {block}",
+        "lower --bs",
+    );
+    Ok(())
+}
+
+pub fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let (name, whole) = (&target.name, target.size);
+    let &Workload { block, threads, region, .. } = workload;
+    let (size, end_bytes, whole_bytes) = (region.size, region.range().end, whole.0);
+    let least = Bytes(block.0 * u64::from(threads));
+    if target.kind == TargetKind::Directory {
+        require!(
+            size >= least
+                || wish.size.is_some()
+                || wish.limit.bytes.is_some()
+                || whole.0 / 4 > least.0,
+            "{name} has only {whole} free",
+            "free some space, or lower --bs and give a --size",
+        );
+    } else {
+        require!(
+            whole_bytes > 0,
+            "{name} is empty",
+            "name a directory, and it gets a scratch file"
+        );
+        require!(
+            end_bytes <= whole_bytes && region.offset.0 < whole_bytes,
+            "the region reaches past the end of {name}, which holds {whole} ({whole_bytes} bytes)",
+            "lower --offset or --size",
+        );
+    }
+    let is_written = workload.op.writes_data() || target.kind == TargetKind::Directory;
+    if let Some((Bytes(largest), limit)) = target.largest_file.filter(|_| is_written) {
+        require!(
+            end_bytes <= largest || workload.engine == EngineKind::Null,
+            "the region of {name} ends at {end_bytes} bytes, and {limit} allows a file {largest}",
+            "lower --size or --offset",
+        );
+    }
+    require!(
+        size >= least,
+        "the region of {name} is {size}, less than one block of {block} for each thread",
+        "it needs {least}: lower --bs or --threads, or use a larger --size, --bytes or target",
+    );
+    Ok(())
+}
+
+pub fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let name = &target.name;
+    if let Some(why) = target.why_no(workload.mode) {
+        return Err(Failure::usage(why, "use --mode buffered"));
+    }
+    let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
+    let is_only_direct = workload.engine.is_passthrough() || workload.engine.uses_module();
+    let otherwise = if is_only_direct { "" } else { ", or use --mode buffered" };
+    let typed_size = match wish.size {
+        Some(Extent::Bytes(size)) => size,
+        _ => Bytes(0),
+    };
+    for (option, Bytes(bytes), Bytes(unit)) in [
+        ("--bs", workload.grain(), alignment.block),
+        ("--offset", workload.region.offset, alignment.block),
+        ("--size", typed_size, alignment.block),
+        ("--buffer-offset", workload.buffer_offset, alignment.memory),
+    ] {
+        require!(
+            bytes.is_multiple_of(unit),
+            "{option} {bytes} is not a multiple of {unit} bytes, the alignment that direct I/O \
+             needs on {name}",
+            "align it{otherwise}",
+        );
+    }
+    Ok(())
+}
+
+pub fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+    let &Workload { op, engine, flush, region, .. } = workload;
+    let (name, block) = (&target.name, workload.grain());
+    if op == Op::Trim {
+        if let Some(why) = &target.no_trim {
+            return Err(Failure::usage(why, "choose another --op"));
+        }
+        let unit = target.direct.as_ref().map_or(1, |alignment| alignment.block.0);
+        require!(
+            block.0.is_multiple_of(unit) && region.offset.0.is_multiple_of(unit),
+            "{name} trims only in multiples of {unit} bytes",
+            "align --bs and --offset",
+        );
+    }
+    if !op.writes_data() {
+        return Ok(());
+    }
+    if let Some(allocation @ (Allocation::New | Allocation::Prealloc)) = wish.allocation {
+        require!(
+            target.kind == TargetKind::Directory,
+            "--allocation {allocation} is for scratch files, and {name} is overwritten in place",
+            "name a directory, or leave --allocation out",
+        );
+        require!(
+            op == Op::Write,
+            "mixed I/O would read what --allocation {allocation} has not written yet",
+            "use --allocation overwrite",
+        );
+    }
+    if workload.flush_with == FlushWith::Dsync {
+        require!(
+            matches!(flush, Flush::End | Flush::Every(1)),
+            "dsync flushes every write, which contradicts --flush {flush}",
+            "leave --flush out, or use --flush-with fdatasync",
+        );
+    }
+    if workload.flush_with == FlushWith::Dsync || workload.manner.writes_through {
+        require!(
+            !matches!(engine, EngineKind::Mmap | EngineKind::UringIopoll),
+            "the {engine} engine cannot make dsync writes",
+            "use --flush 1 with fdatasync",
+        );
+    }
+    Ok(())
+}
