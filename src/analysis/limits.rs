@@ -28,7 +28,11 @@ pub fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
     per(in_flight_ns, thread_ns).map(|depth| depth.min(most))
 }
 
-/// The cores used by whichever of our threads, or of the kernel's, used the most.
+/// Beyond this, steal says little of what one thread was denied.
+const MOST_STOLEN_SHARE: f64 = 0.5;
+
+/// The cores used by whichever of our threads, or of the kernel's, used the most. A core counts
+/// only for the time that the hypervisor let it run, as no thread can use more.
 pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
     let cores = trials.iter().map(|trial| {
         let cpu = cpu_of(trial);
@@ -39,7 +43,10 @@ pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
             .iter()
             .filter(|task| task.kernel)
             .map(|task| task.cpu_ns as f64 / cpu.seconds);
-        kernel.fold(own_ns as f64 / trial.wall_seconds, f64::max) / 1e9
+        let cores = kernel.fold(own_ns as f64 / trial.wall_seconds, f64::max) / 1e9;
+        let steal_ns = cpu.cpus.iter().map(|ticks| ticks.steal_ns).max().unwrap_or(0);
+        let stolen_share = (steal_ns as f64 / 1e9 / cpu.seconds).min(MOST_STOLEN_SHARE);
+        (cores / (1.0 - stolen_share)).min(cores.max(1.0))
     });
     Mean::of(cores).value
 }
@@ -54,4 +61,20 @@ pub fn busiest(trials: &[&Trial], devices: &[DeviceSummary], cpu: &CpuSummary) -
         cores.into_iter().chain(devices).filter_map(|(resource, share)| Some((resource, share?)));
     let (resource, share) = shares.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
     Some(Busiest { resource: resource.to_owned(), share })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::testing::trial;
+    use crate::record::CpuTicks;
+
+    #[test]
+    fn a_thread_that_uses_all_that_the_hypervisor_leaves_fills_its_core() {
+        let mut robbed = trial(1, 1000, 0.75);
+        assert_eq!(busiest_thread_cores(&[&robbed]), 0.75);
+        let stolen = CpuTicks { steal_ns: 250_000_000, ..CpuTicks::default() };
+        robbed.hosts[0].cpu.cpus = vec![CpuTicks::default(), stolen];
+        assert_eq!(busiest_thread_cores(&[&robbed]), 1.0);
+    }
 }
