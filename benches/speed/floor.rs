@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use io_uring::types::Fixed;
 use io_uring::{IoUring, opcode};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
 
 use crate::FILE_BYTES;
 
@@ -14,9 +15,22 @@ const BLOCK_BYTES: usize = 4096;
 const DEPTH: usize = 32;
 const TIME: Duration = Duration::from_secs(1);
 const IOS_BETWEEN_CLOCK_READINGS: usize = 4096;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
-#[repr(align(4096))]
-struct Buffers([[u8; BLOCK_BYTES]; DEPTH]);
+type Buffers = [[u8; BLOCK_BYTES]; DEPTH];
+
+/// In a huge page, as iotoll's are. They last as long as the process.
+fn buffers() -> &'static mut Buffers {
+    let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
+    // SAFETY: the mapping is new, zeroed and never unmapped, and has room after any aligned start.
+    unsafe {
+        let start = mmap_anonymous(std::ptr::null_mut(), 2 * HUGE_PAGE_BYTES, protection, flags);
+        let start = start.unwrap().map_addr(|address| address.next_multiple_of(HUGE_PAGE_BYTES));
+        let _ = madvise(start, HUGE_PAGE_BYTES, Advice::LinuxHugepage);
+        start.write_bytes(1, size_of::<Buffers>());
+        &mut *start.cast()
+    }
+}
 
 /// Xorshift, cut down to the file's blocks.
 struct Offsets(u64);
@@ -30,11 +44,11 @@ impl Offsets {
     }
 }
 
-fn prepared(path: &str) -> (File, Box<Buffers>, Offsets) {
+fn prepared(path: &str) -> (File, &'static mut Buffers, Offsets) {
     std::fs::read(path).unwrap();
     let file = OpenOptions::new().read(true).custom_flags(libc::O_NOATIME).open(path).unwrap();
     rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Random).unwrap();
-    (file, Box::new(Buffers([[1; BLOCK_BYTES]; DEPTH])), Offsets(0x9e37_79b9_7f4a_7c15))
+    (file, buffers(), Offsets(0x9e37_79b9_7f4a_7c15))
 }
 
 /// `step` returns how many reads it completed.
@@ -50,20 +64,20 @@ fn iops(mut step: impl FnMut() -> usize) -> f64 {
 }
 
 pub fn sync(path: &str) -> f64 {
-    let (file, mut buffers, mut offsets) = prepared(path);
+    let (file, buffers, mut offsets) = prepared(path);
     iops(|| {
-        assert_eq!(rustix::io::pread(&file, &mut buffers.0[0], offsets.next()), Ok(BLOCK_BYTES));
+        assert_eq!(rustix::io::pread(&file, &mut buffers[0], offsets.next()), Ok(BLOCK_BYTES));
         1
     })
 }
 
 pub fn uring(path: &str) -> f64 {
-    let (file, mut buffers, mut offsets) = prepared(path);
+    let (file, buffers, mut offsets) = prepared(path);
     let mut builder = IoUring::builder();
     builder.setup_coop_taskrun().setup_single_issuer().setup_defer_taskrun().setup_no_sqarray();
     let mut ring: IoUring = builder.build(DEPTH as u32).unwrap();
     let (mut submitter, mut submissions, mut completions) = ring.split();
-    let first = buffers.0.as_mut_ptr();
+    let first = buffers.as_mut_ptr();
     let all = libc::iovec { iov_base: first.cast(), iov_len: size_of::<Buffers>() };
     // SAFETY: the buffers outlive the ring.
     unsafe { submitter.register_buffers(&[all]) }.unwrap();

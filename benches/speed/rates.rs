@@ -10,7 +10,7 @@ use crate::support::json::Fields;
 use crate::support::run::iotoll;
 use crate::{FILE_BYTES, floor};
 
-const PAIRS: usize = 9;
+const PAIRS: usize = 15;
 
 /// Like iotoll, fio records one latency per I/O, with percentiles. Its other two are switched off.
 const FIO_ALWAYS: &str = "invalidate=0 disable_slat=1 disable_lat=1";

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::num::NonZero;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -18,13 +19,14 @@ use super::vigil;
 use super::worker::Worker;
 use crate::engine::{self, Driver, Engine, Setup};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, EngineKind};
+use crate::plan::{Bytes, EngineKind, Mode};
 use crate::sys::clock::{Clock, MachineClock};
 use crate::sys::memory::Mapping;
 use crate::sys::{cpu, signal};
 
-/// Buffers this large are backed by huge pages, which are far cheaper to pin for each direct I/O.
 const HUGE_PAGE: Bytes = Bytes::mib(2);
+/// Buffers this large get huge pages, which are far cheaper to pin and to look up for each I/O.
+const LEAST_FOR_HUGE_PAGES: Bytes = Bytes::kib(128);
 /// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -202,6 +204,11 @@ impl Shift {
         let length = workload.buffer_stride().0 as usize * workload.depth as usize;
         let (mapping, buffers) = zeroed_buffers(spare, length)?;
         let files: Vec<_> = job.files.iter().filter_map(|file| file.handle.clone()).collect();
+        // Elsewhere the gain is lost in the I/O, and a stuck thread would keep our output open.
+        if workload.engine == EngineKind::Sync && workload.mode == Mode::Cached {
+            // SAFETY: this engine uses only these files, which their volumes hold open for longer.
+            unsafe { cpu::unshare_descriptors(files.iter().map(|file| file.fd().as_raw_fd())) };
+        }
         let setup = Setup {
             files: &files,
             end_offset: workload.parts().map(|part| part.region.range().end).max().unwrap_or(0),
@@ -222,7 +229,7 @@ impl Shift {
 /// Returns the mapping and the buffers in it. This thread touches them first, so they are local to it.
 pub fn zeroed_buffers(spare: Option<Mapping>, length: usize) -> io::Result<(Mapping, *mut [u8])> {
     let huge_bytes = HUGE_PAGE.0 as usize;
-    let alignment = if length >= huge_bytes / 2 { huge_bytes } else { 1 };
+    let alignment = if length >= LEAST_FOR_HUGE_PAGES.0 as usize { huge_bytes } else { 1 };
     let room = length.next_multiple_of(alignment) + alignment - 1;
     let mapping = match spare.filter(|spare| spare.length() == room) {
         Some(spare) => spare,

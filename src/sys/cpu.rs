@@ -2,6 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::os::fd::RawFd;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -80,6 +81,21 @@ pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
     cpus.iter().for_each(|&cpu| set.set(cpu));
     if cpus.is_empty() { Ok(()) } else { Ok(sched_setaffinity(None, &set)?) }
+}
+
+/// Gives this thread a table of descriptors of its own, so that its system calls need not count
+/// references. It copies only the low ones, and so does nothing unless all that are `needed` are.
+///
+/// # Safety
+/// The thread must use no other descriptor afterwards, nor close or hand on any.
+pub unsafe fn unshare_descriptors(mut needed: impl Iterator<Item = RawFd>) {
+    const COPIED: RawFd = 256;
+    if needed.all(|fd| fd < COPIED) {
+        // SAFETY: it closes nothing in the table of the other threads. Old kernels refuse it.
+        unsafe {
+            libc::syscall(libc::SYS_close_range, COPIED, u32::MAX, libc::CLOSE_RANGE_UNSHARE)
+        };
+    }
 }
 
 /// Lets this thread run only when nothing else wants its CPU.
