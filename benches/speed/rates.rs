@@ -58,16 +58,12 @@ const ROWS: &[(&str, Row)] = &[
     ),
 ];
 
-/// iotoll's engine, and fio's options.
-const LOOP_ROWS: &[(&str, (&str, &str))] = &[
-    (
-        "loop-aio",
-        (
-            "aio",
-            "rw=randread ioengine=libaio iodepth=32 iodepth_batch_submit=32 iodepth_batch_complete_max=32",
-        ),
-    ),
-    ("loop-uring", ("uring", FIO_URING)),
+/// iotoll's engine, and the requests that fio submits at once: either size may be its best.
+const LOOP_ROWS: &[(&str, (&str, u32))] = &[
+    ("loop-aio-32", ("aio", 32)),
+    ("loop-aio-8", ("aio", 8)),
+    ("loop-uring-32", ("uring", 32)),
+    ("loop-uring-8", ("uring", 8)),
 ];
 
 pub fn tables() {
@@ -152,12 +148,15 @@ fn against_peer((options, peer, least_ratio): &Row) -> Vec<String> {
     [cells, vec![format!("{least_ratio:.2}"), verdict(ratio >= *least_ratio)]].concat()
 }
 
-fn on_loop_device((engine, fio_options): &(&str, &str)) -> Vec<String> {
-    const SECONDS: u32 = 2;
+fn on_loop_device(&(engine, batch): &(&str, u32)) -> Vec<String> {
+    const SECONDS: u32 = 1;
     let dir = Dir::temporary();
     let device = LoopDevice::on(&data_file(&dir), LoopOptions::default());
     let ours = format!("--pattern uniform --depth 32 --engine {engine}");
-    let theirs = format!("direct=1 {fio_options}");
+    let fio_engine = if engine == "aio" { "libaio" } else { "io_uring fixedbufs registerfiles" };
+    let theirs = format!(
+        "rw=randread direct=1 ioengine={fio_engine} iodepth=32 iodepth_batch_complete_max=32 iodepth_batch_submit={batch}"
+    );
     let pairs = pairs(
         || watched(&device, || iotoll_iops(device.path(), SECONDS, &ours)),
         || watched(&device, || fio_iops(device.path(), SECONDS, &theirs)),
@@ -167,18 +166,18 @@ fn on_loop_device((engine, fio_options): &(&str, &str)) -> Vec<String> {
     [rates, costs, vec![verdict(rate_ratio >= 1.0 && cost_ratio < 1.0)]].concat()
 }
 
-/// The IOPS and the whole machine's CPU ns per I/O, by the kernel's counters, well inside a load of 2 s.
+/// The IOPS and the whole machine's CPU ns per I/O, by the kernel's counters, well inside a load of 1 s.
 fn watched(device: &LoopDevice, load: impl FnOnce() -> f64 + Send) -> (f64, f64) {
     std::fs::read(device.backing()).unwrap();
     let ios_before = device.counters().read_ios;
     scope(|scope| {
         scope.spawn(load);
         crate::support::wait_until("the load runs", || {
-            device.counters().read_ios > ios_before + 10_000
+            device.counters().read_ios > ios_before + 2_000
         });
-        sleep(Duration::from_millis(100));
+        sleep(Duration::from_millis(50));
         let start = Instant::now();
-        let (cores, counted) = device.counting(|| cpuacct_cores(Duration::from_millis(1500)));
+        let (cores, counted) = device.counting(|| cpuacct_cores(Duration::from_millis(600)));
         let iops = (counted.read_ios + counted.read_merges) as f64 / start.elapsed().as_secs_f64();
         (iops, cores * 1e9 / iops)
     })

@@ -282,7 +282,9 @@ pub fn data(job: &Job) -> (Data, Option<Arc<[u8]>>) {
 fn batching(job: &Job, depth: u32) -> Batching {
     let queue = &job.queue;
     Batching {
-        submit: NonZeroU32::new(queue.submit).filter(|submit| submit.get() < depth),
+        // To fio, zero means all. Only a short queue goes over whole without being told to.
+        submit: NonZeroU32::new(if queue.submit == 0 { depth } else { queue.submit.min(depth) })
+            .filter(|submit| submit.get() < depth || depth > Batching::LEAST_USUAL),
         complete: Some(queue.complete.min(depth))
             .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
         take: queue

@@ -102,8 +102,8 @@ words!(Hint {
     Random = "random",
 });
 
-/// How a queueing engine is driven. By default all that fit are handed over at once, and the
-/// first completion ends the wait.
+/// How a queueing engine is driven. By default batches suit the mode, and the first completion
+/// ends the wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Batching {
     /// The most requests that are handed over at once.
@@ -139,6 +139,11 @@ impl fmt::Display for Think {
         f.write_str(&humantime::format_duration(self.time).to_string().replace(' ', ""))?;
         if self.after_ios.get() > 1 { write!(f, "/{}", self.after_ios) } else { Ok(()) }
     }
+}
+
+impl Batching {
+    /// Smaller batches cost more in system calls than they gain.
+    pub const LEAST_USUAL: u32 = 8;
 }
 
 impl Files {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Allocation, BlockMix, Bytes, Data, EngineKind, Flush, FlushWith, Hint, Loop, Manner, Mode, Op,
-    Part, Pattern, Share, Switch, TapeBlock,
+    Allocation, Batching, BlockMix, Bytes, Data, EngineKind, Flush, FlushWith, Hint, Loop, Manner,
+    Mode, Op, Part, Pattern, Share, Switch, TapeBlock,
 };
 
 /// One stream of I/O on one target.
@@ -56,6 +56,15 @@ impl Workload {
     pub fn module_slots(&self) -> u32 {
         let reads_apart = self.looping == Some(Loop::Kernel) && self.op == Op::Mixed;
         self.depth << u32::from(reads_apart)
+    }
+
+    /// The most requests that are handed over at once. A device that got a whole queue in one go
+    /// would stand idle while the next is made, so direct I/O goes in quarters.
+    pub fn batch(&self) -> u32 {
+        let overlaps =
+            self.mode == Mode::Direct && matches!(self.engine, EngineKind::Aio | EngineKind::Uring);
+        let usual = if overlaps { (self.depth / 4).max(Batching::LEAST_USUAL) } else { self.depth };
+        self.manner.batching.submit.map_or(usual, |count| count.get())
     }
 
     /// The distance from one request's buffer to the next, which keeps each at the same place in

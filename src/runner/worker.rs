@@ -38,6 +38,7 @@ pub struct Worker<'a, C> {
     /// The first slot's buffer; the others follow at `buffer_stride`.
     buffers: *mut u8,
     buffer_stride: usize,
+    batch: usize,
     /// `RWF_` flags, by [`Kind`].
     flags: [u32; 4],
     desk: Arc<Desk>,
@@ -111,6 +112,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             permits: permits.collect(),
             buffers: buffers.wrapping_add(workload.buffer_offset.0 as usize),
             buffer_stride: workload.buffer_stride().0 as usize,
+            batch: workload.batch() as usize,
             flags: [read_flags, write_flags, 0, 0],
             slots: Arc::clone(&desk.slots),
             free: (0..workload.depth).collect(),

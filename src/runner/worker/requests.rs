@@ -28,7 +28,7 @@ impl<C: Clock> Worker<'_, C> {
         depth: usize,
     ) -> Wait {
         let batching = self.job.workload.manner.batching;
-        let batch_end = batching.submit.map_or(depth, |count| *in_flight + count.get() as usize);
+        let batch_end = *in_flight + self.batch;
         if let Some(low) = batching.low.filter(|_| !LEAN) {
             self.draining &= *in_flight > low as usize;
             if self.draining {
@@ -37,7 +37,9 @@ impl<C: Clock> Worker<'_, C> {
         }
         let mut made_bytes = 0;
         while self.open && *in_flight < depth {
-            if !LEAN && (made_bytes >= BATCH_PAYLOAD_BYTES || *in_flight == batch_end) {
+            if (!E::SYNCHRONOUS && *in_flight == batch_end)
+                || (!LEAN && made_bytes >= BATCH_PAYLOAD_BYTES)
+            {
                 return Wait::No;
             }
             let pace = self.job.pace.filter(|_| !LEAN);
