@@ -102,3 +102,31 @@ fn a_burn_in_finds_a_flipped_byte_and_a_lost_write() {
     let kinds = record.list("cases.1.map.bad").iter().map(|bad| bad.text("kind"));
     assert_eq!(Vec::from_iter(kinds), ["corrupt", "stale"]);
 }
+
+/// The metrics by which reads were compared with writes, on a disk with this fault.
+fn compared_despite(fault: Fault, options: &str) -> Vec<String> {
+    let disk = FuseDevice::sized(4 * MIB).mount();
+    disk.inject(fault);
+    let command = zones(disk.file(), options).words("--budget 100ms").destroy(disk.file());
+    let record = command.exits(1).json();
+    record.list("comparisons").iter().map(|one| one.text("metric").to_owned()).collect()
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn nothing_is_compared_on_a_disk_that_failed_verification() {
+    let drops = Fault::DropWrites { range: MIB..4 * MIB, kept: 0 };
+    for fault in [drops, Fault::WrapAt(2 * MIB), Fault::CorruptByte(MIB)] {
+        assert_eq!(compared_despite(fault, BURN_IN), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn maps_are_compared_only_if_they_cover_the_same_places() {
+    let options = "--bs 64k --full --op write,read --json -";
+    let unreadable = |range| Fault::Error { op: Op::Read, range, errno: libc::EIO };
+    assert_eq!(compared_despite(unreadable(MIB..4 * MIB), options), [""; 0]);
+    let metrics = compared_despite(unreadable(MIB..MIB + 512), options);
+    assert!(metrics.contains(&"bytes_per_second".to_owned()), "{metrics:?}");
+}

@@ -9,10 +9,10 @@ pub use fit::Fit;
 
 use super::compare::verdict;
 use super::median;
-use super::statistics::{Mean, USUAL_RISK};
+use super::statistics::{Mean, USUAL_RISK, per};
 use crate::plan::format::shell_word;
 use crate::plan::{Bytes, Data, Op};
-use crate::record::{Case, Comparison, Map, Metric, Point, Record, Settings, Workload};
+use crate::record::{Case, Comparison, Map, Metric, Point, Record, Settings, Workload, total};
 
 /// A slow point is an outlier once it has been so this often.
 pub const OUTLIER_TIMINGS: usize = 5;
@@ -77,8 +77,13 @@ fn paired_rates(first: &Case, second: &Case) -> Option<Vec<(f64, f64)>> {
 fn by_position(comparison: Comparison, record: &Record) -> Option<Comparison> {
     let cases = [comparison.baseline, comparison.other].map(|case| &record.cases[case]);
     let Some(rates) = paired_rates(cases[0], cases[1]) else { return Some(comparison) };
+    if cases.iter().any(|case| is_on_unreliable_target(case, record)) || !cover_alike(cases) {
+        return None;
+    }
+    // A trial that was cut short also paid for the request that failed.
+    let are_whole = cases.iter().flat_map(|case| case.measured()).all(|trial| !trial.cut_short);
     match comparison.metric {
-        Metric::CpuNsPerIo | Metric::CpuSecondsPerGib => Some(comparison),
+        Metric::CpuNsPerIo | Metric::CpuSecondsPerGib if are_whole => Some(comparison),
         Metric::BytesPerSecond if !rates.is_empty() => {
             let log_ratios = rates.iter().map(|(baseline, other)| (other / baseline).ln());
             let ratio = Mean::of(log_ratios).ratio(USUAL_RISK);
@@ -87,6 +92,29 @@ fn by_position(comparison: Comparison, record: &Record) -> Option<Comparison> {
         }
         _ => None,
     }
+}
+
+/// A target that failed verification may have dropped writes, at a speed that means nothing.
+fn is_on_unreliable_target(case: &Case, record: &Record) -> bool {
+    let path = |case: &Case| case.workloads.first().map(|workload| workload.target.path.clone());
+    let on_target = record.cases.iter().filter(|other| path(other) == path(case));
+    let mut bad = on_target.flat_map(|other| &other.map).flat_map(|map| &map.bad);
+    bad.any(|bad| ["corrupt", "misplaced", "stale"].contains(&bad.kind.as_str()))
+}
+
+/// A verdict speaks for the whole of both maps, so neither may lack more than a band of the other.
+fn cover_alike(cases: [&Case; 2]) -> bool {
+    let [first, second] = cases.map(|case| unmapped_share(case).unwrap_or(0.0));
+    (first - second).abs() <= 1.0 / BANDS as f64
+}
+
+/// The share of the region that is bad, or that a full pass never reached.
+fn unmapped_share(case: &Case) -> Option<f64> {
+    let (map, workload) = (case.map.as_ref()?, case.workloads.first()?);
+    let end = workload.offset_bytes.saturating_add(workload.size_bytes);
+    let unreached = map.stopped_at_bytes.map(|stop| end.saturating_sub(stop));
+    let bytes = total(map.bad.iter().map(|bad| bad.length_bytes).chain(unreached));
+    per(bytes as f64, workload.size_bytes as f64)
 }
 
 /// The command for what a full pass has left undone.
