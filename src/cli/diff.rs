@@ -1,14 +1,17 @@
 //! `iotoll diff`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use clap::Args;
 
 use super::Status;
+use super::console::warn;
 use super::output::Formats;
 use crate::analysis::diff::{Diff, Gate, Side, Terms, USUAL_ALLOWANCE_SHARE};
 use crate::failure::{Failure, Kind, Result};
+use crate::plan::format::plural;
 use crate::plan::{MetricKind, Share};
 use crate::record::{Record, Settings};
 use crate::{analysis, report};
@@ -24,7 +27,7 @@ Examples:
   iotoll diff baseline/ candidate/ --fail-on 10% --metrics rate,cpu --markdown -"
 )]
 pub struct Arguments {
-    /// A record saved with --json, or a folder of them
+    /// A record saved with --json, a list of them from `report --json`, or a folder
     old: PathBuf,
     /// The same, after the change
     new: PathBuf,
@@ -46,16 +49,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let destinations = arguments.formats.check(&[])?;
+    let destinations = arguments.formats.check(&[])?.keeping_records();
     let old_paths = records_at(&arguments.old)?;
     let paths = [old_paths.clone(), records_at(&arguments.new)?].concat();
     destinations.spare(&paths)?;
-    let mut records = Record::load_all(&paths)?;
-    for (record, path) in records.iter_mut().zip(&paths) {
-        // Charts and CSV rows tell records apart by their labels.
-        record.settings.label.get_or_insert_with(|| path.display().to_string());
-        analysis::analyse(record);
-    }
+    let mut files = paths.iter().zip(Record::load_all(&paths)?);
+    let mut records = side(files.by_ref().take(old_paths.len()).collect());
+    let old_count = records.len();
+    records.extend(side(files.collect()));
+    records.iter_mut().for_each(analysis::analyse);
 
     let terms = Terms {
         margin_share: arguments.margin.map_or(Settings::USUAL_MARGIN_SHARE, |share| share.0),
@@ -63,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         fail_on_share: arguments.fail_on.map(|share| share.0),
         metrics: arguments.metrics.clone(),
     };
-    let (old, new) = records.split_at(old_paths.len());
+    let (old, new) = records.split_at(old_count);
     let diff = Diff::of(old, new, terms);
     let [old, new] = [&arguments.old, &arguments.new].map(|path| path.display().to_string());
     destinations.deliver_about(&report::diff::of_diff(&diff, [&old, &new]), &diff, &records)?;
@@ -76,6 +78,40 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     } else {
         Ok(0)
     }
+}
+
+/// The records of one side's files. A list that lies beside the files it was made from must not
+/// count them again, which would narrow the intervals.
+fn side(mut files: Vec<(&PathBuf, Vec<Record>)>) -> Vec<Record> {
+    files.sort_by_key(|(_, records)| records.len() > 1);
+    let (mut side, mut seen) = (Vec::new(), BTreeSet::new());
+    for (path, records) in files {
+        let (path, is_list) = (path.display(), records.len() > 1);
+        let (runs, mut repeats): (Vec<_>, u64) = (records.iter().map(run_of).collect(), 0);
+        for (index, mut record) in records.into_iter().enumerate() {
+            if is_list && seen.contains(&runs[index]) {
+                repeats += 1;
+                continue;
+            }
+            // Charts and CSV rows tell records apart by their labels.
+            let label = if is_list { format!("{path} #{}", index + 1) } else { path.to_string() };
+            record.settings.label.get_or_insert(label);
+            side.push(record);
+        }
+        seen.extend(runs);
+        if repeats > 0 {
+            let repeats = plural(repeats, "record");
+            warn(&format!("{path} repeats {repeats} of the files beside it; each counts once"));
+        }
+    }
+    side
+}
+
+/// What tells one invocation from another, whatever questions `report` has put to its record.
+fn run_of(record: &Record) -> (String, Vec<(u64, u64)>) {
+    let trials = record.cases.iter().flat_map(|case| &case.trials);
+    let trials = trials.map(|trial| (trial.ios, trial.wall_seconds.to_bits()));
+    (record.started.clone(), trials.collect())
 }
 
 fn nothing_in_common(diff: &Diff, old: &str, new: &str) -> Failure {

@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::console::{for_terminal, print};
-use super::place::Place;
+use super::place::{OldRecord, Place};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::report::{self, Detail, Document, terminal};
@@ -71,6 +71,7 @@ pub struct Destinations {
     detail: Detail,
     /// Whether a watched command owns standard output, so that the report goes to standard error.
     yields_output: bool,
+    old_record: OldRecord,
 }
 
 impl PlainFormats {
@@ -118,15 +119,20 @@ impl Format {
 
 impl Destinations {
     /// For a rank that leaves the reporting to another.
-    pub const UNUSED: Self =
-        Self { places: Vec::new(), foreign: None, detail: Detail::Automatic, yields_output: false };
+    pub const UNUSED: Self = Self {
+        places: Vec::new(),
+        foreign: None,
+        detail: Detail::Automatic,
+        yields_output: false,
+        old_record: OldRecord::Replace,
+    };
 
     fn check<'a>(
         asked: impl IntoIterator<Item = (Format, Option<&'a Path>)>,
         detail: Detail,
         targets: &[Target],
     ) -> Result<Self> {
-        let mut all = Self { places: Vec::new(), foreign: None, detail, yields_output: false };
+        let mut all = Self { detail, ..Self::UNUSED };
         for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path?))) {
             all.place(format, path, targets)?;
         }
@@ -160,6 +166,11 @@ impl Destinations {
             ));
         }
         Ok(Self { yields_output: true, ..self })
+    }
+
+    /// For a command that measures nothing, and so has no new record to put in place of an old one.
+    pub fn keeping_records(self) -> Self {
+        Self { old_record: OldRecord::Keep, ..self }
     }
 
     pub fn takes_output(&self) -> bool {
@@ -222,8 +233,11 @@ impl Destinations {
 
     /// One destination that fails does not keep the result from the others.
     fn send(&self, document: &Document, render: impl Fn(Format) -> String) -> Result<()> {
-        let mut outcomes: Vec<_> =
-            self.places.iter().map(|(format, place)| place.write(&render(*format))).collect();
+        let mut outcomes: Vec<_> = self
+            .places
+            .iter()
+            .map(|(format, place)| place.write(&render(*format), self.old_record))
+            .collect();
         if self.yields_output {
             let _ = anstream::stderr().write_all(for_terminal(document, io::stderr()).as_bytes());
         } else if !self.takes_output() {

@@ -1,12 +1,18 @@
 //! Where one output goes. It is checked before anything is measured, and written all or nothing.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+mod kind;
+mod replace;
+
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::OFlags;
+
+pub use replace::OldRecord;
+use replace::replace;
 
 use super::console::{print_raw, warn};
 use crate::failure::{Failure, Result};
@@ -77,11 +83,11 @@ impl Place {
         Ok(Self::File(resolved))
     }
 
-    pub fn write(&self, text: &str) -> Result<()> {
+    pub fn write(&self, text: &str, old_record: OldRecord) -> Result<()> {
         let (path, written) = match self {
             Self::StandardOutput => return print_raw(text).map(drop),
             Self::Stream(path) => (path, stream(path, text)),
-            Self::File(path) => (path, replace(path, text)),
+            Self::File(path) => (path, replace(path, text, old_record)),
         };
         written.map_err(|error| {
             Failure::io(format_args!("save to {}", path.display()), error)
@@ -140,16 +146,4 @@ fn stream(path: &Path, text: &str) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let permissions =
-        fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let mut file = tempfile::Builder::new()
-        .prefix(".iotoll-")
-        .permissions(permissions)
-        .tempfile_in(folder_of(path))?;
-    file.as_file_mut().write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failed| failed.error)
 }

@@ -36,9 +36,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if arguments.schema {
         return print_raw(&schema()).map(|_| 0);
     }
-    let destinations = arguments.formats.check(&[])?;
+    let destinations = arguments.formats.check(&[])?.keeping_records();
     destinations.spare(&arguments.records)?;
-    let mut records = Record::load_all(&arguments.records)?;
+    let mut records: Vec<_> = Record::load_all(&arguments.records)?.into_iter().flatten().collect();
     for record in &mut records {
         arguments.questions.put_to(&mut record.settings);
         analysis::analyse(record);

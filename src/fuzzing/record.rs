@@ -20,13 +20,14 @@ const WORDS: &str = "survey run layers zones tune watch fio measure warmup headr
 
 /// The bytes are a file given to `iotoll report` and to `iotoll diff`. Returns whether it opened.
 pub fn record(bytes: &[u8]) -> bool {
-    let Ok(mut record) = Record::parse(bytes, "input") else { return false };
-    analysis::analyse(&mut record);
-    let saved = serde_json::to_vec(&record).expect("a record has only string keys");
+    let Ok(mut records) = Record::parse(bytes, "input") else { return false };
+    for record in &mut records {
+        analysis::analyse(record);
+        set_out(&report::of_record(record, Detail::Long));
+    }
+    let saved = serde_json::to_vec(&records).expect("a record has only string keys");
     Record::parse(&saved, "output").expect("what was read can be saved and read again");
 
-    let records = [record];
-    set_out(&report::of_record(&records[0], Detail::Long));
     report::html::of_records(&records, false);
     report::csv::render(&records);
     report::slide::svg(&records);

@@ -1,10 +1,12 @@
-//! Reads a record, and says clearly what is wrong with a file that is not one.
+//! Reads a record or a list of them, and says clearly what is wrong with a file that is neither.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::{FORMAT, Record, total};
 use crate::failure::{Failure, Result};
@@ -27,23 +29,26 @@ struct Header {
 }
 
 impl Record {
-    /// `-` is standard input.
-    pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+    /// The records of each file. `-` is standard input.
+    pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Vec<Self>>> {
         let cure = "give fewer at a time";
-        if paths.len() > MOST_AT_ONCE {
-            let cause = format!("{} records are over the limit of {MOST_AT_ONCE}", paths.len());
-            return Err(Failure::usage(cause, cure));
-        }
+        let check_count = |count: usize| {
+            let cause = format!("{count} records are over the limit of {MOST_AT_ONCE}");
+            if count > MOST_AT_ONCE { Err(Failure::usage(cause, cure)) } else { Ok(()) }
+        };
+        check_count(paths.len())?;
         let sizes = paths.iter().filter_map(|path| path.metadata().ok().filter(|m| m.is_file()));
         let size = Bytes(total(sizes.map(|metadata| metadata.len().min(LARGEST.0))));
         if size > LARGEST_AT_ONCE {
             let cause = format!("the records hold {size}, over the limit of {LARGEST_AT_ONCE}");
             return Err(Failure::usage(cause, cure));
         }
-        paths.iter().map(|path| Self::load(path)).collect()
+        let files = paths.iter().map(|path| Self::load(path)).collect::<Result<Vec<_>>>()?;
+        check_count(files.iter().map(Vec::len).sum())?;
+        Ok(files)
     }
 
-    fn load(path: &Path) -> Result<Self> {
+    fn load(path: &Path) -> Result<Vec<Self>> {
         let name = path.display().to_string();
         let too_large = || Failure::usage(format!("{name} is over {LARGEST}, the limit"), MAKE_ONE);
         if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST.0) {
@@ -54,7 +59,7 @@ impl Record {
                 if name == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
             let (mut source, mut bytes) = (source.take(Bytes::PAGE.0), Vec::new());
             source.read_to_end(&mut bytes)?;
-            if decode(&bytes).trim_start().starts_with('{') {
+            if starts_like_records(&decode(&bytes)) {
                 source.set_limit(LARGEST.0);
                 source.read_to_end(&mut bytes)?;
             }
@@ -68,51 +73,78 @@ impl Record {
         Self::parse(&bytes, &name)
     }
 
-    pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
+    /// One record, or the list that `report` saves for several.
+    pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Self>> {
         let text = &decode(bytes);
-        let foreign = |what: &str| Failure::usage(format!("{name} is {what}"), MAKE_ONE);
-        let damaged = |error: serde_json::Error| {
-            let cause = if error.is_eof() {
-                format!("{name} is a damaged record: it is cut short")
-            } else {
-                format!("{name} is a damaged record: {error}")
-            };
-            Failure::usage(cause, "use a whole, unedited copy, or measure again")
-        };
         if text.trim().is_empty() {
-            return Err(foreign("empty, not an iotoll record"));
-        } else if !text.trim_start().starts_with('{') {
-            return Err(foreign("not an iotoll record"));
+            return Err(foreign(name, "empty, not an iotoll record"));
+        } else if !starts_like_records(text) {
+            return Err(foreign(name, "not an iotoll record"));
         }
-        let header: Header = serde_json::from_str(text).map_err(damaged)?;
-        match header.format.as_ref().and_then(serde_json::Value::as_u64) {
-            _ if header.fio_version.is_some() => Err(foreign("fio's output, not an iotoll record")),
-            None | Some(0) if header.tool["name"] == "iotoll" => {
-                Err(damaged(serde::de::Error::custom("its format is not a whole number from 1 up")))
+        let headers: Vec<Header> = one_or_several(text).map_err(|error| damaged(name, error))?;
+        if let [only] = &headers[..] {
+            only.check(name)?;
+        } else {
+            for (number, header) in (1..).zip(&headers) {
+                header.check(&format!("item {number} of {name}"))?;
             }
-            None | Some(0) => Err(foreign("JSON, but not an iotoll record")),
+        }
+        one_or_several(text).map_err(|error| damaged(name, error))
+    }
+}
+
+impl Header {
+    fn check(&self, name: &str) -> Result<()> {
+        match self.format.as_ref().and_then(serde_json::Value::as_u64) {
+            _ if self.fio_version.is_some() => {
+                Err(foreign(name, "fio's output, not an iotoll record"))
+            }
+            None | Some(0) if self.tool["name"] == "iotoll" => {
+                let error = serde::de::Error::custom("its format is not a whole number from 1 up");
+                Err(damaged(name, error))
+            }
+            None | Some(0) => Err(foreign(name, "JSON, but not an iotoll record")),
             Some(format) if format > FORMAT.into() => Err(Failure::usage(
                 format!(
                     "{name} has the newer format {format}, and this iotoll reads up to {FORMAT}"
                 ),
                 "upgrade iotoll",
             )),
-            Some(_) => serde_json::from_str(text).map_err(damaged),
+            Some(_) => Ok(()),
         }
     }
 }
 
-/// Records travel through editors and Windows shells, which add a byte-order mark or use UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+fn starts_like_records(text: &str) -> bool {
+    let text = text.trim_start();
+    text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{')
+}
+
+fn one_or_several<T: DeserializeOwned>(text: &str) -> serde_json::Result<Vec<T>> {
+    if text.trim_start().starts_with('[') {
+        serde_json::from_str(text)
+    } else {
+        serde_json::from_str(text).map(|one| vec![one])
     }
+}
+
+fn foreign(name: &str, what: &str) -> Failure {
+    Failure::usage(format!("{name} is {what}"), MAKE_ONE)
+}
+
+fn damaged(name: &str, error: serde_json::Error) -> Failure {
+    let cause = if error.is_eof() {
+        format!("{name} is a damaged record: it is cut short")
+    } else {
+        format!("{name} is a damaged record: {error}")
+    };
+    Failure::usage(cause, "use a whole, unedited copy, or measure again")
+}
+
+/// Records travel through editors and Windows shells, which add a byte-order mark or use UTF-16.
+/// The decoder follows the mark.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 #[cfg(test)]
@@ -130,6 +162,11 @@ mod tests {
             (r#"{"format": 2, "cases": 7}"#, "newer format 2"),
             (r#"{"format": 1, "tool": {"#, "cut short"),
             (r#"{"format": 1}"#, "missing field"),
+            ("[]", "not an iotoll record"),
+            ("[global]\nrw=read", "not an iotoll record"),
+            (r#"[{"format": 1}, {"name": "x"}]"#, "item 2 of x is JSON, but not"),
+            (r#"[{"format": 1}, {"format": 2}]"#, "item 2 of x has the newer format 2"),
+            (r#"[{"format": 1}, {"#, "cut short"),
         ] {
             let failure = Record::parse(text.as_bytes(), "x").unwrap_err();
             assert!(failure.cause.contains(cause), "{text}: {failure}");
@@ -141,9 +178,10 @@ mod tests {
         let record = Record { format: FORMAT, started: "é".to_owned(), ..Record::default() };
         let text =
             serde_json::to_string(&record).unwrap().replacen('{', "\u{feff}{\"new\":[1],", 1);
-        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [text.as_bytes(), &utf16] {
-            assert_eq!(Record::parse(bytes, "x").unwrap().started, "é");
+        let [little, big] = [u16::to_le_bytes, u16::to_be_bytes]
+            .map(|bytes_of| text.encode_utf16().flat_map(bytes_of).collect::<Vec<_>>());
+        for bytes in [text.as_bytes(), &little, &big] {
+            assert_eq!(Record::parse(bytes, "x").unwrap()[0].started, "é");
         }
     }
 }

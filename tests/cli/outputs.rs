@@ -1,5 +1,8 @@
 //! The record, the other output files, and `report`.
 
+mod backups;
+mod lists;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 
@@ -12,6 +15,7 @@ use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::run::{iotoll, run_on};
 
+const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/run.json");
 const FORMATS: [&str; 2] = ["--json", "--csv"];
 
 /// Runs a small comparison, and returns the path of its record and the report that it printed.
@@ -201,6 +205,7 @@ fn an_output_is_replaced_whole_or_not_at_all() {
     assert_eq!(names_in(dir.path()), ["out.json"]);
 
     // Written in place, the new record would show through this second name too.
+    fs::copy(RECORD, &path).unwrap();
     fs::hard_link(&path, &old_contents).unwrap();
     assert_untouched(&old_contents, || {
         iotoll("run --engine null --json").arg(&path).quick().exits(0)
