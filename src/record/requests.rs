@@ -19,6 +19,8 @@ pub struct WorkloadCounters {
     pub flush: Option<Stream>,
     /// For a paced run: from when each request was due until it completed.
     pub latency_from_due: Option<Histogram>,
+    /// For a rate in bytes over mixed sizes: the mean size, in which `paced_iops` counts.
+    pub paced_block_bytes: Option<u64>,
     /// Until its last thread ended, which may be before the trial did.
     pub seconds: f64,
     /// The part of `seconds` before it was to begin.

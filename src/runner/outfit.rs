@@ -1,13 +1,14 @@
 //! Turns an assignment into a job for each thread.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::job::{Job, JobFile};
 use super::ledger::{Before, Ledger};
 use super::pace::Pace;
 use super::route::{Route, Seat};
 use super::{Assignment, Runner, mix};
-use crate::plan::{Allocation, Bytes, Mode, TargetKind, Workload};
+use crate::plan::{Allocation, Bytes, Mode, Rate, Speed, TargetKind, Workload};
 
 /// One of several threads.
 #[derive(Clone, Copy)]
@@ -38,14 +39,24 @@ impl Runner<'_> {
                     assignment.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
                 let route = self.route(assignment, workload, [in_workload, in_case], key);
-                let own_pace = manner.iops.map(|iops| in_workload.pace(iops));
+                let time = assignment.limit.time.or(manner.limit.time);
+                // Jobs with a rate each round their last request differently, or the errors
+                // would add up.
+                let own_pace = manner.iops.map(|iops| {
+                    let least_share = (in_case.number as f64 + 0.5) / in_case.among as f64;
+                    in_workload.pace(iops, None, time, least_share)
+                });
+                let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
+                let shared_pace = assignment
+                    .iops
+                    .map(|iops| in_job.pace(iops, in_bytes.then_some(workload), time, 0.5));
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
                     workload: workload.clone(),
                     files: self.files(workload, key, &mut handles_taken),
                     route: route.limited(limits.into_iter().flatten().min()),
-                    time: assignment.limit.time.or(manner.limit.time),
-                    pace: own_pace.or(assignment.iops.map(|iops| in_job.pace(iops))),
+                    time,
+                    pace: own_pace.or(shared_pace),
                     key,
                     cpus: pinned.map_or_else(|| manner.cpus.clone(), |&cpu| vec![cpu]),
                     tour: None,
@@ -117,7 +128,16 @@ impl Place {
         Bytes((grains / self.among + u64::from(self.number < grains % self.among)) * grain.0)
     }
 
-    fn pace(self, iops: f64) -> Pace {
-        Pace::new(iops, self.number, self.among)
+    /// Given a workload, the pace holds its bytes rather than its requests.
+    fn pace(
+        self,
+        iops: f64,
+        bytes_of: Option<&Workload>,
+        time: Option<Duration>,
+        least_share: f64,
+    ) -> Pace {
+        let pace = Pace::new(iops, self.number, self.among);
+        let pace = bytes_of.map_or(pace, |workload| pace.in_bytes(workload));
+        time.map_or(pace, |time| pace.ending_after(time, least_share))
     }
 }

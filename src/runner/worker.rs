@@ -16,6 +16,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::Mishap;
 use super::desk::{Desk, Slot};
 use super::job::{Job, Outcome, Signals};
+use super::pace::{Issued, Pace};
 use super::route::Step;
 use super::supply::Supply;
 use super::tally::{Kind, Tally};
@@ -60,8 +61,8 @@ pub struct Worker<'a, C> {
     pass_ended: bool,
     /// A file that is to be flushed, as a pass over it has ended.
     closing: Option<u32>,
-    issued: u64,
-    /// The value of `issued` at which to think.
+    issued: Issued,
+    /// The value of `issued.ios` at which to think.
     next_thought: u64,
     /// For each file: whether it was written since it was last flushed.
     dirty: Box<[bool]>,
@@ -126,7 +127,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             draining: false,
             pass_ended: false,
             closing: None,
-            issued: 0,
+            issued: Issued::default(),
             next_thought: workload.manner.think.map_or(u64::MAX, |think| think.after_ios.get()),
             dirty: vec![false; job.files.len()].into(),
             latest_written: 0,
@@ -192,6 +193,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         counters.delay_seconds =
             (!delay.is_zero()).then_some(delay.as_secs_f64().min(counters.seconds));
         counters.unverified_bytes = self.supply.unverified_bytes();
+        counters.paced_block_bytes = self.job.pace.and_then(Pace::mean_block).map(|block| block.0);
         counters.ran_out = self.ran_out;
         counters.longest_gap_ns = self.longest_gap_ns;
         counters.busiest_thread_ns = time.total_ns();

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::support::MIB;
 use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
-use crate::support::run::run_on;
+use crate::support::run::{iotoll, run_on};
 
 const LATENCY: Duration = Duration::from_millis(40);
 const LATENCY_NS: f64 = LATENCY.as_nanos() as f64;
@@ -113,6 +113,39 @@ fn a_rate_limit_is_for_the_whole_case_in_any_unit() {
             "{options}"
         );
     }
+}
+
+#[test]
+fn a_pace_holds_however_it_is_divided() {
+    // Each trial's last request is due at least 100 ms before its end, so load cannot cost one.
+    for (options, ios, seconds) in [
+        ("--bs 4k --rate 9iops --threads 8 --time 1s", 9, 1.0),
+        ("--bs 1m --rate 5MB/s --threads 4 --time 1s", 5, 1.0),
+        ("--bs 4k --rate 70iops --threads 64 --bytes 280k", 70, 1.0),
+    ] {
+        let record = iotoll("run --engine null --trials 1 --warmup 0").words(options).record();
+        assert_eq!(record.count("cases.0.summary.ios"), ios, "{options}");
+        assert_near(&record, "cases.0.summary.wall_seconds", seconds, 0.999..=1.3);
+    }
+}
+
+#[test]
+fn a_rate_in_bytes_holds_over_mixed_sizes() {
+    // The mean request is 106 kB, and 28 of those could hold anything from 0.1 to 8 MB.
+    let options = "--bs-mix 4k:90/1m:10 --pattern random --rate 10MB/s --time 300ms --trials 4";
+    let record = iotoll("run --engine null --warmup 0").words(options).record();
+    for trial in record.at("cases.0").measured_trials() {
+        assert!(trial.count("bytes").abs_diff(3_000_000) <= MIB, "{}", trial["bytes"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root, FUSE and io_uring"]
+fn the_wait_for_the_last_request_is_not_held_against_the_storage() {
+    let device = FuseDevice::sized(4 * MIB).latency(Duration::from_millis(400)).mount();
+    let options = "--pattern random --rate 20iops --depth 12 --time 500ms --trials 1";
+    let record = run_on(device.file(), options).record();
+    assert!(!record.has_finding("rate-not-reached"), "{}", record["findings"]);
 }
 
 #[test]

@@ -20,6 +20,22 @@ fn rates_and_think_times_hold_each_job_back() {
 }
 
 #[test]
+fn no_rate_or_think_time_keeps_a_job_past_its_end() {
+    let output = run("bs=1m time_based runtime=300ms [a] rate=10k [b] thinktime=100s");
+    let ended = run("[short] number_ios=2 thinktime=200ms exitall [slow] bs=1m rate=10k");
+    for job in output.list("jobs").iter().chain([ended.at("jobs.1")]) {
+        assert_eq!(job.count("read.total_ios"), 1);
+        assert!(job.count("read.runtime") < 10_000, "{job}");
+    }
+}
+
+#[test]
+fn the_rates_of_many_jobs_add_up() {
+    let output = run("[a] numjobs=8 group_reporting rate_iops=3 time_based runtime=500ms");
+    assert_eq!(output.count("jobs.0.read.total_ios"), 12);
+}
+
+#[test]
 fn ramp_and_delay_take_their_time_and_are_not_counted() {
     let desk = Desk::new();
     let job = "--name=a --ioengine=null --size=4k --time_based --runtime=200ms --ramp_time=300ms \

@@ -9,7 +9,7 @@ use crate::analysis::limits::is_served_in_turn;
 use crate::analysis::statistics::{Mean, per};
 use crate::plan::format::{count, digits, nanoseconds, percent, rate, seconds, size};
 use crate::plan::{Mode, Pattern};
-use crate::record::{Finding, Record};
+use crate::record::{Finding, Record, WorkloadCounters};
 
 /// A stall is this long, and this many times the median latency.
 const SHORTEST_STALL_NS: f64 = 200e6;
@@ -88,14 +88,29 @@ pub fn unsteady(subject: &Subject) -> Option<Finding> {
 
 pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
     let (case, summary) = (subject.case, subject.summary);
-    let own = case.workloads.iter().zip(&summary.workloads);
-    let own = own.map(|(workload, figures)| (workload.paced_iops, &figures.overall));
-    let mut paces = [(case.paced_iops, &summary.overall)].into_iter().chain(own);
-    // Whole requests cannot match a rate more closely than one for each trial.
-    let rounding = f64::from(summary.trials) / summary.wall_seconds;
-    let (asked, reached) = paces.find_map(|(asked, figures)| {
-        Some((asked?, figures.iops.mean))
-            .filter(|(asked, reached)| reached + rounding < LEAST_RATE_SHARE * asked)
+    let counters =
+        |index| subject.trials.iter().filter_map(move |trial| trial.workloads().nth(index));
+    let own = case.workloads.iter().zip(&summary.workloads).enumerate();
+    let own = own.map(|(index, (workload, figures))| {
+        let seconds = counters(index).map(|own| own.seconds - own.delay_seconds.unwrap_or(0.0));
+        (workload.paced_iops, &figures.overall, seconds.sum(), index)
+    });
+    let mut paces =
+        [(case.paced_iops, &summary.overall, summary.wall_seconds, 0)].into_iter().chain(own);
+    let trials = f64::from(summary.trials);
+    let (asked, reached) = paces.find_map(|(asked, figures, seconds, index)| {
+        let requests = match counters(index).find_map(|own| own.paced_block_bytes) {
+            Some(block_bytes) => per(figures.bytes as f64, block_bytes as f64)?,
+            None => figures.ios as f64,
+        };
+        // However well a trial keeps its pace, it may be one request short, and must wait for
+        // its last.
+        let streams = counters(index).flat_map(WorkloadCounters::transfers);
+        let quickest_ns =
+            streams.filter_map(|stream| Some(stream.latency.buckets.first()?.0)).min();
+        let drain_seconds = trials * quickest_ns.unwrap_or(0) as f64 / 1e9;
+        let is_short = requests + trials < LEAST_RATE_SHARE * asked? * (seconds - drain_seconds);
+        is_short.then_some((asked?, requests / seconds))
     })?;
     finding(
         "rate-not-reached",

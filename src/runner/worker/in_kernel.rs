@@ -44,7 +44,7 @@ impl<C: Clock> Worker<'_, C> {
     pub(super) fn transfer_in_kernel(&mut self, module: &Module) -> io::Result<()> {
         let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
         let mut run = Run { dice: state.dice, ..self.assignment() };
-        let (mut called, issued_before) = (Ok(()), self.issued);
+        let (mut called, issued_before) = (Ok(()), self.issued.ios);
         let before_ns = cpu::this_thread_ns();
         self.now_ns = self.clock.now_ns();
         while !self.stopping && called.is_ok() {
@@ -53,7 +53,7 @@ impl<C: Clock> Worker<'_, C> {
             called =
                 unsafe { module.channel.run(&mut run, &self.signals.abort, &state.moved_bytes) };
             self.now_ns = self.clock.now_ns();
-            (self.issued, self.unflushed_writes) = (run.issued, run.unflushed);
+            (self.issued.ios, self.unflushed_writes) = (run.issued, run.unflushed);
             if run.failure.error != 0 {
                 self.fail(self.mishap_of(&run.failure, module));
             } else if run.issued == run.ios {
@@ -61,7 +61,7 @@ impl<C: Clock> Worker<'_, C> {
             }
             self.checkpoint();
         }
-        self.job.route.skip(self.issued - issued_before);
+        self.job.route.skip(self.issued.ios - issued_before);
         self.dirty[0] = self.unflushed_writes > 0;
         state.dice = run.dice;
         state.spent_ns += cpu::this_thread_ns() - before_ns;
@@ -75,7 +75,7 @@ impl<C: Clock> Worker<'_, C> {
         let flag = |holds: bool, flag: u16| if holds { flag } else { 0 };
         Run {
             order,
-            ios: self.issued.saturating_add(left_ios),
+            ios: self.issued.ios.saturating_add(left_ios),
             deadline_ns: self.deadline_ns - self.start_ns,
             read_share: match workload.op {
                 Op::Read => module::ALL_READS,
@@ -87,7 +87,7 @@ impl<C: Clock> Worker<'_, C> {
             depth: workload.depth as u16,
             flags: flag(workload.flush_with == FlushWith::Dsync, module::RUN_DURABLE)
                 | flag(workload.data != Data::Zeros, module::RUN_STAMP),
-            issued: self.issued,
+            issued: self.issued.ios,
             unflushed: self.unflushed_writes,
             ..Run::default()
         }

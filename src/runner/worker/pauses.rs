@@ -53,7 +53,7 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.now_ns = self.clock.now_ns();
         if let Some(think) =
-            self.job.workload.manner.think.filter(|_| self.issued == self.next_thought)
+            self.job.workload.manner.think.filter(|_| self.issued.ios == self.next_thought)
         {
             self.next_thought += think.after_ios.get();
             self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
@@ -72,14 +72,17 @@ impl<C: Clock> Worker<'_, C> {
         !self.stopping || self.wake_ns() > self.now_ns
     }
 
-    /// A paced trial lasts as long as its requests should take, not just until the last one.
+    /// A paced trial that runs out of work lasts as long as its requests should take, not just
+    /// until the last one. No wait goes past the trial's time.
     fn wake_ns(&self) -> u64 {
         let pace = self.job.pace.filter(|_| !self.cut_short);
-        if self.stopping {
-            return pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.span_ns(self.issued)));
-        }
-        let due_ns = pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
-        due_ns.max(self.idle_until_ns).min(self.deadline_ns)
+        let wake_ns = if self.stopping {
+            pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.span_ns(self.issued)))
+        } else {
+            pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)))
+                .max(self.idle_until_ns)
+        };
+        wake_ns.min(self.deadline_ns)
     }
 
     pub(super) fn closing_flush<E: Engine>(&mut self, engine: &mut E) {
@@ -143,10 +146,11 @@ impl<C: Clock> Worker<'_, C> {
             self.cut_short = true;
             self.stop();
         } else if self.signals.finish.load(Relaxed) {
+            self.deadline_ns = self.deadline_ns.min(self.now_ns);
             self.stop();
         } else if self.now_ns < self.deadline_ns {
             self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);
-        } else if self.issued > 0 || self.job.pace.is_some() {
+        } else if self.issued.ios > 0 || self.job.pace.is_some() {
             self.stop();
         }
     }

@@ -61,9 +61,10 @@ impl<C: Clock> Worker<'_, C> {
             }
             self.queue(engine, number, (kind, step), 0);
             *in_flight += 1;
-            self.issued += 1;
+            self.issued.ios += 1;
             if !LEAN {
-                self.open &= self.issued != self.next_thought;
+                self.issued.bytes += u64::from(step.length);
+                self.open &= self.issued.ios != self.next_thought;
                 self.draining = *in_flight == depth;
             }
             if step.is_milestone {
@@ -218,7 +219,9 @@ impl<C: Clock> Worker<'_, C> {
         }
         slot.issued_ns.set(0);
         if E::MOVES_RECORDS && result == 0 {
-            (self.ran_out, self.issued) = (true, self.issued - 1);
+            self.ran_out = true;
+            self.issued.ios -= 1;
+            self.issued.bytes = self.issued.bytes.saturating_sub(step.length.into());
             self.job.route.take_back();
             self.stop();
             return false;

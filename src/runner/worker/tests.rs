@@ -85,6 +85,10 @@ fn of_requests(count: u64, job: Job) -> Job {
     Job { route: job.route.limited(Some(Bytes::kib(4 * count))), ..job }
 }
 
+fn paced(pace: Pace, job: Job) -> Job {
+    Job { pace: Some(job.time.map_or(pace, |time| pace.ending_after(time, 0.5))), ..job }
+}
+
 fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (Outcome, Vec<(u64, u32)>, u32) {
     let (clock, signals) = (Cell::new(77 * MS), Signals::default());
     let mut device =
@@ -122,8 +126,7 @@ fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
 #[test]
 fn pacing_leaves_latency_alone_at_any_depth() {
     for depth in [1, 16] {
-        let job =
-            Job { pace: Some(Pace::new(1000.0, 0, 1)), ..job(Op::Read, depth, Pattern::Random) };
+        let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, depth, Pattern::Random));
         let (outcome, ..) = run(job, taking(300 * US));
         let read = outcome.counters.read.unwrap();
         assert_eq!((read.ios, read.latency.max_ns), (100, 300 * US));
@@ -131,16 +134,52 @@ fn pacing_leaves_latency_alone_at_any_depth() {
     }
 }
 
+/// The requests of all the threads, and the seconds of the last to end.
+fn on_threads(threads: u64, job_of: impl Fn(u64) -> Job) -> (u64, f64) {
+    let outcomes: Vec<_> = (0..threads).map(|thread| run(job_of(thread), taking(US))).collect();
+    let ios = outcomes.iter().map(|(_, log, _)| log.len() as u64).sum();
+    (ios, outcomes.iter().map(|(outcome, ..)| outcome.counters.seconds).fold(0.0, f64::max))
+}
+
 #[test]
-fn a_slow_pace_is_never_exceeded_for_lack_of_time() {
-    let job = Job { pace: Some(Pace::new(12.5, 0, 1)), ..job(Op::Read, 1, Pattern::Random) };
-    let counters = run(job, taking(US)).0.counters;
-    assert_eq!((counters.read.unwrap().ios, counters.seconds), (2, 0.16));
+fn a_pace_holds_to_the_nearest_request_and_ends_on_time_however_it_is_divided() {
+    for (iops, ios) in [(0.1, 1), (12.5, 1), (47.7, 5), (700.0, 70), (813.0, 81), (5000.0, 500)] {
+        for (threads, depth) in [(1, 1), (1, 16), (4, 1), (7, 4), (64, 1)] {
+            let job_of = |thread| {
+                paced(Pace::new(iops, thread, threads), job(Op::Read, depth, Pattern::Random))
+            };
+            assert_eq!(on_threads(threads, job_of), (ios, 0.1), "{iops} on {threads} threads");
+        }
+    }
+}
+
+#[test]
+fn a_paced_amount_takes_its_time_however_it_is_divided() {
+    for threads in [1, 4, 64] {
+        let job_of = |thread| {
+            let own = 70 / threads + u64::from(thread < 70 % threads);
+            let job = Job { time: None, ..job(Op::Read, 1, Pattern::Random) };
+            paced(Pace::new(100.0, thread, threads), of_requests(own, job))
+        };
+        assert_eq!(on_threads(threads, job_of), (70, 0.7), "{threads} threads");
+    }
+}
+
+#[test]
+fn no_wait_outlasts_the_trials_time() {
+    let think = Think { time: Duration::from_secs(10), after_ios: 1.try_into().unwrap() };
+    for (pace, think, requests) in
+        [(Some(0.1), None, 1), (None, Some(think), 9), (Some(0.1), Some(think), 9)]
+    {
+        let mut job = of_requests(requests, job(Op::Read, 1, Pattern::Random));
+        (job.pace, job.workload.manner.think) = (pace.map(|iops| Pace::new(iops, 0, 1)), think);
+        assert_eq!(run(job, taking(US)).0.counters.seconds, 0.1);
+    }
 }
 
 #[test]
 fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
-    let job = Job { pace: Some(Pace::new(1000.0, 0, 1)), ..job(Op::Read, 1, Pattern::Random) };
+    let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
     let (outcome, ..) =
         run(job, |number, length| (if number == 20 { 40 * MS } else { US }, length as i32));
     let counters = outcome.counters;
@@ -161,12 +200,12 @@ fn thinking_waits_for_the_queue_to_empty_and_stays_out_of_latency() {
 
 #[test]
 fn a_delay_comes_before_the_time_and_the_pace() {
-    let mut job = Job { pace: Some(Pace::new(1000.0, 0, 1)), ..job(Op::Read, 1, Pattern::Random) };
+    let mut job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
     job.workload.manner.delay = Duration::from_millis(120);
     let counters = run(job, taking(US)).0.counters;
     let read = counters.read.unwrap();
     assert_eq!((read.ios, counters.seconds, counters.delay_seconds), (100, 0.22, Some(0.12)));
-    assert_eq!(read.series.ios[..13], [&[0; 12][..], &[10]].concat());
+    assert_eq!(read.series.ios[..13], [&[0; 12][..], &[11]].concat());
 }
 
 #[test]
