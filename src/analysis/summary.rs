@@ -6,7 +6,8 @@ use super::statistics::{estimate, per, total};
 use super::streams::{Scope, TRANSFERS, latency};
 use super::{devices, machine, steadiness};
 use crate::record::{
-    Case, Figures, Headroom, Histogram, Host, Role, Settings, Summary, Trial, WorkloadSummary,
+    Case, Figures, Headroom, Histogram, Host, Role, Settings, Summary, Trial, WorkloadCounters,
+    WorkloadSummary,
 };
 
 pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary {
@@ -41,9 +42,8 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
                 counters.longest_gap_ns.max(flush.map_or(0, |flush| flush.latency.max_ns))
             })
             .max(),
-        verified_bytes: counters()
-            .filter_map(|counters| counters.verified_bytes)
-            .reduce(u64::saturating_add),
+        verified_bytes: verified_bytes(case),
+        run_verified_bytes: highest(case, |counters| counters.run_verified_bytes),
         positioning_seconds: counters()
             .filter_map(|counters| counters.positioning_seconds)
             .reduce(|a, b| a + b)
@@ -59,6 +59,24 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         devices,
         cpu,
     }
+}
+
+fn verified_bytes(case: &Case) -> Option<u64> {
+    let checks = |trials: Vec<&Trial>| {
+        let counters = trials.into_iter().flat_map(Trial::workloads);
+        counters.filter_map(|counters| counters.verified_bytes).reduce(u64::saturating_add)
+    };
+    match highest(case, |counters| counters.case_verified_bytes) {
+        // On a huge device that count is a sample, which may come out high.
+        Some(distinct_bytes) => Some(distinct_bytes.min(checks(case.trials.iter().collect())?)),
+        None => checks(case.measured()),
+    }
+}
+
+/// Of a count that runs on from trial to trial.
+fn highest(case: &Case, count: fn(&WorkloadCounters) -> Option<u64>) -> Option<u64> {
+    let of_trial = |trial: &Trial| trial.workloads().filter_map(count).reduce(u64::saturating_add);
+    case.trials.iter().filter_map(of_trial).max()
 }
 
 fn headroom(case: &Case, usual_bytes_per_second: f64) -> Option<Headroom> {

@@ -30,7 +30,13 @@ pub struct WorkloadCounters {
     /// The longest that any thread waited for reads, writes or trims with none completing.
     pub longest_gap_ns: u64,
     pub busiest_thread_ns: u64,
+    /// A block counts each time that it is checked.
     pub verified_bytes: Option<u64>,
+    /// The distinct bytes that the case had checked by the end of this trial. Workloads that share
+    /// a file give it once, so these add up.
+    pub case_verified_bytes: Option<u64>,
+    /// The same for all cases together, given by the first workload that verifies.
+    pub run_verified_bytes: Option<u64>,
     /// Read under `--verify` from blocks that this run had yet to write.
     pub unverified_bytes: u64,
     /// For direct I/O on a file: how much more of it was in the page cache after than before.
@@ -98,6 +104,8 @@ impl WorkloadCounters {
         add(&mut self.flush, &other.flush, Stream::add);
         add(&mut self.latency_from_due, &other.latency_from_due, Histogram::add);
         add(&mut self.verified_bytes, &other.verified_bytes, add_count);
+        add(&mut self.case_verified_bytes, &other.case_verified_bytes, add_count);
+        add(&mut self.run_verified_bytes, &other.run_verified_bytes, add_count);
         add(&mut self.newly_cached_bytes, &other.newly_cached_bytes, add_count);
         add_count(&mut self.unverified_bytes, &other.unverified_bytes);
         self.seconds = self.seconds.max(other.seconds);

@@ -185,7 +185,10 @@ fn footnotes(record: &Record) -> Option<String> {
     };
     let verified_bytes =
         summaries().filter_map(|summary| summary.verified_bytes).reduce(u64::saturating_add);
+    // Cases may have checked the same bytes.
+    let distinct_bytes = summaries().filter_map(|summary| summary.run_verified_bytes).max();
     let verified = verified_bytes
+        .map(|bytes| bytes.min(distinct_bytes.unwrap_or(bytes)))
         .map(|bytes| format!("Verified {} (seed {}).", format::size(bytes), record.settings.seed));
     let unwitnessed = record.summarised().any(|(_, case, summary)| {
         let moves_data = summary.streams.trim.is_none()

@@ -141,6 +141,7 @@ impl Desk {
             unflushed: false,
             cut_short: true,
             stretch_seconds: self.stretch_seconds(),
+            checked: Vec::new(),
             mishap: awaited.give_up(),
         }
     }

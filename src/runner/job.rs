@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::Mishap;
-use super::ledger::Ledger;
+use super::ledger::{Checked, Ledger};
 use super::pace::Pace;
 use super::route::Route;
 use super::tour::Tour;
@@ -36,6 +36,7 @@ pub struct JobFile {
     pub handle: Option<Handle>,
     pub name: String,
     pub ledger: Option<Arc<Ledger>>,
+    pub checked: Checked,
 }
 
 /// All that the threads of a trial share. Each looks at it a thousand times a second at most.
@@ -77,5 +78,7 @@ pub struct Outcome {
     pub cut_short: bool,
     /// Of each stretch of a tour that was finished.
     pub stretch_seconds: Vec<f64>,
+    /// For each file.
+    pub checked: Vec<Checked>,
     pub mishap: Option<Mishap>,
 }

@@ -1,6 +1,7 @@
 //! One trial: a case and a stop condition in, raw counters out.
 
 mod command;
+mod coverage;
 mod crew;
 mod desk;
 mod job;
@@ -13,6 +14,7 @@ mod pace;
 mod payload;
 mod reel;
 mod route;
+mod runs;
 mod solo;
 mod stage;
 mod steady;
@@ -20,6 +22,7 @@ mod supply;
 mod tally;
 mod tour;
 mod trial;
+mod verified;
 mod verify;
 pub mod vigil;
 mod worker;
@@ -29,6 +32,7 @@ use std::collections::{BTreeSet, HashMap};
 pub use command::CommandLoad;
 pub use layout::lay_out;
 pub use mishap::Mishap;
+pub use runs::Run;
 pub use tour::{Stamps, Stretch, Tour};
 pub use trial::{Assignment, TrialLoad};
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::job::{Job, JobFile};
-use super::ledger::{Before, Ledger};
+use super::ledger::{Before, Checked, Ledger};
 use super::pace::Pace;
 use super::route::{Route, Seat};
 use super::{Assignment, Runner, mix};
-use crate::plan::{Allocation, Bytes, Mode, Rate, Speed, TargetKind, Workload};
+use crate::plan::{Allocation, Bytes, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload};
 
 /// One of several threads.
 #[derive(Clone, Copy)]
@@ -26,6 +26,7 @@ impl Runner<'_> {
         let mut handles_taken = vec![0; self.stages.len()];
         for workload in &case.workloads {
             let manner = &workload.manner;
+            let mut makes_a_whole_pass = true;
             for thread in 0..workload.threads.into() {
                 let in_workload = Place { number: thread, among: workload.threads.into() };
                 let in_case = Place { number: jobs.len() as u64, among: case.threads() };
@@ -38,8 +39,11 @@ impl Runner<'_> {
                     manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
                     assignment.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
+                let limit = limits.into_iter().flatten().min();
                 let route = self.route(assignment, workload, [in_workload, in_case], key);
                 let time = assignment.limit.time.or(manner.limit.time);
+                let pass = in_workload.share(workload.region.size, workload);
+                makes_a_whole_pass &= time.is_none() && route.is_even() && limit >= Some(pass);
                 // Jobs with a rate each round their last request differently, or the errors
                 // would add up.
                 let own_pace = manner.iops.map(|iops| {
@@ -53,8 +57,8 @@ impl Runner<'_> {
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
                     workload: workload.clone(),
-                    files: self.files(workload, key, &mut handles_taken),
-                    route: route.limited(limits.into_iter().flatten().min()),
+                    files: self.files(assignment.case, workload, key, &mut handles_taken),
+                    route: route.limited(limit),
                     time,
                     pace: own_pace.or(shared_pace),
                     key,
@@ -62,30 +66,58 @@ impl Runner<'_> {
                     tour: None,
                 });
             }
+            if makes_a_whole_pass {
+                self.note_whole_pass(workload);
+            }
         }
         jobs
     }
 
-    fn files(&self, workload: &Workload, key: u64, handles_taken: &mut [usize]) -> Vec<JobFile> {
+    /// Lets a later check know where only this run's data may be.
+    fn note_whole_pass(&self, workload: &Workload) {
+        let writes_each_block = workload.op == Op::Write
+            && matches!(workload.pattern, Pattern::Sequential | Pattern::Random)
+            && workload.grain() == workload.largest_block();
+        for (part, stage) in self.stages_of(workload) {
+            if let Some(ledger) = &self.stages[stage].ledger
+                && writes_each_block
+                && part.region == workload.region
+            {
+                let start = part.region.offset.0;
+                ledger
+                    .will_overwrite(start..start + part.region.size.round_down_to(part.grain()).0);
+            }
+        }
+    }
+
+    fn files(
+        &mut self,
+        case: usize,
+        workload: &Workload,
+        key: u64,
+        handles_taken: &mut [usize],
+    ) -> Vec<JobFile> {
         let stages = self.stages_of(workload);
         if stages.is_empty() {
             let unrecorded = |part: Workload| {
                 let nothing = part.region.offset.0..part.region.offset.0;
-                let ledger = || Ledger::new("", key, nothing, part.block.0, Before::Unknown);
+                let ledger = || Ledger::new("", (key, 1), nothing, part.block.0, Before::Unknown);
                 let verifies = self.plan.schedule.verify && !part.manner.unverified;
                 JobFile { ledger: verifies.then(ledger).map(Arc::new), ..JobFile::default() }
             };
             return workload.parts().map(unrecorded).collect();
         }
         let file = |(_, index): (_, usize)| {
-            let stage = &self.stages[index];
+            let stage = &mut self.stages[index];
             let handle = stage.volume.handle(handles_taken[index], workload.mode == Mode::Direct);
             handles_taken[index] += 1;
             if !handle.is_tape {
                 handle.expect(workload.hint());
             }
             let (name, ledger) = (stage.volume.name.clone(), stage.ledger.clone());
-            JobFile { handle: Some(handle.clone()), name, ledger }
+            let checked =
+                if ledger.is_some() { stage.verified.for_case(case) } else { Checked::default() };
+            JobFile { handle: Some(handle.clone()), name, ledger, checked }
         };
         stages.into_iter().map(file).collect()
     }

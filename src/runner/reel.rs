@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Mishap;
-use super::ledger::Ledger;
+use super::ledger::{Checked, Ledger};
 use crate::engine::{self, Request};
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::Tick;
@@ -62,6 +62,7 @@ pub fn read_back(
     tick: Tick,
 ) -> std::result::Result<u64, Mishap> {
     drive.go_to_reading_place(true)?;
+    let ledger = ledger.of_this_run();
     let (mut record, mut position) = (vec![0; workload.block.0 as usize], 0);
     while position < bytes && signal::interrupted().is_none() {
         let request =
@@ -81,7 +82,7 @@ pub fn read_back(
                 }
                 length => length as usize,
             };
-        ledger.check(&record[..length], position, workload.data.into())?;
+        ledger.check(&record[..length], position, workload.data.into(), &mut Checked::default())?;
         position += length as u64;
         tick(position);
     }

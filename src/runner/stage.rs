@@ -8,8 +8,9 @@ use super::crew::zeroed_buffers;
 use super::ledger::{Before, Ledger};
 use super::payload::{self, Density};
 use super::reel::{self, Wound};
+use super::runs::Run;
 use super::tally::Kind;
-use super::verify::Stamp;
+use super::verified::Verified;
 use super::vigil::Awaited;
 use super::{Mishap, mix};
 use crate::engine::{self, Action, Request};
@@ -29,9 +30,9 @@ pub struct Stage {
     pub id: VolumeId,
     pub volume: Volume,
     pub ledger: Option<Arc<Ledger>>,
+    pub verified: Verified,
     /// All that any workload touches.
     range: Range<u64>,
-    seed: u64,
     needs_filling: bool,
     is_untouched: bool,
     /// Whether a trial of ours may have left pages in the cache.
@@ -81,18 +82,21 @@ impl Stage {
             };
             Arc::new(Ledger::new(
                 &volume.name,
-                seed,
+                (seed, Run::new_id()),
                 written,
                 Workload::common_block(users).0,
                 before,
             ))
         });
+        // A tour has no ledger here, and may read any sector.
+        let block = if verifies { Workload::common_block(users) } else { Bytes::SECTOR };
+        let verified = Verified::new(volume.drive.is_none().then(|| range.clone()), block);
         Ok(Self {
             id,
+            verified,
             volume,
             ledger,
             range,
-            seed,
             needs_filling,
             is_untouched: true,
             has_pages: false,
@@ -116,10 +120,8 @@ impl Stage {
         let (density, mut chunk) = (Density::from(scratch.data), Chunk::within(&self.range)?);
         for piece in chunks(self.range.clone()) {
             let data = chunk.first(&piece);
-            match self.ledger {
-                Some(_) => {
-                    Stamp { seed: self.seed, generation: 0, density }.fill(data, piece.start)
-                }
+            match &self.ledger {
+                Some(ledger) => ledger.stamp_of(0, density).fill(data, piece.start),
                 None => payload::fill(data, piece.start, mix(key), density),
             }
             transfer(
@@ -201,6 +203,7 @@ impl Stage {
     /// Reads from the device what a trial wrote, in `written_bytes`, and returns how much it checked.
     pub fn read_back(
         &mut self,
+        case: usize,
         workload: &Workload,
         written_bytes: u64,
         tick: Tick,
@@ -214,6 +217,7 @@ impl Stage {
         self.evict()?;
         self.has_pages = true;
         let (mut checked_bytes, mut chunk) = (0, Chunk::within(&self.range)?);
+        let mut checked = self.verified.for_case(case);
         for piece in ledger.take_unchecked().flat_map(chunks) {
             let data = chunk.first(&piece);
             transfer(
@@ -223,7 +227,7 @@ impl Stage {
                 piece.start,
                 &self.volume.name,
             )?;
-            checked_bytes += ledger.check(data, piece.start, density)?;
+            checked_bytes += ledger.check(data, piece.start, density, &mut checked)?;
             tick(checked_bytes);
         }
         Ok(checked_bytes)

@@ -1,7 +1,7 @@
 //! Makes and checks one thread's test data, and keeps count of the time that takes.
 
 use super::job::Job;
-use super::ledger::Ledger;
+use super::ledger::{Checked, Ledger};
 use super::payload::{self, Density};
 use super::{Mishap, mix};
 use crate::plan::{Data, Op};
@@ -78,12 +78,12 @@ impl Supply {
     pub fn check(
         &mut self,
         data: &[u8],
-        (ledger, offset): (&Ledger, u64),
+        (ledger, checked, offset): (&Ledger, &mut Checked, u64),
         now_ns: u64,
         clock: &impl Clock,
     ) -> Result<u64, Mishap> {
         let cpu_before_ns = cpu_time_for(data);
-        let checked_bytes = ledger.check(data, offset, self.density)?;
+        let checked_bytes = ledger.check(data, offset, self.density, checked)?;
         self.verified_bytes += checked_bytes;
         self.unverified_bytes += data.len() as u64 - checked_bytes;
         Ok(self.spend(cpu_before_ns, now_ns, clock))

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::job::Job;
 use super::ledger::{Before, Ledger};
+use super::runs::Run;
 use crate::plan::{Bytes, EngineKind, Mode};
 use crate::target::Volume;
 
@@ -34,6 +35,9 @@ pub struct Tour {
 pub struct Stamps {
     /// Reads accept any seed when there is none.
     pub seed: Option<u64>,
+    pub run: Run,
+    /// Whether this run wrote what is read.
+    pub reads_back: bool,
 }
 
 impl Stretch {
@@ -62,9 +66,12 @@ impl Tour {
                 job.files[0].handle = Some(volume.handle(0, true).clone());
             }
         }
-        job.files[0].ledger = self.stamps.map(|Stamps { seed }| {
-            let (before, block_bytes) = (Before::EarlierRun(seed), workload.block.0);
-            Arc::new(Ledger::new(&volume.name, seed.unwrap_or(0), 0..0, block_bytes, before))
+        job.files[0].ledger = self.stamps.map(|Stamps { seed, run, reads_back }| {
+            let before = if reads_back { Before::ThisRun } else { Before::EarlierRun(seed) };
+            let ids = (seed.unwrap_or(0), run.id);
+            let ledger = Ledger::new(&volume.name, ids, 0..0, workload.block.0, before);
+            ledger.will_overwrite(run.overwrites.0..run.overwrites.1);
+            Arc::new(ledger)
         });
         Job { time: None, tour: Some(self), ..job }
     }

@@ -7,7 +7,7 @@ use super::crew::Crew;
 use super::job::Outcome;
 use super::route::Route;
 use super::steady::Watcher;
-use super::{Mishap, Runner, Tour, reel};
+use super::{Mishap, Runner, Tour, reel, verify};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
 use crate::plan::{Case, Limit, Op};
@@ -93,7 +93,9 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         }
         self.remember(&outcomes);
         let mishaps = outcomes.iter_mut().filter_map(|outcome| outcome.mishap.take());
-        let mut mishap = mishaps.chain(self.mishap.take()).min_by_key(Mishap::rank);
+        let mishap = mishaps.chain(self.mishap.take()).min_by_key(Mishap::rank);
+        let mut mishap =
+            mishap.into_iter().chain(self.compare_runs(&outcomes)).min_by_key(Mishap::rank);
         let cut_short = mishap.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
 
         let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
@@ -114,7 +116,7 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
                 if let Some(written_bytes) =
                     written_bytes.filter(|_| !cut_short && mishap.is_none())
                 {
-                    match stage.read_back(&part, written_bytes, tick) {
+                    match stage.read_back(self.assignment.case, &part, written_bytes, tick) {
                         Ok(bytes) => {
                             counters.verified_bytes = counters.verified_bytes.map(|own| own + bytes)
                         }
@@ -124,6 +126,7 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             }
             host.workloads.push(counters);
         }
+        self.count_distinct_bytes(&mut host.workloads);
         let streams = || host.workloads.iter().flat_map(WorkloadCounters::transfers);
         let trial = Trial {
             wall_seconds: host
@@ -141,6 +144,42 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             ..Trial::default()
         };
         (trial, mishap)
+    }
+
+    /// Pools the runs whose data the threads met, and finds any that a later one should have replaced.
+    fn compare_runs(&mut self, outcomes: &[Outcome]) -> Option<Mishap> {
+        let (mut threads, mut mishap) = (outcomes.iter(), None);
+        for workload in &self.case.workloads {
+            let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
+            for (file, (_, stage)) in self.runner.stages_of(workload).into_iter().enumerate() {
+                let stage = &mut self.runner.stages[stage];
+                for checked in own.iter().filter_map(|outcome| outcome.checked.get(file)) {
+                    stage.verified.runs.add(&checked.runs);
+                }
+                // A tour, which has no ledger here, can only fail in the stretch that it has reached.
+                if let Some(offset) = stage.ledger.as_ref().and(stage.verified.runs.first_stale()) {
+                    mishap.get_or_insert(verify::of_an_earlier_run(offset, &stage.volume.name));
+                }
+            }
+        }
+        mishap
+    }
+
+    /// A volume counts for the first workload that verifies it, and the whole run for the first of all.
+    fn count_distinct_bytes(&mut self, workloads: &mut [WorkloadCounters]) {
+        let mut counted = BTreeSet::new();
+        for (workload, counters) in self.case.workloads.iter().zip(&mut *workloads) {
+            let Some(trial_bytes) = counters.verified_bytes else { continue };
+            let stages = self.runner.stages_of(workload).into_iter().map(|(_, stage)| stage);
+            let bytes = stages.filter(|&stage| counted.insert(stage)).map(|stage| {
+                self.runner.stages[stage].verified.count(self.assignment.case, trial_bytes)
+            });
+            counters.case_verified_bytes = Some(bytes.sum());
+        }
+        if let Some(first) = workloads.iter_mut().find(|own| own.verified_bytes.is_some()) {
+            first.run_verified_bytes =
+                Some(self.runner.stages.iter().map(|stage| stage.verified.bytes).sum());
+        }
     }
 
     fn remember(&mut self, outcomes: &[Outcome]) {
@@ -176,7 +215,11 @@ impl Load for TrialLoad<'_, '_> {
         if let Some(tour) = self.tour.take()
             && let Some(&(_, stage)) = self.runner.stages_of(&self.case.workloads[0]).first()
         {
-            jobs = vec![tour.given_to(jobs.remove(0), &self.runner.stages[stage].volume)];
+            let (stage, mut job) = (&mut self.runner.stages[stage], jobs.remove(0));
+            if tour.stamps.is_some() {
+                job.files[0].checked = stage.verified.for_case(self.assignment.case);
+            }
+            jobs = vec![tour.given_to(job, &stage.volume)];
         }
         self.routes = jobs.iter().map(|job| job.route.clone()).collect();
         self.crew = Some(Crew::muster(jobs, &mut self.runner.buffers)?);

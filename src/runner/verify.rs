@@ -4,13 +4,20 @@
 use std::ops::Range;
 
 use super::payload::{self, Density, SECTOR_BYTES};
+use super::runs::{Run, RunsSeen};
 use super::{Mishap, mix};
 use crate::failure::{Failure, Kind};
 use crate::record::Fault;
 
 /// Clear of the places where `payload` must leave zeros.
-const HEADER: Range<usize> = 64..96;
-const MAGIC: u64 = u64::from_le_bytes(*b"iotoll\x00\x01");
+const HEADER: Range<usize> = 64..64 + 8 * HEADER_WORDS;
+const HEADER_WORDS: usize = 7;
+const MAGIC: u64 = u64::from_le_bytes(*b"iotoll\x00\x02");
+/// Version 0.1.0 wrote a shorter header, which names no run.
+const FIRST_HEADER_WORDS: usize = 4;
+const FIRST_MAGIC: u64 = u64::from_le_bytes(*b"iotoll\x00\x01");
+const EARLIER_RUN: &str =
+    "it holds the data of an earlier run with the same seed, so the write was lost or never made";
 const PIECE_BYTES: usize = 4096;
 
 type Sector = [u8; SECTOR_BYTES];
@@ -19,16 +26,18 @@ type Sector = [u8; SECTOR_BYTES];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub seed: u64,
+    pub run: Run,
     /// How many times this run has written the sector.
     pub generation: u16,
     pub density: Density,
 }
 
-/// What a sector should hold. An earlier run's data has a generation, and may have a seed, that
-/// only the sector itself can tell.
+/// What a sector should hold. An earlier run's data has a run and a generation, and may have a
+/// seed, that only the sector itself can tell.
 #[derive(Clone, Copy, Debug)]
 pub struct Expected {
     pub seed: Option<u64>,
+    pub run_id: Option<u64>,
     pub generation: Option<u16>,
     pub density: Density,
 }
@@ -45,25 +54,43 @@ impl Stamp {
         for (sector, position) in
             buffer.as_chunks_mut::<SECTOR_BYTES>().0.iter_mut().zip(positions(position))
         {
-            sector[HEADER].copy_from_slice(self.header(position).as_flattened());
+            self.write_header(&mut sector[HEADER], position);
         }
     }
 
     #[inline]
-    fn header(self, position: u64) -> [[u8; 8]; 4] {
+    fn write_header(self, header: &mut [u8], position: u64) {
         let details = u64::from(self.generation) << 16 | u64::from(self.density.0);
-        let check = mix(self.seed ^ position.rotate_left(23) ^ details) << 32;
-        [MAGIC, position, self.seed, check | details].map(u64::to_le_bytes)
+        let Run { id, overwrites: (start, end) } = self.run;
+        let run = id ^ start.rotate_left(17) ^ end.rotate_left(41);
+        let check = mix(self.seed ^ position.rotate_left(23) ^ details ^ run) << 32;
+        let magic = if id == 0 { FIRST_MAGIC } else { MAGIC };
+        let words =
+            [magic, position, self.seed, check | details, id, start, end].map(u64::to_le_bytes);
+        if id == 0 {
+            let words = words[..FIRST_HEADER_WORDS].as_flattened();
+            header[..words.len()].copy_from_slice(words);
+        } else {
+            header.copy_from_slice(words.as_flattened());
+        }
     }
 
     /// What a sector's header says, and whether that header is intact.
     fn read(sector: &[u8]) -> (Self, u64, bool) {
         let words = sector[HEADER].as_chunks().0;
-        let [_, position, seed, details] =
+        let [magic, position, seed, details, id, start, end] =
             std::array::from_fn(|index| u64::from_le_bytes(words[index]));
-        let stamp =
-            Self { seed, generation: (details >> 16) as u16, density: Density(details as u16) };
-        (stamp, position, stamp.header(position) == words)
+        let run = if magic == FIRST_MAGIC {
+            Run::default()
+        } else {
+            Run { id, overwrites: (start, end) }
+        };
+        let (generation, density) = ((details >> 16) as u16, Density(details as u16));
+        let stamp = Self { seed, run, generation, density };
+        let mut made = [0; 8 * HEADER_WORDS];
+        made.copy_from_slice(&sector[HEADER]);
+        stamp.write_header(&mut made, position);
+        (stamp, position, made == sector[HEADER])
     }
 
     fn sector(self, position: u64) -> Sector {
@@ -79,12 +106,21 @@ fn positions(first: u64) -> impl Iterator<Item = u64> {
 
 impl Expected {
     /// `data` holds whole sectors, read from `position` of the volume called `name`.
-    pub fn check(self, data: &[u8], position: u64, name: &str) -> Result<(), Mishap> {
+    pub fn check(
+        self,
+        data: &[u8],
+        position: u64,
+        name: &str,
+        runs: &mut RunsSeen,
+    ) -> Result<(), Mishap> {
         let mut made = [0; PIECE_BYTES];
         for (piece, start) in data.chunks(PIECE_BYTES).zip((position..).step_by(PIECE_BYTES)) {
             let made = &mut made[..piece.len()];
-            self.applied_to(Stamp::read(piece).0).fill(made, start);
+            let stamp = self.applied_to(Stamp::read(piece).0);
+            stamp.fill(made, start);
             if piece == made {
+                self.check_run(stamp.run, start, name, runs)?;
+                self.check_run(stamp.run, start + (piece.len() - SECTOR_BYTES) as u64, name, runs)?;
                 continue;
             }
             // Sectors that were last written apart may differ in stamp, and still all be right.
@@ -93,11 +129,31 @@ impl Expected {
                 if let Some((kind, offset, what)) =
                     self.diagnose(sector, position, intact.map(|found| found.0))
                 {
-                    let is_unmarked = self.generation.is_none() && intact.is_none();
+                    let is_unmarked = self.run_id.is_none() && intact.is_none();
                     return Err(mismatch(kind, offset, &what, name, is_unmarked));
                 }
+                self.check_run(Stamp::read(sector).0.run, position, name, runs)?;
             }
         }
+        Ok(())
+    }
+
+    /// Given a seed, a later check expects the data of the last run that used it.
+    #[inline]
+    fn check_run(
+        self,
+        run: Run,
+        position: u64,
+        name: &str,
+        runs: &mut RunsSeen,
+    ) -> Result<(), Mishap> {
+        if self.seed.is_none() || self.run_id.is_some() {
+            return Ok(());
+        }
+        if runs.is_stale(run, position) {
+            return Err(of_an_earlier_run(position, name));
+        }
+        runs.note(run, position);
         Ok(())
     }
 
@@ -105,6 +161,7 @@ impl Expected {
     fn applied_to(self, stamp: Stamp) -> Stamp {
         Stamp {
             seed: self.seed.unwrap_or(stamp.seed),
+            run: Run { id: self.run_id.unwrap_or(stamp.run.id), ..stamp.run },
             generation: self.generation.unwrap_or(stamp.generation),
             ..stamp
         }
@@ -122,6 +179,8 @@ impl Expected {
         let stale = |what: String| Some(("stale", position, what));
         if intact && found.seed != wanted.seed {
             return stale(format!("it holds an earlier run's data, with seed {}", found.seed));
+        } else if intact && found.run != wanted.run {
+            return stale(EARLIER_RUN.to_owned());
         } else if intact && meant_for != position {
             return Some((
                 "misplaced",
@@ -157,7 +216,7 @@ impl Expected {
             ))
         } else if self.generation == Some(1) {
             stale("it holds none of this run's data, so the write was lost".to_owned())
-        } else if self.generation.is_none() {
+        } else if self.run_id.is_none() {
             Some((
                 "corrupt",
                 position,
@@ -167,6 +226,10 @@ impl Expected {
             Some(("corrupt", position, "it holds none of this run's data".to_owned()))
         }
     }
+}
+
+pub fn of_an_earlier_run(offset: u64, name: &str) -> Mishap {
+    mismatch("stale", offset, EARLIER_RUN, name, false)
 }
 
 /// `is_unmarked` means that nothing shows that iotoll ever wrote here.
@@ -190,9 +253,11 @@ fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) 
 mod tests {
     use super::*;
 
-    const STAMP: Stamp = Stamp { seed: 9, generation: 2, density: Density::FULL };
-    const KNOWN: Expected = Expected { seed: Some(9), generation: Some(2), density: Density::FULL };
-    const UNKNOWN: Expected = Expected { seed: None, generation: None, ..KNOWN };
+    const RUN: Run = Run { id: 5, overwrites: (0, 1 << 20) };
+    const STAMP: Stamp = Stamp { seed: 9, run: RUN, generation: 2, density: Density::FULL };
+    const KNOWN: Expected =
+        Expected { seed: Some(9), run_id: Some(5), generation: Some(2), density: Density::FULL };
+    const UNKNOWN: Expected = Expected { seed: None, run_id: None, generation: None, ..KNOWN };
 
     fn made(stamp: Stamp, position: u64) -> Vec<u8> {
         let mut data = vec![0; 2048];
@@ -201,7 +266,7 @@ mod tests {
     }
 
     fn fault(expected: Expected, data: &[u8], position: u64) -> Option<(String, u64)> {
-        let fault = expected.check(data, position, "x").err()?.fault;
+        let fault = expected.check(data, position, "x", &mut RunsSeen::default()).err()?.fault;
         Some((fault.kind, fault.offset_bytes?))
     }
 
@@ -228,6 +293,8 @@ mod tests {
             (made(STAMP, 0), "misplaced"),
             (made(Stamp { generation: 1, ..STAMP }, 4096), "stale"),
             (made(Stamp { seed: 8, ..STAMP }, 4096), "stale"),
+            (made(Stamp { run: Run { id: 4, ..RUN }, ..STAMP }, 4096), "stale"),
+            (made(Stamp { run: Run::default(), ..STAMP }, 4096), "stale"),
             (vec![0; 2048], "stale"),
             (vec![0xaa; 2048], "corrupt"),
         ] {

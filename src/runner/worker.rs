@@ -207,6 +207,12 @@ impl<'a, C: Clock> Worker<'a, C> {
             unflushed: self.dirty.contains(&true),
             cut_short: self.cut_short,
             stretch_seconds: self.desk.stretch_seconds(),
+            checked: self
+                .job
+                .files
+                .iter_mut()
+                .map(|file| std::mem::take(&mut file.checked))
+                .collect(),
             mishap: self.mishap,
         }
     }

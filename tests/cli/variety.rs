@@ -34,7 +34,11 @@ fn many_files_are_each_written_flushed_verified_and_gone_afterwards() {
         let [written, read] = ["cases.0.summary", "cases.1.summary"].map(|path| record.at(path));
         assert!(written.count("bytes") > 7 * MIB && kernel.write_bytes >= written.count("bytes"));
         assert!(written.count("flush.ios") >= 16);
-        assert_eq!(read.count("verified_bytes"), read.count("bytes"));
+        // A thread with the smaller part goes round again, and those bytes count once.
+        let checks =
+            record.at("cases.1").measured_trials()[0].count("hosts.0.workloads.0.verified_bytes");
+        assert_eq!(checks, read.count("bytes"));
+        assert!((7 * MIB..=checks).contains(&read.count("verified_bytes")));
         assert!(kernel.read_bytes >= read.count("bytes") && read.count("bytes") > 7 * MIB);
         assert_eq!(names_in(mount.path()), ["lost+found"]);
     }

@@ -191,13 +191,16 @@ impl<C: Clock> Worker<'_, C> {
         if self.job.pace.is_some() {
             self.tally.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
-        if let JobFile { handle: Some(_), ledger: Some(ledger), .. } =
-            &self.job.files[slot.file.get() as usize]
-            && kind == Kind::Read
+        if kind != Kind::Read || !self.supply.verifies() {
+            return true;
+        }
+        // SAFETY: the request has completed, and moved no more than a block.
+        let data = unsafe { self.buffer(number, bytes) };
+        if let JobFile { handle: Some(_), ledger: Some(ledger), checked, .. } =
+            &mut self.job.files[slot.file.get() as usize]
         {
-            // SAFETY: the request has completed, and moved no more than a block.
-            let data = unsafe { self.buffer(number, bytes) };
-            match self.supply.check(data, (ledger, slot.offset.get()), self.now_ns, &self.clock) {
+            let place = (&**ledger, checked, slot.offset.get());
+            match self.supply.check(data, place, self.now_ns, &self.clock) {
                 Ok(now_ns) => self.now_ns = now_ns,
                 Err(mishap) => self.fail(mishap),
             }

@@ -247,5 +247,8 @@ fn verified_writes_never_overlap() {
         run(job, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
     };
     assert!(overlaps(None) > 0);
-    assert_eq!(overlaps(Some(Arc::new(Ledger::new("x", 1, 0..65536, 4096, Before::Unknown)))), 0);
+    assert_eq!(
+        overlaps(Some(Arc::new(Ledger::new("x", (1, 1), 0..65536, 4096, Before::Unknown)))),
+        0
+    );
 }

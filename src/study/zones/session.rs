@@ -8,7 +8,7 @@ use crate::failure::{Failure, Kind};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Status};
-use crate::runner::{Stamps, Tour};
+use crate::runner::{Run, Stamps, Tour};
 use crate::study::{Session, Stop};
 use crate::sys::signal;
 
@@ -84,10 +84,19 @@ fn sweeps(plan: &Plan, Brief { full, verify }: Brief) -> Vec<Sweep> {
     let schedule = &plan.schedule;
     let writers = || plan.real_workloads().filter(|workload| workload.op == Op::Write);
     let seed = (schedule.seed_given || writers().count() > 0).then_some(schedule.seed);
+    let run_id = Run::new_id();
     let sweep = |(index, case): (usize, &crate::plan::Case)| {
         let workload = &case.workloads[0];
         let layout = (sector_bytes(&plan.targets[workload.target]), full);
-        let mut sweep = Sweep::new(index, workload, layout, verify.then_some(Stamps { seed }));
+        let range = workload.region.range();
+        let end = range.end - workload.region.size.0 % layout.0;
+        let run = Run { id: run_id, overwrites: if full { (range.start, end) } else { (0, 0) } };
+        let earlier = plan.runnable().take_while(|(other, _)| *other < index);
+        let reads_back = earlier
+            .flat_map(|(_, case)| &case.workloads)
+            .any(|other| other.op == Op::Write && other.target == workload.target);
+        let stamps = verify.then_some(Stamps { seed, run, reads_back });
+        let mut sweep = Sweep::new(index, workload, layout, stamps);
         if let Some(cap) = schedule.max_write.filter(|_| sweep.writes) {
             // A full pass is sure of its region, and shares only what the cap has to spare.
             let passes = writers().filter(|_| full).map(|workload| workload.region.size.0);
