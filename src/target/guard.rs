@@ -88,6 +88,12 @@ impl Consent {
     pub fn clear(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<Clearance>> {
         let mut users = vec![Vec::new(); targets.len()];
         plan.real_workloads().for_each(|workload| users[workload.target].push(workload));
+        let is_written = |index: &usize| users[*index].iter().any(|w| w.op.destroys());
+        let written: Vec<_> =
+            (0..targets.len()).filter(is_written).map(|index| &targets[index]).collect();
+        if plan.schedule.verify {
+            check_one_path_each(&written)?;
+        }
         let clear = |(index, (own, target)): (usize, (Vec<Workload>, &Target))| {
             let is_changed = plan.kept_file(index).is_some_and(KeptFile::is_changed);
             let writers: Vec<_> = own.iter().filter(|w| w.op.destroys()).cloned().collect();
@@ -99,12 +105,13 @@ impl Consent {
                 // Nothing can be lost yet. A file is claimed when it is made.
                 _ if target.is_absent() => (Some(0..target.facts.size.0), Vec::new()),
                 TargetKind::File if is_changed => {
-                    let claims =
-                        self.claim(target).map_err(|failure| why_changed(plan, index, failure));
+                    let claims = self
+                        .claim(target, &written)
+                        .map_err(|failure| why_changed(plan, index, failure));
                     (Some(0..target.facts.size.0), claims?)
                 }
                 TargetKind::File | TargetKind::Block if !writers.is_empty() => {
-                    (Some(Region::around(&writers).range()), self.claim(target)?)
+                    (Some(Region::around(&writers).range()), self.claim(target, &written)?)
                 }
                 // The driver itself admits only one opener.
                 TargetKind::Tape if !writers.is_empty() => {
@@ -142,12 +149,14 @@ impl Consent {
         ))
     }
 
-    fn claim(&self, target: &Target) -> Result<Vec<File>> {
+    fn claim(&self, target: &Target, written: &[&Target]) -> Result<Vec<File>> {
         let (name, path) = (&target.facts.name, &target.facts.path);
-        let claims = match target.is_claimed_by_peer {
-            // That rank may be on another host, and blind to what uses the file on this one.
-            true => in_use::objection(target.identity, name, None).map_or(Ok(Vec::new()), Err)?,
-            false => claim_with_backing(target.identity, path, name, None)?,
+        let claims = if target.is_claimed_by_peer {
+            in_use::check_beside_peer(target)?;
+            Vec::new()
+        } else {
+            in_use::check_unclaimed_uses(target, written)?;
+            claim_with_backing(target.identity, path, name, None)?
         };
         if !self.covers(target) {
             return Err(Failure::refused(
@@ -160,6 +169,15 @@ impl Consent {
             .map_err(|error| Failure::unusable(format_args!("write to {name}"), error))?;
         Ok(claims)
     }
+}
+
+/// What is written by one path would look corrupt on the other.
+fn check_one_path_each(written: &[&Target]) -> Result<()> {
+    let Some([first, second]) = in_use::two_paths_among(written) else { return Ok(()) };
+    Err(Failure::usage(
+        format!("{} and {} are two paths to one disk", first.facts.name, second.facts.name),
+        "verify one at a time",
+    ))
 }
 
 /// A job that only reads does not look as if it could lose anything.
@@ -231,7 +249,10 @@ fn lock_file(path: &Path, name: &str) -> Result<File> {
     // Some filesystems have no locks, which is no reason to refuse.
     if flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
         let cause = format!("{name} is in use: another program holds a lock on it");
-        return Err(Failure::refused(cause, "wait for that program to end"));
+        return Err(Failure::refused(
+            cause,
+            "wait for that program to end; iotoll locks a file itself, and needs no flock around it",
+        ));
     }
     Ok(file)
 }

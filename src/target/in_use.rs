@@ -1,31 +1,111 @@
 //! Finds out who else depends on a file or device. An exclusive open catches mounts in every
-//! namespace but explains nothing, and misses loop devices; this covers both gaps.
+//! namespace but explains nothing, and misses loop devices, locks, exports and other paths to the
+//! same disk; this covers those gaps.
 
+mod exports;
+mod lock_table;
+mod locks;
+mod multipath;
+mod overlap;
+
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+
+use self::overlap::Overlap;
 use super::device::Device;
-use super::{Identity, mounts};
-use crate::failure::Failure;
+use super::{Identity, Target, mounts};
+use crate::failure::{Failure, Result};
 
 /// Why writing to `identity` would hurt something else. `through` is the loop device by which the
 /// write would arrive, which is no rival.
 pub fn objection(identity: Identity, name: &str, through: Option<&Device>) -> Option<Failure> {
-    let device = identity.device();
-    let mut overlapping = vec![(identity, name.to_owned(), device.clone())];
-    for (relation, relative) in device.iter().flat_map(relatives) {
-        let name = format!("{}, {relation} {name},", relative.node().display());
-        overlapping.extend(relative.number().map(|n| (Identity::Device(n), name, Some(relative))));
+    let used = |identity: Identity, name: &str| {
+        mounted(identity, name)
+            .or_else(|| swapped_to(identity, name))
+            .or_else(|| held(&identity.device()?, name))
+            .or_else(|| behind_a_loop(identity, name, through))
+    };
+    let relatives = overlap::relatives(identity, name);
+    used(identity, name).or_else(|| relatives.iter().find_map(|it| used(it.identity, &it.name)))
+}
+
+/// Looks for the users that no claim on `target` keeps out: those that lock it, serve it, or reach
+/// it by another path. `written` are the targets that this run claims, which are no rivals.
+pub fn check_unclaimed_uses(target: &Target, written: &[&Target]) -> Result<()> {
+    let mut overlaps = overlap::stack(overlap_of(target));
+    let other_paths = overlap::on_other_paths(&overlaps);
+    let own_count = overlaps.len();
+    overlaps.extend(other_paths);
+    let other_paths = own_count..overlaps.len();
+    let related = |Overlap { identity, name, .. }: &Overlap| {
+        overlap::relatives(*identity, name)
+            .into_iter()
+            .chain(overlap::generic_node(*identity, name))
+    };
+    overlaps.extend(overlaps.iter().flat_map(related).collect::<Vec<_>>());
+
+    check_exports(&overlaps)?;
+    for other in &overlaps[other_paths] {
+        objection(other.identity, &other.name, None).map_or(Ok(()), Err)?;
+        if !written.iter().any(|own| shares_sectors(own, other)) {
+            check_unclaimed(other)?;
+        }
     }
-    overlapping.iter().find_map(|(identity, name, device)| {
-        mounted(*identity, name)
-            .or_else(|| swapped_to(*identity, name))
-            .or_else(|| held(device.as_ref()?, name))
-            .or_else(|| behind_a_loop(*identity, name, through))
+    locks::check(&overlaps)
+}
+
+/// For a rank whose peer claims `target`. If it is a file, that rank may be on another host, and
+/// blind to what uses the file on this one.
+pub fn check_beside_peer(target: &Target) -> Result<()> {
+    objection(target.identity, &target.facts.name, None).map_or(Ok(()), Err)?;
+    let own = [overlap_of(target)];
+    check_exports(&own)?;
+    locks::check_parts(&own[0])
+}
+
+/// The first two of `targets` that reach the same sectors by different paths.
+pub fn two_paths_among<'a>(targets: &[&'a Target]) -> Option<[&'a Target; 2]> {
+    targets.iter().find_map(|first| {
+        let others = overlap::on_other_paths(&overlap::stack(overlap_of(first)));
+        let is_reached = |second: &&&Target| others.iter().any(|it| shares_sectors(second, it));
+        Some([*first, *targets.iter().find(is_reached)?])
     })
 }
 
-/// The devices that share sectors with `device`.
-fn relatives(device: &Device) -> Vec<(&'static str, Device)> {
-    let partitions = device.partitions().into_iter().map(|partition| ("a partition of", partition));
-    partitions.chain(device.disk().map(|disk| ("the disk of", disk))).collect()
+fn overlap_of(target: &Target) -> Overlap {
+    Overlap::new(target.identity, &target.facts.path, target.facts.name.clone())
+}
+
+fn shares_sectors(target: &Target, other: &Overlap) -> bool {
+    let relatives = overlap::relatives(other.identity, &other.name);
+    relatives.iter().chain([other]).any(|it| it.identity == target.identity)
+}
+
+fn check_exports(overlaps: &[Overlap]) -> Result<()> {
+    for export in exports::all() {
+        if let Some(overlap) = overlaps.iter().find(|overlap| overlap.identity == export.identity) {
+            let cause = format!("{} is exported by {}", overlap.name, export.by);
+            return Err(Failure::refused(
+                cause,
+                "measure it from a client, or end the export first",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A path that is down or on standby cannot be opened at all, and has no user.
+fn check_unclaimed(device: &Overlap) -> Result<()> {
+    let mut options = File::options();
+    options.read(true).custom_flags(libc::O_EXCL | libc::O_NONBLOCK);
+    let is_busy = |error: std::io::Error| error.raw_os_error() == Some(libc::EBUSY);
+    if device.is_reachable() && options.open(&device.path).is_err_and(is_busy) {
+        let name = &device.name;
+        let cause =
+            format!("{name} is in use: mounted in another namespace, or held by another program");
+        return Err(Failure::refused(cause, "release it first"));
+    }
+    Ok(())
 }
 
 fn mounted(identity: Identity, name: &str) -> Option<Failure> {

@@ -66,7 +66,7 @@ impl Passage {
 
     /// sg takes even reads by `write`, and the NVMe driver wants it for writes.
     pub fn open_generic(&self) -> io::Result<File> {
-        let folder = self.generic_folder().ok_or_else(|| match self.protocol {
+        let (path, number) = self.generic_node().ok_or_else(|| match self.protocol {
             Protocol::Scsi => io::Error::other("there is no generic node (modprobe sg)"),
             Protocol::Nvme => {
                 io::Error::other("there is no generic node, which came with Linux 5.13")
@@ -78,7 +78,13 @@ impl Passage {
         } else {
             0
         });
-        open_node(&Path::new("/dev").join(sysfs::name(&folder)), number_in(&folder), &options)
+        open_node(&path, Some(number), &options)
+    }
+
+    /// The path and device number of the disk's sg or ng node.
+    pub(super) fn generic_node(&self) -> Option<(PathBuf, u64)> {
+        let folder = self.generic_folder()?;
+        Some((Path::new("/dev").join(sysfs::name(&folder)), number_in(&folder)?))
     }
 
     fn generic_folder(&self) -> Option<PathBuf> {

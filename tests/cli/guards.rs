@@ -1,5 +1,7 @@
 //! Nothing is lost by accident: each refusal exits with 3 and leaves its target byte-identical.
 
+mod locks;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
 use std::process::Command;

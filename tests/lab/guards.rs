@@ -1,5 +1,8 @@
 //! Writes that must be refused, though passthrough would let them through.
 
+mod exports;
+mod multipath;
+
 use crate::guest::{Guest, NVME, SCSI, TINY};
 
 lab_test!(
@@ -15,6 +18,8 @@ lab_test!(
     crate::write_cache::SWITCHING,
     crate::experiments::WITH_PIO,
     crate::tape::OF_4_MIB,
+    exports::BY_THE_KERNEL,
+    multipath::TWO_PATHS,
 );
 
 fn assert_refused(guest: &mut Guest, disk: &str, target: &str, options: &str, reason: &str) {

@@ -1,0 +1,104 @@
+//! Finds the disks that are one SCSI logical unit or NVMe namespace, reached by several paths.
+
+use crate::sys::sysfs;
+use crate::target::device::Device;
+
+/// What a disk says of itself.
+#[derive(Clone, Debug)]
+struct Label {
+    /// The kernel's choice among a WWN, NGUID, EUI and UUID, or failing those a vendor's text.
+    wwid: String,
+    serial: Option<String>,
+    sectors: Option<String>,
+}
+
+pub fn other_paths(disk: &Device) -> Vec<Device> {
+    let Some(own) = Label::of(disk) else { return Vec::new() };
+    let disks = sysfs::entries("/sys/block").into_iter().filter_map(|link| Device::at(&link));
+    let is_same = |other: &Device| Label::of(other).is_some_and(|label| label.matches(&own));
+    // A SAN host has thousands of disks, so the rest is read only where the id is the same.
+    let candidates = disks.filter(|other| other != disk && wwid(other).as_ref() == Some(&own.wwid));
+    candidates.filter(is_same).collect()
+}
+
+fn wwid(disk: &Device) -> Option<String> {
+    disk.text("wwid").or_else(|| disk.text("device/wwid"))
+}
+
+impl Label {
+    fn of(disk: &Device) -> Option<Self> {
+        let wwid = wwid(disk)?;
+        // Native NVMe multipath hides its paths, and one node stands for them all.
+        let is_hidden = disk.text("hidden").is_some_and(|flag| flag == "1");
+        // USB has one path, and many enclosures of one make report the same id.
+        let is_usb = disk.drivers().iter().any(|driver| driver == "usb-storage" || driver == "uas");
+        if is_hidden || is_usb {
+            return None;
+        }
+        let serial = disk.text("device/serial").or_else(|| disk.text("device/vpd_pg80"));
+        Some(Self { wwid, serial, sectors: disk.text("size") })
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        if self.wwid != other.wwid || is_placeholder(&self.wwid) {
+            return false;
+        }
+        if let (Some(own), Some(theirs)) = (&self.serial, &other.serial) {
+            // Some firmware gives every drive one id, but each its own serial number.
+            if own != theirs {
+                return false;
+            }
+        }
+        // After a LUN has grown, a path keeps the old size until it is rescanned. So the size
+        // counts only where the id is text that nobody promises to be unique.
+        !self.wwid.starts_with("t10.") || self.sectors == other.sectors
+    }
+}
+
+/// An id that the vendor never filled in. The first digit of a WWN only gives its format.
+fn is_placeholder(wwid: &str) -> bool {
+    let (scheme, id) = wwid.split_once('.').unwrap_or(("", wwid));
+    let digits = || id.trim().chars().skip(usize::from(scheme == "naa")).filter(|c| *c != '-');
+    digits().all(|digit| digit == '0') || digits().all(|digit| digit == 'f')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn label(wwid: &str, serial: &str, sectors: u64) -> Label {
+        let serial = (!serial.is_empty()).then(|| serial.to_owned());
+        Label { wwid: wwid.to_owned(), serial, sectors: Some(sectors.to_string()) }
+    }
+
+    #[test]
+    fn an_id_that_was_never_filled_in_matches_nothing() {
+        for wwid in [
+            "naa.",
+            "t10.    ",
+            "naa.5000000000000000",
+            "eui.0000000000000000",
+            "eui.ffffffffffffffff",
+            "uuid.00000000-0000-0000-0000-000000000000",
+        ] {
+            assert!(!label(wwid, "", 8).matches(&label(wwid, "", 8)), "{wwid}");
+        }
+    }
+
+    #[test]
+    fn a_shared_id_is_one_disk_unless_the_serial_numbers_differ() {
+        let wwid = "naa.600a098038303053453f463045727a4b";
+        assert!(label(wwid, "A", 8).matches(&label(wwid, "A", 8)));
+        assert!(label(wwid, "A", 8).matches(&label(wwid, "", 8)));
+        assert!(!label(wwid, "A", 8).matches(&label(wwid, "B", 8)));
+        assert!(!label(wwid, "A", 8).matches(&label("naa.5000c500a1b2c3d4", "A", 8)));
+    }
+
+    #[test]
+    fn the_size_tells_disks_apart_only_when_their_id_is_a_vendors_text() {
+        let (wwn, text) = ("naa.5000c500a1b2c3d4", "t10.ATA     Generic SSD");
+        assert!(label(wwn, "", 8).matches(&label(wwn, "", 16)));
+        assert!(label(text, "", 8).matches(&label(text, "", 8)));
+        assert!(!label(text, "", 8).matches(&label(text, "", 16)));
+    }
+}
