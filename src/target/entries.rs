@@ -11,9 +11,11 @@ const SURE_PIECE: Bytes = Bytes::kib(32);
 pub(super) fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
     let disk = device.whole();
     let (name, queue) = (disk.name(), |attribute| disk.queue::<u64>(attribute).unwrap_or(0));
-    let is_scsi = Passage::to(device).is_some_and(|passage| passage.protocol == Protocol::Scsi);
+    let scsi = Passage::to(device).filter(|passage| passage.protocol == Protocol::Scsi);
     let most_kib = match engine {
-        EngineKind::KernelScsi if !is_scsi => return Err(format!("{name} is not a SCSI disk")),
+        EngineKind::KernelScsi if scsi.is_none() => {
+            return Err(format!("{name} is not a SCSI disk"));
+        }
         EngineKind::KernelScsi => queue("max_hw_sectors_kb"),
         EngineKind::KernelQueue if disk.children("mq").is_empty() => {
             return Err(format!("{name} takes bios directly, and has no dispatch queue"));
@@ -29,5 +31,6 @@ pub(super) fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, St
     let (segments, page_bytes) = (queue("max_segments"), rustix::param::page_size() as u64);
     let piece_bytes = 1 << queue("max_segment_size").min(SURE_PIECE.0).max(page_bytes).ilog2();
     let in_segments = (segments.saturating_sub(1) * piece_bytes).max(segments * page_bytes);
-    Ok(Bytes((most_kib << 10).min(in_segments).min(MOST_REQUEST_BYTES)))
+    let of_disk = scsi.and_then(|disk| disk.block_limit_bytes()).unwrap_or(u64::MAX);
+    Ok(Bytes((most_kib << 10).min(in_segments).min(of_disk).min(MOST_REQUEST_BYTES)))
 }

@@ -87,6 +87,15 @@ impl Passage {
         Some((Path::new("/dev").join(sysfs::name(&folder)), number_in(&folder)?))
     }
 
+    /// The largest transfer that a SCSI disk itself takes, if its Block Limits page says. The
+    /// kernel keeps its own requests within that, but leaves it out of `max_hw_sectors_kb`.
+    pub(super) fn block_limit_bytes(&self) -> Option<u64> {
+        let disk = Path::new("/sys/block").join(self.disk.name());
+        let page = std::fs::read(disk.join("device/vpd_pgb0")).ok()?;
+        let sectors = u32::from_be_bytes(page.get(8..12)?.try_into().ok()?);
+        (sectors > 0).then(|| u64::from(sectors) * self.sector_bytes)
+    }
+
     fn generic_folder(&self) -> Option<PathBuf> {
         match self.protocol {
             Protocol::Scsi => self.disk.children("device/scsi_generic").pop(),
@@ -129,7 +138,7 @@ impl Passage {
             // sg keeps to the lower limit that the kernel uses for its own requests.
             limit = limit.min(queue("max_sectors_kb") << 10);
         }
-        Ok(Bytes(limit))
+        Ok(Bytes(limit.min(self.block_limit_bytes().unwrap_or(u64::MAX))))
     }
 }
 

@@ -23,6 +23,7 @@ lab_test!(
         an_nvme_status_is_put_in_words,
         unit_attention_is_retried,
         transfers_reach_the_limit_and_never_pass_it,
+        transfers_keep_to_the_disks_own_limit,
         sg_says_when_it_copies,
     ],
     crate::tape::ABSENT,
@@ -196,6 +197,22 @@ fn transfers_reach_the_limit_and_never_pass_it(guest: &mut Guest) {
     guest.record(3, &format!("run {SCSI} --engine scsi,sg,sg-mmap --bs {limit_kib}k {region}"));
     let too_large = format!("iotoll run {SCSI} --engine sg --bs {}k {region}", limit_kib + 4);
     guest.exits(2, &too_large).complains(&format!("{limit_kib} KiB"));
+}
+
+fn transfers_keep_to_the_disks_own_limit(guest: &mut Guest) {
+    // scsi_debug takes no transfer that is larger than its store, and its adapter takes 8 MiB.
+    let disk = guest.scsi_debug("sector_size=4096 dev_size_mb=5 virtual_gb=1");
+    let page = guest.sh(&format!("sg_vpd --page bl {disk}"));
+    assert!(page.contains("Maximum transfer length: 1280 blocks"), "{page}");
+    guest.sh("modprobe iotoll");
+    for engine in ["scsi", "kernel-scsi"] {
+        let run = |kib| {
+            format!("run {disk} --engine {engine} --bs {kib}k --size {kib}k --bytes {kib}k {ONCE}")
+        };
+        guest.record(1, &run(5120));
+        guest.exits(2, &format!("iotoll {}", run(5124))).complains("5 MiB");
+    }
+    guest.sh("rmmod iotoll");
 }
 
 fn sg_says_when_it_copies(guest: &mut Guest) {
