@@ -71,10 +71,7 @@ pub(super) fn identify(
         no_trim: lacks("trim"),
         no_write_cache: lacks("write cache to switch"),
         no_medium: (!tape.loaded).then(|| format!("there is no tape in {name}")),
-        no_compression: tape
-            .compression
-            .is_none()
-            .then(|| format!("{name} does not say that it can compress")),
+        no_compression: tape.compression.is_none().then(|| why_no_compression(&drive, &name)),
         name: name.clone(),
         ..TargetFacts::null()
     };
@@ -97,6 +94,16 @@ pub(super) fn identify(
 fn compression(drive: &File) -> Option<bool> {
     ModeBit::CAN_COMPRESS.get(drive.as_fd()).ok().filter(|can| *can)?;
     ModeBit::COMPRESSES.get(drive.as_fd()).ok()
+}
+
+/// Anyone may switch compression, but st lets only root ask the drive how it is set.
+fn why_no_compression(drive: &File, name: &str) -> String {
+    match ModeBit::CAN_COMPRESS.get(drive.as_fd()) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => format!(
+            "switching the compression of {name} needs root (CAP_SYS_RAWIO), to read the setting and restore it"
+        ),
+        _ => format!("{name} does not say that it can compress"),
+    }
 }
 
 pub(super) fn is_blank(target: &Target) -> Result<bool> {

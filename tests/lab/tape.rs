@@ -19,6 +19,7 @@ lab_test!(
         settings_change_and_return,
         appending_keeps_an_archive,
         mistakes_are_explained,
+        compression_without_root_says_that_it_needs_root,
         watch_sees_tar,
         survey_and_inspect_take_a_tape,
     ],
@@ -156,6 +157,15 @@ fn mistakes_are_explained(guest: &mut Guest) {
     guest.exits(2, &format!("iotoll run {TAPE} --pattern random")).complains("tape");
     guest.exits(2, &format!("iotoll run {TAPE} --compression on")).complains("compress");
     assert_archive_is_intact(guest);
+}
+
+fn compression_without_root_says_that_it_needs_root(guest: &mut Guest) {
+    let powerless = "/bin/setpriv --bounding-set -sys_rawio";
+    guest.sh(&format!("sg_raw {TAPE} 00 00 00 00 00 00"));
+    guest.sh(&format!("! {powerless} sg_raw {TAPE} 00 00 00 00 00 00"));
+    let run = format!("iotoll run {TAPE} --compression on");
+    guest.exits(2, &format!("{powerless} {run}")).complains("needs root");
+    guest.exits(2, &run).complains("does not say that it can compress");
 }
 
 fn watch_sees_tar(guest: &mut Guest) {
