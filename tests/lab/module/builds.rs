@@ -49,3 +49,35 @@ fn dkms_builds_it() {
         assert!(facts.contains("license=Dual MIT/GPL"));
     }
 }
+
+/// The lab has no older headers, so those of 6.1 are given an older number.
+#[test]
+#[ignore = "needs Debian 12's packages, for DKMS and the kernels' headers"]
+fn an_older_kernel_is_turned_down_before_anything_is_compiled() {
+    let fetched = output_of(Command::new(format!("{ROOT}/lab/fetch")).arg("6.1"));
+    let (cache, trees) = (fetched.lines().next().unwrap(), Dir::temporary());
+    let headers = format!("{cache}/linux-6.1/headers");
+    let dkms = |words: &[&str]| {
+        let mut dkms = Command::new(format!("{cache}/tools/usr/sbin/dkms"));
+        for tree in ["--dkmstree", "--sourcetree", "--installtree"] {
+            dkms.args([tree, trees.path()]);
+        }
+        dkms.args(words).output().unwrap()
+    };
+    assert!(dkms(&["add", &format!("{ROOT}/kernel")]).status.success());
+    let version = env!("CARGO_PKG_VERSION");
+    let (module, copy) = (format!("iotoll/{version}"), trees.join(&format!("iotoll-{version}")));
+
+    for (major, minor) in [(5, 15), (6, 0)] {
+        let release = format!("{major}.{minor}.0-1-amd64");
+        let skipped = dkms(&["build", &module, "-k", &release, "--kernelsourcedir", &headers]);
+        let errors = String::from_utf8_lossy(&skipped.stderr);
+        assert!(errors.contains("BUILD_EXCLUSIVE"), "{skipped:?}");
+
+        let settings =
+            [format!("KDIR={headers}"), format!("VERSION={major}"), format!("PATCHLEVEL={minor}")];
+        let made = Command::new("make").args(["-C", &copy]).args(settings).output().unwrap();
+        let errors = String::from_utf8_lossy(&made.stderr);
+        assert!(!made.status.success() && errors.contains("needs Linux 6.1 or later"), "{made:?}");
+    }
+}
