@@ -59,12 +59,18 @@ impl<C: Clock> Worker<'_, C> {
             self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
         }
         let wake_ns = self.wake_ns();
+        let mut latest_end_ns = u64::MAX;
         if wake_ns > self.now_ns {
+            latest_end_ns = if self.stopping { wake_ns } else { self.deadline_ns };
             self.clock.sleep(Duration::from_nanos((wake_ns - self.now_ns).min(LONGEST_SLEEP_NS)));
             self.now_ns = self.clock.now_ns();
         }
         if self.now_ns >= self.checkpoint_ns {
             self.checkpoint();
+        }
+        // A thread that slept through its end did no I/O meanwhile, however late it woke.
+        if self.stopping {
+            self.now_ns = self.now_ns.min(latest_end_ns);
         }
         self.progress_ns = self.now_ns;
         self.open = !self.stopping && self.now_ns >= self.idle_until_ns;

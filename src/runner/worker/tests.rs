@@ -166,6 +166,31 @@ fn a_paced_amount_takes_its_time_however_it_is_divided() {
 }
 
 #[test]
+fn waking_late_at_the_end_does_not_lower_the_rate() {
+    struct Late<'a>(&'a Cell<u64>);
+    impl Clock for Late<'_> {
+        fn now_ns(&self) -> u64 {
+            self.0.get()
+        }
+
+        fn sleep(&self, duration: Duration) {
+            self.0.sleep(duration + Duration::from_millis(7));
+        }
+    }
+    let timed = || job(Op::Read, 1, Pattern::Random);
+    for job in [timed(), of_requests(5, Job { time: None, ..timed() })] {
+        let (clock, signals, mut buffer) = (&Cell::new(MS), Signals::default(), [0; 4096]);
+        let mut device =
+            Device { clock, serve: taking(US), in_flight: vec![], log: vec![], overlaps: 0 };
+        let job = paced(Pace::new(50.0, 0, 1), job);
+        // SAFETY: the one slot has a buffer.
+        let worker = unsafe { Worker::new(job, buffer.as_mut_ptr(), &signals, Late(clock)) };
+        let counters = worker.run(&mut device).counters;
+        assert_eq!((counters.read.unwrap().ios, counters.seconds), (5, 0.1));
+    }
+}
+
+#[test]
 fn no_wait_outlasts_the_trials_time() {
     let think = Think { time: Duration::from_secs(10), after_ios: 1.try_into().unwrap() };
     for (pace, think, requests) in
