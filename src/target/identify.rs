@@ -115,7 +115,7 @@ impl Target {
             },
             no_trim: (is_fat || (kind == TargetKind::Block && queue_lacks("discard_max_bytes")))
                 .then(|| format!("{name} does not offer trim")),
-            no_write_cache: write_cache::drive_under(&stack, &name).err(),
+            no_write_cache: write_cache::drives_under(&stack, &name).err(),
             passthrough: EngineKind::ALL.iter().filter_map(limit).collect(),
             path: path.clone(),
             name,

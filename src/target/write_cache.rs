@@ -1,4 +1,4 @@
-//! Switches a drive's own write cache for the length of a run.
+//! Switches the write caches of the drives under a target for the length of a run.
 //!
 //! A note of the original setting is kept, locked, while it is changed. One that is there and not
 //! locked tells a later invocation that this one was killed. Notes live under `/run`, and so end
@@ -8,6 +8,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{FlockOperation, flock};
 
@@ -22,8 +23,11 @@ use crate::sys::{nvme, sysfs};
 
 const NOTES: &str = "/run/iotoll/write-cache";
 
+/// The caches of all the drives under one target. Targets may share drives.
+pub struct WriteCache(Vec<Arc<DriveCache>>);
+
 /// Dropping it puts the original setting back.
-pub struct WriteCache {
+struct DriveCache {
     passage: Passage,
     node: File,
     original: Switch,
@@ -37,13 +41,17 @@ pub struct Unrestored {
     pub original: Switch,
 }
 
-/// The one drive that holds all of a target's data.
-pub(super) fn drive_under(stack: &[Layer], name: &str) -> std::result::Result<Passage, String> {
-    let disks: Vec<_> =
-        stack.iter().filter(|layer| matches!(layer.kind.as_str(), "disk" | "loop")).collect();
-    let only = disks.first().filter(|_| disks.len() == 1);
-    only.and_then(|disk| drive_named(&disk.name)).ok_or_else(|| {
-        format!("{name} is not on one SCSI, SATA or NVMe drive, so it has no write cache to switch")
+/// The drives that hold a target's data, if all of them can be switched.
+pub(super) fn drives_under(
+    stack: &[Layer],
+    name: &str,
+) -> std::result::Result<Vec<Passage>, String> {
+    let disks = stack.iter().filter(|layer| matches!(layer.kind.as_str(), "disk" | "loop"));
+    let drives: Option<Vec<_>> = disks.map(|disk| drive_named(&disk.name)).collect();
+    drives.filter(|drives| !drives.is_empty()).ok_or_else(|| {
+        format!(
+            "{name} is not on SCSI, SATA or NVMe drives alone, so it has no write cache to switch"
+        )
     })
 }
 
@@ -52,24 +60,35 @@ fn drive_named(name: &str) -> Option<Passage> {
 }
 
 impl WriteCache {
-    /// Takes charge of the cache under each target, once for each drive. The result says which
-    /// cache belongs to which target.
+    /// Takes charge of the caches under each target, once for each drive. The result says which
+    /// belong to which target. All are read before any is switched, as two disks may share one.
     pub fn under<'a>(
         targets: impl Iterator<Item = &'a Clearance>,
     ) -> Result<(Vec<Self>, Vec<usize>)> {
-        let (mut caches, mut indexes) = (Vec::<Self>::new(), Vec::new());
+        let (mut opened, mut caches) = (Vec::<Arc<DriveCache>>::new(), Vec::new());
         for Clearance { target, .. } in targets {
-            let drive = drive_under(&target.description.stack, &target.facts.name);
-            let drive = drive.map_err(|why| Failure::usage(why, "leave --write-cache out"))?;
-            let known = caches.iter().position(|cache| cache.passage.disk == drive.disk);
-            indexes.push(known.unwrap_or(caches.len()));
-            if known.is_none() {
-                caches.push(Self::open(drive)?);
+            let drives = drives_under(&target.description.stack, &target.facts.name);
+            let mut own = Vec::new();
+            for drive in drives.map_err(|why| Failure::usage(why, "leave --write-cache out"))? {
+                let known = opened.iter().position(|cache| cache.passage.disk == drive.disk);
+                let index = known.unwrap_or(opened.len());
+                if known.is_none() {
+                    opened.push(Arc::new(DriveCache::open(drive)?));
+                }
+                own.push(Arc::clone(&opened[index]));
             }
+            caches.push(Self(own));
         }
+        let indexes = (0..caches.len()).collect();
         Ok((caches, indexes))
     }
 
+    pub fn set(&self, wanted: Switch) -> Result<()> {
+        self.0.iter().try_for_each(|drive| drive.set(wanted))
+    }
+}
+
+impl DriveCache {
     fn open(passage: Passage) -> Result<Self> {
         let node_name = passage.disk.node().display().to_string();
         let unusable = |error| {
@@ -100,10 +119,16 @@ impl WriteCache {
     }
 
     /// Reads the setting back, since a drive may accept the command and ignore it.
-    pub fn set(&self, wanted: Switch) -> Result<()> {
+    fn set(&self, wanted: Switch) -> Result<()> {
         let (fd, on) = (self.node.as_fd(), wanted == Switch::On);
         let switch = || {
             if read(&self.passage, &self.node)? == wanted {
+                // It may have been switched by another path, and the kernel must know when to flush.
+                let believed = self.passage.disk.queue::<String>("write_cache");
+                let is_stale = believed.is_some_and(|mode| (mode == "write back") != on);
+                if is_stale && self.passage.protocol == Protocol::Scsi {
+                    self.passage.disk.rescan()?;
+                }
                 return Ok(());
             }
             self.node.sync_data()?;
@@ -126,7 +151,7 @@ impl WriteCache {
     }
 }
 
-impl Drop for WriteCache {
+impl Drop for DriveCache {
     /// Should this fail, the note stays and says so later.
     fn drop(&mut self) {
         if self.set(self.original).is_ok() {
@@ -155,6 +180,6 @@ impl Unrestored {
 
     pub fn restore(&self) -> Result<()> {
         let drive = drive_named(&sysfs::name(&self.node));
-        drive.map_or(Ok(()), |drive| WriteCache::open(drive)?.set(self.original))
+        drive.map_or(Ok(()), |drive| DriveCache::open(drive)?.set(self.original))
     }
 }

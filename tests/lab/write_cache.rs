@@ -4,8 +4,15 @@ use rustix::process::Signal;
 
 use crate::guest::{Check, Guest, NVME, SCSI, TINY};
 
-pub const SWITCHING: &[Check] =
-    checks![a_finished_run_restores_it, a_signal_restores_it, a_killed_run_is_noticed_and_undone];
+pub const SWITCHING: &[Check] = checks![
+    a_finished_run_restores_it,
+    a_signal_restores_it,
+    a_killed_run_is_noticed_and_undone,
+    every_drive_under_a_target_is_switched,
+    the_kernel_learns_of_it_on_both_paths_to_a_drive
+];
+
+const ENDLESS: &str = "--rate 10iops --bs 4k --time 60s --warmup 0";
 
 /// A shell condition: whether the drive itself says that it caches writes.
 fn is_on(disk: &str) -> String {
@@ -19,7 +26,7 @@ fn is_on(disk: &str) -> String {
 
 fn switch_off_until(guest: &mut Guest, disk: &str, signal: Signal) {
     guest.sh(&is_on(disk));
-    let run = format!("run {disk} --write-cache off --rate 10iops --bs 4k --time 60s --warmup 0");
+    let run = format!("run {disk} --write-cache off {ENDLESS}");
     guest.interrupt(&run, &format!("! {}", is_on(disk)), signal);
 }
 
@@ -55,4 +62,43 @@ fn a_killed_run_is_noticed_and_undone(guest: &mut Guest) {
     guest.sh(&is_on(SCSI));
     guest.sh(&is_on(NVME));
     assert_eq!(guest.exits(0, "iotoll inspect /tmp").stderr, "");
+}
+
+/// Joins a MiB of each disk as `/dev/mapper/joined`.
+fn join(guest: &mut Guest, disks: &[&str]) -> &'static str {
+    let row = |(index, disk)| format!("{} 2048 linear {disk} 0\n", index * 2048_usize);
+    let table: String = disks.iter().enumerate().map(row).collect();
+    guest
+        .sh(&format!("modprobe dm-mod; printf '{table}' | dmsetup create joined; dmsetup mknodes"));
+    "/dev/mapper/joined"
+}
+
+fn every_drive_under_a_target_is_switched(guest: &mut Guest) {
+    let joined = join(guest, &[SCSI, NVME]);
+    let run = format!("run {joined} --write-cache off {ENDLESS}");
+    let [scsi_is_on, nvme_is_on] = [SCSI, NVME].map(is_on);
+    guest.interrupt(&run, &format!("! {scsi_is_on} && ! {nvme_is_on}"), Signal::INT);
+    guest.sh(&format!("{scsi_is_on} && {nvme_is_on} && dmsetup remove joined"));
+
+    // One member that cannot be switched would make the figure a mixture.
+    guest.sh("modprobe brd");
+    join(guest, &[SCSI, "/dev/ram0"]);
+    guest.exits(2, &format!("iotoll {run}")).complains("drives alone");
+    guest.sh("dmsetup remove joined");
+}
+
+fn the_kernel_learns_of_it_on_both_paths_to_a_drive(guest: &mut Guest) {
+    let disks = "/sys/bus/pseudo/drivers/scsi_debug/adapter*/host*/target*/*/block/sd*";
+    let nodes = guest.sh(&format!(
+        "modprobe -r scsi_debug; modprobe scsi_debug delay=0 add_host=2 vpd_use_hostno=0
+        until set -- {disks}; [[ $# == 2 && -e /dev/${{1##*/}} && -e /dev/${{2##*/}} ]]; do sleep 0.05; done
+        echo /dev/${{1##*/}} /dev/${{2##*/}}"
+    ));
+    let joined = join(guest, &nodes.split(' ').collect::<Vec<_>>());
+    let both = |mode: &str| format!("[ $(cat {disks}/queue/write_cache | grep -c {mode}) = 2 ]");
+    guest.sh(&both("back"));
+    let run = format!("run {joined} --write-cache off {ENDLESS}");
+    guest.interrupt(&run, &both("through"), Signal::INT);
+    guest.sh(&both("back"));
+    guest.sh("dmsetup remove joined; modprobe -r scsi_debug");
 }
