@@ -73,7 +73,13 @@ impl Target {
             Identity::Device(number) => Device::numbered(number),
             _ => mounts::holding(&path).and_then(|mount| Device::numbered(mount.device?)),
         };
+        let filesystem = stack.first().and_then(record::Layer::filesystem).unwrap_or_default();
         let stated = stated_alignment(sample.as_ref(), device.as_ref());
+        let zfs_record = stated.and_then(|stated| zfs_record_size(filesystem, stated));
+        let stated = stated.map(|stated| match zfs_record {
+            Some(_) => Alignment { block: stated.memory, ..stated },
+            None => stated,
+        });
         let direct = if sample.as_ref().is_none_or(takes_direct_io) {
             Ok(stated.filter(|alignment| alignment.block.0 > 0).unwrap_or(Alignment::ANY))
         } else {
@@ -84,7 +90,6 @@ impl Target {
         let queue_lacks = |attribute| {
             device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
         };
-        let filesystem = stack.first().and_then(record::Layer::filesystem).unwrap_or_default();
         // These have no nameless files to try anything on.
         let is_fat = matches!(filesystem, "vfat" | "msdos" | "exfat");
         let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
@@ -129,6 +134,7 @@ impl Target {
             free_bytes: (is_directory && size < u64::MAX).then_some(size),
             alignment_bytes: stated.map(|alignment| alignment.block.0),
             memory_alignment_bytes: stated.map(|alignment| alignment.memory.0),
+            zfs_record_bytes: zfs_record.map(|size| size.0),
             stack,
             tape: None,
         };
@@ -174,6 +180,14 @@ fn stated_alignment(sample: Option<&File>, device: Option<&Device>) -> Option<Al
     from_statx.or_else(|| sector().map(|sector| Alignment { block: sector, memory: sector }))
 }
 
+/// For offsets ZFS states its record size, which is best, though it needs only the page that it
+/// states for buffers. An overlay passes that on, and no other filesystem gives such a pair.
+fn zfs_record_size(filesystem: &str, stated: Alignment) -> Option<Bytes> {
+    let page = Bytes(rustix::param::page_size() as u64);
+    let is_zfs = filesystem == "zfs" || (filesystem == "overlay" && stated.block > page);
+    (is_zfs && stated.memory == page).then_some(stated.block)
+}
+
 fn takes_direct_io(file: &File) -> bool {
     fcntl_setfl(file, OFlags::DIRECT).is_ok() && fcntl_setfl(file, OFlags::empty()).is_ok()
 }
@@ -193,4 +207,26 @@ fn takes_dontcache(file: &File, kind: TargetKind, size: u64) -> bool {
         preadv2(file, &mut [IoSliceMut::new(&mut [0])], end, flag),
         Err(Errno::OPNOTSUPP | Errno::NOSYS)
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_alignment_of_zfs_is_a_record_size() {
+        let page = Bytes(rustix::param::page_size() as u64);
+        let (large, sector) = (Bytes::mib(1), Bytes::SECTOR);
+        for (filesystem, block, memory, record) in [
+            ("zfs", large, page, Some(large)),
+            ("zfs", sector, page, Some(sector)),
+            ("overlay", large, page, Some(large)),
+            ("overlay", page, page, None),
+            ("overlay", large, sector, None),
+            ("xfs", large, page, None),
+        ] {
+            let found = zfs_record_size(filesystem, Alignment { block, memory });
+            assert_eq!(found, record, "{filesystem} {block} {memory}");
+        }
+    }
 }

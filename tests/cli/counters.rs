@@ -1,5 +1,7 @@
 //! What iotoll says it moved, against what the kernel counted on a loop device.
 
+mod zfs;
+
 use serde_json::Value;
 
 use crate::support::block::{LoopDevice, LoopOptions};

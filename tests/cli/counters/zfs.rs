@@ -1,0 +1,37 @@
+//! ZFS's answer about direct I/O. With no ZFS here, an overlay stands in for a container on it.
+
+use crate::support::files::Dir;
+use crate::support::json::Fields;
+use crate::support::mount::Mount;
+use crate::support::run::run_on;
+use crate::support::{KIB, MIB, tool};
+
+#[test]
+#[ignore = "needs root, loop devices, overlay, cc and ptrace"]
+fn direct_io_below_the_record_size_runs() {
+    let dir = Dir::temporary();
+    let wrapper = dir.join("zfs_statx");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/counters/zfs_statx.c");
+    tool("cc", &["-o", &wrapper, source]);
+    let base = Mount::ext4(32 * MIB);
+    let [lower, upper, work] = ["lower", "upper", "work"].map(|name| base.dir().join(name));
+    for folder in [&lower, &upper, &work] {
+        std::fs::create_dir(folder).unwrap();
+    }
+    let options = format!("lowerdir={lower},upperdir={upper},workdir={work}");
+    let overlay = Mount::of("overlay", &["-t", "overlay", "-o", &options]);
+    let direct = |target: &str, options: &str| {
+        run_on(target, options).words("--mode direct --size 1m --bytes 1m").under(&[&wrapper])
+    };
+
+    let record = direct(overlay.path(), "--op write,read --bs 4k,128k").record();
+    assert_eq!(record.list("cases").len(), 4);
+    for case in record.list("cases") {
+        assert_eq!(case["status"], "done", "{}", case["reason"]);
+        assert_eq!(case.count("workloads.0.target.alignment_bytes"), 4 * KIB);
+        assert_eq!(case.count("workloads.0.target.zfs_record_bytes"), 128 * KIB);
+    }
+    // ZFS 2.3 refuses less than a page, and other filesystems mean what they say.
+    direct(overlay.path(), "--bs 512").exits(2).complains("multiple of 4096 bytes");
+    direct(base.path(), "--bs 4k").exits(2).complains("multiple of 131072 bytes");
+}
