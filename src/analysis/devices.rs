@@ -23,7 +23,7 @@ pub fn moved_by(devices: &[DeviceCounters]) -> (u64, u64) {
 pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
     let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();
     let is_under = |name: &str| {
-        touched(case).any(|target| target.stack.iter().any(|layer| layer.name == name))
+        touched(case).any(|target| target.stack.iter().any(|layer| layer.counter_name() == name))
     };
     let mut by_name = BTreeMap::<&str, Vec<&DeviceCounters>>::new();
     for device in
@@ -67,9 +67,11 @@ pub fn touched(case: &Case) -> impl Iterator<Item = &Target> {
     workloads.flat_map(|workload| [&workload.target].into_iter().chain(&workload.other_targets))
 }
 
-/// The highest block device under a target.
+/// The highest block device under a target, if one takes all of its I/O.
 pub fn top_device(target: &Target) -> Option<&Layer> {
-    target.stack.iter().find(|layer| layer.filesystem().is_none())
+    let mut devices = target.stack.iter().filter(|layer| layer.filesystem().is_none());
+    let first = devices.next()?;
+    devices.all(|other| other.level > first.level).then_some(first)
 }
 
 fn in_trials<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a DeviceCounters> {
@@ -107,21 +109,37 @@ pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
     per(reached.fold(0.0, |sum, bytes| sum + bytes), read_bytes as f64 + write_bytes as f64)
 }
 
-/// The devices whose counters say whether a target's data left memory.
+/// The devices whose counters say whether a target's data left memory. Nothing, if some of the data
+/// may have gone where nothing counts it.
 fn witnesses<'a>(target: &'a Target, trials: &[&'a Trial]) -> Option<Vec<&'a str>> {
     let mut names = Vec::new();
-    for layer in target.bottom().filter(|layer| !layer.is_memory()) {
-        match layer.filesystem() {
-            None | Some("nfs" | "nfs4") => names.push(layer.name.as_str()),
-            // These hide their devices, but cannot have moved more than all disks together.
-            Some("overlay" | "zfs") => {
-                let disks = in_trials(trials).filter(|device| device.kind == "disk");
-                names.extend(disks.map(|device| device.name.as_str()));
-            }
-            Some(_) => {
-                names.push(&target.stack.iter().rfind(|layer| layer.filesystem().is_none())?.name)
-            }
+    for bottom in target.bottom().filter(|layer| !layer.is_memory()) {
+        let layer = match bottom.filesystem() {
+            None | Some("nfs" | "nfs4") => bottom,
+            Some(_) if bottom.hides_devices() => bottom,
+            Some(_) => device_above(target, bottom)?,
+        };
+        // Some drivers count whatever the setting says.
+        let has_counted = || in_trials(trials).any(|device| device.name == layer.name);
+        if layer.iostats == Some(false) && !has_counted() {
+            return None;
+        }
+        if layer.hides_devices() {
+            // It cannot have moved more than all disks together.
+            let disks = in_trials(trials).filter(|device| device.kind == "disk");
+            names.extend(disks.map(|device| device.name.as_str()));
+        } else {
+            names.push(layer.counter_name());
         }
     }
     (!target.stack.is_empty()).then_some(names)
 }
+
+/// The loop device that rests on `filesystem`, which is one of the target's own layers.
+fn device_above<'a>(target: &'a Target, filesystem: &Layer) -> Option<&'a Layer> {
+    let earlier = target.stack.iter().take_while(|layer| !std::ptr::eq(*layer, filesystem));
+    earlier.filter(|layer| layer.filesystem().is_none()).last()
+}
+
+#[cfg(test)]
+mod tests;

@@ -79,6 +79,12 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if !Path::new("/proc/diskstats").exists() {
         warn("/proc/diskstats is missing, so no disk's I/O is counted; mount proc on /proc");
     }
+    let uncounted = crate::target::uncounted_drives().join(", ");
+    if !uncounted.is_empty() {
+        warn(&format!(
+            "the I/O of {uncounted} is not counted; write 1 to queue/iostats in /sys/block"
+        ));
+    }
     // The meter needs descriptors for every CPU, but the command must inherit the limit as it was.
     let (limit, mut progress) = (process::raise_limit(Resource::Nofile), NoProgress);
     let mut bench = Bench::new(command_line, settings, &mut progress);

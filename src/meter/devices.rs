@@ -1,14 +1,15 @@
 //! What each block device, tape drive and NFS mount has done.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use procfs_core::DiskStat;
 
 use super::advance;
 use crate::plan::Bytes;
-use crate::record::DeviceCounters;
+use crate::record::{DeviceCounters, total};
 use crate::sys::sysfs;
+use crate::target::{multipath_head, nfs_aliases};
 
 /// By name. Block devices are still in the kernel's own units, since that is how they wrap.
 pub struct Snapshot {
@@ -20,7 +21,12 @@ pub fn read(root: &Path) -> Snapshot {
     let text = |file: &str| sysfs::table(root.join(file));
     let disks = text("proc/diskstats");
     let disks = disks.lines().filter_map(|line| DiskStat::from_line(line).ok());
-    let others = tapes(root).chain(nfs_mounts(&text("proc/self/mountstats")));
+    let mut nfs = nfs_mounts(&text("proc/self/mountstats"));
+    if nfs.len() > 1 {
+        let aliases = nfs_aliases(&text("proc/self/mountinfo"));
+        nfs.retain(|(point, _)| !aliases.contains_key(point));
+    }
+    let others = tapes(root).chain(nfs.into_iter().map(|(_, mount)| mount));
     Snapshot {
         block: disks.map(|disk| (disk.name.clone(), disk)).collect(),
         others: others.map(|device| (device.name.clone(), device)).collect(),
@@ -31,7 +37,7 @@ pub fn read(root: &Path) -> Snapshot {
 pub fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCounters> {
     let block = after.block.iter().map(|(name, now)| block_change(before.block.get(name), now));
     let others = after.others.iter().map(|(name, now)| other_change(before.others.get(name), now));
-    let active = block.chain(others).filter(|device| device.ios() > 0 || device.trim_ios > 0);
+    let active = join_paths(block.collect(), root).into_iter().chain(others).filter(is_active);
     let classified = |device: DeviceCounters| match device.kind.as_str() {
         "" => DeviceCounters { kind: block_kind(root, &device.name).to_owned(), ..device },
         _ => device,
@@ -39,12 +45,63 @@ pub fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCoun
     active.map(classified).collect()
 }
 
+/// A client that is its own NFS server moves bytes without requests.
+fn is_active(device: &DeviceCounters) -> bool {
+    device.ios() > 0 || device.bytes() > 0 || device.trim_ios > 0
+}
+
+/// Leaves one device for each multipath NVMe namespace. Newer kernels count its I/O there and again
+/// on its hidden paths; older ones only on the paths.
+fn join_paths(devices: Vec<DeviceCounters>, root: &Path) -> Vec<DeviceCounters> {
+    let (mut joined, mut paths_by_head) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for device in devices {
+        match multipath_head(&device.name) {
+            Some(head) => paths_by_head.entry(head).or_default().push(device),
+            None => joined.push(device),
+        }
+    }
+    let is_counted = |path: &DeviceCounters| {
+        sysfs::number(root.join("sys/block").join(&path.name).join("queue/iostats")) != Some(0)
+    };
+    for head in joined.iter_mut().filter(|device| !is_active(device)) {
+        if let Some(paths) = paths_by_head.get(&head.name)
+            && paths.iter().all(is_counted)
+        {
+            *head = DeviceCounters { name: head.name.clone(), ..sum_of(paths) };
+        }
+    }
+    joined
+}
+
+fn sum_of(paths: &[DeviceCounters]) -> DeviceCounters {
+    let sum = |field: fn(&DeviceCounters) -> u64| total(paths.iter().map(field));
+    let sum_ns = |field: fn(&DeviceCounters) -> Option<u64>| total(paths.iter().filter_map(field));
+    // The times in which several paths were busy overlap by an unknown amount.
+    let is_one_busy = paths.iter().filter(|path| is_active(path)).count() == 1;
+    DeviceCounters {
+        read_ios: sum(|path| path.read_ios),
+        read_merges: sum(|path| path.read_merges),
+        read_bytes: sum(|path| path.read_bytes),
+        write_ios: sum(|path| path.write_ios),
+        write_merges: sum(|path| path.write_merges),
+        write_bytes: sum(|path| path.write_bytes),
+        trim_ios: sum(|path| path.trim_ios),
+        trim_bytes: sum(|path| path.trim_bytes),
+        read_ns: Some(sum_ns(|path| path.read_ns)),
+        write_ns: Some(sum_ns(|path| path.write_ns)),
+        busy_ns: is_one_busy.then(|| sum_ns(|path| path.busy_ns)),
+        queue_ns: Some(sum_ns(|path| path.queue_ns)),
+        ..DeviceCounters::default()
+    }
+}
+
 fn block_change(before: Option<&DiskStat>, after: &DiskStat) -> DeviceCounters {
     let moved = |field: fn(&DiskStat) -> u64| advance(before.map_or(0, field), field(after));
     let bytes = |sectors| moved(sectors).saturating_mul(Bytes::SECTOR.0);
     let ns = |milliseconds| Some(moved(milliseconds).saturating_mul(1_000_000));
     DeviceCounters {
-        name: after.name.clone(),
+        // As sysfs, and so a target's stack, spells it.
+        name: after.name.replace('/', "!"),
         kind: String::new(),
         read_ios: moved(|disk| disk.reads),
         read_merges: moved(|disk| disk.merged),
@@ -74,7 +131,7 @@ fn other_change(before: Option<&DeviceCounters>, after: &DeviceCounters) -> Devi
 }
 
 fn block_kind(root: &Path, name: &str) -> &'static str {
-    let folder = root.join("sys/class/block").join(name.replace('/', "!"));
+    let folder = root.join("sys/class/block").join(name);
     match () {
         () if folder.join("partition").exists() => "partition",
         () if !sysfs::entries(folder.join("slaves")).is_empty() => "stacked",
@@ -102,28 +159,29 @@ fn tapes(root: &Path) -> impl Iterator<Item = DeviceCounters> {
     })
 }
 
-/// What went to and from the server. An export mounted twice has one set of counters, kept once.
-fn nfs_mounts(mountstats: &str) -> Vec<DeviceCounters> {
-    let mut exports = BTreeMap::new();
+/// What went to and from the server, by mount point.
+fn nfs_mounts(mountstats: &str) -> Vec<(PathBuf, DeviceCounters)> {
+    let mut mounts = Vec::new();
     for section in format!("\n{mountstats}").split("\ndevice ") {
         let words: Vec<_> = section.lines().next().unwrap_or_default().split(' ').collect();
-        let [export, "mounted", "on", point, "with", "fstype", "nfs" | "nfs4", ..] = words[..]
-        else {
+        let [_, "mounted", "on", point, "with", "fstype", "nfs" | "nfs4", ..] = words[..] else {
             continue;
         };
         let number = |key: &str, column: usize| {
             let line = section.lines().find_map(|line| line.trim_start().strip_prefix(key));
             line.and_then(|line| line.split_whitespace().nth(column)?.parse().ok()).unwrap_or(0)
         };
-        exports.entry(export.to_owned()).or_insert_with(|| DeviceCounters {
-            name: sysfs::unescape(point).display().to_string(),
+        let point = sysfs::unescape(point);
+        let counters = DeviceCounters {
+            name: point.display().to_string(),
             kind: "nfs".to_owned(),
-            read_ios: number("READ:", 0),
+            read_ios: total([number("READ:", 0), number("READ_PLUS:", 0)]),
             read_bytes: number("bytes:", 4),
             write_ios: number("WRITE:", 0),
             write_bytes: number("bytes:", 5),
             ..DeviceCounters::default()
-        });
+        };
+        mounts.push((point, counters));
     }
-    exports.into_values().collect()
+    mounts
 }

@@ -142,7 +142,7 @@ fn disks_tapes_and_nfs_mounts_are_counted_across_a_wrap() {
             format!(
                 "device host:/export mounted on {point} with fstype nfs4 statvers=1.1\n\
                  \tbytes:\t9 9 9 9 {} {} 9 9\n\tper-op statistics\n\t    READ: {} 1 0\n\t   WRITE: {step} 1 0\n\
-                 \tREADLINK: 77 77 0\n",
+                 \tREADLINK: 77 77 0\n\tREAD_PLUS: {step} 1 0\n",
                 step * 3000,
                 step * 500,
                 step * 3,
@@ -150,7 +150,12 @@ fn disks_tapes_and_nfs_mounts_are_counted_across_a_wrap() {
         };
         let mounts =
             ["device proc mounted on /proc with fstype proc\n", &mount(r"/a\040b"), &mount("/c")];
-        machine.put("proc/self/mountstats", mounts.concat());
+        machine.put("proc/self/mountstats", mounts.concat() + &mount("/d"));
+        let info = |id: u32, superblock: &str, point: &str| {
+            format!("{id} 1 {superblock} / {point} rw - nfs4 host:/export rw\n")
+        };
+        let infos = [info(2, "0:40", r"/a\040b"), info(3, "0:40", "/c"), info(4, "0:41", "/d")];
+        machine.put("proc/self/mountinfo", infos.concat());
     };
     set(1);
     let devices = machine.across(|| set(2)).devices;
@@ -161,6 +166,35 @@ fn disks_tapes_and_nfs_mounts_are_counted_across_a_wrap() {
         )
     };
     let rows: Vec<_> = devices.iter().map(row).collect();
-    assert_eq!(rows, ["disk sda 1 5120 0 0", "nfs /a b 3 3000 1 500", "tape st0 0 0 2 20480"]);
+    let nfs = ["nfs /a b 4 3000 1 500", "nfs /d 4 3000 1 500"];
+    assert_eq!(rows, ["disk sda 1 5120 0 0", nfs[0], nfs[1], "tape st0 0 0 2 20480"]);
     assert_eq!(devices[0].busy_ns, Some(10 * MS));
+}
+
+#[test]
+fn the_paths_of_an_nvme_namespace_count_once_under_its_name() {
+    let machine = Machine::new();
+    // Reads on the namespace and on each path: a newer kernel, two older ones, and one path uncounted.
+    let reads = [[5, 2, 3], [0, 2, 3], [0, 4, 0], [0, 2, 0]];
+    machine.put("sys/block/nvme3c11n1/queue/iostats", "0");
+    let set = |step: u64| {
+        let mut table = format!("152 0 etherd/e0.0 {step} 0 8 0 0 0 0 0 0 {step} 0\n");
+        for (subsystem, reads) in reads.iter().enumerate() {
+            for (path, reads) in ["", "c10", "c11"].iter().zip(reads.map(|reads| reads * step)) {
+                table +=
+                    &format!("259 0 nvme{subsystem}{path}n1 {reads} 0 8 0 0 0 0 0 0 {reads} 0\n");
+            }
+        }
+        machine.put("proc/diskstats", table);
+    };
+    set(1);
+    let devices = machine.across(|| set(2)).devices;
+    let rows: Vec<_> = devices.iter().map(|d| (d.name.as_str(), d.read_ios, d.busy_ns)).collect();
+    let expected = [
+        ("etherd!e0.0", 1, Some(MS)),
+        ("nvme0n1", 5, Some(5 * MS)),
+        ("nvme1n1", 5, None),
+        ("nvme2n1", 4, Some(4 * MS)),
+    ];
+    assert_eq!(rows, expected);
 }

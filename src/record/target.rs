@@ -66,6 +66,11 @@ pub struct Layer {
     /// `write back` or `write through`, as the kernel believes.
     pub write_cache: Option<String>,
     pub rotational: Option<bool>,
+    /// False if the kernel's statistics are switched off or hidden for this device, or for some
+    /// drive that ZFS or an overlay may rest on.
+    pub iostats: Option<bool>,
+    /// For a further mount of one NFS filesystem, the first, whose name its counters have.
+    pub counted_as: Option<String>,
 }
 
 impl Target {
@@ -85,6 +90,16 @@ impl Layer {
     /// The type, if this layer is a filesystem.
     pub fn filesystem(&self) -> Option<&str> {
         self.driver.as_deref().filter(|_| self.kind == Self::FILESYSTEM)
+    }
+
+    /// The name of this layer's counters.
+    pub fn counter_name(&self) -> &str {
+        self.counted_as.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Whether this is a filesystem that does not show which of the machine's disks it uses.
+    pub fn hides_devices(&self) -> bool {
+        matches!(self.filesystem(), Some("overlay" | "zfs"))
     }
 
     /// Whether this layer keeps its data in memory.

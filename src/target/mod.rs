@@ -7,6 +7,7 @@ mod entries;
 mod guard;
 mod identify;
 mod in_use;
+mod iostats;
 mod kept;
 mod made;
 mod mounts;
@@ -25,7 +26,9 @@ use std::path::PathBuf;
 
 pub use guard::{Clearance, Consent, WritePermit};
 pub use identify::Probing;
+pub use iostats::{multipath_head, uncounted_drives};
 pub use kept::KeptFiles;
+pub use mounts::nfs_aliases;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
 pub use outputs::{check_replaceable, check_stream};

@@ -1,11 +1,13 @@
 //! The mount table and the swap table, as this process sees them.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use procfs_core::process::MountInfo;
 use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
 
 use super::Identity;
+use super::device::Device;
 use crate::sys::sysfs::{self, unescape};
 
 /// Options whose values bear on speed. Others may name people, hosts or paths.
@@ -28,11 +30,55 @@ const VALUED_OPTIONS: [&str; 14] = [
 
 pub struct Mount {
     id: u64,
+    /// The same for every mount of one filesystem.
+    superblock: String,
     pub point: PathBuf,
     pub filesystem: String,
-    /// The block device that holds it, if one does.
+    /// The block device that holds it, or one of several.
     pub device: Option<u64>,
     pub options: String,
+}
+
+impl Mount {
+    /// Every block device that holds it. The mount table names only one member of a btrfs.
+    pub fn devices(&self) -> Vec<Device> {
+        let Some(named) = self.device.and_then(Device::numbered) else { return Vec::new() };
+        let members = (self.filesystem == "btrfs").then(|| btrfs_members(&named));
+        members.flatten().unwrap_or_else(|| vec![named])
+    }
+
+    /// For a further mount of an NFS filesystem, the point of the first.
+    pub fn first_nfs_point(&self) -> Option<PathBuf> {
+        nfs_aliases(&sysfs::table("/proc/self/mountinfo")).remove(&self.point)
+    }
+}
+
+/// A seed device is also a member of each filesystem that grew from it, and those have more.
+fn btrfs_members(member: &Device) -> Option<Vec<Device>> {
+    let members_of = |filesystem: PathBuf| -> Vec<Device> {
+        let links = sysfs::entries(filesystem.join("devices"));
+        links.iter().filter_map(|link| Device::at(link)).collect()
+    };
+    let filesystems = sysfs::entries("/sys/fs/btrfs").into_iter().map(members_of);
+    filesystems.filter(|members| members.contains(member)).min_by_key(Vec::len)
+}
+
+/// Leads from the point of each further mount of an NFS filesystem to that of the first. They share
+/// one set of counters. The export's name cannot tell: a bind mount of a folder shows another, and
+/// `nosharecache` makes two filesystems of one export.
+pub fn nfs_aliases(mountinfo: &str) -> HashMap<PathBuf, PathBuf> {
+    let is_nfs = |mount: &Mount| matches!(mount.filesystem.as_str(), "nfs" | "nfs4");
+    let mounts: Vec<_> = mountinfo.lines().filter_map(parse).filter(is_nfs).collect();
+    // Of the mounts at one point, only the last can be reached.
+    let on_top: HashMap<_, _> = mounts.iter().map(|mount| (&mount.point, mount.id)).collect();
+    let (mut firsts, mut aliases) = (HashMap::new(), HashMap::new());
+    for mount in mounts.iter().filter(|mount| on_top[&mount.point] == mount.id) {
+        let first = *firsts.entry(&mount.superblock).or_insert(&mount.point);
+        if *first != mount.point {
+            aliases.insert(mount.point.clone(), first.clone());
+        }
+    }
+    aliases
 }
 
 pub fn all() -> Vec<Mount> {
@@ -79,6 +125,7 @@ pub fn parse(line: &str) -> Option<Mount> {
     options.dedup();
     Some(Mount {
         id: info.mnt_id as u64,
+        superblock: info.majmin,
         point: unescape(&info.mount_point.to_string_lossy()),
         filesystem: info.fs_type,
         device,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::device::Device;
-use super::{Identity, mounts};
+use super::{Identity, iostats, mounts};
 use crate::record::Layer;
 
 /// No real stack is this deep; a renamed backing file could make one seem circular.
@@ -17,24 +17,29 @@ pub fn under(path: &Path) -> Vec<Layer> {
 }
 
 fn descend_path(path: &Path, level: u32, layers: &mut Vec<Layer>) {
-    let (device, level) = match (Identity::at(path), mounts::holding(path)) {
-        (Some(Identity::Device(number)), _) => (Some(number), level),
+    let (devices, level) = match (Identity::at(path), mounts::holding(path)) {
+        (Some(Identity::Device(number)), _) => (Vec::from_iter(Device::numbered(number)), level),
         (_, Some(mount)) => {
-            layers.push(Layer {
-                level,
-                kind: Layer::FILESYSTEM.to_owned(),
-                name: mount.point.display().to_string(),
-                driver: Some(mount.filesystem),
-                options: Some(mount.options),
-                ..Layer::default()
-            });
-            (mount.device, level + 1)
+            layers.push(Layer { level, ..describe_mount(&mount) });
+            (mount.devices(), level + 1)
         }
         _ => return,
     };
-    if let Some(device) = device.and_then(Device::numbered) {
+    for device in devices {
         descend_device(&device, level, layers);
     }
+}
+
+fn describe_mount(mount: &mounts::Mount) -> Layer {
+    let layer = Layer {
+        kind: Layer::FILESYSTEM.to_owned(),
+        name: mount.point.display().to_string(),
+        driver: Some(mount.filesystem.clone()),
+        options: Some(mount.options.clone()),
+        counted_as: mount.first_nfs_point().map(|point| point.display().to_string()),
+        ..Layer::default()
+    };
+    Layer { iostats: layer.hides_devices().then(iostats::are_kept_for_all_drives), ..layer }
 }
 
 fn descend_device(device: &Device, level: u32, layers: &mut Vec<Layer>) {
@@ -57,6 +62,8 @@ fn describe(device: &Device) -> Layer {
         return Layer { kind: "partition".to_owned(), ..layer };
     }
     let backing_file = device.backing_path().map(|path| path.display().to_string());
+    // A multipath NVMe namespace has no driver, adapter or scheduler but those of its paths.
+    let hardware = iostats::paths_to(device).into_iter().next().unwrap_or_else(|| device.clone());
     let (kind, driver) = if device.text("dm/name").is_some() {
         // The rest of the UUID, and often the name, would identify the volume.
         let owner =
@@ -67,9 +74,9 @@ fn describe(device: &Device) -> Layer {
     } else if backing_file.is_some() {
         ("loop", None)
     } else {
-        ("disk", Some(device.drivers().join(" on ")).filter(|drivers| !drivers.is_empty()))
+        ("disk", Some(hardware.drivers().join(" on ")).filter(|drivers| !drivers.is_empty()))
     };
-    let scheduler = device
+    let scheduler = hardware
         .queue::<String>("scheduler")
         .map(|choices| choices.split(['[', ']']).nth(1).unwrap_or(&choices).to_owned());
     let direct = |flag: String| if flag == "1" { "direct" } else { "buffered" }.to_owned();
@@ -77,13 +84,14 @@ fn describe(device: &Device) -> Layer {
         kind: kind.to_owned(),
         driver,
         model: device.text("device/model"),
-        controller: device.controller(),
+        controller: hardware.controller(),
         transfer_mode: device.transfer_mode(),
         options: device.text("loop/dio").map(direct),
         backing_file,
         scheduler,
         write_cache: device.queue("write_cache"),
         rotational: device.queue("rotational").map(|flag: u8| flag == 1),
+        iostats: Some(iostats::are_kept(device)),
         ..layer
     }
 }

@@ -8,7 +8,7 @@ use crate::support::block::{LoopDevice, LoopOptions};
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::run::run_on;
-use crate::support::{KIB, MIB, tool};
+use crate::support::{MIB, tool};
 
 /// A counter of one device, as recorded inside a trial. A device that did nothing is left out.
 fn recorded(trial: &Value, device: &LoopDevice, counter: &str) -> u64 {
@@ -93,13 +93,34 @@ fn buffered_and_mapped_reads_stay_cold_on_every_pass() {
 fn cached_reads_are_warmed_outside_the_trial() {
     // Each run starts cold, as closing a device empties its cache.
     let device = quiet_device(4 * MIB, LoopOptions::default());
-    let read_in_trial = |mode: &str| {
+    let read_inside_and_outside = |mode: &str| {
         let command = run_on(device.path(), "--pattern random --bytes 4m --trials 1 --mode");
-        recorded(command.arg(mode).record().at("cases.0.trials.0"), &device, "read_bytes")
+        let (record, kernel) = device.counting(|| command.arg(mode).record());
+        let inside = recorded(record.at("cases.0.trials.0"), &device, "read_bytes");
+        (inside, kernel.read_bytes - inside)
     };
-    // The kernel may take pages back at any moment, but not at every try.
-    assert!((0..8).any(|_| read_in_trial("cached") <= 64 * KIB));
-    assert!(read_in_trial("buffered") >= 4 * MIB);
+    // The kernel may take some pages back at any moment, so the trial need not read nothing.
+    let (inside, outside) = read_inside_and_outside("cached");
+    assert!(inside < 4 * MIB && outside >= 4 * MIB, "{inside} inside, {outside} outside");
+    assert!(read_inside_and_outside("buffered").0 >= 4 * MIB);
+}
+
+#[test]
+#[ignore = "needs root, loop devices and btrfs"]
+fn every_member_of_a_btrfs_is_counted() {
+    let members = [(); 2].map(|()| LoopDevice::blank(256 * MIB));
+    let [first, second] = members.each_ref().map(LoopDevice::path);
+    tool("mkfs.btrfs", &["-q", "--data", "raid0", first, second]);
+    let mount = Mount::of(first, &["-o", &format!("device={second}")]);
+    let options = "--mode direct --bs 64k --size 4m --bytes 4m --trials 1";
+    let record = run_on(mount.path(), options).record();
+    let devices = record.list("cases.0.summary.devices");
+    for member in &members {
+        let found = devices.iter().find(|device| device["name"] == member.name());
+        let read_bytes = found.map_or(0, |device| device.count("read_bytes"));
+        // Stripes of 64 KiB alternate; checksums may add a little.
+        assert!((2 * MIB..3 * MIB).contains(&read_bytes), "{}: {devices:?}", member.name());
+    }
 }
 
 #[test]

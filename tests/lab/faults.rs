@@ -14,6 +14,7 @@ lab_test!(
         a_request_held_in_the_block_layer_is_named,
         restore_goes_on_past_a_drive_that_is_offline,
         a_disk_that_is_pulled_out_ends_the_run,
+        every_mount_of_nfs_is_counted_once,
         nfs_works_and_a_server_that_stops_is_named,
     ]
 );
@@ -119,6 +120,25 @@ fn a_disk_that_is_pulled_out_ends_the_run(guest: &mut Guest) {
         let case = harmed(guest, &format!("{disk} --engine {engine}"), steps);
         assert_eq!(case.text("failure.kind"), "io", "{}", case["reason"]);
     }
+}
+
+fn every_mount_of_nfs_is_counted_once(guest: &mut Guest) {
+    serve_nfs(guest);
+    let mount = "mount -t nfs4 -o addr=127.0.0.1,clientaddr=127.0.0.1";
+    guest.sh(&format!(
+        "mkdir /tmp/export/folder /mnt/{{bound,folder,apart}}
+        dd if=/dev/zero of=/tmp/export/folder/file bs=1M count=1
+        {mount} 127.0.0.1:/ /mnt/nfs; {mount},nosharecache 127.0.0.1:/ /mnt/apart
+        mount --bind /mnt/nfs /mnt/bound; mount --bind /mnt/nfs/folder /mnt/folder"
+    ));
+    for file in ["/mnt/bound/folder/file", "/mnt/folder/file", "/mnt/apart/folder/file"] {
+        let record = guest.record(1, &format!("run {file} {TINY}"));
+        assert_eq!(record.number("cases.0.summary.device_share"), 1.0, "{file}");
+        assert_eq!(record.count("cases.0.summary.devices.0.read_bytes"), 1 << 20, "{file}");
+    }
+    let record = guest.watch("dd if=/mnt/folder/file of=/dev/null bs=64k count=16 iflag=direct");
+    assert_eq!(record.count("cases.0.trials.0.bytes"), 1 << 20);
+    guest.sh("umount /mnt/{bound,folder,apart,nfs}; rm -r /tmp/export/folder");
 }
 
 fn nfs_works_and_a_server_that_stops_is_named(guest: &mut Guest) {

@@ -146,6 +146,13 @@ impl Guest {
         all_done(self.exits(0, &format!("iotoll {words} --json -")).json(), cases)
     }
 
+    /// The record of `iotoll watch` on a command, which must succeed.
+    #[track_caller]
+    pub fn watch(&mut self, command: &str) -> Value {
+        self.sh(&format!("{QUICK_IOTOLL} watch --json /tmp/watched -- {command}"));
+        self.exits(0, "cat /tmp/watched; rm /tmp/watched").json()
+    }
+
     /// Runs `iotoll WORDS` until a shell condition holds, then signals it.
     #[track_caller]
     pub fn interrupt(&mut self, words: &str, condition: &str, signal: Signal) -> Outcome {

@@ -2,21 +2,25 @@
 
 use serde_json::Value;
 
-use crate::guest::{Guest, IDE, NVME, ONCE, SCSI, TINY};
+use crate::guest::{Guest, IDE, NVME, ONCE, QUICK_IOTOLL, SCSI, TINY};
 use crate::support::json::Fields;
 
 lab_test!(
     layers,
-    "--throttle-iops 20 --tape protected",
+    "--throttle-iops 20 --nvme-paths 2 --tape protected",
     [
         every_entry_point_of_a_disk_is_a_row,
         a_throttled_disk_is_device_bound,
         a_disk_that_takes_no_time_is_host_bound,
         dm_crypt_is_descended_and_billed,
         md_and_loop_are_descended,
+        two_paths_to_a_namespace_count_once,
+        a_disk_without_statistics_is_not_called_cached,
     ],
     crate::tape::PROTECTED,
 );
+
+const THROTTLED_LATENCY_NS: f64 = 1e9 / 20.0;
 
 /// The node and engine of each case that ran.
 fn rows(record: &Value) -> Vec<(&str, &str)> {
@@ -60,15 +64,13 @@ fn every_entry_point_of_a_disk_is_a_row(guest: &mut Guest) {
 
 fn a_throttled_disk_is_device_bound(guest: &mut Guest) {
     guest.sh("modprobe iotoll");
-    let layers = format!("layers {SCSI} --pattern random --bs 4k --bytes 96k {ONCE}");
-    let mut record = guest.json(&layers);
-    // A host that holds the guest up for a fifth of a second really does slow one row down.
-    for _ in 0..2 {
-        if record.text("layers.conclusion") != "device-bound" {
-            record = guest.json(&layers);
-        }
-    }
-    assert_eq!(record.text("layers.conclusion"), "device-bound", "{}", record["layers"]);
+    let record = guest.json(&format!("layers {SCSI} --pattern random --bs 4k --bytes 96k {ONCE}"));
+    // A host that holds the guest up really does slow a row down, and its longest request shows it.
+    // The throttle makes up for shorter delays.
+    let slowest = &record.list("cases")[record.count("layers.slowest") as usize];
+    let was_held_up = slowest.number("summary.latency_ns.max") > 2.0 * THROTTLED_LATENCY_NS;
+    let conclusion = record.text("layers.conclusion");
+    assert!(conclusion == "device-bound" || was_held_up, "{}", record["layers"]);
 
     let done = record.list("cases").iter().filter(|case| case["status"] == "done");
     let labels: Vec<_> = done.map(|case| case.text("label")).collect();
@@ -127,4 +129,45 @@ fn md_and_loop_are_descended(guest: &mut Guest) {
     assert_reaches(&record, "/dev/md0", &["sync"]);
     assert_reaches(&record, "/dev/nvme0n1", &["sync", "nvme"]);
     guest.sh("losetup -d /dev/loop0; mdadm --stop /dev/md0");
+}
+
+fn two_paths_to_a_namespace_count_once(guest: &mut Guest) {
+    guest.sh("echo round-robin >/sys/class/nvme-subsystem/nvme-subsys0/iopolicy");
+    let sectors = "awk '/ nvme0c/ { print $6 }' /proc/diskstats";
+    let before = guest.sh(sectors);
+    let record = guest.record(1, &format!("run {NVME} {TINY}"));
+    let after = guest.sh(sectors);
+    let used = before.lines().zip(after.lines()).filter(|(before, after)| before != after);
+    assert_eq!(used.count(), 2, "both paths must have been used");
+    assert_eq!(record.number("cases.0.summary.device_share"), 1.0);
+    assert!(!record.has_finding("cached"));
+    assert_eq!(record.text("cases.0.workloads.0.target.stack.0.driver"), "nvme");
+
+    let record = guest.watch(&format!("dd if={NVME} of=/dev/null bs=64k count=16 iflag=direct"));
+    assert_eq!(record.count("cases.0.trials.0.bytes"), 1 << 20);
+    assert_eq!(record.count("cases.0.trials.0.ios"), 16);
+}
+
+fn a_disk_without_statistics_is_not_called_cached(guest: &mut Guest) {
+    let ide = guest.name_of(IDE);
+    let switches = format!("/sys/block/{{{ide},nvme0*}}/queue/iostats");
+    guest.sh(&format!("modprobe brd; echo 0 | tee {switches}"));
+    // A RAM disk never has any.
+    for disk in [IDE, NVME, "/dev/ram0"] {
+        let outcome =
+            guest.exits(0, &format!("{QUICK_IOTOLL} run {disk} {TINY} --json /tmp/record"));
+        outcome.prints("caching could not be ruled out");
+        let record = guest.exits(0, "cat /tmp/record; rm /tmp/record").json();
+        assert!(record.at("cases.0.summary")["device_share"].is_null(), "{disk}");
+        assert!(!record.has_finding("cached"), "{disk}");
+    }
+    let warning = format!("the I/O of nvme0n1, {ide} is not counted");
+    guest.exits(0, &format!("{QUICK_IOTOLL} watch true")).complains(&warning);
+    guest.sh(&format!("echo 1 | tee {switches}"));
+
+    // Nor are there any where a container masks them.
+    let masked =
+        format!("mount --bind /dev/null /proc/diskstats; iotoll run {IDE} {TINY} --json -");
+    let record = guest.exits(0, &format!("unshare -pf --mount-proc sh -ec '{masked}'")).json();
+    assert!(record.at("cases.0.summary")["device_share"].is_null());
 }

@@ -130,10 +130,10 @@ fn pooled_devices(hosts: &[HostCounters], cluster: &Cluster) -> Vec<DeviceCounte
         let layers = targets.flat_map(|(own, first)| own.stack.iter().zip(&first.stack));
         let mean = |ns: u64| ns / kernels.len() as u64;
         devices.extend(counters.devices.iter().map(|device| {
-            let twin = layers.clone().find(|(own, _)| own.name == device.name);
-            let is_namesake = layers.clone().any(|(_, first)| first.name == device.name);
+            let twin = layers.clone().find(|(own, _)| own.counter_name() == device.name);
+            let is_namesake = layers.clone().any(|(_, first)| first.counter_name() == device.name);
             let name = match twin {
-                Some((_, first)) => first.name.clone(),
+                Some((_, first)) => first.counter_name().to_owned(),
                 None if is_namesake => format!("{} on {}", device.name, host.name),
                 None => device.name.clone(),
             };
