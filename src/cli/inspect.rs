@@ -34,8 +34,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         Capability::unless(engine.word(), machine.why_unusable(engine, facts))
     };
     let mode = |&mode: &Mode| Capability::unless(mode.word(), facts.why_no(mode));
+    let host = crate::meter::host::describe();
     let inspection = Inspection {
         target: target.description.clone(),
+        limits: host.limits,
+        allowed_cpus: host.allowed_cpus,
         engines: engines.map(engine).collect(),
         modes: Mode::ALL.iter().map(mode).collect(),
         operations: vec![Capability::unless(Op::Trim.word(), facts.no_trim.as_deref())],

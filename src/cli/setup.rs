@@ -13,7 +13,7 @@ use super::requirements::{check_answerable, check_met};
 use super::watchdog::{Ending, Watchdog};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts};
+use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts, TargetKind};
 use crate::record::{Case, Record, Settings};
 use crate::runner::vigil;
 use crate::study::{Bench, Session, rounds};
@@ -69,6 +69,7 @@ impl Setup {
         raise_limit(Resource::Memlock);
         vigil::set_timeout(safety.io_timeout);
         let mut machine = machine();
+        targets.iter_mut().for_each(|target| note_memory(target, &machine));
         ranks.share_out(&mut targets, &mut machine)?;
         Ok(Self {
             machine,
@@ -194,11 +195,22 @@ pub fn machine() -> MachineFacts {
     if address_space.is_some() {
         process::share_one_heap();
     }
+    let (available_memory, memory_limit) = meter::host::available_memory();
     MachineFacts {
         address_space,
-        available_memory: meter::host::available_memory(),
+        available_memory,
+        memory_limit: memory_limit.map(|limit| limit.to_string()),
+        has_huge_pages: meter::host::has_huge_pages(),
         allowed_cpus: cpu::allowed_cpus(),
         missing_engines: engine::missing(),
+    }
+}
+
+/// Files on tmpfs are charged to their writer's memory, whatever free space the filesystem claims.
+fn note_memory(target: &mut Target, machine: &MachineFacts) {
+    target.facts.held_in_memory = target.held_in_memory();
+    if target.facts.held_in_memory.is_some() && target.facts.kind == TargetKind::Directory {
+        target.facts.size = target.facts.size.min(machine.available_memory);
     }
 }
 

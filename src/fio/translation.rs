@@ -11,8 +11,8 @@ use super::script::Remarks;
 use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, Wish, dialect,
-    format,
+    Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, TargetFacts, Wish,
+    dialect, format,
 };
 use crate::target::{Prospector, Target};
 
@@ -88,7 +88,11 @@ impl Translation {
     }
 
     pub fn plan(&self, machine: &MachineFacts, usual: Schedule) -> Result<Plan> {
-        let facts = self.targets.iter().map(|target| target.facts.clone()).collect();
+        let facts = self.targets.iter().map(|target| TargetFacts {
+            held_in_memory: target.held_in_memory(),
+            ..target.facts.clone()
+        });
+        let facts = facts.collect();
         let verify = self.wishes().any(|wish| !wish.manner.unverified);
         let schedule = Schedule { verify, ..usual };
         let planned = Plan::of_groups(&self.groups, (facts, self.kept.clone()), machine, schedule);

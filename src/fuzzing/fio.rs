@@ -45,6 +45,8 @@ fn plans(script: &Script) -> bool {
     });
     let machine = MachineFacts {
         available_memory: Bytes::gib(8),
+        memory_limit: None,
+        has_huge_pages: true,
         address_space: None,
         allowed_cpus: vec![0, 1],
         missing_engines: Vec::new(),

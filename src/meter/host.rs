@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::ticks;
+use super::{cgroup, ticks};
 use crate::plan::Bytes;
-use crate::record::Host;
+use crate::record::{CgroupLimit, Host};
 use crate::sys::{cpu, sysfs};
 
 pub fn describe() -> Host {
@@ -18,22 +18,25 @@ pub fn describe() -> Host {
         cpus: online.len() as u32,
         memory_bytes: memory("MemTotal"),
         privileged: rustix::process::geteuid().is_root(),
+        allowed_cpus: Some(cpu::allowed_cpus())
+            .filter(|allowed| (1..online.len()).contains(&allowed.len())),
+        limits: cgroup::limits(Path::new("/"), online.len()),
     }
 }
 
-/// The least of what the machine has to spare and what our control groups allow.
-pub fn available_memory() -> Bytes {
-    let groups = sysfs::text("/proc/self/cgroup").unwrap_or_default();
-    let limits = groups.lines().flat_map(|line| {
-        let (hierarchy, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
-            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
-            _ => return Vec::new(),
-        };
-        let limit = |group: &Path| sysfs::number(format!("{hierarchy}{}/{file}", group.display()));
-        Path::new(group).ancestors().filter_map(limit).collect()
-    });
-    Bytes(limits.chain(memory("MemAvailable")).min().unwrap_or(u64::MAX))
+/// The least of what the machine has to spare and what our control groups leave, with the limit
+/// that sets it if one does.
+pub fn available_memory() -> (Bytes, Option<CgroupLimit>) {
+    let spare = (Bytes(memory("MemAvailable").unwrap_or(u64::MAX)), None);
+    let limits = cgroup::memory_limits(Path::new("/")).into_iter();
+    let left = limits.map(|(limit, left)| (left, Some(limit)));
+    left.fold(spare, |least, next| if next.0 < least.0 { next } else { least })
+}
+
+/// Whether the kernel gives transparent huge pages to a program that asks.
+pub fn has_huge_pages() -> bool {
+    let setting = sysfs::text("/sys/kernel/mm/transparent_hugepage/enabled");
+    setting.is_some_and(|choices| !choices.contains("[never]"))
 }
 
 fn memory(key: &str) -> Option<u64> {

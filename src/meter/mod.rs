@@ -1,5 +1,6 @@
 //! Reads CPU and device counters around a load. It knows nothing of what the load does.
 
+mod cgroup;
 mod devices;
 mod hardware;
 pub mod host;
@@ -7,6 +8,7 @@ mod interrupts;
 mod load;
 mod spinners;
 mod stat;
+mod task_io;
 mod tasks;
 mod ticks;
 
@@ -33,6 +35,7 @@ pub struct Meter {
     tasks: tasks::Reader,
     /// The root of cgroup v1's `cpuacct`, which counts every task exactly, even those that exit.
     cgroup_usage: Option<PathBuf>,
+    cgroups: cgroup::Cgroups,
     kernel_times_interrupts: bool,
     tracer: Option<interrupts::Tracer>,
     hardware: hardware::Counters,
@@ -48,6 +51,7 @@ struct Reading {
     cgroup_others_ns: Option<i64>,
     ticks: Option<ticks::Snapshot>,
     hardware: hardware::Counts,
+    loop_workers: Option<task_io::Workers>,
 }
 
 impl Meter {
@@ -87,6 +91,7 @@ impl Meter {
         Self {
             tasks: tasks::Reader::new(root.join("proc")),
             cgroup_usage: group.map(|group| group.join("cpuacct.usage")),
+            cgroups: cgroup::Cgroups::under(root),
             kernel_times_interrupts: ticks::read(root)
                 .is_some_and(|ticks| ticks.times_interrupts()),
             tracer: None,
@@ -98,7 +103,11 @@ impl Meter {
 
     /// Watches the machine without any load of ours, or until a signal asks for an end.
     pub fn rest(&mut self, duration: Duration, tick: Tick) -> Result<HostCounters> {
-        self.measure(&mut load::Rest::lasting(duration), tick)
+        let mut host = self.measure(&mut load::Rest::lasting(duration), tick)?;
+        // These say something only of a load.
+        host.cpu.own =
+            OwnTime { io: None, loop_workers_io: None, limits: Vec::new(), ..host.cpu.own };
+        Ok(host)
     }
 
     /// Arms, runs and settles a prepared load.
@@ -108,6 +117,8 @@ impl Meter {
         let entered_ns = cpu::this_thread_ns();
         let before = self.watches_machine.then(|| (devices::read(&self.root), self.read()));
         let ring_before = self.tasks.ring_threads();
+        let own_task = self.root.join("proc/self");
+        let (io_before, cgroups_before) = (task_io::read(&own_task), self.cgroups.read());
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
         let started = Instant::now();
 
@@ -128,6 +139,7 @@ impl Meter {
         let process_ns = cpu::this_process_ns() - process_start_ns;
         let meter_ns = cpu::this_thread_ns() - meter_start_ns;
         let traced = self.tracer.as_mut().and_then(|tracer| tracer.end(started.elapsed()));
+        let cgroups_after = self.cgroups.read();
         let ring = tasks::ring_since(&ring_before, &self.tasks.ring_threads());
         let settle_start_ns = cpu::this_thread_ns();
         load.settle();
@@ -140,6 +152,7 @@ impl Meter {
         });
         let (machine, devices) = machine.unwrap_or_default();
 
+        let io = io_before.zip(task_io::read(&own_task));
         let time = load.time();
         let own = OwnTime {
             user_ns: time.own.user_ns,
@@ -148,6 +161,9 @@ impl Meter {
             ring: scaled_to(process_ns.saturating_sub(meter_ns + time.threads_ns), ring),
             meter_ns,
             scan_ns: cpu::this_thread_ns() - entered_ns - meter_ns - settle_ns,
+            io: io.map(|(before, after)| task_io::since(before, after)),
+            loop_workers_io: machine.own.loop_workers_io,
+            limits: self.cgroups.between(&cgroups_before, &cgroups_after, &devices),
         };
         let mut cpu = CpuCounters { own, ..machine };
         cpu.interrupts = cpu.interrupts.or(traced);
@@ -161,6 +177,10 @@ impl Meter {
         let others_ns = early_others_ns.zip(self.cgroup_others_ns());
         Reading {
             at: early + early.elapsed() / 2,
+            loop_workers: task_io::read_loop_workers(
+                &self.root.join("proc"),
+                tasks.kernel_threads(),
+            ),
             tasks,
             cgroup_others_ns: others_ns.map(|(early, late)| early.midpoint(late)),
             ticks: ticks::read(&self.root),
@@ -183,9 +203,12 @@ impl Meter {
         let ticks = after.ticks.as_ref().zip(before.ticks.as_ref());
         let ticks = ticks.map(|(after, before)| after.since(before)).unwrap_or_default();
         let hardware = after.hardware.since(&before.hardware);
+        let workers = before.loop_workers.as_ref().zip(after.loop_workers.as_ref());
+        let loop_workers_io = workers
+            .and_then(|(first, last)| task_io::workers_since(first, last, after.at - before.at));
         CpuCounters {
             seconds: (after.at - before.at).as_secs_f64(),
-            own: OwnTime::default(),
+            own: OwnTime { loop_workers_io, ..OwnTime::default() },
             all_tasks_visible: after.tasks.all_visible(),
             exited_ns,
             cgroup_surplus_ns: cgroup_ns.map(|(after, before)| after - before - named_ns as i64),

@@ -171,6 +171,11 @@ impl Snapshot {
         self.alive.values().any(|task| task.kernel)
     }
 
+    /// Their ids and names.
+    pub fn kernel_threads(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.alive.iter().filter(|(_, task)| task.kernel).map(|(pid, task)| (*pid, &*task.name))
+    }
+
     /// The time of each task that was seen, and the unseen time of those that came to an end.
     pub fn since(&self, before: &Self) -> (Vec<TaskTime>, u64) {
         let same_in = |other: &Self, pid: &u32, task: &Task| {

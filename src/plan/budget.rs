@@ -1,7 +1,17 @@
 //! Fits a whole plan to what there is: free space, memory, and the cap on writing.
 
-use super::{Bytes, MachineFacts, Op, Plan, Rate, Region, TargetKind, Workload};
+use super::{Bytes, Case, MachineFacts, Op, Plan, Rate, Region, TargetKind, Workload};
 use crate::failure::{Failure, Result};
+
+/// What a thread keeps in memory besides its buffers: histograms, and its stacks. A cgroup was
+/// charged 318 KiB for each on x86-64, 26 KiB more for a ring, and 530 bytes for each place in it.
+const THREAD_MEMORY: Bytes = Bytes::kib(336);
+const QUEUE_MEMORY: Bytes = Bytes::kib(32);
+const REQUEST_MEMORY: Bytes = Bytes(576);
+/// The meter, the record, and the buffer that fills files.
+const SHARED_MEMORY: Bytes = Bytes::mib(8);
+const HUGE_PAGE: Bytes = Bytes::mib(2);
+const LEAST_FOR_HUGE_PAGES: Bytes = Bytes::kib(128);
 
 impl Plan {
     /// Rounds at full speed that find the peak, for a rate given as a share of it.
@@ -14,7 +24,7 @@ impl Plan {
     }
 
     /// The trials planned for a case. Searches for precision or a steady rate may add more.
-    pub fn trials_of(&self, case: &super::Case) -> u32 {
+    pub fn trials_of(&self, case: &Case) -> u32 {
         let peak = if matches!(case.rate, Rate::OfPeak(_)) { Self::PEAK_ROUNDS } else { 0 };
         let warmup = if self.schedule.steady {
             Self::FEWEST_STEADY_WINDOWS
@@ -40,6 +50,23 @@ impl Plan {
     }
 }
 
+impl Case {
+    /// The memory that its trials take, apart from the page cache.
+    pub(super) fn resident_bytes(&self, machine: &MachineFacts) -> Bytes {
+        let of_threads = |workload: &Workload| {
+            let depth = u64::from(workload.depth);
+            let mut buffers = workload.buffer_stride().0 * depth;
+            if machine.has_huge_pages && buffers >= LEAST_FOR_HUGE_PAGES.0 {
+                buffers = buffers.next_multiple_of(HUGE_PAGE.0);
+            }
+            let queue = if workload.engine.is_synchronous() { 0 } else { QUEUE_MEMORY.0 };
+            (THREAD_MEMORY.0 + queue + REQUEST_MEMORY.0 * depth + buffers)
+                * u64::from(workload.threads)
+        };
+        total(self.workloads.iter().map(of_threads).chain([SHARED_MEMORY.0]))
+    }
+}
+
 impl Workload {
     /// The unit in which verification tracks writes: the largest that no request starts or ends in.
     pub fn common_block(workloads: &[Self]) -> Bytes {
@@ -50,10 +77,8 @@ impl Workload {
 }
 
 pub fn fit(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
+    fit_memory(plan, machine)?;
     check_space(plan)?;
-    if plan.schedule.verify {
-        check_ledgers(plan, machine)?;
-    }
     plan.schedule.max_write.map_or(Ok(()), |cap| share_out(cap, plan))
 }
 
@@ -74,19 +99,76 @@ fn check_space(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+/// Skips the cases that do not fit beside what stays in memory for the whole run.
+fn fit_memory(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
+    let (files, ledgers) = (growth_in_memory(plan), ledger_bytes(plan));
+    let (what, cure) = match (files.0, ledgers.0) {
+        (0, 0) => return Ok(()),
+        (0, _) => (format!("--verify needs {ledgers} of memory"), "raise --bs or lower --size"),
+        (_, 0) => (format!("the files live in memory and need {files}"), "lower --size"),
+        _ => (
+            format!("the files live in memory and need {files}, --verify {ledgers}"),
+            "lower --size",
+        ),
+    };
+    let mut first_failure = None;
+    for case in plan.cases.iter_mut().filter(|case| case.skipped.is_none()) {
+        let all = total([files.0, ledgers.0, case.resident_bytes(machine).0]);
+        if all > machine.available_memory {
+            let cause =
+                format!("{what} ({all} with the threads), and {}", machine.memory_in_words());
+            let failure = Failure::usage(cause, cure);
+            case.skipped = Some(failure.to_string());
+            first_failure.get_or_insert(failure);
+        }
+    }
+    // A fio job's groups depend on each other, so none is left out.
+    let is_hopeless = plan.runnable().next().is_none() || !plan.kept.is_empty();
+    first_failure.filter(|_| is_hopeless).map_or(Ok(()), Err)
+}
+
+/// What the run adds to files whose data lives in memory, as on tmpfs.
+fn growth_in_memory(plan: &Plan) -> Bytes {
+    let writers = plan.runnable().filter(|(_, case)| case.writes_data());
+    let written = total(writers.map(|(_, case)| {
+        case.limit
+            .bytes
+            .map_or(u64::MAX, |bytes| bytes.0.saturating_mul(plan.trials_of(case).into()))
+    }));
+    let written = written.min(plan.schedule.max_write.unwrap_or(written));
+
+    let mut sizes = vec![0u64; plan.targets.len()];
+    for (id, users) in plan.volumes() {
+        let region = Region::around(&users).size;
+        if id.scratch.is_some() {
+            sizes[id.target] = sizes[id.target].saturating_add(region.0);
+        } else if users.iter().any(|workload| workload.op.writes_data()) {
+            sizes[id.target] = region.min(written).0;
+        }
+    }
+    total(plan.targets.iter().zip(sizes).enumerate().filter_map(|(index, (target, size))| {
+        let held = target.held_in_memory?;
+        let laid_out = plan.layout_of(index).map_or(0, |layout| layout.space().0);
+        Some(size.max(laid_out).saturating_sub(held.0))
+    }))
+}
+
 /// Verification keeps two bytes for each block that may be written.
-fn check_ledgers(plan: &Plan, machine: &MachineFacts) -> Result<()> {
+fn ledger_bytes(plan: &Plan) -> Bytes {
+    if !plan.schedule.verify {
+        return Bytes(0);
+    }
     let volumes = plan.volumes();
     let written = volumes.iter().filter(|(_, users)| users.iter().any(|w| w.op.writes_data()));
     let written = written.filter(|(id, _)| plan.targets[id.target].kind != TargetKind::Tape);
-    let blocks =
-        written.map(|(_, users)| Region::around(users).size.0 / Workload::common_block(users).0);
-    let (needed, available) = (Bytes(2 * blocks.sum::<u64>()), machine.available_memory);
-    if needed > available {
-        let cause = format!("--verify needs {needed} of memory here, and {available} is available");
-        return Err(Failure::usage(cause, "raise --bs or lower --size"));
-    }
-    Ok(())
+    total(
+        written
+            .map(|(_, users)| Region::around(users).size.0 / Workload::common_block(users).0 * 2),
+    )
+}
+
+fn total(amounts: impl IntoIterator<Item = u64>) -> Bytes {
+    Bytes(amounts.into_iter().fold(0, u64::saturating_add))
 }
 
 /// Gives each writing trial an equal part of the cap, so that every round still runs.

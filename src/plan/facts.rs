@@ -23,6 +23,8 @@ pub struct TargetFacts {
     pub kind: TargetKind,
     /// For a directory, the free space.
     pub size: Bytes,
+    /// For a target whose data lives in memory, as on tmpfs: how much it holds already.
+    pub held_in_memory: Option<Bytes>,
     /// How far into a file a write may reach, and what sets that limit.
     pub largest_file: Option<(Bytes, &'static str)>,
     /// The same for directories that share their free space.
@@ -55,6 +57,9 @@ pub struct Alignment {
 #[derive(Clone, Debug)]
 pub struct MachineFacts {
     pub available_memory: Bytes,
+    /// The control group's limit that leaves no more than that, in words.
+    pub memory_limit: Option<String>,
+    pub has_huge_pages: bool,
     /// What is left to map, where that is limited.
     pub address_space: Option<Bytes>,
     pub allowed_cpus: Vec<usize>,
@@ -69,6 +74,7 @@ impl TargetFacts {
             path: PathBuf::new(),
             kind: TargetKind::Null,
             size: Bytes(u64::MAX),
+            held_in_memory: None,
             largest_file: None,
             filesystem: 0,
             direct: Ok(Alignment::ANY),
@@ -121,6 +127,12 @@ impl Alignment {
 }
 
 impl MachineFacts {
+    /// For a refusal: how much memory there is, and why no more.
+    pub fn memory_in_words(&self) -> String {
+        let limit = self.memory_limit.as_ref().map(|limit| format!(" under the {limit}"));
+        format!("{} of memory is available{}", self.available_memory, limit.unwrap_or_default())
+    }
+
     pub fn why_missing(&self, engine: EngineKind) -> Option<&str> {
         let missing = self.missing_engines.iter().find(|(missing, _)| *missing == engine);
         missing.map(|(_, why)| why.as_str())

@@ -6,6 +6,8 @@ pub fn machine() -> MachineFacts {
     let available_memory = Bytes::gib(8);
     MachineFacts {
         available_memory,
+        memory_limit: None,
+        has_huge_pages: true,
         address_space: None,
         allowed_cpus: vec![0, 1],
         missing_engines: Vec::new(),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{RankCounters, WorkloadCounters};
+use super::{LimitUse, RankCounters, WorkloadCounters};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
@@ -14,6 +14,14 @@ pub struct IdleWindow {
     #[serde(default)]
     pub host: usize,
     pub cpu: CpuCounters,
+}
+
+/// The I/O of other programs, while iotoll rested.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct IdleDevices {
+    pub seconds: f64,
+    pub devices: Vec<DeviceCounters>,
 }
 
 #[skip_serializing_none]
@@ -55,7 +63,9 @@ pub struct CpuCounters {
     pub instructions: Option<u64>,
 }
 
-/// The CPU time of iotoll itself, or of the command that it watched.
+/// The CPU time of iotoll itself, or of the command that it watched, and what else the kernel
+/// charged to it.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OwnTime {
@@ -70,6 +80,22 @@ pub struct OwnTime {
     pub meter_ns: u64,
     /// The meter outside the timed window, reading every task.
     pub scan_ns: u64,
+    pub io: Option<TaskIo>,
+    /// Of the kernel's threads that may have served a loop device for it, or for anyone else.
+    pub loop_workers_io: Option<TaskIo>,
+    /// The limits of its control groups that were in use while the clock ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<LimitUse>,
+}
+
+/// As in `/proc/PID/io`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TaskIo {
+    /// Asked of a block device, and so not found in the page cache.
+    pub read_bytes: u64,
+    /// Written directly, or made dirty in the page cache.
+    pub write_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -149,6 +175,25 @@ impl OwnTime {
         self.ring.extend_from_slice(&other.ring);
         self.meter_ns = self.meter_ns.saturating_add(other.meter_ns);
         self.scan_ns = self.scan_ns.saturating_add(other.scan_ns);
+        let sum = |both: [Option<TaskIo>; 2]| both.into_iter().flatten().reduce(TaskIo::plus);
+        self.io = sum([self.io, other.io]);
+        self.loop_workers_io = sum([self.loop_workers_io, other.loop_workers_io]);
+        // Hosts with the same limit each have their own, so their amounts do not add up.
+        for used in &other.limits {
+            match self.limits.iter_mut().find(|known| known.limit == used.limit) {
+                Some(known) => known.amount = known.amount.max(used.amount),
+                None => self.limits.push(used.clone()),
+            }
+        }
+    }
+}
+
+impl TaskIo {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            read_bytes: self.read_bytes.saturating_add(other.read_bytes),
+            write_bytes: self.write_bytes.saturating_add(other.write_bytes),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod counters;
 mod describe;
 mod file;
 mod histogram;
+mod limit;
 mod map;
 mod privacy;
 mod requests;
@@ -27,6 +28,7 @@ pub use case::*;
 pub use cluster::*;
 pub use counters::*;
 pub use histogram::Histogram;
+pub use limit::*;
 pub use map::*;
 pub use requests::*;
 pub use summary::*;
@@ -63,6 +65,9 @@ pub struct Record {
     pub written_bytes: u64,
     /// The machine at rest, before and after each trial.
     pub background: Vec<IdleWindow>,
+    /// What the devices did in those windows. Under MPI, those of rank 0's host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background_io: Vec<IdleDevices>,
     pub cases: Vec<Case>,
     /// For `tune` only.
     pub tuning: Option<Tuning>,
@@ -105,6 +110,11 @@ pub struct Host {
     pub memory_bytes: Option<u64>,
     /// Whether iotoll ran as root.
     pub privileged: bool,
+    /// The CPUs that a cpuset or the affinity left to iotoll, if not all.
+    pub allowed_cpus: Option<Vec<usize>>,
+    /// What iotoll's control groups allow, their ancestors included.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<CgroupLimit>,
 }
 
 #[skip_serializing_none]

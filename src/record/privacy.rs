@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Record;
+use super::{CgroupLimit, Record};
 use crate::plan::format::shell_word;
 
 impl Record {
@@ -16,14 +16,22 @@ impl Record {
         hide_in(&mut self.settings, home);
         hide_in(&mut self.tuning, home);
         hide_in(&mut self.cluster, home);
+        let hosts = self.cluster.iter_mut().flat_map(|cluster| &mut cluster.hosts);
+        let machines = hosts.map(|host| &mut host.machine).chain([&mut self.host]);
+        machines.flat_map(|machine| &mut machine.limits).for_each(hide_ids);
+        for device in self.background_io.iter_mut().flat_map(|window| &mut window.devices) {
+            device.name = hide(&device.name, home);
+        }
         for case in &mut self.cases {
             hide_in(&mut case.label, home);
             hide_in(&mut case.variant, home);
             hide_in(&mut case.reason, home);
             hide_in(&mut case.workloads, home);
-            let hosts = case.trials.iter_mut().flat_map(|trial| &mut trial.hosts);
-            for device in hosts.flat_map(|host| &mut host.devices) {
-                device.name = hide(&device.name, home);
+            for host in case.trials.iter_mut().flat_map(|trial| &mut trial.hosts) {
+                for device in &mut host.devices {
+                    device.name = hide(&device.name, home);
+                }
+                host.cpu.own.limits.iter_mut().for_each(|used| hide_ids(&mut used.limit));
             }
         }
     }
@@ -41,6 +49,26 @@ impl Record {
         }
         kept.join(" ")
     }
+}
+
+/// A cgroup's path may hold a user's name, and the long ids of containers, pods and machines.
+fn hide_ids(limit: &mut CgroupLimit) {
+    const SHORTEST_ID_DIGITS: usize = 24;
+    let Some(path) = &mut limit.cgroup else { return };
+    let mut names = Vec::<String>::new();
+    // systemd writes a UUID's hyphens as underscores or as `\x2d`.
+    for name in path.replace("\\x2d", "-").split('/') {
+        let mut public = name.to_owned();
+        for run in name.split(|c: char| !c.is_ascii_hexdigit() && !"-_".contains(c)) {
+            if run.chars().filter(char::is_ascii_hexdigit).count() >= SHORTEST_ID_DIGITS {
+                let id = run.trim_matches(['-', '_']);
+                public = public.replace(id, "*");
+            }
+        }
+        let is_of_user = names.last().is_some_and(|above| above == "user" || above == "users");
+        names.push(if is_of_user { "~".to_owned() } else { public });
+    }
+    *path = names.join("/");
 }
 
 /// Visits every string of `item`, so that a field added later is covered too.
@@ -95,6 +123,26 @@ mod tests {
             ("/mnt/u/ann", "/mnt/u/ann"),
         ] {
             assert_eq!(hide(text, Some("/u/ann")), hidden);
+        }
+    }
+
+    #[test]
+    fn a_cgroup_keeps_its_place_and_loses_its_ids() {
+        let container = "0123456789abcdef".repeat(4);
+        for (path, hidden) in [
+            (&*format!("/system.slice/docker-{container}.scope"), "/system.slice/docker-*.scope"),
+            ("/kubepods/x-1f0e3dad_9990_4345_b743_9f8ffabdffc4.slice", "/kubepods/x-*.slice"),
+            ("/user/ann/0", "/user/~/0"),
+            ("/slurm/job_123456/step_0", "/slurm/job_123456/step_0"),
+            ("/", "/"),
+        ] {
+            let mut record = Record::default();
+            record
+                .host
+                .limits
+                .push(CgroupLimit { cgroup: Some(path.into()), ..Default::default() });
+            record.hide_homes(None);
+            assert_eq!(record.host.limits[0].cgroup.as_deref(), Some(hidden));
         }
     }
 

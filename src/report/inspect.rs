@@ -6,11 +6,14 @@ use super::document::Column::Text;
 use super::document::Document;
 use super::figures::{joined, tape_blocks};
 use crate::plan::format::size;
-use crate::record::{Layer, Target};
+use crate::record::{CgroupLimit, Layer, Target};
 
 #[derive(Serialize)]
 pub struct Inspection {
     pub target: Target,
+    pub limits: Vec<CgroupLimit>,
+    /// If not all.
+    pub allowed_cpus: Option<Vec<usize>>,
     pub engines: Vec<Capability>,
     pub modes: Vec<Capability>,
     pub operations: Vec<Capability>,
@@ -90,6 +93,17 @@ pub fn of_inspection(inspection: &Inspection) -> Document {
     document.facts(
         names.iter().zip(&target.stack).map(|(name, layer)| (name.as_str(), Some(describe(layer)))),
     );
+
+    let cpus = inspection.allowed_cpus.as_ref().map(|cpus| {
+        let numbers: Vec<_> = cpus.iter().map(usize::to_string).collect();
+        ("CPUs", Some(format!("only {}", numbers.join(", "))))
+    });
+    let limits = inspection.limits.iter().map(|limit| ("cgroup", Some(limit.to_string())));
+    let limits: Vec<_> = limits.chain(cpus).collect();
+    if !limits.is_empty() {
+        document.heading("Limits");
+        document.facts(limits);
+    }
 
     for (title, capabilities) in [
         ("engine", &inspection.engines),

@@ -6,7 +6,7 @@ use super::Deposit;
 use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::meter::{self, Meter};
-use crate::record::{FORMAT, IdleWindow, Record, Settings, Tool};
+use crate::record::{FORMAT, HostCounters, IdleDevices, IdleWindow, Record, Settings, Tool};
 
 /// What a study tells whoever is waiting for it.
 pub trait Progress {
@@ -54,7 +54,9 @@ impl<'a> Bench<'a> {
         self.ranks.wait_for_all("before a rest")?;
         std::thread::sleep(ECHO);
         let start_seconds = self.elapsed().as_secs_f64();
-        let cpu = self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?.cpu;
+        let HostCounters { cpu, devices, .. } =
+            self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?;
+        self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
         let windows = self.ranks.gather_rest(cpu)?.into_iter().enumerate();
         self.record.background.extend(windows.map(|(host, cpu)| IdleWindow {
             start_seconds,

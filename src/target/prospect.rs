@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::guard::is_among_devices;
@@ -65,6 +66,15 @@ impl Prospector {
         let path = if is_nameless { PathBuf::new() } else { target.facts.path.clone() };
         Some(*self.numbers.entry((target.identity, path)).or_insert(number))
             .filter(|n| *n != number)
+    }
+}
+
+impl Target {
+    /// If its data lives in memory, as on tmpfs: how much it holds. One that is absent holds none.
+    pub fn held_in_memory(&self) -> Option<Bytes> {
+        self.description.stack.first().filter(|top| top.is_memory())?;
+        let file = self.facts.path.metadata().ok().filter(|found| found.is_file());
+        Some(Bytes(file.map_or(0, |file| file.blocks() * Bytes::SECTOR.0)))
     }
 }
 

@@ -10,6 +10,7 @@ pub mod support;
 #[macro_use]
 mod guest;
 
+mod cgroups;
 mod disks;
 mod experiments;
 mod faults;

@@ -4,7 +4,10 @@
 pub mod support;
 
 mod bystanders;
+mod cache_evidence;
+mod cgroups;
 mod findings;
+mod fio_findings;
 mod misleading;
 mod questions;
 mod watch;

@@ -11,9 +11,10 @@ use crate::plan::format::{first_few, percent, rate};
 use crate::record::{Case, Cluster, Finding, Layer, Record, Target};
 
 /// Pooled with the others, one host that earns these would go unnoticed.
-const OF_ONE_HOST: [&str; 7] = [
+const OF_ONE_HOST: [&str; 8] = [
     "cached",
     "direct-fallback",
+    "throttled",
     "cpu-bound",
     "noisy",
     "steal",

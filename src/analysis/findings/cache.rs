@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Subject, finding};
+use super::{Subject, finding, has_particular, own_io};
 use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::top_device;
 use crate::analysis::statistics::{per, total};
@@ -38,7 +38,8 @@ pub fn unwritten(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn cached(subject: &Subject) -> Option<Finding> {
-    let evidence = json!({"device_share": subject.summary.device_share, "bytes": subject.summary.overall.bytes});
+    let share = own_io::most_share(subject);
+    let evidence = json!({"device_share": share, "bytes": subject.summary.overall.bytes});
     fn memory_of(workload: &Workload) -> Option<&Layer> {
         workload.target.bottom().find(|layer| layer.is_memory() && workload.mode != Mode::Cached)
     }
@@ -57,14 +58,12 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
             "Name a directory on the storage that you mean to measure.",
         );
     }
-    let share = subject.summary.device_share?;
+    let share = share?;
     // Holes have a finding of their own, which explains the shortfall.
     let workload = subject.workload(|workload| {
         workload.mode != Mode::Cached && share < LEAST_DEVICE_SHARE - unwritten_share(workload)
     })?;
-    let cached_loop =
-        |layer: &&Layer| layer.kind == "loop" && layer.options.as_deref() == Some("buffered");
-    let (culprit, advice) = match workload.target.stack.iter().find(cached_loop) {
+    let (culprit, advice) = match own_io::buffered_loop(&workload.target) {
         Some(layer) => (
             format!("the page cache behind {}", layer.name),
             "Switch that cache off with losetup --direct-io=on.",
@@ -85,6 +84,31 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
             "Only {} of the bytes reached a device; {culprit} served the rest.",
             percent(share)
         ),
+        advice,
+    )
+}
+
+pub fn cache_unknown(subject: &Subject) -> Option<Finding> {
+    let device_share = subject.summary.device_share?;
+    let workload = subject.workload(|workload| workload.mode != Mode::Cached)?;
+    let least_share = LEAST_DEVICE_SHARE - unwritten_share(workload);
+    if least_share <= 0.0
+        || cached(subject).is_some()
+        || own_io::is_known_to_reach(least_share, subject)
+    {
+        return None;
+    }
+    // Other programs' rate varies, so the excess over our own bytes proves nothing.
+    let background_share = own_io::background_share(subject)
+        .filter(|background| device_share.min(1.0) - background < least_share)?;
+    let advice = match own_io::buffered_loop(&workload.target) {
+        Some(_) => "Switch the loop device's cache off with losetup --direct-io=on.",
+        None => "Measure again while nothing else uses the device.",
+    };
+    finding(
+        "cache-unknown",
+        json!({"device_share": device_share, "background_share": background_share}),
+        "Other programs moved enough data on the device to explain its counters, so caching could not be ruled out.".to_owned(),
         advice,
     )
 }
@@ -115,7 +139,8 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
 
 pub fn unflushed(subject: &Subject) -> Option<Finding> {
     let skips_flush = subject.workload(|workload| {
-        let skips = workload.flush == Some(Flush::Never.to_string());
+        let skips = workload.flush == Some(Flush::Never.to_string())
+            && !has_particular(workload, "a flush after each pass over a file");
         skips
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())

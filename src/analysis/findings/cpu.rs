@@ -1,14 +1,16 @@
 //! Findings about the CPU: that it was the limit, or that its bill is in doubt.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
-use super::{Subject, finding};
+use super::{Subject, finding, has_particular};
 use crate::analysis::bill::{Account, cpu_of};
 use crate::analysis::limits::busiest_thread_cores;
 use crate::analysis::statistics::median;
 use crate::plan::EngineKind;
-use crate::plan::format::{digits, percent};
-use crate::record::{Finding, Layer, PartKind};
+use crate::plan::format::{digits, percent, plural};
+use crate::record::{Finding, Layer, LimitKind, PartKind, Record};
 
 const PEGGED_SHARE: f64 = 0.9;
 const LEAST_IDLE_SHARE: f64 = 0.05;
@@ -29,23 +31,60 @@ pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     subject.workload(|workload| polls.iter().all(|engine| workload.engine != *engine))?;
     let (thread_cores, idle_share) =
         (busiest_thread_cores(&subject.trials), subject.summary.cpu.idle_share);
+    let cheaper = "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.";
+    let allowed = allowed_cpus(subject);
     let (message, advice) = if is_saturated(subject) && !is_crowded(subject) {
-        (
-            "Every CPU was busy",
-            "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.",
-        )
+        ("Every CPU was busy".to_owned(), cheaper)
+    } else if let Some(cpus) = allowed.as_ref().filter(|cpus| fills(cpus, subject)) {
+        let count = plural(cpus.len() as u64, "CPU");
+        (format!("The run may use only {count} and left no time spare there"), cheaper)
     } else if thread_cores >= PEGGED_SHARE {
-        ("One thread kept a core busy", "Try more --threads or a larger --bs.")
+        let threads: f64 = subject.case.workloads.iter().map(|one| f64::from(one.threads)).sum();
+        let has_room = usable_cores(subject).is_none_or(|cores| cores > threads.max(1.0));
+        let advice = if has_room { "Try more --threads or a larger --bs." } else { cheaper };
+        ("One thread kept a core busy".to_owned(), advice)
     } else {
         return None;
     };
-    let evidence = json!({"busiest_thread_cores": thread_cores, "idle_share": idle_share});
+    let mut evidence = json!({"busiest_thread_cores": thread_cores, "idle_share": idle_share});
+    if let Some(cpus) = allowed {
+        evidence["allowed_cpus"] = json!(cpus);
+    }
     finding(
         "cpu-bound",
         evidence,
         format!("{message}, so this is the CPU's limit and may not be the storage's."),
         advice,
     )
+}
+
+/// Those that `--cpus`, a cpuset or the affinity left to the load, if not all.
+fn allowed_cpus(subject: &Subject) -> Option<BTreeSet<usize>> {
+    let Record { settings, host, .. } = subject.record;
+    let cpus = if settings.cpus.is_empty() { host.allowed_cpus.as_ref()? } else { &settings.cpus };
+    Some(BTreeSet::from_iter(cpus.iter().copied())).filter(|cpus| cpus.len() < host.cpus as usize)
+}
+
+/// The least that the allowed CPUs and any quota come to.
+fn usable_cores(subject: &Subject) -> Option<f64> {
+    let limits = subject.record.host.limits.iter();
+    let quotas = limits.filter(|limit| limit.kind == LimitKind::CpuQuotaCores);
+    let allowed = allowed_cpus(subject).map(|cpus| cpus.len() as f64);
+    quotas.filter_map(|quota| quota.value).chain(allowed).reduce(f64::min)
+}
+
+/// Whether these CPUs never idled, and the load took more of them than other work did.
+fn fills(cpus: &BTreeSet<usize>, subject: &Subject) -> bool {
+    let (mut idle_seconds, mut seconds) = (0.0, 0.0);
+    for cpu in subject.trials.iter().map(|trial| cpu_of(trial)) {
+        for ticks in cpu.cpus.iter().filter(|ticks| cpus.contains(&(ticks.cpu as usize))) {
+            idle_seconds += ticks.idle_ns as f64 / 1e9;
+            seconds += cpu.seconds;
+        }
+    }
+    let cpu = &subject.summary.cpu;
+    let share = (cpu.own_cores.mean + cpu.payload_cores.mean) / cpus.len() as f64;
+    share >= PEGGED_SHARE || (idle_seconds < LEAST_IDLE_SHARE * seconds && share > 0.5)
 }
 
 fn is_saturated(subject: &Subject) -> bool {
@@ -161,7 +200,8 @@ pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
     let mut workloads = subject.case.workloads.iter().zip(subject.trials.first()?.workloads());
     let (workload, counters) = workloads.find(|(workload, counters)| {
         let is_uring = workload.engine.parse().is_ok_and(EngineKind::is_uring);
-        is_uring && !counters.features.iter().any(|feature| feature == "registered-buffers")
+        let has_tried = is_uring && !has_particular(workload, "buffers not registered");
+        has_tried && !counters.features.iter().any(|feature| feature == "registered-buffers")
     })?;
     finding(
         "unregistered-buffers",

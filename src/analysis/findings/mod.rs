@@ -2,8 +2,10 @@
 
 mod cache;
 mod cpu;
+mod own_io;
 mod pace;
 mod tape;
+mod throttled;
 
 use super::bill::Bill;
 use super::zones::Fit;
@@ -25,6 +27,8 @@ const CHECKS: &[Check] = &[
     tape::end_of_medium,
     cache::unwritten,
     cache::cached,
+    throttled::throttled,
+    cache::cache_unknown,
     cache::direct_fallback,
     tape::copied_by_sg,
     tape::path,
@@ -36,18 +40,26 @@ const CHECKS: &[Check] = &[
     cache::unverified,
     pace::too_short,
     pace::not_together,
-    tape::not_streaming,
-    |subject| pace::stall(subject).filter(|_| !subject.map_explains_stall()),
+    |subject| unless_throttled(tape::not_streaming, subject),
+    |subject| {
+        pace::stall(subject)
+            .filter(|_| !subject.map_explains_stall() && !throttled::explains_stall(subject))
+    },
     // A sweep's rate is meant to vary, and its map shows how.
-    |subject| pace::unsteady(subject).filter(|_| subject.case.map.is_none()),
-    pace::rate_not_reached,
-    pace::depth_not_reached,
-    cpu::cpu_bound,
+    |subject| unless_throttled(pace::unsteady, subject).filter(|_| subject.case.map.is_none()),
+    |subject| unless_throttled(pace::rate_not_reached, subject),
+    |subject| unless_throttled(pace::depth_not_reached, subject),
+    |subject| unless_throttled(cpu::cpu_bound, subject),
     cpu::noisy,
     cpu::steal,
     cpu::unregistered_buffers,
     cpu::partial_cpu,
 ];
+
+/// For findings that would blame the storage or the options for what a cgroup's limit did.
+fn unless_throttled(check: Check, subject: &Subject) -> Option<Finding> {
+    check(subject).filter(|_| !throttled::is_throttled(subject))
+}
 
 pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
     let subjects = record.summarised().filter_map(|(index, case, summary)| {
@@ -102,6 +114,11 @@ impl Subject<'_> {
             .iter()
             .find(|workload| workload.engine != crate::plan::EngineKind::Null && test(workload))
     }
+}
+
+/// Whether the record notes these words among the finer points of a workload.
+fn has_particular(workload: &Workload, words: &str) -> bool {
+    workload.particulars.iter().any(|particular| particular == words)
 }
 
 /// `evidence` is a JSON object.

@@ -12,9 +12,10 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
     let available = machine.available_memory;
     let sum = |bytes_of: fn(&Workload) -> u64| Bytes(case.workloads.iter().map(bytes_of).sum());
     let buffers = sum(|w| w.buffer_stride().0 * u64::from(w.depth * w.threads));
+    let (resident, there_is) = (case.resident_bytes(machine), machine.memory_in_words());
     require!(
-        buffers <= available,
-        "the buffers need {buffers}, and {available} of memory is available",
+        resident <= available,
+        "the threads and their buffers need {resident}, and {there_is}",
         "lower --bs, --depth or --threads",
     );
     if let Some(left) = machine.address_space {
@@ -34,7 +35,7 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
         );
     require!(
         cached <= available,
-        "--mode cached needs {cached} in the page cache, and {available} of memory is available",
+        "--mode cached needs {cached} in the page cache, and {there_is}",
         "lower --size",
     );
     Ok(())

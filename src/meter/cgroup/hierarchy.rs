@@ -1,0 +1,84 @@
+//! Finds the folders of this process's control groups, on cgroup v1 and v2.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::sys::sysfs;
+
+#[derive(Clone)]
+pub struct Group {
+    /// Its path in the hierarchy, as far as our cgroup namespace shows that.
+    pub name: String,
+    pub folder: PathBuf,
+    pub is_v2: bool,
+}
+
+impl Group {
+    pub fn text(&self, file: &str) -> Option<String> {
+        sysfs::text(self.folder.join(file))
+    }
+
+    pub fn number(&self, file: &str) -> Option<u64> {
+        sysfs::number(self.folder.join(file))
+    }
+
+    /// From a file whose lines are each a key and a number.
+    pub fn stat(&self, file: &str, key: &str) -> Option<u64> {
+        let text = self.text(file)?;
+        text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok())
+    }
+}
+
+/// Our own group and then its visible ancestors, in the hierarchy that has this v1 controller or
+/// else in v2's. `proc` and the mount points are looked for under `root`.
+pub fn groups(root: &Path, controller: &str) -> Vec<Group> {
+    let has_controller = |list: &str| list.split(',').any(|name| name == controller);
+    let memberships = sysfs::table(root.join("proc/self/cgroup"));
+    let memberships =
+        memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    let v1 = memberships.clone().find(|(controllers, _)| has_controller(controllers));
+    let v2 = memberships.clone().find(|(controllers, _)| controllers.is_empty());
+    let Some((_, own)) = v1.or(v2) else { return Vec::new() };
+    let (own, is_v2) = (sysfs::unescape(own), v1.is_none());
+
+    let mountinfo = sysfs::table(root.join("proc/self/mountinfo"));
+    let through_mount = |line: &str| {
+        let (mount, filesystem) = line.split_once(" - ")?;
+        let is_ours = match filesystem.split(' ').collect::<Vec<_>>()[..] {
+            ["cgroup2", ..] => is_v2,
+            ["cgroup", _, options] => !is_v2 && has_controller(options),
+            _ => false,
+        };
+        let mut fields = mount.split(' ').skip(3).filter(|_| is_ours).map(sysfs::unescape);
+        let (top, point) = (fields.next()?, fields.next()?);
+        let point = root.join(point.strip_prefix("/").ok()?);
+        let (top, below) = match own.strip_prefix(&top) {
+            Ok(below) => (top, below.to_owned()),
+            Err(_) => (PathBuf::from("/"), search_outside_namespace(&point, &top, &own)?),
+        };
+        // Another mount may have covered this one.
+        point.join(&below).join("cgroup.procs").exists().then_some(())?;
+        let group = |path: &Path| Group {
+            name: top.join(path).components().as_path().display().to_string(),
+            folder: point.join(path),
+            is_v2,
+        };
+        Some(below.ancestors().map(group).collect::<Vec<_>>())
+    };
+    mountinfo.lines().filter_map(through_mount).max_by_key(Vec::len).unwrap_or_default()
+}
+
+/// A mount from outside our cgroup namespace has a top such as `/../..`, which gives the depth of
+/// the namespace's root and not its name. Returns the path from `point` to the group that lists us.
+fn search_outside_namespace(point: &Path, top: &Path, own: &Path) -> Option<PathBuf> {
+    let mut folders = vec![point.to_owned()];
+    for step in top.components().skip(1) {
+        (step == Component::ParentDir).then_some(())?;
+        folders = folders.iter().flat_map(sysfs::entries).filter(|path| path.is_dir()).collect();
+    }
+    let (own, pid) = (own.strip_prefix("/").ok()?, std::process::id().to_string());
+    let lists_us = |folder: &PathBuf| {
+        sysfs::text(folder.join("cgroup.procs")).is_some_and(|ids| ids.lines().any(|id| id == pid))
+    };
+    let found = folders.iter().map(|folder| folder.join(own)).find(lists_us)?;
+    Some(found.strip_prefix(point).ok()?.to_owned())
+}

@@ -1,0 +1,49 @@
+//! The kernel's account of the I/O that each task caused, which no other program's I/O disturbs.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::record::{TaskIo, total};
+use crate::sys::sysfs;
+
+/// The kernel ends a worker that has idled this long, and its counts go with it.
+const WORKER_IDLE_TIME: Duration = Duration::from_secs(300);
+
+/// By process id.
+pub type Workers = HashMap<u32, TaskIo>;
+
+/// `task` is a folder of `/proc`. Only root may read another user's.
+pub fn read(task: &Path) -> Option<TaskIo> {
+    let text = sysfs::text(task.join("io"))?;
+    let bytes = |key| sysfs::field(&text, key)?.parse().ok();
+    Some(TaskIo { read_bytes: bytes("read_bytes")?, write_bytes: bytes("write_bytes")? })
+}
+
+pub fn since(before: TaskIo, after: TaskIo) -> TaskIo {
+    TaskIo {
+        read_bytes: after.read_bytes.saturating_sub(before.read_bytes),
+        write_bytes: after.write_bytes.saturating_sub(before.write_bytes),
+    }
+}
+
+/// Of the kernel's threads, given by id and name, those that may serve a loop device: any unbound
+/// worker or its rescuer, and before Linux 5.14 a thread with the device's name.
+pub fn read_loop_workers<'a>(
+    proc: &Path,
+    kernel_threads: impl Iterator<Item = (u32, &'a str)>,
+) -> Option<Workers> {
+    let workers =
+        kernel_threads.filter(|(_, name)| name.starts_with("kworker/u") || name.contains("loop"));
+    let workers = workers.map(|(pid, _)| Some((pid, read(&proc.join(pid.to_string()))?)));
+    workers.collect::<Option<Workers>>().filter(|workers| !workers.is_empty())
+}
+
+pub fn workers_since(before: &Workers, after: &Workers, elapsed: Duration) -> Option<TaskIo> {
+    let changes =
+        after.iter().map(|(pid, now)| since(before.get(pid).copied().unwrap_or_default(), *now));
+    (elapsed < WORKER_IDLE_TIME).then(|| TaskIo {
+        read_bytes: total(changes.clone().map(|change| change.read_bytes)),
+        write_bytes: total(changes.map(|change| change.write_bytes)),
+    })
+}

@@ -1,0 +1,86 @@
+//! The limits that control groups set on a run.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::plan::format::{digits, exact, plural, rate, size};
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CgroupLimit {
+    pub kind: LimitKind,
+    /// In the unit that `kind` names. Absent where only the limit's effect can be seen.
+    pub value: Option<f64>,
+    /// The disk that an I/O limit is on.
+    pub device: Option<String>,
+    /// The group's path in its hierarchy. Absent for a group above those that iotoll can see.
+    pub cgroup: Option<String>,
+    /// The group's file that sets it, such as `cpu.max`.
+    pub file: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitKind {
+    CpuQuotaCores,
+    CpusetCpus,
+    MemoryBytes,
+    ReadBytesPerSecond,
+    WriteBytesPerSecond,
+    ReadIops,
+    WriteIops,
+    /// One that a later release records.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+/// How a CPU quota or an I/O limit bore on one trial. Other members of its group count too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LimitUse {
+    pub limit: CgroupLimit,
+    /// For a CPU quota, the nanoseconds for which it stopped threads, summed over the CPUs. For an
+    /// I/O limit, the bytes or requests that were counted against it.
+    pub amount: u64,
+}
+
+impl CgroupLimit {
+    /// As in `cpu.max of cgroup /system.slice`.
+    pub fn place(&self) -> String {
+        match &self.cgroup {
+            Some(cgroup) => format!("{} of cgroup {cgroup}", self.file),
+            None => format!("{} of a cgroup above this container's", self.file),
+        }
+    }
+}
+
+impl fmt::Display for CgroupLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match (self.kind, self.value) {
+            (LimitKind::CpuQuotaCores, None) => "CPU quota".to_owned(),
+            (LimitKind::Other, _) | (_, None) => "limit".to_owned(),
+            (LimitKind::CpuQuotaCores, Some(cores)) => {
+                format!("CPU quota of {} cores", digits(cores))
+            }
+            (LimitKind::CpusetCpus, Some(cpus)) => {
+                format!("cpuset of {}", plural(cpus as u64, "CPU"))
+            }
+            (LimitKind::MemoryBytes, Some(bytes)) => {
+                format!("memory limit of {}", size(bytes as u64))
+            }
+            (LimitKind::ReadBytesPerSecond, Some(most)) => format!("read limit of {}", rate(most)),
+            (LimitKind::WriteBytesPerSecond, Some(most)) => {
+                format!("write limit of {}", rate(most))
+            }
+            (LimitKind::ReadIops, Some(most)) => format!("read limit of {} IOPS", exact(most)),
+            (LimitKind::WriteIops, Some(most)) => format!("write limit of {} IOPS", exact(most)),
+        };
+        let device = self.device.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        write!(f, "{what}{device} ({})", self.place())
+    }
+}
