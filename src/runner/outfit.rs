@@ -77,7 +77,8 @@ impl Runner<'_> {
     fn note_whole_pass(&self, workload: &Workload) {
         let writes_each_block = workload.op == Op::Write
             && matches!(workload.pattern, Pattern::Sequential | Pattern::Random)
-            && workload.grain() == workload.largest_block();
+            && workload.grain() == workload.largest_block()
+            && self.plan.targets[workload.target].kind != TargetKind::Tape;
         for (part, stage) in self.stages_of(workload) {
             if let Some(ledger) = &self.stages[stage].ledger
                 && writes_each_block
