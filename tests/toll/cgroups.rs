@@ -165,6 +165,7 @@ fn files_on_tmpfs_fit_the_memory_limit_or_are_refused() {
         own.holding(command).exits(2).complains("need 200 MiB").complains("limit of 128 MiB");
     }
     own.holding(run_on(&sparse, "--op write --bytes 4m").destroy(&sparse)).exits(0);
+    own.holding(run_on(mount.path(), "--threads 64")).exits(2).complains("needs 64 MiB");
 
     // What the group already holds is not available.
     own.holding(

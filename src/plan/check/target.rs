@@ -63,11 +63,18 @@ pub fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<
     let (size, end_bytes, whole_bytes) = (region.size, region.range().end, whole.0);
     let least = Bytes(block.0 * u64::from(threads));
     if target.kind == TargetKind::Directory {
+        let has_room = size >= least
+            || wish.size.is_some()
+            || wish.limit.bytes.is_some()
+            || whole.0 / 4 > least.0;
         require!(
-            size >= least
-                || wish.size.is_some()
-                || wish.limit.bytes.is_some()
-                || whole.0 / 4 > least.0,
+            has_room || target.held_in_memory.is_none(),
+            "{name} keeps its files in memory and has room for {whole}; a scratch file takes a \
+             quarter of that, and needs {least}",
+            "lower --bs or --threads, or give a --size",
+        );
+        require!(
+            has_room,
             "{name} has only {whole} free",
             "free some space, or lower --bs and give a --size",
         );

@@ -118,6 +118,7 @@ fn cases(record: &Record, long: bool) -> Markup {
 fn machine(record: &Record) -> Markup {
     let (host, tool) = (&record.host, &record.tool);
     let model = host.cpu_model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
+    let limits: Vec<_> = host.limits.iter().map(ToString::to_string).collect();
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
     document.facts([
@@ -125,6 +126,7 @@ fn machine(record: &Record) -> Markup {
         ("Kernel", Some(format!("Linux {} on {}", host.kernel, host.architecture))),
         ("Processor", Some(format::plural(host.cpus, "CPU") + &model)),
         ("Memory", host.memory_bytes.map(format::size)),
+        ("Limits", (!limits.is_empty()).then(|| limits.join("; "))),
         (
             "Measured",
             Some(format!("{}, by {} {}, {user}", record.started, tool.name, tool.version)),
