@@ -6,7 +6,7 @@ use super::bill::Bill;
 use super::machine::gibibytes;
 use super::statistics::{Mean, USUAL_RISK, per};
 use super::streams::{FLUSHES, TRANSFERS, p99_ns};
-use crate::record::{Case, Comparison, Estimate, Metric, Record, Trial, Verdict};
+use crate::record::{Case, Comparison, Estimate, Metric, Record, Status, Trial, Verdict};
 
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk
 /// more than pays for that, as the simulations in the tests show.
@@ -23,12 +23,14 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
     let settings: BTreeSet<&str> =
         record.cases.iter().flat_map(|case| case.variant.keys()).map(String::as_str).collect();
     let mut families = Vec::new();
-    for setting in settings.into_iter().filter(|setting| !record.is_survey() || *setting == "mode")
-    {
+    let is_compared = |setting: &&str| !record.is_survey() || ["mode", "pages"].contains(setting);
+    for setting in settings.into_iter().filter(is_compared) {
         let mut by_rest = BTreeMap::<Vec<_>, Vec<usize>>::new();
-        for (index, case, _) in
-            record.summarised().filter(|(_, case, _)| case.variant.contains_key(setting))
-        {
+        // A survey's row that leaves the pages to their default names none.
+        let has_setting = |case: &Case| {
+            case.variant.contains_key(setting) || (setting == "pages" && !case.variant.is_empty())
+        };
+        for (index, case, _) in record.summarised().filter(|(_, case, _)| has_setting(case)) {
             let rest = case.variant.iter().filter(|(other, _)| *other != setting).collect();
             by_rest.entry(rest).or_default().push(index);
         }
@@ -45,11 +47,20 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
 }
 
 pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
-    let side = |index: usize| Some((&record.cases[index], bills[index].as_ref()?));
+    let side = |index: usize| {
+        let case = &record.cases[index];
+        // A map with bad sectors still has its figures.
+        let is_sound = case.status != Status::Failed || case.map.is_some();
+        if is_sound { Some((case, bills[index].as_ref()?)) } else { None }
+    };
     let mut tests = Vec::new();
     for Family { setting, cases } in families(record) {
         for &other in &cases[1..] {
             let Some((first, second)) = side(cases[0]).zip(side(other)) else { continue };
+            // The kernel may have had no huge pages to give.
+            if setting == "pages" && first.0.pages() == second.0.pages() {
+                continue;
+            }
             let tested = |metric| {
                 Some((cases[0], other, setting, metric, log_ratio(first, second, metric)?))
             };

@@ -2,7 +2,7 @@
 
 use super::statistics::per;
 use crate::plan::format::{digits, nanoseconds, percent, rate};
-use crate::plan::{Data, Op, Pattern};
+use crate::plan::{Data, Mode, Op, Pages, Pattern};
 use crate::record::{Case, PartKind, Record, Summary, Workload};
 
 /// Less CPU than this outside the process is not worth a sentence.
@@ -10,8 +10,9 @@ const HIDDEN_SHARE_OF_NOTE: f64 = 0.2;
 const GAIN_OF_NOTE: f64 = 1.2;
 
 pub fn of(record: &Record) -> Vec<String> {
-    let of_survey =
-        record.is_survey().then(|| [queueing(record), flushing(record), hidden_cost(record)]);
+    let of_survey = record
+        .is_survey()
+        .then(|| [normal_pages(record), queueing(record), flushing(record), hidden_cost(record)]);
     of_survey.into_iter().flatten().chain([tape_compression(record)]).flatten().collect()
 }
 
@@ -43,6 +44,28 @@ fn tape_compression(record: &Record) -> Option<String> {
             digits(ratio)
         ),
     })
+}
+
+/// The verdict on direct reads rests on huge pages, and can turn round without them.
+fn normal_pages(record: &Record) -> Option<String> {
+    let read = |mode: Mode, pages: Pages| {
+        let (.., summary) = record.summarised().find(|(_, case, _)| {
+            let is_row = |one: &Workload| one.op == Op::Read && one.mode == mode;
+            case.variant.contains_key("mode")
+                && case.workloads.iter().all(is_row)
+                && case.pages() == Some(pages.word())
+        })?;
+        Some((
+            rate(summary.overall.bytes_per_second.mean),
+            nanoseconds(summary.cpu.ns_per_io?.mean),
+        ))
+    };
+    let (direct_rate, direct_cpu) = read(Mode::Direct, Pages::Normal)?;
+    let (buffered_rate, buffered_cpu) = read(Mode::Buffered, Pages::Huge)?;
+    Some(format!(
+        "Most programs have normal pages. Direct reads then give {direct_rate} for {direct_cpu} of \
+         CPU each, where buffered ones give {buffered_rate} for {buffered_cpu}."
+    ))
 }
 
 fn random_row(

@@ -2,14 +2,14 @@
 
 use super::projection::difference;
 use crate::plan::{EngineKind, Loop, Mode};
-use crate::record::{LayerShare, LayerStep, Layers, Record, Summary, Workload};
+use crate::record::{Case, LayerShare, LayerStep, Layers, Record, Status, Summary, Workload};
 
 /// Paths agree when the slowest has this share of the fastest's rate.
 const AGREEING_SHARE: f64 = 0.85;
 
 pub fn of(record: &Record) -> Option<Layers> {
-    let rows: Vec<_> =
-        record.summarised().filter(|(_, case, _)| case.variant.contains_key("layer")).collect();
+    let is_row = |case: &Case| case.variant.contains_key("layer") && case.status != Status::Failed;
+    let rows: Vec<_> = record.summarised().filter(|(_, case, _)| is_row(case)).collect();
     rows.first()?;
     let steps = rows.windows(2).map(|pair| {
         let ((above, _, upper), (below, _, lower)) = (pair[0], pair[1]);

@@ -7,8 +7,8 @@ use clap::{Arg, Args};
 
 use crate::plan::{
     Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Loop, Matrix,
-    Mode, Op, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Switch, TapeBlock, Wish,
-    parse_duration,
+    Mode, Op, Pages, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Switch,
+    TapeBlock, Wish, parse_duration,
 };
 use crate::record::Settings;
 
@@ -57,6 +57,9 @@ pub struct Workloads {
     /// Bytes past a page boundary at which buffers start
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub buffer_offset: Vec<Bytes>,
+    /// normal or huge: the memory pages of the buffers [default: huge from 128k for each thread]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub pages: Vec<Pages>,
     /// on or off: the drive's own cache, for this run only
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub write_cache: Vec<Switch>,
@@ -180,6 +183,7 @@ impl Workloads {
             list(&self.flush_with, Setting::FlushWith),
             list(&self.allocation, Setting::Allocation),
             list(&self.buffer_offset, Setting::BufferOffset),
+            list(&self.pages, Setting::Pages),
             list(&self.write_cache, Setting::WriteCache),
             list(&self.compression, Setting::Compression),
             list(&self.tape_block, Setting::TapeBlock),

@@ -19,8 +19,9 @@ use crate::{analysis, study};
 #[derive(Args)]
 #[command(
     mut_args(without_tape),
-    after_help = "It searches --engine, --mode, --bs, --depth and --threads. One value holds a setting fixed, and a
-list restricts it. Without --goal, it shows the frontier of speed against CPU, and its knee.
+    after_help = "It searches --engine, --mode, --bs, --depth, --threads and --pages. One value holds a setting
+fixed, and a list restricts it. Without --goal, it shows the frontier of speed against CPU, and
+its knee.
 It reads unless --op says otherwise. --trials counts the fresh trials that confirm the winner (5).
 
 Examples:
@@ -35,6 +36,7 @@ Examples:
     mut_arg("bs", |block| block.help("Block sizes to search [default: 4k to 4m]")),
     mut_arg("depth", |depth| depth.help("Depths to search [default: 1 to 256]")),
     mut_arg("threads", |threads| threads.help("Thread counts to search [default: 1 to 32]")),
+    mut_arg("pages", |pages| pages.help("Pages to search [default: both, from 128k of buffers]")),
     mut_arg("op", |op| op.help("read, write or mixed [default: read]")),
     mut_args(|arg| match arg.get_help_heading() {
         Some(heading) if heading.starts_with("Workload") => arg.help_heading("Workload"),
@@ -84,6 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             blocks: workloads.bs.clone(),
             depths: workloads.depth.clone(),
             threads: workloads.threads.clone(),
+            pages: workloads.pages.clone(),
         },
         goal: arguments.goal,
         max_p99: arguments.max_p99,
@@ -113,9 +116,11 @@ fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Re
     let base = Wish { offset: region.offset, size: region.size, looping, ..Wish::default() };
     let matrix = workloads.matrix(base, Vec::new());
     matrix.lists.iter().try_fold(matrix.base.clone(), |wish, list| {
-        use Setting::{Block, Depth, Engine, Mode, Threads};
+        use Setting::{Block, Depth, Engine, Mode, Pages, Threads};
         match &list[..] {
-            [] | [Engine(_) | Mode(_) | Block(_) | Depth(_) | Threads(_), ..] => Ok(wish),
+            [] | [Engine(_) | Mode(_) | Block(_) | Depth(_) | Threads(_) | Pages(_), ..] => {
+                Ok(wish)
+            }
             [only] => Ok(wish.with(only)),
             [first, ..] => Err(Failure::usage(
                 format!("tune does not search --{}, so it takes one value", first.spelling().0),

@@ -46,6 +46,7 @@ fn totals(trials: &[Trial]) -> Trial {
         ios: trials.iter().map(|trial| trial.ios).sum(),
         bytes: trials.iter().map(|trial| trial.bytes).sum(),
         cut_short: trials.iter().any(|trial| trial.cut_short),
+        suspended: trials.iter().any(|trial| trial.suspended),
         ..Trial::default()
     }
 }

@@ -20,6 +20,7 @@ use std::time::Duration;
 pub use kernel::Module;
 pub use request::{Action, Complaint, Completion, Request};
 pub use tape::perform as perform_on_tape;
+pub use uring::rings_lock_memory;
 
 use crate::plan::{EngineKind, FlushWith, Hint, Ring};
 use crate::target::Handle;

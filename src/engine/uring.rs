@@ -2,11 +2,14 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use io_uring::types::{Fixed, SubmitArgs, Timespec};
 use io_uring::{
     CompletionQueue, IoUring, SubmissionQueue, Submitter, cqueue, opcode, squeue, types,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Action, Complaint, Completion, Driver, Engine, Request, Setup, Wait};
 use crate::failure::describe;
@@ -15,6 +18,8 @@ use crate::target::Handle;
 
 /// The kernel's own default. The polling thread ends with its ring, so it never outlives a trial.
 const SQPOLL_IDLE_MS: u32 = 1000;
+/// Rings that were just closed count against `ulimit -l` for up to this long.
+const RELEASE_TIME: Duration = Duration::from_secs(1);
 
 /// How requests and their completions are put on a ring.
 pub trait Dialect {
@@ -66,8 +71,32 @@ pub fn run<D: Dialect, W: Driver>(
     dialect: D,
     driver: W,
 ) -> io::Result<W::Outcome> {
-    let (mut ring, features) = best_ring::<D>(kind, setup.depth, setup.ring.poller_cpu)?;
+    let began = Instant::now();
+    let (mut ring, features) = loop {
+        match best_ring::<D>(kind, setup.depth, setup.ring.poller_cpu) {
+            Err(error) if is_out_of_memory(&error) && began.elapsed() < RELEASE_TIME => {
+                std::thread::sleep(RELEASE_TIME / 50);
+            }
+            ring => break ring?,
+        }
+    };
     Ok(driver.drive(&mut Uring::new(&mut ring, features, setup, dialect)))
+}
+
+/// Whether rings count against `ulimit -l`. They began to in Linux 6.14, and later stopped.
+pub fn rings_lock_memory() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+        let limit = getrlimit(Resource::Memlock);
+        let _ = setrlimit(Resource::Memlock, Rlimit { current: Some(0), ..limit });
+        let ring = IoUring::new(1);
+        let _ = setrlimit(Resource::Memlock, limit);
+        ring.is_err_and(|error| is_out_of_memory(&error))
+    });
+    *ANSWER
+}
+
+fn is_out_of_memory(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::OutOfMemory
 }
 
 /// Tries the setup flags of Linux 6.6, 6.1, 6.0, 5.19 and before, and names those that worked.
@@ -124,6 +153,7 @@ pub fn why_missing<D: Dialect>(kind: EngineKind) -> Option<String> {
              seccomp profile"
                 .to_owned()
         }
+        Some(libc::ENOMEM) => "a ring needs more locked memory than `ulimit -l` leaves".to_owned(),
         Some(libc::ENOSYS) => "this kernel or container has no io_uring".to_owned(),
         _ => format!("io_uring cannot be set up ({})", describe(&error)),
     })

@@ -2,8 +2,8 @@
 
 use crate::plan::format::shell_word;
 use crate::plan::{
-    Allocation, Bytes, Case, Data, EngineKind, Flush, Manner, Op, Plan, Rate, Region, Reserve,
-    Setting, Speed, Workload,
+    Allocation, Bytes, Case, Data, EngineKind, Flush, Manner, Op, Pages, Plan, Rate, Region,
+    Reserve, Setting, Speed, Workload,
 };
 use crate::record::Record;
 use crate::report::printable;
@@ -94,6 +94,10 @@ fn line(plan: &Plan, case: &Case) -> String {
         Some(Setting::Engine(first.engine)),
         Some(Setting::Mode(first.mode)),
         (first.depth > 1).then_some(Setting::Depth(first.depth)),
+        first
+            .pages()
+            .filter(|pages| *pages != Pages::usual_for(first.buffer_bytes()))
+            .map(Setting::Pages),
         (threads > 1).then_some(Setting::Threads(threads)),
         manner.files.as_ref().map(|files| Setting::Files(files.parts.len() as u32)),
         manner.think.map(Setting::Think),

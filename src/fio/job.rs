@@ -50,6 +50,7 @@ pub struct Job {
     pub rate_iops: ByDirection<u64>,
     pub think_time: Duration,
     pub think_after_ios: u64,
+    pub has_huge_pages: bool,
     pub files: FileOptions,
     pub length: Length,
     pub queue: Queue,
@@ -267,6 +268,7 @@ impl Job {
             rate_iops: [0; 3],
             think_time: Duration::ZERO,
             think_after_ios: 1,
+            has_huge_pages: false,
             files: FileOptions {
                 names: Vec::new(),
                 directories: Vec::new(),

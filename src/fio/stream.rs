@@ -11,7 +11,7 @@ use super::script::Remarks;
 use crate::failure::Result;
 use crate::plan::{
     Allocation, Band, Batching, BlockSizes, Bytes, Data, EngineKind, Extent, Files, Flush,
-    FlushWith, Hint, Limit, Manner, Mode, Op, Part, Pattern, Ring, Share, Think, Wish,
+    FlushWith, Hint, Limit, Manner, Mode, Op, Pages, Part, Pattern, Ring, Share, Think, Wish,
 };
 
 pub fn wish(
@@ -69,6 +69,7 @@ pub fn wish(
         data,
         flush,
         flush_with,
+        pages: Some(if job.has_huge_pages { Pages::Huge } else { Pages::Normal }),
         allocation: Some(Allocation::Overwrite),
         offset: Some(Extent::Bytes(parts[0].region.offset)),
         size: Some(Extent::Bytes(parts[0].region.size)),

@@ -104,6 +104,14 @@ words!(Allocation {
     Prealloc = "prealloc",
 });
 
+words!(
+    /// The size of the memory pages that hold a thread's buffers.
+    Pages {
+        Normal = "normal",
+        Huge = "huge",
+    }
+);
+
 words!(Switch {
     On = "on",
     Off = "off",
@@ -178,12 +186,25 @@ impl EngineKind {
         matches!(self, Self::KernelBio | Self::KernelScsi | Self::KernelQueue)
     }
 
+    /// Whether data moves through buffers of the driver's or the module's, and not through ours.
+    pub fn has_own_buffers(self) -> bool {
+        self == Self::SgMmap || self.uses_module()
+    }
+
     pub fn speaks_nvme(self) -> bool {
         matches!(self, Self::Nvme | Self::NvmeUring)
     }
 
     pub fn is_uring(self) -> bool {
         matches!(self, Self::Uring | Self::UringSqpoll | Self::UringIopoll | Self::NvmeUring)
+    }
+}
+
+impl Pages {
+    /// The default for a thread whose buffers come to `bytes`. Large ones get huge pages, which
+    /// are far cheaper to pin and to look up for each I/O.
+    pub fn usual_for(bytes: Bytes) -> Self {
+        if bytes >= Bytes::kib(128) { Self::Huge } else { Self::Normal }
     }
 }
 

@@ -54,6 +54,7 @@ pub fn plan(
             Draft { label: Some(label.clone()), variant: vec![Setting::Layer(label)], chain, wish }
         },
     );
+    let schedule = Schedule { continues_on_error: true, ..schedule };
     let mut plan = assemble(drafts.collect(), targets.clone(), machine, schedule)?;
     if targets.last().is_some_and(|lowest| lowest.kind != TargetKind::Block) {
         let note =

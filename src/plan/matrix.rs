@@ -2,8 +2,8 @@
 
 use super::{
     Allocation, BlockMix, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts,
-    Mode, Op, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think, Wish, budget,
-    check, seat,
+    Mode, Op, Pages, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think, Wish,
+    budget, check, duplicates, seat,
 };
 use crate::failure::{Failure, Result};
 
@@ -33,6 +33,7 @@ pub enum Setting {
     FlushWith(FlushWith),
     Allocation(Allocation),
     BufferOffset(Bytes),
+    Pages(Pages),
     WriteCache(Switch),
     Compression(Switch),
     TapeBlock(TapeBlock),
@@ -77,6 +78,7 @@ impl Setting {
             Self::FlushWith(call) => ("flush-with", call.to_string()),
             Self::Allocation(allocation) => ("allocation", allocation.to_string()),
             Self::BufferOffset(offset) => ("buffer-offset", offset.argument()),
+            Self::Pages(pages) => ("pages", pages.to_string()),
             Self::WriteCache(switch) => ("write-cache", switch.to_string()),
             Self::Compression(switch) => ("compression", switch.to_string()),
             Self::TapeBlock(block) => ("tape-block", block.to_string()),
@@ -92,7 +94,7 @@ impl Setting {
             "loop" => format!("{value} loop"),
             "files" if value == "1" => "1 file".to_owned(),
             "files" => format!("{value} files"),
-            "data" => format!("{value} data"),
+            "data" | "pages" => format!("{value} {option}"),
             "rate" if value.ends_with('%') => format!("{value} load"),
             "depth" | "think" | "flush" | "buffer-offset" | "write-cache" | "compression"
             | "tape-block" => {
@@ -159,6 +161,7 @@ pub(super) fn assemble(
     let mut plan =
         Plan { targets, kept: Vec::new(), cases: Vec::new(), schedule, notes: Vec::new() };
     shrink_default_block(&mut drafts, &plan, machine);
+    let is_matrix = drafts.iter().all(|draft| draft.label.is_none());
     let mut first_failure = None;
     for draft in drafts {
         let mut case = resolve(&draft, &mut plan, machine);
@@ -170,6 +173,9 @@ pub(super) fn assemble(
     }
     if let Some(failure) = first_failure.filter(|_| plan.runnable().next().is_none()) {
         return Err(failure);
+    }
+    if is_matrix {
+        duplicates::remove(&mut plan);
     }
     plan.notes.sort();
     plan.notes.dedup();
@@ -202,12 +208,8 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
     for (read, write) in workloads.iter_mut().zip(writer.iter().flat_map(|case| &case.workloads)) {
         read.allocation = write.allocation;
     }
-    let label = draft.label.clone().unwrap_or_else(|| match (&variant[..], &workloads[0]) {
-        ([], only) => format!("{} {} {}", only.pattern, only.op, only.mix(only.op == Op::Read)),
-        _ => variant.iter().map(Setting::label).collect::<Vec<_>>().join(" "),
-    });
     Case {
-        label,
+        label: draft.label.clone().unwrap_or_else(|| Case::label_of(variant, &workloads[0])),
         variant: variant.clone(),
         chain: *chain,
         reads_back: writer.map(|_| plan.cases.len() - 1),

@@ -5,6 +5,7 @@ mod check;
 mod choices;
 mod conduct;
 pub mod dialect;
+mod duplicates;
 mod facts;
 pub mod format;
 mod groups;
@@ -28,8 +29,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 pub use choices::{
-    Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pattern, Switch,
-    TapeBlock,
+    Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern,
+    Switch, TapeBlock,
 };
 pub use conduct::{Conduct, Criterion, Steady, Tolerance};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
@@ -77,6 +78,8 @@ pub struct Schedule {
     pub budget: Duration,
     pub headroom: bool,
     pub verify: bool,
+    /// Whether the other cases still run after an I/O error in one.
+    pub continues_on_error: bool,
     pub seed: u64,
     /// Whether the user chose the seed, so that data on the target must bear it.
     pub seed_given: bool,
@@ -139,6 +142,7 @@ impl Default for Schedule {
             budget: Duration::from_secs(60),
             headroom: false,
             verify: false,
+            continues_on_error: false,
             // Short enough to retype, and exact in any reader of JSON.
             seed: RandomState::new().hash_one(()) >> 32,
             seed_given: false,
@@ -211,6 +215,15 @@ impl VolumeId {
 }
 
 impl Case {
+    /// What sets it apart, or for a lone case what it does.
+    fn label_of(variant: &[Setting], workload: &Workload) -> String {
+        if variant.is_empty() {
+            let Workload { pattern, op, .. } = workload;
+            return format!("{pattern} {op} {}", workload.mix(*op == Op::Read));
+        }
+        variant.iter().map(Setting::label).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn threads(&self) -> u64 {
         self.workloads.iter().map(|workload| u64::from(workload.threads)).sum()
     }

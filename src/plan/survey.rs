@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::matrix::{Draft, assemble};
 use super::wish::default_scratch;
 use super::{
-    Bytes, Data, Extent, Flush, Limit, MachineFacts, Mode, Op, Pattern, Plan, Schedule, Setting,
-    TargetFacts, TargetKind, Wish,
+    Bytes, Data, Extent, Flush, Limit, MachineFacts, Mode, Op, Pages, Pattern, Plan, Schedule,
+    Setting, TargetFacts, TargetKind, Wish,
 };
 use crate::failure::{Failure, Result};
 
@@ -178,6 +178,10 @@ fn rows(base: &Wish) -> Vec<(&'static str, Vec<Setting>, Wish)> {
     let random = |label, op, depth, flush| {
         (label, Vec::new(), Wish { op, pattern: Pattern::Random, depth, flush, ..base.clone() })
     };
+    // Most programs have no huge pages, and direct I/O gains most from them.
+    let (label, mut variant, wish) = sequential("direct, normal pages", Op::Read, Mode::Direct);
+    variant.push(Setting::Pages(Pages::Normal));
+    let normal_pages = (label, variant, Wish { pages: Some(Pages::Normal), ..wish });
     vec![
         sequential("seq read direct", Op::Read, Mode::Direct),
         sequential("seq read buffered", Op::Read, Mode::Buffered),
@@ -187,6 +191,7 @@ fn rows(base: &Wish) -> Vec<(&'static str, Vec<Setting>, Wish)> {
         random("4k read depth 32", Op::Read, 32, Flush::End),
         random("4k write", Op::Write, 1, Flush::End),
         random("4k write + flush", Op::Write, 1, Flush::Every(1)),
+        normal_pages,
     ]
 }
 
@@ -214,6 +219,6 @@ mod tests {
     fn a_device_gets_only_reads() {
         let plan = survey(device()).plan(&machine(), None).unwrap();
         let ops: Vec<_> = plan.real_workloads().map(|workload| workload.op).collect();
-        assert_eq!(ops, [Op::Read; 4]);
+        assert_eq!(ops, [Op::Read; 5]);
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::matrix::{Draft, assemble};
 use super::wish::default_scratch;
 use super::{
-    Bytes, EngineKind, Extent, Flush, Limit, MachineFacts, Mode, Op, Plan, Rate, Schedule, Setting,
-    Speed, TargetFacts, TargetKind, Wish, format,
+    Bytes, EngineKind, Extent, Flush, Limit, MachineFacts, Mode, Op, Pages, Plan, Rate, Schedule,
+    Setting, Speed, TargetFacts, TargetKind, Wish, format,
 };
 use crate::failure::{Failure, Result};
 
@@ -33,6 +33,7 @@ pub struct Choices {
     pub blocks: Vec<Bytes>,
     pub depths: Vec<u32>,
     pub threads: Vec<u32>,
+    pub pages: Vec<Pages>,
 }
 
 #[derive(Clone, Debug)]
@@ -206,6 +207,7 @@ impl Tune {
             blocks: or(&given.blocks, blocks),
             depths: or(&given.depths, doublings(256)),
             threads: or(&given.threads, doublings(cpus(machine).clamp(32, 256))),
+            pages: or(&given.pages, []),
         }
     }
 
@@ -242,11 +244,24 @@ impl Tune {
             let (mode, block) = (wish.mode.unwrap_or(Mode::Direct), block(&wish).argument());
             let depth = if engine.is_synchronous() { "" } else { &format!(" depth {depth}") };
             let threads = if threads == 1 { "" } else { &format!(", {threads} threads") };
-            let label = Some(format!("{engine} {mode} {block}{depth}{threads}"));
+            let pages = wish.pages.map(|pages| format!(", {pages} pages")).unwrap_or_default();
+            let label = Some(format!("{engine} {mode} {block}{depth}{threads}{pages}"));
             Draft { label, variant: Vec::new(), chain, wish }
         };
-        Ok(wishes.into_iter().filter(is_sensible).enumerate().map(draft).collect())
+        let wishes = wishes.into_iter().filter(is_sensible);
+        Ok(wishes.flat_map(|wish| with_pages(wish, &all.pages)).enumerate().map(draft).collect())
     }
+}
+
+/// Without a list, small buffers are tried only in normal pages: they would gain nothing.
+fn with_pages(wish: Wish, given: &[Pages]) -> Vec<Wish> {
+    let buffer_bytes = Bytes(block(&wish).0.saturating_mul(wish.depth.into()));
+    let choices = match given {
+        [] if Pages::usual_for(buffer_bytes) == Pages::Huge => vec![None, Some(Pages::Normal)],
+        [] => vec![None],
+        _ => given.iter().copied().map(Some).collect(),
+    };
+    choices.into_iter().map(|pages| Wish { pages, ..wish.clone() }).collect()
 }
 
 fn block(wish: &Wish) -> Bytes {
@@ -294,6 +309,7 @@ mod tests {
             blocks: vec![Bytes(1000), Bytes::kib(8)],
             depths: vec![1, 3],
             threads: vec![1],
+            pages: Vec::new(),
         };
         let expected = ["sync direct 8k", "aio direct 8k depth 1", "aio direct 8k depth 3"];
         assert_eq!(labels(&Tune { choices, ..tune() }), expected);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{
     Allocation, BlockSizes, Bytes, Data, DriveSettings, EngineKind, Extent, Files, Flush,
-    FlushWith, Limit, Loop, MachineFacts, Manner, Mode, Op, Part, Pattern, Rate, Region, Setting,
-    Share, TargetFacts, TargetKind, Workload,
+    FlushWith, Limit, Loop, MachineFacts, Manner, Mode, Op, Pages, Part, Pattern, Rate, Region,
+    Setting, Share, TargetFacts, TargetKind, Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
@@ -33,6 +33,7 @@ pub struct Wish {
     pub flush_with: FlushWith,
     pub allocation: Option<Allocation>,
     pub buffer_offset: Bytes,
+    pub pages: Option<Pages>,
     pub offset: Option<Extent>,
     pub size: Option<Extent>,
     pub limit: Limit,
@@ -64,6 +65,7 @@ impl Default for Wish {
             flush_with: FlushWith::Fdatasync,
             allocation: None,
             buffer_offset: Bytes(0),
+            pages: None,
             offset: None,
             size: None,
             limit: Limit::of_time(Duration::from_secs(1)),
@@ -98,6 +100,7 @@ impl Wish {
             Setting::FlushWith(call) => self.flush_with = call,
             Setting::Allocation(allocation) => self.allocation = Some(allocation),
             Setting::BufferOffset(offset) => self.buffer_offset = offset,
+            Setting::Pages(pages) => self.pages = Some(pages),
             Setting::WriteCache(switch) => self.drive.write_cache = Some(switch),
             Setting::Compression(switch) => self.drive.compression = Some(switch),
             Setting::TapeBlock(block) => self.drive.tape_block = Some(block),
@@ -141,6 +144,7 @@ impl Wish {
             flush_with: self.flush_with,
             allocation,
             buffer_offset: Bytes(self.buffer_offset.0 | u64::from(forces_copy)),
+            requested_pages: self.pages,
             region: self.region(target),
             drive: self.drive,
             file: 0,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Allocation, Batching, BlockMix, Bytes, Data, EngineKind, Flush, FlushWith, Hint, Loop, Manner,
-    Mode, Op, Part, Pattern, Share, Switch, TapeBlock,
+    Mode, Op, Pages, Part, Pattern, Share, Switch, TapeBlock,
 };
 
 /// One stream of I/O on one target.
@@ -28,6 +28,7 @@ pub struct Workload {
     /// For a read, how the file that it reads was made.
     pub allocation: Allocation,
     pub buffer_offset: Bytes,
+    pub requested_pages: Option<Pages>,
     pub region: Region,
     pub drive: DriveSettings,
     /// For one of a workload's [`parts`](Self::parts), its number.
@@ -71,6 +72,19 @@ impl Workload {
     /// its page.
     pub fn buffer_stride(&self) -> Bytes {
         Bytes((self.block.0 + self.buffer_offset.0).next_multiple_of(Bytes::PAGE.0))
+    }
+
+    /// Of all the buffers of one thread.
+    pub fn buffer_bytes(&self) -> Bytes {
+        Bytes(self.buffer_stride().0.saturating_mul(self.depth.into()))
+    }
+
+    /// What the buffers are meant to lie in. None where no data moves through them.
+    pub fn pages(&self) -> Option<Pages> {
+        if self.op == Op::Trim || self.engine.has_own_buffers() {
+            return None;
+        }
+        Some(self.requested_pages.unwrap_or(Pages::usual_for(self.buffer_bytes())))
     }
 
     /// The workload as each of its files sees it.

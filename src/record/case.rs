@@ -7,6 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{HostCounters, Map, RankCounters, SteadyWindow, Summary, Workload, WorkloadCounters};
+use crate::plan::Pages;
+
+/// Among a workload's features in a trial when all its buffers lay in such pages.
+pub fn pages_feature(pages: Pages) -> String {
+    format!("{pages}-pages")
+}
 
 /// Workloads that ran at the same time: one row of a report.
 #[skip_serializing_none]
@@ -71,6 +77,9 @@ pub struct Trial {
     /// True when an error or a signal ended the trial early.
     #[serde(default)]
     pub cut_short: bool,
+    /// True when iotoll was stopped meanwhile, as by Ctrl-Z, so that its times are too long.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
     /// Where a steady rate was to end the trial.
     pub steady: Option<SteadyWindow>,
     pub hosts: Vec<HostCounters>,
@@ -83,6 +92,8 @@ pub enum Role {
     Measure,
     Warmup,
     Headroom,
+    /// Spoilt by something outside, and run again.
+    Discarded,
     /// Also stands for any role that this release does not know, as no summary uses it.
     #[serde(other)]
     Search,
@@ -100,10 +111,12 @@ impl Status {
 }
 
 impl Case {
-    /// The trials that figures rest on: whole ones, or failing those the ones cut short.
+    /// The trials that figures rest on: whole ones, or failing those the ones that were cut short
+    /// or suspended.
     pub fn trials_in(&self, role: Role) -> Vec<&Trial> {
         let all = self.trials.iter().filter(|trial| trial.role == role && trial.wall_seconds > 0.0);
-        let (cut, whole): (Vec<_>, Vec<_>) = all.partition(|trial| trial.cut_short);
+        let (cut, whole): (Vec<_>, Vec<_>) =
+            all.partition(|trial| trial.cut_short || trial.suspended);
         if whole.is_empty() {
             cut.into_iter().filter(|trial| trial.ios > 0 || self.workloads.is_empty()).collect()
         } else {
@@ -115,6 +128,31 @@ impl Case {
     pub fn flushes_often(&self) -> bool {
         let mut flushes = self.workloads.iter().filter_map(|workload| workload.flush.as_deref());
         flushes.any(|flush| flush.parse::<u64>().is_ok())
+    }
+
+    /// What the buffers of all its workloads lay in, where that is known.
+    pub fn pages(&self) -> Option<&str> {
+        let mut all = self.workloads.iter().filter_map(|workload| workload.pages.as_deref());
+        let first = all.next()?;
+        Some(if all.all(|pages| pages == first) { first } else { Workload::MIXED_PAGES })
+    }
+
+    /// Files a trial, and with it the pages that the kernel gave each workload.
+    pub fn add_trial(&mut self, trial: Trial) {
+        // A thread that was given up on reports no pages.
+        for host in trial.hosts.iter().filter(|_| !trial.cut_short) {
+            for (workload, counters) in self.workloads.iter_mut().zip(&host.workloads) {
+                let Some(pages) = &mut workload.pages else { continue };
+                let is_given = |pages: &&Pages| counters.features.contains(&pages_feature(**pages));
+                let given = Pages::ALL.iter().find(is_given).map(|pages| pages.word());
+                let is_first = self.trials.is_empty() && std::ptr::eq(host, &trial.hosts[0]);
+                *pages = match given {
+                    Some(given) if is_first || pages == given => given.to_owned(),
+                    _ => Workload::MIXED_PAGES.to_owned(),
+                };
+            }
+        }
+        self.trials.push(trial);
     }
 
     pub fn measured(&self) -> Vec<&Trial> {

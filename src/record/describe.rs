@@ -72,6 +72,8 @@ impl Workload {
             flush_with: writes.then(|| workload.flush_with.to_string()),
             allocation: allocates.then(|| workload.allocation.to_string()),
             buffer_offset_bytes: workload.buffer_offset.0,
+            pages: workload.pages().map(|pages| pages.to_string()),
+            requested_pages: workload.pages().and(workload.requested_pages).map(|p| p.to_string()),
             offset_bytes: workload.region.offset.0,
             size_bytes: workload.size().0,
             write_cache: workload.drive.write_cache.map(|switch| switch.to_string()),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::Target;
+use crate::plan::{Bytes, Pages};
 
 /// One stream of I/O on one target.
 #[skip_serializing_none]
@@ -30,6 +31,10 @@ pub struct Workload {
     pub flush_with: Option<String>,
     pub allocation: Option<String>,
     pub buffer_offset_bytes: u64,
+    /// What the kernel put the buffers in: `normal`, `huge`, or `mixed` where only some were huge.
+    pub pages: Option<String>,
+    /// What was asked for, unless that was left to the size of the buffers.
+    pub requested_pages: Option<String>,
     pub offset_bytes: u64,
     /// Of all its files together.
     pub size_bytes: u64,
@@ -64,6 +69,14 @@ pub struct Workload {
 }
 
 impl Workload {
+    pub const MIXED_PAGES: &str = "mixed";
+
+    /// The pages that buffers of its size get by default.
+    pub fn usual_pages(&self) -> Pages {
+        let stride = self.block_bytes.saturating_add(self.buffer_offset_bytes).max(Bytes::PAGE.0);
+        Pages::usual_for(Bytes(stride.saturating_mul(self.depth.into())))
+    }
+
     /// Whether a tape drive's compression was on, where that is known.
     pub fn tape_compresses(&self) -> Option<bool> {
         let set = self.compression.as_ref().map(|switch| *switch == crate::plan::Switch::On);

@@ -3,13 +3,14 @@
 use super::document::Column::{Figure, Margin, MinorMargin, Text};
 use super::document::{Document, Tone};
 use super::figures::cells;
+use super::pages;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS};
-use crate::record::{Estimate, LayerShare, Layers, Record};
+use crate::record::{Estimate, LayerShare, Layers, Record, Status};
 
 pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
     let rows = record.cases.iter().enumerate().map(|(index, case)| {
         let mut row = vec![case.label.clone()];
-        let Some(summary) = &case.summary else {
+        let Some(summary) = case.summary.as_ref().filter(|_| case.status != Status::Failed) else {
             return [row, vec![case.status.word().to_owned()]].concat();
         };
         let (latency, step) =
@@ -80,14 +81,15 @@ pub fn conclusion(record: &Record, layers: &Layers) -> Option<String> {
     let [most, least] =
         [fastest, slowest].map(|summary| format::rate(summary.overall.bytes_per_second.mean));
     let cost = format::nanoseconds(cheapest.cpu.ns_per_io?.mean);
+    let pages = pages::caveat([&record.cases[layers.cheapest?]]);
     Some(if layers.conclusion.as_ref()? == "device-bound" {
         format!(
-            "Device-bound: the direct paths agree, so {most} is the device's ceiling for this workload. The cheapest is {cheapest_name}, at {cost} per I/O."
+            "Device-bound: the direct paths agree, so {most} is the device's ceiling for this workload. The cheapest is {cheapest_name}, at {cost} per I/O{pages}."
         )
     } else {
         let allowed = format::rate(cheapest.cpu.one_core_bytes_per_second?);
         format!(
-            "Host-bound: the direct paths run at {least} to {most}, limited by the way in rather than the device. The cheapest, {cheapest_name} at {cost} per I/O, would allow {allowed} on one core."
+            "Host-bound: the direct paths run at {least} to {most}, limited by the way in rather than the device. The cheapest, {cheapest_name} at {cost} per I/O{pages}, would allow {allowed} on one core."
         )
     })
 }

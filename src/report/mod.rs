@@ -18,6 +18,7 @@ mod layers;
 pub mod live;
 pub mod markdown;
 mod overview;
+mod pages;
 pub mod plan;
 mod questions;
 pub mod slide;

@@ -102,7 +102,8 @@ fn conclusion(best: &Candidate, record: &Record, tuning: &Tuning) -> String {
     };
     let (label, iops, p99) =
         (&case.label, format::count(best.iops), format::nanoseconds(best.p99_ns));
-    let figures = format!("{rate}, {iops} IOPS and a p99 of {p99}, for {cores} cores");
+    let pages = super::pages::caveat([case]);
+    let figures = format!("{rate}, {iops} IOPS and a p99 of {p99}, for {cores} cores{pages}");
     let latency = tuning.max_p99_ns.map(|ns| format!("a p99 within {}", format::nanoseconds(ns)));
     let wanted = joined([tuning.goal.clone(), latency], " with ");
     let proof = format!("Confirmed in {}: {figures}.", plural(best.trials, "fresh trial"));

@@ -3,6 +3,7 @@
 use super::document::Column::Text;
 use super::document::{Document, Tone};
 use super::figures::{factor, factor_interval, joined};
+use super::pages;
 use crate::plan::Setting;
 use crate::plan::format::{self, percent, plural};
 use crate::record::{Case, Comparison, CostModel, Metric, Record, Verdict};
@@ -26,17 +27,21 @@ pub fn add(document: &mut Document, record: &Record) {
     let costs = record.cost_models.iter().map(|model| cost(model, record));
     table(document, in_table, record);
     document.lines(Tone::Plain, sentences.chain(record.highlights.iter().cloned()).chain(costs));
+    document.lines(Tone::Quiet, pages::note(record));
 }
 
 /// The other settings, which the cases of a family share.
 fn context(case: &Case, setting: &str) -> String {
     let shared = case.variant.iter().filter(|(option, _)| *option != setting);
-    let labels = joined(shared.map(|(option, value)| Some(Setting::label_of(option, value))), " ");
+    let labels = joined(shared.map(|(option, _)| Some(value_label(case, option))), " ");
     if labels.is_empty() { labels } else { format!("For {labels}, ") }
 }
 
 fn value_label(case: &Case, setting: &str) -> String {
-    Setting::label_of(setting, case.variant.get(setting).unwrap_or(&case.label))
+    match case.pages() {
+        Some(given) if setting == "pages" => pages::words(given),
+        _ => Setting::label_of(setting, case.variant.get(setting).unwrap_or(&case.label)),
+    }
 }
 
 /// The cheaper case is the subject, since that is the one that the reader may want.
@@ -50,6 +55,12 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
 
     let is_single = pair.iter().all(|comparison| comparison.ratio.interval().is_none());
     let ending = if is_single { " (unsure after one trial)." } else { "." };
+    let (verb, pages) = match setting.as_str() {
+        "pages" => ("move", String::new()),
+        // The sentence opens with them.
+        _ if record.cases[*other].variant.contains_key("pages") => ("moves", String::new()),
+        _ => ("moves", pages::caveat([baseline, other].map(|&case| &record.cases[case]))),
+    };
 
     // How the subject differs, given the words for more, for less, and for the quantity itself.
     let difference = |metric, [more, less, noun]: [&str; 3]| {
@@ -83,7 +94,7 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
     // A survey keeps to one screen.
     let tail = Some(joined(tail, " and ")).filter(|tail| !tail.is_empty() && !record.is_survey());
     let opening = format!(
-        "{}{subject} moves the same data as {object}",
+        "{}{subject} {verb} the same data as {object}",
         context(&record.cases[*other], setting)
     );
     joined(
@@ -92,6 +103,7 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
             cpu,
             rate,
             tail.map(|tail| format!(", with {tail}")),
+            Some(pages),
             Some(ending.to_owned()),
         ],
         "",
@@ -173,7 +185,8 @@ fn cost(model: &CostModel, record: &Record) -> String {
     let context =
         Some(context(&record.cases[model.cases[0]], "bs")).filter(|context| !context.is_empty());
     format!(
-        "{} toll is {per_io} per I/O plus {per_kib} per KiB ({fit}).",
-        context.map_or("The".to_owned(), |context| context + "the")
+        "{} toll is {per_io} per I/O plus {per_kib} per KiB ({fit}){}.",
+        context.map_or("The".to_owned(), |context| context + "the"),
+        pages::caveat(model.cases.iter().map(|&case| &record.cases[case]))
     )
 }

@@ -1,6 +1,9 @@
 //! The threads of one trial. They wait, fully set up, until the meter has taken its first reading,
 //! and wait again until it has taken its last, so that neither setting up nor tearing down is billed.
 
+mod buffers;
+mod locked_memory;
+
 use std::io;
 use std::num::NonZero;
 use std::os::fd::AsRawFd;
@@ -10,7 +13,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rustix::mm::Advice;
+use locked_memory::Allowance;
 
 use super::desk::Desk;
 use super::job::{Job, Outcome, Signals};
@@ -19,14 +22,14 @@ use super::vigil;
 use super::worker::Worker;
 use crate::engine::{self, Driver, Engine, Setup};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, EngineKind, Mode};
+use crate::plan::{Bytes, EngineKind, Mode, Pages, Ring};
+use crate::record::pages_feature;
 use crate::sys::clock::{Clock, MachineClock};
 use crate::sys::memory::Mapping;
-use crate::sys::{cpu, signal};
+use crate::sys::{cpu, process, signal};
 
-const HUGE_PAGE: Bytes = Bytes::mib(2);
-/// Buffers this large get huge pages, which are far cheaper to pin and to look up for each I/O.
-const LEAST_FOR_HUGE_PAGES: Bytes = Bytes::kib(128);
+/// No CPU quota keeps a process waiting for longer.
+const SHORTEST_FREEZE: Duration = Duration::from_secs(1);
 /// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -52,6 +55,7 @@ struct Member {
 /// One thread's side of the crew.
 struct Shift {
     index: usize,
+    allowance: Allowance,
     signals: Arc<Signals>,
     ready: Sender<Result<(usize, Arc<Desk>)>>,
     orders: Receiver<()>,
@@ -71,12 +75,16 @@ impl Crew {
             looked: Instant::now(),
             movement: (0, Instant::now()),
         };
+        let workloads: Vec<_> = jobs.iter().map(|job| &job.workload).collect();
+        let allowances =
+            locked_memory::share(&workloads, process::lockable_bytes(), engine::rings_lock_memory);
         let mut spare = std::mem::take(spare).into_iter();
         for (index, job) in jobs.into_iter().enumerate() {
             let (orders, obeyed) = channel();
             let signals = Arc::clone(&crew.signals);
             let shift = Shift {
                 index,
+                allowance: allowances[index],
                 signals,
                 ready: ready.clone(),
                 orders: obeyed,
@@ -110,7 +118,20 @@ impl Crew {
         if signal::interrupted().is_some() {
             self.abort();
         }
-        let until = Instant::now() + at_most;
+        let (until, process_ns) = (Instant::now() + at_most, cpu::this_process_ns());
+        let is_done = self.wait_until(until);
+        // A frozen container gets no signal, but wakes late and has not run meanwhile.
+        let late = until.elapsed();
+        if late >= SHORTEST_FREEZE {
+            let ran = Duration::from_nanos(cpu::this_process_ns() - process_ns);
+            if ran < late / 2 + at_most * self.members.len() as u32 {
+                signal::note_resumption();
+            }
+        }
+        is_done
+    }
+
+    fn wait_until(&mut self, until: Instant) -> bool {
         while self.outcomes.iter().any(Option::is_none) {
             match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
                 Ok((index, outcome)) => _ = self.outcomes[index].get_or_insert(outcome),
@@ -183,11 +204,18 @@ impl Shift {
     fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
         let (ready, engine) = (self.ready.clone(), job.workload.engine);
         let failed = |error| {
-            let is_over_aio_limit =
-                engine == EngineKind::Aio && io::Error::kind(&error) == io::ErrorKind::WouldBlock;
+            let cure = match io::Error::kind(&error) {
+                io::ErrorKind::WouldBlock if engine == EngineKind::Aio => {
+                    Some("all threads' depths together must fit the sysctl fs.aio-max-nr")
+                }
+                io::ErrorKind::OutOfMemory if engine.is_uring() => Some(
+                    "rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth",
+                ),
+                _ => None,
+            };
             let failure = Failure::io(format_args!("set up the {engine} engine"), error);
-            let cure = "all threads' depths together must fit the sysctl fs.aio-max-nr";
-            _ = ready.send(Err(if is_over_aio_limit { failure.with_cure(cure) } else { failure }));
+            _ = ready
+                .send(Err(Failure { cure: cure.map(str::to_owned).or(failure.cure), ..failure }));
         };
         self.set_up_and_work(job, spare).map_err(failed).ok()
     }
@@ -201,8 +229,10 @@ impl Shift {
             // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
             rustix::thread::set_current_timer_slack(NonZero::new(1))?;
         }
-        let length = workload.buffer_stride().0 as usize * workload.depth as usize;
-        let (mapping, buffers) = zeroed_buffers(spare, length)?;
+        let length = workload.buffer_bytes().0 as usize;
+        let mapping = buffers::zeroed(spare, length, self.allowance.pages)?;
+        let pages = workload.pages().and(buffers::pages_of(&mapping));
+        let buffers = std::ptr::slice_from_raw_parts_mut(mapping.start(), length);
         let files: Vec<_> = job.files.iter().filter_map(|file| file.handle.clone()).collect();
         // Elsewhere the gain is lost in the I/O, and a stuck thread would keep our output open.
         if workload.engine == EngineKind::Sync && workload.mode == Mode::Cached {
@@ -213,7 +243,10 @@ impl Shift {
             files: &files,
             end_offset: workload.parts().map(|part| part.region.range().end).max().unwrap_or(0),
             hint: workload.hint(),
-            ring: workload.manner.ring,
+            ring: Ring {
+                unregistered_buffers: !self.allowance.registers_buffers,
+                ..workload.manner.ring
+            },
             depth: workload.depth as usize,
             most_reaped: workload.manner.batching.take.map_or(workload.depth, NonZero::get)
                 as usize,
@@ -221,47 +254,39 @@ impl Shift {
             block_bytes: workload.block.0 as usize,
             buffers,
         };
-        engine::run(workload.engine, &setup, Turn { shift: self, job, buffers })??;
+        engine::run(workload.engine, &setup, Turn { shift: self, job, buffers, pages })??;
         Ok(mapping)
     }
 }
 
-/// Returns the mapping and the buffers in it. This thread touches them first, so they are local to it.
+/// Returns the mapping and the buffer in it.
 pub fn zeroed_buffers(spare: Option<Mapping>, length: usize) -> io::Result<(Mapping, *mut [u8])> {
-    let huge_bytes = HUGE_PAGE.0 as usize;
-    let alignment = if length >= LEAST_FOR_HUGE_PAGES.0 as usize { huge_bytes } else { 1 };
-    let room = length.next_multiple_of(alignment) + alignment - 1;
-    let mapping = match spare.filter(|spare| spare.length() == room) {
-        Some(spare) => spare,
-        None => Mapping::anonymous(room)?,
-    };
-    if alignment > 1 {
-        mapping.advise(Advice::LinuxHugepage);
-    }
-    let start = mapping.start().map_addr(|address| address.next_multiple_of(alignment));
-    // SAFETY: the mapping has room for `length` bytes after any aligned start, and is ours alone.
-    unsafe { start.write_bytes(0, length) };
-    Ok((mapping, std::ptr::slice_from_raw_parts_mut(start, length)))
+    let mapping = buffers::zeroed(spare, length, Pages::usual_for(Bytes(length as u64)))?;
+    let buffer = std::ptr::slice_from_raw_parts_mut(mapping.start(), length);
+    Ok((mapping, buffer))
 }
 
 struct Turn {
     shift: Shift,
     job: Job,
     buffers: *mut [u8],
+    pages: Option<Pages>,
 }
 
 impl Driver for Turn {
     type Outcome = io::Result<()>;
 
     fn drive<E: Engine>(self, engine: &mut E) -> io::Result<()> {
-        let Self { shift, job, buffers } = self;
+        let Self { shift, job, buffers, pages } = self;
         cpu::pin_this_thread(&job.cpus)?;
         let buffers = engine.own_buffer().unwrap_or(buffers.cast());
         // SAFETY: the buffers were sized for this job, and belong to this thread.
         let worker = unsafe { Worker::new(job, buffers, &shift.signals, MachineClock::get()) };
         if shift.ready.send(Ok((shift.index, worker.desk()))).is_ok() && shift.orders.recv().is_ok()
         {
-            let _ = shift.finished.send((shift.index, worker.run(engine)));
+            let mut outcome = worker.run(engine);
+            outcome.counters.features.extend(pages.map(pages_feature));
+            let _ = shift.finished.send((shift.index, outcome));
             let _ = shift.orders.recv();
         }
         Ok(())

@@ -8,9 +8,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{Session, Stop};
 use crate::analysis;
+use crate::failure::Failure;
 use crate::plan::{Limit, Plan, Rate, Share};
-use crate::record::Role;
-use crate::runner::Assignment;
+use crate::record::{Role, Status, Trial};
+use crate::runner::{Assignment, vigil};
 
 /// The length of a window of `--steady`, when the warm-up gives none.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
@@ -20,6 +21,8 @@ pub struct Rounds<'s, 'a, 'progress> {
     chains: Vec<Vec<usize>>,
     shuffler: Xoshiro256PlusPlus,
     done: u32,
+    /// The first error that the other cases were allowed to outlive.
+    failure: Option<Failure>,
 }
 
 /// Past the session's deadline, it stops as soon as `fewest` rounds are done.
@@ -35,13 +38,14 @@ pub fn run(session: &mut Session, fewest: u32) -> Result<(), Stop> {
         rounds.refine(precision)?;
     }
     rounds.session.rest()?;
-    (1..=plan.headroom_rounds()).try_for_each(|round| rounds.round(Role::Headroom, round))
+    (1..=plan.headroom_rounds()).try_for_each(|round| rounds.round(Role::Headroom, round))?;
+    rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }
 
 impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
     pub fn over(chains: Vec<Vec<usize>>, session: &'s mut Session<'a, 'progress>) -> Self {
         let shuffler = Xoshiro256PlusPlus::seed_from_u64(session.plan.schedule.seed);
-        Self { session, chains, shuffler, done: 0 }
+        Self { session, chains, shuffler, done: 0, failure: None }
     }
 
     pub fn measure(&mut self) -> Result<(), Stop> {
@@ -51,10 +55,31 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
 
     fn round(&mut self, role: Role, round: u32) -> Result<(), Stop> {
         self.chains.shuffle(&mut self.shuffler);
-        for &case in self.chains.iter().flatten() {
-            self.session.trial(self.session.assignment(case), role, round)?;
+        for case in self.chains.concat() {
+            self.trial(self.session.assignment(case), role, round)?;
         }
         Ok(())
+    }
+
+    /// Returns the trial's IOPS, or nothing for a case that has failed.
+    fn trial(
+        &mut self,
+        assignment: Assignment,
+        role: Role,
+        round: u32,
+    ) -> Result<Option<f64>, Stop> {
+        if self.session.bench.record.cases[assignment.case].status == Status::Failed {
+            return Ok(None);
+        }
+        let continues = self.session.plan.schedule.continues_on_error;
+        match self.session.trial(assignment, role, round).map(Trial::iops) {
+            // A device that has stopped answering would hold up every other case too.
+            Err(Stop::Failed(failure)) if continues && !vigil::has_given_up() => {
+                self.failure.get_or_insert(failure);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
     }
 
     fn has_time(&mut self) -> Result<bool, Stop> {
@@ -91,9 +116,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         let mut found = vec![Vec::new(); chain.len()];
         for round in 1..=Plan::PEAK_ROUNDS {
             for (&case, found) in chain.iter().zip(&mut found) {
-                found.push(
-                    self.session.trial(self.session.assignment(case), Role::Search, round)?.iops(),
-                );
+                found.extend(self.trial(self.session.assignment(case), Role::Search, round)?);
             }
         }
         Ok(found.into_iter().filter_map(analysis::median).collect())
@@ -111,7 +134,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
             let planned = self.session.assignment(case);
             let window =
                 Assignment { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
-            self.session.trial(window, Role::Warmup, 0)?;
+            self.trial(window, Role::Warmup, 0)?;
             if schedule.steady {
                 // Time that one case does not need passes to those after it.
                 let left = schedule.budget.saturating_sub(self.session.bench.elapsed());

@@ -2,6 +2,7 @@
 
 mod ending;
 mod outlook;
+mod repeat;
 mod write_cap;
 
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use crate::meter::{BesideSpinners, Load};
 use crate::plan::{Bytes, Plan, Rate};
 use crate::record::{Case, HostCounters, Role, Trial};
 use crate::runner::{Assignment, Mishap, Runner, Tour, TrialLoad};
+use crate::sys::signal;
 use crate::target::{Clearance, Target};
 
 pub struct Session<'a, 'progress> {
@@ -91,6 +93,23 @@ impl<'a, 'progress> Session<'a, 'progress> {
         round: u32,
     ) -> std::result::Result<&Trial, Stop> {
         let case = assignment.case;
+        for repeats in 0.. {
+            let is_suspended = self.trial_once(assignment, role, round)?.suspended;
+            if !is_suspended || !self.may_repeat(case, repeats) {
+                break;
+            }
+            self.discard_last_trial(case);
+        }
+        self.bench.record.cases[case].trials.last().ok_or(Stop::Interrupted)
+    }
+
+    fn trial_once(
+        &mut self,
+        assignment: Assignment,
+        role: Role,
+        round: u32,
+    ) -> std::result::Result<&Trial, Stop> {
+        let case = assignment.case;
         let assignment = Assignment { limit: self.within_write_cap(assignment)?, ..assignment };
         let outcome = self.fill(case).and_then(|()| self.measure(assignment, role, round));
         let outcome =
@@ -116,6 +135,28 @@ impl<'a, 'progress> Session<'a, 'progress> {
         tour: Tour,
         round: Option<u32>,
     ) -> Result<(Vec<f64>, Option<Mishap>)> {
+        let is_capped =
+            self.plan.schedule.max_write.is_some() && self.plan.cases[case].writes_data();
+        let mut repeats = 0;
+        loop {
+            let (seconds, mishap, is_suspended) = self.tour_once(case, tour.clone(), round)?;
+            if !is_suspended || mishap.is_some() || is_capped || !self.may_repeat(case, repeats) {
+                return Ok((seconds, mishap));
+            }
+            if round.is_some() {
+                self.discard_last_trial(case);
+            }
+            repeats += 1;
+        }
+    }
+
+    /// Also says whether it was suspended.
+    fn tour_once(
+        &mut self,
+        case: usize,
+        tour: Tour,
+        round: Option<u32>,
+    ) -> Result<(Vec<f64>, Option<Mishap>, bool)> {
         // Rests come out of a sweep's budget, so they are kept short.
         let rested_for = self.trial_time(case) / 3;
         let assignment = self.assignment(case);
@@ -127,6 +168,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
             bench.rest(rested_for)?;
         }
         let start_seconds = bench.elapsed().as_secs_f64();
+        let resumptions = signal::resumptions();
         let (seconds, (trial, mishap)) = bench.attend(errand, |meter, tick| {
             let host = match round {
                 Some(_) => meter.measure(&mut load, tick)?,
@@ -134,10 +176,12 @@ impl<'a, 'progress> Session<'a, 'progress> {
             };
             Ok((load.stretch_seconds(), load.finish(host, tick)))
         })?;
-        let billed = round.map(|round| Trial { round, start_seconds, ..trial });
-        bench.record.cases[case].trials.extend(billed);
+        let suspended = signal::resumptions() != resumptions;
+        if let Some(round) = round {
+            bench.record.cases[case].add_trial(Trial { round, start_seconds, suspended, ..trial });
+        }
         bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
-        Ok((seconds, mishap))
+        Ok((seconds, mishap, suspended))
     }
 
     fn fill(&mut self, case: usize) -> std::result::Result<(), Mishap> {
@@ -159,7 +203,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
             Role::Measure => format!("round {round}"),
             Role::Warmup => "warming up".to_owned(),
             Role::Headroom => "headroom".to_owned(),
-            Role::Search => "searching".to_owned(),
+            Role::Search | Role::Discarded => "searching".to_owned(),
         };
         self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
         let trial_time = self.trial_time(case);
@@ -177,6 +221,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let start_seconds = bench.elapsed().as_secs_f64();
         let ranks = bench.ranks.clone();
         let (own, mishap) = bench.attend(errand, |meter, tick| -> Result<_> {
+            let resumptions = signal::resumptions();
             let host = if role == Role::Headroom && ranks.watches_host() {
                 let mut beside = BesideSpinners::new(&mut load);
                 let host = ranks.measure(meter, &mut beside, tick)?;
@@ -184,10 +229,12 @@ impl<'a, 'progress> Session<'a, 'progress> {
             } else {
                 ranks.measure(meter, &mut load, tick)?
             };
-            Ok(load.finish(host, tick))
+            let suspended = signal::resumptions() != resumptions;
+            let (trial, mishap) = load.finish(host, tick);
+            Ok((Trial { suspended, ..trial }, mishap))
         })?;
         let (trial, mishap) = bench.ranks.gather_trial(own, mishap)?;
-        bench.record.cases[case].trials.push(Trial { round, role, start_seconds, ..trial });
+        bench.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
 
         let (planned, takes) = &mut self.outlook[case];
         *planned = planned.saturating_sub(1);

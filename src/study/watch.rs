@@ -47,10 +47,12 @@ pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8
             break;
         }
         let start_seconds = bench.elapsed().as_secs_f64();
+        let resumptions = signal::resumptions();
         let host = bench.attend(errand, |meter, tick| meter.measure(&mut load, tick))?;
         (status, time) = (load.status, load.wall);
         bench.record.cases[0].trials.push(Trial {
             cut_short: status != 0,
+            suspended: signal::resumptions() != resumptions,
             ..trial(round, start_seconds, time.as_secs_f64(), host)
         });
         if status != 0 || signal::interrupted().is_some() {

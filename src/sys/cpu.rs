@@ -84,16 +84,18 @@ pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
 }
 
 /// Gives this thread a table of descriptors of its own, so that its system calls need not count
-/// references. It copies only the low ones, and so does nothing unless all that are `needed` are.
+/// references. It copies them only up to the highest that is `needed`.
 ///
 /// # Safety
 /// The thread must use no other descriptor afterwards, nor close or hand on any.
-pub unsafe fn unshare_descriptors(mut needed: impl Iterator<Item = RawFd>) {
-    const COPIED: RawFd = 256;
-    if needed.all(|fd| fd < COPIED) {
+pub unsafe fn unshare_descriptors(needed: impl Iterator<Item = RawFd>) {
+    // Every thread gets a copy, so this bounds the memory. The meter of 1,024 CPUs takes 11,264.
+    const MOST_COPIED: RawFd = 16_384;
+    let copied = needed.max().unwrap_or(0) + 1;
+    if copied <= MOST_COPIED {
         // SAFETY: it closes nothing in the table of the other threads. Old kernels refuse it.
         unsafe {
-            libc::syscall(libc::SYS_close_range, COPIED, u32::MAX, libc::CLOSE_RANGE_UNSHARE)
+            libc::syscall(libc::SYS_close_range, copied, u32::MAX, libc::CLOSE_RANGE_UNSHARE)
         };
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::os::fd::BorrowedFd;
 use std::sync::Once;
 use std::sync::atomic::{Ordering, compiler_fence};
@@ -9,9 +10,13 @@ use std::{io, ptr};
 
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
+pub const HUGE_PAGE_BYTES: usize = 2 << 20;
+
 pub struct Mapping {
     start: *mut u8,
     length: usize,
+    /// How much of it the kernel put in huge pages.
+    huge_bytes: usize,
 }
 
 // SAFETY: a mapping belongs to the process, and this value is its only owner.
@@ -23,7 +28,36 @@ impl Mapping {
         // SAFETY: the kernel picks an unused address.
         let start =
             unsafe { mm::mmap_anonymous(ptr::null_mut(), length, access, MapFlags::PRIVATE) }?;
-        Ok(Self { start: start.cast(), length })
+        Ok(Self { start: start.cast(), length, huge_bytes: 0 })
+    }
+
+    /// Asks for huge pages, and finds out how many it got. `length` is a multiple of their size.
+    pub fn in_huge_pages(length: usize) -> io::Result<Self> {
+        let roomy = ManuallyDrop::new(Self::anonymous(length + HUGE_PAGE_BYTES)?);
+        let before = roomy.start.align_offset(HUGE_PAGE_BYTES);
+        let start = roomy.start.wrapping_add(before);
+        let piece = |start, length| Self { start, length, huge_bytes: 0 };
+        drop(piece(roomy.start, before));
+        drop(piece(start.wrapping_add(length), HUGE_PAGE_BYTES - before));
+        let mut mapping = piece(start, length);
+        mapping.advise(Advice::LinuxHugepage);
+        let page_bytes = rustix::param::page_size();
+        for offset in (0..length).step_by(HUGE_PAGE_BYTES) {
+            let mut is_resident = 0;
+            // SAFETY: both addresses lie in the new mapping, and `mincore` writes one byte.
+            unsafe {
+                // Touching its first byte brings in its last only if it is one page.
+                start.add(offset).write_volatile(0);
+                let last = start.add(offset + HUGE_PAGE_BYTES - page_bytes);
+                libc::mincore(last.cast(), page_bytes, &raw mut is_resident);
+            }
+            mapping.huge_bytes += usize::from(is_resident & 1) * HUGE_PAGE_BYTES;
+        }
+        Ok(mapping)
+    }
+
+    pub fn huge_bytes(&self) -> usize {
+        self.huge_bytes
     }
 
     /// Maps the first `length` bytes of a file. Where a page might fail, use [`copy_mapped`].
@@ -33,7 +67,7 @@ impl Mapping {
         // SAFETY: the kernel picks an unused address.
         let start =
             unsafe { mm::mmap(ptr::null_mut(), length, access, MapFlags::SHARED, file, 0) }?;
-        Ok(Self { start: start.cast(), length })
+        Ok(Self { start: start.cast(), length, huge_bytes: 0 })
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{CapabilitySet, capabilities};
 
 use super::{signal, sysfs};
 
@@ -34,6 +35,16 @@ pub fn spare_address_bytes() -> Option<u64> {
         Some(getrlimit(resource).current?.saturating_sub(used_bytes))
     };
     [(Resource::As, "VmSize"), (Resource::Data, "VmData")].into_iter().filter_map(spare).min()
+}
+
+/// What `ulimit -l` allows, unless this process is exempt.
+pub fn lockable_bytes() -> Option<u64> {
+    let may_lock =
+        capabilities(None).is_ok_and(|set| set.effective.contains(CapabilitySet::IPC_LOCK));
+    // The capability counts only in the first user namespace, which maps every id.
+    let is_first_namespace =
+        sysfs::text("/proc/self/uid_map").is_none_or(|map| map.ends_with(&u32::MAX.to_string()));
+    if may_lock && is_first_namespace { None } else { getrlimit(Resource::Memlock).current }
 }
 
 /// glibc sets 64 MiB of address space aside for each thread that allocates, unless told not to.

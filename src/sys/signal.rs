@@ -1,10 +1,11 @@
 //! Turns the signals that ask a program to end into a flag that the work polls.
 
 use std::io;
+use std::sync::Once;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
 
 use rustix::time::{ClockId, clock_gettime};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use signal_hook::low_level;
 
 const ENDING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
@@ -28,6 +29,20 @@ pub fn catch_ending() -> io::Result<()> {
         unsafe { low_level::register(signal, on_signal) }?;
     }
     Ok(())
+}
+
+static RESUMPTIONS: AtomicU64 = AtomicU64::new(0);
+
+/// Goes up whenever the process comes back from being stopped, as by Ctrl-Z and `fg`.
+pub fn resumptions() -> u64 {
+    static REGISTER: Once = Once::new();
+    // SAFETY: the action uses only an atomic.
+    REGISTER.call_once(|| _ = unsafe { low_level::register(SIGCONT, note_resumption) });
+    RESUMPTIONS.load(Ordering::SeqCst)
+}
+
+pub fn note_resumption() {
+    RESUMPTIONS.fetch_add(1, Ordering::SeqCst);
 }
 
 /// Makes passing `ulimit -f` an error instead of death.

@@ -10,8 +10,13 @@ use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::run::{Iotoll, iotoll};
 
-const READ_ROWS: [&str; 4] =
-    ["read random direct 1", "read random direct 32", "read seq buffered 1", "read seq direct 1"];
+const READ_ROWS: [&str; 5] = [
+    "read random direct 1",
+    "read random direct 32",
+    "read seq buffered 1",
+    "read seq direct 1",
+    "read seq direct 1",
+];
 
 fn survey(target: &str, options: &str) -> Iotoll {
     iotoll("survey").arg(target).words("--time 30ms").words(options).quick()
@@ -57,16 +62,17 @@ fn no_arguments_at_all_start_a_survey_of_the_current_directory() {
 
 #[test]
 #[ignore = "needs root, loop devices, seccomp and AIO"]
-fn a_directory_gets_all_eight_rows_without_root_or_io_uring() {
+fn a_directory_gets_all_nine_rows_without_root_or_io_uring() {
     let mount = Mount::ext4(128 * MIB);
     let record = survey(mount.path(), "--size 8m").unprivileged().without_io_uring().record();
     let write_rows = ["write random direct 1", "write seq buffered 1", "write seq direct 1"];
     let rows = rows(&record);
     assert!(
-        rows.len() == 8
+        rows.len() == 9
             && READ_ROWS.iter().chain(&write_rows).all(|row| rows.contains(&row.to_string())),
         "{rows:?}"
     );
+    assert_eq!(record.text("cases.8.workloads.0.pages"), "normal");
     let flushes_each_write = |case: &&Value| {
         let (summary, block_bytes) = (case.at("summary"), case.count("workloads.0.block_bytes"));
         block_bytes == 4096
@@ -98,7 +104,7 @@ fn a_device_gets_the_write_rows_only_with_consent() {
     );
     let read_only = survey(device.path(), "--max-write 0").destroy(device.path());
     assert_eq!(rows(&assert_untouched(device.path(), || read_only.record())), READ_ROWS);
-    assert_eq!(rows(&survey(device.path(), "").destroy(device.path()).record()).len(), 8);
+    assert_eq!(rows(&survey(device.path(), "").destroy(device.path()).record()).len(), 9);
 }
 
 #[test]
@@ -116,7 +122,7 @@ fn it_keeps_to_its_write_cap_and_says_how_much_it_wrote() {
         "{written} of {}",
         record["written_bytes"]
     );
-    assert_eq!(rows(&record).len(), 8);
+    assert_eq!(rows(&record).len(), 9);
 }
 
 #[test]

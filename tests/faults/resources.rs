@@ -107,3 +107,32 @@ fn without_io_uring_every_command_does_without() {
     });
     iotoll("inspect").arg(&file).without_io_uring().exits(0).prints("io_uring is forbidden");
 }
+
+/// Only some kernels count rings as locked memory, so their refusal is injected.
+#[test]
+#[ignore = "needs strace and io_uring"]
+fn a_ring_that_passes_the_limit_on_locked_memory_names_it() {
+    let dir = Dir::temporary();
+    let strace = "strace -f -qq -o /dev/null -e inject=io_uring_setup:error=ENOMEM";
+    let command = run_on(&dir.file("data", MIB), "--engine uring");
+    command.under(&strace.split(' ').collect::<Vec<_>>()).exits(2).complains("ulimit -l");
+}
+
+/// The meter of a large machine takes the low descriptors, as these inherited ones do.
+#[test]
+#[ignore = "needs bash, and Linux 5.9"]
+fn a_thread_of_cached_reads_has_its_own_descriptors_however_high_they_are() {
+    let dir = Dir::temporary();
+    let inherit = r#"for fd in {3..600}; do eval "exec $fd</dev/null"; done; exec "$0" "$@""#;
+    let command = run_on(&dir.file("data", MIB), "--mode cached --time 60");
+    let mut running = command.under(&["bash", "-c", inherit]).spawn();
+    let pid = running.pid();
+    running.wait_until("a thread has a table of its own", || {
+        names_in(&format!("/proc/{pid}/task")).iter().any(|thread| {
+            const KCMP_FILES: i32 = 2;
+            let thread: u32 = thread.parse().unwrap();
+            // SAFETY: the call takes only numbers. It gives 0 for one table, and -1 for an error.
+            unsafe { libc::syscall(libc::SYS_kcmp, pid, thread, KCMP_FILES, 0, 0) > 0 }
+        })
+    });
+}

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::matching::{Group, Member};
 use crate::plan::format;
-use crate::record::{Finding, Host, Layer, Record};
+use crate::record::{Finding, Host, Layer, Record, Workload};
 
 /// Each side has several values where its records, or their targets, differ among themselves.
 #[derive(Debug, PartialEq, Serialize)]
@@ -56,7 +56,7 @@ const OF_LAYER: [(&str, OfLayer); 6] = [
     ("write cache", |layer| layer.write_cache.clone()),
 ];
 
-const OF_CASE: [(&str, OfCase); 4] = [
+const OF_CASE: [(&str, OfCase); 5] = [
     ("target kind", |member| member.case.workloads.iter().map(|w| w.target.kind.clone()).collect()),
     ("region", |member| member.case.workloads.iter().map(|w| format::size(w.size_bytes)).collect()),
     ("trial length", |Member { case, .. }| {
@@ -64,7 +64,14 @@ const OF_CASE: [(&str, OfCase); 4] = [
         time.or(case.trial_bytes.map(format::size)).into_iter().collect()
     }),
     ("meter method", method),
+    ("pages", pages),
 ];
+
+/// A record that does not say had the default, as far as the kernel obliged.
+fn pages(member: &Member) -> Vec<String> {
+    let pages = |one: &Workload| one.pages.clone().unwrap_or(one.usual_pages().to_string());
+    member.case.workloads.iter().map(pages).collect()
+}
 
 fn method(member: &Member) -> Vec<String> {
     member.case.summary.iter().map(|summary| summary.cpu.method.clone()).collect()

@@ -1,7 +1,7 @@
 //! Gathers the cases of all records that did the same thing.
 
 use super::Side;
-use crate::plan::Allocation;
+use crate::plan::{Allocation, Pages};
 use crate::record::{Case, Record, Status, Target, Workload};
 
 #[derive(Clone, Copy)]
@@ -43,6 +43,7 @@ impl Member<'_> {
         let may_differ = |option| !self.fixes(option) && !other.fixes(option);
         let is_alike = |(a, b): (&Workload, &Workload)| {
             settings(a) == settings(b)
+                && self.unusual_pages(a) == other.unusual_pages(b)
                 && (a.size_bytes == b.size_bytes || may_differ("--size"))
                 && (a.offset_bytes == b.offset_bytes
                     || (a.offset_bytes.min(b.offset_bytes) > 0 && may_differ("--offset")))
@@ -50,6 +51,13 @@ impl Member<'_> {
         self.case.rate == other.case.rate
             && own.len() == others.len()
             && own.iter().zip(others).all(is_alike)
+    }
+
+    /// Cases that were left to their default match, whatever that was and the kernel gave.
+    fn unusual_pages<'w>(&self, workload: &'w Workload) -> Option<&'w String> {
+        let is_fio = self.record.settings.subcommand == "fio";
+        let usual = if is_fio { Pages::Normal } else { workload.usual_pages() };
+        workload.requested_pages.as_ref().filter(|pages| **pages != usual)
     }
 
     /// Whether `option` was typed as a number of bytes. Otherwise its value merely followed the
@@ -77,6 +85,8 @@ fn settings(workload: &Workload) -> Workload {
         offset_bytes: 0,
         size_bytes: 0,
         unwritten_bytes: None,
+        pages: None,
+        requested_pages: None,
         // Files and devices are overwritten too, though their records do not say so.
         allocation: workload.allocation.clone().filter(|kind| *kind != Allocation::Overwrite),
         ..workload.clone()

@@ -2,7 +2,7 @@
 
 use crate::plan::format::shell_word;
 use crate::plan::{Bytes, Share, Wish};
-use crate::record::{Case, Settings};
+use crate::record::{Case, Settings, Workload};
 
 /// Every searched setting is spelled out, so that a change of defaults cannot alter it. Consent to
 /// destroy must be typed afresh, so it is left out.
@@ -28,6 +28,7 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
         ("flush-with", unless(&workload.flush_with, usual.flush_with.to_string())),
         ("allocation", workload.allocation.clone()),
         ("buffer-offset", size(workload.buffer_offset_bytes)),
+        ("pages", workload.pages.clone().map(|pages| pages.replace(Workload::MIXED_PAGES, "huge"))),
         ("write-cache", workload.write_cache.clone()),
         ("offset", size(workload.offset_bytes)),
         (

@@ -4,7 +4,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command};
 use clap_complete::Shell;
 
-use crate::plan::{Allocation, EngineKind, FlushWith, Loop, Mode, Op, Switch};
+use crate::plan::{Allocation, EngineKind, FlushWith, Loop, Mode, Op, Pages, Switch};
 
 pub fn script(definition: Command, shell: Shell) -> String {
     let mut definition = definition.mut_subcommands(|command| command.mut_args(with_words));
@@ -25,6 +25,7 @@ fn with_words(option: Arg) -> Arg {
         Some("mode") => words(Mode::ALL, Mode::word),
         Some("flush-with") => words(FlushWith::ALL, FlushWith::word),
         Some("allocation") => words(Allocation::ALL, Allocation::word),
+        Some("pages") => words(Pages::ALL, Pages::word),
         Some("write-cache" | "compression") => words(Switch::ALL, Switch::word),
         Some("pattern") => vec!["seq", "random", "uniform", "zipf:1.2", "pareto:0.2"],
         Some("data") => vec!["random", "zeros", "2:1"],

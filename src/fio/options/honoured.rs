@@ -123,6 +123,8 @@ options! { job, value;
         ("dsync", Some(SyncFlag::Data)),
     ])?,
 
+    // Whichever call fio would allocate with, only the size of the pages shows in the I/O.
+    "mem" => job.has_huge_pages = value.text().to_lowercase().split(':').next().is_some_and(|kind| kind.ends_with("huge")),
     "zero_buffers" => job.data.zeros = value.switch()?,
     "buffer_compress_percentage" => job.data.compressible = value.percentage()?,
     "buffer_pattern" => job.data.motif = Some(values::motif(value)?),

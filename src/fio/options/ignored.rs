@@ -28,7 +28,7 @@ pub const GROUPS: &[(&str, &str)] = &[
         "scramble_buffers buffer_compress_chunk",
         "each write gets fresh data, made in units of 4 KiB",
     ),
-    ("mem iomem_align hugepage-size thp", "buffers are page-aligned, and in huge pages when large"),
+    ("iomem_align hugepage-size thp", "buffers start on a page, and only mem chooses its size"),
     (
         "nonvectored libaio_vectored userspace_reap cmd_type",
         "requests are never vectored, and completions come by the engine's usual way",

@@ -1,6 +1,6 @@
 //! The candidates as a landscape: which lie next to which.
 
-use crate::plan::{EngineKind, Mode, Plan};
+use crate::plan::{EngineKind, Mode, Pages, Plan};
 
 /// A candidate's searched settings. The numbers are logarithms to base 2, so a step of 1 doubles.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -8,6 +8,7 @@ struct Place {
     engine: EngineKind,
     mode: Mode,
     numbers: [f64; 3],
+    has_usual_pages: bool,
 }
 
 /// A change of block size, depth and threads.
@@ -24,6 +25,8 @@ const STEPS: [Step; 5] =
     [[0.0, 1.0, 0.0], [2.0, -2.0, 0.0], [-2.0, 0.0, 0.0], [-2.0, 2.0, 0.0], [0.0, -1.0, 1.0]];
 /// A change of engine or mode is a last resort on the way to some other setting.
 const DETOUR: f64 = 100.0;
+/// Less than any step, so that the pages never decide which numbers are tried.
+const OTHER_PAGES: f64 = 0.01;
 
 /// Indexed like the plan's cases. Of equally near candidates, the earliest is taken.
 pub struct Landscape(Vec<Place>);
@@ -32,7 +35,8 @@ impl Place {
     fn distance(&self, other: &Self) -> f64 {
         let detours = u8::from(self.engine != other.engine) + u8::from(self.mode != other.mode);
         let apart = self.numbers.iter().zip(other.numbers).map(|(a, b)| (a - b).abs());
-        apart.sum::<f64>() + DETOUR * f64::from(detours)
+        let pages = if self.has_usual_pages == other.has_usual_pages { 0.0 } else { OTHER_PAGES };
+        apart.sum::<f64>() + DETOUR * f64::from(detours) + pages
     }
 }
 
@@ -41,7 +45,13 @@ impl Landscape {
         let places = plan.cases.iter().map(|case| {
             let workload = &case.workloads[0];
             let numbers = [workload.block.0 as f64, workload.depth.into(), workload.threads.into()];
-            Place { engine: workload.engine, mode: workload.mode, numbers: numbers.map(f64::log2) }
+            let usual_pages = Pages::usual_for(workload.buffer_bytes());
+            Place {
+                engine: workload.engine,
+                mode: workload.mode,
+                numbers: numbers.map(f64::log2),
+                has_usual_pages: workload.pages().is_none_or(|pages| pages == usual_pages),
+            }
         });
         Self(places.collect())
     }
@@ -77,7 +87,9 @@ impl Landscape {
         let modes =
             self.ways().filter(move |w| w.engine == here.engine || w.engine.is_synchronous());
         let step = move |step| self.step(from, step);
+        let other_pages = Place { has_usual_pages: !here.has_usual_pages, ..here };
         (ECONOMIES.into_iter().filter_map(step))
+            .chain(self.nearest(other_pages, |_| true))
             .chain(engines.flat_map(switch))
             .chain(self.retreats(from))
             .chain(STEPS.into_iter().filter_map(step))

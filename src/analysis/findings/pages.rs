@@ -1,0 +1,21 @@
+//! The finding that the kernel did not give the huge pages that were asked for.
+
+use serde_json::json;
+
+use super::{Subject, finding};
+use crate::plan::Pages;
+use crate::record::{Finding, Workload};
+
+pub fn no_huge_pages(subject: &Subject) -> Option<Finding> {
+    let is_huge = |pages: &Option<String>| pages.as_ref().is_some_and(|pages| *pages == Pages::Huge);
+    let mut workloads = subject.case.workloads.iter();
+    let workload = workloads.find(|one| is_huge(&one.requested_pages) && !is_huge(&one.pages))?;
+    let is_mixed = workload.pages.as_deref() == Some(Workload::MIXED_PAGES);
+    let given = if is_mixed { "only some" } else { "none" };
+    finding(
+        "no-huge-pages",
+        json!({"pages": workload.pages}),
+        format!("Huge pages were asked for, and the kernel gave {given}."),
+        "Set /sys/kernel/mm/transparent_hugepage/enabled to madvise, or free some memory.",
+    )
+}

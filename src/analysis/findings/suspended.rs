@@ -1,0 +1,37 @@
+//! The finding that iotoll was stopped during a trial.
+
+use serde_json::json;
+
+use super::{Subject, finding};
+use crate::plan::format::plural;
+use crate::record::{Finding, Role};
+
+pub fn suspended(subject: &Subject) -> Option<Finding> {
+    let spoilt: Vec<_> = subject.case.trials.iter().filter(|trial| trial.suspended).collect();
+    if spoilt.is_empty() {
+        return None;
+    }
+    let repeated = spoilt.iter().filter(|trial| trial.role == Role::Discarded).count();
+    let (fate, advice) = if is_in_figures(subject) {
+        (
+            "and there is no other, so the rates and latencies include the time that it was stopped",
+            "Measure again without stopping it.",
+        )
+    } else if repeated == spoilt.len() {
+        ("which iotoll discarded and repeated", "Nothing needs doing: the figures are sound.")
+    } else {
+        ("which iotoll discarded", "The figures are sound, but rest on fewer trials.")
+    };
+    let trials = plural(spoilt.len() as u64, "trial");
+    finding(
+        "suspended",
+        json!({"trials": spoilt.len(), "repeated_trials": repeated}),
+        format!("The run was suspended, as by Ctrl-Z, during {trials}, {fate}."),
+        advice,
+    )
+}
+
+/// Whether the figures rest on a suspended trial, whose pause is no fault of the storage's.
+pub fn is_in_figures(subject: &Subject) -> bool {
+    subject.trials.iter().any(|trial| trial.suspended)
+}
