@@ -36,6 +36,7 @@ pub fn wish(
         files: files(job, parts, remarks),
         limit: limit(job, parts, remarks),
         iops,
+        paces_bytes: job.directions().into_iter().all(|op| job.rate_bytes[direction(op)] > 0),
         delay: dice.random_range(shortest_delay..=longest_delay),
         think: NonZeroU64::new(job.think_after_ios)
             .filter(|_| !job.think_time.is_zero())

@@ -26,6 +26,8 @@ pub struct Manner {
     pub limit: Limit,
     /// The pace of this workload alone.
     pub iops: Option<f64>,
+    /// Whether `iops` stands for a rate in bytes, at the mean size of a request.
+    pub paces_bytes: bool,
     /// Between the start of a trial and the first request.
     pub delay: Duration,
     pub think: Option<Think>,

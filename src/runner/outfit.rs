@@ -48,7 +48,12 @@ impl Runner<'_> {
                 // would add up.
                 let own_pace = manner.iops.map(|iops| {
                     let least_share = (in_case.number as f64 + 0.5) / in_case.among as f64;
-                    in_workload.pace(iops, None, time, least_share)
+                    in_workload.pace(
+                        iops,
+                        manner.paces_bytes.then_some(workload),
+                        time,
+                        least_share,
+                    )
                 });
                 let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
                 let shared_pace = assignment

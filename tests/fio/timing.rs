@@ -36,6 +36,15 @@ fn the_rates_of_many_jobs_add_up() {
 }
 
 #[test]
+fn a_rate_in_bytes_holds_over_mixed_sizes() {
+    let output =
+        run("[a] numjobs=6 rw=randread bssplit=4k/90:1m/10 rate=10m time_based runtime=300ms");
+    for job in output.list("jobs") {
+        assert!(job.count("read.io_bytes").abs_diff(3 << 20) <= 1 << 20, "{job}");
+    }
+}
+
+#[test]
 fn ramp_and_delay_take_their_time_and_are_not_counted() {
     let desk = Desk::new();
     let job = "--name=a --ioengine=null --size=4k --time_based --runtime=200ms --ramp_time=300ms \

@@ -45,7 +45,7 @@ impl Window<'_> {
     /// Each engine must read what `sync` wrote, and write the very same bytes, as dd sees them.
     fn assert_agree(&self, guest: &mut Guest, engines: &[&str]) {
         let Self { disk, start_mib, target, region } = self;
-        let run = format!("run {target} {region} --bs 64k {ONCE} --verify --seed 7");
+        let run = format!("run {target} {region} --bs 64k {ONCE} --seed 7");
         let write = |guest: &mut Guest, engine: &str, copy: &str| {
             guest.sh(&format!("dd if=/tmp/noise of={disk} bs=1M seek={start_mib} oflag=direct"));
             guest.record(1, &format!("{run} --op write --engine {engine} --destroy {target}"));
@@ -57,7 +57,10 @@ impl Window<'_> {
         guest.sh("cmp -n 2M /tmp/noise /tmp/expected; cmp -i 3M /tmp/noise /tmp/expected");
         guest.exits(1, "cmp /tmp/noise /tmp/expected");
 
-        let reads = guest.record(engines.len(), &format!("{run} --engine {}", engines.join(",")));
+        // Stamps name their run, so only data without them can be compared.
+        guest.record(1, &format!("{run} --verify --op write --engine sync --destroy {target}"));
+        let read = format!("{run} --verify --engine {}", engines.join(","));
+        let reads = guest.record(engines.len(), &read);
         for case in reads.list("cases") {
             assert_eq!(case.count("summary.verified_bytes"), case.count("summary.bytes"));
         }

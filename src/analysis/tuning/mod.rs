@@ -50,7 +50,8 @@ impl Reading {
                 Role::Measure => whole.trial_seconds,
                 _ => record.tuning.as_ref().map(|tuning| tuning.search_trial_seconds),
             };
-            pace_kept(trial, planned_seconds.unwrap_or(trial.wall_seconds), in_flight)
+            let planned_seconds = planned_seconds.unwrap_or(trial.wall_seconds);
+            pace_kept(trial, planned_seconds, whole.paced_iops, in_flight)
         }))?;
         let point = Candidate {
             case: index,
@@ -76,13 +77,16 @@ impl Reading {
 
 /// The IOPS of a paced trial, without the wait for its very last request, which would weigh on a
 /// short one. By Little's law it is never more than `in_flight` requests at a time could do.
-fn pace_kept(trial: &Trial, planned_seconds: f64, in_flight: u64) -> f64 {
+fn pace_kept(trial: &Trial, planned_seconds: f64, paced_iops: Option<f64>, in_flight: u64) -> f64 {
     let streams = trial.workloads().flat_map(|counters| counters.transfers());
     let latency = Histogram::sum(streams.map(|stream| &stream.latency));
     let quickest_seconds = latency.buckets.first().map_or(0.0, |(ns, _)| *ns as f64 / 1e9);
     let overrun_seconds = (trial.wall_seconds - planned_seconds).max(0.0).min(quickest_seconds);
     let busy_seconds = latency.sum_ns as f64 / 1e9 / in_flight as f64;
-    trial.ios as f64 / (trial.wall_seconds - overrun_seconds).max(busy_seconds)
+    // A trial makes the nearest whole number of requests, which is no loss of pace either.
+    let asked_ios = paced_iops.map(|iops| iops * planned_seconds);
+    let rounding = asked_ios.map_or(1.0, |ios| ios.round().max(1.0) / ios);
+    trial.ios as f64 / ((trial.wall_seconds - overrun_seconds) * rounding).max(busy_seconds)
 }
 
 /// The best first.

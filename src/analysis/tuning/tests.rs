@@ -89,6 +89,8 @@ fn tolls_that_cannot_be_told_apart_go_to_the_shallower_queue() {
 fn the_wait_for_the_last_request_is_no_loss_of_pace_but_a_full_queue_is() {
     // Each of these 8 requests takes 125 ms, and the last ended 100 ms after the time was up.
     let late = Trial { wall_seconds: 0.6, ..trial(1, 8, 0.1) };
-    assert_eq!(pace_kept(&late, 0.5, 4), 16.0);
-    assert_eq!(pace_kept(&late, 0.5, 1), 8.0);
+    assert_eq!(pace_kept(&late, 0.5, Some(16.0), 4), 16.0);
+    assert_eq!(pace_kept(&late, 0.5, Some(16.0), 1), 8.0);
+    // Half a second at 16.8 IOPS has room for 8 whole requests.
+    assert!((pace_kept(&late, 0.5, Some(16.8), 4) - 16.8).abs() < 1e-9);
 }
