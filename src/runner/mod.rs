@@ -47,8 +47,8 @@ pub struct Runner<'plan> {
     plan: &'plan Plan,
     stages: Vec<stage::Stage>,
     buffers: Vec<Mapping>,
-    /// The drives whose cache is switched, and by target which of them is its own.
-    caches: (Vec<WriteCache>, HashMap<usize, usize>),
+    /// By target, where they are switched.
+    caches: HashMap<usize, WriteCache>,
     /// By case and thread: the steps taken on each track in the trials so far.
     taken: HashMap<(usize, usize), Vec<u64>>,
     /// The latest case that wrote, and for each of its threads a route over what it wrote.
@@ -67,11 +67,10 @@ impl<'plan> Runner<'plan> {
         });
         let switches = plan.real_workloads().filter(|w| w.drive.write_cache.is_some());
         let switched: BTreeSet<_> = switches.map(|workload| workload.target).collect();
-        let (caches, owners) =
-            WriteCache::under(switched.iter().map(|&target| &clearances[target]))?;
+        let caches = WriteCache::under(switched.iter().map(|&target| &clearances[target]))?;
         Ok(Self {
             plan,
-            caches: (caches, switched.into_iter().zip(owners).collect()),
+            caches: switched.into_iter().zip(caches).collect(),
             stages: stages.collect::<Result<_>>()?,
             buffers: Vec::new(),
             taken: HashMap::new(),
@@ -106,9 +105,8 @@ impl<'plan> Runner<'plan> {
     }
 
     fn switch_write_cache(&self, workload: &Workload) -> Result<()> {
-        let (caches, owners) = &self.caches;
-        let wanted = workload.drive.write_cache.zip(owners.get(&workload.target));
-        wanted.map_or(Ok(()), |(switch, &cache)| caches[cache].set(switch))
+        let wanted = workload.drive.write_cache.zip(self.caches.get(&workload.target));
+        wanted.map_or(Ok(()), |(switch, cache)| cache.set(switch))
     }
 
     /// Each part of a workload with its stage. The null engine touches none.

@@ -60,11 +60,9 @@ fn drive_named(name: &str) -> Option<Passage> {
 }
 
 impl WriteCache {
-    /// Takes charge of the caches under each target, once for each drive. The result says which
-    /// belong to which target. All are read before any is switched, as two disks may share one.
-    pub fn under<'a>(
-        targets: impl Iterator<Item = &'a Clearance>,
-    ) -> Result<(Vec<Self>, Vec<usize>)> {
+    /// Takes charge of the caches under each target, once for each drive. All are read before any
+    /// is switched, as two disks may share one.
+    pub fn under<'a>(targets: impl Iterator<Item = &'a Clearance>) -> Result<Vec<Self>> {
         let (mut opened, mut caches) = (Vec::<Arc<DriveCache>>::new(), Vec::new());
         for Clearance { target, .. } in targets {
             let drives = drives_under(&target.description.stack, &target.facts.name);
@@ -79,8 +77,7 @@ impl WriteCache {
             }
             caches.push(Self(own));
         }
-        let indexes = (0..caches.len()).collect();
-        Ok((caches, indexes))
+        Ok(caches)
     }
 
     pub fn set(&self, wanted: Switch) -> Result<()> {

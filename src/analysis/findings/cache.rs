@@ -170,6 +170,34 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
     )
 }
 
+/// ZFS has a cache of its own, so the page cache shows nothing of this.
+pub fn through_zfs_cache(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload(|workload| {
+        let target = &workload.target;
+        let may_be_cached = match target.zfs_record_bytes {
+            Some(record) => !(workload.block_bytes | workload.offset_bytes).is_multiple_of(record),
+            None => target.stack.first().and_then(Layer::filesystem) == Some("zfs"),
+        };
+        workload.mode == Mode::Direct && workload.op != Op::Trim && may_be_cached
+    })?;
+    let record_bytes = workload.target.zfs_record_bytes;
+    let (message, advice) = match record_bytes {
+        Some(bytes) => (
+            format!(
+                "Direct I/O may go through ZFS's cache, as the requests are not whole records of {}: such writes always do, and such reads need the whole record.",
+                size(bytes)
+            ),
+            "Make --bs and --offset multiples of the record size, or use a dataset with a smaller recordsize.",
+        ),
+        None => (
+            "Direct I/O may go through ZFS's cache: it states no alignment, as when it is older than 2.3 or has direct=disabled.".to_owned(),
+            "Read these figures as buffered ones, unless the dataset's direct property is standard or always.",
+        ),
+    };
+    let evidence = json!({"filesystem": "zfs", "zfs_record_bytes": record_bytes});
+    finding("direct-fallback", evidence, message, advice)
+}
+
 pub fn compressible(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload(|workload| workload.data != Data::Random.to_string())?;
     let compresses = |layer: &&Layer| {

@@ -32,6 +32,7 @@ const CHECKS: &[Check] = &[
     cache::direct_fallback,
     tape::copied_by_sg,
     tape::path,
+    cache::through_zfs_cache,
     cache::unflushed,
     cache::compressible,
     cache::read_for_write,

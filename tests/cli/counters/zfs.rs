@@ -31,6 +31,12 @@ fn direct_io_below_the_record_size_runs() {
         assert_eq!(case.count("workloads.0.target.alignment_bytes"), 4 * KIB);
         assert_eq!(case.count("workloads.0.target.zfs_record_bytes"), 128 * KIB);
     }
+    let is_about_zfs = |finding: &&serde_json::Value| finding["evidence"]["filesystem"] == "zfs";
+    let finding = record.list("findings").iter().find(is_about_zfs).unwrap();
+    assert_eq!(finding["code"], "direct-fallback");
+    assert!(finding.text("message").contains("may go through ZFS's cache"));
+    let block_bytes = |case| record.count(&format!("cases.{case}.workloads.0.block_bytes"));
+    assert_eq!(finding.list("cases").iter().map(block_bytes).collect::<Vec<_>>(), [4 * KIB; 2]);
     // ZFS 2.3 refuses less than a page, and other filesystems mean what they say.
     direct(overlay.path(), "--bs 512").exits(2).complains("multiple of 4096 bytes");
     direct(base.path(), "--bs 4k").exits(2).complains("multiple of 131072 bytes");
