@@ -42,7 +42,8 @@ pub fn of(record: &Record) -> Option<Layers> {
     let conclusion =
         fastest.zip(slowest).filter(|_| direct.len() > 1).map(|((fastest, most), (_, least))| {
             // Paths also agree when they all wait for the same busy CPU, or are all served from memory.
-            let misleads = |code: &str| matches!(code, "cpu-bound" | "cached" | "unwritten");
+            let misleads =
+                |code: &str| matches!(code, "cpu-bound" | "cached" | "unwritten" | "throttled");
             let on_the_host = record
                 .findings
                 .iter()

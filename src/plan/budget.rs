@@ -11,7 +11,6 @@ const REQUEST_MEMORY: Bytes = Bytes(576);
 /// The meter, the record, and the buffer that fills files.
 const SHARED_MEMORY: Bytes = Bytes::mib(8);
 const HUGE_PAGE: Bytes = Bytes::mib(2);
-const LEAST_FOR_HUGE_PAGES: Bytes = Bytes::kib(128);
 
 impl Plan {
     /// Rounds at full speed that find the peak, for a rate given as a share of it.
@@ -56,7 +55,7 @@ impl Case {
         let of_threads = |workload: &Workload| {
             let depth = u64::from(workload.depth);
             let mut buffers = workload.buffer_stride().0 * depth;
-            if machine.has_huge_pages && buffers >= LEAST_FOR_HUGE_PAGES.0 {
+            if machine.has_huge_pages && workload.pages() == Some(super::Pages::Huge) {
                 buffers = buffers.next_multiple_of(HUGE_PAGE.0);
             }
             let queue = if workload.engine.is_synchronous() { 0 } else { QUEUE_MEMORY.0 };

@@ -22,12 +22,16 @@ type OfRecord = fn(&Record) -> Option<String>;
 type OfLayer = fn(&Layer) -> Option<String>;
 type OfCase = fn(&Member) -> Vec<String>;
 
-const OF_MACHINE: [(&str, OfMachine); 6] = [
+const OF_MACHINE: [(&str, OfMachine); 7] = [
     ("kernel", |host| Some(host.kernel.clone())),
     ("architecture", |host| Some(host.architecture.clone())),
     ("CPU", |host| host.cpu_model.clone()),
     ("CPUs", |host| Some(host.cpus.to_string())),
     ("memory", |host| host.memory_bytes.map(format::size)),
+    ("limits", |host| {
+        let limits: Vec<_> = host.limits.iter().map(ToString::to_string).collect();
+        (!limits.is_empty()).then(|| limits.join("; "))
+    }),
     ("user", |host| Some(if host.privileged { "root" } else { "not root" }.to_owned())),
 ];
 

@@ -4,6 +4,8 @@ mod cache;
 mod cpu;
 mod own_io;
 mod pace;
+mod pages;
+mod suspended;
 mod tape;
 mod throttled;
 
@@ -25,6 +27,7 @@ type Check = fn(&Subject) -> Option<Finding>;
 /// The gravest first.
 const CHECKS: &[Check] = &[
     tape::end_of_medium,
+    suspended::suspended,
     cache::unwritten,
     cache::cached,
     throttled::throttled,
@@ -41,25 +44,30 @@ const CHECKS: &[Check] = &[
     cache::unverified,
     pace::too_short,
     pace::not_together,
-    |subject| unless_throttled(tape::not_streaming, subject),
+    |subject| unless_explained(tape::not_streaming, subject),
     |subject| {
-        pace::stall(subject)
-            .filter(|_| !subject.map_explains_stall() && !throttled::explains_stall(subject))
+        let is_explained = subject.map_explains_stall()
+            || throttled::explains_stall(subject)
+            || suspended::is_in_figures(subject);
+        if is_explained { None } else { pace::stall(subject) }
     },
     // A sweep's rate is meant to vary, and its map shows how.
-    |subject| unless_throttled(pace::unsteady, subject).filter(|_| subject.case.map.is_none()),
-    |subject| unless_throttled(pace::rate_not_reached, subject),
-    |subject| unless_throttled(pace::depth_not_reached, subject),
-    |subject| unless_throttled(cpu::cpu_bound, subject),
+    |subject| unless_explained(pace::unsteady, subject).filter(|_| subject.case.map.is_none()),
+    |subject| unless_explained(pace::rate_not_reached, subject),
+    |subject| unless_explained(pace::depth_not_reached, subject),
+    |subject| unless_explained(cpu::cpu_bound, subject),
     cpu::noisy,
     cpu::steal,
     cpu::unregistered_buffers,
+    pages::no_huge_pages,
     cpu::partial_cpu,
 ];
 
-/// For findings that would blame the storage or the options for what a cgroup's limit did.
-fn unless_throttled(check: Check, subject: &Subject) -> Option<Finding> {
-    check(subject).filter(|_| !throttled::is_throttled(subject))
+/// For findings that would blame the storage or the options for what a cgroup's limit or a
+/// suspension did.
+fn unless_explained(check: Check, subject: &Subject) -> Option<Finding> {
+    check(subject)
+        .filter(|_| !throttled::is_throttled(subject) && !suspended::is_in_figures(subject))
 }
 
 pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
