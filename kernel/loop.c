@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A whole trial inside the kernel. For one key it visits the same blocks as
- * src/runner/order.rs, so that any engine can read back what it wrote.
+ * src/runner/block/offsets/order.rs, so that any engine can read back what it wrote.
  */
 #include <linux/mm.h>
 #include <linux/sched/signal.h>

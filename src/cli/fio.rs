@@ -17,7 +17,7 @@ use crate::fio::output::Shape;
 use crate::fio::{self, Jobs, Script, Surroundings, Translation, command_line};
 use crate::meter;
 use crate::plan::{Bytes, Schedule};
-use crate::study::sequence;
+use crate::study::{self};
 use crate::target::Prospector;
 
 /// Run fio job files and fio command lines, with the toll, the findings and the guards
@@ -210,7 +210,9 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
     }
     setup.destinations.spare(&script.files_read)?;
     setup.carry_out(&plan, ("fio", &arguments.questions), |clearances, bench| {
-        sequence::run(&plan, (&setup.targets, clearances), bench, |lapse| warn(&lapse.to_string()))
+        study::fio::run(&plan, (&setup.targets, clearances), bench, |lapse| {
+            warn(&lapse.to_string())
+        })
     })
 }
 

@@ -11,7 +11,7 @@ use clap_complete::Shell;
 
 use super::Status;
 use super::console::print_raw;
-use super::place::{OldRecord, Place};
+use super::output_path::{OldRecord, Place};
 use crate::failure::{Failure, Result};
 
 /// Make man pages, or completions for a shell

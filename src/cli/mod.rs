@@ -9,7 +9,7 @@ mod layers;
 mod live;
 mod options;
 mod output;
-mod place;
+mod output_path;
 mod progress;
 mod report;
 mod requirements;
@@ -29,7 +29,7 @@ use clap::{Parser, Subcommand};
 
 use crate::cluster::Ranks;
 use crate::failure::Result;
-use crate::runner::vigil;
+use crate::runner::io_timeout;
 use crate::sys::{process, signal};
 
 /// How fast is this storage, and what does that speed cost the whole machine in CPU?
@@ -78,7 +78,7 @@ pub fn main() -> ExitCode {
         Ok(ranks) => ranks.leave(perform(&name, command, &ranks), exit_status),
         Err(failure) => exit_status(Err(failure)),
     };
-    if vigil::has_given_up() {
+    if io_timeout::has_given_up() {
         process::exit_leaving_threads(status);
     }
     ExitCode::from(status)

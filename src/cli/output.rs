@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::console::{for_terminal, print};
-use super::place::{OldRecord, Place};
+use super::output_path::{OldRecord, Place};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::report::{self, Detail, Document, terminal};

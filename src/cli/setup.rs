@@ -15,7 +15,7 @@ use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts, TargetKind};
 use crate::record::{Case, Record, Settings};
-use crate::runner::vigil;
+use crate::runner::io_timeout;
 use crate::study::{Bench, Session, rounds};
 use crate::sys::process::{self, raise_limit};
 use crate::sys::{cpu, signal};
@@ -67,7 +67,7 @@ impl Setup {
     ) -> Result<Self> {
         raise_limit(Resource::Nofile);
         raise_limit(Resource::Memlock);
-        vigil::set_timeout(safety.io_timeout);
+        io_timeout::set_timeout(safety.io_timeout);
         let mut machine = machine();
         targets.iter_mut().for_each(|target| note_memory(target, &machine));
         ranks.share_out(&mut targets, &mut machine)?;
@@ -143,7 +143,7 @@ impl Setup {
         let Bench { meter: _meter, mut record, .. } = bench;
         drop(bar);
         // The last to close a device waits for its dirty pages.
-        let _claims = vigil::has_given_up().then_some(clearances);
+        let _claims = io_timeout::has_given_up().then_some(clearances);
         deliver(&mut record, failure)
     }
 

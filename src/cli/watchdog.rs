@@ -9,7 +9,7 @@ use super::console::warn;
 use super::{Status, exit_status};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
-use crate::runner::vigil;
+use crate::runner::io_timeout;
 use crate::study::Deposit;
 use crate::sys::{process, signal};
 
@@ -33,7 +33,7 @@ impl Watchdog<'_> {
     /// If `work` is given up on, the process ends without it.
     pub fn over<T>(&self, work: impl FnOnce() -> T) -> Result<Ending<T>> {
         thread::scope(|scope| {
-            vigil::look();
+            io_timeout::look();
             let (working, dismissal) = channel::<()>();
             let thread = thread::Builder::new().name("iotoll-watchdog".to_owned());
             let thread = thread.spawn_scoped(scope, move || self.watch(&dismissal));
@@ -50,7 +50,7 @@ impl Watchdog<'_> {
         // Each warning doubles this, or a slow device would fill the screen.
         let mut next_warning = Duration::ZERO;
         while dismissal.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
-            let (own, crew) = vigil::look();
+            let (own, crew) = io_timeout::look();
             let mut waits = own.iter().chain(&crew);
             if let Some(late) = waits.find(|wait| wait.is_overdue() && wait.age() >= next_warning) {
                 next_warning = 2 * late.age();

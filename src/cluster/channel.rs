@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::roster::Member;
+use super::topology::Member;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::format::plural;
 use crate::sys::launch::{Collectives, Counts};

@@ -4,11 +4,11 @@
 //! that they share, or something that rank 0 [decides](Ranks::decide). For a process on its own,
 //! each call here does the obvious thing without any message.
 
+mod barrier;
 mod channel;
 mod gather;
-mod in_step;
-mod roster;
-mod terms;
+mod handshake;
+mod topology;
 
 #[cfg(test)]
 mod tests;
@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use channel::Channel;
-use roster::{Member, Roster};
+use topology::{Member, Roster};
 
 use crate::failure::{Failure, Result};
 use crate::meter::Meter;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Ranks;
-use super::roster::{Member, Roster};
+use super::topology::{Member, Roster};
 use crate::analysis::testing;
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Load, Meter};

@@ -12,7 +12,7 @@ use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, TargetFacts, Wish,
-    dialect, format,
+    fio_wording, format,
 };
 use crate::target::{Prospector, Target};
 
@@ -137,8 +137,8 @@ impl Translation {
 pub fn in_fio_terms(failure: Failure) -> Failure {
     let (cause, cure) = (&failure.cause, failure.cure.as_deref());
     Failure {
-        cause: dialect::in_fio_terms(cause),
-        cure: cure.map(dialect::in_fio_terms),
+        cause: fio_wording::in_fio_terms(cause),
+        cure: cure.map(fio_wording::in_fio_terms),
         ..failure
     }
 }

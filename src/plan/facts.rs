@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::choices::words;
+use super::workload::values::words;
 use super::{Bytes, EngineKind, Mode};
 
 words!(TargetKind {

@@ -2,50 +2,42 @@
 
 mod budget;
 mod check;
-mod choices;
-mod conduct;
-pub mod dialect;
-mod duplicates;
+mod commands;
+mod data_file;
 mod facts;
+pub mod fio_wording;
 pub mod format;
-mod groups;
-mod kept;
-pub mod layers;
-mod manner;
-mod matrix;
-mod mix;
+mod ranks;
 mod requirement;
-mod seat;
-pub mod survey;
+mod run_control;
 #[cfg(test)]
 pub mod testing;
-pub mod tune;
 mod units;
-mod wish;
 mod workload;
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-pub use choices::{
+pub use commands::fio::Group;
+pub use commands::matrix::{Matrix, Setting};
+pub use commands::{layers, survey, tune};
+pub use data_file::{KeptFile, Layout, Reserve};
+pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
+pub use ranks::Seat;
+pub use requirement::Requirement;
+pub use run_control::{Conduct, Criterion, Steady, Tolerance};
+pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
+pub use workload::block_mix::{BlockMix, BlockSizes};
+pub use workload::manner::{Band, Batching, Files, Hint, Manner, Part, Ring, Service, Think};
+pub use workload::spec::Wish;
+pub use workload::values::{
     Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern,
     Switch, TapeBlock,
 };
-pub use conduct::{Conduct, Criterion, Steady, Tolerance};
-pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
-pub use groups::Group;
-pub use kept::{KeptFile, Layout, Reserve};
-pub use manner::{Band, Batching, Files, Hint, Manner, Part, Ring, Service, Think};
-pub use matrix::{Matrix, Setting};
-pub use mix::{BlockMix, BlockSizes};
-pub use requirement::Requirement;
-pub use seat::Seat;
-pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
-pub use wish::Wish;
 pub use workload::{DriveSettings, Region, Workload};
 
-choices::words!(
+workload::values::words!(
     /// What a regression gate can look at.
     MetricKind {
         Rate = "rate",

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::vigil::Awaited;
+use super::io_timeout::Awaited;
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Load, LoadTime, Tick};
 use crate::sys::cpu::{self, CpuTime};

@@ -1,19 +1,19 @@
 //! Chooses the next trial from the results so far.
 
-mod bench;
-mod deposit;
+pub mod fio;
 mod holes;
+mod recorder;
 pub mod rounds;
-pub mod sequence;
 mod session;
+mod shared_record;
 pub mod survey;
 pub mod tune;
 pub mod watch;
 pub mod zones;
 
-pub use bench::{Bench, Progress, blank_record};
-pub use deposit::Deposit;
+pub use recorder::{Bench, Progress, blank_record};
 pub use session::Session;
+pub use shared_record::Deposit;
 
 use crate::failure::Failure;
 

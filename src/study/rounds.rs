@@ -11,7 +11,8 @@ use crate::analysis;
 use crate::failure::Failure;
 use crate::plan::{Limit, Plan, Rate, Share};
 use crate::record::{Role, Status, Trial};
-use crate::runner::{Assignment, vigil};
+use crate::runner::block::Assignment;
+use crate::runner::io_timeout;
 
 /// The length of a window of `--steady`, when the warm-up gives none.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
@@ -74,7 +75,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         let continues = self.session.plan.schedule.continues_on_error;
         match self.session.trial(assignment, role, round).map(Trial::iops) {
             // A device that has stopped answering would hold up every other case too.
-            Err(Stop::Failed(failure)) if continues && !vigil::has_given_up() => {
+            Err(Stop::Failed(failure)) if continues && !io_timeout::has_given_up() => {
                 self.failure.get_or_insert(failure);
                 Ok(None)
             }

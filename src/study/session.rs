@@ -1,8 +1,8 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
 mod ending;
-mod outlook;
 mod repeat;
+mod time_left;
 mod write_cap;
 
 use std::time::{Duration, Instant};
@@ -12,7 +12,8 @@ use crate::failure::Result;
 use crate::meter::{BesideSpinners, Load};
 use crate::plan::{Bytes, Plan, Rate};
 use crate::record::{Case, HostCounters, Role, Trial};
-use crate::runner::{Assignment, Mishap, Runner, Tour, TrialLoad};
+use crate::runner::Mishap;
+use crate::runner::block::{Assignment, Runner, Tour, TrialLoad};
 use crate::sys::signal;
 use crate::target::{Clearance, Target};
 
@@ -63,7 +64,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
             runner,
             subject,
             written_before,
-            outlook: outlook::of(plan),
+            outlook: time_left::of(plan),
             deadline: None,
         })
     }

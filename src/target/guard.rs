@@ -11,8 +11,8 @@ use std::sync::Arc;
 use rustix::fs::{Access, FlockOperation, access, flock};
 use rustix::io::Errno;
 
+use super::created_files::MadeFiles;
 use super::device::Device;
-use super::made::MadeFiles;
 use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{KeptFile, Plan, Region, TargetKind, Workload};
@@ -131,7 +131,7 @@ impl Consent {
         };
         let clearances =
             users.into_iter().zip(targets).enumerate().map(clear).collect::<Result<_>>()?;
-        super::kept::check_room(plan, targets).map(|()| clearances)
+        super::data_files::check_room(plan, targets).map(|()| clearances)
     }
 
     fn check_tape(&self, target: &Target) -> Result<()> {

@@ -10,10 +10,10 @@ use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statx};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 use rustix::process::{Resource, getrlimit};
 
-use super::character::{CharacterDevice, character_device};
+use super::character_device::{CharacterDevice, character_device};
 use super::device::Device;
-use super::passage::Passage;
-use super::{Identity, Target, entries, mounts, stack, tape, volume, write_cache};
+use super::passthrough::Passage;
+use super::{Identity, Target, module_entries, mounts, stack, tape, volume, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
@@ -60,7 +60,7 @@ impl Target {
 
         let (sample, size) = match kind {
             TargetKind::Directory => {
-                let free = super::kept::free_space(&path).map_or(u64::MAX, |free| free.0);
+                let free = super::data_files::free_space(&path).map_or(u64::MAX, |free| free.0);
                 (volume::empty_file(&path, probing), free)
             }
             _ => {
@@ -97,7 +97,9 @@ impl Target {
         let own_device = device.as_ref().filter(|_| kind == TargetKind::Block);
         let passage = own_device.and_then(Passage::to);
         let limit = |&engine: &EngineKind| match engine {
-            _ if engine.uses_module() => Some((engine, entries::limit_for(engine, own_device?))),
+            _ if engine.uses_module() => {
+                Some((engine, module_entries::limit_for(engine, own_device?)))
+            }
             _ if engine.is_passthrough() => Some((engine, passage.as_ref()?.limit_for(engine))),
             _ => None,
         };

@@ -1,19 +1,19 @@
 //! Identifies, guards and opens targets.
 
-mod character;
+mod character_device;
 mod contents;
+mod created_files;
+mod data_files;
 mod device;
-mod entries;
 mod guard;
 mod identify;
 mod in_use;
 mod iostats;
-mod kept;
-mod made;
+mod module_entries;
 mod mounts;
 mod outputs;
-mod passage;
-mod prospect;
+mod passthrough;
+mod resolver;
 mod sharing;
 mod stack;
 mod tape;
@@ -24,16 +24,16 @@ use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
 
+pub use data_files::KeptFiles;
 pub use guard::{Clearance, Consent, WritePermit};
 pub use identify::Probing;
 pub use iostats::{multipath_head, uncounted_drives};
-pub use kept::KeptFiles;
 pub use mounts::nfs_aliases;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
 pub use outputs::{check_replaceable, check_stream};
-pub use passage::Passage;
-pub use prospect::{Prospector, is_device};
+pub use passthrough::Passage;
+pub use resolver::{Prospector, is_device};
 pub use tape::Drive;
 pub use volume::{Handle, Volume};
 pub use write_cache::{Unrestored, WriteCache};
@@ -109,7 +109,7 @@ impl Target {
     /// Whether `path` is this target under any name.
     pub fn is_at(&self, path: &std::path::Path) -> bool {
         if self.is_absent() {
-            return prospect::resolve_absent(path).is_some_and(|(_, path)| path == self.facts.path);
+            return resolver::resolve_absent(path).is_some_and(|(_, path)| path == self.facts.path);
         }
         Identity::at(path).is_some_and(|there| there == self.identity || Some(there) == self.alias)
     }

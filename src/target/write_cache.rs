@@ -14,7 +14,7 @@ use rustix::fs::{FlockOperation, flock};
 
 use super::Clearance;
 use super::device::Device;
-use super::passage::{Passage, Protocol};
+use super::passthrough::{Passage, Protocol};
 use crate::failure::{Failure, Result};
 use crate::plan::Switch;
 use crate::record::Layer;

@@ -2,7 +2,8 @@
 
 use super::Session;
 use crate::plan::{self, Bytes, Limit};
-use crate::runner::{Assignment, Mishap};
+use crate::runner::Mishap;
+use crate::runner::block::Assignment;
 use crate::study::Stop;
 
 impl Session<'_, '_> {

@@ -1,14 +1,14 @@
 //! Searches for the cheapest settings that reach a goal.
 
-mod moves;
-mod rig;
 mod search;
+mod search_space;
+mod trials;
 
 use std::time::{Duration, Instant};
 
-use moves::Landscape;
-use rig::LiveRig;
 use search::Search;
+use search_space::Landscape;
+use trials::LiveRig;
 
 use super::{Bench, Session, Stop};
 use crate::analysis::tuning::Wanted;

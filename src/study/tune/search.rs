@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::moves::Landscape;
+use super::search_space::Landscape;
 use crate::analysis::tuning::{KNEE_SLACK, Reading, Wanted, ranked, top_speed};
 use crate::study::Stop;
 

@@ -1,8 +1,8 @@
 //! Maps speed against position: by samples within a budget, or by visiting every block.
 
+mod access_time;
+mod bad_sectors;
 mod cells;
-mod damage;
-mod heads;
 #[cfg(test)]
 mod ibm_dgvs;
 mod session;
@@ -18,7 +18,8 @@ pub use session::{Brief, run, sector_bytes};
 use sweep::Sweep;
 
 use super::Stop;
-use crate::runner::{Mishap, Tour};
+use crate::runner::Mishap;
+use crate::runner::block::Tour;
 
 /// Billed rounds, each of which samples the whole of every target or covers a part of it.
 pub const ROUNDS: u32 = 8;
@@ -71,7 +72,7 @@ fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result
             }
             sweep.sample_evenly(disk, turn, Some(round))?;
             if round == 2 {
-                heads::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
+                access_time::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
             }
         }
     }
@@ -107,7 +108,7 @@ fn visit_all(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Res
             done_bytes += sweep.span_bytes() as f64 / f64::from(ROUNDS);
         }
         let until = disk.elapsed() + own;
-        heads::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
+        access_time::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
         while let Some(left) = until.checked_sub(disk.elapsed())
             && sweep.refine(disk, left)?
         {}

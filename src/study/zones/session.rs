@@ -8,7 +8,7 @@ use crate::failure::{Failure, Kind};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Status};
-use crate::runner::{Run, Stamps, Tour};
+use crate::runner::block::{Run, Stamps, Tour};
 use crate::study::{Session, Stop};
 use crate::sys::signal;
 

@@ -13,7 +13,8 @@ use crate::failure::{Failure, Kind};
 use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, Wish};
 use crate::record::{self, Fault, Record};
-use crate::runner::{Mishap, Tour};
+use crate::runner::Mishap;
+use crate::runner::block::Tour;
 use crate::study::Stop;
 
 pub const BLOCK_BYTES: u64 = 64 << 10;

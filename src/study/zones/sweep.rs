@@ -9,7 +9,8 @@ use super::{Disk, ROUNDS, Travelled};
 use crate::analysis::zones::{Fit, OUTLIER_TIMINGS};
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::{Map, Point};
-use crate::runner::{Mishap, Stamps, Stretch, Tour};
+use crate::runner::Mishap;
+use crate::runner::block::{Stamps, Stretch, Tour};
 use crate::study::Stop;
 
 /// Where blocks allow, a small target is cut this finely, which places a boundary within 0.4%.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::multipath;
 use crate::target::Identity;
 use crate::target::device::Device;
-use crate::target::passage::Passage;
+use crate::target::passthrough::Passage;
 
 /// A file or a device node through which someone could be using the target's data.
 pub struct Overlap {

@@ -1,0 +1,265 @@
+//! Expands lists of settings into cases.
+
+use super::duplicates;
+use crate::failure::{Failure, Result};
+use crate::plan::{
+    Allocation, BlockMix, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts,
+    Mode, Op, Pages, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think, Wish,
+    budget, check, ranks,
+};
+
+const MOST_CASES: usize = 512;
+
+/// One value of an option that takes a list.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Setting {
+    Target {
+        index: usize,
+        name: String,
+    },
+    Op(Op),
+    Pattern(Pattern),
+    Block(Bytes),
+    BlockMix(BlockMix),
+    Files(u32),
+    Think(Think),
+    Engine(EngineKind),
+    Loop(Loop),
+    Mode(Mode),
+    Threads(u32),
+    Depth(u32),
+    Data(Data),
+    Rate(Rate),
+    Flush(Flush),
+    FlushWith(FlushWith),
+    Allocation(Allocation),
+    BufferOffset(Bytes),
+    Pages(Pages),
+    WriteCache(Switch),
+    Compression(Switch),
+    TapeBlock(TapeBlock),
+    /// A row of `layers`, which sets its case up by other means.
+    Layer(String),
+}
+
+/// What was typed: a wish, and lists of which every combination alters it.
+#[derive(Clone, Debug, Default)]
+pub struct Matrix {
+    pub base: Wish,
+    pub lists: Vec<Vec<Setting>>,
+}
+
+/// A case before its defaults are filled in.
+pub struct Draft {
+    pub label: Option<String>,
+    pub variant: Vec<Setting>,
+    pub chain: usize,
+    pub wish: Wish,
+}
+
+impl Setting {
+    /// The option's name, and the value as it would be typed.
+    pub fn spelling(&self) -> (&'static str, String) {
+        match self {
+            Self::Target { name, .. } => ("target", name.clone()),
+            Self::Op(op) => ("op", op.to_string()),
+            Self::Pattern(pattern) => ("pattern", pattern.to_string()),
+            Self::Block(block) => ("bs", block.argument()),
+            Self::BlockMix(mix) => ("bs-mix", mix.to_string()),
+            Self::Files(files) => ("files", files.to_string()),
+            Self::Think(think) => ("think", think.to_string()),
+            Self::Engine(engine) => ("engine", engine.to_string()),
+            Self::Loop(looping) => ("loop", looping.to_string()),
+            Self::Mode(mode) => ("mode", mode.to_string()),
+            Self::Threads(threads) => ("threads", threads.to_string()),
+            Self::Depth(depth) => ("depth", depth.to_string()),
+            Self::Data(data) => ("data", data.to_string()),
+            Self::Rate(rate) => ("rate", rate.to_string()),
+            Self::Flush(flush) => ("flush", flush.to_string()),
+            Self::FlushWith(call) => ("flush-with", call.to_string()),
+            Self::Allocation(allocation) => ("allocation", allocation.to_string()),
+            Self::BufferOffset(offset) => ("buffer-offset", offset.argument()),
+            Self::Pages(pages) => ("pages", pages.to_string()),
+            Self::WriteCache(switch) => ("write-cache", switch.to_string()),
+            Self::Compression(switch) => ("compression", switch.to_string()),
+            Self::TapeBlock(block) => ("tape-block", block.to_string()),
+            Self::Layer(name) => ("layer", name.clone()),
+        }
+    }
+
+    /// Names one value of an option so that it is understood without the option.
+    pub fn label_of(option: &str, value: &str) -> String {
+        match option {
+            "threads" if value == "1" => "1 thread".to_owned(),
+            "threads" => format!("{value} threads"),
+            "loop" => format!("{value} loop"),
+            "files" if value == "1" => "1 file".to_owned(),
+            "files" => format!("{value} files"),
+            "data" | "pages" => format!("{value} {option}"),
+            "rate" if value.ends_with('%') => format!("{value} load"),
+            "depth" | "think" | "flush" | "buffer-offset" | "write-cache" | "compression"
+            | "tape-block" => {
+                format!("{option} {value}")
+            }
+            _ => value.to_owned(),
+        }
+    }
+
+    pub fn label(&self) -> String {
+        let (option, value) = self.spelling();
+        Self::label_of(option, &value)
+    }
+}
+
+impl Matrix {
+    pub fn plan(
+        &self,
+        targets: Vec<TargetFacts>,
+        machine: &MachineFacts,
+        schedule: Schedule,
+    ) -> Result<Plan> {
+        assemble(self.drafts()?, targets, machine, schedule)
+    }
+
+    fn drafts(&self) -> Result<Vec<Draft>> {
+        let mut lists: Vec<_> = self.lists.iter().filter(|list| !list.is_empty()).collect();
+        let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
+        if count > MOST_CASES {
+            let cause = format!("the lists make {count} cases, and the limit is {MOST_CASES}");
+            return Err(Failure::usage(cause, "shorten them, or let `iotoll tune` search"));
+        }
+        // With operations varying fastest, each chain is a run of neighbours.
+        let is_ops = |list: &&Vec<Setting>| matches!(list[0], Setting::Op(_));
+        lists.sort_by_key(is_ops);
+        let chain_length = lists.last().filter(|list| is_ops(list)).map_or(1, |list| list.len());
+        let must_queue = lists.iter().copied().flatten().any(|s| matches!(s, Setting::Depth(2..)));
+
+        let draft = |number: usize| {
+            let mut wish = Wish { must_queue, ..self.base.clone() };
+            let (mut variant, mut rest) = (Vec::new(), number);
+            for list in lists.iter().rev() {
+                let setting = &list[rest % list.len()];
+                rest /= list.len();
+                wish = wish.with(setting);
+                if list.len() > 1 {
+                    variant.insert(0, setting.clone());
+                }
+            }
+            Draft { label: None, variant, chain: number / chain_length, wish }
+        };
+        Ok((0..count).map(draft).collect())
+    }
+}
+
+/// Resolves and checks every draft. An impossible one is skipped, unless none is possible.
+pub fn assemble(
+    mut drafts: Vec<Draft>,
+    targets: Vec<TargetFacts>,
+    machine: &MachineFacts,
+    schedule: Schedule,
+) -> Result<Plan> {
+    check::schedule(&schedule, machine)?;
+    let mut plan =
+        Plan { targets, kept: Vec::new(), cases: Vec::new(), schedule, notes: Vec::new() };
+    shrink_default_block(&mut drafts, &plan, machine);
+    let is_matrix = drafts.iter().all(|draft| draft.label.is_none());
+    let mut first_failure = None;
+    for draft in drafts {
+        let mut case = resolve(&draft, &mut plan, machine);
+        if let Err(failure) = check::case(&case, &draft.wish, &plan, machine) {
+            case.skipped = Some(failure.to_string());
+            first_failure.get_or_insert(failure);
+        }
+        plan.cases.push(case);
+    }
+    if let Some(failure) = first_failure.filter(|_| plan.runnable().next().is_none()) {
+        return Err(failure);
+    }
+    if is_matrix {
+        duplicates::remove(&mut plan);
+    }
+    plan.notes.sort();
+    plan.notes.dedup();
+    ranks::take(&mut plan)?;
+    budget::fit(&mut plan, machine)?;
+    Ok(plan)
+}
+
+/// For all the cases alike, or they would differ in more than was asked.
+fn shrink_default_block(drafts: &mut [Draft], plan: &Plan, machine: &MachineFacts) {
+    let limits = drafts.iter().flat_map(|Draft { wish, .. }| {
+        wish.targets.iter().filter_map(|&target| wish.largest_block(&plan.targets[target], machine))
+    });
+    let Some(largest) = limits.min() else { return };
+    for Draft { wish, .. } in drafts.iter_mut().filter(|draft| draft.wish.block.is_none()) {
+        wish.block = Some(wish.block().min(largest));
+    }
+}
+
+fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
+    let Draft { wish, variant, chain, .. } = draft;
+    let resolve =
+        |&index: &usize| wish.resolve(index, &plan.targets[index], machine, &mut plan.notes);
+    let mut workloads: Vec<_> = wish.targets.iter().map(resolve).collect();
+
+    let writer = plan.cases.last().filter(|previous| {
+        let wrote = previous.skipped.is_none() && previous.workloads[0].op == Op::Write;
+        previous.chain == *chain && wrote && wish.op == Op::Read
+    });
+    for (read, write) in workloads.iter_mut().zip(writer.iter().flat_map(|case| &case.workloads)) {
+        read.allocation = write.allocation;
+    }
+    Case {
+        label: draft.label.clone().unwrap_or_else(|| Case::label_of(variant, &workloads[0])),
+        variant: variant.clone(),
+        chain: *chain,
+        reads_back: writer.map(|_| plan.cases.len() - 1),
+        workloads,
+        rate: wish.rate,
+        limit: wish.limit,
+        conduct: crate::plan::Conduct::default(),
+        skipped: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{device, directory, machine, schedule};
+
+    fn plan(target: TargetFacts, lists: Vec<Vec<Setting>>) -> Result<Plan> {
+        Matrix { base: Wish::default(), lists }.plan(vec![target], &machine(), schedule())
+    }
+
+    #[test]
+    fn reads_follow_their_writes_in_a_chain() {
+        let ops = vec![Setting::Op(Op::Write), Setting::Op(Op::Read)];
+        let modes = vec![Setting::Mode(Mode::Direct), Setting::Mode(Mode::Buffered)];
+        let plan = plan(directory(), vec![ops, modes]).unwrap();
+        let labels: Vec<_> = plan.cases.iter().map(|case| &case.label).collect();
+        assert_eq!(labels, ["direct write", "direct read", "buffered write", "buffered read"]);
+        assert_eq!(plan.chains(), [[0, 1], [2, 3]]);
+        assert_eq!(plan.cases[3].reads_back, Some(2));
+        assert_eq!(plan.volumes().len(), 1, "nothing needs a filled file");
+    }
+
+    #[test]
+    fn an_impossible_case_is_an_error_alone_and_a_skipped_row_in_a_list() {
+        let (odd, even) = (Setting::Block(Bytes(1000)), Setting::Block(Bytes(4096)));
+        let failure = plan(device(), vec![vec![odd.clone()]]).unwrap_err();
+        assert!(failure.cause.contains("multiple of 512"), "{failure}");
+        let plan = plan(device(), vec![vec![odd, even]]).unwrap();
+        assert_eq!(plan.cases[0].skipped, Some(failure.to_string()));
+        assert_eq!(plan.cases[1].skipped, None);
+    }
+
+    #[test]
+    fn auto_keeps_one_engine_across_a_sweep_of_depths() {
+        let engines = |depths: &[u32]| -> Vec<_> {
+            let plan = plan(device(), vec![depths.iter().copied().map(Setting::Depth).collect()]);
+            plan.unwrap().cases.iter().map(|case| case.workloads[0].engine).collect()
+        };
+        assert_eq!(engines(&[1]), [EngineKind::Sync]);
+        assert_eq!(engines(&[1, 8]), [EngineKind::Uring; 2]);
+    }
+}

@@ -1,0 +1,224 @@
+//! The standard overview: its rows, and how they shrink to suit slow media.
+
+use std::time::Duration;
+
+use super::matrix::{Draft, assemble};
+use crate::failure::{Failure, Result};
+use crate::plan::workload::spec::default_scratch;
+use crate::plan::{
+    Bytes, Data, Extent, Flush, Limit, MachineFacts, Mode, Op, Pages, Pattern, Plan, Schedule,
+    Setting, TargetFacts, TargetKind, Wish,
+};
+
+/// Rounds stop early rather than run past this.
+pub const DURATION: Duration = Duration::from_secs(45);
+pub const ROUNDS: u32 = 8;
+pub const FEWEST_ROUNDS: u32 = 3;
+pub const TRIAL_TIME: Duration = Duration::from_millis(500);
+/// A drive takes seconds to get up to speed.
+pub const TAPE_TRIAL_TIME: Duration = Duration::from_secs(6);
+pub const WARMUP: Duration = Duration::from_millis(200);
+pub const MAX_WRITE: Bytes = Bytes::gib(8);
+
+/// The longest that filling the scratch file should take.
+const FILL_TIME: Duration = Duration::from_secs(4);
+const SMALLEST_SCRATCH: Bytes = Bytes::mib(4);
+const LARGEST_BLOCK: Bytes = Bytes::mib(1);
+
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub target: TargetFacts,
+    /// Whether the user gave up what a file or device holds.
+    pub may_destroy: bool,
+    pub offset: Option<Extent>,
+    pub size: Option<Extent>,
+    pub trial_time: Duration,
+    pub schedule: Schedule,
+}
+
+impl Survey {
+    pub fn writes(&self) -> bool {
+        let allowed = self.may_destroy || self.target.kind == TargetKind::Directory;
+        allowed && self.schedule.max_write != Some(Bytes(0))
+    }
+
+    /// A short, flushed, sequential write that tells how slow the medium is.
+    pub fn probe(&self, machine: &MachineFacts) -> Option<Plan> {
+        let most = self.probe_bytes()?;
+        // Without direct I/O the time limit would bound only the copying, not the writing.
+        let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
+        let limit = Limit::of_time(Duration::from_millis(300)).at_most(most);
+        let wish = Wish { op: Op::Write, flush, limit, ..self.wish(None) };
+        let draft = Draft { label: None, variant: Vec::new(), chain: 0, wish };
+        let schedule = Schedule {
+            rounds: 1,
+            warmup: Duration::ZERO,
+            headroom: false,
+            ..self.schedule.clone()
+        };
+        assemble(vec![draft], vec![self.target.clone()], machine, schedule).ok()
+    }
+
+    /// A cap too small to spare a block for the probe also leaves nothing for it to shrink.
+    fn probe_bytes(&self) -> Option<Bytes> {
+        let bytes = Bytes(self.write_cap().0 / 32).min(Bytes::mib(64));
+        (self.writes() && !self.is_of_tape() && bytes >= LARGEST_BLOCK).then_some(bytes)
+    }
+
+    /// `write_bytes_per_second` is what the probe found, if one ran.
+    pub fn plan(
+        &self,
+        machine: &MachineFacts,
+        write_bytes_per_second: Option<f64>,
+    ) -> Result<Plan> {
+        if self.target.kind == TargetKind::Directory && !self.writes() {
+            return Err(Failure::usage(
+                "--max-write 0 makes the survey read-only, but a directory needs a scratch file",
+                "name an existing file or a device",
+            ));
+        }
+        let written_in = |time: Duration| {
+            write_bytes_per_second.map(|rate| Bytes((rate * time.as_secs_f64()) as u64))
+        };
+        let base = self.wish(written_in(FILL_TIME));
+        // The page cache takes data far faster than the medium, and the flush waits for it all.
+        let most_dirty = written_in(self.trial_time).map(|bytes| bytes.max(LARGEST_BLOCK));
+
+        let rows =
+            rows(&base).into_iter().filter(|(.., wish)| self.writes() || wish.op == Op::Read);
+        let drafts = rows.enumerate().map(|(chain, (label, variant, mut wish))| {
+            let buffered = wish.mode == Some(Mode::Buffered) || self.target.direct.is_err();
+            if let Some(most) = most_dirty.filter(|_| wish.op == Op::Write && buffered) {
+                wish.limit = wish.limit.at_most(most);
+            }
+            Draft { label: Some(label.to_owned()), variant, chain, wish }
+        });
+        // The rows share what the probe leaves of the cap, in as many rounds as that allows.
+        let max_write = Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0);
+        let rounds = self.schedule.rounds.min(self.affordable_rounds(max_write, &base)?);
+        let schedule = Schedule { max_write: Some(max_write), rounds, ..self.schedule.clone() };
+        let drafts = if self.is_of_tape() { self.tape_drafts(&base) } else { drafts.collect() };
+        // The rows are about the ordinary ways in, however the disk was named.
+        let target = TargetFacts { own_engine: None, ..self.target.clone() };
+        let plan = assemble(drafts, vec![target], machine, schedule)?;
+        Ok(Plan { schedule: Schedule { rounds, ..self.schedule.clone() }, ..plan })
+    }
+
+    /// Each of the four rows that write needs a block for every trial.
+    fn affordable_rounds(&self, max_write: Bytes, base: &Wish) -> Result<u32> {
+        if !self.writes() {
+            return Ok(u32::MAX);
+        }
+        let fill = match base.size.filter(|_| self.target.kind == TargetKind::Directory) {
+            Some(size) => size.of(default_scratch(&self.target), Bytes::PAGE),
+            None => Bytes(0),
+        };
+        let trials = max_write.0.saturating_sub(fill.0) / (4 * LARGEST_BLOCK.0);
+        let rounds = trials.saturating_sub((!self.schedule.warmup.is_zero()).into());
+        let rounds = if self.schedule.headroom { rounds / 2 } else { rounds };
+        let cause =
+            format!("--max-write {} is too little for a survey that writes", self.write_cap());
+        let cure = "allow 16m more than any --size, or survey an existing file with --max-write 0";
+        Some(rounds.min(u32::MAX.into()) as u32)
+            .filter(|rounds| *rounds > 0)
+            .ok_or(Failure::usage(cause, cure))
+    }
+
+    fn is_of_tape(&self) -> bool {
+        self.target.kind == TargetKind::Tape
+    }
+
+    /// Each write is read back. Zeros beside random data show what the drive's compression does.
+    fn tape_drafts(&self, base: &Wish) -> Vec<Draft> {
+        let kinds = [
+            (Mode::Direct, Data::Random),
+            (Mode::Buffered, Data::Random),
+            (Mode::Direct, Data::Zeros),
+        ];
+        let kinds = kinds.into_iter().filter(|(_, data)| self.writes() || *data == Data::Random);
+        let ops = if self.writes() { &[Op::Write, Op::Read][..] } else { &[Op::Read] };
+        let chain_of = |(chain, (mode, data))| {
+            ops.iter().map(move |&op| {
+                let label =
+                    format!("{op} {mode}{}", if data == Data::Zeros { " zeros" } else { "" });
+                let variant = vec![Setting::Mode(mode), Setting::Data(data), Setting::Op(op)];
+                Draft {
+                    label: Some(label),
+                    variant,
+                    chain,
+                    wish: Wish { op, mode: Some(mode), data, ..base.clone() },
+                }
+            })
+        };
+        kinds.enumerate().flat_map(chain_of).collect()
+    }
+
+    fn write_cap(&self) -> Bytes {
+        self.schedule.max_write.unwrap_or(MAX_WRITE)
+    }
+
+    fn wish(&self, fillable: Option<Bytes>) -> Wish {
+        let scratch = (self.target.kind == TargetKind::Directory).then(|| {
+            let affordable = Bytes(self.write_cap().0 / 8).max(LARGEST_BLOCK);
+            let size = default_scratch(&self.target).min(affordable);
+            let size = fillable.map_or(size, |bytes| size.min(bytes.max(SMALLEST_SCRATCH)));
+            Extent::Bytes(size.round_down_to(LARGEST_BLOCK).max(LARGEST_BLOCK))
+        });
+        let limit = Limit::of_time(self.trial_time);
+        Wish { offset: self.offset, size: self.size.or(scratch), limit, ..Wish::default() }
+    }
+}
+
+/// Each row's label, the settings by which it is compared, and its wish.
+fn rows(base: &Wish) -> Vec<(&'static str, Vec<Setting>, Wish)> {
+    let sequential = |label, op, mode| {
+        let wish = Wish { op, mode: Some(mode), ..base.clone() };
+        (label, vec![Setting::Mode(mode), Setting::Op(op)], wish)
+    };
+    let random = |label, op, depth, flush| {
+        (label, Vec::new(), Wish { op, pattern: Pattern::Random, depth, flush, ..base.clone() })
+    };
+    // Most programs have no huge pages, and direct I/O gains most from them.
+    let (label, mut variant, wish) = sequential("direct, normal pages", Op::Read, Mode::Direct);
+    variant.push(Setting::Pages(Pages::Normal));
+    let normal_pages = (label, variant, Wish { pages: Some(Pages::Normal), ..wish });
+    vec![
+        sequential("seq read direct", Op::Read, Mode::Direct),
+        sequential("seq read buffered", Op::Read, Mode::Buffered),
+        sequential("seq write direct", Op::Write, Mode::Direct),
+        sequential("seq write buffered", Op::Write, Mode::Buffered),
+        random("4k read depth 1", Op::Read, 1, Flush::End),
+        random("4k read depth 32", Op::Read, 32, Flush::End),
+        random("4k write", Op::Write, 1, Flush::End),
+        random("4k write + flush", Op::Write, 1, Flush::Every(1)),
+        normal_pages,
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{device, directory, machine, schedule};
+
+    fn survey(target: TargetFacts) -> Survey {
+        let schedule = Schedule { rounds: ROUNDS, max_write: Some(MAX_WRITE), ..schedule() };
+        let trial_time = TRIAL_TIME;
+        Survey { target, may_destroy: false, offset: None, size: None, trial_time, schedule }
+    }
+
+    #[test]
+    fn slow_media_get_a_small_file_and_little_dirty_data() {
+        let plan = survey(directory()).plan(&machine(), Some(Bytes::mib(8).0 as f64)).unwrap();
+        assert_eq!(plan.fill_bytes(), Bytes::mib(32));
+        assert_eq!(plan.cases[3].limit.bytes, Some(Bytes::mib(4)));
+        let plan = survey(directory()).plan(&machine(), Some(3e9)).unwrap();
+        assert_eq!(plan.fill_bytes(), Bytes::gib(1));
+    }
+
+    #[test]
+    fn a_device_gets_only_reads() {
+        let plan = survey(device()).plan(&machine(), None).unwrap();
+        let ops: Vec<_> = plan.real_workloads().map(|workload| workload.op).collect();
+        assert_eq!(ops, [Op::Read; 5]);
+    }
+}

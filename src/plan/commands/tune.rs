@@ -1,0 +1,334 @@
+//! The settings among which `tune` may choose, and how it shares out its time.
+
+use std::time::Duration;
+
+use super::matrix::{Draft, assemble};
+use crate::failure::{Failure, Result};
+use crate::plan::workload::spec::default_scratch;
+use crate::plan::{
+    Bytes, EngineKind, Extent, Flush, Limit, MachineFacts, Mode, Op, Pages, Plan, Rate, Schedule,
+    Setting, Speed, TargetFacts, TargetKind, Wish, format,
+};
+
+pub const CONFIRMING_ROUNDS: u32 = 5;
+const LEAST_BUDGET: Duration = Duration::from_secs(2);
+const SHORTEST_TRIAL: Duration = Duration::from_millis(40);
+const MOST_CANDIDATES: usize = 50_000;
+/// Buffers beyond this take longer to set up than a trial runs.
+const MOST_IN_FLIGHT: Bytes = Bytes::mib(128);
+const FILL_BLOCK: Bytes = Bytes::mib(1);
+
+/// Where there is a choice, the search tries these in order.
+const ENGINES: [EngineKind; 6] = {
+    use EngineKind::{Aio, Mmap, Sync, Uring, UringIopoll, UringSqpoll};
+    [Uring, Sync, Aio, UringIopoll, UringSqpoll, Mmap]
+};
+const MODES: [Mode; 3] = [Mode::Direct, Mode::Buffered, Mode::Dontcache];
+
+/// The values that the user gave for each searched setting. None leaves the choice open.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub engines: Vec<EngineKind>,
+    pub modes: Vec<Mode>,
+    pub blocks: Vec<Bytes>,
+    pub depths: Vec<u32>,
+    pub threads: Vec<u32>,
+    pub pages: Vec<Pages>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tune {
+    pub target: TargetFacts,
+    /// All that is not searched.
+    pub base: Wish,
+    pub choices: Choices,
+    pub goal: Option<Speed>,
+    pub max_p99: Option<Duration>,
+    /// `--time`.
+    pub trial_time: Option<Duration>,
+    pub schedule: Schedule,
+}
+
+impl Tune {
+    pub fn search_time(&self) -> Duration {
+        self.trial_time_in(200)
+    }
+
+    pub fn confirming_time(&self) -> Duration {
+        self.trial_time_in(50)
+    }
+
+    /// One of so many parts of the budget. Even `--time` must leave room for some trials.
+    fn trial_time_in(&self, parts: u32) -> Duration {
+        let budget = self.schedule.budget;
+        let usual = (budget / parts).clamp(SHORTEST_TRIAL, Duration::from_secs(10));
+        self.trial_time.map_or(usual, |typed| typed.min(budget / 16))
+    }
+
+    /// A short, flushed write that tells how large a scratch file there is time to fill.
+    pub fn probe(&self, whole: &Plan, machine: &MachineFacts) -> Option<Plan> {
+        let spare = self.schedule.max_write.map_or(u64::MAX, |cap| cap.0 / 16);
+        let bytes = Bytes(spare).min(whole.fill_bytes()).min(Bytes::mib(64));
+        // Without direct I/O the time limit would bound only the copying, not the writing.
+        let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
+        let time = self.schedule.budget.min(Duration::from_secs(12)) / 40;
+        let wish = Wish {
+            op: Op::Write,
+            block: Some(FILL_BLOCK),
+            flush,
+            data: self.base.data,
+            offset: self.base.offset,
+            size: Some(Extent::Bytes(bytes.round_down_to(FILL_BLOCK))),
+            limit: Limit::of_time(time).at_most(bytes),
+            ..Wish::default()
+        };
+        let draft = Draft { label: None, variant: Vec::new(), chain: 0, wish };
+        self.assemble(vec![draft], machine).ok()
+    }
+
+    /// A case for every candidate that can work. `fill_bytes_per_second` is what the probe found.
+    pub fn plan(&self, machine: &MachineFacts, fill_bytes_per_second: Option<f64>) -> Result<Plan> {
+        self.check()?;
+        let budget_seconds = self.schedule.budget.as_secs_f64();
+        let fillable =
+            fill_bytes_per_second.map(|rate| Bytes((rate * budget_seconds / 8.0) as u64));
+        let base = Wish {
+            rate: self.goal.map_or(Rate::Unlimited, Rate::Fixed),
+            limit: Limit::of_time(self.confirming_time()),
+            size: self.base.size.or(self.scratch_size(fillable)),
+            ..self.base.clone()
+        };
+        let mut plan = self.assemble(self.drafts(&base, machine)?, machine)?;
+        plan.cases.retain(|case| case.skipped.is_none());
+        plan.notes.extend(self.notes());
+
+        let fill = plan.fill_bytes();
+        let fill_seconds = fill_bytes_per_second.map_or(0.0, |rate| fill.0 as f64 / rate);
+        if fill_seconds > budget_seconds / 2.0 {
+            let time = format::seconds(fill_seconds);
+            let cause = format!("filling {fill} would take about {time}, most of the budget");
+            return Err(Failure::usage(cause, "raise --budget, or lower --size"));
+        }
+        let writes = fill > Bytes(0) || base.op.destroys();
+        if let Some(cap) = self.schedule.max_write.filter(|cap| writes && *cap <= fill) {
+            let cause = format!("this search writes more than {fill}, and --max-write is {cap}");
+            return Err(Failure::usage(cause, "raise it, or read an existing file or a device"));
+        }
+        Ok(plan)
+    }
+
+    /// Few candidates will run, so the cap on writing is not shared among them all.
+    fn assemble(&self, drafts: Vec<Draft>, machine: &MachineFacts) -> Result<Plan> {
+        let uncapped = Schedule { max_write: None, ..self.schedule.clone() };
+        let plan = assemble(drafts, vec![self.target.clone()], machine, uncapped)?;
+        Ok(Plan { schedule: self.schedule.clone(), ..plan })
+    }
+
+    fn check(&self) -> Result<()> {
+        let Choices { engines, modes, .. } = &self.choices;
+        let (cause, cure) = match () {
+            () if self.schedule.budget < LEAST_BUDGET => {
+                ("--budget is too short to search and confirm", "allow 2s or more")
+            }
+            () if self.max_p99 == Some(Duration::ZERO) => {
+                ("--max-p99 is zero", "give a latency such as 1ms")
+            }
+            () if self.target.kind == TargetKind::Tape => {
+                ("a search would wear a tape out", "compare block sizes with `iotoll run --bs`")
+            }
+            () if self.base.op == Op::Trim => {
+                ("trim has only one engine and depth", "compare with `iotoll run --op trim`")
+            }
+            () if !engines.is_empty() && engines.iter().all(|e| *e == EngineKind::Null) => {
+                ("the null engine does no I/O, so it cannot win", "leave --engine out")
+            }
+            () if !modes.is_empty() && modes.iter().all(|mode| *mode == Mode::Cached) => (
+                "--mode cached measures the page cache, not the storage",
+                "leave --mode out, or compare with `iotoll run --mode cached`",
+            ),
+            () => return Ok(()),
+        };
+        Err(Failure::usage(cause, cure))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Choices { engines, modes, .. } = &self.choices;
+        let time = self.confirming_time();
+        let shortened = format!(
+            "Trials were shortened to {} to fit --budget.",
+            format::seconds(time.as_secs_f64())
+        );
+        let notes = [
+            (engines.contains(&EngineKind::Null), "The null engine does no I/O, and was left out."),
+            (modes.contains(&Mode::Cached), "Cached mode measures memory, and was left out."),
+            (self.trial_time.is_some_and(|typed| typed > time), &shortened),
+        ];
+        notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect()
+    }
+
+    fn scratch_size(&self, fillable: Option<Bytes>) -> Option<Extent> {
+        let affordable = self.schedule.max_write.map(|cap| Bytes(cap.0 / 4));
+        let most = [fillable, affordable].into_iter().flatten().min()?;
+        let largest_block = self.choices.blocks.iter().copied().fold(FILL_BLOCK, Bytes::max);
+        let size = most.max(largest_block).min(default_scratch(&self.target));
+        // A round size, since it is printed for the user to type.
+        let size = size.round_down_to(FILL_BLOCK);
+        (self.target.kind == TargetKind::Directory).then_some(Extent::Bytes(size))
+    }
+
+    /// The user's lists, with the open ones filled in.
+    fn lists(&self, machine: &MachineFacts) -> Choices {
+        fn or<T: Clone + PartialEq>(given: &[T], usual: impl IntoIterator<Item = T>) -> Vec<T> {
+            let distinct = given.iter().enumerate().filter(|(at, v)| !given[..*at].contains(v));
+            let given: Vec<_> = distinct.map(|(_, value)| value.clone()).collect();
+            if given.is_empty() { usual.into_iter().collect() } else { given }
+        }
+        let given = &self.choices;
+        let mut engines = match given.engines.contains(&EngineKind::Auto) {
+            true => ENGINES.to_vec(),
+            false => or(&given.engines, ENGINES),
+        };
+        engines.retain(|engine| *engine != EngineKind::Null);
+        // Popular blocks and unflushed writes never leave the page cache.
+        let stays_cached = self.base.pattern.is_skewed()
+            || (self.base.op.writes_data() && self.base.flush == Flush::Never);
+        let open_modes = if stays_cached && self.target.direct.is_ok() { 1 } else { MODES.len() };
+        let mut modes = or(&given.modes, MODES.into_iter().take(open_modes));
+        modes.retain(|mode| *mode != Mode::Cached);
+        let blocks = match (self.goal, &self.target.direct) {
+            // A larger request is never a cheaper one.
+            (Some(Speed::Iops(_)), Ok(alignment)) => vec![alignment.block.max(Bytes::PAGE)],
+            _ => [4, 16, 64, 256, 1024, 4096].map(Bytes::kib).into(),
+        };
+        let doublings = |most: u32| (0..=most.ilog2()).map(|power| 1 << power);
+        Choices {
+            engines,
+            modes,
+            blocks: or(&given.blocks, blocks),
+            depths: or(&given.depths, doublings(256)),
+            threads: or(&given.threads, doublings(cpus(machine).clamp(32, 256))),
+            pages: or(&given.pages, []),
+        }
+    }
+
+    fn drafts(&self, base: &Wish, machine: &MachineFacts) -> Result<Vec<Draft>> {
+        let (given, all) = (&self.choices, self.lists(machine));
+        let lists: [Vec<_>; 5] = [
+            all.engines.into_iter().map(Setting::Engine).collect(),
+            all.modes.into_iter().map(Setting::Mode).collect(),
+            all.blocks.into_iter().map(Setting::Block).collect(),
+            all.depths.into_iter().map(Setting::Depth).collect(),
+            all.threads.into_iter().map(Setting::Threads).collect(),
+        ];
+        let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
+        if count > MOST_CANDIDATES {
+            let cause =
+                format!("the lists make {count} candidates; the limit is {MOST_CANDIDATES}");
+            return Err(Failure::usage(cause, "shorten them"));
+        }
+        let mut wishes = vec![base.clone()];
+        for list in &lists {
+            let vary = |wish: Wish| list.iter().map(move |setting| wish.clone().with(setting));
+            wishes = wishes.into_iter().flat_map(vary).collect();
+        }
+        // Only what the search chose for itself is ruled out for being extravagant.
+        let is_sensible = |wish: &Wish| {
+            let threads = if given.threads.is_empty() { wish.threads } else { 1 };
+            let depth = if given.depths.is_empty() { wish.depth } else { 1 };
+            let in_flight = u64::from(threads * depth).saturating_mul(block(wish).0);
+            (threads * depth == 1 || in_flight <= MOST_IN_FLIGHT.0)
+                && (depth == 1 || threads <= cpus(machine).max(2))
+        };
+        let draft = |(chain, wish): (usize, Wish)| {
+            let Wish { engine, depth, threads, .. } = wish;
+            let (mode, block) = (wish.mode.unwrap_or(Mode::Direct), block(&wish).argument());
+            let depth = if engine.is_synchronous() { "" } else { &format!(" depth {depth}") };
+            let threads = if threads == 1 { "" } else { &format!(", {threads} threads") };
+            let pages = wish.pages.map(|pages| format!(", {pages} pages")).unwrap_or_default();
+            let label = Some(format!("{engine} {mode} {block}{depth}{threads}{pages}"));
+            Draft { label, variant: Vec::new(), chain, wish }
+        };
+        let wishes = wishes.into_iter().filter(is_sensible);
+        Ok(wishes.flat_map(|wish| with_pages(wish, &all.pages)).enumerate().map(draft).collect())
+    }
+}
+
+/// Without a list, small buffers are tried only in normal pages: they would gain nothing.
+fn with_pages(wish: Wish, given: &[Pages]) -> Vec<Wish> {
+    let buffer_bytes = Bytes(block(&wish).0.saturating_mul(wish.depth.into()));
+    let choices = match given {
+        [] if Pages::usual_for(buffer_bytes) == Pages::Huge => vec![None, Some(Pages::Normal)],
+        [] => vec![None],
+        _ => given.iter().copied().map(Some).collect(),
+    };
+    choices.into_iter().map(|pages| Wish { pages, ..wish.clone() }).collect()
+}
+
+fn block(wish: &Wish) -> Bytes {
+    wish.block.unwrap_or_default()
+}
+
+fn cpus(machine: &MachineFacts) -> u32 {
+    machine.allowed_cpus.len() as u32
+}
+
+#[cfg(test)]
+pub mod testing {
+    use super::*;
+    use crate::plan::testing::{device, schedule};
+
+    /// Random reads of a device, with every choice open.
+    pub fn tune() -> Tune {
+        Tune {
+            target: device(),
+            base: Wish { pattern: crate::plan::Pattern::Random, ..Wish::default() },
+            choices: Choices::default(),
+            goal: None,
+            max_p99: None,
+            trial_time: None,
+            schedule: schedule(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{directory, machine};
+    use crate::plan::tune::testing::tune;
+
+    fn labels(tune: &Tune) -> Vec<String> {
+        tune.plan(&machine(), None).unwrap().cases.into_iter().map(|case| case.label).collect()
+    }
+
+    #[test]
+    fn lists_restrict_the_candidates_and_what_cannot_work_or_win_is_left_out() {
+        let choices = Choices {
+            engines: vec![EngineKind::Null, EngineKind::Sync, EngineKind::Aio, EngineKind::Aio],
+            modes: vec![Mode::Cached, Mode::Direct],
+            blocks: vec![Bytes(1000), Bytes::kib(8)],
+            depths: vec![1, 3],
+            threads: vec![1],
+            pages: Vec::new(),
+        };
+        let expected = ["sync direct 8k", "aio direct 8k depth 1", "aio direct 8k depth 3"];
+        assert_eq!(labels(&Tune { choices, ..tune() }), expected);
+    }
+
+    #[test]
+    fn popular_blocks_are_read_only_past_the_cache() {
+        let base =
+            Wish { pattern: crate::plan::Pattern::Zipf { exponent: 1.2 }, ..Wish::default() };
+        assert!(labels(&Tune { base, ..tune() }).iter().all(|label| label.contains("direct")));
+        assert!(labels(&tune()).iter().any(|label| label.contains("buffered")));
+    }
+
+    #[test]
+    fn a_scratch_file_is_as_large_as_there_is_time_to_fill() {
+        let (mut tune, slow) = (Tune { target: directory(), ..tune() }, Bytes::mib(8).0 as f64);
+        assert_eq!(tune.plan(&machine(), Some(slow)).unwrap().fill_bytes(), Bytes::mib(60));
+        assert_eq!(tune.plan(&machine(), Some(3e9)).unwrap().fill_bytes(), Bytes::gib(1));
+        tune.base.size = Some(Extent::Bytes(Bytes::gib(1)));
+        assert!(tune.plan(&machine(), Some(slow)).unwrap_err().cause.contains("about 128 s"));
+    }
+}

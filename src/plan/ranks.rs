@@ -1,0 +1,179 @@
+//! One rank's part of a job. Each rank plans only that, and all come to the same plan but for the
+//! offsets.
+
+use super::{Bytes, Case, Limit, Plan, Rate, Region, Schedule, TargetFacts, TargetKind, Workload};
+use crate::failure::{Failure, Result};
+
+/// Where a process stands among the ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seat {
+    pub rank: u32,
+    pub ranks: u32,
+    /// Its number among the ranks of its host.
+    pub on_host: u32,
+}
+
+impl Seat {
+    pub const ALONE: Self = Self { rank: 0, ranks: 1, on_host: 0 };
+
+    /// One rank's part of `total`.
+    pub fn share(self, total: Bytes) -> Bytes {
+        let (share, ranks) = (Bytes(total.0 / u64::from(self.ranks)), u64::from(self.ranks));
+        let is_ragged = !total.0.is_multiple_of(ranks) && share >= Bytes::PAGE;
+        if is_ragged { share.round_down_to(Bytes::PAGE) } else { share }
+    }
+
+    /// What all ranks come to, with `share` each.
+    pub fn total(self, share: Bytes) -> Bytes {
+        Bytes(share.0.saturating_mul(self.ranks.into()))
+    }
+
+    pub fn limit(self, whole: Limit) -> Limit {
+        Limit { bytes: whole.bytes.map(|bytes| self.share(bytes)), ..whole }
+    }
+
+    pub fn schedule(self, whole: Schedule) -> Schedule {
+        Schedule { seat: self, max_write: whole.max_write.map(|cap| self.share(cap)), ..whole }
+    }
+
+    /// A plan's failure may quote a figure that the user never typed or saw.
+    pub fn explain(self, failure: Failure) -> Failure {
+        let shared = ["--bytes", "--max-write", " free", " available"];
+        if self.ranks == 1 || !shared.iter().any(|word| failure.cause.contains(word)) {
+            return failure;
+        }
+        let cause =
+            format!("{} (counting the share of one of {} ranks)", failure.cause, self.ranks);
+        Failure { cause, ..failure }
+    }
+}
+
+/// Narrows the regions of files and devices to this rank's part, and refuses what ranks cannot share.
+pub fn take(plan: &mut Plan) -> Result<()> {
+    let seat = plan.schedule.seat;
+    if seat.ranks == 1 {
+        return Ok(());
+    }
+    check_pace(plan)?;
+    // With one unit for all the cases, a rank reads just what it wrote.
+    let unit = plan.real_workloads().map(|workload| workload.block).max().unwrap_or_default();
+    let cases = plan.cases.iter_mut().filter(|case| case.skipped.is_none());
+    for workload in cases.flat_map(in_whole_blocks) {
+        let target = &plan.targets[workload.target];
+        check_shareable(workload, target)?;
+        if matches!(target.kind, TargetKind::File | TargetKind::Block) {
+            workload.region = part(workload, target, unit, seat)?;
+        }
+    }
+    Ok(())
+}
+
+/// Leaves the limit at what a rank will really move, so that the total for all is true.
+fn in_whole_blocks(case: &mut Case) -> &mut Vec<Workload> {
+    let grain = case.workloads[0].grain();
+    case.limit.bytes = case.limit.bytes.map(|bytes| bytes.round_down_to(grain));
+    &mut case.workloads
+}
+
+fn check_pace(plan: &Plan) -> Result<()> {
+    let ranks = plan.schedule.seat.ranks;
+    for (_, case) in plan.runnable() {
+        let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) else { continue };
+        let (block, threads) = (case.mean_block(), case.threads() * u64::from(ranks));
+        if speed.iops(block) * time.as_secs_f64() < 0.99 * threads as f64 {
+            let cause = format!(
+                "--rate {speed} is for all {ranks} ranks together, and leaves a thread less than \
+                 one block of {block} in a trial"
+            );
+            return Err(Failure::usage(cause, "lower --bs, or raise --rate or --time"));
+        }
+    }
+    Ok(())
+}
+
+fn check_shareable(workload: &Workload, target: &TargetFacts) -> Result<()> {
+    let cause = match () {
+        () if target.kind == TargetKind::Tape => {
+            format!("{} is a tape, which ranks cannot share", target.name)
+        }
+        () if workload.drive.write_cache.is_some() => {
+            "--write-cache cannot work across ranks, as each would restore the others' setting"
+                .to_owned()
+        }
+        () => return Ok(()),
+    };
+    Err(Failure::usage(cause, "run it without mpirun or srun"))
+}
+
+fn part(workload: &Workload, target: &TargetFacts, unit: Bytes, seat: Seat) -> Result<Region> {
+    let Region { offset, size: whole } = workload.region;
+    // Two ranks must never write to one page, or one host's copy would undo the other's write.
+    let page = target.direct.as_ref().map_or(Bytes::PAGE, |rule| rule.block.max(Bytes::PAGE));
+    let (name, ranks) = (&target.name, seat.ranks);
+    if workload.op.destroys() && !offset.0.is_multiple_of(page.0) {
+        let cause = format!("from --offset {offset}, two ranks would write to one page of {name}");
+        return Err(Failure::usage(cause, format!("make it a multiple of {page}")));
+    }
+    let unit = Bytes(unit.0.max(1).next_multiple_of(page.0));
+    let size = Bytes(whole.0 / u64::from(ranks)).round_down_to(unit);
+    let least = Bytes((workload.block.0 * u64::from(workload.threads)).next_multiple_of(unit.0));
+    if size < least {
+        let cause =
+            format!("the region of {name} is {whole}, too little to split among {ranks} ranks");
+        let cure =
+            format!("it needs {}: lower --bs or --threads, or use fewer ranks", seat.total(least));
+        return Err(Failure::usage(cause, cure));
+    }
+    Ok(Region { offset: Bytes(offset.0 + size.0 * u64::from(seat.rank)), size })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{device, directory, machine, schedule};
+    use crate::plan::{Extent, Matrix, Op, Setting, Speed, Wish};
+
+    fn plan(target: TargetFacts, rank: u32, base: Wish) -> Result<Plan> {
+        let blocks = [Bytes::kib(4), Bytes::mib(1)].map(Setting::Block).into();
+        let schedule = Seat { rank, ranks: 3, on_host: 0 }.schedule(schedule());
+        Matrix { base, lists: vec![blocks] }.plan(vec![target], &machine(), schedule)
+    }
+
+    fn over(offset: Bytes, size: Bytes) -> Wish {
+        let [offset, size] = [offset, size].map(|bytes| Some(Extent::Bytes(bytes)));
+        Wish { op: Op::Write, offset, size, ..Wish::default() }
+    }
+
+    #[test]
+    fn a_device_is_split_alike_in_every_case_and_a_scratch_file_is_not() {
+        let in_mib = |target: fn() -> TargetFacts, rank| {
+            let plan = plan(target(), rank, over(Bytes::mib(5), Bytes::mib(10))).unwrap();
+            let ranges = plan.real_workloads().map(|workload| workload.region.range());
+            ranges.map(|range| range.start >> 20..range.end >> 20).collect::<Vec<_>>()
+        };
+        let parts = [0, 1, 2].map(|rank| in_mib(device, rank));
+        assert_eq!(parts, [[5..8, 5..8], [8..11, 8..11], [11..14, 11..14]]);
+        assert_eq!(in_mib(directory, 2), [5..15, 5..15]);
+    }
+
+    #[test]
+    fn what_cannot_be_split_is_refused() {
+        let slow = Wish { rate: Rate::Fixed(Speed::Iops(2.0)), ..Wish::default() };
+        for (wish, cause) in [
+            (over(Bytes(0), Bytes::mib(2)), "too little to split among 3 ranks"),
+            (over(Bytes::SECTOR, Bytes::mib(9)), "two ranks would write to one page"),
+            (slow, "for all 3 ranks together"),
+        ] {
+            let failure = plan(device(), 0, wish).unwrap_err();
+            assert!(failure.cause.contains(cause), "{failure}");
+        }
+    }
+
+    #[test]
+    fn shares_never_add_up_to_more_than_the_total() {
+        let seat = Seat { ranks: 3, ..Seat::ALONE };
+        let shares = [Bytes(1536), Bytes::mib(1), Bytes(0)].map(|total| seat.share(total).0);
+        assert_eq!(shares, [512, 85 * 4096, 0]);
+        assert_eq!(Seat::ALONE.share(Bytes(5000)), Bytes(5000));
+    }
+}

@@ -1,0 +1,168 @@
+//! One stream of I/O, and the figures that follow from its settings.
+
+pub mod block_mix;
+pub mod manner;
+pub mod spec;
+pub mod values;
+
+use std::sync::Arc;
+
+use super::{
+    Allocation, Batching, BlockMix, Bytes, Data, EngineKind, Flush, FlushWith, Hint, Loop, Manner,
+    Mode, Op, Pages, Part, Pattern, Share, Switch, TapeBlock,
+};
+
+/// One stream of I/O on one target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    /// An index into the plan's targets.
+    pub target: usize,
+    pub op: Op,
+    pub read_share: Share,
+    pub pattern: Pattern,
+    pub block: Bytes,
+    pub engine: EngineKind,
+    /// For the engines of the kernel module.
+    pub looping: Option<Loop>,
+    pub mode: Mode,
+    pub threads: u32,
+    pub depth: u32,
+    pub data: Data,
+    pub flush: Flush,
+    pub flush_with: FlushWith,
+    /// For a read, how the file that it reads was made.
+    pub allocation: Allocation,
+    pub buffer_offset: Bytes,
+    pub requested_pages: Option<Pages>,
+    pub region: Region,
+    pub drive: DriveSettings,
+    /// For one of a workload's [`parts`](Self::parts), its number.
+    pub file: usize,
+    pub manner: Manner,
+}
+
+/// What is switched in the drive itself for a workload. Nothing means as it was found.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DriveSettings {
+    pub write_cache: Option<Switch>,
+    pub compression: Option<Switch>,
+    /// A tape's is always set, and variable unless given.
+    pub tape_block: Option<TapeBlock>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub offset: Bytes,
+    pub size: Bytes,
+}
+
+impl Workload {
+    /// The buffers that the kernel module makes for each thread. Its own loop does not make new
+    /// data for each write, and so keeps mixed reads out of the buffers that it writes from.
+    pub fn module_slots(&self) -> u32 {
+        let reads_apart = self.looping == Some(Loop::Kernel) && self.op == Op::Mixed;
+        self.depth << u32::from(reads_apart)
+    }
+
+    /// The most requests that are handed over at once. A device that got a whole queue in one go
+    /// would stand idle while the next is made, so direct I/O goes in quarters.
+    pub fn batch(&self) -> u32 {
+        let overlaps =
+            self.mode == Mode::Direct && matches!(self.engine, EngineKind::Aio | EngineKind::Uring);
+        let usual = if overlaps { (self.depth / 4).max(Batching::LEAST_USUAL) } else { self.depth };
+        self.manner.batching.submit.map_or(usual, |count| count.get())
+    }
+
+    /// The distance from one request's buffer to the next, which keeps each at the same place in
+    /// its page.
+    pub fn buffer_stride(&self) -> Bytes {
+        Bytes((self.block.0 + self.buffer_offset.0).next_multiple_of(Bytes::PAGE.0))
+    }
+
+    /// Of all the buffers of one thread.
+    pub fn buffer_bytes(&self) -> Bytes {
+        Bytes(self.buffer_stride().0.saturating_mul(self.depth.into()))
+    }
+
+    /// What the buffers are meant to lie in. None where no data moves through them.
+    pub fn pages(&self) -> Option<Pages> {
+        if self.op == Op::Trim || self.engine.has_own_buffers() {
+            return None;
+        }
+        Some(self.requested_pages.unwrap_or(Pages::usual_for(self.buffer_bytes())))
+    }
+
+    /// The workload as each of its files sees it.
+    pub fn parts(&self) -> impl Iterator<Item = Self> + '_ {
+        let own = [Part { target: self.target, region: self.region }];
+        let parts = self.manner.files.as_ref().map_or(own.into(), |files| Arc::clone(&files.parts));
+        (0..parts.len()).map(move |file| {
+            let Part { target, region } = parts[file];
+            let manner = Manner { files: None, ..self.manner.clone() };
+            Self { target, region, file, manner, ..*self }
+        })
+    }
+
+    /// Of the regions of all its files together.
+    pub fn size(&self) -> Bytes {
+        Bytes(self.parts().map(|part| part.region.size.0).fold(0, u64::saturating_add))
+    }
+
+    /// Readahead helps a sequential reader, and only wastes the device's time for any other.
+    pub fn hint(&self) -> Hint {
+        let usual = match self.pattern {
+            Pattern::Sequential if self.engine == EngineKind::Mmap => Hint::Sequential,
+            Pattern::Sequential => Hint::Normal,
+            _ => Hint::Random,
+        };
+        self.manner.hint.unwrap_or(usual)
+    }
+
+    /// The sizes of reads, or else of writes and trims.
+    pub fn mix(&self, reads: bool) -> BlockMix {
+        match &self.manner.sizes {
+            Some(sizes) if reads => sizes.read.clone(),
+            Some(sizes) => sizes.write.clone(),
+            None => BlockMix::only(self.block),
+        }
+    }
+
+    /// The mixes that are in use, each with its share of the requests.
+    fn mixes(&self) -> impl Iterator<Item = (BlockMix, f64)> {
+        let read_share = match self.op {
+            Op::Read => 1.0,
+            Op::Mixed => self.read_share.0,
+            Op::Write | Op::Trim => 0.0,
+        };
+        let reads = matches!(self.op, Op::Read | Op::Mixed).then(|| (self.mix(true), read_share));
+        reads.into_iter().chain((self.op != Op::Read).then(|| (self.mix(false), 1.0 - read_share)))
+    }
+
+    pub fn largest_block(&self) -> Bytes {
+        self.mixes().map(|(mix, _)| mix.largest()).max().unwrap_or(self.block)
+    }
+
+    pub fn mean_block(&self) -> Bytes {
+        Bytes(self.mixes().map(|(mix, share)| mix.mean_bytes() * share).sum::<f64>().round() as u64)
+    }
+
+    /// The largest size of which every request's length and place in the region are multiples.
+    pub fn grain(&self) -> Bytes {
+        let sizes = self.mixes().flat_map(|(mix, _)| mix.sizes().collect::<Vec<_>>());
+        Bytes::common_divisor(sizes.chain(self.manner.align))
+    }
+}
+
+impl Region {
+    pub fn range(self) -> std::ops::Range<u64> {
+        self.offset.0..self.offset.0 + self.size.0
+    }
+
+    /// The smallest region that holds the regions of all `workloads`.
+    pub fn around<'a>(workloads: impl IntoIterator<Item = &'a Workload> + Clone) -> Self {
+        let ranges = || workloads.clone().into_iter().map(|workload| workload.region.range());
+        let start = ranges().map(|range| range.start).min().unwrap_or(0);
+        let end = ranges().map(|range| range.end).max().unwrap_or(0);
+        Self { offset: Bytes(start), size: Bytes(end - start) }
+    }
+}

@@ -1,0 +1,78 @@
+//! A trial that visits chosen stretches of its region in turn, and times each by itself.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::data::generation_map::{Before, Ledger};
+use super::data::run_id::Run;
+use super::job::Job;
+use crate::plan::{Bytes, EngineKind, Mode};
+use crate::target::Volume;
+
+/// Bytes of the target, which move in blocks and then one shorter request for what is left.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// Moved first and untimed, to bring the heads here. It may be empty.
+    pub lead_in: Range<u64>,
+    pub timed: Range<u64>,
+}
+
+/// It ends at the first stretch that fails.
+#[derive(Clone, Debug, Default)]
+pub struct Tour {
+    pub stretches: Vec<Stretch>,
+    /// After this long no further stretch begins, once [`Self::FEWEST_STRETCHES`] are done.
+    pub time: Option<Duration>,
+    /// Goes past the page cache, one request at a time, so that each fails or is timed alone.
+    pub probing: bool,
+    pub stamps: Option<Stamps>,
+}
+
+/// Writes are stamped and reads checked, with nothing to remember since each sector is only ever
+/// given one content.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamps {
+    /// Reads accept any seed when there is none.
+    pub seed: Option<u64>,
+    pub run: Run,
+    /// Whether this run wrote what is read.
+    pub reads_back: bool,
+}
+
+impl Stretch {
+    pub fn plain(timed: Range<u64>) -> Self {
+        Self { lead_in: timed.start..timed.start, timed }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        (self.lead_in.end - self.lead_in.start) + (self.timed.end - self.timed.start)
+    }
+}
+
+impl Tour {
+    /// Enough for both ends of a target.
+    pub const FEWEST_STRETCHES: usize = 2;
+
+    pub fn given_to(self, mut job: Job, volume: &Volume) -> Job {
+        let workload = &mut job.workload;
+        if self.probing {
+            let longest = self.stretches.iter().map(Stretch::bytes).max().unwrap_or(0);
+            (workload.depth, workload.block) = (1, workload.block.min(Bytes(longest)));
+            let mut ranges = self.stretches.iter().flat_map(|one| [&one.lead_in, &one.timed]);
+            if workload.mode != Mode::Direct && ranges.all(|range| volume.takes_direct(range)) {
+                (workload.engine, workload.mode) = (EngineKind::Sync, Mode::Direct);
+                workload.buffer_offset = Bytes(0);
+                job.files[0].handle = Some(volume.handle(0, true).clone());
+            }
+        }
+        job.files[0].ledger = self.stamps.map(|Stamps { seed, run, reads_back }| {
+            let before = if reads_back { Before::ThisRun } else { Before::EarlierRun(seed) };
+            let ids = (seed.unwrap_or(0), run.id);
+            let ledger = Ledger::new(&volume.name, ids, 0..0, workload.block.0, before);
+            ledger.will_overwrite(run.overwrites.0..run.overwrites.1);
+            Arc::new(ledger)
+        });
+        Job { time: None, tour: Some(self), ..job }
+    }
+}

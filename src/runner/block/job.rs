@@ -1,0 +1,84 @@
+//! What one thread is to do in one trial, and what it reports back.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use super::data::generation_map::{Checked, Ledger};
+use super::extent_scan::Tour;
+use super::offsets::Route;
+use super::pace::Pace;
+use crate::plan::Workload;
+use crate::record::WorkloadCounters;
+use crate::runner::Mishap;
+use crate::sys::cpu::CpuTime;
+use crate::target::Handle;
+
+pub struct Job {
+    pub workload: Workload,
+    /// In the order of the workload's parts.
+    pub files: Vec<JobFile>,
+    pub route: Route,
+    pub time: Option<Duration>,
+    pub pace: Option<Pace>,
+    /// Different for every thread of every trial, so that no data repeats.
+    pub key: u64,
+    /// None means any.
+    pub cpus: Vec<usize>,
+    /// Takes the place of the route and the limits.
+    pub tour: Option<Tour>,
+}
+
+#[derive(Default)]
+pub struct JobFile {
+    /// None for the null engine.
+    pub handle: Option<Handle>,
+    pub name: String,
+    pub ledger: Option<Arc<Ledger>>,
+    pub checked: Checked,
+}
+
+/// All that the threads of a trial share. Each looks at it a thousand times a second at most.
+#[derive(Default)]
+pub struct Signals {
+    /// Set by whichever thread starts first.
+    pub start_ns: OnceLock<u64>,
+    pub abort: AtomicBool,
+    /// Ends the trial as a limit would.
+    pub finish: AtomicBool,
+    pub ios: AtomicU64,
+    pub bytes: AtomicU64,
+    /// The kernel can only store a thread's bytes, not add them to those of others.
+    gauges: Mutex<Vec<Arc<AtomicU64>>>,
+}
+
+impl Signals {
+    /// For a thread whose loop runs in the kernel. It is asked for before the trial.
+    pub fn gauge(&self) -> Arc<AtomicU64> {
+        let gauge = Arc::default();
+        self.gauges.lock().expect("nothing panics under it").push(Arc::clone(&gauge));
+        gauge
+    }
+
+    pub fn bytes_so_far(&self) -> u64 {
+        let gauges = self.gauges.lock().expect("nothing panics under it");
+        gauges.iter().map(Arc::as_ref).chain([&self.bytes]).map(|bytes| bytes.load(Relaxed)).sum()
+    }
+}
+
+pub struct Outcome {
+    pub counters: WorkloadCounters,
+    /// As [`Route::taken`] gives it.
+    pub taken: Vec<u64>,
+    pub time: CpuTime,
+    pub payload_ns: u64,
+    /// Whether it wrote since it last flushed.
+    pub unflushed: bool,
+    pub cut_short: bool,
+    /// Of each stretch of a tour that was finished.
+    pub stretch_seconds: Vec<f64>,
+    /// For each file.
+    pub checked: Vec<Checked>,
+    pub mishap: Option<Mishap>,
+}

@@ -1,0 +1,181 @@
+//! Turns an assignment into a job for each thread.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::data::generation_map::{Before, Checked, Ledger};
+use super::job::{Job, JobFile};
+use super::offsets::{Route, Seat};
+use super::pace::Pace;
+use super::{Assignment, Runner, mix};
+use crate::plan::{Allocation, Bytes, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload};
+
+/// One of several threads.
+#[derive(Clone, Copy)]
+struct Place {
+    number: u64,
+    among: u64,
+}
+
+impl Runner<'_> {
+    pub fn outfit(&mut self, assignment: Assignment) -> Vec<Job> {
+        let (plan, mut jobs) = (self.plan, Vec::new());
+        let case = &plan.cases[assignment.case];
+        let seat = plan.schedule.seat;
+        let threads_before = seat.on_host as usize * case.threads() as usize;
+        let mut handles_taken = vec![0; self.stages.len()];
+        for workload in &case.workloads {
+            let manner = &workload.manner;
+            let mut makes_a_whole_pass = true;
+            for thread in 0..workload.threads.into() {
+                let in_workload = Place { number: thread, among: workload.threads.into() };
+                let in_case = Place { number: jobs.len() as u64, among: case.threads() };
+                let in_job = Place {
+                    number: in_case.number * u64::from(seat.ranks) + u64::from(seat.rank),
+                    among: in_case.among * u64::from(seat.ranks),
+                };
+                let key = self.fresh_key();
+                let limits = [
+                    manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
+                    assignment.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
+                ];
+                let limit = limits.into_iter().flatten().min();
+                let route = self.route(assignment, workload, [in_workload, in_case], key);
+                let time = assignment.limit.time.or(manner.limit.time);
+                let pass = in_workload.share(workload.region.size, workload);
+                makes_a_whole_pass &= time.is_none() && route.is_even() && limit >= Some(pass);
+                // Jobs with a rate each round their last request differently, or the errors
+                // would add up.
+                let own_pace = manner.iops.map(|iops| {
+                    let least_share = (in_case.number as f64 + 0.5) / in_case.among as f64;
+                    in_workload.pace(
+                        iops,
+                        manner.paces_bytes.then_some(workload),
+                        time,
+                        least_share,
+                    )
+                });
+                let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
+                let shared_pace = assignment
+                    .iops
+                    .map(|iops| in_job.pace(iops, in_bytes.then_some(workload), time, 0.5));
+                let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
+                jobs.push(Job {
+                    workload: workload.clone(),
+                    files: self.files(assignment.case, workload, key, &mut handles_taken),
+                    route: route.limited(limit),
+                    time,
+                    pace: own_pace.or(shared_pace),
+                    key,
+                    cpus: pinned.map_or_else(|| manner.cpus.clone(), |&cpu| vec![cpu]),
+                    tour: None,
+                });
+            }
+            if makes_a_whole_pass {
+                self.note_whole_pass(workload);
+            }
+        }
+        jobs
+    }
+
+    /// Lets a later check know where only this run's data may be.
+    fn note_whole_pass(&self, workload: &Workload) {
+        let writes_each_block = workload.op == Op::Write
+            && matches!(workload.pattern, Pattern::Sequential | Pattern::Random)
+            && workload.grain() == workload.largest_block()
+            && self.plan.targets[workload.target].kind != TargetKind::Tape;
+        for (part, stage) in self.stages_of(workload) {
+            if let Some(ledger) = &self.stages[stage].ledger
+                && writes_each_block
+                && part.region == workload.region
+            {
+                let start = part.region.offset.0;
+                ledger
+                    .will_overwrite(start..start + part.region.size.round_down_to(part.grain()).0);
+            }
+        }
+    }
+
+    fn files(
+        &mut self,
+        case: usize,
+        workload: &Workload,
+        key: u64,
+        handles_taken: &mut [usize],
+    ) -> Vec<JobFile> {
+        let stages = self.stages_of(workload);
+        if stages.is_empty() {
+            let unrecorded = |part: Workload| {
+                let nothing = part.region.offset.0..part.region.offset.0;
+                let ledger = || Ledger::new("", (key, 1), nothing, part.block.0, Before::Unknown);
+                let verifies = self.plan.schedule.verify && !part.manner.unverified;
+                JobFile { ledger: verifies.then(ledger).map(Arc::new), ..JobFile::default() }
+            };
+            return workload.parts().map(unrecorded).collect();
+        }
+        let file = |(_, index): (_, usize)| {
+            let stage = &mut self.stages[index];
+            let handle = stage.volume.handle(handles_taken[index], workload.mode == Mode::Direct);
+            handles_taken[index] += 1;
+            if !handle.is_tape {
+                handle.expect(workload.hint());
+            }
+            let (name, ledger) = (stage.volume.name.clone(), stage.ledger.clone());
+            let checked =
+                if ledger.is_some() { stage.verified.for_case(case) } else { Checked::default() };
+            JobFile { handle: Some(handle.clone()), name, ledger, checked }
+        };
+        stages.into_iter().map(file).collect()
+    }
+
+    fn route(
+        &self,
+        assignment: Assignment,
+        workload: &Workload,
+        places: [Place; 2],
+        key: u64,
+    ) -> Route {
+        let index = assignment.case;
+        let (case, schedule) = (&self.plan.cases[index], &self.plan.schedule);
+        let [Place { number: thread, among: threads }, in_case] = places;
+        let member = in_case.number as usize;
+        let written = self.written.as_ref().filter(|(writer, _)| Some(*writer) == case.reads_back);
+        if let Some((_, routes)) = written {
+            return routes[member].clone();
+        }
+        let seed = workload.manner.seed;
+        let shared_key = seed.unwrap_or(schedule.seed);
+        let seat = Seat { thread, threads, is_exclusive: schedule.verify, shared_key };
+        // A warm-up in the same order would leave the trial's own blocks in every cache.
+        let seed = seed.filter(|_| !assignment.is_warm_up(case));
+        let route = Route::new(workload, seat, seed.map_or(key, |seed| mix(mix(seed) ^ thread)));
+        // Timed trials carry on from each other, or a drive's cache would serve all but the first.
+        let resumes = case.limit.time.or(workload.manner.limit.time).is_some()
+            && workload.allocation == Allocation::Overwrite
+            && self.plan.targets[workload.target].kind != TargetKind::Tape;
+        let taken = self.taken.get(&(index, member)).filter(|_| resumes);
+        route.resumed(taken.map_or(&[], Vec::as_slice))
+    }
+}
+
+impl Place {
+    /// In whole requests, as far as their sizes allow.
+    fn share(self, bytes: Bytes, workload: &Workload) -> Bytes {
+        let grain = workload.grain();
+        let grains = bytes.0 / grain.0;
+        Bytes((grains / self.among + u64::from(self.number < grains % self.among)) * grain.0)
+    }
+
+    /// Given a workload, the pace holds its bytes rather than its requests.
+    fn pace(
+        self,
+        iops: f64,
+        bytes_of: Option<&Workload>,
+        time: Option<Duration>,
+        least_share: f64,
+    ) -> Pace {
+        let pace = Pace::new(iops, self.number, self.among);
+        let pace = bytes_of.map_or(pace, |workload| pace.in_bytes(workload));
+        time.map_or(pace, |time| pace.ending_after(time, least_share))
+    }
+}

@@ -1,0 +1,140 @@
+//! Block I/O as a load: worker threads that read and write files, disks and tapes.
+
+mod data;
+mod extent_scan;
+mod in_flight;
+mod job;
+mod job_setup;
+mod load;
+mod offsets;
+mod pace;
+mod pool;
+mod prepare;
+pub mod stats;
+mod steady_state;
+mod worker;
+
+use std::collections::{BTreeSet, HashMap};
+
+pub use data::run_id::Run;
+pub use extent_scan::{Stamps, Stretch, Tour};
+pub use load::{Assignment, TrialLoad};
+pub use prepare::file_layout::lay_out;
+
+use super::Mishap;
+use crate::failure::Result;
+use crate::meter::Tick;
+use crate::plan::{Bytes, EngineKind, Plan, VolumeId, Workload};
+use crate::sys::memory::Mapping;
+use crate::target::{Clearance, WriteCache};
+
+/// All that outlives a trial: open volumes, buffers, and where each case has got to.
+pub struct Runner<'plan> {
+    plan: &'plan Plan,
+    stages: Vec<prepare::Stage>,
+    buffers: Vec<Mapping>,
+    /// By target, where they are switched.
+    caches: HashMap<usize, WriteCache>,
+    /// By case and thread: the steps taken on each track in the trials so far.
+    taken: HashMap<(usize, usize), Vec<u64>>,
+    /// The latest case that wrote, and for each of its threads a route over what it wrote.
+    written: Option<(usize, Vec<offsets::Route>)>,
+    keys_made: u64,
+    written_bytes: Bytes,
+}
+
+impl<'plan> Runner<'plan> {
+    /// Opens every volume. `clearances` are in the order of the plan's targets.
+    pub fn new(plan: &'plan Plan, clearances: &[Clearance]) -> Result<Self> {
+        let threads = most_threads(plan);
+        let stages = plan.volumes().into_iter().map(|(id, users)| {
+            let (threads, clearance) = (threads[&id.place()], &clearances[id.target]);
+            prepare::Stage::open(id, &users, threads, clearance, &plan.schedule)
+        });
+        let switches = plan.real_workloads().filter(|w| w.drive.write_cache.is_some());
+        let switched: BTreeSet<_> = switches.map(|workload| workload.target).collect();
+        let caches = WriteCache::under(switched.iter().map(|&target| &clearances[target]))?;
+        Ok(Self {
+            plan,
+            caches: switched.into_iter().zip(caches).collect(),
+            stages: stages.collect::<Result<_>>()?,
+            buffers: Vec::new(),
+            taken: HashMap::new(),
+            written: None,
+            // Ranks share a seed, and must not write the same data.
+            keys_made: u64::from(plan.schedule.seat.rank) << 40,
+            written_bytes: Bytes(0),
+        })
+    }
+
+    /// All that has been written so far, the filling of scratch files included.
+    pub fn written_bytes(&self) -> Bytes {
+        self.written_bytes
+    }
+
+    /// The bytes that must be written before `case` can run.
+    pub fn fill_bytes(&self, case: usize) -> Bytes {
+        let stages = self.plan.cases[case].workloads.iter().flat_map(|one| self.stages_of(one));
+        let stages = stages.map(|(_, stage)| stage);
+        Bytes(stages.map(|stage| self.stages[stage].unfilled_bytes()).sum())
+    }
+
+    /// Fills the scratch files that `case` needs filled.
+    pub fn fill(&mut self, case: usize, tick: Tick) -> std::result::Result<(), Mishap> {
+        for workload in &self.plan.cases[case].workloads {
+            for (_, stage) in self.stages_of(workload) {
+                let key = self.fresh_key();
+                self.stages[stage].fill(key, &mut self.written_bytes, tick)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn switch_write_cache(&self, workload: &Workload) -> Result<()> {
+        let wanted = workload.drive.write_cache.zip(self.caches.get(&workload.target));
+        wanted.map_or(Ok(()), |(switch, cache)| cache.set(switch))
+    }
+
+    /// Each part of a workload with its stage. The null engine touches none.
+    fn stages_of(&self, workload: &Workload) -> Vec<(Workload, usize)> {
+        let stage_of = |id: VolumeId| {
+            let first = self.stages.partition_point(|stage| stage.id.place() < id.place());
+            (first..self.stages.len()).find(|&stage| self.stages[stage].id == id)
+        };
+        let parts = workload.parts().filter(|part| part.engine != EngineKind::Null);
+        parts
+            .filter_map(|part| stage_of(self.plan.volume_of(&part)).map(|stage| (part, stage)))
+            .collect()
+    }
+
+    fn fresh_key(&mut self) -> u64 {
+        self.keys_made += 1;
+        mix(mix(self.plan.schedule.seed) ^ self.keys_made)
+    }
+}
+
+/// By the place of each volume: the threads of the case that has most at work there.
+fn most_threads(plan: &Plan) -> HashMap<(usize, usize), u32> {
+    let mut most = HashMap::new();
+    for (_, case) in plan.runnable() {
+        let mut own = HashMap::new();
+        for part in case.workloads.iter().flat_map(Workload::parts) {
+            let place = plan.volume_of(&part).place();
+            let threads =
+                own.entry(place).and_modify(|sum| *sum += part.threads).or_insert(part.threads);
+            most.entry(place)
+                .and_modify(|most: &mut u32| *most = (*threads).max(*most))
+                .or_insert(*threads);
+        }
+    }
+    most
+}
+
+/// SplitMix64's step: neighbouring numbers give unrelated ones.
+#[inline(always)]
+const fn mix(number: u64) -> u64 {
+    let mut bits = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}

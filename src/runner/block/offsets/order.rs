@@ -1,0 +1,276 @@
+//! The order in which one thread visits its blocks, in constant memory on any size of device.
+
+mod distribution;
+mod kernel_loop;
+
+use rand::{Rng, SeedableRng};
+use rand_distr::Zipf;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::plan::{Band, Pattern};
+use crate::runner::block::mix;
+use distribution::Ranks;
+
+/// The blocks that belong to one thread: `first`, `first + stride`, and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lane {
+    pub first: u64,
+    pub stride: u64,
+    pub blocks: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Order {
+    lane: Lane,
+    /// The number of requests in a pass.
+    pass_length: u64,
+    /// Whether each pass repeats the first exactly.
+    replays: bool,
+    key: u64,
+    /// Where in the lane a sequential pass begins.
+    start: u64,
+    cursor: u64,
+    steps: Steps,
+}
+
+#[derive(Clone, Debug)]
+enum Steps {
+    Sequential,
+    Shuffled(Shuffle),
+    Drawn(Xoshiro256PlusPlus),
+    /// The shuffle scatters the popular blocks over the region.
+    Skewed(Option<Shuffle>, Ranks, Xoshiro256PlusPlus),
+}
+
+/// A keyed one-to-one mapping of the numbers up to `mask`, a power of two less one.
+#[derive(Clone, Copy, Debug)]
+struct Shuffle {
+    mask: u64,
+    shift: u32,
+    keys: [u64; 2],
+}
+
+impl Lane {
+    /// Sequential threads get a stretch each; others interleave, so that each spans the region.
+    pub fn of(thread: u64, threads: u64, blocks: u64, pattern: Pattern) -> Self {
+        let (each, spare) = (blocks / threads, blocks % threads);
+        let blocks = each + u64::from(thread < spare);
+        match pattern {
+            Pattern::Sequential => {
+                Self { first: thread * each + thread.min(spare), stride: 1, blocks }
+            }
+            _ => Self { first: thread, stride: threads, blocks },
+        }
+    }
+
+    /// From the first block to just past the last.
+    pub fn span(self) -> std::ops::Range<u64> {
+        self.first..self.first + (self.blocks - 1) * self.stride + 1
+    }
+}
+
+impl Order {
+    /// `key` decides this thread's random choices, and `popularity_key` which blocks are popular.
+    pub fn new(lane: Lane, pattern: Pattern, key: u64, popularity_key: u64) -> Self {
+        let skewed = |ranks| {
+            let shuffle = Shuffle::new(lane.blocks, popularity_key);
+            Steps::Skewed(Some(shuffle), ranks, Xoshiro256PlusPlus::seed_from_u64(key))
+        };
+        let steps = match pattern {
+            Pattern::Sequential => Steps::Sequential,
+            Pattern::Zipf { exponent } => {
+                let zipf =
+                    Zipf::new(lane.blocks as f64, exponent).expect("the plan checked both numbers");
+                skewed(Ranks::Zipf(zipf))
+            }
+            Pattern::Normal { blur } => skewed(Ranks::Normal { blur_share: blur / 100.0 }),
+            Pattern::Pareto { share } => skewed(Ranks::pareto(share)),
+            Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
+            Pattern::Uniform => Steps::Drawn(Xoshiro256PlusPlus::seed_from_u64(key)),
+        };
+        Self { lane, pass_length: lane.blocks, replays: false, key, start: 0, cursor: 0, steps }
+    }
+
+    /// Makes a uniform order favour some stretches, which stay where they are.
+    pub fn in_bands(self, bands: &Option<std::sync::Arc<[Band]>>) -> Self {
+        match (bands, &self.steps) {
+            (Some(bands), Steps::Drawn(random)) => {
+                let steps = Steps::Skewed(None, Ranks::Banded(bands.clone()), random.clone());
+                Self { steps, ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// For an order that draws its blocks, and so has no end of its own.
+    pub fn in_passes_of(self, requests: u64) -> Self {
+        Self { pass_length: requests, ..self }
+    }
+
+    /// Makes a sequential order carry on after `requests` earlier ones.
+    pub fn resumed(self, requests: u64) -> Self {
+        let start =
+            if matches!(self.steps, Steps::Sequential) { requests % self.lane.blocks } else { 0 };
+        Self { start, cursor: start, ..self }
+    }
+
+    /// An order over just the blocks that the first `requests` of this unused one would visit.
+    pub fn replay(&self, requests: u64) -> Self {
+        let draws = matches!(self.steps, Steps::Drawn(_) | Steps::Skewed(..));
+        if requests >= self.lane.blocks && !draws {
+            self.clone()
+        } else {
+            Self { pass_length: requests, replays: true, ..self.clone() }
+        }
+    }
+
+    pub fn lane(&self) -> Lane {
+        self.lane
+    }
+
+    pub fn replays(&self) -> bool {
+        self.replays
+    }
+
+    pub fn pass_length(&self) -> u64 {
+        self.pass_length
+    }
+
+    pub fn begin_next_pass(&mut self) {
+        self.cursor = self.start;
+        match &mut self.steps {
+            Steps::Shuffled(shuffle) if !self.replays => {
+                self.key = mix(self.key);
+                *shuffle = Shuffle::new(self.lane.blocks, self.key);
+            }
+            Steps::Drawn(random) | Steps::Skewed(.., random) if self.replays => {
+                *random = SeedableRng::seed_from_u64(self.key)
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn next_block(&mut self) -> u64 {
+        let blocks = self.lane.blocks;
+        let index = match &mut self.steps {
+            Steps::Sequential => {
+                let index = self.cursor;
+                self.cursor = if index + 1 == blocks { 0 } else { index + 1 };
+                index
+            }
+            Steps::Shuffled(shuffle) => loop {
+                let index = shuffle.map(self.cursor);
+                self.cursor += 1;
+                if index < blocks {
+                    break index;
+                }
+            },
+            Steps::Drawn(random) => {
+                ((u128::from(random.next_u64()) * u128::from(blocks)) >> 64) as u64
+            }
+            Steps::Skewed(shuffle, ranks, random) => {
+                let rank = ranks.draw(random, blocks);
+                shuffle.map_or(rank, |shuffle| shuffle.scatter(rank, blocks))
+            }
+        };
+        self.lane.first + index * self.lane.stride
+    }
+}
+
+impl Shuffle {
+    fn new(count: u64, key: u64) -> Self {
+        let bits = count.next_power_of_two().trailing_zeros();
+        Self { mask: (1 << bits) - 1, shift: bits / 2 + 1, keys: [mix(key), mix(!key)] }
+    }
+
+    /// Adding, multiplying by an odd number and folding the high bits down can each be undone.
+    #[inline(always)]
+    fn map(&self, mut number: u64) -> u64 {
+        for (key, odd) in self.keys.into_iter().zip([0x9e37_79b9_7f4a_7c15, 0xd6e8_feb8_6659_fd93])
+        {
+            number = number.wrapping_add(key).wrapping_mul(odd) & self.mask;
+            number ^= number >> self.shift;
+        }
+        number
+    }
+
+    /// Maps a rank again and again until the result is below `count`, which stays one-to-one.
+    #[inline(never)]
+    fn scatter(&self, rank: u64, count: u64) -> u64 {
+        let mut number = self.map(rank);
+        while number >= count {
+            number = self.map(number);
+        }
+        number
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn pass(order: &mut Order) -> Vec<u64> {
+        let blocks = (0..order.pass_length()).map(|_| order.next_block()).collect();
+        order.begin_next_pass();
+        blocks
+    }
+
+    fn whole(blocks: u64, pattern: Pattern) -> Order {
+        Order::new(Lane::of(0, 1, blocks, pattern), pattern, 7, 8)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn threads_together_visit_each_block_once_in_every_pass(
+            blocks in 5u64..700, threads in 1u64..5, key: u64, random: bool,
+        ) {
+            let pattern = if random { Pattern::Random } else { Pattern::Sequential };
+            let order = |thread| Order::new(Lane::of(thread, threads, blocks, pattern), pattern, key, 0);
+            let mut orders: Vec<_> = (0..threads).map(|thread| order(thread).resumed(key)).collect();
+            for _ in 0..2 {
+                let mut visited: Vec<_> = orders.iter_mut().flat_map(pass).collect();
+                visited.sort_unstable();
+                prop_assert_eq!(visited, (0..blocks).collect::<Vec<_>>());
+            }
+        }
+    }
+
+    #[test]
+    fn random_steps_are_as_long_as_those_of_independent_draws() {
+        let blocks = (1 << 32) + 12_345;
+        let mut order = whole(blocks, Pattern::Random);
+        let visits: Vec<_> =
+            (0..20_000).map(|_| order.next_block() as f64 / blocks as f64).collect();
+        let mean_step =
+            visits.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() / 20_000.0;
+        assert!((mean_step - 1.0 / 3.0).abs() < 0.01, "{mean_step}");
+    }
+
+    #[test]
+    fn the_most_popular_block_gets_its_share_by_zipfs_law() {
+        let mut order = whole(1000, Pattern::Zipf { exponent: 1.2 });
+        let mut counts = vec![0u32; 1000];
+        (0..50_000).for_each(|_| counts[order.next_block() as usize] += 1);
+        let expected = 1.0 / (1..=1000).map(|rank| f64::from(rank).powf(-1.2)).sum::<f64>();
+        let share = f64::from(*counts.iter().max().unwrap()) / 50_000.0;
+        assert!((share - expected).abs() < 0.01, "{share} against {expected}");
+    }
+
+    #[test]
+    fn a_replay_keeps_to_the_blocks_first_visited() {
+        for pattern in [Pattern::Sequential, Pattern::Random, Pattern::Zipf { exponent: 0.8 }] {
+            let mut order = whole(100, pattern).resumed(90);
+            let mut replay = order.replay(30);
+            let first = pass(&mut order)[..30].to_vec();
+            assert_eq!([pass(&mut replay), pass(&mut replay)], [first.clone(), first]);
+        }
+    }
+}

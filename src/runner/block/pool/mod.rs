@@ -1,0 +1,294 @@
+//! The threads of one trial. They wait, fully set up, until the meter has taken its first reading,
+//! and wait again until it has taken its last, so that neither setting up nor tearing down is billed.
+
+mod buffers;
+mod locked_memory;
+
+use std::io;
+use std::num::NonZero;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use locked_memory::Allowance;
+
+use super::in_flight::Desk;
+use super::job::{Job, Outcome, Signals};
+use super::steady_state::Totals;
+use super::worker::Worker;
+use crate::engine::{self, Driver, Engine, Setup};
+use crate::failure::{Failure, Result};
+use crate::plan::{Bytes, EngineKind, Mode, Pages, Ring};
+use crate::record::pages_feature;
+use crate::runner::io_timeout;
+use crate::sys::clock::{Clock, MachineClock};
+use crate::sys::memory::Mapping;
+use crate::sys::{cpu, process, signal};
+
+/// No CPU quota keeps a process waiting for longer.
+const SHORTEST_FREEZE: Duration = Duration::from_secs(1);
+/// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+pub struct Crew {
+    members: Vec<Member>,
+    signals: Arc<Signals>,
+    finished: Receiver<(usize, Outcome)>,
+    /// In the order of the jobs.
+    pub outcomes: Vec<Option<Outcome>>,
+    looked: Instant,
+    /// The bytes moved at the latest look, and when they last grew.
+    movement: (u64, Instant),
+}
+
+struct Member {
+    /// A message starts the thread, and hanging up dismisses it.
+    orders: Sender<()>,
+    /// None once it has been given up on.
+    thread: Option<JoinHandle<Option<Mapping>>>,
+    desk: Option<Arc<Desk>>,
+}
+
+/// One thread's side of the crew.
+struct Shift {
+    index: usize,
+    allowance: Allowance,
+    signals: Arc<Signals>,
+    ready: Sender<Result<(usize, Arc<Desk>)>>,
+    orders: Receiver<()>,
+    finished: Sender<(usize, Outcome)>,
+}
+
+impl Crew {
+    /// Starts a thread for each job. They use the `spare` buffers where those fit.
+    pub fn muster(jobs: Vec<Job>, spare: &mut Vec<Mapping>) -> Result<Self> {
+        let ((ready, readiness), (finish, finished)) = (channel(), channel());
+        let outcomes = jobs.iter().map(|_| None).collect();
+        let mut crew = Self {
+            members: Vec::new(),
+            signals: Arc::default(),
+            finished,
+            outcomes,
+            looked: Instant::now(),
+            movement: (0, Instant::now()),
+        };
+        let workloads: Vec<_> = jobs.iter().map(|job| &job.workload).collect();
+        let allowances =
+            locked_memory::share(&workloads, process::lockable_bytes(), engine::rings_lock_memory);
+        let mut spare = std::mem::take(spare).into_iter();
+        for (index, job) in jobs.into_iter().enumerate() {
+            let (orders, obeyed) = channel();
+            let signals = Arc::clone(&crew.signals);
+            let shift = Shift {
+                index,
+                allowance: allowances[index],
+                signals,
+                ready: ready.clone(),
+                orders: obeyed,
+                finished: finish.clone(),
+            };
+            let buffers = spare.next();
+            let thread = thread::Builder::new().name("iotoll-worker".to_owned());
+            let thread = thread.spawn(move || shift.work(job, buffers));
+            let thread = thread.map_err(|error| Failure::io("start a worker thread", error))?;
+            crew.members.push(Member { orders, thread: Some(thread), desk: None });
+        }
+        drop(ready);
+        for ready in readiness.iter().take(crew.members.len()) {
+            let (index, desk) = ready?;
+            crew.members[index].desk = Some(desk);
+        }
+        Ok(crew)
+    }
+
+    pub fn start(&self) {
+        self.members.iter().for_each(|member| _ = member.orders.send(()));
+    }
+
+    pub fn abort(&self) {
+        self.signals.abort.store(true, Relaxed);
+    }
+
+    /// Whether every thread has finished.
+    pub fn wait(&mut self, at_most: Duration) -> bool {
+        // A thread whose loop runs in the kernel sees only this flag.
+        if signal::interrupted().is_some() {
+            self.abort();
+        }
+        let (until, process_ns) = (Instant::now() + at_most, cpu::this_process_ns());
+        let is_done = self.wait_until(until);
+        // A frozen container gets no signal, but wakes late and has not run meanwhile.
+        let late = until.elapsed();
+        if late >= SHORTEST_FREEZE {
+            let ran = Duration::from_nanos(cpu::this_process_ns() - process_ns);
+            if ran < late / 2 + at_most * self.members.len() as u32 {
+                signal::note_resumption();
+            }
+        }
+        is_done
+    }
+
+    fn wait_until(&mut self, until: Instant) -> bool {
+        while self.outcomes.iter().any(Option::is_none) {
+            match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                Ok((index, outcome)) => _ = self.outcomes[index].get_or_insert(outcome),
+                Err(_) => {
+                    let mut threads = self.members.iter().flat_map(|member| &member.thread);
+                    assert!(!threads.any(JoinHandle::is_finished), "a worker thread panicked");
+                    if self.looked.elapsed() >= LOOK_EVERY {
+                        self.look();
+                    }
+                    return false;
+                }
+            }
+        }
+        io_timeout::post_for_crew(None);
+        true
+    }
+
+    /// Posts the oldest request, and takes over the counters of any thread that is given up on.
+    fn look(&mut self) {
+        self.looked = Instant::now();
+        let Some(&start_ns) = self.signals.start_ns.get() else { return };
+        let bytes = self.bytes_so_far();
+        if bytes != self.movement.0 {
+            self.movement = (bytes, self.looked);
+        }
+        let (now_ns, quiet_since) = (MachineClock::get().now_ns(), self.movement.1);
+        let mut waits = Vec::new();
+        for (member, outcome) in self.members.iter_mut().zip(&mut self.outcomes) {
+            let Some(desk) = member.desk.as_ref().filter(|_| outcome.is_none()) else { continue };
+            match desk.awaited(now_ns, quiet_since) {
+                Some(awaited) if awaited.is_hopeless(quiet_since.elapsed()) => {
+                    self.signals.abort.store(true, Relaxed);
+                    *outcome = Some(desk.abandon(&awaited, now_ns - start_ns));
+                    member.thread = None;
+                }
+                awaited => waits.extend(awaited),
+            }
+        }
+        io_timeout::post_for_crew(waits.into_iter().min_by_key(|awaited| awaited.since));
+    }
+
+    pub fn bytes_so_far(&self) -> u64 {
+        self.signals.bytes_so_far()
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals { ios: self.signals.ios.load(Relaxed), bytes: self.bytes_so_far() }
+    }
+
+    /// Has the threads stop as they would at a limit.
+    pub fn finish_early(&self) {
+        self.signals.finish.store(true, Relaxed);
+    }
+
+    /// Ends the threads and their rings, and returns their buffers.
+    pub fn dismiss(&mut self) -> Vec<Mapping> {
+        self.abort();
+        let threads: Vec<_> = self.members.drain(..).filter_map(|member| member.thread).collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.dismiss();
+    }
+}
+
+impl Shift {
+    fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
+        let (ready, engine) = (self.ready.clone(), job.workload.engine);
+        let failed = |error| {
+            let cure = match io::Error::kind(&error) {
+                io::ErrorKind::WouldBlock if engine == EngineKind::Aio => {
+                    Some("all threads' depths together must fit the sysctl fs.aio-max-nr")
+                }
+                io::ErrorKind::OutOfMemory if engine.is_uring() => Some(
+                    "rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth",
+                ),
+                _ => None,
+            };
+            let failure = Failure::io(format_args!("set up the {engine} engine"), error);
+            _ = ready
+                .send(Err(Failure { cure: cure.map(str::to_owned).or(failure.cure), ..failure }));
+        };
+        self.set_up_and_work(job, spare).map_err(failed).ok()
+    }
+
+    fn set_up_and_work(self, job: Job, spare: Option<Mapping>) -> io::Result<Mapping> {
+        let workload = job.workload.clone();
+        // A polling thread inherits its creator's CPU, and the two would only take turns on it.
+        let pins_early = workload.engine != EngineKind::UringSqpoll;
+        cpu::pin_this_thread(if pins_early { &job.cpus } else { &[] })?;
+        if job.pace.is_some() || workload.manner.think.is_some() {
+            // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
+            rustix::thread::set_current_timer_slack(NonZero::new(1))?;
+        }
+        let length = workload.buffer_bytes().0 as usize;
+        let mapping = buffers::zeroed(spare, length, self.allowance.pages)?;
+        let pages = workload.pages().and(buffers::pages_of(&mapping));
+        let buffers = std::ptr::slice_from_raw_parts_mut(mapping.start(), length);
+        let files: Vec<_> = job.files.iter().filter_map(|file| file.handle.clone()).collect();
+        // Elsewhere the gain is lost in the I/O, and a stuck thread would keep our output open.
+        if workload.engine == EngineKind::Sync && workload.mode == Mode::Cached {
+            // SAFETY: this engine uses only these files, which their volumes hold open for longer.
+            unsafe { cpu::unshare_descriptors(files.iter().map(|file| file.fd().as_raw_fd())) };
+        }
+        let setup = Setup {
+            files: &files,
+            end_offset: workload.parts().map(|part| part.region.range().end).max().unwrap_or(0),
+            hint: workload.hint(),
+            ring: Ring {
+                unregistered_buffers: !self.allowance.registers_buffers,
+                ..workload.manner.ring
+            },
+            depth: workload.depth as usize,
+            most_reaped: workload.manner.batching.take.map_or(workload.depth, NonZero::get)
+                as usize,
+            module_slots: workload.module_slots() as usize,
+            block_bytes: workload.block.0 as usize,
+            buffers,
+        };
+        engine::run(workload.engine, &setup, Turn { shift: self, job, buffers, pages })??;
+        Ok(mapping)
+    }
+}
+
+/// Returns the mapping and the buffer in it.
+pub fn zeroed_buffers(spare: Option<Mapping>, length: usize) -> io::Result<(Mapping, *mut [u8])> {
+    let mapping = buffers::zeroed(spare, length, Pages::usual_for(Bytes(length as u64)))?;
+    let buffer = std::ptr::slice_from_raw_parts_mut(mapping.start(), length);
+    Ok((mapping, buffer))
+}
+
+struct Turn {
+    shift: Shift,
+    job: Job,
+    buffers: *mut [u8],
+    pages: Option<Pages>,
+}
+
+impl Driver for Turn {
+    type Outcome = io::Result<()>;
+
+    fn drive<E: Engine>(self, engine: &mut E) -> io::Result<()> {
+        let Self { shift, job, buffers, pages } = self;
+        cpu::pin_this_thread(&job.cpus)?;
+        let buffers = engine.own_buffer().unwrap_or(buffers.cast());
+        // SAFETY: the buffers were sized for this job, and belong to this thread.
+        let worker = unsafe { Worker::new(job, buffers, &shift.signals, MachineClock::get()) };
+        if shift.ready.send(Ok((shift.index, worker.desk()))).is_ok() && shift.orders.recv().is_ok()
+        {
+            let mut outcome = worker.run(engine);
+            outcome.counters.features.extend(pages.map(pages_feature));
+            let _ = shift.finished.send((shift.index, outcome));
+            let _ = shift.orders.recv();
+        }
+        Ok(())
+    }
+}

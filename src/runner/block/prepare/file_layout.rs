@@ -1,0 +1,60 @@
+//! Makes a named file anew, off the clock.
+
+use super::{Chunk, chunks, transfer, uncached};
+use crate::failure::{Failure, Result};
+use crate::meter::Tick;
+use crate::plan::{Layout, Reserve};
+use crate::runner::block::data::payload;
+use crate::runner::block::stats::Kind;
+use crate::sys::signal;
+use crate::target::{Clearance, Volume};
+
+/// A file that is cut short by an error or a signal is left empty, or a later run would take its
+/// holes for data.
+pub fn lay_out(clearance: &Clearance, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
+    let volume = Volume::open(clearance, 1)?;
+    let outcome = reserve(&volume, layout).and_then(|()| fill(&volume, layout, key, tick));
+    if outcome.is_err() || signal::interrupted().is_some() {
+        let _ = volume.handle(0, false).empty(0);
+    }
+    outcome
+}
+
+fn reserve(volume: &Volume, layout: &Layout) -> Result<()> {
+    let (handle, length) = (volume.handle(0, false), layout.length.0);
+    let is_hole = layout.reserve == Reserve::Hole;
+    let reserved =
+        handle.empty(if is_hole { length } else { 0 }).and_then(|()| match layout.reserve {
+            Reserve::Allocate => handle.preallocate(&(0..length)),
+            Reserve::AllocateBeyondEnd => handle.preallocate_beyond_end(length),
+            Reserve::Nothing | Reserve::Hole => Ok(()),
+        });
+    // As in fio, a filesystem that cannot reserve space is no obstacle.
+    let reserved = reserved.or_else(|error| match error.raw_os_error() {
+        Some(libc::EOPNOTSUPP) => handle.empty(layout.present_length().0),
+        _ => Err(error),
+    });
+    reserved.map_err(|error| Failure::io(format_args!("lay out {}", volume.name), error))
+}
+
+fn fill(volume: &Volume, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
+    let range = 0..layout.filled.0;
+    if range.is_empty() {
+        return Ok(());
+    }
+    let mut chunk = Chunk::within(&range)?;
+    for piece in chunks(range.clone()) {
+        let data = chunk.first(&piece);
+        match &layout.motif {
+            Some(motif) => {
+                data.iter_mut().zip(motif.iter().cycle()).for_each(|(to, from)| *to = *from)
+            }
+            None => payload::fill(data, piece.start, super::mix(key), layout.data.into()),
+        }
+        transfer(Kind::Write, uncached(volume, &piece), data, piece.start, &volume.name)
+            .map_err(|mishap| mishap.failure)?;
+        tick(piece.end);
+    }
+    let written = volume.handle(0, false).write_back(&range);
+    written.map_err(|error| Failure::io(format_args!("write out {}", volume.name), error))
+}

@@ -1,0 +1,117 @@
+//! A tape between trials: winding it to the right place, and reading back what was written.
+
+use std::time::Instant;
+
+use crate::engine::{self, Request};
+use crate::failure::{Failure, Kind, Result};
+use crate::meter::Tick;
+use crate::plan::{Bytes, Op, Workload};
+use crate::record::WorkloadCounters;
+use crate::runner::Mishap;
+use crate::runner::block::data::generation_map::{Checked, Ledger};
+use crate::sys::{signal, sysfs};
+use crate::target::{Drive, Volume};
+
+/// What is noted before a trial on a tape.
+#[derive(Clone, Copy)]
+pub struct Wound {
+    seconds: f64,
+    pinned_bytes: Option<u64>,
+}
+
+pub fn wind(drive: &Drive, workload: &Workload, reads_back: bool) -> Result<Wound> {
+    drive.configure(workload.drive.tape_block.unwrap_or_default().0, workload.drive.compression)?;
+    let began = Instant::now();
+    if workload.op == Op::Write {
+        drive.go_to_writing_place()
+    } else {
+        drive.go_to_reading_place(reads_back)
+    }?;
+    Ok(Wound { seconds: began.elapsed().as_secs_f64(), pinned_bytes: pinned_bytes() })
+}
+
+impl Wound {
+    pub fn add_to(self, counters: &mut WorkloadCounters) {
+        counters.positioning_seconds = Some(self.seconds);
+        counters.pinned_bytes = pinned_bytes()
+            .zip(self.pinned_bytes)
+            .map(|(after, before)| after.saturating_sub(before));
+    }
+}
+
+/// The driver does not say which path it took, but only the direct one pins our pages.
+fn pinned_bytes() -> Option<u64> {
+    // The count lags unless it is brought up to date, which only root may ask for.
+    let _ = std::fs::write("/proc/sys/vm/stat_refresh", "1");
+    let counters = sysfs::text("/proc/vmstat")?;
+    let pages: u64 = counters
+        .lines()
+        .find_map(|line| line.strip_prefix("nr_foll_pin_acquired "))?
+        .parse()
+        .ok()?;
+    Some(pages * rustix::param::page_size() as u64)
+}
+
+/// Checks the file of `bytes` that was just written.
+pub fn read_back(
+    volume: &Volume,
+    drive: &Drive,
+    ledger: &Ledger,
+    workload: &Workload,
+    bytes: u64,
+    tick: Tick,
+) -> std::result::Result<u64, Mishap> {
+    drive.go_to_reading_place(true)?;
+    let ledger = ledger.of_this_run();
+    let (mut record, mut position) = (vec![0; workload.block.0 as usize], 0);
+    while position < bytes && signal::interrupted().is_none() {
+        let request =
+            Request::read(Some(volume.handle(0, false).fd()), position, record.len() as u32);
+        // SAFETY: `record` is borrowed for the length of the call.
+        let length =
+            match unsafe { engine::perform_on_tape(request.using(0, record.as_mut_ptr(), 0)) }
+                .result
+            {
+                result @ ..=0 => {
+                    return Err(Mishap::transfer(
+                        crate::runner::block::stats::Kind::Read,
+                        position,
+                        result,
+                        &volume.name,
+                    ));
+                }
+                length => length as usize,
+            };
+        ledger.check(&record[..length], position, workload.data.into(), &mut Checked::default())?;
+        position += length as u64;
+        tick(position);
+    }
+    Ok(position)
+}
+
+/// Says why a read of a tape failed or got nothing, where the error number alone would mislead.
+pub fn explain(
+    mishap: Option<Mishap>,
+    drive: &Drive,
+    name: &str,
+    workload: &Workload,
+    records: u64,
+) -> Option<Mishap> {
+    let failed = |cause: String, cure: String| Some(Failure::new(Kind::Io, cause, cure).into());
+    match mishap.as_ref().map(|mishap| mishap.error_number) {
+        Some(Some(libc::ENOMEM)) => {
+            let size = drive.record_size(records as u32);
+            let cause =
+                format!("a record on {name} is larger than the block size of {}", workload.block);
+            let cure = |size: Bytes| {
+                format!("it holds {size} ({} bytes): use --bs {}", size.0, size.argument())
+            };
+            failed(cause, size.map_or("raise --bs".to_owned(), cure))
+        }
+        None if records == 0 && signal::interrupted().is_none() => failed(
+            format!("the file to be read on {name} is empty"),
+            "write one, with --op write,read".to_owned(),
+        ),
+        _ => mishap,
+    }
+}

@@ -1,0 +1,211 @@
+//! One thread's counters. All their memory is taken before the trial, however long it runs.
+
+mod kernel_loop;
+pub mod relaxed_u64;
+
+use std::sync::{Mutex, MutexGuard};
+
+use crate::record::{self, Series, Stream, WorkloadCounters};
+use relaxed_u64::Solo;
+
+const FIRST_INTERVAL_NS: u64 = 10_000_000;
+/// When a series has this many intervals, neighbours are joined.
+const MOST_INTERVALS: usize = 256;
+/// 2⁴⁴ ns is nearly five hours.
+const BUCKETS: usize = record::Histogram::bucket_of(1 << 44);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Read,
+    Write,
+    Trim,
+    Flush,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Trim, Self::Flush];
+}
+
+pub struct Latencies {
+    /// As [`record::Histogram::bucket_of`] numbers them.
+    buckets: Box<[Solo; BUCKETS]>,
+    sum_ns: Solo,
+    max_ns: Solo,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    ios: u64,
+    bytes: u64,
+}
+
+/// Only its own thread counts in it, but another can save it at any time. Lines of the cache are
+/// fetched in pairs, and it shares none.
+#[repr(align(128))]
+pub struct Tally {
+    /// These three are indexed by [`Kind`].
+    ios: [Solo; 4],
+    bytes: [Solo; 4],
+    latencies: [Latencies; 4],
+    pub from_due: Latencies,
+    /// Locked at checkpoints, never for a request.
+    intervals: Mutex<Intervals>,
+}
+
+struct Intervals {
+    /// The totals at the end of each so far.
+    marks: Vec<[Totals; 4]>,
+    length_ns: u64,
+}
+
+impl Latencies {
+    fn new() -> Self {
+        let buckets: Box<[Solo]> = (0..BUCKETS).map(|_| Solo::default()).collect();
+        // Touching the pages now keeps their faults out of the trial.
+        buckets.iter().for_each(|bucket| bucket.set(0));
+        let buckets = buckets.try_into().expect("there are that many");
+        Self { buckets, sum_ns: Solo::default(), max_ns: Solo::default() }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, latency_ns: u64) {
+        self.bucket(latency_ns).add(1);
+        self.sum_ns.add(latency_ns);
+        self.max_ns.raise_to(latency_ns);
+    }
+
+    #[inline(always)]
+    fn bucket(&self, latency_ns: u64) -> &Solo {
+        &self.buckets[record::Histogram::bucket_of(latency_ns).min(BUCKETS - 1)]
+    }
+
+    fn saved(&self) -> Option<record::Histogram> {
+        let counts = self.buckets.iter().map(Solo::get).enumerate();
+        let used = counts.filter(|(_, count)| *count > 0);
+        let buckets: Vec<_> =
+            used.map(|(bucket, count)| (record::Histogram::lower_ns_of(bucket), count)).collect();
+        (!buckets.is_empty()).then_some(record::Histogram {
+            sum_ns: self.sum_ns.get(),
+            max_ns: self.max_ns.get(),
+            buckets,
+        })
+    }
+}
+
+impl Tally {
+    pub fn new() -> Self {
+        let marks = Vec::with_capacity(MOST_INTERVALS);
+        Self {
+            ios: Default::default(),
+            bytes: Default::default(),
+            latencies: std::array::from_fn(|_| Latencies::new()),
+            from_due: Latencies::new(),
+            intervals: Mutex::new(Intervals { marks, length_ns: FIRST_INTERVAL_NS }),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, kind: Kind, bytes: u64, latency_ns: u64) {
+        self.ios[kind as usize].add(1);
+        self.bytes[kind as usize].add(bytes);
+        self.latencies[kind as usize].add(latency_ns);
+    }
+
+    /// Without the flushes.
+    pub fn ios(&self) -> u64 {
+        [Kind::Read, Kind::Write, Kind::Trim].map(|kind| self.totals(kind).ios).iter().sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes.iter().map(Solo::get).sum()
+    }
+
+    fn totals(&self, kind: Kind) -> Totals {
+        Totals { ios: self.ios[kind as usize].get(), bytes: self.bytes[kind as usize].get() }
+    }
+
+    fn intervals(&self) -> MutexGuard<'_, Intervals> {
+        self.intervals.lock().expect("nothing panics under it")
+    }
+
+    /// Closes the intervals that have ended by `elapsed_ns`, and returns when the next one ends.
+    pub fn advance_to(&self, elapsed_ns: u64) -> u64 {
+        let Intervals { marks, length_ns } = &mut *self.intervals();
+        loop {
+            let end_ns = (marks.len() as u64 + 1) * *length_ns;
+            if elapsed_ns < end_ns {
+                return end_ns;
+            }
+            marks.push(Kind::ALL.map(|kind| self.totals(kind)));
+            if marks.len() == MOST_INTERVALS {
+                let mut keep = true;
+                marks.retain(|_| {
+                    keep = !keep;
+                    keep
+                });
+                *length_ns *= 2;
+            }
+        }
+    }
+
+    pub fn saved(&self) -> WorkloadCounters {
+        WorkloadCounters {
+            read: self.stream(Kind::Read),
+            write: self.stream(Kind::Write),
+            trim: self.stream(Kind::Trim),
+            flush: self.stream(Kind::Flush),
+            latency_from_due: self.from_due.saved(),
+            ..WorkloadCounters::default()
+        }
+    }
+
+    fn stream(&self, kind: Kind) -> Option<Stream> {
+        let intervals = self.intervals();
+        let latest @ Totals { ios, bytes } = self.totals(kind);
+        let steps = |count: fn(Totals) -> u64| {
+            let marks = intervals.marks.iter().map(|totals| totals[kind as usize]);
+            let counts = marks.chain([latest]).map(count);
+            counts.scan(0, |earlier, mark| Some(mark - std::mem::replace(earlier, mark))).collect()
+        };
+        let series = Series {
+            interval_seconds: intervals.length_ns as f64 / 1e9,
+            ios: steps(|totals| totals.ios),
+            bytes: steps(|totals| totals.bytes),
+        };
+        Some(Stream { ios, bytes, latency: self.latencies[kind as usize].saved()?, series })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn latency_is_kept_within_one_percent_up_to_an_hour() {
+        let latencies = (0..=80).map(|step| (3.6e12f64.powf(f64::from(step) / 80.0)) as u64);
+        for latency_ns in latencies {
+            let tally = Tally::new();
+            tally.add(Kind::Read, 1, latency_ns);
+            tally.add(Kind::Read, 1, 4_000_000_000_000);
+            let median_ns = tally.saved().read.unwrap().latency.quantile_ns(0.5).unwrap();
+            assert!(
+                (median_ns / latency_ns as f64 - 1.0).abs() < 0.004,
+                "{latency_ns} read as {median_ns}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_long_series_stays_short_and_keeps_its_empty_intervals() {
+        let tally = Tally::new();
+        for second in (0..1000).filter(|second| !(512..768).contains(second)) {
+            tally.advance_to(second * 1_000_000_000);
+            tally.add(Kind::Write, 10, 1);
+        }
+        let series = tally.saved().write.unwrap().series;
+        assert_eq!((series.interval_seconds, series.ios.len()), (5.12, 196));
+        assert_eq!(series.ios[99..151], [&[5][..], &[0; 50], &[6]].concat());
+        assert_eq!(series.bytes.iter().sum::<u64>(), 7440);
+    }
+}

@@ -1,0 +1,138 @@
+//! Makes and checks one thread's test data, and keeps count of the time that takes.
+
+use crate::plan::{Data, Op};
+use crate::runner::Mishap;
+use crate::runner::block::data::generation_map::{Checked, Ledger};
+use crate::runner::block::data::payload::{self, Density};
+use crate::runner::block::job::Job;
+use crate::runner::block::mix;
+use crate::sys::clock::Clock;
+use crate::sys::cpu;
+
+/// A span this far beyond the usual was spent off the CPU.
+const PREEMPTED_FACTOR: u64 = 4;
+const PREEMPTED_MARGIN_NS: u64 = 50_000;
+const LONGEST_FIRST_SPAN_NS: u64 = 500_000;
+/// The thread's CPU clock costs a system call, which only so much data makes negligible. Smaller
+/// blocks go by the wall clock, and are rarely preempted.
+const LEAST_BYTES_FOR_CPU_CLOCK: usize = 512 << 10;
+const CPU_CLOCK_MOST_NS: u64 = 5_000;
+
+pub struct Supply {
+    /// The buffers start as zeros, and stay so while nothing is read into them.
+    is_ready_made: bool,
+    density: Density,
+    key: u64,
+    /// Whole repeats of the motif, enough to be worth a call to copy.
+    motif: Option<Box<[u8]>>,
+    verifies: bool,
+    verified_bytes: u64,
+    unverified_bytes: u64,
+    spent_ns: u64,
+    spans: u64,
+}
+
+impl Supply {
+    pub fn new(job: &Job) -> Self {
+        let motif = job.workload.manner.motif.as_ref();
+        let is_zeros = job.workload.data == Data::Zeros && motif.is_none();
+        Self {
+            is_ready_made: is_zeros && job.workload.op == Op::Write,
+            density: job.workload.data.into(),
+            key: job.key,
+            motif: motif.map(|motif| motif.repeat(4096usize.div_ceil(motif.len())).into()),
+            verifies: job.files.iter().any(|file| file.ledger.is_some()),
+            verified_bytes: 0,
+            unverified_bytes: 0,
+            spent_ns: 0,
+            spans: 0,
+        }
+    }
+
+    /// This and [`Self::check`] take the time at which they begin, and return that at which they end.
+    #[inline]
+    pub fn make(
+        &mut self,
+        buffer: &mut [u8],
+        (ledger, offset): (Option<&Ledger>, u64),
+        now_ns: u64,
+        clock: &impl Clock,
+    ) -> u64 {
+        if self.is_ready_made && ledger.is_none() {
+            return now_ns;
+        }
+        let cpu_before_ns = cpu_time_for(buffer);
+        match (ledger, &self.motif) {
+            (Some(ledger), _) => ledger.stamp(buffer, offset, self.density),
+            (None, Some(motif)) => {
+                for piece in buffer.chunks_mut(motif.len()) {
+                    piece.copy_from_slice(&motif[..piece.len()]);
+                }
+            }
+            (None, None) => {
+                payload::fill(buffer, offset, mix(self.key.wrapping_add(self.spans)), self.density)
+            }
+        }
+        self.spend(cpu_before_ns, now_ns, clock)
+    }
+
+    pub fn check(
+        &mut self,
+        data: &[u8],
+        (ledger, checked, offset): (&Ledger, &mut Checked, u64),
+        now_ns: u64,
+        clock: &impl Clock,
+    ) -> Result<u64, Mishap> {
+        let cpu_before_ns = cpu_time_for(data);
+        let checked_bytes = ledger.check(data, offset, self.density, checked)?;
+        self.verified_bytes += checked_bytes;
+        self.unverified_bytes += data.len() as u64 - checked_bytes;
+        Ok(self.spend(cpu_before_ns, now_ns, clock))
+    }
+
+    /// Without the CPU clock, a span in which the thread was preempted counts as a usual one.
+    #[inline]
+    fn spend(&mut self, cpu_before_ns: Option<u64>, start_ns: u64, clock: &impl Clock) -> u64 {
+        let exact_ns = cpu_before_ns.map(|before_ns| cpu::this_thread_ns() - before_ns);
+        let end_ns = clock.now_ns();
+        let span_ns = end_ns.saturating_sub(start_ns);
+        // Unless the thread was preempted, the span is as true, and covers reading the CPU clock too.
+        let exact_ns = exact_ns
+            .map(|cpu_ns| if span_ns < cpu_ns + CPU_CLOCK_MOST_NS { span_ns } else { cpu_ns });
+        self.spent_ns += exact_ns.unwrap_or_else(|| {
+            if span_ns <= PREEMPTED_MARGIN_NS {
+                return span_ns;
+            }
+            let usual_ns =
+                self.spent_ns.checked_div(self.spans).unwrap_or(span_ns.min(LONGEST_FIRST_SPAN_NS));
+            if span_ns > PREEMPTED_FACTOR * usual_ns + PREEMPTED_MARGIN_NS {
+                usual_ns
+            } else {
+                span_ns
+            }
+        });
+        self.spans += 1;
+        end_ns
+    }
+
+    pub fn verifies(&self) -> bool {
+        self.verifies
+    }
+
+    pub fn unverified_bytes(&self) -> u64 {
+        self.unverified_bytes
+    }
+
+    pub fn spent_ns(&self) -> u64 {
+        self.spent_ns
+    }
+
+    pub fn verified_bytes(&self) -> Option<u64> {
+        self.verifies.then_some(self.verified_bytes)
+    }
+}
+
+#[inline]
+fn cpu_time_for(data: &[u8]) -> Option<u64> {
+    (data.len() >= LEAST_BYTES_FOR_CPU_CLOCK).then(cpu::this_thread_ns)
+}

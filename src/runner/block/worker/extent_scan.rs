@@ -1,0 +1,59 @@
+//! Takes the worker's loop over the stretches of a tour, one short sequential run at a time.
+
+use std::io;
+use std::ops::Range;
+
+use super::Worker;
+use crate::engine::Engine;
+use crate::plan::Mode;
+use crate::runner::block::extent_scan::{Stretch, Tour};
+use crate::sys::clock::Clock;
+
+impl<C: Clock> Worker<'_, C> {
+    /// Notes the seconds of each stretch that it finishes.
+    pub fn travel<E: Engine>(&mut self, engine: &mut E, tour: &Tour) -> io::Result<()> {
+        let time_ns = tour.time.map_or(u64::MAX, |time| time.as_nanos() as u64);
+        self.now_ns = self.clock.now_ns();
+        for (place, Stretch { lead_in, timed }) in tour.stretches.iter().enumerate() {
+            if place >= Tour::FEWEST_STRETCHES && self.now_ns - self.start_ns >= time_ns {
+                break;
+            }
+            if self.job.workload.mode != Mode::Direct {
+                self.cool_range(engine, 0, lead_in.start.min(timed.start)..timed.end);
+            }
+            self.cross(engine, lead_in)?;
+            let start_ns = self.clock.now_ns();
+            self.cross(engine, timed)?;
+            if self.cut_short {
+                break;
+            }
+            self.desk.note_stretch((self.now_ns - start_ns) as f64 / 1e9);
+        }
+        Ok(())
+    }
+
+    /// Writes end with a flush, or a drive's cache would take a short stretch whole.
+    fn cross<E: Engine>(&mut self, engine: &mut E, range: &Range<u64>) -> io::Result<()> {
+        let (length, block_bytes) = (range.end - range.start, self.job.workload.block.0);
+        let tail_bytes = length % block_bytes;
+        self.run_of(engine, range.start, length / block_bytes, block_bytes)?;
+        self.run_of(engine, range.end - tail_bytes, u64::from(tail_bytes > 0), tail_bytes)?;
+        self.closing_flush(engine);
+        Ok(())
+    }
+
+    fn run_of<E: Engine>(
+        &mut self,
+        engine: &mut E,
+        offset: u64,
+        requests: u64,
+        request_bytes: u64,
+    ) -> io::Result<()> {
+        if requests == 0 || self.cut_short {
+            return Ok(());
+        }
+        self.job.route.aim(offset, requests, request_bytes);
+        self.stopping = false;
+        self.transfer(engine)
+    }
+}

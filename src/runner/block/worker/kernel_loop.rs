@@ -1,0 +1,131 @@
+//! Hands the worker's loop to the kernel module, and takes its counters back afterwards.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use super::Worker;
+use crate::engine::{Engine, Module};
+use crate::plan::{Data, FlushWith, Loop, Op};
+use crate::runner::Mishap;
+use crate::runner::block::data::payload;
+use crate::runner::block::mix;
+use crate::runner::block::stats::Kind;
+use crate::sys::clock::Clock;
+use crate::sys::cpu::{self, CpuTime};
+use crate::sys::module::{self, Run};
+
+/// What lasts from one call of the kernel's loop to the next.
+pub struct KernelLoop {
+    moved_bytes: Arc<AtomicU64>,
+    dice: u64,
+    /// The CPU time of all its calls.
+    spent_ns: u64,
+}
+
+impl<C: Clock> Worker<'_, C> {
+    /// Makes the data to write, once: the kernel only stamps it.
+    pub fn ready_for_its_loop(mut self) -> Self {
+        let workload = &self.job.workload;
+        if workload.looping != Some(Loop::Kernel) {
+            return self;
+        }
+        for slot in (0..workload.depth).filter(|_| workload.op.writes_data()) {
+            // SAFETY: nothing is in flight yet.
+            let buffer = unsafe { self.buffer(slot, workload.block.0 as u32) };
+            let key = mix(self.job.key.wrapping_add(slot.into()));
+            payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
+        }
+        self.kernel_loop =
+            Some(KernelLoop { moved_bytes: self.signals.gauge(), dice: self.job.key, spent_ns: 0 });
+        self
+    }
+
+    /// One call, unless a signal that asks for no end comes between.
+    #[cold]
+    pub fn transfer_in_kernel(&mut self, module: &Module) -> io::Result<()> {
+        let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
+        let mut run = Run { dice: state.dice, ..self.assignment() };
+        let (mut called, issued_before) = (Ok(()), self.issued.ios);
+        let before_ns = cpu::this_thread_ns();
+        self.now_ns = self.clock.now_ns();
+        while !self.stopping && called.is_ok() {
+            run.elapsed_ns = self.now_ns - self.start_ns;
+            // SAFETY: the buffers are this thread's, which waits in the call.
+            called =
+                unsafe { module.channel.run(&mut run, &self.signals.abort, &state.moved_bytes) };
+            self.now_ns = self.clock.now_ns();
+            (self.issued.ios, self.unflushed_writes) = (run.issued, run.unflushed);
+            if run.failure.error != 0 {
+                self.fail(self.mishap_of(&run.failure, module));
+            } else if run.issued == run.ios {
+                self.stop();
+            }
+            self.checkpoint();
+        }
+        self.job.route.skip(self.issued.ios - issued_before);
+        self.dirty[0] = self.unflushed_writes > 0;
+        state.dice = run.dice;
+        state.spent_ns += cpu::this_thread_ns() - before_ns;
+        self.kernel_loop = Some(state);
+        called
+    }
+
+    fn assignment(&self) -> Run {
+        let workload = &self.job.workload;
+        let (order, length, left_ios) = self.job.route.for_kernel();
+        let flag = |holds: bool, flag: u16| if holds { flag } else { 0 };
+        Run {
+            order,
+            ios: self.issued.ios.saturating_add(left_ios),
+            deadline_ns: self.deadline_ns - self.start_ns,
+            read_share: match workload.op {
+                Op::Read => module::ALL_READS,
+                Op::Mixed => (workload.read_share.0 * module::ALL_READS as f64) as u64,
+                Op::Write | Op::Trim => 0,
+            },
+            flush_after: self.flush_after_writes,
+            length,
+            depth: workload.depth as u16,
+            flags: flag(workload.flush_with == FlushWith::Dsync, module::RUN_DURABLE)
+                | flag(workload.data != Data::Zeros, module::RUN_STAMP),
+            issued: self.issued.ios,
+            unflushed: self.unflushed_writes,
+            ..Run::default()
+        }
+    }
+
+    fn mishap_of(&self, failed: &module::Completion, module: &Module) -> Mishap {
+        let (name, error) = (&self.job.files[0].name, failed.error);
+        let kind = match failed.request.op {
+            module::READ => Kind::Read,
+            module::FLUSH => {
+                let error = io::Error::from_raw_os_error(-error);
+                return Mishap::io(format_args!("flush {name}"), error);
+            }
+            _ => Kind::Write,
+        };
+        match module.complaint(failed) {
+            Some(complaint) => Mishap::complaint(kind, complaint, name),
+            None => Mishap::transfer(kind, failed.request.offset, failed.result(), name),
+        }
+    }
+
+    /// The kernel splits a thread's time by samples, and so may call some of its own loop user time.
+    pub fn mend_split(&self, time: CpuTime) -> CpuTime {
+        let spent_ns = self.kernel_loop.as_ref().map_or(0, |state| state.spent_ns);
+        let system_ns = time.system_ns.max(spent_ns.min(time.total_ns()));
+        CpuTime { user_ns: time.total_ns() - system_ns, system_ns }
+    }
+
+    pub fn collect_from_kernel<E: Engine>(&mut self, engine: &E) {
+        let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) else { return };
+        match module.channel.tally() {
+            Ok(tally) => {
+                self.tally.absorb(&tally, self.now_ns - self.start_ns);
+                self.longest_gap_ns = tally.longest_gap_ns;
+            }
+            Err(error) => self.fail(Mishap::io("fetch the kernel's counters", error)),
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! The loop that every engine runs. Nothing on its path allocates, locks or writes what another
+//! thread does.
+
+mod buffer_filler;
+mod extent_scan;
+mod kernel_loop;
+mod pauses;
+mod requests;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::in_flight::{Desk, Slot};
+use super::job::{Job, Outcome, Signals};
+use super::offsets::Step;
+use super::pace::{Issued, Pace};
+use super::stats::{Kind, Tally};
+use crate::engine::{Engine, Wait};
+use crate::plan::{Batching, Flush, FlushWith, Mode, Op};
+use crate::runner::Mishap;
+use crate::sys::block::RWF_DONTCACHE;
+use crate::sys::clock::Clock;
+use crate::sys::cpu;
+use crate::target::WritePermit;
+use buffer_filler::Supply;
+
+/// How long a waiting thread may stay away from the stop flag.
+const LONGEST_SLEEP_NS: u64 = 50_000_000;
+
+pub struct Worker<'a, C> {
+    job: Job,
+    signals: &'a Signals,
+    clock: C,
+    /// For each file.
+    permits: Box<[Option<WritePermit>]>,
+    /// The first slot's buffer; the others follow at `buffer_stride`.
+    buffers: *mut u8,
+    buffer_stride: usize,
+    batch: usize,
+    /// `RWF_` flags, by [`Kind`].
+    flags: [u32; 4],
+    desk: Arc<Desk>,
+    /// These two are the desk's, and one step nearer.
+    slots: Arc<[Slot]>,
+    tally: Arc<Tally>,
+    /// Slot numbers: as many as are in flight are taken from the end, and the rest are free.
+    free: Box<[u32]>,
+    supply: Supply,
+    dice: Xoshiro256PlusPlus,
+    /// A request that must wait, as verification allows no two on one block.
+    deferred: Option<(Kind, Step)>,
+
+    /// Whether requests may be issued. When not, those in flight drain and `rest` decides.
+    open: bool,
+    stopping: bool,
+    /// Whether a full queue has yet to drain to its low mark.
+    draining: bool,
+    pass_ended: bool,
+    /// A file that is to be flushed, as a pass over it has ended.
+    closing: Option<u32>,
+    issued: Issued,
+    /// The value of `issued.ios` at which to think.
+    next_thought: u64,
+    /// For each file: whether it was written since it was last flushed.
+    dirty: Box<[bool]>,
+    latest_written: u32,
+    unflushed_writes: u64,
+    flush_after_writes: u64,
+
+    start_ns: u64,
+    /// The trial's start, and the workload's delay.
+    begin_ns: u64,
+    idle_until_ns: u64,
+    deadline_ns: u64,
+    now_ns: u64,
+    checkpoint_ns: u64,
+    progress_ns: u64,
+    longest_gap_ns: u64,
+    published_ios: u64,
+    published_bytes: u64,
+    ran_out: bool,
+    cut_short: bool,
+    mishap: Option<Mishap>,
+    kernel_loop: Option<kernel_loop::KernelLoop>,
+}
+
+impl<'a, C: Clock> Worker<'a, C> {
+    /// # Safety
+    /// `buffers` must hold one buffer stride for each request of the depth, for this worker alone.
+    pub unsafe fn new(job: Job, buffers: *mut u8, signals: &'a Signals, clock: C) -> Self {
+        let workload = &job.workload;
+        let read_flags = if workload.mode == Mode::Dontcache { RWF_DONTCACHE } else { 0 };
+        let dsync = workload.flush_with == FlushWith::Dsync;
+        let metadata = if workload.manner.syncs_metadata { libc::RWF_SYNC } else { 0 };
+        let write_flags = read_flags
+            | if dsync || workload.manner.writes_through {
+                (libc::RWF_DSYNC | metadata) as u32
+            } else {
+                0
+            };
+        let permits = job.files.iter().map(|file| {
+            file.handle
+                .as_ref()
+                .map_or(Some(WritePermit::nowhere()), |handle| handle.permit.clone())
+        });
+        let desk = Arc::new(Desk::new(&job));
+        Self {
+            signals,
+            clock,
+            permits: permits.collect(),
+            buffers: buffers.wrapping_add(workload.buffer_offset.0 as usize),
+            buffer_stride: workload.buffer_stride().0 as usize,
+            batch: workload.batch() as usize,
+            flags: [read_flags, write_flags, 0, 0],
+            slots: Arc::clone(&desk.slots),
+            free: (0..workload.depth).collect(),
+            tally: Arc::clone(&desk.tally),
+            desk,
+            supply: Supply::new(&job),
+            dice: Xoshiro256PlusPlus::seed_from_u64(workload.manner.seed.unwrap_or(job.key)),
+            deferred: None,
+            open: false,
+            stopping: job.route.is_spent(),
+            draining: false,
+            pass_ended: false,
+            closing: None,
+            issued: Issued::default(),
+            next_thought: workload.manner.think.map_or(u64::MAX, |think| think.after_ios.get()),
+            dirty: vec![false; job.files.len()].into(),
+            latest_written: 0,
+            unflushed_writes: 0,
+            flush_after_writes: match workload.flush {
+                Flush::Every(writes) if !dsync => writes,
+                _ => u64::MAX,
+            },
+            start_ns: 0,
+            begin_ns: 0,
+            idle_until_ns: 0,
+            deadline_ns: u64::MAX,
+            now_ns: 0,
+            checkpoint_ns: 0,
+            progress_ns: 0,
+            longest_gap_ns: 0,
+            published_ios: 0,
+            published_bytes: 0,
+            ran_out: false,
+            cut_short: false,
+            mishap: None,
+            kernel_loop: None,
+            job,
+        }
+        .ready_for_its_loop()
+    }
+
+    pub fn desk(&self) -> Arc<Desk> {
+        Arc::clone(&self.desk)
+    }
+
+    pub fn run<E: Engine>(mut self, engine: &mut E) -> Outcome {
+        let thread = rustix::thread::gettid();
+        let (_, time_before) = *self.desk.start.get_or_init(|| (thread, cpu::this_thread_time()));
+        self.start_ns = *self.signals.start_ns.get_or_init(|| self.clock.now_ns());
+        let delay = self.job.workload.manner.delay;
+        self.begin_ns = self.start_ns + delay.as_nanos() as u64;
+        self.idle_until_ns = self.begin_ns;
+        if let Some(time) = self.job.time {
+            self.deadline_ns = self.begin_ns + time.as_nanos() as u64;
+        }
+        let transferred = match self.job.tour.take() {
+            Some(tour) => self.travel(engine, &tour),
+            None => self.transfer(engine),
+        };
+        if let Err(error) = transferred {
+            self.fail(Mishap::io(
+                format_args!("hand requests to the {} engine", self.job.workload.engine),
+                error,
+            ));
+        }
+        let transfer_ns = self.now_ns - self.start_ns;
+        self.closing_flush(engine);
+        if self.job.workload.manner.ends_all {
+            self.signals.finish.store(true, std::sync::atomic::Ordering::Relaxed);
+        }
+        let time = self.mend_split(cpu::this_thread_time().since(time_before));
+
+        self.collect_from_kernel(engine);
+        let mut counters = self.tally.saved();
+        counters.transfer_seconds = transfer_ns as f64 / 1e9;
+        counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
+        counters.delay_seconds =
+            (!delay.is_zero()).then_some(delay.as_secs_f64().min(counters.seconds));
+        counters.unverified_bytes = self.supply.unverified_bytes();
+        counters.paced_block_bytes = self.job.pace.and_then(Pace::mean_block).map(|block| block.0);
+        counters.ran_out = self.ran_out;
+        counters.longest_gap_ns = self.longest_gap_ns;
+        counters.busiest_thread_ns = time.total_ns();
+        counters.verified_bytes = self.supply.verified_bytes();
+        counters.features = engine.features().into_iter().map(str::to_owned).collect();
+        Outcome {
+            counters,
+            taken: self.job.route.taken(),
+            time,
+            payload_ns: self.supply.spent_ns(),
+            unflushed: self.dirty.contains(&true),
+            cut_short: self.cut_short,
+            stretch_seconds: self.desk.stretch_seconds(),
+            checked: self
+                .job
+                .files
+                .iter_mut()
+                .map(|file| std::mem::take(&mut file.checked))
+                .collect(),
+            mishap: self.mishap,
+        }
+    }
+
+    fn transfer<E: Engine>(&mut self, engine: &mut E) -> io::Result<()> {
+        if let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) {
+            return self.transfer_in_kernel(module);
+        }
+        let Job { workload, route, pace, .. } = &self.job;
+        let is_lean = workload.op == Op::Read
+            && route.is_even()
+            && pace.is_none()
+            && !self.supply.verifies()
+            && workload.manner.think.is_none()
+            && workload.manner.batching == Batching::default();
+        if is_lean { self.cycle::<E, true>(engine) } else { self.cycle::<E, false>(engine) }
+    }
+
+    /// `LEAN` compiles out all that plain reads do not need. They are the cheapest requests, so
+    /// the loop's own cost weighs most on them.
+    #[inline(never)]
+    fn cycle<E: Engine, const LEAN: bool>(&mut self, engine: &mut E) -> io::Result<()> {
+        let depth = if E::SYNCHRONOUS { 1 } else { self.slots.len() };
+        let mut in_flight = 0;
+        loop {
+            let was_in_flight = in_flight;
+            let wait = self.issue::<E, LEAN>(engine, &mut in_flight, depth);
+            if in_flight == 0 {
+                if self.rest(engine) {
+                    continue;
+                }
+                return Ok(());
+            }
+            // One reading of the clock ends one request's latency and starts the next one's,
+            // unless a whole batch was put together in between.
+            if !E::SYNCHRONOUS && in_flight > was_in_flight + 1 {
+                self.now_ns = self.clock.now_ns();
+            }
+            for taken in was_in_flight..in_flight {
+                let slot = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - taken] };
+                self.slots[slot as usize].issued_ns.set(self.now_ns);
+            }
+
+            match self.job.workload.manner.batching.complete {
+                Some(0) if !LEAN => engine.exchange(Wait::AtMost(Duration::ZERO)),
+                Some(count) if !LEAN && wait == Wait::Forever => {
+                    engine.exchange_several(count.min(in_flight as u32))
+                }
+                _ => engine.exchange(wait),
+            }?;
+
+            let seen_ns = self.clock.now_ns();
+            self.now_ns = seen_ns;
+            if seen_ns >= self.checkpoint_ns {
+                self.longest_gap_ns = self.longest_gap_ns.max(seen_ns - self.progress_ns);
+                self.checkpoint();
+            }
+            while let Some(completion) = engine.reap() {
+                if self.complete::<E, LEAN>(engine, completion, seen_ns) {
+                    if !E::SYNCHRONOUS {
+                        self.free[depth - in_flight] = completion.slot;
+                    }
+                    in_flight -= 1;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

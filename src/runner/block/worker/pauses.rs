@@ -1,0 +1,176 @@
+//! What a worker does off its hot path: ending passes, flushing, sleeping, looking up and stopping.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::{LONGEST_SLEEP_NS, Worker};
+use crate::engine::Engine;
+use crate::plan::{Flush, FlushWith, Mode, Op};
+use crate::runner::Mishap;
+use crate::runner::block::job::JobFile;
+use crate::runner::block::offsets::Milestone;
+use crate::runner::block::stats::Kind;
+use crate::sys::clock::Clock;
+use crate::sys::signal;
+
+/// How often a busy thread looks up from its work.
+const CHECKPOINT_NS: u64 = 1_000_000;
+
+impl<C: Clock> Worker<'_, C> {
+    /// `file` is that of the request that reached it.
+    #[cold]
+    pub fn reach_milestone(&mut self, file: u32) {
+        let milestone = self.job.route.pass_milestone();
+        let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
+        // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
+        let is_one_pass = handle.is_some_and(|handle| workload.op == Op::Trim || handle.is_tape);
+        if milestone == Milestone::Spent || (milestone == Milestone::PassEnd && is_one_pass) {
+            return self.stop();
+        }
+        self.pass_ended = milestone == Milestone::PassEnd
+            && matches!(workload.mode, Mode::Buffered | Mode::Dontcache)
+            && !workload.manner.keeps_cache
+            && handle.is_some();
+        self.closing = workload.manner.flushes_on_close.then_some(file);
+        self.open &= !self.pass_ended && self.closing.is_none();
+    }
+
+    /// Does what can only be done with nothing in flight, and says whether to carry on.
+    #[cold]
+    pub fn rest<E: Engine>(&mut self, engine: &mut E) -> bool {
+        if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
+            self.flush(engine, self.latest_written);
+        }
+        if let Some(file) = self.closing.take().filter(|_| !self.cut_short) {
+            self.flush(engine, file);
+        }
+        if std::mem::take(&mut self.pass_ended) && !self.stopping {
+            // Another pass over pages still in the cache would never reach the device.
+            for (file, span) in self.job.route.spans() {
+                self.cool_range(engine, file, span);
+            }
+        }
+        self.now_ns = self.clock.now_ns();
+        if let Some(think) =
+            self.job.workload.manner.think.filter(|_| self.issued.ios == self.next_thought)
+        {
+            self.next_thought += think.after_ios.get();
+            self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
+        }
+        let wake_ns = self.wake_ns();
+        let mut latest_end_ns = u64::MAX;
+        if wake_ns > self.now_ns {
+            latest_end_ns = if self.stopping { wake_ns } else { self.deadline_ns };
+            self.clock.sleep(Duration::from_nanos((wake_ns - self.now_ns).min(LONGEST_SLEEP_NS)));
+            self.now_ns = self.clock.now_ns();
+        }
+        if self.now_ns >= self.checkpoint_ns {
+            self.checkpoint();
+        }
+        // A thread that slept through its end did no I/O meanwhile, however late it woke.
+        if self.stopping {
+            self.now_ns = self.now_ns.min(latest_end_ns);
+        }
+        self.progress_ns = self.now_ns;
+        self.open = !self.stopping && self.now_ns >= self.idle_until_ns;
+        // Stopping may only now have been decided, with the rest of the span still to wait out.
+        !self.stopping || self.wake_ns() > self.now_ns
+    }
+
+    /// A paced trial that runs out of work lasts as long as its requests should take, not just
+    /// until the last one. No wait goes past the trial's time.
+    fn wake_ns(&self) -> u64 {
+        let pace = self.job.pace.filter(|_| !self.cut_short);
+        let wake_ns = if self.stopping {
+            pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.span_ns(self.issued)))
+        } else {
+            pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)))
+                .max(self.idle_until_ns)
+        };
+        wake_ns.min(self.deadline_ns)
+    }
+
+    pub fn closing_flush<E: Engine>(&mut self, engine: &mut E) {
+        let workload = &self.job.workload;
+        let flushes = (workload.flush != Flush::Never || workload.manner.flushes_on_close)
+            && workload.flush_with != FlushWith::Dsync;
+        for file in 0..self.dirty.len() as u32 {
+            // Whatever ended the writing, a tape needs its filemark before more can follow.
+            if flushes && (!self.cut_short || E::MOVES_RECORDS) {
+                self.flush(engine, file);
+            }
+        }
+    }
+
+    fn flush<E: Engine>(&mut self, engine: &mut E, file: u32) {
+        if !std::mem::take(&mut self.dirty[file as usize]) {
+            return;
+        }
+        let issued_ns = self.clock.now_ns();
+        let (with, handle) = (self.job.workload.flush_with, &self.job.files[file as usize].handle);
+        let shown = self.slots[0].show_flush(file, issued_ns);
+        let flushed = handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
+        drop(shown);
+        self.now_ns = self.clock.now_ns();
+        if self.now_ns >= self.checkpoint_ns {
+            self.checkpoint();
+        }
+        self.unflushed_writes = 0;
+        match flushed {
+            Ok(()) => self.tally.add(Kind::Flush, 0, self.now_ns - issued_ns),
+            Err(error) => {
+                let name = &self.job.files[file as usize].name;
+                self.fail(Mishap::io(format_args!("flush {name}"), error))
+            }
+        }
+    }
+
+    pub fn cool_range<E: Engine>(&mut self, engine: &mut E, file: usize, range: Range<u64>) {
+        let JobFile { handle: Some(handle), name, .. } = &self.job.files[file] else { return };
+        let shown = self.slots[0].show_flush(file as u32, self.now_ns);
+        engine.release_pages(handle.fd());
+        let written = if self.dirty[file] { handle.write_back(&range) } else { Ok(()) };
+        let evicted = written.and_then(|()| handle.evict(&range));
+        drop(shown);
+        if let Err(error) = evicted {
+            self.fail(Mishap::io(format_args!("write out {name}"), error));
+        }
+    }
+
+    #[cold]
+    pub fn checkpoint(&mut self) {
+        let interval_end_ns = self.start_ns + self.tally.advance_to(self.now_ns - self.start_ns);
+        self.checkpoint_ns = interval_end_ns.min(self.now_ns + CHECKPOINT_NS);
+        let (ios, bytes) = (self.tally.ios(), self.tally.bytes());
+        self.signals.ios.fetch_add(ios - std::mem::replace(&mut self.published_ios, ios), Relaxed);
+        self.signals
+            .bytes
+            .fetch_add(bytes - std::mem::replace(&mut self.published_bytes, bytes), Relaxed);
+        self.desk.payload_ns.set(self.supply.spent_ns());
+        if self.signals.abort.load(Relaxed) || signal::interrupted().is_some() {
+            self.cut_short = true;
+            self.stop();
+        } else if self.signals.finish.load(Relaxed) {
+            self.deadline_ns = self.deadline_ns.min(self.now_ns);
+            self.stop();
+        } else if self.now_ns < self.deadline_ns {
+            self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);
+        } else if self.issued.ios > 0 || self.job.pace.is_some() {
+            self.stop();
+        }
+    }
+
+    pub fn stop(&mut self) {
+        (self.open, self.stopping) = (false, true);
+    }
+
+    /// Of several mishaps, keeps the one nearest the start of the target.
+    #[cold]
+    pub fn fail(&mut self, mishap: Mishap) {
+        self.mishap = self.mishap.take().into_iter().chain([mishap]).min_by_key(Mishap::rank);
+        self.signals.abort.store(true, Relaxed);
+        self.cut_short = true;
+        self.stop();
+    }
+}

@@ -1,0 +1,240 @@
+//! The life of one request: chosen, given its data, queued, and counted when it completes.
+
+use std::time::Duration;
+
+use rand::Rng;
+
+use super::{LONGEST_SLEEP_NS, Worker};
+use crate::engine::{Action, Completion, Engine, Request, Wait};
+use crate::plan::Op;
+use crate::runner::Mishap;
+use crate::runner::block::job::JobFile;
+use crate::runner::block::offsets::Step;
+use crate::runner::block::stats::Kind;
+use crate::sys::clock::Clock;
+use crate::target::Handle;
+
+/// A batch is handed over once this much data has been made for it, so that the device need not
+/// wait for the rest, nor completions go unseen.
+const BATCH_PAYLOAD_BYTES: u64 = 256 << 10;
+
+impl<C: Clock> Worker<'_, C> {
+    /// Queues all that may be queued now, and says how long to wait before there is more.
+    #[inline(always)]
+    pub fn issue<E: Engine, const LEAN: bool>(
+        &mut self,
+        engine: &mut E,
+        in_flight: &mut usize,
+        depth: usize,
+    ) -> Wait {
+        let batching = self.job.workload.manner.batching;
+        let batch_end = *in_flight + self.batch;
+        if let Some(low) = batching.low.filter(|_| !LEAN) {
+            self.draining &= *in_flight > low as usize;
+            if self.draining {
+                return Wait::Forever;
+            }
+        }
+        let mut made_bytes = 0;
+        while self.open && *in_flight < depth {
+            if (!E::SYNCHRONOUS && *in_flight == batch_end)
+                || (!LEAN && made_bytes >= BATCH_PAYLOAD_BYTES)
+            {
+                return Wait::No;
+            }
+            let pace = self.job.pace.filter(|_| !LEAN);
+            let due_ns =
+                pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
+            if due_ns > self.now_ns {
+                let wait_ns = (due_ns - self.now_ns).min(LONGEST_SLEEP_NS);
+                return Wait::AtMost(Duration::from_nanos(wait_ns));
+            }
+            let Some((kind, step)) = self.choose::<E, LEAN>(*in_flight) else { break };
+            let number = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
+            self.slots[number as usize].set(kind, step);
+            if !LEAN {
+                self.slots[number as usize].due_ns.set(due_ns);
+            }
+            if kind == Kind::Write {
+                self.supply_data(number, step);
+                made_bytes += u64::from(step.length);
+            }
+            self.queue(engine, number, (kind, step), 0);
+            *in_flight += 1;
+            self.issued.ios += 1;
+            if !LEAN {
+                self.issued.bytes += u64::from(step.length);
+                self.open &= self.issued.ios != self.next_thought;
+                self.draining = *in_flight == depth;
+            }
+            if step.is_milestone {
+                self.reach_milestone(step.file);
+            }
+        }
+        Wait::Forever
+    }
+
+    #[inline(always)]
+    fn choose<E: Engine, const LEAN: bool>(&mut self, in_flight: usize) -> Option<(Kind, Step)> {
+        if LEAN {
+            return Some((Kind::Read, self.job.route.next::<true>(Kind::Read)?));
+        }
+        let chosen = self.deferred.take().or_else(|| {
+            let kind = self.next_kind();
+            Some((kind, self.job.route.next::<false>(kind)?))
+        });
+        match chosen {
+            None => self.stop(),
+            Some((_, step)) if !E::SYNCHRONOUS && self.supply.verifies() => {
+                self.deferred = chosen.filter(|_| self.is_busy(step, in_flight));
+            }
+            Some(_) => {}
+        }
+        chosen.filter(|_| self.deferred.is_none())
+    }
+
+    fn is_busy(&self, step: Step, in_flight: usize) -> bool {
+        let free = &self.free[..self.free.len() - in_flight];
+        (0..).zip(&*self.slots).any(|(number, slot)| {
+            slot.offset.get() < step.offset + u64::from(step.length)
+                && step.offset < slot.offset.get() + slot.length.get()
+                && slot.file.get() == u64::from(step.file)
+                && !free.contains(&number)
+        })
+    }
+
+    #[inline(always)]
+    fn next_kind(&mut self) -> Kind {
+        let read_share = self.job.workload.read_share.0;
+        match self.job.workload.op {
+            Op::Read => Kind::Read,
+            Op::Mixed if f64::from(self.dice.next_u32()) < read_share * 2f64.powi(32) => Kind::Read,
+            Op::Write | Op::Mixed => Kind::Write,
+            Op::Trim => Kind::Trim,
+        }
+    }
+
+    /// For a write that has yet to be queued.
+    #[inline(always)]
+    fn supply_data(&mut self, number: u32, Step { file, offset, length, .. }: Step) {
+        // SAFETY: the kernel does not have the slot yet, so no one else is using its buffer.
+        let buffer = unsafe { self.buffer(number, length) };
+        let ledger = self.job.files[file as usize].ledger.as_deref();
+        self.now_ns = self.supply.make(buffer, (ledger, offset), self.now_ns, &self.clock);
+        (self.dirty[file as usize], self.latest_written) = (true, file);
+        self.unflushed_writes += 1;
+        self.open = self.unflushed_writes < self.flush_after_writes;
+    }
+
+    /// # Safety
+    /// The kernel must not be using the slot, and the slice must be gone before it does. `length`
+    /// must be no more than the workload's block.
+    #[inline(always)]
+    pub unsafe fn buffer<'buffer>(&self, number: u32, length: u32) -> &'buffer mut [u8] {
+        let start = self.buffers.wrapping_add(number as usize * self.buffer_stride);
+        // SAFETY: each slot has a stride of the buffers to itself, and the caller vouches for the rest.
+        unsafe { std::slice::from_raw_parts_mut(start, length as usize) }
+    }
+
+    /// Queues what is left of the slot's request.
+    #[inline(always)]
+    fn queue<E: Engine>(
+        &mut self,
+        engine: &mut E,
+        number: u32,
+        (kind, step): (Kind, Step),
+        moved_bytes: u32,
+    ) {
+        let Step { file, offset, length, .. } = step;
+        let (offset, length) = (offset + u64::from(moved_bytes), length - moved_bytes);
+        let handle = self.job.files[file as usize].handle.as_ref();
+        let request = if kind == Kind::Read {
+            Request::read(handle.map(Handle::fd), offset, length)
+        } else {
+            let action = match kind {
+                Kind::Trim if handle.is_some_and(|handle| handle.is_device) => Action::Discard,
+                Kind::Trim => Action::Punch,
+                _ => Action::Write,
+            };
+            let permit = self.permits[file as usize].as_ref();
+            let permit = permit.expect("the guard clears every target that is written");
+            Request::permitted(action, permit, offset, length)
+        };
+        let buffer =
+            self.buffers.wrapping_add(number as usize * self.buffer_stride + moved_bytes as usize);
+        // SAFETY: the buffer is this slot's own, and is left alone until the slot is reaped.
+        unsafe { engine.queue(request.using(number, buffer, self.flags[kind as usize])) };
+    }
+
+    /// Whether the slot is free again.
+    #[inline(always)]
+    pub fn complete<E: Engine, const LEAN: bool>(
+        &mut self,
+        engine: &mut E,
+        completion: Completion,
+        seen_ns: u64,
+    ) -> bool {
+        let number = if E::SYNCHRONOUS { 0 } else { completion.slot };
+        let slot = &self.slots[number as usize];
+        self.progress_ns = seen_ns;
+        let is_record = E::MOVES_RECORDS && completion.result > 0;
+        let bytes = if is_record { completion.result as u32 } else { slot.length.get() as u32 };
+        if completion.result != (bytes - slot.moved_bytes.get() as u32) as i32 {
+            return !self.fall_short(engine, completion);
+        }
+        let kind = if LEAN { Kind::Read } else { slot.kind() };
+        let issued_ns = slot.issued_ns.take();
+        self.tally.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
+        if LEAN {
+            return true;
+        }
+        if self.job.pace.is_some() {
+            self.tally.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
+        }
+        if kind != Kind::Read || !self.supply.verifies() {
+            return true;
+        }
+        // SAFETY: the request has completed, and moved no more than a block.
+        let data = unsafe { self.buffer(number, bytes) };
+        if let JobFile { handle: Some(_), ledger: Some(ledger), checked, .. } =
+            &mut self.job.files[slot.file.get() as usize]
+        {
+            let place = (&**ledger, checked, slot.offset.get());
+            match self.supply.check(data, place, self.now_ns, &self.clock) {
+                Ok(now_ns) => self.now_ns = now_ns,
+                Err(mishap) => self.fail(mishap),
+            }
+        }
+        true
+    }
+
+    /// Whether it queued the rest of a request that moved less than was asked.
+    #[cold]
+    fn fall_short<E: Engine>(&mut self, engine: &mut E, completion: Completion) -> bool {
+        let Completion { slot: number, result } = completion;
+        let slot = &self.slots[number as usize];
+        let (kind, step) = (slot.kind(), slot.step());
+        slot.moved_bytes.add(result.max(0) as u64);
+        let moved_bytes = slot.moved_bytes.get();
+        if result > 0 || result == -libc::EINTR {
+            self.queue(engine, number, (kind, step), moved_bytes as u32);
+            return true;
+        }
+        slot.issued_ns.set(0);
+        if E::MOVES_RECORDS && result == 0 {
+            self.ran_out = true;
+            self.issued.ios -= 1;
+            self.issued.bytes = self.issued.bytes.saturating_sub(step.length.into());
+            self.job.route.take_back();
+            self.stop();
+            return false;
+        }
+        let (offset, name) = (step.offset + moved_bytes, &self.job.files[step.file as usize].name);
+        let mishap = match engine.complaint() {
+            Some(complaint) => Mishap::complaint(kind, complaint, name),
+            None => Mishap::transfer(kind, offset, result, name),
+        };
+        self.fail(mishap);
+        false
+    }
+}

@@ -1,0 +1,279 @@
+//! The worker loop against a simulated device and clock, where every figure is known exactly.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::*;
+use crate::engine::{Completion, Request};
+use crate::plan::testing::{device, machine, schedule};
+use crate::plan::{Bytes, EngineKind, Extent, Matrix, Pattern, Think, Wish};
+use crate::runner::block::data::generation_map::{Before, Ledger};
+use crate::runner::block::job::JobFile;
+use crate::runner::block::offsets::{Route, Seat};
+use crate::runner::block::pace::Pace;
+
+const US: u64 = 1000;
+const MS: u64 = 1_000_000;
+
+impl Clock for &Cell<u64> {
+    fn now_ns(&self) -> u64 {
+        self.get()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.set(self.get() + duration.as_nanos() as u64);
+    }
+}
+
+/// Serves all requests at once. `serve` gives each one's time and result from its number and length.
+struct Device<'a, F> {
+    clock: &'a Cell<u64>,
+    serve: F,
+    /// When each ends, its offset, and its completion.
+    in_flight: Vec<(u64, u64, Completion)>,
+    log: Vec<(u64, u32)>,
+    overlaps: u32,
+}
+
+impl<F: FnMut(usize, u32) -> (u64, i32)> Engine for Device<'_, F> {
+    unsafe fn queue(&mut self, request: Request) {
+        let (offset, length, slot) = request.place();
+        let (latency_ns, result) = (self.serve)(self.log.len(), length);
+        self.overlaps += u32::from(self.in_flight.iter().any(|(_, other, _)| *other == offset));
+        self.in_flight.push((self.clock.get() + latency_ns, offset, Completion { slot, result }));
+        self.log.push((offset, length));
+    }
+
+    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+        let first_ns = self.in_flight.iter().map(|(end_ns, ..)| *end_ns).min().unwrap();
+        self.clock.set(match wait {
+            Wait::No => self.clock.get(),
+            Wait::AtMost(timeout) => first_ns.min(self.clock.get() + timeout.as_nanos() as u64),
+            Wait::Forever => first_ns,
+        });
+        Ok(())
+    }
+
+    fn reap(&mut self) -> Option<Completion> {
+        let done = self.in_flight.iter().position(|(end_ns, ..)| *end_ns <= self.clock.get())?;
+        Some(self.in_flight.remove(done).2)
+    }
+}
+
+/// A job of 100 ms on 16 blocks of 4 KiB.
+fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
+    let (block, size) = (Some(Bytes::kib(4)), Some(Extent::Bytes(Bytes::kib(64))));
+    let base =
+        Wish { op, depth, pattern, block, size, engine: EngineKind::Null, ..Wish::default() };
+    let mut plan =
+        Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule()).unwrap();
+    let workload = plan.cases.remove(0).workloads.remove(0);
+    let seat = Seat { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
+    Job {
+        route: Route::new(&workload, seat, 1),
+        workload,
+        files: vec![JobFile::default()],
+        time: Some(Duration::from_millis(100)),
+        pace: None,
+        key: 3,
+        cpus: Vec::new(),
+        tour: None,
+    }
+}
+
+fn of_requests(count: u64, job: Job) -> Job {
+    Job { route: job.route.limited(Some(Bytes::kib(4 * count))), ..job }
+}
+
+fn paced(pace: Pace, job: Job) -> Job {
+    Job { pace: Some(job.time.map_or(pace, |time| pace.ending_after(time, 0.5))), ..job }
+}
+
+fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (Outcome, Vec<(u64, u32)>, u32) {
+    let (clock, signals) = (Cell::new(77 * MS), Signals::default());
+    let mut device =
+        Device { clock: &clock, serve, in_flight: Vec::new(), log: Vec::new(), overlaps: 0 };
+    let mut buffers = vec![0; 4096 * job.workload.depth as usize];
+    // SAFETY: there is a buffer for each slot.
+    let outcome =
+        unsafe { Worker::new(job, buffers.as_mut_ptr(), &signals, &clock) }.run(&mut device);
+    assert!(device.in_flight.is_empty(), "the worker left requests in flight");
+    (outcome, device.log, device.overlaps)
+}
+
+fn taking(latency_ns: u64) -> impl FnMut(usize, u32) -> (u64, i32) {
+    move |_, length| (latency_ns, length as i32)
+}
+
+#[test]
+fn a_device_of_known_latency_gives_exact_counts() {
+    let (outcome, ..) = run(job(Op::Read, 4, Pattern::Random), taking(250 * US));
+    let read = outcome.counters.read.unwrap();
+    assert_eq!((read.ios, read.bytes, outcome.counters.seconds), (1600, 1600 * 4096, 0.1));
+    assert_eq!((read.latency.sum_ns, read.latency.max_ns), (1600 * 250 * US, 250 * US));
+    assert_eq!(read.series.ios, [&[156][..], &[160; 9], &[4]].concat());
+}
+
+#[test]
+fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
+    let mut job = of_requests(22, job(Op::Write, 8, Pattern::Sequential));
+    job.workload.flush = Flush::Every(5);
+    let (outcome, ..) = run(job, taking(MS));
+    assert_eq!((outcome.counters.write.unwrap().ios, outcome.counters.flush.unwrap().ios), (22, 5));
+    assert_eq!(outcome.counters.seconds, 0.005, "each flush waits for the writes before it");
+}
+
+#[test]
+fn pacing_leaves_latency_alone_at_any_depth() {
+    for depth in [1, 16] {
+        let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, depth, Pattern::Random));
+        let (outcome, ..) = run(job, taking(300 * US));
+        let read = outcome.counters.read.unwrap();
+        assert_eq!((read.ios, read.latency.max_ns), (100, 300 * US));
+        assert_eq!(outcome.counters.latency_from_due.unwrap().max_ns, 300 * US);
+    }
+}
+
+/// The requests of all the threads, and the seconds of the last to end.
+fn on_threads(threads: u64, job_of: impl Fn(u64) -> Job) -> (u64, f64) {
+    let outcomes: Vec<_> = (0..threads).map(|thread| run(job_of(thread), taking(US))).collect();
+    let ios = outcomes.iter().map(|(_, log, _)| log.len() as u64).sum();
+    (ios, outcomes.iter().map(|(outcome, ..)| outcome.counters.seconds).fold(0.0, f64::max))
+}
+
+#[test]
+fn a_pace_holds_to_the_nearest_request_and_ends_on_time_however_it_is_divided() {
+    for (iops, ios) in [(0.1, 1), (12.5, 1), (47.7, 5), (700.0, 70), (813.0, 81), (5000.0, 500)] {
+        for (threads, depth) in [(1, 1), (1, 16), (4, 1), (7, 4), (64, 1)] {
+            let job_of = |thread| {
+                paced(Pace::new(iops, thread, threads), job(Op::Read, depth, Pattern::Random))
+            };
+            assert_eq!(on_threads(threads, job_of), (ios, 0.1), "{iops} on {threads} threads");
+        }
+    }
+}
+
+#[test]
+fn a_paced_amount_takes_its_time_however_it_is_divided() {
+    for threads in [1, 4, 64] {
+        let job_of = |thread| {
+            let own = 70 / threads + u64::from(thread < 70 % threads);
+            let job = Job { time: None, ..job(Op::Read, 1, Pattern::Random) };
+            paced(Pace::new(100.0, thread, threads), of_requests(own, job))
+        };
+        assert_eq!(on_threads(threads, job_of), (70, 0.7), "{threads} threads");
+    }
+}
+
+#[test]
+fn waking_late_at_the_end_does_not_lower_the_rate() {
+    struct Late<'a>(&'a Cell<u64>);
+    impl Clock for Late<'_> {
+        fn now_ns(&self) -> u64 {
+            self.0.get()
+        }
+
+        fn sleep(&self, duration: Duration) {
+            self.0.sleep(duration + Duration::from_millis(7));
+        }
+    }
+    let timed = || job(Op::Read, 1, Pattern::Random);
+    for job in [timed(), of_requests(5, Job { time: None, ..timed() })] {
+        let (clock, signals, mut buffer) = (&Cell::new(MS), Signals::default(), [0; 4096]);
+        let mut device =
+            Device { clock, serve: taking(US), in_flight: vec![], log: vec![], overlaps: 0 };
+        let job = paced(Pace::new(50.0, 0, 1), job);
+        // SAFETY: the one slot has a buffer.
+        let worker = unsafe { Worker::new(job, buffer.as_mut_ptr(), &signals, Late(clock)) };
+        let counters = worker.run(&mut device).counters;
+        assert_eq!((counters.read.unwrap().ios, counters.seconds), (5, 0.1));
+    }
+}
+
+#[test]
+fn no_wait_outlasts_the_trials_time() {
+    let think = Think { time: Duration::from_secs(10), after_ios: 1.try_into().unwrap() };
+    for (pace, think, requests) in
+        [(Some(0.1), None, 1), (None, Some(think), 9), (Some(0.1), Some(think), 9)]
+    {
+        let mut job = of_requests(requests, job(Op::Read, 1, Pattern::Random));
+        (job.pace, job.workload.manner.think) = (pace.map(|iops| Pace::new(iops, 0, 1)), think);
+        assert_eq!(run(job, taking(US)).0.counters.seconds, 0.1);
+    }
+}
+
+#[test]
+fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
+    let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
+    let (outcome, ..) =
+        run(job, |number, length| (if number == 20 { 40 * MS } else { US }, length as i32));
+    let counters = outcome.counters;
+    assert_eq!(counters.longest_gap_ns, 40 * MS);
+    assert!(counters.read.unwrap().latency.quantile_ns(0.9).unwrap() < 1010.0);
+    assert!((29e6..32e6).contains(&counters.latency_from_due.unwrap().quantile_ns(0.9).unwrap()));
+}
+
+#[test]
+fn thinking_waits_for_the_queue_to_empty_and_stays_out_of_latency() {
+    let mut job = job(Op::Read, 8, Pattern::Random);
+    let think = Think { time: Duration::from_millis(9), after_ios: 3.try_into().unwrap() };
+    job.workload.manner.think = Some(think);
+    let counters = run(job, taking(MS)).0.counters;
+    let read = counters.read.unwrap();
+    assert_eq!((read.ios, read.latency.max_ns, counters.seconds), (30, MS, 0.1));
+}
+
+#[test]
+fn a_delay_comes_before_the_time_and_the_pace() {
+    let mut job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
+    job.workload.manner.delay = Duration::from_millis(120);
+    let counters = run(job, taking(US)).0.counters;
+    let read = counters.read.unwrap();
+    assert_eq!((read.ios, counters.seconds, counters.delay_seconds), (100, 0.22, Some(0.12)));
+    assert_eq!(read.series.ios[..13], [&[0; 12][..], &[11]].concat());
+}
+
+#[test]
+fn a_full_queue_drains_to_its_low_mark() {
+    let requests = |low| {
+        let mut job = job(Op::Read, 2, Pattern::Random);
+        job.workload.manner.batching.low = low;
+        run(job, |number, length| (if number % 2 == 0 { MS } else { 9 * MS }, length as i32))
+            .1
+            .len()
+    };
+    // Each pair then takes as long as its slower half.
+    assert_eq!(requests(Some(0)), 24);
+    assert!(requests(None) >= 40);
+}
+
+#[test]
+fn a_short_transfer_is_carried_on_and_counts_once() {
+    let job = of_requests(1, job(Op::Read, 1, Pattern::Sequential));
+    let (outcome, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
+    assert_eq!(log, [(0, 4096), (1536, 2560), (3072, 1024)]);
+    let read = outcome.counters.read.unwrap();
+    assert_eq!((read.ios, read.bytes, read.latency.max_ns), (1, 4096, 3 * MS));
+}
+
+#[test]
+fn an_error_stops_new_requests_and_names_its_offset() {
+    let serve = |number, length| if number == 5 { (US, -libc::EIO) } else { (MS, length as i32) };
+    let (outcome, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
+    assert_eq!((log.len(), outcome.counters.read.unwrap().ios), (8, 7));
+    assert_eq!(outcome.mishap.unwrap().fault.offset_bytes, Some(5 * 4096));
+}
+
+#[test]
+fn verified_writes_never_overlap() {
+    let overlaps = |ledger| {
+        let files = vec![JobFile { ledger, ..JobFile::default() }];
+        let job = Job { files, ..job(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
+        run(job, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
+    };
+    assert!(overlaps(None) > 0);
+    assert_eq!(
+        overlaps(Some(Arc::new(Ledger::new("x", (1, 1), 0..65536, 4096, Before::Unknown)))),
+        0
+    );
+}

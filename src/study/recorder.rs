@@ -1,0 +1,84 @@
+//! What every study of an invocation works with.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use super::Deposit;
+use crate::cluster::Ranks;
+use crate::failure::Result;
+use crate::meter::{self, Meter};
+use crate::record::{FORMAT, HostCounters, IdleDevices, IdleWindow, Record, Settings, Tool};
+
+/// What a study tells whoever is waiting for it.
+pub trait Progress {
+    /// A new piece of work begins, and all the rest should take about `left`.
+    fn begin(&mut self, label: &str, left: Duration);
+
+    /// The bytes that the present piece has moved so far.
+    fn advance(&mut self, bytes: u64);
+}
+
+pub struct Bench<'a> {
+    pub ranks: Ranks,
+    pub meter: Meter,
+    pub progress: &'a mut dyn Progress,
+    pub record: Record,
+    pub deposit: Deposit,
+    began: Instant,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(command: Vec<String>, settings: Settings, progress: &'a mut dyn Progress) -> Self {
+        Self::among(Ranks::default(), blank_record(command, settings), progress)
+    }
+
+    /// Only rank 0's record gets the counters; the others' get each trial's totals.
+    pub fn among(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
+        Self {
+            meter: ranks.meter(),
+            ranks,
+            progress,
+            record,
+            deposit: Deposit::default(),
+            began: Instant::now(),
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    /// Measures the background, for a time that suits trials of `trial_time`.
+    pub fn rest(&mut self, trial_time: Duration) -> Result<()> {
+        // The last echoes of the work before, such as freeing its memory, are no part of the background.
+        const ECHO: Duration = Duration::from_millis(10);
+        self.ranks.wait_for_all("before a rest")?;
+        std::thread::sleep(ECHO);
+        let start_seconds = self.elapsed().as_secs_f64();
+        let HostCounters { cpu, devices, .. } =
+            self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?;
+        self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
+        let windows = self.ranks.gather_rest(cpu)?.into_iter().enumerate();
+        self.record.background.extend(windows.map(|(host, cpu)| IdleWindow {
+            start_seconds,
+            host,
+            cpu,
+        }));
+        Ok(())
+    }
+}
+
+pub fn rest_time(trial_time: Duration) -> Duration {
+    (trial_time / 6).clamp(Duration::from_millis(25), Duration::from_secs(1))
+}
+
+/// A record of this machine and this moment, with nothing measured yet.
+pub fn blank_record(command: Vec<String>, settings: Settings) -> Record {
+    let tool = Tool {
+        name: env!("CARGO_PKG_NAME").to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        optimised: !cfg!(debug_assertions),
+    };
+    let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let host = meter::host::describe();
+    Record { format: FORMAT, tool, host, command, started, settings, ..Record::default() }
+}

@@ -1,0 +1,44 @@
+//! How long the rest of a session should take.
+
+use std::time::{Duration, Instant};
+
+use super::Session;
+use crate::plan::Plan;
+use crate::study::recorder::rest_time;
+
+/// Stands in for the length of a trial of so many bytes, until one has been timed.
+const GUESSED_TRIAL_TIME: Duration = Duration::from_secs(1);
+
+/// For each case: the trials still planned, and what one takes with all the work around it.
+pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
+    let outlook = plan.cases.iter().map(|case| {
+        let time = case.limit.time.unwrap_or(GUESSED_TRIAL_TIME);
+        (if case.skipped.is_some() { 0 } else { plan.trials_of(case) }, time + rest_time(time))
+    });
+    outlook.collect()
+}
+
+impl Session<'_, '_> {
+    /// What one more trial of every case would take.
+    pub fn round_time(&self) -> Duration {
+        self.plan.runnable().map(|(case, _)| self.outlook[case].1).sum()
+    }
+
+    /// How long a trial of the case runs, as far as is known.
+    pub fn trial_time(&self, case: usize) -> Duration {
+        let timed = self.bench.record.cases[case]
+            .trials
+            .last()
+            .map(|trial| Duration::from_secs_f64(trial.wall_seconds));
+        self.plan.cases[case].limit.time.or(timed).unwrap_or(GUESSED_TRIAL_TIME)
+    }
+
+    pub fn announce(&mut self, label: &str) {
+        let planned: Duration = self.outlook.iter().map(|&(trials, takes)| takes * trials).sum();
+        let until_deadline =
+            self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left =
+            until_deadline.filter(|left| planned.is_zero() || *left < planned).unwrap_or(planned);
+        self.bench.progress.begin(label, left);
+    }
+}

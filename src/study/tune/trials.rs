@@ -1,0 +1,217 @@
+//! Runs the trials that the search asks for, as far as the budget and the cap on writing allow.
+
+use std::time::{Duration, Instant};
+
+use super::search::Rig;
+use crate::analysis::tuning::{Reading, Wanted};
+use crate::plan::tune::Tune;
+use crate::plan::{Bytes, Limit, Mode};
+use crate::record::{Role, Status};
+use crate::runner::block::Assignment;
+use crate::study::{Session, Stop};
+
+/// The search gets this share of the time and the bytes; the rest confirms, with a fallback or two.
+const SEARCH_SHARE: f64 = 0.7;
+/// A cap on writing is shared out among this many trials.
+const CAPPED_TRIALS: u64 = 80;
+/// With fewer requests than this in a trial, a pace cannot be told from a near miss.
+const FEWEST_PACED_IOS: f64 = 4.0;
+/// What the page cache may be given to write before anything is known of the target's speed.
+const FIRST_DIRTY: Bytes = Bytes::mib(1);
+const BURST_GROWTH: u32 = 4;
+/// A candidate that falls short after this many fresh trials leaves the time to the runner-up.
+const TRIALS_TO_GIVE_UP: u32 = 3;
+
+pub struct LiveRig<'s, 'a, 'progress> {
+    session: &'s mut Session<'a, 'progress>,
+    tune: &'s Tune,
+    wanted: Wanted,
+    search_ends: Instant,
+    deadline: Instant,
+    /// What a trial has lately taken beyond its own length.
+    overhead: Duration,
+    /// The block size and the IOPS of each trial so far.
+    speeds: Vec<(Bytes, f64)>,
+    has_reading: bool,
+    /// What was written before the search, and what it may add.
+    write_room: Option<(u64, u64)>,
+}
+
+impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
+    pub fn new(
+        session: &'s mut Session<'a, 'progress>,
+        tune: &'s Tune,
+        wanted: Wanted,
+        deadline: Instant,
+    ) -> Self {
+        let now = Instant::now();
+        let search_ends = now + deadline.saturating_duration_since(now).mul_f64(SEARCH_SHARE);
+        let written = session.bench.record.written_bytes + session.plan.fill_bytes().0;
+        let cap = tune.schedule.max_write.filter(|_| tune.base.op.writes_data());
+        session.deadline = Some(deadline);
+        Self {
+            session,
+            tune,
+            wanted,
+            search_ends,
+            deadline,
+            overhead: Duration::from_millis(50),
+            speeds: Vec::new(),
+            has_reading: false,
+            write_room: cap.map(|cap| (written, cap.0.saturating_sub(written))),
+        }
+    }
+
+    /// The IOPS that blocks of this size are sure of, if neither size nor depth gains anything.
+    fn assured_iops(&self, block: Bytes) -> Option<f64> {
+        let assured =
+            |&(tried, iops): &(Bytes, f64)| iops * (tried.0 as f64 / block.0 as f64).min(1.0);
+        self.speeds.iter().map(assured).reduce(f64::max).filter(|iops| *iops > 0.0)
+    }
+
+    /// A trial's limit, and how long its last requests may hold it up beyond that.
+    fn foresee(&self, index: usize, time: Duration) -> Option<(Limit, Duration)> {
+        let case = &self.session.plan.cases[index];
+        let (workload, block) = (&case.workloads[0], case.block());
+        let (iops, one_each) = (self.assured_iops(block), Bytes(block.0 * case.threads()));
+        let mut limit = Limit::of_time(time);
+        let mut queued = f64::from(workload.depth * workload.threads);
+        if case.writes_data() && workload.mode != Mode::Direct {
+            // The page cache takes data far faster than the medium, and the flush waits for it all.
+            let dirty = iops.map(|iops| Bytes((2.0 * iops * time.as_secs_f64()) as u64 * block.0));
+            let dirty = dirty.unwrap_or(FIRST_DIRTY).max(one_each);
+            (limit, queued) = (limit.at_most(dirty), (dirty.0 / block.0) as f64);
+        }
+        if let Some((_, room)) = self.write_room {
+            let share = Bytes(room / CAPPED_TRIALS);
+            (share >= one_each || !self.has_reading).then_some(())?;
+            limit = limit.at_most(share.max(one_each));
+        }
+        let drain = Duration::try_from_secs_f64(iops.map_or(0.0, |iops| queued / iops));
+        Some((limit, drain.ok()?))
+    }
+
+    /// False if the trial would not end in time.
+    fn trial(&mut self, case: usize, time: Duration, role: Role, round: u32) -> Result<bool, Stop> {
+        let Some((limit, drain)) = self.foresee(case, time) else { return Ok(false) };
+        if (time + self.overhead).saturating_add(drain) > self.time_left() {
+            return Ok(false);
+        }
+        self.run(Assignment { limit, ..self.session.assignment(case) }, role, round)?;
+        Ok(true)
+    }
+
+    /// Returns the trial's wall time.
+    fn run(&mut self, assignment: Assignment, role: Role, round: u32) -> Result<Duration, Stop> {
+        let began = Instant::now();
+        let trial = self.session.trial(assignment, role, round)?;
+        let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
+        // Fresh trials look at the background beforehand, and the search's afterwards.
+        if role == Role::Search {
+            self.rest(self.tune.search_time())?;
+        }
+        // The first trial also fills the scratch file.
+        if !self.speeds.is_empty() {
+            self.overhead = began.elapsed().saturating_sub(wall).max(self.overhead.mul_f64(0.8));
+        }
+        self.speeds.push((self.session.plan.cases[assignment.case].block(), iops));
+        Ok(wall)
+    }
+
+    /// A deep queue that the user fixed could take all the budget to drain, so the first is
+    /// approached in bursts of growing size.
+    fn feel_the_way(&mut self, case: usize) -> Result<(), Stop> {
+        let (planned, time) = (&self.session.plan.cases[case], self.tune.search_time());
+        let one_each = planned.block().0 * planned.threads();
+        let bursts = std::iter::successors(Some(1), |requests| Some(requests * BURST_GROWTH));
+        for requests in bursts.take_while(|requests| *requests < planned.workloads[0].depth) {
+            let limit = Limit::of_time(time).at_most(Bytes(one_each * u64::from(requests)));
+            let wall = self.run(Assignment { case, limit, iops: None }, Role::Warmup, 0)?;
+            if wall * BURST_GROWTH > self.longest_drain() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn longest_drain(&self) -> Duration {
+        self.tune.schedule.budget / if self.has_reading { 10 } else { 4 }
+    }
+
+    fn rest(&mut self, time: Duration) -> Result<(), Stop> {
+        self.session.bench.rest(time).map_err(Stop::Failed)
+    }
+
+    fn reading(&self, case: usize) -> Option<Reading> {
+        Reading::of(&self.session.bench.record, case)
+    }
+
+    /// Whether a trial would be long enough for its figures to mean something.
+    fn can_judge(&self, case: usize, time: Duration) -> bool {
+        let block = self.session.plan.cases[case].block();
+        let paced_ios = self.session.assignment(case).iops.map(|iops| iops * time.as_secs_f64());
+        let is_smallest = self.speeds.iter().all(|(tried, _)| block <= *tried);
+        (is_smallest || paced_ios.is_none_or(|ios| ios >= FEWEST_PACED_IOS))
+            && self.foresee(case, time).is_some_and(|(_, drain)| drain <= self.longest_drain())
+    }
+}
+
+impl Rig for LiveRig<'_, '_, '_> {
+    fn may_search(&self) -> bool {
+        let has_room = self.write_room.is_none_or(|(before, room)| {
+            let written = self.session.bench.record.written_bytes.saturating_sub(before);
+            (written as f64) < room as f64 * SEARCH_SHARE
+        });
+        has_room && Instant::now() + self.tune.search_time() < self.search_ends
+    }
+
+    fn probe(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+        if self.speeds.is_empty() {
+            self.feel_the_way(case)?;
+        }
+        let time = self.tune.search_time();
+        let saved = &self.session.bench.record.cases[case];
+        let round = saved.trials_in(Role::Search).len() as u32 + 1;
+        let is_barren = round > 1 && self.reading(case).is_none();
+        if saved.status == Status::Skipped || is_barren || !self.can_judge(case, time) {
+            return Ok(None);
+        }
+        let outcome = self.trial(case, time, Role::Search, round);
+        let saved = &mut self.session.bench.record.cases[case];
+        // Settings that cannot even be set up, such as a mapping of a FUSE file, are no fault of
+        // the target's. Any request that fails is.
+        let never_began = saved.trials.is_empty();
+        let is_setup = saved.failure.as_ref().is_some_and(|fault| fault.offset_bytes.is_none());
+        if never_began && is_setup && !self.speeds.is_empty() {
+            (saved.status, saved.failure) = (Status::Skipped, None);
+            return Ok(None);
+        }
+        let reading = if outcome? { self.reading(case) } else { None };
+        self.has_reading |= reading.is_some();
+        Ok(reading)
+    }
+
+    fn confirm(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+        let (schedule, time) = (&self.tune.schedule, self.tune.confirming_time());
+        if !schedule.warmup.is_zero() {
+            let spare = self.time_left() / 4;
+            self.trial(case, schedule.warmup.min(spare), Role::Warmup, 0)?;
+        }
+        let mut done = 0;
+        while done < schedule.rounds && self.trial(case, time, Role::Measure, done + 1)? {
+            done += 1;
+            let falls_short = |Reading { point, .. }| self.wanted.shortfall(&point, 0.0) > 1.0;
+            if done == TRIALS_TO_GIVE_UP && self.reading(case).is_some_and(falls_short) {
+                break;
+            }
+        }
+        if done > 0 {
+            self.rest(time)?;
+        }
+        Ok(self.reading(case))
+    }
+}

@@ -1,0 +1,36 @@
+//! Which of the kernel module's entry points a device has, and the largest request of each.
+
+use super::device::Device;
+use super::passthrough::{Passage, Protocol};
+use crate::plan::{Bytes, EngineKind};
+use crate::sys::module::MOST_REQUEST_BYTES;
+
+/// The module can count on pieces of memory this large, and each makes one segment.
+const SURE_PIECE: Bytes = Bytes::kib(32);
+
+pub fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
+    let disk = device.whole();
+    let (name, queue) = (disk.name(), |attribute| disk.queue::<u64>(attribute).unwrap_or(0));
+    let scsi = Passage::to(device).filter(|passage| passage.protocol == Protocol::Scsi);
+    let most_kib = match engine {
+        EngineKind::KernelScsi if scsi.is_none() => {
+            return Err(format!("{name} is not a SCSI disk"));
+        }
+        EngineKind::KernelScsi => queue("max_hw_sectors_kb"),
+        EngineKind::KernelQueue if disk.children("mq").is_empty() => {
+            return Err(format!("{name} takes bios directly, and has no dispatch queue"));
+        }
+        EngineKind::KernelQueue if disk.text("integrity/format").is_some_and(|f| f != "none") => {
+            return Err(format!("{name} needs metadata, which only the block layer supplies"));
+        }
+        EngineKind::KernelQueue => queue("max_sectors_kb"),
+        // The block layer splits what is too large.
+        _ => return Ok(Bytes(MOST_REQUEST_BYTES)),
+    };
+    // A buffer may begin in the middle of a piece, which costs a segment.
+    let (segments, page_bytes) = (queue("max_segments"), rustix::param::page_size() as u64);
+    let piece_bytes = 1 << queue("max_segment_size").min(SURE_PIECE.0).max(page_bytes).ilog2();
+    let in_segments = (segments.saturating_sub(1) * piece_bytes).max(segments * page_bytes);
+    let of_disk = scsi.and_then(|disk| disk.block_limit_bytes()).unwrap_or(u64::MAX);
+    Ok(Bytes((most_kib << 10).min(in_segments).min(of_disk).min(MOST_REQUEST_BYTES)))
+}

@@ -1,0 +1,114 @@
+//! Identifies targets that need not be there yet.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::guard::is_among_devices;
+use super::{Identity, Probing, Target};
+use crate::failure::{Failure, Result};
+use crate::plan::{Alignment, Bytes, TargetFacts, TargetKind};
+use crate::record;
+
+/// Of a device that a dry run plans for without having it.
+const SUPPOSED_SIZE: Bytes = Bytes::gib(1024);
+
+pub struct Prospector {
+    is_dry_run: bool,
+    /// What a new file in each would be like.
+    directories: HashMap<PathBuf, Target>,
+    numbers: HashMap<(Identity, PathBuf), usize>,
+}
+
+impl Prospector {
+    pub fn new(is_dry_run: bool) -> Self {
+        Self { is_dry_run, directories: HashMap::new(), numbers: HashMap::new() }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run
+    }
+
+    /// A path that leads to nothing is an empty file that is yet to be made.
+    pub fn identify(&mut self, typed: &Path) -> Result<Target> {
+        let probing = if self.is_dry_run { Probing::Traceless } else { Probing::Thorough };
+        if !typed.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            return Target::identify(typed, probing);
+        }
+        let name = typed.display().to_string();
+        let (directory, path) = resolve_absent(typed).ok_or_else(|| {
+            Failure::usage(format!("no file can be made at {name}"), "check the path")
+        })?;
+        if is_among_devices(&path) {
+            let cause = format!("there is no device {name}, and no file is ever made in /dev");
+            let refusal = Failure::usage(cause, "check the name with lsblk");
+            return if self.is_dry_run { Ok(supposed_device(name, path)) } else { Err(refusal) };
+        }
+        if !self.directories.contains_key(&directory) {
+            self.directories.insert(directory.clone(), Target::identify(&directory, probing)?);
+        }
+        let Target { facts, description, .. } = self.directories[&directory].clone();
+        let kind = TargetKind::File;
+        let description = record::Target {
+            path: path.display().to_string(),
+            kind: kind.to_string(),
+            free_bytes: None,
+            ..description
+        };
+        let facts = TargetFacts { name, path, kind, size: Bytes(0), ..facts };
+        Ok(Target { facts, description, ..Target::null() })
+    }
+
+    /// The number of the same target under an earlier name. If there is none, it gets `number`.
+    pub fn twin_of(&mut self, target: &Target, number: usize) -> Option<usize> {
+        let is_nameless = target.identity != Identity::Nothing;
+        let path = if is_nameless { PathBuf::new() } else { target.facts.path.clone() };
+        Some(*self.numbers.entry((target.identity, path)).or_insert(number))
+            .filter(|n| *n != number)
+    }
+}
+
+impl Target {
+    /// If its data lives in memory, as on tmpfs: how much it holds. One that is absent holds none.
+    pub fn held_in_memory(&self) -> Option<Bytes> {
+        self.description.stack.first().filter(|top| top.is_memory())?;
+        let file = self.facts.path.metadata().ok().filter(|found| found.is_file());
+        Some(Bytes(file.map_or(0, |file| file.blocks() * Bytes::SECTOR.0)))
+    }
+}
+
+/// The nearest directory above `typed` that is there, and `typed` with its links resolved.
+pub fn resolve_absent(typed: &Path) -> Option<(PathBuf, PathBuf)> {
+    let whole = std::path::absolute(typed).ok()?;
+    let there = whole.ancestors().find(|above| above.symlink_metadata().is_ok())?;
+    let (directory, rest) = (there.canonicalize().ok()?, whole.strip_prefix(there).ok()?);
+    let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
+    let names_file = !typed.as_os_str().as_encoded_bytes().ends_with(b"/");
+    (is_plain && names_file && directory.is_dir())
+        .then(|| (directory.clone(), directory.join(rest)))
+}
+
+fn supposed_device(name: String, path: PathBuf) -> Target {
+    let (kind, sector) = (TargetKind::Block, Bytes::SECTOR);
+    let description = record::Target {
+        path: path.display().to_string(),
+        kind: kind.to_string(),
+        ..record::Target::default()
+    };
+    let passthrough = crate::plan::EngineKind::ALL.iter().filter(|engine| engine.is_passthrough());
+    let facts = TargetFacts {
+        name,
+        path,
+        kind,
+        size: SUPPOSED_SIZE,
+        direct: Ok(Alignment { block: sector, memory: sector }),
+        passthrough: passthrough.map(|engine| (*engine, Ok(Bytes::LARGEST))).collect(),
+        ..TargetFacts::null()
+    };
+    Target { facts, description, ..Target::null() }
+}
+
+pub fn is_device(path: &Path) -> bool {
+    matches!(Identity::at(path), Some(Identity::Device(_) | Identity::CharacterDevice(_)))
+}
