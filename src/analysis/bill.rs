@@ -106,12 +106,12 @@ impl Bill {
             PartKind::Process | PartKind::Unattributed => lines.contains_key(key),
             _ => true,
         };
-        let stretch =
+        let segment =
             Mean::of(trials.iter().map(|trial| cpu_of(trial).seconds / trial.wall_seconds)).value;
         Some(Self {
             cores,
             background_error_cores: background(&bears_on_toll)
-                .map_or(0.0, |background| background.standard_error * stretch),
+                .map_or(0.0, |background| background.standard_error * segment),
             background_cores: background(&|_| true).map(|background| background.value.max(0.0)),
             parts: parts(&lines, &trials),
             accounts,

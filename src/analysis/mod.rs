@@ -26,7 +26,7 @@ pub mod testing;
 pub use compare::widest_margin;
 pub use devices::moved_by;
 pub use statistics::median;
-pub use steadiness::{Stretch, settling, stretches};
+pub use steadiness::{Segment, segments, settling};
 
 use crate::record::Record;
 use bill::Bill;

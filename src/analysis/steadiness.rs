@@ -16,7 +16,7 @@ const LEAST_SHARE_LOW: f64 = 0.9;
 /// Of the time of all trials together; one slow trial at the end is no cliff.
 const LEAST_SHARE_AFTER: f64 = 0.15;
 /// A single interval of a series holds too few requests to judge by.
-const LEAST_PART_STRETCHES: usize = 5;
+const LEAST_PART_SEGMENTS: usize = 5;
 
 /// Judges the latest warm-up trials, each of which is one window.
 pub fn settling(case: &Case) -> Steadiness {
@@ -42,7 +42,7 @@ pub fn settling(case: &Case) -> Steadiness {
 
 /// A stretch of time, and the bytes moved in it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stretch {
+pub struct Segment {
     pub seconds: f64,
     pub bytes: f64,
 }
@@ -51,17 +51,17 @@ pub struct Stretch {
 pub fn cliff(case: &Case) -> Option<Cliff> {
     let trials =
         case.trials.iter().filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
-    let course: Vec<_> = trials.flat_map(stretches).collect();
+    let course: Vec<_> = trials.flat_map(segments).collect();
     let longest_before = joined(&course).seconds * (1.0 - LEAST_SHARE_AFTER);
     find_cliff(&course).filter(|cliff| cliff.after_seconds <= longest_before).or_else(|| {
         let within_each: Option<Vec<_>> =
-            case.measured().into_iter().map(|trial| find_cliff(&stretches(trial))).collect();
+            case.measured().into_iter().map(|trial| find_cliff(&segments(trial))).collect();
         within_each?.pop()
     })
 }
 
 /// Leaves out the closing flush, during which nothing is meant to complete.
-pub fn stretches(trial: &Trial) -> Vec<Stretch> {
+pub fn segments(trial: &Trial) -> Vec<Segment> {
     let mut series = Series::default();
     trial
         .workloads()
@@ -69,42 +69,43 @@ pub fn stretches(trial: &Trial) -> Vec<Stretch> {
         .for_each(|stream| series.add(&stream.series));
     let mut seconds_left =
         trial.workloads().map(|counters| counters.transfer_seconds).fold(0.0, f64::max);
-    let mut stretches: Vec<Stretch> = Vec::new();
+    let mut segments: Vec<Segment> = Vec::new();
     for bytes in series.bytes.iter().map(|&bytes| bytes as f64) {
-        match stretches.last_mut() {
+        match segments.last_mut() {
             // A sliver at the end would have a wild rate of its own.
             Some(last) if seconds_left < series.interval_seconds / 2.0 => {
-                *last = Stretch {
+                *last = Segment {
                     seconds: last.seconds + seconds_left.max(0.0),
                     bytes: last.bytes + bytes,
                 };
             }
-            _ => stretches
-                .push(Stretch { seconds: seconds_left.min(series.interval_seconds), bytes }),
+            _ => {
+                segments.push(Segment { seconds: seconds_left.min(series.interval_seconds), bytes })
+            }
         }
         seconds_left -= series.interval_seconds;
     }
-    stretches
+    segments
 }
 
-fn joined(stretches: &[Stretch]) -> Stretch {
-    let add = |sum: Stretch, next: &Stretch| Stretch {
+fn joined(segments: &[Segment]) -> Segment {
+    let add = |sum: Segment, next: &Segment| Segment {
         seconds: sum.seconds + next.seconds,
         bytes: sum.bytes + next.bytes,
     };
-    stretches.iter().fold(Stretch::default(), add)
+    segments.iter().fold(Segment::default(), add)
 }
 
-fn rate(stretches: &[Stretch]) -> Option<f64> {
-    let Stretch { seconds, bytes } = joined(stretches);
+fn rate(segments: &[Segment]) -> Option<f64> {
+    let Segment { seconds, bytes } = joined(segments);
     per(bytes, seconds)
 }
 
-fn find_cliff(course: &[Stretch]) -> Option<Cliff> {
+fn find_cliff(course: &[Segment]) -> Option<Cliff> {
     // The cut that best fits one level before it and another after, by least squares.
-    let (whole, mut before) = (joined(course), Stretch::default());
-    let fits = course.iter().enumerate().filter_map(|(index, stretch)| {
-        before = joined(&[before, *stretch]);
+    let (whole, mut before) = (joined(course), Segment::default());
+    let fits = course.iter().enumerate().filter_map(|(index, segment)| {
+        before = joined(&[before, *segment]);
         let after_fit =
             per((whole.bytes - before.bytes).powi(2), whole.seconds - before.seconds - 1e-9)?;
         Some((index + 1, per(before.bytes.powi(2), before.seconds)? + after_fit))
@@ -115,9 +116,9 @@ fn find_cliff(course: &[Stretch]) -> Option<Cliff> {
 
     // Parts shorter than the time before the drop tell a rate that swings from one that stays low.
     let part_length =
-        (before.len() / 2).min(after.len() / 4).max(LEAST_PART_STRETCHES.min(after.len()));
-    let share_low = |side: &[Stretch]| {
-        let is_low = |part: &&[Stretch]| rate(part).is_none_or(|rate| rate < high.midpoint(low));
+        (before.len() / 2).min(after.len() / 4).max(LEAST_PART_SEGMENTS.min(after.len()));
+    let share_low = |side: &[Segment]| {
+        let is_low = |part: &&[Segment]| rate(part).is_none_or(|rate| rate < high.midpoint(low));
         let low_seconds = side.chunks(part_length).filter(is_low).map(|part| joined(part).seconds);
         low_seconds.sum::<f64>() / joined(side).seconds
     };
@@ -152,10 +153,10 @@ mod tests {
         assert!(settles(&[104, 102, 100, 98, 96]));
     }
 
-    fn course(levels: &[(usize, f64)]) -> Vec<Stretch> {
-        let stretches =
-            levels.iter().flat_map(|&(count, bytes)| vec![Stretch { seconds: 0.1, bytes }; count]);
-        stretches.collect()
+    fn course(levels: &[(usize, f64)]) -> Vec<Segment> {
+        let segments =
+            levels.iter().flat_map(|&(count, bytes)| vec![Segment { seconds: 0.1, bytes }; count]);
+        segments.collect()
     }
 
     #[test]

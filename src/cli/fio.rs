@@ -18,7 +18,7 @@ use crate::fio::{self, Jobs, Script, Surroundings, Translation, command_line};
 use crate::meter;
 use crate::plan::{Bytes, Schedule};
 use crate::study::{self};
-use crate::target::Prospector;
+use crate::target::TargetResolver;
 
 /// Run fio job files and fio command lines, with the toll, the findings and the guards
 #[derive(Args)]
@@ -151,7 +151,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         return print_raw(&fio::options::listing()).map(|_| 0);
     }
     let script = command_line::read(&arguments.words, &arguments.section, &surroundings())?;
-    run_script(arguments, &script).map_err(fio::in_fio_terms)
+    run_script(arguments, &script).map_err(fio::in_fio_wording)
 }
 
 fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
@@ -169,7 +169,7 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
         return Ok(0);
     }
     let dry_run = arguments.dry_run || arguments.explain;
-    let translation = Translation::of(jobs, Prospector::new(dry_run), arguments.seed)?;
+    let translation = Translation::of(jobs, TargetResolver::new(dry_run), arguments.seed)?;
     heed(&translation.remarks.warnings)?;
     if arguments.readonly {
         translation.check_read_only()?;
@@ -209,8 +209,8 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
         setup.destinations.add(path.as_deref(), &setup.targets, Box::new(render))?;
     }
     setup.destinations.spare(&script.files_read)?;
-    setup.carry_out(&plan, ("fio", &arguments.questions), |clearances, bench| {
-        study::fio::run(&plan, (&setup.targets, clearances), bench, |lapse| {
+    setup.carry_out(&plan, ("fio", &arguments.questions), |guarded_targets, recorder| {
+        study::fio::run(&plan, (&setup.targets, guarded_targets), recorder, |lapse| {
             warn(&lapse.to_string())
         })
     })

@@ -11,7 +11,7 @@ use clap_complete::Shell;
 
 use super::Status;
 use super::console::print_raw;
-use super::output_path::{OldRecord, Place};
+use super::output_path::{OldRecord, OutputPath};
 use crate::failure::{Failure, Result};
 
 /// Make man pages, or completions for a shell
@@ -55,7 +55,7 @@ fn save_pages(pages: Vec<man::Page>, folder: &Path) -> Result<Status> {
     fs::create_dir_all(folder)
         .map_err(|error| Failure::unusable(format_args!("make {}", folder.display()), error))?;
     for page in pages {
-        Place::check(&folder.join(page.file_name), false, &[])?
+        OutputPath::check(&folder.join(page.file_name), false, &[])?
             .write(&page.roff, OldRecord::Keep)?;
     }
     Ok(0)

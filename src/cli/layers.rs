@@ -9,7 +9,7 @@ use super::options::{Questions, Region, Safety, Trials, Workloads, without_tape}
 use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Limit, Schedule, Setting, Wish, layers};
+use crate::plan::{Bytes, Limit, Schedule, Setting, WorkloadSpec, layers};
 use crate::target::{Probing, Target};
 
 /// One workload through every entry point that the target has
@@ -67,7 +67,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         time: trials.time.or(bytes.is_none().then_some(layers::TRIAL_TIME)),
         bytes: *bytes,
     };
-    let base = Wish { offset: region.offset, size: region.size, limit, ..Wish::default() };
+    let base =
+        WorkloadSpec { offset: region.offset, size: region.size, limit, ..WorkloadSpec::default() };
     let matrix = arguments.workloads.matrix(base, Vec::new());
     let is_the_rows = |setting: &Setting| {
         matches!(setting, Setting::Engine(_) | Setting::Loop(_) | Setting::Mode(_))
@@ -76,10 +77,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         let cause = "layers runs one workload, and chooses the engines, loops and modes itself";
         return Err(Failure::usage(cause, "give each option one value, or use `iotoll run`"));
     }
-    let wish = matrix.lists.iter().flatten().fold(matrix.base.clone(), Wish::with);
+    let spec = matrix.lists.iter().flatten().fold(matrix.base.clone(), WorkloadSpec::with);
     let usual = Schedule { rounds: layers::ROUNDS, warmup: layers::WARMUP, ..Schedule::default() };
     let mut plan =
-        layers::plan(&wish, setup.facts(), &setup.machine, trials.schedule(safety, usual))?;
+        layers::plan(&spec, setup.facts(), &setup.machine, trials.schedule(safety, usual))?;
     plan.notes.extend(unreached);
 
     setup.run_rounds(&plan, ("layers", &arguments.questions))

@@ -89,7 +89,7 @@ fn perform(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
         ranks.require_alone(name)?;
     }
     // mpirun gives each rank a terminal of its own, wherever the output goes from there.
-    if ranks.seat().ranks > 1 && std::env::var_os("CLICOLOR_FORCE").is_none() {
+    if ranks.rank_info().ranks > 1 && std::env::var_os("CLICOLOR_FORCE").is_none() {
         anstream::ColorChoice::Never.write_global();
     }
     if ranks.watches_host() && !matches!(command, Command::Restore(_)) {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use clap::{Arg, Args};
 
 use crate::plan::{
-    Allocation, Bytes, CpuList, Data, EngineKind, Extent, Flush, FlushWith, Limit, Loop, Matrix,
-    Mode, Op, Pages, Pattern, Rate, Requirement, Schedule, Setting, Share, Speed, Switch,
-    TapeBlock, Wish, parse_duration,
+    Allocation, Bytes, CpuList, Data, EngineKind, Flush, FlushWith, Limit, Loop, Matrix, Mode, Op,
+    Pages, Pattern, Rate, Requirement, Schedule, Setting, Share, SizeOrShare, Speed, Switch,
+    TapeBlock, WorkloadSpec, parse_duration,
 };
 use crate::record::Settings;
 
@@ -79,10 +79,10 @@ pub struct Workloads {
 pub struct Region {
     /// Where the region starts, as a size or a percentage
     #[arg(long, value_name = "SIZE")]
-    pub offset: Option<Extent>,
+    pub offset: Option<SizeOrShare>,
     /// Its size [default: the rest, or a scratch file of up to 1g]
     #[arg(long, value_name = "SIZE")]
-    pub size: Option<Extent>,
+    pub size: Option<SizeOrShare>,
 }
 
 #[derive(Args)]
@@ -164,7 +164,7 @@ pub fn without_tape(option: Arg) -> Arg {
 
 impl Workloads {
     /// `targets` is the list of targets to compare, which may be empty.
-    pub fn matrix(&self, base: Wish, targets: Vec<Setting>) -> Matrix {
+    pub fn matrix(&self, base: WorkloadSpec, targets: Vec<Setting>) -> Matrix {
         fn list<T: Copy>(values: &[T], setting: fn(T) -> Setting) -> Vec<Setting> {
             values.iter().copied().map(setting).collect()
         }
@@ -190,7 +190,7 @@ impl Workloads {
             list(&self.rate, Setting::Rate),
         ];
         Matrix {
-            base: Wish { read_share: self.read_share.unwrap_or(base.read_share), ..base },
+            base: WorkloadSpec { read_share: self.read_share.unwrap_or(base.read_share), ..base },
             lists,
         }
     }
@@ -214,7 +214,7 @@ impl Trials {
 
     pub fn limit(&self, bytes: Option<Bytes>) -> Limit {
         if self.time.is_none() && bytes.is_none() {
-            Wish::default().limit
+            WorkloadSpec::default().limit
         } else {
             Limit { time: self.time, bytes }
         }

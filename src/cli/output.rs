@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::console::{for_terminal, print};
-use super::output_path::{OldRecord, Place};
+use super::output_path::{OldRecord, OutputPath};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::report::{self, Detail, Document, terminal};
@@ -66,7 +66,7 @@ enum Format {
 type Foreign = Box<dyn Fn(&Record, &str) -> String + Sync>;
 
 pub struct Destinations {
-    places: Vec<(Format, Place)>,
+    places: Vec<(Format, OutputPath)>,
     foreign: Option<Foreign>,
     detail: Detail,
     /// Whether a watched command owns standard output, so that the report goes to standard error.
@@ -140,8 +140,8 @@ impl Destinations {
     }
 
     fn place(&mut self, format: Format, path: &Path, targets: &[Target]) -> Result<()> {
-        let place = Place::check(path, format == Format::Json, targets)?;
-        if !matches!(place, Place::Stream(_))
+        let place = OutputPath::check(path, format == Format::Json, targets)?;
+        if !matches!(place, OutputPath::Stream(_))
             && self.places.iter().any(|(_, taken)| *taken == place)
         {
             let cause = format!("two formats would both go to {}", path.display());
@@ -174,7 +174,7 @@ impl Destinations {
     }
 
     pub fn takes_output(&self) -> bool {
-        self.places.iter().any(|(_, place)| *place == Place::StandardOutput)
+        self.places.iter().any(|(_, place)| *place == OutputPath::StandardOutput)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -185,7 +185,7 @@ impl Destinations {
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
         let is_output = |input: &&PathBuf| {
             input.canonicalize().is_ok_and(|input| {
-                self.places.iter().any(|(_, place)| *place == Place::File(input.clone()))
+                self.places.iter().any(|(_, place)| *place == OutputPath::File(input.clone()))
             })
         };
         inputs.iter().find(is_output).map_or(Ok(()), |input| {
@@ -221,8 +221,8 @@ impl Destinations {
 
     /// A dry run writes no file, so only standard output gets anything.
     pub fn preview(&self, document: &Document, record: &Record) -> Result<()> {
-        let wanted = self.places.iter().find(|(_, place)| *place == Place::StandardOutput);
-        let places = wanted.map(|(format, _)| (*format, Place::StandardOutput));
+        let wanted = self.places.iter().find(|(_, place)| *place == OutputPath::StandardOutput);
+        let places = wanted.map(|(format, _)| (*format, OutputPath::StandardOutput));
         let places = places.filter(|(format, _)| matches!(format, Format::Json | Format::Markdown));
         Self { places: places.into_iter().collect(), foreign: None, ..*self }.deliver_about(
             document,

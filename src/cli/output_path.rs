@@ -21,14 +21,14 @@ use crate::sys::signal;
 use crate::target::{self, Target};
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum OutputPath {
     StandardOutput,
     /// A pipe, a terminal or an inherited descriptor, which cannot be replaced and is simply written to.
     Stream(PathBuf),
     File(PathBuf),
 }
 
-impl Place {
+impl OutputPath {
     pub fn check(path: &Path, is_json: bool, targets: &[Target]) -> Result<Self> {
         if ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path) {
             return Ok(Self::StandardOutput);

@@ -11,7 +11,7 @@ use super::output::Formats;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::Result;
-use crate::plan::{BlockMix, Bytes, Schedule, Setting, Share, Think, Wish, parse_duration};
+use crate::plan::{BlockMix, Bytes, Schedule, Setting, Share, Think, WorkloadSpec, parse_duration};
 
 /// Measure any workload; several targets or list values make a comparison
 #[derive(Args)]
@@ -71,13 +71,13 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let setup = Setup::among(ranks, &arguments.targets, safety, &arguments.formats)?;
     let facts = setup.facts();
 
-    let limit = ranks.seat().limit(trials.limit(arguments.bytes));
-    let base = Wish {
+    let limit = ranks.rank_info().limit(trials.limit(arguments.bytes));
+    let base = WorkloadSpec {
         targets: (0..facts.len()).collect(),
         offset: region.offset,
         size: region.size,
         limit,
-        ..Wish::default()
+        ..WorkloadSpec::default()
     };
     let compared = if arguments.together { Vec::new() } else { setup.each_target() };
     let mut matrix = arguments.workloads.matrix(base, compared);
@@ -92,7 +92,7 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };
     let plan = matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?);
-    let plan = plan.map_err(|failure| ranks.seat().explain(failure))?;
+    let plan = plan.map_err(|failure| ranks.rank_info().explain(failure))?;
 
     setup.run_rounds(&plan, ("run", &arguments.questions))
 }

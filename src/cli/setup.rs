@@ -16,10 +16,10 @@ use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts, TargetKind};
 use crate::record::{Case, Record, Settings};
 use crate::runner::io_timeout;
-use crate::study::{Bench, Session, rounds};
+use crate::study::{Recorder, Session, rounds};
 use crate::sys::process::{self, raise_limit};
 use crate::sys::{cpu, signal};
-use crate::target::{Clearance, Consent, Probing, Target};
+use crate::target::{Consent, GuardedTarget, Probing, Target};
 use crate::{analysis, engine, meter, report};
 
 /// The targets of an invocation, and all that was learnt or checked before any plan.
@@ -97,8 +97,8 @@ impl Setup {
 
     /// Carries out the usual study, rounds of every case.
     pub fn run_rounds(&self, plan: &Plan, asked: (&str, &Questions)) -> Result<Status> {
-        self.carry_out(plan, asked, |clearances, bench| {
-            let mut session = Session::open(plan, &self.targets, clearances, bench)?;
+        self.carry_out(plan, asked, |guarded_targets, recorder| {
+            let mut session = Session::open(plan, &self.targets, guarded_targets, recorder)?;
             let outcome = rounds::run(&mut session, plan.schedule.rounds);
             Ok(session.close(outcome))
         })
@@ -110,40 +110,40 @@ impl Setup {
         &self,
         plan: &Plan,
         (subcommand, questions): (&str, &Questions),
-        study: impl FnOnce(&[Clearance], &mut Bench) -> Result<Option<Failure>>,
+        study: impl FnOnce(&[GuardedTarget], &mut Recorder) -> Result<Option<Failure>>,
     ) -> Result<Status> {
         questions.require.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
         let (settings, cleared) =
-            (questions.settings(subcommand), self.consent.clear(plan, &self.targets));
+            (questions.settings(subcommand), self.consent.guard(plan, &self.targets));
         if self.dry_run {
             self.show_plan(plan, self.agreed(plan, settings)?)?;
             return cleared.map(|_| 0);
         }
         // No rank gets past the agreement unless every rank has passed its guard.
-        let clearances = cleared?;
+        let guarded_targets = cleared?;
         let record = self.agreed(plan, settings)?;
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
         let mut bar = Bar::new();
-        let mut bench = Bench::among(self.ranks.clone(), record, &mut bar);
+        let mut recorder = Recorder::among(self.ranks.clone(), record, &mut bar);
         let (destinations, is_first) = (&self.destinations, self.ranks.is_first());
         let deliver = |record: &mut Record, failure: Option<Failure>| match is_first {
             true => deliver(destinations, record, failure),
             false => failure.map_or(Ok(0), Err),
         };
         let watchdog = Watchdog {
-            deposit: bench.deposit.clone(),
+            shared_record: recorder.shared_record.clone(),
             deliver: &deliver,
             lingers: plan.sets_drives(),
         };
-        let failure = match watchdog.over(|| study(&clearances, &mut bench))? {
+        let failure = match watchdog.over(|| study(&guarded_targets, &mut recorder))? {
             Ending::Returned(outcome) => outcome?,
             Ending::Delivered(status) => return Ok(status),
         };
         // The meter is slow to close, so it outlives the report.
-        let Bench { meter: _meter, mut record, .. } = bench;
+        let Recorder { meter: _meter, mut record, .. } = recorder;
         drop(bar);
         // The last to close a device waits for its dirty pages.
-        let _claims = io_timeout::has_given_up().then_some(clearances);
+        let _claims = io_timeout::has_given_up().then_some(guarded_targets);
         deliver(&mut record, failure)
     }
 

@@ -68,14 +68,14 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.
     let largest =
-        survey.plan(&setup.machine, None).map_err(|failure| ranks.seat().explain(failure))?;
-    setup.carry_out(&largest, ("survey", &arguments.questions), |clearances, bench| {
+        survey.plan(&setup.machine, None).map_err(|failure| ranks.rank_info().explain(failure))?;
+    setup.carry_out(&largest, ("survey", &arguments.questions), |guarded_targets, recorder| {
         study::survey::run(
             &survey,
             trials.trials.is_some(),
             &setup.machine,
-            (&setup.targets, clearances),
-            bench,
+            (&setup.targets, guarded_targets),
+            recorder,
         )
     })
 }

@@ -11,7 +11,7 @@ use super::output::Formats;
 use super::setup::Setup;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::tune::{CONFIRMING_ROUNDS, Choices, Tune};
-use crate::plan::{Loop, Plan, Schedule, Setting, Speed, Wish, format, parse_duration};
+use crate::plan::{Loop, Plan, Schedule, Setting, Speed, WorkloadSpec, format, parse_duration};
 use crate::record::{Outcome, Record};
 use crate::{analysis, study};
 
@@ -94,15 +94,15 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         schedule: trials.schedule(safety, Schedule { budget, ..usual }),
     };
     let whole = tune.plan(&setup.machine, None)?;
-    setup.carry_out(&sample(&whole), ("tune", &arguments.questions), |clearances, bench| {
-        let cleared = (&setup.targets[..], clearances);
-        let failure = study::tune::run((&tune, &whole), began, &setup.machine, cleared, bench)?;
-        Ok(failure.or_else(|| disappointment(&mut bench.record)))
+    setup.carry_out(&sample(&whole), ("tune", &arguments.questions), |guarded_targets, recorder| {
+        let cleared = (&setup.targets[..], guarded_targets);
+        let failure = study::tune::run((&tune, &whole), began, &setup.machine, cleared, recorder)?;
+        Ok(failure.or_else(|| disappointment(&mut recorder.record)))
     })
 }
 
 /// The settings that are not searched, each of which can have only one value.
-fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Result<Wish> {
+fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Result<WorkloadSpec> {
     if !workloads.rate.is_empty() {
         return Err(Failure::usage("tune sets the pace itself", "use --goal instead of --rate"));
     } else if workloads.looping.contains(&Loop::Kernel) {
@@ -113,15 +113,20 @@ fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Re
         return Err(Failure::usage("tune does not measure headroom", cure));
     }
     let looping = Some(Loop::User);
-    let base = Wish { offset: region.offset, size: region.size, looping, ..Wish::default() };
+    let base = WorkloadSpec {
+        offset: region.offset,
+        size: region.size,
+        looping,
+        ..WorkloadSpec::default()
+    };
     let matrix = workloads.matrix(base, Vec::new());
-    matrix.lists.iter().try_fold(matrix.base.clone(), |wish, list| {
+    matrix.lists.iter().try_fold(matrix.base.clone(), |spec, list| {
         use Setting::{Block, Depth, Engine, Mode, Pages, Threads};
         match &list[..] {
             [] | [Engine(_) | Mode(_) | Block(_) | Depth(_) | Threads(_) | Pages(_), ..] => {
-                Ok(wish)
+                Ok(spec)
             }
-            [only] => Ok(wish.with(only)),
+            [only] => Ok(spec.with(only)),
             [first, ..] => Err(Failure::usage(
                 format!("tune does not search --{}, so it takes one value", first.spelling().0),
                 "run tune once for each",
@@ -140,7 +145,7 @@ fn sample(whole: &Plan) -> Plan {
     );
     Plan {
         targets: whole.targets.clone(),
-        kept: Vec::new(),
+        data_files: Vec::new(),
         cases: whole.cases[..1].to_vec(),
         schedule: whole.schedule.clone(),
         notes: whole.notes.iter().cloned().chain([note]).collect(),

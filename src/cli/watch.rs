@@ -17,7 +17,7 @@ use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
 use crate::record::{self, Case, Record, Settings};
 use crate::study::watch::{self, Watched};
-use crate::study::{Bench, Progress};
+use crate::study::{Progress, Recorder};
 use crate::sys::{process, signal};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
@@ -87,10 +87,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     // The meter needs descriptors for every CPU, but the command must inherit the limit as it was.
     let (limit, mut progress) = (process::raise_limit(Resource::Nofile), NoProgress);
-    let mut bench = Bench::new(command_line, settings, &mut progress);
+    let mut recorder = Recorder::new(command_line, settings, &mut progress);
     match program {
-        Some(label) => command(arguments, (label, limit), &destinations, &mut bench),
-        None => live(arguments, &destinations, &mut bench),
+        Some(label) => command(arguments, (label, limit), &destinations, &mut recorder),
+        None => live(arguments, &destinations, &mut recorder),
     }
 }
 
@@ -98,7 +98,7 @@ fn command(
     arguments: &Arguments,
     (label, open_files): (String, Rlimit),
     destinations: &Destinations,
-    bench: &mut Bench,
+    recorder: &mut Recorder,
 ) -> Result<Status> {
     let (program, words) = (&arguments.command[0], &arguments.command[1..]);
     let watched = Watched {
@@ -110,21 +110,29 @@ fn command(
     };
     signal::catch_for_relay();
     let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
-    let watchdog = Watchdog { deposit: bench.deposit.clone(), deliver: &deliver, lingers: false };
-    let status = match watchdog.over(|| watch::command(&watched, label, bench))? {
+    let watchdog = Watchdog {
+        shared_record: recorder.shared_record.clone(),
+        deliver: &deliver,
+        lingers: false,
+    };
+    let status = match watchdog.over(|| watch::command(&watched, label, recorder))? {
         Ending::Returned(status) => status?,
         Ending::Delivered(status) => return Ok(status),
     };
-    setup::finish(&mut bench.record);
-    let delivered = destinations.deliver(std::slice::from_ref(&bench.record));
+    setup::finish(&mut recorder.record);
+    let delivered = destinations.deliver(std::slice::from_ref(&recorder.record));
     if status != 0 {
         delivered.as_ref().err().inspect(|failure| complain(failure));
         return Ok(status);
     }
-    delivered.and_then(|()| requirements::check_met(&bench.record))
+    delivered.and_then(|()| requirements::check_met(&recorder.record))
 }
 
-fn live(arguments: &Arguments, destinations: &Destinations, bench: &mut Bench) -> Result<Status> {
+fn live(
+    arguments: &Arguments,
+    destinations: &Destinations,
+    recorder: &mut Recorder,
+) -> Result<Status> {
     let interval = arguments.interval.unwrap_or(Duration::from_secs(1));
     if interval < SHORTEST_INTERVAL {
         return Err(Failure::usage(
@@ -146,19 +154,22 @@ fn live(arguments: &Arguments, destinations: &Destinations, bench: &mut Bench) -
         Case { label: "whole machine".to_owned(), status: record::Status::Done, ..Case::default() };
     let mut view = View::default();
     for round in 1..=rounds {
-        let trial = watch::machine(round, interval, bench)?;
+        let trial = watch::machine(round, interval, recorder)?;
         let goes_on = !trial.cut_short
-            && (destinations.takes_output() || view.show(&trial, &bench.record)?);
+            && (destinations.takes_output() || view.show(&trial, &recorder.record)?);
         case.trials.extend(keeps.then_some(trial));
         if !goes_on {
             break;
         }
     }
-    (bench.record.complete, bench.record.cases) = (signal::interrupted().is_none(), vec![case]);
-    setup::finish(&mut bench.record);
+    (recorder.record.complete, recorder.record.cases) =
+        (signal::interrupted().is_none(), vec![case]);
+    setup::finish(&mut recorder.record);
     if keeps {
-        destinations.deliver(std::slice::from_ref(&bench.record))?;
+        destinations.deliver(std::slice::from_ref(&recorder.record))?;
     }
-    signal::interrupted()
-        .map_or_else(|| requirements::check_met(&bench.record), |signal| Ok(128 + signal as Status))
+    signal::interrupted().map_or_else(
+        || requirements::check_met(&recorder.record),
+        |signal| Ok(128 + signal as Status),
+    )
 }

@@ -10,13 +10,13 @@ use super::{Status, exit_status};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::runner::io_timeout;
-use crate::study::Deposit;
+use crate::study::SharedRecord;
 use crate::sys::{process, signal};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Watchdog<'a> {
-    pub deposit: Deposit,
+    pub shared_record: SharedRecord,
     /// Takes the record, and what ended the run.
     pub deliver: &'a (dyn Fn(&mut Record, Option<Failure>) -> Result<Status> + Sync),
     /// Whether the main thread has a drive's settings to put back, and so must not be cut off.
@@ -50,18 +50,18 @@ impl Watchdog<'_> {
         // Each warning doubles this, or a slow device would fill the screen.
         let mut next_warning = Duration::ZERO;
         while dismissal.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
-            let (own, crew) = io_timeout::look();
-            let mut waits = own.iter().chain(&crew);
+            let (own, pool) = io_timeout::look();
+            let mut waits = own.iter().chain(&pool);
             if let Some(late) = waits.find(|wait| wait.is_overdue() && wait.age() >= next_warning) {
                 next_warning = 2 * late.age();
                 erase_progress();
                 warn(&format!("{late}; Ctrl-C ends the run and keeps its record"));
             }
-            let Some(stuck) = own.filter(|wait| wait.is_hopeless(wait.age())) else { continue };
-            let mishap = stuck.give_up();
-            let Some(mut record) = self.deposit.salvage(mishap.as_ref()) else { continue };
+            let Some(stuck) = own.filter(|wait| wait.is_timed_out(wait.age())) else { continue };
+            let failure = stuck.give_up();
+            let Some(mut record) = self.shared_record.salvage(failure.as_ref()) else { continue };
             erase_progress();
-            let status = exit_status((self.deliver)(&mut record, mishap.map(|one| one.failure)));
+            let status = exit_status((self.deliver)(&mut record, failure.map(|one| one.failure)));
             if !self.lingers {
                 process::exit_leaving_threads(status);
             }

@@ -13,12 +13,12 @@ use super::setup::Setup;
 use crate::analysis::zones::carry_on;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Plan, Schedule, TargetFacts, TargetKind, Wish,
-    Workload, format, parse_duration,
+    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Plan, Schedule, TargetFacts, TargetKind,
+    Workload, WorkloadSpec, format, parse_duration,
 };
 use crate::report::printable;
 use crate::study::Session;
-use crate::study::zones::{self, Brief, sector_bytes};
+use crate::study::zones::{self, SweepSpec, sector_bytes};
 
 /// The ends, the middle and their lead-ins, with some to spare.
 const FEWEST_SAMPLED_BLOCKS: u64 = 16;
@@ -74,12 +74,15 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     arguments.check()?;
     let setup = Setup::new(&arguments.targets, &arguments.safety, &arguments.formats)?;
     let plan = arguments.plan(&setup)?;
-    let brief = Brief { full: arguments.full, verify: arguments.safety.verify };
-    setup.carry_out(&plan, ("zones", &arguments.questions), |clearances, bench| {
-        let failure = zones::run(Session::open(&plan, &setup.targets, clearances, bench)?, brief);
+    let sweep_spec = SweepSpec { full: arguments.full, verify: arguments.safety.verify };
+    setup.carry_out(&plan, ("zones", &arguments.questions), |guarded_targets, recorder| {
+        let failure = zones::run(
+            Session::open(&plan, &setup.targets, guarded_targets, recorder)?,
+            sweep_spec,
+        );
         // The report, which has these, is not shown when a format takes its place.
-        let cases = bench.record.cases.iter().filter(|_| setup.destinations.takes_output());
-        for command in cases.filter_map(|case| carry_on(case, &bench.record.settings)) {
+        let cases = recorder.record.cases.iter().filter(|_| setup.destinations.takes_output());
+        for command in cases.filter_map(|case| carry_on(case, &recorder.record.settings)) {
             let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
         }
         Ok(failure)
@@ -97,7 +100,7 @@ impl Arguments {
                 "use --op read, write or read,write",
             ),
             (
-                pattern.iter().any(|pattern| *pattern != Wish::default().pattern)
+                pattern.iter().any(|pattern| *pattern != WorkloadSpec::default().pattern)
                     || threads.iter().any(|threads| *threads != 1)
                     || !rate.is_empty(),
                 "a map needs one sequential stream at full speed",
@@ -140,7 +143,8 @@ impl Arguments {
             ));
         }
         let Region { offset, size } = self.region;
-        let base = Wish { offset, size, limit: Limit::default(), ..Wish::default() };
+        let base =
+            WorkloadSpec { offset, size, limit: Limit::default(), ..WorkloadSpec::default() };
         let matrix = self.workloads.matrix(base, setup.each_target());
         let usual = Schedule::default();
         let schedule = Schedule {

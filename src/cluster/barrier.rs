@@ -20,7 +20,8 @@ impl Ranks {
     ) -> Result<HostCounters> {
         match self.0.as_deref() {
             Some(Group { channel, .. }) => {
-                let mut in_step = InStep { load, channel, beat: None, is_done: false, bytes: 0 };
+                let mut in_step =
+                    BarrierLoad { load, channel, beat: None, is_done: false, bytes: 0 };
                 meter.measure(&mut in_step, tick)
             }
             None => meter.measure(load, tick),
@@ -28,7 +29,7 @@ impl Ranks {
     }
 }
 
-struct InStep<'a> {
+struct BarrierLoad<'a> {
     load: &'a mut dyn Load,
     channel: &'a Channel,
     /// While any rank runs, all keep adding up who still does, who was cut short, and the bytes.
@@ -37,7 +38,7 @@ struct InStep<'a> {
     bytes: u64,
 }
 
-impl InStep<'_> {
+impl BarrierLoad<'_> {
     fn wait_for_all(&self, step: &str) -> Result<()> {
         self.channel.meet(step, Ok(()), |_| Ok(()))
     }
@@ -77,7 +78,7 @@ impl InStep<'_> {
     }
 }
 
-impl Load for InStep<'_> {
+impl Load for BarrierLoad<'_> {
     fn arm(&mut self) -> Result<()> {
         self.load.arm()?;
         self.wait_for_all("arm")

@@ -3,33 +3,33 @@
 use super::{Group, Ranks};
 use crate::failure::{Failure, Result};
 use crate::record::{CpuCounters, Fault, HostCounters, RankCounters, Trial};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 
 impl Ranks {
-    /// Rank 0 gets all the counters, and the others only the totals. All get the first mishap.
+    /// Rank 0 gets all the counters, and the others only the totals. All get the first error.
     pub fn gather_trial(
         &self,
         own: Trial,
-        mishap: Option<Mishap>,
-    ) -> Result<(Trial, Option<Mishap>)> {
-        let Some(group) = self.0.as_deref() else { return Ok((own, mishap)) };
-        let mishap = mishap.map(|Mishap { failure, fault, .. }| {
+        failure: Option<TrialError>,
+    ) -> Result<(Trial, Option<TrialError>)> {
+        let Some(group) = self.0.as_deref() else { return Ok((own, failure)) };
+        let failure = failure.map(|TrialError { failure, fault, .. }| {
             let cause = format!("{}: {}", group.channel.who, failure.cause);
             (Failure { cause, ..failure }, fault)
         });
         let mut hosts = Vec::new();
-        let (totals, mishap): (Trial, Option<(Failure, Fault)>) =
-            self.meet("trial", (own, mishap), |all| {
-                let (trials, mishaps): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        let (totals, failure): (Trial, Option<(Failure, Fault)>) =
+            self.meet("trial", (own, failure), |all| {
+                let (trials, failures): (Vec<_>, Vec<_>) = all.into_iter().unzip();
                 hosts = group.by_host(&trials);
-                Ok((totals(&trials), mishaps.into_iter().flatten().next()))
+                Ok((totals(&trials), failures.into_iter().flatten().next()))
             })?;
-        let mishap = mishap.map(|(failure, fault)| Mishap { fault, ..failure.into() });
-        Ok((Trial { hosts, ..totals }, mishap))
+        let failure = failure.map(|(failure, fault)| TrialError { fault, ..failure.into() });
+        Ok((Trial { hosts, ..totals }, failure))
     }
 
     /// Rank 0 gets each host's idle window, and the others none.
-    pub fn gather_rest(&self, own: CpuCounters) -> Result<Vec<CpuCounters>> {
+    pub fn gather_background(&self, own: CpuCounters) -> Result<Vec<CpuCounters>> {
         let mut windows = Vec::new();
         self.meet("rest", self.watches_host().then_some(own), |all| {
             windows.extend(all.into_iter().flatten());
@@ -67,6 +67,6 @@ impl Group {
             };
             HostCounters { ranks: ranks.iter().map(part).collect(), ..host }
         };
-        self.roster.hosts.iter().map(host).collect()
+        self.topology.hosts.iter().map(host).collect()
     }
 }

@@ -32,17 +32,17 @@ struct Shares {
 impl Ranks {
     /// Leaves each rank the same share of space and memory, so that all choose the same defaults.
     pub fn share_out(&self, targets: &mut [Target], machine: &mut MachineFacts) -> Result<()> {
-        let Some(Group { roster, .. }) = self.0.as_deref() else { return Ok(()) };
-        let key = |target: &Target| target.sharing_key(&roster.own().kernel);
+        let Some(Group { topology, .. }) = self.0.as_deref() else { return Ok(()) };
+        let key = |target: &Target| target.sharing_key(&topology.own().kernel);
         let own = Means {
             targets: targets.iter().map(|target| (key(target), target.facts.size.0)).collect(),
-            memory_bytes: machine.available_memory.0 / roster.ranks_on_own_host() as u64,
+            memory_bytes: machine.available_memory.0 / topology.ranks_on_own_host() as u64,
         };
         let shares = self.meet("share out", own, |all| Ok(Shares::of(&all)))?;
         machine.available_memory = Bytes(shares.memory_bytes);
         for (target, (claimers, free_bytes)) in targets.iter_mut().zip(shares.targets) {
             target.is_claimed_by_peer =
-                claimers.get(&key(target)).is_some_and(|claimer| *claimer != self.seat().rank);
+                claimers.get(&key(target)).is_some_and(|claimer| *claimer != self.rank_info().rank);
             if target.facts.kind == TargetKind::Directory {
                 target.facts.size = Bytes(free_bytes);
             }
@@ -52,7 +52,7 @@ impl Ranks {
 
     /// This rank's part of `whole`. All need one seed, as it also shuffles the cases.
     pub fn schedule(&self, whole: Schedule) -> Result<Schedule> {
-        Ok(self.seat().schedule(Schedule { seed: self.decide(|| whole.seed)?, ..whole }))
+        Ok(self.rank_info().schedule(Schedule { seed: self.decide(|| whole.seed)?, ..whole }))
     }
 
     /// Checks that every rank is about to do what rank 0 is, and describes their hosts to it.
@@ -118,7 +118,7 @@ impl Shares {
 
 impl Group {
     fn who(&self, rank: usize) -> String {
-        self.roster.members[rank].as_rank(rank as u32)
+        self.topology.members[rank].as_rank(rank as u32)
     }
 
     fn check_alike(&self, outlines: &[&Value]) -> Result<()> {
@@ -140,7 +140,7 @@ impl Group {
         let is_bound = |ranks: &&Vec<u32>| {
             ranks.iter().any(|&rank| cpus[rank as usize] != cpus[ranks[0] as usize])
         };
-        self.roster.hosts.iter().find(is_bound).map_or(Ok(()), |ranks| {
+        self.topology.hosts.iter().find(is_bound).map_or(Ok(()), |ranks| {
             let who = self.who(ranks[0] as usize);
             Err(Failure::usage(
                 format!("--headroom needs all of a host's CPUs, and {who} is bound to some"),
@@ -150,15 +150,15 @@ impl Group {
     }
 
     fn cluster(&self, described: impl Iterator<Item = ClusterHost>) -> Cluster {
-        let roster = &self.roster;
-        let kernels: Vec<_> = roster.watchers().map(|member| &member.kernel).collect();
+        let topology = &self.topology;
+        let kernels: Vec<_> = topology.watchers().map(|member| &member.kernel).collect();
         let complete = |(index, (name, host)): (usize, (String, ClusterHost))| ClusterHost {
             name,
-            ranks: roster.hosts[index].clone(),
+            ranks: topology.hosts[index].clone(),
             shares_kernel_with: kernels[..index].iter().position(|k| *k == kernels[index]),
             ..host
         };
-        let named = roster.host_names().into_iter().zip(described);
+        let named = topology.host_names().into_iter().zip(described);
         Cluster { hosts: named.enumerate().map(complete).collect() }
     }
 }

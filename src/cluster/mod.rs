@@ -19,11 +19,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use channel::Channel;
-use topology::{Member, Roster};
+use topology::{Member, Topology};
 
 use crate::failure::{Failure, Result};
 use crate::meter::Meter;
-use crate::plan::Seat;
+use crate::plan::RankInfo;
 use crate::sys::launch::{self, Collectives};
 use crate::sys::signal;
 
@@ -33,7 +33,7 @@ pub struct Ranks(Option<Rc<Group>>);
 
 struct Group {
     channel: Channel,
-    roster: Roster,
+    topology: Topology,
 }
 
 /// How a run of separate copies is asked for, to follow "or".
@@ -62,13 +62,13 @@ impl Ranks {
     fn over(link: Box<dyn Collectives>, own: Member) -> Result<Self> {
         let channel = Channel::new(link, &own);
         let members = channel.meet("join", Ok(own), Ok)?;
-        let roster = Roster::new(members, channel.rank);
-        Ok(Self(Some(Rc::new(Group { channel, roster }))))
+        let topology = Topology::new(members, channel.rank);
+        Ok(Self(Some(Rc::new(Group { channel, topology }))))
     }
 
     /// For a command that cannot work across ranks.
     pub fn require_alone(&self, command: &str) -> Result<()> {
-        match self.seat().ranks {
+        match self.rank_info().ranks {
             1 => Ok(()),
             ranks => Err(Failure::usage(
                 format!("`iotoll {command}` cannot work across ranks, and {ranks} were started"),
@@ -77,24 +77,26 @@ impl Ranks {
         }
     }
 
-    pub fn seat(&self) -> Seat {
-        self.0.as_ref().map_or(Seat::ALONE, |group| group.roster.seat())
+    pub fn rank_info(&self) -> RankInfo {
+        self.0.as_ref().map_or(RankInfo::ALONE, |group| group.topology.rank_info())
     }
 
     /// Whether this is the rank that keeps the record and speaks to the user.
     pub fn is_first(&self) -> bool {
-        self.seat().rank == 0
+        self.rank_info().rank == 0
     }
 
     /// Whether this is the rank that watches its host for all the ranks on it.
     pub fn watches_host(&self) -> bool {
-        self.seat().on_host == 0
+        self.rank_info().on_host == 0
     }
 
     pub fn meter(&self) -> Meter {
         match &self.0 {
             None => Meter::new(),
-            Some(group) if self.watches_host() => Meter::new().ignoring(group.roster.neighbours()),
+            Some(group) if self.watches_host() => {
+                Meter::new().ignoring(group.topology.neighbours())
+            }
             Some(_) => Meter::of_own_process(),
         }
     }

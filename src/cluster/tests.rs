@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Ranks;
-use super::topology::{Member, Roster};
+use super::topology::{Member, Topology};
 use crate::analysis::testing;
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Load, Meter};
 use crate::record::{Record, TaskTime, Trial};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::sys::launch::{Collectives, Counts};
 
 /// For each collective call, what the ranks have brought to it so far.
@@ -116,10 +116,10 @@ fn a_host_is_a_name_on_a_kernel() {
     let hosts = [("a.x", "1"), ("localhost", "2"), ("a.x", "1"), ("localhost", "3"), ("b", "1")];
     let members =
         hosts.into_iter().zip(10..).map(|((name, kernel), pid)| member(name, kernel, pid));
-    let roster = Roster::new(members.collect(), 2);
-    assert_eq!(roster.hosts, [vec![0, 2], vec![1], vec![3], vec![4]]);
-    assert_eq!(roster.host_names(), ["a", "localhost#1", "localhost#2", "b"]);
-    assert_eq!((roster.seat().on_host, roster.neighbours()), (1, vec![10, 14]));
+    let topology = Topology::new(members.collect(), 2);
+    assert_eq!(topology.hosts, [vec![0, 2], vec![1], vec![3], vec![4]]);
+    assert_eq!(topology.host_names(), ["a", "localhost#1", "localhost#2", "b"]);
+    assert_eq!((topology.rank_info().on_host, topology.neighbours()), (1, vec![10, 14]));
 }
 
 #[test]
@@ -184,9 +184,10 @@ fn a_hosts_own_times_add_up_and_the_rest_of_it_counts_once() {
         let mut own =
             Trial { wall_seconds: f64::from(1 + rank % 2), ..testing::trial(1, ios, 0.25) };
         own.hosts[0].cpu.tasks = vec![TaskTime { cpu_ns: 5, ..TaskTime::default() }];
-        let mishap = (rank == 2).then(|| Mishap::from(Failure::new(Kind::Io, "broken", "mend")));
-        let (trial, mishap) = ranks.gather_trial(own, mishap).unwrap();
-        (trial, mishap.unwrap().failure.cause)
+        let failure =
+            (rank == 2).then(|| TrialError::from(Failure::new(Kind::Io, "broken", "mend")));
+        let (trial, failure) = ranks.gather_trial(own, failure).unwrap();
+        (trial, failure.unwrap().failure.cause)
     });
     for (trial, cause) in &results {
         assert_eq!((trial.ios, trial.wall_seconds, &**cause), (700, 2.0, "rank 2 on a: broken"));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Seat;
+use crate::plan::RankInfo;
 use crate::sys::sysfs;
 
 /// What a rank tells the others about itself. Only its short name ever reaches the record.
@@ -17,11 +17,11 @@ pub struct Member {
     pub pid: u32,
 }
 
-pub struct Roster {
+pub struct Topology {
     pub members: Vec<Member>,
     /// The ranks of each host, in order.
     pub hosts: Vec<Vec<u32>>,
-    seat: Seat,
+    rank_info: RankInfo,
 }
 
 impl Member {
@@ -47,7 +47,7 @@ impl Member {
     }
 }
 
-impl Roster {
+impl Topology {
     pub fn new(members: Vec<Member>, rank: u32) -> Self {
         let (mut hosts, mut known, mut on_host) = (Vec::<Vec<u32>>::new(), HashMap::new(), 0);
         for (member, number) in members.iter().zip(0..) {
@@ -58,15 +58,15 @@ impl Roster {
             }
             hosts[host].push(number);
         }
-        Self { seat: Seat { rank, ranks: members.len() as u32, on_host }, members, hosts }
+        Self { rank_info: RankInfo { rank, ranks: members.len() as u32, on_host }, members, hosts }
     }
 
-    pub fn seat(&self) -> Seat {
-        self.seat
+    pub fn rank_info(&self) -> RankInfo {
+        self.rank_info
     }
 
     pub fn own(&self) -> &Member {
-        &self.members[self.seat.rank as usize]
+        &self.members[self.rank_info.rank as usize]
     }
 
     /// The first rank of each host.
@@ -75,7 +75,7 @@ impl Roster {
     }
 
     pub fn ranks_on_own_host(&self) -> usize {
-        self.hosts.iter().find(|ranks| ranks.contains(&self.seat.rank)).map_or(1, Vec::len)
+        self.hosts.iter().find(|ranks| ranks.contains(&self.rank_info.rank)).map_or(1, Vec::len)
     }
 
     /// The ids of the other ranks that this one can see as processes.

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::{Action, Completion, Engine, Request, Setup, Wait};
+use super::{Action, Completion, Engine, EngineConfig, Request, Wait};
 use crate::failure::describe;
 use crate::sys::aio::{self, Context, ControlBlock, Event};
 
@@ -17,7 +17,7 @@ pub struct Aio {
 }
 
 impl Aio {
-    pub fn new(&Setup { depth, most_reaped, .. }: &Setup) -> io::Result<Self> {
+    pub fn new(&EngineConfig { depth, most_reaped, .. }: &EngineConfig) -> io::Result<Self> {
         Ok(Self {
             context: Context::new(depth)?,
             blocks: vec![ControlBlock::default(); depth].into(),
@@ -67,11 +67,11 @@ impl Engine for Aio {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()> {
         self.submit_and_collect(1, wait)
     }
 
-    fn exchange_several(&mut self, count: u32) -> io::Result<()> {
+    fn submit_and_wait_for(&mut self, count: u32) -> io::Result<()> {
         self.submit_and_collect(count as usize, Wait::Forever)
     }
 

@@ -1,16 +1,16 @@
-//! The engines of iotoll's own module, whose buffers take the place of the setup's. As an [`Engine`]
+//! The engines of iotoll's own module, whose buffers take the place of the config's. As an [`Engine`]
 //! it returns to user space for each exchange; its [`Channel`] can also run a whole trial.
 
 use std::io;
 use std::os::fd::AsRawFd;
 
-use super::{Action, Complaint, Completion, Engine, Request, Setup, Wait};
+use super::{Action, Completion, DeviceStatus, Engine, EngineConfig, Request, Wait};
 use crate::failure::describe;
 use crate::plan::EngineKind;
 use crate::sys::memory::Mapping;
 use crate::sys::module::{self, Attach, Channel, Entry};
 use crate::sys::sense::{self, Sense};
-use crate::target::{Handle, Passage};
+use crate::target::{Handle, PassthroughDevice};
 
 /// With `ALONE`, there is only ever one request in flight.
 pub struct Kernel<'a, const ALONE: bool> {
@@ -25,25 +25,25 @@ pub struct Kernel<'a, const ALONE: bool> {
 /// The module, attached to one target.
 pub struct Module<'a> {
     pub channel: Channel,
-    passage: Option<&'a Passage>,
+    passthrough_device: Option<&'a PassthroughDevice>,
 }
 
 impl<'a, const ALONE: bool> Kernel<'a, ALONE> {
-    pub fn new(kind: EngineKind, setup: &Setup<'a>) -> io::Result<Self> {
-        let [target] = setup.files else { return Err(io::ErrorKind::Unsupported.into()) };
+    pub fn new(kind: EngineKind, config: &EngineConfig<'a>) -> io::Result<Self> {
+        let [target] = config.files else { return Err(io::ErrorKind::Unsupported.into()) };
         let channel = Channel::open()?;
-        let buffers = channel.attach(attachment(kind, setup, target)).map_err(in_words)?;
+        let buffers = channel.attach(attachment(kind, config, target)).map_err(in_words)?;
         Ok(Self {
-            module: Module { channel, passage: target.passage.as_ref() },
+            module: Module { channel, passthrough_device: target.passthrough_device.as_ref() },
             buffers,
-            queued: Vec::with_capacity(setup.depth),
-            completions: vec![module::Completion::default(); setup.module_slots].into(),
+            queued: Vec::with_capacity(config.depth),
+            completions: vec![module::Completion::default(); config.module_slots].into(),
             unreaped: 0..0,
         })
     }
 }
 
-fn attachment(kind: EngineKind, setup: &Setup, target: &Handle) -> Attach {
+fn attachment(kind: EngineKind, config: &EngineConfig, target: &Handle) -> Attach {
     let writable = target.permit.as_ref().and_then(|permit| permit.claimed_range());
     let (claim_fd, range) = writable.map_or((-1, 0..0), |(fd, range)| (fd.as_raw_fd(), range));
     Attach {
@@ -57,8 +57,8 @@ fn attachment(kind: EngineKind, setup: &Setup, target: &Handle) -> Attach {
         claim_fd,
         write_start: range.start,
         write_end: range.end,
-        slots: setup.module_slots as u32,
-        max_request_bytes: setup.block_bytes as u32,
+        slots: config.module_slots as u32,
+        max_request_bytes: config.block_bytes as u32,
     }
 }
 
@@ -82,7 +82,7 @@ fn in_words(error: io::Error) -> io::Error {
 impl Module<'_> {
     /// What a SCSI device said of a request that failed.
     #[cold]
-    pub fn complaint(&self, failed: &module::Completion) -> Option<Complaint> {
+    pub fn device_status(&self, failed: &module::Completion) -> Option<DeviceStatus> {
         let [status, _, host_status, _] = failed.scsi_result.to_le_bytes();
         let (words, lba) = match Sense::parse(&failed.sense) {
             Some(sense) => (sense.to_string(), sense.lba),
@@ -90,7 +90,7 @@ impl Module<'_> {
             None => (sense::without_sense(status, host_status.into()), None),
         };
         let request = Request::read(None, failed.request.offset, failed.request.length);
-        Some(Complaint::new(words, lba, &request, self.passage?))
+        Some(DeviceStatus::new(words, lba, &request, self.passthrough_device?))
     }
 }
 
@@ -110,11 +110,11 @@ impl<const ALONE: bool> Engine for Kernel<'_, ALONE> {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()> {
         let channel = &self.module.channel;
         // SAFETY: there is a completion for each slot, and whoever queued a request lends us its buffer.
         let count =
-            unsafe { channel.exchange(&self.queued, &mut self.completions, wait.timeout()) };
+            unsafe { channel.submit_and_wait(&self.queued, &mut self.completions, wait.timeout()) };
         self.queued.clear();
         self.unreaped = 0..count?;
         Ok(())
@@ -126,8 +126,8 @@ impl<const ALONE: bool> Engine for Kernel<'_, ALONE> {
         Some(Completion { slot: done.request.slot.into(), result: done.result() })
     }
 
-    fn complaint(&mut self) -> Option<Complaint> {
-        self.module.complaint(&self.completions[self.unreaped.start.checked_sub(1)?])
+    fn device_status(&mut self) -> Option<DeviceStatus> {
+        self.module.device_status(&self.completions[self.unreaped.start.checked_sub(1)?])
     }
 
     fn own_buffer(&self) -> Option<*mut u8> {

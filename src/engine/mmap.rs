@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::mm::Advice;
 
-use super::{Action, Completion, Engine, Request, Setup, Wait};
+use super::{Action, Completion, Engine, EngineConfig, Request, Wait};
 use crate::plan::Hint;
 use crate::sys::memory::{Mapping, copy_mapped};
 
@@ -17,11 +17,11 @@ pub struct Mmap {
 }
 
 impl Mmap {
-    pub fn new(setup: &Setup) -> io::Result<Self> {
-        let mappings = setup.files.iter().map(|file| {
+    pub fn new(config: &EngineConfig) -> io::Result<Self> {
+        let mappings = config.files.iter().map(|file| {
             let mapping =
-                Mapping::of_file(file.fd(), setup.end_offset as usize, file.permit.is_some())?;
-            mapping.advise(match setup.hint {
+                Mapping::of_file(file.fd(), config.end_offset as usize, file.permit.is_some())?;
+            mapping.advise(match config.hint {
                 Hint::Normal => Advice::Normal,
                 Hint::Sequential => Advice::Sequential,
                 Hint::Random => Advice::Random,
@@ -59,7 +59,7 @@ impl Engine for Mmap {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
         let complete = |request| Completion { result: self.copy(&request), slot: request.slot };
         let queued = self.queued;
         self.done = queued.map(complete);

@@ -18,14 +18,14 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 pub use kernel::Module;
-pub use request::{Action, Complaint, Completion, Request};
+pub use request::{Action, Completion, DeviceStatus, Request};
 pub use tape::perform as perform_on_tape;
 pub use uring::rings_lock_memory;
 
 use crate::plan::{EngineKind, FlushWith, Hint, Ring};
 use crate::target::Handle;
 
-/// How long [`Engine::exchange`] may wait for a completion.
+/// How long [`Engine::submit_and_wait`] may wait for a completion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
     No,
@@ -50,16 +50,16 @@ pub trait Engine {
     const MOVES_RECORDS: bool = false;
 
     /// # Safety
-    /// The request's buffer must lie in the setup's buffers, and be left alone until the request
+    /// The request's buffer must lie in the config's buffers, and be left alone until the request
     /// is reaped. Its slot must be below the depth, and not in flight.
     unsafe fn queue(&mut self, request: Request);
 
     /// Hands the queued requests to the kernel and collects completions. It may return with none.
-    fn exchange(&mut self, wait: Wait) -> io::Result<()>;
+    fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()>;
 
     /// An exchange that waits for `count` completions, where the engine can. So many are in flight.
-    fn exchange_several(&mut self, _count: u32) -> io::Result<()> {
-        self.exchange(Wait::Forever)
+    fn submit_and_wait_for(&mut self, _count: u32) -> io::Result<()> {
+        self.submit_and_wait(Wait::Forever)
     }
 
     /// One of the completions that the last exchange collected.
@@ -72,11 +72,11 @@ pub trait Engine {
     }
 
     /// More on the completion that was reaped last, if it failed and the device said why.
-    fn complaint(&mut self) -> Option<Complaint> {
+    fn device_status(&mut self) -> Option<DeviceStatus> {
         None
     }
 
-    /// The one buffer that requests must use instead of the setup's, if the engine has its own.
+    /// The one buffer that requests must use instead of the config's, if the engine has its own.
     fn own_buffer(&self) -> Option<*mut u8> {
         None
     }
@@ -97,7 +97,7 @@ pub trait Engine {
 }
 
 /// What an engine must know before its first request.
-pub struct Setup<'a> {
+pub struct EngineConfig<'a> {
     /// Every file that a request may name.
     pub files: &'a [Handle],
     /// No request reaches past this offset.
@@ -116,44 +116,59 @@ pub struct Setup<'a> {
 }
 
 /// Work to do with an engine. It is compiled once for each, so no request pays for dispatch.
-pub trait Driver {
+pub trait EngineUser {
     type Outcome;
 
-    fn drive<E: Engine>(self, engine: &mut E) -> Self::Outcome;
+    fn run_with<E: Engine>(self, engine: &mut E) -> Self::Outcome;
 }
 
-/// Sets an engine up on this thread, lends it to `driver`, and takes it down again.
-pub fn run<D: Driver>(kind: EngineKind, setup: &Setup, driver: D) -> io::Result<D::Outcome> {
-    let passage = || {
-        setup.files.first().and_then(|file| file.passage.as_ref()).ok_or(io::ErrorKind::Unsupported)
+/// Sets an engine up on this thread, lends it to `user`, and takes it down again.
+pub fn run<D: EngineUser>(
+    kind: EngineKind,
+    config: &EngineConfig,
+    user: D,
+) -> io::Result<D::Outcome> {
+    let passthrough_device = || {
+        config
+            .files
+            .first()
+            .and_then(|file| file.passthrough_device.as_ref())
+            .ok_or(io::ErrorKind::Unsupported)
     };
     Ok(match kind {
-        EngineKind::Sync if setup.files.iter().any(|file| file.is_tape) => {
-            driver.drive(&mut tape::Tape::default())
+        EngineKind::Sync if config.files.iter().any(|file| file.is_tape) => {
+            user.run_with(&mut tape::Tape::default())
         }
-        EngineKind::Auto | EngineKind::Sync => driver.drive(&mut sync::Sync::default()),
-        EngineKind::Mmap => driver.drive(&mut mmap::Mmap::new(setup)?),
-        EngineKind::Aio => driver.drive(&mut aio::Aio::new(setup)?),
-        EngineKind::Null if setup.depth == 1 => driver.drive(&mut null::Null::<true>::new(1)),
-        EngineKind::Null => driver.drive(&mut null::Null::<false>::new(setup.depth)),
+        EngineKind::Auto | EngineKind::Sync => user.run_with(&mut sync::Sync::default()),
+        EngineKind::Mmap => user.run_with(&mut mmap::Mmap::new(config)?),
+        EngineKind::Aio => user.run_with(&mut aio::Aio::new(config)?),
+        EngineKind::Null if config.depth == 1 => user.run_with(&mut null::Null::<true>::new(1)),
+        EngineKind::Null => user.run_with(&mut null::Null::<false>::new(config.depth)),
         EngineKind::Uring | EngineKind::UringSqpoll | EngineKind::UringIopoll => {
-            uring::run(kind, setup, uring::Transfers(setup.files), driver)?
+            uring::run(kind, config, uring::Transfers(config.files), user)?
         }
-        EngineKind::Scsi => driver.drive(&mut scsi::Scsi::on_disk_node(passage()?)?),
-        EngineKind::SgMmap => driver.drive(&mut scsi::Scsi::mapped(passage()?, setup.block_bytes)?),
-        EngineKind::Sg => {
-            driver.drive(&mut sg::Sg::new(passage()?, setup.depth, setup.block_bytes)?)
+        EngineKind::Scsi => user.run_with(&mut scsi::Scsi::on_disk_node(passthrough_device()?)?),
+        EngineKind::SgMmap => {
+            user.run_with(&mut scsi::Scsi::mapped(passthrough_device()?, config.block_bytes)?)
         }
+        EngineKind::Sg => user.run_with(&mut sg::Sg::new(
+            passthrough_device()?,
+            config.depth,
+            config.block_bytes,
+        )?),
         EngineKind::KernelBio | EngineKind::KernelScsi | EngineKind::KernelQueue => {
-            match setup.depth {
-                1 => driver.drive(&mut kernel::Kernel::<true>::new(kind, setup)?),
-                _ => driver.drive(&mut kernel::Kernel::<false>::new(kind, setup)?),
+            match config.depth {
+                1 => user.run_with(&mut kernel::Kernel::<true>::new(kind, config)?),
+                _ => user.run_with(&mut kernel::Kernel::<false>::new(kind, config)?),
             }
         }
-        EngineKind::Nvme => driver.drive(&mut nvme::Ioctl::new(passage()?)?),
-        EngineKind::NvmeUring => {
-            uring::run(kind, setup, nvme::Commands::new(passage()?, setup.depth)?, driver)?
-        }
+        EngineKind::Nvme => user.run_with(&mut nvme::Ioctl::new(passthrough_device()?)?),
+        EngineKind::NvmeUring => uring::run(
+            kind,
+            config,
+            nvme::Commands::new(passthrough_device()?, config.depth)?,
+            user,
+        )?,
     })
 }
 

@@ -29,7 +29,7 @@ impl<const ALONE: bool> Engine for Null<ALONE> {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
         Ok(())
     }
 

@@ -8,27 +8,34 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use io_uring::types::{Fd, Fixed};
 use io_uring::{cqueue, opcode, squeue};
 
-use super::uring::{Dialect, Registered};
-use super::{Action, Complaint, Completion, Engine, Request, Wait};
+use super::uring::{CommandSet, Registered};
+use super::{Action, Completion, DeviceStatus, Engine, Request, Wait};
 use crate::sys::nvme::{self, Command};
-use crate::target::Passage;
+use crate::target::PassthroughDevice;
 
 struct Namespace<'a> {
-    passage: &'a Passage,
+    passthrough_device: &'a PassthroughDevice,
     node: File,
     id: u32,
-    complaint: Option<Complaint>,
+    device_status: Option<DeviceStatus>,
 }
 
 impl<'a> Namespace<'a> {
-    fn new(passage: &'a Passage, node: File) -> io::Result<Self> {
-        Ok(Self { passage, id: nvme::namespace(node.as_fd())?, node, complaint: None })
+    fn new(passthrough_device: &'a PassthroughDevice, node: File) -> io::Result<Self> {
+        Ok(Self {
+            passthrough_device,
+            id: nvme::namespace(node.as_fd())?,
+            node,
+            device_status: None,
+        })
     }
 
     #[inline(always)]
     fn command(&self, request: &Request) -> Command {
-        let (writes, sectors) =
-            (request.action == Action::Write, self.passage.sectors(request.offset, request.length));
+        let (writes, sectors) = (
+            request.action == Action::Write,
+            self.passthrough_device.sectors(request.offset, request.length),
+        );
         Command::transfer(
             writes,
             self.id,
@@ -45,9 +52,14 @@ impl<'a> Namespace<'a> {
         let outcome = match status {
             0 => Ok(request.length as i32),
             ..0 => Ok(status),
-            _ => Err(Complaint::new(nvme::describe(status as u32), None, request, self.passage)),
+            _ => Err(DeviceStatus::new(
+                nvme::describe(status as u32),
+                None,
+                request,
+                self.passthrough_device,
+            )),
         };
-        Completion::of(request.slot, outcome, &mut self.complaint)
+        Completion::of(request.slot, outcome, &mut self.device_status)
     }
 }
 
@@ -58,9 +70,9 @@ pub struct Ioctl<'a> {
 }
 
 impl<'a> Ioctl<'a> {
-    pub fn new(passage: &'a Passage) -> io::Result<Self> {
+    pub fn new(passthrough_device: &'a PassthroughDevice) -> io::Result<Self> {
         Ok(Self {
-            namespace: Namespace::new(passage, passage.open_disk()?)?,
+            namespace: Namespace::new(passthrough_device, passthrough_device.open_disk()?)?,
             queued: None,
             done: None,
         })
@@ -76,7 +88,7 @@ impl Engine for Ioctl<'_> {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
         let Some(request) = self.queued.take() else { return Ok(()) };
         // SAFETY: whoever queued the request lends us its buffer.
         let status = unsafe { self.namespace.command(&request).run(self.namespace.node.as_fd()) }?;
@@ -89,8 +101,8 @@ impl Engine for Ioctl<'_> {
         self.done.take()
     }
 
-    fn complaint(&mut self) -> Option<Complaint> {
-        self.namespace.complaint.take()
+    fn device_status(&mut self) -> Option<DeviceStatus> {
+        self.namespace.device_status.take()
     }
 }
 
@@ -101,13 +113,16 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(passage: &'a Passage, depth: usize) -> io::Result<Self> {
+    pub fn new(passthrough_device: &'a PassthroughDevice, depth: usize) -> io::Result<Self> {
         let requests = vec![Request::read(None, 0, 0); depth].into();
-        Ok(Self { namespace: Namespace::new(passage, passage.open_generic()?)?, requests })
+        Ok(Self {
+            namespace: Namespace::new(passthrough_device, passthrough_device.open_generic()?)?,
+            requests,
+        })
     }
 }
 
-impl Dialect for Commands<'_> {
+impl CommandSet for Commands<'_> {
     type Submission = squeue::Entry128;
     type Completion = cqueue::Entry32;
 
@@ -134,7 +149,7 @@ impl Dialect for Commands<'_> {
         self.namespace.completion(&self.requests[entry.user_data() as usize], entry.result())
     }
 
-    fn complaint(&mut self) -> Option<Complaint> {
-        self.namespace.complaint.take()
+    fn device_status(&mut self) -> Option<DeviceStatus> {
+        self.namespace.device_status.take()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
-use crate::target::{Passage, WritePermit};
+use crate::target::{PassthroughDevice, WritePermit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -36,27 +36,27 @@ pub struct Completion {
 
 /// What a device said of a request that failed, beyond an error number.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Complaint {
+pub struct DeviceStatus {
     pub words: String,
     /// In the target.
     pub offset: u64,
 }
 
-impl Complaint {
+impl DeviceStatus {
     /// `lba` is the sector that the device blames, if it names one.
     #[cold]
     pub(super) fn new(
         words: String,
         lba: Option<u64>,
         request: &Request,
-        passage: &Passage,
+        passthrough_device: &PassthroughDevice,
     ) -> Self {
-        let (first, count) = passage.sectors(request.offset, request.length);
+        let (first, count) = passthrough_device.sectors(request.offset, request.length);
         let last = first + u64::from(count) - 1;
         match lba.filter(|lba| (first..=last).contains(lba)).or((count == 1).then_some(first)) {
             Some(lba) => Self {
                 words: format!("{words} at LBA {lba}"),
-                offset: passage.offset_of(lba).unwrap_or(request.offset),
+                offset: passthrough_device.offset_of(lba).unwrap_or(request.offset),
             },
             None => Self {
                 words: format!("{words} from LBA {first} to LBA {last}"),
@@ -71,11 +71,11 @@ impl Completion {
     #[inline(always)]
     pub(super) fn of(
         slot: u32,
-        outcome: Result<i32, Complaint>,
-        kept: &mut Option<Complaint>,
+        outcome: Result<i32, DeviceStatus>,
+        kept: &mut Option<DeviceStatus>,
     ) -> Self {
-        let result = outcome.unwrap_or_else(|complaint| {
-            *kept = Some(complaint);
+        let result = outcome.unwrap_or_else(|device_status| {
+            *kept = Some(device_status);
             -libc::EIO
         });
         Self { slot, result }

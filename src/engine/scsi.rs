@@ -5,34 +5,34 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 
-use super::{Action, Complaint, Completion, Engine, Request, Wait};
+use super::{Action, Completion, DeviceStatus, Engine, Request, Wait};
 use crate::sys::memory::Mapping;
 use crate::sys::scsi::{self, Answer, Command, FLAG_AT_TAIL, FLAG_MMAP_IO};
-use crate::target::Passage;
+use crate::target::PassthroughDevice;
 
 pub struct Scsi<'a> {
-    passage: &'a Passage,
+    passthrough_device: &'a PassthroughDevice,
     mapping: Option<Mapping>,
     node: File,
     queued: Option<Request>,
     done: Option<Completion>,
-    complaint: Option<Complaint>,
+    device_status: Option<DeviceStatus>,
 }
 
 impl<'a> Scsi<'a> {
-    pub fn on_disk_node(passage: &'a Passage) -> io::Result<Self> {
+    pub fn on_disk_node(passthrough_device: &'a PassthroughDevice) -> io::Result<Self> {
         Ok(Self {
-            passage,
+            passthrough_device,
             mapping: None,
-            node: passage.open_disk()?,
+            node: passthrough_device.open_disk()?,
             queued: None,
             done: None,
-            complaint: None,
+            device_status: None,
         })
     }
 
-    pub fn mapped(passage: &'a Passage, length: usize) -> io::Result<Self> {
-        let node = passage.open_generic()?;
+    pub fn mapped(passthrough_device: &'a PassthroughDevice, length: usize) -> io::Result<Self> {
+        let node = passthrough_device.open_generic()?;
         let reserved = scsi::reserve(node.as_fd(), length as u32)?;
         if (reserved as usize) < length {
             return Err(io::Error::other(format!(
@@ -43,18 +43,18 @@ impl<'a> Scsi<'a> {
         // SAFETY: the mapping is this long, and ours alone. Touching it keeps its faults out of the trial.
         unsafe { mapping.start().write_bytes(0, length) };
         Ok(Self {
-            passage,
+            passthrough_device,
             mapping: Some(mapping),
             node,
             queued: None,
             done: None,
-            complaint: None,
+            device_status: None,
         })
     }
 }
 
-pub(super) fn command_for(request: &Request, passage: &Passage) -> Command {
-    let (lba, sectors) = passage.sectors(request.offset, request.length);
+pub(super) fn command_for(request: &Request, passthrough_device: &PassthroughDevice) -> Command {
+    let (lba, sectors) = passthrough_device.sectors(request.offset, request.length);
     Command::transfer(request.action == Action::Write, lba, sectors, request.is_durable())
 }
 
@@ -63,15 +63,15 @@ pub(super) fn command_for(request: &Request, passage: &Passage) -> Command {
 pub(super) fn judge(
     answer: Answer,
     request: &Request,
-    passage: &Passage,
-) -> Result<i32, Complaint> {
+    passthrough_device: &PassthroughDevice,
+) -> Result<i32, DeviceStatus> {
     let (words, lba) = match answer {
         Answer::Moved(bytes) if bytes == request.length => return Ok(bytes as i32),
         Answer::Moved(bytes) => (format!("the device moved only {bytes} bytes"), None),
         Answer::UnitAttention(sense) | Answer::Refused(sense) => (sense.to_string(), sense.lba),
         Answer::Lost(why) => (why, None),
     };
-    Err(Complaint::new(words, lba, request, passage))
+    Err(DeviceStatus::new(words, lba, request, passthrough_device))
 }
 
 impl Engine for Scsi<'_> {
@@ -83,15 +83,15 @@ impl Engine for Scsi<'_> {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
         let Some(request) = self.queued.take() else { return Ok(()) };
         let flags = if self.mapping.is_some() { FLAG_MMAP_IO | FLAG_AT_TAIL } else { 0 };
-        let mut command = command_for(&request, self.passage);
+        let mut command = command_for(&request, self.passthrough_device);
         // SAFETY: whoever queued the request lends us its buffer.
         let answer =
             unsafe { command.run(self.node.as_fd(), request.buffer, request.length, flags) }?;
-        let outcome = judge(answer, &request, self.passage);
-        self.done = Some(Completion::of(request.slot, outcome, &mut self.complaint));
+        let outcome = judge(answer, &request, self.passthrough_device);
+        self.done = Some(Completion::of(request.slot, outcome, &mut self.device_status));
         Ok(())
     }
 
@@ -100,8 +100,8 @@ impl Engine for Scsi<'_> {
         self.done.take()
     }
 
-    fn complaint(&mut self) -> Option<Complaint> {
-        self.complaint.take()
+    fn device_status(&mut self) -> Option<DeviceStatus> {
+        self.device_status.take()
     }
 
     fn own_buffer(&self) -> Option<*mut u8> {

@@ -7,12 +7,12 @@ use std::os::fd::AsFd;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::scsi::{command_for, judge};
-use super::{Complaint, Completion, Engine, Request, Wait};
+use super::{Completion, DeviceStatus, Engine, Request, Wait};
 use crate::record::COPIED_TRANSFER;
 use crate::sys::scsi::{
     self, Answer, Command, FLAG_AT_TAIL, FLAG_DIRECT_IO, Header, MOST_UNIT_ATTENTIONS,
 };
-use crate::target::Passage;
+use crate::target::PassthroughDevice;
 
 #[derive(Clone, Copy)]
 struct Slot {
@@ -22,33 +22,37 @@ struct Slot {
 }
 
 pub struct Sg<'a> {
-    passage: &'a Passage,
+    passthrough_device: &'a PassthroughDevice,
     node: File,
     /// They never move, since the kernel holds pointers into them.
     slots: Box<[Slot]>,
     queued: Vec<u32>,
     in_flight: usize,
     ended: Vec<(u32, Answer)>,
-    complaint: Option<Complaint>,
+    device_status: Option<DeviceStatus>,
     has_copied: bool,
 }
 
 impl<'a> Sg<'a> {
-    pub fn new(passage: &'a Passage, depth: usize, length: usize) -> io::Result<Self> {
-        let node = passage.open_generic()?;
+    pub fn new(
+        passthrough_device: &'a PassthroughDevice,
+        depth: usize,
+        length: usize,
+    ) -> io::Result<Self> {
+        let node = passthrough_device.open_generic()?;
         // Should the driver copy, this spares it making a buffer for each command.
         scsi::reserve(node.as_fd(), length as u32)?;
         let slot =
             Slot { request: Request::read(None, 0, 0), command: Command::default(), attentions: 0 };
         let (queued, ended) = (Vec::with_capacity(depth), Vec::with_capacity(depth));
         Ok(Self {
-            passage,
+            passthrough_device,
             node,
             slots: vec![slot; depth].into(),
             queued,
             in_flight: 0,
             ended,
-            complaint: None,
+            device_status: None,
             has_copied: false,
         })
     }
@@ -89,12 +93,15 @@ impl<'a> Sg<'a> {
 impl Engine for Sg<'_> {
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
-        self.slots[request.slot as usize] =
-            Slot { request, command: command_for(&request, self.passage), attentions: 0 };
+        self.slots[request.slot as usize] = Slot {
+            request,
+            command: command_for(&request, self.passthrough_device),
+            attentions: 0,
+        };
         self.queued.push(request.slot);
     }
 
-    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()> {
         (0..self.queued.len()).try_for_each(|index| self.send(self.queued[index]))?;
         self.queued.clear();
         if wait != Wait::No {
@@ -108,12 +115,12 @@ impl Engine for Sg<'_> {
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
         let (slot, answer) = self.ended.pop()?;
-        let outcome = judge(answer, &self.slots[slot as usize].request, self.passage);
-        Some(Completion::of(slot, outcome, &mut self.complaint))
+        let outcome = judge(answer, &self.slots[slot as usize].request, self.passthrough_device);
+        Some(Completion::of(slot, outcome, &mut self.device_status))
     }
 
-    fn complaint(&mut self) -> Option<Complaint> {
-        self.complaint.take()
+    fn device_status(&mut self) -> Option<DeviceStatus> {
+        self.device_status.take()
     }
 
     fn features(&self) -> Vec<&'static str> {

@@ -23,7 +23,7 @@ impl Engine for Tape {
         self.queued = Some(request);
     }
 
-    fn exchange(&mut self, _: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
         // SAFETY: whoever queued the request lends us its buffer.
         self.done = self.queued.take().map(|request| unsafe { perform(request) });
         Ok(())

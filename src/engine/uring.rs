@@ -11,7 +11,7 @@ use io_uring::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Action, Complaint, Completion, Driver, Engine, Request, Setup, Wait};
+use super::{Action, Completion, DeviceStatus, Engine, EngineConfig, EngineUser, Request, Wait};
 use crate::failure::describe;
 use crate::plan::EngineKind;
 use crate::target::Handle;
@@ -22,7 +22,7 @@ const SQPOLL_IDLE_MS: u32 = 1000;
 const RELEASE_TIME: Duration = Duration::from_secs(1);
 
 /// How requests and their completions are put on a ring.
-pub trait Dialect {
+pub trait CommandSet {
     type Submission: squeue::EntryMarker;
     type Completion: cqueue::EntryMarker;
 
@@ -33,7 +33,7 @@ pub trait Dialect {
 
     fn completion(&mut self, entry: Self::Completion) -> Completion;
 
-    fn complaint(&mut self) -> Option<Complaint> {
+    fn device_status(&mut self) -> Option<DeviceStatus> {
         None
     }
 }
@@ -49,14 +49,14 @@ pub struct Registered {
 /// Ordinary reads and writes.
 pub struct Transfers<'a>(pub &'a [Handle]);
 
-type Ring<D> = IoUring<<D as Dialect>::Submission, <D as Dialect>::Completion>;
+type Ring<D> = IoUring<<D as CommandSet>::Submission, <D as CommandSet>::Completion>;
 
-struct Uring<'ring, D: Dialect> {
+struct Uring<'ring, D: CommandSet> {
     /// The registered ring descriptor lives here, so every call must go through this one.
     submitter: Submitter<'ring>,
     submissions: SubmissionQueue<'ring, D::Submission>,
     completions: CompletionQueue<'ring, D::Completion>,
-    dialect: D,
+    command_set: D,
     polled_by_kernel: bool,
     most_reaped: usize,
     /// Since the last exchange. The rest stay on the ring.
@@ -65,22 +65,22 @@ struct Uring<'ring, D: Dialect> {
     features: Vec<&'static str>,
 }
 
-pub fn run<D: Dialect, W: Driver>(
+pub fn run<D: CommandSet, W: EngineUser>(
     kind: EngineKind,
-    setup: &Setup,
-    dialect: D,
-    driver: W,
+    config: &EngineConfig,
+    command_set: D,
+    user: W,
 ) -> io::Result<W::Outcome> {
     let began = Instant::now();
     let (mut ring, features) = loop {
-        match best_ring::<D>(kind, setup.depth, setup.ring.poller_cpu) {
+        match best_ring::<D>(kind, config.depth, config.ring.poller_cpu) {
             Err(error) if is_out_of_memory(&error) && began.elapsed() < RELEASE_TIME => {
                 std::thread::sleep(RELEASE_TIME / 50);
             }
             ring => break ring?,
         }
     };
-    Ok(driver.drive(&mut Uring::new(&mut ring, features, setup, dialect)))
+    Ok(user.run_with(&mut Uring::new(&mut ring, features, config, command_set)))
 }
 
 /// Whether rings count against `ulimit -l`. They began to in Linux 6.14, and later stopped.
@@ -100,7 +100,7 @@ fn is_out_of_memory(error: &io::Error) -> bool {
 }
 
 /// Tries the setup flags of Linux 6.6, 6.1, 6.0, 5.19 and before, and names those that worked.
-fn best_ring<D: Dialect>(
+fn best_ring<D: CommandSet>(
     kind: EngineKind,
     depth: usize,
     poller_cpu: Option<u32>,
@@ -139,7 +139,7 @@ fn best_ring<D: Dialect>(
     }
 }
 
-pub fn why_missing<D: Dialect>(kind: EngineKind) -> Option<String> {
+pub fn why_missing<D: CommandSet>(kind: EngineKind) -> Option<String> {
     let error = match best_ring::<D>(kind, 1, None) {
         Ok((ring, _)) if ring.params().is_feature_ext_arg() => return None,
         Ok(_) => {
@@ -159,28 +159,29 @@ pub fn why_missing<D: Dialect>(kind: EngineKind) -> Option<String> {
     })
 }
 
-impl<'ring, D: Dialect> Uring<'ring, D> {
+impl<'ring, D: CommandSet> Uring<'ring, D> {
     /// A registration that the kernel refuses costs only speed, and is missing from `features`.
     fn new(
         ring: &'ring mut Ring<D>,
         mut features: Vec<&'static str>,
-        setup: &Setup,
-        dialect: D,
+        config: &EngineConfig,
+        command_set: D,
     ) -> Self {
         let polled_by_kernel = ring.params().is_setup_sqpoll();
         let (mut submitter, submissions, completions) = ring.split();
 
-        let buffers = libc::iovec { iov_base: setup.buffers.cast(), iov_len: setup.buffers.len() };
-        let fixed_buffers = !setup.ring.unregistered_buffers
-            // SAFETY: the setup's buffers outlive the engine, which unregisters them when dropped.
+        let buffers =
+            libc::iovec { iov_base: config.buffers.cast(), iov_len: config.buffers.len() };
+        let fixed_buffers = !config.ring.unregistered_buffers
+            // SAFETY: the config's buffers outlive the engine, which unregisters them when dropped.
             && unsafe { submitter.register_buffers(&[buffers]) }.is_ok();
 
-        let fds = dialect.files();
+        let fds = command_set.files();
         let highest = fds.iter().copied().max().unwrap_or(0);
         let mut table = vec![-1; highest as usize + 1];
         fds.iter().for_each(|&fd| table[fd as usize] = fd);
         let fixed_files =
-            !setup.ring.unregistered_files && submitter.register_files(&table).is_ok();
+            !config.ring.unregistered_files && submitter.register_files(&table).is_ok();
 
         let registered = [
             ("registered-buffers", fixed_buffers),
@@ -193,9 +194,9 @@ impl<'ring, D: Dialect> Uring<'ring, D> {
             submitter,
             submissions,
             completions,
-            dialect,
+            command_set,
             polled_by_kernel,
-            most_reaped: setup.most_reaped,
+            most_reaped: config.most_reaped,
             reaped: 0,
             registered,
             features,
@@ -229,7 +230,7 @@ impl<'ring, D: Dialect> Uring<'ring, D> {
     }
 }
 
-impl Dialect for Transfers<'_> {
+impl CommandSet for Transfers<'_> {
     type Submission = squeue::Entry;
     type Completion = cqueue::Entry;
 
@@ -267,10 +268,10 @@ impl Dialect for Transfers<'_> {
     }
 }
 
-impl<D: Dialect> Engine for Uring<'_, D> {
+impl<D: CommandSet> Engine for Uring<'_, D> {
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
-        let entry = self.dialect.submission(request, self.registered);
+        let entry = self.command_set.submission(request, self.registered);
         // SAFETY: the caller vouches for the buffer.
         while unsafe { self.submissions.push(&entry) }.is_err() {
             // Only a polling thread that has yet to publish its progress can leave the ring full.
@@ -279,11 +280,11 @@ impl<D: Dialect> Engine for Uring<'_, D> {
     }
 
     #[inline(always)]
-    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()> {
         self.enter(1, wait)
     }
 
-    fn exchange_several(&mut self, count: u32) -> io::Result<()> {
+    fn submit_and_wait_for(&mut self, count: u32) -> io::Result<()> {
         self.enter(count as usize, Wait::Forever)
     }
 
@@ -294,11 +295,11 @@ impl<D: Dialect> Engine for Uring<'_, D> {
         }
         self.reaped += 1;
         let entry = self.completions.next()?;
-        Some(self.dialect.completion(entry))
+        Some(self.command_set.completion(entry))
     }
 
-    fn complaint(&mut self) -> Option<Complaint> {
-        self.dialect.complaint()
+    fn device_status(&mut self) -> Option<DeviceStatus> {
+        self.command_set.device_status()
     }
 
     fn features(&self) -> Vec<&'static str> {
@@ -308,7 +309,7 @@ impl<D: Dialect> Engine for Uring<'_, D> {
 
 /// Closing a ring releases these only some time later: the next trial would find the allowance of
 /// locked memory still taken, and the file still open.
-impl<D: Dialect> Drop for Uring<'_, D> {
+impl<D: CommandSet> Drop for Uring<'_, D> {
     fn drop(&mut self) {
         let _ = self.submitter.unregister_buffers();
         let _ = self.submitter.unregister_files();

@@ -17,7 +17,7 @@ pub fn render(plan: &Plan, record: &Record) -> String {
             None => {
                 let mut lost = described.workloads[0].particulars.clone();
                 lost.retain(|particular| !particular.starts_with("on CPUs"));
-                lost.extend(case.conduct.steady.map(|steady| format!("ending once {steady}")));
+                lost.extend(case.run_control.steady.map(|steady| format!("ending once {steady}")));
                 lines.push(line(plan, case));
                 lines.extend(
                     (!lost.is_empty()).then(|| format!("# Left out: {}.", lost.join(", "))),
@@ -56,7 +56,7 @@ fn obstacle(plan: &Plan, case: &Case) -> Option<&'static str> {
         () if manner.align.is_some() || manner.bands.is_some() => {
             "offsets follow a rule of its own"
         }
-        () if manner.motif.is_some() => "it writes a fixed pattern",
+        () if manner.buffer_pattern.is_some() => "it writes a fixed pattern",
         () if !manner.delay.is_zero() => "it starts after a delay",
         () => return None,
     })
@@ -127,7 +127,7 @@ fn line(plan: &Plan, case: &Case) -> String {
             "bytes",
             manner.limit.bytes.map(|each| Bytes(each.0.saturating_mul(threads.into())).argument()),
         ),
-        ("warmup", Some(time(case.conduct.ramp))),
+        ("warmup", Some(time(case.run_control.ramp))),
         ("trials", Some(plan.schedule.rounds.to_string())),
         (
             "cpus",

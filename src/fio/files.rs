@@ -11,9 +11,9 @@ use super::script::Remarks;
 use super::stream;
 use crate::failure::Result;
 use crate::plan::{
-    Bytes, EngineKind, Extent, KeptFile, Layout, Op, Part, Region, TargetFacts, TargetKind,
+    Bytes, DataFile, EngineKind, Layout, Op, Part, Region, SizeOrShare, TargetFacts, TargetKind,
 };
-use crate::target::{Prospector, Target};
+use crate::target::{Target, TargetResolver};
 
 /// Of all jobs together, counted once for each clone that uses them.
 const MOST_FILES: usize = 100_000;
@@ -24,20 +24,20 @@ const SUPPOSED_SIZE: Bytes = Bytes::gib(1);
 pub struct Places {
     pub targets: Vec<Target>,
     /// These two are by the index of the target.
-    kept: HashMap<usize, KeptFile>,
+    kept: HashMap<usize, DataFile>,
     read_until: HashMap<usize, Bytes>,
     by_path: HashMap<PathBuf, usize>,
-    prospector: Prospector,
+    resolver: TargetResolver,
     uses: usize,
 }
 
 impl Places {
-    pub fn new(prospector: Prospector) -> Self {
+    pub fn new(resolver: TargetResolver) -> Self {
         let (kept, read_until, by_path) = Default::default();
-        Self { targets: Vec::new(), kept, read_until, by_path, prospector, uses: 0 }
+        Self { targets: Vec::new(), kept, read_until, by_path, resolver, uses: 0 }
     }
 
-    pub fn kept_files(&self) -> Vec<KeptFile> {
+    pub fn data_files(&self) -> Vec<DataFile> {
         let mut kept: Vec<_> = self.kept.values().cloned().collect();
         kept.sort_by_key(|file| file.target);
         kept
@@ -60,7 +60,7 @@ impl Places {
         for path in &paths {
             let target = self.find(path, job, remarks)?;
             let facts = &self.targets[target].facts;
-            let sharing = (paths.len() as u64, self.prospector.is_dry_run());
+            let sharing = (paths.len() as u64, self.resolver.is_dry_run());
             let region = region((job, clone), sharing, facts, dice, remarks)?;
             if facts.kind == TargetKind::File {
                 self.provide(target, region, job)?;
@@ -78,7 +78,7 @@ impl Places {
             return Ok(known);
         }
         let target = if is_null { Target::null() } else { self.identify(path, job, remarks)? };
-        let twin = self.prospector.twin_of(&target, self.targets.len());
+        let twin = self.resolver.twin_of(&target, self.targets.len());
         let index = twin.unwrap_or(self.targets.len());
         self.targets.extend(twin.is_none().then_some(target));
         self.by_path.insert(path.to_owned(), index);
@@ -89,13 +89,13 @@ impl Places {
         let section = &job.section;
         for directory in job.files.directories.iter().filter(|name| !Path::new(name).is_dir()) {
             let cause = format!("{directory} is no directory");
-            if !self.prospector.is_dry_run() {
+            if !self.resolver.is_dry_run() {
                 return Err(section.unusable(&["directory"], &cause, "make it, or name another"));
             }
             remarks.note(format!("{cause} here, and must be one when the job is run."));
         }
         let blame = ["filename", "directory", "filename_format"];
-        let target = self.prospector.identify(path).map_err(|why| section.blamed(&blame, why))?;
+        let target = self.resolver.identify(path).map_err(|why| section.blamed(&blame, why))?;
         let TargetFacts { name, size, kind, .. } = &target.facts;
         match kind {
             TargetKind::Directory => {
@@ -128,11 +128,11 @@ impl Places {
         }
         let needs_data =
             job.op != Op::Write || options.overwrite || job.queue.engine == EngineKind::Mmap;
-        let kept = self.kept.entry(target).or_insert(KeptFile::as_found(target));
+        let kept = self.kept.entry(target).or_insert(DataFile::as_found(target));
         kept.is_removed |= options.unlink;
         let present = kept.layout.as_ref().map_or(found.facts.size, Layout::present_length);
         if length > present {
-            let (data, motif) = stream::data(job);
+            let (data, buffer_pattern) = stream::data(job);
             let filled = if needs_data { length } else { Bytes(0) };
             // What an earlier job reads must still hold data.
             let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
@@ -142,7 +142,7 @@ impl Places {
                 filled,
                 reserve: options.reserve,
                 data,
-                motif,
+                buffer_pattern,
             });
         }
         if needs_data {
@@ -199,7 +199,7 @@ fn region(
         (Some((least, most)), _) => {
             least.max(Bytes(dice.random_range(least.0..=most.0)).round_down_to(block))
         }
-        (None, Some(Extent::Bytes(size))) => Bytes(offset.0 + size.0 / files),
+        (None, Some(SizeOrShare::Bytes(size))) => Bytes(offset.0 + size.0 / files),
         (None, _) if present.0 > 0 => present,
         (None, _) if is_dry_run => {
             remarks.warn(format!(
@@ -227,7 +227,7 @@ fn region(
     }
     let rest = Bytes(end.0 - offset.0);
     let size = match options.size {
-        Some(share @ Extent::Share(_)) => share.of(whole, Bytes(1)).min(rest),
+        Some(share @ SizeOrShare::Share(_)) => share.of(whole, Bytes(1)).min(rest),
         _ => rest,
     };
     if size < block {
@@ -245,7 +245,7 @@ fn region(
 fn in_whole_blocks(job: &Job, region: Region, target: &TargetFacts) -> Region {
     let block = job.smallest_block();
     let longer = Region { size: Bytes(region.size.0.next_multiple_of(block.0)), ..region };
-    let is_in_bytes = matches!(job.files.size, Some(Extent::Bytes(_)));
+    let is_in_bytes = matches!(job.files.size, Some(SizeOrShare::Bytes(_)));
     let has_room = target.kind != TargetKind::Null && longer.range().end <= target.size.0;
     if is_in_bytes && has_room && !job.is_random {
         longer
@@ -257,7 +257,7 @@ fn in_whole_blocks(job: &Job, region: Region, target: &TargetFacts) -> Region {
 fn offset(job: &Job, clone: u32, whole: Bytes) -> Bytes {
     let options = &job.files;
     let [first, step] = [options.offset, options.offset_increment];
-    let is_share = [first, step].iter().any(|extent| matches!(extent, Extent::Share(_)));
+    let is_share = [first, step].iter().any(|extent| matches!(extent, SizeOrShare::Share(_)));
     let unit = options.offset_align.or(is_share.then(|| job.smallest_block())).unwrap_or(Bytes(1));
     let [first, step] = [first, step].map(|extent| extent.of(whole, Bytes(1)).0);
     let offset = step.saturating_mul(clone.into()).saturating_add(first).min(Bytes::LARGEST.0);

@@ -11,7 +11,7 @@ use super::units::{SECOND, Value};
 use super::values;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    BlockMix, Bytes, Criterion, EngineKind, Extent, Hint, Op, Pattern, Reserve, Service, Share,
+    BlockMix, Bytes, Criterion, EngineKind, Hint, Op, Pattern, Reserve, Service, Share, SizeOrShare,
 };
 
 const USUAL_PERCENTILES: [f64; 17] = [
@@ -64,7 +64,7 @@ pub enum Skew {
     None,
     Ranked(Pattern),
     /// Each stretch of the region, with its share of the requests.
-    Bands(Vec<(Share, Extent)>),
+    Bands(Vec<(Share, SizeOrShare)>),
 }
 
 #[derive(Clone, Debug)]
@@ -77,11 +77,11 @@ pub struct FileOptions {
     pub at_once: u32,
     pub service: Service,
     pub turn_ios: NonZeroU32,
-    pub size: Option<Extent>,
+    pub size: Option<SizeOrShare>,
     /// The least and the most.
     pub each_size: Option<(Bytes, Bytes)>,
-    pub offset: Extent,
-    pub offset_increment: Extent,
+    pub offset: SizeOrShare,
+    pub offset_increment: SizeOrShare,
     pub offset_align: Option<Bytes>,
     pub reserve: Reserve,
     pub overwrite: bool,
@@ -92,7 +92,7 @@ pub struct FileOptions {
 
 #[derive(Clone, Debug, Default)]
 pub struct Length {
-    pub io_size: Option<Extent>,
+    pub io_size: Option<SizeOrShare>,
     pub ios: Option<u64>,
     pub loops: u32,
     pub runtime: Option<Duration>,
@@ -153,7 +153,7 @@ pub enum SyncFlag {
 pub struct Contents {
     pub zeros: bool,
     pub compressible: Share,
-    pub motif: Option<Arc<[u8]>>,
+    pub buffer_pattern: Option<Arc<[u8]>>,
     pub verify: bool,
     pub reads_back: bool,
     pub verify_only: bool,
@@ -279,8 +279,8 @@ impl Job {
                 turn_ios: NonZeroU32::MIN,
                 size: None,
                 each_size: None,
-                offset: Extent::Bytes(Bytes(0)),
-                offset_increment: Extent::Bytes(Bytes(0)),
+                offset: SizeOrShare::Bytes(Bytes(0)),
+                offset_increment: SizeOrShare::Bytes(Bytes(0)),
                 offset_align: None,
                 reserve: Reserve::Allocate,
                 overwrite: false,
@@ -307,7 +307,7 @@ impl Job {
             data: Contents {
                 zeros: false,
                 compressible: Share(0.0),
-                motif: None,
+                buffer_pattern: None,
                 verify: false,
                 reads_back: true,
                 verify_only: false,

@@ -19,7 +19,7 @@ mod variables;
 
 pub use job::Jobs;
 pub use script::Script;
-pub use translation::{Translation, in_fio_terms};
+pub use translation::{Translation, in_fio_wording};
 pub use variables::Surroundings;
 
 /// The release of fio whose options and output are followed, in a form that its users' tools accept.

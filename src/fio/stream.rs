@@ -1,4 +1,4 @@
-//! Turns one clone of a job into the wish for one workload.
+//! Turns one clone of a job into the spec for one workload.
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
@@ -10,21 +10,21 @@ use super::job::{Job, Skew, SyncFlag, direction};
 use super::script::Remarks;
 use crate::failure::Result;
 use crate::plan::{
-    Allocation, Band, Batching, BlockSizes, Bytes, Data, EngineKind, Extent, Files, Flush,
-    FlushWith, Hint, Limit, Manner, Mode, Op, Pages, Part, Pattern, Ring, Share, Think, Wish,
+    Allocation, Band, Batching, BlockSizes, Bytes, Data, EngineKind, Files, Flush, FlushWith, Hint,
+    Limit, Manner, Mode, Op, Pages, Part, Pattern, Ring, Share, SizeOrShare, Think, WorkloadSpec,
 };
 
-pub fn wish(
+pub fn spec(
     (job, clone): (&Job, u32),
     parts: &[Part],
     dice: &mut Xoshiro256PlusPlus,
     remarks: &mut Remarks,
-) -> Result<Wish> {
+) -> Result<WorkloadSpec> {
     let (op, (engine, depth)) = (op(job), engine(job, remarks)?);
     let (pattern, align) = pattern(job)?;
     let (read_share, iops) = pace(job, remarks)?;
     let (flush, flush_with) = flushing(job)?;
-    let ((data, motif), mode) = (data(job), mode(job, engine));
+    let ((data, buffer_pattern), mode) = (data(job), mode(job, engine));
     let (shortest_delay, longest_delay) = job.length.delay;
     let usual_hint = (pattern == Pattern::Sequential).then_some(Hint::Sequential);
     let manner = Manner {
@@ -46,7 +46,7 @@ pub fn wish(
             false => job.cpus.clone(),
         },
         seed: (job.repeats_order || job.seed.is_some()).then(|| dice.random()),
-        motif,
+        buffer_pattern,
         unverified: !job.data.verify,
         skips_read_back: job.data.verify && !job.data.reads_back,
         ends_all: job.length.ends_all,
@@ -58,7 +58,7 @@ pub fn wish(
         batching: batching(job, depth),
         ring: ring(job, engine),
     };
-    Ok(Wish {
+    Ok(WorkloadSpec {
         targets: vec![parts[0].target],
         op,
         read_share,
@@ -72,10 +72,10 @@ pub fn wish(
         flush_with,
         pages: Some(if job.has_huge_pages { Pages::Huge } else { Pages::Normal }),
         allocation: Some(Allocation::Overwrite),
-        offset: Some(Extent::Bytes(parts[0].region.offset)),
-        size: Some(Extent::Bytes(parts[0].region.size)),
+        offset: Some(SizeOrShare::Bytes(parts[0].region.offset)),
+        size: Some(SizeOrShare::Bytes(parts[0].region.size)),
         manner,
-        ..Wish::default()
+        ..WorkloadSpec::default()
     })
 }
 
@@ -153,9 +153,11 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
 
 fn bands(job: &Job, Bytes(whole): Bytes) -> Result<Option<Arc<[Band]>>> {
     let (Skew::Bands(stretches), true) = (&job.skew, job.is_random) else { return Ok(None) };
-    let band = |&(ios, stretch): &(Share, Extent)| match stretch {
-        Extent::Share(region) => Band { ios, region },
-        Extent::Bytes(Bytes(bytes)) => Band { ios, region: Share(bytes as f64 / whole as f64) },
+    let band = |&(ios, stretch): &(Share, SizeOrShare)| match stretch {
+        SizeOrShare::Share(region) => Band { ios, region },
+        SizeOrShare::Bytes(Bytes(bytes)) => {
+            Band { ios, region: Share(bytes as f64 / whole as f64) }
+        }
     };
     let bands: Arc<[_]> = stretches.iter().map(band).collect();
     if bands.iter().map(|band| band.region.0).sum::<f64>() > 1.0 + 1e-9 {
@@ -214,7 +216,7 @@ fn limit(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Limit {
     let regions = parts.iter().map(|part| part.region.size.0).fold(0, u64::saturating_add);
     let regions = regions.min(Bytes::LARGEST.0);
     let pass = match job.files.size {
-        Some(Extent::Bytes(size)) => regions.min(in_blocks(size)),
+        Some(SizeOrShare::Bytes(size)) => regions.min(in_blocks(size)),
         _ => regions,
     };
     let asked = length.io_size.map_or(pass, |size| in_blocks(size.of(Bytes(pass), Bytes(1))));
@@ -278,7 +280,7 @@ pub fn data(job: &Job) -> (Data, Option<Arc<[u8]>>) {
         () if job.data.zeros => Data::Zeros,
         () => Data::Random,
     };
-    (data, job.data.motif.clone())
+    (data, job.data.buffer_pattern.clone())
 }
 
 fn batching(job: &Job, depth: u32) -> Batching {

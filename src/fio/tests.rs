@@ -12,7 +12,7 @@ use super::*;
 use crate::failure::Result;
 use crate::plan::testing::{machine, schedule};
 use crate::plan::{Bytes, EngineKind, Flush, FlushWith, Mode, Op, Pattern, Plan, Share, Workload};
-use crate::target::Prospector;
+use crate::target::TargetResolver;
 
 const DEVICE: &str = "[global]\nfilename=/dev/iotoll-absent\n";
 
@@ -22,7 +22,7 @@ fn surroundings() -> Surroundings {
 }
 
 fn planned(script: &Script) -> Result<(Translation, Plan)> {
-    let translation = Translation::of(Jobs::of(script)?, Prospector::new(true), None)?;
+    let translation = Translation::of(Jobs::of(script)?, TargetResolver::new(true), None)?;
     let plan = translation.plan(&machine(), schedule())?;
     Ok((translation, plan))
 }
@@ -118,8 +118,9 @@ fn a_dry_run_supposes_a_size_where_a_job_leaves_its_target_to_the_command_line()
 
 #[test]
 fn a_pattern_is_any_run_of_text_and_numbers() {
-    let motif = workload(r#"rw=write buffer_pattern=0xdead"hi"-2"#).manner.motif.unwrap();
-    assert_eq!(*motif, *b"\xde\xadhi\xfe\xff\xff\xff");
+    let buffer_pattern =
+        workload(r#"rw=write buffer_pattern=0xdead"hi"-2"#).manner.buffer_pattern.unwrap();
+    assert_eq!(*buffer_pattern, *b"\xde\xadhi\xfe\xff\xff\xff");
 }
 
 #[test]

@@ -11,10 +11,10 @@ use super::script::Remarks;
 use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Conduct, EngineKind, Group, KeptFile, MachineFacts, Plan, Schedule, Steady, TargetFacts, Wish,
-    fio_wording, format,
+    DataFile, EngineKind, Group, MachineFacts, Plan, RunControl, Schedule, Steady, TargetFacts,
+    WorkloadSpec, fio_wording, format,
 };
-use crate::target::{Prospector, Target};
+use crate::target::{Target, TargetResolver};
 
 /// Of all jobs together.
 const MOST_CLONES: u64 = 16_384;
@@ -27,7 +27,7 @@ pub struct Translation {
     pub rows: Vec<Row>,
     pub remarks: Remarks,
     pub groups: Vec<Group>,
-    kept: Vec<KeptFile>,
+    data_files: Vec<DataFile>,
 }
 
 /// One entry of fio's output: a clone, or all of a group that reports together.
@@ -45,20 +45,20 @@ impl Translation {
     /// `seed` stands in for every job's `randseed`.
     pub fn of(
         Jobs { jobs, mut remarks }: Jobs,
-        prospector: Prospector,
+        resolver: TargetResolver,
         seed: Option<u64>,
     ) -> Result<Self> {
         if jobs.iter().map(|job| u64::from(job.clones)).sum::<u64>() > MOST_CLONES {
             let cause = format!("the jobs and their clones come to more than {MOST_CLONES}");
             return Err(Failure::usage(cause, "lower numjobs, or pick some with --section"));
         }
-        let mut places = Places::new(prospector);
+        let mut places = Places::new(resolver);
         let (mut groups, mut rows) = (Vec::new(), Vec::<Row>::new());
         let (mut number, mut group) = (0, 0);
         for together in
             jobs.chunk_by(|_, next| !next.stonewall && !next.section.follows_another_file)
         {
-            let mut wishes = Vec::new();
+            let mut specs = Vec::new();
             for (place, job) in together.iter().enumerate() {
                 group += usize::from(number > 0 && (place == 0 || job.new_group));
                 for clone in 0..job.clones {
@@ -66,11 +66,11 @@ impl Translation {
                     let own = (number as u64) << 32 | u64::from(clone);
                     let dice = &mut Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(16) ^ own);
                     let parts = places.parts((job, clone), dice, &mut remarks)?;
-                    let first = wishes.len();
+                    let first = specs.len();
                     if !job.files.create_only {
-                        wishes.push(stream::wish((job, clone), &parts, dice, &mut remarks)?);
+                        specs.push(stream::spec((job, clone), &parts, dice, &mut remarks)?);
                     }
-                    let (case, workloads) = (groups.len(), first..wishes.len());
+                    let (case, workloads) = (groups.len(), first..specs.len());
                     match rows.last_mut().filter(|row| job.group_reporting && row.group == group) {
                         Some(row) => row.workloads.end = workloads.end,
                         None => rows.push(Row { job: number, group, case, workloads }),
@@ -78,13 +78,14 @@ impl Translation {
                 }
                 number += 1;
             }
-            if !wishes.is_empty() {
-                let (label, conduct) = (label(together, &groups), conduct(together, &mut remarks)?);
-                groups.push(Group { label, wishes, conduct });
+            if !specs.is_empty() {
+                let (label, run_control) =
+                    (label(together, &groups), run_control(together, &mut remarks)?);
+                groups.push(Group { label, specs, run_control });
             }
         }
-        let kept = places.kept_files();
-        Ok(Self { jobs, targets: places.targets, rows, remarks, groups, kept })
+        let data_files = places.data_files();
+        Ok(Self { jobs, targets: places.targets, rows, remarks, groups, data_files })
     }
 
     pub fn plan(&self, machine: &MachineFacts, usual: Schedule) -> Result<Plan> {
@@ -93,9 +94,10 @@ impl Translation {
             ..target.facts.clone()
         });
         let facts = facts.collect();
-        let verify = self.wishes().any(|wish| !wish.manner.unverified);
+        let verify = self.specs().any(|spec| !spec.manner.unverified);
         let schedule = Schedule { verify, ..usual };
-        let planned = Plan::of_groups(&self.groups, (facts, self.kept.clone()), machine, schedule);
+        let planned =
+            Plan::of_groups(&self.groups, (facts, self.data_files.clone()), machine, schedule);
         let mut plan = planned.map_err(|failure| self.located(failure))?;
         let warnings = self.remarks.warnings.iter().map(|warning| format!("{warning}."));
         plan.notes.extend(warnings.chain(self.remarks.notes.iter().cloned()));
@@ -104,22 +106,24 @@ impl Translation {
 
     /// For `--readonly`.
     pub fn check_read_only(&self) -> Result<()> {
-        let writes = |wish: &&Wish| wish.op.destroys() && wish.engine != EngineKind::Null;
-        let cause =
-            match (self.wishes().find(writes), self.kept.iter().find(|file| file.is_changed())) {
-                (Some(wish), _) => {
-                    format!("job {} writes", wish.manner.name.clone().unwrap_or_default())
-                }
-                (_, Some(file)) => {
-                    format!("{} would be laid out or removed", self.targets[file.target].facts.name)
-                }
-                _ => return Ok(()),
-            };
+        let writes = |spec: &&WorkloadSpec| spec.op.destroys() && spec.engine != EngineKind::Null;
+        let cause = match (
+            self.specs().find(writes),
+            self.data_files.iter().find(|file| file.is_changed()),
+        ) {
+            (Some(spec), _) => {
+                format!("job {} writes", spec.manner.name.clone().unwrap_or_default())
+            }
+            (_, Some(file)) => {
+                format!("{} would be laid out or removed", self.targets[file.target].facts.name)
+            }
+            _ => return Ok(()),
+        };
         Err(Failure::refused(format!("{cause}, which --readonly forbids"), "change the job"))
     }
 
-    fn wishes(&self) -> impl Iterator<Item = &Wish> {
-        self.groups.iter().flat_map(|group| &group.wishes)
+    fn specs(&self) -> impl Iterator<Item = &WorkloadSpec> {
+        self.groups.iter().flat_map(|group| &group.specs)
     }
 
     /// The plan knows a job only by name.
@@ -134,11 +138,11 @@ impl Translation {
 }
 
 /// Rewords a failure that speaks of the options of `iotoll run`.
-pub fn in_fio_terms(failure: Failure) -> Failure {
+pub fn in_fio_wording(failure: Failure) -> Failure {
     let (cause, cure) = (&failure.cause, failure.cure.as_deref());
     Failure {
-        cause: fio_wording::in_fio_terms(cause),
-        cure: cure.map(fio_wording::in_fio_terms),
+        cause: fio_wording::in_fio_wording(cause),
+        cure: cure.map(fio_wording::in_fio_wording),
         ..failure
     }
 }
@@ -157,7 +161,7 @@ fn label(jobs: &[Job], earlier: &[Group]) -> String {
 }
 
 /// Jobs that run together are timed together.
-fn conduct(jobs: &[Job], remarks: &mut Remarks) -> Result<Conduct> {
+fn run_control(jobs: &[Job], remarks: &mut Remarks) -> Result<RunControl> {
     let ramp = jobs.iter().map(|job| job.length.ramp).max().unwrap_or_default();
     for job in jobs.iter().filter(|job| job.length.ramp < ramp) {
         let (section, ramp) = (&job.section, format::seconds(ramp.as_secs_f64()));
@@ -173,7 +177,7 @@ fn conduct(jobs: &[Job], remarks: &mut Remarks) -> Result<Conduct> {
             remarks.note("Steady state is judged on all the jobs that run together.".to_owned());
         }
     }
-    Ok(Conduct { ramp, steady: rule })
+    Ok(RunControl { ramp, steady: rule })
 }
 
 fn steady(job: &Job, remarks: &mut Remarks) -> Result<Option<Steady>> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::arithmetic::{self, Suffix, leading_number};
 use crate::plan::format::{self, plural};
-use crate::plan::{Bytes, Extent, Share};
+use crate::plan::{Bytes, Share, SizeOrShare};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MICROSECOND: Duration = Duration::from_micros(1);
@@ -100,11 +100,11 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub fn extent(self) -> Parsed<Extent> {
+    pub fn extent(self) -> Parsed<SizeOrShare> {
         if self.text().ends_with('%') {
-            self.percentage().map(Extent::Share)
+            self.percentage().map(SizeOrShare::Share)
         } else {
-            self.size().map(Extent::Bytes)
+            self.size().map(SizeOrShare::Bytes)
         }
     }
 
@@ -278,6 +278,6 @@ mod tests {
             };
             assert_eq!(read(typed, set).0, Ok(expected), "{typed}");
         }
-        assert_eq!(read("100%%", |value| value.extent()).0, Ok(Extent::Share(Share(1.0))));
+        assert_eq!(read("100%%", |value| value.extent()).0, Ok(SizeOrShare::Share(Share(1.0))));
     }
 }

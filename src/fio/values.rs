@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::job::Skew;
 use super::units::{Parsed, SECOND, Value};
 use crate::plan::{
-    BlockMix, Bytes, CpuList, Criterion, EngineKind, Extent, Op, Pattern, Service, Share, Tolerance,
+    BlockMix, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Service, Share, SizeOrShare,
+    Tolerance,
 };
 
 pub fn is_decimal_base(value: Value) -> Parsed<bool> {
@@ -15,9 +16,10 @@ pub fn is_decimal_base(value: Value) -> Parsed<bool> {
 }
 
 /// To fio, a size of zero is one that was not given.
-pub fn nonzero(extent: Extent) -> Option<Extent> {
-    Some(extent)
-        .filter(|extent| ![Extent::Bytes(Bytes(0)), Extent::Share(Share(0.0))].contains(extent))
+pub fn nonzero(extent: SizeOrShare) -> Option<SizeOrShare> {
+    Some(extent).filter(|extent| {
+        ![SizeOrShare::Bytes(Bytes(0)), SizeOrShare::Share(Share(0.0))].contains(extent)
+    })
 }
 
 /// The operation, and whether it is random.
@@ -126,9 +128,9 @@ pub fn distribution(value: Value) -> Parsed<Skew> {
                     stretch.ok_or("expected a stretch after each share of the requests")?;
                 let is_share = kind.text() == "zoned";
                 let stretch = if is_share {
-                    Extent::Share(stretch.percentage()?)
+                    SizeOrShare::Share(stretch.percentage()?)
                 } else {
-                    Extent::Bytes(stretch.size()?)
+                    SizeOrShare::Bytes(stretch.size()?)
                 };
                 Ok((ios.percentage()?, stretch))
             };
@@ -245,7 +247,7 @@ pub fn cpu_mask(value: Value) -> Parsed<Vec<usize>> {
 }
 
 /// Any run of `"text"`, `0xbeef` and decimal numbers, each in as few bytes as hold it.
-pub fn motif(value: Value) -> Parsed<Arc<[u8]>> {
+pub fn buffer_pattern(value: Value) -> Parsed<Arc<[u8]>> {
     let expected = || r#"expected "text" in double quotes, 0xdeadbeef or a number"#.to_owned();
     let (mut bytes, mut rest) = (Vec::new(), value.text());
     while !rest.is_empty() {

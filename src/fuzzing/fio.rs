@@ -6,7 +6,7 @@ use crate::fio::job_file::Reader;
 use crate::fio::{Jobs, Script, Surroundings, Translation, command_line, explain};
 use crate::plan::{Bytes, MachineFacts, Schedule};
 use crate::record::{Case, Record};
-use crate::target::Prospector;
+use crate::target::TargetResolver;
 
 /// Keeps every target among names that no machine has.
 const NOWHERE: &str = "[global]\ndirectory=/dev/iotoll-fuzz\n";
@@ -53,7 +53,7 @@ fn plans(script: &Script) -> bool {
     };
     let planned = || {
         let translation =
-            Translation::of(Jobs::of(script).ok()?, Prospector::new(true), None).ok()?;
+            Translation::of(Jobs::of(script).ok()?, TargetResolver::new(true), None).ok()?;
         let plan = translation.plan(&machine, Schedule::default()).ok()?;
         for part in plan.real_workloads() {
             let (range, target) = (part.region.range(), &plan.targets[part.target]);

@@ -68,18 +68,18 @@ pub struct LoadTime {
 pub type Tick<'a> = &'a mut dyn FnMut(u64);
 
 /// No load at all.
-pub(super) struct Rest {
+pub(super) struct IdleLoad {
     duration: Duration,
     until: Instant,
 }
 
-impl Rest {
+impl IdleLoad {
     pub(super) fn lasting(duration: Duration) -> Self {
         Self { duration, until: Instant::now() }
     }
 }
 
-impl Load for Rest {
+impl Load for IdleLoad {
     fn start(&mut self) -> Result<()> {
         self.until = Instant::now() + self.duration;
         Ok(())

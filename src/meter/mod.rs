@@ -102,8 +102,8 @@ impl Meter {
     }
 
     /// Watches the machine without any load of ours, or until a signal asks for an end.
-    pub fn rest(&mut self, duration: Duration, tick: Tick) -> Result<HostCounters> {
-        let mut host = self.measure(&mut load::Rest::lasting(duration), tick)?;
+    pub fn measure_background(&mut self, duration: Duration, tick: Tick) -> Result<HostCounters> {
+        let mut host = self.measure(&mut load::IdleLoad::lasting(duration), tick)?;
         // These say something only of a load.
         host.cpu.own =
             OwnTime { io: None, loop_workers_io: None, limits: Vec::new(), ..host.cpu.own };

@@ -28,7 +28,7 @@ impl Plan {
         let warmup = if self.schedule.steady {
             Self::FEWEST_STEADY_WINDOWS
         } else {
-            u32::from(!self.schedule.warmup.max(case.conduct.ramp).is_zero())
+            u32::from(!self.schedule.warmup.max(case.run_control.ramp).is_zero())
         };
         self.schedule.rounds + warmup + peak + self.headroom_rounds()
     }
@@ -44,7 +44,8 @@ impl Plan {
             let trims = trims.flat_map(Workload::parts);
             trims.map(|trim| trim.region.size.0.saturating_mul(self.trials_of(case).into()))
         });
-        let layouts = self.kept.iter().filter_map(|file| Some(file.layout.as_ref()?.filled.0));
+        let layouts =
+            self.data_files.iter().filter_map(|file| Some(file.layout.as_ref()?.filled.0));
         Bytes(refills.chain(layouts).fold(first, u64::saturating_add))
     }
 }
@@ -100,19 +101,21 @@ fn check_space(plan: &Plan) -> Result<()> {
 
 /// Skips the cases that do not fit beside what stays in memory for the whole run.
 fn fit_memory(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
-    let (files, ledgers) = (growth_in_memory(plan), ledger_bytes(plan));
-    let (what, cure) = match (files.0, ledgers.0) {
+    let (files, generation_maps) = (growth_in_memory(plan), generation_map_bytes(plan));
+    let (what, cure) = match (files.0, generation_maps.0) {
         (0, 0) => return Ok(()),
-        (0, _) => (format!("--verify needs {ledgers} of memory"), "raise --bs or lower --size"),
+        (0, _) => {
+            (format!("--verify needs {generation_maps} of memory"), "raise --bs or lower --size")
+        }
         (_, 0) => (format!("the files live in memory and need {files}"), "lower --size"),
         _ => (
-            format!("the files live in memory and need {files}, --verify {ledgers}"),
+            format!("the files live in memory and need {files}, --verify {generation_maps}"),
             "lower --size",
         ),
     };
     let mut first_failure = None;
     for case in plan.cases.iter_mut().filter(|case| case.skipped.is_none()) {
-        let all = total([files.0, ledgers.0, case.resident_bytes(machine).0]);
+        let all = total([files.0, generation_maps.0, case.resident_bytes(machine).0]);
         if all > machine.available_memory {
             let cause =
                 format!("{what} ({all} with the threads), and {}", machine.memory_in_words());
@@ -122,8 +125,8 @@ fn fit_memory(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
         }
     }
     // A fio job's groups depend on each other, so none is left out.
-    let is_hopeless = plan.runnable().next().is_none() || !plan.kept.is_empty();
-    first_failure.filter(|_| is_hopeless).map_or(Ok(()), Err)
+    let is_timed_out = plan.runnable().next().is_none() || !plan.data_files.is_empty();
+    first_failure.filter(|_| is_timed_out).map_or(Ok(()), Err)
 }
 
 /// What the run adds to files whose data lives in memory, as on tmpfs.
@@ -153,7 +156,7 @@ fn growth_in_memory(plan: &Plan) -> Bytes {
 }
 
 /// Verification keeps two bytes for each block that may be written.
-fn ledger_bytes(plan: &Plan) -> Bytes {
+fn generation_map_bytes(plan: &Plan) -> Bytes {
     if !plan.schedule.verify {
         return Bytes(0);
     }
@@ -207,11 +210,16 @@ fn share_out(cap: Bytes, plan: &mut Plan) -> Result<()> {
 mod tests {
     use super::*;
     use crate::plan::testing::{directory, machine, schedule};
-    use crate::plan::{Extent, Matrix, Pattern, Schedule, Wish};
+    use crate::plan::{Matrix, Pattern, Schedule, SizeOrShare, WorkloadSpec};
 
     fn capped(cap: Bytes) -> Result<Plan> {
-        let size = Some(Extent::Bytes(Bytes::mib(10)));
-        let base = Wish { op: Op::Write, pattern: Pattern::Random, size, ..Wish::default() };
+        let size = Some(SizeOrShare::Bytes(Bytes::mib(10)));
+        let base = WorkloadSpec {
+            op: Op::Write,
+            pattern: Pattern::Random,
+            size,
+            ..WorkloadSpec::default()
+        };
         let schedule = Schedule { max_write: Some(cap), ..schedule() };
         Matrix { base, lists: Vec::new() }.plan(vec![directory()], &machine(), schedule)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Bytes, Data, Plan};
 
 #[derive(Clone, Debug)]
-pub struct KeptFile {
+pub struct DataFile {
     /// An index into the plan's targets. The file need not be there yet.
     pub target: usize,
     pub layout: Option<Layout>,
@@ -21,7 +21,7 @@ pub struct Layout {
     pub filled: Bytes,
     pub reserve: Reserve,
     pub data: Data,
-    pub motif: Option<Arc<[u8]>>,
+    pub buffer_pattern: Option<Arc<[u8]>>,
 }
 
 /// What is done about a file's length before anything is written.
@@ -35,16 +35,16 @@ pub enum Reserve {
 }
 
 impl Plan {
-    pub fn kept_file(&self, target: usize) -> Option<&KeptFile> {
-        self.kept.get(self.kept.binary_search_by_key(&target, |file| file.target).ok()?)
+    pub fn data_file(&self, target: usize) -> Option<&DataFile> {
+        self.data_files.get(self.data_files.binary_search_by_key(&target, |file| file.target).ok()?)
     }
 
     pub fn layout_of(&self, target: usize) -> Option<&Layout> {
-        self.kept_file(target)?.layout.as_ref()
+        self.data_file(target)?.layout.as_ref()
     }
 }
 
-impl KeptFile {
+impl DataFile {
     pub fn as_found(target: usize) -> Self {
         Self { target, layout: None, is_removed: false }
     }

@@ -25,7 +25,7 @@ const TERMS: [(&str, &str); 21] = [
     ("--steady", "ramp_time"),
 ];
 
-pub fn in_fio_terms(text: &str) -> String {
+pub fn in_fio_wording(text: &str) -> String {
     let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
     TERMS.iter().fold(text.to_owned(), |text, (ours, fio)| {
         let mut pieces = text.split(ours);
@@ -41,6 +41,6 @@ mod tests {
     #[test]
     fn only_whole_options_are_reworded() {
         let advice = "Raise --depth, use --mode direct, or see --options.";
-        assert_eq!(in_fio_terms(advice), "Raise iodepth, use direct=1, or see --options.");
+        assert_eq!(in_fio_wording(advice), "Raise iodepth, use direct=1, or see --options.");
     }
 }

@@ -22,15 +22,15 @@ use std::time::Duration;
 pub use commands::fio::Group;
 pub use commands::matrix::{Matrix, Setting};
 pub use commands::{layers, survey, tune};
-pub use data_file::{KeptFile, Layout, Reserve};
+pub use data_file::{DataFile, Layout, Reserve};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
-pub use ranks::Seat;
+pub use ranks::RankInfo;
 pub use requirement::Requirement;
-pub use run_control::{Conduct, Criterion, Steady, Tolerance};
-pub use units::{Bytes, Extent, Rate, Share, Speed, parse_duration};
+pub use run_control::{Criterion, RunControl, Steady, Tolerance};
+pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_duration};
 pub use workload::block_mix::{BlockMix, BlockSizes};
 pub use workload::manner::{Band, Batching, Files, Hint, Manner, Part, Ring, Service, Think};
-pub use workload::spec::Wish;
+pub use workload::spec::WorkloadSpec;
 pub use workload::values::{
     Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern,
     Switch, TapeBlock,
@@ -51,7 +51,7 @@ workload::values::words!(
 pub struct Plan {
     pub targets: Vec<TargetFacts>,
     /// In the order of their targets.
-    pub kept: Vec<KeptFile>,
+    pub data_files: Vec<DataFile>,
     pub cases: Vec<Case>,
     pub schedule: Schedule,
     /// Choices made on the user's behalf, which the report repeats.
@@ -79,7 +79,7 @@ pub struct Schedule {
     pub cpus: Vec<usize>,
     pub max_write: Option<Bytes>,
     /// Among several ranks, the plan's regions, byte limits and `max_write` are this one's.
-    pub seat: Seat,
+    pub rank_info: RankInfo,
 }
 
 /// Workloads that run at the same time: one row of a report.
@@ -95,7 +95,7 @@ pub struct Case {
     pub workloads: Vec<Workload>,
     pub rate: Rate,
     pub limit: Limit,
-    pub conduct: Conduct,
+    pub run_control: RunControl,
     /// Why the case cannot run.
     pub skipped: Option<String>,
 }
@@ -140,7 +140,7 @@ impl Default for Schedule {
             seed_given: false,
             cpus: Vec::new(),
             max_write: None,
-            seat: Seat::ALONE,
+            rank_info: RankInfo::ALONE,
         }
     }
 }

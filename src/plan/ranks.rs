@@ -6,14 +6,14 @@ use crate::failure::{Failure, Result};
 
 /// Where a process stands among the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
+pub struct RankInfo {
     pub rank: u32,
     pub ranks: u32,
     /// Its number among the ranks of its host.
     pub on_host: u32,
 }
 
-impl Seat {
+impl RankInfo {
     pub const ALONE: Self = Self { rank: 0, ranks: 1, on_host: 0 };
 
     /// One rank's part of `total`.
@@ -33,7 +33,7 @@ impl Seat {
     }
 
     pub fn schedule(self, whole: Schedule) -> Schedule {
-        Schedule { seat: self, max_write: whole.max_write.map(|cap| self.share(cap)), ..whole }
+        Schedule { rank_info: self, max_write: whole.max_write.map(|cap| self.share(cap)), ..whole }
     }
 
     /// A plan's failure may quote a figure that the user never typed or saw.
@@ -50,8 +50,8 @@ impl Seat {
 
 /// Narrows the regions of files and devices to this rank's part, and refuses what ranks cannot share.
 pub fn take(plan: &mut Plan) -> Result<()> {
-    let seat = plan.schedule.seat;
-    if seat.ranks == 1 {
+    let rank_info = plan.schedule.rank_info;
+    if rank_info.ranks == 1 {
         return Ok(());
     }
     check_pace(plan)?;
@@ -62,7 +62,7 @@ pub fn take(plan: &mut Plan) -> Result<()> {
         let target = &plan.targets[workload.target];
         check_shareable(workload, target)?;
         if matches!(target.kind, TargetKind::File | TargetKind::Block) {
-            workload.region = part(workload, target, unit, seat)?;
+            workload.region = part(workload, target, unit, rank_info)?;
         }
     }
     Ok(())
@@ -76,7 +76,7 @@ fn in_whole_blocks(case: &mut Case) -> &mut Vec<Workload> {
 }
 
 fn check_pace(plan: &Plan) -> Result<()> {
-    let ranks = plan.schedule.seat.ranks;
+    let ranks = plan.schedule.rank_info.ranks;
     for (_, case) in plan.runnable() {
         let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) else { continue };
         let (block, threads) = (case.mean_block(), case.threads() * u64::from(ranks));
@@ -105,11 +105,16 @@ fn check_shareable(workload: &Workload, target: &TargetFacts) -> Result<()> {
     Err(Failure::usage(cause, "run it without mpirun or srun"))
 }
 
-fn part(workload: &Workload, target: &TargetFacts, unit: Bytes, seat: Seat) -> Result<Region> {
+fn part(
+    workload: &Workload,
+    target: &TargetFacts,
+    unit: Bytes,
+    rank_info: RankInfo,
+) -> Result<Region> {
     let Region { offset, size: whole } = workload.region;
     // Two ranks must never write to one page, or one host's copy would undo the other's write.
     let page = target.direct.as_ref().map_or(Bytes::PAGE, |rule| rule.block.max(Bytes::PAGE));
-    let (name, ranks) = (&target.name, seat.ranks);
+    let (name, ranks) = (&target.name, rank_info.ranks);
     if workload.op.destroys() && !offset.0.is_multiple_of(page.0) {
         let cause = format!("from --offset {offset}, two ranks would write to one page of {name}");
         return Err(Failure::usage(cause, format!("make it a multiple of {page}")));
@@ -120,28 +125,30 @@ fn part(workload: &Workload, target: &TargetFacts, unit: Bytes, seat: Seat) -> R
     if size < least {
         let cause =
             format!("the region of {name} is {whole}, too little to split among {ranks} ranks");
-        let cure =
-            format!("it needs {}: lower --bs or --threads, or use fewer ranks", seat.total(least));
+        let cure = format!(
+            "it needs {}: lower --bs or --threads, or use fewer ranks",
+            rank_info.total(least)
+        );
         return Err(Failure::usage(cause, cure));
     }
-    Ok(Region { offset: Bytes(offset.0 + size.0 * u64::from(seat.rank)), size })
+    Ok(Region { offset: Bytes(offset.0 + size.0 * u64::from(rank_info.rank)), size })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::plan::testing::{device, directory, machine, schedule};
-    use crate::plan::{Extent, Matrix, Op, Setting, Speed, Wish};
+    use crate::plan::{Matrix, Op, Setting, SizeOrShare, Speed, WorkloadSpec};
 
-    fn plan(target: TargetFacts, rank: u32, base: Wish) -> Result<Plan> {
+    fn plan(target: TargetFacts, rank: u32, base: WorkloadSpec) -> Result<Plan> {
         let blocks = [Bytes::kib(4), Bytes::mib(1)].map(Setting::Block).into();
-        let schedule = Seat { rank, ranks: 3, on_host: 0 }.schedule(schedule());
+        let schedule = RankInfo { rank, ranks: 3, on_host: 0 }.schedule(schedule());
         Matrix { base, lists: vec![blocks] }.plan(vec![target], &machine(), schedule)
     }
 
-    fn over(offset: Bytes, size: Bytes) -> Wish {
-        let [offset, size] = [offset, size].map(|bytes| Some(Extent::Bytes(bytes)));
-        Wish { op: Op::Write, offset, size, ..Wish::default() }
+    fn over(offset: Bytes, size: Bytes) -> WorkloadSpec {
+        let [offset, size] = [offset, size].map(|bytes| Some(SizeOrShare::Bytes(bytes)));
+        WorkloadSpec { op: Op::Write, offset, size, ..WorkloadSpec::default() }
     }
 
     #[test]
@@ -158,22 +165,22 @@ mod tests {
 
     #[test]
     fn what_cannot_be_split_is_refused() {
-        let slow = Wish { rate: Rate::Fixed(Speed::Iops(2.0)), ..Wish::default() };
-        for (wish, cause) in [
+        let slow = WorkloadSpec { rate: Rate::Fixed(Speed::Iops(2.0)), ..WorkloadSpec::default() };
+        for (spec, cause) in [
             (over(Bytes(0), Bytes::mib(2)), "too little to split among 3 ranks"),
             (over(Bytes::SECTOR, Bytes::mib(9)), "two ranks would write to one page"),
             (slow, "for all 3 ranks together"),
         ] {
-            let failure = plan(device(), 0, wish).unwrap_err();
+            let failure = plan(device(), 0, spec).unwrap_err();
             assert!(failure.cause.contains(cause), "{failure}");
         }
     }
 
     #[test]
     fn shares_never_add_up_to_more_than_the_total() {
-        let seat = Seat { ranks: 3, ..Seat::ALONE };
-        let shares = [Bytes(1536), Bytes::mib(1), Bytes(0)].map(|total| seat.share(total).0);
+        let rank_info = RankInfo { ranks: 3, ..RankInfo::ALONE };
+        let shares = [Bytes(1536), Bytes::mib(1), Bytes(0)].map(|total| rank_info.share(total).0);
         assert_eq!(shares, [512, 85 * 4096, 0]);
-        assert_eq!(Seat::ALONE.share(Bytes(5000)), Bytes(5000));
+        assert_eq!(RankInfo::ALONE.share(Bytes(5000)), Bytes(5000));
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Share, format};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Conduct {
+pub struct RunControl {
     /// Untimed running right before the first trial.
     pub ramp: Duration,
     pub steady: Option<Steady>,

@@ -11,7 +11,7 @@ pub struct Bytes(pub u64);
 
 /// A size, or a share of a whole that is known later.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Extent {
+pub enum SizeOrShare {
     Bytes(Bytes),
     Share(Share),
 }
@@ -112,7 +112,7 @@ impl fmt::Display for Bytes {
     }
 }
 
-impl Extent {
+impl SizeOrShare {
     /// A share is rounded down to a multiple of `unit`; a size is taken as typed.
     pub fn of(self, whole: Bytes, unit: Bytes) -> Bytes {
         match self {
@@ -122,7 +122,7 @@ impl Extent {
     }
 }
 
-impl FromStr for Extent {
+impl FromStr for SizeOrShare {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -302,7 +302,7 @@ mod tests {
 
         #[test]
         fn any_accepted_size_is_in_range(text in "[0-9.]{0,24} ?[kKmMgGpPiIbBµ%]{0,3}") {
-            if let Ok(Extent::Bytes(bytes)) = text.parse() {
+            if let Ok(SizeOrShare::Bytes(bytes)) = text.parse() {
                 prop_assert!(bytes <= Bytes::LARGEST);
             }
         }

@@ -1,7 +1,7 @@
 //! Restates a plan in the record's own terms.
 
 use super::{Case, Settings, Status, Target, Workload};
-use crate::plan::{self, Op, Plan, Rate, Schedule, Seat, TargetKind};
+use crate::plan::{self, Op, Plan, RankInfo, Rate, Schedule, TargetKind};
 
 impl Settings {
     pub fn with_schedule(self, schedule: &Schedule) -> Self {
@@ -15,7 +15,7 @@ impl Settings {
             verify: schedule.verify,
             seed: schedule.seed,
             cpus: schedule.cpus.clone(),
-            max_write_bytes: schedule.max_write.map(|cap| schedule.seat.total(cap).0),
+            max_write_bytes: schedule.max_write.map(|cap| schedule.rank_info.total(cap).0),
             ..self
         }
     }
@@ -24,10 +24,13 @@ impl Settings {
 impl Case {
     /// The cases of a plan that has yet to run. `targets` are in the plan's order.
     pub fn planned(plan: &Plan, targets: &[Target]) -> Vec<Self> {
-        plan.cases.iter().map(|case| Self::restating(case, plan.schedule.seat, targets)).collect()
+        plan.cases
+            .iter()
+            .map(|case| Self::restating(case, plan.schedule.rank_info, targets))
+            .collect()
     }
 
-    fn restating(case: &plan::Case, seat: Seat, targets: &[Target]) -> Self {
+    fn restating(case: &plan::Case, rank_info: RankInfo, targets: &[Target]) -> Self {
         let spellings = case.variant.iter().map(plan::Setting::spelling);
         let describe = |workload| Workload::planned(workload, targets);
         Self {
@@ -39,7 +42,7 @@ impl Case {
             reads_back: case.reads_back,
             rate: (case.rate != Rate::Unlimited).then(|| case.rate.to_string()),
             trial_seconds: case.limit.time.map(|time| time.as_secs_f64()),
-            trial_bytes: case.limit.bytes.map(|bytes| seat.total(bytes).0),
+            trial_bytes: case.limit.bytes.map(|bytes| rank_info.total(bytes).0),
             ..Self::default()
         }
     }
@@ -65,7 +68,7 @@ impl Workload {
             depth: workload.depth,
             threads: workload.threads,
             data: manner
-                .motif
+                .buffer_pattern
                 .as_ref()
                 .map_or(workload.data.to_string(), |_| "patterned".to_owned()),
             flush: writes.then(|| workload.flush.to_string()),

@@ -8,12 +8,12 @@ use crate::plan::format;
 use crate::record::{Record, Status};
 
 pub fn add(document: &mut Document, record: &Record) {
-    mishaps(document, record);
+    failures(document, record);
     findings(document, record);
 }
 
 /// Why cases were skipped or failed, once for each reason.
-fn mishaps(document: &mut Document, record: &Record) {
+fn failures(document: &mut Document, record: &Record) {
     let troubled = || {
         record
             .cases

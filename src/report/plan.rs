@@ -3,7 +3,7 @@
 use super::document::{Document, Tone};
 use super::figures::{self, joined};
 use crate::plan::format::{self, plural};
-use crate::plan::{KeptFile, Plan, Region, TargetKind, VolumeId};
+use crate::plan::{DataFile, Plan, Region, TargetKind, VolumeId};
 use crate::record::Record;
 
 /// `record` holds the plan's cases, which have yet to run.
@@ -23,11 +23,11 @@ pub fn of_plan(plan: &Plan, record: &Record) -> Document {
             ("Workload", Some(format!("{name}: {} ({exact})", figures::workload(workload))))
         });
         let length = [case.trial_seconds.map(format::seconds), case.trial_bytes.map(format::size)];
-        let ramp = planned.conduct.ramp;
+        let ramp = planned.run_control.ramp;
         let others = [
             ("Each trial", Some(joined(length, " or ")).filter(|length| !length.is_empty())),
             ("Ramp", (!ramp.is_zero()).then(|| format::seconds(ramp.as_secs_f64()))),
-            ("Ends once", planned.conduct.steady.map(|steady| steady.to_string())),
+            ("Ends once", planned.run_control.steady.map(|steady| steady.to_string())),
             ("Rate", case.rate.clone()),
             ("Reads back", planned.reads_back.map(|writer| plan.cases[writer].label.clone())),
             ("Skipped", case.reason.clone()),
@@ -50,14 +50,14 @@ fn schedule(plan: &Plan) -> String {
             format!("{} of warm-up for each", format::seconds(schedule.warmup.as_secs_f64()))
         }),
         schedule.verify.then(|| "verified".to_owned()),
-        schedule.max_write.map(|cap| format!("writing at most {}", schedule.seat.total(cap))),
+        schedule.max_write.map(|cap| format!("writing at most {}", schedule.rank_info.total(cap))),
         Some(format!("seed {}", schedule.seed)),
     ];
     joined(parts, "; ")
 }
 
 fn writes(plan: &Plan) -> Vec<String> {
-    let (seat, is_alone) = (plan.schedule.seat, plan.schedule.seat.ranks == 1);
+    let (rank_info, is_alone) = (plan.schedule.rank_info, plan.schedule.rank_info.ranks == 1);
     let each = if is_alone { "" } else { " for each rank" };
     let sized = |(id, users): (VolumeId, Vec<_>)| (id.target, Region::around(&users).size, users);
     let volumes: Vec<_> = plan.volumes().into_iter().map(sized).collect();
@@ -76,22 +76,22 @@ fn writes(plan: &Plan) -> Vec<String> {
             _ => users
                 .iter()
                 .any(|workload| workload.op.destroys())
-                .then(|| format!("Would destroy {} of {}.", seat.total(*size), target.name)),
+                .then(|| format!("Would destroy {} of {}.", rank_info.total(*size), target.name)),
         }
     });
     let parts =
         "The workloads above are rank 0's; every rank runs the same in a region of its own.";
     effects
-        .chain(kept_files(plan))
+        .chain(data_files(plan))
         .chain((!is_alone).then(|| parts.to_owned()))
         .chain(["This was a dry run: nothing was written.".to_owned()])
         .collect()
 }
 
-fn kept_files(plan: &Plan) -> Vec<String> {
+fn data_files(plan: &Plan) -> Vec<String> {
     let fate =
-        |file: &KeptFile| (file.layout.as_ref().map(|layout| layout.length), file.is_removed);
-    let said = |alike: &[KeptFile]| {
+        |file: &DataFile| (file.layout.as_ref().map(|layout| layout.length), file.is_removed);
+    let said = |alike: &[DataFile]| {
         let more = (alike.len() > 1).then(|| format!(" and {} more", alike.len() - 1));
         let names = format!("{}{}", plan.targets[alike[0].target].name, more.unwrap_or_default());
         match fate(&alike[0]) {
@@ -104,5 +104,5 @@ fn kept_files(plan: &Plan) -> Vec<String> {
             (None, is_removed) => is_removed.then(|| format!("Would remove {names}.")),
         }
     };
-    plan.kept.chunk_by(|a, b| fate(a) == fate(b)).filter_map(said).collect()
+    plan.data_files.chunk_by(|a, b| fate(a) == fate(b)).filter_map(said).collect()
 }

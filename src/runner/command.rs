@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::io_timeout::Awaited;
+use super::io_timeout::PendingIo;
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Load, LoadTime, Tick};
 use crate::sys::cpu::{self, CpuTime};
@@ -91,7 +91,7 @@ impl Load for CommandLoad {
 
     fn settle(&mut self) {
         if self.syncs && signal::interrupted().is_none() {
-            let _posted = Awaited::work("a sync of all filesystems".to_owned()).post();
+            let _pending = PendingIo::work("a sync of all filesystems".to_owned()).track();
             rustix::fs::sync();
         }
     }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Mishap;
+use super::TrialError;
 use super::block::stats::Kind;
 use crate::failure::{self, Failure};
 use crate::plan::{Bytes, format};
@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(3);
 
 /// How long something may take on a device that works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nature {
+pub enum WaitKind {
     /// One read, write or trim.
     Transfer,
     /// A flush, or other work whose size has no bound.
@@ -29,21 +29,21 @@ pub enum Nature {
 }
 
 #[derive(Clone, Debug)]
-pub struct Awaited {
+pub struct PendingIo {
     words: String,
     offset_bytes: Option<u64>,
-    nature: Nature,
+    wait_kind: WaitKind,
     pub since: Instant,
 }
 
 /// Restores the wait that it took the place of, when dropped.
 #[must_use]
-pub struct Posted(Option<Awaited>);
+pub struct PendingGuard(Option<PendingIo>);
 
 #[derive(Default)]
-struct Notices {
-    own: Option<Awaited>,
-    crew: Option<Awaited>,
+struct TimeoutState {
+    own: Option<PendingIo>,
+    pool: Option<PendingIo>,
     timeout: Option<Duration>,
     has_given_up: bool,
     latest_look: Option<Instant>,
@@ -51,12 +51,12 @@ struct Notices {
     woke: Option<Instant>,
 }
 
-fn notices() -> MutexGuard<'static, Notices> {
-    static NOTICES: LazyLock<Mutex<Notices>> = LazyLock::new(Mutex::default);
-    NOTICES.lock().unwrap_or_else(PoisonError::into_inner)
+fn state() -> MutexGuard<'static, TimeoutState> {
+    static STATE: LazyLock<Mutex<TimeoutState>> = LazyLock::new(Mutex::default);
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Nature {
+impl WaitKind {
     fn overdue_after(self) -> Duration {
         Duration::from_secs(match self {
             Self::Transfer => 5,
@@ -71,10 +71,10 @@ impl Nature {
     }
 }
 
-impl Awaited {
+impl PendingIo {
     /// `words` are the subject of "has gone unanswered".
     pub fn work(words: String) -> Self {
-        Self { words, offset_bytes: None, nature: Nature::Bulk, since: Instant::now() }
+        Self { words, offset_bytes: None, wait_kind: WaitKind::Bulk, since: Instant::now() }
     }
 
     pub fn flush(name: &str) -> Self {
@@ -89,16 +89,16 @@ impl Awaited {
             Kind::Flush => return Self::flush(name),
         };
         let words = format!("a {noun} of {length} at offset {offset} of {name}");
-        Self { offset_bytes: Some(offset), nature: Nature::Transfer, ..Self::work(words) }
+        Self { offset_bytes: Some(offset), wait_kind: WaitKind::Transfer, ..Self::work(words) }
     }
 
     pub fn on_tape(self) -> Self {
-        Self { nature: Nature::Tape, ..self }
+        Self { wait_kind: WaitKind::Tape, ..self }
     }
 
     /// Says that the main thread waits for this.
-    pub fn post(self) -> Posted {
-        Posted(notices().own.replace(self))
+    pub fn track(self) -> PendingGuard {
+        PendingGuard(state().own.replace(self))
     }
 
     pub fn age(&self) -> Duration {
@@ -106,53 +106,54 @@ impl Awaited {
     }
 
     pub fn is_overdue(&self) -> bool {
-        self.age() >= self.nature.overdue_after() && notices().has_watched()
+        self.age() >= self.wait_kind.overdue_after() && state().has_watched()
     }
 
     /// Whether to stop waiting, when nothing at all has completed for `quiet`.
-    pub fn is_hopeless(&self, quiet: Duration) -> bool {
-        let mut notices = notices();
-        let is_ending = signal::interrupted().is_some() || notices.has_given_up;
-        let grace = if self.nature == Nature::Tape { self.nature.overdue_after() } else { GRACE };
+    pub fn is_timed_out(&self, quiet: Duration) -> bool {
+        let mut state = state();
+        let is_ending = signal::interrupted().is_some() || state.has_given_up;
+        let grace =
+            if self.wait_kind == WaitKind::Tape { self.wait_kind.overdue_after() } else { GRACE };
         let is_too_long =
-            self.age() >= notices.timeout_of(self) || (is_ending && quiet.min(self.age()) >= grace);
-        notices.has_watched() && is_too_long
+            self.age() >= state.timeout_of(self) || (is_ending && quiet.min(self.age()) >= grace);
+        state.has_watched() && is_too_long
     }
 
     /// The fault, unless a signal merely cut off work that was in its rights to take so long.
-    pub fn give_up(&self) -> Option<Mishap> {
-        let mut notices = notices();
-        notices.has_given_up = true;
-        let in_time = self.age() < self.nature.overdue_after().min(notices.timeout_of(self));
-        if in_time && self.nature != Nature::Transfer && signal::interrupted().is_some() {
+    pub fn give_up(&self) -> Option<TrialError> {
+        let mut state = state();
+        state.has_given_up = true;
+        let in_time = self.age() < self.wait_kind.overdue_after().min(state.timeout_of(self));
+        if in_time && self.wait_kind != WaitKind::Transfer && signal::interrupted().is_some() {
             return None;
         }
         let cure = "check the device or its server, and `dmesg`; the kernel may keep this process \
                     until it answers";
-        Some(Mishap {
+        Some(TrialError {
             fault: Fault { kind: "stuck".to_owned(), offset_bytes: self.offset_bytes },
             ..Failure::new(failure::Kind::Io, self.to_string(), cure).into()
         })
     }
 }
 
-impl fmt::Display for Awaited {
+impl fmt::Display for PendingIo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = format::seconds(self.age().as_secs_f64());
         write!(f, "{} has gone unanswered for {time}", self.words)
     }
 }
 
-impl Drop for Posted {
+impl Drop for PendingGuard {
     fn drop(&mut self) {
-        notices().own = self.0.take();
+        state().own = self.0.take();
         renew();
     }
 }
 
-impl Notices {
-    fn timeout_of(&self, awaited: &Awaited) -> Duration {
-        self.timeout.unwrap_or(awaited.nature.usual_timeout())
+impl TimeoutState {
+    fn timeout_of(&self, pending: &PendingIo) -> Duration {
+        self.timeout.unwrap_or(pending.wait_kind.usual_timeout())
     }
 
     /// False for a while after a gap between looks, as Ctrl-Z makes.
@@ -167,26 +168,26 @@ impl Notices {
 
 /// Replaces the usual timeouts.
 pub fn set_timeout(timeout: Option<Duration>) {
-    notices().timeout = timeout;
+    state().timeout = timeout;
 }
 
 /// A sign of life from the main thread.
 pub fn renew() {
-    notices().own.iter_mut().for_each(|awaited| awaited.since = Instant::now());
+    state().own.iter_mut().for_each(|pending| pending.since = Instant::now());
 }
 
-pub fn post_for_crew(oldest: Option<Awaited>) {
-    notices().crew = oldest;
+pub fn set_workers_pending(oldest: Option<PendingIo>) {
+    state().pool = oldest;
 }
 
 /// What the main thread waits for, and what the workers do. Ask more than once a second.
-pub fn look() -> (Option<Awaited>, Option<Awaited>) {
-    let mut notices = notices();
-    notices.has_watched();
-    (notices.own.clone(), notices.crew.clone())
+pub fn look() -> (Option<PendingIo>, Option<PendingIo>) {
+    let mut state = state();
+    state.has_watched();
+    (state.own.clone(), state.pool.clone())
 }
 
 /// Whether some thread was left waiting in the kernel.
 pub fn has_given_up() -> bool {
-    notices().has_given_up
+    state().has_given_up
 }

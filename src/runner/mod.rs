@@ -7,4 +7,4 @@ pub mod io_timeout;
 mod trial_error;
 
 pub use command::CommandLoad;
-pub use trial_error::Mishap;
+pub use trial_error::TrialError;

@@ -3,12 +3,12 @@
 use std::{fmt, io};
 
 use super::block::stats::Kind;
-use crate::engine::Complaint;
+use crate::engine::DeviceStatus;
 use crate::failure::{self, Failure};
 use crate::record::{Case, Fault, Status};
 
 #[derive(Clone, Debug)]
-pub struct Mishap {
+pub struct TrialError {
     pub failure: Failure,
     pub fault: Fault,
     /// What a request failed with.
@@ -17,7 +17,7 @@ pub struct Mishap {
     pub is_local: bool,
 }
 
-impl From<Failure> for Mishap {
+impl From<Failure> for TrialError {
     fn from(failure: Failure) -> Self {
         let fault = Fault { kind: "io".to_owned(), offset_bytes: None };
         Self { failure, fault, is_local: false, error_number: None }
@@ -30,7 +30,7 @@ fn blames_medium(error_number: i32) -> bool {
     matches!(error_number, EIO | ENODATA | EILSEQ | EREMOTEIO | ETIMEDOUT | EBADMSG | EFAULT)
 }
 
-impl Mishap {
+impl TrialError {
     /// Says in the record that `case` failed of this.
     pub fn mark(&self, case: &mut Case) {
         (case.status, case.reason) = (Status::Failed, Some(self.failure.to_string()));
@@ -43,8 +43,8 @@ impl Mishap {
     }
 
     /// The device itself said why a request failed.
-    pub fn complaint(kind: Kind, complaint: Complaint, name: &str) -> Self {
-        let Complaint { words, offset } = complaint;
+    pub fn device_status(kind: Kind, device_status: DeviceStatus, name: &str) -> Self {
+        let DeviceStatus { words, offset } = device_status;
         let cause = format!("cannot {}: {words}", action(kind, offset, name));
         let cure =
             "check the drive's health with smartctl; `iotoll zones` lists all its bad sectors";
@@ -74,7 +74,7 @@ impl Mishap {
         Self { failure, fault, is_local: blames_medium(-result), error_number: Some(-result) }
     }
 
-    /// Of several mishaps the one nearest the start is reported, whichever thread met it first.
+    /// Of several errors the one nearest the start is reported, whichever thread met it first.
     pub fn rank(&self) -> u64 {
         self.fault.offset_bytes.unwrap_or(u64::MAX)
     }

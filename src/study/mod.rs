@@ -11,9 +11,9 @@ pub mod tune;
 pub mod watch;
 pub mod zones;
 
-pub use recorder::{Bench, Progress, blank_record};
+pub use recorder::{Progress, Recorder, blank_record};
 pub use session::Session;
-pub use shared_record::Deposit;
+pub use shared_record::SharedRecord;
 
 use crate::failure::Failure;
 

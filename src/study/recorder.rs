@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use super::Deposit;
+use super::SharedRecord;
 use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::meter::{self, Meter};
@@ -17,16 +17,16 @@ pub trait Progress {
     fn advance(&mut self, bytes: u64);
 }
 
-pub struct Bench<'a> {
+pub struct Recorder<'a> {
     pub ranks: Ranks,
     pub meter: Meter,
     pub progress: &'a mut dyn Progress,
     pub record: Record,
-    pub deposit: Deposit,
+    pub shared_record: SharedRecord,
     began: Instant,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Recorder<'a> {
     pub fn new(command: Vec<String>, settings: Settings, progress: &'a mut dyn Progress) -> Self {
         Self::among(Ranks::default(), blank_record(command, settings), progress)
     }
@@ -38,7 +38,7 @@ impl<'a> Bench<'a> {
             ranks,
             progress,
             record,
-            deposit: Deposit::default(),
+            shared_record: SharedRecord::default(),
             began: Instant::now(),
         }
     }
@@ -48,16 +48,17 @@ impl<'a> Bench<'a> {
     }
 
     /// Measures the background, for a time that suits trials of `trial_time`.
-    pub fn rest(&mut self, trial_time: Duration) -> Result<()> {
+    pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
         // The last echoes of the work before, such as freeing its memory, are no part of the background.
         const ECHO: Duration = Duration::from_millis(10);
         self.ranks.wait_for_all("before a rest")?;
         std::thread::sleep(ECHO);
         let start_seconds = self.elapsed().as_secs_f64();
-        let HostCounters { cpu, devices, .. } =
-            self.meter.rest(rest_time(trial_time), &mut |_| self.progress.advance(0))?;
+        let HostCounters { cpu, devices, .. } = self
+            .meter
+            .measure_background(background_time(trial_time), &mut |_| self.progress.advance(0))?;
         self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
-        let windows = self.ranks.gather_rest(cpu)?.into_iter().enumerate();
+        let windows = self.ranks.gather_background(cpu)?.into_iter().enumerate();
         self.record.background.extend(windows.map(|(host, cpu)| IdleWindow {
             start_seconds,
             host,
@@ -67,7 +68,7 @@ impl<'a> Bench<'a> {
     }
 }
 
-pub fn rest_time(trial_time: Duration) -> Duration {
+pub fn background_time(trial_time: Duration) -> Duration {
     (trial_time / 6).clamp(Duration::from_millis(25), Duration::from_secs(1))
 }
 

@@ -11,7 +11,7 @@ use crate::analysis;
 use crate::failure::Failure;
 use crate::plan::{Limit, Plan, Rate, Share};
 use crate::record::{Role, Status, Trial};
-use crate::runner::block::Assignment;
+use crate::runner::block::TrialSpec;
 use crate::runner::io_timeout;
 
 /// The length of a window of `--steady`, when the warm-up gives none.
@@ -38,7 +38,7 @@ pub fn run(session: &mut Session, fewest: u32) -> Result<(), Stop> {
     if let Some(precision) = plan.schedule.precision {
         rounds.refine(precision)?;
     }
-    rounds.session.rest()?;
+    rounds.session.measure_background()?;
     (1..=plan.headroom_rounds()).try_for_each(|round| rounds.round(Role::Headroom, round))?;
     rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }
@@ -57,7 +57,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
     fn round(&mut self, role: Role, round: u32) -> Result<(), Stop> {
         self.chains.shuffle(&mut self.shuffler);
         for case in self.chains.concat() {
-            self.trial(self.session.assignment(case), role, round)?;
+            self.trial(self.session.trial_spec(case), role, round)?;
         }
         Ok(())
     }
@@ -65,15 +65,15 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
     /// Returns the trial's IOPS, or nothing for a case that has failed.
     fn trial(
         &mut self,
-        assignment: Assignment,
+        trial_spec: TrialSpec,
         role: Role,
         round: u32,
     ) -> Result<Option<f64>, Stop> {
-        if self.session.bench.record.cases[assignment.case].status == Status::Failed {
+        if self.session.recorder.record.cases[trial_spec.case].status == Status::Failed {
             return Ok(None);
         }
         let continues = self.session.plan.schedule.continues_on_error;
-        match self.session.trial(assignment, role, round).map(Trial::iops) {
+        match self.session.trial(trial_spec, role, round).map(Trial::iops) {
             // A device that has stopped answering would hold up every other case too.
             Err(Stop::Failed(failure)) if continues && !io_timeout::has_given_up() => {
                 self.failure.get_or_insert(failure);
@@ -106,7 +106,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
                 peaks.push((workloads(&chain), self.peak_iops(&chain)?));
             }
             for (&case, peak) in chain.iter().zip(&peaks[index].1) {
-                self.session.bench.record.cases[case].paced_iops = Some(share * peak);
+                self.session.recorder.record.cases[case].paced_iops = Some(share * peak);
             }
         }
         Ok(())
@@ -117,7 +117,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         let mut found = vec![Vec::new(); chain.len()];
         for round in 1..=Plan::PEAK_ROUNDS {
             for (&case, found) in chain.iter().zip(&mut found) {
-                found.extend(self.trial(self.session.assignment(case), Role::Search, round)?);
+                found.extend(self.trial(self.session.trial_spec(case), Role::Search, round)?);
             }
         }
         Ok(found.into_iter().filter_map(analysis::median).collect())
@@ -132,23 +132,24 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         };
         let cases = self.chains.concat();
         for (place, &case) in cases.iter().enumerate() {
-            let planned = self.session.assignment(case);
+            let planned = self.session.trial_spec(case);
             let window =
-                Assignment { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
+                TrialSpec { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
             self.trial(window, Role::Warmup, 0)?;
             if schedule.steady {
                 // Time that one case does not need passes to those after it.
-                let left = schedule.budget.saturating_sub(self.session.bench.elapsed());
+                let left = schedule.budget.saturating_sub(self.session.recorder.elapsed());
                 self.settle(window, Instant::now() + left / (cases.len() - place) as u32)?;
             }
         }
         Ok(())
     }
 
-    fn settle(&mut self, window: Assignment, give_up: Instant) -> Result<(), Stop> {
+    fn settle(&mut self, window: TrialSpec, give_up: Instant) -> Result<(), Stop> {
         for done in 1.. {
             let is_over = |session: &mut Session| {
-                let settled = analysis::settling(&session.bench.record.cases[window.case]).settled;
+                let settled =
+                    analysis::settling(&session.recorder.record.cases[window.case]).settled;
                 let is_out_of_time =
                     done >= Plan::FEWEST_STEADY_WINDOWS && Instant::now() >= give_up;
                 settled || is_out_of_time || !session.can_spare_trial(window.case)
@@ -164,13 +165,14 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
     /// Looks only at the width of the intervals, never at the verdicts: stopping on a verdict would
     /// make false ones far more likely.
     fn refine(&mut self, Share(precision): Share) -> Result<(), Stop> {
-        let left = self.session.plan.schedule.budget.saturating_sub(self.session.bench.elapsed());
+        let left =
+            self.session.plan.schedule.budget.saturating_sub(self.session.recorder.elapsed());
         self.session.deadline = Some(Instant::now() + left);
         let mut next_look = self.done;
         while self.has_time()? {
             if self.done == next_look {
                 let is_precise = |session: &mut Session| {
-                    let record = &mut session.bench.record;
+                    let record = &mut session.recorder.record;
                     analysis::analyse(record);
                     analysis::widest_margin(record).is_some_and(|margin| margin <= precision)
                 };

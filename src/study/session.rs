@@ -7,25 +7,25 @@ mod write_cap;
 
 use std::time::{Duration, Instant};
 
-use super::{Bench, Stop, holes};
+use super::{Recorder, Stop, holes};
 use crate::failure::Result;
 use crate::meter::{BesideSpinners, Load};
 use crate::plan::{Bytes, Plan, Rate};
 use crate::record::{Case, HostCounters, Role, Trial};
-use crate::runner::Mishap;
-use crate::runner::block::{Assignment, Runner, Tour, TrialLoad};
+use crate::runner::TrialError;
+use crate::runner::block::{BlockLoad, BlockRunner, ExtentScan, TrialSpec};
 use crate::sys::signal;
-use crate::target::{Clearance, Target};
+use crate::target::{GuardedTarget, Target};
 
 pub struct Session<'a, 'progress> {
     pub plan: &'a Plan,
-    pub bench: &'a mut Bench<'progress>,
-    runner: Runner<'a>,
+    pub recorder: &'a mut Recorder<'progress>,
+    runner: BlockRunner<'a>,
     /// What it works on, for when that hangs.
     subject: String,
     /// What earlier plans of this invocation wrote.
     written_before: Bytes,
-    outlook: Vec<(u32, Duration)>,
+    remaining: Vec<(u32, Duration)>,
     /// When the study means to be done, whatever is still planned.
     pub deadline: Option<Instant>,
 }
@@ -35,18 +35,19 @@ impl<'a, 'progress> Session<'a, 'progress> {
     pub fn open(
         plan: &'a Plan,
         targets: &[Target],
-        clearances: &[Clearance],
-        bench: &'a mut Bench<'progress>,
+        guarded_targets: &[GuardedTarget],
+        recorder: &'a mut Recorder<'progress>,
     ) -> Result<Self> {
         let names: Vec<_> = plan.targets.iter().map(|target| target.name.as_str()).collect();
         let subject = match names[..] {
             [only] => only.to_owned(),
             _ => "the targets".to_owned(),
         };
-        let runner = bench.attend((&subject, None), |_, _| Runner::new(plan, clearances))?;
+        let runner =
+            recorder.supervise((&subject, None), |_, _| BlockRunner::new(plan, guarded_targets))?;
         let descriptions: Vec<_> =
             targets.iter().map(|target| target.description.clone()).collect();
-        let record = &mut bench.record;
+        let record = &mut recorder.record;
         record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
         record.notes.clone_from(&plan.notes);
         record.cases = Case::planned(plan, &descriptions);
@@ -56,25 +57,25 @@ impl<'a, 'progress> Session<'a, 'progress> {
             }
         }
         holes::note_found(plan, targets, &mut record.cases);
-        bench.ranks.pool_unwritten(&mut record.cases)?;
+        recorder.ranks.pool_unwritten(&mut record.cases)?;
         let written_before = Bytes(record.written_bytes);
         Ok(Self {
             plan,
-            bench,
+            recorder,
             runner,
             subject,
             written_before,
-            outlook: time_left::of(plan),
+            remaining: time_left::of(plan),
             deadline: None,
         })
     }
 
     /// A case as planned, at its own pace.
-    pub fn assignment(&self, case: usize) -> Assignment {
-        Assignment {
+    pub fn trial_spec(&self, case: usize) -> TrialSpec {
+        TrialSpec {
             case,
             limit: self.plan.cases[case].limit,
-            iops: self.bench.record.cases[case].paced_iops,
+            iops: self.recorder.record.cases[case].paced_iops,
         }
     }
 
@@ -83,66 +84,66 @@ impl<'a, 'progress> Session<'a, 'progress> {
         &mut self,
         question: impl FnOnce(&mut Self) -> bool,
     ) -> std::result::Result<bool, Stop> {
-        self.bench.ranks.clone().decide(|| question(self)).map_err(Stop::Failed)
+        self.recorder.ranks.clone().decide(|| question(self)).map_err(Stop::Failed)
     }
 
     /// Runs one trial. Those that are to be billed are preceded by a look at the background.
     pub fn trial(
         &mut self,
-        assignment: Assignment,
+        trial_spec: TrialSpec,
         role: Role,
         round: u32,
     ) -> std::result::Result<&Trial, Stop> {
-        let case = assignment.case;
+        let case = trial_spec.case;
         for repeats in 0.. {
-            let is_suspended = self.trial_once(assignment, role, round)?.suspended;
+            let is_suspended = self.trial_once(trial_spec, role, round)?.suspended;
             if !is_suspended || !self.may_repeat(case, repeats) {
                 break;
             }
             self.discard_last_trial(case);
         }
-        self.bench.record.cases[case].trials.last().ok_or(Stop::Interrupted)
+        self.recorder.record.cases[case].trials.last().ok_or(Stop::Interrupted)
     }
 
     fn trial_once(
         &mut self,
-        assignment: Assignment,
+        trial_spec: TrialSpec,
         role: Role,
         round: u32,
     ) -> std::result::Result<&Trial, Stop> {
-        let case = assignment.case;
-        let assignment = Assignment { limit: self.within_write_cap(assignment)?, ..assignment };
-        let outcome = self.fill(case).and_then(|()| self.measure(assignment, role, round));
+        let case = trial_spec.case;
+        let trial_spec = TrialSpec { limit: self.within_write_cap(trial_spec)?, ..trial_spec };
+        let outcome = self.fill(case).and_then(|()| self.measure(trial_spec, role, round));
         let outcome =
-            outcome.and_then(|mishap| self.count_written().and(mishap.map_or(Ok(()), Err)));
-        let is_interrupted = self.bench.ranks.is_interrupted();
-        let saved = &mut self.bench.record.cases[case];
-        if let Err(mishap) = outcome {
+            outcome.and_then(|failure| self.count_written().and(failure.map_or(Ok(()), Err)));
+        let is_interrupted = self.recorder.ranks.is_interrupted();
+        let saved = &mut self.recorder.record.cases[case];
+        if let Err(failure) = outcome {
             // The ranks may not have come to a sum, and this one's part is then all that is known.
             let own_bytes = self.written_before.0 + self.runner.written_bytes().0;
-            self.bench.record.written_bytes = self.bench.record.written_bytes.max(own_bytes);
-            mishap.mark(saved);
-            return Err(Stop::Failed(mishap.failure));
+            self.recorder.record.written_bytes = self.recorder.record.written_bytes.max(own_bytes);
+            failure.mark(saved);
+            return Err(Stop::Failed(failure.failure));
         }
         saved.trials.last().filter(|_| !is_interrupted).ok_or(Stop::Interrupted)
     }
 
-    /// Returns the seconds of each stretch that was finished, and what ended the next. Given a
+    /// Returns the seconds of each extent that was finished, and what ended the next. Given a
     /// round it is a billed trial, and otherwise leaves none in the record. The caller keeps to
     /// `--max-write`.
-    pub fn tour(
+    pub fn scan(
         &mut self,
         case: usize,
-        tour: Tour,
+        scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<Mishap>)> {
+    ) -> Result<(Vec<f64>, Option<TrialError>)> {
         let is_capped =
             self.plan.schedule.max_write.is_some() && self.plan.cases[case].writes_data();
         let mut repeats = 0;
         loop {
-            let (seconds, mishap, is_suspended) = self.tour_once(case, tour.clone(), round)?;
-            if !is_suspended || mishap.is_some() || is_capped || !self.may_repeat(case, repeats) {
-                return Ok((seconds, mishap));
+            let (seconds, failure, is_suspended) = self.scan_once(case, scan.clone(), round)?;
+            if !is_suspended || failure.is_some() || is_capped || !self.may_repeat(case, repeats) {
+                return Ok((seconds, failure));
             }
             if round.is_some() {
                 self.discard_last_trial(case);
@@ -152,54 +153,59 @@ impl<'a, 'progress> Session<'a, 'progress> {
     }
 
     /// Also says whether it was suspended.
-    fn tour_once(
+    fn scan_once(
         &mut self,
         case: usize,
-        tour: Tour,
+        scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<Mishap>, bool)> {
+    ) -> Result<(Vec<f64>, Option<TrialError>, bool)> {
         // Rests come out of a sweep's budget, so they are kept short.
         let rested_for = self.trial_time(case) / 3;
-        let assignment = self.assignment(case);
-        let (bench, mut load) =
-            (&mut *self.bench, TrialLoad::new(&mut self.runner, assignment).touring(tour));
-        let errand = (self.subject.as_str(), Some(case));
+        let trial_spec = self.trial_spec(case);
+        let (recorder, mut load) =
+            (&mut *self.recorder, BlockLoad::new(&mut self.runner, trial_spec).scanning(scan));
+        let activity = (self.subject.as_str(), Some(case));
         if round.is_some() {
-            bench.attend(errand, |_, tick| load.prepare(tick))?;
-            bench.rest(rested_for)?;
+            recorder.supervise(activity, |_, tick| load.prepare(tick))?;
+            recorder.measure_background(rested_for)?;
         }
-        let start_seconds = bench.elapsed().as_secs_f64();
+        let start_seconds = recorder.elapsed().as_secs_f64();
         let resumptions = signal::resumptions();
-        let (seconds, (trial, mishap)) = bench.attend(errand, |meter, tick| {
+        let (seconds, (trial, failure)) = recorder.supervise(activity, |meter, tick| {
             let host = match round {
                 Some(_) => meter.measure(&mut load, tick)?,
                 None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
             };
-            Ok((load.stretch_seconds(), load.finish(host, tick)))
+            Ok((load.extent_seconds(), load.finish(host, tick)))
         })?;
         let suspended = signal::resumptions() != resumptions;
         if let Some(round) = round {
-            bench.record.cases[case].add_trial(Trial { round, start_seconds, suspended, ..trial });
+            recorder.record.cases[case].add_trial(Trial {
+                round,
+                start_seconds,
+                suspended,
+                ..trial
+            });
         }
-        bench.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
-        Ok((seconds, mishap, suspended))
+        recorder.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
+        Ok((seconds, failure, suspended))
     }
 
-    fn fill(&mut self, case: usize) -> std::result::Result<(), Mishap> {
+    fn fill(&mut self, case: usize) -> std::result::Result<(), TrialError> {
         if self.runner.fill_bytes(case) > Bytes(0) {
             self.announce("filling the scratch file");
         }
-        self.bench.attend((&self.subject, Some(case)), |_, tick| self.runner.fill(case, tick))
+        self.recorder.supervise((&self.subject, Some(case)), |_, tick| self.runner.fill(case, tick))
     }
 
     /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
     fn measure(
         &mut self,
-        assignment: Assignment,
+        trial_spec: TrialSpec,
         role: Role,
         round: u32,
-    ) -> std::result::Result<Option<Mishap>, Mishap> {
-        let (case, began) = (assignment.case, Instant::now());
+    ) -> std::result::Result<Option<TrialError>, TrialError> {
+        let (case, began) = (trial_spec.case, Instant::now());
         let doing = match role {
             Role::Measure => format!("round {round}"),
             Role::Warmup => "warming up".to_owned(),
@@ -209,19 +215,20 @@ impl<'a, 'progress> Session<'a, 'progress> {
         self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
         let trial_time = self.trial_time(case);
 
-        let (bench, mut load) = (&mut *self.bench, TrialLoad::new(&mut self.runner, assignment));
-        let errand = (self.subject.as_str(), Some(case));
-        bench.attend(errand, |_, tick| load.prepare(tick))?;
+        let (recorder, mut load) =
+            (&mut *self.recorder, BlockLoad::new(&mut self.runner, trial_spec));
+        let activity = (self.subject.as_str(), Some(case));
+        recorder.supervise(activity, |_, tick| load.prepare(tick))?;
         if role == Role::Measure {
-            bench.rest(trial_time)?;
+            recorder.measure_background(trial_time)?;
         }
-        bench.ranks.wait_for_all("before a trial")?;
-        if bench.ranks.is_interrupted() {
+        recorder.ranks.wait_for_all("before a trial")?;
+        if recorder.ranks.is_interrupted() {
             return Ok(None);
         }
-        let start_seconds = bench.elapsed().as_secs_f64();
-        let ranks = bench.ranks.clone();
-        let (own, mishap) = bench.attend(errand, |meter, tick| -> Result<_> {
+        let start_seconds = recorder.elapsed().as_secs_f64();
+        let ranks = recorder.ranks.clone();
+        let (own, failure) = recorder.supervise(activity, |meter, tick| -> Result<_> {
             let resumptions = signal::resumptions();
             let host = if role == Role::Headroom && ranks.watches_host() {
                 let mut beside = BesideSpinners::new(&mut load);
@@ -231,23 +238,23 @@ impl<'a, 'progress> Session<'a, 'progress> {
                 ranks.measure(meter, &mut load, tick)?
             };
             let suspended = signal::resumptions() != resumptions;
-            let (trial, mishap) = load.finish(host, tick);
-            Ok((Trial { suspended, ..trial }, mishap))
+            let (trial, failure) = load.finish(host, tick);
+            Ok((Trial { suspended, ..trial }, failure))
         })?;
-        let (trial, mishap) = bench.ranks.gather_trial(own, mishap)?;
-        bench.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
+        let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
+        recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
 
-        let (planned, takes) = &mut self.outlook[case];
+        let (planned, takes) = &mut self.remaining[case];
         *planned = planned.saturating_sub(1);
         if role == Role::Measure {
             *takes = began.elapsed();
         }
-        Ok(mishap)
+        Ok(failure)
     }
 
     /// Measures the background after the last billed trial.
-    pub fn rest(&mut self) -> std::result::Result<(), Stop> {
+    pub fn measure_background(&mut self) -> std::result::Result<(), Stop> {
         let longest = self.plan.runnable().map(|(case, _)| self.trial_time(case)).max();
-        self.bench.rest(longest.unwrap_or_default()).map_err(Stop::Failed)
+        self.recorder.measure_background(longest.unwrap_or_default()).map_err(Stop::Failed)
     }
 }

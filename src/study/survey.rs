@@ -2,35 +2,35 @@
 
 use std::time::Instant;
 
-use super::{Bench, Session, rounds};
+use super::{Recorder, Session, rounds};
 use crate::failure::{Failure, Result};
 use crate::plan::MachineFacts;
 use crate::plan::survey::{self, Survey};
 use crate::record::Role;
-use crate::target::{Clearance, Target};
+use crate::target::{GuardedTarget, Target};
 
 /// With `fixed_rounds`, every round runs however long that takes. Returns what ended it early.
 pub fn run(
     survey: &Survey,
     fixed_rounds: bool,
     machine: &MachineFacts,
-    (targets, clearances): (&[Target], &[Clearance]),
-    bench: &mut Bench,
+    (targets, guarded_targets): (&[Target], &[GuardedTarget]),
+    recorder: &mut Recorder,
 ) -> Result<Option<Failure>> {
     let deadline = Instant::now() + survey::DURATION;
     let mut probed = None;
     if let Some(probe) = survey.probe(machine) {
-        let mut session = Session::open(&probe, targets, clearances, bench)?;
+        let mut session = Session::open(&probe, targets, guarded_targets, recorder)?;
         session.deadline = Some(deadline);
-        match session.trial(session.assignment(0), Role::Search, 0) {
+        match session.trial(session.trial_spec(0), Role::Search, 0) {
             Ok(trial) => {
-                probed = Some(trial.bytes_per_second() / f64::from(survey.schedule.seat.ranks))
+                probed = Some(trial.bytes_per_second() / f64::from(survey.schedule.rank_info.ranks))
             }
             Err(stop) => return Ok(session.close(Err(stop))),
         }
     }
     let plan = survey.plan(machine, probed)?;
-    let mut session = Session::open(&plan, targets, clearances, bench)?;
+    let mut session = Session::open(&plan, targets, guarded_targets, recorder)?;
     session.deadline = (!fixed_rounds).then_some(deadline);
     let outcome = rounds::run(&mut session, survey::FEWEST_ROUNDS);
     Ok(session.close(outcome))

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::Rlimit;
 
-use super::Bench;
+use super::Recorder;
 use crate::analysis;
 use crate::failure::Result;
 use crate::meter::Load;
@@ -35,22 +35,22 @@ impl Watched<'_> {
 }
 
 /// Runs the command until its trials are done or it fails, and returns its last exit status.
-pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8> {
-    let (mut status, mut time, errand) = (0, GUESSED_COMMAND_TIME, (label.as_str(), Some(0)));
-    bench.record.cases = vec![Case { label: label.clone(), ..Case::default() }];
+pub fn command(watched: &Watched, label: String, recorder: &mut Recorder) -> Result<u8> {
+    let (mut status, mut time, activity) = (0, GUESSED_COMMAND_TIME, (label.as_str(), Some(0)));
+    recorder.record.cases = vec![Case { label: label.clone(), ..Case::default() }];
     for round in 1..=watched.trials {
         let mut load = CommandLoad::new(watched.command(), watched.syncs);
-        bench.attend(errand, |_, tick| load.prepare(tick))?;
-        bench.rest(time)?;
+        recorder.supervise(activity, |_, tick| load.prepare(tick))?;
+        recorder.measure_background(time)?;
         if let Some(signal) = signal::interrupted() {
             status = 128 + signal as u8;
             break;
         }
-        let start_seconds = bench.elapsed().as_secs_f64();
+        let start_seconds = recorder.elapsed().as_secs_f64();
         let resumptions = signal::resumptions();
-        let host = bench.attend(errand, |meter, tick| meter.measure(&mut load, tick))?;
+        let host = recorder.supervise(activity, |meter, tick| meter.measure(&mut load, tick))?;
         (status, time) = (load.status, load.wall);
-        bench.record.cases[0].trials.push(Trial {
+        recorder.record.cases[0].trials.push(Trial {
             cut_short: status != 0,
             suspended: signal::resumptions() != resumptions,
             ..trial(round, start_seconds, time.as_secs_f64(), host)
@@ -59,22 +59,22 @@ pub fn command(watched: &Watched, label: String, bench: &mut Bench) -> Result<u8
             break;
         }
     }
-    bench.rest(time)?;
-    let case = &mut bench.record.cases[0];
+    recorder.measure_background(time)?;
+    let case = &mut recorder.record.cases[0];
     let complete = status == 0 && case.trials.len() == watched.trials as usize;
     (case.status, case.reason) = match status {
         _ if complete => (Status::Done, None),
         _ if signal::interrupted().is_some() => (Status::Partial, Some("interrupted".to_owned())),
         _ => (Status::Failed, Some(format!("the command exited with status {status}"))),
     };
-    bench.record.complete = complete;
+    recorder.record.complete = complete;
     Ok(status)
 }
 
 /// One interval of the whole machine. Nothing is taken out as background, since all of it is.
-pub fn machine(round: u32, interval: Duration, bench: &mut Bench) -> Result<Trial> {
-    let start_seconds = bench.elapsed().as_secs_f64();
-    let host = bench.meter.rest(interval, &mut |_| ())?;
+pub fn machine(round: u32, interval: Duration, recorder: &mut Recorder) -> Result<Trial> {
+    let start_seconds = recorder.elapsed().as_secs_f64();
+    let host = recorder.meter.measure_background(interval, &mut |_| ())?;
     Ok(Trial {
         cut_short: signal::interrupted().is_some(),
         ..trial(round, start_seconds, host.cpu.seconds, host)

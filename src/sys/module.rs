@@ -219,13 +219,13 @@ impl Channel {
     /// `completions` must have room for every slot. The buffer of each request's slot must be left
     /// alone until it completes.
     #[inline]
-    pub unsafe fn exchange(
+    pub unsafe fn submit_and_wait(
         &self,
         requests: &[Request],
         completions: &mut [Completion],
         timeout: Option<Duration>,
     ) -> io::Result<usize> {
-        let mut exchange = Exchange {
+        let mut submit_and_wait = Exchange {
             requests: requests.as_ptr() as u64,
             completions: completions.as_mut_ptr() as u64,
             timeout_ns: timeout.map_or(-1, |timeout| timeout.as_nanos() as i64),
@@ -233,7 +233,7 @@ impl Channel {
             reserved: 0,
         };
         // SAFETY: the requests are borrowed, and the caller vouches for the rest.
-        unsafe { self.call(EXCHANGE, &raw mut exchange) }
+        unsafe { self.call(EXCHANGE, &raw mut submit_and_wait) }
     }
 
     /// # Safety

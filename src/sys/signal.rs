@@ -139,7 +139,7 @@ pub(super) unsafe fn handle(
     }
 }
 
-/// True under `nohup`, for instance, whose wish must be respected.
+/// True under `nohup`, for instance, whose spec must be respected.
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and the call only fills it in.
     unsafe {

@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 /// The oldest are forgotten first.
 const MOST_NOTED: usize = 200_000;
 
-pub struct MadeFiles(HashSet<String>);
+pub struct CreatedFiles(HashSet<String>);
 
-impl MadeFiles {
+impl CreatedFiles {
     pub fn load() -> Self {
         let text = place().and_then(fs::read_to_string).unwrap_or_default();
         Self(text.lines().map(str::to_owned).collect())

@@ -9,31 +9,31 @@ use rustix::fs::{Access, access, statvfs};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::resolver::resolve_absent;
-use super::{Clearance, Identity, Target, created_files};
+use super::{GuardedTarget, Identity, Target, created_files};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, KeptFile, Plan};
+use crate::plan::{Bytes, DataFile, Plan};
 
 /// The clearances of a plan, with every file there.
-pub struct KeptFiles<'plan> {
-    pub clearances: Vec<Clearance>,
-    files: &'plan [KeptFile],
+pub struct DataFiles<'plan> {
+    pub guarded_targets: Vec<GuardedTarget>,
+    files: &'plan [DataFile],
     /// The targets that were not there before.
     new: Vec<usize>,
     /// In seconds. An earlier change time shows a filesystem that does not keep them.
     earliest_change: i64,
 }
 
-impl<'plan> KeptFiles<'plan> {
+impl<'plan> DataFiles<'plan> {
     /// Those that are missing are made empty. If one cannot be, none is left behind.
-    pub fn make(plan: &'plan Plan, clearances: &[Clearance]) -> Result<Self> {
+    pub fn make(plan: &'plan Plan, guarded_targets: &[GuardedTarget]) -> Result<Self> {
         const SERVER_CLOCK_LAG_SECONDS: i64 = 3600;
         let earliest_change = clock_gettime(ClockId::Realtime).tv_sec - SERVER_CLOCK_LAG_SECONDS;
-        let (clearances, files) = (clearances.to_vec(), plan.kept.as_slice());
-        let mut all = Self { clearances, files, new: Vec::new(), earliest_change };
-        for file in &plan.kept {
-            let clearance = &mut all.clearances[file.target];
-            if clearance.target.is_absent() {
-                let made = create(&clearance.target).and_then(|new| clearance.adopt(new));
+        let (guarded_targets, files) = (guarded_targets.to_vec(), plan.data_files.as_slice());
+        let mut all = Self { guarded_targets, files, new: Vec::new(), earliest_change };
+        for file in &plan.data_files {
+            let guarded = &mut all.guarded_targets[file.target];
+            if guarded.target.is_absent() {
+                let made = create(&guarded.target).and_then(|new| guarded.adopt(new));
                 if let Err(failure) = made {
                     let _ = all.close(false);
                     return Err(failure);
@@ -49,7 +49,7 @@ impl<'plan> KeptFiles<'plan> {
     pub fn close(self, are_laid_out: bool) -> Vec<Failure> {
         let (mut ours, mut failures) = (Vec::new(), Vec::new());
         for file in self.files {
-            let Clearance { target, is_ours, .. } = &self.clearances[file.target];
+            let GuardedTarget { target, is_ours, .. } = &self.guarded_targets[file.target];
             let (name, path) = (&target.facts.name, &target.facts.path);
             let found = path.symlink_metadata().ok();
             let Some(found) = found.filter(|found| Identity::of(found) == target.identity) else {
@@ -82,7 +82,9 @@ fn create(target: &Target) -> Result<fs::File> {
 /// Checks that the files can be made, and that there is room to lay them out.
 pub fn check_room(plan: &Plan, targets: &[Target]) -> Result<()> {
     let mut needed = HashMap::<u64, u64>::new();
-    for (file, layout) in plan.kept.iter().filter_map(|file| Some((file, file.layout.as_ref()?))) {
+    for (file, layout) in
+        plan.data_files.iter().filter_map(|file| Some((file, file.layout.as_ref()?)))
+    {
         let target = &targets[file.target];
         let (name, path) = (&target.facts.name, &target.facts.path);
         let above = resolve_absent(path).filter(|_| target.is_absent());

@@ -11,11 +11,11 @@ use std::sync::Arc;
 use rustix::fs::{Access, FlockOperation, access, flock};
 use rustix::io::Errno;
 
-use super::created_files::MadeFiles;
+use super::created_files::CreatedFiles;
 use super::device::Device;
 use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
-use crate::plan::{KeptFile, Plan, Region, TargetKind, Workload};
+use crate::plan::{DataFile, Plan, Region, TargetKind, Workload};
 
 /// The paths of `--destroy`, and `--append`.
 pub struct Consent {
@@ -27,7 +27,7 @@ pub struct Consent {
 
 /// What the guard allows on one target. While it lives, no one else can claim that target.
 #[derive(Clone)]
-pub struct Clearance {
+pub struct GuardedTarget {
     pub(super) target: Target,
     writable: Option<Range<u64>>,
     /// Whether a tape may be written only after what it holds.
@@ -72,7 +72,7 @@ impl Consent {
 
     /// Adds those of `targets` that are still as the run that made them left them.
     pub fn extend_to_made_files(&mut self, targets: &[Target]) {
-        let noted = MadeFiles::load();
+        let noted = CreatedFiles::load();
         let is_made = |target: &&Target| !target.is_absent() && noted.holds(&target.facts.path);
         self.made.extend(targets.iter().filter(is_made).map(|target| target.identity));
     }
@@ -85,7 +85,7 @@ impl Consent {
     }
 
     /// Guards every target of `plan`, in its order. Nothing is opened for writing yet.
-    pub fn clear(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<Clearance>> {
+    pub fn guard(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<GuardedTarget>> {
         let mut users = vec![Vec::new(); targets.len()];
         plan.real_workloads().for_each(|workload| users[workload.target].push(workload));
         let is_written = |index: &usize| users[*index].iter().any(|w| w.op.destroys());
@@ -95,7 +95,7 @@ impl Consent {
             check_one_path_each(&written)?;
         }
         let clear = |(index, (own, target)): (usize, (Vec<Workload>, &Target))| {
-            let is_changed = plan.kept_file(index).is_some_and(KeptFile::is_changed);
+            let is_changed = plan.data_file(index).is_some_and(DataFile::is_changed);
             let writers: Vec<_> = own.iter().filter(|w| w.op.destroys()).cloned().collect();
             let (writable, claims) = match target.facts.kind {
                 TargetKind::Directory if !own.is_empty() => {
@@ -120,7 +120,7 @@ impl Consent {
                 }
                 _ => (None, Vec::new()),
             };
-            Ok(Clearance {
+            Ok(GuardedTarget {
                 target: target.clone(),
                 may_resize: plan.layout_of(index).is_some(),
                 is_ours: writable.is_some() && self.made.contains(&target.identity),
@@ -129,9 +129,9 @@ impl Consent {
                 claims: claims.into(),
             })
         };
-        let clearances =
+        let guarded_targets =
             users.into_iter().zip(targets).enumerate().map(clear).collect::<Result<_>>()?;
-        super::data_files::check_room(plan, targets).map(|()| clearances)
+        super::data_files::check_room(plan, targets).map(|()| guarded_targets)
     }
 
     fn check_tape(&self, target: &Target) -> Result<()> {
@@ -273,7 +273,7 @@ fn check_scratch_place(directory: &Target) -> Result<()> {
     })
 }
 
-impl Clearance {
+impl GuardedTarget {
     /// Takes `file`, which was made just now, for the absent target.
     pub(super) fn adopt(&mut self, file: File) -> Result<()> {
         let (name, path) = (&self.target.facts.name, &self.target.facts.path);

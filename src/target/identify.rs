@@ -12,7 +12,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::character_device::{CharacterDevice, character_device};
 use super::device::Device;
-use super::passthrough::Passage;
+use super::passthrough::PassthroughDevice;
 use super::{Identity, Target, module_entries, mounts, stack, tape, volume, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
@@ -95,12 +95,14 @@ impl Target {
         let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
         let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
         let own_device = device.as_ref().filter(|_| kind == TargetKind::Block);
-        let passage = own_device.and_then(Passage::to);
+        let passthrough_device = own_device.and_then(PassthroughDevice::to);
         let limit = |&engine: &EngineKind| match engine {
             _ if engine.uses_module() => {
                 Some((engine, module_entries::limit_for(engine, own_device?)))
             }
-            _ if engine.is_passthrough() => Some((engine, passage.as_ref()?.limit_for(engine))),
+            _ if engine.is_passthrough() => {
+                Some((engine, passthrough_device.as_ref()?.limit_for(engine)))
+            }
             _ => None,
         };
         let facts = TargetFacts {
@@ -140,7 +142,7 @@ impl Target {
             stack,
             tape: None,
         };
-        Ok(Self { facts, description, identity, passage, ..Self::null() })
+        Ok(Self { facts, description, identity, passthrough_device, ..Self::null() })
     }
 
     /// For an existing file, the bytes of `range` that read as zeros without touching the device.

@@ -24,16 +24,16 @@ use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
 
-pub use data_files::KeptFiles;
-pub use guard::{Clearance, Consent, WritePermit};
+pub use data_files::DataFiles;
+pub use guard::{Consent, GuardedTarget, WritePermit};
 pub use identify::Probing;
 pub use iostats::{multipath_head, uncounted_drives};
 pub use mounts::nfs_aliases;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
 pub use outputs::{check_replaceable, check_stream};
-pub use passthrough::Passage;
-pub use resolver::{Prospector, is_device};
+pub use passthrough::PassthroughDevice;
+pub use resolver::{TargetResolver, is_device};
 pub use tape::Drive;
 pub use volume::{Handle, Volume};
 pub use write_cache::{Unrestored, WriteCache};
@@ -50,7 +50,7 @@ pub struct Target {
     identity: Identity,
     /// The generic node by which a disk was named.
     alias: Option<Identity>,
-    passage: Option<Passage>,
+    passthrough_device: Option<PassthroughDevice>,
     /// Where the tape driver shows its options.
     options_file: Option<PathBuf>,
 }
@@ -96,7 +96,7 @@ impl Target {
             is_claimed_by_peer: false,
             identity: Identity::Nothing,
             alias: None,
-            passage: None,
+            passthrough_device: None,
             options_file: None,
         }
     }

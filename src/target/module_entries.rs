@@ -1,7 +1,7 @@
 //! Which of the kernel module's entry points a device has, and the largest request of each.
 
 use super::device::Device;
-use super::passthrough::{Passage, Protocol};
+use super::passthrough::{PassthroughDevice, Protocol};
 use crate::plan::{Bytes, EngineKind};
 use crate::sys::module::MOST_REQUEST_BYTES;
 
@@ -11,7 +11,8 @@ const SURE_PIECE: Bytes = Bytes::kib(32);
 pub fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
     let disk = device.whole();
     let (name, queue) = (disk.name(), |attribute| disk.queue::<u64>(attribute).unwrap_or(0));
-    let scsi = Passage::to(device).filter(|passage| passage.protocol == Protocol::Scsi);
+    let scsi = PassthroughDevice::to(device)
+        .filter(|passthrough_device| passthrough_device.protocol == Protocol::Scsi);
     let most_kib = match engine {
         EngineKind::KernelScsi if scsi.is_none() => {
             return Err(format!("{name} is not a SCSI disk"));

@@ -19,14 +19,14 @@ pub enum Protocol {
 
 /// Passthrough knows no partitions, so this also holds where the target starts on its disk.
 #[derive(Clone, Debug)]
-pub struct Passage {
+pub struct PassthroughDevice {
     pub protocol: Protocol,
     pub disk: Device,
     start_bytes: u64,
     sector_bytes: u64,
 }
 
-impl Passage {
+impl PassthroughDevice {
     pub fn to(device: &Device) -> Option<Self> {
         let disk = device.whole();
         let protocol = match () {

@@ -14,14 +14,14 @@ use crate::record;
 /// Of a device that a dry run plans for without having it.
 const SUPPOSED_SIZE: Bytes = Bytes::gib(1024);
 
-pub struct Prospector {
+pub struct TargetResolver {
     is_dry_run: bool,
     /// What a new file in each would be like.
     directories: HashMap<PathBuf, Target>,
     numbers: HashMap<(Identity, PathBuf), usize>,
 }
 
-impl Prospector {
+impl TargetResolver {
     pub fn new(is_dry_run: bool) -> Self {
         Self { is_dry_run, directories: HashMap::new(), numbers: HashMap::new() }
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
 
-use super::{Clearance, Drive, Identity, Passage, Probing, WritePermit, tape};
+use super::{Drive, GuardedTarget, Identity, PassthroughDevice, Probing, WritePermit, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, Hint, TargetKind};
 use crate::sys::block;
@@ -37,15 +37,15 @@ pub struct Handle {
     pub is_tape: bool,
     /// Also of a named file that is cleared to be made anew.
     is_scratch: bool,
-    pub passage: Option<Passage>,
+    pub passthrough_device: Option<PassthroughDevice>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
     pages_are_all: bool,
 }
 
 impl Volume {
     /// Opens the target, or in a directory a new scratch file that has no name.
-    pub fn open(clearance: &Clearance, threads: u32) -> Result<Self> {
-        let target = &clearance.target;
+    pub fn open(guarded: &GuardedTarget, threads: u32) -> Result<Self> {
+        let target = &guarded.target;
         let (facts, in_directory) = (&target.facts, target.facts.kind == TargetKind::Directory);
         let name = if in_directory {
             format!("the scratch file in {}", facts.name)
@@ -55,7 +55,7 @@ impl Volume {
         let unusable = |error| Failure::unusable(format_args!("open {name}"), error);
 
         if facts.kind == TargetKind::Tape {
-            return Self::of_tape(clearance);
+            return Self::of_tape(guarded);
         }
         let scratch =
             in_directory.then(|| Scratch::create(&facts.path)).transpose().map_err(unusable)?;
@@ -63,7 +63,7 @@ impl Volume {
         let is_device = facts.kind == TargetKind::Block;
         let open = |flags: i32| {
             let mut options = OpenOptions::new();
-            options.read(true).write(clearance.allows_writing()).custom_flags(flags);
+            options.read(true).write(guarded.allows_writing()).custom_flags(flags);
             let file = Arc::new(options.open(path).map_err(unusable)?);
             if !in_directory && Identity::of(&file.metadata().map_err(unusable)?) != target.identity
             {
@@ -77,14 +77,15 @@ impl Volume {
                 fcntl_getfl(&file).and_then(|flags| fcntl_setfl(&file, flags | OFlags::NOATIME));
             let pages_are_all =
                 is_device || target.filesystem().is_some_and(|fs| fs.starts_with("fuse"));
-            let (permit, passage) = (clearance.permit(&file), target.passage.clone());
+            let (permit, passthrough_device) =
+                (guarded.permit(&file), target.passthrough_device.clone());
             Ok(Handle {
                 permit,
                 file,
                 is_device,
                 is_tape: false,
-                is_scratch: in_directory || clearance.may_resize,
-                passage,
+                is_scratch: in_directory || guarded.may_resize,
+                passthrough_device,
                 pages_are_all,
             })
         };
@@ -98,18 +99,18 @@ impl Volume {
         Ok(Self { name, buffered, direct, direct_unit_bytes, drive: None })
     }
 
-    fn of_tape(clearance: &Clearance) -> Result<Self> {
-        let (target, name) = (&clearance.target, clearance.target.facts.name.clone());
-        let file = Arc::new(tape::open(&target.facts.path, &name, clearance.allows_writing())?);
-        let drive = Some(Drive::new(Arc::clone(&file), target, clearance.appends)?);
-        let permit = clearance.permit(&file);
+    fn of_tape(guarded: &GuardedTarget) -> Result<Self> {
+        let (target, name) = (&guarded.target, guarded.target.facts.name.clone());
+        let file = Arc::new(tape::open(&target.facts.path, &name, guarded.allows_writing())?);
+        let drive = Some(Drive::new(Arc::clone(&file), target, guarded.appends)?);
+        let permit = guarded.permit(&file);
         let only = vec![Handle {
             permit,
             file,
             is_device: true,
             is_tape: true,
             is_scratch: false,
-            passage: None,
+            passthrough_device: None,
             pages_are_all: true,
         }];
         Ok(Self { name, buffered: only.clone(), direct: only, direct_unit_bytes: None, drive })
@@ -269,7 +270,7 @@ mod tests {
             is_device: false,
             is_tape: false,
             is_scratch: false,
-            passage: None,
+            passthrough_device: None,
             pages_are_all: false,
         };
         assert!(users.empty(0).is_err() && users.preallocate(&(0..8192)).is_err());

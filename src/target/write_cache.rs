@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use rustix::fs::{FlockOperation, flock};
 
-use super::Clearance;
+use super::GuardedTarget;
 use super::device::Device;
-use super::passthrough::{Passage, Protocol};
+use super::passthrough::{PassthroughDevice, Protocol};
 use crate::failure::{Failure, Result};
 use crate::plan::Switch;
 use crate::record::Layer;
@@ -28,7 +28,7 @@ pub struct WriteCache(Vec<Arc<DriveCache>>);
 
 /// Dropping it puts the original setting back.
 struct DriveCache {
-    passage: Passage,
+    passthrough_device: PassthroughDevice,
     node: File,
     original: Switch,
     note: PathBuf,
@@ -45,7 +45,7 @@ pub struct Unrestored {
 pub(super) fn drives_under(
     stack: &[Layer],
     name: &str,
-) -> std::result::Result<Vec<Passage>, String> {
+) -> std::result::Result<Vec<PassthroughDevice>, String> {
     let disks = stack.iter().filter(|layer| matches!(layer.kind.as_str(), "disk" | "loop"));
     let drives: Option<Vec<_>> = disks.map(|disk| drive_named(&disk.name)).collect();
     drives.filter(|drives| !drives.is_empty()).ok_or_else(|| {
@@ -55,20 +55,21 @@ pub(super) fn drives_under(
     })
 }
 
-fn drive_named(name: &str) -> Option<Passage> {
-    Passage::to(&Device::at(&Path::new("/sys/block").join(name))?)
+fn drive_named(name: &str) -> Option<PassthroughDevice> {
+    PassthroughDevice::to(&Device::at(&Path::new("/sys/block").join(name))?)
 }
 
 impl WriteCache {
     /// Takes charge of the caches under each target, once for each drive. All are read before any
     /// is switched, as two disks may share one.
-    pub fn under<'a>(targets: impl Iterator<Item = &'a Clearance>) -> Result<Vec<Self>> {
+    pub fn under<'a>(targets: impl Iterator<Item = &'a GuardedTarget>) -> Result<Vec<Self>> {
         let (mut opened, mut caches) = (Vec::<Arc<DriveCache>>::new(), Vec::new());
-        for Clearance { target, .. } in targets {
+        for GuardedTarget { target, .. } in targets {
             let drives = drives_under(&target.description.stack, &target.facts.name);
             let mut own = Vec::new();
             for drive in drives.map_err(|why| Failure::usage(why, "leave --write-cache out"))? {
-                let known = opened.iter().position(|cache| cache.passage.disk == drive.disk);
+                let known =
+                    opened.iter().position(|cache| cache.passthrough_device.disk == drive.disk);
                 let index = known.unwrap_or(opened.len());
                 if known.is_none() {
                     opened.push(Arc::new(DriveCache::open(drive)?));
@@ -86,15 +87,15 @@ impl WriteCache {
 }
 
 impl DriveCache {
-    fn open(passage: Passage) -> Result<Self> {
-        let node_name = passage.disk.node().display().to_string();
+    fn open(passthrough_device: PassthroughDevice) -> Result<Self> {
+        let node_name = passthrough_device.disk.node().display().to_string();
         let unusable = |error| {
             Failure::unusable(format_args!("take charge of the write cache of {node_name}"), error)
         };
-        let node = passage.open_disk().map_err(unusable)?;
-        let present = read(&passage, &node).map_err(unusable)?;
+        let node = passthrough_device.open_disk().map_err(unusable)?;
+        let present = read(&passthrough_device, &node).map_err(unusable)?;
 
-        let note = Path::new(NOTES).join(passage.disk.name());
+        let note = Path::new(NOTES).join(passthrough_device.disk.name());
         fs::create_dir_all(NOTES).map_err(unusable)?;
         let mut lock = OpenOptions::new()
             .read(true)
@@ -112,36 +113,42 @@ impl DriveCache {
         if noted.is_empty() {
             lock.write_all(present.word().as_bytes()).map_err(unusable)?;
         }
-        Ok(Self { passage, node, original: noted.parse().unwrap_or(present), note, _lock: lock })
+        Ok(Self {
+            passthrough_device,
+            node,
+            original: noted.parse().unwrap_or(present),
+            note,
+            _lock: lock,
+        })
     }
 
     /// Reads the setting back, since a drive may accept the command and ignore it.
     fn set(&self, wanted: Switch) -> Result<()> {
         let (fd, on) = (self.node.as_fd(), wanted == Switch::On);
         let switch = || {
-            if read(&self.passage, &self.node)? == wanted {
+            if read(&self.passthrough_device, &self.node)? == wanted {
                 // It may have been switched by another path, and the kernel must know when to flush.
-                let believed = self.passage.disk.queue::<String>("write_cache");
+                let believed = self.passthrough_device.disk.queue::<String>("write_cache");
                 let is_stale = believed.is_some_and(|mode| (mode == "write back") != on);
-                if is_stale && self.passage.protocol == Protocol::Scsi {
-                    self.passage.disk.rescan()?;
+                if is_stale && self.passthrough_device.protocol == Protocol::Scsi {
+                    self.passthrough_device.disk.rescan()?;
                 }
                 return Ok(());
             }
             self.node.sync_data()?;
-            match self.passage.protocol {
-                Protocol::Scsi => {
-                    ModeBit::WRITE_CACHE.set(fd, on).and_then(|()| self.passage.disk.rescan())?
-                }
+            match self.passthrough_device.protocol {
+                Protocol::Scsi => ModeBit::WRITE_CACHE
+                    .set(fd, on)
+                    .and_then(|()| self.passthrough_device.disk.rescan())?,
                 Protocol::Nvme => nvme::set_write_cache(fd, on)?,
             }
-            let obeyed = read(&self.passage, &self.node)? == wanted;
+            let obeyed = read(&self.passthrough_device, &self.node)? == wanted;
             if obeyed { Ok(()) } else { Err(io::Error::other("the drive ignored the command")) }
         };
         switch().map_err(|error| {
             let action = format!(
                 "switch the write cache of {} {wanted}",
-                self.passage.disk.node().display()
+                self.passthrough_device.disk.node().display()
             );
             Failure::io(action, error).with_cure("not every drive or adapter allows it")
         })
@@ -157,8 +164,8 @@ impl Drop for DriveCache {
     }
 }
 
-fn read(passage: &Passage, node: &File) -> io::Result<Switch> {
-    let on = match passage.protocol {
+fn read(passthrough_device: &PassthroughDevice, node: &File) -> io::Result<Switch> {
+    let on = match passthrough_device.protocol {
         Protocol::Scsi => ModeBit::WRITE_CACHE.get(node.as_fd())?,
         Protocol::Nvme => nvme::write_cache(node.as_fd())?,
     };

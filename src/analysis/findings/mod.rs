@@ -100,7 +100,7 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
     }
     findings.extend(pace::imprecise(record));
     for finding in findings.iter_mut().filter(|_| record.settings.subcommand == "fio") {
-        finding.advice = crate::plan::fio_wording::in_fio_terms(&finding.advice);
+        finding.advice = crate::plan::fio_wording::in_fio_wording(&finding.advice);
     }
     findings
 }

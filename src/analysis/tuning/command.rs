@@ -1,13 +1,13 @@
 //! The command line that repeats a case.
 
 use crate::plan::format::shell_word;
-use crate::plan::{Bytes, Share, Wish};
+use crate::plan::{Bytes, Share, WorkloadSpec};
 use crate::record::{Case, Settings, Workload};
 
 /// Every searched setting is spelled out, so that a change of defaults cannot alter it. Consent to
 /// destroy must be typed afresh, so it is left out.
 pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
-    let (workload, usual) = (case.workloads.first()?, Wish::default());
+    let (workload, usual) = (case.workloads.first()?, WorkloadSpec::default());
     let unless = |value: &Option<String>, usual: String| value.clone().filter(|v| *v != usual);
     let size = |bytes: u64| (bytes > 0).then(|| Bytes(bytes).argument());
     let end_bytes = workload.offset_bytes.saturating_add(workload.size_bytes);

@@ -127,7 +127,7 @@ options! { job, value;
     "mem" => job.has_huge_pages = value.text().to_lowercase().split(':').next().is_some_and(|kind| kind.ends_with("huge")),
     "zero_buffers" => job.data.zeros = value.switch()?,
     "buffer_compress_percentage" => job.data.compressible = value.percentage()?,
-    "buffer_pattern" => job.data.motif = Some(values::motif(value)?),
+    "buffer_pattern" => job.data.buffer_pattern = Some(values::buffer_pattern(value)?),
     "verify" => job.data.verify = values::verifies(value)?,
     "do_verify" => job.data.reads_back = value.switch()?,
     "verify_only" => job.data.verify_only = value.switch()?,

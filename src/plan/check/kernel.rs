@@ -1,13 +1,13 @@
 //! Refuses what the kernel module, and above all its own loop, cannot do.
 
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Case, Loop, Manner, Pattern, Rate, Schedule, Wish, Workload};
+use crate::plan::{Bytes, Case, Loop, Manner, Pattern, Rate, Schedule, Workload, WorkloadSpec};
 use crate::sys::module::MOST_BUFFER_BYTES;
 
-pub fn fits(workload: &Workload, wish: &Wish, schedule: &Schedule) -> Result<()> {
+pub fn fits(workload: &Workload, spec: &WorkloadSpec, schedule: &Schedule) -> Result<()> {
     let (engine, manner) = (workload.engine, &workload.manner);
     require!(
-        engine.uses_module() || wish.looping != Some(Loop::Kernel),
+        engine.uses_module() || spec.looping != Some(Loop::Kernel),
         "the {engine} engine cannot loop inside the kernel",
         "use --engine kernel-bio, kernel-scsi or kernel-queue, or leave --loop out",
     );
@@ -23,7 +23,7 @@ pub fn fits(workload: &Workload, wish: &Wish, schedule: &Schedule) -> Result<()>
     let plain = Manner { name, limit, cpus, seed, unverified, ..Manner::default() };
     for (is_asked, what) in [
         (schedule.verify && !unverified, "verify data"),
-        (wish.rate != Rate::Unlimited || manner.iops.is_some(), "keep a pace"),
+        (spec.rate != Rate::Unlimited || manner.iops.is_some(), "keep a pace"),
         (manner.think.is_some(), "pause between requests"),
         (workload.pattern.is_skewed(), "follow a skewed pattern"),
         (workload.pattern == Pattern::Uniform, "draw each offset by itself"),

@@ -2,21 +2,22 @@
 
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Case, EngineKind, Files, Op, Pattern, Plan, TargetFacts, TargetKind, Wish, Workload,
+    Bytes, Case, EngineKind, Files, Op, Pattern, Plan, TargetFacts, TargetKind, Workload,
+    WorkloadSpec,
 };
 
-pub fn fits(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let (manner, name, engine) = (&workload.manner, &target.name, workload.engine);
     let most_files = Files::MOST;
     let files =
-        manner.files.as_ref().map_or(wish.scratch_files as usize, |files| files.parts.len());
+        manner.files.as_ref().map_or(spec.scratch_files as usize, |files| files.parts.len());
     require!(
         (1..=most_files).contains(&files),
         "the number of files is out of range",
         "choose from 1 to {most_files}",
     );
     require!(
-        wish.scratch_files == 1 || matches!(target.kind, TargetKind::Directory | TargetKind::Null),
+        spec.scratch_files == 1 || matches!(target.kind, TargetKind::Directory | TargetKind::Null),
         "--files makes scratch files, and {name} is no directory",
         "name a directory, or leave --files out",
     );
@@ -41,7 +42,7 @@ pub fn fits(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()
         "allow at least one request in 1000 s",
     );
     require!(
-        manner.motif.as_ref().is_none_or(|motif| !motif.is_empty()),
+        manner.buffer_pattern.as_ref().is_none_or(|buffer_pattern| !buffer_pattern.is_empty()),
         "the pattern of data is empty",
         "give it a byte or more",
     );

@@ -1,7 +1,7 @@
 //! Refuses what cannot work, before anything is touched, and names the limit.
 
 use super::{
-    Bytes, Case, Data, EngineKind, MachineFacts, Op, Plan, Rate, Schedule, Wish, Workload,
+    Bytes, Case, Data, EngineKind, MachineFacts, Op, Plan, Rate, Schedule, Workload, WorkloadSpec,
 };
 use crate::failure::{Failure, Result};
 
@@ -49,13 +49,13 @@ fn cpus(cpus: &[usize], machine: &MachineFacts) -> Result<()> {
     Ok(())
 }
 
-pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Result<()> {
+pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFacts) -> Result<()> {
     require!(
-        !(wish.is_underneath && wish.op.destroys()),
+        !(spec.is_underneath && spec.op.destroys()),
         "the layers under the target are only ever read",
         "use --op read to see them",
     );
-    case.workloads.iter().try_for_each(|one| workload(one, wish, plan, machine))?;
+    case.workloads.iter().try_for_each(|one| workload(one, spec, plan, machine))?;
     require!(
         case.limit.time.is_none_or(|time| !time.is_zero()),
         "--time is zero",
@@ -80,20 +80,25 @@ pub fn case(case: &Case, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Re
     together(case, plan, machine)
 }
 
-pub fn workload(whole: &Workload, wish: &Wish, plan: &Plan, machine: &MachineFacts) -> Result<()> {
+pub fn workload(
+    whole: &Workload,
+    spec: &WorkloadSpec,
+    plan: &Plan,
+    machine: &MachineFacts,
+) -> Result<()> {
     ranges(whole)?;
-    manner::fits(whole, wish, &plan.targets[whole.target])?;
+    manner::fits(whole, spec, &plan.targets[whole.target])?;
     cpus(&whole.manner.cpus, machine)?;
     for workload in &whole.parts().collect::<Vec<_>>() {
         let target = &plan.targets[workload.target];
-        target::drive(workload, wish, target)?;
+        target::drive(workload, spec, target)?;
         engine::fits(workload, target, machine)?;
         engine::passthrough(workload, target)?;
-        kernel::fits(workload, wish, &plan.schedule)?;
-        target::region(workload, wish, target)?;
+        kernel::fits(workload, spec, &plan.schedule)?;
+        target::region(workload, spec, target)?;
         if workload.engine != EngineKind::Null {
-            target::mode(workload, wish, target)?;
-            target::writing(workload, wish, target)?;
+            target::mode(workload, spec, target)?;
+            target::writing(workload, spec, target)?;
         }
     }
     if plan.schedule.verify && !whole.manner.unverified { verification(whole) } else { Ok(()) }
@@ -143,7 +148,7 @@ fn verification(workload: &Workload) -> Result<()> {
     let offsets = workload.parts().map(|part| part.region.offset);
     let unit = Bytes::common_divisor(offsets.chain([workload.grain()]));
     require!(
-        workload.manner.motif.is_none(),
+        workload.manner.buffer_pattern.is_none(),
         "--verify cannot tell one sector of a fixed pattern from another",
         "leave either out",
     );

@@ -2,11 +2,11 @@
 
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Allocation, Bytes, EngineKind, Extent, Flush, FlushWith, Mode, Op, Pattern, TargetFacts,
-    TargetKind, Wish, Workload,
+    Allocation, Bytes, EngineKind, Flush, FlushWith, Mode, Op, Pattern, SizeOrShare, TargetFacts,
+    TargetKind, Workload, WorkloadSpec,
 };
 
-pub fn drive(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+pub fn drive(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let (name, settings) = (&target.name, workload.drive);
     for (asked, lack, cure) in [
         (true, &target.no_medium, "load one, and wait until the drive is ready"),
@@ -34,7 +34,7 @@ pub fn drive(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<(
         "use --op read or write with --pattern seq, and no --threads or --depth",
     );
     require!(
-        wish.offset.is_none() && !matches!(wish.size, Some(Extent::Share(_))),
+        spec.offset.is_none() && !matches!(spec.size, Some(SizeOrShare::Share(_))),
         "a tape has no offsets, and no size that is known beforehand",
         "give the length of a trial with --bytes or --time",
     );
@@ -57,15 +57,15 @@ pub fn drive(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<(
     Ok(())
 }
 
-pub fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+pub fn region(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let (name, whole) = (&target.name, target.size);
     let &Workload { block, threads, region, .. } = workload;
     let (size, end_bytes, whole_bytes) = (region.size, region.range().end, whole.0);
     let least = Bytes(block.0 * u64::from(threads));
     if target.kind == TargetKind::Directory {
         let has_room = size >= least
-            || wish.size.is_some()
-            || wish.limit.bytes.is_some()
+            || spec.size.is_some()
+            || spec.limit.bytes.is_some()
             || whole.0 / 4 > least.0;
         require!(
             has_room || target.held_in_memory.is_none(),
@@ -106,7 +106,7 @@ pub fn region(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<
     Ok(())
 }
 
-pub fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+pub fn mode(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let name = &target.name;
     if let Some(why) = target.why_no(workload.mode) {
         return Err(Failure::usage(why, "use --mode buffered"));
@@ -114,8 +114,8 @@ pub fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()
     let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
     let is_only_direct = workload.engine.is_passthrough() || workload.engine.uses_module();
     let otherwise = if is_only_direct { "" } else { ", or use --mode buffered" };
-    let typed_size = match wish.size {
-        Some(Extent::Bytes(size)) => size,
+    let typed_size = match spec.size {
+        Some(SizeOrShare::Bytes(size)) => size,
         _ => Bytes(0),
     };
     for (option, Bytes(bytes), Bytes(unit)) in [
@@ -134,7 +134,7 @@ pub fn mode(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()
     Ok(())
 }
 
-pub fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result<()> {
+pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let &Workload { op, engine, flush, region, .. } = workload;
     let (name, block) = (&target.name, workload.grain());
     if op == Op::Trim {
@@ -151,7 +151,7 @@ pub fn writing(workload: &Workload, wish: &Wish, target: &TargetFacts) -> Result
     if !op.writes_data() {
         return Ok(());
     }
-    if let Some(allocation @ (Allocation::New | Allocation::Prealloc)) = wish.allocation {
+    if let Some(allocation @ (Allocation::New | Allocation::Prealloc)) = spec.allocation {
         require!(
             target.kind == TargetKind::Directory,
             "--allocation {allocation} is for scratch files, and {name} is overwritten in place",

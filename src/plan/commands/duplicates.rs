@@ -77,11 +77,13 @@ fn effect(case: &Case, plan: &Plan) -> Effect {
 mod tests {
     use super::*;
     use crate::plan::testing::{device, directory, machine, schedule};
-    use crate::plan::{Allocation, EngineKind, Matrix, TargetFacts, Wish};
+    use crate::plan::{Allocation, EngineKind, Matrix, TargetFacts, WorkloadSpec};
 
     fn plan(target: TargetFacts, lists: &[&[Setting]]) -> Plan {
         let lists = lists.iter().map(|list| list.to_vec()).collect();
-        Matrix { base: Wish::default(), lists }.plan(vec![target], &machine(), schedule()).unwrap()
+        Matrix { base: WorkloadSpec::default(), lists }
+            .plan(vec![target], &machine(), schedule())
+            .unwrap()
     }
 
     fn labels(plan: &Plan) -> Vec<&str> {

@@ -2,37 +2,37 @@
 
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Case, Conduct, KeptFile, Limit, MachineFacts, Plan, Rate, Schedule, TargetFacts, Wish, budget,
-    check,
+    Case, DataFile, Limit, MachineFacts, Plan, Rate, RunControl, Schedule, TargetFacts,
+    WorkloadSpec, budget, check,
 };
 
-/// Wishes that run at the same time, each on the first of its targets. Their limits and rates are
+/// Specs that run at the same time, each on the first of its targets. Their limits and rates are
 /// those of their manners.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub label: String,
-    pub wishes: Vec<Wish>,
-    pub conduct: Conduct,
+    pub specs: Vec<WorkloadSpec>,
+    pub run_control: RunControl,
 }
 
 impl Plan {
     /// The groups run in their order, so none may be impossible.
     pub fn of_groups(
         groups: &[Group],
-        (targets, kept): (Vec<TargetFacts>, Vec<KeptFile>),
+        (targets, data_files): (Vec<TargetFacts>, Vec<DataFile>),
         machine: &MachineFacts,
         schedule: Schedule,
     ) -> Result<Self> {
         check::schedule(&schedule, machine)?;
-        let mut plan = Self { targets, kept, cases: Vec::new(), schedule, notes: Vec::new() };
-        for Group { label, wishes, conduct } in groups {
+        let mut plan = Self { targets, data_files, cases: Vec::new(), schedule, notes: Vec::new() };
+        for Group { label, specs, run_control } in groups {
             let mut workloads = Vec::new();
-            for wish in wishes {
-                let target = wish.targets[0];
+            for spec in specs {
+                let target = spec.targets[0];
                 let workload =
-                    wish.resolve(target, &plan.targets[target], machine, &mut plan.notes);
-                let name = wish.manner.name.as_ref().unwrap_or(label);
-                check::workload(&workload, wish, &plan, machine).map_err(|why| named(name, why))?;
+                    spec.resolve(target, &plan.targets[target], machine, &mut plan.notes);
+                let name = spec.manner.name.as_ref().unwrap_or(label);
+                check::workload(&workload, spec, &plan, machine).map_err(|why| named(name, why))?;
                 workloads.push(workload);
             }
             let case = Case {
@@ -43,7 +43,7 @@ impl Plan {
                 workloads,
                 rate: Rate::Unlimited,
                 limit: Limit::default(),
-                conduct: *conduct,
+                run_control: *run_control,
                 skipped: None,
             };
             check::together(&case, &plan, machine).map_err(|why| named(label, why))?;

@@ -6,7 +6,7 @@ use super::matrix::{Draft, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, EngineKind, Loop, MachineFacts, Mode, Pattern, Plan, Schedule, Setting, TargetFacts,
-    TargetKind, Wish,
+    TargetKind, WorkloadSpec,
 };
 
 pub const ROUNDS: u32 = 5;
@@ -17,7 +17,7 @@ const SEQUENTIAL_BLOCK: Bytes = Bytes::kib(64);
 
 /// `targets` are the one that was named, and then each that lies under it.
 pub fn plan(
-    base: &Wish,
+    base: &WorkloadSpec,
     targets: Vec<TargetFacts>,
     machine: &MachineFacts,
     schedule: Schedule,
@@ -42,7 +42,7 @@ pub fn plan(
             } else {
                 way
             };
-            let wish = Wish {
+            let spec = WorkloadSpec {
                 targets: vec![target],
                 engine,
                 looping,
@@ -51,7 +51,7 @@ pub fn plan(
                 is_underneath: target > 0,
                 ..base.clone()
             };
-            Draft { label: Some(label.clone()), variant: vec![Setting::Layer(label)], chain, wish }
+            Draft { label: Some(label.clone()), variant: vec![Setting::Layer(label)], chain, spec }
         },
     );
     let schedule = Schedule { continues_on_error: true, ..schedule };
@@ -69,7 +69,7 @@ type Row = (usize, EngineKind, Mode);
 
 /// Neighbours differ in one thing where they can, so the engine that goes down the stack comes last
 /// on the target itself.
-fn rows(base: &Wish, targets: &[TargetFacts], machine: &MachineFacts) -> Vec<Row> {
+fn rows(base: &WorkloadSpec, targets: &[TargetFacts], machine: &MachineFacts) -> Vec<Row> {
     use EngineKind::{Aio, Mmap, Sync, Uring, UringIopoll};
     let queues = if machine.why_missing(Uring).is_none() { Uring } else { Aio };
     let descends = if base.depth > 1 { queues } else { Sync };

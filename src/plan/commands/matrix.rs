@@ -4,8 +4,8 @@ use super::duplicates;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Allocation, BlockMix, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts,
-    Mode, Op, Pages, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think, Wish,
-    budget, check, ranks,
+    Mode, Op, Pages, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think,
+    WorkloadSpec, budget, check, ranks,
 };
 
 const MOST_CASES: usize = 512;
@@ -42,10 +42,10 @@ pub enum Setting {
     Layer(String),
 }
 
-/// What was typed: a wish, and lists of which every combination alters it.
+/// What was typed: a spec, and lists of which every combination alters it.
 #[derive(Clone, Debug, Default)]
 pub struct Matrix {
-    pub base: Wish,
+    pub base: WorkloadSpec,
     pub lists: Vec<Vec<Setting>>,
 }
 
@@ -54,7 +54,7 @@ pub struct Draft {
     pub label: Option<String>,
     pub variant: Vec<Setting>,
     pub chain: usize,
-    pub wish: Wish,
+    pub spec: WorkloadSpec,
 }
 
 impl Setting {
@@ -135,17 +135,17 @@ impl Matrix {
         let must_queue = lists.iter().copied().flatten().any(|s| matches!(s, Setting::Depth(2..)));
 
         let draft = |number: usize| {
-            let mut wish = Wish { must_queue, ..self.base.clone() };
+            let mut spec = WorkloadSpec { must_queue, ..self.base.clone() };
             let (mut variant, mut rest) = (Vec::new(), number);
             for list in lists.iter().rev() {
                 let setting = &list[rest % list.len()];
                 rest /= list.len();
-                wish = wish.with(setting);
+                spec = spec.with(setting);
                 if list.len() > 1 {
                     variant.insert(0, setting.clone());
                 }
             }
-            Draft { label: None, variant, chain: number / chain_length, wish }
+            Draft { label: None, variant, chain: number / chain_length, spec }
         };
         Ok((0..count).map(draft).collect())
     }
@@ -160,13 +160,13 @@ pub fn assemble(
 ) -> Result<Plan> {
     check::schedule(&schedule, machine)?;
     let mut plan =
-        Plan { targets, kept: Vec::new(), cases: Vec::new(), schedule, notes: Vec::new() };
+        Plan { targets, data_files: Vec::new(), cases: Vec::new(), schedule, notes: Vec::new() };
     shrink_default_block(&mut drafts, &plan, machine);
     let is_matrix = drafts.iter().all(|draft| draft.label.is_none());
     let mut first_failure = None;
     for draft in drafts {
         let mut case = resolve(&draft, &mut plan, machine);
-        if let Err(failure) = check::case(&case, &draft.wish, &plan, machine) {
+        if let Err(failure) = check::case(&case, &draft.spec, &plan, machine) {
             case.skipped = Some(failure.to_string());
             first_failure.get_or_insert(failure);
         }
@@ -187,24 +187,24 @@ pub fn assemble(
 
 /// For all the cases alike, or they would differ in more than was asked.
 fn shrink_default_block(drafts: &mut [Draft], plan: &Plan, machine: &MachineFacts) {
-    let limits = drafts.iter().flat_map(|Draft { wish, .. }| {
-        wish.targets.iter().filter_map(|&target| wish.largest_block(&plan.targets[target], machine))
+    let limits = drafts.iter().flat_map(|Draft { spec, .. }| {
+        spec.targets.iter().filter_map(|&target| spec.largest_block(&plan.targets[target], machine))
     });
     let Some(largest) = limits.min() else { return };
-    for Draft { wish, .. } in drafts.iter_mut().filter(|draft| draft.wish.block.is_none()) {
-        wish.block = Some(wish.block().min(largest));
+    for Draft { spec, .. } in drafts.iter_mut().filter(|draft| draft.spec.block.is_none()) {
+        spec.block = Some(spec.block().min(largest));
     }
 }
 
 fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
-    let Draft { wish, variant, chain, .. } = draft;
+    let Draft { spec, variant, chain, .. } = draft;
     let resolve =
-        |&index: &usize| wish.resolve(index, &plan.targets[index], machine, &mut plan.notes);
-    let mut workloads: Vec<_> = wish.targets.iter().map(resolve).collect();
+        |&index: &usize| spec.resolve(index, &plan.targets[index], machine, &mut plan.notes);
+    let mut workloads: Vec<_> = spec.targets.iter().map(resolve).collect();
 
     let writer = plan.cases.last().filter(|previous| {
         let wrote = previous.skipped.is_none() && previous.workloads[0].op == Op::Write;
-        previous.chain == *chain && wrote && wish.op == Op::Read
+        previous.chain == *chain && wrote && spec.op == Op::Read
     });
     for (read, write) in workloads.iter_mut().zip(writer.iter().flat_map(|case| &case.workloads)) {
         read.allocation = write.allocation;
@@ -215,9 +215,9 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
         chain: *chain,
         reads_back: writer.map(|_| plan.cases.len() - 1),
         workloads,
-        rate: wish.rate,
-        limit: wish.limit,
-        conduct: crate::plan::Conduct::default(),
+        rate: spec.rate,
+        limit: spec.limit,
+        run_control: crate::plan::RunControl::default(),
         skipped: None,
     }
 }
@@ -228,7 +228,7 @@ mod tests {
     use crate::plan::testing::{device, directory, machine, schedule};
 
     fn plan(target: TargetFacts, lists: Vec<Vec<Setting>>) -> Result<Plan> {
-        Matrix { base: Wish::default(), lists }.plan(vec![target], &machine(), schedule())
+        Matrix { base: WorkloadSpec::default(), lists }.plan(vec![target], &machine(), schedule())
     }
 
     #[test]

@@ -6,8 +6,8 @@ use super::matrix::{Draft, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::workload::spec::default_scratch;
 use crate::plan::{
-    Bytes, Data, Extent, Flush, Limit, MachineFacts, Mode, Op, Pages, Pattern, Plan, Schedule,
-    Setting, TargetFacts, TargetKind, Wish,
+    Bytes, Data, Flush, Limit, MachineFacts, Mode, Op, Pages, Pattern, Plan, Schedule, Setting,
+    SizeOrShare, TargetFacts, TargetKind, WorkloadSpec,
 };
 
 /// Rounds stop early rather than run past this.
@@ -30,8 +30,8 @@ pub struct Survey {
     pub target: TargetFacts,
     /// Whether the user gave up what a file or device holds.
     pub may_destroy: bool,
-    pub offset: Option<Extent>,
-    pub size: Option<Extent>,
+    pub offset: Option<SizeOrShare>,
+    pub size: Option<SizeOrShare>,
     pub trial_time: Duration,
     pub schedule: Schedule,
 }
@@ -48,8 +48,8 @@ impl Survey {
         // Without direct I/O the time limit would bound only the copying, not the writing.
         let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
         let limit = Limit::of_time(Duration::from_millis(300)).at_most(most);
-        let wish = Wish { op: Op::Write, flush, limit, ..self.wish(None) };
-        let draft = Draft { label: None, variant: Vec::new(), chain: 0, wish };
+        let spec = WorkloadSpec { op: Op::Write, flush, limit, ..self.spec(None) };
+        let draft = Draft { label: None, variant: Vec::new(), chain: 0, spec };
         let schedule = Schedule {
             rounds: 1,
             warmup: Duration::ZERO,
@@ -80,18 +80,18 @@ impl Survey {
         let written_in = |time: Duration| {
             write_bytes_per_second.map(|rate| Bytes((rate * time.as_secs_f64()) as u64))
         };
-        let base = self.wish(written_in(FILL_TIME));
+        let base = self.spec(written_in(FILL_TIME));
         // The page cache takes data far faster than the medium, and the flush waits for it all.
         let most_dirty = written_in(self.trial_time).map(|bytes| bytes.max(LARGEST_BLOCK));
 
         let rows =
-            rows(&base).into_iter().filter(|(.., wish)| self.writes() || wish.op == Op::Read);
-        let drafts = rows.enumerate().map(|(chain, (label, variant, mut wish))| {
-            let buffered = wish.mode == Some(Mode::Buffered) || self.target.direct.is_err();
-            if let Some(most) = most_dirty.filter(|_| wish.op == Op::Write && buffered) {
-                wish.limit = wish.limit.at_most(most);
+            rows(&base).into_iter().filter(|(.., spec)| self.writes() || spec.op == Op::Read);
+        let drafts = rows.enumerate().map(|(chain, (label, variant, mut spec))| {
+            let buffered = spec.mode == Some(Mode::Buffered) || self.target.direct.is_err();
+            if let Some(most) = most_dirty.filter(|_| spec.op == Op::Write && buffered) {
+                spec.limit = spec.limit.at_most(most);
             }
-            Draft { label: Some(label.to_owned()), variant, chain, wish }
+            Draft { label: Some(label.to_owned()), variant, chain, spec }
         });
         // The rows share what the probe leaves of the cap, in as many rounds as that allows.
         let max_write = Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0);
@@ -105,7 +105,7 @@ impl Survey {
     }
 
     /// Each of the four rows that write needs a block for every trial.
-    fn affordable_rounds(&self, max_write: Bytes, base: &Wish) -> Result<u32> {
+    fn affordable_rounds(&self, max_write: Bytes, base: &WorkloadSpec) -> Result<u32> {
         if !self.writes() {
             return Ok(u32::MAX);
         }
@@ -129,7 +129,7 @@ impl Survey {
     }
 
     /// Each write is read back. Zeros beside random data show what the drive's compression does.
-    fn tape_drafts(&self, base: &Wish) -> Vec<Draft> {
+    fn tape_drafts(&self, base: &WorkloadSpec) -> Vec<Draft> {
         let kinds = [
             (Mode::Direct, Data::Random),
             (Mode::Buffered, Data::Random),
@@ -146,7 +146,7 @@ impl Survey {
                     label: Some(label),
                     variant,
                     chain,
-                    wish: Wish { op, mode: Some(mode), data, ..base.clone() },
+                    spec: WorkloadSpec { op, mode: Some(mode), data, ..base.clone() },
                 }
             })
         };
@@ -157,31 +157,40 @@ impl Survey {
         self.schedule.max_write.unwrap_or(MAX_WRITE)
     }
 
-    fn wish(&self, fillable: Option<Bytes>) -> Wish {
+    fn spec(&self, fillable: Option<Bytes>) -> WorkloadSpec {
         let scratch = (self.target.kind == TargetKind::Directory).then(|| {
             let affordable = Bytes(self.write_cap().0 / 8).max(LARGEST_BLOCK);
             let size = default_scratch(&self.target).min(affordable);
             let size = fillable.map_or(size, |bytes| size.min(bytes.max(SMALLEST_SCRATCH)));
-            Extent::Bytes(size.round_down_to(LARGEST_BLOCK).max(LARGEST_BLOCK))
+            SizeOrShare::Bytes(size.round_down_to(LARGEST_BLOCK).max(LARGEST_BLOCK))
         });
         let limit = Limit::of_time(self.trial_time);
-        Wish { offset: self.offset, size: self.size.or(scratch), limit, ..Wish::default() }
+        WorkloadSpec {
+            offset: self.offset,
+            size: self.size.or(scratch),
+            limit,
+            ..WorkloadSpec::default()
+        }
     }
 }
 
-/// Each row's label, the settings by which it is compared, and its wish.
-fn rows(base: &Wish) -> Vec<(&'static str, Vec<Setting>, Wish)> {
+/// Each row's label, the settings by which it is compared, and its spec.
+fn rows(base: &WorkloadSpec) -> Vec<(&'static str, Vec<Setting>, WorkloadSpec)> {
     let sequential = |label, op, mode| {
-        let wish = Wish { op, mode: Some(mode), ..base.clone() };
-        (label, vec![Setting::Mode(mode), Setting::Op(op)], wish)
+        let spec = WorkloadSpec { op, mode: Some(mode), ..base.clone() };
+        (label, vec![Setting::Mode(mode), Setting::Op(op)], spec)
     };
     let random = |label, op, depth, flush| {
-        (label, Vec::new(), Wish { op, pattern: Pattern::Random, depth, flush, ..base.clone() })
+        (
+            label,
+            Vec::new(),
+            WorkloadSpec { op, pattern: Pattern::Random, depth, flush, ..base.clone() },
+        )
     };
     // Most programs have no huge pages, and direct I/O gains most from them.
-    let (label, mut variant, wish) = sequential("direct, normal pages", Op::Read, Mode::Direct);
+    let (label, mut variant, spec) = sequential("direct, normal pages", Op::Read, Mode::Direct);
     variant.push(Setting::Pages(Pages::Normal));
-    let normal_pages = (label, variant, Wish { pages: Some(Pages::Normal), ..wish });
+    let normal_pages = (label, variant, WorkloadSpec { pages: Some(Pages::Normal), ..spec });
     vec![
         sequential("seq read direct", Op::Read, Mode::Direct),
         sequential("seq read buffered", Op::Read, Mode::Buffered),

@@ -6,8 +6,8 @@ use super::matrix::{Draft, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::workload::spec::default_scratch;
 use crate::plan::{
-    Bytes, EngineKind, Extent, Flush, Limit, MachineFacts, Mode, Op, Pages, Plan, Rate, Schedule,
-    Setting, Speed, TargetFacts, TargetKind, Wish, format,
+    Bytes, EngineKind, Flush, Limit, MachineFacts, Mode, Op, Pages, Plan, Rate, Schedule, Setting,
+    SizeOrShare, Speed, TargetFacts, TargetKind, WorkloadSpec, format,
 };
 
 pub const CONFIRMING_ROUNDS: u32 = 5;
@@ -40,7 +40,7 @@ pub struct Choices {
 pub struct Tune {
     pub target: TargetFacts,
     /// All that is not searched.
-    pub base: Wish,
+    pub base: WorkloadSpec,
     pub choices: Choices,
     pub goal: Option<Speed>,
     pub max_p99: Option<Duration>,
@@ -72,17 +72,17 @@ impl Tune {
         // Without direct I/O the time limit would bound only the copying, not the writing.
         let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
         let time = self.schedule.budget.min(Duration::from_secs(12)) / 40;
-        let wish = Wish {
+        let spec = WorkloadSpec {
             op: Op::Write,
             block: Some(FILL_BLOCK),
             flush,
             data: self.base.data,
             offset: self.base.offset,
-            size: Some(Extent::Bytes(bytes.round_down_to(FILL_BLOCK))),
+            size: Some(SizeOrShare::Bytes(bytes.round_down_to(FILL_BLOCK))),
             limit: Limit::of_time(time).at_most(bytes),
-            ..Wish::default()
+            ..WorkloadSpec::default()
         };
-        let draft = Draft { label: None, variant: Vec::new(), chain: 0, wish };
+        let draft = Draft { label: None, variant: Vec::new(), chain: 0, spec };
         self.assemble(vec![draft], machine).ok()
     }
 
@@ -92,7 +92,7 @@ impl Tune {
         let budget_seconds = self.schedule.budget.as_secs_f64();
         let fillable =
             fill_bytes_per_second.map(|rate| Bytes((rate * budget_seconds / 8.0) as u64));
-        let base = Wish {
+        let base = WorkloadSpec {
             rate: self.goal.map_or(Rate::Unlimited, Rate::Fixed),
             limit: Limit::of_time(self.confirming_time()),
             size: self.base.size.or(self.scratch_size(fillable)),
@@ -166,14 +166,14 @@ impl Tune {
         notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect()
     }
 
-    fn scratch_size(&self, fillable: Option<Bytes>) -> Option<Extent> {
+    fn scratch_size(&self, fillable: Option<Bytes>) -> Option<SizeOrShare> {
         let affordable = self.schedule.max_write.map(|cap| Bytes(cap.0 / 4));
         let most = [fillable, affordable].into_iter().flatten().min()?;
         let largest_block = self.choices.blocks.iter().copied().fold(FILL_BLOCK, Bytes::max);
         let size = most.max(largest_block).min(default_scratch(&self.target));
         // A round size, since it is printed for the user to type.
         let size = size.round_down_to(FILL_BLOCK);
-        (self.target.kind == TargetKind::Directory).then_some(Extent::Bytes(size))
+        (self.target.kind == TargetKind::Directory).then_some(SizeOrShare::Bytes(size))
     }
 
     /// The user's lists, with the open ones filled in.
@@ -211,7 +211,7 @@ impl Tune {
         }
     }
 
-    fn drafts(&self, base: &Wish, machine: &MachineFacts) -> Result<Vec<Draft>> {
+    fn drafts(&self, base: &WorkloadSpec, machine: &MachineFacts) -> Result<Vec<Draft>> {
         let (given, all) = (&self.choices, self.lists(machine));
         let lists: [Vec<_>; 5] = [
             all.engines.into_iter().map(Setting::Engine).collect(),
@@ -226,46 +226,47 @@ impl Tune {
                 format!("the lists make {count} candidates; the limit is {MOST_CANDIDATES}");
             return Err(Failure::usage(cause, "shorten them"));
         }
-        let mut wishes = vec![base.clone()];
+        let mut specs = vec![base.clone()];
         for list in &lists {
-            let vary = |wish: Wish| list.iter().map(move |setting| wish.clone().with(setting));
-            wishes = wishes.into_iter().flat_map(vary).collect();
+            let vary =
+                |spec: WorkloadSpec| list.iter().map(move |setting| spec.clone().with(setting));
+            specs = specs.into_iter().flat_map(vary).collect();
         }
         // Only what the search chose for itself is ruled out for being extravagant.
-        let is_sensible = |wish: &Wish| {
-            let threads = if given.threads.is_empty() { wish.threads } else { 1 };
-            let depth = if given.depths.is_empty() { wish.depth } else { 1 };
-            let in_flight = u64::from(threads * depth).saturating_mul(block(wish).0);
+        let is_sensible = |spec: &WorkloadSpec| {
+            let threads = if given.threads.is_empty() { spec.threads } else { 1 };
+            let depth = if given.depths.is_empty() { spec.depth } else { 1 };
+            let in_flight = u64::from(threads * depth).saturating_mul(block(spec).0);
             (threads * depth == 1 || in_flight <= MOST_IN_FLIGHT.0)
                 && (depth == 1 || threads <= cpus(machine).max(2))
         };
-        let draft = |(chain, wish): (usize, Wish)| {
-            let Wish { engine, depth, threads, .. } = wish;
-            let (mode, block) = (wish.mode.unwrap_or(Mode::Direct), block(&wish).argument());
+        let draft = |(chain, spec): (usize, WorkloadSpec)| {
+            let WorkloadSpec { engine, depth, threads, .. } = spec;
+            let (mode, block) = (spec.mode.unwrap_or(Mode::Direct), block(&spec).argument());
             let depth = if engine.is_synchronous() { "" } else { &format!(" depth {depth}") };
             let threads = if threads == 1 { "" } else { &format!(", {threads} threads") };
-            let pages = wish.pages.map(|pages| format!(", {pages} pages")).unwrap_or_default();
+            let pages = spec.pages.map(|pages| format!(", {pages} pages")).unwrap_or_default();
             let label = Some(format!("{engine} {mode} {block}{depth}{threads}{pages}"));
-            Draft { label, variant: Vec::new(), chain, wish }
+            Draft { label, variant: Vec::new(), chain, spec }
         };
-        let wishes = wishes.into_iter().filter(is_sensible);
-        Ok(wishes.flat_map(|wish| with_pages(wish, &all.pages)).enumerate().map(draft).collect())
+        let specs = specs.into_iter().filter(is_sensible);
+        Ok(specs.flat_map(|spec| with_pages(spec, &all.pages)).enumerate().map(draft).collect())
     }
 }
 
 /// Without a list, small buffers are tried only in normal pages: they would gain nothing.
-fn with_pages(wish: Wish, given: &[Pages]) -> Vec<Wish> {
-    let buffer_bytes = Bytes(block(&wish).0.saturating_mul(wish.depth.into()));
+fn with_pages(spec: WorkloadSpec, given: &[Pages]) -> Vec<WorkloadSpec> {
+    let buffer_bytes = Bytes(block(&spec).0.saturating_mul(spec.depth.into()));
     let choices = match given {
         [] if Pages::usual_for(buffer_bytes) == Pages::Huge => vec![None, Some(Pages::Normal)],
         [] => vec![None],
         _ => given.iter().copied().map(Some).collect(),
     };
-    choices.into_iter().map(|pages| Wish { pages, ..wish.clone() }).collect()
+    choices.into_iter().map(|pages| WorkloadSpec { pages, ..spec.clone() }).collect()
 }
 
-fn block(wish: &Wish) -> Bytes {
-    wish.block.unwrap_or_default()
+fn block(spec: &WorkloadSpec) -> Bytes {
+    spec.block.unwrap_or_default()
 }
 
 fn cpus(machine: &MachineFacts) -> u32 {
@@ -281,7 +282,7 @@ pub mod testing {
     pub fn tune() -> Tune {
         Tune {
             target: device(),
-            base: Wish { pattern: crate::plan::Pattern::Random, ..Wish::default() },
+            base: WorkloadSpec { pattern: crate::plan::Pattern::Random, ..WorkloadSpec::default() },
             choices: Choices::default(),
             goal: None,
             max_p99: None,
@@ -317,8 +318,10 @@ mod tests {
 
     #[test]
     fn popular_blocks_are_read_only_past_the_cache() {
-        let base =
-            Wish { pattern: crate::plan::Pattern::Zipf { exponent: 1.2 }, ..Wish::default() };
+        let base = WorkloadSpec {
+            pattern: crate::plan::Pattern::Zipf { exponent: 1.2 },
+            ..WorkloadSpec::default()
+        };
         assert!(labels(&Tune { base, ..tune() }).iter().all(|label| label.contains("direct")));
         assert!(labels(&tune()).iter().any(|label| label.contains("buffered")));
     }
@@ -328,7 +331,7 @@ mod tests {
         let (mut tune, slow) = (Tune { target: directory(), ..tune() }, Bytes::mib(8).0 as f64);
         assert_eq!(tune.plan(&machine(), Some(slow)).unwrap().fill_bytes(), Bytes::mib(60));
         assert_eq!(tune.plan(&machine(), Some(3e9)).unwrap().fill_bytes(), Bytes::gib(1));
-        tune.base.size = Some(Extent::Bytes(Bytes::gib(1)));
+        tune.base.size = Some(SizeOrShare::Bytes(Bytes::gib(1)));
         assert!(tune.plan(&machine(), Some(slow)).unwrap_err().cause.contains("about 128 s"));
     }
 }

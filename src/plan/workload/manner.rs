@@ -36,7 +36,7 @@ pub struct Manner {
     /// Gives every trial the same random order.
     pub seed: Option<u64>,
     /// Written over and over, in place of the workload's data.
-    pub motif: Option<Arc<[u8]>>,
+    pub buffer_pattern: Option<Arc<[u8]>>,
     /// Leaves this workload's files out of the schedule's verification.
     pub unverified: bool,
     /// Leaves the checking of what it writes to whoever reads it.

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::plan::{
-    Allocation, BlockSizes, Bytes, Data, DriveSettings, EngineKind, Extent, Files, Flush,
-    FlushWith, Limit, Loop, MachineFacts, Manner, Mode, Op, Pages, Part, Pattern, Rate, Region,
-    Setting, Share, TargetFacts, TargetKind, Workload,
+    Allocation, BlockSizes, Bytes, Data, DriveSettings, EngineKind, Files, Flush, FlushWith, Limit,
+    Loop, MachineFacts, Manner, Mode, Op, Pages, Part, Pattern, Rate, Region, Setting, Share,
+    SizeOrShare, TargetFacts, TargetKind, Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
@@ -13,7 +13,7 @@ const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
 const USUAL_TAPE_RECORD: Bytes = Bytes::kib(256);
 
 #[derive(Clone, Debug)]
-pub struct Wish {
+pub struct WorkloadSpec {
     /// Indexes into the plan's targets; several run together.
     pub targets: Vec<usize>,
     pub op: Op,
@@ -34,8 +34,8 @@ pub struct Wish {
     pub allocation: Option<Allocation>,
     pub buffer_offset: Bytes,
     pub pages: Option<Pages>,
-    pub offset: Option<Extent>,
-    pub size: Option<Extent>,
+    pub offset: Option<SizeOrShare>,
+    pub size: Option<SizeOrShare>,
     pub limit: Limit,
     pub drive: DriveSettings,
     /// Whether the target lies under the one that was named, which writing here would corrupt.
@@ -45,7 +45,7 @@ pub struct Wish {
     pub manner: Manner,
 }
 
-impl Default for Wish {
+impl Default for WorkloadSpec {
     fn default() -> Self {
         Self {
             targets: vec![0],
@@ -77,7 +77,7 @@ impl Default for Wish {
     }
 }
 
-impl Wish {
+impl WorkloadSpec {
     pub fn with(mut self, setting: &Setting) -> Self {
         match *setting {
             Setting::Target { index, .. } => self.targets = vec![index],
@@ -174,7 +174,7 @@ impl Wish {
         mixed.or(self.block).unwrap_or(usual)
     }
 
-    /// The largest block that this wish's way into `target` takes at full speed, if there is a limit.
+    /// The largest block that this spec's way into `target` takes at full speed, if there is a limit.
     pub fn largest_block(&self, target: &TargetFacts, machine: &MachineFacts) -> Option<Bytes> {
         let engine = self.pick_engine(target, machine, &mut Vec::new());
         let limit = target.limit_of(engine).ok()?.filter(|limit| limit.0 > 0);

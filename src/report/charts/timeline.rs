@@ -1,7 +1,7 @@
 //! The rate over time, with each case's trials laid end to end.
 
 use super::cast::{self, Cast, FEW_CASES, Member};
-use crate::analysis::{self, Stretch};
+use crate::analysis::{self, Segment};
 use crate::plan::format;
 use crate::record::{Role, Trial};
 use crate::report::chart::{Axis, Chart, Datum, Layer, Mark, Panel, Unit};
@@ -10,7 +10,7 @@ pub fn rates(cast: &Cast) -> Option<Chart> {
     let courses = cast.measured().into_iter().map(|(member, _)| {
         let trials = member.case.trials.iter();
         let in_course = trials.filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
-        (member, in_course.flat_map(stretches).collect::<Vec<_>>())
+        (member, in_course.flat_map(segments).collect::<Vec<_>>())
     });
     let courses: Vec<_> = courses.filter(|(_, course)| course.len() > 1).collect();
     let members = || courses.iter().map(|(member, _)| *member);
@@ -27,7 +27,7 @@ pub fn rates(cast: &Cast) -> Option<Chart> {
         let chart = Chart { key: cast::key(members()), ..Chart::new("Rate over time", note) };
         return chart.with([Panel { title: "Speed".to_owned(), x, y, layers }]);
     }
-    let panel = |(member, course): &(&Member, Vec<Stretch>)| {
+    let panel = |(member, course): &(&Member, Vec<Segment>)| {
         let [line, _] = line(member, course, 50);
         let (x, y) = axes("");
         Panel { title: member.name.clone(), x, y, layers: vec![line] }
@@ -37,17 +37,17 @@ pub fn rates(cast: &Cast) -> Option<Chart> {
 }
 
 /// A watched program has no series, so each of its trials is one stretch.
-fn stretches(trial: &Trial) -> Vec<Stretch> {
-    let whole = || vec![Stretch { seconds: trial.wall_seconds, bytes: trial.bytes as f64 }];
-    Some(analysis::stretches(trial)).filter(|parts| !parts.is_empty()).unwrap_or_else(whole)
+fn segments(trial: &Trial) -> Vec<Segment> {
+    let whole = || vec![Segment { seconds: trial.wall_seconds, bytes: trial.bytes as f64 }];
+    Some(analysis::segments(trial)).filter(|parts| !parts.is_empty()).unwrap_or_else(whole)
 }
 
 /// The line, and the case's shape here and there along it.
-fn line(member: &Member, course: &[Stretch], most_points: usize) -> [Layer; 2] {
+fn line(member: &Member, course: &[Segment], most_points: usize) -> [Layer; 2] {
     let mut elapsed = 0.0;
-    let datum = |chunk: &[Stretch]| {
-        let seconds: f64 = chunk.iter().map(|stretch| stretch.seconds).sum();
-        let rate = chunk.iter().map(|stretch| stretch.bytes).sum::<f64>() / seconds;
+    let datum = |chunk: &[Segment]| {
+        let seconds: f64 = chunk.iter().map(|segment| segment.seconds).sum();
+        let rate = chunk.iter().map(|segment| segment.bytes).sum::<f64>() / seconds;
         let middle = elapsed + seconds / 2.0;
         elapsed += seconds;
         let value = format!("{} at {}", format::rate(rate), format::seconds(middle));

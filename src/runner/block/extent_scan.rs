@@ -1,10 +1,10 @@
-//! A trial that visits chosen stretches of its region in turn, and times each by itself.
+//! A trial that visits chosen extents of its region in turn, and times each by itself.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::data::generation_map::{Before, Ledger};
+use super::data::generation_map::{Before, GenerationMap};
 use super::data::run_id::Run;
 use super::job::Job;
 use crate::plan::{Bytes, EngineKind, Mode};
@@ -12,17 +12,17 @@ use crate::target::Volume;
 
 /// Bytes of the target, which move in blocks and then one shorter request for what is left.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stretch {
+pub struct ScanExtent {
     /// Moved first and untimed, to bring the heads here. It may be empty.
     pub lead_in: Range<u64>,
     pub timed: Range<u64>,
 }
 
-/// It ends at the first stretch that fails.
+/// It ends at the first extent that fails.
 #[derive(Clone, Debug, Default)]
-pub struct Tour {
-    pub stretches: Vec<Stretch>,
-    /// After this long no further stretch begins, once [`Self::FEWEST_STRETCHES`] are done.
+pub struct ExtentScan {
+    pub extents: Vec<ScanExtent>,
+    /// After this long no further extent begins, once [`Self::FEWEST_EXTENTS`] are done.
     pub time: Option<Duration>,
     /// Goes past the page cache, one request at a time, so that each fails or is timed alone.
     pub probing: bool,
@@ -40,7 +40,7 @@ pub struct Stamps {
     pub reads_back: bool,
 }
 
-impl Stretch {
+impl ScanExtent {
     pub fn plain(timed: Range<u64>) -> Self {
         Self { lead_in: timed.start..timed.start, timed }
     }
@@ -50,29 +50,30 @@ impl Stretch {
     }
 }
 
-impl Tour {
+impl ExtentScan {
     /// Enough for both ends of a target.
-    pub const FEWEST_STRETCHES: usize = 2;
+    pub const FEWEST_EXTENTS: usize = 2;
 
     pub fn given_to(self, mut job: Job, volume: &Volume) -> Job {
         let workload = &mut job.workload;
         if self.probing {
-            let longest = self.stretches.iter().map(Stretch::bytes).max().unwrap_or(0);
+            let longest = self.extents.iter().map(ScanExtent::bytes).max().unwrap_or(0);
             (workload.depth, workload.block) = (1, workload.block.min(Bytes(longest)));
-            let mut ranges = self.stretches.iter().flat_map(|one| [&one.lead_in, &one.timed]);
+            let mut ranges = self.extents.iter().flat_map(|one| [&one.lead_in, &one.timed]);
             if workload.mode != Mode::Direct && ranges.all(|range| volume.takes_direct(range)) {
                 (workload.engine, workload.mode) = (EngineKind::Sync, Mode::Direct);
                 workload.buffer_offset = Bytes(0);
                 job.files[0].handle = Some(volume.handle(0, true).clone());
             }
         }
-        job.files[0].ledger = self.stamps.map(|Stamps { seed, run, reads_back }| {
+        job.files[0].generation_map = self.stamps.map(|Stamps { seed, run, reads_back }| {
             let before = if reads_back { Before::ThisRun } else { Before::EarlierRun(seed) };
             let ids = (seed.unwrap_or(0), run.id);
-            let ledger = Ledger::new(&volume.name, ids, 0..0, workload.block.0, before);
-            ledger.will_overwrite(run.overwrites.0..run.overwrites.1);
-            Arc::new(ledger)
+            let generation_map =
+                GenerationMap::new(&volume.name, ids, 0..0, workload.block.0, before);
+            generation_map.will_overwrite(run.overwrites.0..run.overwrites.1);
+            Arc::new(generation_map)
         });
-        Job { time: None, tour: Some(self), ..job }
+        Job { time: None, scan: Some(self), ..job }
     }
 }

@@ -6,39 +6,39 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::Pid;
 
-use super::job::{Job, Outcome};
+use super::job::{Job, JobResult};
 use super::offsets::Step;
-use super::stats::relaxed_u64::Solo;
-use super::stats::{Kind, Tally};
+use super::stats::relaxed_u64::RelaxedU64;
+use super::stats::{Kind, ThreadStats};
 use crate::meter;
 use crate::plan::{Bytes, Loop};
 use crate::record::WorkloadCounters;
-use crate::runner::io_timeout::Awaited;
+use crate::runner::io_timeout::PendingIo;
 use crate::sys::cpu::CpuTime;
 
 /// The place of one request.
 #[derive(Default)]
 pub struct Slot {
-    kind: Solo,
-    pub file: Solo,
-    pub offset: Solo,
-    pub length: Solo,
+    kind: RelaxedU64,
+    pub file: RelaxedU64,
+    pub offset: RelaxedU64,
+    pub length: RelaxedU64,
     /// What short transfers have moved so far.
-    pub moved_bytes: Solo,
+    pub moved_bytes: RelaxedU64,
     /// Zero unless the request is in flight.
-    pub issued_ns: Solo,
-    pub due_ns: Solo,
+    pub issued_ns: RelaxedU64,
+    pub due_ns: RelaxedU64,
 }
 
-pub struct Desk {
+pub struct InFlightTable {
     pub slots: Arc<[Slot]>,
-    pub tally: Arc<Tally>,
+    pub stats: Arc<ThreadStats>,
     /// The thread, and the CPU time that it had used when the trial began.
     pub start: OnceLock<(Pid, CpuTime)>,
     /// As of the latest checkpoint.
-    pub payload_ns: Solo,
-    /// Of each stretch of a tour that was finished.
-    stretch_seconds: Mutex<Vec<f64>>,
+    pub payload_ns: RelaxedU64,
+    /// Of each extent of an extent scan that was finished.
+    extent_seconds: Mutex<Vec<f64>>,
     /// For each file.
     names: Vec<String>,
     is_tape: bool,
@@ -80,15 +80,15 @@ impl Slot {
     }
 }
 
-impl Desk {
+impl InFlightTable {
     pub fn new(job: &Job) -> Self {
-        let stretches = job.tour.as_ref().map_or(0, |tour| tour.stretches.len());
+        let extents = job.scan.as_ref().map_or(0, |scan| scan.extents.len());
         Self {
             slots: (0..job.workload.depth).map(|_| Slot::default()).collect(),
-            tally: Arc::new(Tally::new()),
+            stats: Arc::new(ThreadStats::new()),
             start: OnceLock::new(),
-            payload_ns: Solo::default(),
-            stretch_seconds: Mutex::new(Vec::with_capacity(stretches)),
+            payload_ns: RelaxedU64::default(),
+            extent_seconds: Mutex::new(Vec::with_capacity(extents)),
             names: job.files.iter().map(|file| file.name.clone()).collect(),
             is_tape: job.files.iter().flat_map(|file| &file.handle).any(|handle| handle.is_tape),
             loops_in_kernel: job.workload.looping == Some(Loop::Kernel),
@@ -97,52 +97,52 @@ impl Desk {
 
     /// The request that has been in flight the longest. The kernel's own loop shows none, and is
     /// taken to have waited since `quiet_since`, when anything last moved.
-    pub fn awaited(&self, now_ns: u64, quiet_since: Instant) -> Option<Awaited> {
+    pub fn pending(&self, now_ns: u64, quiet_since: Instant) -> Option<PendingIo> {
         let issued = self.slots.iter().map(|slot| (slot.issued_ns.get(), slot));
         let oldest = issued
             .filter(|(issued_ns, _)| *issued_ns != 0)
             .min_by_key(|(issued_ns, slot)| (*issued_ns, slot.offset.get()));
         let Some((issued_ns, slot)) = oldest else {
-            let mut awaited = Awaited::work(format!("the kernel's loop on {}", self.names[0]));
-            awaited.since = quiet_since;
-            return self.loops_in_kernel.then_some(awaited);
+            let mut pending = PendingIo::work(format!("the kernel's loop on {}", self.names[0]));
+            pending.since = quiet_since;
+            return self.loops_in_kernel.then_some(pending);
         };
         let (name, length) = (&self.names[slot.file.get() as usize], Bytes(slot.length.get()));
-        let mut awaited = Awaited::request(slot.kind(), slot.offset.get(), length, name);
-        awaited.since -= Duration::from_nanos(now_ns.saturating_sub(issued_ns));
-        Some(if self.is_tape { awaited.on_tape() } else { awaited })
+        let mut pending = PendingIo::request(slot.kind(), slot.offset.get(), length, name);
+        pending.since -= Duration::from_nanos(now_ns.saturating_sub(issued_ns));
+        Some(if self.is_tape { pending.on_tape() } else { pending })
     }
 
-    pub fn note_stretch(&self, seconds: f64) {
-        self.stretch_seconds.lock().expect("nothing panics under it").push(seconds);
+    pub fn note_extent(&self, seconds: f64) {
+        self.extent_seconds.lock().expect("nothing panics under it").push(seconds);
     }
 
-    pub fn stretch_seconds(&self) -> Vec<f64> {
-        self.stretch_seconds.lock().expect("nothing panics under it").clone()
+    pub fn extent_seconds(&self) -> Vec<f64> {
+        self.extent_seconds.lock().expect("nothing panics under it").clone()
     }
 
     /// What the worker would report if it could, `elapsed_ns` into the trial.
-    pub fn abandon(&self, awaited: &Awaited, elapsed_ns: u64) -> Outcome {
+    pub fn abandon(&self, pending: &PendingIo, elapsed_ns: u64) -> JobResult {
         let used = |(thread, before): &(Pid, CpuTime)| meter::thread_time(*thread).since(*before);
         let (time, seconds) =
             (self.start.get().map(used).unwrap_or_default(), elapsed_ns as f64 / 1e9);
-        self.tally.advance_to(elapsed_ns);
-        Outcome {
+        self.stats.advance_to(elapsed_ns);
+        JobResult {
             counters: WorkloadCounters {
                 seconds,
                 transfer_seconds: seconds,
-                longest_gap_ns: awaited.age().as_nanos() as u64,
+                longest_gap_ns: pending.age().as_nanos() as u64,
                 busiest_thread_ns: time.total_ns(),
-                ..self.tally.saved()
+                ..self.stats.saved()
             },
             taken: Vec::new(),
             time,
             payload_ns: self.payload_ns.get(),
             unflushed: false,
             cut_short: true,
-            stretch_seconds: self.stretch_seconds(),
+            extent_seconds: self.extent_seconds(),
             checked: Vec::new(),
-            mishap: awaited.give_up(),
+            failure: pending.give_up(),
         }
     }
 }

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::data::generation_map::{Checked, Ledger};
-use super::extent_scan::Tour;
-use super::offsets::Route;
+use super::data::generation_map::{Checked, GenerationMap};
+use super::extent_scan::ExtentScan;
+use super::offsets::OffsetGenerator;
 use super::pace::Pace;
 use crate::plan::Workload;
 use crate::record::WorkloadCounters;
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::sys::cpu::CpuTime;
 use crate::target::Handle;
 
@@ -19,15 +19,15 @@ pub struct Job {
     pub workload: Workload,
     /// In the order of the workload's parts.
     pub files: Vec<JobFile>,
-    pub route: Route,
+    pub offsets: OffsetGenerator,
     pub time: Option<Duration>,
     pub pace: Option<Pace>,
     /// Different for every thread of every trial, so that no data repeats.
     pub key: u64,
     /// None means any.
     pub cpus: Vec<usize>,
-    /// Takes the place of the route and the limits.
-    pub tour: Option<Tour>,
+    /// Takes the place of the offset generator and the limits.
+    pub scan: Option<ExtentScan>,
 }
 
 #[derive(Default)]
@@ -35,13 +35,13 @@ pub struct JobFile {
     /// None for the null engine.
     pub handle: Option<Handle>,
     pub name: String,
-    pub ledger: Option<Arc<Ledger>>,
+    pub generation_map: Option<Arc<GenerationMap>>,
     pub checked: Checked,
 }
 
 /// All that the threads of a trial share. Each looks at it a thousand times a second at most.
 #[derive(Default)]
-pub struct Signals {
+pub struct TrialControl {
     /// Set by whichever thread starts first.
     pub start_ns: OnceLock<u64>,
     pub abort: AtomicBool,
@@ -53,7 +53,7 @@ pub struct Signals {
     gauges: Mutex<Vec<Arc<AtomicU64>>>,
 }
 
-impl Signals {
+impl TrialControl {
     /// For a thread whose loop runs in the kernel. It is asked for before the trial.
     pub fn gauge(&self) -> Arc<AtomicU64> {
         let gauge = Arc::default();
@@ -67,18 +67,18 @@ impl Signals {
     }
 }
 
-pub struct Outcome {
+pub struct JobResult {
     pub counters: WorkloadCounters,
-    /// As [`Route::taken`] gives it.
+    /// As [`OffsetGenerator::taken`] gives it.
     pub taken: Vec<u64>,
     pub time: CpuTime,
     pub payload_ns: u64,
     /// Whether it wrote since it last flushed.
     pub unflushed: bool,
     pub cut_short: bool,
-    /// Of each stretch of a tour that was finished.
-    pub stretch_seconds: Vec<f64>,
+    /// Of each extent of an extent scan that was finished.
+    pub extent_seconds: Vec<f64>,
     /// For each file.
     pub checked: Vec<Checked>,
-    pub mishap: Option<Mishap>,
+    pub failure: Option<TrialError>,
 }

@@ -1,49 +1,49 @@
-//! Turns an assignment into a job for each thread.
+//! Turns a trial's spec into a job for each thread.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::data::generation_map::{Before, Checked, Ledger};
+use super::data::generation_map::{Before, Checked, GenerationMap};
 use super::job::{Job, JobFile};
-use super::offsets::{Route, Seat};
+use super::offsets::{OffsetGenerator, ThreadIndex};
 use super::pace::Pace;
-use super::{Assignment, Runner, mix};
+use super::{BlockRunner, TrialSpec, mix};
 use crate::plan::{Allocation, Bytes, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload};
 
 /// One of several threads.
 #[derive(Clone, Copy)]
-struct Place {
+struct ThreadPosition {
     number: u64,
     among: u64,
 }
 
-impl Runner<'_> {
-    pub fn outfit(&mut self, assignment: Assignment) -> Vec<Job> {
+impl BlockRunner<'_> {
+    pub fn jobs_for_trial(&mut self, trial_spec: TrialSpec) -> Vec<Job> {
         let (plan, mut jobs) = (self.plan, Vec::new());
-        let case = &plan.cases[assignment.case];
-        let seat = plan.schedule.seat;
-        let threads_before = seat.on_host as usize * case.threads() as usize;
-        let mut handles_taken = vec![0; self.stages.len()];
+        let case = &plan.cases[trial_spec.case];
+        let rank_info = plan.schedule.rank_info;
+        let threads_before = rank_info.on_host as usize * case.threads() as usize;
+        let mut handles_taken = vec![0; self.volumes.len()];
         for workload in &case.workloads {
             let manner = &workload.manner;
             let mut makes_a_whole_pass = true;
             for thread in 0..workload.threads.into() {
-                let in_workload = Place { number: thread, among: workload.threads.into() };
-                let in_case = Place { number: jobs.len() as u64, among: case.threads() };
-                let in_job = Place {
-                    number: in_case.number * u64::from(seat.ranks) + u64::from(seat.rank),
-                    among: in_case.among * u64::from(seat.ranks),
+                let in_workload = ThreadPosition { number: thread, among: workload.threads.into() };
+                let in_case = ThreadPosition { number: jobs.len() as u64, among: case.threads() };
+                let in_job = ThreadPosition {
+                    number: in_case.number * u64::from(rank_info.ranks) + u64::from(rank_info.rank),
+                    among: in_case.among * u64::from(rank_info.ranks),
                 };
                 let key = self.fresh_key();
                 let limits = [
                     manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
-                    assignment.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
+                    trial_spec.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
                 let limit = limits.into_iter().flatten().min();
-                let route = self.route(assignment, workload, [in_workload, in_case], key);
-                let time = assignment.limit.time.or(manner.limit.time);
+                let offsets = self.offsets(trial_spec, workload, [in_workload, in_case], key);
+                let time = trial_spec.limit.time.or(manner.limit.time);
                 let pass = in_workload.share(workload.region.size, workload);
-                makes_a_whole_pass &= time.is_none() && route.is_even() && limit >= Some(pass);
+                makes_a_whole_pass &= time.is_none() && offsets.is_even() && limit >= Some(pass);
                 // Jobs with a rate each round their last request differently, or the errors
                 // would add up.
                 let own_pace = manner.iops.map(|iops| {
@@ -56,19 +56,19 @@ impl Runner<'_> {
                     )
                 });
                 let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
-                let shared_pace = assignment
+                let shared_pace = trial_spec
                     .iops
                     .map(|iops| in_job.pace(iops, in_bytes.then_some(workload), time, 0.5));
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
                     workload: workload.clone(),
-                    files: self.files(assignment.case, workload, key, &mut handles_taken),
-                    route: route.limited(limit),
+                    files: self.files(trial_spec.case, workload, key, &mut handles_taken),
+                    offsets: offsets.limited(limit),
                     time,
                     pace: own_pace.or(shared_pace),
                     key,
                     cpus: pinned.map_or_else(|| manner.cpus.clone(), |&cpu| vec![cpu]),
-                    tour: None,
+                    scan: None,
                 });
             }
             if makes_a_whole_pass {
@@ -84,13 +84,13 @@ impl Runner<'_> {
             && matches!(workload.pattern, Pattern::Sequential | Pattern::Random)
             && workload.grain() == workload.largest_block()
             && self.plan.targets[workload.target].kind != TargetKind::Tape;
-        for (part, stage) in self.stages_of(workload) {
-            if let Some(ledger) = &self.stages[stage].ledger
+        for (part, prepared) in self.volumes_of(workload) {
+            if let Some(generation_map) = &self.volumes[prepared].generation_map
                 && writes_each_block
                 && part.region == workload.region
             {
                 let start = part.region.offset.0;
-                ledger
+                generation_map
                     .will_overwrite(start..start + part.region.size.round_down_to(part.grain()).0);
             }
         }
@@ -103,62 +103,76 @@ impl Runner<'_> {
         key: u64,
         handles_taken: &mut [usize],
     ) -> Vec<JobFile> {
-        let stages = self.stages_of(workload);
-        if stages.is_empty() {
+        let volumes = self.volumes_of(workload);
+        if volumes.is_empty() {
             let unrecorded = |part: Workload| {
                 let nothing = part.region.offset.0..part.region.offset.0;
-                let ledger = || Ledger::new("", (key, 1), nothing, part.block.0, Before::Unknown);
+                let generation_map =
+                    || GenerationMap::new("", (key, 1), nothing, part.block.0, Before::Unknown);
                 let verifies = self.plan.schedule.verify && !part.manner.unverified;
-                JobFile { ledger: verifies.then(ledger).map(Arc::new), ..JobFile::default() }
+                JobFile {
+                    generation_map: verifies.then(generation_map).map(Arc::new),
+                    ..JobFile::default()
+                }
             };
             return workload.parts().map(unrecorded).collect();
         }
         let file = |(_, index): (_, usize)| {
-            let stage = &mut self.stages[index];
-            let handle = stage.volume.handle(handles_taken[index], workload.mode == Mode::Direct);
+            let prepared = &mut self.volumes[index];
+            let handle =
+                prepared.volume.handle(handles_taken[index], workload.mode == Mode::Direct);
             handles_taken[index] += 1;
             if !handle.is_tape {
                 handle.expect(workload.hint());
             }
-            let (name, ledger) = (stage.volume.name.clone(), stage.ledger.clone());
-            let checked =
-                if ledger.is_some() { stage.verified.for_case(case) } else { Checked::default() };
-            JobFile { handle: Some(handle.clone()), name, ledger, checked }
+            let (name, generation_map) =
+                (prepared.volume.name.clone(), prepared.generation_map.clone());
+            let checked = if generation_map.is_some() {
+                prepared.verified.for_case(case)
+            } else {
+                Checked::default()
+            };
+            JobFile { handle: Some(handle.clone()), name, generation_map, checked }
         };
-        stages.into_iter().map(file).collect()
+        volumes.into_iter().map(file).collect()
     }
 
-    fn route(
+    fn offsets(
         &self,
-        assignment: Assignment,
+        trial_spec: TrialSpec,
         workload: &Workload,
-        places: [Place; 2],
+        places: [ThreadPosition; 2],
         key: u64,
-    ) -> Route {
-        let index = assignment.case;
+    ) -> OffsetGenerator {
+        let index = trial_spec.case;
         let (case, schedule) = (&self.plan.cases[index], &self.plan.schedule);
-        let [Place { number: thread, among: threads }, in_case] = places;
-        let member = in_case.number as usize;
+        let [ThreadPosition { number: thread, among: threads }, in_case] = places;
+        let worker = in_case.number as usize;
         let written = self.written.as_ref().filter(|(writer, _)| Some(*writer) == case.reads_back);
-        if let Some((_, routes)) = written {
-            return routes[member].clone();
+        if let Some((_, offset_generators)) = written {
+            return offset_generators[worker].clone();
         }
         let seed = workload.manner.seed;
         let shared_key = seed.unwrap_or(schedule.seed);
-        let seat = Seat { thread, threads, is_exclusive: schedule.verify, shared_key };
+        let thread_index =
+            ThreadIndex { thread, threads, is_exclusive: schedule.verify, shared_key };
         // A warm-up in the same order would leave the trial's own blocks in every cache.
-        let seed = seed.filter(|_| !assignment.is_warm_up(case));
-        let route = Route::new(workload, seat, seed.map_or(key, |seed| mix(mix(seed) ^ thread)));
+        let seed = seed.filter(|_| !trial_spec.is_warm_up(case));
+        let offsets = OffsetGenerator::new(
+            workload,
+            thread_index,
+            seed.map_or(key, |seed| mix(mix(seed) ^ thread)),
+        );
         // Timed trials carry on from each other, or a drive's cache would serve all but the first.
         let resumes = case.limit.time.or(workload.manner.limit.time).is_some()
             && workload.allocation == Allocation::Overwrite
             && self.plan.targets[workload.target].kind != TargetKind::Tape;
-        let taken = self.taken.get(&(index, member)).filter(|_| resumes);
-        route.resumed(taken.map_or(&[], Vec::as_slice))
+        let taken = self.taken.get(&(index, worker)).filter(|_| resumes);
+        offsets.resumed(taken.map_or(&[], Vec::as_slice))
     }
 }
 
-impl Place {
+impl ThreadPosition {
     /// In whole requests, as far as their sizes allow.
     fn share(self, bytes: Bytes, workload: &Workload) -> Bytes {
         let grain = workload.grain();

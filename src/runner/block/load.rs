@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::data::verify;
-use super::job::Outcome;
-use super::offsets::Route;
-use super::pool::Crew;
+use super::job::JobResult;
+use super::offsets::OffsetGenerator;
+use super::pool::WorkerPool;
 use super::prepare::tape;
-use super::steady_state::Watcher;
-use super::{Runner, Tour};
+use super::steady_state::SteadyStateDetector;
+use super::{BlockRunner, ExtentScan};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Tick};
 use crate::plan::{Case, Limit, Op};
 use crate::record::{HostCounters, Trial, WorkloadCounters};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::sys::signal;
 
 /// What one trial is to do.
 #[derive(Clone, Copy, Debug)]
-pub struct Assignment {
+pub struct TrialSpec {
     /// An index into the plan's cases.
     pub case: usize,
     pub limit: Limit,
@@ -27,49 +27,49 @@ pub struct Assignment {
     pub iops: Option<f64>,
 }
 
-impl Assignment {
+impl TrialSpec {
     /// Only a warm-up runs for another time than its case's.
     pub fn is_warm_up(&self, case: &Case) -> bool {
         self.limit.time != case.limit.time
     }
 }
 
-pub struct TrialLoad<'runner, 'plan> {
-    runner: &'runner mut Runner<'plan>,
+pub struct BlockLoad<'runner, 'plan> {
+    runner: &'runner mut BlockRunner<'plan>,
     case: &'plan Case,
-    assignment: Assignment,
-    /// Each thread's route as it was at the start.
-    routes: Vec<Route>,
-    tour: Option<Tour>,
-    crew: Option<Crew>,
+    trial_spec: TrialSpec,
+    /// Each thread's offset generator as it was at the start.
+    offset_generators: Vec<OffsetGenerator>,
+    scan: Option<ExtentScan>,
+    pool: Option<WorkerPool>,
     /// With when the threads were started.
-    watcher: Option<(Watcher, Instant)>,
-    mishap: Option<Mishap>,
+    detector: Option<(SteadyStateDetector, Instant)>,
+    failure: Option<TrialError>,
 }
 
-impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
-    pub fn new(runner: &'runner mut Runner<'plan>, assignment: Assignment) -> Self {
-        let case = &runner.plan.cases[assignment.case];
+impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
+    pub fn new(runner: &'runner mut BlockRunner<'plan>, trial_spec: TrialSpec) -> Self {
+        let case = &runner.plan.cases[trial_spec.case];
         Self {
             runner,
             case,
-            assignment,
-            routes: Vec::new(),
-            tour: None,
-            crew: None,
-            watcher: None,
-            mishap: None,
+            trial_spec,
+            offset_generators: Vec::new(),
+            scan: None,
+            pool: None,
+            detector: None,
+            failure: None,
         }
     }
 
     /// For a case of one thread on a real target.
-    pub fn touring(self, tour: Tour) -> Self {
-        Self { tour: Some(tour), ..self }
+    pub fn scanning(self, scan: ExtentScan) -> Self {
+        Self { scan: Some(scan), ..self }
     }
 
-    /// Of each stretch of the tour that was finished.
-    pub fn stretch_seconds(&self) -> Vec<f64> {
-        self.outcomes().flat_map(|outcome| &outcome.stretch_seconds).copied().collect()
+    /// Of each extent of the extent scan that was finished.
+    pub fn extent_seconds(&self) -> Vec<f64> {
+        self.outcomes().flat_map(|outcome| &outcome.extent_seconds).copied().collect()
     }
 
     /// Runs without a meter, for work whose toll no one asks.
@@ -83,47 +83,48 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         Ok(())
     }
 
-    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
-        self.crew.iter().flat_map(|crew| crew.outcomes.iter().flatten())
+    fn outcomes(&self) -> impl Iterator<Item = &JobResult> {
+        self.pool.iter().flat_map(|pool| pool.outcomes.iter().flatten())
     }
 
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
-    pub fn finish(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<Mishap>) {
+    pub fn finish(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<TrialError>) {
         let mut outcomes = Vec::new();
-        if let Some(mut crew) = self.crew.take() {
-            self.runner.buffers = crew.dismiss();
-            outcomes.extend(crew.outcomes.drain(..).flatten());
+        if let Some(mut pool) = self.pool.take() {
+            self.runner.buffers = pool.join();
+            outcomes.extend(pool.outcomes.drain(..).flatten());
         }
         self.remember(&outcomes);
-        let mishaps = outcomes.iter_mut().filter_map(|outcome| outcome.mishap.take());
-        let mishap = mishaps.chain(self.mishap.take()).min_by_key(Mishap::rank);
-        let mut mishap =
-            mishap.into_iter().chain(self.compare_runs(&outcomes)).min_by_key(Mishap::rank);
-        let cut_short = mishap.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
+        let failures = outcomes.iter_mut().filter_map(|outcome| outcome.failure.take());
+        let failure = failures.chain(self.failure.take()).min_by_key(TrialError::rank);
+        let mut failure =
+            failure.into_iter().chain(self.compare_runs(&outcomes)).min_by_key(TrialError::rank);
+        let cut_short = failure.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
 
         let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
         for workload in &self.case.workloads {
             let mut counters =
                 WorkloadCounters::sum(threads.by_ref().take(workload.threads as usize));
             let written_bytes = counters.write.as_ref().map(|written| written.bytes);
-            let stages = self.runner.stages_of(workload);
+            let volumes = self.runner.volumes_of(workload);
             self.runner.written_bytes.0 +=
-                written_bytes.filter(|_| !stages.is_empty()).unwrap_or(0);
-            for (part, stage) in stages {
-                let stage = &mut self.runner.stages[stage];
-                stage.complete(&mut counters);
-                if let Some(drive) = stage.volume.drive.as_ref().filter(|_| part.op == Op::Read) {
+                written_bytes.filter(|_| !volumes.is_empty()).unwrap_or(0);
+            for (part, prepared) in volumes {
+                let prepared = &mut self.runner.volumes[prepared];
+                prepared.complete(&mut counters);
+                if let Some(drive) = prepared.volume.drive.as_ref().filter(|_| part.op == Op::Read)
+                {
                     let records = counters.read.as_ref().map_or(0, |read| read.ios);
-                    mishap = tape::explain(mishap, drive, &stage.volume.name, &part, records);
+                    failure = tape::explain(failure, drive, &prepared.volume.name, &part, records);
                 }
                 if let Some(written_bytes) =
-                    written_bytes.filter(|_| !cut_short && mishap.is_none())
+                    written_bytes.filter(|_| !cut_short && failure.is_none())
                 {
-                    match stage.read_back(self.assignment.case, &part, written_bytes, tick) {
+                    match prepared.read_back(self.trial_spec.case, &part, written_bytes, tick) {
                         Ok(bytes) => {
                             counters.verified_bytes = counters.verified_bytes.map(|own| own + bytes)
                         }
-                        Err(mismatch) => mishap = Some(mismatch),
+                        Err(mismatch) => failure = Some(mismatch),
                     }
                 }
             }
@@ -142,30 +143,32 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
             // A signal may also have ended the reading back.
             cut_short: cut_short
                 || (self.runner.plan.schedule.verify && signal::interrupted().is_some()),
-            steady: self.watcher.as_ref().map(|(watcher, _)| watcher.window()),
+            steady: self.detector.as_ref().map(|(detector, _)| detector.window()),
             hosts: vec![host],
             ..Trial::default()
         };
-        (trial, mishap)
+        (trial, failure)
     }
 
     /// Pools the runs whose data the threads met, and finds any that a later one should have replaced.
-    fn compare_runs(&mut self, outcomes: &[Outcome]) -> Option<Mishap> {
-        let (mut threads, mut mishap) = (outcomes.iter(), None);
+    fn compare_runs(&mut self, outcomes: &[JobResult]) -> Option<TrialError> {
+        let (mut threads, mut failure) = (outcomes.iter(), None);
         for workload in &self.case.workloads {
             let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
-            for (file, (_, stage)) in self.runner.stages_of(workload).into_iter().enumerate() {
-                let stage = &mut self.runner.stages[stage];
+            for (file, (_, prepared)) in self.runner.volumes_of(workload).into_iter().enumerate() {
+                let prepared = &mut self.runner.volumes[prepared];
                 for checked in own.iter().filter_map(|outcome| outcome.checked.get(file)) {
-                    stage.verified.runs.add(&checked.runs);
+                    prepared.verified.runs.add(&checked.runs);
                 }
-                // A tour, which has no ledger here, can only fail in the stretch that it has reached.
-                if let Some(offset) = stage.ledger.as_ref().and(stage.verified.runs.first_stale()) {
-                    mishap.get_or_insert(verify::of_an_earlier_run(offset, &stage.volume.name));
+                // An extent scan, which has no generation map here, can only fail in the extent that it has reached.
+                if let Some(offset) =
+                    prepared.generation_map.as_ref().and(prepared.verified.runs.first_stale())
+                {
+                    failure.get_or_insert(verify::of_an_earlier_run(offset, &prepared.volume.name));
                 }
             }
         }
-        mishap
+        failure
     }
 
     /// A volume counts for the first workload that verifies it, and the whole run for the first of all.
@@ -173,75 +176,78 @@ impl<'runner, 'plan> TrialLoad<'runner, 'plan> {
         let mut counted = BTreeSet::new();
         for (workload, counters) in self.case.workloads.iter().zip(&mut *workloads) {
             let Some(trial_bytes) = counters.verified_bytes else { continue };
-            let stages = self.runner.stages_of(workload).into_iter().map(|(_, stage)| stage);
-            let bytes = stages.filter(|&stage| counted.insert(stage)).map(|stage| {
-                self.runner.stages[stage].verified.count(self.assignment.case, trial_bytes)
+            let volumes =
+                self.runner.volumes_of(workload).into_iter().map(|(_, prepared)| prepared);
+            let bytes = volumes.filter(|&prepared| counted.insert(prepared)).map(|prepared| {
+                self.runner.volumes[prepared].verified.count(self.trial_spec.case, trial_bytes)
             });
             counters.case_verified_bytes = Some(bytes.sum());
         }
         if let Some(first) = workloads.iter_mut().find(|own| own.verified_bytes.is_some()) {
             first.run_verified_bytes =
-                Some(self.runner.stages.iter().map(|stage| stage.verified.bytes).sum());
+                Some(self.runner.volumes.iter().map(|prepared| prepared.verified.bytes).sum());
         }
     }
 
-    fn remember(&mut self, outcomes: &[Outcome]) {
-        let case = self.assignment.case;
-        for (member, outcome) in outcomes.iter().enumerate() {
-            let taken = self.runner.taken.entry((case, member)).or_default();
+    fn remember(&mut self, outcomes: &[JobResult]) {
+        let case = self.trial_spec.case;
+        for (worker, outcome) in outcomes.iter().enumerate() {
+            let taken = self.runner.taken.entry((case, worker)).or_default();
             taken.resize(outcome.taken.len(), 0);
             taken.iter_mut().zip(&outcome.taken).for_each(|(sum, steps)| *sum += steps);
         }
         if self.runner.plan.cases.iter().any(|reader| reader.reads_back == Some(case)) {
-            let routes = self.routes.iter().zip(outcomes);
-            let replays = routes.map(|(route, outcome)| route.replay(&outcome.taken));
+            let offset_generators = self.offset_generators.iter().zip(outcomes);
+            let replays =
+                offset_generators.map(|(offsets, outcome)| offsets.replay(&outcome.taken));
             self.runner.written = Some((case, replays.collect()));
         }
     }
 }
 
-impl Load for TrialLoad<'_, '_> {
+impl Load for BlockLoad<'_, '_> {
     fn prepare(&mut self, tick: Tick) -> Result<()> {
         for workload in &self.case.workloads {
-            for (part, stage) in self.runner.stages_of(workload) {
+            for (part, prepared) in self.runner.volumes_of(workload) {
                 self.runner.switch_write_cache(&part)?;
-                self.runner.stages[stage]
+                self.runner.volumes[prepared]
                     .prepare(&part, self.case.reads_back.is_some(), tick)
-                    .map_err(|mishap| mishap.failure)?;
+                    .map_err(|failure| failure.failure)?;
             }
         }
         Ok(())
     }
 
     fn arm(&mut self) -> Result<()> {
-        let mut jobs = self.runner.outfit(self.assignment);
-        if let Some(tour) = self.tour.take()
-            && let Some(&(_, stage)) = self.runner.stages_of(&self.case.workloads[0]).first()
+        let mut jobs = self.runner.jobs_for_trial(self.trial_spec);
+        if let Some(scan) = self.scan.take()
+            && let Some(&(_, prepared)) = self.runner.volumes_of(&self.case.workloads[0]).first()
         {
-            let (stage, mut job) = (&mut self.runner.stages[stage], jobs.remove(0));
-            if tour.stamps.is_some() {
-                job.files[0].checked = stage.verified.for_case(self.assignment.case);
+            let (prepared, mut job) = (&mut self.runner.volumes[prepared], jobs.remove(0));
+            if scan.stamps.is_some() {
+                job.files[0].checked = prepared.verified.for_case(self.trial_spec.case);
             }
-            jobs = vec![tour.given_to(job, &stage.volume)];
+            jobs = vec![scan.given_to(job, &prepared.volume)];
         }
-        self.routes = jobs.iter().map(|job| job.route.clone()).collect();
-        self.crew = Some(Crew::muster(jobs, &mut self.runner.buffers)?);
+        self.offset_generators = jobs.iter().map(|job| job.offsets.clone()).collect();
+        self.pool = Some(WorkerPool::spawn(jobs, &mut self.runner.buffers)?);
         Ok(())
     }
 
     fn start(&mut self) -> Result<()> {
-        let steady = self.case.conduct.steady.filter(|_| !self.assignment.is_warm_up(self.case));
-        self.watcher = steady.map(|rule| (Watcher::new(rule), Instant::now()));
-        self.crew.iter().for_each(Crew::start);
+        let steady =
+            self.case.run_control.steady.filter(|_| !self.trial_spec.is_warm_up(self.case));
+        self.detector = steady.map(|rule| (SteadyStateDetector::new(rule), Instant::now()));
+        self.pool.iter().for_each(WorkerPool::start);
         Ok(())
     }
 
     fn wait(&mut self, at_most: Duration) -> bool {
-        let Some(crew) = &mut self.crew else { return true };
-        let Some((watcher, began)) = &mut self.watcher else { return crew.wait(at_most) };
-        let is_done = crew.wait(at_most.min(watcher.due().saturating_sub(began.elapsed())));
-        if !is_done && watcher.look(began.elapsed(), crew.totals()) {
-            crew.finish_early();
+        let Some(pool) = &mut self.pool else { return true };
+        let Some((detector, began)) = &mut self.detector else { return pool.wait(at_most) };
+        let is_done = pool.wait(at_most.min(detector.due().saturating_sub(began.elapsed())));
+        if !is_done && detector.look(began.elapsed(), pool.totals()) {
+            pool.finish_early();
         }
         is_done
     }
@@ -256,16 +262,17 @@ impl Load for TrialLoad<'_, '_> {
             let own = outcomes.by_ref().take(workload.threads as usize);
             own.filter(|outcome| outcome.unflushed).count() > 0 || workload.op == Op::Trim
         });
-        let stages = owing.flat_map(|workload| self.runner.stages_of(workload));
-        let stages: BTreeSet<_> = stages.map(|(_, stage)| stage).collect();
+        let volumes = owing.flat_map(|workload| self.runner.volumes_of(workload));
+        let volumes: BTreeSet<_> = volumes.map(|(_, prepared)| prepared).collect();
         drop(outcomes);
-        let failure =
-            stages.into_iter().find_map(|stage| self.runner.stages[stage].write_back().err());
-        self.mishap = failure.map(Mishap::from);
+        let failure = volumes
+            .into_iter()
+            .find_map(|prepared| self.runner.volumes[prepared].write_back().err());
+        self.failure = failure.map(TrialError::from);
     }
 
     fn cut_short(&mut self) {
-        self.crew.iter().for_each(Crew::abort);
+        self.pool.iter().for_each(WorkerPool::abort);
     }
 
     fn is_cut_short(&self) -> bool {
@@ -273,7 +280,7 @@ impl Load for TrialLoad<'_, '_> {
     }
 
     fn bytes_so_far(&self) -> u64 {
-        self.crew.as_ref().map_or(0, Crew::bytes_so_far)
+        self.pool.as_ref().map_or(0, WorkerPool::bytes_so_far)
     }
 
     fn time(&self) -> LoadTime {

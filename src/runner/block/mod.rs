@@ -17,52 +17,52 @@ mod worker;
 use std::collections::{BTreeSet, HashMap};
 
 pub use data::run_id::Run;
-pub use extent_scan::{Stamps, Stretch, Tour};
-pub use load::{Assignment, TrialLoad};
+pub use extent_scan::{ExtentScan, ScanExtent, Stamps};
+pub use load::{BlockLoad, TrialSpec};
 pub use prepare::file_layout::lay_out;
 
-use super::Mishap;
+use super::TrialError;
 use crate::failure::Result;
 use crate::meter::Tick;
 use crate::plan::{Bytes, EngineKind, Plan, VolumeId, Workload};
 use crate::sys::memory::Mapping;
-use crate::target::{Clearance, WriteCache};
+use crate::target::{GuardedTarget, WriteCache};
 
 /// All that outlives a trial: open volumes, buffers, and where each case has got to.
-pub struct Runner<'plan> {
+pub struct BlockRunner<'plan> {
     plan: &'plan Plan,
-    stages: Vec<prepare::Stage>,
+    volumes: Vec<prepare::PreparedVolume>,
     buffers: Vec<Mapping>,
     /// By target, where they are switched.
     caches: HashMap<usize, WriteCache>,
-    /// By case and thread: the steps taken on each track in the trials so far.
+    /// By case and thread: the steps taken on each cursor in the trials so far.
     taken: HashMap<(usize, usize), Vec<u64>>,
-    /// The latest case that wrote, and for each of its threads a route over what it wrote.
-    written: Option<(usize, Vec<offsets::Route>)>,
+    /// The latest case that wrote, and for each of its threads an offset generator over what it wrote.
+    written: Option<(usize, Vec<offsets::OffsetGenerator>)>,
     keys_made: u64,
     written_bytes: Bytes,
 }
 
-impl<'plan> Runner<'plan> {
-    /// Opens every volume. `clearances` are in the order of the plan's targets.
-    pub fn new(plan: &'plan Plan, clearances: &[Clearance]) -> Result<Self> {
+impl<'plan> BlockRunner<'plan> {
+    /// Opens every volume. `guarded_targets` are in the order of the plan's targets.
+    pub fn new(plan: &'plan Plan, guarded_targets: &[GuardedTarget]) -> Result<Self> {
         let threads = most_threads(plan);
-        let stages = plan.volumes().into_iter().map(|(id, users)| {
-            let (threads, clearance) = (threads[&id.place()], &clearances[id.target]);
-            prepare::Stage::open(id, &users, threads, clearance, &plan.schedule)
+        let volumes = plan.volumes().into_iter().map(|(id, users)| {
+            let (threads, guarded) = (threads[&id.place()], &guarded_targets[id.target]);
+            prepare::PreparedVolume::open(id, &users, threads, guarded, &plan.schedule)
         });
         let switches = plan.real_workloads().filter(|w| w.drive.write_cache.is_some());
         let switched: BTreeSet<_> = switches.map(|workload| workload.target).collect();
-        let caches = WriteCache::under(switched.iter().map(|&target| &clearances[target]))?;
+        let caches = WriteCache::under(switched.iter().map(|&target| &guarded_targets[target]))?;
         Ok(Self {
             plan,
             caches: switched.into_iter().zip(caches).collect(),
-            stages: stages.collect::<Result<_>>()?,
+            volumes: volumes.collect::<Result<_>>()?,
             buffers: Vec::new(),
             taken: HashMap::new(),
             written: None,
             // Ranks share a seed, and must not write the same data.
-            keys_made: u64::from(plan.schedule.seat.rank) << 40,
+            keys_made: u64::from(plan.schedule.rank_info.rank) << 40,
             written_bytes: Bytes(0),
         })
     }
@@ -74,17 +74,17 @@ impl<'plan> Runner<'plan> {
 
     /// The bytes that must be written before `case` can run.
     pub fn fill_bytes(&self, case: usize) -> Bytes {
-        let stages = self.plan.cases[case].workloads.iter().flat_map(|one| self.stages_of(one));
-        let stages = stages.map(|(_, stage)| stage);
-        Bytes(stages.map(|stage| self.stages[stage].unfilled_bytes()).sum())
+        let volumes = self.plan.cases[case].workloads.iter().flat_map(|one| self.volumes_of(one));
+        let volumes = volumes.map(|(_, prepared)| prepared);
+        Bytes(volumes.map(|prepared| self.volumes[prepared].unfilled_bytes()).sum())
     }
 
     /// Fills the scratch files that `case` needs filled.
-    pub fn fill(&mut self, case: usize, tick: Tick) -> std::result::Result<(), Mishap> {
+    pub fn fill(&mut self, case: usize, tick: Tick) -> std::result::Result<(), TrialError> {
         for workload in &self.plan.cases[case].workloads {
-            for (_, stage) in self.stages_of(workload) {
+            for (_, prepared) in self.volumes_of(workload) {
                 let key = self.fresh_key();
-                self.stages[stage].fill(key, &mut self.written_bytes, tick)?;
+                self.volumes[prepared].fill(key, &mut self.written_bytes, tick)?;
             }
         }
         Ok(())
@@ -95,15 +95,17 @@ impl<'plan> Runner<'plan> {
         wanted.map_or(Ok(()), |(switch, cache)| cache.set(switch))
     }
 
-    /// Each part of a workload with its stage. The null engine touches none.
-    fn stages_of(&self, workload: &Workload) -> Vec<(Workload, usize)> {
-        let stage_of = |id: VolumeId| {
-            let first = self.stages.partition_point(|stage| stage.id.place() < id.place());
-            (first..self.stages.len()).find(|&stage| self.stages[stage].id == id)
+    /// Each part of a workload with its volume. The null engine touches none.
+    fn volumes_of(&self, workload: &Workload) -> Vec<(Workload, usize)> {
+        let index_of = |id: VolumeId| {
+            let first = self.volumes.partition_point(|prepared| prepared.id.place() < id.place());
+            (first..self.volumes.len()).find(|&prepared| self.volumes[prepared].id == id)
         };
         let parts = workload.parts().filter(|part| part.engine != EngineKind::Null);
         parts
-            .filter_map(|part| stage_of(self.plan.volume_of(&part)).map(|stage| (part, stage)))
+            .filter_map(|part| {
+                index_of(self.plan.volume_of(&part)).map(|prepared| (part, prepared))
+            })
             .collect()
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::plan::{Share, Steady, Tolerance};
 use crate::record::SteadyWindow;
 
-pub struct Watcher {
+pub struct SteadyStateDetector {
     rule: Steady,
     /// The time and the totals at the start of the present interval.
     latest: Option<(Duration, Totals)>,
@@ -21,7 +21,7 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-impl Watcher {
+impl SteadyStateDetector {
     pub fn new(rule: Steady) -> Self {
         let latest = rule.ramp.is_zero().then(Default::default);
         Self { rule, latest, rates: VecDeque::with_capacity(rule.samples + 1), attained: false }
@@ -88,11 +88,12 @@ mod tests {
     fn steady_after(of_slope: bool, tolerance: Tolerance, course: &[u64]) -> Option<u64> {
         let (criterion, interval) =
             (Criterion { of_bytes: false, of_slope, tolerance }, Duration::from_secs(1));
-        let mut watcher = Watcher::new(Steady { criterion, samples: 3, interval, ramp: interval });
+        let mut detector =
+            SteadyStateDetector::new(Steady { criterion, samples: 3, interval, ramp: interval });
         let mut totals = Totals::default();
         let mut looks = (1..).zip(course).map(|(second, ios)| {
             totals.ios += ios;
-            (second, watcher.look(Duration::from_secs(second), totals))
+            (second, detector.look(Duration::from_secs(second), totals))
         });
         looks.find(|(_, is_steady)| *is_steady).map(|(second, _)| second)
     }

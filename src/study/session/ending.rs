@@ -8,8 +8,8 @@ use crate::study::{Stop, holes};
 impl Session<'_, '_> {
     /// Says in the record how each case ended, and returns the failure if there was one.
     pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
-        holes::note_trimmed(&mut self.bench.record.cases, self.plan.schedule.seat.ranks);
-        let record = &mut self.bench.record;
+        holes::note_trimmed(&mut self.recorder.record.cases, self.plan.schedule.rank_info.ranks);
+        let record = &mut self.recorder.record;
         let cut_off_by = outcome.as_ref().err().map(Stop::reason);
         let rounds = self.plan.schedule.rounds as usize;
         for case in record.cases.iter_mut().filter(|case| case.status == Status::Partial) {
@@ -25,8 +25,8 @@ impl Session<'_, '_> {
     /// The same, for a study that has said itself how each case ended.
     pub fn conclude(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
         // Closing a file can flush it, and a drive's settings must be put back.
-        self.bench.attend((&self.subject, None), |_, _| drop(self.runner));
-        let record = &mut self.bench.record;
+        self.recorder.supervise((&self.subject, None), |_, _| drop(self.runner));
+        let record = &mut self.recorder.record;
         record.complete = matches!(outcome, Ok(()) | Err(Stop::WriteCap));
         match outcome {
             Err(Stop::Failed(failure)) => Some(failure),

@@ -22,7 +22,7 @@ impl Session<'_, '_> {
     }
 
     pub(super) fn discard_last_trial(&mut self, case: usize) {
-        if let Some(trial) = self.bench.record.cases[case].trials.last_mut() {
+        if let Some(trial) = self.recorder.record.cases[case].trials.last_mut() {
             trial.role = Role::Discarded;
         }
     }

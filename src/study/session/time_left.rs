@@ -4,29 +4,32 @@ use std::time::{Duration, Instant};
 
 use super::Session;
 use crate::plan::Plan;
-use crate::study::recorder::rest_time;
+use crate::study::recorder::background_time;
 
 /// Stands in for the length of a trial of so many bytes, until one has been timed.
 const GUESSED_TRIAL_TIME: Duration = Duration::from_secs(1);
 
 /// For each case: the trials still planned, and what one takes with all the work around it.
 pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
-    let outlook = plan.cases.iter().map(|case| {
+    let remaining = plan.cases.iter().map(|case| {
         let time = case.limit.time.unwrap_or(GUESSED_TRIAL_TIME);
-        (if case.skipped.is_some() { 0 } else { plan.trials_of(case) }, time + rest_time(time))
+        (
+            if case.skipped.is_some() { 0 } else { plan.trials_of(case) },
+            time + background_time(time),
+        )
     });
-    outlook.collect()
+    remaining.collect()
 }
 
 impl Session<'_, '_> {
     /// What one more trial of every case would take.
     pub fn round_time(&self) -> Duration {
-        self.plan.runnable().map(|(case, _)| self.outlook[case].1).sum()
+        self.plan.runnable().map(|(case, _)| self.remaining[case].1).sum()
     }
 
     /// How long a trial of the case runs, as far as is known.
     pub fn trial_time(&self, case: usize) -> Duration {
-        let timed = self.bench.record.cases[case]
+        let timed = self.recorder.record.cases[case]
             .trials
             .last()
             .map(|trial| Duration::from_secs_f64(trial.wall_seconds));
@@ -34,11 +37,11 @@ impl Session<'_, '_> {
     }
 
     pub fn announce(&mut self, label: &str) {
-        let planned: Duration = self.outlook.iter().map(|&(trials, takes)| takes * trials).sum();
+        let planned: Duration = self.remaining.iter().map(|&(trials, takes)| takes * trials).sum();
         let until_deadline =
             self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let left =
             until_deadline.filter(|left| planned.is_zero() || *left < planned).unwrap_or(planned);
-        self.bench.progress.begin(label, left);
+        self.recorder.progress.begin(label, left);
     }
 }

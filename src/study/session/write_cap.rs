@@ -2,14 +2,14 @@
 
 use super::Session;
 use crate::plan::{self, Bytes, Limit};
-use crate::runner::Mishap;
-use crate::runner::block::Assignment;
+use crate::runner::TrialError;
+use crate::runner::block::TrialSpec;
 use crate::study::Stop;
 
 impl Session<'_, '_> {
     pub(super) fn within_write_cap(
         &self,
-        Assignment { case: index, limit, .. }: Assignment,
+        TrialSpec { case: index, limit, .. }: TrialSpec,
     ) -> std::result::Result<Limit, Stop> {
         let Some(cap) = self.plan.schedule.max_write else { return Ok(limit) };
         let case = &self.plan.cases[index];
@@ -32,14 +32,16 @@ impl Session<'_, '_> {
         self.plan.schedule.max_write.is_none_or(|cap| needed <= cap.0)
     }
 
-    pub(super) fn count_written(&mut self) -> std::result::Result<(), Mishap> {
-        let all = self.bench.ranks.sum(self.runner.written_bytes().0)?;
-        self.bench.record.written_bytes = self.written_before.0 + all;
+    pub(super) fn count_written(&mut self) -> std::result::Result<(), TrialError> {
+        let all = self.recorder.ranks.sum(self.runner.written_bytes().0)?;
+        self.recorder.record.written_bytes = self.written_before.0 + all;
         Ok(())
     }
 
     /// The mean over the ranks, so that all draw the same conclusion from it.
     fn written_by_each(&self) -> Bytes {
-        Bytes(self.bench.record.written_bytes.div_ceil(self.plan.schedule.seat.ranks.into()))
+        Bytes(
+            self.recorder.record.written_bytes.div_ceil(self.plan.schedule.rank_info.ranks.into()),
+        )
     }
 }

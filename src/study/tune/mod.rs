@@ -7,16 +7,16 @@ mod trials;
 use std::time::{Duration, Instant};
 
 use search::Search;
-use search_space::Landscape;
-use trials::LiveRig;
+use search_space::SearchSpace;
+use trials::LiveTrials;
 
-use super::{Bench, Session, Stop};
+use super::{Recorder, Session, Stop};
 use crate::analysis::tuning::Wanted;
 use crate::failure::{Failure, Result};
 use crate::plan::tune::Tune;
 use crate::plan::{MachineFacts, Plan};
 use crate::record::{Record, Role, Status, Tuning};
-use crate::target::{Clearance, Target};
+use crate::target::{GuardedTarget, Target};
 
 /// `whole` is the plan before any probe has shrunk its scratch file, and `began` is when the
 /// command did. Returns what ended the search early.
@@ -24,35 +24,35 @@ pub fn run(
     (tune, whole): (&Tune, &Plan),
     began: Instant,
     machine: &MachineFacts,
-    (targets, clearances): (&[Target], &[Clearance]),
-    bench: &mut Bench,
+    (targets, guarded_targets): (&[Target], &[GuardedTarget]),
+    recorder: &mut Recorder,
 ) -> Result<Option<Failure>> {
     let budget = tune.schedule.budget;
-    bench.rest(tune.search_time())?;
-    let deadline = began + budget.saturating_sub(closing_time(&bench.record, budget));
+    recorder.measure_background(tune.search_time())?;
+    let deadline = began + budget.saturating_sub(closing_time(&recorder.record, budget));
     let mut shrunk = None;
     if let Some(probe) = tune.probe(whole, machine) {
-        let mut session = Session::open(&probe, targets, clearances, bench)?;
+        let mut session = Session::open(&probe, targets, guarded_targets, recorder)?;
         session.deadline = Some(deadline);
-        match session.trial(session.assignment(0), Role::Search, 0) {
+        match session.trial(session.trial_spec(0), Role::Search, 0) {
             Ok(trial) => shrunk = Some(tune.plan(machine, Some(trial.bytes_per_second()))?),
             Err(stop) => return Ok(session.close(Err(stop))),
         }
     }
     let plan = shrunk.as_ref().unwrap_or(whole);
     let wanted = Wanted { max_p99_ns: tune.max_p99.map(|time| time.as_nanos() as f64) };
-    let mut search = Search::new(Landscape::of(plan), wanted);
-    bench.record.tuning = Some(Tuning {
+    let mut search = Search::new(SearchSpace::of(plan), wanted);
+    recorder.record.tuning = Some(Tuning {
         goal: tune.goal.map(|goal| goal.to_string()),
         max_p99_ns: wanted.max_p99_ns,
         candidates: plan.cases.len() as u64,
         search_trial_seconds: tune.search_time().as_secs_f64(),
         ..Tuning::default()
     });
-    let mut session = Session::open(plan, targets, clearances, bench)?;
-    let outcome = search.run(&mut LiveRig::new(&mut session, tune, wanted, deadline));
+    let mut session = Session::open(plan, targets, guarded_targets, recorder)?;
+    let outcome = search.run(&mut LiveTrials::new(&mut session, tune, wanted, deadline));
 
-    let cases = &mut session.bench.record.cases;
+    let cases = &mut session.recorder.record.cases;
     cases.retain(|case| !case.trials.is_empty() || case.status != Status::Partial);
     // A case needs no fresh trials to be done, so only the trial that was cut off is partial.
     let is_stopped = matches!(outcome, Err(Stop::Interrupted | Stop::Failed(_)));
@@ -61,7 +61,7 @@ pub fn run(
             case.status = Status::Done;
         }
     }
-    let tuning = &mut session.bench.record.tuning;
+    let tuning = &mut session.recorder.record.tuning;
     tuning.iter_mut().for_each(|tuning| tuning.converged = search.converged);
     Ok(session.close(outcome))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::search_space::Landscape;
+use super::search_space::SearchSpace;
 use crate::analysis::tuning::{KNEE_SLACK, Reading, Wanted, ranked, top_speed};
 use crate::study::Stop;
 
@@ -16,7 +16,7 @@ const MOST_CONFIRMATIONS: usize = 4;
 
 /// Whatever the trials run on. A reading covers all of the candidate's trials so far; there is
 /// none if the candidate cannot run, or would not end in time.
-pub trait Rig {
+pub trait Trials {
     fn may_search(&self) -> bool;
 
     fn probe(&mut self, case: usize) -> Result<Option<Reading>, Stop>;
@@ -26,7 +26,7 @@ pub trait Rig {
 }
 
 pub struct Search {
-    landscape: Landscape,
+    search_space: SearchSpace,
     wanted: Wanted,
     readings: BTreeMap<usize, Reading>,
     /// Those that gave no reading since the last one that did, and may yet prove affordable.
@@ -35,19 +35,19 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(landscape: Landscape, wanted: Wanted) -> Self {
+    pub fn new(search_space: SearchSpace, wanted: Wanted) -> Self {
         let (readings, declined) = Default::default();
-        Self { landscape, wanted, readings, declined, converged: false }
+        Self { search_space, wanted, readings, declined, converged: false }
     }
 
-    pub fn run(&mut self, rig: &mut impl Rig) -> Result<(), Stop> {
+    pub fn run(&mut self, trials: &mut impl Trials) -> Result<(), Stop> {
         let mut proved = BTreeSet::new();
         while proved.len() < MOST_CONFIRMATIONS {
-            self.explore(rig)?;
+            self.explore(trials)?;
             let mut cases = self.ranking().into_iter().map(|reading| reading.point.case);
             let Some(case) = cases.find(|case| !proved.contains(case)) else { break };
             proved.insert(case);
-            self.readings.extend(rig.confirm(case)?.map(|reading| (case, reading)));
+            self.readings.extend(trials.confirm(case)?.map(|reading| (case, reading)));
             if self.is_settled() {
                 break;
             }
@@ -55,14 +55,14 @@ impl Search {
         Ok(())
     }
 
-    fn explore(&mut self, rig: &mut impl Rig) -> Result<(), Stop> {
+    fn explore(&mut self, trials: &mut impl Trials) -> Result<(), Stop> {
         loop {
             let next = self.next();
             self.converged = next.is_none();
             // Without one reading there is nothing to keep time for.
-            let may_go_on = rig.may_search() || self.readings.is_empty();
+            let may_go_on = trials.may_search() || self.readings.is_empty();
             let Some(case) = next.filter(|_| may_go_on) else { return Ok(()) };
-            match rig.probe(case)? {
+            match trials.probe(case)? {
                 Some(reading) => {
                     self.readings.insert(case, reading);
                     self.declined.clear();
@@ -95,7 +95,7 @@ impl Search {
         let is_new = |case: &usize| is_open(case) && !self.readings.contains_key(case);
         let ranking = self.ranking();
         let points = || ranking.iter().map(|reading| reading.point).filter(|point| !point.cached);
-        let Some(best) = points().next() else { return self.landscape.starts().find(is_new) };
+        let Some(best) = points().next() else { return self.search_space.starts().find(is_new) };
         let top_speed = top_speed(&ranking);
 
         // Striding on from the very fastest would follow noise across a plateau.
@@ -117,11 +117,11 @@ impl Search {
             doubtful.filter(|point| point.trials == 1 && !point.fresh).map(|point| point.case);
         let leaders = climbers().chain(points().take(LEADERS).map(|point| point.case));
 
-        (climbers().flat_map(|case| self.landscape.strides(case)).find(is_new))
-            .or_else(|| climbers().flat_map(|case| self.landscape.retreats(case)).find(is_new))
-            .or_else(|| self.landscape.neighbours(best.case).find(is_new))
+        (climbers().flat_map(|case| self.search_space.strides(case)).find(is_new))
+            .or_else(|| climbers().flat_map(|case| self.search_space.retreats(case)).find(is_new))
+            .or_else(|| self.search_space.neighbours(best.case).find(is_new))
             .or_else(|| { doubtful }.find(is_open))
-            .or_else(|| leaders.flat_map(|case| self.landscape.neighbours(case)).find(is_new))
+            .or_else(|| leaders.flat_map(|case| self.search_space.neighbours(case)).find(is_new))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::plan::{EngineKind, Mode, Pages, Plan};
 
 /// A candidate's searched settings. The numbers are logarithms to base 2, so a step of 1 doubles.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Place {
+struct Point {
     engine: EngineKind,
     mode: Mode,
     numbers: [f64; 3],
@@ -29,9 +29,9 @@ const DETOUR: f64 = 100.0;
 const OTHER_PAGES: f64 = 0.01;
 
 /// Indexed like the plan's cases. Of equally near candidates, the earliest is taken.
-pub struct Landscape(Vec<Place>);
+pub struct SearchSpace(Vec<Point>);
 
-impl Place {
+impl Point {
     fn distance(&self, other: &Self) -> f64 {
         let detours = u8::from(self.engine != other.engine) + u8::from(self.mode != other.mode);
         let apart = self.numbers.iter().zip(other.numbers).map(|(a, b)| (a - b).abs());
@@ -40,25 +40,25 @@ impl Place {
     }
 }
 
-impl Landscape {
+impl SearchSpace {
     pub fn of(plan: &Plan) -> Self {
-        let places = plan.cases.iter().map(|case| {
+        let points = plan.cases.iter().map(|case| {
             let workload = &case.workloads[0];
             let numbers = [workload.block.0 as f64, workload.depth.into(), workload.threads.into()];
             let usual_pages = Pages::usual_for(workload.buffer_bytes());
-            Place {
+            Point {
                 engine: workload.engine,
                 mode: workload.mode,
                 numbers: numbers.map(f64::log2),
                 has_usual_pages: workload.pages().is_none_or(|pages| pages == usual_pages),
             }
         });
-        Self(places.collect())
+        Self(points.collect())
     }
 
     /// The gentlest candidate of each engine and mode. One tells how slow the target is.
     pub fn starts(&self) -> impl Iterator<Item = usize> {
-        self.ways().filter_map(|way| self.nearest(Place { numbers: [0.0; 3], ..way }, |_| true))
+        self.ways().filter_map(|way| self.nearest(Point { numbers: [0.0; 3], ..way }, |_| true))
     }
 
     pub fn strides(&self, from: usize) -> impl Iterator<Item = usize> {
@@ -74,12 +74,12 @@ impl Landscape {
         let here = self.0[from];
         let [block, depth, threads] = here.numbers;
         // Another way in, as it is and with as many in flight: by one thread, or each by its own.
-        let switch = move |way: Place| {
+        let switch = move |way: Point| {
             let reshaped = match way.engine.is_synchronous() {
                 true => [block, 0.0, depth + threads],
                 false => [block, depth + threads, 0.0],
             };
-            let aims = [here.numbers, reshaped].map(|numbers| Place { numbers, ..way });
+            let aims = [here.numbers, reshaped].map(|numbers| Point { numbers, ..way });
             aims.into_iter().filter_map(|aim| self.nearest(aim, |_| true))
         };
         let engines = self.ways().filter(move |way| way.mode == here.mode);
@@ -87,7 +87,7 @@ impl Landscape {
         let modes =
             self.ways().filter(move |w| w.engine == here.engine || w.engine.is_synchronous());
         let step = move |step| self.step(from, step);
-        let other_pages = Place { has_usual_pages: !here.has_usual_pages, ..here };
+        let other_pages = Point { has_usual_pages: !here.has_usual_pages, ..here };
         (ECONOMIES.into_iter().filter_map(step))
             .chain(self.nearest(other_pages, |_| true))
             .chain(engines.flat_map(switch))
@@ -98,7 +98,7 @@ impl Landscape {
     }
 
     /// A candidate for each pair of engine and mode, whose candidates are neighbours in the plan.
-    fn ways(&self) -> impl Iterator<Item = Place> {
+    fn ways(&self) -> impl Iterator<Item = Point> {
         self.0.chunk_by(|a, b| (a.engine, a.mode) == (b.engine, b.mode)).map(|alike| alike[0])
     }
 
@@ -106,15 +106,15 @@ impl Landscape {
     fn step(&self, from: usize, step: Step) -> Option<usize> {
         let here = self.0[from];
         let numbers = std::array::from_fn(|axis| here.numbers[axis] + step[axis]);
-        self.nearest(Place { numbers, ..here }, |place| {
-            let moved = |axis: usize| (place.numbers[axis] - here.numbers[axis]) * step[axis] > 0.0;
+        self.nearest(Point { numbers, ..here }, |point| {
+            let moved = |axis: usize| (point.numbers[axis] - here.numbers[axis]) * step[axis] > 0.0;
             (0..step.len()).all(|axis| step[axis] == 0.0 || moved(axis))
         })
     }
 
-    fn nearest(&self, aim: Place, allowed: impl Fn(&Place) -> bool) -> Option<usize> {
-        let places = self.0.iter().enumerate().filter(|(_, place)| allowed(place));
-        let distances = places.map(|(index, place)| (index, place.distance(&aim)));
+    fn nearest(&self, aim: Point, allowed: impl Fn(&Point) -> bool) -> Option<usize> {
+        let points = self.0.iter().enumerate().filter(|(_, point)| allowed(point));
+        let distances = points.map(|(index, point)| (index, point.distance(&aim)));
         distances.min_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(index, _)| index)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::search::Rig;
+use super::search::Trials;
 use crate::analysis::tuning::{Reading, Wanted};
 use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode};
 use crate::record::{Role, Status};
-use crate::runner::block::Assignment;
+use crate::runner::block::TrialSpec;
 use crate::study::{Session, Stop};
 
 /// The search gets this share of the time and the bytes; the rest confirms, with a fallback or two.
@@ -22,7 +22,7 @@ const BURST_GROWTH: u32 = 4;
 /// A candidate that falls short after this many fresh trials leaves the time to the runner-up.
 const TRIALS_TO_GIVE_UP: u32 = 3;
 
-pub struct LiveRig<'s, 'a, 'progress> {
+pub struct LiveTrials<'s, 'a, 'progress> {
     session: &'s mut Session<'a, 'progress>,
     tune: &'s Tune,
     wanted: Wanted,
@@ -37,7 +37,7 @@ pub struct LiveRig<'s, 'a, 'progress> {
     write_room: Option<(u64, u64)>,
 }
 
-impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
+impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     pub fn new(
         session: &'s mut Session<'a, 'progress>,
         tune: &'s Tune,
@@ -46,7 +46,7 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
     ) -> Self {
         let now = Instant::now();
         let search_ends = now + deadline.saturating_duration_since(now).mul_f64(SEARCH_SHARE);
-        let written = session.bench.record.written_bytes + session.plan.fill_bytes().0;
+        let written = session.recorder.record.written_bytes + session.plan.fill_bytes().0;
         let cap = tune.schedule.max_write.filter(|_| tune.base.op.writes_data());
         session.deadline = Some(deadline);
         Self {
@@ -70,7 +70,7 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
     }
 
     /// A trial's limit, and how long its last requests may hold it up beyond that.
-    fn foresee(&self, index: usize, time: Duration) -> Option<(Limit, Duration)> {
+    fn limit_and_drain_time(&self, index: usize, time: Duration) -> Option<(Limit, Duration)> {
         let case = &self.session.plan.cases[index];
         let (workload, block) = (&case.workloads[0], case.block());
         let (iops, one_each) = (self.assured_iops(block), Bytes(block.0 * case.threads()));
@@ -93,40 +93,40 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
 
     /// False if the trial would not end in time.
     fn trial(&mut self, case: usize, time: Duration, role: Role, round: u32) -> Result<bool, Stop> {
-        let Some((limit, drain)) = self.foresee(case, time) else { return Ok(false) };
+        let Some((limit, drain)) = self.limit_and_drain_time(case, time) else { return Ok(false) };
         if (time + self.overhead).saturating_add(drain) > self.time_left() {
             return Ok(false);
         }
-        self.run(Assignment { limit, ..self.session.assignment(case) }, role, round)?;
+        self.run(TrialSpec { limit, ..self.session.trial_spec(case) }, role, round)?;
         Ok(true)
     }
 
     /// Returns the trial's wall time.
-    fn run(&mut self, assignment: Assignment, role: Role, round: u32) -> Result<Duration, Stop> {
+    fn run(&mut self, trial_spec: TrialSpec, role: Role, round: u32) -> Result<Duration, Stop> {
         let began = Instant::now();
-        let trial = self.session.trial(assignment, role, round)?;
+        let trial = self.session.trial(trial_spec, role, round)?;
         let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
         // Fresh trials look at the background beforehand, and the search's afterwards.
         if role == Role::Search {
-            self.rest(self.tune.search_time())?;
+            self.measure_background(self.tune.search_time())?;
         }
         // The first trial also fills the scratch file.
         if !self.speeds.is_empty() {
             self.overhead = began.elapsed().saturating_sub(wall).max(self.overhead.mul_f64(0.8));
         }
-        self.speeds.push((self.session.plan.cases[assignment.case].block(), iops));
+        self.speeds.push((self.session.plan.cases[trial_spec.case].block(), iops));
         Ok(wall)
     }
 
     /// A deep queue that the user fixed could take all the budget to drain, so the first is
     /// approached in bursts of growing size.
-    fn feel_the_way(&mut self, case: usize) -> Result<(), Stop> {
+    fn ramp_up_depth(&mut self, case: usize) -> Result<(), Stop> {
         let (planned, time) = (&self.session.plan.cases[case], self.tune.search_time());
         let one_each = planned.block().0 * planned.threads();
         let bursts = std::iter::successors(Some(1), |requests| Some(requests * BURST_GROWTH));
         for requests in bursts.take_while(|requests| *requests < planned.workloads[0].depth) {
             let limit = Limit::of_time(time).at_most(Bytes(one_each * u64::from(requests)));
-            let wall = self.run(Assignment { case, limit, iops: None }, Role::Warmup, 0)?;
+            let wall = self.run(TrialSpec { case, limit, iops: None }, Role::Warmup, 0)?;
             if wall * BURST_GROWTH > self.longest_drain() {
                 break;
             }
@@ -142,28 +142,30 @@ impl<'s, 'a, 'progress> LiveRig<'s, 'a, 'progress> {
         self.tune.schedule.budget / if self.has_reading { 10 } else { 4 }
     }
 
-    fn rest(&mut self, time: Duration) -> Result<(), Stop> {
-        self.session.bench.rest(time).map_err(Stop::Failed)
+    fn measure_background(&mut self, time: Duration) -> Result<(), Stop> {
+        self.session.recorder.measure_background(time).map_err(Stop::Failed)
     }
 
     fn reading(&self, case: usize) -> Option<Reading> {
-        Reading::of(&self.session.bench.record, case)
+        Reading::of(&self.session.recorder.record, case)
     }
 
     /// Whether a trial would be long enough for its figures to mean something.
     fn can_judge(&self, case: usize, time: Duration) -> bool {
         let block = self.session.plan.cases[case].block();
-        let paced_ios = self.session.assignment(case).iops.map(|iops| iops * time.as_secs_f64());
+        let paced_ios = self.session.trial_spec(case).iops.map(|iops| iops * time.as_secs_f64());
         let is_smallest = self.speeds.iter().all(|(tried, _)| block <= *tried);
         (is_smallest || paced_ios.is_none_or(|ios| ios >= FEWEST_PACED_IOS))
-            && self.foresee(case, time).is_some_and(|(_, drain)| drain <= self.longest_drain())
+            && self
+                .limit_and_drain_time(case, time)
+                .is_some_and(|(_, drain)| drain <= self.longest_drain())
     }
 }
 
-impl Rig for LiveRig<'_, '_, '_> {
+impl Trials for LiveTrials<'_, '_, '_> {
     fn may_search(&self) -> bool {
         let has_room = self.write_room.is_none_or(|(before, room)| {
-            let written = self.session.bench.record.written_bytes.saturating_sub(before);
+            let written = self.session.recorder.record.written_bytes.saturating_sub(before);
             (written as f64) < room as f64 * SEARCH_SHARE
         });
         has_room && Instant::now() + self.tune.search_time() < self.search_ends
@@ -171,17 +173,17 @@ impl Rig for LiveRig<'_, '_, '_> {
 
     fn probe(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
         if self.speeds.is_empty() {
-            self.feel_the_way(case)?;
+            self.ramp_up_depth(case)?;
         }
         let time = self.tune.search_time();
-        let saved = &self.session.bench.record.cases[case];
+        let saved = &self.session.recorder.record.cases[case];
         let round = saved.trials_in(Role::Search).len() as u32 + 1;
         let is_barren = round > 1 && self.reading(case).is_none();
         if saved.status == Status::Skipped || is_barren || !self.can_judge(case, time) {
             return Ok(None);
         }
         let outcome = self.trial(case, time, Role::Search, round);
-        let saved = &mut self.session.bench.record.cases[case];
+        let saved = &mut self.session.recorder.record.cases[case];
         // Settings that cannot even be set up, such as a mapping of a FUSE file, are no fault of
         // the target's. Any request that fails is.
         let never_began = saved.trials.is_empty();
@@ -210,7 +212,7 @@ impl Rig for LiveRig<'_, '_, '_> {
             }
         }
         if done > 0 {
-            self.rest(time)?;
+            self.measure_background(time)?;
         }
         Ok(self.reading(case))
     }

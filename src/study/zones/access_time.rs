@@ -6,10 +6,10 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Disk;
-use super::sweep::{Manner, Sweep};
+use super::sweep::{Sweep, SweepMode};
 use crate::analysis::median;
 use crate::record::{Point, Seek};
-use crate::runner::block::Stretch;
+use crate::runner::block::ScanExtent;
 use crate::study::Stop;
 
 /// Shares of the span. The longest leaves room to land somewhere new each time, past any cache.
@@ -37,7 +37,7 @@ fn seeks(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), S
     // Backwards, where no drive has read ahead.
     let jump = |&distance: &u64| {
         let to = dice.random_range(0..sectors - distance);
-        Stretch { lead_in: sector_at(to + distance), timed: sector_at(to) }
+        ScanExtent { lead_in: sector_at(to + distance), timed: sector_at(to) }
     };
     let jumps: Vec<_> = distances.iter().cycle().take(TRIES * distances.len()).map(jump).collect();
     let timings = time_each(sweep, disk, jumps, time)?;
@@ -55,23 +55,23 @@ fn burst(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), S
         return Ok(());
     };
     let (length_bytes, block) = (sweep.block_bytes, offset_bytes..offset_bytes + sweep.block_bytes);
-    let again = Stretch { lead_in: block.clone(), timed: block };
+    let again = ScanExtent { lead_in: block.clone(), timed: block };
     let timings = time_each(sweep, disk, vec![again; TRIES], time)?;
     let seconds = median(timings.into_iter().map(|(_, seconds)| seconds));
     sweep.map.burst = seconds.map(|seconds| Point { offset_bytes, length_bytes, seconds });
     Ok(())
 }
 
-/// How far each stretch lay from its lead-in, and its seconds.
+/// How far each extent lay from its lead-in, and its seconds.
 fn time_each(
     sweep: &mut Sweep,
     disk: &mut dyn Disk,
-    stretches: Vec<Stretch>,
+    extents: Vec<ScanExtent>,
     time: Duration,
 ) -> Result<Vec<(u64, f64)>, Stop> {
-    let (mut timings, mut asked) = (Vec::new(), stretches.clone().into_iter());
-    let manner = Manner { time: Some(time), round: None, probing: true };
-    sweep.travel(disk, stretches, manner, |sweep, timed, seconds| {
+    let (mut timings, mut asked) = (Vec::new(), extents.clone().into_iter());
+    let sweep_mode = SweepMode { time: Some(time), round: None, probing: true };
+    sweep.scan_extents(disk, extents, sweep_mode, |sweep, timed, seconds| {
         let from = asked.next().map(|one| one.lead_in).filter(|from| !sweep.touches_bad(from));
         timings.extend(from.map(|from| from.start - timed.start).zip(seconds));
     })?;

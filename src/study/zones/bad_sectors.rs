@@ -7,8 +7,8 @@ use super::Disk;
 use super::sweep::Sweep;
 use crate::failure::{Failure, Kind};
 use crate::record::BadRange;
-use crate::runner::Mishap;
-use crate::runner::block::{Stretch, Tour};
+use crate::runner::TrialError;
+use crate::runner::block::{ExtentScan, ScanExtent};
 use crate::study::Stop;
 
 const MOST_BAD_RANGES: usize = 1000;
@@ -36,9 +36,9 @@ impl Sweep {
             let bad = self.first_bad_in(&range).unwrap_or(range.end..range.end);
             let unknown = range.start..bad.start;
             match self.probe(disk, &unknown)? {
-                Some(mishap) => {
-                    range.start = self.suspect(&unknown, &mishap).start;
-                    self.narrow(disk, &Stretch::plain(unknown), mishap)?;
+                Some(failure) => {
+                    range.start = self.suspect(&unknown, &failure).start;
+                    self.narrow(disk, &ScanExtent::plain(unknown), failure)?;
                 }
                 None => range.start = bad.end,
             }
@@ -46,21 +46,21 @@ impl Sweep {
         Ok(())
     }
 
-    /// Adds to the map the first bad range that lies behind `mishap`.
+    /// Adds to the map the first bad range that lies behind `failure`.
     pub fn narrow(
         &mut self,
         disk: &mut dyn Disk,
-        failed: &Stretch,
-        mishap: Mishap,
+        failed: &ScanExtent,
+        failure: TrialError,
     ) -> Result<(), Stop> {
-        if !mishap.is_local {
-            return Err(Stop::Failed(mishap.failure));
+        if !failure.is_local {
+            return Err(Stop::Failed(failure.failure));
         }
-        let in_lead_in = mishap.fault.offset_bytes.is_some_and(|at| failed.lead_in.contains(&at));
+        let in_lead_in = failure.fault.offset_bytes.is_some_and(|at| failed.lead_in.contains(&at));
         let suspect =
-            self.suspect(if in_lead_in { &failed.lead_in } else { &failed.timed }, &mishap);
-        let kind = mishap.fault.kind.clone();
-        self.first_mishap.get_or_insert(mishap);
+            self.suspect(if in_lead_in { &failed.lead_in } else { &failed.timed }, &failure);
+        let kind = failure.fault.kind.clone();
+        self.first_failure.get_or_insert(failure);
         match self.locate(disk, suspect.clone()) {
             Ok(bad) => self.add_bad(bad),
             // Whatever ends the search, the failure must not be forgotten.
@@ -79,17 +79,17 @@ impl Sweep {
                 None => rest.start = half.end,
             }
         }
-        let Some(mishap) = self.probe(disk, &rest)? else {
+        let Some(failure) = self.probe(disk, &rest)? else {
             return Ok(bad_range(last_failed, INTERMITTENT.to_owned(), false));
         };
         let [before, after] = [self.run_from(disk, &rest, -1)?, self.run_from(disk, &rest, 1)?];
         let range = rest.start - before * sector..rest.end + after * sector;
-        Ok(bad_range(range, mishap.fault.kind, before.max(after) > EXACT_SECTORS))
+        Ok(bad_range(range, failure.fault.kind, before.max(after) > EXACT_SECTORS))
     }
 
     /// The request that failed. A flush does not say which that was.
-    fn suspect(&self, within: &Range<u64>, mishap: &Mishap) -> Range<u64> {
-        let Some(at) = mishap.fault.offset_bytes.filter(|at| within.contains(at)) else {
+    fn suspect(&self, within: &Range<u64>, failure: &TrialError) -> Range<u64> {
+        let Some(at) = failure.fault.offset_bytes.filter(|at| within.contains(at)) else {
             return within.clone();
         };
         let start = at - (at - within.start) % self.map.sector_bytes;
@@ -134,17 +134,21 @@ impl Sweep {
     }
 
     /// What is wrong in `range`, if anything.
-    fn probe(&mut self, disk: &mut dyn Disk, range: &Range<u64>) -> Result<Option<Mishap>, Stop> {
+    fn probe(
+        &mut self,
+        disk: &mut dyn Disk,
+        range: &Range<u64>,
+    ) -> Result<Option<TrialError>, Stop> {
         if range.is_empty() {
             return Ok(None);
         }
-        let stretches = vec![Stretch::plain(range.clone())];
+        let extents = vec![ScanExtent::plain(range.clone())];
         let travelled =
-            self.tour(disk, Tour { stretches, probing: true, ..Tour::default() }, None)?;
-        match travelled.mishap {
-            Some(mishap) if !mishap.is_local => Err(Stop::Failed(mishap.failure)),
+            self.scan(disk, ExtentScan { extents, probing: true, ..ExtentScan::default() }, None)?;
+        match travelled.failure {
+            Some(failure) if !failure.is_local => Err(Stop::Failed(failure.failure)),
             None if travelled.seconds.is_empty() => Err(Stop::Interrupted),
-            mishap => Ok(mishap),
+            failure => Ok(failure),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A 9 GB IBM DGVS disk at 10,000 rpm, with its write cache off, one command of 64 KiB at a time.
 //!
 //! The figures were measured with a kernel module and posted to the linux-scsi list in the late
-//! 1990s. Each pair is the end of a stretch in thousands of sectors, and its rate in kB/s.
+//! 1990s. Each pair is the end of an extent in thousands of sectors, and its rate in kB/s.
 
 use crate::plan::Op;
 

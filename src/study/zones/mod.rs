@@ -14,12 +14,12 @@ mod tests;
 
 use std::time::Duration;
 
-pub use session::{Brief, run, sector_bytes};
+pub use session::{SweepSpec, run, sector_bytes};
 use sweep::Sweep;
 
 use super::Stop;
-use crate::runner::Mishap;
-use crate::runner::block::Tour;
+use crate::runner::TrialError;
+use crate::runner::block::ExtentScan;
 
 /// Billed rounds, each of which samples the whole of every target or covers a part of it.
 pub const ROUNDS: u32 = 8;
@@ -35,8 +35,13 @@ const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
 
 /// The targets, as a sweep sees them. Tests put in a simulated one.
 trait Disk {
-    /// Given a round, the tour is a billed trial of it.
-    fn tour(&mut self, case: usize, tour: Tour, round: Option<u32>) -> Result<Travelled, Stop>;
+    /// Given a round, the extent scan is a billed trial of it.
+    fn scan(
+        &mut self,
+        case: usize,
+        scan: ExtentScan,
+        round: Option<u32>,
+    ) -> Result<ScanResult, Stop>;
 
     /// Since the study began.
     fn elapsed(&self) -> Duration;
@@ -46,13 +51,13 @@ trait Disk {
     fn is_interrupted(&self) -> bool;
 }
 
-/// How far a tour got.
+/// How far an extent scan got.
 #[derive(Debug, Default)]
-pub struct Travelled {
-    /// Of each stretch that was finished.
+pub struct ScanResult {
+    /// Of each extent that was finished.
     pub seconds: Vec<f64>,
     /// What ended the next one.
-    pub mishap: Option<Mishap>,
+    pub failure: Option<TrialError>,
 }
 
 /// Cases take turns, and each turn spans its target, so that stopping early leaves whole maps.

@@ -3,18 +3,18 @@
 use std::time::{Duration, Instant};
 
 use super::sweep::Sweep;
-use super::{Disk, Travelled, sample, visit_all};
+use super::{Disk, ScanResult, sample, visit_all};
 use crate::failure::{Failure, Kind};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Status};
-use crate::runner::block::{Run, Stamps, Tour};
+use crate::runner::block::{ExtentScan, Run, Stamps};
 use crate::study::{Session, Stop};
 use crate::sys::signal;
 
 /// What a sweep is asked beyond its plan.
 #[derive(Clone, Copy, Debug)]
-pub struct Brief {
+pub struct SweepSpec {
     pub full: bool,
     /// Kept out of the plan, whose kind of verification takes memory for every block.
     pub verify: bool,
@@ -27,10 +27,15 @@ struct Targets<'s, 'a, 'progress> {
 }
 
 impl Disk for Targets<'_, '_, '_> {
-    fn tour(&mut self, case: usize, tour: Tour, round: Option<u32>) -> Result<Travelled, Stop> {
+    fn scan(
+        &mut self,
+        case: usize,
+        scan: ExtentScan,
+        round: Option<u32>,
+    ) -> Result<ScanResult, Stop> {
         self.latest_case = Some(case);
-        let (seconds, mishap) = self.session.tour(case, tour, round).map_err(Stop::Failed)?;
-        Ok(Travelled { seconds, mishap })
+        let (seconds, failure) = self.session.scan(case, scan, round).map_err(Stop::Failed)?;
+        Ok(ScanResult { seconds, failure })
     }
 
     fn elapsed(&self) -> Duration {
@@ -39,7 +44,7 @@ impl Disk for Targets<'_, '_, '_> {
 
     fn announce(&mut self, case: usize, doing: &str, left: Duration) {
         let label = format!("{doing}: {}", self.session.plan.cases[case].label);
-        self.session.bench.progress.begin(&label, left);
+        self.session.recorder.progress.begin(&label, left);
     }
 
     fn is_interrupted(&self) -> bool {
@@ -48,19 +53,19 @@ impl Disk for Targets<'_, '_, '_> {
 }
 
 /// Returns the failure that cut the study short, or else one for the bad ranges that it passed.
-pub fn run(mut session: Session, brief: Brief) -> Option<Failure> {
-    let (mut sweeps, budget) = (sweeps(session.plan, brief), session.plan.schedule.budget);
-    session.bench.record.settings.verify = brief.verify;
+pub fn run(mut session: Session, sweep_spec: SweepSpec) -> Option<Failure> {
+    let (mut sweeps, budget) = (sweeps(session.plan, sweep_spec), session.plan.schedule.budget);
+    session.recorder.record.settings.verify = sweep_spec.verify;
     let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
-    let study = if brief.full { visit_all } else { sample };
+    let study = if sweep_spec.full { visit_all } else { sample };
     let outcome = study(&mut sweeps, &mut targets, budget);
     let latest_case = targets.latest_case;
-    let outcome = outcome.and_then(|()| session.rest());
+    let outcome = outcome.and_then(|()| session.measure_background());
 
     let mut damage = None;
     for sweep in sweeps {
-        let case = &mut session.bench.record.cases[sweep.case];
-        let is_whole = outcome.is_ok() || (brief.full && sweep.map.stopped_at_bytes.is_none());
+        let case = &mut session.recorder.record.cases[sweep.case];
+        let is_whole = outcome.is_ok() || (sweep_spec.full && sweep.map.stopped_at_bytes.is_none());
         if let Some(failure) = damage_of(&sweep, case) {
             let BadRange { kind, offset_bytes, .. } = sweep.map.bad[0].clone();
             case.failure = Some(Fault { kind, offset_bytes: Some(offset_bytes) });
@@ -74,13 +79,13 @@ pub fn run(mut session: Session, brief: Brief) -> Option<Failure> {
         case.map = Some(sweep.map);
     }
     if let (Err(Stop::Failed(failure)), Some(case)) = (&outcome, latest_case) {
-        let case = &mut session.bench.record.cases[case];
+        let case = &mut session.recorder.record.cases[case];
         (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
     }
     session.conclude(outcome).or(damage)
 }
 
-fn sweeps(plan: &Plan, Brief { full, verify }: Brief) -> Vec<Sweep> {
+fn sweeps(plan: &Plan, SweepSpec { full, verify }: SweepSpec) -> Vec<Sweep> {
     let schedule = &plan.schedule;
     let writers = || plan.real_workloads().filter(|workload| workload.op == Op::Write);
     let seed = (schedule.seed_given || writers().count() > 0).then_some(schedule.seed);
@@ -110,7 +115,7 @@ fn sweeps(plan: &Plan, Brief { full, verify }: Brief) -> Vec<Sweep> {
 
 fn damage_of(sweep: &Sweep, case: &Case) -> Option<Failure> {
     let (bad, path) = (&sweep.map.bad, &case.workloads[0].target.path);
-    let first = &sweep.first_mishap.as_ref().filter(|_| !bad.is_empty())?.failure;
+    let first = &sweep.first_failure.as_ref().filter(|_| !bad.is_empty())?.failure;
     let bytes = size(bad.iter().map(|range| range.length_bytes).sum());
     let ranges = plural(bad.len() as u64, "bad range");
     let cause = format!("{path} has {ranges}, {bytes} in all; it began with: {}", first.cause);

@@ -8,13 +8,13 @@ use rand_distr::{Distribution, Normal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::sweep::Sweep;
-use super::{Disk, Travelled, sample, visit_all};
+use super::{Disk, ScanResult, sample, visit_all};
 use crate::failure::{Failure, Kind};
 use crate::plan::testing::{device, machine, schedule};
-use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, Wish};
+use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, WorkloadSpec};
 use crate::record::{self, Fault, Record};
-use crate::runner::Mishap;
-use crate::runner::block::Tour;
+use crate::runner::TrialError;
+use crate::runner::block::ExtentScan;
 use crate::study::Stop;
 
 pub const BLOCK_BYTES: u64 = 64 << 10;
@@ -58,7 +58,7 @@ impl Simulated {
     /// The analysed record of a sweep with the usual budget.
     pub fn map(&mut self, ops: &[Op], full: bool) -> Record {
         self.ops = ops.to_vec();
-        let base = Wish { block: Some(Bytes(BLOCK_BYTES)), ..Wish::default() };
+        let base = WorkloadSpec { block: Some(Bytes(BLOCK_BYTES)), ..WorkloadSpec::default() };
         let matrix = Matrix { base, lists: vec![ops.iter().copied().map(Setting::Op).collect()] };
         let target = TargetFacts { size: Bytes(self.size_bytes), ..device() };
         let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
@@ -76,7 +76,7 @@ impl Simulated {
         record
     }
 
-    fn transfer(&mut self, op: Op, range: &Range<u64>) -> Result<f64, Mishap> {
+    fn transfer(&mut self, op: Op, range: &Range<u64>) -> Result<f64, TrialError> {
         if range.is_empty() {
             return Ok(0.0);
         }
@@ -86,7 +86,7 @@ impl Simulated {
             self.seconds += 1.0;
             let offset_bytes = Some(at - (at - range.start) % BLOCK_BYTES);
             let fault = Fault { kind: "io".to_owned(), offset_bytes };
-            return Err(Mishap {
+            return Err(TrialError {
                 failure: Failure::new(Kind::Io, "", ""),
                 fault,
                 is_local: true,
@@ -111,20 +111,18 @@ impl Simulated {
 }
 
 impl Disk for Simulated {
-    fn tour(&mut self, case: usize, tour: Tour, _: Option<u32>) -> Result<Travelled, Stop> {
-        let (op, began, mut travelled) = (self.ops[case], self.elapsed(), Travelled::default());
-        for (place, stretch) in tour.stretches.iter().enumerate() {
-            let is_late = tour.time.is_some_and(|time| self.elapsed() - began >= time);
-            if self.is_interrupted() || (is_late && place >= Tour::FEWEST_STRETCHES) {
+    fn scan(&mut self, case: usize, scan: ExtentScan, _: Option<u32>) -> Result<ScanResult, Stop> {
+        let (op, began, mut travelled) = (self.ops[case], self.elapsed(), ScanResult::default());
+        for (place, extent) in scan.extents.iter().enumerate() {
+            let is_late = scan.time.is_some_and(|time| self.elapsed() - began >= time);
+            if self.is_interrupted() || (is_late && place >= ExtentScan::FEWEST_EXTENTS) {
                 break;
             }
-            assert!(stretch.lead_in.end.max(stretch.timed.end) <= self.size_bytes);
-            match self
-                .transfer(op, &stretch.lead_in)
-                .and_then(|_| self.transfer(op, &stretch.timed))
+            assert!(extent.lead_in.end.max(extent.timed.end) <= self.size_bytes);
+            match self.transfer(op, &extent.lead_in).and_then(|_| self.transfer(op, &extent.timed))
             {
                 Ok(seconds) => travelled.seconds.push(seconds),
-                Err(mishap) => return Ok(Travelled { mishap: Some(mishap), ..travelled }),
+                Err(failure) => return Ok(ScanResult { failure: Some(failure), ..travelled }),
             }
         }
         Ok(travelled)

@@ -1,16 +1,16 @@
-//! One case's way over its target: which stretches to time, and what to keep of the timings.
+//! One case's way over its target: which extents to time, and what to keep of the timings.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
 use super::cells::Cells;
-use super::{Disk, ROUNDS, Travelled};
+use super::{Disk, ROUNDS, ScanResult};
 use crate::analysis::zones::{Fit, OUTLIER_TIMINGS};
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::{Map, Point};
-use crate::runner::Mishap;
-use crate::runner::block::{Stamps, Stretch, Tour};
+use crate::runner::TrialError;
+use crate::runner::block::{ExtentScan, ScanExtent, Stamps};
 use crate::study::Stop;
 
 /// Where blocks allow, a small target is cut this finely, which places a boundary within 0.4%.
@@ -41,17 +41,17 @@ pub struct Sweep {
     pub writes: bool,
     /// What is left of this case's share of `--max-write`.
     pub allowance_bytes: u64,
-    /// The first mishap that made a range bad.
-    pub first_mishap: Option<Mishap>,
+    /// The first error that made a range bad.
+    pub first_failure: Option<TrialError>,
     depth: u64,
     stamps: Option<Stamps>,
     /// The cells that were timed, or proved bad.
     visited: BTreeSet<u64>,
 }
 
-/// How a list of stretches is to be gone through.
+/// How a list of extents is to be gone through.
 #[derive(Clone, Copy, Default)]
-pub struct Manner {
+pub struct SweepMode {
     pub time: Option<Duration>,
     pub round: Option<u32>,
     pub probing: bool,
@@ -75,7 +75,7 @@ impl Sweep {
             block_bytes: workload.block.0,
             writes: workload.op == Op::Write,
             allowance_bytes: u64::MAX,
-            first_mishap: None,
+            first_failure: None,
             depth: workload.depth.into(),
             stamps,
             visited: BTreeSet::new(),
@@ -105,7 +105,7 @@ impl Sweep {
         self.cells = Cells::new(self.cells.region.clone(), blocks * self.block_bytes);
     }
 
-    /// Tries ever longer stretches, to learn how much takes about `time`.
+    /// Tries ever longer extents, to learn how much takes about `time`.
     pub fn size_samples(&mut self, disk: &mut dyn Disk, time: Duration) -> Result<(), Stop> {
         let factor = if self.writes { WRITE_SAMPLE_FACTOR } else { 1 };
         let wanted_seconds = (time.max(SHORTEST_SAMPLE) * factor).as_secs_f64();
@@ -115,8 +115,10 @@ impl Sweep {
         let (mut blocks, mut wanted_bytes) = (self.fewest_blocks(), 0);
         while blocks < self.most_blocks() {
             let (bytes, mut seconds) = (blocks * self.block_bytes, None);
-            let stretch = self.approached(start..start + bytes);
-            self.travel(disk, vec![stretch], Manner::default(), |_, _, took| seconds = took)?;
+            let extent = self.approached(start..start + bytes);
+            self.scan_extents(disk, vec![extent], SweepMode::default(), |_, _, took| {
+                seconds = took
+            })?;
             let Some(seconds) = seconds else { break };
             wanted_bytes = (bytes as f64 * wanted_seconds / seconds) as u64;
             if seconds > wanted_seconds / 2.0 {
@@ -129,12 +131,12 @@ impl Sweep {
     }
 
     /// The lead-in is the block before. The very start has none, and its first sector serves.
-    fn approached(&self, timed: Range<u64>) -> Stretch {
+    fn approached(&self, timed: Range<u64>) -> ScanExtent {
         let lead_in = match timed.start - self.cells.region.start {
             0 => timed.start..timed.start + self.map.sector_bytes,
             _ => timed.start - self.block_bytes..timed.start,
         };
-        Stretch { lead_in, timed }
+        ScanExtent { lead_in, timed }
     }
 
     /// False when there was nothing left to sample.
@@ -150,8 +152,8 @@ impl Sweep {
         let mut chosen = BTreeSet::new();
         let fresh = self.cells.coarse_to_fine();
         let fresh = fresh.filter(|cell| !self.visited.contains(cell) && chosen.insert(*cell));
-        let cells = fresh.take((each as usize).max(Tour::FEWEST_STRETCHES).min(room)).collect();
-        self.time_cells(disk, cells, Manner { time: Some(time), round, probing: false }, None)
+        let cells = fresh.take((each as usize).max(ExtentScan::FEWEST_EXTENTS).min(room)).collect();
+        self.time_cells(disk, cells, SweepMode { time: Some(time), round, probing: false }, None)
     }
 
     /// Closes in on the boundaries, and times doubtful points again. False when none are left.
@@ -196,8 +198,8 @@ impl Sweep {
             let fits = !self.map.full || known.is_none_or(|p| p.seconds < time.as_secs_f64() / 2.0);
             is_sound && fits && chosen.insert(cell)
         });
-        let manner = Manner { time: Some(time), ..Manner::default() };
-        self.time_cells(disk, cells.collect(), manner, Some(&fit))
+        let sweep_mode = SweepMode { time: Some(time), ..SweepMode::default() };
+        self.time_cells(disk, cells.collect(), sweep_mode, Some(&fit))
     }
 
     /// False when `--max-write` left room for none of them.
@@ -205,18 +207,18 @@ impl Sweep {
         &mut self,
         disk: &mut dyn Disk,
         cells: Vec<u64>,
-        manner: Manner,
+        sweep_mode: SweepMode,
         fit: Option<&Fit>,
     ) -> Result<bool, Stop> {
         let mut allowance = Some(self.allowance_bytes);
-        let stretches = cells.into_iter().map(|cell| self.approached(self.cells.range(cell)));
-        let stretches = stretches.take_while(|stretch| {
-            allowance = allowance.and_then(|left| left.checked_sub(stretch.bytes()));
+        let extents = cells.into_iter().map(|cell| self.approached(self.cells.range(cell)));
+        let extents = extents.take_while(|extent| {
+            allowance = allowance.and_then(|left| left.checked_sub(extent.bytes()));
             allowance.is_some()
         });
-        let stretches: Vec<_> = stretches.collect();
-        let any = !stretches.is_empty();
-        self.travel(disk, stretches, manner, |sweep, range, seconds| {
+        let extents: Vec<_> = extents.collect();
+        let any = !extents.is_empty();
+        self.scan_extents(disk, extents, sweep_mode, |sweep, range, seconds| {
             sweep.note(range, seconds, fit);
         })?;
         Ok(any)
@@ -226,9 +228,9 @@ impl Sweep {
     pub fn visit_part(&mut self, disk: &mut dyn Disk, round: u32) -> Result<(), Stop> {
         let bound = |round: u32| self.cells.count() * u64::from(round) / u64::from(ROUNDS);
         let cells = bound(round - 1)..bound(round);
-        let stretches = cells.map(|cell| Stretch::plain(self.cells.range(cell))).collect();
-        let manner = Manner { round: Some(round), ..Manner::default() };
-        self.travel(disk, stretches, manner, |sweep, range, seconds| {
+        let extents = cells.map(|cell| ScanExtent::plain(self.cells.range(cell))).collect();
+        let sweep_mode = SweepMode { round: Some(round), ..SweepMode::default() };
+        self.scan_extents(disk, extents, sweep_mode, |sweep, range, seconds| {
             sweep.note(range, seconds, None);
             sweep.map.stopped_at_bytes =
                 Some(range.end).filter(|end| *end < sweep.cells.region.end);
@@ -254,20 +256,20 @@ impl Sweep {
         }
     }
 
-    /// Goes through `stretches` until the time is up, past whatever is bad. `done` hears of each
+    /// Goes through `extents` until the time is up, past whatever is bad. `done` hears of each
     /// in turn, with its seconds unless part of it is bad.
-    pub fn travel(
+    pub fn scan_extents(
         &mut self,
         disk: &mut dyn Disk,
-        stretches: Vec<Stretch>,
-        Manner { time, mut round, probing }: Manner,
+        extents: Vec<ScanExtent>,
+        SweepMode { time, mut round, probing }: SweepMode,
         mut done: impl FnMut(&mut Self, &Range<u64>, Option<f64>),
     ) -> Result<(), Stop> {
         let until = time.map(|time| disk.elapsed() + time);
         let mut next = 0;
-        while let Some(first) = stretches.get(next) {
+        while let Some(first) = extents.get(next) {
             let time = until.map(|until| until.saturating_sub(disk.elapsed()));
-            if next >= Tour::FEWEST_STRETCHES && time == Some(Duration::ZERO) {
+            if next >= ExtentScan::FEWEST_EXTENTS && time == Some(Duration::ZERO) {
                 break;
             }
             if self.touches_bad(&first.timed) {
@@ -276,22 +278,22 @@ impl Sweep {
                 next += 1;
                 continue;
             }
-            let sound = stretches[next..].iter().take_while(|one| !self.touches_bad(&one.timed));
-            let safely = |one: &Stretch| match self.touches_bad(&one.lead_in) {
-                true => Stretch::plain(one.timed.clone()),
+            let sound = extents[next..].iter().take_while(|one| !self.touches_bad(&one.timed));
+            let safely = |one: &ScanExtent| match self.touches_bad(&one.lead_in) {
+                true => ScanExtent::plain(one.timed.clone()),
                 false => one.clone(),
             };
             let batch: Vec<_> = sound.map(safely).collect();
-            let tour = Tour { stretches: batch.clone(), time, probing, stamps: None };
+            let scan = ExtentScan { extents: batch.clone(), time, probing, stamps: None };
             // Only the first leg is billed, so that a failing disk cannot fill the record with trials.
-            let Travelled { seconds, mishap } = self.tour(disk, tour, round.take())?;
-            for (stretch, &seconds) in batch.iter().zip(&seconds) {
-                done(self, &stretch.timed, Some(seconds));
+            let ScanResult { seconds, failure } = self.scan(disk, scan, round.take())?;
+            for (extent, &seconds) in batch.iter().zip(&seconds) {
+                done(self, &extent.timed, Some(seconds));
             }
             next += seconds.len();
-            match (mishap, batch.get(seconds.len())) {
-                (Some(mishap), Some(failed)) => self.narrow(disk, failed, mishap)?,
-                (Some(mishap), None) => return Err(Stop::Failed(mishap.failure)),
+            match (failure, batch.get(seconds.len())) {
+                (Some(failure), Some(failed)) => self.narrow(disk, failed, failure)?,
+                (Some(failure), None) => return Err(Stop::Failed(failure.failure)),
                 (None, Some(_)) if disk.is_interrupted() => return Err(Stop::Interrupted),
                 (None, Some(_)) => break,
                 (None, None) => {}
@@ -301,22 +303,22 @@ impl Sweep {
     }
 
     /// All of a sweep's I/O passes here.
-    pub fn tour(
+    pub fn scan(
         &mut self,
         disk: &mut dyn Disk,
-        mut tour: Tour,
+        mut scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<Travelled, Stop> {
+    ) -> Result<ScanResult, Stop> {
         if disk.is_interrupted() {
             return Err(Stop::Interrupted);
         }
-        let costs: Vec<_> = tour.stretches.iter().map(Stretch::bytes).collect();
+        let costs: Vec<_> = scan.extents.iter().map(ScanExtent::bytes).collect();
         if costs.iter().sum::<u64>() > self.allowance_bytes {
             return Err(Stop::WriteCap);
         }
-        tour.stamps = self.stamps;
-        let travelled = disk.tour(self.case, tour, round)?;
-        let begun = travelled.seconds.len() + usize::from(travelled.mishap.is_some());
+        scan.stamps = self.stamps;
+        let travelled = disk.scan(self.case, scan, round)?;
+        let begun = travelled.seconds.len() + usize::from(travelled.failure.is_some());
         if self.writes {
             self.allowance_bytes -= costs.iter().take(begun).sum::<u64>();
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::multipath;
 use crate::target::Identity;
 use crate::target::device::Device;
-use crate::target::passthrough::Passage;
+use crate::target::passthrough::PassthroughDevice;
 
 /// A file or a device node through which someone could be using the target's data.
 pub struct Overlap {
@@ -44,7 +44,7 @@ pub fn relatives(identity: Identity, name: &str) -> Vec<Overlap> {
 
 /// The node that passes commands straight to the disk.
 pub fn generic_node(identity: Identity, name: &str) -> Option<Overlap> {
-    let (path, number) = Passage::to(&identity.device()?)?.generic_node()?;
+    let (path, number) = PassthroughDevice::to(&identity.device()?)?.generic_node()?;
     let name = format!("{}, the generic node of {name},", path.display());
     Some(Overlap { identity: Identity::CharacterDevice(number), path, name })
 }

@@ -8,12 +8,12 @@ use super::coverage::Coverage;
 use super::payload::{Density, SECTOR_BYTES};
 use super::run_id::{Run, RunsSeen};
 use super::verify::{Expected, Stamp};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 
 /// Set from when a block is written until it has been read back.
 const UNCHECKED: u16 = 0x8000;
 
-pub struct Ledger {
+pub struct GenerationMap {
     name: String,
     seed: u64,
     run_id: u64,
@@ -38,7 +38,7 @@ pub struct Checked {
 pub enum Before {
     /// Generation 0, from filling the scratch file.
     Filled,
-    /// This run's stamps, of writes that the ledger did not count.
+    /// This run's stamps, of writes that the generation map did not count.
     ThisRun,
     /// An earlier run's stamps, with this seed if one is given.
     EarlierRun(Option<u64>),
@@ -46,7 +46,7 @@ pub enum Before {
     Unknown,
 }
 
-impl Ledger {
+impl GenerationMap {
     /// `written` is the range that may be written, in blocks of `block_bytes`.
     pub fn new(
         name: &str,
@@ -120,7 +120,7 @@ impl Ledger {
         position: u64,
         density: Density,
         checked: &mut Checked,
-    ) -> Result<u64, Mishap> {
+    ) -> Result<u64, TrialError> {
         // A tape's record can have any length.
         let data = &data[..data.len() - data.len() % SECTOR_BYTES];
         let mut checked_bytes = 0;
@@ -143,7 +143,7 @@ impl Ledger {
         Ok(checked_bytes)
     }
 
-    /// The stretches written since this was last asked.
+    /// The extents written since this was last asked.
     pub fn take_unchecked(&self) -> impl Iterator<Item = Range<u64>> {
         let take = |entry: &AtomicU16| {
             entry.load(Relaxed) & UNCHECKED != 0 && entry.fetch_and(!UNCHECKED, Relaxed) != 0
@@ -166,17 +166,20 @@ mod tests {
 
     #[test]
     fn a_lost_small_write_shows_inside_a_large_read() {
-        let ledger = Ledger::new("x", (1, 1), 8192..16384, 1024, Before::Unknown);
+        let generation_map = GenerationMap::new("x", (1, 1), 8192..16384, 1024, Before::Unknown);
         let checked = &mut Checked::default();
         let mut disk = vec![0; 8192];
-        ledger.stamp(&mut disk[..4096], 8192, Density::FULL);
-        ledger.stamp(&mut disk[6144..7168], 14336, Density::FULL);
-        assert_eq!(ledger.check(&disk, 8192, Density::FULL, checked).ok(), Some(5120));
-        assert_eq!(ledger.take_unchecked().collect::<Vec<_>>(), [8192..12288, 14336..15360]);
-        assert_eq!(ledger.take_unchecked().count(), 0);
+        generation_map.stamp(&mut disk[..4096], 8192, Density::FULL);
+        generation_map.stamp(&mut disk[6144..7168], 14336, Density::FULL);
+        assert_eq!(generation_map.check(&disk, 8192, Density::FULL, checked).ok(), Some(5120));
+        assert_eq!(
+            generation_map.take_unchecked().collect::<Vec<_>>(),
+            [8192..12288, 14336..15360]
+        );
+        assert_eq!(generation_map.take_unchecked().count(), 0);
 
-        ledger.stamp(&mut [0; 1024], 10240, Density::FULL);
-        let fault = ledger.check(&disk, 8192, Density::FULL, checked).unwrap_err().fault;
+        generation_map.stamp(&mut [0; 1024], 10240, Density::FULL);
+        let fault = generation_map.check(&disk, 8192, Density::FULL, checked).unwrap_err().fault;
         assert_eq!((fault.kind.as_str(), fault.offset_bytes), ("stale", Some(10240)));
     }
 }

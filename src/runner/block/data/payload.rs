@@ -55,12 +55,12 @@ pub fn fill(buffer: &mut [u8], position: u64, key: u64, density: Density) {
     }
 }
 
-type Filler = unsafe fn(&mut [u8], u64, u64, Density);
+type FillFn = unsafe fn(&mut [u8], u64, u64, Density);
 
 /// The fillers that this processor can run, best first. Every aarch64 has NEON, so there the
 /// portable one is made of it.
 #[inline]
-fn fillers() -> impl Iterator<Item = Filler> {
+fn fillers() -> impl Iterator<Item = FillFn> {
     #[cfg(target_arch = "x86_64")]
     let wider = {
         #[target_feature(enable = "avx512f")]
@@ -72,13 +72,13 @@ fn fillers() -> impl Iterator<Item = Filler> {
             fill_portably(buffer, position, key, density);
         }
         [
-            is_x86_feature_detected!("avx512f").then_some(with_avx512 as Filler),
-            is_x86_feature_detected!("avx2").then_some(with_avx2 as Filler),
+            is_x86_feature_detected!("avx512f").then_some(with_avx512 as FillFn),
+            is_x86_feature_detected!("avx2").then_some(with_avx2 as FillFn),
         ]
     };
     #[cfg(not(target_arch = "x86_64"))]
     let wider = [None];
-    wider.into_iter().flatten().chain([fill_portably as Filler])
+    wider.into_iter().flatten().chain([fill_portably as FillFn])
 }
 
 /// Plain enough for the compiler to turn into whichever vector instructions its caller allows.
@@ -105,12 +105,12 @@ fn fill_sector(sector: &mut [u8; SECTOR_BYTES], position: u64, key: u64, density
     };
     if random_bytes > 0 {
         let scramble = mix(key.wrapping_add(position));
-        let shift = scramble.rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let channels = scramble.rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         for (word, column) in sector.as_chunks_mut().0.iter_mut().zip(COLUMNS) {
             // The product makes sectors unrelated to each other; the sum evens out its bias.
             let seed = column ^ scramble;
             let product = (seed & 0xffff_ffff) * (seed >> 32);
-            *word = product.wrapping_add(column ^ shift).to_le_bytes();
+            *word = product.wrapping_add(column ^ channels).to_le_bytes();
         }
     }
     if random_bytes < SECTOR_BYTES {

@@ -7,7 +7,7 @@ use super::payload::{self, Density, SECTOR_BYTES};
 use super::run_id::{Run, RunsSeen};
 use crate::failure::{Failure, Kind};
 use crate::record::Fault;
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::runner::block::mix;
 
 /// Clear of the places where `payload` must leave zeros.
@@ -113,7 +113,7 @@ impl Expected {
         position: u64,
         name: &str,
         runs: &mut RunsSeen,
-    ) -> Result<(), Mishap> {
+    ) -> Result<(), TrialError> {
         let mut made = [0; PIECE_BYTES];
         for (piece, start) in data.chunks(PIECE_BYTES).zip((position..).step_by(PIECE_BYTES)) {
             let made = &mut made[..piece.len()];
@@ -147,7 +147,7 @@ impl Expected {
         position: u64,
         name: &str,
         runs: &mut RunsSeen,
-    ) -> Result<(), Mishap> {
+    ) -> Result<(), TrialError> {
         if self.seed.is_none() || self.run_id.is_some() {
             return Ok(());
         }
@@ -229,12 +229,12 @@ impl Expected {
     }
 }
 
-pub fn of_an_earlier_run(offset: u64, name: &str) -> Mishap {
+pub fn of_an_earlier_run(offset: u64, name: &str) -> TrialError {
     mismatch("stale", offset, EARLIER_RUN, name, false)
 }
 
 /// `is_unmarked` means that nothing shows that iotoll ever wrote here.
-fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) -> Mishap {
+fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) -> TrialError {
     let cause = format!("verification failed: {kind} data at offset {offset} of {name}: {what}");
     let cure = match is_unmarked {
         true => {
@@ -242,7 +242,7 @@ fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) 
         }
         false => "unless something else wrote there, do not trust this storage with data",
     };
-    Mishap {
+    TrialError {
         failure: Failure::new(Kind::Io, cause, cure),
         fault: Fault { kind: kind.to_owned(), offset_bytes: Some(offset) },
         error_number: None,

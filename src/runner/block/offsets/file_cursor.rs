@@ -9,7 +9,7 @@ use crate::sys::module;
 
 /// A thread's place among those of its workload.
 #[derive(Clone, Copy, Debug)]
-pub struct Seat {
+pub struct ThreadIndex {
     pub thread: u64,
     pub threads: u64,
     /// Keeps threads off each other's blocks even where the pattern would have them share all.
@@ -19,7 +19,7 @@ pub struct Seat {
 }
 
 #[derive(Clone, Debug)]
-pub struct Track {
+pub struct FileCursor {
     order: Order,
     start_bytes: u64,
     /// From one number's offset to the next one's, and the length too where all are alike.
@@ -41,14 +41,17 @@ enum Lengths {
     },
 }
 
-impl Track {
-    pub fn new(part: &Workload, hand: &Hand, seat: Seat, key: u64) -> Self {
+impl FileCursor {
+    pub fn new(part: &Workload, hand: &Hand, thread_index: ThreadIndex, key: u64) -> Self {
         let (pattern, Bytes(size), Bytes(start)) =
             (part.pattern, part.region.size, part.region.offset);
-        let shares = (pattern == Pattern::Uniform || pattern.is_skewed()) && !seat.is_exclusive;
-        let (thread, threads) = if shares { (0, 1) } else { (seat.thread, seat.threads) };
-        let order =
-            |lane| Order::new(lane, pattern, key, seat.shared_key).in_bands(&part.manner.bands);
+        let shares =
+            (pattern == Pattern::Uniform || pattern.is_skewed()) && !thread_index.is_exclusive;
+        let (thread, threads) =
+            if shares { (0, 1) } else { (thread_index.thread, thread_index.threads) };
+        let order = |lane| {
+            Order::new(lane, pattern, key, thread_index.shared_key).in_bands(&part.manner.bands)
+        };
         let step_bytes = part.manner.align.map_or(hand.shortest_bytes(), |align| align.0);
         if hand.is_even() && step_bytes == hand.shortest_bytes() {
             let lane = Lane::of(thread, threads, size / step_bytes, pattern);
@@ -61,7 +64,8 @@ impl Track {
             let lengths = Lengths::Dealt { hand: hand.clone(), dealt: 0 };
             Self::of(order, start + thread * own, step_bytes, lengths)
         } else {
-            let tiling = Tiling::new(hand.clone(), size, seat.shared_key ^ part.file as u64);
+            let tiling =
+                Tiling::new(hand.clone(), size, thread_index.shared_key ^ part.file as u64);
             let lane = Lane::of(thread, threads, tiling.tiles(), pattern);
             Self::of(order(lane), start, step_bytes, Lengths::Tiled(tiling))
         }

@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::plan::{Files, Service};
 
 #[derive(Clone, Debug)]
-pub struct Rota {
+pub struct FileSelector {
     /// The numbers of all the files, in the order in which they join.
     all: Vec<u32>,
     joined: usize,
@@ -21,13 +21,13 @@ pub struct Rota {
     dice: Option<Xoshiro256PlusPlus>,
 }
 
-impl Rota {
+impl FileSelector {
     pub fn new(files: &Files, key: u64) -> Self {
         let at_once = match files.service {
             Service::Sequential => 1,
             _ => files.at_once.map_or(usize::MAX, |count| count.get() as usize),
         };
-        let rota = Self {
+        let selector = Self {
             all: (0..files.parts.len() as u32).collect(),
             joined: 0,
             serving: Vec::new(),
@@ -38,15 +38,15 @@ impl Rota {
             left_in_turn: 0,
             dice: (files.service == Service::Random).then(|| SeedableRng::seed_from_u64(!key)),
         };
-        rota.among(|_| true)
+        selector.among(|_| true)
     }
 
     /// A fresh rota of the files that are `kept`.
     pub fn among(&self, kept: impl Fn(usize) -> bool) -> Self {
         let all = self.all.iter().copied().filter(|&file| kept(file as usize)).collect();
-        let mut rota = Self { all, ..self.clone() };
-        rota.begin_pass();
-        rota
+        let mut selector = Self { all, ..self.clone() };
+        selector.begin_pass();
+        selector
     }
 
     fn begin_pass(&mut self) {

@@ -9,7 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::plan::{Band, Pattern};
 use crate::runner::block::mix;
-use distribution::Ranks;
+use distribution::Popularity;
 
 /// The blocks that belong to one thread: `first`, `first + stride`, and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,19 +39,19 @@ enum Steps {
     Shuffled(Shuffle),
     Drawn(Xoshiro256PlusPlus),
     /// The shuffle scatters the popular blocks over the region.
-    Skewed(Option<Shuffle>, Ranks, Xoshiro256PlusPlus),
+    Skewed(Option<Shuffle>, Popularity, Xoshiro256PlusPlus),
 }
 
 /// A keyed one-to-one mapping of the numbers up to `mask`, a power of two less one.
 #[derive(Clone, Copy, Debug)]
 struct Shuffle {
     mask: u64,
-    shift: u32,
+    channels: u32,
     keys: [u64; 2],
 }
 
 impl Lane {
-    /// Sequential threads get a stretch each; others interleave, so that each spans the region.
+    /// Sequential threads get an extent each; others interleave, so that each spans the region.
     pub fn of(thread: u64, threads: u64, blocks: u64, pattern: Pattern) -> Self {
         let (each, spare) = (blocks / threads, blocks % threads);
         let blocks = each + u64::from(thread < spare);
@@ -81,21 +81,21 @@ impl Order {
             Pattern::Zipf { exponent } => {
                 let zipf =
                     Zipf::new(lane.blocks as f64, exponent).expect("the plan checked both numbers");
-                skewed(Ranks::Zipf(zipf))
+                skewed(Popularity::Zipf(zipf))
             }
-            Pattern::Normal { blur } => skewed(Ranks::Normal { blur_share: blur / 100.0 }),
-            Pattern::Pareto { share } => skewed(Ranks::pareto(share)),
+            Pattern::Normal { blur } => skewed(Popularity::Normal { blur_share: blur / 100.0 }),
+            Pattern::Pareto { share } => skewed(Popularity::pareto(share)),
             Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
             Pattern::Uniform => Steps::Drawn(Xoshiro256PlusPlus::seed_from_u64(key)),
         };
         Self { lane, pass_length: lane.blocks, replays: false, key, start: 0, cursor: 0, steps }
     }
 
-    /// Makes a uniform order favour some stretches, which stay where they are.
+    /// Makes a uniform order favour some extents, which stay where they are.
     pub fn in_bands(self, bands: &Option<std::sync::Arc<[Band]>>) -> Self {
         match (bands, &self.steps) {
             (Some(bands), Steps::Drawn(random)) => {
-                let steps = Steps::Skewed(None, Ranks::Banded(bands.clone()), random.clone());
+                let steps = Steps::Skewed(None, Popularity::Banded(bands.clone()), random.clone());
                 Self { steps, ..self }
             }
             _ => self,
@@ -181,7 +181,7 @@ impl Order {
 impl Shuffle {
     fn new(count: u64, key: u64) -> Self {
         let bits = count.next_power_of_two().trailing_zeros();
-        Self { mask: (1 << bits) - 1, shift: bits / 2 + 1, keys: [mix(key), mix(!key)] }
+        Self { mask: (1 << bits) - 1, channels: bits / 2 + 1, keys: [mix(key), mix(!key)] }
     }
 
     /// Adding, multiplying by an odd number and folding the high bits down can each be undone.
@@ -190,7 +190,7 @@ impl Shuffle {
         for (key, odd) in self.keys.into_iter().zip([0x9e37_79b9_7f4a_7c15, 0xd6e8_feb8_6659_fd93])
         {
             number = number.wrapping_add(key).wrapping_mul(odd) & self.mask;
-            number ^= number >> self.shift;
+            number ^= number >> self.channels;
         }
         number
     }

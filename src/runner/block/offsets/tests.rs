@@ -4,25 +4,26 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::plan::testing::{directory, machine, schedule};
-use crate::plan::{BlockSizes, Extent, Manner, Matrix, Pattern, Service, Wish};
+use crate::plan::{BlockSizes, Manner, Matrix, Pattern, Service, SizeOrShare, WorkloadSpec};
 
-const ALONE: Seat = Seat { thread: 0, threads: 1, is_exclusive: false, shared_key: 5 };
+const ALONE: ThreadIndex =
+    ThreadIndex { thread: 0, threads: 1, is_exclusive: false, shared_key: 5 };
 
 fn workload(pattern: Pattern, mix: &str, size: Bytes, scratch_files: u32) -> Workload {
     let manner =
         Manner { sizes: Some(BlockSizes::alike(mix.parse().unwrap())), ..Manner::default() };
-    let size = Some(Extent::Bytes(size));
-    let base = Wish { pattern, size, scratch_files, manner, ..Wish::default() };
+    let size = Some(SizeOrShare::Bytes(size));
+    let base = WorkloadSpec { pattern, size, scratch_files, manner, ..WorkloadSpec::default() };
     let plan = Matrix { base, lists: Vec::new() }.plan(vec![directory()], &machine(), schedule());
     plan.unwrap().cases.remove(0).workloads.remove(0)
 }
 
-/// Until the pass or the route ends, as (file, offset, length).
-fn pass(route: &mut Route) -> Vec<(u32, u64, u32)> {
+/// Until the pass or the offset generator ends, as (file, offset, length).
+fn pass(offsets: &mut OffsetGenerator) -> Vec<(u32, u64, u32)> {
     let mut steps = Vec::new();
-    while let Some(step) = route.next::<false>(Kind::Read) {
+    while let Some(step) = offsets.next::<false>(Kind::Read) {
         steps.push((step.file, step.offset, step.length));
-        if step.is_milestone && route.pass_milestone() != Milestone::FileEnd {
+        if step.is_milestone && offsets.pass_milestone() != Milestone::FileEnd {
             break;
         }
     }
@@ -42,8 +43,8 @@ proptest! {
     ) {
         let pattern = if random { Pattern::Random } else { Pattern::Sequential };
         let workload = workload(pattern, "4k:5/12k:3/64k:2", Bytes::kib(4 * pages), 1);
-        let route = |thread| Route::new(&workload, Seat { thread, threads, ..ALONE }, key ^ thread);
-        let mut steps: Vec<_> = (0..threads).flat_map(|thread| pass(&mut route(thread))).collect();
+        let offsets = |thread| OffsetGenerator::new(&workload, ThreadIndex { thread, threads, ..ALONE }, key ^ thread);
+        let mut steps: Vec<_> = (0..threads).flat_map(|thread| pass(&mut offsets(thread))).collect();
         steps.sort_unstable();
         let mut end = 0;
         for (_, offset, length) in steps {
@@ -57,8 +58,11 @@ proptest! {
 #[test]
 fn sizes_keep_their_shares_in_every_pattern() {
     for pattern in [Pattern::Sequential, Pattern::Random, Pattern::Uniform] {
-        let steps =
-            pass(&mut Route::new(&workload(pattern, "4k:70/64k:30", Bytes::mib(200), 1), ALONE, 1));
+        let steps = pass(&mut OffsetGenerator::new(
+            &workload(pattern, "4k:70/64k:30", Bytes::mib(200), 1),
+            ALONE,
+            1,
+        ));
         let small = steps.iter().filter(|step| step.2 == 4096).count() as f64;
         assert!((small / steps.len() as f64 - 0.7).abs() < 0.01, "{pattern}: {small}");
         assert!(steps.iter().all(|step| step.1 + u64::from(step.2) <= 200 << 20));
@@ -67,8 +71,11 @@ fn sizes_keep_their_shares_in_every_pattern() {
 
 #[test]
 fn uniform_offsets_miss_as_many_blocks_as_chance_does() {
-    let mut steps =
-        pass(&mut Route::new(&workload(Pattern::Uniform, "4k", Bytes::mib(40), 1), ALONE, 1));
+    let mut steps = pass(&mut OffsetGenerator::new(
+        &workload(Pattern::Uniform, "4k", Bytes::mib(40), 1),
+        ALONE,
+        1,
+    ));
     assert_eq!(steps.len(), 10_240);
     steps.sort_unstable();
     steps.dedup();
@@ -83,9 +90,9 @@ fn files_take_turns_as_their_service_says() {
         files.service = service;
         (files.turn_ios, files.at_once) =
             (NonZeroU32::new(turn_ios).unwrap(), NonZeroU32::new(at_once));
-        let mut route = Route::new(&workload, ALONE, 1);
-        pass(&mut route);
-        pass(&mut route).iter().map(|step| step.0.to_string()).collect::<String>()
+        let mut offsets = OffsetGenerator::new(&workload, ALONE, 1);
+        pass(&mut offsets);
+        pass(&mut offsets).iter().map(|step| step.0.to_string()).collect::<String>()
     };
     assert_eq!(turns(Service::RoundRobin, 1, 0), "012012012");
     assert_eq!(turns(Service::RoundRobin, 2, 0), "001122012");
@@ -100,12 +107,13 @@ fn files_take_turns_as_their_service_says() {
 #[test]
 fn a_replay_visits_just_what_a_limited_route_did() {
     for pattern in [Pattern::Sequential, Pattern::Random, Pattern::Uniform] {
-        let unused = Route::new(&workload(pattern, "4k-32k", Bytes::mib(50), 50), ALONE, 1);
-        let mut route = unused.clone().limited(Some(Bytes::kib(500)));
-        let steps = pass(&mut route);
+        let unused =
+            OffsetGenerator::new(&workload(pattern, "4k-32k", Bytes::mib(50), 50), ALONE, 1);
+        let mut offsets = unused.clone().limited(Some(Bytes::kib(500)));
+        let steps = pass(&mut offsets);
         let bytes: u32 = steps.iter().map(|step| step.2).sum();
         assert!((468 << 10..=500 << 10).contains(&bytes), "{bytes}");
-        let mut replay = unused.replay(&route.taken());
+        let mut replay = unused.replay(&offsets.taken());
         assert_eq!([pass(&mut replay), pass(&mut replay)], [steps.clone(), steps]);
     }
 }
@@ -113,7 +121,7 @@ fn a_replay_visits_just_what_a_limited_route_did() {
 #[test]
 fn sizes_keep_their_shares_over_many_small_files() {
     let workload = workload(Pattern::Random, "4k:70/64k:30", Bytes::kib(400_000), 1000);
-    let steps = pass(&mut Route::new(&workload, ALONE, 1));
+    let steps = pass(&mut OffsetGenerator::new(&workload, ALONE, 1));
     let small = steps.iter().filter(|step| step.2 == 4096).count() as f64;
     assert!((small / steps.len() as f64 - 0.7).abs() < 0.02, "{small} of {}", steps.len());
 }

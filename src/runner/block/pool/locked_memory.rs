@@ -59,12 +59,15 @@ fn ring_bytes(workload: &Workload) -> u64 {
 mod tests {
     use super::*;
     use crate::plan::testing::{device, machine, schedule};
-    use crate::plan::{EngineKind, Matrix, Wish};
+    use crate::plan::{EngineKind, Matrix, WorkloadSpec};
 
     #[test]
     fn buffers_leave_room_for_the_rings_where_those_count() {
-        let base =
-            Wish { engine: EngineKind::Uring, block: Some(Bytes::kib(128)), ..Wish::default() };
+        let base = WorkloadSpec {
+            engine: EngineKind::Uring,
+            block: Some(Bytes::kib(128)),
+            ..WorkloadSpec::default()
+        };
         let plan = Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule());
         let plan = plan.unwrap();
         let registering = |rings_count: bool| {

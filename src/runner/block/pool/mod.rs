@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 
 use locked_memory::Allowance;
 
-use super::in_flight::Desk;
-use super::job::{Job, Outcome, Signals};
+use super::in_flight::InFlightTable;
+use super::job::{Job, JobResult, TrialControl};
 use super::steady_state::Totals;
 use super::worker::Worker;
-use crate::engine::{self, Driver, Engine, Setup};
+use crate::engine::{self, Engine, EngineConfig, EngineUser};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, EngineKind, Mode, Pages, Ring};
 use crate::record::pages_feature;
@@ -33,43 +33,43 @@ const SHORTEST_FREEZE: Duration = Duration::from_secs(1);
 /// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-pub struct Crew {
-    members: Vec<Member>,
-    signals: Arc<Signals>,
-    finished: Receiver<(usize, Outcome)>,
+pub struct WorkerPool {
+    workers: Vec<WorkerHandle>,
+    control: Arc<TrialControl>,
+    finished: Receiver<(usize, JobResult)>,
     /// In the order of the jobs.
-    pub outcomes: Vec<Option<Outcome>>,
+    pub outcomes: Vec<Option<JobResult>>,
     looked: Instant,
     /// The bytes moved at the latest look, and when they last grew.
     movement: (u64, Instant),
 }
 
-struct Member {
+struct WorkerHandle {
     /// A message starts the thread, and hanging up dismisses it.
     orders: Sender<()>,
     /// None once it has been given up on.
     thread: Option<JoinHandle<Option<Mapping>>>,
-    desk: Option<Arc<Desk>>,
+    in_flight_table: Option<Arc<InFlightTable>>,
 }
 
-/// One thread's side of the crew.
-struct Shift {
+/// One thread's side of the pool.
+struct WorkerChannels {
     index: usize,
     allowance: Allowance,
-    signals: Arc<Signals>,
-    ready: Sender<Result<(usize, Arc<Desk>)>>,
+    control: Arc<TrialControl>,
+    ready: Sender<Result<(usize, Arc<InFlightTable>)>>,
     orders: Receiver<()>,
-    finished: Sender<(usize, Outcome)>,
+    finished: Sender<(usize, JobResult)>,
 }
 
-impl Crew {
+impl WorkerPool {
     /// Starts a thread for each job. They use the `spare` buffers where those fit.
-    pub fn muster(jobs: Vec<Job>, spare: &mut Vec<Mapping>) -> Result<Self> {
+    pub fn spawn(jobs: Vec<Job>, spare: &mut Vec<Mapping>) -> Result<Self> {
         let ((ready, readiness), (finish, finished)) = (channel(), channel());
         let outcomes = jobs.iter().map(|_| None).collect();
-        let mut crew = Self {
-            members: Vec::new(),
-            signals: Arc::default(),
+        let mut pool = Self {
+            workers: Vec::new(),
+            control: Arc::default(),
             finished,
             outcomes,
             looked: Instant::now(),
@@ -81,35 +81,35 @@ impl Crew {
         let mut spare = std::mem::take(spare).into_iter();
         for (index, job) in jobs.into_iter().enumerate() {
             let (orders, obeyed) = channel();
-            let signals = Arc::clone(&crew.signals);
-            let shift = Shift {
+            let control = Arc::clone(&pool.control);
+            let channels = WorkerChannels {
                 index,
                 allowance: allowances[index],
-                signals,
+                control,
                 ready: ready.clone(),
                 orders: obeyed,
                 finished: finish.clone(),
             };
             let buffers = spare.next();
             let thread = thread::Builder::new().name("iotoll-worker".to_owned());
-            let thread = thread.spawn(move || shift.work(job, buffers));
+            let thread = thread.spawn(move || channels.work(job, buffers));
             let thread = thread.map_err(|error| Failure::io("start a worker thread", error))?;
-            crew.members.push(Member { orders, thread: Some(thread), desk: None });
+            pool.workers.push(WorkerHandle { orders, thread: Some(thread), in_flight_table: None });
         }
         drop(ready);
-        for ready in readiness.iter().take(crew.members.len()) {
-            let (index, desk) = ready?;
-            crew.members[index].desk = Some(desk);
+        for ready in readiness.iter().take(pool.workers.len()) {
+            let (index, in_flight_table) = ready?;
+            pool.workers[index].in_flight_table = Some(in_flight_table);
         }
-        Ok(crew)
+        Ok(pool)
     }
 
     pub fn start(&self) {
-        self.members.iter().for_each(|member| _ = member.orders.send(()));
+        self.workers.iter().for_each(|worker| _ = worker.orders.send(()));
     }
 
     pub fn abort(&self) {
-        self.signals.abort.store(true, Relaxed);
+        self.control.abort.store(true, Relaxed);
     }
 
     /// Whether every thread has finished.
@@ -124,7 +124,7 @@ impl Crew {
         let late = until.elapsed();
         if late >= SHORTEST_FREEZE {
             let ran = Duration::from_nanos(cpu::this_process_ns() - process_ns);
-            if ran < late / 2 + at_most * self.members.len() as u32 {
+            if ran < late / 2 + at_most * self.workers.len() as u32 {
                 signal::note_resumption();
             }
         }
@@ -136,7 +136,7 @@ impl Crew {
             match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
                 Ok((index, outcome)) => _ = self.outcomes[index].get_or_insert(outcome),
                 Err(_) => {
-                    let mut threads = self.members.iter().flat_map(|member| &member.thread);
+                    let mut threads = self.workers.iter().flat_map(|worker| &worker.thread);
                     assert!(!threads.any(JoinHandle::is_finished), "a worker thread panicked");
                     if self.looked.elapsed() >= LOOK_EVERY {
                         self.look();
@@ -145,62 +145,66 @@ impl Crew {
                 }
             }
         }
-        io_timeout::post_for_crew(None);
+        io_timeout::set_workers_pending(None);
         true
     }
 
     /// Posts the oldest request, and takes over the counters of any thread that is given up on.
     fn look(&mut self) {
         self.looked = Instant::now();
-        let Some(&start_ns) = self.signals.start_ns.get() else { return };
+        let Some(&start_ns) = self.control.start_ns.get() else { return };
         let bytes = self.bytes_so_far();
         if bytes != self.movement.0 {
             self.movement = (bytes, self.looked);
         }
         let (now_ns, quiet_since) = (MachineClock::get().now_ns(), self.movement.1);
         let mut waits = Vec::new();
-        for (member, outcome) in self.members.iter_mut().zip(&mut self.outcomes) {
-            let Some(desk) = member.desk.as_ref().filter(|_| outcome.is_none()) else { continue };
-            match desk.awaited(now_ns, quiet_since) {
-                Some(awaited) if awaited.is_hopeless(quiet_since.elapsed()) => {
-                    self.signals.abort.store(true, Relaxed);
-                    *outcome = Some(desk.abandon(&awaited, now_ns - start_ns));
-                    member.thread = None;
+        for (worker, outcome) in self.workers.iter_mut().zip(&mut self.outcomes) {
+            let Some(in_flight_table) =
+                worker.in_flight_table.as_ref().filter(|_| outcome.is_none())
+            else {
+                continue;
+            };
+            match in_flight_table.pending(now_ns, quiet_since) {
+                Some(pending) if pending.is_timed_out(quiet_since.elapsed()) => {
+                    self.control.abort.store(true, Relaxed);
+                    *outcome = Some(in_flight_table.abandon(&pending, now_ns - start_ns));
+                    worker.thread = None;
                 }
-                awaited => waits.extend(awaited),
+                pending => waits.extend(pending),
             }
         }
-        io_timeout::post_for_crew(waits.into_iter().min_by_key(|awaited| awaited.since));
+        io_timeout::set_workers_pending(waits.into_iter().min_by_key(|pending| pending.since));
     }
 
     pub fn bytes_so_far(&self) -> u64 {
-        self.signals.bytes_so_far()
+        self.control.bytes_so_far()
     }
 
     pub fn totals(&self) -> Totals {
-        Totals { ios: self.signals.ios.load(Relaxed), bytes: self.bytes_so_far() }
+        Totals { ios: self.control.ios.load(Relaxed), bytes: self.bytes_so_far() }
     }
 
     /// Has the threads stop as they would at a limit.
     pub fn finish_early(&self) {
-        self.signals.finish.store(true, Relaxed);
+        self.control.finish.store(true, Relaxed);
     }
 
     /// Ends the threads and their rings, and returns their buffers.
-    pub fn dismiss(&mut self) -> Vec<Mapping> {
+    pub fn join(&mut self) -> Vec<Mapping> {
         self.abort();
-        let threads: Vec<_> = self.members.drain(..).filter_map(|member| member.thread).collect();
+        let threads: Vec<_> = self.workers.drain(..).filter_map(|worker| worker.thread).collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
-        self.dismiss();
+        self.join();
     }
 }
 
-impl Shift {
+impl WorkerChannels {
     fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
         let (ready, engine) = (self.ready.clone(), job.workload.engine);
         let failed = |error| {
@@ -239,7 +243,7 @@ impl Shift {
             // SAFETY: this engine uses only these files, which their volumes hold open for longer.
             unsafe { cpu::unshare_descriptors(files.iter().map(|file| file.fd().as_raw_fd())) };
         }
-        let setup = Setup {
+        let config = EngineConfig {
             files: &files,
             end_offset: workload.parts().map(|part| part.region.range().end).max().unwrap_or(0),
             hint: workload.hint(),
@@ -254,7 +258,11 @@ impl Shift {
             block_bytes: workload.block.0 as usize,
             buffers,
         };
-        engine::run(workload.engine, &setup, Turn { shift: self, job, buffers, pages })??;
+        engine::run(
+            workload.engine,
+            &config,
+            WorkerStart { channels: self, job, buffers, pages },
+        )??;
         Ok(mapping)
     }
 }
@@ -266,28 +274,29 @@ pub fn zeroed_buffers(spare: Option<Mapping>, length: usize) -> io::Result<(Mapp
     Ok((mapping, buffer))
 }
 
-struct Turn {
-    shift: Shift,
+struct WorkerStart {
+    channels: WorkerChannels,
     job: Job,
     buffers: *mut [u8],
     pages: Option<Pages>,
 }
 
-impl Driver for Turn {
+impl EngineUser for WorkerStart {
     type Outcome = io::Result<()>;
 
-    fn drive<E: Engine>(self, engine: &mut E) -> io::Result<()> {
-        let Self { shift, job, buffers, pages } = self;
+    fn run_with<E: Engine>(self, engine: &mut E) -> io::Result<()> {
+        let Self { channels, job, buffers, pages } = self;
         cpu::pin_this_thread(&job.cpus)?;
         let buffers = engine.own_buffer().unwrap_or(buffers.cast());
         // SAFETY: the buffers were sized for this job, and belong to this thread.
-        let worker = unsafe { Worker::new(job, buffers, &shift.signals, MachineClock::get()) };
-        if shift.ready.send(Ok((shift.index, worker.desk()))).is_ok() && shift.orders.recv().is_ok()
+        let worker = unsafe { Worker::new(job, buffers, &channels.control, MachineClock::get()) };
+        if channels.ready.send(Ok((channels.index, worker.in_flight_table()))).is_ok()
+            && channels.orders.recv().is_ok()
         {
             let mut outcome = worker.run(engine);
             outcome.counters.features.extend(pages.map(pages_feature));
-            let _ = shift.finished.send((shift.index, outcome));
-            let _ = shift.orders.recv();
+            let _ = channels.finished.send((channels.index, outcome));
+            let _ = channels.orders.recv();
         }
         Ok(())
     }

@@ -7,12 +7,12 @@ use crate::plan::{Layout, Reserve};
 use crate::runner::block::data::payload;
 use crate::runner::block::stats::Kind;
 use crate::sys::signal;
-use crate::target::{Clearance, Volume};
+use crate::target::{GuardedTarget, Volume};
 
 /// A file that is cut short by an error or a signal is left empty, or a later run would take its
 /// holes for data.
-pub fn lay_out(clearance: &Clearance, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
-    let volume = Volume::open(clearance, 1)?;
+pub fn lay_out(guarded: &GuardedTarget, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
+    let volume = Volume::open(guarded, 1)?;
     let outcome = reserve(&volume, layout).and_then(|()| fill(&volume, layout, key, tick));
     if outcome.is_err() || signal::interrupted().is_some() {
         let _ = volume.handle(0, false).empty(0);
@@ -45,14 +45,15 @@ fn fill(volume: &Volume, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
     let mut chunk = Chunk::within(&range)?;
     for piece in chunks(range.clone()) {
         let data = chunk.first(&piece);
-        match &layout.motif {
-            Some(motif) => {
-                data.iter_mut().zip(motif.iter().cycle()).for_each(|(to, from)| *to = *from)
-            }
+        match &layout.buffer_pattern {
+            Some(buffer_pattern) => data
+                .iter_mut()
+                .zip(buffer_pattern.iter().cycle())
+                .for_each(|(to, from)| *to = *from),
             None => payload::fill(data, piece.start, super::mix(key), layout.data.into()),
         }
         transfer(Kind::Write, uncached(volume, &piece), data, piece.start, &volume.name)
-            .map_err(|mishap| mishap.failure)?;
+            .map_err(|failure| failure.failure)?;
         tick(piece.end);
     }
     let written = volume.handle(0, false).write_back(&range);

@@ -7,7 +7,7 @@ pub mod tape;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::data::generation_map::{Before, Ledger};
+use super::data::generation_map::{Before, GenerationMap};
 use super::data::payload::{self, Density};
 use super::data::run_id::Run;
 use super::data::verified::Verified;
@@ -21,19 +21,19 @@ use crate::plan::{
     Allocation, Bytes, EngineKind, Hint, Mode, Op, Region, Schedule, VolumeId, Workload,
 };
 use crate::record::WorkloadCounters;
-use crate::runner::Mishap;
-use crate::runner::io_timeout::Awaited;
+use crate::runner::TrialError;
+use crate::runner::io_timeout::PendingIo;
 use crate::sys::memory::Mapping;
 use crate::sys::signal;
-use crate::target::{Clearance, Handle, Volume};
-use tape::Wound;
+use crate::target::{GuardedTarget, Handle, Volume};
+use tape::Positioning;
 
 const CHUNK: Bytes = Bytes::mib(1);
 
-pub struct Stage {
+pub struct PreparedVolume {
     pub id: VolumeId,
     pub volume: Volume,
-    pub ledger: Option<Arc<Ledger>>,
+    pub generation_map: Option<Arc<GenerationMap>>,
     pub verified: Verified,
     /// All that any workload touches.
     range: Range<u64>,
@@ -44,7 +44,7 @@ pub struct Stage {
     /// Noted before a direct trial.
     cached_bytes: Option<u64>,
     /// Noted before a trial on a tape.
-    wound: Option<Wound>,
+    positioning: Option<Positioning>,
 }
 
 /// A buffer for untimed transfers.
@@ -53,26 +53,27 @@ pub struct Chunk {
     buffer: *mut [u8],
 }
 
-impl Stage {
+impl PreparedVolume {
     /// `threads` is the most that work on it at once.
     pub fn open(
         id: VolumeId,
         users: &[Workload],
         threads: u32,
-        clearance: &Clearance,
+        guarded: &GuardedTarget,
         schedule: &Schedule,
     ) -> Result<Self> {
-        let volume = Volume::open(clearance, threads)?;
+        let volume = Volume::open(guarded, threads)?;
         let range = Region::around(users).range();
         let needs_filling = id.scratch.is_some_and(|scratch| scratch.filled);
         // Stamps follow from the seed and the offset, and the ranks' scratch files have the same offsets.
-        let seed = schedule.seed.wrapping_add(id.scratch.map_or(0, |_| schedule.seat.rank.into()));
+        let seed =
+            schedule.seed.wrapping_add(id.scratch.map_or(0, |_| schedule.rank_info.rank.into()));
         let verifies = schedule.verify && users.iter().any(|workload| !workload.manner.unverified);
-        let ledger = verifies.then(|| {
+        let generation_map = verifies.then(|| {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
             let before = match () {
                 () if needs_filling => Before::Filled,
-                // Only what was just written is read back, and a tape has no size to keep a ledger of.
+                // Only what was just written is read back, and a tape has no size to keep a generation map of.
                 () if is_written && volume.drive.is_some() => {
                     Before::EarlierRun(Some(schedule.seed))
                 }
@@ -84,7 +85,7 @@ impl Stage {
             } else {
                 range.start
             };
-            Arc::new(Ledger::new(
+            Arc::new(GenerationMap::new(
                 &volume.name,
                 (seed, Run::new_id()),
                 written,
@@ -92,20 +93,20 @@ impl Stage {
                 before,
             ))
         });
-        // A tour has no ledger here, and may read any sector.
+        // An extent scan has no generation map here, and may read any sector.
         let block = if verifies { Workload::common_block(users) } else { Bytes::SECTOR };
         let verified = Verified::new(volume.drive.is_none().then(|| range.clone()), block);
         Ok(Self {
             id,
             verified,
             volume,
-            ledger,
+            generation_map,
             range,
             needs_filling,
             is_untouched: true,
             has_pages: false,
             cached_bytes: None,
-            wound: None,
+            positioning: None,
         })
     }
 
@@ -119,13 +120,13 @@ impl Stage {
         key: u64,
         written: &mut Bytes,
         tick: Tick,
-    ) -> std::result::Result<(), Mishap> {
+    ) -> std::result::Result<(), TrialError> {
         let Some(scratch) = self.id.scratch.filter(|_| self.needs_filling) else { return Ok(()) };
         let (density, mut chunk) = (Density::from(scratch.data), Chunk::within(&self.range)?);
         for piece in chunks(self.range.clone()) {
             let data = chunk.first(&piece);
-            match &self.ledger {
-                Some(ledger) => ledger.stamp_of(0, density).fill(data, piece.start),
+            match &self.generation_map {
+                Some(generation_map) => generation_map.stamp_of(0, density).fill(data, piece.start),
                 None => payload::fill(data, piece.start, mix(key), density),
             }
             transfer(
@@ -148,9 +149,9 @@ impl Stage {
         workload: &Workload,
         reads_back: bool,
         tick: Tick,
-    ) -> std::result::Result<(), Mishap> {
+    ) -> std::result::Result<(), TrialError> {
         if let Some(drive) = &self.volume.drive {
-            self.wound = Some(tape::wind(drive, workload, reads_back)?);
+            self.positioning = Some(tape::position(drive, workload, reads_back)?);
             return Ok(());
         }
         let (handle, name) = (self.volume.handle(0, false), &self.volume.name);
@@ -167,9 +168,9 @@ impl Stage {
             }
         }
         if std::mem::take(&mut self.is_untouched) {
-            let posted = Awaited::work(format!("a sync of the filesystem of {name}")).post();
+            let pending = PendingIo::work(format!("a sync of the filesystem of {name}")).track();
             handle.quieten_filesystem();
-            drop(posted);
+            drop(pending);
             self.write_back()?;
         } else if allocates {
             self.write_back()?;
@@ -195,7 +196,7 @@ impl Stage {
 
     /// Adds to a workload's counters what only shows from outside its threads.
     pub fn complete(&mut self, counters: &mut WorkloadCounters) {
-        self.wound.inspect(|wound| wound.add_to(counters));
+        self.positioning.inspect(|positioning| positioning.add_to(counters));
         let cached_bytes = self.cached_bytes.and_then(|before| {
             Some(self.volume.handle(0, false).cached_bytes()?.saturating_sub(before))
         });
@@ -211,18 +212,26 @@ impl Stage {
         workload: &Workload,
         written_bytes: u64,
         tick: Tick,
-    ) -> std::result::Result<u64, Mishap> {
-        let ledger = self.ledger.clone().filter(|_| !workload.manner.skips_read_back);
-        let Some(ledger) = ledger else { return Ok(0) };
+    ) -> std::result::Result<u64, TrialError> {
+        let generation_map =
+            self.generation_map.clone().filter(|_| !workload.manner.skips_read_back);
+        let Some(generation_map) = generation_map else { return Ok(0) };
         if let Some(drive) = &self.volume.drive {
-            return tape::read_back(&self.volume, drive, &ledger, workload, written_bytes, tick);
+            return tape::read_back(
+                &self.volume,
+                drive,
+                &generation_map,
+                workload,
+                written_bytes,
+                tick,
+            );
         }
         let density = workload.data.into();
         self.evict()?;
         self.has_pages = true;
         let (mut checked_bytes, mut chunk) = (0, Chunk::within(&self.range)?);
         let mut checked = self.verified.for_case(case);
-        for piece in ledger.take_unchecked().flat_map(chunks) {
+        for piece in generation_map.take_unchecked().flat_map(chunks) {
             let data = chunk.first(&piece);
             transfer(
                 Kind::Read,
@@ -231,14 +240,14 @@ impl Stage {
                 piece.start,
                 &self.volume.name,
             )?;
-            checked_bytes += ledger.check(data, piece.start, density, &mut checked)?;
+            checked_bytes += generation_map.check(data, piece.start, density, &mut checked)?;
             tick(checked_bytes);
         }
         Ok(checked_bytes)
     }
 
     pub fn write_back(&self) -> Result<()> {
-        let _posted = Awaited::flush(&self.volume.name).post();
+        let _pending = PendingIo::flush(&self.volume.name).track();
         let written = self.volume.handle(0, false).write_back(&self.range);
         written.map_err(|error| Failure::io(format_args!("write out {}", self.volume.name), error))
     }
@@ -283,8 +292,8 @@ pub fn transfer(
     data: &mut [u8],
     start: u64,
     name: &str,
-) -> std::result::Result<(), Mishap> {
-    let _posted = Awaited::request(kind, start, Bytes(data.len() as u64), name).post();
+) -> std::result::Result<(), TrialError> {
+    let _pending = PendingIo::request(kind, start, Bytes(data.len() as u64), name).track();
     let mut moved = 0;
     while moved < data.len() {
         let (offset, rest) = (start + moved as u64, &mut data[moved..]);
@@ -300,7 +309,7 @@ pub fn transfer(
                 rest.fill(0);
                 break;
             }
-            result => return Err(Mishap::transfer(kind, offset, result, name)),
+            result => return Err(TrialError::transfer(kind, offset, result, name)),
         }
     }
     Ok(())

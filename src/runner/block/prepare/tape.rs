@@ -7,19 +7,19 @@ use crate::failure::{Failure, Kind, Result};
 use crate::meter::Tick;
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::WorkloadCounters;
-use crate::runner::Mishap;
-use crate::runner::block::data::generation_map::{Checked, Ledger};
+use crate::runner::TrialError;
+use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::sys::{signal, sysfs};
 use crate::target::{Drive, Volume};
 
 /// What is noted before a trial on a tape.
 #[derive(Clone, Copy)]
-pub struct Wound {
+pub struct Positioning {
     seconds: f64,
     pinned_bytes: Option<u64>,
 }
 
-pub fn wind(drive: &Drive, workload: &Workload, reads_back: bool) -> Result<Wound> {
+pub fn position(drive: &Drive, workload: &Workload, reads_back: bool) -> Result<Positioning> {
     drive.configure(workload.drive.tape_block.unwrap_or_default().0, workload.drive.compression)?;
     let began = Instant::now();
     if workload.op == Op::Write {
@@ -27,10 +27,10 @@ pub fn wind(drive: &Drive, workload: &Workload, reads_back: bool) -> Result<Woun
     } else {
         drive.go_to_reading_place(reads_back)
     }?;
-    Ok(Wound { seconds: began.elapsed().as_secs_f64(), pinned_bytes: pinned_bytes() })
+    Ok(Positioning { seconds: began.elapsed().as_secs_f64(), pinned_bytes: pinned_bytes() })
 }
 
-impl Wound {
+impl Positioning {
     pub fn add_to(self, counters: &mut WorkloadCounters) {
         counters.positioning_seconds = Some(self.seconds);
         counters.pinned_bytes = pinned_bytes()
@@ -56,13 +56,13 @@ fn pinned_bytes() -> Option<u64> {
 pub fn read_back(
     volume: &Volume,
     drive: &Drive,
-    ledger: &Ledger,
+    generation_map: &GenerationMap,
     workload: &Workload,
     bytes: u64,
     tick: Tick,
-) -> std::result::Result<u64, Mishap> {
+) -> std::result::Result<u64, TrialError> {
     drive.go_to_reading_place(true)?;
-    let ledger = ledger.of_this_run();
+    let generation_map = generation_map.of_this_run();
     let (mut record, mut position) = (vec![0; workload.block.0 as usize], 0);
     while position < bytes && signal::interrupted().is_none() {
         let request =
@@ -73,7 +73,7 @@ pub fn read_back(
                 .result
             {
                 result @ ..=0 => {
-                    return Err(Mishap::transfer(
+                    return Err(TrialError::transfer(
                         crate::runner::block::stats::Kind::Read,
                         position,
                         result,
@@ -82,7 +82,12 @@ pub fn read_back(
                 }
                 length => length as usize,
             };
-        ledger.check(&record[..length], position, workload.data.into(), &mut Checked::default())?;
+        generation_map.check(
+            &record[..length],
+            position,
+            workload.data.into(),
+            &mut Checked::default(),
+        )?;
         position += length as u64;
         tick(position);
     }
@@ -91,14 +96,14 @@ pub fn read_back(
 
 /// Says why a read of a tape failed or got nothing, where the error number alone would mislead.
 pub fn explain(
-    mishap: Option<Mishap>,
+    failure: Option<TrialError>,
     drive: &Drive,
     name: &str,
     workload: &Workload,
     records: u64,
-) -> Option<Mishap> {
+) -> Option<TrialError> {
     let failed = |cause: String, cure: String| Some(Failure::new(Kind::Io, cause, cure).into());
-    match mishap.as_ref().map(|mishap| mishap.error_number) {
+    match failure.as_ref().map(|failure| failure.error_number) {
         Some(Some(libc::ENOMEM)) => {
             let size = drive.record_size(records as u32);
             let cause =
@@ -112,6 +117,6 @@ pub fn explain(
             format!("the file to be read on {name} is empty"),
             "write one, with --op write,read".to_owned(),
         ),
-        _ => mishap,
+        _ => failure,
     }
 }

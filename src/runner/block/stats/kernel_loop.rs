@@ -1,9 +1,9 @@
 //! Joins the counters of the kernel module's loop to a thread's own.
 
-use super::{Intervals, Kind, Tally, Totals};
+use super::{Intervals, Kind, ThreadStats, Totals};
 use crate::sys::module;
 
-impl Tally {
+impl ThreadStats {
     /// Both count their intervals from the start of the trial, which has lasted `elapsed_ns`.
     pub fn absorb(&self, kernel: &module::Tally, elapsed_ns: u64) {
         self.advance_to(elapsed_ns);

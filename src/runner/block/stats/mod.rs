@@ -6,7 +6,7 @@ pub mod relaxed_u64;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::record::{self, Series, Stream, WorkloadCounters};
-use relaxed_u64::Solo;
+use relaxed_u64::RelaxedU64;
 
 const FIRST_INTERVAL_NS: u64 = 10_000_000;
 /// When a series has this many intervals, neighbours are joined.
@@ -29,9 +29,9 @@ impl Kind {
 
 pub struct Latencies {
     /// As [`record::Histogram::bucket_of`] numbers them.
-    buckets: Box<[Solo; BUCKETS]>,
-    sum_ns: Solo,
-    max_ns: Solo,
+    buckets: Box<[RelaxedU64; BUCKETS]>,
+    sum_ns: RelaxedU64,
+    max_ns: RelaxedU64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,10 +43,10 @@ struct Totals {
 /// Only its own thread counts in it, but another can save it at any time. Lines of the cache are
 /// fetched in pairs, and it shares none.
 #[repr(align(128))]
-pub struct Tally {
+pub struct ThreadStats {
     /// These three are indexed by [`Kind`].
-    ios: [Solo; 4],
-    bytes: [Solo; 4],
+    ios: [RelaxedU64; 4],
+    bytes: [RelaxedU64; 4],
     latencies: [Latencies; 4],
     pub from_due: Latencies,
     /// Locked at checkpoints, never for a request.
@@ -61,11 +61,11 @@ struct Intervals {
 
 impl Latencies {
     fn new() -> Self {
-        let buckets: Box<[Solo]> = (0..BUCKETS).map(|_| Solo::default()).collect();
+        let buckets: Box<[RelaxedU64]> = (0..BUCKETS).map(|_| RelaxedU64::default()).collect();
         // Touching the pages now keeps their faults out of the trial.
         buckets.iter().for_each(|bucket| bucket.set(0));
         let buckets = buckets.try_into().expect("there are that many");
-        Self { buckets, sum_ns: Solo::default(), max_ns: Solo::default() }
+        Self { buckets, sum_ns: RelaxedU64::default(), max_ns: RelaxedU64::default() }
     }
 
     #[inline(always)]
@@ -76,12 +76,12 @@ impl Latencies {
     }
 
     #[inline(always)]
-    fn bucket(&self, latency_ns: u64) -> &Solo {
+    fn bucket(&self, latency_ns: u64) -> &RelaxedU64 {
         &self.buckets[record::Histogram::bucket_of(latency_ns).min(BUCKETS - 1)]
     }
 
     fn saved(&self) -> Option<record::Histogram> {
-        let counts = self.buckets.iter().map(Solo::get).enumerate();
+        let counts = self.buckets.iter().map(RelaxedU64::get).enumerate();
         let used = counts.filter(|(_, count)| *count > 0);
         let buckets: Vec<_> =
             used.map(|(bucket, count)| (record::Histogram::lower_ns_of(bucket), count)).collect();
@@ -93,7 +93,7 @@ impl Latencies {
     }
 }
 
-impl Tally {
+impl ThreadStats {
     pub fn new() -> Self {
         let marks = Vec::with_capacity(MOST_INTERVALS);
         Self {
@@ -118,7 +118,7 @@ impl Tally {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.bytes.iter().map(Solo::get).sum()
+        self.bytes.iter().map(RelaxedU64::get).sum()
     }
 
     fn totals(&self, kind: Kind) -> Totals {
@@ -185,10 +185,10 @@ mod tests {
     fn latency_is_kept_within_one_percent_up_to_an_hour() {
         let latencies = (0..=80).map(|step| (3.6e12f64.powf(f64::from(step) / 80.0)) as u64);
         for latency_ns in latencies {
-            let tally = Tally::new();
-            tally.add(Kind::Read, 1, latency_ns);
-            tally.add(Kind::Read, 1, 4_000_000_000_000);
-            let median_ns = tally.saved().read.unwrap().latency.quantile_ns(0.5).unwrap();
+            let stats = ThreadStats::new();
+            stats.add(Kind::Read, 1, latency_ns);
+            stats.add(Kind::Read, 1, 4_000_000_000_000);
+            let median_ns = stats.saved().read.unwrap().latency.quantile_ns(0.5).unwrap();
             assert!(
                 (median_ns / latency_ns as f64 - 1.0).abs() < 0.004,
                 "{latency_ns} read as {median_ns}"
@@ -198,12 +198,12 @@ mod tests {
 
     #[test]
     fn a_long_series_stays_short_and_keeps_its_empty_intervals() {
-        let tally = Tally::new();
+        let stats = ThreadStats::new();
         for second in (0..1000).filter(|second| !(512..768).contains(second)) {
-            tally.advance_to(second * 1_000_000_000);
-            tally.add(Kind::Write, 10, 1);
+            stats.advance_to(second * 1_000_000_000);
+            stats.add(Kind::Write, 10, 1);
         }
-        let series = tally.saved().write.unwrap().series;
+        let series = stats.saved().write.unwrap().series;
         assert_eq!((series.interval_seconds, series.ios.len()), (5.12, 196));
         assert_eq!(series.ios[99..151], [&[5][..], &[0; 50], &[6]].concat());
         assert_eq!(series.bytes.iter().sum::<u64>(), 7440);

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// With only one writer it needs no locked instruction, and compiles to a plain load or store.
 #[derive(Debug, Default)]
-pub struct Solo(AtomicU64);
+pub struct RelaxedU64(AtomicU64);
 
-impl Solo {
+impl RelaxedU64 {
     #[inline(always)]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)

@@ -1,8 +1,8 @@
 //! Makes and checks one thread's test data, and keeps count of the time that takes.
 
 use crate::plan::{Data, Op};
-use crate::runner::Mishap;
-use crate::runner::block::data::generation_map::{Checked, Ledger};
+use crate::runner::TrialError;
+use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::runner::block::data::payload::{self, Density};
 use crate::runner::block::job::Job;
 use crate::runner::block::mix;
@@ -18,13 +18,13 @@ const LONGEST_FIRST_SPAN_NS: u64 = 500_000;
 const LEAST_BYTES_FOR_CPU_CLOCK: usize = 512 << 10;
 const CPU_CLOCK_MOST_NS: u64 = 5_000;
 
-pub struct Supply {
+pub struct BufferFiller {
     /// The buffers start as zeros, and stay so while nothing is read into them.
     is_ready_made: bool,
     density: Density,
     key: u64,
     /// Whole repeats of the motif, enough to be worth a call to copy.
-    motif: Option<Box<[u8]>>,
+    buffer_pattern: Option<Box<[u8]>>,
     verifies: bool,
     verified_bytes: u64,
     unverified_bytes: u64,
@@ -32,16 +32,18 @@ pub struct Supply {
     spans: u64,
 }
 
-impl Supply {
+impl BufferFiller {
     pub fn new(job: &Job) -> Self {
-        let motif = job.workload.manner.motif.as_ref();
-        let is_zeros = job.workload.data == Data::Zeros && motif.is_none();
+        let buffer_pattern = job.workload.manner.buffer_pattern.as_ref();
+        let is_zeros = job.workload.data == Data::Zeros && buffer_pattern.is_none();
         Self {
             is_ready_made: is_zeros && job.workload.op == Op::Write,
             density: job.workload.data.into(),
             key: job.key,
-            motif: motif.map(|motif| motif.repeat(4096usize.div_ceil(motif.len())).into()),
-            verifies: job.files.iter().any(|file| file.ledger.is_some()),
+            buffer_pattern: buffer_pattern.map(|buffer_pattern| {
+                buffer_pattern.repeat(4096usize.div_ceil(buffer_pattern.len())).into()
+            }),
+            verifies: job.files.iter().any(|file| file.generation_map.is_some()),
             verified_bytes: 0,
             unverified_bytes: 0,
             spent_ns: 0,
@@ -54,19 +56,19 @@ impl Supply {
     pub fn make(
         &mut self,
         buffer: &mut [u8],
-        (ledger, offset): (Option<&Ledger>, u64),
+        (generation_map, offset): (Option<&GenerationMap>, u64),
         now_ns: u64,
         clock: &impl Clock,
     ) -> u64 {
-        if self.is_ready_made && ledger.is_none() {
+        if self.is_ready_made && generation_map.is_none() {
             return now_ns;
         }
         let cpu_before_ns = cpu_time_for(buffer);
-        match (ledger, &self.motif) {
-            (Some(ledger), _) => ledger.stamp(buffer, offset, self.density),
-            (None, Some(motif)) => {
-                for piece in buffer.chunks_mut(motif.len()) {
-                    piece.copy_from_slice(&motif[..piece.len()]);
+        match (generation_map, &self.buffer_pattern) {
+            (Some(generation_map), _) => generation_map.stamp(buffer, offset, self.density),
+            (None, Some(buffer_pattern)) => {
+                for piece in buffer.chunks_mut(buffer_pattern.len()) {
+                    piece.copy_from_slice(&buffer_pattern[..piece.len()]);
                 }
             }
             (None, None) => {
@@ -79,12 +81,12 @@ impl Supply {
     pub fn check(
         &mut self,
         data: &[u8],
-        (ledger, checked, offset): (&Ledger, &mut Checked, u64),
+        (generation_map, checked, offset): (&GenerationMap, &mut Checked, u64),
         now_ns: u64,
         clock: &impl Clock,
-    ) -> Result<u64, Mishap> {
+    ) -> Result<u64, TrialError> {
         let cpu_before_ns = cpu_time_for(data);
-        let checked_bytes = ledger.check(data, offset, self.density, checked)?;
+        let checked_bytes = generation_map.check(data, offset, self.density, checked)?;
         self.verified_bytes += checked_bytes;
         self.unverified_bytes += data.len() as u64 - checked_bytes;
         Ok(self.spend(cpu_before_ns, now_ns, clock))

@@ -1,4 +1,4 @@
-//! Takes the worker's loop over the stretches of a tour, one short sequential run at a time.
+//! Takes the worker's loop over the extents of an extent scan, one short sequential run at a time.
 
 use std::io;
 use std::ops::Range;
@@ -6,16 +6,16 @@ use std::ops::Range;
 use super::Worker;
 use crate::engine::Engine;
 use crate::plan::Mode;
-use crate::runner::block::extent_scan::{Stretch, Tour};
+use crate::runner::block::extent_scan::{ExtentScan, ScanExtent};
 use crate::sys::clock::Clock;
 
 impl<C: Clock> Worker<'_, C> {
-    /// Notes the seconds of each stretch that it finishes.
-    pub fn travel<E: Engine>(&mut self, engine: &mut E, tour: &Tour) -> io::Result<()> {
-        let time_ns = tour.time.map_or(u64::MAX, |time| time.as_nanos() as u64);
+    /// Notes the seconds of each extent that it finishes.
+    pub fn scan_extents<E: Engine>(&mut self, engine: &mut E, scan: &ExtentScan) -> io::Result<()> {
+        let time_ns = scan.time.map_or(u64::MAX, |time| time.as_nanos() as u64);
         self.now_ns = self.clock.now_ns();
-        for (place, Stretch { lead_in, timed }) in tour.stretches.iter().enumerate() {
-            if place >= Tour::FEWEST_STRETCHES && self.now_ns - self.start_ns >= time_ns {
+        for (place, ScanExtent { lead_in, timed }) in scan.extents.iter().enumerate() {
+            if place >= ExtentScan::FEWEST_EXTENTS && self.now_ns - self.start_ns >= time_ns {
                 break;
             }
             if self.job.workload.mode != Mode::Direct {
@@ -27,12 +27,12 @@ impl<C: Clock> Worker<'_, C> {
             if self.cut_short {
                 break;
             }
-            self.desk.note_stretch((self.now_ns - start_ns) as f64 / 1e9);
+            self.in_flight_table.note_extent((self.now_ns - start_ns) as f64 / 1e9);
         }
         Ok(())
     }
 
-    /// Writes end with a flush, or a drive's cache would take a short stretch whole.
+    /// Writes end with a flush, or a drive's cache would take a short extent whole.
     fn cross<E: Engine>(&mut self, engine: &mut E, range: &Range<u64>) -> io::Result<()> {
         let (length, block_bytes) = (range.end - range.start, self.job.workload.block.0);
         let tail_bytes = length % block_bytes;
@@ -52,7 +52,7 @@ impl<C: Clock> Worker<'_, C> {
         if requests == 0 || self.cut_short {
             return Ok(());
         }
-        self.job.route.aim(offset, requests, request_bytes);
+        self.job.offsets.aim(offset, requests, request_bytes);
         self.stopping = false;
         self.transfer(engine)
     }

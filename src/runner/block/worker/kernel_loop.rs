@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use super::Worker;
 use crate::engine::{Engine, Module};
 use crate::plan::{Data, FlushWith, Loop, Op};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::runner::block::data::payload;
 use crate::runner::block::mix;
 use crate::runner::block::stats::Kind;
@@ -37,7 +37,7 @@ impl<C: Clock> Worker<'_, C> {
             payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
         }
         self.kernel_loop =
-            Some(KernelLoop { moved_bytes: self.signals.gauge(), dice: self.job.key, spent_ns: 0 });
+            Some(KernelLoop { moved_bytes: self.control.gauge(), dice: self.job.key, spent_ns: 0 });
         self
     }
 
@@ -45,7 +45,7 @@ impl<C: Clock> Worker<'_, C> {
     #[cold]
     pub fn transfer_in_kernel(&mut self, module: &Module) -> io::Result<()> {
         let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
-        let mut run = Run { dice: state.dice, ..self.assignment() };
+        let mut run = Run { dice: state.dice, ..self.trial_spec() };
         let (mut called, issued_before) = (Ok(()), self.issued.ios);
         let before_ns = cpu::this_thread_ns();
         self.now_ns = self.clock.now_ns();
@@ -53,17 +53,17 @@ impl<C: Clock> Worker<'_, C> {
             run.elapsed_ns = self.now_ns - self.start_ns;
             // SAFETY: the buffers are this thread's, which waits in the call.
             called =
-                unsafe { module.channel.run(&mut run, &self.signals.abort, &state.moved_bytes) };
+                unsafe { module.channel.run(&mut run, &self.control.abort, &state.moved_bytes) };
             self.now_ns = self.clock.now_ns();
             (self.issued.ios, self.unflushed_writes) = (run.issued, run.unflushed);
             if run.failure.error != 0 {
-                self.fail(self.mishap_of(&run.failure, module));
+                self.fail(self.failure_of(&run.failure, module));
             } else if run.issued == run.ios {
                 self.stop();
             }
             self.checkpoint();
         }
-        self.job.route.skip(self.issued.ios - issued_before);
+        self.job.offsets.skip(self.issued.ios - issued_before);
         self.dirty[0] = self.unflushed_writes > 0;
         state.dice = run.dice;
         state.spent_ns += cpu::this_thread_ns() - before_ns;
@@ -71,9 +71,9 @@ impl<C: Clock> Worker<'_, C> {
         called
     }
 
-    fn assignment(&self) -> Run {
+    fn trial_spec(&self) -> Run {
         let workload = &self.job.workload;
-        let (order, length, left_ios) = self.job.route.for_kernel();
+        let (order, length, left_ios) = self.job.offsets.for_kernel();
         let flag = |holds: bool, flag: u16| if holds { flag } else { 0 };
         Run {
             order,
@@ -95,19 +95,19 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    fn mishap_of(&self, failed: &module::Completion, module: &Module) -> Mishap {
+    fn failure_of(&self, failed: &module::Completion, module: &Module) -> TrialError {
         let (name, error) = (&self.job.files[0].name, failed.error);
         let kind = match failed.request.op {
             module::READ => Kind::Read,
             module::FLUSH => {
                 let error = io::Error::from_raw_os_error(-error);
-                return Mishap::io(format_args!("flush {name}"), error);
+                return TrialError::io(format_args!("flush {name}"), error);
             }
             _ => Kind::Write,
         };
-        match module.complaint(failed) {
-            Some(complaint) => Mishap::complaint(kind, complaint, name),
-            None => Mishap::transfer(kind, failed.request.offset, failed.result(), name),
+        match module.device_status(failed) {
+            Some(device_status) => TrialError::device_status(kind, device_status, name),
+            None => TrialError::transfer(kind, failed.request.offset, failed.result(), name),
         }
     }
 
@@ -121,11 +121,11 @@ impl<C: Clock> Worker<'_, C> {
     pub fn collect_from_kernel<E: Engine>(&mut self, engine: &E) {
         let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) else { return };
         match module.channel.tally() {
-            Ok(tally) => {
-                self.tally.absorb(&tally, self.now_ns - self.start_ns);
-                self.longest_gap_ns = tally.longest_gap_ns;
+            Ok(stats) => {
+                self.stats.absorb(&stats, self.now_ns - self.start_ns);
+                self.longest_gap_ns = stats.longest_gap_ns;
             }
-            Err(error) => self.fail(Mishap::io("fetch the kernel's counters", error)),
+            Err(error) => self.fail(TrialError::io("fetch the kernel's counters", error)),
         }
     }
 }

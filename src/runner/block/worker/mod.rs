@@ -14,26 +14,26 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::in_flight::{Desk, Slot};
-use super::job::{Job, Outcome, Signals};
+use super::in_flight::{InFlightTable, Slot};
+use super::job::{Job, JobResult, TrialControl};
 use super::offsets::Step;
 use super::pace::{Issued, Pace};
-use super::stats::{Kind, Tally};
+use super::stats::{Kind, ThreadStats};
 use crate::engine::{Engine, Wait};
 use crate::plan::{Batching, Flush, FlushWith, Mode, Op};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::sys::block::RWF_DONTCACHE;
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
 use crate::target::WritePermit;
-use buffer_filler::Supply;
+use buffer_filler::BufferFiller;
 
 /// How long a waiting thread may stay away from the stop flag.
 const LONGEST_SLEEP_NS: u64 = 50_000_000;
 
 pub struct Worker<'a, C> {
     job: Job,
-    signals: &'a Signals,
+    control: &'a TrialControl,
     clock: C,
     /// For each file.
     permits: Box<[Option<WritePermit>]>,
@@ -43,18 +43,18 @@ pub struct Worker<'a, C> {
     batch: usize,
     /// `RWF_` flags, by [`Kind`].
     flags: [u32; 4],
-    desk: Arc<Desk>,
-    /// These two are the desk's, and one step nearer.
+    in_flight_table: Arc<InFlightTable>,
+    /// These two are the in-flight table's, and one step nearer.
     slots: Arc<[Slot]>,
-    tally: Arc<Tally>,
+    stats: Arc<ThreadStats>,
     /// Slot numbers: as many as are in flight are taken from the end, and the rest are free.
     free: Box<[u32]>,
-    supply: Supply,
+    filler: BufferFiller,
     dice: Xoshiro256PlusPlus,
     /// A request that must wait, as verification allows no two on one block.
     deferred: Option<(Kind, Step)>,
 
-    /// Whether requests may be issued. When not, those in flight drain and `rest` decides.
+    /// Whether requests may be issued. When not, those in flight drain and `between_requests` decides.
     open: bool,
     stopping: bool,
     /// Whether a full queue has yet to drain to its low mark.
@@ -84,14 +84,14 @@ pub struct Worker<'a, C> {
     published_bytes: u64,
     ran_out: bool,
     cut_short: bool,
-    mishap: Option<Mishap>,
+    failure: Option<TrialError>,
     kernel_loop: Option<kernel_loop::KernelLoop>,
 }
 
 impl<'a, C: Clock> Worker<'a, C> {
     /// # Safety
     /// `buffers` must hold one buffer stride for each request of the depth, for this worker alone.
-    pub unsafe fn new(job: Job, buffers: *mut u8, signals: &'a Signals, clock: C) -> Self {
+    pub unsafe fn new(job: Job, buffers: *mut u8, control: &'a TrialControl, clock: C) -> Self {
         let workload = &job.workload;
         let read_flags = if workload.mode == Mode::Dontcache { RWF_DONTCACHE } else { 0 };
         let dsync = workload.flush_with == FlushWith::Dsync;
@@ -107,24 +107,24 @@ impl<'a, C: Clock> Worker<'a, C> {
                 .as_ref()
                 .map_or(Some(WritePermit::nowhere()), |handle| handle.permit.clone())
         });
-        let desk = Arc::new(Desk::new(&job));
+        let in_flight_table = Arc::new(InFlightTable::new(&job));
         Self {
-            signals,
+            control,
             clock,
             permits: permits.collect(),
             buffers: buffers.wrapping_add(workload.buffer_offset.0 as usize),
             buffer_stride: workload.buffer_stride().0 as usize,
             batch: workload.batch() as usize,
             flags: [read_flags, write_flags, 0, 0],
-            slots: Arc::clone(&desk.slots),
+            slots: Arc::clone(&in_flight_table.slots),
             free: (0..workload.depth).collect(),
-            tally: Arc::clone(&desk.tally),
-            desk,
-            supply: Supply::new(&job),
+            stats: Arc::clone(&in_flight_table.stats),
+            in_flight_table,
+            filler: BufferFiller::new(&job),
             dice: Xoshiro256PlusPlus::seed_from_u64(workload.manner.seed.unwrap_or(job.key)),
             deferred: None,
             open: false,
-            stopping: job.route.is_spent(),
+            stopping: job.offsets.is_spent(),
             draining: false,
             pass_ended: false,
             closing: None,
@@ -149,33 +149,34 @@ impl<'a, C: Clock> Worker<'a, C> {
             published_bytes: 0,
             ran_out: false,
             cut_short: false,
-            mishap: None,
+            failure: None,
             kernel_loop: None,
             job,
         }
         .ready_for_its_loop()
     }
 
-    pub fn desk(&self) -> Arc<Desk> {
-        Arc::clone(&self.desk)
+    pub fn in_flight_table(&self) -> Arc<InFlightTable> {
+        Arc::clone(&self.in_flight_table)
     }
 
-    pub fn run<E: Engine>(mut self, engine: &mut E) -> Outcome {
+    pub fn run<E: Engine>(mut self, engine: &mut E) -> JobResult {
         let thread = rustix::thread::gettid();
-        let (_, time_before) = *self.desk.start.get_or_init(|| (thread, cpu::this_thread_time()));
-        self.start_ns = *self.signals.start_ns.get_or_init(|| self.clock.now_ns());
+        let (_, time_before) =
+            *self.in_flight_table.start.get_or_init(|| (thread, cpu::this_thread_time()));
+        self.start_ns = *self.control.start_ns.get_or_init(|| self.clock.now_ns());
         let delay = self.job.workload.manner.delay;
         self.begin_ns = self.start_ns + delay.as_nanos() as u64;
         self.idle_until_ns = self.begin_ns;
         if let Some(time) = self.job.time {
             self.deadline_ns = self.begin_ns + time.as_nanos() as u64;
         }
-        let transferred = match self.job.tour.take() {
-            Some(tour) => self.travel(engine, &tour),
+        let transferred = match self.job.scan.take() {
+            Some(scan) => self.scan_extents(engine, &scan),
             None => self.transfer(engine),
         };
         if let Err(error) = transferred {
-            self.fail(Mishap::io(
+            self.fail(TrialError::io(
                 format_args!("hand requests to the {} engine", self.job.workload.engine),
                 error,
             ));
@@ -183,38 +184,38 @@ impl<'a, C: Clock> Worker<'a, C> {
         let transfer_ns = self.now_ns - self.start_ns;
         self.closing_flush(engine);
         if self.job.workload.manner.ends_all {
-            self.signals.finish.store(true, std::sync::atomic::Ordering::Relaxed);
+            self.control.finish.store(true, std::sync::atomic::Ordering::Relaxed);
         }
         let time = self.mend_split(cpu::this_thread_time().since(time_before));
 
         self.collect_from_kernel(engine);
-        let mut counters = self.tally.saved();
+        let mut counters = self.stats.saved();
         counters.transfer_seconds = transfer_ns as f64 / 1e9;
         counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
         counters.delay_seconds =
             (!delay.is_zero()).then_some(delay.as_secs_f64().min(counters.seconds));
-        counters.unverified_bytes = self.supply.unverified_bytes();
+        counters.unverified_bytes = self.filler.unverified_bytes();
         counters.paced_block_bytes = self.job.pace.and_then(Pace::mean_block).map(|block| block.0);
         counters.ran_out = self.ran_out;
         counters.longest_gap_ns = self.longest_gap_ns;
         counters.busiest_thread_ns = time.total_ns();
-        counters.verified_bytes = self.supply.verified_bytes();
+        counters.verified_bytes = self.filler.verified_bytes();
         counters.features = engine.features().into_iter().map(str::to_owned).collect();
-        Outcome {
+        JobResult {
             counters,
-            taken: self.job.route.taken(),
+            taken: self.job.offsets.taken(),
             time,
-            payload_ns: self.supply.spent_ns(),
+            payload_ns: self.filler.spent_ns(),
             unflushed: self.dirty.contains(&true),
             cut_short: self.cut_short,
-            stretch_seconds: self.desk.stretch_seconds(),
+            extent_seconds: self.in_flight_table.extent_seconds(),
             checked: self
                 .job
                 .files
                 .iter_mut()
                 .map(|file| std::mem::take(&mut file.checked))
                 .collect(),
-            mishap: self.mishap,
+            failure: self.failure,
         }
     }
 
@@ -222,11 +223,11 @@ impl<'a, C: Clock> Worker<'a, C> {
         if let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) {
             return self.transfer_in_kernel(module);
         }
-        let Job { workload, route, pace, .. } = &self.job;
+        let Job { workload, offsets, pace, .. } = &self.job;
         let is_lean = workload.op == Op::Read
-            && route.is_even()
+            && offsets.is_even()
             && pace.is_none()
-            && !self.supply.verifies()
+            && !self.filler.verifies()
             && workload.manner.think.is_none()
             && workload.manner.batching == Batching::default();
         if is_lean { self.cycle::<E, true>(engine) } else { self.cycle::<E, false>(engine) }
@@ -242,7 +243,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             let was_in_flight = in_flight;
             let wait = self.issue::<E, LEAN>(engine, &mut in_flight, depth);
             if in_flight == 0 {
-                if self.rest(engine) {
+                if self.between_requests(engine) {
                     continue;
                 }
                 return Ok(());
@@ -258,11 +259,11 @@ impl<'a, C: Clock> Worker<'a, C> {
             }
 
             match self.job.workload.manner.batching.complete {
-                Some(0) if !LEAN => engine.exchange(Wait::AtMost(Duration::ZERO)),
+                Some(0) if !LEAN => engine.submit_and_wait(Wait::AtMost(Duration::ZERO)),
                 Some(count) if !LEAN && wait == Wait::Forever => {
-                    engine.exchange_several(count.min(in_flight as u32))
+                    engine.submit_and_wait_for(count.min(in_flight as u32))
                 }
-                _ => engine.exchange(wait),
+                _ => engine.submit_and_wait(wait),
             }?;
 
             let seen_ns = self.clock.now_ns();

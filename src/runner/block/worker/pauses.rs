@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::Engine;
 use crate::plan::{Flush, FlushWith, Mode, Op};
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::runner::block::job::JobFile;
 use crate::runner::block::offsets::Milestone;
 use crate::runner::block::stats::Kind;
@@ -21,7 +21,7 @@ impl<C: Clock> Worker<'_, C> {
     /// `file` is that of the request that reached it.
     #[cold]
     pub fn reach_milestone(&mut self, file: u32) {
-        let milestone = self.job.route.pass_milestone();
+        let milestone = self.job.offsets.pass_milestone();
         let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
         // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
         let is_one_pass = handle.is_some_and(|handle| workload.op == Op::Trim || handle.is_tape);
@@ -38,7 +38,7 @@ impl<C: Clock> Worker<'_, C> {
 
     /// Does what can only be done with nothing in flight, and says whether to carry on.
     #[cold]
-    pub fn rest<E: Engine>(&mut self, engine: &mut E) -> bool {
+    pub fn between_requests<E: Engine>(&mut self, engine: &mut E) -> bool {
         if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
             self.flush(engine, self.latest_written);
         }
@@ -47,7 +47,7 @@ impl<C: Clock> Worker<'_, C> {
         }
         if std::mem::take(&mut self.pass_ended) && !self.stopping {
             // Another pass over pages still in the cache would never reach the device.
-            for (file, span) in self.job.route.spans() {
+            for (file, span) in self.job.offsets.spans() {
                 self.cool_range(engine, file, span);
             }
         }
@@ -118,10 +118,10 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.unflushed_writes = 0;
         match flushed {
-            Ok(()) => self.tally.add(Kind::Flush, 0, self.now_ns - issued_ns),
+            Ok(()) => self.stats.add(Kind::Flush, 0, self.now_ns - issued_ns),
             Err(error) => {
                 let name = &self.job.files[file as usize].name;
-                self.fail(Mishap::io(format_args!("flush {name}"), error))
+                self.fail(TrialError::io(format_args!("flush {name}"), error))
             }
         }
     }
@@ -134,24 +134,24 @@ impl<C: Clock> Worker<'_, C> {
         let evicted = written.and_then(|()| handle.evict(&range));
         drop(shown);
         if let Err(error) = evicted {
-            self.fail(Mishap::io(format_args!("write out {name}"), error));
+            self.fail(TrialError::io(format_args!("write out {name}"), error));
         }
     }
 
     #[cold]
     pub fn checkpoint(&mut self) {
-        let interval_end_ns = self.start_ns + self.tally.advance_to(self.now_ns - self.start_ns);
+        let interval_end_ns = self.start_ns + self.stats.advance_to(self.now_ns - self.start_ns);
         self.checkpoint_ns = interval_end_ns.min(self.now_ns + CHECKPOINT_NS);
-        let (ios, bytes) = (self.tally.ios(), self.tally.bytes());
-        self.signals.ios.fetch_add(ios - std::mem::replace(&mut self.published_ios, ios), Relaxed);
-        self.signals
+        let (ios, bytes) = (self.stats.ios(), self.stats.bytes());
+        self.control.ios.fetch_add(ios - std::mem::replace(&mut self.published_ios, ios), Relaxed);
+        self.control
             .bytes
             .fetch_add(bytes - std::mem::replace(&mut self.published_bytes, bytes), Relaxed);
-        self.desk.payload_ns.set(self.supply.spent_ns());
-        if self.signals.abort.load(Relaxed) || signal::interrupted().is_some() {
+        self.in_flight_table.payload_ns.set(self.filler.spent_ns());
+        if self.control.abort.load(Relaxed) || signal::interrupted().is_some() {
             self.cut_short = true;
             self.stop();
-        } else if self.signals.finish.load(Relaxed) {
+        } else if self.control.finish.load(Relaxed) {
             self.deadline_ns = self.deadline_ns.min(self.now_ns);
             self.stop();
         } else if self.now_ns < self.deadline_ns {
@@ -165,11 +165,12 @@ impl<C: Clock> Worker<'_, C> {
         (self.open, self.stopping) = (false, true);
     }
 
-    /// Of several mishaps, keeps the one nearest the start of the target.
+    /// Of several errors, keeps the one nearest the start of the target.
     #[cold]
-    pub fn fail(&mut self, mishap: Mishap) {
-        self.mishap = self.mishap.take().into_iter().chain([mishap]).min_by_key(Mishap::rank);
-        self.signals.abort.store(true, Relaxed);
+    pub fn fail(&mut self, failure: TrialError) {
+        self.failure =
+            self.failure.take().into_iter().chain([failure]).min_by_key(TrialError::rank);
+        self.control.abort.store(true, Relaxed);
         self.cut_short = true;
         self.stop();
     }

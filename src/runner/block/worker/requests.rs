@@ -7,7 +7,7 @@ use rand::Rng;
 use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::{Action, Completion, Engine, Request, Wait};
 use crate::plan::Op;
-use crate::runner::Mishap;
+use crate::runner::TrialError;
 use crate::runner::block::job::JobFile;
 use crate::runner::block::offsets::Step;
 use crate::runner::block::stats::Kind;
@@ -56,7 +56,7 @@ impl<C: Clock> Worker<'_, C> {
                 self.slots[number as usize].due_ns.set(due_ns);
             }
             if kind == Kind::Write {
-                self.supply_data(number, step);
+                self.fill_buffer(number, step);
                 made_bytes += u64::from(step.length);
             }
             self.queue(engine, number, (kind, step), 0);
@@ -77,15 +77,15 @@ impl<C: Clock> Worker<'_, C> {
     #[inline(always)]
     fn choose<E: Engine, const LEAN: bool>(&mut self, in_flight: usize) -> Option<(Kind, Step)> {
         if LEAN {
-            return Some((Kind::Read, self.job.route.next::<true>(Kind::Read)?));
+            return Some((Kind::Read, self.job.offsets.next::<true>(Kind::Read)?));
         }
         let chosen = self.deferred.take().or_else(|| {
             let kind = self.next_kind();
-            Some((kind, self.job.route.next::<false>(kind)?))
+            Some((kind, self.job.offsets.next::<false>(kind)?))
         });
         match chosen {
             None => self.stop(),
-            Some((_, step)) if !E::SYNCHRONOUS && self.supply.verifies() => {
+            Some((_, step)) if !E::SYNCHRONOUS && self.filler.verifies() => {
                 self.deferred = chosen.filter(|_| self.is_busy(step, in_flight));
             }
             Some(_) => {}
@@ -116,11 +116,11 @@ impl<C: Clock> Worker<'_, C> {
 
     /// For a write that has yet to be queued.
     #[inline(always)]
-    fn supply_data(&mut self, number: u32, Step { file, offset, length, .. }: Step) {
+    fn fill_buffer(&mut self, number: u32, Step { file, offset, length, .. }: Step) {
         // SAFETY: the kernel does not have the slot yet, so no one else is using its buffer.
         let buffer = unsafe { self.buffer(number, length) };
-        let ledger = self.job.files[file as usize].ledger.as_deref();
-        self.now_ns = self.supply.make(buffer, (ledger, offset), self.now_ns, &self.clock);
+        let generation_map = self.job.files[file as usize].generation_map.as_deref();
+        self.now_ns = self.filler.make(buffer, (generation_map, offset), self.now_ns, &self.clock);
         (self.dirty[file as usize], self.latest_written) = (true, file);
         self.unflushed_writes += 1;
         self.open = self.unflushed_writes < self.flush_after_writes;
@@ -184,25 +184,25 @@ impl<C: Clock> Worker<'_, C> {
         }
         let kind = if LEAN { Kind::Read } else { slot.kind() };
         let issued_ns = slot.issued_ns.take();
-        self.tally.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
+        self.stats.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
         if LEAN {
             return true;
         }
         if self.job.pace.is_some() {
-            self.tally.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
+            self.stats.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
-        if kind != Kind::Read || !self.supply.verifies() {
+        if kind != Kind::Read || !self.filler.verifies() {
             return true;
         }
         // SAFETY: the request has completed, and moved no more than a block.
         let data = unsafe { self.buffer(number, bytes) };
-        if let JobFile { handle: Some(_), ledger: Some(ledger), checked, .. } =
+        if let JobFile { handle: Some(_), generation_map: Some(generation_map), checked, .. } =
             &mut self.job.files[slot.file.get() as usize]
         {
-            let place = (&**ledger, checked, slot.offset.get());
-            match self.supply.check(data, place, self.now_ns, &self.clock) {
+            let place = (&**generation_map, checked, slot.offset.get());
+            match self.filler.check(data, place, self.now_ns, &self.clock) {
                 Ok(now_ns) => self.now_ns = now_ns,
-                Err(mishap) => self.fail(mishap),
+                Err(failure) => self.fail(failure),
             }
         }
         true
@@ -225,16 +225,16 @@ impl<C: Clock> Worker<'_, C> {
             self.ran_out = true;
             self.issued.ios -= 1;
             self.issued.bytes = self.issued.bytes.saturating_sub(step.length.into());
-            self.job.route.take_back();
+            self.job.offsets.take_back();
             self.stop();
             return false;
         }
         let (offset, name) = (step.offset + moved_bytes, &self.job.files[step.file as usize].name);
-        let mishap = match engine.complaint() {
-            Some(complaint) => Mishap::complaint(kind, complaint, name),
-            None => Mishap::transfer(kind, offset, result, name),
+        let failure = match engine.device_status() {
+            Some(device_status) => TrialError::device_status(kind, device_status, name),
+            None => TrialError::transfer(kind, offset, result, name),
         };
-        self.fail(mishap);
+        self.fail(failure);
         false
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::*;
 use crate::engine::{Completion, Request};
 use crate::plan::testing::{device, machine, schedule};
-use crate::plan::{Bytes, EngineKind, Extent, Matrix, Pattern, Think, Wish};
-use crate::runner::block::data::generation_map::{Before, Ledger};
+use crate::plan::{Bytes, EngineKind, Matrix, Pattern, SizeOrShare, Think, WorkloadSpec};
+use crate::runner::block::data::generation_map::{Before, GenerationMap};
 use crate::runner::block::job::JobFile;
-use crate::runner::block::offsets::{Route, Seat};
+use crate::runner::block::offsets::{OffsetGenerator, ThreadIndex};
 use crate::runner::block::pace::Pace;
 
 const US: u64 = 1000;
@@ -44,7 +44,7 @@ impl<F: FnMut(usize, u32) -> (u64, i32)> Engine for Device<'_, F> {
         self.log.push((offset, length));
     }
 
-    fn exchange(&mut self, wait: Wait) -> io::Result<()> {
+    fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()> {
         let first_ns = self.in_flight.iter().map(|(end_ns, ..)| *end_ns).min().unwrap();
         self.clock.set(match wait {
             Wait::No => self.clock.get(),
@@ -62,41 +62,48 @@ impl<F: FnMut(usize, u32) -> (u64, i32)> Engine for Device<'_, F> {
 
 /// A job of 100 ms on 16 blocks of 4 KiB.
 fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
-    let (block, size) = (Some(Bytes::kib(4)), Some(Extent::Bytes(Bytes::kib(64))));
-    let base =
-        Wish { op, depth, pattern, block, size, engine: EngineKind::Null, ..Wish::default() };
+    let (block, size) = (Some(Bytes::kib(4)), Some(SizeOrShare::Bytes(Bytes::kib(64))));
+    let base = WorkloadSpec {
+        op,
+        depth,
+        pattern,
+        block,
+        size,
+        engine: EngineKind::Null,
+        ..WorkloadSpec::default()
+    };
     let mut plan =
         Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule()).unwrap();
     let workload = plan.cases.remove(0).workloads.remove(0);
-    let seat = Seat { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
+    let rank_info = ThreadIndex { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
     Job {
-        route: Route::new(&workload, seat, 1),
+        offsets: OffsetGenerator::new(&workload, rank_info, 1),
         workload,
         files: vec![JobFile::default()],
         time: Some(Duration::from_millis(100)),
         pace: None,
         key: 3,
         cpus: Vec::new(),
-        tour: None,
+        scan: None,
     }
 }
 
 fn of_requests(count: u64, job: Job) -> Job {
-    Job { route: job.route.limited(Some(Bytes::kib(4 * count))), ..job }
+    Job { offsets: job.offsets.limited(Some(Bytes::kib(4 * count))), ..job }
 }
 
 fn paced(pace: Pace, job: Job) -> Job {
     Job { pace: Some(job.time.map_or(pace, |time| pace.ending_after(time, 0.5))), ..job }
 }
 
-fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (Outcome, Vec<(u64, u32)>, u32) {
-    let (clock, signals) = (Cell::new(77 * MS), Signals::default());
+fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (JobResult, Vec<(u64, u32)>, u32) {
+    let (clock, control) = (Cell::new(77 * MS), TrialControl::default());
     let mut device =
         Device { clock: &clock, serve, in_flight: Vec::new(), log: Vec::new(), overlaps: 0 };
     let mut buffers = vec![0; 4096 * job.workload.depth as usize];
     // SAFETY: there is a buffer for each slot.
     let outcome =
-        unsafe { Worker::new(job, buffers.as_mut_ptr(), &signals, &clock) }.run(&mut device);
+        unsafe { Worker::new(job, buffers.as_mut_ptr(), &control, &clock) }.run(&mut device);
     assert!(device.in_flight.is_empty(), "the worker left requests in flight");
     (outcome, device.log, device.overlaps)
 }
@@ -179,12 +186,12 @@ fn waking_late_at_the_end_does_not_lower_the_rate() {
     }
     let timed = || job(Op::Read, 1, Pattern::Random);
     for job in [timed(), of_requests(5, Job { time: None, ..timed() })] {
-        let (clock, signals, mut buffer) = (&Cell::new(MS), Signals::default(), [0; 4096]);
+        let (clock, control, mut buffer) = (&Cell::new(MS), TrialControl::default(), [0; 4096]);
         let mut device =
             Device { clock, serve: taking(US), in_flight: vec![], log: vec![], overlaps: 0 };
         let job = paced(Pace::new(50.0, 0, 1), job);
         // SAFETY: the one slot has a buffer.
-        let worker = unsafe { Worker::new(job, buffer.as_mut_ptr(), &signals, Late(clock)) };
+        let worker = unsafe { Worker::new(job, buffer.as_mut_ptr(), &control, Late(clock)) };
         let counters = worker.run(&mut device).counters;
         assert_eq!((counters.read.unwrap().ios, counters.seconds), (5, 0.1));
     }
@@ -261,19 +268,19 @@ fn an_error_stops_new_requests_and_names_its_offset() {
     let serve = |number, length| if number == 5 { (US, -libc::EIO) } else { (MS, length as i32) };
     let (outcome, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
     assert_eq!((log.len(), outcome.counters.read.unwrap().ios), (8, 7));
-    assert_eq!(outcome.mishap.unwrap().fault.offset_bytes, Some(5 * 4096));
+    assert_eq!(outcome.failure.unwrap().fault.offset_bytes, Some(5 * 4096));
 }
 
 #[test]
 fn verified_writes_never_overlap() {
-    let overlaps = |ledger| {
-        let files = vec![JobFile { ledger, ..JobFile::default() }];
+    let overlaps = |generation_map| {
+        let files = vec![JobFile { generation_map, ..JobFile::default() }];
         let job = Job { files, ..job(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
         run(job, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
     };
     assert!(overlaps(None) > 0);
     assert_eq!(
-        overlaps(Some(Arc::new(Ledger::new("x", (1, 1), 0..65536, 4096, Before::Unknown)))),
+        overlaps(Some(Arc::new(GenerationMap::new("x", (1, 1), 0..65536, 4096, Before::Unknown)))),
         0
     );
 }

@@ -80,13 +80,13 @@ impl Simulation {
     /// The label of the best that was confirmed, and its true figures.
     fn winner(&mut self, max_p99_ns: Option<f64>) -> (String, Candidate) {
         let wanted = Wanted { max_p99_ns };
-        Search::new(Landscape::of(&self.plan), wanted).run(self).unwrap();
+        Search::new(SearchSpace::of(&self.plan), wanted).run(self).unwrap();
         let case = ranked(self.confirmed.clone(), wanted)[0].point.case;
         (self.plan.cases[case].label.clone(), self.truth(case, [1.0; 2]).point)
     }
 }
 
-impl Rig for Simulation {
+impl Trials for Simulation {
     fn may_search(&self) -> bool {
         self.probes_left > 0
     }

@@ -9,7 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::plan::Band;
 
 #[derive(Clone, Debug)]
-pub enum Ranks {
+pub enum Popularity {
     Zipf(Zipf<f64>),
     /// An even draw from 0 to 1 is raised to this power.
     Pareto(f64),
@@ -20,7 +20,7 @@ pub enum Ranks {
     Banded(Arc<[Band]>),
 }
 
-impl Ranks {
+impl Popularity {
     /// The first `share` of the ranks is drawn all but `share` of the time.
     pub fn pareto(share: f64) -> Self {
         Self::Pareto(share.ln() / (-share).ln_1p())
