@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::document::Column::{Figure, Text};
+use super::describe::{self, factor, factor_interval, joined};
+use super::document::Column::{Number, Text};
 use super::document::{Document, Tone};
-use super::figures::{self, factor, factor_interval, joined};
 use crate::analysis::diff::{Change, Diff, Gate, Matched, Measure, Side, Stray};
 use crate::plan::Share;
 use crate::plan::format::{self, plural};
@@ -86,8 +86,8 @@ fn comparisons(document: &mut Document, diff: &Diff) {
     let columns = [
         Text("case"),
         Text("metric"),
-        Figure("old"),
-        Figure("new"),
+        Number("old"),
+        Number("new"),
         Text("new over old"),
         Text("verdict"),
         Text("gate"),
@@ -124,7 +124,7 @@ fn unmatched(stray: &Stray) -> (&'static str, Option<String>) {
     };
     let parts = [
         Some(stray.label.clone()),
-        stray.workloads.first().map(|workload| format!(": {}", figures::workload(workload))),
+        stray.workloads.first().map(|workload| format!(": {}", describe::workload(workload))),
         stray.rate.as_ref().map(|rate| format!(", at {rate}")),
         stray.reason.as_ref().map(|reason| format!(" (in {other}: {reason})")),
     ];

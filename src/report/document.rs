@@ -12,7 +12,7 @@ pub enum Block {
     Lines(Tone, Vec<String>),
     Table(Table),
     /// A chart of characters, whose lines must stay as they are.
-    Drawing(Vec<String>),
+    Preformatted(Vec<String>),
     /// Names with their values.
     Facts(Vec<(String, String)>),
     /// A finding, or something that went wrong.
@@ -38,7 +38,7 @@ pub struct Table {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
     Text(&'static str),
-    Figure(&'static str),
+    Number(&'static str),
     /// The interval of the figure before it.
     Margin,
     /// The same, but the first thing to go where there is no room.
@@ -48,7 +48,7 @@ pub enum Column {
 impl Column {
     pub fn title(self) -> &'static str {
         match self {
-            Self::Text(title) | Self::Figure(title) => title,
+            Self::Text(title) | Self::Number(title) => title,
             Self::Margin | Self::MinorMargin => "",
         }
     }

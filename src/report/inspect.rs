@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use super::describe::{joined, tape_blocks};
 use super::document::Column::Text;
 use super::document::Document;
-use super::figures::{joined, tape_blocks};
 use crate::plan::format::size;
 use crate::record::{CgroupLimit, Layer, Target};
 

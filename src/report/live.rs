@@ -1,9 +1,9 @@
 //! One interval of the live machine: a screen for a terminal, or a line for a pipe.
 
-use super::document::Column::{Figure, Text};
+use super::describe::{joined, part_name};
+use super::document::Column::{Number, Text};
 use super::document::{Document, Tone, printable};
-use super::figures::{joined, part_name};
-use super::toll;
+use super::sections::toll;
 use crate::plan::format::{count, digits, percent, rate};
 use crate::record::Summary;
 
@@ -36,11 +36,11 @@ pub fn screen(summary: &Summary) -> Document {
     document.table(
         &[
             Text("device"),
-            Figure("read"),
-            Figure("reads/s"),
-            Figure("written"),
-            Figure("writes/s"),
-            Figure("busy"),
+            Number("read"),
+            Number("reads/s"),
+            Number("written"),
+            Number("writes/s"),
+            Number("busy"),
         ],
         rows,
     );

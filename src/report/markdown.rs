@@ -9,7 +9,7 @@ pub fn render(document: &Document) -> String {
         Block::Lines(_, lines) if lines.len() == 1 => format!("{}\n", escape(&lines[0])),
         Block::Lines(_, lines) => list(lines.iter().map(|line| escape(line)).collect()),
         Block::Table(cells) => table(&cells.with_margins_joined()),
-        Block::Drawing(lines) => format!(
+        Block::Preformatted(lines) => format!(
             "~~~text\n{}~~~\n",
             lines
                 .iter()

@@ -3,30 +3,22 @@
 //! What is to be said is first put into a [`Document`], which each text format then sets out.
 //! What is to be drawn is first put into a `chart::Chart`, by `charts`.
 
-mod alerts;
-mod chart;
 mod charts;
 pub mod csv;
-mod details;
+mod describe;
 pub mod diff;
 mod document;
-mod figures;
-mod hosts;
+mod drawing;
 pub mod html;
 pub mod inspect;
-mod layers;
 pub mod live;
 pub mod markdown;
-mod overview;
-mod pages;
 pub mod plan;
-mod questions;
-pub mod slide;
+mod sections;
+pub mod standalone_chart;
 pub mod terminal;
-mod toll;
-mod tuning;
-mod verdicts;
-mod zones;
 
 pub use document::{Document, printable};
-pub use overview::{Detail, of_record};
+pub use sections::overview::{Detail, of_record};
+use sections::{hosts, overview};
+pub use standalone_chart as slide;

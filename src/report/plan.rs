@@ -1,7 +1,7 @@
 //! What `--dry-run` prints: the plan with every default filled in.
 
+use super::describe::{self as figures, joined};
 use super::document::{Document, Tone};
-use super::figures::{self, joined};
 use crate::plan::format::{self, plural};
 use crate::plan::{DataFile, Plan, Region, TargetKind, VolumeId};
 use crate::record::Record;

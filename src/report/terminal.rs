@@ -35,7 +35,9 @@ pub fn render(document: &Document, width: usize) -> String {
                 lines.iter().for_each(|line| wrap(&mut text, ("", "  "), line, style, prose_width));
             }
             Block::Table(table) => text += &fitted(table, width),
-            Block::Drawing(lines) => text.extend(lines.iter().map(|line| printable(line) + "\n")),
+            Block::Preformatted(lines) => {
+                text.extend(lines.iter().map(|line| printable(line) + "\n"))
+            }
             Block::Facts(facts) => {
                 let name_width =
                     facts.iter().map(|(name, _)| printable(name).width()).max().unwrap_or(0);
@@ -106,7 +108,7 @@ fn set_out(table: &Table, gap: &str) -> String {
             let gap = if index == 0 { "" } else { gap };
             let _ = match column {
                 Column::Text(_) => write!(line, "{gap}{cell}{padding}"),
-                Column::Figure(_) => write!(line, "{gap}{padding}{cell}"),
+                Column::Number(_) => write!(line, "{gap}{padding}{cell}"),
                 Column::Margin | Column::MinorMargin => write!(line, " {cell}{padding}"),
             };
         }
@@ -128,7 +130,7 @@ mod tests {
         let mut document = Document::default();
         let rows = [["磁盘", "1.00 ms", "±2%"], ["b", "12 µs", "±10%"]]
             .map(|row| row.map(String::from).to_vec());
-        document.table(&[Column::Text("case"), Column::Figure("p99"), Column::MinorMargin], rows);
+        document.table(&[Column::Text("case"), Column::Number("p99"), Column::MinorMargin], rows);
         assert_eq!(plain(&document, 80), "case      p99\n磁盘  1.00 ms ±2%\nb       12 µs ±10%\n");
         assert_eq!(plain(&document, 15), "case     p99\n磁盘 1.00 ms\nb      12 µs\n");
     }

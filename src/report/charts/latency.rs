@@ -1,9 +1,9 @@
 //! The distribution of latency: a curve for each case, or with many cases a row of percentiles.
 
-use super::cast::{self, Cast, Member};
+use super::series::{self, Series, SeriesList};
 use crate::plan::format::{exact, nanoseconds};
 use crate::record::{Histogram, Latency, Stream, WorkloadCounters};
-use crate::report::chart::{Axis, Chart, Datum, Layer, Look, Mark, Panel, Unit};
+use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style, Unit};
 
 const TITLE: &str = "Latency distribution";
 /// The percentiles that a curve passes through, each as the share of requests that are slower.
@@ -13,13 +13,13 @@ const TAILS: [f64; 17] = [
 ];
 const NAMED_TAILS: [f64; 6] = [0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5];
 
-pub fn spread(cast: &Cast) -> Option<Chart> {
-    let measured = cast.measured().into_iter();
+pub fn spread(list: &SeriesList) -> Option<Chart> {
+    let measured = list.measured().into_iter();
     let timed: Vec<_> = measured
-        .filter_map(|(member, summary)| Some((member, summary.overall.latency_ns?)))
+        .filter_map(|(series, summary)| Some((series, summary.overall.latency_ns?)))
         .collect();
-    let members: Vec<_> = timed.iter().map(|(member, _)| *member).collect();
-    if cast::look_different(members.iter().copied()) { curves(&members) } else { rows(&timed) }
+    let all: Vec<_> = timed.iter().map(|(series, _)| *series).collect();
+    if series::colours_differ(all.iter().copied()) { curves(&all) } else { rows(&timed) }
 }
 
 fn percentile(tail: f64) -> String {
@@ -27,19 +27,19 @@ fn percentile(tail: f64) -> String {
 }
 
 /// The x axis is one over the tail, which gives each further nine the same room.
-fn curves(members: &[&Member]) -> Option<Chart> {
-    let panel = |title: &str, pick: &dyn Fn(&Member, &WorkloadCounters) -> Vec<Histogram>| {
-        let layers = members.iter().flat_map(|member| {
-            let counters = member.case.measured().into_iter().flat_map(|trial| trial.workloads());
-            let parts: Vec<_> = counters.flat_map(|counters| pick(member, counters)).collect();
-            curve(member, &Histogram::sum(&parts))
+fn curves(all: &[&Series]) -> Option<Chart> {
+    let panel = |title: &str, pick: &dyn Fn(&Series, &WorkloadCounters) -> Vec<Histogram>| {
+        let datasets = all.iter().flat_map(|series| {
+            let counters = series.case.measured().into_iter().flat_map(|trial| trial.workloads());
+            let parts: Vec<_> = counters.flat_map(|counters| pick(series, counters)).collect();
+            curve(series, &Histogram::sum(&parts))
         });
-        let stops = NAMED_TAILS.map(|tail| (tail.recip(), percentile(tail))).into();
+        let fixed_ticks = NAMED_TAILS.map(|tail| (tail.recip(), percentile(tail))).into();
         let (x, y) = (
-            Axis { stops, ..Axis::of(Unit::Plain, "Percentile") },
+            Axis { fixed_ticks, ..Axis::of(Unit::Plain, "Percentile") },
             Axis::of(Unit::Nanoseconds, ""),
         );
-        Panel { title: title.to_owned(), x, y, layers: layers.collect() }
+        Panel { title: title.to_owned(), x, y, datasets: datasets.collect() }
     };
     let latency = |stream: &Stream| stream.latency.clone();
     let panels = [
@@ -47,50 +47,51 @@ fn curves(members: &[&Member]) -> Option<Chart> {
         panel("Latency from due time", &|_, counters| {
             counters.latency_from_due.iter().cloned().collect()
         }),
-        panel("Flush latency", &|member, counters| {
-            counters.flush.iter().filter(|_| member.case.flushes_often()).map(latency).collect()
+        panel("Flush latency", &|series, counters| {
+            counters.flush.iter().filter(|_| series.case.flushes_often()).map(latency).collect()
         }),
     ];
     let note = "Over the requests of all trials. A curve ends where they are too few to tell.";
-    Chart { key: cast::key(members.iter().copied()), ..Chart::new(TITLE, note) }.with(panels)
+    Chart { legend: series::legend(all.iter().copied()), ..Chart::new(TITLE, note) }.with(panels)
 }
 
-fn curve(member: &Member, histogram: &Histogram) -> [Layer; 2] {
+fn curve(series: &Series, histogram: &Histogram) -> [Dataset; 2] {
     let through = |tails: &[f64]| {
         let known =
             tails.iter().filter(|&&tail| tail >= 0.5 || histogram.count() as f64 * tail >= 1.0);
         let datum = |&tail: &f64| {
             let ns = histogram.quantile_ns(1.0 - tail)?;
             let value = format!("{}: {}", percentile(tail), nanoseconds(ns));
-            Some(Datum::at(tail.recip(), ns, vec![member.name.clone(), value]))
+            Some(DataPoint::at(tail.recip(), ns, vec![series.name.clone(), value]))
         };
         known.filter_map(datum).collect::<Vec<_>>()
     };
     [
-        Layer::new(Mark::Line, member.look, through(&TAILS)),
-        Layer::new(Mark::Dots, member.look, through(&NAMED_TAILS)),
+        Dataset::new(Mark::Line, series.style, through(&TAILS)),
+        Dataset::new(Mark::Dots, series.style, through(&NAMED_TAILS)),
     ]
 }
 
-fn rows(timed: &[(&Member, Latency)]) -> Option<Chart> {
+fn rows(timed: &[(&Series, Latency)]) -> Option<Chart> {
     const NAMES: [&str; 5] = ["median", "p90", "p99", "p99.9", "max"];
-    let row = |(&(member, latency), row): (&(&Member, Latency), i32)| {
+    let row = |(&(series, latency), row): (&(&Series, Latency), i32)| {
         let values = [latency.p50, latency.p90, latency.p99, latency.p999, latency.max];
         let lines =
             NAMES.iter().zip(values).map(|(name, ns)| format!("{name}: {}", nanoseconds(ns)));
-        let tip: Vec<_> = [member.name.clone()].into_iter().chain(lines).collect();
-        values.map(|ns| Datum::at(ns, row.into(), tip.clone()))
+        let tooltip: Vec<_> = [series.name.clone()].into_iter().chain(lines).collect();
+        values.map(|ns| DataPoint::at(ns, row.into(), tooltip.clone()))
     };
     let data: Vec<_> = timed.iter().zip(0..).map(row).collect();
-    let dots =
-        |index| Layer::new(Mark::Dots, Look::nth(index), data.iter().map(|row| row[index].clone()));
-    let layers = (0..NAMES.len()).rev().map(dots).collect();
-    let key =
-        NAMES.iter().zip(0..).map(|(&name, index)| (name.to_owned(), Look::nth(index))).collect();
-    let rows = timed.iter().map(|(member, _)| member.name.clone()).collect();
-    Chart { key, rows, ..Chart::new(TITLE, "Over the requests of all trials.") }.with([Panel {
+    let dots = |index| {
+        Dataset::new(Mark::Dots, Style::nth(index), data.iter().map(|row| row[index].clone()))
+    };
+    let datasets = (0..NAMES.len()).rev().map(dots).collect();
+    let legend =
+        NAMES.iter().zip(0..).map(|(&name, index)| (name.to_owned(), Style::nth(index))).collect();
+    let rows = timed.iter().map(|(series, _)| series.name.clone()).collect();
+    Chart { legend, rows, ..Chart::new(TITLE, "Over the requests of all trials.") }.with([Panel {
         x: Axis::of(Unit::Nanoseconds, "Latency"),
-        layers,
+        datasets,
         ..Panel::default()
     }])
 }

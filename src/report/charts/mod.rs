@@ -1,49 +1,50 @@
 //! Which charts a set of records earns, and what is in each.
 
-mod bill;
-mod cast;
 mod hosts;
 mod latency;
-mod map;
-mod search;
-mod speed;
+mod series;
+mod speed_and_cpu;
 mod sweep;
 mod timeline;
+mod toll_parts;
+mod tune;
+mod zones;
 
 use std::collections::BTreeSet;
 
-pub use cast::record_names;
+pub use series::record_names;
 
-use super::chart::Chart;
-use super::figures::joined;
-use super::overview;
+use super::describe::joined;
+use super::drawing::Chart;
+use super::sections::overview;
 use crate::plan::format::plural;
 use crate::record::{Record, Status};
-use cast::Cast;
+use series::SeriesList;
 
 /// A slide has room to name this many targets and machines.
 const MOST_SOURCES: usize = 2;
 
 /// The one that says most about these records comes first.
 pub fn of_records(records: &[Record]) -> Vec<Chart> {
-    let cast = Cast::of(records);
-    let mut charts: Vec<_> = [map::zones(&cast), map::seeks(&cast)].into_iter().flatten().collect();
-    charts.extend(search::candidates(records));
-    charts.extend(sweep::all(&cast));
+    let list = SeriesList::of(records);
+    let mut charts: Vec<_> =
+        [zones::zones(&list), zones::seeks(&list)].into_iter().flatten().collect();
+    charts.extend(tune::candidates(records));
+    charts.extend(sweep::all(&list));
     let usual = [
-        speed::by_case,
-        speed::against_cpu,
+        speed_and_cpu::by_case,
+        speed_and_cpu::against_cpu,
         hosts::spread,
-        bill::stacked,
+        toll_parts::stacked,
         latency::spread,
         timeline::rates,
     ];
-    charts.extend(usual.into_iter().filter_map(|chart| chart(&cast)));
+    charts.extend(usual.into_iter().filter_map(|chart| chart(&list)));
     charts
 }
 
 /// The first chart. It travels without its report, so it says where it is from and what was flagged.
-pub fn for_slide(records: &[Record]) -> Chart {
+pub fn standalone(records: &[Record]) -> Chart {
     let nothing = || Chart::new("Nothing was measured", "No case has figures to draw.");
     let mut chart = of_records(records).into_iter().next().unwrap_or_else(nothing);
     let source = |record| format!("{}; {}", overview::title(record), overview::conditions(record));
@@ -74,10 +75,10 @@ fn distinct<T: Ord + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 /// The items that share a key, in the order in which the keys first appear.
 fn grouped<T: Copy, K: Ord + Clone>(items: &[T], key: impl Fn(T) -> K) -> Vec<(K, Vec<T>)> {
     let keys: Vec<_> = items.iter().copied().map(key).collect();
-    let members = |wanted: K| {
+    let all = |wanted: K| {
         let alike = items.iter().zip(&keys).filter(|(_, key)| **key == wanted);
-        let members = alike.map(|(item, _)| *item).collect();
-        (wanted, members)
+        let all = alike.map(|(item, _)| *item).collect();
+        (wanted, all)
     };
-    distinct(keys.iter().cloned()).into_iter().map(members).collect()
+    distinct(keys.iter().cloned()).into_iter().map(all).collect()
 }

@@ -15,7 +15,9 @@ fn block(block: &Block) -> Markup {
             div .lines .quiet[*tone == Tone::Quiet] { @for line in lines { p { (printable(line)) } } }
         },
         Block::Table(cells) => table(cells),
-        Block::Drawing(lines) => html! { pre { @for line in lines { (printable(line)) "\n" } } },
+        Block::Preformatted(lines) => {
+            html! { pre { @for line in lines { (printable(line)) "\n" } } }
+        }
         Block::Facts(facts) => html! {
             dl { @for (name, value) in facts { dt { (printable(name)) } dd { (printable(value)) } } }
         },
@@ -32,7 +34,7 @@ fn block(block: &Block) -> Markup {
 fn table(table: &Table) -> Markup {
     let class = |column: &Column| match column {
         Column::Text(_) => None,
-        Column::Figure(_) => Some("figure"),
+        Column::Number(_) => Some("figure"),
         Column::Margin | Column::MinorMargin => Some("margin"),
     };
     html! {

@@ -1,13 +1,14 @@
 //! One page that needs no network: conclusions, then charts, then figures, then the machine.
 
 mod blocks;
-mod figure;
+mod chart;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::document::{Block, Document, Tone};
-use super::overview::{self, Sections};
-use super::{charts, details, hosts, printable};
+use super::sections::overview::{self, Sections};
+use super::sections::{case_details, hosts};
+use super::{charts, printable};
 use crate::plan::format;
 use crate::record::Record;
 
@@ -41,7 +42,7 @@ pub fn of_records(records: &[Record], long: bool) -> String {
 /// A drawing with the corner of two axes, which the page's charts replace. Others hold lists and
 /// commands.
 fn is_plot(block: &Block) -> bool {
-    matches!(block, Block::Drawing(lines) if lines.iter().any(|line| line.contains('└')))
+    matches!(block, Block::Preformatted(lines) if lines.iter().any(|line| line.contains('└')))
 }
 
 /// Some other report, with the charts of the records that it is about.
@@ -64,13 +65,13 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
                 title { (title) }
-                style { (PreEscaped(figure::colours())) (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(chart::colours())) (PreEscaped(include_str!("page.css"))) }
             }
             body {
                 main {
                     h1 { (title) }
                     section #conclusions { (conclusions) }
-                    @for chart in charts::of_records(records) { (figure::render(&chart)) }
+                    @for chart in charts::of_records(records) { (chart::render(&chart)) }
                     @if let Some(figures) = figures {
                         section #figures { h2 { "Figures" } (figures) }
                     }
@@ -104,7 +105,7 @@ fn cases(record: &Record, long: bool) -> Markup {
     let is_open = long || record.summarised().count() == 1;
     let in_full = record.summarised().map(|(_, case, summary)| {
         let mut document = Document::default();
-        details::add(&mut document, case, summary);
+        case_details::add(&mut document, case, summary);
         document.blocks.retain(|block| !matches!(block, Block::Heading(_)));
         (printable(&case.label), blocks::render(&document.blocks))
     });

@@ -1,11 +1,11 @@
 //! What `tune` found.
 
-use super::document::Column::{Figure, Text};
-use super::document::{Block, Document, Tone};
-use super::figures::{joined, with_interval};
 use crate::plan::format::{self, BYTES_PER_SECOND, PLAIN, digits, plural};
 use crate::plan::{Op, TargetKind};
 use crate::record::{Candidate, Outcome, Record, Tuning};
+use crate::report::describe::{joined, with_interval};
+use crate::report::document::Column::{Number, Text};
+use crate::report::document::{Block, Document, Tone};
 
 /// With a goal, the rest of the candidates are only in the record.
 const MOST_ROWS: usize = 8;
@@ -28,11 +28,11 @@ pub fn add(document: &mut Document, record: &Record) {
     }
     let columns = [
         Text(""),
-        Figure("rate"),
-        Figure("IOPS"),
-        Figure("p99"),
-        Figure("cores"),
-        Figure("trials"),
+        Number("rate"),
+        Number("IOPS"),
+        Number("p99"),
+        Number("cores"),
+        Number("trials"),
         Text(""),
     ];
     document.table(&columns, shown.into_iter().map(|point| row(point, record, tuning)));
@@ -50,7 +50,7 @@ pub fn add(document: &mut Document, record: &Record) {
     });
     document.lines(Tone::Plain, [conclusion(best, record, tuning)].into_iter().chain(doubt));
     // Set as a drawing, the line is never wrapped or escaped, so it can be pasted.
-    document.blocks.extend(tuning.command.clone().map(|line| Block::Drawing(vec![line])));
+    document.blocks.extend(tuning.command.clone().map(|line| Block::Preformatted(vec![line])));
     let mut workloads = record.cases[best.case].workloads.iter();
     let destroys = workloads.any(|w| w.op != Op::Read && w.target.kind != TargetKind::Directory);
     let consent = "That line overwrites the target, so it will ask for your consent again.";
@@ -102,7 +102,7 @@ fn conclusion(best: &Candidate, record: &Record, tuning: &Tuning) -> String {
     };
     let (label, iops, p99) =
         (&case.label, format::count(best.iops), format::nanoseconds(best.p99_ns));
-    let pages = super::pages::caveat([case]);
+    let pages = super::huge_pages::caveat([case]);
     let figures = format!("{rate}, {iops} IOPS and a p99 of {p99}, for {cores} cores{pages}");
     let latency = tuning.max_p99_ns.map(|ns| format!("a p99 within {}", format::nanoseconds(ns)));
     let wanted = joined([tuning.goal.clone(), latency], " with ");

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::document::Document;
-use super::figures::joined;
 use crate::plan::format;
 use crate::record::{Record, Status};
+use crate::report::describe::joined;
+use crate::report::document::Document;
 
 pub fn add(document: &mut Document, record: &Record) {
     failures(document, record);

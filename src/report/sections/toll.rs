@@ -1,10 +1,10 @@
 //! One case's toll, and the state of the machine meanwhile.
 
-use super::document::Column::{Figure, Text};
-use super::document::Document;
-use super::figures::{joined, part_name, with_interval};
 use crate::plan::format::{self, NANOSECONDS, PLAIN, digits, percent};
 use crate::record::{CpuSummary, Summary};
+use crate::report::describe::{joined, part_name, with_interval};
+use crate::report::document::Column::{Number, Text};
+use crate::report::document::Document;
 
 /// With more CPUs than this, only the busiest are listed.
 const MOST_CPUS_LISTED: usize = 8;
@@ -119,7 +119,7 @@ pub fn bill(document: &mut Document, cpu: &CpuSummary) {
         ]
     });
     document.table(
-        &[Text("where the CPU went"), Figure("cores"), Figure("share"), Text(""), Text("threads")],
+        &[Text("where the CPU went"), Number("cores"), Number("share"), Text(""), Text("threads")],
         rows,
     );
 }

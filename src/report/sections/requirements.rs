@@ -1,11 +1,11 @@
 //! The answers to `--project` and `--require`.
 
-use super::document::Column::{Figure, Margin, Text};
-use super::document::{Document, Tone};
-use super::figures::{cells, joined, with_interval};
 use crate::plan::Requirement;
 use crate::plan::format::{PLAIN, digits};
 use crate::record::{Judgement, Record};
+use crate::report::describe::{cells, joined, with_interval};
+use crate::report::document::Column::{Margin, Number, Text};
+use crate::report::document::{Document, Tone};
 
 pub fn add(document: &mut Document, record: &Record) {
     projections(document, record);
@@ -38,9 +38,9 @@ fn projections(document: &mut Document, record: &Record) {
         &[
             Text("at"),
             Text("case"),
-            Figure("cores"),
+            Number("cores"),
             Margin,
-            Figure("of a core"),
+            Number("of a core"),
             Text("difference"),
         ],
         rows,

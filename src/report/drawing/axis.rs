@@ -30,7 +30,7 @@ pub struct Axis {
     /// Whether it starts at zero and stays linear, however wide the data's spread.
     pub always_linear: bool,
     /// If there are any, the axis is logarithmic and has these ticks only.
-    pub stops: Vec<(f64, String)>,
+    pub fixed_ticks: Vec<(f64, String)>,
 }
 
 /// An axis fitted to its data.
@@ -67,9 +67,10 @@ impl Axis {
     }
 
     pub fn is_log_for(&self, values: &[Estimate]) -> bool {
-        let spread = extent(values.iter().map(|value| value.mean)).map(|(low, high)| high / low);
+        let spread =
+            positive_range(values.iter().map(|value| value.mean)).map(|(low, high)| high / low);
         let is_wide = spread.is_some_and(|spread| spread > WIDEST_LINEAR_SPREAD);
-        !self.stops.is_empty() || (is_wide && !self.always_linear)
+        !self.fixed_ticks.is_empty() || (is_wide && !self.always_linear)
     }
 
     /// `room` gives the share of the axis that a tick's label needs.
@@ -79,7 +80,7 @@ impl Axis {
         let reach = values.iter().flat_map(|&Estimate { mean, low, high }| {
             [low.map_or(mean, |low| low.max(mean / 2.0)), high.map_or(mean, |h| h.min(mean * 1.5))]
         });
-        let (low, high) = extent(reach).unwrap_or((1.0, 1.0));
+        let (low, high) = positive_range(reach).unwrap_or((1.0, 1.0));
         let padding = (high / low).powf(0.04).max(1.05);
         let (from, to) = if is_log { (low / padding, high * padding) } else { (0.0, high * 1.05) };
         let mut scale = Scale { from, to, is_log, ticks: Vec::new() };
@@ -96,7 +97,7 @@ impl Axis {
 
     /// Sets of ticks, from the densest to the sparsest.
     fn tick_choices(&self, scale: &Scale) -> Vec<Vec<(f64, String)>> {
-        let is_inside = |value: &f64| scale.holds(*value);
+        let is_inside = |value: &f64| scale.contains(*value);
         let named = |values: Vec<f64>| -> Vec<_> {
             let inside = values.into_iter().filter(is_inside);
             inside.map(|value| (value, self.unit.tick(value))).collect()
@@ -105,9 +106,9 @@ impl Axis {
             let every = |step| ticks.iter().step_by(step).cloned().collect();
             (1..=ticks.len()).map(every).collect::<Vec<_>>()
         };
-        if !self.stops.is_empty() {
-            let inside = self.stops.iter().filter(|(value, _)| is_inside(value));
-            thinned(inside.map(|(value, name)| (*value, Font::QUIET.fitted(name, 80))).collect())
+        if !self.fixed_ticks.is_empty() {
+            let inside = self.fixed_ticks.iter().filter(|(value, _)| is_inside(value));
+            thinned(inside.map(|(value, name)| (*value, Font::QUIET.truncated(name, 80))).collect())
         } else if scale.is_log {
             let decades = scale.from.log10().floor() as i32..=scale.to.log10() as i32;
             let multiples = |steps: &[f64]| {
@@ -127,7 +128,7 @@ impl Axis {
 }
 
 /// The least and the greatest of the positive values.
-fn extent(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+fn positive_range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
     let usable = values.filter(|value| *value >= SMALLEST).map(|value| value.min(LARGEST));
     usable.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
@@ -140,17 +141,17 @@ impl Scale {
     }
 
     /// What lies beyond the range, such as zero on a logarithmic axis, is drawn at its edge.
-    pub fn bounded(&self, value: f64) -> f64 {
+    pub fn clamp(&self, value: f64) -> f64 {
         value.max(self.from.min(self.to)).min(self.from.max(self.to))
     }
 
-    pub fn holds(&self, value: f64) -> bool {
-        self.bounded(value) == value
+    pub fn contains(&self, value: f64) -> bool {
+        self.clamp(value) == value
     }
 
     /// How far along the axis a value lies, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
-        let [value, from, to] = [self.bounded(value), self.from, self.to]
+        let [value, from, to] = [self.clamp(value), self.from, self.to]
             .map(|value| if self.is_log { value.ln() } else { value });
         (value - from) / (to - from)
     }
@@ -180,8 +181,8 @@ impl Ranged for &Scale {
 
 #[cfg(test)]
 mod tests {
-    use super::super::exactly;
     use super::*;
+    use crate::report::drawing::exactly;
 
     fn fitted(values: &[f64], room: f64) -> Scale {
         let values: Vec<_> = values.iter().copied().map(exactly).collect();

@@ -1,11 +1,11 @@
 //! The table of `layers`, and its conclusion.
 
-use super::document::Column::{Figure, Margin, MinorMargin, Text};
-use super::document::{Document, Tone};
-use super::figures::cells;
-use super::pages;
+use super::huge_pages;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS};
 use crate::record::{Estimate, LayerShare, Layers, Record, Status};
+use crate::report::describe::cells;
+use crate::report::document::Column::{Margin, MinorMargin, Number, Text};
+use crate::report::document::{Document, Tone};
 
 pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
     let rows = record.cases.iter().enumerate().map(|(index, case)| {
@@ -25,14 +25,14 @@ pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
     });
     let columns = [
         Text(""),
-        Figure("rate"),
+        Number("rate"),
         MinorMargin,
-        Figure("median"),
-        Figure("step"),
-        Figure("p99"),
-        Figure("CPU per I/O"),
+        Number("median"),
+        Number("step"),
+        Number("p99"),
+        Number("CPU per I/O"),
         Margin,
-        Figure("step"),
+        Number("step"),
     ];
     document.table(&columns, rows);
     document.lines(
@@ -41,7 +41,7 @@ pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
     );
     if !layers.shares.is_empty() {
         document.table(
-            &[Text("direct I/O spends on"), Figure("CPU per I/O")],
+            &[Text("direct I/O spends on"), Number("CPU per I/O")],
             layers.shares.iter().map(share),
         );
     }
@@ -81,7 +81,7 @@ pub fn conclusion(record: &Record, layers: &Layers) -> Option<String> {
     let [most, least] =
         [fastest, slowest].map(|summary| format::rate(summary.overall.bytes_per_second.mean));
     let cost = format::nanoseconds(cheapest.cpu.ns_per_io?.mean);
-    let pages = pages::caveat([&record.cases[layers.cheapest?]]);
+    let pages = huge_pages::caveat([&record.cases[layers.cheapest?]]);
     Some(if layers.conclusion.as_ref()? == "device-bound" {
         format!(
             "Device-bound: the direct paths agree, so {most} is the device's ceiling for this workload. The cheapest is {cheapest_name}, at {cost} per I/O{pages}."

@@ -1,20 +1,20 @@
 //! The long format: everything about one case.
 
-use super::document::Document;
-use super::figures::{self, joined, with_interval};
 use super::{hosts, toll};
 use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, digits, percent};
 use crate::record::{Case, DeviceSummary, Latency, Summary};
+use crate::report::describe::{self, joined, with_interval};
+use crate::report::document::Document;
 
 pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     document.heading(&case.label);
     let mut facts = Vec::new();
-    for (run, name) in figures::alike(&case.workloads) {
+    for (run, name) in describe::alike(&case.workloads) {
         let (workload, own) = (&case.workloads[run.start], summary.workloads.get(run));
         let rates = own.into_iter().flatten().map(|own| own.overall.bytes_per_second.mean);
         let own =
             (case.workloads.len() > 1).then(|| format!("{name}: {}", format::rate(rates.sum())));
-        facts.push(("Workload", Some(joined([own, Some(figures::workload(workload))], "; "))));
+        facts.push(("Workload", Some(joined([own, Some(describe::workload(workload))], "; "))));
     }
     facts.push(("Workload", hosts::repetition(summary)));
     facts.push(("Rate", Some(rate(case, summary))));

@@ -1,24 +1,24 @@
 //! What a report says of the hosts, when several ranks made the record.
 
-use super::document::Column::{Figure, Margin, MinorMargin, Text};
-use super::document::{Column, Document};
-use super::figures::{self, cells, joined, part_name};
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, percent, plural};
 use crate::record::{HostSummary, PartKind, Record, Straggler, Summary};
+use crate::report::describe::{self, cells, joined, part_name};
+use crate::report::document::Column::{self, Margin, MinorMargin, Number, Text};
+use crate::report::document::Document;
 
 /// With more rows than this, the overview has only each case's straggler's host.
 const MOST_ROWS: usize = 32;
 
 const COLUMNS: [Column; 10] = [
     Text("host"),
-    Figure("ranks"),
-    Figure("rate"),
+    Number("ranks"),
+    Number("rate"),
     Margin,
-    Figure("p99"),
-    Figure("cores"),
+    Number("p99"),
+    Number("cores"),
     MinorMargin,
-    Figure("CPU per I/O"),
-    Figure("idle"),
+    Number("CPU per I/O"),
+    Number("idle"),
     Text("straggler"),
 ];
 
@@ -39,7 +39,7 @@ pub fn repetition(summary: &Summary) -> Option<String> {
 pub fn machines(document: &mut Document, record: &Record) {
     let hosts = record.cluster.iter().filter(|cluster| cluster.hosts.len() > 1);
     let rows = hosts.flat_map(|cluster| &cluster.hosts).map(|host| {
-        let targets = host.targets.iter().map(|target| Some(figures::target(target)));
+        let targets = host.targets.iter().map(|target| Some(describe::target(target)));
         vec![
             host.name.clone(),
             host.ranks.len().to_string(),
@@ -51,9 +51,9 @@ pub fn machines(document: &mut Document, record: &Record) {
     });
     let columns = [
         Text("host"),
-        Figure("ranks"),
-        Figure("CPUs"),
-        Figure("memory"),
+        Number("ranks"),
+        Number("CPUs"),
+        Number("memory"),
         Text("kernel"),
         Text("sees"),
     ];
@@ -141,6 +141,6 @@ fn bills(document: &mut Document, hosts: &[HostSummary]) {
         [host.name.clone()].into_iter().chain(cores).chain(most).collect()
     };
     let columns =
-        [&[Text("cores")], &kinds.map(|(title, _)| Figure(title))[..], &[Text("most outside")]];
+        [&[Text("cores")], &kinds.map(|(title, _)| Number(title))[..], &[Text("most outside")]];
     document.table(&columns.concat(), hosts.iter().map(row));
 }

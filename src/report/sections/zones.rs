@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::document::Column::{Figure, Text};
-use super::document::{Block, Document, Tone};
-use super::figures::{self, joined};
 use crate::plan::Op;
 use crate::plan::format::{plural, rate, seconds, size};
 use crate::record::{BadRange, Case, Map, Point, Record, Workload};
+use crate::report::describe::{self, joined};
+use crate::report::document::Column::{Number, Text};
+use crate::report::document::{Block, Document, Tone};
 
 /// With its axis, the chart fits 80 columns.
 const CHART_COLUMNS: u64 = 64;
@@ -30,10 +30,10 @@ pub fn add(document: &mut Document, record: &Record) {
             continue;
         }
         document.heading(format!("{}: {}", case.label, extent(workload, map)));
-        document.lines(Tone::Quiet, [figures::workload(workload)]);
+        document.lines(Tone::Quiet, [describe::workload(workload)]);
         if !map.zones.is_empty() {
-            document.blocks.push(Block::Drawing(chart(workload, map, top_rate)));
-            document.blocks.push(Block::Drawing(zone_lines(map)));
+            document.blocks.push(Block::Preformatted(chart(workload, map, top_rate)));
+            document.blocks.push(Block::Preformatted(zone_lines(map)));
         }
         outliers(document, map);
         bad_ranges(document, workload, map);
@@ -49,7 +49,7 @@ pub fn add(document: &mut Document, record: &Record) {
         let consent = if writes { ", with your consent to overwrite added" } else { "" };
         document.heading(format!("To carry on{consent}"));
         // Wrapped, they could not be pasted.
-        document.blocks.push(Block::Drawing(commands));
+        document.blocks.push(Block::Preformatted(commands));
     }
     document.lines(Tone::Quiet, is_sampled.then(|| caveat.to_owned()));
 }
@@ -153,7 +153,7 @@ fn place(mark: &str, range: Range<u64>, map: &Map) -> Vec<String> {
 
 fn list(document: &mut Document, mut rows: Vec<Vec<String>>) {
     let more = rows.split_off(rows.len().min(MOST_LISTED)).len();
-    document.table(&[Text(""), Figure("from LBA"), Figure("sectors"), Text("")], rows);
+    document.table(&[Text(""), Number("from LBA"), Number("sectors"), Text("")], rows);
     document.lines(Tone::Quiet, (more > 0).then(|| format!("And {more} more; --json has all.")));
 }
 

@@ -3,27 +3,27 @@
 use super::{distinct, grouped, sweep};
 use crate::plan::Setting;
 use crate::record::{Case, Record, Summary};
-use crate::report::chart::{Colour, Look};
-use crate::report::figures::joined;
+use crate::report::describe::joined;
+use crate::report::drawing::{Colour, Style};
 
 /// So many lines can share a plot without hiding one another.
 pub const FEW_CASES: usize = 4;
 
 /// Names the group that a case belongs to, if it applies.
-type Grouping<'a> = &'a dyn Fn(&Member) -> Option<String>;
+type Grouping<'a> = &'a dyn Fn(&Series) -> Option<String>;
 
-pub struct Cast<'a> {
+pub struct SeriesList<'a> {
     /// Like cases of different records are neighbours.
-    pub members: Vec<Member<'a>>,
+    pub all: Vec<Series<'a>>,
 }
 
-pub struct Member<'a> {
+pub struct Series<'a> {
     pub case: &'a Case,
     pub record: &'a Record,
     /// Only where there are several records.
     pub record_name: Option<String>,
     pub name: String,
-    pub look: Look,
+    pub style: Style,
     /// What the cases with this look have in common.
     pub group: String,
 }
@@ -41,7 +41,7 @@ pub fn record_names(records: &[Record]) -> Vec<String> {
     records.iter().zip(1..).map(name).collect()
 }
 
-impl<'a> Cast<'a> {
+impl<'a> SeriesList<'a> {
     pub fn of(records: &'a [Record]) -> Self {
         let names = record_names(records);
         let cases = records
@@ -50,55 +50,55 @@ impl<'a> Cast<'a> {
             .flat_map(|(record, name)| record.cases.iter().map(move |case| (record, name, case)));
         let cases = cases.filter(|(.., case)| case.summary.is_some() || case.map.is_some());
         let by_label = grouped(&cases.collect::<Vec<_>>(), |(.., case)| &case.label);
-        let member = |(record, name, case): (&'a Record, &String, &'a Case)| {
+        let series = |(record, name, case): (&'a Record, &String, &'a Case)| {
             let record_name = (records.len() > 1).then(|| name.clone());
             let name = joined([Some(case.label.clone()), record_name.clone()], ", ");
-            Member { case, record, record_name, group: name.clone(), name, look: Look::nth(0) }
+            Series { case, record, record_name, group: name.clone(), name, style: Style::nth(0) }
         };
-        let members = by_label.into_iter().flat_map(|(_, alike)| alike).map(member).collect();
-        let mut cast = Self { members };
-        cast.hand_out_looks();
-        cast
+        let all = by_label.into_iter().flat_map(|(_, alike)| alike).map(series).collect();
+        let mut list = Self { all };
+        list.assign_styles();
+        list
     }
 
     /// A few cases each get a colour. Of more, the lines of a sweep or the records do, since those
     /// are what is being compared; failing that, whatever there are enough colours for.
-    fn hand_out_looks(&mut self) {
+    fn assign_styles(&mut self) {
         let swept = sweep::widest_option(self);
-        let are_few = self.members.len() <= FEW_CASES;
-        let first_option = |member: &Member| {
-            let (option, value) = member.settings().into_iter().next()?;
+        let are_few = self.all.len() <= FEW_CASES;
+        let first_option = |series: &Series| {
+            let (option, value) = series.settings().into_iter().next()?;
             Some(Setting::label_of(option, value))
         };
         let groupings: [Grouping; 6] = [
-            &|member| (are_few || member.case.map.is_some()).then(|| member.name.clone()),
-            &|member| Some(member.name_without(swept?)),
-            &|member| member.record.settings.label.clone(),
-            &|member| member.record_name.clone(),
-            &|member| Some(member.name.clone()),
+            &|series| (are_few || series.case.map.is_some()).then(|| series.name.clone()),
+            &|series| Some(series.name_without(swept?)),
+            &|series| series.record.settings.label.clone(),
+            &|series| series.record_name.clone(),
+            &|series| Some(series.name.clone()),
             &first_option,
         ];
         let fitting = groupings.into_iter().find_map(|group| {
-            let groups: Vec<_> = self.members.iter().map(group).collect::<Option<_>>()?;
+            let groups: Vec<_> = self.all.iter().map(group).collect::<Option<_>>()?;
             let counts = groups.len().min(2)..=Colour::SERIES.len();
             counts.contains(&distinct(&groups).len()).then_some(groups)
         });
-        let groups = fitting.unwrap_or_else(|| vec![String::new(); self.members.len()]);
+        let groups = fitting.unwrap_or_else(|| vec![String::new(); self.all.len()]);
         let order = distinct(&groups);
-        for (member, group) in self.members.iter_mut().zip(&groups) {
-            member.look = Look::nth(order.iter().position(|known| *known == group).unwrap_or(0));
-            member.group.clone_from(group);
+        for (series, group) in self.all.iter_mut().zip(&groups) {
+            series.style = Style::nth(order.iter().position(|known| *known == group).unwrap_or(0));
+            series.group.clone_from(group);
         }
     }
 
     /// Those that have figures.
-    pub fn measured(&self) -> Vec<(&Member<'a>, &'a Summary)> {
-        let members = self.members.iter();
-        members.filter_map(|member| Some((member, member.case.summary.as_ref()?))).collect()
+    pub fn measured(&self) -> Vec<(&Series<'a>, &'a Summary)> {
+        let all = self.all.iter();
+        all.filter_map(|series| Some((series, series.case.summary.as_ref()?))).collect()
     }
 }
 
-impl Member<'_> {
+impl Series<'_> {
     /// The options that set it apart, in the order in which its label gives them.
     fn settings(&self) -> Vec<(&String, &String)> {
         let mut settings: Vec<_> = self.case.variant.iter().collect();
@@ -116,15 +116,15 @@ impl Member<'_> {
     }
 }
 
-/// Each look once, with what it stands for. A single look needs no key.
-pub fn key<'a>(members: impl IntoIterator<Item = &'a Member<'a>>) -> Vec<(String, Look)> {
-    let groups = grouped(&members.into_iter().collect::<Vec<_>>(), |member| member.group.clone());
-    let key: Vec<_> = groups.into_iter().map(|(group, members)| (group, members[0].look)).collect();
-    if key.len() > 1 { key } else { Vec::new() }
+/// Each look once, with what it stands for. A single look needs no legend.
+pub fn legend<'a>(all: impl IntoIterator<Item = &'a Series<'a>>) -> Vec<(String, Style)> {
+    let groups = grouped(&all.into_iter().collect::<Vec<_>>(), |series| series.group.clone());
+    let legend: Vec<_> = groups.into_iter().map(|(group, all)| (group, all[0].style)).collect();
+    if legend.len() > 1 { legend } else { Vec::new() }
 }
 
 /// Whether their colours are enough to tell them apart.
-pub fn look_different<'a>(members: impl IntoIterator<Item = &'a Member<'a>>) -> bool {
-    let colours: Vec<_> = members.into_iter().map(|member| member.look.colour).collect();
+pub fn colours_differ<'a>(all: impl IntoIterator<Item = &'a Series<'a>>) -> bool {
+    let colours: Vec<_> = all.into_iter().map(|series| series.style.colour).collect();
     distinct(&colours).len() == colours.len()
 }

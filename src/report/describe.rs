@@ -123,7 +123,7 @@ pub fn workload(workload: &Workload) -> String {
         )),
         (workload.buffer_offset_bytes > 0)
             .then(|| format!("buffers offset by {}", plural(workload.buffer_offset_bytes, "byte"))),
-        workload.pages.as_deref().map(super::pages::words),
+        workload.pages.as_deref().map(super::sections::huge_pages::words),
         (*op != Op::Read && *op != Op::Trim).then(|| format!("{} data", workload.data)),
         workload.allocation.as_ref().map(|allocation| format!("allocation {allocation}")),
         flush,

@@ -1,15 +1,15 @@
 //! The settings that `tune` tried.
 
-use super::cast::record_names;
-use super::speed::{CORES, P99, SPEED};
+use super::series::record_names;
+use super::speed_and_cpu::{CORES, P99, SPEED};
 use crate::plan::format::{count, digits, nanoseconds, plural, rate};
 use crate::record::{Candidate, Outcome, Record, Tuning};
-use crate::report::chart::{Axis, Chart, Datum, Layer, Look, Mark, Panel};
-use crate::report::figures::joined;
+use crate::report::describe::joined;
+use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style};
 
 /// How a candidate fared, in the order in which they are drawn.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum CandidateStatus {
     Cached,
     Misses,
     Meets,
@@ -17,7 +17,7 @@ enum Standing {
     Best,
 }
 
-impl Standing {
+impl CandidateStatus {
     const ALL: [Self; 5] = [Self::Cached, Self::Misses, Self::Meets, Self::Frontier, Self::Best];
 
     fn of(point: &Candidate, tuning: &Tuning) -> Self {
@@ -43,8 +43,8 @@ impl Standing {
         }
     }
 
-    fn look(self) -> Look {
-        Look::nth(match self {
+    fn style(self) -> Style {
+        Style::nth(match self {
             Self::Cached => 3,
             Self::Misses => 7,
             Self::Meets => 4,
@@ -61,55 +61,58 @@ pub fn candidates(records: &[Record]) -> Option<Chart> {
         .zip(&names)
         .filter_map(|(record, name)| Some((record, name, record.tuning.as_ref()?)));
     let searches: Vec<_> = searches.collect();
-    let (mut key, mut by_speed, mut by_latency) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut legend, mut by_speed, mut by_latency) = (Vec::new(), Vec::new(), Vec::new());
     for (number, &(record, name, tuning)) in searches.iter().enumerate() {
         let name = (records.len() > 1).then(|| name.clone());
         // With several searches, the colour tells which, and the shape how a candidate fared.
-        let look = |standing: Standing| match searches.len() {
-            1 => standing.look(),
-            _ => Look { colour: Look::nth(number).colour, ..standing.look() },
+        let style = |status: CandidateStatus| match searches.len() {
+            1 => status.style(),
+            _ => Style { colour: Style::nth(number).colour, ..status.style() },
         };
         let point_of = |case: &usize| tuning.points.iter().find(|point| point.case == *case);
         let frontier = tuning.frontier.iter().filter_map(point_of);
         let frontier =
-            frontier.map(|point| Datum::at(point.bytes_per_second, point.cores, Vec::new()));
-        by_speed.push(Layer::new(Mark::Line, look(Standing::Frontier), frontier));
-        for standing in Standing::ALL {
+            frontier.map(|point| DataPoint::at(point.bytes_per_second, point.cores, Vec::new()));
+        by_speed.push(Dataset::new(Mark::Line, style(CandidateStatus::Frontier), frontier));
+        for status in CandidateStatus::ALL {
             let points =
-                tuning.points.iter().filter(|point| Standing::of(point, tuning) == standing);
-            let words = joined([Some(standing.name(tuning).to_owned()), name.clone()], ", ");
-            let layer = |x: fn(&Candidate) -> f64| {
+                tuning.points.iter().filter(|point| CandidateStatus::of(point, tuning) == status);
+            let words = joined([Some(status.name(tuning).to_owned()), name.clone()], ", ");
+            let dataset = |x: fn(&Candidate) -> f64| {
                 let datum = |point: &Candidate| {
                     let label = &record.cases[point.case].label;
-                    let datum = Datum::at(x(point), point.cores, tip(point, label, &words));
-                    Datum { label: (standing == Standing::Best).then(|| label.clone()), ..datum }
+                    let datum = DataPoint::at(x(point), point.cores, tooltip(point, label, &words));
+                    DataPoint {
+                        label: (status == CandidateStatus::Best).then(|| label.clone()),
+                        ..datum
+                    }
                 };
-                Layer::new(Mark::Dots, look(standing), points.clone().map(datum))
+                Dataset::new(Mark::Dots, style(status), points.clone().map(datum))
             };
-            by_speed.push(layer(|point| point.bytes_per_second));
-            by_latency.push(layer(|point| point.p99_ns));
+            by_speed.push(dataset(|point| point.bytes_per_second));
+            by_latency.push(dataset(|point| point.p99_ns));
             // In a crowd, the best has no room for a label of its own.
-            let entry = |first: &Candidate| match standing {
-                Standing::Best => format!("{words}: {}", record.cases[first.case].label),
+            let entry = |first: &Candidate| match status {
+                CandidateStatus::Best => format!("{words}: {}", record.cases[first.case].label),
                 _ => words.clone(),
             };
-            key.extend(points.clone().next().map(|first| (entry(first), look(standing))));
+            legend.extend(points.clone().next().map(|first| (entry(first), style(status))));
         }
     }
-    key.reverse();
+    legend.reverse();
     let panel =
-        |x: Axis, layers| Panel { title: CORES.title.to_owned(), x, y: CORES.axis(), layers };
+        |x: Axis, datasets| Panel { title: CORES.title.to_owned(), x, y: CORES.axis(), datasets };
     let note = "Each dot is one candidate. Only the finalists had fresh trials; the others' figures are rough.";
-    Chart { key, ..Chart::new("The settings tried", note) }
+    Chart { legend, ..Chart::new("The settings tried", note) }
         .with([panel(SPEED.axis(), by_speed), panel(P99.axis(), by_latency)])
 }
 
-fn tip(point: &Candidate, label: &str, standing: &str) -> Vec<String> {
+fn tooltip(point: &Candidate, label: &str, status: &str) -> Vec<String> {
     let trials = plural(point.trials, if point.fresh { "fresh trial" } else { "search trial" });
     vec![
         label.to_owned(),
         format!("{}, {} IOPS", rate(point.bytes_per_second), count(point.iops)),
         format!("{} cores, p99 {}", digits(point.cores), nanoseconds(point.p99_ns)),
-        format!("{standing}; {trials}"),
+        format!("{status}; {trials}"),
     ]
 }

@@ -1,10 +1,10 @@
 //! The CPU bill, as one stacked bar for each case.
 
-use super::cast::Cast;
+use super::series::SeriesList;
 use crate::plan::format::{PLAIN, digits, percent};
 use crate::record::{CpuSummary, PartKind};
-use crate::report::chart::{Axis, Chart, Datum, Layer, Look, Mark, Panel, Unit};
-use crate::report::figures::{part_name, with_interval};
+use crate::report::describe::{part_name, with_interval};
+use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style, Unit};
 
 /// In the order in which they are stacked, each with the number of its colour.
 const KINDS: [(PartKind, &str, usize); 7] = [
@@ -18,34 +18,37 @@ const KINDS: [(PartKind, &str, usize); 7] = [
 ];
 const MOST_PARTS_NAMED: usize = 6;
 
-pub fn stacked(cast: &Cast) -> Option<Chart> {
-    let measured = cast.measured();
-    let (mut key, mut layers, mut ends) = (Vec::new(), Vec::new(), vec![0.0; measured.len()]);
+pub fn stacked(list: &SeriesList) -> Option<Chart> {
+    let measured = list.measured();
+    let (mut legend, mut datasets, mut ends) = (Vec::new(), Vec::new(), vec![0.0; measured.len()]);
     for (kind, name, colour) in KINDS {
         let mut bars = Vec::new();
-        for (row, ((member, summary), end)) in measured.iter().zip(&mut ends).enumerate() {
+        for (row, ((series, summary), end)) in measured.iter().zip(&mut ends).enumerate() {
             let Some((cores, lines)) = share_of(kind, name, &summary.cpu) else { continue };
-            let tip = [member.name.clone()].into_iter().chain(lines).collect();
-            bars.push(Datum { start: *end, ..Datum::at(*end + cores, row as f64, tip) });
+            let tooltip = [series.name.clone()].into_iter().chain(lines).collect();
+            bars.push(DataPoint {
+                start: *end,
+                ..DataPoint::at(*end + cores, row as f64, tooltip)
+            });
             *end += cores;
         }
-        let look = Look::nth(colour).as_swatch();
-        key.extend((!bars.is_empty()).then(|| (name.to_owned(), look)));
-        layers.push(Layer::new(Mark::Bars, look, bars));
+        let style = Style::nth(colour).as_swatch();
+        legend.extend((!bars.is_empty()).then(|| (name.to_owned(), style)));
+        datasets.push(Dataset::new(Mark::Bars, style, bars));
     }
     // A bar of no length carries each row's total and its interval.
     let totals = measured.iter().zip(0..).map(|((_, summary), row)| {
         let (x, label) = (summary.cpu.cores, Some(digits(summary.cpu.cores.mean)));
-        Datum { x, start: x.mean, label, ..Datum::at(0.0, row.into(), Vec::new()) }
+        DataPoint { x, start: x.mean, label, ..DataPoint::at(0.0, row.into(), Vec::new()) }
     });
-    layers.push(Layer::new(Mark::Bars, Look::nth(0), totals));
-    let rows = measured.iter().map(|(member, _)| member.name.clone()).collect();
+    datasets.push(Dataset::new(Mark::Bars, Style::nth(0), totals));
+    let rows = measured.iter().map(|(series, _)| series.name.clone()).collect();
     let note = "CPU time, anywhere on the machine, that would have been idle without this I/O. \
                 The parts are stacked in the order of the key.";
     let x = Axis::linear(Unit::Plain, "CPU cores");
-    Chart { key, rows, ..Chart::new("Where the CPU went", note) }.with([Panel {
+    Chart { legend, rows, ..Chart::new("Where the CPU went", note) }.with([Panel {
         x,
-        layers,
+        datasets,
         ..Panel::default()
     }])
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::document::Column::{Figure, Margin, MinorMargin, Text};
-use super::document::{Block, Document, Tone};
-use super::figures::{self, cells, joined};
-use super::{alerts, details, hosts, layers, questions, tuning, verdicts, zones};
+use super::{case_details, comparisons, findings, hosts, layers, requirements, tune, zones};
 use crate::plan::EngineKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
 use crate::record::{Case, Host, Record, Status, Summary};
+use crate::report::describe::{self, cells, joined};
+use crate::report::document::Column::{Margin, MinorMargin, Number, Text};
+use crate::report::document::{Block, Document, Tone};
 
 /// With more cases than this, the long format must be asked for.
 const MOST_CASES_IN_FULL: usize = 4;
@@ -42,7 +42,7 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
     };
     let Sections { opening, figures, conclusions, mut notes } = sections(record, long);
     // Wrapped, it could not be pasted.
-    let command = || Block::Drawing(vec![format!("Command: {}", record.repeat_command())]);
+    let command = || Block::Preformatted(vec![format!("Command: {}", record.repeat_command())]);
     notes.blocks.extend(long.then(command));
     Document {
         blocks: [opening, figures, conclusions, notes]
@@ -58,11 +58,13 @@ pub fn sections(record: &Record, long: bool) -> Sections {
     opening.heading(title(record));
     opening.lines(Tone::Quiet, [conditions(record)]);
     if long {
-        record.summarised().for_each(|(_, case, summary)| details::add(figures, case, summary));
+        record
+            .summarised()
+            .for_each(|(_, case, summary)| case_details::add(figures, case, summary));
     }
     zones::add(figures, record);
     if record.tuning.is_some() {
-        tuning::add(conclusions, record);
+        tune::add(conclusions, record);
     } else if let Some(found) = &record.layers {
         layers::table(figures, record, found);
         conclusions.lines(Tone::Plain, layers::conclusion(record, found));
@@ -72,9 +74,9 @@ pub fn sections(record: &Record, long: bool) -> Sections {
     if !long {
         hosts::overview(figures, record);
     }
-    verdicts::add(conclusions, record);
-    questions::add(conclusions, record);
-    alerts::add(conclusions, record);
+    comparisons::add(conclusions, record);
+    requirements::add(conclusions, record);
+    findings::add(conclusions, record);
     notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(footnotes(record)));
     sections
 }
@@ -85,7 +87,7 @@ pub fn title(record: &Record) -> String {
         .cases
         .iter()
         .flat_map(|case| &case.workloads)
-        .map(|workload| figures::target(&workload.target))
+        .map(|workload| describe::target(&workload.target))
     {
         targets.extend((!targets.contains(&target)).then_some(target));
     }
@@ -132,20 +134,20 @@ fn table(document: &mut Document, record: &Record) {
     let is_paced = record.cases.iter().any(|case| case.paced_iops.is_some());
     let columns = [
         Text(""),
-        Figure("rate"),
+        Number("rate"),
         Margin,
-        Figure("IOPS"),
-        Figure("median"),
+        Number("IOPS"),
+        Number("median"),
         MinorMargin,
-        Figure("p99"),
+        Number("p99"),
         MinorMargin,
-        Figure("p99 from due"),
-        Figure("flush p99"),
-        Figure("cores"),
+        Number("p99 from due"),
+        Number("flush p99"),
+        Number("cores"),
         Margin,
-        Figure("CPU per I/O"),
+        Number("CPU per I/O"),
         Margin,
-        Figure("kept"),
+        Number("kept"),
     ];
     let row = |case: &Case, summary: &Summary| {
         let latency = summary.overall.latency_ns;

@@ -13,12 +13,12 @@ pub enum Shape {
     Square,
     Triangle,
     Diamond,
-    Wedge,
+    TriangleDown,
     Cross,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Look {
+pub struct Style {
     pub colour: Colour,
     pub shape: Shape,
 }
@@ -47,14 +47,14 @@ impl Colour {
     }
 }
 
-impl Look {
-    pub const OUTLIER: Self = Self { colour: Colour::INK, shape: Shape::Wedge };
-    pub const FAULT: Self = Self { colour: Colour::INK, shape: Shape::Cross };
+impl Style {
+    pub const OUTLIER: Self = Self { colour: Colour::INK, shape: Shape::TriangleDown };
+    pub const BAD_RANGE: Self = Self { colour: Colour::INK, shape: Shape::Cross };
 
     /// Five shapes against eight colours give forty looks before one repeats.
     pub fn nth(index: usize) -> Self {
-        use Shape::{Circle, Diamond, Square, Triangle, Wedge};
-        let shapes = [Circle, Square, Triangle, Diamond, Wedge];
+        use Shape::{Circle, Diamond, Square, Triangle, TriangleDown};
+        let shapes = [Circle, Square, Triangle, Diamond, TriangleDown];
         Self {
             colour: Colour::SERIES[index % Colour::SERIES.len()],
             shape: shapes[index % shapes.len()],

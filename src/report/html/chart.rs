@@ -3,8 +3,8 @@
 use maud::{Markup, PreEscaped, html};
 use serde_json::json;
 
-use crate::report::chart::layout::{Layout, Medium, Rect};
-use crate::report::chart::{Chart, Colour, svg};
+use crate::report::drawing::layout::{Layout, Medium, Rect};
+use crate::report::drawing::{Chart, Colour, svg};
 use crate::report::printable;
 
 pub fn render(chart: &Chart) -> Markup {
@@ -16,7 +16,7 @@ pub fn render(chart: &Chart) -> Markup {
             }
             @for (medium, class) in [(Medium::Desktop, "desktop"), (Medium::Phone, "phone")] {
                 @let layout = Layout::of(chart, medium);
-                div .chart .(class) role="img" aria-label=(chart.title) data-spots=(spots(&layout)) {
+                div .chart .(class) role="img" aria-label=(chart.title) data-spots=(tooltips(&layout)) {
                     (PreEscaped(svg::render(&layout)))
                 }
             }
@@ -25,18 +25,18 @@ pub fn render(chart: &Chart) -> Markup {
 }
 
 /// As JSON: `[left, top, right, bottom, lines]` for each datum that has a tip.
-fn spots(layout: &Layout) -> String {
-    let mut spots = Vec::new();
-    for frame in &layout.frames {
-        for layer in &frame.panel.layers {
-            for datum in layer.data.iter().filter(|datum| !datum.tip.is_empty()) {
-                let Rect { left, top, right, bottom } = frame.extent(layer.mark, datum);
-                let lines: Vec<_> = datum.tip.iter().map(|line| printable(line)).collect();
-                spots.push(json!([left, top, right, bottom, lines.join("\n")]));
+fn tooltips(layout: &Layout) -> String {
+    let mut tooltips = Vec::new();
+    for plot in &layout.plots {
+        for dataset in &plot.panel.datasets {
+            for point in dataset.data.iter().filter(|point| !point.tooltip.is_empty()) {
+                let Rect { left, top, right, bottom } = plot.bounds(dataset.mark, point);
+                let lines: Vec<_> = point.tooltip.iter().map(|line| printable(line)).collect();
+                tooltips.push(json!([left, top, right, bottom, lines.join("\n")]));
             }
         }
     }
-    json!(spots).to_string()
+    json!(tooltips).to_string()
 }
 
 /// The page's colours, and the rules that repaint each chart for a dark one.

@@ -1,10 +1,10 @@
 //! Draws a chart as a gnuplot script that holds its own data.
 
 use super::axis::Scale;
-use super::layout::{Align, Caption, Frame, Layout, Pixel};
-use super::look::Shape;
+use super::layout::{Align, Label, Layout, Pixel, Plot};
+use super::style::Shape;
 use super::text::Font;
-use super::{Colour, Layer, Look, Mark};
+use super::{Colour, Dataset, Mark, Style};
 
 const OPENING: &str = r#"# Made by iotoll. `gnuplot FILE` draws it into FILE.svg. For another format:
 #   gnuplot -e "set terminal pdfcairo size 10,6; set output 'chart.pdf'; own_output = 1" FILE
@@ -23,47 +23,46 @@ pub fn render(layout: &Layout) -> String {
         "set termoption noenhanced".to_owned(),
     ];
     // gnuplot 6 refuses to define data inside a multiplot.
-    for (number, frame) in layout.frames.iter().enumerate() {
+    for (number, plot) in layout.plots.iter().enumerate() {
         lines.extend(
-            frame
-                .panel
-                .layers
+            plot.panel
+                .datasets
                 .iter()
                 .enumerate()
-                .map(|(index, layer)| data(&block_name(number, index), frame, layer)),
+                .map(|(index, dataset)| data(&block_name(number, index), plot, dataset)),
         );
     }
     lines.push(
         "\nunset key\nunset border\nset tics scale 0 nomirror\nset errorbars 0.7\nset multiplot"
             .to_owned(),
     );
-    for (number, frame) in layout.frames.iter().enumerate() {
-        lines.extend(panel(layout, frame, number));
+    for (number, plot) in layout.plots.iter().enumerate() {
+        lines.extend(panel(layout, plot, number));
     }
     lines.push("\n# The words, on an empty plot of their own.".to_owned());
-    lines.extend(layout.captions.iter().map(|caption| label(layout, caption)));
-    lines.extend(layout.swatches.iter().map(|&(at, look)| {
-        format!("set label '' at {} point {}", on_screen(layout, at), symbol(look))
+    lines.extend(layout.labels.iter().map(|label| set_label(layout, label)));
+    lines.extend(layout.swatches.iter().map(|&(at, style)| {
+        format!("set label '' at {} point {}", on_screen(layout, at), symbol(style))
     }));
     lines.push("unset grid\nunset tics\nunset logscale\nplot [0:1] [0:1] -1".to_owned());
     lines.push("unset multiplot\n".to_owned());
     lines.join("\n")
 }
 
-fn block_name(panel: usize, layer: usize) -> String {
-    format!("$panel{}_{}", panel + 1, layer + 1)
+fn block_name(panel: usize, dataset: usize) -> String {
+    format!("$panel{}_{}", panel + 1, dataset + 1)
 }
 
 /// gnuplot would drop a value beyond an axis, and any interval that reaches zero on a log axis.
-fn data(name: &str, frame: &Frame, layer: &Layer) -> String {
-    let rows = layer.data.iter().map(|datum| {
-        let [x, y] = [(datum.x, &frame.x), (datum.y, &frame.y)].map(|(value, scale)| {
+fn data(name: &str, plot: &Plot, dataset: &Dataset) -> String {
+    let rows = dataset.data.iter().map(|point| {
+        let [x, y] = [(point.x, &plot.x), (point.y, &plot.y)].map(|(value, scale)| {
             let (low, high) = value.interval().unwrap_or((value.mean, value.mean));
             let low = if scale.is_log { low.max(scale.from / 2.0) } else { low };
-            let mean = scale.bounded(value.mean);
+            let mean = scale.clamp(value.mean);
             [mean, low.min(mean), high.max(mean).min(f64::MAX)]
         });
-        let row = [x[0], y[0], x[1], x[2], y[1], y[2], datum.start];
+        let row = [x[0], y[0], x[1], x[2], y[1], y[2], point.start];
         row.map(|value| format!("{value:?}")).join(" ") + "\n"
     });
     format!(
@@ -72,21 +71,22 @@ fn data(name: &str, frame: &Frame, layer: &Layer) -> String {
     )
 }
 
-fn panel(layout: &Layout, frame: &Frame, number: usize) -> Vec<String> {
-    let (left, top) = shares(layout, (frame.plot.left, frame.plot.top));
-    let (right, bottom) = shares(layout, (frame.plot.right, frame.plot.bottom));
+fn panel(layout: &Layout, plot: &Plot, number: usize) -> Vec<String> {
+    let (left, top) = shares(layout, (plot.area.left, plot.area.top));
+    let (right, bottom) = shares(layout, (plot.area.right, plot.area.bottom));
     let margins = [left, right, bottom, top].map(|share| format!("screen {share:.4}"));
-    let y_font = if frame.has_rows { Font::PLAIN } else { Font::QUIET };
-    let y_grid = if frame.has_level_grid() { "ytics" } else { "noytics" };
-    let layers = frame.panel.layers.iter().enumerate().filter(|(_, layer)| !layer.data.is_empty());
-    let plots = layers.flat_map(|(index, layer)| {
+    let y_font = if plot.has_rows { Font::PLAIN } else { Font::QUIET };
+    let y_grid = if plot.has_horizontal_grid() { "ytics" } else { "noytics" };
+    let datasets =
+        plot.panel.datasets.iter().enumerate().filter(|(_, dataset)| !dataset.data.is_empty());
+    let plots = datasets.flat_map(|(index, dataset)| {
         let name = block_name(number, index);
-        styles(frame, layer).into_iter().map(move |style| format!("{name} using {style}"))
+        styles(plot, dataset).into_iter().map(move |style| format!("{name} using {style}"))
     });
     vec![
         format!("\nset margins {}", margins.map(|margin| format!("at {margin}")).join(", ")),
-        axis('x', &frame.x, Font::QUIET),
-        axis('y', &frame.y, y_font),
+        axis('x', &plot.x, Font::QUIET),
+        axis('y', &plot.y, y_font),
         format!("set grid xtics {y_grid} back linetype 1 linecolor {}", rgb(Colour::GRID, 0)),
         format!("plot {}", plots.collect::<Vec<_>>().join(", \\\n     ")),
     ]
@@ -107,26 +107,28 @@ fn axis(name: char, scale: &Scale, font: Font) -> String {
     )
 }
 
-fn styles(frame: &Frame, layer: &Layer) -> Vec<String> {
-    let colour = |transparency| format!("linecolor {}", rgb(layer.look.colour, transparency));
+fn styles(plot: &Plot, dataset: &Dataset) -> Vec<String> {
+    let colour = |transparency| format!("linecolor {}", rgb(dataset.style.colour, transparency));
     let whiskers = |colour: &str| -> Vec<_> {
         let kinds = [
-            (layer.data.iter().any(|datum| datum.x.interval().is_some()), "3:4 with xerrorbars"),
-            (layer.data.iter().any(|datum| datum.y.interval().is_some()), "5:6 with yerrorbars"),
+            (dataset.data.iter().any(|point| point.x.interval().is_some()), "3:4 with xerrorbars"),
+            (dataset.data.iter().any(|point| point.y.interval().is_some()), "5:6 with yerrorbars"),
         ];
         let used = kinds.into_iter().filter(|(is_used, _)| *is_used);
         used.map(|(_, style)| format!("1:2:{style} pointsize 0 {colour}")).collect()
     };
-    let faint = colour((255.0 * (1.0 - frame.interval_opacity())) as u32);
+    let faint = colour((255.0 * (1.0 - plot.interval_opacity())) as u32);
     let line = format!("1:2 with lines linewidth 2 {}", colour(0));
-    let dots = format!("1:2 with points {}", symbol(layer.look));
-    match layer.mark {
+    let dots = format!("1:2 with points {}", symbol(dataset.style));
+    match dataset.mark {
         Mark::Line => vec![line],
         Mark::Dots => [whiskers(&faint), vec![dots]].concat(),
-        Mark::Trace => [whiskers(&faint), vec![line, dots]].concat(),
-        Mark::Specks => vec![format!("1:2 with points pointtype 7 pointsize 0.4 {}", colour(0x80))],
+        Mark::LineAndDots => [whiskers(&faint), vec![line, dots]].concat(),
+        Mark::FaintDots => {
+            vec![format!("1:2 with points pointtype 7 pointsize 0.4 {}", colour(0x80))]
+        }
         Mark::Bars => {
-            let half = frame.half_bar();
+            let half = plot.half_bar();
             let columns = format!("1:2:7:1:($2-{half:.3}):($2+{half:.3})");
             let bars = format!("{columns} with boxxyerror fillstyle solid noborder {}", colour(0));
             [vec![bars], whiskers(&format!("linecolor {}", rgb(Colour::INK, 0)))].concat()
@@ -134,7 +136,7 @@ fn styles(frame: &Frame, layer: &Layer) -> Vec<String> {
     }
 }
 
-fn label(layout: &Layout, Caption { at, text, font, align }: &Caption) -> String {
+fn set_label(layout: &Layout, Label { at, text, font, align }: &Label) -> String {
     let align = match align {
         Align::Left => "left",
         Align::Centre => "center",
@@ -148,16 +150,16 @@ fn label(layout: &Layout, Caption { at, text, font, align }: &Caption) -> String
     )
 }
 
-fn symbol(look: Look) -> String {
-    let kind = match look.shape {
+fn symbol(style: Style) -> String {
+    let kind = match style.shape {
         Shape::Cross => 2,
         Shape::Square => 5,
         Shape::Circle => 7,
         Shape::Triangle => 9,
-        Shape::Wedge => 11,
+        Shape::TriangleDown => 11,
         Shape::Diamond => 13,
     };
-    format!("pointtype {kind} linecolor {}", rgb(look.colour, 0))
+    format!("pointtype {kind} linecolor {}", rgb(style.colour, 0))
 }
 
 fn rgb(colour: Colour, transparency: u32) -> String {

@@ -38,8 +38,8 @@ impl Font {
     }
 
     /// Printable, and cut in the middle if need be, since labels tend to differ at their ends.
-    pub fn fitted(self, text: &str, width: i32) -> String {
-        let text = drawable(text);
+    pub fn truncated(self, text: &str, width: i32) -> String {
+        let text = xml_safe(text);
         if self.width(&text) <= width {
             return text;
         }
@@ -57,7 +57,7 @@ impl Font {
 
     pub fn wrapped(self, text: &str, width: i32) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
-        for word in text.split(' ').map(|word| self.fitted(word, width)) {
+        for word in text.split(' ').map(|word| self.truncated(word, width)) {
             match lines.last_mut() {
                 Some(line) if self.width(&format!("{line} {word}")) <= width => {
                     *line += &format!(" {word}");
@@ -70,6 +70,6 @@ impl Font {
 }
 
 /// Beside control characters, XML forbids these two.
-fn drawable(text: &str) -> String {
+fn xml_safe(text: &str) -> String {
     printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -4,12 +4,12 @@ mod axis;
 pub mod gnuplot;
 mod labels;
 pub mod layout;
-mod look;
+mod style;
 pub mod svg;
 mod text;
 
 pub use axis::{Axis, Unit};
-pub use look::{Colour, Look};
+pub use style::{Colour, Style};
 
 use crate::record::Estimate;
 
@@ -18,7 +18,7 @@ pub struct Chart {
     pub title: String,
     /// Paragraphs that say how to read it.
     pub notes: Vec<String>,
-    pub key: Vec<(String, Look)>,
+    pub legend: Vec<(String, Style)>,
     /// If there are any, they stand in for each panel's y axis, numbered from 0 at the top.
     pub rows: Vec<String>,
     pub panels: Vec<Panel>,
@@ -31,14 +31,14 @@ pub struct Panel {
     pub x: Axis,
     pub y: Axis,
     /// Later ones cover earlier ones.
-    pub layers: Vec<Layer>,
+    pub datasets: Vec<Dataset>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub struct Dataset {
     pub mark: Mark,
-    pub look: Look,
-    pub data: Vec<Datum>,
+    pub style: Style,
+    pub data: Vec<DataPoint>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,23 +46,23 @@ pub enum Mark {
     /// The look's shape, with any intervals.
     Dots,
     /// The same, joined by a line.
-    Trace,
+    LineAndDots,
     /// Faint dots, for thousands of samples.
-    Specks,
+    FaintDots,
     Line,
     /// Each fills its row from `start` to `x`.
     Bars,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Datum {
+pub struct DataPoint {
     pub x: Estimate,
     pub y: Estimate,
     pub start: f64,
     /// Written beside it, or at the end of its row.
     pub label: Option<String>,
     /// Shown on hover: a name, then values.
-    pub tip: Vec<String>,
+    pub tooltip: Vec<String>,
 }
 
 /// A value with no interval.
@@ -70,23 +70,23 @@ pub fn exactly(mean: f64) -> Estimate {
     Estimate { mean, low: None, high: None }
 }
 
-impl Datum {
-    pub fn at(x: f64, y: f64, tip: Vec<String>) -> Self {
-        Self { x: exactly(x), y: exactly(y), tip, ..Self::default() }
+impl DataPoint {
+    pub fn at(x: f64, y: f64, tooltip: Vec<String>) -> Self {
+        Self { x: exactly(x), y: exactly(y), tooltip, ..Self::default() }
     }
 }
 
-impl Layer {
+impl Dataset {
     /// What has no place on any axis is left out.
-    pub fn new(mark: Mark, look: Look, data: impl IntoIterator<Item = Datum>) -> Self {
-        let is_finite = |datum: &Datum| (datum.x.mean + datum.y.mean + datum.start).is_finite();
-        Self { mark, look, data: data.into_iter().filter(is_finite).collect() }
+    pub fn new(mark: Mark, style: Style, data: impl IntoIterator<Item = DataPoint>) -> Self {
+        let is_finite = |point: &DataPoint| (point.x.mean + point.y.mean + point.start).is_finite();
+        Self { mark, style, data: data.into_iter().filter(is_finite).collect() }
     }
 }
 
 impl Panel {
-    pub fn data(&self) -> impl Iterator<Item = &Datum> {
-        self.layers.iter().flat_map(|layer| &layer.data)
+    pub fn data(&self) -> impl Iterator<Item = &DataPoint> {
+        self.datasets.iter().flat_map(|dataset| &dataset.data)
     }
 }
 

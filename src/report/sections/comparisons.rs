@@ -1,12 +1,12 @@
 //! What the figures mean: comparisons between cases, and the costs fitted to them.
 
-use super::document::Column::Text;
-use super::document::{Document, Tone};
-use super::figures::{factor, factor_interval, joined};
-use super::pages;
+use super::huge_pages;
 use crate::plan::Setting;
 use crate::plan::format::{self, percent, plural};
 use crate::record::{Case, Comparison, CostModel, Metric, Record, Verdict};
+use crate::report::describe::{factor, factor_interval, joined};
+use crate::report::document::Column::Text;
+use crate::report::document::{Document, Tone};
 
 /// With more pairs than this, a table reads better than sentences.
 const MOST_PAIRS_IN_WORDS: usize = 6;
@@ -27,7 +27,7 @@ pub fn add(document: &mut Document, record: &Record) {
     let costs = record.cost_models.iter().map(|model| cost(model, record));
     table(document, in_table, record);
     document.lines(Tone::Plain, sentences.chain(record.highlights.iter().cloned()).chain(costs));
-    document.lines(Tone::Quiet, pages::note(record));
+    document.lines(Tone::Quiet, huge_pages::note(record));
 }
 
 /// The other settings, which the cases of a family share.
@@ -39,7 +39,7 @@ fn context(case: &Case, setting: &str) -> String {
 
 fn value_label(case: &Case, setting: &str) -> String {
     match case.pages() {
-        Some(given) if setting == "pages" => pages::words(given),
+        Some(given) if setting == "pages" => huge_pages::words(given),
         _ => Setting::label_of(setting, case.variant.get(setting).unwrap_or(&case.label)),
     }
 }
@@ -59,7 +59,7 @@ fn sentences(pair: &[Comparison], record: &Record) -> String {
         "pages" => ("move", String::new()),
         // The sentence opens with them.
         _ if record.cases[*other].variant.contains_key("pages") => ("moves", String::new()),
-        _ => ("moves", pages::caveat([baseline, other].map(|&case| &record.cases[case]))),
+        _ => ("moves", huge_pages::caveat([baseline, other].map(|&case| &record.cases[case]))),
     };
 
     // How the subject differs, given the words for more, for less, and for the quantity itself.
@@ -187,6 +187,6 @@ fn cost(model: &CostModel, record: &Record) -> String {
     format!(
         "{} toll is {per_io} per I/O plus {per_kib} per KiB ({fit}){}.",
         context.map_or("The".to_owned(), |context| context + "the"),
-        pages::caveat(model.cases.iter().map(|&case| &record.cases[case]))
+        huge_pages::caveat(model.cases.iter().map(|&case| &record.cases[case]))
     )
 }
