@@ -7,7 +7,7 @@ use crate::support::run::iotoll;
 use crate::support::tool;
 
 /// What is typed, and what must then be on offer.
-const WISHES: [(&str, &str); 3] = [
+const EXPECTED: [(&str, &str); 3] = [
     ("iotoll zo", "zones"),
     ("iotoll run --flush-w", "--flush-with"),
     ("iotoll run --engine uring-s", "uring-sqpoll"),
@@ -20,10 +20,10 @@ fn assert_completes(shell: &str, options: &str, program: &str) {
     fs::write(&script, iotoll("generate").arg(shell).exits(0).stdout).unwrap();
     let (home, program_path) = (format!("HOME={}", dir.path()), dir.join("ask"));
     fs::write(&program_path, program).unwrap();
-    for (typed, wished) in WISHES {
+    for (typed, expected) in EXPECTED {
         let words = ["timeout", "120", shell, options, &program_path, &script, typed];
         let offers = tool("env", &[&[home.as_str()], &words[..]].concat());
-        assert!(offers.contains(wished), "{shell} offers {offers:?} for `{typed}`");
+        assert!(offers.contains(expected), "{shell} offers {offers:?} for `{typed}`");
         assert!(!offers.contains("survey"), "{shell} offers {offers:?} for `{typed}`");
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use crate::help::{help, section, topics};
 use crate::pages::{self, commands_in};
-use crate::stand_ins::{ABSENT_DEVICE, Stage};
+use crate::stand_ins::{ABSENT_DEVICE, WorkDir};
 use crate::support::run::Iotoll;
 
 /// Most of an example's time goes on waiting.
@@ -34,17 +34,16 @@ fn examples() -> BTreeSet<Example> {
 
 /// What went wrong, if anything.
 fn complaint_about(example: &Example) -> Option<String> {
-    let stage = Stage::new();
-    example.iter().find_map(|documented| complaint_about_command(documented, &stage))
+    let work = WorkDir::new();
+    example.iter().find_map(|documented| complaint_about_command(documented, &work))
 }
 
-fn complaint_about_command(documented: &[String], stage: &Stage) -> Option<String> {
-    let arguments = stage.adapt(documented);
+fn complaint_about_command(documented: &[String], work: &WorkDir) -> Option<String> {
+    let arguments = work.adapt(documented);
     let command = arguments.iter().fold(Iotoll::default(), |command, word| command.arg(word));
     let outcome = command
-        .env("XDG_STATE_HOME", stage.path())
-        .env("XDG_STATE_HOME", stage.path())
-        .in_directory(stage.path())
+        .env("XDG_STATE_HOME", work.path())
+        .in_directory(work.path())
         .unprivileged()
         .spawn()
         .finish();

@@ -27,20 +27,20 @@ const RECORDS: [&str; 7] = [
 ];
 
 /// The working directory of one example. Any user may write in it.
-pub struct Stage(Dir);
+pub struct WorkDir(Dir);
 
-impl Stage {
+impl WorkDir {
     pub fn new() -> Self {
-        let stage = Self(Dir::public());
+        let work = Self(Dir::public());
         for name in RECORDS {
             if let Some((folder, _)) = name.split_once('/') {
-                stage.folder(folder);
+                work.folder(folder);
             }
-            let path = stage.0.join(name);
+            let path = work.0.join(name);
             fs::copy(format!("{SOURCE}/tests/fixtures/format-1/run.json"), &path).unwrap();
             open_to_all(path);
         }
-        stage
+        work
     }
 
     pub fn path(&self) -> &str {

@@ -5,7 +5,7 @@
 pub mod support;
 
 mod commands;
-mod company;
+mod concurrent;
 mod devices;
 mod filesystems;
 mod names;

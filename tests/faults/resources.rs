@@ -65,9 +65,9 @@ fn too_little_address_space_is_refused_with_the_limit_named() {
 fn running_out_of_memory_is_an_error_and_not_an_abort() {
     let dir = Dir::temporary();
     let sparse = dir.sparse_file("sparse", 256 << 30);
-    let ledger = run_on(&sparse, "--op write --bs 4k --verify").destroy(&sparse);
+    let verified = run_on(&sparse, "--op write --bs 4k --verify").destroy(&sparse);
     let records = (0..1000).fold(iotoll("report"), |command, _| command.arg(RECORD));
-    limited("--data=100000000", ledger).exits(1).complains("out of memory");
+    limited("--data=100000000", verified).exits(1).complains("out of memory");
     limited("--data=4000000", records).exits(1).complains("out of memory");
 }
 

@@ -1,15 +1,16 @@
 //! The same job under fio and under iotoll, by the kernel's count on a loop device.
 
-use crate::desk::{BOTH, Desk, counts};
 use crate::support::MIB;
 use crate::support::block::LoopDevice;
+use crate::work_dir::{BOTH, WorkDir, counts};
 
 /// `DEVICE` in the job stands for the device. Returns the bytes read, written and trimmed.
 fn same_on_a_device(job: &str) -> [u64; 3] {
     let [fio, ours] = BOTH.map(|program| {
         let device = LoopDevice::filled(8 * MIB);
         let job = job.replace("DEVICE", device.path());
-        let (output, kernel) = device.counting(|| Desk::new().run(program, &job, &[device.path()]));
+        let (output, kernel) =
+            device.counting(|| WorkDir::new().run(program, &job, &[device.path()]));
         let counts = counts(&output).join(" ").replace(device.path(), "DEVICE");
         ([kernel.read_bytes, kernel.write_bytes, kernel.discard_bytes], counts)
     });

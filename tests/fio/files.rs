@@ -3,15 +3,15 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use crate::desk::{BOTH, Desk, Program, counts};
 use crate::support::json::Fields;
 use crate::support::{KIB, MIB, tool};
+use crate::work_dir::{BOTH, Program, WorkDir, counts};
 
 /// The path and length of each file, and roughly the space that it takes.
-fn listing(desk: &Desk) -> Vec<(String, u64, u64)> {
-    let found = tool("find", &[desk.dir.path(), "-type", "f", "-printf", "%P\n"]);
+fn listing(work: &WorkDir) -> Vec<(String, u64, u64)> {
+    let found = tool("find", &[work.dir.path(), "-type", "f", "-printf", "%P\n"]);
     let describe = |name: &str| {
-        let file = fs::metadata(desk.dir.join(name)).unwrap();
+        let file = fs::metadata(work.dir.join(name)).unwrap();
         (name.to_owned(), file.len(), file.blocks() * 512 / (128 * KIB))
     };
     let mut files: Vec<_> = found.lines().map(describe).collect();
@@ -21,10 +21,10 @@ fn listing(desk: &Desk) -> Vec<(String, u64, u64)> {
 
 fn same_files(job: &str) {
     let [fio, ours] = BOTH.map(|program| {
-        let desk = Desk::new();
-        ["x", "y"].into_iter().for_each(|name| fs::create_dir(desk.dir.join(name)).unwrap());
-        let output = desk.run(program, job, &[]);
-        (listing(&desk), counts(&output))
+        let work = WorkDir::new();
+        ["x", "y"].into_iter().for_each(|name| fs::create_dir(work.dir.join(name)).unwrap());
+        let output = work.run(program, job, &[]);
+        (listing(&work), counts(&output))
     });
     assert_eq!(fio, ours);
 }
@@ -52,9 +52,9 @@ jobs! {
 }
 
 fn written(program: Program, options: &str) -> Vec<u8> {
-    let desk = Desk::new();
-    desk.run(program, &format!("[a] rw=write size=256k filename=f {options}"), &[]);
-    fs::read(desk.dir.join("f")).unwrap()
+    let work = WorkDir::new();
+    work.run(program, &format!("[a] rw=write size=256k filename=f {options}"), &[]);
+    fs::read(work.dir.join("f")).unwrap()
 }
 
 #[test]
@@ -74,19 +74,19 @@ fn the_data_is_as_asked() {
 #[test]
 fn a_file_that_is_laid_out_or_written_first_has_no_holes_to_read() {
     let job = "[global] size=1m [laid] [w] filename=f rw=write stonewall [r] filename=f stonewall";
-    let output = Desk::new().run(Program::Iotoll, job, &[]);
+    let output = WorkDir::new().run(Program::Iotoll, job, &[]);
     assert!(!output.at("iotoll").has_finding("unwritten"), "{output}");
 }
 
 #[test]
 fn a_later_run_verifies_what_an_earlier_one_wrote() {
-    let (desk, job) =
-        (Desk::new(), "--name=a --rw=write --size=1m --verify=md5 --output-format=json");
-    desk.iotoll(job).words("--do_verify=0").exits(0);
-    desk.iotoll(job).words("--verify_only").exits(0);
-    let mut data = fs::read(desk.dir.join("a.0.0")).unwrap();
+    let (work, job) =
+        (WorkDir::new(), "--name=a --rw=write --size=1m --verify=md5 --output-format=json");
+    work.iotoll(job).words("--do_verify=0").exits(0);
+    work.iotoll(job).words("--verify_only").exits(0);
+    let mut data = fs::read(work.dir.join("a.0.0")).unwrap();
     data[MIB as usize / 2] ^= 1;
-    desk.write("a.0.0", data);
-    let outcome = desk.iotoll(job).words("--verify_only").exits(1);
+    work.write("a.0.0", data);
+    let outcome = work.iotoll(job).words("--verify_only").exits(1);
     assert_eq!(outcome.complains("524288").json().count("jobs.0.error"), libc::EILSEQ as u64);
 }

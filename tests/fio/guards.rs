@@ -5,19 +5,19 @@ use std::os::unix::fs::symlink;
 
 use rustix::process::Signal;
 
-use crate::desk::Desk;
 use crate::support::block::LoopDevice;
 use crate::support::files::{assert_untouched, names_in};
 use crate::support::mount::Mount;
 use crate::support::{KIB, MIB};
+use crate::work_dir::WorkDir;
 
 #[test]
 fn a_file_that_was_there_needs_consent_however_it_would_be_lost() {
-    let desk = Desk::new();
-    let file = desk.dir.file("a.0.0", 64 * KIB);
-    symlink(&file, desk.dir.join("link")).unwrap();
-    desk.write("part", "filename=${TARGET}");
-    desk.write("job", "[b]\nrw=write\ninclude part");
+    let work = WorkDir::new();
+    let file = work.dir.file("a.0.0", 64 * KIB);
+    symlink(&file, work.dir.join("link")).unwrap();
+    work.write("part", "filename=${TARGET}");
+    work.write("job", "[b]\nrw=write\ninclude part");
     for words in [
         "--name=a --rw=write",
         "--name=a --rw=randrw --rwmixread=99",
@@ -31,20 +31,20 @@ fn a_file_that_was_there_needs_consent_however_it_would_be_lost() {
         "--name=new --size=8k --name=b --stonewall --rw=write --filename=link",
         "job",
     ] {
-        let command = desk.iotoll(words).env("TARGET", &file);
+        let command = work.iotoll(words).env("TARGET", &file);
         assert_untouched(&file, || command.exits(3)).complains("--destroy");
     }
-    assert_eq!(names_in(desk.dir.path()), ["a.0.0", "job", "link", "part"]);
-    assert_untouched(&file, || desk.iotoll("--name=a --readonly").exits(0));
-    desk.iotoll("--name=a --rw=write --zero_buffers --destroy link").exits(0);
+    assert_eq!(names_in(work.dir.path()), ["a.0.0", "job", "link", "part"]);
+    assert_untouched(&file, || work.iotoll("--name=a --readonly").exits(0));
+    work.iotoll("--name=a --rw=write --zero_buffers --destroy link").exits(0);
     assert!(fs::read(&file).unwrap() == [0; 64 * KIB as usize]);
-    desk.iotoll("--name=a --rw=write").exits(3);
+    work.iotoll("--name=a --rw=write").exits(3);
 }
 
 #[test]
 fn a_file_that_a_job_made_may_be_overwritten_until_anyone_else_touches_it() {
-    let (desk, write) = (Desk::new(), "--name=a --rw=write --size=64k");
-    let file = desk.dir.join("a.0.0");
+    let (work, write) = (WorkDir::new(), "--name=a --rw=write --size=64k");
+    let file = work.dir.join("a.0.0");
     let touches: [fn(&str); 3] = [
         |file| fs::write(file, fs::read(file).unwrap()).unwrap(),
         |file| fs::set_permissions(file, fs::metadata(file).unwrap().permissions()).unwrap(),
@@ -55,33 +55,33 @@ fn a_file_that_a_job_made_may_be_overwritten_until_anyone_else_touches_it() {
     ];
     for touch in touches {
         for words in [write, "--name=a --size=128k", "--name=a", write] {
-            desk.iotoll(words).exits(0);
+            work.iotoll(words).exits(0);
         }
         touch(&file);
-        desk.iotoll("--name=a").exits(0);
-        assert_untouched(&file, || desk.iotoll(write).exits(3));
+        work.iotoll("--name=a").exits(0);
+        assert_untouched(&file, || work.iotoll(write).exits(3));
         fs::remove_file(&file).unwrap();
     }
 }
 
 #[test]
 fn an_interrupted_job_still_notes_its_file_and_gives_its_output() {
-    let (desk, job) = (Desk::new(), "--name=a --rw=write --size=64k --fallocate=none");
+    let (work, job) = (WorkDir::new(), "--name=a --rw=write --size=64k --fallocate=none");
     let endless =
-        desk.iotoll(job).words("--time_based --runtime=1h --rate_iops=200 --output-format=json");
+        work.iotoll(job).words("--time_based --runtime=1h --rate_iops=200 --output-format=json");
     let mut running = endless.spawn();
-    let has_data = || fs::metadata(desk.dir.join("a.0.0")).is_ok_and(|file| file.len() > 0);
+    let has_data = || fs::metadata(work.dir.join("a.0.0")).is_ok_and(|file| file.len() > 0);
     running.wait_until("it writes", has_data);
     running.signal(Signal::INT);
     assert_eq!(running.exits(130).json()["iotoll"]["complete"], false);
-    desk.iotoll(job).exits(0);
+    work.iotoll(job).exits(0);
 }
 
 #[test]
 fn what_is_refused_or_only_planned_leaves_nothing_behind() {
-    let desk = Desk::new();
-    desk.write("job", "[a]\nsize=8k");
-    symlink("nowhere", desk.dir.join("dangling")).unwrap();
+    let work = WorkDir::new();
+    work.write("job", "[a]\nsize=8k");
+    symlink("nowhere", work.dir.join("dangling")).unwrap();
     for (words, status, message) in [
         ("--name=a --rw=write --size=1m --readonly", 3, "--readonly"),
         ("--name=a --size=1m --readonly", 3, "laid out"),
@@ -96,38 +96,38 @@ fn what_is_refused_or_only_planned_leaves_nothing_behind() {
         ("job --output=job", 3, "being read"),
         ("job --destroy job", 3, "not a target"),
     ] {
-        desk.iotoll(words).exits(status).complains(message);
+        work.iotoll(words).exits(status).complains(message);
     }
-    desk.iotoll("job --dry-run --destroy a.0.0").exits(0).prints("Would make");
+    work.iotoll("job --dry-run --destroy a.0.0").exits(0).prints("Would make");
     let absent = "--name=/dev/iotoll-absent --rw=write --size=50% --dry-run";
-    desk.iotoll(absent).exits(0).prints("is not here").prints("Would destroy 512 GiB");
-    assert_eq!(names_in(desk.dir.path()), ["dangling", "job"]);
+    work.iotoll(absent).exits(0).prints("is not here").prints("Would destroy 512 GiB");
+    assert_eq!(names_in(work.dir.path()), ["dangling", "job"]);
 }
 
 #[test]
 #[ignore = "needs root"]
 fn a_device_needs_consent_and_one_in_use_is_refused_even_then() {
-    let (desk, device) = (Desk::new(), LoopDevice::filled(MIB));
+    let (work, device) = (WorkDir::new(), LoopDevice::filled(MIB));
     let (path, name) = (device.path(), device.name());
     for words in [
         format!("--name={path} --rw=write"),
         format!("--name=a --rw=randtrim --filename={path}"),
         format!("--name=a --rw=write --directory=/dev --filename_format={name}"),
     ] {
-        assert_untouched(path, || desk.iotoll(&words).exits(3)).complains("--destroy");
+        assert_untouched(path, || work.iotoll(&words).exits(3)).complains("--destroy");
     }
-    desk.iotoll(&format!("--name={path} --unlink=1")).exits(0);
-    desk.iotoll(path).exits(2).complains("not a job file");
+    work.iotoll(&format!("--name={path} --unlink=1")).exits(0);
+    work.iotoll(path).exits(2).complains("not a job file");
     let mount = Mount::ext4(16 * MIB);
     let job = format!("--name={} --rw=write --allow_mounted_write=1", mount.device().path());
-    desk.iotoll(&job).destroy(mount.device().path()).exits(3).complains("mounted");
+    work.iotoll(&job).destroy(mount.device().path()).exits(3).complains("mounted");
 }
 
 #[test]
 #[ignore = "needs root"]
 fn a_file_that_cannot_be_laid_out_is_not_left_half_made() {
-    let (desk, mount) = (Desk::new(), Mount::tmpfs(4 * MIB));
-    let job = desk.iotoll("--name=a --size=2m --directory").arg(mount.path());
+    let (work, mount) = (WorkDir::new(), Mount::tmpfs(4 * MIB));
+    let job = work.iotoll("--name=a --size=2m --directory").arg(mount.path());
     job.under(&["prlimit", "--fsize=1000000"]).exits(1).complains("too large");
     assert!(names_in(mount.path()).is_empty());
 }

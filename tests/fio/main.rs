@@ -4,7 +4,6 @@
 pub mod support;
 
 mod batching;
-mod desk;
 mod devices;
 mod files;
 mod guards;
@@ -12,3 +11,4 @@ mod output;
 mod requests;
 mod syntax;
 mod timing;
+mod work_dir;

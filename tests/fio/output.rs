@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::desk::{BOTH, Desk, Program};
 use crate::support::block::LoopDevice;
 use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::run::BINARY;
 use crate::support::{MIB, tool};
+use crate::work_dir::{BOTH, Program, WorkDir};
 
 const FIO_PLOT: &str = "fio-plot==1.1.21";
 
@@ -36,7 +36,7 @@ fn the_json_has_fios_fields_with_fios_types() {
             "[global] direct=1 [a] filename={} rw=randrw fdatasync=8 percentile_list=50:99.9",
             device.path()
         );
-        paths(&Desk::new().run(program, &job, &[device.path()]), "")
+        paths(&WorkDir::new().run(program, &job, &[device.path()]), "")
     });
     let unmeasured = ["iodepth_", "ctx", "majf", "minf", "eta", "job_start"];
     let unused =
@@ -61,7 +61,7 @@ fn the_etcd_check_reports_the_latency_of_flushes() {
     };
     let device = FuseDevice::sized(MIB).scratch_files().service_time(time).mount();
     let check = "--rw=write --ioengine=sync --fdatasync=1 --size=100k --bs=2300 --name=mytest";
-    let command = Desk::new();
+    let command = WorkDir::new();
     let output = command.iotoll(check).arg("--directory").arg(device.directory());
     let output = output.words("--output-format=json").exits(0).json();
     let flushes = output.at("jobs.0.sync.lat_ns");
@@ -72,11 +72,11 @@ fn the_etcd_check_reports_the_latency_of_flushes() {
 
 #[test]
 fn the_figures_agree_with_each_other_and_with_the_record() {
-    let desk = Desk::new();
+    let work = WorkDir::new();
     let job = "--name=a --size=1m --rw=randrw --numjobs=2 --group_reporting --time_based --runtime=1200ms \
                --rate_iops=500 --output-format=terse,json+ --output=out";
-    let record = desk.iotoll(job).record();
-    let text = fs::read_to_string(desk.dir.join("out")).unwrap();
+    let record = work.iotoll(job).record();
+    let text = fs::read_to_string(work.dir.join("out")).unwrap();
     let (terse, json) = text.split_once('\n').unwrap();
     let (fields, json): (Vec<_>, Value) = (terse.split(';').collect(), json.parse().unwrap());
     for (direction, first_field) in [("read", 7), ("write", 48)] {
@@ -102,8 +102,8 @@ fn the_figures_agree_with_each_other_and_with_the_record() {
 #[test]
 #[ignore = "needs fio"]
 fn the_terse_line_has_each_field_in_fios_place() {
-    let (desk, job) = (Desk::new(), "--name=a --ioengine=null --size=1m --rw=rw --minimal");
-    let [fio, ours] = [desk.fio(job), desk.iotoll(job).exits(0).stdout].map(|line| {
+    let (work, job) = (WorkDir::new(), "--name=a --ioengine=null --size=1m --rw=rw --minimal");
+    let [fio, ours] = [work.fio(job), work.iotoll(job).exits(0).stdout].map(|line| {
         let form = |field: &str| field.replace(|c: char| c.is_ascii_digit(), "");
         line.trim().split(';').skip(2).map(form).collect::<Vec<_>>()
     });
@@ -113,7 +113,7 @@ fn the_terse_line_has_each_field_in_fios_place() {
 #[test]
 fn a_global_option_never_hides_a_jobs_own() {
     let job = "[global] ioengine=null size=1m blocksize=8k [a] [b] bs=16k timeout=9";
-    let output = Desk::new().run(Program::Iotoll, job, &[]);
+    let output = WorkDir::new().run(Program::Iotoll, job, &[]);
     assert_eq!(output["global options"], serde_json::json!({"ioengine": "null", "size": "1m"}));
     let expected = serde_json::json!({"bs": "16k", "iodepth": "1", "numjobs": "1", "rw": "read", "runtime": "9"});
     assert_eq!(output["jobs"][1]["job options"], expected);
@@ -121,8 +121,8 @@ fn a_global_option_never_hides_a_jobs_own() {
 
 #[test]
 fn under_the_name_fio_it_stands_in_for_fio() {
-    let desk = Desk::new();
-    let link = desk.dir.join("fio");
+    let work = WorkDir::new();
+    let link = work.dir.join("fio");
     std::os::unix::fs::symlink(BINARY, &link).unwrap();
     assert!(tool(&link, &["--version"]).starts_with("fio-3."));
     assert!(
@@ -140,24 +140,24 @@ fn fio_plot_draws_a_chart_of_the_json() {
         tool("python3", &["-m", "venv", &environment]);
         tool(&format!("{environment}/bin/pip"), &["install", "--quiet", "--no-compile", FIO_PLOT]);
     }
-    let desk = Desk::new();
+    let work = WorkDir::new();
     for depth in [1, 4] {
         let job = format!("--name=a --size=1m --rw=randread --ioengine=libaio --iodepth={depth}");
-        desk.iotoll(&format!("{job} --output-format=json --output={depth}.json")).exits(0);
+        work.iotoll(&format!("{job} --output-format=json --output={depth}.json")).exits(0);
     }
-    let chart = desk.dir.join("chart.png");
+    let chart = work.dir.join("chart.png");
     let request =
         ["-T", "iotoll", "-l", "-r", "randread", "-d", "1", "4", "-n", "1", "--dpi", "50"];
-    tool(&program, &[&["-i", desk.dir.path(), "-o", &chart], &request[..]].concat());
+    tool(&program, &[&["-i", work.dir.path(), "-o", &chart], &request[..]].concat());
     assert!(fs::read(&chart).unwrap().starts_with(b"\x89PNG"));
 }
 
 #[test]
 fn the_report_folds_clones_and_advises_in_fios_terms() {
-    let (desk, job) = (Desk::new(), "--name=w --rw=write --size=1m --numjobs=5");
-    let plan = desk.iotoll(job).words("--dry-run").exits(0);
+    let (work, job) = (WorkDir::new(), "--name=w --rw=write --size=1m --numjobs=5");
+    let plan = work.iotoll(job).words("--dry-run").exits(0);
     assert_eq!(plan.prints("w × 5 on").prints("and 4 more").stdout.matches("seq write").count(), 1);
-    let output = desk.iotoll(job).words("--output-format=json").exits(0).json();
+    let output = work.iotoll(job).words("--output-format=json").exits(0).json();
     let advice = output.at("iotoll.findings").to_string();
     assert!(advice.contains("end_fsync=1") && !advice.contains("--flush"), "{advice}");
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::desk::{BOTH, Desk, counts};
 use crate::support::fuse::{FuseDevice, Op, Request};
 use crate::support::{KIB, MIB};
+use crate::work_dir::{BOTH, WorkDir, counts};
 
 struct Run {
     transfers: Vec<Request>,
@@ -19,7 +19,7 @@ fn both(job: &str) -> [Run; 2] {
     BOTH.map(|program| {
         let device = FuseDevice::sized(16 * MIB).mount();
         let job = format!("[global] filename={} {job}", device.file());
-        let output = Desk::new().run(program, &job, &[device.file()]);
+        let output = WorkDir::new().run(program, &job, &[device.file()]);
         let (log, is_transfer) =
             (device.log(), |r: &&Request| matches!(r.op, Op::Read | Op::Write));
         let transfers: Vec<_> = log.iter().filter(is_transfer).cloned().collect();
@@ -197,7 +197,7 @@ fn named_files_share_the_size_and_take_turns() {
             // Ending halfway shows whose turns came first.
             let job =
                 format!("[a] filename={names} size=256k io_size=160k file_service_type={order}");
-            Desk::new().run(program, &job, &[]);
+            WorkDir::new().run(program, &job, &[]);
             devices.map(|device| essence(&device.log()))
         });
         assert_eq!(fio, ours, "{order}");
@@ -209,7 +209,7 @@ fn named_files_share_the_size_and_take_turns() {
 fn the_random_order_repeats_unless_told_otherwise() {
     let order = |options: &str| {
         let device = FuseDevice::sized(MIB).mount();
-        Desk::new()
+        WorkDir::new()
             .iotoll(&format!("--name=a --rw=randread {options} --filename"))
             .arg(device.file())
             .exits(0);

@@ -2,25 +2,25 @@
 
 use std::fs;
 
-use crate::desk::Desk;
 use crate::support::json::Fields;
+use crate::work_dir::WorkDir;
 
 #[test]
 #[ignore = "needs fio"]
 fn every_option_of_fio_and_of_its_engines_is_known() {
-    let desk = Desk::new();
-    let engines = desk.fio("--enghelp");
+    let work = WorkDir::new();
+    let engines = work.fio("--enghelp");
     let of_engines = engines.lines().skip(1).map(|engine| {
-        let help = std::process::Command::new(crate::desk::real_fio())
+        let help = std::process::Command::new(crate::work_dir::real_fio())
             .arg(format!("--enghelp={}", engine.trim()))
             .output();
         String::from_utf8(help.unwrap().stdout).unwrap()
     });
-    let help: String = of_engines.chain([desk.fio("--cmdhelp")]).collect();
+    let help: String = of_engines.chain([work.fio("--cmdhelp")]).collect();
     let names: Vec<_> =
         help.lines().filter_map(|line| Some(line.split_once(':')?.0.trim())).collect();
     assert!(names.len() > 250, "{names:?}");
-    let listing = desk.iotoll("--options").exits(0).stdout;
+    let listing = work.iotoll("--options").exits(0).stdout;
     let is_known = |name: &&str| listing.lines().any(|line| line.split(' ').next() == Some(name));
     let unknown: Vec<_> = names.into_iter().filter(|name| !is_known(name)).collect();
     assert!(unknown.is_empty(), "{unknown:?}");
@@ -28,20 +28,20 @@ fn every_option_of_fio_and_of_its_engines_is_known() {
 
 #[test]
 fn what_fio_would_misread_runs_as_meant_with_a_warning() {
-    let desk = Desk::new();
-    desk.write("job", "\u{feff}[a] ; one\r\n\tsize=1.5M\t# two\r\nbs = 64k\r\nruntime=10sec\r\n");
-    let outcome = desk.iotoll("job --output-format=json").exits(0);
+    let work = WorkDir::new();
+    work.write("job", "\u{feff}[a] ; one\r\n\tsize=1.5M\t# two\r\nbs = 64k\r\nruntime=10sec\r\n");
+    let outcome = work.iotoll("job --output-format=json").exits(0);
     assert_eq!(outcome.json().count("jobs.0.read.total_ios"), 24);
     outcome.complains("job:2: size=1.5M").complains("would read 1 B").complains("would read 64 B");
     outcome.complains("job:4: runtime=10sec").complains("10 microseconds");
-    desk.iotoll("job --warnings-fatal").exits(2);
+    work.iotoll("job --warnings-fatal").exits(2);
 }
 
 #[test]
 fn a_harmless_option_gets_a_note_and_leaves_standard_error_empty() {
-    let desk = Desk::new();
-    desk.write("job", "[a]\nsize=8k\nwrite_iops_log=x");
-    let outcome = desk.iotoll("job --eta=never --output-format=json").exits(0);
+    let work = WorkDir::new();
+    work.write("job", "[a]\nsize=8k\nwrite_iops_log=x");
+    let outcome = work.iotoll("job --eta=never --output-format=json").exits(0);
     assert!(
         outcome
             .json()
@@ -54,10 +54,10 @@ fn a_harmless_option_gets_a_note_and_leaves_standard_error_empty() {
 
 #[test]
 fn a_mistake_is_named_with_its_place_and_its_cure() {
-    let desk = Desk::new();
-    desk.write("ping", "include pong");
-    desk.write("pong", "include ping");
-    desk.write("whole", "[b]");
+    let work = WorkDir::new();
+    work.write("ping", "include pong");
+    work.write("pong", "include ping");
+    work.write("whole", "[b]");
     for (line, messages) in [
         ("iodeph=4", ["job:3:", "did you mean iodepth?"]),
         ("iodepth 4", ["job:3:", "write iodepth=4"]),
@@ -79,8 +79,8 @@ fn a_mistake_is_named_with_its_place_and_its_cure() {
         ("include whole", ["whole:1:", "may not hold a section"]),
         ("include absent", ["job:3:", "no file absent"]),
     ] {
-        desk.write("job", format!("[a]\nsize=8k\n{line}\n"));
-        let outcome = desk.iotoll("job").exits(2);
+        work.write("job", format!("[a]\nsize=8k\n{line}\n"));
+        let outcome = work.iotoll("job").exits(2);
         messages.into_iter().for_each(|message| _ = outcome.complains(message));
     }
     for (words, message) in [
@@ -93,34 +93,34 @@ fn a_mistake_is_named_with_its_place_and_its_cure() {
         ("whole --section=c", "no job is called c"),
         ("--server", "not supported"),
     ] {
-        desk.iotoll(words).exits(2).complains(message);
+        work.iotoll(words).exits(2).complains(message);
     }
-    assert!(!fs::exists(desk.dir.join("ran")).unwrap());
+    assert!(!fs::exists(work.dir.join("ran")).unwrap());
 }
 
 #[test]
 fn includes_that_multiply_are_refused_before_long() {
-    let desk = Desk::new();
+    let work = WorkDir::new();
     for level in 0..25 {
-        desk.write(
+        work.write(
             &format!("{level}"),
             format!("include {}\n{}", level + 1, "\n".repeat(500)).repeat(4),
         );
     }
-    desk.write("25", "");
-    desk.write("job", "[a]\ninclude 0");
-    desk.iotoll("job").exits(2).complains("included many times");
+    work.write("25", "");
+    work.write("job", "[a]\ninclude 0");
+    work.iotoll("job").exits(2).complains("included many times");
 }
 
 #[test]
 fn files_take_the_command_lines_globals_and_find_includes_beside_them() {
-    let desk = Desk::new();
-    fs::create_dir(desk.dir.join("jobs")).unwrap();
-    desk.write("jobs/common", "bs=${BLOCK}");
-    desk.write("jobs/first", "[a]\ninclude common\n[b]\nexec_prerun=x\n[c]\n");
-    desk.write("second", "[c]\nsize=8k");
+    let work = WorkDir::new();
+    fs::create_dir(work.dir.join("jobs")).unwrap();
+    work.write("jobs/common", "bs=${BLOCK}");
+    work.write("jobs/first", "[a]\ninclude common\n[b]\nexec_prerun=x\n[c]\n");
+    work.write("second", "[c]\nsize=8k");
     let words = "jobs/first -size 64k second --section=a -section c -output-format json";
-    let outcome = desk.iotoll(words).env("BLOCK", "32k").exits(0);
+    let outcome = work.iotoll(words).env("BLOCK", "32k").exits(0);
     let jobs = outcome.complains("only the first job file").json();
     let jobs =
         jobs.list("jobs").iter().map(|job| (job.count("groupid"), job.count("read.total_ios")));
@@ -129,17 +129,17 @@ fn files_take_the_command_lines_globals_and_find_includes_beside_them() {
 
 #[test]
 fn the_explained_line_runs_and_moves_as_much() {
-    let desk = Desk::new();
-    desk.dir.file("old", 1 << 20);
+    let work = WorkDir::new();
+    work.dir.file("old", 1 << 20);
     for job in [
         "--rw=write --bs=2300 --size=230000 --fdatasync=1",
         "--rw=randread --filename=old --offset=256k --numjobs=2 --ioengine=libaio --iodepth=4",
         "--rw=randrw --size=1m --nrfiles=2 --bsrange=4k-8k --thinktime=1 --buffer_compress_percentage=50",
     ] {
-        let explanation = desk.iotoll("--name=a --explain").words(job).exits(0).stdout;
+        let explanation = work.iotoll("--name=a --explain").words(job).exits(0).stdout;
         let line = explanation.lines().find_map(|line| line.strip_prefix("iotoll ")).unwrap();
         let [by_line, by_job] =
-            [crate::support::run::iotoll(line), desk.iotoll("--name=a --unlink=0").words(job)]
+            [crate::support::run::iotoll(line), work.iotoll("--name=a --unlink=0").words(job)]
                 .map(|command| command.record().at("cases.0").clone());
         assert!(
             by_line.count("summary.bytes").abs_diff(by_job.count("summary.bytes")) <= 8192,
@@ -151,5 +151,5 @@ fn the_explained_line_runs_and_moves_as_much() {
         }
     }
     let two = "--size=1m --name=r --name=w --rw=write --explain";
-    desk.iotoll(two).exits(0).prints("No `iotoll run` line does the same");
+    work.iotoll(two).exits(0).prints("No `iotoll run` line does the same");
 }

@@ -1,12 +1,12 @@
 //! When jobs start and end. A busy machine can only make things slower, so each bound is one-sided.
 
-use crate::desk::{Desk, Program};
 use crate::support::json::Fields;
+use crate::work_dir::{Program, WorkDir};
 
 const NULL: &str = "[global] ioengine=null size=1g";
 
 fn run(job: &str) -> serde_json::Value {
-    Desk::new().run(Program::Iotoll, &format!("{NULL} {job}"), &[])
+    WorkDir::new().run(Program::Iotoll, &format!("{NULL} {job}"), &[])
 }
 
 #[test]
@@ -46,13 +46,13 @@ fn a_rate_in_bytes_holds_over_mixed_sizes() {
 
 #[test]
 fn ramp_and_delay_take_their_time_and_are_not_counted() {
-    let desk = Desk::new();
+    let work = WorkDir::new();
     let job = "--name=a --ioengine=null --size=4k --time_based --runtime=200ms --ramp_time=300ms \
                --startdelay=100ms --rate_iops=100 --json record --output-format=json";
-    let ios = desk.iotoll(job).exits(0).json().count("jobs.0.read.total_ios");
+    let ios = work.iotoll(job).exits(0).json().count("jobs.0.read.total_ios");
     assert!(ios <= 21, "{ios}");
     let record: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(desk.dir.join("record")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(work.dir.join("record")).unwrap()).unwrap();
     let [ramp, measured] = record.list("cases.0.trials") else { panic!("{record}") };
     assert!(ramp["role"] == "warmup" && ramp.number("wall_seconds") >= 0.29, "{ramp}");
     assert!(measured.number("wall_seconds") >= 0.29, "{measured}");
@@ -75,20 +75,21 @@ fn a_steady_rate_ends_a_job_and_an_unsteady_one_runs_out_its_time() {
 
 #[test]
 fn trials_repeat_every_case_and_the_output_adds_them_up() {
-    let (desk, job) = (Desk::new(), "--ioengine=null --size=1m --name=a --name=b --stonewall");
+    let (work, job) = (WorkDir::new(), "--ioengine=null --size=1m --name=a --name=b --stonewall");
     let trials = |record: serde_json::Value| {
         [0, 1].map(|case| record.list("cases")[case].list("trials").len())
     };
-    assert_eq!(trials(desk.iotoll(job).record()), [1, 1]);
-    assert_eq!(trials(desk.iotoll(job).words("--trials 3").record()), [3, 3]);
-    let output = desk.iotoll(job).words("--trials 3 --output-format=json").exits(0).json();
+    assert_eq!(trials(work.iotoll(job).record()), [1, 1]);
+    assert_eq!(trials(work.iotoll(job).words("--trials 3").record()), [3, 3]);
+    let output = work.iotoll(job).words("--trials 3 --output-format=json").exits(0).json();
     assert_eq!(output.count("jobs.1.read.total_ios"), 3 * 256);
 }
 
 #[test]
 fn the_cap_on_writing_ends_a_timed_job_and_leaves_one_that_fits_whole() {
     let run = |job: &str| {
-        let output = Desk::new().iotoll(job).words("--max-write 2m --output-format=json").exits(0);
+        let output =
+            WorkDir::new().iotoll(job).words("--max-write 2m --output-format=json").exits(0);
         output.json().count("jobs.0.write.io_bytes")
     };
     assert_eq!(run("--name=a --rw=write --size=64k --time_based --runtime=1h"), 2 << 20);

@@ -90,10 +90,10 @@ fn ranks_start_together_though_one_comes_late_and_its_clock_is_wrong() {
     let record = Job::on("a b").where_rank(1, skewed).of(command).record();
     // The size of a request tells its case, and its offset its rank.
     let reads = device.requests(Op::Read);
-    let stretches: Vec<_> = reads.chunk_by(|a, b| a.length == b.length).collect();
-    assert!((3..=4).contains(&stretches.len()), "the cases overlapped {} times", stretches.len());
-    for stretch in stretches {
-        let turns = stretch.chunk_by(|a, b| a.offset / (2 * MIB) == b.offset / (2 * MIB));
+    let runs: Vec<_> = reads.chunk_by(|a, b| a.length == b.length).collect();
+    assert!((3..=4).contains(&runs.len()), "the cases overlapped {} times", runs.len());
+    for run in runs {
+        let turns = run.chunk_by(|a, b| a.offset / (2 * MIB) == b.offset / (2 * MIB));
         assert!(turns.count() > 4, "the ranks took turns, instead of running together");
     }
     let trials = record.list("cases").iter().flat_map(|case| case.list("trials"));

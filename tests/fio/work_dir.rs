@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::files::Dir;
 use crate::support::run::{Iotoll, iotoll};
 
-pub struct Desk {
+pub struct WorkDir {
     pub dir: Dir,
     /// Holds the note of which files were made.
     state: Dir,
@@ -26,7 +26,7 @@ pub fn real_fio() -> String {
     std::env::var("FIO").unwrap_or("fio".to_owned())
 }
 
-impl Desk {
+impl WorkDir {
     pub fn new() -> Self {
         Self { dir: Dir::temporary(), state: Dir::temporary() }
     }
