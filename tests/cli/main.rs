@@ -6,6 +6,7 @@
 pub mod support;
 
 mod cases;
+mod clean_start;
 mod counters;
 mod engines;
 mod failures;

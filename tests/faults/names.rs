@@ -34,7 +34,10 @@ fn every_command_takes_them_as_targets_outputs_and_records() {
         assert!(!outcome.prints("a b,c:d").stdout.contains(['\x1b', '\r']), "{outcome}");
 
         let saved = iotoll("report").raw_arg(&record).record();
-        assert_eq!(saved.text("cases.0.workloads.0.target.path"), target.to_string_lossy());
+        // A record hides the home directory, which may hold the build.
+        let path = saved.text("cases.0.workloads.0.target.path");
+        assert!(target.to_string_lossy().ends_with(path.trim_start_matches('~')), "{path}");
+        assert!(path.contains("a b,c:d"), "{path}");
         let table = iotoll("report --csv -").raw_arg(&record).exits(0).stdout;
         let mut rows = csv::Reader::from_reader(table.as_bytes());
         assert!(rows.records().map(Result::unwrap).count() > 0);

@@ -4,6 +4,7 @@
 //! Declare things in the order they stack (backing, loop device, mount); Rust drops them in reverse.
 
 pub mod block;
+mod clean_start;
 pub mod files;
 pub mod fuse;
 pub mod json;

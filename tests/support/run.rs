@@ -118,13 +118,22 @@ impl Iotoll {
         self.spawn().exits(status)
     }
 
+    /// Runs `tune` to its end. On a busy machine, a short search may confirm nothing and exit 4.
+    #[track_caller]
+    pub fn searches(self) -> Outcome {
+        let outcome = self.spawn().finish();
+        assert!(matches!(outcome.status.code(), Some(0 | 4)), "{outcome}");
+        outcome
+    }
+
     pub fn spawn(mut self) -> Running {
         if self.quick {
             self = self.with_quick_options();
         }
         let public_copy =
             (self.unprivileged && rustix::process::geteuid().is_root()).then(Dir::public);
-        let mut command = self.command(public_copy.as_ref());
+        let home = Dir::public();
+        let mut command = self.command(&home, public_copy.as_ref());
         let terminals = self.terminal_columns.map(|columns| {
             let ((stdout, their_stdout), (stderr, their_stderr)) =
                 (terminal::open(columns), terminal::open(columns));
@@ -140,11 +149,12 @@ impl Iotoll {
             child,
             stdout,
             stderr,
+            _home: home,
             _public_copy: public_copy,
         }
     }
 
-    fn command(&self, public_copy: Option<&Dir>) -> Command {
+    fn command(&self, home: &Dir, public_copy: Option<&Dir>) -> Command {
         let binary = public_copy.map_or(BINARY.to_owned(), |dir| {
             // Copied by another process: a descriptor of ours could leak into a fork and cause ETXTBSY.
             tool("install", &["-m", "755", BINARY, dir.path()]);
@@ -158,9 +168,8 @@ impl Iotoll {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS", "CI"] {
-            command.env_remove(name);
-        }
+        // It keeps notes in its home, and hides that path in records.
+        command.env("HOME", home.path()).env_remove("RUST_BACKTRACE");
         command.envs(self.environment.iter().cloned());
         if let Some(dir) = public_copy {
             command.uid(NOBODY).gid(NOBODY).current_dir(dir.path());
@@ -218,6 +227,7 @@ pub struct Running {
     child: Child,
     stdout: Receiver<String>,
     stderr: Receiver<String>,
+    _home: Dir,
     _public_copy: Option<Dir>,
 }
 

@@ -50,12 +50,8 @@ impl Drop for BurningDaemon {
     }
 }
 
-#[used]
-// SAFETY: the section holds pointers to C functions that return nothing and may ignore their arguments.
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = serve_if_ordered;
-
-extern "C" fn serve_if_ordered() {
+/// Called before `main`. In the daemon it never returns.
+pub fn serve_if_ordered() {
     let Ok(orders) = env::var(ORDERS) else { return };
     let (name, burn, point): (String, Duration, String) = serde_json::from_str(&orders).unwrap();
     rustix::thread::set_name(&CString::new(name).unwrap()).unwrap();

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use daemon::BurningDaemon;
+pub(super) use daemon::serve_if_ordered;
 use filesystem::{Held, State, TestFilesystem};
 use fuser::{BackgroundSession, Config, MountOption, Session, SessionACL};
 
