@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use crate::SOURCE;
 use crate::help::commands;
@@ -52,6 +53,30 @@ fn the_debian_package_holds_its_parts_and_its_program_runs_the_survey() {
     let report =
         tool(&format!("{root}/usr/bin/iotoll"), &[&["survey", dir.path()], &brief[..]].concat());
     assert!(report.contains("4k write + flush"), "{report}");
+}
+
+/// Cargo looks through the whole repository for programs, and installs none if two packages have one.
+#[test]
+#[ignore = "needs git"]
+fn installing_from_git_needs_no_package_name() {
+    let dir = Dir::temporary();
+    let (home, repository) = (format!("HOME={}", dir.path()), dir.join("repository"));
+    let git = |words: &str| {
+        let start = [&home, "git", "-C", SOURCE, "--git-dir", &repository, "--work-tree", SOURCE];
+        tool("env", &[&start[..], &words.split(' ').collect::<Vec<_>>()].concat())
+    };
+    git("init");
+    git("add -- Cargo.lock *.toml *.rs");
+    git("-c user.name=test -c user.email=test@invalid commit -m test");
+
+    // A program in the way stops cargo once it has chosen the package, and before it builds.
+    fs::create_dir(dir.join("bin")).unwrap();
+    dir.file("bin/iotoll", 1);
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["install", "--locked", "--git", &format!("file://{repository}")]);
+    let output = cargo.env("CARGO_HOME", dir.path()).current_dir(dir.path()).output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(errors.contains("binary `iotoll` already exists"), "{errors}");
 }
 
 #[test]
