@@ -9,6 +9,7 @@ mod help;
 mod links;
 mod packages;
 mod pages;
+mod retries;
 mod stand_ins;
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

@@ -7,17 +7,22 @@ use crate::support::json::Fields;
 
 lab_test!(
     layers,
-    "--throttle-iops 20 --nvme-paths 2 --tape protected",
+    "--nvme-paths 2 --tape protected",
     [
         every_entry_point_of_a_disk_is_a_row,
-        a_throttled_disk_is_device_bound,
-        a_disk_that_takes_no_time_is_host_bound,
         dm_crypt_is_descended_and_billed,
         md_and_loop_are_descended,
         two_paths_to_a_namespace_count_once,
         a_disk_without_statistics_is_not_called_cached,
     ],
     crate::tape::PROTECTED,
+);
+
+// These depend on timing and may be retried, so no check of data safety belongs among them.
+lab_test!(
+    what_bounds_a_disk,
+    "--throttle-iops 20 --tape none",
+    [a_throttled_disk_is_device_bound, a_disk_that_takes_no_time_is_host_bound]
 );
 
 const THROTTLED_LATENCY_NS: f64 = 1e9 / 20.0;

@@ -24,14 +24,13 @@ fn best(record: &Value) -> &Value {
 
 #[test]
 #[ignore = "needs root and FUSE"]
-fn it_finds_the_knee_by_reading_and_report_says_the_same() {
+fn it_finds_the_knee_and_report_says_the_same() {
     let (device, dir) = (knee_at_four().mount(), Dir::temporary());
     let saved = dir.join("tune.json");
     let options = "--bs 4k --engine sync --mode direct --threads 1,2,4 --time 400ms --json";
     let shown = tune(device.file(), options).arg(&saved).exits(0);
     shown.prints("frontier").prints("The knee").prints("Confirmed in 5 fresh trials");
     assert_eq!(iotoll("report").arg(&saved).exits(0).stdout, shown.stdout);
-    assert!(device.log().iter().all(|request| request.op == Op::Read));
 
     let record = iotoll("report").arg(&saved).record();
     assert_eq!(best(&record).count("workloads.0.threads"), 4);
@@ -39,7 +38,30 @@ fn it_finds_the_knee_by_reading_and_report_says_the_same() {
     let line = record.text("tuning.command");
     shown.prints(line);
     let repeated = iotoll(line.strip_prefix("iotoll ").unwrap()).quick().record();
-    assert_eq!(repeated.at("cases.0.workloads"), best(&record).at("workloads"));
+    // The command names the pages that the winner got by default.
+    let mut winner = best(&record).at("workloads.0").clone();
+    winner["requested_pages"] = winner["pages"].clone();
+    assert_eq!(repeated.list("cases.0.workloads"), [winner]);
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn by_default_it_only_reads() {
+    let device = FuseDevice::sized(4 * MIB).mount();
+    tune(device.file(), "--budget 2s").searches();
+    let log = device.log();
+    assert!(!log.is_empty() && log.iter().all(|request| request.op == Op::Read));
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn no_scratch_file_is_left() {
+    for options in ["--op read", "--op write --mode buffered"] {
+        let device = FuseDevice::sized(64 * MIB).scratch_files().page_cached().mount();
+        tune(device.directory(), options).words("--size 1m --budget 2s").searches();
+        assert!(!device.requests(Op::Write).is_empty());
+        assert_eq!(names_in(device.directory()), ["device"]);
+    }
 }
 
 #[test]
@@ -62,8 +84,8 @@ fn a_goal_is_met_at_its_own_pace_and_only_tried_candidates_are_saved() {
 #[ignore = "needs root and FUSE"]
 fn a_rate_or_a_latency_out_of_reach_exits_4_with_the_best_found() {
     let device = knee_at_four().mount();
-    for wish in ["--goal 5000iops", "--goal 50iops --max-p99 1ms"] {
-        let outcome = tune(device.file(), wish).words("--budget 4s").exits(4);
+    for goal in ["--goal 5000iops", "--goal 50iops --max-p99 1ms"] {
+        let outcome = tune(device.file(), goal).words("--budget 4s").exits(4);
         outcome.prints("The best found is").prints("iotoll run").complains("out of reach");
     }
 }
@@ -77,7 +99,6 @@ fn the_budget_holds_on_a_slow_device() {
         let (device, began) = (slow(), Instant::now());
         tune(device.directory(), options).words("--budget 4s").exits(0);
         assert!(began.elapsed() < Duration::from_secs(8), "{options}: {:?}", began.elapsed());
-        assert_eq!(names_in(device.directory()), ["device"]);
     }
     let (device, began) = (slow(), Instant::now());
     tune(device.file(), "--bs 1m --depth 128 --budget 4s").exits(4).complains("raise --budget");
@@ -117,7 +138,7 @@ fn writing_needs_consent_keeps_to_its_cap_and_never_passes_consent_on() {
     assert_untouched(&file, || writing().exits(3));
     assert_untouched(&file, || writing().destroy(&file).arg("--dry-run").exits(0))
         .prints("candidates, which would be searched");
-    let record = writing().destroy(&file).record();
+    let record = writing().destroy(&file).words("--json -").searches().json();
     assert!((1..=20 * MIB).contains(&record.count("written_bytes")));
     let line = record.text("tuning.command");
     assert!(line.contains("--op write") && !line.contains("--destroy"), "{line}");
