@@ -1,5 +1,6 @@
 //! How estimates, ratios, targets and workloads are put into words.
 
+use super::lists::joined;
 use crate::plan::format::{self, Quantity, digits, plural};
 use crate::plan::{Op, TargetKind};
 use crate::record::{Estimate, Layer, Part, PartKind, Target, Workload};
@@ -175,9 +176,4 @@ pub fn tape_blocks(bytes: u64) -> String {
     } else {
         format!("fixed blocks of {}", format::size(bytes))
     }
-}
-
-/// The parts that exist.
-pub fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
-    parts.into_iter().flatten().collect::<Vec<_>>().join(separator)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::describe::{self, factor, factor_interval, joined};
+use super::describe::{self, factor, factor_interval};
 use super::document::Column::{Number, Text};
 use super::document::{Document, Tone};
+use super::lists::joined;
 use crate::analysis::diff::{Change, Diff, Gate, Matched, Measure, Side, Stray};
 use crate::plan::Share;
 use crate::plan::format::{self, plural};

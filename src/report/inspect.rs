@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::describe::{joined, tape_blocks};
+use super::describe::tape_blocks;
 use super::document::Column::Text;
 use super::document::Document;
+use super::lists::joined;
 use crate::plan::format::size;
 use crate::record::{CgroupLimit, Layer, Target};
 

@@ -1,8 +1,9 @@
 //! One interval of the live machine: a screen for a terminal, or a line for a pipe.
 
-use super::describe::{joined, part_name};
+use super::describe::part_name;
 use super::document::Column::{Number, Text};
 use super::document::{Document, Tone, printable};
+use super::lists::joined;
 use super::sections::toll;
 use crate::plan::format::{count, digits, percent, rate};
 use crate::record::Summary;

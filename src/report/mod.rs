@@ -11,6 +11,7 @@ mod document;
 mod drawing;
 pub mod html;
 pub mod inspect;
+mod lists;
 pub mod live;
 pub mod markdown;
 pub mod plan;

@@ -1,7 +1,8 @@
 //! What `--dry-run` prints: the plan with every default filled in.
 
-use super::describe::{self as figures, joined};
+use super::describe as figures;
 use super::document::{Document, Tone};
+use super::lists::joined;
 use crate::plan::format::{self, plural};
 use crate::plan::{DataFile, Plan, Region, TargetKind, VolumeId};
 use crate::record::Record;

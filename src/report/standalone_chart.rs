@@ -1,13 +1,42 @@
-//! The one chart that stands for a set of records, as a file of its own.
+//! `--svg` and `--gnuplot`: the main chart of a set of records, as a file of its own.
 
-use super::drawing::layout::{Layout, Medium};
-use super::{charts, drawing};
-use crate::record::Record;
+use super::charts;
+use super::drawing::{self, Chart, Layout, Medium};
+use super::lists::{distinct, joined, non_empty};
+use super::sections::overview;
+use crate::plan::format::plural;
+use crate::record::{Record, Status};
+
+/// There is room to name this many targets and machines.
+const MOST_SOURCES: usize = 2;
 
 pub fn svg(records: &[Record]) -> String {
-    drawing::svg::render(&Layout::of(&charts::standalone(records), Medium::Standalone))
+    drawing::svg::render(&Layout::of(&main_chart(records), Medium::Standalone))
 }
 
 pub fn gnuplot(records: &[Record]) -> String {
-    drawing::gnuplot::render(&Layout::of(&charts::standalone(records), Medium::Standalone))
+    drawing::gnuplot::render(&Layout::of(&main_chart(records), Medium::Standalone))
+}
+
+/// It is seen without its report, so it says where it is from and what was flagged.
+fn main_chart(records: &[Record]) -> Chart {
+    let nothing = || Chart::new("Nothing was measured", "No case has figures to draw.");
+    let mut chart = charts::of_records(records).into_iter().next().unwrap_or_else(nothing);
+    let source = |record| format!("{}; {}", overview::title(record), overview::conditions(record));
+    let sources = distinct(records.iter().map(source));
+    let more = sources.len().saturating_sub(MOST_SOURCES) as u64;
+    chart.notes.extend(sources.into_iter().take(MOST_SOURCES));
+
+    let cases = records.iter().flat_map(|record| &record.cases);
+    let failed = cases.filter(|case| matches!(case.status, Status::Skipped | Status::Failed));
+    let failed = failed.count() as u64;
+    let findings = records.iter().flat_map(|record| &record.findings);
+    let codes = distinct(findings.map(|finding| finding.code.as_str()));
+    let caveats = [
+        (more > 0).then(|| format!("And {}.", plural(more, "more source"))),
+        (failed > 0).then(|| format!("Skipped or failed: {}.", plural(failed, "case"))),
+        (!codes.is_empty()).then(|| format!("Findings: {}.", codes.join(", "))),
+    ];
+    chart.notes.extend(non_empty(joined(caveats, " ")));
+    chart
 }

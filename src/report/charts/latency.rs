@@ -1,6 +1,6 @@
 //! The distribution of latency: a curve for each case, or with many cases a row of percentiles.
 
-use super::series::{self, Series, SeriesList};
+use super::series::{self, Measured, Series};
 use crate::plan::format::{exact, nanoseconds};
 use crate::record::{Histogram, Latency, Stream, WorkloadCounters};
 use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style, Unit};
@@ -13,13 +13,11 @@ const TAILS: [f64; 17] = [
 ];
 const NAMED_TAILS: [f64; 6] = [0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5];
 
-pub fn spread(list: &SeriesList) -> Option<Chart> {
-    let measured = list.measured().into_iter();
-    let timed: Vec<_> = measured
-        .filter_map(|(series, summary)| Some((series, summary.overall.latency_ns?)))
-        .collect();
-    let all: Vec<_> = timed.iter().map(|(series, _)| *series).collect();
-    if series::colours_differ(all.iter().copied()) { curves(&all) } else { rows(&timed) }
+pub fn chart(measured: &[Measured]) -> Option<Chart> {
+    let timed =
+        measured.iter().filter_map(|(series, own)| Some((*series, own.overall.latency_ns?)));
+    let timed: Vec<_> = timed.collect();
+    if series::colours_differ(&timed) { curves(&timed) } else { rows(&timed) }
 }
 
 fn percentile(tail: f64) -> String {
@@ -27,19 +25,16 @@ fn percentile(tail: f64) -> String {
 }
 
 /// The x axis is one over the tail, which gives each further nine the same room.
-fn curves(all: &[&Series]) -> Option<Chart> {
+fn curves(timed: &[(&Series, Latency)]) -> Option<Chart> {
     let panel = |title: &str, pick: &dyn Fn(&Series, &WorkloadCounters) -> Vec<Histogram>| {
-        let datasets = all.iter().flat_map(|series| {
+        let datasets = timed.iter().flat_map(|(series, _)| {
             let counters = series.case.measured().into_iter().flat_map(|trial| trial.workloads());
             let parts: Vec<_> = counters.flat_map(|counters| pick(series, counters)).collect();
             curve(series, &Histogram::sum(&parts))
         });
         let fixed_ticks = NAMED_TAILS.map(|tail| (tail.recip(), percentile(tail))).into();
-        let (x, y) = (
-            Axis { fixed_ticks, ..Axis::of(Unit::Plain, "Percentile") },
-            Axis::of(Unit::Nanoseconds, ""),
-        );
-        Panel { title: title.to_owned(), x, y, datasets: datasets.collect() }
+        let x = Axis { fixed_ticks, ..Axis::of(Unit::Plain, "Percentile") };
+        Panel::new(title, x, Axis::of(Unit::Nanoseconds, ""), datasets.collect())
     };
     let latency = |stream: &Stream| stream.latency.clone();
     let panels = [
@@ -47,24 +42,25 @@ fn curves(all: &[&Series]) -> Option<Chart> {
         panel("Latency from due time", &|_, counters| {
             counters.latency_from_due.iter().cloned().collect()
         }),
-        panel("Flush latency", &|series, counters| {
-            counters.flush.iter().filter(|_| series.case.flushes_often()).map(latency).collect()
+        panel("Flush latency", &|series, counters| match &counters.flush {
+            Some(flush) if series.case.flushes_often() => vec![latency(flush)],
+            _ => Vec::new(),
         }),
     ];
     let note = "Over the requests of all trials. A curve ends where they are too few to tell.";
-    Chart { legend: series::legend(all.iter().copied()), ..Chart::new(TITLE, note) }.with(panels)
+    Chart { legend: series::legend(timed), ..Chart::new(TITLE, note) }.with_panels(panels)
 }
 
 fn curve(series: &Series, histogram: &Histogram) -> [Dataset; 2] {
     let through = |tails: &[f64]| {
         let known =
             tails.iter().filter(|&&tail| tail >= 0.5 || histogram.count() as f64 * tail >= 1.0);
-        let datum = |&tail: &f64| {
+        let point = |&tail: &f64| {
             let ns = histogram.quantile_ns(1.0 - tail)?;
             let value = format!("{}: {}", percentile(tail), nanoseconds(ns));
-            Some(DataPoint::at(tail.recip(), ns, vec![series.name.clone(), value]))
+            Some(series.point(tail.recip(), ns, value))
         };
-        known.filter_map(datum).collect::<Vec<_>>()
+        known.filter_map(point).collect::<Vec<_>>()
     };
     [
         Dataset::new(Mark::Line, series.style, through(&TAILS)),
@@ -82,16 +78,16 @@ fn rows(timed: &[(&Series, Latency)]) -> Option<Chart> {
         values.map(|ns| DataPoint::at(ns, row.into(), tooltip.clone()))
     };
     let data: Vec<_> = timed.iter().zip(0..).map(row).collect();
-    let dots = |index| {
-        Dataset::new(Mark::Dots, Style::nth(index), data.iter().map(|row| row[index].clone()))
+    let mut chart = Chart {
+        rows: series::names(timed),
+        ..Chart::new(TITLE, "Over the requests of all trials.")
     };
-    let datasets = (0..NAMES.len()).rev().map(dots).collect();
-    let legend =
-        NAMES.iter().zip(0..).map(|(&name, index)| (name.to_owned(), Style::nth(index))).collect();
-    let rows = timed.iter().map(|(series, _)| series.name.clone()).collect();
-    Chart { legend, rows, ..Chart::new(TITLE, "Over the requests of all trials.") }.with([Panel {
-        x: Axis::of(Unit::Nanoseconds, "Latency"),
-        datasets,
-        ..Panel::default()
-    }])
+    let mut datasets = Vec::new();
+    for (index, name) in NAMES.into_iter().enumerate() {
+        chart.legend.push((name.to_owned(), Style::nth(index)));
+        let points = data.iter().map(|row| row[index].clone());
+        // The median is drawn last, on top.
+        datasets.insert(0, Dataset::new(Mark::Dots, Style::nth(index), points));
+    }
+    chart.with_panels([Panel::of_rows("", Axis::of(Unit::Nanoseconds, "Latency"), datasets)])
 }

@@ -1,21 +1,18 @@
-//! The cases that can be drawn, each with the name and the look that it keeps in every chart.
+//! A series is a case, with the name and the style that it keeps in every chart.
 
-use super::{distinct, grouped, sweep};
 use crate::plan::Setting;
 use crate::record::{Case, Record, Summary};
-use crate::report::describe::joined;
-use crate::report::drawing::{Colour, Style};
+use crate::report::drawing::{Colour, DataPoint, Style};
+use crate::report::lists::{distinct, grouped, joined, non_empty};
 
-/// So many lines can share a plot without hiding one another.
+/// This many lines can share a plot without hiding one another.
 pub const FEW_CASES: usize = 4;
+
+/// A series whose case has figures, and those figures.
+pub type Measured<'a> = (&'a Series<'a>, &'a Summary);
 
 /// Names the group that a case belongs to, if it applies.
 type Grouping<'a> = &'a dyn Fn(&Series) -> Option<String>;
-
-pub struct SeriesList<'a> {
-    /// Like cases of different records are neighbours.
-    pub all: Vec<Series<'a>>,
-}
 
 pub struct Series<'a> {
     pub case: &'a Case,
@@ -24,7 +21,7 @@ pub struct Series<'a> {
     pub record_name: Option<String>,
     pub name: String,
     pub style: Style,
-    /// What the cases with this look have in common.
+    /// What the cases with this style have in common.
     pub group: String,
 }
 
@@ -41,90 +38,93 @@ pub fn record_names(records: &[Record]) -> Vec<String> {
     records.iter().zip(1..).map(name).collect()
 }
 
-impl<'a> SeriesList<'a> {
-    pub fn of(records: &'a [Record]) -> Self {
-        let names = record_names(records);
-        let cases = records
-            .iter()
-            .zip(&names)
-            .flat_map(|(record, name)| record.cases.iter().map(move |case| (record, name, case)));
-        let cases = cases.filter(|(.., case)| case.summary.is_some() || case.map.is_some());
-        let by_label = grouped(&cases.collect::<Vec<_>>(), |(.., case)| &case.label);
-        let series = |(record, name, case): (&'a Record, &String, &'a Case)| {
-            let record_name = (records.len() > 1).then(|| name.clone());
+/// Cases with the same label in different records end up next to each other.
+pub fn of_records(records: &[Record]) -> Vec<Series<'_>> {
+    let mut all = Vec::new();
+    for (record, name) in records.iter().zip(record_names(records)) {
+        let record_name = (records.len() > 1).then_some(name);
+        for case in record.cases.iter().filter(|case| case.summary.is_some() || case.map.is_some())
+        {
             let name = joined([Some(case.label.clone()), record_name.clone()], ", ");
-            Series { case, record, record_name, group: name.clone(), name, style: Style::nth(0) }
-        };
-        let all = by_label.into_iter().flat_map(|(_, alike)| alike).map(series).collect();
-        let mut list = Self { all };
-        list.assign_styles();
-        list
-    }
-
-    /// A few cases each get a colour. Of more, the lines of a sweep or the records do, since those
-    /// are what is being compared; failing that, whatever there are enough colours for.
-    fn assign_styles(&mut self) {
-        let swept = sweep::widest_option(self);
-        let are_few = self.all.len() <= FEW_CASES;
-        let first_option = |series: &Series| {
-            let (option, value) = series.settings().into_iter().next()?;
-            Some(Setting::label_of(option, value))
-        };
-        let groupings: [Grouping; 6] = [
-            &|series| (are_few || series.case.map.is_some()).then(|| series.name.clone()),
-            &|series| Some(series.name_without(swept?)),
-            &|series| series.record.settings.label.clone(),
-            &|series| series.record_name.clone(),
-            &|series| Some(series.name.clone()),
-            &first_option,
-        ];
-        let fitting = groupings.into_iter().find_map(|group| {
-            let groups: Vec<_> = self.all.iter().map(group).collect::<Option<_>>()?;
-            let counts = groups.len().min(2)..=Colour::SERIES.len();
-            counts.contains(&distinct(&groups).len()).then_some(groups)
-        });
-        let groups = fitting.unwrap_or_else(|| vec![String::new(); self.all.len()]);
-        let order = distinct(&groups);
-        for (series, group) in self.all.iter_mut().zip(&groups) {
-            series.style = Style::nth(order.iter().position(|known| *known == group).unwrap_or(0));
-            series.group.clone_from(group);
+            let record_name = record_name.clone();
+            all.push(Series {
+                case,
+                record,
+                record_name,
+                name,
+                style: Style::nth(0),
+                group: String::new(),
+            });
         }
     }
+    grouped(all, |series| &series.case.label).into_iter().flat_map(|(_, group)| group).collect()
+}
 
-    /// Those that have figures.
-    pub fn measured(&self) -> Vec<(&Series<'a>, &'a Summary)> {
-        let all = self.all.iter();
-        all.filter_map(|series| Some((series, series.case.summary.as_ref()?))).collect()
+/// A few cases each get a colour. With more, the lines of a sweep or the records do, since those
+/// are what is being compared; failing that, any grouping that there are enough colours for.
+pub fn assign_styles(all: &mut [Series], swept_option: Option<&str>) {
+    let are_few = all.len() <= FEW_CASES;
+    let first_option = |series: &Series| Some(series.option_labels().into_iter().next()?.1);
+    let groupings: [Grouping; 6] = [
+        &|series| (are_few || series.case.map.is_some()).then(|| series.name.clone()),
+        &|series| Some(series.name_without(swept_option?)),
+        &|series| series.record.settings.label.clone(),
+        &|series| series.record_name.clone(),
+        &|series| Some(series.name.clone()),
+        &first_option,
+    ];
+    let fitting = groupings.into_iter().find_map(|group| {
+        let groups: Vec<_> = all.iter().map(group).collect::<Option<_>>()?;
+        let counts = groups.len().min(2)..=Colour::SERIES.len();
+        counts.contains(&distinct(&groups).len()).then_some(groups)
+    });
+    let groups = fitting.unwrap_or_else(|| vec![String::new(); all.len()]);
+    let order = distinct(&groups);
+    for (series, group) in all.iter_mut().zip(&groups) {
+        series.style = Style::nth(order.iter().position(|known| *known == group).unwrap_or(0));
+        series.group.clone_from(group);
     }
 }
 
+pub fn measured<'a>(all: &'a [Series]) -> Vec<Measured<'a>> {
+    all.iter().filter_map(|series| Some((series, series.case.summary.as_ref()?))).collect()
+}
+
+pub fn names<T>(rows: &[(&Series, T)]) -> Vec<String> {
+    rows.iter().map(|(series, _)| series.name.clone()).collect()
+}
+
+/// Each style once, with what it stands for. A single style needs no legend.
+pub fn legend<T>(rows: &[(&Series, T)]) -> Vec<(String, Style)> {
+    let groups = grouped(rows, |(series, _)| series.group.clone());
+    let legend: Vec<_> = groups.into_iter().map(|(name, rows)| (name, rows[0].0.style)).collect();
+    if legend.len() > 1 { legend } else { Vec::new() }
+}
+
+pub fn colours_differ<T>(rows: &[(&Series, T)]) -> bool {
+    distinct(rows.iter().map(|(series, _)| series.style.colour)).len() == rows.len()
+}
+
 impl Series<'_> {
-    /// The options that set it apart, in the order in which its label gives them.
-    fn settings(&self) -> Vec<(&String, &String)> {
-        let mut settings: Vec<_> = self.case.variant.iter().collect();
-        settings
-            .sort_by_key(|(option, value)| self.case.label.find(&Setting::label_of(option, value)));
-        settings
+    /// The options that set it apart with their labels, in the order of the case's label.
+    fn option_labels(&self) -> Vec<(&str, String)> {
+        let options = self.case.variant.iter();
+        let mut labels: Vec<_> = options
+            .map(|(option, value)| (option.as_str(), Setting::label_of(option, value)))
+            .collect();
+        labels.sort_by_key(|(_, label)| self.case.label.find(label));
+        labels
     }
 
     /// What it shares with the cases that differ only in `option`.
     pub fn name_without(&self, option: &str) -> String {
-        let others = self.settings().into_iter().filter(|(other, _)| *other != option);
-        let labels: Vec<_> =
-            others.map(|(option, value)| Setting::label_of(option, value)).collect();
-        joined([(!labels.is_empty()).then(|| labels.join(" ")), self.record_name.clone()], ", ")
+        let others = self.option_labels().into_iter().filter(|(other, _)| *other != option);
+        let others = joined(others.map(|(_, label)| label), " ");
+        joined([non_empty(others), self.record_name.clone()], ", ")
     }
-}
 
-/// Each look once, with what it stands for. A single look needs no legend.
-pub fn legend<'a>(all: impl IntoIterator<Item = &'a Series<'a>>) -> Vec<(String, Style)> {
-    let groups = grouped(&all.into_iter().collect::<Vec<_>>(), |series| series.group.clone());
-    let legend: Vec<_> = groups.into_iter().map(|(group, all)| (group, all[0].style)).collect();
-    if legend.len() > 1 { legend } else { Vec::new() }
-}
-
-/// Whether their colours are enough to tell them apart.
-pub fn colours_differ<'a>(all: impl IntoIterator<Item = &'a Series<'a>>) -> bool {
-    let colours: Vec<_> = all.into_iter().map(|series| series.style.colour).collect();
-    distinct(&colours).len() == colours.len()
+    /// A point whose tooltip has the name of the series, and then `text`.
+    pub fn point(&self, x: f64, y: f64, text: String) -> DataPoint {
+        DataPoint::at(x, y, vec![self.name.clone(), text])
+    }
 }

@@ -1,6 +1,6 @@
 //! The CPU bill, as one stacked bar for each case.
 
-use super::series::SeriesList;
+use super::series::{self, Measured};
 use crate::plan::format::{PLAIN, digits, percent};
 use crate::record::{CpuSummary, PartKind};
 use crate::report::describe::{part_name, with_interval};
@@ -18,9 +18,9 @@ const KINDS: [(PartKind, &str, usize); 7] = [
 ];
 const MOST_PARTS_NAMED: usize = 6;
 
-pub fn stacked(list: &SeriesList) -> Option<Chart> {
-    let measured = list.measured();
-    let (mut legend, mut datasets, mut ends) = (Vec::new(), Vec::new(), vec![0.0; measured.len()]);
+pub fn chart(measured: &[Measured]) -> Option<Chart> {
+    let (mut legend, mut datasets) = (Vec::new(), Vec::new());
+    let mut ends = vec![0.0; measured.len()];
     for (kind, name, colour) in KINDS {
         let mut bars = Vec::new();
         for (row, ((series, summary), end)) in measured.iter().zip(&mut ends).enumerate() {
@@ -33,27 +33,27 @@ pub fn stacked(list: &SeriesList) -> Option<Chart> {
             *end += cores;
         }
         let style = Style::nth(colour).as_swatch();
-        legend.extend((!bars.is_empty()).then(|| (name.to_owned(), style)));
+        if !bars.is_empty() {
+            legend.push((name.to_owned(), style));
+        }
         datasets.push(Dataset::new(Mark::Bars, style, bars));
     }
     // A bar of no length carries each row's total and its interval.
     let totals = measured.iter().zip(0..).map(|((_, summary), row)| {
-        let (x, label) = (summary.cpu.cores, Some(digits(summary.cpu.cores.mean)));
+        let x = summary.cpu.cores;
+        let label = Some(digits(x.mean));
         DataPoint { x, start: x.mean, label, ..DataPoint::at(0.0, row.into(), Vec::new()) }
     });
     datasets.push(Dataset::new(Mark::Bars, Style::nth(0), totals));
-    let rows = measured.iter().map(|(series, _)| series.name.clone()).collect();
+    let rows = series::names(measured);
     let note = "CPU time, anywhere on the machine, that would have been idle without this I/O. \
                 The parts are stacked in the order of the key.";
     let x = Axis::linear(Unit::Plain, "CPU cores");
-    Chart { legend, rows, ..Chart::new("Where the CPU went", note) }.with([Panel {
-        x,
-        datasets,
-        ..Panel::default()
-    }])
+    Chart { legend, rows, ..Chart::new("Where the CPU went", note) }
+        .with_panels([Panel::of_rows("", x, datasets)])
 }
 
-/// The cores that went to one kind of part, and the lines of its tip.
+/// The cores that went to one kind of part, and the lines of its tooltip.
 fn share_of(kind: PartKind, name: &str, cpu: &CpuSummary) -> Option<(f64, Vec<String>)> {
     let parts = || cpu.parts.iter().filter(|part| part.kind == kind && part.cores > 0.0);
     let cores = parts().map(|part| part.cores).reduce(|sum, cores| sum + cores)?;

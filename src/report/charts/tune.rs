@@ -1,11 +1,11 @@
 //! The settings that `tune` tried.
 
+use super::metrics::{CORES, P99, SPEED};
 use super::series::record_names;
-use super::speed_and_cpu::{CORES, P99, SPEED};
 use crate::plan::format::{count, digits, nanoseconds, plural, rate};
 use crate::record::{Candidate, Outcome, Record, Tuning};
-use crate::report::describe::joined;
-use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style};
+use crate::report::drawing::{Chart, DataPoint, Dataset, Mark, Panel, Style};
+use crate::report::lists::joined;
 
 /// How a candidate fared, in the order in which they are drawn.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,12 +21,16 @@ impl CandidateStatus {
     const ALL: [Self; 5] = [Self::Cached, Self::Misses, Self::Meets, Self::Frontier, Self::Best];
 
     fn of(point: &Candidate, tuning: &Tuning) -> Self {
-        match () {
-            () if tuning.best == Some(point.case) => Self::Best,
-            () if point.cached => Self::Cached,
-            () if !point.meets => Self::Misses,
-            () if tuning.frontier.contains(&point.case) => Self::Frontier,
-            () => Self::Meets,
+        if tuning.best == Some(point.case) {
+            Self::Best
+        } else if point.cached {
+            Self::Cached
+        } else if !point.meets {
+            Self::Misses
+        } else if tuning.frontier.contains(&point.case) {
+            Self::Frontier
+        } else {
+            Self::Meets
         }
     }
 
@@ -55,14 +59,11 @@ impl CandidateStatus {
 }
 
 pub fn candidates(records: &[Record]) -> Option<Chart> {
-    let names = record_names(records);
-    let searches = records
-        .iter()
-        .zip(&names)
-        .filter_map(|(record, name)| Some((record, name, record.tuning.as_ref()?)));
-    let searches: Vec<_> = searches.collect();
+    let named = records.iter().zip(record_names(records));
+    let searches: Vec<_> =
+        named.filter_map(|(record, name)| Some((record, name, record.tuning.as_ref()?))).collect();
     let (mut legend, mut by_speed, mut by_latency) = (Vec::new(), Vec::new(), Vec::new());
-    for (number, &(record, name, tuning)) in searches.iter().enumerate() {
+    for (number, (record, name, tuning)) in searches.iter().enumerate() {
         let name = (records.len() > 1).then(|| name.clone());
         // With several searches, the colour tells which, and the shape how a candidate fared.
         let style = |status: CandidateStatus| match searches.len() {
@@ -79,19 +80,19 @@ pub fn candidates(records: &[Record]) -> Option<Chart> {
                 tuning.points.iter().filter(|point| CandidateStatus::of(point, tuning) == status);
             let words = joined([Some(status.name(tuning).to_owned()), name.clone()], ", ");
             let dataset = |x: fn(&Candidate) -> f64| {
-                let datum = |point: &Candidate| {
+                let point = |point: &Candidate| {
                     let label = &record.cases[point.case].label;
-                    let datum = DataPoint::at(x(point), point.cores, tooltip(point, label, &words));
+                    let point = DataPoint::at(x(point), point.cores, tooltip(point, label, &words));
                     DataPoint {
                         label: (status == CandidateStatus::Best).then(|| label.clone()),
-                        ..datum
+                        ..point
                     }
                 };
-                Dataset::new(Mark::Dots, style(status), points.clone().map(datum))
+                Dataset::new(Mark::Dots, style(status), points.clone().map(point))
             };
             by_speed.push(dataset(|point| point.bytes_per_second));
             by_latency.push(dataset(|point| point.p99_ns));
-            // In a crowd, the best has no room for a label of its own.
+            // Among many dots, the best has no room for a label of its own.
             let entry = |first: &Candidate| match status {
                 CandidateStatus::Best => format!("{words}: {}", record.cases[first.case].label),
                 _ => words.clone(),
@@ -100,11 +101,10 @@ pub fn candidates(records: &[Record]) -> Option<Chart> {
         }
     }
     legend.reverse();
-    let panel =
-        |x: Axis, datasets| Panel { title: CORES.title.to_owned(), x, y: CORES.axis(), datasets };
+    let panel = |x, datasets| Panel::new(CORES.title, x, CORES.axis(), datasets);
     let note = "Each dot is one candidate. Only the finalists had fresh trials; the others' figures are rough.";
     Chart { legend, ..Chart::new("The settings tried", note) }
-        .with([panel(SPEED.axis(), by_speed), panel(P99.axis(), by_latency)])
+        .with_panels([panel(SPEED.axis(), by_speed), panel(P99.axis(), by_latency)])
 }
 
 fn tooltip(point: &Candidate, label: &str, status: &str) -> Vec<String> {

@@ -1,10 +1,7 @@
 //! What an axis measures, and the range and ticks that suit its data.
 
-use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
-use plotters::coord::types::RangedCoordf64;
-
 use super::text::Font;
-use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, NANOSECONDS, PLAIN};
+use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, NANOSECONDS, PLAIN, Quantity};
 use crate::record::Estimate;
 
 /// Values that differ by more than this factor would hide one another on a linear axis.
@@ -43,17 +40,24 @@ pub struct Scale {
 }
 
 impl Unit {
-    fn tick(self, value: f64) -> String {
-        let quantity = match self {
-            _ if value == 0.0 => return "0".to_owned(),
-            Self::Bytes => return format::size(value as u64),
-            Self::Plain => PLAIN,
+    pub fn quantity(self) -> Quantity {
+        match self {
+            Self::Plain | Self::Bytes => PLAIN,
             Self::Count => COUNT,
             Self::BytesPerSecond => BYTES_PER_SECOND,
             Self::Nanoseconds => NANOSECONDS,
-        };
-        let scale = quantity.scale_for(value);
-        format!("{}{}", format::exact(value / scale.factor), scale.unit)
+        }
+    }
+
+    fn tick_label(self, value: f64) -> String {
+        if value == 0.0 {
+            "0".to_owned()
+        } else if self == Self::Bytes {
+            format::size(value as u64)
+        } else {
+            let scale = self.quantity().scale_for(value);
+            format!("{}{}", format::exact(value / scale.factor), scale.unit)
+        }
     }
 }
 
@@ -100,7 +104,7 @@ impl Axis {
         let is_inside = |value: &f64| scale.contains(*value);
         let named = |values: Vec<f64>| -> Vec<_> {
             let inside = values.into_iter().filter(is_inside);
-            inside.map(|value| (value, self.unit.tick(value))).collect()
+            inside.map(|value| (value, self.unit.tick_label(value))).collect()
         };
         let thinned = |ticks: Vec<(f64, String)>| {
             let every = |step| ticks.iter().step_by(step).cloned().collect();
@@ -120,11 +124,17 @@ impl Axis {
         } else {
             let base: f64 = if self.unit == Unit::Bytes { 1024.0 } else { 10.0 };
             let unit = base.powf(scale.to.log(base).floor());
-            let range = RangedCoordf64::from(0.0..scale.to / unit);
-            let at_most = |most: usize| range.key_points(most).into_iter().map(|at| at * unit);
-            (2..=9).rev().map(|most| named(at_most(most).collect())).collect()
+            (2..=9).rev().map(|most| named(round_ticks(scale.to, unit, most))).collect()
         }
     }
+}
+
+/// At most `most` ticks from zero to `top`, at a step of 1, 2 or 5 times a power of ten of `unit`.
+fn round_ticks(top: f64, unit: f64, most: u32) -> Vec<f64> {
+    let tenth = unit * 10f64.powf((top / unit).log10().floor()) / 10.0;
+    let steps = [2.0, 5.0, 10.0, 20.0].map(|tenths| tenths * tenth);
+    let step = steps.into_iter().find(|step| top / step < f64::from(most)).unwrap_or(50.0 * tenth);
+    (0..most).map(|count| f64::from(count) * step).filter(|tick| *tick <= top).collect()
 }
 
 /// The least and the greatest of the positive values.
@@ -155,28 +165,6 @@ impl Scale {
             .map(|value| if self.is_log { value.ln() } else { value });
         (value - from) / (to - from)
     }
-
-    pub fn label(&self, value: f64) -> String {
-        let tick = self.ticks.iter().find(|(at, _)| *at == value);
-        tick.map(|(_, label)| label.clone()).unwrap_or_default()
-    }
-}
-
-impl Ranged for &Scale {
-    type FormatOption = DefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
-        first + (self.share(*value) * f64::from(last - first)).round() as i32
-    }
-
-    fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
-        self.ticks.iter().map(|(value, _)| *value).collect()
-    }
-
-    fn range(&self) -> std::ops::Range<f64> {
-        self.from..self.to
-    }
 }
 
 #[cfg(test)]
@@ -199,6 +187,14 @@ mod tests {
         let wide = fitted(&[0.0, 1e6, 1e9], 0.1);
         assert_eq!(labels(&wide), ["1 MB/s", "10 MB/s", "100 MB/s", "1 GB/s"]);
         assert_eq!(wide.share(0.0), 0.0);
+    }
+
+    #[test]
+    fn linear_ticks_are_round_and_no_more_than_asked_for() {
+        assert_eq!(round_ticks(73.0, 10.0, 9), [0.0, 10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0]);
+        assert_eq!(round_ticks(73.0, 10.0, 7), [0.0, 20.0, 40.0, 60.0]);
+        assert_eq!(round_ticks(73.0, 10.0, 3), [0.0, 50.0]);
+        assert_eq!(round_ticks(1100.0, 1024.0, 3), [0.0, 512.0, 1024.0]);
     }
 
     #[test]

@@ -1,52 +1,53 @@
 //! Draws a chart as a gnuplot script that holds its own data.
 
 use super::axis::Scale;
-use super::layout::{Align, Label, Layout, Pixel, Plot};
-use super::style::Shape;
-use super::text::Font;
-use super::{Colour, Dataset, Mark, Style};
-
-const OPENING: &str = r#"# Made by iotoll. `gnuplot FILE` draws it into FILE.svg. For another format:
-#   gnuplot -e "set terminal pdfcairo size 10,6; set output 'chart.pdf'; own_output = 1" FILE
-# Rates are in bytes per second, times in nanoseconds, and sizes in bytes.
-set encoding utf8"#;
+use super::chart::{Dataset, Mark};
+use super::geometry::Pixel;
+use super::layout::Layout;
+use super::plot::Plot;
+use super::style::{Colour, Shape, Style};
+use super::text::{Align, Font, Label};
 
 pub fn render(layout: &Layout) -> String {
-    let (width, height) = (layout.width, layout.height);
-    let mut lines = vec![
-        OPENING.to_owned(),
-        "if (!exists('own_output')) {".to_owned(),
-        format!(
-            "    set terminal svg size {width},{height} font 'sans-serif,12' background 'white'"
-        ),
-        "    set output (exists('ARG0') && ARG0 ne '' ? ARG0 : 'iotoll').'.svg'\n}".to_owned(),
-        "set termoption noenhanced".to_owned(),
-    ];
-    // gnuplot 6 refuses to define data inside a multiplot.
+    let Layout { width, height, .. } = layout;
+    let (mut blocks, mut panels) = (String::new(), String::new());
     for (number, plot) in layout.plots.iter().enumerate() {
-        lines.extend(
-            plot.panel
-                .datasets
-                .iter()
-                .enumerate()
-                .map(|(index, dataset)| data(&block_name(number, index), plot, dataset)),
-        );
+        for (index, dataset) in plot.panel.datasets.iter().enumerate() {
+            blocks += &data_block(&block_name(number, index), plot, dataset);
+        }
+        panels += &panel(layout, plot, number);
     }
-    lines.push(
-        "\nunset key\nunset border\nset tics scale 0 nomirror\nset errorbars 0.7\nset multiplot"
-            .to_owned(),
-    );
-    for (number, plot) in layout.plots.iter().enumerate() {
-        lines.extend(panel(layout, plot, number));
-    }
-    lines.push("\n# The words, on an empty plot of their own.".to_owned());
-    lines.extend(layout.labels.iter().map(|label| set_label(layout, label)));
-    lines.extend(layout.swatches.iter().map(|&(at, style)| {
-        format!("set label '' at {} point {}", on_screen(layout, at), symbol(style))
-    }));
-    lines.push("unset grid\nunset tics\nunset logscale\nplot [0:1] [0:1] -1".to_owned());
-    lines.push("unset multiplot\n".to_owned());
-    lines.join("\n")
+    let swatches = layout.swatches.iter().map(|&(at, style)| {
+        format!("set label '' at {} point {}\n", on_screen(layout, at), symbol(style))
+    });
+    let labels = layout.labels.iter().map(|label| set_label(layout, label));
+    let labels: String = labels.chain(swatches).collect();
+    // The data comes first, as gnuplot 6 refuses to define any inside a multiplot.
+    format!(
+        r#"# Made by iotoll. `gnuplot FILE` draws it into FILE.svg. For another format:
+#   gnuplot -e "set terminal pdfcairo size 10,6; set output 'chart.pdf'; own_output = 1" FILE
+# Rates are in bytes per second, times in nanoseconds, and sizes in bytes.
+set encoding utf8
+if (!exists('own_output')) {{
+    set terminal svg size {width},{height} font 'sans-serif,12' background 'white'
+    set output (exists('ARG0') && ARG0 ne '' ? ARG0 : 'iotoll').'.svg'
+}}
+set termoption noenhanced
+{blocks}
+unset key
+unset border
+set tics scale 0 nomirror
+set errorbars 0.7
+set multiplot
+{panels}
+# The words, on an empty plot of their own.
+{labels}unset grid
+unset tics
+unset logscale
+plot [0:1] [0:1] -1
+unset multiplot
+"#
+    )
 }
 
 fn block_name(panel: usize, dataset: usize) -> String {
@@ -54,7 +55,7 @@ fn block_name(panel: usize, dataset: usize) -> String {
 }
 
 /// gnuplot would drop a value beyond an axis, and any interval that reaches zero on a log axis.
-fn data(name: &str, plot: &Plot, dataset: &Dataset) -> String {
+fn data_block(name: &str, plot: &Plot, dataset: &Dataset) -> String {
     let rows = dataset.data.iter().map(|point| {
         let [x, y] = [(point.x, &plot.x), (point.y, &plot.y)].map(|(value, scale)| {
             let (low, high) = value.interval().unwrap_or((value.mean, value.mean));
@@ -65,31 +66,28 @@ fn data(name: &str, plot: &Plot, dataset: &Dataset) -> String {
         let row = [x[0], y[0], x[1], x[2], y[1], y[2], point.start];
         row.map(|value| format!("{value:?}")).join(" ") + "\n"
     });
-    format!(
-        "\n{name} << END\n# x y x_low x_high y_low y_high start\n{}END",
-        rows.collect::<String>()
-    )
+    let rows: String = rows.collect();
+    format!("\n{name} << END\n# x y x_low x_high y_low y_high start\n{rows}END\n")
 }
 
-fn panel(layout: &Layout, plot: &Plot, number: usize) -> Vec<String> {
+fn panel(layout: &Layout, plot: &Plot, number: usize) -> String {
     let (left, top) = shares(layout, (plot.area.left, plot.area.top));
     let (right, bottom) = shares(layout, (plot.area.right, plot.area.bottom));
-    let margins = [left, right, bottom, top].map(|share| format!("screen {share:.4}"));
-    let y_font = if plot.has_rows { Font::PLAIN } else { Font::QUIET };
+    let margins = [left, right, bottom, top].map(|share| format!("at screen {share:.4}"));
     let y_grid = if plot.has_horizontal_grid() { "ytics" } else { "noytics" };
-    let datasets =
-        plot.panel.datasets.iter().enumerate().filter(|(_, dataset)| !dataset.data.is_empty());
-    let plots = datasets.flat_map(|(index, dataset)| {
+    let datasets = plot.panel.datasets.iter().enumerate();
+    let clauses = datasets.filter(|(_, set)| !set.data.is_empty()).flat_map(|(index, dataset)| {
         let name = block_name(number, index);
-        styles(plot, dataset).into_iter().map(move |style| format!("{name} using {style}"))
+        plot_clauses(plot, dataset).into_iter().map(move |clause| format!("{name} using {clause}"))
     });
-    vec![
-        format!("\nset margins {}", margins.map(|margin| format!("at {margin}")).join(", ")),
+    format!(
+        "\nset margins {}\n{}\n{}\nset grid xtics {y_grid} back linetype 1 linecolor {}\nplot {}\n",
+        margins.join(", "),
         axis('x', &plot.x, Font::QUIET),
-        axis('y', &plot.y, y_font),
-        format!("set grid xtics {y_grid} back linetype 1 linecolor {}", rgb(Colour::GRID, 0)),
-        format!("plot {}", plots.collect::<Vec<_>>().join(", \\\n     ")),
-    ]
+        axis('y', &plot.y, plot.y_tick_font()),
+        rgb(Colour::GRID, 0),
+        clauses.collect::<Vec<_>>().join(", \\\n     ")
+    )
 }
 
 fn axis(name: char, scale: &Scale, font: Font) -> String {
@@ -107,15 +105,17 @@ fn axis(name: char, scale: &Scale, font: Font) -> String {
     )
 }
 
-fn styles(plot: &Plot, dataset: &Dataset) -> Vec<String> {
+fn plot_clauses(plot: &Plot, dataset: &Dataset) -> Vec<String> {
     let colour = |transparency| format!("linecolor {}", rgb(dataset.style.colour, transparency));
-    let whiskers = |colour: &str| -> Vec<_> {
-        let kinds = [
-            (dataset.data.iter().any(|point| point.x.interval().is_some()), "3:4 with xerrorbars"),
-            (dataset.data.iter().any(|point| point.y.interval().is_some()), "5:6 with yerrorbars"),
-        ];
-        let used = kinds.into_iter().filter(|(is_used, _)| *is_used);
-        used.map(|(_, style)| format!("1:2:{style} pointsize 0 {colour}")).collect()
+    let whiskers = |colour: &str| {
+        let mut clauses = Vec::new();
+        if dataset.data.iter().any(|point| point.x.interval().is_some()) {
+            clauses.push(format!("1:2:3:4 with xerrorbars pointsize 0 {colour}"));
+        }
+        if dataset.data.iter().any(|point| point.y.interval().is_some()) {
+            clauses.push(format!("1:2:5:6 with yerrorbars pointsize 0 {colour}"));
+        }
+        clauses
     };
     let faint = colour((255.0 * (1.0 - plot.interval_opacity())) as u32);
     let line = format!("1:2 with lines linewidth 2 {}", colour(0));
@@ -145,7 +145,7 @@ fn set_label(layout: &Layout, Label { at, text, font, align }: &Label) -> String
     let (text, at, colour) = (quoted(text), on_screen(layout, *at), rgb(font.colour, 0));
     let weight = if font.is_bold { " Bold" } else { "" };
     format!(
-        "set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}",
+        "set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}\n",
         font.size
     )
 }

@@ -1,22 +1,22 @@
 //! Where each part of a chart goes, in pixels from the top left.
 
-use plotters::coord::ranged1d::Ranged;
-
-use super::axis::Scale;
-use super::text::Font;
-use super::{Chart, DataPoint, Mark, Panel, Style, labels};
-use crate::record::Estimate;
+use super::chart::Chart;
+use super::geometry::{Pixel, Rect};
+use super::plot::Plot;
+use super::point_labels;
+use super::style::Style;
+use super::text::{Align, Font, Label};
 
 const GAP: i32 = 24;
 /// Below a plot: its ticks' labels, then its axis's title.
-const FOOT: i32 = 46;
+const X_AXIS_HEIGHT: i32 = 46;
 /// Panels that would be narrower than this go one below the other.
 const NARROWEST_PANEL: i32 = 270;
 
 /// What a chart is drawn for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
-    /// It stands alone, so it carries its own title and notes.
+    /// A file of its own, which carries its own title and notes.
     Standalone,
     Desktop,
     Phone,
@@ -28,42 +28,8 @@ pub struct Layout<'a> {
     pub plots: Vec<Plot<'a>>,
     /// All text but the labels of ticks.
     pub labels: Vec<Label>,
-    /// The symbols of the key.
+    /// The symbols of the legend.
     pub swatches: Vec<(Pixel, Style)>,
-}
-
-/// A panel in its place.
-pub struct Plot<'a> {
-    pub panel: &'a Panel,
-    pub area: Rect,
-    pub x: Scale,
-    pub y: Scale,
-    pub has_rows: bool,
-}
-
-pub type Pixel = (i32, i32);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Rect {
-    pub left: i32,
-    pub top: i32,
-    pub right: i32,
-    pub bottom: i32,
-}
-
-pub struct Label {
-    /// Level with the middle of the text.
-    pub at: Pixel,
-    pub text: String,
-    pub font: Font,
-    pub align: Align,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Align {
-    Left,
-    Centre,
-    Right,
 }
 
 impl<'a> Layout<'a> {
@@ -102,7 +68,8 @@ impl<'a> Layout<'a> {
             let name = Font::PLAIN.truncated(name, 320);
             let width = 16 + Font::PLAIN.width(&name);
             if x + width > right {
-                (x, self.height) = (left, self.height + LINE);
+                x = left;
+                self.height += LINE;
             }
             let y = self.height + LINE / 2;
             self.swatches.push(((x + 5, y), *style));
@@ -114,8 +81,10 @@ impl<'a> Layout<'a> {
 
     fn add_panels(&mut self, chart: &'a Chart, medium: Medium, left: i32, right: i32) {
         let is_grid = chart.panels.len() > 3;
-        let names =
-            row_names(chart, (right - left) * if medium == Medium::Phone { 46 } else { 30 } / 100);
+        let names_percent = if medium == Medium::Phone { 46 } else { 30 };
+        let widest_name = (right - left) * names_percent / 100;
+        let names: Vec<_> =
+            chart.rows.iter().map(|name| Font::PLAIN.truncated(name, widest_name)).collect();
         let names_width = names.iter().map(|name| Font::PLAIN.width(name) + 10).max().unwrap_or(0);
         let most_across = match medium {
             Medium::Phone if is_grid => 2,
@@ -127,14 +96,9 @@ impl<'a> Layout<'a> {
         let cell_width = (right - left - names_width + gap) / across;
         let plot_height = match (names.len() as i32, medium) {
             (0, _) if is_grid => 72,
-            (0, Medium::Standalone) => (540 - self.height - FOOT - 44).max(240),
-            (0, Medium::Desktop) => {
-                if across == 1 {
-                    320
-                } else {
-                    240
-                }
-            }
+            (0, Medium::Standalone) => (540 - self.height - X_AXIS_HEIGHT - 44).max(240),
+            (0, Medium::Desktop) if across == 1 => 320,
+            (0, Medium::Desktop) => 240,
             (0, Medium::Phone) => 210,
             (rows, Medium::Standalone) => rows * (330 / rows).clamp(18, 48),
             (rows, _) => rows * (200 / rows).clamp(18, 28),
@@ -149,113 +113,29 @@ impl<'a> Layout<'a> {
                 let name = |name: &String| if column == 0 { name.clone() } else { String::new() };
                 self.add_plot(Plot::new(panel, cell, names.iter().map(name).collect()), cell);
             }
-            self.height = top + plot_height + if line[0].x.title.is_empty() { 30 } else { FOOT };
+            self.height =
+                top + plot_height + if line[0].x.title.is_empty() { 30 } else { X_AXIS_HEIGHT };
         }
     }
 
     fn add_plot(&mut self, plot: Plot<'a>, cell: Rect) {
         let Plot { panel, area, .. } = plot;
         let mut add = |at, title: &str, is_log, font: Font, align, width| {
-            let text = if is_log { format!("{title} (log scale)") } else { title.to_owned() };
-            let label = Label::new(at, font.truncated(&text, width), font, align);
-            self.labels.extend((!title.is_empty()).then_some(label));
+            if !title.is_empty() {
+                let text = format!("{title}{}", if is_log { " (log scale)" } else { "" });
+                self.labels.push(Label::new(at, font.truncated(&text, width), font, align));
+            }
         };
-        let (above, width) = ((cell.left, cell.top - 18), cell.right - cell.left);
+        let above = (cell.left, cell.top - 18);
+        let width = cell.right - cell.left;
         let is_x_log = plot.x.is_log && panel.x.fixed_ticks.is_empty();
         let is_log = if plot.has_rows { is_x_log } else { plot.y.is_log };
         add(above, &panel.title, is_log, Font::STRONG, Align::Left, width - 8);
         let below = (area.left.midpoint(area.right), area.bottom + 34);
         add(below, &panel.x.title, is_x_log, Font::QUIET, Align::Centre, width);
-        let label = if plot.has_rows { labels::at_row_ends } else { labels::beside_dots };
+        let label =
+            if plot.has_rows { point_labels::at_row_ends } else { point_labels::beside_dots };
         self.labels.extend(label(&plot));
         self.plots.push(plot);
-    }
-}
-
-fn row_names(chart: &Chart, widest: i32) -> Vec<String> {
-    chart.rows.iter().map(|name| Font::PLAIN.truncated(name, widest)).collect()
-}
-
-impl<'a> Plot<'a> {
-    fn new(panel: &'a Panel, cell: Rect, rows: Vec<String>) -> Self {
-        let values = |pick: fn(&DataPoint) -> Estimate| panel.data().map(pick).collect::<Vec<_>>();
-        let room_for = |texts: &mut dyn Iterator<Item = &String>| {
-            let widest = texts.map(|text| Font::PLAIN.width(text)).max().unwrap_or(0);
-            (widest + 8).clamp(22, (cell.right - cell.left) / 2)
-        };
-        let (has_rows, mut area) = (!rows.is_empty(), cell);
-        let y = if has_rows {
-            area.right -= room_for(&mut panel.data().filter_map(|point| point.label.as_ref()));
-            Scale::of_rows(rows)
-        } else {
-            let height = f64::from(cell.bottom - cell.top);
-            let y = panel.y.fit(&values(|point| point.y), |_| (height / 8.0).max(24.0) / height);
-            // With some least room, plots line up with those above and below.
-            area.left += room_for(&mut y.ticks.iter().map(|(_, label)| label)).max(64);
-            area.right -= 20;
-            y
-        };
-        let width = f64::from(area.right - area.left);
-        let room = |label: &str| f64::from(Font::QUIET.width(label) + 8) / width;
-        let mut plot =
-            Self { panel, area, x: panel.x.fit(&values(|point| point.x), room), y, has_rows };
-        let fits = |(value, label): &(f64, String)| {
-            plot.pixel(*value, 0.0).0 + Font::QUIET.width(label) / 2 <= cell.right + 4
-        };
-        plot.x.ticks = plot.x.ticks.iter().filter(|tick| fits(tick)).cloned().collect();
-        plot
-    }
-
-    pub fn pixel(&self, x: f64, y: f64) -> Pixel {
-        let Rect { left, top, right, bottom } = self.area;
-        (Ranged::map(&&self.x, &x, (left, right)), Ranged::map(&&self.y, &y, (bottom, top)))
-    }
-
-    /// In rows, as bars are never thicker than a line of text is high.
-    pub fn half_bar(&self) -> f64 {
-        let row_height = f64::from(self.area.bottom - self.area.top) / (self.y.from - self.y.to);
-        (9.0 / row_height).min(0.33)
-    }
-
-    /// Bars need no line to lead the eye along their row.
-    pub fn has_horizontal_grid(&self) -> bool {
-        self.panel.datasets.iter().all(|dataset| dataset.mark != Mark::Bars)
-    }
-
-    /// In a crowd, intervals fade so that the values stay in front.
-    pub fn interval_opacity(&self) -> f64 {
-        if self.has_rows || self.panel.data().nth(12).is_none() { 0.6 } else { 0.3 }
-    }
-
-    /// The part of the plot that stands for a datum.
-    pub fn bounds(&self, mark: Mark, point: &DataPoint) -> Rect {
-        let (start, half) =
-            if mark == Mark::Bars { (point.start, self.half_bar()) } else { (point.x.mean, 0.0) };
-        let (left, top) = self.pixel(start, point.y.mean - half);
-        let (right, bottom) = self.pixel(point.x.mean, point.y.mean + half);
-        Rect { left, top, right, bottom }
-    }
-}
-
-impl Label {
-    pub fn new(at: Pixel, text: String, font: Font, align: Align) -> Self {
-        Self { at, text, font, align }
-    }
-}
-
-impl Rect {
-    pub fn around((x, y): Pixel, half_width: i32, half_height: i32) -> Self {
-        let (left, right) = (x - half_width, x + half_width);
-        Self { left, right, top: y - half_height, bottom: y + half_height }
-    }
-
-    pub fn contains(self, other: Self) -> bool {
-        let across = self.left <= other.left && other.right <= self.right;
-        across && self.top <= other.top && other.bottom <= self.bottom
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        let across = self.left < other.right && other.left < self.right;
-        across && self.top < other.bottom && other.top < self.bottom
     }
 }

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Colour {
     pub light: u32,
-    /// What stands in for it on a dark page.
+    /// Its replacement on a dark page.
     pub dark: u32,
 }
 
@@ -51,7 +51,7 @@ impl Style {
     pub const OUTLIER: Self = Self { colour: Colour::INK, shape: Shape::TriangleDown };
     pub const BAD_RANGE: Self = Self { colour: Colour::INK, shape: Shape::Cross };
 
-    /// Five shapes against eight colours give forty looks before one repeats.
+    /// Five shapes against eight colours give forty styles before one repeats.
     pub fn nth(index: usize) -> Self {
         use Shape::{Circle, Diamond, Square, Triangle, TriangleDown};
         let shapes = [Circle, Square, Triangle, Diamond, TriangleDown];
@@ -61,7 +61,7 @@ impl Style {
         }
     }
 
-    /// For the key to bars, which have no shape of their own.
+    /// For the legend of bars, which have no shape of their own.
     pub fn as_swatch(self) -> Self {
         Self { shape: Shape::Square, ..self }
     }

@@ -1,9 +1,31 @@
-//! Fitting text without a font: widths are those of DejaVu Sans, about the widest in common use.
+//! Labels and their fonts. No font is loaded: widths are those of DejaVu Sans, about the widest in common use.
 
 use unicode_width::UnicodeWidthChar;
 
-use super::Colour;
-use crate::report::printable;
+use super::geometry::Pixel;
+use super::style::Colour;
+use crate::report::document::printable;
+
+pub struct Label {
+    /// Its y is the middle of the line.
+    pub at: Pixel,
+    pub text: String,
+    pub font: Font,
+    pub align: Align,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Align {
+    Left,
+    Centre,
+    Right,
+}
+
+impl Label {
+    pub fn new(at: Pixel, text: String, font: Font, align: Align) -> Self {
+        Self { at, text, font, align }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Font {
@@ -39,7 +61,8 @@ impl Font {
 
     /// Printable, and cut in the middle if need be, since labels tend to differ at their ends.
     pub fn truncated(self, text: &str, width: i32) -> String {
-        let text = xml_safe(text);
+        // Besides control characters, XML forbids these two.
+        let text = printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
         if self.width(&text) <= width {
             return text;
         }
@@ -67,9 +90,4 @@ impl Font {
         }
         lines
     }
-}
-
-/// Beside control characters, XML forbids these two.
-fn xml_safe(text: &str) -> String {
-    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

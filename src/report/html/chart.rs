@@ -3,9 +3,8 @@
 use maud::{Markup, PreEscaped, html};
 use serde_json::json;
 
-use crate::report::drawing::layout::{Layout, Medium, Rect};
-use crate::report::drawing::{Chart, Colour, svg};
-use crate::report::printable;
+use crate::report::document::printable;
+use crate::report::drawing::{Chart, Colour, Layout, Medium, svg};
 
 pub fn render(chart: &Chart) -> Markup {
     html! {
@@ -24,15 +23,21 @@ pub fn render(chart: &Chart) -> Markup {
     }
 }
 
-/// As JSON: `[left, top, right, bottom, lines]` for each datum that has a tip.
+/// As JSON: `[left, top, right, bottom, lines]` for each point that has a tooltip.
 fn tooltips(layout: &Layout) -> String {
     let mut tooltips = Vec::new();
     for plot in &layout.plots {
         for dataset in &plot.panel.datasets {
             for point in dataset.data.iter().filter(|point| !point.tooltip.is_empty()) {
-                let Rect { left, top, right, bottom } = plot.bounds(dataset.mark, point);
+                let area = plot.bounds(dataset.mark, point);
                 let lines: Vec<_> = point.tooltip.iter().map(|line| printable(line)).collect();
-                tooltips.push(json!([left, top, right, bottom, lines.join("\n")]));
+                tooltips.push(json!([
+                    area.left,
+                    area.top,
+                    area.right,
+                    area.bottom,
+                    lines.join("\n")
+                ]));
             }
         }
     }

@@ -3,8 +3,9 @@
 use super::{hosts, toll};
 use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, digits, percent};
 use crate::record::{Case, DeviceSummary, Latency, Summary};
-use crate::report::describe::{self, joined, with_interval};
+use crate::report::describe::{self, with_interval};
 use crate::report::document::Document;
+use crate::report::lists::joined;
 
 pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     document.heading(&case.label);

@@ -4,9 +4,10 @@ use super::huge_pages;
 use crate::plan::Setting;
 use crate::plan::format::{self, percent, plural};
 use crate::record::{Case, Comparison, CostModel, Metric, Record, Verdict};
-use crate::report::describe::{factor, factor_interval, joined};
+use crate::report::describe::{factor, factor_interval};
 use crate::report::document::Column::Text;
 use crate::report::document::{Document, Tone};
+use crate::report::lists::joined;
 
 /// With more pairs than this, a table reads better than sentences.
 const MOST_PAIRS_IN_WORDS: usize = 6;

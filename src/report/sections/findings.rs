@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::plan::format;
 use crate::record::{Record, Status};
-use crate::report::describe::joined;
 use crate::report::document::Document;
+use crate::report::lists::joined;
 
 pub fn add(document: &mut Document, record: &Record) {
     failures(document, record);

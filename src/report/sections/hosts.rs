@@ -2,9 +2,10 @@
 
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, percent, plural};
 use crate::record::{HostSummary, PartKind, Record, Straggler, Summary};
-use crate::report::describe::{self, cells, joined, part_name};
+use crate::report::describe::{self, cells, part_name};
 use crate::report::document::Column::{self, Margin, MinorMargin, Number, Text};
 use crate::report::document::Document;
+use crate::report::lists::joined;
 
 /// With more rows than this, the overview has only each case's straggler's host.
 const MOST_ROWS: usize = 32;

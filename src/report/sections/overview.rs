@@ -6,9 +6,10 @@ use super::{case_details, comparisons, findings, hosts, layers, requirements, tu
 use crate::plan::EngineKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
 use crate::record::{Case, Host, Record, Status, Summary};
-use crate::report::describe::{self, cells, joined};
+use crate::report::describe::{self, cells};
 use crate::report::document::Column::{Margin, MinorMargin, Number, Text};
 use crate::report::document::{Block, Document, Tone};
+use crate::report::lists::joined;
 
 /// With more cases than this, the long format must be asked for.
 const MOST_CASES_IN_FULL: usize = 4;

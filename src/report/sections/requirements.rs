@@ -3,9 +3,10 @@
 use crate::plan::Requirement;
 use crate::plan::format::{PLAIN, digits};
 use crate::record::{Judgement, Record};
-use crate::report::describe::{cells, joined, with_interval};
+use crate::report::describe::{cells, with_interval};
 use crate::report::document::Column::{Margin, Number, Text};
 use crate::report::document::{Document, Tone};
+use crate::report::lists::joined;
 
 pub fn add(document: &mut Document, record: &Record) {
     projections(document, record);

@@ -2,9 +2,10 @@
 
 use crate::plan::format::{self, NANOSECONDS, PLAIN, digits, percent};
 use crate::record::{CpuSummary, Summary};
-use crate::report::describe::{joined, part_name, with_interval};
+use crate::report::describe::{part_name, with_interval};
 use crate::report::document::Column::{Number, Text};
 use crate::report::document::Document;
+use crate::report::lists::joined;
 
 /// With more CPUs than this, only the busiest are listed.
 const MOST_CPUS_LISTED: usize = 8;

@@ -3,9 +3,10 @@
 use crate::plan::format::{self, BYTES_PER_SECOND, PLAIN, digits, plural};
 use crate::plan::{Op, TargetKind};
 use crate::record::{Candidate, Outcome, Record, Tuning};
-use crate::report::describe::{joined, with_interval};
+use crate::report::describe::with_interval;
 use crate::report::document::Column::{Number, Text};
 use crate::report::document::{Block, Document, Tone};
+use crate::report::lists::joined;
 
 /// With a goal, the rest of the candidates are only in the record.
 const MOST_ROWS: usize = 8;

@@ -5,9 +5,10 @@ use std::ops::Range;
 use crate::plan::Op;
 use crate::plan::format::{plural, rate, seconds, size};
 use crate::record::{BadRange, Case, Map, Point, Record, Workload};
-use crate::report::describe::{self, joined};
+use crate::report::describe;
 use crate::report::document::Column::{Number, Text};
 use crate::report::document::{Block, Document, Tone};
+use crate::report::lists::joined;
 
 /// With its axis, the chart fits 80 columns.
 const CHART_COLUMNS: u64 = 64;

@@ -1,7 +1,8 @@
 //! Labels beside the data: at the end of a row, or wherever there is room around a dot.
 
-use super::layout::{Align, Label, Plot, Rect};
-use super::text::Font;
+use super::geometry::Rect;
+use super::plot::Plot;
+use super::text::{Align, Font, Label};
 
 /// Half the side of the square that a dot keeps clear.
 const CLEARANCE: i32 = 7;
@@ -16,7 +17,7 @@ pub fn at_row_ends(plot: &Plot) -> Vec<Label> {
     labels.collect()
 }
 
-/// A label that would cover a dot or another label is left to the hover.
+/// A label that would cover a dot or another label is left out; the tooltip still has it.
 pub fn beside_dots(plot: &Plot) -> Vec<Label> {
     let dots = || plot.panel.data().map(|point| (plot.pixel(point.x.mean, point.y.mean), point));
     let mut taken: Vec<_> = dots().map(|(at, _)| Rect::around(at, CLEARANCE, CLEARANCE)).collect();
@@ -24,7 +25,7 @@ pub fn beside_dots(plot: &Plot) -> Vec<Label> {
     for ((x, y), label) in dots().filter_map(|(at, point)| Some((at, point.label.as_ref()?))) {
         let text = Font::PLAIN.truncated(label, WIDEST);
         let half_width = Font::PLAIN.width(&text) / 2 + 1;
-        // Corners come first, since the intervals run level and upright.
+        // Corners come first, since the intervals run horizontally and vertically.
         let places = [(1, -11), (-1, -11), (1, 11), (-1, 11), (1, 0), (-1, 0), (0, -17), (0, 17)];
         let free = places.into_iter().find_map(|(side, down)| {
             let middle = (x + side * (half_width + CLEARANCE), y + down);

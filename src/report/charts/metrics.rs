@@ -1,0 +1,61 @@
+//! The figures of a case that charts can plot.
+
+use super::series::Measured;
+use crate::record::{Estimate, Summary};
+use crate::report::describe::with_interval;
+use crate::report::drawing::{Axis, Unit};
+
+#[derive(Clone, Copy)]
+pub struct ChartMetric {
+    pub title: &'static str,
+    pub unit: Unit,
+    pub of: fn(&Summary) -> Option<Estimate>,
+}
+
+pub const SPEED: ChartMetric = ChartMetric {
+    title: "Speed",
+    unit: Unit::BytesPerSecond,
+    of: |summary| Some(summary.overall.bytes_per_second),
+};
+pub const IOPS: ChartMetric =
+    ChartMetric { title: "IOPS", unit: Unit::Count, of: |summary| Some(summary.overall.iops) };
+pub const CORES: ChartMetric =
+    ChartMetric { title: "CPU cores", unit: Unit::Plain, of: |summary| Some(summary.cpu.cores) };
+pub const CPU_PER_GIB: ChartMetric = ChartMetric {
+    title: "CPU per GiB",
+    unit: Unit::Nanoseconds,
+    of: |summary| Some(summary.cpu.seconds_per_gib?.scaled(1e9)),
+};
+pub const CPU_PER_IO: ChartMetric = ChartMetric {
+    title: "CPU per I/O",
+    unit: Unit::Nanoseconds,
+    of: |summary| summary.cpu.ns_per_io,
+};
+/// A paced case counts from when each request was due, or falling behind would not show.
+pub const P99: ChartMetric = ChartMetric {
+    title: "p99 latency",
+    unit: Unit::Nanoseconds,
+    of: |summary| Some(summary.latency_from_due_ns.or(summary.overall.latency_ns)?.p99_estimate),
+};
+
+impl ChartMetric {
+    pub fn axis(self) -> Axis {
+        Axis::of(self.unit, self.title)
+    }
+}
+
+/// The case's name, then those of the metrics that it has.
+pub fn tooltip((series, summary): Measured, metrics: &[ChartMetric]) -> Vec<String> {
+    let line = |ChartMetric { title, unit, of }: &ChartMetric| {
+        Some(format!("{title}: {}", with_interval(of(summary)?, unit.quantity())))
+    };
+    [series.name.clone()].into_iter().chain(metrics.iter().filter_map(line)).collect()
+}
+
+pub fn intervals_note(measured: &[Measured]) -> &'static str {
+    if measured.iter().any(|(_, summary)| summary.trials > 1) {
+        "Thin lines are 95% intervals; one with no end mark runs off the chart."
+    } else {
+        "A single trial gives no intervals."
+    }
+}
