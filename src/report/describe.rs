@@ -1,24 +1,9 @@
 //! How estimates, ratios, targets and workloads are put into words.
 
-use super::lists::joined;
-use crate::plan::format::{self, Quantity, digits, plural};
+use super::lists::{joined, non_empty};
+use crate::plan::format::{Quantity, count, digits, percent, plural, seconds, size};
 use crate::plan::{Op, TargetKind};
 use crate::record::{Estimate, Layer, Part, PartKind, Target, Workload};
-
-/// `±3%`, or nothing after a single trial.
-pub fn margin(estimate: Estimate) -> String {
-    match estimate.relative_margin().map(|share| share * 100.0) {
-        None => String::new(),
-        Some(percent) if percent < 0.95 => format!("±{percent:.1}%"),
-        Some(999.5..) => "±>999%".to_owned(),
-        Some(percent) => format!("±{percent:.0}%"),
-    }
-}
-
-/// A figure and its margin, as two cells.
-pub fn cells(estimate: Option<Estimate>, quantity: Quantity) -> [String; 2] {
-    estimate.map(|estimate| [quantity.show(estimate.mean), margin(estimate)]).unwrap_or_default()
-}
 
 /// `412 MB/s (398 to 426)`.
 pub fn with_interval(estimate: Estimate, quantity: Quantity) -> String {
@@ -42,10 +27,8 @@ pub fn factor(ratio: f64) -> String {
 
 /// ` (3.8 to 4.4)`.
 pub fn factor_interval(ratio: Estimate) -> String {
-    ratio
-        .interval()
-        .map(|(low, high)| format!(" ({} to {})", factor(low), factor(high)))
-        .unwrap_or_default()
+    let Some((low, high)) = ratio.interval() else { return String::new() };
+    format!(" ({} to {})", factor(low), factor(high))
 }
 
 pub fn part_name(part: &Part) -> String {
@@ -57,8 +40,7 @@ pub fn part_name(part: &Part) -> String {
     }
 }
 
-/// `/mnt/data (ext4 on sda1 on sda)`.
-/// Each run of workloads that differ only in where they work, and what to call it.
+/// Each run of workloads that differ only in file or offset, and what to call it.
 pub fn alike(workloads: &[Workload]) -> impl Iterator<Item = (std::ops::Range<usize>, String)> {
     let placeless = |workload: &Workload| Workload {
         target: Target { stack: workload.target.stack.clone(), ..Target::default() },
@@ -82,28 +64,33 @@ pub fn alike(workloads: &[Workload]) -> impl Iterator<Item = (std::ops::Range<us
     })
 }
 
+/// `/mnt/data (ext4 on sda1 on sda)`.
 pub fn target(target: &Target) -> String {
     let name = |layer: &Layer| layer.filesystem().map_or_else(|| layer.name.clone(), str::to_owned);
     // Only the first branch of the tree, or an array of many disks would fill the screen.
     let branch = target.stack.iter().zip(0..).take_while(|(layer, level)| layer.level == *level);
     let mut stack = branch.map(|(layer, _)| name(layer)).collect::<Vec<_>>().join(" on ");
     stack.extend(target.bottom().find_map(|layer| Some(format!(", {}", layer.model.as_ref()?))));
-    match () {
-        () if target.kind == TargetKind::Null => "no target".to_owned(),
-        () if stack.is_empty() => target.path.clone(),
-        () => format!("{} ({stack})", target.path),
+    if target.kind == TargetKind::Null {
+        "no target".to_owned()
+    } else if stack.is_empty() {
+        target.path.clone()
+    } else {
+        format!("{} ({stack})", target.path)
     }
 }
 
 /// Every setting that bears on the result, with its default filled in.
 pub fn workload(workload: &Workload) -> String {
     let Workload { op, pattern, mode, engine, depth, .. } = workload;
-    let reads = workload
-        .read_share
-        .map(|share| format!(" ({} reads)", format::percent(share)))
-        .unwrap_or_default();
-    let from = (workload.offset_bytes > 0)
-        .then(|| format!(" from {}", format::size(workload.offset_bytes)));
+    let reads = workload.read_share.map(|share| format!(" ({} reads)", percent(share)));
+    let offset = workload.offset_bytes;
+    let region = [
+        Some(format!("over {}", size(workload.size_bytes))),
+        (offset > 0).then(|| format!("from {}", size(offset))),
+        workload.files.map(|files| format!("in {files} files")),
+    ];
+    let length = [workload.trial_seconds.map(seconds), workload.trial_bytes.map(size)];
     let flush =
         workload.flush.as_deref().zip(workload.flush_with.as_deref()).map(|flush| match flush {
             _ if workload.target.tape.is_some() => "a filemark at the end".to_owned(),
@@ -113,60 +100,42 @@ pub fn workload(workload: &Workload) -> String {
             ("1", call) => format!("{call} after each write"),
             (writes, call) => format!("{call} every {writes} writes"),
         });
-    let files = workload.files.map(|files| format!(" in {files} files")).unwrap_or_default();
-    let looping =
-        workload.looping.as_ref().map(|place| format!(", {place} loop")).unwrap_or_default();
     let words = [
-        Some(format!("{pattern} {op}{reads} in blocks of {}", blocks(workload))),
         Some(format!(
-            "{mode}, {engine} engine{looping}, depth {depth}, {}",
-            plural(workload.threads, "thread")
+            "{pattern} {op}{} in blocks of {}",
+            reads.unwrap_or_default(),
+            block_sizes(workload)
         )),
+        Some(format!("{mode}, {engine} engine")),
+        workload.looping.as_ref().map(|place| format!("{place} loop")),
+        Some(format!("depth {depth}, {}", plural(workload.threads, "thread"))),
         (workload.buffer_offset_bytes > 0)
             .then(|| format!("buffers offset by {}", plural(workload.buffer_offset_bytes, "byte"))),
-        workload.pages.as_deref().map(super::sections::huge_pages::words),
+        workload.pages.as_deref().map(pages),
         (*op != Op::Read && *op != Op::Trim).then(|| format!("{} data", workload.data)),
         workload.allocation.as_ref().map(|allocation| format!("allocation {allocation}")),
         flush,
         workload.write_cache.as_ref().map(|switch| format!("write cache {switch}")),
-        workload
-            .tape_compresses()
-            .map(|on| format!("compression {}", if on { "on" } else { "off" })),
-        Some(match workload.tape_block_bytes {
-            Some(bytes) => tape_blocks(bytes),
-            None => {
-                format!(
-                    "over {}{}{files}",
-                    format::size(workload.size_bytes),
-                    from.unwrap_or_default()
-                )
-            }
+        workload.tape_compresses().map(|on| format!("compression {}", on_or_off(on))),
+        Some(workload.tape_block_bytes.map_or_else(|| joined(region, " "), tape_blocks)),
+        workload.think_seconds.zip(workload.think_after_ios).map(|(pause, ios)| match ios {
+            1 => format!("a pause of {} after each request", seconds(pause)),
+            _ => format!("a pause of {} every {ios} requests", seconds(pause)),
         }),
-        workload.think_seconds.zip(workload.think_after_ios).map(|(seconds, ios)| match ios {
-            1 => format!("a pause of {} after each request", format::seconds(seconds)),
-            _ => format!("a pause of {} every {ios} requests", format::seconds(seconds)),
-        }),
-        workload.paced_iops.map(|iops| format!("paced at {} IOPS", format::count(iops))),
-        workload
-            .delay_seconds
-            .map(|seconds| format!("starting after {}", format::seconds(seconds))),
-        Some(joined(
-            [workload.trial_seconds.map(format::seconds), workload.trial_bytes.map(format::size)],
-            " or ",
-        ))
-        .filter(|length| !length.is_empty())
-        .map(|length| format!("for {length}")),
+        workload.paced_iops.map(|iops| format!("paced at {} IOPS", count(iops))),
+        workload.delay_seconds.map(|delay| format!("starting after {}", seconds(delay))),
+        non_empty(joined(length, " or ")).map(|length| format!("for {length}")),
     ];
     joined(words.into_iter().chain(workload.particulars.iter().cloned().map(Some)), ", ")
 }
 
-fn blocks(workload: &Workload) -> String {
+fn block_sizes(workload: &Workload) -> String {
     match (&workload.read_block_mix, &workload.write_block_mix) {
         (Some(read), Some(write)) if read != write => {
             format!("{read} to read and {write} to write")
         }
         (Some(mix), _) | (_, Some(mix)) => mix.clone(),
-        (None, None) => format::size(workload.block_bytes),
+        (None, None) => size(workload.block_bytes),
     }
 }
 
@@ -174,6 +143,15 @@ pub fn tape_blocks(bytes: u64) -> String {
     if bytes == 0 {
         "variable block mode".to_owned()
     } else {
-        format!("fixed blocks of {}", format::size(bytes))
+        format!("fixed blocks of {}", size(bytes))
     }
+}
+
+/// `huge pages`.
+pub fn pages(pages: &str) -> String {
+    format!("{} pages", if pages == Workload::MIXED_PAGES { "partly huge" } else { pages })
+}
+
+pub fn on_or_off(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::describe::{self, factor, factor_interval};
-use super::document::Column::{Number, Text};
 use super::document::{Document, Tone};
 use super::lists::joined;
+use super::table::Row;
 use crate::analysis::diff::{Change, Diff, Gate, Matched, Measure, Side, Stray};
 use crate::plan::Share;
 use crate::plan::format::{self, plural};
@@ -20,7 +20,7 @@ pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
 
     let list = |values: &BTreeSet<String>| match values.is_empty() {
         true => "none".to_owned(),
-        false => joined(values.iter().cloned().map(Some), "; "),
+        false => joined(values.iter().cloned(), "; "),
     };
     if !diff.differences.is_empty() {
         document.heading("What else differs");
@@ -47,7 +47,8 @@ pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
 
 fn method(diff: &Diff) -> Option<String> {
     let records = |count: fn(&Matched) -> usize| diff.cases.iter().map(count).max();
-    let (old, new) = (records(|case| case.old_records)?, records(|case| case.new_records)?);
+    let old = records(|case| case.old_records)?;
+    let new = records(|case| case.new_records)?;
     let allowance = diff.cases.iter().any(|case| case.has_allowance).then(|| {
         format!(
             "One record cannot show how invocations vary, so an allowance of {} is added; folders \
@@ -66,7 +67,7 @@ fn method(diff: &Diff) -> Option<String> {
 
 fn comparisons(document: &mut Document, diff: &Diff) {
     let mut previous = None;
-    let rows = diff.distinct().map(|change| {
+    document.table(diff.distinct().map(|change| {
         let is_first = previous.replace(change.case) != Some(change.case);
         let (name, show) = wording(change.metric);
         let gate = change.gate.map(|gate| match gate {
@@ -74,26 +75,14 @@ fn comparisons(document: &mut Document, diff: &Diff) {
             Gate::Unsure => "unsure",
             Gate::Fail => "FAIL",
         });
-        vec![
-            if is_first { diff.cases[change.case].label.clone() } else { String::new() },
-            name.to_owned(),
-            show(change.old),
-            show(change.new),
-            format!("{}x{}", factor(change.ratio.mean), factor_interval(change.ratio)),
-            verdict(change),
-            gate.unwrap_or_default().to_owned(),
-        ]
-    });
-    let columns = [
-        Text("case"),
-        Text("metric"),
-        Number("old"),
-        Number("new"),
-        Text("new over old"),
-        Text("verdict"),
-        Text("gate"),
-    ];
-    document.table(&columns, rows);
+        Row::new("case", if is_first { &diff.cases[change.case].label } else { "" })
+            .text("metric", name.to_owned())
+            .number("old", show(change.old))
+            .number("new", show(change.new))
+            .text("new over old", factor(change.ratio.mean) + "x" + &factor_interval(change.ratio))
+            .text("verdict", verdict(change))
+            .text("gate", gate.map(str::to_owned))
+    }));
 }
 
 fn wording(measure: Measure) -> (&'static str, fn(f64) -> String) {
@@ -134,7 +123,8 @@ fn unmatched(stray: &Stray) -> (&'static str, Option<String>) {
 
 /// What the gate found, if there is one.
 fn conclusion(diff: &Diff) -> Option<String> {
-    let (gate, limit) = (diff.gate?, Share(diff.settings.fail_on_share?));
+    let gate = diff.gate?;
+    let limit = Share(diff.settings.fail_on_share?);
     let count = |wanted| diff.distinct().filter(|change| change.gate == Some(wanted)).count();
     let judged = diff.distinct().filter(|change| change.gate.is_some()).count() as u64;
     let figures = |wanted, verb: &str| {
@@ -156,12 +146,8 @@ fn conclusion(diff: &Diff) -> Option<String> {
                 cases(diff.lost().count(), "did not run"),
                 (judged == 0).then(|| "the cases have none of the chosen metrics".to_owned()),
             ];
-            let advice = (count(Gate::Unsure) > 0).then_some(" More records would tell.");
-            format!(
-                "Unsure, which does not fail the gate: {}.{}",
-                joined(doubts, ", and "),
-                advice.unwrap_or_default()
-            )
+            let advice = if count(Gate::Unsure) > 0 { " More records would tell." } else { "" };
+            format!("Unsure, which does not fail the gate: {}.{advice}", joined(doubts, ", and "))
         }
     })
 }

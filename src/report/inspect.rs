@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::describe::tape_blocks;
-use super::document::Column::Text;
+use super::describe::{on_or_off, tape_blocks};
 use super::document::Document;
 use super::lists::joined;
+use super::table::Row;
+use crate::plan::TargetKind;
 use crate::plan::format::size;
 use crate::record::{CgroupLimit, Layer, Target};
 
@@ -44,89 +45,51 @@ pub fn of_inspection(inspection: &Inspection) -> Document {
         }
         _ => "not stated by the kernel".to_owned(),
     };
-    let tape = target.tape.as_ref();
     let exactly = |bytes: u64| format!("{} ({bytes} bytes)", size(bytes));
-    document.facts([
-        (
-            "Kind",
-            Some(
-                if target.kind == crate::plan::TargetKind::Block {
-                    "block device"
-                } else {
-                    &target.kind
-                }
-                .to_owned(),
-            ),
-        ),
-        ("Size", target.size_bytes.map(exactly)),
-        ("Free", target.free_bytes.map(exactly)),
-        ("Filesystem", target.stack.first().and_then(Layer::filesystem).map(str::to_owned)),
-        ("Alignment", target.tape.is_none().then_some(alignment)),
-        (
-            "Tape",
-            tape.map(|tape| {
-                if tape.loaded {
-                    if tape.write_protected { "loaded, write-protected" } else { "loaded" }
-                } else {
-                    "no tape"
-                }
-                .to_owned()
-            }),
-        ),
-        ("Blocks", tape.map(|tape| tape_blocks(tape.block_bytes))),
-        (
-            "Compression",
-            tape.map(|tape| tape.compression.map_or("not offered", on_or_off).to_owned()),
-        ),
-        (
-            "Direct I/O",
-            tape.and_then(|tape| tape.driver_tries_direct)
-                .map(|on| format!("{} in the st driver", on_or_off(on))),
-        ),
-    ]);
-
-    document.heading("Stack");
-    let names: Vec<_> = target
-        .stack
-        .iter()
-        .map(|layer| format!("{}{}", "  ".repeat(layer.level as usize), layer.kind))
-        .collect();
-    document.facts(
-        names.iter().zip(&target.stack).map(|(name, layer)| (name.as_str(), Some(describe(layer)))),
-    );
-
-    let cpus = inspection.allowed_cpus.as_ref().map(|cpus| {
-        let numbers: Vec<_> = cpus.iter().map(usize::to_string).collect();
-        ("CPUs", Some(format!("only {}", numbers.join(", "))))
-    });
-    let limits = inspection.limits.iter().map(|limit| ("cgroup", Some(limit.to_string())));
-    let limits: Vec<_> = limits.chain(cpus).collect();
-    if !limits.is_empty() {
-        document.heading("Limits");
-        document.facts(limits);
+    let kind = if target.kind == TargetKind::Block { "block device" } else { &target.kind };
+    document.fact("Kind", kind.to_owned());
+    document.fact("Size", target.size_bytes.map(exactly));
+    document.fact("Free", target.free_bytes.map(exactly));
+    document.fact("Filesystem", target.stack.first().and_then(Layer::filesystem).map(String::from));
+    if let Some(tape) = &target.tape {
+        let loaded = if tape.write_protected { "loaded, write-protected" } else { "loaded" };
+        document.fact("Tape", if tape.loaded { loaded } else { "no tape" }.to_owned());
+        document.fact("Blocks", tape_blocks(tape.block_bytes));
+        document.fact("Compression", tape.compression.map_or("not offered", on_or_off).to_owned());
+        let direct = tape.driver_tries_direct.map(on_or_off);
+        document.fact("Direct I/O", direct.map(|state| format!("{state} in the st driver")));
+    } else {
+        document.fact("Alignment", alignment);
     }
 
-    for (title, capabilities) in [
-        ("engine", &inspection.engines),
-        ("mode", &inspection.modes),
-        ("operation", &inspection.operations),
-    ] {
-        let rows = capabilities.iter().map(|capability| {
-            let state = capability
-                .reason
-                .as_ref()
-                .map_or("usable".to_owned(), |reason| format!("no: {reason}"));
-            vec![capability.name.to_owned(), state]
-        });
-        document.table(&[Text(title), Text("")], rows);
+    document.heading("Stack");
+    for layer in &target.stack {
+        document.fact(&("  ".repeat(layer.level as usize) + &layer.kind), describe(layer));
+    }
+
+    if !inspection.limits.is_empty() || inspection.allowed_cpus.is_some() {
+        document.heading("Limits");
+    }
+    document.facts(inspection.limits.iter().map(|limit| ("cgroup", Some(limit.to_string()))));
+    if let Some(cpus) = &inspection.allowed_cpus {
+        document.fact("CPUs", format!("only {}", joined(cpus.iter().map(usize::to_string), ", ")));
+    }
+
+    let Inspection { engines, modes, operations, .. } = inspection;
+    for (title, capabilities) in [("engine", engines), ("mode", modes), ("operation", operations)] {
+        document.table(capabilities.iter().map(|Capability { name, reason, .. }| {
+            let state = reason.as_ref().map_or("usable".to_owned(), |why| format!("no: {why}"));
+            Row::new(title, name).text("", state)
+        }));
     }
     document
 }
 
-pub(super) fn describe(layer: &Layer) -> String {
+fn describe(layer: &Layer) -> String {
     let driver = |driver: &String| {
         if layer.kind == "disk" { format!("driver {driver}") } else { driver.clone() }
     };
+    let write_cache = layer.write_cache.as_ref();
     let parts = [
         Some(layer.name.clone()),
         layer.driver.as_ref().map(driver),
@@ -139,17 +102,8 @@ pub(super) fn describe(layer: &Layer) -> String {
         layer.backing_file.as_ref().map(|path| format!("backed by {path}")),
         layer.options.clone(),
         layer.scheduler.as_ref().map(|scheduler| format!("scheduler {scheduler}")),
-        layer
-            .write_cache
-            .as_ref()
-            .map(|cache| format!("write cache {} ({cache})", on_or_off(cache == "write back"))),
-        layer
-            .rotational
-            .map(|rotates| if rotates { "rotational" } else { "not rotational" }.to_owned()),
+        write_cache.map(|mode| format!("write cache {} ({mode})", on_or_off(mode == "write back"))),
+        layer.rotational.map(|is| if is { "rotational" } else { "not rotational" }.to_owned()),
     ];
     joined(parts, ", ")
-}
-
-fn on_or_off(on: bool) -> &'static str {
-    if on { "on" } else { "off" }
 }

@@ -1,17 +1,17 @@
-//! One interval of the live machine: a screen for a terminal, or a line for a pipe.
+//! One interval of `watch` with no command: a screen for a terminal, or a line for a pipe.
 
 use super::describe::part_name;
-use super::document::Column::{Number, Text};
 use super::document::{Document, Tone, printable};
-use super::lists::joined;
+use super::lists::{joined, non_empty};
 use super::sections::toll;
+use super::table::Row;
 use crate::plan::format::{count, digits, percent, rate};
 use crate::record::Summary;
 
 const MOST_PARTS_IN_A_LINE: usize = 5;
 
 pub fn screen(summary: &Summary) -> Document {
-    let (cpu, seconds) = (&summary.cpu, summary.wall_seconds);
+    let cpu = &summary.cpu;
     let mut document = Document::default();
     let idle = cpu.idle_share.map(|share| format!(", {} idle", percent(share))).unwrap_or_default();
     document.heading(format!(
@@ -20,35 +20,18 @@ pub fn screen(summary: &Summary) -> Document {
         digits(cpu.cores.mean)
     ));
     document.lines(Tone::Quiet, [format!("The whole machine, by {}. Ctrl-C ends.", cpu.method)]);
-    let rows = summary.devices.iter().map(|device| {
-        let [read, written] =
-            [device.read_bytes, device.write_bytes].map(|bytes| rate(bytes as f64 / seconds));
-        let [reads, writes] =
-            [device.read_ios, device.write_ios].map(|ios| count(ios as f64 / seconds));
-        vec![
-            device.name.clone(),
-            read,
-            reads,
-            written,
-            writes,
-            device.busy_share.map(percent).unwrap_or_default(),
-        ]
-    });
-    document.table(
-        &[
-            Text("device"),
-            Number("read"),
-            Number("reads/s"),
-            Number("written"),
-            Number("writes/s"),
-            Number("busy"),
-        ],
-        rows,
-    );
-    document.lines(
-        Tone::Plain,
-        summary.devices.is_empty().then(|| "No device is doing anything.".to_owned()),
-    );
+    let per_second = |total: u64| total as f64 / summary.wall_seconds;
+    document.table(summary.devices.iter().map(|device| {
+        Row::new("device", &device.name)
+            .number("read", rate(per_second(device.read_bytes)))
+            .number("reads/s", count(per_second(device.read_ios)))
+            .number("written", rate(per_second(device.write_bytes)))
+            .number("writes/s", count(per_second(device.write_ios)))
+            .number("busy", device.busy_share.map(percent))
+    }));
+    if summary.devices.is_empty() {
+        document.lines(Tone::Plain, ["No device is doing anything.".to_owned()]);
+    }
     toll::bill(&mut document, cpu);
     document
 }
@@ -57,18 +40,13 @@ pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
     let devices = summary.devices.iter().map(|device| {
         let [read, written] = [device.read_bytes, device.write_bytes]
             .map(|bytes| rate(bytes as f64 / summary.wall_seconds));
-        Some(format!("{} read {read} write {written}", device.name))
+        format!("{} read {read} write {written}", device.name)
     });
-    let devices = Some(joined(devices, ", ")).filter(|devices| !devices.is_empty());
+    let devices = non_empty(joined(devices, ", ")).unwrap_or_else(|| "no I/O".to_owned());
     let mut parts: Vec<_> = summary.cpu.parts.iter().filter(|part| part.cores >= 0.0005).collect();
     parts.sort_by(|a, b| b.cores.total_cmp(&a.cores));
-    let parts = parts
-        .iter()
-        .take(MOST_PARTS_IN_A_LINE)
-        .map(|part| Some(format!("{} {:.3}", part_name(part), part.cores)));
-    let (devices, cores) = (devices.unwrap_or_else(|| "no I/O".to_owned()), summary.cpu.cores.mean);
-    printable(&format!(
-        "{elapsed_seconds:.1} s | {devices} | {cores:.3} cores | {}",
-        joined(parts, ", ")
-    )) + "\n"
+    parts.truncate(MOST_PARTS_IN_A_LINE);
+    let parts = joined(parts.iter().map(|p| format!("{} {:.3}", part_name(p), p.cores)), ", ");
+    let cores = summary.cpu.cores.mean;
+    printable(&format!("{elapsed_seconds:.1} s | {devices} | {cores:.3} cores | {parts}")) + "\n"
 }

@@ -1,6 +1,7 @@
-//! Sets a document out as GitHub's Markdown, to suit a pull request.
+//! Renders a document as GitHub's Markdown, for a pull request.
 
-use super::document::{Block, Column, Document, Table, printable};
+use super::document::{Block, Document, printable};
+use super::table::{Column, Table};
 
 pub fn render(document: &Document) -> String {
     let list = |items: Vec<String>| items.iter().map(|item| format!("- {item}\n")).collect();
@@ -9,13 +10,10 @@ pub fn render(document: &Document) -> String {
         Block::Lines(_, lines) if lines.len() == 1 => format!("{}\n", escape(&lines[0])),
         Block::Lines(_, lines) => list(lines.iter().map(|line| escape(line)).collect()),
         Block::Table(cells) => table(&cells.with_margins_joined()),
-        Block::Preformatted(lines) => format!(
-            "~~~text\n{}~~~\n",
-            lines
-                .iter()
-                .map(|line| printable(line).replace("~~~", "~ ~ ~") + "\n")
-                .collect::<String>()
-        ),
+        Block::Preformatted(lines) => {
+            let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
+            format!("~~~text\n{}~~~\n", text.replace("~~~", "~ ~ ~"))
+        }
         Block::Facts(facts) => facts.iter().map(|(name, value)| fact(name, value)).collect(),
         Block::Alert { title, message, advice } => {
             let advice =

@@ -1,7 +1,7 @@
 //! Renders records. It computes nothing: every figure comes from `analysis`.
 //!
-//! What is to be said is first put into a [`Document`], which each text format then sets out.
-//! What is to be drawn is first put into a `chart::Chart`, by `charts`.
+//! Text goes into a [`Document`] (`sections` fills one for a record), which `terminal`, `markdown`
+//! or `html` renders. `charts` chooses the charts of a record, and `drawing` draws them.
 
 mod charts;
 pub mod csv;
@@ -17,9 +17,10 @@ pub mod markdown;
 pub mod plan;
 mod sections;
 pub mod standalone_chart;
+mod table;
 pub mod terminal;
 
 pub use document::{Document, printable};
-pub use sections::overview::{Detail, of_record};
+pub use sections::{Detail, of_record};
 use sections::{hosts, overview};
 pub use standalone_chart as slide;

@@ -1,11 +1,12 @@
-//! Sets a document out for a terminal. The stream that it is written to strips the styles if need be.
+//! Renders a document for a terminal. The stream that it is written to strips the styles if need be.
 
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::document::{Block, Column, Document, Table, Tone, printable};
+use super::document::{Block, Document, Tone, printable};
+use super::table::{Column, Table};
 
 /// Prose gets no longer lines than this.
 const PROSE_WIDTH: usize = 100;
@@ -34,7 +35,7 @@ pub fn render(document: &Document, width: usize) -> String {
                 let style = if *tone == Tone::Quiet { QUIET } else { Style::new() };
                 lines.iter().for_each(|line| wrap(&mut text, ("", "  "), line, style, prose_width));
             }
-            Block::Table(table) => text += &fitted(table, width),
+            Block::Table(table) => text += &table_within(table, width),
             Block::Preformatted(lines) => {
                 text.extend(lines.iter().map(|line| printable(line) + "\n"))
             }
@@ -43,13 +44,8 @@ pub fn render(document: &Document, width: usize) -> String {
                     facts.iter().map(|(name, _)| printable(name).width()).max().unwrap_or(0);
                 for (name, value) in facts {
                     let lead = format!("  {QUIET}{:name_width$}{QUIET:#}  ", printable(name));
-                    wrap(
-                        &mut text,
-                        (&lead, &" ".repeat(name_width + 4)),
-                        value,
-                        Style::new(),
-                        prose_width,
-                    );
+                    let indent = " ".repeat(name_width + 4);
+                    wrap(&mut text, (&lead, &indent), value, Style::new(), prose_width);
                 }
             }
             Block::Alert { title, message, advice } => {
@@ -75,18 +71,16 @@ fn wrap(text: &mut String, (first, later): (&str, &str), words: &str, style: Sty
     }
 }
 
-fn fitted(table: &Table, width: usize) -> String {
-    let roomy = set_out(table, "  ");
+fn table_within(table: &Table, width: usize) -> String {
+    let roomy = aligned(table, "  ");
     if roomy.lines().all(|line| textwrap::core::display_width(line) <= width) {
         return roomy;
     }
-    set_out(
-        &table.with_columns(|_, column| column != Column::MinorMargin),
-        if width < PROSE_WIDTH { " " } else { "  " },
-    )
+    let gap = if width < PROSE_WIDTH { " " } else { "  " };
+    aligned(&table.with_columns(|_, column| column != Column::MinorMargin), gap)
 }
 
-fn set_out(table: &Table, gap: &str) -> String {
+fn aligned(table: &Table, gap: &str) -> String {
     let titles = table.columns.iter().map(|column| column.title().to_owned()).collect();
     let rows = table.rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect());
     let rows: Vec<Vec<String>> = [titles].into_iter().chain(rows).collect();
@@ -97,14 +91,14 @@ fn set_out(table: &Table, gap: &str) -> String {
     for (number, row) in rows.iter().enumerate() {
         let mut line = String::new();
         for (index, (cell, column)) in row.iter().zip(&table.columns).enumerate() {
-            let style = match () {
-                () if cell.is_empty() => Style::new(),
-                () if number == 0 => BOLD,
-                () if column.is_margin() => QUIET,
-                () => Style::new(),
+            let style = match number {
+                _ if cell.is_empty() => Style::new(),
+                0 => BOLD,
+                _ if column.is_margin() => QUIET,
+                _ => Style::new(),
             };
-            let (cell, padding) =
-                (format!("{style}{cell}{style:#}"), " ".repeat(widths[index] - cell.width()));
+            let padding = " ".repeat(widths[index] - cell.width());
+            let cell = format!("{style}{cell}{style:#}");
             let gap = if index == 0 { "" } else { gap };
             let _ = match column {
                 Column::Text(_) => write!(line, "{gap}{cell}{padding}"),
@@ -120,6 +114,9 @@ fn set_out(table: &Table, gap: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::format::NANOSECONDS;
+    use crate::record::Estimate;
+    use crate::report::table::Row;
 
     fn plain(document: &Document, width: usize) -> String {
         anstream::adapter::strip_str(&render(document, width)).to_string()
@@ -128,11 +125,13 @@ mod tests {
     #[test]
     fn a_table_aligns_wide_characters_and_sheds_minor_margins_when_narrow() {
         let mut document = Document::default();
-        let rows = [["磁盘", "1.00 ms", "±2%"], ["b", "12 µs", "±10%"]]
-            .map(|row| row.map(String::from).to_vec());
-        document.table(&[Column::Text("case"), Column::Number("p99"), Column::MinorMargin], rows);
-        assert_eq!(plain(&document, 80), "case      p99\n磁盘  1.00 ms ±2%\nb       12 µs ±10%\n");
-        assert_eq!(plain(&document, 15), "case     p99\n磁盘 1.00 ms\nb      12 µs\n");
+        document.table([("磁盘", 1e6, 0.02), ("b", 12e3, 0.1)].map(|(case, mean, share)| {
+            let (low, high) = (Some(mean * (1.0 - share)), Some(mean * (1.0 + share)));
+            let p99 = Estimate { mean, low, high };
+            Row::new("case", case).estimate("p99", p99, NANOSECONDS, Column::MinorMargin)
+        }));
+        assert_eq!(plain(&document, 80), "case      p99\n磁盘  1.00 ms ±2%\nb     12.0 µs ±10%\n");
+        assert_eq!(plain(&document, 15), "case     p99\n磁盘 1.00 ms\nb    12.0 µs\n");
     }
 
     #[test]

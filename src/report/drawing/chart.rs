@@ -100,6 +100,6 @@ impl Chart {
     pub fn with_panels(self, panels: impl IntoIterator<Item = Panel>) -> Option<Self> {
         let panels: Vec<_> =
             panels.into_iter().filter(|panel| panel.data().next().is_some()).collect();
-        (!panels.is_empty()).then_some(Self { panels, ..self })
+        if panels.is_empty() { None } else { Some(Self { panels, ..self }) }
     }
 }

@@ -142,7 +142,9 @@ fn set_label(layout: &Layout, Label { at, text, font, align }: &Label) -> String
         Align::Centre => "center",
         Align::Right => "right",
     };
-    let (text, at, colour) = (quoted(text), on_screen(layout, *at), rgb(font.colour, 0));
+    let text = quoted(text);
+    let at = on_screen(layout, *at);
+    let colour = rgb(font.colour, 0);
     let weight = if font.is_bold { " Bold" } else { "" };
     format!(
         "set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}\n",

@@ -74,7 +74,8 @@ impl Font {
             };
             chars.scan(0.0, fits).collect()
         };
-        let (head, tail) = (within_half(&mut text.chars()), within_half(&mut text.chars().rev()));
+        let head = within_half(&mut text.chars());
+        let tail = within_half(&mut text.chars().rev());
         head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
     }
 

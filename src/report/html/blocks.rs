@@ -1,8 +1,9 @@
-//! Sets a document's blocks out as HTML.
+//! Renders a document's blocks as HTML.
 
 use maud::{Markup, html};
 
-use crate::report::document::{Block, Column, Table, Tone, printable};
+use crate::report::document::{Block, Tone, printable};
+use crate::report::table::{Column, Table};
 
 pub fn render<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Markup {
     html! { @for one in blocks { (block(one)) } }

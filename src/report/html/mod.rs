@@ -5,43 +5,41 @@ mod chart;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::document::{Block, Document, Tone};
-use super::sections::overview::{self, Sections};
-use super::sections::{case_details, hosts};
-use super::{charts, printable};
+use super::charts;
+use super::document::{Block, Document, Tone, printable};
+use super::sections::{Sections, case_details, hosts, overview};
 use crate::plan::format;
 use crate::record::Record;
 
-/// Should any text ever escape its escaping, it still can neither load nor send anything.
+/// If some text were ever left unescaped, it still could neither load nor send anything.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
                       img-src data:; base-uri 'none'; form-action 'none'";
 
 /// The records' own report. `long` unfolds every case.
 pub fn of_records(records: &[Record], long: bool) -> String {
-    let sections: Vec<_> = records.iter().map(|record| overview::sections(record, false)).collect();
+    let sections: Vec<_> = records.iter().map(|record| Sections::of(record, false)).collect();
     let title = match records {
         [only] => overview::title(only),
         several => format!("iotoll: {}", format::plural(several.len() as u64, "record")),
     };
     let conclusions = each(records, |index| {
         let Sections { opening, conclusions, .. } = &sections[index];
-        let is_said = |block: &&Block| records.len() == 1 && matches!(block, Block::Heading(_));
+        let is_title = |block: &&Block| records.len() == 1 && matches!(block, Block::Heading(_));
         html! {
-            (blocks::render(opening.blocks.iter().filter(|block| !is_said(block))))
+            (blocks::render(opening.blocks.iter().filter(|block| !is_title(block))))
             (blocks::render(&conclusions.blocks))
         }
     });
     let figures = each(records, |index| {
         let Sections { figures, notes, .. } = &sections[index];
-        let blocks = figures.blocks.iter().filter(|block| !is_plot(block));
+        let blocks = figures.blocks.iter().filter(|block| !is_text_chart(block));
         html! { (blocks::render(blocks)) (cases(&records[index], long)) (blocks::render(&notes.blocks)) }
     });
     page(&title, conclusions, Some(figures), records)
 }
 
-/// A drawing with the corner of two axes, which the page's charts replace. Others hold lists and
-/// commands.
-fn is_plot(block: &Block) -> bool {
+/// A chart of characters, known by the corner of its axes. The page's own charts replace it.
+fn is_text_chart(block: &Block) -> bool {
     matches!(block, Block::Preformatted(lines) if lines.iter().any(|line| line.contains('└')))
 }
 
@@ -91,7 +89,7 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
     page.into_string() + "\n"
 }
 
-/// With several records, each one's part bears the name that the charts know it by.
+/// With several records, each one's part has the name that the charts use.
 fn each(records: &[Record], part: impl Fn(usize) -> Markup) -> Markup {
     html! {
         @for (index, name) in charts::record_names(records).iter().enumerate() {
@@ -117,22 +115,18 @@ fn cases(record: &Record, long: bool) -> Markup {
 }
 
 fn machine(record: &Record) -> Markup {
-    let (host, tool) = (&record.host, &record.tool);
+    let Record { host, tool, started, .. } = record;
     let model = host.cpu_model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
     let limits: Vec<_> = host.limits.iter().map(ToString::to_string).collect();
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
-    document.facts([
-        ("Ranks", hosts::extent(record).map(|extent| extent + "; what follows is rank 0's host")),
-        ("Kernel", Some(format!("Linux {} on {}", host.kernel, host.architecture))),
-        ("Processor", Some(format::plural(host.cpus, "CPU") + &model)),
-        ("Memory", host.memory_bytes.map(format::size)),
-        ("Limits", (!limits.is_empty()).then(|| limits.join("; "))),
-        (
-            "Measured",
-            Some(format!("{}, by {} {}, {user}", record.started, tool.name, tool.version)),
-        ),
-    ]);
+    let ranks = hosts::extent(record);
+    document.fact("Ranks", ranks.map(|ranks| ranks + "; what follows is rank 0's host"));
+    document.fact("Kernel", format!("Linux {} on {}", host.kernel, host.architecture));
+    document.fact("Processor", format::plural(host.cpus, "CPU") + &model);
+    document.fact("Memory", host.memory_bytes.map(format::size));
+    document.fact("Limits", limits.join("; "));
+    document.fact("Measured", format!("{started}, by {} {}, {user}", tool.name, tool.version));
     hosts::machines(&mut document, record);
     document.lines(Tone::Quiet, ["To repeat the run:".to_owned()]);
     html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }

@@ -1,7 +1,9 @@
 //! The long format: everything about one case.
 
 use super::{hosts, toll};
-use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, digits, percent};
+use crate::plan::format::{
+    self, BYTES_PER_SECOND, COUNT, digits, percent, plural, rate, seconds, size,
+};
 use crate::record::{Case, DeviceSummary, Latency, Summary};
 use crate::report::describe::{self, with_interval};
 use crate::report::document::Document;
@@ -9,122 +11,79 @@ use crate::report::lists::joined;
 
 pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     document.heading(&case.label);
-    let mut facts = Vec::new();
-    for (run, name) in describe::alike(&case.workloads) {
-        let (workload, own) = (&case.workloads[run.start], summary.workloads.get(run));
-        let rates = own.into_iter().flatten().map(|own| own.overall.bytes_per_second.mean);
-        let own =
-            (case.workloads.len() > 1).then(|| format!("{name}: {}", format::rate(rates.sum())));
-        facts.push(("Workload", Some(joined([own, Some(describe::workload(workload))], "; "))));
+    let workloads = describe::alike(&case.workloads).map(|(run, name)| {
+        let settings = describe::workload(&case.workloads[run.start]);
+        let own = summary.workloads.get(run).unwrap_or_default();
+        let own = rate(own.iter().map(|own| own.overall.bytes_per_second.mean).sum());
+        if case.workloads.len() > 1 { format!("{name}: {own}; {settings}") } else { settings }
+    });
+    list(document, "Workload", workloads.chain(hosts::repetition(summary)));
+    document.fact("Rate", rates(case, summary));
+    document.fact("Straggler", hosts::straggler(summary));
+    let streams = summary.streams.named().map(|(name, figures)| (name, figures.latency_ns));
+    let latencies = streams.chain([("from due", summary.latency_from_due_ns)]);
+    list(document, "Latency", latencies.filter_map(|(name, ns)| Some(latency(name, ns?))));
+    if let Some(time) = summary.positioning_seconds.map(seconds) {
+        document.fact("Positioning", format!("{time} before each trial, off the clock"));
     }
-    facts.push(("Workload", hosts::repetition(summary)));
-    facts.push(("Rate", Some(rate(case, summary))));
-    facts.push(("Straggler", hosts::straggler(summary)));
-    let streams =
-        summary.streams.named().filter_map(|(name, figures)| Some((name, figures.latency_ns?)));
-    for (name, figures) in
-        streams.chain(summary.latency_from_due_ns.map(|latency| ("from due", latency)))
-    {
-        facts.push(("Latency", Some(format!("{name}: {}", latency(figures)))));
+    list(document, "Device", summary.devices.iter().map(|device| device_work(device, summary)));
+    toll::facts(document, summary);
+    if let Some(busiest) = &summary.busiest {
+        let share = percent(busiest.share);
+        document.fact("Busiest", format!("{}, in use {share} of the time", busiest.resource));
     }
-    facts.push((
-        "Positioning",
-        summary.positioning_seconds.map(|seconds| {
-            format!("{} before each trial, off the clock", format::seconds(seconds))
-        }),
-    ));
-    facts.extend(
-        summary.devices.iter().map(|device| ("Device", Some(device_work(device, summary)))),
-    );
-    facts.extend(toll::facts(summary));
-    facts.push((
-        "Busiest",
-        summary.busiest.as_ref().map(|busiest| {
-            format!("{}, in use {} of the time", busiest.resource, percent(busiest.share))
-        }),
-    ));
-    facts.push((
-        "Steady",
-        summary.steady.as_ref().filter(|steady| steady.settled).map(|steady| {
-            format!("settled after {} of warming up", format::seconds(steady.warmup_seconds))
-        }),
-    ));
-    facts.push((
-        "Cliff",
-        summary.cliff.as_ref().map(|cliff| {
-            let (before, after) = (
-                format::rate(cliff.before_bytes_per_second),
-                format::rate(cliff.after_bytes_per_second),
-            );
-            format!("{before} for the first {}, then {after}", format::size(cliff.after_bytes))
-        }),
-    ));
-    for index in (1..facts.len()).rev() {
-        if facts[index].0 == facts[index - 1].0 {
-            facts[index].0 = "";
-        }
+    if let Some(steady) = summary.steady.as_ref().filter(|steady| steady.settled) {
+        let time = seconds(steady.warmup_seconds);
+        document.fact("Steady", format!("settled after {time} of warming up"));
     }
-    document.facts(facts);
+    if let Some(cliff) = &summary.cliff {
+        let before = rate(cliff.before_bytes_per_second);
+        let after = rate(cliff.after_bytes_per_second);
+        let first = size(cliff.after_bytes);
+        document.fact("Cliff", format!("{before} for the first {first}, then {after}"));
+    }
     toll::bill(document, &summary.cpu);
     hosts::details(document, summary);
 }
 
-fn rate(case: &Case, summary: &Summary) -> String {
-    let (bytes, ios) = (
-        with_interval(summary.overall.bytes_per_second, BYTES_PER_SECOND),
-        with_interval(summary.overall.iops, COUNT),
-    );
+/// Only the first value has the name beside it.
+fn list(document: &mut Document, name: &str, values: impl Iterator<Item = String>) {
+    for (index, value) in values.enumerate() {
+        document.fact(if index == 0 { name } else { "" }, value);
+    }
+}
+
+fn rates(case: &Case, summary: &Summary) -> String {
+    let bytes = with_interval(summary.overall.bytes_per_second, BYTES_PER_SECOND);
     let is_queued = case.workloads.iter().any(|workload| workload.depth > 1);
-    let mixed = summary.streams.read.as_ref().zip(summary.streams.write.as_ref());
+    let depth = if is_queued { summary.depth_reached } else { None };
+    let [read, written] = [&summary.streams.read, &summary.streams.write]
+        .map(|stream| Some(rate(stream.as_ref()?.bytes_per_second.mean)));
     let parts = [
-        Some(format!("{bytes}, {ios} IOPS")),
-        mixed.map(|(read, write)| {
-            format!(
-                "{} read and {} written",
-                format::rate(read.bytes_per_second.mean),
-                format::rate(write.bytes_per_second.mean)
-            )
-        }),
+        Some(format!("{bytes}, {} IOPS", with_interval(summary.overall.iops, COUNT))),
+        read.zip(written).map(|(read, written)| format!("{read} read and {written} written")),
         case.paced_iops.map(|iops| format!("paced at {} IOPS", format::count(iops))),
-        summary
-            .depth_reached
-            .filter(|_| is_queued)
-            .map(|depth| format!("depth reached {}", digits(depth))),
+        depth.map(|depth| format!("depth reached {}", digits(depth))),
     ];
     joined(parts, "; ")
 }
 
-fn latency(latency: Latency) -> String {
-    let statistics = [
-        ("mean", latency.mean),
-        ("median", latency.p50),
-        ("p99", latency.p99),
-        ("p99.9", latency.p999),
-        ("max", latency.max),
-    ];
-    statistics.map(|(name, ns)| format!("{name} {}", format::nanoseconds(ns))).join(", ")
+fn latency(name: &str, Latency { mean, p50, p99, p999, max, .. }: Latency) -> String {
+    let [mean, p50, p99, p999, max] = [mean, p50, p99, p999, max].map(format::nanoseconds);
+    format!("{name}: mean {mean}, median {p50}, p99 {p99}, p99.9 {p999}, max {max}")
 }
 
 fn device_work(device: &DeviceSummary, summary: &Summary) -> String {
     let trials = u64::from(summary.trials.max(1));
     let moved = |verb: &str, bytes: u64, ios: u64| {
-        (ios > 0).then(|| {
-            format!(
-                "{verb} {} in {}",
-                format::size(bytes / trials),
-                format::plural(ios.div_ceil(trials), "I/O")
-            )
-        })
+        let requests = plural(ios.div_ceil(trials), "I/O");
+        (ios > 0).then(|| format!("{verb} {} in {requests}", size(bytes / trials)))
     };
     let parts = [
         moved("read", device.read_bytes, device.read_ios),
         moved("wrote", device.write_bytes, device.write_ios),
         device.busy_share.map(|share| format!("busy {}", percent(share))),
     ];
-    format!(
-        "{}{}: {}",
-        device.name,
-        if trials > 1 { ", each trial" } else { "" },
-        joined(parts, ", ")
-    )
+    let each = if trials > 1 { ", each trial" } else { "" };
+    format!("{}{each}: {}", device.name, joined(parts, ", "))
 }

@@ -1,11 +1,9 @@
 //! What went wrong in a record, and what may mislead.
 
-use std::collections::BTreeSet;
-
 use crate::plan::format;
 use crate::record::{Record, Status};
 use crate::report::document::Document;
-use crate::report::lists::joined;
+use crate::report::lists::{grouped, joined};
 
 pub fn add(document: &mut Document, record: &Record) {
     failures(document, record);
@@ -14,21 +12,12 @@ pub fn add(document: &mut Document, record: &Record) {
 
 /// Why cases were skipped or failed, once for each reason.
 fn failures(document: &mut Document, record: &Record) {
-    let troubled = || {
-        record
-            .cases
-            .iter()
-            .enumerate()
-            .filter(|(_, case)| matches!(case.status, Status::Skipped | Status::Failed))
-    };
-    let mut told = BTreeSet::new();
-    for (_, case) in troubled().filter(|(_, case)| told.insert(&case.reason)) {
-        let alike: Vec<_> = troubled()
-            .filter(|(_, other)| other.reason == case.reason)
-            .map(|(index, _)| index)
-            .collect();
-        let reason = case.reason.as_deref().unwrap_or("no reason was recorded");
-        document.alert(titled(case.status.word(), &alike, record), format!("{reason}."), None);
+    let cases = record.cases.iter().enumerate();
+    let failed = cases.filter(|(_, case)| matches!(case.status, Status::Skipped | Status::Failed));
+    for (reason, cases) in grouped(failed, |(_, case)| case.reason.as_deref()) {
+        let indices: Vec<_> = cases.iter().map(|(index, _)| *index).collect();
+        let title = titled(cases[0].1.status.word(), &indices, record);
+        document.alert(title, format!("{}.", reason.unwrap_or("no reason was recorded")), None);
     }
 }
 

@@ -1,16 +1,8 @@
-//! Says where figures rest on huge pages, which most programs do not use.
+//! Says where figures depend on huge pages, which most programs do not use.
 
 use crate::plan::{Pages, format};
-use crate::record::{Case, Record, Workload};
-
-/// `huge pages`.
-pub fn words(pages: &str) -> String {
-    if pages == Workload::MIXED_PAGES {
-        "partly huge pages".to_owned()
-    } else {
-        format!("{pages} pages")
-    }
-}
+use crate::record::{Case, Record};
+use crate::report::describe;
 
 fn has_huge(case: &Case) -> bool {
     case.pages().is_some_and(|pages| pages != Pages::Normal.word())
@@ -19,7 +11,7 @@ fn has_huge(case: &Case) -> bool {
 /// To end a verdict on `cases` with. It is empty if all had normal pages.
 pub fn caveat<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
     let (huge, normal): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| has_huge(case));
-    let Some(pages) = huge.first().and_then(|case| case.pages()).map(words) else {
+    let Some(pages) = huge.first().and_then(|case| case.pages()).map(describe::pages) else {
         return String::new();
     };
     if normal.is_empty() {

@@ -1,13 +1,86 @@
-//! The sections of a record's report.
+//! The report of a record: what ran, one row for each case, then what it all means.
 
 pub mod case_details;
-pub mod comparisons;
-pub mod findings;
+mod comparisons;
+mod findings;
 pub mod hosts;
-pub mod huge_pages;
-pub mod layers;
+mod huge_pages;
+mod layers;
 pub mod overview;
-pub mod requirements;
+mod projections;
+mod requirements;
 pub mod toll;
-pub mod tune;
-pub mod zones;
+mod tune;
+mod zones;
+
+use super::document::{Block, Document, Tone};
+use crate::record::Record;
+
+/// With more cases than this, the long format must be asked for.
+const MOST_CASES_IN_FULL: usize = 4;
+
+/// Whether each case gets a section of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Brief,
+    Automatic,
+    Long,
+}
+
+/// A report in parts, for formats that choose their own order.
+#[derive(Clone, Debug, Default)]
+pub struct Sections {
+    pub opening: Document,
+    pub figures: Document,
+    pub conclusions: Document,
+    pub notes: Document,
+}
+
+pub fn of_record(record: &Record, detail: Detail) -> Document {
+    let cases = record.summarised().count();
+    let is_plain = record.tuning.is_none()
+        && record.layers.is_none()
+        && record.cases.iter().all(|case| case.map.is_none());
+    let long = match detail {
+        Detail::Automatic => is_plain && !record.is_survey() && cases <= MOST_CASES_IN_FULL,
+        _ => detail == Detail::Long,
+    };
+    let Sections { opening, figures, conclusions, mut notes } = Sections::of(record, long);
+    if long {
+        let command = format!("Command: {}", record.repeat_command());
+        notes.blocks.push(Block::Preformatted(vec![command]));
+    }
+    Document { blocks: [opening.blocks, figures.blocks, conclusions.blocks, notes.blocks].concat() }
+}
+
+impl Sections {
+    pub fn of(record: &Record, long: bool) -> Self {
+        let mut sections = Self::default();
+        let Self { opening, figures, conclusions, notes } = &mut sections;
+        opening.heading(overview::title(record));
+        opening.lines(Tone::Quiet, [overview::conditions(record)]);
+        if long {
+            record
+                .summarised()
+                .for_each(|(_, case, summary)| case_details::add(figures, case, summary));
+        }
+        zones::add(figures, record);
+        if let Some(tuning) = &record.tuning {
+            tune::add(conclusions, record, tuning);
+        } else if let Some(found) = &record.layers {
+            layers::table(figures, record, found);
+            conclusions.lines(Tone::Plain, layers::conclusion(record, found));
+        } else if !long || record.cases.len() > 1 {
+            overview::table(figures, record);
+        }
+        if !long {
+            hosts::table(figures, record);
+        }
+        comparisons::add(conclusions, record);
+        projections::add(conclusions, record);
+        requirements::add(conclusions, record);
+        findings::add(conclusions, record);
+        notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(overview::footnotes(record)));
+        sections
+    }
+}

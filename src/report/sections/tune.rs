@@ -1,18 +1,18 @@
 //! What `tune` found.
 
+use super::huge_pages;
 use crate::plan::format::{self, BYTES_PER_SECOND, PLAIN, digits, plural};
 use crate::plan::{Op, TargetKind};
 use crate::record::{Candidate, Outcome, Record, Tuning};
 use crate::report::describe::with_interval;
-use crate::report::document::Column::{Number, Text};
 use crate::report::document::{Block, Document, Tone};
 use crate::report::lists::joined;
+use crate::report::table::Row;
 
 /// With a goal, the rest of the candidates are only in the record.
 const MOST_ROWS: usize = 8;
 
-pub fn add(document: &mut Document, record: &Record) {
-    let Some(tuning) = &record.tuning else { return };
+pub fn add(document: &mut Document, record: &Record, tuning: &Tuning) {
     let mut shown: Vec<_> = tuning.points.iter().collect();
     if tuning.frontier.is_empty() {
         shown.truncate(MOST_ROWS);
@@ -27,17 +27,8 @@ pub fn add(document: &mut Document, record: &Record) {
             (None, false) => "The frontier of speed against CPU".to_owned(),
         });
     }
-    let columns = [
-        Text(""),
-        Number("rate"),
-        Number("IOPS"),
-        Number("p99"),
-        Number("cores"),
-        Number("trials"),
-        Text(""),
-    ];
-    document.table(&columns, shown.into_iter().map(|point| row(point, record, tuning)));
-    document.lines(Tone::Quiet, [extent(record, tuning)]);
+    document.table(shown.into_iter().map(|point| row(point, record, tuning)));
+    document.lines(Tone::Quiet, [coverage(record, tuning)]);
 
     let Some(best) = tuning.points.iter().find(|point| is_best(point, tuning)) else {
         return document.lines(Tone::Plain, ["No trial was finished.".to_owned()]);
@@ -50,7 +41,6 @@ pub fn add(document: &mut Document, record: &Record) {
         )
     });
     document.lines(Tone::Plain, [conclusion(best, record, tuning)].into_iter().chain(doubt));
-    // Set as a drawing, the line is never wrapped or escaped, so it can be pasted.
     document.blocks.extend(tuning.command.clone().map(|line| Block::Preformatted(vec![line])));
     let mut workloads = record.cases[best.case].workloads.iter();
     let destroys = workloads.any(|w| w.op != Op::Read && w.target.kind != TargetKind::Directory);
@@ -62,7 +52,7 @@ fn is_best(point: &Candidate, tuning: &Tuning) -> bool {
     tuning.best == Some(point.case)
 }
 
-fn row(point: &Candidate, record: &Record, tuning: &Tuning) -> Vec<String> {
+fn row(point: &Candidate, record: &Record, tuning: &Tuning) -> Row {
     let remark = match tuning.outcome {
         _ if point.cached => "served by a cache",
         Outcome::Confirmed if is_best(point, tuning) && tuning.goal.is_some() => "winner",
@@ -71,22 +61,20 @@ fn row(point: &Candidate, record: &Record, tuning: &Tuning) -> Vec<String> {
         _ if !point.meets => "too slow",
         _ => "",
     };
-    vec![
-        record.cases[point.case].label.clone(),
-        format::rate(point.bytes_per_second),
-        format::count(point.iops),
-        format::nanoseconds(point.p99_ns),
-        digits(point.cores),
-        format!("{}{}", if point.fresh { "fresh " } else { "" }, point.trials),
-        remark.to_owned(),
-    ]
+    Row::new("", &record.cases[point.case].label)
+        .number("rate", format::rate(point.bytes_per_second))
+        .number("IOPS", format::count(point.iops))
+        .number("p99", format::nanoseconds(point.p99_ns))
+        .number("cores", digits(point.cores))
+        .number("trials", format!("{}{}", if point.fresh { "fresh " } else { "" }, point.trials))
+        .text("", remark.to_owned())
 }
 
-fn extent(record: &Record, tuning: &Tuning) -> String {
-    let ending = match () {
-        () if !record.complete => "before it was cut off.",
-        () if tuning.converged => "until no neighbour of the best did better.",
-        () => "in the budget; a larger one may find better.",
+fn coverage(record: &Record, tuning: &Tuning) -> String {
+    let ending = match (record.complete, tuning.converged) {
+        (false, _) => "before it was cut off.",
+        (true, true) => "until no neighbour of the best did better.",
+        (true, false) => "in the budget; a larger one may find better.",
     };
     let candidates = plural(tuning.candidates, "candidate");
     format!("The search tried {} of {candidates} {ending}", tuning.points.len())
@@ -94,16 +82,17 @@ fn extent(record: &Record, tuning: &Tuning) -> String {
 
 fn conclusion(best: &Candidate, record: &Record, tuning: &Tuning) -> String {
     let case = &record.cases[best.case];
-    let (rate, cores) = match case.summary.as_ref().filter(|_| best.fresh) {
-        Some(summary) => (
+    let (rate, cores) = match &case.summary {
+        Some(summary) if best.fresh => (
             with_interval(summary.overall.bytes_per_second, BYTES_PER_SECOND),
             with_interval(summary.cpu.cores, PLAIN),
         ),
-        None => (format::rate(best.bytes_per_second), digits(best.cores)),
+        _ => (format::rate(best.bytes_per_second), digits(best.cores)),
     };
-    let (label, iops, p99) =
-        (&case.label, format::count(best.iops), format::nanoseconds(best.p99_ns));
-    let pages = super::huge_pages::caveat([case]);
+    let label = &case.label;
+    let iops = format::count(best.iops);
+    let p99 = format::nanoseconds(best.p99_ns);
+    let pages = huge_pages::caveat([case]);
     let figures = format!("{rate}, {iops} IOPS and a p99 of {p99}, for {cores} cores{pages}");
     let latency = tuning.max_p99_ns.map(|ns| format!("a p99 within {}", format::nanoseconds(ns)));
     let wanted = joined([tuning.goal.clone(), latency], " with ");

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::plan::Op;
 use crate::plan::format::{plural, rate, seconds, size};
-use crate::record::{BadRange, Case, Map, Point, Record, Workload};
+use crate::record::{BadRange, Map, Point, Record, Workload};
 use crate::report::describe;
-use crate::report::document::Column::{Number, Text};
 use crate::report::document::{Block, Document, Tone};
 use crate::report::lists::joined;
+use crate::report::table::Row;
 
 /// With its axis, the chart fits 80 columns.
 const CHART_COLUMNS: u64 = 64;
@@ -18,9 +18,8 @@ const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇'
 const MOST_LISTED: usize = 20;
 
 pub fn add(document: &mut Document, record: &Record) {
-    let maps: Vec<(&Case, &Workload, &Map)> = record
-        .cases
-        .iter()
+    let cases = record.cases.iter();
+    let maps: Vec<_> = cases
         .filter_map(|case| Some((case, case.workloads.first()?, case.map.as_ref()?)))
         .collect();
     // One scale for all, so that the charts can be compared by eye.
@@ -30,7 +29,7 @@ pub fn add(document: &mut Document, record: &Record) {
         if map.points.is_empty() && map.bad.is_empty() {
             continue;
         }
-        document.heading(format!("{}: {}", case.label, extent(workload, map)));
+        document.heading(format!("{}: {}", case.label, coverage(workload, map)));
         document.lines(Tone::Quiet, [describe::workload(workload)]);
         if !map.zones.is_empty() {
             document.blocks.push(Block::Preformatted(chart(workload, map, top_rate)));
@@ -38,7 +37,7 @@ pub fn add(document: &mut Document, record: &Record) {
         }
         outliers(document, map);
         bad_ranges(document, workload, map);
-        heads(document, map);
+        access_time(document, map);
     }
     let is_sampled = maps.iter().any(|(case, _, map)| !map.full && case.summary.is_some());
     let caveat = "The figures below include the seeks between samples; the zones do not.";
@@ -49,13 +48,12 @@ pub fn add(document: &mut Document, record: &Record) {
         let writes = workloads.iter().any(|workload| workload.op == Op::Write);
         let consent = if writes { ", with your consent to overwrite added" } else { "" };
         document.heading(format!("To carry on{consent}"));
-        // Wrapped, they could not be pasted.
         document.blocks.push(Block::Preformatted(commands));
     }
     document.lines(Tone::Quiet, is_sampled.then(|| caveat.to_owned()));
 }
 
-fn extent(workload: &Workload, map: &Map) -> String {
+fn coverage(workload: &Workload, map: &Map) -> String {
     let zones = plural(map.zones.len() as u64, "zone");
     let timed = map.points.iter().map(|point| point.length_bytes).fold(0, u64::saturating_add);
     let basis = match map.stopped_at_bytes {
@@ -94,8 +92,9 @@ fn chart(workload: &Workload, map: &Map, top_rate: f64) -> Vec<String> {
         let middle = column.start.midpoint(column.end);
         let zone = map.zones.iter().find(|z| (z.start_bytes..z.end_bytes).contains(&middle));
         let is_bad = map.bad.iter().any(|bad| bad.range().contains(&middle));
-        let share = zone.filter(|_| !is_bad).map(|zone| zone.bytes_per_second / top_rate);
-        share.map_or(0, |share| ((share * (8 * CHART_ROWS) as f64).round() as usize).max(1))
+        let Some(zone) = zone else { return 0 };
+        let height = zone.bytes_per_second / top_rate * (8 * CHART_ROWS) as f64;
+        if is_bad { 0 } else { (height.round() as usize).max(1) }
     };
     let heights: Vec<_> = columns().map(eighths).collect();
     let row = |row: usize| {
@@ -107,13 +106,16 @@ fn chart(workload: &Workload, map: &Map, top_rate: f64) -> Vec<String> {
     };
     let mark = |column: Range<u64>| {
         let touches = |range: Range<u64>| range.start < column.end && column.start < range.end;
-        match () {
-            () if map.bad.iter().map(BadRange::range).any(touches) => 'x',
-            () if map.outliers.iter().map(Point::range).any(touches) => '!',
-            () => '─',
+        if map.bad.iter().map(BadRange::range).any(touches) {
+            'x'
+        } else if map.outliers.iter().map(Point::range).any(touches) {
+            '!'
+        } else {
+            '─'
         }
     };
-    let (first, last) = (format!("LBA {}", lba(edge(0), map)), lba(edge(CHART_COLUMNS), map));
+    let first = format!("LBA {}", lba(edge(0), map));
+    let last = lba(edge(CHART_COLUMNS), map);
     let foot = [
         format!("{:>11} └{}", 0, String::from_iter(columns().map(mark))),
         format!("{:13}{first}{last:>1$}", "", CHART_COLUMNS as usize - first.len()),
@@ -124,8 +126,8 @@ fn chart(workload: &Workload, map: &Map, top_rate: f64) -> Vec<String> {
 fn outliers(document: &mut Document, map: &Map) {
     let row = |point: &Point| {
         let timings = plural(map.timings_of(point) as u64, "timing");
-        let place = place("! outlier", point.range(), map);
-        [place, vec![format!("{} at best, in {timings}", rate(point.bytes_per_second()))]].concat()
+        let text = format!("{} at best, in {timings}", rate(point.bytes_per_second()));
+        range_row("! outlier", point.range(), map, text)
     };
     list(document, map.outliers.iter().map(row).collect());
 }
@@ -140,29 +142,30 @@ fn bad_ranges(document: &mut Document, workload: &Workload, map: &Map) {
             "intermittent" => "failed, and then worked",
             other => other,
         };
-        let sampled = bad.sampled.then(|| "not every sector was tried".to_owned());
-        [place("x bad", bad.range(), map), vec![joined([Some(what.to_owned()), sampled], "; ")]]
-            .concat()
+        let sampled = if bad.sampled { "; not every sector was tried" } else { "" };
+        range_row("x bad", bad.range(), map, format!("{what}{sampled}"))
     };
     list(document, map.bad.iter().map(row).collect());
 }
 
-fn place(mark: &str, range: Range<u64>, map: &Map) -> Vec<String> {
-    let (first, sectors) = (lba(range.start, map), lba(range.end - range.start, map));
-    vec![mark.to_owned(), first.to_string(), sectors.to_string()]
+fn range_row(mark: &str, range: Range<u64>, map: &Map, text: String) -> Row {
+    Row::new("", mark)
+        .number("from LBA", lba(range.start, map).to_string())
+        .number("sectors", lba(range.end - range.start, map).to_string())
+        .text("", text)
 }
 
-fn list(document: &mut Document, mut rows: Vec<Vec<String>>) {
+fn list(document: &mut Document, mut rows: Vec<Row>) {
     let more = rows.split_off(rows.len().min(MOST_LISTED)).len();
-    document.table(&[Text(""), Number("from LBA"), Number("sectors"), Text("")], rows);
+    document.table(rows);
     document.lines(Tone::Quiet, (more > 0).then(|| format!("And {more} more; --json has all.")));
 }
 
-fn heads(document: &mut Document, map: &Map) {
+fn access_time(document: &mut Document, map: &Map) {
     // No-break spaces keep each time on one line with its distance.
     let seeks = map.seeks.iter().map(|seek| {
         let pair = format!("{} over {}", seconds(seek.seconds), size(seek.distance_bytes));
-        Some(pair.replace(' ', "\u{a0}"))
+        pair.replace(' ', "\u{a0}")
     });
     let burst = map.burst.filter(|burst| burst.seconds > 0.0).map(|burst| {
         let block = size(burst.length_bytes);

@@ -1,0 +1,26 @@
+//! The answer to `--project`.
+
+use crate::plan::format::{PLAIN, digits};
+use crate::record::Record;
+use crate::report::describe::with_interval;
+use crate::report::document::Document;
+use crate::report::lists::joined;
+use crate::report::table::{Column, Row};
+
+pub fn add(document: &mut Document, record: &Record) {
+    if !record.projections.is_empty() {
+        document.heading("Projection (an extrapolation from the cost at the measured speed)");
+    }
+    document.table(record.projections.iter().map(|projection| {
+        let differences = projection.differences.iter().map(|difference| {
+            let sign = if difference.more_cores.mean >= 0.0 { "+" } else { "" };
+            let baseline = &record.cases[difference.baseline].label;
+            format!("{sign}{} against {baseline}", with_interval(difference.more_cores, PLAIN))
+        });
+        Row::new("at", &projection.rate)
+            .text("case", record.cases[projection.case].label.clone())
+            .estimate("cores", projection.cores, PLAIN, Column::Margin)
+            .number("of a core", format!("{}%", digits(projection.cores.mean * 100.0)))
+            .text("difference", joined(differences, "; "))
+    }));
+}

@@ -1,0 +1,114 @@
+//! Tables, built from rows whose cells each name their column.
+
+use crate::plan::format::Quantity;
+use crate::record::Estimate;
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    Text(&'static str),
+    Number(&'static str),
+    /// The interval of the number before it.
+    Margin,
+    /// The same, but the first thing to go where there is no room.
+    MinorMargin,
+}
+
+#[derive(Default)]
+pub struct Row(Vec<(Column, String)>);
+
+/// Each method adds a cell, which `None` leaves empty.
+impl Row {
+    pub fn new(title: &'static str, first_cell: &str) -> Self {
+        Self::default().text(title, first_cell.to_owned())
+    }
+
+    pub fn text(self, title: &'static str, text: impl Into<Option<String>>) -> Self {
+        self.cell(Column::Text(title), text.into())
+    }
+
+    pub fn number(self, title: &'static str, text: impl Into<Option<String>>) -> Self {
+        self.cell(Column::Number(title), text.into())
+    }
+
+    /// The mean, and its margin in a column of the kind `margin`.
+    pub fn estimate(
+        self,
+        title: &'static str,
+        estimate: impl Into<Option<Estimate>>,
+        quantity: Quantity,
+        margin: Column,
+    ) -> Self {
+        let estimate = estimate.into();
+        self.number(title, estimate.map(|estimate| quantity.show(estimate.mean)))
+            .cell(margin, estimate.and_then(Estimate::relative_margin).map(plus_or_minus))
+    }
+
+    fn cell(mut self, column: Column, text: Option<String>) -> Self {
+        self.0.push((column, text.unwrap_or_default()));
+        self
+    }
+}
+
+fn plus_or_minus(share: f64) -> String {
+    match share * 100.0 {
+        percent @ ..0.95 => format!("±{percent:.1}%"),
+        999.5.. => "±>999%".to_owned(),
+        percent => format!("±{percent:.0}%"),
+    }
+}
+
+impl Column {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Text(title) | Self::Number(title) => title,
+            Self::Margin | Self::MinorMargin => "",
+        }
+    }
+
+    pub fn is_margin(self) -> bool {
+        matches!(self, Self::Margin | Self::MinorMargin)
+    }
+}
+
+impl Table {
+    /// The longest row gives the columns, less those that are empty in every row.
+    pub fn of(rows: Vec<Row>) -> Option<Self> {
+        let longest = rows.iter().max_by_key(|row| row.0.len())?;
+        let columns = longest.0.iter().map(|(column, _)| *column).collect();
+        let texts = |row: Row| row.0.into_iter().map(|(_, text)| text).collect();
+        let table = Self { columns, rows: rows.into_iter().map(texts).collect() };
+        Some(table.with_columns(|index, _| {
+            table.rows.iter().any(|row| row.get(index).is_some_and(|cell| !cell.is_empty()))
+        }))
+    }
+
+    /// The table with only the columns for which `keep` holds, given the column and its index.
+    pub fn with_columns(&self, keep: impl Fn(usize, Column) -> bool) -> Self {
+        let kept: Vec<_> =
+            (0..self.columns.len()).filter(|&index| keep(index, self.columns[index])).collect();
+        let row = |row: &Vec<String>| {
+            kept.iter().map(|&index| row.get(index).cloned().unwrap_or_default()).collect()
+        };
+        Self {
+            columns: kept.iter().map(|&index| self.columns[index]).collect(),
+            rows: self.rows.iter().map(row).collect(),
+        }
+    }
+
+    /// For formats that have no narrow columns: each margin joins its number.
+    pub fn with_margins_joined(&self) -> Self {
+        let mut joined = self.clone();
+        for row in &mut joined.rows {
+            for index in (1..row.len()).filter(|&index| self.columns[index].is_margin()) {
+                row[index - 1] = format!("{} {}", row[index - 1], row[index]).trim_end().to_owned();
+            }
+        }
+        joined.with_columns(|_, column| !column.is_margin())
+    }
+}
