@@ -22,11 +22,38 @@ pub struct Failure {
     pub kind: Kind,
     pub cause: String,
     pub cure: Option<String>,
+    /// These three say more of a failure inside a trial.
+    pub fault: FaultKind,
+    pub offset_bytes: Option<u64>,
+    /// What a request failed with.
+    pub error_number: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FaultKind {
+    Io,
+    Stuck,
+    /// These three are failed verifications.
+    Corrupt,
+    Misplaced,
+    Stale,
+}
+
+impl FaultKind {
+    /// As records spell it.
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 impl Failure {
     pub fn new(kind: Kind, cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), cure: Some(cure.into()) }
+        Self::without_cure(kind, cause).with_cure(cure)
+    }
+
+    pub fn without_cure(kind: Kind, cause: impl Into<String>) -> Self {
+        let (cause, fault) = (cause.into(), FaultKind::Io);
+        Self { kind, cause, cure: None, fault, offset_bytes: None, error_number: None }
     }
 
     pub fn usage(cause: impl Into<String>, cure: impl Into<String>) -> Self {
@@ -41,7 +68,7 @@ impl Failure {
     pub fn io(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();
         let cause = format!("cannot {action}: {}", describe(&error));
-        Self { kind: Kind::Io, cause, cure: usual_cure(&error).map(str::to_owned) }
+        Self { cure: usual_cure(&error).map(str::to_owned), ..Self::without_cure(Kind::Io, cause) }
     }
 
     /// A system call failed on something that the user named, before any work began.
@@ -51,6 +78,28 @@ impl Failure {
 
     pub fn with_cure(self, cure: impl Into<String>) -> Self {
         Self { cure: Some(cure.into()), ..self }
+    }
+
+    /// Says in which job, case or rank it happened.
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        Self { cause: format!("{place}: {}", self.cause), ..self }
+    }
+
+    /// Whether one place on the medium may be to blame, so that others may still work. The numbers
+    /// are what the block layer, checksumming filesystems and a mapping say of a bad sector.
+    pub fn blames_medium(&self) -> bool {
+        use libc::{EBADMSG, EFAULT, EILSEQ, EIO, ENODATA, EREMOTEIO, ETIMEDOUT};
+        let bad_sector = [EIO, ENODATA, EILSEQ, EREMOTEIO, ETIMEDOUT, EBADMSG, EFAULT];
+        match self.fault {
+            FaultKind::Io => self.error_number.is_some_and(|number| bad_sector.contains(&number)),
+            FaultKind::Stuck => false,
+            FaultKind::Corrupt | FaultKind::Misplaced | FaultKind::Stale => true,
+        }
+    }
+
+    /// The one nearest the start of the target, whichever thread met it first.
+    pub fn earliest(failures: impl IntoIterator<Item = Self>) -> Option<Self> {
+        failures.into_iter().min_by_key(|failure| failure.offset_bytes.unwrap_or(u64::MAX))
     }
 }
 

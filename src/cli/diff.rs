@@ -72,7 +72,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 
     if diff.gate == Some(Gate::Fail) {
         let cause = format!("{new} is a regression from {old}");
-        Err(Failure { kind: Kind::Unmet, cause, cure: None })
+        Err(Failure::without_cure(Kind::Unmet, cause))
     } else if diff.comparisons.is_empty() {
         Err(nothing_in_common(&diff, &old, &new))
     } else {

@@ -16,7 +16,7 @@ pub fn check_met(record: &Record) -> Result<Status> {
     };
     match record.settings.require.iter().find(|condition| !is_met(condition)) {
         Some(condition) => {
-            Err(Failure { kind: Kind::Unmet, cause: format!("{condition} is not met"), cure: None })
+            Err(Failure::without_cure(Kind::Unmet, format!("{condition} is not met")))
         }
         None => Ok(0),
     }

@@ -61,7 +61,7 @@ impl Watchdog<'_> {
             let failure = stuck.give_up();
             let Some(mut record) = self.shared_record.salvage(failure.as_ref()) else { continue };
             erase_progress();
-            let status = exit_status((self.deliver)(&mut record, failure.map(|one| one.failure)));
+            let status = exit_status((self.deliver)(&mut record, failure));
             if !self.lingers {
                 process::exit_leaving_threads(status);
             }

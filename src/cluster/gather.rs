@@ -2,29 +2,24 @@
 
 use super::{Group, Ranks};
 use crate::failure::{Failure, Result};
-use crate::record::{CpuCounters, Fault, HostCounters, RankCounters, Trial};
-use crate::runner::TrialError;
+use crate::record::{CpuCounters, HostCounters, RankCounters, Trial};
 
 impl Ranks {
     /// Rank 0 gets all the counters, and the others only the totals. All get the first error.
     pub fn gather_trial(
         &self,
         own: Trial,
-        failure: Option<TrialError>,
-    ) -> Result<(Trial, Option<TrialError>)> {
+        failure: Option<Failure>,
+    ) -> Result<(Trial, Option<Failure>)> {
         let Some(group) = self.0.as_deref() else { return Ok((own, failure)) };
-        let failure = failure.map(|TrialError { failure, fault, .. }| {
-            let cause = format!("{}: {}", group.channel.who, failure.cause);
-            (Failure { cause, ..failure }, fault)
-        });
+        let failure = failure.map(|failure| failure.within(&group.channel.who));
         let mut hosts = Vec::new();
-        let (totals, failure): (Trial, Option<(Failure, Fault)>) =
+        let (totals, failure): (Trial, Option<Failure>) =
             self.meet("trial", (own, failure), |all| {
                 let (trials, failures): (Vec<_>, Vec<_>) = all.into_iter().unzip();
                 hosts = group.by_host(&trials);
                 Ok((totals(&trials), failures.into_iter().flatten().next()))
             })?;
-        let failure = failure.map(|(failure, fault)| TrialError { fault, ..failure.into() });
         Ok((Trial { hosts, ..totals }, failure))
     }
 

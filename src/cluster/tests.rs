@@ -10,7 +10,6 @@ use crate::analysis::testing;
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Load, Meter};
 use crate::record::{Record, TaskTime, Trial};
-use crate::runner::TrialError;
 use crate::sys::launch::{Collectives, Counts};
 
 /// For each collective call, what the ranks have brought to it so far.
@@ -184,10 +183,9 @@ fn a_hosts_own_times_add_up_and_the_rest_of_it_counts_once() {
         let mut own =
             Trial { wall_seconds: f64::from(1 + rank % 2), ..testing::trial(1, ios, 0.25) };
         own.hosts[0].cpu.tasks = vec![TaskTime { cpu_ns: 5, ..TaskTime::default() }];
-        let failure =
-            (rank == 2).then(|| TrialError::from(Failure::new(Kind::Io, "broken", "mend")));
+        let failure = (rank == 2).then(|| Failure::from(Failure::new(Kind::Io, "broken", "mend")));
         let (trial, failure) = ranks.gather_trial(own, failure).unwrap();
-        (trial, failure.unwrap().failure.cause)
+        (trial, failure.unwrap().cause)
     });
     for (trial, cause) in &results {
         assert_eq!((trial.ios, trial.wall_seconds, &**cause), (700, 2.0, "rank 2 on a: broken"));

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{HostCounters, Map, RankCounters, SteadyWindow, Summary, Workload, WorkloadCounters};
+use crate::failure::Failure;
 use crate::plan::Pages;
 
 /// Among a workload's features in a trial when all its buffers lay in such pages.
@@ -111,6 +112,13 @@ impl Status {
 }
 
 impl Case {
+    pub fn fail(&mut self, failure: &Failure) {
+        self.status = Status::Failed;
+        self.reason = Some(failure.to_string());
+        self.failure =
+            Some(Fault { kind: failure.fault.word(), offset_bytes: failure.offset_bytes });
+    }
+
     /// The trials that figures rest on: whole ones, or failing those the ones that were cut short
     /// or suspended.
     pub fn trials_in(&self, role: Role) -> Vec<&Trial> {

@@ -7,11 +7,9 @@ use std::fmt;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::TrialError;
-use super::block::stats::Kind;
-use crate::failure::{self, Failure};
+use crate::failure::{self, Failure, FaultKind};
 use crate::plan::{Bytes, format};
-use crate::record::Fault;
+use crate::runner::RequestKind;
 use crate::sys::signal;
 
 /// Once an end is asked for, a wait may go on for this long without a sign of life.
@@ -81,14 +79,11 @@ impl PendingIo {
         Self::work(format!("a flush of {name}"))
     }
 
-    pub fn request(kind: Kind, offset: u64, length: Bytes, name: &str) -> Self {
-        let noun = match kind {
-            Kind::Read => "read",
-            Kind::Write => "write",
-            Kind::Trim => "trim",
-            Kind::Flush => return Self::flush(name),
-        };
-        let words = format!("a {noun} of {length} at offset {offset} of {name}");
+    pub fn request(kind: RequestKind, offset: u64, length: Bytes, name: &str) -> Self {
+        if kind == RequestKind::Flush {
+            return Self::flush(name);
+        }
+        let words = format!("a {} of {length} at offset {offset} of {name}", kind.verb());
         Self { offset_bytes: Some(offset), wait_kind: WaitKind::Transfer, ..Self::work(words) }
     }
 
@@ -121,7 +116,7 @@ impl PendingIo {
     }
 
     /// The fault, unless a signal merely cut off work that was in its rights to take so long.
-    pub fn give_up(&self) -> Option<TrialError> {
+    pub fn give_up(&self) -> Option<Failure> {
         let mut state = state();
         state.has_given_up = true;
         let in_time = self.age() < self.wait_kind.overdue_after().min(state.timeout_of(self));
@@ -130,10 +125,8 @@ impl PendingIo {
         }
         let cure = "check the device or its server, and `dmesg`; the kernel may keep this process \
                     until it answers";
-        Some(TrialError {
-            fault: Fault { kind: "stuck".to_owned(), offset_bytes: self.offset_bytes },
-            ..Failure::new(failure::Kind::Io, self.to_string(), cure).into()
-        })
+        let failure = Failure::new(failure::Kind::Io, self.to_string(), cure);
+        Some(Failure { fault: FaultKind::Stuck, offset_bytes: self.offset_bytes, ..failure })
     }
 }
 

@@ -4,7 +4,7 @@
 pub mod block;
 mod command;
 pub mod io_timeout;
-mod trial_error;
+mod request_kind;
 
 pub use command::CommandLoad;
-pub use trial_error::TrialError;
+use request_kind::RequestKind;

@@ -41,7 +41,7 @@ fn lay_out(
         recorder.progress.begin(&format!("laying out {name}"), Duration::ZERO);
         let key = plan.schedule.seed ^ ((file.target as u64) << 32);
         let tick = &mut |bytes| recorder.progress.advance(bytes);
-        block::lay_out(&guarded_targets[file.target], layout, key, tick).map_err(Stop::Failed)?;
+        block::lay_out(&guarded_targets[file.target], layout, key, tick)?;
         if signal::interrupted().is_some() {
             return Err(Stop::Interrupted);
         }

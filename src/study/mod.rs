@@ -26,6 +26,12 @@ pub enum Stop {
     WriteCap,
 }
 
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
 impl Stop {
     /// Why a case that has not failed itself was left unfinished.
     fn reason(&self) -> &'static str {

@@ -8,11 +8,10 @@ mod write_cap;
 use std::time::{Duration, Instant};
 
 use super::{Recorder, Stop, holes};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::meter::{BesideSpinners, Load};
 use crate::plan::{Bytes, Plan, Rate};
 use crate::record::{Case, HostCounters, Role, Trial};
-use crate::runner::TrialError;
 use crate::runner::block::{BlockLoad, BlockRunner, ExtentScan, TrialSpec};
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Target};
@@ -122,8 +121,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
             // The ranks may not have come to a sum, and this one's part is then all that is known.
             let own_bytes = self.written_before.0 + self.runner.written_bytes().0;
             self.recorder.record.written_bytes = self.recorder.record.written_bytes.max(own_bytes);
-            failure.mark(saved);
-            return Err(Stop::Failed(failure.failure));
+            saved.fail(&failure);
+            return Err(failure.into());
         }
         saved.trials.last().filter(|_| !is_interrupted).ok_or(Stop::Interrupted)
     }
@@ -136,7 +135,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         case: usize,
         scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<TrialError>)> {
+    ) -> Result<(Vec<f64>, Option<Failure>)> {
         let is_capped =
             self.plan.schedule.max_write.is_some() && self.plan.cases[case].writes_data();
         let mut repeats = 0;
@@ -158,7 +157,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         case: usize,
         scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<TrialError>, bool)> {
+    ) -> Result<(Vec<f64>, Option<Failure>, bool)> {
         // Rests come out of a sweep's budget, so they are kept short.
         let rested_for = self.trial_time(case) / 3;
         let trial_spec = self.trial_spec(case);
@@ -191,7 +190,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         Ok((seconds, failure, suspended))
     }
 
-    fn fill(&mut self, case: usize) -> std::result::Result<(), TrialError> {
+    fn fill(&mut self, case: usize) -> Result<()> {
         if self.runner.fill_bytes(case) > Bytes(0) {
             self.announce("filling the scratch file");
         }
@@ -204,7 +203,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         trial_spec: TrialSpec,
         role: Role,
         round: u32,
-    ) -> std::result::Result<Option<TrialError>, TrialError> {
+    ) -> Result<Option<Failure>> {
         let (case, began) = (trial_spec.case, Instant::now());
         let doing = match role {
             Role::Measure => format!("round {round}"),

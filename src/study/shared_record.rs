@@ -4,9 +4,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Recorder;
+use crate::failure::Failure;
 use crate::meter::{Meter, Tick};
 use crate::record::{Record, Status};
-use crate::runner::TrialError;
 use crate::runner::io_timeout::{self, PendingIo};
 
 #[derive(Clone, Default)]
@@ -41,15 +41,15 @@ impl Recorder<'_> {
 
 impl SharedRecord {
     /// A copy of the record, as it would be had the work ended with `failure` or else a signal.
-    pub fn salvage(&self, failure: Option<&TrialError>) -> Option<Record> {
+    pub fn salvage(&self, failure: Option<&Failure>) -> Option<Record> {
         let (mut record, worked_on) =
             self.lock().as_ref().map(|held| (held.record.clone(), held.case))?;
         // A search lists thousands of cases that it never tries.
         let is_search = record.tuning.is_some();
         if let Some((case, failure)) = worked_on.zip(failure) {
-            failure.mark(&mut record.cases[case]);
+            record.cases[case].fail(failure);
         } else if let Some(failure) = failure {
-            record.notes.push(format!("The run was given up: {}.", failure.failure.cause));
+            record.notes.push(format!("The run was given up: {}.", failure.cause));
         }
         record.cases.retain(|case| {
             !(is_search && case.status == Status::Partial && case.trials.is_empty())

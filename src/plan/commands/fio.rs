@@ -1,6 +1,6 @@
 //! Makes a plan of cases that are spelt out workload by workload.
 
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::plan::{
     Case, DataFile, Limit, MachineFacts, Plan, Rate, RunControl, Schedule, TargetFacts,
     WorkloadSpec, budget, check,
@@ -32,7 +32,7 @@ impl Plan {
                 let workload =
                     spec.resolve(target, &plan.targets[target], machine, &mut plan.notes);
                 let name = spec.manner.name.as_ref().unwrap_or(label);
-                check::workload(&workload, spec, &plan, machine).map_err(|why| named(name, why))?;
+                check::workload(&workload, spec, &plan, machine).map_err(|why| why.within(name))?;
                 workloads.push(workload);
             }
             let case = Case {
@@ -46,7 +46,7 @@ impl Plan {
                 run_control: *run_control,
                 skipped: None,
             };
-            check::together(&case, &plan, machine).map_err(|why| named(label, why))?;
+            check::together(&case, &plan, machine).map_err(|why| why.within(label))?;
             plan.cases.push(case);
         }
         plan.notes.sort();
@@ -54,8 +54,4 @@ impl Plan {
         budget::fit(&mut plan, machine)?;
         Ok(plan)
     }
-}
-
-fn named(name: &str, failure: Failure) -> Failure {
-    Failure { cause: format!("{name}: {}", failure.cause), ..failure }
 }

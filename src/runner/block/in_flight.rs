@@ -8,11 +8,12 @@ use rustix::thread::Pid;
 
 use super::job::{Job, JobResult};
 use super::offsets::Step;
+use super::stats::ThreadStats;
 use super::stats::relaxed_u64::RelaxedU64;
-use super::stats::{Kind, ThreadStats};
 use crate::meter;
 use crate::plan::{Bytes, Loop};
 use crate::record::WorkloadCounters;
+use crate::runner::RequestKind;
 use crate::runner::io_timeout::PendingIo;
 use crate::sys::cpu::CpuTime;
 
@@ -47,12 +48,12 @@ pub struct InFlightTable {
 
 impl Slot {
     #[inline(always)]
-    pub fn kind(&self) -> Kind {
-        Kind::ALL[self.kind.get() as usize % Kind::ALL.len()]
+    pub fn kind(&self) -> RequestKind {
+        RequestKind::ALL[self.kind.get() as usize % RequestKind::ALL.len()]
     }
 
     #[inline(always)]
-    pub fn set(&self, kind: Kind, Step { offset, length, file, .. }: Step) {
+    pub fn set(&self, kind: RequestKind, Step { offset, length, file, .. }: Step) {
         self.kind.set(kind as u64);
         self.file.set(file.into());
         self.offset.set(offset);
@@ -73,7 +74,7 @@ impl Slot {
                 self.0.issued_ns.set(0);
             }
         }
-        self.kind.set(Kind::Flush as u64);
+        self.kind.set(RequestKind::Flush as u64);
         self.file.set(file.into());
         self.issued_ns.set(now_ns);
         Shown(self)

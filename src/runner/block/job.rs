@@ -9,9 +9,9 @@ use super::data::generation_map::{Checked, GenerationMap};
 use super::extent_scan::ExtentScan;
 use super::offsets::OffsetGenerator;
 use super::pace::Pace;
+use crate::failure::Failure;
 use crate::plan::Workload;
 use crate::record::WorkloadCounters;
-use crate::runner::TrialError;
 use crate::sys::cpu::CpuTime;
 use crate::target::Handle;
 
@@ -80,5 +80,5 @@ pub struct JobResult {
     pub extent_seconds: Vec<f64>,
     /// For each file.
     pub checked: Vec<Checked>,
-    pub failure: Option<TrialError>,
+    pub failure: Option<Failure>,
 }

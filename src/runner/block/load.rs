@@ -10,11 +10,10 @@ use super::pool::WorkerPool;
 use super::prepare::tape;
 use super::steady_state::SteadyStateDetector;
 use super::{BlockRunner, ExtentScan};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::meter::{Load, LoadTime, Tick};
 use crate::plan::{Case, Limit, Op};
 use crate::record::{HostCounters, Trial, WorkloadCounters};
-use crate::runner::TrialError;
 use crate::sys::signal;
 
 /// What one trial is to do.
@@ -44,7 +43,7 @@ pub struct BlockLoad<'runner, 'plan> {
     pool: Option<WorkerPool>,
     /// With when the threads were started.
     detector: Option<(SteadyStateDetector, Instant)>,
-    failure: Option<TrialError>,
+    failure: Option<Failure>,
 }
 
 impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
@@ -88,7 +87,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
     }
 
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
-    pub fn finish(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<TrialError>) {
+    pub fn finish(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
         let mut outcomes = Vec::new();
         if let Some(mut pool) = self.pool.take() {
             self.runner.buffers = pool.join();
@@ -96,9 +95,9 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         }
         self.remember(&outcomes);
         let failures = outcomes.iter_mut().filter_map(|outcome| outcome.failure.take());
-        let failure = failures.chain(self.failure.take()).min_by_key(TrialError::rank);
+        let failure = Failure::earliest(failures.chain(self.failure.take()));
         let mut failure =
-            failure.into_iter().chain(self.compare_runs(&outcomes)).min_by_key(TrialError::rank);
+            Failure::earliest(failure.into_iter().chain(self.compare_runs(&outcomes)));
         let cut_short = failure.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
 
         let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
@@ -151,7 +150,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
     }
 
     /// Pools the runs whose data the threads met, and finds any that a later one should have replaced.
-    fn compare_runs(&mut self, outcomes: &[JobResult]) -> Option<TrialError> {
+    fn compare_runs(&mut self, outcomes: &[JobResult]) -> Option<Failure> {
         let (mut threads, mut failure) = (outcomes.iter(), None);
         for workload in &self.case.workloads {
             let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
@@ -210,9 +209,11 @@ impl Load for BlockLoad<'_, '_> {
         for workload in &self.case.workloads {
             for (part, prepared) in self.runner.volumes_of(workload) {
                 self.runner.switch_write_cache(&part)?;
-                self.runner.volumes[prepared]
-                    .prepare(&part, self.case.reads_back.is_some(), tick)
-                    .map_err(|failure| failure.failure)?;
+                self.runner.volumes[prepared].prepare(
+                    &part,
+                    self.case.reads_back.is_some(),
+                    tick,
+                )?;
             }
         }
         Ok(())
@@ -268,7 +269,7 @@ impl Load for BlockLoad<'_, '_> {
         let failure = volumes
             .into_iter()
             .find_map(|prepared| self.runner.volumes[prepared].write_back().err());
-        self.failure = failure.map(TrialError::from);
+        self.failure = failure;
     }
 
     fn cut_short(&mut self) {

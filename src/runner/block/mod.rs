@@ -10,7 +10,8 @@ mod offsets;
 mod pace;
 mod pool;
 mod prepare;
-pub mod stats;
+mod request_error;
+mod stats;
 mod steady_state;
 mod worker;
 
@@ -21,7 +22,6 @@ pub use extent_scan::{ExtentScan, ScanExtent, Stamps};
 pub use load::{BlockLoad, TrialSpec};
 pub use prepare::file_layout::lay_out;
 
-use super::TrialError;
 use crate::failure::Result;
 use crate::meter::Tick;
 use crate::plan::{Bytes, EngineKind, Plan, VolumeId, Workload};
@@ -80,7 +80,7 @@ impl<'plan> BlockRunner<'plan> {
     }
 
     /// Fills the scratch files that `case` needs filled.
-    pub fn fill(&mut self, case: usize, tick: Tick) -> std::result::Result<(), TrialError> {
+    pub fn fill(&mut self, case: usize, tick: Tick) -> Result<()> {
         for workload in &self.plan.cases[case].workloads {
             for (_, prepared) in self.volumes_of(workload) {
                 let key = self.fresh_key();

@@ -2,7 +2,6 @@
 
 use super::Session;
 use crate::plan::{self, Bytes, Limit};
-use crate::runner::TrialError;
 use crate::runner::block::TrialSpec;
 use crate::study::Stop;
 
@@ -32,7 +31,7 @@ impl Session<'_, '_> {
         self.plan.schedule.max_write.is_none_or(|cap| needed <= cap.0)
     }
 
-    pub(super) fn count_written(&mut self) -> std::result::Result<(), TrialError> {
+    pub(super) fn count_written(&mut self) -> crate::failure::Result<()> {
         let all = self.recorder.ranks.sum(self.runner.written_bytes().0)?;
         self.recorder.record.written_bytes = self.written_before.0 + all;
         Ok(())

@@ -7,7 +7,6 @@ use super::Disk;
 use super::sweep::Sweep;
 use crate::failure::{Failure, Kind};
 use crate::record::BadRange;
-use crate::runner::TrialError;
 use crate::runner::block::{ExtentScan, ScanExtent};
 use crate::study::Stop;
 
@@ -51,15 +50,15 @@ impl Sweep {
         &mut self,
         disk: &mut dyn Disk,
         failed: &ScanExtent,
-        failure: TrialError,
+        failure: Failure,
     ) -> Result<(), Stop> {
-        if !failure.is_local {
-            return Err(Stop::Failed(failure.failure));
+        if !failure.blames_medium() {
+            return Err(failure.into());
         }
-        let in_lead_in = failure.fault.offset_bytes.is_some_and(|at| failed.lead_in.contains(&at));
+        let in_lead_in = failure.offset_bytes.is_some_and(|at| failed.lead_in.contains(&at));
         let suspect =
             self.suspect(if in_lead_in { &failed.lead_in } else { &failed.timed }, &failure);
-        let kind = failure.fault.kind.clone();
+        let kind = failure.fault.word();
         self.first_failure.get_or_insert(failure);
         match self.locate(disk, suspect.clone()) {
             Ok(bad) => self.add_bad(bad),
@@ -84,12 +83,12 @@ impl Sweep {
         };
         let [before, after] = [self.run_from(disk, &rest, -1)?, self.run_from(disk, &rest, 1)?];
         let range = rest.start - before * sector..rest.end + after * sector;
-        Ok(bad_range(range, failure.fault.kind, before.max(after) > EXACT_SECTORS))
+        Ok(bad_range(range, failure.fault.word(), before.max(after) > EXACT_SECTORS))
     }
 
     /// The request that failed. A flush does not say which that was.
-    fn suspect(&self, within: &Range<u64>, failure: &TrialError) -> Range<u64> {
-        let Some(at) = failure.fault.offset_bytes.filter(|at| within.contains(at)) else {
+    fn suspect(&self, within: &Range<u64>, failure: &Failure) -> Range<u64> {
+        let Some(at) = failure.offset_bytes.filter(|at| within.contains(at)) else {
             return within.clone();
         };
         let start = at - (at - within.start) % self.map.sector_bytes;
@@ -134,11 +133,7 @@ impl Sweep {
     }
 
     /// What is wrong in `range`, if anything.
-    fn probe(
-        &mut self,
-        disk: &mut dyn Disk,
-        range: &Range<u64>,
-    ) -> Result<Option<TrialError>, Stop> {
+    fn probe(&mut self, disk: &mut dyn Disk, range: &Range<u64>) -> Result<Option<Failure>, Stop> {
         if range.is_empty() {
             return Ok(None);
         }
@@ -146,7 +141,7 @@ impl Sweep {
         let travelled =
             self.scan(disk, ExtentScan { extents, probing: true, ..ExtentScan::default() }, None)?;
         match travelled.failure {
-            Some(failure) if !failure.is_local => Err(Stop::Failed(failure.failure)),
+            Some(failure) if !failure.blames_medium() => Err(failure.into()),
             None if travelled.seconds.is_empty() => Err(Stop::Interrupted),
             failure => Ok(failure),
         }

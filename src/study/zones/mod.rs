@@ -18,7 +18,7 @@ pub use session::{SweepSpec, run, sector_bytes};
 use sweep::Sweep;
 
 use super::Stop;
-use crate::runner::TrialError;
+use crate::failure::Failure;
 use crate::runner::block::ExtentScan;
 
 /// Billed rounds, each of which samples the whole of every target or covers a part of it.
@@ -57,7 +57,7 @@ pub struct ScanResult {
     /// Of each extent that was finished.
     pub seconds: Vec<f64>,
     /// What ended the next one.
-    pub failure: Option<TrialError>,
+    pub failure: Option<Failure>,
 }
 
 /// Cases take turns, and each turn spans its target, so that stopping early leaves whole maps.

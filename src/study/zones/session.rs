@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::sweep::Sweep;
 use super::{Disk, ScanResult, sample, visit_all};
-use crate::failure::{Failure, Kind};
+use crate::failure::Failure;
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Status};
@@ -34,7 +34,7 @@ impl Disk for Targets<'_, '_, '_> {
         round: Option<u32>,
     ) -> Result<ScanResult, Stop> {
         self.latest_case = Some(case);
-        let (seconds, failure) = self.session.scan(case, scan, round).map_err(Stop::Failed)?;
+        let (seconds, failure) = self.session.scan(case, scan, round)?;
         Ok(ScanResult { seconds, failure })
     }
 
@@ -115,11 +115,11 @@ fn sweeps(plan: &Plan, SweepSpec { full, verify }: SweepSpec) -> Vec<Sweep> {
 
 fn damage_of(sweep: &Sweep, case: &Case) -> Option<Failure> {
     let (bad, path) = (&sweep.map.bad, &case.workloads[0].target.path);
-    let first = &sweep.first_failure.as_ref().filter(|_| !bad.is_empty())?.failure;
+    let first = sweep.first_failure.as_ref().filter(|_| !bad.is_empty())?;
     let bytes = size(bad.iter().map(|range| range.length_bytes).sum());
     let ranges = plural(bad.len() as u64, "bad range");
     let cause = format!("{path} has {ranges}, {bytes} in all; it began with: {}", first.cause);
-    let failure = Failure { kind: Kind::Io, cause, cure: first.cure.clone() };
+    let failure = Failure { cause, ..first.clone() };
     Some(if bad.iter().any(|range| range.kind == "misplaced") {
         failure.with_cure("a drive that holds less than it claims does this; do not trust it")
     } else {

@@ -12,8 +12,7 @@ use super::{Disk, ScanResult, sample, visit_all};
 use crate::failure::{Failure, Kind};
 use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, WorkloadSpec};
-use crate::record::{self, Fault, Record};
-use crate::runner::TrialError;
+use crate::record::{self, Record};
 use crate::runner::block::ExtentScan;
 use crate::study::Stop;
 
@@ -76,7 +75,7 @@ impl Simulated {
         record
     }
 
-    fn transfer(&mut self, op: Op, range: &Range<u64>) -> Result<f64, TrialError> {
+    fn transfer(&mut self, op: Op, range: &Range<u64>) -> Result<f64, Failure> {
         if range.is_empty() {
             return Ok(0.0);
         }
@@ -85,13 +84,8 @@ impl Simulated {
             self.failures += 1;
             self.seconds += 1.0;
             let offset_bytes = Some(at - (at - range.start) % BLOCK_BYTES);
-            let fault = Fault { kind: "io".to_owned(), offset_bytes };
-            return Err(TrialError {
-                failure: Failure::new(Kind::Io, "", ""),
-                fault,
-                is_local: true,
-                error_number: None,
-            });
+            let error_number = Some(libc::EIO);
+            return Err(Failure { offset_bytes, error_number, ..Failure::new(Kind::Io, "", "") });
         }
         let seek = match self.head.abs_diff(range.start) as f64 / self.size_bytes as f64 {
             0.0 => 0.0,

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::cells::Cells;
 use super::{Disk, ROUNDS, ScanResult};
 use crate::analysis::zones::{Fit, OUTLIER_TIMINGS};
+use crate::failure::Failure;
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::{Map, Point};
-use crate::runner::TrialError;
 use crate::runner::block::{ExtentScan, ScanExtent, Stamps};
 use crate::study::Stop;
 
@@ -42,7 +42,7 @@ pub struct Sweep {
     /// What is left of this case's share of `--max-write`.
     pub allowance_bytes: u64,
     /// The first error that made a range bad.
-    pub first_failure: Option<TrialError>,
+    pub first_failure: Option<Failure>,
     depth: u64,
     stamps: Option<Stamps>,
     /// The cells that were timed, or proved bad.
@@ -293,7 +293,7 @@ impl Sweep {
             next += seconds.len();
             match (failure, batch.get(seconds.len())) {
                 (Some(failure), Some(failed)) => self.narrow(disk, failed, failure)?,
-                (Some(failure), None) => return Err(Stop::Failed(failure.failure)),
+                (Some(failure), None) => return Err(failure.into()),
                 (None, Some(_)) if disk.is_interrupted() => return Err(Stop::Interrupted),
                 (None, Some(_)) => break,
                 (None, None) => {}

@@ -8,7 +8,7 @@ use super::coverage::Coverage;
 use super::payload::{Density, SECTOR_BYTES};
 use super::run_id::{Run, RunsSeen};
 use super::verify::{Expected, Stamp};
-use crate::runner::TrialError;
+use crate::failure::Failure;
 
 /// Set from when a block is written until it has been read back.
 const UNCHECKED: u16 = 0x8000;
@@ -120,7 +120,7 @@ impl GenerationMap {
         position: u64,
         density: Density,
         checked: &mut Checked,
-    ) -> Result<u64, TrialError> {
+    ) -> Result<u64, Failure> {
         // A tape's record can have any length.
         let data = &data[..data.len() - data.len() % SECTOR_BYTES];
         let mut checked_bytes = 0;
@@ -179,7 +179,7 @@ mod tests {
         assert_eq!(generation_map.take_unchecked().count(), 0);
 
         generation_map.stamp(&mut [0; 1024], 10240, Density::FULL);
-        let fault = generation_map.check(&disk, 8192, Density::FULL, checked).unwrap_err().fault;
-        assert_eq!((fault.kind.as_str(), fault.offset_bytes), ("stale", Some(10240)));
+        let fault = generation_map.check(&disk, 8192, Density::FULL, checked).unwrap_err();
+        assert_eq!((fault.fault.word().as_str(), fault.offset_bytes), ("stale", Some(10240)));
     }
 }

@@ -5,9 +5,7 @@ use std::ops::Range;
 
 use super::payload::{self, Density, SECTOR_BYTES};
 use super::run_id::{Run, RunsSeen};
-use crate::failure::{Failure, Kind};
-use crate::record::Fault;
-use crate::runner::TrialError;
+use crate::failure::{Failure, FaultKind, Kind};
 use crate::runner::block::mix;
 
 /// Clear of the places where `payload` must leave zeros.
@@ -113,7 +111,7 @@ impl Expected {
         position: u64,
         name: &str,
         runs: &mut RunsSeen,
-    ) -> Result<(), TrialError> {
+    ) -> Result<(), Failure> {
         let mut made = [0; PIECE_BYTES];
         for (piece, start) in data.chunks(PIECE_BYTES).zip((position..).step_by(PIECE_BYTES)) {
             let made = &mut made[..piece.len()];
@@ -147,7 +145,7 @@ impl Expected {
         position: u64,
         name: &str,
         runs: &mut RunsSeen,
-    ) -> Result<(), TrialError> {
+    ) -> Result<(), Failure> {
         if self.seed.is_none() || self.run_id.is_some() {
             return Ok(());
         }
@@ -174,17 +172,17 @@ impl Expected {
         sector: &Sector,
         position: u64,
         neighbour: Option<Stamp>,
-    ) -> Option<(&'static str, u64, String)> {
+    ) -> Option<(FaultKind, u64, String)> {
         let (found, meant_for, intact) = Stamp::read(sector);
         let wanted = self.applied_to(found);
-        let stale = |what: String| Some(("stale", position, what));
+        let stale = |what: String| Some((FaultKind::Stale, position, what));
         if intact && found.seed != wanted.seed {
             return stale(format!("it holds an earlier run's data, with seed {}", found.seed));
         } else if intact && found.run != wanted.run {
             return stale(EARLIER_RUN.to_owned());
         } else if intact && meant_for != position {
             return Some((
-                "misplaced",
+                FaultKind::Misplaced,
                 position,
                 format!("it holds the data meant for offset {meant_for}"),
             ));
@@ -208,7 +206,7 @@ impl Expected {
         let first = position + *wrong.first()? as u64;
         if intact || wrong.len() <= SECTOR_BYTES / 2 {
             Some((
-                "corrupt",
+                FaultKind::Corrupt,
                 first,
                 format!(
                     "{} of the sector at {position} changed",
@@ -219,22 +217,23 @@ impl Expected {
             stale("it holds none of this run's data, so the write was lost".to_owned())
         } else if self.run_id.is_none() {
             Some((
-                "corrupt",
+                FaultKind::Corrupt,
                 position,
                 "it was overwritten, or never written with --verify".to_owned(),
             ))
         } else {
-            Some(("corrupt", position, "it holds none of this run's data".to_owned()))
+            Some((FaultKind::Corrupt, position, "it holds none of this run's data".to_owned()))
         }
     }
 }
 
-pub fn of_an_earlier_run(offset: u64, name: &str) -> TrialError {
-    mismatch("stale", offset, EARLIER_RUN, name, false)
+pub fn of_an_earlier_run(offset: u64, name: &str) -> Failure {
+    mismatch(FaultKind::Stale, offset, EARLIER_RUN, name, false)
 }
 
 /// `is_unmarked` means that nothing shows that iotoll ever wrote here.
-fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) -> TrialError {
+fn mismatch(fault: FaultKind, offset: u64, what: &str, name: &str, is_unmarked: bool) -> Failure {
+    let kind = fault.word();
     let cause = format!("verification failed: {kind} data at offset {offset} of {name}: {what}");
     let cure = match is_unmarked {
         true => {
@@ -242,12 +241,7 @@ fn mismatch(kind: &str, offset: u64, what: &str, name: &str, is_unmarked: bool) 
         }
         false => "unless something else wrote there, do not trust this storage with data",
     };
-    TrialError {
-        failure: Failure::new(Kind::Io, cause, cure),
-        fault: Fault { kind: kind.to_owned(), offset_bytes: Some(offset) },
-        error_number: None,
-        is_local: true,
-    }
+    Failure { fault, offset_bytes: Some(offset), ..Failure::new(Kind::Io, cause, cure) }
 }
 
 #[cfg(test)]
@@ -267,8 +261,8 @@ mod tests {
     }
 
     fn fault(expected: Expected, data: &[u8], position: u64) -> Option<(String, u64)> {
-        let fault = expected.check(data, position, "x", &mut RunsSeen::default()).err()?.fault;
-        Some((fault.kind, fault.offset_bytes?))
+        let fault = expected.check(data, position, "x", &mut RunsSeen::default()).err()?;
+        Some((fault.fault.word(), fault.offset_bytes?))
     }
 
     #[test]

@@ -12,8 +12,8 @@ pub use file_cursor::ThreadIndex;
 use file_selector::FileSelector;
 
 use super::mix;
-use super::stats::Kind;
 use crate::plan::{Bytes, Op, Workload};
+use crate::runner::RequestKind;
 use crate::sys::module;
 
 #[derive(Clone, Debug)]
@@ -138,10 +138,10 @@ impl OffsetGenerator {
 
     /// None when the limit leaves no room for the request. `EVEN` promises [`Self::is_even`].
     #[inline(always)]
-    pub fn next<const EVEN: bool>(&mut self, kind: Kind) -> Option<Step> {
+    pub fn next<const EVEN: bool>(&mut self, kind: RequestKind) -> Option<Step> {
         let file = if EVEN { 0 } else { self.selector.as_mut().map_or(0, FileSelector::next) };
         if !EVEN {
-            let direction = usize::from(kind != Kind::Read).min(self.cursors_per_file - 1);
+            let direction = usize::from(kind != RequestKind::Read).min(self.cursors_per_file - 1);
             self.latest = file as usize * self.cursors_per_file + direction;
         }
         let cursor = &mut self.cursors[if EVEN { 0 } else { self.latest }];

@@ -21,7 +21,7 @@ fn workload(pattern: Pattern, mix: &str, size: Bytes, scratch_files: u32) -> Wor
 /// Until the pass or the offset generator ends, as (file, offset, length).
 fn pass(offsets: &mut OffsetGenerator) -> Vec<(u32, u64, u32)> {
     let mut steps = Vec::new();
-    while let Some(step) = offsets.next::<false>(Kind::Read) {
+    while let Some(step) = offsets.next::<false>(RequestKind::Read) {
         steps.push((step.file, step.offset, step.length));
         if step.is_milestone && offsets.pass_milestone() != Milestone::FileEnd {
             break;

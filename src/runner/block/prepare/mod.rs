@@ -13,7 +13,6 @@ use super::data::run_id::Run;
 use super::data::verified::Verified;
 use super::mix;
 use super::pool::zeroed_buffers;
-use super::stats::Kind;
 use crate::engine::{self, Action, Request};
 use crate::failure::{Failure, Result};
 use crate::meter::Tick;
@@ -21,7 +20,8 @@ use crate::plan::{
     Allocation, Bytes, EngineKind, Hint, Mode, Op, Region, Schedule, VolumeId, Workload,
 };
 use crate::record::WorkloadCounters;
-use crate::runner::TrialError;
+use crate::runner::RequestKind;
+use crate::runner::block::request_error;
 use crate::runner::io_timeout::PendingIo;
 use crate::sys::memory::Mapping;
 use crate::sys::signal;
@@ -115,12 +115,7 @@ impl PreparedVolume {
     }
 
     /// Writes every byte of a scratch file, so that no read of it can skip the device.
-    pub fn fill(
-        &mut self,
-        key: u64,
-        written: &mut Bytes,
-        tick: Tick,
-    ) -> std::result::Result<(), TrialError> {
+    pub fn fill(&mut self, key: u64, written: &mut Bytes, tick: Tick) -> Result<()> {
         let Some(scratch) = self.id.scratch.filter(|_| self.needs_filling) else { return Ok(()) };
         let (density, mut chunk) = (Density::from(scratch.data), Chunk::within(&self.range)?);
         for piece in chunks(self.range.clone()) {
@@ -130,7 +125,7 @@ impl PreparedVolume {
                 None => payload::fill(data, piece.start, mix(key), density),
             }
             transfer(
-                Kind::Write,
+                RequestKind::Write,
                 uncached(&self.volume, &piece),
                 data,
                 piece.start,
@@ -144,12 +139,7 @@ impl PreparedVolume {
         Ok(self.write_back()?)
     }
 
-    pub fn prepare(
-        &mut self,
-        workload: &Workload,
-        reads_back: bool,
-        tick: Tick,
-    ) -> std::result::Result<(), TrialError> {
+    pub fn prepare(&mut self, workload: &Workload, reads_back: bool, tick: Tick) -> Result<()> {
         if let Some(drive) = &self.volume.drive {
             self.positioning = Some(tape::position(drive, workload, reads_back)?);
             return Ok(());
@@ -181,7 +171,7 @@ impl PreparedVolume {
             handle.expect(Hint::Normal);
             let mut chunk = Chunk::within(&range)?;
             for piece in chunks(range.clone()) {
-                transfer(Kind::Read, handle, chunk.first(&piece), piece.start, name)?;
+                transfer(RequestKind::Read, handle, chunk.first(&piece), piece.start, name)?;
                 tick(piece.end - range.start);
             }
         } else if (!is_direct || self.has_pages) && !workload.manner.keeps_cache {
@@ -212,7 +202,7 @@ impl PreparedVolume {
         workload: &Workload,
         written_bytes: u64,
         tick: Tick,
-    ) -> std::result::Result<u64, TrialError> {
+    ) -> Result<u64> {
         let generation_map =
             self.generation_map.clone().filter(|_| !workload.manner.skips_read_back);
         let Some(generation_map) = generation_map else { return Ok(0) };
@@ -234,7 +224,7 @@ impl PreparedVolume {
         for piece in generation_map.take_unchecked().flat_map(chunks) {
             let data = chunk.first(&piece);
             transfer(
-                Kind::Read,
+                RequestKind::Read,
                 uncached(&self.volume, &piece),
                 data,
                 piece.start,
@@ -287,17 +277,17 @@ pub fn uncached<'a>(volume: &'a Volume, piece: &Range<u64>) -> &'a Handle {
 }
 
 pub fn transfer(
-    kind: Kind,
+    kind: RequestKind,
     handle: &Handle,
     data: &mut [u8],
     start: u64,
     name: &str,
-) -> std::result::Result<(), TrialError> {
+) -> Result<()> {
     let _pending = PendingIo::request(kind, start, Bytes(data.len() as u64), name).track();
     let mut moved = 0;
     while moved < data.len() {
         let (offset, rest) = (start + moved as u64, &mut data[moved..]);
-        let request = match handle.permit.as_ref().filter(|_| kind == Kind::Write) {
+        let request = match handle.permit.as_ref().filter(|_| kind == RequestKind::Write) {
             Some(permit) => Request::permitted(Action::Write, permit, offset, rest.len() as u32),
             None => Request::read(Some(handle.fd()), offset, rest.len() as u32),
         };
@@ -305,11 +295,11 @@ pub fn transfer(
         match unsafe { engine::perform(request.using(0, rest.as_mut_ptr(), 0)) }.result {
             result @ 1.. => moved += result as usize,
             // A new file ends where its writes did, or earlier if the last was lost.
-            0 if kind == Kind::Read => {
+            0 if kind == RequestKind::Read => {
                 rest.fill(0);
                 break;
             }
-            result => return Err(TrialError::transfer(kind, offset, result, name)),
+            result => return Err(request_error::of_result(kind, offset, result, name)),
         }
     }
     Ok(())

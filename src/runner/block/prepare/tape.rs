@@ -7,8 +7,9 @@ use crate::failure::{Failure, Kind, Result};
 use crate::meter::Tick;
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::WorkloadCounters;
-use crate::runner::TrialError;
+use crate::runner::RequestKind;
 use crate::runner::block::data::generation_map::{Checked, GenerationMap};
+use crate::runner::block::request_error;
 use crate::sys::{signal, sysfs};
 use crate::target::{Drive, Volume};
 
@@ -60,7 +61,7 @@ pub fn read_back(
     workload: &Workload,
     bytes: u64,
     tick: Tick,
-) -> std::result::Result<u64, TrialError> {
+) -> Result<u64> {
     drive.go_to_reading_place(true)?;
     let generation_map = generation_map.of_this_run();
     let (mut record, mut position) = (vec![0; workload.block.0 as usize], 0);
@@ -73,8 +74,8 @@ pub fn read_back(
                 .result
             {
                 result @ ..=0 => {
-                    return Err(TrialError::transfer(
-                        crate::runner::block::stats::Kind::Read,
+                    return Err(request_error::of_result(
+                        RequestKind::Read,
                         position,
                         result,
                         &volume.name,
@@ -96,13 +97,13 @@ pub fn read_back(
 
 /// Says why a read of a tape failed or got nothing, where the error number alone would mislead.
 pub fn explain(
-    failure: Option<TrialError>,
+    failure: Option<Failure>,
     drive: &Drive,
     name: &str,
     workload: &Workload,
     records: u64,
-) -> Option<TrialError> {
-    let failed = |cause: String, cure: String| Some(Failure::new(Kind::Io, cause, cure).into());
+) -> Option<Failure> {
+    let failed = |cause: String, cure: String| Some(Failure::new(Kind::Io, cause, cure));
     match failure.as_ref().map(|failure| failure.error_number) {
         Some(Some(libc::ENOMEM)) => {
             let size = drive.record_size(records as u32);

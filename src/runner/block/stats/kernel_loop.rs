@@ -1,6 +1,7 @@
 //! Joins the counters of the kernel module's loop to a thread's own.
 
-use super::{Intervals, Kind, ThreadStats, Totals};
+use super::{Intervals, ThreadStats, Totals};
+use crate::runner::RequestKind;
 use crate::sys::module;
 
 impl ThreadStats {
@@ -8,8 +9,9 @@ impl ThreadStats {
     pub fn absorb(&self, kernel: &module::Tally, elapsed_ns: u64) {
         self.advance_to(elapsed_ns);
         let Intervals { marks, length_ns } = &mut *self.intervals();
-        for (kind, stream) in
-            [Kind::Read, Kind::Write, Kind::Flush].into_iter().zip(&kernel.streams)
+        for (kind, stream) in [RequestKind::Read, RequestKind::Write, RequestKind::Flush]
+            .into_iter()
+            .zip(&kernel.streams)
         {
             self.ios[kind as usize].add(stream.totals.ios);
             self.bytes[kind as usize].add(stream.totals.bytes);

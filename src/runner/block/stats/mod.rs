@@ -6,6 +6,7 @@ pub mod relaxed_u64;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::record::{self, Series, Stream, WorkloadCounters};
+use crate::runner::RequestKind;
 use relaxed_u64::RelaxedU64;
 
 const FIRST_INTERVAL_NS: u64 = 10_000_000;
@@ -14,16 +15,7 @@ const MOST_INTERVALS: usize = 256;
 /// 2⁴⁴ ns is nearly five hours.
 const BUCKETS: usize = record::Histogram::bucket_of(1 << 44);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    #[default]
-    Read,
-    Write,
-    Trim,
-    Flush,
-}
-
-impl Kind {
+impl RequestKind {
     pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Trim, Self::Flush];
 }
 
@@ -44,7 +36,7 @@ struct Totals {
 /// fetched in pairs, and it shares none.
 #[repr(align(128))]
 pub struct ThreadStats {
-    /// These three are indexed by [`Kind`].
+    /// These three are indexed by [`RequestKind`].
     ios: [RelaxedU64; 4],
     bytes: [RelaxedU64; 4],
     latencies: [Latencies; 4],
@@ -106,7 +98,7 @@ impl ThreadStats {
     }
 
     #[inline(always)]
-    pub fn add(&self, kind: Kind, bytes: u64, latency_ns: u64) {
+    pub fn add(&self, kind: RequestKind, bytes: u64, latency_ns: u64) {
         self.ios[kind as usize].add(1);
         self.bytes[kind as usize].add(bytes);
         self.latencies[kind as usize].add(latency_ns);
@@ -114,14 +106,17 @@ impl ThreadStats {
 
     /// Without the flushes.
     pub fn ios(&self) -> u64 {
-        [Kind::Read, Kind::Write, Kind::Trim].map(|kind| self.totals(kind).ios).iter().sum()
+        [RequestKind::Read, RequestKind::Write, RequestKind::Trim]
+            .map(|kind| self.totals(kind).ios)
+            .iter()
+            .sum()
     }
 
     pub fn bytes(&self) -> u64 {
         self.bytes.iter().map(RelaxedU64::get).sum()
     }
 
-    fn totals(&self, kind: Kind) -> Totals {
+    fn totals(&self, kind: RequestKind) -> Totals {
         Totals { ios: self.ios[kind as usize].get(), bytes: self.bytes[kind as usize].get() }
     }
 
@@ -137,7 +132,7 @@ impl ThreadStats {
             if elapsed_ns < end_ns {
                 return end_ns;
             }
-            marks.push(Kind::ALL.map(|kind| self.totals(kind)));
+            marks.push(RequestKind::ALL.map(|kind| self.totals(kind)));
             if marks.len() == MOST_INTERVALS {
                 let mut keep = true;
                 marks.retain(|_| {
@@ -151,16 +146,16 @@ impl ThreadStats {
 
     pub fn saved(&self) -> WorkloadCounters {
         WorkloadCounters {
-            read: self.stream(Kind::Read),
-            write: self.stream(Kind::Write),
-            trim: self.stream(Kind::Trim),
-            flush: self.stream(Kind::Flush),
+            read: self.stream(RequestKind::Read),
+            write: self.stream(RequestKind::Write),
+            trim: self.stream(RequestKind::Trim),
+            flush: self.stream(RequestKind::Flush),
             latency_from_due: self.from_due.saved(),
             ..WorkloadCounters::default()
         }
     }
 
-    fn stream(&self, kind: Kind) -> Option<Stream> {
+    fn stream(&self, kind: RequestKind) -> Option<Stream> {
         let intervals = self.intervals();
         let latest @ Totals { ios, bytes } = self.totals(kind);
         let steps = |count: fn(Totals) -> u64| {
@@ -186,8 +181,8 @@ mod tests {
         let latencies = (0..=80).map(|step| (3.6e12f64.powf(f64::from(step) / 80.0)) as u64);
         for latency_ns in latencies {
             let stats = ThreadStats::new();
-            stats.add(Kind::Read, 1, latency_ns);
-            stats.add(Kind::Read, 1, 4_000_000_000_000);
+            stats.add(RequestKind::Read, 1, latency_ns);
+            stats.add(RequestKind::Read, 1, 4_000_000_000_000);
             let median_ns = stats.saved().read.unwrap().latency.quantile_ns(0.5).unwrap();
             assert!(
                 (median_ns / latency_ns as f64 - 1.0).abs() < 0.004,
@@ -201,7 +196,7 @@ mod tests {
         let stats = ThreadStats::new();
         for second in (0..1000).filter(|second| !(512..768).contains(second)) {
             stats.advance_to(second * 1_000_000_000);
-            stats.add(Kind::Write, 10, 1);
+            stats.add(RequestKind::Write, 10, 1);
         }
         let series = stats.saved().write.unwrap().series;
         assert_eq!((series.interval_seconds, series.ios.len()), (5.12, 196));

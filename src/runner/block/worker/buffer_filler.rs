@@ -1,7 +1,7 @@
 //! Makes and checks one thread's test data, and keeps count of the time that takes.
 
+use crate::failure::Failure;
 use crate::plan::{Data, Op};
-use crate::runner::TrialError;
 use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::runner::block::data::payload::{self, Density};
 use crate::runner::block::job::Job;
@@ -84,7 +84,7 @@ impl BufferFiller {
         (generation_map, checked, offset): (&GenerationMap, &mut Checked, u64),
         now_ns: u64,
         clock: &impl Clock,
-    ) -> Result<u64, TrialError> {
+    ) -> Result<u64, Failure> {
         let cpu_before_ns = cpu_time_for(data);
         let checked_bytes = generation_map.check(data, offset, self.density, checked)?;
         self.verified_bytes += checked_bytes;

@@ -6,11 +6,12 @@ use std::sync::atomic::AtomicU64;
 
 use super::Worker;
 use crate::engine::{Engine, Module};
+use crate::failure::Failure;
 use crate::plan::{Data, FlushWith, Loop, Op};
-use crate::runner::TrialError;
+use crate::runner::RequestKind;
 use crate::runner::block::data::payload;
 use crate::runner::block::mix;
-use crate::runner::block::stats::Kind;
+use crate::runner::block::request_error;
 use crate::sys::clock::Clock;
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::module::{self, Run};
@@ -95,19 +96,19 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    fn failure_of(&self, failed: &module::Completion, module: &Module) -> TrialError {
+    fn failure_of(&self, failed: &module::Completion, module: &Module) -> Failure {
         let (name, error) = (&self.job.files[0].name, failed.error);
         let kind = match failed.request.op {
-            module::READ => Kind::Read,
+            module::READ => RequestKind::Read,
             module::FLUSH => {
                 let error = io::Error::from_raw_os_error(-error);
-                return TrialError::io(format_args!("flush {name}"), error);
+                return request_error::of_call(format_args!("flush {name}"), error);
             }
-            _ => Kind::Write,
+            _ => RequestKind::Write,
         };
         match module.device_status(failed) {
-            Some(device_status) => TrialError::device_status(kind, device_status, name),
-            None => TrialError::transfer(kind, failed.request.offset, failed.result(), name),
+            Some(device_status) => request_error::of_status(kind, device_status, name),
+            None => request_error::of_result(kind, failed.request.offset, failed.result(), name),
         }
     }
 
@@ -125,7 +126,7 @@ impl<C: Clock> Worker<'_, C> {
                 self.stats.absorb(&stats, self.now_ns - self.start_ns);
                 self.longest_gap_ns = stats.longest_gap_ns;
             }
-            Err(error) => self.fail(TrialError::io("fetch the kernel's counters", error)),
+            Err(error) => self.fail(request_error::of_call("fetch the kernel's counters", error)),
         }
     }
 }

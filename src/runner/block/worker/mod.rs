@@ -18,10 +18,12 @@ use super::in_flight::{InFlightTable, Slot};
 use super::job::{Job, JobResult, TrialControl};
 use super::offsets::Step;
 use super::pace::{Issued, Pace};
-use super::stats::{Kind, ThreadStats};
+use super::stats::ThreadStats;
 use crate::engine::{Engine, Wait};
+use crate::failure::Failure;
 use crate::plan::{Batching, Flush, FlushWith, Mode, Op};
-use crate::runner::TrialError;
+use crate::runner::RequestKind;
+use crate::runner::block::request_error;
 use crate::sys::block::RWF_DONTCACHE;
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
@@ -41,7 +43,7 @@ pub struct Worker<'a, C> {
     buffers: *mut u8,
     buffer_stride: usize,
     batch: usize,
-    /// `RWF_` flags, by [`Kind`].
+    /// `RWF_` flags, by [`RequestKind`].
     flags: [u32; 4],
     in_flight_table: Arc<InFlightTable>,
     /// These two are the in-flight table's, and one step nearer.
@@ -52,7 +54,7 @@ pub struct Worker<'a, C> {
     filler: BufferFiller,
     dice: Xoshiro256PlusPlus,
     /// A request that must wait, as verification allows no two on one block.
-    deferred: Option<(Kind, Step)>,
+    deferred: Option<(RequestKind, Step)>,
 
     /// Whether requests may be issued. When not, those in flight drain and `between_requests` decides.
     open: bool,
@@ -84,7 +86,7 @@ pub struct Worker<'a, C> {
     published_bytes: u64,
     ran_out: bool,
     cut_short: bool,
-    failure: Option<TrialError>,
+    failure: Option<Failure>,
     kernel_loop: Option<kernel_loop::KernelLoop>,
 }
 
@@ -176,7 +178,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             None => self.transfer(engine),
         };
         if let Err(error) = transferred {
-            self.fail(TrialError::io(
+            self.fail(request_error::of_call(
                 format_args!("hand requests to the {} engine", self.job.workload.engine),
                 error,
             ));

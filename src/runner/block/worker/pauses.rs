@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::Engine;
+use crate::failure::Failure;
 use crate::plan::{Flush, FlushWith, Mode, Op};
-use crate::runner::TrialError;
+use crate::runner::RequestKind;
 use crate::runner::block::job::JobFile;
 use crate::runner::block::offsets::Milestone;
-use crate::runner::block::stats::Kind;
+use crate::runner::block::request_error;
 use crate::sys::clock::Clock;
 use crate::sys::signal;
 
@@ -118,10 +119,10 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.unflushed_writes = 0;
         match flushed {
-            Ok(()) => self.stats.add(Kind::Flush, 0, self.now_ns - issued_ns),
+            Ok(()) => self.stats.add(RequestKind::Flush, 0, self.now_ns - issued_ns),
             Err(error) => {
                 let name = &self.job.files[file as usize].name;
-                self.fail(TrialError::io(format_args!("flush {name}"), error))
+                self.fail(request_error::of_call(format_args!("flush {name}"), error))
             }
         }
     }
@@ -134,7 +135,7 @@ impl<C: Clock> Worker<'_, C> {
         let evicted = written.and_then(|()| handle.evict(&range));
         drop(shown);
         if let Err(error) = evicted {
-            self.fail(TrialError::io(format_args!("write out {name}"), error));
+            self.fail(request_error::of_call(format_args!("write out {name}"), error));
         }
     }
 
@@ -167,9 +168,8 @@ impl<C: Clock> Worker<'_, C> {
 
     /// Of several errors, keeps the one nearest the start of the target.
     #[cold]
-    pub fn fail(&mut self, failure: TrialError) {
-        self.failure =
-            self.failure.take().into_iter().chain([failure]).min_by_key(TrialError::rank);
+    pub fn fail(&mut self, failure: Failure) {
+        self.failure = Failure::earliest(self.failure.take().into_iter().chain([failure]));
         self.control.abort.store(true, Relaxed);
         self.cut_short = true;
         self.stop();

@@ -7,10 +7,10 @@ use rand::Rng;
 use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::{Action, Completion, Engine, Request, Wait};
 use crate::plan::Op;
-use crate::runner::TrialError;
+use crate::runner::RequestKind;
 use crate::runner::block::job::JobFile;
 use crate::runner::block::offsets::Step;
-use crate::runner::block::stats::Kind;
+use crate::runner::block::request_error;
 use crate::sys::clock::Clock;
 use crate::target::Handle;
 
@@ -55,7 +55,7 @@ impl<C: Clock> Worker<'_, C> {
             if !LEAN {
                 self.slots[number as usize].due_ns.set(due_ns);
             }
-            if kind == Kind::Write {
+            if kind == RequestKind::Write {
                 self.fill_buffer(number, step);
                 made_bytes += u64::from(step.length);
             }
@@ -75,9 +75,12 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     #[inline(always)]
-    fn choose<E: Engine, const LEAN: bool>(&mut self, in_flight: usize) -> Option<(Kind, Step)> {
+    fn choose<E: Engine, const LEAN: bool>(
+        &mut self,
+        in_flight: usize,
+    ) -> Option<(RequestKind, Step)> {
         if LEAN {
-            return Some((Kind::Read, self.job.offsets.next::<true>(Kind::Read)?));
+            return Some((RequestKind::Read, self.job.offsets.next::<true>(RequestKind::Read)?));
         }
         let chosen = self.deferred.take().or_else(|| {
             let kind = self.next_kind();
@@ -104,13 +107,15 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     #[inline(always)]
-    fn next_kind(&mut self) -> Kind {
+    fn next_kind(&mut self) -> RequestKind {
         let read_share = self.job.workload.read_share.0;
         match self.job.workload.op {
-            Op::Read => Kind::Read,
-            Op::Mixed if f64::from(self.dice.next_u32()) < read_share * 2f64.powi(32) => Kind::Read,
-            Op::Write | Op::Mixed => Kind::Write,
-            Op::Trim => Kind::Trim,
+            Op::Read => RequestKind::Read,
+            Op::Mixed if f64::from(self.dice.next_u32()) < read_share * 2f64.powi(32) => {
+                RequestKind::Read
+            }
+            Op::Write | Op::Mixed => RequestKind::Write,
+            Op::Trim => RequestKind::Trim,
         }
     }
 
@@ -142,18 +147,20 @@ impl<C: Clock> Worker<'_, C> {
         &mut self,
         engine: &mut E,
         number: u32,
-        (kind, step): (Kind, Step),
+        (kind, step): (RequestKind, Step),
         moved_bytes: u32,
     ) {
         let Step { file, offset, length, .. } = step;
         let (offset, length) = (offset + u64::from(moved_bytes), length - moved_bytes);
         let handle = self.job.files[file as usize].handle.as_ref();
-        let request = if kind == Kind::Read {
+        let request = if kind == RequestKind::Read {
             Request::read(handle.map(Handle::fd), offset, length)
         } else {
             let action = match kind {
-                Kind::Trim if handle.is_some_and(|handle| handle.is_device) => Action::Discard,
-                Kind::Trim => Action::Punch,
+                RequestKind::Trim if handle.is_some_and(|handle| handle.is_device) => {
+                    Action::Discard
+                }
+                RequestKind::Trim => Action::Punch,
                 _ => Action::Write,
             };
             let permit = self.permits[file as usize].as_ref();
@@ -182,7 +189,7 @@ impl<C: Clock> Worker<'_, C> {
         if completion.result != (bytes - slot.moved_bytes.get() as u32) as i32 {
             return !self.fall_short(engine, completion);
         }
-        let kind = if LEAN { Kind::Read } else { slot.kind() };
+        let kind = if LEAN { RequestKind::Read } else { slot.kind() };
         let issued_ns = slot.issued_ns.take();
         self.stats.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
         if LEAN {
@@ -191,7 +198,7 @@ impl<C: Clock> Worker<'_, C> {
         if self.job.pace.is_some() {
             self.stats.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
-        if kind != Kind::Read || !self.filler.verifies() {
+        if kind != RequestKind::Read || !self.filler.verifies() {
             return true;
         }
         // SAFETY: the request has completed, and moved no more than a block.
@@ -231,8 +238,8 @@ impl<C: Clock> Worker<'_, C> {
         }
         let (offset, name) = (step.offset + moved_bytes, &self.job.files[step.file as usize].name);
         let failure = match engine.device_status() {
-            Some(device_status) => TrialError::device_status(kind, device_status, name),
-            None => TrialError::transfer(kind, offset, result, name),
+            Some(device_status) => request_error::of_status(kind, device_status, name),
+            None => request_error::of_result(kind, offset, result, name),
         };
         self.fail(failure);
         false

@@ -268,7 +268,7 @@ fn an_error_stops_new_requests_and_names_its_offset() {
     let serve = |number, length| if number == 5 { (US, -libc::EIO) } else { (MS, length as i32) };
     let (outcome, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
     assert_eq!((log.len(), outcome.counters.read.unwrap().ios), (8, 7));
-    assert_eq!(outcome.failure.unwrap().fault.offset_bytes, Some(5 * 4096));
+    assert_eq!(outcome.failure.unwrap().offset_bytes, Some(5 * 4096));
 }
 
 #[test]
