@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bill::cpu_of;
 use super::statistics::{per, total};
-use crate::plan::EngineKind;
 use crate::record::{
     Case, DeviceCounters, DeviceSummary, Layer, Stream, Target, Trial, Workload, WorkloadCounters,
 };
@@ -63,7 +62,7 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
 
 /// The targets that a case really touches.
 pub fn touched(case: &Case) -> impl Iterator<Item = &Target> {
-    let workloads = case.workloads.iter().filter(|workload| workload.engine != EngineKind::Null);
+    let workloads = case.workloads.iter().filter(|workload| workload.engine().does_io());
     workloads.flat_map(|workload| [&workload.target].into_iter().chain(&workload.other_targets))
 }
 

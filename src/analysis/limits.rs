@@ -2,13 +2,14 @@
 
 use super::bill::cpu_of;
 use super::statistics::{Mean, per};
-use crate::plan::{EngineKind, Mode};
+use crate::plan::Mode;
 use crate::record::{Busiest, Case, CpuSummary, DeviceSummary, Trial, Workload};
 
 /// Whether the kernel serves each request inside the call that submits it, one after the other.
 pub fn is_served_in_turn(workload: &Workload) -> bool {
-    let is_cached = workload.mode == Mode::Cached && workload.engine != EngineKind::Null;
-    is_cached || (workload.engine == EngineKind::Aio && workload.mode != Mode::Direct)
+    let is_cached = workload.mode == Mode::Cached && workload.engine().does_io();
+    is_cached
+        || (!workload.engine().capabilities().queues_buffered && workload.mode != Mode::Direct)
 }
 
 /// By Little's law: the time that requests spent in flight, over the time that passed.

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::{Action, Completion, Engine, EngineConfig, Request, Wait};
+use super::{Completion, Direction, Engine, EngineConfig, Request, Wait};
 use crate::failure::describe;
 use crate::sys::aio::{self, Context, ControlBlock, Event};
 
@@ -56,7 +56,10 @@ impl Engine for Aio {
         *block = ControlBlock {
             data: request.slot.into(),
             rw_flags: request.flags,
-            opcode: if request.action == Action::Write { aio::WRITE } else { aio::READ },
+            opcode: match request.direction() {
+                Direction::Read => aio::READ,
+                Direction::Write => aio::WRITE,
+            },
             fd: request.fd as u32,
             buffer: request.buffer as u64,
             length: request.length.into(),

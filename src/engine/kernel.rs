@@ -4,7 +4,7 @@
 use std::io;
 use std::os::fd::AsRawFd;
 
-use super::{Action, Completion, DeviceStatus, Engine, EngineConfig, Request, Wait};
+use super::{Completion, DeviceStatus, Direction, Engine, EngineConfig, Request, Wait};
 use crate::failure::describe;
 use crate::plan::EngineKind;
 use crate::sys::memory::Mapping;
@@ -99,12 +99,14 @@ impl<const ALONE: bool> Engine for Kernel<'_, ALONE> {
 
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
-        let writes = request.action == Action::Write;
         self.queued.push(module::Request {
             offset: request.offset,
             length: request.length,
             slot: request.slot as u16,
-            op: if writes { module::WRITE } else { module::READ },
+            op: match request.direction() {
+                Direction::Read => module::READ,
+                Direction::Write => module::WRITE,
+            },
             flags: if request.is_durable() { module::REQUEST_DURABLE } else { 0 },
         });
     }

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::mm::Advice;
 
-use super::{Action, Completion, Engine, EngineConfig, Request, Wait};
+use super::{Completion, Direction, Engine, EngineConfig, Request, Wait};
 use crate::plan::Hint;
 use crate::sys::memory::{Mapping, copy_mapped};
 
@@ -39,10 +39,9 @@ impl Mmap {
             return -libc::EINVAL;
         };
         let mapped = mapping.start().wrapping_add(offset);
-        let (from, to) = match request.action {
-            Action::Read => (mapped, request.buffer),
-            Action::Write => (request.buffer, mapped),
-            Action::Discard | Action::Punch => return -libc::EOPNOTSUPP,
+        let (from, to) = match request.direction() {
+            Direction::Read => (mapped, request.buffer),
+            Direction::Write => (request.buffer, mapped),
         };
         // SAFETY: the range lies in the mapping, which is writable wherever a permit exists, and
         // whoever queued the request lends us its buffer.

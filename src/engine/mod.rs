@@ -18,7 +18,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 pub use kernel::Module;
-pub use request::{Action, Completion, DeviceStatus, Request};
+pub use request::{Action, Completion, DeviceStatus, Direction, Request};
 pub use tape::perform as perform_on_tape;
 pub use uring::rings_lock_memory;
 
@@ -102,6 +102,8 @@ pub struct EngineConfig<'a> {
     pub files: &'a [Handle],
     /// No request reaches past this offset.
     pub end_offset: u64,
+    /// Whether any request is a trim.
+    pub trims: bool,
     pub hint: Hint,
     pub ring: Ring,
     pub depth: usize,
@@ -128,6 +130,9 @@ pub fn run<D: EngineUser>(
     config: &EngineConfig,
     user: D,
 ) -> io::Result<D::Outcome> {
+    if config.trims && !kind.capabilities().trims {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
     let passthrough_device = || {
         config
             .files
@@ -186,7 +191,7 @@ pub fn missing() -> Vec<(EngineKind, String)> {
     let why = |kind: EngineKind| match kind {
         EngineKind::Aio => aio::why_missing(),
         EngineKind::NvmeUring => uring::why_missing::<nvme::Commands>(kind),
-        kind if kind.is_uring() => uring::why_missing::<uring::Transfers>(kind),
+        kind if kind.uses_ring() => uring::why_missing::<uring::Transfers>(kind),
         kind if kind.uses_module() => kernel::why_missing(),
         _ => None,
     };

@@ -9,7 +9,7 @@ use io_uring::types::{Fd, Fixed};
 use io_uring::{cqueue, opcode, squeue};
 
 use super::uring::{CommandSet, Registered};
-use super::{Action, Completion, DeviceStatus, Engine, Request, Wait};
+use super::{Completion, DeviceStatus, Direction, Engine, Request, Wait};
 use crate::sys::nvme::{self, Command};
 use crate::target::PassthroughDevice;
 
@@ -33,7 +33,7 @@ impl<'a> Namespace<'a> {
     #[inline(always)]
     fn command(&self, request: &Request) -> Command {
         let (writes, sectors) = (
-            request.action == Action::Write,
+            request.direction() == Direction::Write,
             self.passthrough_device.sectors(request.offset, request.length),
         );
         Command::transfer(

@@ -14,6 +14,13 @@ pub enum Action {
     Punch,
 }
 
+/// The actions that move data, which are all that most engines have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
 /// Its fields are private, so that none but a read can be built without a permit.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
@@ -83,6 +90,16 @@ impl Completion {
 }
 
 impl Request {
+    /// For an engine that cannot trim.
+    #[inline(always)]
+    pub(super) fn direction(&self) -> Direction {
+        match self.action {
+            Action::Read => Direction::Read,
+            Action::Write => Direction::Write,
+            Action::Discard | Action::Punch => unreachable!("`engine::run` refuses such trims"),
+        }
+    }
+
     /// Whether a write must be on the medium before it completes.
     #[inline]
     pub(super) fn is_durable(&self) -> bool {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 
-use super::{Action, Completion, DeviceStatus, Engine, Request, Wait};
+use super::{Completion, DeviceStatus, Direction, Engine, Request, Wait};
 use crate::sys::memory::Mapping;
 use crate::sys::scsi::{self, Answer, Command, FLAG_AT_TAIL, FLAG_MMAP_IO};
 use crate::target::PassthroughDevice;
@@ -55,7 +55,7 @@ impl<'a> Scsi<'a> {
 
 pub(super) fn command_for(request: &Request, passthrough_device: &PassthroughDevice) -> Command {
     let (lba, sectors) = passthrough_device.sectors(request.offset, request.length);
-    Command::transfer(request.action == Action::Write, lba, sectors, request.is_durable())
+    Command::transfer(request.direction() == Direction::Write, lba, sectors, request.is_durable())
 }
 
 /// A part of a transfer is a failure: the rest might not be whole sectors, nor lie where sg's

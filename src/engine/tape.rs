@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 
 use rustix::io::{Errno, read, write};
 
-use super::{Action, Completion, Engine, Request, Wait};
+use super::{Completion, Direction, Engine, Request, Wait};
 use crate::plan::FlushWith;
 use crate::sys::tape::{self, Operation};
 
@@ -44,13 +44,17 @@ impl Engine for Tape {
 
 /// # Safety
 /// The request's drive must be open, and its buffer must be lent to this call alone.
-pub unsafe fn perform(Request { action, fd, length, buffer, slot, .. }: Request) -> Completion {
+pub unsafe fn perform(request: Request) -> Completion {
+    let Request { fd, length, buffer, slot, .. } = request;
     // SAFETY: the caller vouches for both.
     let (drive, data) = unsafe {
         (BorrowedFd::borrow_raw(fd), std::slice::from_raw_parts_mut(buffer, length as usize))
     };
-    let result = match if action == Action::Write { write(drive, data) } else { read(drive, data) }
-    {
+    let moved = match request.direction() {
+        Direction::Read => read(drive, data),
+        Direction::Write => write(drive, data),
+    };
+    let result = match moved {
         Ok(moved) => moved as i32,
         // The early warning of the medium's end. Writes after it would succeed and fail in turn.
         Err(Errno::NOSPC) => 0,

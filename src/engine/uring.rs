@@ -11,7 +11,7 @@ use io_uring::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Action, Completion, DeviceStatus, Engine, EngineConfig, EngineUser, Request, Wait};
+use super::{Completion, DeviceStatus, Direction, Engine, EngineConfig, EngineUser, Request, Wait};
 use crate::failure::describe;
 use crate::plan::EngineKind;
 use crate::target::Handle;
@@ -240,7 +240,7 @@ impl CommandSet for Transfers<'_> {
 
     #[inline(always)]
     fn submission(&mut self, request: Request, registered: Registered) -> squeue::Entry {
-        let Request { action, fd, offset, length, buffer, flags, slot } = request;
+        let Request { fd, offset, length, buffer, flags, slot, .. } = request;
         macro_rules! entry {
             ($opcode:ident $(, $buffer_index:literal)?) => {
                 if registered.files {
@@ -253,11 +253,11 @@ impl CommandSet for Transfers<'_> {
                 .build()
             };
         }
-        let entry = match (action == Action::Write, registered.buffers) {
-            (false, true) => entry!(ReadFixed, 0),
-            (true, true) => entry!(WriteFixed, 0),
-            (false, false) => entry!(Read),
-            (true, false) => entry!(Write),
+        let entry = match (request.direction(), registered.buffers) {
+            (Direction::Read, true) => entry!(ReadFixed, 0),
+            (Direction::Write, true) => entry!(WriteFixed, 0),
+            (Direction::Read, false) => entry!(Read),
+            (Direction::Write, false) => entry!(Write),
         };
         entry.user_data(slot.into())
     }
@@ -311,6 +311,8 @@ impl<D: CommandSet> Engine for Uring<'_, D> {
 /// locked memory still taken, and the file still open.
 impl<D: CommandSet> Drop for Uring<'_, D> {
     fn drop(&mut self) {
+        // Only after an error is anything in flight. This waits for what it cannot cancel.
+        let _ = self.submitter.register_sync_cancel(None, types::CancelBuilder::any());
         let _ = self.submitter.unregister_buffers();
         let _ = self.submitter.unregister_files();
         let _ = self.submitter.unregister_ring_fd();

@@ -2,8 +2,8 @@
 
 use crate::plan::format::shell_word;
 use crate::plan::{
-    Allocation, Bytes, Case, Data, EngineKind, Flush, Manner, Op, Pages, Plan, Rate, Region,
-    Reserve, Setting, Speed, Workload,
+    Allocation, Bytes, Case, Data, Flush, Manner, Op, Pages, Plan, Rate, Region, Reserve, Setting,
+    Speed, Workload,
 };
 use crate::record::Record;
 use crate::report::printable;
@@ -139,7 +139,7 @@ fn line(plan: &Plan, case: &Case) -> String {
     let options =
         options.chain(others.into_iter().filter_map(|(name, value)| Some((name, value?))));
     let mut words = vec!["iotoll run".to_owned()];
-    if first.engine != EngineKind::Null {
+    if first.engine.does_io() {
         words.push(shell_word(&place(plan, first).display().to_string()));
     }
     words.extend(options.map(|(name, value)| format!("--{name} {}", shell_word(&value))));
@@ -161,7 +161,7 @@ fn cautions(plan: &Plan, case: &Case) -> impl Iterator<Item = &'static str> {
             "Its threads split one region, where each clone has all of its own.",
         ),
         (
-            first.op.destroys() && !is_scratch && first.engine != EngineKind::Null,
+            first.op.destroys() && !is_scratch && first.engine.does_io(),
             "It overwrites its target, and will ask for consent.",
         ),
     ];

@@ -11,7 +11,7 @@ use super::script::Remarks;
 use super::stream;
 use crate::failure::Result;
 use crate::plan::{
-    Bytes, DataFile, EngineKind, Layout, Op, Part, Region, SizeOrShare, TargetFacts, TargetKind,
+    Bytes, DataFile, Layout, Op, Part, Region, SizeOrShare, TargetFacts, TargetKind,
 };
 use crate::target::{Target, TargetResolver};
 
@@ -72,7 +72,7 @@ impl Places {
     }
 
     fn find(&mut self, path: &Path, job: &Job, remarks: &mut Remarks) -> Result<usize> {
-        let is_null = job.queue.engine == EngineKind::Null;
+        let is_null = !job.queue.engine.does_io();
         let path = if is_null { Path::new("") } else { path };
         if let Some(&known) = self.by_path.get(path) {
             return Ok(known);
@@ -126,8 +126,7 @@ impl Places {
             let cause = format!("{} is not there", found.facts.name);
             return Err(job.section.unusable(&["allow_file_create"], &cause, "check the path"));
         }
-        let needs_data =
-            job.op != Op::Write || options.overwrite || job.queue.engine == EngineKind::Mmap;
+        let needs_data = job.op != Op::Write || options.overwrite || job.queue.engine.maps_file();
         let kept = self.kept.entry(target).or_insert(DataFile::as_found(target));
         kept.is_removed |= options.unlink;
         let present = kept.layout.as_ref().map_or(found.facts.size, Layout::present_length);

@@ -93,8 +93,8 @@ fn engine(job: &Job, remarks: &mut Remarks) -> Result<(EngineKind, u32)> {
     for (option, is_set) in [
         ("hipri", queue.polls_device),
         ("sqthread_poll", queue.polls_submissions),
-        ("fixedbufs", queue.registers_buffers && !queue.engine.is_uring()),
-        ("registerfiles", queue.registers_files && !queue.engine.is_uring()),
+        ("fixedbufs", queue.registers_buffers && !queue.engine.uses_ring()),
+        ("registerfiles", queue.registers_files && !queue.engine.uses_ring()),
     ] {
         if is_set && queue.engine != EngineKind::Uring {
             let cause = "it is offered only with ioengine=io_uring";
@@ -302,8 +302,10 @@ fn batching(job: &Job, depth: u32) -> Batching {
 fn ring(job: &Job, engine: EngineKind) -> Ring {
     let queue = &job.queue;
     Ring {
-        unregistered_buffers: engine.is_uring() && !queue.registers_buffers,
-        unregistered_files: engine.is_uring() && !queue.registers_files && !queue.polls_submissions,
+        unregistered_buffers: engine.uses_ring() && !queue.registers_buffers,
+        unregistered_files: engine.uses_ring()
+            && !queue.registers_files
+            && !queue.polls_submissions,
         poller_cpu: queue.poller_cpu.filter(|_| engine == EngineKind::UringSqpoll),
     }
 }

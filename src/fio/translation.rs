@@ -11,8 +11,8 @@ use super::script::Remarks;
 use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    DataFile, EngineKind, Group, MachineFacts, Plan, RunControl, Schedule, Steady, TargetFacts,
-    WorkloadSpec, fio_wording, format,
+    DataFile, Group, MachineFacts, Plan, RunControl, Schedule, Steady, TargetFacts, WorkloadSpec,
+    fio_wording, format,
 };
 use crate::target::{Target, TargetResolver};
 
@@ -106,7 +106,7 @@ impl Translation {
 
     /// For `--readonly`.
     pub fn check_read_only(&self) -> Result<()> {
-        let writes = |spec: &&WorkloadSpec| spec.op.destroys() && spec.engine != EngineKind::Null;
+        let writes = |spec: &&WorkloadSpec| spec.op.destroys() && spec.engine.does_io();
         let cause = match (
             self.specs().find(writes),
             self.data_files.iter().find(|file| file.is_changed()),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::workload::values::words;
-use super::{Bytes, EngineKind, Mode};
+use super::{Bytes, EngineKind, IoPath, Mode, Polling, Protocol};
 
 words!(TargetKind {
     Directory = "directory",
@@ -102,23 +102,26 @@ impl TargetFacts {
 
     /// The most that `engine` can move at once here, if it has a limit, or why it cannot work here.
     pub fn limit_of(&self, engine: EngineKind) -> Result<Option<Bytes>, &str> {
-        let no_polling = self.direct.as_ref().err().or(self.no_polling.as_ref());
-        match self.passthrough.iter().find(|(known, _)| *known == engine) {
-            Some((_, limit)) => limit.as_ref().map(|limit| Some(*limit)).map_err(String::as_str),
-            None if self.kind == TargetKind::Tape
-                && !matches!(engine, EngineKind::Sync | EngineKind::Null) =>
-            {
-                Err("a tape takes one plain read or write at a time")
-            }
-            None if engine.uses_module() => Err("it needs a block device and the iotoll module"),
-            None if engine.speaks_nvme() => Err("it needs an NVMe disk or partition"),
-            None if engine.is_passthrough() => Err("it needs a SCSI or SATA disk or partition"),
-            None if engine == EngineKind::UringIopoll => {
-                no_polling.map_or(Ok(None), |why| Err(why))
-            }
-            None if engine == EngineKind::Mmap => self.no_mapping.as_deref().map_or(Ok(None), Err),
-            None => Ok(None),
+        if let Some((_, limit)) = self.passthrough.iter().find(|(known, _)| *known == engine) {
+            return limit.as_ref().map(|limit| Some(*limit)).map_err(String::as_str);
         }
+        let capabilities = engine.capabilities();
+        if self.kind == TargetKind::Tape && !capabilities.serves_tapes {
+            return Err("a tape takes one plain read or write at a time");
+        }
+        let lack = match capabilities.path {
+            IoPath::Module(_) => Some("it needs a block device and the iotoll module"),
+            IoPath::Passthrough(Protocol::Nvme, _) => Some("it needs an NVMe disk or partition"),
+            IoPath::Passthrough(Protocol::Scsi, _) => {
+                Some("it needs a SCSI or SATA disk or partition")
+            }
+            IoPath::Mapping => self.no_mapping.as_deref(),
+            IoPath::File if capabilities.polling == Some(Polling::Completions) => {
+                self.why_no(Mode::Direct).or(self.no_polling.as_deref())
+            }
+            IoPath::File | IoPath::Nowhere => None,
+        };
+        lack.map_or(Ok(None), Err)
     }
 }
 

@@ -29,11 +29,11 @@ pub use requirement::Requirement;
 pub use run_control::{Criterion, RunControl, Steady, Tolerance};
 pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_duration};
 pub use workload::block_mix::{BlockMix, BlockSizes};
+pub use workload::engine::{EngineKind, IoPath, Node, Polling, Protocol};
 pub use workload::manner::{Band, Batching, Files, Hint, Manner, Part, Ring, Service, Think};
 pub use workload::spec::WorkloadSpec;
 pub use workload::values::{
-    Allocation, CpuList, Data, EngineKind, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern,
-    Switch, TapeBlock,
+    Allocation, CpuList, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
 };
 pub use workload::{DriveSettings, Region, Workload};
 
@@ -167,7 +167,7 @@ impl Plan {
     /// The workloads that will touch a target, once for each of their files.
     pub fn real_workloads(&self) -> impl Iterator<Item = Workload> {
         let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);
-        workloads.filter(|workload| workload.engine != EngineKind::Null).flat_map(Workload::parts)
+        workloads.filter(|workload| workload.engine.does_io()).flat_map(Workload::parts)
     }
 
     pub fn volume_of(&self, workload: &Workload) -> VolumeId {
@@ -242,7 +242,7 @@ impl Case {
     }
 
     pub fn writes_data(&self) -> bool {
-        self.workloads.iter().any(|w| w.op.writes_data() && w.engine != EngineKind::Null)
+        self.workloads.iter().any(|w| w.op.writes_data() && w.engine.does_io())
     }
 }
 

@@ -136,8 +136,8 @@ fn particulars(workload: &plan::Workload) -> Vec<String> {
         batching.complete.map(|count| format!("waiting for {count} at a time")),
         batching.take.map(|count| format!("taking at most {count} completions")),
         batching.low.map(|count| format!("refilling at {count}")),
-        said(ring.unregistered_buffers && workload.engine.is_uring(), "buffers not registered"),
-        said(ring.unregistered_files && workload.engine.is_uring(), "files not registered"),
+        said(ring.unregistered_buffers && workload.engine.uses_ring(), "buffers not registered"),
+        said(ring.unregistered_files && workload.engine.uses_ring(), "files not registered"),
         ring.poller_cpu.map(|cpu| format!("polling on CPU {cpu}")),
         (!cpus.is_empty()).then(|| format!("on CPUs {cpus:?}")),
     ];

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::Target;
-use crate::plan::{Bytes, Pages};
+use crate::plan::{Bytes, EngineKind, Pages};
 
 /// One stream of I/O on one target.
 #[skip_serializing_none]
@@ -90,8 +90,11 @@ impl Workload {
 
     /// Whether it sent the device's own commands, from user space or from the module.
     pub fn is_passthrough(&self) -> bool {
-        use crate::plan::EngineKind;
-        self.engine == EngineKind::KernelScsi
-            || self.engine.parse().is_ok_and(EngineKind::is_passthrough)
+        self.engine().protocol().is_some()
+    }
+
+    /// An engine of a later release counts as an ordinary one.
+    pub fn engine(&self) -> EngineKind {
+        self.engine.parse().unwrap_or(EngineKind::Sync)
     }
 }

@@ -1,7 +1,8 @@
 //! Which of the kernel module's entry points a device has, and the largest request of each.
 
 use super::device::Device;
-use super::passthrough::{PassthroughDevice, Protocol};
+use super::passthrough::PassthroughDevice;
+use crate::plan::Protocol;
 use crate::plan::{Bytes, EngineKind};
 use crate::sys::module::MOST_REQUEST_BYTES;
 

@@ -8,14 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::device::{Device, number_in};
 use crate::failure::describe;
-use crate::plan::{Bytes, EngineKind};
+use crate::plan::{Bytes, EngineKind, IoPath, Node, Protocol};
 use crate::sys::{nvme, sysfs};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    Scsi,
-    Nvme,
-}
 
 /// Passthrough knows no partitions, so this also holds where the target starts on its disk.
 #[derive(Clone, Debug)]
@@ -109,15 +103,16 @@ impl PassthroughDevice {
     /// The largest transfer that `engine` can make here, or why it can make none.
     pub fn limit_for(&self, engine: EngineKind) -> Result<Bytes, String> {
         let name = self.disk.name();
-        if engine.speaks_nvme() != (self.protocol == Protocol::Nvme) {
+        if engine.protocol() != Some(self.protocol) {
             return Err(format!(
                 "{name} is not {} disk",
-                if engine.speaks_nvme() { "an NVMe" } else { "a SCSI" }
+                if self.protocol == Protocol::Scsi { "an NVMe" } else { "a SCSI" }
             ));
         }
         let unreachable =
             |error: io::Error| format!("{name} cannot be reached that way: {}", describe(&error));
-        let uses_disk_node = matches!(engine, EngineKind::Scsi | EngineKind::Nvme);
+        let uses_disk_node =
+            engine.capabilities().path == IoPath::Passthrough(self.protocol, Node::Disk);
         let node = if uses_disk_node { self.open_disk() } else { self.open_generic() }
             .map_err(unreachable)?;
 

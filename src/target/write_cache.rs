@@ -14,8 +14,9 @@ use rustix::fs::{FlockOperation, flock};
 
 use super::GuardedTarget;
 use super::device::Device;
-use super::passthrough::{PassthroughDevice, Protocol};
+use super::passthrough::PassthroughDevice;
 use crate::failure::{Failure, Result};
+use crate::plan::Protocol;
 use crate::plan::Switch;
 use crate::record::Layer;
 use crate::sys::scsi::ModeBit;

@@ -7,7 +7,7 @@ use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::top_device;
 use crate::analysis::statistics::{per, total};
 use crate::plan::format::{digits, percent, rate, size};
-use crate::plan::{Allocation, Bytes, Data, EngineKind, Flush, FlushWith, Mode, Op};
+use crate::plan::{Allocation, Bytes, Data, Flush, FlushWith, Mode, Op};
 use crate::record::{Finding, Layer, Workload};
 
 const LEAST_DEVICE_SHARE: f64 = 0.5;
@@ -124,7 +124,7 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
         let left_pages = counters
             .newly_cached_bytes
             .is_some_and(|bytes| bytes as f64 > MOST_CACHED_SHARE * touched_bytes as f64);
-        let moves_data = workload.op != Op::Trim && workload.engine != EngineKind::Null;
+        let moves_data = workload.op != Op::Trim && workload.engine().does_io();
         workload.mode == Mode::Direct && moves_data && (pretends || left_pages)
     })?;
     let (top, cached_bytes) = (workload.target.stack.first(), counters.newly_cached_bytes);
@@ -226,7 +226,7 @@ pub fn read_for_write(subject: &Subject) -> Option<Finding> {
         let is_partial =
             !(workload.block_bytes | workload.offset_bytes).is_multiple_of(Bytes::PAGE.0);
         let fetches_pages =
-            workload.mode != Mode::Direct && (is_partial || workload.engine == EngineKind::Mmap);
+            workload.mode != Mode::Direct && (is_partial || workload.engine().maps_file());
         workload.op == Op::Write && fetches_pages
     })?;
     let name = &top_device(&workload.target)?.name;

@@ -8,7 +8,6 @@ use super::{Subject, finding, has_particular};
 use crate::analysis::bill::{Account, cpu_of};
 use crate::analysis::limits::busiest_thread_cores;
 use crate::analysis::statistics::median;
-use crate::plan::EngineKind;
 use crate::plan::format::{digits, percent, plural};
 use crate::record::{Finding, Layer, LimitKind, PartKind, Record};
 
@@ -27,8 +26,7 @@ const MOST_SENTENCES: usize = 4;
 
 pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     // A polling thread is always busy, whatever the device does.
-    let polls = [EngineKind::UringIopoll, EngineKind::UringSqpoll];
-    subject.workload(|workload| polls.iter().all(|engine| workload.engine != *engine))?;
+    subject.workload(|workload| workload.engine().capabilities().polling.is_none())?;
     let (thread_cores, idle_share) =
         (busiest_thread_cores(&subject.trials), subject.summary.cpu.idle_share);
     let cheaper = "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.";
@@ -199,8 +197,8 @@ pub fn partial_cpu(subject: &Subject) -> Option<Finding> {
 pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
     let mut workloads = subject.case.workloads.iter().zip(subject.trials.first()?.workloads());
     let (workload, counters) = workloads.find(|(workload, counters)| {
-        let is_uring = workload.engine.parse().is_ok_and(EngineKind::is_uring);
-        let has_tried = is_uring && !has_particular(workload, "buffers not registered");
+        let uses_ring = workload.engine().uses_ring();
+        let has_tried = uses_ring && !has_particular(workload, "buffers not registered");
         has_tried && !counters.features.iter().any(|feature| feature == "registered-buffers")
     })?;
     finding(

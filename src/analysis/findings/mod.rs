@@ -118,10 +118,7 @@ impl Subject<'_> {
 
     /// The first workload that touches its target and satisfies `test`.
     fn workload(&self, test: impl Fn(&Workload) -> bool) -> Option<&Workload> {
-        self.case
-            .workloads
-            .iter()
-            .find(|workload| workload.engine != crate::plan::EngineKind::Null && test(workload))
+        self.case.workloads.iter().find(|workload| workload.engine().does_io() && test(workload))
     }
 }
 

@@ -5,7 +5,7 @@ use super::Subject;
 use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::{share_reaching_devices, touched};
 use crate::analysis::statistics::{per, total};
-use crate::plan::{EngineKind, Mode};
+use crate::plan::Mode;
 use crate::record::{DeviceCounters, HostCounters, Layer, OwnTime, Target, TaskIo, Trial};
 
 /// These charge all I/O to the task that asked for it.
@@ -69,8 +69,7 @@ pub fn background_share(subject: &Subject) -> Option<f64> {
 }
 
 fn process_share(subject: &Subject) -> Option<f64> {
-    let uses_module =
-        subject.workload(|workload| workload.engine.parse().is_ok_and(EngineKind::uses_module));
+    let uses_module = subject.workload(|workload| workload.engine().uses_module());
     uses_module.is_none().then(|| accounted_share(subject, |own| own.io))?
 }
 

@@ -1,12 +1,12 @@
 //! Refuses what an engine cannot do.
 
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, EngineKind, MachineFacts, Mode, Op, TargetFacts, TargetKind, Workload};
+use crate::plan::{Bytes, MachineFacts, Op, TargetFacts, TargetKind, Workload};
 
 pub fn fits(workload: &Workload, target: &TargetFacts, machine: &MachineFacts) -> Result<()> {
-    let &Workload { engine, depth, mode, op, .. } = workload;
+    let &Workload { engine, depth, mode, op, block, buffer_offset, .. } = workload;
     require!(
-        target.kind != TargetKind::Null || engine == EngineKind::Null,
+        target.kind != TargetKind::Null || !engine.does_io(),
         "the {engine} engine needs a target",
         "name a directory, file or device, as in `iotoll run .`",
     );
@@ -14,8 +14,9 @@ pub fn fits(workload: &Workload, target: &TargetFacts, machine: &MachineFacts) -
         let cause = format!("the {engine} engine is unusable: {why}");
         return Err(Failure::usage(cause, "use --engine auto, or see `iotoll inspect`"));
     }
+    let capabilities = engine.capabilities();
     require!(
-        op != Op::Trim || engine == EngineKind::Null || (engine == EngineKind::Sync && depth == 1),
+        op != Op::Trim || capabilities.trims && (depth == 1 || !engine.is_synchronous()),
         "trim is a synchronous call, which only the sync engine makes, at depth 1",
         "use --engine sync, and --threads for parallel requests",
     );
@@ -24,42 +25,30 @@ pub fn fits(workload: &Workload, target: &TargetFacts, machine: &MachineFacts) -
         "the {engine} engine is synchronous, so its depth is 1 and cannot be {depth}",
         "use --engine uring or aio, or more --threads",
     );
+    let max_depth = capabilities.max_depth.unwrap_or(u32::MAX);
     require!(
-        engine != EngineKind::Mmap || matches!(mode, Mode::Buffered | Mode::Cached),
-        "mmap always goes through the page cache, so it has no {mode} mode",
-        "use --mode buffered or cached",
-    );
-    require!(
-        engine != EngineKind::UringIopoll || mode == Mode::Direct,
-        "uring-iopoll polls the device, which {mode} I/O does not",
-        "use --mode direct",
-    );
-    Ok(())
-}
-
-pub fn passthrough(workload: &Workload, target: &TargetFacts) -> Result<()> {
-    const MOST_SG_DEPTH: u32 = 16;
-    let &Workload { engine, mode, block, depth, buffer_offset, .. } = workload;
-    let Ok(Some(limit)) = target.limit_of(engine) else { return Ok(()) };
-    let name = &target.name;
-    require!(
-        mode == Mode::Direct,
-        "the {engine} engine goes past the page cache, so it has no {mode} mode",
-        "use --mode direct",
-    );
-    require!(
-        block <= limit,
-        "the {engine} engine can move at most {limit} at once on {name}, and --bs is {block}",
-        "lower --bs; each block must fit in one request",
-    );
-    require!(
-        engine != EngineKind::Sg || depth <= MOST_SG_DEPTH,
-        "the sg driver queues at most {MOST_SG_DEPTH} commands for each thread, not {depth}",
+        depth <= max_depth,
+        "the {engine} driver queues at most {max_depth} commands for each thread, not {depth}",
         "lower --depth, and add --threads",
     );
+    let modes = capabilities.modes.iter().map(|mode| mode.word()).collect::<Vec<_>>().join(" or ");
+    let way = if engine.maps_file() { "always goes through" } else { "goes past" };
     require!(
-        engine != EngineKind::SgMmap || buffer_offset == Bytes(0),
-        "sg-mmap uses the driver's own buffer, which cannot be offset",
+        capabilities.modes.contains(&mode),
+        "the {engine} engine {way} the page cache, so it has no {mode} mode",
+        "use --mode {modes}",
+    );
+    if let Ok(Some(limit)) = target.limit_of(engine) {
+        let name = &target.name;
+        require!(
+            block <= limit,
+            "the {engine} engine can move at most {limit} at once on {name}, and --bs is {block}",
+            "lower --bs; each block must fit in one request",
+        );
+    }
+    require!(
+        !capabilities.own_buffers || buffer_offset == Bytes(0),
+        "the {engine} engine uses its driver's own buffers, which cannot be offset",
         "leave --buffer-offset out",
     );
     Ok(())

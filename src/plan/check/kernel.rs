@@ -11,11 +11,6 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, schedule: &Schedule) -> Re
         "the {engine} engine cannot loop inside the kernel",
         "use --engine kernel-bio, kernel-scsi or kernel-queue, or leave --loop out",
     );
-    require!(
-        !engine.uses_module() || workload.buffer_offset == Bytes(0),
-        "the {engine} engine uses the module's own buffers, which cannot be offset",
-        "leave --buffer-offset out",
-    );
     if workload.looping != Some(Loop::Kernel) {
         return Ok(());
     }

@@ -2,8 +2,7 @@
 
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Case, EngineKind, Files, Op, Pattern, Plan, TargetFacts, TargetKind, Workload,
-    WorkloadSpec,
+    Bytes, Case, Files, Op, Pattern, Plan, Polling, TargetFacts, TargetKind, Workload, WorkloadSpec,
 };
 
 pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
@@ -47,7 +46,8 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
         "give it a byte or more",
     );
     require!(
-        manner.ring.poller_cpu.is_none() || engine == EngineKind::UringSqpoll,
+        manner.ring.poller_cpu.is_none()
+            || engine.capabilities().polling == Some(Polling::Submissions),
         "the {engine} engine has no polling thread to pin",
         "use uring-sqpoll",
     );
@@ -67,7 +67,7 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
 
 /// Verification knows what a block should hold only while no one else is at work on it.
 pub fn one_writer_each(case: &Case, plan: &Plan) -> Result<()> {
-    let real = case.workloads.iter().filter(|workload| workload.engine != EngineKind::Null);
+    let real = case.workloads.iter().filter(|workload| workload.engine.does_io());
     let mut parts: Vec<_> = real.flat_map(Workload::parts).collect();
     parts.sort_by_key(|part| (plan.volume_of(part).place(), part.region.offset));
     for users in parts.chunk_by(|a, b| plan.volume_of(a) == plan.volume_of(b)) {

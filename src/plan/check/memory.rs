@@ -1,7 +1,7 @@
 //! Refuses a case that would not fit in memory.
 
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Case, EngineKind, MachineFacts, Mode, Workload};
+use crate::plan::{Bytes, Case, MachineFacts, Mode, Workload};
 
 /// A stack, the counters, and the slack that aligns buffers to huge pages.
 const THREAD_ADDRESS_SPACE: Bytes = Bytes::mib(7);
@@ -27,12 +27,7 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
             "raise that, or lower --threads, --depth, --bs, or with mmap --size",
         );
     }
-    let cached =
-        sum(
-            |w| {
-                if w.mode == Mode::Cached && w.engine != EngineKind::Null { w.size().0 } else { 0 }
-            },
-        );
+    let cached = sum(|w| if w.mode == Mode::Cached && w.engine.does_io() { w.size().0 } else { 0 });
     require!(
         cached <= available,
         "--mode cached needs {cached} in the page cache, and {there_is}",
@@ -43,6 +38,6 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
 
 fn address_space_besides_buffers(workload: &Workload) -> u64 {
     let regions = workload.parts().map(|part| part.region.range().end);
-    let mapped: u64 = regions.filter(|_| workload.engine == EngineKind::Mmap).sum();
+    let mapped: u64 = regions.filter(|_| workload.engine.maps_file()).sum();
     (THREAD_ADDRESS_SPACE.0 + mapped).saturating_mul(workload.threads.into()).min(Bytes::LARGEST.0)
 }

@@ -1,8 +1,6 @@
 //! Refuses what cannot work, before anything is touched, and names the limit.
 
-use super::{
-    Bytes, Case, Data, EngineKind, MachineFacts, Op, Plan, Rate, Schedule, Workload, WorkloadSpec,
-};
+use super::{Bytes, Case, Data, MachineFacts, Op, Plan, Rate, Schedule, Workload, WorkloadSpec};
 use crate::failure::{Failure, Result};
 
 const MOST_THREADS: u32 = 1024;
@@ -93,10 +91,9 @@ pub fn workload(
         let target = &plan.targets[workload.target];
         target::drive(workload, spec, target)?;
         engine::fits(workload, target, machine)?;
-        engine::passthrough(workload, target)?;
         kernel::fits(workload, spec, &plan.schedule)?;
         target::region(workload, spec, target)?;
-        if workload.engine != EngineKind::Null {
+        if workload.engine.does_io() {
             target::mode(workload, spec, target)?;
             target::writing(workload, spec, target)?;
         }

@@ -2,8 +2,8 @@
 
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Allocation, Bytes, EngineKind, Flush, FlushWith, Mode, Op, Pattern, SizeOrShare, TargetFacts,
-    TargetKind, Workload, WorkloadSpec,
+    Allocation, Bytes, Flush, FlushWith, Mode, Op, Pattern, SizeOrShare, TargetFacts, TargetKind,
+    Workload, WorkloadSpec,
 };
 
 pub fn drive(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
@@ -13,7 +13,7 @@ pub fn drive(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> 
         (settings.write_cache.is_some(), &target.no_write_cache, "leave --write-cache out"),
         (settings.compression.is_some(), &target.no_compression, "leave --compression out"),
     ] {
-        if let Some(why) = lack.as_ref().filter(|_| asked && workload.engine != EngineKind::Null) {
+        if let Some(why) = lack.as_ref().filter(|_| asked && workload.engine.does_io()) {
             return Err(Failure::usage(why, cure));
         }
     }
@@ -93,7 +93,7 @@ pub fn region(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) ->
     let is_written = workload.op.writes_data() || target.kind == TargetKind::Directory;
     if let Some((Bytes(largest), limit)) = target.largest_file.filter(|_| is_written) {
         require!(
-            end_bytes <= largest || workload.engine == EngineKind::Null,
+            end_bytes <= largest || !workload.engine.does_io(),
             "the region of {name} ends at {end_bytes} bytes, and {limit} allows a file {largest}",
             "lower --size or --offset",
         );
@@ -112,7 +112,7 @@ pub fn mode(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
         return Err(Failure::usage(why, "use --mode buffered"));
     }
     let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
-    let is_only_direct = workload.engine.is_passthrough() || workload.engine.uses_module();
+    let is_only_direct = workload.engine.capabilities().modes == [Mode::Direct];
     let otherwise = if is_only_direct { "" } else { ", or use --mode buffered" };
     let typed_size = match spec.size {
         Some(SizeOrShare::Bytes(size)) => size,
@@ -172,7 +172,7 @@ pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -
     }
     if workload.flush_with == FlushWith::Dsync || workload.manner.writes_through {
         require!(
-            !matches!(engine, EngineKind::Mmap | EngineKind::UringIopoll),
+            engine.capabilities().dsync_writes,
             "the {engine} engine cannot make dsync writes",
             "use --flush 1 with fdatasync",
         );

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::matrix::{Draft, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, EngineKind, Loop, MachineFacts, Mode, Pattern, Plan, Schedule, Setting, TargetFacts,
-    TargetKind, WorkloadSpec,
+    Bytes, EngineKind, IoPath, Loop, MachineFacts, Mode, Node, Pattern, Plan, Schedule, Setting,
+    TargetFacts, TargetKind, WorkloadSpec,
 };
 
 pub const ROUNDS: u32 = 5;
@@ -31,7 +31,7 @@ pub fn plan(
     let drafts = ordinary.chain(kernel_rows(&targets, machine)).enumerate().map(
         |(chain, ((target, engine, mode), looping))| {
             let way = match (engine, looping) {
-                (EngineKind::Mmap, _) => engine.to_string(),
+                _ if engine.maps_file() => engine.to_string(),
                 (_, Some(looping)) => format!("{engine} {}", Setting::Loop(looping).label()),
                 _ if engine.uses_module() => engine.to_string(),
                 _ if engine.is_passthrough() => format!("{engine} passthrough"),
@@ -80,14 +80,11 @@ fn rows(base: &WorkloadSpec, targets: &[TargetFacts], machine: &MachineFacts) ->
     rows.extend((0..targets.len()).map(|target| (target, descends, Mode::Direct)));
     let (lowest, facts) = (targets.len() - 1, &targets[targets.len() - 1]);
     let passthrough = || EngineKind::ALL.iter().copied().filter(|engine| engine.is_passthrough());
-    let is_nvme =
-        passthrough().any(|engine| engine.speaks_nvme() && facts.limit_of(engine).is_ok());
-    let is_scsi =
-        passthrough().any(|engine| !engine.speaks_nvme() && facts.limit_of(engine).is_ok());
-    // Where neither works, one row of each says why.
-    let suits = |engine: &EngineKind| match (is_nvme, is_scsi) {
-        (false, false) => matches!(engine, EngineKind::Scsi | EngineKind::Nvme),
-        _ => engine.speaks_nvme() == is_nvme,
+    let working = passthrough().find(|engine| facts.limit_of(*engine).is_ok());
+    // Where none works, one row for each protocol says why.
+    let suits = |engine: &EngineKind| match working {
+        Some(working) => engine.protocol() == working.protocol(),
+        None => matches!(engine.capabilities().path, IoPath::Passthrough(_, Node::Disk)),
     };
     rows.extend(passthrough().filter(suits).map(|engine| (lowest, engine, Mode::Direct)));
     rows

@@ -18,11 +18,6 @@ const MOST_CANDIDATES: usize = 50_000;
 const MOST_IN_FLIGHT: Bytes = Bytes::mib(128);
 const FILL_BLOCK: Bytes = Bytes::mib(1);
 
-/// Where there is a choice, the search tries these in order.
-const ENGINES: [EngineKind; 6] = {
-    use EngineKind::{Aio, Mmap, Sync, Uring, UringIopoll, UringSqpoll};
-    [Uring, Sync, Aio, UringIopoll, UringSqpoll, Mmap]
-};
 const MODES: [Mode; 3] = [Mode::Direct, Mode::Buffered, Mode::Dontcache];
 
 /// The values that the user gave for each searched setting. None leaves the choice open.
@@ -139,7 +134,7 @@ impl Tune {
             () if self.base.op == Op::Trim => {
                 ("trim has only one engine and depth", "compare with `iotoll run --op trim`")
             }
-            () if !engines.is_empty() && engines.iter().all(|e| *e == EngineKind::Null) => {
+            () if !engines.is_empty() && !engines.iter().any(|engine| engine.does_io()) => {
                 ("the null engine does no I/O, so it cannot win", "leave --engine out")
             }
             () if !modes.is_empty() && modes.iter().all(|mode| *mode == Mode::Cached) => (
@@ -159,7 +154,10 @@ impl Tune {
             format::seconds(time.as_secs_f64())
         );
         let notes = [
-            (engines.contains(&EngineKind::Null), "The null engine does no I/O, and was left out."),
+            (
+                !engines.iter().all(|engine| engine.does_io()),
+                "The null engine does no I/O, and was left out.",
+            ),
             (modes.contains(&Mode::Cached), "Cached mode measures memory, and was left out."),
             (self.trial_time.is_some_and(|typed| typed > time), &shortened),
         ];
@@ -185,10 +183,10 @@ impl Tune {
         }
         let given = &self.choices;
         let mut engines = match given.engines.contains(&EngineKind::Auto) {
-            true => ENGINES.to_vec(),
-            false => or(&given.engines, ENGINES),
+            true => EngineKind::SEARCHED.to_vec(),
+            false => or(&given.engines, EngineKind::SEARCHED.to_vec()),
         };
-        engines.retain(|engine| *engine != EngineKind::Null);
+        engines.retain(|engine| engine.does_io());
         // Popular blocks and unflushed writes never leave the page cache.
         let stays_cached = self.base.pattern.is_skewed()
             || (self.base.op.writes_data() && self.base.flush == Flush::Never);

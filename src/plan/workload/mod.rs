@@ -1,6 +1,7 @@
 //! One stream of I/O, and the figures that follow from its settings.
 
 pub mod block_mix;
+pub mod engine;
 pub mod manner;
 pub mod spec;
 pub mod values;
@@ -67,8 +68,7 @@ impl Workload {
     /// The most requests that are handed over at once. A device that got a whole queue in one go
     /// would stand idle while the next is made, so direct I/O goes in quarters.
     pub fn batch(&self) -> u32 {
-        let overlaps =
-            self.mode == Mode::Direct && matches!(self.engine, EngineKind::Aio | EngineKind::Uring);
+        let overlaps = self.mode == Mode::Direct && self.engine.capabilities().overlaps_batches;
         let usual = if overlaps { (self.depth / 4).max(Batching::LEAST_USUAL) } else { self.depth };
         self.manner.batching.submit.map_or(usual, |count| count.get())
     }
@@ -86,7 +86,7 @@ impl Workload {
 
     /// What the buffers are meant to lie in. None where no data moves through them.
     pub fn pages(&self) -> Option<Pages> {
-        if self.op == Op::Trim || self.engine.has_own_buffers() {
+        if self.op == Op::Trim || self.engine.capabilities().own_buffers {
             return None;
         }
         Some(self.requested_pages.unwrap_or(Pages::usual_for(self.buffer_bytes())))
@@ -111,7 +111,7 @@ impl Workload {
     /// Readahead helps a sequential reader, and only wastes the device's time for any other.
     pub fn hint(&self) -> Hint {
         let usual = match self.pattern {
-            Pattern::Sequential if self.engine == EngineKind::Mmap => Hint::Sequential,
+            Pattern::Sequential if self.engine.maps_file() => Hint::Sequential,
             Pattern::Sequential => Hint::Normal,
             _ => Hint::Random,
         };

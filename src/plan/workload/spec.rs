@@ -236,12 +236,11 @@ pub fn default_scratch(directory: &TargetFacts) -> Bytes {
 }
 
 fn default_mode(engine: EngineKind, target: &TargetFacts, notes: &mut Vec<String>) -> Mode {
-    match &target.direct {
-        _ if engine == EngineKind::Mmap => Mode::Buffered,
-        Ok(_) => Mode::Direct,
-        Err(why) => {
+    match (engine.capabilities().modes[0], &target.direct) {
+        (Mode::Direct, Err(why)) => {
             notes.push(format!("The mode fell back to buffered: {why}."));
             Mode::Buffered
         }
+        (mode, _) => mode,
     }
 }

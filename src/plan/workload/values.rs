@@ -52,26 +52,6 @@ words!(Op {
     Trim = "trim",
 });
 
-words!(EngineKind {
-    /// Replaced by a real engine when the plan is made.
-    Auto = "auto",
-    Sync = "sync",
-    Mmap = "mmap",
-    Aio = "aio",
-    Uring = "uring",
-    UringSqpoll = "uring-sqpoll",
-    UringIopoll = "uring-iopoll",
-    Null = "null",
-    Scsi = "scsi",
-    Sg = "sg",
-    SgMmap = "sg-mmap",
-    Nvme = "nvme",
-    NvmeUring = "nvme-uring",
-    KernelBio = "kernel-bio",
-    KernelScsi = "kernel-scsi",
-    KernelQueue = "kernel-queue",
-});
-
 words!(
     /// Where the loop of a kernel engine runs.
     Loop {
@@ -167,36 +147,6 @@ impl Op {
     /// Whether the operation can lose what the target holds.
     pub fn destroys(self) -> bool {
         self != Self::Read
-    }
-}
-
-impl EngineKind {
-    /// Whether a thread can have only one request in flight.
-    pub fn is_synchronous(self) -> bool {
-        matches!(self, Self::Sync | Self::Mmap | Self::Scsi | Self::SgMmap | Self::Nvme)
-    }
-
-    /// Whether it sends the device's own commands, past the block layer.
-    pub fn is_passthrough(self) -> bool {
-        matches!(self, Self::Scsi | Self::Sg | Self::SgMmap) || self.speaks_nvme()
-    }
-
-    /// Whether it enters the storage stack from iotoll's own kernel module.
-    pub fn uses_module(self) -> bool {
-        matches!(self, Self::KernelBio | Self::KernelScsi | Self::KernelQueue)
-    }
-
-    /// Whether data moves through buffers of the driver's or the module's, and not through ours.
-    pub fn has_own_buffers(self) -> bool {
-        self == Self::SgMmap || self.uses_module()
-    }
-
-    pub fn speaks_nvme(self) -> bool {
-        matches!(self, Self::Nvme | Self::NvmeUring)
-    }
-
-    pub fn is_uring(self) -> bool {
-        matches!(self, Self::Uring | Self::UringSqpoll | Self::UringIopoll | Self::NvmeUring)
     }
 }
 
@@ -340,7 +290,7 @@ mod tests {
 
     #[test]
     fn values_ignore_case_and_refuse_nonsense() {
-        assert_eq!("URING-sqpoll".parse(), Ok(EngineKind::UringSqpoll));
+        assert_eq!("DontCache".parse(), Ok(Mode::Dontcache));
         assert_eq!("Zipf:1.2".parse(), Ok(Pattern::Zipf { exponent: 1.2 }));
         assert_eq!("5:2".parse(), Ok(Data::Compressible { ratio: 2.5 }));
         assert_eq!("0,2-4".parse(), Ok(CpuList(vec![0, 2, 3, 4])));

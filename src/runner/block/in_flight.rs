@@ -141,6 +141,7 @@ impl InFlightTable {
             payload_ns: self.payload_ns.get(),
             unflushed: false,
             cut_short: true,
+            left_in_flight: true,
             extent_seconds: self.extent_seconds(),
             checked: Vec::new(),
             failure: pending.give_up(),

@@ -76,6 +76,8 @@ pub struct JobResult {
     /// Whether it wrote since it last flushed.
     pub unflushed: bool,
     pub cut_short: bool,
+    /// Whether the engine failed with requests in flight, which may yet use their buffers.
+    pub left_in_flight: bool,
     /// Of each extent of an extent scan that was finished.
     pub extent_seconds: Vec<f64>,
     /// For each file.

@@ -24,7 +24,7 @@ pub use prepare::file_layout::lay_out;
 
 use crate::failure::Result;
 use crate::meter::Tick;
-use crate::plan::{Bytes, EngineKind, Plan, VolumeId, Workload};
+use crate::plan::{Bytes, Plan, VolumeId, Workload};
 use crate::sys::memory::Mapping;
 use crate::target::{GuardedTarget, WriteCache};
 
@@ -101,7 +101,7 @@ impl<'plan> BlockRunner<'plan> {
             let first = self.volumes.partition_point(|prepared| prepared.id.place() < id.place());
             (first..self.volumes.len()).find(|&prepared| self.volumes[prepared].id == id)
         };
-        let parts = workload.parts().filter(|part| part.engine != EngineKind::Null);
+        let parts = workload.parts().filter(|part| part.engine.does_io());
         parts
             .filter_map(|part| {
                 index_of(self.plan.volume_of(&part)).map(|prepared| (part, prepared))

@@ -19,7 +19,7 @@ pub fn share(
     rings_count: impl Fn() -> bool,
 ) -> Vec<Allowance> {
     let registers = |workload: &Workload| {
-        workload.engine.is_uring() && !workload.manner.ring.unregistered_buffers
+        workload.engine.uses_ring() && !workload.manner.ring.unregistered_buffers
     };
     let locked_bytes = |workload: &Workload, pages| match registers(workload) {
         true => mapped_bytes(workload.buffer_bytes().0 as usize, pages) as u64,
@@ -31,7 +31,7 @@ pub fn share(
         threads.iter().map(|workload| locked_bytes(workload, pages_of(workload))).sum()
     };
     // The kernel frees a ring some time after it is closed, so the last trial's may still count.
-    let rings = threads.iter().filter(|workload| workload.engine.is_uring() && rings_count());
+    let rings = threads.iter().filter(|workload| workload.engine.uses_ring() && rings_count());
     let rings_bytes: u64 = rings.map(|workload| 2 * ring_bytes(workload)).sum();
     let mut left_bytes = limit_bytes.unwrap_or(u64::MAX).saturating_sub(rings_bytes);
     // Where one thread's buffers fill whole huge pages, normal ones would take as much.

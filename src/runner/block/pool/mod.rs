@@ -21,7 +21,7 @@ use super::steady_state::Totals;
 use super::worker::Worker;
 use crate::engine::{self, Engine, EngineConfig, EngineUser};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, EngineKind, Mode, Pages, Ring};
+use crate::plan::{Bytes, EngineKind, Mode, Op, Pages, Polling, Ring};
 use crate::record::pages_feature;
 use crate::runner::io_timeout;
 use crate::sys::clock::{Clock, MachineClock};
@@ -212,7 +212,7 @@ impl WorkerChannels {
                 io::ErrorKind::WouldBlock if engine == EngineKind::Aio => {
                     Some("all threads' depths together must fit the sysctl fs.aio-max-nr")
                 }
-                io::ErrorKind::OutOfMemory if engine.is_uring() => Some(
+                io::ErrorKind::OutOfMemory if engine.uses_ring() => Some(
                     "rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth",
                 ),
                 _ => None,
@@ -221,13 +221,13 @@ impl WorkerChannels {
             _ = ready
                 .send(Err(Failure { cure: cure.map(str::to_owned).or(failure.cure), ..failure }));
         };
-        self.set_up_and_work(job, spare).map_err(failed).ok()
+        self.set_up_and_work(job, spare).map_err(failed).ok()?
     }
 
-    fn set_up_and_work(self, job: Job, spare: Option<Mapping>) -> io::Result<Mapping> {
+    fn set_up_and_work(self, job: Job, spare: Option<Mapping>) -> io::Result<Option<Mapping>> {
         let workload = job.workload.clone();
         // A polling thread inherits its creator's CPU, and the two would only take turns on it.
-        let pins_early = workload.engine != EngineKind::UringSqpoll;
+        let pins_early = workload.engine.capabilities().polling != Some(Polling::Submissions);
         cpu::pin_this_thread(if pins_early { &job.cpus } else { &[] })?;
         if job.pace.is_some() || workload.manner.think.is_some() {
             // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
@@ -246,6 +246,7 @@ impl WorkerChannels {
         let config = EngineConfig {
             files: &files,
             end_offset: workload.parts().map(|part| part.region.range().end).max().unwrap_or(0),
+            trims: workload.op == Op::Trim,
             hint: workload.hint(),
             ring: Ring {
                 unregistered_buffers: !self.allowance.registers_buffers,
@@ -258,12 +259,17 @@ impl WorkerChannels {
             block_bytes: workload.block.0 as usize,
             buffers,
         };
-        engine::run(
+        let left_in_flight = engine::run(
             workload.engine,
             &config,
             WorkerStart { channels: self, job, buffers, pages },
         )??;
-        Ok(mapping)
+        // The device may yet write into the buffers, so they must never serve anything else.
+        if left_in_flight {
+            std::mem::forget(mapping);
+            return Ok(None);
+        }
+        Ok(Some(mapping))
     }
 }
 
@@ -282,9 +288,10 @@ struct WorkerStart {
 }
 
 impl EngineUser for WorkerStart {
-    type Outcome = io::Result<()>;
+    /// Whether requests were still in flight at the end.
+    type Outcome = io::Result<bool>;
 
-    fn run_with<E: Engine>(self, engine: &mut E) -> io::Result<()> {
+    fn run_with<E: Engine>(self, engine: &mut E) -> io::Result<bool> {
         let Self { channels, job, buffers, pages } = self;
         cpu::pin_this_thread(&job.cpus)?;
         let buffers = engine.own_buffer().unwrap_or(buffers.cast());
@@ -295,9 +302,11 @@ impl EngineUser for WorkerStart {
         {
             let mut outcome = worker.run(engine);
             outcome.counters.features.extend(pages.map(pages_feature));
+            let left_in_flight = outcome.left_in_flight;
             let _ = channels.finished.send((channels.index, outcome));
             let _ = channels.orders.recv();
+            return Ok(left_in_flight);
         }
-        Ok(())
+        Ok(false)
     }
 }

@@ -1,10 +1,10 @@
 //! Makes a named file anew, off the clock.
 
 use super::{Chunk, chunks, transfer, uncached};
+use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::Tick;
 use crate::plan::{Layout, Reserve};
-use crate::runner::RequestKind;
 use crate::runner::block::data::payload;
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Volume};
@@ -52,7 +52,7 @@ fn fill(volume: &Volume, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
                 .for_each(|(to, from)| *to = *from),
             None => payload::fill(data, piece.start, super::mix(key), layout.data.into()),
         }
-        transfer(RequestKind::Write, uncached(volume, &piece), data, piece.start, &volume.name)?;
+        transfer(Direction::Write, uncached(volume, &piece), data, piece.start, &volume.name)?;
         tick(piece.end);
     }
     let written = volume.handle(0, false).write_back(&range);

@@ -13,12 +13,10 @@ use super::data::run_id::Run;
 use super::data::verified::Verified;
 use super::mix;
 use super::pool::zeroed_buffers;
-use crate::engine::{self, Action, Request};
+use crate::engine::{self, Action, Direction, Request};
 use crate::failure::{Failure, Result};
 use crate::meter::Tick;
-use crate::plan::{
-    Allocation, Bytes, EngineKind, Hint, Mode, Op, Region, Schedule, VolumeId, Workload,
-};
+use crate::plan::{Allocation, Bytes, Hint, Mode, Op, Region, Schedule, VolumeId, Workload};
 use crate::record::WorkloadCounters;
 use crate::runner::RequestKind;
 use crate::runner::block::request_error;
@@ -125,7 +123,7 @@ impl PreparedVolume {
                 None => payload::fill(data, piece.start, mix(key), density),
             }
             transfer(
-                RequestKind::Write,
+                Direction::Write,
                 uncached(&self.volume, &piece),
                 data,
                 piece.start,
@@ -148,7 +146,7 @@ impl PreparedVolume {
         let range = workload.region.range();
         let allocates = workload.op == Op::Write && workload.allocation != Allocation::Overwrite;
         if allocates {
-            let length = if workload.engine == EngineKind::Mmap { range.end } else { 0 };
+            let length = if workload.engine.maps_file() { range.end } else { 0 };
             handle
                 .empty(length)
                 .map_err(|error| Failure::io(format_args!("empty {name}"), error))?;
@@ -171,7 +169,7 @@ impl PreparedVolume {
             handle.expect(Hint::Normal);
             let mut chunk = Chunk::within(&range)?;
             for piece in chunks(range.clone()) {
-                transfer(RequestKind::Read, handle, chunk.first(&piece), piece.start, name)?;
+                transfer(Direction::Read, handle, chunk.first(&piece), piece.start, name)?;
                 tick(piece.end - range.start);
             }
         } else if (!is_direct || self.has_pages) && !workload.manner.keeps_cache {
@@ -224,7 +222,7 @@ impl PreparedVolume {
         for piece in generation_map.take_unchecked().flat_map(chunks) {
             let data = chunk.first(&piece);
             transfer(
-                RequestKind::Read,
+                Direction::Read,
                 uncached(&self.volume, &piece),
                 data,
                 piece.start,
@@ -277,20 +275,31 @@ pub fn uncached<'a>(volume: &'a Volume, piece: &Range<u64>) -> &'a Handle {
 }
 
 pub fn transfer(
-    kind: RequestKind,
+    direction: Direction,
     handle: &Handle,
     data: &mut [u8],
     start: u64,
     name: &str,
 ) -> Result<()> {
-    let _pending = PendingIo::request(kind, start, Bytes(data.len() as u64), name).track();
     let mut moved = 0;
     while moved < data.len() {
         let (offset, rest) = (start + moved as u64, &mut data[moved..]);
-        let request = match handle.permit.as_ref().filter(|_| kind == RequestKind::Write) {
-            Some(permit) => Request::permitted(Action::Write, permit, offset, rest.len() as u32),
-            None => Request::read(Some(handle.fd()), offset, rest.len() as u32),
+        let length = rest.len() as u32;
+        let (kind, request) = match (direction, &handle.permit) {
+            (Direction::Read, _) => {
+                (RequestKind::Read, Request::read(Some(handle.fd()), offset, length))
+            }
+            (Direction::Write, Some(permit)) => {
+                (RequestKind::Write, Request::permitted(Action::Write, permit, offset, length))
+            }
+            (Direction::Write, None) => {
+                return Err(Failure::refused(
+                    format!("{name} may not be written"),
+                    "see --destroy",
+                ));
+            }
         };
+        let _pending = PendingIo::request(kind, offset, Bytes(length.into()), name).track();
         // SAFETY: `rest` is borrowed for the length of the call.
         match unsafe { engine::perform(request.using(0, rest.as_mut_ptr(), 0)) }.result {
             result @ 1.. => moved += result as usize,

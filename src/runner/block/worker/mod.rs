@@ -177,6 +177,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             Some(scan) => self.scan_extents(engine, &scan),
             None => self.transfer(engine),
         };
+        let left_in_flight = transferred.is_err();
         if let Err(error) = transferred {
             self.fail(request_error::of_call(
                 format_args!("hand requests to the {} engine", self.job.workload.engine),
@@ -210,6 +211,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             payload_ns: self.filler.spent_ns(),
             unflushed: self.dirty.contains(&true),
             cut_short: self.cut_short,
+            left_in_flight,
             extent_seconds: self.in_flight_table.extent_seconds(),
             checked: self
                 .job

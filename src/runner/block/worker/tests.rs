@@ -75,9 +75,9 @@ fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
     let mut plan =
         Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule()).unwrap();
     let workload = plan.cases.remove(0).workloads.remove(0);
-    let rank_info = ThreadIndex { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
+    let thread_index = ThreadIndex { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
     Job {
-        offsets: OffsetGenerator::new(&workload, rank_info, 1),
+        offsets: OffsetGenerator::new(&workload, thread_index, 1),
         workload,
         files: vec![JobFile::default()],
         time: Some(Duration::from_millis(100)),
@@ -283,4 +283,30 @@ fn verified_writes_never_overlap() {
         overlaps(Some(Arc::new(GenerationMap::new("x", (1, 1), 0..65536, 4096, Before::Unknown)))),
         0
     );
+}
+
+#[test]
+fn an_engine_that_fails_with_requests_in_flight_says_so() {
+    struct Failing;
+    impl Engine for Failing {
+        unsafe fn queue(&mut self, _: Request) {}
+
+        fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+
+        fn reap(&mut self) -> Option<Completion> {
+            None
+        }
+    }
+    let (clock, control, mut buffers) = (Cell::new(0), TrialControl::default(), vec![0; 4 << 12]);
+    let reads = || job(Op::Read, 4, Pattern::Sequential);
+    // SAFETY: the buffers hold four blocks, and outlive the worker.
+    let worker = unsafe { Worker::new(reads(), buffers.as_mut_ptr(), &control, &clock) };
+    assert!(worker.run(&mut Failing).left_in_flight);
+    // A request that fails lets the others drain.
+    let (result, ..) =
+        run(reads(), |number, length| (MS, if number == 0 { -libc::EIO } else { length as i32 }));
+    assert!(result.failure.is_some() && !result.left_in_flight);
+    assert_eq!(result.counters.read.unwrap().ios, 3);
 }
