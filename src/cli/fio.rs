@@ -177,12 +177,10 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
     let (destroy, &Arguments { max_write, io_timeout, .. }) =
         (arguments.destroy.clone(), arguments);
     let safety = Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
-    let mut setup = Setup::of_targets(
-        &Ranks::default(),
-        translation.targets.clone(),
-        &safety,
-        &arguments.formats,
-    )?;
+    let Arguments { questions, formats, .. } = arguments;
+    let targets = translation.targets.clone();
+    let mut setup = Setup::new("fio", targets, &safety, questions, formats, &Ranks::default())?;
+    setup.settings.given = Some(translation.given_region());
     setup.consent.extend_to_made_files(&setup.targets);
 
     let usual = Schedule::default();
@@ -197,7 +195,7 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
     };
     let plan = translation.plan(&setup.machine, schedule)?;
     if arguments.explain {
-        let record = setup.agreed(&plan, arguments.questions.settings("fio"))?;
+        let record = setup.agreed(&plan)?;
         return print_raw(&fio::explain::render(&plan, &record)).map(|_| 0);
     }
 
@@ -209,7 +207,7 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
         setup.destinations.add(path.as_deref(), &setup.targets, Box::new(render))?;
     }
     setup.destinations.spare(&script.files_read)?;
-    setup.carry_out(&plan, ("fio", &arguments.questions), |guarded_targets, recorder| {
+    setup.carry_out(&plan, |guarded_targets, recorder| {
         study::fio::run(&plan, (&setup.targets, guarded_targets), recorder, |lapse| {
             warn(&lapse.to_string())
         })

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Trials, Workloads, without_tape};
-use super::output::Formats;
+use super::options::{Common, without_tape};
 use super::setup::Setup;
+use super::workload_flags::WorkloadFlags;
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Limit, Schedule, Setting, WorkloadSpec, layers};
+use crate::plan::{Bytes, Schedule, Setting, WorkloadSpec, layers};
 use crate::target::{Probing, Target};
 
 /// One workload through every entry point that the target has
@@ -17,7 +18,7 @@ use crate::target::{Probing, Target};
 #[command(
     mut_args(without_tape),
     mut_arg("engine", |arg| arg.hide(true)),
-    mut_arg("looping", |arg| arg.hide(true)),
+    mut_arg("loop", |arg| arg.hide(true)),
     mut_arg("mode", |arg| arg.hide(true)),
     after_help = "It goes from the page cache down to passthrough and, with iotoll's kernel module, to the driver's
 queue; and down through device-mapper, md and loop devices, which are only ever read. Each option
@@ -31,26 +32,18 @@ pub struct Arguments {
     /// A directory, file, block device or generic node
     target: PathBuf,
     #[command(flatten)]
-    workloads: Workloads,
+    workloads: WorkloadFlags,
     #[command(flatten)]
-    region: Region,
-    #[command(flatten)]
-    trials: Trials,
+    common: Common,
     /// End a trial after this many bytes
     #[arg(long, value_name = "SIZE", help_heading = "Trials")]
     bytes: Option<Bytes>,
-    #[command(flatten)]
-    safety: Safety,
-    #[command(flatten)]
-    questions: Questions,
-    #[command(flatten)]
-    formats: Formats,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let Arguments { region, trials, safety, bytes, .. } = arguments;
-    let mut setup =
-        Setup::new(std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
+    let Arguments { target, workloads, common, bytes } = arguments;
+    let paths = std::slice::from_ref(target);
+    let mut setup = Setup::of_common("layers", paths, &workloads.lists, common, &Ranks::default())?;
     let mut unreached = None;
     while let Some(path) = setup.targets.last().and_then(Target::path_below) {
         match Target::identify(&path, Probing::Traceless) {
@@ -63,25 +56,17 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         }
     }
 
-    let limit = Limit {
-        time: trials.time.or(bytes.is_none().then_some(layers::TRIAL_TIME)),
-        bytes: *bytes,
-    };
-    let base =
-        WorkloadSpec { offset: region.offset, size: region.size, limit, ..WorkloadSpec::default() };
-    let matrix = arguments.workloads.matrix(base, Vec::new());
-    let is_the_rows = |setting: &Setting| {
-        matches!(setting, Setting::Engine(_) | Setting::Loop(_) | Setting::Mode(_))
-    };
+    let limit = common.limit(*bytes, layers::TRIAL_TIME);
+    let matrix = workloads.matrix(WorkloadSpec { limit, ..common.region.spec() }, Vec::new());
+    let is_the_rows = |setting: &Setting| ["engine", "loop", "mode"].contains(&setting.option.name);
     if matrix.lists.iter().any(|list| list.len() > 1 || list.iter().any(is_the_rows)) {
         let cause = "layers runs one workload, and chooses the engines, loops and modes itself";
         return Err(Failure::usage(cause, "give each option one value, or use `iotoll run`"));
     }
     let spec = matrix.lists.iter().flatten().fold(matrix.base.clone(), WorkloadSpec::with);
     let usual = Schedule { rounds: layers::ROUNDS, warmup: layers::WARMUP, ..Schedule::default() };
-    let mut plan =
-        layers::plan(&spec, setup.facts(), &setup.machine, trials.schedule(safety, usual))?;
+    let mut plan = layers::plan(&spec, setup.facts(), &setup.machine, common.schedule(usual))?;
     plan.notes.extend(unreached);
 
-    setup.run_rounds(&plan, ("layers", &arguments.questions))
+    setup.run_rounds(&plan)
 }

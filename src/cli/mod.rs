@@ -20,6 +20,7 @@ mod survey;
 mod tune;
 mod watch;
 mod watchdog;
+mod workload_flags;
 mod zones;
 
 use std::path::Path;

@@ -1,77 +1,31 @@
 //! The groups of options that several commands share.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, Args};
 
+use super::output::Formats;
 use crate::plan::{
-    Allocation, Bytes, CpuList, Data, EngineKind, Flush, FlushWith, Limit, Loop, Matrix, Mode, Op,
-    Pages, Pattern, Rate, Requirement, Schedule, Setting, Share, SizeOrShare, Speed, Switch,
-    TapeBlock, WorkloadSpec, parse_duration,
+    Bytes, CpuList, Limit, Requirement, Schedule, Setting, Share, SizeOrShare, Speed, WorkloadSpec,
+    parse_duration,
 };
 use crate::record::Settings;
 
+/// What `survey`, `run`, `tune` and `layers` all take.
 #[derive(Args)]
-#[command(next_help_heading = "Workload (a list such as 4k,1m makes a case of each value)")]
-pub struct Workloads {
-    /// read, write, mixed or trim, run in the order given [default: read]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub op: Vec<Op>,
-    /// seq, random, uniform, zipf:1.2, pareto:0.2, normal:10 [default: seq]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub pattern: Vec<Pattern>,
-    /// Block size [default: 1m for seq, else 4k]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub bs: Vec<Bytes>,
-    /// auto, sync, mmap, aio, uring, uring-sqpoll, uring-iopoll, null, scsi, sg, sg-mmap, nvme, nvme-uring, kernel-bio, kernel-scsi or kernel-queue
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub engine: Vec<EngineKind>,
-    /// kernel or user: where a kernel- engine's loop runs [default: kernel]
-    #[arg(long = "loop", value_name = "LIST", value_delimiter = ',')]
-    pub looping: Vec<Loop>,
-    /// direct, buffered (cache kept cold), cached (kept warm) or dontcache
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub mode: Vec<Mode>,
-    /// Threads for each target [default: 1]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub threads: Vec<u32>,
-    /// Requests in flight for each thread [default: 1]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub depth: Vec<u32>,
-    /// random, zeros, or a compression ratio such as 2:1
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub data: Vec<Data>,
-    /// A pace: 70MB/s, 50kiops, or 50% of the measured peak
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub rate: Vec<Rate>,
-    /// end, never, or N for every N writes [default: end]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub flush: Vec<Flush>,
-    /// fdatasync, fsync or dsync [default: fdatasync]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub flush_with: Vec<FlushWith>,
-    /// new, overwrite or prealloc, for writes to a scratch file
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub allocation: Vec<Allocation>,
-    /// Bytes past a page boundary at which buffers start
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub buffer_offset: Vec<Bytes>,
-    /// normal or huge: the memory pages of the buffers [default: huge from 128k for each thread]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub pages: Vec<Pages>,
-    /// on or off: the drive's own cache, for this run only
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub write_cache: Vec<Switch>,
-    /// on or off: a tape drive's compression, for this run only
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub compression: Vec<Switch>,
-    /// variable, or the size of a tape's fixed blocks
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub tape_block: Vec<TapeBlock>,
-    /// The share of reads in mixed I/O [default: 70]
-    #[arg(long, value_name = "PERCENT")]
-    pub read_share: Option<Share>,
+pub struct Common {
+    #[command(flatten)]
+    pub region: Region,
+    #[command(flatten)]
+    pub trials: Trials,
+    #[command(flatten)]
+    pub safety: Safety,
+    #[command(flatten)]
+    pub questions: Questions,
+    #[command(flatten)]
+    pub formats: Formats,
 }
 
 #[derive(Args)]
@@ -157,66 +111,52 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
 /// For the help of a command that takes no tape.
 pub fn without_tape(option: Arg) -> Arg {
     match option.get_id().as_str() {
-        "compression" | "tape_block" | "append" => option.hide(true),
+        "compression" | "tape-block" | "append" => option.hide(true),
         _ => option,
     }
 }
 
-impl Workloads {
-    /// `targets` is the list of targets to compare, which may be empty.
-    pub fn matrix(&self, base: WorkloadSpec, targets: Vec<Setting>) -> Matrix {
-        fn list<T: Copy>(values: &[T], setting: fn(T) -> Setting) -> Vec<Setting> {
-            values.iter().copied().map(setting).collect()
+impl Region {
+    pub fn spec(&self) -> WorkloadSpec {
+        WorkloadSpec { offset: self.offset, size: self.size, ..WorkloadSpec::default() }
+    }
+
+    /// With `lists`, all the options that the record is to name as given.
+    pub fn given(&self, lists: &[Vec<Setting>]) -> BTreeMap<String, String> {
+        let mut given = BTreeMap::new();
+        for list in lists {
+            let values: Vec<_> = list.iter().map(|setting| setting.spelling.as_str()).collect();
+            given.insert(list[0].option.name.to_owned(), values.join(","));
         }
-        let lists = vec![
-            targets,
-            list(&self.op, Setting::Op),
-            list(&self.pattern, Setting::Pattern),
-            list(&self.engine, Setting::Engine),
-            list(&self.looping, Setting::Loop),
-            list(&self.mode, Setting::Mode),
-            list(&self.bs, Setting::Block),
-            list(&self.threads, Setting::Threads),
-            list(&self.depth, Setting::Depth),
-            list(&self.data, Setting::Data),
-            list(&self.flush, Setting::Flush),
-            list(&self.flush_with, Setting::FlushWith),
-            list(&self.allocation, Setting::Allocation),
-            list(&self.buffer_offset, Setting::BufferOffset),
-            list(&self.pages, Setting::Pages),
-            list(&self.write_cache, Setting::WriteCache),
-            list(&self.compression, Setting::Compression),
-            list(&self.tape_block, Setting::TapeBlock),
-            list(&self.rate, Setting::Rate),
-        ];
-        Matrix {
-            base: WorkloadSpec { read_share: self.read_share.unwrap_or(base.read_share), ..base },
-            lists,
+        for (name, value) in [("offset", self.offset), ("size", self.size)] {
+            given.extend(value.map(|value| (name.to_owned(), value.to_string())));
         }
+        given
     }
 }
 
-impl Trials {
+impl Common {
     /// `usual` gives whatever was not typed.
-    pub fn schedule(&self, safety: &Safety, usual: Schedule) -> Schedule {
+    pub fn schedule(&self, usual: Schedule) -> Schedule {
+        let Self { trials, safety, .. } = self;
         Schedule {
-            rounds: self.trials.unwrap_or(usual.rounds),
-            warmup: self.warmup.unwrap_or(usual.warmup),
-            headroom: self.headroom,
+            rounds: trials.trials.unwrap_or(usual.rounds),
+            warmup: trials.warmup.unwrap_or(usual.warmup),
+            headroom: trials.headroom,
             verify: safety.verify,
-            seed: self.seed.unwrap_or(usual.seed),
-            seed_given: self.seed.is_some(),
-            cpus: self.cpus.clone().map(|list| list.0).unwrap_or_default(),
+            seed: trials.seed.unwrap_or(usual.seed),
+            seed_given: trials.seed.is_some(),
+            cpus: trials.cpus.clone().map(|list| list.0).unwrap_or_default(),
             max_write: safety.max_write.or(usual.max_write),
             ..usual
         }
     }
 
-    pub fn limit(&self, bytes: Option<Bytes>) -> Limit {
-        if self.time.is_none() && bytes.is_none() {
-            WorkloadSpec::default().limit
-        } else {
-            Limit { time: self.time, bytes }
+    /// `usual_time` holds unless a time or `bytes` were typed.
+    pub fn limit(&self, bytes: Option<Bytes>, usual_time: Duration) -> Limit {
+        match (self.trials.time, bytes) {
+            (None, None) => Limit::of_time(usual_time),
+            (time, bytes) => Limit { time, bytes },
         }
     }
 }

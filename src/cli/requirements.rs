@@ -41,7 +41,7 @@ pub fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
         "trim" => (any(|op| op == Op::Trim), "--op trim"),
         "latency_from_due_ns" => {
             let is_paced = plan.runnable().any(|(_, case)| case.rate != Rate::Unlimited);
-            (is_paced || workloads().any(|workload| workload.manner.iops.is_some()), "--rate")
+            (is_paced || workloads().any(|workload| workload.pacing.iops.is_some()), "--rate")
         }
         "headroom" => (plan.schedule.headroom, "--headroom"),
         _ => (true, ""),

@@ -6,16 +6,17 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Trials, Workloads};
-use super::output::Formats;
+use super::options::Common;
 use super::setup::Setup;
+use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
 use crate::failure::Result;
-use crate::plan::{BlockMix, Bytes, Schedule, Setting, Share, Think, WorkloadSpec, parse_duration};
+use crate::plan::{Bytes, Schedule, Share, WorkloadSpec, parse_duration};
 
 /// Measure any workload; several targets or list values make a comparison
 #[derive(Args)]
 #[command(
+    mut_arg("bs-mix", |mix| mix.conflicts_with("bs")),
     after_help = "Unless told otherwise, it runs 10 rounds of 1 s after 1 s of warm-up, in direct mode.
 Sizes are powers of 1024; rates follow their unit.
 
@@ -32,20 +33,9 @@ pub struct Arguments {
     #[arg(long)]
     together: bool,
     #[command(flatten)]
-    workloads: Workloads,
-    /// Mixed block sizes, as in 4k:70/64k:30 or 4k-64k
-    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "bs")]
-    bs_mix: Vec<BlockMix>,
-    /// Scratch files that share the region and take turns [default: 1]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    files: Vec<u32>,
-    /// A pause after each request, or after every 8 as in 1ms/8
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    think: Vec<Think>,
+    workloads: WorkloadFlags<true>,
     #[command(flatten)]
-    region: Region,
-    #[command(flatten)]
-    trials: Trials,
+    common: Common,
     /// End a trial after this many bytes
     #[arg(long, value_name = "SIZE", help_heading = "Trials")]
     bytes: Option<Bytes>,
@@ -58,41 +48,21 @@ pub struct Arguments {
     /// The time after which --steady and --precision give up [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Trials")]
     budget: Option<Duration>,
-    #[command(flatten)]
-    safety: Safety,
-    #[command(flatten)]
-    questions: Questions,
-    #[command(flatten)]
-    formats: Formats,
 }
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
-    let Arguments { region, trials, safety, .. } = arguments;
-    let setup = Setup::among(ranks, &arguments.targets, safety, &arguments.formats)?;
+    let Arguments { targets, workloads, common, .. } = arguments;
+    let setup = Setup::of_common("run", targets, &workloads.lists, common, ranks)?;
     let facts = setup.facts();
 
-    let limit = ranks.rank_info().limit(trials.limit(arguments.bytes));
-    let base = WorkloadSpec {
-        targets: (0..facts.len()).collect(),
-        offset: region.offset,
-        size: region.size,
-        limit,
-        ..WorkloadSpec::default()
-    };
+    let limit = ranks.rank_info().limit(common.limit(arguments.bytes, WorkloadSpec::TRIAL_TIME));
+    let base = WorkloadSpec { targets: (0..facts.len()).collect(), limit, ..common.region.spec() };
     let compared = if arguments.together { Vec::new() } else { setup.each_target() };
-    let mut matrix = arguments.workloads.matrix(base, compared);
-    matrix.lists.extend([
-        arguments.bs_mix.iter().cloned().map(Setting::BlockMix).collect(),
-        arguments.files.iter().copied().map(Setting::Files).collect(),
-        arguments.think.iter().copied().map(Setting::Think).collect(),
-    ]);
 
-    let usual = trials.schedule(safety, Schedule::default().suiting(&facts));
+    let usual = common.schedule(Schedule::default().suiting(&facts));
     let budget = arguments.budget.unwrap_or(usual.budget);
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };
-    let plan = matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?);
-    let plan = plan.map_err(|failure| ranks.rank_info().explain(failure))?;
-
-    setup.run_rounds(&plan, ("run", &arguments.questions))
+    let matrix = workloads.matrix(base, compared);
+    setup.run_rounds(&matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?)?)
 }

@@ -6,14 +6,14 @@ use rustix::process::Resource;
 
 use super::Status;
 use super::console::complain;
-use super::options::{Questions, Safety};
+use super::options::{Common, Questions, Safety};
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::requirements::{check_answerable, check_met};
 use super::watchdog::{Ending, Watchdog};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts, TargetKind};
+use crate::plan::{Bytes, MachineFacts, Plan, Requirement, Setting, TargetFacts, TargetKind};
 use crate::record::{Case, Record, Settings};
 use crate::runner::io_timeout;
 use crate::study::{Recorder, Session, rounds};
@@ -28,22 +28,30 @@ pub struct Setup {
     pub machine: MachineFacts,
     pub consent: Consent,
     pub destinations: Destinations,
+    pub settings: Settings,
+    requirements: Vec<Requirement>,
     dry_run: bool,
     ranks: Ranks,
 }
 
 impl Setup {
-    /// Without paths, the target is the null engine's.
-    pub fn new(paths: &[PathBuf], safety: &Safety, formats: &Formats) -> Result<Self> {
-        Self::among(&Ranks::default(), paths, safety, formats)
+    /// `lists` are the workload options that were given.
+    pub fn of_common(
+        subcommand: &str,
+        paths: &[PathBuf],
+        lists: &[Vec<Setting>],
+        common: &Common,
+        ranks: &Ranks,
+    ) -> Result<Self> {
+        let Common { region, safety, questions, formats, .. } = common;
+        let targets = Self::identify(paths, safety)?;
+        let mut setup = Self::new(subcommand, targets, safety, questions, formats, ranks)?;
+        setup.settings.given = Some(region.given(lists));
+        Ok(setup)
     }
 
-    pub fn among(
-        ranks: &Ranks,
-        paths: &[PathBuf],
-        safety: &Safety,
-        formats: &Formats,
-    ) -> Result<Self> {
+    /// Without paths, the target is the null engine's.
+    pub fn identify(paths: &[PathBuf], safety: &Safety) -> Result<Vec<Target>> {
         let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
         let mut targets: Vec<Target> = Vec::new();
         for path in paths {
@@ -56,14 +64,16 @@ impl Setup {
             targets.push(target);
         }
         targets.extend(paths.is_empty().then(Target::null));
-        Self::of_targets(ranks, targets, safety, formats)
+        Ok(targets)
     }
 
-    pub fn of_targets(
-        ranks: &Ranks,
+    pub fn new(
+        subcommand: &str,
         mut targets: Vec<Target>,
         safety: &Safety,
+        questions: &Questions,
         formats: &Formats,
+        ranks: &Ranks,
     ) -> Result<Self> {
         raise_limit(Resource::Nofile);
         raise_limit(Resource::Memlock);
@@ -80,6 +90,8 @@ impl Setup {
             } else {
                 Destinations::UNUSED
             },
+            settings: questions.settings(subcommand),
+            requirements: questions.require.clone(),
             dry_run: safety.dry_run,
             targets,
         })
@@ -91,13 +103,13 @@ impl Setup {
 
     /// The list that makes a case of each target.
     pub fn each_target(&self) -> Vec<Setting> {
-        let names = self.targets.iter().map(|target| target.facts.name.clone());
-        names.enumerate().map(|(index, name)| Setting::Target { index, name }).collect()
+        let targets = self.targets.iter().enumerate();
+        targets.map(|(index, target)| Setting::target(index, &target.facts.name)).collect()
     }
 
     /// Carries out the usual study, rounds of every case.
-    pub fn run_rounds(&self, plan: &Plan, asked: (&str, &Questions)) -> Result<Status> {
-        self.carry_out(plan, asked, |guarded_targets, recorder| {
+    pub fn run_rounds(&self, plan: &Plan) -> Result<Status> {
+        self.carry_out(plan, |guarded_targets, recorder| {
             let mut session = Session::open(plan, &self.targets, guarded_targets, recorder)?;
             let outcome = rounds::run(&mut session, plan.schedule.rounds);
             Ok(session.close(outcome))
@@ -109,19 +121,17 @@ impl Setup {
     pub fn carry_out(
         &self,
         plan: &Plan,
-        (subcommand, questions): (&str, &Questions),
         study: impl FnOnce(&[GuardedTarget], &mut Recorder) -> Result<Option<Failure>>,
     ) -> Result<Status> {
-        questions.require.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
-        let (settings, cleared) =
-            (questions.settings(subcommand), self.consent.guard(plan, &self.targets));
+        self.requirements.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
+        let cleared = self.consent.guard(plan, &self.targets);
         if self.dry_run {
-            self.show_plan(plan, self.agreed(plan, settings)?)?;
+            self.show_plan(plan, self.agreed(plan)?)?;
             return cleared.map(|_| 0);
         }
         // No rank gets past the agreement unless every rank has passed its guard.
         let guarded_targets = cleared?;
-        let record = self.agreed(plan, settings)?;
+        let record = self.agreed(plan)?;
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
         let mut bar = Bar::new();
         let mut recorder = Recorder::among(self.ranks.clone(), record, &mut bar);
@@ -148,13 +158,16 @@ impl Setup {
     }
 
     /// The record of a plan that has yet to run, once all ranks are known to have that plan.
-    pub fn agreed(&self, plan: &Plan, settings: Settings) -> Result<Record> {
+    pub fn agreed(&self, plan: &Plan) -> Result<Record> {
         let descriptions: Vec<_> =
             self.targets.iter().map(|target| target.description.clone()).collect();
         let record = Record {
             cases: Case::planned(plan, &descriptions),
             notes: plan.notes.clone(),
-            ..crate::study::blank_record(command_line(), settings.with_schedule(&plan.schedule))
+            ..crate::study::blank_record(
+                command_line(),
+                self.settings.clone().with_schedule(&plan.schedule),
+            )
         };
         let cluster = self.ranks.concur((plan, &record), &self.targets, self.dry_run)?;
         Ok(Record { cluster, ..record })

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Trials};
-use super::output::Formats;
+use super::options::Common;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::Result;
@@ -30,21 +29,13 @@ pub struct Arguments {
     #[arg(default_value = ".")]
     target: PathBuf,
     #[command(flatten)]
-    region: Region,
-    #[command(flatten)]
-    trials: Trials,
-    #[command(flatten)]
-    safety: Safety,
-    #[command(flatten)]
-    questions: Questions,
-    #[command(flatten)]
-    formats: Formats,
+    common: Common,
 }
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
-    let Arguments { region, trials, safety, .. } = arguments;
-    let setup =
-        Setup::among(ranks, std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
+    let Arguments { target, common } = arguments;
+    let Common { region, trials, .. } = common;
+    let setup = Setup::of_common("survey", std::slice::from_ref(target), &[], common, ranks)?;
     let target = &setup.targets[0];
     let usual = Schedule {
         rounds: survey::ROUNDS,
@@ -64,12 +55,11 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         } else {
             survey::TRIAL_TIME
         }),
-        schedule: ranks.schedule(trials.schedule(safety, usual))?,
+        schedule: ranks.schedule(common.schedule(usual))?,
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.
-    let largest =
-        survey.plan(&setup.machine, None).map_err(|failure| ranks.rank_info().explain(failure))?;
-    setup.carry_out(&largest, ("survey", &arguments.questions), |guarded_targets, recorder| {
+    let largest = survey.plan(&setup.machine, None)?;
+    setup.carry_out(&largest, |guarded_targets, recorder| {
         study::survey::run(
             &survey,
             trials.trials.is_some(),

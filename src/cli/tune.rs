@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Trials, Workloads, without_tape};
-use super::output::Formats;
+use super::options::{Common, without_tape};
 use super::setup::Setup;
+use super::workload_flags::WorkloadFlags;
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::tune::{CONFIRMING_ROUNDS, Choices, Tune};
-use crate::plan::{Loop, Plan, Schedule, Setting, Speed, WorkloadSpec, format, parse_duration};
+use crate::plan::{
+    Loop, Matrix, Plan, Rate, Schedule, Speed, WorkloadSpec, format, parse_duration,
+};
 use crate::record::{Outcome, Record};
 use crate::{analysis, study};
 
@@ -29,7 +32,7 @@ Examples:
   iotoll tune /dev/nvme0n1 --pattern random --bs 4k --goal 50000iops --max-p99 1ms
   iotoll tune /mnt/data --op write --engine sync,uring --budget 2m",
     mut_arg("rate", |rate| rate.hide(true)),
-    mut_arg("looping", |looping| looping.hide(true)),
+    mut_arg("loop", |looping| looping.hide(true)),
     mut_arg("headroom", |headroom| headroom.hide(true)),
     mut_arg("engine", |engine| engine.help("Engines to search [default: all that work]")),
     mut_arg("mode", |mode| mode.help("Modes to search [default: direct,buffered,dontcache]")),
@@ -56,24 +59,18 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     budget: Option<Duration>,
     #[command(flatten)]
-    workloads: Workloads,
+    workloads: WorkloadFlags,
     #[command(flatten)]
-    region: Region,
-    #[command(flatten)]
-    trials: Trials,
-    #[command(flatten)]
-    safety: Safety,
-    #[command(flatten)]
-    questions: Questions,
-    #[command(flatten)]
-    formats: Formats,
+    common: Common,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let began = Instant::now();
-    let Arguments { workloads, trials, safety, .. } = arguments;
-    let base = fixed_settings(arguments)?;
-    let setup = Setup::new(std::slice::from_ref(&arguments.target), safety, &arguments.formats)?;
+    let Arguments { target, workloads, common, .. } = arguments;
+    let matrix = workloads.matrix(common.region.spec(), Vec::new());
+    let base = fixed_settings(&matrix, common)?;
+    let paths = std::slice::from_ref(target);
+    let setup = Setup::of_common("tune", paths, &workloads.lists, common, &Ranks::default())?;
     let usual =
         Schedule { rounds: CONFIRMING_ROUNDS, warmup: Duration::ZERO, ..Schedule::default() };
     let budget = arguments.budget.unwrap_or(usual.budget);
@@ -81,20 +78,20 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         target: setup.targets[0].facts.clone(),
         base,
         choices: Choices {
-            engines: workloads.engine.clone(),
-            modes: workloads.mode.clone(),
-            blocks: workloads.bs.clone(),
-            depths: workloads.depth.clone(),
-            threads: workloads.threads.clone(),
-            pages: workloads.pages.clone(),
+            engines: matrix.values("engine"),
+            modes: matrix.values("mode"),
+            blocks: matrix.values("bs"),
+            depths: matrix.values("depth"),
+            threads: matrix.values("threads"),
+            pages: matrix.values("pages"),
         },
         goal: arguments.goal,
         max_p99: arguments.max_p99,
-        trial_time: trials.time,
-        schedule: trials.schedule(safety, Schedule { budget, ..usual }),
+        trial_time: common.trials.time,
+        schedule: common.schedule(Schedule { budget, ..usual }),
     };
     let whole = tune.plan(&setup.machine, None)?;
-    setup.carry_out(&sample(&whole), ("tune", &arguments.questions), |guarded_targets, recorder| {
+    setup.carry_out(&sample(&whole), |guarded_targets, recorder| {
         let cleared = (&setup.targets[..], guarded_targets);
         let failure = study::tune::run((&tune, &whole), began, &setup.machine, cleared, recorder)?;
         Ok(failure.or_else(|| disappointment(&mut recorder.record)))
@@ -102,37 +99,31 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 }
 
 /// The settings that are not searched, each of which can have only one value.
-fn fixed_settings(Arguments { workloads, region, trials, .. }: &Arguments) -> Result<WorkloadSpec> {
-    if !workloads.rate.is_empty() {
+fn fixed_settings(matrix: &Matrix, common: &Common) -> Result<WorkloadSpec> {
+    const SEARCHED: [&str; 6] = ["engine", "mode", "bs", "depth", "threads", "pages"];
+    if !matrix.values::<Rate>("rate").is_empty() {
         return Err(Failure::usage("tune sets the pace itself", "use --goal instead of --rate"));
-    } else if workloads.looping.contains(&Loop::Kernel) {
+    } else if matrix.values::<Loop>("loop").contains(&Loop::Kernel) {
         let cause = "tune sets a pace, which the loop inside the kernel cannot keep";
         return Err(Failure::usage(cause, "leave --loop out, or use `iotoll run`"));
-    } else if trials.headroom {
+    } else if common.trials.headroom {
         let cure = "add --headroom to the `iotoll run` line that it prints";
         return Err(Failure::usage("tune does not measure headroom", cure));
     }
-    let looping = Some(Loop::User);
-    let base = WorkloadSpec {
-        offset: region.offset,
-        size: region.size,
-        looping,
-        ..WorkloadSpec::default()
-    };
-    let matrix = workloads.matrix(base, Vec::new());
-    matrix.lists.iter().try_fold(matrix.base.clone(), |spec, list| {
-        use Setting::{Block, Depth, Engine, Mode, Pages, Threads};
+    let mut spec = WorkloadSpec { looping: Some(Loop::User), ..matrix.base.clone() };
+    for list in &matrix.lists {
         match &list[..] {
-            [] | [Engine(_) | Mode(_) | Block(_) | Depth(_) | Threads(_) | Pages(_), ..] => {
-                Ok(spec)
+            [] => {}
+            [first, ..] if SEARCHED.contains(&first.option.name) => {}
+            [only] => spec = spec.with(only),
+            [first, ..] => {
+                let cause =
+                    format!("tune does not search --{}, so it takes one value", first.option.name);
+                return Err(Failure::usage(cause, "run tune once for each"));
             }
-            [only] => Ok(spec.with(only)),
-            [first, ..] => Err(Failure::usage(
-                format!("tune does not search --{}, so it takes one value", first.spelling().0),
-                "run tune once for each",
-            )),
         }
-    })
+    }
+    Ok(spec)
 }
 
 /// All candidates do one operation on one region, so one stands for all, to the guard and in a

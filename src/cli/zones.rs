@@ -7,14 +7,16 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, Workloads, without_tape};
+use super::options::{Questions, Region, Safety, without_tape};
 use super::output::Formats;
 use super::setup::Setup;
+use super::workload_flags::WorkloadFlags;
 use crate::analysis::zones::carry_on;
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Plan, Schedule, TargetFacts, TargetKind,
-    Workload, WorkloadSpec, format, parse_duration,
+    Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Pattern, Plan, Rate, Schedule, TargetFacts,
+    TargetKind, Workload, WorkloadSpec, format, parse_duration,
 };
 use crate::report::printable;
 use crate::study::Session;
@@ -34,7 +36,7 @@ const FEWEST_SAMPLED_BLOCKS: u64 = 16;
         "mode" => option.help("direct, buffered or dontcache [default: direct]"),
         "verify" => option.help("Stamp what is written, and check what is read"),
         "size" => option.help("Its size [default: the rest]"),
-        "pattern" | "threads" | "rate" | "allocation" | "read_share" => option.hide(true),
+        "pattern" | "threads" | "rate" | "allocation" | "read-share" => option.hide(true),
         _ => option,
     }),
     after_help = "It only reads unless told otherwise. Ctrl-C still leaves a map of the whole target.
@@ -59,7 +61,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    workloads: Workloads,
+    workloads: WorkloadFlags,
     #[command(flatten)]
     region: Region,
     #[command(flatten)]
@@ -72,10 +74,13 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
     arguments.check()?;
-    let setup = Setup::new(&arguments.targets, &arguments.safety, &arguments.formats)?;
+    let Arguments { targets, workloads, region, safety, questions, formats, .. } = arguments;
+    let targets = Setup::identify(targets, safety)?;
+    let mut setup = Setup::new("zones", targets, safety, questions, formats, &Ranks::default())?;
+    setup.settings.given = Some(region.given(&workloads.lists));
     let plan = arguments.plan(&setup)?;
     let sweep_spec = SweepSpec { full: arguments.full, verify: arguments.safety.verify };
-    setup.carry_out(&plan, ("zones", &arguments.questions), |guarded_targets, recorder| {
+    setup.carry_out(&plan, |guarded_targets, recorder| {
         let failure = zones::run(
             Session::open(&plan, &setup.targets, guarded_targets, recorder)?,
             sweep_spec,
@@ -91,7 +96,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 
 impl Arguments {
     fn check(&self) -> Result<()> {
-        let Workloads { op, pattern, threads, rate, engine, mode, data, .. } = &self.workloads;
+        let given = self.workloads.matrix(WorkloadSpec::default(), Vec::new());
+        let op = given.values::<Op>("op");
         let (verifies, writes) = (self.safety.verify, op.contains(&Op::Write));
         let objections = [
             (
@@ -100,14 +106,18 @@ impl Arguments {
                 "use --op read, write or read,write",
             ),
             (
-                pattern.iter().any(|pattern| *pattern != WorkloadSpec::default().pattern)
-                    || threads.iter().any(|threads| *threads != 1)
-                    || !rate.is_empty(),
+                given
+                    .values::<Pattern>("pattern")
+                    .iter()
+                    .any(|pattern| *pattern != Pattern::Sequential)
+                    || given.values::<u32>("threads").iter().any(|threads| *threads != 1)
+                    || !given.values::<Rate>("rate").is_empty(),
                 "a map needs one sequential stream at full speed",
                 "leave out --pattern, --threads and --rate; --depth adds load",
             ),
             (
-                engine.contains(&EngineKind::Null) || mode.contains(&Mode::Cached),
+                given.values::<EngineKind>("engine").iter().any(|engine| !engine.does_io())
+                    || given.values::<Mode>("mode").contains(&Mode::Cached),
                 "the null engine and the cached mode never reach the device, so there is no map",
                 "use `iotoll run` to measure those",
             ),
@@ -122,7 +132,7 @@ impl Arguments {
                 "a burn-in is --full --op write,read --verify",
             ),
             (
-                verifies && data.contains(&Data::Zeros),
+                verifies && given.values::<Data>("data").contains(&Data::Zeros),
                 "with --data zeros, a sector from the wrong place would pass --verify",
                 "leave --data out",
             ),
@@ -142,9 +152,7 @@ impl Arguments {
                 "name a file or a disk; `iotoll inspect` shows the disk under a directory",
             ));
         }
-        let Region { offset, size } = self.region;
-        let base =
-            WorkloadSpec { offset, size, limit: Limit::default(), ..WorkloadSpec::default() };
+        let base = WorkloadSpec { limit: Limit::default(), ..self.region.spec() };
         let matrix = self.workloads.matrix(base, setup.each_target());
         let usual = Schedule::default();
         let schedule = Schedule {
@@ -194,7 +202,9 @@ impl Arguments {
         });
         let mut notes: Vec<_> = leftovers.collect();
         notes.dedup();
-        if self.safety.verify && self.workloads.op.last() == Some(&Op::Write) {
+        if self.safety.verify
+            && plan.real_workloads().last().is_some_and(|last| last.op == Op::Write)
+        {
             let seed = plan.schedule.seed;
             notes.push(format!(
                 "No pass reads the stamps back; `--full --op read --verify --seed {seed}` does."

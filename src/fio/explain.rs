@@ -2,8 +2,8 @@
 
 use crate::plan::format::shell_word;
 use crate::plan::{
-    Allocation, Bytes, Case, Data, Flush, Manner, Op, Pages, Plan, Rate, Region, Reserve, Setting,
-    Speed, Workload,
+    Allocation, Bytes, Case, Data, Flush, Op, Pages, Plan, Region, Reserve, Speed, Workload,
+    options,
 };
 use crate::record::Record;
 use crate::report::printable;
@@ -36,13 +36,14 @@ pub fn render(plan: &Plan, record: &Record) -> String {
 fn obstacle(plan: &Plan, case: &Case) -> Option<&'static str> {
     let first = &case.workloads[0];
     let essence = |workload: &Workload| {
-        let manner =
-            Manner { name: None, seed: None, files: None, cpus: vec![], ..workload.manner.clone() };
-        let region = Region { offset: Bytes(0), ..workload.region };
-        Workload { target: 0, region, manner, ..workload.clone() }
+        let mut essence = Workload { target: 0, name: None, ..workload.clone() };
+        essence.region.offset = Bytes(0);
+        essence.access.seed = None;
+        essence.access.files = None;
+        essence.queue.cpus.clear();
+        essence
     };
     let parts = || case.workloads.iter().flat_map(Workload::parts);
-    let manner = &first.manner;
     Some(match () {
         () if case.workloads.iter().any(|other| essence(other) != essence(first)) => {
             "jobs that differ run together"
@@ -50,14 +51,14 @@ fn obstacle(plan: &Plan, case: &Case) -> Option<&'static str> {
         () if parts().any(|part| place(plan, &part) != place(plan, first)) => {
             "it works on several files or devices that are there already"
         }
-        () if manner.sizes.as_ref().is_some_and(|sizes| sizes.read != sizes.write) => {
+        () if first.access.sizes.as_ref().is_some_and(|sizes| sizes.read != sizes.write) => {
             "reads and writes differ in size"
         }
-        () if manner.align.is_some() || manner.bands.is_some() => {
+        () if first.access.align.is_some() || first.access.bands.is_some() => {
             "offsets follow a rule of its own"
         }
-        () if manner.buffer_pattern.is_some() => "it writes a fixed pattern",
-        () if !manner.delay.is_zero() => "it starts after a delay",
+        () if first.contents.buffer_pattern.is_some() => "it writes a fixed pattern",
+        () if !first.pacing.delay.is_zero() => "it starts after a delay",
         () => return None,
     })
 }
@@ -80,32 +81,29 @@ fn allocation(plan: &Plan, workload: &Workload) -> Option<Allocation> {
 
 fn line(plan: &Plan, case: &Case) -> String {
     let (first, threads) = (&case.workloads[0], case.workloads.len() as u32);
-    let (manner, allocation) = (&first.manner, allocation(plan, first));
+    let allocation = allocation(plan, first);
     let writes = first.op.writes_data();
+    let saved = options::saved(first);
+    let is_usual_pages = first.pages() == Some(Pages::usual_for(first.buffer_bytes()));
+    let as_saved = |name, is_needed: bool| (name, saved.get(name).filter(|_| is_needed).cloned());
+    let iops = first.pacing.iops.map(|iops| Speed::Iops(iops * f64::from(threads)));
     let settings = [
-        Some(Setting::Op(first.op)),
-        Some(Setting::Pattern(first.pattern)),
-        Some(
-            manner
-                .sizes
-                .as_ref()
-                .map_or(Setting::Block(first.block), |sizes| Setting::BlockMix(sizes.read.clone())),
-        ),
-        Some(Setting::Engine(first.engine)),
-        Some(Setting::Mode(first.mode)),
-        (first.depth > 1).then_some(Setting::Depth(first.depth)),
-        first
-            .pages()
-            .filter(|pages| *pages != Pages::usual_for(first.buffer_bytes()))
-            .map(Setting::Pages),
-        (threads > 1).then_some(Setting::Threads(threads)),
-        manner.files.as_ref().map(|files| Setting::Files(files.parts.len() as u32)),
-        manner.think.map(Setting::Think),
-        manner.iops.map(|iops| Setting::Rate(Rate::Fixed(Speed::Iops(iops * f64::from(threads))))),
-        (first.data != Data::Random).then_some(Setting::Data(first.data)),
-        writes.then_some(Setting::Flush(first.flush)),
-        (writes && first.flush != Flush::Never).then_some(Setting::FlushWith(first.flush_with)),
-        allocation.filter(|_| writes).map(Setting::Allocation),
+        as_saved("op", true),
+        as_saved("pattern", true),
+        as_saved("bs", true),
+        as_saved("bs-mix", true),
+        as_saved("engine", true),
+        as_saved("mode", true),
+        as_saved("depth", first.depth > 1),
+        as_saved("pages", !is_usual_pages),
+        ("threads", (threads > 1).then(|| threads.to_string())),
+        as_saved("files", true),
+        as_saved("think", true),
+        ("rate", iops.map(|speed| speed.to_string())),
+        as_saved("data", first.data != Data::Random),
+        as_saved("flush", true),
+        as_saved("flush-with", first.flush != Flush::Never),
+        ("allocation", allocation.filter(|_| writes).map(|allocation| allocation.to_string())),
     ];
     let around = Region::around(&case.workloads);
     let size = match shares_files(case) {
@@ -115,17 +113,21 @@ fn line(plan: &Plan, case: &Case) -> String {
     let is_the_rest =
         allocation.is_none() && around.range().end == plan.targets[first.target].size.0;
     let time = |time| humantime::format_duration(time).to_string().replace(' ', "");
-    let mut cpus: Vec<_> = case.workloads.iter().flat_map(|w| w.manner.cpus.clone()).collect();
+    let mut cpus: Vec<_> = case.workloads.iter().flat_map(|w| w.queue.cpus.clone()).collect();
     cpus.sort_unstable();
     cpus.dedup();
     let others = [
         ("read-share", (first.op == Op::Mixed).then(|| first.read_share.to_string())),
         ("offset", (around.offset > Bytes(0)).then(|| around.offset.argument())),
         ("size", (!is_the_rest).then(|| size.argument())),
-        ("time", manner.limit.time.map(time)),
+        ("time", first.pacing.limit.time.map(time)),
         (
             "bytes",
-            manner.limit.bytes.map(|each| Bytes(each.0.saturating_mul(threads.into())).argument()),
+            first
+                .pacing
+                .limit
+                .bytes
+                .map(|each| Bytes(each.0.saturating_mul(threads.into())).argument()),
         ),
         ("warmup", Some(time(case.run_control.ramp))),
         ("trials", Some(plan.schedule.rounds.to_string())),
@@ -135,15 +137,14 @@ fn line(plan: &Plan, case: &Case) -> String {
                 .then(|| cpus.iter().map(usize::to_string).collect::<Vec<_>>().join(",")),
         ),
     ];
-    let options = settings.iter().flatten().map(Setting::spelling);
-    let options =
-        options.chain(others.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    let options = settings.into_iter().chain(others);
+    let options = options.filter_map(|(name, value)| Some((name, value?)));
     let mut words = vec!["iotoll run".to_owned()];
     if first.engine.does_io() {
         words.push(shell_word(&place(plan, first).display().to_string()));
     }
     words.extend(options.map(|(name, value)| format!("--{name} {}", shell_word(&value))));
-    words.extend((!manner.unverified).then(|| "--verify".to_owned()));
+    words.extend((!first.contents.unverified).then(|| "--verify".to_owned()));
     words.join(" ")
 }
 

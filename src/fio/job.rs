@@ -56,7 +56,7 @@ pub struct Job {
     pub queue: Queue,
     pub cache: Cache,
     pub flush: Flushing,
-    pub data: Contents,
+    pub data: DataOptions,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -150,7 +150,7 @@ pub enum SyncFlag {
 }
 
 #[derive(Clone, Debug)]
-pub struct Contents {
+pub struct DataOptions {
     pub zeros: bool,
     pub compressible: Share,
     pub buffer_pattern: Option<Arc<[u8]>>,
@@ -304,7 +304,7 @@ impl Job {
             },
             cache: Cache { invalidate: true, ..Cache::default() },
             flush: Flushing::default(),
-            data: Contents {
+            data: DataOptions {
                 zeros: false,
                 compressible: Share(0.0),
                 buffer_pattern: None,

@@ -10,8 +10,9 @@ use super::job::{Job, Skew, SyncFlag, direction};
 use super::script::Remarks;
 use crate::failure::Result;
 use crate::plan::{
-    Allocation, Band, Batching, BlockSizes, Bytes, Data, EngineKind, Files, Flush, FlushWith, Hint,
-    Limit, Manner, Mode, Op, Pages, Part, Pattern, Ring, Share, SizeOrShare, Think, WorkloadSpec,
+    Access, Allocation, Band, Batching, BlockSizes, Bytes, Contents, Data, Durability, EngineKind,
+    Files, Flush, FlushWith, Hint, Limit, Mode, Op, Pacing, Pages, Part, Pattern, QueueTuning,
+    Ring, Share, SizeOrShare, Think, WorkloadSpec,
 };
 
 pub fn spec(
@@ -27,13 +28,7 @@ pub fn spec(
     let ((data, buffer_pattern), mode) = (data(job), mode(job, engine));
     let (shortest_delay, longest_delay) = job.length.delay;
     let usual_hint = (pattern == Pattern::Sequential).then_some(Hint::Sequential);
-    let manner = Manner {
-        name: Some(job.name().to_owned()),
-        sizes: sizes(job),
-        align,
-        bands: bands(job, parts[0].region.size)?,
-        directions_apart: op == Op::Mixed && !job.is_random,
-        files: files(job, parts, remarks),
+    let pacing = Pacing {
         limit: limit(job, parts, remarks),
         iops,
         paces_bytes: job.directions().into_iter().all(|op| job.rate_bytes[direction(op)] > 0),
@@ -41,22 +36,35 @@ pub fn spec(
         think: NonZeroU64::new(job.think_after_ios)
             .filter(|_| !job.think_time.is_zero())
             .map(|after_ios| Think { time: job.think_time, after_ios }),
+        ends_all: job.length.ends_all,
+    };
+    let access = Access {
+        sizes: sizes(job),
+        align,
+        bands: bands(job, parts[0].region.size)?,
+        directions_apart: op == Op::Mixed && !job.is_random,
+        files: files(job, parts, remarks),
+        seed: (job.repeats_order || job.seed.is_some()).then(|| dice.random()),
+        hint: job.cache.hint.or(usual_hint).filter(|_| mode != Mode::Direct && op != Op::Write),
+        keeps_cache: !job.cache.invalidate,
+    };
+    let contents = Contents {
+        buffer_pattern,
+        unverified: !job.data.verify,
+        skips_read_back: job.data.verify && !job.data.reads_back,
+    };
+    let durability = Durability {
+        writes_through: job.flush.flag.is_some() && matches!(flush, Flush::Every(_)),
+        flushes_on_close: job.flush.on_close && op.writes_data(),
+        syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
+    };
+    let queue = QueueTuning {
+        batching: batching(job, depth),
+        ring: ring(job, engine),
         cpus: match job.splits_cpus {
             true => job.cpus.iter().cycle().nth(clone as usize).copied().into_iter().collect(),
             false => job.cpus.clone(),
         },
-        seed: (job.repeats_order || job.seed.is_some()).then(|| dice.random()),
-        buffer_pattern,
-        unverified: !job.data.verify,
-        skips_read_back: job.data.verify && !job.data.reads_back,
-        ends_all: job.length.ends_all,
-        flushes_on_close: job.flush.on_close && op.writes_data(),
-        writes_through: job.flush.flag.is_some() && matches!(flush, Flush::Every(_)),
-        syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
-        keeps_cache: !job.cache.invalidate,
-        hint: job.cache.hint.or(usual_hint).filter(|_| mode != Mode::Direct && op != Op::Write),
-        batching: batching(job, depth),
-        ring: ring(job, engine),
     };
     Ok(WorkloadSpec {
         targets: vec![parts[0].target],
@@ -74,7 +82,12 @@ pub fn spec(
         allocation: Some(Allocation::Overwrite),
         offset: Some(SizeOrShare::Bytes(parts[0].region.offset)),
         size: Some(SizeOrShare::Bytes(parts[0].region.size)),
-        manner,
+        name: Some(job.name().to_owned()),
+        access,
+        pacing,
+        durability,
+        queue,
+        contents,
         ..WorkloadSpec::default()
     })
 }

@@ -41,11 +41,11 @@ fn workload(options: &str) -> Workload {
 
 #[test]
 fn the_defaults_are_those_of_fio() {
-    let Workload { op, pattern, block, engine, mode, depth, flush, manner, .. } =
+    let Workload { op, pattern, block, engine, mode, depth, flush, pacing, .. } =
         workload("size=1m");
     assert_eq!((op, pattern, block), (Op::Read, Pattern::Sequential, Bytes(4096)));
     assert_eq!((engine, mode, depth, flush), (EngineKind::Sync, Mode::Buffered, 1, Flush::Never));
-    assert_eq!((manner.limit.bytes, manner.limit.time), (Some(Bytes::mib(1)), None));
+    assert_eq!((pacing.limit.bytes, pacing.limit.time), (Some(Bytes::mib(1)), None));
     assert_eq!(workload("rw=randrw").read_share, Share(0.5));
 }
 
@@ -61,7 +61,7 @@ fn the_last_of_two_options_for_one_thing_wins() {
 fn kb_base_holds_for_its_whole_section_and_no_earlier_one() {
     assert_eq!(workload("bs=4k kb_base=1000").block, Bytes(4000));
     let (_, plan) = of_file(&format!("{DEVICE}bs=4k\n[a]\nsize=8KiB\nkb_base=1000")).unwrap();
-    assert_eq!(plan.cases[0].workloads[0].manner.limit.bytes, Some(Bytes(8192)));
+    assert_eq!(plan.cases[0].workloads[0].pacing.limit.bytes, Some(Bytes(8192)));
 }
 
 #[test]
@@ -74,15 +74,15 @@ fn variables_and_keywords_are_replaced_before_the_arithmetic() {
 
 #[test]
 fn bare_times_have_the_unit_of_their_option() {
-    let manner = workload("runtime=2 startdelay=3 thinktime=4").manner;
-    assert_eq!(manner.limit.time, Some(Duration::from_secs(2)));
-    assert_eq!(manner.delay, Duration::from_secs(3));
-    assert_eq!(manner.think.unwrap().time, Duration::from_micros(4));
+    let pacing = workload("runtime=2 startdelay=3 thinktime=4").pacing;
+    assert_eq!(pacing.limit.time, Some(Duration::from_secs(2)));
+    assert_eq!(pacing.delay, Duration::from_secs(3));
+    assert_eq!(pacing.think.unwrap().time, Duration::from_micros(4));
 }
 
 #[test]
 fn runtime_is_only_a_cap_unless_the_job_is_time_based() {
-    let bytes = |options| workload(options).manner.limit.bytes;
+    let bytes = |options| workload(options).pacing.limit.bytes;
     assert_eq!(bytes("size=1m runtime=5"), Some(Bytes::mib(1)));
     assert_eq!(bytes("size=1m runtime=5 time_based"), None);
     assert_eq!(bytes("size=1m time_based"), Some(Bytes::mib(1)));
@@ -97,16 +97,16 @@ fn blanks_in_a_split_share_the_rest() {
 
 #[test]
 fn rates_flushes_and_rings_reach_the_workload() {
-    assert_eq!(workload("rate_iops=10k").manner.iops, Some(10240.0));
+    assert_eq!(workload("rate_iops=10k").pacing.iops, Some(10240.0));
     let paced = workload("rw=randrw rate=12m,4m");
-    assert_eq!((paced.manner.iops, paced.read_share), (Some(4096.0), Share(0.75)));
+    assert_eq!((paced.pacing.iops, paced.read_share), (Some(4096.0), Share(0.75)));
     let flushed = workload("rw=write fdatasync=8");
     assert_eq!((flushed.flush, flushed.flush_with), (Flush::Every(8), FlushWith::Fdatasync));
     assert_eq!(workload("iodepth=32").depth, 1);
     let ring = workload("ioengine=io_uring sqthread_poll sqthread_poll_cpu=1 fixedbufs");
-    assert_eq!((ring.engine, ring.manner.ring.poller_cpu), (EngineKind::UringSqpoll, Some(1)));
-    assert!(!ring.manner.ring.unregistered_buffers);
-    assert_eq!(workload("cpumask=0x2").manner.cpus, [1]);
+    assert_eq!((ring.engine, ring.queue.ring.poller_cpu), (EngineKind::UringSqpoll, Some(1)));
+    assert!(!ring.queue.ring.unregistered_buffers);
+    assert_eq!(workload("cpumask=0x2").queue.cpus, [1]);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_dry_run_supposes_a_size_where_a_job_leaves_its_target_to_the_command_line()
 #[test]
 fn a_pattern_is_any_run_of_text_and_numbers() {
     let buffer_pattern =
-        workload(r#"rw=write buffer_pattern=0xdead"hi"-2"#).manner.buffer_pattern.unwrap();
+        workload(r#"rw=write buffer_pattern=0xdead"hi"-2"#).contents.buffer_pattern.unwrap();
     assert_eq!(*buffer_pattern, *b"\xde\xadhi\xfe\xff\xff\xff");
 }
 

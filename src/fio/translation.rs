@@ -1,5 +1,6 @@
 //! Makes a plan of a script: one case for each run of sections between stonewalls.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rand::SeedableRng;
@@ -11,8 +12,8 @@ use super::script::Remarks;
 use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    DataFile, Group, MachineFacts, Plan, RunControl, Schedule, Steady, TargetFacts, WorkloadSpec,
-    fio_wording, format,
+    Bytes, DataFile, Group, MachineFacts, Plan, RunControl, Schedule, SizeOrShare, Steady,
+    TargetFacts, WorkloadSpec, fio_wording, format,
 };
 use crate::target::{Target, TargetResolver};
 
@@ -68,7 +69,8 @@ impl Translation {
                     let parts = places.parts((job, clone), dice, &mut remarks)?;
                     let first = specs.len();
                     if !job.files.create_only {
-                        specs.push(stream::spec((job, clone), &parts, dice, &mut remarks)?);
+                        let spec = stream::spec((job, clone), &parts, dice, &mut remarks)?;
+                        specs.push((job.section.to_string(), spec));
                     }
                     let (case, workloads) = (groups.len(), first..specs.len());
                     match rows.last_mut().filter(|row| job.group_reporting && row.group == group) {
@@ -94,14 +96,22 @@ impl Translation {
             ..target.facts.clone()
         });
         let facts = facts.collect();
-        let verify = self.specs().any(|spec| !spec.manner.unverified);
+        let verify = self.specs().any(|spec| !spec.contents.unverified);
         let schedule = Schedule { verify, ..usual };
-        let planned =
-            Plan::of_groups(&self.groups, (facts, self.data_files.clone()), machine, schedule);
-        let mut plan = planned.map_err(|failure| self.located(failure))?;
+        let mut plan =
+            Plan::of_groups(&self.groups, (facts, self.data_files.clone()), machine, schedule)?;
         let warnings = self.remarks.warnings.iter().map(|warning| format!("{warning}."));
         plan.notes.extend(warnings.chain(self.remarks.notes.iter().cloned()));
         Ok(plan)
+    }
+
+    /// The size and the offset of the first job that gives each, for the record's settings.
+    pub fn given_region(&self) -> BTreeMap<String, String> {
+        let size = self.jobs.iter().find_map(|job| job.files.size);
+        let mut offsets = self.jobs.iter().map(|job| job.files.offset);
+        let offset = offsets.find(|offset| *offset != SizeOrShare::Bytes(Bytes(0)));
+        let given = [("size", size), ("offset", offset)].into_iter();
+        given.filter_map(|(name, value)| Some((name.to_owned(), value?.to_string()))).collect()
     }
 
     /// For `--readonly`.
@@ -112,7 +122,7 @@ impl Translation {
             self.data_files.iter().find(|file| file.is_changed()),
         ) {
             (Some(spec), _) => {
-                format!("job {} writes", spec.manner.name.clone().unwrap_or_default())
+                format!("job {} writes", spec.name.clone().unwrap_or_default())
             }
             (_, Some(file)) => {
                 format!("{} would be laid out or removed", self.targets[file.target].facts.name)
@@ -123,17 +133,7 @@ impl Translation {
     }
 
     fn specs(&self) -> impl Iterator<Item = &WorkloadSpec> {
-        self.groups.iter().flat_map(|group| &group.specs)
-    }
-
-    /// The plan knows a job only by name.
-    fn located(&self, failure: Failure) -> Failure {
-        let in_job = |job: &Job| {
-            let rest = failure.cause.strip_prefix(job.name())?.strip_prefix(':')?;
-            Some(format!("{}:{rest}", job.section))
-        };
-        let cause = self.jobs.iter().find_map(in_job).unwrap_or_else(|| failure.cause.clone());
-        Failure { cause, ..failure }
+        self.groups.iter().flat_map(|group| &group.specs).map(|(_, spec)| spec)
     }
 }
 

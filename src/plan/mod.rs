@@ -20,7 +20,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 pub use commands::fio::Group;
-pub use commands::matrix::{Matrix, Setting};
+pub use commands::matrix::Matrix;
 pub use commands::{layers, survey, tune};
 pub use data_file::{DataFile, Layout, Reserve};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
@@ -28,14 +28,20 @@ pub use ranks::RankInfo;
 pub use requirement::Requirement;
 pub use run_control::{Criterion, RunControl, Steady, Tolerance};
 pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_duration};
+pub use workload::access::{Access, Band, Files, Hint, Part, Service};
 pub use workload::block_mix::{BlockMix, BlockSizes};
 pub use workload::engine::{EngineKind, IoPath, Node, Polling, Protocol};
-pub use workload::manner::{Band, Batching, Files, Hint, Manner, Part, Ring, Service, Think};
+pub use workload::options::{self, WorkloadOption};
+pub use workload::pacing::{Limit, Pacing, Think};
+pub use workload::queue::{Batching, QueueTuning, Ring};
+pub use workload::region::Region;
+pub use workload::setting::Setting;
 pub use workload::spec::WorkloadSpec;
 pub use workload::values::{
     Allocation, CpuList, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
 };
-pub use workload::{DriveSettings, Region, Workload};
+pub use workload::writing::{Contents, Durability};
+pub use workload::{DriveSettings, Workload};
 
 workload::values::words!(
     /// What a regression gate can look at.
@@ -98,13 +104,6 @@ pub struct Case {
     pub run_control: RunControl,
     /// Why the case cannot run.
     pub skipped: Option<String>,
-}
-
-/// When a trial ends: at whichever comes first.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Limit {
-    pub time: Option<Duration>,
-    pub bytes: Option<Bytes>,
 }
 
 /// Tells apart the files that an invocation works on. A directory gets a scratch file for each
@@ -233,7 +232,7 @@ impl Case {
     /// What a trial writes at most, where nothing but its amounts end it.
     pub fn fixed_bytes(&self) -> Option<Bytes> {
         let own = |workload: &Workload| {
-            let Limit { time, bytes } = workload.manner.limit;
+            let Limit { time, bytes } = workload.pacing.limit;
             bytes.filter(|_| time.is_none()).map(|bytes| bytes.0)
         };
         let mut writers = self.workloads.iter().filter(|workload| workload.op.writes_data());
@@ -243,15 +242,5 @@ impl Case {
 
     pub fn writes_data(&self) -> bool {
         self.workloads.iter().any(|w| w.op.writes_data() && w.engine.does_io())
-    }
-}
-
-impl Limit {
-    pub fn of_time(time: Duration) -> Self {
-        Self { time: Some(time), bytes: None }
-    }
-
-    pub fn at_most(self, bytes: Bytes) -> Self {
-        Self { bytes: Some(self.bytes.map_or(bytes, |own| own.min(bytes))), ..self }
     }
 }

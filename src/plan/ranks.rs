@@ -36,10 +36,9 @@ impl RankInfo {
         Schedule { rank_info: self, max_write: whole.max_write.map(|cap| self.share(cap)), ..whole }
     }
 
-    /// A plan's failure may quote a figure that the user never typed or saw.
-    pub fn explain(self, failure: Failure) -> Failure {
-        let shared = ["--bytes", "--max-write", " free", " available"];
-        if self.ranks == 1 || !shared.iter().any(|word| failure.cause.contains(word)) {
+    /// For a failure that quotes this rank's share, which the user never typed or saw.
+    pub fn explain_share(self, failure: Failure) -> Failure {
+        if self.ranks == 1 {
             return failure;
         }
         let cause =
@@ -141,7 +140,7 @@ mod tests {
     use crate::plan::{Matrix, Op, Setting, SizeOrShare, Speed, WorkloadSpec};
 
     fn plan(target: TargetFacts, rank: u32, base: WorkloadSpec) -> Result<Plan> {
-        let blocks = [Bytes::kib(4), Bytes::mib(1)].map(Setting::Block).into();
+        let blocks = [Bytes::kib(4), Bytes::mib(1)].map(|value| Setting::new("bs", value.0)).into();
         let schedule = RankInfo { rank, ranks: 3, on_host: 0 }.schedule(schedule());
         Matrix { base, lists: vec![blocks] }.plan(vec![target], &machine(), schedule)
     }

@@ -122,6 +122,15 @@ impl SizeOrShare {
     }
 }
 
+impl fmt::Display for SizeOrShare {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bytes(bytes) => f.write_str(&bytes.argument()),
+            Self::Share(share) => share.fmt(f),
+        }
+    }
+}
+
 impl FromStr for SizeOrShare {
     type Err = String;
 

@@ -1,7 +1,7 @@
 //! Restates a plan in the record's own terms.
 
 use super::{Case, Settings, Status, Target, Workload};
-use crate::plan::{self, Op, Plan, RankInfo, Rate, Schedule, TargetKind};
+use crate::plan::{self, Op, Plan, RankInfo, Rate, Schedule, TargetKind, options};
 
 impl Settings {
     pub fn with_schedule(self, schedule: &Schedule) -> Self {
@@ -31,11 +31,11 @@ impl Case {
     }
 
     fn restating(case: &plan::Case, rank_info: RankInfo, targets: &[Target]) -> Self {
-        let spellings = case.variant.iter().map(plan::Setting::spelling);
+        let spelling = |one: &plan::Setting| (one.option.name.to_owned(), one.spelling.clone());
         let describe = |workload| Workload::planned(workload, targets);
         Self {
             label: case.label.clone(),
-            variant: spellings.map(|(option, value)| (option.to_owned(), value)).collect(),
+            variant: case.variant.iter().map(spelling).collect(),
             status: if case.skipped.is_some() { Status::Skipped } else { Status::Partial },
             reason: case.skipped.clone(),
             workloads: case.workloads.iter().map(describe).collect(),
@@ -50,10 +50,12 @@ impl Case {
 
 impl Workload {
     fn planned(workload: &plan::Workload, targets: &[Target]) -> Self {
-        let (target, manner) = (&targets[workload.target], &workload.manner);
+        let target = &targets[workload.target];
         let mix = |is_used: bool, reads| {
-            (is_used && manner.sizes.is_some()).then(|| workload.mix(reads).to_string())
+            (is_used && workload.access.sizes.is_some()).then(|| workload.mix(reads).to_string())
         };
+        let saved = options::saved(workload);
+        let particulars = options::without_field(&saved).map(|(option, value)| option.label(value));
         let writes = workload.op.writes_data();
         let allocates = writes && target.kind == TargetKind::Directory;
         Self {
@@ -67,7 +69,8 @@ impl Workload {
             mode: workload.mode.to_string(),
             depth: workload.depth,
             threads: workload.threads,
-            data: manner
+            data: workload
+                .contents
                 .buffer_pattern
                 .as_ref()
                 .map_or(workload.data.to_string(), |_| "patterned".to_owned()),
@@ -76,7 +79,7 @@ impl Workload {
             allocation: allocates.then(|| workload.allocation.to_string()),
             buffer_offset_bytes: workload.buffer_offset.0,
             pages: workload.pages().map(|pages| pages.to_string()),
-            requested_pages: workload.pages().and(workload.requested_pages).map(|p| p.to_string()),
+            requested_pages: None,
             offset_bytes: workload.region.offset.0,
             size_bytes: workload.size().0,
             write_cache: workload.drive.write_cache.map(|switch| switch.to_string()),
@@ -86,18 +89,20 @@ impl Workload {
                 .as_ref()
                 .map(|_| workload.drive.tape_block.unwrap_or_default().0.0),
             unwritten_bytes: None,
-            name: manner.name.clone(),
+            name: workload.name.clone(),
             read_block_mix: mix(matches!(workload.op, Op::Read | Op::Mixed), true),
             write_block_mix: mix(workload.op != Op::Read, false),
-            files: manner.files.as_ref().map(|files| files.parts.len() as u32),
+            files: workload.access.files.as_ref().map(|files| files.parts.len() as u32),
             other_targets: other_targets(workload, targets),
-            think_seconds: manner.think.map(|think| think.time.as_secs_f64()),
-            think_after_ios: manner.think.map(|think| think.after_ios.get()),
-            delay_seconds: (!manner.delay.is_zero()).then_some(manner.delay.as_secs_f64()),
-            paced_iops: manner.iops,
-            trial_seconds: manner.limit.time.map(|time| time.as_secs_f64()),
-            trial_bytes: manner.limit.bytes.map(|bytes| bytes.0),
-            particulars: particulars(workload),
+            think_seconds: workload.pacing.think.map(|think| think.time.as_secs_f64()),
+            think_after_ios: workload.pacing.think.map(|think| think.after_ios.get()),
+            delay_seconds: (!workload.pacing.delay.is_zero())
+                .then_some(workload.pacing.delay.as_secs_f64()),
+            paced_iops: workload.pacing.iops,
+            trial_seconds: workload.pacing.limit.time.map(|time| time.as_secs_f64()),
+            trial_bytes: workload.pacing.limit.bytes.map(|bytes| bytes.0),
+            particulars: particulars.collect(),
+            options: saved.clone(),
         }
     }
 }
@@ -110,36 +115,4 @@ fn other_targets(workload: &plan::Workload, targets: &[Target]) -> Vec<Target> {
         }
     }
     distinct.into_iter().skip(1).cloned().collect()
-}
-
-fn particulars(workload: &plan::Workload) -> Vec<String> {
-    let plan::Manner { files, batching, ring, cpus, .. } = &workload.manner;
-    let (manner, files) = (&workload.manner, files.as_ref());
-    let said = |holds: bool, words: &str| holds.then(|| words.to_owned());
-    let all = [
-        manner.align.map(|align| format!("offsets aligned to {align}")),
-        said(manner.directions_apart && workload.op == Op::Mixed, "reads and writes apart"),
-        files.map(|files| format!("{} file order", files.service)),
-        files
-            .filter(|files| files.turn_ios.get() > 1)
-            .map(|files| format!("{} requests in each turn", files.turn_ios)),
-        files.and_then(|files| files.at_once).map(|count| format!("{count} at a time")),
-        said(manner.flushes_on_close, "a flush after each pass over a file"),
-        said(manner.bands.is_some(), "some stretches busier than others"),
-        said(manner.ends_all, "ending the others with it"),
-        said(manner.skips_read_back, "no reading back"),
-        said(manner.writes_through, "dsync writes as well"),
-        said(manner.syncs_metadata, "all metadata synced"),
-        said(manner.keeps_cache && workload.mode != plan::Mode::Direct, "cache left as found"),
-        manner.hint.map(|hint| format!("{hint} readahead")),
-        batching.submit.map(|count| format!("submitting {count} at a time")),
-        batching.complete.map(|count| format!("waiting for {count} at a time")),
-        batching.take.map(|count| format!("taking at most {count} completions")),
-        batching.low.map(|count| format!("refilling at {count}")),
-        said(ring.unregistered_buffers && workload.engine.uses_ring(), "buffers not registered"),
-        said(ring.unregistered_files && workload.engine.uses_ring(), "files not registered"),
-        ring.poller_cpu.map(|cpu| format!("polling on CPU {cpu}")),
-        (!cpus.is_empty()).then(|| format!("on CPUs {cpus:?}")),
-    ];
-    all.into_iter().flatten().collect()
 }

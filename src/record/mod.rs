@@ -20,6 +20,8 @@ mod tuning;
 mod verdict;
 mod workload;
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -136,6 +138,8 @@ pub struct Settings {
     pub max_write_bytes: Option<u64>,
     /// How close two figures must be shown to lie to be called the same.
     pub margin_share: Option<f64>,
+    /// The workload options that were given, with `size` and `offset`. Version 0.1.0 saved none.
+    pub given: Option<BTreeMap<String, String>>,
     /// The rates of `--project`, as they would be typed.
     pub project: Vec<String>,
     /// The conditions of `--require`.
@@ -156,6 +160,10 @@ impl Record {
 
 impl Settings {
     pub const USUAL_MARGIN_SHARE: f64 = 0.05;
+
+    pub fn given(&self, option: &str) -> Option<&str> {
+        self.given.as_ref()?.get(option).map(String::as_str)
+    }
 
     pub fn margin(&self) -> f64 {
         self.margin_share.unwrap_or(Self::USUAL_MARGIN_SHARE)

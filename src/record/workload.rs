@@ -1,11 +1,13 @@
 //! The settings of a workload, as they are saved.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::Target;
-use crate::plan::{Bytes, EngineKind, Pages};
+use crate::plan::{Bytes, EngineKind, Pages, Setting};
 
 /// One stream of I/O on one target.
 #[skip_serializing_none]
@@ -33,7 +35,7 @@ pub struct Workload {
     pub buffer_offset_bytes: u64,
     /// What the kernel put the buffers in: `normal`, `huge`, or `mixed` where only some were huge.
     pub pages: Option<String>,
-    /// What was asked for, unless that was left to the size of the buffers.
+    #[serde(skip)]
     pub requested_pages: Option<String>,
     pub offset_bytes: u64,
     /// Of all its files together.
@@ -66,10 +68,19 @@ pub struct Workload {
     /// Whatever else sets it apart from the usual, in words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub particulars: Vec<String>,
+    /// Every option that has an effect on it, by name. Records of version 0.1.0 have none.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
 }
 
 impl Workload {
     pub const MIXED_PAGES: &str = "mixed";
+
+    /// For an option that is on or off. A record without options has it only in words.
+    pub fn is_on(&self, option: &str) -> bool {
+        self.options.contains_key(option)
+            || self.particulars.contains(&Setting::label_of(option, ""))
+    }
 
     /// The pages that buffers of its size get by default.
     pub fn usual_pages(&self) -> Pages {

@@ -1,7 +1,9 @@
 //! Gathers the cases of all records that did the same thing.
 
+use std::collections::BTreeMap;
+
 use super::Side;
-use crate::plan::{Allocation, Pages};
+use crate::plan::{Allocation, Bytes, Pages, SizeOrShare, TargetKind};
 use crate::record::{Case, Record, Status, Target, Workload};
 
 #[derive(Clone, Copy)]
@@ -29,7 +31,7 @@ impl<'a> Group<'a> {
     }
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
     pub fn is_measured(&self) -> bool {
         self.case.summary.is_some() && self.case.status != Status::Failed
     }
@@ -40,53 +42,83 @@ impl Member<'_> {
             // The label of a watched command is its program.
             return self.case.label == other.case.label;
         }
-        let may_differ = |option| !self.fixes(option) && !other.fixes(option);
-        let is_alike = |(a, b): (&Workload, &Workload)| {
-            settings(a) == settings(b)
-                && self.unusual_pages(a) == other.unusual_pages(b)
-                && (a.size_bytes == b.size_bytes || may_differ("--size"))
+        let may_differ = |a, b, option| {
+            let origins = [self.origin(a, option), other.origin(b, option)];
+            origins.contains(&Origin::Share) || !origins.contains(&Origin::Fixed)
+        };
+        let is_alike = |(a, b): (&'a Workload, &'a Workload)| {
+            let has_same_options = if a.options.is_empty() || b.options.is_empty() {
+                self.has_usual_pages(a) && other.has_usual_pages(b) && fields(a) == fields(b)
+            } else {
+                a.options == b.options
+            };
+            has_same_options
+                && a.delay_seconds == b.delay_seconds
+                && (a.size_bytes == b.size_bytes || may_differ(a, b, "size"))
                 && (a.offset_bytes == b.offset_bytes
-                    || (a.offset_bytes.min(b.offset_bytes) > 0 && may_differ("--offset")))
+                    || (a.offset_bytes.min(b.offset_bytes) > 0 && may_differ(a, b, "offset")))
         };
         self.case.rate == other.case.rate
             && own.len() == others.len()
             && own.iter().zip(others).all(is_alike)
     }
 
-    /// Cases that were left to their default match, whatever that was and the kernel gave.
-    fn unusual_pages<'w>(&self, workload: &'w Workload) -> Option<&'w String> {
+    /// As a record without options always has.
+    fn has_usual_pages(&self, workload: &Workload) -> bool {
         let is_fio = self.record.settings.subcommand == "fio";
         let usual = if is_fio { Pages::Normal } else { workload.usual_pages() };
-        workload.requested_pages.as_ref().filter(|pages| **pages != usual)
+        workload.options.get("pages").is_none_or(|pages| *pages == usual)
     }
 
-    /// Whether `option` was typed as a number of bytes. Otherwise its value merely followed the
-    /// target's size, the free space, or a survey's probe.
-    fn fixes(&self, option: &str) -> bool {
-        let mut words = self.record.command.iter();
-        while let Some(word) = words.next() {
-            let value = match word.strip_prefix(option) {
-                Some("") => words.next().map(String::as_str),
-                rest => rest.and_then(|rest| rest.strip_prefix('=')),
+    /// How the workload came by its `size` or `offset`.
+    fn origin(&self, workload: &Workload, option: &str) -> Origin {
+        let settings = &self.record.settings;
+        if settings.given.is_some() {
+            return match settings.given(option).map(str::parse) {
+                Some(Ok(SizeOrShare::Bytes(_))) => Origin::Fixed,
+                Some(_) => Origin::Share,
+                None => Origin::Default,
             };
-            if let Some(value) = value {
-                return !value.contains('%');
-            }
         }
-        false
+        // An older record does not say, but a default shows: it is all that there was to take.
+        let is_default = match workload.target.kind.parse() {
+            _ if option == "offset" => false,
+            Ok(TargetKind::File | TargetKind::Block) => {
+                let end_bytes = workload.offset_bytes.saturating_add(workload.size_bytes);
+                workload.target.size_bytes.is_none_or(|bytes| bytes == end_bytes)
+            }
+            _ => {
+                settings.subcommand != "run"
+                    || [Some(Bytes::gib(1).0), self.case.trial_bytes]
+                        .contains(&Some(workload.size_bytes))
+            }
+        };
+        if is_default { Origin::Default } else { Origin::Fixed }
     }
 }
 
-/// The workload without its place.
-fn settings(workload: &Workload) -> Workload {
+#[derive(PartialEq)]
+enum Origin {
+    /// A number of bytes.
+    Fixed,
+    Share,
+    /// It followed the target's size, the free space, or a survey's probe.
+    Default,
+}
+
+/// What a record without options has to match on: the workload without its place, name and length.
+fn fields(workload: &Workload) -> Workload {
     Workload {
         target: Target::default(),
         other_targets: Vec::new(),
         offset_bytes: 0,
         size_bytes: 0,
         unwritten_bytes: None,
+        name: None,
+        trial_seconds: None,
+        trial_bytes: None,
         pages: None,
-        requested_pages: None,
+        options: BTreeMap::new(),
         // Files and devices are overwritten too, though their records do not say so.
         allocation: workload.allocation.clone().filter(|kind| *kind != Allocation::Overwrite),
         ..workload.clone()

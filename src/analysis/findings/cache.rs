@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Subject, finding, has_particular, own_io};
+use super::{Subject, finding, own_io};
 use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::top_device;
 use crate::analysis::statistics::{per, total};
@@ -139,8 +139,8 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
 
 pub fn unflushed(subject: &Subject) -> Option<Finding> {
     let skips_flush = subject.workload(|workload| {
-        let skips = workload.flush == Some(Flush::Never.to_string())
-            && !has_particular(workload, "a flush after each pass over a file");
+        let skips =
+            workload.flush == Some(Flush::Never.to_string()) && !workload.is_on("flush-on-close");
         skips
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())
@@ -247,7 +247,11 @@ pub fn read_for_write(subject: &Subject) -> Option<Finding> {
 
 pub fn rewritten(subject: &Subject) -> Option<Finding> {
     // By default a write is only meant to be sequential, whichever pass it is in.
-    let was_asked = subject.record.command.iter().any(|word| word.starts_with("--allocation"));
+    let was_asked = subject.record.settings.given("allocation").is_some()
+        || subject.case.variant.contains_key("allocation")
+        || subject
+            .workload(|one| one.allocation == Some(Allocation::Prealloc.to_string()))
+            .is_some();
     let workload = subject.workload(|workload| {
         was_asked && workload.allocation.as_ref().is_some_and(|how| *how != Allocation::Overwrite)
     })?;

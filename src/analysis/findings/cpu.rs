@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Subject, finding, has_particular};
+use super::{Subject, finding};
 use crate::analysis::bill::{Account, cpu_of};
 use crate::analysis::limits::busiest_thread_cores;
 use crate::analysis::statistics::median;
@@ -198,7 +198,7 @@ pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
     let mut workloads = subject.case.workloads.iter().zip(subject.trials.first()?.workloads());
     let (workload, counters) = workloads.find(|(workload, counters)| {
         let uses_ring = workload.engine().uses_ring();
-        let has_tried = uses_ring && !has_particular(workload, "buffers not registered");
+        let has_tried = uses_ring && !workload.is_on("unregistered-buffers");
         has_tried && !counters.features.iter().any(|feature| feature == "registered-buffers")
     })?;
     finding(

@@ -122,11 +122,6 @@ impl Subject<'_> {
     }
 }
 
-/// Whether the record notes these words among the finer points of a workload.
-fn has_particular(workload: &Workload, words: &str) -> bool {
-    workload.particulars.iter().any(|particular| particular == words)
-}
-
 /// `evidence` is a JSON object.
 pub(super) fn finding(
     code: &str,

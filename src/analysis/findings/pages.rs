@@ -7,10 +7,14 @@ use crate::plan::Pages;
 use crate::record::{Finding, Workload};
 
 pub fn no_huge_pages(subject: &Subject) -> Option<Finding> {
-    let is_huge =
-        |pages: &Option<String>| pages.as_ref().is_some_and(|pages| *pages == Pages::Huge);
+    let settings = &subject.record.settings;
+    if settings.given("pages").is_none() && settings.subcommand != "fio" {
+        return None;
+    }
+    let is_huge = |pages: Option<&String>| pages.is_some_and(|pages| *pages == Pages::Huge);
     let mut workloads = subject.case.workloads.iter();
-    let workload = workloads.find(|one| is_huge(&one.requested_pages) && !is_huge(&one.pages))?;
+    let workload =
+        workloads.find(|one| is_huge(one.options.get("pages")) && !is_huge(one.pages.as_ref()))?;
     let is_mixed = workload.pages.as_deref() == Some(Workload::MIXED_PAGES);
     let given = if is_mixed { "only some" } else { "none" };
     finding(

@@ -1,8 +1,8 @@
 //! The command line that repeats a case.
 
 use crate::plan::format::shell_word;
-use crate::plan::{Bytes, Share, WorkloadSpec};
-use crate::record::{Case, Settings, Workload};
+use crate::plan::{Bytes, Share, WorkloadSpec, options};
+use crate::record::{Case, Settings};
 
 /// Every searched setting is spelled out, so that a change of defaults cannot alter it. Consent to
 /// destroy must be typed afresh, so it is left out.
@@ -28,7 +28,7 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
         ("flush-with", unless(&workload.flush_with, usual.flush_with.to_string())),
         ("allocation", workload.allocation.clone()),
         ("buffer-offset", size(workload.buffer_offset_bytes)),
-        ("pages", workload.pages.clone().map(|pages| pages.replace(Workload::MIXED_PAGES, "huge"))),
+        ("pages", workload.options.get("pages").cloned()),
         ("write-cache", workload.write_cache.clone()),
         ("offset", size(workload.offset_bytes)),
         (
@@ -40,6 +40,9 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
     let mut line = format!("iotoll run {}", shell_word(&workload.target.path));
     for (option, value) in options {
         line.extend(value.map(|value| format!(" --{option} {}", shell_word(&value))));
+    }
+    for (option, value) in options::without_field(&workload.options) {
+        line.extend(option.help.map(|_| format!(" --{} {}", option.name, shell_word(value))));
     }
     line.extend(settings.verify.then_some(" --verify"));
     Some(line)

@@ -1,11 +1,14 @@
 //! Refuses what the kernel module, and above all its own loop, cannot do.
 
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Case, Loop, Manner, Pattern, Rate, Schedule, Workload, WorkloadSpec};
+use crate::plan::{
+    Access, Batching, Bytes, Case, Durability, Loop, Pacing, Pattern, Rate, Schedule, Workload,
+    WorkloadSpec,
+};
 use crate::sys::module::MOST_BUFFER_BYTES;
 
 pub fn fits(workload: &Workload, spec: &WorkloadSpec, schedule: &Schedule) -> Result<()> {
-    let (engine, manner) = (workload.engine, &workload.manner);
+    let engine = workload.engine;
     require!(
         engine.uses_module() || spec.looping != Some(Loop::Kernel),
         "the {engine} engine cannot loop inside the kernel",
@@ -14,16 +17,20 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, schedule: &Schedule) -> Re
     if workload.looping != Some(Loop::Kernel) {
         return Ok(());
     }
-    let Manner { name, limit, cpus, seed, unverified, .. } = manner.clone();
-    let plain = Manner { name, limit, cpus, seed, unverified, ..Manner::default() };
+    let has_details = workload.access != Access { seed: workload.access.seed, ..Access::default() }
+        || workload.pacing != Pacing { limit: workload.pacing.limit, ..Pacing::default() }
+        || workload.durability != Durability::default()
+        || workload.queue.batching != Batching::default()
+        || workload.contents.buffer_pattern.is_some()
+        || workload.contents.skips_read_back;
     for (is_asked, what) in [
-        (schedule.verify && !unverified, "verify data"),
-        (spec.rate != Rate::Unlimited || manner.iops.is_some(), "keep a pace"),
-        (manner.think.is_some(), "pause between requests"),
+        (schedule.verify && !workload.contents.unverified, "verify data"),
+        (spec.rate != Rate::Unlimited || workload.pacing.iops.is_some(), "keep a pace"),
+        (workload.pacing.think.is_some(), "pause between requests"),
         (workload.pattern.is_skewed(), "follow a skewed pattern"),
         (workload.pattern == Pattern::Uniform, "draw each offset by itself"),
-        (manner.sizes.is_some(), "mix block sizes"),
-        (*manner != plain, "follow the finer points of this workload"),
+        (workload.access.sizes.is_some(), "mix block sizes"),
+        (has_details, "follow the finer points of this workload"),
     ] {
         require!(!is_asked, "the loop inside the kernel cannot {what}", "use --loop user");
     }

@@ -19,9 +19,9 @@ macro_rules! require {
     };
 }
 
+mod details;
 mod engine;
 mod kernel;
-mod manner;
 mod memory;
 mod target;
 
@@ -60,12 +60,10 @@ pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFact
         "give each trial some time, such as 1s",
     );
     let least = Bytes(case.block().0 * case.threads());
-    if let Some(bytes) = case.limit.bytes {
-        require!(
-            bytes >= least,
-            "--bytes {bytes} is less than one block for each thread",
-            "raise it to {least} or lower --bs",
-        );
+    if let Some(bytes) = case.limit.bytes.filter(|bytes| *bytes < least) {
+        let cause = format!("--bytes {bytes} is less than one block for each thread");
+        let failure = Failure::usage(cause, format!("raise it to {least} or lower --bs"));
+        return Err(plan.schedule.rank_info.explain_share(failure));
     }
     if let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) {
         let block = case.mean_block();
@@ -85,8 +83,8 @@ pub fn workload(
     machine: &MachineFacts,
 ) -> Result<()> {
     ranges(whole)?;
-    manner::fits(whole, spec, &plan.targets[whole.target])?;
-    cpus(&whole.manner.cpus, machine)?;
+    details::fits(whole, spec, &plan.targets[whole.target])?;
+    cpus(&whole.queue.cpus, machine)?;
     for workload in &whole.parts().collect::<Vec<_>>() {
         let target = &plan.targets[workload.target];
         target::drive(workload, spec, target)?;
@@ -98,7 +96,7 @@ pub fn workload(
             target::writing(workload, spec, target)?;
         }
     }
-    if plan.schedule.verify && !whole.manner.unverified { verification(whole) } else { Ok(()) }
+    if plan.schedule.verify && !whole.contents.unverified { verification(whole) } else { Ok(()) }
 }
 
 /// What the workloads of a case must allow each other.
@@ -110,10 +108,10 @@ pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> 
         "use at most {MOST_THREADS_IN_ALL}",
     );
     if plan.schedule.verify {
-        manner::one_writer_each(case, plan)?;
+        details::one_writer_each(case, plan)?;
     }
     kernel::memory(case)?;
-    memory::fits(case, machine)
+    memory::fits(case, machine).map_err(|failure| plan.schedule.rank_info.explain_share(failure))
 }
 
 fn ranges(&Workload { threads, depth, block, buffer_offset, .. }: &Workload) -> Result<()> {
@@ -145,7 +143,7 @@ fn verification(workload: &Workload) -> Result<()> {
     let offsets = workload.parts().map(|part| part.region.offset);
     let unit = Bytes::common_divisor(offsets.chain([workload.grain()]));
     require!(
-        workload.manner.buffer_pattern.is_none(),
+        workload.contents.buffer_pattern.is_none(),
         "--verify cannot tell one sector of a fixed pattern from another",
         "leave either out",
     );

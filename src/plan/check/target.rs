@@ -170,7 +170,7 @@ pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -
             "leave --flush out, or use --flush-with fdatasync",
         );
     }
-    if workload.flush_with == FlushWith::Dsync || workload.manner.writes_through {
+    if workload.flush_with == FlushWith::Dsync || workload.durability.writes_through {
         require!(
             engine.capabilities().dsync_writes,
             "the {engine} engine cannot make dsync writes",

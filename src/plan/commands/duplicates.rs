@@ -1,11 +1,20 @@
 //! Leaves out the cases of a matrix that would only repeat another.
 
+use std::collections::BTreeMap;
+
 use crate::plan::{
-    Bytes, Case, Data, Flush, FlushWith, Op, Plan, Rate, Setting, TargetKind, Workload, format,
+    Case, FlushWith, Op, Plan, Rate, Setting, TargetKind, Workload, format, options,
 };
 
 /// All that decides what a case does.
-type Effect = (Vec<Workload>, Rate, Option<String>);
+#[derive(PartialEq)]
+struct Effect {
+    reads: bool,
+    /// Each with its target and its options.
+    workloads: Vec<(usize, BTreeMap<String, String>)>,
+    rate: Rate,
+    skipped: Option<String>,
+}
 
 /// A list repeats a case if it has a value twice, or if its option has no effect on that case.
 pub fn remove(plan: &mut Plan) {
@@ -43,77 +52,72 @@ fn repeated_cases(chain: &[Effect], earlier_chains: &[Vec<Effect>]) -> usize {
     }
     let same_reads = |earlier: &Vec<Effect>| {
         let pairs = chain.iter().zip(earlier);
-        pairs.take_while(|(own, other)| own.0[0].op == Op::Read && own == other).count()
+        pairs.take_while(|(own, other)| own.reads && own == other).count()
     };
     earlier_chains.iter().map(same_reads).max().unwrap_or(0)
 }
 
 fn effect(case: &Case, plan: &Plan) -> Effect {
-    let without_idle_settings = |planned: &Workload| {
-        let mut workload = Workload { requested_pages: planned.pages(), ..planned.clone() };
+    let settings = |workload: &Workload| {
+        let mut saved = options::saved(workload);
         if workload.flush_with == FlushWith::Dsync {
-            workload.flush = Flush::End;
+            saved.remove("flush");
         }
-        if !workload.op.writes_data() {
-            workload.flush = Flush::Never;
-            // A scratch file is filled with the data, and verification expects it.
-            if plan.targets[workload.target].kind != TargetKind::Directory && !plan.schedule.verify
-            {
-                workload.data = Data::Random;
-            }
+        // A scratch file is filled with the data, and verification expects it.
+        let is_scratch = plan.targets[workload.target].kind == TargetKind::Directory;
+        if !workload.op.writes_data() && !is_scratch && !plan.schedule.verify {
+            saved.remove("data");
         }
-        if workload.flush == Flush::Never {
-            workload.flush_with = FlushWith::Fdatasync;
-        }
-        if workload.op == Op::Trim {
-            workload.buffer_offset = Bytes(0);
-        }
-        workload
+        (workload.target, saved)
     };
-    (case.workloads.iter().map(without_idle_settings).collect(), case.rate, case.skipped.clone())
+    Effect {
+        reads: case.workloads[0].op == Op::Read,
+        workloads: case.workloads.iter().map(settings).collect(),
+        rate: case.rate,
+        skipped: case.skipped.clone(),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::plan::testing::{device, directory, machine, schedule};
-    use crate::plan::{Allocation, EngineKind, Matrix, TargetFacts, WorkloadSpec};
+    use crate::plan::{Matrix, TargetFacts, WorkloadSpec};
 
-    fn plan(target: TargetFacts, lists: &[&[Setting]]) -> Plan {
-        let lists = lists.iter().map(|list| list.to_vec()).collect();
-        Matrix { base: WorkloadSpec::default(), lists }
-            .plan(vec![target], &machine(), schedule())
-            .unwrap()
+    fn plan(target: TargetFacts, lists: &[(&str, &str)]) -> Plan {
+        let list = |(name, values): &(&str, &str)| {
+            values.split(',').map(|value| Setting::new(name, value)).collect()
+        };
+        let matrix =
+            Matrix { base: WorkloadSpec::default(), lists: lists.iter().map(list).collect() };
+        matrix.plan(vec![target], &machine(), schedule()).unwrap()
     }
 
     fn labels(plan: &Plan) -> Vec<&str> {
         plan.cases.iter().map(|case| case.label.as_str()).collect()
     }
 
-    const FLUSHES: [Setting; 2] = [Setting::Flush(Flush::End), Setting::Flush(Flush::Every(1))];
-    const DATA: [Setting; 2] = [Setting::Data(Data::Random), Setting::Data(Data::Zeros)];
-
     #[test]
     fn a_list_without_effect_makes_one_case() {
         for list in [
-            FLUSHES,
-            DATA,
-            [FlushWith::Fsync, FlushWith::Fdatasync].map(Setting::FlushWith),
-            [Allocation::New, Allocation::Overwrite].map(Setting::Allocation),
-            [EngineKind::Auto, EngineKind::Sync].map(Setting::Engine),
-            [Bytes::mib(1); 2].map(Setting::Block),
+            ("flush", "end,1"),
+            ("data", "random,zeros"),
+            ("flush-with", "fsync,fdatasync"),
+            ("allocation", "new,overwrite"),
+            ("engine", "auto,sync"),
+            ("bs", "1m,1024k"),
         ] {
-            let plan = plan(device(), &[&list]);
+            let plan = plan(device(), &[list]);
             assert_eq!(labels(&plan), ["seq read 1m"], "{list:?}");
-            assert!(plan.notes[0].contains(&list[1].label()), "{:?}", plan.notes);
+            assert!(plan.notes[0].starts_with("Left out"), "{:?}", plan.notes);
         }
-        assert_eq!(labels(&plan(directory(), &[&DATA])), ["random data", "zeros data"]);
+        let plan = plan(directory(), &[("data", "random,zeros")]);
+        assert_eq!(labels(&plan), ["random data", "zeros data"]);
     }
 
     #[test]
     fn a_read_stays_where_it_follows_another_write() {
-        let ops = [Op::Read, Op::Write, Op::Read].map(Setting::Op);
-        let plan = plan(directory(), &[&ops, &FLUSHES]);
+        let plan = plan(directory(), &[("op", "read,write,read"), ("flush", "end,1")]);
         assert_eq!(
             labels(&plan),
             [

@@ -11,7 +11,8 @@ use crate::plan::{
 #[derive(Clone, Debug)]
 pub struct Group {
     pub label: String,
-    pub specs: Vec<WorkloadSpec>,
+    /// Each with where it was written, for errors.
+    pub specs: Vec<(String, WorkloadSpec)>,
     pub run_control: RunControl,
 }
 
@@ -27,12 +28,12 @@ impl Plan {
         let mut plan = Self { targets, data_files, cases: Vec::new(), schedule, notes: Vec::new() };
         for Group { label, specs, run_control } in groups {
             let mut workloads = Vec::new();
-            for spec in specs {
+            for (origin, spec) in specs {
                 let target = spec.targets[0];
                 let workload =
                     spec.resolve(target, &plan.targets[target], machine, &mut plan.notes);
-                let name = spec.manner.name.as_ref().unwrap_or(label);
-                check::workload(&workload, spec, &plan, machine).map_err(|why| why.within(name))?;
+                check::workload(&workload, spec, &plan, machine)
+                    .map_err(|why| why.within(origin))?;
                 workloads.push(workload);
             }
             let case = Case {

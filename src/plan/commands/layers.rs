@@ -32,7 +32,7 @@ pub fn plan(
         |(chain, ((target, engine, mode), looping))| {
             let way = match (engine, looping) {
                 _ if engine.maps_file() => engine.to_string(),
-                (_, Some(looping)) => format!("{engine} {}", Setting::Loop(looping).label()),
+                (_, Some(looping)) => format!("{engine} {}", Setting::new("loop", looping).label()),
                 _ if engine.uses_module() => engine.to_string(),
                 _ if engine.is_passthrough() => format!("{engine} passthrough"),
                 _ => format!("{engine} {mode}"),
@@ -51,7 +51,12 @@ pub fn plan(
                 is_underneath: target > 0,
                 ..base.clone()
             };
-            Draft { label: Some(label.clone()), variant: vec![Setting::Layer(label)], chain, spec }
+            Draft {
+                label: Some(label.clone()),
+                variant: vec![Setting::new("layer", label)],
+                chain,
+                spec,
+            }
         },
     );
     let schedule = Schedule { continues_on_error: true, ..schedule };

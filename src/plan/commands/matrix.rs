@@ -1,46 +1,15 @@
 //! Expands lists of settings into cases.
 
+use std::str::FromStr;
+
 use super::duplicates;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Allocation, BlockMix, Bytes, Case, Data, EngineKind, Flush, FlushWith, Loop, MachineFacts,
-    Mode, Op, Pages, Pattern, Plan, Rate, Schedule, Switch, TapeBlock, TargetFacts, Think,
-    WorkloadSpec, budget, check, ranks,
+    Case, MachineFacts, Op, Plan, Schedule, Setting, TargetFacts, WorkloadSpec, budget, check,
+    ranks,
 };
 
 const MOST_CASES: usize = 512;
-
-/// One value of an option that takes a list.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Setting {
-    Target {
-        index: usize,
-        name: String,
-    },
-    Op(Op),
-    Pattern(Pattern),
-    Block(Bytes),
-    BlockMix(BlockMix),
-    Files(u32),
-    Think(Think),
-    Engine(EngineKind),
-    Loop(Loop),
-    Mode(Mode),
-    Threads(u32),
-    Depth(u32),
-    Data(Data),
-    Rate(Rate),
-    Flush(Flush),
-    FlushWith(FlushWith),
-    Allocation(Allocation),
-    BufferOffset(Bytes),
-    Pages(Pages),
-    WriteCache(Switch),
-    Compression(Switch),
-    TapeBlock(TapeBlock),
-    /// A row of `layers`, which sets its case up by other means.
-    Layer(String),
-}
 
 /// What was typed: a spec, and lists of which every combination alters it.
 #[derive(Clone, Debug, Default)]
@@ -57,60 +26,6 @@ pub struct Draft {
     pub spec: WorkloadSpec,
 }
 
-impl Setting {
-    /// The option's name, and the value as it would be typed.
-    pub fn spelling(&self) -> (&'static str, String) {
-        match self {
-            Self::Target { name, .. } => ("target", name.clone()),
-            Self::Op(op) => ("op", op.to_string()),
-            Self::Pattern(pattern) => ("pattern", pattern.to_string()),
-            Self::Block(block) => ("bs", block.argument()),
-            Self::BlockMix(mix) => ("bs-mix", mix.to_string()),
-            Self::Files(files) => ("files", files.to_string()),
-            Self::Think(think) => ("think", think.to_string()),
-            Self::Engine(engine) => ("engine", engine.to_string()),
-            Self::Loop(looping) => ("loop", looping.to_string()),
-            Self::Mode(mode) => ("mode", mode.to_string()),
-            Self::Threads(threads) => ("threads", threads.to_string()),
-            Self::Depth(depth) => ("depth", depth.to_string()),
-            Self::Data(data) => ("data", data.to_string()),
-            Self::Rate(rate) => ("rate", rate.to_string()),
-            Self::Flush(flush) => ("flush", flush.to_string()),
-            Self::FlushWith(call) => ("flush-with", call.to_string()),
-            Self::Allocation(allocation) => ("allocation", allocation.to_string()),
-            Self::BufferOffset(offset) => ("buffer-offset", offset.argument()),
-            Self::Pages(pages) => ("pages", pages.to_string()),
-            Self::WriteCache(switch) => ("write-cache", switch.to_string()),
-            Self::Compression(switch) => ("compression", switch.to_string()),
-            Self::TapeBlock(block) => ("tape-block", block.to_string()),
-            Self::Layer(name) => ("layer", name.clone()),
-        }
-    }
-
-    /// Names one value of an option so that it is understood without the option.
-    pub fn label_of(option: &str, value: &str) -> String {
-        match option {
-            "threads" if value == "1" => "1 thread".to_owned(),
-            "threads" => format!("{value} threads"),
-            "loop" => format!("{value} loop"),
-            "files" if value == "1" => "1 file".to_owned(),
-            "files" => format!("{value} files"),
-            "data" | "pages" => format!("{value} {option}"),
-            "rate" if value.ends_with('%') => format!("{value} load"),
-            "depth" | "think" | "flush" | "buffer-offset" | "write-cache" | "compression"
-            | "tape-block" => {
-                format!("{option} {value}")
-            }
-            _ => value.to_owned(),
-        }
-    }
-
-    pub fn label(&self) -> String {
-        let (option, value) = self.spelling();
-        Self::label_of(option, &value)
-    }
-}
-
 impl Matrix {
     pub fn plan(
         &self,
@@ -121,6 +36,12 @@ impl Matrix {
         assemble(self.drafts()?, targets, machine, schedule)
     }
 
+    /// Those that were given for one option.
+    pub fn values<T: FromStr>(&self, name: &str) -> Vec<T> {
+        let settings = self.lists.iter().flatten().filter(|setting| setting.option.name == name);
+        settings.map(Setting::value).collect()
+    }
+
     fn drafts(&self) -> Result<Vec<Draft>> {
         let mut lists: Vec<_> = self.lists.iter().filter(|list| !list.is_empty()).collect();
         let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
@@ -129,10 +50,10 @@ impl Matrix {
             return Err(Failure::usage(cause, "shorten them, or let `iotoll tune` search"));
         }
         // With operations varying fastest, each chain is a run of neighbours.
-        let is_ops = |list: &&Vec<Setting>| matches!(list[0], Setting::Op(_));
+        let is_ops = |list: &&Vec<Setting>| list[0].option.name == "op";
         lists.sort_by_key(is_ops);
         let chain_length = lists.last().filter(|list| is_ops(list)).map_or(1, |list| list.len());
-        let must_queue = lists.iter().copied().flatten().any(|s| matches!(s, Setting::Depth(2..)));
+        let must_queue = self.values::<u32>("depth").iter().any(|depth| *depth > 1);
 
         let draft = |number: usize| {
             let mut spec = WorkloadSpec { must_queue, ..self.base.clone() };
@@ -181,7 +102,8 @@ pub fn assemble(
     plan.notes.sort();
     plan.notes.dedup();
     ranks::take(&mut plan)?;
-    budget::fit(&mut plan, machine)?;
+    let rank_info = plan.schedule.rank_info;
+    budget::fit(&mut plan, machine).map_err(|failure| rank_info.explain_share(failure))?;
     Ok(plan)
 }
 
@@ -226,6 +148,7 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
 mod tests {
     use super::*;
     use crate::plan::testing::{device, directory, machine, schedule};
+    use crate::plan::{Bytes, EngineKind, Mode};
 
     fn plan(target: TargetFacts, lists: Vec<Vec<Setting>>) -> Result<Plan> {
         Matrix { base: WorkloadSpec::default(), lists }.plan(vec![target], &machine(), schedule())
@@ -233,8 +156,8 @@ mod tests {
 
     #[test]
     fn reads_follow_their_writes_in_a_chain() {
-        let ops = vec![Setting::Op(Op::Write), Setting::Op(Op::Read)];
-        let modes = vec![Setting::Mode(Mode::Direct), Setting::Mode(Mode::Buffered)];
+        let ops = vec![Setting::new("op", Op::Write), Setting::new("op", Op::Read)];
+        let modes = vec![Setting::new("mode", Mode::Direct), Setting::new("mode", Mode::Buffered)];
         let plan = plan(directory(), vec![ops, modes]).unwrap();
         let labels: Vec<_> = plan.cases.iter().map(|case| &case.label).collect();
         assert_eq!(labels, ["direct write", "direct read", "buffered write", "buffered read"]);
@@ -245,7 +168,7 @@ mod tests {
 
     #[test]
     fn an_impossible_case_is_an_error_alone_and_a_skipped_row_in_a_list() {
-        let (odd, even) = (Setting::Block(Bytes(1000)), Setting::Block(Bytes(4096)));
+        let (odd, even) = (Setting::new("bs", Bytes(1000).0), Setting::new("bs", Bytes(4096).0));
         let failure = plan(device(), vec![vec![odd.clone()]]).unwrap_err();
         assert!(failure.cause.contains("multiple of 512"), "{failure}");
         let plan = plan(device(), vec![vec![odd, even]]).unwrap();
@@ -256,7 +179,10 @@ mod tests {
     #[test]
     fn auto_keeps_one_engine_across_a_sweep_of_depths() {
         let engines = |depths: &[u32]| -> Vec<_> {
-            let plan = plan(device(), vec![depths.iter().copied().map(Setting::Depth).collect()]);
+            let plan = plan(
+                device(),
+                vec![depths.iter().copied().map(|value| Setting::new("depth", value)).collect()],
+            );
             plan.unwrap().cases.iter().map(|case| case.workloads[0].engine).collect()
         };
         assert_eq!(engines(&[1]), [EngineKind::Sync]);

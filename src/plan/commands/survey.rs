@@ -121,7 +121,7 @@ impl Survey {
         let cure = "allow 16m more than any --size, or survey an existing file with --max-write 0";
         Some(rounds.min(u32::MAX.into()) as u32)
             .filter(|rounds| *rounds > 0)
-            .ok_or(Failure::usage(cause, cure))
+            .ok_or(self.schedule.rank_info.explain_share(Failure::usage(cause, cure)))
     }
 
     fn is_of_tape(&self) -> bool {
@@ -141,7 +141,11 @@ impl Survey {
             ops.iter().map(move |&op| {
                 let label =
                     format!("{op} {mode}{}", if data == Data::Zeros { " zeros" } else { "" });
-                let variant = vec![Setting::Mode(mode), Setting::Data(data), Setting::Op(op)];
+                let variant = vec![
+                    Setting::new("mode", mode),
+                    Setting::new("data", data),
+                    Setting::new("op", op),
+                ];
                 Draft {
                     label: Some(label),
                     variant,
@@ -178,7 +182,7 @@ impl Survey {
 fn rows(base: &WorkloadSpec) -> Vec<(&'static str, Vec<Setting>, WorkloadSpec)> {
     let sequential = |label, op, mode| {
         let spec = WorkloadSpec { op, mode: Some(mode), ..base.clone() };
-        (label, vec![Setting::Mode(mode), Setting::Op(op)], spec)
+        (label, vec![Setting::new("mode", mode), Setting::new("op", op)], spec)
     };
     let random = |label, op, depth, flush| {
         (
@@ -189,7 +193,7 @@ fn rows(base: &WorkloadSpec) -> Vec<(&'static str, Vec<Setting>, WorkloadSpec)> 
     };
     // Most programs have no huge pages, and direct I/O gains most from them.
     let (label, mut variant, spec) = sequential("direct, normal pages", Op::Read, Mode::Direct);
-    variant.push(Setting::Pages(Pages::Normal));
+    variant.push(Setting::new("pages", Pages::Normal));
     let normal_pages = (label, variant, WorkloadSpec { pages: Some(Pages::Normal), ..spec });
     vec![
         sequential("seq read direct", Op::Read, Mode::Direct),

@@ -212,11 +212,11 @@ impl Tune {
     fn drafts(&self, base: &WorkloadSpec, machine: &MachineFacts) -> Result<Vec<Draft>> {
         let (given, all) = (&self.choices, self.lists(machine));
         let lists: [Vec<_>; 5] = [
-            all.engines.into_iter().map(Setting::Engine).collect(),
-            all.modes.into_iter().map(Setting::Mode).collect(),
-            all.blocks.into_iter().map(Setting::Block).collect(),
-            all.depths.into_iter().map(Setting::Depth).collect(),
-            all.threads.into_iter().map(Setting::Threads).collect(),
+            all.engines.into_iter().map(|value| Setting::new("engine", value)).collect(),
+            all.modes.into_iter().map(|value| Setting::new("mode", value)).collect(),
+            all.blocks.into_iter().map(|value| Setting::new("bs", value.0)).collect(),
+            all.depths.into_iter().map(|value| Setting::new("depth", value)).collect(),
+            all.threads.into_iter().map(|value| Setting::new("threads", value)).collect(),
         ];
         let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
         if count > MOST_CANDIDATES {

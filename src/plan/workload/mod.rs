@@ -1,16 +1,23 @@
 //! One stream of I/O, and the figures that follow from its settings.
 
+pub mod access;
 pub mod block_mix;
 pub mod engine;
-pub mod manner;
+pub mod options;
+pub mod pacing;
+pub mod queue;
+pub mod region;
+pub mod setting;
 pub mod spec;
 pub mod values;
+pub mod writing;
 
 use std::sync::Arc;
 
 use super::{
-    Allocation, Batching, BlockMix, Bytes, Data, EngineKind, Flush, FlushWith, Hint, Loop, Manner,
-    Mode, Op, Pages, Part, Pattern, Share, Switch, TapeBlock,
+    Access, Allocation, Batching, BlockMix, Bytes, Contents, Data, Durability, EngineKind, Flush,
+    FlushWith, Hint, Loop, Mode, Op, Pacing, Pages, Part, Pattern, QueueTuning, Region, Share,
+    Switch, TapeBlock,
 };
 
 /// One stream of I/O on one target.
@@ -39,7 +46,13 @@ pub struct Workload {
     pub drive: DriveSettings,
     /// For one of a workload's [`parts`](Self::parts), its number.
     pub file: usize,
-    pub manner: Manner,
+    /// Tells the workload from the others of its case.
+    pub name: Option<String>,
+    pub access: Access,
+    pub pacing: Pacing,
+    pub durability: Durability,
+    pub queue: QueueTuning,
+    pub contents: Contents,
 }
 
 /// What is switched in the drive itself for a workload. Nothing means as it was found.
@@ -49,12 +62,6 @@ pub struct DriveSettings {
     pub compression: Option<Switch>,
     /// A tape's is always set, and variable unless given.
     pub tape_block: Option<TapeBlock>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    pub offset: Bytes,
-    pub size: Bytes,
 }
 
 impl Workload {
@@ -70,13 +77,17 @@ impl Workload {
     pub fn batch(&self) -> u32 {
         let overlaps = self.mode == Mode::Direct && self.engine.capabilities().overlaps_batches;
         let usual = if overlaps { (self.depth / 4).max(Batching::LEAST_USUAL) } else { self.depth };
-        self.manner.batching.submit.map_or(usual, |count| count.get())
+        self.queue.batching.submit.map_or(usual, |count| count.get())
     }
 
     /// The distance from one request's buffer to the next, which keeps each at the same place in
     /// its page.
     pub fn buffer_stride(&self) -> Bytes {
         Bytes((self.block.0 + self.buffer_offset.0).next_multiple_of(Bytes::PAGE.0))
+    }
+
+    pub fn flushes(&self) -> bool {
+        self.op.writes_data() && (self.flush != Flush::Never || self.flush_with == FlushWith::Dsync)
     }
 
     /// Of all the buffers of one thread.
@@ -95,11 +106,12 @@ impl Workload {
     /// The workload as each of its files sees it.
     pub fn parts(&self) -> impl Iterator<Item = Self> + '_ {
         let own = [Part { target: self.target, region: self.region }];
-        let parts = self.manner.files.as_ref().map_or(own.into(), |files| Arc::clone(&files.parts));
+        let parts = self.access.files.as_ref().map_or(own.into(), |files| Arc::clone(&files.parts));
         (0..parts.len()).map(move |file| {
             let Part { target, region } = parts[file];
-            let manner = Manner { files: None, ..self.manner.clone() };
-            Self { target, region, file, manner, ..*self }
+            let mut part = Self { target, region, file, ..self.clone() };
+            part.access.files = None;
+            part
         })
     }
 
@@ -115,12 +127,12 @@ impl Workload {
             Pattern::Sequential => Hint::Normal,
             _ => Hint::Random,
         };
-        self.manner.hint.unwrap_or(usual)
+        self.access.hint.unwrap_or(usual)
     }
 
     /// The sizes of reads, or else of writes and trims.
     pub fn mix(&self, reads: bool) -> BlockMix {
-        match &self.manner.sizes {
+        match &self.access.sizes {
             Some(sizes) if reads => sizes.read.clone(),
             Some(sizes) => sizes.write.clone(),
             None => BlockMix::only(self.block),
@@ -149,20 +161,6 @@ impl Workload {
     /// The largest size of which every request's length and place in the region are multiples.
     pub fn grain(&self) -> Bytes {
         let sizes = self.mixes().flat_map(|(mix, _)| mix.sizes().collect::<Vec<_>>());
-        Bytes::common_divisor(sizes.chain(self.manner.align))
-    }
-}
-
-impl Region {
-    pub fn range(self) -> std::ops::Range<u64> {
-        self.offset.0..self.offset.0 + self.size.0
-    }
-
-    /// The smallest region that holds the regions of all `workloads`.
-    pub fn around<'a>(workloads: impl IntoIterator<Item = &'a Workload> + Clone) -> Self {
-        let ranges = || workloads.clone().into_iter().map(|workload| workload.region.range());
-        let start = ranges().map(|range| range.start).min().unwrap_or(0);
-        let end = ranges().map(|range| range.end).max().unwrap_or(0);
-        Self { offset: Bytes(start), size: Bytes(end - start) }
+        Bytes::common_divisor(sizes.chain(self.access.align))
     }
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::plan::{
-    Allocation, BlockSizes, Bytes, Data, DriveSettings, EngineKind, Files, Flush, FlushWith, Limit,
-    Loop, MachineFacts, Manner, Mode, Op, Pages, Part, Pattern, Rate, Region, Setting, Share,
-    SizeOrShare, TargetFacts, TargetKind, Workload,
+    Access, Allocation, Bytes, Contents, Data, DriveSettings, Durability, EngineKind, Files, Flush,
+    FlushWith, Limit, Loop, MachineFacts, Mode, Op, Pacing, Pages, Part, Pattern, QueueTuning,
+    Rate, Region, Share, SizeOrShare, TargetFacts, TargetKind, Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
@@ -42,7 +42,13 @@ pub struct WorkloadSpec {
     pub is_underneath: bool,
     /// Cuts a directory's region into so many scratch files.
     pub scratch_files: u32,
-    pub manner: Manner,
+    /// Tells the workload from the others of its case.
+    pub name: Option<String>,
+    pub access: Access,
+    pub pacing: Pacing,
+    pub durability: Durability,
+    pub queue: QueueTuning,
+    pub contents: Contents,
 }
 
 impl Default for WorkloadSpec {
@@ -68,46 +74,22 @@ impl Default for WorkloadSpec {
             pages: None,
             offset: None,
             size: None,
-            limit: Limit::of_time(Duration::from_secs(1)),
+            limit: Limit::of_time(Self::TRIAL_TIME),
             drive: DriveSettings::default(),
             is_underneath: false,
             scratch_files: 1,
-            manner: Manner::default(),
+            name: None,
+            access: Access::default(),
+            pacing: Pacing::default(),
+            durability: Durability::default(),
+            queue: QueueTuning::default(),
+            contents: Contents::default(),
         }
     }
 }
 
 impl WorkloadSpec {
-    pub fn with(mut self, setting: &Setting) -> Self {
-        match *setting {
-            Setting::Target { index, .. } => self.targets = vec![index],
-            Setting::Op(op) => self.op = op,
-            Setting::Pattern(pattern) => self.pattern = pattern,
-            Setting::Block(block) => self.block = Some(block),
-            Setting::BlockMix(ref mix) => self.manner.sizes = Some(BlockSizes::alike(mix.clone())),
-            Setting::Files(files) => self.scratch_files = files,
-            Setting::Think(think) => {
-                self.manner.think = Some(think).filter(|think| !think.time.is_zero())
-            }
-            Setting::Engine(engine) => self.engine = engine,
-            Setting::Loop(looping) => self.looping = Some(looping),
-            Setting::Mode(mode) => self.mode = Some(mode),
-            Setting::Threads(threads) => self.threads = threads,
-            Setting::Depth(depth) => self.depth = depth,
-            Setting::Data(data) => self.data = data,
-            Setting::Rate(rate) => self.rate = rate,
-            Setting::Flush(flush) => self.flush = flush,
-            Setting::FlushWith(call) => self.flush_with = call,
-            Setting::Allocation(allocation) => self.allocation = Some(allocation),
-            Setting::BufferOffset(offset) => self.buffer_offset = offset,
-            Setting::Pages(pages) => self.pages = Some(pages),
-            Setting::WriteCache(switch) => self.drive.write_cache = Some(switch),
-            Setting::Compression(switch) => self.drive.compression = Some(switch),
-            Setting::TapeBlock(block) => self.drive.tape_block = Some(block),
-            Setting::Layer(_) => {}
-        }
-        self
-    }
+    pub const TRIAL_TIME: Duration = Duration::from_secs(1);
 
     /// The workload on target `index`, which may yet prove impossible. Fallbacks go to `notes`.
     pub fn resolve(
@@ -148,7 +130,12 @@ impl WorkloadSpec {
             region: self.region(target),
             drive: self.drive,
             file: 0,
-            manner: self.manner.clone(),
+            name: self.name.clone(),
+            access: self.access.clone(),
+            pacing: self.pacing.clone(),
+            durability: self.durability.clone(),
+            queue: self.queue.clone(),
+            contents: self.contents.clone(),
         };
         self.spread(Workload { block: workload.largest_block(), ..workload })
     }
@@ -159,9 +146,9 @@ impl WorkloadSpec {
             let region = Region { size: size.round_down_to(workload.grain()), ..workload.region };
             let part = Part { target: workload.target, region };
             let count = (self.scratch_files as usize).min(Files::MOST + 1);
-            workload.manner.files = Some(Files::in_turn(vec![part; count]));
+            workload.access.files = Some(Files::in_turn(vec![part; count]));
         }
-        if let Some(first) = workload.manner.files.as_ref().and_then(|files| files.parts.first()) {
+        if let Some(first) = workload.access.files.as_ref().and_then(|files| files.parts.first()) {
             (workload.target, workload.region) = (first.target, first.region);
         }
         workload
@@ -169,7 +156,7 @@ impl WorkloadSpec {
 
     pub fn block(&self) -> Bytes {
         let usual = if self.pattern == Pattern::Sequential { Bytes::mib(1) } else { Bytes::kib(4) };
-        let sizes = self.manner.sizes.as_ref();
+        let sizes = self.access.sizes.as_ref();
         let mixed = sizes.map(|sizes| sizes.read.largest().max(sizes.write.largest()));
         mixed.or(self.block).unwrap_or(usual)
     }

@@ -14,6 +14,7 @@ macro_rules! words {
 
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant,)+];
+            pub const WORDS: &[&str] = &[$($word,)+];
 
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word,)+ }
@@ -26,7 +27,7 @@ macro_rules! words {
             fn from_str(text: &str) -> Result<Self, String> {
                 let mut all = Self::ALL.iter().copied();
                 all.find(|value| value.word().eq_ignore_ascii_case(text.trim()))
-                    .ok_or_else(|| format!("expected one of {}", [$($word,)+].join(", ")))
+                    .ok_or_else(|| format!("expected one of {}", Self::WORDS.join(", ")))
             }
         }
 

@@ -25,7 +25,6 @@ impl BlockRunner<'_> {
         let threads_before = rank_info.on_host as usize * case.threads() as usize;
         let mut handles_taken = vec![0; self.volumes.len()];
         for workload in &case.workloads {
-            let manner = &workload.manner;
             let mut makes_a_whole_pass = true;
             for thread in 0..workload.threads.into() {
                 let in_workload = ThreadPosition { number: thread, among: workload.threads.into() };
@@ -36,21 +35,21 @@ impl BlockRunner<'_> {
                 };
                 let key = self.fresh_key();
                 let limits = [
-                    manner.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
+                    workload.pacing.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
                     trial_spec.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
                 let limit = limits.into_iter().flatten().min();
                 let offsets = self.offsets(trial_spec, workload, [in_workload, in_case], key);
-                let time = trial_spec.limit.time.or(manner.limit.time);
+                let time = trial_spec.limit.time.or(workload.pacing.limit.time);
                 let pass = in_workload.share(workload.region.size, workload);
                 makes_a_whole_pass &= time.is_none() && offsets.is_even() && limit >= Some(pass);
                 // Jobs with a rate each round their last request differently, or the errors
                 // would add up.
-                let own_pace = manner.iops.map(|iops| {
+                let own_pace = workload.pacing.iops.map(|iops| {
                     let least_share = (in_case.number as f64 + 0.5) / in_case.among as f64;
                     in_workload.pace(
                         iops,
-                        manner.paces_bytes.then_some(workload),
+                        workload.pacing.paces_bytes.then_some(workload),
                         time,
                         least_share,
                     )
@@ -67,7 +66,7 @@ impl BlockRunner<'_> {
                     time,
                     pace: own_pace.or(shared_pace),
                     key,
-                    cpus: pinned.map_or_else(|| manner.cpus.clone(), |&cpu| vec![cpu]),
+                    cpus: pinned.map_or_else(|| workload.queue.cpus.clone(), |&cpu| vec![cpu]),
                     scan: None,
                 });
             }
@@ -109,7 +108,7 @@ impl BlockRunner<'_> {
                 let nothing = part.region.offset.0..part.region.offset.0;
                 let generation_map =
                     || GenerationMap::new("", (key, 1), nothing, part.block.0, Before::Unknown);
-                let verifies = self.plan.schedule.verify && !part.manner.unverified;
+                let verifies = self.plan.schedule.verify && !part.contents.unverified;
                 JobFile {
                     generation_map: verifies.then(generation_map).map(Arc::new),
                     ..JobFile::default()
@@ -152,7 +151,7 @@ impl BlockRunner<'_> {
         if let Some((_, offset_generators)) = written {
             return offset_generators[worker].clone();
         }
-        let seed = workload.manner.seed;
+        let seed = workload.access.seed;
         let shared_key = seed.unwrap_or(schedule.seed);
         let thread_index =
             ThreadIndex { thread, threads, is_exclusive: schedule.verify, shared_key };
@@ -164,7 +163,7 @@ impl BlockRunner<'_> {
             seed.map_or(key, |seed| mix(mix(seed) ^ thread)),
         );
         // Timed trials carry on from each other, or a drive's cache would serve all but the first.
-        let resumes = case.limit.time.or(workload.manner.limit.time).is_some()
+        let resumes = case.limit.time.or(workload.pacing.limit.time).is_some()
             && workload.allocation == Allocation::Overwrite
             && self.plan.targets[workload.target].kind != TargetKind::Tape;
         let taken = self.taken.get(&(index, worker)).filter(|_| resumes);

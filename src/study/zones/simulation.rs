@@ -58,7 +58,10 @@ impl Simulated {
     pub fn map(&mut self, ops: &[Op], full: bool) -> Record {
         self.ops = ops.to_vec();
         let base = WorkloadSpec { block: Some(Bytes(BLOCK_BYTES)), ..WorkloadSpec::default() };
-        let matrix = Matrix { base, lists: vec![ops.iter().copied().map(Setting::Op).collect()] };
+        let matrix = Matrix {
+            base,
+            lists: vec![ops.iter().copied().map(|op| Setting::new("op", op)).collect()],
+        };
         let target = TargetFacts { size: Bytes(self.size_bytes), ..device() };
         let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
         let workloads = plan.real_workloads().enumerate();

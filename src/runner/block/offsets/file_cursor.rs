@@ -50,9 +50,9 @@ impl FileCursor {
         let (thread, threads) =
             if shares { (0, 1) } else { (thread_index.thread, thread_index.threads) };
         let order = |lane| {
-            Order::new(lane, pattern, key, thread_index.shared_key).in_bands(&part.manner.bands)
+            Order::new(lane, pattern, key, thread_index.shared_key).in_bands(&part.access.bands)
         };
-        let step_bytes = part.manner.align.map_or(hand.shortest_bytes(), |align| align.0);
+        let step_bytes = part.access.align.map_or(hand.shortest_bytes(), |align| align.0);
         if hand.is_even() && step_bytes == hand.shortest_bytes() {
             let lane = Lane::of(thread, threads, size / step_bytes, pattern);
             Self::of(order(lane), start, step_bytes, Lengths::Even)

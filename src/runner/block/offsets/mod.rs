@@ -50,7 +50,7 @@ impl OffsetGenerator {
     pub fn new(workload: &Workload, thread_index: ThreadIndex, key: u64) -> Self {
         let sizes_differ = || workload.mix(true) != workload.mix(false);
         let is_apart =
-            workload.op == Op::Mixed && (workload.manner.directions_apart || sizes_differ());
+            workload.op == Op::Mixed && (workload.access.directions_apart || sizes_differ());
         let directions: &[bool] =
             if is_apart { &[true, false] } else { &[workload.op == Op::Read] };
         let hands: Vec<_> = directions
@@ -64,7 +64,7 @@ impl OffsetGenerator {
                 cursors.push(FileCursor::new(&part, hand, thread_index, key));
             }
         }
-        let files = workload.manner.files.as_ref().filter(|files| files.parts.len() > 1);
+        let files = workload.access.files.as_ref().filter(|files| files.parts.len() > 1);
         Self {
             cursors,
             cursors_per_file: hands.len(),

@@ -4,16 +4,16 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::plan::testing::{directory, machine, schedule};
-use crate::plan::{BlockSizes, Manner, Matrix, Pattern, Service, SizeOrShare, WorkloadSpec};
+use crate::plan::{Access, BlockSizes, Matrix, Pattern, Service, SizeOrShare, WorkloadSpec};
 
 const ALONE: ThreadIndex =
     ThreadIndex { thread: 0, threads: 1, is_exclusive: false, shared_key: 5 };
 
 fn workload(pattern: Pattern, mix: &str, size: Bytes, scratch_files: u32) -> Workload {
-    let manner =
-        Manner { sizes: Some(BlockSizes::alike(mix.parse().unwrap())), ..Manner::default() };
+    let access =
+        Access { sizes: Some(BlockSizes::alike(mix.parse().unwrap())), ..Access::default() };
     let size = Some(SizeOrShare::Bytes(size));
-    let base = WorkloadSpec { pattern, size, scratch_files, manner, ..WorkloadSpec::default() };
+    let base = WorkloadSpec { pattern, size, scratch_files, access, ..WorkloadSpec::default() };
     let plan = Matrix { base, lists: Vec::new() }.plan(vec![directory()], &machine(), schedule());
     plan.unwrap().cases.remove(0).workloads.remove(0)
 }
@@ -86,7 +86,7 @@ fn uniform_offsets_miss_as_many_blocks_as_chance_does() {
 fn files_take_turns_as_their_service_says() {
     let turns = |service, turn_ios, at_once| {
         let mut workload = workload(Pattern::Sequential, "4k", Bytes::kib(36), 3);
-        let files = workload.manner.files.as_mut().unwrap();
+        let files = workload.access.files.as_mut().unwrap();
         files.service = service;
         (files.turn_ios, files.at_once) =
             (NonZeroU32::new(turn_ios).unwrap(), NonZeroU32::new(at_once));

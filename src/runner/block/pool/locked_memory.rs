@@ -19,7 +19,7 @@ pub fn share(
     rings_count: impl Fn() -> bool,
 ) -> Vec<Allowance> {
     let registers = |workload: &Workload| {
-        workload.engine.uses_ring() && !workload.manner.ring.unregistered_buffers
+        workload.engine.uses_ring() && !workload.queue.ring.unregistered_buffers
     };
     let locked_bytes = |workload: &Workload, pages| match registers(workload) {
         true => mapped_bytes(workload.buffer_bytes().0 as usize, pages) as u64,

@@ -229,7 +229,7 @@ impl WorkerChannels {
         // A polling thread inherits its creator's CPU, and the two would only take turns on it.
         let pins_early = workload.engine.capabilities().polling != Some(Polling::Submissions);
         cpu::pin_this_thread(if pins_early { &job.cpus } else { &[] })?;
-        if job.pace.is_some() || workload.manner.think.is_some() {
+        if job.pace.is_some() || workload.pacing.think.is_some() {
             // By default the kernel may wake a sleeper 50 µs late, which would count as latency.
             rustix::thread::set_current_timer_slack(NonZero::new(1))?;
         }
@@ -250,11 +250,10 @@ impl WorkerChannels {
             hint: workload.hint(),
             ring: Ring {
                 unregistered_buffers: !self.allowance.registers_buffers,
-                ..workload.manner.ring
+                ..workload.queue.ring
             },
             depth: workload.depth as usize,
-            most_reaped: workload.manner.batching.take.map_or(workload.depth, NonZero::get)
-                as usize,
+            most_reaped: workload.queue.batching.take.map_or(workload.depth, NonZero::get) as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
             buffers,

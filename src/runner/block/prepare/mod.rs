@@ -66,7 +66,8 @@ impl PreparedVolume {
         // Stamps follow from the seed and the offset, and the ranks' scratch files have the same offsets.
         let seed =
             schedule.seed.wrapping_add(id.scratch.map_or(0, |_| schedule.rank_info.rank.into()));
-        let verifies = schedule.verify && users.iter().any(|workload| !workload.manner.unverified);
+        let verifies =
+            schedule.verify && users.iter().any(|workload| !workload.contents.unverified);
         let generation_map = verifies.then(|| {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
             let before = match () {
@@ -172,7 +173,7 @@ impl PreparedVolume {
                 transfer(Direction::Read, handle, chunk.first(&piece), piece.start, name)?;
                 tick(piece.end - range.start);
             }
-        } else if (!is_direct || self.has_pages) && !workload.manner.keeps_cache {
+        } else if (!is_direct || self.has_pages) && !workload.access.keeps_cache {
             self.evict()?;
         }
         self.has_pages = !is_direct;
@@ -202,7 +203,7 @@ impl PreparedVolume {
         tick: Tick,
     ) -> Result<u64> {
         let generation_map =
-            self.generation_map.clone().filter(|_| !workload.manner.skips_read_back);
+            self.generation_map.clone().filter(|_| !workload.contents.skips_read_back);
         let Some(generation_map) = generation_map else { return Ok(0) };
         if let Some(drive) = &self.volume.drive {
             return tape::read_back(

@@ -34,7 +34,7 @@ pub struct BufferFiller {
 
 impl BufferFiller {
     pub fn new(job: &Job) -> Self {
-        let buffer_pattern = job.workload.manner.buffer_pattern.as_ref();
+        let buffer_pattern = job.workload.contents.buffer_pattern.as_ref();
         let is_zeros = job.workload.data == Data::Zeros && buffer_pattern.is_none();
         Self {
             is_ready_made: is_zeros && job.workload.op == Op::Write,

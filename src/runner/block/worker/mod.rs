@@ -97,9 +97,9 @@ impl<'a, C: Clock> Worker<'a, C> {
         let workload = &job.workload;
         let read_flags = if workload.mode == Mode::Dontcache { RWF_DONTCACHE } else { 0 };
         let dsync = workload.flush_with == FlushWith::Dsync;
-        let metadata = if workload.manner.syncs_metadata { libc::RWF_SYNC } else { 0 };
+        let metadata = if workload.durability.syncs_metadata { libc::RWF_SYNC } else { 0 };
         let write_flags = read_flags
-            | if dsync || workload.manner.writes_through {
+            | if dsync || workload.durability.writes_through {
                 (libc::RWF_DSYNC | metadata) as u32
             } else {
                 0
@@ -123,7 +123,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             stats: Arc::clone(&in_flight_table.stats),
             in_flight_table,
             filler: BufferFiller::new(&job),
-            dice: Xoshiro256PlusPlus::seed_from_u64(workload.manner.seed.unwrap_or(job.key)),
+            dice: Xoshiro256PlusPlus::seed_from_u64(workload.access.seed.unwrap_or(job.key)),
             deferred: None,
             open: false,
             stopping: job.offsets.is_spent(),
@@ -131,7 +131,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             pass_ended: false,
             closing: None,
             issued: Issued::default(),
-            next_thought: workload.manner.think.map_or(u64::MAX, |think| think.after_ios.get()),
+            next_thought: workload.pacing.think.map_or(u64::MAX, |think| think.after_ios.get()),
             dirty: vec![false; job.files.len()].into(),
             latest_written: 0,
             unflushed_writes: 0,
@@ -167,7 +167,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         let (_, time_before) =
             *self.in_flight_table.start.get_or_init(|| (thread, cpu::this_thread_time()));
         self.start_ns = *self.control.start_ns.get_or_init(|| self.clock.now_ns());
-        let delay = self.job.workload.manner.delay;
+        let delay = self.job.workload.pacing.delay;
         self.begin_ns = self.start_ns + delay.as_nanos() as u64;
         self.idle_until_ns = self.begin_ns;
         if let Some(time) = self.job.time {
@@ -186,7 +186,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         }
         let transfer_ns = self.now_ns - self.start_ns;
         self.closing_flush(engine);
-        if self.job.workload.manner.ends_all {
+        if self.job.workload.pacing.ends_all {
             self.control.finish.store(true, std::sync::atomic::Ordering::Relaxed);
         }
         let time = self.mend_split(cpu::this_thread_time().since(time_before));
@@ -232,8 +232,8 @@ impl<'a, C: Clock> Worker<'a, C> {
             && offsets.is_even()
             && pace.is_none()
             && !self.filler.verifies()
-            && workload.manner.think.is_none()
-            && workload.manner.batching == Batching::default();
+            && workload.pacing.think.is_none()
+            && workload.queue.batching == Batching::default();
         if is_lean { self.cycle::<E, true>(engine) } else { self.cycle::<E, false>(engine) }
     }
 
@@ -262,7 +262,7 @@ impl<'a, C: Clock> Worker<'a, C> {
                 self.slots[slot as usize].issued_ns.set(self.now_ns);
             }
 
-            match self.job.workload.manner.batching.complete {
+            match self.job.workload.queue.batching.complete {
                 Some(0) if !LEAN => engine.submit_and_wait(Wait::AtMost(Duration::ZERO)),
                 Some(count) if !LEAN && wait == Wait::Forever => {
                     engine.submit_and_wait_for(count.min(in_flight as u32))

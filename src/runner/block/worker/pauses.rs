@@ -31,9 +31,9 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.pass_ended = milestone == Milestone::PassEnd
             && matches!(workload.mode, Mode::Buffered | Mode::Dontcache)
-            && !workload.manner.keeps_cache
+            && !workload.access.keeps_cache
             && handle.is_some();
-        self.closing = workload.manner.flushes_on_close.then_some(file);
+        self.closing = workload.durability.flushes_on_close.then_some(file);
         self.open &= !self.pass_ended && self.closing.is_none();
     }
 
@@ -54,7 +54,7 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.now_ns = self.clock.now_ns();
         if let Some(think) =
-            self.job.workload.manner.think.filter(|_| self.issued.ios == self.next_thought)
+            self.job.workload.pacing.think.filter(|_| self.issued.ios == self.next_thought)
         {
             self.next_thought += think.after_ios.get();
             self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
@@ -94,7 +94,7 @@ impl<C: Clock> Worker<'_, C> {
 
     pub fn closing_flush<E: Engine>(&mut self, engine: &mut E) {
         let workload = &self.job.workload;
-        let flushes = (workload.flush != Flush::Never || workload.manner.flushes_on_close)
+        let flushes = (workload.flush != Flush::Never || workload.durability.flushes_on_close)
             && workload.flush_with != FlushWith::Dsync;
         for file in 0..self.dirty.len() as u32 {
             // Whatever ended the writing, a tape needs its filemark before more can follow.

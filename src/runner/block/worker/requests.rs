@@ -27,7 +27,7 @@ impl<C: Clock> Worker<'_, C> {
         in_flight: &mut usize,
         depth: usize,
     ) -> Wait {
-        let batching = self.job.workload.manner.batching;
+        let batching = self.job.workload.queue.batching;
         let batch_end = *in_flight + self.batch;
         if let Some(low) = batching.low.filter(|_| !LEAN) {
             self.draining &= *in_flight > low as usize;

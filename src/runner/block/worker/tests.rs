@@ -204,7 +204,7 @@ fn no_wait_outlasts_the_trials_time() {
         [(Some(0.1), None, 1), (None, Some(think), 9), (Some(0.1), Some(think), 9)]
     {
         let mut job = of_requests(requests, job(Op::Read, 1, Pattern::Random));
-        (job.pace, job.workload.manner.think) = (pace.map(|iops| Pace::new(iops, 0, 1)), think);
+        (job.pace, job.workload.pacing.think) = (pace.map(|iops| Pace::new(iops, 0, 1)), think);
         assert_eq!(run(job, taking(US)).0.counters.seconds, 0.1);
     }
 }
@@ -224,7 +224,7 @@ fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
 fn thinking_waits_for_the_queue_to_empty_and_stays_out_of_latency() {
     let mut job = job(Op::Read, 8, Pattern::Random);
     let think = Think { time: Duration::from_millis(9), after_ios: 3.try_into().unwrap() };
-    job.workload.manner.think = Some(think);
+    job.workload.pacing.think = Some(think);
     let counters = run(job, taking(MS)).0.counters;
     let read = counters.read.unwrap();
     assert_eq!((read.ios, read.latency.max_ns, counters.seconds), (30, MS, 0.1));
@@ -233,7 +233,7 @@ fn thinking_waits_for_the_queue_to_empty_and_stays_out_of_latency() {
 #[test]
 fn a_delay_comes_before_the_time_and_the_pace() {
     let mut job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
-    job.workload.manner.delay = Duration::from_millis(120);
+    job.workload.pacing.delay = Duration::from_millis(120);
     let counters = run(job, taking(US)).0.counters;
     let read = counters.read.unwrap();
     assert_eq!((read.ios, counters.seconds, counters.delay_seconds), (100, 0.22, Some(0.12)));
@@ -244,7 +244,7 @@ fn a_delay_comes_before_the_time_and_the_pace() {
 fn a_full_queue_drains_to_its_low_mark() {
     let requests = |low| {
         let mut job = job(Op::Read, 2, Pattern::Random);
-        job.workload.manner.batching.low = low;
+        job.workload.queue.batching.low = low;
         run(job, |number, length| (if number % 2 == 0 { MS } else { 9 * MS }, length as i32))
             .1
             .len()

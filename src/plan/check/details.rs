@@ -6,10 +6,13 @@ use crate::plan::{
 };
 
 pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
-    let (manner, name, engine) = (&workload.manner, &target.name, workload.engine);
+    let (name, engine) = (&target.name, workload.engine);
     let most_files = Files::MOST;
-    let files =
-        manner.files.as_ref().map_or(spec.scratch_files as usize, |files| files.parts.len());
+    let files = workload
+        .access
+        .files
+        .as_ref()
+        .map_or(spec.scratch_files as usize, |files| files.parts.len());
     require!(
         (1..=most_files).contains(&files),
         "the number of files is out of range",
@@ -26,39 +29,46 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
         "use another engine, or one target",
     );
     require!(
-        target.kind != TargetKind::Tape || (files == 1 && manner.sizes.is_none()),
+        target.kind != TargetKind::Tape || (files == 1 && workload.access.sizes.is_none()),
         "a tape is written in one file, with records of one size",
         "use a plain --bs",
     );
     require!(
-        manner.align.is_none_or(|align| align > Bytes(0) && workload.pattern == Pattern::Uniform),
+        workload
+            .access
+            .align
+            .is_none_or(|align| align > Bytes(0) && workload.pattern == Pattern::Uniform),
         "only uniform offsets have an alignment of their own, of a byte or more",
         "leave the alignment out",
     );
     require!(
-        manner.iops.is_none_or(|iops| iops >= 1e-3 && iops.is_finite()),
+        workload.pacing.iops.is_none_or(|iops| iops >= 1e-3 && iops.is_finite()),
         "the rate is out of range",
         "allow at least one request in 1000 s",
     );
     require!(
-        manner.buffer_pattern.as_ref().is_none_or(|buffer_pattern| !buffer_pattern.is_empty()),
+        workload
+            .contents
+            .buffer_pattern
+            .as_ref()
+            .is_none_or(|buffer_pattern| !buffer_pattern.is_empty()),
         "the pattern of data is empty",
         "give it a byte or more",
     );
     require!(
-        manner.ring.poller_cpu.is_none()
+        workload.queue.ring.poller_cpu.is_none()
             || engine.capabilities().polling == Some(Polling::Submissions),
         "the {engine} engine has no polling thread to pin",
         "use uring-sqpoll",
     );
     let least = Bytes(workload.block.0 * u64::from(workload.threads));
     require!(
-        manner.limit.bytes.is_none_or(|bytes| bytes >= least),
+        workload.pacing.limit.bytes.is_none_or(|bytes| bytes >= least),
         "the amount to move is less than one block for each thread",
         "raise it to {least}, or lower the block size",
     );
     require!(
-        manner.limit.time.is_none_or(|time| !time.is_zero()),
+        workload.pacing.limit.time.is_none_or(|time| !time.is_zero()),
         "the time to run is zero",
         "give it some, such as 1s",
     );
@@ -73,7 +83,7 @@ pub fn one_writer_each(case: &Case, plan: &Plan) -> Result<()> {
     for users in parts.chunk_by(|a, b| plan.volume_of(a) == plan.volume_of(b)) {
         let (mut used_until, mut written_until) = (0, 0);
         let name = &plan.targets[users[0].target].name;
-        let is_verified = users.iter().any(|user| !user.manner.unverified);
+        let is_verified = users.iter().any(|user| !user.contents.unverified);
         for user in users.iter().filter(|_| is_verified) {
             let (range, writes) = (user.region.range(), user.op != Op::Read);
             require!(

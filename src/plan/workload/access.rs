@@ -1,0 +1,84 @@
+//! Where the requests of a workload go, beyond its pattern and region.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::block_mix::BlockSizes;
+use super::region::Region;
+use super::values::words;
+use crate::plan::{Bytes, Share};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Access {
+    /// The workload's own block size is then the largest of these.
+    pub sizes: Option<BlockSizes>,
+    /// What uniform offsets are multiples of, if not of the smallest block.
+    pub align: Option<Bytes>,
+    /// Cuts the region into stretches, each with its share of the uniform offsets.
+    pub bands: Option<Arc<[Band]>>,
+    /// In mixed I/O, reads and writes each make their own way through the region.
+    pub directions_apart: bool,
+    pub files: Option<Files>,
+    /// Gives every trial the same random order.
+    pub seed: Option<u64>,
+    /// What the kernel is told to expect, if not what suits the pattern.
+    pub hint: Option<Hint>,
+    /// Takes the page cache as it is, without cooling it before a trial or between passes.
+    pub keeps_cache: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Band {
+    pub ios: Share,
+    pub region: Share,
+}
+
+/// The files that each thread of a workload takes turns on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Files {
+    /// The first is the workload's own target and region. In a directory, each is a scratch file.
+    pub parts: Arc<[Part]>,
+    pub service: Service,
+    /// The requests that a file gets in one turn.
+    pub turn_ios: NonZeroU32,
+    /// Only so many take turns at a time; the next joins when a pass over one of them ends.
+    pub at_once: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Part {
+    /// An index into the plan's targets.
+    pub target: usize,
+    pub region: Region,
+}
+
+words!(
+    /// Which file is next.
+    Service {
+        RoundRobin = "round-robin",
+        Sequential = "sequential",
+        Random = "random",
+    }
+);
+
+words!(Hint {
+    Normal = "normal",
+    Sequential = "sequential",
+    Random = "random",
+});
+
+impl fmt::Display for Band {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.ios, self.region)
+    }
+}
+
+impl Files {
+    pub const MOST: usize = 10_000;
+
+    pub fn in_turn(parts: impl IntoIterator<Item = Part>) -> Self {
+        let parts = parts.into_iter().collect();
+        Self { parts, service: Service::RoundRobin, turn_ios: NonZeroU32::MIN, at_once: None }
+    }
+}

@@ -1,0 +1,38 @@
+//! How a thread drives its queue, and where it runs.
+
+use std::num::NonZeroU32;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QueueTuning {
+    pub batching: Batching,
+    pub ring: Ring,
+    /// Each thread may run on any of these.
+    pub cpus: Vec<usize>,
+}
+
+/// How a queueing engine is driven. By default batches suit the mode, and the first completion
+/// ends the wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Batching {
+    /// The most requests that are handed over at once.
+    pub submit: Option<NonZeroU32>,
+    /// The completions to wait for. With none, the thread spins.
+    pub complete: Option<u32>,
+    /// The most completions that are taken at once. It is no less than those waited for.
+    pub take: Option<NonZeroU32>,
+    /// A full queue drains to this many before it is filled again.
+    pub low: Option<u32>,
+}
+
+/// The speed-ups of io_uring to do without, and where its polling thread runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ring {
+    pub unregistered_buffers: bool,
+    pub unregistered_files: bool,
+    pub poller_cpu: Option<u32>,
+}
+
+impl Batching {
+    /// Smaller batches cost more in system calls than they gain.
+    pub const LEAST_USUAL: u32 = 8;
+}

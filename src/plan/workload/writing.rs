@@ -1,0 +1,23 @@
+//! What a workload writes, and how it makes that durable, beyond its data and its flushes.
+
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Contents {
+    /// Written over and over, in place of the workload's data.
+    pub buffer_pattern: Option<Arc<[u8]>>,
+    /// Leaves this workload's files out of the schedule's verification.
+    pub unverified: bool,
+    /// Leaves the checking of what it writes to whoever reads it.
+    pub skips_read_back: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Durability {
+    /// Makes dsync writes, besides the flushes.
+    pub writes_through: bool,
+    /// Flushes a file whenever a pass over it ends.
+    pub flushes_on_close: bool,
+    /// Makes dsync writes wait for all of the file's metadata too.
+    pub syncs_metadata: bool,
+}
