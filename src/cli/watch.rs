@@ -16,8 +16,8 @@ use super::{Status, requirements, setup};
 use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
 use crate::record::{self, Case, Record, Settings};
-use crate::study::watch::{self, Watched};
-use crate::study::{Progress, Recorder};
+use crate::runner::CommandRunner;
+use crate::study::{Progress, Recorder, watch};
 use crate::sys::{process, signal};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
@@ -101,12 +101,12 @@ fn command(
     recorder: &mut Recorder,
 ) -> Result<Status> {
     let (program, words) = (&arguments.command[0], &arguments.command[1..]);
-    let watched = Watched {
+    let runner = CommandRunner {
         program,
         arguments: words,
-        trials: arguments.trials.unwrap_or(1),
         syncs: !arguments.no_sync,
         open_files,
+        status: 0,
     };
     signal::catch_for_relay();
     let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
@@ -115,7 +115,7 @@ fn command(
         deliver: &deliver,
         lingers: false,
     };
-    let status = match watchdog.over(|| watch::command(&watched, label, recorder))? {
+    let status = match watchdog.over(|| watch::command(runner, label, recorder))? {
         Ending::Returned(status) => status?,
         Ending::Delivered(status) => return Ok(status),
     };

@@ -53,7 +53,7 @@ workload::values::words!(
 );
 
 /// Everything that an invocation will do, with every default filled in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub targets: Vec<TargetFacts>,
     /// In the order of their targets.
@@ -89,7 +89,7 @@ pub struct Schedule {
 }
 
 /// Workloads that run at the same time: one row of a report.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Case {
     pub label: String,
     /// The settings that set this case apart from the others.
@@ -153,6 +153,12 @@ impl Schedule {
 }
 
 impl Plan {
+    /// For a load that is another program, and so has no workloads.
+    pub fn of_command(label: &str) -> Self {
+        let case = Case { label: label.to_owned(), ..Case::default() };
+        Self { cases: vec![case], ..Self::default() }
+    }
+
     pub fn runnable(&self) -> impl Iterator<Item = (usize, &Case)> {
         self.cases.iter().enumerate().filter(|(_, case)| case.skipped.is_none())
     }

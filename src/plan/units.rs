@@ -26,8 +26,9 @@ pub enum Speed {
     Iops(f64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Rate {
+    #[default]
     Unlimited,
     Fixed(Speed),
     OfPeak(Share),

@@ -1,50 +1,75 @@
 //! Another program, as a load for the meter.
 
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Rlimit, pidfd_open};
 
+use super::factory::{LoadFactory, TrialLoad, TrialSpec};
 use super::io_timeout::PendingIo;
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Load, LoadTime, Tick};
+use crate::record::{HostCounters, Trial};
 use crate::sys::cpu::{self, CpuTime};
-use crate::sys::signal;
+use crate::sys::{process, signal};
 
 /// How often to look for the program's end, on a kernel that cannot wake us for it.
 const POLL_EVERY: Duration = Duration::from_millis(2);
 
-pub struct CommandLoad {
-    command: Command,
+/// Runs one program in each trial.
+pub struct CommandRunner<'a> {
+    pub program: &'a OsString,
+    pub arguments: &'a [OsString],
     /// Whether to write dirty pages out before the program, and to bill it for those it leaves.
+    pub syncs: bool,
+    /// The limit that the program is to inherit.
+    pub open_files: Rlimit,
+    /// Of the latest run, as a shell would report it.
+    pub status: u8,
+}
+
+struct CommandLoad<'a> {
+    command: Command,
     syncs: bool,
     child: Option<(Child, Option<OwnedFd>)>,
     started: Instant,
     children_before: CpuTime,
-    pub wall: Duration,
-    /// As a shell would report it.
-    pub status: u8,
+    wall: Duration,
+    status: &'a mut u8,
 }
 
-impl CommandLoad {
-    pub fn new(command: Command, syncs: bool) -> Self {
-        let (started, children_before) = (Instant::now(), cpu::reaped_children_time());
-        Self {
+impl LoadFactory for CommandRunner<'_> {
+    fn load(&mut self, _: TrialSpec) -> Box<dyn TrialLoad + '_> {
+        let mut command = Command::new(self.program);
+        process::disinherit(command.args(self.arguments), self.open_files);
+        Box::new(CommandLoad {
             command,
-            syncs,
+            syncs: self.syncs,
             child: None,
-            started,
-            children_before,
+            started: Instant::now(),
+            children_before: cpu::reaped_children_time(),
             wall: Duration::ZERO,
-            status: 0,
-        }
+            status: &mut self.status,
+        })
+    }
+
+    fn may_repeat(&self, _: usize) -> bool {
+        false
     }
 }
 
-impl Load for CommandLoad {
+impl TrialLoad for CommandLoad<'_> {
+    fn finish(self: Box<Self>, host: HostCounters, _: Tick) -> (Trial, Option<Failure>) {
+        let (wall_seconds, cut_short) = (self.wall.as_secs_f64(), *self.status != 0);
+        (Trial { wall_seconds, cut_short, hosts: vec![host], ..Trial::default() }, None)
+    }
+}
+
+impl Load for CommandLoad<'_> {
     fn prepare(&mut self, _: Tick) -> Result<()> {
         self.settle();
         Ok(())
@@ -85,7 +110,7 @@ impl Load for CommandLoad {
         let code = status
             .ok()
             .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-        self.status = code.unwrap_or(1) as u8;
+        *self.status = code.unwrap_or(1) as u8;
         true
     }
 

@@ -3,8 +3,10 @@
 
 pub mod block;
 mod command;
+mod factory;
 pub mod io_timeout;
 mod request_kind;
 
-pub use command::CommandLoad;
+pub use command::CommandRunner;
+pub use factory::{LoadFactory, TrialLoad, TrialSpec};
 use request_kind::RequestKind;

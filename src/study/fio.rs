@@ -6,7 +6,8 @@ use super::{Recorder, Session, Stop, holes};
 use crate::failure::{Failure, Result};
 use crate::plan::{Limit, Plan};
 use crate::record::Role;
-use crate::runner::block::{self, TrialSpec};
+use crate::runner::TrialSpec;
+use crate::runner::block::{self};
 use crate::sys::signal;
 use crate::target::{DataFiles, GuardedTarget, Target};
 

@@ -11,14 +11,14 @@ use crate::analysis;
 use crate::failure::Failure;
 use crate::plan::{Limit, Plan, Rate, Share};
 use crate::record::{Role, Status, Trial};
-use crate::runner::block::TrialSpec;
-use crate::runner::io_timeout;
+use crate::runner::TrialSpec;
+use crate::runner::{LoadFactory, io_timeout};
 
 /// The length of a window of `--steady`, when the warm-up gives none.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
 
-pub struct Rounds<'s, 'a, 'progress> {
-    session: &'s mut Session<'a, 'progress>,
+struct Rounds<'s, 'a, 'progress, F> {
+    session: &'s mut Session<'a, 'progress, F>,
     chains: Vec<Vec<usize>>,
     shuffler: Xoshiro256PlusPlus,
     done: u32,
@@ -27,7 +27,7 @@ pub struct Rounds<'s, 'a, 'progress> {
 }
 
 /// Past the session's deadline, it stops as soon as `fewest` rounds are done.
-pub fn run(session: &mut Session, fewest: u32) -> Result<(), Stop> {
+pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> Result<(), Stop> {
     let plan = session.plan;
     let mut rounds = Rounds::over(plan.chains(), session);
     rounds.find_peaks()?;
@@ -43,8 +43,8 @@ pub fn run(session: &mut Session, fewest: u32) -> Result<(), Stop> {
     rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }
 
-impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
-    pub fn over(chains: Vec<Vec<usize>>, session: &'s mut Session<'a, 'progress>) -> Self {
+impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
+    pub fn over(chains: Vec<Vec<usize>>, session: &'s mut Session<'a, 'progress, F>) -> Self {
         let shuffler = Xoshiro256PlusPlus::seed_from_u64(session.plan.schedule.seed);
         Self { session, chains, shuffler, done: 0, failure: None }
     }
@@ -147,7 +147,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
 
     fn settle(&mut self, window: TrialSpec, give_up: Instant) -> Result<(), Stop> {
         for done in 1.. {
-            let is_over = |session: &mut Session| {
+            let is_over = |session: &mut Session<F>| {
                 let settled =
                     analysis::settling(&session.recorder.record.cases[window.case]).settled;
                 let is_out_of_time =
@@ -171,7 +171,7 @@ impl<'s, 'a, 'progress> Rounds<'s, 'a, 'progress> {
         let mut next_look = self.done;
         while self.has_time()? {
             if self.done == next_look {
-                let is_precise = |session: &mut Session| {
+                let is_precise = |session: &mut Session<F>| {
                     let record = &mut session.recorder.record;
                     analysis::analyse(record);
                     analysis::widest_margin(record).is_some_and(|margin| margin <= precision)

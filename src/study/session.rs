@@ -2,6 +2,7 @@
 
 mod ending;
 mod repeat;
+mod scan;
 mod time_left;
 mod write_cap;
 
@@ -12,14 +13,15 @@ use crate::failure::{Failure, Result};
 use crate::meter::{BesideSpinners, Load};
 use crate::plan::{Bytes, Plan, Rate};
 use crate::record::{Case, HostCounters, Role, Trial};
-use crate::runner::block::{BlockLoad, BlockRunner, ExtentScan, TrialSpec};
+use crate::runner::block::BlockRunner;
+use crate::runner::{LoadFactory, TrialSpec};
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Target};
 
-pub struct Session<'a, 'progress> {
+pub struct Session<'a, 'progress, F = BlockRunner<'a>> {
     pub plan: &'a Plan,
     pub recorder: &'a mut Recorder<'progress>,
-    runner: BlockRunner<'a>,
+    pub runner: F,
     /// What it works on, for when that hangs.
     subject: String,
     /// What earlier plans of this invocation wrote.
@@ -57,16 +59,21 @@ impl<'a, 'progress> Session<'a, 'progress> {
         }
         holes::note_found(plan, targets, &mut record.cases);
         recorder.ranks.pool_unwritten(&mut record.cases)?;
-        let written_before = Bytes(record.written_bytes);
-        Ok(Self {
-            plan,
-            recorder,
-            runner,
-            subject,
-            written_before,
-            remaining: time_left::of(plan),
-            deadline: None,
-        })
+        Ok(Self::new(plan, runner, subject, recorder))
+    }
+}
+
+impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
+    /// The record must have the cases of `plan` already.
+    pub fn new(
+        plan: &'a Plan,
+        runner: F,
+        subject: String,
+        recorder: &'a mut Recorder<'progress>,
+    ) -> Self {
+        let written_before = Bytes(recorder.record.written_bytes);
+        let remaining = time_left::of(plan);
+        Self { plan, recorder, runner, subject, written_before, remaining, deadline: None }
     }
 
     /// A case as planned, at its own pace.
@@ -127,69 +134,6 @@ impl<'a, 'progress> Session<'a, 'progress> {
         saved.trials.last().filter(|_| !is_interrupted).ok_or(Stop::Interrupted)
     }
 
-    /// Returns the seconds of each extent that was finished, and what ended the next. Given a
-    /// round it is a billed trial, and otherwise leaves none in the record. The caller keeps to
-    /// `--max-write`.
-    pub fn scan(
-        &mut self,
-        case: usize,
-        scan: ExtentScan,
-        round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<Failure>)> {
-        let is_capped =
-            self.plan.schedule.max_write.is_some() && self.plan.cases[case].writes_data();
-        let mut repeats = 0;
-        loop {
-            let (seconds, failure, is_suspended) = self.scan_once(case, scan.clone(), round)?;
-            if !is_suspended || failure.is_some() || is_capped || !self.may_repeat(case, repeats) {
-                return Ok((seconds, failure));
-            }
-            if round.is_some() {
-                self.discard_last_trial(case);
-            }
-            repeats += 1;
-        }
-    }
-
-    /// Also says whether it was suspended.
-    fn scan_once(
-        &mut self,
-        case: usize,
-        scan: ExtentScan,
-        round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<Failure>, bool)> {
-        // Rests come out of a sweep's budget, so they are kept short.
-        let rested_for = self.trial_time(case) / 3;
-        let trial_spec = self.trial_spec(case);
-        let (recorder, mut load) =
-            (&mut *self.recorder, BlockLoad::new(&mut self.runner, trial_spec).scanning(scan));
-        let activity = (self.subject.as_str(), Some(case));
-        if round.is_some() {
-            recorder.supervise(activity, |_, tick| load.prepare(tick))?;
-            recorder.measure_background(rested_for)?;
-        }
-        let start_seconds = recorder.elapsed().as_secs_f64();
-        let resumptions = signal::resumptions();
-        let (seconds, (trial, failure)) = recorder.supervise(activity, |meter, tick| {
-            let host = match round {
-                Some(_) => meter.measure(&mut load, tick)?,
-                None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
-            };
-            Ok((load.extent_seconds(), load.finish(host, tick)))
-        })?;
-        let suspended = signal::resumptions() != resumptions;
-        if let Some(round) = round {
-            recorder.record.cases[case].add_trial(Trial {
-                round,
-                start_seconds,
-                suspended,
-                ..trial
-            });
-        }
-        recorder.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
-        Ok((seconds, failure, suspended))
-    }
-
     fn fill(&mut self, case: usize) -> Result<()> {
         if self.runner.fill_bytes(case) > Bytes(0) {
             self.announce("filling the scratch file");
@@ -214,8 +158,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
         self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
         let trial_time = self.trial_time(case);
 
-        let (recorder, mut load) =
-            (&mut *self.recorder, BlockLoad::new(&mut self.runner, trial_spec));
+        let (recorder, mut load) = (&mut *self.recorder, self.runner.load(trial_spec));
         let activity = (self.subject.as_str(), Some(case));
         recorder.supervise(activity, |_, tick| load.prepare(tick))?;
         if role == Role::Measure {
@@ -230,11 +173,11 @@ impl<'a, 'progress> Session<'a, 'progress> {
         let (own, failure) = recorder.supervise(activity, |meter, tick| -> Result<_> {
             let resumptions = signal::resumptions();
             let host = if role == Role::Headroom && ranks.watches_host() {
-                let mut beside = BesideSpinners::new(&mut load);
+                let mut beside = BesideSpinners::new(&mut *load);
                 let host = ranks.measure(meter, &mut beside, tick)?;
                 HostCounters { spinners: Some(beside.counters()), ..host }
             } else {
-                ranks.measure(meter, &mut load, tick)?
+                ranks.measure(meter, &mut *load, tick)?
             };
             let suspended = signal::resumptions() != resumptions;
             let (trial, failure) = load.finish(host, tick);
@@ -252,8 +195,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
     }
 
     /// Measures the background after the last billed trial.
-    pub fn measure_background(&mut self) -> std::result::Result<(), Stop> {
+    pub fn measure_background(&mut self) -> Result<()> {
         let longest = self.plan.runnable().map(|(case, _)| self.trial_time(case)).max();
-        self.recorder.measure_background(longest.unwrap_or_default()).map_err(Stop::Failed)
+        self.recorder.measure_background(longest.unwrap_or_default())
     }
 }

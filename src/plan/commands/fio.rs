@@ -2,8 +2,8 @@
 
 use crate::failure::Result;
 use crate::plan::{
-    Case, DataFile, Limit, MachineFacts, Plan, Rate, RunControl, Schedule, TargetFacts,
-    WorkloadSpec, budget, check,
+    Case, DataFile, MachineFacts, Plan, RunControl, Schedule, TargetFacts, WorkloadSpec, budget,
+    check,
 };
 
 /// Specs that run at the same time, each on the first of its targets. Their limits and rates are
@@ -25,7 +25,7 @@ impl Plan {
         schedule: Schedule,
     ) -> Result<Self> {
         check::schedule(&schedule, machine)?;
-        let mut plan = Self { targets, data_files, cases: Vec::new(), schedule, notes: Vec::new() };
+        let mut plan = Self { targets, data_files, schedule, ..Self::default() };
         for Group { label, specs, run_control } in groups {
             let mut workloads = Vec::new();
             for (origin, spec) in specs {
@@ -38,14 +38,9 @@ impl Plan {
             }
             let case = Case {
                 label: label.clone(),
-                variant: Vec::new(),
-                chain: 0,
-                reads_back: None,
                 workloads,
-                rate: Rate::Unlimited,
-                limit: Limit::default(),
                 run_control: *run_control,
-                skipped: None,
+                ..Case::default()
             };
             check::together(&case, &plan, machine).map_err(|why| why.within(label))?;
             plan.cases.push(case);

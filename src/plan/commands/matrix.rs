@@ -80,8 +80,7 @@ pub fn assemble(
     schedule: Schedule,
 ) -> Result<Plan> {
     check::schedule(&schedule, machine)?;
-    let mut plan =
-        Plan { targets, data_files: Vec::new(), cases: Vec::new(), schedule, notes: Vec::new() };
+    let mut plan = Plan { targets, schedule, ..Plan::default() };
     shrink_default_block(&mut drafts, &plan, machine);
     let is_matrix = drafts.iter().all(|draft| draft.label.is_none());
     let mut first_failure = None;
@@ -139,8 +138,7 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
         workloads,
         rate: spec.rate,
         limit: spec.limit,
-        run_control: crate::plan::RunControl::default(),
-        skipped: None,
+        ..Case::default()
     }
 }
 

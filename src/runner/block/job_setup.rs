@@ -7,8 +7,9 @@ use super::data::generation_map::{Before, Checked, GenerationMap};
 use super::job::{Job, JobFile};
 use super::offsets::{OffsetGenerator, ThreadIndex};
 use super::pace::Pace;
-use super::{BlockRunner, TrialSpec, mix};
+use super::{BlockRunner, mix};
 use crate::plan::{Allocation, Bytes, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload};
+use crate::runner::TrialSpec;
 
 /// One of several threads.
 #[derive(Clone, Copy)]

@@ -12,26 +12,10 @@ use super::steady_state::SteadyStateDetector;
 use super::{BlockRunner, ExtentScan};
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, LoadTime, Tick};
-use crate::plan::{Case, Limit, Op};
+use crate::plan::{Case, Op};
 use crate::record::{HostCounters, Trial, WorkloadCounters};
+use crate::runner::{TrialLoad, TrialSpec};
 use crate::sys::signal;
-
-/// What one trial is to do.
-#[derive(Clone, Copy, Debug)]
-pub struct TrialSpec {
-    /// An index into the plan's cases.
-    pub case: usize,
-    pub limit: Limit,
-    /// The pace of the whole case, on all ranks together.
-    pub iops: Option<f64>,
-}
-
-impl TrialSpec {
-    /// Only a warm-up runs for another time than its case's.
-    pub fn is_warm_up(&self, case: &Case) -> bool {
-        self.limit.time != case.limit.time
-    }
-}
 
 pub struct BlockLoad<'runner, 'plan> {
     runner: &'runner mut BlockRunner<'plan>,
@@ -87,7 +71,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
     }
 
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
-    pub fn finish(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
+    fn into_trial(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
         let mut outcomes = Vec::new();
         if let Some(mut pool) = self.pool.take() {
             self.runner.buffers = pool.join();
@@ -201,6 +185,12 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
                 offset_generators.map(|(offsets, outcome)| offsets.replay(&outcome.taken));
             self.runner.written = Some((case, replays.collect()));
         }
+    }
+}
+
+impl TrialLoad for BlockLoad<'_, '_> {
+    fn finish(self: Box<Self>, host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
+        self.into_trial(host, tick)
     }
 }
 

@@ -19,12 +19,13 @@ use std::collections::{BTreeSet, HashMap};
 
 pub use data::run_id::Run;
 pub use extent_scan::{ExtentScan, ScanExtent, Stamps};
-pub use load::{BlockLoad, TrialSpec};
+pub use load::BlockLoad;
 pub use prepare::file_layout::lay_out;
 
 use crate::failure::Result;
 use crate::meter::Tick;
-use crate::plan::{Bytes, Plan, VolumeId, Workload};
+use crate::plan::{Bytes, Op, Plan, TargetKind, VolumeId, Workload};
+use crate::runner::{LoadFactory, TrialLoad, TrialSpec};
 use crate::sys::memory::Mapping;
 use crate::target::{GuardedTarget, WriteCache};
 
@@ -67,29 +68,6 @@ impl<'plan> BlockRunner<'plan> {
         })
     }
 
-    /// All that has been written so far, the filling of scratch files included.
-    pub fn written_bytes(&self) -> Bytes {
-        self.written_bytes
-    }
-
-    /// The bytes that must be written before `case` can run.
-    pub fn fill_bytes(&self, case: usize) -> Bytes {
-        let volumes = self.plan.cases[case].workloads.iter().flat_map(|one| self.volumes_of(one));
-        let volumes = volumes.map(|(_, prepared)| prepared);
-        Bytes(volumes.map(|prepared| self.volumes[prepared].unfilled_bytes()).sum())
-    }
-
-    /// Fills the scratch files that `case` needs filled.
-    pub fn fill(&mut self, case: usize, tick: Tick) -> Result<()> {
-        for workload in &self.plan.cases[case].workloads {
-            for (_, prepared) in self.volumes_of(workload) {
-                let key = self.fresh_key();
-                self.volumes[prepared].fill(key, &mut self.written_bytes, tick)?;
-            }
-        }
-        Ok(())
-    }
-
     fn switch_write_cache(&self, workload: &Workload) -> Result<()> {
         let wanted = workload.drive.write_cache.zip(self.caches.get(&workload.target));
         wanted.map_or(Ok(()), |(switch, cache)| cache.set(switch))
@@ -112,6 +90,43 @@ impl<'plan> BlockRunner<'plan> {
     fn fresh_key(&mut self) -> u64 {
         self.keys_made += 1;
         mix(mix(self.plan.schedule.seed) ^ self.keys_made)
+    }
+}
+
+impl LoadFactory for BlockRunner<'_> {
+    fn load(&mut self, spec: TrialSpec) -> Box<dyn TrialLoad + '_> {
+        Box::new(BlockLoad::new(self, spec))
+    }
+
+    /// Another pass wears a tape, and a second trim of a file or device finds only holes.
+    fn may_repeat(&self, case: usize) -> bool {
+        self.plan.cases[case].workloads.iter().all(|workload| {
+            match self.plan.targets[workload.target].kind {
+                TargetKind::Tape => false,
+                TargetKind::File | TargetKind::Block => workload.op != Op::Trim,
+                TargetKind::Directory | TargetKind::Null => true,
+            }
+        })
+    }
+
+    fn written_bytes(&self) -> Bytes {
+        self.written_bytes
+    }
+
+    fn fill_bytes(&self, case: usize) -> Bytes {
+        let volumes = self.plan.cases[case].workloads.iter().flat_map(|one| self.volumes_of(one));
+        let volumes = volumes.map(|(_, prepared)| prepared);
+        Bytes(volumes.map(|prepared| self.volumes[prepared].unfilled_bytes()).sum())
+    }
+
+    fn fill(&mut self, case: usize, tick: Tick) -> Result<()> {
+        for workload in &self.plan.cases[case].workloads {
+            for (_, prepared) in self.volumes_of(workload) {
+                let key = self.fresh_key();
+                self.volumes[prepared].fill(key, &mut self.written_bytes, tick)?;
+            }
+        }
+        Ok(())
     }
 }
 

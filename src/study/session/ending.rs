@@ -3,9 +3,10 @@
 use super::Session;
 use crate::failure::Failure;
 use crate::record::Status;
+use crate::runner::LoadFactory;
 use crate::study::{Stop, holes};
 
-impl Session<'_, '_> {
+impl<F: LoadFactory> Session<'_, '_, F> {
     /// Says in the record how each case ended, and returns the failure if there was one.
     pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
         holes::note_trimmed(&mut self.recorder.record.cases, self.plan.schedule.rank_info.ranks);

@@ -4,10 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::Session;
 use crate::plan::Plan;
+use crate::runner::LoadFactory;
 use crate::study::recorder::background_time;
 
 /// Stands in for the length of a trial of so many bytes, until one has been timed.
 const GUESSED_TRIAL_TIME: Duration = Duration::from_secs(1);
+/// A command often runs only once, so its background needs a longer look.
+const GUESSED_COMMAND_TIME: Duration = Duration::from_secs(2);
 
 /// For each case: the trials still planned, and what one takes with all the work around it.
 pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
@@ -21,7 +24,7 @@ pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
     remaining.collect()
 }
 
-impl Session<'_, '_> {
+impl<F: LoadFactory> Session<'_, '_, F> {
     /// What one more trial of every case would take.
     pub fn round_time(&self) -> Duration {
         self.plan.runnable().map(|(case, _)| self.remaining[case].1).sum()
@@ -33,7 +36,10 @@ impl Session<'_, '_> {
             .trials
             .last()
             .map(|trial| Duration::from_secs_f64(trial.wall_seconds));
-        self.plan.cases[case].limit.time.or(timed).unwrap_or(GUESSED_TRIAL_TIME)
+        let planned = &self.plan.cases[case];
+        let guess =
+            if planned.workloads.is_empty() { GUESSED_COMMAND_TIME } else { GUESSED_TRIAL_TIME };
+        planned.limit.time.or(timed).unwrap_or(guess)
     }
 
     pub fn announce(&mut self, label: &str) {

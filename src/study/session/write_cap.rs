@@ -2,10 +2,11 @@
 
 use super::Session;
 use crate::plan::{self, Bytes, Limit};
-use crate::runner::block::TrialSpec;
+use crate::runner::LoadFactory;
+use crate::runner::TrialSpec;
 use crate::study::Stop;
 
-impl Session<'_, '_> {
+impl<F: LoadFactory> Session<'_, '_, F> {
     pub(super) fn within_write_cap(
         &self,
         TrialSpec { case: index, limit, .. }: TrialSpec,

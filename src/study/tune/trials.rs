@@ -7,7 +7,7 @@ use crate::analysis::tuning::{Reading, Wanted};
 use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode};
 use crate::record::{Role, Status};
-use crate::runner::block::TrialSpec;
+use crate::runner::TrialSpec;
 use crate::study::{Session, Stop};
 
 /// The search gets this share of the time and the bytes; the rest confirms, with a fallback or two.

@@ -60,7 +60,7 @@ pub fn run(mut session: Session, sweep_spec: SweepSpec) -> Option<Failure> {
     let study = if sweep_spec.full { visit_all } else { sample };
     let outcome = study(&mut sweeps, &mut targets, budget);
     let latest_case = targets.latest_case;
-    let outcome = outcome.and_then(|()| session.measure_background());
+    let outcome = outcome.and_then(|()| Ok(session.measure_background()?));
 
     let mut damage = None;
     for sweep in sweeps {

@@ -1,0 +1,52 @@
+//! What a study needs of any kind of load. A new kind implements these two traits in a file or
+//! folder of its own, and gets rounds, the toll, MPI and the record from `study/`.
+
+use crate::failure::{Failure, Result};
+use crate::meter::{Load, Tick};
+use crate::plan::{Bytes, Case, Limit};
+use crate::record::{HostCounters, Trial};
+
+/// What one trial is to do.
+#[derive(Clone, Copy, Debug)]
+pub struct TrialSpec {
+    /// An index into the plan's cases.
+    pub case: usize,
+    pub limit: Limit,
+    /// The pace of the whole case, on all ranks together.
+    pub iops: Option<f64>,
+}
+
+impl TrialSpec {
+    /// Only a warm-up runs for another time than its case's.
+    pub fn is_warm_up(&self, case: &Case) -> bool {
+        self.limit.time != case.limit.time
+    }
+}
+
+/// Makes the load of each trial, and holds whatever outlives one.
+pub trait LoadFactory {
+    fn load(&mut self, spec: TrialSpec) -> Box<dyn TrialLoad + '_>;
+
+    /// Whether an extra trial of the case would do no harm.
+    fn may_repeat(&self, case: usize) -> bool;
+
+    /// The bytes that must be written before the case can run.
+    fn fill_bytes(&self, _case: usize) -> Bytes {
+        Bytes(0)
+    }
+
+    /// Writes those bytes.
+    fn fill(&mut self, _case: usize, _tick: Tick) -> Result<()> {
+        Ok(())
+    }
+
+    /// All that has been written so far, for `--max-write`.
+    fn written_bytes(&self) -> Bytes {
+        Bytes(0)
+    }
+}
+
+pub trait TrialLoad: Load {
+    /// Adds its own counters to the meter's, and says what went wrong inside the trial.
+    fn finish(self: Box<Self>, host: HostCounters, tick: Tick) -> (Trial, Option<Failure>);
+}
