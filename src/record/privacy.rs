@@ -1,38 +1,25 @@
 //! Keeps out of a record what its owner would not want to post in public.
 
+use std::mem::take;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{CgroupLimit, Record};
+use super::Record;
 use crate::plan::format::shell_word;
 
 impl Record {
-    /// Replaces `home`, and any directory in `/home`, by `~` wherever a path can stand.
+    /// Replaces `home`, and any directory in `/home`, by `~` in every string of the record, so that
+    /// a new field is covered without anyone thinking of it. It drops what `analysis` derives.
     pub fn hide_homes(&mut self, home: Option<&str>) {
         let home = home.map(|home| home.trim_end_matches('/')).filter(|home| home.starts_with('/'));
-        hide_in(&mut self.command, home);
-        hide_in(&mut self.notes, home);
-        hide_in(&mut self.settings, home);
-        hide_in(&mut self.tuning, home);
-        hide_in(&mut self.cluster, home);
-        let hosts = self.cluster.iter_mut().flat_map(|cluster| &mut cluster.hosts);
-        let machines = hosts.map(|host| &mut host.machine).chain([&mut self.host]);
-        machines.flat_map(|machine| &mut machine.limits).for_each(hide_ids);
-        for device in self.background_io.iter_mut().flat_map(|window| &mut window.devices) {
-            device.name = hide(&device.name, home);
-        }
-        for case in &mut self.cases {
-            hide_in(&mut case.label, home);
-            hide_in(&mut case.variant, home);
-            hide_in(&mut case.reason, home);
-            hide_in(&mut case.workloads, home);
-            for host in case.trials.iter_mut().flat_map(|trial| &mut trial.hosts) {
-                for device in &mut host.devices {
-                    device.name = hide(&device.name, home);
-                }
-                host.cpu.own.limits.iter_mut().for_each(|used| hide_ids(&mut used.limit));
-            }
+        // The trials are most of a record, and go one at a time to save memory.
+        let trials: Vec<_> = self.cases.iter_mut().map(|case| take(&mut case.trials)).collect();
+        hide_in(self, home);
+        for (case, trials) in self.cases.iter_mut().zip(trials) {
+            case.trials = trials;
+            case.trials.iter_mut().for_each(|trial| hide_in(trial, home));
         }
     }
 
@@ -52,9 +39,8 @@ impl Record {
 }
 
 /// A cgroup's path may hold a user's name, and the long ids of containers, pods and machines.
-fn hide_ids(limit: &mut CgroupLimit) {
+fn without_ids(path: &str) -> String {
     const SHORTEST_ID_DIGITS: usize = 24;
-    let Some(path) = &mut limit.cgroup else { return };
     let mut names = Vec::<String>::new();
     // systemd writes a UUID's hyphens as underscores or as `\x2d`.
     for name in path.replace("\\x2d", "-").split('/') {
@@ -68,24 +54,36 @@ fn hide_ids(limit: &mut CgroupLimit) {
         let is_of_user = names.last().is_some_and(|above| above == "user" || above == "users");
         names.push(if is_of_user { "~".to_owned() } else { public });
     }
-    *path = names.join("/");
+    names.join("/")
 }
 
-/// Visits every string of `item`, so that a field added later is covered too.
-fn hide_in<T: Serialize + DeserializeOwned>(item: &mut T, home: Option<&str>) {
-    fn visit(value: &mut Value, home: Option<&str>) {
-        match value {
-            Value::String(text) => *text = hide(text, home),
-            Value::Array(items) => items.iter_mut().for_each(|item| visit(item, home)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| visit(field, home)),
-            _ => {}
+/// What cannot be checked is emptied rather than published.
+fn hide_in<T: Serialize + DeserializeOwned + Default>(item: &mut T, home: Option<&str>) {
+    let mut value = serde_json::to_value(&*item).unwrap_or_default();
+    if hide_strings(&mut value, "", home) || value.is_null() {
+        *item = serde_json::from_value(value).unwrap_or_default();
+    }
+}
+
+/// Whether it changed any. `field` is the name that `value` stands under.
+fn hide_strings(value: &mut Value, field: &str, home: Option<&str>) -> bool {
+    let mut is_changed = false;
+    match value {
+        Value::String(text) => {
+            let hidden = hide(text, home);
+            let hidden = if field == "cgroup" { without_ids(&hidden) } else { hidden };
+            is_changed = hidden != *text;
+            *text = hidden;
         }
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| is_changed |= hide_strings(item, field, home))
+        }
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, item)| is_changed |= hide_strings(item, name, home))
+        }
+        _ => {}
     }
-    let Ok(mut value) = serde_json::to_value(&*item) else { return };
-    visit(&mut value, home);
-    if let Ok(hidden) = serde_json::from_value(value) {
-        *item = hidden;
-    }
+    is_changed
 }
 
 fn hide(text: &str, home: Option<&str>) -> String {
@@ -112,6 +110,7 @@ fn hide(text: &str, home: Option<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::CgroupLimit;
 
     #[test]
     fn homes_become_a_tilde_and_lookalikes_stay() {
@@ -144,6 +143,28 @@ mod tests {
             record.hide_homes(None);
             assert_eq!(record.host.limits[0].cgroup.as_deref(), Some(hidden));
         }
+    }
+
+    #[test]
+    fn no_field_of_a_record_keeps_a_home() {
+        fn fill(value: &mut Value) {
+            match value {
+                // A status and a role must stay words of their lists.
+                Value::String(text) if !["done", "measure", "warmup"].contains(&text.as_str()) => {
+                    *text = "/home/ann/x".to_owned()
+                }
+                Value::Array(items) => items.iter_mut().for_each(fill),
+                Value::Object(fields) => fields.values_mut().for_each(fill),
+                _ => {}
+            }
+        }
+        let mut value =
+            serde_json::from_str(include_str!("../../tests/fixtures/format-1/run.json")).unwrap();
+        fill(&mut value);
+        let mut record: Record = serde_json::from_value(value).unwrap();
+        let before = serde_json::to_string(&record).unwrap();
+        record.hide_homes(None);
+        assert_eq!(serde_json::to_string(&record).unwrap(), before.replace("/home/ann", "~"));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::{Recorder, Stop, holes};
 use crate::failure::{Failure, Result};
-use crate::meter::{BesideSpinners, Load};
+use crate::meter::BesideSpinners;
 use crate::plan::{Bytes, Plan, Rate};
 use crate::record::{Case, HostCounters, Role, Trial};
 use crate::runner::block::BlockRunner;
