@@ -100,19 +100,47 @@ fn cases_match_by_settings_and_twins_pair_in_order() {
     assert_eq!(strays, [(Side::Old, "a"), (Side::New, "d")]);
 }
 
+fn matches(old: Record, new: Record) -> bool {
+    gated(&[old], &[new]).cases.len() == 1
+}
+
 #[test]
 fn a_size_counts_only_if_it_was_typed() {
-    let sized = |size_bytes, command: &str| {
+    let unsaid = |size_bytes, subcommand: &str| {
         let mut record = analysed(vec![steady(100)]);
         record.cases[0].workloads[0].size_bytes = size_bytes;
-        record.command = command.split(' ').map(String::from).collect();
-        [record]
+        record.settings.subcommand = subcommand.to_owned();
+        record
     };
-    let matches = |old: [Record; 1], new: [Record; 1]| gated(&old, &new).cases.len() == 1;
-    assert!(matches(sized(4096, "survey"), sized(8192, "run --size 10%")));
-    assert!(matches(sized(4096, "run"), sized(4096, "run --size 4k")));
-    assert!(!matches(sized(4096, "run"), sized(8192, "run --size=8k")));
-    assert!(!matches(sized(4096, "run --size 4k"), sized(8192, "run --size 8k")));
+    let sized = |size_bytes, typed: Option<&str>| {
+        let mut record = unsaid(size_bytes, "run");
+        let given = typed.map(|size| ("size".to_owned(), size.to_owned()));
+        record.settings.given = Some(given.into_iter().collect());
+        record
+    };
+    assert!(matches(sized(4096, None), sized(8192, Some("10%"))));
+    assert!(matches(sized(4096, None), sized(4096, Some("4k"))));
+    assert!(!matches(sized(4096, None), sized(8192, Some("8k"))));
+    assert!(!matches(sized(4096, Some("4k")), sized(8192, Some("8k"))));
+    assert!(matches(unsaid(4096, "survey"), sized(8192, None)));
+    assert!(!matches(unsaid(4096, "survey"), sized(8192, Some("8k"))));
+}
+
+#[test]
+fn cases_match_on_their_options_and_older_ones_on_their_fields() {
+    let job = |name: &str, seconds, bands: Option<&str>| {
+        let mut record = analysed(vec![steady(100)]);
+        let workload = &mut record.cases[0].workloads[0];
+        workload.name = Some(name.to_owned());
+        workload.trial_seconds = Some(seconds);
+        workload.particulars = vec!["some stretches busier than others".to_owned()];
+        workload.options.extend(bands.map(|bands| ("bands".to_owned(), bands.to_owned())));
+        record
+    };
+    let (narrow, wide) = (Some("90% on 10%"), Some("60% on 40%"));
+    assert!(matches(job("a", 1.0, narrow), job("b", 5.0, narrow)));
+    assert!(!matches(job("a", 1.0, narrow), job("a", 1.0, wide)));
+    assert!(matches(job("a", 1.0, None), job("b", 5.0, wide)));
 }
 
 #[test]
