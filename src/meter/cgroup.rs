@@ -3,11 +3,13 @@
 mod hierarchy;
 
 use std::path::Path;
+use std::time::Duration;
 
 use hierarchy::{Group, groups};
 
+use super::source::Source;
 use crate::plan::Bytes;
-use crate::record::{CgroupLimit, DeviceCounters, LimitKind, LimitUse, total};
+use crate::record::{CgroupLimit, DeviceCounters, HostCounters, LimitKind, LimitUse, total};
 use crate::sys::sysfs;
 
 /// Each kind of I/O limit, with its file on v1 and its key in v2's `io.max`.
@@ -27,6 +29,8 @@ pub struct Cgroups {
     cpu: Vec<Group>,
     quotas: Vec<(CgroupLimit, Group)>,
     io_limits: Vec<IoLimit>,
+    /// When the load started, and when its clock stopped.
+    snapshots: [Snapshot; 2],
 }
 
 struct IoLimit {
@@ -37,7 +41,8 @@ struct IoLimit {
 }
 
 /// The counters at one moment, in the order of the limits.
-pub struct Snapshot {
+#[derive(Default)]
+struct Snapshot {
     throttled_ns: Vec<u64>,
     /// For which our own group was stopped by any quota, where the kernel says: Linux 6.6 and later.
     own_throttled_ns: Option<u64>,
@@ -45,14 +50,33 @@ pub struct Snapshot {
     io: Vec<(u64, u64)>,
 }
 
+impl Source for Cgroups {
+    fn start(&mut self) {
+        self.snapshots[0] = self.read();
+    }
+
+    fn stop(&mut self, _: Duration) {
+        self.snapshots[1] = self.read();
+    }
+
+    fn finish(&mut self, host: &mut HostCounters) {
+        host.cpu.own.limits = self.used_limits(&host.devices);
+    }
+}
+
 impl Cgroups {
     pub fn under(root: &Path) -> Self {
         let cpu = groups(root, "cpu");
         let quotas = cpu.iter().filter_map(|group| Some((cpu_quota(group)?, group.clone())));
-        Self { quotas: quotas.collect(), io_limits: io_limits(root), cpu }
+        Self {
+            quotas: quotas.collect(),
+            io_limits: io_limits(root),
+            cpu,
+            snapshots: Default::default(),
+        }
     }
 
-    pub fn read(&self) -> Snapshot {
+    fn read(&self) -> Snapshot {
         let throttled_ns = |group: &Group, file| match group.is_v2 {
             true => group.stat(file, "throttled_usec").map(|us| us.saturating_mul(1000)),
             false => group.stat(file, "throttled_time"),
@@ -69,12 +93,8 @@ impl Cgroups {
     }
 
     /// The limits whose counters moved. `devices` are for the same time.
-    pub fn between(
-        &self,
-        before: &Snapshot,
-        after: &Snapshot,
-        devices: &[DeviceCounters],
-    ) -> Vec<LimitUse> {
+    fn used_limits(&self, devices: &[DeviceCounters]) -> Vec<LimitUse> {
+        let [before, after] = &self.snapshots;
         let own_ns = after.own_throttled_ns.zip(before.own_throttled_ns);
         let own_ns = own_ns.map(|(after, before)| after.saturating_sub(before));
         let mut uses = Vec::new();

@@ -5,19 +5,41 @@ use std::path::{Path, PathBuf};
 
 use procfs_core::DiskStat;
 
-use super::advance;
+use super::source::{Source, advance};
 use crate::plan::Bytes;
-use crate::record::{DeviceCounters, total};
+use crate::record::{DeviceCounters, HostCounters, total};
 use crate::sys::sysfs;
 use crate::target::{multipath_head, nfs_aliases};
 
+pub struct Devices {
+    root: PathBuf,
+    before: Snapshot,
+}
+
+impl Devices {
+    pub fn under(root: &Path) -> Self {
+        Self { root: root.to_owned(), before: Snapshot::default() }
+    }
+}
+
+impl Source for Devices {
+    fn start(&mut self) {
+        self.before = read(&self.root);
+    }
+
+    fn finish(&mut self, host: &mut HostCounters) {
+        host.devices = since(&self.before, &read(&self.root), &self.root);
+    }
+}
+
 /// By name. Block devices are still in the kernel's own units, since that is how they wrap.
-pub struct Snapshot {
+#[derive(Default)]
+struct Snapshot {
     block: BTreeMap<String, DiskStat>,
     others: BTreeMap<String, DeviceCounters>,
 }
 
-pub fn read(root: &Path) -> Snapshot {
+fn read(root: &Path) -> Snapshot {
     let text = |file: &str| sysfs::table(root.join(file));
     let disks = text("proc/diskstats");
     let disks = disks.lines().filter_map(|line| DiskStat::from_line(line).ok());
@@ -34,7 +56,7 @@ pub fn read(root: &Path) -> Snapshot {
 }
 
 /// The devices that did anything. One that appeared in between started from zero.
-pub fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCounters> {
+fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCounters> {
     let block = after.block.iter().map(|(name, now)| block_change(before.block.get(name), now));
     let others = after.others.iter().map(|(name, now)| other_change(before.others.get(name), now));
     let active = join_paths(block.collect(), root).into_iter().chain(others).filter(is_active);

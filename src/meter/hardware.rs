@@ -3,40 +3,35 @@
 use perf_event::events::{Event, Hardware};
 use perf_event::{Builder, Counter, ReadFormat};
 
-#[derive(Default)]
-pub struct Counters {
-    cycles: MachineCounter,
-    instructions: MachineCounter,
-}
+use super::source::Source;
+use crate::record::HostCounters;
 
-pub struct Counts {
-    pub cycles: Option<u64>,
-    pub instructions: Option<u64>,
+pub struct Counters {
+    /// Of cycles, and of instructions.
+    counters: [MachineCounter; 2],
+    before: [Option<u64>; 2],
 }
 
 /// One counter on each CPU, or none at all: a sum over some CPUs would mislead.
-#[derive(Default)]
 struct MachineCounter(Vec<Counter>);
 
 impl Counters {
     pub fn open(cpus: &[usize]) -> Self {
-        Self {
-            cycles: MachineCounter::open(Hardware::CPU_CYCLES, cpus),
-            instructions: MachineCounter::open(Hardware::INSTRUCTIONS, cpus),
-        }
-    }
-
-    pub fn read(&mut self) -> Counts {
-        Counts { cycles: self.cycles.read(), instructions: self.instructions.read() }
+        let events = [Hardware::CPU_CYCLES, Hardware::INSTRUCTIONS];
+        Self { counters: events.map(|event| MachineCounter::open(event, cpus)), before: [None; 2] }
     }
 }
 
-impl Counts {
-    pub fn since(&self, before: &Self) -> Self {
-        Self {
-            cycles: (|| self.cycles?.checked_sub(before.cycles?))(),
-            instructions: (|| self.instructions?.checked_sub(before.instructions?))(),
-        }
+impl Source for Counters {
+    fn start(&mut self) {
+        self.before = self.counters.each_mut().map(MachineCounter::read);
+    }
+
+    fn finish(&mut self, host: &mut HostCounters) {
+        let mut change =
+            |index: usize| self.counters[index].read()?.checked_sub(self.before[index]?);
+        host.cpu.cycles = change(0);
+        host.cpu.instructions = change(1);
     }
 }
 

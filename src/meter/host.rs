@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{cgroup, ticks};
+use super::{cgroup, proc_stat};
 use crate::plan::Bytes;
 use crate::record::{CgroupLimit, Host};
 use crate::sys::{cpu, sysfs};
@@ -10,7 +10,8 @@ use crate::sys::{cpu, sysfs};
 pub fn describe() -> Host {
     let names = rustix::system::uname();
     let cpuinfo = sysfs::text("/proc/cpuinfo").unwrap_or_default();
-    let online = ticks::read(Path::new("/")).map_or_else(cpu::allowed_cpus, |ticks| ticks.online());
+    let online =
+        proc_stat::read(Path::new("/")).map_or_else(cpu::allowed_cpus, |ticks| ticks.online());
     Host {
         kernel: names.release().to_string_lossy().into_owned(),
         architecture: names.machine().to_string_lossy().into_owned(),

@@ -18,7 +18,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rustix::fs::{Mode, OFlags, open, openat};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use crate::record::InterruptTime;
+use super::source::Source;
+use crate::record::{HostCounters, InterruptTime};
 use crate::sys::perf;
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(1);
@@ -51,12 +52,50 @@ pub struct Tracer {
     /// For each window so far: the cores spent in interrupts, in all and outside tasks.
     cores: Vec<(f64, f64)>,
     jitter: Xoshiro256PlusPlus,
+    next_step: Instant,
+    result: Option<InterruptTime>,
 }
 
 struct CpuTrace {
     leader: Sampler,
     _members: Vec<Counter>,
     steps: HashMap<u64, Step>,
+}
+
+impl Source for Tracer {
+    fn start(&mut self) {
+        self.cores.clear();
+        self.next_step =
+            Instant::now() + LONGEST_WINDOW.mul_f64(self.jitter.random_range(0.5..1.5));
+    }
+
+    fn poll(&mut self) -> Option<Duration> {
+        if Instant::now() >= self.next_step {
+            let pause = self.step();
+            self.next_step = Instant::now() + pause;
+        }
+        Some(self.next_step.saturating_duration_since(Instant::now()))
+    }
+
+    /// It has no result if the load was too short for a single window.
+    fn stop(&mut self, elapsed: Duration) {
+        let whole_windows = self.cores.len();
+        self.close_window();
+        self.cores.truncate(whole_windows);
+        let ns_per_core = elapsed.as_nanos() as f64 / whole_windows as f64;
+        let ns = |part: fn(&(f64, f64)) -> f64| {
+            (self.cores.iter().map(part).sum::<f64>() * ns_per_core) as u64
+        };
+        self.result = (whole_windows > 0).then(|| InterruptTime {
+            source: "tracepoints".to_owned(),
+            total_ns: ns(|cores| cores.0),
+            outside_tasks_ns: ns(|cores| cores.1),
+        });
+    }
+
+    fn finish(&mut self, host: &mut HostCounters) {
+        host.cpu.interrupts = self.result.take();
+    }
 }
 
 impl Tracer {
@@ -81,16 +120,13 @@ impl Tracer {
             window: LONGEST_WINDOW,
             cores: Vec::new(),
             jitter: Xoshiro256PlusPlus::seed_from_u64(0),
+            next_step: Instant::now(),
+            result: None,
         })
     }
 
-    /// This and [`Self::step`] return the time until the next step.
-    pub fn begin(&mut self) -> Duration {
-        self.cores.clear();
-        LONGEST_WINDOW.mul_f64(self.jitter.random_range(0.5..1.5))
-    }
-
-    pub fn step(&mut self) -> Duration {
+    /// Opens or closes a window, and returns the time until the next step.
+    fn step(&mut self) -> Duration {
         if self.opened.is_none() {
             self.switch(Counter::enable);
             self.opened = Some(Instant::now());
@@ -98,22 +134,6 @@ impl Tracer {
         }
         self.close_window();
         (PAUSE + PAUSE_PER_CPU * self.cpus.len() as u32).mul_f64(self.jitter.random_range(0.5..1.5))
-    }
-
-    /// Nothing, if the load was too short for a single window.
-    pub fn end(&mut self, elapsed: Duration) -> Option<InterruptTime> {
-        let whole_windows = self.cores.len();
-        self.close_window();
-        self.cores.truncate(whole_windows);
-        let ns_per_core = elapsed.as_nanos() as f64 / whole_windows as f64;
-        let ns = |part: fn(&(f64, f64)) -> f64| {
-            (self.cores.iter().map(part).sum::<f64>() * ns_per_core) as u64
-        };
-        (whole_windows > 0).then(|| InterruptTime {
-            source: "tracepoints".to_owned(),
-            total_ns: ns(|cores| cores.0),
-            outside_tasks_ns: ns(|cores| cores.1),
-        })
     }
 
     /// A CPU that has gone offline refuses, and has nothing to tell.

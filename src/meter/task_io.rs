@@ -1,10 +1,11 @@
 //! The kernel's account of the I/O that each task caused, which no other program's I/O disturbs.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::record::{TaskIo, total};
+use super::source::Source;
+use crate::record::{HostCounters, TaskIo, total};
 use crate::sys::sysfs;
 
 /// The kernel ends a worker that has idled this long, and its counts go with it.
@@ -13,14 +14,35 @@ const WORKER_IDLE_TIME: Duration = Duration::from_secs(300);
 /// By process id.
 pub type Workers = HashMap<u32, TaskIo>;
 
+pub struct OwnIo {
+    task: PathBuf,
+    before: Option<TaskIo>,
+}
+
+impl OwnIo {
+    pub fn under(root: &Path) -> Self {
+        Self { task: root.join("proc/self"), before: None }
+    }
+}
+
+impl Source for OwnIo {
+    fn start(&mut self) {
+        self.before = read(&self.task);
+    }
+
+    fn finish(&mut self, host: &mut HostCounters) {
+        host.cpu.own.io = self.before.zip(read(&self.task)).map(|(before, now)| since(before, now));
+    }
+}
+
 /// `task` is a folder of `/proc`. Only root may read another user's.
-pub fn read(task: &Path) -> Option<TaskIo> {
+fn read(task: &Path) -> Option<TaskIo> {
     let text = sysfs::text(task.join("io"))?;
     let bytes = |key| sysfs::field(&text, key)?.parse().ok();
     Some(TaskIo { read_bytes: bytes("read_bytes")?, write_bytes: bytes("write_bytes")? })
 }
 
-pub fn since(before: TaskIo, after: TaskIo) -> TaskIo {
+fn since(before: TaskIo, after: TaskIo) -> TaskIo {
     TaskIo {
         read_bytes: after.read_bytes.saturating_sub(before.read_bytes),
         write_bytes: after.write_bytes.saturating_sub(before.write_bytes),

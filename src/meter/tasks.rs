@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::stat::Stat;
+use super::task_stat::Stat;
 use crate::record::{TaskTime, total};
 use crate::sys::{cpu, sysfs};
 

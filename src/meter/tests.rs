@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::*;
+use crate::record::CpuCounters;
 use crate::record::DeviceCounters;
 
 const MS: u64 = 1_000_000;

@@ -38,10 +38,11 @@ impl Tree {
     }
 
     fn across(&self, devices: &[DeviceCounters], change: impl FnOnce()) -> Vec<(String, u64)> {
-        let cgroups = Cgroups::under(self.0.path());
-        let before = cgroups.read();
+        let mut cgroups = Cgroups::under(self.0.path());
+        cgroups.start();
         change();
-        let uses = cgroups.between(&before, &cgroups.read(), devices);
+        cgroups.stop(Duration::ZERO);
+        let uses = cgroups.used_limits(devices);
         uses.iter().map(|used| (used.limit.place(), used.amount)).collect()
     }
 }

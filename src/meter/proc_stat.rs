@@ -2,10 +2,10 @@
 //! It is parsed here because the usual crate forgets which CPU each line belongs to.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::advance;
-use crate::record::CpuTicks;
+use super::source::{Source, advance};
+use crate::record::{CpuTicks, HostCounters, InterruptTime, TaskTime, total};
 use crate::sys::sysfs;
 
 #[derive(Default)]
@@ -16,11 +16,10 @@ pub struct Snapshot {
     context_switches: Option<u64>,
 }
 
-#[derive(Default)]
-pub struct Change {
-    pub cpus: Vec<CpuTicks>,
-    pub interrupt_count: Option<u64>,
-    pub context_switches: Option<u64>,
+pub struct ProcStat {
+    root: PathBuf,
+    times_interrupts: bool,
+    before: Option<Snapshot>,
 }
 
 pub fn ns_of_ticks(ticks: u64) -> u64 {
@@ -70,9 +69,23 @@ impl Snapshot {
         };
         sum(|cpu| cpu.irq_ns) > sum(|cpu| cpu.system_ns) / 1000.0
     }
+}
+
+impl ProcStat {
+    pub fn under(root: &Path) -> Self {
+        let times_interrupts = read(root).is_some_and(|stat| stat.times_interrupts());
+        Self { root: root.to_owned(), times_interrupts, before: None }
+    }
+}
+
+impl Source for ProcStat {
+    fn start(&mut self) {
+        self.before = read(&self.root);
+    }
 
     /// Covers the CPUs that were online both times.
-    pub fn since(&self, before: &Self) -> Change {
+    fn finish(&mut self, HostCounters { cpu, .. }: &mut HostCounters) {
+        let (Some(before), Some(after)) = (&self.before, read(&self.root)) else { return };
         let change = |after: &CpuTicks| {
             let before = before.cpus.get(&after.cpu)?;
             // These never wrap, but idle time can step backwards.
@@ -87,11 +100,19 @@ impl Snapshot {
                 steal_ns: moved(|cpu| cpu.steal_ns),
             })
         };
-        let counted = |count: fn(&Self) -> Option<u64>| Some(advance(count(before)?, count(self)?));
-        Change {
-            cpus: self.cpus.values().filter_map(change).collect(),
-            interrupt_count: counted(|snapshot| snapshot.interrupt_count),
-            context_switches: counted(|snapshot| snapshot.context_switches),
-        }
+        let counted =
+            |count: fn(&Snapshot) -> Option<u64>| Some(advance(count(before)?, count(&after)?));
+        cpu.cpus = after.cpus.values().filter_map(change).collect();
+        cpu.interrupt_count = counted(|snapshot| snapshot.interrupt_count);
+        cpu.context_switches = counted(|snapshot| snapshot.context_switches);
+        cpu.interrupts = self.times_interrupts.then(|| accounted_interrupts(&cpu.cpus, &cpu.tasks));
     }
+}
+
+/// Such a kernel charges no interrupt to a task, but `ksoftirqd` stands in both accounts.
+fn accounted_interrupts(cpus: &[CpuTicks], tasks: &[TaskTime]) -> InterruptTime {
+    let total_ns = total(cpus.iter().flat_map(|cpu| [cpu.irq_ns, cpu.softirq_ns]));
+    let deferred = tasks.iter().filter(|task| task.kernel && task.name.starts_with("ksoftirqd/"));
+    let outside_tasks_ns = total_ns.saturating_sub(total(deferred.map(|task| task.cpu_ns)));
+    InterruptTime { source: "irq-accounting".to_owned(), total_ns, outside_tasks_ns }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::ticks::ns_of_ticks;
+use super::proc_stat::ns_of_ticks;
 use crate::sys::cpu::CpuTime;
 use crate::sys::sysfs;
 
