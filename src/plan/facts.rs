@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::workload::values::words;
+use super::values::words;
 use super::{Bytes, EngineKind, IoPath, Mode, Polling, Protocol};
 
 words!(TargetKind {

@@ -4,6 +4,7 @@ mod budget;
 mod check;
 mod commands;
 mod data_file;
+mod engine;
 mod facts;
 pub mod fio_wording;
 pub mod format;
@@ -13,6 +14,7 @@ mod run_control;
 #[cfg(test)]
 pub mod testing;
 mod units;
+mod values;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -23,27 +25,27 @@ pub use commands::fio::Group;
 pub use commands::matrix::Matrix;
 pub use commands::{layers, survey, tune};
 pub use data_file::{DataFile, Layout, Reserve};
+pub use engine::{EngineKind, IoPath, Node, Polling, Protocol};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
 pub use ranks::RankInfo;
 pub use requirement::Requirement;
 pub use run_control::{Criterion, RunControl, Steady, Tolerance};
 pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_duration};
+pub use values::{
+    Allocation, CpuList, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
+};
 pub use workload::access::{Access, Band, Files, Hint, Part, Service};
 pub use workload::block_mix::{BlockMix, BlockSizes};
-pub use workload::engine::{EngineKind, IoPath, Node, Polling, Protocol};
 pub use workload::options::{self, WorkloadOption};
 pub use workload::pacing::{Limit, Pacing, Think};
 pub use workload::queue::{Batching, QueueTuning, Ring};
 pub use workload::region::Region;
 pub use workload::setting::Setting;
 pub use workload::spec::WorkloadSpec;
-pub use workload::values::{
-    Allocation, CpuList, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
-};
 pub use workload::writing::{Contents, Durability};
 pub use workload::{DriveSettings, Workload};
 
-workload::values::words!(
+values::words!(
     /// What a regression gate can look at.
     MetricKind {
         Rate = "rate",

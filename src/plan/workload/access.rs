@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::block_mix::BlockSizes;
 use super::region::Region;
-use super::values::words;
+use crate::plan::values::words;
 use crate::plan::{Bytes, Share};
 
 #[derive(Clone, Debug, Default, PartialEq)]

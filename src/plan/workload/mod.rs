@@ -2,14 +2,12 @@
 
 pub mod access;
 pub mod block_mix;
-pub mod engine;
 pub mod options;
 pub mod pacing;
 pub mod queue;
 pub mod region;
 pub mod setting;
 pub mod spec;
-pub mod values;
 pub mod writing;
 
 use std::sync::Arc;

@@ -7,10 +7,10 @@ use std::str::FromStr;
 
 use super::Workload;
 use super::block_mix::{BlockMix, BlockSizes};
-use super::engine::EngineKind;
 use super::pacing::Think;
 use super::spec::WorkloadSpec;
-use super::values::{
+use crate::plan::engine::EngineKind;
+use crate::plan::values::{
     Allocation, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
 };
 use crate::plan::{Bytes, Rate};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::plan::{Bytes, format};
+use super::{Bytes, format};
 
 /// Declares an enum of plain words. Records keep the words, so a `String` compares with one.
 macro_rules! words {
