@@ -44,7 +44,7 @@ struct IoLimit {
 #[derive(Default)]
 struct Snapshot {
     throttled_ns: Vec<u64>,
-    /// For which our own group was stopped by any quota, where the kernel says: Linux 6.6 and later.
+    /// How long any quota stopped our own group. Linux says so from 6.6.
     own_throttled_ns: Option<u64>,
     /// Bytes and requests.
     io: Vec<(u64, u64)>,

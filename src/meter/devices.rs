@@ -154,12 +154,12 @@ fn other_change(before: Option<&DeviceCounters>, after: &DeviceCounters) -> Devi
 
 fn block_kind(root: &Path, name: &str) -> &'static str {
     let folder = root.join("sys/class/block").join(name);
-    match () {
-        () if folder.join("partition").exists() => "partition",
-        () if !sysfs::entries(folder.join("slaves")).is_empty() => "stacked",
-        () if name.starts_with("loop") => "loop",
-        () => "disk",
+    if folder.join("partition").exists() {
+        return "partition";
+    } else if !sysfs::entries(folder.join("slaves")).is_empty() {
+        return "stacked";
     }
+    if name.starts_with("loop") { "loop" } else { "disk" }
 }
 
 /// A drive has eight nodes that share one set of counters; `st0` stands for them all.

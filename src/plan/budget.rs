@@ -33,7 +33,7 @@ impl Plan {
         self.schedule.rounds + warmup + peak + self.headroom_rounds()
     }
 
-    /// The bytes written to lay files out and to fill scratch files, which a trim empties again in every trial.
+    /// The bytes that lay files out and fill scratch files, which trims empty in every trial.
     pub fn fill_bytes(&self) -> Bytes {
         let volumes = self.volumes().into_iter();
         let filled = volumes.filter(|(id, _)| id.scratch.is_some_and(|scratch| scratch.filled));
@@ -125,8 +125,8 @@ fn fit_memory(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
         }
     }
     // A fio job's groups depend on each other, so none is left out.
-    let is_timed_out = plan.runnable().next().is_none() || !plan.data_files.is_empty();
-    first_failure.filter(|_| is_timed_out).map_or(Ok(()), Err)
+    let can_run = plan.runnable().next().is_some() && plan.data_files.is_empty();
+    if can_run { Ok(()) } else { first_failure.map_or(Ok(()), Err) }
 }
 
 /// What the run adds to files whose data lives in memory, as on tmpfs.

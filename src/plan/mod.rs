@@ -1,7 +1,9 @@
 //! Workloads, cases, units and their validation. Nothing here does I/O.
 
-mod budget;
+#[macro_use]
 mod check;
+
+mod budget;
 mod commands;
 mod data_file;
 mod engine;
@@ -239,13 +241,10 @@ impl Case {
 
     /// What a trial writes at most, where nothing but its amounts end it.
     pub fn fixed_bytes(&self) -> Option<Bytes> {
-        let own = |workload: &Workload| {
-            let Limit { time, bytes } = workload.pacing.limit;
-            bytes.filter(|_| time.is_none()).map(|bytes| bytes.0)
-        };
+        let own = |workload: &Workload| Some(workload.pacing.limit.only_bytes()?.0);
         let mut writers = self.workloads.iter().filter(|workload| workload.op.writes_data());
         let of_writers = writers.try_fold(0, |sum: u64, one| Some(sum.saturating_add(own(one)?)));
-        self.limit.bytes.or(of_writers.map(Bytes)).filter(|_| self.limit.time.is_none())
+        Limit { bytes: self.limit.bytes.or(of_writers.map(Bytes)), ..self.limit }.only_bytes()
     }
 
     pub fn writes_data(&self) -> bool {

@@ -47,7 +47,7 @@ impl RankInfo {
     }
 }
 
-/// Narrows the regions of files and devices to this rank's part, and refuses what ranks cannot share.
+/// Narrows files and devices to this rank's part, and refuses what ranks cannot share.
 pub fn take(plan: &mut Plan) -> Result<()> {
     let rank_info = plan.schedule.rank_info;
     if rank_info.ranks == 1 {
@@ -91,17 +91,16 @@ fn check_pace(plan: &Plan) -> Result<()> {
 }
 
 fn check_shareable(workload: &Workload, target: &TargetFacts) -> Result<()> {
-    let cause = match () {
-        () if target.kind == TargetKind::Tape => {
-            format!("{} is a tape, which ranks cannot share", target.name)
-        }
-        () if workload.drive.write_cache.is_some() => {
-            "--write-cache cannot work across ranks, as each would restore the others' setting"
-                .to_owned()
-        }
-        () => return Ok(()),
-    };
-    Err(Failure::usage(cause, "run it without mpirun or srun"))
+    let cure = "run it without mpirun or srun";
+    if target.kind == TargetKind::Tape {
+        let cause = format!("{} is a tape, which ranks cannot share", target.name);
+        return Err(Failure::usage(cause, cure));
+    } else if workload.drive.write_cache.is_some() {
+        let cause =
+            "--write-cache cannot work across ranks, as each would restore the others' setting";
+        return Err(Failure::usage(cause, cure));
+    }
+    Ok(())
 }
 
 fn part(

@@ -79,7 +79,6 @@ impl Workload {
             allocation: allocates.then(|| workload.allocation.to_string()),
             buffer_offset_bytes: workload.buffer_offset.0,
             pages: workload.pages().map(|pages| pages.to_string()),
-            requested_pages: None,
             offset_bytes: workload.region.offset.0,
             size_bytes: workload.size().0,
             write_cache: workload.drive.write_cache.map(|switch| switch.to_string()),

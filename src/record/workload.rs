@@ -35,8 +35,6 @@ pub struct Workload {
     pub buffer_offset_bytes: u64,
     /// What the kernel put the buffers in: `normal`, `huge`, or `mixed` where only some were huge.
     pub pages: Option<String>,
-    #[serde(skip)]
-    pub requested_pages: Option<String>,
     pub offset_bytes: u64,
     /// Of all its files together.
     pub size_bytes: u64,

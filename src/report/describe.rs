@@ -41,7 +41,9 @@ pub fn part_name(part: &Part) -> String {
 }
 
 /// Each run of workloads that differ only in file or offset, and what to call it.
-pub fn alike(workloads: &[Workload]) -> impl Iterator<Item = (std::ops::Range<usize>, String)> {
+pub fn clone_groups(
+    workloads: &[Workload],
+) -> impl Iterator<Item = (std::ops::Range<usize>, String)> {
     let placeless = |workload: &Workload| Workload {
         target: Target { stack: workload.target.stack.clone(), ..Target::default() },
         offset_bytes: 0,

@@ -22,5 +22,4 @@ pub mod terminal;
 
 pub use document::{Document, printable};
 pub use sections::{Detail, of_record};
-use sections::{hosts, overview};
 pub use standalone_chart as slide;

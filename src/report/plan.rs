@@ -1,8 +1,9 @@
 //! What `--dry-run` prints: the plan with every default filled in.
 
-use super::describe as figures;
+use super::describe;
 use super::document::{Document, Tone};
 use super::lists::joined;
+use super::sections::{hosts, overview};
 use crate::plan::format::{self, plural};
 use crate::plan::{DataFile, Plan, Region, TargetKind, VolumeId};
 use crate::record::Record;
@@ -10,18 +11,18 @@ use crate::record::Record;
 /// `record` holds the plan's cases, which have yet to run.
 pub fn of_plan(plan: &Plan, record: &Record) -> Document {
     let mut document = Document::default();
-    document.heading(format!("Plan of {}", super::overview::title(record)));
+    document.heading(format!("Plan of {}", overview::title(record)));
     document
-        .lines(Tone::Quiet, [joined([super::hosts::extent(record), Some(schedule(plan))], "; ")]);
+        .lines(Tone::Quiet, [joined([hosts::ranks_and_hosts(record), Some(schedule(plan))], "; ")]);
     for (case, planned) in record.cases.iter().zip(&plan.cases) {
         let together =
             if case.workloads.len() > 1 { " (its workloads run at the same time)" } else { "" };
         document.heading(format!("{}{together}", case.label));
-        let workloads = figures::alike(&case.workloads).map(|(run, name)| {
+        let workloads = describe::clone_groups(&case.workloads).map(|(run, name)| {
             let workload = &case.workloads[run.start];
             let exact =
                 format!("{} bytes at offset {}", workload.size_bytes, workload.offset_bytes);
-            ("Workload", Some(format!("{name}: {} ({exact})", figures::workload(workload))))
+            ("Workload", Some(format!("{name}: {} ({exact})", describe::workload(workload))))
         });
         let length = [case.trial_seconds.map(format::seconds), case.trial_bytes.map(format::size)];
         let ramp = planned.run_control.ramp;

@@ -48,7 +48,10 @@ pub fn groups(root: &Path, controller: &str) -> Vec<Group> {
             ["cgroup", _, options] => !is_v2 && has_controller(options),
             _ => false,
         };
-        let mut fields = mount.split(' ').skip(3).filter(|_| is_ours).map(sysfs::unescape);
+        if !is_ours {
+            return None;
+        }
+        let mut fields = mount.split(' ').skip(3).map(sysfs::unescape);
         let (top, point) = (fields.next()?, fields.next()?);
         let point = root.join(point.strip_prefix("/").ok()?);
         let (top, below) = match own.strip_prefix(&top) {
@@ -56,7 +59,9 @@ pub fn groups(root: &Path, controller: &str) -> Vec<Group> {
             Err(_) => (PathBuf::from("/"), search_outside_namespace(&point, &top, &own)?),
         };
         // Another mount may have covered this one.
-        point.join(&below).join("cgroup.procs").exists().then_some(())?;
+        if !point.join(&below).join("cgroup.procs").exists() {
+            return None;
+        }
         let group = |path: &Path| Group {
             name: top.join(path).components().as_path().display().to_string(),
             folder: point.join(path),
@@ -72,7 +77,9 @@ pub fn groups(root: &Path, controller: &str) -> Vec<Group> {
 fn search_outside_namespace(point: &Path, top: &Path, own: &Path) -> Option<PathBuf> {
     let mut folders = vec![point.to_owned()];
     for step in top.components().skip(1) {
-        (step == Component::ParentDir).then_some(())?;
+        if step != Component::ParentDir {
+            return None;
+        }
         folders = folders.iter().flat_map(sysfs::entries).filter(|path| path.is_dir()).collect();
     }
     let (own, pid) = (own.strip_prefix("/").ok()?, std::process::id().to_string());

@@ -1,4 +1,4 @@
-//! Refuses the finer points of a workload where they cannot work.
+//! Refuses settings of access, pacing and contents where they cannot work.
 
 use crate::failure::{Failure, Result};
 use crate::plan::{

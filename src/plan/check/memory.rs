@@ -38,6 +38,6 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
 
 fn address_space_besides_buffers(workload: &Workload) -> u64 {
     let regions = workload.parts().map(|part| part.region.range().end);
-    let mapped: u64 = regions.filter(|_| workload.engine.maps_file()).sum();
+    let mapped: u64 = if workload.engine.maps_file() { regions.sum() } else { 0 };
     (THREAD_ADDRESS_SPACE.0 + mapped).saturating_mul(workload.threads.into()).min(Bytes::LARGEST.0)
 }

@@ -13,7 +13,7 @@ pub fn drive(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> 
         (settings.write_cache.is_some(), &target.no_write_cache, "leave --write-cache out"),
         (settings.compression.is_some(), &target.no_compression, "leave --compression out"),
     ] {
-        if let Some(why) = lack.as_ref().filter(|_| asked && workload.engine.does_io()) {
+        if let (true, Some(why)) = (asked && workload.engine.does_io(), lack) {
             return Err(Failure::usage(why, cure));
         }
     }
@@ -91,7 +91,7 @@ pub fn region(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) ->
         );
     }
     let is_written = workload.op.writes_data() || target.kind == TargetKind::Directory;
-    if let Some((Bytes(largest), limit)) = target.largest_file.filter(|_| is_written) {
+    if is_written && let Some((Bytes(largest), limit)) = target.largest_file {
         require!(
             end_bytes <= largest || !workload.engine.does_io(),
             "the region of {name} ends at {end_bytes} bytes, and {limit} allows a file {largest}",

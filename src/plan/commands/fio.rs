@@ -6,8 +6,8 @@ use crate::plan::{
     check,
 };
 
-/// Specs that run at the same time, each on the first of its targets. Their limits and rates are
-/// those of their manners.
+/// Specs that run at the same time, each on the first of its targets. Each has its own
+/// limit and rate.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub label: String,

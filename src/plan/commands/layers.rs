@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::matrix::{Draft, assemble};
+use super::matrix::{CaseSpec, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, EngineKind, IoPath, Loop, MachineFacts, Mode, Node, Pattern, Plan, Schedule, Setting,
@@ -27,40 +27,26 @@ pub fn plan(
         return Err(Failure::usage("a tape has no layers", cure));
     }
     let block = base.block.or((base.pattern == Pattern::Sequential).then_some(SEQUENTIAL_BLOCK));
-    let ordinary = rows(base, &targets, machine).into_iter().map(|row| (row, None));
-    let drafts = ordinary.chain(kernel_rows(&targets, machine)).enumerate().map(
-        |(chain, ((target, engine, mode), looping))| {
-            let way = match (engine, looping) {
-                _ if engine.maps_file() => engine.to_string(),
-                (_, Some(looping)) => format!("{engine} {}", Setting::new("loop", looping).label()),
-                _ if engine.uses_module() => engine.to_string(),
-                _ if engine.is_passthrough() => format!("{engine} passthrough"),
-                _ => format!("{engine} {mode}"),
-            };
-            let label = if targets.len() > 1 {
-                format!("{} {way}", short_name(&targets[target]))
-            } else {
-                way
-            };
-            let spec = WorkloadSpec {
-                targets: vec![target],
-                engine,
-                looping,
-                mode: Some(mode),
-                block,
-                is_underneath: target > 0,
-                ..base.clone()
-            };
-            Draft {
-                label: Some(label.clone()),
-                variant: vec![Setting::new("layer", label)],
-                chain,
-                spec,
-            }
-        },
-    );
+    let mut rows = rows(base, &targets, machine);
+    rows.extend(kernel_rows(&targets, machine));
+    let case_spec = |(chain, (target, engine, mode, looping)): (usize, Row)| {
+        let mut label = match (engine.capabilities().path, looping) {
+            (_, Some(looping)) => format!("{engine} {looping} loop"),
+            (IoPath::Mapping | IoPath::Module(_), _) => engine.to_string(),
+            (IoPath::Passthrough(..), _) => format!("{engine} passthrough"),
+            (IoPath::File | IoPath::Nowhere, _) => format!("{engine} {mode}"),
+        };
+        if targets.len() > 1 {
+            label = format!("{} {label}", crate::sys::sysfs::name(&targets[target].path));
+        }
+        let mut spec = WorkloadSpec { engine, looping, mode: Some(mode), block, ..base.clone() };
+        spec.targets = vec![target];
+        spec.is_underneath = target > 0;
+        CaseSpec { variant: vec![Setting::new("layer", &label)], label: Some(label), chain, spec }
+    };
+    let cases = rows.into_iter().enumerate().map(case_spec);
     let schedule = Schedule { continues_on_error: true, ..schedule };
-    let mut plan = assemble(drafts.collect(), targets.clone(), machine, schedule)?;
+    let mut plan = assemble(cases.collect(), targets.clone(), machine, schedule)?;
     if targets.last().is_some_and(|lowest| lowest.kind != TargetKind::Block) {
         let note =
             "To go below a filesystem, name its device; `iotoll inspect` shows which that is.";
@@ -69,8 +55,8 @@ pub fn plan(
     Ok(plan)
 }
 
-/// A target, an engine and a mode.
-type Row = (usize, EngineKind, Mode);
+/// A target, an engine, a mode and a loop.
+type Row = (usize, EngineKind, Mode, Option<Loop>);
 
 /// Neighbours differ in one thing where they can, so the engine that goes down the stack comes last
 /// on the target itself.
@@ -80,9 +66,9 @@ fn rows(base: &WorkloadSpec, targets: &[TargetFacts], machine: &MachineFacts) ->
     let descends = if base.depth > 1 { queues } else { Sync };
     let others = [Sync, Aio, UringIopoll, Uring].into_iter().filter(|engine| *engine != descends);
 
-    let mut rows = vec![(0, Mmap, Mode::Buffered), (0, descends, Mode::Buffered)];
-    rows.extend(others.map(|engine| (0, engine, Mode::Direct)));
-    rows.extend((0..targets.len()).map(|target| (target, descends, Mode::Direct)));
+    let mut rows = vec![(0, Mmap, Mode::Buffered, None), (0, descends, Mode::Buffered, None)];
+    rows.extend(others.map(|engine| (0, engine, Mode::Direct, None)));
+    rows.extend((0..targets.len()).map(|target| (target, descends, Mode::Direct, None)));
     let (lowest, facts) = (targets.len() - 1, &targets[targets.len() - 1]);
     let passthrough = || EngineKind::ALL.iter().copied().filter(|engine| engine.is_passthrough());
     let working = passthrough().find(|engine| facts.limit_of(*engine).is_ok());
@@ -91,13 +77,13 @@ fn rows(base: &WorkloadSpec, targets: &[TargetFacts], machine: &MachineFacts) ->
         Some(working) => engine.protocol() == working.protocol(),
         None => matches!(engine.capabilities().path, IoPath::Passthrough(_, Node::Disk)),
     };
-    rows.extend(passthrough().filter(suits).map(|engine| (lowest, engine, Mode::Direct)));
+    rows.extend(passthrough().filter(suits).map(|engine| (lowest, engine, Mode::Direct, None)));
     rows
 }
 
 /// The module's entries on the lowest block device, each in both loops. One that cannot be used gets
 /// a single row, which says why.
-fn kernel_rows(targets: &[TargetFacts], machine: &MachineFacts) -> Vec<(Row, Option<Loop>)> {
+fn kernel_rows(targets: &[TargetFacts], machine: &MachineFacts) -> Vec<Row> {
     use EngineKind::{KernelBio, KernelQueue, KernelScsi};
     let lowest = targets.iter().rposition(|target| target.kind == TargetKind::Block);
     let Some(lowest) = lowest else { return Vec::new() };
@@ -109,11 +95,7 @@ fn kernel_rows(targets: &[TargetFacts], machine: &MachineFacts) -> Vec<(Row, Opt
             KernelQueue if works(KernelBio) => &[None],
             _ => &[],
         };
-        loops.iter().map(move |looping| ((lowest, engine, Mode::Direct), *looping))
+        loops.iter().map(move |looping| (lowest, engine, Mode::Direct, *looping))
     });
     rows.collect()
-}
-
-fn short_name(target: &TargetFacts) -> String {
-    crate::sys::sysfs::name(&target.path)
 }

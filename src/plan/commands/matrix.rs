@@ -5,8 +5,8 @@ use std::str::FromStr;
 use super::duplicates;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Case, MachineFacts, Op, Plan, Schedule, Setting, TargetFacts, WorkloadSpec, budget, check,
-    ranks,
+    Case, Flush, Limit, MachineFacts, Op, Plan, Schedule, Setting, TargetFacts, WorkloadSpec,
+    budget, check, ranks,
 };
 
 const MOST_CASES: usize = 512;
@@ -19,11 +19,21 @@ pub struct Matrix {
 }
 
 /// A case before its defaults are filled in.
-pub struct Draft {
+pub struct CaseSpec {
     pub label: Option<String>,
     pub variant: Vec<Setting>,
     pub chain: usize,
     pub spec: WorkloadSpec,
+}
+
+impl CaseSpec {
+    /// A short, flushed, sequential write that tells how slow the medium is.
+    pub fn of_probe(base: WorkloadSpec, target: &TargetFacts, limit: Limit) -> Self {
+        // Without direct I/O the time limit would bound only the copying, not the writing.
+        let flush = if target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
+        let spec = WorkloadSpec { op: Op::Write, flush, limit, ..base };
+        Self { label: None, variant: Vec::new(), chain: 0, spec }
+    }
 }
 
 impl Matrix {
@@ -33,7 +43,7 @@ impl Matrix {
         machine: &MachineFacts,
         schedule: Schedule,
     ) -> Result<Plan> {
-        assemble(self.drafts()?, targets, machine, schedule)
+        assemble(self.cases()?, targets, machine, schedule)
     }
 
     /// Those that were given for one option.
@@ -42,7 +52,7 @@ impl Matrix {
         settings.map(Setting::value).collect()
     }
 
-    fn drafts(&self) -> Result<Vec<Draft>> {
+    fn cases(&self) -> Result<Vec<CaseSpec>> {
         let mut lists: Vec<_> = self.lists.iter().filter(|list| !list.is_empty()).collect();
         let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
         if count > MOST_CASES {
@@ -55,7 +65,7 @@ impl Matrix {
         let chain_length = lists.last().filter(|list| is_ops(list)).map_or(1, |list| list.len());
         let must_queue = self.values::<u32>("depth").iter().any(|depth| *depth > 1);
 
-        let draft = |number: usize| {
+        let case_spec = |number: usize| {
             let mut spec = WorkloadSpec { must_queue, ..self.base.clone() };
             let (mut variant, mut rest) = (Vec::new(), number);
             for list in lists.iter().rev() {
@@ -66,33 +76,33 @@ impl Matrix {
                     variant.insert(0, setting.clone());
                 }
             }
-            Draft { label: None, variant, chain: number / chain_length, spec }
+            CaseSpec { label: None, variant, chain: number / chain_length, spec }
         };
-        Ok((0..count).map(draft).collect())
+        Ok((0..count).map(case_spec).collect())
     }
 }
 
 /// Resolves and checks every draft. An impossible one is skipped, unless none is possible.
 pub fn assemble(
-    mut drafts: Vec<Draft>,
+    mut cases: Vec<CaseSpec>,
     targets: Vec<TargetFacts>,
     machine: &MachineFacts,
     schedule: Schedule,
 ) -> Result<Plan> {
     check::schedule(&schedule, machine)?;
     let mut plan = Plan { targets, schedule, ..Plan::default() };
-    shrink_default_block(&mut drafts, &plan, machine);
-    let is_matrix = drafts.iter().all(|draft| draft.label.is_none());
+    shrink_default_block(&mut cases, &plan, machine);
+    let is_matrix = cases.iter().all(|case_spec| case_spec.label.is_none());
     let mut first_failure = None;
-    for draft in drafts {
-        let mut case = resolve(&draft, &mut plan, machine);
-        if let Err(failure) = check::case(&case, &draft.spec, &plan, machine) {
+    for case_spec in cases {
+        let mut case = resolve(&case_spec, &mut plan, machine);
+        if let Err(failure) = check::case(&case, &case_spec.spec, &plan, machine) {
             case.skipped = Some(failure.to_string());
             first_failure.get_or_insert(failure);
         }
         plan.cases.push(case);
     }
-    if let Some(failure) = first_failure.filter(|_| plan.runnable().next().is_none()) {
+    if let (Some(failure), None) = (first_failure, plan.runnable().next()) {
         return Err(failure);
     }
     if is_matrix {
@@ -107,18 +117,19 @@ pub fn assemble(
 }
 
 /// For all the cases alike, or they would differ in more than was asked.
-fn shrink_default_block(drafts: &mut [Draft], plan: &Plan, machine: &MachineFacts) {
-    let limits = drafts.iter().flat_map(|Draft { spec, .. }| {
+fn shrink_default_block(cases: &mut [CaseSpec], plan: &Plan, machine: &MachineFacts) {
+    let limits = cases.iter().flat_map(|CaseSpec { spec, .. }| {
         spec.targets.iter().filter_map(|&target| spec.largest_block(&plan.targets[target], machine))
     });
     let Some(largest) = limits.min() else { return };
-    for Draft { spec, .. } in drafts.iter_mut().filter(|draft| draft.spec.block.is_none()) {
+    for CaseSpec { spec, .. } in cases.iter_mut().filter(|case_spec| case_spec.spec.block.is_none())
+    {
         spec.block = Some(spec.block().min(largest));
     }
 }
 
-fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
-    let Draft { spec, variant, chain, .. } = draft;
+fn resolve(case_spec: &CaseSpec, plan: &mut Plan, machine: &MachineFacts) -> Case {
+    let CaseSpec { spec, variant, chain, .. } = case_spec;
     let resolve =
         |&index: &usize| spec.resolve(index, &plan.targets[index], machine, &mut plan.notes);
     let mut workloads: Vec<_> = spec.targets.iter().map(resolve).collect();
@@ -131,7 +142,7 @@ fn resolve(draft: &Draft, plan: &mut Plan, machine: &MachineFacts) -> Case {
         read.allocation = write.allocation;
     }
     Case {
-        label: draft.label.clone().unwrap_or_else(|| Case::label_of(variant, &workloads[0])),
+        label: case_spec.label.clone().unwrap_or_else(|| Case::label_of(variant, &workloads[0])),
         variant: variant.clone(),
         chain: *chain,
         reads_back: writer.map(|_| plan.cases.len() - 1),

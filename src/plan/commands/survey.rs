@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::matrix::{Draft, assemble};
+use super::matrix::{CaseSpec, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::workload::spec::default_scratch;
 use crate::plan::{
@@ -42,21 +42,12 @@ impl Survey {
         allowed && self.schedule.max_write != Some(Bytes(0))
     }
 
-    /// A short, flushed, sequential write that tells how slow the medium is.
     pub fn probe(&self, machine: &MachineFacts) -> Option<Plan> {
-        let most = self.probe_bytes()?;
-        // Without direct I/O the time limit would bound only the copying, not the writing.
-        let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
-        let limit = Limit::of_time(Duration::from_millis(300)).at_most(most);
-        let spec = WorkloadSpec { op: Op::Write, flush, limit, ..self.spec(None) };
-        let draft = Draft { label: None, variant: Vec::new(), chain: 0, spec };
-        let schedule = Schedule {
-            rounds: 1,
-            warmup: Duration::ZERO,
-            headroom: false,
-            ..self.schedule.clone()
-        };
-        assemble(vec![draft], vec![self.target.clone()], machine, schedule).ok()
+        let limit = Limit::of_time(Duration::from_millis(300)).at_most(self.probe_bytes()?);
+        let case_spec = CaseSpec::of_probe(self.spec(None), &self.target, limit);
+        let once = Schedule { rounds: 1, warmup: Duration::ZERO, ..self.schedule.clone() };
+        let schedule = Schedule { headroom: false, ..once };
+        assemble(vec![case_spec], vec![self.target.clone()], machine, schedule).ok()
     }
 
     /// A cap too small to spare a block for the probe also leaves nothing for it to shrink.
@@ -86,21 +77,21 @@ impl Survey {
 
         let rows =
             rows(&base).into_iter().filter(|(.., spec)| self.writes() || spec.op == Op::Read);
-        let drafts = rows.enumerate().map(|(chain, (label, variant, mut spec))| {
+        let cases = rows.enumerate().map(|(chain, (label, variant, mut spec))| {
             let buffered = spec.mode == Some(Mode::Buffered) || self.target.direct.is_err();
-            if let Some(most) = most_dirty.filter(|_| spec.op == Op::Write && buffered) {
+            if let (Op::Write, true, Some(most)) = (spec.op, buffered, most_dirty) {
                 spec.limit = spec.limit.at_most(most);
             }
-            Draft { label: Some(label.to_owned()), variant, chain, spec }
+            CaseSpec { label: Some(label.to_owned()), variant, chain, spec }
         });
         // The rows share what the probe leaves of the cap, in as many rounds as that allows.
         let max_write = Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0);
         let rounds = self.schedule.rounds.min(self.affordable_rounds(max_write, &base)?);
         let schedule = Schedule { max_write: Some(max_write), rounds, ..self.schedule.clone() };
-        let drafts = if self.is_of_tape() { self.tape_drafts(&base) } else { drafts.collect() };
+        let cases = if self.is_of_tape() { self.tape_cases(&base) } else { cases.collect() };
         // The rows are about the ordinary ways in, however the disk was named.
         let target = TargetFacts { own_engine: None, ..self.target.clone() };
-        let plan = assemble(drafts, vec![target], machine, schedule)?;
+        let plan = assemble(cases, vec![target], machine, schedule)?;
         Ok(Plan { schedule: Schedule { rounds, ..self.schedule.clone() }, ..plan })
     }
 
@@ -109,9 +100,11 @@ impl Survey {
         if !self.writes() {
             return Ok(u32::MAX);
         }
-        let fill = match base.size.filter(|_| self.target.kind == TargetKind::Directory) {
-            Some(size) => size.of(default_scratch(&self.target), Bytes::PAGE),
-            None => Bytes(0),
+        let fill = match (base.size, self.target.kind) {
+            (Some(size), TargetKind::Directory) => {
+                size.of(default_scratch(&self.target), Bytes::PAGE)
+            }
+            _ => Bytes(0),
         };
         let trials = max_write.0.saturating_sub(fill.0) / (4 * LARGEST_BLOCK.0);
         let rounds = trials.saturating_sub((!self.schedule.warmup.is_zero()).into());
@@ -129,32 +122,29 @@ impl Survey {
     }
 
     /// Each write is read back. Zeros beside random data show what the drive's compression does.
-    fn tape_drafts(&self, base: &WorkloadSpec) -> Vec<Draft> {
-        let kinds = [
-            (Mode::Direct, Data::Random),
-            (Mode::Buffered, Data::Random),
-            (Mode::Direct, Data::Zeros),
-        ];
-        let kinds = kinds.into_iter().filter(|(_, data)| self.writes() || *data == Data::Random);
+    fn tape_cases(&self, base: &WorkloadSpec) -> Vec<CaseSpec> {
+        let mut kinds = vec![(Mode::Direct, Data::Random), (Mode::Buffered, Data::Random)];
+        kinds.extend(self.writes().then_some((Mode::Direct, Data::Zeros)));
         let ops = if self.writes() { &[Op::Write, Op::Read][..] } else { &[Op::Read] };
-        let chain_of = |(chain, (mode, data))| {
-            ops.iter().map(move |&op| {
-                let label =
-                    format!("{op} {mode}{}", if data == Data::Zeros { " zeros" } else { "" });
+        let mut cases = Vec::new();
+        for (chain, (mode, data)) in kinds.into_iter().enumerate() {
+            for &op in ops {
+                let zeros = if data == Data::Zeros { " zeros" } else { "" };
                 let variant = vec![
                     Setting::new("mode", mode),
                     Setting::new("data", data),
                     Setting::new("op", op),
                 ];
-                Draft {
-                    label: Some(label),
+                let spec = variant.iter().fold(base.clone(), WorkloadSpec::with);
+                cases.push(CaseSpec {
+                    label: Some(format!("{op} {mode}{zeros}")),
                     variant,
                     chain,
-                    spec: WorkloadSpec { op, mode: Some(mode), data, ..base.clone() },
-                }
-            })
-        };
-        kinds.enumerate().flat_map(chain_of).collect()
+                    spec,
+                });
+            }
+        }
+        cases
     }
 
     fn write_cap(&self) -> Bytes {

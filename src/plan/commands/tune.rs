@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::matrix::{Draft, assemble};
+use super::matrix::{CaseSpec, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::workload::spec::default_scratch;
 use crate::plan::{
@@ -64,21 +64,13 @@ impl Tune {
     pub fn probe(&self, whole: &Plan, machine: &MachineFacts) -> Option<Plan> {
         let spare = self.schedule.max_write.map_or(u64::MAX, |cap| cap.0 / 16);
         let bytes = Bytes(spare).min(whole.fill_bytes()).min(Bytes::mib(64));
-        // Without direct I/O the time limit would bound only the copying, not the writing.
-        let flush = if self.target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
         let time = self.schedule.budget.min(Duration::from_secs(12)) / 40;
-        let spec = WorkloadSpec {
-            op: Op::Write,
-            block: Some(FILL_BLOCK),
-            flush,
-            data: self.base.data,
-            offset: self.base.offset,
-            size: Some(SizeOrShare::Bytes(bytes.round_down_to(FILL_BLOCK))),
-            limit: Limit::of_time(time).at_most(bytes),
-            ..WorkloadSpec::default()
-        };
-        let draft = Draft { label: None, variant: Vec::new(), chain: 0, spec };
-        self.assemble(vec![draft], machine).ok()
+        let WorkloadSpec { data, offset, .. } = self.base;
+        let size = Some(SizeOrShare::Bytes(bytes.round_down_to(FILL_BLOCK)));
+        let base =
+            WorkloadSpec { block: Some(FILL_BLOCK), data, offset, size, ..Default::default() };
+        let case_spec = CaseSpec::of_probe(base, &self.target, Limit::of_time(time).at_most(bytes));
+        self.assemble(vec![case_spec], machine).ok()
     }
 
     /// A case for every candidate that can work. `fill_bytes_per_second` is what the probe found.
@@ -93,7 +85,7 @@ impl Tune {
             size: self.base.size.or(self.scratch_size(fillable)),
             ..self.base.clone()
         };
-        let mut plan = self.assemble(self.drafts(&base, machine)?, machine)?;
+        let mut plan = self.assemble(self.cases(&base, machine)?, machine)?;
         plan.cases.retain(|case| case.skipped.is_none());
         plan.notes.extend(self.notes());
 
@@ -113,37 +105,45 @@ impl Tune {
     }
 
     /// Few candidates will run, so the cap on writing is not shared among them all.
-    fn assemble(&self, drafts: Vec<Draft>, machine: &MachineFacts) -> Result<Plan> {
+    fn assemble(&self, cases: Vec<CaseSpec>, machine: &MachineFacts) -> Result<Plan> {
         let uncapped = Schedule { max_write: None, ..self.schedule.clone() };
-        let plan = assemble(drafts, vec![self.target.clone()], machine, uncapped)?;
+        let plan = assemble(cases, vec![self.target.clone()], machine, uncapped)?;
         Ok(Plan { schedule: self.schedule.clone(), ..plan })
     }
 
     fn check(&self) -> Result<()> {
         let Choices { engines, modes, .. } = &self.choices;
-        let (cause, cure) = match () {
-            () if self.schedule.budget < LEAST_BUDGET => {
-                ("--budget is too short to search and confirm", "allow 2s or more")
-            }
-            () if self.max_p99 == Some(Duration::ZERO) => {
-                ("--max-p99 is zero", "give a latency such as 1ms")
-            }
-            () if self.target.kind == TargetKind::Tape => {
-                ("a search would wear a tape out", "compare block sizes with `iotoll run --bs`")
-            }
-            () if self.base.op == Op::Trim => {
-                ("trim has only one engine and depth", "compare with `iotoll run --op trim`")
-            }
-            () if !engines.is_empty() && !engines.iter().any(|engine| engine.does_io()) => {
-                ("the null engine does no I/O, so it cannot win", "leave --engine out")
-            }
-            () if !modes.is_empty() && modes.iter().all(|mode| *mode == Mode::Cached) => (
-                "--mode cached measures the page cache, not the storage",
-                "leave --mode out, or compare with `iotoll run --mode cached`",
-            ),
-            () => return Ok(()),
-        };
-        Err(Failure::usage(cause, cure))
+        require!(
+            self.schedule.budget >= LEAST_BUDGET,
+            "--budget is too short to search and confirm",
+            "allow 2s or more"
+        );
+        require!(
+            self.max_p99 != Some(Duration::ZERO),
+            "--max-p99 is zero",
+            "give a latency such as 1ms"
+        );
+        require!(
+            self.target.kind != TargetKind::Tape,
+            "a search would wear a tape out",
+            "compare block sizes with `iotoll run --bs`"
+        );
+        require!(
+            self.base.op != Op::Trim,
+            "trim has only one engine and depth",
+            "compare with `iotoll run --op trim`"
+        );
+        require!(
+            engines.is_empty() || engines.iter().any(|engine| engine.does_io()),
+            "the null engine does no I/O, so it cannot win",
+            "leave --engine out"
+        );
+        require!(
+            modes.is_empty() || modes.iter().any(|mode| *mode != Mode::Cached),
+            "--mode cached measures the page cache, not the storage",
+            "leave --mode out, or compare with `iotoll run --mode cached`"
+        );
+        Ok(())
     }
 
     fn notes(&self) -> Vec<String> {
@@ -182,9 +182,10 @@ impl Tune {
             if given.is_empty() { usual.into_iter().collect() } else { given }
         }
         let given = &self.choices;
-        let mut engines = match given.engines.contains(&EngineKind::Auto) {
-            true => EngineKind::SEARCHED.to_vec(),
-            false => or(&given.engines, EngineKind::SEARCHED.to_vec()),
+        let mut engines = if given.engines.contains(&EngineKind::Auto) {
+            EngineKind::SEARCHED.to_vec()
+        } else {
+            or(&given.engines, EngineKind::SEARCHED.to_vec())
         };
         engines.retain(|engine| engine.does_io());
         // Popular blocks and unflushed writes never leave the page cache.
@@ -209,7 +210,7 @@ impl Tune {
         }
     }
 
-    fn drafts(&self, base: &WorkloadSpec, machine: &MachineFacts) -> Result<Vec<Draft>> {
+    fn cases(&self, base: &WorkloadSpec, machine: &MachineFacts) -> Result<Vec<CaseSpec>> {
         let (given, all) = (&self.choices, self.lists(machine));
         let lists: [Vec<_>; 5] = [
             all.engines.into_iter().map(|value| Setting::new("engine", value)).collect(),
@@ -238,17 +239,17 @@ impl Tune {
             (threads * depth == 1 || in_flight <= MOST_IN_FLIGHT.0)
                 && (depth == 1 || threads <= cpus(machine).max(2))
         };
-        let draft = |(chain, spec): (usize, WorkloadSpec)| {
+        let case_spec = |(chain, spec): (usize, WorkloadSpec)| {
             let WorkloadSpec { engine, depth, threads, .. } = spec;
             let (mode, block) = (spec.mode.unwrap_or(Mode::Direct), block(&spec).argument());
             let depth = if engine.is_synchronous() { "" } else { &format!(" depth {depth}") };
             let threads = if threads == 1 { "" } else { &format!(", {threads} threads") };
             let pages = spec.pages.map(|pages| format!(", {pages} pages")).unwrap_or_default();
             let label = Some(format!("{engine} {mode} {block}{depth}{threads}{pages}"));
-            Draft { label, variant: Vec::new(), chain, spec }
+            CaseSpec { label, variant: Vec::new(), chain, spec }
         };
         let specs = specs.into_iter().filter(is_sensible);
-        Ok(specs.flat_map(|spec| with_pages(spec, &all.pages)).enumerate().map(draft).collect())
+        Ok(specs.flat_map(|spec| with_pages(spec, &all.pages)).enumerate().map(case_spec).collect())
     }
 }
 

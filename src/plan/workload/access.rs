@@ -15,7 +15,7 @@ pub struct Access {
     pub sizes: Option<BlockSizes>,
     /// What uniform offsets are multiples of, if not of the smallest block.
     pub align: Option<Bytes>,
-    /// Cuts the region into stretches, each with its share of the uniform offsets.
+    /// Cuts the region into bands, each with its share of the uniform offsets.
     pub bands: Option<Arc<[Band]>>,
     /// In mixed I/O, reads and writes each make their own way through the region.
     pub directions_apart: bool,

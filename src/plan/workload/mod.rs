@@ -53,7 +53,7 @@ pub struct Workload {
     pub contents: Contents,
 }
 
-/// What is switched in the drive itself for a workload. Nothing means as it was found.
+/// What is switched in the drive itself for a workload. `None` leaves a setting as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DriveSettings {
     pub write_cache: Option<Switch>,

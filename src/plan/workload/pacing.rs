@@ -41,6 +41,11 @@ impl Limit {
         Self { time: Some(time), bytes: None }
     }
 
+    /// The amount, if no time can end the trial before it.
+    pub fn only_bytes(self) -> Option<Bytes> {
+        if self.time.is_none() { self.bytes } else { None }
+    }
+
     pub fn at_most(self, bytes: Bytes) -> Self {
         Self { bytes: Some(self.bytes.map_or(bytes, |own| own.min(bytes))), ..self }
     }

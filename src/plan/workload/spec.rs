@@ -161,7 +161,7 @@ impl WorkloadSpec {
         mixed.or(self.block).unwrap_or(usual)
     }
 
-    /// The largest block that this spec's way into `target` takes at full speed, if there is a limit.
+    /// The largest block that the engine takes on `target` at full speed, if there is a limit.
     pub fn largest_block(&self, target: &TargetFacts, machine: &MachineFacts) -> Option<Bytes> {
         let engine = self.pick_engine(target, machine, &mut Vec::new());
         let limit = target.limit_of(engine).ok()?.filter(|limit| limit.0 > 0);
@@ -182,7 +182,7 @@ impl WorkloadSpec {
         }
         let passes_through =
             self.op != Op::Trim && self.mode.is_none_or(|mode| mode == Mode::Direct);
-        if let Some(own) = target.own_engine.filter(|_| passes_through) {
+        if passes_through && let Some(own) = target.own_engine {
             return own;
         }
         // With one request at a time, a plain system call is the cheapest way in.

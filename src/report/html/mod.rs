@@ -120,7 +120,7 @@ fn machine(record: &Record) -> Markup {
     let limits: Vec<_> = host.limits.iter().map(ToString::to_string).collect();
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
-    let ranks = hosts::extent(record);
+    let ranks = hosts::ranks_and_hosts(record);
     document.fact("Ranks", ranks.map(|ranks| ranks + "; what follows is rank 0's host"));
     document.fact("Kernel", format!("Linux {} on {}", host.kernel, host.architecture));
     document.fact("Processor", format::plural(host.cpus, "CPU") + &model);

@@ -11,7 +11,7 @@ use crate::report::lists::joined;
 
 pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     document.heading(&case.label);
-    let workloads = describe::alike(&case.workloads).map(|(run, name)| {
+    let workloads = describe::clone_groups(&case.workloads).map(|(run, name)| {
         let settings = describe::workload(&case.workloads[run.start]);
         let own = summary.workloads.get(run).unwrap_or_default();
         let own = rate(own.iter().map(|own| own.overall.bytes_per_second.mean).sum());

@@ -12,7 +12,7 @@ use crate::report::table::Row;
 const MOST_ROWS: usize = 32;
 
 /// `4 ranks on 2 hosts`.
-pub fn extent(record: &Record) -> Option<String> {
+pub fn ranks_and_hosts(record: &Record) -> Option<String> {
     let cluster = record.cluster.as_ref()?;
     let hosts = plural(cluster.hosts.len() as u64, "host");
     Some(format!("{} on {hosts}", plural(cluster.ranks(), "rank")))

@@ -23,12 +23,11 @@ pub fn caveat<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
 
 /// For the cases that got huge pages without asking.
 pub fn note(record: &Record) -> Option<String> {
-    let is_unasked = |case: &Case| case.workloads.iter().all(|one| one.requested_pages.is_none());
     let cases = record.summarised().map(|(_, case, _)| case);
-    let labels: Vec<_> =
-        cases.filter(|case| has_huge(case) && is_unasked(case)).map(|case| &*case.label).collect();
+    let labels: Vec<_> = cases.filter(|case| has_huge(case)).map(|case| &*case.label).collect();
     // A survey has a row that shows the difference, and a search tries both.
-    if labels.is_empty() || record.is_survey() || record.tuning.is_some() {
+    let is_asked = record.settings.given("pages").is_some() || record.settings.subcommand == "fio";
+    if labels.is_empty() || is_asked || record.is_survey() || record.tuning.is_some() {
         return None;
     }
     let which = if labels.len() == record.summarised().count() {

@@ -30,7 +30,7 @@ pub fn conditions(record: &Record) -> String {
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = if rounds > Some(1) { ", 95% intervals" } else { "" };
     let parts = [
-        hosts::extent(record),
+        hosts::ranks_and_hosts(record),
         Some(machines(record)),
         rounds.map(|rounds| plural(rounds, "round") + intervals),
         (!record.complete).then(|| "incomplete".to_owned()),
