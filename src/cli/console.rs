@@ -9,15 +9,14 @@ use rustix::termios::{Winsize, tcgetwinsize};
 use crate::failure::{Failure, Result};
 use crate::report::{Document, printable, terminal};
 
-/// Nothing, unless the stream is a terminal.
+/// `None` unless the stream is a terminal.
 pub fn window_of(stream: impl AsFd) -> Option<Winsize> {
     tcgetwinsize(stream).ok()
 }
 
 pub fn for_terminal(document: &Document, stream: impl AsFd) -> String {
-    let width =
-        window_of(stream).map(|size| usize::from(size.ws_col)).filter(|columns| *columns > 0);
-    terminal::render(document, width.unwrap_or(terminal::USUAL_WIDTH))
+    let columns = window_of(stream).map_or(0, |size| usize::from(size.ws_col));
+    terminal::render(document, if columns > 0 { columns } else { terminal::USUAL_WIDTH })
 }
 
 /// Writes styled text to standard output. False means that the reader has gone, which is no error.
@@ -42,13 +41,9 @@ fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
 
 pub fn complain(failure: &Failure) {
     let style = AnsiColor::Red.on_default().bold();
-    let cure = failure
-        .cure
-        .as_deref()
-        .map(|cure| format!("  tip: {}\n", printable(cure)))
-        .unwrap_or_default();
-    let _ =
-        write!(anstream::stderr(), "{style}error:{style:#} {}\n{cure}", printable(&failure.cause));
+    let mut text = format!("{style}error:{style:#} {}\n", printable(&failure.cause));
+    text.extend(failure.cure.as_deref().map(|cure| format!("  tip: {}\n", printable(cure))));
+    let _ = write!(anstream::stderr(), "{text}");
 }
 
 pub fn warn(message: &str) {

@@ -71,8 +71,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     destinations.deliver_about(&report::diff::of_diff(&diff, [&old, &new]), &diff, &records)?;
 
     if diff.gate == Some(Gate::Fail) {
-        let cause = format!("{new} is a regression from {old}");
-        Err(Failure::without_cure(Kind::Unmet, cause))
+        Err(Failure::without_cure(Kind::Unmet, format!("{new} is a regression from {old}")))
     } else if diff.comparisons.is_empty() {
         Err(nothing_in_common(&diff, &old, &new))
     } else {
@@ -107,7 +106,7 @@ fn side(mut files: Vec<(&PathBuf, Vec<Record>)>) -> Vec<Record> {
     side
 }
 
-/// What tells one invocation from another, whatever questions `report` has put to its record.
+/// What tells one invocation from another, even after `report` has saved its record anew.
 fn run_of(record: &Record) -> (String, Vec<(u64, u64)>) {
     let trials = record.cases.iter().flat_map(|case| &case.trials);
     let trials = trials.map(|trial| (trial.ios, trial.wall_seconds.to_bits()));
@@ -116,12 +115,12 @@ fn run_of(record: &Record) -> (String, Vec<(u64, u64)>) {
 
 fn nothing_in_common(diff: &Diff, old: &str, new: &str) -> Failure {
     let has_figures = |side| diff.unmatched.iter().any(|stray| stray.side == side);
-    let cure = match () {
-        () if !diff.cases.is_empty() => "the cases that match moved no data; measure a real load",
-        () if has_figures(Side::Old) && has_figures(Side::New) => {
-            "cases match by their settings, so measure both sides with the same options"
-        }
-        () => "a side has no finished case; `iotoll report` shows why",
+    let cure = if !diff.cases.is_empty() {
+        "the cases that match moved no data; measure a real load"
+    } else if has_figures(Side::Old) && has_figures(Side::New) {
+        "cases match by their settings, so measure both sides with the same options"
+    } else {
+        "a side has no finished case; `iotoll report` shows why"
     };
     Failure::usage(format!("{old} and {new} have nothing in common to compare"), cure)
 }
@@ -131,10 +130,9 @@ fn records_at(path: &Path) -> Result<Vec<PathBuf>> {
     if path == Path::new("-") || !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let list =
-        || fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
-    let mut paths = list()
-        .map_err(|error| Failure::unusable(format_args!("read {}", path.display()), error))?;
+    let unreadable = |error| Failure::unusable(format_args!("read {}", path.display()), error);
+    let entries = fs::read_dir(path).map_err(unreadable)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>().map_err(unreadable)?;
     // A link that leads nowhere stays, so that reading it says so.
     let is_file = |path: &Path| !path.metadata().is_ok_and(|metadata| !metadata.is_file());
     paths.retain(|path| {

@@ -14,10 +14,10 @@ use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::fio::output::Shape;
-use crate::fio::{self, Jobs, Script, Surroundings, Translation, command_line};
+use crate::fio::{self, Script, Surroundings, Translation, command_line};
 use crate::meter;
 use crate::plan::{Bytes, Schedule};
-use crate::study::{self};
+use crate::study;
 use crate::target::TargetResolver;
 
 /// Run fio job files and fio command lines, with the toll, the findings and the guards
@@ -108,7 +108,9 @@ struct FioOutput {
 impl FioOutput {
     fn shapes(&self) -> Vec<Shape> {
         let mut shapes = if self.minimal { vec![Shape::Terse] } else { self.output_format.clone() };
-        shapes.extend(shapes.is_empty().then_some(Shape::Normal));
+        if shapes.is_empty() {
+            shapes.push(Shape::Normal);
+        }
         shapes.extend(self.append_terse.then_some(Shape::Terse));
         shapes
     }
@@ -150,12 +152,12 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     } else if arguments.options {
         return print_raw(&fio::options::listing()).map(|_| 0);
     }
-    let script = command_line::read(&arguments.words, &arguments.section, &surroundings())?;
+    let script = command_line::read(&arguments.words, &arguments.section, surroundings())?;
     run_script(arguments, &script).map_err(fio::in_fio_wording)
 }
 
 fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
-    // Each stage's warnings may explain why the next one fails.
+    // Each step's warnings may explain why the next one fails.
     let mut said = 0;
     let mut heed = |warnings: &[String]| {
         warnings[std::mem::replace(&mut said, warnings.len())..].iter().for_each(|one| warn(one));
@@ -163,21 +165,20 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
         if arguments.warnings_fatal && !warnings.is_empty() { Err(fatal) } else { Ok(()) }
     };
     heed(&script.remarks.warnings)?;
-    let jobs = Jobs::of(script)?;
-    heed(&jobs.remarks.warnings)?;
+    let (jobs, remarks) = script.jobs()?;
+    heed(&remarks.warnings)?;
     if arguments.parse_only {
         return Ok(0);
     }
     let dry_run = arguments.dry_run || arguments.explain;
-    let translation = Translation::of(jobs, TargetResolver::new(dry_run), arguments.seed)?;
+    let translation = Translation::of(jobs, remarks, TargetResolver::new(dry_run), arguments.seed)?;
     heed(&translation.remarks.warnings)?;
     if arguments.readonly {
         translation.check_read_only()?;
     }
-    let (destroy, &Arguments { max_write, io_timeout, .. }) =
-        (arguments.destroy.clone(), arguments);
+    let &Arguments { max_write, io_timeout, ref questions, ref formats, .. } = arguments;
+    let destroy = arguments.destroy.clone();
     let safety = Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
-    let Arguments { questions, formats, .. } = arguments;
     let targets = translation.targets.clone();
     let mut setup = Setup::new("fio", targets, &safety, questions, formats, &Ranks::default())?;
     setup.settings.given = Some(translation.given_region());
@@ -208,14 +209,14 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
     }
     setup.destinations.spare(&script.files_read)?;
     setup.carry_out(&plan, |guarded_targets, recorder| {
-        study::fio::run(&plan, (&setup.targets, guarded_targets), recorder, |lapse| {
-            warn(&lapse.to_string())
-        })
+        let targets = (&setup.targets[..], guarded_targets);
+        study::fio::run(&plan, targets, recorder, |failure| warn(&failure.to_string()))
     })
 }
 
 fn surroundings() -> Surroundings {
-    let (host, text) = (meter::host::describe(), |text: OsString| text.into_string().ok());
+    let host = meter::host::describe();
+    let text = |text: OsString| text.into_string().ok();
     let variables = std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
     Surroundings {
         environment: variables.collect(),

@@ -51,12 +51,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     print_raw(&completions::script(definition, shell)).map(|_| 0)
 }
 
-fn save_pages(pages: Vec<man::Page>, folder: &Path) -> Result<Status> {
+fn save_pages(pages: Vec<(String, String)>, folder: &Path) -> Result<Status> {
     fs::create_dir_all(folder)
         .map_err(|error| Failure::unusable(format_args!("make {}", folder.display()), error))?;
-    for page in pages {
-        OutputPath::check(&folder.join(page.file_name), false, &[])?
-            .write(&page.roff, OldRecord::Keep)?;
+    for (file_name, roff) in pages {
+        OutputPath::check(&folder.join(file_name), false, &[])?.write(&roff, OldRecord::Keep)?;
     }
     Ok(0)
 }

@@ -1,4 +1,4 @@
-//! Parses arguments and wires the stages together. Each command has a file of its own.
+//! Parses arguments and runs the command. Each command has a file of its own.
 
 mod console;
 mod diff;

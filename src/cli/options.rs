@@ -162,11 +162,10 @@ impl Common {
 }
 
 impl Questions {
-    /// Replaces those of `settings` that were asked anew.
+    /// Replaces in `settings` whatever was given.
     pub fn put_to(&self, settings: &mut Settings) {
         if !self.require.is_empty() {
-            settings.require =
-                self.require.iter().map(|requirement| requirement.text.clone()).collect();
+            settings.require = self.require.iter().map(|one| one.text.clone()).collect();
         }
         if !self.project.is_empty() {
             settings.project = self.project.iter().map(Speed::to_string).collect();

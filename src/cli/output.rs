@@ -1,4 +1,4 @@
-//! Which formats a result is given in, and its delivery.
+//! The output options, and the writing of a result in each format that they ask for.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::console::{for_terminal, print};
+use super::console::{for_terminal, print, print_raw};
 use super::output_path::{OldRecord, OutputPath};
 use crate::failure::{Failure, Result};
 use crate::record::Record;
@@ -62,7 +62,7 @@ enum Format {
     Foreign,
 }
 
-/// Renders a record in another program's format, given the report as plain text.
+/// Renders a record in fio's formats, given the report as plain text.
 type Foreign = Box<dyn Fn(&Record, &str) -> String + Sync>;
 
 pub struct Destinations {
@@ -75,28 +75,27 @@ pub struct Destinations {
 }
 
 impl PlainFormats {
-    fn asked(&self) -> [(Format, Option<&Path>); 3] {
-        [(Format::Json, &self.json), (Format::Markdown, &self.markdown), (Format::Html, &self.html)]
-            .map(|(format, path)| (format, path.as_deref()))
-    }
-
     pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
-        Destinations::check(self.asked(), Detail::Automatic, targets)
+        let mut all = Destinations::UNUSED;
+        all.place(Format::Json, self.json.as_deref(), targets)?;
+        all.place(Format::Markdown, self.markdown.as_deref(), targets)?;
+        all.place(Format::Html, self.html.as_deref(), targets)?;
+        Ok(all)
     }
 }
 
 impl Formats {
     pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
-        let detail = match (self.long, self.brief) {
-            (true, _) => Detail::Long,
-            (_, true) => Detail::Brief,
-            _ => Detail::Automatic,
-        };
-        let own =
-            [(Format::Csv, &self.csv), (Format::Svg, &self.svg), (Format::Gnuplot, &self.gnuplot)];
-        let own = own.map(|(format, path)| (format, path.as_deref()));
-        let asked = self.plain.asked().into_iter().chain(own);
-        Destinations::check(asked, detail, targets)
+        let mut all = self.plain.check(targets)?;
+        all.place(Format::Csv, self.csv.as_deref(), targets)?;
+        all.place(Format::Svg, self.svg.as_deref(), targets)?;
+        all.place(Format::Gnuplot, self.gnuplot.as_deref(), targets)?;
+        if self.long {
+            all.detail = Detail::Long;
+        } else if self.brief {
+            all.detail = Detail::Brief;
+        }
+        Ok(all)
     }
 }
 
@@ -127,23 +126,11 @@ impl Destinations {
         old_record: OldRecord::Replace,
     };
 
-    fn check<'a>(
-        asked: impl IntoIterator<Item = (Format, Option<&'a Path>)>,
-        detail: Detail,
-        targets: &[Target],
-    ) -> Result<Self> {
-        let mut all = Self { detail, ..Self::UNUSED };
-        for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path?))) {
-            all.place(format, path, targets)?;
-        }
-        Ok(all)
-    }
-
-    fn place(&mut self, format: Format, path: &Path, targets: &[Target]) -> Result<()> {
+    /// Does nothing without a path.
+    fn place(&mut self, format: Format, path: Option<&Path>, targets: &[Target]) -> Result<()> {
+        let Some(path) = path else { return Ok(()) };
         let place = OutputPath::check(path, format == Format::Json, targets)?;
-        if !matches!(place, OutputPath::Stream(_))
-            && self.places.iter().any(|(_, taken)| *taken == place)
-        {
+        if !matches!(place, OutputPath::Stream(_)) && self.writes_to(&place) {
             let cause = format!("two formats would both go to {}", path.display());
             return Err(Failure::usage(cause, "give each a path of its own"));
         }
@@ -154,16 +141,14 @@ impl Destinations {
     /// Without a path, it goes to standard output.
     pub fn add(&mut self, path: Option<&Path>, targets: &[Target], render: Foreign) -> Result<()> {
         self.foreign = Some(render);
-        self.place(Format::Foreign, path.unwrap_or(Path::new("-")), targets)
+        self.place(Format::Foreign, path.or(Some(Path::new("-"))), targets)
     }
 
     /// Leaves standard output to a watched command.
     pub fn yielding_output(self) -> Result<Self> {
         if self.takes_output() {
-            return Err(Failure::usage(
-                "the watched command owns standard output, so - cannot be used",
-                "name a file",
-            ));
+            let cause = "the watched command owns standard output, so - cannot be used";
+            return Err(Failure::usage(cause, "name a file"));
         }
         Ok(Self { yields_output: true, ..self })
     }
@@ -174,7 +159,11 @@ impl Destinations {
     }
 
     pub fn takes_output(&self) -> bool {
-        self.places.iter().any(|(_, place)| *place == OutputPath::StandardOutput)
+        self.writes_to(&OutputPath::StandardOutput)
+    }
+
+    fn writes_to(&self, path: &OutputPath) -> bool {
+        self.places.iter().any(|(_, taken)| taken == path)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -183,29 +172,27 @@ impl Destinations {
 
     /// Refuses to replace any of the files that are being read.
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
-        let is_output = |input: &&PathBuf| {
-            input.canonicalize().is_ok_and(|input| {
-                self.places.iter().any(|(_, place)| *place == OutputPath::File(input.clone()))
-            })
-        };
-        inputs.iter().find(is_output).map_or(Ok(()), |input| {
-            let cause = format!("the output {} is one of the files being read", input.display());
-            Err(Failure::refused(cause, "save the output under another name"))
-        })
+        for input in inputs {
+            if input.canonicalize().is_ok_and(|input| self.writes_to(&OutputPath::File(input))) {
+                let cause =
+                    format!("the output {} is one of the files being read", input.display());
+                return Err(Failure::refused(cause, "save the output under another name"));
+            }
+        }
+        Ok(())
     }
 
     pub fn deliver(&self, records: &[Record]) -> Result<()> {
         let blocks =
             records.iter().flat_map(|record| report::of_record(record, self.detail).blocks);
         let document = Document { blocks: blocks.collect() };
-        self.send(&document, |format| match (format, records) {
-            (Format::Html, _) => report::html::of_records(records, self.detail == Detail::Long),
-            (_, [only]) => {
-                let text = format.render(&document, only, records);
-                let foreign = self.foreign.as_ref().filter(|_| format == Format::Foreign);
-                foreign.map(|render| render(only, &text)).unwrap_or(text)
+        self.send(&document, |format| match (format, records, &self.foreign) {
+            (Format::Html, ..) => report::html::of_records(records, self.detail == Detail::Long),
+            (Format::Foreign, [one], Some(fio)) => {
+                fio(one, &format.render(&document, one, records))
             }
-            (_, several) => format.render(&document, &several, records),
+            (_, [one], _) => format.render(&document, one, records),
+            _ => format.render(&document, &records, records),
         })
     }
 
@@ -221,23 +208,18 @@ impl Destinations {
 
     /// A dry run writes no file, so only standard output gets anything.
     pub fn preview(&self, document: &Document, record: &Record) -> Result<()> {
-        let wanted = self.places.iter().find(|(_, place)| *place == OutputPath::StandardOutput);
-        let places = wanted.map(|(format, _)| (*format, OutputPath::StandardOutput));
-        let places = places.filter(|(format, _)| matches!(format, Format::Json | Format::Markdown));
-        Self { places: places.into_iter().collect(), foreign: None, ..*self }.deliver_about(
-            document,
-            record,
-            &[],
-        )
+        let printed = match self.places.iter().find(|(_, to)| *to == OutputPath::StandardOutput) {
+            Some((Format::Json, _)) => print_raw(&json(record)),
+            Some((Format::Markdown, _)) => print_raw(&report::markdown::render(document)),
+            _ => print(&for_terminal(document, io::stdout())),
+        };
+        printed.map(drop)
     }
 
     /// One destination that fails does not keep the result from the others.
     fn send(&self, document: &Document, render: impl Fn(Format) -> String) -> Result<()> {
-        let mut outcomes: Vec<_> = self
-            .places
-            .iter()
-            .map(|(format, place)| place.write(&render(*format), self.old_record))
-            .collect();
+        let write = |(format, to): &(_, OutputPath)| to.write(&render(*format), self.old_record);
+        let mut outcomes: Vec<_> = self.places.iter().map(write).collect();
         if self.yields_output {
             let _ = anstream::stderr().write_all(for_terminal(document, io::stderr()).as_bytes());
         } else if !self.takes_output() {

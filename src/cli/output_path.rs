@@ -3,13 +3,13 @@
 mod kind;
 mod replace;
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, FileType, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::OFlags;
+use rustix::fs::{Access, OFlags, access};
 
 pub use replace::OldRecord;
 use replace::replace;
@@ -23,7 +23,7 @@ use crate::target::{self, Target};
 #[derive(Debug, PartialEq, Eq)]
 pub enum OutputPath {
     StandardOutput,
-    /// A pipe, a terminal or an inherited descriptor, which cannot be replaced and is simply written to.
+    /// A pipe, a terminal or an inherited descriptor, which is written to but never replaced.
     Stream(PathBuf),
     File(PathBuf),
 }
@@ -35,17 +35,12 @@ impl OutputPath {
         }
         let unusable = |error| Failure::unusable(format_args!("save to {}", path.display()), error);
         let file_type = fs::metadata(path).map(|metadata| metadata.file_type());
-        let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        if names_folder || file_type.as_ref().is_ok_and(fs::FileType::is_dir) {
-            return Err(Failure::usage(
-                format!("the output {} is a directory", path.display()),
-                "name a file",
-            ));
+        let is = |test: fn(&FileType) -> bool| file_type.as_ref().is_ok_and(test);
+        if path.as_os_str().as_encoded_bytes().ends_with(b"/") || is(FileType::is_dir) {
+            let cause = format!("the output {} is a directory", path.display());
+            return Err(Failure::usage(cause, "name a file"));
         }
-        if file_type
-            .as_ref()
-            .is_ok_and(|file_type| file_type.is_fifo() || file_type.is_char_device())
-        {
+        if is(FileType::is_fifo) || is(FileType::is_char_device) {
             target::check_stream(path)?;
             return Ok(Self::Stream(path.to_owned()));
         }
@@ -57,22 +52,17 @@ impl OutputPath {
         let resolved = match file_type {
             Ok(_) => path.canonicalize().map_err(unusable)?,
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(unusable(error)),
-            Err(_) => match fs::read_link(path) {
-                Ok(leads_to) => {
-                    return Self::check(&folder_of(path).join(leads_to), is_json, targets);
+            Err(_) => {
+                let folder = folder_of(path);
+                if let Ok(leads_to) = fs::read_link(path) {
+                    return Self::check(&folder.join(leads_to), is_json, targets);
                 }
-                Err(_) => folder_of(path)
-                    .canonicalize()
-                    .map_err(unusable)?
-                    .join(path.file_name().unwrap_or_default()),
-            },
+                folder.canonicalize().map_err(unusable)?.join(path.file_name().unwrap_or_default())
+            }
         };
         target::check_replaceable(&resolved, targets)?;
         check_dispensable(&resolved, is_json)?;
-        let may_write = |path: &Path| {
-            rustix::fs::access(path, rustix::fs::Access::WRITE_OK)
-                .map_err(|error| unusable(error.into()))
-        };
+        let may_write = |path| access(path, Access::WRITE_OK).map_err(|e| unusable(e.into()));
         may_write(folder_of(&resolved))?;
         if resolved.exists() {
             may_write(&resolved)?;
@@ -102,18 +92,18 @@ fn check_dispensable(path: &Path, is_json: bool) -> Result<()> {
     let _ = File::open(path).and_then(|file| file.take(Bytes::PAGE.0).read_to_end(&mut start));
     // The last character may be cut in two.
     let is_text = !start.contains(&0)
-        && !std::str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
-    let holds = match () {
-        // Nothing smaller than a page is worth measuring.
-        () if !is_text && start.len() as u64 == Bytes::PAGE.0 => "data that is no report",
-        () if !is_json && start.starts_with(br#"{"format":"#) => "a record",
-        () => return Ok(()),
+        && !str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
+    // Nothing smaller than a page is worth measuring.
+    let holds = if !is_text && start.len() as u64 == Bytes::PAGE.0 {
+        "data that is no report"
+    } else if !is_json && start.starts_with(br#"{"format":"#) {
+        "a record"
+    } else {
+        return Ok(());
     };
     let cause = format!("the output {} holds {holds}, and would be overwritten", path.display());
-    Err(Failure::refused(
-        cause,
-        "an output option takes the path to save to; choose another, or remove the file",
-    ))
+    let cure = "an output option takes the path to save to; choose another, or remove the file";
+    Err(Failure::refused(cause, cure))
 }
 
 fn folder_of(path: &Path) -> &Path {

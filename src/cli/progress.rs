@@ -1,6 +1,6 @@
 //! The progress bar. It draws only when told to, on the meter's thread, whose time is never billed.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -29,20 +29,17 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// Silent unless standard error is a terminal.
-    pub fn new() -> Self {
-        let shown = std::io::stderr().is_terminal();
+    /// It is shown only on a terminal.
+    pub fn new(is_wanted: bool) -> Self {
+        let shown = is_wanted && io::stderr().is_terminal();
         let target =
             if shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        let coloured =
-            anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
+        let coloured = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
         let template = format!("{{bar:20{}}} {{wide_msg}}", if coloured { ".cyan" } else { "" });
-        let style = ProgressStyle::with_template(&template)
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let (bar, now) =
-            (ProgressBar::with_draw_target(Some(STEPS), target).with_style(style), Instant::now());
+        let style = ProgressStyle::with_template(&template).expect("the template is valid");
+        let now = Instant::now();
         Self {
-            bar,
+            bar: ProgressBar::with_draw_target(Some(STEPS), target).with_style(style),
             began: now,
             expected_end: now,
             drawn: None,

@@ -45,8 +45,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     destinations.deliver(&records)?;
     // The conditions that a record was made with are shown, but only new ones decide the status.
-    let judged = records.iter().filter(|_| !arguments.questions.require.is_empty());
-    judged.map(requirements::check_met).find(Result::is_err).unwrap_or(Ok(0))
+    if arguments.questions.require.is_empty() {
+        return Ok(0);
+    }
+    records.iter().map(requirements::check_met).find(Result::is_err).unwrap_or(Ok(0))
 }
 
 /// Describes a record as it is written, with all that is derived; reading needs less.

@@ -6,20 +6,13 @@ use crate::plan::{Flush, FlushWith, Op, Plan, Rate, Requirement, Workload};
 use crate::record::Record;
 
 pub fn check_met(record: &Record) -> Result<Status> {
-    let is_met = |condition: &&String| {
-        let mut judgements = record
-            .requirements
-            .iter()
-            .filter(|judgement| judgement.condition == **condition)
-            .peekable();
-        judgements.peek().is_some() && judgements.all(|judgement| judgement.met)
-    };
-    match record.settings.require.iter().find(|condition| !is_met(condition)) {
-        Some(condition) => {
-            Err(Failure::without_cure(Kind::Unmet, format!("{condition} is not met")))
+    for condition in &record.settings.require {
+        let judged = || record.requirements.iter().filter(|one| one.condition == *condition);
+        if judged().count() == 0 || judged().any(|judgement| !judgement.met) {
+            return Err(Failure::without_cure(Kind::Unmet, format!("{condition} is not met")));
         }
-        None => Ok(0),
     }
+    Ok(0)
 }
 
 /// Refuses a condition that no case of the plan could have a figure for.
@@ -33,10 +26,8 @@ pub fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
             let flushes = |w: &Workload| {
                 w.op.writes_data() && w.flush != Flush::Never && w.flush_with != FlushWith::Dsync
             };
-            (
-                workloads().any(flushes),
-                "--op write --flush 1 (with dsync, the flush is in write.p99)",
-            )
+            let needs = "--op write --flush 1 (with dsync, the flush is in write.p99)";
+            (workloads().any(flushes), needs)
         }
         "trim" => (any(|op| op == Op::Trim), "--op trim"),
         "latency_from_due_ns" => {
@@ -46,10 +37,9 @@ pub fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
         "headroom" => (plan.schedule.headroom, "--headroom"),
         _ => (true, ""),
     };
-    let cause = format!("nothing in this run has the figure for {}", requirement.text);
     if answerable {
-        Ok(())
-    } else {
-        Err(Failure::usage(cause, format!("add {needs}, or change the condition")))
+        return Ok(());
     }
+    let cause = format!("nothing in this run has the figure for {}", requirement.text);
+    Err(Failure::usage(cause, format!("add {needs}, or change the condition")))
 }

@@ -21,11 +21,8 @@ pub fn run(_: &Arguments) -> Result<Status> {
             status = exit_status(Err(failure));
             continue;
         }
-        print(&format!(
-            "The write cache of {} is {} again.\n",
-            drive.node.display(),
-            drive.original
-        ))?;
+        let Unrestored { node, original } = drive;
+        print(&format!("The write cache of {} is {original} again.\n", node.display()))?;
     }
     if drives.is_empty() {
         print("There is nothing to restore.\n")?;
@@ -37,7 +34,8 @@ pub fn warn_of_unrestored() {
     for Unrestored { node, original } in Unrestored::all() {
         let node = node.display();
         warn(&format!(
-            "a run ended without restoring the write cache of {node}, which was {original}; run `iotoll restore` as root"
+            "a run ended without restoring the write cache of {node}, which was {original}; \
+             run `iotoll restore` as root"
         ));
     }
 }

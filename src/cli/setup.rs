@@ -10,13 +10,13 @@ use super::options::{Common, Questions, Safety};
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::requirements::{check_answerable, check_met};
-use super::watchdog::{Ending, Watchdog};
+use super::watchdog::{self, Ending};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Requirement, Setting, TargetFacts, TargetKind};
 use crate::record::{Case, Record, Settings};
 use crate::runner::io_timeout;
-use crate::study::{Recorder, Session, rounds};
+use crate::study::{self, Recorder, Session, rounds};
 use crate::sys::process::{self, raise_limit};
 use crate::sys::{cpu, signal};
 use crate::target::{Consent, GuardedTarget, Probing, Target};
@@ -63,8 +63,7 @@ impl Setup {
             }
             targets.push(target);
         }
-        targets.extend(paths.is_empty().then(Target::null));
-        Ok(targets)
+        Ok(if paths.is_empty() { vec![Target::null()] } else { targets })
     }
 
     pub fn new(
@@ -126,27 +125,30 @@ impl Setup {
         self.requirements.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
         let cleared = self.consent.guard(plan, &self.targets);
         if self.dry_run {
-            self.show_plan(plan, self.agreed(plan)?)?;
+            let mut record = self.agreed(plan)?;
+            if self.ranks.is_first() {
+                finish(&mut record);
+                self.destinations.preview(&report::plan::of_plan(plan, &record), &record)?;
+            }
             return cleared.map(|_| 0);
         }
         // No rank gets past the agreement unless every rank has passed its guard.
         let guarded_targets = cleared?;
         let record = self.agreed(plan)?;
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
-        let mut bar = Bar::new();
+        let mut bar = Bar::new(true);
         let mut recorder = Recorder::among(self.ranks.clone(), record, &mut bar);
         let (destinations, is_first) = (&self.destinations, self.ranks.is_first());
-        let deliver = |record: &mut Record, failure: Option<Failure>| match is_first {
-            true => deliver(destinations, record, failure),
-            false => failure.map_or(Ok(0), Err),
+        let deliver = |record: &mut Record, failure: Option<Failure>| {
+            if is_first {
+                deliver(destinations, record, failure)
+            } else {
+                failure.map_or(Ok(0), Err)
+            }
         };
-        let watchdog = Watchdog {
-            shared_record: recorder.shared_record.clone(),
-            deliver: &deliver,
-            lingers: plan.sets_drives(),
-        };
-        let failure = match watchdog.over(|| study(&guarded_targets, &mut recorder))? {
-            Ending::Returned(outcome) => outcome?,
+        let work = |recorder: &mut Recorder| study(&guarded_targets, recorder);
+        let failure = match watchdog::run(&mut recorder, &deliver, plan.sets_drives(), work)? {
+            Ending::Returned(failure) => failure,
             Ending::Delivered(status) => return Ok(status),
         };
         // The meter is slow to close, so it outlives the report.
@@ -159,26 +161,13 @@ impl Setup {
 
     /// The record of a plan that has yet to run, once all ranks are known to have that plan.
     pub fn agreed(&self, plan: &Plan) -> Result<Record> {
-        let descriptions: Vec<_> =
-            self.targets.iter().map(|target| target.description.clone()).collect();
-        let record = Record {
-            cases: Case::planned(plan, &descriptions),
-            notes: plan.notes.clone(),
-            ..crate::study::blank_record(
-                command_line(),
-                self.settings.clone().with_schedule(&plan.schedule),
-            )
-        };
+        let targets: Vec<_> = self.targets.iter().map(|t| t.description.clone()).collect();
+        let settings = self.settings.clone().with_schedule(&plan.schedule);
+        let mut record = study::blank_record(command_line(), settings);
+        record.cases = Case::planned(plan, &targets);
+        record.notes = plan.notes.clone();
         let cluster = self.ranks.concur((plan, &record), &self.targets, self.dry_run)?;
         Ok(Record { cluster, ..record })
-    }
-
-    fn show_plan(&self, plan: &Plan, mut record: Record) -> Result<()> {
-        if !self.ranks.is_first() {
-            return Ok(());
-        }
-        finish(&mut record);
-        self.destinations.preview(&report::plan::of_plan(plan, &record), &record)
     }
 }
 
@@ -196,7 +185,7 @@ pub fn deliver(
             Ok(128 + signal as Status)
         }
         (None, Some(failure)) => {
-            delivered.as_ref().err().inspect(|failure| complain(failure));
+            delivered.unwrap_or_else(|failure| complain(&failure));
             Err(failure)
         }
         (None, None) => delivered.and_then(|()| check_met(record)),
@@ -229,16 +218,17 @@ fn note_memory(target: &mut Target, machine: &MachineFacts) {
 
 /// As it can be published: the names under `/dev/disk` hold serial numbers, and are resolved.
 pub fn command_line() -> Vec<String> {
-    let public = |word: String| match word.find("/dev/disk/") {
-        Some(start) => match Path::new(&word[start..]).canonicalize() {
-            Ok(node) => format!("{}{}", &word[..start], node.display()),
-            Err(_) => word,
-        },
-        None => word,
-    };
-    let words =
-        super::words().into_iter().skip(1).map(|word| public(word.to_string_lossy().into_owned()));
-    ["iotoll".to_owned()].into_iter().chain(words).collect()
+    let mut words = vec!["iotoll".to_owned()];
+    for word in super::words().iter().skip(1) {
+        let mut word = word.to_string_lossy().into_owned();
+        if let Some(start) = word.find("/dev/disk/")
+            && let Ok(node) = Path::new(&word[start..]).canonicalize()
+        {
+            word.replace_range(start.., &node.to_string_lossy());
+        }
+        words.push(word);
+    }
+    words
 }
 
 /// Makes a freshly measured record ready to be shown and saved.

@@ -45,27 +45,19 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     };
     let usual = usual.suiting(std::slice::from_ref(&target.facts));
     let is_tape = target.facts.kind == TargetKind::Tape;
+    let usual_time = if is_tape { survey::TAPE_TRIAL_TIME } else { survey::TRIAL_TIME };
     let survey = Survey {
         target: target.facts.clone(),
         may_destroy: setup.consent.covers(target),
         offset: region.offset,
         size: region.size,
-        trial_time: trials.time.unwrap_or(if is_tape {
-            survey::TAPE_TRIAL_TIME
-        } else {
-            survey::TRIAL_TIME
-        }),
+        trial_time: trials.time.unwrap_or(usual_time),
         schedule: ranks.schedule(common.schedule(usual))?,
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.
     let largest = survey.plan(&setup.machine, None)?;
     setup.carry_out(&largest, |guarded_targets, recorder| {
-        study::survey::run(
-            &survey,
-            trials.trials.is_some(),
-            &setup.machine,
-            (&setup.targets, guarded_targets),
-            recorder,
-        )
+        let targets = (&setup.targets[..], guarded_targets);
+        study::survey::run(&survey, trials.trials.is_some(), &setup.machine, targets, recorder)
     })
 }

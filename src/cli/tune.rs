@@ -112,16 +112,15 @@ fn fixed_settings(matrix: &Matrix, common: &Common) -> Result<WorkloadSpec> {
     }
     let mut spec = WorkloadSpec { looping: Some(Loop::User), ..matrix.base.clone() };
     for list in &matrix.lists {
-        match &list[..] {
-            [] => {}
-            [first, ..] if SEARCHED.contains(&first.option.name) => {}
-            [only] => spec = spec.with(only),
-            [first, ..] => {
-                let cause =
-                    format!("tune does not search --{}, so it takes one value", first.option.name);
-                return Err(Failure::usage(cause, "run tune once for each"));
-            }
+        let Some(setting) = list.first() else { continue };
+        let name = setting.option.name;
+        if SEARCHED.contains(&name) {
+            continue;
+        } else if list.len() > 1 {
+            let cause = format!("tune does not search --{name}, so it takes one value");
+            return Err(Failure::usage(cause, "run tune once for each"));
         }
+        spec = spec.with(setting);
     }
     Ok(spec)
 }
@@ -149,24 +148,19 @@ fn disappointment(record: &mut Record) -> Option<Failure> {
     let tuning = record.tuning.as_ref().filter(|_| record.complete)?;
     let best = tuning.points.first();
     let has_demands = tuning.goal.is_some() || tuning.max_p99_ns.is_some();
-    let (cause, cure) = match (tuning.outcome, best) {
-        (Outcome::OutOfReach, Some(best)) => (
-            format!(
-                "the goal is out of reach: the best found is {} ({} IOPS) with a p99 of {}",
-                format::rate(best.bytes_per_second),
-                format::count(best.iops),
-                format::nanoseconds(best.p99_ns)
-            ),
-            if tuning.converged {
-                "ask for less, or fix fewer settings"
-            } else {
-                "ask for less, or raise --budget"
-            },
-        ),
-        (Outcome::Unconfirmed, _) if has_demands || best.is_none() => {
-            ("the budget ended before any settings were confirmed".to_owned(), "raise --budget")
-        }
-        _ => return None,
-    };
-    Some(Failure::new(Kind::Unmet, cause, cure))
+    if let (Outcome::OutOfReach, Some(best)) = (tuning.outcome, best) {
+        let cause = format!(
+            "the goal is out of reach: the best found is {} ({} IOPS) with a p99 of {}",
+            format::rate(best.bytes_per_second),
+            format::count(best.iops),
+            format::nanoseconds(best.p99_ns)
+        );
+        let other_cure = if tuning.converged { "fix fewer settings" } else { "raise --budget" };
+        Some(Failure::new(Kind::Unmet, cause, format!("ask for less, or {other_cure}")))
+    } else if tuning.outcome == Outcome::Unconfirmed && (has_demands || best.is_none()) {
+        let cause = "the budget ended before any settings were confirmed";
+        Some(Failure::new(Kind::Unmet, cause, "raise --budget"))
+    } else {
+        None
+    }
 }

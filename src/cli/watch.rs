@@ -11,14 +11,15 @@ use super::console::{complain, warn};
 use super::live::View;
 use super::options::Questions;
 use super::output::{Destinations, Formats};
-use super::watchdog::{Ending, Watchdog};
+use super::progress::Bar;
+use super::watchdog::{self, Ending};
 use super::{Status, requirements, setup};
 use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
 use crate::record::{self, Case, Record, Settings};
 use crate::runner::CommandRunner;
-use crate::study::{Progress, Recorder, watch};
-use crate::sys::{process, signal};
+use crate::study::{Recorder, watch};
+use crate::sys::{process, signal, sysfs};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -54,22 +55,12 @@ pub struct Arguments {
     formats: Formats,
 }
 
-/// The terminal belongs to the command, or to the live view.
-struct NoProgress;
-
-impl Progress for NoProgress {
-    fn begin(&mut self, _: &str, _: Duration) {}
-
-    fn advance(&mut self, _: u64) {}
-}
-
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let destinations = arguments.formats.check(&[])?;
     let destinations =
         if arguments.command.is_empty() { destinations } else { destinations.yielding_output()? };
     // Arguments can hold passwords, so a record keeps only the program's name.
-    let program =
-        arguments.command.first().map(|program| crate::sys::sysfs::name(Path::new(program)));
+    let program = arguments.command.first().map(|program| sysfs::name(Path::new(program)));
     let mut command_line = setup::command_line();
     command_line.truncate(command_line.len() - arguments.command.len());
     command_line.extend(program.clone());
@@ -86,43 +77,37 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         ));
     }
     // The meter needs descriptors for every CPU, but the command must inherit the limit as it was.
-    let (limit, mut progress) = (process::raise_limit(Resource::Nofile), NoProgress);
+    let limit = process::raise_limit(Resource::Nofile);
+    // The terminal belongs to the command, or to the live view.
+    let mut progress = Bar::new(false);
     let mut recorder = Recorder::new(command_line, settings, &mut progress);
     match program {
-        Some(label) => command(arguments, (label, limit), &destinations, &mut recorder),
+        Some(label) => command(arguments, label, limit, &destinations, &mut recorder),
         None => live(arguments, &destinations, &mut recorder),
     }
 }
 
 fn command(
     arguments: &Arguments,
-    (label, open_files): (String, Rlimit),
+    label: String,
+    open_files: Rlimit,
     destinations: &Destinations,
     recorder: &mut Recorder,
 ) -> Result<Status> {
     let (program, words) = (&arguments.command[0], &arguments.command[1..]);
-    let runner = CommandRunner {
-        program,
-        arguments: words,
-        syncs: !arguments.no_sync,
-        open_files,
-        status: 0,
-    };
+    let syncs = !arguments.no_sync;
+    let runner = CommandRunner { program, arguments: words, syncs, open_files, status: 0 };
     signal::catch_for_relay();
     let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
-    let watchdog = Watchdog {
-        shared_record: recorder.shared_record.clone(),
-        deliver: &deliver,
-        lingers: false,
-    };
-    let status = match watchdog.over(|| watch::command(runner, label, recorder))? {
-        Ending::Returned(status) => status?,
+    let work = |recorder: &mut Recorder| watch::command(runner, label, recorder);
+    let status = match watchdog::run(recorder, &deliver, false, work)? {
+        Ending::Returned(status) => status,
         Ending::Delivered(status) => return Ok(status),
     };
     setup::finish(&mut recorder.record);
     let delivered = destinations.deliver(std::slice::from_ref(&recorder.record));
     if status != 0 {
-        delivered.as_ref().err().inspect(|failure| complain(failure));
+        delivered.unwrap_or_else(|failure| complain(&failure));
         return Ok(status);
     }
     delivered.and_then(|()| requirements::check_met(&recorder.record))
@@ -135,10 +120,8 @@ fn live(
 ) -> Result<Status> {
     let interval = arguments.interval.unwrap_or(Duration::from_secs(1));
     if interval < SHORTEST_INTERVAL {
-        return Err(Failure::usage(
-            "--interval is too short to measure anything in",
-            "use 50ms or more",
-        ));
+        let cause = "--interval is too short to measure anything in";
+        return Err(Failure::usage(cause, "use 50ms or more"));
     }
     signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
     let interval =
@@ -146,9 +129,8 @@ fn live(
     let timed_rounds =
         arguments.time.map(|time| time.div_duration_f64(interval).round().max(1.0) as u32);
     let rounds = timed_rounds.into_iter().chain(arguments.trials).min().unwrap_or(u32::MAX);
-    let keeps = !destinations.is_empty()
-        || !arguments.questions.require.is_empty()
-        || !arguments.questions.project.is_empty();
+    let Questions { require, project, .. } = &arguments.questions;
+    let keeps = !destinations.is_empty() || !require.is_empty() || !project.is_empty();
 
     let mut case =
         Case { label: "whole machine".to_owned(), status: record::Status::Done, ..Case::default() };
@@ -162,14 +144,14 @@ fn live(
             break;
         }
     }
-    (recorder.record.complete, recorder.record.cases) =
-        (signal::interrupted().is_none(), vec![case]);
+    recorder.record.complete = signal::interrupted().is_none();
+    recorder.record.cases = vec![case];
     setup::finish(&mut recorder.record);
     if keeps {
         destinations.deliver(std::slice::from_ref(&recorder.record))?;
     }
-    signal::interrupted().map_or_else(
-        || requirements::check_met(&recorder.record),
-        |signal| Ok(128 + signal as Status),
-    )
+    match signal::interrupted() {
+        Some(signal) => Ok(128 + signal as Status),
+        None => requirements::check_met(&recorder.record),
+    }
 }

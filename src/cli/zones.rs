@@ -81,14 +81,14 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let plan = arguments.plan(&setup)?;
     let sweep_spec = SweepSpec { full: arguments.full, verify: arguments.safety.verify };
     setup.carry_out(&plan, |guarded_targets, recorder| {
-        let failure = zones::run(
-            Session::open(&plan, &setup.targets, guarded_targets, recorder)?,
-            sweep_spec,
-        );
+        let session = Session::open(&plan, &setup.targets, guarded_targets, recorder)?;
+        let failure = zones::run(session, sweep_spec);
         // The report, which has these, is not shown when a format takes its place.
-        let cases = recorder.record.cases.iter().filter(|_| setup.destinations.takes_output());
-        for command in cases.filter_map(|case| carry_on(case, &recorder.record.settings)) {
-            let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
+        if setup.destinations.takes_output() {
+            let record = &recorder.record;
+            for command in record.cases.iter().filter_map(|case| carry_on(case, &record.settings)) {
+                let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
+            }
         }
         Ok(failure)
     })
@@ -99,58 +99,43 @@ impl Arguments {
         let given = self.workloads.matrix(WorkloadSpec::default(), Vec::new());
         let op = given.values::<Op>("op");
         let (verifies, writes) = (self.safety.verify, op.contains(&Op::Write));
-        let objections = [
-            (
-                op.iter().any(|op| !matches!(op, Op::Read | Op::Write)),
-                "zones maps only reads and writes",
-                "use --op read, write or read,write",
-            ),
-            (
-                given
-                    .values::<Pattern>("pattern")
-                    .iter()
-                    .any(|pattern| *pattern != Pattern::Sequential)
-                    || given.values::<u32>("threads").iter().any(|threads| *threads != 1)
-                    || !given.values::<Rate>("rate").is_empty(),
-                "a map needs one sequential stream at full speed",
-                "leave out --pattern, --threads and --rate; --depth adds load",
-            ),
-            (
-                given.values::<EngineKind>("engine").iter().any(|engine| !engine.does_io())
-                    || given.values::<Mode>("mode").contains(&Mode::Cached),
-                "the null engine and the cached mode never reach the device, so there is no map",
-                "use `iotoll run` to measure those",
-            ),
-            (
-                self.budget == Some(Duration::ZERO),
-                "--budget is zero",
-                "give the sweep some time, such as 60s",
-            ),
-            (
-                verifies && writes && !(self.full && op[0] == Op::Write),
-                "--verify needs every block written before any is read",
-                "a burn-in is --full --op write,read --verify",
-            ),
-            (
-                verifies && given.values::<Data>("data").contains(&Data::Zeros),
-                "with --data zeros, a sector from the wrong place would pass --verify",
-                "leave --data out",
-            ),
-        ];
-        let objection = objections.into_iter().find(|(applies, ..)| *applies);
-        objection.map_or(Ok(()), |(_, cause, cure)| Err(Failure::usage(cause, cure)))
+        let is_one_stream =
+            given.values::<Pattern>("pattern").iter().all(|p| *p == Pattern::Sequential)
+                && given.values::<u32>("threads").iter().all(|threads| *threads == 1)
+                && given.values::<Rate>("rate").is_empty();
+        let (cause, cure) = if op.iter().any(|op| !matches!(op, Op::Read | Op::Write)) {
+            ("zones maps only reads and writes", "use --op read, write or read,write")
+        } else if !is_one_stream {
+            let cure = "leave out --pattern, --threads and --rate; --depth adds load";
+            ("a map needs one sequential stream at full speed", cure)
+        } else if given.values::<EngineKind>("engine").iter().any(|engine| !engine.does_io())
+            || given.values::<Mode>("mode").contains(&Mode::Cached)
+        {
+            let cure = "use `iotoll run` to measure those";
+            ("the null engine and the cached mode never reach the device, so there is no map", cure)
+        } else if self.budget == Some(Duration::ZERO) {
+            ("--budget is zero", "give the sweep some time, such as 60s")
+        } else if verifies && writes && !(self.full && op[0] == Op::Write) {
+            let cure = "a burn-in is --full --op write,read --verify";
+            ("--verify needs every block written before any is read", cure)
+        } else if verifies && given.values::<Data>("data").contains(&Data::Zeros) {
+            let cure = "leave --data out";
+            ("with --data zeros, a sector from the wrong place would pass --verify", cure)
+        } else {
+            return Ok(());
+        };
+        Err(Failure::usage(cause, cure))
     }
 
     fn plan(&self, setup: &Setup) -> Result<Plan> {
         let facts = setup.facts();
-        if let Some(TargetFacts { name, kind, .. }) = facts
-            .iter()
-            .find(|target| matches!(target.kind, TargetKind::Directory | TargetKind::Tape))
-        {
-            return Err(Failure::usage(
-                format!("{name} is a {kind}, which has no positions to map"),
-                "name a file or a disk; `iotoll inspect` shows the disk under a directory",
-            ));
+        for TargetFacts { name, kind, .. } in &facts {
+            if matches!(kind, TargetKind::Directory | TargetKind::Tape) {
+                let cause = format!("{name} is a {kind}, which has no positions to map");
+                let cure =
+                    "name a file or a disk; `iotoll inspect` shows the disk under a directory";
+                return Err(Failure::usage(cause, cure));
+            }
         }
         let base = WorkloadSpec { limit: Limit::default(), ..self.region.spec() };
         let matrix = self.workloads.matrix(base, setup.each_target());
@@ -172,25 +157,19 @@ impl Arguments {
         }
         plan.real_workloads().try_for_each(|one| check_sectors(&one, &plan.targets[one.target]))?;
         self.check_cap(&plan)?;
-        let notes = self.notes(&plan);
-        plan.notes.extend(notes);
+        plan.notes.extend(self.notes(&plan));
         Ok(plan)
     }
 
     fn check_cap(&self, plan: &Plan) -> Result<()> {
         let writers = plan.real_workloads().filter(|workload| workload.op == Op::Write);
-        let least = writers.map(|workload| match self.full {
-            true => workload.region.size.0,
-            false => FEWEST_SAMPLED_BLOCKS * workload.block.0,
-        });
+        let sampled = |workload: &Workload| FEWEST_SAMPLED_BLOCKS * workload.block.0;
+        let least = writers.map(|one| if self.full { one.region.size.0 } else { sampled(&one) });
         let least = Bytes(least.sum());
-        match plan.schedule.max_write.filter(|cap| *cap < least) {
-            Some(cap) => Err(Failure::usage(
-                format!("this sweep writes at least {least}, and --max-write is {cap}"),
-                if self.full { "raise it, or lower --size" } else { "raise it, or lower --bs" },
-            )),
-            None => Ok(()),
-        }
+        let Some(cap) = plan.schedule.max_write.filter(|cap| *cap < least) else { return Ok(()) };
+        let cause = format!("this sweep writes at least {least}, and --max-write is {cap}");
+        let cure = if self.full { "raise it, or lower --size" } else { "raise it, or lower --bs" };
+        Err(Failure::usage(cause, cure))
     }
 
     fn notes(&self, plan: &Plan) -> Vec<String> {
@@ -202,9 +181,8 @@ impl Arguments {
         });
         let mut notes: Vec<_> = leftovers.collect();
         notes.dedup();
-        if self.safety.verify
-            && plan.real_workloads().last().is_some_and(|last| last.op == Op::Write)
-        {
+        let ends_with_write = plan.real_workloads().last().is_some_and(|last| last.op == Op::Write);
+        if self.safety.verify && ends_with_write {
             let seed = plan.schedule.seed;
             notes.push(format!(
                 "No pass reads the stamps back; `--full --op read --verify --seed {seed}` does."
@@ -213,11 +191,10 @@ impl Arguments {
         if self.safety.dry_run {
             let budget = format::seconds(plan.schedule.budget.as_secs_f64());
             let verified = if self.safety.verify { ", verified" } else { "" };
-            notes.push(match self.full {
-                true => format!("Would visit every block{verified}, one whole pass for each case."),
-                false => {
-                    format!("Would take samples from end to end{verified}, for up to {budget}.")
-                }
+            notes.push(if self.full {
+                format!("Would visit every block{verified}, one whole pass for each case.")
+            } else {
+                format!("Would take samples from end to end{verified}, for up to {budget}.")
             });
         }
         notes
@@ -229,8 +206,6 @@ fn check_sectors(workload: &Workload, target: &TargetFacts) -> Result<()> {
     if workload.block.0.is_multiple_of(sector) && workload.region.offset.0.is_multiple_of(sector) {
         return Ok(());
     }
-    Err(Failure::usage(
-        format!("a map counts in sectors, which on {} hold {sector} bytes", target.name),
-        format!("make --bs and --offset multiples of {sector}"),
-    ))
+    let cause = format!("a map counts in sectors, which on {} hold {sector} bytes", target.name);
+    Err(Failure::usage(cause, format!("make --bs and --offset multiples of {sector}")))
 }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use super::job_file::Reader;
 use super::options;
-use super::script::{Origin, Script};
+use super::script::Script;
+use super::section::{Origin, check_dashes};
 use super::variables::Surroundings;
 use crate::failure::Result;
 
 /// Jobs of the command line come before those of any file, wherever they stand.
-pub fn read(words: &[String], sections: &[String], surroundings: &Surroundings) -> Result<Script> {
-    let (mut script, origin) = (Script::selecting(sections), Origin::CommandLine);
+pub fn read(words: &[String], sections: &[String], surroundings: Surroundings) -> Result<Script> {
+    let mut script = Script::new(surroundings, sections);
     let (mut files, mut words) = (Vec::new(), words.iter());
     while let Some(word) = words.next() {
         let Some((typed, attached)) = split_option(word) else {
@@ -22,18 +23,18 @@ pub fn read(words: &[String], sections: &[String], surroundings: &Surroundings) 
         let takes_next = attached.is_none() && takes_value(typed);
         let value = if takes_next { words.next().map(String::as_str) } else { attached };
         if let ("name", Some(job)) = (name, value) {
-            script.begin_section(job, &origin)?;
+            script.begin_section(job, &Origin::CommandLine)?;
             if job.starts_with("global") {
                 continue;
             }
         }
-        script.add((name, value), &origin, surroundings)?;
+        script.add(name, value, &Origin::CommandLine)?;
     }
     for (index, file) in files.into_iter().enumerate() {
         if index > 0 {
             script.begin_another_file(file);
         }
-        Reader::new(&mut script, surroundings).read_file(Path::new(file))?;
+        Reader::new(&mut script).read_file(Path::new(file))?;
     }
     script.check_complete()?;
     Ok(script)
@@ -54,10 +55,10 @@ fn check_file_name(word: &str) -> Result<()> {
     if Path::new(word).exists() {
         return Ok(());
     }
-    super::script::check_dashes(word, &Origin::CommandLine)?;
-    match word.split_once('=').filter(|(name, _)| options::find(name.trim()).is_some()) {
-        Some(_) => Err(Origin::CommandLine
-            .unusable(format!("`{word}` is no job file"), format!("write --{}", word.trim()))),
-        None => Ok(()),
+    check_dashes(word, &Origin::CommandLine)?;
+    if word.split_once('=').is_some_and(|(name, _)| options::find(name.trim()).is_some()) {
+        let cause = format!("`{word}` is no job file");
+        return Err(Origin::CommandLine.unusable(cause, format!("write --{}", word.trim())));
     }
+    Ok(())
 }

@@ -1,13 +1,13 @@
 //! Which files a job works on, which region of each, and what must be made first.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::job::Job;
-use super::script::Remarks;
+use super::section::Remarks;
 use super::stream;
 use crate::failure::Result;
 use crate::plan::{
@@ -24,7 +24,7 @@ const SUPPOSED_SIZE: Bytes = Bytes::gib(1);
 pub struct Places {
     pub targets: Vec<Target>,
     /// These two are by the index of the target.
-    kept: HashMap<usize, DataFile>,
+    pub kept: BTreeMap<usize, DataFile>,
     read_until: HashMap<usize, Bytes>,
     by_path: HashMap<PathBuf, usize>,
     resolver: TargetResolver,
@@ -37,16 +37,11 @@ impl Places {
         Self { targets: Vec::new(), kept, read_until, by_path, resolver, uses: 0 }
     }
 
-    pub fn data_files(&self) -> Vec<DataFile> {
-        let mut kept: Vec<_> = self.kept.values().cloned().collect();
-        kept.sort_by_key(|file| file.target);
-        kept
-    }
-
     /// The files of one clone of a job.
     pub fn parts(
         &mut self,
-        (job, clone): (&Job, u32),
+        job: &Job,
+        clone: u32,
         dice: &mut Xoshiro256PlusPlus,
         remarks: &mut Remarks,
     ) -> Result<Vec<Part>> {
@@ -60,8 +55,8 @@ impl Places {
         for path in &paths {
             let target = self.find(path, job, remarks)?;
             let facts = &self.targets[target].facts;
-            let sharing = (paths.len() as u64, self.resolver.is_dry_run());
-            let region = region((job, clone), sharing, facts, dice, remarks)?;
+            let is_dry_run = self.resolver.is_dry_run();
+            let region = region(job, clone, paths.len() as u64, is_dry_run, facts, dice, remarks)?;
             if facts.kind == TargetKind::File {
                 self.provide(target, region, job)?;
             }
@@ -80,7 +75,9 @@ impl Places {
         let target = if is_null { Target::null() } else { self.identify(path, job, remarks)? };
         let twin = self.resolver.twin_of(&target, self.targets.len());
         let index = twin.unwrap_or(self.targets.len());
-        self.targets.extend(twin.is_none().then_some(target));
+        if twin.is_none() {
+            self.targets.push(target);
+        }
         self.by_path.insert(path.to_owned(), index);
         Ok(index)
     }
@@ -136,13 +133,8 @@ impl Places {
             // What an earlier job reads must still hold data.
             let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
             found.facts.size = found.facts.size.max(length);
-            kept.layout = Some(Layout {
-                length: found.facts.size,
-                filled,
-                reserve: options.reserve,
-                data,
-                buffer_pattern,
-            });
+            let (length, reserve) = (found.facts.size, options.reserve);
+            kept.layout = Some(Layout { length, filled, reserve, data, buffer_pattern });
         }
         if needs_data {
             let until = self.read_until.entry(target).or_default();
@@ -175,21 +167,22 @@ fn paths(job: &Job, clone: u32, remarks: &mut Remarks) -> Vec<PathBuf> {
         (0..count).map(name).collect()
     };
     let directory = options.directories.iter().cycle().nth(clone as usize);
-    let in_directory =
-        |name: &String| directory.map_or(name.clone(), |path| format!("{path}/{name}"));
-    names.iter().map(in_directory).map(PathBuf::from).collect()
+    let prefix = directory.map(|directory| format!("{directory}/")).unwrap_or_default();
+    names.iter().map(|name| format!("{prefix}{name}").into()).collect()
 }
 
 /// `files` is how many share the job's size.
 fn region(
-    (job, clone): (&Job, u32),
-    (files, is_dry_run): (u64, bool),
+    job: &Job,
+    clone: u32,
+    files: u64,
+    is_dry_run: bool,
     target: &TargetFacts,
     dice: &mut Xoshiro256PlusPlus,
     remarks: &mut Remarks,
 ) -> Result<Region> {
     let (options, section, name) = (&job.files, &job.section, &target.name);
-    let (block, is_device) = (job.smallest_block(), target.kind == TargetKind::Block);
+    let block = job.smallest_block();
     let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
     let offset = offset(job, clone, present);
     let whole = match (options.each_size, options.size) {
@@ -209,20 +202,17 @@ fn region(
         }
         (None, _) => {
             let cause = format!("{name} has no size yet, and the job gives none in bytes");
-            return Err(section.unusable(
-                &["size"],
-                &cause,
-                "add one, as in size=1g, or a filename that is there",
-            ));
+            let cure = "add one, as in size=1g, or a filename that is there";
+            return Err(section.unusable(&["size"], &cause, cure));
         }
     };
-    let end = if is_device { whole.min(present) } else { whole };
+    let end = if target.kind == TargetKind::Block { whole.min(present) } else { whole };
     if offset >= end || end > Bytes::LARGEST {
         let cause = format!("the region starts at {offset}, and {name} would end at {end}");
         return Err(section.unusable(&["offset_increment", "offset", "size"], &cause, "lower it"));
     } else if end < whole {
-        remarks
-            .note(format!("{section} is cut short by the end of {name}, which holds {present}."));
+        let note = format!("{section} is cut short by the end of {name}, which holds {present}.");
+        remarks.note(note);
     }
     let rest = Bytes(end.0 - offset.0);
     let size = match options.size {

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::script::{Origin, Script, quote};
-use super::variables::Surroundings;
+use super::script::Script;
+use super::section::{Origin, quote};
 use crate::failure::{Failure, Result};
 use crate::plan::Bytes;
 
@@ -14,15 +14,14 @@ const DEEPEST_INCLUDE: usize = 32;
 
 pub struct Reader<'a> {
     script: &'a mut Script,
-    surroundings: &'a Surroundings,
     /// The files that are being included, the outermost first.
     including: Vec<PathBuf>,
     in_section: bool,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(script: &'a mut Script, surroundings: &'a Surroundings) -> Self {
-        Self { script, surroundings, including: Vec::new(), in_section: false }
+    pub fn new(script: &'a mut Script) -> Self {
+        Self { script, including: Vec::new(), in_section: false }
     }
 
     /// `-` is standard input.
@@ -35,9 +34,10 @@ impl<'a> Reader<'a> {
             let cause = format!("{} is a device, not a job file", path.display());
             return Err(Failure::usage(cause, "name a target with --filename"));
         }
-        let source: Box<dyn Read> = match path == Path::new("-") {
-            true => Box::new(io::stdin()),
-            false => Box::new(File::open(path).map_err(unreadable)?),
+        let source: Box<dyn Read> = if path == Path::new("-") {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path).map_err(unreadable)?)
         };
         let mut bytes = Vec::new();
         source.take(LARGEST_FILE.0 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
@@ -52,8 +52,8 @@ impl<'a> Reader<'a> {
             let cause = format!("{name} is no job file: those are text, of up to {LARGEST_FILE}");
             return Err(Failure::usage(cause, "save it as UTF-8; name a target with --filename"));
         }
-        let (file, text) = (name.as_str().into(), text.replace("\r\n", "\n"));
-        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+        let file = name.as_str().into();
+        for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
             let origin = Origin::Line { file: std::sync::Arc::clone(&file), number };
             self.script.count(1, &origin)?;
             self.read_line(line.trim(), path, &origin)?;
@@ -82,10 +82,8 @@ impl<'a> Reader<'a> {
         }
         match (line.split_once(char::is_whitespace), line.split_once('=')) {
             (Some(("include", name)), _) => self.include(name.trim(), path, origin),
-            (_, Some((name, value))) => {
-                self.script.add((name.trim(), Some(value)), origin, self.surroundings)
-            }
-            _ => self.script.add((line, None), origin, self.surroundings),
+            (_, Some((name, value))) => self.script.add(name.trim(), Some(value), origin),
+            _ => self.script.add(line, None, origin),
         }
     }
 
@@ -112,11 +110,12 @@ impl<'a> Reader<'a> {
     fn include(&mut self, name: &str, from: &Path, origin: &Origin) -> Result<()> {
         let mut places = [PathBuf::from(name), from.with_file_name(name)].into_iter();
         let found = places.find(|path| path.is_file());
-        let (resolved, path) =
-            found.and_then(|path| Some((path.canonicalize().ok()?, path))).ok_or_else(|| {
-                let cure = "put it in the working directory, or beside this file";
-                origin.unusable(format!("there is no file {} to include", quote(name)), cure)
-            })?;
+        let Some((Ok(resolved), path)) = found.map(|path| (path.canonicalize(), path)) else {
+            let cause = format!("there is no file {} to include", quote(name));
+            return Err(
+                origin.unusable(cause, "put it in the working directory, or beside this file")
+            );
+        };
         let is_outermost = self.including.is_empty();
         let includes_itself = is_outermost && from.canonicalize().is_ok_and(|own| own == resolved);
         if includes_itself || self.including.contains(&resolved) {

@@ -1,8 +1,7 @@
 //! Turns fio jobs into a plan, and a record into fio's output.
 //!
-//! words and files -> `Script` (as typed) -> `Jobs` (values read) -> `Translation` -> plan
+//! words and files -> `Script` (as typed) -> each `Job` (values parsed) -> `Translation` -> plan
 
-mod arithmetic;
 pub mod command_line;
 pub mod explain;
 mod files;
@@ -11,13 +10,11 @@ pub mod job_file;
 pub mod options;
 pub mod output;
 mod script;
+mod section;
 mod stream;
 mod translation;
-mod units;
-mod values;
 mod variables;
 
-pub use job::Jobs;
 pub use script::Script;
 pub use translation::{Translation, in_fio_wording};
 pub use variables::Surroundings;

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::job::{Job, Skew, SyncFlag, direction};
-use super::script::Remarks;
+use super::section::Remarks;
 use crate::failure::Result;
 use crate::plan::{
     Access, Allocation, Band, Batching, BlockSizes, Bytes, Contents, Data, Durability, EngineKind,
@@ -16,26 +16,29 @@ use crate::plan::{
 };
 
 pub fn spec(
-    (job, clone): (&Job, u32),
+    job: &Job,
+    clone: u32,
     parts: &[Part],
     dice: &mut Xoshiro256PlusPlus,
     remarks: &mut Remarks,
 ) -> Result<WorkloadSpec> {
-    let (op, (engine, depth)) = (op(job), engine(job, remarks)?);
+    let op = op(job);
+    let (engine, depth) = engine(job, remarks)?;
     let (pattern, align) = pattern(job)?;
     let (read_share, iops) = pace(job, remarks)?;
     let (flush, flush_with) = flushing(job)?;
-    let ((data, buffer_pattern), mode) = (data(job), mode(job, engine));
+    let (data, buffer_pattern) = data(job);
+    let mode = mode(job, engine);
     let (shortest_delay, longest_delay) = job.length.delay;
-    let usual_hint = (pattern == Pattern::Sequential).then_some(Hint::Sequential);
+    let hint = job.cache.hint.or((pattern == Pattern::Sequential).then_some(Hint::Sequential));
+    let think = NonZeroU64::new(job.think_after_ios)
+        .map(|after_ios| Think { time: job.think_time, after_ios });
     let pacing = Pacing {
         limit: limit(job, parts, remarks),
         iops,
         paces_bytes: job.directions().into_iter().all(|op| job.rate_bytes[direction(op)] > 0),
         delay: dice.random_range(shortest_delay..=longest_delay),
-        think: NonZeroU64::new(job.think_after_ios)
-            .filter(|_| !job.think_time.is_zero())
-            .map(|after_ios| Think { time: job.think_time, after_ios }),
+        think: if job.think_time.is_zero() { None } else { think },
         ends_all: job.length.ends_all,
     };
     let access = Access {
@@ -45,7 +48,7 @@ pub fn spec(
         directions_apart: op == Op::Mixed && !job.is_random,
         files: files(job, parts, remarks),
         seed: (job.repeats_order || job.seed.is_some()).then(|| dice.random()),
-        hint: job.cache.hint.or(usual_hint).filter(|_| mode != Mode::Direct && op != Op::Write),
+        hint: if mode == Mode::Direct || op == Op::Write { None } else { hint },
         keeps_cache: !job.cache.invalidate,
     };
     let contents = Contents {
@@ -58,14 +61,10 @@ pub fn spec(
         flushes_on_close: job.flush.on_close && op.writes_data(),
         syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
     };
-    let queue = QueueTuning {
-        batching: batching(job, depth),
-        ring: ring(job, engine),
-        cpus: match job.splits_cpus {
-            true => job.cpus.iter().cycle().nth(clone as usize).copied().into_iter().collect(),
-            false => job.cpus.clone(),
-        },
-    };
+    let mut cpus = job.cpus.clone();
+    if job.splits_cpus && !cpus.is_empty() {
+        cpus = vec![cpus[clone as usize % cpus.len()]];
+    }
     Ok(WorkloadSpec {
         targets: vec![parts[0].target],
         op,
@@ -86,7 +85,7 @@ pub fn spec(
         access,
         pacing,
         durability,
-        queue,
+        queue: QueueTuning { batching: batching(job, depth), ring: ring(job, engine), cpus },
         contents,
         ..WorkloadSpec::default()
     })
@@ -100,7 +99,7 @@ fn op(job: &Job) -> Op {
     }
 }
 
-/// With its depth.
+/// The engine, and the depth that it runs at.
 fn engine(job: &Job, remarks: &mut Remarks) -> Result<(EngineKind, u32)> {
     let (queue, section) = (&job.queue, &job.section);
     for (option, is_set) in [
@@ -126,24 +125,28 @@ fn engine(job: &Job, remarks: &mut Remarks) -> Result<(EngineKind, u32)> {
         (EngineKind::Sg, ..) if job.cache.direct || job.flush.flag.is_some() => EngineKind::Scsi,
         (engine, ..) => engine,
     };
-    if let Some(entry) =
-        section.last("iodepth").filter(|_| engine.is_synchronous() && queue.depth > 1)
+    let depth = if engine.is_synchronous() { 1 } else { queue.depth };
+    if let Some(entry) = section.last("iodepth")
+        && depth < queue.depth
     {
         remarks.note(format!("{entry} has no effect, as in fio: the requests are synchronous."));
     }
-    Ok((engine, if engine.is_synchronous() { 1 } else { queue.depth }))
+    Ok((engine, depth))
 }
 
 fn mode(job: &Job, engine: EngineKind) -> Mode {
-    match () {
-        () if job.cache.direct || engine.is_passthrough() => Mode::Direct,
-        () if job.cache.uncached => Mode::Dontcache,
-        () if job.cache.pre_read => Mode::Cached,
-        () => Mode::Buffered,
+    if job.cache.direct || engine.is_passthrough() {
+        Mode::Direct
+    } else if job.cache.uncached {
+        Mode::Dontcache
+    } else if job.cache.pre_read {
+        Mode::Cached
+    } else {
+        Mode::Buffered
     }
 }
 
-/// With what its offsets are multiples of, if not of the smallest block.
+/// The pattern, and the alignment of its offsets if that is not the smallest block.
 fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
     if !job.is_random {
         return Ok((Pattern::Sequential, None));
@@ -165,12 +168,13 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
 }
 
 fn bands(job: &Job, Bytes(whole): Bytes) -> Result<Option<Arc<[Band]>>> {
-    let (Skew::Bands(stretches), true) = (&job.skew, job.is_random) else { return Ok(None) };
+    let stretches = match &job.skew {
+        Skew::Bands(stretches) if job.is_random => stretches,
+        _ => return Ok(None),
+    };
     let band = |&(ios, stretch): &(Share, SizeOrShare)| match stretch {
         SizeOrShare::Share(region) => Band { ios, region },
-        SizeOrShare::Bytes(Bytes(bytes)) => {
-            Band { ios, region: Share(bytes as f64 / whole as f64) }
-        }
+        SizeOrShare::Bytes(size) => Band { ios, region: Share(size.0 as f64 / whole as f64) },
     };
     let bands: Arc<[_]> = stretches.iter().map(band).collect();
     if bands.iter().map(|band| band.region.0).sum::<f64>() > 1.0 + 1e-9 {
@@ -237,7 +241,10 @@ fn limit(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Limit {
     let amount = asked.max(asked.min(pass).saturating_mul(length.loops.into()));
     let counted = length.ios.map(|ios| ios as f64 * f64::from(length.loops) * mean_block(job));
     let is_timed = length.time_based && length.runtime.is_some();
-    if let Some(entry) = job.section.last("time_based").filter(|_| length.time_based && !is_timed) {
+    if let Some(entry) = job.section.last("time_based")
+        && length.time_based
+        && !is_timed
+    {
         remarks.warn(format!("{entry} needs a runtime, and is left out, as in fio"));
     }
     if job.op == Op::Trim && (is_timed || amount > regions) {
@@ -274,24 +281,24 @@ fn flushing(job: &Job) -> Result<(Flush, FlushWith)> {
     match (flush.fsync_after, flush.fdatasync_after, flush.flag) {
         _ if !op(job).writes_data() => Ok((Flush::Never, FlushWith::Fsync)),
         (0, 0, Some(_)) => Ok((Flush::End, FlushWith::Dsync)),
-        (0, 0, None) => {
-            Ok((if flush.at_end { Flush::End } else { Flush::Never }, FlushWith::Fsync))
-        }
+        (0, 0, None) if flush.at_end => Ok((Flush::End, FlushWith::Fsync)),
+        (0, 0, None) => Ok((Flush::Never, FlushWith::Fsync)),
         (writes, 0, _) => Ok((Flush::Every(writes), FlushWith::Fsync)),
         (0, writes, _) => Ok((Flush::Every(writes), FlushWith::Fdatasync)),
         _ => Err(section.unusable(&["fsync"], "fdatasync is set too", "choose one of them")),
     }
 }
 
-/// With the fixed pattern that replaces it, if there is one. Verification brings its own data.
+/// The kind of data, and any fixed pattern that replaces it. Verification brings its own data.
 pub fn data(job: &Job) -> (Data, Option<Arc<[u8]>>) {
-    let Share(compressible) = job.data.compressible;
-    let data = match () {
-        () if job.data.verify => return (Data::Random, None),
-        () if compressible > 0.99 => Data::Zeros,
-        () if compressible > 0.0 => Data::Compressible { ratio: 1.0 / (1.0 - compressible) },
-        () if job.data.zeros => Data::Zeros,
-        () => Data::Random,
+    if job.data.verify {
+        return (Data::Random, None);
+    }
+    let data = match job.data.compressible.0 {
+        share if share > 0.99 => Data::Zeros,
+        share if share > 0.0 => Data::Compressible { ratio: 1.0 / (1.0 - share) },
+        _ if job.data.zeros => Data::Zeros,
+        _ => Data::Random,
     };
     (data, job.data.buffer_pattern.clone())
 }
@@ -299,7 +306,7 @@ pub fn data(job: &Job) -> (Data, Option<Arc<[u8]>>) {
 fn batching(job: &Job, depth: u32) -> Batching {
     let queue = &job.queue;
     Batching {
-        // To fio, zero means all. Only a short queue goes over whole without being told to.
+        // To fio, zero means all. iotoll submits a whole queue by default only if it is short.
         submit: NonZeroU32::new(if queue.submit == 0 { depth } else { queue.submit.min(depth) })
             .filter(|submit| submit.get() < depth || depth > Batching::LEAST_USUAL),
         complete: Some(queue.complete.min(depth))
@@ -319,6 +326,6 @@ fn ring(job: &Job, engine: EngineKind) -> Ring {
         unregistered_files: engine.uses_ring()
             && !queue.registers_files
             && !queue.polls_submissions,
-        poller_cpu: queue.poller_cpu.filter(|_| engine == EngineKind::UringSqpoll),
+        poller_cpu: if engine == EngineKind::UringSqpoll { queue.poller_cpu } else { None },
     }
 }

@@ -22,14 +22,15 @@ fn surroundings() -> Surroundings {
 }
 
 fn planned(script: &Script) -> Result<(Translation, Plan)> {
-    let translation = Translation::of(Jobs::of(script)?, TargetResolver::new(true), None)?;
+    let (jobs, remarks) = script.jobs()?;
+    let translation = Translation::of(jobs, remarks, TargetResolver::new(true), None)?;
     let plan = translation.plan(&machine(), schedule())?;
     Ok((translation, plan))
 }
 
 fn of_file(text: &str) -> Result<(Translation, Plan)> {
-    let mut script = Script::default();
-    Reader::new(&mut script, &surroundings()).read_bytes(text.as_bytes(), Path::new("job"))?;
+    let mut script = Script::new(surroundings(), &[]);
+    Reader::new(&mut script).read_bytes(text.as_bytes(), Path::new("job"))?;
     planned(&script)
 }
 
@@ -141,7 +142,7 @@ fn a_command_line_starts_a_job_at_each_name() {
     let line =
         "-bs=8k --filename /dev/iotoll-absent --name a --numjob 2 --name=b -stonewall --bs 1m";
     let words: Vec<_> = line.split(' ').map(String::from).collect();
-    let (_, plan) = planned(&command_line::read(&words, &[], &surroundings()).unwrap()).unwrap();
+    let (_, plan) = planned(&command_line::read(&words, &[], surroundings()).unwrap()).unwrap();
     let cases: Vec<_> = plan.cases.iter().map(|case| (case.threads(), case.block())).collect();
     assert_eq!(cases, [(2, Bytes::kib(8)), (1, Bytes::mib(1))]);
 }
@@ -155,7 +156,7 @@ fn an_option_that_would_change_the_workload_passes_only_where_it_does_nothing() 
 
 fn any_option() -> impl Strategy<Value = String> {
     let is_honoured = |name: &&str| {
-        options::find(name).is_some_and(|o| o.treatment == options::Treatment::Honoured)
+        options::find(name).is_some_and(|o| o.treatment == section::Treatment::Honoured)
     };
     let name = prop::sample::select(options::spellings().filter(is_honoured).collect::<Vec<_>>());
     let value = prop_oneof![

@@ -1,4 +1,4 @@
-//! Makes a plan of a script: one case for each run of sections between stonewalls.
+//! Makes a plan of the jobs: one case for each run of sections between stonewalls.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,8 +7,8 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::files::Places;
-use super::job::{Job, Jobs};
-use super::script::Remarks;
+use super::job::Job;
+use super::section::Remarks;
 use super::stream;
 use crate::failure::{Failure, Result};
 use crate::plan::{
@@ -45,7 +45,8 @@ pub struct Row {
 impl Translation {
     /// `seed` stands in for every job's `randseed`.
     pub fn of(
-        Jobs { jobs, mut remarks }: Jobs,
+        jobs: Vec<Job>,
+        mut remarks: Remarks,
         resolver: TargetResolver,
         seed: Option<u64>,
     ) -> Result<Self> {
@@ -56,20 +57,19 @@ impl Translation {
         let mut places = Places::new(resolver);
         let (mut groups, mut rows) = (Vec::new(), Vec::<Row>::new());
         let (mut number, mut group) = (0, 0);
-        for together in
-            jobs.chunk_by(|_, next| !next.stonewall && !next.section.follows_another_file)
-        {
+        let joins = |_: &Job, next: &Job| !next.stonewall && !next.section.follows_another_file;
+        for together in jobs.chunk_by(joins) {
             let mut specs = Vec::new();
-            for (place, job) in together.iter().enumerate() {
-                group += usize::from(number > 0 && (place == 0 || job.new_group));
+            for (index, job) in together.iter().enumerate() {
+                group += usize::from(number > 0 && (index == 0 || job.new_group));
                 for clone in 0..job.clones {
                     let seed = seed.or(job.seed).unwrap_or(REPEATED_SEED);
                     let own = (number as u64) << 32 | u64::from(clone);
                     let dice = &mut Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(16) ^ own);
-                    let parts = places.parts((job, clone), dice, &mut remarks)?;
+                    let parts = places.parts(job, clone, dice, &mut remarks)?;
                     let first = specs.len();
                     if !job.files.create_only {
-                        let spec = stream::spec((job, clone), &parts, dice, &mut remarks)?;
+                        let spec = stream::spec(job, clone, &parts, dice, &mut remarks)?;
                         specs.push((job.section.to_string(), spec));
                     }
                     let (case, workloads) = (groups.len(), first..specs.len());
@@ -81,12 +81,11 @@ impl Translation {
                 number += 1;
             }
             if !specs.is_empty() {
-                let (label, run_control) =
-                    (label(together, &groups), run_control(together, &mut remarks)?);
-                groups.push(Group { label, specs, run_control });
+                let run_control = run_control(together, &mut remarks)?;
+                groups.push(Group { label: label(together, &groups), specs, run_control });
             }
         }
-        let data_files = places.data_files();
+        let data_files = places.kept.into_values().collect();
         Ok(Self { jobs, targets: places.targets, rows, remarks, groups, data_files })
     }
 
@@ -95,11 +94,14 @@ impl Translation {
             held_in_memory: target.held_in_memory(),
             ..target.facts.clone()
         });
-        let facts = facts.collect();
         let verify = self.specs().any(|spec| !spec.contents.unverified);
         let schedule = Schedule { verify, ..usual };
-        let mut plan =
-            Plan::of_groups(&self.groups, (facts, self.data_files.clone()), machine, schedule)?;
+        let mut plan = Plan::of_groups(
+            &self.groups,
+            (facts.collect(), self.data_files.clone()),
+            machine,
+            schedule,
+        )?;
         let warnings = self.remarks.warnings.iter().map(|warning| format!("{warning}."));
         plan.notes.extend(warnings.chain(self.remarks.notes.iter().cloned()));
         Ok(plan)
@@ -117,17 +119,12 @@ impl Translation {
     /// For `--readonly`.
     pub fn check_read_only(&self) -> Result<()> {
         let writes = |spec: &&WorkloadSpec| spec.op.destroys() && spec.engine.does_io();
-        let cause = match (
-            self.specs().find(writes),
-            self.data_files.iter().find(|file| file.is_changed()),
-        ) {
-            (Some(spec), _) => {
-                format!("job {} writes", spec.name.clone().unwrap_or_default())
-            }
-            (_, Some(file)) => {
-                format!("{} would be laid out or removed", self.targets[file.target].facts.name)
-            }
-            _ => return Ok(()),
+        let cause = if let Some(spec) = self.specs().find(writes) {
+            format!("job {} writes", spec.name.clone().unwrap_or_default())
+        } else if let Some(file) = self.data_files.iter().find(|file| file.is_changed()) {
+            format!("{} would be laid out or removed", self.targets[file.target].facts.name)
+        } else {
+            return Ok(());
         };
         Err(Failure::refused(format!("{cause}, which --readonly forbids"), "change the job"))
     }
@@ -139,12 +136,8 @@ impl Translation {
 
 /// Rewords a failure that speaks of the options of `iotoll run`.
 pub fn in_fio_wording(failure: Failure) -> Failure {
-    let (cause, cure) = (&failure.cause, failure.cure.as_deref());
-    Failure {
-        cause: fio_wording::in_fio_wording(cause),
-        cure: cure.map(fio_wording::in_fio_wording),
-        ..failure
-    }
+    let cure = failure.cure.as_deref().map(fio_wording::in_fio_wording);
+    Failure { cause: fio_wording::in_fio_wording(&failure.cause), cure, ..failure }
 }
 
 /// Different from those of the `earlier` groups.

@@ -1,11 +1,11 @@
-//! `${NAME}` from the environment, and fio's three words about the machine.
+//! `${NAME}` from the environment, and fio's keywords `$pagesize`, `$mb_memory` and `$ncpus`.
 
 use std::collections::HashMap;
 
 /// Longer than any path.
 const LONGEST_VALUE: usize = 1 << 16;
 
-/// All that a job can ask about its surroundings.
+/// All that a job can refer to.
 #[derive(Clone, Debug, Default)]
 pub struct Surroundings {
     pub environment: HashMap<String, String>,
@@ -31,7 +31,7 @@ impl Surroundings {
             expanded.text += before;
             match self.environment.get(name) {
                 Some(value) => expanded.text += value,
-                None => expanded.unset.push(super::script::quote(name)),
+                None => expanded.unset.push(super::section::quote(name)),
             }
             if expanded.text.len() > LONGEST_VALUE {
                 return Err(too_long());

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::fio::job_file::Reader;
-use crate::fio::{Jobs, Script, Surroundings, Translation, command_line, explain};
+use crate::fio::{Script, Surroundings, Translation, command_line, explain};
 use crate::plan::{Bytes, MachineFacts, Schedule};
 use crate::record::{Case, Record};
 use crate::target::TargetResolver;
@@ -13,25 +13,21 @@ const NOWHERE: &str = "[global]\ndirectory=/dev/iotoll-fuzz\n";
 
 /// The bytes are a job file. Returns whether it made a plan.
 pub fn fio_job(bytes: &[u8]) -> bool {
-    let mut script = Script::default();
+    let mut script = Script::new(surroundings(), &[]);
     let reaches_out = String::from_utf8_lossy(bytes).contains("include");
     let bytes = [NOWHERE.as_bytes(), bytes].concat();
     !reaches_out
-        && Reader::new(&mut script, &surroundings()).read_bytes(&bytes, Path::new("job")).is_ok()
+        && Reader::new(&mut script).read_bytes(&bytes, Path::new("job")).is_ok()
         && plans(&script)
 }
 
 /// The bytes are options of a command line, one to a line and without their hyphens.
 pub fn fio_options(bytes: &[u8]) -> bool {
     let text = format!("directory=/dev/iotoll-fuzz\nname=job\n{}", String::from_utf8_lossy(bytes));
-    let words: Vec<_> = text.lines().map(|option| format!("--{option}=")).collect();
-    let words: Vec<_> = words.iter().map(|word| without_second_sign(word).to_owned()).collect();
-    command_line::read(&words, &[], &surroundings()).is_ok_and(|script| plans(&script))
-}
-
-/// Every word has an `=`, so that none takes the next, which could then pass for a file.
-fn without_second_sign(word: &str) -> &str {
-    word.strip_suffix('=').filter(|rest| rest.contains('=')).unwrap_or(word)
+    // Every word has an `=`, so that none takes the next, which could then pass for a file.
+    let word = |option: &str| format!("--{option}{}", if option.contains('=') { "" } else { "=" });
+    let words: Vec<_> = text.lines().map(word).collect();
+    command_line::read(&words, &[], surroundings()).is_ok_and(|script| plans(&script))
 }
 
 fn surroundings() -> Surroundings {
@@ -52,8 +48,8 @@ fn plans(script: &Script) -> bool {
         missing_engines: Vec::new(),
     };
     let planned = || {
-        let translation =
-            Translation::of(Jobs::of(script).ok()?, TargetResolver::new(true), None).ok()?;
+        let (jobs, remarks) = script.jobs().ok()?;
+        let translation = Translation::of(jobs, remarks, TargetResolver::new(true), None).ok()?;
         let plan = translation.plan(&machine, Schedule::default()).ok()?;
         for part in plan.real_workloads() {
             let (range, target) = (part.region.range(), &plan.targets[part.target]);

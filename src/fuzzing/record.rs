@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use crate::analysis;
 use crate::analysis::diff::{Diff, Terms, USUAL_ALLOWANCE_SHARE};
-
 use crate::plan::MetricKind;
 use crate::record::Record;
 use crate::report::{self, Detail, Document};
@@ -52,19 +51,18 @@ fn set_out(document: &Document) {
 /// A few edits that leave JSON whole, as changing bytes at random seldom does.
 pub fn mutate_record(bytes: &[u8], seed: u64) -> Option<Vec<u8>> {
     let mut root: Value = serde_json::from_slice(bytes).ok()?;
-    let mut dice = Xoshiro256PlusPlus::seed_from_u64(seed);
-    for _ in 0..dice.random_range(1..=6) {
-        let mut edit = Edit { dice, route: Vec::new() };
+    let mut edit = Edit { dice: Xoshiro256PlusPlus::seed_from_u64(seed), route: Vec::new() };
+    for _ in 0..edit.dice.random_range(1..=6) {
+        edit.route.clear();
         edit.choose_route(&root);
         edit.apply(&mut root, 0);
-        dice = edit.dice;
     }
     serde_json::to_vec(&root).ok()
 }
 
 struct Edit {
     dice: Xoshiro256PlusPlus,
-    /// The key to follow in each object on the way, and nothing for each list.
+    /// The key to follow in each object on the way, and `None` for each list.
     route: Vec<Option<String>>,
 }
 

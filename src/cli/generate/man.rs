@@ -6,19 +6,15 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-pub struct Page {
-    pub file_name: String,
-    pub roff: String,
-}
-
-pub fn pages(definition: Command) -> Vec<Page> {
+/// The file name and the text of each.
+pub fn pages(definition: Command) -> Vec<(String, String)> {
     let mut definition = definition.disable_help_subcommand(true);
     definition.build();
     let commands = definition.get_subcommands().filter(|command| !command.is_hide_set());
     [&definition].into_iter().chain(commands).map(page).collect()
 }
 
-fn page(command: &Command) -> Page {
+fn page(command: &Command) -> (String, String) {
     // Left alone, the synopsis would list some fifty options.
     let usage = command.clone().render_usage().to_string();
     let brief = command.clone().override_usage(usage.trim_start_matches("Usage: ").to_owned());
@@ -29,7 +25,7 @@ fn page(command: &Command) -> Page {
         .date(r"\&");
     let mut roff = Vec::new();
     render(command, &man, &mut roff).expect("a vector takes any write");
-    Page { file_name: man.get_filename(), roff: String::from_utf8_lossy(&roff).into_owned() }
+    (man.get_filename(), String::from_utf8_lossy(&roff).into_owned())
 }
 
 fn render(command: &Command, man: &Man, out: &mut Vec<u8>) -> io::Result<()> {
@@ -40,20 +36,16 @@ fn render(command: &Command, man: &Man, out: &mut Vec<u8>) -> io::Result<()> {
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;
     man.render_description_section(out)?;
-    paragraphs(&remarks).to_writer(out)?;
+    let mut roff = Roff::new();
+    for text in remarks {
+        roff.control("PP", []).text([roman(text)]);
+    }
+    roff.to_writer(out)?;
     if command.has_subcommands() {
         man.render_subcommands_section(out)?;
     }
     man.render_options_section(out)?;
     ending(&examples).to_writer(out)
-}
-
-fn paragraphs(texts: &[&str]) -> Roff {
-    let mut roff = Roff::new();
-    for text in texts {
-        roff.control("PP", []).text([roman(*text)]);
-    }
-    roff
 }
 
 fn ending(examples: &[&str]) -> Roff {

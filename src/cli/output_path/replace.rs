@@ -89,11 +89,8 @@ fn back_up(path: &Path) -> io::Result<()> {
         }
         return if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) };
     }
-    warn(&format!(
-        "the output {} already existed; the old file is kept as {}",
-        path.display(),
-        backup.display()
-    ));
+    let (path, backup) = (path.display(), backup.display());
+    warn(&format!("the output {path} already existed; the old file is kept as {backup}"));
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! The options that are honoured, and what each sets.
 
+use super::units::{MICROSECOND, Parsed, SECOND, Value};
+use super::values;
 use crate::fio::job::{Job, SyncFlag};
-use crate::fio::units::{MICROSECOND, Parsed, SECOND, Value};
-use crate::fio::values;
 use crate::plan::{Bytes, Files, Hint, Reserve, Share};
 
 /// fio's own limit.

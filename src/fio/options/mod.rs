@@ -1,35 +1,20 @@
 //! Every option that fio knows, and what becomes of it here.
 
+mod arithmetic;
 mod honoured;
 mod ignored;
 mod refused;
+mod units;
+mod values;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-pub use honoured::apply;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Known {
-    /// The canonical one.
-    pub name: &'static str,
-    /// The name or alias that was typed.
-    pub spelling: &'static str,
-    pub treatment: Treatment,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Treatment {
-    Honoured,
-    Ignored {
-        why: &'static str,
-    },
-    /// Unless it is set to `idle`, the value at which it does nothing.
-    Refused {
-        why: &'static str,
-        idle: &'static str,
-    },
-}
+use super::job::Job;
+use super::section::{Entry, Known, Remarks, Section, Treatment, check_dashes, quote};
+use crate::failure::{Failure, Result};
+use units::{Parsed, Value};
 
 /// Each alias, and the name that it stands for.
 const ALIASES: &str = "
@@ -97,34 +82,22 @@ pub fn completed(start: &str) -> &str {
 
 /// What to do about a name that is no option.
 pub fn suggestion(typed: &str) -> String {
-    const COMMAND_LINE_ONLY: [&str; 10] = [
-        "output",
-        "output-format",
-        "minimal",
-        "section",
-        "readonly",
-        "destroy",
-        "dry-run",
-        "explain",
-        "trials",
-        "json",
-    ];
+    const COMMAND_LINE_ONLY: &str =
+        "output output-format minimal section readonly destroy dry-run explain trials json";
     const LEAST_LIKENESS: f64 = 0.8;
-    let plain = super::script::quote(typed).to_lowercase();
+    let plain = quote(typed).to_lowercase();
     let plain = plain.trim_start_matches('-');
-    if let Some((name, value)) =
-        plain.split_once([' ', '\t', ':']).filter(|(n, _)| find(n).is_some())
+    if let Some((name, value)) = plain.split_once([' ', '\t', ':'])
+        && find(name).is_some()
     {
         return format!("write {name}={}", value.trim());
     }
     let likeness = |name| (strsim::jaro_winkler(plain, name), name);
-    let nearest =
-        spellings().chain(COMMAND_LINE_ONLY).map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    let names = spellings().chain(COMMAND_LINE_ONLY.split(' '));
+    let nearest = names.map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
     match nearest.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS) {
-        Some((_, name)) if COMMAND_LINE_ONLY.contains(&name) => {
-            format!("did you mean --{name}, on the command line?")
-        }
-        Some((_, name)) => format!("did you mean {name}?"),
+        Some((_, name)) if find(name).is_some() => format!("did you mean {name}?"),
+        Some((_, name)) => format!("did you mean --{name}, on the command line?"),
         None => "`iotoll fio --options` lists them all".to_owned(),
     }
 }
@@ -142,6 +115,66 @@ pub fn listing() -> String {
         format!("{:30} {fate}\n", known.spelling)
     };
     KNOWN.values().map(line).collect()
+}
+
+/// Applies the options of a section to fio's defaults.
+pub fn job_of(section: &Section, remarks: &mut Remarks) -> Result<Job> {
+    let mut job = Job { section: section.clone(), ..Job::default() };
+    let mut decimal_k = false;
+    for entries in [&section.inherited, &section.own] {
+        // It holds for its whole section, wherever it stands.
+        if let Some(base) = entries.iter().rfind(|entry| entry.option.name == "kb_base") {
+            decimal_k = read(base, false, remarks, values::is_decimal_base)?;
+        }
+        for entry in entries {
+            apply(entry, &mut job, decimal_k, remarks)?;
+        }
+    }
+    Ok(job)
+}
+
+fn apply(entry: &Entry, job: &mut Job, decimal_k: bool, remarks: &mut Remarks) -> Result<()> {
+    let name = entry.option.name;
+    match entry.option.treatment {
+        Treatment::Honoured if entry.value.trim().is_empty() => {
+            if !["filename", "directory", "description"].contains(&name) {
+                let cause = format!("{entry}: the value is empty");
+                return Err(Failure::usage(cause, "give one, or leave the option out"));
+            }
+            remarks.warn(format!("{entry} is empty and is left out; fio would refuse it"));
+        }
+        Treatment::Honoured => {
+            read(entry, decimal_k, remarks, |value| honoured::apply(name, job, value))?;
+        }
+        Treatment::Ignored { why } => remarks.note(format!("{entry} is ignored: {why}.")),
+        Treatment::Refused { why, idle } => {
+            let last = job.section.last(name).unwrap_or(entry).value.trim();
+            let does_nothing = last == idle || (idle == "none" && last == "0");
+            if idle.is_empty() || !does_nothing {
+                return Err(entry.unsupported(why));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read<T>(
+    entry: &Entry,
+    decimal_k: bool,
+    remarks: &mut Remarks,
+    parse: impl FnOnce(Value) -> Parsed<T>,
+) -> Result<T> {
+    let fio_reading = RefCell::default();
+    let (typed, had_keyword) = (entry.value.as_str(), entry.had_keyword);
+    let value = Value { typed, decimal_k, had_keyword, fio_reading: &fio_reading };
+    let parsed = parse(value).or_else(|why| {
+        check_dashes(typed, &entry.origin)?;
+        Err(Failure::usage(format!("{entry} cannot be used"), why))
+    })?;
+    if let Some(reading) = fio_reading.take() {
+        remarks.warn(format!("{entry} is taken as it is meant; fio would read {reading}"));
+    }
+    Ok(parsed)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The figures of fio's output, under fio's names and in its units. Several trials count as one run.
+//! fio's statistics, under its names and in its units. Several trials count as one run.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -134,7 +134,7 @@ pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> V
 }
 
 pub fn case_of<'a>(row: &Row, record: &'a Record) -> Option<&'a Case> {
-    record.cases.get(row.case).filter(|_| !row.workloads.is_empty())
+    if row.workloads.is_empty() { None } else { record.cases.get(row.case) }
 }
 
 fn share_out(group: &mut [JobFigures]) {
@@ -152,6 +152,8 @@ impl Counted<'_> {
     fn figures(&self, case: Option<&Case>) -> JobFigures {
         let picks: [Pick; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
         let [read, write, trim] = picks.map(|pick| self.direction(pick));
+        let fault = case.and_then(|case| case.failure.as_ref());
+        let wall_seconds: f64 = self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum();
         let flushes = self.latencies(|all| &all.flush);
         let thread_seconds: f64 = self.counters().map(working_seconds).sum();
         // Only the whole case's time is known apart as user and system time.
@@ -163,11 +165,8 @@ impl Counted<'_> {
         let [latency_ns, latency_us, latency_ms] =
             classes(&Histogram::sum(&picks.map(|pick| self.latencies(pick))));
         JobFigures {
-            error: case
-                .and_then(|case| case.failure.as_ref())
-                .map_or(0, |fault| if fault.kind == "io" { libc::EIO } else { libc::EILSEQ }),
-            elapsed: self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum::<f64>().ceil()
-                as u64,
+            error: fault.map_or(0, |f| if f.kind == "io" { libc::EIO } else { libc::EILSEQ }),
+            elapsed: wall_seconds.ceil() as u64,
             read,
             write,
             trim,
@@ -206,7 +205,9 @@ impl Counted<'_> {
         }
         let (iops, bytes) = (ratio(total.ios as f64, seconds), ratio(total.bytes as f64, seconds));
         // A run shorter than one sample is its own only sample.
-        samples.extend(samples.is_empty().then_some((iops, bytes)));
+        if samples.is_empty() {
+            samples.push((iops, bytes));
+        }
         let (iops_samples, kib_samples): (Vec<_>, Vec<_>) =
             samples.into_iter().map(|(iops, bytes)| (iops, bytes / 1024.0)).unzip();
         let deviation = |samples: &[f64]| if samples.len() > 1 { samples.std_dev() } else { 0.0 };
@@ -244,7 +245,7 @@ impl Counted<'_> {
         let percentile = |percent: &f64| {
             Some((format!("{percent:.6}"), histogram.quantile_ns(percent / 100.0)? as u64))
         };
-        let bins = middles.filter(|_| self.with_bins).map(|(ns, count)| (ns as u64, count));
+        let bins = middles.map(|(ns, count)| (ns as u64, count));
         Latency {
             min,
             max: histogram.max_ns,
@@ -252,7 +253,7 @@ impl Counted<'_> {
             stddev: ratio(squares, (count - 1) as f64).sqrt(),
             count,
             percentile: Pairs(self.percentiles.iter().filter_map(percentile).collect()),
-            bins: Pairs(bins.collect()),
+            bins: Pairs(if self.with_bins { bins.collect() } else { Vec::new() }),
         }
     }
 }
@@ -263,8 +264,8 @@ fn sampled(series: &Series, seconds: std::ops::Range<f64>) -> Vec<(f64, f64)> {
     if interval <= 0.0 {
         return Vec::new();
     }
-    let (first, end) =
-        ((seconds.start / interval).ceil() as usize, (seconds.end / interval) as usize);
+    let first = (seconds.start / interval).ceil() as usize;
+    let end = (seconds.end / interval) as usize;
     let each = (SAMPLE_SECONDS / interval).round().max(1.0) as usize;
     let rates = |counts: &[u64]| -> Vec<f64> {
         let samples =
@@ -299,6 +300,7 @@ pub fn disks(record: &Record) -> Vec<Disk> {
             for device in host.devices.iter().filter(|device| is_under(&device.name)) {
                 let in_ms = |ns: Option<u64>| ns.unwrap_or(0) / 1_000_000;
                 let disk = disks.entry(&device.name).or_default();
+                disk.name.clone_from(&device.name);
                 disk.read_ios += device.read_ios;
                 disk.write_ios += device.write_ios;
                 disk.read_sectors += device.read_bytes / 512;
@@ -312,12 +314,8 @@ pub fn disks(record: &Record) -> Vec<Disk> {
             }
         }
     }
-    let finished = |(name, disk): (&str, Disk)| Disk {
-        name: name.to_owned(),
-        util: 100.0 * ratio(disk.util, seconds).min(1.0),
-        ..disk
-    };
-    disks.into_iter().map(finished).collect()
+    let finished = |disk: Disk| Disk { util: 100.0 * ratio(disk.util, seconds).min(1.0), ..disk };
+    disks.into_values().map(finished).collect()
 }
 
 /// The percentage of the machine that was idle, over all cases.

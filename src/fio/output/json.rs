@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use super::figures::{self, Disk, JobFigures};
 use crate::fio::job::Job;
-use crate::fio::script::Entry;
+use crate::fio::section::Entry;
 use crate::fio::translation::{Row, Translation};
 use crate::record::{Case, CpuSummary, Finding, Record};
 
@@ -165,11 +165,8 @@ fn own_options<'a>(job: &'a Job, shared: &Options) -> Options<'a> {
     let mut all = Options::from(ALWAYS_GIVEN);
     all.extend(options(job.section.entries()));
     let own = options(job.section.own.iter().map(AsRef::as_ref));
-    all.retain(|name, _| {
-        own.contains_key(name)
-            || !shared.contains_key(name)
-            || ALWAYS_GIVEN.iter().any(|(always, _)| always == name)
-    });
+    let is_always = |name| ALWAYS_GIVEN.iter().any(|&(always, _)| always == name);
+    all.retain(|name, _| own.contains_key(name) || !shared.contains_key(name) || is_always(*name));
     all
 }
 

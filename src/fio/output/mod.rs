@@ -1,4 +1,4 @@
-//! A record in the shapes of fio's output.
+//! A record in fio's output formats.
 
 mod figures;
 mod json;
@@ -46,9 +46,8 @@ pub fn render(
     shapes.dedup_by(|next, kept| next == kept || (*kept, *next) == (Shape::JsonPlus, Shape::Json));
     let render = |shape| match shape {
         Shape::Terse => terse::render(translation, record),
-        Shape::JsonPlus | Shape::Json => {
-            json::render(translation, record, shape == Shape::JsonPlus)
-        }
+        Shape::JsonPlus => json::render(translation, record, true),
+        Shape::Json => json::render(translation, record, false),
         Shape::Normal => report.to_owned(),
     };
     shapes.into_iter().map(render).collect()

@@ -1,7 +1,7 @@
 //! fio's `--minimal`: version 3 of its terse output, where a field is known by its place.
 
 use super::figures::{self, Direction, Disk, JobFigures, Latency};
-use crate::fio::Translation;
+use crate::fio::{Translation, VERSION};
 use crate::record::Record;
 
 const PERCENTILE_FIELDS: usize = 20;
@@ -11,13 +11,11 @@ const UNCOUNTED_FIELDS: [&str; 3] = ["0"; 3];
 const DEPTH_FIELDS: [&str; 7] = ["0.0%"; 7];
 
 pub fn render(translation: &Translation, record: &Record) -> String {
-    let disks: Vec<_> = figures::disks(record).iter().flat_map(disk).collect();
+    let disks: String = figures::disks(record).iter().map(disk).collect();
     let rows = translation.rows.iter().zip(figures::of_rows(translation, record, false));
     let lines = rows.map(|(row, figures)| {
         let name = translation.jobs[row.job].name().replace([';', '\n'], " ");
-        let mut fields = vec![format!("3;{};{name};{}", crate::fio::VERSION, row.group)];
-        fields.extend(job(&figures).into_iter().chain(disks.iter().cloned()));
-        fields.join(";") + "\n"
+        format!("3;{VERSION};{name};{};{}{disks}\n", row.group, job(&figures).join(";"))
     });
     lines.collect()
 }
@@ -38,31 +36,20 @@ fn direction(all: &Direction) -> String {
     let known =
         all.clat_ns.percentile.0.iter().map(|(percent, ns)| format!("{percent}%={}", ns / 1000));
     let percentiles = known.chain(std::iter::repeat("0%=0".to_owned())).take(PERCENTILE_FIELDS);
-    let fields = [
-        format!("{io_kbytes};{bw};{};{runtime}", all.iops as u64),
-        microseconds(&all.slat_ns),
-        microseconds(&all.clat_ns),
-        percentiles.collect::<Vec<_>>().join(";"),
-        microseconds(&all.lat_ns),
-        format!("{bw_min};{bw_max};{bw_agg:.6}%;{bw_mean:.6};{bw_dev:.6}"),
-    ];
-    fields.join(";")
+    let percentiles = percentiles.collect::<Vec<_>>().join(";");
+    let [slat, clat, lat] = [&all.slat_ns, &all.clat_ns, &all.lat_ns].map(microseconds);
+    let iops = all.iops as u64;
+    let bandwidth = format!("{bw_min};{bw_max};{bw_agg:.6}%;{bw_mean:.6};{bw_dev:.6}");
+    format!("{io_kbytes};{bw};{iops};{runtime};{slat};{clat};{percentiles};{lat};{bandwidth}")
 }
 
 fn microseconds(&Latency { min, max, mean, stddev, .. }: &Latency) -> String {
     format!("{};{};{:.6};{:.6}", min / 1000, max / 1000, mean / 1e3, stddev / 1e3)
 }
 
-fn disk(disk: &Disk) -> Vec<String> {
-    let counts = [
-        disk.read_ios,
-        disk.write_ios,
-        disk.read_merges,
-        disk.write_merges,
-        disk.read_ticks,
-        disk.write_ticks,
-        disk.in_queue,
-    ];
-    let counts = counts.map(|count| count.to_string());
-    [disk.name.clone()].into_iter().chain(counts).chain([format!("{:.2}%", disk.util)]).collect()
+fn disk(disk: &Disk) -> String {
+    let Disk { name, read_ios, write_ios, read_merges, write_merges, .. } = disk;
+    let times =
+        format!("{};{};{};{:.2}%", disk.read_ticks, disk.write_ticks, disk.in_queue, disk.util);
+    format!(";{name};{read_ios};{write_ios};{read_merges};{write_merges};{times}")
 }

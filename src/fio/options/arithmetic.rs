@@ -1,4 +1,4 @@
-//! Sums such as `(4*1024)` and `2*$ncpus`.
+//! Expressions such as `(4*1024)` and `2*$ncpus`.
 
 const DEEPEST_NESTING: u32 = 32;
 
@@ -25,7 +25,7 @@ pub fn leading_number(text: &str) -> Option<(f64, &str)> {
     Some((digits.parse().ok()?, rest))
 }
 
-fn split_while(text: &str, belongs: fn(char) -> bool) -> (&str, &str) {
+pub fn split_while(text: &str, belongs: fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
 }
 
@@ -35,7 +35,7 @@ struct Sum<'a> {
 }
 
 impl Sum<'_> {
-    /// Reads for as long as the operators bind at least so tightly.
+    /// Precedence climbing: stops at the first operator whose precedence is below `loosest`.
     fn binding_from(&mut self, loosest: u8, depth: u32) -> Result<f64, String> {
         let mut left = self.operand(depth)?;
         loop {
@@ -66,11 +66,14 @@ impl Sum<'_> {
             return Ok(-self.operand(depth + 1)?);
         } else if self.takes('(') {
             let inner = self.binding_from(0, depth + 1)?;
-            self.takes(')').then_some(inner).ok_or("a parenthesis is not closed")?
+            if !self.takes(')') {
+                return Err("a parenthesis is not closed".to_owned());
+            }
+            inner
         } else {
-            let (number, rest) =
+            let number;
+            (number, self.rest) =
                 leading_number(self.rest).ok_or("the arithmetic lacks a number")?;
-            self.rest = rest;
             number
         };
         let (letters, rest) = split_while(self.rest.trim_start(), char::is_alphabetic);

@@ -93,11 +93,8 @@ impl<'a> Value<'a> {
     /// One size, or two as in `4k-64k`, the smaller first.
     pub fn size_range(self) -> Parsed<(Bytes, Bytes)> {
         let separators: &[char] = if self.text().starts_with('(') { &[':'] } else { &['-', ':'] };
-        match self.split(separators).map(Self::size).collect::<Parsed<Vec<_>>>()?[..] {
-            [only] => Ok((only, only)),
-            [one, other] => Ok((one.min(other), one.max(other))),
-            _ => Err("expected a size, or a range such as 4k-64k".to_owned()),
-        }
+        let ends: Vec<_> = self.split(separators).map(Self::size).collect::<Parsed<_>>()?;
+        range(&ends).ok_or("expected a size, or a range such as 4k-64k".to_owned())
     }
 
     pub fn extent(self) -> Parsed<SizeOrShare> {
@@ -128,10 +125,7 @@ impl<'a> Value<'a> {
         let lowered = unit.to_lowercase();
         let fio_knows = ["ms", "us"].iter().any(|start| lowered.starts_with(start))
             || ["d", "h", "m", "s"].contains(&lowered.as_str());
-        if !fio_knows
-            && unit.starts_with(char::is_alphabetic)
-            && unit.chars().all(char::is_alphabetic)
-        {
+        if !fio_knows && !unit.is_empty() && unit.chars().all(char::is_alphabetic) {
             let digits = self.text().strip_suffix(unit).and_then(|digits| digits.parse().ok());
             let reading = digits.map(|count: u64| plural(count, "microsecond"));
             self.fio_reading.replace_with(|earlier| earlier.take().or(reading));
@@ -153,7 +147,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// `show` words the leading digits, which are all that fio reads of what it does not expect.
+    /// fio reads only the leading digits of a value it does not expect. `show` formats those.
     fn number(self, suffix: Suffix, show: impl Fn(&str) -> String) -> Parsed<f64> {
         let text = self.text();
         let is_sum = text.starts_with('(') || self.had_keyword;
@@ -193,6 +187,11 @@ impl<'a> Value<'a> {
         });
         scaled.ok_or_else(|| format!("`{typed}` is no unit; write as in 512, 4k, 1.5g or (4*1024)"))
     }
+}
+
+/// The smaller and the larger of one or two `ends`.
+pub fn range<T: Copy + Ord>(ends: &[T]) -> Option<(T, T)> {
+    if ends.len() > 2 { None } else { ends.iter().copied().min().zip(ends.iter().copied().max()) }
 }
 
 fn microseconds_in(typed: &str) -> Parsed<f64> {

@@ -4,8 +4,9 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::job::Skew;
-use super::units::{Parsed, SECOND, Value};
+use super::arithmetic::split_while;
+use super::units::{Parsed, SECOND, Value, range};
+use crate::fio::job::Skew;
 use crate::plan::{
     BlockMix, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Service, Share, SizeOrShare,
     Tolerance,
@@ -17,9 +18,8 @@ pub fn is_decimal_base(value: Value) -> Parsed<bool> {
 
 /// To fio, a size of zero is one that was not given.
 pub fn nonzero(extent: SizeOrShare) -> Option<SizeOrShare> {
-    Some(extent).filter(|extent| {
-        ![SizeOrShare::Bytes(Bytes(0)), SizeOrShare::Share(Share(0.0))].contains(extent)
-    })
+    let is_zero = matches!(extent, SizeOrShare::Bytes(Bytes(0)) | SizeOrShare::Share(Share(0.0)));
+    if is_zero { None } else { Some(extent) }
 }
 
 /// The operation, and whether it is random.
@@ -76,9 +76,8 @@ pub fn block_range(value: Value) -> Parsed<BlockMix> {
 pub fn block_split(value: Value) -> Parsed<BlockMix> {
     let shares = split(value)?;
     if shares.iter().map(|(_, share)| share.0).sum::<f64>() < 1.0 - ROUNDING {
-        return Err(
-            "the percentages come to less than 100; leave one blank to take the rest".into()
-        );
+        let why = "the percentages come to less than 100; leave one blank to take the rest";
+        return Err(why.into());
     }
     let weights = shares.into_iter().map(|(size, Share(share))| (size, share));
     BlockMix::weighted(weights).ok_or("expected sizes with shares, as in 4k/70:64k/30".to_owned())
@@ -107,46 +106,40 @@ fn split(value: Value) -> Parsed<Vec<(Bytes, Share)>> {
 }
 
 pub fn distribution(value: Value) -> Parsed<Skew> {
+    const KINDS: &str =
+        "expected random, zipf, pareto, normal, or one zoned or zoned_abs for all directions";
+    const LIMITS: &str =
+        "expected zipf:N (N up to 10), pareto:N (N below 1) or normal:N (N below 100)";
     let (kind, parameters) = value.cut(':');
-    let parameter = parameters.map(Value::text).unwrap_or_default();
+    let text = parameters.map(Value::text).unwrap_or_default();
     match kind.text() {
         "random" if parameters.is_none() => Ok(Skew::None),
-        "normal" | "gauss" if parameter.is_empty() => {
-            Ok(Skew::Ranked(Pattern::Normal { blur: 0.0 }))
-        }
+        "normal" | "gauss" if text.is_empty() => Ok(Skew::Ranked(Pattern::Normal { blur: 0.0 })),
         "zipf" | "pareto" | "normal" | "gauss" => {
-            let pattern = format!("{}:{parameter}", kind.text().replace("gauss", "normal")).parse();
-            pattern.map(Skew::Ranked).map_err(|_| {
-                "expected zipf:N (N up to 10), pareto:N (N below 1) or normal:N (N below 100)"
-                    .into()
-            })
+            let pattern = format!("{}:{text}", kind.text().replace("gauss", "normal")).parse();
+            pattern.map(Skew::Ranked).map_err(|_| LIMITS.into())
         }
-        "zoned" | "zoned_abs" if !parameter.contains(',') => {
-            let band = |band: Value| {
-                let (ios, stretch) = band.cut('/');
-                let stretch =
-                    stretch.ok_or("expected a stretch after each share of the requests")?;
-                let is_share = kind.text() == "zoned";
-                let stretch = if is_share {
-                    SizeOrShare::Share(stretch.percentage()?)
-                } else {
-                    SizeOrShare::Bytes(stretch.size()?)
-                };
-                Ok((ios.percentage()?, stretch))
-            };
-            let bands = parameters.into_iter().flat_map(|all| all.split(&[':'])).map(band);
-            let bands: Vec<_> = bands.collect::<Parsed<_>>()?;
-            ((bands.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() < ROUNDING)
-                .then_some(Skew::Bands(bands))
-                .ok_or(
-                    "the shares of the requests must come to 100, as in zoned:80/20:20/80".into(),
-                )
-        }
-        _ => Err(
-            "expected random, zipf, pareto, normal, or one zoned or zoned_abs for all directions"
-                .into(),
-        ),
+        "zoned" | "zoned_abs" if !text.contains(',') => zones(parameters, kind.text() == "zoned"),
+        _ => Err(KINDS.into()),
     }
+}
+
+fn zones(list: Option<Value>, in_percent: bool) -> Parsed<Skew> {
+    let mut zones = Vec::new();
+    for zone in list.into_iter().flat_map(|list| list.split(&[':'])) {
+        let (ios, size) = zone.cut('/');
+        let size = size.ok_or("expected a stretch after each share of the requests")?;
+        let size = if in_percent {
+            SizeOrShare::Share(size.percentage()?)
+        } else {
+            SizeOrShare::Bytes(size.size()?)
+        };
+        zones.push((ios.percentage()?, size));
+    }
+    if (zones.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() >= ROUNDING {
+        return Err("the shares of the requests must come to 100, as in zoned:80/20:20/80".into());
+    }
+    Ok(Skew::Bands(zones))
 }
 
 /// Seeds are often wider than any size.
@@ -158,11 +151,8 @@ pub fn seed(value: Value) -> Parsed<u64> {
 /// The shortest and the longest.
 pub fn delay(value: Value) -> Parsed<(Duration, Duration)> {
     let separators: &[char] = if value.text().starts_with('(') { &[] } else { &['-', ':', ','] };
-    match value.split(separators).map(|time| time.time(SECOND)).collect::<Parsed<Vec<_>>>()?[..] {
-        [only] => Ok((only, only)),
-        [one, other] => Ok((one.min(other), one.max(other))),
-        _ => Err("expected a time, or a range such as 1s-5s".to_owned()),
-    }
+    let ends = value.split(separators).map(|end| end.time(SECOND)).collect::<Parsed<Vec<_>>>()?;
+    range(&ends).ok_or("expected a time, or a range such as 1s-5s".to_owned())
 }
 
 pub fn criterion(value: Value) -> Parsed<Criterion> {
@@ -204,9 +194,7 @@ pub fn paths(value: Value) -> Parsed<Vec<String>> {
     } else if text.starts_with(['"', '\'', '“', '‘']) {
         return Err("fio would take the quotes as part of the name; leave them out".to_owned());
     } else if text.contains(':') && std::path::Path::new(text).exists() {
-        return Err(
-            r"a colon separates two names; write \: for one that is part of a name".to_owned()
-        );
+        return Err(r"a colon separates two names; write \: for one that is part of a name".into());
     }
     let marked = text.replace(r"\:", "\0");
     let names = marked.split(':').filter(|name| !name.is_empty());
@@ -251,26 +239,21 @@ pub fn buffer_pattern(value: Value) -> Parsed<Arc<[u8]>> {
     let expected = || r#"expected "text" in double quotes, 0xdeadbeef or a number"#.to_owned();
     let (mut bytes, mut rest) = (Vec::new(), value.text());
     while !rest.is_empty() {
-        let end_of = |text: &str, belongs: fn(char) -> bool| {
-            text.find(|c| !belongs(c)).unwrap_or(text.len())
-        };
         if let Some(quoted) = rest.strip_prefix('"') {
             let (text, after) = quoted.split_once('"').ok_or_else(expected)?;
             bytes.extend(text.bytes());
             rest = after;
         } else if let Some(hex) = rest.strip_prefix("0x").or(rest.strip_prefix("0X")) {
-            let end = end_of(hex, |c| c.is_ascii_hexdigit());
+            let end = split_while(hex, |c| c.is_ascii_hexdigit()).0.len();
             let starts_another = hex[end..].starts_with(['x', 'X']) && hex[..end].ends_with('0');
             let (digits, after) = hex.split_at(end - usize::from(starts_another));
-            let pairs =
-                digits.as_bytes().rchunks(2).rev().filter_map(|pair| str::from_utf8(pair).ok());
+            let pairs = digits.as_bytes().rchunks(2).rev().flat_map(str::from_utf8);
             bytes.extend(pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()));
             rest = after;
         } else {
-            let sign = usize::from(rest.starts_with('-'));
-            let (digits, after) =
-                rest.split_at(sign + end_of(&rest[sign..], |c| c.is_ascii_digit()));
-            let number: i32 = digits.parse().map_err(|_| expected())?;
+            let unsigned = rest.strip_prefix('-').unwrap_or(rest);
+            let (_, after) = split_while(unsigned, |c| c.is_ascii_digit());
+            let number: i32 = rest[..rest.len() - after.len()].parse().map_err(|_| expected())?;
             let length = (i32::BITS - number.leading_zeros()).div_ceil(8).max(1);
             bytes.extend(&number.to_le_bytes()[..length as usize]);
             rest = after;

@@ -1,0 +1,163 @@
+//! Sections and their options as they were typed, each with the place that it came from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::failure::{Failure, Result};
+
+const LONGEST_QUOTE: usize = 80;
+
+/// An option that fio knows.
+#[derive(Clone, Copy, Debug)]
+pub struct Known {
+    /// Its main name, never an alias.
+    pub name: &'static str,
+    /// The name or alias that was typed.
+    pub spelling: &'static str,
+    pub treatment: Treatment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Treatment {
+    Honoured,
+    Ignored {
+        why: &'static str,
+    },
+    /// Unless it is set to `idle`, the value at which it does nothing.
+    Refused {
+        why: &'static str,
+        idle: &'static str,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Origin {
+    #[default]
+    CommandLine,
+    Line {
+        file: Arc<str>,
+        number: usize,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub option: Known,
+    /// With variables replaced.
+    pub value: String,
+    /// Whether it was given without a value, which means 1.
+    pub is_bare: bool,
+    pub had_keyword: bool,
+    pub origin: Origin,
+}
+
+/// One job, before `numjobs` clones it.
+#[derive(Clone, Debug, Default)]
+pub struct Section {
+    pub name: String,
+    pub origin: Origin,
+    /// The global options that came before it.
+    pub inherited: Vec<Arc<Entry>>,
+    pub own: Vec<Arc<Entry>>,
+    /// The first job of each job file but the first waits for all before it.
+    pub follows_another_file: bool,
+}
+
+/// What is said about a job without stopping it.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// What the user probably did not mean, or what fio does otherwise.
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// Web pages and word processors turn hyphens into dashes that look much the same.
+pub fn check_dashes(text: &str, origin: &Origin) -> Result<()> {
+    let is_dash = |c: &char| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{ff0d}');
+    let Some(dash) = text.chars().find(is_dash) else { return Ok(()) };
+    let text = quote(text);
+    let cause = format!("`{text}` has a typographic dash ({dash}), as if pasted from a web page");
+    Err(origin.unusable(cause, "type plain hyphens in its place"))
+}
+
+/// Keeps a message short, whatever was typed.
+pub fn quote(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_QUOTE) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+impl Section {
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.inherited.iter().chain(&self.own).map(Arc::as_ref)
+    }
+
+    /// The entry that decides an option, by its canonical name.
+    pub fn last(&self, name: &str) -> Option<&Entry> {
+        self.entries().rfind(|entry| entry.option.name == name)
+    }
+
+    pub fn unusable(&self, options: &[&str], cause: &str, cure: impl Into<String>) -> Failure {
+        self.blamed(options, Failure::usage(cause, cure))
+    }
+
+    /// Blames the first of `options` that was given, or else the section.
+    pub fn blamed(&self, options: &[&str], failure: Failure) -> Failure {
+        let entry = options.iter().find_map(|name| self.last(name));
+        failure.within(entry.map_or_else(|| self.to_string(), Entry::to_string))
+    }
+}
+
+impl Entry {
+    pub fn unsupported(&self, why: &str) -> Failure {
+        let cure = "leave it out, or measure fio itself with `iotoll watch -- fio ...`";
+        Failure::usage(format!("{self} is not supported: {why}"), cure)
+    }
+}
+
+impl Origin {
+    pub fn unusable(&self, cause: impl fmt::Display, cure: impl Into<String>) -> Failure {
+        Failure::usage(format!("{self}: {cause}"), cure)
+    }
+}
+
+/// Jobs inherit and are cloned, so the same thing comes up many times.
+impl Remarks {
+    pub fn warn(&mut self, warning: String) {
+        add_once(&mut self.warnings, warning);
+    }
+
+    pub fn note(&mut self, note: String) {
+        add_once(&mut self.notes, note);
+    }
+}
+
+fn add_once(remarks: &mut Vec<String>, remark: String) {
+    const MOST: usize = 200;
+    if remarks.len() < MOST && !remarks.contains(&remark) {
+        remarks.push(remark);
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CommandLine => f.write_str("command line"),
+            Self::Line { file, number } => write!(f, "{file}:{number}"),
+        }
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.origin, self.option.spelling)?;
+        if self.is_bare { Ok(()) } else { write!(f, "={}", quote(&self.value)) }
+    }
+}
+
+impl fmt::Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: job {}", self.origin, quote(&self.name))
+    }
+}
