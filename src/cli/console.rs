@@ -39,7 +39,7 @@ fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
     }
 }
 
-pub fn complain(failure: &Failure) {
+pub fn print_error(failure: &Failure) {
     let style = AnsiColor::Red.on_default().bold();
     let mut text = format!("{style}error:{style:#} {}\n", printable(&failure.cause));
     text.extend(failure.cure.as_deref().map(|cure| format!("  tip: {}\n", printable(cure))));

@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let destinations = arguments.formats.check(&[])?.keeping_records();
     let old_paths = records_at(&arguments.old)?;
     let paths = [old_paths.clone(), records_at(&arguments.new)?].concat();
-    destinations.spare(&paths)?;
+    destinations.protect_inputs(&paths)?;
     let mut files = paths.iter().zip(Record::load_all(&paths)?);
     let mut records = side(files.by_ref().take(old_paths.len()).collect());
     let old_count = records.len();

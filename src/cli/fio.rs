@@ -7,14 +7,14 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Command};
 
 use super::Status;
+use super::common_flags::{Safety, Verdicts, parse_timeout};
 use super::console::{print_raw, warn};
-use super::options::{Questions, Safety, parse_timeout};
 use super::output::Formats;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::fio::output::Shape;
-use crate::fio::{self, Script, Surroundings, Translation, command_line};
+use crate::fio::output::OutputFormat;
+use crate::fio::{self, Input, Translation, Variables, command_line};
 use crate::meter;
 use crate::plan::{Bytes, Schedule};
 use crate::study;
@@ -82,7 +82,7 @@ pub struct Arguments {
     #[command(flatten)]
     fio_output: FioOutput,
     #[command(flatten)]
-    questions: Questions,
+    verdicts: Verdicts,
     #[command(flatten)]
     formats: Formats,
 }
@@ -92,7 +92,7 @@ pub struct Arguments {
 struct FioOutput {
     /// normal (iotoll's report), json, json+ or terse
     #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set)]
-    output_format: Vec<Shape>,
+    output_format: Vec<OutputFormat>,
     /// The same as --output-format=terse
     #[arg(long)]
     minimal: bool,
@@ -106,18 +106,19 @@ struct FioOutput {
 }
 
 impl FioOutput {
-    fn shapes(&self) -> Vec<Shape> {
-        let mut shapes = if self.minimal { vec![Shape::Terse] } else { self.output_format.clone() };
-        if shapes.is_empty() {
-            shapes.push(Shape::Normal);
+    fn output_formats(&self) -> Vec<OutputFormat> {
+        let mut output_formats =
+            if self.minimal { vec![OutputFormat::Terse] } else { self.output_format.clone() };
+        if output_formats.is_empty() {
+            output_formats.push(OutputFormat::Normal);
         }
-        shapes.extend(self.append_terse.then_some(Shape::Terse));
-        shapes
+        output_formats.extend(self.append_terse.then_some(OutputFormat::Terse));
+        output_formats
     }
 }
 
 /// Puts the command's own options first, with two hyphens, and those of the jobs after a `--`.
-pub fn sorted(words: Vec<OsString>) -> Vec<OsString> {
+pub fn reorder_arguments(words: Vec<OsString>) -> Vec<OsString> {
     let mut command = Arguments::augment_args(Command::new("fio"));
     command.build();
     let (mut own, mut of_jobs, mut words) = (Vec::new(), vec!["--".into()], words.into_iter());
@@ -152,35 +153,38 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     } else if arguments.options {
         return print_raw(&fio::options::listing()).map(|_| 0);
     }
-    let script = command_line::read(&arguments.words, &arguments.section, surroundings())?;
-    run_script(arguments, &script).map_err(fio::in_fio_wording)
+    let input = command_line::read(&arguments.words, &arguments.section, variables())?;
+    run_jobs(arguments, &input).map_err(fio::in_fio_wording)
 }
 
-fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
+fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     // Each step's warnings may explain why the next one fails.
-    let mut said = 0;
-    let mut heed = |warnings: &[String]| {
-        warnings[std::mem::replace(&mut said, warnings.len())..].iter().for_each(|one| warn(one));
+    let mut printed = 0;
+    let mut print_warnings = |warnings: &[String]| {
+        warnings[std::mem::replace(&mut printed, warnings.len())..]
+            .iter()
+            .for_each(|one| warn(one));
         let fatal = Failure::usage("there are warnings, and they are fatal", "mend the job");
         if arguments.warnings_fatal && !warnings.is_empty() { Err(fatal) } else { Ok(()) }
     };
-    heed(&script.remarks.warnings)?;
-    let (jobs, remarks) = script.jobs()?;
-    heed(&remarks.warnings)?;
+    print_warnings(&input.messages.warnings)?;
+    let (jobs, messages) = input.jobs()?;
+    print_warnings(&messages.warnings)?;
     if arguments.parse_only {
         return Ok(0);
     }
     let dry_run = arguments.dry_run || arguments.explain;
-    let translation = Translation::of(jobs, remarks, TargetResolver::new(dry_run), arguments.seed)?;
-    heed(&translation.remarks.warnings)?;
+    let translation =
+        Translation::of(jobs, messages, TargetResolver::new(dry_run), arguments.seed)?;
+    print_warnings(&translation.messages.warnings)?;
     if arguments.readonly {
         translation.check_read_only()?;
     }
-    let &Arguments { max_write, io_timeout, ref questions, ref formats, .. } = arguments;
+    let &Arguments { max_write, io_timeout, ref verdicts, ref formats, .. } = arguments;
     let destroy = arguments.destroy.clone();
     let safety = Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
     let targets = translation.targets.clone();
-    let mut setup = Setup::new("fio", targets, &safety, questions, formats, &Ranks::default())?;
+    let mut setup = Setup::new("fio", targets, &safety, verdicts, formats, &Ranks::default())?;
     setup.settings.given = Some(translation.given_region());
     setup.consent.extend_to_made_files(&setup.targets);
 
@@ -196,30 +200,31 @@ fn run_script(arguments: &Arguments, script: &Script) -> Result<Status> {
     };
     let plan = translation.plan(&setup.machine, schedule)?;
     if arguments.explain {
-        let record = setup.agreed(&plan)?;
-        return print_raw(&fio::explain::render(&plan, &record)).map(|_| 0);
+        let record = setup.planned_record(&plan)?;
+        return print_raw(&fio::to_run_command::render(&plan, &record)).map(|_| 0);
     }
 
-    let (shapes, path) = (arguments.fio_output.shapes(), &arguments.fio_output.output);
-    if path.is_some() || shapes != [Shape::Normal] {
+    let (output_formats, path) =
+        (arguments.fio_output.output_formats(), &arguments.fio_output.output);
+    if path.is_some() || output_formats != [OutputFormat::Normal] {
         let render = move |record: &_, report: &_| {
-            fio::output::render(&shapes, &translation, record, report)
+            fio::output::render(&output_formats, &translation, record, report)
         };
-        setup.destinations.add(path.as_deref(), &setup.targets, Box::new(render))?;
+        setup.destinations.add_fio(path.as_deref(), &setup.targets, Box::new(render))?;
     }
-    setup.destinations.spare(&script.files_read)?;
-    setup.carry_out(&plan, |guarded_targets, recorder| {
-        let targets = (&setup.targets[..], guarded_targets);
+    setup.destinations.protect_inputs(&input.files_read)?;
+    setup.execute(&plan, |guarded, recorder| {
+        let targets = (&setup.targets[..], guarded);
         study::fio::run(&plan, targets, recorder, |failure| warn(&failure.to_string()))
     })
 }
 
-fn surroundings() -> Surroundings {
+fn variables() -> Variables {
     let host = meter::host::describe();
     let text = |text: OsString| text.into_string().ok();
-    let variables = std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
-    Surroundings {
-        environment: variables.collect(),
+    let environment = std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
+    Variables {
+        environment: environment.collect(),
         page_bytes: rustix::param::page_size() as u64,
         memory_bytes: host.memory_bytes.unwrap_or(0),
         cpus: host.cpus,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::options::{Common, without_tape};
+use super::common_flags::{Common, hide_tape_flags};
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
@@ -16,7 +16,7 @@ use crate::target::{Probing, Target};
 /// One workload through every entry point that the target has
 #[derive(Args)]
 #[command(
-    mut_args(without_tape),
+    mut_args(hide_tape_flags),
     mut_arg("engine", |arg| arg.hide(true)),
     mut_arg("loop", |arg| arg.hide(true)),
     mut_arg("mode", |arg| arg.hide(true)),

@@ -1,13 +1,13 @@
 //! Parses arguments and runs the command. Each command has a file of its own.
 
+mod common_flags;
 mod console;
 mod diff;
 mod fio;
 mod generate;
 mod inspect;
 mod layers;
-mod live;
-mod options;
+mod live_view;
 mod output;
 mod output_path;
 mod progress;
@@ -76,7 +76,7 @@ pub fn main() -> ExitCode {
     signal::survive_large_files();
     let (name, command) = parse();
     let status = match Ranks::join() {
-        Ok(ranks) => ranks.leave(perform(&name, command, &ranks), exit_status),
+        Ok(ranks) => ranks.leave(run_command(&name, command, &ranks), exit_status),
         Err(failure) => exit_status(Err(failure)),
     };
     if io_timeout::has_given_up() {
@@ -85,7 +85,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-fn perform(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
+fn run_command(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
     if !matches!(command, Command::Run(_) | Command::Survey(_)) {
         ranks.require_alone(name)?;
     }
@@ -112,7 +112,7 @@ fn perform(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
     }
 }
 
-/// `iotoll` alone, or followed by an option or a path, is a survey. Returns the command and its name.
+/// `iotoll` alone, or followed by an option or a path, is a survey. Also returns the name.
 fn parse() -> (String, Command) {
     let mut words = words();
     let starts_survey = |word: &std::ffi::OsString| {
@@ -128,7 +128,7 @@ fn parse() -> (String, Command) {
     }
     if words.get(1).is_some_and(|command| command == "fio") {
         let rest = words.split_off(2);
-        words.extend(fio::sorted(rest));
+        words.extend(fio::reorder_arguments(rest));
     }
     let command = Arguments::parse_from(&words).command;
     (words[1].to_string_lossy().into_owned(), command)
@@ -145,7 +145,7 @@ fn words() -> Vec<std::ffi::OsString> {
 
 fn exit_status(outcome: Result<Status>) -> Status {
     outcome.unwrap_or_else(|failure| {
-        console::complain(&failure);
+        console::print_error(&failure);
         failure.kind as Status
     })
 }

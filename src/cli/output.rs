@@ -59,27 +59,27 @@ enum Format {
     Csv,
     Svg,
     Gnuplot,
-    Foreign,
+    Fio,
 }
 
 /// Renders a record in fio's formats, given the report as plain text.
-type Foreign = Box<dyn Fn(&Record, &str) -> String + Sync>;
+type RenderFio = Box<dyn Fn(&Record, &str) -> String + Sync>;
 
 pub struct Destinations {
-    places: Vec<(Format, OutputPath)>,
-    foreign: Option<Foreign>,
+    outputs: Vec<(Format, OutputPath)>,
+    fio: Option<RenderFio>,
     detail: Detail,
     /// Whether a watched command owns standard output, so that the report goes to standard error.
-    yields_output: bool,
+    reports_to_stderr: bool,
     old_record: OldRecord,
 }
 
 impl PlainFormats {
     pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
         let mut all = Destinations::UNUSED;
-        all.place(Format::Json, self.json.as_deref(), targets)?;
-        all.place(Format::Markdown, self.markdown.as_deref(), targets)?;
-        all.place(Format::Html, self.html.as_deref(), targets)?;
+        all.add(Format::Json, self.json.as_deref(), targets)?;
+        all.add(Format::Markdown, self.markdown.as_deref(), targets)?;
+        all.add(Format::Html, self.html.as_deref(), targets)?;
         Ok(all)
     }
 }
@@ -87,9 +87,9 @@ impl PlainFormats {
 impl Formats {
     pub fn check(&self, targets: &[Target]) -> Result<Destinations> {
         let mut all = self.plain.check(targets)?;
-        all.place(Format::Csv, self.csv.as_deref(), targets)?;
-        all.place(Format::Svg, self.svg.as_deref(), targets)?;
-        all.place(Format::Gnuplot, self.gnuplot.as_deref(), targets)?;
+        all.add(Format::Csv, self.csv.as_deref(), targets)?;
+        all.add(Format::Svg, self.svg.as_deref(), targets)?;
+        all.add(Format::Gnuplot, self.gnuplot.as_deref(), targets)?;
         if self.long {
             all.detail = Detail::Long;
         } else if self.brief {
@@ -108,7 +108,7 @@ impl Format {
             Self::Csv => report::csv::render(records),
             Self::Svg => report::slide::svg(records),
             Self::Gnuplot => report::slide::gnuplot(records),
-            Self::Foreign => {
+            Self::Fio => {
                 let styled = terminal::render(document, terminal::USUAL_WIDTH);
                 anstream::adapter::strip_str(&styled).to_string()
             }
@@ -119,38 +119,43 @@ impl Format {
 impl Destinations {
     /// For a rank that leaves the reporting to another.
     pub const UNUSED: Self = Self {
-        places: Vec::new(),
-        foreign: None,
+        outputs: Vec::new(),
+        fio: None,
         detail: Detail::Automatic,
-        yields_output: false,
+        reports_to_stderr: false,
         old_record: OldRecord::Replace,
     };
 
     /// Does nothing without a path.
-    fn place(&mut self, format: Format, path: Option<&Path>, targets: &[Target]) -> Result<()> {
+    fn add(&mut self, format: Format, path: Option<&Path>, targets: &[Target]) -> Result<()> {
         let Some(path) = path else { return Ok(()) };
-        let place = OutputPath::check(path, format == Format::Json, targets)?;
-        if !matches!(place, OutputPath::Stream(_)) && self.writes_to(&place) {
+        let output = OutputPath::check(path, format == Format::Json, targets)?;
+        if !matches!(output, OutputPath::Stream(_)) && self.writes_to(&output) {
             let cause = format!("two formats would both go to {}", path.display());
             return Err(Failure::usage(cause, "give each a path of its own"));
         }
-        self.places.push((format, place));
+        self.outputs.push((format, output));
         Ok(())
     }
 
     /// Without a path, it goes to standard output.
-    pub fn add(&mut self, path: Option<&Path>, targets: &[Target], render: Foreign) -> Result<()> {
-        self.foreign = Some(render);
-        self.place(Format::Foreign, path.or(Some(Path::new("-"))), targets)
+    pub fn add_fio(
+        &mut self,
+        path: Option<&Path>,
+        targets: &[Target],
+        render: RenderFio,
+    ) -> Result<()> {
+        self.fio = Some(render);
+        self.add(Format::Fio, path.or(Some(Path::new("-"))), targets)
     }
 
     /// Leaves standard output to a watched command.
-    pub fn yielding_output(self) -> Result<Self> {
-        if self.takes_output() {
+    pub fn reporting_to_stderr(self) -> Result<Self> {
+        if self.uses_stdout() {
             let cause = "the watched command owns standard output, so - cannot be used";
             return Err(Failure::usage(cause, "name a file"));
         }
-        Ok(Self { yields_output: true, ..self })
+        Ok(Self { reports_to_stderr: true, ..self })
     }
 
     /// For a command that measures nothing, and so has no new record to put in place of an old one.
@@ -158,20 +163,20 @@ impl Destinations {
         Self { old_record: OldRecord::Keep, ..self }
     }
 
-    pub fn takes_output(&self) -> bool {
+    pub fn uses_stdout(&self) -> bool {
         self.writes_to(&OutputPath::StandardOutput)
     }
 
     fn writes_to(&self, path: &OutputPath) -> bool {
-        self.places.iter().any(|(_, taken)| taken == path)
+        self.outputs.iter().any(|(_, taken)| taken == path)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.places.is_empty()
+        self.outputs.is_empty()
     }
 
     /// Refuses to replace any of the files that are being read.
-    pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+    pub fn protect_inputs(&self, inputs: &[PathBuf]) -> Result<()> {
         for input in inputs {
             if input.canonicalize().is_ok_and(|input| self.writes_to(&OutputPath::File(input))) {
                 let cause =
@@ -186,11 +191,9 @@ impl Destinations {
         let blocks =
             records.iter().flat_map(|record| report::of_record(record, self.detail).blocks);
         let document = Document { blocks: blocks.collect() };
-        self.send(&document, |format| match (format, records, &self.foreign) {
+        self.send(&document, |format| match (format, records, &self.fio) {
             (Format::Html, ..) => report::html::of_records(records, self.detail == Detail::Long),
-            (Format::Foreign, [one], Some(fio)) => {
-                fio(one, &format.render(&document, one, records))
-            }
+            (Format::Fio, [one], Some(fio)) => fio(one, &format.render(&document, one, records)),
             (_, [one], _) => format.render(&document, one, records),
             _ => format.render(&document, &records, records),
         })
@@ -208,7 +211,7 @@ impl Destinations {
 
     /// A dry run writes no file, so only standard output gets anything.
     pub fn preview(&self, document: &Document, record: &Record) -> Result<()> {
-        let printed = match self.places.iter().find(|(_, to)| *to == OutputPath::StandardOutput) {
+        let printed = match self.outputs.iter().find(|(_, to)| *to == OutputPath::StandardOutput) {
             Some((Format::Json, _)) => print_raw(&json(record)),
             Some((Format::Markdown, _)) => print_raw(&report::markdown::render(document)),
             _ => print(&for_terminal(document, io::stdout())),
@@ -219,10 +222,10 @@ impl Destinations {
     /// One destination that fails does not keep the result from the others.
     fn send(&self, document: &Document, render: impl Fn(Format) -> String) -> Result<()> {
         let write = |(format, to): &(_, OutputPath)| to.write(&render(*format), self.old_record);
-        let mut outcomes: Vec<_> = self.places.iter().map(write).collect();
-        if self.yields_output {
+        let mut outcomes: Vec<_> = self.outputs.iter().map(write).collect();
+        if self.reports_to_stderr {
             let _ = anstream::stderr().write_all(for_terminal(document, io::stderr()).as_bytes());
-        } else if !self.takes_output() {
+        } else if !self.uses_stdout() {
             outcomes.push(print(&for_terminal(document, io::stdout())).map(drop));
         }
         outcomes.into_iter().collect()

@@ -1,6 +1,6 @@
 //! Where one output goes. It is checked before anything is measured, and written all or nothing.
 
-mod kind;
+mod recognise;
 mod replace;
 
 use std::fs::{self, File, FileType, OpenOptions};
@@ -61,7 +61,7 @@ impl OutputPath {
             }
         };
         target::check_replaceable(&resolved, targets)?;
-        check_dispensable(&resolved, is_json)?;
+        check_not_data(&resolved, is_json)?;
         let may_write = |path| access(path, Access::WRITE_OK).map_err(|e| unusable(e.into()));
         may_write(folder_of(&resolved))?;
         if resolved.exists() {
@@ -87,7 +87,7 @@ impl OutputPath {
 }
 
 /// Many programs take `--json` without a path, so a target or a record easily lands in its place.
-fn check_dispensable(path: &Path, is_json: bool) -> Result<()> {
+fn check_not_data(path: &Path, is_json: bool) -> Result<()> {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(Bytes::PAGE.0).read_to_end(&mut start));
     // The last character may be cut in two.

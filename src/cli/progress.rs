@@ -13,7 +13,7 @@ use crate::study::Progress;
 /// the background too, and is taken out with it.
 const DRAW_EVERY: Duration = Duration::from_millis(200);
 /// A rate stays up through the pause before the next trial, or short trials would never show one.
-const RATE_LINGERS: Duration = Duration::from_millis(600);
+const RATE_SHOWN_FOR: Duration = Duration::from_millis(600);
 const STEPS: u64 = 1000;
 
 pub struct Bar {
@@ -58,7 +58,7 @@ impl Bar {
         let (spent, left) = (now - self.began, self.expected_end.saturating_duration_since(now));
         let left_text = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
         let (rate, label) = match &self.rate {
-            Some((rate, label, known)) if now < *known + RATE_LINGERS => {
+            Some((rate, label, known)) if now < *known + RATE_SHOWN_FOR => {
                 (format::rate(*rate), label)
             }
             _ => (String::new(), &self.label),

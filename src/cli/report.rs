@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use schemars::generate::SchemaSettings;
 
+use super::common_flags::Verdicts;
 use super::console::print_raw;
-use super::options::Questions;
 use super::output::Formats;
 use super::{Status, requirements};
 use crate::analysis;
@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, exclusive = true)]
     schema: bool,
     #[command(flatten)]
-    questions: Questions,
+    verdicts: Verdicts,
     #[command(flatten)]
     formats: Formats,
 }
@@ -37,15 +37,15 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         return print_raw(&schema()).map(|_| 0);
     }
     let destinations = arguments.formats.check(&[])?.keeping_records();
-    destinations.spare(&arguments.records)?;
+    destinations.protect_inputs(&arguments.records)?;
     let mut records: Vec<_> = Record::load_all(&arguments.records)?.into_iter().flatten().collect();
     for record in &mut records {
-        arguments.questions.put_to(&mut record.settings);
+        arguments.verdicts.apply_to(&mut record.settings);
         analysis::analyse(record);
     }
     destinations.deliver(&records)?;
     // The conditions that a record was made with are shown, but only new ones decide the status.
-    if arguments.questions.require.is_empty() {
+    if arguments.verdicts.require.is_empty() {
         return Ok(0);
     }
     records.iter().map(requirements::check_met).find(Result::is_err).unwrap_or(Ok(0))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::options::Common;
+use super::common_flags::Common;
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;

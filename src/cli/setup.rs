@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use rustix::process::Resource;
 
 use super::Status;
-use super::console::complain;
-use super::options::{Common, Questions, Safety};
+use super::common_flags::{Common, Safety, Verdicts};
+use super::console::print_error;
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::requirements::{check_answerable, check_met};
@@ -43,9 +43,9 @@ impl Setup {
         common: &Common,
         ranks: &Ranks,
     ) -> Result<Self> {
-        let Common { region, safety, questions, formats, .. } = common;
+        let Common { region, safety, verdicts, formats, .. } = common;
         let targets = Self::identify(paths, safety)?;
-        let mut setup = Self::new(subcommand, targets, safety, questions, formats, ranks)?;
+        let mut setup = Self::new(subcommand, targets, safety, verdicts, formats, ranks)?;
         setup.settings.given = Some(region.given(lists));
         Ok(setup)
     }
@@ -70,7 +70,7 @@ impl Setup {
         subcommand: &str,
         mut targets: Vec<Target>,
         safety: &Safety,
-        questions: &Questions,
+        verdicts: &Verdicts,
         formats: &Formats,
         ranks: &Ranks,
     ) -> Result<Self> {
@@ -89,8 +89,8 @@ impl Setup {
             } else {
                 Destinations::UNUSED
             },
-            settings: questions.settings(subcommand),
-            requirements: questions.require.clone(),
+            settings: verdicts.settings(subcommand),
+            requirements: verdicts.require.clone(),
             dry_run: safety.dry_run,
             targets,
         })
@@ -108,8 +108,8 @@ impl Setup {
 
     /// Carries out the usual study, rounds of every case.
     pub fn run_rounds(&self, plan: &Plan) -> Result<Status> {
-        self.carry_out(plan, |guarded_targets, recorder| {
-            let mut session = Session::open(plan, &self.targets, guarded_targets, recorder)?;
+        self.execute(plan, |guarded, recorder| {
+            let mut session = Session::open(plan, &self.targets, guarded, recorder)?;
             let outcome = rounds::run(&mut session, plan.schedule.rounds);
             Ok(session.close(outcome))
         })
@@ -117,24 +117,24 @@ impl Setup {
 
     /// Guards the targets of `plan`, runs `study` on them, and delivers the record. The study
     /// returns the failure that cut it short, if one did.
-    pub fn carry_out(
+    pub fn execute(
         &self,
         plan: &Plan,
         study: impl FnOnce(&[GuardedTarget], &mut Recorder) -> Result<Option<Failure>>,
     ) -> Result<Status> {
         self.requirements.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
-        let cleared = self.consent.guard(plan, &self.targets);
+        let checked = self.consent.guard(plan, &self.targets);
         if self.dry_run {
-            let mut record = self.agreed(plan)?;
+            let mut record = self.planned_record(plan)?;
             if self.ranks.is_first() {
                 finish(&mut record);
                 self.destinations.preview(&report::plan::of_plan(plan, &record), &record)?;
             }
-            return cleared.map(|_| 0);
+            return checked.map(|_| 0);
         }
         // No rank gets past the agreement unless every rank has passed its guard.
-        let guarded_targets = cleared?;
-        let record = self.agreed(plan)?;
+        let guarded = checked?;
+        let record = self.planned_record(plan)?;
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
         let mut bar = Bar::new(true);
         let mut recorder = Recorder::among(self.ranks.clone(), record, &mut bar);
@@ -146,7 +146,7 @@ impl Setup {
                 failure.map_or(Ok(0), Err)
             }
         };
-        let work = |recorder: &mut Recorder| study(&guarded_targets, recorder);
+        let work = |recorder: &mut Recorder| study(&guarded, recorder);
         let failure = match watchdog::run(&mut recorder, &deliver, plan.sets_drives(), work)? {
             Ending::Returned(failure) => failure,
             Ending::Delivered(status) => return Ok(status),
@@ -155,12 +155,12 @@ impl Setup {
         let Recorder { meter: _meter, mut record, .. } = recorder;
         drop(bar);
         // The last to close a device waits for its dirty pages.
-        let _claims = io_timeout::has_given_up().then_some(guarded_targets);
+        let _claims = io_timeout::has_given_up().then_some(guarded);
         deliver(&mut record, failure)
     }
 
     /// The record of a plan that has yet to run, once all ranks are known to have that plan.
-    pub fn agreed(&self, plan: &Plan) -> Result<Record> {
+    pub fn planned_record(&self, plan: &Plan) -> Result<Record> {
         let targets: Vec<_> = self.targets.iter().map(|t| t.description.clone()).collect();
         let settings = self.settings.clone().with_schedule(&plan.schedule);
         let mut record = study::blank_record(command_line(), settings);
@@ -181,11 +181,11 @@ pub fn deliver(
     let delivered = destinations.deliver(std::slice::from_ref(record));
     match (signal::interrupted(), failure) {
         (Some(signal), failure) => {
-            failure.iter().chain(delivered.as_ref().err()).for_each(complain);
+            failure.iter().chain(delivered.as_ref().err()).for_each(print_error);
             Ok(128 + signal as Status)
         }
         (None, Some(failure)) => {
-            delivered.unwrap_or_else(|failure| complain(&failure));
+            delivered.unwrap_or_else(|failure| print_error(&failure));
             Err(failure)
         }
         (None, None) => delivered.and_then(|()| check_met(record)),

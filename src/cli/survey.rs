@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::options::Common;
+use super::common_flags::Common;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::Result;
@@ -56,8 +56,8 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.
     let largest = survey.plan(&setup.machine, None)?;
-    setup.carry_out(&largest, |guarded_targets, recorder| {
-        let targets = (&setup.targets[..], guarded_targets);
+    setup.execute(&largest, |guarded, recorder| {
+        let targets = (&setup.targets[..], guarded);
         study::survey::run(&survey, trials.trials.is_some(), &setup.machine, targets, recorder)
     })
 }

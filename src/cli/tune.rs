@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use super::Status;
-use super::options::{Common, without_tape};
+use super::common_flags::{Common, hide_tape_flags};
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
@@ -21,7 +21,7 @@ use crate::{analysis, study};
 /// The cheapest settings that reach a goal
 #[derive(Args)]
 #[command(
-    mut_args(without_tape),
+    mut_args(hide_tape_flags),
     after_help = "It searches --engine, --mode, --bs, --depth, --threads and --pages. One value holds a setting
 fixed, and a list restricts it. Without --goal, it shows the frontier of speed against CPU, and
 its knee.
@@ -91,10 +91,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         schedule: common.schedule(Schedule { budget, ..usual }),
     };
     let whole = tune.plan(&setup.machine, None)?;
-    setup.carry_out(&sample(&whole), |guarded_targets, recorder| {
-        let cleared = (&setup.targets[..], guarded_targets);
-        let failure = study::tune::run((&tune, &whole), began, &setup.machine, cleared, recorder)?;
-        Ok(failure.or_else(|| disappointment(&mut recorder.record)))
+    setup.execute(&sample(&whole), |guarded, recorder| {
+        let targets = (&setup.targets[..], guarded);
+        let failure = study::tune::run((&tune, &whole), began, &setup.machine, targets, recorder)?;
+        Ok(failure.or_else(|| unmet_goal(&mut recorder.record)))
     })
 }
 
@@ -143,7 +143,7 @@ fn sample(whole: &Plan) -> Plan {
 }
 
 /// Why a search that ran its course did not deliver what was asked.
-fn disappointment(record: &mut Record) -> Option<Failure> {
+fn unmet_goal(record: &mut Record) -> Option<Failure> {
     analysis::tuning::analyse(record);
     let tuning = record.tuning.as_ref().filter(|_| record.complete)?;
     let best = tuning.points.first();

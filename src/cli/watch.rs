@@ -7,9 +7,9 @@ use std::time::Duration;
 use clap::Args;
 use rustix::process::{Resource, Rlimit};
 
-use super::console::{complain, warn};
-use super::live::View;
-use super::options::Questions;
+use super::common_flags::Verdicts;
+use super::console::{print_error, warn};
+use super::live_view::View;
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::watchdog::{self, Ending};
@@ -50,22 +50,25 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
     time: Option<Duration>,
     #[command(flatten)]
-    questions: Questions,
+    verdicts: Verdicts,
     #[command(flatten)]
     formats: Formats,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let destinations = arguments.formats.check(&[])?;
-    let destinations =
-        if arguments.command.is_empty() { destinations } else { destinations.yielding_output()? };
+    let destinations = if arguments.command.is_empty() {
+        destinations
+    } else {
+        destinations.reporting_to_stderr()?
+    };
     // Arguments can hold passwords, so a record keeps only the program's name.
     let program = arguments.command.first().map(|program| sysfs::name(Path::new(program)));
     let mut command_line = setup::command_line();
     command_line.truncate(command_line.len() - arguments.command.len());
     command_line.extend(program.clone());
     let settings =
-        Settings { rounds: arguments.trials.unwrap_or(1), ..arguments.questions.settings("watch") };
+        Settings { rounds: arguments.trials.unwrap_or(1), ..arguments.verdicts.settings("watch") };
 
     if !Path::new("/proc/diskstats").exists() {
         warn("/proc/diskstats is missing, so no disk's I/O is counted; mount proc on /proc");
@@ -107,7 +110,7 @@ fn command(
     setup::finish(&mut recorder.record);
     let delivered = destinations.deliver(std::slice::from_ref(&recorder.record));
     if status != 0 {
-        delivered.unwrap_or_else(|failure| complain(&failure));
+        delivered.unwrap_or_else(|failure| print_error(&failure));
         return Ok(status);
     }
     delivered.and_then(|()| requirements::check_met(&recorder.record))
@@ -129,7 +132,7 @@ fn live(
     let timed_rounds =
         arguments.time.map(|time| time.div_duration_f64(interval).round().max(1.0) as u32);
     let rounds = timed_rounds.into_iter().chain(arguments.trials).min().unwrap_or(u32::MAX);
-    let Questions { require, project, .. } = &arguments.questions;
+    let Verdicts { require, project, .. } = &arguments.verdicts;
     let keeps = !destinations.is_empty() || !require.is_empty() || !project.is_empty();
 
     let mut case =
@@ -138,7 +141,7 @@ fn live(
     for round in 1..=rounds {
         let trial = watch::machine(round, interval, recorder)?;
         let goes_on = !trial.cut_short
-            && (destinations.takes_output() || view.show(&trial, &recorder.record)?);
+            && (destinations.uses_stdout() || view.show(&trial, &recorder.record)?);
         case.trials.extend(keeps.then_some(trial));
         if !goes_on {
             break;

@@ -13,7 +13,7 @@ use crate::runner::io_timeout;
 use crate::study::{Recorder, SharedRecord};
 use crate::sys::{process, signal};
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Takes the record, and what ended the run.
 type Deliver<'a> = &'a (dyn Fn(&mut Record, Option<Failure>) -> Result<Status> + Sync);
@@ -56,7 +56,7 @@ fn watch(
 ) -> Option<Status> {
     // Each warning doubles this, or a slow device would fill the screen.
     let mut next_warning = Duration::ZERO;
-    while done.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
+    while done.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
         let (own, pool) = io_timeout::look();
         let mut waits = own.iter().chain(&pool);
         if let Some(late) = waits.find(|wait| wait.is_overdue() && wait.age() >= next_warning) {

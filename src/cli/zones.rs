@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::options::{Questions, Region, Safety, without_tape};
+use super::common_flags::{Region, Safety, Verdicts, hide_tape_flags};
 use super::output::Formats;
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
@@ -23,12 +23,12 @@ use crate::study::Session;
 use crate::study::zones::{self, SweepSpec, sector_bytes};
 
 /// The ends, the middle and their lead-ins, with some to spare.
-const FEWEST_SAMPLED_BLOCKS: u64 = 16;
+const MIN_SAMPLED_BLOCKS: u64 = 16;
 
 /// Map speed against position across a whole device
 #[derive(Args)]
 #[command(
-    mut_args(without_tape),
+    mut_args(hide_tape_flags),
     mut_args(|option| match option.get_id().as_str() {
         "op" => option.help("read, write, or both in the order given [default: read]"),
         "bs" => option.help("Block size [default: 1m]"),
@@ -67,24 +67,24 @@ pub struct Arguments {
     #[command(flatten)]
     safety: Safety,
     #[command(flatten)]
-    questions: Questions,
+    verdicts: Verdicts,
     #[command(flatten)]
     formats: Formats,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
     arguments.check()?;
-    let Arguments { targets, workloads, region, safety, questions, formats, .. } = arguments;
+    let Arguments { targets, workloads, region, safety, verdicts, formats, .. } = arguments;
     let targets = Setup::identify(targets, safety)?;
-    let mut setup = Setup::new("zones", targets, safety, questions, formats, &Ranks::default())?;
+    let mut setup = Setup::new("zones", targets, safety, verdicts, formats, &Ranks::default())?;
     setup.settings.given = Some(region.given(&workloads.lists));
     let plan = arguments.plan(&setup)?;
     let sweep_spec = SweepSpec { full: arguments.full, verify: arguments.safety.verify };
-    setup.carry_out(&plan, |guarded_targets, recorder| {
-        let session = Session::open(&plan, &setup.targets, guarded_targets, recorder)?;
+    setup.execute(&plan, |guarded, recorder| {
+        let session = Session::open(&plan, &setup.targets, guarded, recorder)?;
         let failure = zones::run(session, sweep_spec);
         // The report, which has these, is not shown when a format takes its place.
-        if setup.destinations.takes_output() {
+        if setup.destinations.uses_stdout() {
             let record = &recorder.record;
             for command in record.cases.iter().filter_map(|case| carry_on(case, &record.settings)) {
                 let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
@@ -163,7 +163,7 @@ impl Arguments {
 
     fn check_cap(&self, plan: &Plan) -> Result<()> {
         let writers = plan.real_workloads().filter(|workload| workload.op == Op::Write);
-        let sampled = |workload: &Workload| FEWEST_SAMPLED_BLOCKS * workload.block.0;
+        let sampled = |workload: &Workload| MIN_SAMPLED_BLOCKS * workload.block.0;
         let least = writers.map(|one| if self.full { one.region.size.0 } else { sampled(&one) });
         let least = Bytes(least.sum());
         let Some(cap) = plan.schedule.max_write.filter(|cap| *cap < least) else { return Ok(()) };

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use super::input::Input;
 use super::job_file::Reader;
 use super::options;
-use super::script::Script;
 use super::section::{Origin, check_dashes};
-use super::variables::Surroundings;
+use super::variables::Variables;
 use crate::failure::Result;
 
 /// Jobs of the command line come before those of any file, wherever they stand.
-pub fn read(words: &[String], sections: &[String], surroundings: Surroundings) -> Result<Script> {
-    let mut script = Script::new(surroundings, sections);
+pub fn read(words: &[String], sections: &[String], variables: Variables) -> Result<Input> {
+    let mut input = Input::new(variables, sections);
     let (mut files, mut words) = (Vec::new(), words.iter());
     while let Some(word) = words.next() {
         let Some((typed, attached)) = split_option(word) else {
@@ -23,21 +23,21 @@ pub fn read(words: &[String], sections: &[String], surroundings: Surroundings) -
         let takes_next = attached.is_none() && takes_value(typed);
         let value = if takes_next { words.next().map(String::as_str) } else { attached };
         if let ("name", Some(job)) = (name, value) {
-            script.begin_section(job, &Origin::CommandLine)?;
+            input.begin_section(job, &Origin::CommandLine)?;
             if job.starts_with("global") {
                 continue;
             }
         }
-        script.add(name, value, &Origin::CommandLine)?;
+        input.add(name, value, &Origin::CommandLine)?;
     }
     for (index, file) in files.into_iter().enumerate() {
         if index > 0 {
-            script.begin_another_file(file);
+            input.begin_another_file(file);
         }
-        Reader::new(&mut script).read_file(Path::new(file))?;
+        Reader::new(&mut input).read_file(Path::new(file))?;
     }
-    script.check_complete()?;
-    Ok(script)
+    input.check_complete()?;
+    Ok(input)
 }
 
 /// The name and any attached value of a word with one or two hyphens.
@@ -58,7 +58,7 @@ fn check_file_name(word: &str) -> Result<()> {
     check_dashes(word, &Origin::CommandLine)?;
     if word.split_once('=').is_some_and(|(name, _)| options::find(name.trim()).is_some()) {
         let cause = format!("`{word}` is no job file");
-        return Err(Origin::CommandLine.unusable(cause, format!("write --{}", word.trim())));
+        return Err(Origin::CommandLine.error(cause, format!("write --{}", word.trim())));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::plan::{
     BlockMix, Bytes, Criterion, EngineKind, Hint, Op, Pattern, Reserve, Service, Share, SizeOrShare,
 };
 
-const USUAL_PERCENTILES: [f64; 17] = [
+const DEFAULT_PERCENTILES: [f64; 17] = [
     1.0, 5.0, 10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0, 90.0, 95.0, 99.0, 99.5, 99.9, 99.95,
     99.99,
 ];
@@ -18,9 +18,9 @@ const USUAL_PERCENTILES: [f64; 17] = [
 type ByDirection<T> = [T; 3];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Skew {
+pub enum Distribution {
     None,
-    Ranked(Pattern),
+    Skewed(Pattern),
     /// Each zone of the region, with its share of the requests.
     Bands(Vec<(Share, SizeOrShare)>),
 }
@@ -52,11 +52,11 @@ macro_rules! with_defaults {
 with_defaults! {
     pub struct Job {
         pub section: Section,
-        pub clones: u32 = 1,
+        pub numjobs: u32 = 1,
         pub stonewall: bool,
         pub new_group: bool,
         pub group_reporting: bool,
-        pub percentiles: Vec<f64> = USUAL_PERCENTILES.into(),
+        pub percentiles: Vec<f64> = DEFAULT_PERCENTILES.into(),
         pub cpus: Vec<usize>,
         pub splits_cpus: bool,
         pub op: Op = Op::Read,
@@ -67,22 +67,22 @@ with_defaults! {
         pub bssplit: ByDirection<Option<BlockMix>>,
         pub align: ByDirection<Option<Bytes>>,
         /// Whether a block may come up again before all have.
-        pub may_repeat: bool,
-        pub skew: Skew = Skew::None,
+        pub norandommap: bool,
+        pub distribution: Distribution = Distribution::None,
         /// Whether every run has the same random order.
-        pub repeats_order: bool = true,
+        pub randrepeat: bool = true,
         pub seed: Option<u64>,
         /// Each second. Zero is unlimited.
         pub rate_bytes: ByDirection<u64>,
         pub rate_iops: ByDirection<u64>,
-        pub think_time: Duration,
-        pub think_after_ios: u64 = 1,
+        pub thinktime: Duration,
+        pub thinktime_blocks: u64 = 1,
         pub has_huge_pages: bool,
         pub files: FileOptions,
-        pub length: Length,
-        pub queue: Queue,
-        pub cache: Cache,
-        pub flush: Flushing,
+        pub length: LimitOptions,
+        pub queue: QueueOptions,
+        pub cache: CacheOptions,
+        pub flush: SyncOptions,
         pub data: DataOptions,
     }
 
@@ -97,7 +97,7 @@ with_defaults! {
         pub turn_ios: NonZeroU32 = NonZeroU32::MIN,
         pub size: Option<SizeOrShare>,
         /// The least and the most.
-        pub each_size: Option<(Bytes, Bytes)>,
+        pub filesize: Option<(Bytes, Bytes)>,
         pub offset: SizeOrShare = SizeOrShare::Bytes(Bytes(0)),
         pub offset_increment: SizeOrShare = SizeOrShare::Bytes(Bytes(0)),
         pub offset_align: Option<Bytes>,
@@ -108,7 +108,7 @@ with_defaults! {
         pub unlink: bool,
     }
 
-    pub struct Length {
+    pub struct LimitOptions {
         pub io_size: Option<SizeOrShare>,
         pub ios: Option<u64>,
         pub loops: u32 = 1,
@@ -124,22 +124,22 @@ with_defaults! {
         pub steady_interval: Duration = Duration::from_secs(1),
     }
 
-    pub struct Queue {
+    pub struct QueueOptions {
         pub engine: EngineKind = EngineKind::Sync,
         pub depth: u32 = 1,
         /// Zero is the depth.
         pub submit: u32 = 1,
         pub complete: u32 = 1,
-        pub most_complete: Option<u32>,
+        pub complete_max: Option<u32>,
         pub low: Option<u32>,
-        pub polls_device: bool,
-        pub polls_submissions: bool,
+        pub hipri: bool,
+        pub sqthread_poll: bool,
         pub poller_cpu: Option<u32>,
-        pub registers_buffers: bool,
-        pub registers_files: bool,
+        pub fixedbufs: bool,
+        pub registerfiles: bool,
     }
 
-    pub struct Cache {
+    pub struct CacheOptions {
         pub direct: bool,
         pub uncached: bool,
         pub pre_read: bool,
@@ -148,7 +148,7 @@ with_defaults! {
         pub hint: Option<Hint>,
     }
 
-    pub struct Flushing {
+    pub struct SyncOptions {
         /// Numbers of writes. Zero is never.
         pub fsync_after: u64,
         pub fdatasync_after: u64,
@@ -162,7 +162,7 @@ with_defaults! {
         pub compressible: Share = Share(0.0),
         pub buffer_pattern: Option<Arc<[u8]>>,
         pub verify: bool,
-        pub reads_back: bool = true,
+        pub do_verify: bool = true,
         pub verify_only: bool,
     }
 }

@@ -5,28 +5,28 @@ use std::sync::Arc;
 
 use crate::failure::{Failure, Result};
 
-const LONGEST_QUOTE: usize = 80;
+const MAX_QUOTE_CHARS: usize = 80;
 
 /// An option that fio knows.
 #[derive(Clone, Copy, Debug)]
-pub struct Known {
+pub struct OptionInfo {
     /// Its main name, never an alias.
     pub name: &'static str,
     /// The name or alias that was typed.
     pub spelling: &'static str,
-    pub treatment: Treatment,
+    pub support: Support,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Treatment {
+pub enum Support {
     Honoured,
     Ignored {
         why: &'static str,
     },
-    /// Unless it is set to `idle`, the value at which it does nothing.
+    /// Unless it is set to `no_op`, the value at which it does nothing.
     Refused {
         why: &'static str,
-        idle: &'static str,
+        no_op: &'static str,
     },
 }
 
@@ -42,7 +42,7 @@ pub enum Origin {
 
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub option: Known,
+    pub option: OptionInfo,
     /// With variables replaced.
     pub value: String,
     /// Whether it was given without a value, which means 1.
@@ -65,7 +65,7 @@ pub struct Section {
 
 /// What is said about a job without stopping it.
 #[derive(Clone, Debug, Default)]
-pub struct Remarks {
+pub struct Messages {
     /// What the user probably did not mean, or what fio does otherwise.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
@@ -77,12 +77,12 @@ pub fn check_dashes(text: &str, origin: &Origin) -> Result<()> {
     let Some(dash) = text.chars().find(is_dash) else { return Ok(()) };
     let text = quote(text);
     let cause = format!("`{text}` has a typographic dash ({dash}), as if pasted from a web page");
-    Err(origin.unusable(cause, "type plain hyphens in its place"))
+    Err(origin.error(cause, "type plain hyphens in its place"))
 }
 
 /// Keeps a message short, whatever was typed.
 pub fn quote(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_QUOTE) {
+    match text.char_indices().nth(MAX_QUOTE_CHARS) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }
@@ -98,12 +98,12 @@ impl Section {
         self.entries().rfind(|entry| entry.option.name == name)
     }
 
-    pub fn unusable(&self, options: &[&str], cause: &str, cure: impl Into<String>) -> Failure {
-        self.blamed(options, Failure::usage(cause, cure))
+    pub fn error(&self, options: &[&str], cause: &str, cure: impl Into<String>) -> Failure {
+        self.locate(options, Failure::usage(cause, cure))
     }
 
-    /// Blames the first of `options` that was given, or else the section.
-    pub fn blamed(&self, options: &[&str], failure: Failure) -> Failure {
+    /// Starts the message with the first of `options` that was given, or else the section.
+    pub fn locate(&self, options: &[&str], failure: Failure) -> Failure {
         let entry = options.iter().find_map(|name| self.last(name));
         failure.within(entry.map_or_else(|| self.to_string(), Entry::to_string))
     }
@@ -117,13 +117,13 @@ impl Entry {
 }
 
 impl Origin {
-    pub fn unusable(&self, cause: impl fmt::Display, cure: impl Into<String>) -> Failure {
+    pub fn error(&self, cause: impl fmt::Display, cure: impl Into<String>) -> Failure {
         Failure::usage(format!("{self}: {cause}"), cure)
     }
 }
 
 /// Jobs inherit and are cloned, so the same thing comes up many times.
-impl Remarks {
+impl Messages {
     pub fn warn(&mut self, warning: String) {
         add_once(&mut self.warnings, warning);
     }
@@ -133,10 +133,10 @@ impl Remarks {
     }
 }
 
-fn add_once(remarks: &mut Vec<String>, remark: String) {
+fn add_once(messages: &mut Vec<String>, remark: String) {
     const MOST: usize = 200;
-    if remarks.len() < MOST && !remarks.contains(&remark) {
-        remarks.push(remark);
+    if messages.len() < MOST && !messages.contains(&remark) {
+        messages.push(remark);
     }
 }
 

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::job_file::Reader;
-use super::translation::Row;
+use super::to_plan::Row;
 use super::*;
 use crate::failure::Result;
 use crate::plan::testing::{machine, schedule};
@@ -16,22 +16,22 @@ use crate::target::TargetResolver;
 
 const DEVICE: &str = "[global]\nfilename=/dev/iotoll-absent\n";
 
-fn surroundings() -> Surroundings {
+fn variables() -> Variables {
     let environment = [("BS".to_owned(), "8".to_owned())].into();
-    Surroundings { environment, page_bytes: 4096, memory_bytes: 1 << 30, cpus: 2 }
+    Variables { environment, page_bytes: 4096, memory_bytes: 1 << 30, cpus: 2 }
 }
 
-fn planned(script: &Script) -> Result<(Translation, Plan)> {
-    let (jobs, remarks) = script.jobs()?;
-    let translation = Translation::of(jobs, remarks, TargetResolver::new(true), None)?;
+fn planned(input: &Input) -> Result<(Translation, Plan)> {
+    let (jobs, messages) = input.jobs()?;
+    let translation = Translation::of(jobs, messages, TargetResolver::new(true), None)?;
     let plan = translation.plan(&machine(), schedule())?;
     Ok((translation, plan))
 }
 
 fn of_file(text: &str) -> Result<(Translation, Plan)> {
-    let mut script = Script::new(surroundings(), &[]);
-    Reader::new(&mut script).read_bytes(text.as_bytes(), Path::new("job"))?;
-    planned(&script)
+    let mut input = Input::new(variables(), &[]);
+    Reader::new(&mut input).read_bytes(text.as_bytes(), Path::new("job"))?;
+    planned(&input)
 }
 
 /// The first workload of a job whose options are separated by spaces.
@@ -114,7 +114,7 @@ fn rates_flushes_and_rings_reach_the_workload() {
 fn a_dry_run_supposes_a_size_where_a_job_leaves_its_target_to_the_command_line() {
     let (translation, plan) = of_file("[iotoll-absent]").unwrap();
     assert_eq!(plan.cases[0].workloads[0].region.size, Bytes::gib(1));
-    assert!(translation.remarks.warnings[0].contains("needs a size"));
+    assert!(translation.messages.warnings[0].contains("needs a size"));
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_command_line_starts_a_job_at_each_name() {
     let line =
         "-bs=8k --filename /dev/iotoll-absent --name a --numjob 2 --name=b -stonewall --bs 1m";
     let words: Vec<_> = line.split(' ').map(String::from).collect();
-    let (_, plan) = planned(&command_line::read(&words, &[], surroundings()).unwrap()).unwrap();
+    let (_, plan) = planned(&command_line::read(&words, &[], variables()).unwrap()).unwrap();
     let cases: Vec<_> = plan.cases.iter().map(|case| (case.threads(), case.block())).collect();
     assert_eq!(cases, [(2, Bytes::kib(8)), (1, Bytes::mib(1))]);
 }
@@ -155,9 +155,8 @@ fn an_option_that_would_change_the_workload_passes_only_where_it_does_nothing() 
 }
 
 fn any_option() -> impl Strategy<Value = String> {
-    let is_honoured = |name: &&str| {
-        options::find(name).is_some_and(|o| o.treatment == section::Treatment::Honoured)
-    };
+    let is_honoured =
+        |name: &&str| options::find(name).is_some_and(|o| o.support == section::Support::Honoured);
     let name = prop::sample::select(options::spellings().filter(is_honoured).collect::<Vec<_>>());
     let value = prop_oneof![
         3 => "[01]",

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 /// Longer than any path.
-const LONGEST_VALUE: usize = 1 << 16;
+const MAX_VALUE_BYTES: usize = 1 << 16;
 
 /// All that a job can refer to.
 #[derive(Clone, Debug, Default)]
-pub struct Surroundings {
+pub struct Variables {
     pub environment: HashMap<String, String>,
     pub page_bytes: u64,
     pub memory_bytes: u64,
@@ -21,11 +21,11 @@ pub struct Expanded {
     pub unset: Vec<String>,
 }
 
-impl Surroundings {
+impl Variables {
     /// What a variable holds is never searched for more variables.
     pub fn expand(&self, typed: &str) -> Result<Expanded, String> {
         let (mut expanded, mut rest) = (Expanded::default(), typed);
-        let too_long = || format!("the value is longer than {LONGEST_VALUE} bytes");
+        let too_long = || format!("the value is longer than {MAX_VALUE_BYTES} bytes");
         while let Some((before, after)) = rest.split_once("${") {
             let (name, after) = after.split_once('}').ok_or("a `${` is never closed")?;
             expanded.text += before;
@@ -33,7 +33,7 @@ impl Surroundings {
                 Some(value) => expanded.text += value,
                 None => expanded.unset.push(super::section::quote(name)),
             }
-            if expanded.text.len() > LONGEST_VALUE {
+            if expanded.text.len() > MAX_VALUE_BYTES {
                 return Err(too_long());
             }
             rest = after;
@@ -47,6 +47,6 @@ impl Surroundings {
             expanded.had_keyword |= expanded.text.contains(keyword);
             expanded.text = expanded.text.replace(keyword, &value.to_string());
         }
-        if expanded.text.len() > LONGEST_VALUE { Err(too_long()) } else { Ok(expanded) }
+        if expanded.text.len() > MAX_VALUE_BYTES { Err(too_long()) } else { Ok(expanded) }
     }
 }

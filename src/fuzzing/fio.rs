@@ -3,22 +3,22 @@
 use std::path::Path;
 
 use crate::fio::job_file::Reader;
-use crate::fio::{Script, Surroundings, Translation, command_line, explain};
+use crate::fio::{Input, Translation, Variables, command_line, to_run_command};
 use crate::plan::{Bytes, MachineFacts, Schedule};
 use crate::record::{Case, Record};
 use crate::target::TargetResolver;
 
 /// Keeps every target among names that no machine has.
-const NOWHERE: &str = "[global]\ndirectory=/dev/iotoll-fuzz\n";
+const ABSENT_DIRECTORY: &str = "[global]\ndirectory=/dev/iotoll-fuzz\n";
 
 /// The bytes are a job file. Returns whether it made a plan.
 pub fn fio_job(bytes: &[u8]) -> bool {
-    let mut script = Script::new(surroundings(), &[]);
-    let reaches_out = String::from_utf8_lossy(bytes).contains("include");
-    let bytes = [NOWHERE.as_bytes(), bytes].concat();
-    !reaches_out
-        && Reader::new(&mut script).read_bytes(&bytes, Path::new("job")).is_ok()
-        && plans(&script)
+    let mut input = Input::new(variables(), &[]);
+    let has_include = String::from_utf8_lossy(bytes).contains("include");
+    let bytes = [ABSENT_DIRECTORY.as_bytes(), bytes].concat();
+    !has_include
+        && Reader::new(&mut input).read_bytes(&bytes, Path::new("job")).is_ok()
+        && plans(&input)
 }
 
 /// The bytes are options of a command line, one to a line and without their hyphens.
@@ -27,16 +27,16 @@ pub fn fio_options(bytes: &[u8]) -> bool {
     // Every word has an `=`, so that none takes the next, which could then pass for a file.
     let word = |option: &str| format!("--{option}{}", if option.contains('=') { "" } else { "=" });
     let words: Vec<_> = text.lines().map(word).collect();
-    command_line::read(&words, &[], surroundings()).is_ok_and(|script| plans(&script))
+    command_line::read(&words, &[], variables()).is_ok_and(|input| plans(&input))
 }
 
-fn surroundings() -> Surroundings {
+fn variables() -> Variables {
     let environment = [("SIZE".to_owned(), "1g".to_owned())].into();
-    Surroundings { environment, page_bytes: 4096, memory_bytes: 8 << 30, cpus: 2 }
+    Variables { environment, page_bytes: 4096, memory_bytes: 8 << 30, cpus: 2 }
 }
 
-fn plans(script: &Script) -> bool {
-    let stays_nowhere = script.sections.iter().all(|section| {
+fn plans(input: &Input) -> bool {
+    let keeps_directory = input.sections.iter().all(|section| {
         section.entries().filter(|entry| entry.option.name == "directory").count() == 1
     });
     let machine = MachineFacts {
@@ -48,8 +48,8 @@ fn plans(script: &Script) -> bool {
         missing_engines: Vec::new(),
     };
     let planned = || {
-        let (jobs, remarks) = script.jobs().ok()?;
-        let translation = Translation::of(jobs, remarks, TargetResolver::new(true), None).ok()?;
+        let (jobs, messages) = input.jobs().ok()?;
+        let translation = Translation::of(jobs, messages, TargetResolver::new(true), None).ok()?;
         let plan = translation.plan(&machine, Schedule::default()).ok()?;
         for part in plan.real_workloads() {
             let (range, target) = (part.region.range(), &plan.targets[part.target]);
@@ -57,7 +57,7 @@ fn plans(script: &Script) -> bool {
         }
         let targets: Vec<_> = translation.targets.iter().map(|t| t.description.clone()).collect();
         let cases = Case::planned(&plan, &targets);
-        Some(explain::render(&plan, &Record { cases, ..Record::default() }))
+        Some(to_run_command::render(&plan, &Record { cases, ..Record::default() }))
     };
-    stays_nowhere && planned().is_some()
+    keeps_directory && planned().is_some()
 }

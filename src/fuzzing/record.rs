@@ -22,7 +22,7 @@ pub fn record(bytes: &[u8]) -> bool {
     let Ok(mut records) = Record::parse(bytes, "input") else { return false };
     for record in &mut records {
         analysis::analyse(record);
-        set_out(&report::of_record(record, Detail::Long));
+        render(&report::of_record(record, Detail::Long));
     }
     let saved = serde_json::to_vec(&records).expect("a record has only string keys");
     Record::parse(&saved, "output").expect("what was read can be saved and read again");
@@ -38,11 +38,11 @@ pub fn record(bytes: &[u8]) -> bool {
         fail_on_share: Some(0.1),
         metrics: MetricKind::ALL.to_vec(),
     };
-    set_out(&report::diff::of_diff(&Diff::of(&records, &records, terms), ["old", "new"]));
+    render(&report::diff::of_diff(&Diff::of(&records, &records, terms), ["old", "new"]));
     true
 }
 
-fn set_out(document: &Document) {
+fn render(document: &Document) {
     let shown = report::terminal::render(document, 60);
     assert!(!shown.contains("\u{1b}[2J"), "a record can clear the terminal");
     report::markdown::render(document);
@@ -51,24 +51,24 @@ fn set_out(document: &Document) {
 /// A few edits that leave JSON whole, as changing bytes at random seldom does.
 pub fn mutate_record(bytes: &[u8], seed: u64) -> Option<Vec<u8>> {
     let mut root: Value = serde_json::from_slice(bytes).ok()?;
-    let mut edit = Edit { dice: Xoshiro256PlusPlus::seed_from_u64(seed), route: Vec::new() };
-    for _ in 0..edit.dice.random_range(1..=6) {
-        edit.route.clear();
-        edit.choose_route(&root);
+    let mut edit = Mutation { rng: Xoshiro256PlusPlus::seed_from_u64(seed), path: Vec::new() };
+    for _ in 0..edit.rng.random_range(1..=6) {
+        edit.path.clear();
+        edit.choose_path(&root);
         edit.apply(&mut root, 0);
     }
     serde_json::to_vec(&root).ok()
 }
 
-struct Edit {
-    dice: Xoshiro256PlusPlus,
+struct Mutation {
+    rng: Xoshiro256PlusPlus,
     /// The key to follow in each object on the way, and `None` for each list.
-    route: Vec<Option<String>>,
+    path: Vec<Option<String>>,
 }
 
-impl Edit {
+impl Mutation {
     /// Settings are few and counters many, so it goes down by keys rather than picking any leaf.
-    fn choose_route(&mut self, value: &Value) {
+    fn choose_path(&mut self, value: &Value) {
         let (step, inner) = match value {
             Value::Object(fields) => {
                 let fields: Vec<_> = fields.iter().collect();
@@ -77,31 +77,31 @@ impl Edit {
                     Value::Object(_) => 4,
                     _ => 1,
                 };
-                let Ok((key, inner)) = fields.choose_weighted(&mut self.dice, weight) else {
+                let Ok((key, inner)) = fields.choose_weighted(&mut self.rng, weight) else {
                     return;
                 };
                 (Some((*key).clone()), *inner)
             }
-            Value::Array(items) if self.dice.random_ratio(7, 8) => {
-                let Some(inner) = items.choose(&mut self.dice) else { return };
+            Value::Array(items) if self.rng.random_ratio(7, 8) => {
+                let Some(inner) = items.choose(&mut self.rng) else { return };
                 (None, inner)
             }
             _ => return,
         };
-        self.route.push(step);
-        self.choose_route(inner);
+        self.path.push(step);
+        self.choose_path(inner);
     }
 
     /// In a list it edits one item or all, so that an extreme stands alone or adds up.
     fn apply(&mut self, value: &mut Value, depth: usize) {
-        match (self.route.get(depth).cloned(), value) {
+        match (self.path.get(depth).cloned(), value) {
             (None, value) => self.replace(value),
             (Some(Some(key)), value) => {
                 value.get_mut(key).into_iter().for_each(|inner| self.apply(inner, depth + 1));
             }
             (Some(None), Value::Array(items)) if !items.is_empty() => {
-                let one = self.dice.random_range(0..items.len());
-                let chosen = if self.dice.random() { one..one + 1 } else { 0..items.len() };
+                let one = self.rng.random_range(0..items.len());
+                let chosen = if self.rng.random() { one..one + 1 } else { 0..items.len() };
                 items[chosen].iter_mut().for_each(|inner| self.apply(inner, depth + 1));
             }
             _ => {}
@@ -109,22 +109,22 @@ impl Edit {
     }
 
     fn replace(&mut self, value: &mut Value) {
-        let dice = &mut self.dice;
+        let rng = &mut self.rng;
         match value {
             Value::Bool(flag) => *flag = !*flag,
             Value::Number(number) if number.is_f64() => {
-                let scaled = number.as_f64().unwrap_or(1.0) * dice.random_range(0.0..4.0);
-                *value = json!([0.0, -1.0, 5e-324, 1e-9, 1e9, f64::MAX, scaled].choose(dice));
+                let scaled = number.as_f64().unwrap_or(1.0) * rng.random_range(0.0..4.0);
+                *value = json!([0.0, -1.0, 5e-324, 1e-9, 1e9, f64::MAX, scaled].choose(rng));
             }
             Value::Number(_) => {
-                let any = dice.random::<u64>() >> dice.random_range(0..64);
-                *value = json!([0, 1, 2, u32::MAX.into(), 1 << 53, u64::MAX, any].choose(dice));
+                let any = rng.random::<u64>() >> rng.random_range(0..64);
+                *value = json!([0, 1, 2, u32::MAX.into(), 1 << 53, u64::MAX, any].choose(rng));
             }
-            Value::String(_) => *value = json!(WORDS.split(' ').collect::<Vec<_>>().choose(dice)),
-            Value::Array(items) => match dice.random_range(0..3) {
-                0 => items.truncate(dice.random_range(0..=items.len())),
+            Value::String(_) => *value = json!(WORDS.split(' ').collect::<Vec<_>>().choose(rng)),
+            Value::Array(items) => match rng.random_range(0..3) {
+                0 => items.truncate(rng.random_range(0..=items.len())),
                 1 => items.reverse(),
-                _ => items.extend(items.choose(dice).cloned()),
+                _ => items.extend(items.choose(rng).cloned()),
             },
             Value::Null | Value::Object(_) => {}
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::XattrFlags;
 
-use super::kind::Kind;
+use super::recognise::Kind;
 use crate::cli::console::warn;
 use crate::plan::Bytes;
 

@@ -1,14 +1,14 @@
 //! Expressions such as `(4*1024)` and `2*$ncpus`.
 
-const DEEPEST_NESTING: u32 = 32;
+const MAX_NESTING: u32 = 32;
 
 /// What the letters after a number multiply it by.
 pub type Suffix<'a> = &'a dyn Fn(&str) -> Result<f64, String>;
 
 pub fn evaluate(text: &str, suffix: Suffix) -> Result<f64, String> {
-    let mut sum = Sum { rest: text, suffix };
-    let value = sum.binding_from(0, 0)?;
-    match sum.rest.trim() {
+    let mut parser = Parser { rest: text, suffix };
+    let value = parser.expression(0, 0)?;
+    match parser.rest.trim() {
         "" if value.is_finite() => Ok(value),
         "" => Err("the arithmetic divides by zero or overflows".to_owned()),
         rest => Err(format!("the arithmetic makes no sense from `{rest}` on")),
@@ -29,18 +29,18 @@ pub fn split_while(text: &str, belongs: fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
 }
 
-struct Sum<'a> {
+struct Parser<'a> {
     rest: &'a str,
     suffix: Suffix<'a>,
 }
 
-impl Sum<'_> {
-    /// Precedence climbing: stops at the first operator whose precedence is below `loosest`.
-    fn binding_from(&mut self, loosest: u8, depth: u32) -> Result<f64, String> {
+impl Parser<'_> {
+    /// Precedence climbing: stops at the first operator whose precedence is below `lowest`.
+    fn expression(&mut self, lowest: u8, depth: u32) -> Result<f64, String> {
         let mut left = self.operand(depth)?;
         loop {
             self.rest = self.rest.trim_start();
-            let (binding, right_binding, apply): (u8, u8, fn(f64, f64) -> f64) =
+            let (precedence, right_precedence, apply): (u8, u8, fn(f64, f64) -> f64) =
                 match self.rest.chars().next() {
                     Some('+') => (0, 1, |a, b| a + b),
                     Some('-') => (0, 1, |a, b| a - b),
@@ -50,23 +50,23 @@ impl Sum<'_> {
                     Some('^') => (2, 2, f64::powf),
                     _ => return Ok(left),
                 };
-            if binding < loosest {
+            if precedence < lowest {
                 return Ok(left);
             }
             self.rest = &self.rest[1..];
-            left = apply(left, self.binding_from(right_binding, depth + 1)?);
+            left = apply(left, self.expression(right_precedence, depth + 1)?);
         }
     }
 
     fn operand(&mut self, depth: u32) -> Result<f64, String> {
-        if depth > DEEPEST_NESTING {
+        if depth > MAX_NESTING {
             return Err("the arithmetic is nested too deeply".to_owned());
         }
-        let value = if self.takes('-') {
+        let value = if self.eat('-') {
             return Ok(-self.operand(depth + 1)?);
-        } else if self.takes('(') {
-            let inner = self.binding_from(0, depth + 1)?;
-            if !self.takes(')') {
+        } else if self.eat('(') {
+            let inner = self.expression(0, depth + 1)?;
+            if !self.eat(')') {
                 return Err("a parenthesis is not closed".to_owned());
             }
             inner
@@ -81,7 +81,7 @@ impl Sum<'_> {
         Ok(if letters.is_empty() { value } else { value * (self.suffix)(letters)? })
     }
 
-    fn takes(&mut self, symbol: char) -> bool {
+    fn eat(&mut self, symbol: char) -> bool {
         self.rest = self.rest.trim_start();
         self.rest.strip_prefix(symbol).inspect(|rest| self.rest = rest).is_some()
     }

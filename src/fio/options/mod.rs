@@ -3,18 +3,18 @@
 mod arithmetic;
 mod honoured;
 mod ignored;
+mod parse;
 mod refused;
-mod units;
-mod values;
+mod value;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::job::Job;
-use super::section::{Entry, Known, Remarks, Section, Treatment, check_dashes, quote};
+use super::section::{Entry, Messages, OptionInfo, Section, Support, check_dashes, quote};
 use crate::failure::{Failure, Result};
-use units::{Parsed, Value};
+use value::{Parsed, Value};
 
 /// Each alias, and the name that it stands for.
 const ALIASES: &str = "
@@ -34,35 +34,35 @@ const FLAGS: &str = "
     userspace_reap write_bw_log write_lat_log write_iops_log write_hist_log listen
     bandwidth-log cpuclock-test crctest cmdhelp enghelp showcmd merge-blktrace-only server";
 
-static KNOWN: LazyLock<BTreeMap<&str, Known>> = LazyLock::new(|| {
-    let honoured = honoured::NAMES.iter().map(|&name| (name, Treatment::Honoured));
+static KNOWN: LazyLock<BTreeMap<&str, OptionInfo>> = LazyLock::new(|| {
+    let honoured = honoured::NAMES.iter().map(|&name| (name, Support::Honoured));
     let ignored = ignored::GROUPS.iter().flat_map(|&(names, why)| {
-        names.split_whitespace().map(move |name| (name, Treatment::Ignored { why }))
+        names.split_whitespace().map(move |name| (name, Support::Ignored { why }))
     });
     let refused = refused::GROUPS.iter().flat_map(|&(names, why)| {
         names.split_whitespace().map(move |name| {
-            let (name, idle) = name.split_once('=').unwrap_or((name, ""));
-            (name, Treatment::Refused { why, idle })
+            let (name, no_op) = name.split_once('=').unwrap_or((name, ""));
+            (name, Support::Refused { why, no_op })
         })
     });
     let mut known = BTreeMap::new();
-    for (name, treatment) in honoured.chain(ignored).chain(refused) {
-        let earlier = known.insert(name, Known { name, spelling: name, treatment });
+    for (name, support) in honoured.chain(ignored).chain(refused) {
+        let earlier = known.insert(name, OptionInfo { name, spelling: name, support });
         debug_assert!(earlier.is_none(), "{name} is listed twice");
     }
     for (spelling, name) in ALIASES.split_whitespace().filter_map(|pair| pair.split_once('=')) {
-        known.insert(spelling, Known { spelling, ..known[name] });
+        known.insert(spelling, OptionInfo { spelling, ..known[name] });
     }
     known
 });
 
-impl Known {
+impl OptionInfo {
     pub fn may_be_bare(self) -> bool {
         FLAGS.split_whitespace().any(|flag| flag == self.name)
     }
 }
 
-pub fn find(spelling: &str) -> Option<Known> {
+pub fn find(spelling: &str) -> Option<OptionInfo> {
     KNOWN.get(spelling).copied()
 }
 
@@ -84,7 +84,7 @@ pub fn completed(start: &str) -> &str {
 pub fn suggestion(typed: &str) -> String {
     const COMMAND_LINE_ONLY: &str =
         "output output-format minimal section readonly destroy dry-run explain trials json";
-    const LEAST_LIKENESS: f64 = 0.8;
+    const MIN_SIMILARITY: f64 = 0.8;
     let plain = quote(typed).to_lowercase();
     let plain = plain.trim_start_matches('-');
     if let Some((name, value)) = plain.split_once([' ', '\t', ':'])
@@ -92,10 +92,10 @@ pub fn suggestion(typed: &str) -> String {
     {
         return format!("write {name}={}", value.trim());
     }
-    let likeness = |name| (strsim::jaro_winkler(plain, name), name);
+    let similarity = |name| (strsim::jaro_winkler(plain, name), name);
     let names = spellings().chain(COMMAND_LINE_ONLY.split(' '));
-    let nearest = names.map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS) {
+    let nearest = names.map(similarity).max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY) {
         Some((_, name)) if find(name).is_some() => format!("did you mean {name}?"),
         Some((_, name)) => format!("did you mean --{name}, on the command line?"),
         None => "`iotoll fio --options` lists them all".to_owned(),
@@ -104,53 +104,53 @@ pub fn suggestion(typed: &str) -> String {
 
 /// One line for each option: its spelling, and what becomes of it.
 pub fn listing() -> String {
-    let line = |known: &Known| {
-        let fate = match known.treatment {
+    let line = |known: &OptionInfo| {
+        let text = match known.support {
             _ if known.spelling != known.name => format!("means {}", known.name),
-            Treatment::Honoured => "honoured".to_owned(),
-            Treatment::Ignored { why } => format!("ignored: {why}"),
-            Treatment::Refused { why, idle: "" } => format!("refused: {why}"),
-            Treatment::Refused { why, idle } => format!("refused unless {idle}: {why}"),
+            Support::Honoured => "honoured".to_owned(),
+            Support::Ignored { why } => format!("ignored: {why}"),
+            Support::Refused { why, no_op: "" } => format!("refused: {why}"),
+            Support::Refused { why, no_op } => format!("refused unless {no_op}: {why}"),
         };
-        format!("{:30} {fate}\n", known.spelling)
+        format!("{:30} {text}\n", known.spelling)
     };
     KNOWN.values().map(line).collect()
 }
 
 /// Applies the options of a section to fio's defaults.
-pub fn job_of(section: &Section, remarks: &mut Remarks) -> Result<Job> {
+pub fn job_of(section: &Section, messages: &mut Messages) -> Result<Job> {
     let mut job = Job { section: section.clone(), ..Job::default() };
     let mut decimal_k = false;
     for entries in [&section.inherited, &section.own] {
         // It holds for its whole section, wherever it stands.
         if let Some(base) = entries.iter().rfind(|entry| entry.option.name == "kb_base") {
-            decimal_k = read(base, false, remarks, values::is_decimal_base)?;
+            decimal_k = read(base, false, messages, parse::is_decimal_base)?;
         }
         for entry in entries {
-            apply(entry, &mut job, decimal_k, remarks)?;
+            apply(entry, &mut job, decimal_k, messages)?;
         }
     }
     Ok(job)
 }
 
-fn apply(entry: &Entry, job: &mut Job, decimal_k: bool, remarks: &mut Remarks) -> Result<()> {
+fn apply(entry: &Entry, job: &mut Job, decimal_k: bool, messages: &mut Messages) -> Result<()> {
     let name = entry.option.name;
-    match entry.option.treatment {
-        Treatment::Honoured if entry.value.trim().is_empty() => {
+    match entry.option.support {
+        Support::Honoured if entry.value.trim().is_empty() => {
             if !["filename", "directory", "description"].contains(&name) {
                 let cause = format!("{entry}: the value is empty");
                 return Err(Failure::usage(cause, "give one, or leave the option out"));
             }
-            remarks.warn(format!("{entry} is empty and is left out; fio would refuse it"));
+            messages.warn(format!("{entry} is empty and is left out; fio would refuse it"));
         }
-        Treatment::Honoured => {
-            read(entry, decimal_k, remarks, |value| honoured::apply(name, job, value))?;
+        Support::Honoured => {
+            read(entry, decimal_k, messages, |value| honoured::apply(name, job, value))?;
         }
-        Treatment::Ignored { why } => remarks.note(format!("{entry} is ignored: {why}.")),
-        Treatment::Refused { why, idle } => {
+        Support::Ignored { why } => messages.note(format!("{entry} is ignored: {why}.")),
+        Support::Refused { why, no_op } => {
             let last = job.section.last(name).unwrap_or(entry).value.trim();
-            let does_nothing = last == idle || (idle == "none" && last == "0");
-            if idle.is_empty() || !does_nothing {
+            let does_nothing = last == no_op || (no_op == "none" && last == "0");
+            if no_op.is_empty() || !does_nothing {
                 return Err(entry.unsupported(why));
             }
         }
@@ -161,7 +161,7 @@ fn apply(entry: &Entry, job: &mut Job, decimal_k: bool, remarks: &mut Remarks) -
 fn read<T>(
     entry: &Entry,
     decimal_k: bool,
-    remarks: &mut Remarks,
+    messages: &mut Messages,
     parse: impl FnOnce(Value) -> Parsed<T>,
 ) -> Result<T> {
     let fio_reading = RefCell::default();
@@ -172,7 +172,7 @@ fn read<T>(
         Err(Failure::usage(format!("{entry} cannot be used"), why))
     })?;
     if let Some(reading) = fio_reading.take() {
-        remarks.warn(format!("{entry} is taken as it is meant; fio would read {reading}"));
+        messages.warn(format!("{entry} is taken as it is meant; fio would read {reading}"));
     }
     Ok(parsed)
 }

@@ -6,10 +6,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::figures::{self, Disk, JobFigures};
+use super::stats::{self, Disk, JobStats};
 use crate::fio::job::Job;
 use crate::fio::section::Entry;
-use crate::fio::translation::{Row, Translation};
+use crate::fio::to_plan::{Row, Translation};
 use crate::record::{Case, CpuSummary, Finding, Record};
 
 /// Tools look these up even when they were left at their defaults.
@@ -43,7 +43,7 @@ struct JobOutput<'a> {
     #[serde(rename = "job options")]
     options: Options<'a>,
     #[serde(flatten)]
-    figures: JobFigures,
+    stats: JobStats,
     steadystate: Option<SteadyState<'a>>,
 }
 
@@ -93,15 +93,15 @@ struct Toll<'a> {
 pub fn render(translation: &Translation, record: &Record, with_bins: bool) -> String {
     let (rows, now) = (&translation.rows, SystemTime::now());
     let global_options = &shared_options(&translation.jobs);
-    let job = |(row, figures): (&Row, _)| {
+    let job = |(row, stats): (&Row, _)| {
         let job = &translation.jobs[row.job];
         JobOutput {
             jobname: job.name(),
             groupid: row.group,
             desc: job.section.last("description").map(typed),
             options: own_options(job, global_options),
-            figures,
-            steadystate: figures::case_of(row, record).and_then(|case| steady_state(job, case)),
+            stats,
+            steadystate: stats::case_of(row, record).and_then(|case| steady_state(job, case)),
         }
     };
     let tolls = record.cases.iter().enumerate().map(|(index, case)| Toll {
@@ -119,9 +119,9 @@ pub fn render(translation: &Translation, record: &Record, with_bins: bool) -> St
         timestamp_ms: since_epoch.as_millis(),
         time: humantime::format_rfc3339_seconds(now).to_string(),
         global_options,
-        jobs: rows.iter().zip(figures::of_rows(translation, record, with_bins)).map(job).collect(),
-        disk_util: figures::disks(record),
-        cpu_idleness: figures::idleness(record).map(|system| Idleness { system }),
+        jobs: rows.iter().zip(stats::of_rows(translation, record, with_bins)).map(job).collect(),
+        disk_util: stats::disks(record),
+        cpu_idleness: stats::idleness(record).map(|system| Idleness { system }),
         iotoll: Extra {
             version: &record.tool.version,
             complete: record.complete,

@@ -1,7 +1,7 @@
 //! A record in fio's output formats.
 
-mod figures;
 mod json;
+mod stats;
 mod terse;
 
 use std::str::FromStr;
@@ -11,7 +11,7 @@ use crate::record::Record;
 
 /// What `--output-format` asks for. Several come out one after the other, as from fio.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shape {
+pub enum OutputFormat {
     Terse,
     /// With every bucket of the histograms.
     JsonPlus,
@@ -20,7 +20,7 @@ pub enum Shape {
     Normal,
 }
 
-impl FromStr for Shape {
+impl FromStr for OutputFormat {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -34,21 +34,23 @@ impl FromStr for Shape {
     }
 }
 
-/// `report` is the text for [`Shape::Normal`].
+/// `report` is the text for [`OutputFormat::Normal`].
 pub fn render(
-    shapes: &[Shape],
+    formats: &[OutputFormat],
     translation: &Translation,
     record: &Record,
     report: &str,
 ) -> String {
-    let mut shapes = shapes.to_vec();
-    shapes.sort();
-    shapes.dedup_by(|next, kept| next == kept || (*kept, *next) == (Shape::JsonPlus, Shape::Json));
-    let render = |shape| match shape {
-        Shape::Terse => terse::render(translation, record),
-        Shape::JsonPlus => json::render(translation, record, true),
-        Shape::Json => json::render(translation, record, false),
-        Shape::Normal => report.to_owned(),
+    let mut formats = formats.to_vec();
+    formats.sort();
+    formats.dedup_by(|next, previous| {
+        next == previous || (*previous, *next) == (OutputFormat::JsonPlus, OutputFormat::Json)
+    });
+    let render = |format| match format {
+        OutputFormat::Terse => terse::render(translation, record),
+        OutputFormat::JsonPlus => json::render(translation, record, true),
+        OutputFormat::Json => json::render(translation, record, false),
+        OutputFormat::Normal => report.to_owned(),
     };
-    shapes.into_iter().map(render).collect()
+    formats.into_iter().map(render).collect()
 }

@@ -1,6 +1,6 @@
 //! fio's `--minimal`: version 3 of its terse output, where a field is known by its place.
 
-use super::figures::{self, Direction, Disk, JobFigures, Latency};
+use super::stats::{self, Direction, Disk, JobStats, Latency};
 use crate::fio::{Translation, VERSION};
 use crate::record::Record;
 
@@ -11,16 +11,16 @@ const UNCOUNTED_FIELDS: [&str; 3] = ["0"; 3];
 const DEPTH_FIELDS: [&str; 7] = ["0.0%"; 7];
 
 pub fn render(translation: &Translation, record: &Record) -> String {
-    let disks: String = figures::disks(record).iter().map(disk).collect();
-    let rows = translation.rows.iter().zip(figures::of_rows(translation, record, false));
-    let lines = rows.map(|(row, figures)| {
+    let disks: String = stats::disks(record).iter().map(disk).collect();
+    let rows = translation.rows.iter().zip(stats::of_rows(translation, record, false));
+    let lines = rows.map(|(row, stats)| {
         let name = translation.jobs[row.job].name().replace([';', '\n'], " ");
-        format!("3;{VERSION};{name};{};{}{disks}\n", row.group, job(&figures).join(";"))
+        format!("3;{VERSION};{name};{};{}{disks}\n", row.group, job(&stats).join(";"))
     });
     lines.collect()
 }
 
-fn job(job: &JobFigures) -> Vec<String> {
+fn job(job: &JobStats) -> Vec<String> {
     let mut fields = vec![job.error.to_string(), direction(&job.read), direction(&job.write)];
     fields.push(format!("{:.6}%;{:.6}%", job.usr_cpu, job.sys_cpu));
     fields.extend(UNCOUNTED_FIELDS.into_iter().chain(DEPTH_FIELDS).map(str::to_owned));

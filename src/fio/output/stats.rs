@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::{Serialize, Serializer};
 use statrs::statistics::Statistics;
 
-use crate::fio::translation::{Row, Translation};
+use crate::fio::to_plan::{Row, Translation};
 use crate::record::{Case, Histogram, Record, Series, Stream, Trial, WorkloadCounters};
 
 /// fio averages rates over this long.
@@ -16,7 +16,7 @@ const CLASS_ENDS: [u64; 10] = [2, 4, 10, 20, 50, 100, 250, 500, 750, 1000];
 
 /// An object whose keys keep their order.
 #[derive(Clone, Debug, Default)]
-pub struct Pairs<K, V>(pub Vec<(K, V)>);
+pub struct OrderedMap<K, V>(pub Vec<(K, V)>);
 
 #[derive(Debug, Default, Serialize)]
 pub struct Direction {
@@ -57,10 +57,10 @@ pub struct Latency {
     pub stddev: f64,
     #[serde(rename = "N")]
     pub count: u64,
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub percentile: Pairs<String, u64>,
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub bins: Pairs<u64, u64>,
+    #[serde(skip_serializing_if = "OrderedMap::is_empty")]
+    pub percentile: OrderedMap<String, u64>,
+    #[serde(skip_serializing_if = "OrderedMap::is_empty")]
+    pub bins: OrderedMap<u64, u64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,7 +70,7 @@ pub struct Flushes {
 }
 
 #[derive(Debug, Serialize)]
-pub struct JobFigures {
+pub struct JobStats {
     pub error: i32,
     /// In seconds.
     pub elapsed: u64,
@@ -84,9 +84,9 @@ pub struct JobFigures {
     pub usr_cpu: f64,
     pub sys_cpu: f64,
     /// The percentage of the requests in each class.
-    pub latency_ns: Pairs<String, f64>,
-    pub latency_us: Pairs<String, f64>,
-    pub latency_ms: Pairs<String, f64>,
+    pub latency_ns: OrderedMap<String, f64>,
+    pub latency_us: OrderedMap<String, f64>,
+    pub latency_ms: OrderedMap<String, f64>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -105,30 +105,30 @@ pub struct Disk {
     pub util: f64,
 }
 
-type Pick = fn(&WorkloadCounters) -> &Option<Stream>;
+type StreamOf = fn(&WorkloadCounters) -> &Option<Stream>;
 
 /// The counters of one row, trial by trial.
-struct Counted<'a> {
+struct RowCounters<'a> {
     trials: Vec<(&'a Trial, &'a [WorkloadCounters])>,
     percentiles: &'a [f64],
     with_bins: bool,
 }
 
 /// One for each row.
-pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> Vec<JobFigures> {
-    let figures = |row: &Row| {
+pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> Vec<JobStats> {
+    let stats = |row: &Row| {
         let case = case_of(row, record);
         let trials = case.map(Case::measured).unwrap_or_default().into_iter();
         let trials = trials.filter_map(|trial| {
             Some((trial, trial.hosts.first()?.workloads.get(row.workloads.clone())?))
         });
         let percentiles = &translation.jobs[row.job].percentiles;
-        Counted { trials: trials.collect(), percentiles, with_bins }.figures(case)
+        RowCounters { trials: trials.collect(), percentiles, with_bins }.stats(case)
     };
-    let mut all: Vec<_> = translation.rows.iter().map(figures).collect();
+    let mut all: Vec<_> = translation.rows.iter().map(stats).collect();
     let mut rest = all.as_mut_slice();
     for group in translation.rows.chunk_by(|a, b| a.group == b.group) {
-        share_out(rest.split_off_mut(..group.len()).unwrap_or_default());
+        set_bw_agg(rest.split_off_mut(..group.len()).unwrap_or_default());
     }
     all
 }
@@ -137,8 +137,8 @@ pub fn case_of<'a>(row: &Row, record: &'a Record) -> Option<&'a Case> {
     if row.workloads.is_empty() { None } else { record.cases.get(row.case) }
 }
 
-fn share_out(group: &mut [JobFigures]) {
-    let directions: [fn(&mut JobFigures) -> &mut Direction; 3] =
+fn set_bw_agg(group: &mut [JobStats]) {
+    let directions: [fn(&mut JobStats) -> &mut Direction; 3] =
         [|job| &mut job.read, |job| &mut job.write, |job| &mut job.trim];
     for direction in directions {
         let total: u64 = group.iter_mut().map(|job| direction(job).bw_bytes).sum();
@@ -148,10 +148,10 @@ fn share_out(group: &mut [JobFigures]) {
     }
 }
 
-impl Counted<'_> {
-    fn figures(&self, case: Option<&Case>) -> JobFigures {
-        let picks: [Pick; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
-        let [read, write, trim] = picks.map(|pick| self.direction(pick));
+impl RowCounters<'_> {
+    fn stats(&self, case: Option<&Case>) -> JobStats {
+        let streams: [StreamOf; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
+        let [read, write, trim] = streams.map(|stream_of| self.direction(stream_of));
         let fault = case.and_then(|case| case.failure.as_ref());
         let wall_seconds: f64 = self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum();
         let flushes = self.latencies(|all| &all.flush);
@@ -163,8 +163,8 @@ impl Counted<'_> {
             cpu.map_or(0.0, |cpu| ratio(cpu.user_seconds, cpu.user_seconds + cpu.system_seconds));
         let cpu_percent = 100.0 * ratio(cpu_seconds, thread_seconds);
         let [latency_ns, latency_us, latency_ms] =
-            classes(&Histogram::sum(&picks.map(|pick| self.latencies(pick))));
-        JobFigures {
+            classes(&Histogram::sum(&streams.map(|stream_of| self.latencies(stream_of))));
+        JobStats {
             error: fault.map_or(0, |f| if f.kind == "io" { libc::EIO } else { libc::EILSEQ }),
             elapsed: wall_seconds.ceil() as u64,
             read,
@@ -184,16 +184,16 @@ impl Counted<'_> {
         self.trials.iter().flat_map(|(_, own)| *own)
     }
 
-    fn latencies(&self, pick: Pick) -> Histogram {
-        Histogram::sum(self.counters().filter_map(|own| Some(&pick(own).as_ref()?.latency)))
+    fn latencies(&self, stream_of: StreamOf) -> Histogram {
+        Histogram::sum(self.counters().filter_map(|own| Some(&stream_of(own).as_ref()?.latency)))
     }
 
-    fn direction(&self, pick: Pick) -> Direction {
+    fn direction(&self, stream_of: StreamOf) -> Direction {
         let (mut total, mut seconds, mut samples) = (Stream::default(), 0.0, Vec::new());
         for (_, all) in &self.trials {
-            let active = || all.iter().filter(|own| pick(own).is_some());
+            let active = || all.iter().filter(|own| stream_of(own).is_some());
             let mut sum = Stream::default();
-            active().filter_map(|own| pick(own).as_ref()).for_each(|stream| sum.add(stream));
+            active().filter_map(|own| stream_of(own).as_ref()).for_each(|stream| sum.add(stream));
             seconds += active().map(working_seconds).fold(0.0, f64::max);
             let start = active().map(|own| own.delay_seconds.unwrap_or(0.0)).reduce(f64::min);
             let end = active().map(|own| own.transfer_seconds).fold(0.0, f64::max);
@@ -220,7 +220,7 @@ impl Counted<'_> {
             iops,
             runtime: milliseconds(seconds).max(1),
             total_ios: total.ios,
-            lat_ns: Latency { bins: Pairs::default(), ..latency.clone() },
+            lat_ns: Latency { bins: OrderedMap::default(), ..latency.clone() },
             clat_ns: latency,
             bw_min: Statistics::min(&kib_samples) as u64,
             bw_max: Statistics::max(&kib_samples) as u64,
@@ -252,8 +252,8 @@ impl Counted<'_> {
             mean,
             stddev: ratio(squares, (count - 1) as f64).sqrt(),
             count,
-            percentile: Pairs(self.percentiles.iter().filter_map(percentile).collect()),
-            bins: Pairs(if self.with_bins { bins.collect() } else { Vec::new() }),
+            percentile: OrderedMap(self.percentiles.iter().filter_map(percentile).collect()),
+            bins: OrderedMap(if self.with_bins { bins.collect() } else { Vec::new() }),
         }
     }
 }
@@ -275,7 +275,7 @@ fn sampled(series: &Series, seconds: std::ops::Range<f64>) -> Vec<(f64, f64)> {
     rates(&series.ios).into_iter().zip(rates(&series.bytes)).collect()
 }
 
-fn classes(histogram: &Histogram) -> [Pairs<String, f64>; 3] {
+fn classes(histogram: &Histogram) -> [OrderedMap<String, f64>; 3] {
     let mut below_ns = 0;
     let mut class = |name: String, end_ns: u64| {
         let range = std::mem::replace(&mut below_ns, end_ns)..end_ns;
@@ -283,8 +283,9 @@ fn classes(histogram: &Histogram) -> [Pairs<String, f64>; 3] {
         let count: u64 = inside.map(|(_, count)| count).sum();
         (name, 100.0 * ratio(count as f64, histogram.count() as f64))
     };
-    let mut classes = [1, 1000, 1_000_000]
-        .map(|unit_ns| Pairs(CLASS_ENDS.map(|end| class(end.to_string(), end * unit_ns)).into()));
+    let mut classes = [1, 1000, 1_000_000].map(|unit_ns| {
+        OrderedMap(CLASS_ENDS.map(|end| class(end.to_string(), end * unit_ns)).into())
+    });
     classes[2].0.push(class("2000".to_owned(), 2_000_000_000));
     classes[2].0.push(class(">=2000".to_owned(), u64::MAX));
     classes
@@ -339,13 +340,13 @@ fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
-impl<K, V> Pairs<K, V> {
+impl<K, V> OrderedMap<K, V> {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
 
-impl<K: Display, V: Serialize> Serialize for Pairs<K, V> {
+impl<K: Display, V: Serialize> Serialize for OrderedMap<K, V> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(key, value)| (key.to_string(), value)))
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::job::{Job, Skew, SyncFlag, direction};
-use super::section::Remarks;
+use super::job::{Distribution, Job, SyncFlag, direction};
+use super::section::Messages;
 use crate::failure::Result;
 use crate::plan::{
     Access, Allocation, Band, Batching, BlockSizes, Bytes, Contents, Data, Durability, EngineKind,
@@ -19,26 +19,26 @@ pub fn spec(
     job: &Job,
     clone: u32,
     parts: &[Part],
-    dice: &mut Xoshiro256PlusPlus,
-    remarks: &mut Remarks,
+    rng: &mut Xoshiro256PlusPlus,
+    messages: &mut Messages,
 ) -> Result<WorkloadSpec> {
     let op = op(job);
-    let (engine, depth) = engine(job, remarks)?;
+    let (engine, depth) = engine(job, messages)?;
     let (pattern, align) = pattern(job)?;
-    let (read_share, iops) = pace(job, remarks)?;
+    let (read_share, iops) = pace(job, messages)?;
     let (flush, flush_with) = flushing(job)?;
     let (data, buffer_pattern) = data(job);
     let mode = mode(job, engine);
     let (shortest_delay, longest_delay) = job.length.delay;
     let hint = job.cache.hint.or((pattern == Pattern::Sequential).then_some(Hint::Sequential));
-    let think = NonZeroU64::new(job.think_after_ios)
-        .map(|after_ios| Think { time: job.think_time, after_ios });
+    let think = NonZeroU64::new(job.thinktime_blocks)
+        .map(|after_ios| Think { time: job.thinktime, after_ios });
     let pacing = Pacing {
-        limit: limit(job, parts, remarks),
+        limit: limit(job, parts, messages),
         iops,
         paces_bytes: job.directions().into_iter().all(|op| job.rate_bytes[direction(op)] > 0),
-        delay: dice.random_range(shortest_delay..=longest_delay),
-        think: if job.think_time.is_zero() { None } else { think },
+        delay: rng.random_range(shortest_delay..=longest_delay),
+        think: if job.thinktime.is_zero() { None } else { think },
         ends_all: job.length.ends_all,
     };
     let access = Access {
@@ -46,15 +46,15 @@ pub fn spec(
         align,
         bands: bands(job, parts[0].region.size)?,
         directions_apart: op == Op::Mixed && !job.is_random,
-        files: files(job, parts, remarks),
-        seed: (job.repeats_order || job.seed.is_some()).then(|| dice.random()),
+        files: files(job, parts, messages),
+        seed: (job.randrepeat || job.seed.is_some()).then(|| rng.random()),
         hint: if mode == Mode::Direct || op == Op::Write { None } else { hint },
         keeps_cache: !job.cache.invalidate,
     };
     let contents = Contents {
         buffer_pattern,
         unverified: !job.data.verify,
-        skips_read_back: job.data.verify && !job.data.reads_back,
+        skips_read_back: job.data.verify && !job.data.do_verify,
     };
     let durability = Durability {
         writes_through: job.flush.flag.is_some() && matches!(flush, Flush::Every(_)),
@@ -100,23 +100,23 @@ fn op(job: &Job) -> Op {
 }
 
 /// The engine, and the depth that it runs at.
-fn engine(job: &Job, remarks: &mut Remarks) -> Result<(EngineKind, u32)> {
+fn engine(job: &Job, messages: &mut Messages) -> Result<(EngineKind, u32)> {
     let (queue, section) = (&job.queue, &job.section);
     for (option, is_set) in [
-        ("hipri", queue.polls_device),
-        ("sqthread_poll", queue.polls_submissions),
-        ("fixedbufs", queue.registers_buffers && !queue.engine.uses_ring()),
-        ("registerfiles", queue.registers_files && !queue.engine.uses_ring()),
+        ("hipri", queue.hipri),
+        ("sqthread_poll", queue.sqthread_poll),
+        ("fixedbufs", queue.fixedbufs && !queue.engine.uses_ring()),
+        ("registerfiles", queue.registerfiles && !queue.engine.uses_ring()),
     ] {
         if is_set && queue.engine != EngineKind::Uring {
             let cause = "it is offered only with ioengine=io_uring";
-            return Err(section.unusable(&[option], cause, "use that engine, or leave this out"));
+            return Err(section.error(&[option], cause, "use that engine, or leave this out"));
         }
     }
-    let engine = match (queue.engine, queue.polls_device, queue.polls_submissions) {
+    let engine = match (queue.engine, queue.hipri, queue.sqthread_poll) {
         (_, true, true) => {
             let cause = "the device and the submissions cannot both be polled";
-            return Err(section.unusable(&["hipri"], cause, "leave out hipri or sqthread_poll"));
+            return Err(section.error(&["hipri"], cause, "leave out hipri or sqthread_poll"));
         }
         // fio, too, makes one plain call for each trim.
         (EngineKind::Aio | EngineKind::Uring, ..) if job.op == Op::Trim => EngineKind::Sync,
@@ -129,7 +129,7 @@ fn engine(job: &Job, remarks: &mut Remarks) -> Result<(EngineKind, u32)> {
     if let Some(entry) = section.last("iodepth")
         && depth < queue.depth
     {
-        remarks.note(format!("{entry} has no effect, as in fio: the requests are synchronous."));
+        messages.note(format!("{entry} has no effect, as in fio: the requests are synchronous."));
     }
     Ok((engine, depth))
 }
@@ -153,33 +153,33 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
     }
     let aligns: Vec<_> = job.directions().iter().map(|op| job.align[direction(*op)]).collect();
     let align = aligns[0].filter(|align| *align != job.smallest_block());
-    let refuse = |cause| Err(job.section.unusable(&["ba"], cause, "give one for all, or none"));
-    match &job.skew {
+    let refuse = |cause| Err(job.section.error(&["ba"], cause, "give one for all, or none"));
+    match &job.distribution {
         _ if aligns.iter().any(|other| *other != aligns[0]) => {
             refuse("reads and writes cannot be aligned differently")
         }
-        Skew::Ranked(_) if align.is_some() => {
+        Distribution::Skewed(_) if align.is_some() => {
             refuse("that distribution chooses among whole blocks")
         }
-        Skew::Ranked(pattern) => Ok((*pattern, None)),
-        Skew::None if !job.may_repeat && align.is_none() => Ok((Pattern::Random, None)),
+        Distribution::Skewed(pattern) => Ok((*pattern, None)),
+        Distribution::None if !job.norandommap && align.is_none() => Ok((Pattern::Random, None)),
         _ => Ok((Pattern::Uniform, align)),
     }
 }
 
 fn bands(job: &Job, Bytes(whole): Bytes) -> Result<Option<Arc<[Band]>>> {
-    let stretches = match &job.skew {
-        Skew::Bands(stretches) if job.is_random => stretches,
+    let zones = match &job.distribution {
+        Distribution::Bands(zones) if job.is_random => zones,
         _ => return Ok(None),
     };
-    let band = |&(ios, stretch): &(Share, SizeOrShare)| match stretch {
+    let band = |&(ios, zone): &(Share, SizeOrShare)| match zone {
         SizeOrShare::Share(region) => Band { ios, region },
         SizeOrShare::Bytes(size) => Band { ios, region: Share(size.0 as f64 / whole as f64) },
     };
-    let bands: Arc<[_]> = stretches.iter().map(band).collect();
+    let bands: Arc<[_]> = zones.iter().map(band).collect();
     if bands.iter().map(|band| band.region.0).sum::<f64>() > 1.0 + 1e-9 {
         let cause = "the stretches come to more than the region";
-        return Err(job.section.unusable(&["random_distribution"], cause, "shorten them"));
+        return Err(job.section.error(&["random_distribution"], cause, "shorten them"));
     }
     Ok(Some(bands))
 }
@@ -192,7 +192,7 @@ fn sizes(job: &Job) -> Option<BlockSizes> {
 
 /// The share of reads, and the requests each second if they are limited. fio paces each direction
 /// by itself, so two rates decide the mix.
-fn pace(job: &Job, remarks: &mut Remarks) -> Result<(Share, Option<f64>)> {
+fn pace(job: &Job, messages: &mut Messages) -> Result<(Share, Option<f64>)> {
     let (section, blame) = (&job.section, ["rate", "rate_iops"]);
     let mut limits = Vec::new();
     for op in job.directions() {
@@ -201,7 +201,7 @@ fn pace(job: &Job, remarks: &mut Remarks) -> Result<(Share, Option<f64>)> {
             (0, iops) => Some(iops as f64),
             (bytes, 0) => Some(bytes as f64 / job.mix(op).mean_bytes()),
             _ => {
-                return Err(section.unusable(&blame, "rate_iops is set too", "choose one of them"));
+                return Err(section.error(&blame, "rate_iops is set too", "choose one of them"));
             }
         });
     }
@@ -211,7 +211,7 @@ fn pace(job: &Job, remarks: &mut Remarks) -> Result<(Share, Option<f64>)> {
             let share = Share(reads / (reads + writes));
             if (share.0 - job.read_share.0).abs() > 0.005 {
                 let percent = crate::plan::format::percent(share.0);
-                remarks.warn(format!(
+                messages.warn(format!(
                     "{section}: as in fio, reads and writes each keep to the rate, so {percent} of \
                      the requests are reads, not {}",
                     job.read_share
@@ -222,12 +222,12 @@ fn pace(job: &Job, remarks: &mut Remarks) -> Result<(Share, Option<f64>)> {
         [None, None] => Ok((job.read_share, None)),
         _ => {
             let cause = "a mix cannot be paced in one direction only";
-            Err(section.unusable(&blame, cause, "give both a rate, or make them two jobs"))
+            Err(section.error(&blame, cause, "give both a rate, or make them two jobs"))
         }
     }
 }
 
-fn limit(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Limit {
+fn limit(job: &Job, parts: &[Part], messages: &mut Messages) -> Limit {
     let (length, block) = (&job.length, job.smallest_block().0);
     let in_blocks = |Bytes(bytes)| bytes.next_multiple_of(block);
     let regions = parts.iter().map(|part| part.region.size.0).fold(0, u64::saturating_add);
@@ -245,11 +245,11 @@ fn limit(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Limit {
         && length.time_based
         && !is_timed
     {
-        remarks.warn(format!("{entry} needs a runtime, and is left out, as in fio"));
+        messages.warn(format!("{entry} needs a runtime, and is left out, as in fio"));
     }
     if job.op == Op::Trim && (is_timed || amount > regions) {
         let section = &job.section;
-        remarks.warn(format!("{section} ends after one pass; fio would trim the holes again"));
+        messages.warn(format!("{section} ends after one pass; fio would trim the holes again"));
     }
     let bytes = [(!is_timed).then_some(amount), counted.map(|bytes| bytes as u64)];
     let largest = job.directions().into_iter().map(|op| job.mix(op).largest()).max();
@@ -265,12 +265,12 @@ fn mean_block(job: &Job) -> f64 {
     }
 }
 
-fn files(job: &Job, parts: &[Part], remarks: &mut Remarks) -> Option<Files> {
+fn files(job: &Job, parts: &[Part], messages: &mut Messages) -> Option<Files> {
     let options = &job.files;
     let at_once =
         NonZeroU32::new(options.at_once).filter(|open| (open.get() as usize) < parts.len());
     if let Some(entry) = at_once.and(job.section.last("openfiles")) {
-        remarks.note(format!("{entry} shapes the order; all files are opened before the timing."));
+        messages.note(format!("{entry} shapes the order; all files are opened before the timing."));
     }
     let (service, turn_ios) = (options.service, options.turn_ios);
     (parts.len() > 1).then(|| Files { parts: parts.into(), service, turn_ios, at_once })
@@ -285,7 +285,7 @@ fn flushing(job: &Job) -> Result<(Flush, FlushWith)> {
         (0, 0, None) => Ok((Flush::Never, FlushWith::Fsync)),
         (writes, 0, _) => Ok((Flush::Every(writes), FlushWith::Fsync)),
         (0, writes, _) => Ok((Flush::Every(writes), FlushWith::Fdatasync)),
-        _ => Err(section.unusable(&["fsync"], "fdatasync is set too", "choose one of them")),
+        _ => Err(section.error(&["fsync"], "fdatasync is set too", "choose one of them")),
     }
 }
 
@@ -312,7 +312,7 @@ fn batching(job: &Job, depth: u32) -> Batching {
         complete: Some(queue.complete.min(depth))
             .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
         take: queue
-            .most_complete
+            .complete_max
             .and_then(|most| NonZeroU32::new(most.max(queue.complete).max(1)))
             .filter(|most| most.get() < depth),
         low: queue.low.filter(|low| *low < depth),
@@ -322,10 +322,8 @@ fn batching(job: &Job, depth: u32) -> Batching {
 fn ring(job: &Job, engine: EngineKind) -> Ring {
     let queue = &job.queue;
     Ring {
-        unregistered_buffers: engine.uses_ring() && !queue.registers_buffers,
-        unregistered_files: engine.uses_ring()
-            && !queue.registers_files
-            && !queue.polls_submissions,
+        unregistered_buffers: engine.uses_ring() && !queue.fixedbufs,
+        unregistered_files: engine.uses_ring() && !queue.registerfiles && !queue.sqthread_poll,
         poller_cpu: if engine == EngineKind::UringSqpoll { queue.poller_cpu } else { None },
     }
 }

@@ -23,7 +23,7 @@ pub struct Common {
     #[command(flatten)]
     pub safety: Safety,
     #[command(flatten)]
-    pub questions: Questions,
+    pub verdicts: Verdicts,
     #[command(flatten)]
     pub formats: Formats,
 }
@@ -85,10 +85,10 @@ pub struct Safety {
     pub dry_run: bool,
 }
 
-/// Questions that can be put to a saved record just as well.
+/// Options of the analysis, which apply to a saved record just as well.
 #[derive(Args)]
 #[command(next_help_heading = "Verdicts")]
-pub struct Questions {
+pub struct Verdicts {
     /// Exit with 4 unless this holds, as in 'flush.p99<10ms'; may repeat
     #[arg(long, value_name = "CONDITION")]
     pub require: Vec<Requirement>,
@@ -109,7 +109,7 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
 }
 
 /// For the help of a command that takes no tape.
-pub fn without_tape(option: Arg) -> Arg {
+pub fn hide_tape_flags(option: Arg) -> Arg {
     match option.get_id().as_str() {
         "compression" | "tape-block" | "append" => option.hide(true),
         _ => option,
@@ -161,9 +161,9 @@ impl Common {
     }
 }
 
-impl Questions {
+impl Verdicts {
     /// Replaces in `settings` whatever was given.
-    pub fn put_to(&self, settings: &mut Settings) {
+    pub fn apply_to(&self, settings: &mut Settings) {
         if !self.require.is_empty() {
             settings.require = self.require.iter().map(|one| one.text.clone()).collect();
         }
@@ -176,7 +176,7 @@ impl Questions {
 
     pub fn settings(&self, subcommand: &str) -> Settings {
         let mut settings = Settings { subcommand: subcommand.to_owned(), ..Settings::default() };
-        self.put_to(&mut settings);
+        self.apply_to(&mut settings);
         settings
     }
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::files::Places;
 use super::job::Job;
-use super::section::Remarks;
-use super::stream;
+use super::section::Messages;
+use super::targets::JobTargets;
+use super::to_workload;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, DataFile, Group, MachineFacts, Plan, RunControl, Schedule, SizeOrShare, Steady,
@@ -18,7 +18,7 @@ use crate::plan::{
 use crate::target::{Target, TargetResolver};
 
 /// Of all jobs together.
-const MOST_CLONES: u64 = 16_384;
+const MAX_CLONES: u64 = 16_384;
 /// Keeps `randrepeat` the same from run to run.
 const REPEATED_SEED: u64 = 0x89;
 
@@ -26,7 +26,7 @@ pub struct Translation {
     pub jobs: Vec<Job>,
     pub targets: Vec<Target>,
     pub rows: Vec<Row>,
-    pub remarks: Remarks,
+    pub messages: Messages,
     pub groups: Vec<Group>,
     data_files: Vec<DataFile>,
 }
@@ -46,15 +46,15 @@ impl Translation {
     /// `seed` stands in for every job's `randseed`.
     pub fn of(
         jobs: Vec<Job>,
-        mut remarks: Remarks,
+        mut messages: Messages,
         resolver: TargetResolver,
         seed: Option<u64>,
     ) -> Result<Self> {
-        if jobs.iter().map(|job| u64::from(job.clones)).sum::<u64>() > MOST_CLONES {
-            let cause = format!("the jobs and their clones come to more than {MOST_CLONES}");
+        if jobs.iter().map(|job| u64::from(job.numjobs)).sum::<u64>() > MAX_CLONES {
+            let cause = format!("the jobs and their clones come to more than {MAX_CLONES}");
             return Err(Failure::usage(cause, "lower numjobs, or pick some with --section"));
         }
-        let mut places = Places::new(resolver);
+        let mut targets = JobTargets::new(resolver);
         let (mut groups, mut rows) = (Vec::new(), Vec::<Row>::new());
         let (mut number, mut group) = (0, 0);
         let joins = |_: &Job, next: &Job| !next.stonewall && !next.section.follows_another_file;
@@ -62,14 +62,14 @@ impl Translation {
             let mut specs = Vec::new();
             for (index, job) in together.iter().enumerate() {
                 group += usize::from(number > 0 && (index == 0 || job.new_group));
-                for clone in 0..job.clones {
+                for clone in 0..job.numjobs {
                     let seed = seed.or(job.seed).unwrap_or(REPEATED_SEED);
                     let own = (number as u64) << 32 | u64::from(clone);
-                    let dice = &mut Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(16) ^ own);
-                    let parts = places.parts(job, clone, dice, &mut remarks)?;
+                    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(16) ^ own);
+                    let parts = targets.parts(job, clone, rng, &mut messages)?;
                     let first = specs.len();
                     if !job.files.create_only {
-                        let spec = stream::spec(job, clone, &parts, dice, &mut remarks)?;
+                        let spec = to_workload::spec(job, clone, &parts, rng, &mut messages)?;
                         specs.push((job.section.to_string(), spec));
                     }
                     let (case, workloads) = (groups.len(), first..specs.len());
@@ -81,12 +81,12 @@ impl Translation {
                 number += 1;
             }
             if !specs.is_empty() {
-                let run_control = run_control(together, &mut remarks)?;
+                let run_control = run_control(together, &mut messages)?;
                 groups.push(Group { label: label(together, &groups), specs, run_control });
             }
         }
-        let data_files = places.kept.into_values().collect();
-        Ok(Self { jobs, targets: places.targets, rows, remarks, groups, data_files })
+        let data_files = targets.data_files.into_values().collect();
+        Ok(Self { jobs, targets: targets.targets, rows, messages, groups, data_files })
     }
 
     pub fn plan(&self, machine: &MachineFacts, usual: Schedule) -> Result<Plan> {
@@ -102,8 +102,8 @@ impl Translation {
             machine,
             schedule,
         )?;
-        let warnings = self.remarks.warnings.iter().map(|warning| format!("{warning}."));
-        plan.notes.extend(warnings.chain(self.remarks.notes.iter().cloned()));
+        let warnings = self.messages.warnings.iter().map(|warning| format!("{warning}."));
+        plan.notes.extend(warnings.chain(self.messages.notes.iter().cloned()));
         Ok(plan)
     }
 
@@ -142,11 +142,11 @@ pub fn in_fio_wording(failure: Failure) -> Failure {
 
 /// Different from those of the `earlier` groups.
 fn label(jobs: &[Job], earlier: &[Group]) -> String {
-    const MOST_NAMED: usize = 3;
+    const MAX_NAMED: usize = 3;
     let mut names: Vec<_> = jobs.iter().map(Job::name).collect();
     names.dedup();
     let label = match names.len() {
-        ..=MOST_NAMED => names.join(" + "),
+        ..=MAX_NAMED => names.join(" + "),
         count => format!("{} + {} more", names[0], count - 1),
     };
     let is_taken = earlier.iter().any(|group| group.label == label);
@@ -154,31 +154,31 @@ fn label(jobs: &[Job], earlier: &[Group]) -> String {
 }
 
 /// Jobs that run together are timed together.
-fn run_control(jobs: &[Job], remarks: &mut Remarks) -> Result<RunControl> {
+fn run_control(jobs: &[Job], messages: &mut Messages) -> Result<RunControl> {
     let ramp = jobs.iter().map(|job| job.length.ramp).max().unwrap_or_default();
     for job in jobs.iter().filter(|job| job.length.ramp < ramp) {
         let (section, ramp) = (&job.section, format::seconds(ramp.as_secs_f64()));
-        remarks.warn(format!("{section} gets the ramp_time of {ramp} of a job that it runs with"));
+        messages.warn(format!("{section} gets the ramp_time of {ramp} of a job that it runs with"));
     }
-    let rule = steady(&jobs[0], remarks)?;
+    let rule = steady(&jobs[0], messages)?;
     for job in jobs {
-        if steady(job, remarks)? != rule {
+        if steady(job, messages)? != rule {
             let cause = "jobs that run together are judged together, and their steadystate differs";
             let cure = "put it in [global], or part the jobs with stonewall";
-            return Err(job.section.unusable(&["steadystate"], cause, cure));
-        } else if rule.is_some() && !job.group_reporting && (jobs.len() > 1 || job.clones > 1) {
-            remarks.note("Steady state is judged on all the jobs that run together.".to_owned());
+            return Err(job.section.error(&["steadystate"], cause, cure));
+        } else if rule.is_some() && !job.group_reporting && (jobs.len() > 1 || job.numjobs > 1) {
+            messages.note("Steady state is judged on all the jobs that run together.".to_owned());
         }
     }
     Ok(RunControl { ramp, steady: rule })
 }
 
-fn steady(job: &Job, remarks: &mut Remarks) -> Result<Option<Steady>> {
+fn steady(job: &Job, messages: &mut Messages) -> Result<Option<Steady>> {
     let (length, section) = (&job.length, &job.section);
     let Some(criterion) = length.steady else { return Ok(None) };
     let (window, interval) = (length.steady_window, length.steady_interval);
     if window.is_zero() {
-        remarks.warn(format!("{section}: as in fio, steadystate does nothing without ss_dur"));
+        messages.warn(format!("{section}: as in fio, steadystate does nothing without ss_dur"));
         return Ok(None);
     }
     let samples = window.as_nanos().checked_div(interval.as_nanos()).unwrap_or(0);
@@ -186,7 +186,7 @@ fn steady(job: &Job, remarks: &mut Remarks) -> Result<Option<Steady>> {
         let (shortest, most) = (Steady::SHORTEST_INTERVAL.as_millis(), Steady::MOST_SAMPLES);
         let cure =
             format!("make ss_dur 2 to {most} times ss_interval, and that {shortest}ms or more");
-        return Err(section.unusable(&["steadystate_duration"], "no rate can be judged so", cure));
+        return Err(section.error(&["steadystate_duration"], "no rate can be judged so", cure));
     }
     Ok(Some(Steady { criterion, samples: samples as usize, interval, ramp: length.steady_ramp }))
 }

@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use super::job::Job;
 use super::options;
-use super::section::{Entry, Origin, Remarks, Section, Treatment, check_dashes, quote};
-use super::variables::Surroundings;
+use super::section::{Entry, Messages, Origin, Section, Support, check_dashes, quote};
+use super::variables::Variables;
 use crate::failure::{Failure, Result};
 
 /// Of all files and the command line together, so that no input can take long to read.
-const MOST_ENTRIES: usize = 200_000;
+const MAX_ENTRIES: usize = 200_000;
 
 #[derive(Debug, Default)]
-pub struct Script {
+pub struct Input {
     pub sections: Vec<Section>,
     /// Those in force.
     pub globals: Vec<Arc<Entry>>,
     pub files_read: Vec<PathBuf>,
-    pub remarks: Remarks,
-    surroundings: Surroundings,
+    pub messages: Messages,
+    variables: Variables,
     /// The sections to keep, if not all.
     selected: Vec<String>,
     scope: Scope,
@@ -35,9 +35,9 @@ enum Scope {
     Skipped,
 }
 
-impl Script {
-    pub fn new(surroundings: Surroundings, sections: &[String]) -> Self {
-        Self { surroundings, selected: sections.to_vec(), ..Self::default() }
+impl Input {
+    pub fn new(variables: Variables, sections: &[String]) -> Self {
+        Self { variables, selected: sections.to_vec(), ..Self::default() }
     }
 
     pub fn begin_section(&mut self, name: &str, origin: &Origin) -> Result<()> {
@@ -62,7 +62,7 @@ impl Script {
     /// As in fio, no global option outlasts a job file.
     pub fn begin_another_file(&mut self, name: &str) {
         if self.globals.iter().any(|entry| matches!(entry.origin, Origin::CommandLine)) {
-            self.remarks.warn(format!(
+            self.messages.warn(format!(
                 "as in fio, the command line's options reach only the first job file, not {name}"
             ));
         }
@@ -78,17 +78,16 @@ impl Script {
         check_dashes(name, origin)?;
         let option = options::find(name).ok_or_else(|| {
             let cause = format!("fio has no option `{}`", quote(name));
-            origin.unusable(cause, options::suggestion(name))
+            origin.error(cause, options::suggestion(name))
         })?;
         if value.is_none() && !option.may_be_bare() {
             let cure = format!("write {name}=VALUE");
-            return Err(origin.unusable(format!("{name} needs a value"), cure));
+            return Err(origin.error(format!("{name} needs a value"), cure));
         }
-        let expanded = self.surroundings.expand(value.unwrap_or("1"));
-        let expanded =
-            expanded.map_err(|why| origin.unusable(why, "write a variable as ${NAME}"))?;
+        let expanded = self.variables.expand(value.unwrap_or("1"));
+        let expanded = expanded.map_err(|why| origin.error(why, "write a variable as ${NAME}"))?;
         for variable in &expanded.unset {
-            self.remarks.warn(format!("{origin}: ${{{variable}}} is not set, and so is empty"));
+            self.messages.warn(format!("{origin}: ${{{variable}}} is not set, and so is empty"));
         }
         let entry = Arc::new(Entry {
             option,
@@ -107,20 +106,20 @@ impl Script {
     /// Counts work against the limit of a whole invocation.
     pub fn count(&mut self, entries: usize, origin: &Origin) -> Result<()> {
         self.entries += entries;
-        if self.entries > MOST_ENTRIES {
-            let cause = format!("the jobs come to more than {MOST_ENTRIES} lines");
-            return Err(origin.unusable(cause, "look for files that are included many times"));
+        if self.entries > MAX_ENTRIES {
+            let cause = format!("the jobs come to more than {MAX_ENTRIES} lines");
+            return Err(origin.error(cause, "look for files that are included many times"));
         }
         Ok(())
     }
 
-    /// Refuses a script that would run nothing, or less than was selected.
+    /// Refuses input that would run nothing, or less than was selected.
     pub fn check_complete(&self) -> Result<()> {
         let is_missing = |name: &&String| !self.sections.iter().any(|s| s.name == **name);
         // Such as `--server`, which comes with no job.
         for entry in &self.globals {
             if self.sections.is_empty()
-                && let Treatment::Refused { why, idle: "" } = entry.option.treatment
+                && let Support::Refused { why, no_op: "" } = entry.option.support
             {
                 return Err(entry.unsupported(why));
             }
@@ -137,9 +136,9 @@ impl Script {
     }
 
     /// Parses every value. The remarks include those made so far.
-    pub fn jobs(&self) -> Result<(Vec<Job>, Remarks)> {
-        let mut remarks = self.remarks.clone();
-        let jobs = self.sections.iter().map(|section| options::job_of(section, &mut remarks));
-        Ok((jobs.collect::<Result<_>>()?, remarks))
+    pub fn jobs(&self) -> Result<(Vec<Job>, Messages)> {
+        let mut messages = self.messages.clone();
+        let jobs = self.sections.iter().map(|section| options::job_of(section, &mut messages));
+        Ok((jobs.collect::<Result<_>>()?, messages))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::arithmetic::split_while;
-use super::units::{Parsed, SECOND, Value, range};
-use crate::fio::job::Skew;
+use super::value::{Parsed, SECOND, Value, range};
+use crate::fio::job::Distribution;
 use crate::plan::{
     BlockMix, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Service, Share, SizeOrShare,
     Tolerance,
@@ -87,7 +87,7 @@ const ROUNDING: f64 = 1e-9;
 
 /// `4k/50:1k/:32k/`, where the blanks share what is left of 100%.
 fn split(value: Value) -> Parsed<Vec<(Bytes, Share)>> {
-    const MOST_ENTRIES: usize = 64;
+    const MAX_ENTRIES: usize = 64;
     let mut entries = Vec::new();
     for entry in value.split(&[':']).filter(|entry| !entry.text().is_empty()) {
         let (size, share) = entry.cut('/');
@@ -95,8 +95,8 @@ fn split(value: Value) -> Parsed<Vec<(Bytes, Share)>> {
         entries.push((block(size)?, share.transpose()?));
     }
     let left = 1.0 - entries.iter().filter_map(|(_, share)| Some(share.as_ref()?.0)).sum::<f64>();
-    if entries.len() > MOST_ENTRIES {
-        return Err(format!("expected at most {MOST_ENTRIES} entries"));
+    if entries.len() > MAX_ENTRIES {
+        return Err(format!("expected at most {MAX_ENTRIES} entries"));
     } else if left < -ROUNDING {
         return Err("the percentages come to more than 100".to_owned());
     }
@@ -105,7 +105,7 @@ fn split(value: Value) -> Parsed<Vec<(Bytes, Share)>> {
     Ok(entries.into_iter().map(|(size, share)| (size, share.unwrap_or(of_blank))).collect())
 }
 
-pub fn distribution(value: Value) -> Parsed<Skew> {
+pub fn distribution(value: Value) -> Parsed<Distribution> {
     const KINDS: &str =
         "expected random, zipf, pareto, normal, or one zoned or zoned_abs for all directions";
     const LIMITS: &str =
@@ -113,18 +113,20 @@ pub fn distribution(value: Value) -> Parsed<Skew> {
     let (kind, parameters) = value.cut(':');
     let text = parameters.map(Value::text).unwrap_or_default();
     match kind.text() {
-        "random" if parameters.is_none() => Ok(Skew::None),
-        "normal" | "gauss" if text.is_empty() => Ok(Skew::Ranked(Pattern::Normal { blur: 0.0 })),
+        "random" if parameters.is_none() => Ok(Distribution::None),
+        "normal" | "gauss" if text.is_empty() => {
+            Ok(Distribution::Skewed(Pattern::Normal { blur: 0.0 }))
+        }
         "zipf" | "pareto" | "normal" | "gauss" => {
             let pattern = format!("{}:{text}", kind.text().replace("gauss", "normal")).parse();
-            pattern.map(Skew::Ranked).map_err(|_| LIMITS.into())
+            pattern.map(Distribution::Skewed).map_err(|_| LIMITS.into())
         }
         "zoned" | "zoned_abs" if !text.contains(',') => zones(parameters, kind.text() == "zoned"),
         _ => Err(KINDS.into()),
     }
 }
 
-fn zones(list: Option<Value>, in_percent: bool) -> Parsed<Skew> {
+fn zones(list: Option<Value>, in_percent: bool) -> Parsed<Distribution> {
     let mut zones = Vec::new();
     for zone in list.into_iter().flat_map(|list| list.split(&[':'])) {
         let (ios, size) = zone.cut('/');
@@ -139,7 +141,7 @@ fn zones(list: Option<Value>, in_percent: bool) -> Parsed<Skew> {
     if (zones.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() >= ROUNDING {
         return Err("the shares of the requests must come to 100, as in zoned:80/20:20/80".into());
     }
-    Ok(Skew::Bands(zones))
+    Ok(Distribution::Bands(zones))
 }
 
 /// Seeds are often wider than any size.
@@ -214,8 +216,8 @@ pub fn percentiles(value: Value) -> Parsed<Vec<f64>> {
 }
 
 pub fn cpu_list(value: Value) -> Parsed<Vec<usize>> {
-    const MOST_RANGES: usize = 1024;
-    if value.split(&[',']).count() > MOST_RANGES {
+    const MAX_RANGES: usize = 1024;
+    if value.split(&[',']).count() > MAX_RANGES {
         return Err("expected CPU numbers such as 0,2-5".to_owned());
     }
     let mut cpus = std::collections::BTreeSet::new();

@@ -9,7 +9,7 @@ use crate::plan::{Bytes, Share, SizeOrShare};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MICROSECOND: Duration = Duration::from_micros(1);
-const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub type Parsed<T> = Result<T, String>;
 
@@ -71,7 +71,7 @@ impl<'a> Value<'a> {
         })
     }
 
-    pub fn switch(self) -> Parsed<bool> {
+    pub fn boolean(self) -> Parsed<bool> {
         self.choice(&[("0", false), ("1", true)])
     }
 
@@ -132,7 +132,7 @@ impl<'a> Value<'a> {
         }
         let unit = if is_in_microseconds { MICROSECOND } else { bare_unit };
         let time = Duration::try_from_secs_f64(number * unit.as_secs_f64()).ok();
-        time.filter(|time| *time <= LONGEST_TIME).ok_or("the longest time is 365 days".to_owned())
+        time.filter(|time| *time <= MAX_TIME).ok_or("the longest time is 365 days".to_owned())
     }
 
     fn whole(self, show: impl Fn(&str) -> String) -> Parsed<u64> {

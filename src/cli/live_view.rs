@@ -7,7 +7,7 @@ use crate::failure::Result;
 use crate::record::{Case, Record, Trial};
 use crate::{analysis, report};
 
-/// On a terminal, each interval is drawn over the last. No mode is changed, so none needs restoring.
+/// On a terminal, each interval is drawn over the last. No mode is left to restore.
 #[derive(Default)]
 pub struct View {
     lines_drawn: usize,
@@ -29,7 +29,7 @@ impl View {
         let rows = if size.ws_row == 0 { usize::MAX } else { usize::from(size.ws_row) - 1 };
         let lines: Vec<_> = screen.split_inclusive('\n').take(rows).collect();
         let back = std::mem::replace(&mut self.lines_drawn, lines.len());
-        // Up over the last screen and erase it; long lines are clipped, or they could not be counted.
+        // Go up and erase the last screen. Long lines are clipped, so that they can be counted.
         let up = if back > 0 { format!("\x1b[{back}F\x1b[J") } else { String::new() };
         print_raw(&format!("{up}\x1b[?7l"))?;
         Ok(print(&lines.concat())? && print_raw("\x1b[?7h")?)

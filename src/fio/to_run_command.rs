@@ -18,7 +18,7 @@ pub fn render(plan: &Plan, record: &Record) -> String {
     }
     for (case, described) in plan.cases.iter().zip(&record.cases) {
         let mut lines = vec![format!("# {}", case.label)];
-        if let Some(why) = obstacle(plan, case) {
+        if let Some(why) = why_impossible(plan, case) {
             lines.push(format!("# No `iotoll run` line does the same: {why}."));
         } else {
             let mut lost = described.workloads[0].particulars.clone();
@@ -35,20 +35,20 @@ pub fn render(plan: &Plan, record: &Record) -> String {
     paragraphs.join("\n")
 }
 
-fn obstacle(plan: &Plan, case: &Case) -> Option<&'static str> {
+fn why_impossible(plan: &Plan, case: &Case) -> Option<&'static str> {
     let first = &case.workloads[0];
-    let essence = |workload: &Workload| {
-        let mut essence = Workload { target: 0, name: None, ..workload.clone() };
-        essence.region.offset = Bytes(0);
-        essence.access.seed = None;
-        essence.access.files = None;
-        essence.queue.cpus.clear();
-        essence
+    let comparable = |workload: &Workload| {
+        let mut comparable = Workload { target: 0, name: None, ..workload.clone() };
+        comparable.region.offset = Bytes(0);
+        comparable.access.seed = None;
+        comparable.access.files = None;
+        comparable.queue.cpus.clear();
+        comparable
     };
     let mut parts = case.workloads.iter().flat_map(Workload::parts);
-    if case.workloads.iter().any(|other| essence(other) != essence(first)) {
+    if case.workloads.iter().any(|other| comparable(other) != comparable(first)) {
         Some("jobs that differ run together")
-    } else if parts.any(|part| place(plan, &part) != place(plan, first)) {
+    } else if parts.any(|part| run_target(plan, &part) != run_target(plan, first)) {
         Some("it works on several files or devices that are there already")
     } else if first.access.sizes.as_ref().is_some_and(|sizes| sizes.read != sizes.write) {
         Some("reads and writes differ in size")
@@ -64,7 +64,7 @@ fn obstacle(plan: &Plan, case: &Case) -> Option<&'static str> {
 }
 
 /// A file that the job lays out becomes a scratch file in its directory.
-fn place<'a>(plan: &'a Plan, workload: &Workload) -> &'a std::path::Path {
+fn run_target<'a>(plan: &'a Plan, workload: &Workload) -> &'a std::path::Path {
     let path = &plan.targets[workload.target].path;
     if allocation(plan, workload).is_some() { path.parent().unwrap_or(path) } else { path }
 }
@@ -120,7 +120,7 @@ fn line(plan: &Plan, case: &Case) -> String {
     ];
     let mut line = "iotoll run".to_owned();
     if first.engine.does_io() {
-        line += &format!(" {}", shell_word(&place(plan, first).display().to_string()));
+        line += &format!(" {}", shell_word(&run_target(plan, first).display().to_string()));
     }
     for (name, value) in always.into_iter().chain(others) {
         line.extend(value.map(|value| format!(" --{name} {}", shell_word(&value))));

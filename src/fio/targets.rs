@@ -7,8 +7,8 @@ use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::job::Job;
-use super::section::Remarks;
-use super::stream;
+use super::section::Messages;
+use super::to_workload;
 use crate::failure::Result;
 use crate::plan::{
     Bytes, DataFile, Layout, Op, Part, Region, SizeOrShare, TargetFacts, TargetKind,
@@ -16,25 +16,25 @@ use crate::plan::{
 use crate::target::{Target, TargetResolver};
 
 /// Of all jobs together, counted once for each clone that uses them.
-const MOST_FILES: usize = 100_000;
+const MAX_FILES: usize = 100_000;
 /// Many jobs leave their target to the command line, and a dry run can do without it.
-const SUPPOSED_SIZE: Bytes = Bytes::gib(1);
+const ASSUMED_SIZE: Bytes = Bytes::gib(1);
 
 /// The targets of all the jobs so far. The size of a file is what it will be once laid out.
-pub struct Places {
+pub struct JobTargets {
     pub targets: Vec<Target>,
     /// These two are by the index of the target.
-    pub kept: BTreeMap<usize, DataFile>,
+    pub data_files: BTreeMap<usize, DataFile>,
     read_until: HashMap<usize, Bytes>,
     by_path: HashMap<PathBuf, usize>,
     resolver: TargetResolver,
     uses: usize,
 }
 
-impl Places {
+impl JobTargets {
     pub fn new(resolver: TargetResolver) -> Self {
-        let (kept, read_until, by_path) = Default::default();
-        Self { targets: Vec::new(), kept, read_until, by_path, resolver, uses: 0 }
+        let (data_files, read_until, by_path) = Default::default();
+        Self { targets: Vec::new(), data_files, read_until, by_path, resolver, uses: 0 }
     }
 
     /// The files of one clone of a job.
@@ -42,23 +42,23 @@ impl Places {
         &mut self,
         job: &Job,
         clone: u32,
-        dice: &mut Xoshiro256PlusPlus,
-        remarks: &mut Remarks,
+        rng: &mut Xoshiro256PlusPlus,
+        messages: &mut Messages,
     ) -> Result<Vec<Part>> {
-        let paths = paths(job, clone, remarks);
+        let paths = paths(job, clone, messages);
         self.uses += paths.len();
-        if self.uses > MOST_FILES {
-            let cause = format!("the jobs come to more than {MOST_FILES} files");
-            return Err(job.section.unusable(&["nrfiles", "numjobs"], &cause, "use fewer"));
+        if self.uses > MAX_FILES {
+            let cause = format!("the jobs come to more than {MAX_FILES} files");
+            return Err(job.section.error(&["nrfiles", "numjobs"], &cause, "use fewer"));
         }
         let mut parts = Vec::new();
         for path in &paths {
-            let target = self.find(path, job, remarks)?;
+            let target = self.find(path, job, messages)?;
             let facts = &self.targets[target].facts;
             let is_dry_run = self.resolver.is_dry_run();
-            let region = region(job, clone, paths.len() as u64, is_dry_run, facts, dice, remarks)?;
+            let region = region(job, clone, paths.len() as u64, is_dry_run, facts, rng, messages)?;
             if facts.kind == TargetKind::File {
-                self.provide(target, region, job)?;
+                self.plan_layout(target, region, job)?;
             }
             let region = in_whole_blocks(job, region, &self.targets[target].facts);
             parts.push(Part { target, region });
@@ -66,13 +66,13 @@ impl Places {
         Ok(parts)
     }
 
-    fn find(&mut self, path: &Path, job: &Job, remarks: &mut Remarks) -> Result<usize> {
+    fn find(&mut self, path: &Path, job: &Job, messages: &mut Messages) -> Result<usize> {
         let is_null = !job.queue.engine.does_io();
         let path = if is_null { Path::new("") } else { path };
         if let Some(&known) = self.by_path.get(path) {
             return Ok(known);
         }
-        let target = if is_null { Target::null() } else { self.identify(path, job, remarks)? };
+        let target = if is_null { Target::null() } else { self.identify(path, job, messages)? };
         let twin = self.resolver.twin_of(&target, self.targets.len());
         let index = twin.unwrap_or(self.targets.len());
         if twin.is_none() {
@@ -82,33 +82,29 @@ impl Places {
         Ok(index)
     }
 
-    fn identify(&mut self, path: &Path, job: &Job, remarks: &mut Remarks) -> Result<Target> {
+    fn identify(&mut self, path: &Path, job: &Job, messages: &mut Messages) -> Result<Target> {
         let section = &job.section;
         for directory in job.files.directories.iter().filter(|name| !Path::new(name).is_dir()) {
             let cause = format!("{directory} is no directory");
             if !self.resolver.is_dry_run() {
-                return Err(section.unusable(&["directory"], &cause, "make it, or name another"));
+                return Err(section.error(&["directory"], &cause, "make it, or name another"));
             }
-            remarks.note(format!("{cause} here, and must be one when the job is run."));
+            messages.note(format!("{cause} here, and must be one when the job is run."));
         }
         let blame = ["filename", "directory", "filename_format"];
-        let target = self.resolver.identify(path).map_err(|why| section.blamed(&blame, why))?;
+        let target = self.resolver.identify(path).map_err(|why| section.locate(&blame, why))?;
         let TargetFacts { name, size, kind, .. } = &target.facts;
         match kind {
             TargetKind::Directory => {
                 let cause = format!("{name} is a directory");
-                return Err(section.unusable(
-                    &blame,
-                    &cause,
-                    "give it as directory=, or name a file",
-                ));
+                return Err(section.error(&blame, &cause, "give it as directory=, or name a file"));
             }
             TargetKind::Tape => {
                 let cause = format!("{name} is a tape, which a job cannot position");
-                return Err(section.unusable(&blame, &cause, "measure it with `iotoll run`"));
+                return Err(section.error(&blame, &cause, "measure it with `iotoll run`"));
             }
             TargetKind::Block if target.is_absent() => {
-                remarks.note(format!("{name} is not here; the plan supposes a device of {size}."));
+                messages.note(format!("{name} is not here; the plan supposes a device of {size}."));
             }
             _ => {}
         }
@@ -116,25 +112,25 @@ impl Places {
     }
 
     /// As in fio, a file that is too short for a job is made anew.
-    fn provide(&mut self, target: usize, region: Region, job: &Job) -> Result<()> {
+    fn plan_layout(&mut self, target: usize, region: Region, job: &Job) -> Result<()> {
         let (options, length) = (&job.files, Bytes(region.range().end));
         let found = &mut self.targets[target];
-        if found.is_absent() && !options.may_create && !self.kept.contains_key(&target) {
+        if found.is_absent() && !options.may_create && !self.data_files.contains_key(&target) {
             let cause = format!("{} is not there", found.facts.name);
-            return Err(job.section.unusable(&["allow_file_create"], &cause, "check the path"));
+            return Err(job.section.error(&["allow_file_create"], &cause, "check the path"));
         }
         let needs_data = job.op != Op::Write || options.overwrite || job.queue.engine.maps_file();
-        let kept = self.kept.entry(target).or_insert(DataFile::as_found(target));
-        kept.is_removed |= options.unlink;
-        let present = kept.layout.as_ref().map_or(found.facts.size, Layout::present_length);
+        let file = self.data_files.entry(target).or_insert(DataFile::as_found(target));
+        file.is_removed |= options.unlink;
+        let present = file.layout.as_ref().map_or(found.facts.size, Layout::present_length);
         if length > present {
-            let (data, buffer_pattern) = stream::data(job);
+            let (data, buffer_pattern) = to_workload::data(job);
             let filled = if needs_data { length } else { Bytes(0) };
             // What an earlier job reads must still hold data.
             let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
             found.facts.size = found.facts.size.max(length);
             let (length, reserve) = (found.facts.size, options.reserve);
-            kept.layout = Some(Layout { length, filled, reserve, data, buffer_pattern });
+            file.layout = Some(Layout { length, filled, reserve, data, buffer_pattern });
         }
         if needs_data {
             let until = self.read_until.entry(target).or_default();
@@ -144,7 +140,7 @@ impl Places {
     }
 }
 
-fn paths(job: &Job, clone: u32, remarks: &mut Remarks) -> Vec<PathBuf> {
+fn paths(job: &Job, clone: u32, messages: &mut Messages) -> Vec<PathBuf> {
     let (options, section) = (&job.files, &job.section);
     let count = options.count.unwrap_or(1);
     let name_is_target = || {
@@ -152,9 +148,9 @@ fn paths(job: &Job, clone: u32, remarks: &mut Remarks) -> Vec<PathBuf> {
         count == 1 && found.map_or(section.name.starts_with("/dev/"), |found| !found.is_file())
     };
     let names = if !options.names.is_empty() {
-        let unheeded = options.count.filter(|count| *count as usize != options.names.len());
-        if let Some(entry) = unheeded.and(section.last("nrfiles")) {
-            remarks.warn(format!("{entry} has no effect, as filename names the files"));
+        let ignored_count = options.count.filter(|count| *count as usize != options.names.len());
+        if let Some(entry) = ignored_count.and(section.last("nrfiles")) {
+            messages.warn(format!("{entry} has no effect, as filename names the files"));
         }
         options.names.clone()
     } else if name_is_target() {
@@ -178,41 +174,41 @@ fn region(
     files: u64,
     is_dry_run: bool,
     target: &TargetFacts,
-    dice: &mut Xoshiro256PlusPlus,
-    remarks: &mut Remarks,
+    rng: &mut Xoshiro256PlusPlus,
+    messages: &mut Messages,
 ) -> Result<Region> {
     let (options, section, name) = (&job.files, &job.section, &target.name);
     let block = job.smallest_block();
     let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
     let offset = offset(job, clone, present);
-    let whole = match (options.each_size, options.size) {
+    let whole = match (options.filesize, options.size) {
         (Some((least, most)), _) if (least..=most).contains(&present) => present,
         (Some((least, most)), _) if least == most => least,
         (Some((least, most)), _) => {
-            least.max(Bytes(dice.random_range(least.0..=most.0)).round_down_to(block))
+            least.max(Bytes(rng.random_range(least.0..=most.0)).round_down_to(block))
         }
         (None, Some(SizeOrShare::Bytes(size))) => Bytes(offset.0 + size.0 / files),
         (None, _) if present.0 > 0 => present,
         (None, _) if is_dry_run => {
-            remarks.warn(format!(
+            messages.warn(format!(
                 "{section} needs a size, or a filename that is there, to be run; the plan supposes \
-                 {SUPPOSED_SIZE}"
+                 {ASSUMED_SIZE}"
             ));
-            SUPPOSED_SIZE
+            ASSUMED_SIZE
         }
         (None, _) => {
             let cause = format!("{name} has no size yet, and the job gives none in bytes");
             let cure = "add one, as in size=1g, or a filename that is there";
-            return Err(section.unusable(&["size"], &cause, cure));
+            return Err(section.error(&["size"], &cause, cure));
         }
     };
     let end = if target.kind == TargetKind::Block { whole.min(present) } else { whole };
     if offset >= end || end > Bytes::LARGEST {
         let cause = format!("the region starts at {offset}, and {name} would end at {end}");
-        return Err(section.unusable(&["offset_increment", "offset", "size"], &cause, "lower it"));
+        return Err(section.error(&["offset_increment", "offset", "size"], &cause, "lower it"));
     } else if end < whole {
         let note = format!("{section} is cut short by the end of {name}, which holds {present}.");
-        remarks.note(note);
+        messages.note(note);
     }
     let rest = Bytes(end.0 - offset.0);
     let size = match options.size {
@@ -221,11 +217,7 @@ fn region(
     };
     if size < block {
         let cause = format!("the job has {size} of {name}, which is less than a block of {block}");
-        return Err(section.unusable(
-            &["filesize", "size", "bs"],
-            &cause,
-            "raise size, or lower bs",
-        ));
+        return Err(section.error(&["filesize", "size", "bs"], &cause, "raise size, or lower bs"));
     }
     Ok(Region { offset, size })
 }
