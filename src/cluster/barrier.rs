@@ -4,8 +4,8 @@
 
 use std::time::{Duration, Instant};
 
+use super::Ranks;
 use super::channel::{Channel, Sum};
-use super::{Group, Ranks};
 use crate::failure::Result;
 use crate::meter::{Load, LoadTime, Meter, Tick};
 use crate::record::HostCounters;
@@ -18,14 +18,10 @@ impl Ranks {
         load: &mut dyn Load,
         tick: Tick,
     ) -> Result<HostCounters> {
-        match self.0.as_deref() {
-            Some(Group { channel, .. }) => {
-                let mut in_step =
-                    BarrierLoad { load, channel, beat: None, is_done: false, bytes: 0 };
-                meter.measure(&mut in_step, tick)
-            }
-            None => meter.measure(load, tick),
-        }
+        let Some(group) = &self.0 else { return meter.measure(load, tick) };
+        let channel = &group.channel;
+        let mut load = BarrierLoad { load, channel, beat: None, is_done: false, bytes: 0 };
+        meter.measure(&mut load, tick)
     }
 }
 

@@ -33,7 +33,8 @@ pub struct Channel {
     pub rank: u32,
     /// As messages name this rank.
     pub who: String,
-    is_interrupted: Cell<bool>,
+    /// Whether a signal had reached any rank at the last meeting.
+    pub is_interrupted: Cell<bool>,
     /// What ended the meetings. All ranks learn it at the same one.
     failure: OnceCell<Failure>,
     /// Whether a sum was given up, after which no call can be matched.
@@ -66,10 +67,6 @@ impl Channel {
             failure: OnceCell::new(),
             is_cut_off: Cell::new(false),
         }
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.is_interrupted.get()
     }
 
     pub fn meet<T: Serialize + DeserializeOwned, R: Serialize + DeserializeOwned>(
@@ -108,13 +105,13 @@ impl Channel {
 
     /// Returns rank 0's `status`.
     pub fn close(&self, status: u8) -> u8 {
-        match (!self.is_cut_off.get()).then(|| self.broadcast(vec![status])) {
-            Some(Ok(agreed)) => {
-                self.link.borrow_mut().finalize();
-                agreed[0]
-            }
-            _ => signal::interrupted().map_or(status, |signal| 128 + signal as u8),
+        if !self.is_cut_off.get()
+            && let Ok(agreed) = self.broadcast(vec![status])
+        {
+            self.link.borrow_mut().finalize();
+            return agreed[0];
         }
+        signal::interrupted().map_or(status, |signal| 128 + signal as u8)
     }
 
     fn sum_regardless(&self, own: Counts) -> Sum<'_> {
@@ -136,11 +133,11 @@ impl Channel {
 }
 
 impl Sum<'_> {
-    /// Nothing, while some rank has yet to add its counts.
+    /// `None` while some rank has yet to add its counts.
     pub fn poll(&mut self) -> Result<Option<Counts>> {
         let channel = self.channel;
         let sum = channel.link.borrow_mut().poll_sum();
-        let Some(signal) = signal::interrupted().filter(|_| sum.is_none()) else { return Ok(sum) };
+        let (None, Some(signal)) = (sum, signal::interrupted()) else { return Ok(sum) };
         let is_doomed = channel.rank == 0 && signal == libc::SIGTERM;
         let patience = if is_doomed { PATIENCE_BEFORE_KILL } else { PATIENCE };
         if self.signalled.get_or_insert_with(Instant::now).elapsed() < patience {

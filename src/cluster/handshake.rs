@@ -122,17 +122,17 @@ impl Group {
     }
 
     fn check_alike(&self, outlines: &[&Value]) -> Result<()> {
-        let mut others = outlines.iter().enumerate().skip(1);
-        match others.find_map(|(rank, own)| Some((rank, difference("plan", outlines[0], own)?))) {
-            Some((rank, [name, first, own])) => Err(Failure::usage(
-                format!(
-                    "{} plans a different run: its {name} is {own}, and rank 0's is {first}",
-                    self.who(rank)
-                ),
-                "give every rank the same arguments, and set outright what the hosts choose differently",
-            )),
-            None => Ok(()),
+        for (rank, outline) in outlines.iter().enumerate().skip(1) {
+            if let Some([name, first, own]) = difference("plan", outlines[0], outline) {
+                let who = self.who(rank);
+                let how = format!("its {name} is {own}, and rank 0's is {first}");
+                return Err(Failure::usage(
+                    format!("{who} plans a different run: {how}"),
+                    "give every rank the same arguments, and set outright what the hosts choose differently",
+                ));
+            }
         }
+        Ok(())
     }
 
     /// One rank starts the spinners of a host, and only on the CPUs that it may use.
@@ -140,13 +140,10 @@ impl Group {
         let is_bound = |ranks: &&Vec<u32>| {
             ranks.iter().any(|&rank| cpus[rank as usize] != cpus[ranks[0] as usize])
         };
-        self.topology.hosts.iter().find(is_bound).map_or(Ok(()), |ranks| {
-            let who = self.who(ranks[0] as usize);
-            Err(Failure::usage(
-                format!("--headroom needs all of a host's CPUs, and {who} is bound to some"),
-                "add `--bind-to none` to mpirun, or `--cpu-bind=none` to srun",
-            ))
-        })
+        let Some(ranks) = self.topology.hosts.iter().find(is_bound) else { return Ok(()) };
+        let who = self.who(ranks[0] as usize);
+        let cause = format!("--headroom needs all of a host's CPUs, and {who} is bound to some");
+        Err(Failure::usage(cause, "add `--bind-to none` to mpirun, or `--cpu-bind=none` to srun"))
     }
 
     fn cluster(&self, described: impl Iterator<Item = ClusterHost>) -> Cluster {

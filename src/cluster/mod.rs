@@ -36,9 +36,17 @@ struct Group {
     topology: Topology,
 }
 
-/// How a run of separate copies is asked for, to follow "or".
+/// Says how to ask for independent processes. It follows an "or".
 fn ask_for_copies() -> String {
     format!("set {}=1 to have each process work on its own", launch::ALONE)
+}
+
+/// `None` in a build without MPI.
+fn connect() -> Option<Box<dyn Collectives>> {
+    #[cfg(feature = "mpi")]
+    return Some(Box::new(crate::sys::mpi::World::join()));
+    #[cfg(not(feature = "mpi"))]
+    None
 }
 
 impl Ranks {
@@ -49,7 +57,7 @@ impl Ranks {
             let cause = format!("iotoll was started as one of {launched} ranks, but {why}");
             Err(Failure::usage(cause, format!("{cure}, or {}", ask_for_copies())))
         };
-        match launch::connect() {
+        match connect() {
             None => refuse("was built without MPI", "build it with `--features mpi`"),
             Some(link) if link.size() == 1 => refuse(
                 "its MPI library sees no others",
@@ -78,7 +86,7 @@ impl Ranks {
     }
 
     pub fn rank_info(&self) -> RankInfo {
-        self.0.as_ref().map_or(RankInfo::ALONE, |group| group.topology.rank_info())
+        self.0.as_ref().map_or(RankInfo::ALONE, |group| group.topology.rank_info)
     }
 
     /// Whether this is the rank that keeps the record and speaks to the user.
@@ -104,7 +112,7 @@ impl Ranks {
     /// Whether a signal had reached any rank when they last met.
     pub fn is_interrupted(&self) -> bool {
         match &self.0 {
-            Some(group) => group.channel.is_interrupted(),
+            Some(group) => group.channel.is_interrupted.get(),
             None => signal::interrupted().is_some(),
         }
     }

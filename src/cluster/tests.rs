@@ -118,7 +118,7 @@ fn a_host_is_a_name_on_a_kernel() {
     let topology = Topology::new(members.collect(), 2);
     assert_eq!(topology.hosts, [vec![0, 2], vec![1], vec![3], vec![4]]);
     assert_eq!(topology.host_names(), ["a", "localhost#1", "localhost#2", "b"]);
-    assert_eq!((topology.rank_info().on_host, topology.neighbours()), (1, vec![10, 14]));
+    assert_eq!((topology.rank_info.on_host, topology.neighbours()), (1, vec![10, 14]));
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_hosts_own_times_add_up_and_the_rest_of_it_counts_once() {
         let mut own =
             Trial { wall_seconds: f64::from(1 + rank % 2), ..testing::trial(1, ios, 0.25) };
         own.hosts[0].cpu.tasks = vec![TaskTime { cpu_ns: 5, ..TaskTime::default() }];
-        let failure = (rank == 2).then(|| Failure::from(Failure::new(Kind::Io, "broken", "mend")));
+        let failure = (rank == 2).then(|| Failure::new(Kind::Io, "broken", "mend"));
         let (trial, failure) = ranks.gather_trial(own, failure).unwrap();
         (trial, failure.unwrap().cause)
     });

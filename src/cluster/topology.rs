@@ -21,7 +21,7 @@ pub struct Topology {
     pub members: Vec<Member>,
     /// The ranks of each host, in order.
     pub hosts: Vec<Vec<u32>>,
-    rank_info: RankInfo,
+    pub rank_info: RankInfo,
 }
 
 impl Member {
@@ -43,7 +43,7 @@ impl Member {
 
     fn short_name(&self) -> &str {
         let is_address = self.host_name.parse::<std::net::IpAddr>().is_ok();
-        self.host_name.split('.').next().filter(|_| !is_address).unwrap_or(&self.host_name)
+        if is_address { &self.host_name } else { self.host_name.split('.').next().unwrap_or("") }
     }
 }
 
@@ -59,10 +59,6 @@ impl Topology {
             hosts[host].push(number);
         }
         Self { rank_info: RankInfo { rank, ranks: members.len() as u32, on_host }, members, hosts }
-    }
-
-    pub fn rank_info(&self) -> RankInfo {
-        self.rank_info
     }
 
     pub fn own(&self) -> &Member {
@@ -81,10 +77,9 @@ impl Topology {
     /// The ids of the other ranks that this one can see as processes.
     pub fn neighbours(&self) -> Vec<u32> {
         let own = self.own();
-        let in_sight = self.members.iter().filter(|other| {
-            (&other.kernel, &other.pid_namespace) == (&own.kernel, &own.pid_namespace)
-        });
-        in_sight.map(|other| other.pid).filter(|pid| *pid != own.pid).collect()
+        let on_kernel = self.members.iter().filter(|other| other.kernel == own.kernel);
+        let visible = on_kernel.filter(|other| other.pid_namespace == own.pid_namespace);
+        visible.map(|other| other.pid).filter(|pid| *pid != own.pid).collect()
     }
 
     /// For each host, a name that no other has.

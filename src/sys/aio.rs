@@ -3,6 +3,8 @@
 use std::time::Duration;
 use std::{io, ptr};
 
+use libc::{SYS_io_destroy, SYS_io_getevents, SYS_io_setup, SYS_io_submit, syscall};
+
 use super::checked;
 
 pub const READ: u16 = 0;
@@ -43,7 +45,7 @@ impl Context {
     pub fn new(depth: usize) -> io::Result<Self> {
         let mut id: libc::c_ulong = 0;
         // SAFETY: the kernel writes one context id through the pointer.
-        checked(unsafe { libc::syscall(libc::SYS_io_setup, depth, &raw mut id) })?;
+        checked(unsafe { syscall(SYS_io_setup, depth, &raw mut id) })?;
         Ok(Self(id))
     }
 
@@ -54,9 +56,7 @@ impl Context {
     #[inline]
     pub unsafe fn submit(&self, blocks: &[*mut ControlBlock]) -> io::Result<usize> {
         // SAFETY: the caller vouches for the blocks; the slice gives their number.
-        checked(unsafe {
-            libc::syscall(libc::SYS_io_submit, self.0, blocks.len(), blocks.as_ptr())
-        })
+        checked(unsafe { syscall(SYS_io_submit, self.0, blocks.len(), blocks.as_ptr()) })
     }
 
     #[inline]
@@ -73,15 +73,13 @@ impl Context {
         let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
         let (room, events) = (events.len(), events.as_mut_ptr());
         // SAFETY: the kernel writes at most `room` events, and only reads the timeout.
-        checked(unsafe {
-            libc::syscall(libc::SYS_io_getevents, self.0, at_least, room, events, timeout)
-        })
+        checked(unsafe { syscall(SYS_io_getevents, self.0, at_least, room, events, timeout) })
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: the id is ours and is not used again. The call waits for requests in flight.
-        unsafe { libc::syscall(libc::SYS_io_destroy, self.0) };
+        unsafe { syscall(SYS_io_destroy, self.0) };
     }
 }

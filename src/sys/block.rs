@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use super::checked;
+use super::{checked, ioctl};
 
 pub(super) const BLKDISCARD: u32 = 0x1277;
 pub(super) const LOOP_GET_STATUS64: u32 = 0x4c05;
@@ -23,17 +23,15 @@ pub(super) struct LoopStatus {
 pub fn discard(device: BorrowedFd<'_>, offset: u64, length: u64) -> io::Result<()> {
     let range = [offset, length];
     // SAFETY: BLKDISCARD reads two 64-bit numbers.
-    checked(unsafe { libc::ioctl(device.as_raw_fd(), BLKDISCARD as _, range.as_ptr()) }.into())
-        .map(drop)
+    unsafe { ioctl(device, BLKDISCARD, range.as_ptr()) }.map(drop)
 }
 
 /// The device and inode numbers of the file behind a loop device.
 pub fn loop_backing(device: BorrowedFd<'_>) -> io::Result<(u64, u64)> {
     let mut status = LoopStatus::default();
     // SAFETY: the kernel fills one `loop_info64`, whose size `LoopStatus` has.
-    let returned =
-        unsafe { libc::ioctl(device.as_raw_fd(), LOOP_GET_STATUS64 as _, &raw mut status) };
-    checked(returned.into()).map(|_| (status.device, status.inode))
+    unsafe { ioctl(device, LOOP_GET_STATUS64, &raw mut status) }?;
+    Ok((status.device, status.inode))
 }
 
 /// How many pages of a file are in the cache (Linux 6.5).
@@ -53,7 +51,6 @@ pub fn write_back(file: BorrowedFd<'_>, offset: u64, length: u64) -> io::Result<
         | libc::SYNC_FILE_RANGE_WRITE
         | libc::SYNC_FILE_RANGE_WAIT_AFTER;
     // SAFETY: the call takes no pointers.
-    let returned =
-        unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, flags) };
-    checked(returned.into()).map(drop)
+    checked(unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, flags) })?;
+    Ok(())
 }

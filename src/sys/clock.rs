@@ -74,11 +74,9 @@ fn calibrate() -> CycleScale {
 
 /// Both clocks at one moment: the tightest of several tries, since any one may be interrupted.
 fn paired_reading() -> (Instant, u64) {
-    let read = || (cycles(), Instant::now(), cycles());
-    let tighter = |a: (u64, Instant, u64), b: (u64, Instant, u64)| {
-        if b.2.wrapping_sub(b.0) < a.2.wrapping_sub(a.0) { b } else { a }
-    };
-    let (before, time, after) = (0..16).map(|_| read()).fold(read(), tighter);
+    let readings = (0..=16).map(|_| (cycles(), Instant::now(), cycles()));
+    let tightest = readings.min_by_key(|(before, _, after)| after.wrapping_sub(*before));
+    let (before, time, after) = tightest.expect("there are readings");
     (time, before.midpoint(after))
 }
 

@@ -1,7 +1,6 @@
 //! The scheduler's exact CPU clocks, and where and how a thread runs.
 
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -51,11 +50,11 @@ pub fn process_ns(pid: u32) -> Option<u64> {
 }
 
 fn usage(whose: libc::c_int) -> CpuTime {
-    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
     // SAFETY: the call writes one `rusage`, and all zeros are a valid one should it fail.
     let usage = unsafe {
-        libc::getrusage(whose, usage.as_mut_ptr());
-        usage.assume_init()
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(whose, &raw mut usage);
+        usage
     };
     let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
     CpuTime { user_ns: ns(usage.ru_utime), system_ns: ns(usage.ru_stime) }

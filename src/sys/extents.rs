@@ -2,11 +2,11 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
 use rustix::fs::{SeekFrom, seek};
 
-use super::checked;
+use super::ioctl;
 
 pub(super) const FS_IOC_FIEMAP: u32 = 0xc020_660b;
 pub(super) const EXTENT_UNWRITTEN: u32 = 0x800;
@@ -55,8 +55,7 @@ fn written_by_map(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u64> {
             extents: [Extent::default(); EXTENTS_PER_CALL],
         };
         // SAFETY: the kernel writes the header and at most `room` extents after it.
-        let returned = unsafe { libc::ioctl(file.as_raw_fd(), FS_IOC_FIEMAP as _, &raw mut query) };
-        checked(returned.into())?;
+        unsafe { ioctl(file, FS_IOC_FIEMAP, &raw mut query) }?;
         let extents = &query.extents[..query.mapped as usize];
         for extent in extents.iter().filter(|extent| extent.flags & EXTENT_UNWRITTEN == 0) {
             let end = (extent.logical + extent.length).min(range.end);

@@ -43,14 +43,6 @@ fn ranks_in(variable: impl Fn(&str) -> Option<String>) -> Option<u32> {
     (size > 1 && variable(ALONE).is_none_or(|value| value.is_empty())).then_some(size)
 }
 
-/// Nothing, in a build without MPI.
-pub fn connect() -> Option<Box<dyn Collectives>> {
-    #[cfg(feature = "mpi")]
-    return Some(Box::new(super::mpi::World::join()));
-    #[cfg(not(feature = "mpi"))]
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

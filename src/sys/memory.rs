@@ -2,15 +2,17 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::BorrowedFd;
+use std::ptr::{self, null_mut};
 use std::sync::Once;
 use std::sync::atomic::{Ordering, compiler_fence};
-use std::{io, ptr};
 
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, ProtFlags, mmap_anonymous};
 
 pub const HUGE_PAGE_BYTES: usize = 2 << 20;
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
 pub struct Mapping {
     start: *mut u8,
@@ -24,10 +26,8 @@ unsafe impl Send for Mapping {}
 
 impl Mapping {
     pub fn anonymous(length: usize) -> io::Result<Self> {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks an unused address.
-        let start =
-            unsafe { mm::mmap_anonymous(ptr::null_mut(), length, access, MapFlags::PRIVATE) }?;
+        let start = unsafe { mmap_anonymous(null_mut(), length, READ_WRITE, MapFlags::PRIVATE) }?;
         Ok(Self { start: start.cast(), length, huge_bytes: 0 })
     }
 
@@ -63,10 +63,9 @@ impl Mapping {
     /// Maps the first `length` bytes of a file. Where a page might fail, use [`copy_mapped`].
     pub fn of_file(file: BorrowedFd<'_>, length: usize, writable: bool) -> io::Result<Self> {
         catch_bus_errors();
-        let access = if writable { ProtFlags::READ | ProtFlags::WRITE } else { ProtFlags::READ };
+        let access = if writable { READ_WRITE } else { ProtFlags::READ };
         // SAFETY: the kernel picks an unused address.
-        let start =
-            unsafe { mm::mmap(ptr::null_mut(), length, access, MapFlags::SHARED, file, 0) }?;
+        let start = unsafe { mm::mmap(null_mut(), length, access, MapFlags::SHARED, file, 0) }?;
         Ok(Self { start: start.cast(), length, huge_bytes: 0 })
     }
 
@@ -138,9 +137,8 @@ extern "C" fn on_bus_error(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut c
     // harms nothing else. At any other time the default action is put back, and the fault recurs.
     unsafe {
         let page = (*info).si_addr().map_addr(|address| address & !(page_bytes - 1));
-        let access = ProtFlags::READ | ProtFlags::WRITE;
         if COPYING.get() != Copying::No
-            && mm::mmap_anonymous(page, page_bytes, access, flags).is_ok()
+            && mmap_anonymous(page, page_bytes, READ_WRITE, flags).is_ok()
         {
             COPYING.set(Copying::Faulted);
         } else {

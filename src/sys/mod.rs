@@ -9,7 +9,7 @@ pub mod launch;
 pub mod memory;
 pub mod module;
 #[cfg(feature = "mpi")]
-mod mpi;
+pub mod mpi;
 pub mod nvme;
 pub mod perf;
 pub mod process;
@@ -23,8 +23,17 @@ pub mod tape;
 mod layout_tests;
 
 use std::io;
+use std::os::fd::AsRawFd;
 
 /// Turns a raw system call's return value into a result.
-fn checked(returned: libc::c_long) -> io::Result<usize> {
-    usize::try_from(returned).map_err(|_| io::Error::last_os_error())
+fn checked(returned: impl TryInto<usize>) -> io::Result<usize> {
+    returned.try_into().map_err(|_| io::Error::last_os_error())
+}
+
+/// # Safety
+/// `argument` must be what the kernel expects with `request`, and so must all that it points at.
+#[inline]
+unsafe fn ioctl<T>(fd: impl AsRawFd, request: u32, argument: *const T) -> io::Result<usize> {
+    // SAFETY: the caller vouches for the argument.
+    checked(unsafe { libc::ioctl(fd.as_raw_fd(), request as _, argument) })
 }

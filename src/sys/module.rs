@@ -1,15 +1,15 @@
 //! iotoll's own kernel module, as `kernel/iotoll.h` declares and explains it.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use rustix::ioctl::opcode;
 
-use super::checked;
+use super::ioctl;
 use super::memory::Mapping;
 
 pub const NODE: &str = "/dev/iotoll";
@@ -185,30 +185,22 @@ pub struct Channel(File);
 impl Channel {
     /// Opening the node never loads the module, which has no alias that could ask for it.
     pub fn open() -> io::Result<Self> {
-        OpenOptions::new().read(true).write(true).open(NODE).map(Self)
+        File::options().read(true).write(true).open(NODE).map(Self)
     }
 
     pub fn is_loaded() -> bool {
         Path::new("/sys/module/iotoll").exists()
     }
 
-    /// # Safety
-    /// `argument` must be what the kernel expects with `request`, and so must all it points at.
-    #[inline]
-    unsafe fn call<T>(&self, request: u32, argument: *mut T) -> io::Result<usize> {
-        // SAFETY: the caller vouches for the argument.
-        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request as _, argument) }.into())
-    }
-
     pub fn version(&self) -> io::Result<u32> {
         // SAFETY: the call takes no argument.
-        unsafe { self.call(GET_VERSION, std::ptr::null_mut::<u8>()) }.map(|version| version as u32)
+        Ok(unsafe { ioctl(self.0.as_fd(), GET_VERSION, std::ptr::null::<u8>()) }? as u32)
     }
 
     /// Returns the buffers of all slots.
     pub fn attach(&self, mut attach: Attach) -> io::Result<Mapping> {
         // SAFETY: the kernel reads one such structure, which holds no addresses.
-        unsafe { self.call(ATTACH, &raw mut attach) }?;
+        unsafe { ioctl(self.0.as_fd(), ATTACH, &raw mut attach) }?;
         let slot_bytes = (attach.max_request_bytes as usize).next_multiple_of(SLOT_ALIGN);
         Mapping::of_file(self.0.as_fd(), slot_bytes * attach.slots as usize, true)
     }
@@ -225,7 +217,7 @@ impl Channel {
         completions: &mut [Completion],
         timeout: Option<Duration>,
     ) -> io::Result<usize> {
-        let mut submit_and_wait = Exchange {
+        let mut exchange = Exchange {
             requests: requests.as_ptr() as u64,
             completions: completions.as_mut_ptr() as u64,
             timeout_ns: timeout.map_or(-1, |timeout| timeout.as_nanos() as i64),
@@ -233,7 +225,7 @@ impl Channel {
             reserved: 0,
         };
         // SAFETY: the requests are borrowed, and the caller vouches for the rest.
-        unsafe { self.call(EXCHANGE, &raw mut submit_and_wait) }
+        unsafe { ioctl(self.0.as_fd(), EXCHANGE, &raw mut exchange) }
     }
 
     /// # Safety
@@ -244,14 +236,15 @@ impl Channel {
         stop: &AtomicBool,
         progress_bytes: &AtomicU64,
     ) -> io::Result<()> {
-        (run.stop, run.progress) = (stop.as_ptr() as u64, progress_bytes.as_ptr() as u64);
+        run.stop = stop.as_ptr() as u64;
+        run.progress = progress_bytes.as_ptr() as u64;
         // SAFETY: both addresses are borrowed, and the kernel reaches each in one access.
-        unsafe { self.call(RUN, run) }.map(drop)
+        unsafe { ioctl(self.0.as_fd(), RUN, &raw mut *run) }.map(drop)
     }
 
     pub fn tally(&self) -> io::Result<Box<Tally>> {
         let mut tally = Box::<Tally>::new_uninit();
         // SAFETY: the kernel fills one whole tally, which holds only numbers.
-        unsafe { self.call(GET_TALLY, tally.as_mut_ptr()).map(|_| tally.assume_init()) }
+        unsafe { ioctl(self.0.as_fd(), GET_TALLY, tally.as_mut_ptr()).map(|_| tally.assume_init()) }
     }
 }

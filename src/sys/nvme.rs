@@ -1,9 +1,9 @@
 //! NVMe commands through the driver's passthrough, as `<linux/nvme_ioctl.h>` declares it.
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
-use super::checked;
+use super::ioctl;
 
 pub(super) const IOCTL_ID: u32 = 0x4e40;
 pub(super) const IOCTL_ADMIN64: u32 = 0xc050_4e47;
@@ -12,6 +12,9 @@ pub const URING_IO: u32 = 0xc048_4e80;
 
 /// A command's count of sectors is 16 bits wide, and starts at one.
 pub const MOST_SECTORS: u64 = 1 << 16;
+const IDENTIFY: u8 = 0x06;
+const SET_FEATURES: u8 = 0x09;
+const GET_FEATURES: u8 = 0x0a;
 const WRITE_CACHE_FEATURE: u32 = 0x06;
 
 /// `nvme_passthru_cmd64`. io_uring takes the same, without the result.
@@ -47,14 +50,8 @@ impl Command {
     ) -> Self {
         let words =
             [lba as u32, (lba >> 32) as u32, (sectors - 1) | u32::from(durable) << 30, 0, 0, 0];
-        Self {
-            opcode: if writes { 0x01 } else { 0x02 },
-            namespace,
-            data: data as u64,
-            length,
-            words,
-            ..Self::default()
-        }
+        let opcode = if writes { 0x01 } else { 0x02 };
+        Self { opcode, namespace, data: data as u64, length, words, ..Self::default() }
     }
 
     #[inline]
@@ -70,57 +67,50 @@ impl Command {
     #[inline]
     pub unsafe fn run(mut self, node: BorrowedFd<'_>) -> io::Result<u32> {
         // SAFETY: the kernel reads and writes one command, and the caller vouches for its data.
-        checked(unsafe { libc::ioctl(node.as_raw_fd(), IOCTL_IO64 as _, &raw mut self) }.into())
-            .map(|status| status as u32)
+        Ok(unsafe { ioctl(node, IOCTL_IO64, &raw mut self) }? as u32)
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn run_admin(mut self, node: BorrowedFd<'_>) -> io::Result<u64> {
+        // SAFETY: the kernel reads and writes one command, and the caller vouches for its data.
+        match unsafe { ioctl(node, IOCTL_ADMIN64, &raw mut self) }? {
+            0 => Ok(self.result),
+            status => Err(io::Error::other(describe(status as u32))),
+        }
     }
 }
 
-fn administer(
-    node: BorrowedFd<'_>,
-    opcode: u8,
-    namespace: u32,
-    words: [u32; 2],
-    data: &mut [u8],
-) -> io::Result<u64> {
-    let words = [words[0], words[1], 0, 0, 0, 0];
-    let address = if data.is_empty() { 0 } else { data.as_mut_ptr() as u64 };
-    let mut command = Command {
-        opcode,
-        namespace,
-        words,
-        data: address,
-        length: data.len() as u32,
-        ..Command::default()
-    };
-    // SAFETY: the kernel reads and writes one command, whose data is borrowed for the call.
-    let returned = unsafe { libc::ioctl(node.as_raw_fd(), IOCTL_ADMIN64 as _, &raw mut command) };
-    match checked(returned.into())? {
-        0 => Ok(command.result),
-        status => Err(io::Error::other(describe(status as u32))),
-    }
+fn write_cache_feature(node: BorrowedFd<'_>, opcode: u8, value: u32) -> io::Result<u64> {
+    let words = [WRITE_CACHE_FEATURE, value, 0, 0, 0, 0];
+    // SAFETY: the command has no data.
+    unsafe { Command { opcode, words, ..Command::default() }.run_admin(node) }
 }
 
 pub fn namespace(node: BorrowedFd<'_>) -> io::Result<u32> {
     // SAFETY: the call takes no pointers.
-    checked(unsafe { libc::ioctl(node.as_raw_fd(), IOCTL_ID as _) }.into()).map(|id| id as u32)
+    Ok(unsafe { ioctl(node, IOCTL_ID, std::ptr::null::<u8>()) }? as u32)
 }
 
 /// The bytes of data, and of metadata, in each sector of the namespace's present format.
 pub fn format(node: BorrowedFd<'_>, namespace: u32) -> io::Result<(u64, u16)> {
     let mut identity = [0; 4096];
-    administer(node, 0x06, namespace, [0, 0], &mut identity)?;
+    let (data, length) = (identity.as_mut_ptr() as u64, identity.len() as u32);
+    let identify = Command { opcode: IDENTIFY, namespace, data, length, ..Command::default() };
+    // SAFETY: `identity` is that long, and outlives the call.
+    unsafe { identify.run_admin(node) }?;
     let index = usize::from(identity[26] & 0x0f | (identity[26] & 0x60) >> 1);
     let entry = &identity[128 + 4 * index..];
     Ok((1 << entry[2].min(63), u16::from_le_bytes([entry[0], entry[1]])))
 }
 
 pub fn write_cache(node: BorrowedFd<'_>) -> io::Result<bool> {
-    administer(node, 0x0a, 0, [WRITE_CACHE_FEATURE, 0], &mut []).map(|value| value & 1 == 1)
+    write_cache_feature(node, GET_FEATURES, 0).map(|value| value & 1 == 1)
 }
 
 /// Changes the current value only. The saved one, which outlasts a power cycle, stays as it is.
 pub fn set_write_cache(node: BorrowedFd<'_>, on: bool) -> io::Result<()> {
-    administer(node, 0x09, 0, [WRITE_CACHE_FEATURE, on.into()], &mut []).map(drop)
+    write_cache_feature(node, SET_FEATURES, on.into()).map(drop)
 }
 
 pub fn describe(status: u32) -> String {

@@ -3,8 +3,8 @@
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::{io, ptr};
 
-use super::checked;
 use super::sense::Sense;
+use super::{checked, ioctl};
 
 pub(super) const SG_IO: u32 = 0x2285;
 pub(super) const SG_SET_RESERVED_SIZE: u32 = 0x2275;
@@ -99,7 +99,6 @@ impl Command {
     #[inline]
     pub fn header(&mut self, data: *mut u8, length: u32, flags: u32) -> Header {
         Header {
-            interface: b'S'.into(),
             direction: if self.writes { TO_DEVICE } else { FROM_DEVICE },
             command_length: self.length,
             sense_room: self.sense.len() as u8,
@@ -148,7 +147,7 @@ impl Command {
         loop {
             let mut header = self.header(data, length, flags);
             // SAFETY: the header points at this command and at the caller's data.
-            checked(unsafe { libc::ioctl(node.as_raw_fd(), SG_IO as _, &raw mut header) }.into())?;
+            unsafe { ioctl(node, SG_IO, &raw mut header) }?;
             match self.answer(&header) {
                 Answer::UnitAttention(_) if attentions < MOST_UNIT_ATTENTIONS => attentions += 1,
                 answer => return Ok(answer),
@@ -170,30 +169,8 @@ impl Command {
 }
 
 impl Header {
-    pub const BLANK: Self = Self {
-        interface: b'S' as i32,
-        direction: 0,
-        command_length: 0,
-        sense_room: 0,
-        vector_count: 0,
-        length: 0,
-        data: ptr::null_mut(),
-        command: ptr::null(),
-        sense: ptr::null_mut(),
-        timeout_ms: 0,
-        flags: 0,
-        tag: 0,
-        user: ptr::null_mut(),
-        status: 0,
-        masked_status: 0,
-        message_status: 0,
-        sense_length: 0,
-        host_status: 0,
-        driver_status: 0,
-        residue: 0,
-        duration_ms: 0,
-        info: 0,
-    };
+    // SAFETY: it holds only integers and raw pointers, for which zero is valid.
+    pub const BLANK: Self = Self { interface: b'S' as i32, ..unsafe { std::mem::zeroed() } };
 
     /// Whether sg moved the data without copying it.
     pub fn was_direct(&self) -> bool {
@@ -206,11 +183,9 @@ impl Header {
     /// All that the header points at must stay in place until its answer is collected.
     #[inline]
     pub unsafe fn send(&self, node: BorrowedFd<'_>) -> io::Result<()> {
+        let start = ptr::from_ref(self).cast();
         // SAFETY: the kernel reads one header, and the caller vouches for its pointers.
-        checked(unsafe {
-            libc::write(node.as_raw_fd(), ptr::from_ref(self).cast(), size_of::<Self>())
-        } as _)
-        .map(drop)
+        checked(unsafe { libc::write(node.as_raw_fd(), start, size_of::<Self>()) }).map(drop)
     }
 
     /// The header of a command that has ended.
@@ -220,12 +195,10 @@ impl Header {
     #[inline]
     pub unsafe fn collect(node: BorrowedFd<'_>) -> io::Result<Self> {
         let mut header = Self::BLANK;
+        let start = (&raw mut header).cast();
         // SAFETY: the kernel writes one header, and the caller vouches for the rest.
-        checked(
-            unsafe { libc::read(node.as_raw_fd(), (&raw mut header).cast(), size_of::<Self>()) }
-                as _,
-        )
-        .map(|_| header)
+        checked(unsafe { libc::read(node.as_raw_fd(), start, size_of::<Self>()) })?;
+        Ok(header)
     }
 }
 
@@ -234,7 +207,7 @@ pub fn reserve(node: BorrowedFd<'_>, bytes: u32) -> io::Result<u32> {
     let mut size = bytes as libc::c_int;
     for request in [SG_SET_RESERVED_SIZE, SG_GET_RESERVED_SIZE] {
         // SAFETY: each call reads or writes one integer.
-        checked(unsafe { libc::ioctl(node.as_raw_fd(), request as _, &raw mut size) }.into())?;
+        unsafe { ioctl(node, request, &raw mut size) }?;
     }
     Ok(size as u32)
 }

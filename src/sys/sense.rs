@@ -10,6 +10,9 @@ pub struct Sense {
     pub lba: Option<u64>,
 }
 
+/// Set if the information field holds anything.
+const VALID: u8 = 0x80;
+
 const KEYS: [&str; 16] = [
     "No Sense",
     "Recovered Error",
@@ -59,16 +62,14 @@ impl Sense {
         let number =
             |bytes: &[u8]| bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
         let (key, code, information) = match bytes.first()? & 0x7f {
-            0x70 | 0x71 => (
-                *bytes.get(2)?,
-                (byte(12), byte(13)),
-                bytes.get(3..7).filter(|_| bytes[0] & 0x80 != 0),
-            ),
+            0x70 | 0x71 if bytes[0] & VALID == 0 => (*bytes.get(2)?, (byte(12), byte(13)), None),
+            0x70 | 0x71 => (*bytes.get(2)?, (byte(12), byte(13)), bytes.get(3..7)),
             0x72 | 0x73 => (*bytes.get(1)?, (byte(2), byte(3)), information_descriptor(bytes)),
             _ => return None,
         };
         let key = key & 0x0f;
-        Some(Self { key, code, lba: information.map(number).filter(|_| matches!(key, 3 | 4)) })
+        let lba = if matches!(key, 3 | 4) { information.map(number) } else { None };
+        Some(Self { key, code, lba })
     }
 
     pub fn is_recovered(self) -> bool {
@@ -85,7 +86,7 @@ fn information_descriptor(bytes: &[u8]) -> Option<&[u8]> {
     while *rest.first()? != 0 {
         rest = rest.get(2 + usize::from(*rest.get(1)?)..)?;
     }
-    rest.get(4..12).filter(|_| rest[2] & 0x80 != 0)
+    if rest.get(2)? & VALID != 0 { rest.get(4..12) } else { None }
 }
 
 impl fmt::Display for Sense {

@@ -57,7 +57,7 @@ pub fn survive_large_files() {
 pub fn ask_to_end(signal: i32) {
     if interrupted().is_none() {
         FIRST_AT_SECONDS.store(now_seconds(), Ordering::Relaxed);
-        note(signal);
+        RECEIVED.store(signal, Ordering::SeqCst);
     }
 }
 
@@ -77,9 +77,7 @@ pub fn leave_to_other_threads() -> LeftToOthers {
 impl Drop for LeftToOthers {
     fn drop(&mut self) {
         // SAFETY: the call reads one set.
-        unsafe {
-            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.0, std::ptr::null_mut())
-        };
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
     }
 }
 
@@ -100,7 +98,7 @@ static RELAY_TO: AtomicI32 = AtomicI32::new(0);
 pub fn catch_for_relay() {
     extern "C" fn relay(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         if signal != SIGUSR1 && signal != SIGUSR2 {
-            note(signal);
+            RECEIVED.store(signal, Ordering::SeqCst);
         }
         let child = RELAY_TO.load(Ordering::SeqCst);
         // SAFETY: the kernel passes valid information, and `kill` is safe inside a signal.
@@ -139,7 +137,7 @@ pub(super) unsafe fn handle(
     }
 }
 
-/// True under `nohup`, for instance, whose spec must be respected.
+/// True under `nohup`, for instance, whose choice must be respected.
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and the call only fills it in.
     unsafe {
@@ -147,10 +145,6 @@ fn is_ignored(signal: i32) -> bool {
         libc::sigaction(signal, std::ptr::null(), &raw mut action);
         action.sa_sigaction == libc::SIG_IGN
     }
-}
-
-fn note(signal: i32) {
-    RECEIVED.store(signal, Ordering::SeqCst);
 }
 
 /// The signal that asked for an end, if any has.

@@ -1,9 +1,9 @@
 //! The st driver's calls, as `<linux/mtio.h>` declares them.
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
-use super::checked;
+use super::ioctl;
 
 pub(super) const MTIOCTOP: u32 = 0x4008_6d01;
 pub(super) const MTIOCGET: u32 = 0x8030_6d02;
@@ -51,15 +51,13 @@ pub struct Status {
 pub fn operate(drive: BorrowedFd<'_>, operation: Operation, count: u32) -> io::Result<()> {
     let request = Request { operation: operation as i16, count: count as i32 };
     // SAFETY: the kernel reads one request.
-    checked(unsafe { libc::ioctl(drive.as_raw_fd(), MTIOCTOP as _, &raw const request) }.into())
-        .map(drop)
+    unsafe { ioctl(drive, MTIOCTOP, &raw const request) }.map(drop)
 }
 
 pub fn status(drive: BorrowedFd<'_>) -> io::Result<Status> {
     let mut status = Status::default();
     // SAFETY: the kernel writes one status.
-    checked(unsafe { libc::ioctl(drive.as_raw_fd(), MTIOCGET as _, &raw mut status) }.into())
-        .map(|_| status)
+    unsafe { ioctl(drive, MTIOCGET, &raw mut status) }.map(|_| status)
 }
 
 impl Status {

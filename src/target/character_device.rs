@@ -1,58 +1,48 @@
 //! Tells what a character device is by sysfs alone, since opening some of them has effects.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rustix::fs::{major, minor};
+use rustix::fs::minor;
 
-use super::device::Device;
+use super::device::{Device, sysfs_link};
+use crate::failure::{Failure, Result};
 use crate::plan::EngineKind;
 use crate::sys::sysfs;
 
 pub enum CharacterDevice {
-    /// A SCSI or NVMe generic node, and the engine that is at home on it.
+    /// A SCSI or NVMe generic node: its disk, and its default engine.
     Generic(Device, EngineKind),
-    Tape {
-        folder: PathBuf,
-    },
-    /// What it is, and what to name instead.
-    Other(&'static str, String),
+    /// A tape drive's folder in sysfs.
+    Tape(PathBuf),
 }
 
-pub fn character_device(number: u64) -> CharacterDevice {
+/// Refuses any that cannot be a target. `shown` is how messages refer to it.
+pub fn character_device(number: u64, shown: &str) -> Result<CharacterDevice> {
     const NO_REWIND_BIT: u32 = 0x80;
-    let folder = Path::new("/sys/dev/char").join(format!("{}:{}", major(number), minor(number)));
-    let folder = folder.canonicalize().unwrap_or(folder);
-    let (name, class) =
-        (sysfs::name(&folder), folder.join("subsystem").read_link().unwrap_or_default());
-    let generic =
-        |disk: Option<PathBuf>, engine| Some(CharacterDevice::Generic(Device::at(&disk?)?, engine));
-    let known = match sysfs::name(&class).as_str() {
-        "scsi_tape" if minor(number) & NO_REWIND_BIT != 0 => Some(CharacterDevice::Tape { folder }),
-        "scsi_tape" => Some(CharacterDevice::Other(
-            "a rewinding tape node, which would lose the tape's place at every close",
-            format!("use the non-rewinding node, /dev/n{name}"),
-        )),
-        "scsi_generic" if folder.join("device/scsi_tape").exists() => Some(CharacterDevice::Other(
-            "the generic node of a tape drive",
-            "use its nst node".to_owned(),
-        )),
-        "scsi_generic" => {
-            generic(sysfs::entries(folder.join("device/block")).pop(), EngineKind::Sg)
-        }
-        "nvme-generic" => generic(
-            Some(Path::new("/sys/block").join(name.replacen("ng", "nvme", 1))),
-            EngineKind::NvmeUring,
-        ),
-        "nvme" => Some(CharacterDevice::Other(
-            "an NVMe controller",
-            format!("name a namespace, such as /dev/{name}n1"),
-        )),
-        _ => None,
+    let refuse = |what: &str, cure: &str| Err(Failure::usage(format!("{shown} is {what}"), cure));
+    let unknown = || refuse("a character device", "name a directory, a file, a disk or a tape");
+    let generic = |disk: Option<Device>, engine| {
+        disk.map_or_else(unknown, |disk| Ok(CharacterDevice::Generic(disk, engine)))
     };
-    known.unwrap_or_else(|| {
-        CharacterDevice::Other(
-            "a character device",
-            "name a directory, a file, a disk or a tape".to_owned(),
-        )
-    })
+    let link = sysfs_link("char", number);
+    let folder = link.canonicalize().unwrap_or(link);
+    let name = sysfs::name(&folder);
+    match sysfs::name(&folder.join("subsystem").read_link().unwrap_or_default()).as_str() {
+        "scsi_tape" if minor(number) & NO_REWIND_BIT != 0 => Ok(CharacterDevice::Tape(folder)),
+        "scsi_tape" => refuse(
+            "a rewinding tape node, which would lose the tape's place at every close",
+            &format!("use the non-rewinding node, /dev/n{name}"),
+        ),
+        "scsi_generic" if folder.join("device/scsi_tape").exists() => {
+            refuse("the generic node of a tape drive", "use its nst node")
+        }
+        "scsi_generic" => {
+            generic(Device::all_in(folder.join("device/block")).pop(), EngineKind::Sg)
+        }
+        "nvme-generic" => {
+            generic(Device::named(&name.replacen("ng", "nvme", 1)), EngineKind::NvmeUring)
+        }
+        "nvme" => refuse("an NVMe controller", &format!("name a namespace, such as /dev/{name}n1")),
+        _ => unknown(),
+    }
 }

@@ -34,8 +34,8 @@ pub fn note(files: &[Metadata]) -> io::Result<()> {
     notes.lock()?;
     let mut bytes = Vec::new();
     notes.read_to_end(&mut bytes)?;
-    let (earlier, new) =
-        (String::from_utf8_lossy(&bytes), files.iter().map(line).collect::<Vec<_>>());
+    let earlier = String::from_utf8_lossy(&bytes);
+    let new: Vec<_> = files.iter().map(line).collect();
     let replaced: HashSet<_> = new.iter().map(|line| inode_of(line)).collect();
     let kept = earlier.lines().filter(|line| !replaced.contains(inode_of(line)));
     let lines: Vec<_> = kept.chain(new.iter().map(String::as_str)).collect();
@@ -45,14 +45,8 @@ pub fn note(files: &[Metadata]) -> io::Result<()> {
 }
 
 fn line(file: &Metadata) -> String {
-    format!(
-        "{}:{} {} {}.{:09}",
-        file.dev(),
-        file.ino(),
-        file.len(),
-        file.ctime(),
-        file.ctime_nsec()
-    )
+    let changed = format!("{}.{:09}", file.ctime(), file.ctime_nsec());
+    format!("{}:{} {} {changed}", file.dev(), file.ino(), file.len())
 }
 
 fn inode_of(line: &str) -> &str {

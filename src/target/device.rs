@@ -20,7 +20,16 @@ pub struct Device {
 
 impl Device {
     pub fn numbered(number: u64) -> Option<Self> {
-        Self::at(Path::new(&format!("/sys/dev/block/{}:{}", major(number), minor(number))))
+        Self::at(&sysfs_link("block", number))
+    }
+
+    /// A whole disk, such as `sda`.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::at(&Path::new("/sys/block").join(name))
+    }
+
+    pub fn all_in(folder: impl AsRef<Path>) -> Vec<Self> {
+        sysfs::entries(folder).iter().filter_map(|link| Self::at(link)).collect()
     }
 
     pub fn at(link: &Path) -> Option<Self> {
@@ -76,16 +85,12 @@ impl Device {
 
     /// The device-mapper and md devices built on this one.
     pub fn holders(&self) -> Vec<Self> {
-        self.linked("holders")
+        Self::all_in(self.folder.join("holders"))
     }
 
     /// The devices that this one is built on.
     pub fn members(&self) -> Vec<Self> {
-        self.linked("slaves")
-    }
-
-    fn linked(&self, relation: &str) -> Vec<Self> {
-        self.children(relation).iter().filter_map(|link| Self::at(link)).collect()
+        Self::all_in(self.folder.join("slaves"))
     }
 
     pub fn children(&self, folder: &str) -> Vec<PathBuf> {
@@ -104,25 +109,19 @@ impl Device {
         let adapter = self.folder.ancestors().find(is_pci)?;
         let id =
             |part: &str| Some(sysfs::text(adapter.join(part))?.trim_start_matches("0x").to_owned());
-        Some(format!(
-            "{} (PCI {}:{})",
-            drivers_above(adapter).first()?,
-            id("vendor")?,
-            id("device")?
-        ))
+        let driver = drivers_above(adapter).into_iter().next()?;
+        Some(format!("{driver} (PCI {}:{})", id("vendor")?, id("device")?))
     }
 
     /// libata numbers a port's devices as SCSI does its targets.
     pub fn transfer_mode(&self) -> Option<String> {
-        let port = self
-            .folder
-            .ancestors()
-            .find_map(|up| sysfs::name(up).strip_prefix("ata")?.parse::<u32>().ok())?;
+        let port_of = |up| sysfs::name(up).strip_prefix("ata")?.parse::<u32>().ok();
+        let port = self.folder.ancestors().find_map(port_of)?;
         let address = sysfs::name(&self.folder.join("device").canonicalize().ok()?);
         let unit = address.split(':').nth(2)?;
-        let mode = sysfs::text(format!("/sys/class/ata_device/dev{port}.{unit}/xfer_mode"))?;
-        Some(mode.split(',').next()?.trim_start_matches("XFER_").to_owned())
-            .filter(|mode| !mode.is_empty())
+        let modes = sysfs::text(format!("/sys/class/ata_device/dev{port}.{unit}/xfer_mode"))?;
+        let mode = modes.split(',').next()?.trim_start_matches("XFER_");
+        (!mode.is_empty()).then(|| mode.to_owned())
     }
 
     /// From the disk's own driver outwards to its controller's, as in `sd`, `ahci`.
@@ -145,6 +144,11 @@ impl Device {
             Some(Identity::Inode { device, inode })
         })
     }
+}
+
+/// `kind` is `block` or `char`.
+pub fn sysfs_link(kind: &str, number: u64) -> PathBuf {
+    format!("/sys/dev/{kind}/{}:{}", major(number), minor(number)).into()
 }
 
 pub fn number_in(folder: &Path) -> Option<u64> {

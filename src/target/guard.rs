@@ -1,10 +1,10 @@
 //! The only source of permission to write.
 
-use std::collections::HashSet;
-use std::fs::{File, OpenOptions};
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, OpenOptions};
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,9 +13,10 @@ use rustix::io::Errno;
 
 use super::created_files::CreatedFiles;
 use super::device::Device;
+use super::paths::{free_space, is_among_devices, resolve_absent};
 use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
-use crate::plan::{DataFile, Plan, Region, TargetKind, Workload};
+use crate::plan::{Bytes, DataFile, Plan, Region, TargetKind};
 
 /// The paths of `--destroy`, and `--append`.
 pub struct Consent {
@@ -50,14 +51,12 @@ pub struct WritePermit {
 impl Consent {
     /// Each path must be one of the targets: a stray one is a sign of a pasted or mistyped command.
     pub fn new(paths: &[PathBuf], append: bool, targets: &[Target]) -> Result<Self> {
-        let mut tapes =
-            targets.iter().filter(|target| target.facts.kind == TargetKind::Tape).peekable();
-        if append && tapes.peek().is_none() {
-            return Err(Failure::usage(
-                "--append is for tapes, and no target is one",
-                "leave it out",
-            ));
-        } else if append && tapes.any(|tape| paths.iter().any(|path| tape.is_at(path))) {
+        let is_tape = |target: &&Target| target.facts.kind == TargetKind::Tape;
+        let tapes: Vec<_> = targets.iter().filter(is_tape).collect();
+        if append && tapes.is_empty() {
+            let cause = "--append is for tapes, and no target is one";
+            return Err(Failure::usage(cause, "leave it out"));
+        } else if append && tapes.iter().any(|tape| paths.iter().any(|path| tape.is_at(path))) {
             let cause = "--append keeps what a tape holds, and --destroy gives it up";
             return Err(Failure::usage(cause, "choose one of them"));
         }
@@ -91,24 +90,28 @@ impl Consent {
         let is_written = |index: &usize| users[*index].iter().any(|w| w.op.destroys());
         let written: Vec<_> =
             (0..targets.len()).filter(is_written).map(|index| &targets[index]).collect();
-        if plan.schedule.verify {
-            check_one_path_each(&written)?;
+        // What is written by one path would look corrupt on the other.
+        if plan.schedule.verify
+            && let Some(pair) = in_use::two_paths_among(&written)
+        {
+            let [first, second] = pair.map(|target| &target.facts.name);
+            let cause = format!("{first} and {second} are two paths to one disk");
+            return Err(Failure::usage(cause, "verify one at a time"));
         }
-        let clear = |(index, (own, target)): (usize, (Vec<Workload>, &Target))| {
+        let mut guarded = Vec::new();
+        for (index, (own, target)) in users.iter().zip(targets).enumerate() {
             let is_changed = plan.data_file(index).is_some_and(DataFile::is_changed);
             let writers: Vec<_> = own.iter().filter(|w| w.op.destroys()).cloned().collect();
             let (writable, claims) = match target.facts.kind {
                 TargetKind::Directory if !own.is_empty() => {
                     check_scratch_place(target)?;
-                    (Some(Region::around(&own).range()), Vec::new())
+                    (Some(Region::around(own).range()), Vec::new())
                 }
                 // Nothing can be lost yet. A file is claimed when it is made.
                 _ if target.is_absent() => (Some(0..target.facts.size.0), Vec::new()),
                 TargetKind::File if is_changed => {
-                    let claims = self
-                        .claim(target, &written)
-                        .map_err(|failure| why_changed(plan, index, failure));
-                    (Some(0..target.facts.size.0), claims?)
+                    let explain = |failure| why_changed(plan, index, failure);
+                    (Some(0..target.facts.size.0), self.claim(target, &written).map_err(explain)?)
                 }
                 TargetKind::File | TargetKind::Block if !writers.is_empty() => {
                     (Some(Region::around(&writers).range()), self.claim(target, &written)?)
@@ -120,18 +123,17 @@ impl Consent {
                 }
                 _ => (None, Vec::new()),
             };
-            Ok(GuardedTarget {
+            guarded.push(GuardedTarget {
                 target: target.clone(),
                 may_resize: plan.layout_of(index).is_some(),
                 is_ours: writable.is_some() && self.made.contains(&target.identity),
                 writable,
                 appends: self.append,
                 claims: claims.into(),
-            })
-        };
-        let guarded_targets =
-            users.into_iter().zip(targets).enumerate().map(clear).collect::<Result<_>>()?;
-        super::data_files::check_room(plan, targets).map(|()| guarded_targets)
+            });
+        }
+        check_room(plan, targets)?;
+        Ok(guarded)
     }
 
     fn check_tape(&self, target: &Target) -> Result<()> {
@@ -171,24 +173,12 @@ impl Consent {
     }
 }
 
-/// What is written by one path would look corrupt on the other.
-fn check_one_path_each(written: &[&Target]) -> Result<()> {
-    let Some([first, second]) = in_use::two_paths_among(written) else { return Ok(()) };
-    Err(Failure::usage(
-        format!("{} and {} are two paths to one disk", first.facts.name, second.facts.name),
-        "verify one at a time",
-    ))
-}
-
 /// A job that only reads does not look as if it could lose anything.
 fn why_changed(plan: &Plan, target: usize, failure: Failure) -> Failure {
-    let why = match plan.layout_of(target) {
-        Some(layout) => {
-            format!("the job needs a file of {}, and would make it anew", layout.length)
-        }
-        None => "the job would remove its file".to_owned(),
+    let Some(layout) = plan.layout_of(target) else {
+        return failure.within("the job would remove its file");
     };
-    Failure { cause: format!("{why}: {}", failure.cause), ..failure }
+    failure.within(format!("the job needs a file of {}, and would make it anew", layout.length))
 }
 
 /// Claims a file or device, and whatever a loop device would pass the writes on to.
@@ -198,9 +188,7 @@ fn claim_with_backing(
     name: &str,
     through: Option<&Device>,
 ) -> Result<Vec<File>> {
-    if let Some(objection) = in_use::objection(identity, name, through) {
-        return Err(objection);
-    }
+    in_use::check_kernel_uses(identity, name, through)?;
     let Identity::Device(number) = identity else {
         // The file behind a loop device may be out of our reach, and the device's claim covers it.
         return if through.is_some() { Ok(Vec::new()) } else { Ok(vec![lock_file(path, name)?]) };
@@ -248,17 +236,12 @@ fn lock_file(path: &Path, name: &str) -> Result<File> {
         File::open(path).map_err(|error| Failure::unusable(format_args!("open {name}"), error))?;
     // Some filesystems have no locks, which is no reason to refuse.
     if flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
-        let cause = format!("{name} is in use: another program holds a lock on it");
         return Err(Failure::refused(
-            cause,
+            format!("{name} is in use: another program holds a lock on it"),
             "wait for that program to end; iotoll locks a file itself, and needs no flock around it",
         ));
     }
     Ok(file)
-}
-
-pub(super) fn is_among_devices(directory: &Path) -> bool {
-    directory.starts_with("/dev") && !directory.starts_with("/dev/shm")
 }
 
 fn check_scratch_place(directory: &Target) -> Result<()> {
@@ -273,6 +256,32 @@ fn check_scratch_place(directory: &Target) -> Result<()> {
     })
 }
 
+/// Checks that the files can be made, and that there is room to lay them out.
+fn check_room(plan: &Plan, targets: &[Target]) -> Result<()> {
+    let mut needed = HashMap::<u64, u64>::new();
+    for file in &plan.data_files {
+        let Some(layout) = &file.layout else { continue };
+        let target = &targets[file.target];
+        let (name, path) = (&target.facts.name, &target.facts.path);
+        let above = if target.is_absent() { resolve_absent(path) } else { None };
+        if let Some((directory, _)) = &above {
+            access(directory, Access::WRITE_OK | Access::EXEC_OK)
+                .map_err(|error| Failure::unusable(format_args!("make {name}"), error))?;
+        }
+        let held = fs::metadata(path).map_or(0, |file| file.blocks() * Bytes::SECTOR.0);
+        let needed = needed.entry(target.facts.filesystem).or_default();
+        *needed = needed.saturating_add(layout.space().0.saturating_sub(held));
+        let free = free_space(above.as_ref().map_or(path, |(directory, _)| directory));
+        if let Some(free) = free.filter(|free| free.0 < *needed) {
+            let needed = Bytes(*needed);
+            let cause =
+                format!("the files up to {name} need {needed} of space, and {free} is free");
+            return Err(Failure::usage(cause, "lower the size, or free some space"));
+        }
+    }
+    Ok(())
+}
+
 impl GuardedTarget {
     /// Takes `file`, which was made just now, for the absent target.
     pub(super) fn adopt(&mut self, file: File) -> Result<()> {
@@ -280,7 +289,8 @@ impl GuardedTarget {
         let made =
             file.metadata().map_err(|error| Failure::io(format_args!("make {name}"), error))?;
         self.claims = Arc::new([lock_file(path, name)?]);
-        (self.target.identity, self.is_ours) = (Identity::of(&made), true);
+        self.target.identity = Identity::of(&made);
+        self.is_ours = true;
         Ok(())
     }
 
@@ -288,7 +298,7 @@ impl GuardedTarget {
         self.writable.is_some()
     }
 
-    /// `file` must be the cleared target, or a scratch file in it.
+    /// `file` must be the guarded target, or a scratch file in it.
     pub(super) fn permit(&self, file: &Arc<File>) -> Option<WritePermit> {
         let range = self.writable.clone()?;
         Some(WritePermit { file: Some(Arc::clone(file)), range, claims: Arc::clone(&self.claims) })

@@ -3,30 +3,23 @@
 use std::fs::{self, File};
 use std::io::{IoSliceMut, Seek, SeekFrom};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statx};
+use rustix::fs::{AtFlags, FileType, OFlags, StatxFlags, fcntl_setfl, statx};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 use rustix::process::{Resource, getrlimit};
 
 use super::character_device::{CharacterDevice, character_device};
 use super::device::Device;
 use super::passthrough::PassthroughDevice;
-use super::{Identity, Target, module_entries, mounts, stack, tape, volume, write_cache};
+use super::scratch::{self, Probing};
+use super::{Identity, Target, module_entries, mounts, paths, stack, tape, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
 use crate::sys::memory::Mapping;
 use crate::sys::{block, extents};
-
-/// How far to go in learning what a directory allows, which takes an empty file in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Probing {
-    /// Only where that file can be made without ever having a name.
-    Traceless,
-    Thorough,
-}
 
 impl Target {
     /// A directory that takes no files is identified all the same; making its scratch file fails.
@@ -38,11 +31,8 @@ impl Target {
         // The names under /dev/disk hold serial numbers.
         let name = if typed.starts_with("/dev/disk") { &path } else { typed }.display().to_string();
         if let Identity::CharacterDevice(number) = identity {
-            return match character_device(number) {
-                CharacterDevice::Tape { folder } => tape::identify(&path, name, &folder, identity),
-                CharacterDevice::Other(what, cure) => {
-                    Err(Failure::usage(format!("{name} is {what}"), cure))
-                }
+            return match character_device(number, &name)? {
+                CharacterDevice::Tape(folder) => tape::identify(&path, name, &folder, identity),
                 CharacterDevice::Generic(disk, engine) => {
                     let mut target = Self::identify(&disk.node(), probing)?;
                     if disk.number().map(Identity::Device) != Some(target.identity) {
@@ -50,7 +40,8 @@ impl Target {
                             format!("{} is not the disk behind {name}", disk.node().display());
                         return Err(Failure::refused(cause, "repair the nodes in /dev"));
                     }
-                    (target.alias, target.facts.own_engine) = (Some(identity), Some(engine));
+                    target.alias = Some(identity);
+                    target.facts.own_engine = Some(engine);
                     Ok(target)
                 }
             };
@@ -60,8 +51,8 @@ impl Target {
 
         let (sample, size) = match kind {
             TargetKind::Directory => {
-                let free = super::data_files::free_space(&path).map_or(u64::MAX, |free| free.0);
-                (volume::empty_file(&path, probing), free)
+                let free = paths::free_space(&path).map_or(u64::MAX, |free| free.0);
+                (scratch::empty_file(&path, probing), free)
             }
             _ => {
                 let mut file = File::open(&path).map_err(unusable)?;
@@ -74,18 +65,17 @@ impl Target {
             _ => mounts::holding(&path).and_then(|mount| Device::numbered(mount.device?)),
         };
         let filesystem = stack.first().and_then(record::Layer::filesystem).unwrap_or_default();
-        let stated = stated_alignment(sample.as_ref(), device.as_ref());
+        let mut stated = stated_alignment(sample.as_ref(), device.as_ref());
         let zfs_record = stated.and_then(|stated| zfs_record_size(filesystem, stated));
-        let stated = stated.map(|stated| match zfs_record {
-            Some(_) => Alignment { block: stated.memory, ..stated },
-            None => stated,
-        });
+        if zfs_record.is_some() {
+            stated = stated.map(|stated| Alignment { block: stated.memory, ..stated });
+        }
         let direct = if sample.as_ref().is_none_or(takes_direct_io) {
             Ok(stated.filter(|alignment| alignment.block.0 > 0).unwrap_or(Alignment::ANY))
         } else {
             Err(format!("the filesystem of {name} does not offer direct I/O"))
         };
-        let stated = stated.filter(|_| direct.is_ok());
+        let stated = if direct.is_ok() { stated } else { None };
 
         let queue_lacks = |attribute| {
             device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
@@ -94,21 +84,29 @@ impl Target {
         let is_fat = matches!(filesystem, "vfat" | "msdos" | "exfat");
         let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
         let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
-        let own_device = device.as_ref().filter(|_| kind == TargetKind::Block);
+        let own_device = if kind == TargetKind::Block { device.as_ref() } else { None };
         let passthrough_device = own_device.and_then(PassthroughDevice::to);
-        let limit = |&engine: &EngineKind| match engine {
-            _ if engine.uses_module() => {
+        let limit = |&engine: &EngineKind| {
+            if engine.uses_module() {
                 Some((engine, module_entries::limit_for(engine, own_device?)))
-            }
-            _ if engine.is_passthrough() => {
+            } else if engine.is_passthrough() {
                 Some((engine, passthrough_device.as_ref()?.limit_for(engine)))
+            } else {
+                None
             }
-            _ => None,
+        };
+        let no_polling = if queue_lacks("io_poll") {
+            let hint = "for NVMe, set nvme.poll_queues";
+            Some(format!("{name} is not on a device with poll queues ({hint})"))
+        } else {
+            // dm-crypt claims to poll, and then fails on Linux 6.1 and hangs on 6.12.
+            let is_mapped = stack.iter().any(|layer| layer.kind == "device-mapper");
+            is_mapped.then(|| format!("{name} is on device-mapper, where polling can hang"))
         };
         let facts = TargetFacts {
             kind,
             size: Bytes(size),
-            largest_file: largest_file(filesystem).filter(|_| kind != TargetKind::Block),
+            largest_file: if kind == TargetKind::Block { None } else { largest_file(filesystem) },
             filesystem: metadata.dev(),
             direct,
             no_dontcache: no_dontcache.then(|| {
@@ -116,51 +114,44 @@ impl Target {
             }),
             no_mapping: no_mapping
                 .then(|| format!("the filesystem of {name} does not offer shared mappings")),
-            no_polling: match () {
-                () if queue_lacks("io_poll") => Some(format!("{name} is not on a device with poll queues (for NVMe, set nvme.poll_queues)")),
-                // dm-crypt claims to poll, and then fails on Linux 6.1 and hangs on 6.12.
-                () if stack.iter().any(|layer| layer.kind == "device-mapper") => Some(format!("{name} is on device-mapper, where polling can hang")),
-                () => None,
-            },
+            no_polling,
             no_trim: (is_fat || (kind == TargetKind::Block && queue_lacks("discard_max_bytes")))
                 .then(|| format!("{name} does not offer trim")),
-            no_write_cache: write_cache::drives_under(&stack, &name).err(),
+            no_write_cache: write_cache::drives_under(&stack, &name).err().map(|why| why.cause),
             passthrough: EngineKind::ALL.iter().filter_map(limit).collect(),
-            path: path.clone(),
+            path,
             name,
             ..TargetFacts::null()
         };
         let is_directory = kind == TargetKind::Directory;
         let description = record::Target {
-            path: path.display().to_string(),
-            kind: kind.to_string(),
             size_bytes: (!is_directory).then_some(size),
             free_bytes: (is_directory && size < u64::MAX).then_some(size),
             alignment_bytes: stated.map(|alignment| alignment.block.0),
             memory_alignment_bytes: stated.map(|alignment| alignment.memory.0),
             zfs_record_bytes: zfs_record.map(|size| size.0),
             stack,
-            tape: None,
+            ..record::Target::default()
         };
-        Ok(Self { facts, description, identity, passthrough_device, ..Self::null() })
+        Ok(Self { passthrough_device, ..Self::new(facts, description, identity) })
     }
 
     /// For an existing file, the bytes of `range` that read as zeros without touching the device.
     pub fn unwritten_bytes(&self, range: &std::ops::Range<u64>) -> Option<u64> {
-        let file =
-            (self.facts.kind == TargetKind::File).then(|| File::open(&self.facts.path))?.ok()?;
-        extents::unwritten_bytes(file.as_fd(), range).ok()
+        if self.facts.kind != TargetKind::File {
+            return None;
+        }
+        extents::unwritten_bytes(File::open(&self.facts.path).ok()?.as_fd(), range).ok()
     }
 }
 
 fn kind_of(metadata: &fs::Metadata, name: &str) -> Result<TargetKind> {
-    let file_type = metadata.file_type();
-    let other = match () {
-        () if file_type.is_dir() => return Ok(TargetKind::Directory),
-        () if file_type.is_file() => return Ok(TargetKind::File),
-        () if file_type.is_block_device() => return Ok(TargetKind::Block),
-        () if file_type.is_fifo() => "a pipe",
-        () => "a socket",
+    let other = match FileType::from_raw_mode(metadata.mode()) {
+        FileType::Directory => return Ok(TargetKind::Directory),
+        FileType::RegularFile => return Ok(TargetKind::File),
+        FileType::BlockDevice => return Ok(TargetKind::Block),
+        FileType::Fifo => "a pipe",
+        _ => "a socket",
     };
     Err(Failure::usage(format!("{name} is {other}"), "name a directory, a file, a disk or a tape"))
 }
@@ -171,7 +162,7 @@ fn largest_file(filesystem: &str) -> Option<(Bytes, &'static str)> {
     fat.into_iter().chain(own).min()
 }
 
-/// Zeros mean that direct I/O is only pretended; nothing means that the kernel does not say.
+/// Zeros mean that direct I/O is only pretended; `None` that the kernel does not say.
 fn stated_alignment(sample: Option<&File>, device: Option<&Device>) -> Option<Alignment> {
     let from_statx = sample.and_then(|file| {
         let status = statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN).ok()?;
@@ -207,10 +198,8 @@ fn takes_mapping(file: &File) -> bool {
 fn takes_dontcache(file: &File, kind: TargetKind, size: u64) -> bool {
     let end = if kind == TargetKind::Directory { 0 } else { size };
     let flag = ReadWriteFlags::from_bits_retain(block::RWF_DONTCACHE);
-    !matches!(
-        preadv2(file, &mut [IoSliceMut::new(&mut [0])], end, flag),
-        Err(Errno::OPNOTSUPP | Errno::NOSYS)
-    )
+    let read = preadv2(file, &mut [IoSliceMut::new(&mut [0])], end, flag);
+    !matches!(read, Err(Errno::OPNOTSUPP | Errno::NOSYS))
 }
 
 #[cfg(test)]

@@ -16,17 +16,12 @@ use super::device::Device;
 use super::{Identity, Target, mounts};
 use crate::failure::{Failure, Result};
 
-/// Why writing to `identity` would hurt something else. `through` is the loop device by which the
-/// write would arrive, which is no rival.
-pub fn objection(identity: Identity, name: &str, through: Option<&Device>) -> Option<Failure> {
-    let used = |identity: Identity, name: &str| {
-        mounted(identity, name)
-            .or_else(|| swapped_to(identity, name))
-            .or_else(|| held(&identity.device()?, name))
-            .or_else(|| behind_a_loop(identity, name, through))
-    };
+/// Refuses if `identity`, its disk or one of its partitions is mounted, swapped to or built on.
+/// `through` is the loop device by which the write would arrive, which does not count.
+pub fn check_kernel_uses(identity: Identity, name: &str, through: Option<&Device>) -> Result<()> {
     let relatives = overlap::relatives(identity, name);
-    used(identity, name).or_else(|| relatives.iter().find_map(|it| used(it.identity, &it.name)))
+    check_one(identity, name, through)?;
+    relatives.iter().try_for_each(|it| check_one(it.identity, &it.name, through))
 }
 
 /// Looks for the users that no claim on `target` keeps out: those that lock it, serve it, or reach
@@ -38,15 +33,14 @@ pub fn check_unclaimed_uses(target: &Target, written: &[&Target]) -> Result<()> 
     overlaps.extend(other_paths);
     let other_paths = own_count..overlaps.len();
     let related = |Overlap { identity, name, .. }: &Overlap| {
-        overlap::relatives(*identity, name)
-            .into_iter()
-            .chain(overlap::generic_node(*identity, name))
+        let relatives = overlap::relatives(*identity, name);
+        relatives.into_iter().chain(overlap::generic_node(*identity, name))
     };
     overlaps.extend(overlaps.iter().flat_map(related).collect::<Vec<_>>());
 
     check_exports(&overlaps)?;
     for other in &overlaps[other_paths] {
-        objection(other.identity, &other.name, None).map_or(Ok(()), Err)?;
+        check_kernel_uses(other.identity, &other.name, None)?;
         if !written.iter().any(|own| shares_sectors(own, other)) {
             check_unclaimed(other)?;
         }
@@ -57,7 +51,7 @@ pub fn check_unclaimed_uses(target: &Target, written: &[&Target]) -> Result<()> 
 /// For a rank whose peer claims `target`. If it is a file, that rank may be on another host, and
 /// blind to what uses the file on this one.
 pub fn check_beside_peer(target: &Target) -> Result<()> {
-    objection(target.identity, &target.facts.name, None).map_or(Ok(()), Err)?;
+    check_kernel_uses(target.identity, &target.facts.name, None)?;
     let own = [overlap_of(target)];
     check_exports(&own)?;
     locks::check_parts(&own[0])
@@ -85,10 +79,8 @@ fn check_exports(overlaps: &[Overlap]) -> Result<()> {
     for export in exports::all() {
         if let Some(overlap) = overlaps.iter().find(|overlap| overlap.identity == export.identity) {
             let cause = format!("{} is exported by {}", overlap.name, export.by);
-            return Err(Failure::refused(
-                cause,
-                "measure it from a client, or end the export first",
-            ));
+            let cure = "measure it from a client, or end the export first";
+            return Err(Failure::refused(cause, cure));
         }
     }
     Ok(())
@@ -108,33 +100,26 @@ fn check_unclaimed(device: &Overlap) -> Result<()> {
     Ok(())
 }
 
-fn mounted(identity: Identity, name: &str) -> Option<Failure> {
+fn check_one(identity: Identity, name: &str, through: Option<&Device>) -> Result<()> {
+    let refuse = |how: &str, cure: &str| Err(Failure::refused(format!("{name} is {how}"), cure));
     let is_it = |mount: &mounts::Mount| mount.device.map(Identity::Device) == Some(identity);
-    let mount = mounts::all().into_iter().find(is_it)?;
-    let (point, filesystem) = (mount.point.display(), &mount.filesystem);
-    Some(Failure::refused(
-        format!(
-            "{name} is mounted at {point}, and writing to it would destroy that {filesystem} filesystem and every file in it"
-        ),
-        format!("to measure it without harm, name the directory {point} instead"),
-    ))
-}
-
-fn swapped_to(identity: Identity, name: &str) -> Option<Failure> {
-    mounts::swap_areas()
-        .contains(&identity)
-        .then(|| Failure::refused(format!("{name} is in use as swap"), "run swapoff on it first"))
-}
-
-fn held(device: &Device, name: &str) -> Option<Failure> {
-    let holder = device.holders().into_iter().next()?.node();
-    let cause = format!("{name} is held by {}, which is built on it", holder.display());
-    Some(Failure::refused(cause, "measure that device instead, or take it apart first"))
-}
-
-fn behind_a_loop(identity: Identity, name: &str, through: Option<&Device>) -> Option<Failure> {
+    if let Some(mount) = mounts::all().into_iter().find(is_it) {
+        let (point, filesystem) = (mount.point.display(), &mount.filesystem);
+        let loss = format!("would destroy that {filesystem} filesystem and every file in it");
+        let cure = format!("to measure it without harm, name the directory {point} instead");
+        return refuse(&format!("mounted at {point}, and writing to it {loss}"), &cure);
+    }
+    if mounts::swap_areas().contains(&identity) {
+        return refuse("in use as swap", "run swapoff on it first");
+    }
+    if let Some(holder) = identity.device().and_then(|device| device.holders().into_iter().next()) {
+        let how = format!("held by {}, which is built on it", holder.node().display());
+        return refuse(&how, "measure that device instead, or take it apart first");
+    }
     let is_rival = |device: &Device| Some(device) != through && device.backing() == Some(identity);
-    let node = Device::loops().find(is_rival)?.node();
-    let cause = format!("{name} is the backing store of the loop device {}", node.display());
-    Some(Failure::refused(cause, "measure that device instead, or detach it with losetup -d"))
+    if let Some(device) = Device::loops().find(is_rival) {
+        let how = format!("the backing store of the loop device {}", device.node().display());
+        return refuse(&how, "measure that device instead, or detach it with losetup -d");
+    }
+    Ok(())
 }

@@ -13,7 +13,9 @@ mod module_entries;
 mod mounts;
 mod outputs;
 mod passthrough;
+mod paths;
 mod resolver;
+mod scratch;
 mod sharing;
 mod stack;
 mod tape;
@@ -22,18 +24,19 @@ mod write_cache;
 
 use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use data_files::DataFiles;
 pub use guard::{Consent, GuardedTarget, WritePermit};
-pub use identify::Probing;
 pub use iostats::{multipath_head, uncounted_drives};
 pub use mounts::nfs_aliases;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
 pub use outputs::{check_replaceable, check_stream};
 pub use passthrough::PassthroughDevice;
-pub use resolver::{TargetResolver, is_device};
+pub use paths::is_device;
+pub use resolver::TargetResolver;
+pub use scratch::Probing;
 pub use tape::Drive;
 pub use volume::{Handle, Volume};
 pub use write_cache::{Unrestored, WriteCache};
@@ -66,16 +69,14 @@ enum Identity {
 
 impl Identity {
     fn of(metadata: &Metadata) -> Self {
-        if metadata.file_type().is_block_device() {
-            Self::Device(metadata.rdev())
-        } else if metadata.file_type().is_char_device() {
-            Self::CharacterDevice(metadata.rdev())
-        } else {
-            Self::Inode { device: metadata.dev(), inode: metadata.ino() }
+        match metadata.file_type() {
+            kind if kind.is_block_device() => Self::Device(metadata.rdev()),
+            kind if kind.is_char_device() => Self::CharacterDevice(metadata.rdev()),
+            _ => Self::Inode { device: metadata.dev(), inode: metadata.ino() },
         }
     }
 
-    fn at(path: impl AsRef<std::path::Path>) -> Option<Self> {
+    fn at(path: impl AsRef<Path>) -> Option<Self> {
         std::fs::metadata(path).ok().map(|metadata| Self::of(&metadata))
     }
 
@@ -86,19 +87,25 @@ impl Identity {
 }
 
 impl Target {
-    /// What the null engine works on when no target is named.
-    pub fn null() -> Self {
-        let kind = TargetKind::Null.to_string();
-        let description = record::Target { path: kind.clone(), kind, ..record::Target::default() };
+    /// The path and the kind in `description` are filled in from `facts`.
+    fn new(facts: TargetFacts, description: record::Target, identity: Identity) -> Self {
+        let (path, kind) = (facts.path.display().to_string(), facts.kind.to_string());
         Self {
-            facts: TargetFacts::null(),
-            description,
+            facts,
+            description: record::Target { path, kind, ..description },
             is_claimed_by_peer: false,
-            identity: Identity::Nothing,
+            identity,
             alias: None,
             passthrough_device: None,
             options_file: None,
         }
+    }
+
+    /// What the null engine works on when no target is named.
+    pub fn null() -> Self {
+        let mut null = Self::new(TargetFacts::null(), Default::default(), Identity::Nothing);
+        null.description.path = TargetKind::Null.to_string();
+        null
     }
 
     /// A file that is yet to be made, or a device that a dry run supposes.
@@ -107,9 +114,9 @@ impl Target {
     }
 
     /// Whether `path` is this target under any name.
-    pub fn is_at(&self, path: &std::path::Path) -> bool {
+    pub fn is_at(&self, path: &Path) -> bool {
         if self.is_absent() {
-            return resolver::resolve_absent(path).is_some_and(|(_, path)| path == self.facts.path);
+            return paths::resolve_absent(path).is_some_and(|(_, path)| path == self.facts.path);
         }
         Identity::at(path).is_some_and(|there| there == self.identity || Some(there) == self.alias)
     }

@@ -2,8 +2,7 @@
 
 use super::device::Device;
 use super::passthrough::PassthroughDevice;
-use crate::plan::Protocol;
-use crate::plan::{Bytes, EngineKind};
+use crate::plan::{Bytes, EngineKind, Protocol};
 use crate::sys::module::MOST_REQUEST_BYTES;
 
 /// The module can count on pieces of memory this large, and each makes one segment.
@@ -11,9 +10,9 @@ const SURE_PIECE: Bytes = Bytes::kib(32);
 
 pub fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
     let disk = device.whole();
-    let (name, queue) = (disk.name(), |attribute| disk.queue::<u64>(attribute).unwrap_or(0));
-    let scsi = PassthroughDevice::to(device)
-        .filter(|passthrough_device| passthrough_device.protocol == Protocol::Scsi);
+    let name = disk.name();
+    let queue = |attribute| disk.queue::<u64>(attribute).unwrap_or(0);
+    let scsi = PassthroughDevice::to(device).filter(|disk| disk.protocol == Protocol::Scsi);
     let most_kib = match engine {
         EngineKind::KernelScsi if scsi.is_none() => {
             return Err(format!("{name} is not a SCSI disk"));

@@ -43,8 +43,8 @@ impl Mount {
     /// Every block device that holds it. The mount table names only one member of a btrfs.
     pub fn devices(&self) -> Vec<Device> {
         let Some(named) = self.device.and_then(Device::numbered) else { return Vec::new() };
-        let members = (self.filesystem == "btrfs").then(|| btrfs_members(&named));
-        members.flatten().unwrap_or_else(|| vec![named])
+        let members = if self.filesystem == "btrfs" { btrfs_members(&named) } else { None };
+        members.unwrap_or_else(|| vec![named])
     }
 
     /// For a further mount of an NFS filesystem, the point of the first.
@@ -55,10 +55,7 @@ impl Mount {
 
 /// A seed device is also a member of each filesystem that grew from it, and those have more.
 fn btrfs_members(member: &Device) -> Option<Vec<Device>> {
-    let members_of = |filesystem: PathBuf| -> Vec<Device> {
-        let links = sysfs::entries(filesystem.join("devices"));
-        links.iter().filter_map(|link| Device::at(link)).collect()
-    };
+    let members_of = |filesystem: PathBuf| Device::all_in(filesystem.join("devices"));
     let filesystems = sysfs::entries("/sys/fs/btrfs").into_iter().map(members_of);
     filesystems.filter(|members| members.contains(member)).min_by_key(Vec::len)
 }
@@ -82,8 +79,7 @@ pub fn nfs_aliases(mountinfo: &str) -> HashMap<PathBuf, PathBuf> {
 }
 
 pub fn all() -> Vec<Mount> {
-    let table = sysfs::table("/proc/self/mountinfo");
-    table.lines().filter_map(parse).collect()
+    sysfs::table("/proc/self/mountinfo").lines().filter_map(parse).collect()
 }
 
 /// The mount that holds `path`, which must have its links resolved.

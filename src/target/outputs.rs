@@ -1,11 +1,10 @@
 //! Keeps a report from being saved over anything of worth.
 
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use rustix::fs::{major, minor};
 
-use super::guard::is_among_devices;
+use super::paths::is_among_devices;
 use super::{Identity, Target, in_use};
 use crate::failure::{Failure, Result};
 
@@ -19,7 +18,7 @@ pub fn check_replaceable(path: &Path, targets: &[Target]) -> Result<()> {
         }
         Some(Identity::Device(_)) => refuse(format!("the output {name} is a block device")),
         Some(identity) => {
-            in_use::objection(identity, &name, None).map_or(Ok(()), |failure| refuse(failure.cause))
+            in_use::check_kernel_uses(identity, &name, None).or_else(|e| refuse(e.cause))
         }
         None if is_among_devices(path) => {
             refuse(format!("the output {name} would be a new file in /dev"))
@@ -30,16 +29,10 @@ pub fn check_replaceable(path: &Path, targets: &[Target]) -> Result<()> {
 
 /// Checks that a report may be written into `path`: of devices, only a terminal or `/dev/null`.
 pub fn check_stream(path: &Path) -> Result<()> {
+    let Some(Identity::CharacterDevice(number)) = Identity::at(path) else { return Ok(()) };
     // Memory devices, terminals, `/dev/tty` and pseudo-terminals. A tape would lose what it holds.
-    let is_harmless =
-        |number| matches!((major(number), minor(number)), (1, 3 | 7) | (4 | 5 | 136..=143, _));
-    match std::fs::metadata(path) {
-        Ok(metadata) if metadata.file_type().is_char_device() && !is_harmless(metadata.rdev()) => {
-            Err(Failure::refused(
-                format!("the output {} is a device", path.display()),
-                "name a file",
-            ))
-        }
-        _ => Ok(()),
+    if matches!((major(number), minor(number)), (1, 3 | 7) | (4 | 5 | 136..=143, _)) {
+        return Ok(());
     }
+    Err(Failure::refused(format!("the output {} is a device", path.display()), "name a file"))
 }

@@ -1,4 +1,4 @@
-//! The way to a SCSI or NVMe disk past the block layer: its nodes, its sectors and its limits.
+//! A SCSI or NVMe disk that takes commands directly: its nodes, its sectors and its limits.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -23,22 +23,18 @@ pub struct PassthroughDevice {
 impl PassthroughDevice {
     pub fn to(device: &Device) -> Option<Self> {
         let disk = device.whole();
-        let protocol = match () {
-            () if disk.drivers().first().is_some_and(|driver| driver == "sd") => Protocol::Scsi,
-            () if disk.name().starts_with("nvme") => Protocol::Nvme,
-            () => return None,
+        let protocol = match disk.drivers().first() {
+            Some(driver) if driver == "sd" => Protocol::Scsi,
+            _ if disk.name().starts_with("nvme") => Protocol::Nvme,
+            _ => return None,
         };
         // A partition whose start cannot be read must never pass for one that starts at zero.
         let start_sectors: u64 =
             if disk == *device { 0 } else { device.text("start")?.parse().ok()? };
         let sector_bytes = disk.queue("logical_block_size").filter(|bytes| *bytes > 0)?;
         let start_bytes = start_sectors * Bytes::SECTOR.0;
-        start_bytes.is_multiple_of(sector_bytes).then_some(Self {
-            protocol,
-            disk,
-            start_bytes,
-            sector_bytes,
-        })
+        let is_aligned = start_bytes.is_multiple_of(sector_bytes);
+        is_aligned.then_some(Self { protocol, disk, start_bytes, sector_bytes })
     }
 
     /// The first sector on the disk, and the number of sectors, of some bytes of the target.
@@ -60,24 +56,23 @@ impl PassthroughDevice {
 
     /// sg takes even reads by `write`, and the NVMe driver wants it for writes.
     pub fn open_generic(&self) -> io::Result<File> {
-        let (path, number) = self.generic_node().ok_or_else(|| match self.protocol {
-            Protocol::Scsi => io::Error::other("there is no generic node (modprobe sg)"),
-            Protocol::Nvme => {
-                io::Error::other("there is no generic node, which came with Linux 5.13")
-            }
-        })?;
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).custom_flags(if self.protocol == Protocol::Scsi {
-            libc::O_NONBLOCK
-        } else {
-            0
-        });
-        open_node(&path, Some(number), &options)
+        let (flags, missing) = match self.protocol {
+            Protocol::Scsi => (libc::O_NONBLOCK, "there is no generic node (modprobe sg)"),
+            Protocol::Nvme => (0, "there is no generic node, which came with Linux 5.13"),
+        };
+        let (path, number) = self.generic_node().ok_or_else(|| io::Error::other(missing))?;
+        open_node(&path, Some(number), File::options().read(true).write(true).custom_flags(flags))
     }
 
     /// The path and device number of the disk's sg or ng node.
     pub fn generic_node(&self) -> Option<(PathBuf, u64)> {
-        let folder = self.generic_folder()?;
+        let folder = match self.protocol {
+            Protocol::Scsi => self.disk.children("device/scsi_generic").pop()?,
+            Protocol::Nvme => {
+                let name = self.disk.name().replacen("nvme", "ng", 1);
+                Path::new("/sys/class/nvme-generic").join(name).canonicalize().ok()?
+            }
+        };
         Some((Path::new("/dev").join(sysfs::name(&folder)), number_in(&folder)?))
     }
 
@@ -90,24 +85,12 @@ impl PassthroughDevice {
         (sectors > 0).then(|| u64::from(sectors) * self.sector_bytes)
     }
 
-    fn generic_folder(&self) -> Option<PathBuf> {
-        match self.protocol {
-            Protocol::Scsi => self.disk.children("device/scsi_generic").pop(),
-            Protocol::Nvme => {
-                let name = self.disk.name().replacen("nvme", "ng", 1);
-                Path::new("/sys/class/nvme-generic").join(name).canonicalize().ok()
-            }
-        }
-    }
-
     /// The largest transfer that `engine` can make here, or why it can make none.
     pub fn limit_for(&self, engine: EngineKind) -> Result<Bytes, String> {
         let name = self.disk.name();
         if engine.protocol() != Some(self.protocol) {
-            return Err(format!(
-                "{name} is not {} disk",
-                if self.protocol == Protocol::Scsi { "an NVMe" } else { "a SCSI" }
-            ));
+            let wanted = if self.protocol == Protocol::Scsi { "an NVMe" } else { "a SCSI" };
+            return Err(format!("{name} is not {wanted} disk"));
         }
         let unreachable =
             |error: io::Error| format!("{name} cannot be reached that way: {}", describe(&error));
@@ -121,12 +104,11 @@ impl PassthroughDevice {
         let page_bytes = rustix::param::page_size() as u64;
         let mut limit = (queue("max_hw_sectors_kb") << 10).min(queue("max_segments") * page_bytes);
         if self.protocol == Protocol::Nvme {
-            let format = nvme::namespace(node.as_fd())
-                .and_then(|namespace| nvme::format(node.as_fd(), namespace));
-            if format.map_err(unreachable)? != (self.sector_bytes, 0) {
-                return Err(format!(
-                    "{name} is formatted with metadata, which iotoll does not supply"
-                ));
+            let namespace = nvme::namespace(node.as_fd()).map_err(unreachable)?;
+            if nvme::format(node.as_fd(), namespace).map_err(unreachable)? != (self.sector_bytes, 0)
+            {
+                let why = "is formatted with metadata, which iotoll does not supply";
+                return Err(format!("{name} {why}"));
             }
             limit = limit.min(nvme::MOST_SECTORS * self.sector_bytes);
         } else if !uses_disk_node {

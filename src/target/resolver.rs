@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use super::guard::is_among_devices;
+use super::paths::{is_among_devices, resolve_absent};
 use super::{Identity, Probing, Target};
 use crate::failure::{Failure, Result};
-use crate::plan::{Alignment, Bytes, TargetFacts, TargetKind};
+use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
 
 /// Of a device that a dry run plans for without having it.
@@ -49,23 +49,18 @@ impl TargetResolver {
             self.directories.insert(directory.clone(), Target::identify(&directory, probing)?);
         }
         let Target { facts, description, .. } = self.directories[&directory].clone();
-        let kind = TargetKind::File;
-        let description = record::Target {
-            path: path.display().to_string(),
-            kind: kind.to_string(),
-            free_bytes: None,
-            ..description
-        };
-        let facts = TargetFacts { name, path, kind, size: Bytes(0), ..facts };
-        Ok(Target { facts, description, ..Target::null() })
+        let facts = TargetFacts { name, path, kind: TargetKind::File, size: Bytes(0), ..facts };
+        let description = record::Target { free_bytes: None, ..description };
+        Ok(Target::new(facts, description, Identity::Nothing))
     }
 
     /// The number of the same target under an earlier name. If there is none, it gets `number`.
     pub fn twin_of(&mut self, target: &Target, number: usize) -> Option<usize> {
-        let is_nameless = target.identity != Identity::Nothing;
-        let path = if is_nameless { PathBuf::new() } else { target.facts.path.clone() };
-        Some(*self.numbers.entry((target.identity, path)).or_insert(number))
-            .filter(|n| *n != number)
+        // Those without an identity can be told apart only by their paths.
+        let has_identity = target.identity != Identity::Nothing;
+        let path = if has_identity { PathBuf::new() } else { target.facts.path.clone() };
+        let first = *self.numbers.entry((target.identity, path)).or_insert(number);
+        (first != number).then_some(first)
     }
 }
 
@@ -78,37 +73,16 @@ impl Target {
     }
 }
 
-/// The nearest directory above `typed` that is there, and `typed` with its links resolved.
-pub fn resolve_absent(typed: &Path) -> Option<(PathBuf, PathBuf)> {
-    let whole = std::path::absolute(typed).ok()?;
-    let there = whole.ancestors().find(|above| above.symlink_metadata().is_ok())?;
-    let (directory, rest) = (there.canonicalize().ok()?, whole.strip_prefix(there).ok()?);
-    let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
-    let names_file = !typed.as_os_str().as_encoded_bytes().ends_with(b"/");
-    (is_plain && names_file && directory.is_dir())
-        .then(|| (directory.clone(), directory.join(rest)))
-}
-
 fn supposed_device(name: String, path: PathBuf) -> Target {
-    let (kind, sector) = (TargetKind::Block, Bytes::SECTOR);
-    let description = record::Target {
-        path: path.display().to_string(),
-        kind: kind.to_string(),
-        ..record::Target::default()
-    };
-    let passthrough = crate::plan::EngineKind::ALL.iter().filter(|engine| engine.is_passthrough());
+    let passthrough = EngineKind::ALL.iter().filter(|engine| engine.is_passthrough());
     let facts = TargetFacts {
         name,
         path,
-        kind,
+        kind: TargetKind::Block,
         size: SUPPOSED_SIZE,
-        direct: Ok(Alignment { block: sector, memory: sector }),
+        direct: Ok(Alignment { block: Bytes::SECTOR, memory: Bytes::SECTOR }),
         passthrough: passthrough.map(|engine| (*engine, Ok(Bytes::LARGEST))).collect(),
         ..TargetFacts::null()
     };
-    Target { facts, description, ..Target::null() }
-}
-
-pub fn is_device(path: &Path) -> bool {
-    matches!(Identity::at(path), Some(Identity::Device(_) | Identity::CharacterDevice(_)))
+    Target::new(facts, record::Target::default(), Identity::Nothing)
 }

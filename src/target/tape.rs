@@ -1,7 +1,7 @@
 //! A tape drive: what is in it, where the tape stands, and its settings.
 
 use std::cell::Cell;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
@@ -22,7 +22,7 @@ const LARGEST_RECORD: Bytes = Bytes::mib(8);
 /// Opens without waiting for a tape. The driver admits one opener at a time.
 pub(super) fn open(path: &Path, name: &str, writable: bool) -> Result<File> {
     let opened =
-        OpenOptions::new().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path);
+        File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path);
     opened.map_err(|error| match error.raw_os_error() {
         Some(libc::EBUSY) => {
             Failure::refused(format!("{name} is in use by another program"), "wait for it to end")
@@ -31,12 +31,7 @@ pub(super) fn open(path: &Path, name: &str, writable: bool) -> Result<File> {
     })
 }
 
-pub(super) fn identify(
-    path: &Path,
-    name: String,
-    folder: &Path,
-    identity: Identity,
-) -> Result<Target> {
+pub fn identify(path: &Path, name: String, folder: &Path, identity: Identity) -> Result<Target> {
     let drive = open(path, &name, false)?;
     let status = tape::status(drive.as_fd())
         .map_err(|error| Failure::unusable(format_args!("ask {name} for its status"), error))?;
@@ -50,13 +45,11 @@ pub(super) fn identify(
     };
     let model = ["vendor", "model"]
         .map(|part| sysfs::text(folder.join("device").join(part)).unwrap_or_default());
+    let node = sysfs::name(folder);
     let layer = Layer {
         kind: TargetKind::Tape.to_string(),
         // The name under which the meter counts all of this drive's nodes.
-        name: sysfs::name(folder)
-            .trim_start_matches('n')
-            .trim_end_matches(['a', 'l', 'm'])
-            .to_owned(),
+        name: node.trim_start_matches('n').trim_end_matches(['a', 'l', 'm']).to_owned(),
         driver: Some(super::device::drivers_above(folder).join(" on ")),
         model: Some(model.join(" ").trim().to_owned()),
         ..Layer::default()
@@ -75,20 +68,9 @@ pub(super) fn identify(
         name: name.clone(),
         ..TargetFacts::null()
     };
-    let description = record::Target {
-        path: path.display().to_string(),
-        kind: TargetKind::Tape.to_string(),
-        stack: vec![layer],
-        tape: Some(tape),
-        ..record::Target::default()
-    };
-    Ok(Target {
-        facts,
-        description,
-        identity,
-        options_file: Some(folder.join("options")),
-        ..Target::null()
-    })
+    let description = record::Target { stack: vec![layer], tape: Some(tape), ..Default::default() };
+    let options_file = Some(folder.join("options"));
+    Ok(Target { options_file, ..Target::new(facts, description, identity) })
 }
 
 fn compression(drive: &File) -> Option<bool> {
@@ -145,20 +127,13 @@ impl Drive {
             options.and_then(|text| u32::from_str_radix(text.trim_start_matches("0x"), 16).ok());
         // Otherwise a buffered write would return early, and report its errors one call late. This
         // needs root, and is left undone without.
-        let cleared = |_: &u32| {
-            tape::operate(file.as_fd(), Operation::SetOptions, CLEAR_OPTIONS | BUFFERING_OPTIONS)
-                .is_ok()
-        };
-        let (found_options, found_compression) = (options.filter(cleared), compression(&file));
-        Ok(Self {
-            file,
-            name,
-            appends,
-            found,
-            found_options,
-            found_compression,
-            has_written: Cell::new(false),
-        })
+        let clear = CLEAR_OPTIONS | BUFFERING_OPTIONS;
+        let is_cleared =
+            options.is_some() && tape::operate(file.as_fd(), Operation::SetOptions, clear).is_ok();
+        let found_options = if is_cleared { options } else { None };
+        let found_compression = compression(&file);
+        let has_written = Cell::new(false);
+        Ok(Self { file, name, appends, found, found_options, found_compression, has_written })
     }
 
     fn operate(&self, operation: Operation, count: u32, action: &str) -> Result<()> {
@@ -168,40 +143,28 @@ impl Drive {
 
     /// A `block` of zero means variable.
     pub fn configure(&self, block: Bytes, compress: Option<Switch>) -> Result<()> {
-        if !tape::status(self.file.as_fd())
-            .is_ok_and(|status| u64::from(status.block_bytes()) == block.0)
-        {
+        let status = tape::status(self.file.as_fd());
+        if !status.is_ok_and(|status| u64::from(status.block_bytes()) == block.0) {
             self.operate(Operation::SetBlockSize, block.0 as u32, "set the block size of")?;
         }
-        let Some(on) = compress
-            .map(|switch| switch == Switch::On)
-            .filter(|on| Some(*on) != compression(&self.file))
-        else {
+        let on = compress == Some(Switch::On);
+        if compress.is_none() || compression(&self.file) == Some(on) {
             return Ok(());
-        };
-        self.operate(Operation::SetCompression, on.into(), "switch the compression of")?;
-        // The call succeeds on some drives that then do nothing.
-        let ignored = || {
-            Failure::io(
-                format_args!("switch the compression of {}", self.name),
-                io::Error::other("the drive ignored the command"),
-            )
-        };
-        if compression(&self.file) == Some(on) {
-            Ok(())
-        } else {
-            Err(ignored().with_cure("leave --compression out"))
         }
+        let action = "switch the compression of";
+        self.operate(Operation::SetCompression, on.into(), action)?;
+        // The call succeeds on some drives that then do nothing.
+        if compression(&self.file) != Some(on) {
+            let cause = format!("cannot {action} {}: the drive ignored the command", self.name);
+            return Err(Failure::new(Kind::Io, cause, "leave --compression out"));
+        }
+        Ok(())
     }
 
     /// Writing anywhere else would lose all that lies beyond.
     pub fn go_to_writing_place(&self) -> Result<()> {
         self.has_written.set(true);
-        if self.appends {
-            self.operate(Operation::ToEndOfData, 1, "find the end of the data on")
-        } else {
-            self.rewind()
-        }
+        if self.appends { self.go_to_end() } else { self.rewind() }
     }
 
     /// The start of the file that was written last, if `reads_back`, and otherwise of the tape.
@@ -218,9 +181,17 @@ impl Drive {
         self.go_to_writing_place()?;
         // Back over that file's mark and the one before. The first file has none before it.
         match self.operate(Operation::BackFiles, 2, "go back on") {
-            Ok(()) => self.operate(Operation::ForwardFiles, 1, "go forward on"),
+            Ok(()) => self.forward(Operation::ForwardFiles, 1),
             Err(_) => self.rewind(),
         }
+    }
+
+    fn forward(&self, step: Operation, count: u32) -> Result<()> {
+        if count == 0 { Ok(()) } else { self.operate(step, count, "go forward on") }
+    }
+
+    fn go_to_end(&self) -> Result<()> {
+        self.operate(Operation::ToEndOfData, 1, "find the end of the data on")
     }
 
     fn rewind(&self) -> Result<()> {
@@ -233,37 +204,32 @@ impl Drive {
         // Each adapter has a limit of its own on the length of a read.
         (16..=LARGEST_RECORD.0.ilog2()).find_map(|power| {
             self.rewind().ok()?;
-            (after_records == 0
-                || self.operate(Operation::ForwardRecords, after_records, "").is_ok())
-            .then_some(())?;
+            self.forward(Operation::ForwardRecords, after_records).ok()?;
             (&*self.file).read(&mut room[..1 << power]).ok().map(|length| Bytes(length as u64))
         })
     }
 
     fn go_back(&self) -> Result<()> {
-        let place = u32::try_from(self.found.file).ok().zip(u32::try_from(self.found.record).ok());
-        let Some((files, records)) = place.filter(|_| !self.has_written.get()) else {
-            return self.operate(Operation::ToEndOfData, 1, "find the end of the data on");
-        };
+        let Status { file: files, record: records, .. } = self.found;
+        if files < 0 || records < 0 || self.has_written.get() {
+            return self.go_to_end();
+        }
         self.rewind()?;
-        let steps = [(Operation::ForwardFiles, files), (Operation::ForwardRecords, records)];
-        steps
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
-            .try_for_each(|(step, count)| self.operate(step, count, "go forward on"))
+        self.forward(Operation::ForwardFiles, files as u32)?;
+        self.forward(Operation::ForwardRecords, records as u32)
     }
 }
 
 impl Drop for Drive {
     fn drop(&mut self) {
         if self.go_back().is_err() {
-            let _ = self.operate(Operation::ToEndOfData, 1, "");
+            let _ = self.go_to_end();
         }
         let compress = self.found_compression.map(|on| if on { Switch::On } else { Switch::Off });
         let _ = self.configure(Bytes(self.found.block_bytes().into()), compress);
         if let Some(options) = self.found_options {
-            let _ =
-                self.operate(Operation::SetOptions, SET_OPTIONS | options & BUFFERING_OPTIONS, "");
+            let set = SET_OPTIONS | options & BUFFERING_OPTIONS;
+            let _ = self.operate(Operation::SetOptions, set, "");
         }
     }
 }

@@ -1,17 +1,17 @@
 //! An open file or device that workloads run on, and the state of its pages in the cache.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::num::NonZeroU64;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
 
-use super::{Drive, GuardedTarget, Identity, PassthroughDevice, Probing, WritePermit, tape};
+use super::scratch::Scratch;
+use super::{Drive, GuardedTarget, Identity, PassthroughDevice, WritePermit, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, Hint, TargetKind};
 use crate::sys::block;
@@ -35,7 +35,7 @@ pub struct Handle {
     pub permit: Option<WritePermit>,
     pub is_device: bool,
     pub is_tape: bool,
-    /// Also of a named file that is cleared to be made anew.
+    /// Also true of a named file that the guard allows to be made anew.
     is_scratch: bool,
     pub passthrough_device: Option<PassthroughDevice>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
@@ -46,48 +46,29 @@ impl Volume {
     /// Opens the target, or in a directory a new scratch file that has no name.
     pub fn open(guarded: &GuardedTarget, threads: u32) -> Result<Self> {
         let target = &guarded.target;
-        let (facts, in_directory) = (&target.facts, target.facts.kind == TargetKind::Directory);
-        let name = if in_directory {
-            format!("the scratch file in {}", facts.name)
-        } else {
-            facts.name.clone()
-        };
-        let unusable = |error| Failure::unusable(format_args!("open {name}"), error);
-
+        let facts = &target.facts;
         if facts.kind == TargetKind::Tape {
             return Self::of_tape(guarded);
         }
+        let in_directory = facts.kind == TargetKind::Directory;
+        let prefix = if in_directory { "the scratch file in " } else { "" };
+        let name = format!("{prefix}{}", facts.name);
+        let unusable = |error| Failure::unusable(format_args!("open {name}"), error);
         let scratch =
             in_directory.then(|| Scratch::create(&facts.path)).transpose().map_err(unusable)?;
         let path = scratch.as_ref().map_or(&facts.path, |scratch| &scratch.path);
-        let is_device = facts.kind == TargetKind::Block;
         let open = |flags: i32| {
-            let mut options = OpenOptions::new();
+            let mut options = File::options();
             options.read(true).write(guarded.allows_writing()).custom_flags(flags);
             let file = Arc::new(options.open(path).map_err(unusable)?);
             if !in_directory && Identity::of(&file.metadata().map_err(unusable)?) != target.identity
             {
-                return Err(Failure::refused(
-                    format!("{name} was replaced a moment ago"),
-                    "run again",
-                ));
+                let cause = format!("{name} was replaced a moment ago");
+                return Err(Failure::refused(cause, "run again"));
             }
-            // Only the owner may do without access times, and they are a write that no one asked for.
-            let _ =
-                fcntl_getfl(&file).and_then(|flags| fcntl_setfl(&file, flags | OFlags::NOATIME));
-            let pages_are_all =
-                is_device || target.filesystem().is_some_and(|fs| fs.starts_with("fuse"));
-            let (permit, passthrough_device) =
-                (guarded.permit(&file), target.passthrough_device.clone());
-            Ok(Handle {
-                permit,
-                file,
-                is_device,
-                is_tape: false,
-                is_scratch: in_directory || guarded.may_resize,
-                passthrough_device,
-                pages_are_all,
-            })
+            // Access times are a write that no one asked for. Only the owner may turn them off.
+            let _ = fcntl_getfl(&file).and_then(|old| fcntl_setfl(&file, old | OFlags::NOATIME));
+            Ok(Handle::new(guarded, file))
         };
         let direct_threads = if facts.direct.is_ok() { threads } else { 0 };
         let buffered = (0..threads).map(|_| open(0)).collect::<Result<_>>()?;
@@ -103,16 +84,7 @@ impl Volume {
         let (target, name) = (&guarded.target, guarded.target.facts.name.clone());
         let file = Arc::new(tape::open(&target.facts.path, &name, guarded.allows_writing())?);
         let drive = Some(Drive::new(Arc::clone(&file), target, guarded.appends)?);
-        let permit = guarded.permit(&file);
-        let only = vec![Handle {
-            permit,
-            file,
-            is_device: true,
-            is_tape: true,
-            is_scratch: false,
-            passthrough_device: None,
-            pages_are_all: true,
-        }];
+        let only = vec![Handle::new(guarded, file)];
         Ok(Self { name, buffered: only.clone(), direct: only, direct_unit_bytes: None, drive })
     }
 
@@ -129,6 +101,21 @@ impl Volume {
 }
 
 impl Handle {
+    fn new(guarded: &GuardedTarget, file: Arc<File>) -> Self {
+        let (target, kind) = (&guarded.target, guarded.target.facts.kind);
+        let is_tape = kind == TargetKind::Tape;
+        let is_device = is_tape || kind == TargetKind::Block;
+        Self {
+            permit: guarded.permit(&file),
+            file,
+            is_device,
+            is_tape,
+            is_scratch: kind == TargetKind::Directory || (guarded.may_resize && !is_tape),
+            passthrough_device: target.passthrough_device.clone(),
+            pages_are_all: is_device || target.filesystem().is_some_and(|f| f.starts_with("fuse")),
+        }
+    }
+
     #[inline]
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
@@ -150,17 +137,15 @@ impl Handle {
         }
         match self.file.sync_data() {
             // Filesystems that cannot be written have nothing to sync, and say so this way.
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EROFS)) => {
-                Ok(())
-            }
+            Err(e) if matches!(e.raw_os_error(), Some(libc::EINVAL | libc::EROFS)) => Ok(()),
             result => result,
         }
     }
 
-    /// Nothing for a device, whose direct I/O never falls back, or where the kernel will not say.
+    /// `None` for a device, whose direct I/O never falls back, or where the kernel will not say.
     pub fn cached_bytes(&self) -> Option<u64> {
-        let pages = block::cached_pages(self.fd()).ok().filter(|_| !self.is_device)?;
-        Some(pages * rustix::param::page_size() as u64)
+        let pages = block::cached_pages(self.fd()).ok()?;
+        (!self.is_device).then(|| pages * rustix::param::page_size() as u64)
     }
 
     /// Drops clean pages from the cache.
@@ -186,12 +171,8 @@ impl Handle {
     }
 
     pub fn preallocate(&self, range: &Range<u64>) -> io::Result<()> {
-        Ok(fallocate(
-            self.scratch()?,
-            FallocateFlags::empty(),
-            range.start,
-            range.end - range.start,
-        )?)
+        let length = range.end - range.start;
+        Ok(fallocate(self.scratch()?, FallocateFlags::empty(), range.start, length)?)
     }
 
     pub fn preallocate_beyond_end(&self, length: u64) -> io::Result<()> {
@@ -206,47 +187,6 @@ impl Handle {
             Err(io::Error::other("it is no scratch file"))
         }
     }
-}
-
-/// A new file that can be opened by `path` until this is dropped, and then has no name.
-struct Scratch {
-    path: PathBuf,
-    file: File,
-    _name: Option<tempfile::TempPath>,
-}
-
-impl Scratch {
-    fn create(directory: &Path) -> io::Result<Self> {
-        Self::nameless(directory).or_else(|_| {
-            let named = tempfile::Builder::new().prefix(".iotoll-").tempfile_in(directory)?;
-            let (file, name) = named.into_parts();
-            Ok(Self { path: name.to_path_buf(), file, _name: Some(name) })
-        })
-    }
-
-    fn nameless(directory: &Path) -> io::Result<Self> {
-        let mut options = OpenOptions::new();
-        let file = options
-            .read(true)
-            .write(true)
-            .mode(0o600)
-            .custom_flags(libc::O_TMPFILE)
-            .open(directory)?;
-        let path = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
-        fs::metadata(&path)?;
-        Ok(Self { path, file, _name: None })
-    }
-}
-
-/// An empty file in `directory`, to try things on.
-pub(super) fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
-    let scratch = match probing {
-        Probing::Thorough if !super::guard::is_among_devices(directory) => {
-            Scratch::create(directory)
-        }
-        _ => Scratch::nameless(directory),
-    };
-    scratch.ok().map(|scratch| scratch.file)
 }
 
 /// What one page of page table maps, up to the page cache's own limit: 2 MiB with pages of 4 KiB.

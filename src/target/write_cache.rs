@@ -4,7 +4,8 @@
 //! locked tells a later invocation that this one was killed. Notes live under `/run`, and so end
 //! at a reboot just as the setting does.
 
-use std::fs::{self, File, OpenOptions};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -12,12 +13,10 @@ use std::sync::Arc;
 
 use rustix::fs::{FlockOperation, flock};
 
-use super::GuardedTarget;
 use super::device::Device;
-use super::passthrough::PassthroughDevice;
+use super::{GuardedTarget, PassthroughDevice};
 use crate::failure::{Failure, Result};
-use crate::plan::Protocol;
-use crate::plan::Switch;
+use crate::plan::{Protocol, Switch};
 use crate::record::Layer;
 use crate::sys::scsi::ModeBit;
 use crate::sys::{nvme, sysfs};
@@ -29,7 +28,7 @@ pub struct WriteCache(Vec<Arc<DriveCache>>);
 
 /// Dropping it puts the original setting back.
 struct DriveCache {
-    passthrough_device: PassthroughDevice,
+    drive: PassthroughDevice,
     node: File,
     original: Switch,
     note: PathBuf,
@@ -43,39 +42,30 @@ pub struct Unrestored {
 }
 
 /// The drives that hold a target's data, if all of them can be switched.
-pub(super) fn drives_under(
-    stack: &[Layer],
-    name: &str,
-) -> std::result::Result<Vec<PassthroughDevice>, String> {
+pub fn drives_under(stack: &[Layer], name: &str) -> Result<Vec<PassthroughDevice>> {
     let disks = stack.iter().filter(|layer| matches!(layer.kind.as_str(), "disk" | "loop"));
     let drives: Option<Vec<_>> = disks.map(|disk| drive_named(&disk.name)).collect();
-    drives.filter(|drives| !drives.is_empty()).ok_or_else(|| {
-        format!(
-            "{name} is not on SCSI, SATA or NVMe drives alone, so it has no write cache to switch"
-        )
-    })
+    let why = "is not on SCSI, SATA or NVMe drives alone, so it has no write cache to switch";
+    let refusal = || Failure::usage(format!("{name} {why}"), "leave --write-cache out");
+    drives.filter(|drives| !drives.is_empty()).ok_or_else(refusal)
 }
 
 fn drive_named(name: &str) -> Option<PassthroughDevice> {
-    PassthroughDevice::to(&Device::at(&Path::new("/sys/block").join(name))?)
+    PassthroughDevice::to(&Device::named(name)?)
 }
 
 impl WriteCache {
     /// Takes charge of the caches under each target, once for each drive. All are read before any
     /// is switched, as two disks may share one.
     pub fn under<'a>(targets: impl Iterator<Item = &'a GuardedTarget>) -> Result<Vec<Self>> {
-        let (mut opened, mut caches) = (Vec::<Arc<DriveCache>>::new(), Vec::new());
+        let (mut opened, mut caches) = (BTreeMap::new(), Vec::new());
         for GuardedTarget { target, .. } in targets {
-            let drives = drives_under(&target.description.stack, &target.facts.name);
             let mut own = Vec::new();
-            for drive in drives.map_err(|why| Failure::usage(why, "leave --write-cache out"))? {
-                let known =
-                    opened.iter().position(|cache| cache.passthrough_device.disk == drive.disk);
-                let index = known.unwrap_or(opened.len());
-                if known.is_none() {
-                    opened.push(Arc::new(DriveCache::open(drive)?));
-                }
-                own.push(Arc::clone(&opened[index]));
+            for drive in drives_under(&target.description.stack, &target.facts.name)? {
+                own.push(match opened.entry(drive.disk.name()) {
+                    Entry::Occupied(known) => Arc::clone(known.get()),
+                    Entry::Vacant(new) => Arc::clone(new.insert(DriveCache::open(drive)?.into())),
+                });
             }
             caches.push(Self(own));
         }
@@ -88,22 +78,18 @@ impl WriteCache {
 }
 
 impl DriveCache {
-    fn open(passthrough_device: PassthroughDevice) -> Result<Self> {
-        let node_name = passthrough_device.disk.node().display().to_string();
+    fn open(drive: PassthroughDevice) -> Result<Self> {
+        let node_name = drive.disk.node().display().to_string();
         let unusable = |error| {
             Failure::unusable(format_args!("take charge of the write cache of {node_name}"), error)
         };
-        let node = passthrough_device.open_disk().map_err(unusable)?;
-        let present = read(&passthrough_device, &node).map_err(unusable)?;
+        let node = drive.open_disk().map_err(unusable)?;
+        let present = read(&drive, &node).map_err(unusable)?;
 
-        let note = Path::new(NOTES).join(passthrough_device.disk.name());
+        let note = Path::new(NOTES).join(drive.disk.name());
         fs::create_dir_all(NOTES).map_err(unusable)?;
-        let mut lock = OpenOptions::new()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&note)
-            .map_err(unusable)?;
+        let opened = File::options().read(true).append(true).create(true).open(&note);
+        let mut lock = opened.map_err(unusable)?;
         if flock(&lock, FlockOperation::NonBlockingLockExclusive).is_err() {
             let cause = format!("another run is switching the write cache of {node_name}");
             return Err(Failure::refused(cause, "wait for it to end"));
@@ -114,45 +100,34 @@ impl DriveCache {
         if noted.is_empty() {
             lock.write_all(present.word().as_bytes()).map_err(unusable)?;
         }
-        Ok(Self {
-            passthrough_device,
-            node,
-            original: noted.parse().unwrap_or(present),
-            note,
-            _lock: lock,
+        Ok(Self { drive, node, original: noted.parse().unwrap_or(present), note, _lock: lock })
+    }
+
+    fn set(&self, wanted: Switch) -> Result<()> {
+        self.switch(wanted).map_err(|error| {
+            let node = self.drive.disk.node();
+            Failure::io(format!("switch the write cache of {} {wanted}", node.display()), error)
+                .with_cure("not every drive or adapter allows it")
         })
     }
 
     /// Reads the setting back, since a drive may accept the command and ignore it.
-    fn set(&self, wanted: Switch) -> Result<()> {
-        let (fd, on) = (self.node.as_fd(), wanted == Switch::On);
-        let switch = || {
-            if read(&self.passthrough_device, &self.node)? == wanted {
-                // It may have been switched by another path, and the kernel must know when to flush.
-                let believed = self.passthrough_device.disk.queue::<String>("write_cache");
-                let is_stale = believed.is_some_and(|mode| (mode == "write back") != on);
-                if is_stale && self.passthrough_device.protocol == Protocol::Scsi {
-                    self.passthrough_device.disk.rescan()?;
-                }
-                return Ok(());
-            }
-            self.node.sync_data()?;
-            match self.passthrough_device.protocol {
-                Protocol::Scsi => ModeBit::WRITE_CACHE
-                    .set(fd, on)
-                    .and_then(|()| self.passthrough_device.disk.rescan())?,
-                Protocol::Nvme => nvme::set_write_cache(fd, on)?,
-            }
-            let obeyed = read(&self.passthrough_device, &self.node)? == wanted;
-            if obeyed { Ok(()) } else { Err(io::Error::other("the drive ignored the command")) }
-        };
-        switch().map_err(|error| {
-            let action = format!(
-                "switch the write cache of {} {wanted}",
-                self.passthrough_device.disk.node().display()
-            );
-            Failure::io(action, error).with_cure("not every drive or adapter allows it")
-        })
+    fn switch(&self, wanted: Switch) -> io::Result<()> {
+        let (disk, fd, on) = (&self.drive.disk, self.node.as_fd(), wanted == Switch::On);
+        if read(&self.drive, &self.node)? == wanted {
+            // It may have been switched by another path, and the kernel must know when to flush.
+            let believed = disk.queue::<String>("write_cache");
+            let is_stale = believed.is_some_and(|mode| (mode == "write back") != on);
+            let needs_rescan = is_stale && self.drive.protocol == Protocol::Scsi;
+            return if needs_rescan { disk.rescan() } else { Ok(()) };
+        }
+        self.node.sync_data()?;
+        match self.drive.protocol {
+            Protocol::Scsi => ModeBit::WRITE_CACHE.set(fd, on).and_then(|()| disk.rescan())?,
+            Protocol::Nvme => nvme::set_write_cache(fd, on)?,
+        }
+        let obeyed = read(&self.drive, &self.node)? == wanted;
+        if obeyed { Ok(()) } else { Err(io::Error::other("the drive ignored the command")) }
     }
 }
 
@@ -165,8 +140,8 @@ impl Drop for DriveCache {
     }
 }
 
-fn read(passthrough_device: &PassthroughDevice, node: &File) -> io::Result<Switch> {
-    let on = match passthrough_device.protocol {
+fn read(drive: &PassthroughDevice, node: &File) -> io::Result<Switch> {
+    let on = match drive.protocol {
         Protocol::Scsi => ModeBit::WRITE_CACHE.get(node.as_fd())?,
         Protocol::Nvme => nvme::write_cache(node.as_fd())?,
     };

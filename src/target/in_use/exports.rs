@@ -3,9 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{major, minor};
-
 use crate::sys::sysfs;
+use crate::target::device::sysfs_link;
 use crate::target::{Identity, mounts};
 
 pub struct Export {
@@ -24,9 +23,9 @@ fn nvmet(configfs: &Path) -> Vec<Export> {
     for subsystem in sysfs::entries(configfs.join("nvmet/subsystems")) {
         let by = format!("nvmet, in the subsystem {}", sysfs::name(&subsystem));
         let namespaces = sysfs::entries(subsystem.join("namespaces"));
-        for folder in namespaces.into_iter().chain([subsystem.join("passthru")]) {
-            let path = sysfs::text(folder.join("device_path")).filter(|_| is_enabled(&folder));
-            let identities = match path.and_then(Identity::at) {
+        let folders = namespaces.into_iter().chain([subsystem.join("passthru")]);
+        for folder in folders.filter(|folder| is_enabled(folder)) {
+            let identities = match sysfs::text(folder.join("device_path")).and_then(Identity::at) {
                 Some(Identity::CharacterDevice(controller)) => namespaces_of(controller),
                 other => Vec::from_iter(other),
             };
@@ -44,8 +43,7 @@ fn namespaces_of(controller: u64) -> Vec<Identity> {
         let (owner, namespace) = name.strip_prefix("nvme")?.split_once('n')?;
         Identity::at(format!("/dev/nvme{}n{namespace}", owner.split('c').next()?))
     };
-    let folder = format!("/sys/dev/char/{}:{}", major(controller), minor(controller));
-    sysfs::entries(folder).iter().filter_map(disk).collect()
+    sysfs::entries(sysfs_link("char", controller)).iter().filter_map(disk).collect()
 }
 
 fn lio(configfs: &Path) -> Vec<Export> {

@@ -39,11 +39,8 @@ pub fn all() -> Vec<Lock> {
             }
             let info = sysfs::table(process.join("fdinfo").join(sysfs::name(&descriptor)));
             for lock in info.lines().filter_map(|line| parse(line.strip_prefix("lock:")?)) {
-                locks.extend(identity_of(&descriptor).map(|on| Lock {
-                    on,
-                    pid: Some(pid),
-                    ..lock
-                }));
+                let Some(on) = identity_of(&descriptor) else { continue };
+                locks.push(Lock { on, pid: Some(pid), ..lock });
             }
         }
     }
@@ -51,7 +48,7 @@ pub fn all() -> Vec<Lock> {
     locks
 }
 
-/// Takes `1: POSIX ADVISORY WRITE 812 fe:00:1311 0 EOF`, but no lease and no lock that is waited for.
+/// Takes `1: POSIX ADVISORY WRITE 812 fe:00:1311 0 EOF`, but no lease and no waiting lock.
 fn parse(line: &str) -> Option<Lock> {
     let words: Vec<_> = line.split_whitespace().skip(1).collect();
     let [kind, _, _, pid, file, start, end] = words[..] else { return None };
@@ -62,16 +59,10 @@ fn parse(line: &str) -> Option<Lock> {
     };
     let [major, minor, inode] = file.split(':').collect::<Vec<_>>()[..] else { return None };
     let hex = |text| u32::from_str_radix(text, 16).ok();
-    Some(Lock {
-        kind,
-        on: Identity::Inode {
-            device: makedev(hex(major)?, hex(minor)?),
-            inode: inode.parse().ok()?,
-        },
-        pid: pid.parse().ok(),
-        covers_all: (start, end) == ("0", "EOF"),
-        description: words.join(" "),
-    })
+    let device = makedev(hex(major)?, hex(minor)?);
+    let on = Identity::Inode { device, inode: inode.parse().ok()? };
+    let covers_all = start == "0" && end == "EOF";
+    Some(Lock { kind, on, pid: pid.parse().ok(), covers_all, description: words.join(" ") })
 }
 
 /// Asks no file server, as that of an unrelated process may be down.
@@ -79,13 +70,11 @@ fn identity_of(descriptor: &Path) -> Option<Identity> {
     let wanted = StatxFlags::TYPE | StatxFlags::INO;
     let status = statx(CWD, descriptor, AtFlags::STATX_DONT_SYNC, wanted).ok()?;
     let number = makedev(status.stx_rdev_major, status.stx_rdev_minor);
+    let device = makedev(status.stx_dev_major, status.stx_dev_minor);
     Some(match FileType::from_raw_mode(status.stx_mode.into()) {
         FileType::BlockDevice => Identity::Device(number),
         FileType::CharacterDevice => Identity::CharacterDevice(number),
-        _ => Identity::Inode {
-            device: makedev(status.stx_dev_major, status.stx_dev_minor),
-            inode: status.stx_ino,
-        },
+        _ => Identity::Inode { device, inode: status.stx_ino },
     })
 }
 

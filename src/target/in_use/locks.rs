@@ -20,7 +20,7 @@ use crate::target::Identity;
 
 /// udev takes a shared `flock` on a disk while it probes it.
 const UDEV_PROGRAMS: [&str; 3] = ["systemd-udevd", "(udev-worker)", "udevd"];
-/// From inside a container it has no name, and is known only by letting go.
+/// Inside a container udev cannot be seen by name, so its lock is given this long to go away.
 const UDEV_WAIT: Duration = Duration::from_secs(5);
 /// Another iotoll, on another partition, may be trying for the same lock.
 const PROBE_WAIT: Duration = Duration::from_millis(500);
@@ -96,10 +96,8 @@ fn conflict(
         Kind::Flock if is_file || is_exclusive => PROBE_WAIT,
         Kind::Flock => UDEV_WAIT,
     };
-    Some(Conflict {
-        failure: Failure::refused(cause, "stop that program, or wait for it to end"),
-        wait,
-    })
+    let failure = Failure::refused(cause, "stop that program, or wait for it to end");
+    Some(Conflict { failure, wait })
 }
 
 /// `flock DEVICE iotoll ...` takes its lock for our sake. A parent with a byte-range lock is more

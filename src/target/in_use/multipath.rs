@@ -1,6 +1,5 @@
 //! Finds the disks that are one SCSI logical unit or NVMe namespace, reached by several paths.
 
-use crate::sys::sysfs;
 use crate::target::device::Device;
 
 /// What a disk says of itself.
@@ -14,7 +13,7 @@ struct Label {
 
 pub fn other_paths(disk: &Device) -> Vec<Device> {
     let Some(own) = Label::of(disk) else { return Vec::new() };
-    let disks = sysfs::entries("/sys/block").into_iter().filter_map(|link| Device::at(&link));
+    let disks = Device::all_in("/sys/block").into_iter();
     let is_same = |other: &Device| Label::of(other).is_some_and(|label| label.matches(&own));
     // A SAN host has thousands of disks, so the rest is read only where the id is the same.
     let candidates = disks.filter(|other| other != disk && wwid(other).as_ref() == Some(&own.wwid));
@@ -43,11 +42,9 @@ impl Label {
         if self.wwid != other.wwid || is_placeholder(&self.wwid) {
             return false;
         }
-        if let (Some(own), Some(theirs)) = (&self.serial, &other.serial) {
-            // Some firmware gives every drive one id, but each its own serial number.
-            if own != theirs {
-                return false;
-            }
+        // Some firmware gives every drive one id, but each its own serial number.
+        if self.serial.is_some() && other.serial.is_some() && self.serial != other.serial {
+            return false;
         }
         // After a LUN has grown, a path keeps the old size until it is rescanned. So the size
         // counts only where the id is text that nobody promises to be unique.
