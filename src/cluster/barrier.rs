@@ -20,7 +20,7 @@ impl Ranks {
     ) -> Result<HostCounters> {
         let Some(group) = &self.0 else { return meter.measure(load, tick) };
         let channel = &group.channel;
-        let mut load = BarrierLoad { load, channel, beat: None, is_done: false, bytes: 0 };
+        let mut load = BarrierLoad { load, channel, status_sum: None, is_done: false, bytes: 0 };
         meter.measure(&mut load, tick)
     }
 }
@@ -29,7 +29,7 @@ struct BarrierLoad<'a> {
     load: &'a mut dyn Load,
     channel: &'a Channel,
     /// While any rank runs, all keep adding up who still does, who was cut short, and the bytes.
-    beat: Option<Sum<'a>>,
+    status_sum: Option<Sum<'a>>,
     is_done: bool,
     bytes: u64,
 }
@@ -40,17 +40,17 @@ impl BarrierLoad<'_> {
     }
 
     /// Whether every rank is done. It never blocks.
-    fn beat(&mut self, has_failed: bool) -> Result<bool> {
-        let mut beat = match self.beat.take() {
-            Some(beat) => beat,
+    fn poll_all_done(&mut self, has_failed: bool) -> Result<bool> {
+        let mut sum = match self.status_sum.take() {
+            Some(sum) => sum,
             None => {
                 let is_cut_short = has_failed || (self.is_done && self.load.is_cut_short());
                 let bytes = self.load.bytes_so_far();
                 self.channel.begin_sum([(!self.is_done).into(), is_cut_short.into(), bytes])?
             }
         };
-        let Some([running, cut_short, bytes]) = beat.poll()? else {
-            self.beat = Some(beat);
+        let Some([running, cut_short, bytes]) = sum.poll()? else {
+            self.status_sum = Some(sum);
             return Ok(false);
         };
         if cut_short > 0 {
@@ -64,11 +64,11 @@ impl BarrierLoad<'_> {
     fn await_others(&mut self, at_most: Duration, has_failed: bool) -> bool {
         let began = Instant::now();
         // A rank that is cut off learns so again at its next meeting.
-        while !self.beat(has_failed).unwrap_or(true) {
+        while !self.poll_all_done(has_failed).unwrap_or(true) {
             if began.elapsed() >= at_most {
                 return false;
             }
-            self.beat.iter().for_each(Sum::nap);
+            self.status_sum.iter().for_each(Sum::sleep);
         }
         true
     }
@@ -90,7 +90,7 @@ impl Load for BarrierLoad<'_> {
 
     fn wait(&mut self, at_most: Duration) -> bool {
         self.is_done = self.is_done || self.load.wait(at_most);
-        if !self.is_done && self.beat(false).is_err() {
+        if !self.is_done && self.poll_all_done(false).is_err() {
             self.load.cut_short();
         }
         self.is_done && self.await_others(at_most, false)

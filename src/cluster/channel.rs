@@ -17,16 +17,16 @@ use crate::sys::launch::{Collectives, Counts};
 use crate::sys::signal;
 
 /// A waiting rank sleeps between looks, for longer as the wait goes on.
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
-const LONGEST_NAP: Duration = Duration::from_millis(5);
+const MIN_SLEEP: Duration = Duration::from_micros(50);
+const MAX_SLEEP: Duration = Duration::from_millis(5);
 /// How long it spins instead, when all must leave at the same moment.
-const LONGEST_SPIN: Duration = Duration::from_millis(500);
+const MAX_SPIN: Duration = Duration::from_millis(500);
 
 /// After a signal, ranks that have not answered in this time are taken for dead.
-const PATIENCE: Duration = Duration::from_secs(10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 /// When a rank dies, `mpirun` sends the others SIGTERM, and SIGKILL a second later. Rank 0 has a
 /// record to save in between.
-const PATIENCE_BEFORE_KILL: Duration = Duration::from_millis(500);
+const REPLY_TIMEOUT_BEFORE_KILL: Duration = Duration::from_millis(500);
 
 pub struct Channel {
     link: RefCell<Box<dyn Collectives>>,
@@ -38,7 +38,7 @@ pub struct Channel {
     /// What ended the meetings. All ranks learn it at the same one.
     failure: OnceCell<Failure>,
     /// Whether a sum was given up, after which no call can be matched.
-    is_cut_off: Cell<bool>,
+    is_disconnected: Cell<bool>,
 }
 
 /// A sum that is under way.
@@ -65,7 +65,7 @@ impl Channel {
             who: member.as_rank(rank),
             is_interrupted: Cell::new(false),
             failure: OnceCell::new(),
-            is_cut_off: Cell::new(false),
+            is_disconnected: Cell::new(false),
         }
     }
 
@@ -96,16 +96,16 @@ impl Channel {
 
     /// Returns on all ranks at the same moment, as nearly as can be.
     pub fn line_up(&self) -> Result<()> {
-        self.begin_sum(Counts::default())?.finish(LONGEST_SPIN).map(drop)
+        self.begin_sum(Counts::default())?.finish(MAX_SPIN).map(drop)
     }
 
     pub fn begin_sum(&self, own: Counts) -> Result<Sum<'_>> {
-        self.failure.get().cloned().map_or_else(|| Ok(self.sum_regardless(own)), Err)
+        self.failure.get().cloned().map_or_else(|| Ok(self.begin_sum_unchecked(own)), Err)
     }
 
     /// Returns rank 0's `status`.
     pub fn close(&self, status: u8) -> u8 {
-        if !self.is_cut_off.get()
+        if !self.is_disconnected.get()
             && let Ok(agreed) = self.broadcast(vec![status])
         {
             self.link.borrow_mut().finalize();
@@ -114,14 +114,14 @@ impl Channel {
         signal::interrupted().map_or(status, |signal| 128 + signal as u8)
     }
 
-    fn sum_regardless(&self, own: Counts) -> Sum<'_> {
+    fn begin_sum_unchecked(&self, own: Counts) -> Sum<'_> {
         self.link.borrow_mut().begin_sum(own);
         Sum { channel: self, began: Instant::now(), signalled: None }
     }
 
     /// Rank 0 may take long to get here, so the others first wait asleep.
     fn broadcast(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
-        self.sum_regardless(Counts::default()).finish(Duration::ZERO)?;
+        self.begin_sum_unchecked(Counts::default()).finish(Duration::ZERO)?;
         Ok(self.link.borrow_mut().broadcast(bytes))
     }
 
@@ -138,19 +138,19 @@ impl Sum<'_> {
         let channel = self.channel;
         let sum = channel.link.borrow_mut().poll_sum();
         let (None, Some(signal)) = (sum, signal::interrupted()) else { return Ok(sum) };
-        let is_doomed = channel.rank == 0 && signal == libc::SIGTERM;
-        let patience = if is_doomed { PATIENCE_BEFORE_KILL } else { PATIENCE };
-        if self.signalled.get_or_insert_with(Instant::now).elapsed() < patience {
+        let expects_kill = channel.rank == 0 && signal == libc::SIGTERM;
+        let timeout = if expects_kill { REPLY_TIMEOUT_BEFORE_KILL } else { REPLY_TIMEOUT };
+        if self.signalled.get_or_insert_with(Instant::now).elapsed() < timeout {
             return Ok(None);
         }
-        channel.is_cut_off.set(true);
+        channel.is_disconnected.set(true);
         let cause = "the job is being ended, and some rank no longer answers";
         let lost = || Failure::new(Kind::Io, cause, "the launcher's output names a rank that died");
         Err(channel.failure.get_or_init(lost).clone())
     }
 
-    pub fn nap(&self) {
-        std::thread::sleep((self.began.elapsed() / 8).clamp(SHORTEST_NAP, LONGEST_NAP));
+    pub fn sleep(&self) {
+        std::thread::sleep((self.began.elapsed() / 8).clamp(MIN_SLEEP, MAX_SLEEP));
     }
 
     fn finish(mut self, spin: Duration) -> Result<Counts> {
@@ -159,7 +159,7 @@ impl Sum<'_> {
                 Some(sum) => return Ok(sum),
                 // There may be more ranks than CPUs.
                 None if self.began.elapsed() < spin => std::thread::yield_now(),
-                None => self.nap(),
+                None => self.sleep(),
             }
         }
     }

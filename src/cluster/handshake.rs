@@ -15,7 +15,7 @@ use crate::target::Target;
 
 /// What a rank has to work with.
 #[derive(Serialize, Deserialize)]
-struct Means {
+struct Resources {
     /// Each target's sharing key and size.
     targets: Vec<(String, u64)>,
     memory_bytes: u64,
@@ -34,7 +34,7 @@ impl Ranks {
     pub fn share_out(&self, targets: &mut [Target], machine: &mut MachineFacts) -> Result<()> {
         let Some(Group { topology, .. }) = self.0.as_deref() else { return Ok(()) };
         let key = |target: &Target| target.sharing_key(&topology.own().kernel);
-        let own = Means {
+        let own = Resources {
             targets: targets.iter().map(|target| (key(target), target.facts.size.0)).collect(),
             memory_bytes: machine.available_memory.0 / topology.ranks_on_own_host() as u64,
         };
@@ -72,7 +72,7 @@ impl Ranks {
         let spun_cpus = plan.schedule.headroom.then(cpu::allowed_cpus);
         let mut cluster = None;
         self.meet("concur", (outline(planned, dry_run), spun_cpus, host), |all| {
-            group.check_alike(&all.iter().map(|(outline, ..)| outline).collect::<Vec<_>>())?;
+            group.check_same_plan(&all.iter().map(|(outline, ..)| outline).collect::<Vec<_>>())?;
             group.check_unbound(&all.iter().map(|(_, cpus, _)| cpus).collect::<Vec<_>>())?;
             cluster = Some(group.cluster(all.into_iter().filter_map(|(.., host)| host)));
             Ok(())
@@ -97,7 +97,7 @@ impl Ranks {
 }
 
 impl Shares {
-    fn of(all: &[Means]) -> Self {
+    fn of(all: &[Resources]) -> Self {
         let target = |index: usize| {
             let views =
                 || all.iter().zip(0..).filter_map(|(m, r)| Some((m.targets.get(index)?, r)));
@@ -111,7 +111,7 @@ impl Shares {
         };
         Self {
             targets: (0..all[0].targets.len()).map(target).collect(),
-            memory_bytes: all.iter().map(|means| means.memory_bytes).min().unwrap_or(0),
+            memory_bytes: all.iter().map(|own| own.memory_bytes).min().unwrap_or(0),
         }
     }
 }
@@ -121,7 +121,7 @@ impl Group {
         self.topology.members[rank].as_rank(rank as u32)
     }
 
-    fn check_alike(&self, outlines: &[&Value]) -> Result<()> {
+    fn check_same_plan(&self, outlines: &[&Value]) -> Result<()> {
         for (rank, outline) in outlines.iter().enumerate().skip(1) {
             if let Some([name, first, own]) = difference("plan", outlines[0], outline) {
                 let who = self.who(rank);
@@ -148,7 +148,7 @@ impl Group {
 
     fn cluster(&self, described: impl Iterator<Item = ClusterHost>) -> Cluster {
         let topology = &self.topology;
-        let kernels: Vec<_> = topology.watchers().map(|member| &member.kernel).collect();
+        let kernels: Vec<_> = topology.first_ranks().map(|member| &member.kernel).collect();
         let complete = |(index, (name, host)): (usize, (String, ClusterHost))| ClusterHost {
             name,
             ranks: topology.hosts[index].clone(),

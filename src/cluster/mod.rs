@@ -37,7 +37,7 @@ struct Group {
 }
 
 /// Says how to ask for independent processes. It follows an "or".
-fn ask_for_copies() -> String {
+fn alone_hint() -> String {
     format!("set {}=1 to have each process work on its own", launch::ALONE)
 }
 
@@ -55,7 +55,7 @@ impl Ranks {
         let Some(launched) = launch::ranks() else { return Ok(Self::default()) };
         let refuse = |why: &str, cure: &str| {
             let cause = format!("iotoll was started as one of {launched} ranks, but {why}");
-            Err(Failure::usage(cause, format!("{cure}, or {}", ask_for_copies())))
+            Err(Failure::usage(cause, format!("{cure}, or {}", alone_hint())))
         };
         match connect() {
             None => refuse("was built without MPI", "build it with `--features mpi`"),
@@ -80,7 +80,7 @@ impl Ranks {
             1 => Ok(()),
             ranks => Err(Failure::usage(
                 format!("`iotoll {command}` cannot work across ranks, and {ranks} were started"),
-                format!("only `run` and `survey` can; start it once, or {}", ask_for_copies()),
+                format!("only `run` and `survey` can; start it once, or {}", alone_hint()),
             )),
         }
     }

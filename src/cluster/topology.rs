@@ -66,7 +66,7 @@ impl Topology {
     }
 
     /// The first rank of each host.
-    pub fn watchers(&self) -> impl Iterator<Item = &Member> {
+    pub fn first_ranks(&self) -> impl Iterator<Item = &Member> {
         self.hosts.iter().map(|ranks| &self.members[ranks[0] as usize])
     }
 
@@ -85,11 +85,11 @@ impl Topology {
     /// For each host, a name that no other has.
     pub fn host_names(&self) -> Vec<String> {
         let mut counts = HashMap::<&str, u32>::new();
-        self.watchers().for_each(|member| *counts.entry(member.short_name()).or_default() += 1);
+        self.first_ranks().for_each(|member| *counts.entry(member.short_name()).or_default() += 1);
         let name = |(host, member): (usize, &Member)| match member.short_name() {
             name if counts[name] == 1 => name.to_owned(),
             name => format!("{name}#{host}"),
         };
-        self.watchers().enumerate().map(name).collect()
+        self.first_ranks().enumerate().map(name).collect()
     }
 }

@@ -33,11 +33,11 @@ impl Mapping {
 
     /// Asks for huge pages, and finds out how many it got. `length` is a multiple of their size.
     pub fn in_huge_pages(length: usize) -> io::Result<Self> {
-        let roomy = ManuallyDrop::new(Self::anonymous(length + HUGE_PAGE_BYTES)?);
-        let before = roomy.start.align_offset(HUGE_PAGE_BYTES);
-        let start = roomy.start.wrapping_add(before);
+        let padded = ManuallyDrop::new(Self::anonymous(length + HUGE_PAGE_BYTES)?);
+        let before = padded.start.align_offset(HUGE_PAGE_BYTES);
+        let start = padded.start.wrapping_add(before);
         let piece = |start, length| Self { start, length, huge_bytes: 0 };
-        drop(piece(roomy.start, before));
+        drop(piece(padded.start, before));
         drop(piece(start.wrapping_add(length), HUGE_PAGE_BYTES - before));
         let mut mapping = piece(start, length);
         mapping.advise(Advice::LinuxHugepage);

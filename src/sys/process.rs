@@ -76,17 +76,17 @@ static ALLOCATOR: Allocator = Allocator;
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the ones that this needs.
-        granted(unsafe { System.alloc(layout) })
+        exit_if_null(unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        granted(unsafe { System.alloc_zeroed(layout) })
+        exit_if_null(unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, start: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: as above.
-        granted(unsafe { System.realloc(start, layout, bytes) })
+        exit_if_null(unsafe { System.realloc(start, layout, bytes) })
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
@@ -95,7 +95,7 @@ unsafe impl GlobalAlloc for Allocator {
     }
 }
 
-fn granted(start: *mut u8) -> *mut u8 {
+fn exit_if_null(start: *mut u8) -> *mut u8 {
     const MESSAGE: &[u8] =
         b"error: out of memory\n  tip: raise `ulimit -v` and `ulimit -d`, or ask for less\n";
     if start.is_null() {

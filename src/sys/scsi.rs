@@ -156,7 +156,7 @@ impl Command {
     }
 
     /// For the commands that manage a device.
-    fn exchange(mut self, node: BorrowedFd<'_>, data: &mut [u8]) -> io::Result<()> {
+    fn run_checked(mut self, node: BorrowedFd<'_>, data: &mut [u8]) -> io::Result<()> {
         // SAFETY: `data` is borrowed for the length of the call.
         match unsafe { self.run(node, data.as_mut_ptr(), data.len() as u32, 0) }? {
             Answer::Moved(_) => Ok(()),
@@ -238,14 +238,14 @@ impl ModeBit {
             if on { page[self.byte] | self.mask } else { page[self.byte] & !self.mask };
         let mut data = [&[0; 4][..], &page].concat();
         Command::new(&[0x15, STANDARD_PAGES_UNSAVED, 0, 0, data.len() as u8, 0], true)
-            .exchange(node, &mut data)
+            .run_checked(node, &mut data)
     }
 
     fn page(self, node: BorrowedFd<'_>) -> io::Result<Vec<u8>> {
         const NO_BLOCK_DESCRIPTORS: u8 = 0x08;
         let mut data = [0; 192];
         Command::new(&[0x1a, NO_BLOCK_DESCRIPTORS, self.page, 0, data.len() as u8, 0], false)
-            .exchange(node, &mut data)?;
+            .run_checked(node, &mut data)?;
         let rest = data.get(4 + usize::from(data[3])..).unwrap_or_default();
         let page = rest.get(1).and_then(|&length| rest.get(..2 + usize::from(length)));
         let page = page.filter(|page| page[0] & 0x3f == self.page && page.len() > self.byte);

@@ -14,14 +14,14 @@ static RECEIVED: AtomicI32 = AtomicI32::new(0);
 static FIRST_AT_SECONDS: AtomicU64 = AtomicU64::new(0);
 
 /// `timeout` and `sudo` deliver one request as two signals, so only a later one means "now".
-const PATIENCE_SECONDS: u64 = 2;
+const GRACE_SECONDS: u64 = 2;
 
 /// After this, the first signal asks for an orderly end, and insisting ends the process at once.
 pub fn catch_ending() -> io::Result<()> {
     for signal in ENDING.into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {
         let on_signal = move || {
             ask_to_end(signal);
-            if now_seconds() >= FIRST_AT_SECONDS.load(Ordering::Relaxed) + PATIENCE_SECONDS {
+            if now_seconds() >= FIRST_AT_SECONDS.load(Ordering::Relaxed) + GRACE_SECONDS {
                 low_level::exit(128 + signal);
             }
         };
@@ -68,13 +68,13 @@ fn now_seconds() -> u64 {
 /// Keeps the ending signals from this thread and those that it starts, until dropped. A thread that
 /// is stuck in the kernel can be chosen for a signal, and would never handle it.
 #[must_use]
-pub struct LeftToOthers(libc::sigset_t);
+pub struct BlockedSignals(libc::sigset_t);
 
-pub fn leave_to_other_threads() -> LeftToOthers {
-    LeftToOthers(mask_ending(libc::SIG_BLOCK))
+pub fn leave_to_other_threads() -> BlockedSignals {
+    BlockedSignals(mask_ending(libc::SIG_BLOCK))
 }
 
-impl Drop for LeftToOthers {
+impl Drop for BlockedSignals {
     fn drop(&mut self) {
         // SAFETY: the call reads one set.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };

@@ -10,13 +10,13 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 /// The oldest are forgotten first.
-const MOST_NOTED: usize = 200_000;
+const MAX_NOTED_FILES: usize = 200_000;
 
 pub struct CreatedFiles(HashSet<String>);
 
 impl CreatedFiles {
     pub fn load() -> Self {
-        let text = place().and_then(fs::read_to_string).unwrap_or_default();
+        let text = notes_path().and_then(fs::read_to_string).unwrap_or_default();
         Self(text.lines().map(str::to_owned).collect())
     }
 
@@ -27,7 +27,7 @@ impl CreatedFiles {
 
 /// Replaces any earlier notes of the same files.
 pub fn note(files: &[Metadata]) -> io::Result<()> {
-    let path = place()?;
+    let path = notes_path()?;
     fs::create_dir_all(path.parent().unwrap_or(&path))?;
     let mut options = OpenOptions::new();
     let mut notes = options.read(true).write(true).create(true).mode(0o600).open(path)?;
@@ -39,7 +39,7 @@ pub fn note(files: &[Metadata]) -> io::Result<()> {
     let replaced: HashSet<_> = new.iter().map(|line| inode_of(line)).collect();
     let kept = earlier.lines().filter(|line| !replaced.contains(inode_of(line)));
     let lines: Vec<_> = kept.chain(new.iter().map(String::as_str)).collect();
-    let text = lines[lines.len().saturating_sub(MOST_NOTED)..].join("\n") + "\n";
+    let text = lines[lines.len().saturating_sub(MAX_NOTED_FILES)..].join("\n") + "\n";
     notes.write_all_at(text.as_bytes(), 0)?;
     notes.set_len(text.len() as u64)
 }
@@ -53,7 +53,7 @@ fn inode_of(line: &str) -> &str {
     line.split(' ').next().unwrap_or(line)
 }
 
-fn place() -> io::Result<PathBuf> {
+fn notes_path() -> io::Result<PathBuf> {
     let given =
         std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let state = given.or_else(|| Some(std::env::home_dir()?.join(".local/state")));

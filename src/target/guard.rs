@@ -13,7 +13,7 @@ use rustix::io::Errno;
 
 use super::created_files::CreatedFiles;
 use super::device::Device;
-use super::paths::{free_space, is_among_devices, resolve_absent};
+use super::paths::{free_space, is_under_dev, resolve_absent};
 use super::{Identity, Target, contents, in_use, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, DataFile, Plan, Region, TargetKind};
@@ -104,13 +104,13 @@ impl Consent {
             let writers: Vec<_> = own.iter().filter(|w| w.op.destroys()).cloned().collect();
             let (writable, claims) = match target.facts.kind {
                 TargetKind::Directory if !own.is_empty() => {
-                    check_scratch_place(target)?;
+                    check_scratch_directory(target)?;
                     (Some(Region::around(own).range()), Vec::new())
                 }
                 // Nothing can be lost yet. A file is claimed when it is made.
                 _ if target.is_absent() => (Some(0..target.facts.size.0), Vec::new()),
                 TargetKind::File if is_changed => {
-                    let explain = |failure| why_changed(plan, index, failure);
+                    let explain = |failure| explain_change(plan, index, failure);
                     (Some(0..target.facts.size.0), self.claim(target, &written).map_err(explain)?)
                 }
                 TargetKind::File | TargetKind::Block if !writers.is_empty() => {
@@ -132,7 +132,7 @@ impl Consent {
                 claims: claims.into(),
             });
         }
-        check_room(plan, targets)?;
+        check_free_space(plan, targets)?;
         Ok(guarded)
     }
 
@@ -154,7 +154,7 @@ impl Consent {
     fn claim(&self, target: &Target, written: &[&Target]) -> Result<Vec<File>> {
         let (name, path) = (&target.facts.name, &target.facts.path);
         let claims = if target.is_claimed_by_peer {
-            in_use::check_beside_peer(target)?;
+            in_use::check_claimed_by_peer(target)?;
             Vec::new()
         } else {
             in_use::check_unclaimed_uses(target, written)?;
@@ -174,7 +174,7 @@ impl Consent {
 }
 
 /// A job that only reads does not look as if it could lose anything.
-fn why_changed(plan: &Plan, target: usize, failure: Failure) -> Failure {
+fn explain_change(plan: &Plan, target: usize, failure: Failure) -> Failure {
     let Some(layout) = plan.layout_of(target) else {
         return failure.within("the job would remove its file");
     };
@@ -244,9 +244,9 @@ fn lock_file(path: &Path, name: &str) -> Result<File> {
     Ok(file)
 }
 
-fn check_scratch_place(directory: &Target) -> Result<()> {
+fn check_scratch_directory(directory: &Target) -> Result<()> {
     let (name, path) = (&directory.facts.name, &directory.facts.path);
-    if is_among_devices(path) || directory.filesystem() == Some("devtmpfs") {
+    if is_under_dev(path) || directory.filesystem() == Some("devtmpfs") {
         let cause = format!("{name} holds device nodes, and is no place for a scratch file");
         return Err(Failure::refused(cause, "name the device itself, or a directory on a disk"));
     }
@@ -257,7 +257,7 @@ fn check_scratch_place(directory: &Target) -> Result<()> {
 }
 
 /// Checks that the files can be made, and that there is room to lay them out.
-fn check_room(plan: &Plan, targets: &[Target]) -> Result<()> {
+fn check_free_space(plan: &Plan, targets: &[Target]) -> Result<()> {
     let mut needed = HashMap::<u64, u64>::new();
     for file in &plan.data_files {
         let Some(layout) = &file.layout else { continue };

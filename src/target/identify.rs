@@ -14,7 +14,7 @@ use super::character_device::{CharacterDevice, character_device};
 use super::device::Device;
 use super::passthrough::PassthroughDevice;
 use super::scratch::{self, Probing};
-use super::{Identity, Target, module_entries, mounts, paths, stack, tape, write_cache};
+use super::{Identity, Target, module_limits, mounts, paths, stack, tape, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
@@ -88,7 +88,7 @@ impl Target {
         let passthrough_device = own_device.and_then(PassthroughDevice::to);
         let limit = |&engine: &EngineKind| {
             if engine.uses_module() {
-                Some((engine, module_entries::limit_for(engine, own_device?)))
+                Some((engine, module_limits::limit_for(engine, own_device?)))
             } else if engine.is_passthrough() {
                 Some((engine, passthrough_device.as_ref()?.limit_for(engine)))
             } else {

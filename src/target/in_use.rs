@@ -50,11 +50,11 @@ pub fn check_unclaimed_uses(target: &Target, written: &[&Target]) -> Result<()> 
 
 /// For a rank whose peer claims `target`. If it is a file, that rank may be on another host, and
 /// blind to what uses the file on this one.
-pub fn check_beside_peer(target: &Target) -> Result<()> {
+pub fn check_claimed_by_peer(target: &Target) -> Result<()> {
     check_kernel_uses(target.identity, &target.facts.name, None)?;
     let own = [overlap_of(target)];
     check_exports(&own)?;
-    locks::check_parts(&own[0])
+    locks::check_partial_locks(&own[0])
 }
 
 /// The first two of `targets` that reach the same sectors by different paths.

@@ -26,12 +26,12 @@ pub(super) fn paths_to(head: &Device) -> Vec<Device> {
 }
 
 /// Whether a whole disk's I/O will show in `/proc/diskstats`, which a container may mask.
-pub(super) fn are_kept(disk: &Device) -> bool {
+pub(super) fn are_enabled(disk: &Device) -> bool {
     let (name, table) = (disk.name().replace('!', "/"), sysfs::table(DISKSTATS));
     is_switched_on(disk) && table.lines().any(|line| line.split_whitespace().nth(2) == Some(&name))
 }
 
-pub(super) fn are_kept_for_all_drives() -> bool {
+pub(super) fn are_enabled_for_all_drives() -> bool {
     uncounted_drives().is_empty() && !sysfs::table(DISKSTATS).is_empty()
 }
 

@@ -9,14 +9,14 @@ mod guard;
 mod identify;
 mod in_use;
 mod iostats;
-mod module_entries;
+mod module_limits;
 mod mounts;
-mod outputs;
+mod output_guard;
 mod passthrough;
 mod paths;
 mod resolver;
 mod scratch;
-mod sharing;
+mod sharing_key;
 mod stack;
 mod tape;
 mod volume;
@@ -32,7 +32,7 @@ pub use iostats::{multipath_head, uncounted_drives};
 pub use mounts::nfs_aliases;
 #[cfg(any(fuzzing, test))]
 pub use mounts::parse as parse_mount;
-pub use outputs::{check_replaceable, check_stream};
+pub use output_guard::{check_replaceable, check_stream};
 pub use passthrough::PassthroughDevice;
 pub use paths::is_device;
 pub use resolver::TargetResolver;
@@ -108,7 +108,7 @@ impl Target {
         null
     }
 
-    /// A file that is yet to be made, or a device that a dry run supposes.
+    /// A file that is yet to be made, or a device that a dry run assumes.
     pub fn is_absent(&self) -> bool {
         self.identity == Identity::Nothing && self.facts.kind != TargetKind::Null
     }

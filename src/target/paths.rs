@@ -16,7 +16,7 @@ pub fn resolve_absent(typed: &Path) -> Option<(PathBuf, PathBuf)> {
         .then(|| (directory.clone(), directory.join(rest)))
 }
 
-pub fn is_among_devices(directory: &Path) -> bool {
+pub fn is_under_dev(directory: &Path) -> bool {
     directory.starts_with("/dev") && !directory.starts_with("/dev/shm")
 }
 

@@ -5,14 +5,14 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::paths::{is_among_devices, resolve_absent};
+use super::paths::{is_under_dev, resolve_absent};
 use super::{Identity, Probing, Target};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
 
 /// Of a device that a dry run plans for without having it.
-const SUPPOSED_SIZE: Bytes = Bytes::gib(1024);
+const ASSUMED_SIZE: Bytes = Bytes::gib(1024);
 
 pub struct TargetResolver {
     is_dry_run: bool,
@@ -40,10 +40,10 @@ impl TargetResolver {
         let (directory, path) = resolve_absent(typed).ok_or_else(|| {
             Failure::usage(format!("no file can be made at {name}"), "check the path")
         })?;
-        if is_among_devices(&path) {
+        if is_under_dev(&path) {
             let cause = format!("there is no device {name}, and no file is ever made in /dev");
             let refusal = Failure::usage(cause, "check the name with lsblk");
-            return if self.is_dry_run { Ok(supposed_device(name, path)) } else { Err(refusal) };
+            return if self.is_dry_run { Ok(assumed_device(name, path)) } else { Err(refusal) };
         }
         if !self.directories.contains_key(&directory) {
             self.directories.insert(directory.clone(), Target::identify(&directory, probing)?);
@@ -73,13 +73,13 @@ impl Target {
     }
 }
 
-fn supposed_device(name: String, path: PathBuf) -> Target {
+fn assumed_device(name: String, path: PathBuf) -> Target {
     let passthrough = EngineKind::ALL.iter().filter(|engine| engine.is_passthrough());
     let facts = TargetFacts {
         name,
         path,
         kind: TargetKind::Block,
-        size: SUPPOSED_SIZE,
+        size: ASSUMED_SIZE,
         direct: Ok(Alignment { block: Bytes::SECTOR, memory: Bytes::SECTOR }),
         passthrough: passthrough.map(|engine| (*engine, Ok(Bytes::LARGEST))).collect(),
         ..TargetFacts::null()

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::paths::is_among_devices;
+use super::paths::is_under_dev;
 
 /// How far to go in learning what a directory allows, which takes an empty file in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,7 @@ impl Scratch {
 
 /// An empty file in `directory`, to try things on.
 pub fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
-    let may_name = probing == Probing::Thorough && !is_among_devices(directory);
+    let may_name = probing == Probing::Thorough && !is_under_dev(directory);
     let scratch = if may_name { Scratch::create(directory) } else { Scratch::nameless(directory) };
     Some(scratch.ok()?.file)
 }

@@ -7,7 +7,7 @@ use super::{Identity, iostats, mounts};
 use crate::record::Layer;
 
 /// No real stack is this deep; a renamed backing file could make one seem circular.
-const DEEPEST: u32 = 16;
+const MAX_DEPTH: u32 = 16;
 
 /// The layers under `path`, which must have its links resolved.
 pub fn under(path: &Path) -> Vec<Layer> {
@@ -39,12 +39,12 @@ fn describe_mount(mount: &mounts::Mount) -> Layer {
         counted_as: mount.first_nfs_point().map(|point| point.display().to_string()),
         ..Layer::default()
     };
-    Layer { iostats: layer.hides_devices().then(iostats::are_kept_for_all_drives), ..layer }
+    Layer { iostats: layer.hides_devices().then(iostats::are_enabled_for_all_drives), ..layer }
 }
 
 fn descend_device(device: &Device, level: u32, layers: &mut Vec<Layer>) {
     layers.push(Layer { level, ..describe(device) });
-    if level >= DEEPEST {
+    if level >= MAX_DEPTH {
         return;
     }
     for below in device.disk().into_iter().chain(device.members()) {
@@ -91,7 +91,7 @@ fn describe(device: &Device) -> Layer {
         scheduler,
         write_cache: device.queue("write_cache"),
         rotational: device.queue("rotational").map(|flag: u8| flag == 1),
-        iostats: Some(iostats::are_kept(device)),
+        iostats: Some(iostats::are_enabled(device)),
         ..layer
     }
 }

@@ -89,12 +89,12 @@ fn why_no_compression(drive: &File, name: &str) -> String {
 }
 
 pub(super) fn is_blank(target: &Target) -> Result<bool> {
-    open(&target.facts.path, &target.facts.name, false).map(|drive| holds_nothing(&drive))
+    open(&target.facts.path, &target.facts.name, false).map(|drive| is_blank_at_start(&drive))
 }
 
 /// Only a tape that stands at its start, with neither a record nor a filemark to move over, is
 /// blank. It is left there.
-fn holds_nothing(drive: &File) -> bool {
+fn is_blank_at_start(drive: &File) -> bool {
     let can_pass = |step| {
         let passed = tape::operate(drive.as_fd(), step, 1).is_ok();
         tape::operate(drive.as_fd(), Operation::Rewind, 1).is_err() || passed
@@ -111,16 +111,16 @@ pub struct Drive {
     name: String,
     /// Whether writing starts after the recorded data, rather than over it.
     appends: bool,
-    found: Status,
-    found_options: Option<u32>,
-    found_compression: Option<bool>,
+    old_status: Status,
+    old_options: Option<u32>,
+    old_compression: Option<bool>,
     has_written: Cell<bool>,
 }
 
 impl Drive {
     pub(super) fn new(file: Arc<File>, target: &Target, appends: bool) -> Result<Self> {
         let name = target.facts.name.clone();
-        let found = tape::status(file.as_fd())
+        let old_status = tape::status(file.as_fd())
             .map_err(|error| Failure::io(format_args!("ask {name} for its status"), error))?;
         let options = target.options_file.as_ref().and_then(sysfs::text);
         let options =
@@ -130,10 +130,10 @@ impl Drive {
         let clear = CLEAR_OPTIONS | BUFFERING_OPTIONS;
         let is_cleared =
             options.is_some() && tape::operate(file.as_fd(), Operation::SetOptions, clear).is_ok();
-        let found_options = if is_cleared { options } else { None };
-        let found_compression = compression(&file);
+        let old_options = if is_cleared { options } else { None };
+        let old_compression = compression(&file);
         let has_written = Cell::new(false);
-        Ok(Self { file, name, appends, found, found_options, found_compression, has_written })
+        Ok(Self { file, name, appends, old_status, old_options, old_compression, has_written })
     }
 
     fn operate(&self, operation: Operation, count: u32, action: &str) -> Result<()> {
@@ -171,7 +171,7 @@ impl Drive {
     pub fn go_to_reading_place(&self, reads_back: bool) -> Result<()> {
         if !(reads_back && self.appends) {
             self.rewind()?;
-            if !reads_back && holds_nothing(&self.file) {
+            if !reads_back && is_blank_at_start(&self.file) {
                 let cause =
                     format!("the tape in {} is blank, so there is nothing to read", self.name);
                 return Err(Failure::new(Kind::Io, cause, "write it first, with --op write,read"));
@@ -200,17 +200,17 @@ impl Drive {
 
     /// The length of the record that follows so many others at the start of the tape.
     pub fn record_size(&self, after_records: u32) -> Option<Bytes> {
-        let mut room = vec![0; LARGEST_RECORD.0 as usize];
+        let mut buffer = vec![0; LARGEST_RECORD.0 as usize];
         // Each adapter has a limit of its own on the length of a read.
         (16..=LARGEST_RECORD.0.ilog2()).find_map(|power| {
             self.rewind().ok()?;
             self.forward(Operation::ForwardRecords, after_records).ok()?;
-            (&*self.file).read(&mut room[..1 << power]).ok().map(|length| Bytes(length as u64))
+            (&*self.file).read(&mut buffer[..1 << power]).ok().map(|length| Bytes(length as u64))
         })
     }
 
-    fn go_back(&self) -> Result<()> {
-        let Status { file: files, record: records, .. } = self.found;
+    fn restore_position(&self) -> Result<()> {
+        let Status { file: files, record: records, .. } = self.old_status;
         if files < 0 || records < 0 || self.has_written.get() {
             return self.go_to_end();
         }
@@ -222,12 +222,12 @@ impl Drive {
 
 impl Drop for Drive {
     fn drop(&mut self) {
-        if self.go_back().is_err() {
+        if self.restore_position().is_err() {
             let _ = self.go_to_end();
         }
-        let compress = self.found_compression.map(|on| if on { Switch::On } else { Switch::Off });
-        let _ = self.configure(Bytes(self.found.block_bytes().into()), compress);
-        if let Some(options) = self.found_options {
+        let compress = self.old_compression.map(|on| if on { Switch::On } else { Switch::Off });
+        let _ = self.configure(Bytes(self.old_status.block_bytes().into()), compress);
+        if let Some(options) = self.old_options {
             let set = SET_OPTIONS | options & BUFFERING_OPTIONS;
             let _ = self.operate(Operation::SetOptions, set, "");
         }

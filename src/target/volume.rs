@@ -39,7 +39,7 @@ pub struct Handle {
     is_scratch: bool,
     pub passthrough_device: Option<PassthroughDevice>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
-    pages_are_all: bool,
+    defers_only_pages: bool,
 }
 
 impl Volume {
@@ -112,7 +112,8 @@ impl Handle {
             is_tape,
             is_scratch: kind == TargetKind::Directory || (guarded.may_resize && !is_tape),
             passthrough_device: target.passthrough_device.clone(),
-            pages_are_all: is_device || target.filesystem().is_some_and(|f| f.starts_with("fuse")),
+            defers_only_pages: is_device
+                || target.filesystem().is_some_and(|f| f.starts_with("fuse")),
         }
     }
 
@@ -132,7 +133,7 @@ impl Handle {
 
     /// Finishes the work that earlier writes left for later.
     pub fn write_back(&self, range: &Range<u64>) -> io::Result<()> {
-        if self.pages_are_all {
+        if self.defers_only_pages {
             return block::write_back(self.fd(), range.start, range.end - range.start);
         }
         match self.file.sync_data() {
@@ -211,7 +212,7 @@ mod tests {
             is_tape: false,
             is_scratch: false,
             passthrough_device: None,
-            pages_are_all: false,
+            defers_only_pages: false,
         };
         assert!(users.empty(0).is_err() && users.preallocate(&(0..8192)).is_err());
         assert_eq!(file.metadata().unwrap().len(), 4096);

@@ -51,7 +51,7 @@ pub fn check(overlaps: &[Overlap]) -> Result<()> {
 
 /// For a rank that leaves the claim to another. That one's `flock` is no rival, and on some network
 /// filesystems it looks like a lock on every byte.
-pub fn check_parts(file: &Overlap) -> Result<()> {
+pub fn check_partial_locks(file: &Overlap) -> Result<()> {
     let lock = open(file).as_ref().and_then(range_lock);
     if lock.is_none_or(|lock| (lock.start, lock.length) == (0, 0)) {
         return Ok(());

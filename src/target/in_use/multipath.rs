@@ -4,7 +4,7 @@ use crate::target::device::Device;
 
 /// What a disk says of itself.
 #[derive(Clone, Debug)]
-struct Label {
+struct DiskId {
     /// The kernel's choice among a WWN, NGUID, EUI and UUID, or failing those a vendor's text.
     wwid: String,
     serial: Option<String>,
@@ -12,9 +12,9 @@ struct Label {
 }
 
 pub fn other_paths(disk: &Device) -> Vec<Device> {
-    let Some(own) = Label::of(disk) else { return Vec::new() };
+    let Some(own) = DiskId::of(disk) else { return Vec::new() };
     let disks = Device::all_in("/sys/block").into_iter();
-    let is_same = |other: &Device| Label::of(other).is_some_and(|label| label.matches(&own));
+    let is_same = |other: &Device| DiskId::of(other).is_some_and(|id| id.matches(&own));
     // A SAN host has thousands of disks, so the rest is read only where the id is the same.
     let candidates = disks.filter(|other| other != disk && wwid(other).as_ref() == Some(&own.wwid));
     candidates.filter(is_same).collect()
@@ -24,7 +24,7 @@ fn wwid(disk: &Device) -> Option<String> {
     disk.text("wwid").or_else(|| disk.text("device/wwid"))
 }
 
-impl Label {
+impl DiskId {
     fn of(disk: &Device) -> Option<Self> {
         let wwid = wwid(disk)?;
         // Native NVMe multipath hides its paths, and one node stands for them all.
@@ -63,9 +63,9 @@ fn is_placeholder(wwid: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn label(wwid: &str, serial: &str, sectors: u64) -> Label {
+    fn id(wwid: &str, serial: &str, sectors: u64) -> DiskId {
         let serial = (!serial.is_empty()).then(|| serial.to_owned());
-        Label { wwid: wwid.to_owned(), serial, sectors: Some(sectors.to_string()) }
+        DiskId { wwid: wwid.to_owned(), serial, sectors: Some(sectors.to_string()) }
     }
 
     #[test]
@@ -78,24 +78,24 @@ mod tests {
             "eui.ffffffffffffffff",
             "uuid.00000000-0000-0000-0000-000000000000",
         ] {
-            assert!(!label(wwid, "", 8).matches(&label(wwid, "", 8)), "{wwid}");
+            assert!(!id(wwid, "", 8).matches(&id(wwid, "", 8)), "{wwid}");
         }
     }
 
     #[test]
     fn a_shared_id_is_one_disk_unless_the_serial_numbers_differ() {
         let wwid = "naa.600a098038303053453f463045727a4b";
-        assert!(label(wwid, "A", 8).matches(&label(wwid, "A", 8)));
-        assert!(label(wwid, "A", 8).matches(&label(wwid, "", 8)));
-        assert!(!label(wwid, "A", 8).matches(&label(wwid, "B", 8)));
-        assert!(!label(wwid, "A", 8).matches(&label("naa.5000c500a1b2c3d4", "A", 8)));
+        assert!(id(wwid, "A", 8).matches(&id(wwid, "A", 8)));
+        assert!(id(wwid, "A", 8).matches(&id(wwid, "", 8)));
+        assert!(!id(wwid, "A", 8).matches(&id(wwid, "B", 8)));
+        assert!(!id(wwid, "A", 8).matches(&id("naa.5000c500a1b2c3d4", "A", 8)));
     }
 
     #[test]
     fn the_size_tells_disks_apart_only_when_their_id_is_a_vendors_text() {
         let (wwn, text) = ("naa.5000c500a1b2c3d4", "t10.ATA     Generic SSD");
-        assert!(label(wwn, "", 8).matches(&label(wwn, "", 16)));
-        assert!(label(text, "", 8).matches(&label(text, "", 8)));
-        assert!(!label(text, "", 8).matches(&label(text, "", 16)));
+        assert!(id(wwn, "", 8).matches(&id(wwn, "", 16)));
+        assert!(id(text, "", 8).matches(&id(text, "", 8)));
+        assert!(!id(text, "", 8).matches(&id(text, "", 16)));
     }
 }

@@ -4,7 +4,7 @@ use super::{Identity, Target};
 use crate::plan::TargetKind;
 
 /// Any other filesystem may reach several hosts, and so may its locks.
-const OF_ONE_HOST: [&str; 16] = [
+const LOCAL_FILESYSTEMS: [&str; 16] = [
     "bcachefs", "btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "fuseblk", "jfs", "ntfs3",
     "overlay", "ramfs", "tmpfs", "vfat", "xfs", "zfs",
 ];
@@ -13,7 +13,7 @@ impl Target {
     /// The same for all ranks that would compete for a file's or device's claim, or for a
     /// directory's free space. `kernel` is unique to the running kernel.
     pub fn sharing_key(&self, kernel: &str) -> String {
-        let is_local = self.filesystem().is_some_and(|name| OF_ONE_HOST.contains(&name));
+        let is_local = self.filesystem().is_some_and(|name| LOCAL_FILESYSTEMS.contains(&name));
         match self.identity {
             Identity::Inode { .. } if !is_local => "anywhere".to_owned(),
             Identity::Inode { device, .. } if self.facts.kind == TargetKind::Directory => {

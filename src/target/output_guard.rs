@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustix::fs::{major, minor};
 
-use super::paths::is_among_devices;
+use super::paths::is_under_dev;
 use super::{Identity, Target, in_use};
 use crate::failure::{Failure, Result};
 
@@ -20,7 +20,7 @@ pub fn check_replaceable(path: &Path, targets: &[Target]) -> Result<()> {
         Some(identity) => {
             in_use::check_kernel_uses(identity, &name, None).or_else(|e| refuse(e.cause))
         }
-        None if is_among_devices(path) => {
+        None if is_under_dev(path) => {
             refuse(format!("the output {name} would be a new file in /dev"))
         }
         None => Ok(()),

@@ -5,8 +5,8 @@ use super::passthrough::PassthroughDevice;
 use crate::plan::{Bytes, EngineKind, Protocol};
 use crate::sys::module::MOST_REQUEST_BYTES;
 
-/// The module can count on pieces of memory this large, and each makes one segment.
-const SURE_PIECE: Bytes = Bytes::kib(32);
+/// The module can count on chunks of memory this large, and each makes one segment.
+const MIN_CHUNK: Bytes = Bytes::kib(32);
 
 pub fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
     let disk = device.whole();
@@ -28,10 +28,10 @@ pub fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
         // The block layer splits what is too large.
         _ => return Ok(Bytes(MOST_REQUEST_BYTES)),
     };
-    // A buffer may begin in the middle of a piece, which costs a segment.
+    // A buffer may begin in the middle of a chunk, which costs a segment.
     let (segments, page_bytes) = (queue("max_segments"), rustix::param::page_size() as u64);
-    let piece_bytes = 1 << queue("max_segment_size").min(SURE_PIECE.0).max(page_bytes).ilog2();
-    let in_segments = (segments.saturating_sub(1) * piece_bytes).max(segments * page_bytes);
+    let chunk_bytes = 1 << queue("max_segment_size").min(MIN_CHUNK.0).max(page_bytes).ilog2();
+    let in_segments = (segments.saturating_sub(1) * chunk_bytes).max(segments * page_bytes);
     let of_disk = scsi.and_then(|disk| disk.block_limit_bytes()).unwrap_or(u64::MAX);
     Ok(Bytes((most_kib << 10).min(in_segments).min(of_disk).min(MOST_REQUEST_BYTES)))
 }
