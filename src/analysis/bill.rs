@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::roles;
+use super::kernel_threads;
 use super::statistics::{Mean, per};
 use crate::record::{Case, CpuCounters, IdleWindow, Part, PartKind, Trial};
 
@@ -65,20 +65,20 @@ impl Bill {
         let windows = windows_around(&trials, background);
         let has_interrupts = trials.iter().all(|trial| cpu_of(trial).interrupts.is_some());
         let in_trials: Vec<_> = trials.iter().map(|trial| outside_ns(cpu_of(trial))).collect();
-        let at_rest: Vec<_> = windows.iter().map(outside_ns).collect();
+        let when_idle: Vec<_> = windows.iter().map(outside_ns).collect();
 
         let keys: BTreeSet<&Key> =
-            in_trials.iter().chain(&at_rest).flat_map(BTreeMap::keys).collect();
+            in_trials.iter().chain(&when_idle).flat_map(BTreeMap::keys).collect();
         let keys =
             keys.into_iter().filter(|(kind, _)| has_interrupts || *kind != PartKind::Interrupt);
         let account = |key: &Key| {
             let used_ns = in_trials.iter().map(|times| times.get(key).copied().unwrap_or(0.0));
-            let rested = windows.iter().zip(&at_rest);
-            let rested = rested
+            let idle = windows.iter().zip(&when_idle);
+            let idle = idle
                 .filter(|(window, _)| key.0 != PartKind::Interrupt || window.interrupts.is_some());
-            let rested = rested
+            let idle = idle
                 .map(|(window, times)| (window.seconds, times.get(key).copied().unwrap_or(0.0)));
-            Account::new(key, trials.iter().copied().zip(used_ns).collect(), rested.collect())
+            Account::new(key, trials.iter().copied().zip(used_ns).collect(), idle.collect())
         };
         let accounts: Vec<_> = keys.map(account).collect();
 
@@ -93,7 +93,7 @@ impl Bill {
             (0..trials.len()).map(|trial| lines.values().map(|cores| cores[trial]).sum()).collect();
 
         let background = |counts: &dyn Fn(&Key) -> bool| {
-            let cores = windows.iter().zip(&at_rest).map(|(window, times)| {
+            let cores = windows.iter().zip(&when_idle).map(|(window, times)| {
                 let counted = times.iter().filter(|(key, _)| counts(key));
                 counted.map(|(_, ns)| ns / 1e9 / window.seconds).sum()
             });
@@ -134,23 +134,23 @@ impl Bill {
 }
 
 impl Account {
-    /// `used` and `rested` give its nanoseconds in each trial, and in each window of so many seconds.
-    fn new((kind, name): &Key, used: Vec<(&Trial, f64)>, rested: Vec<(f64, f64)>) -> Self {
-        let rest_seconds: f64 = rested.iter().map(|(seconds, _)| seconds).sum();
+    /// `used` and `idle` give its nanoseconds in each trial, and in each window of so many seconds.
+    fn new((kind, name): &Key, used: Vec<(&Trial, f64)>, idle: Vec<(f64, f64)>) -> Self {
+        let idle_seconds: f64 = idle.iter().map(|(seconds, _)| seconds).sum();
         let background_cores =
-            per(rested.iter().map(|(_, ns)| ns / 1e9).sum(), rest_seconds).unwrap_or(0.0);
+            per(idle.iter().map(|(_, ns)| ns / 1e9).sum(), idle_seconds).unwrap_or(0.0);
         let excess_seconds =
             |(trial, ns): &(&Trial, f64)| ns / 1e9 - background_cores * cpu_of(trial).seconds;
 
         let trial_seconds: f64 = used.iter().map(|(trial, _)| cpu_of(trial).seconds).sum();
         let rise_cores = per(used.iter().map(excess_seconds).sum(), trial_seconds).unwrap_or(0.0);
         // Were it unrelated to the load, it would vary during the trials as it does at rest.
-        let noise_cores = if rested.is_empty() {
+        let noise_cores = if idle.is_empty() {
             0.0
         } else {
             let error =
-                Mean::of(rested.iter().map(|(seconds, ns)| ns / 1e9 / seconds)).standard_error;
-            error * (1.0 + per(rest_seconds, trial_seconds).unwrap_or(0.0)).sqrt()
+                Mean::of(idle.iter().map(|(seconds, ns)| ns / 1e9 / seconds)).standard_error;
+            error * (1.0 + per(idle_seconds, trial_seconds).unwrap_or(0.0)).sqrt()
         };
         Self {
             kind: *kind,
@@ -188,7 +188,7 @@ pub fn outside_ns(cpu: &CpuCounters) -> BTreeMap<Key, f64> {
     )]);
     for task in &cpu.tasks {
         let key = match task.kernel {
-            true => (PartKind::KernelThread, roles::of(&task.name).to_owned()),
+            true => (PartKind::KernelThread, kernel_threads::role(&task.name).to_owned()),
             false => (PartKind::Process, task.name.clone()),
         };
         *times.entry(key).or_default() += task.cpu_ns as f64;
@@ -251,8 +251,8 @@ fn parts(lines: &BTreeMap<Key, Vec<f64>>, trials: &[&Trial]) -> Vec<Part> {
 fn busiest_threads(role: &str, trials: &[&Trial]) -> Vec<String> {
     let mut times = BTreeMap::<String, f64>::new();
     let tasks = trials.iter().flat_map(|trial| &cpu_of(trial).tasks);
-    for task in tasks.filter(|task| task.kernel && roles::of(&task.name) == role) {
-        *times.entry(roles::lasting_name(&task.name)).or_default() += task.cpu_ns as f64;
+    for task in tasks.filter(|task| task.kernel && kernel_threads::role(&task.name) == role) {
+        *times.entry(kernel_threads::stable_name(&task.name)).or_default() += task.cpu_ns as f64;
     }
     let mut times: Vec<_> = times.into_iter().collect();
     times.sort_by(|(_, a), (_, b)| b.total_cmp(a));

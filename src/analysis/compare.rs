@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bill::Bill;
-use super::machine::gibibytes;
+use super::cpu_summary::gibibytes;
+use super::io_summary::{FLUSHES, TRANSFERS, p99_ns};
 use super::statistics::{Mean, USUAL_RISK, per};
-use super::streams::{FLUSHES, TRANSFERS, p99_ns};
 use crate::record::{Case, Comparison, Estimate, Metric, Record, Status, Trial, Verdict};
 
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk

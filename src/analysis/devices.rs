@@ -86,7 +86,7 @@ pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
     }
     let mut names = BTreeSet::new();
     for target in touched(case) {
-        names.extend(witnesses(target, trials)?);
+        names.extend(counting_devices(target, trials)?);
     }
     let own = |stream: fn(&WorkloadCounters) -> &Option<Stream>| {
         total(
@@ -110,7 +110,7 @@ pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
 
 /// The devices whose counters say whether a target's data left memory. Nothing, if some of the data
 /// may have gone where nothing counts it.
-fn witnesses<'a>(target: &'a Target, trials: &[&'a Trial]) -> Option<Vec<&'a str>> {
+fn counting_devices<'a>(target: &'a Target, trials: &[&'a Trial]) -> Option<Vec<&'a str>> {
     let mut names = Vec::new();
     for bottom in target.bottom().filter(|layer| !layer.is_memory()) {
         let layer = match bottom.filesystem() {

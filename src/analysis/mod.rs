@@ -1,21 +1,21 @@
 //! Pure functions from a record's settings and raw counters to its figures and verdicts.
 
 mod bill;
+mod bottleneck;
 mod cluster;
 mod compare;
+mod cpu_summary;
 mod devices;
 pub mod diff;
 mod findings;
 mod highlights;
+mod io_summary;
+mod kernel_threads;
 mod layers;
-mod limits;
-mod machine;
 mod projection;
 mod requirement;
-mod roles;
 mod statistics;
-mod steadiness;
-mod streams;
+mod steady_state;
 mod summary;
 pub mod tuning;
 pub mod zones;
@@ -26,7 +26,7 @@ pub mod testing;
 pub use compare::widest_margin;
 pub use devices::moved_by;
 pub use statistics::median;
-pub use steadiness::{Segment, segments, settling};
+pub use steady_state::{Segment, segments, settling};
 
 use crate::record::Record;
 use bill::Bill;

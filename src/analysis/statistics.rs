@@ -36,8 +36,9 @@ impl Mean {
     /// The difference from an independent mean, with Welch's degrees of freedom.
     pub fn minus(self, other: Self) -> Self {
         let standard_error = self.standard_error.hypot(other.standard_error);
-        let doubt = |mean: Self| per(mean.standard_error.powi(4), mean.freedom).unwrap_or(0.0);
-        let freedom = per(standard_error.powi(4), doubt(self) + doubt(other));
+        let variance_term =
+            |mean: Self| per(mean.standard_error.powi(4), mean.freedom).unwrap_or(0.0);
+        let freedom = per(standard_error.powi(4), variance_term(self) + variance_term(other));
         Self {
             value: self.value - other.value,
             standard_error,

@@ -1,10 +1,10 @@
 //! The figures of one case.
 
 use super::bill::Bill;
-use super::limits::{busiest, depth_reached};
+use super::bottleneck::{busiest, depth_reached};
+use super::io_summary::{Scope, TRANSFERS, latency};
 use super::statistics::{estimate, per, total};
-use super::streams::{Scope, TRANSFERS, latency};
-use super::{devices, machine, steadiness};
+use super::{cpu_summary, devices, steady_state};
 use crate::record::{
     Case, Figures, Headroom, Histogram, Host, Role, Settings, Summary, Trial, WorkloadCounters,
     WorkloadSummary,
@@ -28,7 +28,8 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         let scope = Scope { trials: &trials, workload: Some(index) };
         WorkloadSummary { overall: scope.figures(TRANSFERS), streams: scope.streams() }
     };
-    let (devices, cpu) = (devices::summarise(case, &trials), machine::summarise(case, bill, host));
+    let (devices, cpu) =
+        (devices::summarise(case, &trials), cpu_summary::summarise(case, bill, host));
     Summary {
         trials: trials.len() as u32,
         wall_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
@@ -51,8 +52,8 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         device_share: devices::share_reaching_devices(case, &trials),
         busiest: busiest(&trials, &devices, &cpu),
         headroom: headroom(case, overall.bytes_per_second.mean),
-        steady: settings.steady.then(|| steadiness::settling(case)),
-        cliff: steadiness::cliff(case),
+        steady: settings.steady.then(|| steady_state::settling(case)),
+        cliff: steady_state::cliff(case),
         hosts: Vec::new(),
         straggler: None,
         overall,

@@ -5,20 +5,20 @@
 //! still opens.
 
 mod case;
+mod cgroup_limit;
 mod cluster;
-mod counters;
+mod conclusions;
 mod describe;
-mod file;
 mod histogram;
-mod limit;
-mod map;
+mod host_counters;
+mod load;
 mod privacy;
-mod requests;
 mod summary;
 mod target;
 mod tuning;
-mod verdict;
 mod workload;
+mod workload_counters;
+mod zone_map;
 
 use std::collections::BTreeMap;
 
@@ -27,17 +27,17 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 pub use case::*;
+pub use cgroup_limit::*;
 pub use cluster::*;
-pub use counters::*;
+pub use conclusions::*;
 pub use histogram::Histogram;
-pub use limit::*;
-pub use map::*;
-pub use requests::*;
+pub use host_counters::*;
 pub use summary::*;
 pub use target::*;
 pub use tuning::*;
-pub use verdict::*;
 pub use workload::*;
+pub use workload_counters::*;
+pub use zone_map::*;
 
 /// Goes up only when an older reader would misread a newer record.
 pub const FORMAT: u32 = 1;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Recorder, Session, Stop, holes};
+use super::{Recorder, Session, Stop, unwritten};
 use crate::failure::{Failure, Result};
 use crate::plan::{Limit, Plan};
 use crate::record::Role;
@@ -57,7 +57,7 @@ fn rounds(session: &mut Session, targets: &[Target]) -> std::result::Result<(), 
         for (index, case) in plan.runnable() {
             let planned = session.trial_spec(index);
             if round == 1 {
-                holes::look_again(case, targets, &mut session.recorder.record.cases[index]);
+                unwritten::note_again(case, targets, &mut session.recorder.record.cases[index]);
             }
             if round == 1 && !case.run_control.ramp.is_zero() {
                 let ramp = TrialSpec { limit: Limit::of_time(case.run_control.ramp), ..planned };

@@ -1,13 +1,13 @@
 //! Chooses the next trial from the results so far.
 
 pub mod fio;
-mod holes;
 mod recorder;
 pub mod rounds;
 mod session;
 mod shared_record;
 pub mod survey;
 pub mod tune;
+mod unwritten;
 pub mod watch;
 pub mod zones;
 

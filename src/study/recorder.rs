@@ -50,9 +50,9 @@ impl<'a> Recorder<'a> {
     /// Measures the background, for a time that suits trials of `trial_time`.
     pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
         // The last echoes of the work before, such as freeing its memory, are no part of the background.
-        const ECHO: Duration = Duration::from_millis(10);
+        const SETTLE_TIME: Duration = Duration::from_millis(10);
         self.ranks.wait_for_all("before a rest")?;
-        std::thread::sleep(ECHO);
+        std::thread::sleep(SETTLE_TIME);
         let start_seconds = self.elapsed().as_secs_f64();
         let HostCounters { cpu, devices, .. } = self
             .meter

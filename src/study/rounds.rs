@@ -63,17 +63,12 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
     }
 
     /// Returns the trial's IOPS, or nothing for a case that has failed.
-    fn trial(
-        &mut self,
-        trial_spec: TrialSpec,
-        role: Role,
-        round: u32,
-    ) -> Result<Option<f64>, Stop> {
-        if self.session.recorder.record.cases[trial_spec.case].status == Status::Failed {
+    fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Option<f64>, Stop> {
+        if self.session.recorder.record.cases[spec.case].status == Status::Failed {
             return Ok(None);
         }
         let continues = self.session.plan.schedule.continues_on_error;
-        match self.session.trial(trial_spec, role, round).map(Trial::iops) {
+        match self.session.trial(spec, role, round).map(Trial::iops) {
             // A device that has stopped answering would hold up every other case too.
             Err(Stop::Failed(failure)) if continues && !io_timeout::has_given_up() => {
                 self.failure.get_or_insert(failure);

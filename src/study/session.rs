@@ -1,6 +1,6 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
-mod ending;
+mod close;
 mod repeat;
 mod scan;
 mod time_left;
@@ -8,7 +8,7 @@ mod write_cap;
 
 use std::time::{Duration, Instant};
 
-use super::{Recorder, Stop, holes};
+use super::{Recorder, Stop, unwritten};
 use crate::failure::{Failure, Result};
 use crate::meter::BesideSpinners;
 use crate::plan::{Bytes, Plan, Rate};
@@ -57,7 +57,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
                 record.cases[index].paced_iops = Some(speed.iops(case.mean_block()));
             }
         }
-        holes::note_found(plan, targets, &mut record.cases);
+        unwritten::note_found(plan, targets, &mut record.cases);
         recorder.ranks.pool_unwritten(&mut record.cases)?;
         Ok(Self::new(plan, runner, subject, recorder))
     }
@@ -96,13 +96,13 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
     /// Runs one trial. Those that are to be billed are preceded by a look at the background.
     pub fn trial(
         &mut self,
-        trial_spec: TrialSpec,
+        spec: TrialSpec,
         role: Role,
         round: u32,
     ) -> std::result::Result<&Trial, Stop> {
-        let case = trial_spec.case;
+        let case = spec.case;
         for repeats in 0.. {
-            let is_suspended = self.trial_once(trial_spec, role, round)?.suspended;
+            let is_suspended = self.trial_once(spec, role, round)?.suspended;
             if !is_suspended || !self.may_repeat(case, repeats) {
                 break;
             }
@@ -113,13 +113,13 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
 
     fn trial_once(
         &mut self,
-        trial_spec: TrialSpec,
+        spec: TrialSpec,
         role: Role,
         round: u32,
     ) -> std::result::Result<&Trial, Stop> {
-        let case = trial_spec.case;
-        let trial_spec = TrialSpec { limit: self.within_write_cap(trial_spec)?, ..trial_spec };
-        let outcome = self.fill(case).and_then(|()| self.measure(trial_spec, role, round));
+        let case = spec.case;
+        let spec = TrialSpec { limit: self.within_write_cap(spec)?, ..spec };
+        let outcome = self.fill(case).and_then(|()| self.measure(spec, role, round));
         let outcome =
             outcome.and_then(|failure| self.count_written().and(failure.map_or(Ok(()), Err)));
         let is_interrupted = self.recorder.ranks.is_interrupted();
@@ -142,13 +142,8 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
     }
 
     /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
-    fn measure(
-        &mut self,
-        trial_spec: TrialSpec,
-        role: Role,
-        round: u32,
-    ) -> Result<Option<Failure>> {
-        let (case, began) = (trial_spec.case, Instant::now());
+    fn measure(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Option<Failure>> {
+        let (case, began) = (spec.case, Instant::now());
         let doing = match role {
             Role::Measure => format!("round {round}"),
             Role::Warmup => "warming up".to_owned(),
@@ -158,7 +153,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
         let trial_time = self.trial_time(case);
 
-        let (recorder, mut load) = (&mut *self.recorder, self.runner.load(trial_spec));
+        let (recorder, mut load) = (&mut *self.recorder, self.runner.load(spec));
         let activity = (self.subject.as_str(), Some(case));
         recorder.supervise(activity, |_, tick| load.prepare(tick))?;
         if role == Role::Measure {

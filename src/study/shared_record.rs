@@ -10,9 +10,9 @@ use crate::record::{Record, Status};
 use crate::runner::io_timeout::{self, PendingIo};
 
 #[derive(Clone, Default)]
-pub struct SharedRecord(Arc<Mutex<Option<Lent>>>);
+pub struct SharedRecord(Arc<Mutex<Option<InProgress>>>);
 
-struct Lent {
+struct InProgress {
     record: Record,
     /// The one that is being worked on.
     case: Option<usize>,
@@ -25,7 +25,8 @@ impl Recorder<'_> {
         (subject, case): (&str, Option<usize>),
         work: impl FnOnce(&mut Meter, Tick) -> T,
     ) -> T {
-        *self.shared_record.lock() = Some(Lent { record: std::mem::take(&mut self.record), case });
+        *self.shared_record.lock() =
+            Some(InProgress { record: std::mem::take(&mut self.record), case });
         // Waiting for another rank is no fault of this one's.
         let is_alone = self.ranks.rank_info().ranks == 1;
         let pending = is_alone.then(|| PendingIo::work(format!("work on {subject}")).track());
@@ -61,7 +62,7 @@ impl SharedRecord {
         Some(record)
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<Lent>> {
+    fn lock(&self) -> MutexGuard<'_, Option<InProgress>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -14,7 +14,7 @@ fn task(name: &str, cpu_ms: u64) -> TaskTime {
 
 /// Six trials of a second, 1,000 I/Os and 200 ms of our own time, between windows of 200 ms.
 fn billed(
-    at_rest: impl Fn(u32, &mut CpuCounters),
+    when_idle: impl Fn(u32, &mut CpuCounters),
     in_trial: impl Fn(u32, &mut CpuCounters),
 ) -> Record {
     let trials = (0..6).map(|round| {
@@ -26,7 +26,7 @@ fn billed(
     for round in 0..7 {
         let mut cpu =
             CpuCounters { seconds: 0.2, all_tasks_visible: true, ..CpuCounters::default() };
-        at_rest(round, &mut cpu);
+        when_idle(round, &mut cpu);
         record.background.push(IdleWindow {
             start_seconds: f64::from(round) * 2.0 - 0.5,
             host: 0,

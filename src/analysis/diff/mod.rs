@@ -2,7 +2,7 @@
 
 mod conditions;
 mod matching;
-mod spread;
+mod ratio;
 
 use serde::Serialize;
 use serde_with::skip_serializing_none;
@@ -137,7 +137,7 @@ impl Diff {
         let matched: Vec<_> = groups.iter().filter(|group| group.is_matched()).collect();
         let describe = |group: &&Group| {
             let [old_records, new_records] = group.measured().map(|members| members.len());
-            let has_allowance = spread::needs_allowance(old_records, new_records);
+            let has_allowance = ratio::needs_allowance(old_records, new_records);
             Matched { label: group.label.clone(), old_records, new_records, has_allowance }
         };
         let mut diff = Self {
@@ -180,14 +180,14 @@ impl Diff {
 }
 
 fn compare(matched: &[&Group], terms: &Terms) -> Vec<Change> {
-    let samples: Vec<_> = matched.iter().map(|group| spread::samples(group)).collect();
+    let samples: Vec<_> = matched.iter().map(|group| ratio::samples(group)).collect();
     let distinct = samples.iter().map(|samples| {
         let measures: Vec<_> = samples.iter().map(|sample| sample.measure).collect();
         measures.iter().filter(|measure| !measure.restates_another(&measures)).count()
     });
     // Bonferroni's correction.
     let risk = USUAL_RISK / distinct.sum::<usize>().max(1) as f64;
-    let change = |case, sample: &spread::Sample| {
+    let change = |case, sample: &ratio::Sample| {
         let (metric, ratio) = (sample.measure, sample.ratio(terms.allowance_share, risk));
         let [old, new] = sample.means();
         let limit = terms.fail_on_share.filter(|_| terms.metrics.contains(&metric.kind()));

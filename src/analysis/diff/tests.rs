@@ -18,7 +18,7 @@ fn analysed(cases: Vec<Case>) -> Record {
     record
 }
 
-fn folder(ios: &[u64]) -> Vec<Record> {
+fn many(ios: &[u64]) -> Vec<Record> {
     ios.iter().map(|&ios| analysed(vec![steady(ios)])).collect()
 }
 
@@ -34,7 +34,7 @@ fn gated(old: &[Record], new: &[Record]) -> Diff {
 
 #[track_caller]
 fn assert_rate_interval(old: &[u64], new: &[u64], (low, high): (f64, f64)) {
-    let found = gated(&folder(old), &folder(new)).comparisons[0].ratio.interval().unwrap();
+    let found = gated(&many(old), &many(new)).comparisons[0].ratio.interval().unwrap();
     assert!((found.0 - low).abs() < 1e-6 && (found.1 - high).abs() < 1e-6, "{found:?}");
 }
 
@@ -56,7 +56,7 @@ fn lone_records_get_exactly_the_allowance() {
 fn a_halving_fails_and_a_doubling_passes_whatever_the_sides_hold() {
     let (fast, slow) = ([1000, 1030, 980], [500, 490, 515]);
     for (old, new) in (1..=3).flat_map(|old| (1..=3).map(move |new| (old, new))) {
-        let (fast, slow) = (folder(&fast[..old]), folder(&slow[..new]));
+        let (fast, slow) = (many(&fast[..old]), many(&slow[..new]));
         let gates: Vec<_> = gated(&fast, &slow).distinct().map(|change| change.gate).collect();
         assert_eq!(gates, [Some(Gate::Fail); 3], "{old} against {new}");
         assert_eq!(gated(&slow, &fast).gate, Some(Gate::Pass), "{new} against {old}");
@@ -65,7 +65,7 @@ fn a_halving_fails_and_a_doubling_passes_whatever_the_sides_hold() {
 
 #[test]
 fn the_gate_fails_only_when_the_whole_interval_is_beyond_the_limit() {
-    let gate_for = |ios| gated(&folder(&[995, 1000, 1005]), &folder(&[ios - 5, ios, ios + 5])).gate;
+    let gate_for = |ios| gated(&many(&[995, 1000, 1005]), &many(&[ios - 5, ios, ios + 5])).gate;
     assert_eq!([960, 900, 850].map(gate_for), [Gate::Pass, Gate::Unsure, Gate::Fail].map(Some));
 }
 
@@ -75,9 +75,8 @@ fn identical_invocations_that_vary_widely_seldom_fail() {
     let mut dice = Xoshiro256PlusPlus::seed_from_u64(1);
     let spread = LogNormal::new(64_000f64.ln(), 0.165).unwrap();
     for (old, new) in [(1, 1), (3, 3), (5, 1), (2, 1)] {
-        let mut side = |count| {
-            folder(&(0..count).map(|_| spread.sample(&mut dice) as u64).collect::<Vec<_>>())
-        };
+        let mut side =
+            |count| many(&(0..count).map(|_| spread.sample(&mut dice) as u64).collect::<Vec<_>>());
         let failures = (0..300).filter(|_| gated(&side(old), &side(new)).gate == Some(Gate::Fail));
         let failures = failures.count();
         assert!(failures < 15, "{failures} of 300 for {old} against {new}");
@@ -181,9 +180,9 @@ fn watched_commands_match_by_program_and_need_not_move_data() {
 fn another_meter_method_is_listed_and_flagged() {
     let mut blind = steady(1000);
     blind.trials[0].hosts[0].cpu.all_tasks_visible = false;
-    let diff = gated(&folder(&[1000]), &[analysed(vec![blind])]);
+    let diff = gated(&many(&[1000]), &[analysed(vec![blind])]);
     let [old, new] = ["scheduler", "scheduler-partial"].map(|method| [method.to_owned()].into());
     assert_eq!(diff.differences, [Difference { name: "meter method", old, new }]);
     assert_eq!((diff.findings[0].code.as_str(), &diff.findings[0].cases), ("cpu-method", &vec![0]));
-    assert!(gated(&folder(&[1000]), &folder(&[1000])).findings.is_empty());
+    assert!(gated(&many(&[1000]), &many(&[1000])).findings.is_empty());
 }

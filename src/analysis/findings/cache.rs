@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Subject, finding, own_io};
+use super::{Subject, device_share, finding};
 use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::top_device;
 use crate::analysis::statistics::{per, total};
@@ -38,7 +38,7 @@ pub fn unwritten(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn cached(subject: &Subject) -> Option<Finding> {
-    let share = own_io::most_share(subject);
+    let share = device_share::most_share(subject);
     let evidence = json!({"device_share": share, "bytes": subject.summary.overall.bytes});
     fn memory_of(workload: &Workload) -> Option<&Layer> {
         workload.target.bottom().find(|layer| layer.is_memory() && workload.mode != Mode::Cached)
@@ -63,7 +63,7 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload(|workload| {
         workload.mode != Mode::Cached && share < LEAST_DEVICE_SHARE - unwritten_share(workload)
     })?;
-    let (culprit, advice) = match own_io::buffered_loop(&workload.target) {
+    let (culprit, advice) = match device_share::buffered_loop(&workload.target) {
         Some(layer) => (
             format!("the page cache behind {}", layer.name),
             "Switch that cache off with losetup --direct-io=on.",
@@ -94,14 +94,14 @@ pub fn cache_unknown(subject: &Subject) -> Option<Finding> {
     let least_share = LEAST_DEVICE_SHARE - unwritten_share(workload);
     if least_share <= 0.0
         || cached(subject).is_some()
-        || own_io::is_known_to_reach(least_share, subject)
+        || device_share::is_known_to_reach(least_share, subject)
     {
         return None;
     }
     // Other programs' rate varies, so the excess over our own bytes proves nothing.
-    let background_share = own_io::background_share(subject)
+    let background_share = device_share::background_share(subject)
         .filter(|background| device_share.min(1.0) - background < least_share)?;
-    let advice = match own_io::buffered_loop(&workload.target) {
+    let advice = match device_share::buffered_loop(&workload.target) {
         Some(_) => "Switch the loop device's cache off with losetup --direct-io=on.",
         None => "Measure again while nothing else uses the device.",
     };

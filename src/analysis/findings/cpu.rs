@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Subject, finding};
 use crate::analysis::bill::{Account, cpu_of};
-use crate::analysis::limits::busiest_thread_cores;
+use crate::analysis::bottleneck::busiest_thread_cores;
 use crate::analysis::statistics::median;
 use crate::plan::format::{digits, percent, plural};
 use crate::record::{Finding, Layer, LimitKind, PartKind, Record};
@@ -119,33 +119,34 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
     let disturbance = |account: &Account| {
         let name =
             if account.kind == PartKind::Process { &account.name } else { "Short-lived tasks" };
-        let (rest, mean) = (account.background_cores, account.mean_excess_cores());
+        let (idle_cores, mean) = (account.background_cores, account.mean_excess_cores());
         let (usual, most) = (
             median(account.excess_cores.iter().copied())?,
             account.excess_cores.iter().copied().reduce(f64::max)?,
         );
-        let fate = if account.is_billed() {
+        let outcome = if account.is_billed() {
             "that is in the toll"
         } else {
             "that is left out of the toll"
         };
-        let sentence =
-            if account.has_moved && rest >= LEAST_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * rest
-            {
-                format!(
-                    "{name} was squeezed from {} cores to {}, so it competed with the I/O.",
-                    digits(rest),
-                    digits((rest + mean).max(0.0))
-                )
-            } else if most - usual >= least_cores && usual < most / 4.0 {
-                format!("{name} burst to {} cores in a trial; {fate}.", digits(rest + most))
-            } else if account.is_billed() && mean >= least_cores && !may_have_a_server(subject) {
-                format!("{name} used {} more cores in trials than at rest; {fate}.", digits(mean))
-            } else {
-                return None;
-            };
+        let sentence = if account.has_moved
+            && idle_cores >= LEAST_BYSTANDER_CORES
+            && -mean >= SQUEEZED_SHARE * idle_cores
+        {
+            format!(
+                "{name} was squeezed from {} cores to {}, so it competed with the I/O.",
+                digits(idle_cores),
+                digits((idle_cores + mean).max(0.0))
+            )
+        } else if most - usual >= least_cores && usual < most / 4.0 {
+            format!("{name} burst to {} cores in a trial; {outcome}.", digits(idle_cores + most))
+        } else if account.is_billed() && mean >= least_cores && !may_have_a_server(subject) {
+            format!("{name} used {} more cores in trials than at rest; {outcome}.", digits(mean))
+        } else {
+            return None;
+        };
         Some((
-            json!({"name": name, "background_cores": rest, "mean_excess_cores": mean, "most_excess_cores": most}),
+            json!({"name": name, "background_cores": idle_cores, "mean_excess_cores": mean, "most_excess_cores": most}),
             sentence,
         ))
     };

@@ -2,7 +2,7 @@
 
 mod cache;
 mod cpu;
-mod own_io;
+mod device_share;
 mod pace;
 mod pages;
 mod suspended;

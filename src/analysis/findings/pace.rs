@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{Subject, finding};
+use crate::analysis::bottleneck::is_serialised;
 use crate::analysis::compare::widest_margin;
 use crate::analysis::devices::top_device;
-use crate::analysis::limits::is_served_in_turn;
 use crate::analysis::statistics::{Mean, per};
 use crate::plan::format::{count, digits, nanoseconds, percent, rate, seconds, size};
 use crate::plan::{Mode, Pattern};
@@ -20,7 +20,7 @@ const LEAST_OVERLAP_SHARE: f64 = 0.75;
 const LEAST_RATE_SHARE: f64 = 0.95;
 const LEAST_DEPTH_SHARE: f64 = 0.5;
 /// A device that never held more requests than this had them one at a time.
-const SINGLE_FILE_QUEUE: f64 = 1.2;
+const SERIAL_QUEUE_DEPTH: f64 = 1.2;
 const MOST_VARIATION_SHARE: f64 = 0.3;
 
 pub fn stall(subject: &Subject) -> Option<Finding> {
@@ -130,13 +130,13 @@ pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
     })?;
     let (asked, in_flight) = (f64::from(workload.depth), subject.summary.depth_reached?);
     // Sequential requests merge, and the page cache has its own ideas of what to queue.
-    let device_is_witness =
+    let queue_is_comparable =
         workload.mode == Mode::Direct && workload.pattern != Pattern::Sequential.to_string();
     let at_device = top_device(&workload.target)
         .and_then(|layer| subject.summary.devices.iter().find(|device| device.name == layer.name))
-        .filter(|device| device_is_witness && asked >= 4.0 && device.busy_share > Some(0.5))
-        .and_then(|device| device.mean_queue.filter(|queue| *queue < SINGLE_FILE_QUEUE));
-    let (reached, why, advice) = if is_served_in_turn(workload) {
+        .filter(|device| queue_is_comparable && asked >= 4.0 && device.busy_share > Some(0.5))
+        .and_then(|device| device.mean_queue.filter(|queue| *queue < SERIAL_QUEUE_DEPTH));
+    let (reached, why, advice) = if is_serialised(workload) {
         (
             in_flight,
             format!("{} serves {} I/O while it is submitted", workload.engine, workload.mode),

@@ -7,26 +7,26 @@ use crate::plan::format::plural;
 use crate::record::{Finding, Role};
 
 pub fn suspended(subject: &Subject) -> Option<Finding> {
-    let spoilt: Vec<_> = subject.case.trials.iter().filter(|trial| trial.suspended).collect();
-    if spoilt.is_empty() {
+    let paused: Vec<_> = subject.case.trials.iter().filter(|trial| trial.suspended).collect();
+    if paused.is_empty() {
         return None;
     }
-    let repeated = spoilt.iter().filter(|trial| trial.role == Role::Discarded).count();
-    let (fate, advice) = if is_in_figures(subject) {
+    let repeated = paused.iter().filter(|trial| trial.role == Role::Discarded).count();
+    let (outcome, advice) = if is_in_figures(subject) {
         (
             "and there is no other, so the rates and latencies include the time that it was stopped",
             "Measure again without stopping it.",
         )
-    } else if repeated == spoilt.len() {
+    } else if repeated == paused.len() {
         ("which iotoll discarded and repeated", "Nothing needs doing: the figures are sound.")
     } else {
         ("which iotoll discarded", "The figures are sound, but rest on fewer trials.")
     };
-    let trials = plural(spoilt.len() as u64, "trial");
+    let trials = plural(paused.len() as u64, "trial");
     finding(
         "suspended",
-        json!({"trials": spoilt.len(), "repeated_trials": repeated}),
-        format!("The run was suspended, as by Ctrl-Z, during {trials}, {fate}."),
+        json!({"trials": paused.len(), "repeated_trials": repeated}),
+        format!("The run was suspended, as by Ctrl-Z, during {trials}, {outcome}."),
         advice,
     )
 }

@@ -9,7 +9,7 @@ use crate::plan::{Bytes, Mode, Op};
 use crate::record::{COPIED_TRANSFER, Finding, Histogram};
 
 /// The count of pinned pages lags by up to this much on each CPU, so less data proves nothing.
-const LEAST_TELLING_BYTES: u64 = Bytes::mib(1).0;
+const FEWEST_BYTES: u64 = Bytes::mib(1).0;
 /// A drive that runs dry must stop, back up and start again, which takes longer than this.
 const SHORTEST_REPOSITION_NS: u64 = 500_000_000;
 
@@ -19,8 +19,7 @@ fn went_direct(subject: &Subject) -> Option<bool> {
     if tape.driver_tries_direct == Some(false) {
         return Some(false);
     }
-    let bytes =
-        Some(subject.summary.overall.bytes).filter(|bytes| *bytes >= LEAST_TELLING_BYTES)?;
+    let bytes = Some(subject.summary.overall.bytes).filter(|bytes| *bytes >= FEWEST_BYTES)?;
     let pinned = subject
         .trials
         .iter()

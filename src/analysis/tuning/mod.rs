@@ -3,7 +3,7 @@
 mod command;
 mod ranking;
 
-pub use ranking::{KNEE_SLACK, Wanted, top_speed};
+pub use ranking::{Criteria, KNEE_SLACK, top_speed};
 
 use super::bill::Bill;
 use super::statistics::median;
@@ -17,7 +17,7 @@ const LEAST_DEVICE_SHARE: f64 = 0.5;
 
 /// A candidate's figures, and what only the other candidates can give a meaning to.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Reading {
+pub struct Score {
     pub point: Candidate,
     /// Depth times threads.
     pub in_flight: u64,
@@ -26,7 +26,7 @@ pub struct Reading {
     pub background_error_cores: f64,
 }
 
-impl Reading {
+impl Score {
     /// From the case's fresh trials if it has enough, and otherwise from those of the search.
     pub fn of(record: &Record, index: usize) -> Option<Self> {
         let whole = record.cases.get(index).filter(|case| case.status != Status::Failed)?;
@@ -90,44 +90,46 @@ fn pace_kept(trial: &Trial, planned_seconds: f64, paced_iops: Option<f64>, in_fl
 }
 
 /// The best first.
-pub fn ranked(readings: impl IntoIterator<Item = Reading>, wanted: Wanted) -> Vec<Reading> {
-    let mut readings: Vec<_> = readings.into_iter().collect();
-    let reaches_device = |reading: &Reading| reading.device_share >= Some(LEAST_DEVICE_SHARE);
+pub fn ranked(scores: impl IntoIterator<Item = Score>, criteria: Criteria) -> Vec<Score> {
+    let mut scores: Vec<_> = scores.into_iter().collect();
+    let reaches_device = |score: &Score| score.device_share >= Some(LEAST_DEVICE_SHARE);
     // Where nothing reaches a device, as on tmpfs, the findings say so of the winner.
-    let some_reach_it = readings.iter().any(reaches_device);
-    for reading in &mut readings {
-        reading.point.cached = some_reach_it
-            && !reading.is_direct
-            && reading.device_share.is_some()
-            && !reaches_device(reading);
-        reading.point.meets = !reading.point.cached && wanted.shortfall(&reading.point, 0.0) == 1.0;
+    let some_reach_it = scores.iter().any(reaches_device);
+    for score in &mut scores {
+        score.point.cached = some_reach_it
+            && !score.is_direct
+            && score.device_share.is_some()
+            && !reaches_device(score);
+        score.point.meets = !score.point.cached && criteria.shortfall(&score.point, 0.0) == 1.0;
     }
-    wanted.rank(&mut readings);
-    readings
+    criteria.rank(&mut scores);
+    scores
 }
 
 pub fn analyse(record: &mut Record) {
     let Some(tuning) = record.tuning.clone() else { return };
-    let wanted = Wanted { max_p99_ns: tuning.max_p99_ns };
-    let all = ranked((0..record.cases.len()).filter_map(|case| Reading::of(record, case)), wanted);
-    let mut points: Vec<_> = all.iter().map(|reading| reading.point).collect();
+    let criteria = Criteria { max_p99_ns: tuning.max_p99_ns };
+    let all = ranked((0..record.cases.len()).filter_map(|case| Score::of(record, case)), criteria);
+    let mut points: Vec<_> = all.iter().map(|score| score.point).collect();
 
     // What fresh trials have borne out beats whatever merely looked better in the search.
-    let passing = all.iter().filter(|reading| reading.point.meets);
-    let confirmed = ranked(passing.clone().copied().filter(|reading| reading.point.fresh), wanted);
+    let passing = all.iter().filter(|score| score.point.meets);
+    let confirmed = ranked(passing.clone().copied().filter(|score| score.point.fresh), criteria);
     let (outcome, best) = match (confirmed.first(), passing.clone().next()) {
         (Some(winner), _) => (Outcome::Confirmed, Some(winner)),
         (None, None) if record.complete && !all.is_empty() => (Outcome::OutOfReach, all.first()),
         (None, hopeful) => (Outcome::Unconfirmed, hopeful.or(all.first())),
     };
     let unproved_bytes_per_second = Some(top_speed(&all)).filter(|&top_speed| {
-        confirmed.first().is_some_and(|knee| wanted.shortfall(&knee.point, top_speed) > KNEE_SLACK)
+        confirmed
+            .first()
+            .is_some_and(|knee| criteria.shortfall(&knee.point, top_speed) > KNEE_SLACK)
     });
-    let best = best.map(|reading| reading.point.case);
+    let best = best.map(|score| score.point.case);
     points.sort_by_key(|point| Some(point.case) != best);
     let frontier = match tuning.goal {
         Some(_) => Vec::new(),
-        None => ranking::frontier(passing.map(|reading| reading.point).collect()),
+        None => ranking::frontier(passing.map(|score| score.point).collect()),
     };
     let command = best.and_then(|case| command::repeating(&record.cases[case], &record.settings));
     record.tuning = Some(Tuning {

@@ -1,6 +1,6 @@
 //! Which of two candidates is the better.
 
-use super::Reading;
+use super::Score;
 use crate::record::Candidate;
 
 /// Pacing itself may lose a little over 1% in a short trial.
@@ -16,11 +16,11 @@ const WIDEST_TIE_SHARE: f64 = 0.25;
 
 /// What a candidate must do, beyond keeping to its own pace.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wanted {
+pub struct Criteria {
     pub max_p99_ns: Option<f64>,
 }
 
-impl Wanted {
+impl Criteria {
     /// The factor by which a candidate is too slow, in rate and in latency together; 1 if it is not.
     pub fn shortfall(self, point: &Candidate, top_speed: f64) -> f64 {
         let slowness = match point.goal_share {
@@ -31,31 +31,31 @@ impl Wanted {
     }
 
     /// Those that are fast enough, the cheapest first; then the rest, the nearest first.
-    pub(super) fn rank(self, readings: &mut [Reading]) {
-        let top_speed = top_speed(readings);
-        let shortfall = |reading: &Reading| match reading.point.cached {
+    pub(super) fn rank(self, scores: &mut [Score]) {
+        let top_speed = top_speed(scores);
+        let shortfall = |score: &Score| match score.point.cached {
             true => f64::INFINITY,
-            false => self.shortfall(&reading.point, top_speed),
+            false => self.shortfall(&score.point, top_speed),
         };
-        readings.sort_by(|a, b| {
+        scores.sort_by(|a, b| {
             shortfall(a).total_cmp(&shortfall(b)).then(a.point.cores.total_cmp(&b.point.cores))
         });
-        let Some(&cheapest) = readings.first() else { return };
+        let Some(&cheapest) = scores.first() else { return };
         let least = cheapest.point.cores;
         let tie =
             cheapest.background_error_cores.min(least * WIDEST_TIE_SHARE).max(least * TIE_SHARE);
-        let is_tied = |reading: &&Reading| {
-            shortfall(reading) == shortfall(&cheapest) && reading.point.cores <= least + tie
+        let is_tied = |score: &&Score| {
+            shortfall(score) == shortfall(&cheapest) && score.point.cores <= least + tie
         };
-        let tied = readings.iter().take_while(is_tied).count();
-        readings[..tied].sort_by_key(|reading| reading.in_flight);
+        let tied = scores.iter().take_while(is_tied).count();
+        scores[..tied].sort_by_key(|score| score.in_flight);
     }
 }
 
 /// The speed of the fastest candidate that does what is wanted.
-pub fn top_speed(readings: &[Reading]) -> f64 {
-    let passing = readings.iter().filter(|reading| reading.point.meets);
-    passing.map(|reading| reading.point.bytes_per_second).fold(0.0, f64::max)
+pub fn top_speed(scores: &[Score]) -> f64 {
+    let passing = scores.iter().filter(|score| score.point.meets);
+    passing.map(|score| score.point.bytes_per_second).fold(0.0, f64::max)
 }
 
 /// The cases that no other beats in both speed and CPU, the slowest first.

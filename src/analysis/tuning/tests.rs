@@ -57,16 +57,16 @@ fn a_knee_that_confirms_well_below_the_top_speed_is_in_doubt() {
 
 #[test]
 fn what_a_cache_served_never_wins_unless_nothing_reaches_a_device() {
-    let reading = |case, bytes_per_second, is_direct, share| Reading {
+    let score = |case, bytes_per_second, is_direct, share| Score {
         point: Candidate { case, bytes_per_second, cores: 0.5, ..Candidate::default() },
         in_flight: 1,
         is_direct,
         device_share: Some(share),
-        ..Reading::default()
+        ..Score::default()
     };
     let best = |direct_share| {
-        let readings = [reading(0, 9e9, false, 0.1), reading(1, 1e9, true, direct_share)];
-        ranked(readings, Wanted::default())[0].point.case
+        let scores = [score(0, 9e9, false, 0.1), score(1, 1e9, true, direct_share)];
+        ranked(scores, Criteria::default())[0].point.case
     };
     assert_eq!((best(1.0), best(0.0)), (1, 0));
 }
@@ -74,13 +74,13 @@ fn what_a_cache_served_never_wins_unless_nothing_reaches_a_device() {
 #[test]
 fn tolls_that_cannot_be_told_apart_go_to_the_shallower_queue() {
     let best = |shallow_cores, background_error_cores| {
-        let reading = |case, cores, in_flight| Reading {
+        let score = |case, cores, in_flight| Score {
             point: Candidate { case, bytes_per_second: 1e9, cores, ..Candidate::default() },
             in_flight,
             background_error_cores,
-            ..Reading::default()
+            ..Score::default()
         };
-        ranked([reading(0, 1.0, 64), reading(1, shallow_cores, 8)], Wanted::default())[0].in_flight
+        ranked([score(0, 1.0, 64), score(1, shallow_cores, 8)], Criteria::default())[0].in_flight
     };
     assert_eq!([best(1.02, 0.0), best(1.1, 0.0), best(1.1, 0.2), best(1.3, 0.5)], [8, 64, 8, 64]);
 }

@@ -41,14 +41,14 @@ impl Session<'_, '_> {
         round: Option<u32>,
     ) -> Result<(Vec<f64>, Option<Failure>, bool)> {
         // Rests come out of a sweep's budget, so they are kept short.
-        let rested_for = self.trial_time(case) / 3;
-        let trial_spec = self.trial_spec(case);
+        let idle_basis = self.trial_time(case) / 3;
+        let spec = self.trial_spec(case);
         let (recorder, mut load) =
-            (&mut *self.recorder, BlockLoad::new(&mut self.runner, trial_spec).scanning(scan));
+            (&mut *self.recorder, BlockLoad::new(&mut self.runner, spec).scanning(scan));
         let activity = (self.subject.as_str(), Some(case));
         if round.is_some() {
             recorder.supervise(activity, |_, tick| load.prepare(tick))?;
-            recorder.measure_background(rested_for)?;
+            recorder.measure_background(idle_basis)?;
         }
         let start_seconds = recorder.elapsed().as_secs_f64();
         let resumptions = signal::resumptions();

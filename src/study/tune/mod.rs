@@ -11,7 +11,7 @@ use search_space::SearchSpace;
 use trials::LiveTrials;
 
 use super::{Recorder, Session, Stop};
-use crate::analysis::tuning::Wanted;
+use crate::analysis::tuning::Criteria;
 use crate::failure::{Failure, Result};
 use crate::plan::tune::Tune;
 use crate::plan::{MachineFacts, Plan};
@@ -40,17 +40,17 @@ pub fn run(
         }
     }
     let plan = shrunk.as_ref().unwrap_or(whole);
-    let wanted = Wanted { max_p99_ns: tune.max_p99.map(|time| time.as_nanos() as f64) };
-    let mut search = Search::new(SearchSpace::of(plan), wanted);
+    let criteria = Criteria { max_p99_ns: tune.max_p99.map(|time| time.as_nanos() as f64) };
+    let mut search = Search::new(SearchSpace::of(plan), criteria);
     recorder.record.tuning = Some(Tuning {
         goal: tune.goal.map(|goal| goal.to_string()),
-        max_p99_ns: wanted.max_p99_ns,
+        max_p99_ns: criteria.max_p99_ns,
         candidates: plan.cases.len() as u64,
         search_trial_seconds: tune.search_time().as_secs_f64(),
         ..Tuning::default()
     });
     let mut session = Session::open(plan, targets, guarded_targets, recorder)?;
-    let outcome = search.run(&mut LiveTrials::new(&mut session, tune, wanted, deadline));
+    let outcome = search.run(&mut LiveTrials::new(&mut session, tune, criteria, deadline));
 
     let cases = &mut session.recorder.record.cases;
     cases.retain(|case| !case.trials.is_empty() || case.status != Status::Partial);

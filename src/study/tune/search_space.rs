@@ -20,11 +20,11 @@ const STRIDES: [Step; 5] =
 /// Back from a stride that went past the knee.
 const RETREATS: [Step; 2] = [[0.0, -1.0, 0.0], [0.0, 0.0, -1.0]];
 /// The steps likeliest to save CPU.
-const ECONOMIES: [Step; 2] = [[2.0, 0.0, 0.0], [0.0, 1.0, -1.0]];
+const CPU_SAVING_STEPS: [Step; 2] = [[2.0, 0.0, 0.0], [0.0, 1.0, -1.0]];
 const STEPS: [Step; 5] =
     [[0.0, 1.0, 0.0], [2.0, -2.0, 0.0], [-2.0, 0.0, 0.0], [-2.0, 2.0, 0.0], [0.0, -1.0, 1.0]];
 /// A change of engine or mode is a last resort on the way to some other setting.
-const DETOUR: f64 = 100.0;
+const OTHER_PATH: f64 = 100.0;
 /// Less than any step, so that the pages never decide which numbers are tried.
 const OTHER_PAGES: f64 = 0.01;
 
@@ -33,10 +33,10 @@ pub struct SearchSpace(Vec<Point>);
 
 impl Point {
     fn distance(&self, other: &Self) -> f64 {
-        let detours = u8::from(self.engine != other.engine) + u8::from(self.mode != other.mode);
+        let changes = u8::from(self.engine != other.engine) + u8::from(self.mode != other.mode);
         let apart = self.numbers.iter().zip(other.numbers).map(|(a, b)| (a - b).abs());
         let pages = if self.has_usual_pages == other.has_usual_pages { 0.0 } else { OTHER_PAGES };
-        apart.sum::<f64>() + DETOUR * f64::from(detours) + pages
+        apart.sum::<f64>() + OTHER_PATH * f64::from(changes) + pages
     }
 }
 
@@ -58,7 +58,8 @@ impl SearchSpace {
 
     /// The gentlest candidate of each engine and mode. One tells how slow the target is.
     pub fn starts(&self) -> impl Iterator<Item = usize> {
-        self.ways().filter_map(|way| self.nearest(Point { numbers: [0.0; 3], ..way }, |_| true))
+        self.io_paths()
+            .filter_map(|path| self.nearest(Point { numbers: [0.0; 3], ..path }, |_| true))
     }
 
     pub fn strides(&self, from: usize) -> impl Iterator<Item = usize> {
@@ -74,21 +75,21 @@ impl SearchSpace {
         let here = self.0[from];
         let [block, depth, threads] = here.numbers;
         // Another way in, as it is and with as many in flight: by one thread, or each by its own.
-        let switch = move |way: Point| {
-            let reshaped = match way.engine.is_synchronous() {
+        let switch = move |path: Point| {
+            let reshaped = match path.engine.is_synchronous() {
                 true => [block, 0.0, depth + threads],
                 false => [block, depth + threads, 0.0],
             };
-            let aims = [here.numbers, reshaped].map(|numbers| Point { numbers, ..way });
+            let aims = [here.numbers, reshaped].map(|numbers| Point { numbers, ..path });
             aims.into_iter().filter_map(|aim| self.nearest(aim, |_| true))
         };
-        let engines = self.ways().filter(move |way| way.mode == here.mode);
+        let engines = self.io_paths().filter(move |path| path.mode == here.mode);
         // Readahead gives a synchronous engine a queue, so those are tried in every mode.
         let modes =
-            self.ways().filter(move |w| w.engine == here.engine || w.engine.is_synchronous());
+            self.io_paths().filter(move |w| w.engine == here.engine || w.engine.is_synchronous());
         let step = move |step| self.step(from, step);
         let other_pages = Point { has_usual_pages: !here.has_usual_pages, ..here };
-        (ECONOMIES.into_iter().filter_map(step))
+        (CPU_SAVING_STEPS.into_iter().filter_map(step))
             .chain(self.nearest(other_pages, |_| true))
             .chain(engines.flat_map(switch))
             .chain(self.retreats(from))
@@ -98,7 +99,7 @@ impl SearchSpace {
     }
 
     /// A candidate for each pair of engine and mode, whose candidates are neighbours in the plan.
-    fn ways(&self) -> impl Iterator<Item = Point> {
+    fn io_paths(&self) -> impl Iterator<Item = Point> {
         self.0.chunk_by(|a, b| (a.engine, a.mode) == (b.engine, b.mode)).map(|alike| alike[0])
     }
 

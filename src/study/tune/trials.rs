@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::search::Trials;
-use crate::analysis::tuning::{Reading, Wanted};
+use crate::analysis::tuning::{Criteria, Score};
 use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode};
 use crate::record::{Role, Status};
@@ -25,14 +25,14 @@ const TRIALS_TO_GIVE_UP: u32 = 3;
 pub struct LiveTrials<'s, 'a, 'progress> {
     session: &'s mut Session<'a, 'progress>,
     tune: &'s Tune,
-    wanted: Wanted,
+    criteria: Criteria,
     search_ends: Instant,
     deadline: Instant,
     /// What a trial has lately taken beyond its own length.
     overhead: Duration,
     /// The block size and the IOPS of each trial so far.
     speeds: Vec<(Bytes, f64)>,
-    has_reading: bool,
+    has_score: bool,
     /// What was written before the search, and what it may add.
     write_room: Option<(u64, u64)>,
 }
@@ -41,7 +41,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     pub fn new(
         session: &'s mut Session<'a, 'progress>,
         tune: &'s Tune,
-        wanted: Wanted,
+        criteria: Criteria,
         deadline: Instant,
     ) -> Self {
         let now = Instant::now();
@@ -52,12 +52,12 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         Self {
             session,
             tune,
-            wanted,
+            criteria,
             search_ends,
             deadline,
             overhead: Duration::from_millis(50),
             speeds: Vec::new(),
-            has_reading: false,
+            has_score: false,
             write_room: cap.map(|cap| (written, cap.0.saturating_sub(written))),
         }
     }
@@ -84,7 +84,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         }
         if let Some((_, room)) = self.write_room {
             let share = Bytes(room / CAPPED_TRIALS);
-            (share >= one_each || !self.has_reading).then_some(())?;
+            (share >= one_each || !self.has_score).then_some(())?;
             limit = limit.at_most(share.max(one_each));
         }
         let drain = Duration::try_from_secs_f64(iops.map_or(0.0, |iops| queued / iops));
@@ -102,9 +102,9 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     }
 
     /// Returns the trial's wall time.
-    fn run(&mut self, trial_spec: TrialSpec, role: Role, round: u32) -> Result<Duration, Stop> {
+    fn run(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Duration, Stop> {
         let began = Instant::now();
-        let trial = self.session.trial(trial_spec, role, round)?;
+        let trial = self.session.trial(spec, role, round)?;
         let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
         // Fresh trials look at the background beforehand, and the search's afterwards.
         if role == Role::Search {
@@ -114,7 +114,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         if !self.speeds.is_empty() {
             self.overhead = began.elapsed().saturating_sub(wall).max(self.overhead.mul_f64(0.8));
         }
-        self.speeds.push((self.session.plan.cases[trial_spec.case].block(), iops));
+        self.speeds.push((self.session.plan.cases[spec.case].block(), iops));
         Ok(wall)
     }
 
@@ -139,15 +139,15 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     }
 
     fn longest_drain(&self) -> Duration {
-        self.tune.schedule.budget / if self.has_reading { 10 } else { 4 }
+        self.tune.schedule.budget / if self.has_score { 10 } else { 4 }
     }
 
     fn measure_background(&mut self, time: Duration) -> Result<(), Stop> {
         self.session.recorder.measure_background(time).map_err(Stop::Failed)
     }
 
-    fn reading(&self, case: usize) -> Option<Reading> {
-        Reading::of(&self.session.recorder.record, case)
+    fn score(&self, case: usize) -> Option<Score> {
+        Score::of(&self.session.recorder.record, case)
     }
 
     /// Whether a trial would be long enough for its figures to mean something.
@@ -171,15 +171,15 @@ impl Trials for LiveTrials<'_, '_, '_> {
         has_room && Instant::now() + self.tune.search_time() < self.search_ends
     }
 
-    fn probe(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+    fn probe(&mut self, case: usize) -> Result<Option<Score>, Stop> {
         if self.speeds.is_empty() {
             self.ramp_up_depth(case)?;
         }
         let time = self.tune.search_time();
         let saved = &self.session.recorder.record.cases[case];
         let round = saved.trials_in(Role::Search).len() as u32 + 1;
-        let is_barren = round > 1 && self.reading(case).is_none();
-        if saved.status == Status::Skipped || is_barren || !self.can_judge(case, time) {
+        let gave_no_score = round > 1 && self.score(case).is_none();
+        if saved.status == Status::Skipped || gave_no_score || !self.can_judge(case, time) {
             return Ok(None);
         }
         let outcome = self.trial(case, time, Role::Search, round);
@@ -192,12 +192,12 @@ impl Trials for LiveTrials<'_, '_, '_> {
             (saved.status, saved.failure) = (Status::Skipped, None);
             return Ok(None);
         }
-        let reading = if outcome? { self.reading(case) } else { None };
-        self.has_reading |= reading.is_some();
-        Ok(reading)
+        let score = if outcome? { self.score(case) } else { None };
+        self.has_score |= score.is_some();
+        Ok(score)
     }
 
-    fn confirm(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+    fn confirm(&mut self, case: usize) -> Result<Option<Score>, Stop> {
         let (schedule, time) = (&self.tune.schedule, self.tune.confirming_time());
         if !schedule.warmup.is_zero() {
             let spare = self.time_left() / 4;
@@ -206,14 +206,14 @@ impl Trials for LiveTrials<'_, '_, '_> {
         let mut done = 0;
         while done < schedule.rounds && self.trial(case, time, Role::Measure, done + 1)? {
             done += 1;
-            let falls_short = |Reading { point, .. }| self.wanted.shortfall(&point, 0.0) > 1.0;
-            if done == TRIALS_TO_GIVE_UP && self.reading(case).is_some_and(falls_short) {
+            let falls_short = |Score { point, .. }| self.criteria.shortfall(&point, 0.0) > 1.0;
+            if done == TRIALS_TO_GIVE_UP && self.score(case).is_some_and(falls_short) {
                 break;
             }
         }
         if done > 0 {
             self.measure_background(time)?;
         }
-        Ok(self.reading(case))
+        Ok(self.score(case))
     }
 }

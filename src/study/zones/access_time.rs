@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Disk;
-use super::sweep::{Sweep, SweepMode};
+use super::sweep::{ScanOptions, Sweep};
 use crate::analysis::median;
 use crate::record::{Point, Seek};
 use crate::runner::block::ScanExtent;
@@ -32,11 +32,11 @@ fn seeks(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), S
     let mut distances = DISTANCES.map(|share| (sectors as f64 * share) as u64).to_vec();
     distances.retain(|distance| *distance > 0);
     distances.dedup();
-    let mut dice = Xoshiro256PlusPlus::seed_from_u64(sweep.case as u64);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(sweep.case as u64);
     let sector_at = |index: u64| first + index * sector..first + (index + 1) * sector;
     // Backwards, where no drive has read ahead.
     let jump = |&distance: &u64| {
-        let to = dice.random_range(0..sectors - distance);
+        let to = rng.random_range(0..sectors - distance);
         ScanExtent { lead_in: sector_at(to + distance), timed: sector_at(to) }
     };
     let jumps: Vec<_> = distances.iter().cycle().take(TRIES * distances.len()).map(jump).collect();
@@ -70,8 +70,8 @@ fn time_each(
     time: Duration,
 ) -> Result<Vec<(u64, f64)>, Stop> {
     let (mut timings, mut asked) = (Vec::new(), extents.clone().into_iter());
-    let sweep_mode = SweepMode { time: Some(time), round: None, probing: true };
-    sweep.scan_extents(disk, extents, sweep_mode, |sweep, timed, seconds| {
+    let options = ScanOptions { time: Some(time), round: None, probing: true };
+    sweep.scan_extents(disk, extents, options, |sweep, timed, seconds| {
         let from = asked.next().map(|one| one.lead_in).filter(|from| !sweep.touches_bad(from));
         timings.extend(from.map(|from| from.start - timed.start).zip(seconds));
     })?;

@@ -15,7 +15,7 @@ const MOST_BAD_RANGES: usize = 1000;
 /// length, and once patience has run out they double.
 const EXACT_SECTORS: u64 = 64;
 const STEPS_PER_DOUBLING: u64 = 16;
-const PATIENCE: Duration = Duration::from_secs(30);
+const SLOW_SEARCH_TIME: Duration = Duration::from_secs(30);
 const INTERMITTENT: &str = "intermittent";
 
 impl Sweep {
@@ -30,14 +30,14 @@ impl Sweep {
     }
 
     /// Tries all of `range` that is not yet known to be bad.
-    pub fn scour(&mut self, disk: &mut dyn Disk, mut range: Range<u64>) -> Result<(), Stop> {
+    pub fn retest(&mut self, disk: &mut dyn Disk, mut range: Range<u64>) -> Result<(), Stop> {
         while !range.is_empty() {
             let bad = self.first_bad_in(&range).unwrap_or(range.end..range.end);
             let unknown = range.start..bad.start;
             match self.probe(disk, &unknown)? {
                 Some(failure) => {
                     range.start = self.suspect(&unknown, &failure).start;
-                    self.narrow(disk, &ScanExtent::plain(unknown), failure)?;
+                    self.find_bad_range(disk, &ScanExtent::plain(unknown), failure)?;
                 }
                 None => range.start = bad.end,
             }
@@ -46,7 +46,7 @@ impl Sweep {
     }
 
     /// Adds to the map the first bad range that lies behind `failure`.
-    pub fn narrow(
+    pub fn find_bad_range(
         &mut self,
         disk: &mut dyn Disk,
         failed: &ScanExtent,
@@ -81,7 +81,8 @@ impl Sweep {
         let Some(failure) = self.probe(disk, &rest)? else {
             return Ok(bad_range(last_failed, INTERMITTENT.to_owned(), false));
         };
-        let [before, after] = [self.run_from(disk, &rest, -1)?, self.run_from(disk, &rest, 1)?];
+        let [before, after] =
+            [self.bad_sectors_from(disk, &rest, -1)?, self.bad_sectors_from(disk, &rest, 1)?];
         let range = rest.start - before * sector..rest.end + after * sector;
         Ok(bad_range(range, failure.fault.word(), before.max(after) > EXACT_SECTORS))
     }
@@ -96,7 +97,7 @@ impl Sweep {
     }
 
     /// How many bad sectors follow `origin` in `direction`, short of those already known.
-    fn run_from(
+    fn bad_sectors_from(
         &mut self,
         disk: &mut dyn Disk,
         origin: &Range<u64>,
@@ -112,14 +113,14 @@ impl Sweep {
             origin.start - ends.max().unwrap_or(region.start)
         } / sector;
 
-        let patience_ends = disk.elapsed() + PATIENCE;
+        let slow_until = disk.elapsed() + SLOW_SEARCH_TIME;
         // In sectors from the origin: the farthest known to be bad, and the nearest known not to be.
         let (mut bad, mut good, mut has_overshot) = (0, room + 1, false);
         while bad + 1 < good {
             let step = match () {
                 () if has_overshot => (good - bad) / 2,
                 () if bad <= EXACT_SECTORS => 1,
-                () if disk.elapsed() < patience_ends => bad / STEPS_PER_DOUBLING,
+                () if disk.elapsed() < slow_until => bad / STEPS_PER_DOUBLING,
                 () => bad,
             };
             let tried = (bad + step).min(good - 1);
@@ -138,11 +139,11 @@ impl Sweep {
             return Ok(None);
         }
         let extents = vec![ScanExtent::plain(range.clone())];
-        let travelled =
+        let timings =
             self.scan(disk, ExtentScan { extents, probing: true, ..ExtentScan::default() }, None)?;
-        match travelled.failure {
+        match timings.failure {
             Some(failure) if !failure.blames_medium() => Err(failure.into()),
-            None if travelled.seconds.is_empty() => Err(Stop::Interrupted),
+            None if timings.seconds.is_empty() => Err(Stop::Interrupted),
             failure => Ok(failure),
         }
     }

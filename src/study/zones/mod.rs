@@ -5,7 +5,7 @@ mod bad_sectors;
 mod cells;
 #[cfg(test)]
 mod ibm_dgvs;
-mod session;
+mod run;
 #[cfg(test)]
 mod simulation;
 mod sweep;
@@ -14,7 +14,7 @@ mod tests;
 
 use std::time::Duration;
 
-pub use session::{SweepSpec, run, sector_bytes};
+pub use run::{SweepSpec, run, sector_bytes};
 use sweep::Sweep;
 
 use super::Stop;
@@ -27,7 +27,7 @@ pub const ROUNDS: u32 = 8;
 const EVEN_SHARE: f64 = 0.6;
 /// A sample should take this share of its case's time.
 const SAMPLE_SHARE: f64 = 1.0 / 1200.0;
-const HEADS_SHARE: f64 = 0.06;
+const ACCESS_TIME_SHARE: f64 = 0.06;
 /// For the last look at the background, and the report.
 const CLOSING_SHARE: f64 = 0.02;
 /// For the time left of a full pass, until a part of it is done.
@@ -36,12 +36,7 @@ const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
 /// The targets, as a sweep sees them. Tests put in a simulated one.
 trait Disk {
     /// Given a round, the extent scan is a billed trial of it.
-    fn scan(
-        &mut self,
-        case: usize,
-        scan: ExtentScan,
-        round: Option<u32>,
-    ) -> Result<ScanResult, Stop>;
+    fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> Result<Timings, Stop>;
 
     /// Since the study began.
     fn elapsed(&self) -> Duration;
@@ -53,7 +48,7 @@ trait Disk {
 
 /// How far an extent scan got.
 #[derive(Debug, Default)]
-pub struct ScanResult {
+pub struct Timings {
     /// Of each extent that was finished.
     pub seconds: Vec<f64>,
     /// What ended the next one.
@@ -77,7 +72,7 @@ fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result
             }
             sweep.sample_evenly(disk, turn, Some(round))?;
             if round == 2 {
-                access_time::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
+                access_time::measure(sweep, disk, own.mul_f64(ACCESS_TIME_SHARE))?;
             }
         }
     }
@@ -113,7 +108,7 @@ fn visit_all(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Res
             done_bytes += sweep.span_bytes() as f64 / f64::from(ROUNDS);
         }
         let until = disk.elapsed() + own;
-        access_time::measure(sweep, disk, own.mul_f64(HEADS_SHARE))?;
+        access_time::measure(sweep, disk, own.mul_f64(ACCESS_TIME_SHARE))?;
         while let Some(left) = until.checked_sub(disk.elapsed())
             && sweep.refine(disk, left)?
         {}

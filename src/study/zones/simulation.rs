@@ -8,7 +8,7 @@ use rand_distr::{Distribution, Normal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::sweep::Sweep;
-use super::{Disk, ScanResult, sample, visit_all};
+use super::{Disk, Timings, sample, visit_all};
 use crate::failure::{Failure, Kind};
 use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, WorkloadSpec};
@@ -108,8 +108,8 @@ impl Simulated {
 }
 
 impl Disk for Simulated {
-    fn scan(&mut self, case: usize, scan: ExtentScan, _: Option<u32>) -> Result<ScanResult, Stop> {
-        let (op, began, mut travelled) = (self.ops[case], self.elapsed(), ScanResult::default());
+    fn scan(&mut self, case: usize, scan: ExtentScan, _: Option<u32>) -> Result<Timings, Stop> {
+        let (op, began, mut timings) = (self.ops[case], self.elapsed(), Timings::default());
         for (place, extent) in scan.extents.iter().enumerate() {
             let is_late = scan.time.is_some_and(|time| self.elapsed() - began >= time);
             if self.is_interrupted() || (is_late && place >= ExtentScan::FEWEST_EXTENTS) {
@@ -118,11 +118,11 @@ impl Disk for Simulated {
             assert!(extent.lead_in.end.max(extent.timed.end) <= self.size_bytes);
             match self.transfer(op, &extent.lead_in).and_then(|_| self.transfer(op, &extent.timed))
             {
-                Ok(seconds) => travelled.seconds.push(seconds),
-                Err(failure) => return Ok(ScanResult { failure: Some(failure), ..travelled }),
+                Ok(seconds) => timings.seconds.push(seconds),
+                Err(failure) => return Ok(Timings { failure: Some(failure), ..timings }),
             }
         }
-        Ok(travelled)
+        Ok(timings)
     }
 
     fn elapsed(&self) -> Duration {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::cells::Cells;
-use super::{Disk, ROUNDS, ScanResult};
+use super::{Disk, ROUNDS, Timings};
 use crate::analysis::zones::{Fit, OUTLIER_TIMINGS};
 use crate::failure::Failure;
 use crate::plan::{Bytes, Op, Workload};
@@ -51,7 +51,7 @@ pub struct Sweep {
 
 /// How a list of extents is to be gone through.
 #[derive(Clone, Copy, Default)]
-pub struct SweepMode {
+pub struct ScanOptions {
     pub time: Option<Duration>,
     pub round: Option<u32>,
     pub probing: bool,
@@ -115,8 +115,8 @@ impl Sweep {
         let (mut blocks, mut wanted_bytes) = (self.fewest_blocks(), 0);
         while blocks < self.most_blocks() {
             let (bytes, mut seconds) = (blocks * self.block_bytes, None);
-            let extent = self.approached(start..start + bytes);
-            self.scan_extents(disk, vec![extent], SweepMode::default(), |_, _, took| {
+            let extent = self.with_lead_in(start..start + bytes);
+            self.scan_extents(disk, vec![extent], ScanOptions::default(), |_, _, took| {
                 seconds = took
             })?;
             let Some(seconds) = seconds else { break };
@@ -131,7 +131,7 @@ impl Sweep {
     }
 
     /// The lead-in is the block before. The very start has none, and its first sector serves.
-    fn approached(&self, timed: Range<u64>) -> ScanExtent {
+    fn with_lead_in(&self, timed: Range<u64>) -> ScanExtent {
         let lead_in = match timed.start - self.cells.region.start {
             0 => timed.start..timed.start + self.map.sector_bytes,
             _ => timed.start - self.block_bytes..timed.start,
@@ -146,14 +146,14 @@ impl Sweep {
         time: Duration,
         round: Option<u32>,
     ) -> Result<bool, Stop> {
-        let affordable = self.allowance_bytes / self.approached(self.cells.range(0)).bytes() / 8;
+        let affordable = self.allowance_bytes / self.with_lead_in(self.cells.range(0)).bytes() / 8;
         let each = self.cells.count().min(MOST_EVEN_POINTS).div_ceil(ROUNDS.into()).min(affordable);
         let room = (MOST_EVEN_POINTS as usize).saturating_sub(self.visited.len());
         let mut chosen = BTreeSet::new();
         let fresh = self.cells.coarse_to_fine();
         let fresh = fresh.filter(|cell| !self.visited.contains(cell) && chosen.insert(*cell));
         let cells = fresh.take((each as usize).max(ExtentScan::FEWEST_EXTENTS).min(room)).collect();
-        self.time_cells(disk, cells, SweepMode { time: Some(time), round, probing: false }, None)
+        self.time_cells(disk, cells, ScanOptions { time: Some(time), round, probing: false }, None)
     }
 
     /// Closes in on the boundaries, and times doubtful points again. False when none are left.
@@ -198,8 +198,8 @@ impl Sweep {
             let fits = !self.map.full || known.is_none_or(|p| p.seconds < time.as_secs_f64() / 2.0);
             is_sound && fits && chosen.insert(cell)
         });
-        let sweep_mode = SweepMode { time: Some(time), ..SweepMode::default() };
-        self.time_cells(disk, cells.collect(), sweep_mode, Some(&fit))
+        let options = ScanOptions { time: Some(time), ..ScanOptions::default() };
+        self.time_cells(disk, cells.collect(), options, Some(&fit))
     }
 
     /// False when `--max-write` left room for none of them.
@@ -207,19 +207,19 @@ impl Sweep {
         &mut self,
         disk: &mut dyn Disk,
         cells: Vec<u64>,
-        sweep_mode: SweepMode,
+        options: ScanOptions,
         fit: Option<&Fit>,
     ) -> Result<bool, Stop> {
         let mut allowance = Some(self.allowance_bytes);
-        let extents = cells.into_iter().map(|cell| self.approached(self.cells.range(cell)));
+        let extents = cells.into_iter().map(|cell| self.with_lead_in(self.cells.range(cell)));
         let extents = extents.take_while(|extent| {
             allowance = allowance.and_then(|left| left.checked_sub(extent.bytes()));
             allowance.is_some()
         });
         let extents: Vec<_> = extents.collect();
         let any = !extents.is_empty();
-        self.scan_extents(disk, extents, sweep_mode, |sweep, range, seconds| {
-            sweep.note(range, seconds, fit);
+        self.scan_extents(disk, extents, options, |sweep, range, seconds| {
+            sweep.add_timing(range, seconds, fit);
         })?;
         Ok(any)
     }
@@ -229,16 +229,16 @@ impl Sweep {
         let bound = |round: u32| self.cells.count() * u64::from(round) / u64::from(ROUNDS);
         let cells = bound(round - 1)..bound(round);
         let extents = cells.map(|cell| ScanExtent::plain(self.cells.range(cell))).collect();
-        let sweep_mode = SweepMode { round: Some(round), ..SweepMode::default() };
-        self.scan_extents(disk, extents, sweep_mode, |sweep, range, seconds| {
-            sweep.note(range, seconds, None);
+        let options = ScanOptions { round: Some(round), ..ScanOptions::default() };
+        self.scan_extents(disk, extents, options, |sweep, range, seconds| {
+            sweep.add_timing(range, seconds, None);
             sweep.map.stopped_at_bytes =
                 Some(range.end).filter(|end| *end < sweep.cells.region.end);
         })
     }
 
     /// Load only ever slows a timing, so of several the shortest stands.
-    fn note(&mut self, range: &Range<u64>, seconds: Option<f64>, fit: Option<&Fit>) {
+    fn add_timing(&mut self, range: &Range<u64>, seconds: Option<f64>, fit: Option<&Fit>) {
         self.visited.insert(self.cells.at(range.start));
         let Some(seconds) = seconds else { return };
         let mut point =
@@ -262,7 +262,7 @@ impl Sweep {
         &mut self,
         disk: &mut dyn Disk,
         extents: Vec<ScanExtent>,
-        SweepMode { time, mut round, probing }: SweepMode,
+        ScanOptions { time, mut round, probing }: ScanOptions,
         mut done: impl FnMut(&mut Self, &Range<u64>, Option<f64>),
     ) -> Result<(), Stop> {
         let until = time.map(|time| disk.elapsed() + time);
@@ -273,7 +273,7 @@ impl Sweep {
                 break;
             }
             if self.touches_bad(&first.timed) {
-                self.scour(disk, first.timed.clone())?;
+                self.retest(disk, first.timed.clone())?;
                 done(self, &first.timed, None);
                 next += 1;
                 continue;
@@ -286,13 +286,13 @@ impl Sweep {
             let batch: Vec<_> = sound.map(safely).collect();
             let scan = ExtentScan { extents: batch.clone(), time, probing, stamps: None };
             // Only the first leg is billed, so that a failing disk cannot fill the record with trials.
-            let ScanResult { seconds, failure } = self.scan(disk, scan, round.take())?;
+            let Timings { seconds, failure } = self.scan(disk, scan, round.take())?;
             for (extent, &seconds) in batch.iter().zip(&seconds) {
                 done(self, &extent.timed, Some(seconds));
             }
             next += seconds.len();
             match (failure, batch.get(seconds.len())) {
-                (Some(failure), Some(failed)) => self.narrow(disk, failed, failure)?,
+                (Some(failure), Some(failed)) => self.find_bad_range(disk, failed, failure)?,
                 (Some(failure), None) => return Err(failure.into()),
                 (None, Some(_)) if disk.is_interrupted() => return Err(Stop::Interrupted),
                 (None, Some(_)) => break,
@@ -308,7 +308,7 @@ impl Sweep {
         disk: &mut dyn Disk,
         mut scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<ScanResult, Stop> {
+    ) -> Result<Timings, Stop> {
         if disk.is_interrupted() {
             return Err(Stop::Interrupted);
         }
@@ -317,11 +317,11 @@ impl Sweep {
             return Err(Stop::WriteCap);
         }
         scan.stamps = self.stamps;
-        let travelled = disk.scan(self.case, scan, round)?;
-        let begun = travelled.seconds.len() + usize::from(travelled.failure.is_some());
+        let timings = disk.scan(self.case, scan, round)?;
+        let begun = timings.seconds.len() + usize::from(timings.failure.is_some());
         if self.writes {
             self.allowance_bytes -= costs.iter().take(begun).sum::<u64>();
         }
-        Ok(travelled)
+        Ok(timings)
     }
 }

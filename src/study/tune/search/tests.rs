@@ -17,7 +17,7 @@ struct Simulation {
     plan: Plan,
     probes_left: usize,
     trials: BTreeMap<usize, u32>,
-    confirmed: Vec<Reading>,
+    confirmed: Vec<Score>,
     /// A candidate, and the factors on its speed and its cost in fresh trials.
     fluke: (&'static str, [f64; 2]),
     noise_share: f64,
@@ -37,7 +37,7 @@ impl Simulation {
         }
     }
 
-    fn truth(&self, index: usize, [speed, cost]: [f64; 2]) -> Reading {
+    fn truth(&self, index: usize, [speed, cost]: [f64; 2]) -> Score {
         let case = &self.plan.cases[index];
         let workload = &case.workloads[0];
         let (bytes, in_flight) = (workload.block.0 as f64, workload.depth * workload.threads);
@@ -68,7 +68,7 @@ impl Simulation {
             goal_share: goal_iops.map(|goal_iops| iops / goal_iops),
             ..Candidate::default()
         };
-        Reading {
+        Score {
             point,
             in_flight: in_flight.into(),
             is_direct,
@@ -79,9 +79,9 @@ impl Simulation {
 
     /// The label of the best that was confirmed, and its true figures.
     fn winner(&mut self, max_p99_ns: Option<f64>) -> (String, Candidate) {
-        let wanted = Wanted { max_p99_ns };
-        Search::new(SearchSpace::of(&self.plan), wanted).run(self).unwrap();
-        let case = ranked(self.confirmed.clone(), wanted)[0].point.case;
+        let criteria = Criteria { max_p99_ns };
+        Search::new(SearchSpace::of(&self.plan), criteria).run(self).unwrap();
+        let case = ranked(self.confirmed.clone(), criteria)[0].point.case;
         (self.plan.cases[case].label.clone(), self.truth(case, [1.0; 2]).point)
     }
 }
@@ -91,20 +91,20 @@ impl Trials for Simulation {
         self.probes_left > 0
     }
 
-    fn probe(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+    fn probe(&mut self, case: usize) -> Result<Option<Score>, Stop> {
         self.probes_left -= 1;
         let luck = [(); 2].map(|()| 1.0 + self.noise_share * self.dice.random_range(-1.0..1.0));
-        let mut reading = self.truth(case, luck);
-        reading.point.trials = *self.trials.entry(case).and_modify(|n| *n += 1).or_insert(1);
-        Ok(Some(reading))
+        let mut score = self.truth(case, luck);
+        score.point.trials = *self.trials.entry(case).and_modify(|n| *n += 1).or_insert(1);
+        Ok(Some(score))
     }
 
-    fn confirm(&mut self, case: usize) -> Result<Option<Reading>, Stop> {
+    fn confirm(&mut self, case: usize) -> Result<Option<Score>, Stop> {
         let is_fluke = self.fluke.0 == self.plan.cases[case].label;
-        let mut reading = self.truth(case, if is_fluke { self.fluke.1 } else { [1.0; 2] });
-        (reading.point.fresh, reading.point.trials) = (true, 5);
-        self.confirmed.push(reading);
-        Ok(Some(reading))
+        let mut score = self.truth(case, if is_fluke { self.fluke.1 } else { [1.0; 2] });
+        (score.point.fresh, score.point.trials) = (true, 5);
+        self.confirmed.push(score);
+        Ok(Some(score))
     }
 }
 

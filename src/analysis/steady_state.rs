@@ -51,9 +51,9 @@ pub struct Segment {
 pub fn cliff(case: &Case) -> Option<Cliff> {
     let trials =
         case.trials.iter().filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
-    let course: Vec<_> = trials.flat_map(segments).collect();
-    let longest_before = joined(&course).seconds * (1.0 - LEAST_SHARE_AFTER);
-    find_cliff(&course).filter(|cliff| cliff.after_seconds <= longest_before).or_else(|| {
+    let timeline: Vec<_> = trials.flat_map(segments).collect();
+    let longest_before = joined(&timeline).seconds * (1.0 - LEAST_SHARE_AFTER);
+    find_cliff(&timeline).filter(|cliff| cliff.after_seconds <= longest_before).or_else(|| {
         let within_each: Option<Vec<_>> =
             case.measured().into_iter().map(|trial| find_cliff(&segments(trial))).collect();
         within_each?.pop()
@@ -101,17 +101,17 @@ fn rate(segments: &[Segment]) -> Option<f64> {
     per(bytes, seconds)
 }
 
-fn find_cliff(course: &[Segment]) -> Option<Cliff> {
+fn find_cliff(timeline: &[Segment]) -> Option<Cliff> {
     // The cut that best fits one level before it and another after, by least squares.
-    let (whole, mut before) = (joined(course), Segment::default());
-    let fits = course.iter().enumerate().filter_map(|(index, segment)| {
+    let (whole, mut before) = (joined(timeline), Segment::default());
+    let fits = timeline.iter().enumerate().filter_map(|(index, segment)| {
         before = joined(&[before, *segment]);
         let after_fit =
             per((whole.bytes - before.bytes).powi(2), whole.seconds - before.seconds - 1e-9)?;
         Some((index + 1, per(before.bytes.powi(2), before.seconds)? + after_fit))
     });
     let (cut, _) = fits.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-    let (before, after) = course.split_at(cut);
+    let (before, after) = timeline.split_at(cut);
     let (high, low) = (rate(before)?, rate(after)?);
 
     // Parts shorter than the time before the drop tell a rate that swings from one that stays low.
@@ -153,7 +153,7 @@ mod tests {
         assert!(settles(&[104, 102, 100, 98, 96]));
     }
 
-    fn course(levels: &[(usize, f64)]) -> Vec<Segment> {
+    fn timeline(levels: &[(usize, f64)]) -> Vec<Segment> {
         let segments =
             levels.iter().flat_map(|&(count, bytes)| vec![Segment { seconds: 0.1, bytes }; count]);
         segments.collect()
@@ -161,15 +161,15 @@ mod tests {
 
     #[test]
     fn a_lasting_drop_is_a_cliff_and_a_freeze_a_swing_or_a_rise_is_not() {
-        let cliff = find_cliff(&course(&[(12, 100.0), (50, 20.0)])).unwrap();
+        let cliff = find_cliff(&timeline(&[(12, 100.0), (50, 20.0)])).unwrap();
         let rates = [cliff.before_bytes_per_second, cliff.after_bytes_per_second].map(f64::round);
         assert_eq!((cliff.after_bytes, rates), (1200, [1000.0, 200.0]));
-        assert_eq!(find_cliff(&course(&[(30, 100.0), (15, 0.0), (10, 100.0)])), None);
-        let ends_on_a_request = course(&[(40, 100.0), (80, 20.0), (1, 100.0)]);
+        assert_eq!(find_cliff(&timeline(&[(30, 100.0), (15, 0.0), (10, 100.0)])), None);
+        let ends_on_a_request = timeline(&[(40, 100.0), (80, 20.0), (1, 100.0)]);
         assert_eq!(find_cliff(&ends_on_a_request).unwrap().after_bytes, 4000);
         let swings = [(20, 100.0), (30, 10.0), (15, 100.0), (30, 10.0), (15, 100.0), (30, 10.0)];
-        assert_eq!(find_cliff(&course(&swings)), None);
-        assert_eq!(find_cliff(&course(&[(30, 20.0), (30, 100.0)])), None);
-        assert_eq!(find_cliff(&course(&[(30, 100.0), (30, 80.0)])), None);
+        assert_eq!(find_cliff(&timeline(&swings)), None);
+        assert_eq!(find_cliff(&timeline(&[(30, 20.0), (30, 100.0)])), None);
+        assert_eq!(find_cliff(&timeline(&[(30, 100.0), (30, 80.0)])), None);
     }
 }

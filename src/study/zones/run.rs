@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::sweep::Sweep;
-use super::{Disk, ScanResult, sample, visit_all};
+use super::{Disk, Timings, sample, visit_all};
 use crate::failure::Failure;
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
@@ -27,15 +27,10 @@ struct Targets<'s, 'a, 'progress> {
 }
 
 impl Disk for Targets<'_, '_, '_> {
-    fn scan(
-        &mut self,
-        case: usize,
-        scan: ExtentScan,
-        round: Option<u32>,
-    ) -> Result<ScanResult, Stop> {
+    fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> Result<Timings, Stop> {
         self.latest_case = Some(case);
         let (seconds, failure) = self.session.scan(case, scan, round)?;
-        Ok(ScanResult { seconds, failure })
+        Ok(Timings { seconds, failure })
     }
 
     fn elapsed(&self) -> Duration {
@@ -53,11 +48,11 @@ impl Disk for Targets<'_, '_, '_> {
 }
 
 /// Returns the failure that cut the study short, or else one for the bad ranges that it passed.
-pub fn run(mut session: Session, sweep_spec: SweepSpec) -> Option<Failure> {
-    let (mut sweeps, budget) = (sweeps(session.plan, sweep_spec), session.plan.schedule.budget);
-    session.recorder.record.settings.verify = sweep_spec.verify;
+pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
+    let (mut sweeps, budget) = (sweeps(session.plan, spec), session.plan.schedule.budget);
+    session.recorder.record.settings.verify = spec.verify;
     let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
-    let study = if sweep_spec.full { visit_all } else { sample };
+    let study = if spec.full { visit_all } else { sample };
     let outcome = study(&mut sweeps, &mut targets, budget);
     let latest_case = targets.latest_case;
     let outcome = outcome.and_then(|()| Ok(session.measure_background()?));
@@ -65,7 +60,7 @@ pub fn run(mut session: Session, sweep_spec: SweepSpec) -> Option<Failure> {
     let mut damage = None;
     for sweep in sweeps {
         let case = &mut session.recorder.record.cases[sweep.case];
-        let is_whole = outcome.is_ok() || (sweep_spec.full && sweep.map.stopped_at_bytes.is_none());
+        let is_whole = outcome.is_ok() || (spec.full && sweep.map.stopped_at_bytes.is_none());
         if let Some(failure) = damage_of(&sweep, case) {
             let BadRange { kind, offset_bytes, .. } = sweep.map.bad[0].clone();
             case.failure = Some(Fault { kind, offset_bytes: Some(offset_bytes) });

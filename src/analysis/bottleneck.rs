@@ -6,7 +6,7 @@ use crate::plan::Mode;
 use crate::record::{Busiest, Case, CpuSummary, DeviceSummary, Trial, Workload};
 
 /// Whether the kernel serves each request inside the call that submits it, one after the other.
-pub fn is_served_in_turn(workload: &Workload) -> bool {
+pub fn is_serialised(workload: &Workload) -> bool {
     let is_cached = workload.mode == Mode::Cached && workload.engine().does_io();
     is_cached
         || (!workload.engine().capabilities().queues_buffered && workload.mode != Mode::Direct)
@@ -25,7 +25,7 @@ pub fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
             thread_ns += seconds * 1e9 * f64::from(workload.threads) * ranks_at_work.unwrap_or(1.0);
         }
     }
-    let most = if case.workloads.iter().all(is_served_in_turn) { 1.0 } else { f64::INFINITY };
+    let most = if case.workloads.iter().all(is_serialised) { 1.0 } else { f64::INFINITY };
     per(in_flight_ns, thread_ns).map(|depth| depth.min(most))
 }
 

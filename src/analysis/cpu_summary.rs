@@ -29,9 +29,9 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
 
     // What a counter gained over the trials, beyond what it gains at rest.
     let excess = |count: &dyn Fn(&CpuCounters) -> Option<f64>| {
-        let at_rest: Option<f64> = bill.windows.iter().map(count).sum();
+        let when_idle: Option<f64> = bill.windows.iter().map(count).sum();
         let rate =
-            per(at_rest?, bill.windows.iter().map(|window| window.seconds).sum()).unwrap_or(0.0);
+            per(when_idle?, bill.windows.iter().map(|window| window.seconds).sum()).unwrap_or(0.0);
         let gains =
             trials.iter().map(|trial| Some(count(cpu_of(trial))? - rate * cpu_of(trial).seconds));
         gains.sum::<Option<f64>>().map(|gain| gain.max(0.0))

@@ -41,7 +41,7 @@ pub fn note_found(plan: &Plan, targets: &[Target], cases: &mut [Case]) {
 }
 
 /// For a case whose holes the cases before it may have filled.
-pub fn look_again(planned: &plan::Case, targets: &[Target], case: &mut Case) {
+pub fn note_again(planned: &plan::Case, targets: &[Target], case: &mut Case) {
     let mut finder = Finder::new(targets);
     for (saved, workload) in case.workloads.iter_mut().zip(&planned.workloads) {
         if saved.unwritten_bytes > Some(0) {

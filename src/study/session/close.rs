@@ -4,12 +4,15 @@ use super::Session;
 use crate::failure::Failure;
 use crate::record::Status;
 use crate::runner::LoadFactory;
-use crate::study::{Stop, holes};
+use crate::study::{Stop, unwritten};
 
 impl<F: LoadFactory> Session<'_, '_, F> {
     /// Says in the record how each case ended, and returns the failure if there was one.
     pub fn close(self, outcome: std::result::Result<(), Stop>) -> Option<Failure> {
-        holes::note_trimmed(&mut self.recorder.record.cases, self.plan.schedule.rank_info.ranks);
+        unwritten::note_trimmed(
+            &mut self.recorder.record.cases,
+            self.plan.schedule.rank_info.ranks,
+        );
         let record = &mut self.recorder.record;
         let cut_off_by = outcome.as_ref().err().map(Stop::reason);
         let rounds = self.plan.schedule.rounds as usize;

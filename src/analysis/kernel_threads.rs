@@ -47,7 +47,7 @@ const ROLES: [(&str, &[&str]); 9] = [
     ("io_uring clean-up", &["iou_"]),
 ];
 
-pub fn of(thread: &str) -> &'static str {
+pub fn role(thread: &str) -> &'static str {
     let job = workqueue(thread).unwrap_or(thread);
     let known =
         ROLES.iter().find(|(_, prefixes)| prefixes.iter().any(|prefix| job.starts_with(prefix)));
@@ -60,7 +60,7 @@ fn workqueue(thread: &str) -> Option<&str> {
 }
 
 /// The name without the worker's number, which changes from one trial to the next.
-pub fn lasting_name(thread: &str) -> String {
+pub fn stable_name(thread: &str) -> String {
     workqueue(thread).map_or_else(|| thread.to_owned(), |queue| format!("kworker-{queue}"))
 }
 
@@ -78,7 +78,7 @@ mod tests {
             ("kworker/1:1H-kblockd", "completion"),
             ("kworker/0:1", "other kernel threads"),
         ] {
-            assert_eq!(super::of(thread), role, "{thread}");
+            assert_eq!(super::role(thread), role, "{thread}");
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::plan::Bytes;
 use crate::record::{Estimate, Metric};
 
 /// A side with this many records shows its spread well enough to speak for a lone one opposite.
-const FEWEST_TO_LEND_SPREAD: usize = 3;
+const FEWEST_TO_POOL: usize = 3;
 /// The allowance is stated, not estimated, so it has as good as endless degrees of freedom.
 const ALLOWANCE_FREEDOM: f64 = 1000.0;
 /// A watched command is credited with whatever any device moved. Less than this is mostly others'.
@@ -23,7 +23,7 @@ pub struct Sample {
 }
 
 pub fn needs_allowance(old_records: usize, new_records: usize) -> bool {
-    old_records.min(new_records) == 1 && old_records.max(new_records) < FEWEST_TO_LEND_SPREAD
+    old_records.min(new_records) == 1 && old_records.max(new_records) < FEWEST_TO_POOL
 }
 
 /// Those measures that every record of the group has.
@@ -99,17 +99,17 @@ impl Sample {
         let [old, new] = self.sides.each_ref().map(|records| of_side(records));
         let counts = self.sides.each_ref().map(Vec::len);
         let welch = new.minus(old);
-        let lent = |folder: Mean, lone: Mean| {
-            let spread = folder.deviation().max(lone.standard_error);
-            Mean { value: welch.value, ..folder.widened(spread) }
+        let pooled = |many: Mean, lone: Mean| {
+            let spread = many.deviation().max(lone.standard_error);
+            Mean { value: welch.value, ..many.widened(spread) }
         };
         let difference = match counts {
             [old, new] if needs_allowance(old, new) && allowance_share > 0.0 => {
                 let lone_sides = counts.iter().filter(|count| **count == 1).count();
                 welch.minus(allowance(allowance_share, lone_sides, risk))
             }
-            [many, 1] if many >= FEWEST_TO_LEND_SPREAD => lent(old, new),
-            [1, many] if many >= FEWEST_TO_LEND_SPREAD => lent(new, old),
+            [many, 1] if many >= FEWEST_TO_POOL => pooled(old, new),
+            [1, many] if many >= FEWEST_TO_POOL => pooled(new, old),
             _ => welch,
         };
         difference.ratio(risk)
