@@ -43,11 +43,36 @@ pub struct Account {
 type Key = (PartKind, String);
 
 impl Account {
+    /// `used` has its nanoseconds in each trial; `idle` has each idle window's seconds and its ns.
+    fn new((kind, name): &Key, used: Vec<(&Trial, f64)>, idle: Vec<(f64, f64)>) -> Self {
+        let idle_seconds: f64 = idle.iter().map(|(seconds, _)| seconds).sum();
+        let background_cores =
+            per(idle.iter().map(|(_, ns)| ns / 1e9).sum(), idle_seconds).unwrap_or(0.0);
+        let excess_seconds =
+            |(trial, ns): &(&Trial, f64)| ns / 1e9 - background_cores * cpu_of(trial).seconds;
+
+        let trial_seconds: f64 = used.iter().map(|(trial, _)| cpu_of(trial).seconds).sum();
+        let rise_cores = per(used.iter().map(excess_seconds).sum(), trial_seconds).unwrap_or(0.0);
+        // Were it unrelated to the load, it would vary during the trials as it does when idle.
+        let idle_cores = Mean::of(idle.iter().map(|(seconds, ns)| ns / 1e9 / seconds));
+        let scale = (1.0 + per(idle_seconds, trial_seconds).unwrap_or(0.0)).sqrt();
+        let noise_cores = if idle.is_empty() { 0.0 } else { idle_cores.standard_error * scale };
+        let excess_cores = |used: &(&Trial, f64)| excess_seconds(used) / used.0.wall_seconds;
+        Self {
+            kind: *kind,
+            name: name.clone(),
+            background_cores,
+            excess_cores: used.iter().map(excess_cores).collect(),
+            has_moved: rise_cores.abs()
+                > (SIGNIFICANT_ERRORS * noise_cores).max(SIGNIFICANT_SHARE * background_cores),
+        }
+    }
+
     pub fn mean_excess_cores(&self) -> f64 {
         Mean::of(self.excess_cores.iter().copied()).value
     }
 
-    /// A task that ran less than at rest was crowded out; that is no discount on the toll.
+    /// A task that ran less than when idle was crowded out; that is no discount on the toll.
     pub fn is_billed(&self) -> bool {
         self.has_moved && self.mean_excess_cores() > 0.0
     }
@@ -72,23 +97,20 @@ impl Bill {
         let keys =
             keys.into_iter().filter(|(kind, _)| has_interrupts || *kind != PartKind::Interrupt);
         let account = |key: &Key| {
-            let used_ns = in_trials.iter().map(|times| times.get(key).copied().unwrap_or(0.0));
-            let idle = windows.iter().zip(&when_idle);
-            let idle = idle
-                .filter(|(window, _)| key.0 != PartKind::Interrupt || window.interrupts.is_some());
-            let idle = idle
-                .map(|(window, times)| (window.seconds, times.get(key).copied().unwrap_or(0.0)));
-            Account::new(key, trials.iter().copied().zip(used_ns).collect(), idle.collect())
+            let ns = |times: &BTreeMap<Key, f64>| times.get(key).copied().unwrap_or(0.0);
+            let has_key =
+                |cpu: &CpuCounters| key.0 != PartKind::Interrupt || cpu.interrupts.is_some();
+            let used = trials.iter().copied().zip(in_trials.iter().map(ns));
+            let idle = windows.iter().zip(&when_idle).filter(|(window, _)| has_key(window));
+            let idle = idle.map(|(window, times)| (window.seconds, ns(times)));
+            Account::new(key, used.collect(), idle.collect())
         };
         let accounts: Vec<_> = keys.map(account).collect();
 
         let mut lines = own_lines(&trials);
-        let billed = accounts.iter().filter(|account| account.is_billed());
-        lines.extend(
-            billed.map(|account| {
-                ((account.kind, account.name.clone()), account.excess_cores.clone())
-            }),
-        );
+        for account in accounts.iter().filter(|account| account.is_billed()) {
+            lines.insert((account.kind, account.name.clone()), account.excess_cores.clone());
+        }
         let cores =
             (0..trials.len()).map(|trial| lines.values().map(|cores| cores[trial]).sum()).collect();
 
@@ -133,39 +155,6 @@ impl Bill {
     }
 }
 
-impl Account {
-    /// `used` and `idle` give its nanoseconds in each trial, and in each window of so many seconds.
-    fn new((kind, name): &Key, used: Vec<(&Trial, f64)>, idle: Vec<(f64, f64)>) -> Self {
-        let idle_seconds: f64 = idle.iter().map(|(seconds, _)| seconds).sum();
-        let background_cores =
-            per(idle.iter().map(|(_, ns)| ns / 1e9).sum(), idle_seconds).unwrap_or(0.0);
-        let excess_seconds =
-            |(trial, ns): &(&Trial, f64)| ns / 1e9 - background_cores * cpu_of(trial).seconds;
-
-        let trial_seconds: f64 = used.iter().map(|(trial, _)| cpu_of(trial).seconds).sum();
-        let rise_cores = per(used.iter().map(excess_seconds).sum(), trial_seconds).unwrap_or(0.0);
-        // Were it unrelated to the load, it would vary during the trials as it does at rest.
-        let noise_cores = if idle.is_empty() {
-            0.0
-        } else {
-            let error =
-                Mean::of(idle.iter().map(|(seconds, ns)| ns / 1e9 / seconds)).standard_error;
-            error * (1.0 + per(idle_seconds, trial_seconds).unwrap_or(0.0)).sqrt()
-        };
-        Self {
-            kind: *kind,
-            name: name.clone(),
-            background_cores,
-            excess_cores: used
-                .iter()
-                .map(|used| excess_seconds(used) / used.0.wall_seconds)
-                .collect(),
-            has_moved: rise_cores.abs()
-                > (SIGNIFICANT_ERRORS * noise_cores).max(SIGNIFICANT_SHARE * background_cores),
-        }
-    }
-}
-
 fn windows_around(trials: &[&Trial], background: &[IdleWindow]) -> Vec<CpuCounters> {
     let after = |trial: &&Trial| {
         background.partition_point(|window| window.start_seconds < trial.start_seconds)
@@ -182,22 +171,16 @@ fn remainder() -> Key {
 
 /// The CPU time of everything but iotoll, by account.
 pub fn outside_ns(cpu: &CpuCounters) -> BTreeMap<Key, f64> {
-    let mut times = BTreeMap::from([(
-        remainder(),
-        cpu.cgroup_surplus_ns.map_or(cpu.exited_ns as f64, |ns| ns as f64),
-    )]);
+    let unseen_ns = cpu.cgroup_surplus_ns.map_or(cpu.exited_ns as f64, |ns| ns as f64);
+    let mut times = BTreeMap::from([(remainder(), unseen_ns)]);
     for task in &cpu.tasks {
-        let key = match task.kernel {
-            true => (PartKind::KernelThread, kernel_threads::role(&task.name).to_owned()),
-            false => (PartKind::Process, task.name.clone()),
-        };
-        *times.entry(key).or_default() += task.cpu_ns as f64;
+        let kind = if task.kernel { PartKind::KernelThread } else { PartKind::Process };
+        let name = if task.kernel { kernel_threads::role(&task.name) } else { &task.name };
+        *times.entry((kind, name.to_owned())).or_default() += task.cpu_ns as f64;
     }
     if let Some(interrupts) = &cpu.interrupts {
-        times.insert(
-            (PartKind::Interrupt, "interrupts".to_owned()),
-            interrupts.outside_tasks_ns as f64,
-        );
+        let key = (PartKind::Interrupt, "interrupts".to_owned());
+        times.insert(key, interrupts.outside_tasks_ns as f64);
     }
     times
 }
@@ -227,10 +210,9 @@ fn parts(lines: &BTreeMap<Key, Vec<f64>>, trials: &[&Trial]) -> Vec<Part> {
         kind: *kind,
         name: name.clone(),
         cores: Mean::of(cores.iter().copied()).value,
-        threads: if *kind == PartKind::KernelThread {
-            busiest_threads(name, trials)
-        } else {
-            Vec::new()
+        threads: match kind {
+            PartKind::KernelThread => busiest_threads(name, trials),
+            _ => Vec::new(),
         },
     };
     let (mut parts, small): (Vec<_>, Vec<_>) = lines.iter().map(part).partition(|part| {
@@ -239,12 +221,8 @@ fn parts(lines: &BTreeMap<Key, Vec<f64>>, trials: &[&Trial]) -> Vec<Part> {
     });
     parts.sort_by(Part::order);
     let (kind, name) = remainder();
-    parts.push(Part {
-        kind,
-        name,
-        cores: small.iter().fold(0.0, |sum, part| sum + part.cores),
-        threads: Vec::new(),
-    });
+    let cores = small.iter().fold(0.0, |sum, part| sum + part.cores);
+    parts.push(Part { kind, name, cores, threads: Vec::new() });
     parts
 }
 

@@ -39,11 +39,8 @@ pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
         let cpu = cpu_of(trial);
         let workers = trial.workloads().map(|counters| counters.busiest_thread_ns).max();
         let own_ns = workers.unwrap_or(cpu.own.user_ns.saturating_add(cpu.own.system_ns));
-        let kernel = cpu
-            .tasks
-            .iter()
-            .filter(|task| task.kernel)
-            .map(|task| task.cpu_ns as f64 / cpu.seconds);
+        let kernel = cpu.tasks.iter().filter(|task| task.kernel);
+        let kernel = kernel.map(|task| task.cpu_ns as f64 / cpu.seconds);
         let cores = kernel.fold(own_ns as f64 / trial.wall_seconds, f64::max) / 1e9;
         let steal_ns = cpu.cpus.iter().map(|ticks| ticks.steal_ns).max().unwrap_or(0);
         let stolen_share = (steal_ns as f64 / 1e9 / cpu.seconds).min(MOST_STOLEN_SHARE);
@@ -53,7 +50,7 @@ pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
 }
 
 pub fn busiest(trials: &[&Trial], devices: &[DeviceSummary], cpu: &CpuSummary) -> Option<Busiest> {
-    // A watched program that uses more than one core has several threads, and no one core limits it.
+    // A watched program that uses more than one core has several threads, so no core limits it.
     let one_core =
         Some(busiest_thread_cores(trials)).filter(|cores| *cores < 1.1).map(|cores| cores.min(1.0));
     let cores = [("one core", one_core), ("all cores", cpu.idle_share.map(|idle| 1.0 - idle))];

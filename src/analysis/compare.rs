@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bill::Bill;
 use super::cpu_summary::gibibytes;
-use super::io_summary::{FLUSHES, TRANSFERS, p99_ns};
+use super::io_summary::{FLUSHES, TRANSFERS, histogram};
 use super::statistics::{Mean, USUAL_RISK, per};
 use crate::record::{Case, Comparison, Estimate, Metric, Record, Status, Trial, Verdict};
 
@@ -69,26 +69,16 @@ pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
     }
     // Bonferroni's correction. With one block size, the two CPU metrics are one and the same test.
     let count = tests.iter().filter(|(.., metric, _)| *metric != Metric::CpuNsPerIo).count();
-    let overall_risk = if record.settings.precision_share.is_some() {
-        RISK_WHEN_STOPPING_EARLY
-    } else {
-        USUAL_RISK
-    };
+    let stops_early = record.settings.precision_share.is_some();
+    let overall_risk = if stops_early { RISK_WHEN_STOPPING_EARLY } else { USUAL_RISK };
     let (risk, margin) = (overall_risk / count.max(1) as f64, record.settings.margin());
     let comparison = |(baseline, other, setting, metric, log_ratio): (_, _, &str, _, Mean)| {
         let ratio = log_ratio.ratio(risk);
         let verdict = verdict(ratio, margin);
-        let more_trials =
-            more_trials(log_ratio, risk, margin).filter(|_| verdict == Verdict::Unsure);
-        Comparison {
-            baseline,
-            other,
-            setting: setting.to_owned(),
-            metric,
-            ratio,
-            verdict,
-            more_trials,
-        }
+        let is_unsure = verdict == Verdict::Unsure;
+        let more_trials = if is_unsure { more_trials(log_ratio, risk, margin) } else { None };
+        let setting = setting.to_owned();
+        Comparison { baseline, other, setting, metric, ratio, verdict, more_trials }
     };
     tests.into_iter().map(comparison).collect()
 }
@@ -108,15 +98,15 @@ pub fn by_round(case: &Case, bill: &Bill, metric: Metric) -> (BTreeMap<u32, f64>
         Metric::BytesPerSecond => Some(trial.bytes_per_second()),
         Metric::CpuNsPerIo => per(cores * 1e9, trial.iops()),
         Metric::CpuSecondsPerGib => per(cores * trial.wall_seconds, gibibytes(trial)),
-        Metric::LatencyP99Ns => p99_ns(trial, TRANSFERS),
-        Metric::FlushP99Ns => p99_ns(trial, FLUSHES),
+        Metric::LatencyP99Ns => histogram(trial, TRANSFERS).quantile_ns(0.99),
+        Metric::FlushP99Ns => histogram(trial, FLUSHES).quantile_ns(0.99),
     };
     let values = case.measured().into_iter().zip(&bill.cores).filter_map(|(trial, &cores)| {
         Some((trial.round, value(trial, cores).filter(|value| *value > 0.0 && value.is_finite())?))
     });
     let is_cpu = matches!(metric, Metric::CpuNsPerIo | Metric::CpuSecondsPerGib);
     let shared_error = per(bill.background_error_cores, Mean::of(bill.cores.iter().copied()).value);
-    (values.collect(), shared_error.filter(|_| is_cpu).unwrap_or(0.0))
+    (values.collect(), if is_cpu { shared_error.unwrap_or(0.0) } else { 0.0 })
 }
 
 fn log_ratio(baseline: (&Case, &Bill), other: (&Case, &Bill), metric: Metric) -> Option<Mean> {
@@ -124,8 +114,8 @@ fn log_ratio(baseline: (&Case, &Bill), other: (&Case, &Bill), metric: Metric) ->
     let (other, other_error) = by_round(other.0, other.1, metric);
     let paired =
         other.iter().filter_map(|(round, value)| Some((value / baseline.get(round)?).ln()));
-    let paired = Some(paired.collect::<Vec<_>>()).filter(|paired| !paired.is_empty())?;
-    Some(Mean::of(paired).widened(baseline_error.hypot(other_error)))
+    let paired: Vec<_> = paired.collect();
+    (!paired.is_empty()).then(|| Mean::of(paired).widened(baseline_error.hypot(other_error)))
 }
 
 /// A difference that is real but inside the margin is still `same`: it would change no decision.
@@ -148,25 +138,21 @@ fn more_trials(log_ratio: Mean, risk: f64, margin: f64) -> Option<u32> {
         verdict(then.ratio(risk), margin) != Verdict::Unsure
     };
     let mut tries = std::iter::successors(Some(1), |more| Some(more + 1 + more / 10));
-    tries
-        .find(|more| *more >= MOST_TRIALS_ADVISED || settles(more))
-        .map(|more| more.min(MOST_TRIALS_ADVISED))
+    let more = tries.find(|more| *more >= MOST_TRIALS_ADVISED || settles(more))?;
+    Some(more.min(MOST_TRIALS_ADVISED))
 }
 
 /// The widest interval on a rate or a CPU cost, or on a ratio of them, as a share of its mean.
-/// Nothing, while some interval is unknown.
+/// `None` while some interval is unknown.
 pub fn widest_margin(record: &Record) -> Option<f64> {
-    let figures = record
-        .summarised()
-        .flat_map(|(.., summary)| [Some(summary.overall.bytes_per_second), summary.cpu.ns_per_io]);
-    let ratios = record
-        .comparisons
-        .iter()
-        .filter(|c| matches!(c.metric, Metric::BytesPerSecond | Metric::CpuSecondsPerGib));
-    let estimates = figures.flatten().chain(ratios.map(|comparison| comparison.ratio));
-    estimates
-        .map(Estimate::relative_margin)
-        .try_fold(0.0, |widest: f64, margin| Some(widest.max(margin?)))
+    let mut estimates = Vec::new();
+    for (.., summary) in record.summarised() {
+        estimates.push(summary.overall.bytes_per_second);
+        estimates.extend(summary.cpu.ns_per_io);
+    }
+    let counts = |metric| matches!(metric, Metric::BytesPerSecond | Metric::CpuSecondsPerGib);
+    estimates.extend(record.comparisons.iter().filter(|c| counts(c.metric)).map(|c| c.ratio));
+    estimates.iter().try_fold(0.0, |widest: f64, one| Some(widest.max(one.relative_margin()?)))
 }
 
 #[cfg(test)]

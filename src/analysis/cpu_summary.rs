@@ -27,7 +27,7 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
         per(sum(ns), machine_ns).map(|share| share.clamp(0.0, 1.0))
     };
 
-    // What a counter gained over the trials, beyond what it gains at rest.
+    // What a counter gained over the trials, beyond what it gains when idle.
     let excess = |count: &dyn Fn(&CpuCounters) -> Option<f64>| {
         let when_idle: Option<f64> = bill.windows.iter().map(count).sum();
         let rate =
@@ -44,13 +44,13 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
     let payload_cores = own_cores(|own| own.payload_ns as f64);
     let seconds_per_gib = bill.seconds_per(case, gibibytes).map(Mean::estimate);
     let one_core_bytes_per_second = seconds_per_gib.and_then(|seconds| per(GIB, seconds.mean));
+    let on_all_cores = |rate: f64| (host.cpus > 0).then(|| rate * f64::from(host.cpus));
+    let seconds_per_io = bill.seconds_per(case, |trial| trial.ios as f64);
     CpuSummary {
         method: method(&trials, bill),
         includes_interrupts: bill.has_interrupts,
         cores: Mean::of(bill.cores.iter().copied()).widened(bill.background_error_cores).estimate(),
-        ns_per_io: bill
-            .seconds_per(case, |trial| trial.ios as f64)
-            .map(|seconds| seconds.estimate().scaled(1e9)),
+        ns_per_io: seconds_per_io.map(|seconds| seconds.estimate().scaled(1e9)),
         seconds_per_gib,
         own_cores: own_cores(|own| whole_process_ns(own) - own.payload_ns as f64),
         payload_cores,
@@ -74,16 +74,13 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
         cycles_per_io: per_io(|cpu| cpu.cycles),
         instructions_per_io: per_io(|cpu| cpu.instructions),
         one_core_bytes_per_second,
-        all_cores_bytes_per_second: one_core_bytes_per_second
-            .filter(|_| host.cpus > 0)
-            .map(|rate| rate * f64::from(host.cpus)),
+        all_cores_bytes_per_second: one_core_bytes_per_second.and_then(on_all_cores),
     }
 }
 
 fn whole_process_ns(own: &OwnTime) -> f64 {
-    own.user_ns as f64
-        + own.system_ns as f64
-        + own.ring.iter().map(|thread| thread.cpu_ns as f64).sum::<f64>()
+    let ring_ns: f64 = own.ring.iter().map(|thread| thread.cpu_ns as f64).sum();
+    own.user_ns as f64 + own.system_ns as f64 + ring_ns
 }
 
 fn ticks_ns(cpu: &CpuCounters, column: fn(&CpuTicks) -> f64) -> f64 {
@@ -91,10 +88,7 @@ fn ticks_ns(cpu: &CpuCounters, column: fn(&CpuTicks) -> f64) -> f64 {
 }
 
 fn busy_ticks_ns(ticks: &CpuTicks) -> f64 {
-    [ticks.user_ns, ticks.system_ns, ticks.irq_ns, ticks.softirq_ns]
-        .map(|ns| ns as f64)
-        .iter()
-        .sum()
+    ticks.user_ns as f64 + ticks.system_ns as f64 + ticks.irq_ns as f64 + ticks.softirq_ns as f64
 }
 
 /// All that ran, by the scheduler's clock if that covers the machine, and by the tick if not.

@@ -1,12 +1,11 @@
 //! What the devices did during a case, and which of them lie under its targets.
 
+use std::cmp::{Reverse, max_by_key};
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bill::cpu_of;
 use super::statistics::{per, total};
-use crate::record::{
-    Case, DeviceCounters, DeviceSummary, Layer, Stream, Target, Trial, Workload, WorkloadCounters,
-};
+use crate::record::{Case, DeviceCounters, DeviceSummary, Layer, Target, Trial, Workload};
 
 /// The I/Os and bytes of a program whose targets are unknown. Stacked devices and partitions only
 /// repeat what their disks did; so do loop devices, unless the page cache served them.
@@ -15,7 +14,7 @@ pub fn moved_by(devices: &[DeviceCounters]) -> (u64, u64) {
         let of_kind = || devices.iter().filter(|device| kinds.contains(&device.kind.as_str()));
         (total(of_kind().map(DeviceCounters::ios)), total(of_kind().map(DeviceCounters::bytes)))
     };
-    std::cmp::max_by_key(moved(&["disk", "tape", "nfs"]), moved(&["loop"]), |(_, bytes)| *bytes)
+    max_by_key(moved(&["disk", "tape", "nfs"]), moved(&["loop"]), |(_, bytes)| *bytes)
 }
 
 /// The devices under the case's targets, or all that worked if it has none; the busiest first.
@@ -25,22 +24,17 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
         touched(case).any(|target| target.stack.iter().any(|layer| layer.counter_name() == name))
     };
     let mut by_name = BTreeMap::<&str, Vec<&DeviceCounters>>::new();
-    for device in
-        in_trials(trials).filter(|device| case.workloads.is_empty() || is_under(&device.name))
-    {
-        by_name.entry(&device.name).or_default().push(device);
+    for device in in_trials(trials) {
+        if case.workloads.is_empty() || is_under(&device.name) {
+            by_name.entry(&device.name).or_default().push(device);
+        }
     }
     let summary = |(name, counters): (&str, Vec<&DeviceCounters>)| {
         let sum =
             |count: fn(&DeviceCounters) -> u64| total(counters.iter().map(|device| count(device)));
         let share = |ns: fn(&DeviceCounters) -> Option<u64>| {
-            per(
-                counters
-                    .iter()
-                    .map(|device| ns(device).map(|ns| ns as f64 / 1e9))
-                    .sum::<Option<f64>>()?,
-                seconds,
-            )
+            let each = counters.iter().map(|device| Some(ns(device)? as f64 / 1e9));
+            per(each.sum::<Option<f64>>()?, seconds)
         };
         DeviceSummary {
             name: name.to_owned(),
@@ -54,9 +48,7 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
         }
     };
     let mut devices: Vec<_> = by_name.into_iter().map(summary).collect();
-    devices.sort_by_key(|device| {
-        std::cmp::Reverse(device.read_bytes.saturating_add(device.write_bytes))
-    });
+    devices.sort_by_key(|device| Reverse(device.read_bytes.saturating_add(device.write_bytes)));
     devices
 }
 
@@ -73,42 +65,34 @@ pub fn top_device(target: &Target) -> Option<&Layer> {
     devices.all(|other| other.level > first.level).then_some(first)
 }
 
-fn in_trials<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a DeviceCounters> {
+pub fn in_trials<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a DeviceCounters> + Clone {
     trials.iter().flat_map(|trial| &trial.hosts).flat_map(|host| &host.devices)
 }
 
 /// The bytes that reached the lowest counters under the targets, over those that the case read and
-/// wrote. Nothing, if some target has no counters under it.
+/// wrote. `None` if some target has no counters under it.
 pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
     // Passthrough cannot be cached, and most kernels leave it out of their counters.
-    if case.workloads.iter().any(Workload::is_passthrough) {
+    if case.workloads.iter().any(Workload::is_passthrough) || touched(case).next().is_none() {
         return None;
     }
     let mut names = BTreeSet::new();
     for target in touched(case) {
         names.extend(counting_devices(target, trials)?);
     }
-    let own = |stream: fn(&WorkloadCounters) -> &Option<Stream>| {
-        total(
-            trials
-                .iter()
-                .flat_map(|trial| trial.workloads())
-                .filter_map(|counters| Some(stream(counters).as_ref()?.bytes)),
-        )
-    };
-    let (read_bytes, write_bytes) =
-        (own(|counters| &counters.read), own(|counters| &counters.write));
-    let reached =
-        in_trials(trials).filter(|device| names.contains(device.name.as_str())).map(|device| {
-            let counted =
-                |own_bytes: u64, bytes: u64| if own_bytes > 0 { bytes as f64 } else { 0.0 };
-            counted(read_bytes, device.read_bytes) + counted(write_bytes, device.write_bytes)
-        });
-    touched(case).next()?;
-    per(reached.fold(0.0, |sum, bytes| sum + bytes), read_bytes as f64 + write_bytes as f64)
+    let own = || trials.iter().flat_map(|trial| trial.workloads());
+    let read_bytes = total(own().flat_map(|own| &own.read).map(|stream| stream.bytes));
+    let write_bytes = total(own().flat_map(|own| &own.write).map(|stream| stream.bytes));
+    let counted = |own_bytes: u64, bytes: u64| if own_bytes > 0 { bytes as f64 } else { 0.0 };
+    let mut reached = 0.0;
+    for device in in_trials(trials).filter(|device| names.contains(device.name.as_str())) {
+        reached +=
+            counted(read_bytes, device.read_bytes) + counted(write_bytes, device.write_bytes);
+    }
+    per(reached, read_bytes as f64 + write_bytes as f64)
 }
 
-/// The devices whose counters say whether a target's data left memory. Nothing, if some of the data
+/// The devices whose counters say whether a target's data left memory. `None` if some of the data
 /// may have gone where nothing counts it.
 fn counting_devices<'a>(target: &'a Target, trials: &[&'a Trial]) -> Option<Vec<&'a str>> {
     let mut names = Vec::new();

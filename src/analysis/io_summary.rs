@@ -52,9 +52,8 @@ impl Scope<'_> {
             end - delay.filter(|&delay| delay < end).unwrap_or(0.0)
         };
         let rate = |count| {
-            estimate(
-                counts(count).zip(self.trials).map(|(count, trial)| count as f64 / seconds(trial)),
-            )
+            let trials = counts(count).zip(self.trials);
+            estimate(trials.map(|(count, trial)| count as f64 / seconds(trial)))
         };
         let histograms = by_trial
             .iter()
@@ -69,8 +68,9 @@ impl Scope<'_> {
     }
 }
 
-pub fn p99_ns(trial: &Trial, pick: Pick) -> Option<f64> {
-    Histogram::sum(trial.workloads().flat_map(pick).map(|stream| &stream.latency)).quantile_ns(0.99)
+/// The latencies of the chosen streams of one trial.
+pub fn histogram(trial: &Trial, pick: Pick) -> Histogram {
+    Histogram::sum(trial.workloads().flat_map(pick).map(|stream| &stream.latency))
 }
 
 pub fn latency(by_trial: &[Histogram]) -> Option<Latency> {

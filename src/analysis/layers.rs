@@ -1,5 +1,6 @@
 //! The step from each layer to the next, and whether the device or the host is the limit.
 
+use super::findings::has_finding;
 use super::projection::difference;
 use crate::plan::{EngineKind, Loop, Mode};
 use crate::record::{Case, LayerShare, LayerStep, Layers, Record, Status, Summary, Workload};
@@ -14,54 +15,37 @@ pub fn of(record: &Record) -> Option<Layers> {
     let steps = rows.windows(2).map(|pair| {
         let ((above, _, upper), (below, _, lower)) = (pair[0], pair[1]);
         let latencies = lower.overall.latency_ns.zip(upper.overall.latency_ns);
-        LayerStep {
-            above,
-            below,
-            cpu_ns_per_io: lower
-                .cpu
-                .ns_per_io
-                .zip(upper.cpu.ns_per_io)
-                .map(|(lower, upper)| difference(lower, upper)),
-            median_latency_ns: latencies.map(|(lower, upper)| lower.p50 - upper.p50),
-        }
+        let median_latency_ns = latencies.map(|(lower, upper)| lower.p50 - upper.p50);
+        let costs = lower.cpu.ns_per_io.zip(upper.cpu.ns_per_io);
+        let cpu_ns_per_io = costs.map(|(lower, upper)| difference(lower, upper));
+        LayerStep { above, below, cpu_ns_per_io, median_latency_ns }
     });
 
     // Readahead and writeback give the page cache a queue of its own, so it proves nothing here.
-    let direct = rows
-        .iter()
-        .filter(|(_, case, _)| case.workloads.iter().all(|workload| workload.mode == Mode::Direct));
-    let direct: Vec<_> = direct.map(|(index, _, summary)| (*index, *summary)).collect();
+    let is_direct = |case: &Case| case.workloads.iter().all(|one| one.mode == Mode::Direct);
+    let direct: Vec<_> = rows.iter().filter(|(_, case, _)| is_direct(case)).collect();
     let least = |figure: fn(&Summary) -> Option<f64>| {
-        let figures = direct.iter().filter_map(|(index, summary)| Some((*index, figure(summary)?)));
+        let figures = direct.iter().filter_map(|(index, _, row)| Some((*index, figure(row)?)));
         figures.min_by(|(_, a), (_, b)| a.total_cmp(b))
     };
     let fastest = least(|summary| Some(-summary.overall.bytes_per_second.mean));
     let slowest = least(|summary| Some(summary.overall.bytes_per_second.mean));
     let cheapest = least(|summary| Some(summary.cpu.ns_per_io?.mean));
 
-    let conclusion =
-        fastest.zip(slowest).filter(|_| direct.len() > 1).map(|((fastest, most), (_, least))| {
-            // Paths also agree when they all wait for the same busy CPU, or are all served from memory.
-            let misleads =
-                |code: &str| matches!(code, "cpu-bound" | "cached" | "unwritten" | "throttled");
-            let on_the_host = record
-                .findings
-                .iter()
-                .any(|finding| misleads(&finding.code) && finding.cases.contains(&fastest));
-            if least >= AGREEING_SHARE * -most && !on_the_host {
-                "device-bound"
-            } else {
-                "host-bound"
-            }
-            .to_owned()
-        });
+    let mut conclusion = None;
+    if let (Some((case, most)), Some((_, least)), 2..) = (fastest, slowest, direct.len()) {
+        // Paths also agree when they all wait for one busy CPU, or are all served from memory.
+        let on_host = has_finding(record, case, &["cpu-bound", "cached", "unwritten", "throttled"]);
+        let on_device = least >= AGREEING_SHARE * -most && !on_host;
+        conclusion = Some(if on_device { "device-bound" } else { "host-bound" }.to_owned());
+    }
     let [fastest, slowest, cheapest] =
         [fastest, slowest, cheapest].map(|found| found.map(|(index, _)| index));
     let shares = shares(record).unwrap_or_default();
     Some(Layers { steps: steps.collect(), conclusion, fastest, slowest, cheapest, shares })
 }
 
-/// Each rung leaves out one more layer, which is then the difference between it and the one above.
+/// Each row leaves out one more layer, which is then the difference between it and the one above.
 fn shares(record: &Record) -> Option<Vec<LayerShare>> {
     let last = |is_wanted: &dyn Fn(&Workload) -> bool| {
         let rows = record.summarised().filter_map(|(_, case, summary)| {
@@ -69,12 +53,12 @@ fn shares(record: &Record) -> Option<Vec<LayerShare>> {
         });
         rows.last()
     };
-    let rung = |engine: EngineKind, place: Loop| {
+    let row = |engine: EngineKind, place: Loop| {
         last(&|one| one.engine == engine && one.looping.as_ref().is_some_and(|own| *own == place))
     };
-    let (on_device, with_calls) = rung(EngineKind::KernelBio, Loop::User)?;
-    let (_, bios) = rung(EngineKind::KernelBio, Loop::Kernel)?;
-    let (_, requests) = rung(EngineKind::KernelQueue, Loop::Kernel)?;
+    let (on_device, with_calls) = row(EngineKind::KernelBio, Loop::User)?;
+    let (_, bios) = row(EngineKind::KernelBio, Loop::Kernel)?;
+    let (_, requests) = row(EngineKind::KernelQueue, Loop::Kernel)?;
     let (_, ordinary) = last(&|one| {
         let is_ordinary = one.looping.is_none() && !one.is_passthrough();
         is_ordinary && one.mode == Mode::Direct && one.target.path == on_device.target.path

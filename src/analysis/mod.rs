@@ -50,10 +50,9 @@ fn summarise(record: &mut Record) -> Vec<Option<Bill>> {
 }
 
 fn summarise_with(record: &mut Record, bills: &[Option<Bill>]) {
-    for (case, bill) in record.cases.iter_mut().zip(bills) {
-        case.summary = bill
-            .as_ref()
-            .map(|bill| summary::summarise(case, bill, &record.host, &record.settings));
+    let Record { cases, host, settings, .. } = record;
+    for (case, bill) in cases.iter_mut().zip(bills) {
+        case.summary = bill.as_ref().map(|bill| summary::of(case, bill, host, settings));
     }
     record.comparisons = compare::compare(record, bills);
 }
@@ -64,6 +63,7 @@ fn conclude(record: &mut Record) {
     record.projections = projection::project(record);
     record.cost_models = projection::fit_costs(record);
     zones::analyse(record);
+    record.findings.extend(findings::revolution::findings(record));
     tuning::analyse(record);
     record.layers = layers::of(record);
     record.highlights = highlights::of(record);

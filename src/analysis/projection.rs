@@ -7,28 +7,21 @@ use crate::record::{CostModel, CpuSummary, Estimate, ProjectedDifference, Projec
 
 /// Supposes that each byte, or each I/O, costs what it did at the measured speed.
 pub fn project(record: &Record) -> Vec<Projection> {
-    let (mut projections, families) = (Vec::new(), families(record));
-    for (rate, speed) in
-        record.settings.project.iter().filter_map(|rate| Some((rate, rate.parse().ok()?)))
-    {
+    let families = families(record);
+    let mut projections = Vec::new();
+    for rate in &record.settings.project {
+        let Ok(speed) = rate.parse() else { continue };
         let cores_of = |index: usize| cores_at(speed, &record.cases[index].summary.as_ref()?.cpu);
-        for (case, cores) in
-            (0..record.cases.len()).filter_map(|case| Some((case, cores_of(case)?)))
-        {
-            let baselines = families.iter().filter(|family| family.cases[1..].contains(&case));
-            let differences = baselines.filter_map(|family| {
+        for case in 0..record.cases.len() {
+            let Some(cores) = cores_of(case) else { continue };
+            let mut differences = Vec::new();
+            for family in families.iter().filter(|family| family.cases[1..].contains(&case)) {
                 let baseline = family.cases[0];
-                Some(ProjectedDifference {
-                    baseline,
-                    more_cores: difference(cores, cores_of(baseline)?),
-                })
-            });
-            projections.push(Projection {
-                rate: rate.clone(),
-                case,
-                cores,
-                differences: differences.collect(),
-            });
+                let Some(baseline_cores) = cores_of(baseline) else { continue };
+                let more_cores = difference(cores, baseline_cores);
+                differences.push(ProjectedDifference { baseline, more_cores });
+            }
+            projections.push(Projection { rate: rate.clone(), case, cores, differences });
         }
     }
     projections
@@ -45,11 +38,7 @@ pub fn difference(other: Estimate, baseline: Estimate) -> Estimate {
     let mean = other.mean - baseline.mean;
     let margin =
         other.high.zip(baseline.high).map(|(a, b)| (a - other.mean).hypot(b - baseline.mean));
-    Estimate {
-        mean,
-        low: margin.map(|margin| mean - margin),
-        high: margin.map(|margin| mean + margin),
-    }
+    Estimate { mean, low: margin.map(|m| mean - m), high: margin.map(|m| mean + m) }
 }
 
 /// Weighs relative errors, or the largest blocks would decide the cost of the smallest.
@@ -68,11 +57,8 @@ pub fn fit_costs(record: &Record) -> Vec<CostModel> {
         let worst_error_share = (points.len() > 2).then(|| errors.fold(0.0, f64::max));
         Some(CostModel { cases, ns_per_io, ns_per_byte, worst_error_share })
     };
-    families(record)
-        .into_iter()
-        .filter(|family| family.setting == "bs")
-        .filter_map(|family| fit(family.cases))
-        .collect()
+    let by_size = families(record).into_iter().filter(|family| family.setting == "bs");
+    by_size.filter_map(|family| fit(family.cases)).collect()
 }
 
 #[cfg(test)]

@@ -93,7 +93,7 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
-/// A quotient that means something, or nothing.
+/// `None` unless the denominator is positive.
 pub fn per(numerator: f64, denominator: f64) -> Option<f64> {
     (denominator > 0.0).then(|| numerator / denominator)
 }

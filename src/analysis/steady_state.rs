@@ -1,5 +1,6 @@
 //! Whether a rate has settled, and where it fell off a cliff.
 
+use super::io_summary::TRANSFERS;
 use super::statistics::{Mean, fit_line, per};
 use crate::record::{Case, Cliff, Role, Series, Steadiness, Trial};
 
@@ -63,10 +64,9 @@ pub fn cliff(case: &Case) -> Option<Cliff> {
 /// Leaves out the closing flush, during which nothing is meant to complete.
 pub fn segments(trial: &Trial) -> Vec<Segment> {
     let mut series = Series::default();
-    trial
-        .workloads()
-        .flat_map(|counters| counters.transfers())
-        .for_each(|stream| series.add(&stream.series));
+    for stream in trial.workloads().flat_map(TRANSFERS) {
+        series.add(&stream.series);
+    }
     let mut seconds_left =
         trial.workloads().map(|counters| counters.transfer_seconds).fold(0.0, f64::max);
     let mut segments: Vec<Segment> = Vec::new();
@@ -74,10 +74,8 @@ pub fn segments(trial: &Trial) -> Vec<Segment> {
         match segments.last_mut() {
             // A sliver at the end would have a wild rate of its own.
             Some(last) if seconds_left < series.interval_seconds / 2.0 => {
-                *last = Segment {
-                    seconds: last.seconds + seconds_left.max(0.0),
-                    bytes: last.bytes + bytes,
-                };
+                last.seconds += seconds_left.max(0.0);
+                last.bytes += bytes;
             }
             _ => {
                 segments.push(Segment { seconds: seconds_left.min(series.interval_seconds), bytes })

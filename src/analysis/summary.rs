@@ -10,7 +10,7 @@ use crate::record::{
     WorkloadSummary,
 };
 
-pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary {
+pub fn of(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary {
     let trials = case.measured();
     let counters = || trials.iter().flat_map(|trial| trial.workloads());
     let whole = Scope { trials: &trials, workload: None };
@@ -28,8 +28,12 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         let scope = Scope { trials: &trials, workload: Some(index) };
         WorkloadSummary { overall: scope.figures(TRANSFERS), streams: scope.streams() }
     };
-    let (devices, cpu) =
-        (devices::summarise(case, &trials), cpu_summary::summarise(case, bill, host));
+    let devices = devices::summarise(case, &trials);
+    let cpu = cpu_summary::summarise(case, bill, host);
+    let stall_ns = |counters: &WorkloadCounters| match &counters.flush {
+        Some(flush) if case.flushes_often() => counters.longest_gap_ns.max(flush.latency.max_ns),
+        _ => counters.longest_gap_ns,
+    };
     Summary {
         trials: trials.len() as u32,
         wall_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
@@ -37,12 +41,7 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> 
         streams: whole.streams(),
         workloads: (0..case.workloads.len()).map(workload).collect(),
         depth_reached: depth_reached(case, &trials),
-        longest_stall_ns: counters()
-            .map(|counters| {
-                let flush = counters.flush.as_ref().filter(|_| case.flushes_often());
-                counters.longest_gap_ns.max(flush.map_or(0, |flush| flush.latency.max_ns))
-            })
-            .max(),
+        longest_stall_ns: counters().map(stall_ns).max(),
         verified_bytes: verified_bytes(case),
         run_verified_bytes: highest(case, |counters| counters.run_verified_bytes),
         positioning_seconds: counters()

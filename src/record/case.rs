@@ -132,7 +132,7 @@ impl Case {
         }
     }
 
-    /// Whether flushing is part of the workload. One closing flush has no percentiles worth the name.
+    /// Whether flushing is part of the workload. One closing flush gives no percentiles.
     pub fn flushes_often(&self) -> bool {
         let mut flushes = self.workloads.iter().filter_map(|workload| workload.flush.as_deref());
         flushes.any(|flush| flush.parse::<u64>().is_ok())

@@ -61,24 +61,19 @@ impl CgroupLimit {
 
 impl fmt::Display for CgroupLimit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = match (self.kind, self.value) {
-            (LimitKind::CpuQuotaCores, None) => "CPU quota".to_owned(),
-            (LimitKind::Other, _) | (_, None) => "limit".to_owned(),
-            (LimitKind::CpuQuotaCores, Some(cores)) => {
-                format!("CPU quota of {} cores", digits(cores))
-            }
-            (LimitKind::CpusetCpus, Some(cpus)) => {
-                format!("cpuset of {}", plural(cpus as u64, "CPU"))
-            }
-            (LimitKind::MemoryBytes, Some(bytes)) => {
-                format!("memory limit of {}", size(bytes as u64))
-            }
-            (LimitKind::ReadBytesPerSecond, Some(most)) => format!("read limit of {}", rate(most)),
-            (LimitKind::WriteBytesPerSecond, Some(most)) => {
-                format!("write limit of {}", rate(most))
-            }
-            (LimitKind::ReadIops, Some(most)) => format!("read limit of {} IOPS", exact(most)),
-            (LimitKind::WriteIops, Some(most)) => format!("write limit of {} IOPS", exact(most)),
+        let what = match self.value {
+            None if self.kind == LimitKind::CpuQuotaCores => "CPU quota".to_owned(),
+            None => "limit".to_owned(),
+            Some(value) => match self.kind {
+                LimitKind::CpuQuotaCores => format!("CPU quota of {} cores", digits(value)),
+                LimitKind::CpusetCpus => format!("cpuset of {}", plural(value as u64, "CPU")),
+                LimitKind::MemoryBytes => format!("memory limit of {}", size(value as u64)),
+                LimitKind::ReadBytesPerSecond => format!("read limit of {}", rate(value)),
+                LimitKind::WriteBytesPerSecond => format!("write limit of {}", rate(value)),
+                LimitKind::ReadIops => format!("read limit of {} IOPS", exact(value)),
+                LimitKind::WriteIops => format!("write limit of {} IOPS", exact(value)),
+                LimitKind::Other => "limit".to_owned(),
+            },
         };
         let device = self.device.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
         write!(f, "{what}{device} ({})", self.place())

@@ -133,11 +133,8 @@ fn foreign(name: &str, what: &str) -> Failure {
 }
 
 fn damaged(name: &str, error: serde_json::Error) -> Failure {
-    let cause = if error.is_eof() {
-        format!("{name} is a damaged record: it is cut short")
-    } else {
-        format!("{name} is a damaged record: {error}")
-    };
+    let why = if error.is_eof() { "it is cut short".to_owned() } else { error.to_string() };
+    let cause = format!("{name} is a damaged record: {why}");
     Failure::usage(cause, "use a whole, unedited copy, or measure again")
 }
 

@@ -23,7 +23,7 @@ impl Record {
         }
     }
 
-    /// The command line, ready to paste. Consent to destroy must be typed afresh, so it is left out.
+    /// The command line, ready to paste. It leaves out `--destroy`, which must be typed afresh.
     pub fn repeat_command(&self) -> String {
         let (mut kept, mut words) = (Vec::new(), self.command.iter());
         kept.extend(self.cluster.as_ref().map(|cluster| format!("mpirun -n {}", cluster.ranks())));

@@ -4,8 +4,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::{HostSummary, Straggler};
-
 /// A mean with its 95% interval, which is null after a single trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Estimate {
@@ -212,6 +210,46 @@ pub struct Cliff {
     pub after_seconds: f64,
     pub before_bytes_per_second: f64,
     pub after_bytes_per_second: f64,
+}
+
+/// One host's part in a case.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct HostSummary {
+    pub name: String,
+    pub ranks: u32,
+    /// The time until its last rank was done, summed over the trials. Its overall rates are over
+    /// this time, and those of `read`, `write` and the rest over the common window.
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub overall: Figures,
+    #[serde(flatten)]
+    pub streams: Streams,
+    pub devices: Vec<DeviceSummary>,
+    /// Over the common window, so that the hosts' cores add up to the case's.
+    pub cpu: CpuSummary,
+}
+
+/// The slowest rank of a case.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Straggler {
+    pub rank: u32,
+    /// The name of its host.
+    pub host: String,
+    pub bytes_per_second: f64,
+    /// That rate over the median of the other ranks' rates.
+    pub rate_ratio: f64,
+    /// The trials in which no rank was slower.
+    pub slowest_in_trials: u32,
+}
+
+impl HostSummary {
+    /// Its figures in the shape of those of `whole`, the case that it took part in.
+    pub fn as_case(&self, whole: &Summary) -> Summary {
+        let Self { seconds, overall, streams, devices, cpu, .. } = self.clone();
+        let (trials, wall_seconds) = (whole.trials, seconds);
+        Summary { trials, wall_seconds, overall, streams, devices, cpu, ..Summary::default() }
+    }
 }
 
 impl Streams {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Recorder, Session, Stop, unwritten};
+use super::{Recorder, Session, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
 use crate::plan::{Limit, Plan};
 use crate::record::Role;
 use crate::runner::TrialSpec;
-use crate::runner::block::{self};
+use crate::runner::block;
 use crate::sys::signal;
 use crate::target::{DataFiles, GuardedTarget, Target};
 
@@ -30,14 +30,9 @@ pub fn run(
     outcome
 }
 
-fn lay_out(
-    plan: &Plan,
-    guarded_targets: &[GuardedTarget],
-    recorder: &mut Recorder,
-) -> std::result::Result<(), Stop> {
-    for (file, layout) in
-        plan.data_files.iter().filter_map(|file| Some((file, file.layout.as_ref()?)))
-    {
+fn lay_out(plan: &Plan, guarded_targets: &[GuardedTarget], recorder: &mut Recorder) -> StudyResult {
+    for file in &plan.data_files {
+        let Some(layout) = &file.layout else { continue };
         let name = &plan.targets[file.target].name;
         recorder.progress.begin(&format!("laying out {name}"), Duration::ZERO);
         let key = plan.schedule.seed ^ ((file.target as u64) << 32);
@@ -51,7 +46,7 @@ fn lay_out(
     Ok(())
 }
 
-fn rounds(session: &mut Session, targets: &[Target]) -> std::result::Result<(), Stop> {
+fn rounds(session: &mut Session, targets: &[Target]) -> StudyResult {
     let plan = session.plan;
     for round in 1..=plan.schedule.rounds {
         for (index, case) in plan.runnable() {

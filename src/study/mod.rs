@@ -26,6 +26,8 @@ pub enum Stop {
     WriteCap,
 }
 
+pub type StudyResult<T = ()> = Result<T, Stop>;
+
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 use super::SharedRecord;
 use crate::cluster::Ranks;
 use crate::failure::Result;
-use crate::meter::{self, Meter};
+use crate::meter::{self, Meter, Tick};
 use crate::record::{FORMAT, HostCounters, IdleDevices, IdleWindow, Record, Settings, Tool};
+use crate::runner::io_timeout::{self, PendingIo};
 
 /// What a study tells whoever is waiting for it.
 pub trait Progress {
@@ -33,37 +34,49 @@ impl<'a> Recorder<'a> {
 
     /// Only rank 0's record gets the counters; the others' get each trial's totals.
     pub fn among(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
-        Self {
-            meter: ranks.meter(),
-            ranks,
-            progress,
-            record,
-            shared_record: SharedRecord::default(),
-            began: Instant::now(),
-        }
+        let meter = ranks.meter();
+        let shared_record = SharedRecord::default();
+        Self { ranks, meter, progress, record, shared_record, began: Instant::now() }
     }
 
     pub fn elapsed(&self) -> Duration {
         self.began.elapsed()
     }
 
+    /// Does `work` on `subject`. It may block for ever; each tick resets the I/O timeout.
+    pub fn supervise<T>(
+        &mut self,
+        subject: &str,
+        case: Option<usize>,
+        work: impl FnOnce(&mut Meter, Tick) -> T,
+    ) -> T {
+        *self.shared_record.lock() = Some((std::mem::take(&mut self.record), case));
+        // Waiting for another rank is no fault of this one's.
+        let is_alone = self.ranks.rank_info().ranks == 1;
+        let pending = is_alone.then(|| PendingIo::work(format!("work on {subject}")).track());
+        let outcome = work(&mut self.meter, &mut |bytes| {
+            io_timeout::renew();
+            self.progress.advance(bytes);
+        });
+        drop(pending);
+        (self.record, _) = self.shared_record.lock().take().expect("others only copy it");
+        outcome
+    }
+
     /// Measures the background, for a time that suits trials of `trial_time`.
     pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
-        // The last echoes of the work before, such as freeing its memory, are no part of the background.
+        // What earlier work leaves to do, such as freeing its memory, is not background.
         const SETTLE_TIME: Duration = Duration::from_millis(10);
         self.ranks.wait_for_all("before a rest")?;
         std::thread::sleep(SETTLE_TIME);
         let start_seconds = self.elapsed().as_secs_f64();
-        let HostCounters { cpu, devices, .. } = self
-            .meter
-            .measure_background(background_time(trial_time), &mut |_| self.progress.advance(0))?;
+        let tick = &mut |_| self.progress.advance(0);
+        let HostCounters { cpu, devices, .. } =
+            self.meter.measure_background(background_time(trial_time), tick)?;
         self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
-        let windows = self.ranks.gather_background(cpu)?.into_iter().enumerate();
-        self.record.background.extend(windows.map(|(host, cpu)| IdleWindow {
-            start_seconds,
-            host,
-            cpu,
-        }));
+        for (host, cpu) in self.ranks.gather_background(cpu)?.into_iter().enumerate() {
+            self.record.background.push(IdleWindow { start_seconds, host, cpu });
+        }
         Ok(())
     }
 }

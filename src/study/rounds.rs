@@ -6,13 +6,12 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{Session, Stop};
+use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::Failure;
 use crate::plan::{Limit, Plan, Rate, Share};
 use crate::record::{Role, Status, Trial};
-use crate::runner::TrialSpec;
-use crate::runner::{LoadFactory, io_timeout};
+use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
 /// The length of a window of `--steady`, when the warm-up gives none.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
@@ -27,9 +26,10 @@ struct Rounds<'s, 'a, 'progress, F> {
 }
 
 /// Past the session's deadline, it stops as soon as `fewest` rounds are done.
-pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> Result<(), Stop> {
+pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> StudyResult {
     let plan = session.plan;
-    let mut rounds = Rounds::over(plan.chains(), session);
+    let shuffler = Xoshiro256PlusPlus::seed_from_u64(plan.schedule.seed);
+    let mut rounds = Rounds { session, chains: plan.chains(), shuffler, done: 0, failure: None };
     rounds.find_peaks()?;
     rounds.warm_up()?;
     while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
@@ -43,18 +43,13 @@ pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> Result<(), S
     rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }
 
-impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
-    pub fn over(chains: Vec<Vec<usize>>, session: &'s mut Session<'a, 'progress, F>) -> Self {
-        let shuffler = Xoshiro256PlusPlus::seed_from_u64(session.plan.schedule.seed);
-        Self { session, chains, shuffler, done: 0, failure: None }
-    }
-
-    pub fn measure(&mut self) -> Result<(), Stop> {
+impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
+    fn measure(&mut self) -> StudyResult {
         self.done += 1;
         self.round(Role::Measure, self.done)
     }
 
-    fn round(&mut self, role: Role, round: u32) -> Result<(), Stop> {
+    fn round(&mut self, role: Role, round: u32) -> StudyResult {
         self.chains.shuffle(&mut self.shuffler);
         for case in self.chains.concat() {
             self.trial(self.session.trial_spec(case), role, round)?;
@@ -62,8 +57,8 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
         Ok(())
     }
 
-    /// Returns the trial's IOPS, or nothing for a case that has failed.
-    fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Option<f64>, Stop> {
+    /// Returns the trial's IOPS, or `None` for a case that has failed.
+    fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<Option<f64>> {
         if self.session.recorder.record.cases[spec.case].status == Status::Failed {
             return Ok(None);
         }
@@ -78,17 +73,16 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
         }
     }
 
-    fn has_time(&mut self) -> Result<bool, Stop> {
+    fn has_time(&mut self) -> StudyResult<bool> {
         self.session.decide(|session| {
-            session
-                .deadline
-                .is_none_or(|deadline| Instant::now() + session.round_time() <= deadline)
+            let round_end = Instant::now() + session.round_time();
+            session.deadline.is_none_or(|deadline| round_end <= deadline)
         })
     }
 
     /// Turns each rate given as a share into a pace. Cases that differ only in rate share one peak,
     /// so that their loads are shares of the same thing.
-    fn find_peaks(&mut self) -> Result<(), Stop> {
+    fn find_peaks(&mut self) -> StudyResult {
         let cases = &self.session.plan.cases;
         let workloads =
             |chain: &[usize]| chain.iter().map(|&case| &cases[case].workloads).collect::<Vec<_>>();
@@ -108,7 +102,7 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
     }
 
     /// For each case of the chain, the median of a few trials at full speed.
-    fn peak_iops(&mut self, chain: &[usize]) -> Result<Vec<f64>, Stop> {
+    fn peak_iops(&mut self, chain: &[usize]) -> StudyResult<Vec<f64>> {
         let mut found = vec![Vec::new(); chain.len()];
         for round in 1..=Plan::PEAK_ROUNDS {
             for (&case, found) in chain.iter().zip(&mut found) {
@@ -118,7 +112,7 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
         Ok(found.into_iter().filter_map(analysis::median).collect())
     }
 
-    fn warm_up(&mut self) -> Result<(), Stop> {
+    fn warm_up(&mut self) -> StudyResult {
         let schedule = &self.session.plan.schedule;
         let time = match schedule.warmup {
             Duration::ZERO if schedule.steady => STEADY_WINDOW,
@@ -140,7 +134,7 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
         Ok(())
     }
 
-    fn settle(&mut self, window: TrialSpec, give_up: Instant) -> Result<(), Stop> {
+    fn settle(&mut self, window: TrialSpec, give_up: Instant) -> StudyResult {
         for done in 1.. {
             let is_over = |session: &mut Session<F>| {
                 let settled =
@@ -159,7 +153,7 @@ impl<'s, 'a, 'progress, F: LoadFactory> Rounds<'s, 'a, 'progress, F> {
 
     /// Looks only at the width of the intervals, never at the verdicts: stopping on a verdict would
     /// make false ones far more likely.
-    fn refine(&mut self, Share(precision): Share) -> Result<(), Stop> {
+    fn refine(&mut self, Share(precision): Share) -> StudyResult {
         let left =
             self.session.plan.schedule.budget.saturating_sub(self.session.recorder.elapsed());
         self.session.deadline = Some(Instant::now() + left);

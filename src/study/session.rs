@@ -1,14 +1,16 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
 mod close;
-mod repeat;
+
 mod scan;
 mod time_left;
 mod write_cap;
 
 use std::time::{Duration, Instant};
 
-use super::{Recorder, Stop, unwritten};
+pub use scan::Timings;
+
+use super::{Recorder, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
 use crate::meter::BesideSpinners;
 use crate::plan::{Bytes, Plan, Rate};
@@ -17,6 +19,9 @@ use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec};
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Target};
+
+/// A tool that limits CPU by stopping and continuing a process suspends every trial.
+const MOST_REPEATS: u32 = 2;
 
 pub struct Session<'a, 'progress, F = BlockRunner<'a>> {
     pub plan: &'a Plan,
@@ -39,13 +44,12 @@ impl<'a, 'progress> Session<'a, 'progress> {
         guarded_targets: &[GuardedTarget],
         recorder: &'a mut Recorder<'progress>,
     ) -> Result<Self> {
-        let names: Vec<_> = plan.targets.iter().map(|target| target.name.as_str()).collect();
-        let subject = match names[..] {
-            [only] => only.to_owned(),
+        let subject = match &plan.targets[..] {
+            [only] => only.name.clone(),
             _ => "the targets".to_owned(),
         };
         let runner =
-            recorder.supervise((&subject, None), |_, _| BlockRunner::new(plan, guarded_targets))?;
+            recorder.supervise(&subject, None, |_, _| BlockRunner::new(plan, guarded_targets))?;
         let descriptions: Vec<_> =
             targets.iter().map(|target| target.description.clone()).collect();
         let record = &mut recorder.record;
@@ -86,20 +90,12 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
     }
 
     /// Rank 0's answer, which all ranks then follow.
-    pub fn decide(
-        &mut self,
-        question: impl FnOnce(&mut Self) -> bool,
-    ) -> std::result::Result<bool, Stop> {
+    pub fn decide(&mut self, question: impl FnOnce(&mut Self) -> bool) -> StudyResult<bool> {
         self.recorder.ranks.clone().decide(|| question(self)).map_err(Stop::Failed)
     }
 
     /// Runs one trial. Those that are to be billed are preceded by a look at the background.
-    pub fn trial(
-        &mut self,
-        spec: TrialSpec,
-        role: Role,
-        round: u32,
-    ) -> std::result::Result<&Trial, Stop> {
+    pub fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
         let case = spec.case;
         for repeats in 0.. {
             let is_suspended = self.trial_once(spec, role, round)?.suspended;
@@ -111,12 +107,18 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         self.recorder.record.cases[case].trials.last().ok_or(Stop::Interrupted)
     }
 
-    fn trial_once(
-        &mut self,
-        spec: TrialSpec,
-        role: Role,
-        round: u32,
-    ) -> std::result::Result<&Trial, Stop> {
+    fn may_repeat(&self, case: usize, repeats: u32) -> bool {
+        let is_affordable = !self.plan.cases[case].writes_data() || self.can_spare_trial(case);
+        repeats < MOST_REPEATS && self.runner.may_repeat(case) && is_affordable
+    }
+
+    fn discard_last_trial(&mut self, case: usize) {
+        if let Some(trial) = self.recorder.record.cases[case].trials.last_mut() {
+            trial.role = Role::Discarded;
+        }
+    }
+
+    fn trial_once(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
         let case = spec.case;
         let spec = TrialSpec { limit: self.within_write_cap(spec)?, ..spec };
         let outcome = self.fill(case).and_then(|()| self.measure(spec, role, round));
@@ -131,14 +133,17 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             saved.fail(&failure);
             return Err(failure.into());
         }
-        saved.trials.last().filter(|_| !is_interrupted).ok_or(Stop::Interrupted)
+        if is_interrupted {
+            return Err(Stop::Interrupted);
+        }
+        saved.trials.last().ok_or(Stop::Interrupted)
     }
 
     fn fill(&mut self, case: usize) -> Result<()> {
         if self.runner.fill_bytes(case) > Bytes(0) {
             self.announce("filling the scratch file");
         }
-        self.recorder.supervise((&self.subject, Some(case)), |_, tick| self.runner.fill(case, tick))
+        self.recorder.supervise(&self.subject, Some(case), |_, tick| self.runner.fill(case, tick))
     }
 
     /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
@@ -153,9 +158,9 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
         let trial_time = self.trial_time(case);
 
-        let (recorder, mut load) = (&mut *self.recorder, self.runner.load(spec));
-        let activity = (self.subject.as_str(), Some(case));
-        recorder.supervise(activity, |_, tick| load.prepare(tick))?;
+        let recorder = &mut *self.recorder;
+        let mut load = self.runner.load(spec);
+        recorder.supervise(&self.subject, Some(case), |_, tick| load.prepare(tick))?;
         if role == Role::Measure {
             recorder.measure_background(trial_time)?;
         }
@@ -165,19 +170,20 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         }
         let start_seconds = recorder.elapsed().as_secs_f64();
         let ranks = recorder.ranks.clone();
-        let (own, failure) = recorder.supervise(activity, |meter, tick| -> Result<_> {
-            let resumptions = signal::resumptions();
-            let host = if role == Role::Headroom && ranks.watches_host() {
-                let mut beside = BesideSpinners::new(&mut *load);
-                let host = ranks.measure(meter, &mut beside, tick)?;
-                HostCounters { spinners: Some(beside.counters()), ..host }
-            } else {
-                ranks.measure(meter, &mut *load, tick)?
-            };
-            let suspended = signal::resumptions() != resumptions;
-            let (trial, failure) = load.finish(host, tick);
-            Ok((Trial { suspended, ..trial }, failure))
-        })?;
+        let (own, failure) =
+            recorder.supervise(&self.subject, Some(case), |meter, tick| -> Result<_> {
+                let resumptions = signal::resumptions();
+                let host = if role == Role::Headroom && ranks.watches_host() {
+                    let mut beside = BesideSpinners::new(&mut *load);
+                    let host = ranks.measure(meter, &mut beside, tick)?;
+                    HostCounters { spinners: Some(beside.counters()), ..host }
+                } else {
+                    ranks.measure(meter, &mut *load, tick)?
+                };
+                let suspended = signal::resumptions() != resumptions;
+                let (trial, failure) = load.finish(host, tick);
+                Ok((Trial { suspended, ..trial }, failure))
+            })?;
         let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
         recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
 

@@ -7,34 +7,24 @@ use crate::plan::{self, Op, Plan, TargetKind};
 use crate::record::Case;
 use crate::target::Target;
 
-/// Looking walks a file's extents, and thousands of cases may share one region.
-struct Finder<'a> {
-    targets: &'a [Target],
-    known: HashMap<(usize, Range<u64>), Option<u64>>,
-}
+/// By target and range, as looking walks a file's extents and thousands of cases may share one.
+type Known = HashMap<(usize, Range<u64>), Option<u64>>;
 
-impl<'a> Finder<'a> {
-    fn new(targets: &'a [Target]) -> Self {
-        Self { targets, known: HashMap::new() }
-    }
-
-    fn unwritten_bytes(&mut self, workload: &plan::Workload) -> Option<u64> {
-        let in_part = |part: plan::Workload| {
-            let known = self.known.entry((part.target, part.region.range()));
-            *known
-                .or_insert_with_key(|(target, range)| self.targets[*target].unwritten_bytes(range))
-        };
-        workload.parts().map(in_part).sum()
-    }
+fn find(workload: &plan::Workload, targets: &[Target], known: &mut Known) -> Option<u64> {
+    let in_part = |part: plan::Workload| {
+        let entry = known.entry((part.target, part.region.range()));
+        *entry.or_insert_with_key(|(target, range)| targets[*target].unwritten_bytes(range))
+    };
+    workload.parts().map(in_part).sum()
 }
 
 /// Before any trial. `cases` restate those of `plan`.
 pub fn note_found(plan: &Plan, targets: &[Target], cases: &mut [Case]) {
-    let mut finder = Finder::new(targets);
+    let mut known = Known::new();
     for (index, case) in plan.runnable().filter(|(_, case)| case.reads_back.is_none()) {
         for (saved, workload) in cases[index].workloads.iter_mut().zip(&case.workloads) {
             if matches!(workload.op, Op::Read | Op::Mixed) {
-                saved.unwritten_bytes = finder.unwritten_bytes(workload);
+                saved.unwritten_bytes = find(workload, targets, &mut known);
             }
         }
     }
@@ -42,10 +32,10 @@ pub fn note_found(plan: &Plan, targets: &[Target], cases: &mut [Case]) {
 
 /// For a case whose holes the cases before it may have filled.
 pub fn note_again(planned: &plan::Case, targets: &[Target], case: &mut Case) {
-    let mut finder = Finder::new(targets);
+    let mut known = Known::new();
     for (saved, workload) in case.workloads.iter_mut().zip(&planned.workloads) {
         if saved.unwritten_bytes > Some(0) {
-            saved.unwritten_bytes = finder.unwritten_bytes(workload);
+            saved.unwritten_bytes = find(workload, targets, &mut known);
         }
     }
 }

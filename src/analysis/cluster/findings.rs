@@ -8,7 +8,7 @@ use crate::analysis::bill::Bill;
 use crate::analysis::findings::{self, finding};
 use crate::analysis::statistics::per;
 use crate::plan::format::{first_few, percent, rate};
-use crate::record::{Case, Cluster, Finding, Layer, Record, Target};
+use crate::record::{Case, Cluster, Finding, Layer, Record, Target, Trial};
 
 /// Pooled with the others, one host that earns these would go unnoticed.
 const OF_ONE_HOST: [&str; 8] = [
@@ -78,10 +78,8 @@ fn on_hosts(code: &str, cluster: &Cluster, hosts: &[Record]) -> Vec<Finding> {
 fn straggler(case: &Case) -> Option<Finding> {
     let summary = case.summary.as_ref()?;
     let slowest = summary.straggler.as_ref().filter(|rank| rank.rate_ratio < LEAST_RATE_SHARE)?;
-    let first_ends = case
-        .measured()
-        .into_iter()
-        .filter_map(|trial| trial.ranks().map(|part| part.seconds).reduce(f64::min));
+    let first_end = |trial: &Trial| trial.ranks().map(|rank| rank.seconds).reduce(f64::min);
+    let first_ends = case.measured().into_iter().filter_map(first_end);
     let overlap_share = per(first_ends.sum(), summary.wall_seconds)?;
     let mut message = format!(
         "Rank {} on {} ran at {}, {} of the other ranks' median.",
@@ -98,12 +96,8 @@ fn straggler(case: &Case) -> Option<Finding> {
     }
     let mut evidence = json!(slowest);
     evidence["overlap_share"] = json!(overlap_share);
-    finding(
-        "straggler",
-        evidence,
-        message,
-        "If it is always that host, check its link, its mount and its other work; if not, the storage serves its clients unevenly.",
-    )
+    let advice = "If it is always that host, check its link, its mount and its other work; if not, the storage serves its clients unevenly.";
+    finding("straggler", evidence, message, advice)
 }
 
 /// The usual cause is a mount that one host lacks, which leaves the directory underneath.
@@ -137,14 +131,11 @@ fn shared_kernel(cluster: &Cluster) -> Option<Finding> {
         Some((host.name.as_str(), &cluster.hosts.get(host.shares_kernel_with?)?.name))
     });
     let (names, earlier): (Vec<_>, Vec<_>) = pairs.unzip();
-    finding(
-        "shared-kernel",
-        json!({"hosts": names}),
-        format!(
-            "{} and {} run on one kernel, so what both see outside iotoll is in the toll twice.",
-            earlier.first()?,
-            names[0]
-        ),
-        "Give the ranks of one machine one host name, as with docker run --uts=host.",
-    )
+    let message = format!(
+        "{} and {} run on one kernel, so what both see outside iotoll is in the toll twice.",
+        earlier.first()?,
+        names[0]
+    );
+    let advice = "Give the ranks of one machine one host name, as with docker run --uts=host.";
+    finding("shared-kernel", json!({"hosts": names}), message, advice)
 }

@@ -1,5 +1,5 @@
-//! The analysis of a record of several ranks. Each host is billed alone, against its own background,
-//! and a case's toll is the sum. All else comes from taking the hosts for one large machine.
+//! The analysis of a record of several ranks. Each host is billed against its own background, and
+//! a case's toll is the sum. All else comes from taking the hosts for one large machine.
 
 mod findings;
 mod straggler;
@@ -47,10 +47,9 @@ pub fn analyse(record: &mut Record, cluster: &Cluster) {
     super::conclude(&mut whole);
 
     let Record { host, background, mut cases, .. } = std::mem::take(record);
-    cases
-        .iter_mut()
-        .zip(&mut whole.cases)
-        .for_each(|(raw, case)| raw.summary = case.summary.take());
+    for (raw, case) in cases.iter_mut().zip(&mut whole.cases) {
+        raw.summary = case.summary.take();
+    }
     *record = Record { host, background, cases, ..whole };
 }
 
@@ -75,14 +74,9 @@ fn summed(pooled: Bill, hosts: &[&Bill]) -> Bill {
     }
     let mut parts: Vec<_> = by_name.into_values().collect();
     parts.sort_by(Part::order);
-    Bill {
-        cores: (0..pooled.cores.len()).map(in_trial).collect(),
-        background_error_cores: hosts
-            .iter()
-            .fold(0.0, |error, bill| bill.background_error_cores.hypot(error)),
-        parts,
-        ..pooled
-    }
+    let cores = (0..pooled.cores.len()).map(in_trial).collect();
+    let error = hosts.iter().fold(0.0, |error, bill| bill.background_error_cores.hypot(error));
+    Bill { cores, background_error_cores: error, parts, ..pooled }
 }
 
 /// `case` is the host's own view of it.

@@ -12,7 +12,7 @@ struct Node {
     ios: u64,
     seconds: f64,
     own_cores: f64,
-    /// Of a daemon, at rest and in trials.
+    /// Of a daemon, when idle and in trials.
     daemon_cores: (f64, f64),
     filesystem: &'static str,
     disk: &'static str,

@@ -4,7 +4,7 @@
 use crate::analysis::statistics::total;
 use crate::record::{
     Case, Cluster, CpuCounters, DeviceCounters, Host, HostCounters, IdleWindow, InterruptTime,
-    Record, Role, SpinnerCounters, Target, Trial, Workload,
+    OwnTime, Record, Role, SpinnerCounters, Target, Trial, Workload,
 };
 
 /// It has only the trials that figures rest on, each with the time of the common window.
@@ -149,7 +149,7 @@ fn pooled_cpu(hosts: &[&CpuCounters]) -> CpuCounters {
     let sum = |count: fn(&CpuCounters) -> Option<u64>| {
         hosts.iter().try_fold(0u64, |sum, cpu| Some(sum.saturating_add(count(cpu)?)))
     };
-    let mut own = crate::record::OwnTime::default();
+    let mut own = OwnTime::default();
     hosts.iter().for_each(|cpu| own.add(&cpu.own));
     let interrupts = || {
         Some(InterruptTime {

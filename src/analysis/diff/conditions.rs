@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::matching::{Group, Member};
+use crate::analysis::findings::finding;
 use crate::plan::format;
 use crate::record::{Finding, Host, Layer, Record, Workload};
 
@@ -17,12 +18,11 @@ pub struct Difference {
     pub new: BTreeSet<String>,
 }
 
-type OfMachine = fn(&Host) -> Option<String>;
-type OfRecord = fn(&Record) -> Option<String>;
-type OfLayer = fn(&Layer) -> Option<String>;
+/// A condition's name, and how to read it.
+type Condition<T> = (&'static str, fn(&T) -> Option<String>);
 type OfCase = fn(&Member) -> Vec<String>;
 
-const OF_MACHINE: [(&str, OfMachine); 7] = [
+const OF_MACHINE: [Condition<Host>; 7] = [
     ("kernel", |host| Some(host.kernel.clone())),
     ("architecture", |host| Some(host.architecture.clone())),
     ("CPU", |host| host.cpu_model.clone()),
@@ -35,7 +35,7 @@ const OF_MACHINE: [(&str, OfMachine); 7] = [
     ("user", |host| Some(if host.privileged { "root" } else { "not root" }.to_owned())),
 ];
 
-const OF_RECORD: [(&str, OfRecord); 5] = [
+const OF_RECORD: [Condition<Record>; 5] = [
     ("ranks", |record| Some(record.ranks().to_string())),
     ("hosts", |record| Some(record.machines().len().to_string())),
     ("iotoll", |Record { tool, .. }| {
@@ -47,7 +47,7 @@ const OF_RECORD: [(&str, OfRecord); 5] = [
     }),
 ];
 
-const OF_LAYER: [(&str, OfLayer); 6] = [
+const OF_LAYER: [Condition<Layer>; 6] = [
     ("filesystem", |layer| layer.filesystem().map(str::to_owned)),
     ("mount options", |layer| layer.filesystem().and(layer.options.clone())),
     ("device", |layer| {
@@ -120,15 +120,16 @@ pub fn cpu_method(matched: &[&Group]) -> Option<Finding> {
     let cases: Vec<_> = (0..matched.len()).filter(is_mixed).collect();
     let [old, new] = values(matched, method);
     let methods: Vec<_> = old.union(&new).map(String::as_str).collect();
-    (!cases.is_empty()).then(|| Finding {
-        code: "cpu-method".to_owned(),
+    if cases.is_empty() {
+        return None;
+    }
+    let methods = methods.join(", ");
+    let message = format!(
+        "CPU was measured by different methods ({methods}), so the tolls count different things."
+    );
+    let advice = "Measure both sides with the same privileges, or use --metrics rate,p99.";
+    Some(Finding {
         cases,
-        message: format!(
-            "CPU was measured by different methods ({}), so the tolls count different things.",
-            methods.join(", ")
-        ),
-        evidence: [("old".to_owned(), json!(old)), ("new".to_owned(), json!(new))].into(),
-        advice: "Measure both sides with the same privileges, or use --metrics rate,p99."
-            .to_owned(),
+        ..finding("cpu-method", json!({"old": old, "new": new}), message, advice)?
     })
 }

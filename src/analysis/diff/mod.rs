@@ -190,7 +190,7 @@ fn compare(matched: &[&Group], terms: &Terms) -> Vec<Change> {
     let change = |case, sample: &ratio::Sample| {
         let (metric, ratio) = (sample.measure, sample.ratio(terms.allowance_share, risk));
         let [old, new] = sample.means();
-        let limit = terms.fail_on_share.filter(|_| terms.metrics.contains(&metric.kind()));
+        let limit = if terms.metrics.contains(&metric.kind()) { terms.fail_on_share } else { None };
         let gate = limit.map(|share| gate(metric, ratio, share));
         Change { case, metric, old, new, ratio, verdict: verdict(ratio, terms.margin_share), gate }
     };
@@ -204,10 +204,12 @@ fn gate(measure: Measure, ratio: Estimate, limit_share: f64) -> Gate {
         Verdict::Lower => (1.0 - high, 1.0 - low),
         _ => (low - 1.0, high - 1.0),
     };
-    match () {
-        () if least_loss > limit_share => Gate::Fail,
-        () if most_loss > limit_share => Gate::Unsure,
-        () => Gate::Pass,
+    if least_loss > limit_share {
+        Gate::Fail
+    } else if most_loss > limit_share {
+        Gate::Unsure
+    } else {
+        Gate::Pass
     }
 }
 

@@ -45,11 +45,9 @@ fn measures(members: &[Member]) -> Vec<Measure> {
     use Metric::{BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, FlushP99Ns, LatencyP99Ns};
     let Member { case, record, .. } = members[0];
     if !case.workloads.is_empty() {
-        let usual = [BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, LatencyP99Ns].into_iter();
-        return usual
-            .chain(case.flushes_often().then_some(FlushP99Ns))
-            .map(Measure::Usual)
-            .collect();
+        let mut metrics = vec![BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, LatencyP99Ns];
+        metrics.extend(case.flushes_often().then_some(FlushP99Ns));
+        return metrics.into_iter().map(Measure::Usual).collect();
     }
     let mut measures = Vec::new();
     // A view of the live machine has no background, and no runs to time.
@@ -116,7 +114,7 @@ impl Sample {
     }
 }
 
-/// The error that alone, with both sides lone, gives the interval from 1 / (1 + share) to 1 + share.
+/// The error that, with one record a side, gives the interval from 1 / (1 + share) to 1 + share.
 fn allowance(share: f64, lone_sides: usize, risk: f64) -> Mean {
     let unit = Mean { value: 0.0, standard_error: 1.0, freedom: ALLOWANCE_FREEDOM };
     let margin = share.ln_1p() * (lone_sides as f64 / 2.0).sqrt();

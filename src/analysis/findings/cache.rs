@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::{Subject, device_share, finding};
-use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::top_device;
 use crate::analysis::statistics::{per, total};
 use crate::plan::format::{digits, percent, rate, size};
@@ -26,15 +25,14 @@ fn unwritten_share(workload: &Workload) -> f64 {
 pub fn unwritten(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload(|workload| unwritten_share(workload) > MOST_UNWRITTEN_SHARE)?;
     let (share, path) = (unwritten_share(workload), &workload.target.path);
-    finding(
-        "unwritten",
-        json!({"unwritten_bytes": workload.unwritten_bytes, "size_bytes": workload.size_bytes}),
-        format!(
-            "{} of the region in {path} is holes, unwritten extents or already trimmed, so the device has nothing to do there.",
-            percent(share)
-        ),
-        "Write the file first, or name a directory and iotoll fills a scratch file.",
-    )
+    let evidence =
+        json!({"unwritten_bytes": workload.unwritten_bytes, "size_bytes": workload.size_bytes});
+    let message = format!(
+        "{} of the region in {path} is holes, unwritten extents or already trimmed, so the device has nothing to do there.",
+        percent(share)
+    );
+    let advice = "Write the file first, or name a directory and iotoll fills a scratch file.";
+    finding("unwritten", evidence, message, advice)
 }
 
 pub fn cached(subject: &Subject) -> Option<Finding> {
@@ -43,20 +41,15 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
     fn memory_of(workload: &Workload) -> Option<&Layer> {
         workload.target.bottom().find(|layer| layer.is_memory() && workload.mode != Mode::Cached)
     }
-    if let Some(memory) =
-        subject.workload(|workload| memory_of(workload).is_some()).and_then(memory_of)
-    {
+    if let Some(workload) = subject.workload(|workload| memory_of(workload).is_some()) {
+        let memory = memory_of(workload)?;
         let message = format!(
             "The data lives in memory ({} at {}), so no device was measured.",
             memory.filesystem()?,
             memory.name
         );
-        return finding(
-            "cached",
-            evidence,
-            message,
-            "Name a directory on the storage that you mean to measure.",
-        );
+        let advice = "Name a directory on the storage that you mean to measure.";
+        return finding("cached", evidence, message, advice);
     }
     let share = share?;
     // Holes have a finding of their own, which explains the shortfall.
@@ -77,15 +70,11 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
             "Use --mode direct, or --mode cached to measure the cache on purpose.",
         ),
     };
-    finding(
-        "cached",
-        evidence,
-        format!(
-            "Only {} of the bytes reached a device; {culprit} served the rest.",
-            percent(share)
-        ),
-        advice,
-    )
+    let message = format!(
+        "Only {} of the bytes reached a device; {culprit} served the rest.",
+        percent(share)
+    );
+    finding("cached", evidence, message, advice)
 }
 
 pub fn cache_unknown(subject: &Subject) -> Option<Finding> {
@@ -105,12 +94,9 @@ pub fn cache_unknown(subject: &Subject) -> Option<Finding> {
         Some(_) => "Switch the loop device's cache off with losetup --direct-io=on.",
         None => "Measure again while nothing else uses the device.",
     };
-    finding(
-        "cache-unknown",
-        json!({"device_share": device_share, "background_share": background_share}),
-        "Other programs moved enough data on the device to explain its counters, so caching could not be ruled out.".to_owned(),
-        advice,
-    )
+    let evidence = json!({"device_share": device_share, "background_share": background_share});
+    let message = "Other programs moved enough data on the device to explain its counters, so caching could not be ruled out.".to_owned();
+    finding("cache-unknown", evidence, message, advice)
 }
 
 pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
@@ -129,23 +115,21 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
     })?;
     let (top, cached_bytes) = (workload.target.stack.first(), counters.newly_cached_bytes);
     let filesystem = top.and_then(Layer::filesystem).unwrap_or("the filesystem");
-    finding(
-        "direct-fallback",
-        json!({"filesystem": filesystem, "newly_cached_bytes": cached_bytes}),
-        format!("Direct I/O was accepted, but {filesystem} passed it through the page cache."),
-        "Read these figures as buffered ones. The usual causes are tmpfs, data=journal, compression and misalignment.",
-    )
+    let evidence = json!({"filesystem": filesystem, "newly_cached_bytes": cached_bytes});
+    let message =
+        format!("Direct I/O was accepted, but {filesystem} passed it through the page cache.");
+    let advice = "Read these figures as buffered ones. The usual causes are tmpfs, data=journal, compression and misalignment.";
+    finding("direct-fallback", evidence, message, advice)
 }
 
 pub fn unflushed(subject: &Subject) -> Option<Finding> {
     let skips_flush = subject.workload(|workload| {
-        let skips =
-            workload.flush == Some(Flush::Never.to_string()) && !workload.is_on("flush-on-close");
-        skips
+        workload.flush == Some(Flush::Never.to_string())
+            && !workload.is_on("flush-on-close")
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())
     });
-    let seconds: f64 = subject.trials.iter().map(|trial| cpu_of(trial).seconds).sum();
+    let seconds: f64 = subject.cpu_counters().map(|cpu| cpu.seconds).sum();
     let (bytes, wall_seconds) = (subject.summary.overall.bytes, subject.summary.wall_seconds);
     let left_much =
         seconds > wall_seconds * (1.0 + MOST_WRITEBACK_SHARE) && bytes >= Bytes::mib(8).0;
@@ -159,15 +143,11 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
         None => return None,
     };
     let true_rate = per(bytes as f64, seconds)?;
-    finding(
-        "unflushed",
-        json!({"bytes_per_second_with_writeback": true_rate}),
-        format!(
-            "The clock stopped with data still in the page cache; counting its writeback, the rate is {}.",
-            rate(true_rate)
-        ),
-        advice,
-    )
+    let message = format!(
+        "The clock stopped with data still in the page cache; counting its writeback, the rate is {}.",
+        rate(true_rate)
+    );
+    finding("unflushed", json!({"bytes_per_second_with_writeback": true_rate}), message, advice)
 }
 
 /// ZFS has a cache of its own, so the page cache shows nothing of this.
@@ -209,15 +189,13 @@ pub fn compressible(subject: &Subject) -> Option<Finding> {
     let is_compared = subject.case.variant.contains_key("data");
     let compressor = filesystem
         .or((workload.tape_compresses() == Some(true) && !is_compared).then_some("the drive"))?;
-    finding(
-        "compressible",
-        json!({"data": workload.data, "compressor": compressor, "device_share": subject.summary.device_share}),
-        format!(
-            "The data is {} and {compressor} may compress it, so the medium takes less than the rate suggests.",
-            workload.data
-        ),
-        "Compare with --data random.",
-    )
+    let evidence = json!({"data": workload.data, "compressor": compressor, "device_share": subject.summary.device_share});
+    let message = format!(
+        "The data is {} and {compressor} may compress it, so the medium takes less than the rate suggests.",
+        workload.data
+    );
+    let advice = "Compare with --data random.";
+    finding("compressible", evidence, message, advice)
 }
 
 pub fn read_for_write(subject: &Subject) -> Option<Finding> {
@@ -233,25 +211,23 @@ pub fn read_for_write(subject: &Subject) -> Option<Finding> {
     let read_bytes = subject.summary.devices.iter().find(|device| device.name == *name)?.read_bytes;
     let written_bytes = subject.summary.overall.bytes;
     per(read_bytes as f64, written_bytes as f64).filter(|share| *share > MOST_READ_SHARE)?;
-    finding(
-        "read-for-write",
-        json!({"device": name, "device_read_bytes": read_bytes, "written_bytes": written_bytes}),
-        format!(
-            "Writing {} made {name} read {}: the kernel fetches a page before changing part of it.",
-            size(written_bytes),
-            size(read_bytes)
-        ),
-        "Write whole pages (--bs 4k or more, not through mmap), or use --mode direct or --allocation new.",
-    )
+    let evidence =
+        json!({"device": name, "device_read_bytes": read_bytes, "written_bytes": written_bytes});
+    let message = format!(
+        "Writing {} made {name} read {}: the kernel fetches a page before changing part of it.",
+        size(written_bytes),
+        size(read_bytes)
+    );
+    let advice = "Write whole pages (--bs 4k or more, not through mmap), or use --mode direct or --allocation new.";
+    finding("read-for-write", evidence, message, advice)
 }
 
 pub fn rewritten(subject: &Subject) -> Option<Finding> {
     // By default a write is only meant to be sequential, whichever pass it is in.
+    let preallocates = |one: &Workload| one.allocation == Some(Allocation::Prealloc.to_string());
     let was_asked = subject.record.settings.given("allocation").is_some()
         || subject.case.variant.contains_key("allocation")
-        || subject
-            .workload(|one| one.allocation == Some(Allocation::Prealloc.to_string()))
-            .is_some();
+        || subject.workload(preallocates).is_some();
     let workload = subject.workload(|workload| {
         was_asked && workload.allocation.as_ref().is_some_and(|how| *how != Allocation::Overwrite)
     })?;
@@ -259,15 +235,12 @@ pub fn rewritten(subject: &Subject) -> Option<Finding> {
         workload.size_bytes as f64 * (subject.trials.len() * subject.case.workloads.len()) as f64;
     let passes =
         per(subject.summary.overall.bytes as f64, room).filter(|passes| *passes > MOST_PASSES)?;
-    finding(
-        "rewritten",
-        json!({"passes": passes}),
-        format!(
-            "Each trial wrote the file {} times, and only the first pass allocated anything.",
-            digits(passes)
-        ),
-        "Raise --size, or end each trial after one pass with --bytes.",
-    )
+    let message = format!(
+        "Each trial wrote the file {} times, and only the first pass allocated anything.",
+        digits(passes)
+    );
+    let advice = "Raise --size, or end each trial after one pass with --bytes.";
+    finding("rewritten", json!({"passes": passes}), message, advice)
 }
 
 pub fn reread(subject: &Subject) -> Option<Finding> {
@@ -275,31 +248,28 @@ pub fn reread(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload(|workload| workload.mode != Mode::Cached)?;
     let written_bytes = writer.overall.bytes / u64::from(writer.trials);
     let passes = per(subject.summary.overall.bytes as f64, writer.overall.bytes as f64)?;
-    (passes > MOST_REREADS && written_bytes < LARGEST_DRIVE_CACHE.0.min(workload.size_bytes / 2))
-        .then_some(())?;
-    finding(
-        "reread",
-        json!({"passes": passes, "written_bytes": written_bytes}),
-        format!(
-            "The write covered only {}, which was read {} times over; a drive's own cache can serve that.",
-            size(written_bytes),
-            digits(passes)
-        ),
-        "Give both the same amount with --bytes, or measure the read alone.",
-    )
+    let fits_cache = written_bytes < LARGEST_DRIVE_CACHE.0.min(workload.size_bytes / 2);
+    if passes <= MOST_REREADS || !fits_cache {
+        return None;
+    }
+    let message = format!(
+        "The write covered only {}, which was read {} times over; a drive's own cache can serve that.",
+        size(written_bytes),
+        digits(passes)
+    );
+    let advice = "Give both the same amount with --bytes, or measure the read alone.";
+    finding("reread", json!({"passes": passes, "written_bytes": written_bytes}), message, advice)
 }
 
 pub fn unverified(subject: &Subject) -> Option<Finding> {
-    let counters = subject.trials.iter().flat_map(|trial| trial.workloads());
-    let bytes = Some(total(counters.map(|counters| counters.unverified_bytes)))
-        .filter(|bytes| *bytes > 0)?;
-    finding(
-        "unverified",
-        json!({"unverified_bytes": bytes}),
-        format!(
-            "{} of the reads went unchecked, as this run had not yet written those blocks.",
-            size(bytes)
-        ),
-        "Write the whole region first (--op write,read), or check an earlier run's data with --op read alone.",
-    )
+    let bytes = total(subject.counters().map(|counters| counters.unverified_bytes));
+    if bytes == 0 {
+        return None;
+    }
+    let message = format!(
+        "{} of the reads went unchecked, as this run had not yet written those blocks.",
+        size(bytes)
+    );
+    let advice = "Write the whole region first (--op write,read), or check an earlier run's data with --op read alone.";
+    finding("unverified", json!({"unverified_bytes": bytes}), message, advice)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{Subject, finding};
-use crate::analysis::bill::{Account, cpu_of};
+use crate::analysis::bill::Account;
 use crate::analysis::bottleneck::busiest_thread_cores;
 use crate::analysis::statistics::median;
 use crate::plan::format::{digits, percent, plural};
@@ -27,8 +27,8 @@ const MOST_SENTENCES: usize = 4;
 pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     // A polling thread is always busy, whatever the device does.
     subject.workload(|workload| workload.engine().capabilities().polling.is_none())?;
-    let (thread_cores, idle_share) =
-        (busiest_thread_cores(&subject.trials), subject.summary.cpu.idle_share);
+    let thread_cores = busiest_thread_cores(&subject.trials);
+    let idle_share = subject.summary.cpu.idle_share;
     let cheaper = "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.";
     let allowed = allowed_cpus(subject);
     let (message, advice) = if is_saturated(subject) && !is_crowded(subject) {
@@ -48,12 +48,8 @@ pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     if let Some(cpus) = allowed {
         evidence["allowed_cpus"] = json!(cpus);
     }
-    finding(
-        "cpu-bound",
-        evidence,
-        format!("{message}, so this is the CPU's limit and may not be the storage's."),
-        advice,
-    )
+    let message = format!("{message}, so this is the CPU's limit and may not be the storage's.");
+    finding("cpu-bound", evidence, message, advice)
 }
 
 /// Those that `--cpus`, a cpuset or the affinity left to the load, if not all.
@@ -74,7 +70,7 @@ fn usable_cores(subject: &Subject) -> Option<f64> {
 /// Whether these CPUs never idled, and the load took more of them than other work did.
 fn fills(cpus: &BTreeSet<usize>, subject: &Subject) -> bool {
     let (mut idle_seconds, mut seconds) = (0.0, 0.0);
-    for cpu in subject.trials.iter().map(|trial| cpu_of(trial)) {
+    for cpu in subject.cpu_counters() {
         for ticks in cpu.cpus.iter().filter(|ticks| cpus.contains(&(ticks.cpu as usize))) {
             idle_seconds += ticks.idle_ns as f64 / 1e9;
             seconds += cpu.seconds;
@@ -95,7 +91,7 @@ fn is_crowded(subject: &Subject) -> bool {
     is_saturated(subject) && cpu.background_cores > Some(cpu.cores.mean + cpu.payload_cores.mean)
 }
 
-/// Whether some program may rightly be doing the work: under anything but a local filesystem or disk.
+/// Whether a server may be doing the I/O: under anything but a local filesystem or disk.
 fn may_have_a_server(subject: &Subject) -> bool {
     let is_served = |layer: &Layer| match layer.filesystem() {
         Some(filesystem) => !layer.is_memory() && filesystem != "overlay" && filesystem != "zfs",
@@ -110,7 +106,9 @@ fn may_have_a_server(subject: &Subject) -> bool {
 }
 
 pub fn noisy(subject: &Subject) -> Option<Finding> {
-    super::pace::too_short(subject).is_none().then_some(())?;
+    if super::pace::too_short(subject).is_some() {
+        return None;
+    }
     let usual_cores = median(subject.bill.cores.iter().copied())?;
     let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
     let least_cores = LEAST_BYSTANDER_CORES
@@ -119,47 +117,35 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
     let disturbance = |account: &Account| {
         let name =
             if account.kind == PartKind::Process { &account.name } else { "Short-lived tasks" };
-        let (idle_cores, mean) = (account.background_cores, account.mean_excess_cores());
-        let (usual, most) = (
-            median(account.excess_cores.iter().copied())?,
-            account.excess_cores.iter().copied().reduce(f64::max)?,
-        );
-        let outcome = if account.is_billed() {
-            "that is in the toll"
-        } else {
-            "that is left out of the toll"
-        };
-        let sentence = if account.has_moved
-            && idle_cores >= LEAST_BYSTANDER_CORES
-            && -mean >= SQUEEZED_SHARE * idle_cores
-        {
-            format!(
-                "{name} was squeezed from {} cores to {}, so it competed with the I/O.",
-                digits(idle_cores),
-                digits((idle_cores + mean).max(0.0))
-            )
+        let (idle, mean) = (account.background_cores, account.mean_excess_cores());
+        let usual = median(account.excess_cores.iter().copied())?;
+        let most = account.excess_cores.iter().copied().reduce(f64::max)?;
+        let billing = if account.is_billed() { "in the toll" } else { "left out of the toll" };
+        let was_squeezed = idle >= LEAST_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * idle;
+        let sentence = if account.has_moved && was_squeezed {
+            let (from, to) = (digits(idle), digits((idle + mean).max(0.0)));
+            format!("{name} was squeezed from {from} cores to {to}, so it competed with the I/O.")
         } else if most - usual >= least_cores && usual < most / 4.0 {
-            format!("{name} burst to {} cores in a trial; {outcome}.", digits(idle_cores + most))
+            format!("{name} burst to {} cores in a trial; that is {billing}.", digits(idle + most))
         } else if account.is_billed() && mean >= least_cores && !may_have_a_server(subject) {
-            format!("{name} used {} more cores in trials than at rest; {outcome}.", digits(mean))
+            let more = digits(mean);
+            format!("{name} used {more} more cores in trials than at rest; that is {billing}.")
         } else {
             return None;
         };
-        Some((
-            json!({"name": name, "background_cores": idle_cores, "mean_excess_cores": mean, "most_excess_cores": most}),
-            sentence,
-        ))
+        let evidence = json!({
+            "name": name, "background_cores": idle,
+            "mean_excess_cores": mean, "most_excess_cores": most,
+        });
+        Some((evidence, sentence))
     };
-    let bystanders = subject
-        .bill
-        .accounts
-        .iter()
-        .filter(|account| matches!(account.kind, PartKind::Process | PartKind::Unattributed));
+    let is_bystander = |kind| matches!(kind, PartKind::Process | PartKind::Unattributed);
+    let bystanders = subject.bill.accounts.iter().filter(|account| is_bystander(account.kind));
     let (tasks, mut sentences): (Vec<_>, Vec<_>) = bystanders.filter_map(disturbance).unzip();
     let background_cores = subject.bill.background_cores;
-    if let Some(cores) = background_cores.filter(|_| is_crowded(subject)) {
-        sentences
-            .insert(0, format!("Other work took {} cores and left none spare.", digits(cores)));
+    if is_crowded(subject) {
+        let cores = digits(background_cores?);
+        sentences.insert(0, format!("Other work took {cores} cores and left none spare."));
     }
     sentences.first()?;
     sentences.truncate(MOST_SENTENCES);
@@ -169,30 +155,23 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
 
 pub fn steal(subject: &Subject) -> Option<Finding> {
     let share = subject.summary.cpu.steal_share.filter(|share| *share > MOST_STEAL_SHARE)?;
-    finding(
-        "steal",
-        json!({"steal_share": share}),
-        format!(
-            "The hypervisor withheld {} of the CPU time, which is not billed but slows the I/O.",
-            percent(share)
-        ),
-        "Measure again later, or on dedicated cores.",
-    )
+    let message = format!(
+        "The hypervisor withheld {} of the CPU time, which is not billed but slows the I/O.",
+        percent(share)
+    );
+    let advice = "Measure again later, or on dedicated cores.";
+    finding("steal", json!({"steal_share": share}), message, advice)
 }
 
 pub fn partial_cpu(subject: &Subject) -> Option<Finding> {
-    let cpu =
-        subject.trials.iter().map(|trial| cpu_of(trial)).find(|cpu| !cpu.all_tasks_visible)?;
+    let cpu = subject.cpu_counters().find(|cpu| !cpu.all_tasks_visible)?;
     let effect = match cpu.cgroup_surplus_ns {
         Some(_) => "so their time is in the toll but has no name",
         None => "so the toll covers only the visible ones and may be far too low",
     };
-    finding(
-        "partial-cpu",
-        json!({"method": subject.summary.cpu.method}),
-        format!("A container or hidepid hides kernel threads and other tasks, {effect}."),
-        "Run on the host, or share its PID namespace (docker run --pid=host).",
-    )
+    let message = format!("A container or hidepid hides kernel threads and other tasks, {effect}.");
+    let advice = "Run on the host, or share its PID namespace (docker run --pid=host).";
+    finding("partial-cpu", json!({"method": subject.summary.cpu.method}), message, advice)
 }
 
 pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
@@ -202,10 +181,8 @@ pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
         let has_tried = uses_ring && !workload.is_on("unregistered-buffers");
         has_tried && !counters.features.iter().any(|feature| feature == "registered-buffers")
     })?;
-    finding(
-        "unregistered-buffers",
-        json!({"engine": workload.engine, "features": counters.features}),
-        "io_uring could not register the buffers, so it pinned their pages for each I/O, at some cost in CPU.".to_owned(),
-        "Raise `ulimit -l`, or lower --bs, --depth or --threads.",
-    )
+    let evidence = json!({"engine": workload.engine, "features": counters.features});
+    let message = "io_uring could not register the buffers, so it pinned their pages for each I/O, at some cost in CPU.".to_owned();
+    let advice = "Raise `ulimit -l`, or lower --bs, --depth or --threads.";
+    finding("unregistered-buffers", evidence, message, advice)
 }

@@ -3,7 +3,7 @@
 
 use super::Subject;
 use crate::analysis::bill::cpu_of;
-use crate::analysis::devices::{share_reaching_devices, touched};
+use crate::analysis::devices::{in_trials, share_reaching_devices, touched};
 use crate::analysis::statistics::{per, total};
 use crate::plan::Mode;
 use crate::record::{DeviceCounters, HostCounters, Layer, OwnTime, Target, TaskIo, Trial};
@@ -13,10 +13,8 @@ const ACCOUNTING_FILESYSTEMS: [&str; 8] =
     ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat"];
 
 pub fn buffered_loop(target: &Target) -> Option<&Layer> {
-    target
-        .stack
-        .iter()
-        .find(|layer| layer.kind == "loop" && layer.options.as_deref() == Some("buffered"))
+    let mut loops = target.stack.iter().filter(|layer| layer.kind == "loop");
+    loops.find(|layer| layer.options.as_deref() == Some("buffered"))
 }
 
 /// The most of the case's bytes that can have reached the lowest devices.
@@ -37,9 +35,7 @@ pub fn is_known_to_reach(share: f64, subject: &Subject) -> bool {
     }
     let loops: Vec<_> = touched(subject.case).filter_map(buffered_loop).collect();
     // The same workers serve every loop device.
-    let devices =
-        subject.trials.iter().flat_map(|trial| &trial.hosts).flat_map(|host| &host.devices);
-    let others = devices
+    let others = in_trials(&subject.trials)
         .filter(|device| device.kind == "loop" && loops.iter().all(|own| own.name != device.name));
     let others = TaskIo {
         read_bytes: total(others.clone().map(|device| device.read_bytes)),
@@ -70,19 +66,21 @@ pub fn background_share(subject: &Subject) -> Option<f64> {
 
 fn process_share(subject: &Subject) -> Option<f64> {
     let uses_module = subject.workload(|workload| workload.engine().uses_module());
-    uses_module.is_none().then(|| accounted_share(subject, |own| own.io))?
+    if uses_module.is_some() { None } else { accounted_share(subject, |own| own.io) }
 }
 
-/// Where all the data passes through a buffered loop device, its workers fetch what the cache lacks.
+/// Where all data passes through a buffered loop device, its workers fetch what the cache lacks.
 fn loop_workers_share(subject: &Subject) -> Option<f64> {
     let is_behind_loop =
         |target: &Target| buffered_loop(target).is_some() && target.bottom().count() == 1;
     let applies = touched(subject.case).all(is_behind_loop);
-    applies.then(|| accounted_share(subject, |own| own.loop_workers_io))?
+    if applies { accounted_share(subject, |own| own.loop_workers_io) } else { None }
 }
 
 fn accounted_share(subject: &Subject, io: fn(&OwnTime) -> Option<TaskIo>) -> Option<f64> {
-    touched(subject.case).all(accounts_io).then_some(())?;
+    if !touched(subject.case).all(accounts_io) {
+        return None;
+    }
     let each = subject.trials.iter().map(|trial| io(&cpu_of(trial).own));
     share_of(each.collect::<Option<Vec<_>>>()?.into_iter().reduce(TaskIo::plus)?, subject)
 }

@@ -5,13 +5,18 @@ mod cpu;
 mod device_share;
 mod pace;
 mod pages;
+pub mod revolution;
 mod suspended;
 mod tape;
 mod throttled;
 
-use super::bill::Bill;
+use serde_json::Value;
+
+use super::bill::{Bill, cpu_of};
 use super::zones::Fit;
-use crate::record::{Case, Finding, Record, Summary, Trial, Workload, Zone};
+use crate::record::{
+    Case, CpuCounters, Finding, Record, Summary, Trial, Workload, WorkloadCounters,
+};
 
 /// One case under examination.
 struct Subject<'a> {
@@ -66,54 +71,55 @@ const CHECKS: &[Check] = &[
 /// For findings that would blame the storage or the options for what a cgroup's limit or a
 /// suspension did.
 fn unless_explained(check: Check, subject: &Subject) -> Option<Finding> {
-    check(subject)
-        .filter(|_| !throttled::is_throttled(subject) && !suspended::is_in_figures(subject))
+    let is_explained = throttled::is_throttled(subject) || suspended::is_in_figures(subject);
+    if is_explained { None } else { check(subject) }
 }
 
 pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
-    let subjects = record.summarised().filter_map(|(index, case, summary)| {
-        Some((
-            index,
-            Subject {
-                record,
-                case,
-                summary,
-                bill: bills[index].as_ref()?,
-                trials: case.measured(),
-            },
-        ))
-    });
-    let subjects: Vec<_> = subjects.collect();
+    let mut subjects = Vec::new();
+    for (index, case, summary) in record.summarised() {
+        let Some(bill) = &bills[index] else { continue };
+        subjects.push((index, Subject { record, case, summary, bill, trials: case.measured() }));
+    }
     let mut findings: Vec<Finding> = Vec::new();
     for check in CHECKS {
-        for (index, finding) in
-            subjects.iter().filter_map(|(index, subject)| Some((*index, check(subject)?)))
-        {
-            let is_alike = |known: &&mut Finding| {
-                (&known.code, &known.message) == (&finding.code, &finding.message)
-            };
+        for (index, subject) in &subjects {
+            let Some(new) = check(subject) else { continue };
+            let is_alike = |old: &&mut Finding| old.code == new.code && old.message == new.message;
             match findings.iter_mut().find(is_alike) {
-                Some(known) => known.cases.push(index),
-                None => findings.push(Finding { cases: vec![index], ..finding }),
+                Some(old) => old.cases.push(*index),
+                None => findings.push(Finding { cases: vec![*index], ..new }),
             }
         }
     }
     findings.extend(pace::imprecise(record));
-    for finding in findings.iter_mut().filter(|_| record.settings.subcommand == "fio") {
-        finding.advice = crate::plan::fio_wording::in_fio_wording(&finding.advice);
+    if record.settings.subcommand == "fio" {
+        for finding in &mut findings {
+            finding.advice = crate::plan::fio_wording::in_fio_wording(&finding.advice);
+        }
     }
     findings
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// Of every workload in every trial.
+    fn counters(&self) -> impl Iterator<Item = &WorkloadCounters> {
+        self.trials.iter().flat_map(|trial| trial.workloads())
+    }
+
+    fn cpu_counters(&self) -> impl Iterator<Item = &'a CpuCounters> {
+        self.trials.iter().map(|trial| cpu_of(trial))
+    }
+
     /// Whether the longest wait was just a request in a slow zone, give or take a seek.
     fn map_explains_stall(&self) -> bool {
         let (Some(map), Some(workload)) = (&self.case.map, self.case.workloads.first()) else {
             return false;
         };
-        let request_ns = |zone: &Zone| workload.block_bytes as f64 / zone.bytes_per_second * 1e9;
+        let request_ns = |rate: f64| workload.block_bytes as f64 / rate * 1e9;
         let stall_ns = self.summary.longest_stall_ns.unwrap_or(0) as f64;
-        Fit::of(&map.points).zones.iter().any(|zone| stall_ns < 2.0 * request_ns(zone))
+        let zones = Fit::of(&map.points).zones;
+        zones.iter().any(|zone| stall_ns < 2.0 * request_ns(zone.bytes_per_second))
     }
 
     /// The first workload that touches its target and satisfies `test`.
@@ -122,20 +128,15 @@ impl Subject<'_> {
     }
 }
 
+/// Whether the record has a finding of one of these codes for the case.
+pub fn has_finding(record: &Record, case: usize, codes: &[&str]) -> bool {
+    let mut of_case = record.findings.iter().filter(|finding| finding.cases.contains(&case));
+    of_case.any(|finding| codes.contains(&finding.code.as_str()))
+}
+
 /// `evidence` is a JSON object.
-pub(super) fn finding(
-    code: &str,
-    evidence: serde_json::Value,
-    message: String,
-    advice: &str,
-) -> Option<Finding> {
-    let serde_json::Value::Object(evidence) = evidence else { return None };
-    let (code, advice) = (code.to_owned(), advice.to_owned());
-    Some(Finding {
-        code,
-        cases: Vec::new(),
-        evidence: evidence.into_iter().collect(),
-        message,
-        advice,
-    })
+pub fn finding(code: &str, evidence: Value, message: String, advice: &str) -> Option<Finding> {
+    let Value::Object(evidence) = evidence else { return None };
+    let evidence = evidence.into_iter().collect();
+    Some(Finding { code: code.into(), cases: Vec::new(), evidence, message, advice: advice.into() })
 }

@@ -25,65 +25,61 @@ const MOST_VARIATION_SHARE: f64 = 0.3;
 
 pub fn stall(subject: &Subject) -> Option<Finding> {
     // A tape always waits to get moving, and has a rule of its own.
-    subject.case.workloads.iter().all(|workload| workload.target.tape.is_none()).then_some(())?;
-    let (stall_ns, median_ns) =
-        (subject.summary.longest_stall_ns? as f64, subject.summary.overall.latency_ns?.p50);
-    let flush = subject.summary.streams.flush.as_ref().filter(|_| subject.case.flushes_often());
-    let median_ns = flush
-        .and_then(|flush| flush.latency_ns)
-        .map_or(median_ns, |flush| flush.p50.max(median_ns));
-    (stall_ns >= SHORTEST_STALL_NS.max(STALL_FACTOR * median_ns)).then_some(())?;
-    finding(
-        "stall",
-        json!({"longest_stall_ns": stall_ns, "median_latency_ns": median_ns}),
-        format!(
-            "Nothing completed for {}, where a request usually takes {}.",
-            nanoseconds(stall_ns),
-            nanoseconds(median_ns)
-        ),
-        "Run longer (--time 60s) to see how often. Shingled drives, garbage collection and error recovery all do this; check dmesg and SMART.",
-    )
+    if subject.case.workloads.iter().any(|workload| workload.target.tape.is_some()) {
+        return None;
+    }
+    let stall_ns = subject.summary.longest_stall_ns? as f64;
+    let mut median_ns = subject.summary.overall.latency_ns?.p50;
+    if subject.case.flushes_often()
+        && let Some(flush) = &subject.summary.streams.flush
+    {
+        median_ns = flush.latency_ns.map_or(median_ns, |latency| latency.p50.max(median_ns));
+    }
+    if stall_ns < SHORTEST_STALL_NS.max(STALL_FACTOR * median_ns) {
+        return None;
+    }
+    let evidence = json!({"longest_stall_ns": stall_ns, "median_latency_ns": median_ns});
+    let message = format!(
+        "Nothing completed for {}, where a request usually takes {}.",
+        nanoseconds(stall_ns),
+        nanoseconds(median_ns)
+    );
+    let advice = "Run longer (--time 60s) to see how often. Shingled drives, garbage collection and error recovery all do this; check dmesg and SMART.";
+    finding("stall", evidence, message, advice)
 }
 
 pub fn unsteady(subject: &Subject) -> Option<Finding> {
     let summary = subject.summary;
     if let Some(steady) = summary.steady.as_ref().filter(|steady| !steady.settled) {
-        return finding(
-            "unsteady",
-            json!(steady),
-            format!("The rate never settled in {} of warming up.", seconds(steady.warmup_seconds)),
-            "Raise --budget, or lengthen the windows with --warmup.",
-        );
+        let message =
+            format!("The rate never settled in {} of warming up.", seconds(steady.warmup_seconds));
+        let advice = "Raise --budget, or lengthen the windows with --warmup.";
+        return finding("unsteady", json!(steady), message, advice);
     }
     let warmup_seconds = summary.steady.as_ref().map_or(0.0, |steady| steady.warmup_seconds);
     // A cliff that --steady waited out is no longer in the figures.
     if let Some(cliff) = summary.cliff.as_ref().filter(|cliff| cliff.after_seconds > warmup_seconds)
     {
-        let (before, after) =
-            (rate(cliff.before_bytes_per_second), rate(cliff.after_bytes_per_second));
-        return finding(
-            "unsteady",
-            json!(cliff),
-            format!(
-                "The rate fell from {before} to {after} after {} ({}).",
-                size(cliff.after_bytes),
-                seconds(cliff.after_seconds)
-            ),
-            "A cache or a burst allowance probably ran out, and the later rate is the sustained one. --steady measures only that.",
+        let before = rate(cliff.before_bytes_per_second);
+        let after = rate(cliff.after_bytes_per_second);
+        let message = format!(
+            "The rate fell from {before} to {after} after {} ({}).",
+            size(cliff.after_bytes),
+            seconds(cliff.after_seconds)
         );
+        let advice = "A cache or a burst allowance probably ran out, and the later rate is the sustained one. --steady measures only that.";
+        return finding("unsteady", json!(cliff), message, advice);
     }
     let rates: Vec<_> = subject.trials.iter().map(|trial| trial.bytes_per_second()).collect();
     let mean = Mean::of(rates.iter().copied());
     let variation = per(mean.deviation(), mean.value)
         .filter(|share| *share > MOST_VARIATION_SHARE && rates.len() > 2)?;
-    let (slowest, fastest) =
-        (rates.iter().copied().reduce(f64::min)?, rates.iter().copied().reduce(f64::max)?);
-    finding(
-        "unsteady",
-        json!({"variation_share": variation, "slowest_bytes_per_second": slowest, "fastest_bytes_per_second": fastest}),
-        format!("The trials ranged from {} to {}.", rate(slowest), rate(fastest)),
-        "Use a longer --time or --steady, and look for other users of the device.",
-    )
+    let slowest = rates.iter().copied().reduce(f64::min)?;
+    let fastest = rates.iter().copied().reduce(f64::max)?;
+    let evidence = json!({"variation_share": variation, "slowest_bytes_per_second": slowest, "fastest_bytes_per_second": fastest});
+    let message = format!("The trials ranged from {} to {}.", rate(slowest), rate(fastest));
+    let advice = "Use a longer --time or --steady, and look for other users of the device.";
+    finding("unsteady", evidence, message, advice)
 }
 
 pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
@@ -112,16 +108,14 @@ pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
         let is_short = requests + trials < LEAST_RATE_SHARE * asked? * (seconds - drain_seconds);
         is_short.then_some((asked?, requests / seconds))
     })?;
-    finding(
-        "rate-not-reached",
-        json!({"asked_iops": asked, "reached_iops": reached}),
-        format!(
-            "{} IOPS were asked for and {} reached, so latency from the due time only shows the backlog.",
-            count(asked),
-            count(reached)
-        ),
-        "Raise --depth or --threads, or lower --rate.",
-    )
+    let evidence = json!({"asked_iops": asked, "reached_iops": reached});
+    let message = format!(
+        "{} IOPS were asked for and {} reached, so latency from the due time only shows the backlog.",
+        count(asked),
+        count(reached)
+    );
+    let advice = "Raise --depth or --threads, or lower --rate.";
+    finding("rate-not-reached", evidence, message, advice)
 }
 
 pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
@@ -137,83 +131,63 @@ pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
         .filter(|device| queue_is_comparable && asked >= 4.0 && device.busy_share > Some(0.5))
         .and_then(|device| device.mean_queue.filter(|queue| *queue < SERIAL_QUEUE_DEPTH));
     let (reached, why, advice) = if is_serialised(workload) {
-        (
-            in_flight,
-            format!("{} serves {} I/O while it is submitted", workload.engine, workload.mode),
-            "Use --mode direct, or --threads instead of --depth.",
-        )
+        let why = format!("{} serves {} I/O while it is submitted", workload.engine, workload.mode);
+        (in_flight, why, "Use --mode direct, or --threads instead of --depth.")
     } else if in_flight < LEAST_DEPTH_SHARE * asked {
-        (
-            in_flight,
-            "requests finished faster than they could be made, or had to wait for a flush"
-                .to_owned(),
-            "Use more --threads, a longer trial, or fewer flushes.",
-        )
+        let why = "requests finished faster than they could be made, or had to wait for a flush";
+        (in_flight, why.to_owned(), "Use more --threads, a longer trial, or fewer flushes.")
     } else {
-        (
-            at_device?,
-            "the filesystem passed requests to the device one at a time".to_owned(),
-            "Overwrite an existing file (--allocation overwrite), or use --threads.",
-        )
+        let why = "the filesystem passed requests to the device one at a time";
+        let advice = "Overwrite an existing file (--allocation overwrite), or use --threads.";
+        (at_device?, why.to_owned(), advice)
     };
-    finding(
-        "depth-not-reached",
-        json!({"asked_depth": asked, "reached_depth": reached}),
-        format!("The depth was {} and not {asked}: {why}.", digits(reached)),
-        advice,
-    )
+    let evidence = json!({"asked_depth": asked, "reached_depth": reached});
+    let message = format!("The depth was {} and not {asked}: {why}.", digits(reached));
+    finding("depth-not-reached", evidence, message, advice)
 }
 
 pub fn too_short(subject: &Subject) -> Option<Finding> {
     let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
-    (trial_seconds < SHORTEST_TRIAL_SECONDS).then_some(())?;
-    finding(
-        "too-short",
-        json!({"trial_seconds": trial_seconds}),
-        format!(
-            "Trials lasted only {}, too little to tell their toll from the machine's noise.",
-            seconds(trial_seconds)
-        ),
-        "Give them more to do, with --time, --bytes, --size or --max-write.",
-    )
+    if trial_seconds >= SHORTEST_TRIAL_SECONDS {
+        return None;
+    }
+    let message = format!(
+        "Trials lasted only {}, too little to tell their toll from the machine's noise.",
+        seconds(trial_seconds)
+    );
+    let advice = "Give them more to do, with --time, --bytes, --size or --max-write.";
+    finding("too-short", json!({"trial_seconds": trial_seconds}), message, advice)
 }
 
 pub fn not_together(subject: &Subject) -> Option<Finding> {
-    let share_of = |index: usize| {
-        let seconds =
-            subject.trials.iter().filter_map(|trial| Some(trial.workloads().nth(index)?.seconds));
-        Some((
-            &subject.case.workloads[index].target.path,
-            per(seconds.sum(), subject.summary.wall_seconds)?,
-        ))
-    };
-    let (path, share) = (0..subject.case.workloads.len())
-        .filter_map(share_of)
-        .min_by(|a, b| a.1.total_cmp(&b.1))?;
-    (subject.case.workloads.len() > 1 && share < LEAST_OVERLAP_SHARE).then_some(())?;
-    finding(
-        "not-together",
-        json!({"target": path, "time_share": share}),
-        format!(
-            "{path} was done after {} of the time, so the total is not that of all targets at once.",
-            percent(share)
-        ),
-        "End the trials with --time rather than --bytes or --max-write.",
-    )
+    let Subject { case, summary, trials, .. } = subject;
+    if case.workloads.len() < 2 {
+        return None;
+    }
+    let shares = case.workloads.iter().enumerate().filter_map(|(index, workload)| {
+        let seconds = trials.iter().filter_map(|trial| Some(trial.workloads().nth(index)?.seconds));
+        Some((&workload.target.path, per(seconds.sum(), summary.wall_seconds)?))
+    });
+    let early = shares.filter(|(_, share)| *share < LEAST_OVERLAP_SHARE);
+    let (path, share) = early.min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let message = format!(
+        "{path} was done after {} of the time, so the total is not that of all targets at once.",
+        percent(share)
+    );
+    let advice = "End the trials with --time rather than --bytes or --max-write.";
+    finding("not-together", json!({"target": path, "time_share": share}), message, advice)
 }
 
 pub fn imprecise(record: &Record) -> Option<Finding> {
-    let (asked, reached) = (record.settings.precision_share?, widest_margin(record)?);
-    (reached > asked).then_some(())?;
-    let found = finding(
-        "imprecise",
-        json!({"asked_share": asked, "reached_share": reached}),
-        format!(
-            "The run ended with intervals as wide as ±{}, not ±{}.",
-            percent(reached),
-            percent(asked)
-        ),
-        "Raise --budget, lengthen --time, or quieten the machine.",
+    let asked = record.settings.precision_share?;
+    let reached = widest_margin(record).filter(|reached| *reached > asked)?;
+    let evidence = json!({"asked_share": asked, "reached_share": reached});
+    let message = format!(
+        "The run ended with intervals as wide as ±{}, not ±{}.",
+        percent(reached),
+        percent(asked)
     );
+    let advice = "Raise --budget, lengthen --time, or quieten the machine.";
+    let found = finding("imprecise", evidence, message, advice);
     Some(Finding { cases: record.summarised().map(|(index, ..)| index).collect(), ..found? })
 }

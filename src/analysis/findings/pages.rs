@@ -17,10 +17,7 @@ pub fn no_huge_pages(subject: &Subject) -> Option<Finding> {
         workloads.find(|one| is_huge(one.options.get("pages")) && !is_huge(one.pages.as_ref()))?;
     let is_mixed = workload.pages.as_deref() == Some(Workload::MIXED_PAGES);
     let given = if is_mixed { "only some" } else { "none" };
-    finding(
-        "no-huge-pages",
-        json!({"pages": workload.pages}),
-        format!("Huge pages were asked for, and the kernel gave {given}."),
-        "Set /sys/kernel/mm/transparent_hugepage/enabled to madvise, or free some memory.",
-    )
+    let message = format!("Huge pages were asked for, and the kernel gave {given}.");
+    let advice = "Set /sys/kernel/mm/transparent_hugepage/enabled to madvise, or free some memory.";
+    finding("no-huge-pages", json!({"pages": workload.pages}), message, advice)
 }

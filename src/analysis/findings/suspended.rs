@@ -23,12 +23,9 @@ pub fn suspended(subject: &Subject) -> Option<Finding> {
         ("which iotoll discarded", "The figures are sound, but rest on fewer trials.")
     };
     let trials = plural(paused.len() as u64, "trial");
-    finding(
-        "suspended",
-        json!({"trials": paused.len(), "repeated_trials": repeated}),
-        format!("The run was suspended, as by Ctrl-Z, during {trials}, {outcome}."),
-        advice,
-    )
+    let evidence = json!({"trials": paused.len(), "repeated_trials": repeated});
+    let message = format!("The run was suspended, as by Ctrl-Z, during {trials}, {outcome}.");
+    finding("suspended", evidence, message, advice)
 }
 
 /// Whether the figures rest on a suspended trial, whose pause is no fault of the storage's.

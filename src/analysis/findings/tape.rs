@@ -6,7 +6,7 @@ use super::{Subject, finding};
 use crate::analysis::statistics::{per, total};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Mode, Op};
-use crate::record::{COPIED_TRANSFER, Finding, Histogram};
+use crate::record::{COPIED_TRANSFER, Finding, Histogram, Trial};
 
 /// The count of pinned pages lags by up to this much on each CPU, so less data proves nothing.
 const FEWEST_BYTES: u64 = Bytes::mib(1).0;
@@ -20,11 +20,7 @@ fn went_direct(subject: &Subject) -> Option<bool> {
         return Some(false);
     }
     let bytes = Some(subject.summary.overall.bytes).filter(|bytes| *bytes >= FEWEST_BYTES)?;
-    let pinned = subject
-        .trials
-        .iter()
-        .flat_map(|trial| trial.workloads())
-        .map(|counters| counters.pinned_bytes);
+    let pinned = subject.counters().map(|counters| counters.pinned_bytes);
     match per(total(pinned.collect::<Option<Vec<_>>>()?) as f64, bytes as f64)? {
         ..0.25 => Some(false),
         0.6.. => Some(true),
@@ -34,9 +30,9 @@ fn went_direct(subject: &Subject) -> Option<bool> {
 
 pub fn path(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload(|workload| workload.target.tape.is_some())?;
-    let evidence =
-        |direct: Option<bool>| json!({"asked_mode": workload.mode, "went_direct": direct});
-    let (code, message, advice) = match (workload.mode == Mode::Direct, went_direct(subject)) {
+    let direct = went_direct(subject);
+    let evidence = json!({"asked_mode": workload.mode, "went_direct": direct});
+    let (code, message, advice) = match (workload.mode == Mode::Direct, direct) {
         (true, Some(false)) => (
             "direct-fallback",
             "The tape driver copied the data through its own buffer, though direct I/O was asked for.",
@@ -54,66 +50,42 @@ pub fn path(subject: &Subject) -> Option<Finding> {
         ),
         _ => return None,
     };
-    finding(code, evidence(went_direct(subject)), message.to_owned(), advice)
+    finding(code, evidence, message.to_owned(), advice)
 }
 
 pub fn copied_by_sg(subject: &Subject) -> Option<Finding> {
-    let mut features = subject
-        .trials
-        .iter()
-        .flat_map(|trial| trial.workloads())
-        .flat_map(|counters| &counters.features);
+    let mut features = subject.counters().flat_map(|counters| &counters.features);
     features.find(|feature| *feature == COPIED_TRANSFER)?;
-    finding(
-        "direct-fallback",
-        json!({"engine": "sg"}),
-        "The sg driver copied the data through its own buffer.".to_owned(),
-        "Allow it not to, with `echo 1 > /sys/module/sg/parameters/allow_dio`, or use --engine sg-mmap.",
-    )
+    let message = "The sg driver copied the data through its own buffer.".to_owned();
+    let advice = "Allow it not to, with `echo 1 > /sys/module/sg/parameters/allow_dio`, or use --engine sg-mmap.";
+    finding("direct-fallback", json!({"engine": "sg"}), message, advice)
 }
 
 pub fn end_of_medium(subject: &Subject) -> Option<Finding> {
     subject.workload(|workload| workload.op == Op::Write)?;
-    let trial = subject
-        .case
-        .trials
-        .iter()
-        .find(|trial| trial.workloads().any(|counters| counters.ran_out))?;
-    finding(
-        "end-of-medium",
-        json!({"bytes": trial.bytes}),
-        format!(
-            "The tape ended after {}, so the write stopped there, with its filemark.",
-            size(trial.bytes)
-        ),
-        "Write less, or use an emptier tape.",
-    )
+    let ran_out = |trial: &&Trial| trial.workloads().any(|counters| counters.ran_out);
+    let trial = subject.case.trials.iter().find(ran_out)?;
+    let message = format!(
+        "The tape ended after {}, so the write stopped there, with its filemark.",
+        size(trial.bytes)
+    );
+    let advice = "Write less, or use an emptier tape.";
+    finding("end-of-medium", json!({"bytes": trial.bytes}), message, advice)
 }
 
 pub fn not_streaming(subject: &Subject) -> Option<Finding> {
     subject.workload(|workload| workload.target.tape.is_some())?;
-    let streams = subject
-        .trials
-        .iter()
-        .flat_map(|trial| trial.workloads())
-        .flat_map(|counters| counters.transfers());
+    let streams = subject.counters().flat_map(|counters| counters.transfers());
     let latency = Histogram::sum(streams.map(|stream| &stream.latency));
-    let waits = total(
-        latency
-            .buckets
-            .iter()
-            .filter(|(ns, _)| *ns >= SHORTEST_REPOSITION_NS)
-            .map(|(_, count)| *count),
-    );
+    let slow = latency.buckets.iter().filter(|(ns, _)| *ns >= SHORTEST_REPOSITION_NS);
+    let waits = total(slow.map(|(_, count)| *count));
     // Each trial may wait once, for the tape to get moving.
     let stalls = waits.checked_sub(subject.summary.trials.into()).filter(|stalls| *stalls > 0)?;
-    finding(
-        "stall",
-        json!({"stalls": stalls, "longest_stall_ns": latency.max_ns}),
-        format!(
-            "The drive stood still {} once under way, so it is probably not streaming.",
-            plural(stalls, "time")
-        ),
-        "Feed it faster, with a larger --bs or no --rate; a worn tape or a dirty head does this too.",
-    )
+    let evidence = json!({"stalls": stalls, "longest_stall_ns": latency.max_ns});
+    let message = format!(
+        "The drive stood still {} once under way, so it is probably not streaming.",
+        plural(stalls, "time")
+    );
+    let advice = "Feed it faster, with a larger --bs or no --rate; a worn tape or a dirty head does this too.";
+    finding("stall", evidence, message, advice)
 }

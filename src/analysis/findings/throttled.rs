@@ -3,12 +3,11 @@
 use serde_json::json;
 
 use super::{Subject, finding, pace};
-use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::touched;
 use crate::analysis::statistics::{per, total};
 use crate::plan::Mode;
 use crate::plan::format::percent;
-use crate::record::{CgroupLimit, Finding, LimitKind, Target};
+use crate::record::{CgroupLimit, Finding, Layer, LimitKind, Target};
 
 const LEAST_STOPPED_SHARE: f64 = 0.05;
 /// The kernel does not count the time for which an I/O limit holds requests, so the rate must tell.
@@ -33,29 +32,28 @@ impl Reached<'_> {
 
 pub fn throttled(subject: &Subject) -> Option<Finding> {
     let reached = reached(subject);
-    let advice = match reached.first()?.is_of_cpu() {
-        true => {
-            "Raise or lift the quota (docker --cpus=N, systemd's CPUQuota=) to measure the storage."
-        }
-        false => "Raise or lift the limit to measure the storage.",
+    let advice = if reached.first()?.is_of_cpu() {
+        "Raise or lift the quota (docker --cpus=N, systemd's CPUQuota=) to measure the storage."
+    } else {
+        "Raise or lift the limit to measure the storage."
     };
-    let sentence = |one: &Reached| match one.is_of_cpu() {
-        true => {
-            format!("The {} stopped the load for {} of the time.", one.limit, percent(one.share))
+    let (mut sentences, mut limits) = (Vec::new(), Vec::new());
+    for one in reached {
+        let mut evidence = json!(one.limit);
+        if one.is_of_cpu() {
+            let share = percent(one.share);
+            sentences.push(format!("The {} stopped the load for {share} of the time.", one.limit));
+            evidence["stopped_share"] = json!(one.share);
+        } else {
+            sentences.push(format!("The {} was used up.", one.limit));
+            evidence["used_share"] = json!(one.share);
         }
-        false => format!("The {} was used up.", one.limit),
-    };
-    let mut sentences: Vec<_> = reached.iter().map(sentence).collect();
+        limits.push(evidence);
+    }
     sentences.push("These figures show that limit, not the storage.".to_owned());
     if pace::rate_not_reached(subject).is_some() {
         sentences.push("The rate that was asked for was not reached.".to_owned());
     }
-    let evidence = |one: &Reached| {
-        let mut evidence = json!(one.limit);
-        evidence[if one.is_of_cpu() { "stopped_share" } else { "used_share" }] = json!(one.share);
-        evidence
-    };
-    let limits: Vec<_> = reached.iter().map(evidence).collect();
     finding("throttled", json!({"limits": limits}), sentences.join(" "), advice)
 }
 
@@ -72,7 +70,7 @@ pub fn explains_stall(subject: &Subject) -> bool {
 }
 
 fn reached<'a>(subject: &Subject<'a>) -> Vec<Reached<'a>> {
-    let uses = || subject.trials.iter().flat_map(|trial| &cpu_of(trial).own.limits);
+    let uses = || subject.cpu_counters().flat_map(|cpu| &cpu.own.limits);
     let mut limits = Vec::new();
     for used in uses() {
         if !limits.contains(&&used.limit) {
@@ -102,9 +100,9 @@ fn keeps_pace(subject: &Subject) -> bool {
     is_paced && pace::rate_not_reached(subject).is_none()
 }
 
-/// Whether the load's requests pass through an I/O limit, which others in its group may have used up.
+/// Whether the load's requests pass through an I/O limit, which its whole group shares.
 fn applies(limit: &CgroupLimit, subject: &Subject) -> bool {
-    let own_io = || subject.trials.iter().filter_map(|trial| cpu_of(trial).own.io);
+    let own_io = || subject.cpu_counters().filter_map(|cpu| cpu.own.io);
     let streams = &subject.summary.streams;
     let has_direction = match limit.kind {
         LimitKind::ReadBytesPerSecond | LimitKind::ReadIops => {
@@ -118,14 +116,13 @@ fn applies(limit: &CgroupLimit, subject: &Subject) -> bool {
         }
         _ => false,
     };
+    let may_hide_device = |layer: &Layer| {
+        layer.filesystem().is_some_and(|name| !layer.is_memory() && !name.starts_with("nfs"))
+    };
     let may_rest_on_device = |target: &Target| {
-        let hides_devices = target.stack.is_empty()
-            || target.bottom().any(|layer| {
-                layer
-                    .filesystem()
-                    .is_some_and(|name| !layer.is_memory() && !name.starts_with("nfs"))
-            });
-        hides_devices || target.stack.iter().any(|layer| Some(&layer.name) == limit.device.as_ref())
+        target.stack.is_empty()
+            || target.bottom().any(may_hide_device)
+            || target.stack.iter().any(|layer| Some(&layer.name) == limit.device.as_ref())
     };
     // A watched command's targets are unknown, and passthrough goes round the limits.
     let reaches_device = subject.case.workloads.is_empty()

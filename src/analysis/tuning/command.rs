@@ -11,6 +11,7 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
     let unless = |value: &Option<String>, usual: String| value.clone().filter(|v| *v != usual);
     let size = |bytes: u64| (bytes > 0).then(|| Bytes(bytes).argument());
     let end_bytes = workload.offset_bytes.saturating_add(workload.size_bytes);
+    let reaches_end = workload.target.size_bytes == Some(end_bytes);
     let cpus: Vec<_> = settings.cpus.iter().map(usize::to_string).collect();
     let options = [
         ("op", Some(workload.op.clone())),
@@ -31,10 +32,7 @@ pub fn repeating(case: &Case, settings: &Settings) -> Option<String> {
         ("pages", workload.options.get("pages").cloned()),
         ("write-cache", workload.write_cache.clone()),
         ("offset", size(workload.offset_bytes)),
-        (
-            "size",
-            size(workload.size_bytes).filter(|_| workload.target.size_bytes != Some(end_bytes)),
-        ),
+        ("size", if reaches_end { None } else { size(workload.size_bytes) }),
         ("cpus", (!cpus.is_empty()).then(|| cpus.join(","))),
     ];
     let mut line = format!("iotoll run {}", shell_word(&workload.target.path));

@@ -6,10 +6,11 @@ mod ranking;
 pub use ranking::{Criteria, KNEE_SLACK, top_speed};
 
 use super::bill::Bill;
+use super::io_summary::{TRANSFERS, histogram};
 use super::statistics::median;
-use super::summary::summarise;
+use super::summary;
 use crate::plan::Mode;
-use crate::record::{Candidate, Case, Histogram, Outcome, Record, Role, Status, Trial, Tuning};
+use crate::record::{Candidate, Case, Outcome, Record, Role, Status, Trial};
 
 /// One fresh trial may be as much a fluke as the search's was.
 const FEWEST_CONFIRMING_TRIALS: u32 = 2;
@@ -41,7 +42,7 @@ impl Score {
         let workloads = whole.workloads.clone();
         let case = Case { trials: billed.collect(), workloads, ..Case::default() };
         let bill = Bill::of(&case, &record.background)?;
-        let summary = summarise(&case, &bill, &record.host, &record.settings);
+        let summary = summary::of(&case, &bill, &record.host, &record.settings);
         let workload = case.workloads.first()?;
         let in_flight = u64::from(workload.depth) * u64::from(workload.threads);
         // A paced trial can lose time but never gain it, so one stall would drag a mean down.
@@ -64,11 +65,10 @@ impl Score {
             goal_share: whole.paced_iops.map(|paced_iops| kept_iops / paced_iops),
             ..Candidate::default()
         };
-        let is_direct = workload.mode == Mode::Direct;
         Some(Self {
             point,
             in_flight,
-            is_direct,
+            is_direct: workload.mode == Mode::Direct,
             device_share: summary.device_share,
             background_error_cores: bill.background_error_cores,
         })
@@ -78,8 +78,7 @@ impl Score {
 /// The IOPS of a paced trial, without the wait for its very last request, which would weigh on a
 /// short one. By Little's law it is never more than `in_flight` requests at a time could do.
 fn pace_kept(trial: &Trial, planned_seconds: f64, paced_iops: Option<f64>, in_flight: u64) -> f64 {
-    let streams = trial.workloads().flat_map(|counters| counters.transfers());
-    let latency = Histogram::sum(streams.map(|stream| &stream.latency));
+    let latency = histogram(trial, TRANSFERS);
     let quickest_seconds = latency.buckets.first().map_or(0.0, |(ns, _)| *ns as f64 / 1e9);
     let overrun_seconds = (trial.wall_seconds - planned_seconds).max(0.0).min(quickest_seconds);
     let busy_seconds = latency.sum_ns as f64 / 1e9 / in_flight as f64;
@@ -107,10 +106,9 @@ pub fn ranked(scores: impl IntoIterator<Item = Score>, criteria: Criteria) -> Ve
 }
 
 pub fn analyse(record: &mut Record) {
-    let Some(tuning) = record.tuning.clone() else { return };
+    let Some(mut tuning) = record.tuning.clone() else { return };
     let criteria = Criteria { max_p99_ns: tuning.max_p99_ns };
     let all = ranked((0..record.cases.len()).filter_map(|case| Score::of(record, case)), criteria);
-    let mut points: Vec<_> = all.iter().map(|score| score.point).collect();
 
     // What fresh trials have borne out beats whatever merely looked better in the search.
     let passing = all.iter().filter(|score| score.point.meets);
@@ -120,27 +118,20 @@ pub fn analyse(record: &mut Record) {
         (None, None) if record.complete && !all.is_empty() => (Outcome::OutOfReach, all.first()),
         (None, hopeful) => (Outcome::Unconfirmed, hopeful.or(all.first())),
     };
-    let unproved_bytes_per_second = Some(top_speed(&all)).filter(|&top_speed| {
-        confirmed
-            .first()
-            .is_some_and(|knee| criteria.shortfall(&knee.point, top_speed) > KNEE_SLACK)
-    });
-    let best = best.map(|score| score.point.case);
-    points.sort_by_key(|point| Some(point.case) != best);
-    let frontier = match tuning.goal {
+    let top_speed = top_speed(&all);
+    let is_short = |knee: &Score| criteria.shortfall(&knee.point, top_speed) > KNEE_SLACK;
+    tuning.unproved_bytes_per_second = confirmed.first().is_some_and(is_short).then_some(top_speed);
+    tuning.outcome = outcome;
+    tuning.best = best.map(|score| score.point.case);
+    tuning.points = all.iter().map(|score| score.point).collect();
+    tuning.points.sort_by_key(|point| Some(point.case) != tuning.best);
+    tuning.frontier = match tuning.goal {
         Some(_) => Vec::new(),
         None => ranking::frontier(passing.map(|score| score.point).collect()),
     };
-    let command = best.and_then(|case| command::repeating(&record.cases[case], &record.settings));
-    record.tuning = Some(Tuning {
-        points,
-        frontier,
-        outcome,
-        best,
-        unproved_bytes_per_second,
-        command,
-        ..tuning
-    });
+    let repeating = |case: usize| command::repeating(&record.cases[case], &record.settings);
+    tuning.command = tuning.best.and_then(repeating);
+    record.tuning = Some(tuning);
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ pub struct Criteria {
 }
 
 impl Criteria {
-    /// The factor by which a candidate is too slow, in rate and in latency together; 1 if it is not.
+    /// The factor by which a candidate is too slow, in rate and latency together; 1 if it is not.
     pub fn shortfall(self, point: &Candidate, top_speed: f64) -> f64 {
         let slowness = match point.goal_share {
             Some(share) => LEAST_GOAL_SHARE / share,
@@ -33,9 +33,8 @@ impl Criteria {
     /// Those that are fast enough, the cheapest first; then the rest, the nearest first.
     pub(super) fn rank(self, scores: &mut [Score]) {
         let top_speed = top_speed(scores);
-        let shortfall = |score: &Score| match score.point.cached {
-            true => f64::INFINITY,
-            false => self.shortfall(&score.point, top_speed),
+        let shortfall = |score: &Score| {
+            if score.point.cached { f64::INFINITY } else { self.shortfall(&score.point, top_speed) }
         };
         scores.sort_by(|a, b| {
             shortfall(a).total_cmp(&shortfall(b)).then(a.point.cores.total_cmp(&b.point.cores))

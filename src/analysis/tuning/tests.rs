@@ -1,5 +1,6 @@
 use super::*;
 use crate::analysis::testing::{case, record, trial};
+use crate::record::Tuning;
 
 /// A case with one search trial, then fresh ones, each given as its I/Os and its CPU seconds.
 fn candidate(searched: (u64, f64), fresh: &[(u64, f64)]) -> Case {

@@ -1,7 +1,6 @@
 //! What the maps of a record say: their zones and slow spots, and how they compare.
 
 mod fit;
-mod revolution;
 
 use std::collections::BTreeMap;
 
@@ -34,7 +33,6 @@ pub fn analyse(record: &mut Record) {
     }
     let comparisons = std::mem::take(&mut record.comparisons).into_iter();
     record.comparisons = comparisons.filter_map(|one| by_position(one, record)).collect();
-    record.findings.extend(revolution::findings(record));
 }
 
 fn outliers(map: &Map, fit: &Fit, workload: &Workload) -> Vec<Point> {
@@ -56,7 +54,7 @@ fn outliers(map: &Map, fit: &Fit, workload: &Workload) -> Vec<Point> {
 }
 
 /// The rates of two cases in each band that both have points in, from the outside in.
-fn paired_rates(first: &Case, second: &Case) -> Option<Vec<(f64, f64)>> {
+pub fn paired_rates(first: &Case, second: &Case) -> Option<Vec<(f64, f64)>> {
     let bands = |case: &Case| {
         let workload = case.workloads.first()?;
         let mut bands = BTreeMap::<u64, Vec<f64>>::new();

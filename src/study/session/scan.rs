@@ -8,23 +8,27 @@ use crate::runner::block::{BlockLoad, ExtentScan};
 use crate::runner::{LoadFactory, TrialLoad};
 use crate::sys::signal;
 
+/// How far an extent scan got.
+#[derive(Debug, Default)]
+pub struct Timings {
+    /// Of each extent that was finished.
+    pub seconds: Vec<f64>,
+    /// What ended the next one.
+    pub failure: Option<Failure>,
+}
+
 impl Session<'_, '_> {
-    /// Returns the seconds of each extent that was finished, and what ended the next. Given a
-    /// round it is a billed trial, and otherwise leaves none in the record. The caller keeps to
-    /// `--max-write`.
-    pub fn scan(
-        &mut self,
-        case: usize,
-        scan: ExtentScan,
-        round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<Failure>)> {
+    /// Given a round it is a billed trial, and otherwise leaves none in the record. The caller
+    /// keeps to `--max-write`.
+    pub fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> Result<Timings> {
         let is_capped =
             self.plan.schedule.max_write.is_some() && self.plan.cases[case].writes_data();
         let mut repeats = 0;
         loop {
-            let (seconds, failure, is_suspended) = self.scan_once(case, scan.clone(), round)?;
-            if !is_suspended || failure.is_some() || is_capped || !self.may_repeat(case, repeats) {
-                return Ok((seconds, failure));
+            let (timings, is_suspended) = self.scan_once(case, scan.clone(), round)?;
+            let is_final = !is_suspended || timings.failure.is_some() || is_capped;
+            if is_final || !self.may_repeat(case, repeats) {
+                return Ok(timings);
             }
             if round.is_some() {
                 self.discard_last_trial(case);
@@ -39,36 +43,32 @@ impl Session<'_, '_> {
         case: usize,
         scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<(Vec<f64>, Option<Failure>, bool)> {
-        // Rests come out of a sweep's budget, so they are kept short.
+    ) -> Result<(Timings, bool)> {
+        // Idle windows come out of a sweep's budget, so they are kept short.
         let idle_basis = self.trial_time(case) / 3;
         let spec = self.trial_spec(case);
-        let (recorder, mut load) =
-            (&mut *self.recorder, BlockLoad::new(&mut self.runner, spec).scanning(scan));
-        let activity = (self.subject.as_str(), Some(case));
+        let recorder = &mut *self.recorder;
+        let mut load = BlockLoad::new(&mut self.runner, spec).scanning(scan);
         if round.is_some() {
-            recorder.supervise(activity, |_, tick| load.prepare(tick))?;
+            recorder.supervise(&self.subject, Some(case), |_, tick| load.prepare(tick))?;
             recorder.measure_background(idle_basis)?;
         }
         let start_seconds = recorder.elapsed().as_secs_f64();
         let resumptions = signal::resumptions();
-        let (seconds, (trial, failure)) = recorder.supervise(activity, |meter, tick| {
-            let host = match round {
-                Some(_) => meter.measure(&mut load, tick)?,
-                None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
-            };
-            Ok((load.extent_seconds(), Box::new(load).finish(host, tick)))
-        })?;
+        let (seconds, (trial, failure)) =
+            recorder.supervise(&self.subject, Some(case), |meter, tick| {
+                let host = match round {
+                    Some(_) => meter.measure(&mut load, tick)?,
+                    None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
+                };
+                Ok((load.extent_seconds(), Box::new(load).finish(host, tick)))
+            })?;
         let suspended = signal::resumptions() != resumptions;
         if let Some(round) = round {
-            recorder.record.cases[case].add_trial(Trial {
-                round,
-                start_seconds,
-                suspended,
-                ..trial
-            });
+            let trial = Trial { round, start_seconds, suspended, ..trial };
+            recorder.record.cases[case].add_trial(trial);
         }
         recorder.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
-        Ok((seconds, failure, suspended))
+        Ok((Timings { seconds, failure }, suspended))
     }
 }

@@ -16,10 +16,8 @@ const GUESSED_COMMAND_TIME: Duration = Duration::from_secs(2);
 pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
     let remaining = plan.cases.iter().map(|case| {
         let time = case.limit.time.unwrap_or(GUESSED_TRIAL_TIME);
-        (
-            if case.skipped.is_some() { 0 } else { plan.trials_of(case) },
-            time + background_time(time),
-        )
+        let trials = if case.skipped.is_some() { 0 } else { plan.trials_of(case) };
+        (trials, time + background_time(time))
     });
     remaining.collect()
 }
@@ -32,10 +30,8 @@ impl<F: LoadFactory> Session<'_, '_, F> {
 
     /// How long a trial of the case runs, as far as is known.
     pub fn trial_time(&self, case: usize) -> Duration {
-        let timed = self.recorder.record.cases[case]
-            .trials
-            .last()
-            .map(|trial| Duration::from_secs_f64(trial.wall_seconds));
+        let last = self.recorder.record.cases[case].trials.last();
+        let timed = last.map(|trial| Duration::from_secs_f64(trial.wall_seconds));
         let planned = &self.plan.cases[case];
         let guess =
             if planned.workloads.is_empty() { GUESSED_COMMAND_TIME } else { GUESSED_TRIAL_TIME };

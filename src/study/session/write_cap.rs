@@ -2,15 +2,12 @@
 
 use super::Session;
 use crate::plan::{self, Bytes, Limit};
-use crate::runner::LoadFactory;
-use crate::runner::TrialSpec;
-use crate::study::Stop;
+use crate::runner::{LoadFactory, TrialSpec};
+use crate::study::{Stop, StudyResult};
 
 impl<F: LoadFactory> Session<'_, '_, F> {
-    pub(super) fn within_write_cap(
-        &self,
-        TrialSpec { case: index, limit, .. }: TrialSpec,
-    ) -> std::result::Result<Limit, Stop> {
+    pub(super) fn within_write_cap(&self, spec: TrialSpec) -> StudyResult<Limit> {
+        let TrialSpec { case: index, limit, .. } = spec;
         let Some(cap) = self.plan.schedule.max_write else { return Ok(limit) };
         let case = &self.plan.cases[index];
         let left = cap.0.checked_sub(self.written_by_each().0 + self.runner.fill_bytes(index).0);
@@ -23,7 +20,7 @@ impl<F: LoadFactory> Session<'_, '_, F> {
     /// Whether one more trial of `case` leaves the planned ones their share of `--max-write`.
     pub fn can_spare_trial(&self, case: usize) -> bool {
         let bytes = |case: &plan::Case| {
-            case.limit.bytes.filter(|_| case.writes_data()).map_or(0, |bytes| bytes.0)
+            if case.writes_data() { case.limit.bytes.map_or(0, |bytes| bytes.0) } else { 0 }
         };
         let rounds = u64::from(self.plan.schedule.rounds + self.plan.headroom_rounds());
         let planned: u64 =
@@ -40,8 +37,7 @@ impl<F: LoadFactory> Session<'_, '_, F> {
 
     /// The mean over the ranks, so that all draw the same conclusion from it.
     fn written_by_each(&self) -> Bytes {
-        Bytes(
-            self.recorder.record.written_bytes.div_ceil(self.plan.schedule.rank_info.ranks.into()),
-        )
+        let ranks = self.plan.schedule.rank_info.ranks;
+        Bytes(self.recorder.record.written_bytes.div_ceil(ranks.into()))
     }
 }

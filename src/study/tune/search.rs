@@ -1,10 +1,10 @@
-//! Climbs from the best candidate so far to its neighbours, then puts the winner to the proof.
+//! Hill climbing: tries the neighbours of the best candidate so far, then confirms the winner.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::search_space::SearchSpace;
 use crate::analysis::tuning::{Criteria, KNEE_SLACK, Score, ranked, top_speed};
-use crate::study::Stop;
+use crate::study::StudyResult;
 
 /// The leaders whose neighbours are tried, and which get a second trial in case theirs was luck.
 const LEADERS: usize = 3;
@@ -19,10 +19,10 @@ const MOST_CONFIRMATIONS: usize = 4;
 pub trait Trials {
     fn may_search(&self) -> bool;
 
-    fn probe(&mut self, case: usize) -> Result<Option<Score>, Stop>;
+    fn probe(&mut self, case: usize) -> StudyResult<Option<Score>>;
 
     /// Runs fresh trials, and may give up once they fall short.
-    fn confirm(&mut self, case: usize) -> Result<Option<Score>, Stop>;
+    fn confirm(&mut self, case: usize) -> StudyResult<Option<Score>>;
 }
 
 pub struct Search {
@@ -40,7 +40,7 @@ impl Search {
         Self { space, criteria, scores, declined, converged: false }
     }
 
-    pub fn run(&mut self, trials: &mut impl Trials) -> Result<(), Stop> {
+    pub fn run(&mut self, trials: &mut impl Trials) -> StudyResult {
         let mut confirmed = BTreeSet::new();
         while confirmed.len() < MOST_CONFIRMATIONS {
             self.explore(trials)?;
@@ -55,13 +55,15 @@ impl Search {
         Ok(())
     }
 
-    fn explore(&mut self, trials: &mut impl Trials) -> Result<(), Stop> {
+    fn explore(&mut self, trials: &mut impl Trials) -> StudyResult {
         loop {
             let next = self.next();
             self.converged = next.is_none();
-            // Without one score there is nothing to keep time for.
-            let may_go_on = trials.may_search() || self.scores.is_empty();
-            let Some(case) = next.filter(|_| may_go_on) else { return Ok(()) };
+            // Until there is a score to confirm, the search may use all the time.
+            if !trials.may_search() && !self.scores.is_empty() {
+                return Ok(());
+            }
+            let Some(case) = next else { return Ok(()) };
             match trials.probe(case)? {
                 Some(score) => {
                     self.scores.insert(case, score);

@@ -1,4 +1,4 @@
-//! The candidates as a landscape: which lie next to which.
+//! Which candidates differ little from which, in block size, depth, threads and I/O path.
 
 use crate::plan::{EngineKind, Mode, Pages, Plan};
 
@@ -56,7 +56,7 @@ impl SearchSpace {
         Self(points.collect())
     }
 
-    /// The gentlest candidate of each engine and mode. One tells how slow the target is.
+    /// The smallest candidate of each engine and mode. One tells how slow the target is.
     pub fn starts(&self) -> impl Iterator<Item = usize> {
         self.io_paths()
             .filter_map(|path| self.nearest(Point { numbers: [0.0; 3], ..path }, |_| true))
@@ -74,11 +74,12 @@ impl SearchSpace {
     pub fn neighbours(&self, from: usize) -> impl Iterator<Item = usize> {
         let here = self.0[from];
         let [block, depth, threads] = here.numbers;
-        // Another way in, as it is and with as many in flight: by one thread, or each by its own.
+        // Another I/O path: with the same numbers, and with as many in flight by depth or threads.
         let switch = move |path: Point| {
-            let reshaped = match path.engine.is_synchronous() {
-                true => [block, 0.0, depth + threads],
-                false => [block, depth + threads, 0.0],
+            let reshaped = if path.engine.is_synchronous() {
+                [block, 0.0, depth + threads]
+            } else {
+                [block, depth + threads, 0.0]
             };
             let aims = [here.numbers, reshaped].map(|numbers| Point { numbers, ..path });
             aims.into_iter().filter_map(|aim| self.nearest(aim, |_| true))

@@ -8,9 +8,9 @@ use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode};
 use crate::record::{Role, Status};
 use crate::runner::TrialSpec;
-use crate::study::{Session, Stop};
+use crate::study::{Session, StudyResult};
 
-/// The search gets this share of the time and the bytes; the rest confirms, with a fallback or two.
+/// The search's share of the time and the bytes. The rest confirms the winner or a runner-up.
 const SEARCH_SHARE: f64 = 0.7;
 /// A cap on writing is shared out among this many trials.
 const CAPPED_TRIALS: u64 = 80;
@@ -84,7 +84,9 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         }
         if let Some((_, room)) = self.write_room {
             let share = Bytes(room / CAPPED_TRIALS);
-            (share >= one_each || !self.has_score).then_some(())?;
+            if share < one_each && self.has_score {
+                return None;
+            }
             limit = limit.at_most(share.max(one_each));
         }
         let drain = Duration::try_from_secs_f64(iops.map_or(0.0, |iops| queued / iops));
@@ -92,7 +94,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     }
 
     /// False if the trial would not end in time.
-    fn trial(&mut self, case: usize, time: Duration, role: Role, round: u32) -> Result<bool, Stop> {
+    fn trial(&mut self, case: usize, time: Duration, role: Role, round: u32) -> StudyResult<bool> {
         let Some((limit, drain)) = self.limit_and_drain_time(case, time) else { return Ok(false) };
         if (time + self.overhead).saturating_add(drain) > self.time_left() {
             return Ok(false);
@@ -102,13 +104,13 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     }
 
     /// Returns the trial's wall time.
-    fn run(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Duration, Stop> {
+    fn run(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<Duration> {
         let began = Instant::now();
         let trial = self.session.trial(spec, role, round)?;
         let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
         // Fresh trials look at the background beforehand, and the search's afterwards.
         if role == Role::Search {
-            self.measure_background(self.tune.search_time())?;
+            self.session.recorder.measure_background(self.tune.search_time())?;
         }
         // The first trial also fills the scratch file.
         if !self.speeds.is_empty() {
@@ -120,7 +122,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
 
     /// A deep queue that the user fixed could take all the budget to drain, so the first is
     /// approached in bursts of growing size.
-    fn ramp_up_depth(&mut self, case: usize) -> Result<(), Stop> {
+    fn ramp_up_depth(&mut self, case: usize) -> StudyResult {
         let (planned, time) = (&self.session.plan.cases[case], self.tune.search_time());
         let one_each = planned.block().0 * planned.threads();
         let bursts = std::iter::successors(Some(1), |requests| Some(requests * BURST_GROWTH));
@@ -142,10 +144,6 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         self.tune.schedule.budget / if self.has_score { 10 } else { 4 }
     }
 
-    fn measure_background(&mut self, time: Duration) -> Result<(), Stop> {
-        self.session.recorder.measure_background(time).map_err(Stop::Failed)
-    }
-
     fn score(&self, case: usize) -> Option<Score> {
         Score::of(&self.session.recorder.record, case)
     }
@@ -155,10 +153,9 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         let block = self.session.plan.cases[case].block();
         let paced_ios = self.session.trial_spec(case).iops.map(|iops| iops * time.as_secs_f64());
         let is_smallest = self.speeds.iter().all(|(tried, _)| block <= *tried);
-        (is_smallest || paced_ios.is_none_or(|ios| ios >= FEWEST_PACED_IOS))
-            && self
-                .limit_and_drain_time(case, time)
-                .is_some_and(|(_, drain)| drain <= self.longest_drain())
+        let has_enough_ios = is_smallest || paced_ios.is_none_or(|ios| ios >= FEWEST_PACED_IOS);
+        let planned = self.limit_and_drain_time(case, time);
+        has_enough_ios && planned.is_some_and(|(_, drain)| drain <= self.longest_drain())
     }
 }
 
@@ -171,7 +168,7 @@ impl Trials for LiveTrials<'_, '_, '_> {
         has_room && Instant::now() + self.tune.search_time() < self.search_ends
     }
 
-    fn probe(&mut self, case: usize) -> Result<Option<Score>, Stop> {
+    fn probe(&mut self, case: usize) -> StudyResult<Option<Score>> {
         if self.speeds.is_empty() {
             self.ramp_up_depth(case)?;
         }
@@ -197,7 +194,7 @@ impl Trials for LiveTrials<'_, '_, '_> {
         Ok(score)
     }
 
-    fn confirm(&mut self, case: usize) -> Result<Option<Score>, Stop> {
+    fn confirm(&mut self, case: usize) -> StudyResult<Option<Score>> {
         let (schedule, time) = (&self.tune.schedule, self.tune.confirming_time());
         if !schedule.warmup.is_zero() {
             let spare = self.time_left() / 4;
@@ -212,7 +209,7 @@ impl Trials for LiveTrials<'_, '_, '_> {
             }
         }
         if done > 0 {
-            self.measure_background(time)?;
+            self.session.recorder.measure_background(time)?;
         }
         Ok(self.score(case))
     }

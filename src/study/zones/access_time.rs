@@ -10,7 +10,7 @@ use super::sweep::{ScanOptions, Sweep};
 use crate::analysis::median;
 use crate::record::{Point, Seek};
 use crate::runner::block::ScanExtent;
-use crate::study::Stop;
+use crate::study::StudyResult;
 
 /// Shares of the span. The longest leaves room to land somewhere new each time, past any cache.
 const DISTANCES: [f64; 8] = [0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95];
@@ -18,7 +18,7 @@ const DISTANCES: [f64; 8] = [0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95];
 const TRIES: usize = 15;
 
 /// Only reads measure these.
-pub fn measure(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), Stop> {
+pub fn measure(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> StudyResult {
     if sweep.writes {
         return Ok(());
     }
@@ -26,7 +26,7 @@ pub fn measure(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result
     burst(sweep, disk, time / 4)
 }
 
-fn seeks(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), Stop> {
+fn seeks(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> StudyResult {
     let sector = sweep.map.sector_bytes;
     let (first, sectors) = (sweep.cells.region.start, sweep.span_bytes() / sector);
     let mut distances = DISTANCES.map(|share| (sectors as f64 * share) as u64).to_vec();
@@ -50,7 +50,7 @@ fn seeks(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), S
     Ok(())
 }
 
-fn burst(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> Result<(), Stop> {
+fn burst(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> StudyResult {
     let Some(offset_bytes) = sweep.map.points.first().map(|point| point.offset_bytes) else {
         return Ok(());
     };
@@ -68,7 +68,7 @@ fn time_each(
     disk: &mut dyn Disk,
     extents: Vec<ScanExtent>,
     time: Duration,
-) -> Result<Vec<(u64, f64)>, Stop> {
+) -> StudyResult<Vec<(u64, f64)>> {
     let (mut timings, mut asked) = (Vec::new(), extents.clone().into_iter());
     let options = ScanOptions { time: Some(time), round: None, probing: true };
     sweep.scan_extents(disk, extents, options, |sweep, timed, seconds| {

@@ -8,11 +8,11 @@ use super::sweep::Sweep;
 use crate::failure::{Failure, Kind};
 use crate::record::BadRange;
 use crate::runner::block::{ExtentScan, ScanExtent};
-use crate::study::Stop;
+use crate::study::{Stop, StudyResult};
 
 const MOST_BAD_RANGES: usize = 1000;
 /// So many sectors of a bad range are each tried. After that the steps grow by a share of its
-/// length, and once patience has run out they double.
+/// length, and after `SLOW_SEARCH_TIME` they double.
 const EXACT_SECTORS: u64 = 64;
 const STEPS_PER_DOUBLING: u64 = 16;
 const SLOW_SEARCH_TIME: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ impl Sweep {
     }
 
     /// Tries all of `range` that is not yet known to be bad.
-    pub fn retest(&mut self, disk: &mut dyn Disk, mut range: Range<u64>) -> Result<(), Stop> {
+    pub fn retest(&mut self, disk: &mut dyn Disk, mut range: Range<u64>) -> StudyResult {
         while !range.is_empty() {
             let bad = self.first_bad_in(&range).unwrap_or(range.end..range.end);
             let unknown = range.start..bad.start;
@@ -51,7 +51,7 @@ impl Sweep {
         disk: &mut dyn Disk,
         failed: &ScanExtent,
         failure: Failure,
-    ) -> Result<(), Stop> {
+    ) -> StudyResult {
         if !failure.blames_medium() {
             return Err(failure.into());
         }
@@ -68,7 +68,7 @@ impl Sweep {
     }
 
     /// Halves `suspect` down to its first bad sector, and follows the damage both ways from there.
-    fn locate(&mut self, disk: &mut dyn Disk, suspect: Range<u64>) -> Result<BadRange, Stop> {
+    fn locate(&mut self, disk: &mut dyn Disk, suspect: Range<u64>) -> StudyResult<BadRange> {
         let sector = self.map.sector_bytes;
         let (mut rest, mut last_failed) = (suspect.clone(), suspect);
         while rest.end - rest.start > sector {
@@ -102,7 +102,7 @@ impl Sweep {
         disk: &mut dyn Disk,
         origin: &Range<u64>,
         direction: i64,
-    ) -> Result<u64, Stop> {
+    ) -> StudyResult<u64> {
         let (sector, region) = (self.map.sector_bytes, &self.cells.region);
         let known = self.map.bad.iter().map(BadRange::range);
         let room = if direction > 0 {
@@ -114,14 +114,17 @@ impl Sweep {
         } / sector;
 
         let slow_until = disk.elapsed() + SLOW_SEARCH_TIME;
-        // In sectors from the origin: the farthest known to be bad, and the nearest known not to be.
+        // In sectors from the origin: the farthest known to be bad, and the nearest known good.
         let (mut bad, mut good, mut has_overshot) = (0, room + 1, false);
         while bad + 1 < good {
-            let step = match () {
-                () if has_overshot => (good - bad) / 2,
-                () if bad <= EXACT_SECTORS => 1,
-                () if disk.elapsed() < slow_until => bad / STEPS_PER_DOUBLING,
-                () => bad,
+            let step = if has_overshot {
+                (good - bad) / 2
+            } else if bad <= EXACT_SECTORS {
+                1
+            } else if disk.elapsed() < slow_until {
+                bad / STEPS_PER_DOUBLING
+            } else {
+                bad
             };
             let tried = (bad + step).min(good - 1);
             let start = origin.start.saturating_add_signed(direction * (tried * sector) as i64);
@@ -134,7 +137,7 @@ impl Sweep {
     }
 
     /// What is wrong in `range`, if anything.
-    fn probe(&mut self, disk: &mut dyn Disk, range: &Range<u64>) -> Result<Option<Failure>, Stop> {
+    fn probe(&mut self, disk: &mut dyn Disk, range: &Range<u64>) -> StudyResult<Option<Failure>> {
         if range.is_empty() {
             return Ok(None);
         }
@@ -148,7 +151,7 @@ impl Sweep {
         }
     }
 
-    fn add_bad(&mut self, range: BadRange) -> Result<(), Stop> {
+    fn add_bad(&mut self, range: BadRange) -> StudyResult {
         let bad = &mut self.map.bad;
         bad.insert(bad.partition_point(|known| known.offset_bytes < range.offset_bytes), range);
         bad.dedup_by(|next, known| {

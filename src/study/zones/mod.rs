@@ -17,8 +17,8 @@ use std::time::Duration;
 pub use run::{SweepSpec, run, sector_bytes};
 use sweep::Sweep;
 
-use super::Stop;
-use crate::failure::Failure;
+use super::StudyResult;
+use super::session::Timings;
 use crate::runner::block::ExtentScan;
 
 /// Billed rounds, each of which samples the whole of every target or covers a part of it.
@@ -36,7 +36,7 @@ const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
 /// The targets, as a sweep sees them. Tests put in a simulated one.
 trait Disk {
     /// Given a round, the extent scan is a billed trial of it.
-    fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> Result<Timings, Stop>;
+    fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> StudyResult<Timings>;
 
     /// Since the study began.
     fn elapsed(&self) -> Duration;
@@ -46,17 +46,8 @@ trait Disk {
     fn is_interrupted(&self) -> bool;
 }
 
-/// How far an extent scan got.
-#[derive(Debug, Default)]
-pub struct Timings {
-    /// Of each extent that was finished.
-    pub seconds: Vec<f64>,
-    /// What ended the next one.
-    pub failure: Option<Failure>,
-}
-
 /// Cases take turns, and each turn spans its target, so that stopping early leaves whole maps.
-fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result<(), Stop> {
+fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> StudyResult {
     let budget = budget.mul_f64(1.0 - CLOSING_SHARE);
     let own = budget / sweeps.len() as u32;
     let turn = own.mul_f64(EVEN_SHARE) / ROUNDS;
@@ -94,7 +85,7 @@ fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result
 
 /// Each pass ends before the next begins, so that a burn-in reads nothing until all is written.
 /// The budget bounds only what follows a pass.
-fn visit_all(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> Result<(), Stop> {
+fn visit_all(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> StudyResult {
     let own = budget / sweeps.len() as u32;
     let all_bytes: f64 = sweeps.iter().map(|sweep| sweep.span_bytes() as f64).sum();
     let mut done_bytes = 0.0;

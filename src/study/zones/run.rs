@@ -9,7 +9,7 @@ use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Status};
 use crate::runner::block::{ExtentScan, Run, Stamps};
-use crate::study::{Session, Stop};
+use crate::study::{Session, Stop, StudyResult};
 use crate::sys::signal;
 
 /// What a sweep is asked beyond its plan.
@@ -27,10 +27,9 @@ struct Targets<'s, 'a, 'progress> {
 }
 
 impl Disk for Targets<'_, '_, '_> {
-    fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> Result<Timings, Stop> {
+    fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> StudyResult<Timings> {
         self.latest_case = Some(case);
-        let (seconds, failure) = self.session.scan(case, scan, round)?;
-        Ok(Timings { seconds, failure })
+        Ok(self.session.scan(case, scan, round)?)
     }
 
     fn elapsed(&self) -> Duration {
@@ -49,7 +48,8 @@ impl Disk for Targets<'_, '_, '_> {
 
 /// Returns the failure that cut the study short, or else one for the bad ranges that it passed.
 pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
-    let (mut sweeps, budget) = (sweeps(session.plan, spec), session.plan.schedule.budget);
+    let mut sweeps = sweeps(session.plan, spec);
+    let budget = session.plan.schedule.budget;
     session.recorder.record.settings.verify = spec.verify;
     let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
     let study = if spec.full { visit_all } else { sample };
@@ -87,20 +87,20 @@ fn sweeps(plan: &Plan, SweepSpec { full, verify }: SweepSpec) -> Vec<Sweep> {
     let run_id = Run::new_id();
     let sweep = |(index, case): (usize, &crate::plan::Case)| {
         let workload = &case.workloads[0];
-        let layout = (sector_bytes(&plan.targets[workload.target]), full);
+        let sector = sector_bytes(&plan.targets[workload.target]);
         let range = workload.region.range();
-        let end = range.end - workload.region.size.0 % layout.0;
+        let end = range.end - workload.region.size.0 % sector;
         let run = Run { id: run_id, overwrites: if full { (range.start, end) } else { (0, 0) } };
         let earlier = plan.runnable().take_while(|(other, _)| *other < index);
         let reads_back = earlier
             .flat_map(|(_, case)| &case.workloads)
             .any(|other| other.op == Op::Write && other.target == workload.target);
         let stamps = verify.then_some(Stamps { seed, run, reads_back });
-        let mut sweep = Sweep::new(index, workload, layout, stamps);
+        let mut sweep = Sweep::new(index, workload, sector, full, stamps);
         if let Some(cap) = schedule.max_write.filter(|_| sweep.writes) {
             // A full pass is sure of its region, and shares only what the cap has to spare.
-            let passes = writers().filter(|_| full).map(|workload| workload.region.size.0);
-            let spare = cap.0.saturating_sub(passes.sum()) / writers().count() as u64;
+            let passes = if full { writers().map(|one| one.region.size.0).sum() } else { 0 };
+            let spare = cap.0.saturating_sub(passes) / writers().count() as u64;
             sweep.allowance_bytes = spare + if full { workload.region.size.0 } else { 0 };
         }
         sweep

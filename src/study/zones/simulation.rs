@@ -14,7 +14,7 @@ use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, WorkloadSpec};
 use crate::record::{self, Record};
 use crate::runner::block::ExtentScan;
-use crate::study::Stop;
+use crate::study::StudyResult;
 
 pub const BLOCK_BYTES: u64 = 64 << 10;
 pub const SETTLE_SECONDS: f64 = 0.004;
@@ -66,7 +66,7 @@ impl Simulated {
         let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
         let workloads = plan.real_workloads().enumerate();
         let mut sweeps: Vec<_> =
-            workloads.map(|(case, one)| Sweep::new(case, &one, (512, full), None)).collect();
+            workloads.map(|(case, one)| Sweep::new(case, &one, 512, full, None)).collect();
         let study = if full { visit_all } else { sample };
         let outcome = study(&mut sweeps, self, plan.schedule.budget);
         assert_eq!(outcome.is_err(), self.is_interrupted(), "{outcome:?}");
@@ -108,7 +108,7 @@ impl Simulated {
 }
 
 impl Disk for Simulated {
-    fn scan(&mut self, case: usize, scan: ExtentScan, _: Option<u32>) -> Result<Timings, Stop> {
+    fn scan(&mut self, case: usize, scan: ExtentScan, _: Option<u32>) -> StudyResult<Timings> {
         let (op, began, mut timings) = (self.ops[case], self.elapsed(), Timings::default());
         for (place, extent) in scan.extents.iter().enumerate() {
             let is_late = scan.time.is_some_and(|time| self.elapsed() - began >= time);

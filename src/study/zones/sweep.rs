@@ -1,4 +1,4 @@
-//! One case's way over its target: which extents to time, and what to keep of the timings.
+//! One case's sweep of its target: which extents to time, and what to keep of the timings.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::{Map, Point};
 use crate::runner::block::{ExtentScan, ScanExtent, Stamps};
-use crate::study::Stop;
+use crate::study::{Stop, StudyResult};
 
 /// Where blocks allow, a small target is cut this finely, which places a boundary within 0.4%.
 const FEWEST_CELLS: u64 = 256;
@@ -61,13 +61,14 @@ impl Sweep {
     pub fn new(
         case: usize,
         workload: &Workload,
-        (sector_bytes, full): (u64, bool),
+        sector_bytes: u64,
+        full: bool,
         stamps: Option<Stamps>,
     ) -> Self {
         let start = workload.region.offset.0;
         let region = start..start + workload.region.size.round_down_to(Bytes(sector_bytes)).0;
-        let (stopped_at_bytes, seeded) =
-            (full.then_some(start), stamps.is_some_and(|stamps| stamps.seed.is_some()));
+        let stopped_at_bytes = full.then_some(start);
+        let seeded = stamps.is_some_and(|stamps| stamps.seed.is_some());
         let mut sweep = Self {
             case,
             map: Map { sector_bytes, full, seeded, stopped_at_bytes, ..Map::default() },
@@ -106,7 +107,7 @@ impl Sweep {
     }
 
     /// Tries ever longer extents, to learn how much takes about `time`.
-    pub fn size_samples(&mut self, disk: &mut dyn Disk, time: Duration) -> Result<(), Stop> {
+    pub fn size_samples(&mut self, disk: &mut dyn Disk, time: Duration) -> StudyResult {
         let factor = if self.writes { WRITE_SAMPLE_FACTOR } else { 1 };
         let wanted_seconds = (time.max(SHORTEST_SAMPLE) * factor).as_secs_f64();
         // Away from the first samples, which must not find it in the drive's cache.
@@ -145,7 +146,7 @@ impl Sweep {
         disk: &mut dyn Disk,
         time: Duration,
         round: Option<u32>,
-    ) -> Result<bool, Stop> {
+    ) -> StudyResult<bool> {
         let affordable = self.allowance_bytes / self.with_lead_in(self.cells.range(0)).bytes() / 8;
         let each = self.cells.count().min(MOST_EVEN_POINTS).div_ceil(ROUNDS.into()).min(affordable);
         let room = (MOST_EVEN_POINTS as usize).saturating_sub(self.visited.len());
@@ -157,7 +158,7 @@ impl Sweep {
     }
 
     /// Closes in on the boundaries, and times doubtful points again. False when none are left.
-    pub fn refine(&mut self, disk: &mut dyn Disk, time: Duration) -> Result<bool, Stop> {
+    pub fn refine(&mut self, disk: &mut dyn Disk, time: Duration) -> StudyResult<bool> {
         // On a drive whose addresses wrap, a second write would scatter the evidence.
         if self.writes && self.stamps.is_some() {
             return Ok(false);
@@ -209,7 +210,7 @@ impl Sweep {
         cells: Vec<u64>,
         options: ScanOptions,
         fit: Option<&Fit>,
-    ) -> Result<bool, Stop> {
+    ) -> StudyResult<bool> {
         let mut allowance = Some(self.allowance_bytes);
         let extents = cells.into_iter().map(|cell| self.with_lead_in(self.cells.range(cell)));
         let extents = extents.take_while(|extent| {
@@ -225,7 +226,7 @@ impl Sweep {
     }
 
     /// One of the consecutive parts of a full pass, which needs no lead-ins.
-    pub fn visit_part(&mut self, disk: &mut dyn Disk, round: u32) -> Result<(), Stop> {
+    pub fn visit_part(&mut self, disk: &mut dyn Disk, round: u32) -> StudyResult {
         let bound = |round: u32| self.cells.count() * u64::from(round) / u64::from(ROUNDS);
         let cells = bound(round - 1)..bound(round);
         let extents = cells.map(|cell| ScanExtent::plain(self.cells.range(cell))).collect();
@@ -264,7 +265,7 @@ impl Sweep {
         extents: Vec<ScanExtent>,
         ScanOptions { time, mut round, probing }: ScanOptions,
         mut done: impl FnMut(&mut Self, &Range<u64>, Option<f64>),
-    ) -> Result<(), Stop> {
+    ) -> StudyResult {
         let until = time.map(|time| disk.elapsed() + time);
         let mut next = 0;
         while let Some(first) = extents.get(next) {
@@ -279,13 +280,16 @@ impl Sweep {
                 continue;
             }
             let sound = extents[next..].iter().take_while(|one| !self.touches_bad(&one.timed));
-            let safely = |one: &ScanExtent| match self.touches_bad(&one.lead_in) {
-                true => ScanExtent::plain(one.timed.clone()),
-                false => one.clone(),
+            let safely = |one: &ScanExtent| {
+                if self.touches_bad(&one.lead_in) {
+                    ScanExtent::plain(one.timed.clone())
+                } else {
+                    one.clone()
+                }
             };
             let batch: Vec<_> = sound.map(safely).collect();
             let scan = ExtentScan { extents: batch.clone(), time, probing, stamps: None };
-            // Only the first leg is billed, so that a failing disk cannot fill the record with trials.
+            // Only the first batch is billed, or a failing disk would fill the record with trials.
             let Timings { seconds, failure } = self.scan(disk, scan, round.take())?;
             for (extent, &seconds) in batch.iter().zip(&seconds) {
                 done(self, &extent.timed, Some(seconds));
@@ -308,7 +312,7 @@ impl Sweep {
         disk: &mut dyn Disk,
         mut scan: ExtentScan,
         round: Option<u32>,
-    ) -> Result<Timings, Stop> {
+    ) -> StudyResult<Timings> {
         if disk.is_interrupted() {
             return Err(Stop::Interrupted);
         }

@@ -91,7 +91,7 @@ impl Trials for Simulation {
         self.probes_left > 0
     }
 
-    fn probe(&mut self, case: usize) -> Result<Option<Score>, Stop> {
+    fn probe(&mut self, case: usize) -> StudyResult<Option<Score>> {
         self.probes_left -= 1;
         let luck = [(); 2].map(|()| 1.0 + self.noise_share * self.dice.random_range(-1.0..1.0));
         let mut score = self.truth(case, luck);
@@ -99,7 +99,7 @@ impl Trials for Simulation {
         Ok(Some(score))
     }
 
-    fn confirm(&mut self, case: usize) -> Result<Option<Score>, Stop> {
+    fn confirm(&mut self, case: usize) -> StudyResult<Option<Score>> {
         let is_fluke = self.fluke.0 == self.plan.cases[case].label;
         let mut score = self.truth(case, if is_fluke { self.fluke.1 } else { [1.0; 2] });
         (score.point.fresh, score.point.trials) = (true, 5);

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::paired_rates;
-use crate::analysis::findings::finding;
+use super::finding;
 use crate::analysis::median;
+use crate::analysis::zones::paired_rates;
 use crate::plan::Op;
 use crate::plan::format::size;
 use crate::record::{Case, Finding, Layer, Record, Workload};
@@ -46,18 +46,18 @@ fn lost_revolution(read: &Case, write: &Case) -> Option<Finding> {
     let miss = |spindle: &u32| (rpm / f64::from(*spindle) - 1.0).abs();
     let nearest = SPINDLE_RPMS.into_iter().min_by(|a, b| miss(a).total_cmp(&miss(b)));
     let spindle = nearest.filter(|spindle| miss(spindle) <= SPINDLE_TOLERANCE)?;
-    (alike_share >= CONSTANT_SHARE && !is_solid_state(workload, &rates)).then_some(())?;
+    if alike_share < CONSTANT_SHARE || is_solid_state(workload, &rates) {
+        return None;
+    }
     let spindle_text = format!("{},{:03}", spindle / 1000, spindle % 1000);
-    finding(
-        "lost-revolution",
-        json!({"extra_seconds": delay, "rpm": rpm, "spindle_rpm": spindle, "constant_share": alike_share}),
-        format!(
-            "All along the disk, a write of {} takes {:.1} ms longer than a read: one lost revolution for each command, at about {spindle_text} rpm.",
-            size(workload.block_bytes),
-            delay * 1e3
-        ),
-        "The next sector has passed by the time its write arrives. Switch the drive's write cache on, or use a deeper queue (--depth) or larger blocks (--bs).",
-    )
+    let evidence = json!({"extra_seconds": delay, "rpm": rpm, "spindle_rpm": spindle, "constant_share": alike_share});
+    let message = format!(
+        "All along the disk, a write of {} takes {:.1} ms longer than a read: one lost revolution for each command, at about {spindle_text} rpm.",
+        size(workload.block_bytes),
+        delay * 1e3
+    );
+    let advice = "The next sector has passed by the time its write arrives. Switch the drive's write cache on, or use a deeper queue (--depth) or larger blocks (--bs).";
+    finding("lost-revolution", evidence, message, advice)
 }
 
 /// Flash is flat, so any delay of its writes is constant, and may fit a spindle by chance.
