@@ -25,7 +25,7 @@ pub struct Kernel<'a, const ALONE: bool> {
 /// The module, attached to one target.
 pub struct Module<'a> {
     pub channel: Channel,
-    passthrough_device: Option<&'a PassthroughDevice>,
+    device: Option<&'a PassthroughDevice>,
 }
 
 impl<'a, const ALONE: bool> Kernel<'a, ALONE> {
@@ -34,7 +34,7 @@ impl<'a, const ALONE: bool> Kernel<'a, ALONE> {
         let channel = Channel::open()?;
         let buffers = channel.attach(attachment(kind, config, target)).map_err(in_words)?;
         Ok(Self {
-            module: Module { channel, passthrough_device: target.passthrough_device.as_ref() },
+            module: Module { channel, device: target.passthrough_device.as_ref() },
             buffers,
             queued: Vec::with_capacity(config.depth),
             completions: vec![module::Completion::default(); config.module_slots].into(),
@@ -90,7 +90,7 @@ impl Module<'_> {
             None => (sense::without_sense(status, host_status.into()), None),
         };
         let request = Request::read(None, failed.request.offset, failed.request.length);
-        Some(DeviceStatus::new(words, lba, &request, self.passthrough_device?))
+        Some(DeviceStatus::new(words, lba, &request, self.device?))
     }
 }
 

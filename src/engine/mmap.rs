@@ -59,10 +59,9 @@ impl Engine for Mmap {
 
     #[inline(always)]
     fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
-        let complete = |request| Completion { result: self.copy(&request), slot: request.slot };
-        let queued = self.queued;
-        self.done = queued.map(complete);
-        self.queued = None;
+        let queued = self.queued.take();
+        self.done =
+            queued.map(|request| Completion { result: self.copy(&request), slot: request.slot });
         Ok(())
     }
 
@@ -72,8 +71,8 @@ impl Engine for Mmap {
     }
 
     fn release_pages(&mut self, file: BorrowedFd<'_>) {
-        self.mappings
-            .get(&file.as_raw_fd())
-            .inspect(|mapping| mapping.advise(Advice::LinuxDontNeed));
+        if let Some(mapping) = self.mappings.get(&file.as_raw_fd()) {
+            mapping.advise(Advice::LinuxDontNeed);
+        }
     }
 }

@@ -19,6 +19,7 @@ use std::time::Duration;
 
 pub use kernel::Module;
 pub use request::{Action, Completion, DeviceStatus, Direction, Request};
+pub use sync::perform;
 pub use tape::perform as perform_on_tape;
 pub use uring::rings_lock_memory;
 
@@ -119,9 +120,9 @@ pub struct EngineConfig<'a> {
 
 /// Work to do with an engine. It is compiled once for each, so no request pays for dispatch.
 pub trait EngineUser {
-    type Outcome;
+    type Output;
 
-    fn run_with<E: Engine>(self, engine: &mut E) -> Self::Outcome;
+    fn run_with<E: Engine>(self, engine: &mut E) -> Self::Output;
 }
 
 /// Sets an engine up on this thread, lends it to `user`, and takes it down again.
@@ -129,61 +130,37 @@ pub fn run<D: EngineUser>(
     kind: EngineKind,
     config: &EngineConfig,
     user: D,
-) -> io::Result<D::Outcome> {
+) -> io::Result<D::Output> {
     if config.trims && !kind.capabilities().trims {
         return Err(io::ErrorKind::Unsupported.into());
     }
-    let passthrough_device = || {
-        config
-            .files
-            .first()
-            .and_then(|file| file.passthrough_device.as_ref())
-            .ok_or(io::ErrorKind::Unsupported)
-    };
+    let &EngineConfig { files, depth, block_bytes, .. } = config;
+    let device = files.first().and_then(|file| file.passthrough_device.as_ref());
+    let device = device.ok_or(io::ErrorKind::Unsupported);
     Ok(match kind {
-        EngineKind::Sync if config.files.iter().any(|file| file.is_tape) => {
+        EngineKind::Sync if files.iter().any(|file| file.is_tape) => {
             user.run_with(&mut tape::Tape::default())
         }
         EngineKind::Auto | EngineKind::Sync => user.run_with(&mut sync::Sync::default()),
         EngineKind::Mmap => user.run_with(&mut mmap::Mmap::new(config)?),
         EngineKind::Aio => user.run_with(&mut aio::Aio::new(config)?),
-        EngineKind::Null if config.depth == 1 => user.run_with(&mut null::Null::<true>::new(1)),
-        EngineKind::Null => user.run_with(&mut null::Null::<false>::new(config.depth)),
+        EngineKind::Null if depth == 1 => user.run_with(&mut null::Null::<true>::new(1)),
+        EngineKind::Null => user.run_with(&mut null::Null::<false>::new(depth)),
         EngineKind::Uring | EngineKind::UringSqpoll | EngineKind::UringIopoll => {
-            uring::run(kind, config, uring::Transfers(config.files), user)?
+            uring::run(kind, config, uring::Transfers(files), user)?
         }
-        EngineKind::Scsi => user.run_with(&mut scsi::Scsi::on_disk_node(passthrough_device()?)?),
-        EngineKind::SgMmap => {
-            user.run_with(&mut scsi::Scsi::mapped(passthrough_device()?, config.block_bytes)?)
+        EngineKind::Scsi => user.run_with(&mut scsi::Scsi::on_disk_node(device?)?),
+        EngineKind::SgMmap => user.run_with(&mut scsi::Scsi::mapped(device?, block_bytes)?),
+        EngineKind::Sg => user.run_with(&mut sg::Sg::new(device?, depth, block_bytes)?),
+        EngineKind::KernelBio | EngineKind::KernelScsi | EngineKind::KernelQueue => match depth {
+            1 => user.run_with(&mut kernel::Kernel::<true>::new(kind, config)?),
+            _ => user.run_with(&mut kernel::Kernel::<false>::new(kind, config)?),
+        },
+        EngineKind::Nvme => user.run_with(&mut nvme::Ioctl::new(device?)?),
+        EngineKind::NvmeUring => {
+            uring::run(kind, config, nvme::Commands::new(device?, depth)?, user)?
         }
-        EngineKind::Sg => user.run_with(&mut sg::Sg::new(
-            passthrough_device()?,
-            config.depth,
-            config.block_bytes,
-        )?),
-        EngineKind::KernelBio | EngineKind::KernelScsi | EngineKind::KernelQueue => {
-            match config.depth {
-                1 => user.run_with(&mut kernel::Kernel::<true>::new(kind, config)?),
-                _ => user.run_with(&mut kernel::Kernel::<false>::new(kind, config)?),
-            }
-        }
-        EngineKind::Nvme => user.run_with(&mut nvme::Ioctl::new(passthrough_device()?)?),
-        EngineKind::NvmeUring => uring::run(
-            kind,
-            config,
-            nvme::Commands::new(passthrough_device()?, config.depth)?,
-            user,
-        )?,
     })
-}
-
-/// Carries out one request on this thread, for the untimed work around trials.
-///
-/// # Safety
-/// The request's buffer must hold its length, and be lent to this call alone.
-pub unsafe fn perform(request: Request) -> Completion {
-    // SAFETY: the caller vouches for the buffer.
-    unsafe { sync::perform(request) }
 }
 
 /// The engines that cannot work on this machine at all, each with the reason.

@@ -14,36 +14,23 @@ use crate::sys::nvme::{self, Command};
 use crate::target::PassthroughDevice;
 
 struct Namespace<'a> {
-    passthrough_device: &'a PassthroughDevice,
+    device: &'a PassthroughDevice,
     node: File,
     id: u32,
     device_status: Option<DeviceStatus>,
 }
 
 impl<'a> Namespace<'a> {
-    fn new(passthrough_device: &'a PassthroughDevice, node: File) -> io::Result<Self> {
-        Ok(Self {
-            passthrough_device,
-            id: nvme::namespace(node.as_fd())?,
-            node,
-            device_status: None,
-        })
+    fn new(device: &'a PassthroughDevice, node: File) -> io::Result<Self> {
+        Ok(Self { device, id: nvme::namespace(node.as_fd())?, node, device_status: None })
     }
 
     #[inline(always)]
     fn command(&self, request: &Request) -> Command {
-        let (writes, sectors) = (
-            request.direction() == Direction::Write,
-            self.passthrough_device.sectors(request.offset, request.length),
-        );
-        Command::transfer(
-            writes,
-            self.id,
-            sectors,
-            request.is_durable(),
-            request.buffer,
-            request.length,
-        )
+        let Request { offset, length, buffer, .. } = *request;
+        let writes = request.direction() == Direction::Write;
+        let sectors = self.device.sectors(offset, length);
+        Command::transfer(writes, self.id, sectors, request.is_durable(), buffer, length)
     }
 
     /// The controller answers with a status, not with a count of bytes.
@@ -52,12 +39,7 @@ impl<'a> Namespace<'a> {
         let outcome = match status {
             0 => Ok(request.length as i32),
             ..0 => Ok(status),
-            _ => Err(DeviceStatus::new(
-                nvme::describe(status as u32),
-                None,
-                request,
-                self.passthrough_device,
-            )),
+            _ => Err(DeviceStatus::new(nvme::describe(status as u32), None, request, self.device)),
         };
         Completion::of(request.slot, outcome, &mut self.device_status)
     }
@@ -70,12 +52,9 @@ pub struct Ioctl<'a> {
 }
 
 impl<'a> Ioctl<'a> {
-    pub fn new(passthrough_device: &'a PassthroughDevice) -> io::Result<Self> {
-        Ok(Self {
-            namespace: Namespace::new(passthrough_device, passthrough_device.open_disk()?)?,
-            queued: None,
-            done: None,
-        })
+    pub fn new(device: &'a PassthroughDevice) -> io::Result<Self> {
+        let namespace = Namespace::new(device, device.open_disk()?)?;
+        Ok(Self { namespace, queued: None, done: None })
     }
 }
 
@@ -113,12 +92,9 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(passthrough_device: &'a PassthroughDevice, depth: usize) -> io::Result<Self> {
+    pub fn new(device: &'a PassthroughDevice, depth: usize) -> io::Result<Self> {
         let requests = vec![Request::read(None, 0, 0); depth].into();
-        Ok(Self {
-            namespace: Namespace::new(passthrough_device, passthrough_device.open_generic()?)?,
-            requests,
-        })
+        Ok(Self { namespace: Namespace::new(device, device.open_generic()?)?, requests })
     }
 }
 
@@ -134,13 +110,13 @@ impl CommandSet for Commands<'_> {
     fn submission(&mut self, request: Request, registered: Registered) -> squeue::Entry128 {
         self.requests[request.slot as usize] = request;
         let fd = self.namespace.node.as_raw_fd();
-        let entry = match registered.files {
-            true => opcode::UringCmd80::new(Fixed(fd as u32), nvme::URING_IO),
-            false => opcode::UringCmd80::new(Fd(fd), nvme::URING_IO),
+        let entry = if registered.files {
+            opcode::UringCmd80::new(Fixed(fd as u32), nvme::URING_IO)
+        } else {
+            opcode::UringCmd80::new(Fd(fd), nvme::URING_IO)
         };
-        let entry = entry
-            .cmd(self.namespace.command(&request).bytes())
-            .buf_index(registered.buffers.then_some(0));
+        let command = self.namespace.command(&request);
+        let entry = entry.cmd(command.bytes()).buf_index(registered.buffers.then_some(0));
         entry.build().user_data(request.slot.into())
     }
 

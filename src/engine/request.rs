@@ -56,20 +56,18 @@ impl DeviceStatus {
         words: String,
         lba: Option<u64>,
         request: &Request,
-        passthrough_device: &PassthroughDevice,
+        device: &PassthroughDevice,
     ) -> Self {
-        let (first, count) = passthrough_device.sectors(request.offset, request.length);
+        let (first, count) = device.sectors(request.offset, request.length);
         let last = first + u64::from(count) - 1;
-        match lba.filter(|lba| (first..=last).contains(lba)).or((count == 1).then_some(first)) {
-            Some(lba) => Self {
-                words: format!("{words} at LBA {lba}"),
-                offset: passthrough_device.offset_of(lba).unwrap_or(request.offset),
-            },
-            None => Self {
-                words: format!("{words} from LBA {first} to LBA {last}"),
-                offset: request.offset,
-            },
-        }
+        let Some(lba) =
+            lba.filter(|lba| (first..=last).contains(lba)).or((count == 1).then_some(first))
+        else {
+            let words = format!("{words} from LBA {first} to LBA {last}");
+            return Self { words, offset: request.offset };
+        };
+        let offset = device.offset_of(lba).unwrap_or(request.offset);
+        Self { words: format!("{words} at LBA {lba}"), offset }
     }
 }
 

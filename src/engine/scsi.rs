@@ -11,7 +11,7 @@ use crate::sys::scsi::{self, Answer, Command, FLAG_AT_TAIL, FLAG_MMAP_IO};
 use crate::target::PassthroughDevice;
 
 pub struct Scsi<'a> {
-    passthrough_device: &'a PassthroughDevice,
+    device: &'a PassthroughDevice,
     mapping: Option<Mapping>,
     node: File,
     queued: Option<Request>,
@@ -20,19 +20,16 @@ pub struct Scsi<'a> {
 }
 
 impl<'a> Scsi<'a> {
-    pub fn on_disk_node(passthrough_device: &'a PassthroughDevice) -> io::Result<Self> {
-        Ok(Self {
-            passthrough_device,
-            mapping: None,
-            node: passthrough_device.open_disk()?,
-            queued: None,
-            done: None,
-            device_status: None,
-        })
+    fn new(device: &'a PassthroughDevice, node: File, mapping: Option<Mapping>) -> Self {
+        Self { device, mapping, node, queued: None, done: None, device_status: None }
     }
 
-    pub fn mapped(passthrough_device: &'a PassthroughDevice, length: usize) -> io::Result<Self> {
-        let node = passthrough_device.open_generic()?;
+    pub fn on_disk_node(device: &'a PassthroughDevice) -> io::Result<Self> {
+        Ok(Self::new(device, device.open_disk()?, None))
+    }
+
+    pub fn mapped(device: &'a PassthroughDevice, length: usize) -> io::Result<Self> {
+        let node = device.open_generic()?;
         let reserved = scsi::reserve(node.as_fd(), length as u32)?;
         if (reserved as usize) < length {
             return Err(io::Error::other(format!(
@@ -42,19 +39,12 @@ impl<'a> Scsi<'a> {
         let mapping = Mapping::of_file(node.as_fd(), length, true)?;
         // SAFETY: the mapping is this long, and ours alone. Touching it keeps its faults out of the trial.
         unsafe { mapping.start().write_bytes(0, length) };
-        Ok(Self {
-            passthrough_device,
-            mapping: Some(mapping),
-            node,
-            queued: None,
-            done: None,
-            device_status: None,
-        })
+        Ok(Self::new(device, node, Some(mapping)))
     }
 }
 
-pub(super) fn command_for(request: &Request, passthrough_device: &PassthroughDevice) -> Command {
-    let (lba, sectors) = passthrough_device.sectors(request.offset, request.length);
+pub(super) fn command_for(request: &Request, device: &PassthroughDevice) -> Command {
+    let (lba, sectors) = device.sectors(request.offset, request.length);
     Command::transfer(request.direction() == Direction::Write, lba, sectors, request.is_durable())
 }
 
@@ -63,7 +53,7 @@ pub(super) fn command_for(request: &Request, passthrough_device: &PassthroughDev
 pub(super) fn judge(
     answer: Answer,
     request: &Request,
-    passthrough_device: &PassthroughDevice,
+    device: &PassthroughDevice,
 ) -> Result<i32, DeviceStatus> {
     let (words, lba) = match answer {
         Answer::Moved(bytes) if bytes == request.length => return Ok(bytes as i32),
@@ -71,7 +61,7 @@ pub(super) fn judge(
         Answer::UnitAttention(sense) | Answer::Refused(sense) => (sense.to_string(), sense.lba),
         Answer::Lost(why) => (why, None),
     };
-    Err(DeviceStatus::new(words, lba, request, passthrough_device))
+    Err(DeviceStatus::new(words, lba, request, device))
 }
 
 impl Engine for Scsi<'_> {
@@ -86,11 +76,11 @@ impl Engine for Scsi<'_> {
     fn submit_and_wait(&mut self, _: Wait) -> io::Result<()> {
         let Some(request) = self.queued.take() else { return Ok(()) };
         let flags = if self.mapping.is_some() { FLAG_MMAP_IO | FLAG_AT_TAIL } else { 0 };
-        let mut command = command_for(&request, self.passthrough_device);
+        let mut command = command_for(&request, self.device);
         // SAFETY: whoever queued the request lends us its buffer.
         let answer =
             unsafe { command.run(self.node.as_fd(), request.buffer, request.length, flags) }?;
-        let outcome = judge(answer, &request, self.passthrough_device);
+        let outcome = judge(answer, &request, self.device);
         self.done = Some(Completion::of(request.slot, outcome, &mut self.device_status));
         Ok(())
     }

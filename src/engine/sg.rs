@@ -22,7 +22,7 @@ struct Slot {
 }
 
 pub struct Sg<'a> {
-    passthrough_device: &'a PassthroughDevice,
+    device: &'a PassthroughDevice,
     node: File,
     /// They never move, since the kernel holds pointers into them.
     slots: Box<[Slot]>,
@@ -34,24 +34,19 @@ pub struct Sg<'a> {
 }
 
 impl<'a> Sg<'a> {
-    pub fn new(
-        passthrough_device: &'a PassthroughDevice,
-        depth: usize,
-        length: usize,
-    ) -> io::Result<Self> {
-        let node = passthrough_device.open_generic()?;
+    pub fn new(device: &'a PassthroughDevice, depth: usize, length: usize) -> io::Result<Self> {
+        let node = device.open_generic()?;
         // Should the driver copy, this spares it making a buffer for each command.
         scsi::reserve(node.as_fd(), length as u32)?;
         let slot =
             Slot { request: Request::read(None, 0, 0), command: Command::default(), attentions: 0 };
-        let (queued, ended) = (Vec::with_capacity(depth), Vec::with_capacity(depth));
         Ok(Self {
-            passthrough_device,
+            device,
             node,
             slots: vec![slot; depth].into(),
-            queued,
+            queued: Vec::with_capacity(depth),
             in_flight: 0,
-            ended,
+            ended: Vec::with_capacity(depth),
             device_status: None,
             has_copied: false,
         })
@@ -93,11 +88,8 @@ impl<'a> Sg<'a> {
 impl Engine for Sg<'_> {
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
-        self.slots[request.slot as usize] = Slot {
-            request,
-            command: command_for(&request, self.passthrough_device),
-            attentions: 0,
-        };
+        self.slots[request.slot as usize] =
+            Slot { request, command: command_for(&request, self.device), attentions: 0 };
         self.queued.push(request.slot);
     }
 
@@ -115,7 +107,7 @@ impl Engine for Sg<'_> {
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
         let (slot, answer) = self.ended.pop()?;
-        let outcome = judge(answer, &self.slots[slot as usize].request, self.passthrough_device);
+        let outcome = judge(answer, &self.slots[slot as usize].request, self.device);
         Some(Completion::of(slot, outcome, &mut self.device_status))
     }
 

@@ -36,6 +36,8 @@ impl Engine for Sync {
     }
 }
 
+/// Also serves the untimed work around trials.
+///
 /// # Safety
 /// The request's file must be open, and its buffer must be lent to this call alone.
 #[inline(always)]

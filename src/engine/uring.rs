@@ -70,7 +70,7 @@ pub fn run<D: CommandSet, W: EngineUser>(
     config: &EngineConfig,
     command_set: D,
     user: W,
-) -> io::Result<W::Outcome> {
+) -> io::Result<W::Output> {
     let began = Instant::now();
     let (mut ring, features) = loop {
         match best_ring::<D>(kind, config.depth, config.ring.poller_cpu) {
@@ -172,24 +172,20 @@ impl<'ring, D: CommandSet> Uring<'ring, D> {
 
         let buffers =
             libc::iovec { iov_base: config.buffers.cast(), iov_len: config.buffers.len() };
-        let fixed_buffers = !config.ring.unregistered_buffers
-            // SAFETY: the config's buffers outlive the engine, which unregisters them when dropped.
-            && unsafe { submitter.register_buffers(&[buffers]) }.is_ok();
-
         let fds = command_set.files();
         let highest = fds.iter().copied().max().unwrap_or(0);
         let mut table = vec![-1; highest as usize + 1];
         fds.iter().for_each(|&fd| table[fd as usize] = fd);
-        let fixed_files =
-            !config.ring.unregistered_files && submitter.register_files(&table).is_ok();
 
-        let registered = [
-            ("registered-buffers", fixed_buffers),
-            ("registered-files", fixed_files),
-            ("registered-ring", submitter.register_ring_fd().is_ok()),
-        ];
-        features.extend(registered.into_iter().filter_map(|(name, on)| on.then_some(name)));
-        let registered = Registered { buffers: fixed_buffers, files: fixed_files };
+        let registered = Registered {
+            buffers: !config.ring.unregistered_buffers
+                // SAFETY: the config's buffers outlive the engine, which unregisters them on drop.
+                && unsafe { submitter.register_buffers(&[buffers]) }.is_ok(),
+            files: !config.ring.unregistered_files && submitter.register_files(&table).is_ok(),
+        };
+        features.extend(registered.buffers.then_some("registered-buffers"));
+        features.extend(registered.files.then_some("registered-files"));
+        features.extend(submitter.register_ring_fd().is_ok().then_some("registered-ring"));
         Self {
             submitter,
             submissions,

@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, Rlimit, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Rlimit, Signal, pidfd_open};
 
 use super::factory::{LoadFactory, TrialLoad, TrialSpec};
 use super::io_timeout::PendingIo;
@@ -80,16 +80,13 @@ impl Load for CommandLoad<'_> {
         let child = self.command.spawn().map_err(|error| {
             let missing = error.kind() == std::io::ErrorKind::NotFound;
             let kind = if missing { Kind::NoSuchCommand } else { Kind::CommandUnusable };
-            Failure {
-                kind,
-                ..Failure::io(format_args!("run {}", self.command.get_program().display()), error)
-            }
+            let program = self.command.get_program().display();
+            Failure { kind, ..Failure::io(format_args!("run {program}"), error) }
         })?;
         signal::relay_to(Some(child.id()));
         let pid = Pid::from_child(&child);
         // A signal that came before there was anyone to pass it to.
-        if let Some(early) = signal::interrupted().and_then(rustix::process::Signal::from_named_raw)
-        {
+        if let Some(early) = signal::interrupted().and_then(Signal::from_named_raw) {
             let _ = rustix::process::kill_process(pid, early);
         }
         self.child = Some((child, pidfd_open(pid, PidfdFlags::empty()).ok()));
@@ -126,9 +123,7 @@ impl Load for CommandLoad<'_> {
     }
 
     fn time(&self) -> LoadTime {
-        LoadTime {
-            own: cpu::reaped_children_time().since(self.children_before),
-            ..LoadTime::default()
-        }
+        let own = cpu::reaped_children_time().since(self.children_before);
+        LoadTime { own, ..LoadTime::default() }
     }
 }

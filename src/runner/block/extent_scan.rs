@@ -1,14 +1,9 @@
 //! A trial that visits chosen extents of its region in turn, and times each by itself.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::data::generation_map::{Before, GenerationMap};
 use super::data::run_id::Run;
-use super::job::Job;
-use crate::plan::{Bytes, EngineKind, Mode};
-use crate::target::Volume;
 
 /// Bytes of the target, which move in blocks and then one shorter request for what is left.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,27 +48,4 @@ impl ScanExtent {
 impl ExtentScan {
     /// Enough for both ends of a target.
     pub const FEWEST_EXTENTS: usize = 2;
-
-    pub fn given_to(self, mut job: Job, volume: &Volume) -> Job {
-        let workload = &mut job.workload;
-        if self.probing {
-            let longest = self.extents.iter().map(ScanExtent::bytes).max().unwrap_or(0);
-            (workload.depth, workload.block) = (1, workload.block.min(Bytes(longest)));
-            let mut ranges = self.extents.iter().flat_map(|one| [&one.lead_in, &one.timed]);
-            if workload.mode != Mode::Direct && ranges.all(|range| volume.takes_direct(range)) {
-                (workload.engine, workload.mode) = (EngineKind::Sync, Mode::Direct);
-                workload.buffer_offset = Bytes(0);
-                job.files[0].handle = Some(volume.handle(0, true).clone());
-            }
-        }
-        job.files[0].generation_map = self.stamps.map(|Stamps { seed, run, reads_back }| {
-            let before = if reads_back { Before::ThisRun } else { Before::EarlierRun(seed) };
-            let ids = (seed.unwrap_or(0), run.id);
-            let generation_map =
-                GenerationMap::new(&volume.name, ids, 0..0, workload.block.0, before);
-            generation_map.will_overwrite(run.overwrites.0..run.overwrites.1);
-            Arc::new(generation_map)
-        });
-        Job { time: None, scan: Some(self), ..job }
-    }
 }

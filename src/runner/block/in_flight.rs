@@ -42,7 +42,7 @@ pub struct InFlightTable {
     extent_seconds: Mutex<Vec<f64>>,
     /// For each file.
     names: Vec<String>,
-    is_tape: bool,
+    pub is_tape: bool,
     loops_in_kernel: bool,
 }
 
@@ -66,18 +66,14 @@ impl Slot {
         Step { file, offset: self.offset.get(), length, is_milestone: false }
     }
 
-    /// Shows a flush or a write-back, which take no slot, until it is dropped.
-    pub fn show_flush(&self, file: u32, now_ns: u64) -> impl Drop {
-        struct Shown<'a>(&'a Slot);
-        impl Drop for Shown<'_> {
-            fn drop(&mut self) {
-                self.0.issued_ns.set(0);
-            }
-        }
+    /// Shows `flush` as in flight while it runs. A flush or write-back has no slot of its own.
+    pub fn during_flush<T>(&self, file: u32, now_ns: u64, flush: impl FnOnce() -> T) -> T {
         self.kind.set(RequestKind::Flush as u64);
         self.file.set(file.into());
         self.issued_ns.set(now_ns);
-        Shown(self)
+        let result = flush();
+        self.issued_ns.set(0);
+        result
     }
 }
 
@@ -125,8 +121,8 @@ impl InFlightTable {
     /// What the worker would report if it could, `elapsed_ns` into the trial.
     pub fn abandon(&self, pending: &PendingIo, elapsed_ns: u64) -> JobResult {
         let used = |(thread, before): &(Pid, CpuTime)| meter::thread_time(*thread).since(*before);
-        let (time, seconds) =
-            (self.start.get().map(used).unwrap_or_default(), elapsed_ns as f64 / 1e9);
+        let time = self.start.get().map(used).unwrap_or_default();
+        let seconds = elapsed_ns as f64 / 1e9;
         self.stats.advance_to(elapsed_ns);
         JobResult {
             counters: WorkloadCounters {
@@ -136,15 +132,13 @@ impl InFlightTable {
                 busiest_thread_ns: time.total_ns(),
                 ..self.stats.saved()
             },
-            taken: Vec::new(),
             time,
             payload_ns: self.payload_ns.get(),
-            unflushed: false,
             cut_short: true,
             left_in_flight: true,
             extent_seconds: self.extent_seconds(),
-            checked: Vec::new(),
             failure: pending.give_up(),
+            ..JobResult::default()
         }
     }
 }

@@ -1,7 +1,6 @@
 //! What one thread is to do in one trial, and what it reports back.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use super::data::generation_map::{Checked, GenerationMap};
 use super::extent_scan::ExtentScan;
 use super::offsets::OffsetGenerator;
 use super::pace::Pace;
+use super::stats::Totals;
 use crate::failure::Failure;
 use crate::plan::Workload;
 use crate::record::WorkloadCounters;
@@ -61,12 +61,15 @@ impl TrialControl {
         gauge
     }
 
-    pub fn bytes_so_far(&self) -> u64 {
+    /// Of all threads, as of their latest checkpoints.
+    pub fn totals(&self) -> Totals {
         let gauges = self.gauges.lock().expect("nothing panics under it");
-        gauges.iter().map(Arc::as_ref).chain([&self.bytes]).map(|bytes| bytes.load(Relaxed)).sum()
+        let in_kernel: u64 = gauges.iter().map(|bytes| bytes.load(Relaxed)).sum();
+        Totals { ios: self.ios.load(Relaxed), bytes: self.bytes.load(Relaxed) + in_kernel }
     }
 }
 
+#[derive(Default)]
 pub struct JobResult {
     pub counters: WorkloadCounters,
     /// As [`OffsetGenerator::taken`] gives it.

@@ -1,15 +1,19 @@
 //! Turns a trial's spec into a job for each thread.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::data::generation_map::{Before, Checked, GenerationMap};
+use super::data::generation_map::{Before, GenerationMap};
+use super::extent_scan::{ExtentScan, ScanExtent, Stamps};
 use super::job::{Job, JobFile};
 use super::offsets::{OffsetGenerator, ThreadIndex};
 use super::pace::Pace;
+use super::prepare::PreparedVolume;
 use super::{BlockRunner, mix};
-use crate::plan::{Allocation, Bytes, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload};
+use crate::plan::{
+    Allocation, Bytes, EngineKind, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload,
+};
 use crate::runner::TrialSpec;
+use crate::target::Volume;
 
 /// One of several threads.
 #[derive(Clone, Copy)]
@@ -20,7 +24,8 @@ struct ThreadPosition {
 
 impl BlockRunner<'_> {
     pub fn jobs_for_trial(&mut self, trial_spec: TrialSpec) -> Vec<Job> {
-        let (plan, mut jobs) = (self.plan, Vec::new());
+        let plan = self.plan;
+        let mut jobs = Vec::new();
         let case = &plan.cases[trial_spec.case];
         let rank_info = plan.schedule.rank_info;
         let threads_before = rank_info.on_host as usize * case.threads() as usize;
@@ -40,32 +45,31 @@ impl BlockRunner<'_> {
                     trial_spec.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
                 let limit = limits.into_iter().flatten().min();
-                let offsets = self.offsets(trial_spec, workload, [in_workload, in_case], key);
+                let offsets = self.offsets(trial_spec, workload, in_workload, jobs.len(), key);
                 let time = trial_spec.limit.time.or(workload.pacing.limit.time);
                 let pass = in_workload.share(workload.region.size, workload);
                 makes_a_whole_pass &= time.is_none() && offsets.is_even() && limit >= Some(pass);
-                // Jobs with a rate each round their last request differently, or the errors
-                // would add up.
-                let own_pace = workload.pacing.iops.map(|iops| {
+                let pace = |place: ThreadPosition, iops, in_bytes, least_share| {
+                    let pace = Pace::new(iops, place.number, place.among);
+                    let pace = if in_bytes { pace.in_bytes(workload) } else { pace };
+                    time.map_or(pace, |time| pace.ending_after(time, least_share))
+                };
+                let pace = if let Some(iops) = workload.pacing.iops {
+                    // Jobs with a rate each round their last request differently, or the errors
+                    // would add up.
                     let least_share = (in_case.number as f64 + 0.5) / in_case.among as f64;
-                    in_workload.pace(
-                        iops,
-                        workload.pacing.paces_bytes.then_some(workload),
-                        time,
-                        least_share,
-                    )
-                });
-                let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
-                let shared_pace = trial_spec
-                    .iops
-                    .map(|iops| in_job.pace(iops, in_bytes.then_some(workload), time, 0.5));
+                    Some(pace(in_workload, iops, workload.pacing.paces_bytes, least_share))
+                } else {
+                    let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
+                    trial_spec.iops.map(|iops| pace(in_job, iops, in_bytes, 0.5))
+                };
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
                     workload: workload.clone(),
                     files: self.files(trial_spec.case, workload, key, &mut handles_taken),
                     offsets: offsets.limited(limit),
                     time,
-                    pace: own_pace.or(shared_pace),
+                    pace,
                     key,
                     cpus: pinned.map_or_else(|| workload.queue.cpus.clone(), |&cpu| vec![cpu]),
                     scan: None,
@@ -90,8 +94,8 @@ impl BlockRunner<'_> {
                 && part.region == workload.region
             {
                 let start = part.region.offset.0;
-                generation_map
-                    .will_overwrite(start..start + part.region.size.round_down_to(part.grain()).0);
+                let length = part.region.size.round_down_to(part.grain()).0;
+                generation_map.will_overwrite(start..start + length);
             }
         }
     }
@@ -105,34 +109,34 @@ impl BlockRunner<'_> {
     ) -> Vec<JobFile> {
         let volumes = self.volumes_of(workload);
         if volumes.is_empty() {
-            let unrecorded = |part: Workload| {
-                let nothing = part.region.offset.0..part.region.offset.0;
-                let generation_map =
-                    || GenerationMap::new("", (key, 1), nothing, part.block.0, Before::Unknown);
-                let verifies = self.plan.schedule.verify && !part.contents.unverified;
-                JobFile {
-                    generation_map: verifies.then(generation_map).map(Arc::new),
-                    ..JobFile::default()
+            let null_file = |part: Workload| {
+                let mut file = JobFile::default();
+                if self.plan.schedule.verify && !part.contents.unverified {
+                    let written = part.region.offset.0..part.region.offset.0;
+                    let map =
+                        GenerationMap::new("", key, 1, written, part.block.0, Before::Unknown);
+                    file.generation_map = Some(Arc::new(map));
                 }
+                file
             };
-            return workload.parts().map(unrecorded).collect();
+            return workload.parts().map(null_file).collect();
         }
         let file = |(_, index): (_, usize)| {
-            let prepared = &mut self.volumes[index];
-            let handle =
-                prepared.volume.handle(handles_taken[index], workload.mode == Mode::Direct);
+            let PreparedVolume { volume, generation_map, verified, .. } = &mut self.volumes[index];
+            let handle = volume.handle(handles_taken[index], workload.mode == Mode::Direct);
             handles_taken[index] += 1;
             if !handle.is_tape {
                 handle.expect(workload.hint());
             }
-            let (name, generation_map) =
-                (prepared.volume.name.clone(), prepared.generation_map.clone());
-            let checked = if generation_map.is_some() {
-                prepared.verified.for_case(case)
-            } else {
-                Checked::default()
-            };
-            JobFile { handle: Some(handle.clone()), name, generation_map, checked }
+            JobFile {
+                handle: Some(handle.clone()),
+                name: volume.name.clone(),
+                generation_map: generation_map.clone(),
+                checked: generation_map
+                    .as_ref()
+                    .map(|_| verified.for_case(case))
+                    .unwrap_or_default(),
+            }
         };
         volumes.into_iter().map(file).collect()
     }
@@ -141,13 +145,13 @@ impl BlockRunner<'_> {
         &self,
         trial_spec: TrialSpec,
         workload: &Workload,
-        places: [ThreadPosition; 2],
+        in_workload: ThreadPosition,
+        worker: usize,
         key: u64,
     ) -> OffsetGenerator {
         let index = trial_spec.case;
         let (case, schedule) = (&self.plan.cases[index], &self.plan.schedule);
-        let [ThreadPosition { number: thread, among: threads }, in_case] = places;
-        let worker = in_case.number as usize;
+        let ThreadPosition { number: thread, among: threads } = in_workload;
         let written = self.written.as_ref().filter(|(writer, _)| Some(*writer) == case.reads_back);
         if let Some((_, offset_generators)) = written {
             return offset_generators[worker].clone();
@@ -156,19 +160,20 @@ impl BlockRunner<'_> {
         let shared_key = seed.unwrap_or(schedule.seed);
         let thread_index =
             ThreadIndex { thread, threads, is_exclusive: schedule.verify, shared_key };
-        // A warm-up in the same order would leave the trial's own blocks in every cache.
-        let seed = seed.filter(|_| !trial_spec.is_warm_up(case));
-        let offsets = OffsetGenerator::new(
-            workload,
-            thread_index,
-            seed.map_or(key, |seed| mix(mix(seed) ^ thread)),
-        );
+        let key = match seed {
+            // A warm-up in the same order would leave the trial's own blocks in every cache.
+            Some(seed) if !trial_spec.is_warm_up(case) => mix(mix(seed) ^ thread),
+            _ => key,
+        };
+        let offsets = OffsetGenerator::new(workload, thread_index, key);
         // Timed trials carry on from each other, or a drive's cache would serve all but the first.
         let resumes = case.limit.time.or(workload.pacing.limit.time).is_some()
             && workload.allocation == Allocation::Overwrite
             && self.plan.targets[workload.target].kind != TargetKind::Tape;
-        let taken = self.taken.get(&(index, worker)).filter(|_| resumes);
-        offsets.resumed(taken.map_or(&[], Vec::as_slice))
+        match self.taken.get(&(index, worker)) {
+            Some(taken) if resumes => offsets.resumed(taken),
+            _ => offsets,
+        }
     }
 }
 
@@ -179,17 +184,32 @@ impl ThreadPosition {
         let grains = bytes.0 / grain.0;
         Bytes((grains / self.among + u64::from(self.number < grains % self.among)) * grain.0)
     }
+}
 
-    /// Given a workload, the pace holds its bytes rather than its requests.
-    fn pace(
-        self,
-        iops: f64,
-        bytes_of: Option<&Workload>,
-        time: Option<Duration>,
-        least_share: f64,
-    ) -> Pace {
-        let pace = Pace::new(iops, self.number, self.among);
-        let pace = bytes_of.map_or(pace, |workload| pace.in_bytes(workload));
-        time.map_or(pace, |time| pace.ending_after(time, least_share))
+impl Job {
+    /// Makes the job scan extents of its one file, `volume`.
+    pub fn scan(&mut self, scan: ExtentScan, volume: &Volume) {
+        let workload = &mut self.workload;
+        if scan.probing {
+            let longest = scan.extents.iter().map(ScanExtent::bytes).max().unwrap_or(0);
+            workload.depth = 1;
+            workload.block = workload.block.min(Bytes(longest));
+            let mut ranges = scan.extents.iter().flat_map(|one| [&one.lead_in, &one.timed]);
+            if workload.mode != Mode::Direct && ranges.all(|range| volume.takes_direct(range)) {
+                (workload.engine, workload.mode) = (EngineKind::Sync, Mode::Direct);
+                workload.buffer_offset = Bytes(0);
+                self.files[0].handle = Some(volume.handle(0, true).clone());
+            }
+        }
+        self.files[0].generation_map = scan.stamps.map(|Stamps { seed, run, reads_back }| {
+            let before = if reads_back { Before::ThisRun } else { Before::EarlierRun(seed) };
+            let seed = seed.unwrap_or(0);
+            let map =
+                GenerationMap::new(&volume.name, seed, run.id, 0..0, workload.block.0, before);
+            map.will_overwrite(run.overwrites.0..run.overwrites.1);
+            Arc::new(map)
+        });
+        self.time = None;
+        self.scan = Some(scan);
     }
 }

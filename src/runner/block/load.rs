@@ -1,6 +1,7 @@
 //! The workers of one case, as a load for the meter.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::data::verify;
@@ -70,69 +71,6 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         self.pool.iter().flat_map(|pool| pool.outcomes.iter().flatten())
     }
 
-    /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
-    fn into_trial(mut self, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
-        let mut outcomes = Vec::new();
-        if let Some(mut pool) = self.pool.take() {
-            self.runner.buffers = pool.join();
-            outcomes.extend(pool.outcomes.drain(..).flatten());
-        }
-        self.remember(&outcomes);
-        let failures = outcomes.iter_mut().filter_map(|outcome| outcome.failure.take());
-        let failure = Failure::earliest(failures.chain(self.failure.take()));
-        let mut failure =
-            Failure::earliest(failure.into_iter().chain(self.compare_runs(&outcomes)));
-        let cut_short = failure.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
-
-        let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
-        for workload in &self.case.workloads {
-            let mut counters =
-                WorkloadCounters::sum(threads.by_ref().take(workload.threads as usize));
-            let written_bytes = counters.write.as_ref().map(|written| written.bytes);
-            let volumes = self.runner.volumes_of(workload);
-            self.runner.written_bytes.0 +=
-                written_bytes.filter(|_| !volumes.is_empty()).unwrap_or(0);
-            for (part, prepared) in volumes {
-                let prepared = &mut self.runner.volumes[prepared];
-                prepared.complete(&mut counters);
-                if let Some(drive) = prepared.volume.drive.as_ref().filter(|_| part.op == Op::Read)
-                {
-                    let records = counters.read.as_ref().map_or(0, |read| read.ios);
-                    failure = tape::explain(failure, drive, &prepared.volume.name, &part, records);
-                }
-                if let Some(written_bytes) =
-                    written_bytes.filter(|_| !cut_short && failure.is_none())
-                {
-                    match prepared.read_back(self.trial_spec.case, &part, written_bytes, tick) {
-                        Ok(bytes) => {
-                            counters.verified_bytes = counters.verified_bytes.map(|own| own + bytes)
-                        }
-                        Err(mismatch) => failure = Some(mismatch),
-                    }
-                }
-            }
-            host.workloads.push(counters);
-        }
-        self.count_distinct_bytes(&mut host.workloads);
-        let streams = || host.workloads.iter().flat_map(WorkloadCounters::transfers);
-        let trial = Trial {
-            wall_seconds: host
-                .workloads
-                .iter()
-                .map(|counters| counters.seconds)
-                .fold(0.0, f64::max),
-            ios: streams().map(|stream| stream.ios).sum(),
-            bytes: streams().map(|stream| stream.bytes).sum(),
-            // A signal may also have ended the reading back.
-            cut_short: cut_short
-                || (self.runner.plan.schedule.verify && signal::interrupted().is_some()),
-            steady: self.detector.as_ref().map(|(detector, _)| detector.window()),
-            hosts: vec![host],
-            ..Trial::default()
-        };
-        (trial, failure)
-    }
-
     /// Pools the runs whose data the threads met, and finds any that a later one should have replaced.
     fn compare_runs(&mut self, outcomes: &[JobResult]) -> Option<Failure> {
         let (mut threads, mut failure) = (outcomes.iter(), None);
@@ -143,9 +81,9 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
                 for checked in own.iter().filter_map(|outcome| outcome.checked.get(file)) {
                     prepared.verified.runs.add(&checked.runs);
                 }
-                // An extent scan, which has no generation map here, can only fail in the extent that it has reached.
-                if let Some(offset) =
-                    prepared.generation_map.as_ref().and(prepared.verified.runs.first_stale())
+                // An extent scan has no generation map here, and can fail only in its current extent.
+                if prepared.generation_map.is_some()
+                    && let Some(offset) = prepared.verified.runs.first_stale()
                 {
                     failure.get_or_insert(verify::of_an_earlier_run(offset, &prepared.volume.name));
                 }
@@ -189,21 +127,76 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
 }
 
 impl TrialLoad for BlockLoad<'_, '_> {
-    fn finish(self: Box<Self>, host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
-        self.into_trial(host, tick)
+    /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
+    fn finish(mut self: Box<Self>, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
+        let mut outcomes = Vec::new();
+        if let Some(mut pool) = self.pool.take() {
+            self.runner.buffers = pool.join();
+            outcomes.extend(pool.outcomes.drain(..).flatten());
+        }
+        self.remember(&outcomes);
+        let failures = outcomes.iter_mut().filter_map(|outcome| outcome.failure.take());
+        let failure = Failure::earliest(failures.chain(self.failure.take()));
+        let mut failure =
+            Failure::earliest(failure.into_iter().chain(self.compare_runs(&outcomes)));
+        let cut_short = failure.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
+
+        let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
+        for workload in &self.case.workloads {
+            let mut counters =
+                WorkloadCounters::sum(threads.by_ref().take(workload.threads as usize));
+            let written_bytes = counters.write.as_ref().map(|written| written.bytes);
+            let volumes = self.runner.volumes_of(workload);
+            if !volumes.is_empty() {
+                self.runner.written_bytes.0 += written_bytes.unwrap_or(0);
+            }
+            for (part, index) in volumes {
+                let prepared = &mut self.runner.volumes[index];
+                prepared.complete(&mut counters);
+                if part.op == Op::Read
+                    && let Some(drive) = &prepared.volume.drive
+                {
+                    let records = counters.read.as_ref().map_or(0, |read| read.ios);
+                    failure = tape::explain(failure, drive, &prepared.volume.name, &part, records);
+                }
+                if !cut_short
+                    && failure.is_none()
+                    && let Some(written_bytes) = written_bytes
+                {
+                    match prepared.read_back(self.trial_spec.case, &part, written_bytes, tick) {
+                        Ok(bytes) => {
+                            counters.verified_bytes.iter_mut().for_each(|sum| *sum += bytes)
+                        }
+                        Err(mismatch) => failure = Some(mismatch),
+                    }
+                }
+            }
+            host.workloads.push(counters);
+        }
+        self.count_distinct_bytes(&mut host.workloads);
+        let streams = || host.workloads.iter().flat_map(WorkloadCounters::transfers);
+        let trial = Trial {
+            wall_seconds: host.workloads.iter().map(|own| own.seconds).fold(0.0, f64::max),
+            ios: streams().map(|stream| stream.ios).sum(),
+            bytes: streams().map(|stream| stream.bytes).sum(),
+            // A signal may also have ended the reading back.
+            cut_short: cut_short
+                || (self.runner.plan.schedule.verify && signal::interrupted().is_some()),
+            steady: self.detector.as_ref().map(|(detector, _)| detector.window()),
+            hosts: vec![host],
+            ..Trial::default()
+        };
+        (trial, failure)
     }
 }
 
 impl Load for BlockLoad<'_, '_> {
     fn prepare(&mut self, tick: Tick) -> Result<()> {
+        let reads_back = self.case.reads_back.is_some();
         for workload in &self.case.workloads {
-            for (part, prepared) in self.runner.volumes_of(workload) {
+            for (part, index) in self.runner.volumes_of(workload) {
                 self.runner.switch_write_cache(&part)?;
-                self.runner.volumes[prepared].prepare(
-                    &part,
-                    self.case.reads_back.is_some(),
-                    tick,
-                )?;
+                self.runner.volumes[index].prepare(&part, reads_back, tick)?;
             }
         }
         Ok(())
@@ -214,11 +207,12 @@ impl Load for BlockLoad<'_, '_> {
         if let Some(scan) = self.scan.take()
             && let Some(&(_, prepared)) = self.runner.volumes_of(&self.case.workloads[0]).first()
         {
-            let (prepared, mut job) = (&mut self.runner.volumes[prepared], jobs.remove(0));
+            let prepared = &mut self.runner.volumes[prepared];
+            jobs.truncate(1);
             if scan.stamps.is_some() {
-                job.files[0].checked = prepared.verified.for_case(self.trial_spec.case);
+                jobs[0].files[0].checked = prepared.verified.for_case(self.trial_spec.case);
             }
-            jobs = vec![scan.given_to(job, &prepared.volume)];
+            jobs[0].scan(scan, &prepared.volume);
         }
         self.offset_generators = jobs.iter().map(|job| job.offsets.clone()).collect();
         self.pool = Some(WorkerPool::spawn(jobs, &mut self.runner.buffers)?);
@@ -226,9 +220,10 @@ impl Load for BlockLoad<'_, '_> {
     }
 
     fn start(&mut self) -> Result<()> {
-        let steady =
-            self.case.run_control.steady.filter(|_| !self.trial_spec.is_warm_up(self.case));
-        self.detector = steady.map(|rule| (SteadyStateDetector::new(rule), Instant::now()));
+        if !self.trial_spec.is_warm_up(self.case) {
+            let steady = self.case.run_control.steady;
+            self.detector = steady.map(|rule| (SteadyStateDetector::new(rule), Instant::now()));
+        }
         self.pool.iter().for_each(WorkerPool::start);
         Ok(())
     }
@@ -237,8 +232,8 @@ impl Load for BlockLoad<'_, '_> {
         let Some(pool) = &mut self.pool else { return true };
         let Some((detector, began)) = &mut self.detector else { return pool.wait(at_most) };
         let is_done = pool.wait(at_most.min(detector.due().saturating_sub(began.elapsed())));
-        if !is_done && detector.look(began.elapsed(), pool.totals()) {
-            pool.finish_early();
+        if !is_done && detector.look(began.elapsed(), pool.control.totals()) {
+            pool.control.finish.store(true, Relaxed);
         }
         is_done
     }
@@ -256,10 +251,7 @@ impl Load for BlockLoad<'_, '_> {
         let volumes = owing.flat_map(|workload| self.runner.volumes_of(workload));
         let volumes: BTreeSet<_> = volumes.map(|(_, prepared)| prepared).collect();
         drop(outcomes);
-        let failure = volumes
-            .into_iter()
-            .find_map(|prepared| self.runner.volumes[prepared].write_back().err());
-        self.failure = failure;
+        self.failure = volumes.iter().find_map(|&at| self.runner.volumes[at].write_back().err());
     }
 
     fn cut_short(&mut self) {
@@ -271,7 +263,7 @@ impl Load for BlockLoad<'_, '_> {
     }
 
     fn bytes_so_far(&self) -> u64 {
-        self.pool.as_ref().map_or(0, WorkerPool::bytes_so_far)
+        self.pool.as_ref().map_or(0, |pool| pool.control.totals().bytes)
     }
 
     fn time(&self) -> LoadTime {

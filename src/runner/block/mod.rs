@@ -1,5 +1,6 @@
 //! Block I/O as a load: worker threads that read and write files, disks and tapes.
 
+mod buffers;
 mod data;
 mod extent_scan;
 mod in_flight;
@@ -80,11 +81,7 @@ impl<'plan> BlockRunner<'plan> {
             (first..self.volumes.len()).find(|&prepared| self.volumes[prepared].id == id)
         };
         let parts = workload.parts().filter(|part| part.engine.does_io());
-        parts
-            .filter_map(|part| {
-                index_of(self.plan.volume_of(&part)).map(|prepared| (part, prepared))
-            })
-            .collect()
+        parts.filter_map(|part| index_of(self.plan.volume_of(&part)).map(|at| (part, at))).collect()
     }
 
     fn fresh_key(&mut self) -> u64 {
@@ -137,11 +134,10 @@ fn most_threads(plan: &Plan) -> HashMap<(usize, usize), u32> {
         let mut own = HashMap::new();
         for part in case.workloads.iter().flat_map(Workload::parts) {
             let place = plan.volume_of(&part).place();
-            let threads =
-                own.entry(place).and_modify(|sum| *sum += part.threads).or_insert(part.threads);
-            most.entry(place)
-                .and_modify(|most: &mut u32| *most = (*threads).max(*most))
-                .or_insert(*threads);
+            let threads = own.entry(place).or_insert(0);
+            *threads += part.threads;
+            let most = most.entry(place).or_insert(0);
+            *most = u32::max(*most, *threads);
         }
     }
     most

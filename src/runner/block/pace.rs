@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::stats::Totals;
 use crate::plan::{Bytes, Op, Share, Workload};
 
 /// The requests over which the phase sweeps there and back. It is no ratio of small numbers, so the
@@ -19,18 +20,11 @@ pub struct Pace {
     thread: f64,
     threads: f64,
     /// For a rate in bytes over mixed sizes: a request takes an interval for each of these.
-    mean_block: Option<Bytes>,
+    pub mean_block: Option<Bytes>,
     /// The intervals of the request in which a trial's end falls, on average.
     last_request_intervals: f64,
     /// The thread's own requests, of the mean size, that fit in the trial.
     quota: f64,
-}
-
-/// What a thread has issued in this trial.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Issued {
-    pub ios: u64,
-    pub bytes: u64,
 }
 
 impl Pace {
@@ -54,10 +48,8 @@ impl Pace {
         }
         // The end is likelier to fall in a large request, so each size is weighted by its bytes.
         let mix = workload.mix(workload.op == Op::Read);
-        let squares = mix
-            .shares()
-            .iter()
-            .map(|&(size, Share(share))| share * (size.0 as f64 / mix.mean_bytes()).powi(2));
+        let square = |size: Bytes| (size.0 as f64 / mix.mean_bytes()).powi(2);
+        let squares = mix.shares().iter().map(|&(size, Share(share))| share * square(size));
         Self { mean_block: Some(mean_block), last_request_intervals: squares.sum(), ..self }
     }
 
@@ -67,19 +59,13 @@ impl Pace {
         let intervals = time.as_nanos() as f64 / self.interval_ns;
         let margin = (self.thread + least_share) * self.last_request_intervals;
         let quota = (intervals - margin) / self.threads;
-        Self {
-            quota: if self.thread == 0.0 { quota.max(f64::MIN_POSITIVE) } else { quota },
-            ..self
-        }
-    }
-
-    pub fn mean_block(self) -> Option<Bytes> {
-        self.mean_block
+        let quota = if self.thread == 0.0 { quota.max(f64::MIN_POSITIVE) } else { quota };
+        Self { quota, ..self }
     }
 
     /// Since the start of the trial, for the next request. `u64::MAX` if there is to be none.
     #[inline]
-    pub fn due_ns(self, issued: Issued) -> u64 {
+    pub fn due_ns(self, issued: Totals) -> u64 {
         let requests = self.requests(issued);
         if requests >= self.quota {
             return u64::MAX;
@@ -91,13 +77,13 @@ impl Pace {
     }
 
     /// When the interval of the latest request ends.
-    pub fn span_ns(self, issued: Issued) -> u64 {
+    pub fn span_ns(self, issued: Totals) -> u64 {
         let latest_turn = (self.requests(issued) - 1.0) * self.threads + self.thread;
         ((latest_turn + 1.0) * self.interval_ns) as u64
     }
 
     #[inline]
-    fn requests(self, issued: Issued) -> f64 {
+    fn requests(self, issued: Totals) -> f64 {
         match self.mean_block {
             Some(block) => issued.bytes as f64 / block.0 as f64,
             None => issued.ios as f64,
@@ -114,7 +100,7 @@ mod tests {
         let of_thread = |thread| {
             let pace =
                 Pace::new(iops, thread, threads).ending_after(Duration::from_secs(seconds), 0.5);
-            let due = (0..).map(move |ios| pace.due_ns(Issued { ios, bytes: 0 }));
+            let due = (0..).map(move |ios| pace.due_ns(Totals { ios, bytes: 0 }));
             due.take_while(|&due_ns| due_ns != u64::MAX)
         };
         let mut due: Vec<_> = (0..threads).flat_map(of_thread).collect();

@@ -11,8 +11,15 @@ pub fn of_call(action: impl fmt::Display, error: io::Error) -> Failure {
     Failure { error_number: error.raw_os_error(), ..Failure::io(action, error) }
 }
 
-/// The device itself said why a request failed.
-pub fn of_status(kind: RequestKind, status: DeviceStatus, name: &str) -> Failure {
+/// Like [`of_result`], but in the device's own words if it gave a `status`.
+pub fn of_request(
+    kind: RequestKind,
+    offset: u64,
+    result: i32,
+    status: Option<DeviceStatus>,
+    name: &str,
+) -> Failure {
+    let Some(status) = status else { return of_result(kind, offset, result, name) };
     let cause = format!("cannot {}: {}", action(kind, status.offset, name), status.words);
     let cure = "check the drive's health with smartctl; `iotoll zones` lists all its bad sectors";
     Failure { cause, ..of_result(kind, status.offset, -libc::EIO, name).with_cure(cure) }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::stats::Totals;
 use crate::plan::{Share, Steady, Tolerance};
 use crate::record::SteadyWindow;
 
@@ -13,12 +14,6 @@ pub struct SteadyStateDetector {
     /// Of the latest intervals: requests and bytes each second.
     rates: VecDeque<(f64, f64)>,
     attained: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
-    pub ios: u64,
-    pub bytes: u64,
 }
 
 impl SteadyStateDetector {

@@ -50,7 +50,8 @@ impl GenerationMap {
     /// `written` is the range that may be written, in blocks of `block_bytes`.
     pub fn new(
         name: &str,
-        (seed, run_id): (u64, u64),
+        seed: u64,
+        run_id: u64,
         written: Range<u64>,
         block_bytes: u64,
         before: Before,
@@ -76,8 +77,8 @@ impl GenerationMap {
 
     /// For reading back a tape, whose writes are not counted.
     pub fn of_this_run(&self) -> Self {
-        let (ids, nothing) = ((self.seed, self.run_id), self.start..self.start);
-        Self::new(&self.name, ids, nothing, self.block_bytes, Before::ThisRun)
+        let written = self.start..self.start;
+        Self::new(&self.name, self.seed, self.run_id, written, self.block_bytes, Before::ThisRun)
     }
 
     #[inline]
@@ -166,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_lost_small_write_shows_inside_a_large_read() {
-        let generation_map = GenerationMap::new("x", (1, 1), 8192..16384, 1024, Before::Unknown);
+        let generation_map = GenerationMap::new("x", 1, 1, 8192..16384, 1024, Before::Unknown);
         let checked = &mut Checked::default();
         let mut disk = vec![0; 8192];
         generation_map.stamp(&mut disk[..4096], 8192, Density::FULL);

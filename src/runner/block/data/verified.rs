@@ -23,8 +23,8 @@ pub struct Verified {
 impl Verified {
     /// No request starts or ends inside a `block`.
     pub fn new(range: Option<Range<u64>>, block: Bytes) -> Self {
-        let (by_case, runs) = Default::default();
-        Self { range, block, by_case, by_any_case: None, bytes: 0, runs }
+        let runs = RunsSeen::default();
+        Self { range, block, by_case: HashMap::new(), by_any_case: None, bytes: 0, runs }
     }
 
     /// For one thread of a trial to add to.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::payload::{self, Density, SECTOR_BYTES};
 use super::run_id::{Run, RunsSeen};
 use crate::failure::{Failure, FaultKind, Kind};
+use crate::plan::format::plural;
 use crate::runner::block::mix;
 
 /// Clear of the places where `payload` must leave zeros.
@@ -44,15 +45,10 @@ pub struct Expected {
 impl Stamp {
     /// `buffer` holds whole sectors.
     pub fn fill(self, buffer: &mut [u8], position: u64) {
-        payload::fill(
-            buffer,
-            position,
-            mix(mix(self.seed) ^ u64::from(self.generation)),
-            self.density,
-        );
-        for (sector, position) in
-            buffer.as_chunks_mut::<SECTOR_BYTES>().0.iter_mut().zip(positions(position))
-        {
+        let key = mix(mix(self.seed) ^ u64::from(self.generation));
+        payload::fill(buffer, position, key, self.density);
+        let (sectors, _) = buffer.as_chunks_mut::<SECTOR_BYTES>();
+        for (sector, position) in sectors.iter_mut().zip(positions(position)) {
             self.write_header(&mut sector[HEADER], position);
         }
     }
@@ -123,11 +119,10 @@ impl Expected {
                 continue;
             }
             // Sectors that were last written apart may differ in stamp, and still all be right.
-            let intact = data.chunks(SECTOR_BYTES).map(Stamp::read).find(|(.., intact)| *intact);
+            let mut headers = data.chunks(SECTOR_BYTES).map(Stamp::read);
+            let intact = headers.find_map(|(stamp, _, intact)| intact.then_some(stamp));
             for (sector, position) in piece.as_chunks().0.iter().zip(positions(start)) {
-                if let Some((kind, offset, what)) =
-                    self.diagnose(sector, position, intact.map(|found| found.0))
-                {
+                if let Some((kind, offset, what)) = self.diagnose(sector, position, intact) {
                     let is_unmarked = self.run_id.is_none() && intact.is_none();
                     return Err(mismatch(kind, offset, &what, name, is_unmarked));
                 }
@@ -176,16 +171,14 @@ impl Expected {
         let (found, meant_for, intact) = Stamp::read(sector);
         let wanted = self.applied_to(found);
         let stale = |what: String| Some((FaultKind::Stale, position, what));
+        let corrupt = |offset, what: String| Some((FaultKind::Corrupt, offset, what));
         if intact && found.seed != wanted.seed {
             return stale(format!("it holds an earlier run's data, with seed {}", found.seed));
         } else if intact && found.run != wanted.run {
             return stale(EARLIER_RUN.to_owned());
         } else if intact && meant_for != position {
-            return Some((
-                FaultKind::Misplaced,
-                position,
-                format!("it holds the data meant for offset {meant_for}"),
-            ));
+            let what = format!("it holds the data meant for offset {meant_for}");
+            return Some((FaultKind::Misplaced, position, what));
         } else if intact && found.generation != wanted.generation {
             return stale(format!(
                 "it holds write {} of this sector, not write {}",
@@ -205,24 +198,14 @@ impl Expected {
         let wrong = readings.into_iter().flatten().map(differences).min_by_key(Vec::len)?;
         let first = position + *wrong.first()? as u64;
         if intact || wrong.len() <= SECTOR_BYTES / 2 {
-            Some((
-                FaultKind::Corrupt,
-                first,
-                format!(
-                    "{} of the sector at {position} changed",
-                    crate::plan::format::plural(wrong.len() as u64, "byte")
-                ),
-            ))
+            let bytes = plural(wrong.len() as u64, "byte");
+            corrupt(first, format!("{bytes} of the sector at {position} changed"))
         } else if self.generation == Some(1) {
             stale("it holds none of this run's data, so the write was lost".to_owned())
         } else if self.run_id.is_none() {
-            Some((
-                FaultKind::Corrupt,
-                position,
-                "it was overwritten, or never written with --verify".to_owned(),
-            ))
+            corrupt(position, "it was overwritten, or never written with --verify".to_owned())
         } else {
-            Some((FaultKind::Corrupt, position, "it holds none of this run's data".to_owned()))
+            corrupt(position, "it holds none of this run's data".to_owned())
         }
     }
 }
@@ -235,11 +218,10 @@ pub fn of_an_earlier_run(offset: u64, name: &str) -> Failure {
 fn mismatch(fault: FaultKind, offset: u64, what: &str, name: &str, is_unmarked: bool) -> Failure {
     let kind = fault.word();
     let cause = format!("verification failed: {kind} data at offset {offset} of {name}: {what}");
-    let cure = match is_unmarked {
-        true => {
-            "only what --op write --verify wrote can be checked; if this was, do not trust this storage"
-        }
-        false => "unless something else wrote there, do not trust this storage with data",
+    let cure = if is_unmarked {
+        "only what --op write --verify wrote can be checked; if this was, do not trust this storage"
+    } else {
+        "unless something else wrote there, do not trust this storage with data"
     };
     Failure { fault, offset_bytes: Some(offset), ..Failure::new(Kind::Io, cause, cure) }
 }

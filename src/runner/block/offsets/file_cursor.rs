@@ -43,8 +43,8 @@ enum Lengths {
 
 impl FileCursor {
     pub fn new(part: &Workload, hand: &Hand, thread_index: ThreadIndex, key: u64) -> Self {
-        let (pattern, Bytes(size), Bytes(start)) =
-            (part.pattern, part.region.size, part.region.offset);
+        let pattern = part.pattern;
+        let (start, size) = (part.region.offset.0, part.region.size.0);
         let shares =
             (pattern == Pattern::Uniform || pattern.is_skewed()) && !thread_index.is_exclusive;
         let (thread, threads) =
@@ -77,7 +77,7 @@ impl FileCursor {
     }
 
     fn of(order: Order, start_bytes: u64, step_bytes: u64, lengths: Lengths) -> Self {
-        let left_in_pass = order.pass_length();
+        let left_in_pass = order.pass_length;
         Self { order, start_bytes, step_bytes, lengths, left_in_pass, taken_in_earlier_passes: 0 }
     }
 
@@ -90,7 +90,7 @@ impl FileCursor {
     }
 
     pub fn taken(&self) -> u64 {
-        self.taken_in_earlier_passes + self.order.pass_length() - self.left_in_pass
+        self.taken_in_earlier_passes + self.order.pass_length - self.left_in_pass
     }
 
     /// Only the count is put right, so no step may follow.
@@ -103,11 +103,11 @@ impl FileCursor {
     }
 
     pub fn for_kernel(&self) -> module::Order {
-        self.order.for_kernel(self.start_bytes..self.start_bytes + self.step_bytes)
+        self.order.for_kernel(self.start_bytes, self.step_bytes)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.order.pass_length() == 0
+        self.order.pass_length == 0
     }
 
     pub fn is_even(&self) -> bool {
@@ -120,7 +120,7 @@ impl FileCursor {
     }
 
     pub fn span(&self) -> Range<u64> {
-        let numbers = self.order.lane().span();
+        let numbers = self.order.lane.span();
         let (first, last) = (numbers.start * self.step_bytes, (numbers.end - 1) * self.step_bytes);
         let (first, end) = match &self.lengths {
             Lengths::Even => (first, last + self.step_bytes),
@@ -153,10 +153,10 @@ impl FileCursor {
 
     pub fn begin_next_pass(&mut self) {
         self.taken_in_earlier_passes = self.taken();
-        self.left_in_pass = self.order.pass_length();
+        self.left_in_pass = self.order.pass_length;
         self.order.begin_next_pass();
         if let Lengths::Dealt { dealt, .. } = &mut self.lengths
-            && self.order.replays()
+            && self.order.replays
         {
             *dealt = 0;
         }

@@ -1,5 +1,6 @@
 //! Where each request of one thread goes: its file, offset and length.
 
+mod distribution;
 mod file_cursor;
 mod file_selector;
 mod order;

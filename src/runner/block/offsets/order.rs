@@ -1,15 +1,13 @@
 //! The order in which one thread visits its blocks, in constant memory on any size of device.
 
-mod distribution;
-mod kernel_loop;
-
 use rand::{Rng, SeedableRng};
 use rand_distr::Zipf;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::distribution::Popularity;
 use crate::plan::{Band, Pattern};
 use crate::runner::block::mix;
-use distribution::Popularity;
+use crate::sys::module;
 
 /// The blocks that belong to one thread: `first`, `first + stride`, and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,11 +19,11 @@ pub struct Lane {
 
 #[derive(Clone, Debug)]
 pub struct Order {
-    lane: Lane,
+    pub lane: Lane,
     /// The number of requests in a pass.
-    pass_length: u64,
+    pub pass_length: u64,
     /// Whether each pass repeats the first exactly.
-    replays: bool,
+    pub replays: bool,
     key: u64,
     /// Where in the lane a sequential pass begins.
     start: u64,
@@ -124,16 +122,24 @@ impl Order {
         }
     }
 
-    pub fn lane(&self) -> Lane {
-        self.lane
-    }
-
-    pub fn replays(&self) -> bool {
-        self.replays
-    }
-
-    pub fn pass_length(&self) -> u64 {
-        self.pass_length
+    /// For the kernel module, whose loop takes the very same steps. A pass must be at its start.
+    pub fn for_kernel(&self, start_bytes: u64, block_bytes: u64) -> module::Order {
+        let shuffled = match self.steps {
+            Steps::Sequential => 0,
+            Steps::Shuffled(_) => module::ORDER_SHUFFLED,
+            _ => unreachable!("the plan gives the kernel's loop no other pattern"),
+        };
+        module::Order {
+            first_offset: start_bytes + self.lane.first * block_bytes,
+            stride_bytes: self.lane.stride * block_bytes,
+            blocks: self.lane.blocks,
+            pass_ios: self.pass_length,
+            pass_start: self.start,
+            flags: shuffled | if self.replays { module::ORDER_REPLAYS } else { 0 },
+            key: self.key,
+            cursor: self.cursor,
+            pass_issued: 0,
+        }
     }
 
     pub fn begin_next_pass(&mut self) {
@@ -213,7 +219,7 @@ mod tests {
     use super::*;
 
     fn pass(order: &mut Order) -> Vec<u64> {
-        let blocks = (0..order.pass_length()).map(|_| order.next_block()).collect();
+        let blocks = (0..order.pass_length).map(|_| order.next_block()).collect();
         order.begin_next_pass();
         blocks
     }

@@ -1,8 +1,8 @@
 //! Shares `ulimit -l` out among the threads of a trial. io_uring counts registered buffers against
 //! it in whole pages, and on some kernels the rings too.
 
-use super::buffers::mapped_bytes;
 use crate::plan::{Bytes, Pages, Workload};
+use crate::runner::block::buffers::mapped_bytes;
 
 /// What one thread may do with its buffers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,9 +21,9 @@ pub fn share(
     let registers = |workload: &Workload| {
         workload.engine.uses_ring() && !workload.queue.ring.unregistered_buffers
     };
-    let locked_bytes = |workload: &Workload, pages| match registers(workload) {
-        true => mapped_bytes(workload.buffer_bytes().0 as usize, pages) as u64,
-        false => 0,
+    let locked_bytes = |workload: &Workload, pages| {
+        let length = if registers(workload) { workload.buffer_bytes().0 } else { 0 };
+        mapped_bytes(length as usize, pages) as u64
     };
     let wanted = |workload: &Workload| workload.pages().unwrap_or(Pages::Normal);
     let smallest = |workload: &Workload| workload.requested_pages.unwrap_or(Pages::Normal);

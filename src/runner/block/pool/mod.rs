@@ -1,7 +1,6 @@
 //! The threads of one trial. They wait, fully set up, until the meter has taken its first reading,
 //! and wait again until it has taken its last, so that neither setting up nor tearing down is billed.
 
-mod buffers;
 mod locked_memory;
 
 use std::io;
@@ -15,13 +14,13 @@ use std::time::{Duration, Instant};
 
 use locked_memory::Allowance;
 
+use super::buffers;
 use super::in_flight::InFlightTable;
 use super::job::{Job, JobResult, TrialControl};
-use super::steady_state::Totals;
-use super::worker::Worker;
+use super::worker::{DynEngine, Worker};
 use crate::engine::{self, Engine, EngineConfig, EngineUser};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, EngineKind, Mode, Op, Pages, Polling, Ring};
+use crate::plan::{EngineKind, Mode, Op, Pages, Polling, Ring};
 use crate::record::pages_feature;
 use crate::runner::io_timeout;
 use crate::sys::clock::{Clock, MachineClock};
@@ -35,7 +34,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub struct WorkerPool {
     workers: Vec<WorkerHandle>,
-    control: Arc<TrialControl>,
+    pub control: Arc<TrialControl>,
     finished: Receiver<(usize, JobResult)>,
     /// In the order of the jobs.
     pub outcomes: Vec<Option<JobResult>>,
@@ -65,13 +64,13 @@ struct WorkerChannels {
 impl WorkerPool {
     /// Starts a thread for each job. They use the `spare` buffers where those fit.
     pub fn spawn(jobs: Vec<Job>, spare: &mut Vec<Mapping>) -> Result<Self> {
-        let ((ready, readiness), (finish, finished)) = (channel(), channel());
-        let outcomes = jobs.iter().map(|_| None).collect();
+        let (ready, readiness) = channel();
+        let (finish, finished) = channel();
         let mut pool = Self {
             workers: Vec::new(),
             control: Arc::default(),
             finished,
-            outcomes,
+            outcomes: jobs.iter().map(|_| None).collect(),
             looked: Instant::now(),
             movement: (0, Instant::now()),
         };
@@ -81,11 +80,10 @@ impl WorkerPool {
         let mut spare = std::mem::take(spare).into_iter();
         for (index, job) in jobs.into_iter().enumerate() {
             let (orders, obeyed) = channel();
-            let control = Arc::clone(&pool.control);
             let channels = WorkerChannels {
                 index,
                 allowance: allowances[index],
-                control,
+                control: Arc::clone(&pool.control),
                 ready: ready.clone(),
                 orders: obeyed,
                 finished: finish.clone(),
@@ -118,7 +116,8 @@ impl WorkerPool {
         if signal::interrupted().is_some() {
             self.abort();
         }
-        let (until, process_ns) = (Instant::now() + at_most, cpu::this_process_ns());
+        let until = Instant::now() + at_most;
+        let process_ns = cpu::this_process_ns();
         let is_done = self.wait_until(until);
         // A frozen container gets no signal, but wakes late and has not run meanwhile.
         let late = until.elapsed();
@@ -153,16 +152,15 @@ impl WorkerPool {
     fn look(&mut self) {
         self.looked = Instant::now();
         let Some(&start_ns) = self.control.start_ns.get() else { return };
-        let bytes = self.bytes_so_far();
+        let bytes = self.control.totals().bytes;
         if bytes != self.movement.0 {
             self.movement = (bytes, self.looked);
         }
-        let (now_ns, quiet_since) = (MachineClock::get().now_ns(), self.movement.1);
+        let now_ns = MachineClock::get().now_ns();
+        let (_, quiet_since) = self.movement;
         let mut waits = Vec::new();
         for (worker, outcome) in self.workers.iter_mut().zip(&mut self.outcomes) {
-            let Some(in_flight_table) =
-                worker.in_flight_table.as_ref().filter(|_| outcome.is_none())
-            else {
+            let (Some(in_flight_table), None) = (&worker.in_flight_table, &outcome) else {
                 continue;
             };
             match in_flight_table.pending(now_ns, quiet_since) {
@@ -175,19 +173,6 @@ impl WorkerPool {
             }
         }
         io_timeout::set_workers_pending(waits.into_iter().min_by_key(|pending| pending.since));
-    }
-
-    pub fn bytes_so_far(&self) -> u64 {
-        self.control.bytes_so_far()
-    }
-
-    pub fn totals(&self) -> Totals {
-        Totals { ios: self.control.ios.load(Relaxed), bytes: self.bytes_so_far() }
-    }
-
-    /// Has the threads stop as they would at a limit.
-    pub fn finish_early(&self) {
-        self.control.finish.store(true, Relaxed);
     }
 
     /// Ends the threads and their rings, and returns their buffers.
@@ -206,25 +191,21 @@ impl Drop for WorkerPool {
 
 impl WorkerChannels {
     fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
-        let (ready, engine) = (self.ready.clone(), job.workload.engine);
-        let failed = |error| {
-            let cure = match io::Error::kind(&error) {
-                io::ErrorKind::WouldBlock if engine == EngineKind::Aio => {
-                    Some("all threads' depths together must fit the sysctl fs.aio-max-nr")
-                }
-                io::ErrorKind::OutOfMemory if engine.uses_ring() => Some(
-                    "rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth",
-                ),
-                _ => None,
-            };
-            let failure = Failure::io(format_args!("set up the {engine} engine"), error);
-            _ = ready
-                .send(Err(Failure { cure: cure.map(str::to_owned).or(failure.cure), ..failure }));
-        };
-        self.set_up_and_work(job, spare).map_err(failed).ok()?
+        let engine = job.workload.engine;
+        self.set_up_and_work(job, spare).unwrap_or_else(|error| {
+            let kind = error.kind();
+            let mut failure = Failure::io(format_args!("set up the {engine} engine"), error);
+            if kind == io::ErrorKind::WouldBlock && engine == EngineKind::Aio {
+                failure = failure.with_cure("all threads' depths together must fit the sysctl fs.aio-max-nr");
+            } else if kind == io::ErrorKind::OutOfMemory && engine.uses_ring() {
+                failure = failure.with_cure("rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth");
+            }
+            let _ = self.ready.send(Err(failure));
+            None
+        })
     }
 
-    fn set_up_and_work(self, job: Job, spare: Option<Mapping>) -> io::Result<Option<Mapping>> {
+    fn set_up_and_work(&self, job: Job, spare: Option<Mapping>) -> io::Result<Option<Mapping>> {
         let workload = job.workload.clone();
         // A polling thread inherits its creator's CPU, and the two would only take turns on it.
         let pins_early = workload.engine.capabilities().polling != Some(Polling::Submissions);
@@ -236,7 +217,6 @@ impl WorkerChannels {
         let length = workload.buffer_bytes().0 as usize;
         let mapping = buffers::zeroed(spare, length, self.allowance.pages)?;
         let pages = workload.pages().and(buffers::pages_of(&mapping));
-        let buffers = std::ptr::slice_from_raw_parts_mut(mapping.start(), length);
         let files: Vec<_> = job.files.iter().filter_map(|file| file.handle.clone()).collect();
         // Elsewhere the gain is lost in the I/O, and a stuck thread would keep our output open.
         if workload.engine == EngineKind::Sync && workload.mode == Mode::Cached {
@@ -256,13 +236,10 @@ impl WorkerChannels {
             most_reaped: workload.queue.batching.take.map_or(workload.depth, NonZero::get) as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
-            buffers,
+            buffers: std::ptr::slice_from_raw_parts_mut(mapping.start(), length),
         };
-        let left_in_flight = engine::run(
-            workload.engine,
-            &config,
-            WorkerStart { channels: self, job, buffers, pages },
-        )??;
+        let start = WorkerStart { channels: self, job, buffers: mapping.start(), pages };
+        let left_in_flight = engine::run(workload.engine, &config, start)??;
         // The device may yet write into the buffers, so they must never serve anything else.
         if left_in_flight {
             std::mem::forget(mapping);
@@ -272,40 +249,38 @@ impl WorkerChannels {
     }
 }
 
-/// Returns the mapping and the buffer in it.
-pub fn zeroed_buffers(spare: Option<Mapping>, length: usize) -> io::Result<(Mapping, *mut [u8])> {
-    let mapping = buffers::zeroed(spare, length, Pages::usual_for(Bytes(length as u64)))?;
-    let buffer = std::ptr::slice_from_raw_parts_mut(mapping.start(), length);
-    Ok((mapping, buffer))
-}
-
-struct WorkerStart {
-    channels: WorkerChannels,
+struct WorkerStart<'a> {
+    channels: &'a WorkerChannels,
     job: Job,
-    buffers: *mut [u8],
+    buffers: *mut u8,
     pages: Option<Pages>,
 }
 
-impl EngineUser for WorkerStart {
-    /// Whether requests were still in flight at the end.
-    type Outcome = io::Result<bool>;
+impl EngineUser for WorkerStart<'_> {
+    type Output = io::Result<bool>;
 
-    fn run_with<E: Engine>(self, engine: &mut E) -> io::Result<bool> {
+    fn run_with<E: Engine>(mut self, engine: &mut E) -> io::Result<bool> {
+        self.buffers = engine.own_buffer().unwrap_or(self.buffers);
+        self.run(engine)
+    }
+}
+
+impl WorkerStart<'_> {
+    /// Returns whether requests were still in flight at the end.
+    fn run(self, engine: &mut dyn DynEngine<MachineClock>) -> io::Result<bool> {
         let Self { channels, job, buffers, pages } = self;
         cpu::pin_this_thread(&job.cpus)?;
-        let buffers = engine.own_buffer().unwrap_or(buffers.cast());
         // SAFETY: the buffers were sized for this job, and belong to this thread.
         let worker = unsafe { Worker::new(job, buffers, &channels.control, MachineClock::get()) };
-        if channels.ready.send(Ok((channels.index, worker.in_flight_table()))).is_ok()
-            && channels.orders.recv().is_ok()
-        {
-            let mut outcome = worker.run(engine);
-            outcome.counters.features.extend(pages.map(pages_feature));
-            let left_in_flight = outcome.left_in_flight;
-            let _ = channels.finished.send((channels.index, outcome));
-            let _ = channels.orders.recv();
-            return Ok(left_in_flight);
+        let ready = channels.ready.send(Ok((channels.index, Arc::clone(&worker.in_flight_table))));
+        if ready.is_err() || channels.orders.recv().is_err() {
+            return Ok(false);
         }
-        Ok(false)
+        let mut outcome = worker.run(engine);
+        outcome.counters.features.extend(pages.map(pages_feature));
+        let left_in_flight = outcome.left_in_flight;
+        let _ = channels.finished.send((channels.index, outcome));
+        let _ = channels.orders.recv();
+        Ok(left_in_flight)
     }
 }

@@ -1,11 +1,11 @@
 //! Makes a named file anew, off the clock.
 
-use super::{Chunk, chunks, transfer, uncached};
+use super::untimed_io::{ChunkBuffer, chunks, transfer_direct};
 use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::Tick;
 use crate::plan::{Layout, Reserve};
-use crate::runner::block::data::payload;
+use crate::runner::block::{data::payload, mix};
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Volume};
 
@@ -42,18 +42,17 @@ fn fill(volume: &Volume, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
     if range.is_empty() {
         return Ok(());
     }
-    let mut chunk = Chunk::within(&range)?;
-    for piece in chunks(range.clone()) {
-        let data = chunk.first(&piece);
+    let mut buffer = ChunkBuffer::new(&range)?;
+    for chunk in chunks(range.clone()) {
+        let data = buffer.sized_for(&chunk);
         match &layout.buffer_pattern {
-            Some(buffer_pattern) => data
-                .iter_mut()
-                .zip(buffer_pattern.iter().cycle())
-                .for_each(|(to, from)| *to = *from),
-            None => payload::fill(data, piece.start, super::mix(key), layout.data.into()),
+            Some(bytes) => {
+                data.iter_mut().zip(bytes.iter().cycle()).for_each(|(to, from)| *to = *from)
+            }
+            None => payload::fill(data, chunk.start, mix(key), layout.data.into()),
         }
-        transfer(Direction::Write, uncached(volume, &piece), data, piece.start, &volume.name)?;
-        tick(piece.end);
+        transfer_direct(Direction::Write, volume, data, chunk.start)?;
+        tick(chunk.end);
     }
     let written = volume.handle(0, false).write_back(&range);
     written.map_err(|error| Failure::io(format_args!("write out {}", volume.name), error))

@@ -3,6 +3,7 @@
 
 pub mod file_layout;
 pub mod tape;
+mod untimed_io;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,21 +13,16 @@ use super::data::payload::{self, Density};
 use super::data::run_id::Run;
 use super::data::verified::Verified;
 use super::mix;
-use super::pool::zeroed_buffers;
-use crate::engine::{self, Action, Direction, Request};
+use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::Tick;
 use crate::plan::{Allocation, Bytes, Hint, Mode, Op, Region, Schedule, VolumeId, Workload};
 use crate::record::WorkloadCounters;
-use crate::runner::RequestKind;
-use crate::runner::block::request_error;
 use crate::runner::io_timeout::PendingIo;
-use crate::sys::memory::Mapping;
 use crate::sys::signal;
-use crate::target::{GuardedTarget, Handle, Volume};
+use crate::target::{GuardedTarget, Volume};
 use tape::Positioning;
-
-const CHUNK: Bytes = Bytes::mib(1);
+use untimed_io::{ChunkBuffer, chunks, transfer, transfer_direct};
 
 pub struct PreparedVolume {
     pub id: VolumeId,
@@ -43,12 +39,6 @@ pub struct PreparedVolume {
     cached_bytes: Option<u64>,
     /// Noted before a trial on a tape.
     positioning: Option<Positioning>,
-}
-
-/// A buffer for untimed transfers.
-pub struct Chunk {
-    _mapping: Mapping,
-    buffer: *mut [u8],
 }
 
 impl PreparedVolume {
@@ -68,32 +58,32 @@ impl PreparedVolume {
             schedule.seed.wrapping_add(id.scratch.map_or(0, |_| schedule.rank_info.rank.into()));
         let verifies =
             schedule.verify && users.iter().any(|workload| !workload.contents.unverified);
+        // An extent scan has no generation map here, and may read any sector.
+        let block = if verifies { Workload::common_block(users) } else { Bytes::SECTOR };
         let generation_map = verifies.then(|| {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
-            let before = match () {
-                () if needs_filling => Before::Filled,
-                // Only what was just written is read back, and a tape has no size to keep a generation map of.
-                () if is_written && volume.drive.is_some() => {
-                    Before::EarlierRun(Some(schedule.seed))
-                }
-                () if is_written => Before::Unknown,
-                () => Before::EarlierRun(schedule.seed_given.then_some(schedule.seed)),
-            };
-            let written = range.start..if is_written && volume.drive.is_none() {
-                range.end
+            let is_tape = volume.drive.is_some();
+            let before = if needs_filling {
+                Before::Filled
+            } else if !is_written {
+                Before::EarlierRun(schedule.seed_given.then_some(schedule.seed))
+            } else if is_tape {
+                // Only what was just written is read back, and a tape has no size to map.
+                Before::EarlierRun(Some(schedule.seed))
             } else {
-                range.start
+                Before::Unknown
             };
+            let end = if is_written && !is_tape { range.end } else { range.start };
+            let written = range.start..end;
             Arc::new(GenerationMap::new(
                 &volume.name,
-                (seed, Run::new_id()),
+                seed,
+                Run::new_id(),
                 written,
-                Workload::common_block(users).0,
+                block.0,
                 before,
             ))
         });
-        // An extent scan has no generation map here, and may read any sector.
-        let block = if verifies { Workload::common_block(users) } else { Bytes::SECTOR };
         let verified = Verified::new(volume.drive.is_none().then(|| range.clone()), block);
         Ok(Self {
             id,
@@ -115,27 +105,22 @@ impl PreparedVolume {
 
     /// Writes every byte of a scratch file, so that no read of it can skip the device.
     pub fn fill(&mut self, key: u64, written: &mut Bytes, tick: Tick) -> Result<()> {
-        let Some(scratch) = self.id.scratch.filter(|_| self.needs_filling) else { return Ok(()) };
-        let (density, mut chunk) = (Density::from(scratch.data), Chunk::within(&self.range)?);
-        for piece in chunks(self.range.clone()) {
-            let data = chunk.first(&piece);
+        let (Some(scratch), true) = (self.id.scratch, self.needs_filling) else { return Ok(()) };
+        let density = Density::from(scratch.data);
+        let mut buffer = ChunkBuffer::new(&self.range)?;
+        for chunk in chunks(self.range.clone()) {
+            let data = buffer.sized_for(&chunk);
             match &self.generation_map {
-                Some(generation_map) => generation_map.stamp_of(0, density).fill(data, piece.start),
-                None => payload::fill(data, piece.start, mix(key), density),
+                Some(generation_map) => generation_map.stamp_of(0, density).fill(data, chunk.start),
+                None => payload::fill(data, chunk.start, mix(key), density),
             }
-            transfer(
-                Direction::Write,
-                uncached(&self.volume, &piece),
-                data,
-                piece.start,
-                &self.volume.name,
-            )?;
-            written.0 += piece.end - piece.start;
-            tick(piece.end - self.range.start);
+            transfer_direct(Direction::Write, &self.volume, data, chunk.start)?;
+            written.0 += chunk.end - chunk.start;
+            tick(chunk.end - self.range.start);
         }
         self.needs_filling = signal::interrupted().is_some();
         self.has_pages = true;
-        Ok(self.write_back()?)
+        self.write_back()
     }
 
     pub fn prepare(&mut self, workload: &Workload, reads_back: bool, tick: Tick) -> Result<()> {
@@ -148,9 +133,8 @@ impl PreparedVolume {
         let allocates = workload.op == Op::Write && workload.allocation != Allocation::Overwrite;
         if allocates {
             let length = if workload.engine.maps_file() { range.end } else { 0 };
-            handle
-                .empty(length)
-                .map_err(|error| Failure::io(format_args!("empty {name}"), error))?;
+            let emptied = handle.empty(length);
+            emptied.map_err(|error| Failure::io(format_args!("empty {name}"), error))?;
             if workload.allocation == Allocation::Prealloc {
                 let reserved = handle.preallocate(&range);
                 reserved.map_err(|error| Failure::io(format_args!("preallocate {name}"), error))?;
@@ -168,17 +152,16 @@ impl PreparedVolume {
         let is_direct = workload.mode == Mode::Direct;
         if workload.mode == Mode::Cached && !allocates {
             handle.expect(Hint::Normal);
-            let mut chunk = Chunk::within(&range)?;
-            for piece in chunks(range.clone()) {
-                transfer(Direction::Read, handle, chunk.first(&piece), piece.start, name)?;
-                tick(piece.end - range.start);
+            let mut buffer = ChunkBuffer::new(&range)?;
+            for chunk in chunks(range.clone()) {
+                transfer(Direction::Read, handle, buffer.sized_for(&chunk), chunk.start, name)?;
+                tick(chunk.end - range.start);
             }
         } else if (!is_direct || self.has_pages) && !workload.access.keeps_cache {
             self.evict()?;
         }
         self.has_pages = !is_direct;
-        self.cached_bytes =
-            is_direct.then(|| self.volume.handle(0, false).cached_bytes()).flatten();
+        self.cached_bytes = if is_direct { handle.cached_bytes() } else { None };
         self.needs_filling |= workload.op == Op::Trim && self.id.scratch.is_some();
         Ok(())
     }
@@ -202,34 +185,22 @@ impl PreparedVolume {
         written_bytes: u64,
         tick: Tick,
     ) -> Result<u64> {
-        let generation_map =
-            self.generation_map.clone().filter(|_| !workload.contents.skips_read_back);
-        let Some(generation_map) = generation_map else { return Ok(0) };
-        if let Some(drive) = &self.volume.drive {
-            return tape::read_back(
-                &self.volume,
-                drive,
-                &generation_map,
-                workload,
-                written_bytes,
-                tick,
-            );
+        let Some(map) = self.generation_map.clone() else { return Ok(0) };
+        if workload.contents.skips_read_back {
+            return Ok(0);
+        } else if let Some(drive) = &self.volume.drive {
+            return tape::read_back(&self.volume, drive, &map, workload, written_bytes, tick);
         }
         let density = workload.data.into();
         self.evict()?;
         self.has_pages = true;
-        let (mut checked_bytes, mut chunk) = (0, Chunk::within(&self.range)?);
+        let mut checked_bytes = 0;
+        let mut buffer = ChunkBuffer::new(&self.range)?;
         let mut checked = self.verified.for_case(case);
-        for piece in generation_map.take_unchecked().flat_map(chunks) {
-            let data = chunk.first(&piece);
-            transfer(
-                Direction::Read,
-                uncached(&self.volume, &piece),
-                data,
-                piece.start,
-                &self.volume.name,
-            )?;
-            checked_bytes += generation_map.check(data, piece.start, density, &mut checked)?;
+        for chunk in map.take_unchecked().flat_map(chunks) {
+            let data = buffer.sized_for(&chunk);
+            transfer_direct(Direction::Read, &self.volume, data, chunk.start)?;
+            checked_bytes += map.check(data, chunk.start, density, &mut checked)?;
             tick(checked_bytes);
         }
         Ok(checked_bytes)
@@ -243,74 +214,7 @@ impl PreparedVolume {
 
     fn evict(&self) -> Result<()> {
         let evicted = self.volume.handle(0, false).evict(&self.range);
-        evicted.map_err(|error| {
-            Failure::io(format_args!("evict {} from the cache", self.volume.name), error)
-        })
+        let name = &self.volume.name;
+        evicted.map_err(|error| Failure::io(format_args!("evict {name} from the cache"), error))
     }
-}
-
-impl Chunk {
-    pub fn within(range: &Range<u64>) -> Result<Self> {
-        let (_mapping, buffer) =
-            zeroed_buffers(None, CHUNK.0.min(range.end - range.start) as usize)
-                .map_err(|error| Failure::io("allocate a buffer", error))?;
-        Ok(Self { _mapping, buffer })
-    }
-
-    pub fn first(&mut self, piece: &Range<u64>) -> &mut [u8] {
-        // SAFETY: the buffer lives as long as the mapping, and only this method reaches it.
-        let buffer = unsafe { &mut *self.buffer };
-        &mut buffer[..(piece.end - piece.start) as usize]
-    }
-}
-
-/// Ends early on a signal.
-pub fn chunks(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let starts =
-        range.clone().step_by(CHUNK.0 as usize).take_while(|_| signal::interrupted().is_none());
-    starts.map(move |start| start..range.end.min(start + CHUNK.0))
-}
-
-pub fn uncached<'a>(volume: &'a Volume, piece: &Range<u64>) -> &'a Handle {
-    volume.handle(0, volume.takes_direct(piece))
-}
-
-pub fn transfer(
-    direction: Direction,
-    handle: &Handle,
-    data: &mut [u8],
-    start: u64,
-    name: &str,
-) -> Result<()> {
-    let mut moved = 0;
-    while moved < data.len() {
-        let (offset, rest) = (start + moved as u64, &mut data[moved..]);
-        let length = rest.len() as u32;
-        let (kind, request) = match (direction, &handle.permit) {
-            (Direction::Read, _) => {
-                (RequestKind::Read, Request::read(Some(handle.fd()), offset, length))
-            }
-            (Direction::Write, Some(permit)) => {
-                (RequestKind::Write, Request::permitted(Action::Write, permit, offset, length))
-            }
-            (Direction::Write, None) => {
-                return Err(Failure::refused(
-                    format!("{name} may not be written"),
-                    "see --destroy",
-                ));
-            }
-        };
-        let _pending = PendingIo::request(kind, offset, Bytes(length.into()), name).track();
-        // SAFETY: `rest` is borrowed for the length of the call.
-        match unsafe { engine::perform(request.using(0, rest.as_mut_ptr(), 0)) }.result {
-            result @ 1.. => moved += result as usize,
-            // A new file ends where its writes did, or earlier if the last was lost.
-            0 if kind == RequestKind::Read => {
-                rest.fill(0);
-                break;
-            }
-            result => return Err(request_error::of_result(kind, offset, result, name)),
-        }
-    }
-    Ok(())
 }

@@ -24,19 +24,18 @@ pub fn position(drive: &Drive, workload: &Workload, reads_back: bool) -> Result<
     drive.configure(workload.drive.tape_block.unwrap_or_default().0, workload.drive.compression)?;
     let began = Instant::now();
     if workload.op == Op::Write {
-        drive.go_to_writing_place()
+        drive.go_to_writing_place()?;
     } else {
-        drive.go_to_reading_place(reads_back)
-    }?;
+        drive.go_to_reading_place(reads_back)?;
+    }
     Ok(Positioning { seconds: began.elapsed().as_secs_f64(), pinned_bytes: pinned_bytes() })
 }
 
 impl Positioning {
     pub fn add_to(self, counters: &mut WorkloadCounters) {
         counters.positioning_seconds = Some(self.seconds);
-        counters.pinned_bytes = pinned_bytes()
-            .zip(self.pinned_bytes)
-            .map(|(after, before)| after.saturating_sub(before));
+        let pinned = self.pinned_bytes.zip(pinned_bytes());
+        counters.pinned_bytes = pinned.map(|(before, after)| after.saturating_sub(before));
     }
 }
 
@@ -45,12 +44,8 @@ fn pinned_bytes() -> Option<u64> {
     // The count lags unless it is brought up to date, which only root may ask for.
     let _ = std::fs::write("/proc/sys/vm/stat_refresh", "1");
     let counters = sysfs::text("/proc/vmstat")?;
-    let pages: u64 = counters
-        .lines()
-        .find_map(|line| line.strip_prefix("nr_foll_pin_acquired "))?
-        .parse()
-        .ok()?;
-    Some(pages * rustix::param::page_size() as u64)
+    let pages = counters.lines().find_map(|line| line.strip_prefix("nr_foll_pin_acquired "))?;
+    Some(pages.parse::<u64>().ok()? * rustix::param::page_size() as u64)
 }
 
 /// Checks the file of `bytes` that was just written.
@@ -64,32 +59,24 @@ pub fn read_back(
 ) -> Result<u64> {
     drive.go_to_reading_place(true)?;
     let generation_map = generation_map.of_this_run();
-    let (mut record, mut position) = (vec![0; workload.block.0 as usize], 0);
+    let mut record = vec![0; workload.block.0 as usize];
+    let mut position = 0;
     while position < bytes && signal::interrupted().is_none() {
-        let request =
-            Request::read(Some(volume.handle(0, false).fd()), position, record.len() as u32);
+        let read = Request::read(Some(volume.handle(0, false).fd()), position, record.len() as u32);
         // SAFETY: `record` is borrowed for the length of the call.
-        let length =
-            match unsafe { engine::perform_on_tape(request.using(0, record.as_mut_ptr(), 0)) }
-                .result
-            {
-                result @ ..=0 => {
-                    return Err(request_error::of_result(
-                        RequestKind::Read,
-                        position,
-                        result,
-                        &volume.name,
-                    ));
-                }
-                length => length as usize,
-            };
-        generation_map.check(
-            &record[..length],
-            position,
-            workload.data.into(),
-            &mut Checked::default(),
-        )?;
-        position += length as u64;
+        let result =
+            unsafe { engine::perform_on_tape(read.using(0, record.as_mut_ptr(), 0)) }.result;
+        if result <= 0 {
+            return Err(request_error::of_result(
+                RequestKind::Read,
+                position,
+                result,
+                &volume.name,
+            ));
+        }
+        let data = &record[..result as usize];
+        generation_map.check(data, position, workload.data.into(), &mut Checked::default())?;
+        position += data.len() as u64;
         tick(position);
     }
     Ok(position)

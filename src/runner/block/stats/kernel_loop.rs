@@ -1,6 +1,6 @@
 //! Joins the counters of the kernel module's loop to a thread's own.
 
-use super::{Intervals, ThreadStats, Totals};
+use super::{Intervals, ThreadStats};
 use crate::runner::RequestKind;
 use crate::sys::module;
 
@@ -9,14 +9,14 @@ impl ThreadStats {
     pub fn absorb(&self, kernel: &module::Tally, elapsed_ns: u64) {
         self.advance_to(elapsed_ns);
         let Intervals { marks, length_ns } = &mut *self.intervals();
-        for (kind, stream) in [RequestKind::Read, RequestKind::Write, RequestKind::Flush]
-            .into_iter()
-            .zip(&kernel.streams)
-        {
+        let kinds = [RequestKind::Read, RequestKind::Write, RequestKind::Flush];
+        for (kind, stream) in kinds.into_iter().zip(&kernel.streams) {
             self.ios[kind as usize].add(stream.totals.ios);
             self.bytes[kind as usize].add(stream.totals.bytes);
             for (mark, intervals) in marks.iter_mut().zip(1..) {
-                mark[kind as usize].add(kernel.totals_at(stream, intervals * *length_ns));
+                let more = kernel.totals_at(stream, intervals * *length_ns);
+                mark[kind as usize].ios += more.ios;
+                mark[kind as usize].bytes += more.bytes;
             }
             let latencies = &self.latencies[kind as usize];
             for (lowest_ns, count) in stream.latencies() {
@@ -25,12 +25,5 @@ impl ThreadStats {
             latencies.sum_ns.add(stream.sum_ns);
             latencies.max_ns.raise_to(stream.max_ns);
         }
-    }
-}
-
-impl Totals {
-    fn add(&mut self, more: module::Totals) {
-        self.ios += more.ios;
-        self.bytes += more.bytes;
     }
 }

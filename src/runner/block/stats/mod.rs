@@ -5,7 +5,7 @@ pub mod relaxed_u64;
 
 use std::sync::{Mutex, MutexGuard};
 
-use crate::record::{self, Series, Stream, WorkloadCounters};
+use crate::record::{Histogram, Series, Stream, WorkloadCounters};
 use crate::runner::RequestKind;
 use relaxed_u64::RelaxedU64;
 
@@ -13,23 +13,19 @@ const FIRST_INTERVAL_NS: u64 = 10_000_000;
 /// When a series has this many intervals, neighbours are joined.
 const MOST_INTERVALS: usize = 256;
 /// 2⁴⁴ ns is nearly five hours.
-const BUCKETS: usize = record::Histogram::bucket_of(1 << 44);
-
-impl RequestKind {
-    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Trim, Self::Flush];
-}
+const BUCKETS: usize = Histogram::bucket_of(1 << 44);
 
 pub struct Latencies {
-    /// As [`record::Histogram::bucket_of`] numbers them.
+    /// As [`Histogram::bucket_of`] numbers them.
     buckets: Box<[RelaxedU64; BUCKETS]>,
     sum_ns: RelaxedU64,
     max_ns: RelaxedU64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Totals {
-    ios: u64,
-    bytes: u64,
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub ios: u64,
+    pub bytes: u64,
 }
 
 /// Only its own thread counts in it, but another can save it at any time. Lines of the cache are
@@ -69,19 +65,16 @@ impl Latencies {
 
     #[inline(always)]
     fn bucket(&self, latency_ns: u64) -> &RelaxedU64 {
-        &self.buckets[record::Histogram::bucket_of(latency_ns).min(BUCKETS - 1)]
+        &self.buckets[Histogram::bucket_of(latency_ns).min(BUCKETS - 1)]
     }
 
-    fn saved(&self) -> Option<record::Histogram> {
+    fn saved(&self) -> Option<Histogram> {
         let counts = self.buckets.iter().map(RelaxedU64::get).enumerate();
         let used = counts.filter(|(_, count)| *count > 0);
         let buckets: Vec<_> =
-            used.map(|(bucket, count)| (record::Histogram::lower_ns_of(bucket), count)).collect();
-        (!buckets.is_empty()).then_some(record::Histogram {
-            sum_ns: self.sum_ns.get(),
-            max_ns: self.max_ns.get(),
-            buckets,
-        })
+            used.map(|(bucket, count)| (Histogram::lower_ns_of(bucket), count)).collect();
+        let (sum_ns, max_ns) = (self.sum_ns.get(), self.max_ns.get());
+        (!buckets.is_empty()).then_some(Histogram { sum_ns, max_ns, buckets })
     }
 }
 
@@ -105,15 +98,10 @@ impl ThreadStats {
     }
 
     /// Without the flushes.
-    pub fn ios(&self) -> u64 {
-        [RequestKind::Read, RequestKind::Write, RequestKind::Trim]
-            .map(|kind| self.totals(kind).ios)
-            .iter()
-            .sum()
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.bytes.iter().map(RelaxedU64::get).sum()
+    pub fn transferred(&self) -> Totals {
+        let kinds = [RequestKind::Read, RequestKind::Write, RequestKind::Trim];
+        let ios = kinds.iter().map(|&kind| self.totals(kind).ios).sum();
+        Totals { ios, bytes: self.bytes.iter().map(RelaxedU64::get).sum() }
     }
 
     fn totals(&self, kind: RequestKind) -> Totals {

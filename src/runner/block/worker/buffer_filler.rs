@@ -4,8 +4,7 @@ use crate::failure::Failure;
 use crate::plan::{Data, Op};
 use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::runner::block::data::payload::{self, Density};
-use crate::runner::block::job::Job;
-use crate::runner::block::mix;
+use crate::runner::block::{job::Job, mix};
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
 
@@ -25,24 +24,22 @@ pub struct BufferFiller {
     key: u64,
     /// Whole repeats of the motif, enough to be worth a call to copy.
     buffer_pattern: Option<Box<[u8]>>,
-    verifies: bool,
-    verified_bytes: u64,
-    unverified_bytes: u64,
-    spent_ns: u64,
+    pub verifies: bool,
+    pub verified_bytes: u64,
+    pub unverified_bytes: u64,
+    pub spent_ns: u64,
     spans: u64,
 }
 
 impl BufferFiller {
     pub fn new(job: &Job) -> Self {
-        let buffer_pattern = job.workload.contents.buffer_pattern.as_ref();
-        let is_zeros = job.workload.data == Data::Zeros && buffer_pattern.is_none();
+        let pattern = job.workload.contents.buffer_pattern.as_ref();
+        let is_zeros = job.workload.data == Data::Zeros && pattern.is_none();
         Self {
             is_ready_made: is_zeros && job.workload.op == Op::Write,
             density: job.workload.data.into(),
             key: job.key,
-            buffer_pattern: buffer_pattern.map(|buffer_pattern| {
-                buffer_pattern.repeat(4096usize.div_ceil(buffer_pattern.len())).into()
-            }),
+            buffer_pattern: pattern.map(|one| one.repeat(4096usize.div_ceil(one.len())).into()),
             verifies: job.files.iter().any(|file| file.generation_map.is_some()),
             verified_bytes: 0,
             unverified_bytes: 0,
@@ -56,7 +53,8 @@ impl BufferFiller {
     pub fn make(
         &mut self,
         buffer: &mut [u8],
-        (generation_map, offset): (Option<&GenerationMap>, u64),
+        generation_map: Option<&GenerationMap>,
+        offset: u64,
         now_ns: u64,
         clock: &impl Clock,
     ) -> u64 {
@@ -81,7 +79,9 @@ impl BufferFiller {
     pub fn check(
         &mut self,
         data: &[u8],
-        (generation_map, checked, offset): (&GenerationMap, &mut Checked, u64),
+        generation_map: &GenerationMap,
+        checked: &mut Checked,
+        offset: u64,
         now_ns: u64,
         clock: &impl Clock,
     ) -> Result<u64, Failure> {
@@ -115,22 +115,6 @@ impl BufferFiller {
         });
         self.spans += 1;
         end_ns
-    }
-
-    pub fn verifies(&self) -> bool {
-        self.verifies
-    }
-
-    pub fn unverified_bytes(&self) -> u64 {
-        self.unverified_bytes
-    }
-
-    pub fn spent_ns(&self) -> u64 {
-        self.spent_ns
-    }
-
-    pub fn verified_bytes(&self) -> Option<u64> {
-        self.verifies.then_some(self.verified_bytes)
     }
 }
 

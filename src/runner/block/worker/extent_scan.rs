@@ -3,15 +3,18 @@
 use std::io;
 use std::ops::Range;
 
-use super::Worker;
-use crate::engine::Engine;
+use super::{DynEngine, Worker};
 use crate::plan::Mode;
 use crate::runner::block::extent_scan::{ExtentScan, ScanExtent};
 use crate::sys::clock::Clock;
 
 impl<C: Clock> Worker<'_, C> {
     /// Notes the seconds of each extent that it finishes.
-    pub fn scan_extents<E: Engine>(&mut self, engine: &mut E, scan: &ExtentScan) -> io::Result<()> {
+    pub fn scan_extents(
+        &mut self,
+        engine: &mut dyn DynEngine<C>,
+        scan: &ExtentScan,
+    ) -> io::Result<()> {
         let time_ns = scan.time.map_or(u64::MAX, |time| time.as_nanos() as u64);
         self.now_ns = self.clock.now_ns();
         for (place, ScanExtent { lead_in, timed }) in scan.extents.iter().enumerate() {
@@ -33,27 +36,19 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     /// Writes end with a flush, or a drive's cache would take a short extent whole.
-    fn cross<E: Engine>(&mut self, engine: &mut E, range: &Range<u64>) -> io::Result<()> {
+    fn cross(&mut self, engine: &mut dyn DynEngine<C>, range: &Range<u64>) -> io::Result<()> {
         let (length, block_bytes) = (range.end - range.start, self.job.workload.block.0);
         let tail_bytes = length % block_bytes;
-        self.run_of(engine, range.start, length / block_bytes, block_bytes)?;
-        self.run_of(engine, range.end - tail_bytes, u64::from(tail_bytes > 0), tail_bytes)?;
+        let blocks = (range.start, length / block_bytes, block_bytes);
+        let tail = (range.end - tail_bytes, u64::from(tail_bytes > 0), tail_bytes);
+        for (offset, requests, request_bytes) in [blocks, tail] {
+            if requests > 0 && !self.cut_short {
+                self.job.offsets.aim(offset, requests, request_bytes);
+                self.stopping = false;
+                self.transfer(engine)?;
+            }
+        }
         self.closing_flush(engine);
         Ok(())
-    }
-
-    fn run_of<E: Engine>(
-        &mut self,
-        engine: &mut E,
-        offset: u64,
-        requests: u64,
-        request_bytes: u64,
-    ) -> io::Result<()> {
-        if requests == 0 || self.cut_short {
-            return Ok(());
-        }
-        self.job.offsets.aim(offset, requests, request_bytes);
-        self.stopping = false;
-        self.transfer(engine)
     }
 }

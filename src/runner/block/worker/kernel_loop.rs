@@ -4,14 +4,12 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::Worker;
-use crate::engine::{Engine, Module};
+use super::{DynEngine, Worker};
+use crate::engine::Module;
 use crate::failure::Failure;
 use crate::plan::{Data, FlushWith, Loop, Op};
 use crate::runner::RequestKind;
-use crate::runner::block::data::payload;
-use crate::runner::block::mix;
-use crate::runner::block::request_error;
+use crate::runner::block::{data::payload, mix, request_error};
 use crate::sys::clock::Clock;
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::module::{self, Run};
@@ -31,7 +29,8 @@ impl<C: Clock> Worker<'_, C> {
         if workload.looping != Some(Loop::Kernel) {
             return self;
         }
-        for slot in (0..workload.depth).filter(|_| workload.op.writes_data()) {
+        let slots_to_fill = if workload.op.writes_data() { workload.depth } else { 0 };
+        for slot in 0..slots_to_fill {
             // SAFETY: nothing is in flight yet.
             let buffer = unsafe { self.buffer(slot, workload.block.0 as u32) };
             let key = mix(self.job.key.wrapping_add(slot.into()));
@@ -47,7 +46,8 @@ impl<C: Clock> Worker<'_, C> {
     pub fn transfer_in_kernel(&mut self, module: &Module) -> io::Result<()> {
         let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
         let mut run = Run { dice: state.dice, ..self.trial_spec() };
-        let (mut called, issued_before) = (Ok(()), self.issued.ios);
+        let mut called = Ok(());
+        let issued_before = self.issued.ios;
         let before_ns = cpu::this_thread_ns();
         self.now_ns = self.clock.now_ns();
         while !self.stopping && called.is_ok() {
@@ -106,10 +106,8 @@ impl<C: Clock> Worker<'_, C> {
             }
             _ => RequestKind::Write,
         };
-        match module.device_status(failed) {
-            Some(device_status) => request_error::of_status(kind, device_status, name),
-            None => request_error::of_result(kind, failed.request.offset, failed.result(), name),
-        }
+        let status = module.device_status(failed);
+        request_error::of_request(kind, failed.request.offset, failed.result(), status, name)
     }
 
     /// The kernel splits a thread's time by samples, and so may call some of its own loop user time.
@@ -119,8 +117,8 @@ impl<C: Clock> Worker<'_, C> {
         CpuTime { user_ns: time.total_ns() - system_ns, system_ns }
     }
 
-    pub fn collect_from_kernel<E: Engine>(&mut self, engine: &E) {
-        let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) else { return };
+    pub fn collect_from_kernel(&mut self, engine: &dyn DynEngine<C>) {
+        let (Some(module), Some(_)) = (engine.module(), &self.kernel_loop) else { return };
         match module.channel.tally() {
             Ok(stats) => {
                 self.stats.absorb(&stats, self.now_ns - self.start_ns);

@@ -2,6 +2,7 @@
 //! thread does.
 
 mod buffer_filler;
+mod dyn_engine;
 mod extent_scan;
 mod kernel_loop;
 mod pauses;
@@ -17,18 +18,18 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::in_flight::{InFlightTable, Slot};
 use super::job::{Job, JobResult, TrialControl};
 use super::offsets::Step;
-use super::pace::{Issued, Pace};
-use super::stats::ThreadStats;
+use super::request_error;
+use super::stats::{ThreadStats, Totals};
 use crate::engine::{Engine, Wait};
 use crate::failure::Failure;
 use crate::plan::{Batching, Flush, FlushWith, Mode, Op};
 use crate::runner::RequestKind;
-use crate::runner::block::request_error;
 use crate::sys::block::RWF_DONTCACHE;
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
 use crate::target::WritePermit;
 use buffer_filler::BufferFiller;
+pub use dyn_engine::DynEngine;
 
 /// How long a waiting thread may stay away from the stop flag.
 const LONGEST_SLEEP_NS: u64 = 50_000_000;
@@ -45,7 +46,7 @@ pub struct Worker<'a, C> {
     batch: usize,
     /// `RWF_` flags, by [`RequestKind`].
     flags: [u32; 4],
-    in_flight_table: Arc<InFlightTable>,
+    pub in_flight_table: Arc<InFlightTable>,
     /// These two are the in-flight table's, and one step nearer.
     slots: Arc<[Slot]>,
     stats: Arc<ThreadStats>,
@@ -64,7 +65,7 @@ pub struct Worker<'a, C> {
     pass_ended: bool,
     /// A file that is to be flushed, as a pass over it has ended.
     closing: Option<u32>,
-    issued: Issued,
+    issued: Totals,
     /// The value of `issued.ios` at which to think.
     next_thought: u64,
     /// For each file: whether it was written since it was last flushed.
@@ -82,8 +83,8 @@ pub struct Worker<'a, C> {
     checkpoint_ns: u64,
     progress_ns: u64,
     longest_gap_ns: u64,
-    published_ios: u64,
-    published_bytes: u64,
+    /// What has been added to the trial's totals.
+    published: Totals,
     ran_out: bool,
     cut_short: bool,
     failure: Option<Failure>,
@@ -97,17 +98,14 @@ impl<'a, C: Clock> Worker<'a, C> {
         let workload = &job.workload;
         let read_flags = if workload.mode == Mode::Dontcache { RWF_DONTCACHE } else { 0 };
         let dsync = workload.flush_with == FlushWith::Dsync;
-        let metadata = if workload.durability.syncs_metadata { libc::RWF_SYNC } else { 0 };
-        let write_flags = read_flags
-            | if dsync || workload.durability.writes_through {
-                (libc::RWF_DSYNC | metadata) as u32
-            } else {
-                0
-            };
-        let permits = job.files.iter().map(|file| {
-            file.handle
-                .as_ref()
-                .map_or(Some(WritePermit::nowhere()), |handle| handle.permit.clone())
+        let mut write_flags = read_flags;
+        if dsync || workload.durability.writes_through {
+            let metadata = if workload.durability.syncs_metadata { libc::RWF_SYNC } else { 0 };
+            write_flags |= (libc::RWF_DSYNC | metadata) as u32;
+        }
+        let permits = job.files.iter().map(|file| match &file.handle {
+            Some(handle) => handle.permit.clone(),
+            None => Some(WritePermit::nowhere()),
         });
         let in_flight_table = Arc::new(InFlightTable::new(&job));
         Self {
@@ -130,7 +128,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             draining: false,
             pass_ended: false,
             closing: None,
-            issued: Issued::default(),
+            issued: Totals::default(),
             next_thought: workload.pacing.think.map_or(u64::MAX, |think| think.after_ios.get()),
             dirty: vec![false; job.files.len()].into(),
             latest_written: 0,
@@ -147,8 +145,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             checkpoint_ns: 0,
             progress_ns: 0,
             longest_gap_ns: 0,
-            published_ios: 0,
-            published_bytes: 0,
+            published: Totals::default(),
             ran_out: false,
             cut_short: false,
             failure: None,
@@ -158,11 +155,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         .ready_for_its_loop()
     }
 
-    pub fn in_flight_table(&self) -> Arc<InFlightTable> {
-        Arc::clone(&self.in_flight_table)
-    }
-
-    pub fn run<E: Engine>(mut self, engine: &mut E) -> JobResult {
+    pub fn run(mut self, engine: &mut dyn DynEngine<C>) -> JobResult {
         let thread = rustix::thread::gettid();
         let (_, time_before) =
             *self.in_flight_table.start.get_or_init(|| (thread, cpu::this_thread_time()));
@@ -179,10 +172,8 @@ impl<'a, C: Clock> Worker<'a, C> {
         };
         let left_in_flight = transferred.is_err();
         if let Err(error) = transferred {
-            self.fail(request_error::of_call(
-                format_args!("hand requests to the {} engine", self.job.workload.engine),
-                error,
-            ));
+            let action = format!("hand requests to the {} engine", self.job.workload.engine);
+            self.fail(request_error::of_call(action, error));
         }
         let transfer_ns = self.now_ns - self.start_ns;
         self.closing_flush(engine);
@@ -197,59 +188,59 @@ impl<'a, C: Clock> Worker<'a, C> {
         counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
         counters.delay_seconds =
             (!delay.is_zero()).then_some(delay.as_secs_f64().min(counters.seconds));
-        counters.unverified_bytes = self.filler.unverified_bytes();
-        counters.paced_block_bytes = self.job.pace.and_then(Pace::mean_block).map(|block| block.0);
+        counters.unverified_bytes = self.filler.unverified_bytes;
+        counters.paced_block_bytes =
+            self.job.pace.and_then(|pace| pace.mean_block).map(|block| block.0);
         counters.ran_out = self.ran_out;
         counters.longest_gap_ns = self.longest_gap_ns;
         counters.busiest_thread_ns = time.total_ns();
-        counters.verified_bytes = self.filler.verified_bytes();
+        counters.verified_bytes = self.filler.verifies.then_some(self.filler.verified_bytes);
         counters.features = engine.features().into_iter().map(str::to_owned).collect();
         JobResult {
             counters,
             taken: self.job.offsets.taken(),
             time,
-            payload_ns: self.filler.spent_ns(),
+            payload_ns: self.filler.spent_ns,
             unflushed: self.dirty.contains(&true),
             cut_short: self.cut_short,
             left_in_flight,
             extent_seconds: self.in_flight_table.extent_seconds(),
-            checked: self
-                .job
-                .files
-                .iter_mut()
-                .map(|file| std::mem::take(&mut file.checked))
-                .collect(),
+            checked: self.job.files.into_iter().map(|file| file.checked).collect(),
             failure: self.failure,
         }
     }
 
-    fn transfer<E: Engine>(&mut self, engine: &mut E) -> io::Result<()> {
-        if let Some(module) = engine.module().filter(|_| self.kernel_loop.is_some()) {
+    fn transfer(&mut self, engine: &mut dyn DynEngine<C>) -> io::Result<()> {
+        if let (Some(module), Some(_)) = (engine.module(), &self.kernel_loop) {
             return self.transfer_in_kernel(module);
         }
         let Job { workload, offsets, pace, .. } = &self.job;
         let is_lean = workload.op == Op::Read
             && offsets.is_even()
             && pace.is_none()
-            && !self.filler.verifies()
+            && !self.filler.verifies
             && workload.pacing.think.is_none()
             && workload.queue.batching == Batching::default();
-        if is_lean { self.cycle::<E, true>(engine) } else { self.cycle::<E, false>(engine) }
+        loop {
+            engine.io_loop(self, is_lean)?;
+            if !self.between_requests(engine) {
+                return Ok(());
+            }
+        }
     }
 
+    /// Submits and reaps requests until none is in flight and none may be issued yet.
+    ///
     /// `LEAN` compiles out all that plain reads do not need. They are the cheapest requests, so
     /// the loop's own cost weighs most on them.
     #[inline(never)]
-    fn cycle<E: Engine, const LEAN: bool>(&mut self, engine: &mut E) -> io::Result<()> {
+    fn io_loop<E: Engine, const LEAN: bool>(&mut self, engine: &mut E) -> io::Result<()> {
         let depth = if E::SYNCHRONOUS { 1 } else { self.slots.len() };
         let mut in_flight = 0;
         loop {
             let was_in_flight = in_flight;
             let wait = self.issue::<E, LEAN>(engine, &mut in_flight, depth);
             if in_flight == 0 {
-                if self.between_requests(engine) {
-                    continue;
-                }
                 return Ok(());
             }
             // One reading of the clock ends one request's latency and starts the next one's,

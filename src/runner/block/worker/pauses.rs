@@ -4,14 +4,11 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::{LONGEST_SLEEP_NS, Worker};
-use crate::engine::Engine;
+use super::{DynEngine, LONGEST_SLEEP_NS, Worker};
 use crate::failure::Failure;
 use crate::plan::{Flush, FlushWith, Mode, Op};
 use crate::runner::RequestKind;
-use crate::runner::block::job::JobFile;
-use crate::runner::block::offsets::Milestone;
-use crate::runner::block::request_error;
+use crate::runner::block::{job::JobFile, offsets::Milestone, request_error};
 use crate::sys::clock::Clock;
 use crate::sys::signal;
 
@@ -39,11 +36,13 @@ impl<C: Clock> Worker<'_, C> {
 
     /// Does what can only be done with nothing in flight, and says whether to carry on.
     #[cold]
-    pub fn between_requests<E: Engine>(&mut self, engine: &mut E) -> bool {
+    pub fn between_requests(&mut self, engine: &mut dyn DynEngine<C>) -> bool {
         if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
             self.flush(engine, self.latest_written);
         }
-        if let Some(file) = self.closing.take().filter(|_| !self.cut_short) {
+        if let Some(file) = self.closing.take()
+            && !self.cut_short
+        {
             self.flush(engine, file);
         }
         if std::mem::take(&mut self.pass_ended) && !self.stopping {
@@ -53,8 +52,8 @@ impl<C: Clock> Worker<'_, C> {
             }
         }
         self.now_ns = self.clock.now_ns();
-        if let Some(think) =
-            self.job.workload.pacing.think.filter(|_| self.issued.ios == self.next_thought)
+        if let Some(think) = self.job.workload.pacing.think
+            && self.issued.ios == self.next_thought
         {
             self.next_thought += think.after_ios.get();
             self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
@@ -82,37 +81,36 @@ impl<C: Clock> Worker<'_, C> {
     /// A paced trial that runs out of work lasts as long as its requests should take, not just
     /// until the last one. No wait goes past the trial's time.
     fn wake_ns(&self) -> u64 {
-        let pace = self.job.pace.filter(|_| !self.cut_short);
-        let wake_ns = if self.stopping {
-            pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.span_ns(self.issued)))
-        } else {
-            pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)))
-                .max(self.idle_until_ns)
+        let pace_ns = match self.job.pace {
+            Some(_) if self.cut_short => 0,
+            Some(pace) if self.stopping => self.begin_ns.saturating_add(pace.span_ns(self.issued)),
+            Some(pace) => self.begin_ns.saturating_add(pace.due_ns(self.issued)),
+            None => 0,
         };
+        let wake_ns = if self.stopping { pace_ns } else { pace_ns.max(self.idle_until_ns) };
         wake_ns.min(self.deadline_ns)
     }
 
-    pub fn closing_flush<E: Engine>(&mut self, engine: &mut E) {
+    pub fn closing_flush(&mut self, engine: &mut dyn DynEngine<C>) {
         let workload = &self.job.workload;
         let flushes = (workload.flush != Flush::Never || workload.durability.flushes_on_close)
             && workload.flush_with != FlushWith::Dsync;
         for file in 0..self.dirty.len() as u32 {
             // Whatever ended the writing, a tape needs its filemark before more can follow.
-            if flushes && (!self.cut_short || E::MOVES_RECORDS) {
+            if flushes && (!self.cut_short || self.in_flight_table.is_tape) {
                 self.flush(engine, file);
             }
         }
     }
 
-    fn flush<E: Engine>(&mut self, engine: &mut E, file: u32) {
+    fn flush(&mut self, engine: &mut dyn DynEngine<C>, file: u32) {
         if !std::mem::take(&mut self.dirty[file as usize]) {
             return;
         }
         let issued_ns = self.clock.now_ns();
         let (with, handle) = (self.job.workload.flush_with, &self.job.files[file as usize].handle);
-        let shown = self.slots[0].show_flush(file, issued_ns);
-        let flushed = handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
-        drop(shown);
+        let flush = || handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
+        let flushed = self.slots[0].during_flush(file, issued_ns, flush);
         self.now_ns = self.clock.now_ns();
         if self.now_ns >= self.checkpoint_ns {
             self.checkpoint();
@@ -127,13 +125,13 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    pub fn cool_range<E: Engine>(&mut self, engine: &mut E, file: usize, range: Range<u64>) {
+    pub fn cool_range(&mut self, engine: &mut dyn DynEngine<C>, file: usize, range: Range<u64>) {
         let JobFile { handle: Some(handle), name, .. } = &self.job.files[file] else { return };
-        let shown = self.slots[0].show_flush(file as u32, self.now_ns);
-        engine.release_pages(handle.fd());
-        let written = if self.dirty[file] { handle.write_back(&range) } else { Ok(()) };
-        let evicted = written.and_then(|()| handle.evict(&range));
-        drop(shown);
+        let evicted = self.slots[0].during_flush(file as u32, self.now_ns, || {
+            engine.release_pages(handle.fd());
+            let written = if self.dirty[file] { handle.write_back(&range) } else { Ok(()) };
+            written.and_then(|()| handle.evict(&range))
+        });
         if let Err(error) = evicted {
             self.fail(request_error::of_call(format_args!("write out {name}"), error));
         }
@@ -143,12 +141,10 @@ impl<C: Clock> Worker<'_, C> {
     pub fn checkpoint(&mut self) {
         let interval_end_ns = self.start_ns + self.stats.advance_to(self.now_ns - self.start_ns);
         self.checkpoint_ns = interval_end_ns.min(self.now_ns + CHECKPOINT_NS);
-        let (ios, bytes) = (self.stats.ios(), self.stats.bytes());
-        self.control.ios.fetch_add(ios - std::mem::replace(&mut self.published_ios, ios), Relaxed);
-        self.control
-            .bytes
-            .fetch_add(bytes - std::mem::replace(&mut self.published_bytes, bytes), Relaxed);
-        self.in_flight_table.payload_ns.set(self.filler.spent_ns());
+        let before = std::mem::replace(&mut self.published, self.stats.transferred());
+        self.control.ios.fetch_add(self.published.ios - before.ios, Relaxed);
+        self.control.bytes.fetch_add(self.published.bytes - before.bytes, Relaxed);
+        self.in_flight_table.payload_ns.set(self.filler.spent_ns);
         if self.control.abort.load(Relaxed) || signal::interrupted().is_some() {
             self.cut_short = true;
             self.stop();

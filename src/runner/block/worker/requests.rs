@@ -8,9 +8,7 @@ use super::{LONGEST_SLEEP_NS, Worker};
 use crate::engine::{Action, Completion, Engine, Request, Wait};
 use crate::plan::Op;
 use crate::runner::RequestKind;
-use crate::runner::block::job::JobFile;
-use crate::runner::block::offsets::Step;
-use crate::runner::block::request_error;
+use crate::runner::block::{job::JobFile, offsets::Step, request_error};
 use crate::sys::clock::Clock;
 use crate::target::Handle;
 
@@ -29,7 +27,7 @@ impl<C: Clock> Worker<'_, C> {
     ) -> Wait {
         let batching = self.job.workload.queue.batching;
         let batch_end = *in_flight + self.batch;
-        if let Some(low) = batching.low.filter(|_| !LEAN) {
+        if !LEAN && let Some(low) = batching.low {
             self.draining &= *in_flight > low as usize;
             if self.draining {
                 return Wait::Forever;
@@ -42,7 +40,7 @@ impl<C: Clock> Worker<'_, C> {
             {
                 return Wait::No;
             }
-            let pace = self.job.pace.filter(|_| !LEAN);
+            let pace = if LEAN { None } else { self.job.pace };
             let due_ns =
                 pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
             if due_ns > self.now_ns {
@@ -59,7 +57,7 @@ impl<C: Clock> Worker<'_, C> {
                 self.fill_buffer(number, step);
                 made_bytes += u64::from(step.length);
             }
-            self.queue(engine, number, (kind, step), 0);
+            self.queue(engine, number, kind, step, 0);
             *in_flight += 1;
             self.issued.ios += 1;
             if !LEAN {
@@ -88,12 +86,14 @@ impl<C: Clock> Worker<'_, C> {
         });
         match chosen {
             None => self.stop(),
-            Some((_, step)) if !E::SYNCHRONOUS && self.filler.verifies() => {
-                self.deferred = chosen.filter(|_| self.is_busy(step, in_flight));
+            Some((_, step))
+                if !E::SYNCHRONOUS && self.filler.verifies && self.is_busy(step, in_flight) =>
+            {
+                self.deferred = chosen
             }
-            Some(_) => {}
+            Some(_) => return chosen,
         }
-        chosen.filter(|_| self.deferred.is_none())
+        None
     }
 
     fn is_busy(&self, step: Step, in_flight: usize) -> bool {
@@ -125,7 +125,7 @@ impl<C: Clock> Worker<'_, C> {
         // SAFETY: the kernel does not have the slot yet, so no one else is using its buffer.
         let buffer = unsafe { self.buffer(number, length) };
         let generation_map = self.job.files[file as usize].generation_map.as_deref();
-        self.now_ns = self.filler.make(buffer, (generation_map, offset), self.now_ns, &self.clock);
+        self.now_ns = self.filler.make(buffer, generation_map, offset, self.now_ns, &self.clock);
         (self.dirty[file as usize], self.latest_written) = (true, file);
         self.unflushed_writes += 1;
         self.open = self.unflushed_writes < self.flush_after_writes;
@@ -147,7 +147,8 @@ impl<C: Clock> Worker<'_, C> {
         &mut self,
         engine: &mut E,
         number: u32,
-        (kind, step): (RequestKind, Step),
+        kind: RequestKind,
+        step: Step,
         moved_bytes: u32,
     ) {
         let Step { file, offset, length, .. } = step;
@@ -198,7 +199,7 @@ impl<C: Clock> Worker<'_, C> {
         if self.job.pace.is_some() {
             self.stats.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
-        if kind != RequestKind::Read || !self.filler.verifies() {
+        if kind != RequestKind::Read || !self.filler.verifies {
             return true;
         }
         // SAFETY: the request has completed, and moved no more than a block.
@@ -206,8 +207,9 @@ impl<C: Clock> Worker<'_, C> {
         if let JobFile { handle: Some(_), generation_map: Some(generation_map), checked, .. } =
             &mut self.job.files[slot.file.get() as usize]
         {
-            let place = (&**generation_map, checked, slot.offset.get());
-            match self.filler.check(data, place, self.now_ns, &self.clock) {
+            let offset = slot.offset.get();
+            match self.filler.check(data, generation_map, checked, offset, self.now_ns, &self.clock)
+            {
                 Ok(now_ns) => self.now_ns = now_ns,
                 Err(failure) => self.fail(failure),
             }
@@ -224,7 +226,7 @@ impl<C: Clock> Worker<'_, C> {
         slot.moved_bytes.add(result.max(0) as u64);
         let moved_bytes = slot.moved_bytes.get();
         if result > 0 || result == -libc::EINTR {
-            self.queue(engine, number, (kind, step), moved_bytes as u32);
+            self.queue(engine, number, kind, step, moved_bytes as u32);
             return true;
         }
         slot.issued_ns.set(0);
@@ -236,11 +238,9 @@ impl<C: Clock> Worker<'_, C> {
             self.stop();
             return false;
         }
-        let (offset, name) = (step.offset + moved_bytes, &self.job.files[step.file as usize].name);
-        let failure = match engine.device_status() {
-            Some(device_status) => request_error::of_status(kind, device_status, name),
-            None => request_error::of_result(kind, offset, result, name),
-        };
+        let name = &self.job.files[step.file as usize].name;
+        let offset = step.offset + moved_bytes;
+        let failure = request_error::of_request(kind, offset, result, engine.device_status(), name);
         self.fail(failure);
         false
     }

@@ -280,7 +280,7 @@ fn verified_writes_never_overlap() {
     };
     assert!(overlaps(None) > 0);
     assert_eq!(
-        overlaps(Some(Arc::new(GenerationMap::new("x", (1, 1), 0..65536, 4096, Before::Unknown)))),
+        overlaps(Some(Arc::new(GenerationMap::new("x", 1, 1, 0..65536, 4096, Before::Unknown)))),
         0
     );
 }
