@@ -17,12 +17,12 @@ pub struct Aio {
 }
 
 impl Aio {
-    pub fn new(&EngineConfig { depth, most_reaped, .. }: &EngineConfig) -> io::Result<Self> {
+    pub fn new(&EngineConfig { depth, max_reaped, .. }: &EngineConfig) -> io::Result<Self> {
         Ok(Self {
             context: Context::new(depth)?,
             blocks: vec![ControlBlock::default(); depth].into(),
             queued: Vec::with_capacity(depth),
-            events: vec![Event::default(); most_reaped].into(),
+            events: vec![Event::default(); max_reaped].into(),
             unreaped: 0..0,
         })
     }

@@ -1,5 +1,5 @@
 //! The engines of iotoll's own module, whose buffers take the place of the config's. As an [`Engine`]
-//! it returns to user space for each exchange; its [`Channel`] can also run a whole trial.
+//! it returns to user space for each submission; its [`Channel`] can also run a whole trial.
 
 use std::io;
 use std::os::fd::AsRawFd;
@@ -12,8 +12,8 @@ use crate::sys::module::{self, Attach, Channel, Entry};
 use crate::sys::sense::{self, Sense};
 use crate::target::{Handle, PassthroughDevice};
 
-/// With `ALONE`, there is only ever one request in flight.
-pub struct Kernel<'a, const ALONE: bool> {
+/// With `DEPTH_ONE`, there is only ever one request in flight.
+pub struct Kernel<'a, const DEPTH_ONE: bool> {
     module: Module<'a>,
     buffers: Mapping,
     queued: Vec<module::Request>,
@@ -28,11 +28,11 @@ pub struct Module<'a> {
     device: Option<&'a PassthroughDevice>,
 }
 
-impl<'a, const ALONE: bool> Kernel<'a, ALONE> {
+impl<'a, const DEPTH_ONE: bool> Kernel<'a, DEPTH_ONE> {
     pub fn new(kind: EngineKind, config: &EngineConfig<'a>) -> io::Result<Self> {
         let [target] = config.files else { return Err(io::ErrorKind::Unsupported.into()) };
         let channel = Channel::open()?;
-        let buffers = channel.attach(attachment(kind, config, target)).map_err(in_words)?;
+        let buffers = channel.attach(attachment(kind, config, target)).map_err(explain_error)?;
         Ok(Self {
             module: Module { channel, device: target.passthrough_device.as_ref() },
             buffers,
@@ -63,7 +63,7 @@ fn attachment(kind: EngineKind, config: &EngineConfig, target: &Handle) -> Attac
 }
 
 /// The module gives some error numbers a meaning of its own.
-fn in_words(error: io::Error) -> io::Error {
+fn explain_error(error: io::Error) -> io::Error {
     io::Error::other(match error.raw_os_error() {
         Some(libc::ENOBUFS) => {
             "other programs hold too much of the module's 1 GiB of buffers; lower --bs or --depth"
@@ -84,18 +84,18 @@ impl Module<'_> {
     #[cold]
     pub fn device_status(&self, failed: &module::Completion) -> Option<DeviceStatus> {
         let [status, _, host_status, _] = failed.scsi_result.to_le_bytes();
-        let (words, lba) = match Sense::parse(&failed.sense) {
+        let (message, lba) = match Sense::parse(&failed.sense) {
             Some(sense) => (sense.to_string(), sense.lba),
             None if failed.scsi_result == 0 => return None,
             None => (sense::without_sense(status, host_status.into()), None),
         };
         let request = Request::read(None, failed.request.offset, failed.request.length);
-        Some(DeviceStatus::new(words, lba, &request, self.device?))
+        Some(DeviceStatus::new(message, lba, &request, self.device?))
     }
 }
 
-impl<const ALONE: bool> Engine for Kernel<'_, ALONE> {
-    const SYNCHRONOUS: bool = ALONE;
+impl<const DEPTH_ONE: bool> Engine for Kernel<'_, DEPTH_ONE> {
+    const SYNCHRONOUS: bool = DEPTH_ONE;
 
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {

@@ -34,8 +34,8 @@ impl Mmap {
     #[inline(always)]
     fn copy(&self, request: &Request) -> i32 {
         let (offset, length) = (request.offset as usize, request.length as usize);
-        let holds_it = |mapping: &&Mapping| offset + length <= mapping.length();
-        let Some(mapping) = self.mappings.get(&request.fd).filter(holds_it) else {
+        let covers = |mapping: &&Mapping| offset + length <= mapping.length();
+        let Some(mapping) = self.mappings.get(&request.fd).filter(covers) else {
             return -libc::EINVAL;
         };
         let mapped = mapping.start().wrapping_add(offset);

@@ -58,12 +58,12 @@ pub trait Engine {
     /// Hands the queued requests to the kernel and collects completions. It may return with none.
     fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()>;
 
-    /// An exchange that waits for `count` completions, where the engine can. So many are in flight.
+    /// Like `submit_and_wait`, but for `count` of those in flight, where the engine can.
     fn submit_and_wait_for(&mut self, _count: u32) -> io::Result<()> {
         self.submit_and_wait(Wait::Forever)
     }
 
-    /// One of the completions that the last exchange collected.
+    /// One of the completions that the last `submit_and_wait` collected.
     fn reap(&mut self) -> Option<Completion>;
 
     /// Makes completed writes durable. Nothing is in flight, so a plain call serves every engine.
@@ -108,8 +108,8 @@ pub struct EngineConfig<'a> {
     pub hint: Hint,
     pub ring: Ring,
     pub depth: usize,
-    /// The most completions that an exchange of AIO or io_uring collects.
-    pub most_reaped: usize,
+    /// The most completions that AIO or io_uring collects in one call.
+    pub max_reaped: usize,
     /// How many buffers the kernel module must make, if it is used.
     pub module_slots: usize,
     /// No request is longer.
@@ -126,11 +126,11 @@ pub trait EngineUser {
 }
 
 /// Sets an engine up on this thread, lends it to `user`, and takes it down again.
-pub fn run<D: EngineUser>(
+pub fn run<U: EngineUser>(
     kind: EngineKind,
     config: &EngineConfig,
-    user: D,
-) -> io::Result<D::Output> {
+    user: U,
+) -> io::Result<U::Output> {
     if config.trims && !kind.capabilities().trims {
         return Err(io::ErrorKind::Unsupported.into());
     }
@@ -147,7 +147,7 @@ pub fn run<D: EngineUser>(
         EngineKind::Null if depth == 1 => user.run_with(&mut null::Null::<true>::new(1)),
         EngineKind::Null => user.run_with(&mut null::Null::<false>::new(depth)),
         EngineKind::Uring | EngineKind::UringSqpoll | EngineKind::UringIopoll => {
-            uring::run(kind, config, uring::Transfers(files), user)?
+            uring::run(kind, config, uring::ReadWrite(files), user)?
         }
         EngineKind::Scsi => user.run_with(&mut scsi::Scsi::on_disk_node(device?)?),
         EngineKind::SgMmap => user.run_with(&mut scsi::Scsi::mapped(device?, block_bytes)?),
@@ -168,7 +168,7 @@ pub fn missing() -> Vec<(EngineKind, String)> {
     let why = |kind: EngineKind| match kind {
         EngineKind::Aio => aio::why_missing(),
         EngineKind::NvmeUring => uring::why_missing::<nvme::Commands>(kind),
-        kind if kind.uses_ring() => uring::why_missing::<uring::Transfers>(kind),
+        kind if kind.uses_ring() => uring::why_missing::<uring::ReadWrite>(kind),
         kind if kind.uses_module() => kernel::why_missing(),
         _ => None,
     };

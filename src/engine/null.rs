@@ -5,27 +5,27 @@ use std::io;
 
 use super::{Completion, Engine, Request, Wait};
 
-/// With `ALONE`, it stands in for a synchronous engine, and otherwise for one that queues.
-pub struct Null<const ALONE: bool> {
-    only: Option<Completion>,
-    several: Vec<Completion>,
+/// With `DEPTH_ONE`, it stands in for a synchronous engine, and otherwise for one that queues.
+pub struct Null<const DEPTH_ONE: bool> {
+    single: Option<Completion>,
+    queued: Vec<Completion>,
 }
 
-impl<const ALONE: bool> Null<ALONE> {
+impl<const DEPTH_ONE: bool> Null<DEPTH_ONE> {
     pub fn new(depth: usize) -> Self {
-        Self { only: None, several: Vec::with_capacity(depth) }
+        Self { single: None, queued: Vec::with_capacity(depth) }
     }
 }
 
-impl<const ALONE: bool> Engine for Null<ALONE> {
-    const SYNCHRONOUS: bool = ALONE;
+impl<const DEPTH_ONE: bool> Engine for Null<DEPTH_ONE> {
+    const SYNCHRONOUS: bool = DEPTH_ONE;
 
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
         // Unused, the offset and the data would not even be computed.
         black_box((request.offset, request.buffer));
         let completion = Completion { slot: request.slot, result: request.length as i32 };
-        if ALONE { self.only = Some(completion) } else { self.several.push(completion) }
+        if DEPTH_ONE { self.single = Some(completion) } else { self.queued.push(completion) }
     }
 
     #[inline(always)]
@@ -35,6 +35,6 @@ impl<const ALONE: bool> Engine for Null<ALONE> {
 
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
-        if ALONE { self.only.take() } else { self.several.pop() }
+        if DEPTH_ONE { self.single.take() } else { self.queued.pop() }
     }
 }

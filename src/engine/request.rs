@@ -44,7 +44,7 @@ pub struct Completion {
 /// What a device said of a request that failed, beyond an error number.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceStatus {
-    pub words: String,
+    pub message: String,
     /// In the target.
     pub offset: u64,
 }
@@ -53,7 +53,7 @@ impl DeviceStatus {
     /// `lba` is the sector that the device blames, if it names one.
     #[cold]
     pub(super) fn new(
-        words: String,
+        message: String,
         lba: Option<u64>,
         request: &Request,
         device: &PassthroughDevice,
@@ -63,24 +63,24 @@ impl DeviceStatus {
         let Some(lba) =
             lba.filter(|lba| (first..=last).contains(lba)).or((count == 1).then_some(first))
         else {
-            let words = format!("{words} from LBA {first} to LBA {last}");
-            return Self { words, offset: request.offset };
+            let message = format!("{message} from LBA {first} to LBA {last}");
+            return Self { message, offset: request.offset };
         };
         let offset = device.offset_of(lba).unwrap_or(request.offset);
-        Self { words: format!("{words} at LBA {lba}"), offset }
+        Self { message: format!("{message} at LBA {lba}"), offset }
     }
 }
 
 impl Completion {
-    /// A complaint goes to `kept`, and stands in the completion as an I/O error.
+    /// A device's status goes to `status_out`, and stands in the completion as an I/O error.
     #[inline(always)]
     pub(super) fn of(
         slot: u32,
         outcome: Result<i32, DeviceStatus>,
-        kept: &mut Option<DeviceStatus>,
+        status_out: &mut Option<DeviceStatus>,
     ) -> Self {
         let result = outcome.unwrap_or_else(|device_status| {
-            *kept = Some(device_status);
+            *status_out = Some(device_status);
             -libc::EIO
         });
         Self { slot, result }

@@ -50,18 +50,18 @@ pub(super) fn command_for(request: &Request, device: &PassthroughDevice) -> Comm
 
 /// A part of a transfer is a failure: the rest might not be whole sectors, nor lie where sg's
 /// buffer starts.
-pub(super) fn judge(
+pub(super) fn result_of(
     answer: Answer,
     request: &Request,
     device: &PassthroughDevice,
 ) -> Result<i32, DeviceStatus> {
-    let (words, lba) = match answer {
+    let (message, lba) = match answer {
         Answer::Moved(bytes) if bytes == request.length => return Ok(bytes as i32),
         Answer::Moved(bytes) => (format!("the device moved only {bytes} bytes"), None),
         Answer::UnitAttention(sense) | Answer::Refused(sense) => (sense.to_string(), sense.lba),
         Answer::Lost(why) => (why, None),
     };
-    Err(DeviceStatus::new(words, lba, request, device))
+    Err(DeviceStatus::new(message, lba, request, device))
 }
 
 impl Engine for Scsi<'_> {
@@ -80,7 +80,7 @@ impl Engine for Scsi<'_> {
         // SAFETY: whoever queued the request lends us its buffer.
         let answer =
             unsafe { command.run(self.node.as_fd(), request.buffer, request.length, flags) }?;
-        let outcome = judge(answer, &request, self.device);
+        let outcome = result_of(answer, &request, self.device);
         self.done = Some(Completion::of(request.slot, outcome, &mut self.device_status));
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::scsi::{command_for, judge};
+use super::scsi::{command_for, result_of};
 use super::{Completion, DeviceStatus, Engine, Request, Wait};
 use crate::record::COPIED_TRANSFER;
 use crate::sys::scsi::{
@@ -18,7 +18,7 @@ use crate::target::PassthroughDevice;
 struct Slot {
     request: Request,
     command: Command,
-    attentions: u8,
+    unit_attentions: u8,
 }
 
 pub struct Sg<'a> {
@@ -28,7 +28,7 @@ pub struct Sg<'a> {
     slots: Box<[Slot]>,
     queued: Vec<u32>,
     in_flight: usize,
-    ended: Vec<(u32, Answer)>,
+    completed: Vec<(u32, Answer)>,
     device_status: Option<DeviceStatus>,
     has_copied: bool,
 }
@@ -38,15 +38,18 @@ impl<'a> Sg<'a> {
         let node = device.open_generic()?;
         // Should the driver copy, this spares it making a buffer for each command.
         scsi::reserve(node.as_fd(), length as u32)?;
-        let slot =
-            Slot { request: Request::read(None, 0, 0), command: Command::default(), attentions: 0 };
+        let slot = Slot {
+            request: Request::read(None, 0, 0),
+            command: Command::default(),
+            unit_attentions: 0,
+        };
         Ok(Self {
             device,
             node,
             slots: vec![slot; depth].into(),
             queued: Vec::with_capacity(depth),
             in_flight: 0,
-            ended: Vec::with_capacity(depth),
+            completed: Vec::with_capacity(depth),
             device_status: None,
             has_copied: false,
         })
@@ -74,11 +77,11 @@ impl<'a> Sg<'a> {
             self.has_copied |= !header.was_direct();
             let slot = &mut self.slots[header.tag as usize];
             match slot.command.answer(&header) {
-                Answer::UnitAttention(_) if slot.attentions < MOST_UNIT_ATTENTIONS => {
-                    slot.attentions += 1;
+                Answer::UnitAttention(_) if slot.unit_attentions < MOST_UNIT_ATTENTIONS => {
+                    slot.unit_attentions += 1;
                     self.send(header.tag as u32)?;
                 }
-                answer => self.ended.push((header.tag as u32, answer)),
+                answer => self.completed.push((header.tag as u32, answer)),
             }
         }
         Ok(())
@@ -89,7 +92,7 @@ impl Engine for Sg<'_> {
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
         self.slots[request.slot as usize] =
-            Slot { request, command: command_for(&request, self.device), attentions: 0 };
+            Slot { request, command: command_for(&request, self.device), unit_attentions: 0 };
         self.queued.push(request.slot);
     }
 
@@ -106,8 +109,8 @@ impl Engine for Sg<'_> {
 
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
-        let (slot, answer) = self.ended.pop()?;
-        let outcome = judge(answer, &self.slots[slot as usize].request, self.device);
+        let (slot, answer) = self.completed.pop()?;
+        let outcome = result_of(answer, &self.slots[slot as usize].request, self.device);
         Some(Completion::of(slot, outcome, &mut self.device_status))
     }
 

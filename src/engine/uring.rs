@@ -47,33 +47,33 @@ pub struct Registered {
 }
 
 /// Ordinary reads and writes.
-pub struct Transfers<'a>(pub &'a [Handle]);
+pub struct ReadWrite<'a>(pub &'a [Handle]);
 
-type Ring<D> = IoUring<<D as CommandSet>::Submission, <D as CommandSet>::Completion>;
+type Ring<C> = IoUring<<C as CommandSet>::Submission, <C as CommandSet>::Completion>;
 
-struct Uring<'ring, D: CommandSet> {
+struct Uring<'ring, C: CommandSet> {
     /// The registered ring descriptor lives here, so every call must go through this one.
     submitter: Submitter<'ring>,
-    submissions: SubmissionQueue<'ring, D::Submission>,
-    completions: CompletionQueue<'ring, D::Completion>,
-    command_set: D,
+    submissions: SubmissionQueue<'ring, C::Submission>,
+    completions: CompletionQueue<'ring, C::Completion>,
+    command_set: C,
     polled_by_kernel: bool,
-    most_reaped: usize,
-    /// Since the last exchange. The rest stay on the ring.
+    max_reaped: usize,
+    /// Since the last `enter`. The rest stay on the ring.
     reaped: usize,
     registered: Registered,
     features: Vec<&'static str>,
 }
 
-pub fn run<D: CommandSet, W: EngineUser>(
+pub fn run<C: CommandSet, U: EngineUser>(
     kind: EngineKind,
     config: &EngineConfig,
-    command_set: D,
-    user: W,
-) -> io::Result<W::Output> {
+    command_set: C,
+    user: U,
+) -> io::Result<U::Output> {
     let began = Instant::now();
     let (mut ring, features) = loop {
-        match best_ring::<D>(kind, config.depth, config.ring.poller_cpu) {
+        match best_ring::<C>(kind, config.depth, config.ring.poller_cpu) {
             Err(error) if is_out_of_memory(&error) && began.elapsed() < RELEASE_TIME => {
                 std::thread::sleep(RELEASE_TIME / 50);
             }
@@ -100,11 +100,11 @@ fn is_out_of_memory(error: &io::Error) -> bool {
 }
 
 /// Tries the setup flags of Linux 6.6, 6.1, 6.0, 5.19 and before, and names those that worked.
-fn best_ring<D: CommandSet>(
+fn best_ring<C: CommandSet>(
     kind: EngineKind,
     depth: usize,
     poller_cpu: Option<u32>,
-) -> io::Result<(Ring<D>, Vec<&'static str>)> {
+) -> io::Result<(Ring<C>, Vec<&'static str>)> {
     let polled_by_kernel = kind == EngineKind::UringSqpoll;
     let mut features = if polled_by_kernel {
         vec!["single-issuer", "no-sqarray"]
@@ -139,8 +139,8 @@ fn best_ring<D: CommandSet>(
     }
 }
 
-pub fn why_missing<D: CommandSet>(kind: EngineKind) -> Option<String> {
-    let error = match best_ring::<D>(kind, 1, None) {
+pub fn why_missing<C: CommandSet>(kind: EngineKind) -> Option<String> {
+    let error = match best_ring::<C>(kind, 1, None) {
         Ok((ring, _)) if ring.params().is_feature_ext_arg() => return None,
         Ok(_) => {
             return Some("io_uring is too old here; iotoll needs that of Linux 5.11".to_owned());
@@ -159,13 +159,13 @@ pub fn why_missing<D: CommandSet>(kind: EngineKind) -> Option<String> {
     })
 }
 
-impl<'ring, D: CommandSet> Uring<'ring, D> {
+impl<'ring, C: CommandSet> Uring<'ring, C> {
     /// A registration that the kernel refuses costs only speed, and is missing from `features`.
     fn new(
-        ring: &'ring mut Ring<D>,
+        ring: &'ring mut Ring<C>,
         mut features: Vec<&'static str>,
         config: &EngineConfig,
-        command_set: D,
+        command_set: C,
     ) -> Self {
         let polled_by_kernel = ring.params().is_setup_sqpoll();
         let (mut submitter, submissions, completions) = ring.split();
@@ -192,7 +192,7 @@ impl<'ring, D: CommandSet> Uring<'ring, D> {
             completions,
             command_set,
             polled_by_kernel,
-            most_reaped: config.most_reaped,
+            max_reaped: config.max_reaped,
             reaped: 0,
             registered,
             features,
@@ -226,7 +226,7 @@ impl<'ring, D: CommandSet> Uring<'ring, D> {
     }
 }
 
-impl CommandSet for Transfers<'_> {
+impl CommandSet for ReadWrite<'_> {
     type Submission = squeue::Entry;
     type Completion = cqueue::Entry;
 
@@ -264,7 +264,7 @@ impl CommandSet for Transfers<'_> {
     }
 }
 
-impl<D: CommandSet> Engine for Uring<'_, D> {
+impl<C: CommandSet> Engine for Uring<'_, C> {
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
         let entry = self.command_set.submission(request, self.registered);
@@ -286,7 +286,7 @@ impl<D: CommandSet> Engine for Uring<'_, D> {
 
     #[inline(always)]
     fn reap(&mut self) -> Option<Completion> {
-        if self.reaped == self.most_reaped {
+        if self.reaped == self.max_reaped {
             return None;
         }
         self.reaped += 1;
@@ -305,7 +305,7 @@ impl<D: CommandSet> Engine for Uring<'_, D> {
 
 /// Closing a ring releases these only some time later: the next trial would find the allowance of
 /// locked memory still taken, and the file still open.
-impl<D: CommandSet> Drop for Uring<'_, D> {
+impl<C: CommandSet> Drop for Uring<'_, C> {
     fn drop(&mut self) {
         // Only after an error is anything in flight. This waits for what it cannot cancel.
         let _ = self.submitter.register_sync_cancel(None, types::CancelBuilder::any());

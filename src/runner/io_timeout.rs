@@ -28,7 +28,7 @@ pub enum WaitKind {
 
 #[derive(Clone, Debug)]
 pub struct PendingIo {
-    words: String,
+    message: String,
     offset_bytes: Option<u64>,
     wait_kind: WaitKind,
     pub since: Instant,
@@ -70,9 +70,9 @@ impl WaitKind {
 }
 
 impl PendingIo {
-    /// `words` are the subject of "has gone unanswered".
-    pub fn work(words: String) -> Self {
-        Self { words, offset_bytes: None, wait_kind: WaitKind::Bulk, since: Instant::now() }
+    /// `message` are the subject of "has gone unanswered".
+    pub fn work(message: String) -> Self {
+        Self { message, offset_bytes: None, wait_kind: WaitKind::Bulk, since: Instant::now() }
     }
 
     pub fn flush(name: &str) -> Self {
@@ -83,8 +83,8 @@ impl PendingIo {
         if kind == RequestKind::Flush {
             return Self::flush(name);
         }
-        let words = format!("a {} of {length} at offset {offset} of {name}", kind.verb());
-        Self { offset_bytes: Some(offset), wait_kind: WaitKind::Transfer, ..Self::work(words) }
+        let message = format!("a {} of {length} at offset {offset} of {name}", kind.verb());
+        Self { offset_bytes: Some(offset), wait_kind: WaitKind::Transfer, ..Self::work(message) }
     }
 
     pub fn on_tape(self) -> Self {
@@ -133,7 +133,7 @@ impl PendingIo {
 impl fmt::Display for PendingIo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = format::seconds(self.age().as_secs_f64());
-        write!(f, "{} has gone unanswered for {time}", self.words)
+        write!(f, "{} has gone unanswered for {time}", self.message)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::thread::Pid;
 
 use super::job::{Job, JobResult};
-use super::offsets::Step;
+use super::offsets::IoRange;
 use super::stats::ThreadStats;
 use super::stats::relaxed_u64::RelaxedU64;
 use crate::meter;
@@ -17,7 +17,7 @@ use crate::runner::RequestKind;
 use crate::runner::io_timeout::PendingIo;
 use crate::sys::cpu::CpuTime;
 
-/// The place of one request.
+/// One request in flight.
 #[derive(Default)]
 pub struct Slot {
     kind: RelaxedU64,
@@ -53,7 +53,7 @@ impl Slot {
     }
 
     #[inline(always)]
-    pub fn set(&self, kind: RequestKind, Step { offset, length, file, .. }: Step) {
+    pub fn set(&self, kind: RequestKind, IoRange { offset, length, file, .. }: IoRange) {
         self.kind.set(kind as u64);
         self.file.set(file.into());
         self.offset.set(offset);
@@ -61,9 +61,9 @@ impl Slot {
         self.moved_bytes.set(0);
     }
 
-    pub fn step(&self) -> Step {
+    pub fn range(&self) -> IoRange {
         let (file, length) = (self.file.get() as u32, self.length.get() as u32);
-        Step { file, offset: self.offset.get(), length, is_milestone: false }
+        IoRange { file, offset: self.offset.get(), length, at_boundary: false }
     }
 
     /// Shows `flush` as in flight while it runs. A flush or write-back has no slot of its own.
@@ -130,7 +130,7 @@ impl InFlightTable {
                 transfer_seconds: seconds,
                 longest_gap_ns: pending.age().as_nanos() as u64,
                 busiest_thread_ns: time.total_ns(),
-                ..self.stats.saved()
+                ..self.stats.to_counters()
             },
             time,
             payload_ns: self.payload_ns.get(),

@@ -50,21 +50,24 @@ pub struct TrialControl {
     pub ios: AtomicU64,
     pub bytes: AtomicU64,
     /// The kernel can only store a thread's bytes, not add them to those of others.
-    gauges: Mutex<Vec<Arc<AtomicU64>>>,
+    kernel_counters: Mutex<Vec<Arc<AtomicU64>>>,
 }
 
 impl TrialControl {
     /// For a thread whose loop runs in the kernel. It is asked for before the trial.
-    pub fn gauge(&self) -> Arc<AtomicU64> {
-        let gauge = Arc::default();
-        self.gauges.lock().expect("nothing panics under it").push(Arc::clone(&gauge));
-        gauge
+    pub fn kernel_counter(&self) -> Arc<AtomicU64> {
+        let kernel_counter = Arc::default();
+        self.kernel_counters
+            .lock()
+            .expect("nothing panics under it")
+            .push(Arc::clone(&kernel_counter));
+        kernel_counter
     }
 
     /// Of all threads, as of their latest checkpoints.
     pub fn totals(&self) -> Totals {
-        let gauges = self.gauges.lock().expect("nothing panics under it");
-        let in_kernel: u64 = gauges.iter().map(|bytes| bytes.load(Relaxed)).sum();
+        let kernel_counters = self.kernel_counters.lock().expect("nothing panics under it");
+        let in_kernel: u64 = kernel_counters.iter().map(|bytes| bytes.load(Relaxed)).sum();
         Totals { ios: self.ios.load(Relaxed), bytes: self.bytes.load(Relaxed) + in_kernel }
     }
 }
@@ -72,8 +75,8 @@ impl TrialControl {
 #[derive(Default)]
 pub struct JobResult {
     pub counters: WorkloadCounters,
-    /// As [`OffsetGenerator::taken`] gives it.
-    pub taken: Vec<u64>,
+    /// As [`OffsetGenerator::issued`] gives it.
+    pub issued: Vec<u64>,
     pub time: CpuTime,
     pub payload_ns: u64,
     /// Whether it wrote since it last flushed.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::data::generation_map::{Before, GenerationMap};
+use super::data::generation_map::{GenerationMap, Initial};
 use super::extent_scan::{ExtentScan, ScanExtent, Stamps};
 use super::job::{Job, JobFile};
 use super::offsets::{OffsetGenerator, ThreadIndex};
@@ -18,55 +18,56 @@ use crate::target::Volume;
 /// One of several threads.
 #[derive(Clone, Copy)]
 struct ThreadPosition {
-    number: u64,
-    among: u64,
+    index: u64,
+    count: u64,
 }
 
 impl BlockRunner<'_> {
-    pub fn jobs_for_trial(&mut self, trial_spec: TrialSpec) -> Vec<Job> {
+    pub fn jobs_for_trial(&mut self, spec: TrialSpec) -> Vec<Job> {
         let plan = self.plan;
         let mut jobs = Vec::new();
-        let case = &plan.cases[trial_spec.case];
+        let case = &plan.cases[spec.case];
         let rank_info = plan.schedule.rank_info;
         let threads_before = rank_info.on_host as usize * case.threads() as usize;
         let mut handles_taken = vec![0; self.volumes.len()];
         for workload in &case.workloads {
             let mut makes_a_whole_pass = true;
             for thread in 0..workload.threads.into() {
-                let in_workload = ThreadPosition { number: thread, among: workload.threads.into() };
-                let in_case = ThreadPosition { number: jobs.len() as u64, among: case.threads() };
+                let in_workload = ThreadPosition { index: thread, count: workload.threads.into() };
+                let in_case = ThreadPosition { index: jobs.len() as u64, count: case.threads() };
                 let in_job = ThreadPosition {
-                    number: in_case.number * u64::from(rank_info.ranks) + u64::from(rank_info.rank),
-                    among: in_case.among * u64::from(rank_info.ranks),
+                    index: in_case.index * u64::from(rank_info.ranks) + u64::from(rank_info.rank),
+                    count: in_case.count * u64::from(rank_info.ranks),
                 };
                 let key = self.fresh_key();
                 let limits = [
                     workload.pacing.limit.bytes.map(|bytes| in_workload.share(bytes, workload)),
-                    trial_spec.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
+                    spec.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
                 let limit = limits.into_iter().flatten().min();
-                let offsets = self.offsets(trial_spec, workload, in_workload, jobs.len(), key);
-                let time = trial_spec.limit.time.or(workload.pacing.limit.time);
+                let offsets = self.offsets(spec, workload, in_workload, jobs.len(), key);
+                let time = spec.limit.time.or(workload.pacing.limit.time);
                 let pass = in_workload.share(workload.region.size, workload);
-                makes_a_whole_pass &= time.is_none() && offsets.is_even() && limit >= Some(pass);
-                let pace = |place: ThreadPosition, iops, in_bytes, least_share| {
-                    let pace = Pace::new(iops, place.number, place.among);
+                makes_a_whole_pass &=
+                    time.is_none() && offsets.is_fixed_size() && limit >= Some(pass);
+                let pace = |place: ThreadPosition, iops, in_bytes, min_share| {
+                    let pace = Pace::new(iops, place.index, place.count);
                     let pace = if in_bytes { pace.in_bytes(workload) } else { pace };
-                    time.map_or(pace, |time| pace.ending_after(time, least_share))
+                    time.map_or(pace, |time| pace.ending_after(time, min_share))
                 };
                 let pace = if let Some(iops) = workload.pacing.iops {
                     // Jobs with a rate each round their last request differently, or the errors
                     // would add up.
-                    let least_share = (in_case.number as f64 + 0.5) / in_case.among as f64;
-                    Some(pace(in_workload, iops, workload.pacing.paces_bytes, least_share))
+                    let min_share = (in_case.index as f64 + 0.5) / in_case.count as f64;
+                    Some(pace(in_workload, iops, workload.pacing.paces_bytes, min_share))
                 } else {
                     let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
-                    trial_spec.iops.map(|iops| pace(in_job, iops, in_bytes, 0.5))
+                    spec.iops.map(|iops| pace(in_job, iops, in_bytes, 0.5))
                 };
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
                     workload: workload.clone(),
-                    files: self.files(trial_spec.case, workload, key, &mut handles_taken),
+                    files: self.files(spec.case, workload, key, &mut handles_taken),
                     offsets: offsets.limited(limit),
                     time,
                     pace,
@@ -114,7 +115,7 @@ impl BlockRunner<'_> {
                 if self.plan.schedule.verify && !part.contents.unverified {
                     let written = part.region.offset.0..part.region.offset.0;
                     let map =
-                        GenerationMap::new("", key, 1, written, part.block.0, Before::Unknown);
+                        GenerationMap::new("", key, 1, written, part.block.0, Initial::Unknown);
                     file.generation_map = Some(Arc::new(map));
                 }
                 file
@@ -143,15 +144,14 @@ impl BlockRunner<'_> {
 
     fn offsets(
         &self,
-        trial_spec: TrialSpec,
+        spec: TrialSpec,
         workload: &Workload,
         in_workload: ThreadPosition,
         worker: usize,
         key: u64,
     ) -> OffsetGenerator {
-        let index = trial_spec.case;
-        let (case, schedule) = (&self.plan.cases[index], &self.plan.schedule);
-        let ThreadPosition { number: thread, among: threads } = in_workload;
+        let (case, schedule) = (&self.plan.cases[spec.case], &self.plan.schedule);
+        let ThreadPosition { index: thread, count: threads } = in_workload;
         let written = self.written.as_ref().filter(|(writer, _)| Some(*writer) == case.reads_back);
         if let Some((_, offset_generators)) = written {
             return offset_generators[worker].clone();
@@ -162,7 +162,7 @@ impl BlockRunner<'_> {
             ThreadIndex { thread, threads, is_exclusive: schedule.verify, shared_key };
         let key = match seed {
             // A warm-up in the same order would leave the trial's own blocks in every cache.
-            Some(seed) if !trial_spec.is_warm_up(case) => mix(mix(seed) ^ thread),
+            Some(seed) if !spec.is_warm_up(case) => mix(mix(seed) ^ thread),
             _ => key,
         };
         let offsets = OffsetGenerator::new(workload, thread_index, key);
@@ -170,8 +170,8 @@ impl BlockRunner<'_> {
         let resumes = case.limit.time.or(workload.pacing.limit.time).is_some()
             && workload.allocation == Allocation::Overwrite
             && self.plan.targets[workload.target].kind != TargetKind::Tape;
-        match self.taken.get(&(index, worker)) {
-            Some(taken) if resumes => offsets.resumed(taken),
+        match self.issued.get(&(spec.case, worker)) {
+            Some(issued) if resumes => offsets.resumed(issued),
             _ => offsets,
         }
     }
@@ -182,7 +182,7 @@ impl ThreadPosition {
     fn share(self, bytes: Bytes, workload: &Workload) -> Bytes {
         let grain = workload.grain();
         let grains = bytes.0 / grain.0;
-        Bytes((grains / self.among + u64::from(self.number < grains % self.among)) * grain.0)
+        Bytes((grains / self.count + u64::from(self.index < grains % self.count)) * grain.0)
     }
 }
 
@@ -202,10 +202,10 @@ impl Job {
             }
         }
         self.files[0].generation_map = scan.stamps.map(|Stamps { seed, run, reads_back }| {
-            let before = if reads_back { Before::ThisRun } else { Before::EarlierRun(seed) };
+            let initial = if reads_back { Initial::ThisRun } else { Initial::EarlierRun(seed) };
             let seed = seed.unwrap_or(0);
             let map =
-                GenerationMap::new(&volume.name, seed, run.id, 0..0, workload.block.0, before);
+                GenerationMap::new(&volume.name, seed, run.id, 0..0, workload.block.0, initial);
             map.will_overwrite(run.overwrites.0..run.overwrites.1);
             Arc::new(map)
         });

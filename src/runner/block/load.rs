@@ -21,9 +21,9 @@ use crate::sys::signal;
 pub struct BlockLoad<'runner, 'plan> {
     runner: &'runner mut BlockRunner<'plan>,
     case: &'plan Case,
-    trial_spec: TrialSpec,
+    spec: TrialSpec,
     /// Each thread's offset generator as it was at the start.
-    offset_generators: Vec<OffsetGenerator>,
+    initial_offsets: Vec<OffsetGenerator>,
     scan: Option<ExtentScan>,
     pool: Option<WorkerPool>,
     /// With when the threads were started.
@@ -32,13 +32,13 @@ pub struct BlockLoad<'runner, 'plan> {
 }
 
 impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
-    pub fn new(runner: &'runner mut BlockRunner<'plan>, trial_spec: TrialSpec) -> Self {
-        let case = &runner.plan.cases[trial_spec.case];
+    pub fn new(runner: &'runner mut BlockRunner<'plan>, spec: TrialSpec) -> Self {
+        let case = &runner.plan.cases[spec.case];
         Self {
             runner,
             case,
-            trial_spec,
-            offset_generators: Vec::new(),
+            spec,
+            initial_offsets: Vec::new(),
             scan: None,
             pool: None,
             detector: None,
@@ -53,7 +53,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
 
     /// Of each extent of the extent scan that was finished.
     pub fn extent_seconds(&self) -> Vec<f64> {
-        self.outcomes().flat_map(|outcome| &outcome.extent_seconds).copied().collect()
+        self.results().flat_map(|result| &result.extent_seconds).copied().collect()
     }
 
     /// Runs without a meter, for work whose toll no one asks.
@@ -67,18 +67,18 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         Ok(())
     }
 
-    fn outcomes(&self) -> impl Iterator<Item = &JobResult> {
-        self.pool.iter().flat_map(|pool| pool.outcomes.iter().flatten())
+    fn results(&self) -> impl Iterator<Item = &JobResult> {
+        self.pool.iter().flat_map(|pool| pool.results.iter().flatten())
     }
 
     /// Pools the runs whose data the threads met, and finds any that a later one should have replaced.
-    fn compare_runs(&mut self, outcomes: &[JobResult]) -> Option<Failure> {
-        let (mut threads, mut failure) = (outcomes.iter(), None);
+    fn compare_runs(&mut self, results: &[JobResult]) -> Option<Failure> {
+        let (mut threads, mut failure) = (results.iter(), None);
         for workload in &self.case.workloads {
             let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
             for (file, (_, prepared)) in self.runner.volumes_of(workload).into_iter().enumerate() {
                 let prepared = &mut self.runner.volumes[prepared];
-                for checked in own.iter().filter_map(|outcome| outcome.checked.get(file)) {
+                for checked in own.iter().filter_map(|result| result.checked.get(file)) {
                     prepared.verified.runs.add(&checked.runs);
                 }
                 // An extent scan has no generation map here, and can fail only in its current extent.
@@ -100,7 +100,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
             let volumes =
                 self.runner.volumes_of(workload).into_iter().map(|(_, prepared)| prepared);
             let bytes = volumes.filter(|&prepared| counted.insert(prepared)).map(|prepared| {
-                self.runner.volumes[prepared].verified.count(self.trial_spec.case, trial_bytes)
+                self.runner.volumes[prepared].verified.count(self.spec.case, trial_bytes)
             });
             counters.case_verified_bytes = Some(bytes.sum());
         }
@@ -110,17 +110,16 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         }
     }
 
-    fn remember(&mut self, outcomes: &[JobResult]) {
-        let case = self.trial_spec.case;
-        for (worker, outcome) in outcomes.iter().enumerate() {
-            let taken = self.runner.taken.entry((case, worker)).or_default();
-            taken.resize(outcome.taken.len(), 0);
-            taken.iter_mut().zip(&outcome.taken).for_each(|(sum, steps)| *sum += steps);
+    fn save_positions(&mut self, results: &[JobResult]) {
+        let case = self.spec.case;
+        for (worker, result) in results.iter().enumerate() {
+            let issued = self.runner.issued.entry((case, worker)).or_default();
+            issued.resize(result.issued.len(), 0);
+            issued.iter_mut().zip(&result.issued).for_each(|(sum, ios)| *sum += ios);
         }
         if self.runner.plan.cases.iter().any(|reader| reader.reads_back == Some(case)) {
-            let offset_generators = self.offset_generators.iter().zip(outcomes);
-            let replays =
-                offset_generators.map(|(offsets, outcome)| offsets.replay(&outcome.taken));
+            let initial_offsets = self.initial_offsets.iter().zip(results);
+            let replays = initial_offsets.map(|(offsets, result)| offsets.replay(&result.issued));
             self.runner.written = Some((case, replays.collect()));
         }
     }
@@ -129,19 +128,18 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
 impl TrialLoad for BlockLoad<'_, '_> {
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
     fn finish(mut self: Box<Self>, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
-        let mut outcomes = Vec::new();
+        let mut results = Vec::new();
         if let Some(mut pool) = self.pool.take() {
             self.runner.buffers = pool.join();
-            outcomes.extend(pool.outcomes.drain(..).flatten());
+            results.extend(pool.results.drain(..).flatten());
         }
-        self.remember(&outcomes);
-        let failures = outcomes.iter_mut().filter_map(|outcome| outcome.failure.take());
+        self.save_positions(&results);
+        let failures = results.iter_mut().filter_map(|result| result.failure.take());
         let failure = Failure::earliest(failures.chain(self.failure.take()));
-        let mut failure =
-            Failure::earliest(failure.into_iter().chain(self.compare_runs(&outcomes)));
-        let cut_short = failure.is_some() || outcomes.iter().any(|outcome| outcome.cut_short);
+        let mut failure = Failure::earliest(failure.into_iter().chain(self.compare_runs(&results)));
+        let cut_short = failure.is_some() || results.iter().any(|result| result.cut_short);
 
-        let mut threads = outcomes.iter().map(|outcome| &outcome.counters);
+        let mut threads = results.iter().map(|result| &result.counters);
         for workload in &self.case.workloads {
             let mut counters =
                 WorkloadCounters::sum(threads.by_ref().take(workload.threads as usize));
@@ -152,7 +150,7 @@ impl TrialLoad for BlockLoad<'_, '_> {
             }
             for (part, index) in volumes {
                 let prepared = &mut self.runner.volumes[index];
-                prepared.complete(&mut counters);
+                prepared.add_counters(&mut counters);
                 if part.op == Op::Read
                     && let Some(drive) = &prepared.volume.drive
                 {
@@ -163,7 +161,7 @@ impl TrialLoad for BlockLoad<'_, '_> {
                     && failure.is_none()
                     && let Some(written_bytes) = written_bytes
                 {
-                    match prepared.read_back(self.trial_spec.case, &part, written_bytes, tick) {
+                    match prepared.read_back(self.spec.case, &part, written_bytes, tick) {
                         Ok(bytes) => {
                             counters.verified_bytes.iter_mut().for_each(|sum| *sum += bytes)
                         }
@@ -203,24 +201,24 @@ impl Load for BlockLoad<'_, '_> {
     }
 
     fn arm(&mut self) -> Result<()> {
-        let mut jobs = self.runner.jobs_for_trial(self.trial_spec);
+        let mut jobs = self.runner.jobs_for_trial(self.spec);
         if let Some(scan) = self.scan.take()
             && let Some(&(_, prepared)) = self.runner.volumes_of(&self.case.workloads[0]).first()
         {
             let prepared = &mut self.runner.volumes[prepared];
             jobs.truncate(1);
             if scan.stamps.is_some() {
-                jobs[0].files[0].checked = prepared.verified.for_case(self.trial_spec.case);
+                jobs[0].files[0].checked = prepared.verified.for_case(self.spec.case);
             }
             jobs[0].scan(scan, &prepared.volume);
         }
-        self.offset_generators = jobs.iter().map(|job| job.offsets.clone()).collect();
+        self.initial_offsets = jobs.iter().map(|job| job.offsets.clone()).collect();
         self.pool = Some(WorkerPool::spawn(jobs, &mut self.runner.buffers)?);
         Ok(())
     }
 
     fn start(&mut self) -> Result<()> {
-        if !self.trial_spec.is_warm_up(self.case) {
+        if !self.spec.is_warm_up(self.case) {
             let steady = self.case.run_control.steady;
             self.detector = steady.map(|rule| (SteadyStateDetector::new(rule), Instant::now()));
         }
@@ -232,7 +230,7 @@ impl Load for BlockLoad<'_, '_> {
         let Some(pool) = &mut self.pool else { return true };
         let Some((detector, began)) = &mut self.detector else { return pool.wait(at_most) };
         let is_done = pool.wait(at_most.min(detector.due().saturating_sub(began.elapsed())));
-        if !is_done && detector.look(began.elapsed(), pool.control.totals()) {
+        if !is_done && detector.poll(began.elapsed(), pool.control.totals()) {
             pool.control.finish.store(true, Relaxed);
         }
         is_done
@@ -243,14 +241,14 @@ impl Load for BlockLoad<'_, '_> {
         if self.is_cut_short() {
             return;
         }
-        let mut outcomes = self.outcomes();
-        let owing = self.case.workloads.iter().filter(|workload| {
-            let own = outcomes.by_ref().take(workload.threads as usize);
-            own.filter(|outcome| outcome.unflushed).count() > 0 || workload.op == Op::Trim
+        let mut results = self.results();
+        let unflushed_workloads = self.case.workloads.iter().filter(|workload| {
+            let own = results.by_ref().take(workload.threads as usize);
+            own.filter(|result| result.unflushed).count() > 0 || workload.op == Op::Trim
         });
-        let volumes = owing.flat_map(|workload| self.runner.volumes_of(workload));
+        let volumes = unflushed_workloads.flat_map(|workload| self.runner.volumes_of(workload));
         let volumes: BTreeSet<_> = volumes.map(|(_, prepared)| prepared).collect();
-        drop(outcomes);
+        drop(results);
         self.failure = volumes.iter().find_map(|&at| self.runner.volumes[at].write_back().err());
     }
 
@@ -259,7 +257,7 @@ impl Load for BlockLoad<'_, '_> {
     }
 
     fn is_cut_short(&self) -> bool {
-        self.outcomes().any(|outcome| outcome.cut_short)
+        self.results().any(|result| result.cut_short)
     }
 
     fn bytes_so_far(&self) -> u64 {
@@ -268,10 +266,10 @@ impl Load for BlockLoad<'_, '_> {
 
     fn time(&self) -> LoadTime {
         let mut time = LoadTime::default();
-        for outcome in self.outcomes() {
-            time.own.user_ns += outcome.time.user_ns;
-            time.own.system_ns += outcome.time.system_ns;
-            time.payload_ns += outcome.payload_ns.min(outcome.time.total_ns());
+        for result in self.results() {
+            time.own.user_ns += result.time.user_ns;
+            time.own.system_ns += result.time.system_ns;
+            time.payload_ns += result.payload_ns.min(result.time.total_ns());
         }
         LoadTime { threads_ns: time.own.total_ns(), ..time }
     }

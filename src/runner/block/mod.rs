@@ -37,31 +37,31 @@ pub struct BlockRunner<'plan> {
     buffers: Vec<Mapping>,
     /// By target, where they are switched.
     caches: HashMap<usize, WriteCache>,
-    /// By case and thread: the steps taken on each cursor in the trials so far.
-    taken: HashMap<(usize, usize), Vec<u64>>,
-    /// The latest case that wrote, and for each of its threads an offset generator over what it wrote.
+    /// By case and thread: the requests issued on each cursor in the trials so far.
+    issued: HashMap<(usize, usize), Vec<u64>>,
+    /// The latest case that wrote, and the offsets that each of its threads wrote.
     written: Option<(usize, Vec<offsets::OffsetGenerator>)>,
     keys_made: u64,
     written_bytes: Bytes,
 }
 
 impl<'plan> BlockRunner<'plan> {
-    /// Opens every volume. `guarded_targets` are in the order of the plan's targets.
-    pub fn new(plan: &'plan Plan, guarded_targets: &[GuardedTarget]) -> Result<Self> {
+    /// Opens every volume. `targets` are in the order of the plan's targets.
+    pub fn new(plan: &'plan Plan, targets: &[GuardedTarget]) -> Result<Self> {
         let threads = most_threads(plan);
         let volumes = plan.volumes().into_iter().map(|(id, users)| {
-            let (threads, guarded) = (threads[&id.place()], &guarded_targets[id.target]);
+            let (threads, guarded) = (threads[&id.place()], &targets[id.target]);
             prepare::PreparedVolume::open(id, &users, threads, guarded, &plan.schedule)
         });
         let switches = plan.real_workloads().filter(|w| w.drive.write_cache.is_some());
         let switched: BTreeSet<_> = switches.map(|workload| workload.target).collect();
-        let caches = WriteCache::under(switched.iter().map(|&target| &guarded_targets[target]))?;
+        let caches = WriteCache::under(switched.iter().map(|&target| &targets[target]))?;
         Ok(Self {
             plan,
             caches: switched.into_iter().zip(caches).collect(),
             volumes: volumes.collect::<Result<_>>()?,
             buffers: Vec::new(),
-            taken: HashMap::new(),
+            issued: HashMap::new(),
             written: None,
             // Ranks share a seed, and must not write the same data.
             keys_made: u64::from(plan.schedule.rank_info.rank) << 40,

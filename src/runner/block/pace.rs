@@ -53,11 +53,11 @@ impl Pace {
         Self { mean_block: Some(mean_block), last_request_intervals: squares.sum(), ..self }
     }
 
-    /// Leaves out the last request unless more than `least_share` of its interval lies within
+    /// Leaves out the last request unless more than `min_share` of its interval lies within
     /// `time`. The first request of the schedule is always made.
-    pub fn ending_after(self, time: Duration, least_share: f64) -> Self {
+    pub fn ending_after(self, time: Duration, min_share: f64) -> Self {
         let intervals = time.as_nanos() as f64 / self.interval_ns;
-        let margin = (self.thread + least_share) * self.last_request_intervals;
+        let margin = (self.thread + min_share) * self.last_request_intervals;
         let quota = (intervals - margin) / self.threads;
         let quota = if self.thread == 0.0 { quota.max(f64::MIN_POSITIVE) } else { quota };
         Self { quota, ..self }

@@ -20,7 +20,7 @@ pub fn of_request(
     name: &str,
 ) -> Failure {
     let Some(status) = status else { return of_result(kind, offset, result, name) };
-    let cause = format!("cannot {}: {}", action(kind, status.offset, name), status.words);
+    let cause = format!("cannot {}: {}", action(kind, status.offset, name), status.message);
     let cure = "check the drive's health with smartctl; `iotoll zones` lists all its bad sectors";
     Failure { cause, ..of_result(kind, status.offset, -libc::EIO, name).with_cure(cure) }
 }

@@ -32,7 +32,7 @@ impl SteadyStateDetector {
     }
 
     /// Whether the rate is steady. A look before it is due changes nothing.
-    pub fn look(&mut self, now: Duration, totals: Totals) -> bool {
+    pub fn poll(&mut self, now: Duration, totals: Totals) -> bool {
         if now < self.due() {
             return self.attained;
         }
@@ -44,24 +44,25 @@ impl SteadyStateDetector {
                 .push_back((rate(totals.ios, earlier.ios), rate(totals.bytes, earlier.bytes)));
             self.rates.drain(..self.rates.len().saturating_sub(self.rule.samples));
         }
-        let (mean, deviation, slope) = self.shape();
+        let (mean, deviation, slope) = self.statistics();
         let tolerance = match self.rule.criterion.tolerance {
             Tolerance::Amount(amount) => amount,
             Tolerance::OfMean(Share(share)) => share * mean,
         };
-        let strays = if self.rule.criterion.of_slope { slope.abs() } else { deviation };
-        self.attained = self.rates.len() == self.rule.samples && mean > 0.0 && strays < tolerance;
+        let variation = if self.rule.criterion.of_slope { slope.abs() } else { deviation };
+        self.attained =
+            self.rates.len() == self.rule.samples && mean > 0.0 && variation < tolerance;
         self.attained
     }
 
     pub fn window(&self) -> SteadyWindow {
-        let (_, deviation, slope) = self.shape();
+        let (_, deviation, slope) = self.statistics();
         let (iops, bytes_per_second) = self.rates.iter().copied().unzip();
         SteadyWindow { attained: self.attained, deviation, slope, iops, bytes_per_second }
     }
 
     /// The judged rates' mean, their greatest distance from it, and their change each second.
-    fn shape(&self) -> (f64, f64, f64) {
+    fn statistics(&self) -> (f64, f64, f64) {
         let of_bytes = self.rule.criterion.of_bytes;
         let rates = || self.rates.iter().map(|&(ios, bytes)| if of_bytes { bytes } else { ios });
         let count = self.rates.len().max(1) as f64;
@@ -80,15 +81,15 @@ mod tests {
     use crate::plan::Criterion;
 
     /// The second after which a course of requests, one count for each second, is steady.
-    fn steady_after(of_slope: bool, tolerance: Tolerance, course: &[u64]) -> Option<u64> {
+    fn steady_after(of_slope: bool, tolerance: Tolerance, counts: &[u64]) -> Option<u64> {
         let (criterion, interval) =
             (Criterion { of_bytes: false, of_slope, tolerance }, Duration::from_secs(1));
         let mut detector =
             SteadyStateDetector::new(Steady { criterion, samples: 3, interval, ramp: interval });
         let mut totals = Totals::default();
-        let mut looks = (1..).zip(course).map(|(second, ios)| {
+        let mut looks = (1..).zip(counts).map(|(second, ios)| {
             totals.ios += ios;
-            (second, detector.look(Duration::from_secs(second), totals))
+            (second, detector.poll(Duration::from_secs(second), totals))
         });
         looks.find(|(_, is_steady)| *is_steady).map(|(second, _)| second)
     }

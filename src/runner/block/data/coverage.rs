@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// 8 MiB of memory, which is a bit for each 4 KiB block of 256 GiB.
-const MOST_CELLS: u64 = 1 << 26;
+const MAX_CELLS: u64 = 1 << 26;
 
 /// A bit for each cell of a range. On a device with too many blocks a cell spans several, and goes
 /// by its first: the count is then still exact for a whole pass, and a sample for anything less.
@@ -18,7 +18,7 @@ impl Coverage {
     /// No request starts or ends inside a block of `block_bytes`.
     pub fn new(range: Range<u64>, block_bytes: u64) -> Self {
         let size_bytes = range.end - range.start;
-        let blocks_per_cell = size_bytes.div_ceil(block_bytes).div_ceil(MOST_CELLS);
+        let blocks_per_cell = size_bytes.div_ceil(block_bytes).div_ceil(MAX_CELLS);
         let cell_bytes = block_bytes * blocks_per_cell.next_power_of_two();
         let words = size_bytes.div_ceil(cell_bytes).div_ceil(64);
         Self { range, cell_bytes, words: (0..words).map(|_| AtomicU64::new(0)).collect() }

@@ -23,7 +23,7 @@ pub struct GenerationMap {
     block_bytes: u64,
     /// Each belongs to one thread at a time. Empty when nothing is written.
     entries: Box<[AtomicU16]>,
-    before: Before,
+    initial: Initial,
 }
 
 /// What one thread's checks of a volume have covered.
@@ -35,7 +35,7 @@ pub struct Checked {
 
 /// What a block holds until this run writes it.
 #[derive(Clone, Copy, Debug)]
-pub enum Before {
+pub enum Initial {
     /// Generation 0, from filling the scratch file.
     Filled,
     /// This run's stamps, of writes that the generation map did not count.
@@ -54,7 +54,7 @@ impl GenerationMap {
         run_id: u64,
         written: Range<u64>,
         block_bytes: u64,
-        before: Before,
+        initial: Initial,
     ) -> Self {
         let blocks = (written.end - written.start) / block_bytes;
         let entries = (0..blocks).map(|_| AtomicU16::new(0)).collect();
@@ -66,7 +66,7 @@ impl GenerationMap {
             start: written.start,
             block_bytes,
             entries,
-            before,
+            initial,
         }
     }
 
@@ -78,7 +78,7 @@ impl GenerationMap {
     /// For reading back a tape, whose writes are not counted.
     pub fn of_this_run(&self) -> Self {
         let written = self.start..self.start;
-        Self::new(&self.name, self.seed, self.run_id, written, self.block_bytes, Before::ThisRun)
+        Self::new(&self.name, self.seed, self.run_id, written, self.block_bytes, Initial::ThisRun)
     }
 
     #[inline]
@@ -127,10 +127,10 @@ impl GenerationMap {
         let mut checked_bytes = 0;
         for (entry, range) in self.pieces(position, data.len()) {
             let written = entry.map_or(0, |entry| entry.load(Relaxed) & !UNCHECKED);
-            let (seed, run_id, generation) = match (written, self.before) {
-                (0, Before::Unknown) => continue,
-                (0, Before::EarlierRun(seed)) => (seed, None, None),
-                (0, Before::ThisRun) => (Some(self.seed), Some(self.run_id), None),
+            let (seed, run_id, generation) = match (written, self.initial) {
+                (0, Initial::Unknown) => continue,
+                (0, Initial::EarlierRun(seed)) => (seed, None, None),
+                (0, Initial::ThisRun) => (Some(self.seed), Some(self.run_id), None),
                 _ => (Some(self.seed), Some(self.run_id), Some(written)),
             };
             let (start, length) = (position + range.start as u64, range.len() as u64);
@@ -167,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_lost_small_write_shows_inside_a_large_read() {
-        let generation_map = GenerationMap::new("x", 1, 1, 8192..16384, 1024, Before::Unknown);
+        let generation_map = GenerationMap::new("x", 1, 1, 8192..16384, 1024, Initial::Unknown);
         let checked = &mut Checked::default();
         let mut disk = vec![0; 8192];
         generation_map.stamp(&mut disk[..4096], 8192, Density::FULL);

@@ -105,12 +105,12 @@ fn fill_sector(sector: &mut [u8; SECTOR_BYTES], position: u64, key: u64, density
     };
     if random_bytes > 0 {
         let scramble = mix(key.wrapping_add(position));
-        let channels = scramble.rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let addend = scramble.rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         for (word, column) in sector.as_chunks_mut().0.iter_mut().zip(COLUMNS) {
             // The product makes sectors unrelated to each other; the sum evens out its bias.
             let seed = column ^ scramble;
             let product = (seed & 0xffff_ffff) * (seed >> 32);
-            *word = product.wrapping_add(column ^ channels).to_le_bytes();
+            *word = product.wrapping_add(column ^ addend).to_le_bytes();
         }
     }
     if random_bytes < SECTOR_BYTES {

@@ -4,7 +4,7 @@
 use std::time::SystemTime;
 
 /// Data of further runs is still checked, but not against these.
-const MOST_RUNS: usize = 4;
+const MAX_RUNS: usize = 4;
 
 /// The run that wrote a sector.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub struct Run {
 
 /// The runs whose sectors a later check has met, each with its lowest and highest.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RunsSeen([Option<(Run, [u64; 2])>; MOST_RUNS]);
+pub struct RunsSeen([Option<(Run, [u64; 2])>; MAX_RUNS]);
 
 impl Run {
     pub fn new_id() -> u64 {

@@ -1,4 +1,4 @@
-//! The laws by which some blocks are drawn more often than others.
+//! The distributions by which some blocks are drawn more often than others.
 
 use std::sync::Arc;
 

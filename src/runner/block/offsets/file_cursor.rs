@@ -1,9 +1,9 @@
-//! One thread's way through one file: turns an order of numbers into offsets and lengths.
+//! One thread's position in one file: turns an order of numbers into offsets and lengths.
 
 use std::ops::Range;
 
-use super::order::{Lane, Order};
-use super::tiling::{Hand, Tiling};
+use super::order::{BlockSet, Order};
+use super::tiling::{SizeCycle, Tiling};
 use crate::plan::{Bytes, Pattern, Workload};
 use crate::sys::module;
 
@@ -26,80 +26,90 @@ pub struct FileCursor {
     step_bytes: u64,
     lengths: Lengths,
     left_in_pass: u64,
-    taken_in_earlier_passes: u64,
+    earlier_passes_ios: u64,
 }
 
 #[derive(Clone, Debug)]
 enum Lengths {
-    Even,
+    Fixed,
     /// Each number has a place and a length of its own.
     Tiled(Tiling),
     /// Lengths come in turn, wherever the request goes.
-    Dealt {
-        hand: Hand,
-        dealt: usize,
+    Cycled {
+        cycle: SizeCycle,
+        position: usize,
     },
 }
 
 impl FileCursor {
-    pub fn new(part: &Workload, hand: &Hand, thread_index: ThreadIndex, key: u64) -> Self {
+    pub fn new(part: &Workload, cycle: &SizeCycle, thread_index: ThreadIndex, key: u64) -> Self {
         let pattern = part.pattern;
         let (start, size) = (part.region.offset.0, part.region.size.0);
         let shares =
             (pattern == Pattern::Uniform || pattern.is_skewed()) && !thread_index.is_exclusive;
         let (thread, threads) =
             if shares { (0, 1) } else { (thread_index.thread, thread_index.threads) };
-        let order = |lane| {
-            Order::new(lane, pattern, key, thread_index.shared_key).in_bands(&part.access.bands)
+        let order = |set| {
+            Order::new(set, pattern, key, thread_index.shared_key).in_bands(&part.access.bands)
         };
-        let step_bytes = part.access.align.map_or(hand.shortest_bytes(), |align| align.0);
-        if hand.is_even() && step_bytes == hand.shortest_bytes() {
-            let lane = Lane::of(thread, threads, size / step_bytes, pattern);
-            Self::of(order(lane), start, step_bytes, Lengths::Even)
+        let step_bytes = part.access.align.map_or(cycle.shortest_bytes(), |align| align.0);
+        if cycle.is_fixed_size() && step_bytes == cycle.shortest_bytes() {
+            let set = BlockSet::new(thread, threads, size / step_bytes, pattern);
+            Self::with_order(order(set), start, step_bytes, Lengths::Fixed)
         } else if pattern == Pattern::Uniform {
             let own = Bytes(size / threads).round_down_to(part.grain()).0;
-            let places = (own - hand.longest_bytes()) / step_bytes + 1;
+            let places = (own - cycle.longest_bytes()) / step_bytes + 1;
             let order =
-                order(Lane::of(0, 1, places, pattern)).in_passes_of(own / hand.mean_bytes());
-            let lengths = Lengths::Dealt { hand: hand.clone(), dealt: 0 };
-            Self::of(order, start + thread * own, step_bytes, lengths)
+                order(BlockSet::new(0, 1, places, pattern)).in_passes_of(own / cycle.mean_bytes());
+            let lengths = Lengths::Cycled { cycle: cycle.clone(), position: 0 };
+            Self::with_order(order, start + thread * own, step_bytes, lengths)
         } else {
             let tiling =
-                Tiling::new(hand.clone(), size, thread_index.shared_key ^ part.file as u64);
-            let lane = Lane::of(thread, threads, tiling.tiles(), pattern);
-            Self::of(order(lane), start, step_bytes, Lengths::Tiled(tiling))
+                Tiling::new(cycle.clone(), size, thread_index.shared_key ^ part.file as u64);
+            let set = BlockSet::new(thread, threads, tiling.tiles(), pattern);
+            Self::with_order(order(set), start, step_bytes, Lengths::Tiled(tiling))
         }
     }
 
-    pub fn run(offset: u64, requests: u64, request_bytes: u64) -> Self {
-        let lane = Lane::of(0, 1, requests, Pattern::Sequential);
-        Self::of(Order::new(lane, Pattern::Sequential, 0, 0), offset, request_bytes, Lengths::Even)
+    pub fn sequential(offset: u64, requests: u64, request_bytes: u64) -> Self {
+        let set = BlockSet::new(0, 1, requests, Pattern::Sequential);
+        Self::with_order(
+            Order::new(set, Pattern::Sequential, 0, 0),
+            offset,
+            request_bytes,
+            Lengths::Fixed,
+        )
     }
 
-    fn of(order: Order, start_bytes: u64, step_bytes: u64, lengths: Lengths) -> Self {
+    fn with_order(order: Order, start_bytes: u64, step_bytes: u64, lengths: Lengths) -> Self {
         let left_in_pass = order.pass_length;
-        Self { order, start_bytes, step_bytes, lengths, left_in_pass, taken_in_earlier_passes: 0 }
+        Self { order, start_bytes, step_bytes, lengths, left_in_pass, earlier_passes_ios: 0 }
     }
 
-    pub fn resume(&mut self, steps: u64) {
-        self.order = self.order.clone().resumed(steps);
+    pub fn resume(&mut self, ios: u64) {
+        self.order = self.order.clone().resumed(ios);
     }
 
-    pub fn replay(&self, steps: u64) -> Self {
-        Self::of(self.order.replay(steps), self.start_bytes, self.step_bytes, self.lengths.clone())
+    pub fn replay(&self, ios: u64) -> Self {
+        Self::with_order(
+            self.order.replay(ios),
+            self.start_bytes,
+            self.step_bytes,
+            self.lengths.clone(),
+        )
     }
 
-    pub fn taken(&self) -> u64 {
-        self.taken_in_earlier_passes + self.order.pass_length - self.left_in_pass
+    pub fn issued(&self) -> u64 {
+        self.earlier_passes_ios + self.order.pass_length - self.left_in_pass
     }
 
-    /// Only the count is put right, so no step may follow.
-    pub fn take_back(&mut self) {
+    /// Only the count is put right, so no request may follow.
+    pub fn undo_last(&mut self) {
         self.left_in_pass += 1;
     }
 
-    pub fn skip(&mut self, steps: u64) {
-        self.taken_in_earlier_passes += steps;
+    pub fn skip(&mut self, ios: u64) {
+        self.earlier_passes_ios += ios;
     }
 
     pub fn for_kernel(&self) -> module::Order {
@@ -110,8 +120,8 @@ impl FileCursor {
         self.order.pass_length == 0
     }
 
-    pub fn is_even(&self) -> bool {
-        matches!(self.lengths, Lengths::Even)
+    pub fn is_fixed_size(&self) -> bool {
+        matches!(self.lengths, Lengths::Fixed)
     }
 
     #[inline(always)]
@@ -120,11 +130,11 @@ impl FileCursor {
     }
 
     pub fn span(&self) -> Range<u64> {
-        let numbers = self.order.lane.span();
+        let numbers = self.order.set.span();
         let (first, last) = (numbers.start * self.step_bytes, (numbers.end - 1) * self.step_bytes);
         let (first, end) = match &self.lengths {
-            Lengths::Even => (first, last + self.step_bytes),
-            Lengths::Dealt { hand, .. } => (first, last + hand.longest_bytes()),
+            Lengths::Fixed => (first, last + self.step_bytes),
+            Lengths::Cycled { cycle, .. } => (first, last + cycle.longest_bytes()),
             Lengths::Tiled(tiling) => {
                 (tiling.tile(numbers.start).start, tiling.tile(numbers.end - 1).end)
             }
@@ -134,17 +144,17 @@ impl FileCursor {
 
     /// The offset and the length.
     #[inline(always)]
-    pub fn next<const EVEN: bool>(&mut self) -> (u64, u32) {
+    pub fn next<const FIXED_SIZE: bool>(&mut self) -> (u64, u32) {
         self.left_in_pass -= 1;
         let number = self.order.next_block();
         let (offset, length) = match &mut self.lengths {
-            Lengths::Tiled(tiling) if !EVEN => {
+            Lengths::Tiled(tiling) if !FIXED_SIZE => {
                 let tile = tiling.tile(number);
                 (tile.start, tile.end - tile.start)
             }
-            Lengths::Dealt { hand, dealt } if !EVEN => {
-                *dealt += 1;
-                (number * self.step_bytes, hand.length_bytes(*dealt))
+            Lengths::Cycled { cycle, position } if !FIXED_SIZE => {
+                *position += 1;
+                (number * self.step_bytes, cycle.length_bytes(*position))
             }
             _ => (number * self.step_bytes, self.step_bytes),
         };
@@ -152,13 +162,13 @@ impl FileCursor {
     }
 
     pub fn begin_next_pass(&mut self) {
-        self.taken_in_earlier_passes = self.taken();
+        self.earlier_passes_ios = self.issued();
         self.left_in_pass = self.order.pass_length;
         self.order.begin_next_pass();
-        if let Lengths::Dealt { dealt, .. } = &mut self.lengths
+        if let Lengths::Cycled { position, .. } = &mut self.lengths
             && self.order.replays
         {
-            *dealt = 0;
+            *position = 0;
         }
     }
 }

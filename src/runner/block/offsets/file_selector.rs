@@ -11,14 +11,14 @@ pub struct FileSelector {
     all: Vec<u32>,
     joined: usize,
     /// Those that take turns now.
-    serving: Vec<u32>,
-    /// Where in `serving` the latest turn was, and where the next is if they go round.
+    active: Vec<u32>,
+    /// Where in `active` the latest turn was, and where the next is if they go round.
     place: usize,
     next_place: usize,
     at_once: usize,
     turn_ios: u32,
     left_in_turn: u32,
-    dice: Option<Xoshiro256PlusPlus>,
+    rng: Option<Xoshiro256PlusPlus>,
 }
 
 impl FileSelector {
@@ -30,20 +30,20 @@ impl FileSelector {
         let selector = Self {
             all: (0..files.parts.len() as u32).collect(),
             joined: 0,
-            serving: Vec::new(),
+            active: Vec::new(),
             place: 0,
             next_place: 0,
             at_once,
             turn_ios: files.turn_ios.get(),
             left_in_turn: 0,
-            dice: (files.service == Service::Random).then(|| SeedableRng::seed_from_u64(!key)),
+            rng: (files.service == Service::Random).then(|| SeedableRng::seed_from_u64(!key)),
         };
         selector.among(|_| true)
     }
 
-    /// A fresh rota of the files that are `kept`.
-    pub fn among(&self, kept: impl Fn(usize) -> bool) -> Self {
-        let all = self.all.iter().copied().filter(|&file| kept(file as usize)).collect();
+    /// A fresh selector among the files that pass `keep`.
+    pub fn among(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let all = self.all.iter().copied().filter(|&file| keep(file as usize)).collect();
         let mut selector = Self { all, ..self.clone() };
         selector.begin_pass();
         selector
@@ -51,37 +51,37 @@ impl FileSelector {
 
     fn begin_pass(&mut self) {
         self.joined = self.all.len().min(self.at_once);
-        self.serving.clear();
-        self.serving.extend(&self.all[..self.joined]);
+        self.active.clear();
+        self.active.extend(&self.all[..self.joined]);
         self.next_place = 0;
     }
 
     #[inline]
     pub fn next(&mut self) -> u32 {
         if self.left_in_turn == 0 {
-            let count = self.serving.len();
-            self.place = match &mut self.dice {
-                Some(dice) => dice.random_range(0..count),
+            let count = self.active.len();
+            self.place = match &mut self.rng {
+                Some(rng) => rng.random_range(0..count),
                 None if self.next_place < count => self.next_place,
                 None => 0,
             };
             (self.next_place, self.left_in_turn) = (self.place + 1, self.turn_ios);
         }
         self.left_in_turn -= 1;
-        self.serving[self.place]
+        self.active[self.place]
     }
 
     /// The file of the latest request is done. Returns whether all are, and then starts over.
     pub fn retire_latest(&mut self) -> bool {
         self.left_in_turn = 0;
         if let Some(&waiting) = self.all.get(self.joined) {
-            self.serving[self.place] = waiting;
+            self.active[self.place] = waiting;
             self.joined += 1;
         } else {
-            self.serving.remove(self.place);
+            self.active.remove(self.place);
             self.next_place = self.place;
         }
-        let is_over = self.serving.is_empty();
+        let is_over = self.active.is_empty();
         if is_over {
             self.begin_pass();
         }

@@ -24,26 +24,28 @@ pub struct OffsetGenerator {
     cursors_per_file: usize,
     /// Only where there are several files.
     selector: Option<FileSelector>,
-    /// The cursor of the latest step.
+    /// The cursor of the latest request.
     latest: usize,
     left_bytes: u64,
     shortest_bytes: u64,
 }
 
+/// Where one request goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Step {
+pub struct IoRange {
     pub offset: u64,
     pub length: u32,
     pub file: u32,
-    /// Whether [`OffsetGenerator::pass_milestone`] must come before the next step.
-    pub is_milestone: bool,
+    /// Whether [`OffsetGenerator::pass_boundary`] must come before the next request.
+    pub at_boundary: bool,
 }
 
+/// What ends with the latest request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Milestone {
+pub enum Boundary {
     FileEnd,
     PassEnd,
-    Spent,
+    Limit,
 }
 
 impl OffsetGenerator {
@@ -54,25 +56,27 @@ impl OffsetGenerator {
             workload.op == Op::Mixed && (workload.access.directions_apart || sizes_differ());
         let directions: &[bool] =
             if is_apart { &[true, false] } else { &[workload.op == Op::Read] };
-        let hands: Vec<_> = directions
+        let cycles: Vec<_> = directions
             .iter()
-            .map(|&reads| tiling::Hand::deal(&workload.mix(reads), thread_index.shared_key))
+            .map(|&reads| {
+                tiling::SizeCycle::shuffled(&workload.mix(reads), thread_index.shared_key)
+            })
             .collect();
         let mut cursors = Vec::new();
         for part in workload.parts() {
-            for hand in &hands {
+            for cycle in &cycles {
                 let key = if cursors.is_empty() { key } else { mix(key ^ cursors.len() as u64) };
-                cursors.push(FileCursor::new(&part, hand, thread_index, key));
+                cursors.push(FileCursor::new(&part, cycle, thread_index, key));
             }
         }
         let files = workload.access.files.as_ref().filter(|files| files.parts.len() > 1);
         Self {
             cursors,
-            cursors_per_file: hands.len(),
+            cursors_per_file: cycles.len(),
             selector: files.map(|files| FileSelector::new(files, key)),
             latest: 0,
             left_bytes: u64::MAX,
-            shortest_bytes: hands.iter().map(|hand| hand.shortest_bytes()).min().unwrap_or(1),
+            shortest_bytes: cycles.iter().map(|cycle| cycle.shortest_bytes()).min().unwrap_or(1),
         }
     }
 
@@ -81,54 +85,54 @@ impl OffsetGenerator {
         Self { left_bytes: most.map_or(u64::MAX, |most| most.0), ..self }
     }
 
-    /// Makes sequential cursors carry on where [`Self::taken`] says that earlier trials stopped.
-    pub fn resumed(mut self, taken: &[u64]) -> Self {
-        self.cursors.iter_mut().zip(taken).for_each(|(cursor, &steps)| cursor.resume(steps));
+    /// Makes sequential cursors carry on where [`Self::issued`] says that earlier trials stopped.
+    pub fn resumed(mut self, issued: &[u64]) -> Self {
+        self.cursors.iter_mut().zip(issued).for_each(|(cursor, &ios)| cursor.resume(ios));
         self
     }
 
-    /// An offset generator over just what this unused one visits in the steps `taken`.
-    pub fn replay(&self, taken: &[u64]) -> Self {
-        let cursors = self.cursors.iter().zip(taken).map(|(cursor, &steps)| cursor.replay(steps));
+    /// An offset generator over just what this unused one visits in its first `issued` requests.
+    pub fn replay(&self, issued: &[u64]) -> Self {
+        let cursors = self.cursors.iter().zip(issued).map(|(cursor, &ios)| cursor.replay(ios));
         let selector =
-            self.selector.as_ref().map(|selector| selector.among(|file| taken[file] > 0));
+            self.selector.as_ref().map(|selector| selector.among(|file| issued[file] > 0));
         Self { cursors: cursors.collect(), selector, ..self.clone() }
     }
 
     /// Turns the offset generator into one sequential run in the first file.
-    pub fn aim(&mut self, offset: u64, requests: u64, request_bytes: u64) {
-        self.cursors[0] = FileCursor::run(offset, requests, request_bytes);
+    pub fn set_sequential(&mut self, offset: u64, requests: u64, request_bytes: u64) {
+        self.cursors[0] = FileCursor::sequential(offset, requests, request_bytes);
         (self.left_bytes, self.shortest_bytes) = (requests * request_bytes, request_bytes);
     }
 
-    /// The steps so far on each cursor.
-    pub fn taken(&self) -> Vec<u64> {
-        self.cursors.iter().map(FileCursor::taken).collect()
+    /// The requests so far on each cursor.
+    pub fn issued(&self) -> Vec<u64> {
+        self.cursors.iter().map(FileCursor::issued).collect()
     }
 
-    /// Takes back the latest step, which found nothing there.
-    pub fn take_back(&mut self) {
-        self.cursors[self.latest].take_back();
+    /// Takes back the latest request, which found nothing there.
+    pub fn undo_last(&mut self) {
+        self.cursors[self.latest].undo_last();
     }
 
-    /// An even offset generator's order, the length of its requests, and how many are left.
+    /// For requests of a fixed size: their order, their length, and how many are left.
     pub fn for_kernel(&self) -> (module::Order, u32, u64) {
         let length = self.shortest_bytes;
         (self.cursors[0].for_kernel(), length as u32, self.left_bytes / length)
     }
 
-    /// Counts steps that the kernel took. No other may follow them.
-    pub fn skip(&mut self, steps: u64) {
-        self.cursors[0].skip(steps);
+    /// Counts requests that the kernel issued. No other may follow them.
+    pub fn skip(&mut self, ios: u64) {
+        self.cursors[0].skip(ios);
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub fn is_exhausted(&self) -> bool {
         self.left_bytes < self.shortest_bytes || self.cursors.iter().all(FileCursor::is_empty)
     }
 
     /// Whether all requests have one size and one file.
-    pub fn is_even(&self) -> bool {
-        matches!(&self.cursors[..], [only] if only.is_even())
+    pub fn is_fixed_size(&self) -> bool {
+        matches!(&self.cursors[..], [only] if only.is_fixed_size())
     }
 
     /// Each file's number, and the part of it that this thread visits.
@@ -137,34 +141,35 @@ impl OffsetGenerator {
         cursors.map(|(index, cursor)| (index / self.cursors_per_file, cursor.span())).collect()
     }
 
-    /// None when the limit leaves no room for the request. `EVEN` promises [`Self::is_even`].
+    /// None when the limit leaves no room for the request. `FIXED_SIZE` promises [`Self::is_fixed_size`].
     #[inline(always)]
-    pub fn next<const EVEN: bool>(&mut self, kind: RequestKind) -> Option<Step> {
-        let file = if EVEN { 0 } else { self.selector.as_mut().map_or(0, FileSelector::next) };
-        if !EVEN {
+    pub fn next<const FIXED_SIZE: bool>(&mut self, kind: RequestKind) -> Option<IoRange> {
+        let file =
+            if FIXED_SIZE { 0 } else { self.selector.as_mut().map_or(0, FileSelector::next) };
+        if !FIXED_SIZE {
             let direction = usize::from(kind != RequestKind::Read).min(self.cursors_per_file - 1);
             self.latest = file as usize * self.cursors_per_file + direction;
         }
-        let cursor = &mut self.cursors[if EVEN { 0 } else { self.latest }];
-        let (offset, length) = cursor.next::<EVEN>();
-        if !EVEN && u64::from(length) > self.left_bytes {
-            cursor.take_back();
+        let cursor = &mut self.cursors[if FIXED_SIZE { 0 } else { self.latest }];
+        let (offset, length) = cursor.next::<FIXED_SIZE>();
+        if !FIXED_SIZE && u64::from(length) > self.left_bytes {
+            cursor.undo_last();
             return None;
         }
         self.left_bytes -= u64::from(length);
-        let is_milestone = cursor.is_at_end() | (self.left_bytes < self.shortest_bytes);
-        Some(Step { offset, length, file, is_milestone })
+        let at_boundary = cursor.is_at_end() | (self.left_bytes < self.shortest_bytes);
+        Some(IoRange { offset, length, file, at_boundary })
     }
 
-    pub fn pass_milestone(&mut self) -> Milestone {
+    pub fn pass_boundary(&mut self) -> Boundary {
         if self.left_bytes < self.shortest_bytes {
-            return Milestone::Spent;
+            return Boundary::Limit;
         }
         self.cursors[self.latest].begin_next_pass();
         if self.selector.as_mut().is_none_or(FileSelector::retire_latest) {
-            Milestone::PassEnd
+            Boundary::PassEnd
         } else {
-            Milestone::FileEnd
+            Boundary::FileEnd
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::sys::module;
 
 /// The blocks that belong to one thread: `first`, `first + stride`, and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lane {
+pub struct BlockSet {
     pub first: u64,
     pub stride: u64,
     pub blocks: u64,
@@ -19,23 +19,23 @@ pub struct Lane {
 
 #[derive(Clone, Debug)]
 pub struct Order {
-    pub lane: Lane,
+    pub set: BlockSet,
     /// The number of requests in a pass.
     pub pass_length: u64,
     /// Whether each pass repeats the first exactly.
     pub replays: bool,
     key: u64,
-    /// Where in the lane a sequential pass begins.
+    /// Where in the set a sequential pass begins.
     start: u64,
     cursor: u64,
-    steps: Steps,
+    sequence: Sequence,
 }
 
 #[derive(Clone, Debug)]
-enum Steps {
+enum Sequence {
     Sequential,
     Shuffled(Shuffle),
-    Drawn(Xoshiro256PlusPlus),
+    Uniform(Xoshiro256PlusPlus),
     /// The shuffle scatters the popular blocks over the region.
     Skewed(Option<Shuffle>, Popularity, Xoshiro256PlusPlus),
 }
@@ -44,13 +44,13 @@ enum Steps {
 #[derive(Clone, Copy, Debug)]
 struct Shuffle {
     mask: u64,
-    channels: u32,
+    shift: u32,
     keys: [u64; 2],
 }
 
-impl Lane {
+impl BlockSet {
     /// Sequential threads get an extent each; others interleave, so that each spans the region.
-    pub fn of(thread: u64, threads: u64, blocks: u64, pattern: Pattern) -> Self {
+    pub fn new(thread: u64, threads: u64, blocks: u64, pattern: Pattern) -> Self {
         let (each, spare) = (blocks / threads, blocks % threads);
         let blocks = each + u64::from(thread < spare);
         match pattern {
@@ -69,32 +69,33 @@ impl Lane {
 
 impl Order {
     /// `key` decides this thread's random choices, and `popularity_key` which blocks are popular.
-    pub fn new(lane: Lane, pattern: Pattern, key: u64, popularity_key: u64) -> Self {
+    pub fn new(set: BlockSet, pattern: Pattern, key: u64, popularity_key: u64) -> Self {
         let skewed = |ranks| {
-            let shuffle = Shuffle::new(lane.blocks, popularity_key);
-            Steps::Skewed(Some(shuffle), ranks, Xoshiro256PlusPlus::seed_from_u64(key))
+            let shuffle = Shuffle::new(set.blocks, popularity_key);
+            Sequence::Skewed(Some(shuffle), ranks, Xoshiro256PlusPlus::seed_from_u64(key))
         };
-        let steps = match pattern {
-            Pattern::Sequential => Steps::Sequential,
+        let sequence = match pattern {
+            Pattern::Sequential => Sequence::Sequential,
             Pattern::Zipf { exponent } => {
                 let zipf =
-                    Zipf::new(lane.blocks as f64, exponent).expect("the plan checked both numbers");
+                    Zipf::new(set.blocks as f64, exponent).expect("the plan checked both numbers");
                 skewed(Popularity::Zipf(zipf))
             }
             Pattern::Normal { blur } => skewed(Popularity::Normal { blur_share: blur / 100.0 }),
             Pattern::Pareto { share } => skewed(Popularity::pareto(share)),
-            Pattern::Random => Steps::Shuffled(Shuffle::new(lane.blocks, key)),
-            Pattern::Uniform => Steps::Drawn(Xoshiro256PlusPlus::seed_from_u64(key)),
+            Pattern::Random => Sequence::Shuffled(Shuffle::new(set.blocks, key)),
+            Pattern::Uniform => Sequence::Uniform(Xoshiro256PlusPlus::seed_from_u64(key)),
         };
-        Self { lane, pass_length: lane.blocks, replays: false, key, start: 0, cursor: 0, steps }
+        Self { set, pass_length: set.blocks, replays: false, key, start: 0, cursor: 0, sequence }
     }
 
     /// Makes a uniform order favour some extents, which stay where they are.
     pub fn in_bands(self, bands: &Option<std::sync::Arc<[Band]>>) -> Self {
-        match (bands, &self.steps) {
-            (Some(bands), Steps::Drawn(random)) => {
-                let steps = Steps::Skewed(None, Popularity::Banded(bands.clone()), random.clone());
-                Self { steps, ..self }
+        match (bands, &self.sequence) {
+            (Some(bands), Sequence::Uniform(random)) => {
+                let sequence =
+                    Sequence::Skewed(None, Popularity::Banded(bands.clone()), random.clone());
+                Self { sequence, ..self }
             }
             _ => self,
         }
@@ -107,15 +108,18 @@ impl Order {
 
     /// Makes a sequential order carry on after `requests` earlier ones.
     pub fn resumed(self, requests: u64) -> Self {
-        let start =
-            if matches!(self.steps, Steps::Sequential) { requests % self.lane.blocks } else { 0 };
+        let start = if matches!(self.sequence, Sequence::Sequential) {
+            requests % self.set.blocks
+        } else {
+            0
+        };
         Self { start, cursor: start, ..self }
     }
 
     /// An order over just the blocks that the first `requests` of this unused one would visit.
     pub fn replay(&self, requests: u64) -> Self {
-        let draws = matches!(self.steps, Steps::Drawn(_) | Steps::Skewed(..));
-        if requests >= self.lane.blocks && !draws {
+        let draws = matches!(self.sequence, Sequence::Uniform(_) | Sequence::Skewed(..));
+        if requests >= self.set.blocks && !draws {
             self.clone()
         } else {
             Self { pass_length: requests, replays: true, ..self.clone() }
@@ -124,15 +128,15 @@ impl Order {
 
     /// For the kernel module, whose loop takes the very same steps. A pass must be at its start.
     pub fn for_kernel(&self, start_bytes: u64, block_bytes: u64) -> module::Order {
-        let shuffled = match self.steps {
-            Steps::Sequential => 0,
-            Steps::Shuffled(_) => module::ORDER_SHUFFLED,
+        let shuffled = match self.sequence {
+            Sequence::Sequential => 0,
+            Sequence::Shuffled(_) => module::ORDER_SHUFFLED,
             _ => unreachable!("the plan gives the kernel's loop no other pattern"),
         };
         module::Order {
-            first_offset: start_bytes + self.lane.first * block_bytes,
-            stride_bytes: self.lane.stride * block_bytes,
-            blocks: self.lane.blocks,
+            first_offset: start_bytes + self.set.first * block_bytes,
+            stride_bytes: self.set.stride * block_bytes,
+            blocks: self.set.blocks,
             pass_ios: self.pass_length,
             pass_start: self.start,
             flags: shuffled | if self.replays { module::ORDER_REPLAYS } else { 0 },
@@ -144,12 +148,12 @@ impl Order {
 
     pub fn begin_next_pass(&mut self) {
         self.cursor = self.start;
-        match &mut self.steps {
-            Steps::Shuffled(shuffle) if !self.replays => {
+        match &mut self.sequence {
+            Sequence::Shuffled(shuffle) if !self.replays => {
                 self.key = mix(self.key);
-                *shuffle = Shuffle::new(self.lane.blocks, self.key);
+                *shuffle = Shuffle::new(self.set.blocks, self.key);
             }
-            Steps::Drawn(random) | Steps::Skewed(.., random) if self.replays => {
+            Sequence::Uniform(random) | Sequence::Skewed(.., random) if self.replays => {
                 *random = SeedableRng::seed_from_u64(self.key)
             }
             _ => {}
@@ -158,36 +162,36 @@ impl Order {
 
     #[inline(always)]
     pub fn next_block(&mut self) -> u64 {
-        let blocks = self.lane.blocks;
-        let index = match &mut self.steps {
-            Steps::Sequential => {
+        let blocks = self.set.blocks;
+        let index = match &mut self.sequence {
+            Sequence::Sequential => {
                 let index = self.cursor;
                 self.cursor = if index + 1 == blocks { 0 } else { index + 1 };
                 index
             }
-            Steps::Shuffled(shuffle) => loop {
+            Sequence::Shuffled(shuffle) => loop {
                 let index = shuffle.map(self.cursor);
                 self.cursor += 1;
                 if index < blocks {
                     break index;
                 }
             },
-            Steps::Drawn(random) => {
+            Sequence::Uniform(random) => {
                 ((u128::from(random.next_u64()) * u128::from(blocks)) >> 64) as u64
             }
-            Steps::Skewed(shuffle, ranks, random) => {
+            Sequence::Skewed(shuffle, ranks, random) => {
                 let rank = ranks.draw(random, blocks);
                 shuffle.map_or(rank, |shuffle| shuffle.scatter(rank, blocks))
             }
         };
-        self.lane.first + index * self.lane.stride
+        self.set.first + index * self.set.stride
     }
 }
 
 impl Shuffle {
     fn new(count: u64, key: u64) -> Self {
         let bits = count.next_power_of_two().trailing_zeros();
-        Self { mask: (1 << bits) - 1, channels: bits / 2 + 1, keys: [mix(key), mix(!key)] }
+        Self { mask: (1 << bits) - 1, shift: bits / 2 + 1, keys: [mix(key), mix(!key)] }
     }
 
     /// Adding, multiplying by an odd number and folding the high bits down can each be undone.
@@ -196,7 +200,7 @@ impl Shuffle {
         for (key, odd) in self.keys.into_iter().zip([0x9e37_79b9_7f4a_7c15, 0xd6e8_feb8_6659_fd93])
         {
             number = number.wrapping_add(key).wrapping_mul(odd) & self.mask;
-            number ^= number >> self.channels;
+            number ^= number >> self.shift;
         }
         number
     }
@@ -225,7 +229,7 @@ mod tests {
     }
 
     fn whole(blocks: u64, pattern: Pattern) -> Order {
-        Order::new(Lane::of(0, 1, blocks, pattern), pattern, 7, 8)
+        Order::new(BlockSet::new(0, 1, blocks, pattern), pattern, 7, 8)
     }
 
     proptest! {
@@ -239,7 +243,7 @@ mod tests {
             blocks in 5u64..700, threads in 1u64..5, key: u64, random: bool,
         ) {
             let pattern = if random { Pattern::Random } else { Pattern::Sequential };
-            let order = |thread| Order::new(Lane::of(thread, threads, blocks, pattern), pattern, key, 0);
+            let order = |thread| Order::new(BlockSet::new(thread, threads, blocks, pattern), pattern, key, 0);
             let mut orders: Vec<_> = (0..threads).map(|thread| order(thread).resumed(key)).collect();
             for _ in 0..2 {
                 let mut visited: Vec<_> = orders.iter_mut().flat_map(pass).collect();

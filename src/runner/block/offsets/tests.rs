@@ -23,7 +23,7 @@ fn pass(offsets: &mut OffsetGenerator) -> Vec<(u32, u64, u32)> {
     let mut steps = Vec::new();
     while let Some(step) = offsets.next::<false>(RequestKind::Read) {
         steps.push((step.file, step.offset, step.length));
-        if step.is_milestone && offsets.pass_milestone() != Milestone::FileEnd {
+        if step.at_boundary && offsets.pass_boundary() != Boundary::FileEnd {
             break;
         }
     }
@@ -105,7 +105,7 @@ fn files_take_turns_as_their_service_says() {
 }
 
 #[test]
-fn a_replay_visits_just_what_a_limited_route_did() {
+fn a_replay_visits_just_what_a_limited_generator_did() {
     for pattern in [Pattern::Sequential, Pattern::Random, Pattern::Uniform] {
         let unused =
             OffsetGenerator::new(&workload(pattern, "4k-32k", Bytes::mib(50), 50), ALONE, 1);
@@ -113,7 +113,7 @@ fn a_replay_visits_just_what_a_limited_route_did() {
         let steps = pass(&mut offsets);
         let bytes: u32 = steps.iter().map(|step| step.2).sum();
         assert!((468 << 10..=500 << 10).contains(&bytes), "{bytes}");
-        let mut replay = unused.replay(&offsets.taken());
+        let mut replay = unused.replay(&offsets.issued());
         assert_eq!([pass(&mut replay), pass(&mut replay)], [steps.clone(), steps]);
     }
 }

@@ -13,29 +13,29 @@ use crate::plan::{BlockMix, Bytes, Share};
 
 /// A mix's sizes in their shares, shuffled and laid end to end.
 #[derive(Clone, Debug)]
-pub struct Hand {
+pub struct SizeCycle {
     mix: BlockMix,
     /// Where each begins, and then where the last ends.
     edges: Arc<[u64]>,
 }
 
-/// Whole hands, and then a smaller one that fills the rest.
+/// Whole cycles, and then a smaller one that fills the rest.
 #[derive(Clone, Debug)]
 pub struct Tiling {
-    hand: Hand,
-    dealt_tiles: u64,
-    /// Like a hand's, for the rest.
+    cycle: SizeCycle,
+    full_cycle_tiles: u64,
+    /// Like a cycle's, for the rest.
     last_edges: Arc<[u64]>,
 }
 
-impl Hand {
-    pub fn deal(mix: &BlockMix, key: u64) -> Self {
+impl SizeCycle {
+    pub fn shuffled(mix: &BlockMix, key: u64) -> Self {
         let mut sizes = if mix.sizes().count() == 1 { vec![mix.largest()] } else { mix.hand() };
         sizes.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(key));
         Self { mix: mix.clone(), edges: edges(0, &sizes).collect() }
     }
 
-    pub fn is_even(&self) -> bool {
+    pub fn is_fixed_size(&self) -> bool {
         self.count() == 1
     }
 
@@ -69,37 +69,37 @@ impl Hand {
 
 impl Tiling {
     /// `key` must be the same for all threads on one file.
-    pub fn new(hand: Hand, size_bytes: u64, key: u64) -> Self {
-        let (hands, rest_bytes) = (size_bytes / hand.bytes(), size_bytes % hand.bytes());
+    pub fn new(cycle: SizeCycle, size_bytes: u64, key: u64) -> Self {
+        let (cycles, rest_bytes) = (size_bytes / cycle.bytes(), size_bytes % cycle.bytes());
         let mut random = Xoshiro256PlusPlus::seed_from_u64(key);
         let (mut sizes, mut left_bytes, mut owed_bytes) = (Vec::new(), rest_bytes, 0.0);
         // Rounding by chance keeps the shares over many small files. The smallest size fills up.
-        let (mean_bytes, chance) = (hand.mix.mean_bytes(), random.random::<f64>());
-        for &(size, Share(share)) in hand.mix.shares().iter().rev() {
+        let (mean_bytes, chance) = (cycle.mix.mean_bytes(), random.random::<f64>());
+        for &(size, Share(share)) in cycle.mix.shares().iter().rev() {
             owed_bytes += rest_bytes as f64 * share * size.0 as f64 / mean_bytes;
             let wanted = (owed_bytes / size.0 as f64 + chance) as u64;
-            let wanted = if size.0 == hand.shortest_bytes() { u64::MAX } else { wanted };
+            let wanted = if size.0 == cycle.shortest_bytes() { u64::MAX } else { wanted };
             let count = wanted.min(left_bytes / size.0);
             sizes.extend((0..count).map(|_| size));
             left_bytes -= count * size.0;
             owed_bytes -= (count * size.0) as f64;
         }
         sizes.shuffle(&mut random);
-        let last_edges = edges(hands * hand.bytes(), &sizes).collect();
-        Self { dealt_tiles: hands * hand.count(), hand, last_edges }
+        let last_edges = edges(cycles * cycle.bytes(), &sizes).collect();
+        Self { full_cycle_tiles: cycles * cycle.count(), cycle, last_edges }
     }
 
     pub fn tiles(&self) -> u64 {
-        self.dealt_tiles + self.last_edges.len() as u64 - 1
+        self.full_cycle_tiles + self.last_edges.len() as u64 - 1
     }
 
     #[inline]
     pub fn tile(&self, number: u64) -> Range<u64> {
-        let (base, edges, index) = match number.checked_sub(self.dealt_tiles) {
+        let (base, edges, index) = match number.checked_sub(self.full_cycle_tiles) {
             Some(index) => (0, &self.last_edges[..], index as usize),
             None => {
-                let (hands, index) = (number / self.hand.count(), number % self.hand.count());
-                (hands * self.hand.bytes(), &self.hand.edges[..], index as usize)
+                let (cycles, index) = (number / self.cycle.count(), number % self.cycle.count());
+                (cycles * self.cycle.bytes(), &self.cycle.edges[..], index as usize)
             }
         };
         base + edges[index]..base + edges[index + 1]

@@ -30,25 +30,25 @@ use crate::sys::{cpu, process, signal};
 /// No CPU quota keeps a process waiting for longer.
 const SHORTEST_FREEZE: Duration = Duration::from_secs(1);
 /// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub struct WorkerPool {
     workers: Vec<WorkerHandle>,
     pub control: Arc<TrialControl>,
     finished: Receiver<(usize, JobResult)>,
     /// In the order of the jobs.
-    pub outcomes: Vec<Option<JobResult>>,
-    looked: Instant,
+    pub results: Vec<Option<JobResult>>,
+    polled: Instant,
     /// The bytes moved at the latest look, and when they last grew.
-    movement: (u64, Instant),
+    progress: (u64, Instant),
 }
 
 struct WorkerHandle {
-    /// A message starts the thread, and hanging up dismisses it.
-    orders: Sender<()>,
+    /// A message starts the thread, and dropping the sender ends it.
+    start: Sender<()>,
     /// None once it has been given up on.
     thread: Option<JoinHandle<Option<Mapping>>>,
-    in_flight_table: Option<Arc<InFlightTable>>,
+    table: Option<Arc<InFlightTable>>,
 }
 
 /// One thread's side of the pool.
@@ -57,7 +57,7 @@ struct WorkerChannels {
     allowance: Allowance,
     control: Arc<TrialControl>,
     ready: Sender<Result<(usize, Arc<InFlightTable>)>>,
-    orders: Receiver<()>,
+    start: Receiver<()>,
     finished: Sender<(usize, JobResult)>,
 }
 
@@ -70,40 +70,40 @@ impl WorkerPool {
             workers: Vec::new(),
             control: Arc::default(),
             finished,
-            outcomes: jobs.iter().map(|_| None).collect(),
-            looked: Instant::now(),
-            movement: (0, Instant::now()),
+            results: jobs.iter().map(|_| None).collect(),
+            polled: Instant::now(),
+            progress: (0, Instant::now()),
         };
         let workloads: Vec<_> = jobs.iter().map(|job| &job.workload).collect();
         let allowances =
             locked_memory::share(&workloads, process::lockable_bytes(), engine::rings_lock_memory);
         let mut spare = std::mem::take(spare).into_iter();
         for (index, job) in jobs.into_iter().enumerate() {
-            let (orders, obeyed) = channel();
+            let (start, started) = channel();
             let channels = WorkerChannels {
                 index,
                 allowance: allowances[index],
                 control: Arc::clone(&pool.control),
                 ready: ready.clone(),
-                orders: obeyed,
+                start: started,
                 finished: finish.clone(),
             };
             let buffers = spare.next();
             let thread = thread::Builder::new().name("iotoll-worker".to_owned());
             let thread = thread.spawn(move || channels.work(job, buffers));
             let thread = thread.map_err(|error| Failure::io("start a worker thread", error))?;
-            pool.workers.push(WorkerHandle { orders, thread: Some(thread), in_flight_table: None });
+            pool.workers.push(WorkerHandle { start, thread: Some(thread), table: None });
         }
         drop(ready);
         for ready in readiness.iter().take(pool.workers.len()) {
-            let (index, in_flight_table) = ready?;
-            pool.workers[index].in_flight_table = Some(in_flight_table);
+            let (index, table) = ready?;
+            pool.workers[index].table = Some(table);
         }
         Ok(pool)
     }
 
     pub fn start(&self) {
-        self.workers.iter().for_each(|worker| _ = worker.orders.send(()));
+        self.workers.iter().for_each(|worker| _ = worker.start.send(()));
     }
 
     pub fn abort(&self) {
@@ -131,14 +131,14 @@ impl WorkerPool {
     }
 
     fn wait_until(&mut self, until: Instant) -> bool {
-        while self.outcomes.iter().any(Option::is_none) {
+        while self.results.iter().any(Option::is_none) {
             match self.finished.recv_timeout(until.saturating_duration_since(Instant::now())) {
-                Ok((index, outcome)) => _ = self.outcomes[index].get_or_insert(outcome),
+                Ok((index, result)) => _ = self.results[index].get_or_insert(result),
                 Err(_) => {
                     let mut threads = self.workers.iter().flat_map(|worker| &worker.thread);
                     assert!(!threads.any(JoinHandle::is_finished), "a worker thread panicked");
-                    if self.looked.elapsed() >= LOOK_EVERY {
-                        self.look();
+                    if self.polled.elapsed() >= POLL_EVERY {
+                        self.poll();
                     }
                     return false;
                 }
@@ -148,25 +148,25 @@ impl WorkerPool {
         true
     }
 
-    /// Posts the oldest request, and takes over the counters of any thread that is given up on.
-    fn look(&mut self) {
-        self.looked = Instant::now();
+    /// Publishes the oldest request, and takes over the counters of any thread that is given up on.
+    fn poll(&mut self) {
+        self.polled = Instant::now();
         let Some(&start_ns) = self.control.start_ns.get() else { return };
         let bytes = self.control.totals().bytes;
-        if bytes != self.movement.0 {
-            self.movement = (bytes, self.looked);
+        if bytes != self.progress.0 {
+            self.progress = (bytes, self.polled);
         }
         let now_ns = MachineClock::get().now_ns();
-        let (_, quiet_since) = self.movement;
+        let (_, quiet_since) = self.progress;
         let mut waits = Vec::new();
-        for (worker, outcome) in self.workers.iter_mut().zip(&mut self.outcomes) {
-            let (Some(in_flight_table), None) = (&worker.in_flight_table, &outcome) else {
+        for (worker, result) in self.workers.iter_mut().zip(&mut self.results) {
+            let (Some(table), None) = (&worker.table, &result) else {
                 continue;
             };
-            match in_flight_table.pending(now_ns, quiet_since) {
+            match table.pending(now_ns, quiet_since) {
                 Some(pending) if pending.is_timed_out(quiet_since.elapsed()) => {
                     self.control.abort.store(true, Relaxed);
-                    *outcome = Some(in_flight_table.abandon(&pending, now_ns - start_ns));
+                    *result = Some(table.abandon(&pending, now_ns - start_ns));
                     worker.thread = None;
                 }
                 pending => waits.extend(pending),
@@ -233,7 +233,7 @@ impl WorkerChannels {
                 ..workload.queue.ring
             },
             depth: workload.depth as usize,
-            most_reaped: workload.queue.batching.take.map_or(workload.depth, NonZero::get) as usize,
+            max_reaped: workload.queue.batching.take.map_or(workload.depth, NonZero::get) as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
             buffers: std::ptr::slice_from_raw_parts_mut(mapping.start(), length),
@@ -273,14 +273,14 @@ impl WorkerStart<'_> {
         // SAFETY: the buffers were sized for this job, and belong to this thread.
         let worker = unsafe { Worker::new(job, buffers, &channels.control, MachineClock::get()) };
         let ready = channels.ready.send(Ok((channels.index, Arc::clone(&worker.in_flight_table))));
-        if ready.is_err() || channels.orders.recv().is_err() {
+        if ready.is_err() || channels.start.recv().is_err() {
             return Ok(false);
         }
-        let mut outcome = worker.run(engine);
-        outcome.counters.features.extend(pages.map(pages_feature));
-        let left_in_flight = outcome.left_in_flight;
-        let _ = channels.finished.send((channels.index, outcome));
-        let _ = channels.orders.recv();
+        let mut result = worker.run(engine);
+        result.counters.features.extend(pages.map(pages_feature));
+        let left_in_flight = result.left_in_flight;
+        let _ = channels.finished.send((channels.index, result));
+        let _ = channels.start.recv();
         Ok(left_in_flight)
     }
 }

@@ -8,7 +8,7 @@ mod untimed_io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::data::generation_map::{Before, GenerationMap};
+use super::data::generation_map::{GenerationMap, Initial};
 use super::data::payload::{self, Density};
 use super::data::run_id::Run;
 use super::data::verified::Verified;
@@ -63,15 +63,15 @@ impl PreparedVolume {
         let generation_map = verifies.then(|| {
             let is_written = users.iter().any(|workload| workload.op.writes_data());
             let is_tape = volume.drive.is_some();
-            let before = if needs_filling {
-                Before::Filled
+            let initial = if needs_filling {
+                Initial::Filled
             } else if !is_written {
-                Before::EarlierRun(schedule.seed_given.then_some(schedule.seed))
+                Initial::EarlierRun(schedule.seed_given.then_some(schedule.seed))
             } else if is_tape {
                 // Only what was just written is read back, and a tape has no size to map.
-                Before::EarlierRun(Some(schedule.seed))
+                Initial::EarlierRun(Some(schedule.seed))
             } else {
-                Before::Unknown
+                Initial::Unknown
             };
             let end = if is_written && !is_tape { range.end } else { range.start };
             let written = range.start..end;
@@ -81,7 +81,7 @@ impl PreparedVolume {
                 Run::new_id(),
                 written,
                 block.0,
-                before,
+                initial,
             ))
         });
         let verified = Verified::new(volume.drive.is_none().then(|| range.clone()), block);
@@ -167,7 +167,7 @@ impl PreparedVolume {
     }
 
     /// Adds to a workload's counters what only shows from outside its threads.
-    pub fn complete(&mut self, counters: &mut WorkloadCounters) {
+    pub fn add_counters(&mut self, counters: &mut WorkloadCounters) {
         self.positioning.inspect(|positioning| positioning.add_to(counters));
         let cached_bytes = self.cached_bytes.and_then(|before| {
             Some(self.volume.handle(0, false).cached_bytes()?.saturating_sub(before))

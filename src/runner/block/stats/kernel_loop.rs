@@ -6,7 +6,7 @@ use crate::sys::module;
 
 impl ThreadStats {
     /// Both count their intervals from the start of the trial, which has lasted `elapsed_ns`.
-    pub fn absorb(&self, kernel: &module::Tally, elapsed_ns: u64) {
+    pub fn add_from_kernel(&self, kernel: &module::Tally, elapsed_ns: u64) {
         self.advance_to(elapsed_ns);
         let Intervals { marks, length_ns } = &mut *self.intervals();
         let kinds = [RequestKind::Read, RequestKind::Write, RequestKind::Flush];

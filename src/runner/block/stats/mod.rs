@@ -11,7 +11,7 @@ use relaxed_u64::RelaxedU64;
 
 const FIRST_INTERVAL_NS: u64 = 10_000_000;
 /// When a series has this many intervals, neighbours are joined.
-const MOST_INTERVALS: usize = 256;
+const MAX_INTERVALS: usize = 256;
 /// 2⁴⁴ ns is nearly five hours.
 const BUCKETS: usize = Histogram::bucket_of(1 << 44);
 
@@ -68,7 +68,7 @@ impl Latencies {
         &self.buckets[Histogram::bucket_of(latency_ns).min(BUCKETS - 1)]
     }
 
-    fn saved(&self) -> Option<Histogram> {
+    fn to_counters(&self) -> Option<Histogram> {
         let counts = self.buckets.iter().map(RelaxedU64::get).enumerate();
         let used = counts.filter(|(_, count)| *count > 0);
         let buckets: Vec<_> =
@@ -80,7 +80,7 @@ impl Latencies {
 
 impl ThreadStats {
     pub fn new() -> Self {
-        let marks = Vec::with_capacity(MOST_INTERVALS);
+        let marks = Vec::with_capacity(MAX_INTERVALS);
         Self {
             ios: Default::default(),
             bytes: Default::default(),
@@ -121,7 +121,7 @@ impl ThreadStats {
                 return end_ns;
             }
             marks.push(RequestKind::ALL.map(|kind| self.totals(kind)));
-            if marks.len() == MOST_INTERVALS {
+            if marks.len() == MAX_INTERVALS {
                 let mut keep = true;
                 marks.retain(|_| {
                     keep = !keep;
@@ -132,13 +132,13 @@ impl ThreadStats {
         }
     }
 
-    pub fn saved(&self) -> WorkloadCounters {
+    pub fn to_counters(&self) -> WorkloadCounters {
         WorkloadCounters {
             read: self.stream(RequestKind::Read),
             write: self.stream(RequestKind::Write),
             trim: self.stream(RequestKind::Trim),
             flush: self.stream(RequestKind::Flush),
-            latency_from_due: self.from_due.saved(),
+            latency_from_due: self.from_due.to_counters(),
             ..WorkloadCounters::default()
         }
     }
@@ -156,7 +156,7 @@ impl ThreadStats {
             ios: steps(|totals| totals.ios),
             bytes: steps(|totals| totals.bytes),
         };
-        Some(Stream { ios, bytes, latency: self.latencies[kind as usize].saved()?, series })
+        Some(Stream { ios, bytes, latency: self.latencies[kind as usize].to_counters()?, series })
     }
 }
 
@@ -171,7 +171,7 @@ mod tests {
             let stats = ThreadStats::new();
             stats.add(RequestKind::Read, 1, latency_ns);
             stats.add(RequestKind::Read, 1, 4_000_000_000_000);
-            let median_ns = stats.saved().read.unwrap().latency.quantile_ns(0.5).unwrap();
+            let median_ns = stats.to_counters().read.unwrap().latency.quantile_ns(0.5).unwrap();
             assert!(
                 (median_ns / latency_ns as f64 - 1.0).abs() < 0.004,
                 "{latency_ns} read as {median_ns}"
@@ -186,7 +186,7 @@ mod tests {
             stats.advance_to(second * 1_000_000_000);
             stats.add(RequestKind::Write, 10, 1);
         }
-        let series = stats.saved().write.unwrap().series;
+        let series = stats.to_counters().write.unwrap().series;
         assert_eq!((series.interval_seconds, series.ios.len()), (5.12, 196));
         assert_eq!(series.ios[99..151], [&[5][..], &[0; 50], &[6]].concat());
         assert_eq!(series.bytes.iter().sum::<u64>(), 7440);

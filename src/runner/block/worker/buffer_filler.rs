@@ -11,18 +11,18 @@ use crate::sys::cpu;
 /// A span this far beyond the usual was spent off the CPU.
 const PREEMPTED_FACTOR: u64 = 4;
 const PREEMPTED_MARGIN_NS: u64 = 50_000;
-const LONGEST_FIRST_SPAN_NS: u64 = 500_000;
+const MAX_FIRST_SPAN_NS: u64 = 500_000;
 /// The thread's CPU clock costs a system call, which only so much data makes negligible. Smaller
 /// blocks go by the wall clock, and are rarely preempted.
-const LEAST_BYTES_FOR_CPU_CLOCK: usize = 512 << 10;
-const CPU_CLOCK_MOST_NS: u64 = 5_000;
+const MIN_BYTES_FOR_CPU_CLOCK: usize = 512 << 10;
+const CPU_CLOCK_MAX_NS: u64 = 5_000;
 
 pub struct BufferFiller {
     /// The buffers start as zeros, and stay so while nothing is read into them.
-    is_ready_made: bool,
+    stays_zero: bool,
     density: Density,
     key: u64,
-    /// Whole repeats of the motif, enough to be worth a call to copy.
+    /// Whole repeats of the buffer pattern, enough to be worth a call to copy.
     buffer_pattern: Option<Box<[u8]>>,
     pub verifies: bool,
     pub verified_bytes: u64,
@@ -36,7 +36,7 @@ impl BufferFiller {
         let pattern = job.workload.contents.buffer_pattern.as_ref();
         let is_zeros = job.workload.data == Data::Zeros && pattern.is_none();
         Self {
-            is_ready_made: is_zeros && job.workload.op == Op::Write,
+            stays_zero: is_zeros && job.workload.op == Op::Write,
             density: job.workload.data.into(),
             key: job.key,
             buffer_pattern: pattern.map(|one| one.repeat(4096usize.div_ceil(one.len())).into()),
@@ -50,7 +50,7 @@ impl BufferFiller {
 
     /// This and [`Self::check`] take the time at which they begin, and return that at which they end.
     #[inline]
-    pub fn make(
+    pub fn fill(
         &mut self,
         buffer: &mut [u8],
         generation_map: Option<&GenerationMap>,
@@ -58,7 +58,7 @@ impl BufferFiller {
         now_ns: u64,
         clock: &impl Clock,
     ) -> u64 {
-        if self.is_ready_made && generation_map.is_none() {
+        if self.stays_zero && generation_map.is_none() {
             return now_ns;
         }
         let cpu_before_ns = cpu_time_for(buffer);
@@ -73,7 +73,7 @@ impl BufferFiller {
                 payload::fill(buffer, offset, mix(self.key.wrapping_add(self.spans)), self.density)
             }
         }
-        self.spend(cpu_before_ns, now_ns, clock)
+        self.count_time(cpu_before_ns, now_ns, clock)
     }
 
     pub fn check(
@@ -89,24 +89,24 @@ impl BufferFiller {
         let checked_bytes = generation_map.check(data, offset, self.density, checked)?;
         self.verified_bytes += checked_bytes;
         self.unverified_bytes += data.len() as u64 - checked_bytes;
-        Ok(self.spend(cpu_before_ns, now_ns, clock))
+        Ok(self.count_time(cpu_before_ns, now_ns, clock))
     }
 
     /// Without the CPU clock, a span in which the thread was preempted counts as a usual one.
     #[inline]
-    fn spend(&mut self, cpu_before_ns: Option<u64>, start_ns: u64, clock: &impl Clock) -> u64 {
+    fn count_time(&mut self, cpu_before_ns: Option<u64>, start_ns: u64, clock: &impl Clock) -> u64 {
         let exact_ns = cpu_before_ns.map(|before_ns| cpu::this_thread_ns() - before_ns);
         let end_ns = clock.now_ns();
         let span_ns = end_ns.saturating_sub(start_ns);
-        // Unless the thread was preempted, the span is as true, and covers reading the CPU clock too.
+        // Unless the thread was preempted, the span is right too, and includes the clock call.
         let exact_ns = exact_ns
-            .map(|cpu_ns| if span_ns < cpu_ns + CPU_CLOCK_MOST_NS { span_ns } else { cpu_ns });
+            .map(|cpu_ns| if span_ns < cpu_ns + CPU_CLOCK_MAX_NS { span_ns } else { cpu_ns });
         self.spent_ns += exact_ns.unwrap_or_else(|| {
             if span_ns <= PREEMPTED_MARGIN_NS {
                 return span_ns;
             }
             let usual_ns =
-                self.spent_ns.checked_div(self.spans).unwrap_or(span_ns.min(LONGEST_FIRST_SPAN_NS));
+                self.spent_ns.checked_div(self.spans).unwrap_or(span_ns.min(MAX_FIRST_SPAN_NS));
             if span_ns > PREEMPTED_FACTOR * usual_ns + PREEMPTED_MARGIN_NS {
                 usual_ns
             } else {
@@ -120,5 +120,5 @@ impl BufferFiller {
 
 #[inline]
 fn cpu_time_for(data: &[u8]) -> Option<u64> {
-    (data.len() >= LEAST_BYTES_FOR_CPU_CLOCK).then(cpu::this_thread_ns)
+    (data.len() >= MIN_BYTES_FOR_CPU_CLOCK).then(cpu::this_thread_ns)
 }

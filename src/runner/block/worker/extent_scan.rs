@@ -17,16 +17,16 @@ impl<C: Clock> Worker<'_, C> {
     ) -> io::Result<()> {
         let time_ns = scan.time.map_or(u64::MAX, |time| time.as_nanos() as u64);
         self.now_ns = self.clock.now_ns();
-        for (place, ScanExtent { lead_in, timed }) in scan.extents.iter().enumerate() {
-            if place >= ExtentScan::FEWEST_EXTENTS && self.now_ns - self.start_ns >= time_ns {
+        for (index, ScanExtent { lead_in, timed }) in scan.extents.iter().enumerate() {
+            if index >= ExtentScan::FEWEST_EXTENTS && self.now_ns - self.start_ns >= time_ns {
                 break;
             }
             if self.job.workload.mode != Mode::Direct {
-                self.cool_range(engine, 0, lead_in.start.min(timed.start)..timed.end);
+                self.evict_range(engine, 0, lead_in.start.min(timed.start)..timed.end);
             }
-            self.cross(engine, lead_in)?;
+            self.transfer_range(engine, lead_in)?;
             let start_ns = self.clock.now_ns();
-            self.cross(engine, timed)?;
+            self.transfer_range(engine, timed)?;
             if self.cut_short {
                 break;
             }
@@ -36,19 +36,23 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     /// Writes end with a flush, or a drive's cache would take a short extent whole.
-    fn cross(&mut self, engine: &mut dyn DynEngine<C>, range: &Range<u64>) -> io::Result<()> {
+    fn transfer_range(
+        &mut self,
+        engine: &mut dyn DynEngine<C>,
+        range: &Range<u64>,
+    ) -> io::Result<()> {
         let (length, block_bytes) = (range.end - range.start, self.job.workload.block.0);
         let tail_bytes = length % block_bytes;
         let blocks = (range.start, length / block_bytes, block_bytes);
         let tail = (range.end - tail_bytes, u64::from(tail_bytes > 0), tail_bytes);
         for (offset, requests, request_bytes) in [blocks, tail] {
             if requests > 0 && !self.cut_short {
-                self.job.offsets.aim(offset, requests, request_bytes);
+                self.job.offsets.set_sequential(offset, requests, request_bytes);
                 self.stopping = false;
                 self.transfer(engine)?;
             }
         }
-        self.closing_flush(engine);
+        self.final_flush(engine);
         Ok(())
     }
 }

@@ -17,14 +17,14 @@ use crate::sys::module::{self, Run};
 /// What lasts from one call of the kernel's loop to the next.
 pub struct KernelLoop {
     moved_bytes: Arc<AtomicU64>,
-    dice: u64,
+    rng: u64,
     /// The CPU time of all its calls.
     spent_ns: u64,
 }
 
 impl<C: Clock> Worker<'_, C> {
     /// Makes the data to write, once: the kernel only stamps it.
-    pub fn ready_for_its_loop(mut self) -> Self {
+    pub fn with_kernel_loop(mut self) -> Self {
         let workload = &self.job.workload;
         if workload.looping != Some(Loop::Kernel) {
             return self;
@@ -36,16 +36,19 @@ impl<C: Clock> Worker<'_, C> {
             let key = mix(self.job.key.wrapping_add(slot.into()));
             payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
         }
-        self.kernel_loop =
-            Some(KernelLoop { moved_bytes: self.control.gauge(), dice: self.job.key, spent_ns: 0 });
+        self.kernel_loop = Some(KernelLoop {
+            moved_bytes: self.control.kernel_counter(),
+            rng: self.job.key,
+            spent_ns: 0,
+        });
         self
     }
 
-    /// One call, unless a signal that asks for no end comes between.
+    /// Calls the kernel once, and again after any signal that does not end the trial.
     #[cold]
     pub fn transfer_in_kernel(&mut self, module: &Module) -> io::Result<()> {
         let Some(mut state) = self.kernel_loop.take() else { return Ok(()) };
-        let mut run = Run { dice: state.dice, ..self.trial_spec() };
+        let mut run = Run { dice: state.rng, ..self.kernel_run() };
         let mut called = Ok(());
         let issued_before = self.issued.ios;
         let before_ns = cpu::this_thread_ns();
@@ -66,13 +69,13 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.job.offsets.skip(self.issued.ios - issued_before);
         self.dirty[0] = self.unflushed_writes > 0;
-        state.dice = run.dice;
+        state.rng = run.dice;
         state.spent_ns += cpu::this_thread_ns() - before_ns;
         self.kernel_loop = Some(state);
         called
     }
 
-    fn trial_spec(&self) -> Run {
+    fn kernel_run(&self) -> Run {
         let workload = &self.job.workload;
         let (order, length, left_ios) = self.job.offsets.for_kernel();
         let flag = |holds: bool, flag: u16| if holds { flag } else { 0 };
@@ -111,7 +114,7 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     /// The kernel splits a thread's time by samples, and so may call some of its own loop user time.
-    pub fn mend_split(&self, time: CpuTime) -> CpuTime {
+    pub fn correct_cpu_split(&self, time: CpuTime) -> CpuTime {
         let spent_ns = self.kernel_loop.as_ref().map_or(0, |state| state.spent_ns);
         let system_ns = time.system_ns.max(spent_ns.min(time.total_ns()));
         CpuTime { user_ns: time.total_ns() - system_ns, system_ns }
@@ -121,7 +124,7 @@ impl<C: Clock> Worker<'_, C> {
         let (Some(module), Some(_)) = (engine.module(), &self.kernel_loop) else { return };
         match module.channel.tally() {
             Ok(stats) => {
-                self.stats.absorb(&stats, self.now_ns - self.start_ns);
+                self.stats.add_from_kernel(&stats, self.now_ns - self.start_ns);
                 self.longest_gap_ns = stats.longest_gap_ns;
             }
             Err(error) => self.fail(request_error::of_call("fetch the kernel's counters", error)),

@@ -1,11 +1,11 @@
-//! The loop that every engine runs. Nothing on its path allocates, locks or writes what another
-//! thread does.
+//! The loop that every engine runs: `issue` queues requests, the engine submits them, and
+//! `complete` counts each one. Nothing on its path allocates, locks or shares a written word.
 
+mod between_requests;
 mod buffer_filler;
 mod dyn_engine;
 mod extent_scan;
 mod kernel_loop;
-mod pauses;
 mod requests;
 
 use std::io;
@@ -17,7 +17,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::in_flight::{InFlightTable, Slot};
 use super::job::{Job, JobResult, TrialControl};
-use super::offsets::Step;
+use super::offsets::IoRange;
 use super::request_error;
 use super::stats::{ThreadStats, Totals};
 use crate::engine::{Engine, Wait};
@@ -32,7 +32,7 @@ use buffer_filler::BufferFiller;
 pub use dyn_engine::DynEngine;
 
 /// How long a waiting thread may stay away from the stop flag.
-const LONGEST_SLEEP_NS: u64 = 50_000_000;
+const MAX_SLEEP_NS: u64 = 50_000_000;
 
 pub struct Worker<'a, C> {
     job: Job,
@@ -47,27 +47,27 @@ pub struct Worker<'a, C> {
     /// `RWF_` flags, by [`RequestKind`].
     flags: [u32; 4],
     pub in_flight_table: Arc<InFlightTable>,
-    /// These two are the in-flight table's, and one step nearer.
+    /// These two are the in-flight table's, cached to save a pointer load.
     slots: Arc<[Slot]>,
     stats: Arc<ThreadStats>,
     /// Slot numbers: as many as are in flight are taken from the end, and the rest are free.
     free: Box<[u32]>,
     filler: BufferFiller,
-    dice: Xoshiro256PlusPlus,
+    rng: Xoshiro256PlusPlus,
     /// A request that must wait, as verification allows no two on one block.
-    deferred: Option<(RequestKind, Step)>,
+    deferred: Option<(RequestKind, IoRange)>,
 
     /// Whether requests may be issued. When not, those in flight drain and `between_requests` decides.
-    open: bool,
+    may_issue: bool,
     stopping: bool,
     /// Whether a full queue has yet to drain to its low mark.
     draining: bool,
     pass_ended: bool,
     /// A file that is to be flushed, as a pass over it has ended.
-    closing: Option<u32>,
+    file_to_flush: Option<u32>,
     issued: Totals,
-    /// The value of `issued.ios` at which to think.
-    next_thought: u64,
+    /// The value of `issued.ios` at which the next think time begins.
+    think_at_ios: u64,
     /// For each file: whether it was written since it was last flushed.
     dirty: Box<[bool]>,
     latest_written: u32,
@@ -121,15 +121,15 @@ impl<'a, C: Clock> Worker<'a, C> {
             stats: Arc::clone(&in_flight_table.stats),
             in_flight_table,
             filler: BufferFiller::new(&job),
-            dice: Xoshiro256PlusPlus::seed_from_u64(workload.access.seed.unwrap_or(job.key)),
+            rng: Xoshiro256PlusPlus::seed_from_u64(workload.access.seed.unwrap_or(job.key)),
             deferred: None,
-            open: false,
-            stopping: job.offsets.is_spent(),
+            may_issue: false,
+            stopping: job.offsets.is_exhausted(),
             draining: false,
             pass_ended: false,
-            closing: None,
+            file_to_flush: None,
             issued: Totals::default(),
-            next_thought: workload.pacing.think.map_or(u64::MAX, |think| think.after_ios.get()),
+            think_at_ios: workload.pacing.think.map_or(u64::MAX, |think| think.after_ios.get()),
             dirty: vec![false; job.files.len()].into(),
             latest_written: 0,
             unflushed_writes: 0,
@@ -152,7 +152,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             kernel_loop: None,
             job,
         }
-        .ready_for_its_loop()
+        .with_kernel_loop()
     }
 
     pub fn run(mut self, engine: &mut dyn DynEngine<C>) -> JobResult {
@@ -176,14 +176,14 @@ impl<'a, C: Clock> Worker<'a, C> {
             self.fail(request_error::of_call(action, error));
         }
         let transfer_ns = self.now_ns - self.start_ns;
-        self.closing_flush(engine);
+        self.final_flush(engine);
         if self.job.workload.pacing.ends_all {
             self.control.finish.store(true, std::sync::atomic::Ordering::Relaxed);
         }
-        let time = self.mend_split(cpu::this_thread_time().since(time_before));
+        let time = self.correct_cpu_split(cpu::this_thread_time().since(time_before));
 
         self.collect_from_kernel(engine);
-        let mut counters = self.stats.saved();
+        let mut counters = self.stats.to_counters();
         counters.transfer_seconds = transfer_ns as f64 / 1e9;
         counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
         counters.delay_seconds =
@@ -198,7 +198,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         counters.features = engine.features().into_iter().map(str::to_owned).collect();
         JobResult {
             counters,
-            taken: self.job.offsets.taken(),
+            issued: self.job.offsets.issued(),
             time,
             payload_ns: self.filler.spent_ns,
             unflushed: self.dirty.contains(&true),
@@ -216,7 +216,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         }
         let Job { workload, offsets, pace, .. } = &self.job;
         let is_lean = workload.op == Op::Read
-            && offsets.is_even()
+            && offsets.is_fixed_size()
             && pace.is_none()
             && !self.filler.verifies
             && workload.pacing.think.is_none()

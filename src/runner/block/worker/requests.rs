@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use rand::Rng;
 
-use super::{LONGEST_SLEEP_NS, Worker};
+use super::{MAX_SLEEP_NS, Worker};
 use crate::engine::{Action, Completion, Engine, Request, Wait};
 use crate::plan::Op;
 use crate::runner::RequestKind;
-use crate::runner::block::{job::JobFile, offsets::Step, request_error};
+use crate::runner::block::{job::JobFile, offsets::IoRange, request_error};
 use crate::sys::clock::Clock;
 use crate::target::Handle;
 
@@ -34,7 +34,7 @@ impl<C: Clock> Worker<'_, C> {
             }
         }
         let mut made_bytes = 0;
-        while self.open && *in_flight < depth {
+        while self.may_issue && *in_flight < depth {
             if (!E::SYNCHRONOUS && *in_flight == batch_end)
                 || (!LEAN && made_bytes >= BATCH_PAYLOAD_BYTES)
             {
@@ -44,39 +44,39 @@ impl<C: Clock> Worker<'_, C> {
             let due_ns =
                 pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
             if due_ns > self.now_ns {
-                let wait_ns = (due_ns - self.now_ns).min(LONGEST_SLEEP_NS);
+                let wait_ns = (due_ns - self.now_ns).min(MAX_SLEEP_NS);
                 return Wait::AtMost(Duration::from_nanos(wait_ns));
             }
-            let Some((kind, step)) = self.choose::<E, LEAN>(*in_flight) else { break };
-            let number = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
-            self.slots[number as usize].set(kind, step);
+            let Some((kind, range)) = self.next_request::<E, LEAN>(*in_flight) else { break };
+            let index = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
+            self.slots[index as usize].set(kind, range);
             if !LEAN {
-                self.slots[number as usize].due_ns.set(due_ns);
+                self.slots[index as usize].due_ns.set(due_ns);
             }
             if kind == RequestKind::Write {
-                self.fill_buffer(number, step);
-                made_bytes += u64::from(step.length);
+                self.fill_buffer(index, range);
+                made_bytes += u64::from(range.length);
             }
-            self.queue(engine, number, kind, step, 0);
+            self.queue(engine, index, kind, range, 0);
             *in_flight += 1;
             self.issued.ios += 1;
             if !LEAN {
-                self.issued.bytes += u64::from(step.length);
-                self.open &= self.issued.ios != self.next_thought;
+                self.issued.bytes += u64::from(range.length);
+                self.may_issue &= self.issued.ios != self.think_at_ios;
                 self.draining = *in_flight == depth;
             }
-            if step.is_milestone {
-                self.reach_milestone(step.file);
+            if range.at_boundary {
+                self.on_boundary(range.file);
             }
         }
         Wait::Forever
     }
 
     #[inline(always)]
-    fn choose<E: Engine, const LEAN: bool>(
+    fn next_request<E: Engine, const LEAN: bool>(
         &mut self,
         in_flight: usize,
-    ) -> Option<(RequestKind, Step)> {
+    ) -> Option<(RequestKind, IoRange)> {
         if LEAN {
             return Some((RequestKind::Read, self.job.offsets.next::<true>(RequestKind::Read)?));
         }
@@ -86,8 +86,8 @@ impl<C: Clock> Worker<'_, C> {
         });
         match chosen {
             None => self.stop(),
-            Some((_, step))
-                if !E::SYNCHRONOUS && self.filler.verifies && self.is_busy(step, in_flight) =>
+            Some((_, range))
+                if !E::SYNCHRONOUS && self.filler.verifies && self.is_busy(range, in_flight) =>
             {
                 self.deferred = chosen
             }
@@ -96,13 +96,13 @@ impl<C: Clock> Worker<'_, C> {
         None
     }
 
-    fn is_busy(&self, step: Step, in_flight: usize) -> bool {
+    fn is_busy(&self, range: IoRange, in_flight: usize) -> bool {
         let free = &self.free[..self.free.len() - in_flight];
-        (0..).zip(&*self.slots).any(|(number, slot)| {
-            slot.offset.get() < step.offset + u64::from(step.length)
-                && step.offset < slot.offset.get() + slot.length.get()
-                && slot.file.get() == u64::from(step.file)
-                && !free.contains(&number)
+        (0..).zip(&*self.slots).any(|(index, slot)| {
+            slot.offset.get() < range.offset + u64::from(range.length)
+                && range.offset < slot.offset.get() + slot.length.get()
+                && slot.file.get() == u64::from(range.file)
+                && !free.contains(&index)
         })
     }
 
@@ -111,7 +111,7 @@ impl<C: Clock> Worker<'_, C> {
         let read_share = self.job.workload.read_share.0;
         match self.job.workload.op {
             Op::Read => RequestKind::Read,
-            Op::Mixed if f64::from(self.dice.next_u32()) < read_share * 2f64.powi(32) => {
+            Op::Mixed if f64::from(self.rng.next_u32()) < read_share * 2f64.powi(32) => {
                 RequestKind::Read
             }
             Op::Write | Op::Mixed => RequestKind::Write,
@@ -121,22 +121,22 @@ impl<C: Clock> Worker<'_, C> {
 
     /// For a write that has yet to be queued.
     #[inline(always)]
-    fn fill_buffer(&mut self, number: u32, Step { file, offset, length, .. }: Step) {
+    fn fill_buffer(&mut self, index: u32, IoRange { file, offset, length, .. }: IoRange) {
         // SAFETY: the kernel does not have the slot yet, so no one else is using its buffer.
-        let buffer = unsafe { self.buffer(number, length) };
+        let buffer = unsafe { self.buffer(index, length) };
         let generation_map = self.job.files[file as usize].generation_map.as_deref();
-        self.now_ns = self.filler.make(buffer, generation_map, offset, self.now_ns, &self.clock);
+        self.now_ns = self.filler.fill(buffer, generation_map, offset, self.now_ns, &self.clock);
         (self.dirty[file as usize], self.latest_written) = (true, file);
         self.unflushed_writes += 1;
-        self.open = self.unflushed_writes < self.flush_after_writes;
+        self.may_issue = self.unflushed_writes < self.flush_after_writes;
     }
 
     /// # Safety
     /// The kernel must not be using the slot, and the slice must be gone before it does. `length`
     /// must be no more than the workload's block.
     #[inline(always)]
-    pub unsafe fn buffer<'buffer>(&self, number: u32, length: u32) -> &'buffer mut [u8] {
-        let start = self.buffers.wrapping_add(number as usize * self.buffer_stride);
+    pub unsafe fn buffer<'buffer>(&self, index: u32, length: u32) -> &'buffer mut [u8] {
+        let start = self.buffers.wrapping_add(index as usize * self.buffer_stride);
         // SAFETY: each slot has a stride of the buffers to itself, and the caller vouches for the rest.
         unsafe { std::slice::from_raw_parts_mut(start, length as usize) }
     }
@@ -146,12 +146,12 @@ impl<C: Clock> Worker<'_, C> {
     fn queue<E: Engine>(
         &mut self,
         engine: &mut E,
-        number: u32,
+        index: u32,
         kind: RequestKind,
-        step: Step,
+        range: IoRange,
         moved_bytes: u32,
     ) {
-        let Step { file, offset, length, .. } = step;
+        let IoRange { file, offset, length, .. } = range;
         let (offset, length) = (offset + u64::from(moved_bytes), length - moved_bytes);
         let handle = self.job.files[file as usize].handle.as_ref();
         let request = if kind == RequestKind::Read {
@@ -169,9 +169,9 @@ impl<C: Clock> Worker<'_, C> {
             Request::permitted(action, permit, offset, length)
         };
         let buffer =
-            self.buffers.wrapping_add(number as usize * self.buffer_stride + moved_bytes as usize);
+            self.buffers.wrapping_add(index as usize * self.buffer_stride + moved_bytes as usize);
         // SAFETY: the buffer is this slot's own, and is left alone until the slot is reaped.
-        unsafe { engine.queue(request.using(number, buffer, self.flags[kind as usize])) };
+        unsafe { engine.queue(request.using(index, buffer, self.flags[kind as usize])) };
     }
 
     /// Whether the slot is free again.
@@ -182,13 +182,13 @@ impl<C: Clock> Worker<'_, C> {
         completion: Completion,
         seen_ns: u64,
     ) -> bool {
-        let number = if E::SYNCHRONOUS { 0 } else { completion.slot };
-        let slot = &self.slots[number as usize];
+        let index = if E::SYNCHRONOUS { 0 } else { completion.slot };
+        let slot = &self.slots[index as usize];
         self.progress_ns = seen_ns;
         let is_record = E::MOVES_RECORDS && completion.result > 0;
         let bytes = if is_record { completion.result as u32 } else { slot.length.get() as u32 };
         if completion.result != (bytes - slot.moved_bytes.get() as u32) as i32 {
-            return !self.fall_short(engine, completion);
+            return !self.complete_short(engine, completion);
         }
         let kind = if LEAN { RequestKind::Read } else { slot.kind() };
         let issued_ns = slot.issued_ns.take();
@@ -203,7 +203,7 @@ impl<C: Clock> Worker<'_, C> {
             return true;
         }
         // SAFETY: the request has completed, and moved no more than a block.
-        let data = unsafe { self.buffer(number, bytes) };
+        let data = unsafe { self.buffer(index, bytes) };
         if let JobFile { handle: Some(_), generation_map: Some(generation_map), checked, .. } =
             &mut self.job.files[slot.file.get() as usize]
         {
@@ -219,27 +219,27 @@ impl<C: Clock> Worker<'_, C> {
 
     /// Whether it queued the rest of a request that moved less than was asked.
     #[cold]
-    fn fall_short<E: Engine>(&mut self, engine: &mut E, completion: Completion) -> bool {
-        let Completion { slot: number, result } = completion;
-        let slot = &self.slots[number as usize];
-        let (kind, step) = (slot.kind(), slot.step());
+    fn complete_short<E: Engine>(&mut self, engine: &mut E, completion: Completion) -> bool {
+        let Completion { slot: index, result } = completion;
+        let slot = &self.slots[index as usize];
+        let (kind, range) = (slot.kind(), slot.range());
         slot.moved_bytes.add(result.max(0) as u64);
         let moved_bytes = slot.moved_bytes.get();
         if result > 0 || result == -libc::EINTR {
-            self.queue(engine, number, kind, step, moved_bytes as u32);
+            self.queue(engine, index, kind, range, moved_bytes as u32);
             return true;
         }
         slot.issued_ns.set(0);
         if E::MOVES_RECORDS && result == 0 {
             self.ran_out = true;
             self.issued.ios -= 1;
-            self.issued.bytes = self.issued.bytes.saturating_sub(step.length.into());
-            self.job.offsets.take_back();
+            self.issued.bytes = self.issued.bytes.saturating_sub(range.length.into());
+            self.job.offsets.undo_last();
             self.stop();
             return false;
         }
-        let name = &self.job.files[step.file as usize].name;
-        let offset = step.offset + moved_bytes;
+        let name = &self.job.files[range.file as usize].name;
+        let offset = range.offset + moved_bytes;
         let failure = request_error::of_request(kind, offset, result, engine.device_status(), name);
         self.fail(failure);
         false

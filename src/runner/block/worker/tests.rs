@@ -7,7 +7,7 @@ use super::*;
 use crate::engine::{Completion, Request};
 use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bytes, EngineKind, Matrix, Pattern, SizeOrShare, Think, WorkloadSpec};
-use crate::runner::block::data::generation_map::{Before, GenerationMap};
+use crate::runner::block::data::generation_map::{GenerationMap, Initial};
 use crate::runner::block::job::JobFile;
 use crate::runner::block::offsets::{OffsetGenerator, ThreadIndex};
 use crate::runner::block::pace::Pace;
@@ -102,10 +102,10 @@ fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (JobResult, Vec
         Device { clock: &clock, serve, in_flight: Vec::new(), log: Vec::new(), overlaps: 0 };
     let mut buffers = vec![0; 4096 * job.workload.depth as usize];
     // SAFETY: there is a buffer for each slot.
-    let outcome =
+    let result =
         unsafe { Worker::new(job, buffers.as_mut_ptr(), &control, &clock) }.run(&mut device);
     assert!(device.in_flight.is_empty(), "the worker left requests in flight");
-    (outcome, device.log, device.overlaps)
+    (result, device.log, device.overlaps)
 }
 
 fn taking(latency_ns: u64) -> impl FnMut(usize, u32) -> (u64, i32) {
@@ -114,9 +114,9 @@ fn taking(latency_ns: u64) -> impl FnMut(usize, u32) -> (u64, i32) {
 
 #[test]
 fn a_device_of_known_latency_gives_exact_counts() {
-    let (outcome, ..) = run(job(Op::Read, 4, Pattern::Random), taking(250 * US));
-    let read = outcome.counters.read.unwrap();
-    assert_eq!((read.ios, read.bytes, outcome.counters.seconds), (1600, 1600 * 4096, 0.1));
+    let (result, ..) = run(job(Op::Read, 4, Pattern::Random), taking(250 * US));
+    let read = result.counters.read.unwrap();
+    assert_eq!((read.ios, read.bytes, result.counters.seconds), (1600, 1600 * 4096, 0.1));
     assert_eq!((read.latency.sum_ns, read.latency.max_ns), (1600 * 250 * US, 250 * US));
     assert_eq!(read.series.ios, [&[156][..], &[160; 9], &[4]].concat());
 }
@@ -125,27 +125,27 @@ fn a_device_of_known_latency_gives_exact_counts() {
 fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
     let mut job = of_requests(22, job(Op::Write, 8, Pattern::Sequential));
     job.workload.flush = Flush::Every(5);
-    let (outcome, ..) = run(job, taking(MS));
-    assert_eq!((outcome.counters.write.unwrap().ios, outcome.counters.flush.unwrap().ios), (22, 5));
-    assert_eq!(outcome.counters.seconds, 0.005, "each flush waits for the writes before it");
+    let (result, ..) = run(job, taking(MS));
+    assert_eq!((result.counters.write.unwrap().ios, result.counters.flush.unwrap().ios), (22, 5));
+    assert_eq!(result.counters.seconds, 0.005, "each flush waits for the writes before it");
 }
 
 #[test]
 fn pacing_leaves_latency_alone_at_any_depth() {
     for depth in [1, 16] {
         let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, depth, Pattern::Random));
-        let (outcome, ..) = run(job, taking(300 * US));
-        let read = outcome.counters.read.unwrap();
+        let (result, ..) = run(job, taking(300 * US));
+        let read = result.counters.read.unwrap();
         assert_eq!((read.ios, read.latency.max_ns), (100, 300 * US));
-        assert_eq!(outcome.counters.latency_from_due.unwrap().max_ns, 300 * US);
+        assert_eq!(result.counters.latency_from_due.unwrap().max_ns, 300 * US);
     }
 }
 
 /// The requests of all the threads, and the seconds of the last to end.
 fn on_threads(threads: u64, job_of: impl Fn(u64) -> Job) -> (u64, f64) {
-    let outcomes: Vec<_> = (0..threads).map(|thread| run(job_of(thread), taking(US))).collect();
-    let ios = outcomes.iter().map(|(_, log, _)| log.len() as u64).sum();
-    (ios, outcomes.iter().map(|(outcome, ..)| outcome.counters.seconds).fold(0.0, f64::max))
+    let results: Vec<_> = (0..threads).map(|thread| run(job_of(thread), taking(US))).collect();
+    let ios = results.iter().map(|(_, log, _)| log.len() as u64).sum();
+    (ios, results.iter().map(|(result, ..)| result.counters.seconds).fold(0.0, f64::max))
 }
 
 #[test]
@@ -212,9 +212,9 @@ fn no_wait_outlasts_the_trials_time() {
 #[test]
 fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
     let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
-    let (outcome, ..) =
+    let (result, ..) =
         run(job, |number, length| (if number == 20 { 40 * MS } else { US }, length as i32));
-    let counters = outcome.counters;
+    let counters = result.counters;
     assert_eq!(counters.longest_gap_ns, 40 * MS);
     assert!(counters.read.unwrap().latency.quantile_ns(0.9).unwrap() < 1010.0);
     assert!((29e6..32e6).contains(&counters.latency_from_due.unwrap().quantile_ns(0.9).unwrap()));
@@ -257,18 +257,18 @@ fn a_full_queue_drains_to_its_low_mark() {
 #[test]
 fn a_short_transfer_is_carried_on_and_counts_once() {
     let job = of_requests(1, job(Op::Read, 1, Pattern::Sequential));
-    let (outcome, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
+    let (result, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
     assert_eq!(log, [(0, 4096), (1536, 2560), (3072, 1024)]);
-    let read = outcome.counters.read.unwrap();
+    let read = result.counters.read.unwrap();
     assert_eq!((read.ios, read.bytes, read.latency.max_ns), (1, 4096, 3 * MS));
 }
 
 #[test]
 fn an_error_stops_new_requests_and_names_its_offset() {
     let serve = |number, length| if number == 5 { (US, -libc::EIO) } else { (MS, length as i32) };
-    let (outcome, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
-    assert_eq!((log.len(), outcome.counters.read.unwrap().ios), (8, 7));
-    assert_eq!(outcome.failure.unwrap().offset_bytes, Some(5 * 4096));
+    let (result, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
+    assert_eq!((log.len(), result.counters.read.unwrap().ios), (8, 7));
+    assert_eq!(result.failure.unwrap().offset_bytes, Some(5 * 4096));
 }
 
 #[test]
@@ -280,7 +280,7 @@ fn verified_writes_never_overlap() {
     };
     assert!(overlaps(None) > 0);
     assert_eq!(
-        overlaps(Some(Arc::new(GenerationMap::new("x", 1, 1, 0..65536, 4096, Before::Unknown)))),
+        overlaps(Some(Arc::new(GenerationMap::new("x", 1, 1, 0..65536, 4096, Initial::Unknown)))),
         0
     );
 }

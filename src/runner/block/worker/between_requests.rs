@@ -1,37 +1,37 @@
-//! What a worker does off its hot path: ending passes, flushing, sleeping, looking up and stopping.
+//! What a worker does off its hot path: ending passes, flushing, sleeping and stopping.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::{DynEngine, LONGEST_SLEEP_NS, Worker};
+use super::{DynEngine, MAX_SLEEP_NS, Worker};
 use crate::failure::Failure;
 use crate::plan::{Flush, FlushWith, Mode, Op};
 use crate::runner::RequestKind;
-use crate::runner::block::{job::JobFile, offsets::Milestone, request_error};
+use crate::runner::block::{job::JobFile, offsets::Boundary, request_error};
 use crate::sys::clock::Clock;
 use crate::sys::signal;
 
-/// How often a busy thread looks up from its work.
+/// How often a busy thread publishes its totals and checks whether to stop.
 const CHECKPOINT_NS: u64 = 1_000_000;
 
 impl<C: Clock> Worker<'_, C> {
-    /// `file` is that of the request that reached it.
+    /// Handles the end of a file, of a pass or of the byte limit. `file` is the last request's.
     #[cold]
-    pub fn reach_milestone(&mut self, file: u32) {
-        let milestone = self.job.offsets.pass_milestone();
+    pub fn on_boundary(&mut self, file: u32) {
+        let boundary = self.job.offsets.pass_boundary();
         let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
         // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
         let is_one_pass = handle.is_some_and(|handle| workload.op == Op::Trim || handle.is_tape);
-        if milestone == Milestone::Spent || (milestone == Milestone::PassEnd && is_one_pass) {
+        if boundary == Boundary::Limit || (boundary == Boundary::PassEnd && is_one_pass) {
             return self.stop();
         }
-        self.pass_ended = milestone == Milestone::PassEnd
+        self.pass_ended = boundary == Boundary::PassEnd
             && matches!(workload.mode, Mode::Buffered | Mode::Dontcache)
             && !workload.access.keeps_cache
             && handle.is_some();
-        self.closing = workload.durability.flushes_on_close.then_some(file);
-        self.open &= !self.pass_ended && self.closing.is_none();
+        self.file_to_flush = workload.durability.flushes_on_close.then_some(file);
+        self.may_issue &= !self.pass_ended && self.file_to_flush.is_none();
     }
 
     /// Does what can only be done with nothing in flight, and says whether to carry on.
@@ -40,7 +40,7 @@ impl<C: Clock> Worker<'_, C> {
         if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
             self.flush(engine, self.latest_written);
         }
-        if let Some(file) = self.closing.take()
+        if let Some(file) = self.file_to_flush.take()
             && !self.cut_short
         {
             self.flush(engine, file);
@@ -48,21 +48,21 @@ impl<C: Clock> Worker<'_, C> {
         if std::mem::take(&mut self.pass_ended) && !self.stopping {
             // Another pass over pages still in the cache would never reach the device.
             for (file, span) in self.job.offsets.spans() {
-                self.cool_range(engine, file, span);
+                self.evict_range(engine, file, span);
             }
         }
         self.now_ns = self.clock.now_ns();
         if let Some(think) = self.job.workload.pacing.think
-            && self.issued.ios == self.next_thought
+            && self.issued.ios == self.think_at_ios
         {
-            self.next_thought += think.after_ios.get();
+            self.think_at_ios += think.after_ios.get();
             self.idle_until_ns = self.now_ns + think.time.as_nanos() as u64;
         }
         let wake_ns = self.wake_ns();
         let mut latest_end_ns = u64::MAX;
         if wake_ns > self.now_ns {
             latest_end_ns = if self.stopping { wake_ns } else { self.deadline_ns };
-            self.clock.sleep(Duration::from_nanos((wake_ns - self.now_ns).min(LONGEST_SLEEP_NS)));
+            self.clock.sleep(Duration::from_nanos((wake_ns - self.now_ns).min(MAX_SLEEP_NS)));
             self.now_ns = self.clock.now_ns();
         }
         if self.now_ns >= self.checkpoint_ns {
@@ -73,7 +73,7 @@ impl<C: Clock> Worker<'_, C> {
             self.now_ns = self.now_ns.min(latest_end_ns);
         }
         self.progress_ns = self.now_ns;
-        self.open = !self.stopping && self.now_ns >= self.idle_until_ns;
+        self.may_issue = !self.stopping && self.now_ns >= self.idle_until_ns;
         // Stopping may only now have been decided, with the rest of the span still to wait out.
         !self.stopping || self.wake_ns() > self.now_ns
     }
@@ -91,7 +91,7 @@ impl<C: Clock> Worker<'_, C> {
         wake_ns.min(self.deadline_ns)
     }
 
-    pub fn closing_flush(&mut self, engine: &mut dyn DynEngine<C>) {
+    pub fn final_flush(&mut self, engine: &mut dyn DynEngine<C>) {
         let workload = &self.job.workload;
         let flushes = (workload.flush != Flush::Never || workload.durability.flushes_on_close)
             && workload.flush_with != FlushWith::Dsync;
@@ -125,7 +125,7 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    pub fn cool_range(&mut self, engine: &mut dyn DynEngine<C>, file: usize, range: Range<u64>) {
+    pub fn evict_range(&mut self, engine: &mut dyn DynEngine<C>, file: usize, range: Range<u64>) {
         let JobFile { handle: Some(handle), name, .. } = &self.job.files[file] else { return };
         let evicted = self.slots[0].during_flush(file as u32, self.now_ns, || {
             engine.release_pages(handle.fd());
@@ -159,7 +159,7 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     pub fn stop(&mut self) {
-        (self.open, self.stopping) = (false, true);
+        (self.may_issue, self.stopping) = (false, true);
     }
 
     /// Of several errors, keeps the one nearest the start of the target.
