@@ -1,5 +1,5 @@
-//! The engines of iotoll's own module, whose buffers take the place of the config's. As an [`Engine`]
-//! it returns to user space for each submission; its [`Channel`] can also run a whole trial.
+//! The engines of iotoll's kernel module, which has its own buffers. As an [`Engine`] it returns to
+//! user space after each submission; its [`Channel`] can also run a whole trial.
 
 use std::io;
 use std::os::fd::AsRawFd;
@@ -114,7 +114,7 @@ impl<const DEPTH_ONE: bool> Engine for Kernel<'_, DEPTH_ONE> {
     #[inline(always)]
     fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()> {
         let channel = &self.module.channel;
-        // SAFETY: there is a completion for each slot, and whoever queued a request lends us its buffer.
+        // SAFETY: each slot has a completion, and whoever queued a request lends us its buffer.
         let count =
             unsafe { channel.submit_and_wait(&self.queued, &mut self.completions, wait.timeout()) };
         self.queued.clear();

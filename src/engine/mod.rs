@@ -120,24 +120,18 @@ pub struct EngineConfig<'a> {
 
 /// Work to do with an engine. It is compiled once for each, so no request pays for dispatch.
 pub trait EngineUser {
-    type Output;
-
-    fn run_with<E: Engine>(self, engine: &mut E) -> Self::Output;
+    fn run_with<E: Engine>(self, engine: &mut E) -> io::Result<()>;
 }
 
 /// Sets an engine up on this thread, lends it to `user`, and takes it down again.
-pub fn run<U: EngineUser>(
-    kind: EngineKind,
-    config: &EngineConfig,
-    user: U,
-) -> io::Result<U::Output> {
+pub fn run(kind: EngineKind, config: &EngineConfig, user: impl EngineUser) -> io::Result<()> {
     if config.trims && !kind.capabilities().trims {
         return Err(io::ErrorKind::Unsupported.into());
     }
     let &EngineConfig { files, depth, block_bytes, .. } = config;
     let device = files.first().and_then(|file| file.passthrough_device.as_ref());
     let device = device.ok_or(io::ErrorKind::Unsupported);
-    Ok(match kind {
+    match kind {
         EngineKind::Sync if files.iter().any(|file| file.is_tape) => {
             user.run_with(&mut tape::Tape::default())
         }
@@ -147,7 +141,7 @@ pub fn run<U: EngineUser>(
         EngineKind::Null if depth == 1 => user.run_with(&mut null::Null::<true>::new(1)),
         EngineKind::Null => user.run_with(&mut null::Null::<false>::new(depth)),
         EngineKind::Uring | EngineKind::UringSqpoll | EngineKind::UringIopoll => {
-            uring::run(kind, config, uring::ReadWrite(files), user)?
+            uring::run(kind, config, uring::ReadWrite(files), user)
         }
         EngineKind::Scsi => user.run_with(&mut scsi::Scsi::on_disk_node(device?)?),
         EngineKind::SgMmap => user.run_with(&mut scsi::Scsi::mapped(device?, block_bytes)?),
@@ -158,9 +152,9 @@ pub fn run<U: EngineUser>(
         },
         EngineKind::Nvme => user.run_with(&mut nvme::Ioctl::new(device?)?),
         EngineKind::NvmeUring => {
-            uring::run(kind, config, nvme::Commands::new(device?, depth)?, user)?
+            uring::run(kind, config, nvme::Commands::new(device?, depth)?, user)
         }
-    })
+    }
 }
 
 /// The engines that cannot work on this machine at all, each with the reason.

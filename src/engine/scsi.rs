@@ -32,12 +32,11 @@ impl<'a> Scsi<'a> {
         let node = device.open_generic()?;
         let reserved = scsi::reserve(node.as_fd(), length as u32)?;
         if (reserved as usize) < length {
-            return Err(io::Error::other(format!(
-                "sg reserves at most {reserved} bytes here; lower --bs"
-            )));
+            let message = format!("sg reserves at most {reserved} bytes here; lower --bs");
+            return Err(io::Error::other(message));
         }
         let mapping = Mapping::of_file(node.as_fd(), length, true)?;
-        // SAFETY: the mapping is this long, and ours alone. Touching it keeps its faults out of the trial.
+        // SAFETY: the mapping is ours and this long. Touching it keeps faults out of the trial.
         unsafe { mapping.start().write_bytes(0, length) };
         Ok(Self::new(device, node, Some(mapping)))
     }

@@ -18,7 +18,7 @@ use crate::target::PassthroughDevice;
 struct Slot {
     request: Request,
     command: Command,
-    unit_attentions: u8,
+    retries: u8,
 }
 
 pub struct Sg<'a> {
@@ -38,11 +38,8 @@ impl<'a> Sg<'a> {
         let node = device.open_generic()?;
         // Should the driver copy, this spares it making a buffer for each command.
         scsi::reserve(node.as_fd(), length as u32)?;
-        let slot = Slot {
-            request: Request::read(None, 0, 0),
-            command: Command::default(),
-            unit_attentions: 0,
-        };
+        let slot =
+            Slot { request: Request::read(None, 0, 0), command: Command::default(), retries: 0 };
         Ok(Self {
             device,
             node,
@@ -77,8 +74,8 @@ impl<'a> Sg<'a> {
             self.has_copied |= !header.was_direct();
             let slot = &mut self.slots[header.tag as usize];
             match slot.command.answer(&header) {
-                Answer::UnitAttention(_) if slot.unit_attentions < MOST_UNIT_ATTENTIONS => {
-                    slot.unit_attentions += 1;
+                Answer::UnitAttention(_) if slot.retries < MOST_UNIT_ATTENTIONS => {
+                    slot.retries += 1;
                     self.send(header.tag as u32)?;
                 }
                 answer => self.completed.push((header.tag as u32, answer)),
@@ -92,7 +89,7 @@ impl Engine for Sg<'_> {
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
         self.slots[request.slot as usize] =
-            Slot { request, command: command_for(&request, self.device), unit_attentions: 0 };
+            Slot { request, command: command_for(&request, self.device), retries: 0 };
         self.queued.push(request.slot);
     }
 

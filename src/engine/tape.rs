@@ -33,7 +33,7 @@ impl Engine for Tape {
         self.done.take()
     }
 
-    /// A filemark waits until the drive has emptied its buffer. There is room for one past the warning.
+    /// A filemark waits for the drive to empty its buffer, and fits even past the early warning.
     fn flush(&mut self, drive: BorrowedFd<'_>, _: FlushWith) -> io::Result<()> {
         match tape::operate(drive, Operation::WriteFilemarks, 1) {
             Err(error) if error.raw_os_error() == Some(libc::ENOSPC) => Ok(()),

@@ -65,12 +65,12 @@ struct Uring<'ring, C: CommandSet> {
     features: Vec<&'static str>,
 }
 
-pub fn run<C: CommandSet, U: EngineUser>(
+pub fn run<C: CommandSet>(
     kind: EngineKind,
     config: &EngineConfig,
     command_set: C,
-    user: U,
-) -> io::Result<U::Output> {
+    user: impl EngineUser,
+) -> io::Result<()> {
     let began = Instant::now();
     let (mut ring, features) = loop {
         match best_ring::<C>(kind, config.depth, config.ring.poller_cpu) {
@@ -80,7 +80,7 @@ pub fn run<C: CommandSet, U: EngineUser>(
             ring => break ring?,
         }
     };
-    Ok(user.run_with(&mut Uring::new(&mut ring, features, config, command_set)))
+    user.run_with(&mut Uring::new(&mut ring, features, config, command_set))
 }
 
 /// Whether rings count against `ulimit -l`. They began to in Linux 6.14, and later stopped.

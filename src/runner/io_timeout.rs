@@ -1,4 +1,4 @@
-//! What the process is waiting for, so that a device that never answers can be named and given up on.
+//! What the process waits for, so that a device that never answers can be named and given up on.
 //!
 //! The main thread posts its own waits here, and the oldest request of the workers. All of this is
 //! off the hot path.

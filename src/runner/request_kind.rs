@@ -1,8 +1,7 @@
 //! The kinds of request that are timed apart.
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequestKind {
-    #[default]
     Read,
     Write,
     Trim,

@@ -8,8 +8,8 @@ use rustix::thread::Pid;
 
 use super::job::{Job, JobResult};
 use super::offsets::IoRange;
+use super::relaxed_u64::RelaxedU64;
 use super::stats::ThreadStats;
-use super::stats::relaxed_u64::RelaxedU64;
 use crate::meter;
 use crate::plan::{Bytes, Loop};
 use crate::record::WorkloadCounters;

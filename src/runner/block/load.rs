@@ -71,7 +71,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         self.pool.iter().flat_map(|pool| pool.results.iter().flatten())
     }
 
-    /// Pools the runs whose data the threads met, and finds any that a later one should have replaced.
+    /// Merges the runs whose data the threads read, and finds data that a later run should replace.
     fn compare_runs(&mut self, results: &[JobResult]) -> Option<Failure> {
         let (mut threads, mut failure) = (results.iter(), None);
         for workload in &self.case.workloads {
@@ -81,7 +81,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
                 for checked in own.iter().filter_map(|result| result.checked.get(file)) {
                     prepared.verified.runs.add(&checked.runs);
                 }
-                // An extent scan has no generation map here, and can fail only in its current extent.
+                // An extent scan has no generation map here, and fails only in its own extent.
                 if prepared.generation_map.is_some()
                     && let Some(offset) = prepared.verified.runs.first_stale()
                 {
@@ -92,13 +92,12 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         failure
     }
 
-    /// A volume counts for the first workload that verifies it, and the whole run for the first of all.
+    /// A volume counts for the first workload that verifies it; the whole run for the very first.
     fn count_distinct_bytes(&mut self, workloads: &mut [WorkloadCounters]) {
         let mut counted = BTreeSet::new();
         for (workload, counters) in self.case.workloads.iter().zip(&mut *workloads) {
             let Some(trial_bytes) = counters.verified_bytes else { continue };
-            let volumes =
-                self.runner.volumes_of(workload).into_iter().map(|(_, prepared)| prepared);
+            let volumes = self.runner.volumes_of(workload).into_iter().map(|(_, index)| index);
             let bytes = volumes.filter(|&prepared| counted.insert(prepared)).map(|prepared| {
                 self.runner.volumes[prepared].verified.count(self.spec.case, trial_bytes)
             });

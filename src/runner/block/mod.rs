@@ -11,6 +11,7 @@ mod offsets;
 mod pace;
 mod pool;
 mod prepare;
+mod relaxed_u64;
 mod request_error;
 mod stats;
 mod steady_state;
@@ -112,8 +113,7 @@ impl LoadFactory for BlockRunner<'_> {
 
     fn fill_bytes(&self, case: usize) -> Bytes {
         let volumes = self.plan.cases[case].workloads.iter().flat_map(|one| self.volumes_of(one));
-        let volumes = volumes.map(|(_, prepared)| prepared);
-        Bytes(volumes.map(|prepared| self.volumes[prepared].unfilled_bytes()).sum())
+        Bytes(volumes.map(|(_, index)| self.volumes[index].unfilled_bytes()).sum())
     }
 
     fn fill(&mut self, case: usize, tick: Tick) -> Result<()> {

@@ -37,11 +37,9 @@ impl SteadyStateDetector {
             return self.attained;
         }
         if let Some((then, earlier)) = self.latest.replace((now, totals)) {
-            let rate = |now_count: u64, then_count: u64| {
-                (now_count - then_count) as f64 / (now - then).as_secs_f64()
-            };
+            let rate = |count: u64| count as f64 / (now - then).as_secs_f64();
             self.rates
-                .push_back((rate(totals.ios, earlier.ios), rate(totals.bytes, earlier.bytes)));
+                .push_back((rate(totals.ios - earlier.ios), rate(totals.bytes - earlier.bytes)));
             self.rates.drain(..self.rates.len().saturating_sub(self.rule.samples));
         }
         let (mean, deviation, slope) = self.statistics();

@@ -134,8 +134,8 @@ impl GenerationMap {
                 _ => (Some(self.seed), Some(self.run_id), Some(written)),
             };
             let (start, length) = (position + range.start as u64, range.len() as u64);
-            let expected = Expected { seed, run_id, generation, density };
-            expected.check(&data[range], start, &self.name, &mut checked.runs)?;
+            let expected = Expected { name: &self.name, seed, run_id, generation, density };
+            expected.check(&data[range], start, &mut checked.runs)?;
             if let Some(coverage) = &checked.coverage {
                 coverage.mark(start..start + length);
             }

@@ -35,7 +35,9 @@ pub struct Stamp {
 /// What a sector should hold. An earlier run's data has a run and a generation, and may have a
 /// seed, that only the sector itself can tell.
 #[derive(Clone, Copy, Debug)]
-pub struct Expected {
+pub struct Expected<'a> {
+    /// Of the volume, for messages.
+    pub name: &'a str,
     pub seed: Option<u64>,
     pub run_id: Option<u64>,
     pub generation: Option<u16>,
@@ -99,23 +101,17 @@ fn positions(first: u64) -> impl Iterator<Item = u64> {
     (first..).step_by(SECTOR_BYTES)
 }
 
-impl Expected {
-    /// `data` holds whole sectors, read from `position` of the volume called `name`.
-    pub fn check(
-        self,
-        data: &[u8],
-        position: u64,
-        name: &str,
-        runs: &mut RunsSeen,
-    ) -> Result<(), Failure> {
+impl Expected<'_> {
+    /// `data` holds whole sectors, read from `position` of the volume.
+    pub fn check(self, data: &[u8], position: u64, runs: &mut RunsSeen) -> Result<(), Failure> {
         let mut made = [0; PIECE_BYTES];
         for (piece, start) in data.chunks(PIECE_BYTES).zip((position..).step_by(PIECE_BYTES)) {
             let made = &mut made[..piece.len()];
             let stamp = self.applied_to(Stamp::read(piece).0);
             stamp.fill(made, start);
             if piece == made {
-                self.check_run(stamp.run, start, name, runs)?;
-                self.check_run(stamp.run, start + (piece.len() - SECTOR_BYTES) as u64, name, runs)?;
+                self.check_run(stamp.run, start, runs)?;
+                self.check_run(stamp.run, start + (piece.len() - SECTOR_BYTES) as u64, runs)?;
                 continue;
             }
             // Sectors that were last written apart may differ in stamp, and still all be right.
@@ -124,9 +120,9 @@ impl Expected {
             for (sector, position) in piece.as_chunks().0.iter().zip(positions(start)) {
                 if let Some((kind, offset, what)) = self.diagnose(sector, position, intact) {
                     let is_unmarked = self.run_id.is_none() && intact.is_none();
-                    return Err(mismatch(kind, offset, &what, name, is_unmarked));
+                    return Err(mismatch(kind, offset, &what, self.name, is_unmarked));
                 }
-                self.check_run(Stamp::read(sector).0.run, position, name, runs)?;
+                self.check_run(Stamp::read(sector).0.run, position, runs)?;
             }
         }
         Ok(())
@@ -134,18 +130,12 @@ impl Expected {
 
     /// Given a seed, a later check expects the data of the last run that used it.
     #[inline]
-    fn check_run(
-        self,
-        run: Run,
-        position: u64,
-        name: &str,
-        runs: &mut RunsSeen,
-    ) -> Result<(), Failure> {
+    fn check_run(self, run: Run, position: u64, runs: &mut RunsSeen) -> Result<(), Failure> {
         if self.seed.is_none() || self.run_id.is_some() {
             return Ok(());
         }
         if runs.is_stale(run, position) {
-            return Err(of_an_earlier_run(position, name));
+            return Err(of_an_earlier_run(position, self.name));
         }
         runs.note(run, position);
         Ok(())
@@ -232,8 +222,13 @@ mod tests {
 
     const RUN: Run = Run { id: 5, overwrites: (0, 1 << 20) };
     const STAMP: Stamp = Stamp { seed: 9, run: RUN, generation: 2, density: Density::FULL };
-    const KNOWN: Expected =
-        Expected { seed: Some(9), run_id: Some(5), generation: Some(2), density: Density::FULL };
+    const KNOWN: Expected = Expected {
+        name: "x",
+        seed: Some(9),
+        run_id: Some(5),
+        generation: Some(2),
+        density: Density::FULL,
+    };
     const UNKNOWN: Expected = Expected { seed: None, run_id: None, generation: None, ..KNOWN };
 
     fn made(stamp: Stamp, position: u64) -> Vec<u8> {
@@ -243,7 +238,7 @@ mod tests {
     }
 
     fn fault(expected: Expected, data: &[u8], position: u64) -> Option<(String, u64)> {
-        let fault = expected.check(data, position, "x", &mut RunsSeen::default()).err()?;
+        let fault = expected.check(data, position, &mut RunsSeen::default()).err()?;
         Some((fault.fault.word(), fault.offset_bytes?))
     }
 

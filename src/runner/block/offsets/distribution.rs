@@ -13,10 +13,8 @@ pub enum Popularity {
     Zipf(Zipf<f64>),
     /// An even draw from 0 to 1 is raised to this power.
     Pareto(f64),
-    /// The bell's deviation is a twelfth of the ranks.
-    Normal {
-        blur_share: f64,
-    },
+    /// With the share of the ranks to blur over. The bell's deviation is a twelfth of the ranks.
+    Normal(f64),
     Banded(Arc<[Band]>),
 }
 
@@ -32,7 +30,7 @@ impl Popularity {
         let rank = match self {
             Self::Zipf(zipf) => zipf.sample(random) - 1.0,
             Self::Pareto(power) => random.random::<f64>().powf(*power) * count as f64,
-            Self::Normal { blur_share } => {
+            Self::Normal(blur_share) => {
                 let bell = random.sample::<f64, _>(StandardNormal) / 12.0;
                 let blur = (random.random::<f64>() - 0.5) * blur_share.min(0.5);
                 (0.5 + bell + blur).rem_euclid(1.0) * count as f64

@@ -59,8 +59,9 @@ impl FileCursor {
         } else if pattern == Pattern::Uniform {
             let own = Bytes(size / threads).round_down_to(part.grain()).0;
             let places = (own - cycle.longest_bytes()) / step_bytes + 1;
-            let order =
-                order(BlockSet::new(0, 1, places, pattern)).in_passes_of(own / cycle.mean_bytes());
+            let mut order = order(BlockSet::new(0, 1, places, pattern));
+            // Offsets that are drawn have no end of their own.
+            order.pass_length = own / cycle.mean_bytes();
             let lengths = Lengths::Cycled { cycle: cycle.clone(), position: 0 };
             Self::with_order(order, start + thread * own, step_bytes, lengths)
         } else {
@@ -73,12 +74,8 @@ impl FileCursor {
 
     pub fn sequential(offset: u64, requests: u64, request_bytes: u64) -> Self {
         let set = BlockSet::new(0, 1, requests, Pattern::Sequential);
-        Self::with_order(
-            Order::new(set, Pattern::Sequential, 0, 0),
-            offset,
-            request_bytes,
-            Lengths::Fixed,
-        )
+        let order = Order::new(set, Pattern::Sequential, 0, 0);
+        Self::with_order(order, offset, request_bytes, Lengths::Fixed)
     }
 
     fn with_order(order: Order, start_bytes: u64, step_bytes: u64, lengths: Lengths) -> Self {
@@ -91,12 +88,8 @@ impl FileCursor {
     }
 
     pub fn replay(&self, ios: u64) -> Self {
-        Self::with_order(
-            self.order.replay(ios),
-            self.start_bytes,
-            self.step_bytes,
-            self.lengths.clone(),
-        )
+        let order = self.order.replay(ios);
+        Self::with_order(order, self.start_bytes, self.step_bytes, self.lengths.clone())
     }
 
     pub fn issued(&self) -> u64 {

@@ -11,6 +11,7 @@ use std::ops::Range;
 use file_cursor::FileCursor;
 pub use file_cursor::ThreadIndex;
 use file_selector::FileSelector;
+use tiling::SizeCycle;
 
 use super::mix;
 use crate::plan::{Bytes, Op, Workload};
@@ -56,12 +57,8 @@ impl OffsetGenerator {
             workload.op == Op::Mixed && (workload.access.directions_apart || sizes_differ());
         let directions: &[bool] =
             if is_apart { &[true, false] } else { &[workload.op == Op::Read] };
-        let cycles: Vec<_> = directions
-            .iter()
-            .map(|&reads| {
-                tiling::SizeCycle::shuffled(&workload.mix(reads), thread_index.shared_key)
-            })
-            .collect();
+        let cycle = |&reads| SizeCycle::shuffled(&workload.mix(reads), thread_index.shared_key);
+        let cycles: Vec<_> = directions.iter().map(cycle).collect();
         let mut cursors = Vec::new();
         for part in workload.parts() {
             for cycle in &cycles {
@@ -141,7 +138,7 @@ impl OffsetGenerator {
         cursors.map(|(index, cursor)| (index / self.cursors_per_file, cursor.span())).collect()
     }
 
-    /// None when the limit leaves no room for the request. `FIXED_SIZE` promises [`Self::is_fixed_size`].
+    /// None if the request would pass the limit. `FIXED_SIZE` promises [`Self::is_fixed_size`].
     #[inline(always)]
     pub fn next<const FIXED_SIZE: bool>(&mut self, kind: RequestKind) -> Option<IoRange> {
         let file =

@@ -81,7 +81,7 @@ impl Order {
                     Zipf::new(set.blocks as f64, exponent).expect("the plan checked both numbers");
                 skewed(Popularity::Zipf(zipf))
             }
-            Pattern::Normal { blur } => skewed(Popularity::Normal { blur_share: blur / 100.0 }),
+            Pattern::Normal { blur } => skewed(Popularity::Normal(blur / 100.0)),
             Pattern::Pareto { share } => skewed(Popularity::pareto(share)),
             Pattern::Random => Sequence::Shuffled(Shuffle::new(set.blocks, key)),
             Pattern::Uniform => Sequence::Uniform(Xoshiro256PlusPlus::seed_from_u64(key)),
@@ -99,11 +99,6 @@ impl Order {
             }
             _ => self,
         }
-    }
-
-    /// For an order that draws its blocks, and so has no end of its own.
-    pub fn in_passes_of(self, requests: u64) -> Self {
-        Self { pass_length: requests, ..self }
     }
 
     /// Makes a sequential order carry on after `requests` earlier ones.

@@ -1,5 +1,5 @@
 //! The threads of one trial. They wait, fully set up, until the meter has taken its first reading,
-//! and wait again until it has taken its last, so that neither setting up nor tearing down is billed.
+//! and wait again until it has taken its last, so that set-up and teardown are not billed.
 
 mod locked_memory;
 
@@ -31,6 +31,9 @@ use crate::sys::{cpu, process, signal};
 const SHORTEST_FREEZE: Duration = Duration::from_secs(1);
 /// Looking at what the threads wait for disturbs their caches a little, so it is done this seldom.
 const POLL_EVERY: Duration = Duration::from_millis(500);
+const AIO_LIMIT_CURE: &str = "all threads' depths together must fit the sysctl fs.aio-max-nr";
+const RING_LIMIT_CURE: &str =
+    "rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth";
 
 pub struct WorkerPool {
     workers: Vec<WorkerHandle>,
@@ -160,9 +163,7 @@ impl WorkerPool {
         let (_, quiet_since) = self.progress;
         let mut waits = Vec::new();
         for (worker, result) in self.workers.iter_mut().zip(&mut self.results) {
-            let (Some(table), None) = (&worker.table, &result) else {
-                continue;
-            };
+            let (Some(table), None) = (&worker.table, &result) else { continue };
             match table.pending(now_ns, quiet_since) {
                 Some(pending) if pending.is_timed_out(quiet_since.elapsed()) => {
                     self.control.abort.store(true, Relaxed);
@@ -192,17 +193,19 @@ impl Drop for WorkerPool {
 impl WorkerChannels {
     fn work(self, job: Job, spare: Option<Mapping>) -> Option<Mapping> {
         let engine = job.workload.engine;
-        self.set_up_and_work(job, spare).unwrap_or_else(|error| {
-            let kind = error.kind();
-            let mut failure = Failure::io(format_args!("set up the {engine} engine"), error);
-            if kind == io::ErrorKind::WouldBlock && engine == EngineKind::Aio {
-                failure = failure.with_cure("all threads' depths together must fit the sysctl fs.aio-max-nr");
-            } else if kind == io::ErrorKind::OutOfMemory && engine.uses_ring() {
-                failure = failure.with_cure("rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth");
-            }
-            let _ = self.ready.send(Err(failure));
-            None
-        })
+        let error = match self.set_up_and_work(job, spare) {
+            Ok(buffers) => return buffers,
+            Err(error) => error,
+        };
+        let kind = error.kind();
+        let mut failure = Failure::io(format_args!("set up the {engine} engine"), error);
+        if kind == io::ErrorKind::WouldBlock && engine == EngineKind::Aio {
+            failure = failure.with_cure(AIO_LIMIT_CURE);
+        } else if kind == io::ErrorKind::OutOfMemory && engine.uses_ring() {
+            failure = failure.with_cure(RING_LIMIT_CURE);
+        }
+        let _ = self.ready.send(Err(failure));
+        None
     }
 
     fn set_up_and_work(&self, job: Job, spare: Option<Mapping>) -> io::Result<Option<Mapping>> {
@@ -217,6 +220,7 @@ impl WorkerChannels {
         let length = workload.buffer_bytes().0 as usize;
         let mapping = buffers::zeroed(spare, length, self.allowance.pages)?;
         let pages = workload.pages().and(buffers::pages_of(&mapping));
+        let buffers = mapping.start();
         let files: Vec<_> = job.files.iter().filter_map(|file| file.handle.clone()).collect();
         // Elsewhere the gain is lost in the I/O, and a stuck thread would keep our output open.
         if workload.engine == EngineKind::Sync && workload.mode == Mode::Cached {
@@ -236,12 +240,13 @@ impl WorkerChannels {
             max_reaped: workload.queue.batching.take.map_or(workload.depth, NonZero::get) as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
-            buffers: std::ptr::slice_from_raw_parts_mut(mapping.start(), length),
+            buffers: std::ptr::slice_from_raw_parts_mut(buffers, length),
         };
-        let start = WorkerStart { channels: self, job, buffers: mapping.start(), pages };
-        let left_in_flight = engine::run(workload.engine, &config, start)??;
+        let left_in_flight = &mut false;
+        let start = WorkerStart { channels: self, job, buffers, pages, left_in_flight };
+        engine::run(workload.engine, &config, start)?;
         // The device may yet write into the buffers, so they must never serve anything else.
-        if left_in_flight {
+        if *left_in_flight {
             std::mem::forget(mapping);
             return Ok(None);
         }
@@ -254,33 +259,32 @@ struct WorkerStart<'a> {
     job: Job,
     buffers: *mut u8,
     pages: Option<Pages>,
+    /// Set if requests were still in flight at the end.
+    left_in_flight: &'a mut bool,
 }
 
 impl EngineUser for WorkerStart<'_> {
-    type Output = io::Result<bool>;
-
-    fn run_with<E: Engine>(mut self, engine: &mut E) -> io::Result<bool> {
+    fn run_with<E: Engine>(mut self, engine: &mut E) -> io::Result<()> {
         self.buffers = engine.own_buffer().unwrap_or(self.buffers);
         self.run(engine)
     }
 }
 
 impl WorkerStart<'_> {
-    /// Returns whether requests were still in flight at the end.
-    fn run(self, engine: &mut dyn DynEngine<MachineClock>) -> io::Result<bool> {
-        let Self { channels, job, buffers, pages } = self;
+    fn run(self, engine: &mut dyn DynEngine<MachineClock>) -> io::Result<()> {
+        let Self { channels, job, buffers, pages, left_in_flight } = self;
         cpu::pin_this_thread(&job.cpus)?;
         // SAFETY: the buffers were sized for this job, and belong to this thread.
         let worker = unsafe { Worker::new(job, buffers, &channels.control, MachineClock::get()) };
         let ready = channels.ready.send(Ok((channels.index, Arc::clone(&worker.in_flight_table))));
         if ready.is_err() || channels.start.recv().is_err() {
-            return Ok(false);
+            return Ok(());
         }
         let mut result = worker.run(engine);
         result.counters.features.extend(pages.map(pages_feature));
-        let left_in_flight = result.left_in_flight;
+        *left_in_flight = result.left_in_flight;
         let _ = channels.finished.send((channels.index, result));
         let _ = channels.start.recv();
-        Ok(left_in_flight)
+        Ok(())
     }
 }

@@ -22,13 +22,12 @@ pub fn lay_out(guarded: &GuardedTarget, layout: &Layout, key: u64, tick: Tick) -
 
 fn reserve(volume: &Volume, layout: &Layout) -> Result<()> {
     let (handle, length) = (volume.handle(0, false), layout.length.0);
-    let is_hole = layout.reserve == Reserve::Hole;
-    let reserved =
-        handle.empty(if is_hole { length } else { 0 }).and_then(|()| match layout.reserve {
-            Reserve::Allocate => handle.preallocate(&(0..length)),
-            Reserve::AllocateBeyondEnd => handle.preallocate_beyond_end(length),
-            Reserve::Nothing | Reserve::Hole => Ok(()),
-        });
+    let initial_length = if layout.reserve == Reserve::Hole { length } else { 0 };
+    let reserved = handle.empty(initial_length).and_then(|()| match layout.reserve {
+        Reserve::Allocate => handle.preallocate(&(0..length)),
+        Reserve::AllocateBeyondEnd => handle.preallocate_beyond_end(length),
+        Reserve::Nothing | Reserve::Hole => Ok(()),
+    });
     // As in fio, a filesystem that cannot reserve space is no obstacle.
     let reserved = reserved.or_else(|error| match error.raw_os_error() {
         Some(libc::EOPNOTSUPP) => handle.empty(layout.present_length().0),

@@ -53,7 +53,7 @@ impl PreparedVolume {
         let volume = Volume::open(guarded, threads)?;
         let range = Region::around(users).range();
         let needs_filling = id.scratch.is_some_and(|scratch| scratch.filled);
-        // Stamps follow from the seed and the offset, and the ranks' scratch files have the same offsets.
+        // Stamps follow from seed and offset, and all ranks' scratch files have the same offsets.
         let seed =
             schedule.seed.wrapping_add(id.scratch.map_or(0, |_| schedule.rank_info.rank.into()));
         let verifies =
@@ -177,7 +177,7 @@ impl PreparedVolume {
             cached_bytes.into_iter().chain(counters.newly_cached_bytes).reduce(u64::saturating_add);
     }
 
-    /// Reads from the device what a trial wrote, in `written_bytes`, and returns how much it checked.
+    /// Reads back from the device what a trial wrote, and returns how many bytes it checked.
     pub fn read_back(
         &mut self,
         case: usize,

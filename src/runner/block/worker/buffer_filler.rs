@@ -48,7 +48,7 @@ impl BufferFiller {
         }
     }
 
-    /// This and [`Self::check`] take the time at which they begin, and return that at which they end.
+    /// This and [`Self::check`] take their start time, and return their end time.
     #[inline]
     pub fn fill(
         &mut self,
@@ -107,11 +107,8 @@ impl BufferFiller {
             }
             let usual_ns =
                 self.spent_ns.checked_div(self.spans).unwrap_or(span_ns.min(MAX_FIRST_SPAN_NS));
-            if span_ns > PREEMPTED_FACTOR * usual_ns + PREEMPTED_MARGIN_NS {
-                usual_ns
-            } else {
-                span_ns
-            }
+            let was_preempted = span_ns > PREEMPTED_FACTOR * usual_ns + PREEMPTED_MARGIN_NS;
+            if was_preempted { usual_ns } else { span_ns }
         });
         self.spans += 1;
         end_ns

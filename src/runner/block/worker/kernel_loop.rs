@@ -113,7 +113,7 @@ impl<C: Clock> Worker<'_, C> {
         request_error::of_request(kind, failed.request.offset, failed.result(), status, name)
     }
 
-    /// The kernel splits a thread's time by samples, and so may call some of its own loop user time.
+    /// The kernel splits CPU time by samples, and so may count some of its own loop as user time.
     pub fn correct_cpu_split(&self, time: CpuTime) -> CpuTime {
         let spent_ns = self.kernel_loop.as_ref().map_or(0, |state| state.spent_ns);
         let system_ns = time.system_ns.max(spent_ns.min(time.total_ns()));

@@ -57,7 +57,7 @@ pub struct Worker<'a, C> {
     /// A request that must wait, as verification allows no two on one block.
     deferred: Option<(RequestKind, IoRange)>,
 
-    /// Whether requests may be issued. When not, those in flight drain and `between_requests` decides.
+    /// While false, the requests in flight drain, and then `between_requests` decides.
     may_issue: bool,
     stopping: bool,
     /// Whether a full queue has yet to drain to its low mark.

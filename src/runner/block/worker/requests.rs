@@ -137,7 +137,7 @@ impl<C: Clock> Worker<'_, C> {
     #[inline(always)]
     pub unsafe fn buffer<'buffer>(&self, index: u32, length: u32) -> &'buffer mut [u8] {
         let start = self.buffers.wrapping_add(index as usize * self.buffer_stride);
-        // SAFETY: each slot has a stride of the buffers to itself, and the caller vouches for the rest.
+        // SAFETY: each slot has its own stride of the buffers, and the caller vouches for the rest.
         unsafe { std::slice::from_raw_parts_mut(start, length as usize) }
     }
 
@@ -157,10 +157,9 @@ impl<C: Clock> Worker<'_, C> {
         let request = if kind == RequestKind::Read {
             Request::read(handle.map(Handle::fd), offset, length)
         } else {
+            let is_device = || handle.is_some_and(|handle| handle.is_device);
             let action = match kind {
-                RequestKind::Trim if handle.is_some_and(|handle| handle.is_device) => {
-                    Action::Discard
-                }
+                RequestKind::Trim if is_device() => Action::Discard,
                 RequestKind::Trim => Action::Punch,
                 _ => Action::Write,
             };

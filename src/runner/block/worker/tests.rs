@@ -25,7 +25,7 @@ impl Clock for &Cell<u64> {
     }
 }
 
-/// Serves all requests at once. `serve` gives each one's time and result from its number and length.
+/// Serves all requests at once. `serve` turns each one's number and length into time and result.
 struct Device<'a, F> {
     clock: &'a Cell<u64>,
     serve: F,

@@ -1,13 +1,11 @@
 //! One thread's counters. All their memory is taken before the trial, however long it runs.
 
-mod kernel_loop;
-pub mod relaxed_u64;
-
 use std::sync::{Mutex, MutexGuard};
 
+use super::relaxed_u64::RelaxedU64;
 use crate::record::{Histogram, Series, Stream, WorkloadCounters};
 use crate::runner::RequestKind;
-use relaxed_u64::RelaxedU64;
+use crate::sys::module;
 
 const FIRST_INTERVAL_NS: u64 = 10_000_000;
 /// When a series has this many intervals, neighbours are joined.
@@ -68,7 +66,7 @@ impl Latencies {
         &self.buckets[Histogram::bucket_of(latency_ns).min(BUCKETS - 1)]
     }
 
-    fn to_counters(&self) -> Option<Histogram> {
+    fn histogram(&self) -> Option<Histogram> {
         let counts = self.buckets.iter().map(RelaxedU64::get).enumerate();
         let used = counts.filter(|(_, count)| *count > 0);
         let buckets: Vec<_> =
@@ -132,13 +130,36 @@ impl ThreadStats {
         }
     }
 
+    /// Adds the counters of the kernel module's loop, `elapsed_ns` into the trial. Both count their
+    /// intervals from its start.
+    pub fn add_from_kernel(&self, kernel: &module::Tally, elapsed_ns: u64) {
+        self.advance_to(elapsed_ns);
+        let Intervals { marks, length_ns } = &mut *self.intervals();
+        let kinds = [RequestKind::Read, RequestKind::Write, RequestKind::Flush];
+        for (kind, stream) in kinds.into_iter().zip(&kernel.streams) {
+            self.ios[kind as usize].add(stream.totals.ios);
+            self.bytes[kind as usize].add(stream.totals.bytes);
+            for (mark, intervals) in marks.iter_mut().zip(1..) {
+                let more = kernel.totals_at(stream, intervals * *length_ns);
+                mark[kind as usize].ios += more.ios;
+                mark[kind as usize].bytes += more.bytes;
+            }
+            let latencies = &self.latencies[kind as usize];
+            for (lowest_ns, count) in stream.latencies() {
+                latencies.bucket(lowest_ns).add(count);
+            }
+            latencies.sum_ns.add(stream.sum_ns);
+            latencies.max_ns.raise_to(stream.max_ns);
+        }
+    }
+
     pub fn to_counters(&self) -> WorkloadCounters {
         WorkloadCounters {
             read: self.stream(RequestKind::Read),
             write: self.stream(RequestKind::Write),
             trim: self.stream(RequestKind::Trim),
             flush: self.stream(RequestKind::Flush),
-            latency_from_due: self.from_due.to_counters(),
+            latency_from_due: self.from_due.histogram(),
             ..WorkloadCounters::default()
         }
     }
@@ -156,7 +177,7 @@ impl ThreadStats {
             ios: steps(|totals| totals.ios),
             bytes: steps(|totals| totals.bytes),
         };
-        Some(Stream { ios, bytes, latency: self.latencies[kind as usize].to_counters()?, series })
+        Some(Stream { ios, bytes, latency: self.latencies[kind as usize].histogram()?, series })
     }
 }
 
