@@ -30,7 +30,7 @@ pub fn depth_reached(case: &Case, trials: &[&Trial]) -> Option<f64> {
 }
 
 /// Beyond this, steal says little of what one thread was denied.
-const MOST_STOLEN_SHARE: f64 = 0.5;
+const MAX_STOLEN_SHARE: f64 = 0.5;
 
 /// The cores used by whichever of our threads, or of the kernel's, used the most. A core counts
 /// only for the time that the hypervisor let it run, as no thread can use more.
@@ -43,7 +43,7 @@ pub fn busiest_thread_cores(trials: &[&Trial]) -> f64 {
         let kernel = kernel.map(|task| task.cpu_ns as f64 / cpu.seconds);
         let cores = kernel.fold(own_ns as f64 / trial.wall_seconds, f64::max) / 1e9;
         let steal_ns = cpu.cpus.iter().map(|ticks| ticks.steal_ns).max().unwrap_or(0);
-        let stolen_share = (steal_ns as f64 / 1e9 / cpu.seconds).min(MOST_STOLEN_SHARE);
+        let stolen_share = (steal_ns as f64 / 1e9 / cpu.seconds).min(MAX_STOLEN_SHARE);
         (cores / (1.0 - stolen_share)).min(cores.max(1.0))
     });
     Mean::of(cores).value

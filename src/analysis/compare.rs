@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::bill::Bill;
 use super::cpu_summary::gibibytes;
 use super::io_summary::{FLUSHES, TRANSFERS, histogram};
-use super::statistics::{Mean, USUAL_RISK, per};
+use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::record::{Case, Comparison, Estimate, Metric, Record, Status, Trial, Verdict};
 
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk
 /// more than pays for that, as the simulations in the tests show.
-const RISK_WHEN_STOPPING_EARLY: f64 = USUAL_RISK / 2.0;
-const MOST_TRIALS_ADVISED: u32 = 10_000;
+const RISK_WHEN_STOPPING_EARLY: f64 = DEFAULT_RISK / 2.0;
+const MAX_TRIALS_ADVISED: u32 = 10_000;
 
 /// Cases that differ in `setting` alone, the baseline first.
 pub struct Family<'a> {
@@ -70,7 +70,7 @@ pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
     // Bonferroni's correction. With one block size, the two CPU metrics are one and the same test.
     let count = tests.iter().filter(|(.., metric, _)| *metric != Metric::CpuNsPerIo).count();
     let stops_early = record.settings.precision_share.is_some();
-    let overall_risk = if stops_early { RISK_WHEN_STOPPING_EARLY } else { USUAL_RISK };
+    let overall_risk = if stops_early { RISK_WHEN_STOPPING_EARLY } else { DEFAULT_RISK };
     let (risk, margin) = (overall_risk / count.max(1) as f64, record.settings.margin());
     let comparison = |(baseline, other, setting, metric, log_ratio): (_, _, &str, _, Mean)| {
         let ratio = log_ratio.ratio(risk);
@@ -138,8 +138,8 @@ fn more_trials(log_ratio: Mean, risk: f64, margin: f64) -> Option<u32> {
         verdict(then.ratio(risk), margin) != Verdict::Unsure
     };
     let mut tries = std::iter::successors(Some(1), |more| Some(more + 1 + more / 10));
-    let more = tries.find(|more| *more >= MOST_TRIALS_ADVISED || settles(more))?;
-    Some(more.min(MOST_TRIALS_ADVISED))
+    let more = tries.find(|more| *more >= MAX_TRIALS_ADVISED || settles(more))?;
+    Some(more.min(MAX_TRIALS_ADVISED))
 }
 
 /// The widest interval on a rate or a CPU cost, or on a ratio of them, as a share of its mean.

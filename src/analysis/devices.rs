@@ -9,7 +9,7 @@ use crate::record::{Case, DeviceCounters, DeviceSummary, Layer, Target, Trial, W
 
 /// The I/Os and bytes of a program whose targets are unknown. Stacked devices and partitions only
 /// repeat what their disks did; so do loop devices, unless the page cache served them.
-pub fn moved_by(devices: &[DeviceCounters]) -> (u64, u64) {
+pub fn device_totals(devices: &[DeviceCounters]) -> (u64, u64) {
     let moved = |kinds: &[&str]| {
         let of_kind = || devices.iter().filter(|device| kinds.contains(&device.kind.as_str()));
         (total(of_kind().map(DeviceCounters::ios)), total(of_kind().map(DeviceCounters::bytes)))

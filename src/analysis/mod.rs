@@ -24,7 +24,7 @@ pub mod zones;
 pub mod testing;
 
 pub use compare::widest_margin;
-pub use devices::moved_by;
+pub use devices::device_totals;
 pub use statistics::median;
 pub use steady_state::{Segment, segments, settling};
 

@@ -6,7 +6,7 @@ use crate::record::Estimate;
 pub use crate::record::total;
 
 /// The chance that an interval misses.
-pub const USUAL_RISK: f64 = 0.05;
+pub const DEFAULT_RISK: f64 = 0.05;
 
 /// A mean, with what is known of its error.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,15 +54,15 @@ impl Mean {
     /// Half the width of the interval that misses with the chance `risk`.
     pub fn margin(self, risk: f64) -> Option<f64> {
         // More changes nothing, and with millions the search for the quantile never ends.
-        const MOST_FREEDOM: f64 = 10_000.0;
-        let student = StudentsT::new(0.0, 1.0, self.freedom.clamp(0.0, MOST_FREEDOM)).ok()?;
+        const MAX_FREEDOM: f64 = 10_000.0;
+        let student = StudentsT::new(0.0, 1.0, self.freedom.clamp(0.0, MAX_FREEDOM)).ok()?;
         Some(student.inverse_cdf(1.0 - risk / 2.0) * self.standard_error)
             .filter(|margin| margin.is_finite())
     }
 
     /// The 95% interval of a quantity that cannot be negative.
     pub fn estimate(self) -> Estimate {
-        let margin = self.margin(USUAL_RISK);
+        let margin = self.margin(DEFAULT_RISK);
         Estimate {
             mean: self.value,
             low: margin.map(|margin| (self.value - margin).max(self.value.min(0.0))),

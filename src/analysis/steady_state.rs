@@ -6,18 +6,18 @@ use crate::record::{Case, Cliff, Role, Series, Steadiness, Trial};
 
 /// The rule of SNIA's Solid State Storage Performance Test Specification.
 const WINDOWS: usize = 5;
-const MOST_RANGE_SHARE: f64 = 0.2;
-const MOST_SLOPE_SHARE: f64 = 0.1;
+const MAX_RANGE_SHARE: f64 = 0.2;
+const MAX_SLOPE_SHARE: f64 = 0.1;
 
 /// A cliff is a drop by this factor, with at least this long on each side,
-const LEAST_DROP: f64 = 1.5;
+const MIN_DROP: f64 = 1.5;
 const SHORTEST_SIDE_SECONDS: f64 = 0.2;
 /// after which the rate is low for this share of the time.
-const LEAST_SHARE_LOW: f64 = 0.9;
+const MIN_SHARE_LOW: f64 = 0.9;
 /// Of the time of all trials together; one slow trial at the end is no cliff.
-const LEAST_SHARE_AFTER: f64 = 0.15;
+const MIN_SHARE_AFTER: f64 = 0.15;
 /// A single interval of a series holds too few requests to judge by.
-const LEAST_PART_SEGMENTS: usize = 5;
+const MIN_PART_SEGMENTS: usize = 5;
 
 /// Judges the latest warm-up trials, each of which is one window.
 pub fn settling(case: &Case) -> Steadiness {
@@ -34,7 +34,7 @@ pub fn settling(case: &Case) -> Steadiness {
     });
     Steadiness {
         settled: shares
-            .is_some_and(|(range, slope)| range <= MOST_RANGE_SHARE && slope <= MOST_SLOPE_SHARE),
+            .is_some_and(|(range, slope)| range <= MAX_RANGE_SHARE && slope <= MAX_SLOPE_SHARE),
         warmup_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
         range_share: shares.map(|(range, _)| range),
         slope_share: shares.map(|(_, slope)| slope),
@@ -53,7 +53,7 @@ pub fn cliff(case: &Case) -> Option<Cliff> {
     let trials =
         case.trials.iter().filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
     let timeline: Vec<_> = trials.flat_map(segments).collect();
-    let longest_before = joined(&timeline).seconds * (1.0 - LEAST_SHARE_AFTER);
+    let longest_before = joined(&timeline).seconds * (1.0 - MIN_SHARE_AFTER);
     find_cliff(&timeline).filter(|cliff| cliff.after_seconds <= longest_before).or_else(|| {
         let within_each: Option<Vec<_>> =
             case.measured().into_iter().map(|trial| find_cliff(&segments(trial))).collect();
@@ -114,16 +114,16 @@ fn find_cliff(timeline: &[Segment]) -> Option<Cliff> {
 
     // Parts shorter than the time before the drop tell a rate that swings from one that stays low.
     let part_length =
-        (before.len() / 2).min(after.len() / 4).max(LEAST_PART_SEGMENTS.min(after.len()));
+        (before.len() / 2).min(after.len() / 4).max(MIN_PART_SEGMENTS.min(after.len()));
     let share_low = |side: &[Segment]| {
         let is_low = |part: &&[Segment]| rate(part).is_none_or(|rate| rate < high.midpoint(low));
         let low_seconds = side.chunks(part_length).filter(is_low).map(|part| joined(part).seconds);
         low_seconds.sum::<f64>() / joined(side).seconds
     };
-    let (lasts, was_level) = (share_low(after) >= LEAST_SHARE_LOW, share_low(before) < 0.5);
+    let (lasts, was_level) = (share_low(after) >= MIN_SHARE_LOW, share_low(before) < 0.5);
     let long_enough =
         [before, after].iter().all(|side| joined(side).seconds >= SHORTEST_SIDE_SECONDS);
-    (high >= LEAST_DROP * low && low > 0.0 && lasts && was_level && long_enough).then(|| Cliff {
+    (high >= MIN_DROP * low && low > 0.0 && lasts && was_level && long_enough).then(|| Cliff {
         after_bytes: joined(before).bytes as u64,
         after_seconds: joined(before).seconds,
         before_bytes_per_second: high,

@@ -16,7 +16,7 @@ pub fn window_of(stream: impl AsFd) -> Option<Winsize> {
 
 pub fn for_terminal(document: &Document, stream: impl AsFd) -> String {
     let columns = window_of(stream).map_or(0, |size| usize::from(size.ws_col));
-    terminal::render(document, if columns > 0 { columns } else { terminal::USUAL_WIDTH })
+    terminal::render(document, if columns > 0 { columns } else { terminal::DEFAULT_WIDTH })
 }
 
 /// Writes styled text to standard output. False means that the reader has gone, which is no error.

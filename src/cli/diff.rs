@@ -9,7 +9,7 @@ use clap::Args;
 use super::Status;
 use super::console::warn;
 use super::output::Formats;
-use crate::analysis::diff::{Diff, Gate, Side, Terms, USUAL_ALLOWANCE_SHARE};
+use crate::analysis::diff::{DEFAULT_ALLOWANCE_SHARE, Diff, DiffSettings, Gate, Side};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::format::plural;
 use crate::plan::{MetricKind, Share};
@@ -59,9 +59,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     records.extend(side(files.collect()));
     records.iter_mut().for_each(analysis::analyse);
 
-    let terms = Terms {
-        margin_share: arguments.margin.map_or(Settings::USUAL_MARGIN_SHARE, |share| share.0),
-        allowance_share: arguments.allowance.map_or(USUAL_ALLOWANCE_SHARE, |share| share.0),
+    let terms = DiffSettings {
+        margin_share: arguments.margin.map_or(Settings::DEFAULT_MARGIN_SHARE, |share| share.0),
+        allowance_share: arguments.allowance.map_or(DEFAULT_ALLOWANCE_SHARE, |share| share.0),
         fail_on_share: arguments.fail_on.map(|share| share.0),
         metrics: arguments.metrics.clone(),
     };

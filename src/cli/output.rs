@@ -106,10 +106,10 @@ impl Format {
             Self::Markdown => report::markdown::render(document),
             Self::Html => report::html::of_document(document, records),
             Self::Csv => report::csv::render(records),
-            Self::Svg => report::slide::svg(records),
-            Self::Gnuplot => report::slide::gnuplot(records),
+            Self::Svg => report::standalone_chart::svg(records),
+            Self::Gnuplot => report::standalone_chart::gnuplot(records),
             Self::Fio => {
-                let styled = terminal::render(document, terminal::USUAL_WIDTH);
+                let styled = terminal::render(document, terminal::DEFAULT_WIDTH);
                 anstream::adapter::strip_str(&styled).to_string()
             }
         }

@@ -59,7 +59,7 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let base = WorkloadSpec { targets: (0..facts.len()).collect(), limit, ..common.region.spec() };
     let compared = if arguments.together { Vec::new() } else { setup.each_target() };
 
-    let usual = common.schedule(Schedule::default().suiting(&facts));
+    let usual = common.schedule(Schedule::default().for_targets(&facts));
     let budget = arguments.budget.unwrap_or(usual.budget);
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };

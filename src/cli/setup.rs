@@ -79,7 +79,7 @@ impl Setup {
         io_timeout::set_timeout(safety.io_timeout);
         let mut machine = machine();
         targets.iter_mut().for_each(|target| note_memory(target, &machine));
-        ranks.share_out(&mut targets, &mut machine)?;
+        ranks.divide_resources(&mut targets, &mut machine)?;
         Ok(Self {
             machine,
             ranks: ranks.clone(),
@@ -128,7 +128,7 @@ impl Setup {
             let mut record = self.planned_record(plan)?;
             if self.ranks.is_first() {
                 finish(&mut record);
-                self.destinations.preview(&report::plan::of_plan(plan, &record), &record)?;
+                self.destinations.preview(&report::dry_run::of_plan(plan, &record), &record)?;
             }
             return checked.map(|_| 0);
         }
@@ -166,7 +166,7 @@ impl Setup {
         let mut record = study::blank_record(command_line(), settings);
         record.cases = Case::planned(plan, &targets);
         record.notes = plan.notes.clone();
-        let cluster = self.ranks.concur((plan, &record), &self.targets, self.dry_run)?;
+        let cluster = self.ranks.check_same_plan((plan, &record), &self.targets, self.dry_run)?;
         Ok(Record { cluster, ..record })
     }
 }

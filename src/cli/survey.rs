@@ -43,7 +43,7 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         max_write: Some(survey::MAX_WRITE),
         ..Schedule::default()
     };
-    let usual = usual.suiting(std::slice::from_ref(&target.facts));
+    let usual = usual.for_targets(std::slice::from_ref(&target.facts));
     let is_tape = target.facts.kind == TargetKind::Tape;
     let usual_time = if is_tape { survey::TAPE_TRIAL_TIME } else { survey::TRIAL_TIME };
     let survey = Survey {

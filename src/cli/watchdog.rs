@@ -34,7 +34,7 @@ pub fn run<T>(
 ) -> Result<Ending<T>> {
     let shared = recorder.shared_record.clone();
     thread::scope(|scope| {
-        io_timeout::look();
+        io_timeout::pending();
         let (working, done) = channel::<()>();
         let watch = move || watch(&shared, deliver, restores_drives, &done);
         let thread = thread::Builder::new().name("iotoll-watchdog".to_owned());
@@ -57,7 +57,7 @@ fn watch(
     // Each warning doubles this, or a slow device would fill the screen.
     let mut next_warning = Duration::ZERO;
     while done.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        let (own, pool) = io_timeout::look();
+        let (own, pool) = io_timeout::pending();
         let mut waits = own.iter().chain(&pool);
         if let Some(late) = waits.find(|wait| wait.is_overdue() && wait.age() >= next_warning) {
             next_warning = 2 * late.age();

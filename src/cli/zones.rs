@@ -11,7 +11,7 @@ use super::common_flags::{Region, Safety, Verdicts, hide_tape_flags};
 use super::output::Formats;
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
-use crate::analysis::zones::carry_on;
+use crate::analysis::zones::resume_command;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{
@@ -86,7 +86,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         // The report, which has these, is not shown when a format takes its place.
         if setup.destinations.uses_stdout() {
             let record = &recorder.record;
-            for command in record.cases.iter().filter_map(|case| carry_on(case, &record.settings)) {
+            for command in
+                record.cases.iter().filter_map(|case| resume_command(case, &record.settings))
+            {
                 let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
             }
         }

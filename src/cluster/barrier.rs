@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::Ranks;
 use super::channel::{Channel, Sum};
 use crate::failure::Result;
-use crate::meter::{Load, LoadTime, Meter, Tick};
+use crate::meter::{Load, LoadTime, Meter, OnProgress};
 use crate::record::HostCounters;
 
 impl Ranks {
@@ -16,7 +16,7 @@ impl Ranks {
         &self,
         meter: &mut Meter,
         load: &mut dyn Load,
-        tick: Tick,
+        tick: OnProgress,
     ) -> Result<HostCounters> {
         let Some(group) = &self.0 else { return meter.measure(load, tick) };
         let channel = &group.channel;

@@ -31,7 +31,11 @@ struct Shares {
 
 impl Ranks {
     /// Leaves each rank the same share of space and memory, so that all choose the same defaults.
-    pub fn share_out(&self, targets: &mut [Target], machine: &mut MachineFacts) -> Result<()> {
+    pub fn divide_resources(
+        &self,
+        targets: &mut [Target],
+        machine: &mut MachineFacts,
+    ) -> Result<()> {
         let Some(Group { topology, .. }) = self.0.as_deref() else { return Ok(()) };
         let key = |target: &Target| target.sharing_key(&topology.own().kernel);
         let own = Resources {
@@ -57,7 +61,7 @@ impl Ranks {
 
     /// Checks that every rank is about to do what rank 0 is, and describes their hosts to it.
     /// `planned` holds the settings and the cases of `plan`.
-    pub fn concur(
+    pub fn check_same_plan(
         &self,
         (plan, planned): (&Plan, &Record),
         targets: &[Target],
@@ -81,7 +85,7 @@ impl Ranks {
     }
 
     /// Each rank has looked for holes in its own part only. This gives every workload their mean.
-    pub fn pool_unwritten(&self, cases: &mut [Case]) -> Result<()> {
+    pub fn average_unwritten(&self, cases: &mut [Case]) -> Result<()> {
         let mut workloads: Vec<_> = cases.iter_mut().flat_map(|case| &mut case.workloads).collect();
         let own: Vec<_> = workloads.iter().map(|workload| workload.unwritten_bytes).collect();
         let means: Vec<_> = self.meet("open", own, |all| {

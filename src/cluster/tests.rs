@@ -159,18 +159,18 @@ fn ranks_that_take_different_ways_fail_instead_of_hanging() {
 #[test]
 fn a_plan_that_differs_is_named_and_a_path_may_differ() {
     use crate::plan::testing::{device, machine, schedule};
-    let concur = |engines: [&str; 2]| {
+    let check_same_plan = |engines: [&str; 2]| {
         job(&["a", "b"], |ranks, rank| {
             let plan = crate::plan::Matrix::default().plan(vec![device()], &machine(), schedule());
             let mut planned: Record = testing::record(vec![testing::case("bs", "4k", Vec::new())]);
             planned.cases[0].workloads[0].engine = engines[rank as usize].to_owned();
             planned.cases[0].workloads[0].target.path = format!("/dev/disk{rank}");
-            let cluster = ranks.concur((&plan.unwrap(), &planned), &[], false);
+            let cluster = ranks.check_same_plan((&plan.unwrap(), &planned), &[], false);
             cluster.map(|cluster| cluster.map(|cluster| cluster.ranks()))
         })
     };
-    assert_eq!(concur(["uring"; 2]), [Ok(Some(2)), Ok(None)]);
-    for result in concur(["uring", "aio"]) {
+    assert_eq!(check_same_plan(["uring"; 2]), [Ok(Some(2)), Ok(None)]);
+    for result in check_same_plan(["uring", "aio"]) {
         let cause = result.unwrap_err().cause;
         assert!(cause.contains(r#"its engine is "aio", and rank 0's is "uring""#), "{cause}");
     }

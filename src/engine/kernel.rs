@@ -34,7 +34,7 @@ impl<'a, const DEPTH_ONE: bool> Kernel<'a, DEPTH_ONE> {
         let channel = Channel::open()?;
         let buffers = channel.attach(attachment(kind, config, target)).map_err(explain_error)?;
         Ok(Self {
-            module: Module { channel, device: target.passthrough_device.as_ref() },
+            module: Module { channel, device: target.passthrough.as_ref() },
             buffers,
             queued: Vec::with_capacity(config.depth),
             completions: vec![module::Completion::default(); config.module_slots].into(),

@@ -129,7 +129,7 @@ pub fn run(kind: EngineKind, config: &EngineConfig, user: impl EngineUser) -> io
         return Err(io::ErrorKind::Unsupported.into());
     }
     let &EngineConfig { files, depth, block_bytes, .. } = config;
-    let device = files.first().and_then(|file| file.passthrough_device.as_ref());
+    let device = files.first().and_then(|file| file.passthrough.as_ref());
     let device = device.ok_or(io::ErrorKind::Unsupported);
     match kind {
         EngineKind::Sync if files.iter().any(|file| file.is_tape) => {

@@ -10,7 +10,7 @@ use super::scsi::{command_for, result_of};
 use super::{Completion, DeviceStatus, Engine, Request, Wait};
 use crate::record::COPIED_TRANSFER;
 use crate::sys::scsi::{
-    self, Answer, Command, FLAG_AT_TAIL, FLAG_DIRECT_IO, Header, MOST_UNIT_ATTENTIONS,
+    self, Answer, Command, FLAG_AT_TAIL, FLAG_DIRECT_IO, Header, MAX_UNIT_ATTENTIONS,
 };
 use crate::target::PassthroughDevice;
 
@@ -74,7 +74,7 @@ impl<'a> Sg<'a> {
             self.has_copied |= !header.was_direct();
             let slot = &mut self.slots[header.tag as usize];
             match slot.command.answer(&header) {
-                Answer::UnitAttention(_) if slot.retries < MOST_UNIT_ATTENTIONS => {
+                Answer::UnitAttention(_) if slot.retries < MAX_UNIT_ATTENTIONS => {
                     slot.retries += 1;
                     self.send(header.tag as u32)?;
                 }

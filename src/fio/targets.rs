@@ -73,7 +73,7 @@ impl JobTargets {
             return Ok(known);
         }
         let target = if is_null { Target::null() } else { self.identify(path, job, messages)? };
-        let twin = self.resolver.twin_of(&target, self.targets.len());
+        let twin = self.resolver.earlier_index_of(&target, self.targets.len());
         let index = twin.unwrap_or(self.targets.len());
         if twin.is_none() {
             self.targets.push(target);

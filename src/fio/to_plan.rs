@@ -182,8 +182,8 @@ fn steady(job: &Job, messages: &mut Messages) -> Result<Option<Steady>> {
         return Ok(None);
     }
     let samples = window.as_nanos().checked_div(interval.as_nanos()).unwrap_or(0);
-    if interval < Steady::SHORTEST_INTERVAL || !(2..=Steady::MOST_SAMPLES).contains(&samples) {
-        let (shortest, most) = (Steady::SHORTEST_INTERVAL.as_millis(), Steady::MOST_SAMPLES);
+    if interval < Steady::SHORTEST_INTERVAL || !(2..=Steady::MAX_SAMPLES).contains(&samples) {
+        let (shortest, most) = (Steady::SHORTEST_INTERVAL.as_millis(), Steady::MAX_SAMPLES);
         let cure =
             format!("make ss_dur 2 to {most} times ss_interval, and that {shortest}ms or more");
         return Err(section.error(&["steadystate_duration"], "no rate can be judged so", cure));

@@ -308,7 +308,7 @@ fn batching(job: &Job, depth: u32) -> Batching {
     Batching {
         // To fio, zero means all. iotoll submits a whole queue by default only if it is short.
         submit: NonZeroU32::new(if queue.submit == 0 { depth } else { queue.submit.min(depth) })
-            .filter(|submit| submit.get() < depth || depth > Batching::LEAST_USUAL),
+            .filter(|submit| submit.get() < depth || depth > Batching::MIN_USUAL),
         complete: Some(queue.complete.min(depth))
             .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
         take: queue

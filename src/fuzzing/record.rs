@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
 
 use crate::analysis;
-use crate::analysis::diff::{Diff, Terms, USUAL_ALLOWANCE_SHARE};
+use crate::analysis::diff::{DEFAULT_ALLOWANCE_SHARE, Diff, DiffSettings};
 use crate::plan::MetricKind;
 use crate::record::Record;
 use crate::report::{self, Detail, Document};
@@ -29,12 +29,12 @@ pub fn record(bytes: &[u8]) -> bool {
 
     report::html::of_records(&records, false);
     report::csv::render(&records);
-    report::slide::svg(&records);
-    report::slide::gnuplot(&records);
+    report::standalone_chart::svg(&records);
+    report::standalone_chart::gnuplot(&records);
 
-    let terms = Terms {
+    let terms = DiffSettings {
         margin_share: records[0].settings.margin(),
-        allowance_share: USUAL_ALLOWANCE_SHARE,
+        allowance_share: DEFAULT_ALLOWANCE_SHARE,
         fail_on_share: Some(0.1),
         metrics: MetricKind::ALL.to_vec(),
     };

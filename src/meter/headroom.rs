@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::{Load, LoadTime, Tick};
+use super::{Load, LoadTime, OnProgress};
 use crate::failure::{Failure, Result};
 use crate::record::SpinnerCounters;
 use crate::sys::clock::{Clock, MachineClock};
@@ -58,7 +58,7 @@ impl<'a> BesideSpinners<'a> {
 }
 
 impl Load for BesideSpinners<'_> {
-    fn prepare(&mut self, tick: Tick) -> Result<()> {
+    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
         self.load.prepare(tick)
     }
 

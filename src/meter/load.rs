@@ -9,7 +9,7 @@ use crate::sys::signal;
 /// Something whose toll is measured: the workers, a watched command, or nothing at all.
 pub trait Load {
     /// Untimed work that leaves the machine at rest, such as evicting or warming a cache.
-    fn prepare(&mut self, _tick: Tick) -> Result<()> {
+    fn prepare(&mut self, _tick: OnProgress) -> Result<()> {
         Ok(())
     }
 
@@ -65,7 +65,7 @@ pub struct LoadTime {
 }
 
 /// Called now and then with the bytes moved so far, on the thread whose time is never billed.
-pub type Tick<'a> = &'a mut dyn FnMut(u64);
+pub type OnProgress<'a> = &'a mut dyn FnMut(u64);
 
 /// No load at all.
 pub(super) struct IdleLoad {

@@ -19,7 +19,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use headroom::BesideSpinners;
-pub use load::{Load, LoadTime, Tick};
+pub use load::{Load, LoadTime, OnProgress};
 use rustix::process::{Resource, getrlimit};
 use scheduler::Scheduler;
 use source::Source;
@@ -89,7 +89,11 @@ impl Meter {
     }
 
     /// Watches the machine without any load of ours, or until a signal asks for an end.
-    pub fn measure_background(&mut self, duration: Duration, tick: Tick) -> Result<HostCounters> {
+    pub fn measure_background(
+        &mut self,
+        duration: Duration,
+        tick: OnProgress,
+    ) -> Result<HostCounters> {
         let mut host = self.measure(&mut load::IdleLoad::lasting(duration), tick)?;
         // These say something only of a load.
         let own = &mut host.cpu.own;
@@ -98,7 +102,7 @@ impl Meter {
     }
 
     /// Arms, runs and settles a prepared load.
-    pub fn measure(&mut self, load: &mut dyn Load, tick: Tick) -> Result<HostCounters> {
+    pub fn measure(&mut self, load: &mut dyn Load, tick: OnProgress) -> Result<HostCounters> {
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
@@ -133,7 +137,7 @@ impl Meter {
         Ok(host)
     }
 
-    fn run(&mut self, load: &mut dyn Load, tick: Tick) -> Result<()> {
+    fn run(&mut self, load: &mut dyn Load, tick: OnProgress) -> Result<()> {
         let mut reported = Instant::now();
         load.start()?;
         loop {

@@ -44,7 +44,7 @@ pub struct Reader {
 }
 
 /// Bounds the cost of following newcomers on a machine that forks without pause.
-const MOST_NEWCOMERS: u32 = 32;
+const MAX_NEWCOMERS: u32 = 32;
 
 impl Reader {
     pub fn new(proc: PathBuf) -> Self {
@@ -82,8 +82,8 @@ impl Reader {
         else {
             return;
         };
-        let born = (known + 1).max(newest.saturating_sub(MOST_NEWCOMERS))..=newest;
-        let room = (MOST_NEWCOMERS as usize).saturating_sub(self.newcomers.len());
+        let born = (known + 1).max(newest.saturating_sub(MAX_NEWCOMERS))..=newest;
+        let room = (MAX_NEWCOMERS as usize).saturating_sub(self.newcomers.len());
         let pids: Vec<_> = self.newcomers.keys().copied().chain(born.take(room)).collect();
         for pid in pids.into_iter().filter(|pid| !self.latest.alive.contains_key(pid)) {
             if let Some(task) = self.task(pid) {

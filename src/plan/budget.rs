@@ -15,7 +15,7 @@ const HUGE_PAGE: Bytes = Bytes::mib(2);
 impl Plan {
     /// Rounds at full speed that find the peak, for a rate given as a share of it.
     pub const PEAK_ROUNDS: u32 = 3;
-    pub const FEWEST_STEADY_WINDOWS: u32 = 5;
+    pub const MIN_STEADY_WINDOWS: u32 = 5;
 
     /// Rounds beside the idle-priority spinners.
     pub fn headroom_rounds(&self) -> u32 {
@@ -26,7 +26,7 @@ impl Plan {
     pub fn trials_of(&self, case: &Case) -> u32 {
         let peak = if matches!(case.rate, Rate::OfPeak(_)) { Self::PEAK_ROUNDS } else { 0 };
         let warmup = if self.schedule.steady {
-            Self::FEWEST_STEADY_WINDOWS
+            Self::MIN_STEADY_WINDOWS
         } else {
             u32::from(!self.schedule.warmup.max(case.run_control.ramp).is_zero())
         };
@@ -79,7 +79,7 @@ impl Workload {
 pub fn fit(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
     fit_memory(plan, machine)?;
     check_space(plan)?;
-    plan.schedule.max_write.map_or(Ok(()), |cap| share_out(cap, plan))
+    plan.schedule.max_write.map_or(Ok(()), |cap| divide_resources(cap, plan))
 }
 
 fn check_space(plan: &Plan) -> Result<()> {
@@ -174,7 +174,7 @@ fn total(amounts: impl IntoIterator<Item = u64>) -> Bytes {
 }
 
 /// Gives each writing trial an equal part of the cap, so that every round still runs.
-fn share_out(cap: Bytes, plan: &mut Plan) -> Result<()> {
+fn divide_resources(cap: Bytes, plan: &mut Plan) -> Result<()> {
     let too_low = |needed: u64| {
         let cause = format!("this run writes at least {}, and --max-write is {cap}", Bytes(needed));
         Err(Failure::usage(cause, "raise it, or lower --size, --bytes or --trials"))

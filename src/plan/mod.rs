@@ -150,7 +150,7 @@ impl Default for Schedule {
 
 impl Schedule {
     /// A tape wears with every pass, and takes long to wind, so it gets one round and no warm-up.
-    pub fn suiting(self, targets: &[TargetFacts]) -> Self {
+    pub fn for_targets(self, targets: &[TargetFacts]) -> Self {
         let has_tape = targets.iter().any(|target| target.kind == TargetKind::Tape);
         if has_tape { Self { rounds: 1, warmup: Duration::ZERO, ..self } } else { self }
     }

@@ -40,7 +40,7 @@ pub enum Tolerance {
 
 impl Steady {
     pub const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
-    pub const MOST_SAMPLES: u128 = 100_000;
+    pub const MAX_SAMPLES: u128 = 100_000;
 }
 
 impl fmt::Display for Steady {

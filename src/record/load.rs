@@ -15,7 +15,7 @@ use crate::plan::Bytes;
 /// Some fifty thousand trials; the limit stops a device or an endless pipe from filling memory.
 const LARGEST: Bytes = Bytes::gib(1);
 const LARGEST_AT_ONCE: Bytes = Bytes::gib(4);
-const MOST_AT_ONCE: usize = 10_000;
+const MAX_AT_ONCE: usize = 10_000;
 
 const MAKE_ONE: &str = "records are what `iotoll run --json FILE` saves";
 
@@ -33,8 +33,8 @@ impl Record {
     pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Vec<Self>>> {
         let cure = "give fewer at a time";
         let check_count = |count: usize| {
-            let cause = format!("{count} records are over the limit of {MOST_AT_ONCE}");
-            if count > MOST_AT_ONCE { Err(Failure::usage(cause, cure)) } else { Ok(()) }
+            let cause = format!("{count} records are over the limit of {MAX_AT_ONCE}");
+            if count > MAX_AT_ONCE { Err(Failure::usage(cause, cure)) } else { Ok(()) }
         };
         check_count(paths.len())?;
         let sizes = paths.iter().filter_map(|path| path.metadata().ok().filter(|m| m.is_file()));

@@ -159,13 +159,13 @@ impl Record {
 }
 
 impl Settings {
-    pub const USUAL_MARGIN_SHARE: f64 = 0.05;
+    pub const DEFAULT_MARGIN_SHARE: f64 = 0.05;
 
     pub fn given(&self, option: &str) -> Option<&str> {
         self.given.as_ref()?.get(option).map(String::as_str)
     }
 
     pub fn margin(&self) -> f64 {
-        self.margin_share.unwrap_or(Self::USUAL_MARGIN_SHARE)
+        self.margin_share.unwrap_or(Self::DEFAULT_MARGIN_SHARE)
     }
 }

@@ -6,7 +6,7 @@ use super::describe::{self, factor, factor_interval};
 use super::document::{Document, Tone};
 use super::lists::joined;
 use super::table::Row;
-use crate::analysis::diff::{Change, Diff, Gate, Matched, Measure, Side, Stray};
+use crate::analysis::diff::{Change, Diff, Gate, Matched, Measure, Side, UncomparedCase};
 use crate::plan::Share;
 use crate::plan::format::{self, plural};
 use crate::record::{Metric, Verdict};
@@ -33,7 +33,7 @@ pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
     }
     document.facts(diff.unmatched.iter().map(unmatched));
 
-    for Stray { side, label, reason, .. } in &diff.failed {
+    for UncomparedCase { side, label, reason, .. } in &diff.failed {
         let side = if *side == Side::Old { "OLD" } else { "NEW" };
         let reason = reason.as_deref().unwrap_or("no reason was recorded");
         document.alert(format!("failed in {side} ({label})"), format!("{reason}."), None);
@@ -107,7 +107,7 @@ fn verdict(change: &Change) -> String {
     }
 }
 
-fn unmatched(stray: &Stray) -> (&'static str, Option<String>) {
+fn unmatched(stray: &UncomparedCase) -> (&'static str, Option<String>) {
     let (name, other) = match stray.side {
         Side::Old => ("only in OLD", "NEW"),
         Side::New => ("only in NEW", "OLD"),

@@ -8,7 +8,7 @@ use super::table::Row;
 use crate::plan::format::{count, digits, percent, rate};
 use crate::record::Summary;
 
-const MOST_PARTS_IN_A_LINE: usize = 5;
+const MAX_PARTS_IN_A_LINE: usize = 5;
 
 pub fn screen(summary: &Summary) -> Document {
     let cpu = &summary.cpu;
@@ -45,7 +45,7 @@ pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
     let devices = non_empty(joined(devices, ", ")).unwrap_or_else(|| "no I/O".to_owned());
     let mut parts: Vec<_> = summary.cpu.parts.iter().filter(|part| part.cores >= 0.0005).collect();
     parts.sort_by(|a, b| b.cores.total_cmp(&a.cores));
-    parts.truncate(MOST_PARTS_IN_A_LINE);
+    parts.truncate(MAX_PARTS_IN_A_LINE);
     let parts = joined(parts.iter().map(|p| format!("{} {:.3}", part_name(p), p.cores)), ", ");
     let cores = summary.cpu.cores.mean;
     printable(&format!("{elapsed_seconds:.1} s | {devices} | {cores:.3} cores | {parts}")) + "\n"

@@ -9,12 +9,12 @@ mod describe;
 pub mod diff;
 mod document;
 mod drawing;
+pub mod dry_run;
 pub mod html;
 pub mod inspect;
 mod lists;
 pub mod live;
 pub mod markdown;
-pub mod plan;
 mod sections;
 pub mod standalone_chart;
 mod table;
@@ -22,4 +22,3 @@ pub mod terminal;
 
 pub use document::{Document, printable};
 pub use sections::{Detail, of_record};
-pub use standalone_chart as slide;

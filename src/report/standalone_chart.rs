@@ -8,7 +8,7 @@ use crate::plan::format::plural;
 use crate::record::{Record, Status};
 
 /// There is room to name this many targets and machines.
-const MOST_SOURCES: usize = 2;
+const MAX_SOURCES: usize = 2;
 
 pub fn svg(records: &[Record]) -> String {
     drawing::svg::render(&Layout::of(&main_chart(records), Medium::Standalone))
@@ -24,8 +24,8 @@ fn main_chart(records: &[Record]) -> Chart {
     let mut chart = charts::of_records(records).into_iter().next().unwrap_or_else(nothing);
     let source = |record| format!("{}; {}", overview::title(record), overview::conditions(record));
     let sources = distinct(records.iter().map(source));
-    let more = sources.len().saturating_sub(MOST_SOURCES) as u64;
-    chart.notes.extend(sources.into_iter().take(MOST_SOURCES));
+    let more = sources.len().saturating_sub(MAX_SOURCES) as u64;
+    chart.notes.extend(sources.into_iter().take(MAX_SOURCES));
 
     let cases = records.iter().flat_map(|record| &record.cases);
     let failed = cases.filter(|case| matches!(case.status, Status::Skipped | Status::Failed));

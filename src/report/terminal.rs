@@ -11,7 +11,7 @@ use super::table::{Column, Table};
 /// Prose gets no longer lines than this.
 const PROSE_WIDTH: usize = 100;
 /// Tables in a pipe get this much room.
-pub const USUAL_WIDTH: usize = 120;
+pub const DEFAULT_WIDTH: usize = 120;
 
 const BOLD: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();

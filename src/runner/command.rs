@@ -12,7 +12,7 @@ use rustix::process::{Pid, PidfdFlags, Rlimit, Signal, pidfd_open};
 use super::factory::{LoadFactory, TrialLoad, TrialSpec};
 use super::io_timeout::PendingIo;
 use crate::failure::{Failure, Kind, Result};
-use crate::meter::{Load, LoadTime, Tick};
+use crate::meter::{Load, LoadTime, OnProgress};
 use crate::record::{HostCounters, Trial};
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::{process, signal};
@@ -45,7 +45,7 @@ struct CommandLoad<'a> {
 impl LoadFactory for CommandRunner<'_> {
     fn load(&mut self, _: TrialSpec) -> Box<dyn TrialLoad + '_> {
         let mut command = Command::new(self.program);
-        process::disinherit(command.args(self.arguments), self.open_files);
+        process::reset_for_child(command.args(self.arguments), self.open_files);
         Box::new(CommandLoad {
             command,
             syncs: self.syncs,
@@ -63,14 +63,14 @@ impl LoadFactory for CommandRunner<'_> {
 }
 
 impl TrialLoad for CommandLoad<'_> {
-    fn finish(self: Box<Self>, host: HostCounters, _: Tick) -> (Trial, Option<Failure>) {
+    fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
         let (wall_seconds, cut_short) = (self.wall.as_secs_f64(), *self.status != 0);
         (Trial { wall_seconds, cut_short, hosts: vec![host], ..Trial::default() }, None)
     }
 }
 
 impl Load for CommandLoad<'_> {
-    fn prepare(&mut self, _: Tick) -> Result<()> {
+    fn prepare(&mut self, _: OnProgress) -> Result<()> {
         self.settle();
         Ok(())
     }

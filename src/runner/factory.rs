@@ -2,7 +2,7 @@
 //! folder of its own, and gets rounds, the toll, MPI and the record from `study/`.
 
 use crate::failure::{Failure, Result};
-use crate::meter::{Load, Tick};
+use crate::meter::{Load, OnProgress};
 use crate::plan::{Bytes, Case, Limit};
 use crate::record::{HostCounters, Trial};
 
@@ -36,7 +36,7 @@ pub trait LoadFactory {
     }
 
     /// Writes those bytes.
-    fn fill(&mut self, _case: usize, _tick: Tick) -> Result<()> {
+    fn fill(&mut self, _case: usize, _tick: OnProgress) -> Result<()> {
         Ok(())
     }
 
@@ -48,5 +48,5 @@ pub trait LoadFactory {
 
 pub trait TrialLoad: Load {
     /// Adds its own counters to the meter's, and says what went wrong inside the trial.
-    fn finish(self: Box<Self>, host: HostCounters, tick: Tick) -> (Trial, Option<Failure>);
+    fn finish(self: Box<Self>, host: HostCounters, tick: OnProgress) -> (Trial, Option<Failure>);
 }

@@ -174,7 +174,7 @@ pub fn set_workers_pending(oldest: Option<PendingIo>) {
 }
 
 /// What the main thread waits for, and what the workers do. Ask more than once a second.
-pub fn look() -> (Option<PendingIo>, Option<PendingIo>) {
+pub fn pending() -> (Option<PendingIo>, Option<PendingIo>) {
     let mut state = state();
     state.has_watched();
     (state.own.clone(), state.pool.clone())

@@ -14,30 +14,29 @@ use crate::target::{DataFiles, GuardedTarget, Target};
 /// Returns the failure that cut it short, if one did. What goes wrong in tidying up is `reported`.
 pub fn run(
     plan: &Plan,
-    (targets, guarded_targets): (&[Target], &[GuardedTarget]),
+    (targets, guarded): (&[Target], &[GuardedTarget]),
     recorder: &mut Recorder,
     reported: impl Fn(&Failure),
 ) -> Result<Option<Failure>> {
-    let files = DataFiles::make(plan, guarded_targets)?;
-    let laid_out = lay_out(plan, &files.guarded_targets, recorder);
+    let files = DataFiles::make(plan, guarded)?;
+    let laid_out = lay_out(plan, &files.guarded, recorder);
     let are_laid_out = laid_out.is_ok();
-    let outcome =
-        Session::open(plan, targets, &files.guarded_targets, recorder).map(|mut session| {
-            let outcome = laid_out.clone().and_then(|()| rounds(&mut session, targets));
-            session.close(outcome)
-        });
+    let outcome = Session::open(plan, targets, &files.guarded, recorder).map(|mut session| {
+        let outcome = laid_out.clone().and_then(|()| rounds(&mut session, targets));
+        session.close(outcome)
+    });
     files.close(are_laid_out).iter().for_each(reported);
     outcome
 }
 
-fn lay_out(plan: &Plan, guarded_targets: &[GuardedTarget], recorder: &mut Recorder) -> StudyResult {
+fn lay_out(plan: &Plan, guarded: &[GuardedTarget], recorder: &mut Recorder) -> StudyResult {
     for file in &plan.data_files {
         let Some(layout) = &file.layout else { continue };
         let name = &plan.targets[file.target].name;
         recorder.progress.begin(&format!("laying out {name}"), Duration::ZERO);
         let key = plan.schedule.seed ^ ((file.target as u64) << 32);
         let tick = &mut |bytes| recorder.progress.advance(bytes);
-        block::lay_out(&guarded_targets[file.target], layout, key, tick)?;
+        block::lay_out(&guarded[file.target], layout, key, tick)?;
         if signal::interrupted().is_some() {
             return Err(Stop::Interrupted);
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::SharedRecord;
 use crate::cluster::Ranks;
 use crate::failure::Result;
-use crate::meter::{self, Meter, Tick};
+use crate::meter::{self, Meter, OnProgress};
 use crate::record::{FORMAT, HostCounters, IdleDevices, IdleWindow, Record, Settings, Tool};
 use crate::runner::io_timeout::{self, PendingIo};
 
@@ -48,7 +48,7 @@ impl<'a> Recorder<'a> {
         &mut self,
         subject: &str,
         case: Option<usize>,
-        work: impl FnOnce(&mut Meter, Tick) -> T,
+        work: impl FnOnce(&mut Meter, OnProgress) -> T,
     ) -> T {
         *self.shared_record.lock() = Some((std::mem::take(&mut self.record), case));
         // Waiting for another rank is no fault of this one's.

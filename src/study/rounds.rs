@@ -139,8 +139,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             let is_over = |session: &mut Session<F>| {
                 let settled =
                     analysis::settling(&session.recorder.record.cases[window.case]).settled;
-                let is_out_of_time =
-                    done >= Plan::FEWEST_STEADY_WINDOWS && Instant::now() >= give_up;
+                let is_out_of_time = done >= Plan::MIN_STEADY_WINDOWS && Instant::now() >= give_up;
                 settled || is_out_of_time || !session.can_spare_trial(window.case)
             };
             if self.session.decide(is_over)? {

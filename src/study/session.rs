@@ -21,7 +21,7 @@ use crate::sys::signal;
 use crate::target::{GuardedTarget, Target};
 
 /// A tool that limits CPU by stopping and continuing a process suspends every trial.
-const MOST_REPEATS: u32 = 2;
+const MAX_REPEATS: u32 = 2;
 
 pub struct Session<'a, 'progress, F = BlockRunner<'a>> {
     pub plan: &'a Plan,
@@ -41,15 +41,14 @@ impl<'a, 'progress> Session<'a, 'progress> {
     pub fn open(
         plan: &'a Plan,
         targets: &[Target],
-        guarded_targets: &[GuardedTarget],
+        guarded: &[GuardedTarget],
         recorder: &'a mut Recorder<'progress>,
     ) -> Result<Self> {
         let subject = match &plan.targets[..] {
             [only] => only.name.clone(),
             _ => "the targets".to_owned(),
         };
-        let runner =
-            recorder.supervise(&subject, None, |_, _| BlockRunner::new(plan, guarded_targets))?;
+        let runner = recorder.supervise(&subject, None, |_, _| BlockRunner::new(plan, guarded))?;
         let descriptions: Vec<_> =
             targets.iter().map(|target| target.description.clone()).collect();
         let record = &mut recorder.record;
@@ -62,7 +61,7 @@ impl<'a, 'progress> Session<'a, 'progress> {
             }
         }
         unwritten::note_found(plan, targets, &mut record.cases);
-        recorder.ranks.pool_unwritten(&mut record.cases)?;
+        recorder.ranks.average_unwritten(&mut record.cases)?;
         Ok(Self::new(plan, runner, subject, recorder))
     }
 }
@@ -109,7 +108,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
 
     fn may_repeat(&self, case: usize, repeats: u32) -> bool {
         let is_affordable = !self.plan.cases[case].writes_data() || self.can_spare_trial(case);
-        repeats < MOST_REPEATS && self.runner.may_repeat(case) && is_affordable
+        repeats < MAX_REPEATS && self.runner.may_repeat(case) && is_affordable
     }
 
     fn discard_last_trial(&mut self, case: usize) {

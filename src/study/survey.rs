@@ -14,13 +14,13 @@ pub fn run(
     survey: &Survey,
     fixed_rounds: bool,
     machine: &MachineFacts,
-    (targets, guarded_targets): (&[Target], &[GuardedTarget]),
+    (targets, guarded): (&[Target], &[GuardedTarget]),
     recorder: &mut Recorder,
 ) -> Result<Option<Failure>> {
     let deadline = Instant::now() + survey::DURATION;
     let mut probed = None;
     if let Some(probe) = survey.probe(machine) {
-        let mut session = Session::open(&probe, targets, guarded_targets, recorder)?;
+        let mut session = Session::open(&probe, targets, guarded, recorder)?;
         session.deadline = Some(deadline);
         match session.trial(session.trial_spec(0), Role::Search, 0) {
             Ok(trial) => {
@@ -30,8 +30,8 @@ pub fn run(
         }
     }
     let plan = survey.plan(machine, probed)?;
-    let mut session = Session::open(&plan, targets, guarded_targets, recorder)?;
+    let mut session = Session::open(&plan, targets, guarded, recorder)?;
     session.deadline = (!fixed_rounds).then_some(deadline);
-    let outcome = rounds::run(&mut session, survey::FEWEST_ROUNDS);
+    let outcome = rounds::run(&mut session, survey::MIN_ROUNDS);
     Ok(session.close(outcome))
 }

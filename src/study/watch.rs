@@ -63,5 +63,5 @@ pub fn machine(round: u32, interval: Duration, recorder: &mut Recorder) -> Resul
 
 /// Another program's requests show only in the devices' counters.
 fn count_device_io(trial: &mut Trial) {
-    (trial.ios, trial.bytes) = analysis::moved_by(&trial.hosts[0].devices);
+    (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
 }

@@ -89,9 +89,9 @@ pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
 /// The thread must use no other descriptor afterwards, nor close or hand on any.
 pub unsafe fn unshare_descriptors(needed: impl Iterator<Item = RawFd>) {
     // Every thread gets a copy, so this bounds the memory. The meter of 1,024 CPUs takes 11,264.
-    const MOST_COPIED: RawFd = 16_384;
+    const MAX_COPIED: RawFd = 16_384;
     let copied = needed.max().unwrap_or(0) + 1;
-    if copied <= MOST_COPIED {
+    if copied <= MAX_COPIED {
         // SAFETY: it closes nothing in the table of the other threads. Old kernels refuse it.
         unsafe {
             libc::syscall(libc::SYS_close_range, copied, u32::MAX, libc::CLOSE_RANGE_UNSHARE)

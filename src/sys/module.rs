@@ -14,9 +14,9 @@ use super::memory::Mapping;
 
 pub const NODE: &str = "/dev/iotoll";
 pub const VERSION: u32 = 1;
-pub const MOST_REQUEST_BYTES: u64 = 64 << 20;
+pub const MAX_REQUEST_BYTES: u64 = 64 << 20;
 /// For all threads of all programs together.
-pub const MOST_BUFFER_BYTES: u64 = 1 << 30;
+pub const MAX_BUFFER_BYTES: u64 = 1 << 30;
 
 pub const REQUEST_DURABLE: u8 = 1;
 pub const ORDER_SHUFFLED: u64 = 1;

@@ -11,7 +11,7 @@ pub(super) const IOCTL_IO64: u32 = 0xc050_4e48;
 pub const URING_IO: u32 = 0xc048_4e80;
 
 /// A command's count of sectors is 16 bits wide, and starts at one.
-pub const MOST_SECTORS: u64 = 1 << 16;
+pub const MAX_SECTORS: u64 = 1 << 16;
 const IDENTIFY: u8 = 0x06;
 const SET_FEATURES: u8 = 0x09;
 const GET_FEATURES: u8 = 0x0a;

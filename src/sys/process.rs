@@ -17,7 +17,7 @@ pub fn raise_limit(resource: Resource) -> Rlimit {
 }
 
 /// Keeps from the program our raised limit on open files, and the signals that we block.
-pub fn disinherit(command: &mut Command, open_files: Rlimit) {
+pub fn reset_for_child(command: &mut Command, open_files: Rlimit) {
     let hook = move || {
         signal::mask_ending(libc::SIG_UNBLOCK);
         Ok(setrlimit(Resource::Nofile, open_files)?)

@@ -18,7 +18,7 @@ pub const FLAG_MMAP_IO: u32 = 0x4;
 pub const FLAG_AT_TAIL: u32 = 0x10;
 
 /// A reset or a changed setting is reported once, in place of carrying out a command.
-pub const MOST_UNIT_ATTENTIONS: u8 = 10;
+pub const MAX_UNIT_ATTENTIONS: u8 = 10;
 const TIMEOUT_MS: u32 = 120_000;
 
 #[repr(C)]
@@ -149,7 +149,7 @@ impl Command {
             // SAFETY: the header points at this command and at the caller's data.
             unsafe { ioctl(node, SG_IO, &raw mut header) }?;
             match self.answer(&header) {
-                Answer::UnitAttention(_) if attentions < MOST_UNIT_ATTENTIONS => attentions += 1,
+                Answer::UnitAttention(_) if attentions < MAX_UNIT_ATTENTIONS => attentions += 1,
                 answer => return Ok(answer),
             }
         }

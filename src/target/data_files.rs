@@ -11,7 +11,7 @@ use crate::plan::{DataFile, Plan};
 
 /// The guarded targets of a plan, once all its files exist.
 pub struct DataFiles<'plan> {
-    pub guarded_targets: Vec<GuardedTarget>,
+    pub guarded: Vec<GuardedTarget>,
     files: &'plan [DataFile],
     /// The targets that were not there before.
     new: Vec<usize>,
@@ -21,13 +21,13 @@ pub struct DataFiles<'plan> {
 
 impl<'plan> DataFiles<'plan> {
     /// Those that are missing are made empty. If one cannot be, none is left behind.
-    pub fn make(plan: &'plan Plan, guarded_targets: &[GuardedTarget]) -> Result<Self> {
+    pub fn make(plan: &'plan Plan, guarded: &[GuardedTarget]) -> Result<Self> {
         const SERVER_CLOCK_LAG_SECONDS: i64 = 3600;
         let earliest_change = clock_gettime(ClockId::Realtime).tv_sec - SERVER_CLOCK_LAG_SECONDS;
-        let (guarded_targets, files) = (guarded_targets.to_vec(), plan.data_files.as_slice());
-        let mut all = Self { guarded_targets, files, new: Vec::new(), earliest_change };
+        let (guarded, files) = (guarded.to_vec(), plan.data_files.as_slice());
+        let mut all = Self { guarded, files, new: Vec::new(), earliest_change };
         for file in &plan.data_files {
-            let guarded = &mut all.guarded_targets[file.target];
+            let guarded = &mut all.guarded[file.target];
             if guarded.target.is_absent() {
                 let made = create(&guarded.target).and_then(|new| guarded.adopt(new));
                 if let Err(failure) = made {
@@ -45,7 +45,7 @@ impl<'plan> DataFiles<'plan> {
     pub fn close(self, are_laid_out: bool) -> Vec<Failure> {
         let (mut ours, mut failures) = (Vec::new(), Vec::new());
         for file in self.files {
-            let GuardedTarget { target, is_ours, .. } = &self.guarded_targets[file.target];
+            let GuardedTarget { target, is_ours, .. } = &self.guarded[file.target];
             let (name, path) = (&target.facts.name, &target.facts.path);
             let Ok(found) = path.symlink_metadata() else { continue };
             if Identity::of(&found) != target.identity {

@@ -85,12 +85,12 @@ impl Target {
         let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
         let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
         let own_device = if kind == TargetKind::Block { device.as_ref() } else { None };
-        let passthrough_device = own_device.and_then(PassthroughDevice::to);
+        let passthrough = own_device.and_then(PassthroughDevice::to);
         let limit = |&engine: &EngineKind| {
             if engine.uses_module() {
                 Some((engine, module_limits::limit_for(engine, own_device?)))
             } else if engine.is_passthrough() {
-                Some((engine, passthrough_device.as_ref()?.limit_for(engine)))
+                Some((engine, passthrough.as_ref()?.limit_for(engine)))
             } else {
                 None
             }
@@ -133,7 +133,7 @@ impl Target {
             stack,
             ..record::Target::default()
         };
-        Ok(Self { passthrough_device, ..Self::new(facts, description, identity) })
+        Ok(Self { passthrough, ..Self::new(facts, description, identity) })
     }
 
     /// For an existing file, the bytes of `range` that read as zeros without touching the device.

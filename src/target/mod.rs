@@ -37,7 +37,7 @@ pub use passthrough::PassthroughDevice;
 pub use paths::is_device;
 pub use resolver::TargetResolver;
 pub use scratch::Probing;
-pub use tape::Drive;
+pub use tape::TapeDrive;
 pub use volume::{Handle, Volume};
 pub use write_cache::{Unrestored, WriteCache};
 
@@ -53,7 +53,7 @@ pub struct Target {
     identity: Identity,
     /// The generic node by which a disk was named.
     alias: Option<Identity>,
-    passthrough_device: Option<PassthroughDevice>,
+    passthrough: Option<PassthroughDevice>,
     /// Where the tape driver shows its options.
     options_file: Option<PathBuf>,
 }
@@ -96,7 +96,7 @@ impl Target {
             is_claimed_by_peer: false,
             identity,
             alias: None,
-            passthrough_device: None,
+            passthrough: None,
             options_file: None,
         }
     }

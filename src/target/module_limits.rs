@@ -3,7 +3,7 @@
 use super::device::Device;
 use super::passthrough::PassthroughDevice;
 use crate::plan::{Bytes, EngineKind, Protocol};
-use crate::sys::module::MOST_REQUEST_BYTES;
+use crate::sys::module::MAX_REQUEST_BYTES;
 
 /// The module can count on chunks of memory this large, and each makes one segment.
 const MIN_CHUNK: Bytes = Bytes::kib(32);
@@ -26,12 +26,12 @@ pub fn limit_for(engine: EngineKind, device: &Device) -> Result<Bytes, String> {
         }
         EngineKind::KernelQueue => queue("max_sectors_kb"),
         // The block layer splits what is too large.
-        _ => return Ok(Bytes(MOST_REQUEST_BYTES)),
+        _ => return Ok(Bytes(MAX_REQUEST_BYTES)),
     };
     // A buffer may begin in the middle of a chunk, which costs a segment.
     let (segments, page_bytes) = (queue("max_segments"), rustix::param::page_size() as u64);
     let chunk_bytes = 1 << queue("max_segment_size").min(MIN_CHUNK.0).max(page_bytes).ilog2();
     let in_segments = (segments.saturating_sub(1) * chunk_bytes).max(segments * page_bytes);
     let of_disk = scsi.and_then(|disk| disk.block_limit_bytes()).unwrap_or(u64::MAX);
-    Ok(Bytes((most_kib << 10).min(in_segments).min(of_disk).min(MOST_REQUEST_BYTES)))
+    Ok(Bytes((most_kib << 10).min(in_segments).min(of_disk).min(MAX_REQUEST_BYTES)))
 }

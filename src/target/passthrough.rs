@@ -110,7 +110,7 @@ impl PassthroughDevice {
                 let why = "is formatted with metadata, which iotoll does not supply";
                 return Err(format!("{name} {why}"));
             }
-            limit = limit.min(nvme::MOST_SECTORS * self.sector_bytes);
+            limit = limit.min(nvme::MAX_SECTORS * self.sector_bytes);
         } else if !uses_disk_node {
             // sg keeps to the lower limit that the kernel uses for its own requests.
             limit = limit.min(queue("max_sectors_kb") << 10);

@@ -55,7 +55,7 @@ impl TargetResolver {
     }
 
     /// The number of the same target under an earlier name. If there is none, it gets `number`.
-    pub fn twin_of(&mut self, target: &Target, number: usize) -> Option<usize> {
+    pub fn earlier_index_of(&mut self, target: &Target, number: usize) -> Option<usize> {
         // Those without an identity can be told apart only by their paths.
         let has_identity = target.identity != Identity::Nothing;
         let path = if has_identity { PathBuf::new() } else { target.facts.path.clone() };

@@ -106,7 +106,7 @@ fn is_blank_at_start(drive: &File) -> bool {
 
 /// An open drive. Dropping it restores the settings, and leaves the tape where the next program
 /// to write would harm nothing that it would not have harmed before.
-pub struct Drive {
+pub struct TapeDrive {
     file: Arc<File>,
     name: String,
     /// Whether writing starts after the recorded data, rather than over it.
@@ -117,7 +117,7 @@ pub struct Drive {
     has_written: Cell<bool>,
 }
 
-impl Drive {
+impl TapeDrive {
     pub(super) fn new(file: Arc<File>, target: &Target, appends: bool) -> Result<Self> {
         let name = target.facts.name.clone();
         let old_status = tape::status(file.as_fd())
@@ -220,7 +220,7 @@ impl Drive {
     }
 }
 
-impl Drop for Drive {
+impl Drop for TapeDrive {
     fn drop(&mut self) {
         if self.restore_position().is_err() {
             let _ = self.go_to_end();

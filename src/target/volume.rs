@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
 
 use super::scratch::Scratch;
-use super::{Drive, GuardedTarget, Identity, PassthroughDevice, WritePermit, tape};
+use super::{GuardedTarget, Identity, PassthroughDevice, TapeDrive, WritePermit, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, Hint, TargetKind};
 use crate::sys::block;
@@ -25,7 +25,7 @@ pub struct Volume {
     /// Empty where there is no direct I/O.
     direct: Vec<Handle>,
     direct_unit_bytes: Option<u64>,
-    pub drive: Option<Drive>,
+    pub drive: Option<TapeDrive>,
 }
 
 /// One descriptor of a volume.
@@ -37,7 +37,7 @@ pub struct Handle {
     pub is_tape: bool,
     /// Also true of a named file that the guard allows to be made anew.
     is_scratch: bool,
-    pub passthrough_device: Option<PassthroughDevice>,
+    pub passthrough: Option<PassthroughDevice>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
     defers_only_pages: bool,
 }
@@ -83,7 +83,7 @@ impl Volume {
     fn of_tape(guarded: &GuardedTarget) -> Result<Self> {
         let (target, name) = (&guarded.target, guarded.target.facts.name.clone());
         let file = Arc::new(tape::open(&target.facts.path, &name, guarded.allows_writing())?);
-        let drive = Some(Drive::new(Arc::clone(&file), target, guarded.appends)?);
+        let drive = Some(TapeDrive::new(Arc::clone(&file), target, guarded.appends)?);
         let only = vec![Handle::new(guarded, file)];
         Ok(Self { name, buffered: only.clone(), direct: only, direct_unit_bytes: None, drive })
     }
@@ -111,7 +111,7 @@ impl Handle {
             is_device,
             is_tape,
             is_scratch: kind == TargetKind::Directory || (guarded.may_resize && !is_tape),
-            passthrough_device: target.passthrough_device.clone(),
+            passthrough: target.passthrough.clone(),
             defers_only_pages: is_device
                 || target.filesystem().is_some_and(|f| f.starts_with("fuse")),
         }
@@ -122,7 +122,7 @@ impl Handle {
         self.file.as_fd()
     }
 
-    pub fn expect(&self, hint: Hint) {
+    pub fn advise(&self, hint: Hint) {
         let advice = match hint {
             Hint::Normal => Advice::Normal,
             Hint::Sequential => Advice::Sequential,
@@ -159,7 +159,7 @@ impl Handle {
     }
 
     /// Finishes everyone's deferred writes to this filesystem, so that no trial pays for them.
-    pub fn quieten_filesystem(&self) {
+    pub fn sync_filesystem(&self) {
         if !self.is_device {
             let _ = rustix::fs::syncfs(self.fd());
         }
@@ -192,9 +192,9 @@ impl Handle {
 
 /// What one page of page table maps, up to the page cache's own limit: 2 MiB with pages of 4 KiB.
 fn largest_folio_bytes() -> u64 {
-    const MOST_PAGES: u64 = 1 << 11;
+    const MAX_PAGES: u64 = 1 << 11;
     let page_bytes = rustix::param::page_size() as u64;
-    page_bytes * (page_bytes / size_of::<u64>() as u64).min(MOST_PAGES)
+    page_bytes * (page_bytes / size_of::<u64>() as u64).min(MAX_PAGES)
 }
 
 #[cfg(test)]
@@ -211,7 +211,7 @@ mod tests {
             is_device: false,
             is_tape: false,
             is_scratch: false,
-            passthrough_device: None,
+            passthrough: None,
             defers_only_pages: false,
         };
         assert!(users.empty(0).is_err() && users.preallocate(&(0..8192)).is_err());

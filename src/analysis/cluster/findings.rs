@@ -23,8 +23,8 @@ const OF_ONE_HOST: [&str; 8] = [
 ];
 
 /// The slowest rank is a straggler below this share of the others' rate.
-const LEAST_RATE_SHARE: f64 = 0.8;
-const LEAST_OVERLAP_SHARE: f64 = 0.75;
+const MIN_RATE_SHARE: f64 = 0.8;
+const MIN_OVERLAP_SHARE: f64 = 0.75;
 
 pub fn of_one_host(view: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
     let all = findings::find(view, bills).into_iter();
@@ -77,7 +77,7 @@ fn on_hosts(code: &str, cluster: &Cluster, hosts: &[Record]) -> Vec<Finding> {
 
 fn straggler(case: &Case) -> Option<Finding> {
     let summary = case.summary.as_ref()?;
-    let slowest = summary.straggler.as_ref().filter(|rank| rank.rate_ratio < LEAST_RATE_SHARE)?;
+    let slowest = summary.straggler.as_ref().filter(|rank| rank.rate_ratio < MIN_RATE_SHARE)?;
     let first_end = |trial: &Trial| trial.ranks().map(|rank| rank.seconds).reduce(f64::min);
     let first_ends = case.measured().into_iter().filter_map(first_end);
     let overlap_share = per(first_ends.sum(), summary.wall_seconds)?;
@@ -88,7 +88,7 @@ fn straggler(case: &Case) -> Option<Finding> {
         rate(slowest.bytes_per_second),
         percent(slowest.rate_ratio)
     );
-    if overlap_share < LEAST_OVERLAP_SHARE {
+    if overlap_share < MIN_OVERLAP_SHARE {
         message += &format!(
             " All ranks ran for only {} of the time, so the total is below that of all at once.",
             percent(overlap_share)

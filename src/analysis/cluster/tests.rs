@@ -1,5 +1,5 @@
 use crate::analysis::analyse;
-use crate::analysis::diff::{Diff, Terms};
+use crate::analysis::diff::{Diff, DiffSettings};
 use crate::analysis::testing::{case, record, trial};
 use crate::record::{
     Cluster, ClusterHost, CpuCounters, DeviceCounters, Finding, Host, IdleWindow, Layer, PartKind,
@@ -153,7 +153,7 @@ fn like_hosts_have_no_findings_and_an_odd_one_is_named() {
 #[test]
 fn a_diff_sees_a_toll_that_rose_only_on_the_last_host() {
     let sides = [0.25, 0.75].map(|own_cores| [measured(&[NODE, Node { own_cores, ..NODE }])]);
-    let terms = Terms {
+    let terms = DiffSettings {
         margin_share: 0.05,
         allowance_share: 0.0,
         fail_on_share: None,

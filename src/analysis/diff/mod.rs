@@ -11,18 +11,18 @@ pub use conditions::Difference;
 use matching::{Group, Member};
 
 use super::compare::verdict;
-use super::statistics::USUAL_RISK;
+use super::statistics::DEFAULT_RISK;
 use crate::plan::MetricKind;
 use crate::record::{Estimate, Finding, Metric, Record, Status, Verdict, Workload};
 
 /// Twelve identical invocations have ranged over a factor of 1.7. This much keeps nearly all such
 /// pairs from failing a gate of 10%, which a halving still fails.
-pub const USUAL_ALLOWANCE_SHARE: f64 = 0.5;
+pub const DEFAULT_ALLOWANCE_SHARE: f64 = 0.5;
 
 /// What was asked.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize)]
-pub struct Terms {
+pub struct DiffSettings {
     pub margin_share: f64,
     /// How far two lone records may differ by chance.
     pub allowance_share: f64,
@@ -35,13 +35,13 @@ pub struct Terms {
 #[skip_serializing_none]
 #[derive(Debug, Serialize)]
 pub struct Diff {
-    pub settings: Terms,
+    pub settings: DiffSettings,
     pub differences: Vec<Difference>,
     /// The cases that both sides measured.
     pub cases: Vec<Matched>,
     pub comparisons: Vec<Change>,
-    pub unmatched: Vec<Stray>,
-    pub failed: Vec<Stray>,
+    pub unmatched: Vec<UncomparedCase>,
+    pub failed: Vec<UncomparedCase>,
     pub findings: Vec<Finding>,
     pub gate: Option<Gate>,
 }
@@ -99,7 +99,7 @@ pub enum Side {
 /// A case that took no part in the comparisons.
 #[skip_serializing_none]
 #[derive(Debug, Serialize)]
-pub struct Stray {
+pub struct UncomparedCase {
     pub side: Side,
     pub label: String,
     pub workloads: Vec<Workload>,
@@ -132,7 +132,7 @@ impl Measure {
 
 impl Diff {
     /// Both sides must have been analysed.
-    pub fn of(old: &[Record], new: &[Record], terms: Terms) -> Self {
+    pub fn of(old: &[Record], new: &[Record], terms: DiffSettings) -> Self {
         let groups = matching::group(old, new);
         let matched: Vec<_> = groups.iter().filter(|group| group.is_matched()).collect();
         let describe = |group: &&Group| {
@@ -162,12 +162,12 @@ impl Diff {
         })
     }
 
-    pub fn failed_in_new(&self) -> impl Iterator<Item = &Stray> {
+    pub fn failed_in_new(&self) -> impl Iterator<Item = &UncomparedCase> {
         self.failed.iter().filter(|stray| stray.side == Side::New)
     }
 
     /// The cases that the new side meant to measure again, and did not.
-    pub fn lost(&self) -> impl Iterator<Item = &Stray> {
+    pub fn lost(&self) -> impl Iterator<Item = &UncomparedCase> {
         self.unmatched.iter().filter(|stray| stray.side == Side::Old && stray.reason.is_some())
     }
 
@@ -179,14 +179,14 @@ impl Diff {
     }
 }
 
-fn compare(matched: &[&Group], terms: &Terms) -> Vec<Change> {
+fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {
     let samples: Vec<_> = matched.iter().map(|group| ratio::samples(group)).collect();
     let distinct = samples.iter().map(|samples| {
         let measures: Vec<_> = samples.iter().map(|sample| sample.measure).collect();
         measures.iter().filter(|measure| !measure.restates_another(&measures)).count()
     });
     // Bonferroni's correction.
-    let risk = USUAL_RISK / distinct.sum::<usize>().max(1) as f64;
+    let risk = DEFAULT_RISK / distinct.sum::<usize>().max(1) as f64;
     let change = |case, sample: &ratio::Sample| {
         let (metric, ratio) = (sample.measure, sample.ratio(terms.allowance_share, risk));
         let [old, new] = sample.means();
@@ -213,12 +213,12 @@ fn gate(measure: Measure, ratio: Estimate, limit_share: f64) -> Gate {
     }
 }
 
-fn stray(group: &Group, member: &Member, reason: Option<String>) -> Stray {
+fn stray(group: &Group, member: &Member, reason: Option<String>) -> UncomparedCase {
     let (workloads, rate) = (member.case.workloads.clone(), member.case.rate.clone());
-    Stray { side: member.side, label: group.label.clone(), workloads, rate, reason }
+    UncomparedCase { side: member.side, label: group.label.clone(), workloads, rate, reason }
 }
 
-fn unmatched(group: &Group) -> Option<Stray> {
+fn unmatched(group: &Group) -> Option<UncomparedCase> {
     let member = group.members.iter().find(|member| member.is_measured() && !group.is_matched())?;
     let counterpart = group.members.iter().find(|other| other.side != member.side);
     let reason = counterpart.map(|Member { case, .. }| match (&case.reason, case.status) {
@@ -228,7 +228,7 @@ fn unmatched(group: &Group) -> Option<Stray> {
     Some(stray(group, member, reason))
 }
 
-fn failed(group: &Group) -> Vec<Stray> {
+fn failed(group: &Group) -> Vec<UncomparedCase> {
     let first_on = |side| {
         let mut members = group.members.iter();
         members.find(|member| member.side == side && member.case.status == Status::Failed)

@@ -10,11 +10,11 @@ use crate::plan::Bytes;
 use crate::record::{Estimate, Metric};
 
 /// A side with this many records shows its spread well enough to speak for a lone one opposite.
-const FEWEST_TO_POOL: usize = 3;
+const MIN_TO_POOL: usize = 3;
 /// The allowance is stated, not estimated, so it has as good as endless degrees of freedom.
 const ALLOWANCE_FREEDOM: f64 = 1000.0;
 /// A watched command is credited with whatever any device moved. Less than this is mostly others'.
-const LEAST_WATCHED: Bytes = Bytes::mib(1);
+const MIN_WATCHED: Bytes = Bytes::mib(1);
 
 /// One measure of one case: for the old side and the new, the mean of each record's trials.
 pub struct Sample {
@@ -23,7 +23,7 @@ pub struct Sample {
 }
 
 pub fn needs_allowance(old_records: usize, new_records: usize) -> bool {
-    old_records.min(new_records) == 1 && old_records.max(new_records) < FEWEST_TO_POOL
+    old_records.min(new_records) == 1 && old_records.max(new_records) < MIN_TO_POOL
 }
 
 /// Those measures that every record of the group has.
@@ -55,7 +55,7 @@ fn measures(members: &[Member]) -> Vec<Measure> {
         measures.extend([Measure::WallSeconds, Measure::CpuSeconds]);
     }
     let mut trials = members.iter().flat_map(|member| member.case.measured());
-    if trials.all(|trial| trial.bytes >= LEAST_WATCHED.0) {
+    if trials.all(|trial| trial.bytes >= MIN_WATCHED.0) {
         measures.extend([BytesPerSecond, CpuSecondsPerGib].map(Measure::Usual));
     }
     measures
@@ -106,8 +106,8 @@ impl Sample {
                 let lone_sides = counts.iter().filter(|count| **count == 1).count();
                 welch.minus(allowance(allowance_share, lone_sides, risk))
             }
-            [many, 1] if many >= FEWEST_TO_POOL => pooled(old, new),
-            [1, many] if many >= FEWEST_TO_POOL => pooled(new, old),
+            [many, 1] if many >= MIN_TO_POOL => pooled(old, new),
+            [1, many] if many >= MIN_TO_POOL => pooled(new, old),
             _ => welch,
         };
         difference.ratio(risk)

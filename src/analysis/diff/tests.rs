@@ -23,9 +23,9 @@ fn many(ios: &[u64]) -> Vec<Record> {
 }
 
 fn gated(old: &[Record], new: &[Record]) -> Diff {
-    let terms = Terms {
+    let terms = DiffSettings {
         margin_share: 0.05,
-        allowance_share: USUAL_ALLOWANCE_SHARE,
+        allowance_share: DEFAULT_ALLOWANCE_SHARE,
         fail_on_share: Some(0.1),
         metrics: MetricKind::ALL.into(),
     };

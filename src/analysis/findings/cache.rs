@@ -9,13 +9,13 @@ use crate::plan::format::{digits, percent, rate, size};
 use crate::plan::{Allocation, Bytes, Data, Flush, FlushWith, Mode, Op};
 use crate::record::{Finding, Layer, Workload};
 
-const LEAST_DEVICE_SHARE: f64 = 0.5;
-const MOST_UNWRITTEN_SHARE: f64 = 0.01;
-const MOST_CACHED_SHARE: f64 = 0.1;
-const MOST_READ_SHARE: f64 = 0.25;
-const MOST_WRITEBACK_SHARE: f64 = 0.2;
-const MOST_PASSES: f64 = 1.5;
-const MOST_REREADS: f64 = 4.0;
+const MIN_DEVICE_SHARE: f64 = 0.5;
+const MAX_UNWRITTEN_SHARE: f64 = 0.01;
+const MAX_CACHED_SHARE: f64 = 0.1;
+const MAX_READ_SHARE: f64 = 0.25;
+const MAX_WRITEBACK_SHARE: f64 = 0.2;
+const MAX_PASSES: f64 = 1.5;
+const MAX_REREADS: f64 = 4.0;
 const LARGEST_DRIVE_CACHE: Bytes = Bytes::mib(256);
 
 fn unwritten_share(workload: &Workload) -> f64 {
@@ -23,7 +23,7 @@ fn unwritten_share(workload: &Workload) -> f64 {
 }
 
 pub fn unwritten(subject: &Subject) -> Option<Finding> {
-    let workload = subject.workload(|workload| unwritten_share(workload) > MOST_UNWRITTEN_SHARE)?;
+    let workload = subject.workload(|workload| unwritten_share(workload) > MAX_UNWRITTEN_SHARE)?;
     let (share, path) = (unwritten_share(workload), &workload.target.path);
     let evidence =
         json!({"unwritten_bytes": workload.unwritten_bytes, "size_bytes": workload.size_bytes});
@@ -54,7 +54,7 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
     let share = share?;
     // Holes have a finding of their own, which explains the shortfall.
     let workload = subject.workload(|workload| {
-        workload.mode != Mode::Cached && share < LEAST_DEVICE_SHARE - unwritten_share(workload)
+        workload.mode != Mode::Cached && share < MIN_DEVICE_SHARE - unwritten_share(workload)
     })?;
     let (culprit, advice) = match device_share::buffered_loop(&workload.target) {
         Some(layer) => (
@@ -80,7 +80,7 @@ pub fn cached(subject: &Subject) -> Option<Finding> {
 pub fn cache_unknown(subject: &Subject) -> Option<Finding> {
     let device_share = subject.summary.device_share?;
     let workload = subject.workload(|workload| workload.mode != Mode::Cached)?;
-    let least_share = LEAST_DEVICE_SHARE - unwritten_share(workload);
+    let least_share = MIN_DEVICE_SHARE - unwritten_share(workload);
     if least_share <= 0.0
         || cached(subject).is_some()
         || device_share::is_known_to_reach(least_share, subject)
@@ -109,7 +109,7 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
             total(counters.transfers().map(|stream| stream.bytes)).min(workload.size_bytes);
         let left_pages = counters
             .newly_cached_bytes
-            .is_some_and(|bytes| bytes as f64 > MOST_CACHED_SHARE * touched_bytes as f64);
+            .is_some_and(|bytes| bytes as f64 > MAX_CACHED_SHARE * touched_bytes as f64);
         let moves_data = workload.op != Op::Trim && workload.engine().does_io();
         workload.mode == Mode::Direct && moves_data && (pretends || left_pages)
     })?;
@@ -132,7 +132,7 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
     let seconds: f64 = subject.cpu_counters().map(|cpu| cpu.seconds).sum();
     let (bytes, wall_seconds) = (subject.summary.overall.bytes, subject.summary.wall_seconds);
     let left_much =
-        seconds > wall_seconds * (1.0 + MOST_WRITEBACK_SHARE) && bytes >= Bytes::mib(8).0;
+        seconds > wall_seconds * (1.0 + MAX_WRITEBACK_SHARE) && bytes >= Bytes::mib(8).0;
     let advice = match skips_flush {
         Some(_) => {
             "Use --flush end to time the storage. The toll includes the writeback either way."
@@ -210,7 +210,7 @@ pub fn read_for_write(subject: &Subject) -> Option<Finding> {
     let name = &top_device(&workload.target)?.name;
     let read_bytes = subject.summary.devices.iter().find(|device| device.name == *name)?.read_bytes;
     let written_bytes = subject.summary.overall.bytes;
-    per(read_bytes as f64, written_bytes as f64).filter(|share| *share > MOST_READ_SHARE)?;
+    per(read_bytes as f64, written_bytes as f64).filter(|share| *share > MAX_READ_SHARE)?;
     let evidence =
         json!({"device": name, "device_read_bytes": read_bytes, "written_bytes": written_bytes});
     let message = format!(
@@ -234,7 +234,7 @@ pub fn rewritten(subject: &Subject) -> Option<Finding> {
     let room =
         workload.size_bytes as f64 * (subject.trials.len() * subject.case.workloads.len()) as f64;
     let passes =
-        per(subject.summary.overall.bytes as f64, room).filter(|passes| *passes > MOST_PASSES)?;
+        per(subject.summary.overall.bytes as f64, room).filter(|passes| *passes > MAX_PASSES)?;
     let message = format!(
         "Each trial wrote the file {} times, and only the first pass allocated anything.",
         digits(passes)
@@ -249,7 +249,7 @@ pub fn reread(subject: &Subject) -> Option<Finding> {
     let written_bytes = writer.overall.bytes / u64::from(writer.trials);
     let passes = per(subject.summary.overall.bytes as f64, writer.overall.bytes as f64)?;
     let fits_cache = written_bytes < LARGEST_DRIVE_CACHE.0.min(workload.size_bytes / 2);
-    if passes <= MOST_REREADS || !fits_cache {
+    if passes <= MAX_REREADS || !fits_cache {
         return None;
     }
     let message = format!(

@@ -12,17 +12,17 @@ use crate::plan::format::{digits, percent, plural};
 use crate::record::{Finding, Layer, LimitKind, PartKind, Record};
 
 const PEGGED_SHARE: f64 = 0.9;
-const LEAST_IDLE_SHARE: f64 = 0.05;
-const MOST_STEAL_SHARE: f64 = 0.05;
+const MIN_IDLE_SHARE: f64 = 0.05;
+const MAX_STEAL_SHARE: f64 = 0.05;
 /// A bystander matters from this many cores, if they are also this share of the toll,
-const LEAST_BYSTANDER_CORES: f64 = 0.1;
-const LEAST_BYSTANDER_SHARE: f64 = 0.1;
+const MIN_BYSTANDER_CORES: f64 = 0.1;
+const MIN_BYSTANDER_SHARE: f64 = 0.1;
 /// and come to this much time: a tick's lag in a short trial is no burst.
-const LEAST_BYSTANDER_SECONDS: f64 = 0.03;
+const MIN_BYSTANDER_SECONDS: f64 = 0.03;
 /// A bystander that lost this share of its CPU time was squeezed.
 const SQUEEZED_SHARE: f64 = 0.15;
 /// The evidence names the rest.
-const MOST_SENTENCES: usize = 4;
+const MAX_SENTENCES: usize = 4;
 
 pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     // A polling thread is always busy, whatever the device does.
@@ -78,11 +78,11 @@ fn fills(cpus: &BTreeSet<usize>, subject: &Subject) -> bool {
     }
     let cpu = &subject.summary.cpu;
     let share = (cpu.own_cores.mean + cpu.payload_cores.mean) / cpus.len() as f64;
-    share >= PEGGED_SHARE || (idle_seconds < LEAST_IDLE_SHARE * seconds && share > 0.5)
+    share >= PEGGED_SHARE || (idle_seconds < MIN_IDLE_SHARE * seconds && share > 0.5)
 }
 
 fn is_saturated(subject: &Subject) -> bool {
-    subject.summary.cpu.idle_share.is_some_and(|idle| idle < LEAST_IDLE_SHARE)
+    subject.summary.cpu.idle_share.is_some_and(|idle| idle < MIN_IDLE_SHARE)
 }
 
 /// Whether other work, more than the I/O, is what leaves no CPU idle.
@@ -111,9 +111,9 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
     }
     let usual_cores = median(subject.bill.cores.iter().copied())?;
     let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
-    let least_cores = LEAST_BYSTANDER_CORES
-        .max(LEAST_BYSTANDER_SHARE * usual_cores)
-        .max(LEAST_BYSTANDER_SECONDS / trial_seconds);
+    let least_cores = MIN_BYSTANDER_CORES
+        .max(MIN_BYSTANDER_SHARE * usual_cores)
+        .max(MIN_BYSTANDER_SECONDS / trial_seconds);
     let disturbance = |account: &Account| {
         let name =
             if account.kind == PartKind::Process { &account.name } else { "Short-lived tasks" };
@@ -121,7 +121,7 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
         let usual = median(account.excess_cores.iter().copied())?;
         let most = account.excess_cores.iter().copied().reduce(f64::max)?;
         let billing = if account.is_billed() { "in the toll" } else { "left out of the toll" };
-        let was_squeezed = idle >= LEAST_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * idle;
+        let was_squeezed = idle >= MIN_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * idle;
         let sentence = if account.has_moved && was_squeezed {
             let (from, to) = (digits(idle), digits((idle + mean).max(0.0)));
             format!("{name} was squeezed from {from} cores to {to}, so it competed with the I/O.")
@@ -148,13 +148,13 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
         sentences.insert(0, format!("Other work took {cores} cores and left none spare."));
     }
     sentences.first()?;
-    sentences.truncate(MOST_SENTENCES);
+    sentences.truncate(MAX_SENTENCES);
     let evidence = json!({"tasks": tasks, "background_cores": background_cores});
     finding("noisy", evidence, sentences.join(" "), "Stop other work and measure again.")
 }
 
 pub fn steal(subject: &Subject) -> Option<Finding> {
-    let share = subject.summary.cpu.steal_share.filter(|share| *share > MOST_STEAL_SHARE)?;
+    let share = subject.summary.cpu.steal_share.filter(|share| *share > MAX_STEAL_SHARE)?;
     let message = format!(
         "The hypervisor withheld {} of the CPU time, which is not billed but slows the I/O.",
         percent(share)

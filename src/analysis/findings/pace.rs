@@ -16,12 +16,12 @@ const SHORTEST_STALL_NS: f64 = 200e6;
 const STALL_FACTOR: f64 = 20.0;
 /// Other tasks' clocks can lag by a tick, which is up to this long.
 const SHORTEST_TRIAL_SECONDS: f64 = 0.01;
-const LEAST_OVERLAP_SHARE: f64 = 0.75;
-const LEAST_RATE_SHARE: f64 = 0.95;
-const LEAST_DEPTH_SHARE: f64 = 0.5;
+const MIN_OVERLAP_SHARE: f64 = 0.75;
+const MIN_RATE_SHARE: f64 = 0.95;
+const MIN_DEPTH_SHARE: f64 = 0.5;
 /// A device that never held more requests than this had them one at a time.
 const SERIAL_QUEUE_DEPTH: f64 = 1.2;
-const MOST_VARIATION_SHARE: f64 = 0.3;
+const MAX_VARIATION_SHARE: f64 = 0.3;
 
 pub fn stall(subject: &Subject) -> Option<Finding> {
     // A tape always waits to get moving, and has a rule of its own.
@@ -73,7 +73,7 @@ pub fn unsteady(subject: &Subject) -> Option<Finding> {
     let rates: Vec<_> = subject.trials.iter().map(|trial| trial.bytes_per_second()).collect();
     let mean = Mean::of(rates.iter().copied());
     let variation = per(mean.deviation(), mean.value)
-        .filter(|share| *share > MOST_VARIATION_SHARE && rates.len() > 2)?;
+        .filter(|share| *share > MAX_VARIATION_SHARE && rates.len() > 2)?;
     let slowest = rates.iter().copied().reduce(f64::min)?;
     let fastest = rates.iter().copied().reduce(f64::max)?;
     let evidence = json!({"variation_share": variation, "slowest_bytes_per_second": slowest, "fastest_bytes_per_second": fastest});
@@ -105,7 +105,7 @@ pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
         let quickest_ns =
             streams.filter_map(|stream| Some(stream.latency.buckets.first()?.0)).min();
         let drain_seconds = trials * quickest_ns.unwrap_or(0) as f64 / 1e9;
-        let is_short = requests + trials < LEAST_RATE_SHARE * asked? * (seconds - drain_seconds);
+        let is_short = requests + trials < MIN_RATE_SHARE * asked? * (seconds - drain_seconds);
         is_short.then_some((asked?, requests / seconds))
     })?;
     let evidence = json!({"asked_iops": asked, "reached_iops": reached});
@@ -133,7 +133,7 @@ pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
     let (reached, why, advice) = if is_serialised(workload) {
         let why = format!("{} serves {} I/O while it is submitted", workload.engine, workload.mode);
         (in_flight, why, "Use --mode direct, or --threads instead of --depth.")
-    } else if in_flight < LEAST_DEPTH_SHARE * asked {
+    } else if in_flight < MIN_DEPTH_SHARE * asked {
         let why = "requests finished faster than they could be made, or had to wait for a flush";
         (in_flight, why.to_owned(), "Use more --threads, a longer trial, or fewer flushes.")
     } else {
@@ -168,7 +168,7 @@ pub fn not_together(subject: &Subject) -> Option<Finding> {
         let seconds = trials.iter().filter_map(|trial| Some(trial.workloads().nth(index)?.seconds));
         Some((&workload.target.path, per(seconds.sum(), summary.wall_seconds)?))
     });
-    let early = shares.filter(|(_, share)| *share < LEAST_OVERLAP_SHARE);
+    let early = shares.filter(|(_, share)| *share < MIN_OVERLAP_SHARE);
     let (path, share) = early.min_by(|a, b| a.1.total_cmp(&b.1))?;
     let message = format!(
         "{path} was done after {} of the time, so the total is not that of all targets at once.",

@@ -15,7 +15,7 @@ const SPINDLE_TOLERANCE: f64 = 0.08;
 /// The delay is constant when this share of the bands lies within the tolerance of their median.
 const CONSTANT_SHARE: f64 = 0.8;
 const CONSTANT_TOLERANCE: f64 = 0.12;
-const FEWEST_BANDS: usize = 10;
+const MIN_BANDS: usize = 10;
 
 pub fn findings(record: &Record) -> Vec<Finding> {
     let doing = |op: Op| {
@@ -36,7 +36,7 @@ fn differ_only_in_op(read: &Case, write: &Case) -> bool {
 
 fn lost_revolution(read: &Case, write: &Case) -> Option<Finding> {
     let workload = &write.workloads[0];
-    let rates = paired_rates(read, write).filter(|rates| rates.len() >= FEWEST_BANDS)?;
+    let rates = paired_rates(read, write).filter(|rates| rates.len() >= MIN_BANDS)?;
     let block = workload.block_bytes as f64;
     let delays: Vec<_> = rates.iter().map(|(read, write)| block / write - block / read).collect();
     let delay = median(delays.iter().copied())?;

@@ -9,7 +9,7 @@ use crate::plan::{Bytes, Mode, Op};
 use crate::record::{COPIED_TRANSFER, Finding, Histogram, Trial};
 
 /// The count of pinned pages lags by up to this much on each CPU, so less data proves nothing.
-const FEWEST_BYTES: u64 = Bytes::mib(1).0;
+const MIN_BYTES: u64 = Bytes::mib(1).0;
 /// A drive that runs dry must stop, back up and start again, which takes longer than this.
 const SHORTEST_REPOSITION_NS: u64 = 500_000_000;
 
@@ -19,7 +19,7 @@ fn went_direct(subject: &Subject) -> Option<bool> {
     if tape.driver_tries_direct == Some(false) {
         return Some(false);
     }
-    let bytes = Some(subject.summary.overall.bytes).filter(|bytes| *bytes >= FEWEST_BYTES)?;
+    let bytes = Some(subject.summary.overall.bytes).filter(|bytes| *bytes >= MIN_BYTES)?;
     let pinned = subject.counters().map(|counters| counters.pinned_bytes);
     match per(total(pinned.collect::<Option<Vec<_>>>()?) as f64, bytes as f64)? {
         ..0.25 => Some(false),

@@ -9,11 +9,11 @@ use crate::plan::Mode;
 use crate::plan::format::percent;
 use crate::record::{CgroupLimit, Finding, Layer, LimitKind, Target};
 
-const LEAST_STOPPED_SHARE: f64 = 0.05;
+const MIN_STOPPED_SHARE: f64 = 0.05;
 /// The kernel does not count the time for which an I/O limit holds requests, so the rate must tell.
-const LEAST_USED_SHARE: f64 = 0.85;
+const MIN_USED_SHARE: f64 = 0.85;
 /// A load that keeps its own pace is held back only by a limit that is all used.
-const LEAST_USED_SHARE_AT_PACE: f64 = 0.98;
+const MIN_USED_SHARE_AT_PACE: f64 = 0.98;
 /// The kernel lets a slice's worth of I/O through at once, and no slice is shorter.
 const SHORTEST_SLICE_SECONDS: f64 = 0.02;
 
@@ -82,10 +82,10 @@ fn reached<'a>(subject: &Subject<'a>) -> Vec<Reached<'a>> {
         let amount = total(uses().filter(|used| used.limit == *limit).map(|used| used.amount));
         if limit.kind == LimitKind::CpuQuotaCores {
             let share = per(amount as f64 / 1e9, wall_seconds)?.min(1.0);
-            return (share >= LEAST_STOPPED_SHARE).then_some(Reached { limit, share });
+            return (share >= MIN_STOPPED_SHARE).then_some(Reached { limit, share });
         }
         let share = per(amount as f64, limit.value? * wall_seconds)?;
-        let least = if keeps_pace(subject) { LEAST_USED_SHARE_AT_PACE } else { LEAST_USED_SHARE };
+        let least = if keeps_pace(subject) { MIN_USED_SHARE_AT_PACE } else { MIN_USED_SHARE };
         let is_long_enough = wall_seconds / subject.trials.len() as f64 >= SHORTEST_SLICE_SECONDS;
         (share >= least && is_long_enough && applies(limit, subject))
             .then_some(Reached { limit, share })

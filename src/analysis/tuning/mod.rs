@@ -13,8 +13,8 @@ use crate::plan::Mode;
 use crate::record::{Candidate, Case, Outcome, Record, Role, Status, Trial};
 
 /// One fresh trial may be as much a fluke as the search's was.
-const FEWEST_CONFIRMING_TRIALS: u32 = 2;
-const LEAST_DEVICE_SHARE: f64 = 0.5;
+const MIN_CONFIRMING_TRIALS: u32 = 2;
+const MIN_DEVICE_SHARE: f64 = 0.5;
 
 /// A candidate's figures, and what only the other candidates can give a meaning to.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,7 +33,7 @@ impl Score {
         let whole = record.cases.get(index).filter(|case| case.status != Status::Failed)?;
         let finished = |role| whole.trials_in(role).into_iter().filter(|trial| !trial.cut_short);
         let mut trials: Vec<_> = finished(Role::Measure).collect();
-        let fewest = FEWEST_CONFIRMING_TRIALS.min(record.settings.rounds).max(1);
+        let fewest = MIN_CONFIRMING_TRIALS.min(record.settings.rounds).max(1);
         let fresh = trials.len() >= fewest as usize;
         if !fresh {
             trials.extend(finished(Role::Search));
@@ -91,7 +91,7 @@ fn pace_kept(trial: &Trial, planned_seconds: f64, paced_iops: Option<f64>, in_fl
 /// The best first.
 pub fn ranked(scores: impl IntoIterator<Item = Score>, criteria: Criteria) -> Vec<Score> {
     let mut scores: Vec<_> = scores.into_iter().collect();
-    let reaches_device = |score: &Score| score.device_share >= Some(LEAST_DEVICE_SHARE);
+    let reaches_device = |score: &Score| score.device_share >= Some(MIN_DEVICE_SHARE);
     // Where nothing reaches a device, as on tmpfs, the findings say so of the winner.
     let some_reach_it = scores.iter().any(reaches_device);
     for score in &mut scores {

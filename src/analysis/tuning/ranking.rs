@@ -4,7 +4,7 @@ use super::Score;
 use crate::record::Candidate;
 
 /// Pacing itself may lose a little over 1% in a short trial.
-const LEAST_GOAL_SHARE: f64 = 0.97;
+const MIN_GOAL_SHARE: f64 = 0.97;
 /// The knee is the cheapest candidate that has this share of the top speed.
 const KNEE_SHARE: f64 = 0.95;
 /// The search's top speed is the luckiest of many, so a knee may confirm this much slower.
@@ -24,7 +24,7 @@ impl Criteria {
     /// The factor by which a candidate is too slow, in rate and latency together; 1 if it is not.
     pub fn shortfall(self, point: &Candidate, top_speed: f64) -> f64 {
         let slowness = match point.goal_share {
-            Some(share) => LEAST_GOAL_SHARE / share,
+            Some(share) => MIN_GOAL_SHARE / share,
             None => KNEE_SHARE * top_speed / point.bytes_per_second,
         };
         slowness.max(1.0) * self.max_p99_ns.map_or(1.0, |most| (point.p99_ns / most).max(1.0))

@@ -9,10 +9,10 @@ use crate::analysis::median;
 use crate::record::{Point, Zone};
 
 /// A smaller step is no new zone, however sure.
-const LEAST_STEP: f64 = 0.02;
+const MIN_STEP: f64 = 0.02;
 /// Each cut is the best of thousands of places, so it must pass far more than the usual test.
-const LEAST_STEP_ERRORS: f64 = 5.0;
-const FEWEST_POINTS: usize = 3;
+const MIN_STEP_ERRORS: f64 = 5.0;
+const MIN_POINTS: usize = 3;
 /// Shares of the span. What is narrower is a slow spot or the blur of a boundary, unless it is
 /// faster than its neighbours, which no delay explains.
 const NARROWEST_ZONE: f64 = 0.02;
@@ -20,9 +20,9 @@ const NARROWEST_PEAK: f64 = 0.005;
 /// Shares of a zone's rate.
 const DOUBTED_SHORTFALL: Range<f64> = 0.03..0.06;
 const OUTLIER_SHORTFALL: f64 = 0.15;
-const LEAST_NOISE: f64 = 0.002;
+const MIN_NOISE: f64 = 0.002;
 /// Partitioning takes quadratic time, and a record can hold anything.
-const MOST_POINTS: usize = 4096;
+const MAX_POINTS: usize = 4096;
 
 #[derive(Debug, Default)]
 pub struct Fit {
@@ -46,7 +46,7 @@ struct Run {
 impl Fit {
     pub fn of(points: &[Point]) -> Self {
         let usable = points.iter().filter(|point| is_usable(point)).copied();
-        let mut points: Vec<_> = usable.step_by(1 + points.len() / MOST_POINTS).collect();
+        let mut points: Vec<_> = usable.step_by(1 + points.len() / MAX_POINTS).collect();
         if points.is_empty() {
             return Self::default();
         }
@@ -102,11 +102,11 @@ fn noise(levels: &[f64]) -> f64 {
     let estimates = QUARTILES
         .iter()
         .filter_map(|(quarters, scale)| Some(jumps.get(jumps.len() * quarters / 4)? / scale));
-    estimates.fold(LEAST_NOISE, f64::max)
+    estimates.fold(MIN_NOISE, f64::max)
 }
 
 fn without_spikes(levels: &[f64], noise: f64) -> Vec<f64> {
-    const WINDOW: usize = 2 * FEWEST_POINTS - 1;
+    const WINDOW: usize = 2 * MIN_POINTS - 1;
     let cleaned = |(index, &level): (usize, &f64)| {
         let start = index.saturating_sub(WINDOW / 2).min(levels.len().saturating_sub(WINDOW));
         let around = median(levels[start..].iter().take(WINDOW).copied());
@@ -137,8 +137,8 @@ impl Profile {
         // The sum of squares is the same for every partition, and is left out.
         let mut best = vec![(f64::INFINITY, 0); count + 1];
         best[0].0 = 0.0;
-        for end in FEWEST_POINTS..=count {
-            for start in 0..end + 1 - FEWEST_POINTS {
+        for end in MIN_POINTS..=count {
+            for start in 0..end + 1 - MIN_POINTS {
                 let sum = sums[end] - sums[start];
                 let cost = best[start].0 + penalty - sum * sum / (end - start) as f64;
                 if cost < best[end].0 {
@@ -172,7 +172,7 @@ impl Profile {
         let strength = |pair: &[Run]| {
             let inverse_counts: f64 = pair.iter().map(|run| 1.0 / run.points.len() as f64).sum();
             let error = MEDIAN_ERROR * self.noise * inverse_counts.sqrt();
-            (pair[0].level - pair[1].level).abs() / LEAST_STEP.max(LEAST_STEP_ERRORS * error)
+            (pair[0].level - pair[1].level).abs() / MIN_STEP.max(MIN_STEP_ERRORS * error)
         };
         least(runs.windows(2).map(strength))
     }

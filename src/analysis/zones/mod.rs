@@ -8,7 +8,7 @@ pub use fit::Fit;
 
 use super::compare::verdict;
 use super::median;
-use super::statistics::{Mean, USUAL_RISK, per};
+use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::format::shell_word;
 use crate::plan::{Bytes, Data, Op};
 use crate::record::{Case, Comparison, Map, Metric, Point, Record, Settings, Workload, total};
@@ -23,7 +23,7 @@ const BANDS: u64 = 20;
 
 pub fn analyse(record: &mut Record) {
     for case in &mut record.cases {
-        let carry_on = carry_on(case, &record.settings);
+        let carry_on = resume_command(case, &record.settings);
         let (Some(map), Some(workload)) = (&mut case.map, case.workloads.first()) else { continue };
         let fit = Fit::of(&map.points);
         map.outliers = outliers(map, &fit, workload);
@@ -84,7 +84,7 @@ fn by_position(comparison: Comparison, record: &Record) -> Option<Comparison> {
         Metric::CpuNsPerIo | Metric::CpuSecondsPerGib if are_whole => Some(comparison),
         Metric::BytesPerSecond if !rates.is_empty() => {
             let log_ratios = rates.iter().map(|(baseline, other)| (other / baseline).ln());
-            let ratio = Mean::of(log_ratios).ratio(USUAL_RISK);
+            let ratio = Mean::of(log_ratios).ratio(DEFAULT_RISK);
             let verdict = verdict(ratio, record.settings.margin());
             Some(Comparison { ratio, verdict, more_trials: None, ..comparison })
         }
@@ -116,7 +116,7 @@ fn unmapped_share(case: &Case) -> Option<f64> {
 }
 
 /// The command for what a full pass has left undone.
-pub fn carry_on(case: &Case, settings: &Settings) -> Option<String> {
+pub fn resume_command(case: &Case, settings: &Settings) -> Option<String> {
     let (from, workload) = (case.map.as_ref()?.stopped_at_bytes?, case.workloads.first()?);
     let Workload { op, engine, mode, depth, data, .. } = workload;
     let left = workload.offset_bytes.saturating_add(workload.size_bytes).checked_sub(from)?;

@@ -5,7 +5,7 @@ use crate::plan::{
     Access, Batching, Bytes, Case, Durability, Loop, Pacing, Pattern, Rate, Schedule, Workload,
     WorkloadSpec,
 };
-use crate::sys::module::MOST_BUFFER_BYTES;
+use crate::sys::module::MAX_BUFFER_BYTES;
 
 pub fn fits(workload: &Workload, spec: &WorkloadSpec, schedule: &Schedule) -> Result<()> {
     let engine = workload.engine;
@@ -40,7 +40,7 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, schedule: &Schedule) -> Re
 pub fn memory(case: &Case) -> Result<()> {
     let users = case.workloads.iter().filter(|workload| workload.engine.uses_module());
     let bytes_of = |w: &Workload| w.buffer_stride().0 * u64::from(w.module_slots() * w.threads);
-    let (needed, most) = (Bytes(users.map(bytes_of).sum()), Bytes(MOST_BUFFER_BYTES));
+    let (needed, most) = (Bytes(users.map(bytes_of).sum()), Bytes(MAX_BUFFER_BYTES));
     require!(
         needed <= most,
         "the buffers need {needed}, and the kernel module allows {most}",

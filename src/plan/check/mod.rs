@@ -3,10 +3,10 @@
 use super::{Bytes, Case, Data, MachineFacts, Op, Plan, Rate, Schedule, Workload, WorkloadSpec};
 use crate::failure::{Failure, Result};
 
-const MOST_THREADS: u32 = 1024;
-const MOST_THREADS_IN_ALL: u64 = 16_384;
+const MAX_THREADS: u32 = 1024;
+const MAX_THREADS_IN_ALL: u64 = 16_384;
 const MOST_DEPTH: u32 = 4096;
-const MOST_ROUNDS: u32 = 10_000;
+const MAX_ROUNDS: u32 = 10_000;
 const LARGEST_BLOCK: Bytes = Bytes::gib(1);
 
 /// Fails with a formatted cause and cure unless the condition holds.
@@ -28,9 +28,9 @@ mod target;
 pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
     let rounds = schedule.rounds;
     require!(
-        (1..=MOST_ROUNDS).contains(&rounds),
+        (1..=MAX_ROUNDS).contains(&rounds),
         "--trials {rounds} is out of range",
-        "choose from 1 to {MOST_ROUNDS}",
+        "choose from 1 to {MAX_ROUNDS}",
     );
     cpus(&schedule.cpus, machine)
 }
@@ -103,9 +103,9 @@ pub fn workload(
 pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> {
     let threads = case.threads();
     require!(
-        threads <= MOST_THREADS_IN_ALL,
+        threads <= MAX_THREADS_IN_ALL,
         "{threads} threads would run at once",
-        "use at most {MOST_THREADS_IN_ALL}",
+        "use at most {MAX_THREADS_IN_ALL}",
     );
     if plan.schedule.verify {
         details::one_writer_each(case, plan)?;
@@ -116,9 +116,9 @@ pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> 
 
 fn ranges(&Workload { threads, depth, block, buffer_offset, .. }: &Workload) -> Result<()> {
     require!(
-        (1..=MOST_THREADS).contains(&threads),
+        (1..=MAX_THREADS).contains(&threads),
         "--threads {threads} is out of range",
-        "choose from 1 to {MOST_THREADS}",
+        "choose from 1 to {MAX_THREADS}",
     );
     require!(
         (1..=MOST_DEPTH).contains(&depth),

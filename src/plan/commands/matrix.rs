@@ -9,7 +9,7 @@ use crate::plan::{
     budget, check, ranks,
 };
 
-const MOST_CASES: usize = 512;
+const MAX_CASES: usize = 512;
 
 /// What was typed: a spec, and lists of which every combination alters it.
 #[derive(Clone, Debug, Default)]
@@ -55,8 +55,8 @@ impl Matrix {
     fn cases(&self) -> Result<Vec<CaseSpec>> {
         let mut lists: Vec<_> = self.lists.iter().filter(|list| !list.is_empty()).collect();
         let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
-        if count > MOST_CASES {
-            let cause = format!("the lists make {count} cases, and the limit is {MOST_CASES}");
+        if count > MAX_CASES {
+            let cause = format!("the lists make {count} cases, and the limit is {MAX_CASES}");
             return Err(Failure::usage(cause, "shorten them, or let `iotoll tune` search"));
         }
         // With operations varying fastest, each chain is a run of neighbours.

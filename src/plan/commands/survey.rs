@@ -13,7 +13,7 @@ use crate::plan::{
 /// Rounds stop early rather than run past this.
 pub const DURATION: Duration = Duration::from_secs(45);
 pub const ROUNDS: u32 = 8;
-pub const FEWEST_ROUNDS: u32 = 3;
+pub const MIN_ROUNDS: u32 = 3;
 pub const TRIAL_TIME: Duration = Duration::from_millis(500);
 /// A drive takes seconds to get up to speed.
 pub const TAPE_TRIAL_TIME: Duration = Duration::from_secs(6);

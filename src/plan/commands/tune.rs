@@ -11,11 +11,11 @@ use crate::plan::{
 };
 
 pub const CONFIRMING_ROUNDS: u32 = 5;
-const LEAST_BUDGET: Duration = Duration::from_secs(2);
+const MIN_BUDGET: Duration = Duration::from_secs(2);
 const SHORTEST_TRIAL: Duration = Duration::from_millis(40);
-const MOST_CANDIDATES: usize = 50_000;
+const MAX_CANDIDATES: usize = 50_000;
 /// Buffers beyond this take longer to set up than a trial runs.
-const MOST_IN_FLIGHT: Bytes = Bytes::mib(128);
+const MAX_IN_FLIGHT: Bytes = Bytes::mib(128);
 const FILL_BLOCK: Bytes = Bytes::mib(1);
 
 const MODES: [Mode; 3] = [Mode::Direct, Mode::Buffered, Mode::Dontcache];
@@ -114,7 +114,7 @@ impl Tune {
     fn check(&self) -> Result<()> {
         let Choices { engines, modes, .. } = &self.choices;
         require!(
-            self.schedule.budget >= LEAST_BUDGET,
+            self.schedule.budget >= MIN_BUDGET,
             "--budget is too short to search and confirm",
             "allow 2s or more"
         );
@@ -220,9 +220,8 @@ impl Tune {
             all.threads.into_iter().map(|value| Setting::new("threads", value)).collect(),
         ];
         let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
-        if count > MOST_CANDIDATES {
-            let cause =
-                format!("the lists make {count} candidates; the limit is {MOST_CANDIDATES}");
+        if count > MAX_CANDIDATES {
+            let cause = format!("the lists make {count} candidates; the limit is {MAX_CANDIDATES}");
             return Err(Failure::usage(cause, "shorten them"));
         }
         let mut specs = vec![base.clone()];
@@ -236,7 +235,7 @@ impl Tune {
             let threads = if given.threads.is_empty() { spec.threads } else { 1 };
             let depth = if given.depths.is_empty() { spec.depth } else { 1 };
             let in_flight = u64::from(threads * depth).saturating_mul(block(spec).0);
-            (threads * depth == 1 || in_flight <= MOST_IN_FLIGHT.0)
+            (threads * depth == 1 || in_flight <= MAX_IN_FLIGHT.0)
                 && (depth == 1 || threads <= cpus(machine).max(2))
         };
         let case_spec = |(chain, spec): (usize, WorkloadSpec)| {

@@ -18,8 +18,8 @@ pub struct BlockSizes {
 }
 
 impl BlockMix {
-    /// A mix is dealt out in hands of this many requests, so shares are kept to 0.1%.
-    pub const HAND: usize = 1000;
+    /// A mix repeats after this many requests, so shares are kept to 0.1%.
+    pub const CYCLE_REQUESTS: usize = 1000;
 
     /// Weights need not add up to anything. None when no size has both bytes and weight.
     pub fn weighted(weights: impl IntoIterator<Item = (Bytes, f64)>) -> Option<Self> {
@@ -39,7 +39,7 @@ impl BlockMix {
     /// The multiples of `least` up to `most`, all equally often.
     pub fn range(least: Bytes, most: Bytes) -> Option<Self> {
         let steps = most.0.checked_div(least.0)?.checked_sub(1)?;
-        let kept = steps.min(Self::HAND as u64 - 1);
+        let kept = steps.min(Self::CYCLE_REQUESTS as u64 - 1);
         let step =
             |index: u64| (u128::from(index) * u128::from(steps) / u128::from(kept.max(1))) as u64;
         Self::weighted((0..=kept).map(|index| (Bytes(least.0 * (1 + step(index))), 1.0)))
@@ -62,14 +62,14 @@ impl BlockMix {
         self.0.iter().map(|(size, share)| size.0 as f64 * share.0).sum()
     }
 
-    /// One hand, in rising order.
-    pub fn hand(&self) -> Vec<Bytes> {
-        let (mut hand, mut share_so_far) = (Vec::with_capacity(Self::HAND), 0.0);
+    /// One cycle, in rising order.
+    pub fn cycle(&self) -> Vec<Bytes> {
+        let (mut cycle, mut share_so_far) = (Vec::with_capacity(Self::CYCLE_REQUESTS), 0.0);
         for (size, share) in self.0.iter() {
             share_so_far += share.0;
-            hand.resize((share_so_far * Self::HAND as f64).round() as usize, *size);
+            cycle.resize((share_so_far * Self::CYCLE_REQUESTS as f64).round() as usize, *size);
         }
-        hand
+        cycle
     }
 }
 
@@ -121,9 +121,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_hand_holds_each_size_in_its_share() {
-        let hand = "64k:1/4k:3".parse::<BlockMix>().unwrap().hand();
-        assert_eq!(hand, [vec![Bytes::kib(4); 750], vec![Bytes::kib(64); 250]].concat());
+    fn a_cycle_holds_each_size_in_its_share() {
+        let cycle = "64k:1/4k:3".parse::<BlockMix>().unwrap().cycle();
+        assert_eq!(cycle, [vec![Bytes::kib(4); 750], vec![Bytes::kib(64); 250]].concat());
     }
 
     #[test]

@@ -74,7 +74,7 @@ impl Workload {
     /// would stand idle while the next is made, so direct I/O goes in quarters.
     pub fn batch(&self) -> u32 {
         let overlaps = self.mode == Mode::Direct && self.engine.capabilities().overlaps_batches;
-        let usual = if overlaps { (self.depth / 4).max(Batching::LEAST_USUAL) } else { self.depth };
+        let usual = if overlaps { (self.depth / 4).max(Batching::MIN_USUAL) } else { self.depth };
         self.queue.batching.submit.map_or(usual, |count| count.get())
     }
 

@@ -34,5 +34,5 @@ pub struct Ring {
 
 impl Batching {
     /// Smaller batches cost more in system calls than they gain.
-    pub const LEAST_USUAL: u32 = 8;
+    pub const MIN_USUAL: u32 = 8;
 }

@@ -10,7 +10,7 @@ use crate::plan::{
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
 /// Large enough to stream any drive, and small enough for st to move directly.
-const USUAL_TAPE_RECORD: Bytes = Bytes::kib(256);
+const DEFAULT_TAPE_RECORD: Bytes = Bytes::kib(256);
 
 #[derive(Clone, Debug)]
 pub struct WorkloadSpec {
@@ -166,7 +166,7 @@ impl WorkloadSpec {
         let engine = self.pick_engine(target, machine, &mut Vec::new());
         let limit = target.limit_of(engine).ok()?.filter(|limit| limit.0 > 0);
         let limit = limit.map(|limit| Bytes(1 << limit.0.ilog2()));
-        limit.or((target.kind == TargetKind::Tape).then_some(USUAL_TAPE_RECORD))
+        limit.or((target.kind == TargetKind::Tape).then_some(DEFAULT_TAPE_RECORD))
     }
 
     fn pick_engine(

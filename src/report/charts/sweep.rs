@@ -9,7 +9,7 @@ use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style
 use crate::report::lists::{distinct, grouped};
 
 /// More lines than this cannot be followed, and the chart of cases serves better.
-const MOST_LINES: usize = 16;
+const MAX_LINES: usize = 16;
 
 struct Sweep {
     option: &'static str,
@@ -72,7 +72,7 @@ fn swept<'a>(measured: &[Measured<'a>]) -> Vec<(&'static Sweep, Vec<Line<'a>>)> 
         (sweep, grouped(cases, |(series, _)| series.name_without(sweep.option)))
     };
     let mut swept: Vec<_> = SWEEPS.iter().map(lines_of).collect();
-    swept.retain(|(_, lines)| steps(lines) > 1 && lines.len() <= MOST_LINES);
+    swept.retain(|(_, lines)| steps(lines) > 1 && lines.len() <= MAX_LINES);
     swept.sort_by_key(|(_, lines)| Reverse(steps(lines)));
     swept
 }

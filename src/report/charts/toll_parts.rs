@@ -16,7 +16,7 @@ const KINDS: [(PartKind, &str, usize); 7] = [
     (PartKind::Interrupt, "interrupts", 5),
     (PartKind::Unattributed, "unattributed", 7),
 ];
-const MOST_PARTS_NAMED: usize = 6;
+const MAX_PARTS_NAMED: usize = 6;
 
 pub fn chart(measured: &[Measured]) -> Option<Chart> {
     let (mut legend, mut datasets) = (Vec::new(), Vec::new());
@@ -58,7 +58,7 @@ fn share_of(kind: PartKind, name: &str, cpu: &CpuSummary) -> Option<(f64, Vec<St
     let parts = || cpu.parts.iter().filter(|part| part.kind == kind && part.cores > 0.0);
     let cores = parts().map(|part| part.cores).reduce(|sum, cores| sum + cores)?;
     let own = format!("{name}: {} cores, {}", digits(cores), percent(cores / cpu.cores.mean));
-    let named = parts().filter(|part| part_name(part) != name).take(MOST_PARTS_NAMED);
+    let named = parts().filter(|part| part_name(part) != name).take(MAX_PARTS_NAMED);
     let named = named.map(|part| format!("  {}: {}", part_name(part), digits(part.cores)));
     let total = format!("in all: {}", with_interval(cpu.cores, PLAIN));
     Some((cores, [own].into_iter().chain(named).chain([total]).collect()))

@@ -6,7 +6,7 @@ use crate::record::{BadRange, Map, Point};
 use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, Style, Unit};
 
 /// A full sweep can hold far more samples than a plot has pixels.
-const MOST_SAMPLES: usize = 800;
+const MAX_SAMPLES: usize = 800;
 
 fn maps<'a>(all: &'a [Series]) -> Vec<(&'a Series<'a>, &'a Map)> {
     all.iter().filter_map(|series| Some((series, series.case.map.as_ref()?))).collect()
@@ -71,7 +71,7 @@ fn bad_ranges(series: &Series, map: &Map) -> Vec<Dataset> {
     let offsets = map.points.iter().map(|point| point.offset_bytes);
     let span_bytes = offsets.chain(map.bad.iter().map(|bad| bad.offset_bytes)).max().unwrap_or(0);
     let is_close = |a: &BadRange, b: &BadRange| {
-        a.offset_bytes.abs_diff(b.offset_bytes) <= span_bytes / MOST_SAMPLES as u64
+        a.offset_bytes.abs_diff(b.offset_bytes) <= span_bytes / MAX_SAMPLES as u64
     };
     map.bad.chunk_by(is_close).map(dataset).collect()
 }
@@ -79,11 +79,11 @@ fn bad_ranges(series: &Series, map: &Map) -> Vec<Dataset> {
 /// Keeps the lowest and the highest of each run of neighbours, so that no slow spot is lost.
 fn thinned(data: impl Iterator<Item = DataPoint>) -> Vec<DataPoint> {
     let data: Vec<_> = data.collect();
-    if data.len() <= MOST_SAMPLES {
+    if data.len() <= MAX_SAMPLES {
         return data;
     }
     let by_height = |a: &&DataPoint, b: &&DataPoint| a.y.mean.total_cmp(&b.y.mean);
-    let runs = data.chunks(data.len().div_ceil(MOST_SAMPLES / 2));
+    let runs = data.chunks(data.len().div_ceil(MAX_SAMPLES / 2));
     let ends = runs.flat_map(|run| [run.iter().min_by(by_height), run.iter().max_by(by_height)]);
     ends.flatten().cloned().collect()
 }

@@ -10,7 +10,7 @@ use crate::report::lists::{joined, non_empty};
 use crate::report::table::Row;
 
 /// With more pairs than this, a table reads better than sentences.
-const MOST_PAIRS_IN_WORDS: usize = 6;
+const MAX_PAIRS_IN_WORDS: usize = 6;
 /// An interval whose ends are further apart than this factor says nothing.
 const WIDEST_INTERVAL_SHOWN: f64 = 1000.0;
 
@@ -20,7 +20,7 @@ pub fn add(document: &mut Document, record: &Record) {
     let pairs: Vec<_> =
         comparisons.chunk_by(|a, b| (a.baseline, a.other) == (b.baseline, b.other)).collect();
     let mut lines = Vec::new();
-    if pairs.len() <= MOST_PAIRS_IN_WORDS {
+    if pairs.len() <= MAX_PAIRS_IN_WORDS {
         lines.extend(pairs.iter().map(|pair| sentence(pair, record)));
     } else {
         document.table(pairs.iter().map(|pair| row(pair, record)));

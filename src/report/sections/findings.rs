@@ -24,10 +24,10 @@ fn failures(document: &mut Document, record: &Record) {
 /// Findings of one code share their advice, so it is given once.
 fn findings(document: &mut Document, record: &Record) {
     /// Beyond this many findings of one code, the rest are only named.
-    const MOST_IN_FULL: usize = 3;
+    const MAX_IN_FULL: usize = 3;
     for alike in record.findings.chunk_by(|a, b| a.code == b.code) {
         let (shown, rest) =
-            alike.split_at(alike.len().min(if record.is_survey() { 1 } else { MOST_IN_FULL }));
+            alike.split_at(alike.len().min(if record.is_survey() { 1 } else { MAX_IN_FULL }));
         let others: Vec<_> =
             rest.iter().flat_map(|finding| finding.cases.iter().copied()).collect();
         for (place, finding) in shown.iter().enumerate() {

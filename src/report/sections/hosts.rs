@@ -9,7 +9,7 @@ use crate::report::table::Column::{Margin, MinorMargin};
 use crate::report::table::Row;
 
 /// With more rows than this, the overview has only each case's straggler's host.
-const MOST_ROWS: usize = 32;
+const MAX_ROWS: usize = 32;
 
 /// `4 ranks on 2 hosts`.
 pub fn ranks_and_hosts(record: &Record) -> Option<String> {
@@ -58,8 +58,7 @@ pub fn table(document: &mut Document, record: &Record) {
     let count: usize = record.summarised().map(|(.., summary)| summary.hosts.len()).sum();
     document.table(record.summarised().flat_map(|(_, case, summary)| {
         let hosts = summary.hosts.iter();
-        let shown =
-            hosts.filter(move |host| count <= MOST_ROWS || slowest(host, summary).is_some());
+        let shown = hosts.filter(move |host| count <= MAX_ROWS || slowest(host, summary).is_some());
         shown.enumerate().map(move |(place, host)| {
             let is_named = place == 0 && record.cases.len() > 1;
             row(if is_named { &case.label } else { "" }, host, summary)

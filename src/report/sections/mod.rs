@@ -17,7 +17,7 @@ use super::document::{Block, Document, Tone};
 use crate::record::Record;
 
 /// With more cases than this, the long format must be asked for.
-const MOST_CASES_IN_FULL: usize = 4;
+const MAX_CASES_IN_FULL: usize = 4;
 
 /// Whether each case gets a section of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
         && record.layers.is_none()
         && record.cases.iter().all(|case| case.map.is_none());
     let long = match detail {
-        Detail::Automatic => is_plain && !record.is_survey() && cases <= MOST_CASES_IN_FULL,
+        Detail::Automatic => is_plain && !record.is_survey() && cases <= MAX_CASES_IN_FULL,
         _ => detail == Detail::Long,
     };
     let Sections { opening, figures, conclusions, mut notes } = Sections::of(record, long);

@@ -12,12 +12,12 @@ use crate::report::lists::{distinct, joined, non_empty};
 use crate::report::table::Column::{Margin, MinorMargin};
 use crate::report::table::Row;
 
-const MOST_TARGETS_IN_TITLE: usize = 4;
+const MAX_TARGETS_IN_TITLE: usize = 4;
 
 pub fn title(record: &Record) -> String {
     let workloads = record.cases.iter().flat_map(|case| &case.workloads);
     let mut targets = distinct(workloads.map(|workload| describe::target(&workload.target)));
-    if targets.len() > MOST_TARGETS_IN_TITLE {
+    if targets.len() > MAX_TARGETS_IN_TITLE {
         let more = targets.drain(1..).count();
         targets[0] += &format!(" and {more} more");
     }

@@ -8,7 +8,7 @@ use crate::report::lists::{joined, non_empty};
 use crate::report::table::Row;
 
 /// With more CPUs than this, only the busiest are listed.
-const MOST_CPUS_LISTED: usize = 8;
+const MAX_CPUS_LISTED: usize = 8;
 const BAR_CELLS: f64 = 20.0;
 
 pub fn facts(document: &mut Document, summary: &Summary) {
@@ -65,9 +65,9 @@ pub fn facts(document: &mut Document, summary: &Summary) {
 fn per_cpu(cpu: &CpuSummary) -> Option<String> {
     let mut loads = cpu.per_cpu.clone();
     let mut more = None;
-    if loads.len() > MOST_CPUS_LISTED {
+    if loads.len() > MAX_CPUS_LISTED {
         loads.sort_by(|a, b| b.busy_share.total_cmp(&a.busy_share));
-        more = Some(format!("{} less busy", loads.split_off(MOST_CPUS_LISTED).len()));
+        more = Some(format!("{} less busy", loads.split_off(MAX_CPUS_LISTED).len()));
     }
     let listed = loads.iter().map(|load| format!("CPU{} {}", load.cpu, percent(load.busy_share)));
     non_empty(joined(listed.chain(more), ", "))

@@ -10,12 +10,12 @@ use crate::report::lists::joined;
 use crate::report::table::Row;
 
 /// With a goal, the rest of the candidates are only in the record.
-const MOST_ROWS: usize = 8;
+const MAX_ROWS: usize = 8;
 
 pub fn add(document: &mut Document, record: &Record, tuning: &Tuning) {
     let mut shown: Vec<_> = tuning.points.iter().collect();
     if tuning.frontier.is_empty() {
-        shown.truncate(MOST_ROWS);
+        shown.truncate(MAX_ROWS);
     } else {
         shown.retain(|point| tuning.frontier.contains(&point.case) || is_best(point, tuning));
         shown.sort_by(|a, b| a.bytes_per_second.total_cmp(&b.bytes_per_second));

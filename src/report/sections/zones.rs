@@ -15,7 +15,7 @@ const CHART_COLUMNS: u64 = 64;
 const CHART_ROWS: usize = 8;
 const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// The record has them all.
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 pub fn add(document: &mut Document, record: &Record) {
     let cases = record.cases.iter();
@@ -156,7 +156,7 @@ fn range_row(mark: &str, range: Range<u64>, map: &Map, text: String) -> Row {
 }
 
 fn list(document: &mut Document, mut rows: Vec<Row>) {
-    let more = rows.split_off(rows.len().min(MOST_LISTED)).len();
+    let more = rows.split_off(rows.len().min(MAX_LISTED)).len();
     document.table(rows);
     document.lines(Tone::Quiet, (more > 0).then(|| format!("And {more} more; --json has all.")));
 }

@@ -17,7 +17,7 @@ pub struct ScanExtent {
 #[derive(Clone, Debug, Default)]
 pub struct ExtentScan {
     pub extents: Vec<ScanExtent>,
-    /// After this long no further extent begins, once [`Self::FEWEST_EXTENTS`] are done.
+    /// After this long no further extent begins, once [`Self::MIN_EXTENTS`] are done.
     pub time: Option<Duration>,
     /// Goes past the page cache, one request at a time, so that each fails or is timed alone.
     pub probing: bool,
@@ -47,5 +47,5 @@ impl ScanExtent {
 
 impl ExtentScan {
     /// Enough for both ends of a target.
-    pub const FEWEST_EXTENTS: usize = 2;
+    pub const MIN_EXTENTS: usize = 2;
 }

@@ -127,7 +127,7 @@ impl BlockRunner<'_> {
             let handle = volume.handle(handles_taken[index], workload.mode == Mode::Direct);
             handles_taken[index] += 1;
             if !handle.is_tape {
-                handle.expect(workload.hint());
+                handle.advise(workload.hint());
             }
             JobFile {
                 handle: Some(handle.clone()),

@@ -12,7 +12,7 @@ use super::prepare::tape;
 use super::steady_state::SteadyStateDetector;
 use super::{BlockRunner, ExtentScan};
 use crate::failure::{Failure, Result};
-use crate::meter::{Load, LoadTime, Tick};
+use crate::meter::{Load, LoadTime, OnProgress};
 use crate::plan::{Case, Op};
 use crate::record::{HostCounters, Trial, WorkloadCounters};
 use crate::runner::{TrialLoad, TrialSpec};
@@ -57,7 +57,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
     }
 
     /// Runs without a meter, for work whose toll no one asks.
-    pub fn run_unbilled(&mut self, tick: Tick) -> Result<()> {
+    pub fn run_unbilled(&mut self, tick: OnProgress) -> Result<()> {
         const TICK_EVERY: Duration = Duration::from_millis(100);
         self.arm()?;
         self.start()?;
@@ -126,7 +126,11 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
 
 impl TrialLoad for BlockLoad<'_, '_> {
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
-    fn finish(mut self: Box<Self>, mut host: HostCounters, tick: Tick) -> (Trial, Option<Failure>) {
+    fn finish(
+        mut self: Box<Self>,
+        mut host: HostCounters,
+        tick: OnProgress,
+    ) -> (Trial, Option<Failure>) {
         let mut results = Vec::new();
         if let Some(mut pool) = self.pool.take() {
             self.runner.buffers = pool.join();
@@ -188,7 +192,7 @@ impl TrialLoad for BlockLoad<'_, '_> {
 }
 
 impl Load for BlockLoad<'_, '_> {
-    fn prepare(&mut self, tick: Tick) -> Result<()> {
+    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
         let reads_back = self.case.reads_back.is_some();
         for workload in &self.case.workloads {
             for (part, index) in self.runner.volumes_of(workload) {

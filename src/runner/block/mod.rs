@@ -25,7 +25,7 @@ pub use load::BlockLoad;
 pub use prepare::file_layout::lay_out;
 
 use crate::failure::Result;
-use crate::meter::Tick;
+use crate::meter::OnProgress;
 use crate::plan::{Bytes, Op, Plan, TargetKind, VolumeId, Workload};
 use crate::runner::{LoadFactory, TrialLoad, TrialSpec};
 use crate::sys::memory::Mapping;
@@ -116,7 +116,7 @@ impl LoadFactory for BlockRunner<'_> {
         Bytes(volumes.map(|(_, index)| self.volumes[index].unfilled_bytes()).sum())
     }
 
-    fn fill(&mut self, case: usize, tick: Tick) -> Result<()> {
+    fn fill(&mut self, case: usize, tick: OnProgress) -> Result<()> {
         for workload in &self.plan.cases[case].workloads {
             for (_, prepared) in self.volumes_of(workload) {
                 let key = self.fresh_key();

@@ -24,7 +24,7 @@ pub fn run(
     (tune, whole): (&Tune, &Plan),
     began: Instant,
     machine: &MachineFacts,
-    (targets, guarded_targets): (&[Target], &[GuardedTarget]),
+    (targets, guarded): (&[Target], &[GuardedTarget]),
     recorder: &mut Recorder,
 ) -> Result<Option<Failure>> {
     let budget = tune.schedule.budget;
@@ -32,7 +32,7 @@ pub fn run(
     let deadline = began + budget.saturating_sub(closing_time(&recorder.record, budget));
     let mut shrunk = None;
     if let Some(probe) = tune.probe(whole, machine) {
-        let mut session = Session::open(&probe, targets, guarded_targets, recorder)?;
+        let mut session = Session::open(&probe, targets, guarded, recorder)?;
         session.deadline = Some(deadline);
         match session.trial(session.trial_spec(0), Role::Search, 0) {
             Ok(trial) => shrunk = Some(tune.plan(machine, Some(trial.bytes_per_second()))?),
@@ -49,7 +49,7 @@ pub fn run(
         search_trial_seconds: tune.search_time().as_secs_f64(),
         ..Tuning::default()
     });
-    let mut session = Session::open(plan, targets, guarded_targets, recorder)?;
+    let mut session = Session::open(plan, targets, guarded, recorder)?;
     let outcome = search.run(&mut LiveTrials::new(&mut session, tune, criteria, deadline));
 
     let cases = &mut session.recorder.record.cases;

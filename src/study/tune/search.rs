@@ -12,7 +12,7 @@ const LEADERS: usize = 3;
 const NEAR_MISS: f64 = 1.25;
 /// A winner whose fresh toll is this much above the leader's only looked cheap by luck.
 const TOLL_SLACK: f64 = 1.25;
-const MOST_CONFIRMATIONS: usize = 4;
+const MAX_CONFIRMATIONS: usize = 4;
 
 /// Whatever the trials run on. A score covers all of the candidate's trials so far; there is
 /// none if the candidate cannot run, or would not end in time.
@@ -42,7 +42,7 @@ impl Search {
 
     pub fn run(&mut self, trials: &mut impl Trials) -> StudyResult {
         let mut confirmed = BTreeSet::new();
-        while confirmed.len() < MOST_CONFIRMATIONS {
+        while confirmed.len() < MAX_CONFIRMATIONS {
             self.explore(trials)?;
             let mut cases = self.ranking().into_iter().map(|score| score.point.case);
             let Some(case) = cases.find(|case| !confirmed.contains(case)) else { break };

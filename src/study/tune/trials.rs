@@ -15,7 +15,7 @@ const SEARCH_SHARE: f64 = 0.7;
 /// A cap on writing is shared out among this many trials.
 const CAPPED_TRIALS: u64 = 80;
 /// With fewer requests than this in a trial, a pace cannot be told from a near miss.
-const FEWEST_PACED_IOS: f64 = 4.0;
+const MIN_PACED_IOS: f64 = 4.0;
 /// What the page cache may be given to write before anything is known of the target's speed.
 const FIRST_DIRTY: Bytes = Bytes::mib(1);
 const BURST_GROWTH: u32 = 4;
@@ -153,7 +153,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         let block = self.session.plan.cases[case].block();
         let paced_ios = self.session.trial_spec(case).iops.map(|iops| iops * time.as_secs_f64());
         let is_smallest = self.speeds.iter().all(|(tried, _)| block <= *tried);
-        let has_enough_ios = is_smallest || paced_ios.is_none_or(|ios| ios >= FEWEST_PACED_IOS);
+        let has_enough_ios = is_smallest || paced_ios.is_none_or(|ios| ios >= MIN_PACED_IOS);
         let planned = self.limit_and_drain_time(case, time);
         has_enough_ios && planned.is_some_and(|(_, drain)| drain <= self.longest_drain())
     }

@@ -10,7 +10,7 @@ use crate::record::BadRange;
 use crate::runner::block::{ExtentScan, ScanExtent};
 use crate::study::{Stop, StudyResult};
 
-const MOST_BAD_RANGES: usize = 1000;
+const MAX_BAD_RANGES: usize = 1000;
 /// So many sectors of a bad range are each tried. After that the steps grow by a share of its
 /// length, and after `SLOW_SEARCH_TIME` they double.
 const EXACT_SECTORS: u64 = 64;
@@ -162,10 +162,10 @@ impl Sweep {
             }
             joins
         });
-        if bad.len() < MOST_BAD_RANGES {
+        if bad.len() < MAX_BAD_RANGES {
             return Ok(());
         }
-        let cause = format!("gave up after {MOST_BAD_RANGES} bad ranges");
+        let cause = format!("gave up after {MAX_BAD_RANGES} bad ranges");
         Err(Stop::Failed(Failure::new(Kind::Io, cause, "copy off what you can, and replace it")))
     }
 }

@@ -112,7 +112,7 @@ impl Disk for Simulated {
         let (op, began, mut timings) = (self.ops[case], self.elapsed(), Timings::default());
         for (place, extent) in scan.extents.iter().enumerate() {
             let is_late = scan.time.is_some_and(|time| self.elapsed() - began >= time);
-            if self.is_interrupted() || (is_late && place >= ExtentScan::FEWEST_EXTENTS) {
+            if self.is_interrupted() || (is_late && place >= ExtentScan::MIN_EXTENTS) {
                 break;
             }
             assert!(extent.lead_in.end.max(extent.timed.end) <= self.size_bytes);

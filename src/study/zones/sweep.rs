@@ -14,9 +14,9 @@ use crate::runner::block::{ExtentScan, ScanExtent, Stamps};
 use crate::study::{Stop, StudyResult};
 
 /// Where blocks allow, a small target is cut this finely, which places a boundary within 0.4%.
-const FEWEST_CELLS: u64 = 256;
-const MOST_EVEN_POINTS: u64 = 1536;
-const MOST_POINTS: usize = 2048;
+const MIN_CELLS: u64 = 256;
+const MAX_EVEN_POINTS: u64 = 1536;
+const MAX_POINTS: usize = 2048;
 /// A boundary is settled once it is known to this share of the span.
 const BOUNDARY_SHARE: f64 = 1e-4;
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(10);
@@ -81,7 +81,7 @@ impl Sweep {
             stamps,
             visited: BTreeSet::new(),
         };
-        sweep.cut_cells(SHORTEST_FULL_CELL.0.max(sweep.span_bytes() / MOST_EVEN_POINTS));
+        sweep.cut_cells(SHORTEST_FULL_CELL.0.max(sweep.span_bytes() / MAX_EVEN_POINTS));
         sweep
     }
 
@@ -97,7 +97,7 @@ impl Sweep {
     /// The longest sample that leaves room for enough of them, and still fills the queue.
     fn most_blocks(&self) -> u64 {
         let room = self.span_bytes().min(self.allowance_bytes) / self.block_bytes;
-        (room / FEWEST_CELLS).max(self.depth.min(room / 8)).max(1)
+        (room / MIN_CELLS).max(self.depth.min(room / 8)).max(1)
     }
 
     fn cut_cells(&mut self, wanted_bytes: u64) {
@@ -148,12 +148,12 @@ impl Sweep {
         round: Option<u32>,
     ) -> StudyResult<bool> {
         let affordable = self.allowance_bytes / self.with_lead_in(self.cells.range(0)).bytes() / 8;
-        let each = self.cells.count().min(MOST_EVEN_POINTS).div_ceil(ROUNDS.into()).min(affordable);
-        let room = (MOST_EVEN_POINTS as usize).saturating_sub(self.visited.len());
+        let each = self.cells.count().min(MAX_EVEN_POINTS).div_ceil(ROUNDS.into()).min(affordable);
+        let room = (MAX_EVEN_POINTS as usize).saturating_sub(self.visited.len());
         let mut chosen = BTreeSet::new();
         let fresh = self.cells.coarse_to_fine();
         let fresh = fresh.filter(|cell| !self.visited.contains(cell) && chosen.insert(*cell));
-        let cells = fresh.take((each as usize).max(ExtentScan::FEWEST_EXTENTS).min(room)).collect();
+        let cells = fresh.take((each as usize).max(ExtentScan::MIN_EXTENTS).min(room)).collect();
         self.time_cells(disk, cells, ScanOptions { time: Some(time), round, probing: false }, None)
     }
 
@@ -172,7 +172,7 @@ impl Sweep {
             let gap_share =
                 (right.offset_bytes - left.range().end) as f64 / self.span_bytes() as f64;
             let middle = cell_of(left).midpoint(cell_of(right));
-            let is_open = gap_share > BOUNDARY_SHARE && points.len() < MOST_POINTS;
+            let is_open = gap_share > BOUNDARY_SHARE && points.len() < MAX_POINTS;
             if is_open && !self.visited.contains(&middle) {
                 between.push(middle);
             } else {
@@ -270,7 +270,7 @@ impl Sweep {
         let mut next = 0;
         while let Some(first) = extents.get(next) {
             let time = until.map(|until| until.saturating_sub(disk.elapsed()));
-            if next >= ExtentScan::FEWEST_EXTENTS && time == Some(Duration::ZERO) {
+            if next >= ExtentScan::MIN_EXTENTS && time == Some(Duration::ZERO) {
                 break;
             }
             if self.touches_bad(&first.timed) {

@@ -30,7 +30,7 @@ pub struct Tiling {
 
 impl SizeCycle {
     pub fn shuffled(mix: &BlockMix, key: u64) -> Self {
-        let mut sizes = if mix.sizes().count() == 1 { vec![mix.largest()] } else { mix.hand() };
+        let mut sizes = if mix.sizes().count() == 1 { vec![mix.largest()] } else { mix.cycle() };
         sizes.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(key));
         Self { mix: mix.clone(), edges: edges(0, &sizes).collect() }
     }

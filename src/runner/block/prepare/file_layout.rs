@@ -3,7 +3,7 @@
 use super::untimed_io::{ChunkBuffer, chunks, transfer_direct};
 use crate::engine::Direction;
 use crate::failure::{Failure, Result};
-use crate::meter::Tick;
+use crate::meter::OnProgress;
 use crate::plan::{Layout, Reserve};
 use crate::runner::block::{data::payload, mix};
 use crate::sys::signal;
@@ -11,7 +11,7 @@ use crate::target::{GuardedTarget, Volume};
 
 /// A file that is cut short by an error or a signal is left empty, or a later run would take its
 /// holes for data.
-pub fn lay_out(guarded: &GuardedTarget, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
+pub fn lay_out(guarded: &GuardedTarget, layout: &Layout, key: u64, tick: OnProgress) -> Result<()> {
     let volume = Volume::open(guarded, 1)?;
     let outcome = reserve(&volume, layout).and_then(|()| fill(&volume, layout, key, tick));
     if outcome.is_err() || signal::interrupted().is_some() {
@@ -36,7 +36,7 @@ fn reserve(volume: &Volume, layout: &Layout) -> Result<()> {
     reserved.map_err(|error| Failure::io(format_args!("lay out {}", volume.name), error))
 }
 
-fn fill(volume: &Volume, layout: &Layout, key: u64, tick: Tick) -> Result<()> {
+fn fill(volume: &Volume, layout: &Layout, key: u64, tick: OnProgress) -> Result<()> {
     let range = 0..layout.filled.0;
     if range.is_empty() {
         return Ok(());

@@ -15,7 +15,7 @@ use super::data::verified::Verified;
 use super::mix;
 use crate::engine::Direction;
 use crate::failure::{Failure, Result};
-use crate::meter::Tick;
+use crate::meter::OnProgress;
 use crate::plan::{Allocation, Bytes, Hint, Mode, Op, Region, Schedule, VolumeId, Workload};
 use crate::record::WorkloadCounters;
 use crate::runner::io_timeout::PendingIo;
@@ -104,7 +104,7 @@ impl PreparedVolume {
     }
 
     /// Writes every byte of a scratch file, so that no read of it can skip the device.
-    pub fn fill(&mut self, key: u64, written: &mut Bytes, tick: Tick) -> Result<()> {
+    pub fn fill(&mut self, key: u64, written: &mut Bytes, tick: OnProgress) -> Result<()> {
         let (Some(scratch), true) = (self.id.scratch, self.needs_filling) else { return Ok(()) };
         let density = Density::from(scratch.data);
         let mut buffer = ChunkBuffer::new(&self.range)?;
@@ -123,7 +123,12 @@ impl PreparedVolume {
         self.write_back()
     }
 
-    pub fn prepare(&mut self, workload: &Workload, reads_back: bool, tick: Tick) -> Result<()> {
+    pub fn prepare(
+        &mut self,
+        workload: &Workload,
+        reads_back: bool,
+        tick: OnProgress,
+    ) -> Result<()> {
         if let Some(drive) = &self.volume.drive {
             self.positioning = Some(tape::position(drive, workload, reads_back)?);
             return Ok(());
@@ -142,7 +147,7 @@ impl PreparedVolume {
         }
         if std::mem::take(&mut self.is_untouched) {
             let pending = PendingIo::work(format!("a sync of the filesystem of {name}")).track();
-            handle.quieten_filesystem();
+            handle.sync_filesystem();
             drop(pending);
             self.write_back()?;
         } else if allocates {
@@ -151,7 +156,7 @@ impl PreparedVolume {
 
         let is_direct = workload.mode == Mode::Direct;
         if workload.mode == Mode::Cached && !allocates {
-            handle.expect(Hint::Normal);
+            handle.advise(Hint::Normal);
             let mut buffer = ChunkBuffer::new(&range)?;
             for chunk in chunks(range.clone()) {
                 transfer(Direction::Read, handle, buffer.sized_for(&chunk), chunk.start, name)?;
@@ -183,7 +188,7 @@ impl PreparedVolume {
         case: usize,
         workload: &Workload,
         written_bytes: u64,
-        tick: Tick,
+        tick: OnProgress,
     ) -> Result<u64> {
         let Some(map) = self.generation_map.clone() else { return Ok(0) };
         if workload.contents.skips_read_back {

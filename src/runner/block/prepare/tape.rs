@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use crate::engine::{self, Request};
 use crate::failure::{Failure, Kind, Result};
-use crate::meter::Tick;
+use crate::meter::OnProgress;
 use crate::plan::{Bytes, Op, Workload};
 use crate::record::WorkloadCounters;
 use crate::runner::RequestKind;
 use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::runner::block::request_error;
 use crate::sys::{signal, sysfs};
-use crate::target::{Drive, Volume};
+use crate::target::{TapeDrive, Volume};
 
 /// What is noted before a trial on a tape.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Positioning {
     pinned_bytes: Option<u64>,
 }
 
-pub fn position(drive: &Drive, workload: &Workload, reads_back: bool) -> Result<Positioning> {
+pub fn position(drive: &TapeDrive, workload: &Workload, reads_back: bool) -> Result<Positioning> {
     drive.configure(workload.drive.tape_block.unwrap_or_default().0, workload.drive.compression)?;
     let began = Instant::now();
     if workload.op == Op::Write {
@@ -51,11 +51,11 @@ fn pinned_bytes() -> Option<u64> {
 /// Checks the file of `bytes` that was just written.
 pub fn read_back(
     volume: &Volume,
-    drive: &Drive,
+    drive: &TapeDrive,
     generation_map: &GenerationMap,
     workload: &Workload,
     bytes: u64,
-    tick: Tick,
+    tick: OnProgress,
 ) -> Result<u64> {
     drive.go_to_reading_place(true)?;
     let generation_map = generation_map.of_this_run();
@@ -85,7 +85,7 @@ pub fn read_back(
 /// Says why a read of a tape failed or got nothing, where the error number alone would mislead.
 pub fn explain(
     failure: Option<Failure>,
-    drive: &Drive,
+    drive: &TapeDrive,
     name: &str,
     workload: &Workload,
     records: u64,

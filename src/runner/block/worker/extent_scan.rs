@@ -18,7 +18,7 @@ impl<C: Clock> Worker<'_, C> {
         let time_ns = scan.time.map_or(u64::MAX, |time| time.as_nanos() as u64);
         self.now_ns = self.clock.now_ns();
         for (index, ScanExtent { lead_in, timed }) in scan.extents.iter().enumerate() {
-            if index >= ExtentScan::FEWEST_EXTENTS && self.now_ns - self.start_ns >= time_ns {
+            if index >= ExtentScan::MIN_EXTENTS && self.now_ns - self.start_ns >= time_ns {
                 break;
             }
             if self.job.workload.mode != Mode::Direct {
