@@ -118,6 +118,7 @@ fn a_byte_range_lock_counts_even_when_our_parent_holds_it() {
 }
 
 #[test]
+#[ignore = "needs flock"]
 fn the_holder_of_a_files_flock_is_named() {
     let dir = Dir::temporary();
     let file = dir.file("file", MIB);
