@@ -25,8 +25,8 @@ fn each_retry_is_for_one_test_that_exists_and_has_its_reason() {
         let (suite, module, name) = parse(line).unwrap_or_else(|| panic!("not one test: {line}"));
         assert!(reason.starts_with("# "), "{name} needs its reason on the line above");
         let path = format!("{SOURCE}/tests/{suite}/{}.rs", module.replace("::", "/"));
-        let source = fs::read_to_string(&path).unwrap_or_default();
-        let declarations = [format!("\nfn {name}() {{"), format!("lab_test!(\n    {name},")];
+        let source = fs::read_to_string(&path).unwrap_or_default().replace("(\n    ", "(");
+        let declarations = [format!("\nfn {name}() {{"), format!("lab_test!({name},")];
         assert!(declarations.iter().any(|one| source.contains(one)), "no {name} in {path}");
     }
 }

@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use crate::guest::{Guest, NVME, ONCE, QUICK_IOTOLL};
+use crate::guest::{Check, Guest, NVME, ONCE, QUICK_IOTOLL};
 use crate::support::json::Fields;
 
-lab_test!(
-    cgroup_v2,
-    "",
-    [an_io_limit_throttles, a_cpu_quota_throttles, a_memory_limit_sizes_the_scratch_file]
-);
+// These depend on timing and may be retried, so no check of data safety belongs among them.
+lab_test!(throttling, "--tape none", [an_io_limit_throttles, a_cpu_quota_throttles]);
+
+pub const MEMORY: &[Check] = checks![a_memory_limit_sizes_the_scratch_file];
 
 /// Makes `/cg/NAME/own`, sets `file` in its parent, and returns what runs a command in it.
 fn limited(guest: &mut Guest, name: &str, file: &str, value: &str) -> String {

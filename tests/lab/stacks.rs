@@ -16,6 +16,7 @@ lab_test!(
         a_disk_without_statistics_is_not_called_cached,
     ],
     crate::tape::PROTECTED,
+    crate::cgroups::MEMORY,
 );
 
 // These depend on timing and may be retried, so no check of data safety belongs among them.
