@@ -8,7 +8,7 @@ use super::statistics::{Mean, per};
 use crate::record::{Case, CpuCounters, IdleWindow, Part, PartKind, Trial};
 
 /// An account is billed only if it rose by this many standard errors of its background,
-const SIGNIFICANT_ERRORS: f64 = 2.0;
+const MIN_STANDARD_ERRORS: f64 = 2.0;
 /// and by this share of it: any steady program runs a little slower or faster beside a load.
 const SIGNIFICANT_SHARE: f64 = 0.1;
 /// Smaller parts go into the remainder.
@@ -37,7 +37,7 @@ pub struct Account {
     /// For each measured trial: its CPU time beyond the background, over the trial's wall time.
     pub excess_cores: Vec<f64>,
     /// Whether the mean excess, up or down, is more than the background's noise explains.
-    pub has_moved: bool,
+    pub differs_from_background: bool,
 }
 
 type Key = (PartKind, String);
@@ -63,8 +63,8 @@ impl Account {
             name: name.clone(),
             background_cores,
             excess_cores: used.iter().map(excess_cores).collect(),
-            has_moved: rise_cores.abs()
-                > (SIGNIFICANT_ERRORS * noise_cores).max(SIGNIFICANT_SHARE * background_cores),
+            differs_from_background: rise_cores.abs()
+                > (MIN_STANDARD_ERRORS * noise_cores).max(SIGNIFICANT_SHARE * background_cores),
         }
     }
 
@@ -74,7 +74,7 @@ impl Account {
 
     /// A task that ran less than when idle was crowded out; that is no discount on the toll.
     pub fn is_billed(&self) -> bool {
-        self.has_moved && self.mean_excess_cores() > 0.0
+        self.differs_from_background && self.mean_excess_cores() > 0.0
     }
 }
 

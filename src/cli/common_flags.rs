@@ -15,15 +15,15 @@ use crate::record::Settings;
 
 /// What `survey`, `run`, `tune` and `layers` all take.
 #[derive(Args)]
-pub struct Common {
+pub struct CommonFlags {
     #[command(flatten)]
     pub region: Region,
     #[command(flatten)]
     pub trials: Trials,
     #[command(flatten)]
-    pub safety: Safety,
+    pub safety: SafetyFlags,
     #[command(flatten)]
-    pub verdicts: Verdicts,
+    pub verdicts: AnalysisFlags,
     #[command(flatten)]
     pub formats: Formats,
 }
@@ -64,7 +64,7 @@ pub struct Trials {
 
 #[derive(Args)]
 #[command(next_help_heading = "Safety")]
-pub struct Safety {
+pub struct SafetyFlags {
     /// Consent to overwrite this target; once for each
     #[arg(long, value_name = "PATH")]
     pub destroy: Vec<PathBuf>,
@@ -88,7 +88,7 @@ pub struct Safety {
 /// Options of the analysis, which apply to a saved record just as well.
 #[derive(Args)]
 #[command(next_help_heading = "Verdicts")]
-pub struct Verdicts {
+pub struct AnalysisFlags {
     /// Exit with 4 unless this holds, as in 'flush.p99<10ms'; may repeat
     #[arg(long, value_name = "CONDITION")]
     pub require: Vec<Requirement>,
@@ -135,20 +135,20 @@ impl Region {
     }
 }
 
-impl Common {
-    /// `usual` gives whatever was not typed.
-    pub fn schedule(&self, usual: Schedule) -> Schedule {
+impl CommonFlags {
+    /// `defaults` gives whatever was not typed.
+    pub fn schedule(&self, defaults: Schedule) -> Schedule {
         let Self { trials, safety, .. } = self;
         Schedule {
-            rounds: trials.trials.unwrap_or(usual.rounds),
-            warmup: trials.warmup.unwrap_or(usual.warmup),
+            rounds: trials.trials.unwrap_or(defaults.rounds),
+            warmup: trials.warmup.unwrap_or(defaults.warmup),
             headroom: trials.headroom,
             verify: safety.verify,
-            seed: trials.seed.unwrap_or(usual.seed),
+            seed: trials.seed.unwrap_or(defaults.seed),
             seed_given: trials.seed.is_some(),
             cpus: trials.cpus.clone().map(|list| list.0).unwrap_or_default(),
-            max_write: safety.max_write.or(usual.max_write),
-            ..usual
+            max_write: safety.max_write.or(defaults.max_write),
+            ..defaults
         }
     }
 
@@ -161,7 +161,7 @@ impl Common {
     }
 }
 
-impl Verdicts {
+impl AnalysisFlags {
     /// Replaces in `settings` whatever was given.
     pub fn apply_to(&self, settings: &mut Settings) {
         if !self.require.is_empty() {

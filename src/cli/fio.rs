@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Command};
 
 use super::Status;
-use super::common_flags::{Safety, Verdicts, parse_timeout};
+use super::common_flags::{AnalysisFlags, SafetyFlags, parse_timeout};
 use super::console::{print_raw, warn};
 use super::output::Formats;
 use super::setup::Setup;
@@ -82,7 +82,7 @@ pub struct Arguments {
     #[command(flatten)]
     fio_output: FioOutput,
     #[command(flatten)]
-    verdicts: Verdicts,
+    verdicts: AnalysisFlags,
     #[command(flatten)]
     formats: Formats,
 }
@@ -182,21 +182,22 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     }
     let &Arguments { max_write, io_timeout, ref verdicts, ref formats, .. } = arguments;
     let destroy = arguments.destroy.clone();
-    let safety = Safety { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
+    let safety =
+        SafetyFlags { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
     let targets = translation.targets.clone();
     let mut setup = Setup::new("fio", targets, &safety, verdicts, formats, &Ranks::default())?;
     setup.settings.given = Some(translation.given_region());
     setup.consent.extend_to_made_files(&setup.targets);
 
-    let usual = Schedule::default();
+    let defaults = Schedule::default();
     let schedule = Schedule {
         rounds: arguments.trials,
         warmup: Duration::ZERO,
         headroom: arguments.headroom,
-        seed: arguments.seed.unwrap_or(usual.seed),
+        seed: arguments.seed.unwrap_or(defaults.seed),
         seed_given: arguments.seed.is_some(),
         max_write,
-        ..usual
+        ..defaults
     };
     let plan = translation.plan(&setup.machine, schedule)?;
     if arguments.explain {

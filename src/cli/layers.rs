@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::common_flags::{Common, hide_tape_flags};
+use super::common_flags::{CommonFlags, hide_tape_flags};
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
@@ -34,7 +34,7 @@ pub struct Arguments {
     #[command(flatten)]
     workloads: WorkloadFlags,
     #[command(flatten)]
-    common: Common,
+    common: CommonFlags,
     /// End a trial after this many bytes
     #[arg(long, value_name = "SIZE", help_heading = "Trials")]
     bytes: Option<Bytes>,
@@ -43,7 +43,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let Arguments { target, workloads, common, bytes } = arguments;
     let paths = std::slice::from_ref(target);
-    let mut setup = Setup::of_common("layers", paths, &workloads.lists, common, &Ranks::default())?;
+    let mut setup =
+        Setup::from_flags("layers", paths, &workloads.lists, common, &Ranks::default())?;
     let mut unreached = None;
     while let Some(path) = setup.targets.last().and_then(Target::path_below) {
         match Target::identify(&path, Probing::Traceless) {
@@ -64,8 +65,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         return Err(Failure::usage(cause, "give each option one value, or use `iotoll run`"));
     }
     let spec = matrix.lists.iter().flatten().fold(matrix.base.clone(), WorkloadSpec::with);
-    let usual = Schedule { rounds: layers::ROUNDS, warmup: layers::WARMUP, ..Schedule::default() };
-    let mut plan = layers::plan(&spec, setup.facts(), &setup.machine, common.schedule(usual))?;
+    let defaults =
+        Schedule { rounds: layers::ROUNDS, warmup: layers::WARMUP, ..Schedule::default() };
+    let mut plan = layers::plan(&spec, setup.facts(), &setup.machine, common.schedule(defaults))?;
     plan.notes.extend(unreached);
 
     setup.run_rounds(&plan)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use schemars::generate::SchemaSettings;
 
-use super::common_flags::Verdicts;
+use super::common_flags::AnalysisFlags;
 use super::console::print_raw;
 use super::output::Formats;
 use super::{Status, requirements};
@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, exclusive = true)]
     schema: bool,
     #[command(flatten)]
-    verdicts: Verdicts,
+    verdicts: AnalysisFlags,
     #[command(flatten)]
     formats: Formats,
 }

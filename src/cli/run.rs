@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::common_flags::Common;
+use super::common_flags::CommonFlags;
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
@@ -35,7 +35,7 @@ pub struct Arguments {
     #[command(flatten)]
     workloads: WorkloadFlags<true>,
     #[command(flatten)]
-    common: Common,
+    common: CommonFlags,
     /// End a trial after this many bytes
     #[arg(long, value_name = "SIZE", help_heading = "Trials")]
     bytes: Option<Bytes>,
@@ -52,17 +52,17 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { targets, workloads, common, .. } = arguments;
-    let setup = Setup::of_common("run", targets, &workloads.lists, common, ranks)?;
+    let setup = Setup::from_flags("run", targets, &workloads.lists, common, ranks)?;
     let facts = setup.facts();
 
     let limit = ranks.rank_info().limit(common.limit(arguments.bytes, WorkloadSpec::TRIAL_TIME));
     let base = WorkloadSpec { targets: (0..facts.len()).collect(), limit, ..common.region.spec() };
-    let compared = if arguments.together { Vec::new() } else { setup.each_target() };
+    let target_settings = if arguments.together { Vec::new() } else { setup.each_target() };
 
-    let usual = common.schedule(Schedule::default().for_targets(&facts));
-    let budget = arguments.budget.unwrap_or(usual.budget);
+    let defaults = common.schedule(Schedule::default().for_targets(&facts));
+    let budget = arguments.budget.unwrap_or(defaults.budget);
     let schedule =
-        Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..usual };
-    let matrix = workloads.matrix(base, compared);
+        Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..defaults };
+    let matrix = workloads.matrix(base, target_settings);
     setup.run_rounds(&matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?)?)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::Resource;
 
 use super::Status;
-use super::common_flags::{Common, Safety, Verdicts};
+use super::common_flags::{AnalysisFlags, CommonFlags, SafetyFlags};
 use super::console::print_error;
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
@@ -36,14 +36,14 @@ pub struct Setup {
 
 impl Setup {
     /// `lists` are the workload options that were given.
-    pub fn of_common(
+    pub fn from_flags(
         subcommand: &str,
         paths: &[PathBuf],
         lists: &[Vec<Setting>],
-        common: &Common,
+        common: &CommonFlags,
         ranks: &Ranks,
     ) -> Result<Self> {
-        let Common { region, safety, verdicts, formats, .. } = common;
+        let CommonFlags { region, safety, verdicts, formats, .. } = common;
         let targets = Self::identify(paths, safety)?;
         let mut setup = Self::new(subcommand, targets, safety, verdicts, formats, ranks)?;
         setup.settings.given = Some(region.given(lists));
@@ -51,7 +51,7 @@ impl Setup {
     }
 
     /// Without paths, the target is the null engine's.
-    pub fn identify(paths: &[PathBuf], safety: &Safety) -> Result<Vec<Target>> {
+    pub fn identify(paths: &[PathBuf], safety: &SafetyFlags) -> Result<Vec<Target>> {
         let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
         let mut targets: Vec<Target> = Vec::new();
         for path in paths {
@@ -69,8 +69,8 @@ impl Setup {
     pub fn new(
         subcommand: &str,
         mut targets: Vec<Target>,
-        safety: &Safety,
-        verdicts: &Verdicts,
+        safety: &SafetyFlags,
+        verdicts: &AnalysisFlags,
         formats: &Formats,
         ranks: &Ranks,
     ) -> Result<Self> {
@@ -137,7 +137,7 @@ impl Setup {
         let record = self.planned_record(plan)?;
         signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
         let mut bar = Bar::new(true);
-        let mut recorder = Recorder::among(self.ranks.clone(), record, &mut bar);
+        let mut recorder = Recorder::for_ranks(self.ranks.clone(), record, &mut bar);
         let (destinations, is_first) = (&self.destinations, self.ranks.is_first());
         let deliver = |record: &mut Record, failure: Option<Failure>| {
             if is_first {

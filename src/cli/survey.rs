@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::common_flags::Common;
+use super::common_flags::CommonFlags;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::Result;
@@ -29,21 +29,21 @@ pub struct Arguments {
     #[arg(default_value = ".")]
     target: PathBuf,
     #[command(flatten)]
-    common: Common,
+    common: CommonFlags,
 }
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { target, common } = arguments;
-    let Common { region, trials, .. } = common;
-    let setup = Setup::of_common("survey", std::slice::from_ref(target), &[], common, ranks)?;
+    let CommonFlags { region, trials, .. } = common;
+    let setup = Setup::from_flags("survey", std::slice::from_ref(target), &[], common, ranks)?;
     let target = &setup.targets[0];
-    let usual = Schedule {
+    let defaults = Schedule {
         rounds: survey::ROUNDS,
         warmup: survey::WARMUP,
         max_write: Some(survey::MAX_WRITE),
         ..Schedule::default()
     };
-    let usual = usual.for_targets(std::slice::from_ref(&target.facts));
+    let defaults = defaults.for_targets(std::slice::from_ref(&target.facts));
     let is_tape = target.facts.kind == TargetKind::Tape;
     let usual_time = if is_tape { survey::TAPE_TRIAL_TIME } else { survey::TRIAL_TIME };
     let survey = Survey {
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         offset: region.offset,
         size: region.size,
         trial_time: trials.time.unwrap_or(usual_time),
-        schedule: ranks.schedule(common.schedule(usual))?,
+        schedule: ranks.schedule(common.schedule(defaults))?,
     };
     // The probe can only shrink this plan, so guarding it guards the one that runs.
     let largest = survey.plan(&setup.machine, None)?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use super::Status;
-use super::common_flags::{Common, hide_tape_flags};
+use super::common_flags::{CommonFlags, hide_tape_flags};
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
@@ -61,7 +61,7 @@ pub struct Arguments {
     #[command(flatten)]
     workloads: WorkloadFlags,
     #[command(flatten)]
-    common: Common,
+    common: CommonFlags,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
@@ -70,10 +70,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let matrix = workloads.matrix(common.region.spec(), Vec::new());
     let base = fixed_settings(&matrix, common)?;
     let paths = std::slice::from_ref(target);
-    let setup = Setup::of_common("tune", paths, &workloads.lists, common, &Ranks::default())?;
-    let usual =
+    let setup = Setup::from_flags("tune", paths, &workloads.lists, common, &Ranks::default())?;
+    let defaults =
         Schedule { rounds: CONFIRMING_ROUNDS, warmup: Duration::ZERO, ..Schedule::default() };
-    let budget = arguments.budget.unwrap_or(usual.budget);
+    let budget = arguments.budget.unwrap_or(defaults.budget);
     let tune = Tune {
         target: setup.targets[0].facts.clone(),
         base,
@@ -88,7 +88,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         goal: arguments.goal,
         max_p99: arguments.max_p99,
         trial_time: common.trials.time,
-        schedule: common.schedule(Schedule { budget, ..usual }),
+        schedule: common.schedule(Schedule { budget, ..defaults }),
     };
     let whole = tune.plan(&setup.machine, None)?;
     setup.execute(&sample(&whole), |guarded, recorder| {
@@ -99,7 +99,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 }
 
 /// The settings that are not searched, each of which can have only one value.
-fn fixed_settings(matrix: &Matrix, common: &Common) -> Result<WorkloadSpec> {
+fn fixed_settings(matrix: &Matrix, common: &CommonFlags) -> Result<WorkloadSpec> {
     const SEARCHED: [&str; 6] = ["engine", "mode", "bs", "depth", "threads", "pages"];
     if !matrix.values::<Rate>("rate").is_empty() {
         return Err(Failure::usage("tune sets the pace itself", "use --goal instead of --rate"));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use rustix::process::{Resource, Rlimit};
 
-use super::common_flags::Verdicts;
+use super::common_flags::AnalysisFlags;
 use super::console::{print_error, warn};
 use super::live_view::View;
 use super::output::{Destinations, Formats};
@@ -50,7 +50,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
     time: Option<Duration>,
     #[command(flatten)]
-    verdicts: Verdicts,
+    verdicts: AnalysisFlags,
     #[command(flatten)]
     formats: Formats,
 }
@@ -132,7 +132,7 @@ fn live(
     let timed_rounds =
         arguments.time.map(|time| time.div_duration_f64(interval).round().max(1.0) as u32);
     let rounds = timed_rounds.into_iter().chain(arguments.trials).min().unwrap_or(u32::MAX);
-    let Verdicts { require, project, .. } = &arguments.verdicts;
+    let AnalysisFlags { require, project, .. } = &arguments.verdicts;
     let keeps = !destinations.is_empty() || !require.is_empty() || !project.is_empty();
 
     let mut case =

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Status;
-use super::common_flags::{Region, Safety, Verdicts, hide_tape_flags};
+use super::common_flags::{AnalysisFlags, Region, SafetyFlags, hide_tape_flags};
 use super::output::Formats;
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
@@ -65,9 +65,9 @@ pub struct Arguments {
     #[command(flatten)]
     region: Region,
     #[command(flatten)]
-    safety: Safety,
+    safety: SafetyFlags,
     #[command(flatten)]
-    verdicts: Verdicts,
+    verdicts: AnalysisFlags,
     #[command(flatten)]
     formats: Formats,
 }
@@ -141,30 +141,29 @@ impl Arguments {
         }
         let base = WorkloadSpec { limit: Limit::default(), ..self.region.spec() };
         let matrix = self.workloads.matrix(base, setup.each_target());
-        let usual = Schedule::default();
+        let defaults = Schedule::default();
         let schedule = Schedule {
             rounds: zones::ROUNDS,
             warmup: Duration::ZERO,
-            budget: self.budget.unwrap_or(usual.budget),
-            seed: self.seed.unwrap_or(usual.seed),
+            budget: self.budget.unwrap_or(defaults.budget),
+            seed: self.seed.unwrap_or(defaults.seed),
             seed_given: self.seed.is_some(),
-            ..usual
+            ..defaults
         };
         let mut plan = matrix.plan(facts, &setup.machine, schedule)?;
         plan.schedule.max_write = self.safety.max_write;
-        if self.safety.verify && plan.real_workloads().any(|one| one.looping == Some(Loop::Kernel))
-        {
+        if self.safety.verify && plan.io_workloads().any(|one| one.looping == Some(Loop::Kernel)) {
             let cause = "the loop inside the kernel cannot verify data";
             return Err(Failure::usage(cause, "use --loop user"));
         }
-        plan.real_workloads().try_for_each(|one| check_sectors(&one, &plan.targets[one.target]))?;
+        plan.io_workloads().try_for_each(|one| check_sectors(&one, &plan.targets[one.target]))?;
         self.check_cap(&plan)?;
         plan.notes.extend(self.notes(&plan));
         Ok(plan)
     }
 
     fn check_cap(&self, plan: &Plan) -> Result<()> {
-        let writers = plan.real_workloads().filter(|workload| workload.op == Op::Write);
+        let writers = plan.io_workloads().filter(|workload| workload.op == Op::Write);
         let sampled = |workload: &Workload| MIN_SAMPLED_BLOCKS * workload.block.0;
         let least = writers.map(|one| if self.full { one.region.size.0 } else { sampled(&one) });
         let least = Bytes(least.sum());
@@ -175,7 +174,7 @@ impl Arguments {
     }
 
     fn notes(&self, plan: &Plan) -> Vec<String> {
-        let leftovers = plan.real_workloads().filter_map(|workload| {
+        let leftovers = plan.io_workloads().filter_map(|workload| {
             let target = &plan.targets[workload.target];
             let bytes = Some(workload.region.size.0 % sector_bytes(target)).filter(|n| *n > 0)?;
             let (bytes, name) = (format::plural(bytes, "byte"), &target.name);
@@ -183,7 +182,7 @@ impl Arguments {
         });
         let mut notes: Vec<_> = leftovers.collect();
         notes.dedup();
-        let ends_with_write = plan.real_workloads().last().is_some_and(|last| last.op == Op::Write);
+        let ends_with_write = plan.io_workloads().last().is_some_and(|last| last.op == Op::Write);
         if self.safety.verify && ends_with_write {
             let seed = plan.schedule.seed;
             notes.push(format!(

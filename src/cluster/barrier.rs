@@ -16,12 +16,12 @@ impl Ranks {
         &self,
         meter: &mut Meter,
         load: &mut dyn Load,
-        tick: OnProgress,
+        progress: OnProgress,
     ) -> Result<HostCounters> {
-        let Some(group) = &self.0 else { return meter.measure(load, tick) };
+        let Some(group) = &self.0 else { return meter.measure(load, progress) };
         let channel = &group.channel;
         let mut load = BarrierLoad { load, channel, status_sum: None, is_done: false, bytes: 0 };
-        meter.measure(&mut load, tick)
+        meter.measure(&mut load, progress)
     }
 }
 
@@ -101,7 +101,7 @@ impl Load for BarrierLoad<'_> {
     }
 
     /// What the other ranks of this host have deferred belongs in its last reading.
-    fn linger(&mut self) -> Result<()> {
+    fn wait_before_last_reading(&mut self) -> Result<()> {
         self.wait_for_all("settle")
     }
 

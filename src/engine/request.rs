@@ -119,7 +119,7 @@ impl Request {
 
     /// Says where the data lies, and by which number the completion will be known.
     #[inline]
-    pub fn using(self, slot: u32, buffer: *mut u8, flags: u32) -> Self {
+    pub fn with_buffer(self, slot: u32, buffer: *mut u8, flags: u32) -> Self {
         Self { slot, buffer, flags, ..self }
     }
 

@@ -11,7 +11,7 @@ use super::section::Messages;
 use super::to_workload;
 use crate::failure::Result;
 use crate::plan::{
-    Bytes, DataFile, Layout, Op, Part, Region, SizeOrShare, TargetFacts, TargetKind,
+    Bytes, DataFile, FileRegion, Layout, Op, Region, SizeOrShare, TargetFacts, TargetKind,
 };
 use crate::target::{Target, TargetResolver};
 
@@ -44,7 +44,7 @@ impl JobTargets {
         clone: u32,
         rng: &mut Xoshiro256PlusPlus,
         messages: &mut Messages,
-    ) -> Result<Vec<Part>> {
+    ) -> Result<Vec<FileRegion>> {
         let paths = paths(job, clone, messages);
         self.uses += paths.len();
         if self.uses > MAX_FILES {
@@ -61,7 +61,7 @@ impl JobTargets {
                 self.plan_layout(target, region, job)?;
             }
             let region = in_whole_blocks(job, region, &self.targets[target].facts);
-            parts.push(Part { target, region });
+            parts.push(FileRegion { target, region });
         }
         Ok(parts)
     }

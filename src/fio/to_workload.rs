@@ -11,14 +11,14 @@ use super::section::Messages;
 use crate::failure::Result;
 use crate::plan::{
     Access, Allocation, Band, Batching, BlockSizes, Bytes, Contents, Data, Durability, EngineKind,
-    Files, Flush, FlushWith, Hint, Limit, Mode, Op, Pacing, Pages, Part, Pattern, QueueTuning,
-    Ring, Share, SizeOrShare, Think, WorkloadSpec,
+    FileRegion, Files, Flush, FlushWith, Hint, Limit, Mode, Op, Pacing, Pages, Pattern,
+    QueueTuning, Ring, Share, SizeOrShare, Think, WorkloadSpec,
 };
 
 pub fn spec(
     job: &Job,
     clone: u32,
-    parts: &[Part],
+    parts: &[FileRegion],
     rng: &mut Xoshiro256PlusPlus,
     messages: &mut Messages,
 ) -> Result<WorkloadSpec> {
@@ -227,7 +227,7 @@ fn pace(job: &Job, messages: &mut Messages) -> Result<(Share, Option<f64>)> {
     }
 }
 
-fn limit(job: &Job, parts: &[Part], messages: &mut Messages) -> Limit {
+fn limit(job: &Job, parts: &[FileRegion], messages: &mut Messages) -> Limit {
     let (length, block) = (&job.length, job.smallest_block().0);
     let in_blocks = |Bytes(bytes)| bytes.next_multiple_of(block);
     let regions = parts.iter().map(|part| part.region.size.0).fold(0, u64::saturating_add);
@@ -265,7 +265,7 @@ fn mean_block(job: &Job) -> f64 {
     }
 }
 
-fn files(job: &Job, parts: &[Part], messages: &mut Messages) -> Option<Files> {
+fn files(job: &Job, parts: &[FileRegion], messages: &mut Messages) -> Option<Files> {
     let options = &job.files;
     let at_once =
         NonZeroU32::new(options.at_once).filter(|open| (open.get() as usize) < parts.len());
@@ -309,13 +309,13 @@ fn batching(job: &Job, depth: u32) -> Batching {
         // To fio, zero means all. iotoll submits a whole queue by default only if it is short.
         submit: NonZeroU32::new(if queue.submit == 0 { depth } else { queue.submit.min(depth) })
             .filter(|submit| submit.get() < depth || depth > Batching::MIN_USUAL),
-        complete: Some(queue.complete.min(depth))
+        min_complete: Some(queue.complete.min(depth))
             .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
-        take: queue
+        max_reap: queue
             .complete_max
             .and_then(|most| NonZeroU32::new(most.max(queue.complete).max(1)))
             .filter(|most| most.get() < depth),
-        low: queue.low.filter(|low| *low < depth),
+        low_watermark: queue.low.filter(|low| *low < depth),
     }
 }
 

@@ -51,7 +51,7 @@ fn plans(input: &Input) -> bool {
         let (jobs, messages) = input.jobs().ok()?;
         let translation = Translation::of(jobs, messages, TargetResolver::new(true), None).ok()?;
         let plan = translation.plan(&machine, Schedule::default()).ok()?;
-        for part in plan.real_workloads() {
+        for part in plan.io_workloads() {
             let (range, target) = (part.region.range(), &plan.targets[part.target]);
             assert!(!range.is_empty() && range.end <= target.size.0, "{range:?} of {target:?}");
         }

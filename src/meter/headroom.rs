@@ -58,8 +58,8 @@ impl<'a> BesideSpinners<'a> {
 }
 
 impl Load for BesideSpinners<'_> {
-    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
-        self.load.prepare(tick)
+    fn prepare(&mut self, progress: OnProgress) -> Result<()> {
+        self.load.prepare(progress)
     }
 
     fn arm(&mut self) -> Result<()> {

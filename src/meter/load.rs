@@ -27,7 +27,7 @@ pub trait Load {
     fn settle(&mut self) {}
 
     /// Holds back the meter's last reading. Unlike settling, the wait is not billed.
-    fn linger(&mut self) -> Result<()> {
+    fn wait_before_last_reading(&mut self) -> Result<()> {
         Ok(())
     }
 

@@ -92,9 +92,9 @@ impl Meter {
     pub fn measure_background(
         &mut self,
         duration: Duration,
-        tick: OnProgress,
+        progress: OnProgress,
     ) -> Result<HostCounters> {
-        let mut host = self.measure(&mut load::IdleLoad::lasting(duration), tick)?;
+        let mut host = self.measure(&mut load::IdleLoad::lasting(duration), progress)?;
         // These say something only of a load.
         let own = &mut host.cpu.own;
         (own.io, own.loop_workers_io, own.limits) = (None, None, Vec::new());
@@ -102,7 +102,7 @@ impl Meter {
     }
 
     /// Arms, runs and settles a prepared load.
-    pub fn measure(&mut self, load: &mut dyn Load, tick: OnProgress) -> Result<HostCounters> {
+    pub fn measure(&mut self, load: &mut dyn Load, progress: OnProgress) -> Result<HostCounters> {
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
@@ -112,7 +112,7 @@ impl Meter {
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
         let started = Instant::now();
 
-        self.run(load, tick)?;
+        self.run(load, progress)?;
 
         let process_ns = cpu::this_process_ns() - process_start_ns;
         let meter_ns = cpu::this_thread_ns() - meter_start_ns;
@@ -122,7 +122,7 @@ impl Meter {
         let settle_start_ns = cpu::this_thread_ns();
         load.settle();
         let settle_ns = cpu::this_thread_ns() - settle_start_ns;
-        load.linger()?;
+        load.wait_before_last_reading()?;
         let cpu = before.map(|before| self.scheduler.since(&before)).unwrap_or_default();
         let mut host = HostCounters { cpu, ..HostCounters::default() };
         self.sources.iter_mut().for_each(|source| source.finish(&mut host));
@@ -137,7 +137,7 @@ impl Meter {
         Ok(host)
     }
 
-    fn run(&mut self, load: &mut dyn Load, tick: OnProgress) -> Result<()> {
+    fn run(&mut self, load: &mut dyn Load, progress: OnProgress) -> Result<()> {
         let mut reported = Instant::now();
         load.start()?;
         loop {
@@ -150,7 +150,7 @@ impl Meter {
                 if self.watches_machine && !load.has_children() {
                     self.scheduler.tasks.follow_newcomers();
                 }
-                tick(load.bytes_so_far());
+                progress(load.bytes_so_far());
             }
         }
     }

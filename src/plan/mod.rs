@@ -3,7 +3,6 @@
 #[macro_use]
 mod check;
 
-mod budget;
 mod commands;
 mod data_file;
 mod engine;
@@ -12,6 +11,7 @@ pub mod fio_wording;
 pub mod format;
 mod ranks;
 mod requirement;
+mod resource_limits;
 mod run_control;
 #[cfg(test)]
 pub mod testing;
@@ -36,7 +36,7 @@ pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_duration};
 pub use values::{
     Allocation, CpuList, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
 };
-pub use workload::access::{Access, Band, Files, Hint, Part, Service};
+pub use workload::access::{Access, Band, FileRegion, Files, Hint, Service};
 pub use workload::block_mix::{BlockMix, BlockSizes};
 pub use workload::options::{self, WorkloadOption};
 pub use workload::pacing::{Limit, Pacing, Think};
@@ -170,11 +170,11 @@ impl Plan {
     /// Whether it changes settings of a drive, which must be put back.
     pub fn sets_drives(&self) -> bool {
         self.targets.iter().any(|target| target.kind == TargetKind::Tape)
-            || self.real_workloads().any(|workload| workload.drive.write_cache.is_some())
+            || self.io_workloads().any(|workload| workload.drive.write_cache.is_some())
     }
 
     /// The workloads that will touch a target, once for each of their files.
-    pub fn real_workloads(&self) -> impl Iterator<Item = Workload> {
+    pub fn io_workloads(&self) -> impl Iterator<Item = Workload> {
         let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);
         workloads.filter(|workload| workload.engine.does_io()).flat_map(Workload::parts)
     }
@@ -189,9 +189,9 @@ impl Plan {
     /// Each file that the plan needs, with the workloads that use it.
     pub fn volumes(&self) -> Vec<(VolumeId, Vec<Workload>)> {
         let mut places = BTreeMap::<_, Vec<(VolumeId, Vec<Workload>)>>::new();
-        for workload in self.real_workloads() {
+        for workload in self.io_workloads() {
             let id = self.volume_of(&workload);
-            let volumes = places.entry(id.place()).or_default();
+            let volumes = places.entry(id.sort_key()).or_default();
             match volumes.iter_mut().find(|(known, _)| *known == id) {
                 Some((_, users)) => users.push(workload),
                 None => volumes.push((id, vec![workload])),
@@ -210,7 +210,7 @@ impl Plan {
 
 impl VolumeId {
     /// What [`Plan::volumes`] are sorted by. Few share one.
-    pub fn place(&self) -> (usize, usize) {
+    pub fn sort_key(&self) -> (usize, usize) {
         (self.target, self.scratch.map_or(0, |scratch| scratch.number))
     }
 }

@@ -55,7 +55,7 @@ pub fn take(plan: &mut Plan) -> Result<()> {
     }
     check_pace(plan)?;
     // With one unit for all the cases, a rank reads just what it wrote.
-    let unit = plan.real_workloads().map(|workload| workload.block).max().unwrap_or_default();
+    let unit = plan.io_workloads().map(|workload| workload.block).max().unwrap_or_default();
     let cases = plan.cases.iter_mut().filter(|case| case.skipped.is_none());
     for workload in cases.flat_map(in_whole_blocks) {
         let target = &plan.targets[workload.target];
@@ -153,7 +153,7 @@ mod tests {
     fn a_device_is_split_alike_in_every_case_and_a_scratch_file_is_not() {
         let in_mib = |target: fn() -> TargetFacts, rank| {
             let plan = plan(target(), rank, over(Bytes::mib(5), Bytes::mib(10))).unwrap();
-            let ranges = plan.real_workloads().map(|workload| workload.region.range());
+            let ranges = plan.io_workloads().map(|workload| workload.region.range());
             ranges.map(|range| range.start >> 20..range.end >> 20).collect::<Vec<_>>()
         };
         let parts = [0, 1, 2].map(|rank| in_mib(device, rank));

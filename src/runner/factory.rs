@@ -48,5 +48,9 @@ pub trait LoadFactory {
 
 pub trait TrialLoad: Load {
     /// Adds its own counters to the meter's, and says what went wrong inside the trial.
-    fn finish(self: Box<Self>, host: HostCounters, tick: OnProgress) -> (Trial, Option<Failure>);
+    fn finish(
+        self: Box<Self>,
+        host: HostCounters,
+        progress: OnProgress,
+    ) -> (Trial, Option<Failure>);
 }

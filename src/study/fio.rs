@@ -35,8 +35,8 @@ fn lay_out(plan: &Plan, guarded: &[GuardedTarget], recorder: &mut Recorder) -> S
         let name = &plan.targets[file.target].name;
         recorder.progress.begin(&format!("laying out {name}"), Duration::ZERO);
         let key = plan.schedule.seed ^ ((file.target as u64) << 32);
-        let tick = &mut |bytes| recorder.progress.advance(bytes);
-        block::lay_out(&guarded[file.target], layout, key, tick)?;
+        let progress = &mut |bytes| recorder.progress.advance(bytes);
+        block::lay_out(&guarded[file.target], layout, key, progress)?;
         if signal::interrupted().is_some() {
             return Err(Stop::Interrupted);
         }

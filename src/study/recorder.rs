@@ -29,11 +29,11 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(command: Vec<String>, settings: Settings, progress: &'a mut dyn Progress) -> Self {
-        Self::among(Ranks::default(), blank_record(command, settings), progress)
+        Self::for_ranks(Ranks::default(), blank_record(command, settings), progress)
     }
 
     /// Only rank 0's record gets the counters; the others' get each trial's totals.
-    pub fn among(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
+    pub fn for_ranks(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
         let meter = ranks.meter();
         let shared_record = SharedRecord::default();
         Self { ranks, meter, progress, record, shared_record, began: Instant::now() }
@@ -66,13 +66,13 @@ impl<'a> Recorder<'a> {
     /// Measures the background, for a time that suits trials of `trial_time`.
     pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
         // What earlier work leaves to do, such as freeing its memory, is not background.
-        const SETTLE_TIME: Duration = Duration::from_millis(10);
+        const PAUSE_BEFORE_BACKGROUND: Duration = Duration::from_millis(10);
         self.ranks.wait_for_all("before a rest")?;
-        std::thread::sleep(SETTLE_TIME);
+        std::thread::sleep(PAUSE_BEFORE_BACKGROUND);
         let start_seconds = self.elapsed().as_secs_f64();
-        let tick = &mut |_| self.progress.advance(0);
+        let progress = &mut |_| self.progress.advance(0);
         let HostCounters { cpu, devices, .. } =
-            self.meter.measure_background(background_time(trial_time), tick)?;
+            self.meter.measure_background(background_time(trial_time), progress)?;
         self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
         for (host, cpu) in self.ranks.gather_background(cpu)?.into_iter().enumerate() {
             self.record.background.push(IdleWindow { start_seconds, host, cpu });

@@ -128,13 +128,16 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             if schedule.steady {
                 // Time that one case does not need passes to those after it.
                 let left = schedule.budget.saturating_sub(self.session.recorder.elapsed());
-                self.settle(window, Instant::now() + left / (cases.len() - place) as u32)?;
+                self.warm_until_steady(
+                    window,
+                    Instant::now() + left / (cases.len() - place) as u32,
+                )?;
             }
         }
         Ok(())
     }
 
-    fn settle(&mut self, window: TrialSpec, give_up: Instant) -> StudyResult {
+    fn warm_until_steady(&mut self, window: TrialSpec, give_up: Instant) -> StudyResult {
         for done in 1.. {
             let is_over = |session: &mut Session<F>| {
                 let settled =

@@ -2,13 +2,13 @@
 
 mod close;
 
-mod scan;
+mod extent_scan;
 mod time_left;
 mod write_cap;
 
 use std::time::{Duration, Instant};
 
-pub use scan::Timings;
+pub use extent_scan::Timings;
 
 use super::{Recorder, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
@@ -142,7 +142,8 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         if self.runner.fill_bytes(case) > Bytes(0) {
             self.announce("filling the scratch file");
         }
-        self.recorder.supervise(&self.subject, Some(case), |_, tick| self.runner.fill(case, tick))
+        self.recorder
+            .supervise(&self.subject, Some(case), |_, progress| self.runner.fill(case, progress))
     }
 
     /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
@@ -159,7 +160,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
 
         let recorder = &mut *self.recorder;
         let mut load = self.runner.load(spec);
-        recorder.supervise(&self.subject, Some(case), |_, tick| load.prepare(tick))?;
+        recorder.supervise(&self.subject, Some(case), |_, progress| load.prepare(progress))?;
         if role == Role::Measure {
             recorder.measure_background(trial_time)?;
         }
@@ -170,17 +171,17 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let start_seconds = recorder.elapsed().as_secs_f64();
         let ranks = recorder.ranks.clone();
         let (own, failure) =
-            recorder.supervise(&self.subject, Some(case), |meter, tick| -> Result<_> {
+            recorder.supervise(&self.subject, Some(case), |meter, progress| -> Result<_> {
                 let resumptions = signal::resumptions();
                 let host = if role == Role::Headroom && ranks.watches_host() {
                     let mut beside = BesideSpinners::new(&mut *load);
-                    let host = ranks.measure(meter, &mut beside, tick)?;
+                    let host = ranks.measure(meter, &mut beside, progress)?;
                     HostCounters { spinners: Some(beside.counters()), ..host }
                 } else {
-                    ranks.measure(meter, &mut *load, tick)?
+                    ranks.measure(meter, &mut *load, progress)?
                 };
                 let suspended = signal::resumptions() != resumptions;
-                let (trial, failure) = load.finish(host, tick);
+                let (trial, failure) = load.finish(host, progress);
                 Ok((Trial { suspended, ..trial }, failure))
             })?;
         let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;

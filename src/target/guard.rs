@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::created_files::CreatedFiles;
 use super::device::Device;
 use super::paths::{free_space, is_under_dev, resolve_absent};
-use super::{Identity, Target, contents, in_use, tape};
+use super::{Identity, Target, existing_data, in_use, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, DataFile, Plan, Region, TargetKind};
 
@@ -86,7 +86,7 @@ impl Consent {
     /// Guards every target of `plan`, in its order. Nothing is opened for writing yet.
     pub fn guard(&self, plan: &Plan, targets: &[Target]) -> Result<Vec<GuardedTarget>> {
         let mut users = vec![Vec::new(); targets.len()];
-        plan.real_workloads().for_each(|workload| users[workload.target].push(workload));
+        plan.io_workloads().for_each(|workload| users[workload.target].push(workload));
         let is_written = |index: &usize| users[*index].iter().any(|w| w.op.destroys());
         let written: Vec<_> =
             (0..targets.len()).filter(is_written).map(|index| &targets[index]).collect();
@@ -162,7 +162,10 @@ impl Consent {
         };
         if !self.covers(target) {
             return Err(Failure::refused(
-                format!("writing would destroy {name}, which holds {}", contents::describe(target)),
+                format!(
+                    "writing would destroy {name}, which holds {}",
+                    existing_data::describe(target)
+                ),
                 "if that may be lost, add --destroy and its path; a directory as the target gets \
                  a harmless scratch file instead",
             ));

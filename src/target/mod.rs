@@ -1,10 +1,10 @@
 //! Identifies, guards and opens targets.
 
 mod character_device;
-mod contents;
 mod created_files;
 mod data_files;
 mod device;
+mod existing_data;
 mod guard;
 mod identify;
 mod in_use;

@@ -122,7 +122,7 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
         let most = account.excess_cores.iter().copied().reduce(f64::max)?;
         let billing = if account.is_billed() { "in the toll" } else { "left out of the toll" };
         let was_squeezed = idle >= MIN_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * idle;
-        let sentence = if account.has_moved && was_squeezed {
+        let sentence = if account.differs_from_background && was_squeezed {
             let (from, to) = (digits(idle), digits((idle + mean).max(0.0)));
             format!("{name} was squeezed from {from} cores to {to}, so it competed with the I/O.")
         } else if most - usual >= least_cores && usual < most / 4.0 {

@@ -3,8 +3,8 @@
 mod cache;
 mod cpu;
 mod device_share;
+mod huge_pages;
 mod pace;
-mod pages;
 pub mod revolution;
 mod suspended;
 mod tape;
@@ -64,7 +64,7 @@ const CHECKS: &[Check] = &[
     cpu::noisy,
     cpu::steal,
     cpu::unregistered_buffers,
-    pages::no_huge_pages,
+    huge_pages::no_huge_pages,
     cpu::partial_cpu,
 ];
 

@@ -19,7 +19,7 @@ macro_rules! require {
     };
 }
 
-mod details;
+mod access_and_pacing;
 mod engine;
 mod kernel;
 mod memory;
@@ -83,7 +83,7 @@ pub fn workload(
     machine: &MachineFacts,
 ) -> Result<()> {
     ranges(whole)?;
-    details::fits(whole, spec, &plan.targets[whole.target])?;
+    access_and_pacing::fits(whole, spec, &plan.targets[whole.target])?;
     cpus(&whole.queue.cpus, machine)?;
     for workload in &whole.parts().collect::<Vec<_>>() {
         let target = &plan.targets[workload.target];
@@ -108,7 +108,7 @@ pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> 
         "use at most {MAX_THREADS_IN_ALL}",
     );
     if plan.schedule.verify {
-        details::one_writer_each(case, plan)?;
+        access_and_pacing::one_writer_each(case, plan)?;
     }
     kernel::memory(case)?;
     memory::fits(case, machine).map_err(|failure| plan.schedule.rank_info.explain_share(failure))

@@ -2,8 +2,8 @@
 
 use crate::failure::Result;
 use crate::plan::{
-    Case, DataFile, MachineFacts, Plan, RunControl, Schedule, TargetFacts, WorkloadSpec, budget,
-    check,
+    Case, DataFile, MachineFacts, Plan, RunControl, Schedule, TargetFacts, WorkloadSpec, check,
+    resource_limits,
 };
 
 /// Specs that run at the same time, each on the first of its targets. Each has its own
@@ -47,7 +47,7 @@ impl Plan {
         }
         plan.notes.sort();
         plan.notes.dedup();
-        budget::fit(&mut plan, machine)?;
+        resource_limits::fit(&mut plan, machine)?;
         Ok(plan)
     }
 }

@@ -6,7 +6,7 @@ use super::duplicates;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Case, Flush, Limit, MachineFacts, Op, Plan, Schedule, Setting, TargetFacts, WorkloadSpec,
-    budget, check, ranks,
+    check, ranks, resource_limits,
 };
 
 const MAX_CASES: usize = 512;
@@ -112,14 +112,16 @@ pub fn assemble(
     plan.notes.dedup();
     ranks::take(&mut plan)?;
     let rank_info = plan.schedule.rank_info;
-    budget::fit(&mut plan, machine).map_err(|failure| rank_info.explain_share(failure))?;
+    resource_limits::fit(&mut plan, machine).map_err(|failure| rank_info.explain_share(failure))?;
     Ok(plan)
 }
 
 /// For all the cases alike, or they would differ in more than was asked.
 fn shrink_default_block(cases: &mut [CaseSpec], plan: &Plan, machine: &MachineFacts) {
     let limits = cases.iter().flat_map(|CaseSpec { spec, .. }| {
-        spec.targets.iter().filter_map(|&target| spec.largest_block(&plan.targets[target], machine))
+        spec.targets
+            .iter()
+            .filter_map(|&target| spec.engine_block_limit(&plan.targets[target], machine))
     });
     let Some(largest) = limits.min() else { return };
     for CaseSpec { spec, .. } in cases.iter_mut().filter(|case_spec| case_spec.spec.block.is_none())

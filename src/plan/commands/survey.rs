@@ -221,7 +221,7 @@ mod tests {
     #[test]
     fn a_device_gets_only_reads() {
         let plan = survey(device()).plan(&machine(), None).unwrap();
-        let ops: Vec<_> = plan.real_workloads().map(|workload| workload.op).collect();
+        let ops: Vec<_> = plan.io_workloads().map(|workload| workload.op).collect();
         assert_eq!(ops, [Op::Read; 5]);
     }
 }

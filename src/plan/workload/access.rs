@@ -38,7 +38,7 @@ pub struct Band {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Files {
     /// The first is the workload's own target and region. In a directory, each is a scratch file.
-    pub parts: Arc<[Part]>,
+    pub parts: Arc<[FileRegion]>,
     pub service: Service,
     /// The requests that a file gets in one turn.
     pub turn_ios: NonZeroU32,
@@ -47,7 +47,7 @@ pub struct Files {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Part {
+pub struct FileRegion {
     /// An index into the plan's targets.
     pub target: usize,
     pub region: Region,
@@ -77,7 +77,7 @@ impl fmt::Display for Band {
 impl Files {
     pub const MOST: usize = 10_000;
 
-    pub fn in_turn(parts: impl IntoIterator<Item = Part>) -> Self {
+    pub fn in_turn(parts: impl IntoIterator<Item = FileRegion>) -> Self {
         let parts = parts.into_iter().collect();
         Self { parts, service: Service::RoundRobin, turn_ios: NonZeroU32::MIN, at_once: None }
     }

@@ -13,9 +13,9 @@ pub mod writing;
 use std::sync::Arc;
 
 use super::{
-    Access, Allocation, Batching, BlockMix, Bytes, Contents, Data, Durability, EngineKind, Flush,
-    FlushWith, Hint, Loop, Mode, Op, Pacing, Pages, Part, Pattern, QueueTuning, Region, Share,
-    Switch, TapeBlock,
+    Access, Allocation, Batching, BlockMix, Bytes, Contents, Data, Durability, EngineKind,
+    FileRegion, Flush, FlushWith, Hint, Loop, Mode, Op, Pacing, Pages, Pattern, QueueTuning,
+    Region, Share, Switch, TapeBlock,
 };
 
 /// One stream of I/O on one target.
@@ -103,10 +103,10 @@ impl Workload {
 
     /// The workload as each of its files sees it.
     pub fn parts(&self) -> impl Iterator<Item = Self> + '_ {
-        let own = [Part { target: self.target, region: self.region }];
+        let own = [FileRegion { target: self.target, region: self.region }];
         let parts = self.access.files.as_ref().map_or(own.into(), |files| Arc::clone(&files.parts));
         (0..parts.len()).map(move |file| {
-            let Part { target, region } = parts[file];
+            let FileRegion { target, region } = parts[file];
             let mut part = Self { target, region, file, ..self.clone() };
             part.access.files = None;
             part

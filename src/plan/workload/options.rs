@@ -131,9 +131,9 @@ pub const ALL: &[WorkloadOption] = &[
         .labelled("cache left as found"),
     row("readahead", |w| text(w.access.hint?)).labelled("{} readahead"),
     row("submit-batch", |w| text(w.queue.batching.submit?)).labelled("submitting {} at a time"),
-    row("complete-min", |w| text(w.queue.batching.complete?)).labelled("waiting for {} at a time"),
-    row("complete-max", |w| text(w.queue.batching.take?)).labelled("taking at most {} completions"),
-    row("depth-low", |w| text(w.queue.batching.low?)).labelled("refilling at {}"),
+    row("complete-min", |w| text(w.queue.batching.min_complete?)).labelled("waiting for {} at a time"),
+    row("complete-max", |w| text(w.queue.batching.max_reap?)).labelled("taking at most {} completions"),
+    row("depth-low", |w| text(w.queue.batching.low_watermark?)).labelled("refilling at {}"),
     row("unregistered-buffers", |w| on(w.queue.ring.unregistered_buffers))
         .labelled("buffers not registered"),
     row("unregistered-files", |w| on(w.queue.ring.unregistered_files)).labelled("files not registered"),

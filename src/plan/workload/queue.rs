@@ -17,11 +17,11 @@ pub struct Batching {
     /// The most requests that are handed over at once.
     pub submit: Option<NonZeroU32>,
     /// The completions to wait for. With none, the thread spins.
-    pub complete: Option<u32>,
+    pub min_complete: Option<u32>,
     /// The most completions that are taken at once. It is no less than those waited for.
-    pub take: Option<NonZeroU32>,
+    pub max_reap: Option<NonZeroU32>,
     /// A full queue drains to this many before it is filled again.
-    pub low: Option<u32>,
+    pub low_watermark: Option<u32>,
 }
 
 /// The speed-ups of io_uring to do without, and where its polling thread runs.

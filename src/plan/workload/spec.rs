@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::plan::{
-    Access, Allocation, Bytes, Contents, Data, DriveSettings, Durability, EngineKind, Files, Flush,
-    FlushWith, Limit, Loop, MachineFacts, Mode, Op, Pacing, Pages, Part, Pattern, QueueTuning,
-    Rate, Region, Share, SizeOrShare, TargetFacts, TargetKind, Workload,
+    Access, Allocation, Bytes, Contents, Data, DriveSettings, Durability, EngineKind, FileRegion,
+    Files, Flush, FlushWith, Limit, Loop, MachineFacts, Mode, Op, Pacing, Pages, Pattern,
+    QueueTuning, Rate, Region, Share, SizeOrShare, TargetFacts, TargetKind, Workload,
 };
 
 const LARGEST_DEFAULT_SCRATCH: Bytes = Bytes::gib(1);
@@ -137,14 +137,14 @@ impl WorkloadSpec {
             queue: self.queue.clone(),
             contents: self.contents.clone(),
         };
-        self.spread(Workload { block: workload.largest_block(), ..workload })
+        self.split_into_files(Workload { block: workload.largest_block(), ..workload })
     }
 
-    fn spread(&self, mut workload: Workload) -> Workload {
+    fn split_into_files(&self, mut workload: Workload) -> Workload {
         if self.scratch_files > 1 {
             let size = Bytes(workload.region.size.0 / u64::from(self.scratch_files));
             let region = Region { size: size.round_down_to(workload.grain()), ..workload.region };
-            let part = Part { target: workload.target, region };
+            let part = FileRegion { target: workload.target, region };
             let count = (self.scratch_files as usize).min(Files::MOST + 1);
             workload.access.files = Some(Files::in_turn(vec![part; count]));
         }
@@ -162,7 +162,11 @@ impl WorkloadSpec {
     }
 
     /// The largest block that the engine takes on `target` at full speed, if there is a limit.
-    pub fn largest_block(&self, target: &TargetFacts, machine: &MachineFacts) -> Option<Bytes> {
+    pub fn engine_block_limit(
+        &self,
+        target: &TargetFacts,
+        machine: &MachineFacts,
+    ) -> Option<Bytes> {
         let engine = self.pick_engine(target, machine, &mut Vec::new());
         let limit = target.limit_of(engine).ok()?.filter(|limit| limit.0 > 0);
         let limit = limit.map(|limit| Bytes(1 << limit.0.ilog2()));

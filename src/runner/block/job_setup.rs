@@ -8,7 +8,7 @@ use super::job::{Job, JobFile};
 use super::offsets::{OffsetGenerator, ThreadIndex};
 use super::pace::Pace;
 use super::prepare::PreparedVolume;
-use super::{BlockRunner, mix};
+use super::{BlockRunner, splitmix64};
 use crate::plan::{
     Allocation, Bytes, EngineKind, Mode, Op, Pattern, Rate, Speed, TargetKind, Workload,
 };
@@ -35,7 +35,7 @@ impl BlockRunner<'_> {
             for thread in 0..workload.threads.into() {
                 let in_workload = ThreadPosition { index: thread, count: workload.threads.into() };
                 let in_case = ThreadPosition { index: jobs.len() as u64, count: case.threads() };
-                let in_job = ThreadPosition {
+                let across_ranks = ThreadPosition {
                     index: in_case.index * u64::from(rank_info.ranks) + u64::from(rank_info.rank),
                     count: in_case.count * u64::from(rank_info.ranks),
                 };
@@ -62,7 +62,7 @@ impl BlockRunner<'_> {
                     Some(pace(in_workload, iops, workload.pacing.paces_bytes, min_share))
                 } else {
                     let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
-                    spec.iops.map(|iops| pace(in_job, iops, in_bytes, 0.5))
+                    spec.iops.map(|iops| pace(across_ranks, iops, in_bytes, 0.5))
                 };
                 let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
                 jobs.push(Job {
@@ -89,8 +89,8 @@ impl BlockRunner<'_> {
             && matches!(workload.pattern, Pattern::Sequential | Pattern::Random)
             && workload.grain() == workload.largest_block()
             && self.plan.targets[workload.target].kind != TargetKind::Tape;
-        for (part, prepared) in self.volumes_of(workload) {
-            if let Some(generation_map) = &self.volumes[prepared].generation_map
+        for (part, index) in self.volumes_of(workload) {
+            if let Some(generation_map) = &self.volumes[index].generation_map
                 && writes_each_block
                 && part.region == workload.region
             {
@@ -162,7 +162,7 @@ impl BlockRunner<'_> {
             ThreadIndex { thread, threads, is_exclusive: schedule.verify, shared_key };
         let key = match seed {
             // A warm-up in the same order would leave the trial's own blocks in every cache.
-            Some(seed) if !spec.is_warm_up(case) => mix(mix(seed) ^ thread),
+            Some(seed) if !spec.is_warm_up(case) => splitmix64(splitmix64(seed) ^ thread),
             _ => key,
         };
         let offsets = OffsetGenerator::new(workload, thread_index, key);

@@ -57,12 +57,12 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
     }
 
     /// Runs without a meter, for work whose toll no one asks.
-    pub fn run_unbilled(&mut self, tick: OnProgress) -> Result<()> {
+    pub fn run_unbilled(&mut self, progress: OnProgress) -> Result<()> {
         const TICK_EVERY: Duration = Duration::from_millis(100);
         self.arm()?;
         self.start()?;
         while !self.wait(TICK_EVERY) {
-            tick(self.bytes_so_far());
+            progress(self.bytes_so_far());
         }
         Ok(())
     }
@@ -72,12 +72,12 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
     }
 
     /// Merges the runs whose data the threads read, and finds data that a later run should replace.
-    fn compare_runs(&mut self, results: &[JobResult]) -> Option<Failure> {
+    fn find_stale_data(&mut self, results: &[JobResult]) -> Option<Failure> {
         let (mut threads, mut failure) = (results.iter(), None);
         for workload in &self.case.workloads {
             let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
-            for (file, (_, prepared)) in self.runner.volumes_of(workload).into_iter().enumerate() {
-                let prepared = &mut self.runner.volumes[prepared];
+            for (file, (_, index)) in self.runner.volumes_of(workload).into_iter().enumerate() {
+                let prepared = &mut self.runner.volumes[index];
                 for checked in own.iter().filter_map(|result| result.checked.get(file)) {
                     prepared.verified.runs.add(&checked.runs);
                 }
@@ -98,8 +98,8 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         for (workload, counters) in self.case.workloads.iter().zip(&mut *workloads) {
             let Some(trial_bytes) = counters.verified_bytes else { continue };
             let volumes = self.runner.volumes_of(workload).into_iter().map(|(_, index)| index);
-            let bytes = volumes.filter(|&prepared| counted.insert(prepared)).map(|prepared| {
-                self.runner.volumes[prepared].verified.count(self.spec.case, trial_bytes)
+            let bytes = volumes.filter(|&index| counted.insert(index)).map(|index| {
+                self.runner.volumes[index].verified.count(self.spec.case, trial_bytes)
             });
             counters.case_verified_bytes = Some(bytes.sum());
         }
@@ -129,7 +129,7 @@ impl TrialLoad for BlockLoad<'_, '_> {
     fn finish(
         mut self: Box<Self>,
         mut host: HostCounters,
-        tick: OnProgress,
+        progress: OnProgress,
     ) -> (Trial, Option<Failure>) {
         let mut results = Vec::new();
         if let Some(mut pool) = self.pool.take() {
@@ -139,7 +139,8 @@ impl TrialLoad for BlockLoad<'_, '_> {
         self.save_positions(&results);
         let failures = results.iter_mut().filter_map(|result| result.failure.take());
         let failure = Failure::earliest(failures.chain(self.failure.take()));
-        let mut failure = Failure::earliest(failure.into_iter().chain(self.compare_runs(&results)));
+        let mut failure =
+            Failure::earliest(failure.into_iter().chain(self.find_stale_data(&results)));
         let cut_short = failure.is_some() || results.iter().any(|result| result.cut_short);
 
         let mut threads = results.iter().map(|result| &result.counters);
@@ -164,7 +165,7 @@ impl TrialLoad for BlockLoad<'_, '_> {
                     && failure.is_none()
                     && let Some(written_bytes) = written_bytes
                 {
-                    match prepared.read_back(self.spec.case, &part, written_bytes, tick) {
+                    match prepared.read_back(self.spec.case, &part, written_bytes, progress) {
                         Ok(bytes) => {
                             counters.verified_bytes.iter_mut().for_each(|sum| *sum += bytes)
                         }
@@ -192,12 +193,12 @@ impl TrialLoad for BlockLoad<'_, '_> {
 }
 
 impl Load for BlockLoad<'_, '_> {
-    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
+    fn prepare(&mut self, progress: OnProgress) -> Result<()> {
         let reads_back = self.case.reads_back.is_some();
         for workload in &self.case.workloads {
             for (part, index) in self.runner.volumes_of(workload) {
                 self.runner.switch_write_cache(&part)?;
-                self.runner.volumes[index].prepare(&part, reads_back, tick)?;
+                self.runner.volumes[index].prepare(&part, reads_back, progress)?;
             }
         }
         Ok(())
@@ -206,9 +207,9 @@ impl Load for BlockLoad<'_, '_> {
     fn arm(&mut self) -> Result<()> {
         let mut jobs = self.runner.jobs_for_trial(self.spec);
         if let Some(scan) = self.scan.take()
-            && let Some(&(_, prepared)) = self.runner.volumes_of(&self.case.workloads[0]).first()
+            && let Some(&(_, index)) = self.runner.volumes_of(&self.case.workloads[0]).first()
         {
-            let prepared = &mut self.runner.volumes[prepared];
+            let prepared = &mut self.runner.volumes[index];
             jobs.truncate(1);
             if scan.stamps.is_some() {
                 jobs[0].files[0].checked = prepared.verified.for_case(self.spec.case);
@@ -250,7 +251,7 @@ impl Load for BlockLoad<'_, '_> {
             own.filter(|result| result.unflushed).count() > 0 || workload.op == Op::Trim
         });
         let volumes = unflushed_workloads.flat_map(|workload| self.runner.volumes_of(workload));
-        let volumes: BTreeSet<_> = volumes.map(|(_, prepared)| prepared).collect();
+        let volumes: BTreeSet<_> = volumes.map(|(_, index)| index).collect();
         drop(results);
         self.failure = volumes.iter().find_map(|&at| self.runner.volumes[at].write_back().err());
     }

@@ -51,10 +51,10 @@ impl<'plan> BlockRunner<'plan> {
     pub fn new(plan: &'plan Plan, targets: &[GuardedTarget]) -> Result<Self> {
         let threads = most_threads(plan);
         let volumes = plan.volumes().into_iter().map(|(id, users)| {
-            let (threads, guarded) = (threads[&id.place()], &targets[id.target]);
+            let (threads, guarded) = (threads[&id.sort_key()], &targets[id.target]);
             prepare::PreparedVolume::open(id, &users, threads, guarded, &plan.schedule)
         });
-        let switches = plan.real_workloads().filter(|w| w.drive.write_cache.is_some());
+        let switches = plan.io_workloads().filter(|w| w.drive.write_cache.is_some());
         let switched: BTreeSet<_> = switches.map(|workload| workload.target).collect();
         let caches = WriteCache::under(switched.iter().map(|&target| &targets[target]))?;
         Ok(Self {
@@ -78,8 +78,9 @@ impl<'plan> BlockRunner<'plan> {
     /// Each part of a workload with its volume. The null engine touches none.
     fn volumes_of(&self, workload: &Workload) -> Vec<(Workload, usize)> {
         let index_of = |id: VolumeId| {
-            let first = self.volumes.partition_point(|prepared| prepared.id.place() < id.place());
-            (first..self.volumes.len()).find(|&prepared| self.volumes[prepared].id == id)
+            let first =
+                self.volumes.partition_point(|prepared| prepared.id.sort_key() < id.sort_key());
+            (first..self.volumes.len()).find(|&index| self.volumes[index].id == id)
         };
         let parts = workload.parts().filter(|part| part.engine.does_io());
         parts.filter_map(|part| index_of(self.plan.volume_of(&part)).map(|at| (part, at))).collect()
@@ -87,7 +88,7 @@ impl<'plan> BlockRunner<'plan> {
 
     fn fresh_key(&mut self) -> u64 {
         self.keys_made += 1;
-        mix(mix(self.plan.schedule.seed) ^ self.keys_made)
+        splitmix64(splitmix64(self.plan.schedule.seed) ^ self.keys_made)
     }
 }
 
@@ -116,11 +117,11 @@ impl LoadFactory for BlockRunner<'_> {
         Bytes(volumes.map(|(_, index)| self.volumes[index].unfilled_bytes()).sum())
     }
 
-    fn fill(&mut self, case: usize, tick: OnProgress) -> Result<()> {
+    fn fill(&mut self, case: usize, progress: OnProgress) -> Result<()> {
         for workload in &self.plan.cases[case].workloads {
-            for (_, prepared) in self.volumes_of(workload) {
+            for (_, index) in self.volumes_of(workload) {
                 let key = self.fresh_key();
-                self.volumes[prepared].fill(key, &mut self.written_bytes, tick)?;
+                self.volumes[index].fill(key, &mut self.written_bytes, progress)?;
             }
         }
         Ok(())
@@ -133,7 +134,7 @@ fn most_threads(plan: &Plan) -> HashMap<(usize, usize), u32> {
     for (_, case) in plan.runnable() {
         let mut own = HashMap::new();
         for part in case.workloads.iter().flat_map(Workload::parts) {
-            let place = plan.volume_of(&part).place();
+            let place = plan.volume_of(&part).sort_key();
             let threads = own.entry(place).or_insert(0);
             *threads += part.threads;
             let most = most.entry(place).or_insert(0);
@@ -145,7 +146,7 @@ fn most_threads(plan: &Plan) -> HashMap<(usize, usize), u32> {
 
 /// SplitMix64's step: neighbouring numbers give unrelated ones.
 #[inline(always)]
-const fn mix(number: u64) -> u64 {
+const fn splitmix64(number: u64) -> u64 {
     let mut bits = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

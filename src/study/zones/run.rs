@@ -82,7 +82,7 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
 
 fn sweeps(plan: &Plan, SweepSpec { full, verify }: SweepSpec) -> Vec<Sweep> {
     let schedule = &plan.schedule;
-    let writers = || plan.real_workloads().filter(|workload| workload.op == Op::Write);
+    let writers = || plan.io_workloads().filter(|workload| workload.op == Op::Write);
     let seed = (schedule.seed_given || writers().count() > 0).then_some(schedule.seed);
     let run_id = Run::new_id();
     let sweep = |(index, case): (usize, &crate::plan::Case)| {

@@ -64,7 +64,7 @@ impl Simulated {
         };
         let target = TargetFacts { size: Bytes(self.size_bytes), ..device() };
         let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
-        let workloads = plan.real_workloads().enumerate();
+        let workloads = plan.io_workloads().enumerate();
         let mut sweeps: Vec<_> =
             workloads.map(|(case, one)| Sweep::new(case, &one, 512, full, None)).collect();
         let study = if full { visit_all } else { sample };

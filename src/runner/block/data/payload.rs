@@ -2,7 +2,7 @@
 //! be checked, and no two are alike.
 
 use crate::plan::Data;
-use crate::runner::block::mix;
+use crate::runner::block::splitmix64;
 
 pub const SECTOR_BYTES: usize = 512;
 /// Compressible data is random at the start of each unit of this size, and zero after.
@@ -16,7 +16,7 @@ const SIGNATURE_SITES: [std::ops::Range<u64>; 3] = [0..64, 336..514, 1024..1088]
 const COLUMNS: [u64; WORDS] = {
     let (mut columns, mut index) = ([0; WORDS], 0);
     while index < WORDS {
-        columns[index] = mix(index as u64);
+        columns[index] = splitmix64(index as u64);
         index += 1;
     }
     columns
@@ -104,7 +104,7 @@ fn fill_sector(sector: &mut [u8; SECTOR_BYTES], position: u64, key: u64, density
         Density(random_bytes) => usize::from(random_bytes).saturating_sub(into_unit),
     };
     if random_bytes > 0 {
-        let scramble = mix(key.wrapping_add(position));
+        let scramble = splitmix64(key.wrapping_add(position));
         let addend = scramble.rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         for (word, column) in sector.as_chunks_mut().0.iter_mut().zip(COLUMNS) {
             // The product makes sectors unrelated to each other; the sum evens out its bias.
@@ -145,9 +145,11 @@ mod tests {
 
     #[test]
     fn random_data_repeats_no_word_and_favours_no_byte() {
-        let data =
-            [made(1 << 19, 4096, mix(1), Data::Random), made(1 << 19, 4096, mix(2), Data::Random)]
-                .concat();
+        let data = [
+            made(1 << 19, 4096, splitmix64(1), Data::Random),
+            made(1 << 19, 4096, splitmix64(2), Data::Random),
+        ]
+        .concat();
         let words = data.as_chunks::<8>().0;
         assert_eq!(words.iter().collect::<HashSet<_>>().len(), words.len());
         let mut counts = [0f64; 256];

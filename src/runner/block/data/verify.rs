@@ -7,7 +7,7 @@ use super::payload::{self, Density, SECTOR_BYTES};
 use super::run_id::{Run, RunsSeen};
 use crate::failure::{Failure, FaultKind, Kind};
 use crate::plan::format::plural;
-use crate::runner::block::mix;
+use crate::runner::block::splitmix64;
 
 /// Clear of the places where `payload` must leave zeros.
 const HEADER: Range<usize> = 64..64 + 8 * HEADER_WORDS;
@@ -47,7 +47,7 @@ pub struct Expected<'a> {
 impl Stamp {
     /// `buffer` holds whole sectors.
     pub fn fill(self, buffer: &mut [u8], position: u64) {
-        let key = mix(mix(self.seed) ^ u64::from(self.generation));
+        let key = splitmix64(splitmix64(self.seed) ^ u64::from(self.generation));
         payload::fill(buffer, position, key, self.density);
         let (sectors, _) = buffer.as_chunks_mut::<SECTOR_BYTES>();
         for (sector, position) in sectors.iter_mut().zip(positions(position)) {
@@ -60,7 +60,7 @@ impl Stamp {
         let details = u64::from(self.generation) << 16 | u64::from(self.density.0);
         let Run { id, overwrites: (start, end) } = self.run;
         let run = id ^ start.rotate_left(17) ^ end.rotate_left(41);
-        let check = mix(self.seed ^ position.rotate_left(23) ^ details ^ run) << 32;
+        let check = splitmix64(self.seed ^ position.rotate_left(23) ^ details ^ run) << 32;
         let magic = if id == 0 { FIRST_MAGIC } else { MAGIC };
         let words =
             [magic, position, self.seed, check | details, id, start, end].map(u64::to_le_bytes);

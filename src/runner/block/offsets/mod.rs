@@ -13,7 +13,7 @@ pub use file_cursor::ThreadIndex;
 use file_selector::FileSelector;
 use tiling::SizeCycle;
 
-use super::mix;
+use super::splitmix64;
 use crate::plan::{Bytes, Op, Workload};
 use crate::runner::RequestKind;
 use crate::sys::module;
@@ -37,7 +37,7 @@ pub struct IoRange {
     pub offset: u64,
     pub length: u32,
     pub file: u32,
-    /// Whether [`OffsetGenerator::pass_boundary`] must come before the next request.
+    /// Whether [`OffsetGenerator::cross_boundary`] must come before the next request.
     pub at_boundary: bool,
 }
 
@@ -62,7 +62,8 @@ impl OffsetGenerator {
         let mut cursors = Vec::new();
         for part in workload.parts() {
             for cycle in &cycles {
-                let key = if cursors.is_empty() { key } else { mix(key ^ cursors.len() as u64) };
+                let key =
+                    if cursors.is_empty() { key } else { splitmix64(key ^ cursors.len() as u64) };
                 cursors.push(FileCursor::new(&part, cycle, thread_index, key));
             }
         }
@@ -158,7 +159,7 @@ impl OffsetGenerator {
         Some(IoRange { offset, length, file, at_boundary })
     }
 
-    pub fn pass_boundary(&mut self) -> Boundary {
+    pub fn cross_boundary(&mut self) -> Boundary {
         if self.left_bytes < self.shortest_bytes {
             return Boundary::Limit;
         }

@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::distribution::Popularity;
 use crate::plan::{Band, Pattern};
-use crate::runner::block::mix;
+use crate::runner::block::splitmix64;
 use crate::sys::module;
 
 /// The blocks that belong to one thread: `first`, `first + stride`, and so on.
@@ -145,7 +145,7 @@ impl Order {
         self.cursor = self.start;
         match &mut self.sequence {
             Sequence::Shuffled(shuffle) if !self.replays => {
-                self.key = mix(self.key);
+                self.key = splitmix64(self.key);
                 *shuffle = Shuffle::new(self.set.blocks, self.key);
             }
             Sequence::Uniform(random) | Sequence::Skewed(.., random) if self.replays => {
@@ -186,7 +186,11 @@ impl Order {
 impl Shuffle {
     fn new(count: u64, key: u64) -> Self {
         let bits = count.next_power_of_two().trailing_zeros();
-        Self { mask: (1 << bits) - 1, shift: bits / 2 + 1, keys: [mix(key), mix(!key)] }
+        Self {
+            mask: (1 << bits) - 1,
+            shift: bits / 2 + 1,
+            keys: [splitmix64(key), splitmix64(!key)],
+        }
     }
 
     /// Adding, multiplying by an odd number and folding the high bits down can each be undone.

@@ -23,7 +23,7 @@ fn pass(offsets: &mut OffsetGenerator) -> Vec<(u32, u64, u32)> {
     let mut steps = Vec::new();
     while let Some(step) = offsets.next::<false>(RequestKind::Read) {
         steps.push((step.file, step.offset, step.length));
-        if step.at_boundary && offsets.pass_boundary() != Boundary::FileEnd {
+        if step.at_boundary && offsets.cross_boundary() != Boundary::FileEnd {
             break;
         }
     }

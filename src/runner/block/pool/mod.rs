@@ -237,7 +237,8 @@ impl WorkerChannels {
                 ..workload.queue.ring
             },
             depth: workload.depth as usize,
-            max_reaped: workload.queue.batching.take.map_or(workload.depth, NonZero::get) as usize,
+            max_reaped: workload.queue.batching.max_reap.map_or(workload.depth, NonZero::get)
+                as usize,
             module_slots: workload.module_slots() as usize,
             block_bytes: workload.block.0 as usize,
             buffers: std::ptr::slice_from_raw_parts_mut(buffers, length),

@@ -5,15 +5,20 @@ use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
 use crate::plan::{Layout, Reserve};
-use crate::runner::block::{data::payload, mix};
+use crate::runner::block::{data::payload, splitmix64};
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Volume};
 
 /// A file that is cut short by an error or a signal is left empty, or a later run would take its
 /// holes for data.
-pub fn lay_out(guarded: &GuardedTarget, layout: &Layout, key: u64, tick: OnProgress) -> Result<()> {
+pub fn lay_out(
+    guarded: &GuardedTarget,
+    layout: &Layout,
+    key: u64,
+    progress: OnProgress,
+) -> Result<()> {
     let volume = Volume::open(guarded, 1)?;
-    let outcome = reserve(&volume, layout).and_then(|()| fill(&volume, layout, key, tick));
+    let outcome = reserve(&volume, layout).and_then(|()| fill(&volume, layout, key, progress));
     if outcome.is_err() || signal::interrupted().is_some() {
         let _ = volume.handle(0, false).empty(0);
     }
@@ -36,7 +41,7 @@ fn reserve(volume: &Volume, layout: &Layout) -> Result<()> {
     reserved.map_err(|error| Failure::io(format_args!("lay out {}", volume.name), error))
 }
 
-fn fill(volume: &Volume, layout: &Layout, key: u64, tick: OnProgress) -> Result<()> {
+fn fill(volume: &Volume, layout: &Layout, key: u64, progress: OnProgress) -> Result<()> {
     let range = 0..layout.filled.0;
     if range.is_empty() {
         return Ok(());
@@ -48,10 +53,10 @@ fn fill(volume: &Volume, layout: &Layout, key: u64, tick: OnProgress) -> Result<
             Some(bytes) => {
                 data.iter_mut().zip(bytes.iter().cycle()).for_each(|(to, from)| *to = *from)
             }
-            None => payload::fill(data, chunk.start, mix(key), layout.data.into()),
+            None => payload::fill(data, chunk.start, splitmix64(key), layout.data.into()),
         }
         transfer_direct(Direction::Write, volume, data, chunk.start)?;
-        tick(chunk.end);
+        progress(chunk.end);
     }
     let written = volume.handle(0, false).write_back(&range);
     written.map_err(|error| Failure::io(format_args!("write out {}", volume.name), error))

@@ -12,7 +12,7 @@ use super::data::generation_map::{GenerationMap, Initial};
 use super::data::payload::{self, Density};
 use super::data::run_id::Run;
 use super::data::verified::Verified;
-use super::mix;
+use super::splitmix64;
 use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
@@ -104,7 +104,7 @@ impl PreparedVolume {
     }
 
     /// Writes every byte of a scratch file, so that no read of it can skip the device.
-    pub fn fill(&mut self, key: u64, written: &mut Bytes, tick: OnProgress) -> Result<()> {
+    pub fn fill(&mut self, key: u64, written: &mut Bytes, progress: OnProgress) -> Result<()> {
         let (Some(scratch), true) = (self.id.scratch, self.needs_filling) else { return Ok(()) };
         let density = Density::from(scratch.data);
         let mut buffer = ChunkBuffer::new(&self.range)?;
@@ -112,11 +112,11 @@ impl PreparedVolume {
             let data = buffer.sized_for(&chunk);
             match &self.generation_map {
                 Some(generation_map) => generation_map.stamp_of(0, density).fill(data, chunk.start),
-                None => payload::fill(data, chunk.start, mix(key), density),
+                None => payload::fill(data, chunk.start, splitmix64(key), density),
             }
             transfer_direct(Direction::Write, &self.volume, data, chunk.start)?;
             written.0 += chunk.end - chunk.start;
-            tick(chunk.end - self.range.start);
+            progress(chunk.end - self.range.start);
         }
         self.needs_filling = signal::interrupted().is_some();
         self.has_pages = true;
@@ -127,7 +127,7 @@ impl PreparedVolume {
         &mut self,
         workload: &Workload,
         reads_back: bool,
-        tick: OnProgress,
+        progress: OnProgress,
     ) -> Result<()> {
         if let Some(drive) = &self.volume.drive {
             self.positioning = Some(tape::position(drive, workload, reads_back)?);
@@ -160,7 +160,7 @@ impl PreparedVolume {
             let mut buffer = ChunkBuffer::new(&range)?;
             for chunk in chunks(range.clone()) {
                 transfer(Direction::Read, handle, buffer.sized_for(&chunk), chunk.start, name)?;
-                tick(chunk.end - range.start);
+                progress(chunk.end - range.start);
             }
         } else if (!is_direct || self.has_pages) && !workload.access.keeps_cache {
             self.evict()?;
@@ -188,13 +188,13 @@ impl PreparedVolume {
         case: usize,
         workload: &Workload,
         written_bytes: u64,
-        tick: OnProgress,
+        progress: OnProgress,
     ) -> Result<u64> {
         let Some(map) = self.generation_map.clone() else { return Ok(0) };
         if workload.contents.skips_read_back {
             return Ok(0);
         } else if let Some(drive) = &self.volume.drive {
-            return tape::read_back(&self.volume, drive, &map, workload, written_bytes, tick);
+            return tape::read_back(&self.volume, drive, &map, workload, written_bytes, progress);
         }
         let density = workload.data.into();
         self.evict()?;
@@ -206,7 +206,7 @@ impl PreparedVolume {
             let data = buffer.sized_for(&chunk);
             transfer_direct(Direction::Read, &self.volume, data, chunk.start)?;
             checked_bytes += map.check(data, chunk.start, density, &mut checked)?;
-            tick(checked_bytes);
+            progress(checked_bytes);
         }
         Ok(checked_bytes)
     }

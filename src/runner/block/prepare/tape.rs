@@ -55,7 +55,7 @@ pub fn read_back(
     generation_map: &GenerationMap,
     workload: &Workload,
     bytes: u64,
-    tick: OnProgress,
+    progress: OnProgress,
 ) -> Result<u64> {
     drive.go_to_reading_place(true)?;
     let generation_map = generation_map.of_this_run();
@@ -65,7 +65,7 @@ pub fn read_back(
         let read = Request::read(Some(volume.handle(0, false).fd()), position, record.len() as u32);
         // SAFETY: `record` is borrowed for the length of the call.
         let result =
-            unsafe { engine::perform_on_tape(read.using(0, record.as_mut_ptr(), 0)) }.result;
+            unsafe { engine::perform_on_tape(read.with_buffer(0, record.as_mut_ptr(), 0)) }.result;
         if result <= 0 {
             return Err(request_error::of_result(
                 RequestKind::Read,
@@ -77,7 +77,7 @@ pub fn read_back(
         let data = &record[..result as usize];
         generation_map.check(data, position, workload.data.into(), &mut Checked::default())?;
         position += data.len() as u64;
-        tick(position);
+        progress(position);
     }
     Ok(position)
 }

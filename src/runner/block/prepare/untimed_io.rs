@@ -67,7 +67,7 @@ pub fn transfer(
         };
         let _pending = PendingIo::request(kind, offset, Bytes(length.into()), name).track();
         // SAFETY: `rest` is borrowed for the length of the call.
-        match unsafe { engine::perform(request.using(0, rest.as_mut_ptr(), 0)) }.result {
+        match unsafe { engine::perform(request.with_buffer(0, rest.as_mut_ptr(), 0)) }.result {
             result @ 1.. => moved += result as usize,
             // A new file ends where its writes did, or earlier if the last was lost.
             0 if kind == RequestKind::Read => {

@@ -19,7 +19,7 @@ impl<C: Clock> Worker<'_, C> {
     /// Handles the end of a file, of a pass or of the byte limit. `file` is the last request's.
     #[cold]
     pub fn on_boundary(&mut self, file: u32) {
-        let boundary = self.job.offsets.pass_boundary();
+        let boundary = self.job.offsets.cross_boundary();
         let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
         // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
         let is_one_pass = handle.is_some_and(|handle| workload.op == Op::Trim || handle.is_tape);
@@ -72,7 +72,7 @@ impl<C: Clock> Worker<'_, C> {
         if self.stopping {
             self.now_ns = self.now_ns.min(latest_end_ns);
         }
-        self.progress_ns = self.now_ns;
+        self.last_completion_ns = self.now_ns;
         self.may_issue = !self.stopping && self.now_ns >= self.idle_until_ns;
         // Stopping may only now have been decided, with the rest of the span still to wait out.
         !self.stopping || self.wake_ns() > self.now_ns
@@ -83,8 +83,10 @@ impl<C: Clock> Worker<'_, C> {
     fn wake_ns(&self) -> u64 {
         let pace_ns = match self.job.pace {
             Some(_) if self.cut_short => 0,
-            Some(pace) if self.stopping => self.begin_ns.saturating_add(pace.span_ns(self.issued)),
-            Some(pace) => self.begin_ns.saturating_add(pace.due_ns(self.issued)),
+            Some(pace) if self.stopping => {
+                self.delayed_start_ns.saturating_add(pace.span_ns(self.issued))
+            }
+            Some(pace) => self.delayed_start_ns.saturating_add(pace.due_ns(self.issued)),
             None => 0,
         };
         let wake_ns = if self.stopping { pace_ns } else { pace_ns.max(self.idle_until_ns) };

@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::plan::{Data, Op};
 use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::runner::block::data::payload::{self, Density};
-use crate::runner::block::{job::Job, mix};
+use crate::runner::block::{job::Job, splitmix64};
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
 
@@ -69,9 +69,12 @@ impl BufferFiller {
                     piece.copy_from_slice(&buffer_pattern[..piece.len()]);
                 }
             }
-            (None, None) => {
-                payload::fill(buffer, offset, mix(self.key.wrapping_add(self.spans)), self.density)
-            }
+            (None, None) => payload::fill(
+                buffer,
+                offset,
+                splitmix64(self.key.wrapping_add(self.spans)),
+                self.density,
+            ),
         }
         self.count_time(cpu_before_ns, now_ns, clock)
     }

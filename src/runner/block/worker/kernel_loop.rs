@@ -9,7 +9,7 @@ use crate::engine::Module;
 use crate::failure::Failure;
 use crate::plan::{Data, FlushWith, Loop, Op};
 use crate::runner::RequestKind;
-use crate::runner::block::{data::payload, mix, request_error};
+use crate::runner::block::{data::payload, request_error, splitmix64};
 use crate::sys::clock::Clock;
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::module::{self, Run};
@@ -33,7 +33,7 @@ impl<C: Clock> Worker<'_, C> {
         for slot in 0..slots_to_fill {
             // SAFETY: nothing is in flight yet.
             let buffer = unsafe { self.buffer(slot, workload.block.0 as u32) };
-            let key = mix(self.job.key.wrapping_add(slot.into()));
+            let key = splitmix64(self.job.key.wrapping_add(slot.into()));
             payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
         }
         self.kernel_loop = Some(KernelLoop {

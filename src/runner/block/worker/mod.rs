@@ -76,12 +76,12 @@ pub struct Worker<'a, C> {
 
     start_ns: u64,
     /// The trial's start, and the workload's delay.
-    begin_ns: u64,
+    delayed_start_ns: u64,
     idle_until_ns: u64,
     deadline_ns: u64,
     now_ns: u64,
     checkpoint_ns: u64,
-    progress_ns: u64,
+    last_completion_ns: u64,
     longest_gap_ns: u64,
     /// What has been added to the trial's totals.
     published: Totals,
@@ -138,12 +138,12 @@ impl<'a, C: Clock> Worker<'a, C> {
                 _ => u64::MAX,
             },
             start_ns: 0,
-            begin_ns: 0,
+            delayed_start_ns: 0,
             idle_until_ns: 0,
             deadline_ns: u64::MAX,
             now_ns: 0,
             checkpoint_ns: 0,
-            progress_ns: 0,
+            last_completion_ns: 0,
             longest_gap_ns: 0,
             published: Totals::default(),
             ran_out: false,
@@ -161,10 +161,10 @@ impl<'a, C: Clock> Worker<'a, C> {
             *self.in_flight_table.start.get_or_init(|| (thread, cpu::this_thread_time()));
         self.start_ns = *self.control.start_ns.get_or_init(|| self.clock.now_ns());
         let delay = self.job.workload.pacing.delay;
-        self.begin_ns = self.start_ns + delay.as_nanos() as u64;
-        self.idle_until_ns = self.begin_ns;
+        self.delayed_start_ns = self.start_ns + delay.as_nanos() as u64;
+        self.idle_until_ns = self.delayed_start_ns;
         if let Some(time) = self.job.time {
-            self.deadline_ns = self.begin_ns + time.as_nanos() as u64;
+            self.deadline_ns = self.delayed_start_ns + time.as_nanos() as u64;
         }
         let transferred = match self.job.scan.take() {
             Some(scan) => self.scan_extents(engine, &scan),
@@ -231,15 +231,15 @@ impl<'a, C: Clock> Worker<'a, C> {
 
     /// Submits and reaps requests until none is in flight and none may be issued yet.
     ///
-    /// `LEAN` compiles out all that plain reads do not need. They are the cheapest requests, so
+    /// `PLAIN_READS` compiles out all that plain reads do not need. They are the cheapest requests, so
     /// the loop's own cost weighs most on them.
     #[inline(never)]
-    fn io_loop<E: Engine, const LEAN: bool>(&mut self, engine: &mut E) -> io::Result<()> {
+    fn io_loop<E: Engine, const PLAIN_READS: bool>(&mut self, engine: &mut E) -> io::Result<()> {
         let depth = if E::SYNCHRONOUS { 1 } else { self.slots.len() };
         let mut in_flight = 0;
         loop {
             let was_in_flight = in_flight;
-            let wait = self.issue::<E, LEAN>(engine, &mut in_flight, depth);
+            let wait = self.issue::<E, PLAIN_READS>(engine, &mut in_flight, depth);
             if in_flight == 0 {
                 return Ok(());
             }
@@ -253,9 +253,9 @@ impl<'a, C: Clock> Worker<'a, C> {
                 self.slots[slot as usize].issued_ns.set(self.now_ns);
             }
 
-            match self.job.workload.queue.batching.complete {
-                Some(0) if !LEAN => engine.submit_and_wait(Wait::AtMost(Duration::ZERO)),
-                Some(count) if !LEAN && wait == Wait::Forever => {
+            match self.job.workload.queue.batching.min_complete {
+                Some(0) if !PLAIN_READS => engine.submit_and_wait(Wait::AtMost(Duration::ZERO)),
+                Some(count) if !PLAIN_READS && wait == Wait::Forever => {
                     engine.submit_and_wait_for(count.min(in_flight as u32))
                 }
                 _ => engine.submit_and_wait(wait),
@@ -264,11 +264,11 @@ impl<'a, C: Clock> Worker<'a, C> {
             let seen_ns = self.clock.now_ns();
             self.now_ns = seen_ns;
             if seen_ns >= self.checkpoint_ns {
-                self.longest_gap_ns = self.longest_gap_ns.max(seen_ns - self.progress_ns);
+                self.longest_gap_ns = self.longest_gap_ns.max(seen_ns - self.last_completion_ns);
                 self.checkpoint();
             }
             while let Some(completion) = engine.reap() {
-                if self.complete::<E, LEAN>(engine, completion, seen_ns) {
+                if self.complete::<E, PLAIN_READS>(engine, completion, seen_ns) {
                     if !E::SYNCHRONOUS {
                         self.free[depth - in_flight] = completion.slot;
                     }

@@ -19,7 +19,7 @@ const BATCH_PAYLOAD_BYTES: u64 = 256 << 10;
 impl<C: Clock> Worker<'_, C> {
     /// Queues all that may be queued now, and says how long to wait before there is more.
     #[inline(always)]
-    pub fn issue<E: Engine, const LEAN: bool>(
+    pub fn issue<E: Engine, const PLAIN_READS: bool>(
         &mut self,
         engine: &mut E,
         in_flight: &mut usize,
@@ -27,7 +27,7 @@ impl<C: Clock> Worker<'_, C> {
     ) -> Wait {
         let batching = self.job.workload.queue.batching;
         let batch_end = *in_flight + self.batch;
-        if !LEAN && let Some(low) = batching.low {
+        if !PLAIN_READS && let Some(low) = batching.low_watermark {
             self.draining &= *in_flight > low as usize;
             if self.draining {
                 return Wait::Forever;
@@ -36,21 +36,23 @@ impl<C: Clock> Worker<'_, C> {
         let mut made_bytes = 0;
         while self.may_issue && *in_flight < depth {
             if (!E::SYNCHRONOUS && *in_flight == batch_end)
-                || (!LEAN && made_bytes >= BATCH_PAYLOAD_BYTES)
+                || (!PLAIN_READS && made_bytes >= BATCH_PAYLOAD_BYTES)
             {
                 return Wait::No;
             }
-            let pace = if LEAN { None } else { self.job.pace };
-            let due_ns =
-                pace.map_or(0, |pace| self.begin_ns.saturating_add(pace.due_ns(self.issued)));
+            let pace = if PLAIN_READS { None } else { self.job.pace };
+            let due_ns = pace
+                .map_or(0, |pace| self.delayed_start_ns.saturating_add(pace.due_ns(self.issued)));
             if due_ns > self.now_ns {
                 let wait_ns = (due_ns - self.now_ns).min(MAX_SLEEP_NS);
                 return Wait::AtMost(Duration::from_nanos(wait_ns));
             }
-            let Some((kind, range)) = self.next_request::<E, LEAN>(*in_flight) else { break };
+            let Some((kind, range)) = self.next_request::<E, PLAIN_READS>(*in_flight) else {
+                break;
+            };
             let index = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
             self.slots[index as usize].set(kind, range);
-            if !LEAN {
+            if !PLAIN_READS {
                 self.slots[index as usize].due_ns.set(due_ns);
             }
             if kind == RequestKind::Write {
@@ -60,7 +62,7 @@ impl<C: Clock> Worker<'_, C> {
             self.queue(engine, index, kind, range, 0);
             *in_flight += 1;
             self.issued.ios += 1;
-            if !LEAN {
+            if !PLAIN_READS {
                 self.issued.bytes += u64::from(range.length);
                 self.may_issue &= self.issued.ios != self.think_at_ios;
                 self.draining = *in_flight == depth;
@@ -73,11 +75,11 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     #[inline(always)]
-    fn next_request<E: Engine, const LEAN: bool>(
+    fn next_request<E: Engine, const PLAIN_READS: bool>(
         &mut self,
         in_flight: usize,
     ) -> Option<(RequestKind, IoRange)> {
-        if LEAN {
+        if PLAIN_READS {
             return Some((RequestKind::Read, self.job.offsets.next::<true>(RequestKind::Read)?));
         }
         let chosen = self.deferred.take().or_else(|| {
@@ -170,12 +172,12 @@ impl<C: Clock> Worker<'_, C> {
         let buffer =
             self.buffers.wrapping_add(index as usize * self.buffer_stride + moved_bytes as usize);
         // SAFETY: the buffer is this slot's own, and is left alone until the slot is reaped.
-        unsafe { engine.queue(request.using(index, buffer, self.flags[kind as usize])) };
+        unsafe { engine.queue(request.with_buffer(index, buffer, self.flags[kind as usize])) };
     }
 
     /// Whether the slot is free again.
     #[inline(always)]
-    pub fn complete<E: Engine, const LEAN: bool>(
+    pub fn complete<E: Engine, const PLAIN_READS: bool>(
         &mut self,
         engine: &mut E,
         completion: Completion,
@@ -183,16 +185,16 @@ impl<C: Clock> Worker<'_, C> {
     ) -> bool {
         let index = if E::SYNCHRONOUS { 0 } else { completion.slot };
         let slot = &self.slots[index as usize];
-        self.progress_ns = seen_ns;
+        self.last_completion_ns = seen_ns;
         let is_record = E::MOVES_RECORDS && completion.result > 0;
         let bytes = if is_record { completion.result as u32 } else { slot.length.get() as u32 };
         if completion.result != (bytes - slot.moved_bytes.get() as u32) as i32 {
             return !self.complete_short(engine, completion);
         }
-        let kind = if LEAN { RequestKind::Read } else { slot.kind() };
+        let kind = if PLAIN_READS { RequestKind::Read } else { slot.kind() };
         let issued_ns = slot.issued_ns.take();
         self.stats.add(kind, bytes.into(), seen_ns.saturating_sub(issued_ns));
-        if LEAN {
+        if PLAIN_READS {
             return true;
         }
         if self.job.pace.is_some() {

@@ -244,7 +244,7 @@ fn a_delay_comes_before_the_time_and_the_pace() {
 fn a_full_queue_drains_to_its_low_mark() {
     let requests = |low| {
         let mut job = job(Op::Read, 2, Pattern::Random);
-        job.workload.queue.batching.low = low;
+        job.workload.queue.batching.low_watermark = low;
         run(job, |number, length| (if number % 2 == 0 { MS } else { 9 * MS }, length as i32))
             .1
             .len()

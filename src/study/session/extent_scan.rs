@@ -50,18 +50,18 @@ impl Session<'_, '_> {
         let recorder = &mut *self.recorder;
         let mut load = BlockLoad::new(&mut self.runner, spec).scanning(scan);
         if round.is_some() {
-            recorder.supervise(&self.subject, Some(case), |_, tick| load.prepare(tick))?;
+            recorder.supervise(&self.subject, Some(case), |_, progress| load.prepare(progress))?;
             recorder.measure_background(idle_basis)?;
         }
         let start_seconds = recorder.elapsed().as_secs_f64();
         let resumptions = signal::resumptions();
         let (seconds, (trial, failure)) =
-            recorder.supervise(&self.subject, Some(case), |meter, tick| {
+            recorder.supervise(&self.subject, Some(case), |meter, progress| {
                 let host = match round {
-                    Some(_) => meter.measure(&mut load, tick)?,
-                    None => load.run_unbilled(tick).map(|()| HostCounters::default())?,
+                    Some(_) => meter.measure(&mut load, progress)?,
+                    None => load.run_unbilled(progress).map(|()| HostCounters::default())?,
                 };
-                Ok((load.extent_seconds(), Box::new(load).finish(host, tick)))
+                Ok((load.extent_seconds(), Box::new(load).finish(host, progress)))
             })?;
         let suspended = signal::resumptions() != resumptions;
         if let Some(round) = round {

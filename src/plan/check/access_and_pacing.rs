@@ -79,7 +79,7 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
 pub fn one_writer_each(case: &Case, plan: &Plan) -> Result<()> {
     let real = case.workloads.iter().filter(|workload| workload.engine.does_io());
     let mut parts: Vec<_> = real.flat_map(Workload::parts).collect();
-    parts.sort_by_key(|part| (plan.volume_of(part).place(), part.region.offset));
+    parts.sort_by_key(|part| (plan.volume_of(part).sort_key(), part.region.offset));
     for users in parts.chunk_by(|a, b| plan.volume_of(a) == plan.volume_of(b)) {
         let (mut used_until, mut written_until) = (0, 0);
         let name = &plan.targets[users[0].target].name;

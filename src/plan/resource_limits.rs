@@ -52,7 +52,7 @@ impl Plan {
 
 impl Case {
     /// The memory that its trials take, apart from the page cache.
-    pub(super) fn resident_bytes(&self, machine: &MachineFacts) -> Bytes {
+    pub fn resident_bytes(&self, machine: &MachineFacts) -> Bytes {
         let of_threads = |workload: &Workload| {
             let depth = u64::from(workload.depth);
             let mut buffers = workload.buffer_stride().0 * depth;
@@ -195,7 +195,7 @@ fn divide_resources(cap: Bytes, plan: &mut Plan) -> Result<()> {
     if needed > cap.0 {
         return too_low(needed);
     }
-    if cap.0 == 0 && plan.real_workloads().any(|workload| workload.op.destroys()) {
+    if cap.0 == 0 && plan.io_workloads().any(|workload| workload.op.destroys()) {
         return Err(Failure::usage("--max-write 0 makes the run read-only", "use --op read"));
     }
     let each = Bytes((cap.0 - fixed) / open_trials.max(1));
