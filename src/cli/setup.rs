@@ -154,7 +154,8 @@ impl Setup {
         // The meter is slow to close, so it outlives the report.
         let Recorder { meter: _meter, mut record, .. } = recorder;
         drop(bar);
-        // The last to close a device waits for its dirty pages.
+        // After a timeout, the last close of a device would block on its dirty pages, so the claims
+        // are held until the report is out.
         let _claims = io_timeout::has_given_up().then_some(guarded);
         deliver(&mut record, failure)
     }

@@ -209,7 +209,8 @@ impl Plan {
 }
 
 impl VolumeId {
-    /// What [`Plan::volumes`] are sorted by. Few share one.
+    /// What [`Plan::volumes`] are sorted by. Scratch files that differ only in their contents
+    /// share a key.
     pub fn sort_key(&self) -> (usize, usize) {
         (self.target, self.scratch.map_or(0, |scratch| scratch.number))
     }

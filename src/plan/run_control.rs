@@ -1,4 +1,4 @@
-//! How a case of its own begins and ends, apart from its limits.
+//! A case's ramp time, and the steady state that ends its trial.
 
 use std::fmt;
 use std::time::Duration;

@@ -148,7 +148,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             if self.session.decide(is_over)? {
                 break;
             }
-            self.session.trial(window, Role::Warmup, 0)?;
+            self.trial(window, Role::Warmup, 0)?;
         }
         Ok(())
     }

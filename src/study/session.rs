@@ -20,7 +20,7 @@ use crate::runner::{LoadFactory, TrialSpec};
 use crate::sys::signal;
 use crate::target::{GuardedTarget, Target};
 
-/// A tool that limits CPU by stopping and continuing a process suspends every trial.
+/// Of a suspended trial. A tool such as cpulimit suspends every one.
 const MAX_REPEATS: u32 = 2;
 
 pub struct Session<'a, 'progress, F = BlockRunner<'a>> {
@@ -146,7 +146,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             .supervise(&self.subject, Some(case), |_, progress| self.runner.fill(case, progress))
     }
 
-    /// Returns what went wrong inside the trial, which all ranks know of. An error is this rank's.
+    /// `Ok(Some)` is a failure inside the trial, which all ranks know of. `Err` is this rank's own.
     fn measure(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Option<Failure>> {
         let (case, began) = (spec.case, Instant::now());
         let doing = match role {

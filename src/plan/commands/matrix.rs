@@ -82,7 +82,7 @@ impl Matrix {
     }
 }
 
-/// Resolves and checks every draft. An impossible one is skipped, unless none is possible.
+/// Resolves and checks every case. An impossible one is skipped, unless none is possible.
 pub fn assemble(
     mut cases: Vec<CaseSpec>,
     targets: Vec<TargetFacts>,

@@ -24,7 +24,7 @@ pub struct Job {
     pub pace: Option<Pace>,
     /// Different for every thread of every trial, so that no data repeats.
     pub key: u64,
-    /// None means any.
+    /// Empty for a thread that is not pinned.
     pub cpus: Vec<usize>,
     /// Takes the place of the offset generator and the limits.
     pub scan: Option<ExtentScan>,

@@ -26,8 +26,8 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-/// Only its own thread counts in it, but another can save it at any time. Lines of the cache are
-/// fetched in pairs, and it shares none.
+/// Only its own thread counts in it, but another can save it at any time. Aligned to two cache
+/// lines, which processors fetch together, so that threads share none.
 #[repr(align(128))]
 pub struct ThreadStats {
     /// These three are indexed by [`RequestKind`].

@@ -1,5 +1,6 @@
 //! The loop that every engine runs: `issue` queues requests, the engine submits them, and
-//! `complete` counts each one. Nothing on its path allocates, locks or shares a written word.
+//! `complete` counts each one. No request allocates, locks or writes shared memory; a checkpoint
+//! publishes the totals once a millisecond.
 
 mod between_requests;
 mod buffer_filler;
@@ -50,7 +51,7 @@ pub struct Worker<'a, C> {
     /// These two are the in-flight table's, cached to save a pointer load.
     slots: Arc<[Slot]>,
     stats: Arc<ThreadStats>,
-    /// Slot numbers: as many as are in flight are taken from the end, and the rest are free.
+    /// `free[..depth - in_flight]` is the stack of free slot numbers.
     free: Box<[u32]>,
     filler: BufferFiller,
     rng: Xoshiro256PlusPlus,
