@@ -128,7 +128,9 @@ pub fn workload(workload: &Workload) -> String {
         workload.delay_seconds.map(|delay| format!("starting after {}", seconds(delay))),
         non_empty(joined(length, " or ")).map(|length| format!("for {length}")),
     ];
-    joined(words.into_iter().chain(workload.particulars.iter().cloned().map(Some)), ", ")
+    let particulars = workload.particulars.iter().cloned().map(Some);
+    let value = |option| Some(format!("{option} ({})", workload.options.get(option)?));
+    joined(words.into_iter().chain(particulars).chain(["bands", "buffer-pattern"].map(value)), ", ")
 }
 
 fn block_sizes(workload: &Workload) -> String {

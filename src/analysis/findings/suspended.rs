@@ -14,7 +14,7 @@ pub fn suspended(subject: &Subject) -> Option<Finding> {
     let repeated = paused.iter().filter(|trial| trial.role == Role::Discarded).count();
     let (outcome, advice) = if is_in_figures(subject) {
         (
-            "and there is no other, so the rates and latencies include the time that it was stopped",
+            "and no trial ran undisturbed, so the rates and latencies include the pause",
             "Measure again without stopping it.",
         )
     } else if repeated == paused.len() {

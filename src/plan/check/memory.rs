@@ -16,7 +16,7 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
     require!(
         resident <= available,
         "the threads and their buffers need {resident}, and {there_is}",
-        "lower --bs, --depth or --threads",
+        "lower --bs, --depth or --threads, or use --pages normal",
     );
     if let Some(left) = machine.address_space {
         let needed =

@@ -70,7 +70,7 @@ pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFact
         require!(
             speed.iops(block) * time.as_secs_f64() >= 0.99 * case.threads() as f64,
             "--rate {speed} is less than one block of {block} for each thread in a trial",
-            "lower --bs, or raise --time",
+            "lower --threads or --bs, or raise --rate or --time",
         );
     }
     together(case, plan, machine)

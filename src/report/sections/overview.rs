@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::hosts;
-use crate::plan::EngineKind;
+use crate::failure::FaultKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS, PLAIN, plural};
 use crate::record::{Host, Latency, Record, Status, Workload};
 use crate::report::describe;
@@ -93,10 +93,14 @@ pub fn footnotes(record: &Record) -> Option<String> {
         summaries().filter_map(|summary| summary.verified_bytes).reduce(u64::saturating_add);
     // Cases may have checked the same bytes.
     let distinct_bytes = summaries().filter_map(|summary| summary.run_verified_bytes).max();
-    let verified = verified_bytes
+    // A later block can show that some which had passed were stale, so the count would mislead.
+    let mut faults = record.cases.iter().filter_map(|case| case.failure.as_ref());
+    let has_stale_data = faults.any(|fault| fault.kind == FaultKind::Stale.word());
+    let verified = if has_stale_data { None } else { verified_bytes };
+    let verified = verified
         .map(|bytes| bytes.min(distinct_bytes.unwrap_or(bytes)))
         .map(|bytes| format!("Verified {} (seed {}).", format::size(bytes), record.settings.seed));
-    let may_be_cached = |one: &Workload| one.engine != EngineKind::Null && !one.is_passthrough();
+    let may_be_cached = |one: &Workload| one.engine().does_io() && !one.is_passthrough();
     let lacks_counters = record.summarised().any(|(_, case, summary)| {
         let moves_data = summary.streams.trim.is_none() && case.workloads.iter().any(may_be_cached);
         moves_data && summary.device_share.is_none()
