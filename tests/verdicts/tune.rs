@@ -38,10 +38,7 @@ fn it_finds_the_knee_and_report_says_the_same() {
     let line = record.text("tuning.command");
     shown.prints(line);
     let repeated = iotoll(line.strip_prefix("iotoll ").unwrap()).quick().record();
-    // The command names the pages that the winner got by default.
-    let mut winner = best(&record).at("workloads.0").clone();
-    winner["requested_pages"] = winner["pages"].clone();
-    assert_eq!(repeated.list("cases.0.workloads"), [winner]);
+    assert_eq!(repeated.at("cases.0.workloads"), best(&record).at("workloads"));
 }
 
 #[test]

@@ -124,7 +124,8 @@ pub fn noisy(subject: &Subject) -> Option<Finding> {
         let was_squeezed = idle >= MIN_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * idle;
         let sentence = if account.differs_from_background && was_squeezed {
             let (from, to) = (digits(idle), digits((idle + mean).max(0.0)));
-            format!("{name} competed with the I/O, and got squeezed from {from} cores to {to}.")
+            let was = if account.kind == PartKind::Process { "was" } else { "were" };
+            format!("{name} {was} squeezed from {from} cores to {to}, competing with the I/O.")
         } else if most - usual >= least_cores && usual < most / 4.0 {
             format!("{name} burst to {} cores in a trial; that is {billing}.", digits(idle + most))
         } else if account.is_billed() && mean >= least_cores && !may_have_a_server(subject) {

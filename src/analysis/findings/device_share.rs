@@ -12,6 +12,9 @@ use crate::record::{DeviceCounters, HostCounters, Layer, OwnTime, Target, TaskIo
 const ACCOUNTING_FILESYSTEMS: [&str; 8] =
     ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat"];
 
+/// Workers and devices are not read at one moment, so a busy neighbour's bytes never cancel exactly.
+const OTHERS_MARGIN: f64 = 1.25;
+
 pub fn buffered_loop(target: &Target) -> Option<&Layer> {
     let mut loops = target.stack.iter().filter(|layer| layer.kind == "loop");
     loops.find(|layer| layer.options.as_deref() == Some("buffered"))
@@ -42,7 +45,7 @@ pub fn is_known_to_reach(share: f64, subject: &Subject) -> bool {
         write_bytes: total(others.map(|device| device.write_bytes)),
     };
     let workers = loop_workers_share(subject).zip(share_of(others, subject));
-    loops.is_empty() || workers.is_some_and(|(all, others)| all - others >= share)
+    loops.is_empty() || workers.is_some_and(|(all, others)| all - OTHERS_MARGIN * others >= share)
 }
 
 /// What the lowest devices usually did between trials, as a share of the case's bytes had they gone
