@@ -179,7 +179,8 @@ fn outline(planned: &Record, dry_run: bool) -> Value {
     json!({
         "version": planned.tool.version,
         "--dry-run": dry_run,
-        "settings": planned.settings,
+        // A default on one rank may be typed on another.
+        "settings": crate::record::Settings { given: None, ..planned.settings.clone() },
         "cases": planned.cases.iter().map(case).collect::<Vec<_>>(),
     })
 }
@@ -195,6 +196,9 @@ fn difference(name: &str, first: &Value, other: &Value) -> Option<[String; 3]> {
         }
         (Value::Array(a), Value::Array(b)) => {
             Some([format!("number of {name}"), a.len().to_string(), b.len().to_string()])
+        }
+        (Value::String(a), Value::String(b)) => {
+            (a != b).then(|| [name.to_owned(), a.clone(), b.clone()])
         }
         _ => (first != other).then(|| [name.to_owned(), first.to_string(), other.to_string()]),
     }
