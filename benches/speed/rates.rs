@@ -48,7 +48,7 @@ const ROWS: &[(&str, Row)] = &[
         "verify",
         (
             "--engine null --op write --bs 1m --verify",
-            Peer::Fio("rw=write bs=1m ioengine=null verify=crc32c do_verify=0"),
+            Peer::Fio("rw=write bs=1m ioengine=null verify=crc32c do_verify=0 verify_state_save=0"),
             3.0,
         ),
     ),
