@@ -172,7 +172,7 @@ fn a_plan_that_differs_is_named_and_a_path_may_differ() {
     assert_eq!(check_same_plan(["uring"; 2]), [Ok(Some(2)), Ok(None)]);
     for result in check_same_plan(["uring", "aio"]) {
         let cause = result.unwrap_err().cause;
-        assert!(cause.contains(r#"its engine is "aio", and rank 0's is "uring""#), "{cause}");
+        assert!(cause.contains("its engine is aio, and rank 0's is uring"), "{cause}");
     }
 }
 
