@@ -156,3 +156,13 @@ fn only_cases_that_differ_in_one_setting_are_paired() {
     record.settings.subcommand = "survey".to_owned();
     assert_eq!(pairs(&mut record), [(0, 2), (1, 3)].into());
 }
+
+#[test]
+fn a_figure_without_an_interval_is_not_precise() {
+    use crate::analysis::testing;
+    let case = testing::case("bs", "4k", vec![testing::trial(1, 1000, 0.5)]);
+    let mut record = testing::record(vec![case]);
+    record.settings.precision_share = Some(0.02);
+    crate::analysis::analyse(&mut record);
+    assert!(record.findings.iter().any(|finding| finding.code == "imprecise"));
+}

@@ -180,13 +180,20 @@ pub fn not_together(subject: &Subject) -> Option<Finding> {
 
 pub fn imprecise(record: &Record) -> Option<Finding> {
     let asked = record.settings.precision_share?;
-    let reached = widest_margin(record).filter(|reached| *reached > asked)?;
+    record.summarised().next()?;
+    let reached = widest_margin(record);
+    let message = match reached {
+        Some(reached) if reached <= asked => return None,
+        Some(reached) => format!(
+            "The run ended with intervals as wide as ±{}, not ±{}.",
+            percent(reached),
+            percent(asked)
+        ),
+        None => {
+            format!("The run ended before every figure had an interval of ±{}.", percent(asked))
+        }
+    };
     let evidence = json!({"asked_share": asked, "reached_share": reached});
-    let message = format!(
-        "The run ended with intervals as wide as ±{}, not ±{}.",
-        percent(reached),
-        percent(asked)
-    );
     let advice = "Raise --budget, lengthen --time, or quieten the machine.";
     let found = finding("imprecise", evidence, message, advice);
     Some(Finding { cases: record.summarised().map(|(index, ..)| index).collect(), ..found? })
