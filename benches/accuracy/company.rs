@@ -1,28 +1,27 @@
 //! Other tasks on the machine, whose presence must not change the bill.
 
 use std::process::{Child, Command};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
 
-use crate::support::burn_cpu;
+use crate::support::neighbours::{Neighbour, Running};
 
-/// Runs `action` while a thread of this process steadily uses half a core.
-pub fn beside_half_a_core<T>(action: impl FnOnce() -> T) -> T {
-    // Unrelated to any kernel's tick.
-    const PERIOD: Duration = Duration::from_micros(2_713);
-    std::thread::scope(|scope| {
-        let (_running, stopped) = mpsc::channel::<()>();
-        scope.spawn(move || {
-            let mut due = Instant::now();
-            while stopped.recv_timeout(due.saturating_duration_since(Instant::now()))
-                == Err(RecvTimeoutError::Timeout)
-            {
-                burn_cpu(PERIOD / 2);
-                due += PERIOD;
-            }
-        });
-        action()
-    })
+/// The neighbours of a row, and their part of the row's name.
+#[derive(Clone, Copy)]
+pub struct Company {
+    pub name: &'static str,
+    pub neighbours: &'static [Neighbour],
+}
+
+impl Company {
+    pub const ALONE: Self = Self { name: "alone", neighbours: &[] };
+    pub const AGENTS: Self = Self { name: "agents", neighbours: &[Neighbour::Agents] };
+    pub const STORM: Self = Self { name: "storm", neighbours: &[Neighbour::Storm] };
+    pub const BURST: Self = Self { name: "burst", neighbours: &[Neighbour::Burst] };
+    pub const IO: Self = Self { name: "io", neighbours: &[Neighbour::Io] };
+    pub const ALL: Self = Self { name: "all", neighbours: &Neighbour::ALL };
+
+    pub fn start(self) -> Vec<Running> {
+        self.neighbours.iter().map(|neighbour| neighbour.start()).collect()
+    }
 }
 
 /// Processes that do nothing until they are dropped.

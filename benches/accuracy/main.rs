@@ -1,19 +1,26 @@
 //! How true iotoll's CPU bill is, beside what fio and top say of the same loads.
 //!
 //! `cargo bench --bench accuracy [-- ROW...]`, as root on a quiet machine; `FIO` names the fio to use.
+//! `RUNS` overrides the ten runs of a row. Each run's own figures go to standard error.
 
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
+mod beside_neighbours;
 mod company;
+mod faint_helpers;
+mod known_clocks;
+mod load;
 mod meters;
+mod runs;
+mod watch;
 
 use std::time::{Duration, Instant};
 
-use common::{cpuacct_cores, median, span, table, verdict};
-use company::{Sleepers, beside_half_a_core};
+use common::{cpuacct_cores, span, table, verdict};
+use company::Sleepers;
 use meters::{LOAD_SECONDS, Others, WATCH, less_background};
 use serde_json::Value;
 use support::MIB;
@@ -31,7 +38,7 @@ fn main() {
         |&unprivileged| fuse_burn(unprivileged),
     );
     table(
-        "Paced 128k reads of a loop device; cores in ten runs",
+        "Paced 128k reads of a loop device; cores",
         &["cpuacct", "iotoll", "iotoll over cpuacct", "fio", "top", "Within 0.85 to 1.4"],
         &[("paced-1000", 1_000), ("paced-10000", 10_000)],
         |&iops| paced(iops),
@@ -43,17 +50,14 @@ fn main() {
         helper_threads,
     );
     table(
-        "A steady half-core bystander beside paced reads; change in cost per I/O",
-        &["iotoll alone, µs", "beside it, µs", "iotoll", "fio", "top", "Under 15%"],
-        &[("bystander", 5_000)],
-        |&iops| bystander(iops),
-    );
-    table(
         "The meter's own cost inside timed windows, during paced reads; cores",
         &["meter", "iotoll", "fio", "top", "Under 1%"],
         &[("meter", 0), ("meter-10000-tasks", 10_000)],
         |&sleepers| meter_cost(sleepers),
     );
+    beside_neighbours::print_table();
+    faint_helpers::print_table();
+    watch::print_tables();
 }
 
 /// Runs a few full-length trials, and returns the one case.
@@ -93,7 +97,7 @@ struct PacedLoad {
 
 impl PacedLoad {
     fn new(iops: u32) -> Self {
-        Self { device: settled_device(), iops }
+        Self { device: LoopDevice::settled(64 * MIB), iops }
     }
 
     fn iotoll(&self) -> Iotoll {
@@ -133,19 +137,12 @@ impl PacedLoad {
     }
 }
 
-/// A loop device whose backing file is cached, with no writeback still to come.
-fn settled_device() -> LoopDevice {
-    let device = LoopDevice::filled(64 * MIB);
-    std::fs::File::open(device.backing()).unwrap().sync_all().unwrap();
-    device
-}
-
 fn paced(iops: u32) -> Vec<String> {
-    const RUNS: usize = 10;
+    let runs = runs::count();
     let load = PacedLoad::new(iops);
-    let (billed, counted): (Vec<_>, Vec<_>) = (0..RUNS).map(|_| load.billed_and_counted()).unzip();
+    let (billed, counted): (Vec<_>, Vec<_>) = (0..runs).map(|_| load.billed_and_counted()).unzip();
     let (fio, top): (Vec<_>, Vec<_>) =
-        (0..RUNS).map(|_| load.others()).map(|o| (o.fio_cores, o.top_cores)).unzip();
+        (0..runs).map(|_| load.others()).map(|o| (o.fio_cores, o.top_cores)).unzip();
     let ratios: Vec<_> =
         billed.iter().zip(&counted).map(|(billed, counted)| billed / counted).collect();
     let within = ratios.iter().filter(|ratio| (0.85..=1.4).contains(*ratio)).count();
@@ -153,7 +150,7 @@ fn paced(iops: u32) -> Vec<String> {
     spans
         .map(|(values, decimals)| span(values, decimals))
         .into_iter()
-        .chain([format!("{within} of {RUNS}")])
+        .chain([format!("{within} of {runs}")])
         .collect()
 }
 
@@ -200,7 +197,7 @@ const HELPED_LOADS: &[(&str, HelpedLoad)] = &[
 
 fn helper_threads(load: &HelpedLoad) -> Vec<String> {
     let dir = Dir::temporary();
-    let device = load.on_loop_device.then(settled_device);
+    let device = load.on_loop_device.then(|| LoopDevice::settled(64 * MIB));
     let target = device
         .as_ref()
         .map_or_else(|| dir.file("data", 256 * MIB), |device| device.path().to_owned());
@@ -217,23 +214,6 @@ fn helper_threads(load: &HelpedLoad) -> Vec<String> {
         cores(others.top_cores),
         verdict(helper_cores > 0.0),
     ]
-}
-
-fn bystander(iops: u32) -> Vec<String> {
-    const PAIRS: usize = 3;
-    let load = PacedLoad::new(iops);
-    let measure = || {
-        let (billed_ns, others) =
-            (bill(load.iotoll()).number("summary.cpu.ns_per_io.mean"), load.others());
-        [billed_ns / 1e3, others.fio_cores / others.iops, others.top_cores / others.iops]
-    };
-    let pairs: Vec<_> = (0..PAIRS).map(|_| [measure(), beside_half_a_core(measure)]).collect();
-    let typical =
-        |side: usize, meter: usize| median(pairs.iter().map(|pair| pair[side][meter]).collect());
-    let changes = [0, 1, 2].map(|meter| typical(1, meter) / typical(0, meter) - 1.0);
-    let costs = [0, 1].map(|side| format!("{:.1}", typical(side, 0)));
-    let percentages = changes.map(|change| format!("{:+.0}%", change * 100.0));
-    [&costs[..], &percentages, &[verdict(changes[0].abs() < 0.15)]].concat()
 }
 
 fn meter_cost(sleepers: usize) -> Vec<String> {

@@ -38,7 +38,13 @@ pub fn less_background<T>(meter: fn(Duration) -> f64, load: impl FnOnce() -> (T,
     (result, cores - (before + meter(IDLE_WATCH)) / 2.0)
 }
 
+/// What top's source says of a time in which we do nothing, less background.
+pub fn top_cores_asleep(time: Duration) -> f64 {
+    less_background(top_cores, || ((), top_cores(time))).1
+}
+
 /// A load made by fio: what fio says it cost, and what top's source says, less background.
+#[derive(Debug)]
 pub struct Others {
     pub fio_cores: f64,
     pub top_cores: f64,

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::bill::{Bill, cpu_of, outside_ns};
 use super::statistics::{Mean, estimate, per};
 use crate::plan::Bytes;
-use crate::record::{Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Host, OwnTime, Trial};
+use crate::record::{
+    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Host, OwnTime, Part, Trial,
+};
 
 const GIB: f64 = Bytes::gib(1).0 as f64;
 
@@ -46,13 +48,14 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
     let one_core_bytes_per_second = seconds_per_gib.and_then(|seconds| per(GIB, seconds.mean));
     let on_all_cores = |rate: f64| (host.cpus > 0).then(|| rate * f64::from(host.cpus));
     let seconds_per_io = bill.seconds_per(case, |trial| trial.ios as f64);
+    let (cores, parts) = within_machine(bill, host);
     CpuSummary {
         method: method(&trials, bill),
         includes_interrupts: bill.has_interrupts,
-        cores: Mean::of(bill.cores.iter().copied()).widened(bill.background_error_cores).estimate(),
+        cores,
         ns_per_io: seconds_per_io.map(|seconds| seconds.estimate().scaled(1e9)),
         seconds_per_gib,
-        own_cores: own_cores(|own| whole_process_ns(own) - own.payload_ns as f64),
+        own_cores: own_cores(|own| own.whole_ns() as f64 - own.payload_ns as f64),
         payload_cores,
         user_seconds: sum(&|cpu| cpu.own.user_ns as f64) / 1e9,
         system_seconds: sum(&|cpu| cpu.own.system_ns as f64) / 1e9,
@@ -63,11 +66,15 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
             None => ticks_ns(cpu, |ticks| ticks.irq_ns as f64 + ticks.softirq_ns as f64),
         }),
         steal_share: share(&|cpu| ticks_ns(cpu, |ticks| ticks.steal_ns as f64)),
-        parts: bill.parts.clone(),
+        parts,
+        unproven_cores: bill.unproven_cores(),
+        evidence_sought: bill.evidence_sought.clone(),
         background_cores: bill.background_cores,
         meter_cores: sum(&|cpu| cpu.own.meter_ns as f64) / 1e9 / wall_seconds,
-        tick_cores: excess(&|cpu| (!cpu.cpus.is_empty()).then(|| ticks_ns(cpu, busy_ticks_ns)))
-            .map(|ns| (ns / 1e9 / wall_seconds - payload_cores.mean).max(0.0)),
+        tick_cores: excess(&|cpu| {
+            (!cpu.cpus.is_empty()).then(|| ticks_ns(cpu, |ticks| ticks.busy_ns() as f64))
+        })
+        .map(|ns| (ns / 1e9 / wall_seconds - payload_cores.mean).max(0.0)),
         per_cpu: per_cpu(&trials),
         interrupts_per_io: per_io(|cpu| cpu.interrupt_count),
         context_switches_per_io: per_io(|cpu| cpu.context_switches),
@@ -78,25 +85,28 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
     }
 }
 
-fn whole_process_ns(own: &OwnTime) -> f64 {
-    let ring_ns: f64 = own.ring.iter().map(|thread| thread.cpu_ns as f64).sum();
-    own.user_ns as f64 + own.system_ns as f64 + ring_ns
+/// Deferred work is billed to a wall time that it did not run in, and can so come to more cores
+/// than there are. The cost of an I/O keeps all of it.
+fn within_machine(bill: &Bill, host: &Host) -> (Estimate, Vec<Part>) {
+    let cores = Mean::of(bill.cores.iter().copied()).widened(bill.background_error_cores);
+    let cpus = if host.cpus == 0 { f64::INFINITY } else { f64::from(host.cpus) };
+    let scale = per(cpus, cores.value).map_or(1.0, |scale| scale.min(1.0));
+    let Estimate { mean, low, high } = cores.estimate().scaled(scale);
+    let parts = bill.parts.iter().map(|part| Part { cores: part.cores * scale, ..part.clone() });
+    let cores = Estimate { mean: mean.min(cpus), low, high: high.map(|high| high.min(cpus)) };
+    (cores, parts.collect())
 }
 
 fn ticks_ns(cpu: &CpuCounters, column: fn(&CpuTicks) -> f64) -> f64 {
     cpu.cpus.iter().map(column).sum()
 }
 
-fn busy_ticks_ns(ticks: &CpuTicks) -> f64 {
-    ticks.user_ns as f64 + ticks.system_ns as f64 + ticks.irq_ns as f64 + ticks.softirq_ns as f64
-}
-
 /// All that ran, by the scheduler's clock if that covers the machine, and by the tick if not.
 fn busy_ns(cpu: &CpuCounters) -> f64 {
     if cpu.all_tasks_visible || cpu.cgroup_surplus_ns.is_some() {
-        whole_process_ns(&cpu.own) + cpu.own.meter_ns as f64 + outside_ns(cpu).values().sum::<f64>()
+        cpu.own.whole_ns() as f64 + cpu.own.meter_ns as f64 + outside_ns(cpu)
     } else {
-        ticks_ns(cpu, busy_ticks_ns)
+        ticks_ns(cpu, |ticks| ticks.busy_ns() as f64)
     }
 }
 
@@ -105,7 +115,7 @@ fn per_cpu(trials: &[&Trial]) -> Vec<CpuLoad> {
     for cpu in trials.iter().map(|trial| cpu_of(trial)) {
         for ticks in &cpu.cpus {
             let (busy_ns, online_ns) = times.entry(ticks.cpu).or_default();
-            *busy_ns += busy_ticks_ns(ticks);
+            *busy_ns += ticks.busy_ns() as f64;
             *online_ns += cpu.seconds * 1e9;
         }
     }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bill::cpu_of;
 use super::statistics::{per, total};
-use crate::record::{Case, DeviceCounters, DeviceSummary, Layer, Target, Trial, Workload};
+use crate::record::{
+    Case, DeviceCounters, DeviceSummary, HostCounters, Layer, Target, Trial, Workload,
+};
 
 /// The I/Os and bytes of a program whose targets are unknown. Stacked devices and partitions only
 /// repeat what their disks did; so do loop devices, unless the page cache served them.
@@ -15,6 +17,17 @@ pub fn device_totals(devices: &[DeviceCounters]) -> (u64, u64) {
         (total(of_kind().map(DeviceCounters::ios)), total(of_kind().map(DeviceCounters::bytes)))
     };
     max_by_key(moved(&["disk", "tape", "nfs"]), moved(&["loop"]), |(_, bytes)| *bytes)
+}
+
+/// The I/Os and bytes of a command. The kernel counts each task's bytes, except those of a tape,
+/// but not its requests: of those, the command is given the share that it has of the bytes.
+pub fn command_totals(host: &HostCounters, has_tape: bool) -> (u64, u64) {
+    let (all_ios, all_bytes) = device_totals(&host.devices);
+    let Some(io) = host.cpu.own.io else { return (all_ios, all_bytes) };
+    let tapes = host.devices.iter().filter(|device| has_tape && device.kind == "tape");
+    let bytes = total(tapes.map(DeviceCounters::bytes).chain([io.read_bytes, io.write_bytes]));
+    let share = per(bytes as f64, all_bytes as f64).map_or(0.0, |share| share.min(1.0));
+    ((all_ios as f64 * share).ceil() as u64, bytes)
 }
 
 /// The devices under the case's targets, or all that worked if it has none; the busiest first.

@@ -7,10 +7,10 @@ mod compare;
 mod cpu_summary;
 mod devices;
 pub mod diff;
+mod disturbance;
 mod findings;
 mod highlights;
 mod io_summary;
-mod kernel_threads;
 mod layers;
 mod projection;
 mod requirement;
@@ -23,8 +23,10 @@ pub mod zones;
 #[cfg(test)]
 pub mod testing;
 
+pub use bill::followers;
 pub use compare::widest_margin;
-pub use devices::device_totals;
+pub use devices::{command_totals, device_totals};
+pub use disturbance::spoilt_trials;
 pub use statistics::median;
 pub use steady_state::{Segment, segments, settling};
 
@@ -43,8 +45,7 @@ pub fn analyse(record: &mut Record) {
 
 /// For a record of one machine. Returns each case's bill.
 fn summarise(record: &mut Record) -> Vec<Option<Bill>> {
-    let bills: Vec<_> =
-        record.cases.iter().map(|case| Bill::of(case, &record.background)).collect();
+    let bills: Vec<_> = record.cases.iter().map(|case| Bill::of(case, record)).collect();
     summarise_with(record, &bills);
     bills
 }

@@ -1,6 +1,7 @@
 //! Means, spreads, Student's intervals and straight lines.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
 
 use crate::record::Estimate;
 pub use crate::record::total;
@@ -91,6 +92,31 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut sorted: Vec<_> = samples.into_iter().collect();
     sorted.sort_by(f64::total_cmp);
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
+/// The value that three quarters of the samples reach.
+pub fn lower_quartile(samples: &[f64]) -> Option<f64> {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len() / 4).copied()
+}
+
+/// How closely the ranks of `y` follow `x` in `(x, y)`, in standard deviations of what a random
+/// order gives. Where `x` is 0 or 1 this is the rank-sum test.
+pub fn rank_score(points: &[(f64, f64)]) -> f64 {
+    let mut sorted: Vec<_> = points.iter().map(|(_, y)| *y).collect();
+    sorted.sort_by(f64::total_cmp);
+    // Equal values share the middle of their places.
+    let rank = |(_, y): &(f64, f64)| {
+        let places =
+            sorted.partition_point(|other| other < y)..sorted.partition_point(|other| other <= y);
+        (places.start + places.end) as f64 / 2.0
+    };
+    let ranks: Vec<_> = points.iter().map(rank).collect();
+    let xs: Vec<_> = points.iter().map(|(x, _)| *x).collect();
+    let correlation =
+        per(xs.iter().covariance(ranks.iter()), xs.iter().std_dev() * ranks.iter().std_dev());
+    correlation.map_or(0.0, |correlation| correlation * (points.len() as f64 - 1.0).sqrt())
 }
 
 /// `None` unless the denominator is positive.

@@ -49,7 +49,7 @@ pub fn of(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary
             .reduce(|a, b| a + b)
             .map(|seconds| seconds / trials.len() as f64),
         device_share: devices::share_reaching_devices(case, &trials),
-        busiest: busiest(&trials, &devices, &cpu),
+        busiest: busiest(&trials, bill, &devices, &cpu),
         headroom: headroom(case, overall.bytes_per_second.mean),
         steady: settings.steady.then(|| steady_state::settling(case)),
         cliff: steady_state::cliff(case),

@@ -17,7 +17,7 @@ use super::{Status, requirements, setup};
 use crate::failure::{Failure, Result};
 use crate::plan::parse_duration;
 use crate::record::{self, Case, Record, Settings};
-use crate::runner::CommandRunner;
+use crate::runner::Program;
 use crate::study::{Recorder, watch};
 use crate::sys::{process, signal, sysfs};
 
@@ -93,16 +93,15 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 fn command(
     arguments: &Arguments,
     label: String,
-    open_files: Rlimit,
+    file_limit: Rlimit,
     destinations: &Destinations,
     recorder: &mut Recorder,
 ) -> Result<Status> {
-    let (program, words) = (&arguments.command[0], &arguments.command[1..]);
-    let syncs = !arguments.no_sync;
-    let runner = CommandRunner { program, arguments: words, syncs, open_files, status: 0 };
+    let (name, words) = (&arguments.command[0], &arguments.command[1..]);
+    let program = Program { name, arguments: words, syncs: !arguments.no_sync, file_limit };
     signal::catch_for_relay();
     let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
-    let work = |recorder: &mut Recorder| watch::command(runner, label, recorder);
+    let work = |recorder: &mut Recorder| watch::command(program, label, recorder);
     let status = match watchdog::run(recorder, &deliver, false, work)? {
         Ending::Returned(status) => status,
         Ending::Delivered(status) => return Ok(status),

@@ -109,7 +109,7 @@ impl Load for BarrierLoad<'_> {
         self.bytes
     }
 
-    fn time(&self) -> LoadTime {
+    fn time(&mut self) -> LoadTime {
         self.load.time()
     }
 }

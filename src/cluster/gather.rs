@@ -1,8 +1,11 @@
 //! Makes one trial of the trials of all ranks, with one entry for each host.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::{Group, Ranks};
 use crate::failure::{Failure, Result};
-use crate::record::{CpuCounters, HostCounters, RankCounters, Trial};
+use crate::record::{HostCounters, RankCounters, Trial};
 
 impl Ranks {
     /// Rank 0 gets all the counters, and the others only the totals. All get the first error.
@@ -23,14 +26,18 @@ impl Ranks {
         Ok((Trial { hosts, ..totals }, failure))
     }
 
-    /// Rank 0 gets each host's idle window, and the others none.
-    pub fn gather_background(&self, own: CpuCounters) -> Result<Vec<CpuCounters>> {
-        let mut windows = Vec::new();
-        self.meet("rest", self.watches_host().then_some(own), |all| {
-            windows.extend(all.into_iter().flatten());
+    /// Rank 0 gets what the rank that watches each host has, and the others get nothing.
+    pub fn gather_by_host<T: Serialize + DeserializeOwned>(
+        &self,
+        step: &str,
+        own: T,
+    ) -> Result<Vec<T>> {
+        let mut of_hosts = Vec::new();
+        self.meet(step, self.watches_host().then_some(own), |all| {
+            of_hosts.extend(all.into_iter().flatten());
             Ok(())
         })?;
-        Ok(windows)
+        Ok(of_hosts)
     }
 }
 

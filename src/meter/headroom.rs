@@ -114,7 +114,7 @@ impl Load for BesideSpinners<'_> {
         self.load.bytes_so_far()
     }
 
-    fn time(&self) -> LoadTime {
+    fn time(&mut self) -> LoadTime {
         let time = self.load.time();
         LoadTime { threads_ns: time.threads_ns + self.counters.kept_ns, ..time }
     }

@@ -19,6 +19,11 @@ pub fn describe() -> Host {
         cpus: online.len() as u32,
         memory_bytes: memory("MemTotal"),
         privileged: rustix::process::geteuid().is_root(),
+        clocks_count_steal: sysfs::text(format!(
+            "/boot/config-{}",
+            names.release().to_string_lossy()
+        ))
+        .is_some_and(|config| config.contains("# CONFIG_PARAVIRT_TIME_ACCOUNTING is not set")),
         allowed_cpus: Some(cpu::allowed_cpus())
             .filter(|allowed| (1..online.len()).contains(&allowed.len())),
         limits: cgroup::limits(Path::new("/"), online.len()),

@@ -2,34 +2,21 @@
 //!
 //! The scheduler already charges an interrupt to the task that it lands on, and to a task that it
 //! wakes from the moment of waking. Only the rest, on an idle CPU, is missing from its account.
-//! Tracing is on for short windows at irregular times, which keeps its cost small at any rate.
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::time::{Duration, Instant};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::time::Duration;
 
-use perf_event::events::Tracepoint;
-use perf_event::{Builder, Counter, SampleFlag, Sampler};
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
-use rustix::fs::{Mode, OFlags, open, openat};
-use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
+use perf_event::{Counter, SampleFlag, Sampler};
 
 use super::source::Source;
+use super::tracing::{self, RING_BYTES, Tracepoints, Windows};
 use crate::record::{HostCounters, InterruptTime};
 use crate::sys::perf;
 
-const SHORTEST_WINDOW: Duration = Duration::from_millis(1);
 const LONGEST_WINDOW: Duration = Duration::from_millis(5);
-/// Windows shrink until they hold about this many events.
-const EVENTS_PER_WINDOW: f64 = 500.0;
-/// The mean time between windows. Each CPU must be called twice for each, so more CPUs add to it.
-const PAUSE: Duration = Duration::from_millis(60);
-const PAUSE_PER_CPU: Duration = Duration::from_millis(2);
-const RING_BYTES: usize = 256 << 10;
 /// Soft interrupts that begin this soon after a hard one are part of the same interruption.
 const SAME_INTERRUPTION_NS: u64 = 2000;
 
@@ -47,12 +34,9 @@ const ON_X86: [&str; 2] = ["irq_vectors/local_timer", "irq_vectors/call_function
 
 pub struct Tracer {
     cpus: Vec<CpuTrace>,
-    opened: Option<Instant>,
-    window: Duration,
+    windows: Windows,
     /// For each window so far: the cores spent in interrupts, in all and outside tasks.
     cores: Vec<(f64, f64)>,
-    jitter: Xoshiro256PlusPlus,
-    next_step: Instant,
     result: Option<InterruptTime>,
 }
 
@@ -65,16 +49,19 @@ struct CpuTrace {
 impl Source for Tracer {
     fn start(&mut self) {
         self.cores.clear();
-        self.next_step =
-            Instant::now() + LONGEST_WINDOW.mul_f64(self.jitter.random_range(0.5..1.5));
+        self.windows.start();
     }
 
     fn poll(&mut self) -> Option<Duration> {
-        if Instant::now() >= self.next_step {
-            let pause = self.step();
-            self.next_step = Instant::now() + pause;
+        if self.windows.time_left().is_zero() {
+            if self.windows.is_open() {
+                self.close_window();
+            } else {
+                self.switch(Counter::enable);
+                self.windows.open();
+            }
         }
-        Some(self.next_step.saturating_duration_since(Instant::now()))
+        Some(self.windows.time_left())
     }
 
     /// It has no result if the load was too short for a single window.
@@ -100,8 +87,8 @@ impl Source for Tracer {
 
 impl Tracer {
     pub fn open(cpus: &[usize]) -> io::Result<Self> {
-        let tracefs = tracefs()?;
-        let id = |name: String| tracepoint_id(&tracefs, &name);
+        let tracepoints = Tracepoints::open()?;
+        let id = |name: String| tracepoints.id(&name);
         let pair = |name: &str| -> io::Result<_> {
             Ok([
                 (id(format!("{name}_entry"))?, Step::Enter),
@@ -116,24 +103,10 @@ impl Tracer {
                 .iter()
                 .map(|&cpu| CpuTrace::open(cpu, &points))
                 .collect::<io::Result<_>>()?,
-            opened: None,
-            window: LONGEST_WINDOW,
+            windows: Windows::new(LONGEST_WINDOW, cpus.len()),
             cores: Vec::new(),
-            jitter: Xoshiro256PlusPlus::seed_from_u64(0),
-            next_step: Instant::now(),
             result: None,
         })
-    }
-
-    /// Opens or closes a window, and returns the time until the next step.
-    fn step(&mut self) -> Duration {
-        if self.opened.is_none() {
-            self.switch(Counter::enable);
-            self.opened = Some(Instant::now());
-            return self.window;
-        }
-        self.close_window();
-        (PAUSE + PAUSE_PER_CPU * self.cpus.len() as u32).mul_f64(self.jitter.random_range(0.5..1.5))
     }
 
     /// A CPU that has gone offline refuses, and has nothing to tell.
@@ -142,16 +115,17 @@ impl Tracer {
     }
 
     fn close_window(&mut self) {
-        let Some(opened) = self.opened.take() else { return };
+        if !self.windows.is_open() {
+            return;
+        }
         self.switch(Counter::disable);
-        let open_for = opened.elapsed();
+        let open_for = self.windows.close();
         let timelines: Vec<_> = self.cpus.iter_mut().map(CpuTrace::drain).collect();
         let sum = |part: fn(&Timeline) -> u64| timelines.iter().map(part).sum::<u64>() as f64;
         let open_ns = open_for.as_nanos() as f64;
         self.cores
             .push((sum(|cpu| cpu.total_ns) / open_ns, sum(|cpu| cpu.outside_tasks_ns) / open_ns));
-        let fitting = open_for.mul_f64(EVENTS_PER_WINDOW / sum(|cpu| cpu.events).max(1.0));
-        self.window = fitting.clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
+        self.windows.fit(open_for, timelines.iter().map(|cpu| cpu.events));
     }
 }
 
@@ -159,8 +133,7 @@ impl CpuTrace {
     /// The tracepoints form one group, switched by its leader, and share one ring.
     fn open(cpu: usize, points: &[(u64, Step)]) -> io::Result<Self> {
         let builder = |id: u64| {
-            let mut builder = Builder::new(Tracepoint::with_id(id));
-            builder.any_pid().one_cpu(cpu).include_kernel().sample_period(1);
+            let mut builder = tracing::builder(id, cpu);
             builder.sample(SampleFlag::IDENTIFIER | SampleFlag::TID | SampleFlag::TIME);
             builder
         };
@@ -226,25 +199,6 @@ impl Timeline {
         self.events += 1;
         self.latest_ns = time_ns;
     }
-}
-
-/// The mounted tracefs, or else a private instance that appears in no mount table.
-fn tracefs() -> io::Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    Ok(open("/sys/kernel/tracing/events", flags, Mode::empty()).or_else(|_| {
-        let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-        fsconfig_create(&context)?;
-        let mount = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?;
-        openat(&mount, "events", flags, Mode::empty())
-    })?)
-}
-
-fn tracepoint_id(events: &OwnedFd, name: &str) -> io::Result<u64> {
-    let file =
-        openat(events, format!("{name}/id"), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
-    let mut text = String::new();
-    File::from(file).read_to_string(&mut text)?;
-    text.trim().parse().map_err(io::Error::other)
 }
 
 #[cfg(test)]

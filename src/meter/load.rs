@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::failure::Result;
+use crate::record::TaskIo;
 use crate::sys::cpu::CpuTime;
 use crate::sys::signal;
 
@@ -48,8 +49,13 @@ pub trait Load {
         false
     }
 
-    /// Asked once the load has stopped.
-    fn time(&self) -> LoadTime {
+    /// Those of its processes that are alive.
+    fn pids(&self) -> Vec<u32> {
+        Vec::new()
+    }
+
+    /// Asked once the load has settled.
+    fn time(&mut self) -> LoadTime {
         LoadTime::default()
     }
 }
@@ -62,6 +68,8 @@ pub struct LoadTime {
     pub payload_ns: u64,
     /// What its threads in this process used in all. The rest of the process is io_uring's.
     pub threads_ns: u64,
+    /// The I/O of its processes, if it runs in others than this one.
+    pub io: Option<TaskIo>,
 }
 
 /// Called now and then with the bytes moved so far, on the thread whose time is never billed.

@@ -1,29 +1,36 @@
 //! Reads CPU and device counters around a load. It knows nothing of what the load does.
 
 mod cgroup;
+mod descendants;
 mod devices;
 mod hardware;
 mod headroom;
 pub mod host;
 mod interrupts;
 mod load;
+mod probe;
 mod proc_stat;
 mod scheduler;
 mod source;
 mod task_io;
 mod task_stat;
 mod tasks;
+mod tracing;
+mod wake_ups;
 
 use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use descendants::{Descendants, Usage};
 pub use headroom::BesideSpinners;
 pub use load::{Load, LoadTime, OnProgress};
+pub use probe::{Clocks, Probed};
 use rustix::process::{Resource, getrlimit};
 use scheduler::Scheduler;
 use source::Source;
 pub use task_stat::thread_time;
+pub use wake_ups::WakeUpTracer;
 
 use crate::failure::{Failure, Result};
 use crate::record::{HostCounters, TaskTime, total};
@@ -32,13 +39,14 @@ use crate::sys::cpu;
 /// How often the meter looks for new processes and reports progress.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// For the tracepoints and the hardware's counters.
-const FILES_PER_CPU: u64 = 11;
+const FILES_PER_CPU: u64 = 12;
 
 pub struct Meter {
     scheduler: Scheduler,
     sources: Vec<Box<dyn Source>>,
     /// False where another process watches the machine.
     watches_machine: bool,
+    may_trace: bool,
 }
 
 impl Meter {
@@ -53,8 +61,9 @@ impl Meter {
             return meter;
         }
         // A hidden task has the same id in a trace as the idle one.
+        meter.may_trace = meter.scheduler.tasks.read(&[]).all_visible();
         if !stat.times_interrupts()
-            && meter.scheduler.tasks.read().all_visible()
+            && meter.may_trace
             && let Ok(tracer) = interrupts::Tracer::open(&cpus)
         {
             meter.sources.push(Box::new(tracer));
@@ -71,7 +80,7 @@ impl Meter {
             Box::new(task_io::OwnIo::under(root)),
             Box::new(cgroup::Cgroups::under(root)),
         ];
-        Self { scheduler: Scheduler::under(root), sources, watches_machine: true }
+        Self { scheduler: Scheduler::under(root), sources, watches_machine: true, may_trace: false }
     }
 
     /// Counts only what is this process's own, and so costs the machine nothing.
@@ -79,13 +88,28 @@ impl Meter {
         let root = Path::new("/");
         let sources: Vec<Box<dyn Source>> =
             vec![Box::new(task_io::OwnIo::under(root)), Box::new(cgroup::Cgroups::under(root))];
-        Self { scheduler: Scheduler::under(root), sources, watches_machine: false }
+        Self {
+            scheduler: Scheduler::under(root),
+            sources,
+            watches_machine: false,
+            may_trace: false,
+        }
     }
 
     /// Leaves out processes that account for themselves.
     pub fn ignoring(mut self, pids: Vec<u32>) -> Self {
         self.scheduler.tasks.ignored = pids;
         self
+    }
+
+    /// The ids of the other processes, without the kernel's threads.
+    pub fn programs(&mut self) -> Vec<u32> {
+        self.scheduler.tasks.programs()
+    }
+
+    /// Whether a trace can tell the tasks apart, and there are descriptors to spare for one.
+    pub fn may_trace(&self) -> bool {
+        self.may_trace
     }
 
     /// Watches the machine without any load of ours, or until a signal asks for an end.
@@ -106,7 +130,7 @@ impl Meter {
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
-        let before = self.watches_machine.then(|| self.scheduler.read());
+        let before = self.watches_machine.then(|| self.scheduler.read(&load.pids()));
         let ring_before = self.scheduler.tasks.ring_threads();
         self.sources.iter_mut().for_each(|source| source.start());
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
@@ -114,20 +138,25 @@ impl Meter {
 
         self.run(load, progress)?;
 
+        let ring = tasks::ring_since(&ring_before, &self.scheduler.tasks.ring_threads());
         let process_ns = cpu::this_process_ns() - process_start_ns;
         let meter_ns = cpu::this_thread_ns() - meter_start_ns;
         let elapsed = started.elapsed();
         self.sources.iter_mut().for_each(|source| source.stop(elapsed));
-        let ring = tasks::ring_since(&ring_before, &self.scheduler.tasks.ring_threads());
         let settle_start_ns = cpu::this_thread_ns();
         load.settle();
         let settle_ns = cpu::this_thread_ns() - settle_start_ns;
         load.wait_before_last_reading()?;
-        let cpu = before.map(|before| self.scheduler.since(&before)).unwrap_or_default();
-        let mut host = HostCounters { cpu, ..HostCounters::default() };
+        let time = load.time();
+        let cpu = before.map(|before| self.scheduler.since(&before, &load.pids()));
+        let mut host = HostCounters { cpu: cpu.unwrap_or_default(), ..HostCounters::default() };
         self.sources.iter_mut().for_each(|source| source.finish(&mut host));
 
-        let (time, own) = (load.time(), &mut host.cpu.own);
+        let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns);
+        host.cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= elsewhere_ns as i64);
+        let own = &mut host.cpu.own;
+        // A kernel that keeps no such account gives zeros for other processes.
+        own.io = own.io.map(|of_this_process| time.io.unwrap_or(of_this_process));
         own.user_ns = time.own.user_ns;
         own.system_ns = time.own.system_ns + settle_ns;
         own.payload_ns = time.payload_ns.min(time.own.total_ns());

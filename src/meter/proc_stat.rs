@@ -12,6 +12,8 @@ use crate::sys::sysfs;
 pub struct Snapshot {
     /// By CPU number. An offline CPU has no line.
     cpus: BTreeMap<u32, CpuTicks>,
+    /// In hard and soft interrupts on all CPUs. The kernel rounds this sum once, not for each CPU.
+    interrupt_ns: Option<u64>,
     interrupt_count: Option<u64>,
     context_switches: Option<u64>,
 }
@@ -33,6 +35,7 @@ pub fn read(root: &Path) -> Option<Snapshot> {
         let key = words.next().unwrap_or_default();
         let mut numbers = words.map_while(|word| word.parse::<u64>().ok());
         match (key, key.strip_prefix("cpu").and_then(|number| number.parse().ok())) {
+            ("cpu", _) => snapshot.interrupt_ns = Some(ns_of_ticks(total(numbers.skip(5).take(2)))),
             ("intr", _) => snapshot.interrupt_count = numbers.next(),
             ("ctxt", _) => snapshot.context_switches = numbers.next(),
             (_, Some(cpu)) => {
@@ -105,13 +108,15 @@ impl Source for ProcStat {
         cpu.cpus = after.cpus.values().filter_map(change).collect();
         cpu.interrupt_count = counted(|snapshot| snapshot.interrupt_count);
         cpu.context_switches = counted(|snapshot| snapshot.context_switches);
-        cpu.interrupts = self.times_interrupts.then(|| accounted_interrupts(&cpu.cpus, &cpu.tasks));
+        let interrupt_ns =
+            after.interrupt_ns.zip(before.interrupt_ns).filter(|_| self.times_interrupts);
+        cpu.interrupts = interrupt_ns
+            .map(|(after, before)| accounted_interrupts(after.saturating_sub(before), &cpu.tasks));
     }
 }
 
 /// Such a kernel charges no interrupt to a task, but `ksoftirqd` stands in both accounts.
-fn accounted_interrupts(cpus: &[CpuTicks], tasks: &[TaskTime]) -> InterruptTime {
-    let total_ns = total(cpus.iter().flat_map(|cpu| [cpu.irq_ns, cpu.softirq_ns]));
+fn accounted_interrupts(total_ns: u64, tasks: &[TaskTime]) -> InterruptTime {
     let deferred = tasks.iter().filter(|task| task.kernel && task.name.starts_with("ksoftirqd/"));
     let outside_tasks_ns = total_ns.saturating_sub(total(deferred.map(|task| task.cpu_ns)));
     InterruptTime { source: "irq-accounting".to_owned(), total_ns, outside_tasks_ns }

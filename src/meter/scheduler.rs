@@ -17,7 +17,7 @@ pub struct Scheduler {
 pub struct Reading {
     at: Instant,
     tasks: tasks::Snapshot,
-    /// All tasks but ours.
+    /// All tasks but this process and the ignored ones.
     cgroup_others_ns: Option<i64>,
     loop_workers: Option<task_io::Workers>,
 }
@@ -32,9 +32,9 @@ impl Scheduler {
     }
 
     /// Reading every task takes a while, so the sums are read on both sides of that and averaged.
-    pub fn read(&mut self) -> Reading {
+    pub fn read(&mut self, descendants: &[u32]) -> Reading {
         let (early, early_others_ns) = (Instant::now(), self.cgroup_others_ns());
-        let tasks = self.tasks.read();
+        let tasks = self.tasks.read(descendants);
         let others_ns = early_others_ns.zip(self.cgroup_others_ns());
         Reading {
             at: early + early.elapsed() / 2,
@@ -46,14 +46,14 @@ impl Scheduler {
 
     fn cgroup_others_ns(&self) -> Option<i64> {
         let path = self.cgroup_usage.as_ref()?;
-        let own_ns = cpu::this_process_ns() + cpu::reaped_children_time().total_ns();
+        let own_ns = cpu::this_process_ns();
         let ignored_ns: u64 =
             self.tasks.ignored.iter().filter_map(|&pid| cpu::process_ns(pid)).sum();
         Some(sysfs::number::<i64>(path)? - (own_ns + ignored_ns) as i64)
     }
 
-    pub fn since(&mut self, before: &Reading) -> CpuCounters {
-        let after = self.read();
+    pub fn since(&mut self, before: &Reading, descendants: &[u32]) -> CpuCounters {
+        let after = self.read(descendants);
         let (tasks, exited_ns) = after.tasks.since(&before.tasks);
         let named_ns = total(tasks.iter().map(|task| task.cpu_ns));
         let cgroup_ns = after.cgroup_others_ns.zip(before.cgroup_others_ns);

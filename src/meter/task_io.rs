@@ -36,13 +36,13 @@ impl Source for OwnIo {
 }
 
 /// `task` is a folder of `/proc`. Only root may read another user's.
-fn read(task: &Path) -> Option<TaskIo> {
+pub fn read(task: &Path) -> Option<TaskIo> {
     let text = sysfs::text(task.join("io"))?;
     let bytes = |key| sysfs::field(&text, key)?.parse().ok();
     Some(TaskIo { read_bytes: bytes("read_bytes")?, write_bytes: bytes("write_bytes")? })
 }
 
-fn since(before: TaskIo, after: TaskIo) -> TaskIo {
+pub fn since(before: TaskIo, after: TaskIo) -> TaskIo {
     TaskIo {
         read_bytes: after.read_bytes.saturating_sub(before.read_bytes),
         write_bytes: after.write_bytes.saturating_sub(before.write_bytes),

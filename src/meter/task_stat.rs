@@ -15,7 +15,9 @@ pub struct Stat {
     /// In steps of a tick.
     pub time: CpuTime,
     /// Of the children that it has waited for.
-    pub children_ns: u64,
+    pub children: CpuTime,
+    /// Whether it ignores SIGCHLD, and so never waits for any.
+    pub ignores_children: bool,
 }
 
 impl Stat {
@@ -23,7 +25,7 @@ impl Stat {
     pub fn read(task: &Path) -> Option<Self> {
         let text = sysfs::text(task.join("stat"))?;
         let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
-        let words: Vec<_> = rest.split_ascii_whitespace().take(20).collect();
+        let words: Vec<_> = rest.split_ascii_whitespace().take(31).collect();
         // Numbered as in proc_pid_stat(5).
         let field = |number: usize| words.get(number - 3)?.parse::<u64>().ok();
         let ns = |number| field(number).map(ns_of_ticks);
@@ -32,7 +34,8 @@ impl Stat {
             is_kernel: field(9)? & KERNEL_THREAD_FLAG != 0,
             start_ticks: field(22)?,
             time: CpuTime { user_ns: ns(14)?, system_ns: ns(15)? },
-            children_ns: ns(16)?.saturating_add(ns(17)?),
+            children: CpuTime { user_ns: ns(16)?, system_ns: ns(17)? },
+            ignores_children: field(33).is_some_and(|mask| mask & 1 << (libc::SIGCHLD - 1) != 0),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The scheduler's exact time for every process and kernel thread.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -24,7 +24,7 @@ struct Task {
 pub struct Snapshot {
     alive: Rc<HashMap<u32, Task>>,
     /// Those that were born and gone since the snapshot before, as they were last seen.
-    passers_by: Vec<Task>,
+    passers_by: Vec<(u32, Task)>,
 }
 
 /// By thread id: the kind of helper, and its time.
@@ -45,6 +45,8 @@ pub struct Reader {
 
 /// Bounds the cost of following newcomers on a machine that forks without pause.
 const MAX_NEWCOMERS: u32 = 32;
+/// Of one name. It bounds the record on a server with a process for each client.
+const MAX_PIDS: usize = 32;
 
 impl Reader {
     pub fn new(proc: PathBuf) -> Self {
@@ -62,15 +64,23 @@ impl Reader {
         }
     }
 
-    /// Every visible process but this one.
-    pub fn read(&mut self) -> Snapshot {
+    /// Every visible process but this one and `descendants`.
+    pub fn read(&mut self, descendants: &[u32]) -> Snapshot {
         self.newest_pid = self.read_newest_pid();
-        let others = ids_in(&self.proc).filter(|&pid| Some(pid) != self.own_pid);
+        let own: HashSet<_> = descendants.iter().copied().chain(self.own_pid).collect();
+        let others = ids_in(&self.proc).filter(|pid| !own.contains(pid));
         let alive: HashMap<_, _> = others.filter_map(|pid| Some((pid, self.task(pid)?))).collect();
         let passers_by = self.newcomers.drain().filter(|(pid, _)| !alive.contains_key(pid));
-        let passers_by = passers_by.map(|(_, task)| task).collect();
+        let passers_by = passers_by.collect();
         self.latest = Snapshot { alive: Rc::new(alive), passers_by };
         self.latest.clone()
+    }
+
+    /// The processes other than the kernel's whose clocks can be read.
+    pub fn programs(&mut self) -> Vec<u32> {
+        let alive = self.read(&[]).alive;
+        let programs = alive.iter().filter(|(_, task)| self.has_clocks && !task.kernel);
+        programs.map(|(pid, _)| *pid).collect()
     }
 
     /// Looks at the processes born since the latest snapshot. One that exits before the next would
@@ -115,7 +125,7 @@ impl Reader {
             name: stat.name.into(),
             kernel: stat.is_kernel,
             cpu_ns,
-            children_ns: stat.children_ns,
+            children_ns: total([stat.children.user_ns, stat.children.system_ns]),
         })
     }
 
@@ -125,7 +135,8 @@ impl Reader {
         let helper = |id: u32| {
             let folder = threads.join(id.to_string());
             let name = sysfs::text(folder.join("comm")).filter(|name| name.starts_with("iou-"))?;
-            Some((id, (name.rsplit_once('-')?.0.to_owned(), thread_ns(&folder)?)))
+            let cpu_ns = if self.has_clocks { cpu::thread_ns(id) } else { thread_ns(&folder) };
+            Some((id, (name.rsplit_once('-')?.0.to_owned(), cpu_ns?)))
         };
         ids_in(&threads).filter_map(helper).collect()
     }
@@ -147,22 +158,36 @@ fn threads_ns(process: &Path) -> u64 {
 pub fn ring_since(before: &RingThreads, after: &RingThreads) -> Vec<TaskTime> {
     by_name(after.iter().map(|(id, (name, cpu_ns))| {
         let earlier_ns = before.get(id).map_or(0, |(_, cpu_ns)| *cpu_ns);
-        (name.as_str(), false, cpu_ns.saturating_sub(earlier_ns))
+        (name.as_str(), false, None, cpu_ns.saturating_sub(earlier_ns))
     }))
 }
 
-fn by_name<'a>(times: impl Iterator<Item = (&'a str, bool, u64)>) -> Vec<TaskTime> {
-    let mut sums = BTreeMap::new();
-    for (name, kernel, cpu_ns) in times.filter(|(.., cpu_ns)| *cpu_ns > 0) {
-        let sum: &mut u64 = sums.entry((name, kernel)).or_default();
-        *sum = sum.saturating_add(cpu_ns);
+/// A name, whether it is the kernel's, a program's process id, and the time.
+type Entry<'a> = (&'a str, bool, Option<u32>, u64);
+
+impl Task {
+    fn entry(&self, pid: u32, earlier_ns: u64) -> Entry<'_> {
+        let cpu_ns = self.cpu_ns.saturating_sub(earlier_ns);
+        (&self.name, self.kernel, (!self.kernel).then_some(pid), cpu_ns)
     }
-    let time = |((name, kernel), cpu_ns): ((&str, _), _)| TaskTime {
-        name: name.to_owned(),
-        kernel,
-        cpu_ns,
+}
+
+fn by_name<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Vec<TaskTime> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (name, kernel, pid, cpu_ns) in entries.filter(|(.., cpu_ns)| *cpu_ns > 0) {
+        groups.entry((name, kernel)).or_default().push((cpu_ns, pid));
+    }
+    let time = |((name, kernel), mut tasks): ((&str, _), Vec<(u64, Option<u32>)>)| {
+        tasks.sort_unstable();
+        let busiest = tasks.iter().rev().take(MAX_PIDS);
+        TaskTime {
+            name: name.to_owned(),
+            kernel,
+            cpu_ns: total(tasks.iter().map(|(cpu_ns, _)| *cpu_ns)),
+            ns_by_pid: busiest.filter_map(|&(cpu_ns, pid)| Some((pid?, cpu_ns))).collect(),
+        }
     };
-    sums.into_iter().map(time).collect()
+    groups.into_iter().map(time).collect()
 }
 
 impl Snapshot {
@@ -186,9 +211,9 @@ impl Snapshot {
             let (cpu_ns, children_ns) = same_in(before, pid, task)
                 .map_or((0, 0), |known| (known.cpu_ns, known.children_ns));
             reaped_ns = total([reaped_ns, task.children_ns.saturating_sub(children_ns)]);
-            (&*task.name, task.kernel, task.cpu_ns.saturating_sub(cpu_ns))
+            task.entry(*pid, cpu_ns)
         });
-        let passers_by = self.passers_by.iter().map(|task| (&*task.name, task.kernel, task.cpu_ns));
+        let passers_by = self.passers_by.iter().map(|(pid, task)| task.entry(*pid, 0));
         let times = by_name(alive.chain(passers_by));
         // A parent is credited with its child's whole life, of which only the unseen end is wanted.
         let gone = before
@@ -196,7 +221,7 @@ impl Snapshot {
             .iter()
             .filter(|(pid, task)| !task.kernel && same_in(self, pid, task).is_none());
         let earlier = gone.flat_map(|(_, task)| [task.cpu_ns, task.children_ns]);
-        let earlier_ns = total(earlier.chain(self.passers_by.iter().map(|task| task.cpu_ns)));
+        let earlier_ns = total(earlier.chain(self.passers_by.iter().map(|(_, task)| task.cpu_ns)));
         (times, reaped_ns.saturating_sub(earlier_ns))
     }
 }

@@ -112,7 +112,11 @@ fn many_cpus_with_some_offline_keep_their_numbers() {
 fn a_kernel_that_times_interrupts_is_believed_and_ksoftirqd_counts_once() {
     let machine = Machine::new();
     let set = |step: u64| {
-        machine.put("proc/stat", format!("cpu0 0 0 900 0 0 {} {} 0 0 0\n", step * 3, step * 5));
+        // Each of 256 CPUs gains less than the step of 10 ms that its own line is rounded to.
+        let each: String =
+            (0..256).map(|cpu| format!("cpu{cpu} 0 0 900 0 0 3 5 0 0 0\n")).collect();
+        let [irq, softirq] = [3, 5].map(|ticks| (256 + step) * ticks);
+        machine.put("proc/stat", format!("cpu  0 0 230400 0 0 {irq} {softirq} 0 0 0\n{each}"));
         machine.task(14, "ksoftirqd/0", 1, step * 20, 0);
     };
     set(1);

@@ -81,6 +81,8 @@ pub struct Trial {
     /// True when iotoll was stopped meanwhile, as by Ctrl-Z, so that its times are too long.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspended: bool,
+    /// Why the trial was discarded, if it was not suspended.
+    pub spoilt_by: Option<Disturbance>,
     /// Where a steady rate was to end the trial.
     pub steady: Option<SteadyWindow>,
     pub hosts: Vec<HostCounters>,
@@ -92,12 +94,23 @@ pub enum Role {
     #[default]
     Measure,
     Warmup,
+    /// The load was switched on and off at random, to see which processes follow it.
+    Probe,
     Headroom,
     /// Spoilt by something outside, and run again.
     Discarded,
     /// Also stands for any role that this release does not know, as no summary uses it.
     #[serde(other)]
     Search,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Disturbance {
+    Steal,
+    /// Of other programs' work. Also stands for any that this release does not know.
+    #[serde(other)]
+    Burst,
 }
 
 impl Status {

@@ -1,5 +1,7 @@
 //! Raw counters of a host: how much each changed over one trial or one idle window.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -63,8 +65,8 @@ pub struct CpuCounters {
     pub instructions: Option<u64>,
 }
 
-/// The CPU time of iotoll itself, or of the command that it watched, and what else the kernel
-/// charged to it.
+/// The CPU time of iotoll itself, or of the command that it watched with all its descendants, and
+/// what else the kernel charged to it.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -105,6 +107,9 @@ pub struct TaskTime {
     #[serde(default)]
     pub kernel: bool,
     pub cpu_ns: u64,
+    /// For a program: the time of each of its 32 busiest processes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ns_by_pid: BTreeMap<u32, u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -167,7 +172,27 @@ pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
     counts.into_iter().fold(0, u64::saturating_add)
 }
 
+impl CpuTicks {
+    pub fn busy_ns(&self) -> u64 {
+        total([self.user_ns, self.system_ns, self.irq_ns, self.softirq_ns])
+    }
+}
+
 impl OwnTime {
+    /// With the ring threads and the payload.
+    pub fn whole_ns(&self) -> u64 {
+        let ring = self.ring.iter().map(|thread| thread.cpu_ns);
+        total(ring.chain([self.user_ns, self.system_ns]))
+    }
+
+    /// Whether a command did no more than it takes to load a small program and wait.
+    pub fn is_next_to_idle(&self) -> bool {
+        const MAX_NS: u64 = 10_000_000;
+        const MAX_READ_BYTES: u64 = 1 << 20;
+        self.whole_ns() < MAX_NS
+            && self.io.is_none_or(|io| io.write_bytes == 0 && io.read_bytes < MAX_READ_BYTES)
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.user_ns = self.user_ns.saturating_add(other.user_ns);
         self.system_ns = self.system_ns.saturating_add(other.system_ns);

@@ -11,6 +11,7 @@ mod conclusions;
 mod from_plan;
 mod histogram;
 mod host_counters;
+mod observations;
 mod privacy;
 mod read;
 mod summary;
@@ -32,6 +33,7 @@ pub use cluster::*;
 pub use conclusions::*;
 pub use histogram::Histogram;
 pub use host_counters::*;
+pub use observations::*;
 pub use summary::*;
 pub use target::*;
 pub use tuning::*;
@@ -70,6 +72,9 @@ pub struct Record {
     /// What the devices did in those windows. Under MPI, those of rank 0's host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background_io: Vec<IdleDevices>,
+    /// For each host. Version 0.1.0 made none, and neither does the live view.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observations: Vec<Observations>,
     pub cases: Vec<Case>,
     /// For `tune` only.
     pub tuning: Option<Tuning>,
@@ -112,6 +117,9 @@ pub struct Host {
     pub memory_bytes: Option<u64>,
     /// Whether iotoll ran as root.
     pub privileged: bool,
+    /// True if the kernel's configuration shows that a task's clock runs on during steal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clocks_count_steal: bool,
     /// The CPUs that a cpuset or the affinity left to iotoll, if not all.
     pub allowed_cpus: Option<Vec<usize>>,
     /// What iotoll's control groups allow, their ancestors included.

@@ -137,6 +137,10 @@ pub struct CpuSummary {
     pub steal_share: Option<f64>,
     /// They sum to `cores.mean`.
     pub parts: Vec<Part>,
+    /// Work that came with the load but cannot be proved to be its own. It is not in `cores`.
+    pub unproven_cores: f64,
+    /// The kinds of evidence that were looked for, to find the processes that work for the load.
+    pub evidence_sought: Vec<Evidence>,
     /// What the machine used at rest, which is already taken out.
     pub background_cores: Option<f64>,
     /// The meter and the progress bar inside timed windows, which is no part of the toll.
@@ -158,6 +162,7 @@ pub struct Part {
     pub kind: PartKind,
     pub name: String,
     pub cores: f64,
+    pub evidence: Evidence,
     /// For kernel threads, the busiest of those that the part groups.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<String>,
@@ -173,6 +178,27 @@ pub enum PartKind {
     Process,
     Interrupt,
     Unattributed,
+}
+
+/// Why a part is in the bill. Where there are several reasons, it is the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// iotoll's own threads, or the watched command and its descendants.
+    Own,
+    /// It answers the requests of a mount or device under the target.
+    ServesTarget,
+    /// It followed the load when that was switched on and off at random.
+    FollowsLoad,
+    /// The watched command was what woke it.
+    Woken,
+    /// In a record without observations: it ran more in the trials than at rest, and the target
+    /// is of a kind that has a server.
+    RoseInTrials,
+    /// Everybody uses it, so what is billed is its difference from the machine at rest.
+    Shared,
+    /// The live view lists all that ran.
+    WholeMachine,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

@@ -82,6 +82,15 @@ impl Target {
         let layers = self.stack.iter().enumerate();
         layers.filter(move |(index, layer)| !rests_on_next(*index, layer)).map(|(_, layer)| layer)
     }
+
+    /// Whether a program may be doing its I/O: under anything but a local filesystem or disk.
+    pub fn may_have_a_server(&self) -> bool {
+        let is_served = |layer: &Layer| match layer.filesystem() {
+            Some(_) => !layer.is_memory() && !layer.hides_devices(),
+            None => ["nbd", "ublk", "rbd"].iter().any(|prefix| layer.name.starts_with(prefix)),
+        };
+        self.bottom().any(is_served) || self.stack.iter().any(Layer::is_fuse)
+    }
 }
 
 impl Layer {
@@ -100,6 +109,10 @@ impl Layer {
     /// Whether this is a filesystem that does not show which of the machine's disks it uses.
     pub fn hides_devices(&self) -> bool {
         matches!(self.filesystem(), Some("overlay" | "zfs"))
+    }
+
+    pub fn is_fuse(&self) -> bool {
+        self.filesystem().is_some_and(|filesystem| filesystem.starts_with("fuse"))
     }
 
     /// Whether this layer keeps its data in memory.

@@ -3,7 +3,7 @@
 
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, OnProgress};
-use crate::plan::{Bytes, Case, Limit};
+use crate::plan::{Bytes, Case, Limit, Switching};
 use crate::record::{HostCounters, Trial};
 
 /// What one trial is to do.
@@ -14,12 +14,14 @@ pub struct TrialSpec {
     pub limit: Limit,
     /// The pace of the whole case, on all ranks together.
     pub iops: Option<f64>,
+    /// For a probe.
+    pub switching: Option<Switching>,
 }
 
 impl TrialSpec {
-    /// Only a warm-up runs for another time than its case's.
+    /// Only a warm-up runs for another time than its case's. A probe is part of it.
     pub fn is_warm_up(&self, case: &Case) -> bool {
-        self.limit.time != case.limit.time
+        self.limit.time != case.limit.time || self.switching.is_some()
     }
 }
 

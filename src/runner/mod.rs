@@ -7,6 +7,6 @@ mod factory;
 pub mod io_timeout;
 mod request_kind;
 
-pub use command::CommandRunner;
+pub use command::{CommandRunner, Program};
 pub use factory::{LoadFactory, TrialLoad, TrialSpec};
 use request_kind::RequestKind;

@@ -3,6 +3,7 @@
 pub mod fio;
 mod recorder;
 pub mod rounds;
+mod servers;
 mod session;
 mod shared_record;
 pub mod survey;

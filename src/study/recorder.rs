@@ -1,12 +1,15 @@
 //! What every study of an invocation works with.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::SharedRecord;
 use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::meter::{self, Meter, OnProgress};
-use crate::record::{FORMAT, HostCounters, IdleDevices, IdleWindow, Record, Settings, Tool};
+use crate::record::{
+    FORMAT, HostCounters, IdleDevices, IdleWindow, Observations, Record, Settings, Tool,
+};
 use crate::runner::io_timeout::{self, PendingIo};
 
 /// What a study tells whoever is waiting for it.
@@ -24,6 +27,8 @@ pub struct Recorder<'a> {
     pub progress: &'a mut dyn Progress,
     pub record: Record,
     pub shared_record: SharedRecord,
+    /// The names of those whose servers have been looked for.
+    pub(super) searched_layers: HashSet<String>,
     began: Instant,
 }
 
@@ -36,7 +41,15 @@ impl<'a> Recorder<'a> {
     pub fn for_ranks(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
         let meter = ranks.meter();
         let shared_record = SharedRecord::default();
-        Self { ranks, meter, progress, record, shared_record, began: Instant::now() }
+        Self {
+            ranks,
+            meter,
+            progress,
+            record,
+            shared_record,
+            searched_layers: HashSet::new(),
+            began: Instant::now(),
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -63,6 +76,18 @@ impl<'a> Recorder<'a> {
         outcome
     }
 
+    /// Adds what each host has seen of who works for the load.
+    pub fn observe(&mut self, own: Observations) -> Result<()> {
+        let known = &mut self.record.observations;
+        for (host, more) in self.ranks.gather_by_host("observe", own)?.into_iter().enumerate() {
+            match known.get_mut(host) {
+                Some(observations) => observations.add(more),
+                None => known.push(Observations { host, ..more }),
+            }
+        }
+        Ok(())
+    }
+
     /// Measures the background, for a time that suits trials of `trial_time`.
     pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
         // What earlier work leaves to do, such as freeing its memory, is not background.
@@ -74,7 +99,7 @@ impl<'a> Recorder<'a> {
         let HostCounters { cpu, devices, .. } =
             self.meter.measure_background(background_time(trial_time), progress)?;
         self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
-        for (host, cpu) in self.ranks.gather_background(cpu)?.into_iter().enumerate() {
+        for (host, cpu) in self.ranks.gather_by_host("rest", cpu)?.into_iter().enumerate() {
             self.record.background.push(IdleWindow { start_seconds, host, cpu });
         }
         Ok(())

@@ -9,12 +9,14 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::Failure;
-use crate::plan::{Limit, Plan, Rate, Share};
-use crate::record::{Role, Status, Trial};
+use crate::plan::{Limit, Plan, Probe, Rate, Share};
+use crate::record::{Disturbance, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
 /// The length of a window of `--steady`, when the warm-up gives none.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
+/// One spoilt trial may be repeated for every so many that were measured.
+const TRIALS_PER_REPEAT: usize = 5;
 
 struct Rounds<'s, 'a, 'progress, F> {
     session: &'s mut Session<'a, 'progress, F>,
@@ -30,7 +32,12 @@ pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> StudyResult 
     let plan = session.plan;
     let shuffler = Xoshiro256PlusPlus::seed_from_u64(plan.schedule.seed);
     let mut rounds = Rounds { session, chains: plan.chains(), shuffler, done: 0, failure: None };
+    if !plan.schedule.warmup.is_zero() {
+        // A helper that works late is at rest only now, before any I/O.
+        rounds.session.measure_background()?;
+    }
     rounds.find_peaks()?;
+    rounds.probe()?;
     rounds.warm_up()?;
     while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
         rounds.measure()?;
@@ -38,6 +45,7 @@ pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> StudyResult 
     if let Some(precision) = plan.schedule.precision {
         rounds.refine(precision)?;
     }
+    rounds.repeat_spoilt_trials()?;
     rounds.session.measure_background()?;
     (1..=plan.headroom_rounds()).try_for_each(|round| rounds.round(Role::Headroom, round))?;
     rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
@@ -112,6 +120,19 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Ok(found.into_iter().filter_map(analysis::median).collect())
     }
 
+    fn probe(&mut self) -> StudyResult {
+        let session = &*self.session;
+        let pace = |case| session.runner.may_repeat(case).then(|| session.trial_spec(case).iops);
+        for Probe { case, switching, limit, iops } in session.plan.probes(pace) {
+            self.trial(
+                TrialSpec { case, limit, iops, switching: Some(switching) },
+                Role::Probe,
+                0,
+            )?;
+        }
+        Ok(())
+    }
+
     fn warm_up(&mut self) -> StudyResult {
         let schedule = &self.session.plan.schedule;
         let time = match schedule.warmup {
@@ -124,7 +145,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             let planned = self.session.trial_spec(case);
             let window =
                 TrialSpec { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
-            self.trial(window, Role::Warmup, 0)?;
+            self.trial(self.less_probe(window), Role::Warmup, 0)?;
             if schedule.steady {
                 // Time that one case does not need passes to those after it.
                 let left = schedule.budget.saturating_sub(self.session.recorder.elapsed());
@@ -135,6 +156,20 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             }
         }
         Ok(())
+    }
+
+    /// What a probe wrote comes out of the bytes that the warm-up may write.
+    fn less_probe(&self, mut spec: TrialSpec) -> TrialSpec {
+        let plan = self.session.plan;
+        let trials = self.session.recorder.record.cases[spec.case].trials.iter();
+        let probed_bytes: u64 =
+            trials.filter(|trial| trial.role == Role::Probe).map(|trial| trial.bytes).sum();
+        if let Some(bytes) =
+            spec.limit.bytes.as_mut().filter(|_| plan.cases[spec.case].writes_data())
+        {
+            bytes.0 -= probed_bytes.div_ceil(plan.schedule.rank_info.ranks.into()).min(bytes.0);
+        }
+        spec
     }
 
     fn warm_until_steady(&mut self, window: TrialSpec, give_up: Instant) -> StudyResult {
@@ -151,6 +186,51 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             self.trial(window, Role::Warmup, 0)?;
         }
         Ok(())
+    }
+
+    /// Runs the worst disturbed trials again. A chain is repeated whole, as its cases need each other.
+    fn repeat_spoilt_trials(&mut self) -> StudyResult {
+        let mut budget = self.done as usize * self.chains.concat().len() / TRIALS_PER_REPEAT;
+        while budget > 0 {
+            let worst = self.session.recorder.ranks.decide(|| self.worst_spoilt(budget))?;
+            let Some((chain, round, by)) = worst else { break };
+            budget -= chain.len();
+            for case in chain {
+                let is_spoilt =
+                    |trial: &&mut Trial| trial.role == Role::Measure && trial.round == round;
+                if self.trial(self.session.trial_spec(case), Role::Measure, round)?.is_some()
+                    && let Some(first) =
+                        self.session.recorder.record.cases[case].trials.iter_mut().find(is_spoilt)
+                {
+                    (first.role, first.spoilt_by) = (Role::Discarded, Some(by));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Of those that can be repeated within `budget` trials: its chain, its round and the cause.
+    fn worst_spoilt(&self, budget: usize) -> Option<(Vec<usize>, u32, Disturbance)> {
+        let (session, mut found) = (&*self.session, Vec::new());
+        let record = &session.recorder.record;
+        for chain in self.chains.iter().filter(|chain| chain.len() <= budget) {
+            let end = Instant::now() + chain.iter().map(|&case| session.trial_time(case)).sum();
+            let may_run = |&case: &usize| {
+                session.may_repeat(case, 0) && record.cases[case].status != Status::Failed
+            };
+            if chain.iter().all(may_run) && session.deadline.is_none_or(|deadline| end <= deadline)
+            {
+                for case in chain.iter().map(|&case| &record.cases[case]) {
+                    let spoilt = analysis::spoilt_trials(case, record).into_iter().next();
+                    found.extend(
+                        spoilt.map(|spoilt| (chain, case.trials[spoilt.trial].round, spoilt)),
+                    );
+                }
+            }
+        }
+        let (chain, round, spoilt) =
+            found.into_iter().max_by(|a, b| a.2.severity.total_cmp(&b.2.severity))?;
+        Some((chain.clone(), round, spoilt.by))
     }
 
     /// Looks only at the width of the intervals, never at the verdicts: stopping on a verdict would

@@ -12,9 +12,9 @@ pub use extent_scan::Timings;
 
 use super::{Recorder, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
-use crate::meter::BesideSpinners;
+use crate::meter::{BesideSpinners, Probed};
 use crate::plan::{Bytes, Plan, Rate};
-use crate::record::{Case, HostCounters, Role, Trial};
+use crate::record::{Case, HostCounters, Observations, Role, Trial};
 use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec};
 use crate::sys::signal;
@@ -62,6 +62,8 @@ impl<'a, 'progress> Session<'a, 'progress> {
         }
         unwritten::note_found(plan, targets, &mut record.cases);
         recorder.ranks.average_unwritten(&mut record.cases)?;
+        let layers: Vec<_> = descriptions.iter().flat_map(|target| &target.stack).collect();
+        recorder.find_servers(&subject, &layers)?;
         Ok(Self::new(plan, runner, subject, recorder))
     }
 }
@@ -85,6 +87,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             case,
             limit: self.plan.cases[case].limit,
             iops: self.recorder.record.cases[case].paced_iops,
+            switching: None,
         }
     }
 
@@ -98,7 +101,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let case = spec.case;
         for repeats in 0.. {
             let is_suspended = self.trial_once(spec, role, round)?.suspended;
-            if !is_suspended || !self.may_repeat(case, repeats) {
+            if !is_suspended || role == Role::Probe || !self.may_repeat(case, repeats) {
                 break;
             }
             self.discard_last_trial(case);
@@ -106,7 +109,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         self.recorder.record.cases[case].trials.last().ok_or(Stop::Interrupted)
     }
 
-    fn may_repeat(&self, case: usize, repeats: u32) -> bool {
+    pub(super) fn may_repeat(&self, case: usize, repeats: u32) -> bool {
         let is_affordable = !self.plan.cases[case].writes_data() || self.can_spare_trial(case);
         repeats < MAX_REPEATS && self.runner.may_repeat(case) && is_affordable
     }
@@ -152,6 +155,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let doing = match role {
             Role::Measure => format!("round {round}"),
             Role::Warmup => "warming up".to_owned(),
+            Role::Probe => "looking for helpers".to_owned(),
             Role::Headroom => "headroom".to_owned(),
             Role::Search | Role::Discarded => "searching".to_owned(),
         };
@@ -170,6 +174,8 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         }
         let start_seconds = recorder.elapsed().as_secs_f64();
         let ranks = recorder.ranks.clone();
+        let paths = recorder.record.cases[case].workloads.iter().map(|one| one.target.path.clone());
+        let (paths, mut probes) = (paths.collect(), Vec::new());
         let (own, failure) =
             recorder.supervise(&self.subject, Some(case), |meter, progress| -> Result<_> {
                 let resumptions = signal::resumptions();
@@ -177,6 +183,11 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
                     let mut beside = BesideSpinners::new(&mut *load);
                     let host = ranks.measure(meter, &mut beside, progress)?;
                     HostCounters { spinners: Some(beside.counters()), ..host }
+                } else if let Some(switching) = spec.switching.filter(|_| ranks.watches_host()) {
+                    let mut probed = Probed::new(&mut *load, switching, meter.programs());
+                    let host = ranks.measure(meter, &mut probed, progress)?;
+                    probes.push(probed.finish(paths));
+                    host
                 } else {
                     ranks.measure(meter, &mut *load, progress)?
                 };
@@ -186,6 +197,11 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             })?;
         let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
         recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
+
+        if role == Role::Probe {
+            recorder.observe(Observations { probes, ..Observations::default() })?;
+            return Ok(failure);
+        }
 
         let (planned, takes) = &mut self.remaining[case];
         *planned = planned.saturating_sub(1);

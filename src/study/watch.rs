@@ -6,20 +6,23 @@ use super::{Recorder, Session, Stop};
 use crate::analysis;
 use crate::failure::Result;
 use crate::plan::Plan;
-use crate::record::{Case, Role, Status, Trial};
-use crate::runner::CommandRunner;
+use crate::record::{Case, Observations, Role, Status, Trial};
+use crate::runner::{CommandRunner, Program};
 use crate::sys::signal;
 
 /// Runs the command until its trials are done or it fails, and returns its last exit status.
-pub fn command(runner: CommandRunner, label: String, recorder: &mut Recorder) -> Result<u8> {
+pub fn command(program: Program, label: String, recorder: &mut Recorder) -> Result<u8> {
     let (plan, rounds) = (Plan::of_command(&label), recorder.record.settings.rounds);
     recorder.record.cases = vec![Case { label: label.clone(), ..Case::default() }];
-    let mut session = Session::new(&plan, runner, label, recorder);
+    let runner = CommandRunner::new(program, &recorder.meter);
+    recorder.observe(Observations::default())?;
+    let mut session = Session::new(&plan, runner, label.clone(), recorder);
     let mut has_run = false;
     for round in 1..=rounds {
         let outcome = session.trial(session.trial_spec(0), Role::Measure, round).map(drop);
         let trial = session.recorder.record.cases[0].trials.get_mut(round as usize - 1);
-        has_run = trial.map(count_device_io).is_some();
+        let has_tape = session.runner.open_files.has_tape();
+        has_run = trial.map(|trial| count_own_io(trial, has_tape)).is_some();
         match outcome {
             Err(Stop::Failed(failure)) => return Err(failure),
             Ok(()) if session.runner.status == 0 => {}
@@ -27,7 +30,11 @@ pub fn command(runner: CommandRunner, label: String, recorder: &mut Recorder) ->
         }
     }
     session.measure_background()?;
-    let mut status = session.runner.status;
+    let CommandRunner { open_files, wake_ups, mut status, .. } = session.runner;
+    let layers = recorder.supervise(&label, None, |_, _| open_files.layers());
+    recorder.find_servers(&label, &Vec::from_iter(&layers))?;
+    let wake_ups = wake_ups.map(|tracer| tracer.counts());
+    recorder.observe(Observations { wake_ups, ..Observations::default() })?;
     let case = &mut recorder.record.cases[0];
     let complete = status == 0 && case.trials.len() == rounds as usize;
     if complete {
@@ -57,11 +64,10 @@ pub fn machine(round: u32, interval: Duration, recorder: &mut Recorder) -> Resul
         hosts: vec![host],
         ..Trial::default()
     };
-    count_device_io(&mut trial);
+    (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
     Ok(trial)
 }
 
-/// Another program's requests show only in the devices' counters.
-fn count_device_io(trial: &mut Trial) {
-    (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
+fn count_own_io(trial: &mut Trial, has_tape: bool) {
+    (trial.ios, trial.bytes) = analysis::command_totals(&trial.hosts[0], has_tape);
 }

@@ -42,20 +42,32 @@ pub fn this_process_ns() -> u64 {
     read_clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
+/// In the id that `clock_getcpuclockid` would give, without its extra system call.
+const SCHEDULER_CLOCK: libc::clockid_t = 2;
+
+/// Of a thread of this process. Unlike any other reading, it brings a running thread's time up to
+/// date, which on a `nohz_full` CPU is otherwise done only once a second.
+pub fn thread_ns(id: u32) -> Option<u64> {
+    const OF_THREAD: libc::clockid_t = 4;
+    read_clock_ns((!(id as libc::clockid_t) << 3) | OF_THREAD | SCHEDULER_CLOCK)
+}
+
 /// All that a process has run, its exited threads included. It needs no privilege.
 pub fn process_ns(pid: u32) -> Option<u64> {
-    // The id that `clock_getcpuclockid` would give, without its extra system call.
-    const SCHEDULER_CLOCK: libc::clockid_t = 2;
     read_clock_ns((!(pid as libc::clockid_t) << 3) | SCHEDULER_CLOCK)
 }
 
-fn usage(whose: libc::c_int) -> CpuTime {
+fn rusage(whose: libc::c_int) -> libc::rusage {
     // SAFETY: the call writes one `rusage`, and all zeros are a valid one should it fail.
-    let usage = unsafe {
+    unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(whose, &raw mut usage);
         usage
-    };
+    }
+}
+
+fn usage(whose: libc::c_int) -> CpuTime {
+    let usage = rusage(whose);
     let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
     CpuTime { user_ns: ns(usage.ru_utime), system_ns: ns(usage.ru_stime) }
 }
@@ -68,6 +80,12 @@ pub fn this_thread_time() -> CpuTime {
 
 pub fn reaped_children_time() -> CpuTime {
     usage(libc::RUSAGE_CHILDREN)
+}
+
+/// What they read from storage and wrote to it, as `/proc/PID/io` counts.
+pub fn reaped_children_bytes() -> (u64, u64) {
+    let usage = rusage(libc::RUSAGE_CHILDREN);
+    (usage.ru_inblock as u64 * 512, usage.ru_oublock as u64 * 512)
 }
 
 pub fn allowed_cpus() -> Vec<usize> {
@@ -88,7 +106,7 @@ pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
 /// # Safety
 /// The thread must use no other descriptor afterwards, nor close or hand on any.
 pub unsafe fn unshare_descriptors(needed: impl Iterator<Item = RawFd>) {
-    // Every thread gets a copy, so this bounds the memory. The meter of 1,024 CPUs takes 11,264.
+    // Every thread gets a copy, so this bounds the memory. The meter of 1,024 CPUs takes 12,288.
     const MAX_COPIED: RawFd = 16_384;
     let copied = needed.max().unwrap_or(0) + 1;
     if copied <= MAX_COPIED {

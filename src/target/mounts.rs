@@ -47,6 +47,12 @@ impl Mount {
         members.unwrap_or_else(|| vec![named])
     }
 
+    /// Its device number in the kernel's own form, which also names a FUSE connection.
+    pub fn kernel_number(&self) -> Option<u32> {
+        let (major, minor) = self.superblock.split_once(':')?;
+        Some(major.parse::<u32>().ok()? << 20 | minor.parse::<u32>().ok()?)
+    }
+
     /// For a further mount of an NFS filesystem, the point of the first.
     pub fn first_nfs_point(&self) -> Option<PathBuf> {
         nfs_aliases(&sysfs::table("/proc/self/mountinfo")).remove(&self.point)

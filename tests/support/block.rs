@@ -37,6 +37,13 @@ impl LoopDevice {
         Self::filled_with(size_bytes, LoopOptions::default())
     }
 
+    /// The same, with its file cached and no writeback still to come.
+    pub fn settled(size_bytes: u64) -> Self {
+        let device = Self::filled(size_bytes);
+        fs::File::open(device.backing()).unwrap().sync_all().unwrap();
+        device
+    }
+
     pub fn filled_with(size_bytes: u64, options: LoopOptions) -> Self {
         let dir = Dir::temporary();
         Self::attach(&dir.file("backing", size_bytes), options, Some(dir))

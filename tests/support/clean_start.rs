@@ -38,7 +38,7 @@ const LIMITS: [(Resource, Option<u64>); 9] = [
 static BEFORE_MAIN: extern "C" fn() = before_main;
 
 extern "C" fn before_main() {
-    super::fuse::serve_if_ordered();
+    super::subprocess::play_role_if_ordered();
     // A benchmark is to run as it was started, as under `taskset`.
     if env::args_os().any(|arg| arg == "--bench") {
         return;

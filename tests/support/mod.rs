@@ -9,7 +9,9 @@ pub mod files;
 pub mod fuse;
 pub mod json;
 pub mod mount;
+pub mod neighbours;
 pub mod run;
+mod subprocess;
 mod terminal;
 
 use std::process::Command;
@@ -61,4 +63,15 @@ pub fn burn_cpu(amount: Duration) {
     };
     let until = used() + amount;
     while used() < until {}
+}
+
+/// The CPU time of a process so far, with that of its threads that have ended. `None` once it is gone.
+pub fn cpu_time(pid: u32) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: each call writes only to the local that it is given.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }

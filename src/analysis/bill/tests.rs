@@ -9,7 +9,12 @@ use crate::record::{
 const MS: u64 = 1_000_000;
 
 fn task(name: &str, cpu_ms: u64) -> TaskTime {
-    TaskTime { name: name.to_owned(), kernel: name.starts_with("kworker"), cpu_ns: cpu_ms * MS }
+    TaskTime {
+        name: name.to_owned(),
+        kernel: name.starts_with("kworker"),
+        cpu_ns: cpu_ms * MS,
+        ..TaskTime::default()
+    }
 }
 
 /// Six trials of a second, 1,000 I/Os and 200 ms of our own time, between windows of 200 ms.

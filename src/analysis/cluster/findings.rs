@@ -11,11 +11,12 @@ use crate::plan::format::{first_few, percent, rate};
 use crate::record::{Case, Cluster, Finding, Layer, Record, Target, Trial};
 
 /// Pooled with the others, one host that earns these would go unnoticed.
-const OF_ONE_HOST: [&str; 8] = [
+const OF_ONE_HOST: [&str; 9] = [
     "cached",
     "direct-fallback",
     "throttled",
     "cpu-bound",
+    "unproven",
     "noisy",
     "steal",
     "unregistered-buffers",

@@ -29,7 +29,7 @@ pub fn analyse(record: &mut Record, cluster: &Cluster) {
     let bill = |(index, case)| {
         let parts: Vec<_> =
             host_bills.iter().filter_map(|bills| Option::as_ref(&bills[index])).collect();
-        Some(summed(Bill::of(case, &whole.background)?, &parts))
+        Some(summed(Bill::of(case, &whole)?, &parts))
     };
     let bills: Vec<_> = whole.cases.iter().enumerate().map(bill).collect();
     super::summarise_with(&mut whole, &bills);
@@ -55,12 +55,16 @@ pub fn analyse(record: &mut Record, cluster: &Cluster) {
 
 /// The bill of one case of `record`, however many hosts ran it.
 pub fn bill(case: &Case, record: &Record) -> Option<Bill> {
-    let Some(cluster) = &record.cluster else { return Bill::of(case, &record.background) };
+    let Some(cluster) = &record.cluster else { return Bill::of(case, record) };
     let of_host = |host| {
-        Bill::of(&views::case_of_host(case, cluster, host), &views::background_of(record, host))
+        Bill::of(
+            &views::case_of_host(case, cluster, host),
+            &views::machine_of(record, cluster, host),
+        )
     };
     let parts: Vec<_> = (0..cluster.hosts.len()).filter_map(of_host).collect();
-    let pooled = Bill::of(&views::pooled_case(case, cluster), &views::pooled_background(record))?;
+    let machine = Record { background: views::pooled_background(record), ..Record::default() };
+    let pooled = Bill::of(&views::pooled_case(case, cluster), &machine)?;
     Some(summed(pooled, &parts.iter().collect::<Vec<_>>()))
 }
 
@@ -76,7 +80,9 @@ fn summed(pooled: Bill, hosts: &[&Bill]) -> Bill {
     parts.sort_by(Part::order);
     let cores = (0..pooled.cores.len()).map(in_trial).collect();
     let error = hosts.iter().fold(0.0, |error, bill| bill.background_error_cores.hypot(error));
-    Bill { cores, background_error_cores: error, parts, ..pooled }
+    let unproven = hosts.iter().flat_map(|bill| bill.unproven.clone()).collect();
+    let evidence_sought = hosts.first().map_or(Vec::new(), |bill| bill.evidence_sought.clone());
+    Bill { cores, background_error_cores: error, parts, unproven, evidence_sought, ..pooled }
 }
 
 /// `case` is the host's own view of it.

@@ -42,7 +42,11 @@ impl Node {
 }
 
 fn daemon(cores: f64) -> Vec<TaskTime> {
-    vec![TaskTime { name: "daemon".to_owned(), kernel: false, cpu_ns: (cores * 1e9) as u64 }]
+    vec![TaskTime {
+        name: "daemon".to_owned(),
+        cpu_ns: (cores * 1e9) as u64,
+        ..TaskTime::default()
+    }]
 }
 
 /// Three rounds of one second.

@@ -7,19 +7,21 @@ use crate::record::{
     OwnTime, Record, Role, SpinnerCounters, Target, Trial, Workload,
 };
 
-/// It has only the trials that figures rest on, each with the time of the common window.
+/// It has only the trials that figures rest on and the spoilt ones, each with the time of the common window.
 pub fn of_host(record: &Record, cluster: &Cluster, host: usize) -> Record {
+    let cases = record.cases.iter().map(|case| case_of_host(case, cluster, host)).collect();
+    Record { cases, ..machine_of(record, cluster, host) }
+}
+
+/// All of that view but the cases.
+pub fn machine_of(record: &Record, cluster: &Cluster, host: usize) -> Record {
     Record {
         host: cluster.hosts[host].machine.clone(),
         settings: record.settings.clone(),
-        background: background_of(record, host),
-        cases: record.cases.iter().map(|case| case_of_host(case, cluster, host)).collect(),
+        background: record.background.iter().filter(|rest| rest.host == host).cloned().collect(),
+        observations: record.observations.iter().filter(|of| of.host == host).cloned().collect(),
         ..Record::default()
     }
-}
-
-pub fn background_of(record: &Record, host: usize) -> Vec<IdleWindow> {
-    record.background.iter().filter(|window| window.host == host).cloned().collect()
 }
 
 pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
@@ -39,6 +41,7 @@ pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
         ..of_ranks(workload, cluster.hosts[host].ranks.len() as u64)
     };
     let trials = [Role::Measure, Role::Headroom].into_iter().flat_map(|role| case.trials_in(role));
+    let trials = trials.chain(case.trials.iter().filter(|trial| trial.spoilt_by.is_some()));
     restated(case, case.workloads.iter().map(workload).collect(), trials.map(trial).collect())
 }
 

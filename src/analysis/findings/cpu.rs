@@ -1,33 +1,22 @@
-//! Findings about the CPU: that it was the limit, or that its bill is in doubt.
+//! Findings about the CPU: that it was the limit, was withheld, or was partly out of sight.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
 use super::{Subject, finding};
-use crate::analysis::bill::Account;
 use crate::analysis::bottleneck::busiest_thread_cores;
-use crate::analysis::statistics::median;
-use crate::plan::format::{digits, percent, plural};
-use crate::record::{Finding, Layer, LimitKind, PartKind, Record};
+use crate::analysis::disturbance::MAX_STEAL_SHARE;
+use crate::plan::format::{percent, plural};
+use crate::record::{Finding, LimitKind, Record};
 
 const PEGGED_SHARE: f64 = 0.9;
 const MIN_IDLE_SHARE: f64 = 0.05;
-const MAX_STEAL_SHARE: f64 = 0.05;
-/// A bystander matters from this many cores, if they are also this share of the toll,
-const MIN_BYSTANDER_CORES: f64 = 0.1;
-const MIN_BYSTANDER_SHARE: f64 = 0.1;
-/// and come to this much time: a tick's lag in a short trial is no burst.
-const MIN_BYSTANDER_SECONDS: f64 = 0.03;
-/// A bystander that lost this share of its CPU time was squeezed.
-const SQUEEZED_SHARE: f64 = 0.15;
-/// The evidence names the rest.
-const MAX_SENTENCES: usize = 4;
 
 pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
     // A polling thread is always busy, whatever the device does.
     subject.workload(|workload| workload.engine().capabilities().polling.is_none())?;
-    let thread_cores = busiest_thread_cores(&subject.trials);
+    let thread_cores = busiest_thread_cores(&subject.trials, subject.bill);
     let idle_share = subject.summary.cpu.idle_share;
     let cheaper = "Try a larger --bs or a cheaper --engine; `iotoll tune` searches for one.";
     let allowed = allowed_cpus(subject);
@@ -86,72 +75,9 @@ fn is_saturated(subject: &Subject) -> bool {
 }
 
 /// Whether other work, more than the I/O, is what leaves no CPU idle.
-fn is_crowded(subject: &Subject) -> bool {
+pub fn is_crowded(subject: &Subject) -> bool {
     let cpu = &subject.summary.cpu;
     is_saturated(subject) && cpu.background_cores > Some(cpu.cores.mean + cpu.payload_cores.mean)
-}
-
-/// Whether a server may be doing the I/O: under anything but a local filesystem or disk.
-fn may_have_a_server(subject: &Subject) -> bool {
-    let is_served = |layer: &Layer| match layer.filesystem() {
-        Some(filesystem) => !layer.is_memory() && filesystem != "overlay" && filesystem != "zfs",
-        None => ["nbd", "ublk", "rbd"].iter().any(|prefix| layer.name.starts_with(prefix)),
-    };
-    let is_fuse =
-        |layer: &Layer| layer.filesystem().is_some_and(|filesystem| filesystem.starts_with("fuse"));
-    let served = subject.workload(|workload| {
-        workload.target.bottom().any(is_served) || workload.target.stack.iter().any(is_fuse)
-    });
-    subject.case.workloads.is_empty() || served.is_some()
-}
-
-pub fn noisy(subject: &Subject) -> Option<Finding> {
-    if super::pace::too_short(subject).is_some() {
-        return None;
-    }
-    let usual_cores = median(subject.bill.cores.iter().copied())?;
-    let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
-    let least_cores = MIN_BYSTANDER_CORES
-        .max(MIN_BYSTANDER_SHARE * usual_cores)
-        .max(MIN_BYSTANDER_SECONDS / trial_seconds);
-    let disturbance = |account: &Account| {
-        let name =
-            if account.kind == PartKind::Process { &account.name } else { "Short-lived tasks" };
-        let (idle, mean) = (account.background_cores, account.mean_excess_cores());
-        let usual = median(account.excess_cores.iter().copied())?;
-        let most = account.excess_cores.iter().copied().reduce(f64::max)?;
-        let billing = if account.is_billed() { "in the toll" } else { "left out of the toll" };
-        let was_squeezed = idle >= MIN_BYSTANDER_CORES && -mean >= SQUEEZED_SHARE * idle;
-        let sentence = if account.differs_from_background && was_squeezed {
-            let (from, to) = (digits(idle), digits((idle + mean).max(0.0)));
-            let was = if account.kind == PartKind::Process { "was" } else { "were" };
-            format!("{name} {was} squeezed from {from} cores to {to}, competing with the I/O.")
-        } else if most - usual >= least_cores && usual < most / 4.0 {
-            format!("{name} burst to {} cores in a trial; that is {billing}.", digits(idle + most))
-        } else if account.is_billed() && mean >= least_cores && !may_have_a_server(subject) {
-            let more = digits(mean);
-            format!("{name} used {more} more cores in trials than at rest; that is {billing}.")
-        } else {
-            return None;
-        };
-        let evidence = json!({
-            "name": name, "background_cores": idle,
-            "mean_excess_cores": mean, "most_excess_cores": most,
-        });
-        Some((evidence, sentence))
-    };
-    let is_bystander = |kind| matches!(kind, PartKind::Process | PartKind::Unattributed);
-    let bystanders = subject.bill.accounts.iter().filter(|account| is_bystander(account.kind));
-    let (tasks, mut sentences): (Vec<_>, Vec<_>) = bystanders.filter_map(disturbance).unzip();
-    let background_cores = subject.bill.background_cores;
-    if is_crowded(subject) {
-        let cores = digits(background_cores?);
-        sentences.insert(0, format!("Other work took {cores} cores and left none spare."));
-    }
-    sentences.first()?;
-    sentences.truncate(MAX_SENTENCES);
-    let evidence = json!({"tasks": tasks, "background_cores": background_cores});
-    finding("noisy", evidence, sentences.join(" "), "Stop other work and measure again.")
 }
 
 pub fn steal(subject: &Subject) -> Option<Finding> {

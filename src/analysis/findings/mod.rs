@@ -4,11 +4,13 @@ mod cache;
 mod cpu;
 mod device_share;
 mod huge_pages;
+mod noisy;
 mod pace;
 pub mod revolution;
 mod suspended;
 mod tape;
 mod throttled;
+mod unproven;
 
 use serde_json::Value;
 
@@ -61,7 +63,6 @@ const CHECKS: &[Check] = &[
     |subject| unless_explained(pace::rate_not_reached, subject),
     |subject| unless_explained(pace::depth_not_reached, subject),
     |subject| unless_explained(cpu::cpu_bound, subject),
-    cpu::noisy,
     cpu::steal,
     cpu::unregistered_buffers,
     huge_pages::no_huge_pages,
@@ -92,6 +93,8 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
             }
         }
     }
+    findings.extend(unproven::unproven(&subjects));
+    findings.extend(noisy::noisy(&subjects));
     findings.extend(pace::imprecise(record));
     if record.settings.subcommand == "fio" {
         for finding in &mut findings {

@@ -41,7 +41,7 @@ impl Score {
         let billed = trials.iter().map(|&trial| Trial { role: Role::Measure, ..trial.clone() });
         let workloads = whole.workloads.clone();
         let case = Case { trials: billed.collect(), workloads, ..Case::default() };
-        let bill = Bill::of(&case, &record.background)?;
+        let bill = Bill::of(&case, record)?;
         let summary = summary::of(&case, &bill, &record.host, &record.settings);
         let workload = case.workloads.first()?;
         let in_flight = u64::from(workload.depth) * u64::from(workload.threads);

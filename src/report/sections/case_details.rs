@@ -26,7 +26,12 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     if let Some(time) = summary.positioning_seconds.map(seconds) {
         document.fact("Positioning", format!("{time} before each trial, off the clock"));
     }
-    list(document, "Device", summary.devices.iter().map(|device| device_work(device, summary)));
+    let whose = if case.workloads.is_empty() { " (all programs)" } else { "" };
+    list(
+        document,
+        "Device",
+        summary.devices.iter().map(|device| device_work(device, whose, summary)),
+    );
     toll::facts(document, summary);
     if let Some(busiest) = &summary.busiest {
         let share = percent(busiest.share);
@@ -73,7 +78,7 @@ fn latency(name: &str, Latency { mean, p50, p99, p999, max, .. }: Latency) -> St
     format!("{name}: mean {mean}, median {p50}, p99 {p99}, p99.9 {p999}, max {max}")
 }
 
-fn device_work(device: &DeviceSummary, summary: &Summary) -> String {
+fn device_work(device: &DeviceSummary, whose: &str, summary: &Summary) -> String {
     let trials = u64::from(summary.trials.max(1));
     let moved = |verb: &str, bytes: u64, ios: u64| {
         let requests = plural(ios.div_ceil(trials), "I/O");
@@ -85,5 +90,5 @@ fn device_work(device: &DeviceSummary, summary: &Summary) -> String {
         device.busy_share.map(|share| format!("busy {}", percent(share))),
     ];
     let each = if trials > 1 { ", each trial" } else { "" };
-    format!("{}{each}: {}", device.name, joined(parts, ", "))
+    format!("{}{whose}{each}: {}", device.name, joined(parts, ", "))
 }

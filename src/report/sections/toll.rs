@@ -1,7 +1,7 @@
 //! One case's toll, and the state of the machine meanwhile.
 
 use crate::plan::format::{self, NANOSECONDS, PLAIN, digits, percent, rate};
-use crate::record::{CpuSummary, Summary};
+use crate::record::{CpuSummary, Evidence, Summary};
 use crate::report::describe::{part_name, with_interval};
 use crate::report::document::Document;
 use crate::report::lists::{joined, non_empty};
@@ -27,6 +27,7 @@ pub fn facts(document: &mut Document, summary: &Summary) {
     document.fact("Toll", joined(toll, ", "));
     let unbilled = [
         ("test data", Some(cpu.payload_cores.mean).filter(|cores| *cores > 0.0)),
+        ("unproven", Some(cpu.unproven_cores).filter(|cores| *cores > 0.0)),
         ("background", cpu.background_cores),
         ("meter", Some(cpu.meter_cores)),
     ];
@@ -60,6 +61,32 @@ pub fn facts(document: &mut Document, summary: &Summary) {
     let tick_cores = cpu.tick_cores.map(digits);
     let top = tick_cores.map(|cores| format!("/proc/stat, as top reads it, says {cores} cores"));
     document.fact("Method", joined([Some(cpu.method.clone()), top], "; "));
+    document.fact("Helpers", helpers_sought(cpu));
+}
+
+/// What the bill rests on, as far as other programs go.
+fn helpers_sought(cpu: &CpuSummary) -> Option<String> {
+    let way = |evidence: &Evidence| match evidence {
+        Evidence::ServesTarget => Some("serve the storage"),
+        Evidence::FollowsLoad => Some("follow the load on and off"),
+        Evidence::Woken => Some("are woken by the command"),
+        _ => None,
+    };
+    let ways =
+        non_empty(joined(cpu.evidence_sought.iter().filter_map(way).map(str::to_owned), " or "))?;
+    Some(format!("other programs are billed only if they {ways}"))
+}
+
+fn reason(evidence: Evidence) -> &'static str {
+    match evidence {
+        Evidence::Own => "the load itself",
+        Evidence::ServesTarget => "serves the storage",
+        Evidence::FollowsLoad => "follows the load",
+        Evidence::Woken => "woken by the command",
+        Evidence::RoseInTrials => "rose in the trials",
+        Evidence::Shared => "more than at rest",
+        Evidence::WholeMachine => "",
+    }
 }
 
 fn per_cpu(cpu: &CpuSummary) -> Option<String> {
@@ -81,6 +108,7 @@ pub fn bill(document: &mut Document, cpu: &CpuSummary) {
             .number("cores", format!("{:.4}", part.cores))
             .number("share", percent(share))
             .text("", "█".repeat((share * BAR_CELLS).round() as usize))
+            .text("why it is billed", reason(part.evidence).to_owned())
             .text("threads", part.threads.join(", "))
     }));
 }

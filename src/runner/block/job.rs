@@ -10,7 +10,7 @@ use super::offsets::OffsetGenerator;
 use super::pace::Pace;
 use super::stats::Totals;
 use crate::failure::Failure;
-use crate::plan::Workload;
+use crate::plan::{Switching, Workload};
 use crate::record::WorkloadCounters;
 use crate::sys::cpu::CpuTime;
 use crate::target::Handle;
@@ -22,6 +22,8 @@ pub struct Job {
     pub offsets: OffsetGenerator,
     pub time: Option<Duration>,
     pub pace: Option<Pace>,
+    /// For a probe. The pace stands still while the load is off.
+    pub switching: Option<Switching>,
     /// Different for every thread of every trial, so that no data repeats.
     pub key: u64,
     /// Empty for a thread that is not pinned.

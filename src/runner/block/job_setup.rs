@@ -71,6 +71,7 @@ impl BlockRunner<'_> {
                     offsets: offsets.limited(limit),
                     time,
                     pace,
+                    switching: spec.switching,
                     key,
                     cpus: pinned.map_or_else(|| workload.queue.cpus.clone(), |&cpu| vec![cpu]),
                     scan: None,

@@ -268,7 +268,7 @@ impl Load for BlockLoad<'_, '_> {
         self.pool.as_ref().map_or(0, |pool| pool.control.totals().bytes)
     }
 
-    fn time(&self) -> LoadTime {
+    fn time(&mut self) -> LoadTime {
         let mut time = LoadTime::default();
         for result in self.results() {
             time.own.user_ns += result.time.user_ns;

@@ -128,7 +128,8 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         let bursts = std::iter::successors(Some(1), |requests| Some(requests * BURST_GROWTH));
         for requests in bursts.take_while(|requests| *requests < planned.workloads[0].depth) {
             let limit = Limit::of_time(time).at_most(Bytes(one_each * u64::from(requests)));
-            let wall = self.run(TrialSpec { case, limit, iops: None }, Role::Warmup, 0)?;
+            let wall =
+                self.run(TrialSpec { case, limit, iops: None, switching: None }, Role::Warmup, 0)?;
             if wall * BURST_GROWTH > self.longest_drain() {
                 break;
             }

@@ -17,7 +17,6 @@ use fuser::{
 use super::store::Store;
 use super::timing::{Schedule, Timer};
 use super::{Behaviour, FILE_NAME, Op, Request};
-use crate::support::burn_cpu;
 
 /// Nothing changes behind the kernel's back, so it need never ask twice.
 const VALID_FOR: Duration = Duration::from_secs(3600);
@@ -141,7 +140,7 @@ impl TestFilesystem {
             in_flight: state.schedule.in_flight(elapsed),
         };
         let due = origin + state.schedule.admit(&state.behaviour, &request);
-        burn_cpu(state.behaviour.burn);
+        (state.behaviour.on_request)();
         let result = match state.store.errno_for(&request) {
             Some(errno) => Err(Errno::from_i32(errno)),
             None => Ok(work(state, &request)),

@@ -12,10 +12,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use daemon::BurningDaemon;
-pub(super) use daemon::serve_if_ordered;
+pub(super) use daemon::Role;
 use filesystem::{Held, State, TestFilesystem};
 use fuser::{BackgroundSession, Config, MountOption, Session, SessionACL};
 
+use super::burn_cpu;
 use super::files::Dir;
 
 const FILE_NAME: &str = "device";
@@ -87,7 +88,7 @@ pub struct Behaviour {
     service_time: ServiceTime,
     bytes_per_second: Option<f64>,
     served_at_once: Option<usize>,
-    burn: Duration,
+    on_request: Box<dyn Fn() + Send>,
 }
 
 impl Behaviour {
@@ -123,7 +124,11 @@ impl Behaviour {
 
     /// CPU time spent on each request. To have it billed to a known name, use [`BurningDaemon`].
     pub fn burn(self, burn: Duration) -> Self {
-        Self { burn, ..self }
+        self.on_request(move || burn_cpu(burn))
+    }
+
+    fn on_request(self, action: impl Fn() + Send + 'static) -> Self {
+        Self { on_request: Box::new(action), ..self }
     }
 
     pub fn mount(self) -> FuseDevice {
@@ -181,7 +186,7 @@ impl FuseDevice {
             service_time: Box::new(|_| Duration::ZERO),
             bytes_per_second: None,
             served_at_once: None,
-            burn: Duration::ZERO,
+            on_request: Box::new(|| ()),
         }
     }
 

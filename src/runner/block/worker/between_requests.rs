@@ -155,8 +155,21 @@ impl<C: Clock> Worker<'_, C> {
             self.stop();
         } else if self.now_ns < self.deadline_ns {
             self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);
+            self.pause_if_switched_off();
         } else if self.issued.ios > 0 || self.job.pace.is_some() {
             self.stop();
+        }
+    }
+
+    fn pause_if_switched_off(&mut self) {
+        let elapsed = Duration::from_nanos(self.now_ns - self.start_ns);
+        if let Some(pause) = self.job.switching.and_then(|switching| switching.off_for(elapsed))
+            && self.now_ns >= self.idle_until_ns
+        {
+            self.idle_until_ns = self.now_ns + pause.as_nanos() as u64;
+            self.delayed_start_ns += pause.as_nanos() as u64;
+            self.checkpoint_ns = self.checkpoint_ns.min(self.idle_until_ns);
+            self.may_issue = false;
         }
     }
 

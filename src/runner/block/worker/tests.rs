@@ -82,6 +82,7 @@ fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
         files: vec![JobFile::default()],
         time: Some(Duration::from_millis(100)),
         pace: None,
+        switching: None,
         key: 3,
         cpus: Vec::new(),
         scan: None,

@@ -1,0 +1,82 @@
+//! Which processes work for a case, judged by the observations and never by the trials.
+
+use std::collections::BTreeMap;
+
+use crate::analysis::devices::touched;
+use crate::analysis::statistics::{median, per, rank_score};
+use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, WakeUps};
+
+/// In standard deviations of what chance gives. A bystander passes less than once in 100,000.
+const MIN_RANK_SCORE: f64 = 4.3;
+/// A steady bystander can follow the load faithfully by a few percent, through the caches.
+const MIN_RISE_SHARE: f64 = 0.25;
+const MIN_WAKE_UPS: u64 = 5;
+/// Of a process's wake-ups, the command must have made this share.
+const MIN_WAKE_UP_SHARE: f64 = 0.5;
+
+#[derive(Default)]
+pub struct Helpers {
+    by_pid: BTreeMap<u32, Evidence>,
+    pub sought: Vec<Evidence>,
+}
+
+impl Helpers {
+    pub fn of(case: &Case, observations: Option<&Observations>) -> Self {
+        let mut helpers = Self::default();
+        let Some(Observations { servers, probes, wake_ups, .. }) = observations else {
+            return helpers;
+        };
+        // A command has no targets, and only the servers of what it opened are recorded.
+        let serves = |server: &&Server| {
+            let mut layers = touched(case).flat_map(|target| &target.stack);
+            case.workloads.is_empty() || layers.any(|layer| layer.name == server.layer)
+        };
+        helpers.add(Evidence::ServesTarget, servers.iter().filter(serves).map(|one| one.pid));
+        let is_of_case =
+            |probe: &&Probe| touched(case).any(|target| probe.targets.contains(&target.path));
+        for probe in probes.iter().filter(is_of_case) {
+            helpers.add(Evidence::FollowsLoad, followers(probe));
+        }
+        if let Some(wake_ups) = wake_ups {
+            helpers.add(Evidence::Woken, wake_ups.iter().filter(is_woken).map(|one| one.pid));
+        }
+        helpers
+    }
+
+    fn add(&mut self, evidence: Evidence, pids: impl Iterator<Item = u32>) {
+        if !self.sought.contains(&evidence) {
+            self.sought.push(evidence);
+        }
+        pids.for_each(|pid| _ = self.by_pid.entry(pid).or_insert(evidence));
+    }
+
+    pub fn evidence_for(&self, pid: u32) -> Option<Evidence> {
+        self.by_pid.get(&pid).copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_pid.is_empty()
+    }
+}
+
+/// The ids of the processes that ran when the load was on, and much less when it was off.
+pub fn followers(probe: &Probe) -> impl Iterator<Item = u32> {
+    let follows = |process: &&ProbedProcess| {
+        let slices = probe.slices.iter().zip(&process.cpu_ns);
+        let points: Vec<_> = slices
+            .filter_map(|(slice, &ns)| Some((slice.on_share, per(ns as f64, slice.seconds)?)))
+            .collect();
+        let usual = |is_on: bool| {
+            let alike = points.iter().filter(|(on_share, _)| (*on_share > 0.5) == is_on);
+            median(alike.map(|(_, rate)| *rate))
+        };
+        let rises = |(on, off): (f64, f64)| on - off >= MIN_RISE_SHARE * on;
+        rank_score(&points) >= MIN_RANK_SCORE && usual(true).zip(usual(false)).is_some_and(rises)
+    };
+    probe.processes.iter().filter(follows).map(|process| process.pid)
+}
+
+fn is_woken(seen: &&WakeUps) -> bool {
+    seen.by_command >= MIN_WAKE_UPS
+        && seen.by_command as f64 >= MIN_WAKE_UP_SHARE * seen.in_all as f64
+}

@@ -1,0 +1,96 @@
+//! Work that came with the load, though nothing proves that the load caused it.
+
+use super::accounts::{Account, Samples, Standing, cpu_of, outside_ns};
+use crate::analysis::devices::touched;
+use crate::analysis::statistics::{Mean, lower_quartile};
+use crate::record::{Case, CpuCounters, CpuTicks, Evidence, PartKind, total};
+
+/// The chance that an account which has nothing to do with the load is taken to have risen.
+const RISK: f64 = 0.002;
+/// With one trial there is no spread but the background's, and so many of its errors must do.
+const MIN_STANDARD_ERRORS: f64 = 3.0;
+/// Any steady program runs a little slower or faster beside a load.
+const MIN_RISE_SHARE: f64 = 0.25;
+const SMALLEST_CORES: f64 = 0.0005;
+/// The tick's count of a paced load can be off by much, so only a gross gap says anything.
+const MIN_TICK_GAP_CORES: f64 = 0.25;
+/// A rise in fewer trials is too often a bystander's to be billed.
+const MIN_TRIALS_TO_GUESS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Unproven {
+    pub name: String,
+    pub cores: f64,
+    /// Whether it went on after the trials.
+    pub is_late: bool,
+}
+
+/// The largest first.
+pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
+    let wall_seconds = Mean::of(samples.trials.iter().map(|trial| trial.wall_seconds)).value;
+    let unproven = |account: &Account| {
+        let is_in_doubt = !account.is_billed() && (account.is_late || has_risen(account));
+        let mut cores = if is_in_doubt { account.mean_excess_cores().max(0.0) } else { 0.0 };
+        if account.is_late {
+            let rests = account.rest_cores.iter().zip(samples.windows);
+            let seconds =
+                rests.map(|(cores, cpu)| (cores - account.background_cores) * cpu.seconds);
+            cores += Mean::of(seconds).value / wall_seconds;
+        }
+        Unproven { name: account.title(), cores, is_late: account.is_late }
+    };
+    let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(samples));
+    let mut all: Vec<_> = all.filter(|work| work.cores >= SMALLEST_CORES).collect();
+    all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
+    all
+}
+
+/// A record without observations has only the rise to go by. That errs upwards, so it is used only
+/// where a server is likely.
+pub fn bill_likely_servers(case: &Case, accounts: &mut [Account]) {
+    let is_likely =
+        case.workloads.is_empty() || touched(case).any(|target| target.may_have_a_server());
+    for account in accounts.iter_mut().filter(|account| account.kind == PartKind::Process) {
+        let has_trials = account.excess_cores.len() >= MIN_TRIALS_TO_GUESS;
+        if is_likely && has_trials && !account.is_billed() && has_risen(account) {
+            account.standing = Standing::Billed(Evidence::RoseInTrials);
+        }
+    }
+}
+
+fn has_risen(account: &Account) -> bool {
+    let least_cores = MIN_RISE_SHARE * account.background_cores.max(0.0);
+    is_consistent(&account.excess_cores, &account.rest_cores, least_cores)
+}
+
+/// Whether most trials have an excess over `least_cores`, and the mean is more than chance.
+fn is_consistent(excess_cores: &[f64], rest_cores: &[f64], least_cores: f64) -> bool {
+    if rest_cores.is_empty() || lower_quartile(excess_cores) <= Some(least_cores) {
+        return false;
+    }
+    let noise = Mean { value: 0.0, ..Mean::of(rest_cores.iter().copied()) };
+    let rise = Mean::of(excess_cores.iter().copied()).minus(noise);
+    let margin = rise.margin(RISK).filter(|_| excess_cores.len() > MIN_TRIALS_TO_GUESS);
+    rise.value > margin.unwrap_or(MIN_STANDARD_ERRORS * rise.standard_error)
+}
+
+/// Without cgroup v1's exact total, a task that exits and is not waited for leaves a trace only in
+/// `/proc/stat`.
+fn seen_only_by_ticks(samples: &Samples) -> Option<Unproven> {
+    let gap_cores = |cpu: &CpuCounters| {
+        let is_needed = cpu.cgroup_surplus_ns.is_none() && cpu.all_tasks_visible;
+        let ticks_ns = total(cpu.cpus.iter().map(CpuTicks::busy_ns)) as f64;
+        let meter_ns = total([cpu.own.meter_ns, cpu.own.scan_ns]) as f64;
+        let seen_ns = cpu.own.whole_ns() as f64 + meter_ns + outside_ns(cpu);
+        (is_needed && cpu.seconds > 0.0).then(|| (ticks_ns - seen_ns) / 1e9 / cpu.seconds)
+    };
+    let at_rest: Vec<_> = samples.windows.iter().map(gap_cores).collect::<Option<_>>()?;
+    let background_cores = Mean::of(at_rest.iter().copied()).value;
+    let excess = |trial: &&_| Some(gap_cores(cpu_of(trial))? - background_cores);
+    let excess_cores: Vec<_> = samples.trials.iter().map(excess).collect::<Option<_>>()?;
+    is_consistent(&excess_cores, &at_rest, MIN_TICK_GAP_CORES).then(|| Unproven {
+        name: "tasks that only /proc/stat counted".to_owned(),
+        cores: Mean::of(excess_cores).value,
+        is_late: false,
+    })
+}

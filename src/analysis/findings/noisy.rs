@@ -1,0 +1,148 @@
+//! The finding that other work disturbed the run, and which figures hold all the same.
+
+use serde_json::json;
+
+use super::{Subject, cpu, finding, pace};
+use crate::analysis::bill::{Account, Standing};
+use crate::analysis::disturbance::spoilt_trials;
+use crate::analysis::statistics::{median, per};
+use crate::plan::format::{digits, plural};
+use crate::record::{Disturbance, Estimate, Evidence, Finding, PartKind};
+
+/// A bystander of this many cores that lost this share of them in most trials was squeezed.
+const MIN_SQUEEZED_CORES: f64 = 0.1;
+const SQUEEZED_SHARE: f64 = 0.15;
+/// Others' work in the billed tasks may cost this share more or less beside the load than at rest.
+const SHARED_DRIFT_SHARE: f64 = 0.25;
+/// Such a doubt matters from this many cores, if they are also this share of the toll.
+const MIN_DOUBT_CORES: f64 = 0.005;
+const MIN_DOUBT_SHARE: f64 = 0.05;
+/// A figure that is known this closely is sound.
+const SOUND_SHARE: f64 = 0.05;
+const MAX_CAUSES: usize = 3;
+
+/// What disturbed one case.
+struct Noise {
+    causes: Vec<String>,
+    repeated_trials: usize,
+    spoilt_trials: usize,
+    /// Whether the load had to compete for the CPUs throughout, which no interval shows.
+    competed: bool,
+    speed_share: Option<f64>,
+    cpu_share: Option<f64>,
+}
+
+pub fn noisy(subjects: &[(usize, Subject)]) -> Option<Finding> {
+    let noises = subjects.iter().filter_map(|(index, subject)| Some((*index, of(subject)?)));
+    let (cases, noises): (Vec<_>, Vec<_>) = noises.unzip();
+    let count = |trials: fn(&Noise) -> usize| noises.iter().map(trials).sum::<usize>();
+    let (repeated, spoilt) = (count(|one| one.repeated_trials), count(|one| one.spoilt_trials));
+    let mut sentences = noises.iter().max_by_key(|noise| noise.causes.len())?.causes.clone();
+    sentences.truncate(MAX_CAUSES);
+    if repeated + spoilt > 0 {
+        let disturbed = subjects.iter().map(|(_, subject)| subject);
+        let mut trials = disturbed.flat_map(|subject| {
+            let kept = spoilt_trials(subject.case, subject.record).into_iter().map(|one| one.by);
+            subject.case.trials.iter().filter_map(|trial| trial.spoilt_by).chain(kept)
+        });
+        let by = if trials.all(|by| by == Disturbance::Steal) { "Steal" } else { "Other work" };
+        let outcome = match (repeated, spoilt) {
+            (_, 0) => "which iotoll replaced".to_owned(),
+            (0, _) => "which the figures include".to_owned(),
+            _ => format!("of which iotoll replaced {repeated}"),
+        };
+        let trials = plural((repeated + spoilt) as u64, "trial");
+        sentences.push(format!("{by} spoilt {trials}, {outcome}."));
+    }
+
+    let widest = |share: fn(&Noise) -> Option<f64>| {
+        noises.iter().try_fold(0.0, |widest, noise| Some(share(noise)?.max(widest)))
+    };
+    let (speed_share, cpu_share) = (widest(|one| one.speed_share), widest(|one| one.cpu_share));
+    let competed = noises.iter().any(|noise| noise.competed);
+    let speed =
+        if competed { "may be below an idle machine's".to_owned() } else { holds(speed_share) };
+    sentences.push(format!("Speed {speed}; CPU {}.", holds(cpu_share)));
+    let is_sound = |share: Option<f64>| share.is_some_and(|share| share <= SOUND_SHARE);
+    let advice = if !competed && is_sound(speed_share) && is_sound(cpu_share) {
+        "Nothing needs doing."
+    } else {
+        "If that is not close enough, stop other work and measure again."
+    };
+    let bills = subjects.iter().filter(|(index, _)| cases.contains(index));
+    let first = bills.map(|(_, subject)| subject.bill).next()?;
+    let tasks = first.accounts.iter().filter(|account| is_squeezed(account)).map(|account| {
+        json!({
+            "name": account.title(), "background_cores": account.background_cores,
+            "mean_excess_cores": account.mean_excess_cores(),
+            "most_excess_cores": account.excess_cores.iter().copied().reduce(f64::max),
+        })
+    });
+    let evidence = json!({
+        "tasks": Vec::from_iter(tasks), "background_cores": first.background_cores,
+        "repeated_trials": repeated, "spoilt_trials": spoilt,
+        "speed_within_share": speed_share, "cpu_within_share": cpu_share,
+    });
+    Some(Finding { cases, ..finding("noisy", evidence, sentences.join(" "), advice)? })
+}
+
+fn of(subject: &Subject) -> Option<Noise> {
+    if pace::too_short(subject).is_some() {
+        return None;
+    }
+    let Subject { bill, summary, case, record, .. } = subject;
+    let mut causes = Vec::new();
+    if let Some(cores) = bill.background_cores.filter(|_| cpu::is_crowded(subject)) {
+        causes.push(format!("Other work took {} cores and left none spare.", digits(cores)));
+    }
+    for account in bill.accounts.iter().filter(|account| is_squeezed(account)) {
+        let from = account.background_cores;
+        let [from, to] = [from, (from + account.mean_excess_cores()).max(0.0)].map(digits);
+        causes.push(format!("The I/O squeezed {} from {from} cores to {to}.", account.title()));
+    }
+    let competed = !causes.is_empty();
+
+    let toll = summary.cpu.cores;
+    let shared = bill.accounts.iter().filter(|account| account.is_billed() && !account.is_late);
+    let shared_cores: f64 = shared.map(|account| account.background_cores).sum();
+    let drift_cores = SHARED_DRIFT_SHARE * shared_cores;
+    let is_all = bill.parts.iter().any(|part| part.evidence == Evidence::WholeMachine);
+    if drift_cores >= MIN_DOUBT_CORES.max(MIN_DOUBT_SHARE * toll.mean) && !is_all {
+        let cores = digits(shared_cores);
+        causes.push(format!("The tasks that serve this I/O did {cores} cores of work for others."));
+    }
+
+    let repeated_trials = case.trials.iter().filter(|trial| trial.spoilt_by.is_some()).count();
+    let spoilt_trials = spoilt_trials(case, record).len();
+    let margin =
+        |figure: Estimate| Some(f64::max(figure.mean - figure.low?, figure.high? - figure.mean));
+    let speed = summary.overall.bytes_per_second;
+    (causes.len() + repeated_trials + spoilt_trials > 0).then(|| Noise {
+        causes,
+        repeated_trials,
+        spoilt_trials,
+        competed,
+        speed_share: margin(speed).and_then(|margin| per(margin, speed.mean)),
+        cpu_share: margin(toll).and_then(|margin| per(margin + drift_cores, toll.mean)),
+    })
+}
+
+fn is_squeezed(account: &Account) -> bool {
+    let at_rest = median(account.rest_cores.iter().copied()).unwrap_or(0.0);
+    let most_left = (1.0 - SQUEEZED_SHARE) * at_rest.min(account.background_cores);
+    let is_lower = |excess: &f64| account.background_cores + excess <= most_left;
+    account.standing == Standing::Unknown
+        && account.kind >= PartKind::Process
+        && at_rest >= MIN_SQUEEZED_CORES
+        && account.rest_cores.iter().all(|cores| *cores > most_left)
+        && account.excess_cores.iter().all(is_lower)
+}
+
+fn holds(within_share: Option<f64>) -> String {
+    match within_share {
+        Some(share) if share <= SOUND_SHARE => "is sound".to_owned(),
+        Some(share) if share < 1.0 => format!("is within {:.0}%", (share * 100.0).ceil()),
+        Some(_) => "is only a rough guide".to_owned(),
+        None => "has no interval".to_owned(),
+    }
+}

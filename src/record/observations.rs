@@ -1,0 +1,75 @@
+//! What was seen of who works for the load. `analysis` decides from it which processes to bill.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+/// Of one host.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Observations {
+    /// An index into the cluster's hosts.
+    pub host: usize,
+    pub servers: Vec<Server>,
+    pub probes: Vec<Probe>,
+    /// Absent where wake-ups were not traced.
+    pub wake_ups: Option<Vec<WakeUps>>,
+}
+
+/// A process that answers the requests of a FUSE mount, or of an nbd or ublk device.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Server {
+    pub pid: u32,
+    /// The name of the layer that it serves.
+    pub layer: String,
+}
+
+/// The processes' CPU time while a load was switched on and off at random.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Probe {
+    /// The paths that the load worked on.
+    pub targets: Vec<String>,
+    pub slices: Vec<Slice>,
+    /// Those that ran in at least a quarter of the slices.
+    pub processes: Vec<ProbedProcess>,
+}
+
+/// The time from one reading of the clocks to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Slice {
+    pub seconds: f64,
+    /// How much of it the load was on for. A late reading takes in part of the next slice.
+    pub on_share: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProbedProcess {
+    pub pid: u32,
+    /// In each slice.
+    pub cpu_ns: Vec<u64>,
+}
+
+/// How often a process was seen to be woken, in a sample of the time that a watched command ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WakeUps {
+    pub pid: u32,
+    pub by_command: u64,
+    /// By anything but its own threads.
+    pub in_all: u64,
+}
+
+impl Observations {
+    pub fn add(&mut self, more: Self) {
+        self.servers.extend(more.servers);
+        self.probes.extend(more.probes);
+        if let Some(wake_ups) = more.wake_ups {
+            self.wake_ups.get_or_insert_default().extend(wake_ups);
+        }
+    }
+}
