@@ -69,6 +69,8 @@ impl Row {
     fn sleep_cells(&self) -> Vec<String> {
         let _neighbours = self.company.start();
         let runs = Runs::of_iotoll(&self.name, || {
+            // Loading a program that is not in the page cache is I/O of its own.
+            self.watch("sleep 0", &[]);
             let case = self.watch(&format!("sleep {}", SLEEP.as_secs()), &[]);
             SleepRun {
                 toll_cores: case.number("summary.cpu.cores.mean"),

@@ -24,6 +24,22 @@ fn ranks_that_share_a_host_count_its_cpu_once() {
 }
 
 #[test]
+#[ignore = "needs root, for namespaces and FUSE"]
+fn ranks_switch_their_load_together_so_that_a_worker_is_seen_to_follow_it() {
+    let burn = Duration::from_micros(200);
+    let daemon = BurningDaemon::with_worker("daemon", "worker", burn, Duration::ZERO);
+    let options = "--bs 4k --rate 1000iops --time 1s --trials 5 --warmup 200ms";
+    let record = Job::on("a a").of(iotoll("run").arg(daemon.file()).words(options)).record();
+    let parts = record.list("cases.0.summary.cpu.parts");
+    let evidence =
+        |name: &str| Some(parts.iter().find(|part| part["name"] == name)?.text("evidence"));
+    assert_eq!(
+        (evidence("daemon"), evidence("worker")),
+        (Some("serves_target"), Some("follows_load"))
+    );
+}
+
+#[test]
 #[ignore = "needs root, for namespaces"]
 fn the_own_time_of_every_rank_is_in_its_hosts_bill() {
     let command = iotoll("run --engine null --bs 4k --bytes 500m --trials 1").quick();

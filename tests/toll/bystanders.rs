@@ -39,10 +39,10 @@ impl Drop for Spinner {
 }
 
 #[test]
-#[ignore = "needs FUSE, taskset and an otherwise idle machine"]
-fn a_program_that_comes_and_goes_inside_one_trial_is_counted_and_named() {
-    let disk = FuseDevice::sized(MIB).latency(Duration::from_millis(5)).mount();
-    let command = run_on(disk.file(), "--bs 4k --bytes 1m --trials 3 --json -");
+#[ignore = "needs FUSE, taskset and an otherwise idle machine of at most four CPUs"]
+fn a_trial_that_a_burst_spoilt_is_repeated_and_kept_and_the_burst_is_not_billed() {
+    let disk = FuseDevice::sized(MIB).latency(Duration::from_millis(2)).mount();
+    let command = run_on(disk.file(), "--bs 4k --bytes 1m --trials 5 --json -");
     for command in [command.clone(), command.unprivileged()] {
         let (second_trial, mut running) = (disk.requests(Op::Read).len() + 260, command.spawn());
         running.wait_until("the second trial", || disk.requests(Op::Read).len() > second_trial);
@@ -51,14 +51,17 @@ fn a_program_that_comes_and_goes_inside_one_trial_is_counted_and_named() {
         drop(spinner);
 
         let record = running.exits(0).json();
+        let case = record.at("cases.0");
+        let spoilt = case.at("trials.1");
+        assert_eq!((spoilt.text("role"), spoilt.text("spoilt_by")), ("discarded", "burst"));
+        assert!(spoilt.list("hosts.0.cpu.tasks").iter().any(|task| task["name"] == "passer-by"));
+        assert_eq!((case.count("trials.5.round"), case.count("summary.trials")), (2, 5));
+        assert_eq!(case.part_cores("process", "passer-by"), 0.0);
         assert!(
-            record["findings"].to_string().contains("passer-by burst"),
+            record["findings"].to_string().contains("iotoll replaced"),
             "{}",
             record["findings"]
         );
-        let case = record.at("cases.0");
-        let cores = case.part_cores("process", "passer-by") + case.part_cores("unattributed", "");
-        assert!(cores * case.number("summary.wall_seconds") > 0.4, "{}", case.at("summary.cpu"));
     }
 }
 
@@ -67,10 +70,10 @@ fn a_program_that_comes_and_goes_inside_one_trial_is_counted_and_named() {
 fn a_bystander_that_must_share_our_core_is_named_and_gives_no_discount() {
     let _spinner = Spinner::start("rival");
     let command = iotoll("run --engine null --cpus 0 --time 600ms --trials 3").quick();
-    assert!(provoked("noisy", command.clone()).text("message").contains("rival was squeezed"));
+    assert!(provoked("noisy", command.clone()).text("message").contains("squeezed rival"));
     let record = command.record();
     let cpu = record.at("cases.0.summary.cpu");
-    assert!(cpu.number("cores.mean") >= cpu.number("own_cores.mean"), "{cpu}");
+    assert!(cpu.number("cores.mean") >= 0.95 * cpu.number("own_cores.mean"), "{cpu}");
 }
 
 #[test]

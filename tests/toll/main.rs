@@ -8,6 +8,7 @@ mod cache_evidence;
 mod cgroups;
 mod findings;
 mod fio_findings;
+mod helpers;
 mod misleading;
 mod questions;
 mod watch;

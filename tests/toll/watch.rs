@@ -7,10 +7,13 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::helpers::{BURN, billed};
 use crate::support::MIB;
 use crate::support::files::Dir;
+use crate::support::fuse::BurningDaemon;
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
+use crate::support::neighbours::Neighbour;
 use crate::support::run::{Iotoll, iotoll};
 
 /// Watches a shell script, and saves the record in `dir`.
@@ -109,6 +112,67 @@ fn the_commands_own_time_is_the_shells_count_and_is_billed_once() {
     let own = case.number("summary.cpu.own_cores.mean") * case.number("summary.wall_seconds");
     assert!((by_shell - 0.001..by_shell + 0.05).contains(&own), "{own} against {by_shell}");
     assert!(case.part_cores("process", "sh") < 0.2 * case.number("summary.cpu.own_cores.mean"));
+}
+
+#[test]
+#[ignore = "needs Python, and perf events for a task's own clock"]
+fn descendants_count_though_they_are_orphaned_or_never_waited_for() {
+    let burn = "import time\nwhile time.process_time() < 0.3: pass\n";
+    let ignoring = format!(
+        "import os, signal, time\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)\n\
+         if os.fork(): time.sleep(1); os._exit(0)\n{burn}"
+    );
+    for script in [format!("(python3 -c '{burn}' &) | cat"), format!("python3 -c '{ignoring}'")] {
+        let dir = Dir::temporary();
+        watch(&dir, "--no-sync", &script).exits(0);
+        let record = saved(&dir);
+        let summary = record.at("cases.0.summary");
+        let own = summary.number("cpu.own_cores.mean") * summary.number("wall_seconds");
+        assert!((0.29..0.5).contains(&own), "{own} s for {script}");
+    }
+}
+
+#[test]
+#[ignore = "needs root, loop devices and the initial PID namespace"]
+fn sleep_is_billed_for_none_of_its_neighbours_work_or_bytes() {
+    let dir = Dir::public();
+    let neighbours = Neighbour::ALL.map(Neighbour::start);
+    let command = iotoll("watch --json").arg(&dir.join("record.json")).words("-- sleep 1");
+    let other_device = neighbours.iter().find_map(|one| one.device_name()).unwrap();
+    for command in [command.clone().unprivileged(), command] {
+        // Loading a program that is not in the page cache is I/O of its own.
+        crate::support::tool("sleep", &["0"]);
+        command.exits(0).complains(&format!("{other_device} (all programs)"));
+        let record = saved(&dir);
+        let summary = record.at("cases.0.summary");
+        assert!(
+            summary.number("cpu.cores.mean") < 0.02 && summary.count("bytes") == 0,
+            "{summary}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs root, FUSE, tracepoints and the initial PID namespace"]
+fn a_command_is_billed_for_the_daemon_that_serves_it_and_the_process_that_it_wakes() {
+    let (dir, daemon) = (Dir::public(), BurningDaemon::start("daemon", BURN));
+    let dd = format!("dd if={} iflag=direct bs=4k count=2000 status=none", daemon.file());
+    watch(&dir, "--no-sync", &format!("{dd} of=/dev/null")).unprivileged().exits(0);
+    assert_eq!(billed(&saved(&dir)), [("daemon", "serves_target")]);
+
+    let fifo = dir.join("fifo");
+    crate::support::tool("mkfifo", &[&fifo]);
+    let pipe = std::fs::File::options().read(true).write(true).open(&fifo).unwrap();
+    let mut reader = Command::new("timeout").args(["20", "md5sum"]).stdin(pipe).spawn().unwrap();
+    let outcome = watch(&dir, "--no-sync", &format!("{dd} of={fifo}")).spawn().finish();
+    rustix::process::kill_process(rustix::process::Pid::from_child(&reader), Signal::TERM).unwrap();
+    reader.wait().unwrap();
+    assert_eq!(
+        billed(&saved(&dir)),
+        [("daemon", "serves_target"), ("md5sum", "woken")],
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]

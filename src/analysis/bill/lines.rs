@@ -140,7 +140,11 @@ fn busiest_threads(role: &str, trials: &[&Trial], reach: &Reach) -> Vec<String> 
     let mut times = BTreeMap::<String, f64>::new();
     for task in trials.iter().flat_map(|trial| &cpu_of(trial).tasks) {
         let name = &task.name;
-        if task.kernel && kernel_threads::role(name) == role && reach.may_name(name) {
+        if task.kernel
+            && kernel_threads::role(name) == role
+            && reach.includes(name)
+            && reach.may_name(name)
+        {
             *times.entry(kernel_threads::stable_name(name)).or_default() += task.cpu_ns as f64;
         }
     }

@@ -99,4 +99,6 @@ fn windows_around(trials: &[&Trial], background: &[IdleWindow]) -> Vec<CpuCounte
 }
 
 #[cfg(test)]
+mod simulation;
+#[cfg(test)]
 mod tests;

@@ -1,23 +1,25 @@
 //! The bill on made-up counters, where the true toll is known.
 
-use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
+use crate::analysis::{analyse, spoilt_trials};
 use crate::record::{
-    CpuCounters, CpuSummary, IdleWindow, InterruptTime, PartKind, Record, TaskTime,
+    CpuCounters, CpuSummary, CpuTicks, Disturbance, Evidence, IdleWindow, InterruptTime, Layer,
+    Observations, PartKind, Probe, ProbedProcess, Record, Server, Slice, TaskTime, WakeUps,
 };
 
 const MS: u64 = 1_000_000;
+/// The process id of whatever is called `daemon`, unless a test gives it another.
+const DAEMON_PID: u32 = 7;
 
 fn task(name: &str, cpu_ms: u64) -> TaskTime {
-    TaskTime {
-        name: name.to_owned(),
-        kernel: name.starts_with("kworker"),
-        cpu_ns: cpu_ms * MS,
-        ..TaskTime::default()
-    }
+    let (kernel, cpu_ns) = (name.contains('/'), cpu_ms * MS);
+    let pid = if name == "daemon" { DAEMON_PID } else { 100 };
+    let ns_by_pid = (!kernel).then_some((pid, cpu_ns)).into_iter().collect();
+    TaskTime { name: name.to_owned(), kernel, cpu_ns, ns_by_pid }
 }
 
 /// Six trials of a second, 1,000 I/Os and 200 ms of our own time, between windows of 200 ms.
+/// They read `loop3`, which lies on a mount that `daemon` serves.
 fn billed(
     when_idle: impl Fn(u32, &mut CpuCounters),
     in_trial: impl Fn(u32, &mut CpuCounters),
@@ -28,6 +30,14 @@ fn billed(
         trial
     });
     let mut record = record(vec![case("mode", "direct", trials.collect())]);
+    let layer = |level, kind: &str, name: &str, driver: &str| {
+        let (kind, name, driver) = (kind.to_owned(), name.to_owned(), Some(driver.to_owned()));
+        Layer { level, kind, name, driver, ..Layer::default() }
+    };
+    record.cases[0].workloads[0].target.stack =
+        vec![layer(0, "loop", "loop3", "loop"), layer(1, "filesystem", "/mnt", "fuse")];
+    let servers = vec![Server { pid: DAEMON_PID, layer: "/mnt".to_owned() }];
+    record.observations = vec![Observations { servers, ..Observations::default() }];
     for round in 0..7 {
         let mut cpu =
             CpuCounters { seconds: 0.2, all_tasks_visible: true, ..CpuCounters::default() };
@@ -38,8 +48,38 @@ fn billed(
             cpu,
         });
     }
+    changed(record, |_| ())
+}
+
+/// With these tasks in each window and in each trial.
+fn steady(when_idle: &[(&str, u64)], in_trial: &[(&str, u64)]) -> Record {
+    let tasks = |times: &[(&str, u64)]| times.iter().map(|(name, ms)| task(name, *ms)).collect();
+    billed(|_, cpu| cpu.tasks = tasks(when_idle), |_, cpu| cpu.tasks = tasks(in_trial))
+}
+
+fn changed(mut record: Record, change: impl FnOnce(&mut Record)) -> Record {
+    change(&mut record);
     analyse(&mut record);
     record
+}
+
+/// The toll and the unproven work, in millicores.
+fn toll(record: &Record) -> [i64; 2] {
+    [cpu(record).cores.mean, cpu(record).unproven_cores].map(millicores)
+}
+
+fn evidence(record: &Record, name: &str) -> Option<Evidence> {
+    cpu(record).parts.iter().find(|part| part.name == name).map(|part| part.evidence)
+}
+
+/// Without `cached`, which trials that have no device counters all earn.
+fn codes(record: &Record) -> Vec<&str> {
+    record
+        .findings
+        .iter()
+        .map(|finding| finding.code.as_str())
+        .filter(|code| *code != "cached")
+        .collect()
 }
 
 fn cpu(record: &Record) -> &CpuSummary {
@@ -96,12 +136,13 @@ fn each_part_is_billed_less_its_background_and_they_sum_to_the_toll() {
         (PartKind::KernelThread, "loop", 150),
         (PartKind::Process, "daemon", 80),
         (PartKind::Interrupt, "interrupts", 40),
-        (PartKind::Unattributed, "remainder", 10),
+        (PartKind::Unattributed, "remainder", 0),
     ];
     assert_eq!(parts, expected);
     let figures = [cpu.cores.mean, cpu.own_cores.mean, cpu.payload_cores.mean, cpu.meter_cores];
-    assert_eq!(figures.map(millicores), [1010, 730, 70, 3]);
-    assert_eq!(cpu.ns_per_io.unwrap().mean.round(), 1_010_000.0);
+    assert_eq!(figures.map(millicores), [1000, 730, 70, 3]);
+    assert_eq!(cpu.ns_per_io.unwrap().mean.round(), 1_000_000.0);
+    assert_eq!(millicores(cpu.unproven_cores), 10);
     assert_eq!(
         (cpu.method.as_str(), &cpu.parts[3].threads[..]),
         ("scheduler+tracepoints", &["kworker-loop3".to_owned()][..])
@@ -110,13 +151,8 @@ fn each_part_is_billed_less_its_background_and_they_sum_to_the_toll() {
 
 #[test]
 fn a_daemon_that_burns_500_microseconds_more_costs_500_more() {
-    let ns_per_io = |burn_ms| {
-        let record = billed(
-            |_, cpu| cpu.tasks = vec![task("fused", 1)],
-            |_, cpu| cpu.tasks = vec![task("fused", burn_ms)],
-        );
-        cpu(&record).ns_per_io.unwrap().mean
-    };
+    let ns_per_io =
+        |burn_ms| cpu(&steady(&[("daemon", 1)], &[("daemon", burn_ms)])).ns_per_io.unwrap().mean;
     assert_eq!((ns_per_io(600) - ns_per_io(100)).round(), 500_000.0);
 }
 
@@ -144,12 +180,11 @@ fn the_error_of_a_background_that_is_taken_out_widens_the_interval() {
 
 #[test]
 fn a_squeezed_bystander_gives_no_discount_and_is_named() {
-    let record = billed(
-        |_, cpu| cpu.tasks = vec![task("encoder", 100)],
-        |_, cpu| cpu.tasks = vec![task("encoder", 300)],
-    );
+    let record = steady(&[("encoder", 100)], &[("encoder", 300)]);
     assert_eq!(millicores(cpu(&record).cores.mean), 200);
-    assert!(noise(&record).unwrap().starts_with("encoder was squeezed from 0.500 cores to 0.300"));
+    assert!(
+        noise(&record).unwrap().starts_with("The I/O squeezed encoder from 0.500 cores to 0.300")
+    );
 }
 
 #[test]
@@ -161,17 +196,157 @@ fn a_machine_that_others_fill_is_noisy_and_not_cpu_bound() {
             cpu.cpus = vec![Default::default(); 2];
         },
     );
-    assert_eq!(noise(&record), Some("Other work took 1.90 cores and left none spare."));
-    assert_eq!(record.findings.len(), 1);
+    assert_eq!(
+        noise(&record),
+        Some(
+            "Other work took 1.90 cores and left none spare. Speed may be below an idle machine's; CPU is sound."
+        )
+    );
+    assert_eq!(codes(&record), ["noisy"]);
 }
 
 #[test]
-fn a_burst_in_one_trial_is_named() {
+fn a_burst_spoils_its_trial_and_is_neither_billed_nor_unproven() {
     let record = billed(
         |_, _| (),
-        |round, cpu| cpu.tasks = vec![task("updatedb", if round == 3 { 600 } else { 1 })],
+        |round, cpu| {
+            cpu.tasks = vec![task("updatedb", if round == 3 { 600 } else { 1 })];
+            cpu.cpus = vec![CpuTicks::default(); 2];
+        },
     );
-    assert!(noise(&record).unwrap().starts_with("updatedb burst to 0.600 cores"));
+    assert_eq!(toll(&record), [200, 0]);
+    let expected =
+        "Other work spoilt 1 trial, which the figures include. Speed is sound; CPU is sound.";
+    assert_eq!(noise(&record), Some(expected));
+}
+
+#[test]
+fn a_trial_is_spoilt_by_its_disturbance_and_not_by_its_result_or_its_helper() {
+    let record = billed(
+        |_, _| (),
+        |round, cpu| {
+            let steal_ns = if round == 4 { 90 * MS } else { 0 };
+            cpu.cpus = vec![CpuTicks { steal_ns, ..CpuTicks::default() }; 2];
+            cpu.tasks = vec![task("daemon", if round == 1 { 900 } else { 10 })];
+        },
+    );
+    let record = changed(record, |record| record.cases[0].trials[2].ios = 10);
+    let spoilt = spoilt_trials(&record.cases[0], &record);
+    let spoilt: Vec<_> = spoilt.iter().map(|spoilt| (spoilt.trial, spoilt.by)).collect();
+    assert_eq!(spoilt, [(4, Disturbance::Steal)]);
+}
+
+#[test]
+fn a_program_that_runs_with_every_trial_is_unproven_until_there_is_evidence() {
+    let record = steady(&[], &[("scanner", 100)]);
+    assert_eq!((toll(&record), codes(&record)), ([200, 100], vec!["unproven"]));
+
+    let probed = |ms_when_off: u64| {
+        let is_on = |slice: u32| slice % 4 < 2;
+        let slices = (0..40).map(|slice| Slice { seconds: 0.02, on_share: is_on(slice).into() });
+        let cpu_ns = (0..40).map(|slice| if is_on(slice) { 10 * MS } else { ms_when_off * MS });
+        let processes = vec![ProbedProcess { pid: 100, cpu_ns: cpu_ns.collect() }];
+        let probe = Probe { targets: vec![String::new()], slices: slices.collect(), processes };
+        changed(record.clone(), |record| record.observations[0].probes = vec![probe])
+    };
+    assert_eq!(
+        (toll(&probed(1)), evidence(&probed(1), "scanner")),
+        ([300, 0], Some(Evidence::FollowsLoad))
+    );
+    assert_eq!(toll(&probed(9)), [200, 100]);
+
+    let woken = |by_command| {
+        let wake_ups = Some(vec![WakeUps { pid: 100, by_command, in_all: 100 }]);
+        changed(record.clone(), |record| record.observations[0].wake_ups = wake_ups)
+    };
+    assert_eq!(
+        (evidence(&woken(90), "scanner"), evidence(&woken(10), "scanner")),
+        (Some(Evidence::Woken), None)
+    );
+}
+
+#[test]
+fn of_two_daemons_with_one_name_only_the_targets_is_billed() {
+    let both = |ms: u64| {
+        let ns_by_pid = [(DAEMON_PID, ms * MS), (8, 4 * ms * MS)].into();
+        vec![TaskTime { ns_by_pid, ..task("daemon", 5 * ms) }]
+    };
+    let record = billed(|_, _| (), |_, cpu| cpu.tasks = both(50));
+    assert_eq!(
+        (toll(&record), evidence(&record, "daemon")),
+        ([250, 200], Some(Evidence::ServesTarget))
+    );
+}
+
+#[test]
+fn work_that_a_helper_does_after_each_trial_is_not_taken_for_its_background() {
+    let record = billed(
+        |round, cpu| cpu.tasks = vec![task("daemon", if round == 0 { 0 } else { 21 })],
+        |_, cpu| cpu.tasks = vec![task("daemon", 80)],
+    );
+    assert_eq!(toll(&record), [280, 18]);
+}
+
+#[test]
+fn a_record_without_observations_bills_a_rise_only_where_a_server_is_likely() {
+    let old = changed(steady(&[], &[("daemon", 100)]), |record| record.observations.clear());
+    assert_eq!((toll(&old), evidence(&old, "daemon")), ([300, 0], Some(Evidence::RoseInTrials)));
+    let local = changed(old, |record| record.cases[0].workloads[0].target.stack.truncate(1));
+    assert_eq!(toll(&local), [200, 100]);
+}
+
+#[test]
+fn kernel_threads_that_this_load_cannot_have_set_to_work_are_not_billed() {
+    for thread in ["kworker/u8:0-iou_exit", "jbd2/vdb1-8", "kworker/u8:1-flush-254:16"] {
+        assert_eq!(toll(&steady(&[], &[(thread, 100)]))[0], 200, "{thread}");
+    }
+    let on_a_disk = |record: &mut Record| {
+        let disk = Layer { kind: "disk".to_owned(), name: "sda".to_owned(), ..Layer::default() };
+        let workload = &mut record.cases[0].workloads[0];
+        (workload.target.stack, workload.op) = (vec![disk], "write".to_owned());
+    };
+    for (thread, expected) in
+        [("kworker/u8:0-loop1", 200), ("jbd2/sdaa-8", 200), ("jbd2/sda-8", 300)]
+    {
+        assert_eq!(
+            toll(&changed(steady(&[], &[(thread, 100)]), on_a_disk))[0],
+            expected,
+            "{thread}"
+        );
+    }
+}
+
+#[test]
+fn a_worker_that_changes_queues_does_not_move_the_total() {
+    let record = steady(&[("kworker/u8:0-events_unbound", 10)], &[("kworker/u8:0-loop3", 150)]);
+    assert_eq!((toll(&record), evidence(&record, "loop")), ([300, 0], Some(Evidence::Shared)));
+    assert!(cpu(&record).parts.iter().all(|part| part.cores >= 0.0));
+}
+
+#[test]
+fn steal_is_taken_out_where_the_clocks_of_tasks_count_it() {
+    let ticks = CpuTicks { system_ns: 150 * MS, steal_ns: 50 * MS, ..CpuTicks::default() };
+    let record = billed(|_, _| (), |_, cpu| cpu.cpus = vec![ticks.clone()]);
+    assert_eq!(toll(&record)[0], 200);
+    assert_eq!(toll(&changed(record, |record| record.host.clocks_count_steal = true))[0], 150);
+}
+
+#[test]
+fn time_that_only_the_tick_saw_is_unproven() {
+    let ticks = |ms: u64| vec![CpuTicks { user_ns: ms * MS, ..CpuTicks::default() }];
+    let record = billed(|_, cpu| cpu.cpus = ticks(0), |_, cpu| cpu.cpus = ticks(700));
+    assert_eq!((toll(&record), codes(&record)), ([200, 500], vec!["unproven"]));
+}
+
+#[test]
+fn deferred_work_cannot_come_to_more_cores_than_there_are() {
+    let record = billed(
+        |_, _| (),
+        |_, cpu| (cpu.seconds, cpu.tasks) = (2.0, vec![task("kworker/u8:0-loop3", 2000)]),
+    );
+    let parts_cores = cpu(&record).parts.iter().map(|part| part.cores).sum();
+    assert_eq!([toll(&record)[0], millicores(parts_cores)], [2000, 2000]);
+    assert_eq!(cpu(&record).ns_per_io.unwrap().mean.round(), 2_200_000.0);
 }
 
 #[test]
@@ -187,8 +362,5 @@ fn the_cgroup_count_replaces_the_parents_count_and_covers_hidden_tasks() {
         (millicores(cpu(&record).cores.mean), cpu(&record).method.as_str()),
         (250, "scheduler-partial+cpuacct")
     );
-    assert_eq!(
-        record.findings.iter().map(|finding| &finding.code).collect::<Vec<_>>(),
-        ["partial-cpu"]
-    );
+    assert_eq!(codes(&record), ["partial-cpu"]);
 }

@@ -2,8 +2,8 @@ use crate::analysis::analyse;
 use crate::analysis::diff::{Diff, DiffSettings};
 use crate::analysis::testing::{case, record, trial};
 use crate::record::{
-    Cluster, ClusterHost, CpuCounters, DeviceCounters, Finding, Host, IdleWindow, Layer, PartKind,
-    RankCounters, Record, Summary, Target, TaskTime, Trial,
+    Cluster, ClusterHost, CpuCounters, DeviceCounters, Finding, Host, IdleWindow, Layer,
+    Observations, PartKind, RankCounters, Record, Server, Summary, Target, TaskTime, Trial,
 };
 
 /// A host with one rank, which in every trial takes `seconds` for its I/Os.
@@ -41,11 +41,15 @@ impl Node {
     }
 }
 
+const DAEMON_PID: u32 = 7;
+
 fn daemon(cores: f64) -> Vec<TaskTime> {
+    let cpu_ns = (cores * 1e9) as u64;
     vec![TaskTime {
         name: "daemon".to_owned(),
-        cpu_ns: (cores * 1e9) as u64,
-        ..TaskTime::default()
+        kernel: false,
+        cpu_ns,
+        ns_by_pid: [(DAEMON_PID, cpu_ns)].into(),
     }]
 }
 
@@ -85,6 +89,10 @@ fn measured(nodes: &[Node]) -> Record {
         targets: vec![node.target()],
     });
     record.cluster = Some(Cluster { hosts: hosts.collect() });
+    let servers = vec![Server { pid: DAEMON_PID, layer: "/mnt".to_owned() }];
+    let observed =
+        |host| Observations { host, servers: servers.clone(), ..Observations::default() };
+    record.observations = (0..nodes.len()).map(observed).collect();
     analyse(&mut record);
     record
 }

@@ -67,7 +67,7 @@ pub fn noisy(subjects: &[(usize, Subject)]) -> Option<Finding> {
     let advice = if !competed && is_sound(speed_share) && is_sound(cpu_share) {
         "Nothing needs doing."
     } else {
-        "If that is not close enough, stop other work and measure again."
+        "If that is not close enough, add more --trials or measure at a quieter time."
     };
     let bills = subjects.iter().filter(|(index, _)| cases.contains(index));
     let first = bills.map(|(_, subject)| subject.bill).next()?;

@@ -1,0 +1,74 @@
+//! Which processes are billed, on what evidence, and what finding that evidence costs.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::support::MIB;
+use crate::support::fuse::{BurningDaemon, FuseDevice, Op};
+use crate::support::json::Fields;
+use crate::support::neighbours::Neighbour;
+use crate::support::run::{Iotoll, iotoll};
+
+pub const BURN: Duration = Duration::from_micros(200);
+
+/// The shortest run that has time for a probe.
+fn probed(target: &str) -> Iotoll {
+    iotoll("run --bs 4k --engine sync --time 1s --trials 4 --warmup 200ms").arg(target)
+}
+
+/// The name and evidence of each process in the bill.
+pub fn billed(record: &Value) -> Vec<(&str, &str)> {
+    let parts = record.list("cases.0.summary.cpu.parts").iter();
+    let processes = parts.filter(|part| part["kind"] == "process");
+    let mut billed: Vec<_> =
+        processes.map(|part| (part.text("name"), part.text("evidence"))).collect();
+    billed.sort();
+    billed
+}
+
+#[test]
+#[ignore = "needs root, FUSE and the initial PID namespace"]
+fn the_daemon_and_its_worker_are_billed_and_the_neighbours_are_not() {
+    let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::ZERO);
+    let _other_mount = BurningDaemon::start("other-daemon", BURN);
+    let _agents = Neighbour::Agents.start();
+    let command = probed(daemon.file()).words("--rate 1000iops");
+    for command in [command.clone(), command.unprivileged()] {
+        let record = command.record();
+        assert_eq!(billed(&record), [("daemon", "serves_target"), ("worker", "follows_load")]);
+        let worker_cores = record.at("cases.0").part_cores("process", "worker");
+        assert!((0.18..0.3).contains(&worker_cores), "{worker_cores}");
+    }
+}
+
+#[test]
+#[ignore = "needs FUSE and the initial PID namespace"]
+fn a_worker_that_is_late_is_not_hidden() {
+    let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::from_millis(200));
+    let record = probed(daemon.file()).words("--rate 1000iops").record();
+    let case = record.at("cases.0");
+    let cores = case.part_cores("process", "worker") + case.number("summary.cpu.unproven_cores");
+    assert!(cores > 0.14 && record.has_finding("unproven"), "{}", case.at("summary.cpu"));
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_probe_is_short_and_its_writes_count_towards_the_cap() {
+    let device = FuseDevice::sized(64 * MIB).mount();
+    let record =
+        probed(device.file()).words("--op write --max-write 20m").destroy(device.file()).record();
+    let probe = record.at("cases.0.trials.0");
+    assert_eq!(probe.text("role"), "probe");
+    assert!(probe.count("bytes") > 0 && probe.number("wall_seconds") < 0.42, "{probe}");
+    let written: u64 = device.requests(Op::Write).iter().map(|write| write.length).sum();
+    assert!(written <= 20 * MIB && written == record.count("written_bytes"), "{written}");
+}
+
+#[test]
+#[ignore = "needs FUSE and the initial PID namespace"]
+fn without_a_warm_up_there_is_no_probe_and_the_report_says_what_the_bill_rests_on() {
+    let daemon = BurningDaemon::start("daemon", BURN);
+    let command = iotoll("run --bs 4k --time 200ms --trials 2 --warmup 0").arg(daemon.file());
+    command.exits(0).prints("billed only if they serve the storage\n").prints("serves the storage");
+}
