@@ -34,7 +34,7 @@ pub fn command_totals(host: &HostCounters, has_tape: bool) -> (u64, u64) {
 pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
     let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();
     let is_under = |name: &str| {
-        touched(case).any(|target| target.stack.iter().any(|layer| layer.counter_name() == name))
+        case.targets().any(|target| target.stack.iter().any(|layer| layer.counter_name() == name))
     };
     let mut by_name = BTreeMap::<&str, Vec<&DeviceCounters>>::new();
     for device in in_trials(trials) {
@@ -65,12 +65,6 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
     devices
 }
 
-/// The targets that a case really touches.
-pub fn touched(case: &Case) -> impl Iterator<Item = &Target> {
-    let workloads = case.workloads.iter().filter(|workload| workload.engine().does_io());
-    workloads.flat_map(|workload| [&workload.target].into_iter().chain(&workload.other_targets))
-}
-
 /// The highest block device under a target, if one takes all of its I/O.
 pub fn top_device(target: &Target) -> Option<&Layer> {
     let mut devices = target.stack.iter().filter(|layer| layer.filesystem().is_none());
@@ -86,11 +80,11 @@ pub fn in_trials<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a DeviceCou
 /// wrote. `None` if some target has no counters under it.
 pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
     // Passthrough cannot be cached, and most kernels leave it out of their counters.
-    if case.workloads.iter().any(Workload::is_passthrough) || touched(case).next().is_none() {
+    if case.workloads.iter().any(Workload::is_passthrough) || case.targets().next().is_none() {
         return None;
     }
     let mut names = BTreeSet::new();
-    for target in touched(case) {
+    for target in case.targets() {
         names.extend(counting_devices(target, trials)?);
     }
     let own = || trials.iter().flat_map(|trial| trial.workloads());

@@ -13,7 +13,8 @@ use crate::report::{self, Detail, Document};
 
 /// Words that some part of the analysis looks for, and text that a format must escape.
 const WORDS: &str = "survey run layers zones tune watch fio measure warmup probe discarded steal \
-    headroom search done     failed skipped read write mixed trim seq random direct buffered cached mmap uring null sg tape \
+    headroom search done failed skipped read write mixed trim seq random direct buffered cached \
+    mmap uring null sg tape \
     file block directory disk loop stacked nfs filesystem tmpfs 1 4k 50% 70MB/s 10iops p99<1ms \
     flush.p99<1ms iops>5 </script> \"'`$| \u{1b}[2J \u{202e}日本é\0";
 

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{HostCounters, Map, RankCounters, SteadyWindow, Summary, Workload, WorkloadCounters};
+use super::{
+    HostCounters, Map, RankCounters, SteadyWindow, Summary, Target, Workload, WorkloadCounters,
+};
 use crate::failure::Failure;
 use crate::plan::Pages;
 
@@ -143,6 +145,12 @@ impl Case {
         } else {
             whole
         }
+    }
+
+    /// The targets that it really touches.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        let workloads = self.workloads.iter().filter(|workload| workload.engine().does_io());
+        workloads.flat_map(|workload| [&workload.target].into_iter().chain(&workload.other_targets))
     }
 
     /// Whether flushing is part of the workload. One closing flush gives no percentiles.

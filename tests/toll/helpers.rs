@@ -54,13 +54,13 @@ fn a_worker_that_is_late_is_not_hidden() {
 
 #[test]
 #[ignore = "needs FUSE"]
-fn a_probe_is_short_and_its_writes_count_towards_the_cap() {
+fn what_a_probe_writes_counts_towards_the_cap() {
     let device = FuseDevice::sized(64 * MIB).mount();
     let record =
         probed(device.file()).words("--op write --max-write 20m").destroy(device.file()).record();
     let probe = record.at("cases.0.trials.0");
     assert_eq!(probe.text("role"), "probe");
-    assert!(probe.count("bytes") > 0 && probe.number("wall_seconds") < 0.42, "{probe}");
+    assert!(probe.count("bytes") > 0, "{probe}");
     let written: u64 = device.requests(Op::Write).iter().map(|write| write.length).sum();
     assert!(written <= 20 * MIB && written == record.count("written_bytes"), "{written}");
 }

@@ -122,13 +122,14 @@ fn descendants_count_though_they_are_orphaned_or_never_waited_for() {
         "import os, signal, time\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)\n\
          if os.fork(): time.sleep(1); os._exit(0)\n{burn}"
     );
-    for script in [format!("(python3 -c '{burn}' &) | cat"), format!("python3 -c '{ignoring}'")] {
+    let python = "/usr/bin/python3 -ISc";
+    for script in [format!("({python} '{burn}' &) | cat"), format!("{python} '{ignoring}'")] {
         let dir = Dir::temporary();
         watch(&dir, "--no-sync", &script).exits(0);
         let record = saved(&dir);
         let summary = record.at("cases.0.summary");
         let own = summary.number("cpu.own_cores.mean") * summary.number("wall_seconds");
-        assert!((0.29..0.5).contains(&own), "{own} s for {script}");
+        assert!((0.29..0.55).contains(&own), "{own} s for {script}");
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::devices::touched;
 use crate::analysis::statistics::{median, per, rank_score};
 use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, WakeUps};
 
@@ -28,12 +27,12 @@ impl Helpers {
         };
         // A command has no targets, and only the servers of what it opened are recorded.
         let serves = |server: &&Server| {
-            let mut layers = touched(case).flat_map(|target| &target.stack);
+            let mut layers = case.targets().flat_map(|target| &target.stack);
             case.workloads.is_empty() || layers.any(|layer| layer.name == server.layer)
         };
         helpers.add(Evidence::ServesTarget, servers.iter().filter(serves).map(|one| one.pid));
         let is_of_case =
-            |probe: &&Probe| touched(case).any(|target| probe.targets.contains(&target.path));
+            |probe: &&Probe| case.targets().any(|target| probe.targets.contains(&target.path));
         for probe in probes.iter().filter(is_of_case) {
             helpers.add(Evidence::FollowsLoad, followers(probe));
         }

@@ -1,6 +1,5 @@
 //! What a kernel thread does and for whom, going by its name.
 
-use crate::analysis::devices::touched;
 use crate::record::{Case, Layer, Workload};
 
 /// Threads that scan memory or run virtual machines, at a pace that no I/O of ours sets.
@@ -84,9 +83,9 @@ impl<'a> Reach<'a> {
     pub fn of(case: &'a Case) -> Self {
         let is_command = case.workloads.is_empty();
         let any = |test: fn(&Workload) -> bool| is_command || case.workloads.iter().any(test);
-        let is_known = !is_command && touched(case).all(|target| !target.stack.is_empty());
+        let is_known = !is_command && case.targets().all(|target| !target.stack.is_empty());
         Self {
-            layers: is_known.then(|| touched(case).flat_map(|target| &target.stack).collect()),
+            layers: is_known.then(|| case.targets().flat_map(|target| &target.stack).collect()),
             writes: any(|workload| workload.op != "read"),
             uses_ring: any(|workload| workload.engine().uses_ring()),
         }

@@ -1,7 +1,6 @@
 //! Work that came with the load, though nothing proves that the load caused it.
 
 use super::accounts::{Account, Samples, Standing, cpu_of, outside_ns};
-use crate::analysis::devices::touched;
 use crate::analysis::statistics::{Mean, lower_quartile};
 use crate::record::{Case, CpuCounters, CpuTicks, Evidence, PartKind, total};
 
@@ -49,7 +48,7 @@ pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
 /// where a server is likely.
 pub fn bill_likely_servers(case: &Case, accounts: &mut [Account]) {
     let is_likely =
-        case.workloads.is_empty() || touched(case).any(|target| target.may_have_a_server());
+        case.workloads.is_empty() || case.targets().any(|target| target.may_have_a_server());
     for account in accounts.iter_mut().filter(|account| account.kind == PartKind::Process) {
         let has_trials = account.excess_cores.len() >= MIN_TRIALS_TO_GUESS;
         if is_likely && has_trials && !account.is_billed() && has_risen(account) {

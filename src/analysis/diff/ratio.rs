@@ -13,7 +13,7 @@ use crate::record::{Estimate, Metric};
 const MIN_TO_POOL: usize = 3;
 /// The allowance is stated, not estimated, so it has as good as endless degrees of freedom.
 const ALLOWANCE_FREEDOM: f64 = 1000.0;
-/// A watched command is credited with whatever any device moved. Less than this is mostly others'.
+/// Of a watched command's bytes, less than this is mostly the loading of its program.
 const MIN_WATCHED: Bytes = Bytes::mib(1);
 
 /// One measure of one case: for the old side and the new, the mean of each record's trials.

@@ -3,7 +3,7 @@
 
 use super::Subject;
 use crate::analysis::bill::cpu_of;
-use crate::analysis::devices::{in_trials, share_reaching_devices, touched};
+use crate::analysis::devices::{in_trials, share_reaching_devices};
 use crate::analysis::statistics::{per, total};
 use crate::plan::Mode;
 use crate::record::{DeviceCounters, HostCounters, Layer, OwnTime, Target, TaskIo, Trial};
@@ -32,11 +32,11 @@ pub fn is_known_to_reach(share: f64, subject: &Subject) -> bool {
         layer.filesystem().is_some_and(|name| name == "zfs" || name.starts_with("fuse"))
     };
     let is_direct = subject.workload(|workload| workload.mode != Mode::Direct).is_none()
-        && !touched(subject.case).flat_map(|target| &target.stack).any(has_own_cache);
+        && !subject.case.targets().flat_map(|target| &target.stack).any(has_own_cache);
     if !is_direct && process_share(subject).is_none_or(|own| own < share) {
         return false;
     }
-    let loops: Vec<_> = touched(subject.case).filter_map(buffered_loop).collect();
+    let loops: Vec<_> = subject.case.targets().filter_map(buffered_loop).collect();
     // The same workers serve every loop device.
     let others = in_trials(&subject.trials)
         .filter(|device| device.kind == "loop" && loops.iter().all(|own| own.name != device.name));
@@ -76,12 +76,12 @@ fn process_share(subject: &Subject) -> Option<f64> {
 fn loop_workers_share(subject: &Subject) -> Option<f64> {
     let is_behind_loop =
         |target: &Target| buffered_loop(target).is_some() && target.bottom().count() == 1;
-    let applies = touched(subject.case).all(is_behind_loop);
+    let applies = subject.case.targets().all(is_behind_loop);
     if applies { accounted_share(subject, |own| own.loop_workers_io) } else { None }
 }
 
 fn accounted_share(subject: &Subject, io: fn(&OwnTime) -> Option<TaskIo>) -> Option<f64> {
-    if !touched(subject.case).all(accounts_io) {
+    if !subject.case.targets().all(accounts_io) {
         return None;
     }
     let each = subject.trials.iter().map(|trial| io(&cpu_of(trial).own));

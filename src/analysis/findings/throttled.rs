@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::{Subject, finding, pace};
-use crate::analysis::devices::touched;
 use crate::analysis::statistics::{per, total};
 use crate::plan::Mode;
 use crate::plan::format::percent;
@@ -127,6 +126,6 @@ fn applies(limit: &CgroupLimit, subject: &Subject) -> bool {
     // A watched command's targets are unknown, and passthrough goes round the limits.
     let reaches_device = subject.case.workloads.is_empty()
         || (subject.workload(|workload| !workload.is_passthrough()).is_some()
-            && touched(subject.case).any(may_rest_on_device));
+            && subject.case.targets().any(may_rest_on_device));
     has_direction && reaches_device
 }
