@@ -12,6 +12,8 @@ pub enum Kind {
     Usage = 2,
     Refused = 3,
     Unmet = 4,
+    /// A gate that could not decide, under `--strict`.
+    Unsure = 5,
     /// These two follow the shell, for a command that `watch` cannot start.
     CommandUnusable = 126,
     NoSuchCommand = 127,

@@ -16,6 +16,7 @@ mod load;
 mod meters;
 mod runs;
 mod watch;
+mod why;
 
 use std::time::{Duration, Instant};
 
@@ -58,6 +59,7 @@ fn main() {
     beside_neighbours::print_table();
     faint_helpers::print_table();
     watch::print_tables();
+    why::print_tables();
 }
 
 /// Runs a few full-length trials, and returns the one case.

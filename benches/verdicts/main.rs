@@ -1,11 +1,14 @@
-//! How far the verdicts can be trusted: `cargo bench --bench verdicts -- [diff] [tune]`.
+//! How far the verdicts can be trusted: `cargo bench --bench verdicts -- [ROW...]`.
 //!
-//! `diff` reads a file beside the build's output. `tune` needs root and FUSE.
+//! `diff` reads a file beside the build's output. The others need root and FUSE, and some hyperfine.
 
 #[path = "../common/mod.rs"]
 pub mod common;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
+
+mod gate;
+mod hyperfine;
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -30,6 +33,8 @@ fn main() {
     if wanted("tune") {
         tune_against_a_grid();
     }
+    gate::print_table();
+    hyperfine::print_tables();
 }
 
 fn false_regressions() {

@@ -1,17 +1,17 @@
-//! Compares the cases that differ in one setting, round by round, so that drift cancels.
+//! Chooses the cases to compare, and gives each pair its verdicts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bill::Bill;
-use super::cpu_summary::gibibytes;
-use super::io_summary::{FLUSHES, TRANSFERS, histogram};
-use super::statistics::{DEFAULT_RISK, Mean, per};
-use crate::record::{Case, Comparison, Estimate, Metric, Record, Status, Trial, Verdict};
+use super::paired::LogRatios;
+use super::statistics::{DEFAULT_RISK, Mean};
+use crate::plan::MetricKind;
+use crate::plan::compare::COMMAND_SETTING;
+use crate::record::{Case, Comparison, Estimate, Metric, Record, Verdict};
 
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk
 /// more than pays for that, as the simulations in the tests show.
 const RISK_WHEN_STOPPING_EARLY: f64 = DEFAULT_RISK / 2.0;
-const MAX_TRIALS_ADVISED: u32 = 10_000;
 
 /// Cases that differ in `setting` alone, the baseline first.
 pub struct Family<'a> {
@@ -46,76 +46,93 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
     families
 }
 
-pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
-    let side = |index: usize| {
-        let case = &record.cases[index];
-        // A map with bad sectors still has its figures.
-        let is_sound = case.status != Status::Failed || case.map.is_some();
-        if is_sound { Some((case, bills[index].as_ref()?)) } else { None }
+/// The cases that stand for one another, each group's baseline first: the targets or the commands
+/// at the same settings, or failing those all the cases.
+pub fn contests(record: &Record) -> Vec<Vec<usize>> {
+    let families = families(record).into_iter();
+    let rivals = families.filter(|family| [COMMAND_SETTING, "target"].contains(&family.setting));
+    let mut contests: Vec<_> = rivals.map(|family| family.cases).collect();
+    if contests.is_empty() {
+        contests.push(record.summarised().map(|(index, ..)| index).collect());
+    }
+    contests.retain(|cases| cases.len() > 1);
+    contests
+}
+
+/// Of a contest between commands, the fastest first.
+pub fn fastest_two(record: &Record, contest: &[usize]) -> [usize; 2] {
+    let log_seconds = |case: usize| {
+        Mean::of(record.cases[case].measured().iter().map(|trial| trial.wall_seconds.ln())).value
     };
-    let mut tests = Vec::new();
-    for Family { setting, cases } in families(record) {
-        for &other in &cases[1..] {
-            let Some((first, second)) = side(cases[0]).zip(side(other)) else { continue };
-            // The kernel may have had no huge pages to give.
-            if setting == "pages" && first.0.pages() == second.0.pages() {
-                continue;
-            }
-            let tested = |metric| {
-                Some((cases[0], other, setting, metric, log_ratio(first, second, metric)?))
-            };
-            tests.extend(metrics(first.0, second.0).into_iter().filter_map(tested));
+    let mut cases: Vec<_> = contest.iter().map(|&case| (log_seconds(case), case)).collect();
+    cases.sort_by(|a, b| a.0.total_cmp(&b.0));
+    [cases[0].1, cases[1].1]
+}
+
+/// Each with the setting in which its two differ.
+fn pairs(record: &Record) -> Vec<([usize; 2], &str)> {
+    let with_first =
+        |cases: &[usize]| Vec::from_iter(cases[1..].iter().map(|&other| [cases[0], other]));
+    let mut pairs = Vec::new();
+    if record.has_commands() {
+        for contest in contests(record) {
+            let leaders =
+                Some(fastest_two(record, &contest)).filter(|two| !two.contains(&contest[0]));
+            pairs.extend(
+                with_first(&contest).into_iter().chain(leaders).map(|pair| (pair, COMMAND_SETTING)),
+            );
         }
+        return pairs;
+    }
+    for Family { setting, cases } in families(record) {
+        // The kernel may have had no huge pages to give.
+        let differs = |[a, b]: &[usize; 2]| {
+            setting != "pages" || record.cases[*a].pages() != record.cases[*b].pages()
+        };
+        pairs.extend(with_first(&cases).into_iter().filter(differs).map(|pair| (pair, setting)));
+    }
+    pairs
+}
+
+pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
+    let mut tests = Vec::new();
+    for (pair, setting) in pairs(record) {
+        let tested =
+            |metric| Some((pair, setting, metric, LogRatios::of(record, bills, pair, metric)?));
+        let [first, second] = pair.map(|case| &record.cases[case]);
+        tests.extend(metrics(first, second).into_iter().filter_map(tested));
     }
     // Bonferroni's correction. With one block size, the two CPU metrics are one and the same test.
     let count = tests.iter().filter(|(.., metric, _)| *metric != Metric::CpuNsPerIo).count();
     let stops_early = record.settings.precision_share.is_some();
     let overall_risk = if stops_early { RISK_WHEN_STOPPING_EARLY } else { DEFAULT_RISK };
     let (risk, margin) = (overall_risk / count.max(1) as f64, record.settings.margin());
-    let comparison = |(baseline, other, setting, metric, log_ratio): (_, _, &str, _, Mean)| {
-        let ratio = log_ratio.ratio(risk);
-        let verdict = verdict(ratio, margin);
-        let is_unsure = verdict == Verdict::Unsure;
-        let more_trials = if is_unsure { more_trials(log_ratio, risk, margin) } else { None };
-        let setting = setting.to_owned();
-        Comparison { baseline, other, setting, metric, ratio, verdict, more_trials }
-    };
+    let is_gated = record.settings.fail_on_share.is_some();
+    let comparison =
+        |([baseline, other], setting, metric, ratios): ([usize; 2], &str, _, LogRatios)| {
+            let ratio = if is_gated { ratios.sequential(risk) } else { ratios.mean().ratio(risk) };
+            let settles = |ratio| verdict(ratio, margin) != Verdict::Unsure;
+            let more_trials = if settles(ratio) || is_gated {
+                None
+            } else {
+                ratios.mean().more_samples(ratios.by_round.len(), risk, settles)
+            };
+            let (setting, verdict) = (setting.to_owned(), verdict(ratio, margin));
+            Comparison { baseline, other, setting, metric, ratio, verdict, more_trials }
+        };
     tests.into_iter().map(comparison).collect()
 }
 
-fn metrics(first: &Case, second: &Case) -> Vec<Metric> {
+pub fn metrics(first: &Case, second: &Case) -> Vec<Metric> {
+    if first.workloads.is_empty() {
+        return vec![Metric::WallSeconds, Metric::CpuSeconds];
+    }
     let block_bytes = |case: &Case| case.workloads.first().map(|workload| workload.block_bytes);
     let mut metrics = vec![Metric::BytesPerSecond, Metric::CpuSecondsPerGib];
     metrics.extend((block_bytes(first) == block_bytes(second)).then_some(Metric::CpuNsPerIo));
     metrics.push(Metric::LatencyP99Ns);
     metrics.extend((first.flushes_often() && second.flushes_often()).then_some(Metric::FlushP99Ns));
     metrics
-}
-
-/// A case's value in each round, and the relative error that all those values share.
-pub fn by_round(case: &Case, bill: &Bill, metric: Metric) -> (BTreeMap<u32, f64>, f64) {
-    let value = |trial: &Trial, cores: f64| match metric {
-        Metric::BytesPerSecond => Some(trial.bytes_per_second()),
-        Metric::CpuNsPerIo => per(cores * 1e9, trial.iops()),
-        Metric::CpuSecondsPerGib => per(cores * trial.wall_seconds, gibibytes(trial)),
-        Metric::LatencyP99Ns => histogram(trial, TRANSFERS).quantile_ns(0.99),
-        Metric::FlushP99Ns => histogram(trial, FLUSHES).quantile_ns(0.99),
-    };
-    let values = case.measured().into_iter().zip(&bill.cores).filter_map(|(trial, &cores)| {
-        Some((trial.round, value(trial, cores).filter(|value| *value > 0.0 && value.is_finite())?))
-    });
-    let is_cpu = matches!(metric, Metric::CpuNsPerIo | Metric::CpuSecondsPerGib);
-    let shared_error = per(bill.background_error_cores, Mean::of(bill.cores.iter().copied()).value);
-    (values.collect(), if is_cpu { shared_error.unwrap_or(0.0) } else { 0.0 })
-}
-
-fn log_ratio(baseline: (&Case, &Bill), other: (&Case, &Bill), metric: Metric) -> Option<Mean> {
-    let (baseline, baseline_error) = by_round(baseline.0, baseline.1, metric);
-    let (other, other_error) = by_round(other.0, other.1, metric);
-    let paired =
-        other.iter().filter_map(|(round, value)| Some((value / baseline.get(round)?).ln()));
-    let paired: Vec<_> = paired.collect();
-    (!paired.is_empty()).then(|| Mean::of(paired).widened(baseline_error.hypot(other_error)))
 }
 
 /// A difference that is real but inside the margin is still `same`: it would change no decision.
@@ -128,29 +145,15 @@ pub fn verdict(ratio: Estimate, margin: f64) -> Verdict {
     }
 }
 
-/// Supposes that further trials keep to the mean and the spread seen so far.
-fn more_trials(log_ratio: Mean, risk: f64, margin: f64) -> Option<u32> {
-    let count = Some(log_ratio.freedom + 1.0).filter(|count| *count > 1.0)?;
-    let settles = |more: &u32| {
-        let standard_error = log_ratio.standard_error * (count / (count + f64::from(*more))).sqrt();
-        let then =
-            Mean { standard_error, freedom: log_ratio.freedom + f64::from(*more), ..log_ratio };
-        verdict(then.ratio(risk), margin) != Verdict::Unsure
-    };
-    let mut tries = std::iter::successors(Some(1), |more| Some(more + 1 + more / 10));
-    let more = tries.find(|more| *more >= MAX_TRIALS_ADVISED || settles(more))?;
-    Some(more.min(MAX_TRIALS_ADVISED))
-}
-
 /// The widest interval on a rate or a CPU cost, or on a ratio of them, as a share of its mean.
 /// `None` while some interval is unknown.
 pub fn widest_margin(record: &Record) -> Option<f64> {
     let mut estimates = Vec::new();
     for (.., summary) in record.summarised() {
-        estimates.push(summary.overall.bytes_per_second);
-        estimates.extend(summary.cpu.ns_per_io);
+        estimates.push(summary.run.seconds_per_run.unwrap_or(summary.overall.bytes_per_second));
+        estimates.extend(summary.cpu.seconds_per_run.or(summary.cpu.ns_per_io));
     }
-    let counts = |metric| matches!(metric, Metric::BytesPerSecond | Metric::CpuSecondsPerGib);
+    let counts = |metric: Metric| metric.kind() != MetricKind::P99 && metric != Metric::CpuNsPerIo;
     estimates.extend(record.comparisons.iter().filter(|c| counts(c.metric)).map(|c| c.ratio));
     estimates.iter().try_fold(0.0, |widest: f64, one| Some(widest.max(one.relative_margin()?)))
 }

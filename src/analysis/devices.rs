@@ -16,7 +16,22 @@ pub fn device_totals(devices: &[DeviceCounters]) -> (u64, u64) {
         let of_kind = || devices.iter().filter(|device| kinds.contains(&device.kind.as_str()));
         (total(of_kind().map(DeviceCounters::ios)), total(of_kind().map(DeviceCounters::bytes)))
     };
-    max_by_key(moved(&["disk", "tape", "nfs"]), moved(&["loop"]), |(_, bytes)| *bytes)
+    let busier = |a, b| max_by_key(moved(a), moved(b), |(_, bytes)| *bytes);
+    match busier(&["disk", "tape", "nfs"], &["loop"]) {
+        // `--device` has left out the disks.
+        (0, 0) => busier(&["partition"], &["stacked"]),
+        totals => totals,
+    }
+}
+
+/// A loop device passes its flushes on to a disk. `None` if the kernel counts none.
+pub fn device_flushes(devices: &[DeviceCounters]) -> Option<u64> {
+    let of_kind = |kind: &str| {
+        let flushes =
+            devices.iter().filter(|device| device.kind == kind).map(|device| device.flush_ios);
+        Some(total(flushes.collect::<Option<Vec<_>>>()?))
+    };
+    Some(of_kind("disk")?.max(of_kind("loop")?))
 }
 
 /// The I/Os and bytes of a command. The kernel counts each task's bytes, except those of a tape,
@@ -45,10 +60,11 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
     let summary = |(name, counters): (&str, Vec<&DeviceCounters>)| {
         let sum =
             |count: fn(&DeviceCounters) -> u64| total(counters.iter().map(|device| count(device)));
-        let share = |ns: fn(&DeviceCounters) -> Option<u64>| {
-            let each = counters.iter().map(|device| Some(ns(device)? as f64 / 1e9));
-            per(each.sum::<Option<f64>>()?, seconds)
+        let sum_per = |count: fn(&DeviceCounters) -> Option<u64>, whole: f64| {
+            let each = counters.iter().map(|device| Some(count(device)? as f64));
+            per(each.sum::<Option<f64>>()?, whole)
         };
+        let share = |ns| sum_per(ns, seconds * 1e9);
         DeviceSummary {
             name: name.to_owned(),
             kind: counters[0].kind.clone(),
@@ -58,6 +74,9 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
             write_bytes: sum(|device| device.write_bytes),
             busy_share: share(|device| device.busy_ns).map(|share| share.min(1.0)),
             mean_queue: share(|device| device.queue_ns),
+            read_wait_ns: sum_per(|device| device.read_ns, sum(|device| device.read_ios) as f64),
+            write_wait_ns: sum_per(|device| device.write_ns, sum(|device| device.write_ios) as f64),
+            flushes_per_second: sum_per(|device| device.flush_ios, seconds),
         }
     };
     let mut devices: Vec<_> = by_name.into_iter().map(summary).collect();

@@ -9,26 +9,32 @@ mod devices;
 pub mod diff;
 mod disturbance;
 mod findings;
+pub mod gate;
 mod highlights;
 mod io_summary;
 mod layers;
+mod paired;
 mod projection;
 mod requirement;
+mod run_summary;
+mod sequential;
 mod statistics;
 mod steady_state;
 mod summary;
 pub mod tuning;
+pub mod why;
 pub mod zones;
 
 #[cfg(test)]
 pub mod testing;
 
 pub use bill::followers;
-pub use compare::widest_margin;
+pub use compare::{contests, fastest_two, widest_margin};
 pub use devices::{command_totals, device_totals};
 pub use disturbance::spoilt_trials;
 pub use statistics::median;
 pub use steady_state::{Segment, segments, settling};
+pub use why::drop_bystanders_samples;
 
 use crate::record::Record;
 use bill::Bill;
@@ -51,15 +57,18 @@ fn summarise(record: &mut Record) -> Vec<Option<Bill>> {
 }
 
 fn summarise_with(record: &mut Record, bills: &[Option<Bill>]) {
-    let Record { cases, host, settings, .. } = record;
-    for (case, bill) in cases.iter_mut().zip(bills) {
-        case.summary = bill.as_ref().map(|bill| summary::of(case, bill, host, settings));
+    for (index, bill) in bills.iter().enumerate() {
+        let summary = bill.as_ref().map(|bill| summary::of(&record.cases[index], bill, record));
+        record.cases[index].summary = summary;
     }
+    record.gate_checks = gate::checks(record, bills);
+    record.gate = gate::overall(record);
     record.comparisons = compare::compare(record, bills);
 }
 
 /// All that follows from the summaries and the findings.
 fn conclude(record: &mut Record) {
+    record.explanations = why::explain(record);
     record.requirements = requirement::judge(record);
     record.projections = projection::project(record);
     record.cost_models = projection::fit_costs(record);

@@ -3,14 +3,15 @@
 use super::bill::Bill;
 use super::bottleneck::{busiest, depth_reached};
 use super::io_summary::{Scope, TRANSFERS, latency};
-use super::statistics::{estimate, per, total};
-use super::{cpu_summary, devices, steady_state};
+use super::statistics::{Mean, estimate, per, total};
+use super::why::{self, calls};
+use super::{cpu_summary, devices, run_summary, steady_state};
 use crate::record::{
-    Case, Figures, Headroom, Histogram, Host, Role, Settings, Summary, Trial, WorkloadCounters,
+    Case, Figures, Headroom, Histogram, Record, Role, RunFigures, Summary, Trial, WorkloadCounters,
     WorkloadSummary,
 };
 
-pub fn of(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary {
+pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     let trials = case.measured();
     let counters = || trials.iter().flat_map(|trial| trial.workloads());
     let whole = Scope { trials: &trials, workload: None };
@@ -29,7 +30,14 @@ pub fn of(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary
         WorkloadSummary { overall: scope.figures(TRANSFERS), streams: scope.streams() }
     };
     let devices = devices::summarise(case, &trials);
-    let cpu = cpu_summary::summarise(case, bill, host);
+    let mut cpu = cpu_summary::summarise(case, bill, &record.host);
+    let mut run = RunFigures::default();
+    if record.has_commands() {
+        run = run_summary::of(&trials, record);
+        cpu.seconds_per_run = bill.seconds_per(case, |_| 1.0).map(Mean::estimate);
+    }
+    cpu.activities = why::activities(case, &cpu);
+    let trace = calls::trace_of(case);
     let stall_ns = |counters: &WorkloadCounters| match &counters.flush {
         Some(flush) if case.flushes_often() => counters.longest_gap_ns.max(flush.latency.max_ns),
         _ => counters.longest_gap_ns,
@@ -50,12 +58,16 @@ pub fn of(case: &Case, bill: &Bill, host: &Host, settings: &Settings) -> Summary
             .map(|seconds| seconds / trials.len() as f64),
         device_share: devices::share_reaching_devices(case, &trials),
         busiest: busiest(&trials, bill, &devices, &cpu),
+        calls: trace.map(calls::summarise).unwrap_or_default(),
+        request_sizes: trace.map(calls::request_sizes).unwrap_or_default(),
+        time_shares: trace.and_then(calls::time_shares),
         headroom: headroom(case, overall.bytes_per_second.mean),
-        steady: settings.steady.then(|| steady_state::settling(case)),
-        cliff: steady_state::cliff(case),
+        steady: record.settings.steady.then(|| steady_state::settling(case)),
+        cliff: steady_state::cliff(case).filter(|_| !case.workloads.is_empty()),
         hosts: Vec::new(),
         straggler: None,
         overall,
+        run,
         devices,
         cpu,
     }

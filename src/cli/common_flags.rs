@@ -54,6 +54,9 @@ pub struct Trials {
     /// Add trials that show how much CPU an application would keep
     #[arg(long)]
     pub headroom: bool,
+    /// Add trials that show what the CPU was doing; needs root
+    #[arg(long)]
+    pub why: bool,
     /// Pin the workers to these CPUs in turn, as in 0,2-5
     #[arg(long, value_name = "CPUS")]
     pub cpus: Option<CpuList>,
@@ -143,6 +146,7 @@ impl CommonFlags {
             rounds: trials.trials.unwrap_or(defaults.rounds),
             warmup: trials.warmup.unwrap_or(defaults.warmup),
             headroom: trials.headroom,
+            why: trials.why,
             verify: safety.verify,
             seed: trials.seed.unwrap_or(defaults.seed),
             seed_given: trials.seed.is_some(),

@@ -8,19 +8,23 @@ use clap::Args;
 
 use super::Status;
 use super::console::warn;
+use super::gate::{self, GateFlags};
 use super::output::Formats;
-use crate::analysis::diff::{DEFAULT_ALLOWANCE_SHARE, Diff, DiffSettings, Gate, Side};
-use crate::failure::{Failure, Kind, Result};
+use crate::analysis::diff::{DEFAULT_ALLOWANCE_SHARE, Diff, DiffSettings, Side};
+use crate::failure::{Failure, Result};
 use crate::plan::format::plural;
 use crate::plan::{MetricKind, Share};
-use crate::record::{Record, Settings};
+use crate::record::{Gate, Record, Settings};
 use crate::{analysis, report};
 
 /// Compare saved records; a regression gate
 #[derive(Args)]
 #[command(
+    mut_arg("fail_on", |limit| limit.help("Exit with 4 if NEW is surely this much worse, or a case failed in it")),
+    mut_arg("metrics", |metrics| metrics.help("What --fail-on looks at [default: rate,cpu,p99]")),
     after_help = "Cases are matched by their settings, wherever they ran. Invocations vary far more than their
 trials do, so a folder of three or more records a side tells much more than one record.
+Records that were made in turns are compared in pairs, so that drift cancels.
 
 Examples:
   iotoll diff before.json after.json
@@ -31,13 +35,8 @@ pub struct Arguments {
     old: PathBuf,
     /// The same, after the change
     new: PathBuf,
-    /// Exit with 4 if a whole interval lies beyond this much worse, or a case failed in NEW
-    #[arg(long, value_name = "PERCENT", help_heading = "Verdicts")]
-    fail_on: Option<Share>,
-    /// What --fail-on looks at
-    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Verdicts")]
-    #[arg(default_value = "rate,cpu,p99")]
-    metrics: Vec<MetricKind>,
+    #[command(flatten)]
+    gate: GateFlags,
     /// How far two lone records may differ by chance [default: 50%]
     #[arg(long, value_name = "PERCENT", help_heading = "Verdicts")]
     allowance: Option<Share>,
@@ -62,21 +61,19 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let terms = DiffSettings {
         margin_share: arguments.margin.map_or(Settings::DEFAULT_MARGIN_SHARE, |share| share.0),
         allowance_share: arguments.allowance.map_or(DEFAULT_ALLOWANCE_SHARE, |share| share.0),
-        fail_on_share: arguments.fail_on.map(|share| share.0),
-        metrics: arguments.metrics.clone(),
+        fail_on_share: arguments.gate.fail_on.map(|share| share.0),
+        strict: arguments.gate.strict,
+        metrics: arguments.gate.metrics_or(MetricKind::ALL),
     };
     let (old, new) = records.split_at(old_count);
     let diff = Diff::of(old, new, terms);
     let [old, new] = [&arguments.old, &arguments.new].map(|path| path.display().to_string());
     destinations.deliver_about(&report::diff::of_diff(&diff, [&old, &new]), &diff, &records)?;
 
-    if diff.gate == Some(Gate::Fail) {
-        Err(Failure::without_cure(Kind::Unmet, format!("{new} is a regression from {old}")))
-    } else if diff.comparisons.is_empty() {
-        Err(nothing_in_common(&diff, &old, &new))
-    } else {
-        Ok(0)
+    if diff.comparisons.is_empty() && diff.gate != Some(Gate::Fail) {
+        return Err(nothing_in_common(&diff, &old, &new));
     }
+    gate::status(diff.gate, arguments.gate.strict, || format!("{new} is a regression from {old}"))
 }
 
 /// The records of one side's files. A list that lies beside the files it was made from must not

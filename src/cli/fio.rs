@@ -61,6 +61,9 @@ pub struct Arguments {
     /// Add trials that show how much CPU an application would keep
     #[arg(long, help_heading = "Trials")]
     headroom: bool,
+    /// Add trials that show what the CPU was doing; needs root
+    #[arg(long, help_heading = "Trials")]
+    why: bool,
     /// Makes the data repeatable, and stands in for randseed
     #[arg(long, value_name = "N", help_heading = "Trials")]
     seed: Option<u64>,
@@ -194,6 +197,7 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
         rounds: arguments.trials,
         warmup: Duration::ZERO,
         headroom: arguments.headroom,
+        why: arguments.why,
         seed: arguments.seed.unwrap_or(defaults.seed),
         seed_given: arguments.seed.is_some(),
         max_write,

@@ -10,7 +10,8 @@ use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Schedule, Setting, WorkloadSpec, layers};
+use crate::plan::{Bytes, Op, Schedule, Setting, WorkloadSpec, layers};
+use crate::study;
 use crate::target::{Probing, Target};
 
 /// One workload through every entry point that the target has
@@ -21,10 +22,11 @@ use crate::target::{Probing, Target};
     mut_arg("loop", |arg| arg.hide(true)),
     mut_arg("mode", |arg| arg.hide(true)),
     after_help = "It goes from the page cache down to passthrough and, with iotoll's kernel module, to the driver's
-queue; and down through device-mapper, md and loop devices, which are only ever read. Each option
-takes one value. The default is 5 rounds of 0.5 s of sequential 64k reads.
+queue; and down from a filesystem through device-mapper, md and loop devices, which are only ever
+read. Each option takes one value. The default is 5 rounds of 0.5 s of sequential 64k reads.
 
 Examples:
+  iotoll layers /mnt/data
   iotoll layers /dev/sdb
   iotoll layers /dev/mapper/vault --pattern random"
 )]
@@ -45,18 +47,6 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let paths = std::slice::from_ref(target);
     let mut setup =
         Setup::from_flags("layers", paths, &workloads.lists, common, &Ranks::default())?;
-    let mut unreached = None;
-    while let Some(path) = setup.targets.last().and_then(Target::path_below) {
-        match Target::identify(&path, Probing::Traceless) {
-            Ok(lower) if setup.targets.iter().any(|upper| upper.is_same_as(&lower)) => break,
-            Ok(lower) => setup.targets.push(lower),
-            Err(failure) => {
-                unreached = Some(format!("The layer below is left out: {failure}."));
-                break;
-            }
-        }
-    }
-
     let limit = common.limit(*bytes, layers::TRIAL_TIME);
     let matrix = workloads.matrix(WorkloadSpec { limit, ..common.region.spec() }, Vec::new());
     let is_the_rows = |setting: &Setting| ["engine", "loop", "mode"].contains(&setting.option.name);
@@ -65,10 +55,33 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         return Err(Failure::usage(cause, "give each option one value, or use `iotoll run`"));
     }
     let spec = matrix.lists.iter().flatten().fold(matrix.base.clone(), WorkloadSpec::with);
+    // Below a filesystem nothing may be written, and no block is where its stamp says.
+    let crosses_filesystem = spec.op == Op::Read && !common.safety.verify;
+    let unreached = add_lower_targets(&mut setup.targets, crosses_filesystem).err();
+    let unreached = unreached.map(|failure| format!("The layer below is left out: {failure}."));
     let defaults =
         Schedule { rounds: layers::ROUNDS, warmup: layers::WARMUP, ..Schedule::default() };
     let mut plan = layers::plan(&spec, setup.facts(), &setup.machine, common.schedule(defaults))?;
     plan.notes.extend(unreached);
 
-    setup.run_rounds(&plan)
+    if !layers::crosses_filesystem(&plan.targets) {
+        return setup.run_rounds(&plan);
+    }
+    setup.execute(&plan, |guarded, recorder| {
+        study::layers::run(&plan, (&setup.targets, guarded), recorder)
+    })
+}
+
+fn add_lower_targets(targets: &mut Vec<Target>, crosses_filesystem: bool) -> Result<()> {
+    let device = targets[0].device_below().filter(|_| crosses_filesystem);
+    let mut next = device.or_else(|| targets[0].path_below());
+    while let Some(path) = next {
+        let lower = Target::identify(&path, Probing::Traceless)?;
+        if targets.iter().any(|upper| upper.is_same_as(&lower)) {
+            break;
+        }
+        next = lower.path_below();
+        targets.push(lower);
+    }
+    Ok(())
 }

@@ -4,28 +4,32 @@ use std::io;
 
 use super::console::{for_terminal, print, print_raw, window_of};
 use crate::failure::Result;
-use crate::record::{Case, Record, Trial};
+use crate::record::{Record, Trial};
 use crate::{analysis, report};
 
 /// On a terminal, each interval is drawn over the last. No mode is left to restore.
-#[derive(Default)]
 pub struct View {
+    /// With one case, which has no trials.
+    blank: Record,
     lines_drawn: usize,
 }
 
 impl View {
+    pub fn of(blank: Record) -> Self {
+        Self { blank, lines_drawn: 0 }
+    }
+
     /// Whether anyone is still reading.
-    pub fn show(&mut self, trial: &Trial, blank: &Record) -> Result<bool> {
-        let mut moment = Record {
-            cases: vec![Case { trials: vec![trial.clone()], ..Case::default() }],
-            ..blank.clone()
-        };
+    pub fn show(&mut self, trial: &Trial) -> Result<bool> {
+        let mut moment = self.blank.clone();
+        moment.cases[0].trials.push(trial.clone());
         analysis::analyse(&mut moment);
         let Some(summary) = &moment.cases[0].summary else { return Ok(true) };
+        let program = moment.settings.attached.then_some(moment.cases[0].label.as_str());
         let Some(size) = window_of(io::stdout()) else {
             return print(&report::live::line(summary, trial.start_seconds + trial.wall_seconds));
         };
-        let screen = for_terminal(&report::live::screen(summary), io::stdout());
+        let screen = for_terminal(&report::live::screen(summary, program), io::stdout());
         let rows = if size.ws_row == 0 { usize::MAX } else { usize::from(size.ws_row) - 1 };
         let lines: Vec<_> = screen.split_inclusive('\n').take(rows).collect();
         let back = std::mem::replace(&mut self.lines_drawn, lines.len());

@@ -1,9 +1,11 @@
 //! Parses arguments and runs the command. Each command has a file of its own.
 
 mod common_flags;
+mod compare;
 mod console;
 mod diff;
 mod fio;
+mod gate;
 mod generate;
 mod inspect;
 mod layers;
@@ -43,10 +45,12 @@ use crate::sys::{process, signal};
 Examples:
   iotoll survey /mnt/data
   iotoll run /mnt/data --mode direct,buffered --bs 4k,1m
+  iotoll compare 'cp -r src /mnt/a' 'rsync -a src /mnt/b'
   iotoll watch -- tar -cf /mnt/backup/home.tar /home
 
 Exit status: 0 done, 1 I/O error or failed verification, 2 unusable arguments,
-3 refused to protect data, 4 a condition not met, 128+N ended by signal N."
+3 refused to protect data, 4 a regression or a condition not met,
+5 a gate unsure under --strict, 128+N ended by signal N."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -60,7 +64,8 @@ enum Command {
     Layers(Box<layers::Arguments>),
     Zones(Box<zones::Arguments>),
     Tune(Box<tune::Arguments>),
-    Watch(watch::Arguments),
+    Compare(Box<compare::Arguments>),
+    Watch(Box<watch::Arguments>),
     Inspect(inspect::Arguments),
     Report(report::Arguments),
     Diff(Box<diff::Arguments>),
@@ -104,6 +109,7 @@ fn run_command(name: &str, command: Command, ranks: &Ranks) -> Result<Status> {
         Command::Zones(arguments) => zones::run(&arguments),
         Command::Tune(arguments) => tune::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
         Command::Watch(arguments) => watch::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),

@@ -43,6 +43,9 @@ pub struct Formats {
     /// Save the main chart as a gnuplot script that holds its data
     #[arg(long, value_name = "PATH")]
     gnuplot: Option<PathBuf>,
+    /// Save the stacks of --why, folded, for other flame graph viewers
+    #[arg(long, value_name = "PATH")]
+    folded: Option<PathBuf>,
     /// Show every case in full [default: with up to four cases]
     #[arg(long, conflicts_with = "brief")]
     long: bool,
@@ -59,6 +62,7 @@ enum Format {
     Csv,
     Svg,
     Gnuplot,
+    Folded,
     Fio,
 }
 
@@ -90,6 +94,7 @@ impl Formats {
         all.add(Format::Csv, self.csv.as_deref(), targets)?;
         all.add(Format::Svg, self.svg.as_deref(), targets)?;
         all.add(Format::Gnuplot, self.gnuplot.as_deref(), targets)?;
+        all.add(Format::Folded, self.folded.as_deref(), targets)?;
         if self.long {
             all.detail = Detail::Long;
         } else if self.brief {
@@ -108,6 +113,7 @@ impl Format {
             Self::Csv => report::csv::render(records),
             Self::Svg => report::standalone_chart::svg(records),
             Self::Gnuplot => report::standalone_chart::gnuplot(records),
+            Self::Folded => report::folded::render(records),
             Self::Fio => {
                 let styled = terminal::render(document, terminal::DEFAULT_WIDTH);
                 anstream::adapter::strip_str(&styled).to_string()
@@ -161,6 +167,14 @@ impl Destinations {
     /// For a command that measures nothing, and so has no new record to put in place of an old one.
     pub fn keeping_records(self) -> Self {
         Self { old_record: OldRecord::Keep, ..self }
+    }
+
+    /// Refuses a format that would stay empty without `--why`.
+    pub fn check_sampled(&self, is_sampled: bool) -> Result<()> {
+        if !is_sampled && self.outputs.iter().any(|(format, _)| *format == Format::Folded) {
+            return Err(Failure::usage("--folded has no stacks to save", "measure with --why"));
+        }
+        Ok(())
     }
 
     pub fn uses_stdout(&self) -> bool {

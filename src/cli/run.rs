@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::Status;
 use super::common_flags::CommonFlags;
+use super::gate::{self, GateFlags};
 use super::setup::Setup;
 use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
@@ -23,7 +24,8 @@ Sizes are powers of 1024; rates follow their unit.
 Examples:
   iotoll run /mnt/data --mode direct,buffered --bs 4k,1m
   iotoll run /dev/nvme0n1 --pattern random --depth 1,8,32
-  iotoll run /mnt/db --op write --bs 8k --flush 1 --require 'flush.p99<10ms'"
+  iotoll run /mnt/db --op write --bs 8k --flush 1 --require 'flush.p99<10ms'
+  iotoll run /mnt/old /mnt/new --pattern random --fail-on 10%"
 )]
 pub struct Arguments {
     /// Directories (each gets a scratch file), files, disks, generic nodes or tapes
@@ -45,24 +47,37 @@ pub struct Arguments {
     /// Add rounds until the intervals are this tight, as in 2%
     #[arg(long, value_name = "PERCENT", help_heading = "Trials")]
     precision: Option<Share>,
-    /// The time after which --steady and --precision give up [default: 60s]
+    /// The time after which --fail-on, --steady and --precision give up [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Trials")]
     budget: Option<Duration>,
+    #[command(flatten)]
+    gate: GateFlags,
 }
+
+/// Many short rounds decide sooner than a few long ones, and a burst hits both cases of more of them.
+const GATE_TRIAL_TIME: Duration = Duration::from_millis(250);
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { targets, workloads, common, .. } = arguments;
-    let setup = Setup::from_flags("run", targets, &workloads.lists, common, ranks)?;
+    let mut setup = Setup::from_flags("run", targets, &workloads.lists, common, ranks)?;
     let facts = setup.facts();
 
-    let limit = ranks.rank_info().limit(common.limit(arguments.bytes, WorkloadSpec::TRIAL_TIME));
+    let (usual, trial_time) = match arguments.gate.fail_on {
+        Some(_) => {
+            (Schedule { rounds: gate::PLANNED_ROUNDS, ..Schedule::default() }, GATE_TRIAL_TIME)
+        }
+        None => (Schedule::default(), WorkloadSpec::TRIAL_TIME),
+    };
+    let limit = ranks.rank_info().limit(common.limit(arguments.bytes, trial_time));
     let base = WorkloadSpec { targets: (0..facts.len()).collect(), limit, ..common.region.spec() };
     let target_settings = if arguments.together { Vec::new() } else { setup.each_target() };
 
-    let defaults = common.schedule(Schedule::default().for_targets(&facts));
+    let defaults = common.schedule(usual.for_targets(&facts));
     let budget = arguments.budget.unwrap_or(defaults.budget);
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..defaults };
     let matrix = workloads.matrix(base, target_settings);
-    setup.run_rounds(&matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?)?)
+    let plan = matrix.plan(facts, &setup.machine, ranks.schedule(schedule)?)?;
+    arguments.gate.apply_to(&mut setup.settings, plan.runnable().count())?;
+    setup.run_rounds(&plan)
 }

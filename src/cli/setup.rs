@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Resource;
 
-use super::Status;
 use super::common_flags::{AnalysisFlags, CommonFlags, SafetyFlags};
 use super::console::print_error;
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::requirements::{check_answerable, check_met};
 use super::watchdog::{self, Ending};
+use super::{Status, gate};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Requirement, Setting, TargetFacts, TargetKind};
@@ -123,6 +123,10 @@ impl Setup {
         study: impl FnOnce(&[GuardedTarget], &mut Recorder) -> Result<Option<Failure>>,
     ) -> Result<Status> {
         self.requirements.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
+        self.destinations.check_sampled(plan.schedule.why)?;
+        if plan.schedule.why && !self.dry_run {
+            meter::Profiler::check()?;
+        }
         let checked = self.consent.guard(plan, &self.targets);
         if self.dry_run {
             let mut record = self.planned_record(plan)?;
@@ -189,7 +193,9 @@ pub fn deliver(
             delivered.unwrap_or_else(|failure| print_error(&failure));
             Err(failure)
         }
-        (None, None) => delivered.and_then(|()| check_met(record)),
+        (None, None) => {
+            delivered.and_then(|()| check_met(record)).and_then(|_| gate::status_of_record(record))
+        }
     }
 }
 
@@ -217,23 +223,29 @@ fn note_memory(target: &mut Target, machine: &MachineFacts) {
     }
 }
 
+/// The command line, wherever the program lies.
+pub fn typed_words() -> Vec<String> {
+    let arguments =
+        super::words().into_iter().skip(1).map(|word| word.to_string_lossy().into_owned());
+    ["iotoll".to_owned()].into_iter().chain(arguments).collect()
+}
+
 /// As it can be published: the names under `/dev/disk` hold serial numbers, and are resolved.
 pub fn command_line() -> Vec<String> {
-    let mut words = vec!["iotoll".to_owned()];
-    for word in super::words().iter().skip(1) {
-        let mut word = word.to_string_lossy().into_owned();
+    let mut words = typed_words();
+    for word in &mut words {
         if let Some(start) = word.find("/dev/disk/")
             && let Ok(node) = Path::new(&word[start..]).canonicalize()
         {
             word.replace_range(start.., &node.to_string_lossy());
         }
-        words.push(word);
     }
     words
 }
 
 /// Makes a freshly measured record ready to be shown and saved.
 pub fn finish(record: &mut Record) {
+    analysis::drop_bystanders_samples(record);
     record.hide_homes(std::env::var("HOME").ok().as_deref());
     analysis::analyse(record);
 }

@@ -1,7 +1,7 @@
 //! `iotoll watch`.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
@@ -14,35 +14,51 @@ use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::watchdog::{self, Ending};
 use super::{Status, requirements, setup};
-use crate::failure::{Failure, Result};
-use crate::plan::parse_duration;
-use crate::record::{self, Case, Record, Settings};
-use crate::runner::Program;
-use crate::study::{Recorder, watch};
+use crate::failure::{Failure, Kind, Result};
+use crate::meter::{Attached, CallTracer, Profiler};
+use crate::plan::compare::CommandCase;
+use crate::plan::{Schedule, parse_duration};
+use crate::record::{self, Case, Record, Settings, without_ids};
+use crate::runner::{AttachedLoad, Handling, HelperSigns};
+use crate::study::{Recorder, commands, watch};
 use crate::sys::{process, signal, sysfs};
+use crate::target;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The toll of another program's I/O, or a live view of the whole machine
+/// The toll of a command or of a running program, or a live view of the whole machine
 #[derive(Args)]
 #[command(
-    after_help = "The command keeps its input, output and exit status; the report goes to standard error.
+    after_help = "A command keeps its input, output and exit status; its report goes to standard error.
 
 Examples:
   iotoll watch -- rsync -a /data/ /mnt/backup/
   iotoll watch --trials 5 --json dump.json -- pg_dump -f /mnt/backup/shop.sql shop
-  iotoll watch"
+  iotoll watch --cgroup system.slice/postgresql.service --time 30s
+  iotoll watch --device nvme0n1"
 )]
 pub struct Arguments {
     /// The program to run, and its arguments
-    #[arg(value_name = "COMMAND", trailing_var_arg = true)]
+    #[arg(value_name = "COMMAND", trailing_var_arg = true, group = "program")]
     command: Vec<OsString>,
+    /// Attach to these running processes and their descendants
+    #[arg(long, short, value_name = "PID", value_delimiter = ',', value_parser = parse_pids, group = "program")]
+    pid: Vec<Pids>,
+    /// Attach to a service or a container, by its cgroup
+    #[arg(long, value_name = "PATH", group = "program")]
+    cgroup: Option<PathBuf>,
+    /// Show only these devices, or those under these paths
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    device: Vec<PathBuf>,
     /// Run the command this many times; without one, end after this many intervals
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, visible_alias = "runs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     trials: Option<u32>,
     /// Do not sync before and after the command, and so leave its writeback unbilled
     #[arg(long, requires = "command")]
     no_sync: bool,
+    /// Show what the CPU was doing, and what a command called and waited for; needs root
+    #[arg(long, requires = "program")]
+    why: bool,
     /// How often the live view is renewed [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
     interval: Option<Duration>,
@@ -53,6 +69,18 @@ pub struct Arguments {
     verdicts: AnalysisFlags,
     #[command(flatten)]
     formats: Formats,
+}
+
+/// As `pidof` or `pgrep` prints them.
+#[derive(Clone)]
+struct Pids(Vec<u32>);
+
+fn parse_pids(text: &str) -> std::result::Result<Pids, &'static str> {
+    let pids = text
+        .split_whitespace()
+        .map(|pid| pid.parse().ok().filter(|pid| (1..1 << 28).contains(pid)));
+    let pids = pids.collect::<Option<Vec<_>>>().filter(|pids| !pids.is_empty());
+    pids.map(Pids).ok_or("expected the id of a process, as `pidof NAME` prints it")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
@@ -67,93 +95,175 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let mut command_line = setup::command_line();
     command_line.truncate(command_line.len() - arguments.command.len());
     command_line.extend(program.clone());
-    let settings =
-        Settings { rounds: arguments.trials.unwrap_or(1), ..arguments.verdicts.settings("watch") };
+    if let Some(path) = arguments.cgroup.as_ref().map(|path| path.to_string_lossy()) {
+        command_line.iter_mut().for_each(|word| *word = word.replace(&*path, &without_ids(&path)));
+    }
+    let attached = arguments.attach()?;
+    let devices = arguments.device.iter().map(|typed| target::counter_names(typed));
+    let devices = devices.collect::<Result<Vec<_>>>()?.concat();
+    let settings = Settings {
+        rounds: arguments.trials.unwrap_or(1),
+        why: arguments.why,
+        attached: attached.is_some(),
+        ..arguments.verdicts.settings("watch")
+    };
+    destinations.check_sampled(arguments.why)?;
+    if arguments.why {
+        Profiler::check()
+            .and_then(|()| if attached.is_some() { Ok(()) } else { CallTracer::check() })?;
+    }
+    warn_of_uncounted_io();
 
-    if !Path::new("/proc/diskstats").exists() {
-        warn("/proc/diskstats is missing, so no disk's I/O is counted; mount proc on /proc");
-    }
-    let uncounted = crate::target::uncounted_drives().join(", ");
-    if !uncounted.is_empty() {
-        warn(&format!(
-            "the I/O of {uncounted} is not counted; write 1 to queue/iostats in /sys/block"
-        ));
-    }
     // The meter needs descriptors for every CPU, but the command must inherit the limit as it was.
     let limit = process::raise_limit(Resource::Nofile);
     // The terminal belongs to the command, or to the live view.
     let mut progress = Bar::new(false);
     let mut recorder = Recorder::new(command_line, settings, &mut progress);
+    let watch = Watch { arguments, destinations, devices };
     match program {
-        Some(label) => command(arguments, label, limit, &destinations, &mut recorder),
-        None => live(arguments, &destinations, &mut recorder),
+        Some(label) => watch.command(label, limit, &mut recorder),
+        None => watch.live(attached, &mut recorder),
     }
 }
 
-fn command(
-    arguments: &Arguments,
-    label: String,
-    file_limit: Rlimit,
-    destinations: &Destinations,
-    recorder: &mut Recorder,
-) -> Result<Status> {
-    let (name, words) = (&arguments.command[0], &arguments.command[1..]);
-    let program = Program { name, arguments: words, syncs: !arguments.no_sync, file_limit };
-    signal::catch_for_relay();
-    let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
-    let work = |recorder: &mut Recorder| watch::command(program, label, recorder);
-    let status = match watchdog::run(recorder, &deliver, false, work)? {
-        Ending::Returned(status) => status,
-        Ending::Delivered(status) => return Ok(status),
-    };
-    setup::finish(&mut recorder.record);
-    let delivered = destinations.deliver(std::slice::from_ref(&recorder.record));
-    if status != 0 {
-        delivered.unwrap_or_else(|failure| print_error(&failure));
-        return Ok(status);
+fn warn_of_uncounted_io() {
+    if !Path::new("/proc/diskstats").exists() {
+        warn("/proc/diskstats is missing, so no disk's I/O is counted; mount proc on /proc");
     }
-    delivered.and_then(|()| requirements::check_met(&recorder.record))
+    let uncounted = target::uncounted_drives().join(", ");
+    if !uncounted.is_empty() {
+        warn(&format!(
+            "the I/O of {uncounted} is not counted; write 1 to queue/iostats in /sys/block"
+        ));
+    }
 }
 
-fn live(
-    arguments: &Arguments,
-    destinations: &Destinations,
-    recorder: &mut Recorder,
-) -> Result<Status> {
-    let interval = arguments.interval.unwrap_or(Duration::from_secs(1));
-    if interval < SHORTEST_INTERVAL {
-        let cause = "--interval is too short to measure anything in";
-        return Err(Failure::usage(cause, "use 50ms or more"));
+impl Arguments {
+    /// With what to call it.
+    fn attach(&self) -> Result<Option<(Attached, String)>> {
+        let pids: Vec<_> = self.pid.iter().flat_map(|Pids(pids)| pids.clone()).collect();
+        Ok(match &self.cgroup {
+            Some(path) => {
+                let name = path
+                    .file_name()
+                    .map_or("the root cgroup".into(), |name| name.to_string_lossy());
+                Some((Attached::to_cgroup(path)?, without_ids(&name)))
+            }
+            None if pids.is_empty() => None,
+            None => Some(Attached::to_processes(&pids)?),
+        })
     }
-    signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
-    let interval =
-        arguments.time.map_or(interval, |time| interval.min(time.max(SHORTEST_INTERVAL)));
-    let timed_rounds =
-        arguments.time.map(|time| time.div_duration_f64(interval).round().max(1.0) as u32);
-    let rounds = timed_rounds.into_iter().chain(arguments.trials).min().unwrap_or(u32::MAX);
-    let AnalysisFlags { require, project, .. } = &arguments.verdicts;
-    let keeps = !destinations.is_empty() || !require.is_empty() || !project.is_empty();
 
-    let mut case =
-        Case { label: "whole machine".to_owned(), status: record::Status::Done, ..Case::default() };
-    let mut view = View::default();
-    for round in 1..=rounds {
-        let trial = watch::machine(round, interval, recorder)?;
-        let goes_on = !trial.cut_short
-            && (destinations.uses_stdout() || view.show(&trial, &recorder.record)?);
-        case.trials.extend(keeps.then_some(trial));
-        if !goes_on {
-            break;
+    /// The length of an interval, and how many there are to be.
+    fn intervals(&self) -> Result<(Duration, u32)> {
+        let interval = self.interval.unwrap_or(Duration::from_secs(1));
+        if interval < SHORTEST_INTERVAL {
+            let cause = "--interval is too short to measure anything in";
+            return Err(Failure::usage(cause, "use 50ms or more"));
         }
+        let interval = self.time.map_or(interval, |time| interval.min(time.max(SHORTEST_INTERVAL)));
+        let timed = self.time.map(|time| time.div_duration_f64(interval).round().max(1.0) as u32);
+        Ok((interval, timed.into_iter().chain(self.trials).min().unwrap_or(u32::MAX)))
     }
-    recorder.record.complete = signal::interrupted().is_none();
-    recorder.record.cases = vec![case];
-    setup::finish(&mut recorder.record);
-    if keeps {
-        destinations.deliver(std::slice::from_ref(&recorder.record))?;
+}
+
+struct Watch<'a> {
+    arguments: &'a Arguments,
+    destinations: Destinations,
+    /// Those to show, if not all.
+    devices: Vec<String>,
+}
+
+impl Watch<'_> {
+    fn command(
+        &self,
+        label: String,
+        file_limit: Rlimit,
+        recorder: &mut Recorder,
+    ) -> Result<Status> {
+        let Self { arguments, destinations, devices } = self;
+        let cases = [CommandCase::of_words(label, arguments.command.clone())];
+        let rounds = arguments.trials.unwrap_or(1);
+        let schedule =
+            Schedule { rounds, warmup: Duration::ZERO, why: arguments.why, ..Schedule::default() };
+        let handling = Handling {
+            is_watched: true,
+            shows_output: true,
+            ignores_failure: false,
+            syncs: !arguments.no_sync,
+            may_repeat: false,
+            file_limit,
+        };
+        signal::catch_for_relay();
+        let deliver = |record: &mut Record, failure| setup::deliver(destinations, record, failure);
+        let work = |recorder: &mut Recorder| commands::run(&cases, schedule, handling, recorder);
+        let outcome = match watchdog::run(recorder, &deliver, false, work)? {
+            Ending::Returned(outcome) => outcome,
+            Ending::Delivered(status) => return Ok(status),
+        };
+        let status = match (outcome.status, outcome.failure) {
+            (None, Some(failure)) => return Err(failure),
+            (None, None) => {
+                signal::interrupted().map_or(Kind::Io as Status, |signal| 128 + signal as Status)
+            }
+            (Some(status), _) => status,
+        };
+        let record = &mut recorder.record;
+        record.cases[0].trials.iter_mut().for_each(|trial| trial.keep_devices(devices));
+        setup::finish(record);
+        let delivered = destinations.deliver(std::slice::from_ref(record));
+        if status != 0 {
+            delivered.unwrap_or_else(|failure| print_error(&failure));
+            return Ok(status);
+        }
+        delivered.and_then(|()| requirements::check_met(record))
     }
-    match signal::interrupted() {
-        Some(signal) => Ok(128 + signal as Status),
-        None => requirements::check_met(&recorder.record),
+
+    fn live(
+        &self,
+        attached: Option<(Attached, String)>,
+        recorder: &mut Recorder,
+    ) -> Result<Status> {
+        let Self { arguments, destinations, devices } = self;
+        let (interval, rounds) = arguments.intervals()?;
+        signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
+        let AnalysisFlags { require, project, .. } = &arguments.verdicts;
+        let keeps = attached.is_some()
+            || !destinations.is_empty()
+            || !require.is_empty()
+            || !project.is_empty();
+        let (program, label) = attached.unzip();
+        let label = label.unwrap_or_else(|| "whole machine".to_owned());
+        let mut load = program
+            .map(|program| AttachedLoad::new(program, HelperSigns::new(&recorder.meter), interval));
+
+        recorder.record.cases =
+            vec![Case { label: label.clone(), status: record::Status::Done, ..Case::default() }];
+        let mut view = View::of(recorder.record.clone());
+        for round in 1..=rounds {
+            let trial = match &mut load {
+                Some(load) => watch::attached(round, load, devices, recorder)?,
+                None => watch::machine(round, interval, devices, recorder)?,
+            };
+            let goes_on = !trial.cut_short && (destinations.uses_stdout() || view.show(&trial)?);
+            recorder.record.cases[0].trials.extend(keeps.then_some(trial));
+            let has_ended = load.as_ref().is_some_and(|load| load.program.has_ended());
+            recorder.record.notes.extend(has_ended.then(|| format!("{label} ended.")));
+            if !goes_on || has_ended {
+                break;
+            }
+        }
+        if let Some(load) = load {
+            recorder.observe_helpers(&label, load.signs)?;
+        }
+        recorder.record.complete = signal::interrupted().is_none();
+        setup::finish(&mut recorder.record);
+        if keeps {
+            destinations.deliver(std::slice::from_ref(&recorder.record))?;
+        }
+        match signal::interrupted() {
+            Some(signal) => Ok(128 + signal as Status),
+            None => requirements::check_met(&recorder.record),
+        }
     }
 }

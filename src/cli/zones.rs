@@ -57,6 +57,9 @@ pub struct Arguments {
     /// The time for all the sampling; with --full, for second looks after it [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     budget: Option<Duration>,
+    /// Show what the CPU was doing; needs root
+    #[arg(long)]
+    why: bool,
     /// The seed that --verify stamps with, or expects of an earlier run
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -147,6 +150,7 @@ impl Arguments {
             warmup: Duration::ZERO,
             budget: self.budget.unwrap_or(defaults.budget),
             seed: self.seed.unwrap_or(defaults.seed),
+            why: self.why,
             seed_given: self.seed.is_some(),
             ..defaults
         };

@@ -14,7 +14,7 @@ use crate::report::{self, Detail, Document};
 /// Words that some part of the analysis looks for, and text that a format must escape.
 const WORDS: &str = "survey run layers zones tune watch fio measure warmup probe discarded steal \
     headroom search done failed skipped read write mixed trim seq random direct buffered cached \
-    mmap uring null sg tape \
+    mmap uring null sg tape profile own kernel_thread process fdatasync filemap_read [unknown] \
     file block directory disk loop stacked nfs filesystem tmpfs 1 4k 50% 70MB/s 10iops p99<1ms \
     flush.p99<1ms iops>5 </script> \"'`$| \u{1b}[2J \u{202e}日本é\0";
 
@@ -36,6 +36,7 @@ pub fn record(bytes: &[u8]) -> bool {
     let terms = DiffSettings {
         margin_share: records[0].settings.margin(),
         allowance_share: DEFAULT_ALLOWANCE_SHARE,
+        strict: false,
         fail_on_share: Some(0.1),
         metrics: MetricKind::ALL.to_vec(),
     };

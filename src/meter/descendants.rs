@@ -1,32 +1,32 @@
 //! The processes that iotoll has started, with all that they started in turn.
 
-use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use perf_event::events::Software;
 use perf_event::{Builder, Counter};
-use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
+};
 
-use super::task_io;
+use super::process_tree::{self, Process, Usage, folder};
 use super::task_stat::Stat;
 use crate::record::TaskIo;
-use crate::sys::cpu::{self, CpuTime};
-use crate::sys::sysfs;
+use crate::sys::cpu;
+
+/// How long processes get to end by themselves, and then to die.
+const GRACE: Duration = Duration::from_millis(700);
 
 pub struct Descendants {
     /// A shell that gives way to its last command leaves it the jobs in the background.
     inherited: Vec<u32>,
+    /// Children that outlived their run or their setup, and now count as other programs.
+    disowned: Vec<u32>,
     /// Every child inherits it, and adds its own count to it when it ends.
     task_clock: Option<Counter>,
     /// Whether one was seen to ignore SIGCHLD, so that the kernel keeps no account of its children.
     loses_children: bool,
-}
-
-/// Of those that have ended and those that have not.
-#[derive(Clone, Copy, Default)]
-pub struct Usage {
-    time: CpuTime,
-    io: TaskIo,
-    task_clock_ns: u64,
+    /// Of those that had ended and those that had not, and the task clock, when the count began.
+    before: (Usage, u64),
 }
 
 impl Descendants {
@@ -35,29 +35,64 @@ impl Descendants {
         let _ = set_child_subreaper(Some(getpid()));
         let task_clock =
             Builder::new(Software::TASK_CLOCK).inherit(true).enable_on_exec(true).build();
-        Self { inherited: own_children(), task_clock: task_clock.ok(), loses_children: false }
+        Self {
+            inherited: own_children(),
+            disowned: Vec::new(),
+            task_clock: task_clock.ok(),
+            loses_children: false,
+            before: Default::default(),
+        }
     }
 
     fn children(&self) -> Vec<u32> {
-        own_children().into_iter().filter(|pid| !self.inherited.contains(pid)).collect()
+        let is_ours = |pid: &u32| !self.inherited.contains(pid) && !self.disowned.contains(pid);
+        own_children().into_iter().filter(is_ours).collect()
     }
 
     /// Parents come before their children.
     pub fn pids(&self) -> Vec<u32> {
-        let (mut pids, mut next) = (self.children(), 0);
-        while let Some(&pid) = pids.get(next) {
-            pids.extend(children_of(&folder(pid)));
-            next += 1;
-        }
-        pids
+        process_tree::with_descendants(self.children())
     }
 
     /// Waits for the orphans that have ended, as init would. `command` is left to its owner.
     pub fn reap(&self, command: Option<u32>) {
-        let orphans = self.children().into_iter().filter(|&pid| Some(pid) != command);
-        for orphan in orphans.filter_map(|pid| Pid::from_raw(pid as i32)) {
-            let _ = waitpid(Some(orphan), WaitOptions::NOHANG);
+        self.children()
+            .into_iter()
+            .filter(|&pid| Some(pid) != command)
+            .for_each(|pid| _ = reap(pid));
+    }
+
+    /// Only between counts, as their time would pass for the command's.
+    pub fn reap_disowned(&mut self) {
+        self.disowned.retain(|&pid| !reap(pid));
+    }
+
+    pub fn disown(&mut self) {
+        self.disowned.extend(self.children());
+        self.reap_disowned();
+    }
+
+    /// Asks them all to end, and kills those that do not.
+    pub fn end(&mut self) {
+        self.signal(Signal::TERM);
+        let asked = Instant::now();
+        while !self.children().is_empty() && asked.elapsed() < 2 * GRACE {
+            if asked.elapsed() >= GRACE {
+                self.signal(Signal::KILL);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+            self.reap(None);
         }
+    }
+
+    pub fn end_disowned_too(&mut self) {
+        self.disowned.clear();
+        self.end();
+    }
+
+    fn signal(&self, signal: Signal) {
+        let pids = self.pids().into_iter().filter_map(|pid| Pid::from_raw(pid as i32));
+        pids.for_each(|pid| _ = kill_process(pid, signal));
     }
 
     pub fn note_lost_children(&mut self, pids: &[u32]) {
@@ -66,52 +101,41 @@ impl Descendants {
         self.loses_children = self.loses_children || pids.iter().any(ignores);
     }
 
-    pub fn usage(&mut self) -> Usage {
-        let (mut time, (read_bytes, write_bytes)) =
-            (cpu::reaped_children_time(), cpu::reaped_children_bytes());
-        let mut io = TaskIo { read_bytes, write_bytes };
-        for pid in self.pids() {
-            let Some((stat, own_ns)) = Stat::read(&folder(pid)).zip(cpu::process_ns(pid)) else {
-                continue;
-            };
-            let system_ns = stat.time.system_ns.min(own_ns);
-            time.user_ns += own_ns - system_ns + stat.children.user_ns;
-            time.system_ns += system_ns + stat.children.system_ns;
-            io = io.plus(task_io::read(&folder(pid)).unwrap_or_default());
-        }
-        let task_clock_ns = self.task_clock.as_mut().and_then(|clock| clock.read().ok());
-        Usage { time, io, task_clock_ns: task_clock_ns.unwrap_or(0) }
+    pub fn start_count(&mut self) {
+        self.before = self.usage();
     }
 
     /// The task clock also counts steal, so it is believed only where the exact account has holes.
-    pub fn since(&mut self, before: Usage) -> (CpuTime, TaskIo) {
-        let now = self.usage();
-        let mut time = now.time.since(before.time);
-        if self.loses_children {
-            let counted_ns = now.task_clock_ns.saturating_sub(before.task_clock_ns);
-            time.user_ns += counted_ns.saturating_sub(time.total_ns());
+    pub fn count(&mut self) -> Usage {
+        let (now, task_clock_ns) = self.usage();
+        let mut used = now.since(self.before.0);
+        if self.loses_children && self.disowned.is_empty() {
+            let counted_ns = task_clock_ns.saturating_sub(self.before.1);
+            used.time.user_ns += counted_ns.saturating_sub(used.time.total_ns());
         }
-        (time, task_io::since(before.io, now.io))
+        used
+    }
+
+    fn usage(&mut self) -> (Usage, u64) {
+        let (read_bytes, write_bytes) = cpu::reaped_children_bytes();
+        let reaped =
+            Usage { time: cpu::reaped_children_time(), io: TaskIo { read_bytes, write_bytes } };
+        let alive = self.pids().into_iter().filter_map(Process::read);
+        let usage = alive.fold(reaped, |sum, process| sum.plus(process.usage));
+        (usage, self.task_clock.as_mut().and_then(|clock| clock.read().ok()).unwrap_or(0))
     }
 }
 
-fn folder(pid: u32) -> PathBuf {
-    Path::new("/proc").join(pid.to_string())
+/// Whether the child is gone.
+fn reap(pid: u32) -> bool {
+    Pid::from_raw(pid as i32)
+        .is_none_or(|pid| !matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)))
 }
 
-/// None where `/proc` is of another PID namespace, whose ids would name other processes here.
 fn own_children() -> Vec<u32> {
-    let own = folder(std::process::id());
-    if std::fs::canonicalize("/proc/self").is_ok_and(|real| real == own) {
-        children_of(&own)
+    if process_tree::has_own_ids() {
+        process_tree::children_of(std::process::id())
     } else {
         Vec::new()
     }
-}
-
-fn children_of(process: &Path) -> Vec<u32> {
-    let threads = sysfs::entries(process.join("task"));
-    let lists: Vec<_> =
-        threads.iter().filter_map(|thread| sysfs::text(thread.join("children"))).collect();
-    lists.iter().flat_map(|list| list.split(' ')).filter_map(|pid| pid.parse().ok()).collect()
 }

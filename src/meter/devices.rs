@@ -69,7 +69,7 @@ fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCounters
 
 /// A client that is its own NFS server moves bytes without requests.
 fn is_active(device: &DeviceCounters) -> bool {
-    device.ios() > 0 || device.bytes() > 0 || device.trim_ios > 0
+    device.ios() > 0 || device.bytes() > 0 || device.trim_ios > 0 || device.flush_ios > Some(0)
 }
 
 /// Leaves one device for each multipath NVMe namespace. Newer kernels count its I/O there and again
@@ -109,6 +109,11 @@ fn sum_of(paths: &[DeviceCounters]) -> DeviceCounters {
         write_bytes: sum(|path| path.write_bytes),
         trim_ios: sum(|path| path.trim_ios),
         trim_bytes: sum(|path| path.trim_bytes),
+        flush_ios: paths
+            .iter()
+            .map(|path| path.flush_ios)
+            .reduce(|a, b| Some(a?.saturating_add(b?)))
+            .flatten(),
         read_ns: Some(sum_ns(|path| path.read_ns)),
         write_ns: Some(sum_ns(|path| path.write_ns)),
         busy_ns: is_one_busy.then(|| sum_ns(|path| path.busy_ns)),
@@ -133,6 +138,7 @@ fn block_change(before: Option<&DiskStat>, after: &DiskStat) -> DeviceCounters {
         write_bytes: bytes(|disk| disk.sectors_written),
         trim_ios: moved(|disk| disk.discards.unwrap_or(0)),
         trim_bytes: bytes(|disk| disk.sectors_discarded.unwrap_or(0)),
+        flush_ios: after.flushes.map(|_| moved(|disk| disk.flushes.unwrap_or(0))),
         read_ns: ns(|disk| disk.time_reading),
         write_ns: ns(|disk| disk.time_writing),
         busy_ns: ns(|disk| disk.time_in_progress),

@@ -44,9 +44,8 @@ pub trait Load {
         0
     }
 
-    /// Whether new processes may be the load's own, whose time it reports itself.
-    fn has_children(&self) -> bool {
-        false
+    fn processes(&self) -> Processes {
+        Processes::ThisOne
     }
 
     /// Those of its processes that are alive.
@@ -58,6 +57,14 @@ pub trait Load {
     fn time(&mut self) -> LoadTime {
         LoadTime::default()
     }
+}
+
+/// Where a load runs. Of other processes, it reports the time and the I/O itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Processes {
+    ThisOne,
+    Started,
+    Attached,
 }
 
 /// The CPU time of a load's own threads or processes.

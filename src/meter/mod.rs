@@ -1,5 +1,7 @@
 //! Reads CPU and device counters around a load. It knows nothing of what the load does.
 
+mod attached;
+mod calls;
 mod cgroup;
 mod descendants;
 mod devices;
@@ -10,8 +12,12 @@ mod interrupts;
 mod load;
 mod probe;
 mod proc_stat;
+mod process_tree;
+mod profiler;
+mod sampled;
 mod scheduler;
 mod source;
+mod symbols;
 mod task_io;
 mod task_stat;
 mod tasks;
@@ -22,18 +28,22 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use descendants::{Descendants, Usage};
+pub use attached::Attached;
+pub use calls::CallTracer;
+pub use descendants::Descendants;
 pub use headroom::BesideSpinners;
-pub use load::{Load, LoadTime, OnProgress};
+pub use load::{Load, LoadTime, OnProgress, Processes};
 pub use probe::{Clocks, Probed};
+pub use profiler::Profiler;
 use rustix::process::{Resource, getrlimit};
+use sampled::Sampled;
 use scheduler::Scheduler;
 use source::Source;
 pub use task_stat::thread_time;
 pub use wake_ups::WakeUpTracer;
 
 use crate::failure::{Failure, Result};
-use crate::record::{HostCounters, TaskTime, total};
+use crate::record::{HostCounters, Profile, TaskTime, total};
 use crate::sys::cpu;
 
 /// How often the meter looks for new processes and reports progress.
@@ -47,6 +57,8 @@ pub struct Meter {
     /// False where another process watches the machine.
     watches_machine: bool,
     may_trace: bool,
+    /// Kept from its first use, as reading the symbols takes a while.
+    profiler: Option<Profiler>,
 }
 
 impl Meter {
@@ -80,7 +92,13 @@ impl Meter {
             Box::new(task_io::OwnIo::under(root)),
             Box::new(cgroup::Cgroups::under(root)),
         ];
-        Self { scheduler: Scheduler::under(root), sources, watches_machine: true, may_trace: false }
+        Self {
+            scheduler: Scheduler::under(root),
+            sources,
+            watches_machine: true,
+            may_trace: false,
+            profiler: None,
+        }
     }
 
     /// Counts only what is this process's own, and so costs the machine nothing.
@@ -93,6 +111,7 @@ impl Meter {
             sources,
             watches_machine: false,
             may_trace: false,
+            profiler: None,
         }
     }
 
@@ -110,6 +129,22 @@ impl Meter {
     /// Whether a trace can tell the tasks apart, and there are descriptors to spare for one.
     pub fn may_trace(&self) -> bool {
         self.may_trace
+    }
+
+    /// Has `measure` run the load while its stacks are sampled, and a command's calls traced.
+    pub fn sampling(
+        &mut self,
+        load: &mut dyn Load,
+        measure: impl FnOnce(&mut Self, &mut dyn Load) -> Result<HostCounters>,
+    ) -> Result<(HostCounters, Profile)> {
+        let mut profiler = self.profiler.take().map_or_else(Profiler::open, Ok)?;
+        let programs = self.programs();
+        profiler.prepare(&self.scheduler.tasks.ignored, load.pids(), programs);
+        let mut sampled = Sampled::new(load, &mut profiler)?;
+        let host = measure(self, &mut sampled)?;
+        let (profile, calls) = sampled.finish();
+        self.profiler = Some(profiler);
+        Ok((HostCounters { calls, ..host }, profile))
     }
 
     /// Watches the machine without any load of ours, or until a signal asks for an end.
@@ -156,7 +191,9 @@ impl Meter {
         host.cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= elsewhere_ns as i64);
         let own = &mut host.cpu.own;
         // A kernel that keeps no such account gives zeros for other processes.
-        own.io = own.io.map(|of_this_process| time.io.unwrap_or(of_this_process));
+        if load.processes() != Processes::ThisOne {
+            own.io = own.io.and(time.io);
+        }
         own.user_ns = time.own.user_ns;
         own.system_ns = time.own.system_ns + settle_ns;
         own.payload_ns = time.payload_ns.min(time.own.total_ns());
@@ -176,7 +213,7 @@ impl Meter {
             }
             if reported.elapsed() >= POLL_INTERVAL {
                 reported = Instant::now();
-                if self.watches_machine && !load.has_children() {
+                if self.watches_machine && load.processes() == Processes::ThisOne {
                     self.scheduler.tasks.follow_newcomers();
                 }
                 progress(load.bytes_so_far());

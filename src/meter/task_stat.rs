@@ -11,6 +11,9 @@ const KERNEL_THREAD_FLAG: u64 = 0x0020_0000;
 pub struct Stat {
     pub name: String,
     pub is_kernel: bool,
+    pub parent: u32,
+    /// Whether all that is left of it is its exit status.
+    pub has_ended: bool,
     pub start_ticks: u64,
     /// In steps of a tick.
     pub time: CpuTime,
@@ -32,6 +35,8 @@ impl Stat {
         Some(Self {
             name: name.to_owned(),
             is_kernel: field(9)? & KERNEL_THREAD_FLAG != 0,
+            parent: field(4)? as u32,
+            has_ended: words.first() == Some(&"Z") && field(20)? <= 1,
             start_ticks: field(22)?,
             time: CpuTime { user_ns: ns(14)?, system_ns: ns(15)? },
             children: CpuTime { user_ns: ns(16)?, system_ns: ns(17)? },

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use perf_event::{SampleFlag, Sampler};
 
+use super::proc_stat;
 use super::tracing::{self, RING_BYTES, Tracepoints, Windows};
-use super::{Descendants, proc_stat};
 use crate::record::WakeUps;
 use crate::sys::{perf, sysfs};
 
@@ -49,13 +49,14 @@ impl WakeUpTracer {
         })
     }
 
-    /// Opens or closes a window if it is time, and returns how soon it must be called again.
-    pub fn poll(&mut self, descendants: &Descendants) -> Duration {
+    /// Opens or closes a window if it is time, and returns how soon it must be called again. `pids`
+    /// gives the command's processes.
+    pub fn poll(&mut self, pids: impl Fn() -> Vec<u32>) -> Duration {
         if self.windows.time_left().is_zero() {
             if self.windows.is_open() {
-                self.close_window(descendants);
+                self.close_window(pids);
             } else {
-                self.command = descendants.pids().into_iter().collect();
+                self.command = pids().into_iter().collect();
                 self.cpus.iter_mut().for_each(|cpu| drop(cpu.as_counter_mut().enable()));
                 self.windows.open();
             }
@@ -63,10 +64,10 @@ impl WakeUpTracer {
         self.windows.time_left()
     }
 
-    pub fn close_window(&mut self, descendants: &Descendants) {
+    pub fn close_window(&mut self, pids: impl Fn() -> Vec<u32>) {
         self.cpus.iter_mut().for_each(|cpu| drop(cpu.as_counter_mut().disable()));
         let open_for = self.windows.close();
-        self.command.extend(descendants.pids());
+        self.command.extend(pids());
         let events: Vec<_> =
             self.cpus.iter_mut().map(|cpu| drain(cpu, self.woken_offset)).collect();
         self.windows.fit(open_for, events.iter().map(|events| events.len() as u64));

@@ -26,7 +26,7 @@ use std::time::Duration;
 
 pub use commands::fio::Group;
 pub use commands::matrix::Matrix;
-pub use commands::{layers, survey, tune};
+pub use commands::{compare, layers, survey, tune};
 pub use data_file::{DataFile, Layout, Reserve};
 pub use engine::{EngineKind, IoPath, Node, Polling, Protocol};
 pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
@@ -75,12 +75,15 @@ pub struct Plan {
 pub struct Schedule {
     pub rounds: u32,
     pub warmup: Duration,
+    /// Of a command, which also runs until `warmup` is over.
+    pub warmup_runs: u32,
     /// Warm up until the rate settles, for at most `budget`.
     pub steady: bool,
     /// Add rounds until the intervals are this tight, for at most `budget`.
     pub precision: Option<Share>,
     pub budget: Duration,
     pub headroom: bool,
+    pub why: bool,
     pub verify: bool,
     /// Whether the other cases still run after an I/O error in one.
     pub continues_on_error: bool,
@@ -134,10 +137,12 @@ impl Default for Schedule {
         Self {
             rounds: 10,
             warmup: Duration::from_secs(1),
+            warmup_runs: 0,
             steady: false,
             precision: None,
             budget: Duration::from_secs(60),
             headroom: false,
+            why: false,
             verify: false,
             continues_on_error: false,
             // Short enough to retype, and exact in any reader of JSON.
@@ -159,10 +164,18 @@ impl Schedule {
 }
 
 impl Plan {
-    /// For a load that is another program, and so has no workloads.
-    pub fn of_command(label: &str) -> Self {
-        let case = Case { label: label.to_owned(), ..Case::default() };
-        Self { cases: vec![case], ..Self::default() }
+    /// For loads that are other programs, and so have no workloads.
+    pub fn of_commands(commands: &[compare::CommandCase], schedule: Schedule) -> Self {
+        let case = |(command, chain): (&compare::CommandCase, _)| Case {
+            label: command.label.clone(),
+            chain,
+            ..Case::default()
+        };
+        Self { cases: commands.iter().zip(0..).map(case).collect(), schedule, ..Self::default() }
+    }
+
+    pub fn has_commands(&self) -> bool {
+        self.cases.iter().all(|case| case.workloads.is_empty())
     }
 
     pub fn runnable(&self) -> impl Iterator<Item = (usize, &Case)> {
@@ -230,6 +243,11 @@ impl Case {
 
     pub fn threads(&self) -> u64 {
         self.workloads.iter().map(|workload| u64::from(workload.threads)).sum()
+    }
+
+    /// One request for each thread.
+    pub fn least_bytes(&self) -> Bytes {
+        Bytes(self.block().0 * self.threads())
     }
 
     /// The largest request.

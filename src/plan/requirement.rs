@@ -38,13 +38,14 @@ const STREAMS: [&str; 4] = ["read", "write", "trim", "flush"];
 const STATISTICS: [&str; 6] = ["mean", "p50", "p90", "p99", "p999", "max"];
 
 /// The figures under `summary.cpu`.
-const CPU_FIGURES: [(&str, Unit); 15] = [
+const CPU_FIGURES: [(&str, Unit); 16] = [
     ("cores", Unit::Count),
     ("own_cores", Unit::Count),
     ("payload_cores", Unit::Count),
     ("meter_cores", Unit::Count),
     ("ns_per_io", Unit::Nanoseconds),
     ("seconds_per_gib", Unit::Seconds),
+    ("seconds_per_run", Unit::Seconds),
     ("user_seconds", Unit::Seconds),
     ("system_seconds", Unit::Seconds),
     ("idle_share", Unit::Share),
@@ -130,9 +131,12 @@ fn locate(name: &str) -> Option<(Vec<&str>, Unit)> {
 
 fn locate_figure<'a>(keys: &[&'a str]) -> Option<(Vec<&'a str>, Unit)> {
     Some(match *keys {
-        [key @ ("iops" | "ios" | "depth_reached")] => (vec![key], Unit::Count),
+        [key @ ("iops" | "ios" | "depth_reached" | "flushes_per_run")] => (vec![key], Unit::Count),
         ["bytes"] => (vec!["bytes"], Unit::Bytes),
-        ["wall_seconds"] => (vec!["wall_seconds"], Unit::Seconds),
+        [key @ ("wall_seconds" | "seconds_per_run" | "seconds_until_on_disk")] => {
+            (vec![key], Unit::Seconds)
+        }
+        [key @ ("read_bytes_per_run" | "written_bytes_per_run")] => (vec![key], Unit::Bytes),
         ["longest_stall_ns" | "stall"] => (vec!["longest_stall_ns"], Unit::Nanoseconds),
         ["bytes_per_second" | "rate"] => (vec!["bytes_per_second"], Unit::BytesPerSecond),
         ["headroom"] | ["headroom", "kept_share"] => (vec!["headroom", "kept_share"], Unit::Share),

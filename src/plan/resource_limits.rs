@@ -22,6 +22,26 @@ impl Plan {
         if self.schedule.headroom { self.schedule.rounds.min(3) } else { 0 }
     }
 
+    /// Rounds in which the kernel's stacks are sampled.
+    pub fn profile_rounds(&self) -> u32 {
+        let most = if self.has_commands() { 1 } else { 3 };
+        if self.schedule.why && !self.samples_as_it_runs() {
+            self.schedule.rounds.min(most)
+        } else {
+            0
+        }
+    }
+
+    /// Nothing says that a command which is to run once may be run again.
+    pub fn samples_as_it_runs(&self) -> bool {
+        self.schedule.why && self.has_commands() && self.schedule.rounds == 1
+    }
+
+    /// The rounds that follow the measured ones, because they disturb the load.
+    pub fn extra_rounds(&self) -> u32 {
+        self.headroom_rounds() + self.profile_rounds()
+    }
+
     /// The trials planned for a case. Searches for precision or a steady rate may add more.
     pub fn trials_of(&self, case: &Case) -> u32 {
         let peak = if matches!(case.rate, Rate::OfPeak(_)) { Self::PEAK_ROUNDS } else { 0 };
@@ -30,7 +50,7 @@ impl Plan {
         } else {
             u32::from(!self.schedule.warmup.max(case.run_control.ramp).is_zero())
         };
-        self.schedule.rounds + warmup + peak + self.headroom_rounds()
+        self.schedule.rounds + warmup + self.schedule.warmup_runs + peak + self.extra_rounds()
     }
 
     /// The bytes that lay files out and fill scratch files, which trims empty in every trial.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    HostCounters, Map, RankCounters, SteadyWindow, Summary, Target, Workload, WorkloadCounters,
+    HostCounters, Map, Profile, RankCounters, SteadyWindow, Summary, Target, Workload,
+    WorkloadCounters,
 };
 use crate::failure::Failure;
 use crate::plan::Pages;
@@ -39,6 +40,9 @@ pub struct Case {
     pub trial_seconds: Option<f64>,
     pub trial_bytes: Option<u64>,
     pub trials: Vec<Trial>,
+    /// With `--why`, one for each host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<Profile>,
     /// For `zones` only.
     pub map: Option<Map>,
     #[serde(skip_deserializing)]
@@ -87,7 +91,22 @@ pub struct Trial {
     pub spoilt_by: Option<Disturbance>,
     /// Where a steady rate was to end the trial.
     pub steady: Option<SteadyWindow>,
+    /// For a command: from its end until all that it wrote was on disk.
+    pub writeback_seconds: Option<f64>,
+    /// Of a command, unless it was 0.
+    pub exit_status: Option<u8>,
+    pub eviction: Option<Eviction>,
     pub hosts: Vec<HostCounters>,
+}
+
+/// What became of the files of `--cold` before a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Eviction {
+    pub bytes: u64,
+    pub cached_bytes: u64,
+    /// Of the files whose place in the cache the kernel would not show.
+    pub unchecked_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -99,6 +118,8 @@ pub enum Role {
     /// The load was switched on and off at random, to see which processes follow it.
     Probe,
     Headroom,
+    /// The kernel's stacks were sampled, for `--why`.
+    Profile,
     /// Spoilt by something outside, and run again.
     Discarded,
     /// Also stands for any role that this release does not know, as no summary uses it.
@@ -184,6 +205,16 @@ impl Case {
         self.trials.push(trial);
     }
 
+    /// Files the samples of one more trial, given for each host.
+    pub fn add_profiles(&mut self, profiles: Vec<Profile>) {
+        for (host, more) in profiles.into_iter().enumerate() {
+            match self.profiles.get_mut(host) {
+                Some(profile) => profile.add(&more),
+                None => self.profiles.push(Profile { host, ..more }),
+            }
+        }
+    }
+
     pub fn measured(&self) -> Vec<&Trial> {
         self.trials_in(Role::Measure)
     }
@@ -197,6 +228,13 @@ impl Trial {
     /// None, unless there were several.
     pub fn ranks(&self) -> impl Iterator<Item = &RankCounters> {
         self.hosts.iter().flat_map(|host| &host.ranks)
+    }
+
+    /// Forgets the devices that are not named, if any are.
+    pub fn keep_devices(&mut self, names: &[String]) {
+        for host in self.hosts.iter_mut().filter(|_| !names.is_empty()) {
+            host.devices.retain(|device| names.contains(&device.name));
+        }
     }
 
     pub fn iops(&self) -> f64 {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use super::Estimate;
+use crate::plan::MetricKind;
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -32,6 +33,32 @@ pub enum Metric {
     CpuSecondsPerGib,
     LatencyP99Ns,
     FlushP99Ns,
+    /// These two are for one run of a command, which may move more or fewer bytes.
+    WallSeconds,
+    CpuSeconds,
+}
+
+/// The gravest last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    Pass,
+    Unsure,
+    Fail,
+}
+
+/// One figure of one case, held against `--fail-on`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct GateCheck {
+    pub baseline: usize,
+    pub other: usize,
+    pub metric: Metric,
+    /// Other over baseline, in a typical round.
+    pub ratio: Estimate,
+    pub gate: Gate,
+    /// When unsure: about how many more rounds would settle it. Absent too near the limit.
+    pub more_rounds: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -42,6 +69,47 @@ pub enum Verdict {
     /// Shown to lie within the margin.
     Same,
     Unsure,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Explanation {
+    pub baseline: usize,
+    pub other: usize,
+    #[serde(flatten)]
+    pub difference: CostDifference,
+}
+
+/// The other's toll less the baseline's. The lists leave out what sampling could explain.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct CostDifference {
+    pub per: WorkUnit,
+    pub more_ns: f64,
+    pub activities: Vec<Growth>,
+    /// By the time in each function itself.
+    pub functions: Vec<Growth>,
+    pub calls: Vec<CallChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkUnit {
+    Io,
+    Mib,
+    Run,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Growth {
+    pub name: String,
+    pub more_ns: f64,
+}
+
+/// How often two commands make a system call in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct CallChange {
+    pub name: String,
+    pub baseline_count: f64,
+    pub other_count: f64,
 }
 
 /// Something that may make a figure mislead.
@@ -129,4 +197,33 @@ pub struct LayerStep {
     /// Below less above.
     pub cpu_ns_per_io: Option<Estimate>,
     pub median_latency_ns: Option<f64>,
+}
+
+impl Metric {
+    pub fn kind(self) -> MetricKind {
+        match self {
+            Self::WallSeconds | Self::BytesPerSecond => MetricKind::Rate,
+            Self::CpuSeconds | Self::CpuNsPerIo | Self::CpuSecondsPerGib => MetricKind::Cpu,
+            Self::LatencyP99Ns | Self::FlushP99Ns => MetricKind::P99,
+        }
+    }
+
+    pub fn is_worse_when(self) -> Verdict {
+        if self == Self::BytesPerSecond { Verdict::Lower } else { Verdict::Higher }
+    }
+
+    /// By what share a figure is worse at this ratio; negative if it is better.
+    pub fn loss(self, ratio: f64) -> f64 {
+        if self.is_worse_when() == Verdict::Lower { 1.0 - ratio } else { ratio - 1.0 }
+    }
+
+    pub fn ratio_at(self, loss_share: f64) -> f64 {
+        if self.is_worse_when() == Verdict::Lower { 1.0 - loss_share } else { 1.0 + loss_share }
+    }
+
+    /// The least and the most loss that the interval allows.
+    pub fn losses(self, ratio: Estimate) -> Option<(f64, f64)> {
+        let (a, b) = (self.loss(ratio.low?), self.loss(ratio.high?));
+        Some((a.min(b), a.max(b)))
+    }
 }

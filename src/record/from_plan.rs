@@ -12,6 +12,7 @@ impl Settings {
             precision_share: schedule.precision.map(|share| share.0),
             budget_seconds: schedule.budget.as_secs_f64(),
             headroom: schedule.headroom,
+            why: schedule.why,
             verify: schedule.verify,
             seed: schedule.seed,
             cpus: schedule.cpus.clone(),

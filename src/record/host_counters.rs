@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{LimitUse, RankCounters, WorkloadCounters};
+use super::{CallTrace, LimitUse, RankCounters, WorkloadCounters};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
@@ -36,6 +36,8 @@ pub struct HostCounters {
     /// In the order of the case's workloads.
     pub workloads: Vec<WorkloadCounters>,
     pub spinners: Option<SpinnerCounters>,
+    /// Of a command that ran under `--why`.
+    pub calls: Option<CallTrace>,
     /// Under MPI: the ranks on this host, whose own time and workloads are added up above.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<RankCounters>,
@@ -150,6 +152,8 @@ pub struct DeviceCounters {
     pub write_bytes: u64,
     pub trim_ios: u64,
     pub trim_bytes: u64,
+    /// Of the drive's write cache. Linux counts them from 5.5 on.
+    pub flush_ios: Option<u64>,
     /// The sums of the reads' and of the writes' times in flight.
     pub read_ns: Option<u64>,
     pub write_ns: Option<u64>,

@@ -13,6 +13,7 @@ mod histogram;
 mod host_counters;
 mod observations;
 mod privacy;
+mod profile;
 mod read;
 mod summary;
 mod target;
@@ -22,6 +23,7 @@ mod workload_counters;
 mod zone_map;
 
 use std::collections::BTreeMap;
+use std::time::UNIX_EPOCH;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,6 +36,8 @@ pub use conclusions::*;
 pub use histogram::Histogram;
 pub use host_counters::*;
 pub use observations::*;
+pub use privacy::without_ids;
+pub use profile::*;
 pub use summary::*;
 pub use target::*;
 pub use tuning::*;
@@ -58,6 +62,8 @@ pub struct Record {
     pub command: Vec<String>,
     /// In RFC 3339 form, in UTC.
     pub started: String,
+    /// The same moment, exactly enough to put records in order. Version 0.1.0 saved none.
+    pub started_unix_seconds: Option<f64>,
     /// False after an error or a signal.
     pub complete: bool,
     pub settings: Settings,
@@ -80,6 +86,14 @@ pub struct Record {
     pub tuning: Option<Tuning>,
     #[serde(skip_deserializing)]
     pub comparisons: Vec<Comparison>,
+    /// These two are for `--fail-on`.
+    #[serde(skip_deserializing)]
+    pub gate: Option<Gate>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub gate_checks: Vec<GateCheck>,
+    /// With `--why`: how the activities account for the difference of each compared pair.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub explanations: Vec<Explanation>,
     #[serde(skip_deserializing)]
     pub findings: Vec<Finding>,
     #[serde(skip_deserializing)]
@@ -140,6 +154,8 @@ pub struct Settings {
     pub precision_share: Option<f64>,
     pub budget_seconds: f64,
     pub headroom: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub why: bool,
     pub verify: bool,
     pub seed: u64,
     pub cpus: Vec<usize>,
@@ -152,11 +168,32 @@ pub struct Settings {
     pub project: Vec<String>,
     /// The conditions of `--require`.
     pub require: Vec<String>,
+    /// The gate's limit, the metrics that it looks at, and whether `unsure` is an error.
+    pub fail_on_share: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+    /// Whether the case is a program that was already running, and each trial an interval of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub attached: bool,
 }
 
 impl Record {
     pub fn is_survey(&self) -> bool {
         self.settings.subcommand == "survey"
+    }
+
+    /// Since 1970, as exactly as the record has it.
+    pub fn start_seconds(&self) -> f64 {
+        let whole =
+            || humantime::parse_rfc3339(&self.started).ok()?.duration_since(UNIX_EPOCH).ok();
+        self.started_unix_seconds.unwrap_or_else(|| whole().unwrap_or_default().as_secs_f64())
+    }
+
+    /// Whether each trial is one run of a command. A view of what runs anyway has no background.
+    pub fn has_commands(&self) -> bool {
+        !self.background.is_empty() && self.cases.iter().all(|case| case.workloads.is_empty())
     }
 
     /// The cases that have figures, with their indexes.

@@ -39,7 +39,7 @@ impl Record {
 }
 
 /// A cgroup's path may hold a user's name, and the long ids of containers, pods and machines.
-fn without_ids(path: &str) -> String {
+pub fn without_ids(path: &str) -> String {
     const SHORTEST_ID_DIGITS: usize = 24;
     let mut names = Vec::<String>::new();
     // systemd writes a UUID's hyphens as underscores or as `\x2d`.

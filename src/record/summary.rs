@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+use super::CallKind;
+
 /// A mean with its 95% interval, which is null after a single trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Estimate {
@@ -21,6 +23,8 @@ pub struct Summary {
     pub wall_seconds: f64,
     #[serde(flatten)]
     pub overall: Figures,
+    #[serde(flatten)]
+    pub run: RunFigures,
     /// For a paced run: from when each request was due until it completed.
     pub latency_from_due_ns: Option<Latency>,
     #[serde(flatten)]
@@ -40,6 +44,12 @@ pub struct Summary {
     pub devices: Vec<DeviceSummary>,
     pub busiest: Option<Busiest>,
     pub cpu: CpuSummary,
+    /// These three are for one run of a watched command, with `--why`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub request_sizes: Vec<RequestSize>,
+    pub time_shares: Option<TimeShares>,
     pub headroom: Option<Headroom>,
     pub steady: Option<Steadiness>,
     pub cliff: Option<Cliff>,
@@ -57,6 +67,20 @@ pub struct Figures {
     pub iops: Estimate,
     pub bytes_per_second: Estimate,
     pub latency_ns: Option<Latency>,
+}
+
+/// Of one run of a command.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct RunFigures {
+    pub seconds_per_run: Option<Estimate>,
+    /// With the writeback of what it left in the page cache.
+    pub seconds_until_on_disk: Option<Estimate>,
+    /// These two are what the kernel charged to the command's processes.
+    pub read_bytes_per_run: Option<Estimate>,
+    pub written_bytes_per_run: Option<Estimate>,
+    /// Of the drives' write caches, beyond those of the machine at rest.
+    pub flushes_per_run: Option<Estimate>,
 }
 
 #[skip_serializing_none]
@@ -103,6 +127,10 @@ pub struct DeviceSummary {
     pub write_bytes: u64,
     pub busy_share: Option<f64>,
     pub mean_queue: Option<f64>,
+    /// The mean time of a request, in the queue and in the device.
+    pub read_wait_ns: Option<f64>,
+    pub write_wait_ns: Option<f64>,
+    pub flushes_per_second: Option<f64>,
 }
 
 /// The resource that was in use for the largest share of the time.
@@ -124,6 +152,8 @@ pub struct CpuSummary {
     pub cores: Estimate,
     pub ns_per_io: Option<Estimate>,
     pub seconds_per_gib: Option<Estimate>,
+    /// For a command.
+    pub seconds_per_run: Option<Estimate>,
     /// This process alone, with its ring threads and without the payload.
     pub own_cores: Estimate,
     /// Making and checking test data, which is no part of the toll.
@@ -137,6 +167,9 @@ pub struct CpuSummary {
     pub steal_share: Option<f64>,
     /// They sum to `cores.mean`.
     pub parts: Vec<Part>,
+    /// With `--why`, the largest first. They sum to `cores.mean` too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub activities: Vec<Activity>,
     /// Work that came with the load but cannot be proved to be its own. It is not in `cores`.
     pub unproven_cores: f64,
     /// The kinds of evidence that were looked for, to find the processes that work for the load.
@@ -199,6 +232,42 @@ pub enum Evidence {
     Shared,
     /// The live view lists all that ran.
     WholeMachine,
+}
+
+/// A share of the toll, by what was being done.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Activity {
+    pub name: String,
+    pub cores: f64,
+    /// Half the 95% interval that sampling alone gives it.
+    pub margin_cores: f64,
+}
+
+/// One system call, over all of a command's processes.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Call {
+    pub name: String,
+    pub kind: CallKind,
+    pub count: u64,
+    pub bytes: u64,
+    /// From entry to exit, with any waiting.
+    pub seconds: f64,
+}
+
+/// The calls that moved more than half of `up_to_bytes`, and at most that. A copy is a write.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RequestSize {
+    pub up_to_bytes: u64,
+    pub reads: u64,
+    pub writes: u64,
+}
+
+/// Of a command's wall time. It waits only while none of its threads runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct TimeShares {
+    pub on_cpu: f64,
+    pub storage_wait: f64,
+    pub other_wait: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::document::printable;
 use super::lists::joined;
-use crate::record::{Case, HostSummary, Latency, Map, Record, Summary, Workload};
+use crate::record::{Case, Estimate, HostSummary, Latency, Map, Record, Summary, Workload};
 
 /// Each cell with the name of its column.
 #[derive(Clone, Default)]
@@ -23,12 +23,19 @@ impl CsvRow {
         let text = value.filter(|value| value.is_finite()).map(|value| value.to_string());
         self.0.push((name.to_owned(), text.unwrap_or_default()));
     }
+
+    fn estimate(&mut self, name: &str, estimate: Option<Estimate>) {
+        self.number(name, estimate.map(|estimate| estimate.mean));
+        self.number(&format!("{name}_low"), estimate.and_then(|estimate| estimate.low));
+        self.number(&format!("{name}_high"), estimate.and_then(|estimate| estimate.high));
+    }
 }
 
 /// A table has one kind of row, so maps give their points only when every record is a map.
 pub fn render(records: &[Record]) -> String {
     let are_maps = records.iter().all(|record| record.cases.iter().any(|case| case.map.is_some()));
     let has_hosts = records.iter().any(|record| record.cluster.is_some());
+    let has_commands = records.iter().any(Record::has_commands);
     let mut writer = csv::Writer::from_writer(Vec::new());
     let mut needs_header = true;
     // Writing to memory cannot fail.
@@ -45,7 +52,11 @@ pub fn render(records: &[Record]) -> String {
             } else if has_hosts {
                 host_rows(record, index).for_each(&mut write);
             } else {
-                write(case_row(record, index, case.summary.as_ref()));
+                let mut row = case_row(record, index, case.summary.as_ref());
+                if has_commands {
+                    add_run_figures(&mut row, case.summary.as_ref());
+                }
+                write(row);
             }
         }
     }
@@ -140,11 +151,7 @@ fn add_figures(row: &mut CsvRow, summary: Option<&Summary>) {
         ("cpu_ns_per_io", cpu.and_then(|cpu| cpu.ns_per_io)),
         ("cpu_seconds_per_gib", cpu.and_then(|cpu| cpu.seconds_per_gib)),
     ];
-    for (name, estimate) in estimates {
-        row.number(name, estimate.map(|estimate| estimate.mean));
-        row.number(&format!("{name}_low"), estimate.and_then(|estimate| estimate.low));
-        row.number(&format!("{name}_high"), estimate.and_then(|estimate| estimate.high));
-    }
+    estimates.into_iter().for_each(|(name, estimate)| row.estimate(name, estimate));
     let latencies = [
         ("latency", summary.and_then(|summary| summary.overall.latency_ns)),
         ("flush", summary.and_then(|summary| summary.streams.flush.as_ref()?.latency_ns)),
@@ -160,6 +167,16 @@ fn add_figures(row: &mut CsvRow, summary: Option<&Summary>) {
     row.number("system_seconds", cpu.map(|cpu| cpu.system_seconds));
     row.number("idle_share", cpu.and_then(|cpu| cpu.idle_share));
     row.number("interrupt_share", cpu.and_then(|cpu| cpu.interrupt_share));
+}
+
+fn add_run_figures(row: &mut CsvRow, summary: Option<&Summary>) {
+    let run = summary.map(|summary| summary.run).unwrap_or_default();
+    row.estimate("seconds_per_run", run.seconds_per_run);
+    row.estimate("seconds_until_on_disk", run.seconds_until_on_disk);
+    row.estimate("cpu_seconds_per_run", summary.and_then(|summary| summary.cpu.seconds_per_run));
+    row.estimate("read_bytes_per_run", run.read_bytes_per_run);
+    row.estimate("written_bytes_per_run", run.written_bytes_per_run);
+    row.estimate("flushes_per_run", run.flushes_per_run);
 }
 
 #[cfg(test)]

@@ -4,19 +4,32 @@ use std::collections::BTreeSet;
 
 use super::describe::{self, factor, factor_interval};
 use super::document::{Document, Tone};
+use super::gate::{self, Figure};
 use super::lists::joined;
+use super::sections::why;
 use super::table::Row;
-use crate::analysis::diff::{Change, Diff, Gate, Matched, Measure, Side, UncomparedCase};
+use crate::analysis::diff::{Change, Diff, Matched, Side, UncomparedCase};
 use crate::plan::Share;
-use crate::plan::format::{self, plural};
-use crate::record::{Metric, Verdict};
+use crate::plan::format::{first_few, plural};
+use crate::record::{Gate, Verdict};
 
 /// `names` are the old side's and the new side's, as they were typed.
 pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
     let mut document = Document::default();
     document.heading(format!("iotoll diff from {old} to {new}"));
+    document.lines(Tone::Strong, conclusion(diff));
     document.lines(Tone::Quiet, method(diff));
     comparisons(&mut document, diff);
+    document.lines(Tone::Plain, doubts(diff));
+    for Matched { label, explanation, .. } in &diff.cases {
+        let Some(difference) = explanation else { continue };
+        let sentences = why::sentences(difference, ["OLD", "NEW"]);
+        if !sentences.is_empty() || !difference.functions.is_empty() {
+            document.heading(format!("Why {label} changed"));
+        }
+        document.lines(Tone::Plain, sentences);
+        why::functions(&mut document, difference);
+    }
 
     let list = |values: &BTreeSet<String>| match values.is_empty() {
         true => "none".to_owned(),
@@ -34,14 +47,20 @@ pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
     document.facts(diff.unmatched.iter().map(unmatched));
 
     for UncomparedCase { side, label, reason, .. } in &diff.failed {
-        let side = if *side == Side::Old { "OLD" } else { "NEW" };
+        let side = side.name();
         let reason = reason.as_deref().unwrap_or("no reason was recorded");
         document.alert(format!("failed in {side} ({label})"), format!("{reason}."), None);
     }
     for finding in &diff.findings {
-        document.alert(finding.code.clone(), finding.message.clone(), Some(finding.advice.clone()));
+        let labels: Vec<_> =
+            finding.cases.iter().map(|&case| diff.cases[case].label.as_str()).collect();
+        let some = (labels.len() < diff.cases.len()).then(|| format!("({})", first_few(&labels)));
+        document.alert(
+            joined([Some(finding.code.clone()), some], " "),
+            finding.message.clone(),
+            Some(finding.advice.clone()),
+        );
     }
-    document.lines(Tone::Plain, conclusion(diff));
     document
 }
 
@@ -56,45 +75,34 @@ fn method(diff: &Diff) -> Option<String> {
             Share(diff.settings.allowance_share)
         )
     });
+    let paired = diff
+        .cases
+        .iter()
+        .any(|case| case.paired)
+        .then(|| "The records were made in turns, and are compared in pairs.".to_owned());
+    let is_chosen = |change: &&Change| diff.settings.metrics.contains(&change.metric.kind());
     let opening = format!(
         "{} against {new}; 95% intervals, corrected for {}; same means within {}.",
         plural(old as u64, "record"),
-        plural(diff.distinct().count() as u64, "comparison"),
+        plural(diff.distinct().filter(is_chosen).count() as u64, "comparison"),
         Share(diff.settings.margin_share)
     );
-    Some(joined([Some(opening), allowance], " "))
+    Some(joined([Some(opening), paired, allowance], " "))
 }
 
 fn comparisons(document: &mut Document, diff: &Diff) {
     let mut previous = None;
     document.table(diff.distinct().map(|change| {
         let is_first = previous.replace(change.case) != Some(change.case);
-        let (name, show) = wording(change.metric);
-        let gate = change.gate.map(|gate| match gate {
-            Gate::Pass => "pass",
-            Gate::Unsure => "unsure",
-            Gate::Fail => "FAIL",
-        });
+        let (name, show) = gate::wording(change.metric);
         Row::new("case", if is_first { &diff.cases[change.case].label } else { "" })
             .text("metric", name.to_owned())
             .number("old", show(change.old))
             .number("new", show(change.new))
             .text("new over old", factor(change.ratio.mean) + "x" + &factor_interval(change.ratio))
             .text("verdict", verdict(change))
-            .text("gate", gate.map(str::to_owned))
+            .text("gate", change.gate.map(gate::cell))
     }));
-}
-
-fn wording(measure: Measure) -> (&'static str, fn(f64) -> String) {
-    match measure {
-        Measure::WallSeconds => ("time", format::seconds),
-        Measure::CpuSeconds => ("CPU time", format::seconds),
-        Measure::Usual(Metric::BytesPerSecond) => ("rate", format::rate),
-        Measure::Usual(Metric::CpuNsPerIo) => ("CPU per I/O", format::nanoseconds),
-        Measure::Usual(Metric::CpuSecondsPerGib) => ("CPU per GiB", format::seconds),
-        Measure::Usual(Metric::LatencyP99Ns) => ("p99", format::nanoseconds),
-        Measure::Usual(Metric::FlushP99Ns) => ("flush p99", format::nanoseconds),
-    }
 }
 
 fn verdict(change: &Change) -> String {
@@ -121,33 +129,53 @@ fn unmatched(stray: &UncomparedCase) -> (&'static str, Option<String>) {
     (name, Some(joined(parts, "")))
 }
 
+fn figure<'a>(diff: &'a Diff, &Change { case, metric, ratio, gate, .. }: &Change) -> Figure<'a> {
+    Figure { label: &diff.cases[case].label, metric, ratio, gate }
+}
+
 /// What the gate found, if there is one.
 fn conclusion(diff: &Diff) -> Option<String> {
-    let gate = diff.gate?;
-    let limit = Share(diff.settings.fail_on_share?);
-    let count = |wanted| diff.distinct().filter(|change| change.gate == Some(wanted)).count();
-    let judged = diff.distinct().filter(|change| change.gate.is_some()).count() as u64;
-    let figures = |wanted, verb: &str| {
-        let (count, judged) = (count(wanted), plural(judged, "figure"));
-        (count > 0).then(|| format!("{count} of {judged} {verb} more than {limit} worse"))
-    };
+    let (verdict, limit) = (diff.gate?, Share(diff.settings.fail_on_share?));
+    let judged: Vec<_> = diff.distinct().filter(|change| change.gate.is_some()).collect();
     let cases = |count: usize, what: &str| {
         (count > 0).then(|| format!("{} {what} in NEW", plural(count as u64, "case")))
     };
-    Some(match gate {
-        Gate::Pass => format!("Pass: no figure is more than {limit} worse."),
-        Gate::Fail => {
-            let failed = cases(diff.failed_in_new().count(), "failed");
-            format!("Regression: {}.", joined([figures(Gate::Fail, "came out"), failed], ", and "))
-        }
-        Gate::Unsure => {
-            let doubts = [
-                figures(Gate::Unsure, "may or may not be"),
-                cases(diff.lost().count(), "did not run"),
-                (judged == 0).then(|| "the cases have none of the chosen metrics".to_owned()),
-            ];
-            let advice = if count(Gate::Unsure) > 0 { " More records would tell." } else { "" };
-            format!("Unsure, which does not fail the gate: {}.{advice}", joined(doubts, ", and "))
-        }
+    let others = match verdict {
+        Gate::Fail => [cases(diff.failed_in_new().count(), "failed"), None],
+        _ => [
+            cases(diff.lost().count(), "did not run"),
+            judged.is_empty().then(|| "the cases have none of the chosen metrics".to_owned()),
+        ],
+    };
+    let figures: Vec<_> = judged.iter().map(|change| figure(diff, change)).collect();
+    let headline = gate::headline(
+        verdict,
+        limit,
+        diff.settings.strict,
+        &figures,
+        others.into_iter().flatten().collect(),
+    );
+    Some(joined([Some(headline), advice(diff, &judged).filter(|_| verdict == Gate::Unsure)], " "))
+}
+
+/// Without a gate: what the unsure verdicts could have missed.
+fn doubts(diff: &Diff) -> Option<String> {
+    let is_unsure = |change: &&Change| diff.gate.is_none() && change.verdict == Verdict::Unsure;
+    let unsure: Vec<_> = diff.distinct().filter(is_unsure).collect();
+    let figures: Vec<_> = unsure.iter().map(|change| figure(diff, change)).collect();
+    let missed = gate::named(&Vec::from_iter(&figures), gate::could_be_missed);
+    Some(format!("Unsure: {}. {}", missed.join("; "), advice(diff, &unsure)?))
+}
+
+fn advice(diff: &Diff, changes: &[&Change]) -> Option<String> {
+    const MAX_RECORDS_ADVISED: u32 = 100;
+    let hardest = changes.iter().max_by_key(|change| change.more_records)?;
+    let (more, case) = (hardest.more_records?, &diff.cases[hardest.case]);
+    Some(if case.old_records.min(case.new_records) == 1 {
+        "Three or more records a side, made in turns, would tell more.".to_owned()
+    } else if more <= MAX_RECORDS_ADVISED {
+        format!("About {} a side, made in turns, would settle it.", plural(more, "more record"))
+    } else {
+        "More records would hardly settle it; rounds of both sides in one `iotoll compare` or `iotoll run` may.".to_owned()
     })
 }

@@ -27,6 +27,8 @@ pub enum Block {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
+    /// The answer.
+    Strong,
     Plain,
     Quiet,
 }

@@ -1,12 +1,15 @@
 //! Renders a document as GitHub's Markdown, for a pull request.
 
-use super::document::{Block, Document, printable};
+use super::document::{Block, Document, Tone, printable};
 use super::table::{Column, Table};
 
 pub fn render(document: &Document) -> String {
     let list = |items: Vec<String>| items.iter().map(|item| format!("- {item}\n")).collect();
     let block = |block: &Block| match block {
         Block::Heading(heading) => format!("### {}\n", escape(heading)),
+        Block::Lines(Tone::Strong, lines) => {
+            Vec::from_iter(lines.iter().map(|line| format!("**{}**\n", escape(line)))).join("\n")
+        }
         Block::Lines(_, lines) if lines.len() == 1 => format!("{}\n", escape(&lines[0])),
         Block::Lines(_, lines) => list(lines.iter().map(|line| escape(line)).collect()),
         Block::Table(cells) => table(&cells.with_margins_joined()),

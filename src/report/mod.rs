@@ -10,6 +10,8 @@ pub mod diff;
 mod document;
 mod drawing;
 pub mod dry_run;
+pub mod folded;
+mod gate;
 pub mod html;
 pub mod inspect;
 mod lists;

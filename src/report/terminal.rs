@@ -32,7 +32,11 @@ pub fn render(document: &Document, width: usize) -> String {
         match block {
             Block::Heading(heading) => wrap(&mut text, ("", ""), heading, BOLD, prose_width),
             Block::Lines(tone, lines) => {
-                let style = if *tone == Tone::Quiet { QUIET } else { Style::new() };
+                let style = match tone {
+                    Tone::Strong => BOLD,
+                    Tone::Plain => Style::new(),
+                    Tone::Quiet => QUIET,
+                };
                 lines.iter().for_each(|line| wrap(&mut text, ("", "  "), line, style, prose_width));
             }
             Block::Table(table) => text += &table_within(table, width),

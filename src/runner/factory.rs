@@ -1,6 +1,7 @@
 //! What a study needs of any kind of load. A new kind implements these two traits in a file or
 //! folder of its own, and gets rounds, the toll, MPI and the record from `study/`.
 
+use super::HelperSigns;
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, OnProgress};
 use crate::plan::{Bytes, Case, Limit, Switching};
@@ -16,6 +17,8 @@ pub struct TrialSpec {
     pub iops: Option<f64>,
     /// For a probe.
     pub switching: Option<Switching>,
+    /// Whether the kernel's stacks are sampled meanwhile.
+    pub is_sampled: bool,
 }
 
 impl TrialSpec {
@@ -32,12 +35,22 @@ pub trait LoadFactory {
     /// Whether an extra trial of the case would do no harm.
     fn may_repeat(&self, case: usize) -> bool;
 
+    /// Whether the way it ran the latest trial spoilt that, as it will not the next.
+    fn spoilt_own_trial(&mut self, _case: usize) -> bool {
+        false
+    }
+
+    /// What it has seen so far of who works for the load. After that it looks no more.
+    fn take_helper_signs(&mut self) -> Option<HelperSigns> {
+        None
+    }
+
     /// The bytes that must be written before the case can run.
     fn fill_bytes(&self, _case: usize) -> Bytes {
         Bytes(0)
     }
 
-    /// Writes those bytes.
+    /// Writes those bytes, or does whatever else must come first.
     fn fill(&mut self, _case: usize, _tick: OnProgress) -> Result<()> {
         Ok(())
     }

@@ -1,12 +1,16 @@
 //! Runs one trial: a case and a stop condition in, raw counters out. Each kind of load has a file
 //! or folder of its own.
 
+mod attached;
 pub mod block;
 mod command;
 mod factory;
+mod helper_signs;
 pub mod io_timeout;
 mod request_kind;
 
-pub use command::{CommandRunner, Program};
+pub use attached::AttachedLoad;
+pub use command::{CommandRunner, Handling};
 pub use factory::{LoadFactory, TrialLoad, TrialSpec};
+pub use helper_signs::HelperSigns;
 use request_kind::RequestKind;

@@ -61,9 +61,13 @@ fn rounds(session: &mut Session, targets: &[Target]) -> StudyResult {
         }
     }
     session.measure_background()?;
-    for round in 1..=plan.headroom_rounds() {
-        for (index, _) in plan.runnable() {
-            session.trial(session.trial_spec(index), Role::Headroom, round)?;
+    for (role, rounds) in
+        [(Role::Headroom, plan.headroom_rounds()), (Role::Profile, plan.profile_rounds())]
+    {
+        for round in 1..=rounds {
+            for (index, _) in plan.runnable() {
+                session.trial(session.trial_spec(index), role, round)?;
+            }
         }
     }
     Ok(())

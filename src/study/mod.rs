@@ -1,6 +1,8 @@
 //! Chooses the next trial from the results so far.
 
+pub mod commands;
 pub mod fio;
+pub mod layers;
 mod recorder;
 pub mod rounds;
 mod servers;

@@ -1,7 +1,7 @@
 //! What every study of an invocation works with.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::SharedRecord;
 use crate::cluster::Ranks;
@@ -117,7 +117,18 @@ pub fn blank_record(command: Vec<String>, settings: Settings) -> Record {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         optimised: !cfg!(debug_assertions),
     };
-    let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let now = SystemTime::now();
+    let started = humantime::format_rfc3339_seconds(now).to_string();
+    let started_unix_seconds = now.duration_since(UNIX_EPOCH).ok().map(|time| time.as_secs_f64());
     let host = meter::host::describe();
-    Record { format: FORMAT, tool, host, command, started, settings, ..Record::default() }
+    Record {
+        format: FORMAT,
+        tool,
+        host,
+        command,
+        started,
+        started_unix_seconds,
+        settings,
+        ..Record::default()
+    }
 }

@@ -10,7 +10,7 @@ use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::Failure;
 use crate::plan::{Limit, Plan, Probe, Rate, Share};
-use crate::record::{Disturbance, Role, Status, Trial};
+use crate::record::{Disturbance, Record, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
 /// The length of a window of `--steady`, when the warm-up gives none.
@@ -42,12 +42,21 @@ pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> StudyResult 
     while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
         rounds.measure()?;
     }
-    if let Some(precision) = plan.schedule.precision {
-        rounds.refine(precision)?;
+    rounds.session.observe_helpers()?;
+    if let Some(Share(precision)) = plan.schedule.precision {
+        // Never the verdicts: stopping on one would make false ones far more likely.
+        rounds.add_rounds_until(|record| {
+            analysis::widest_margin(record).is_some_and(|margin| margin <= precision)
+        })?;
     }
     rounds.repeat_spoilt_trials()?;
-    rounds.session.measure_background()?;
+    if rounds.session.recorder.record.settings.fail_on_share.is_some() {
+        rounds.add_rounds_until(analysis::gate::is_decided)?;
+    } else {
+        rounds.session.measure_background()?;
+    }
     (1..=plan.headroom_rounds()).try_for_each(|round| rounds.round(Role::Headroom, round))?;
+    (1..=plan.profile_rounds()).try_for_each(|round| rounds.round(Role::Profile, round))?;
     rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }
 
@@ -125,7 +134,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         let pace = |case| session.runner.may_repeat(case).then(|| session.trial_spec(case).iops);
         for Probe { case, switching, limit, iops } in session.plan.probes(pace) {
             self.trial(
-                TrialSpec { case, limit, iops, switching: Some(switching) },
+                TrialSpec { case, limit, iops, switching: Some(switching), is_sampled: false },
                 Role::Probe,
                 0,
             )?;
@@ -135,6 +144,9 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
 
     fn warm_up(&mut self) -> StudyResult {
         let schedule = &self.session.plan.schedule;
+        if self.session.plan.has_commands() {
+            return self.warm_up_commands();
+        }
         let time = match schedule.warmup {
             Duration::ZERO if schedule.steady => STEADY_WINDOW,
             Duration::ZERO => return Ok(()),
@@ -153,6 +165,18 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
                     window,
                     Instant::now() + left / (cases.len() - place) as u32,
                 )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn warm_up_commands(&mut self) -> StudyResult {
+        let schedule = &self.session.plan.schedule;
+        for case in self.chains.concat() {
+            let (mut runs, began) = (0, Instant::now());
+            while runs < schedule.warmup_runs || began.elapsed() < schedule.warmup {
+                self.trial(self.session.trial_spec(case), Role::Warmup, 0)?;
+                runs += 1;
             }
         }
         Ok(())
@@ -233,28 +257,27 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Some((chain.clone(), round, spoilt.by))
     }
 
-    /// Looks only at the width of the intervals, never at the verdicts: stopping on a verdict would
-    /// make false ones far more likely.
-    fn refine(&mut self, Share(precision): Share) -> StudyResult {
+    /// Or until the budget is spent. It ends with a look at the background, which the last bill needs.
+    fn add_rounds_until(&mut self, is_enough: impl Fn(&Record) -> bool) -> StudyResult {
         let left =
             self.session.plan.schedule.budget.saturating_sub(self.session.recorder.elapsed());
         self.session.deadline = Some(Instant::now() + left);
         let mut next_look = self.done;
-        while self.has_time()? {
-            if self.done == next_look {
-                let is_precise = |session: &mut Session<F>| {
-                    let record = &mut session.recorder.record;
-                    analysis::analyse(record);
-                    analysis::widest_margin(record).is_some_and(|margin| margin <= precision)
+        loop {
+            let has_time = self.has_time()?;
+            if self.done == next_look || !has_time {
+                self.session.measure_background()?;
+                let is_done = |session: &mut Session<F>| {
+                    analysis::analyse(&mut session.recorder.record);
+                    is_enough(&session.recorder.record)
                 };
-                if self.session.decide(is_precise)? {
-                    break;
+                if !has_time || self.session.decide(is_done)? {
+                    return Ok(());
                 }
                 // Each look takes longer than the last, and one more round matters less.
                 next_look += 1 + self.done / 20;
             }
             self.measure()?;
         }
-        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use crate::failure::Result;
 use crate::meter::{Clocks, Meter};
 use crate::plan::Switching;
 use crate::record::{Layer, Observations, Server};
+use crate::runner::HelperSigns;
 use crate::sys::signal;
 use crate::target;
 
@@ -17,6 +18,13 @@ const SHORTEST_SLICE: Duration = Duration::from_micros(500);
 const MAX_PING_TIME: Duration = Duration::from_millis(600);
 
 impl Recorder<'_> {
+    pub fn observe_helpers(&mut self, subject: &str, signs: HelperSigns) -> Result<()> {
+        let layers = self.supervise(subject, None, |_, _| signs.open_files.layers());
+        self.find_servers(subject, &Vec::from_iter(&layers))?;
+        let wake_ups = signs.wake_ups.map(|tracer| tracer.counts());
+        self.observe(Observations { wake_ups, ..Observations::default() })
+    }
+
     /// `subject` names the work, should it hang.
     pub fn find_servers(&mut self, subject: &str, layers: &[&Layer]) -> Result<()> {
         let mut servers = Vec::new();

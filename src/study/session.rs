@@ -14,7 +14,7 @@ use super::{Recorder, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
 use crate::meter::{BesideSpinners, Probed};
 use crate::plan::{Bytes, Plan, Rate};
-use crate::record::{Case, HostCounters, Observations, Role, Trial};
+use crate::record::{Case, HostCounters, Observations, Profile, Role, Trial};
 use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec};
 use crate::sys::signal;
@@ -88,6 +88,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             limit: self.plan.cases[case].limit,
             iops: self.recorder.record.cases[case].paced_iops,
             switching: None,
+            is_sampled: self.plan.samples_as_it_runs(),
         }
     }
 
@@ -101,7 +102,10 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let case = spec.case;
         for repeats in 0.. {
             let is_suspended = self.trial_once(spec, role, round)?.suspended;
-            if !is_suspended || role == Role::Probe || !self.may_repeat(case, repeats) {
+            let is_spoilt = self.runner.spoilt_own_trial(case) && role == Role::Measure;
+            if !is_spoilt
+                && (!is_suspended || role == Role::Probe || !self.may_repeat(case, repeats))
+            {
                 break;
             }
             self.discard_last_trial(case);
@@ -122,7 +126,8 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
 
     fn trial_once(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
         let case = spec.case;
-        let spec = TrialSpec { limit: self.within_write_cap(spec)?, ..spec };
+        let is_sampled = role == Role::Profile || spec.is_sampled && role == Role::Measure;
+        let spec = TrialSpec { limit: self.within_write_cap(spec)?, is_sampled, ..spec };
         let outcome = self.fill(case).and_then(|()| self.measure(spec, role, round));
         let outcome =
             outcome.and_then(|failure| self.count_written().and(failure.map_or(Ok(()), Err)));
@@ -157,6 +162,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             Role::Warmup => "warming up".to_owned(),
             Role::Probe => "looking for helpers".to_owned(),
             Role::Headroom => "headroom".to_owned(),
+            Role::Profile => "sampling".to_owned(),
             Role::Search | Role::Discarded => "searching".to_owned(),
         };
         self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
@@ -175,7 +181,8 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let start_seconds = recorder.elapsed().as_secs_f64();
         let ranks = recorder.ranks.clone();
         let paths = recorder.record.cases[case].workloads.iter().map(|one| one.target.path.clone());
-        let (paths, mut probes) = (paths.collect(), Vec::new());
+        let (paths, mut probes, mut profile) = (paths.collect(), Vec::new(), Profile::default());
+        let is_sampled = spec.is_sampled;
         let (own, failure) =
             recorder.supervise(&self.subject, Some(case), |meter, progress| -> Result<_> {
                 let resumptions = signal::resumptions();
@@ -188,6 +195,11 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
                     let host = ranks.measure(meter, &mut probed, progress)?;
                     probes.push(probed.finish(paths));
                     host
+                } else if is_sampled && ranks.watches_host() {
+                    let host;
+                    (host, profile) = meter
+                        .sampling(&mut *load, |meter, load| ranks.measure(meter, load, progress))?;
+                    host
                 } else {
                     ranks.measure(meter, &mut *load, progress)?
                 };
@@ -198,6 +210,10 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
         recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
 
+        if is_sampled {
+            let profiles = recorder.ranks.gather_by_host("profile", profile)?;
+            recorder.record.cases[case].add_profiles(profiles);
+        }
         if role == Role::Probe {
             recorder.observe(Observations { probes, ..Observations::default() })?;
             return Ok(failure);
@@ -209,6 +225,11 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
             *takes = began.elapsed();
         }
         Ok(failure)
+    }
+
+    pub fn observe_helpers(&mut self) -> Result<()> {
+        let signs = self.runner.take_helper_signs();
+        signs.map_or(Ok(()), |signs| self.recorder.observe_helpers(&self.subject, signs))
     }
 
     /// Measures the background after the last billed trial.

@@ -1,73 +1,57 @@
-//! The toll of another program, or of whatever the machine is doing.
+//! Intervals of what runs anyway: the whole machine, or one program on it.
 
 use std::time::Duration;
 
-use super::{Recorder, Session, Stop};
+use super::Recorder;
 use crate::analysis;
 use crate::failure::Result;
-use crate::plan::Plan;
-use crate::record::{Case, Observations, Role, Status, Trial};
-use crate::runner::{CommandRunner, Program};
+use crate::record::{HostCounters, Trial};
+use crate::runner::AttachedLoad;
 use crate::sys::signal;
 
-/// Runs the command until its trials are done or it fails, and returns its last exit status.
-pub fn command(program: Program, label: String, recorder: &mut Recorder) -> Result<u8> {
-    let (plan, rounds) = (Plan::of_command(&label), recorder.record.settings.rounds);
-    recorder.record.cases = vec![Case { label: label.clone(), ..Case::default() }];
-    let runner = CommandRunner::new(program, &recorder.meter);
-    recorder.observe(Observations::default())?;
-    let mut session = Session::new(&plan, runner, label.clone(), recorder);
-    let mut has_run = false;
-    for round in 1..=rounds {
-        let outcome = session.trial(session.trial_spec(0), Role::Measure, round).map(drop);
-        let trial = session.recorder.record.cases[0].trials.get_mut(round as usize - 1);
-        let has_tape = session.runner.open_files.has_tape();
-        has_run = trial.map(|trial| count_own_io(trial, has_tape)).is_some();
-        match outcome {
-            Err(Stop::Failed(failure)) => return Err(failure),
-            Ok(()) if session.runner.status == 0 => {}
-            _ => break,
-        }
-    }
-    session.measure_background()?;
-    let CommandRunner { open_files, wake_ups, mut status, .. } = session.runner;
-    let layers = recorder.supervise(&label, None, |_, _| open_files.layers());
-    recorder.find_servers(&label, &Vec::from_iter(&layers))?;
-    let wake_ups = wake_ups.map(|tracer| tracer.counts());
-    recorder.observe(Observations { wake_ups, ..Observations::default() })?;
-    let case = &mut recorder.record.cases[0];
-    let complete = status == 0 && case.trials.len() == rounds as usize;
-    if complete {
-        case.status = Status::Done;
-    } else if let Some(signal) = signal::interrupted() {
-        case.reason = Some("interrupted".to_owned());
-        if !has_run {
-            status = 128 + signal as u8;
-        }
-    } else {
-        case.status = Status::Failed;
-        case.reason = Some(format!("the command exited with status {status}"));
-    }
-    recorder.record.complete = complete;
-    Ok(status)
-}
+/// The interval in which a program ends counts if it lasts this long.
+const SHORTEST_INTERVAL_SECONDS: f64 = 0.04;
 
-/// One interval of the whole machine. Nothing is taken out as background, since all of it is.
-pub fn machine(round: u32, interval: Duration, recorder: &mut Recorder) -> Result<Trial> {
+/// Nothing is taken out as background, since all of it is. `devices` names those that count, if not all.
+pub fn machine(
+    round: u32,
+    interval: Duration,
+    devices: &[String],
+    recorder: &mut Recorder,
+) -> Result<Trial> {
     let start_seconds = recorder.elapsed().as_secs_f64();
     let host = recorder.meter.measure_background(interval, &mut |_| ())?;
-    let mut trial = Trial {
-        round,
-        start_seconds,
-        wall_seconds: host.cpu.seconds,
-        cut_short: signal::interrupted().is_some(),
-        hosts: vec![host],
-        ..Trial::default()
-    };
+    let mut trial = trial(round, start_seconds, host);
+    trial.keep_devices(devices);
     (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
     Ok(trial)
 }
 
-fn count_own_io(trial: &mut Trial, has_tape: bool) {
-    (trial.ios, trial.bytes) = analysis::command_totals(&trial.hosts[0], has_tape);
+/// With `--why`, the samples go to the record's one case.
+pub fn attached(
+    round: u32,
+    load: &mut AttachedLoad,
+    devices: &[String],
+    recorder: &mut Recorder,
+) -> Result<Trial> {
+    let start_seconds = recorder.elapsed().as_secs_f64();
+    let host = if recorder.record.settings.why {
+        let (host, profile) =
+            recorder.meter.sampling(load, |meter, load| meter.measure(load, &mut |_| ()))?;
+        recorder.record.cases[0].add_profiles(vec![profile]);
+        host
+    } else {
+        recorder.meter.measure(load, &mut |_| ())?
+    };
+    let mut trial = trial(round, start_seconds, host);
+    (trial.ios, trial.bytes) =
+        analysis::command_totals(&trial.hosts[0], load.signs.open_files.has_tape());
+    trial.keep_devices(devices);
+    Ok(trial)
+}
+
+fn trial(round: u32, start_seconds: f64, host: HostCounters) -> Trial {
+    let wall_seconds = host.cpu.seconds;
+    let cut_short = signal::interrupted().is_some() || wall_seconds < SHORTEST_INTERVAL_SECONDS;
+    Trial { round, start_seconds, wall_seconds, cut_short, hosts: vec![host], ..Trial::default() }
 }

@@ -19,11 +19,11 @@ impl CpuTime {
         self.user_ns + self.system_ns
     }
 
+    /// The sum stays exact even if the estimate of the split has gone back.
     pub fn since(self, earlier: Self) -> Self {
-        Self {
-            user_ns: self.user_ns.saturating_sub(earlier.user_ns),
-            system_ns: self.system_ns.saturating_sub(earlier.system_ns),
-        }
+        let total_ns = self.total_ns().saturating_sub(earlier.total_ns());
+        let system_ns = self.system_ns.saturating_sub(earlier.system_ns).min(total_ns);
+        Self { user_ns: total_ns - system_ns, system_ns }
     }
 }
 

@@ -1,4 +1,4 @@
-//! How much of a file has no data on the device, through FIEMAP or `SEEK_HOLE`.
+//! Where a file's data is on the device, and how much of it has none, through FIEMAP or `SEEK_HOLE`.
 
 use std::io;
 use std::ops::Range;
@@ -42,8 +42,35 @@ pub fn unwritten_bytes(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u
     Ok((range.end - range.start).saturating_sub(written))
 }
 
+/// The longest stretch of the filesystem's device that holds data of the file and nothing else.
+pub fn longest(file: BorrowedFd<'_>) -> Option<Range<u64>> {
+    let (mut longest, mut latest) = (0..0, 0..0);
+    let note = |extent: &Extent| {
+        let start = if extent.physical == latest.end { latest.start } else { extent.physical };
+        latest = start..extent.physical + extent.length;
+        if latest.end - latest.start > longest.end - longest.start {
+            longest = latest.clone();
+        }
+    };
+    for_each_written(file, &(0..i64::MAX as u64), note).ok()?;
+    Some(longest).filter(|longest| !longest.is_empty())
+}
+
 fn written_by_map(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u64> {
-    let (mut position, mut written) = (range.start, 0);
+    let mut written = 0;
+    for_each_written(file, range, |extent| {
+        let end = (extent.logical + extent.length).min(range.end);
+        written += end.saturating_sub(extent.logical.max(range.start));
+    })?;
+    Ok(written)
+}
+
+fn for_each_written(
+    file: BorrowedFd<'_>,
+    range: &Range<u64>,
+    mut visit: impl FnMut(&Extent),
+) -> io::Result<()> {
+    let mut position = range.start;
     while position < range.end {
         let mut query = Query {
             start: position,
@@ -57,16 +84,13 @@ fn written_by_map(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u64> {
         // SAFETY: the kernel writes the header and at most `room` extents after it.
         unsafe { ioctl(file, FS_IOC_FIEMAP, &raw mut query) }?;
         let extents = &query.extents[..query.mapped as usize];
-        for extent in extents.iter().filter(|extent| extent.flags & EXTENT_UNWRITTEN == 0) {
-            let end = (extent.logical + extent.length).min(range.end);
-            written += end.saturating_sub(extent.logical.max(position));
-        }
+        extents.iter().filter(|extent| extent.flags & EXTENT_UNWRITTEN == 0).for_each(&mut visit);
         match extents.last() {
             Some(last) if last.flags & EXTENT_LAST == 0 => position = last.logical + last.length,
             _ => break,
         }
     }
-    Ok(written)
+    Ok(())
 }
 
 fn written_by_seeking(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u64> {

@@ -24,6 +24,25 @@ pub struct Mapping {
 // SAFETY: a mapping belongs to the process, and this value is its only owner.
 unsafe impl Send for Mapping {}
 
+/// How much of a file is in the page cache. Looking brings nothing in.
+pub fn cached_bytes(file: BorrowedFd, length: u64) -> io::Result<u64> {
+    const WINDOW_BYTES: u64 = 1 << 30;
+    let (page_bytes, mut cached_pages) = (rustix::param::page_size(), 0);
+    for offset in (0..length).step_by(WINDOW_BYTES as usize) {
+        let length = WINDOW_BYTES.min(length - offset) as usize;
+        // SAFETY: the kernel picks an unused address.
+        let start = unsafe {
+            mm::mmap(null_mut(), length, ProtFlags::READ, MapFlags::PRIVATE, file, offset)
+        }?;
+        let _mapping = Mapping { start: start.cast(), length, huge_bytes: 0 };
+        let mut pages = vec![0u8; length.div_ceil(page_bytes)];
+        // SAFETY: the call writes one byte for each page of the mapping.
+        super::checked(unsafe { libc::mincore(start, length, pages.as_mut_ptr()) })?;
+        cached_pages += pages.iter().filter(|page| *page & 1 == 1).count() as u64;
+    }
+    Ok(length.min(cached_pages * page_bytes as u64))
+}
+
 impl Mapping {
     pub fn anonymous(length: usize) -> io::Result<Self> {
         // SAFETY: the kernel picks an unused address.

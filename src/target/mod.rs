@@ -1,6 +1,7 @@
 //! Identifies, guards and opens targets.
 
 mod character_device;
+mod counted_devices;
 mod created_files;
 mod data_files;
 mod device;
@@ -28,6 +29,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+pub use counted_devices::counter_names;
 pub use data_files::DataFiles;
 pub use guard::{Consent, GuardedTarget, WritePermit};
 pub use iostats::{multipath_head, uncounted_drives};
@@ -135,6 +137,18 @@ impl Target {
     pub fn path_below(&self) -> Option<PathBuf> {
         let whole = self.identity.device()?.whole();
         whole.backing_path().or_else(|| Some(whole.members().first()?.node()))
+    }
+
+    /// For a directory: its filesystem's device, if the extents of a file are offsets on that.
+    pub fn device_below(&self) -> Option<PathBuf> {
+        let has_plain_extents =
+            matches!(self.filesystem()?, "ext2" | "ext3" | "ext4" | "xfs" | "f2fs");
+        match &mounts::holding(&self.facts.path)?.devices()[..] {
+            [only] if has_plain_extents && self.facts.kind == TargetKind::Directory => {
+                Some(only.node())
+            }
+            _ => None,
+        }
     }
 
     fn filesystem(&self) -> Option<&str> {

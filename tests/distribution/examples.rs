@@ -55,7 +55,10 @@ fn complaint_about_command(documented: &[String], work: &WorkDir) -> Option<Stri
             outcome.stderr.contains(&format!("{ABSENT_DEVICE}: No such file"))
         }
         Some(0) => true,
-        Some(4) => has_demands,
+        Some(2) if arguments.iter().any(|word| word == "--why") => {
+            outcome.stderr.contains("run as root")
+        }
+        Some(4 | 5) => has_demands,
         _ => false,
     };
     (!went_well).then(|| format!("iotoll {}\nran as {outcome}", documented.join(" ")))

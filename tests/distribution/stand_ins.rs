@@ -52,7 +52,20 @@ impl WorkDir {
         let own = halves.next().unwrap_or_default();
         let mut values = own.iter().flat_map(|word| word.split(','));
         let has_hardware = values.any(|word| FOR_HARDWARE.iter().any(|one| word.starts_with(one)));
-        let mut words: Vec<_> = own.iter().map(|word| self.word(word, has_hardware)).collect();
+        let is_compare = own.first().is_some_and(|command| command == "compare");
+        let adapt = |(place, word): (usize, &String)| match own[place.saturating_sub(1)].as_str() {
+            "--cold" => "run.json".to_owned(),
+            "--pid" => std::process::id().to_string(),
+            "--cgroup" => "/".to_owned(),
+            "--device" => self.path().to_owned(),
+            // It keeps its parameters, and does nothing.
+            _ if is_compare && word.contains(' ') => {
+                format!("true {}", shlex::try_quote(word).unwrap())
+            }
+            _ => self.word(word, has_hardware),
+        };
+        let mut words: Vec<_> = own.iter().enumerate().map(adapt).collect();
+        words.extend(is_compare.then(|| "--no-sync".to_owned()));
         if halves.next().is_some() {
             // A `sync` would wait for whatever else this machine has written.
             words.extend(["--no-sync", "--", "cp", "run.json", "copy"].map(str::to_owned));
@@ -99,8 +112,13 @@ fn shorten(words: &mut Vec<String>) {
         "zones" => &[("--budget", "200ms")],
         "tune" => &[("--budget", "2s"), ("--size", "4m")],
         "watch" => &[("--time", "100ms")],
+        "compare" => &[("--runs", "1")],
         _ => &trials,
     };
+    let budget = words
+        .iter()
+        .any(|word| word == "--fail-on" && words[0] != "diff")
+        .then_some(&("--budget", "1ms"));
     // Only a value that looks right is replaced, so that a wrong one still fails.
     let replace = |words: &mut Vec<String>, option: &str, value: &str| {
         let place = words.iter().position(|word| word == option)? + 1;
@@ -114,7 +132,7 @@ fn shorten(words: &mut Vec<String>) {
     for size in words.iter_mut().filter(|word| word.starts_with("--size=")) {
         *size = "--size=256k".to_owned();
     }
-    for &(option, value) in lengths {
+    for &(option, value) in lengths.iter().chain(budget) {
         if replace(words, option, value).is_none() && !(counts_bytes && option == "--time") {
             words.extend([option, value].map(str::to_owned));
         }

@@ -28,6 +28,7 @@ fn the_cost_of_the_extra_copy(guest: &mut Guest) {
     let logged = logged_transfers(guest, |guest| {
         let record = guest.billed_record(4, &recipe("run /dev/nst0", &[("1g", "1m")]));
         assert!(record.list("cases").iter().all(|case| case.count("summary.bytes") == MIB));
+        assert!(!record.has_finding("cached"), "{}", record["findings"]);
         assert_eq!(record.list("projections").len(), 4);
         assert!(record.list("comparisons").iter().any(|pair| pair["setting"] == "mode"));
     });

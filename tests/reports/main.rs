@@ -10,3 +10,4 @@ mod page;
 mod samples;
 mod schema;
 mod tables;
+mod why;

@@ -22,6 +22,16 @@ pub trait Fields {
         self.list("findings").iter().any(|finding| finding["code"] == code)
     }
 
+    /// Of a case: the share of its toll that went on one activity.
+    #[track_caller]
+    fn activity_share(&self, name: &str) -> f64 {
+        let found =
+            self.list("summary.cpu.activities").iter().find(|activity| activity["name"] == name);
+        found.map_or(0.0, |activity| {
+            activity.number("cores") / self.number("summary.cpu.cores.mean")
+        })
+    }
+
     /// Of a case: the cores billed to parts of this kind whose name starts with `name`.
     #[track_caller]
     fn part_cores(&self, kind: &str, name: &str) -> f64 {

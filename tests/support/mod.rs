@@ -62,7 +62,11 @@ pub fn burn_cpu(amount: Duration) {
             .unwrap()
     };
     let until = used() + amount;
-    while used() < until {}
+    // Reading the thread's clock is a system call, and reading the time of day is not.
+    while let Some(left) = until.checked_sub(used()).filter(|left| !left.is_zero()) {
+        let began = std::time::Instant::now();
+        while began.elapsed() < left {}
+    }
 }
 
 /// The CPU time of a process so far, with that of its threads that have ended. `None` once it is gone.

@@ -27,6 +27,15 @@ impl Mount {
         Self::owning(device)
     }
 
+    /// A new btrfs, mounted with `options`, on a loop device of its own.
+    pub fn btrfs(options: &str) -> Self {
+        let device = LoopDevice::blank(512 * MIB);
+        tool("mkfs.btrfs", &["-q", device.path()]);
+        let mut mount = Self::of(device.path(), &["-o", options]);
+        mount.device = Some(device);
+        mount
+    }
+
     pub fn tmpfs(size_bytes: u64) -> Self {
         Self::of("tmpfs", &["-t", "tmpfs", "-o", &format!("size={size_bytes}")])
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -130,6 +131,7 @@ impl Iotoll {
         if self.quick {
             self = self.with_quick_options();
         }
+        self.check_spares_own_disk();
         let public_copy =
             (self.unprivileged && rustix::process::geteuid().is_root()).then(Dir::public);
         let home = Dir::public();
@@ -152,6 +154,18 @@ impl Iotoll {
             _home: home,
             _public_copy: public_copy,
         }
+    }
+
+    /// Given a directory, `layers` goes on to read the device under it.
+    fn check_spares_own_disk(&self) {
+        const LOOP_MAJOR: u32 = 7;
+        let is_on_own_disk = |arg: &OsString| {
+            let found = std::fs::metadata(arg).ok().filter(|found| found.is_dir());
+            found.is_some_and(|found| ![0, LOOP_MAJOR].contains(&rustix::fs::major(found.dev())))
+        };
+        let may_cross =
+            !self.unprivileged && self.args.first().is_some_and(|word| word == "layers");
+        assert!(!may_cross || !self.args.iter().any(is_on_own_disk), "use a directory on a Mount");
     }
 
     fn command(&self, home: &Dir, public_copy: Option<&Dir>) -> Command {

@@ -13,10 +13,10 @@ use crate::support::run::{Iotoll, iotoll, run_on};
 use crate::support::{MIB, wait_until};
 
 /// A group below the test's own, removed when dropped.
-struct Cgroup(String);
+pub struct Cgroup(pub String);
 
 impl Cgroup {
-    fn new(controller: &str) -> Self {
+    pub fn new(controller: &str) -> Self {
         let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
         let own = memberships.lines().find_map(|line| {
             let (controllers, path) = line.split_once(':')?.1.split_once(':')?;

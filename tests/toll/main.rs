@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod attach;
 mod bystanders;
 mod cache_evidence;
+mod calls;
 mod cgroups;
 mod findings;
 mod fio_findings;
@@ -12,3 +14,4 @@ mod helpers;
 mod misleading;
 mod questions;
 mod watch;
+mod why;

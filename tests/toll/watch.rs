@@ -17,7 +17,7 @@ use crate::support::neighbours::Neighbour;
 use crate::support::run::{Iotoll, iotoll};
 
 /// Watches a shell script, and saves the record in `dir`.
-fn watch(dir: &Dir, options: &str, script: &str) -> Iotoll {
+pub fn watch(dir: &Dir, options: &str, script: &str) -> Iotoll {
     iotoll("watch --json")
         .arg(&dir.join("record.json"))
         .words(options)
@@ -25,7 +25,7 @@ fn watch(dir: &Dir, options: &str, script: &str) -> Iotoll {
         .arg(script)
 }
 
-fn saved(dir: &Dir) -> Value {
+pub fn saved(dir: &Dir) -> Value {
     serde_json::from_slice(&std::fs::read(dir.join("record.json")).unwrap()).unwrap()
 }
 

@@ -44,6 +44,11 @@ fn the_gate_passes_doubts_and_fails() {
     gate("old new").exits(4).prints("0.80x").prints("lower (worse)").prints("→ 9.9.9");
     gate("new old").exits(0).prints("Pass: no figure is more than 10% worse");
     gate("old/b.json new/b.json").exits(0).prints("allowance of 50%").prints("Unsure, which");
+    gate("old/b.json new/b.json --strict")
+        .exits(5)
+        .prints("may be up to 47% worse")
+        .prints("in turns");
+    gate("old new").exits(4).prints("corrected for 1 comparison");
     gate("old/b.json new/b.json --allowance 5%").exits(4).prints("allowance of 5%");
     diff(&dir, "old new --fail-on 10% --metrics cpu,p99").exits(0);
     diff(&dir, "old new --markdown -").exits(0).prints("| seq read 4k | rate |");
@@ -84,7 +89,7 @@ fn unusable_sides_are_named() {
 }
 
 #[test]
-fn watched_commands_match_by_program() {
+fn watched_commands_are_compared_whatever_their_programs() {
     let dir = Dir::temporary();
     for words in ["a.json -- sleep 0.01", "b.json -- sleep 0.02", "c.json -- true"] {
         iotoll("watch --no-sync --json").words(words).in_directory(dir.path()).exits(0);
@@ -92,7 +97,7 @@ fn watched_commands_match_by_program() {
     let result = diff(&dir, "a.json b.json").record();
     assert_eq!(result.text("comparisons.0.metric"), "wall_seconds");
     assert!(result.number("comparisons.0.new") >= 0.02);
-    diff(&dir, "a.json c.json").exits(2).prints("only in NEW true");
+    diff(&dir, "a.json c.json").exits(0).prints("sleep → true");
 }
 
 #[test]

@@ -3,5 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod compare;
 mod diff;
+mod gate;
 mod tune;

@@ -45,6 +45,8 @@ pub struct Samples<'a> {
     /// The first idle window of the invocation.
     pub opening: Option<&'a CpuCounters>,
     pub has_interrupts: bool,
+    /// Whether the load was running already, so that the machine was never seen without it.
+    pub is_attached: bool,
 }
 
 type Key = (PartKind, String, Standing);
@@ -141,7 +143,9 @@ impl<'a> Rules<'a> {
         let Samples { trials, has_interrupts, .. } = *samples;
         let is_command = case.workloads.is_empty();
         let is_idle = |trial: &&Trial| cpu_of(trial).own.is_next_to_idle();
-        let (process, kernel) = if is_command && samples.windows.is_empty() {
+        let (process, kernel) = if samples.is_attached {
+            (Standing::Unknown, Standing::Unknown)
+        } else if is_command && samples.windows.is_empty() {
             (Standing::Billed(Evidence::WholeMachine), Standing::Billed(Evidence::WholeMachine))
         } else if is_command && helpers.is_empty() && trials.iter().all(is_idle) {
             (Standing::Unknown, Standing::Unknown)

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 
 pub use accounts::{Account, Standing, cpu_of, outside_ns, unseen_ns};
 pub use helpers::{Helpers, followers};
+pub use kernel_threads::{Reach, role};
 pub use unproven::Unproven;
 
 use super::statistics::{Mean, per};
@@ -42,7 +43,13 @@ impl Bill {
         let has_interrupts = trials.iter().all(|trial| cpu_of(trial).interrupts.is_some());
         let opening = record.background.first().map(|window| &window.cpu);
         let opening = opening.filter(|cpu| cpu.seconds > 0.0);
-        let samples = Samples { trials: &trials, windows: &windows, opening, has_interrupts };
+        let samples = Samples {
+            trials: &trials,
+            windows: &windows,
+            opening,
+            has_interrupts,
+            is_attached: record.settings.attached,
+        };
         let helpers = Helpers::of(case, record.observations.first());
         let mut accounts = accounts::of(case, &samples, &helpers);
         if record.observations.is_empty() {

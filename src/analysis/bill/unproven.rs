@@ -28,7 +28,10 @@ pub struct Unproven {
 pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
     let wall_seconds = Mean::of(samples.trials.iter().map(|trial| trial.wall_seconds)).value;
     let unproven = |account: &Account| {
-        let is_in_doubt = !account.is_billed() && (account.is_late || has_risen(account));
+        let is_shared = matches!(account.kind, PartKind::KernelThread | PartKind::Interrupt)
+            && account.standing == Standing::Unknown;
+        let is_in_doubt = !account.is_billed()
+            && (account.is_late || has_risen(account) || (samples.is_attached && is_shared));
         let mut cores = if is_in_doubt { account.mean_excess_cores().max(0.0) } else { 0.0 };
         if account.is_late {
             let rests = account.rest_cores.iter().zip(samples.windows);

@@ -168,6 +168,7 @@ fn a_diff_sees_a_toll_that_rose_only_on_the_last_host() {
     let terms = DiffSettings {
         margin_share: 0.05,
         allowance_share: 0.0,
+        strict: false,
         fail_on_share: None,
         metrics: Vec::new(),
     };

@@ -42,7 +42,10 @@ pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
     };
     let trials = [Role::Measure, Role::Headroom].into_iter().flat_map(|role| case.trials_in(role));
     let trials = trials.chain(case.trials.iter().filter(|trial| trial.spoilt_by.is_some()));
-    restated(case, case.workloads.iter().map(workload).collect(), trials.map(trial).collect())
+    Case {
+        profiles: case.profiles.iter().filter(|profile| profile.host == host).cloned().collect(),
+        ..restated(case, case.workloads.iter().map(workload).collect(), trials.map(trial).collect())
+    }
 }
 
 pub fn pooled(record: &Record, cluster: &Cluster) -> Record {
@@ -71,7 +74,8 @@ pub fn pooled_case(case: &Case, cluster: &Cluster) -> Case {
         steady: None,
         ..*trial
     };
-    restated(case, workloads.collect(), case.trials.iter().map(trial).collect())
+    let trials = case.trials.iter().map(trial).collect();
+    Case { profiles: case.profiles.clone(), ..restated(case, workloads.collect(), trials) }
 }
 
 /// Cloning the case whole would copy every host's counters once for each host.
@@ -82,6 +86,7 @@ fn restated(case: &Case, workloads: Vec<Workload>, trials: Vec<Trial>) -> Case {
         reason: case.reason.clone(),
         failure: case.failure.clone(),
         rate: case.rate.clone(),
+        profiles: Vec::new(),
         map: None,
         summary: None,
         workloads,
@@ -119,6 +124,7 @@ fn pooled_host(hosts: &[HostCounters], cluster: &Cluster) -> HostCounters {
             offered_ns: total(all.iter().map(|own| own.offered_ns)),
             kept_ns: total(all.iter().map(|own| own.kept_ns)),
         }),
+        calls: None,
         ranks: hosts.iter().flat_map(|host| host.ranks.clone()).collect(),
     }
 }

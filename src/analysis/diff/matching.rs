@@ -6,6 +6,9 @@ use super::Side;
 use crate::plan::{Allocation, Bytes, Pages, SizeOrShare, TargetKind};
 use crate::record::{Case, Record, Status, Target, Workload};
 
+/// Fewer show too little of how they differ.
+const MIN_PAIRS: usize = 3;
+
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub side: Side,
@@ -26,6 +29,20 @@ impl<'a> Group<'a> {
         [Side::Old, Side::New].map(|side| measured().filter(|member| member.side == side).collect())
     }
 
+    /// The sides in the order of their making, if every two in a row are one of each.
+    pub fn pairs(&self) -> Option<[Vec<Member<'a>>; 2]> {
+        let mut sides = self.measured();
+        let start = |member: &Member| member.record.start_seconds();
+        sides.iter_mut().for_each(|side| side.sort_by(|a, b| start(a).total_cmp(&start(b))));
+        let [old, new] = &sides;
+        let starts: Vec<_> =
+            old.iter().zip(new).map(|(old, new)| (start(old), start(new))).collect();
+        let follows = |two: &[(f64, f64)]| two[0].0.max(two[0].1) < two[1].0.min(two[1].1);
+        let are_in_turns =
+            old.len() == new.len() && old.len() >= MIN_PAIRS && starts.windows(2).all(follows);
+        are_in_turns.then_some(sides)
+    }
+
     pub fn is_matched(&self) -> bool {
         self.measured().iter().all(|members| !members.is_empty())
     }
@@ -39,8 +56,9 @@ impl<'a> Member<'a> {
     fn is_like(&self, other: &Self) -> bool {
         let (own, others) = (&self.case.workloads, &other.case.workloads);
         if own.is_empty() && others.is_empty() {
-            // The label of a watched command is its program.
-            return self.case.label == other.case.label;
+            let is_single =
+                |member: &Self| member.record.cases.len() == 1 && member.record.has_commands();
+            return self.case.label == other.case.label || (is_single(self) && is_single(other));
         }
         let may_differ = |a, b, option| {
             let origins = [self.origin(a, option), other.origin(b, option)];
@@ -142,6 +160,14 @@ pub fn group<'a>(old: &'a [Record], new: &'a [Record]) -> Vec<Group<'a>> {
             }
             groups[index].members.push(member);
             joined.push(index);
+        }
+    }
+    for group in &mut groups {
+        let commands = group.members.iter().filter(|member| member.case.workloads.is_empty());
+        if let Some(other) =
+            commands.map(|member| &member.case.label).find(|label| **label != group.label)
+        {
+            group.label = format!("{} → {other}", group.label);
         }
     }
     groups

@@ -1,6 +1,7 @@
-//! Compares the records of separate invocations. `docs/diff.md` explains the method.
+//! Compares the records of separate invocations. `docs/gate.md` explains the method.
 
 mod conditions;
+mod findings;
 mod matching;
 mod ratio;
 
@@ -12,8 +13,11 @@ use matching::{Group, Member};
 
 use super::compare::verdict;
 use super::statistics::DEFAULT_RISK;
+use super::{gate, why};
 use crate::plan::MetricKind;
-use crate::record::{Estimate, Finding, Metric, Record, Status, Verdict, Workload};
+use crate::record::{
+    CostDifference, Estimate, Finding, Gate, Metric, Record, Status, Verdict, Workload,
+};
 
 /// Twelve identical invocations have ranged over a factor of 1.7. This much keeps nearly all such
 /// pairs from failing a gate of 10%, which a halving still fails.
@@ -27,7 +31,8 @@ pub struct DiffSettings {
     /// How far two lone records may differ by chance.
     pub allowance_share: f64,
     pub fail_on_share: Option<f64>,
-    /// Those that the gate looks at.
+    pub strict: bool,
+    /// Those that the gate looks at, and that the intervals are corrected for.
     #[serde(serialize_with = "as_words")]
     pub metrics: Vec<MetricKind>,
 }
@@ -46,6 +51,7 @@ pub struct Diff {
     pub gate: Option<Gate>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Serialize)]
 pub struct Matched {
     pub label: String,
@@ -53,6 +59,10 @@ pub struct Matched {
     pub new_records: usize,
     /// Whether there were too few records to show their spread, so that the allowance was added.
     pub has_allowance: bool,
+    /// Whether the sides were measured in turns, and so are compared pair by pair.
+    pub paired: bool,
+    /// New less old, where both sides were made with `--why`.
+    pub explanation: Option<CostDifference>,
 }
 
 #[skip_serializing_none]
@@ -60,7 +70,7 @@ pub struct Matched {
 pub struct Change {
     /// An index into the matched cases.
     pub case: usize,
-    pub metric: Measure,
+    pub metric: Metric,
     /// Geometric means.
     pub old: f64,
     pub new: f64,
@@ -68,25 +78,8 @@ pub struct Change {
     pub ratio: Estimate,
     pub verdict: Verdict,
     pub gate: Option<Gate>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Measure {
-    /// These two are for one run of a watched command, which may move more or fewer bytes.
-    WallSeconds,
-    CpuSeconds,
-    #[serde(untagged)]
-    Usual(Metric),
-}
-
-/// The gravest last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gate {
-    Pass,
-    Unsure,
-    Fail,
+    /// When the gate is unsure, or without one the verdict: about how many more a side would settle it.
+    pub more_records: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -108,26 +101,15 @@ pub struct UncomparedCase {
     pub reason: Option<String>,
 }
 
-impl Measure {
-    pub fn kind(self) -> MetricKind {
-        match self {
-            Self::WallSeconds | Self::Usual(Metric::BytesPerSecond) => MetricKind::Rate,
-            Self::CpuSeconds | Self::Usual(Metric::CpuNsPerIo | Metric::CpuSecondsPerGib) => {
-                MetricKind::Cpu
-            }
-            Self::Usual(Metric::LatencyP99Ns | Metric::FlushP99Ns) => MetricKind::P99,
-        }
+impl Side {
+    pub fn name(self) -> &'static str {
+        if self == Self::Old { "OLD" } else { "NEW" }
     }
+}
 
-    pub fn is_worse_when(self) -> Verdict {
-        if self == Self::Usual(Metric::BytesPerSecond) { Verdict::Lower } else { Verdict::Higher }
-    }
-
-    /// With one block size, the CPU per GiB only restates the CPU per I/O.
-    fn restates_another(self, measures: &[Self]) -> bool {
-        self == Self::Usual(Metric::CpuSecondsPerGib)
-            && measures.contains(&Self::Usual(Metric::CpuNsPerIo))
-    }
+/// With one block size, the CPU per GiB only restates the CPU per I/O.
+fn restates_another(metric: Metric, all: &[Metric]) -> bool {
+    metric == Metric::CpuSecondsPerGib && all.contains(&Metric::CpuNsPerIo)
 }
 
 impl Diff {
@@ -135,18 +117,36 @@ impl Diff {
     pub fn of(old: &[Record], new: &[Record], terms: DiffSettings) -> Self {
         let groups = matching::group(old, new);
         let matched: Vec<_> = groups.iter().filter(|group| group.is_matched()).collect();
-        let describe = |group: &&Group| {
+        let comparisons = compare(&matched, &terms);
+        let describe = |(index, group): (usize, &&Group)| {
+            let is_of_cpu =
+                |change: &&Change| change.case == index && change.metric.kind() == MetricKind::Cpu;
+            let verdict =
+                comparisons.iter().find(is_of_cpu).map_or(Verdict::Unsure, |cpu| cpu.verdict);
+            let [old, new] =
+                group.measured().map(|side| Vec::from_iter(side.iter().map(|one| one.case)));
+            let explanation = why::between(&old, &new, verdict);
             let [old_records, new_records] = group.measured().map(|members| members.len());
             let has_allowance = ratio::needs_allowance(old_records, new_records);
-            Matched { label: group.label.clone(), old_records, new_records, has_allowance }
+            Matched {
+                label: group.label.clone(),
+                old_records,
+                new_records,
+                has_allowance,
+                paired: group.pairs().is_some(),
+                explanation,
+            }
         };
         let mut diff = Self {
             differences: conditions::differences(old, new, &matched),
-            cases: matched.iter().map(describe).collect(),
-            comparisons: compare(&matched, &terms),
+            cases: matched.iter().enumerate().map(describe).collect(),
+            comparisons,
             unmatched: groups.iter().filter_map(unmatched).collect(),
             failed: groups.iter().flat_map(failed).collect(),
-            findings: conditions::cpu_method(&matched).into_iter().collect(),
+            findings: conditions::cpu_method(&matched)
+                .into_iter()
+                .chain(findings::repeated(&matched))
+                .collect(),
             gate: None,
             settings: terms,
         };
@@ -157,8 +157,8 @@ impl Diff {
     /// The comparisons, less those that restate another.
     pub fn distinct(&self) -> impl Iterator<Item = &Change> {
         self.comparisons.chunk_by(|a, b| a.case == b.case).flat_map(|changes| {
-            let measures: Vec<_> = changes.iter().map(|change| change.metric).collect();
-            changes.iter().filter(move |change| !change.metric.restates_another(&measures))
+            let all: Vec<_> = changes.iter().map(|change| change.metric).collect();
+            changes.iter().filter(move |change| !restates_another(change.metric, &all))
         })
     }
 
@@ -181,36 +181,29 @@ impl Diff {
 
 fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {
     let samples: Vec<_> = matched.iter().map(|group| ratio::samples(group)).collect();
-    let distinct = samples.iter().map(|samples| {
-        let measures: Vec<_> = samples.iter().map(|sample| sample.measure).collect();
-        measures.iter().filter(|measure| !measure.restates_another(&measures)).count()
+    let is_chosen = |metric: Metric| terms.metrics.contains(&metric.kind());
+    let chosen = samples.iter().map(|samples| {
+        let all: Vec<_> = samples.iter().map(|sample| sample.metric).collect();
+        all.iter().filter(|&&metric| is_chosen(metric) && !restates_another(metric, &all)).count()
     });
     // Bonferroni's correction.
-    let risk = DEFAULT_RISK / distinct.sum::<usize>().max(1) as f64;
+    let risk = DEFAULT_RISK / chosen.sum::<usize>().max(1) as f64;
     let change = |case, sample: &ratio::Sample| {
-        let (metric, ratio) = (sample.measure, sample.ratio(terms.allowance_share, risk));
+        let (metric, log_ratio) = (sample.metric, sample.log_ratio(terms.allowance_share, risk));
+        let ratio = log_ratio.ratio(risk);
         let [old, new] = sample.means();
-        let limit = if terms.metrics.contains(&metric.kind()) { terms.fail_on_share } else { None };
-        let gate = limit.map(|share| gate(metric, ratio, share));
-        Change { case, metric, old, new, ratio, verdict: verdict(ratio, terms.margin_share), gate }
+        let limit = terms.fail_on_share.filter(|_| is_chosen(metric));
+        let gate_of = |ratio| limit.map(|share| gate::of_ratio(metric, ratio, share));
+        let settles = |ratio| match gate_of(ratio) {
+            Some(gate) => gate != Gate::Unsure,
+            None => verdict(ratio, terms.margin_share) != Verdict::Unsure,
+        };
+        let more_records = (!settles(ratio)).then(|| sample.more_records(log_ratio, risk, settles));
+        let verdict = verdict(ratio, terms.margin_share);
+        Change { case, metric, old, new, ratio, verdict, gate: gate_of(ratio), more_records }
     };
     let by_case = samples.iter().enumerate();
     by_case.flat_map(|(case, samples)| samples.iter().map(move |s| change(case, s))).collect()
-}
-
-fn gate(measure: Measure, ratio: Estimate, limit_share: f64) -> Gate {
-    let Some((low, high)) = ratio.interval() else { return Gate::Unsure };
-    let (least_loss, most_loss) = match measure.is_worse_when() {
-        Verdict::Lower => (1.0 - high, 1.0 - low),
-        _ => (low - 1.0, high - 1.0),
-    };
-    if least_loss > limit_share {
-        Gate::Fail
-    } else if most_loss > limit_share {
-        Gate::Unsure
-    } else {
-        Gate::Pass
-    }
 }
 
 fn stray(group: &Group, member: &Member, reason: Option<String>) -> UncomparedCase {

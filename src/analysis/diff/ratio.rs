@@ -1,10 +1,9 @@
 //! The ratio of two sides, and how far chance could have moved it. All means are of logarithms.
 
-use super::Measure;
 use super::matching::{Group, Member};
 use crate::analysis::bill::Bill;
 use crate::analysis::cluster;
-use crate::analysis::compare::by_round;
+use crate::analysis::paired::by_round;
 use crate::analysis::statistics::Mean;
 use crate::plan::Bytes;
 use crate::record::{Estimate, Metric};
@@ -16,64 +15,57 @@ const ALLOWANCE_FREEDOM: f64 = 1000.0;
 /// Of a watched command's bytes, less than this is mostly the loading of its program.
 const MIN_WATCHED: Bytes = Bytes::mib(1);
 
-/// One measure of one case: for the old side and the new, the mean of each record's trials.
+/// One metric of one case: for the old side and the new, the mean of each record's trials.
 pub struct Sample {
-    pub measure: Measure,
+    pub metric: Metric,
     sides: [Vec<Mean>; 2],
+    /// Whether each old record was made next to the new one in the same place.
+    is_paired: bool,
 }
 
 pub fn needs_allowance(old_records: usize, new_records: usize) -> bool {
     old_records.min(new_records) == 1 && old_records.max(new_records) < MIN_TO_POOL
 }
 
-/// Those measures that every record of the group has.
+/// Those metrics that every record of the group has.
 pub fn samples(group: &Group) -> Vec<Sample> {
-    let sides = group.measured();
+    let pairs = group.pairs();
+    let is_paired = pairs.is_some();
+    let sides = pairs.unwrap_or_else(|| group.measured());
     let bill = |member: &Member| cluster::bill(member.case, member.record);
     let bills = sides.each_ref().map(|members| members.iter().map(bill).collect::<Vec<_>>());
-    let sample = |measure| {
+    let sample = |metric| {
         let [old, new] = [0, 1].map(|side| {
             let members = sides[side].iter().zip(&bills[side]);
-            members.map(|(member, bill)| of_record(member, bill.as_ref()?, measure)).collect()
+            members.map(|(member, bill)| of_record(member, bill.as_ref()?, metric)).collect()
         });
-        Option::zip(old, new).map(|sides| Sample { measure, sides: sides.into() })
+        Option::zip(old, new).map(|sides| Sample { metric, sides: sides.into(), is_paired })
     };
-    measures(&sides.concat()).into_iter().filter_map(sample).collect()
+    metrics(&sides.concat()).into_iter().filter_map(sample).collect()
 }
 
-fn measures(members: &[Member]) -> Vec<Measure> {
+fn metrics(members: &[Member]) -> Vec<Metric> {
     use Metric::{BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, FlushP99Ns, LatencyP99Ns};
     let Member { case, record, .. } = members[0];
     if !case.workloads.is_empty() {
         let mut metrics = vec![BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, LatencyP99Ns];
         metrics.extend(case.flushes_often().then_some(FlushP99Ns));
-        return metrics.into_iter().map(Measure::Usual).collect();
+        return metrics;
     }
-    let mut measures = Vec::new();
-    // A view of the live machine has no background, and no runs to time.
-    if !record.background.is_empty() {
-        measures.extend([Measure::WallSeconds, Measure::CpuSeconds]);
+    let mut metrics = Vec::new();
+    if record.has_commands() {
+        metrics.extend([Metric::WallSeconds, Metric::CpuSeconds]);
     }
     let mut trials = members.iter().flat_map(|member| member.case.measured());
     if trials.all(|trial| trial.bytes >= MIN_WATCHED.0) {
-        measures.extend([BytesPerSecond, CpuSecondsPerGib].map(Measure::Usual));
+        metrics.extend([BytesPerSecond, CpuSecondsPerGib]);
     }
-    measures
+    metrics
 }
 
-fn of_record(member: &Member, bill: &Bill, measure: Measure) -> Option<Mean> {
-    let seconds = member.case.measured().into_iter().map(|trial| trial.wall_seconds);
-    let (values, shared_error): (Vec<_>, _) = match measure {
-        Measure::WallSeconds => (seconds.collect(), 0.0),
-        Measure::CpuSeconds => {
-            (seconds.zip(&bill.cores).map(|(s, cores)| s * cores).collect(), 0.0)
-        }
-        Measure::Usual(metric) => {
-            let (values, shared_error) = by_round(member.case, bill, metric);
-            (values.into_values().collect(), shared_error)
-        }
-    };
-    let logarithms = values.into_iter().map(f64::ln).filter(|logarithm| logarithm.is_finite());
+fn of_record(member: &Member, bill: &Bill, metric: Metric) -> Option<Mean> {
+    let (values, shared_error) = by_round(member.case, bill, metric);
+    let logarithms = values.into_values().map(f64::ln);
     Some(Mean::of(logarithms).widened(shared_error)).filter(|mean| mean.value.is_finite())
 }
 
@@ -92,8 +84,12 @@ impl Sample {
         self.sides.each_ref().map(|records| of_side(records).value.exp())
     }
 
-    /// New over old.
-    pub fn ratio(&self, allowance_share: f64, risk: f64) -> Estimate {
+    /// Of new over old.
+    pub fn log_ratio(&self, allowance_share: f64, risk: f64) -> Mean {
+        if self.is_paired {
+            let [old, new] = &self.sides;
+            return of_side(&Vec::from_iter(new.iter().zip(old).map(|(new, old)| new.minus(*old))));
+        }
         let [old, new] = self.sides.each_ref().map(|records| of_side(records));
         let counts = self.sides.each_ref().map(Vec::len);
         let welch = new.minus(old);
@@ -101,7 +97,7 @@ impl Sample {
             let spread = many.deviation().max(lone.standard_error);
             Mean { value: welch.value, ..many.widened(spread) }
         };
-        let difference = match counts {
+        match counts {
             [old, new] if needs_allowance(old, new) && allowance_share > 0.0 => {
                 let lone_sides = counts.iter().filter(|count| **count == 1).count();
                 welch.minus(allowance(allowance_share, lone_sides, risk))
@@ -109,8 +105,19 @@ impl Sample {
             [many, 1] if many >= MIN_TO_POOL => pooled(old, new),
             [1, many] if many >= MIN_TO_POOL => pooled(new, old),
             _ => welch,
-        };
-        difference.ratio(risk)
+        }
+    }
+
+    /// For each side. Too few records show no spread to go by.
+    pub fn more_records(
+        &self,
+        log_ratio: Mean,
+        risk: f64,
+        settles: impl Fn(Estimate) -> bool,
+    ) -> u32 {
+        let count = self.sides[0].len().min(self.sides[1].len());
+        let estimated = log_ratio.more_samples(count, risk, settles);
+        estimated.unwrap_or(MIN_TO_POOL.saturating_sub(count) as u32)
     }
 }
 

@@ -27,6 +27,7 @@ fn gated(old: &[Record], new: &[Record]) -> Diff {
         margin_share: 0.05,
         allowance_share: DEFAULT_ALLOWANCE_SHARE,
         fail_on_share: Some(0.1),
+        strict: false,
         metrics: MetricKind::ALL.into(),
     };
     Diff::of(old, new, terms)
@@ -159,7 +160,7 @@ fn a_case_that_failed_or_never_ran_does_not_pass() {
 }
 
 #[test]
-fn watched_commands_match_by_program_and_need_not_move_data() {
+fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
     let watched = |program: &str, wall_seconds| {
         let trials = vec![crate::record::Trial { wall_seconds, bytes: 0, ..trial(1, 1, 0.5) }];
         let mut record =
@@ -170,10 +171,30 @@ fn watched_commands_match_by_program_and_need_not_move_data() {
     };
     let diff = gated(&watched("tar", 1.0), &watched("tar", 2.0));
     let verdicts: Vec<_> = diff.distinct().map(|change| (change.metric, change.verdict)).collect();
-    let expected =
-        [(Measure::WallSeconds, Verdict::Higher), (Measure::CpuSeconds, Verdict::Unsure)];
+    let expected = [(Metric::WallSeconds, Verdict::Higher), (Metric::CpuSeconds, Verdict::Unsure)];
     assert_eq!((verdicts, diff.gate), (expected.into(), Some(Gate::Fail)));
-    assert!(gated(&watched("tar", 1.0), &watched("cp", 1.0)).cases.is_empty());
+    assert_eq!(gated(&watched("tar", 1.0), &watched("cp", 1.0)).cases[0].label, "tar → cp");
+}
+
+/// The machine's speed doubles from the first pair to the last, and NEW is 20% slower throughout.
+#[test]
+fn drift_cancels_between_records_made_in_turns() {
+    let gate = |old_starts: [f64; 4], new_starts: [f64; 4]| {
+        let [old, new] =
+            [([1000, 1300, 1600, 2000], old_starts), ([801, 1038, 1282, 1597], new_starts)].map(
+                |(ios, starts)| {
+                    let records = many(&ios).into_iter().zip(starts);
+                    Vec::from_iter(records.map(|(record, start)| Record {
+                        started_unix_seconds: Some(start),
+                        ..record
+                    }))
+                },
+            );
+        let diff = gated(&old, &new);
+        (diff.cases[0].paired, diff.comparisons[0].gate)
+    };
+    assert_eq!(gate([1.0, 4.0, 5.0, 8.0], [2.0, 3.0, 6.0, 7.0]), (true, Some(Gate::Fail)));
+    assert_eq!(gate([1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]), (false, Some(Gate::Unsure)));
 }
 
 #[test]
@@ -184,5 +205,6 @@ fn another_meter_method_is_listed_and_flagged() {
     let [old, new] = ["scheduler", "scheduler-partial"].map(|method| [method.to_owned()].into());
     assert_eq!(diff.differences, [Difference { name: "meter method", old, new }]);
     assert_eq!((diff.findings[0].code.as_str(), &diff.findings[0].cases), ("cpu-method", &vec![0]));
+    assert!(diff.findings[1].message.starts_with("In NEW: A container"), "{:?}", diff.findings);
     assert!(gated(&many(&[1000]), &many(&[1000])).findings.is_empty());
 }

@@ -123,6 +123,10 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn unflushed(subject: &Subject) -> Option<Finding> {
+    // Its table has the time until the data is on disk.
+    if subject.record.settings.subcommand == "compare" {
+        return None;
+    }
     let skips_flush = subject.workload(|workload| {
         workload.flush == Some(Flush::Never.to_string())
             && !workload.is_on("flush-on-close")

@@ -96,7 +96,7 @@ fn accounts_io(target: &Target) -> bool {
         let is_known = |name| name == "overlay" || ACCOUNTING_FILESYSTEMS.contains(&name);
         !journals_data && layer.filesystem().is_none_or(is_known)
     };
-    ends_in_devices && target.stack.iter().all(accounts)
+    ends_in_devices && target.tape.is_none() && target.stack.iter().all(accounts)
 }
 
 /// Only the directions that the case has are counted.

@@ -1,6 +1,7 @@
 //! Whatever may make a figure mislead. `docs/findings.md` lists the codes and their thresholds.
 
 mod cache;
+mod commands;
 mod cpu;
 mod device_share;
 mod huge_pages;
@@ -11,6 +12,7 @@ mod suspended;
 mod tape;
 mod throttled;
 mod unproven;
+mod why;
 
 use serde_json::Value;
 
@@ -35,6 +37,8 @@ type Check = fn(&Subject) -> Option<Finding>;
 const CHECKS: &[Check] = &[
     tape::end_of_medium,
     suspended::suspended,
+    commands::failed_runs,
+    commands::not_cold,
     cache::unwritten,
     cache::cached,
     throttled::throttled,
@@ -60,6 +64,7 @@ const CHECKS: &[Check] = &[
     },
     // A sweep's rate is meant to vary, and its map shows how.
     |subject| unless_explained(pace::unsteady, subject).filter(|_| subject.case.map.is_none()),
+    commands::slow_start,
     |subject| unless_explained(pace::rate_not_reached, subject),
     |subject| unless_explained(pace::depth_not_reached, subject),
     |subject| unless_explained(cpu::cpu_bound, subject),
@@ -67,6 +72,10 @@ const CHECKS: &[Check] = &[
     cpu::unregistered_buffers,
     huge_pages::no_huge_pages,
     cpu::partial_cpu,
+    why::hidden_symbols,
+    why::sampling_throttled,
+    why::lost_samples,
+    why::hidden_requests,
 ];
 
 /// For findings that would blame the storage or the options for what a cgroup's limit or a

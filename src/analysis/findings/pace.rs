@@ -49,6 +49,8 @@ pub fn stall(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn unsteady(subject: &Subject) -> Option<Finding> {
+    // Another program sets its own pace.
+    subject.case.workloads.first()?;
     let summary = subject.summary;
     if let Some(steady) = summary.steady.as_ref().filter(|steady| !steady.settled) {
         let message =
@@ -155,7 +157,10 @@ pub fn too_short(subject: &Subject) -> Option<Finding> {
         "Trials lasted only {}, too little to tell their toll from the machine's noise.",
         seconds(trial_seconds)
     );
-    let advice = "Give them more to do, with --time, --bytes, --size or --max-write.";
+    let advice = match subject.case.workloads.is_empty() {
+        true => "The time still holds. For the toll, give the command more to do.",
+        false => "Give them more to do, with --time, --bytes, --size or --max-write.",
+    };
     finding("too-short", json!({"trial_seconds": trial_seconds}), message, advice)
 }
 

@@ -35,7 +35,9 @@ pub fn unproven(subjects: &[(usize, Subject)]) -> Option<Finding> {
         digits(cpu.cores.mean),
     );
     let sought = |evidence| cpu.evidence_sought.contains(&evidence);
-    let advice = if work[0].is_late {
+    let advice = if worst.record.settings.attached {
+        "The kernel's threads and interrupts work for every program, and one that never pauses cannot be told from the rest."
+    } else if work[0].is_late {
         "If it works for the storage, a longer --time leaves less of its work outside the trials."
     } else if worst.case.workloads.is_empty() && !sought(Evidence::Woken) {
         "Add --trials 5 to tell it from chance, or run as root, which sees whom the command wakes."

@@ -42,7 +42,7 @@ impl Score {
         let workloads = whole.workloads.clone();
         let case = Case { trials: billed.collect(), workloads, ..Case::default() };
         let bill = Bill::of(&case, record)?;
-        let summary = summary::of(&case, &bill, &record.host, &record.settings);
+        let summary = summary::of(&case, &bill, record);
         let workload = case.workloads.first()?;
         let in_flight = u64::from(workload.depth) * u64::from(workload.threads);
         // A paced trial can lose time but never gain it, so one stall would drag a mean down.

@@ -59,7 +59,7 @@ pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFact
         "--time is zero",
         "give each trial some time, such as 1s",
     );
-    let least = Bytes(case.block().0 * case.threads());
+    let least = case.least_bytes();
     if let Some(bytes) = case.limit.bytes.filter(|bytes| *bytes < least) {
         let cause = format!("--bytes {bytes} is less than one block for each thread");
         let failure = Failure::usage(cause, format!("raise it to {least} or lower --bs"));

@@ -1,12 +1,13 @@
 //! One workload through every entry point of a target, from the page cache down to the driver.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::matrix::{CaseSpec, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, EngineKind, IoPath, Loop, MachineFacts, Mode, Node, Pattern, Plan, Schedule, Setting,
-    TargetFacts, TargetKind, WorkloadSpec,
+    Bytes, EngineKind, IoPath, Loop, MachineFacts, Mode, Node, Pattern, Plan, Region, Schedule,
+    Setting, TargetFacts, TargetKind, WorkloadSpec,
 };
 
 pub const ROUNDS: u32 = 5;
@@ -36,23 +37,58 @@ pub fn plan(
             (IoPath::Passthrough(..), _) => format!("{engine} passthrough"),
             (IoPath::File | IoPath::Nowhere, _) => format!("{engine} {mode}"),
         };
-        if targets.len() > 1 {
+        if targets.len() > 1 && targets[target].kind != TargetKind::Directory {
             label = format!("{} {label}", crate::sys::sysfs::name(&targets[target].path));
         }
         let mut spec = WorkloadSpec { engine, looping, mode: Some(mode), block, ..base.clone() };
         spec.targets = vec![target];
         spec.is_underneath = target > 0;
+        if spec.is_underneath && crosses_filesystem(&targets) {
+            (spec.offset, spec.size) = (None, None);
+        }
         CaseSpec { variant: vec![Setting::new("layer", &label)], label: Some(label), chain, spec }
     };
     let cases = rows.into_iter().enumerate().map(case_spec);
     let schedule = Schedule { continues_on_error: true, ..schedule };
     let mut plan = assemble(cases.collect(), targets.clone(), machine, schedule)?;
-    if targets.last().is_some_and(|lowest| lowest.kind != TargetKind::Block) {
-        let note =
-            "To go below a filesystem, name its device; `iotoll inspect` shows which that is.";
+    if crosses_filesystem(&targets) {
+        plan.notes.push(
+            "Below the filesystem, the rows read the longest extent of the scratch file."
+                .to_owned(),
+        );
+    } else if targets.iter().all(|target| target.kind != TargetKind::Block) {
+        let note = "To go below this filesystem, name its device as root; `iotoll inspect` shows which that is.";
         plan.notes.push(note.to_owned());
     }
     Ok(plan)
+}
+
+pub fn crosses_filesystem(targets: &[TargetFacts]) -> bool {
+    targets.len() > 1 && targets[0].kind == TargetKind::Directory
+}
+
+/// The plan with its lower rows on `extent`, which is where the scratch file lies on the first
+/// device. The devices under that one are read at the same offsets, as far as they have them.
+pub fn placed_at(plan: &Plan, extent: Option<Range<u64>>) -> Plan {
+    let (mut plan, extent) = (plan.clone(), extent.unwrap_or_default());
+    for case in
+        plan.cases.iter_mut().filter(|case| case.skipped.is_none() && case.workloads[0].target > 0)
+    {
+        let (least, workload) = (case.least_bytes(), &mut case.workloads[0]);
+        let whole = workload.region.size.round_down_to(Bytes::PAGE);
+        let start = extent.start.next_multiple_of(Bytes::PAGE.0);
+        let size = Bytes(extent.end.saturating_sub(start)).min(whole).round_down_to(workload.block);
+        let offset = Bytes(start.min(whole.0 - size.0)).round_down_to(Bytes::PAGE);
+        if size >= least {
+            workload.region = Region { offset, size };
+        } else {
+            case.skipped = Some(
+                "the scratch file has no extent long enough for a request from each thread"
+                    .to_owned(),
+            );
+        }
+    }
+    plan
 }
 
 /// A target, an engine, a mode and a loop.

@@ -9,7 +9,7 @@ use crate::plan::{
     check, ranks, resource_limits,
 };
 
-const MAX_CASES: usize = 512;
+pub(super) const MAX_CASES: usize = 512;
 
 /// What was typed: a spec, and lists of which every combination alters it.
 #[derive(Clone, Debug, Default)]

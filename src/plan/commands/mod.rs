@@ -1,5 +1,6 @@
 //! The cases that each command runs.
 
+pub mod compare;
 mod duplicates;
 pub mod fio;
 pub mod layers;

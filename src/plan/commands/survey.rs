@@ -46,7 +46,7 @@ impl Survey {
         let limit = Limit::of_time(Duration::from_millis(300)).at_most(self.probe_bytes()?);
         let case_spec = CaseSpec::of_probe(self.spec(None), &self.target, limit);
         let once = Schedule { rounds: 1, warmup: Duration::ZERO, ..self.schedule.clone() };
-        let schedule = Schedule { headroom: false, ..once };
+        let schedule = Schedule { headroom: false, why: false, ..once };
         assemble(vec![case_spec], vec![self.target.clone()], machine, schedule).ok()
     }
 
@@ -108,7 +108,8 @@ impl Survey {
         };
         let trials = max_write.0.saturating_sub(fill.0) / (4 * LARGEST_BLOCK.0);
         let rounds = trials.saturating_sub((!self.schedule.warmup.is_zero()).into());
-        let rounds = if self.schedule.headroom { rounds / 2 } else { rounds };
+        let rounds =
+            rounds / (1 + u64::from(self.schedule.headroom) + u64::from(self.schedule.why));
         let cause =
             format!("--max-write {} is too little for a survey that writes", self.write_cap());
         let cure = "allow 16m more than any --size, or survey an existing file with --max-write 0";

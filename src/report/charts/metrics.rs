@@ -31,6 +31,21 @@ pub const CPU_PER_IO: ChartMetric = ChartMetric {
     unit: Unit::Nanoseconds,
     of: |summary| summary.cpu.ns_per_io,
 };
+pub const RUN_TIME: ChartMetric = ChartMetric {
+    title: "Time of a run",
+    unit: Unit::Nanoseconds,
+    of: |summary| Some(summary.run.seconds_per_run?.scaled(1e9)),
+};
+pub const UNTIL_ON_DISK: ChartMetric = ChartMetric {
+    title: "Until on disk",
+    unit: Unit::Nanoseconds,
+    of: |summary| Some(summary.run.seconds_until_on_disk?.scaled(1e9)),
+};
+pub const CPU_PER_RUN: ChartMetric = ChartMetric {
+    title: "CPU time of a run",
+    unit: Unit::Nanoseconds,
+    of: |summary| Some(summary.cpu.seconds_per_run?.scaled(1e9)),
+};
 /// A paced case counts from when each request was due, or falling behind would not show.
 pub const P99: ChartMetric = ChartMetric {
     title: "p99 latency",
@@ -50,6 +65,10 @@ pub fn tooltip((series, summary): Measured, metrics: &[ChartMetric]) -> Vec<Stri
         Some(format!("{title}: {}", with_interval(of(summary)?, unit.quantity())))
     };
     [series.name.clone()].into_iter().chain(metrics.iter().filter_map(line)).collect()
+}
+
+pub fn are_commands(measured: &[Measured]) -> bool {
+    measured.iter().all(|(series, _)| series.record.has_commands())
 }
 
 pub fn intervals_note(measured: &[Measured]) -> &'static str {

@@ -1,5 +1,6 @@
 //! Which charts a set of records gets, and what is in each.
 
+pub mod activities;
 mod hosts;
 mod latency;
 mod metrics;
@@ -23,14 +24,17 @@ pub fn of_records(records: &[Record]) -> Vec<Chart> {
     series::assign_styles(&mut all, swept_option);
     let measured = series::measured(&all);
     let mut charts = vec![zones::by_position(&all), zones::seeks(&all), tune::candidates(records)];
+    charts.push(activities::chart(&measured));
     charts.extend(sweep::charts(&measured));
+    // A command is judged by its time, not by the bytes that it moves.
+    let by_rate = if metrics::are_commands(&measured) { &[] } else { &measured[..] };
     charts.extend([
         speed_and_cpu::by_case(&measured),
-        speed_and_cpu::scatter(&measured),
+        speed_and_cpu::scatter(by_rate),
         hosts::chart(&measured),
         toll_parts::chart(&measured),
         latency::chart(&measured),
-        timeline::chart(&measured),
+        timeline::chart(by_rate),
     ]);
     charts.into_iter().flatten().collect()
 }

@@ -1,7 +1,8 @@
 //! Speed and its toll: case by case, and one against the other.
 
 use super::metrics::{
-    CORES, CPU_PER_GIB, CPU_PER_IO, ChartMetric, IOPS, SPEED, intervals_note, tooltip,
+    CORES, CPU_PER_GIB, CPU_PER_IO, CPU_PER_RUN, ChartMetric, IOPS, RUN_TIME, SPEED, UNTIL_ON_DISK,
+    are_commands, intervals_note, tooltip,
 };
 use super::series::{self, Measured};
 use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, exactly};
@@ -10,6 +11,11 @@ use crate::report::drawing::{Axis, Chart, DataPoint, Dataset, Mark, Panel, exact
 const MOST_NAMED: usize = 12;
 
 pub fn by_case(measured: &[Measured]) -> Option<Chart> {
+    let (title, shown, more) = match are_commands(measured) {
+        true => ("Time and CPU by command", [RUN_TIME, UNTIL_ON_DISK, CPU_PER_RUN], [SPEED, CORES]),
+        false => ("Speed and CPU by case", [SPEED, CPU_PER_GIB, CORES], [IOPS, CPU_PER_IO]),
+    };
+    let in_tooltip = [&shown[..], &more].concat();
     let panel = |ChartMetric { title, unit, of }| {
         let x = Axis::of(unit, "");
         let values: Vec<_> = measured.iter().filter_map(|(_, summary)| of(summary)).collect();
@@ -21,7 +27,7 @@ pub fn by_case(measured: &[Measured]) -> Option<Chart> {
                 y: exactly(row.into()),
                 start: 0.0,
                 label: Some(unit.quantity().show(x.mean)),
-                tooltip: tooltip((series, summary), &[SPEED, IOPS, CORES, CPU_PER_GIB, CPU_PER_IO]),
+                tooltip: tooltip((series, summary), &in_tooltip),
             });
             Dataset::new(mark, series.style, point)
         });
@@ -31,8 +37,7 @@ pub fn by_case(measured: &[Measured]) -> Option<Chart> {
     let seeks = if maps.any(|map| !map.full) { " Seeks between samples count here." } else { "" };
     let note =
         format!("CPU is counted over the whole machine.{seeks} {}", intervals_note(measured));
-    Chart { rows: series::names(measured), ..Chart::new("Speed and CPU by case", note) }
-        .with_panels([SPEED, CPU_PER_GIB, CORES].map(panel))
+    Chart { rows: series::names(measured), ..Chart::new(title, note) }.with_panels(shown.map(panel))
 }
 
 pub fn scatter(measured: &[Measured]) -> Option<Chart> {

@@ -56,7 +56,11 @@ pub fn colours() -> String {
             ("warning", Colour::SERIES[1]),
         ];
         let values = named.map(|(name, colour)| format!("--{name}: #{:06x};", shade(colour)));
-        format!(":root {{ {} }}\n", values.join(" "))
+        let series = Colour::SERIES.iter().enumerate();
+        let series = series.map(|(index, colour)| {
+            format!(".series-{index} {{ --series: #{:06x}; }}\n", shade(*colour))
+        });
+        format!(":root {{ {} }}\n{}", values.join(" "), series.collect::<String>())
     };
     let repaint = Colour::all().flat_map(|Colour { light, dark }| {
         ["fill", "stroke"]

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod chart;
+mod flame_graph;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -70,6 +71,7 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
                     h1 { (title) }
                     section #conclusions { (conclusions) }
                     @for chart in charts::of_records(records) { (chart::render(&chart)) }
+                    (flame_graph::render(records))
                     @if let Some(figures) = figures {
                         section #figures { h2 { "Figures" } (figures) }
                     }

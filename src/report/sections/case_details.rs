@@ -1,6 +1,6 @@
 //! The long format: everything about one case.
 
-use super::{hosts, toll};
+use super::{commands, hosts, toll, why};
 use crate::plan::format::{
     self, BYTES_PER_SECOND, COUNT, digits, percent, plural, rate, seconds, size,
 };
@@ -18,6 +18,7 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
         if case.workloads.len() > 1 { format!("{name}: {own}; {settings}") } else { settings }
     });
     list(document, "Workload", workloads.chain(hosts::repetition(summary)));
+    commands::facts(document, summary);
     document.fact("Rate", rates(case, summary));
     document.fact("Straggler", hosts::straggler(summary));
     let streams = summary.streams.named().map(|(name, figures)| (name, figures.latency_ns));
@@ -33,6 +34,7 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
         summary.devices.iter().map(|device| device_work(device, whose, summary)),
     );
     toll::facts(document, summary);
+    document.fact("Waiting", why::time_shares(summary));
     if let Some(busiest) = &summary.busiest {
         let share = percent(busiest.share);
         document.fact("Busiest", format!("{}, in use {share} of the time", busiest.resource));
@@ -48,6 +50,7 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
         document.fact("Cliff", format!("{before} for the first {first}, then {after}"));
     }
     toll::bill(document, &summary.cpu);
+    why::details(document, summary);
     hosts::details(document, summary);
 }
 
@@ -80,14 +83,24 @@ fn latency(name: &str, Latency { mean, p50, p99, p999, max, .. }: Latency) -> St
 
 fn device_work(device: &DeviceSummary, whose: &str, summary: &Summary) -> String {
     let trials = u64::from(summary.trials.max(1));
-    let moved = |verb: &str, bytes: u64, ios: u64| {
+    let moved = |verb: &str, bytes: u64, ios: u64, wait_ns: Option<f64>| {
         let requests = plural(ios.div_ceil(trials), "I/O");
-        (ios > 0).then(|| format!("{verb} {} in {requests}", size(bytes / trials)))
+        let wait = wait_ns
+            .filter(|ns| *ns > 0.0)
+            .map(|ns| format!(" of {} each", format::nanoseconds(ns)));
+        (ios > 0).then(|| {
+            format!("{verb} {} in {requests}{}", size(bytes / trials), wait.unwrap_or_default())
+        })
     };
     let parts = [
-        moved("read", device.read_bytes, device.read_ios),
-        moved("wrote", device.write_bytes, device.write_ios),
+        moved("read", device.read_bytes, device.read_ios, device.read_wait_ns),
+        moved("wrote", device.write_bytes, device.write_ios, device.write_wait_ns),
         device.busy_share.map(|share| format!("busy {}", percent(share))),
+        device.mean_queue.map(|queue| format!("queue {queue:.2}")),
+        device
+            .flushes_per_second
+            .filter(|rate| *rate > 0.0)
+            .map(|rate| format!("{} flushes a second", format::count(rate))),
     ];
     let each = if trials > 1 { ", each trial" } else { "" };
     format!("{}{whose}{each}: {}", device.name, joined(parts, ", "))

@@ -1,9 +1,9 @@
 //! What the figures mean: comparisons between cases, and the costs fitted to them.
 
-use super::huge_pages;
+use super::{huge_pages, why};
 use crate::plan::Setting;
 use crate::plan::format::{self, percent, plural};
-use crate::record::{Case, Comparison, CostModel, Estimate, Metric, Record, Verdict};
+use crate::record::{Case, Comparison, CostModel, Estimate, Explanation, Metric, Record, Verdict};
 use crate::report::describe::{self, factor, factor_interval};
 use crate::report::document::{Document, Tone};
 use crate::report::lists::{joined, non_empty};
@@ -15,8 +15,9 @@ const MAX_PAIRS_IN_WORDS: usize = 6;
 const WIDEST_INTERVAL_SHOWN: f64 = 1000.0;
 
 pub fn add(document: &mut Document, record: &Record) {
-    // The table of layers has their steps already.
-    let comparisons = if record.layers.is_some() { &[] } else { &record.comparisons[..] };
+    let is_said_elsewhere =
+        record.layers.is_some() || record.gate.is_some() || record.has_commands();
+    let comparisons = if is_said_elsewhere { &[] } else { &record.comparisons[..] };
     let pairs: Vec<_> =
         comparisons.chunk_by(|a, b| (a.baseline, a.other) == (b.baseline, b.other)).collect();
     let mut lines = Vec::new();
@@ -28,10 +29,17 @@ pub fn add(document: &mut Document, record: &Record) {
         let key = format!("same: within {margin}. unsure (+N): about N more trials would tell.");
         document.lines(Tone::Quiet, [key]);
     }
+    lines.extend(record.explanations.iter().flat_map(|one| explanation(one, record)));
     lines.extend(record.highlights.iter().cloned());
     lines.extend(record.cost_models.iter().map(|model| cost(model, record)));
     document.lines(Tone::Plain, lines);
     document.lines(Tone::Quiet, huge_pages::note(record));
+}
+
+fn explanation(explanation: &Explanation, record: &Record) -> Vec<String> {
+    let [baseline, other] =
+        [explanation.baseline, explanation.other].map(|case| &record.cases[case].label);
+    why::sentences(&explanation.difference, [baseline, other])
 }
 
 /// The other settings, which the compared cases share.

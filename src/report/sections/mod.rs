@@ -1,8 +1,10 @@
 //! The report of a record: what ran, one row for each case, then what it all means.
 
 pub mod case_details;
+mod commands;
 mod comparisons;
 mod findings;
+mod gate;
 pub mod hosts;
 mod huge_pages;
 mod layers;
@@ -11,6 +13,7 @@ mod projections;
 mod requirements;
 pub mod toll;
 mod tune;
+pub mod why;
 mod zones;
 
 use super::document::{Block, Document, Tone};
@@ -41,6 +44,9 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
     let is_plain = record.tuning.is_none()
         && record.layers.is_none()
         && record.cases.iter().all(|case| case.map.is_none());
+    // These ask one question, and a pull request has no room for more.
+    let has_one_answer = record.gate.is_some() || record.settings.subcommand == "compare";
+    let is_plain = is_plain && (!has_one_answer || (record.settings.why && cases == 1));
     let long = match detail {
         Detail::Automatic => is_plain && !record.is_survey() && cases <= MAX_CASES_IN_FULL,
         _ => detail == Detail::Long,
@@ -58,6 +64,10 @@ impl Sections {
         let mut sections = Self::default();
         let Self { opening, figures, conclusions, notes } = &mut sections;
         opening.heading(overview::title(record));
+        opening.lines(
+            Tone::Strong,
+            gate::headline(record).map_or_else(|| commands::winners(record), |line| vec![line]),
+        );
         opening.lines(Tone::Quiet, [overview::conditions(record)]);
         if long {
             record
@@ -70,16 +80,24 @@ impl Sections {
         } else if let Some(found) = &record.layers {
             layers::table(figures, record, found);
             conclusions.lines(Tone::Plain, layers::conclusion(record, found));
+        } else if record.has_commands() && (!long || record.cases.len() > 1) {
+            commands::table(figures, record);
         } else if !long || record.cases.len() > 1 {
             overview::table(figures, record);
         }
         if !long {
             hosts::table(figures, record);
+            why::table(figures, record);
         }
+        gate::table(conclusions, record);
         comparisons::add(conclusions, record);
         projections::add(conclusions, record);
         requirements::add(conclusions, record);
         findings::add(conclusions, record);
+        notes.lines(
+            Tone::Quiet,
+            why::notes(record).into_iter().chain(commands::attribution(record)),
+        );
         notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(overview::footnotes(record)));
         sections
     }

@@ -100,6 +100,10 @@ fn per_cpu(cpu: &CpuSummary) -> Option<String> {
     non_empty(joined(listed.chain(more), ", "))
 }
 
+pub fn bar(share: f64) -> String {
+    "█".repeat((share.min(1.0) * BAR_CELLS).round() as usize)
+}
+
 /// The parts of the toll, with a bar for each.
 pub fn bill(document: &mut Document, cpu: &CpuSummary) {
     document.table(cpu.parts.iter().filter(|part| part.cores >= 0.00005).map(|part| {
@@ -107,7 +111,7 @@ pub fn bill(document: &mut Document, cpu: &CpuSummary) {
         Row::new("where the CPU went", &part_name(part))
             .number("cores", format!("{:.4}", part.cores))
             .number("share", percent(share))
-            .text("", "█".repeat((share * BAR_CELLS).round() as usize))
+            .text("", bar(share))
             .text("why it is billed", reason(part.evidence).to_owned())
             .text("threads", part.threads.join(", "))
     }));

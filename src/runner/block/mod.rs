@@ -18,6 +18,7 @@ mod steady_state;
 mod worker;
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 pub use data::run_id::Run;
 pub use extent_scan::{ExtentScan, ScanExtent, Stamps};
@@ -28,6 +29,7 @@ use crate::failure::Result;
 use crate::meter::OnProgress;
 use crate::plan::{Bytes, Op, Plan, TargetKind, VolumeId, Workload};
 use crate::runner::{LoadFactory, TrialLoad, TrialSpec};
+use crate::sys::extents;
 use crate::sys::memory::Mapping;
 use crate::target::{GuardedTarget, WriteCache};
 
@@ -44,6 +46,16 @@ pub struct BlockRunner<'plan> {
     written: Option<(usize, Vec<offsets::OffsetGenerator>)>,
     keys_made: u64,
     written_bytes: Bytes,
+}
+
+/// Filled scratch files, on their way from one runner to the next.
+pub struct ScratchFiles(Vec<prepare::PreparedVolume>);
+
+impl ScratchFiles {
+    /// The longest stretch of the filesystem's device that holds nothing but data of the first.
+    pub fn longest_extent(&self) -> Option<Range<u64>> {
+        extents::longest(self.0.first()?.volume.handle(0, false).fd())
+    }
 }
 
 impl<'plan> BlockRunner<'plan> {
@@ -68,6 +80,21 @@ impl<'plan> BlockRunner<'plan> {
             keys_made: u64::from(plan.schedule.rank_info.rank) << 40,
             written_bytes: Bytes(0),
         })
+    }
+
+    pub fn into_scratch_files(self) -> ScratchFiles {
+        ScratchFiles(
+            self.volumes.into_iter().filter(|prepared| prepared.id.scratch.is_some()).collect(),
+        )
+    }
+
+    /// They must come from a plan that did the same on them.
+    pub fn reuse(&mut self, ScratchFiles(files): ScratchFiles) {
+        for file in files {
+            if let Some(own) = self.volumes.iter_mut().find(|own| own.id == file.id) {
+                *own = file;
+            }
+        }
     }
 
     fn switch_write_cache(&self, workload: &Workload) -> Result<()> {

@@ -22,7 +22,7 @@ impl<F: LoadFactory> Session<'_, '_, F> {
         let bytes = |case: &plan::Case| {
             if case.writes_data() { case.limit.bytes.map_or(0, |bytes| bytes.0) } else { 0 }
         };
-        let rounds = u64::from(self.plan.schedule.rounds + self.plan.headroom_rounds());
+        let rounds = u64::from(self.plan.schedule.rounds + self.plan.extra_rounds());
         let planned: u64 =
             self.plan.runnable().map(|(_, case)| bytes(case).saturating_mul(rounds)).sum();
         let needed = self.written_by_each().0 + bytes(&self.plan.cases[case]) + planned;

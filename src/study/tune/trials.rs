@@ -128,8 +128,11 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         let bursts = std::iter::successors(Some(1), |requests| Some(requests * BURST_GROWTH));
         for requests in bursts.take_while(|requests| *requests < planned.workloads[0].depth) {
             let limit = Limit::of_time(time).at_most(Bytes(one_each * u64::from(requests)));
-            let wall =
-                self.run(TrialSpec { case, limit, iops: None, switching: None }, Role::Warmup, 0)?;
+            let wall = self.run(
+                TrialSpec { limit, iops: None, ..self.session.trial_spec(case) },
+                Role::Warmup,
+                0,
+            )?;
             if wall * BURST_GROWTH > self.longest_drain() {
                 break;
             }
@@ -211,6 +214,12 @@ impl Trials for LiveTrials<'_, '_, '_> {
         }
         if done > 0 {
             self.session.recorder.measure_background(time)?;
+        }
+        // The winner may be confirmed at the end of the budget, and must be sampled all the same.
+        if let Some((limit, _)) =
+            self.limit_and_drain_time(case, time).filter(|_| done > 0 && schedule.why)
+        {
+            self.run(TrialSpec { limit, ..self.session.trial_spec(case) }, Role::Profile, 1)?;
         }
         Ok(self.score(case))
     }

@@ -65,10 +65,14 @@ impl BurningDaemon {
         self.worker.as_ref().expect("this daemon has no worker").pid()
     }
 
-    /// The requests of any kind so far: it takes each with one read of `/dev/fuse`.
+    /// The requests of any kind so far: one thread takes each with one read of `/dev/fuse`.
     pub fn requests(&self) -> u64 {
-        let text = fs::read_to_string(format!("/proc/{}/io", self.pid())).unwrap();
-        text.lines().find_map(|line| line.strip_prefix("syscr: ")).unwrap().parse().unwrap()
+        let reads = |thread: fs::DirEntry| {
+            let text = fs::read_to_string(thread.path().join("io")).ok()?;
+            text.lines().find_map(|line| line.strip_prefix("syscr: "))?.parse().ok()
+        };
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
+        threads.flatten().filter_map(reads).max().unwrap()
     }
 }
 

@@ -1,0 +1,228 @@
+//! `iotoll compare`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use clap::Args;
+use rustix::process::Resource;
+
+use super::common_flags::AnalysisFlags;
+use super::gate::{self, GateFlags};
+use super::output::Formats;
+use super::progress::Bar;
+use super::watchdog::{self, Ending};
+use super::{Status, setup};
+use crate::failure::{Failure, Result};
+use crate::meter::{CallTracer, Profiler};
+use crate::plan::compare::{Templates, program_name};
+use crate::plan::{MetricKind, Schedule, Share, parse_duration};
+use crate::record::Record;
+use crate::report::printable;
+use crate::runner::Handling;
+use crate::study::{Recorder, commands};
+use crate::sys::{process, signal};
+
+const MAX_RUNS: i64 = 10_000;
+
+/// Time shell commands in shuffled rounds, with their writeback and their toll
+#[derive(Args)]
+#[command(after_help = "Examples:
+  iotoll compare --cold src --prepare 'rm -rf copy' 'cp -r src copy' 'rsync -a src/ copy'
+  iotoll compare -L level 1,9 'gzip -{level} < dump.sql > dump.gz'
+  iotoll compare -n main -n branch --fail-on 10% 'main/ingest data' 'branch/ingest data'")]
+pub struct Arguments {
+    /// Each in quotes; the first is the baseline
+    #[arg(value_name = "COMMAND", required = true)]
+    commands: Vec<String>,
+    /// A name for each command in turn [default: its program]
+    #[arg(short = 'n', long, value_name = "NAME")]
+    command_name: Vec<String>,
+    /// Run each command with each value in place of {NAME}, as in -L level 1,9
+    #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "VALUES"], allow_hyphen_values = true)]
+    parameter_list: Vec<String>,
+    /// Run this before the first run
+    #[arg(short, long, value_name = "COMMAND")]
+    setup: Vec<String>,
+    /// Run this before each run, off the clock; once for all commands, or once for each
+    #[arg(short, long, value_name = "COMMAND")]
+    prepare: Vec<String>,
+    /// Run this after the last run
+    #[arg(short, long, value_name = "COMMAND")]
+    cleanup: Vec<String>,
+    /// Evict this file or folder from the page cache before each run; may repeat
+    #[arg(long, value_name = "PATH")]
+    cold: Vec<String>,
+    /// Run the commands without a shell
+    #[arg(short = 'N', long)]
+    no_shell: bool,
+    /// Time a command even if it fails
+    #[arg(short, long)]
+    ignore_failure: bool,
+    /// Let the commands print
+    #[arg(long)]
+    show_output: bool,
+    /// Do not sync before and after each run, and so leave its writeback unbilled
+    #[arg(long)]
+    no_sync: bool,
+    /// Keep the commands' arguments in labels and in the record
+    #[arg(long)]
+    keep_arguments: bool,
+    #[command(flatten)]
+    runs: Runs,
+    #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
+    verdicts: AnalysisFlags,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Runs")]
+struct Runs {
+    /// The number of rounds, each one run of every command [default: 10]
+    #[arg(short, long, visible_alias = "trials", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_RUNS))]
+    runs: Option<u32>,
+    /// Untimed runs of each command first: a number of them, or a time such as 2s
+    #[arg(short, long, value_name = "N|TIME", value_parser = parse_warmup)]
+    warmup: Option<(u32, Duration)>,
+    /// Add rounds until the intervals are this tight, as in 2%
+    #[arg(long, value_name = "PERCENT")]
+    precision: Option<Share>,
+    /// The time after which --fail-on and --precision give up [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    budget: Option<Duration>,
+    /// Add a run that shows what the CPU was doing, and what each command called; needs root
+    #[arg(long)]
+    why: bool,
+    /// Makes the order repeatable
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+fn parse_warmup(text: &str) -> std::result::Result<(u32, Duration), String> {
+    match text.trim().parse::<f64>() {
+        Ok(runs) if runs.fract() == 0.0 && (0.0..=MAX_RUNS as f64).contains(&runs) => {
+            Ok((runs as u32, Duration::ZERO))
+        }
+        Ok(_) => Err(format!("expected up to {MAX_RUNS} whole runs, or a time with its unit")),
+        Err(_) => Ok((0, parse_duration(text)?)),
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let cases = arguments.templates().cases()?;
+    let destinations = arguments.formats.check(&[])?;
+    destinations.check_sampled(arguments.runs.why)?;
+    if arguments.show_output && destinations.uses_stdout() {
+        return Err(Failure::usage(
+            "--show-output and - would share standard output",
+            "name a file",
+        ));
+    } else if arguments.gate.metrics.contains(&MetricKind::P99) {
+        return Err(Failure::usage(
+            "a command has no p99 latency",
+            "choose --metrics from rate and cpu",
+        ));
+    } else if arguments.runs.why {
+        Profiler::check().and_then(|()| CallTracer::check())?;
+    }
+    let mut settings = arguments.verdicts.settings("compare");
+    arguments.gate.apply_to(&mut settings, cases.len())?;
+    let handling = Handling {
+        is_watched: false,
+        shows_output: arguments.show_output,
+        ignores_failure: arguments.ignore_failure,
+        syncs: !arguments.no_sync,
+        may_repeat: arguments.runs.runs.is_none(),
+        file_limit: process::raise_limit(Resource::Nofile),
+    };
+
+    signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
+    let mut bar = Bar::new(!arguments.show_output);
+    let mut recorder = Recorder::new(arguments.command_line(), settings, &mut bar);
+    let deliver = |record: &mut Record, failure| setup::deliver(&destinations, record, failure);
+    let work =
+        |recorder: &mut Recorder| commands::run(&cases, arguments.schedule(), handling, recorder);
+    let outcome = match watchdog::run(&mut recorder, &deliver, false, work)? {
+        Ending::Returned(outcome) => outcome,
+        Ending::Delivered(status) => return Ok(status),
+    };
+    // The meter is slow to close, so it outlives the report.
+    let Recorder { meter: _meter, mut record, .. } = recorder;
+    drop(bar);
+    let status = deliver(&mut record, outcome.failure);
+    for line in outcome.failed_output.iter().flat_map(|output| output.lines()) {
+        let _ = writeln!(
+            anstream::stderr(),
+            "{}",
+            printable(&anstream::adapter::strip_str(line).to_string().replace('\t', " "))
+        );
+    }
+    status
+}
+
+impl Arguments {
+    fn templates(&self) -> Templates {
+        Templates {
+            commands: self.commands.clone(),
+            names: self.command_name.clone(),
+            parameters: self
+                .parameter_list
+                .chunks(2)
+                .map(|pair| (pair[0].clone(), pair[1].clone()))
+                .collect(),
+            setup: self.setup.clone(),
+            prepare: self.prepare.clone(),
+            cleanup: self.cleanup.clone(),
+            cold: self.cold.clone(),
+            has_no_shell: self.no_shell,
+            keeps_arguments: self.keep_arguments,
+        }
+    }
+
+    fn schedule(&self) -> Schedule {
+        let (runs, usual) = (&self.runs, Schedule::default());
+        let (warmup_runs, warmup) = runs.warmup.unwrap_or_default();
+        Schedule {
+            rounds: runs.runs.unwrap_or(if self.gate.fail_on.is_some() {
+                gate::PLANNED_ROUNDS
+            } else {
+                usual.rounds
+            }),
+            warmup,
+            warmup_runs,
+            precision: runs.precision,
+            budget: runs.budget.unwrap_or(usual.budget),
+            why: runs.why,
+            seed: runs.seed.unwrap_or(usual.seed),
+            ..usual
+        }
+    }
+
+    /// Arguments can hold passwords and the names of files, so a record keeps only the programs.
+    fn command_line(&self) -> Vec<String> {
+        let commands =
+            [&self.commands, &self.setup, &self.prepare, &self.cleanup].into_iter().flatten();
+        let mut stand_ins: Vec<_> =
+            commands.map(|command| (command, format!("{} …", program_name(command)))).collect();
+        stand_ins.retain(|(command, _)| **command != program_name(command));
+        stand_ins.extend(self.cold.iter().map(|path| (path, "…".to_owned())));
+        let publish = |word: String| {
+            let replaced = stand_ins.iter().filter(|_| !self.keep_arguments).find_map(
+                |(private, stand_in)| {
+                    // The value may be joined to its option, as in `--setup=make` or `-ipmake`.
+                    let option = word.strip_suffix(private.as_str())?;
+                    let is_short =
+                        option.starts_with('-') && !option.starts_with("--") && option.len() > 1;
+                    (option.is_empty()
+                        || is_short
+                        || option.starts_with("--") && option.ends_with('='))
+                    .then(|| format!("{option}{stand_in}"))
+                },
+            );
+            replaced.unwrap_or(word)
+        };
+        setup::typed_words().into_iter().map(publish).collect()
+    }
+}

@@ -1,0 +1,151 @@
+//! Commands: which one wins, and the figures of a run.
+
+use crate::analysis::{contests, fastest_two};
+use crate::plan::compare::COMMAND_SETTING;
+use crate::plan::format::{self, NANOSECONDS, percent, plural, seconds, size};
+use crate::record::{Case, Comparison, Estimate, Metric, Record, RunFigures, Summary, Verdict};
+use crate::report::describe::{factor, factor_interval, with_interval};
+use crate::report::document::Document;
+use crate::report::lists::{joined, non_empty};
+use crate::report::table::Column::{Margin, MinorMargin};
+use crate::report::table::Row;
+
+/// One sentence for each group of rivals.
+pub fn winners(record: &Record) -> Vec<String> {
+    let contests = if record.has_commands() { contests(record) } else { Vec::new() };
+    contests.iter().filter_map(|contest| winner(record, contest)).collect()
+}
+
+fn winner(record: &Record, contest: &[usize]) -> Option<String> {
+    let [first, second] = fastest_two(record, contest);
+    // With the ratio of the second over the first.
+    let compared = |metric| {
+        let is_it = |one: &&Comparison| {
+            one.metric == metric
+                && [[first, second], [second, first]].contains(&[one.baseline, one.other])
+        };
+        let found = record.comparisons.iter().find(is_it)?;
+        Some((found, if found.baseline == first { found.ratio } else { found.ratio.inverse() }))
+    };
+    let times = |ratio: Estimate, what: &str| {
+        format!("{}x as {what}{}", factor(ratio.mean), factor_interval(ratio))
+    };
+    let [fastest, next] = [first, second].map(|case| &record.cases[case]);
+    let (winner, runner_up) = (&fastest.label, &next.label);
+    let margin = percent(record.settings.margin());
+    let (time, ratio) = compared(Metric::WallSeconds)?;
+    let opening = match time.verdict {
+        Verdict::Same => format!(
+            "{winner} and {runner_up} tie for the fastest: {runner_up} takes the same time (within {margin})"
+        ),
+        Verdict::Unsure => format!(
+            "No winner is sure: against {winner}, {runner_up} takes {}",
+            times(ratio, "long")
+        ),
+        _ if contest.len() > 2 => format!(
+            "{winner} is the fastest: the next, {runner_up}, takes {}",
+            times(ratio, "long")
+        ),
+        _ => format!("{winner} is faster: {runner_up} takes {}", times(ratio, "long")),
+    };
+    let cpu = compared(Metric::CpuSeconds).map(|(cpu, ratio)| match cpu.verdict {
+        Verdict::Same => format!(" and uses the same CPU (within {margin})"),
+        _ => format!(" and uses {}", times(ratio, "much CPU")),
+    });
+    let advice = (time.verdict == Verdict::Unsure).then(|| match time.more_trials {
+        Some(more) => format!("About {} would tell.", plural(more, "more run")),
+        None => "More runs would tell.".to_owned(),
+    });
+    let sentence = joined([Some(opening), cpu, Some(".".to_owned())], "");
+    Some(joined([Some(sentence), advice, overtaken_on_disk(record, contest, fastest)], " "))
+}
+
+fn overtaken_on_disk(record: &Record, contest: &[usize], fastest: &Case) -> Option<String> {
+    let on_disk = |case: &Case| case.summary.as_ref()?.run.seconds_until_on_disk;
+    let all = contest
+        .iter()
+        .map(|&case| &record.cases[case])
+        .filter_map(|case| Some((case, on_disk(case)?)));
+    let (soonest, sooner) = all.min_by(|a, b| a.1.mean.total_cmp(&b.1.mean))?;
+    let later = on_disk(fastest)?;
+    let [sooner_time, later_time] = [sooner.mean, later.mean].map(seconds);
+    (sooner.high? < later.low?).then(|| {
+        format!(
+            "But {} has its data on disk first: after {sooner_time} against {later_time}.",
+            soonest.label
+        )
+    })
+}
+
+fn in_ns(seconds: Option<Estimate>) -> Option<Estimate> {
+    Some(seconds?.scaled(1e9))
+}
+
+fn has_written(run: &RunFigures) -> bool {
+    run.written_bytes_per_run.is_some_and(|bytes| bytes.mean > 0.0)
+}
+
+fn bytes(bytes: Option<Estimate>) -> Option<String> {
+    Some(size((bytes?.mean / 1024.0).round() as u64 * 1024))
+}
+
+fn flushes(run: &RunFigures) -> Option<String> {
+    let count = run.flushes_per_run?.mean;
+    Some(if count < 1000.0 { format!("{count:.0}") } else { format::count(count) })
+}
+
+pub fn table(document: &mut Document, record: &Record) {
+    let any_writes = record.summarised().any(|(.., summary)| has_written(&summary.run));
+    document.table(record.cases.iter().map(|case| {
+        let row = Row::new(COMMAND_SETTING, &case.label);
+        let Some(Summary { run, cpu, .. }) = &case.summary else {
+            return row.number("time", "not run".to_owned());
+        };
+        row.estimate("time", in_ns(run.seconds_per_run), NANOSECONDS, Margin)
+            .estimate(
+                "until on disk",
+                in_ns(run.seconds_until_on_disk).filter(|_| any_writes),
+                NANOSECONDS,
+                MinorMargin,
+            )
+            .estimate("CPU", in_ns(cpu.seconds_per_run), NANOSECONDS, Margin)
+            .number("read", bytes(run.read_bytes_per_run))
+            .number("written", bytes(run.written_bytes_per_run))
+            .number("flushes", flushes(run).filter(|_| any_writes))
+    }));
+}
+
+/// For the long format.
+pub fn facts(document: &mut Document, Summary { run, cpu, .. }: &Summary) {
+    let time = |seconds| Some(with_interval(in_ns(seconds)?, NANOSECONDS));
+    let Some(wall) = time(run.seconds_per_run) else { return };
+    let on_disk = time(run.seconds_until_on_disk).filter(|_| has_written(run));
+    document.fact(
+        "One run",
+        joined([Some(wall), on_disk.map(|time| format!("{time} until its data is on disk"))], "; "),
+    );
+    document.fact(
+        "",
+        time(cpu.seconds_per_run).map(|time| format!("{time} of CPU on the whole machine")),
+    );
+    let moved = [
+        bytes(run.read_bytes_per_run).map(|bytes| format!("{bytes} read")),
+        bytes(run.written_bytes_per_run).map(|bytes| format!("{bytes} written")),
+        flushes(run).filter(|_| has_written(run)).map(|count| format!("flushes: {count}")),
+    ];
+    document.fact("", non_empty(joined(moved, ", ")));
+}
+
+/// What can and cannot be put down to a program that was running already.
+pub fn attribution(record: &Record) -> Option<String> {
+    let trials = record.cases.first().filter(|_| record.settings.attached)?.trials.iter();
+    let has_own_bytes = trials.flat_map(|trial| &trial.hosts).all(|host| host.cpu.own.io.is_some());
+    let bytes = match has_own_bytes {
+        true => "The rate is its own, and the devices' lines are all programs'.",
+        false => "The rate is all programs': only its own user or root may see its bytes.",
+    };
+    Some(format!(
+        "The toll is the time of its own processes, and all of any helper's. The machine was never \
+         seen without it, so the kernel's threads and interrupts are unproven, not billed. {bytes}"
+    ))
+}

@@ -1,0 +1,90 @@
+//! Starts one program, and waits for its end.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use super::output::Output;
+use crate::plan::compare::Program;
+
+/// How often to look for the program's end, on a kernel that cannot wake us for it.
+const POLL_EVERY: Duration = Duration::from_millis(2);
+/// The shell says that it is ready and waits for a line, so that its own start is not timed.
+const HOLD: &str = "echo >&0; read -r _ || exit; exec </dev/null; ";
+
+pub struct Process {
+    child: Child,
+    ending: Option<OwnedFd>,
+    /// A held shell's standard input.
+    hold: Option<UnixStream>,
+}
+
+pub fn command(program: &Program) -> Command {
+    let words = match program {
+        Program::Shell(text) => &vec!["/bin/sh".into(), "-c".into(), text.into()],
+        Program::Words(words) => words,
+    };
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+/// The same shell command, for [`Process::start_held`].
+pub fn held(text: &str) -> Program {
+    Program::Shell(format!("{HOLD}{text}"))
+}
+
+impl Process {
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        let child = command.spawn()?;
+        Ok(Self {
+            ending: pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok(),
+            child,
+            hold: None,
+        })
+    }
+
+    pub fn start_held(mut command: Command) -> io::Result<Self> {
+        let (mut ours, theirs) = UnixStream::pair()?;
+        command.stdin(OwnedFd::from(theirs));
+        let process = Self::start(command)?;
+        // A shell that finds a syntax error says nothing here, and its status tells the rest.
+        let _ = ours.read_exact(&mut [0]);
+        Ok(Self { hold: Some(ours), ..process })
+    }
+
+    pub fn release(&mut self) {
+        self.hold.iter_mut().for_each(|hold| _ = hold.write_all(b"\n"));
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Once it has ended: its status as a shell would report it, and when that was seen.
+    pub fn wait(
+        &mut self,
+        at_most: Duration,
+        output: Option<&mut Output>,
+    ) -> Option<(u8, Instant)> {
+        let at_most = if self.ending.is_some() { at_most } else { at_most.min(POLL_EVERY) };
+        let busy_pipe = output.as_deref().and_then(Output::busy_pipe);
+        let events = self.ending.iter().map(AsFd::as_fd).chain(busy_pipe);
+        let mut events: Vec<_> =
+            events.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let _ = poll(&mut events, Timespec::try_from(at_most).ok().as_ref());
+        let seen = Instant::now();
+        let status = self.child.try_wait().transpose();
+        output.into_iter().for_each(Output::drain);
+        let code = status?
+            .ok()
+            .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+        Some((code.unwrap_or(1) as u8, seen))
+    }
+}

@@ -1,0 +1,61 @@
+//! Rounds of other programs, for `watch` and `compare`.
+
+use super::{Recorder, Session, Stop, rounds};
+use crate::analysis;
+use crate::failure::{Failure, Result};
+use crate::plan::compare::CommandCase;
+use crate::plan::{Plan, Schedule};
+use crate::record::{Case, Observations};
+use crate::runner::{CommandRunner, Handling};
+
+pub struct Outcome {
+    /// What cut the rounds short.
+    pub failure: Option<Failure>,
+    pub failed_output: Option<String>,
+    /// Of the latest run, unless that never began.
+    pub status: Option<u8>,
+}
+
+pub fn run(
+    cases: &[CommandCase],
+    schedule: Schedule,
+    handling: Handling,
+    recorder: &mut Recorder,
+) -> Result<Outcome> {
+    let plan = Plan::of_commands(cases, schedule);
+    let record = &mut recorder.record;
+    record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
+    let blank = |case: &CommandCase| Case {
+        label: case.label.clone(),
+        variant: case.variant.clone(),
+        ..Case::default()
+    };
+    record.cases = cases.iter().map(blank).collect();
+    let subject = if let [only] = cases { only.label.as_str() } else { "the commands" };
+    let runner = CommandRunner::new(cases, handling, &recorder.meter)?;
+    recorder.observe(Observations::default())?;
+    let mut session = Session::new(&plan, runner, subject.to_owned(), recorder);
+
+    let mut outcome = rounds::run(&mut session, plan.schedule.rounds);
+    if outcome.is_err() {
+        session.measure_background()?;
+        session.observe_helpers()?;
+    }
+    let cleaned = session.recorder.supervise(subject, None, |_, tick| session.runner.finish(tick));
+    let (status, has_tape) = (session.runner.status(), session.runner.has_tape());
+    let cases = &mut session.recorder.record.cases;
+    for case in cases.iter_mut() {
+        // It tells of faults in a request.
+        case.failure = None;
+        for trial in &mut case.trials {
+            (trial.ios, trial.bytes) = analysis::command_totals(&trial.hosts[0], has_tape);
+        }
+    }
+    let has_ended_well =
+        status == Some(0) && cases[0].measured().len() >= plan.schedule.rounds as usize;
+    if handling.is_watched && has_ended_well && matches!(outcome, Err(Stop::Interrupted)) {
+        outcome = Ok(());
+    }
+    let failed_output = session.runner.failed_output();
+    Ok(Outcome { failure: session.close(outcome).or(cleaned.err()), failed_output, status })
+}

@@ -1,0 +1,203 @@
+//! `iotoll compare`: what it runs, in which order, and what it leaves behind.
+
+use std::fs;
+use std::path::Path;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::MIB;
+use crate::support::files::Dir;
+use crate::support::json::Fields;
+use crate::support::mount::Mount;
+use crate::support::run::{Iotoll, iotoll};
+
+/// Each of `texts` is one argument. A `sync` would wait for what other tests have written.
+pub fn compare(dir: &Dir, options: &str, texts: &[&str]) -> Iotoll {
+    let command = iotoll("compare --no-sync").words(options).in_directory(dir.path());
+    texts.iter().fold(command, |command, text| command.arg(text))
+}
+
+fn log(dir: &Dir) -> String {
+    fs::read_to_string(dir.join("log")).unwrap().replace('\n', "")
+}
+
+fn labels(record: &Value) -> Vec<&str> {
+    record.list("cases").iter().map(|case| case.text("label")).collect()
+}
+
+#[test]
+fn hooks_surround_shuffled_rounds() {
+    let dir = Dir::temporary();
+    let hooks = ["-s", "echo '<' >>log", "-p", "echo . >>log", "-c", "echo '>' >>log"];
+    compare(&dir, "-L x a,b --runs 8 --warmup 2 --seed 1", &hooks).arg("echo {x} >>log").exits(0);
+    let log = log(&dir);
+    let rounds = log.strip_prefix("<.a.a.b.b").and_then(|log| log.strip_suffix('>')).unwrap();
+    let count = |order: &str| {
+        rounds.as_bytes().chunks(4).filter(|round| *round == order.as_bytes()).count()
+    };
+    assert!(count(".a.b") > 0 && count(".b.a") > 0, "{log}");
+    assert_eq!((count(".a.b") + count(".b.a"), rounds.len()), (8, 32), "{log}");
+}
+
+#[test]
+fn a_setup_that_alone_tells_the_cases_apart_is_in_force_for_each_run() {
+    let dir = Dir::temporary();
+    let texts =
+        ["-s", "mkdir in-use && echo {pause} >pause", "-c", "rmdir in-use", "sleep $(cat pause)"];
+    let record = compare(&dir, "-L pause 0.3,0 --runs 3", &texts).record();
+    let trials = record.list("cases.0.trials").iter();
+    assert!(trials.map(|trial| trial.number("wall_seconds")).all(|seconds| seconds >= 0.3));
+    assert!(record.number("cases.1.summary.seconds_per_run.mean") < 0.3);
+    assert!(!Path::new(&dir.join("in-use")).exists());
+}
+
+#[test]
+fn the_faster_command_is_named_and_preparation_is_off_the_clock_and_the_bill() {
+    let dir = Dir::temporary();
+    let burn = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; sleep 0.3";
+    let command = compare(
+        &dir,
+        "-n slow -n quick --runs 4 --json r.json",
+        &["-p", "true", "-p", burn, "sleep 0.3", "sleep 0.02"],
+    );
+    command.exits(0).prints("quick is faster: slow takes");
+    let record: Value = serde_json::from_slice(&fs::read(dir.join("r.json")).unwrap()).unwrap();
+    assert!((0.02..0.2).contains(&record.number("cases.1.summary.seconds_per_run.mean")));
+    assert!(record.number("cases.1.summary.cpu.seconds_per_run.mean") < 0.02);
+    let metrics: Vec<_> = record.list("comparisons").iter().map(|one| one.text("metric")).collect();
+    assert_eq!(
+        (metrics, record.text("comparisons.0.verdict")),
+        (vec!["wall_seconds", "cpu_seconds"], "lower")
+    );
+}
+
+#[test]
+fn a_record_has_no_arguments_unless_asked() {
+    let dir = Dir::temporary();
+    dir.file("hunter2", MIB);
+    let texts = ["--prepare=: hunter2", "-s: hunter2", "KEY=hunter2 /bin/true", "true hunter2"];
+    let command = compare(&dir, "--runs 1 --cold hunter2", &texts);
+    let record = command.clone().record();
+    assert!(!record.to_string().contains("hunter2"), "{}", record["command"]);
+    assert_eq!(labels(&record), ["true #1", "true #2"]);
+    assert_eq!(labels(&command.arg("--keep-arguments").record()), texts[2..]);
+}
+
+#[test]
+fn a_failure_stops_it_with_the_commands_output_and_cleans_up() {
+    let dir = Dir::temporary();
+    let texts = ["-c", "echo cleaned >log", "true", "echo said; echo grumbled >&2; exit 3"];
+    let outcome = compare(&dir, "--json -", &texts).exits(1);
+    outcome.complains("echo exited with status 3").complains("said grumbled");
+    assert_eq!((outcome.json().text("cases.1.status"), &*log(&dir)), ("failed", "cleaned"));
+    assert!(!outcome.stdout.contains("grumbled"));
+
+    let record = compare(&dir, "-i --runs 2", &texts).record();
+    assert!(record.has_finding("command-failed") && record.count("cases.1.summary.trials") == 2);
+    compare(&dir, "-i", &["-p", "echo why >&2; false", "true"])
+        .exits(1)
+        .complains("--prepare exited")
+        .complains("why");
+    compare(&dir, "", &["if then"]).exits(1).complains("syntax error");
+    compare(&dir, "-N", &["no-such-program"]).exits(1).complains("no-such-program");
+}
+
+#[test]
+fn a_setup_that_fails_is_not_cleaned_up() {
+    let dir = Dir::temporary();
+    let precious = dir.file("work", MIB);
+    compare(&dir, "", &["-s", "mkdir work", "-c", "rm -r work", "true"]).exits(1);
+    assert!(Path::new(&precious).exists());
+}
+
+#[test]
+fn output_is_hidden_unless_asked_for_and_much_of_it_is_not_timed() {
+    let dir = Dir::temporary();
+    assert!(!compare(&dir, "--runs 1", &["echo $((6 * 7))z"]).exits(0).stdout.contains("42z"));
+    compare(&dir, "--runs 1 --show-output -N", &["echo 'a  $b' *"]).exits(0).prints("a $b *");
+    let record =
+        compare(&dir, "--runs 2", &["head -c 8M /dev/zero; readlink /proc/$$/fd/1 | cat >>log"])
+            .record();
+    assert!(
+        log(&dir).starts_with("pipe:") && log(&dir).ends_with("]/dev/null/dev/null"),
+        "{}",
+        log(&dir)
+    );
+    assert_eq!(
+        (record.text("cases.0.trials.0.role"), record.count("cases.0.summary.trials")),
+        ("discarded", 2)
+    );
+}
+
+#[test]
+fn an_interruption_ends_the_whole_tree_and_keeps_the_record() {
+    let dir = Dir::temporary();
+    let stubborn = "[ -e ran ] || exec touch ran; trap '' TERM INT; (setsid sleep 60 & echo $! >>pids); echo $$ >>pids; touch ready; sleep 60";
+    let texts = ["-s", "sleep 60 & echo $! >pids", "-c", "echo cleaned >log", stubborn];
+    let mut running = compare(&dir, "--json -", &texts).spawn();
+    running.wait_until("the second run is under way", || Path::new(&dir.join("ready")).exists());
+    running.signal(Signal::INT);
+    let record = running.exits(130).json();
+    assert_eq!(
+        (record.count("cases.0.summary.trials"), &record["complete"], &*log(&dir)),
+        (1, &false.into(), "cleaned")
+    );
+    let pids = fs::read_to_string(dir.join("pids")).unwrap();
+    assert_eq!(pids.lines().filter(|pid| !Path::new("/proc").join(pid).exists()).count(), 3);
+}
+
+#[test]
+fn cold_files_are_read_from_the_device_each_time_and_no_others_are_evicted() {
+    let dir = Dir::temporary();
+    fs::create_dir(dir.join("cold")).unwrap();
+    dir.file("cold/data", 8 * MIB);
+    std::os::unix::fs::symlink(dir.file("warm", 8 * MIB), dir.join("cold/link")).unwrap();
+    let record = compare(
+        &dir,
+        "--cold cold --runs 2 --warmup 1",
+        &["cat cold/data >/dev/null", "cat warm >/dev/null"],
+    )
+    .record();
+    let [cold, warm] = [0, 1].map(|case| {
+        record.number(&format!("cases.{case}.summary.read_bytes_per_run.mean")) / MIB as f64
+    });
+    assert!(
+        (8.0..9.0).contains(&cold) && warm < 4.0 && !record.has_finding("not-cold"),
+        "{cold} and {warm}"
+    );
+}
+
+#[test]
+#[ignore = "needs root, to mount tmpfs and to become another user"]
+fn an_eviction_that_fails_or_cannot_be_checked_is_flagged() {
+    let (dir, memory) = (Dir::public(), Mount::tmpfs(8 * MIB));
+    compare(&dir, "--runs 1 --cold", &[&memory.dir().file("data", MIB), "true"])
+        .exits(0)
+        .prints("1 MiB of the 1 MiB named by --cold stayed");
+    compare(&dir, "--runs 1 --cold", &[&dir.file("data", MIB), "true"])
+        .unprivileged()
+        .exits(0)
+        .prints("may have stayed");
+}
+
+#[test]
+fn mistakes_are_named_before_anything_runs() {
+    let dir = Dir::temporary();
+    for (options, cause) in [
+        ("-L Size 1,2", "no command uses the parameter Size"),
+        ("-L size 1 -L size 2", "given twice"),
+        ("-p a -p b -p c", "--prepare is given 3 times"),
+        ("-n a -n b -n c", "-n is given 3 times"),
+        ("--warmup 1.5", "whole runs"),
+        ("--cold missing", "missing"),
+        ("--strict", "--fail-on"),
+        ("--fail-on 10% --metrics p99", "no p99"),
+        ("--show-output --json -", "standard output"),
+    ] {
+        compare(&dir, options, &["touch ran {size}", "touch ran"]).exits(2).complains(cause);
+    }
+    compare(&dir, "", &["touch ran", " "]).exits(2).complains("empty");
+    compare(&dir, "--fail-on 10%", &["touch ran"]).exits(2).complains("only one case");
+    assert!(!Path::new(&dir.join("ran")).exists());
+}
