@@ -21,8 +21,12 @@ pub fn interval(samples: &[f64], risk: f64) -> Option<(f64, f64)> {
     Some((lower_bound(samples, risk / 2.0)?, -lower_bound(&mirrored, risk / 2.0)?))
 }
 
+pub fn lie_above(samples: &[f64], value: f64, risk: f64) -> bool {
+    bets(samples, value).midpoint(t_test(samples, value)) >= 1.0 / risk
+}
+
 fn lower_bound(samples: &[f64], risk: f64) -> Option<f64> {
-    let is_ruled_out = |value| bets(samples, value).midpoint(t_test(samples, value)) >= 1.0 / risk;
+    let is_ruled_out = |value| lie_above(samples, value, risk);
     let mut high = samples.iter().copied().reduce(f64::max)?;
     let mut low = Some(high - FURTHEST).filter(|&low| is_ruled_out(low))?;
     for _ in 0..BISECTIONS {

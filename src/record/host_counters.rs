@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CallTrace, LimitUse, RankCounters, WorkloadCounters};
+use super::{CallTrace, LimitUse, RankCounters, WorkloadCounters, total};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
@@ -169,11 +169,6 @@ pub struct SpinnerCounters {
     /// The time that they were there to run, summed over the CPUs.
     pub offered_ns: u64,
     pub kept_ns: u64,
-}
-
-/// Adds counters up without the overflow that a damaged one could cause.
-pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
-    counts.into_iter().fold(0, u64::saturating_add)
 }
 
 impl CpuTicks {

@@ -29,7 +29,7 @@ fn every_command_takes_them_as_targets_outputs_and_records() {
     fs::write(&file, noise(4 * MIB)).unwrap();
     for_all(&MEASURING, |command| {
         let record = odd_in(&folder).with_extension(format!("{command}.json"));
-        let target = if *command == "zones" { &file } else { &folder };
+        let target = if ["zones", "layers"].contains(command) { &file } else { &folder };
         let outcome = briefly(command, target).arg("--json").raw_arg(&record).exits(0);
         assert!(!outcome.prints("a b,c:d").stdout.contains(['\x1b', '\r']), "{outcome}");
 

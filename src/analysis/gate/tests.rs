@@ -42,6 +42,14 @@ impl Machine {
             });
             let chance = if dice.random() { second - first } else { first - second };
             log_ratios.push(slowdown.ln() + chance);
+            // No interval can decide before this holds, and finding one takes far longer.
+            let is_apart = |sign: f64| {
+                let samples: Vec<_> = log_ratios.iter().map(|ratio| sign * ratio).collect();
+                sequential::lie_above(&samples, sign * LIMIT_SHARE.ln_1p(), DEFAULT_RISK / 2.0)
+            };
+            if !is_apart(1.0) && !is_apart(-1.0) {
+                continue;
+            }
             let ratio = LogRatios { by_round: log_ratios.clone(), shared_error: 0.0 }
                 .sequential(DEFAULT_RISK);
             match of_ratio(Metric::WallSeconds, ratio, LIMIT_SHARE) {
@@ -71,7 +79,7 @@ impl Machine {
 #[test]
 fn a_change_at_the_limit_itself_is_seldom_decided() {
     for machine in &MACHINES {
-        let [passed, failed] = machine.shares(1.0 + LIMIT_SHARE, 200);
+        let [passed, failed] = machine.shares(1.0 + LIMIT_SHARE, 500);
         assert!(passed + failed < 0.05, "{}", machine.name);
     }
 }
