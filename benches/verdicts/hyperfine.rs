@@ -22,7 +22,7 @@ enum Load {
 
 pub fn print_tables() {
     table(
-        "One command under each tool in turn; medians of five, in ms",
+        "One command under each tool in turn; medians of 15 turns of three runs, in ms",
         &["hyperfine's time", "iotoll's time", "Until on disk", "hyperfine's CPU", "iotoll's CPU"],
         &[
             ("hyperfine-sleep", Load::Sleep),
@@ -40,18 +40,21 @@ pub fn print_tables() {
     );
 }
 
-fn by_hyperfine(arguments: &[&str]) -> Value {
+fn by_hyperfine(runs: &str, arguments: &[&str]) -> Value {
     let dir = Dir::temporary();
     let json = dir.join("results.json");
     tool(
         "hyperfine",
-        &[&["--style", "none", "--runs", "10", "--export-json", &json], arguments].concat(),
+        &[&["--style", "none", "--runs", runs, "--export-json", &json], arguments].concat(),
     );
     serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap()
 }
 
-fn by_iotoll(arguments: &[&str]) -> Value {
-    arguments.iter().fold(iotoll("compare --runs 10"), |command, word| command.arg(word)).record()
+fn by_iotoll(runs: &str, arguments: &[&str]) -> Value {
+    arguments
+        .iter()
+        .fold(iotoll("compare --runs").arg(runs), |command, word| command.arg(word))
+        .record()
 }
 
 fn figures(load: Load) -> Vec<String> {
@@ -69,7 +72,7 @@ fn figures(load: Load) -> Vec<String> {
     };
     let arguments = ["--warmup", "1", "--prepare", &format!("rm -f {copy}"), &command];
     let measure = |_| {
-        let (theirs, ours) = (by_hyperfine(&arguments), by_iotoll(&arguments));
+        let (theirs, ours) = (by_hyperfine("3", &arguments), by_iotoll("3", &arguments));
         let (theirs, ours) = (theirs.at("results.0"), ours.at("cases.0.summary"));
         [
             theirs.number("mean"),
@@ -79,7 +82,7 @@ fn figures(load: Load) -> Vec<String> {
             ours.number("cpu.seconds_per_run.mean"),
         ]
     };
-    let all: Vec<_> = (0..5).map(measure).collect();
+    let all: Vec<_> = (0..15).map(measure).collect();
     (0..5)
         .map(|column| format!("{:.1}", 1e3 * median(all.iter().map(|row| row[column]).collect())))
         .collect()
@@ -93,7 +96,7 @@ fn false_verdicts() -> Vec<String> {
     };
     let theirs = (0..10).filter(|_| {
         let command = drifting();
-        let results = by_hyperfine(&[&command, &command]);
+        let results = by_hyperfine("10", &[&command, &command]);
         let [a, b] = [0, 1].map(|index| {
             ["mean", "stddev"].map(|field| results.number(&format!("results.{index}.{field}")))
         });
@@ -102,7 +105,7 @@ fn false_verdicts() -> Vec<String> {
     });
     let ours = (0..10).filter(|_| {
         let command = drifting();
-        let record = by_iotoll(&[&command, &command]);
+        let record = by_iotoll("10", &[&command, &command]);
         record.number("comparisons.0.ratio.low") > 1.0
             || record.number("comparisons.0.ratio.high") < 1.0
     });

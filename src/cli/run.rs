@@ -55,7 +55,7 @@ pub struct Arguments {
 }
 
 /// Many short rounds decide sooner than a few long ones, and a burst hits both cases of more of them.
-const GATE_TRIAL_TIME: Duration = Duration::from_millis(250);
+const GATE_TRIAL_TIME: Duration = Duration::from_millis(125);
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { targets, workloads, common, .. } = arguments;

@@ -19,7 +19,7 @@ use crate::meter::{Attached, CallTracer, Profiler};
 use crate::plan::compare::CommandCase;
 use crate::plan::{Schedule, parse_duration};
 use crate::record::{self, Case, Record, Settings, without_ids};
-use crate::runner::{AttachedLoad, Handling, HelperSigns};
+use crate::runner::{AttachedLoad, Handling};
 use crate::study::{Recorder, commands, watch};
 use crate::sys::{process, signal, sysfs};
 use crate::target;
@@ -234,8 +234,7 @@ impl Watch<'_> {
             || !project.is_empty();
         let (program, label) = attached.unzip();
         let label = label.unwrap_or_else(|| "whole machine".to_owned());
-        let mut load = program
-            .map(|program| AttachedLoad::new(program, HelperSigns::new(&recorder.meter), interval));
+        let mut load = program.map(|program| AttachedLoad::new(program, interval));
 
         recorder.record.cases =
             vec![Case { label: label.clone(), status: record::Status::Done, ..Case::default() }];

@@ -6,6 +6,7 @@ use super::HelperSigns;
 use crate::failure::Result;
 use crate::meter::{Attached, Load, LoadTime, Processes};
 use crate::sys::signal;
+use crate::target::OpenFiles;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 /// A program of many threads is slow to look through, and gets this share of a core at most.
@@ -20,7 +21,9 @@ pub struct AttachedLoad {
 }
 
 impl AttachedLoad {
-    pub fn new(program: Attached, signs: HelperSigns, interval: Duration) -> Self {
+    pub fn new(program: Attached, interval: Duration) -> Self {
+        // A server wakes its clients, so its wake-ups are no evidence of who works for it.
+        let signs = HelperSigns { open_files: OpenFiles::default(), wake_ups: None };
         Self { program, signs, interval, until: Instant::now(), next_look: Instant::now() }
     }
 }
@@ -44,16 +47,9 @@ impl Load for AttachedLoad {
             self.signs.open_files.look_at(&self.program.pids());
             self.next_look = began + began.elapsed().div_f64(MAX_LOOKING_SHARE).max(BETWEEN_LOOKS);
         }
-        let pids = || self.program.pids();
         let until_due = self.until.min(self.next_look).saturating_duration_since(Instant::now());
-        std::thread::sleep(at_most.min(self.signs.poll(pids)).min(until_due));
-        let is_over = Instant::now() >= self.until
-            || self.program.has_ended()
-            || signal::interrupted().is_some();
-        if is_over {
-            self.signs.pause(pids);
-        }
-        is_over
+        std::thread::sleep(at_most.min(until_due));
+        Instant::now() >= self.until || self.program.has_ended() || signal::interrupted().is_some()
     }
 
     fn processes(&self) -> Processes {

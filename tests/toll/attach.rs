@@ -107,6 +107,20 @@ fn it_ends_with_the_program_and_shows_the_chosen_devices_waits_and_flushes() {
 }
 
 #[test]
+#[ignore = "needs root, with which wake-ups could be traced"]
+fn a_client_that_the_server_wakes_is_not_billed() {
+    let dir = Dir::temporary();
+    let fifo = dir.join("fifo");
+    crate::support::tool("mkfifo", &[&fifo]);
+    let _client = Server::start(&format!("exec md5sum {fifo}"));
+    let server = Server::start(&format!(
+        "while :; do echo answer; i=0; while [ $i -lt 100 ]; do i=$((i+1)); done; done > {fifo}"
+    ));
+    let record = iotoll("watch --time 1s --pid").arg(&server.pid()).record();
+    assert!(crate::helpers::billed(&record).is_empty() && cpu_seconds(&record) > 0.1);
+}
+
+#[test]
 fn what_is_not_there_is_named() {
     iotoll("watch --pid 4194305").exits(2).complains("no process 4194305");
     iotoll("watch --pid postgres").exits(2).complains("pidof");

@@ -208,6 +208,19 @@ fn buffered_writes_are_counted_on_their_device_and_pay_for_their_writeback() {
 }
 
 #[test]
+#[ignore = "needs root and loop devices"]
+fn writes_that_never_reach_a_device_are_flagged() {
+    let (dir, mount) = (Dir::temporary(), Mount::ext4(128 * MIB));
+    let file = mount.dir().join("file");
+    let script = format!("dd if=/dev/zero of={file} bs=1M count=48 status=none");
+    let options = format!("--device {}", mount.device().path());
+    for (ending, is_flagged) in [(format!("; rm {file}"), true), (String::new(), false)] {
+        watch(&dir, &options, &format!("{script}{ending}")).exits(0);
+        assert_eq!(saved(&dir).has_finding("overcounted-writes"), is_flagged);
+    }
+}
+
+#[test]
 fn the_live_view_gives_a_pipe_plain_lines_and_redraws_a_terminal() {
     let command = iotoll("watch --interval 100ms --trials 3");
     let piped = command.clone().exits(0).stdout;

@@ -1,16 +1,19 @@
-//! Findings that the runs of a command were not what they were meant to be.
+//! Findings about other programs, and the runs of a command.
 
 use serde_json::json;
 
 use super::{Subject, finding};
-use crate::analysis::statistics::{median, per};
+use crate::analysis::statistics::{median, per, total};
+use crate::plan::Bytes;
 use crate::plan::format::{plural, seconds, size};
-use crate::record::{Eviction, Finding};
+use crate::record::{Eviction, Finding, Trial};
 
 /// Of the files' bytes.
 const MAX_WARM_SHARE: f64 = 0.01;
-/// A first run that takes this many times as long as the others found its data elsewhere.
+/// A first run that takes this many times as long as each of the others found its data elsewhere.
 const SLOW_START_FACTOR: f64 = 2.0;
+const MIN_OVERCOUNTED: Bytes = Bytes::mib(16);
+const MAX_OVERCOUNT_FACTOR: u64 = 2;
 
 pub fn failed_runs(subject: &Subject) -> Option<Finding> {
     let statuses: Vec<_> = subject
@@ -61,7 +64,9 @@ pub fn not_cold(subject: &Subject) -> Option<Finding> {
 pub fn slow_start(subject: &Subject) -> Option<Finding> {
     let (first, later) = subject.trials.split_first().filter(|(_, later)| later.len() > 1)?;
     let usual_seconds = median(later.iter().map(|trial| trial.wall_seconds))?;
-    if !subject.record.has_commands() || first.wall_seconds < SLOW_START_FACTOR * usual_seconds {
+    let is_near_first =
+        |trial: &&Trial| SLOW_START_FACTOR * trial.wall_seconds > first.wall_seconds;
+    if !subject.record.has_commands() || later.iter().any(is_near_first) {
         return None;
     }
     let message = format!(
@@ -72,4 +77,27 @@ pub fn slow_start(subject: &Subject) -> Option<Finding> {
     let advice = "It may have filled a cache. `iotoll compare` times warm runs with --warmup 1, and cold ones with --cold PATH.";
     let evidence = json!({"first_seconds": first.wall_seconds, "usual_seconds": usual_seconds});
     finding("unsteady", evidence, message, advice)
+}
+
+/// Of a command, or of a program that was running already.
+pub fn overcounted_writes(subject: &Subject) -> Option<Finding> {
+    let own = subject.cpu_counters().map(|cpu| Some(cpu.own.io?.write_bytes));
+    let own_bytes =
+        total(own.collect::<Option<Vec<_>>>().filter(|_| subject.case.workloads.is_empty())?);
+    let device_bytes = total(subject.summary.devices.iter().map(|device| device.write_bytes));
+    if own_bytes < MIN_OVERCOUNTED.0 || own_bytes / MAX_OVERCOUNT_FACTOR <= device_bytes {
+        return None;
+    }
+    let message = format!(
+        "The kernel charged it for {} of writes, but the devices took only {}.",
+        size(own_bytes),
+        size(device_bytes)
+    );
+    let advice = "Go by the devices' lines. The kernel counts a whole cached folio for each small write to it, and data that is deleted or not yet written.";
+    finding(
+        "overcounted-writes",
+        json!({"own_bytes": own_bytes, "device_bytes": device_bytes}),
+        message,
+        advice,
+    )
 }

@@ -39,6 +39,7 @@ const CHECKS: &[Check] = &[
     suspended::suspended,
     commands::failed_runs,
     commands::not_cold,
+    commands::overcounted_writes,
     cache::unwritten,
     cache::cached,
     throttled::throttled,

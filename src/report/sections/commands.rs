@@ -50,6 +50,9 @@ fn winner(record: &Record, contest: &[usize]) -> Option<String> {
     };
     let cpu = compared(Metric::CpuSeconds).map(|(cpu, ratio)| match cpu.verdict {
         Verdict::Same => format!(" and uses the same CPU (within {margin})"),
+        _ if ratio.mean < 1.0 && time.verdict != Verdict::Unsure => {
+            format!(" but uses {}", times(ratio, "much CPU"))
+        }
         _ => format!(" and uses {}", times(ratio, "much CPU")),
     });
     let advice = (time.verdict == Verdict::Unsure).then(|| match time.more_trials {
@@ -145,7 +148,7 @@ pub fn attribution(record: &Record) -> Option<String> {
         false => "The rate is all programs': only its own user or root may see its bytes.",
     };
     Some(format!(
-        "The toll is the time of its own processes, and all of any helper's. The machine was never \
+        "The toll is the time of its own processes, and all that of any daemon that serves its files. The machine was never \
          seen without it, so the kernel's threads and interrupts are unproven, not billed. {bytes}"
     ))
 }

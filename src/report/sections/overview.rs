@@ -29,10 +29,12 @@ pub fn title(record: &Record) -> String {
 pub fn conditions(record: &Record) -> String {
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = if rounds > Some(1) { ", 95% intervals" } else { "" };
+    let is_live = record.background.is_empty() && record.settings.subcommand == "watch";
+    let unit = if is_live { "reading" } else { "round" };
     let parts = [
         hosts::ranks_and_hosts(record),
         Some(machines(record)),
-        rounds.map(|rounds| plural(rounds, "round") + intervals),
+        rounds.map(|rounds| plural(rounds, unit) + intervals),
         (!record.complete).then(|| "incomplete".to_owned()),
         (!record.tool.optimised).then(|| "unoptimised build".to_owned()),
     ];
