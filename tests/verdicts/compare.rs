@@ -92,6 +92,7 @@ fn a_failure_stops_it_with_the_commands_output_and_cleans_up() {
     outcome.complains("echo exited with status 3").complains("said grumbled");
     assert_eq!((outcome.json().text("cases.1.status"), &*log(&dir)), ("failed", "cleaned"));
     assert!(!outcome.stdout.contains("grumbled"));
+    compare(&dir, "", &texts).exits(1).prints("echo cut short");
 
     let record = compare(&dir, "-i --runs 2", &texts).record();
     assert!(record.has_finding("command-failed") && record.count("cases.1.summary.trials") == 2);

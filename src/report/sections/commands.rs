@@ -13,7 +13,17 @@ use crate::report::table::Row;
 /// One sentence for each group of rivals.
 pub fn winners(record: &Record) -> Vec<String> {
     let contests = if record.has_commands() { contests(record) } else { Vec::new() };
-    contests.iter().filter_map(|contest| winner(record, contest)).collect()
+    let is_timed = |&case: &usize| has_whole_run(&record.cases[case]);
+    contests
+        .iter()
+        .filter(|contest| contest.iter().all(is_timed))
+        .filter_map(|contest| winner(record, contest))
+        .collect()
+}
+
+/// The time until a command failed or was interrupted is not the time that it takes.
+fn has_whole_run(case: &Case) -> bool {
+    case.measured().iter().any(|trial| !trial.cut_short)
 }
 
 fn winner(record: &Record, contest: &[usize]) -> Option<String> {
@@ -50,7 +60,7 @@ fn winner(record: &Record, contest: &[usize]) -> Option<String> {
     };
     let cpu = compared(Metric::CpuSeconds).map(|(cpu, ratio)| match cpu.verdict {
         Verdict::Same => format!(" and uses the same CPU (within {margin})"),
-        _ if ratio.mean < 1.0 && time.verdict != Verdict::Unsure => {
+        _ if ratio.high.is_some_and(|high| high < 1.0) && time.verdict != Verdict::Unsure => {
             format!(" but uses {}", times(ratio, "much CPU"))
         }
         _ => format!(" and uses {}", times(ratio, "much CPU")),
@@ -104,6 +114,9 @@ pub fn table(document: &mut Document, record: &Record) {
         let Some(Summary { run, cpu, .. }) = &case.summary else {
             return row.number("time", "not run".to_owned());
         };
+        if !has_whole_run(case) {
+            return row.number("time", "cut short".to_owned());
+        }
         row.estimate("time", in_ns(run.seconds_per_run), NANOSECONDS, Margin)
             .estimate(
                 "until on disk",
