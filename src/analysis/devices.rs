@@ -24,13 +24,15 @@ pub fn device_totals(devices: &[DeviceCounters]) -> (u64, u64) {
     }
 }
 
-/// A loop device passes its flushes on to a disk. `None` if the kernel counts none.
+/// A loop device passes its flushes on to a disk. `None` if none was at work, as under NFS or FUSE,
+/// or if the kernel counts no flushes.
 pub fn device_flushes(devices: &[DeviceCounters]) -> Option<u64> {
     let of_kind = |kind: &str| {
         let flushes =
             devices.iter().filter(|device| device.kind == kind).map(|device| device.flush_ios);
         Some(total(flushes.collect::<Option<Vec<_>>>()?))
     };
+    devices.iter().find(|device| ["disk", "loop"].contains(&device.kind.as_str()))?;
     Some(of_kind("disk")?.max(of_kind("loop")?))
 }
 

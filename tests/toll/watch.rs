@@ -221,6 +221,26 @@ fn writes_that_never_reach_a_device_are_flagged() {
 }
 
 #[test]
+#[ignore = "needs root and loop devices"]
+fn a_run_has_its_own_bytes_its_writeback_and_only_the_flushes_that_were_counted() {
+    let (dir, mount) = (Dir::temporary(), Mount::ext4(128 * MIB));
+    let dd = format!("dd if=/dev/zero of={}/file bs=1M status=none", mount.path());
+    let script = format!("{dd} count=8 oflag=dsync; {dd} count=24 seek=8");
+    let command = watch(&dir, &format!("--device {}", mount.device().path()), &script);
+    command.exits(0);
+    let record = saved(&dir);
+    let figure = |name: &str| record.number(&format!("cases.0.summary.{name}.mean"));
+    assert!(figure("seconds_until_on_disk") > figure("seconds_per_run") + 0.001);
+    assert!(
+        figure("written_bytes_per_run") >= (32 * MIB) as f64 && figure("flushes_per_run") >= 8.0
+    );
+
+    let idle = crate::support::block::LoopDevice::settled(MIB);
+    watch(&dir, &format!("--no-sync --device {}", idle.path()), "true").exits(0);
+    assert!(saved(&dir).at("cases.0.summary")["flushes_per_run"].is_null());
+}
+
+#[test]
 fn the_live_view_gives_a_pipe_plain_lines_and_redraws_a_terminal() {
     let command = iotoll("watch --interval 100ms --trials 3");
     let piped = command.clone().exits(0).stdout;
