@@ -11,8 +11,9 @@ use clap_complete::Shell;
 
 use super::Status;
 use super::console::print_raw;
-use super::output_path::{OldRecord, OutputPath};
+use super::output_path::{OutputPath, OwnOutput};
 use crate::failure::{Failure, Result};
+use crate::target::Contents;
 
 /// Make man pages, or completions for a shell
 #[derive(Args)]
@@ -55,7 +56,8 @@ fn save_pages(pages: Vec<(String, String)>, folder: &Path) -> Result<Status> {
     fs::create_dir_all(folder)
         .map_err(|error| Failure::unusable(format_args!("make {}", folder.display()), error))?;
     for (file_name, roff) in pages {
-        OutputPath::check(&folder.join(file_name), false, &[])?.write(&roff, OldRecord::Keep)?;
+        let page = OutputPath::check(&folder.join(file_name), false, &[])?;
+        page.write(&roff, Contents::Report, OwnOutput::Replace)?;
     }
     Ok(0)
 }

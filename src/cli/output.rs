@@ -7,11 +7,11 @@ use clap::Args;
 use serde::Serialize;
 
 use super::console::{for_terminal, print, print_raw};
-use super::output_path::{OldRecord, OutputPath};
+use super::output_path::{OutputPath, OwnOutput};
 use crate::failure::{Failure, Result};
-use crate::record::Record;
+use crate::record::{Record, Status};
 use crate::report::{self, Detail, Document, terminal};
-use crate::target::Target;
+use crate::target::{Contents, Target};
 
 /// The formats that any report can take.
 #[derive(Args)]
@@ -77,7 +77,7 @@ pub struct Destinations {
     detail: Detail,
     /// Whether a watched command owns standard output, so that the report goes to standard error.
     reports_to_stderr: bool,
-    old_record: OldRecord,
+    keeps_records: bool,
 }
 
 impl PlainFormats {
@@ -133,7 +133,7 @@ impl Destinations {
         has_report: true,
         detail: Detail::Automatic,
         reports_to_stderr: false,
-        old_record: OldRecord::Replace,
+        keeps_records: false,
     };
 
     /// Does nothing without a path.
@@ -196,7 +196,7 @@ impl Destinations {
 
     /// For a command that measures nothing, and so has no new record to put in place of an old one.
     pub fn keeping_records(self) -> Self {
-        Self { old_record: OldRecord::Keep, ..self }
+        Self { keeps_records: true, ..self }
     }
 
     /// Refuses a format that would stay empty without `--why`.
@@ -235,7 +235,16 @@ impl Destinations {
         let blocks =
             records.iter().flat_map(|record| report::of_record(record, self.detail).blocks);
         let document = Document { blocks: blocks.collect() };
-        self.send(&document, |format| match (format, records, &self.fio) {
+        let is_whole = |record: &Record| {
+            record.complete && record.cases.iter().all(|case| case.status != Status::Failed)
+        };
+        // What a failed run leaves must not take the place of a result.
+        let replaces = self.keeps_records || records.iter().all(is_whole);
+        let treatment = |format| match format {
+            Format::Json => (Contents::Record, replaces && !self.keeps_records),
+            _ => (Contents::Report, replaces),
+        };
+        self.send(&document, treatment, |format| match (format, records, &self.fio) {
             (Format::Html, ..) => report::html::of_records(records, self.detail == Detail::Long),
             (Format::Fio, [one], Some(fio)) => fio(one, &format.render(&document, one, records)),
             (_, [one], _) => format.render(&document, one, records),
@@ -250,7 +259,8 @@ impl Destinations {
         data: &impl Serialize,
         records: &[Record],
     ) -> Result<()> {
-        self.send(document, |format| format.render(document, data, records))
+        let treatment = |_| (Contents::Report, true);
+        self.send(document, treatment, |format| format.render(document, data, records))
     }
 
     /// A dry run writes no file, so only standard output gets anything.
@@ -263,13 +273,18 @@ impl Destinations {
         printed.map(drop)
     }
 
-    /// One destination that fails does not keep the result from the others.
-    fn send(&self, document: &Document, render: impl Fn(Format) -> String) -> Result<()> {
-        let write = |(format, to): &(_, OutputPath)| match to {
-            OutputPath::File(path) if *format == Format::Fio && self.fio_has_begun => {
-                OutputPath::Stream(path.clone()).write(&render(*format), self.old_record)
-            }
-            _ => to.write(&render(*format), self.old_record),
+    /// One destination that fails does not keep the result from the others. `treatment` gives what
+    /// a format holds, and whether it may replace iotoll's earlier output of that kind.
+    fn send(
+        &self,
+        document: &Document,
+        treatment: impl Fn(Format) -> (Contents, bool),
+        render: impl Fn(Format) -> String,
+    ) -> Result<()> {
+        let write = |&(format, ref to): &(_, OutputPath)| match treatment(format) {
+            _ if format == Format::Fio && self.fio_has_begun => to.append(&render(format)),
+            (contents, true) => to.write(&render(format), contents, OwnOutput::Replace),
+            (contents, false) => to.write(&render(format), contents, OwnOutput::Keep),
         };
         let mut outcomes: Vec<_> = self.outputs.iter().map(write).collect();
         if self.reports_to_stderr {

@@ -1,24 +1,23 @@
 //! Where one output goes. It is checked before anything is measured, and written all or nothing.
 
-mod recognise;
 mod replace;
 
 use std::fs::{self, File, FileType, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::{Access, OFlags, access};
 
-pub use replace::OldRecord;
+pub use replace::OwnOutput;
 use replace::{make_way, replace};
 
 use super::console::{print_raw, warn};
 use crate::failure::{Failure, Result};
 use crate::plan::Bytes;
 use crate::sys::signal;
-use crate::target::{self, CreatedFiles, Target};
+use crate::target::{self, Contents, CreatedFiles, Target, note_contents};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum OutputPath {
@@ -91,11 +90,40 @@ impl OutputPath {
         outputs.iter().map(begin).collect()
     }
 
-    pub fn write(&self, text: &str, old_record: OldRecord) -> Result<()> {
+    /// Lets the next run replace the files that [`Self::begin_all`] made, unless another program
+    /// has changed their length. Without the note it makes backups, and no more.
+    pub fn end_all(files: &[File]) {
+        let untouched = files.iter().filter_map(|mut file| {
+            // A stream is opened to append, and what it held before is the user's.
+            let is_stream = rustix::fs::fcntl_getfl(file).ok()?.contains(OFlags::APPEND);
+            let found = file.metadata().ok().filter(|_| !is_stream)?;
+            (file.stream_position().ok()? == found.len()).then_some(found)
+        });
+        let untouched: Vec<_> = untouched.collect();
+        if !untouched.is_empty() {
+            let _ = note_contents(&untouched, Contents::Report);
+        }
+    }
+
+    /// Adds to an output that was begun during the run.
+    pub fn append(&self, text: &str) -> Result<()> {
+        let Self::File(path) = self else {
+            return self.write(text, Contents::Report, OwnOutput::Keep);
+        };
+        let is_own = fs::metadata(path)
+            .is_ok_and(|file| CreatedFiles::load().is_untouched(&file, Contents::Report));
+        Self::Stream(path.clone()).append(text)?;
+        if is_own {
+            let _ = fs::metadata(path).and_then(|file| note_contents(&[file], Contents::Report));
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, text: &str, contents: Contents, own: OwnOutput) -> Result<()> {
         let (path, written) = match self {
             Self::StandardOutput => return print_raw(text).map(drop),
             Self::Stream(path) => (path, stream(path, text)),
-            Self::File(path) => (path, replace(path, text, old_record)),
+            Self::File(path) => (path, replace(path, text, contents, own)),
         };
         written.map_err(|error| {
             Failure::io(format_args!("save to {}", path.display()), error)

@@ -91,9 +91,10 @@ impl Consent {
 
     /// Adds those of `targets` that are among `paths`, or are regular files under one of them, and
     /// returns their indexes.
-    pub fn extend_to_paths(&mut self, paths: &[PathBuf], targets: &[Target]) -> Vec<usize> {
+    pub fn extend_to_paths(&mut self, paths: &[PathBuf], targets: &[Target]) -> Result<Vec<usize>> {
         let resolved = paths.iter().filter_map(|path| path.canonicalize().ok());
         let (directories, others): (Vec<_>, Vec<_>) = resolved.partition(|path| path.is_dir());
+        directories.iter().try_for_each(|directory| check_not_too_wide(directory))?;
         let is_listed = |target: &Target| {
             let file = target.facts.path.canonicalize().ok().filter(|path| is_stored_file(path));
             file.is_some_and(|file| directories.iter().any(|directory| file.starts_with(directory)))
@@ -103,7 +104,7 @@ impl Consent {
             .filter(|&index| is_listed(&targets[index]) && !self.covers(&targets[index]))
             .collect();
         self.listed.extend(added.iter().map(|&index| targets[index].identity));
-        added
+        Ok(added)
     }
 
     pub fn covers(&self, target: &Target) -> bool {
@@ -211,6 +212,20 @@ impl Consent {
             .map_err(|error| Failure::unusable(format_args!("write to {name}"), error))?;
         Ok(claims)
     }
+}
+
+/// An unset variable turns `$SCRATCH/` into the root, and `$HOME/$SCRATCH` into the home.
+fn check_not_too_wide(directory: &Path) -> Result<()> {
+    let system = ["/etc", "/usr", "/var", "/boot", "/home"].map(PathBuf::from);
+    let mut vital = system.into_iter().chain(std::env::home_dir()).flat_map(fs::canonicalize);
+    let identity = Identity::at(directory);
+    if vital.any(|vital| vital.ancestors().any(|above| Identity::at(above) == identity)) {
+        return Err(Failure::refused(
+            format!("consent for {} would cover the system or a home", directory.display()),
+            "look for an unset variable, and name the job's own directory or files",
+        ));
+    }
+    Ok(())
 }
 
 /// The files of `/proc` and `/sys` pass for regular and empty, and writing to them gives orders.

@@ -32,7 +32,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 pub use counted_devices::counter_names;
-pub use created_files::{CreatedFiles, note as note_created};
+pub use created_files::{Contents, CreatedFiles, note as note_created, note_contents};
 pub use data_files::DataFiles;
 pub use guard::{Consent, GuardedTarget, WritePermit};
 pub use iostats::{multipath_head, uncounted_drives};

@@ -211,7 +211,7 @@ fn an_output_is_replaced_whole_or_not_at_all() {
         iotoll("run --engine null --json").arg(&path).quick().exits(0)
     });
     iotoll("report").arg(&path).exits(0);
-    assert_eq!(names_in(dir.path()), ["out.json"]);
+    assert_eq!(names_in(dir.path()), ["out.json", "out.json.~1~"]);
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
         return print_raw(&fio::to_run_command::render(&plan, &record)).map(|_| 0);
     }
 
-    let consents = consent_from_environment(&mut setup, &plan);
+    let consents = consent_from_environment(&mut setup, &plan)?;
     plan.notes.extend(consents.iter().cloned());
     let live = arguments.fio_output.route(translation, &mut setup, &input.files_read, consents)?;
     setup.execute(&plan, |guarded, recorder| {
@@ -178,7 +178,7 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
 }
 
 /// For a script that cannot be given `--destroy`. Returns what the report should say of it.
-fn consent_from_environment(setup: &mut Setup, plan: &Plan) -> Vec<String> {
+fn consent_from_environment(setup: &mut Setup, plan: &Plan) -> Result<Vec<String>> {
     const VARIABLE: &str = "IOTOLL_DESTROY";
     let list =
         std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().replace(r"\:", "\0");
@@ -195,10 +195,11 @@ fn consent_from_environment(setup: &mut Setup, plan: &Plan) -> Vec<String> {
     let is_lost = |target: &usize| {
         written.contains(target) || plan.data_file(*target).is_some_and(|file| file.is_changed())
     };
-    let added = setup.consent.extend_to_paths(&paths, &setup.targets).into_iter().filter(is_lost);
+    let added = setup.consent.extend_to_paths(&paths, &setup.targets);
+    let added = added.map_err(|failure| failure.within(VARIABLE))?.into_iter().filter(is_lost);
     let names: Vec<_> = added.map(|target| plan.targets[target].name.as_str()).collect();
-    Vec::from_iter(
+    Ok(Vec::from_iter(
         (!names.is_empty())
             .then(|| format!("{VARIABLE} gave consent to destroy {}.", first_few(&names))),
-    )
+    ))
 }

@@ -1,8 +1,9 @@
 //! fio's output options, and the files and streams that they lead to.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clap::{ArgAction, Args};
@@ -15,7 +16,6 @@ use crate::fio::Translation;
 use crate::fio::output::{Live, Output, OutputFormat, PrintStatus, finding_line, logs};
 use crate::record::Record;
 use crate::runner::block::Listener;
-use crate::target::note_created;
 
 #[derive(Args)]
 #[command(next_help_heading = "fio's output")]
@@ -45,6 +45,8 @@ pub struct LiveOutputs {
     output: Output,
     status: Option<(Duration, OutputPath)>,
     logs: Vec<OutputPath>,
+    /// Each shares its position with the file that is being written.
+    begun: Mutex<Vec<File>>,
 }
 
 /// A bare number is seconds, as in fio.
@@ -112,7 +114,7 @@ impl OutputFlags {
         setup.destinations.protect_inputs(&inputs)?;
         let check = |path: &PathBuf| setup.destinations.check_log(path, targets, &inputs);
         let logs = logs::paths(&translation).iter().map(check).collect::<Result<_>>()?;
-        Ok(LiveOutputs { translation, output, status, logs })
+        Ok(LiveOutputs { translation, output, status, logs, begun: Mutex::default() })
     }
 }
 
@@ -121,7 +123,7 @@ impl LiveOutputs {
         if self.logs.is_empty() && self.status.is_none() {
             return Ok(None);
         }
-        let logs = logs::Logs::new(&self.translation, OutputPath::begin_all(&self.logs)?);
+        let logs = logs::Logs::new(&self.translation, self.begin(&self.logs)?);
         let status = self
             .status
             .as_ref()
@@ -129,10 +131,17 @@ impl LiveOutputs {
         Ok(Some(Box::new(Live::new(logs, status.transpose()?))))
     }
 
+    fn begin(&self, outputs: &[OutputPath]) -> Result<Vec<File>> {
+        let files = OutputPath::begin_all(outputs)?;
+        if let Ok(mut begun) = self.begun.lock() {
+            begun.extend(files.iter().flat_map(File::try_clone));
+        }
+        Ok(files)
+    }
+
     fn printer(&self, path: &OutputPath) -> Result<PrintStatus> {
         let is_file = *path != OutputPath::StandardOutput;
-        let mut file =
-            if is_file { OutputPath::begin_all(std::slice::from_ref(path))?.pop() } else { None };
+        let mut file = if is_file { self.begin(std::slice::from_ref(path))?.pop() } else { None };
         let mut print = move |text: &str| match &mut file {
             Some(file) => file
                 .write_all(text.as_bytes())
@@ -146,12 +155,8 @@ impl LiveOutputs {
 
     /// Lets the next run replace the logs without keeping them.
     pub fn close(&self) {
-        let files = self.logs.iter().filter_map(|log| {
-            if let OutputPath::File(path) = log { path.metadata().ok() } else { None }
-        });
-        let files: Vec<_> = files.collect();
-        if !files.is_empty() {
-            let _ = note_created(&files);
+        if let Ok(begun) = self.begun.lock() {
+            OutputPath::end_all(&begun);
         }
     }
 }

@@ -2,33 +2,36 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::XattrFlags;
 
-use super::recognise::Kind;
 use crate::cli::console::warn;
-use crate::plan::Bytes;
-use crate::target::CreatedFiles;
+use crate::target::{Contents, CreatedFiles, note_contents};
 
-/// How much of a file is read to learn its kind. A chart names iotoll only near its end.
-const EXAMINED: Bytes = Bytes::mib(1);
 const ACL: &str = "system.posix_acl_access";
 const LARGEST_XATTR_BYTES: usize = 65536;
 
-/// What becomes of a record that lies where another is to be saved.
+/// What becomes of iotoll's own untouched output, if it lies where more of its kind is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OldRecord {
+pub enum OwnOutput {
     Replace,
     Keep,
 }
 
 /// `path` is absolute, with its links resolved. What is there is judged now, since it may have
 /// changed during the run.
-pub fn replace(path: &Path, text: &str, old_record: OldRecord) -> io::Result<()> {
+pub fn replace(path: &Path, text: &str, contents: Contents, own: OwnOutput) -> io::Result<()> {
+    let saved = save(path, text, (own == OwnOutput::Replace).then_some(contents))?;
+    // Without the note, the next output makes a backup, and no more.
+    let _ = saved.metadata().and_then(|saved| note_contents(&[saved], contents));
+    Ok(())
+}
+
+fn save(path: &Path, text: &str, replaces: Option<Contents>) -> io::Result<File> {
     let old = fs::symlink_metadata(path).ok().filter(Metadata::is_file);
     let mut new = tempfile::Builder::new()
         .prefix(".iotoll-")
@@ -44,57 +47,39 @@ pub fn replace(path: &Path, text: &str, old_record: OldRecord) -> io::Result<()>
     loop {
         match fs::symlink_metadata(path) {
             Ok(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(old) if old.is_file() && may_replace(path, &old, text, old_record) => break,
+            Ok(old) if old.is_file() && may_replace(path, &old, text, replaces) => break,
             Ok(_) => back_up(path)?,
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
-        let Err(failed) = new.persist_noclobber(path) else { return Ok(()) };
+        let failed = match new.persist_noclobber(path) {
+            Ok(saved) => return Ok(saved),
+            Err(failed) => failed,
+        };
         new = failed.file;
         // Some filesystems have neither RENAME_NOREPLACE nor hard links.
         if failed.error.kind() != ErrorKind::AlreadyExists && !fs::exists(path)? {
             break;
         }
     }
-    new.persist(path).map(drop).map_err(|failed| failed.error)
+    new.persist(path).map_err(|failed| failed.error)
 }
 
 /// Frees the name for one of fio's logs or outputs, and keeps what is there unless iotoll wrote it.
 pub fn make_way(path: &Path, noted: &CreatedFiles) -> io::Result<()> {
-    let is_output = || {
-        start_of(path, EXAMINED.0)
-            .is_ok_and(|start| Kind::of(&String::from_utf8_lossy(&start)) == Some(Kind::Fio))
-    };
     match fs::symlink_metadata(path) {
-        Ok(old) if old.is_file() && (!noted.is_of_worth(&old) || is_output()) => {
-            fs::remove_file(path)
-        }
+        Ok(old) if old.is_file() && old.len() == 0 => fs::remove_file(path),
+        Ok(old) if noted.is_untouched(&old, Contents::Report) => fs::remove_file(path),
         Ok(_) => back_up(path),
         Err(_) => Ok(()),
     }
 }
 
-fn start_of(path: &Path, limit_bytes: u64) -> io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    File::open(path)?.take(limit_bytes).read_to_end(&mut start).map(|_| start)
-}
-
-/// A file that cannot be read is kept.
-fn may_replace(path: &Path, old: &Metadata, text: &str, old_record: OldRecord) -> bool {
-    if old.len() == 0 {
-        return true;
-    }
-    // Only a file that may equal the output is read whole.
-    let limit = if old.len() == text.len() as u64 { old.len() + 1 } else { EXAMINED.0 };
-    let Ok(start) = start_of(path, limit) else { return false };
-    if start == text.as_bytes() {
-        return true;
-    }
-    match Kind::of(&String::from_utf8_lossy(&start)) {
-        Some(Kind::Record) if old_record == OldRecord::Keep => false,
-        Some(kind) => Kind::of(text) == Some(kind),
-        None => false,
-    }
+fn may_replace(path: &Path, old: &Metadata, text: &str, replaces: Option<Contents>) -> bool {
+    let is_equal =
+        || old.len() == text.len() as u64 && fs::read(path).is_ok_and(|old| old == text.as_bytes());
+    let is_own = |contents| CreatedFiles::load().is_untouched(old, contents);
+    old.len() == 0 || replaces.is_some_and(is_own) || is_equal()
 }
 
 /// Renaming needs no space and no permission to read, and keeps the file's links and times.

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::matrix::MAX_CASES;
+pub use super::program_name::program_name;
 use crate::failure::{Failure, Result};
 
 /// Stands in a case's variant as an option's name does. A parameter stands there as `{NAME}`.
@@ -195,17 +196,6 @@ fn check_size(cases: usize) -> Result<()> {
         return Ok(());
     }
     Err(Failure::usage(format!("that makes over {MAX_CASES} commands"), "shorten the lists"))
-}
-
-/// The first word that sets no variable, without its folder: arguments can hold passwords.
-pub fn program_name(command: &str) -> String {
-    let word = shlex::Shlex::new(command)
-        .find(|word| !word.contains('=') && !["(", "{", "!"].contains(&word.as_str()));
-    let word = word.unwrap_or_default();
-    let word = word.split([';', '|', '&', '<', '>', '(', ')', ' ']).find(|part| !part.is_empty());
-    word.and_then(|word| word.rsplit('/').find(|part| !part.is_empty()))
-        .unwrap_or("command")
-        .to_owned()
 }
 
 /// `\,` is a comma within a value.

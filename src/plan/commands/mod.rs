@@ -6,5 +6,6 @@ pub mod files;
 pub mod fio;
 pub mod layers;
 pub mod matrix;
+mod program_name;
 pub mod survey;
 pub mod tune;

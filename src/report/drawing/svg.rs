@@ -9,7 +9,6 @@ use super::plot::Plot;
 use super::style::{Colour, Shape, Style};
 use super::text::{Align, Font, Label};
 
-/// `cli/output_path/kind.rs` knows our files by their first two lines.
 pub fn render(layout: &Layout) -> String {
     let Layout { width, height, .. } = *layout;
     let svg = html! {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, OpenOptions, Permissions};
 use std::io::Write;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, PermissionsExt, chown, symlink};
 use std::os::unix::net::UnixListener;
 
 use rustix::fs::{XattrFlags, getxattr, setxattr};
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::RECORD;
 use crate::support::MIB;
-use crate::support::files::{Dir, assert_untouched, names_in, noise};
+use crate::support::files::{Dir, assert_untouched, names_in};
 use crate::support::json::Fields;
 use crate::support::run::{Iotoll, NOBODY, iotoll, run_on};
 
@@ -21,6 +21,11 @@ const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/form
 
 fn within(dir: &Dir, words: &str) -> Iotoll {
     iotoll(words).in_directory(dir.path())
+}
+
+/// Runs that share the note of the files that they made, as one user's do.
+fn remembering(dir: &Dir, words: &str) -> Iotoll {
+    within(dir, words).env("XDG_STATE_HOME", &dir.join("state"))
 }
 
 fn read(dir: &Dir, name: &str) -> Vec<u8> {
@@ -55,14 +60,13 @@ fn every_output_keeps_a_users_file_and_replaces_its_own_earlier_output() {
     let plain = ["json", "markdown", "html"];
     let all = ["json", "markdown", "html", "csv", "svg", "gnuplot"];
     // The two commands of a pair write different bytes of the same kind.
-    let pairs: [(&str, &str, &[&str]); 8] = [
-        ("survey . --size 4m --time 10ms --trials 1 --warmup 0", RUN, &plain),
+    let pairs: [(&str, &str, &[&str]); 7] = [
         (RUN, &format!("{RUN} --label second"), &all),
         ("report zones.json", "report cluster.json watch.json", &all[1..]),
         ("diff run.json run.json", "diff tape.json tape.json", &all),
         ("inspect .", "inspect run.json", &plain),
         (FIO, &format!("{FIO} --label second"), &["output", "json"]),
-        (&format!("{FIO} --minimal"), &format!("{FIO} --output-format=json"), &["output"]),
+        (&format!("{FIO} --minimal"), &format!("{FIO} --status-interval=1"), &["output"]),
         ("watch --interval 50ms --trials 1", "watch --interval 60ms --trials 1", &all),
     ];
     for (first, second, options) in pairs {
@@ -72,53 +76,78 @@ fn every_output_keeps_a_users_file_and_replaces_its_own_earlier_output() {
         }
         let outputs: String = options.iter().map(|name| format!(" --{name} {name}")).collect();
         options.iter().for_each(|name| write(&dir, name, format!("INSERT {name};\n")));
-        let outcome = within(&dir, first).words(&outputs).exits(0);
+        let outcome = remembering(&dir, first).words(&outputs).exits(0);
         for name in options {
             outcome.complains(&format!("{name}.~1~"));
             assert_eq!(read(&dir, &format!("{name}.~1~")), format!("INSERT {name};\n").as_bytes());
         }
         for command in [second, first] {
-            let outcome = within(&dir, command).words(&outputs).exits(0);
+            let outcome = remembering(&dir, command).words(&outputs).exits(0);
             assert!(!outcome.stderr.contains("kept as"), "{outcome}");
         }
         assert_eq!(backups(&dir).len(), options.len());
+
+        // The edit keeps the file's inode, its length and how it begins.
+        for name in options {
+            let file = OpenOptions::new().write(true).open(dir.join(name)).unwrap();
+            file.write_all_at(b"!", file.metadata().unwrap().len() - 1).unwrap();
+        }
+        remembering(&dir, second).words(&outputs).exits(0);
+        for name in options {
+            assert!(read(&dir, &format!("{name}.~2~")).ends_with(b"!"), "{first}: {name}");
+        }
     }
 }
 
 #[test]
-fn man_pages_keep_a_users_file_and_replace_an_older_page() {
+fn man_pages_keep_a_users_file() {
     let dir = Dir::temporary();
     write(&dir, "iotoll.1", ".TH iotoll 1\nMy own notes\n");
     assert_kept(&dir, within(&dir, "generate man ."), "iotoll.1", "iotoll.1.~1~");
-    let page = fs::read_to_string(dir.join("iotoll-run.1")).unwrap();
-    write(&dir, "iotoll-run.1", page.replace(env!("CARGO_PKG_VERSION"), "0.0.1"));
     assert_eq!(within(&dir, "generate man .").exits(0).stderr, "");
-    assert_eq!((read(&dir, "iotoll-run.1"), backups(&dir).len()), (page.into_bytes(), 1));
 }
 
 #[test]
-fn files_that_only_resemble_the_output_are_kept() {
-    let record = fs::read_to_string(RECORD).unwrap();
-    let pretty = format!("{:#}", labelled("pretty"));
-    let utf16 = "\u{feff}{\"format\":1}".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(&str, Vec<u8>); 12] = [
-        ("run --json", noise(32)),
-        ("run --json", br#"{"format":1,"tool":{"name":"other"}}"#.into()),
-        ("run --json", format!("{0}\n{0}\n", record.trim()).into()),
-        ("run --json", format!("[{0},{0}]", record.trim()).into()),
-        ("inspect --json", record.into()),
-        ("run --html", pretty.into()),
-        ("run --html", utf16),
-        ("run --html", b"<!DOCTYPE html><html lang=\"en\"><title>iotoll</title>".into()),
-        ("run --markdown", b"### iotoll run on the new server\n\nMy notes\n".into()),
-        ("run --csv", b"label,status\na,done\n".into()),
-        ("run --svg", b"<svg width=\"9\"><text>iotoll</text></svg>".into()),
-        ("run --gnuplot", b"# iotoll results\nplot 'a.csv'\n".into()),
-    ];
-    for (command, contents) in files {
-        let dir = Dir::temporary();
-        write(&dir, "out", contents);
-        assert_kept(&dir, within(&dir, &command.replace("run", RUN)).arg("out"), "out", "out.~1~");
+fn a_failed_run_replaces_no_result() {
+    let dir = Dir::temporary();
+    remembering(&dir, RUN).words("--json json --html html").exits(0);
+    let good = ["json", "html"].map(|name| read(&dir, name));
+    remembering(&dir, "compare nosuchcmd --json json --html html").exits(1);
+    assert!(["json.~1~", "html.~1~"].map(|name| read(&dir, name)) == good);
+}
+
+#[test]
+fn a_record_makes_way_only_for_a_new_measurement() {
+    let dir = Dir::temporary();
+    fs::copy(RECORD, dir.join("old")).unwrap();
+    let commands = ["report old --json out", "diff old old --json out", "inspect . --json out"];
+    for (command, number) in commands.into_iter().zip(1..) {
+        let _ = fs::remove_file(dir.join("out"));
+        remembering(&dir, RUN).words("--json out").exits(0);
+        assert_kept(&dir, remembering(&dir, command), "out", &format!("out.~{number}~"));
+    }
+}
+
+#[test]
+fn a_job_does_not_take_an_output_for_its_test_data() {
+    let dir = Dir::temporary();
+    remembering(&dir, RUN).words("--json json --html html").exits(0);
+    remembering(&dir, FIO).words("--write_iolog=trace").exits(0);
+    for name in ["json", "html", "trace"] {
+        let job = remembering(&dir, "fio --name=a --rw=write --size=4k --filename").arg(name);
+        assert_untouched(&dir.join(name), || job.exits(3));
+    }
+}
+
+#[test]
+fn consent_for_the_whole_machine_or_a_home_is_refused() {
+    let dir = Dir::temporary();
+    let file = dir.file("data", MIB);
+    symlink("/", dir.join("root")).unwrap();
+    for list in ["/", "//.", "absent:/usr/..", "root", &dir.join("")] {
+        let job = within(&dir, "fio --name=a --rw=write --filename=data");
+        let job = job.env("HOME", dir.path()).env("IOTOLL_DESTROY", list);
+        assert_untouched(&file, || job.exits(3)).complains("unset variable");
     }
 }
 
