@@ -18,7 +18,8 @@ fn share(directory: &str) {
     let options = "--op write,read --verify --size 1m --bs 64k --time 50ms --trials 4 --csv";
     for_all(&[1, 2], |_| _ = succeeds(run_on(directory, options).arg(&table)));
     assert_eq!(names_in(directory), before);
-    assert_eq!(names_in(outputs.path()), ["both.csv"]);
+    // Each has a home of its own, so the later one does not know the other's output.
+    assert_eq!(names_in(outputs.path()), ["both.csv", "both.csv.~1~"]);
     assert_eq!(csv::Reader::from_path(&table).unwrap().records().map(Result::unwrap).count(), 2);
 }
 
