@@ -5,6 +5,7 @@ pub mod block;
 pub mod clock;
 pub mod cpu;
 pub mod extents;
+mod filesystem;
 pub mod launch;
 pub mod memory;
 pub mod module;
@@ -24,6 +25,8 @@ mod layout_tests;
 
 use std::io;
 use std::os::fd::AsRawFd;
+
+pub use filesystem::{close, flush_filesystem, is_on_zfs};
 
 /// Turns a raw system call's return value into a result.
 fn checked(returned: impl TryInto<usize>) -> io::Result<usize> {

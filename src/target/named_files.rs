@@ -8,12 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 
 use super::paths::is_under_dev;
 use super::{CreatedFiles, GuardedTarget, Identity, note_created};
 use crate::failure::{Failure, Result};
 use crate::plan::{FileCalls, Phase, Plan};
-use crate::sys::signal;
+use crate::sys::{self, signal};
 
 /// When it is dropped, the files that it saw made are noted as iotoll's, or removed.
 pub struct NamedFileGuard {
@@ -123,7 +124,8 @@ impl NamedFiles {
         match self.calls.phase {
             Phase::Create => {
                 let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-                rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR).map(drop)
+                let made = rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?;
+                sys::close(made).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
             }
             Phase::Delete => rustix::fs::unlink(path),
             _ => rustix::fs::stat(path).map(drop),
@@ -137,7 +139,8 @@ impl NamedFiles {
 
     /// Finishes what the calls left for later.
     pub fn sync(&self) -> Result<()> {
-        rustix::fs::syncfs(&self.directory).map_err(|error| Failure::io("flush the files", error))
+        sys::flush_filesystem(&self.directory)
+            .map_err(|error| Failure::io("flush the files", error))
     }
 }
 
@@ -162,5 +165,6 @@ fn make_parent(path: &Path) -> Result<File> {
 fn make(path: &Path, size_bytes: u64) -> io::Result<Identity> {
     let mut file = File::create_new(path)?;
     io::copy(&mut io::repeat(0xa5).take(size_bytes), &mut file)?;
-    Ok(Identity::of(&file.metadata()?))
+    let identity = Identity::of(&file.metadata()?);
+    sys::close(file).map(|()| identity)
 }

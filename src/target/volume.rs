@@ -14,7 +14,7 @@ use super::scratch::Scratch;
 use super::{GuardedTarget, Identity, PassthroughDevice, TapeDrive, WritePermit, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, Hint, TargetKind};
-use crate::sys::block;
+use crate::sys::{self, block};
 
 /// Each thread has descriptors of its own, so that threads share no reference count and no
 /// readahead state.
@@ -161,7 +161,7 @@ impl Handle {
     /// Finishes everyone's deferred writes to this filesystem, so that no trial pays for them.
     pub fn sync_filesystem(&self) {
         if !self.is_device {
-            let _ = rustix::fs::syncfs(self.fd());
+            let _ = sys::flush_filesystem(self.fd());
         }
     }
 

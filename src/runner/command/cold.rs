@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
 use crate::record::Eviction;
-use crate::sys::{memory, signal};
+use crate::sys::{self, memory, signal};
 
 /// Links inside a folder are not followed, as they may lead to anyone's files.
 pub fn evict(paths: &[PathBuf], tick: OnProgress) -> Result<Eviction> {
@@ -31,7 +31,14 @@ pub fn evict(paths: &[PathBuf], tick: OnProgress) -> Result<Eviction> {
         {
             let entry = entry.map_err(|error| failure(top, error.into()))?;
             if entry.file_type().is_file() {
-                evict_file(entry.path(), &mut eviction).map_err(|error| failure(top, error))?;
+                let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+                let opened = File::options().read(true).custom_flags(flags).open(entry.path());
+                let file = opened.map_err(|error| failure(top, error))?;
+                if sys::is_on_zfs(&file) {
+                    return Err(on_zfs(entry.path()));
+                }
+                evict_file(&file, entry.path(), &mut eviction)
+                    .map_err(|error| failure(top, error))?;
             }
             tick(0);
         }
@@ -39,14 +46,20 @@ pub fn evict(paths: &[PathBuf], tick: OnProgress) -> Result<Eviction> {
     Ok(eviction)
 }
 
-fn evict_file(path: &Path, eviction: &mut Eviction) -> io::Result<()> {
-    let file =
-        File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+/// ZFS keeps the data in its ARC, and the page cache would show the file as evicted.
+fn on_zfs(path: &Path) -> Failure {
+    Failure::usage(
+        format!("--cold cannot evict {}, as ZFS has a cache of its own", path.display()),
+        "leave --cold out, and use a dataset with primarycache=metadata",
+    )
+}
+
+fn evict_file(file: &File, path: &Path, eviction: &mut Eviction) -> io::Result<()> {
     let metadata = file.metadata()?;
     // Of any other file, the kernel claims that every page is cached.
     let is_shown = metadata.uid() == geteuid().as_raw() || access(path, Access::WRITE_OK).is_ok();
     let evicted = || -> io::Result<_> {
-        fadvise(&file, 0, None, Advice::DontNeed)?;
+        fadvise(file, 0, None, Advice::DontNeed)?;
         Ok(memory::cached_bytes(file.as_fd(), metadata.len()).ok().filter(|_| is_shown))
     };
     let mut cached_bytes = evicted()?;

@@ -2,7 +2,7 @@
 
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{Mode, mkdirat, syncfs};
+use rustix::fs::{Mode, mkdirat};
 
 use super::contents::Contents;
 use super::names::Name;
@@ -11,7 +11,7 @@ use super::worker::Job;
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
 use crate::plan::{FileFlush, FileWork, Phase, TreeShape};
-use crate::sys::signal;
+use crate::sys::{self, signal};
 use crate::target::ScratchTree;
 
 pub const DROP_CACHES: &str = "/proc/sys/vm/drop_caches";
@@ -89,7 +89,7 @@ impl Tree {
     }
 
     pub fn sync(&self) -> Result<()> {
-        syncfs(self.scratch.root()).map_err(|error| self.failure("flush", error.into()))
+        sys::flush_filesystem(self.scratch.root()).map_err(|error| self.failure("flush", error))
     }
 
     pub fn job(&self, work: &FileWork, verifies: bool) -> Result<Job> {
