@@ -15,18 +15,17 @@ const BLOCK_BYTES: usize = 4096;
 const DEPTH: usize = 32;
 const TIME: Duration = Duration::from_secs(1);
 const IOS_BETWEEN_CLOCK_READINGS: usize = 4096;
-const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 type Buffers = [[u8; BLOCK_BYTES]; DEPTH];
 
-/// In a huge page, as iotoll's are. They last as long as the process.
+/// In normal pages, as iotoll's are. They last as long as the process.
 fn buffers() -> &'static mut Buffers {
     let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
-    // SAFETY: the mapping is new, zeroed and never unmapped, and has room after any aligned start.
+    // SAFETY: the mapping is new, zeroed and never unmapped.
     unsafe {
-        let start = mmap_anonymous(std::ptr::null_mut(), 2 * HUGE_PAGE_BYTES, protection, flags);
-        let start = start.unwrap().map_addr(|address| address.next_multiple_of(HUGE_PAGE_BYTES));
-        let _ = madvise(start, HUGE_PAGE_BYTES, Advice::LinuxHugepage);
+        let start = mmap_anonymous(std::ptr::null_mut(), size_of::<Buffers>(), protection, flags);
+        let start = start.unwrap();
+        let _ = madvise(start, size_of::<Buffers>(), Advice::LinuxNoHugepage);
         start.write_bytes(1, size_of::<Buffers>());
         &mut *start.cast()
     }

@@ -15,9 +15,6 @@ const PAIRS: usize = 9;
 /// Like iotoll, fio records one latency per I/O, with percentiles. Its other two are switched off.
 const FIO_ALWAYS: &str = "invalidate=0 disable_slat=1 disable_lat=1";
 
-/// fio's buffers are in normal pages, and the floors' in huge ones.
-const NORMAL_PAGES: &str = "--pages normal";
-
 const NULL: &str = "--engine null --pattern random --bs 4k";
 const SYNC: &str = "--mode cached --pattern uniform --engine sync";
 const SYNC_WRITES: &str = "--mode cached --pattern uniform --engine sync --op write --flush never";
@@ -185,13 +182,9 @@ fn t_io_uring_iops(file: &str) -> f64 {
 fn against_peer((options, peer, least_ratio): &Row) -> Vec<String> {
     let dir = Dir::temporary();
     let file = data_file(&dir);
-    let options = match peer {
-        Peer::TIoUring if std::env::var_os("T_IO_URING").is_none() => {
-            return vec!["set T_IO_URING".to_owned()];
-        }
-        Peer::Fio(_) | Peer::TIoUring => &format!("{options} {NORMAL_PAGES}"),
-        _ => *options,
-    };
+    if matches!(peer, Peer::TIoUring) && std::env::var_os("T_IO_URING").is_none() {
+        return vec!["set T_IO_URING".to_owned()];
+    }
     let theirs = || match peer {
         Peer::TIoUring => t_io_uring_iops(&file),
         Peer::Fio(options) => {
@@ -211,7 +204,7 @@ fn direct_options(engine: &str, batch: u32) -> (String, String) {
     let theirs = format!(
         "rw=randread direct=1 ioengine={fio_engine} iodepth=32 iodepth_batch_complete_max=32 iodepth_batch_submit={batch}"
     );
-    (format!("--pattern uniform --depth 32 --engine {engine} {NORMAL_PAGES}"), theirs)
+    (format!("--pattern uniform --depth 32 --engine {engine}"), theirs)
 }
 
 /// The IOPS, and the CPU ns per I/O.

@@ -3,11 +3,12 @@
 #[cfg(test)]
 mod tests;
 
+use super::findings::device_kind::{DeviceKind, is_provided, stack_agrees};
 use super::statistics::per;
 use crate::plan::{Mode, Op, Pages, Pattern};
 use crate::record::{
-    Assessment, Case, CommitFitness, CommitSpeed, Estimate, Figures, Layer, Likeness, Obstacle,
-    Question, ReadCost, Record, Status, StorageClass, Summary, Workload,
+    Assessment, Case, CommitFitness, CommitSpeed, Estimate, Figures, Latency, Layer, Likeness,
+    Obstacle, Question, ReadCost, Record, Status, StorageClass, Summary, Target, Workload,
 };
 
 /// Half a revolution at 15,000 rpm, which is the mean wait on the fastest spindles made.
@@ -29,6 +30,9 @@ const COMMIT_P99_LIMIT_NS: f64 = 10e6;
 /// that protection took about 450 µs or more to sync, and those with it tens of microseconds.
 const FASTEST_FLASH_COMMIT_NS: f64 = 400e3;
 
+/// Over more of a hard disk than this, seeks take nearly as long as over all of it.
+const SHORT_SEEK_SHARE: f64 = 0.5;
+
 const GIB_PER_GB: f64 = 1e9 / (1u64 << 30) as f64;
 
 /// Findings which mean that a row measured something other than the storage.
@@ -39,12 +43,17 @@ const SPOILERS: [&str; 6] =
 type Judged<T> = Result<T, &'static str>;
 
 pub fn of(record: &Record) -> Option<Assessment> {
-    let target = &record.cases.first()?.workloads.first()?.target;
+    let Workload { target, size_bytes, .. } = record.cases.first()?.workloads.first()?;
     if !record.is_survey() || target.tape.is_some() || target.kind == "tape" {
         return None;
     }
-    let likeness = likeness(record);
-    let commits = commits(record, likeness.ok().map(|likeness| likeness.class));
+    let likeness = likeness(record, target);
+    let is_hard_disk = DeviceKind::of(target) == DeviceKind::HardDisk;
+    let commits = commits(record, is_hard_disk);
+    let is_far_larger = |disk: &&Layer| {
+        disk.size_bytes.is_some_and(|bytes| (*size_bytes as f64) < SHORT_SEEK_SHARE * bytes as f64)
+    };
+    let large_disk = target.bottom().find(is_far_larger).filter(|_| is_hard_disk);
     let cpu = read_cost(record);
     let causes = [
         (Question::PerformsLike, likeness.err()),
@@ -59,15 +68,10 @@ pub fn of(record: &Record) -> Option<Assessment> {
         commits: commits.ok(),
         cpu: cpu.ok(),
         obstacles: causes.into_iter().filter_map(obstacle).collect(),
-        virtual_disk: target.bottom().any(is_virtual),
+        virtual_disk: is_provided(target),
+        region_bytes: *size_bytes,
+        short_seeks_on: large_disk.map(|disk| disk.name.clone()),
     })
-}
-
-fn is_virtual(layer: &Layer) -> bool {
-    let model = layer.model.as_deref().unwrap_or_default().to_lowercase();
-    layer.kind == "disk"
-        && (["vd", "xvd"].iter().any(|prefix| layer.name.starts_with(prefix))
-            || ["qemu", "vbox", "virtual"].iter().any(|word| model.contains(word)))
 }
 
 /// The figures of the first such row that was planned to run, if they are the storage's own.
@@ -91,16 +95,27 @@ fn reads(workload: &Workload, pattern: Pattern) -> bool {
     workload.op == Op::Read && workload.pattern == pattern.to_string()
 }
 
+/// Most programs have no huge pages.
 fn sequential_row(record: &Record, mode: Mode) -> Judged<&Summary> {
-    row(record, |_, one| reads(one, Pattern::Sequential) && one.mode == mode)
+    let is_wanted = |one: &Workload| reads(one, Pattern::Sequential) && one.mode == mode;
+    let has_normal_pages = |case: &Case| case.pages() == Some(Pages::Normal.word());
+    match row(record, |case, one| is_wanted(one) && has_normal_pages(case)) {
+        // Older records may have no such row.
+        Err("not-run") => row(record, |_, one| is_wanted(one)),
+        judged => judged,
+    }
+}
+
+fn single_row(record: &Record) -> Judged<&Summary> {
+    row(record, |_, one| reads(one, Pattern::Random) && one.depth == 1)
 }
 
 fn queued_row(record: &Record) -> Judged<&Summary> {
     row(record, |_, one| reads(one, Pattern::Random) && one.depth > 1)
 }
 
-fn likeness(record: &Record) -> Judged<Likeness> {
-    let single = row(record, |_, one| reads(one, Pattern::Random) && one.depth == 1)?;
+fn likeness(record: &Record, target: &Target) -> Judged<Likeness> {
+    let single = single_row(record)?;
     let sequential = sequential_row(record, Mode::Direct).or_else(|cause| match cause {
         "not-run" => sequential_row(record, Mode::Buffered),
         _ => Err(cause),
@@ -111,12 +126,13 @@ fn likeness(record: &Record) -> Judged<Likeness> {
     }
     let rate = sequential.overall.bytes_per_second;
     let wait = single.overall.latency_ns.ok_or("not-run")?.p50_estimate;
-    let class = classify(rate.mean, wait.mean, iops.mean);
+    let class = Some(classify(rate.mean, wait.mean, iops.mean))
+        .filter(|class| stack_agrees(target, *class));
     let at_ends =
         [classify(low(rate), high(wait), low(iops)), classify(high(rate), low(wait), high(iops))];
     Ok(Likeness {
         class,
-        could_be: at_ends.into_iter().find(|other| *other != class),
+        could_be: at_ends.into_iter().find(|other| class.is_some_and(|class| class != *other)),
         sequential_bytes_per_second: rate.mean,
         random_median_ns: wait.mean,
         queued_iops: iops.mean,
@@ -148,31 +164,35 @@ fn classify(bytes_per_second: f64, wait_ns: f64, queued_iops: f64) -> StorageCla
 }
 
 /// The write counts too: where there is no cache to flush, it is the write that waits.
-fn commits(record: &Record, class: Option<StorageClass>) -> Judged<CommitFitness> {
+fn commits(record: &Record, is_hard_disk: bool) -> Judged<CommitFitness> {
     if !record.cases.iter().any(Case::flushes_often) {
         return Err("read-only");
     }
     let summary = row(record, |case, _| case.flushes_often())?;
     let latency = |stream: &Option<_>| stream.as_ref().and_then(|one: &Figures| one.latency_ns);
-    let (write, flush) =
-        latency(&summary.streams.write).zip(latency(&summary.streams.flush)).ok_or("not-run")?;
-    let speed = if high(write.p99_estimate) + high(flush.p99_estimate) < COMMIT_P99_LIMIT_NS {
+    let parts = match summary.commit_latency_ns {
+        Some(whole) => vec![whole],
+        // Older records have the write and the flush only apart.
+        None => {
+            let both = latency(&summary.streams.write).zip(latency(&summary.streams.flush));
+            <[_; 2]>::from(both.ok_or("not-run")?).to_vec()
+        }
+    };
+    let sum = |figure: fn(&Latency) -> f64| parts.iter().map(figure).sum::<f64>();
+    let speed = if sum(|part| high(part.p99_estimate)) < COMMIT_P99_LIMIT_NS {
         CommitSpeed::FastEnough
-    } else if low(write.p99_estimate) + low(flush.p99_estimate) >= COMMIT_P99_LIMIT_NS {
+    } else if sum(|part| low(part.p99_estimate)) >= COMMIT_P99_LIMIT_NS {
         CommitSpeed::TooSlow
     } else {
         CommitSpeed::Borderline
     };
-    let fastest_durable_ns = match class {
-        Some(StorageClass::HardDisk) => PLATTER_WAIT_NS,
-        _ => FASTEST_FLASH_COMMIT_NS,
-    };
-    let median_ns = write.p50 + flush.p50;
+    let fastest_durable_ns = if is_hard_disk { PLATTER_WAIT_NS } else { FASTEST_FLASH_COMMIT_NS };
+    let median_ns = sum(|part| part.p50);
     Ok(CommitFitness {
         speed,
         per_second: summary.overall.iops.mean / f64::from(record.ranks()),
         median_ns,
-        p99_ns: write.p99 + flush.p99,
+        p99_ns: sum(|part| part.p99),
         p99_limit_ns: COMMIT_P99_LIMIT_NS,
         durability_in_doubt: median_ns < fastest_durable_ns,
     })
@@ -181,16 +201,11 @@ fn commits(record: &Record, class: Option<StorageClass>) -> Judged<CommitFitness
 fn read_cost(record: &Record) -> Judged<ReadCost> {
     let ns_per_random_read = queued_row(record)?.cpu.ns_per_io.ok_or("not-run")?.mean;
     let cores = |row: Judged<&Summary>| Some(row.ok()?.cpu.seconds_per_gib?.mean * GIB_PER_GB);
-    // Most programs have no huge pages, which make direct reads cheaper still.
-    let direct = row(record, |case, one| {
-        reads(one, Pattern::Sequential)
-            && one.mode == Mode::Direct
-            && case.pages() == Some(Pages::Normal.word())
-    });
     Ok(ReadCost {
+        ns_per_single_read: single_row(record).ok().and_then(|row| Some(row.cpu.ns_per_io?.mean)),
         ns_per_random_read,
         random_reads_per_core_second: per(1e9, ns_per_random_read).ok_or("not-run")?,
-        direct_cores_per_gb_per_second: cores(direct),
+        direct_cores_per_gb_per_second: cores(sequential_row(record, Mode::Direct)),
         buffered_cores_per_gb_per_second: cores(sequential_row(record, Mode::Buffered)),
     })
 }

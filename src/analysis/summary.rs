@@ -22,8 +22,10 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         bytes_per_second: estimate(trials.iter().map(|trial| trial.bytes_per_second())),
         latency_ns: whole.figures(TRANSFERS).latency_ns,
     };
-    let from_due = |trial: &&Trial| {
-        Histogram::sum(trial.workloads().flat_map(|counters| &counters.latency_from_due))
+    let latency_of = |pick: fn(&WorkloadCounters) -> Option<&Histogram>| {
+        let by_trial =
+            trials.iter().map(|trial| Histogram::sum(trial.workloads().filter_map(pick)));
+        latency(&by_trial.collect::<Vec<_>>())
     };
     let of_some = |indexes: &[usize]| {
         let scope = Scope { trials: &trials, workloads: Some(indexes) };
@@ -51,7 +53,8 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     Summary {
         trials: trials.len() as u32,
         wall_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
-        latency_from_due_ns: latency(&trials.iter().map(from_due).collect::<Vec<_>>()),
+        latency_from_due_ns: latency_of(|counters| counters.latency_from_due.as_ref()),
+        commit_latency_ns: latency_of(|counters| counters.commit_latency.as_ref()),
         commit: commit(&streams).filter(|_| case.workloads.iter().all(Workload::commits)),
         streams,
         jobs: case.jobs().into_iter().map(job).collect(),

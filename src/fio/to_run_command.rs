@@ -107,7 +107,7 @@ fn line(plan: &Plan, case: &Case) -> String {
         ["op", "pattern", "bs", "bs-mix", "engine", "mode"].map(|name| as_saved(name, true));
     let others = [
         as_saved("depth", first.depth > 1),
-        as_saved("pages", first.pages() != Some(Pages::usual_for(first.buffer_bytes()))),
+        as_saved("pages", first.pages() == Some(Pages::Huge)),
         ("threads", (threads > 1).then(|| threads.to_string())),
         as_saved("files", true),
         as_saved("think", true),

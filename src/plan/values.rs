@@ -152,9 +152,9 @@ impl Op {
 }
 
 impl Pages {
-    /// The default for a thread whose buffers come to `bytes`. Large ones get huge pages, which
-    /// are far cheaper to pin and to look up for each I/O.
-    pub fn usual_for(bytes: Bytes) -> Self {
+    /// For a thread whose buffers come to `bytes`. Huge pages are far cheaper to pin and to look up
+    /// for each I/O, but small buffers gain nothing from them.
+    pub fn cheapest_for(bytes: Bytes) -> Self {
         if bytes >= Bytes::kib(128) { Self::Huge } else { Self::Normal }
     }
 }

@@ -12,15 +12,20 @@ pub struct Assessment {
     pub commits: Option<CommitFitness>,
     pub cpu: Option<ReadCost>,
     pub obstacles: Vec<Obstacle>,
-    /// Whether a hypervisor provides the disk, with caches that cannot be seen from inside.
+    /// Whether a hypervisor or a server provides the storage, with caches that cannot be seen.
     pub virtual_disk: bool,
+    /// Of the scratch file, or of the part of the target that was used.
+    pub region_bytes: u64,
+    /// A hard disk so much larger than that region that the seeks were short ones.
+    pub short_seeks_on: Option<String>,
 }
 
-/// The class of storage whose reads are most like these, whatever the hardware really is.
+/// How the storage reads.
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Likeness {
-    pub class: StorageClass,
+    /// Only where the figures and the device's stack agree on it.
+    pub class: Option<StorageClass>,
     /// Another class, if the intervals of the figures reach into it.
     pub could_be: Option<StorageClass>,
     pub sequential_bytes_per_second: f64,
@@ -40,13 +45,12 @@ pub enum StorageClass {
     Nvme,
 }
 
-/// A commit is a 4k write and the flush after it.
+/// A commit is a small write and the flush after it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct CommitFitness {
     pub speed: CommitSpeed,
     /// For one thread.
     pub per_second: f64,
-    /// These two are the write's figure plus the flush's.
     pub median_ns: f64,
     pub p99_ns: f64,
     pub p99_limit_ns: f64,
@@ -67,6 +71,8 @@ pub enum CommitSpeed {
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ReadCost {
+    /// Of a random 4k read at depth 1.
+    pub ns_per_single_read: Option<f64>,
     /// These two are of random 4k reads at depth 32.
     pub ns_per_random_read: f64,
     pub random_reads_per_core_second: f64,

@@ -31,6 +31,8 @@ pub struct Summary {
     pub streams: Streams,
     /// Where every workload flushes each of its writes.
     pub commit: Option<Commit>,
+    /// Of each write together with the flush that follows it.
+    pub commit_latency_ns: Option<Latency>,
     pub workloads: Vec<WorkloadSummary>,
     /// The named streams, each with its clones.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -50,6 +50,7 @@ pub struct Candidate {
     pub bytes_per_second: f64,
     pub iops: f64,
     pub cores: f64,
+    /// Under a goal or an offered rate, it counts from when each request was due.
     pub p99_ns: f64,
     /// The pace that its median trial kept, over the goal.
     pub goal_share: Option<f64>,

@@ -82,10 +82,10 @@ impl Workload {
             || self.particulars.contains(&Setting::label_of(option, ""))
     }
 
-    /// The pages that buffers of its size get by default.
+    /// The pages that version 0.1.0 gave to buffers of its size.
     pub fn usual_pages(&self) -> Pages {
         let stride = self.block_bytes.saturating_add(self.buffer_offset_bytes).max(Bytes::PAGE.0);
-        Pages::usual_for(Bytes(stride.saturating_mul(self.depth.into())))
+        Pages::cheapest_for(Bytes(stride.saturating_mul(self.depth.into())))
     }
 
     /// Whether a tape drive's compression was on, where that is known.

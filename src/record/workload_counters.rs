@@ -19,6 +19,8 @@ pub struct WorkloadCounters {
     pub flush: Option<Stream>,
     /// For a paced run: from when each request was due until it completed.
     pub latency_from_due: Option<Histogram>,
+    /// Where each write is followed by a flush: the two together.
+    pub commit_latency: Option<Histogram>,
     /// For a rate in bytes over mixed sizes: the mean size, in which `paced_iops` counts.
     pub paced_block_bytes: Option<u64>,
     /// Until its last thread ended, which may be before the trial did.
@@ -169,6 +171,7 @@ impl WorkloadCounters {
         add(&mut self.trim, &other.trim, Stream::add);
         add(&mut self.flush, &other.flush, Stream::add);
         add(&mut self.latency_from_due, &other.latency_from_due, Histogram::add);
+        add(&mut self.commit_latency, &other.commit_latency, Histogram::add);
         add(&mut self.verified_bytes, &other.verified_bytes, add_count);
         add(&mut self.case_verified_bytes, &other.case_verified_bytes, add_count);
         add(&mut self.run_verified_bytes, &other.run_verified_bytes, add_count);

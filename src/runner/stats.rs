@@ -113,6 +113,10 @@ impl ThreadStats {
         latencies.max_ns.raise_to(each_ns);
     }
 
+    pub fn latency_sum_ns(&self, kind: RequestKind) -> u64 {
+        self.latencies[kind as usize].sum_ns.get()
+    }
+
     /// Without the flushes.
     pub fn transferred(&self) -> Totals {
         let kinds = [RequestKind::Read, RequestKind::Write, RequestKind::Trim];

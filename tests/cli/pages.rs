@@ -43,7 +43,7 @@ fn huge_kib_while_running(options: &str) -> u64 {
 fn the_kernel_shows_the_pages_that_were_asked_for() {
     assert_eq!(huge_kib_while_running("--pages normal"), 0);
     assert_eq!(huge_kib_while_running("--pages huge"), 22 * 1024);
-    assert_eq!(huge_kib_while_running(""), 22 * 1024);
+    assert_eq!(huge_kib_while_running(""), 0);
 }
 
 #[test]
@@ -54,12 +54,11 @@ fn the_record_and_the_verdicts_name_the_pages() {
     let record = run_on(&file, "--bs 4k --pages Normal,huge").record();
     assert_eq!(pages(&record), ["normal", "huge"]);
     assert_eq!(record.text("comparisons.0.setting"), "pages");
-    assert_eq!(pages(&run_on(&file, "--bs 64k,128k").record()), ["normal", "huge"]);
+    assert_eq!(pages(&run_on(&file, "--bs 64k,1m").record()), ["normal", "normal"]);
     // Two noisy trials may leave nothing clear to say, whereas one is always put into words.
-    run_on(&file, "--mode direct,buffered --brief --trials 1")
+    run_on(&file, "--mode direct,buffered --pages huge --brief --trials 1")
         .exits(0)
         .prints("with buffers in huge pages");
-    run_on(&file, "--bs 4k,1m --brief --trials 1").exits(0).prints("with huge pages only for 1m");
 }
 
 #[test]
@@ -97,7 +96,7 @@ fn diff_matches_cases_by_the_pages_that_they_asked_for() {
     let (usual, both) = (saved("usual.json", ""), saved("both.json", "--pages normal,huge"));
     let outcome = iotoll("diff --json -").arg(&usual).arg(&both).spawn().finish();
     let unmatched = outcome.json().at("unmatched").to_string();
-    assert!(unmatched.contains("normal pages") && !unmatched.contains("huge"), "{unmatched}");
+    assert!(unmatched.contains("huge pages") && !unmatched.contains("normal"), "{unmatched}");
 }
 
 #[test]

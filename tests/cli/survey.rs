@@ -1,5 +1,7 @@
 //! `survey`: the standard rows, and how little it writes.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::support::MIB;
@@ -72,14 +74,33 @@ fn a_directory_gets_all_nine_rows_without_root_or_io_uring() {
             && READ_ROWS.iter().chain(&write_rows).all(|row| rows.contains(&row.to_string())),
         "{rows:?}"
     );
-    assert_eq!(record.text("cases.8.workloads.0.pages"), "normal");
-    let flushes_each_write = |case: &&Value| {
-        let (summary, block_bytes) = (case.at("summary"), case.count("workloads.0.block_bytes"));
-        block_bytes == 4096
-            && !summary["write"].is_null()
-            && summary["flush"]["ios"] == summary["write"]["ios"]
-    };
-    assert!(record.list("cases").iter().any(|case| flushes_each_write(&case)));
+    assert_eq!(record.text("cases.0.workloads.0.pages"), "normal");
+    assert_eq!(record.text("cases.8.workloads.0.options.pages"), "huge");
+}
+
+/// That job is `fio --rw=write --ioengine=sync --fdatasync=1 --size=22m --bs=2300`.
+#[test]
+#[ignore = "needs root and FUSE"]
+fn commits_are_the_appends_of_etcds_job_and_their_latency_includes_the_flush() {
+    let flush_time = |op| Duration::from_millis(if op == Op::Fdatasync { 4 } else { 0 });
+    let device = FuseDevice::sized(256 * MIB).scratch_files();
+    let device = device.service_time(move |request| flush_time(request.op)).mount();
+    let record = survey(device.directory(), "--size 4m --trials 1").record();
+    let log = device.log();
+    let commits = log.iter().skip_while(|request| request.length != 2300).take(2);
+    let commits: Vec<_> = commits.map(|request| (request.op, request.offset)).collect();
+    assert_eq!(commits, [(Op::Write, 0), (Op::Fdatasync, 0)]);
+    let mut appends = log.iter().filter(|request| request.length == 2300).zip(0..);
+    assert!(
+        appends.all(|(write, at)| write.offset == at * 2300 && write.flags & libc::O_DIRECT == 0)
+    );
+
+    let summary = record.at("cases.7.summary");
+    let parts_ns =
+        summary.number("write.latency_ns.mean") + summary.number("flush.latency_ns.mean");
+    assert!((summary.number("commit_latency_ns.mean") - parts_ns).abs() < 1.0, "{summary}");
+    let median_ns = summary.number("commit_latency_ns.p50");
+    assert!(median_ns > 3.9e6 && record.number("assessment.commits.median_ns") == median_ns);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::analysis::testing::{case, record};
-use crate::record::{CpuSummary, Finding, Latency, Streams};
+use crate::record::{CpuSummary, Finding, Streams};
 use StorageClass::{HardDisk, NetworkVolume, Nvme, SataSsd, SdCard};
 
 fn exactly(mean: f64) -> Estimate {
@@ -41,6 +41,20 @@ fn survey((rate, wait, iops): (f64, f64, f64), write: [f64; 2], flush: [f64; 2])
     record
 }
 
+fn disk(name: &str, model: &str, rotational: bool) -> Layer {
+    let (kind, name, model) = ("disk".to_owned(), name.to_owned(), Some(model.to_owned()));
+    Layer { kind, name, model, rotational: Some(rotational), ..Layer::default() }
+}
+
+fn nfs() -> Layer {
+    Layer { kind: Layer::FILESYSTEM.into(), driver: Some("nfs4".into()), ..Layer::default() }
+}
+
+fn on(layer: Layer, mut record: Record) -> Record {
+    record.cases.iter_mut().for_each(|case| case.workloads[0].target.stack = vec![layer.clone()]);
+    record
+}
+
 const SPINDLE: (f64, f64, f64) = (200.0, 8000.0, 180.0);
 const CONSUMER_NVME: (f64, f64, f64) = (3500.0, 70.0, 380e3);
 
@@ -53,27 +67,60 @@ fn causes(record: &Record) -> Vec<(Question, String)> {
 }
 
 #[test]
-fn devices_fall_in_their_own_class() {
-    for (name, reads, class) in [
-        ("7,200 rpm", SPINDLE, HardDisk),
-        ("5,400 rpm over USB 2", (35.0, 14_000.0, 75.0), HardDisk),
-        ("15,000 rpm", (250.0, 2900.0, 450.0), HardDisk),
-        ("SD class A1", (90.0, 667.0, 1500.0), SdCard),
-        ("SD class A2", (95.0, 500.0, 4000.0), SdCard),
-        ("AWS gp3 baseline", (131.0, 700.0, 3000.0), NetworkVolume),
-        ("AWS gp3 at 16,000 IOPS", (1048.0, 700.0, 16e3), NetworkVolume),
-        ("a distant volume", (60.0, 3000.0, 3000.0), NetworkVolume),
-        ("Kingston DC600M", (560.0, 130.0, 94e3), SataSsd),
-        ("Samsung 960 Pro", CONSUMER_NVME, Nvme),
+fn a_class_is_named_only_where_the_figures_and_the_stack_agree() {
+    let (spindle, card) = (|| disk("sda", "ST4000", true), || disk("mmcblk0", "", false));
+    let ebs = || disk("nvme1n1", "Amazon Elastic Block Store", false);
+    for (name, layer, reads, class) in [
+        ("7,200 rpm", spindle(), SPINDLE, Some(HardDisk)),
+        ("5,400 rpm over USB 2", spindle(), (35.0, 14_000.0, 75.0), Some(HardDisk)),
+        ("15,000 rpm", spindle(), (250.0, 2900.0, 450.0), Some(HardDisk)),
+        ("SD class A1", card(), (90.0, 667.0, 1500.0), Some(SdCard)),
+        ("SD class A2", card(), (95.0, 500.0, 4000.0), Some(SdCard)),
+        ("AWS gp3 baseline", ebs(), (131.0, 700.0, 3000.0), Some(NetworkVolume)),
+        ("AWS gp3 at 16,000 IOPS", ebs(), (1048.0, 700.0, 16e3), Some(NetworkVolume)),
+        ("a distant server", nfs(), (60.0, 3000.0, 3000.0), Some(NetworkVolume)),
+        ("Kingston DC600M", disk("sda", "", false), (560.0, 130.0, 94e3), Some(SataSsd)),
+        ("Samsung 960 Pro", disk("nvme0n1", "", false), CONSUMER_NVME, Some(Nvme)),
+        ("a RAID controller's cache", spindle(), (2000.0, 60.0, 100e3), None),
+        ("a NAS's cache", nfs(), (1100.0, 150.0, 80e3), None),
+        ("eMMC", card(), (280.0, 300.0, 7000.0), None),
+        ("a USB stick", spindle(), (150.0, 600.0, 2000.0), None),
+        ("twelve spindles", spindle(), (1500.0, 8000.0, 1800.0), None),
+        ("Azure P4 without credit", disk("sdc", "Virtual Disk", true), (25.0, 8300.0, 120.0), None),
+        ("a capped virtio disk", disk("vda", "", true), (200.0, 5000.0, 200.0), None),
+        ("a cached virtio disk", disk("vda", "", true), CONSUMER_NVME, None),
     ] {
-        let likeness = of(&survey(reads, [20.0; 2], [900.0; 2])).unwrap().performs_like.unwrap();
+        let record = on(layer, survey(reads, [20.0; 2], [900.0; 2]));
+        let likeness = of(&record).unwrap().performs_like.unwrap();
         assert_eq!((likeness.class, likeness.could_be), (class, None), "{name}");
     }
 }
 
 #[test]
+fn clouds_and_servers_are_not_taken_for_physical_drives() {
+    let is_virtual = |layer| of(&on(layer, ordinary())).unwrap().virtual_disk;
+    let models = ["Amazon Elastic Block Store", "PersistentDisk", "nvme_card-pd"];
+    assert!(models.into_iter().all(|model| is_virtual(disk("sda", model, false))));
+    assert!(is_virtual(nfs()) && is_virtual(disk("rbd0", "", false)));
+    assert!(!is_virtual(disk("nvme0n1", "Samsung SSD 960 PRO", false)));
+}
+
+#[test]
+fn a_small_region_of_a_hard_disk_is_said_to_have_short_seeks() {
+    let short_seeks_on = |rotational, region_bytes| {
+        let layer = Layer { size_bytes: Some(4 << 40), ..disk("sda", "", rotational) };
+        let mut record = on(layer, survey(SPINDLE, [20.0; 2], [900.0; 2]));
+        record.cases[0].workloads[0].size_bytes = region_bytes;
+        of(&record).unwrap().short_seeks_on
+    };
+    assert_eq!(short_seeks_on(true, 1 << 30).as_deref(), Some("sda"));
+    assert_eq!((short_seeks_on(true, 4 << 40), short_seeks_on(false, 1 << 30)), (None, None));
+}
+
+#[test]
 fn an_interval_across_a_threshold_leaves_the_answer_open() {
-    let mut record = survey((650.0, 90.0, 90e3), [20.0, 50.0], [900.0, 9000.0]);
+    let record = survey((650.0, 90.0, 90e3), [20.0, 50.0], [900.0, 9000.0]);
+    let mut record = on(disk("nvme0n1", "", false), record);
     record.cases[0].summary.as_mut().unwrap().overall.bytes_per_second.low = Some(550e6);
     let flush = record.cases[3].summary.as_mut().unwrap().streams.flush.as_mut().unwrap();
     flush.latency_ns.as_mut().unwrap().p99_estimate.high = Some(12e6);
@@ -92,7 +139,8 @@ fn commits_are_judged_by_the_write_and_the_flush_together() {
         ("a spindle with no cache", SPINDLE, [8300.0, 17e3], [2.0, 5.0], (TooSlow, false)),
         ("a spindle that lies", SPINDLE, [300.0, 900.0], [500.0, 900.0], (FastEnough, true)),
     ] {
-        let commits = of(&survey(reads, write, flush)).unwrap().commits.unwrap();
+        let record = on(disk("sda", "", reads == SPINDLE), survey(reads, write, flush));
+        let commits = of(&record).unwrap().commits.unwrap();
         assert_eq!((commits.speed, commits.durability_in_doubt), expected, "{name}");
     }
 }

@@ -1,12 +1,16 @@
-//! The likeliest causes of an uneven speed, which depend on what the storage is.
+//! What the stack says that the storage is, and the likeliest causes of an uneven speed on it.
 
 use super::Subject;
-use crate::record::{Layer, Target};
+use crate::record::{Layer, StorageClass, Target};
 
 const VIRTUAL_NAMES: [&str; 3] = ["loop", "vd", "xvd"];
-/// Parts of the models that hypervisors and clouds give to their SCSI and NVMe disks.
-const VIRTUAL_MODELS: [&str; 7] =
-    ["qemu", "vbox", "vmware", "virtual", "elastic block store", "persistentdisk", "nvme_card"];
+/// Parts of the models that hypervisors give to their SCSI and NVMe disks.
+const VIRTUAL_MODELS: [&str; 5] = ["qemu", "vbox", "vmware", "virtual", "nvme_card"];
+/// The same for clouds' volumes, which lie across a network.
+const CLOUD_MODELS: [&str; 4] =
+    ["elastic block store", "persistentdisk", "nvme_card-pd", "blockvolume"];
+const NETWORK_NAMES: [&str; 2] = ["nbd", "rbd"];
+const NETWORK_FILESYSTEMS: [&str; 6] = ["nfs", "nfs4", "cifs", "smb3", "ceph", "lustre"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {
@@ -22,7 +26,7 @@ impl DeviceKind {
         subject.case.targets().next().map_or(Self::Unknown, Self::of)
     }
 
-    fn of(target: &Target) -> Self {
+    pub fn of(target: &Target) -> Self {
         // Virtual disks often claim to rotate, so that is believed last.
         if target.may_have_a_server() {
             Self::Served
@@ -65,9 +69,40 @@ impl DeviceKind {
 }
 
 fn is_virtual(layer: &Layer) -> bool {
+    has_name(layer, &VIRTUAL_NAMES)
+        || has_model(layer, &VIRTUAL_MODELS)
+        || has_model(layer, &CLOUD_MODELS)
+}
+
+fn has_name(layer: &Layer, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| layer.name.starts_with(prefix))
+}
+
+fn has_model(layer: &Layer, parts: &[&str]) -> bool {
     let model = layer.model.as_deref().unwrap_or_default().to_lowercase();
-    VIRTUAL_NAMES.iter().any(|name| layer.name.starts_with(name))
-        || VIRTUAL_MODELS.iter().any(|part| model.contains(part))
+    parts.iter().any(|part| model.contains(part))
+}
+
+/// Whether a hypervisor or a server provides the storage, with caches and limits of its own.
+pub fn is_provided(target: &Target) -> bool {
+    target.may_have_a_server() || target.bottom().any(is_virtual)
+}
+
+/// Whether all that the target rests on is of this class, by the kernel's account.
+pub fn stack_agrees(target: &Target, class: StorageClass) -> bool {
+    let class_of = |layer: &Layer| {
+        let is_remote = layer.filesystem().is_some_and(|name| NETWORK_FILESYSTEMS.contains(&name));
+        if is_remote || has_name(layer, &NETWORK_NAMES) || has_model(layer, &CLOUD_MODELS) {
+            return Some(StorageClass::NetworkVolume);
+        }
+        match layer.rotational.filter(|_| !is_virtual(layer))? {
+            true => Some(StorageClass::HardDisk),
+            false if has_name(layer, &["nvme"]) => Some(StorageClass::Nvme),
+            false if has_name(layer, &["mmcblk"]) => Some(StorageClass::SdCard),
+            false => has_name(layer, &["sd"]).then_some(StorageClass::SataSsd),
+        }
+    };
+    !target.stack.is_empty() && target.bottom().all(|layer| class_of(layer) == Some(class))
 }
 
 #[cfg(test)]

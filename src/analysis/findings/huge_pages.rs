@@ -8,6 +8,7 @@ use crate::record::{Finding, Workload};
 
 pub fn no_huge_pages(subject: &Subject) -> Option<Finding> {
     let settings = &subject.record.settings;
+    // The survey and `tune` try huge pages unasked, and label what they got.
     if settings.given("pages").is_none() && settings.subcommand != "fio" {
         return None;
     }

@@ -5,7 +5,7 @@ mod cache;
 mod causes;
 mod commands;
 mod cpu;
-mod device_kind;
+pub mod device_kind;
 mod device_share;
 mod errors;
 mod files;

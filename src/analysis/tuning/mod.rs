@@ -67,7 +67,7 @@ impl Score {
             bytes_per_second: summary.overall.bytes_per_second.mean,
             iops: summary.overall.iops.mean,
             cores: summary.cpu.cores.mean,
-            p99_ns: summary.overall.latency_ns?.p99,
+            p99_ns: summary.latency_from_due_ns.or(summary.overall.latency_ns)?.p99,
             goal_share: goal_iops.map(|goal_iops| kept_iops / goal_iops),
             offered_iops,
             ..Candidate::default()

@@ -95,3 +95,20 @@ fn the_wait_for_the_last_request_is_no_loss_of_pace_but_a_full_queue_is() {
     // Half a second at 16.8 IOPS has room for 8 whole requests.
     assert!((pace_kept(&late, 0.5, Some(16.8), 4) - 16.8).abs() < 1e-9);
 }
+
+#[test]
+fn under_an_offered_rate_the_bound_counts_from_when_a_request_was_due() {
+    // Each request is served in 1 ms, but one in twenty had queued behind a stall.
+    let outcome = |waited_ns| {
+        let mut case = candidate((1000, 0.1), &[(1000, 0.1); 3]);
+        let buckets = vec![(1_000_000, 950), (waited_ns, 50)];
+        let from_due = Histogram { sum_ns: 0, max_ns: waited_ns, buckets };
+        for trial in &mut case.trials {
+            trial.hosts[0].workloads[0].latency_from_due = Some(from_due.clone());
+        }
+        let tuning = tuned(Some(1000.0), Some(5e6), vec![case]);
+        (tuning.outcome, (tuning.points[0].p99_ns / 1e6).round())
+    };
+    assert_eq!(outcome(59_000_000), (Outcome::OutOfReach, 59.0));
+    assert_eq!(outcome(2_000_000), (Outcome::Confirmed, 2.0));
+}

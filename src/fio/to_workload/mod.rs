@@ -70,6 +70,7 @@ pub fn spec(
             && (job.flush.on_close || (job.flush.at_end && job.length.loops > 1)),
         flushes_in_turn: placement.parts.len() > 1 && matches!(flush, Flush::Every(_)),
         syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
+        ..Durability::default()
     };
     let traced_blocks =
         placement.trace.iter().flat_map(|(trace, _)| &trace.files).map(|file| file.largest_block);

@@ -6,8 +6,8 @@ use super::matrix::{CaseSpec, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::workload::spec::default_scratch;
 use crate::plan::{
-    Bytes, Data, Flush, Limit, MachineFacts, Mode, Op, Pages, Pattern, Plan, Schedule, Setting,
-    Share, SizeOrShare, TargetFacts, TargetKind, WorkloadSpec,
+    Allocation, Bytes, Data, Flush, Limit, MachineFacts, Mode, Op, Pages, Pattern, Plan, Schedule,
+    Setting, Share, SizeOrShare, TargetFacts, TargetKind, WorkloadSpec,
 };
 
 /// Rounds stop early rather than run past this.
@@ -36,6 +36,9 @@ pub const MAX_WRITE: Bytes = Bytes::gib(8);
 const FILL_TIME: Duration = Duration::from_secs(4);
 const SMALLEST_SCRATCH: Bytes = Bytes::mib(4);
 const LARGEST_BLOCK: Bytes = Bytes::mib(1);
+/// These two are `bs` and `size` of the fio job by which etcd's users judge a disk.
+const LOG_RECORD: Bytes = Bytes(2300);
+const LOG_SIZE: Bytes = Bytes::mib(22);
 
 #[derive(Clone, Debug)]
 pub struct Survey {
@@ -110,8 +113,8 @@ impl Survey {
         // The page cache takes data far faster than the medium, and the flush waits for it all.
         let most_dirty = written_in(trial_time).map(|bytes| bytes.max(LARGEST_BLOCK));
 
-        let rows =
-            rows(&base).into_iter().filter(|(.., spec)| self.writes() || spec.op == Op::Read);
+        let rows = rows(&base, self.commits(&base)).into_iter();
+        let rows = rows.filter(|(.., spec)| self.writes() || spec.op == Op::Read);
         let cases = rows.enumerate().map(|(chain, (label, variant, mut spec))| {
             let buffered = spec.mode == Some(Mode::Buffered) || self.target.direct.is_err();
             if let (Op::Write, true, Some(most)) = (spec.op, buffered, most_dirty) {
@@ -130,17 +133,39 @@ impl Survey {
         Ok(Plan { schedule: Schedule { rounds, ..self.schedule.clone() }, ..plan })
     }
 
+    /// etcd's job appends through the page cache to a preallocated log. Nothing can be appended to
+    /// a user's file or device, so that gets direct overwrites.
+    fn commits(&self, base: &WorkloadSpec) -> WorkloadSpec {
+        let mut spec = WorkloadSpec { op: Op::Write, flush: Flush::Every(1), ..base.clone() };
+        let Some(scratch) = self.scratch_bytes(base) else {
+            return WorkloadSpec { pattern: Pattern::Random, ..spec };
+        };
+        // Only whole sectors can be verified.
+        let block = if self.schedule.verify { Bytes::PAGE } else { LOG_RECORD };
+        let size = LOG_SIZE.min(Bytes(scratch.0 / 4)).max(Bytes::PAGE);
+        spec.durability.preallocation_is_optional = true;
+        WorkloadSpec {
+            block: Some(block),
+            mode: Some(Mode::Buffered),
+            allocation: Some(Allocation::Prealloc),
+            size: Some(SizeOrShare::Bytes(size)),
+            // A second pass would overwrite.
+            limit: spec.limit.at_most(size),
+            ..spec
+        }
+    }
+
+    fn scratch_bytes(&self, base: &WorkloadSpec) -> Option<Bytes> {
+        let size = base.size.filter(|_| self.target.kind == TargetKind::Directory)?;
+        Some(size.of(default_scratch(&self.target), Bytes::PAGE))
+    }
+
     /// Each of the four rows that write needs a block for every trial.
     fn affordable_rounds(&self, max_write: Bytes, base: &WorkloadSpec) -> Result<u32> {
         if !self.writes() {
             return Ok(u32::MAX);
         }
-        let fill = match (base.size, self.target.kind) {
-            (Some(size), TargetKind::Directory) => {
-                size.of(default_scratch(&self.target), Bytes::PAGE)
-            }
-            _ => Bytes(0),
-        };
+        let fill = self.scratch_bytes(base).unwrap_or_default();
         let trials = max_write.0.saturating_sub(fill.0) / (4 * LARGEST_BLOCK.0);
         let rounds = trials.saturating_sub((!self.schedule.warmup.is_zero()).into());
         let rounds =
@@ -205,32 +230,31 @@ impl Survey {
 }
 
 /// Each row's label, the settings by which it is compared, and its spec.
-fn rows(base: &WorkloadSpec) -> Vec<(&'static str, Vec<Setting>, WorkloadSpec)> {
+fn rows(
+    base: &WorkloadSpec,
+    commits: WorkloadSpec,
+) -> Vec<(&'static str, Vec<Setting>, WorkloadSpec)> {
     let sequential = |label, op, mode| {
         let spec = WorkloadSpec { op, mode: Some(mode), ..base.clone() };
         (label, vec![Setting::new("mode", mode), Setting::new("op", op)], spec)
     };
-    let random = |label, op, depth, flush| {
-        (
-            label,
-            Vec::new(),
-            WorkloadSpec { op, pattern: Pattern::Random, depth, flush, ..base.clone() },
-        )
+    let random = |label, op, depth| {
+        (label, Vec::new(), WorkloadSpec { op, pattern: Pattern::Random, depth, ..base.clone() })
     };
     // Most programs have no huge pages, and direct I/O gains most from them.
-    let (label, mut variant, spec) = sequential("direct, normal pages", Op::Read, Mode::Direct);
-    variant.push(Setting::new("pages", Pages::Normal));
-    let normal_pages = (label, variant, WorkloadSpec { pages: Some(Pages::Normal), ..spec });
+    let (label, mut variant, spec) = sequential("direct, huge pages", Op::Read, Mode::Direct);
+    variant.push(Setting::new("pages", Pages::Huge));
+    let huge_pages = (label, variant, WorkloadSpec { pages: Some(Pages::Huge), ..spec });
     vec![
         sequential("seq read direct", Op::Read, Mode::Direct),
         sequential("seq read buffered", Op::Read, Mode::Buffered),
         sequential("seq write direct", Op::Write, Mode::Direct),
         sequential("seq write buffered", Op::Write, Mode::Buffered),
-        random("4k read depth 1", Op::Read, 1, Flush::End),
-        random("4k read depth 32", Op::Read, 32, Flush::End),
-        random("4k write", Op::Write, 1, Flush::End),
-        random("4k write + flush", Op::Write, 1, Flush::Every(1)),
-        normal_pages,
+        random("4k read depth 1", Op::Read, 1),
+        random("4k read depth 32", Op::Read, 32),
+        random("4k write", Op::Write, 1),
+        ("commit (write + flush)", Vec::new(), commits),
+        huge_pages,
     ]
 }
 

@@ -256,7 +256,7 @@ impl Tune {
 fn with_pages(spec: WorkloadSpec, given: &[Pages]) -> Vec<WorkloadSpec> {
     let buffer_bytes = Bytes(block(&spec).0.saturating_mul(spec.depth.into()));
     let choices = match given {
-        [] if Pages::usual_for(buffer_bytes) == Pages::Huge => vec![None, Some(Pages::Normal)],
+        [] if Pages::cheapest_for(buffer_bytes) == Pages::Huge => vec![None, Some(Pages::Huge)],
         [] => vec![None],
         _ => given.iter().copied().map(Some).collect(),
     };

@@ -109,7 +109,7 @@ impl Workload {
         if self.op == Op::Trim || self.engine.capabilities().own_buffers {
             return None;
         }
-        Some(self.requested_pages.unwrap_or(Pages::usual_for(self.buffer_bytes())))
+        Some(self.requested_pages.unwrap_or(Pages::Normal))
     }
 
     /// The workload as each of its files sees it.

@@ -84,7 +84,7 @@ pub const ALL: &[WorkloadOption] = &[
         .flag("Bytes past a page boundary at which buffers start", &[])
         .parsed_as_size(|spec, text| spec.buffer_offset = parse(text)),
     row("pages", |w| text(w.pages()?)).in_field().labelled("{} pages")
-        .flag("normal or huge: the buffers' memory pages [default: huge from 128k a thread]", Pages::WORDS)
+        .flag("normal or huge: the buffers' memory pages [default: normal]", Pages::WORDS)
         .parsed::<Pages>(|spec, text| spec.pages = Some(parse(text))),
     row("write-cache", |w| text(w.drive.write_cache?)).in_field().labelled("write-cache {}")
         .flag("on or off: the drive's own cache, for this run only", Switch::WORDS)

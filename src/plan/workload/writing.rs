@@ -34,4 +34,6 @@ pub struct Durability {
     pub flushes_in_turn: bool,
     /// Makes dsync writes wait for all of the file's metadata too.
     pub syncs_metadata: bool,
+    /// Goes on without preallocating on a filesystem that cannot, as a database does.
+    pub preallocation_is_optional: bool,
 }

@@ -1,8 +1,9 @@
 //! The answers that open a survey.
 
-use crate::plan::format::{count, digits, nanoseconds, rate};
+use crate::plan::format::{count, digits, nanoseconds, rate, size};
 use crate::record::{
-    CommitFitness, CommitSpeed, Likeness, Obstacle, Question, ReadCost, Record, StorageClass,
+    Assessment, CommitFitness, CommitSpeed, Likeness, Obstacle, Question, ReadCost, Record,
+    StorageClass, total,
 };
 use crate::report::document::{Document, Tone};
 
@@ -14,12 +15,29 @@ pub fn add(document: &mut Document, record: &Record) {
     let doubted = assessment.commits.filter(|commits| commits.durability_in_doubt);
     let lines = [
         assessment.performs_like.map(|likeness| performs_like(likeness, is_virtual)),
+        short_seeks(assessment),
         assessment.commits.map(commits),
         doubted.map(|commits| durability(commits, is_virtual)),
         assessment.cpu.map(cpu),
     ];
     let unjudged = assessment.obstacles.chunk_by(|a, b| a.cause == b.cause).map(not_judged);
     document.lines(Tone::Strong, lines.into_iter().flatten().chain(unjudged));
+    let moved = record.summarised().map(|(.., summary)| summary.overall.bytes);
+    let extent = format!(
+        "This was a short test: its trials moved {} within {}.",
+        size(total(moved)),
+        size(assessment.region_bytes)
+    );
+    document.lines(Tone::Strong, [extent]);
+}
+
+fn short_seeks(assessment: &Assessment) -> Option<String> {
+    let disk = assessment.short_seeks_on.as_ref().filter(|_| assessment.performs_like.is_some())?;
+    Some(format!(
+        "The random figures hold within {} only, as seeks across the whole disk take longer. For \
+         those, survey /dev/{disk}, which is only read.",
+        size(assessment.region_bytes)
+    ))
 }
 
 /// For beside the conditions, as the rows and the answers both use these words.
@@ -40,34 +58,19 @@ fn name(class: StorageClass) -> &'static str {
 fn performs_like(likeness: Likeness, is_virtual: bool) -> String {
     let speed = rate(likeness.sequential_bytes_per_second);
     let (wait, iops) = (nanoseconds(likeness.random_median_ns), count(likeness.queued_iops));
-    let reason = match likeness.class {
-        StorageClass::HardDisk => format!(
-            "a random read takes {wait} (a platter needs 2 ms or more, even at 15,000 rpm), and \
-             it reads {speed} in sequence"
-        ),
-        StorageClass::SdCard => format!(
-            "it reads {speed} (a UHS-I card's limit is 104 MB/s) and {iops} random IOPS (class A1 \
-             promises 1,500)"
-        ),
-        StorageClass::NetworkVolume => format!(
-            "a random read takes {wait} (local flash takes about 100 µs), and it gives {iops} \
-             IOPS and {speed} (AWS gp3 starts at 3,000 and 131 MB/s)"
-        ),
-        StorageClass::SataSsd => {
-            format!("it reads {speed} (SATA's limit is 600 MB/s), and a random read takes {wait}")
-        }
-        StorageClass::Nvme => {
-            format!("it reads {speed} (SATA stops at 600 MB/s), and a random read takes {wait}")
-        }
-    };
     let other = likeness.could_be.map(|other| format!(", or perhaps {}", name(other)));
-    let is_fast = matches!(likeness.class, StorageClass::SataSsd | StorageClass::Nvme);
-    let host = if is_virtual && is_fast {
-        " The disk is virtual, so its host's cache may help."
-    } else {
-        ""
+    let opening = match likeness.class {
+        Some(class) => {
+            format!("Performs like {}{}: it reads", name(class), other.unwrap_or_default())
+        }
+        None => "It reads".to_owned(),
     };
-    format!("Performs like {}{}: {reason}.{host}", name(likeness.class), other.unwrap_or_default())
+    let host =
+        if is_virtual { " A host or a server provides it, whose cache may help." } else { "" };
+    format!(
+        "{opening} {speed} in sequence. Random 4k reads take {wait} at depth 1, and reach {iops} \
+         IOPS at depth 32.{host}"
+    )
 }
 
 fn commits(commits: CommitFitness) -> String {
@@ -108,7 +111,7 @@ fn durability(commits: CommitFitness, is_virtual: bool) -> String {
 fn cpu(cost: ReadCost) -> String {
     let modes = [
         (cost.buffered_cores_per_gb_per_second, "buffered"),
-        (cost.direct_cores_per_gb_per_second, "direct (normal pages)"),
+        (cost.direct_cores_per_gb_per_second, "direct"),
     ];
     let in_mode =
         |(cores, mode): (Option<f64>, _)| Some(format!("{} cores {mode}", digits(cores?)));
@@ -117,8 +120,11 @@ fn cpu(cost: ReadCost) -> String {
         true => String::new(),
         false => format!(" Reading 1 GB/s would take {}.", modes.join(", or ")),
     };
+    let single = cost.ns_per_single_read.map(|ns| format!("{} at depth 1, and ", nanoseconds(ns)));
     format!(
-        "A random 4k read costs {} of CPU, so one core could drive about {} a second.{sequential}",
+        "In CPU, a random 4k read costs {}{} at depth 32, where one core could drive about {} a \
+         second.{sequential}",
+        single.unwrap_or_default(),
         nanoseconds(cost.ns_per_random_read),
         count(cost.random_reads_per_core_second)
     )

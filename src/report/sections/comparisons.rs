@@ -37,7 +37,6 @@ pub fn add(document: &mut Document, record: &Record) {
     lines.extend(record.highlights.iter().cloned());
     lines.extend(record.cost_models.iter().map(|model| cost(model, record)));
     document.lines(Tone::Plain, lines);
-    document.lines(Tone::Quiet, huge_pages::note(record));
 }
 
 fn explanation(explanation: &Explanation, record: &Record) -> Vec<String> {

@@ -103,13 +103,20 @@ pub fn table(document: &mut Document, record: &Record) {
         let from_due = if is_paced { summary.latency_from_due_ns } else { None };
         let shows_flush = case.flushes_often() && has_room;
         let kept_share = summary.headroom.as_ref().map(|headroom| headroom.kept_share.mean);
-        let whole = leading(&case.label, summary.commit, &summary.overall)
-            .number("p99 from due", from_due.map(p99))
-            .number("flush p99", flush_p99(&summary.streams).filter(|_| shows_flush))
-            .estimate("cores", summary.cpu.cores, PLAIN, Margin)
-            .estimate("CPU per I/O", summary.cpu.ns_per_io, NANOSECONDS, Margin)
-            .number("write amp.", summary.write_amplification.filter(|_| shows_flush).map(times))
-            .number("kept", kept_share.map(format::percent));
+        // Without the columns for the flush, a commit's latency stands for its write's.
+        let latency_ns =
+            summary.commit_latency_ns.filter(|_| !has_room).or(summary.overall.latency_ns);
+        let whole =
+            leading(&case.label, summary.commit, &Figures { latency_ns, ..summary.overall })
+                .number("p99 from due", from_due.map(p99))
+                .number("flush p99", flush_p99(&summary.streams).filter(|_| shows_flush))
+                .estimate("cores", summary.cpu.cores, PLAIN, Margin)
+                .estimate("CPU per I/O", summary.cpu.ns_per_io, NANOSECONDS, Margin)
+                .number(
+                    "write amp.",
+                    summary.write_amplification.filter(|_| shows_flush).map(times),
+                )
+                .number("kept", kept_share.map(format::percent));
         let jobs = summary.jobs.iter().filter(|_| summary.jobs.len() > 1).map(|job| {
             let row = leading(&format!("· {}", job.name), job.commit, &job.figures.overall);
             row.number("p99 from due", None)

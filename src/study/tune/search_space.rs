@@ -8,7 +8,7 @@ struct Point {
     engine: EngineKind,
     mode: Mode,
     numbers: [f64; 3],
-    has_usual_pages: bool,
+    has_huge_pages: bool,
 }
 
 /// A change of block size, depth and threads.
@@ -35,7 +35,7 @@ impl Point {
     fn distance(&self, other: &Self) -> f64 {
         let changes = u8::from(self.engine != other.engine) + u8::from(self.mode != other.mode);
         let apart = self.numbers.iter().zip(other.numbers).map(|(a, b)| (a - b).abs());
-        let pages = if self.has_usual_pages == other.has_usual_pages { 0.0 } else { OTHER_PAGES };
+        let pages = if self.has_huge_pages == other.has_huge_pages { 0.0 } else { OTHER_PAGES };
         apart.sum::<f64>() + OTHER_PATH * f64::from(changes) + pages
     }
 }
@@ -45,12 +45,11 @@ impl SearchSpace {
         let points = plan.cases.iter().map(|case| {
             let workload = &case.workloads[0];
             let numbers = [workload.block.0 as f64, workload.depth.into(), workload.threads.into()];
-            let usual_pages = Pages::usual_for(workload.buffer_bytes());
             Point {
                 engine: workload.engine,
                 mode: workload.mode,
                 numbers: numbers.map(f64::log2),
-                has_usual_pages: workload.pages().is_none_or(|pages| pages == usual_pages),
+                has_huge_pages: workload.pages() == Some(Pages::Huge),
             }
         });
         Self(points.collect())
@@ -89,7 +88,7 @@ impl SearchSpace {
         let modes =
             self.io_paths().filter(move |w| w.engine == here.engine || w.engine.is_synchronous());
         let step = move |step| self.step(from, step);
-        let other_pages = Point { has_usual_pages: !here.has_usual_pages, ..here };
+        let other_pages = Point { has_huge_pages: !here.has_huge_pages, ..here };
         (CPU_SAVING_STEPS.into_iter().filter_map(step))
             .chain(self.nearest(other_pages, |_| true))
             .chain(engines.flat_map(switch))

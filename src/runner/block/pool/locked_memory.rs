@@ -12,7 +12,6 @@ pub struct Allowance {
 }
 
 /// `threads` has each thread's workload. Rings come first, as a thread cannot do without one.
-/// Registering saves more than huge pages do, so those give way unless they were asked for.
 pub fn share(
     threads: &[&Workload],
     limit_bytes: Option<u64>,
@@ -25,21 +24,13 @@ pub fn share(
         let length = if registers(workload) { workload.buffer_bytes().0 } else { 0 };
         mapped_bytes(length as usize, pages) as u64
     };
-    let wanted = |workload: &Workload| workload.pages().unwrap_or(Pages::Normal);
-    let smallest = |workload: &Workload| workload.requested_pages.unwrap_or(Pages::Normal);
-    let total_bytes = |pages_of: fn(&Workload) -> Pages| -> u64 {
-        threads.iter().map(|workload| locked_bytes(workload, pages_of(workload))).sum()
-    };
     // The kernel frees a ring some time after it is closed, so the last trial's may still count.
     let rings = threads.iter().filter(|workload| workload.engine.uses_ring() && rings_count());
     let rings_bytes: u64 = rings.map(|workload| 2 * ring_bytes(workload)).sum();
     let mut left_bytes = limit_bytes.unwrap_or(u64::MAX).saturating_sub(rings_bytes);
-    // Where one thread's buffers fill whole huge pages, normal ones would take as much.
-    let shrinks = total_bytes(wanted) > left_bytes.max(total_bytes(smallest));
 
     let allowance = |workload: &&Workload| {
-        let pages =
-            if shrinks && registers(workload) { smallest(workload) } else { wanted(workload) };
+        let pages = workload.pages().unwrap_or(Pages::Normal);
         let rest = left_bytes.checked_sub(locked_bytes(workload, pages));
         left_bytes = rest.unwrap_or(left_bytes);
         Allowance { pages, registers_buffers: registers(workload) && rest.is_some() }

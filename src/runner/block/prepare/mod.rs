@@ -142,7 +142,12 @@ impl PreparedVolume {
             let emptied = handle.empty(length);
             emptied.map_err(|error| Failure::io(format_args!("empty {name}"), error))?;
             if workload.allocation == Allocation::Prealloc {
+                let is_excused = |error: &std::io::Error| {
+                    workload.durability.preallocation_is_optional
+                        && error.raw_os_error() == Some(libc::EOPNOTSUPP)
+                };
                 let reserved = handle.preallocate(&range);
+                let reserved = reserved.or_else(|e| if is_excused(&e) { Ok(()) } else { Err(e) });
                 reserved.map_err(|error| Failure::io(format_args!("preallocate {name}"), error))?;
             }
         }

@@ -18,7 +18,7 @@ impl ChunkBuffer {
     /// Large enough for any chunk of `range`.
     pub fn new(range: &Range<u64>) -> Result<Self> {
         let length = CHUNK.min(Bytes(range.end - range.start));
-        let mapping = buffers::zeroed(None, length.0 as usize, Pages::usual_for(length));
+        let mapping = buffers::zeroed(None, length.0 as usize, Pages::cheapest_for(length));
         mapping.map(Self).map_err(|error| Failure::io("allocate a buffer", error))
     }
 

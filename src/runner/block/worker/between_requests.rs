@@ -129,13 +129,21 @@ impl<C: Clock> Worker<'_, C> {
         }
         self.unflushed_writes = 0;
         match flushed {
-            Ok(()) => self.stats.add(RequestKind::Flush, 0, self.now_ns - issued_ns),
+            Ok(()) => self.count_flush(self.now_ns - issued_ns),
             Err(error) if self.tolerates(RequestKind::Flush, error.raw_os_error().unwrap_or(0)) => {
             }
             Err(error) => {
                 let name = &self.job.files[file as usize].name;
                 self.fail(request_error::of_call(format_args!("flush {name}"), error))
             }
+        }
+    }
+
+    fn count_flush(&mut self, latency_ns: u64) {
+        self.stats.add(RequestKind::Flush, 0, latency_ns);
+        if let Some((commits, counted_ns)) = &mut self.commits {
+            let writes_ns = self.stats.latency_sum_ns(RequestKind::Write);
+            commits.add(writes_ns - std::mem::replace(counted_ns, writes_ns) + latency_ns);
         }
     }
 

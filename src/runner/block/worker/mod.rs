@@ -27,7 +27,7 @@ use crate::failure::Failure;
 use crate::plan::{Batching, Flush, FlushWith, Mode, Workload};
 use crate::record::{ErrorCount, ThreadUsage};
 use crate::runner::RequestKind;
-use crate::runner::stats::{ThreadStats, Totals};
+use crate::runner::stats::{Latencies, ThreadStats, Totals};
 use crate::sys::block::RWF_DONTCACHE;
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
@@ -84,6 +84,8 @@ pub struct Worker<'a, C> {
     latest_written: u32,
     unflushed_writes: u64,
     flush_after_writes: u64,
+    /// Where each write is flushed: the latencies of the pairs, and the time of the writes in them.
+    commits: Option<(Latencies, u64)>,
 
     start_ns: u64,
     /// The trial's start, and the workload's delay.
@@ -155,6 +157,7 @@ impl<'a, C: Clock> Worker<'a, C> {
                 Flush::Every(writes) if !dsync => writes,
                 _ => u64::MAX,
             },
+            commits: (workload.flush == Flush::Every(1) && !dsync).then(|| (Latencies::new(), 0)),
             start_ns: 0,
             delayed_start_ns: 0,
             idle_until_ns: 0,
@@ -214,6 +217,8 @@ impl<'a, C: Clock> Worker<'a, C> {
             minor_faults: events[2] - events_before[2],
         });
         counters.errors = self.errors;
+        counters.commit_latency =
+            self.commits.as_ref().and_then(|(commits, _)| commits.histogram());
         counters.transfer_seconds = transfer_ns as f64 / 1e9;
         counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
         counters.delay_seconds =
