@@ -58,7 +58,8 @@ pub struct Arguments {
     /// Visit every block, however long that takes
     #[arg(long)]
     full: bool,
-    /// The time for all the sampling; with --full, for second looks after it [default: 60s]
+    /// The time for all the sampling; with --full, for second looks after it [default: 60s, and up to
+    /// 5m more to prove the capacity of a slow drive]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     budget: Option<Duration>,
     /// Show what the CPU was doing; needs root
@@ -86,7 +87,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let mut setup = Setup::new("zones", targets, safety, verdicts, formats, &Ranks::default())?;
     setup.settings.given = Some(region.given(&workloads.lists));
     let plan = arguments.plan(&setup)?;
-    let sweep_spec = SweepSpec { full: arguments.full, verify: arguments.safety.verify };
+    let sweep_spec = SweepSpec {
+        full: arguments.full,
+        verify: arguments.safety.verify,
+        is_budget_given: arguments.budget.is_some(),
+    };
     setup.execute(&plan, |guarded, recorder| {
         let session = Session::open(&plan, &setup.targets, guarded, recorder)?;
         let failure = zones::run(session, sweep_spec);
@@ -203,7 +208,10 @@ impl Arguments {
             ));
         }
         if self.safety.dry_run {
-            let budget = format::seconds(plan.schedule.budget.as_secs_f64());
+            let mut budget = format::seconds(plan.schedule.budget.as_secs_f64());
+            if self.safety.verify && self.budget.is_none() {
+                budget += ", or longer if the check of capacity needs it";
+            }
             let verified = if self.safety.verify { ", verified" } else { "" };
             notes.push(if self.full {
                 format!("Would visit every block{verified}, one whole pass for each case.")

@@ -31,6 +31,8 @@ pub struct Acceptance {
     pub verified_bytes: u64,
     /// How far into the region the capacity is proved. Zero if it was not checked.
     pub capacity_checked_bytes: u64,
+    /// Whether the check of capacity ended before its proof. `holds_bytes` is then an upper bound.
+    pub capacity_unfinished: bool,
     /// Whether a cache, or holes in a file, answered in place of the device.
     pub bypassed_device: bool,
 }

@@ -44,11 +44,13 @@ pub struct Map {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CapacityCheck {
-    /// An estimate, if it is less than the size of the region.
+    /// An estimate, if it is less than the size of the region. An upper bound if `unfinished`.
     pub holds_bytes: Option<u64>,
     /// Whether the addresses beyond that lead back to the start, rather than nowhere.
     pub wraps: bool,
-    /// How far into the region every size at which it might wrap was tried.
+    /// Whether time or `--max-write` ran out while a cache or a wrap could still hide a loss.
+    pub unfinished: bool,
+    /// How far into the region the capacity is proved.
     pub checked_bytes: u64,
     /// The samples that were read back intact.
     pub verified_bytes: u64,
@@ -91,6 +93,8 @@ pub struct Seek {
 impl CapacityCheck {
     /// A shorter loss at the end of a region is a bad range, not a false capacity.
     pub const LEAST_LOSS_BYTES: u64 = 1 << 20;
+    /// The largest cache that a counterfeit is taken to have.
+    pub const LARGEST_CACHE_BYTES: u64 = 1 << 30;
 }
 
 impl Map {

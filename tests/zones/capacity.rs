@@ -1,10 +1,8 @@
 //! The verdict, and drives that hold less than they claim.
 
-use std::time::{Duration, Instant};
-
 use crate::support::block::{LoopDevice, LoopOptions};
 use crate::support::files::{Dir, assert_untouched};
-use crate::support::fuse::{Fault, FuseDevice, Op};
+use crate::support::fuse::{Cache, Counterfeit, Fault, FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::{KIB, MIB};
 use crate::{ranges, zones};
@@ -29,7 +27,6 @@ fn samples_find_the_real_size_of_every_kind_of_fake() {
     for (faults, real_bytes, wraps) in [
         (vec![Fault::WrapAt(16 * MIB)], 16 * MIB, true),
         (vec![Fault::WrapAt(odd)], odd, true),
-        (vec![Fault::WrapAt(63 * MIB)], 63 * MIB, true),
         (vec![Fault::WrapAt(MIB + 512)], MIB + 512, true),
         (vec![drops_from(odd)], odd, false),
         (vec![drops_from(MIB)], MIB, false),
@@ -46,19 +43,16 @@ fn samples_find_the_real_size_of_every_kind_of_fake() {
 
 #[test]
 #[ignore = "needs root and FUSE"]
-fn a_fake_terabyte_fails_within_a_minute() {
-    for (fault, verdict) in [
-        (Fault::WrapAt(8 * GIB), "FAIL: claims 1 TiB, holds 8 GiB"),
-        (Fault::WrapAt(7680 * MIB), "FAIL: claims 1 TiB, holds 7.50 GiB"),
-        (drops_from(7680 * MIB), "FAIL: claims 1 TiB, holds 7.50 GiB"),
-    ] {
-        let disk = disk(1024 * GIB, &[fault]);
-        let (device, began) = (LoopDevice::on(disk.file(), LoopOptions::default()), Instant::now());
-        let run = zones(device.path(), SAMPLED).words("--max-write 128m").destroy(device.path());
-        let shown = run.exits(1).stdout;
-        assert!(shown.lines().nth(1).is_some_and(|line| line.starts_with(verdict)), "{shown}");
-        assert!(began.elapsed() < Duration::from_secs(60));
-    }
+fn a_fake_terabyte_with_a_cache_fails_with_its_size_or_is_incomplete() {
+    let run = |cache_bytes: u64, limits: &str, status| {
+        let fake = Counterfeit::new(7680 * MIB / 512, Cache::Fifo, cache_bytes / 512);
+        let disk = disk(1024 * GIB, &[Fault::Counterfeit(fake)]);
+        let device = LoopDevice::on(disk.file(), LoopOptions::default());
+        let run = zones(device.path(), SAMPLED).words("--bs 64k").words(limits);
+        run.destroy(device.path()).exits(status)
+    };
+    run(3 * MIB, "--max-write 1g", 1).prints("FAIL: claims 1 TiB, holds 7.50 GiB");
+    run(GIB, "--max-write 8m --budget 1s", 5).prints("INCOMPLETE").prints("Not proved");
 }
 
 #[test]

@@ -38,9 +38,15 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
     let mut bad_kinds: Vec<_> = all_bad().map(|bad| bad.kind.clone()).collect();
     bad_kinds.sort();
     bad_kinds.dedup();
+    let sampled_check = passes.iter().find_map(|pass| pass.map.capacity);
+    // Older records show an unfinished check only by how far it got.
+    let capacity_unfinished = sampled_check.is_some_and(|check| {
+        let stopped_short = check.checked_bytes.saturating_add(map.sector_bytes) <= claimed_bytes;
+        check.unfinished || (stopped_short && check.holds_bytes.is_none())
+    });
     let outcome = if !bad.is_empty() || passes.iter().any(|pass| pass.case.failure.is_some()) {
         AcceptanceOutcome::Fail
-    } else if passes.iter().all(|pass| pass.case.status == Status::Done) {
+    } else if !capacity_unfinished && passes.iter().all(|pass| pass.case.status == Status::Done) {
         AcceptanceOutcome::Pass
     } else {
         AcceptanceOutcome::Incomplete
@@ -50,7 +56,6 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
         let bytes = of_op.map(|pass| total(pass.map.points.iter().map(|one| one.length_bytes)));
         bytes.max().unwrap_or(0)
     };
-    let sampled_check = passes.iter().find_map(|pass| pass.map.capacity);
     let check = sampled_check.or_else(|| check_by_burn_in(passes, record)).unwrap_or_default();
     let verified_bytes = match sampled_check {
         Some(check) => check.verified_bytes,
@@ -75,25 +80,38 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
         written_bytes: covered(Op::Write),
         verified_bytes,
         capacity_checked_bytes: check.checked_bytes,
+        capacity_unfinished,
         bypassed_device: passes.iter().any(is_bypassed),
     }
 }
 
 /// What a whole verified read says of capacity. Where addresses wrap, the later writes replace the
-/// start; where writes are dropped, the end is lost.
+/// start; where writes are dropped, the end is lost, but for what a cache still holds.
 fn check_by_burn_in(passes: &[Pass], record: &Record) -> Option<CapacityCheck> {
     let is_whole = |pass: &&Pass| pass.map.full && pass.map.stopped_at_bytes.is_none();
     let whole = |op: Op| passes.iter().filter(is_whole).find(|pass| pass.workload.op == op);
     let Pass { workload, map, .. } = whole(Op::Read).filter(|_| record.settings.verify)?;
     let (start, size_bytes) = (workload.offset_bytes, workload.size_bytes);
-    let last_sector = start.saturating_add(size_bytes).saturating_sub(map.sector_bytes);
+    let end = start.saturating_add(size_bytes);
     let long = || map.bad.iter().filter(|bad| bad.length_bytes >= CapacityCheck::LEAST_LOSS_BYTES);
     let wraps = long().any(|bad| bad.offset_bytes == start && bad.kind == "misplaced");
+    let last_loss = long().next_back();
+    let tail_bytes = last_loss.map_or(0, |bad| end.saturating_sub(bad.range().end));
+    let reaches_end = last_loss.is_some_and(|bad| {
+        let most_cached = CapacityCheck::LARGEST_CACHE_BYTES.min(bad.length_bytes);
+        tail_bytes < map.sector_bytes || (bad.kind != "io" && tail_bytes <= most_cached)
+    });
     // Unless this run wrote the end, it may simply never have been written.
-    let drops = whole(Op::Write).is_some() && long().any(|bad| bad.range().end > last_sector);
+    let drops = whole(Op::Write).is_some() && reaches_end;
     let kept_bytes = size_bytes.saturating_sub(total(map.bad.iter().map(|bad| bad.length_bytes)));
+    // Where all before it was overwritten, the tail is the real memory. Otherwise it is a cache.
+    let real_bytes = match kept_bytes.saturating_sub(tail_bytes) {
+        0 if wraps => kept_bytes,
+        bytes => bytes,
+    };
     Some(CapacityCheck {
-        holds_bytes: Some(kept_bytes).filter(|bytes| (wraps || drops) && *bytes > 0),
+        holds_bytes: Some(real_bytes).filter(|bytes| (wraps || drops) && *bytes > 0),
+        unfinished: false,
         wraps,
         checked_bytes: size_bytes,
         verified_bytes: kept_bytes,

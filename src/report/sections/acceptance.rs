@@ -6,18 +6,18 @@ use crate::report::document::{Document, Tone};
 
 pub fn add(document: &mut Document, record: &Record) {
     for target in &record.acceptance {
-        let (tone, word, why, scope) = match target.outcome {
-            AcceptanceOutcome::Pass => (Tone::Strong, "PASS", passed(target), unchecked(target)),
-            AcceptanceOutcome::Fail => (Tone::Failure, "FAIL", failed(target), Vec::new()),
+        let (tone, word, why) = match target.outcome {
+            AcceptanceOutcome::Pass => (Tone::Strong, "PASS", passed(target)),
+            AcceptanceOutcome::Fail => (Tone::Failure, "FAIL", failed(target)),
             AcceptanceOutcome::Incomplete => {
                 let why = "the scan ended early, and had found no bad sector until then.";
-                (Tone::Strong, "INCOMPLETE", why.to_owned(), Vec::new())
+                (Tone::Strong, "INCOMPLETE", why.to_owned())
             }
         };
         let path =
             if record.acceptance.len() > 1 { format!(" ({})", target.path) } else { String::new() };
         document.lines(tone, [format!("{word}{path}: {why}")]);
-        document.lines(Tone::Plain, scope);
+        document.lines(Tone::Plain, unchecked(target));
     }
 }
 
@@ -25,8 +25,9 @@ fn failed(target: &Acceptance) -> String {
     if let Some(holds_bytes) = target.holds_bytes {
         let region = if target.whole_target { "" } else { "the region " };
         let beyond = if target.wraps { "overwrite earlier data" } else { "are lost" };
+        let bound = if target.capacity_unfinished { "at most " } else { "" };
         return format!(
-            "{region}claims {}, holds {}. Writes beyond that {beyond}, as on a counterfeit drive. \
+            "{region}claims {}, holds {bound}{}. Writes beyond that {beyond}, as on a counterfeit drive. \
              Do not store data on it.",
             size(target.claimed_bytes),
             size(holds_bytes)
@@ -74,7 +75,7 @@ fn passed(target: &Acceptance) -> String {
     };
     let proof = if target.bypassed_device {
         " But a cache or a hole answered in the device's place, so do not accept the drive on this. The findings say more."
-    } else if target.whole_target && !has_unproved_capacity(target) {
+    } else if target.whole_target && target.capacity_checked_bytes > 0 {
         " The capacity is real."
     } else {
         ""
@@ -86,26 +87,24 @@ fn passed(target: &Acceptance) -> String {
     format!("{checked}{proof}{slow}")
 }
 
-fn has_unproved_capacity(target: &Acceptance) -> bool {
-    target.capacity_checked_bytes < target.claimed_bytes
-}
-
 fn unchecked(target: &Acceptance) -> Vec<String> {
-    let capacity = match target.capacity_checked_bytes {
-        0 => Some(
-            "Not checked: whether the capacity is real. `--op write,read --verify` checks that in \
-             a minute; it overwrites data, so it needs --destroy."
-                .to_owned(),
-        ),
-        bytes => has_unproved_capacity(target).then(|| {
-            format!(
-                "Not checked: whether addresses beyond {} wrap round, except at powers of two. A \
-                 larger --budget searches further.",
-                size(bytes)
-            )
-        }),
-    };
+    let has_passed = target.outcome == AcceptanceOutcome::Pass;
     let has_gaps = target.read_bytes.max(target.written_bytes) < target.claimed_bytes;
-    let gaps = "Not checked: the blocks between the samples. --full visits them all.";
-    capacity.into_iter().chain((has_gaps && !target.full).then(|| gaps.to_owned())).collect()
+    let lines = [
+        (
+            target.capacity_unfinished,
+            "Not proved: how much it really holds. The check must write over 1 GiB, to get past a \
+             counterfeit's cache; give it a larger --budget, and room under any --max-write.",
+        ),
+        (
+            has_passed && target.capacity_checked_bytes == 0,
+            "Not checked: whether the capacity is real. `--op write,read --verify` checks that; it \
+             overwrites data, so it needs --destroy.",
+        ),
+        (
+            has_passed && has_gaps && !target.full,
+            "Not checked: the blocks between the samples. --full visits them all.",
+        ),
+    ];
+    lines.into_iter().filter(|(applies, _)| *applies).map(|(_, line)| line.to_owned()).collect()
 }

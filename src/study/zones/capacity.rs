@@ -1,10 +1,8 @@
 //! Finds from a few stamped writes whether a drive holds what it claims, and if not, how much.
 //!
-//! A counterfeit either wraps its addresses round or drops the writes beyond its real end. Scattered
-//! samples find the second, but on a drive that wraps they hardly ever land on one another, and so
-//! all read back well. Hence one unbroken stretch, the anchor, is written at the start, and a sector
-//! is read at every multiple of its length. Wherever the addresses wrap, the next such read falls
-//! into the anchor and returns a stamp that was meant for another place.
+//! A counterfeit wraps its addresses round, drops the writes beyond its real end, or does both. Most
+//! keep the latest of those writes in a cache, which only more writes beyond the real end evict. So
+//! markers are written all over, then a long stretch at the claimed end, and only then are they read.
 
 use std::iter::successors;
 use std::ops::Range;
@@ -13,27 +11,37 @@ use std::time::Duration;
 use super::bad_sectors::bad_range;
 use super::sweep::Sweep;
 use super::{Disk, Timings};
-use crate::failure::{Failure, FaultKind};
+use crate::failure::Failure;
 use crate::plan::Bytes;
 use crate::record::CapacityCheck;
-use crate::runner::block::{ExtentScan, ScanExtent, Stamps};
+use crate::runner::block::{ExtentScan, ScanExtent};
 use crate::study::{Stop, StudyResult};
 
-/// The anchor is written again to push markers out of a drive's cache, so it must not be tiny.
-const SHORTEST_ANCHOR: Bytes = Bytes::mib(32);
-/// Writing this much takes about as long as reading one distant sector, which balances the two.
-const BYTES_PER_SEEK: f64 = 65_536.0;
-/// The anchor is written in pieces, so that a slow drive can get a shorter one.
-const ANCHOR_PIECES: u64 = 32;
-/// Between two looks at the clock: a few seconds of seeks.
-const STEPS_AT_ONCE: u64 = 256;
-const MARKERS: u64 = 64;
+/// A cache is evicted in pieces that double from the first length to the second.
+const SHORTEST_PIECE: Bytes = Bytes::mib(1);
+const LONGEST_PIECE: Bytes = Bytes::mib(16);
+const EVICTION_BYTES: u64 = CapacityCheck::LARGEST_CACHE_BYTES + 2 * LONGEST_PIECE.0;
+/// Each marker lies one part in so many further in than the last, so one eviction gives the size within 4%.
+const MARKER_PARTS: u64 = 24;
+/// Near the start, they are no closer than one part in so many of the region.
+const CLOSEST_MARKER_PARTS: u64 = 1 << 17;
+/// Where evictions are quick, rounds of so many more markers find the exact end.
+const REFINING_MARKERS: u64 = 64;
+const REFINING_TIME: Duration = Duration::from_secs(15);
 /// Of the markers beyond a real end. Some fakes keep the last sectors, for a partition table.
 const LOST_SHARE: f64 = 0.9;
-/// Shares of the budget: for writing the anchor, and by when each search must end.
-const ANCHOR_SHARE: f64 = 0.1;
-const WRAP_SEARCH_SHARE: f64 = 0.4;
-const END_SEARCH_SHARE: f64 = 0.7;
+/// What an eviction leaves of `--max-write`, for markers and the map.
+const SPARE_WRITES: Bytes = Bytes::mib(16);
+
+/// How the writes that were to push the markers out of a cache ended.
+#[derive(Default)]
+struct Eviction {
+    /// Where each piece begins, from the claimed end down.
+    starts: Vec<u64>,
+    /// What became of the first pieces, if later ones pushed them out too.
+    overflow: Option<Failure>,
+    is_cut_short: bool,
+}
 
 /// The two cases of one target that write and read stamps. The results go in the reader's map.
 pub struct Probe<'a> {
@@ -43,119 +51,83 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    pub fn check_capacity(&mut self, budget: Duration) -> StudyResult {
+    pub fn check_capacity(&mut self, time: Duration) -> StudyResult {
         let (began, region) = (self.disk.elapsed(), self.reader.cells.region.clone());
-        let by = |share: f64| began + budget.mul_f64(share);
-        let mut anchor = self.write_anchor(budget.mul_f64(ANCHOR_SHARE))?;
-        // An anchor that cannot be written leaves the search for a wrap undone.
-        let mut end = region.end;
-        if !anchor.is_empty() {
-            end = self.find_wrap(&anchor, by(WRAP_SEARCH_SHARE))?;
+        self.result().unfinished = true;
+        let (end, has_tried_all_wraps) = self.check_wrap(began + time / 2)?;
+        if self.find_end(region.start..end, began + time)? && has_tried_all_wraps {
+            let result = self.result();
+            result.unfinished = false;
+            result.checked_bytes = result.holds_bytes.unwrap_or(region.end - region.start);
         }
-        anchor.end = anchor.end.min(end);
-        self.find_end(region.start..end, &anchor, by(END_SEARCH_SHARE))
+        Ok(())
     }
 
     fn result(&mut self) -> &mut CapacityCheck {
         self.reader.map.capacity.get_or_insert_default()
     }
 
-    fn sector_at(&self, offset: u64) -> Range<u64> {
+    pub fn sector_at(&self, offset: u64) -> Range<u64> {
         offset..offset + self.reader.map.sector_bytes
     }
 
-    /// Returns as much of it as `time` allowed.
-    fn write_anchor(&mut self, time: Duration) -> StudyResult<Range<u64>> {
-        let (start, sector) = (self.writer.cells.region.start, self.writer.map.sector_bytes);
-        let span = self.writer.span_bytes();
-        let balanced = (span as f64 * BYTES_PER_SEEK).sqrt() as u64;
-        let room = span.min(self.writer.allowance_bytes) / 16;
-        let piece =
-            (balanced.max(SHORTEST_ANCHOR.0).min(room) / ANCHOR_PIECES / sector).max(1) * sector;
-        let starts = (0..ANCHOR_PIECES.min(span / piece)).map(|index| start + index * piece);
-        let extents = starts.map(|at| ScanExtent::plain(at..at + piece)).collect();
-        let scan = ExtentScan { extents, time: Some(time), probing: true, stamps: None };
-        let timings = self.writer.scan(self.disk, scan, None)?;
-        let end = start + timings.seconds.len() as u64 * piece;
-        match timings.failure {
-            Some(failure) if !failure.blames_medium() => return Err(failure.into()),
-            Some(failure) => self.writer.note_bad_sector(end, failure)?,
-            None => {}
-        }
-        Ok(start..end)
+    /// False if the drive refused it, in which case the map has the bad range.
+    pub fn write(&mut self, range: &Range<u64>) -> StudyResult<bool> {
+        let Some(failure) = self.writer.probe(self.disk, range)? else { return Ok(true) };
+        let extent = ScanExtent::plain(range.clone());
+        self.writer.find_bad_range(self.disk, &extent, failure).map(|()| false)
     }
 
-    /// The first of these sectors that holds what this run wrote somewhere else.
-    fn first_misplaced(&mut self, mut offsets: &[u64]) -> StudyResult<Option<(u64, Failure)>> {
-        let usual = self.reader.stamps;
-        loop {
-            self.reader.stamps = usual.map(|stamps| Stamps { only_misplaced: true, ..stamps });
-            let found = self.reader.first_failed(self.disk, offsets);
-            self.reader.stamps = usual;
-            let Some((index, failure)) = found? else { return Ok(None) };
-            if failure.fault == FaultKind::Misplaced {
-                return Ok(Some((offsets[index], failure)));
-            }
-            self.reader.note_bad_sector(offsets[index], failure)?;
-            offsets = &offsets[index + 1..];
-        }
-    }
-
-    /// The first sector of `range` for which being misplaced is as `wanted`, or else its end.
-    fn bisect(&mut self, mut range: Range<u64>, wanted: bool) -> StudyResult<u64> {
-        let sector = self.reader.map.sector_bytes;
-        while !range.is_empty() {
-            let middle = range.start + (range.end - range.start) / sector / 2 * sector;
-            if self.first_misplaced(&[middle])?.is_some() == wanted {
-                range.end = middle;
-            } else {
-                range.start = middle + sector;
-            }
-        }
-        Ok(range.start)
-    }
-
-    /// Returns where the addresses begin to repeat, or else the end of the region.
-    fn find_wrap(&mut self, anchor: &Range<u64>, until: Duration) -> StudyResult<u64> {
-        let Range { start, end } = self.reader.cells.region;
-        let (step, sector) = (anchor.end - start, self.reader.map.sector_bytes);
-        if let Some((_, failure)) = self.first_misplaced(&[start])? {
-            // The anchor overwrote itself, and only as much as the drive holds is left of it.
-            let kept_from = self.bisect(anchor.clone(), false)?;
-            let wrap = start + (anchor.end - kept_from);
-            return self.note_loss(wrap..end, failure).map(|()| wrap);
-        }
-        // Real fakes ignore the high bits of an address, so these are tried however late it is.
-        let powers = successors(step.checked_next_power_of_two(), |power| power.checked_mul(2));
-        let powers = powers.take_while(|power| *power < end - start);
-        let mut hit = self.first_misplaced(&Vec::from_iter(powers.map(|power| start + power)))?;
-        // A hit may be at a multiple of the real size, so the steps go on below it.
-        let last = hit.as_ref().map_or(end - sector, |(offset, _)| *offset);
-        let mut searched = anchor.end - sector;
-        while searched < last && self.disk.elapsed() < until {
-            let steps = (1..=STEPS_AT_ONCE).map(|steps| last.min(searched + steps * step));
-            let mut offsets: Vec<_> = steps.collect();
-            offsets.dedup();
-            searched = offsets[offsets.len() - 1];
-            if let Some(lower) = self.first_misplaced(&offsets)? {
-                (searched, hit) = (lower.0, Some(lower));
+    /// Writes downwards from the end of `within`, until any cache must have overflowed.
+    fn evict(&mut self, within: &Range<u64>, until: Duration) -> StudyResult<Eviction> {
+        let shortest = SHORTEST_PIECE.0.max(self.reader.map.sector_bytes);
+        let longest = ((within.end - within.start) / 64).min(LONGEST_PIECE.0);
+        let longest = (longest - longest % shortest).max(shortest);
+        let floor = within.start.max(within.end.saturating_sub(EVICTION_BYTES));
+        let (mut eviction, mut end, mut length) = (Eviction::default(), within.end, shortest);
+        while end > floor {
+            let piece = floor.max(end.saturating_sub(length))..end;
+            let is_capped = self.writer.allowance_bytes < length + SPARE_WRITES.0;
+            eviction.is_cut_short = is_capped || self.disk.elapsed() >= until;
+            if eviction.is_cut_short || !self.write(&piece)? {
                 break;
             }
+            eviction.starts.push(piece.start);
+            if eviction.overflow.is_some() {
+                break;
+            }
+            (end, length) = (piece.start, longest.min(2 * length));
+            // One lost sector may be mere damage.
+            if let Some(first_two) = eviction.starts.get(..2)
+                && let [Some(_), Some(failure)] = &self.reader.try_each(self.disk, first_two)?[..]
+            {
+                // An earlier run may have queued these just ahead of the markers, so one piece follows.
+                (eviction.overflow, length) = (Some(failure.clone()), 3 * shortest);
+            }
         }
-        self.result().checked_bytes = searched + sector - start;
-        let Some((offset, failure)) = hit else { return Ok(end) };
-        let wrap = self.bisect(anchor.end.max(offset + sector - step)..offset, true)?;
-        self.note_loss(wrap..end, failure).map(|()| wrap)
+        Ok(eviction)
     }
 
-    /// Spreads markers over `within`, and then ever more closely around the first of those lost.
-    fn find_end(
-        &mut self,
-        within: Range<u64>,
-        anchor: &Range<u64>,
-        until: Duration,
-    ) -> StudyResult {
-        let mut markers = self.try_markers(&within, anchor)?;
+    /// Notes where the markers begin to be lost. False if a cache may still have held some.
+    fn find_end(&mut self, within: Range<u64>, until: Duration) -> StudyResult<bool> {
+        let places = self.marker_places(&within);
+        let unwritten = self.writer.try_each(self.disk, &places)?;
+        let began = self.disk.elapsed();
+        let Eviction { starts, overflow, is_cut_short } = self.evict(&within, until)?;
+        let eviction_time = self.disk.elapsed() - began;
+        let unread = self.reader.try_each(self.disk, &places)?;
+        let failures = unwritten.into_iter().zip(unread).map(|(write, read)| write.or(read));
+        let mut markers: Vec<_> = places.into_iter().zip(failures).collect();
+        if let (Some(&lowest), Some(_)) = (starts.last(), &overflow) {
+            // The cache now answers for much of the stretch, none of which is real.
+            markers.retain(|(at, _)| *at < lowest);
+            markers.push((lowest, overflow));
+        } else {
+            // A cache that an earlier run filled with this very stretch loses only a little of it.
+            let failures = self.reader.try_each(self.disk, &starts)?;
+            self.note_bad_sectors(starts.into_iter().zip(failures))?;
+        }
+
         let is_end = |index: &usize| {
             let lost = markers[*index..].iter().filter(|(_, failure)| failure.is_some()).count();
             markers[*index].1.is_some()
@@ -163,66 +135,77 @@ impl Probe<'_> {
         };
         let kept = (0..markers.len()).find(is_end).unwrap_or(markers.len());
         let first_lost = markers.split_off(kept).into_iter().next();
-        let mut good_end = markers.last().map_or(within.start, |(at, _)| self.sector_at(*at).end);
-        for (offset, failure) in markers {
-            failure.map_or(Ok(()), |failure| self.reader.note_bad_sector(offset, failure))?;
+        let good_end = markers.last().map_or(within.start, |(at, _)| self.sector_at(*at).end);
+        self.note_bad_sectors(markers.into_iter())?;
+        let Some((lost_from, Some(failure))) = first_lost else { return Ok(!is_cut_short) };
+        // Whatever ends the search, the loss must not be forgotten.
+        self.note_loss(lost_from..within.end, failure.clone(), false)?;
+        if is_cut_short {
+            return Ok(false);
         }
-        let Some((mut lost_from, Some(failure))) = first_lost else { return Ok(()) };
-        let mut outcome = Ok(());
-        while good_end < lost_from && self.disk.elapsed() < until && outcome.is_ok() {
-            let places = self.marker_places(&(good_end..lost_from));
-            outcome = self.count_kept(&places, anchor).map(|kept| {
-                lost_from = places.get(kept).copied().unwrap_or(lost_from);
-                good_end = places[..kept].last().map_or(good_end, |at| self.sector_at(*at).end);
-            });
-        }
-        // Whatever ended the search, the loss must not be forgotten.
-        self.note_loss(lost_from..within.end, failure).and(outcome)
+        let until = until.min(self.disk.elapsed() + REFINING_TIME);
+        let mut doubted = good_end..lost_from;
+        while !doubted.is_empty()
+            && self.disk.elapsed() + eviction_time < until
+            && self.narrow(&mut doubted, &within, until)?
+        {}
+        // Someone may make a partition of this size, so it errs on the small side. But one lost
+        // marker at the very end is no ground for doubting all since the one before.
+        let is_long = within.end - doubted.end >= CapacityCheck::LEAST_LOSS_BYTES;
+        let end = if is_long { doubted.start } else { doubted.end };
+        self.note_loss(end..within.end, failure, false).map(|()| true)
     }
 
-    /// Evenly spread, from the first sector of `range` to its last.
+    fn note_bad_sectors(
+        &mut self,
+        tried: impl Iterator<Item = (u64, Option<Failure>)>,
+    ) -> StudyResult {
+        let mut failed = tried.filter_map(|(offset, failure)| Some((offset, failure?)));
+        failed.try_for_each(|(offset, failure)| self.reader.note_bad_sector(offset, failure))
+    }
+
+    /// Ever further apart, from the first sector of `range` to its last.
     fn marker_places(&self, range: &Range<u64>) -> Vec<u64> {
         let sector = self.reader.map.sector_bytes;
         let Some(last) = ((range.end - range.start) / sector).checked_sub(1) else {
             return Vec::new();
         };
-        let places = (0..MARKERS).map(|index| range.start + last * index / (MARKERS - 1) * sector);
-        let mut places: Vec<_> = places.collect();
-        places.dedup();
-        places
+        let step = |index: u64| (index / MARKER_PARTS).max(last / CLOSEST_MARKER_PARTS).max(1);
+        let indices = successors(Some(0), |&at| (at < last).then(|| last.min(at + step(at))));
+        indices.map(|index| range.start + index * sector).collect()
     }
 
-    /// Writes a marker at each place, and counts those before the first that is lost.
-    fn count_kept(&mut self, places: &[u64], anchor: &Range<u64>) -> StudyResult<usize> {
-        let written = self.writer.first_failed(self.disk, places)?.map_or(places.len(), |at| at.0);
-        self.writer.probe(self.disk, anchor)?;
-        Ok(self.reader.first_failed(self.disk, &places[..written])?.map_or(written, |at| at.0))
-    }
-
-    /// Writes markers all over `range`, and says what is wrong with each.
-    fn try_markers(
+    /// Shrinks `doubted` to the gap before the first new marker that is lost. False if cut short.
+    fn narrow(
         &mut self,
-        range: &Range<u64>,
-        anchor: &Range<u64>,
-    ) -> StudyResult<Vec<(u64, Option<Failure>)>> {
-        let places = self.marker_places(range);
-        let unwritten = self.writer.try_each(self.disk, &places)?;
-        self.writer.probe(self.disk, anchor)?;
-        let unread = self.reader.try_each(self.disk, &places)?;
-        let failures = unwritten.into_iter().zip(unread).map(|(write, read)| write.or(read));
-        Ok(places.into_iter().zip(failures).collect())
+        doubted: &mut Range<u64>,
+        within: &Range<u64>,
+        until: Duration,
+    ) -> StudyResult<bool> {
+        let sector = self.reader.map.sector_bytes;
+        let step = ((doubted.end - doubted.start) / sector).div_ceil(REFINING_MARKERS) * sector;
+        let places = Vec::from_iter(doubted.clone().step_by(step as usize));
+        let written = self.writer.first_failed(self.disk, &places)?.map_or(places.len(), |at| at.0);
+        if self.evict(within, until)?.is_cut_short {
+            return Ok(false);
+        }
+        let kept =
+            self.reader.first_failed(self.disk, &places[..written])?.map_or(written, |at| at.0);
+        doubted.start = places[..kept].last().map_or(doubted.start, |at| at + sector);
+        doubted.end = places.get(kept).copied().unwrap_or(doubted.end);
+        Ok(true)
     }
 
     /// A short loss, or a loss of everything, is damage rather than a false capacity.
-    fn note_loss(&mut self, lost: Range<u64>, failure: Failure) -> StudyResult {
+    pub fn note_loss(&mut self, lost: Range<u64>, failure: Failure, wraps: bool) -> StudyResult {
         let holds_bytes = lost.start - self.reader.cells.region.start;
-        let wraps = failure.fault == FaultKind::Misplaced;
-        if holds_bytes > 0 && (wraps || lost.end - lost.start >= CapacityCheck::LEAST_LOSS_BYTES) {
+        if wraps || lost.end - lost.start >= CapacityCheck::LEAST_LOSS_BYTES {
             let result = self.result();
-            (result.holds_bytes, result.wraps) = (Some(holds_bytes), wraps);
+            (result.holds_bytes, result.wraps) = ((holds_bytes > 0).then_some(holds_bytes), wraps);
         }
         // The ranges of a map must not overlap.
-        self.reader.map.bad.retain(|bad| !lost.contains(&bad.offset_bytes));
+        let inside = self.reader.map.bad.extract_if(.., |bad| lost.contains(&bad.offset_bytes));
+        let lost = lost.start..inside.map(|bad| bad.range().end).fold(lost.end, u64::max);
         let kind = failure.fault.word();
         self.reader.first_failure.get_or_insert(failure);
         self.reader.add_bad(bad_range(lost, kind, true))
@@ -248,7 +231,7 @@ impl Probe<'_> {
 
 impl Sweep {
     /// Moves the sector at each offset, as far as the first that fails, whose index it returns.
-    fn first_failed(
+    pub fn first_failed(
         &mut self,
         disk: &mut dyn Disk,
         offsets: &[u64],
@@ -285,7 +268,7 @@ impl Sweep {
     }
 
     /// Its neighbours may never have been written, so unlike other damage it is not followed.
-    fn note_bad_sector(&mut self, near: u64, failure: Failure) -> StudyResult {
+    pub fn note_bad_sector(&mut self, near: u64, failure: Failure) -> StudyResult {
         let (sector, at) = (self.map.sector_bytes, failure.offset_bytes.unwrap_or(near));
         let range = at - at % sector..at - at % sector + sector;
         if self.touches_bad(&range) {

@@ -3,6 +3,8 @@
 mod access_time;
 mod bad_sectors;
 mod capacity;
+#[cfg(test)]
+mod capacity_tests;
 mod cells;
 #[cfg(test)]
 mod ibm_dgvs;
@@ -12,6 +14,7 @@ mod simulation;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod wrap;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -35,6 +38,10 @@ const ACCESS_TIME_SHARE: f64 = 0.06;
 const CLOSING_SHARE: f64 = 0.02;
 /// Where samples are verified, the share of the budget that is kept for reading them back.
 const READ_BACK_SHARE: f64 = 0.25;
+/// The check of a drive's capacity may take this share of a budget that the user gave.
+const CAPACITY_SHARE: f64 = 0.9;
+/// Otherwise it may take this long, which is enough for a card that writes 5 MB/s.
+const CAPACITY_TIME: Duration = Duration::from_secs(300);
 /// For the time left of a full pass, until a part of it is done.
 const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
 
@@ -56,7 +63,8 @@ fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> StudyR
     let budget = budget.mul_f64(1.0 - CLOSING_SHARE);
     let own = budget / sweeps.len() as u32;
     let turn = own.mul_f64(EVEN_SHARE) / ROUNDS;
-    let left = |disk: &dyn Disk| budget.saturating_sub(disk.elapsed());
+    let until = disk.elapsed() + budget;
+    let left = |disk: &dyn Disk| until.saturating_sub(disk.elapsed());
     for round in 1..=ROUNDS {
         for sweep in sweeps.iter_mut() {
             if round > 1 && left(disk).is_zero() {
@@ -89,14 +97,21 @@ fn sample(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> StudyR
 }
 
 /// Checks each target's capacity, maps those that are genuine, and reads back what that wrote.
-fn sample_and_verify(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration) -> StudyResult {
+fn sample_and_verify(
+    sweeps: &mut [Sweep],
+    disk: &mut dyn Disk,
+    budget: Duration,
+    is_budget_given: bool,
+) -> StudyResult {
     let targets = BTreeSet::from_iter(sweeps.iter().map(|sweep| sweep.target));
-    let own = budget / targets.len() as u32;
-    let left = |disk: &dyn Disk| budget.mul_f64(1.0 - CLOSING_SHARE).saturating_sub(disk.elapsed());
+    let own = match is_budget_given {
+        true => budget.mul_f64(CAPACITY_SHARE) / targets.len() as u32,
+        false => CAPACITY_TIME,
+    };
     let mut fakes = BTreeSet::new();
     for &target in &targets {
         let Some((writer, reader)) = writer_and_reader(sweeps, target) else { continue };
-        disk.announce(writer.case, "checking the capacity", left(disk));
+        disk.announce(writer.case, "checking the capacity", budget.saturating_sub(disk.elapsed()));
         Probe { writer, reader, disk }.check_capacity(own)?;
         fakes.extend(reader.map.capacity.and_then(|check| check.holds_bytes).map(|_| target));
     }
@@ -111,7 +126,11 @@ fn sample_and_verify(sweeps: &mut [Sweep], disk: &mut dyn Disk, budget: Duration
     let set_aside =
         |sweep: &mut Sweep| if sweep.writes { sweep.stamps } else { sweep.stamps.take() };
     let stamps: Vec<_> = genuine.iter_mut().map(set_aside).collect();
-    sample(genuine, disk, budget.mul_f64(1.0 - READ_BACK_SHARE))?;
+    let least = if is_budget_given { Duration::ZERO } else { budget / 2 };
+    let time = budget.saturating_sub(disk.elapsed()).max(least);
+    let until = disk.elapsed() + time.mul_f64(1.0 - CLOSING_SHARE);
+    let left = |disk: &dyn Disk| until.saturating_sub(disk.elapsed());
+    sample(genuine, disk, time.mul_f64(1.0 - READ_BACK_SHARE))?;
     genuine.iter_mut().zip(stamps).for_each(|(sweep, stamps)| sweep.stamps = stamps);
     let each = left(disk) / (targets.len() - fakes.len()) as u32;
     for &target in &targets {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::sweep::Sweep;
 use super::{Disk, Timings, sample, sample_and_verify, visit_all};
-use crate::failure::Failure;
+use crate::failure::{Failure, Kind};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Status};
@@ -18,6 +18,8 @@ pub struct SweepSpec {
     pub full: bool,
     /// Kept out of the plan, whose kind of verification takes memory for every block.
     pub verify: bool,
+    /// Only a budget that the user gave cuts the check of capacity short.
+    pub is_budget_given: bool,
 }
 
 struct Targets<'s, 'a, 'progress> {
@@ -52,21 +54,28 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
     let budget = session.plan.schedule.budget;
     session.recorder.record.settings.verify = spec.verify;
     let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
-    let study = match spec {
-        SweepSpec { full: true, .. } => visit_all,
-        SweepSpec { verify: true, .. } if sweeps.iter().any(|one| one.writes) => sample_and_verify,
-        _ => sample,
+    let outcome = if spec.full {
+        visit_all(&mut sweeps, &mut targets, budget)
+    } else if spec.verify && sweeps.iter().any(|one| one.writes) {
+        sample_and_verify(&mut sweeps, &mut targets, budget, spec.is_budget_given)
+    } else {
+        sample(&mut sweeps, &mut targets, budget)
     };
-    let outcome = study(&mut sweeps, &mut targets, budget);
     let latest_case = targets.latest_case;
     let outcome = outcome.and_then(|()| Ok(session.measure_background()?));
 
     let mut damage = None;
+    let is_unfinished = |one: &Sweep| one.map.capacity.is_some_and(|check| check.unfinished);
+    let unproved =
+        (sweeps.iter().any(is_unfinished) && signal::interrupted().is_none()).then(|| {
+            let cause = "the check of capacity ended before it had proof";
+            Failure::new(Kind::Unsure, cause, "raise --budget, and any --max-write")
+        });
     let fakes: Vec<_> = sweeps.iter().filter(|one| is_fake(one)).map(|one| one.target).collect();
     for sweep in sweeps {
         let case = &mut session.recorder.record.cases[sweep.case];
         let is_whole = outcome.is_ok() || (spec.full && sweep.map.stopped_at_bytes.is_none());
-        if let Some(failure) = damage_of(&sweep, case) {
+        if let Some(failure) = damage_of(&sweep, case, fakes.contains(&sweep.target)) {
             let BadRange { kind, offset_bytes, .. } = sweep.map.bad[0].clone();
             case.failure = Some(Fault { kind, offset_bytes: Some(offset_bytes) });
             (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
@@ -85,10 +94,10 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
         let case = &mut session.recorder.record.cases[case];
         (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
     }
-    session.conclude(outcome).or(damage)
+    session.conclude(outcome).or(damage).or(unproved)
 }
 
-fn sweeps(plan: &Plan, SweepSpec { full, verify }: SweepSpec) -> Vec<Sweep> {
+fn sweeps(plan: &Plan, SweepSpec { full, verify, .. }: SweepSpec) -> Vec<Sweep> {
     let schedule = &plan.schedule;
     let writers = || plan.io_workloads().filter(|workload| workload.op == Op::Write);
     let seed = (schedule.seed_given || writers().count() > 0).then_some(schedule.seed);
@@ -120,14 +129,14 @@ fn is_fake(sweep: &Sweep) -> bool {
     sweep.map.capacity.is_some_and(|check| check.holds_bytes.is_some())
 }
 
-fn damage_of(sweep: &Sweep, case: &Case) -> Option<Failure> {
+fn damage_of(sweep: &Sweep, case: &Case, is_fake: bool) -> Option<Failure> {
     let (bad, path) = (&sweep.map.bad, &case.workloads[0].target.path);
     let first = sweep.first_failure.as_ref().filter(|_| !bad.is_empty())?;
     let bytes = size(bad.iter().map(|range| range.length_bytes).sum());
     let ranges = plural(bad.len() as u64, "bad range");
     let cause = format!("{path} has {ranges}, {bytes} in all; it began with: {}", first.cause);
     let failure = Failure { cause, ..first.clone() };
-    Some(if is_fake(sweep) || bad.iter().any(|range| range.kind == "misplaced") {
+    Some(if is_fake || bad.iter().any(|range| range.kind == "misplaced") {
         failure.with_cure("a drive that holds less than it claims does this; do not trust it")
     } else {
         failure

@@ -11,9 +11,9 @@ use super::sweep::Sweep;
 use super::{Disk, Timings, sample, visit_all};
 use crate::failure::{Failure, Kind};
 use crate::plan::testing::{device, machine, schedule};
-use crate::plan::{Bytes, Matrix, Op, Setting, TargetFacts, WorkloadSpec};
+use crate::plan::{Bytes, Matrix, Op, Plan, Setting, TargetFacts, WorkloadSpec};
 use crate::record::{self, Record};
-use crate::runner::block::ExtentScan;
+use crate::runner::block::{ExtentScan, Stamps};
 use crate::study::StudyResult;
 
 pub const BLOCK_BYTES: u64 = 64 << 10;
@@ -57,25 +57,11 @@ impl Simulated {
     /// The analysed record of a sweep with the usual budget.
     pub fn map(&mut self, ops: &[Op], full: bool) -> Record {
         self.ops = ops.to_vec();
-        let base = WorkloadSpec { block: Some(Bytes(BLOCK_BYTES)), ..WorkloadSpec::default() };
-        let matrix = Matrix {
-            base,
-            lists: vec![ops.iter().copied().map(|op| Setting::new("op", op)).collect()],
-        };
-        let target = TargetFacts { size: Bytes(self.size_bytes), ..device() };
-        let plan = matrix.plan(vec![target], &machine(), schedule()).unwrap();
-        let workloads = plan.io_workloads().enumerate();
-        let mut sweeps: Vec<_> =
-            workloads.map(|(case, one)| Sweep::new(case, &one, 512, full, None)).collect();
+        let (plan, mut sweeps) = planned(ops, self.size_bytes, 512, full, None);
         let study = if full { visit_all } else { sample };
         let outcome = study(&mut sweeps, self, plan.schedule.budget);
         assert_eq!(outcome.is_err(), self.is_interrupted(), "{outcome:?}");
-        let cases = record::Case::planned(&plan, &[record::Target::default()]).into_iter();
-        let cases =
-            cases.zip(sweeps).map(|(case, sweep)| record::Case { map: Some(sweep.map), ..case });
-        let mut record = Record { cases: cases.collect(), ..Record::default() };
-        crate::analysis::analyse(&mut record);
-        record
+        analysed(&plan, sweeps)
     }
 
     fn transfer(&mut self, op: Op, range: &Range<u64>) -> Result<f64, Failure> {
@@ -105,6 +91,34 @@ impl Simulated {
         self.head = range.end;
         Ok(seconds)
     }
+}
+
+pub fn planned(
+    ops: &[Op],
+    size_bytes: u64,
+    sector_bytes: u64,
+    full: bool,
+    stamps: Option<Stamps>,
+) -> (Plan, Vec<Sweep>) {
+    let base = WorkloadSpec { block: Some(Bytes(BLOCK_BYTES)), ..WorkloadSpec::default() };
+    let lists = vec![ops.iter().copied().map(|op| Setting::new("op", op)).collect()];
+    let target = TargetFacts { size: Bytes(size_bytes), ..device() };
+    let plan = Matrix { base, lists }.plan(vec![target], &machine(), schedule()).unwrap();
+    let workloads = plan.io_workloads().enumerate();
+    let sweeps =
+        workloads.map(|(case, one)| Sweep::new(case, &one, sector_bytes, full, stamps)).collect();
+    (plan, sweeps)
+}
+
+pub fn analysed(plan: &Plan, sweeps: Vec<Sweep>) -> Record {
+    let mut record = Record::default();
+    record.settings.verify = sweeps[0].stamps.is_some();
+    record.cases = record::Case::planned(plan, &[record::Target::default()]);
+    for (case, sweep) in record.cases.iter_mut().zip(sweeps) {
+        (case.map, case.status) = (Some(sweep.map), record::Status::Done);
+    }
+    crate::analysis::analyse(&mut record);
+    record
 }
 
 impl Disk for Simulated {

@@ -2,6 +2,7 @@
 //!
 //! It is a directory holding one file, `device`, which any user can open and a loop device can sit on.
 
+mod counterfeit;
 mod daemon;
 mod filesystem;
 mod store;
@@ -12,6 +13,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use counterfeit::{Cache, Counterfeit};
 pub use daemon::BurningDaemon;
 pub(super) use daemon::Role;
 use filesystem::{Held, State, TestFilesystem};
@@ -77,6 +79,8 @@ pub enum Fault {
     DropWrites { range: Range<u64>, kept: u32 },
     /// Addresses wrap at this multiple of 512, as on a counterfeit flash drive.
     WrapAt(u64),
+    /// A fake with a cache, in sectors of 512 bytes.
+    Counterfeit(Counterfeit),
     /// No read or write moves more than this.
     Short { most_bytes: u64 },
 }

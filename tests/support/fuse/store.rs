@@ -38,7 +38,7 @@ impl Store {
     pub fn read(&self, inode: u64, range: Range<u64>) -> Vec<u8> {
         let mut data = vec![0; (range.end - range.start) as usize];
         for (offset, within) in self.pieces(&range) {
-            let address = self.wrapped(self.swapped(offset));
+            let Some(address) = self.place_to_read(self.swapped(offset)) else { continue };
             if let Some(chunk) =
                 self.files.get(&inode).and_then(|file| file.get(&(address / CHUNK_BYTES)))
             {
@@ -67,8 +67,9 @@ impl Store {
             }
         }
         for (offset, within) in self.pieces(&request.range()) {
-            if !dropped.iter().any(|range| range.contains(&offset)) {
-                let address = self.wrapped(offset);
+            if !dropped.iter().any(|range| range.contains(&offset))
+                && let Some(address) = self.place_to_write(offset)
+            {
                 let file = self.files.entry(inode).or_default();
                 let chunk = file
                     .entry(address / CHUNK_BYTES)
@@ -113,10 +114,23 @@ impl Store {
         })
     }
 
-    fn wrapped(&self, offset: u64) -> u64 {
-        self.faults.iter().fold(offset, |offset, fault| match fault {
-            Fault::WrapAt(size_bytes) => offset % size_bytes,
-            _ => offset,
+    fn place_to_read(&self, offset: u64) -> Option<u64> {
+        self.faults.iter().try_fold(offset, |offset, fault| match fault {
+            Fault::WrapAt(size_bytes) => Some(offset % size_bytes),
+            Fault::Counterfeit(fake) => Some(
+                fake.place_to_read(offset / SECTOR_BYTES)? * SECTOR_BYTES + offset % SECTOR_BYTES,
+            ),
+            _ => Some(offset),
         })
+    }
+
+    /// Once a counterfeit's cache has taken the sector in, it goes where it would be read from.
+    fn place_to_write(&mut self, offset: u64) -> Option<u64> {
+        for fault in &mut self.faults {
+            if let Fault::Counterfeit(fake) = fault {
+                fake.place_to_write(offset / SECTOR_BYTES)?;
+            }
+        }
+        self.place_to_read(offset)
     }
 }
