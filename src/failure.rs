@@ -134,7 +134,7 @@ fn usual_cure(error: &io::Error) -> Option<&'static str> {
             "free some memory, raise the limit that was hit (`ulimit -a`), or ask for a smaller load"
         }
         libc::EINVAL => "the target may need a larger alignment: try --bs 4k or --mode buffered",
-        libc::EOPNOTSUPP => {
+        libc::EOPNOTSUPP | libc::ENOSYS | libc::ESPIPE => {
             "the filesystem or device lacks that: change --op, --mode or --allocation"
         }
         libc::ENODEV | libc::ENXIO | libc::ENOTCONN | libc::ECONNABORTED | libc::ESTALE => {

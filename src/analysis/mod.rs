@@ -37,7 +37,7 @@ pub use compare::{RATE_SETTING, contests, fastest_two, widest_margin};
 pub use devices::{command_totals, device_totals};
 pub use disturbance::spoilt_trials;
 pub use findings::{Cause, advice, causes};
-pub use standings::{Entrant, Standings, standings};
+pub use standings::{Entrant, PhaseRanking, Standings, phase_rankings, standings};
 pub use statistics::median;
 pub use steady_state::{Segment, segments, settling};
 pub use stopping::last_round_needed;

@@ -1,6 +1,7 @@
 //! Which of several cases lead in one figure, and which are clearly behind.
 
-use crate::record::{Comparison, Estimate, Metric, Record, Verdict};
+use super::compare::families;
+use crate::record::{Case, Comparison, Estimate, Metric, Record, Verdict};
 
 /// A case's index, and its figure.
 pub type Entrant = (usize, Estimate);
@@ -46,4 +47,40 @@ pub fn standings(
     };
     let (leaders, behind) = entrants.into_iter().partition(|one| one.0 == best || is_leader(one));
     Some(Standings { leaders, behind })
+}
+
+/// How the directories of `files` fared in one phase, with all other settings alike.
+#[derive(Debug, Default, PartialEq)]
+pub struct PhaseRanking {
+    /// The fastest, and those that cannot be told from it. Empty unless two reached the storage.
+    pub leaders: Vec<usize>,
+    /// Each with its time for a file, as a multiple of the fastest's.
+    pub behind: Vec<(usize, f64)>,
+    pub from_memory: Vec<usize>,
+}
+
+pub fn phase_rankings(record: &Record) -> Vec<PhaseRanking> {
+    if !record.cases.iter().any(Case::has_files) {
+        return Vec::new();
+    }
+    let contests = families(record).into_iter().filter(|family| family.setting == "target");
+    contests.map(|family| phase_ranking(record, family.cases)).collect()
+}
+
+fn phase_ranking(record: &Record, cases: Vec<usize>) -> PhaseRanking {
+    let (from_memory, stored): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|&case| record.has_finding(case, &["cached"]));
+    let entrant = |case: usize| Some((case, record.cases[case].sound()?.overall.iops));
+    let entrants: Vec<_> = stored.into_iter().filter_map(entrant).collect();
+    let has_rivals = entrants.len() > 1;
+    let Some(Standings { leaders, behind }) =
+        standings(record, entrants, Metric::Iops, None).filter(|_| has_rivals)
+    else {
+        return PhaseRanking { from_memory, ..PhaseRanking::default() };
+    };
+    PhaseRanking {
+        behind: behind.iter().map(|(case, rate)| (*case, leaders[0].1.mean / rate.mean)).collect(),
+        leaders: leaders.iter().map(|(case, _)| *case).collect(),
+        from_memory,
+    }
 }

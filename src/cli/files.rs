@@ -10,7 +10,6 @@ use super::Status;
 use super::common_flags::{AnalysisFlags, SafetyFlags, parse_timeout};
 use super::console::warn;
 use super::output::Formats;
-use super::restore::warn_of_leftovers;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
@@ -159,9 +158,6 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         drops_caches: arguments.drop_caches,
     };
     let mut plan = lists.plan(setup.facts(), &setup.machine, ranks.schedule(schedule)?)?;
-    if ranks.watches_host() {
-        arguments.directories.iter().for_each(|directory| warn_of_leftovers(directory));
-    }
     plan.check_room_for_files()?;
     if chooses_count && dry_run {
         plan.notes.push(

@@ -19,7 +19,7 @@ Examples:
   iotoll restore /mnt/data
   iotoll restore")]
 pub struct Arguments {
-    /// Remove the trees that `iotoll files` left here, unless they are in use
+    /// Remove the folders that a run left here, unless they are in use
     #[arg(value_name = "DIRECTORY")]
     directories: Vec<PathBuf>,
 }

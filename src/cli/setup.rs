@@ -9,12 +9,13 @@ use super::console::print_error;
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
 use super::requirements::{check_answerable, check_met};
+use super::restore::warn_of_leftovers;
 use super::watchdog::{self, Ending};
 use super::{Status, gate};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Requirement, Setting, TargetFacts, TargetKind};
-use crate::record::{Case, Record, Settings};
+use crate::record::{Case, Layer, Record, Settings};
 use crate::runner::io_timeout;
 use crate::study::{self, Recorder, Session, rounds};
 use crate::sys::process::{self, raise_limit};
@@ -78,6 +79,13 @@ impl Setup {
         raise_limit(Resource::Memlock);
         io_timeout::set_timeout(safety.io_timeout);
         let mut machine = machine();
+        // Trees are made by `files`, and for any scratch file on FUSE.
+        for Target { facts, description, .. } in targets.iter().filter(|_| ranks.watches_host()) {
+            let is_fuse = description.stack.first().is_some_and(Layer::is_fuse);
+            if facts.kind == TargetKind::Directory && (is_fuse || subcommand == "files") {
+                warn_of_leftovers(Path::new(&facts.name));
+            }
+        }
         targets.iter_mut().for_each(|target| note_memory(target, &machine));
         ranks.divide_resources(&mut targets, &mut machine)?;
         Ok(Self {

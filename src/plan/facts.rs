@@ -25,6 +25,8 @@ pub struct TargetFacts {
     pub size: Bytes,
     /// For a directory on a filesystem that counts them.
     pub free_inodes: Option<u64>,
+    /// For a directory whose files can only be written from start to end, and then never again.
+    pub is_write_once: bool,
     /// For a target whose data lives in memory, as on tmpfs: how much it holds already.
     pub held_in_memory: Option<Bytes>,
     /// How far into a file a write may reach, and what sets that limit.
@@ -77,6 +79,7 @@ impl TargetFacts {
             kind: TargetKind::Null,
             size: Bytes(u64::MAX),
             free_inodes: None,
+            is_write_once: false,
             held_in_memory: None,
             largest_file: None,
             filesystem: 0,

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::{Recorder, Session, Stop, StudyResult, rounds};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, Plan};
+use crate::plan::{Bytes, FileWork, Phase, Plan};
 use crate::record::Role;
 use crate::runner::files::{Contents, FileRunner, Tree};
 use crate::runner::io_timeout;
@@ -28,7 +28,7 @@ pub fn run(
 ) -> Result<Option<Failure>> {
     let mut trees = Vec::new();
     let mut outcome = make_trees(plan, guarded, &mut trees, recorder).and_then(|notes| {
-        let plan = Plan { notes, ..plan.clone() };
+        let plan = without_refused_renames(Plan { notes, ..plan.clone() }, &trees, recorder)?;
         let sized =
             if chooses_count { sized(plan, targets, &mut trees, recorder)? } else { Ok(plan) };
         let plan = match sized {
@@ -76,6 +76,33 @@ fn make_trees(
         });
     }
     Ok(notes)
+}
+
+/// Skips the renaming in each directory that does not allow it.
+fn without_refused_renames(
+    mut plan: Plan,
+    trees: &[Tree],
+    recorder: &mut Recorder,
+) -> Result<Plan> {
+    for (target, tree) in trees.iter().enumerate() {
+        let is_renaming = |work: &FileWork| (work.target, work.phase) == (target, Phase::Rename);
+        let name = &plan.targets[target].name;
+        let is_refused = plan.file_works().any(is_renaming)
+            && recorder.supervise(name, None, |_, _| tree.lacks_rename());
+        if recorder.ranks.sum(is_refused.into())? == 0 {
+            continue;
+        }
+        let reason = format!("the filesystem of {name} does not rename files");
+        for case in &mut plan.cases {
+            if case.file_work.as_ref().is_some_and(is_renaming) {
+                case.skipped = Some(reason.clone());
+            }
+        }
+        if plan.runnable().next().is_none() {
+            return Err(Failure::usage(reason, "choose another --op"));
+        }
+    }
+    Ok(plan)
 }
 
 /// The inner error is that of a run which ended while it tried.

@@ -13,7 +13,7 @@ use rustix::process::{Resource, getrlimit};
 use super::character_device::{CharacterDevice, character_device};
 use super::device::Device;
 use super::passthrough::PassthroughDevice;
-use super::scratch::{self, Probing};
+use super::scratch::{self, NamedScratch, Probing};
 use super::{Identity, Target, module_limits, mounts, paths, stack, tape, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
@@ -49,10 +49,21 @@ impl Target {
         let kind = kind_of(&metadata, &name)?;
         let stack = stack::under(&path);
 
+        let is_fuse = stack.first().is_some_and(record::Layer::is_fuse);
+        let named = if is_fuse && kind == TargetKind::Directory && probing == Probing::Thorough {
+            NamedScratch::create(&path)?
+        } else {
+            None
+        };
+        let is_write_once = named.as_ref().is_some_and(NamedScratch::is_write_once);
         let (sample, size) = match kind {
             TargetKind::Directory => {
                 let free = paths::free_space(&path).map_or(u64::MAX, |free| free.0);
-                (scratch::empty_file(&path, probing), free)
+                let sample = match &named {
+                    Some(named) => named.open(OFlags::RDONLY).ok(),
+                    None => scratch::empty_file(&path, probing),
+                };
+                (sample, free)
             }
             _ => {
                 let mut file = File::open(&path).map_err(unusable)?;
@@ -84,6 +95,11 @@ impl Target {
         let is_fat = matches!(filesystem, "vfat" | "msdos" | "exfat");
         let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
         let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
+        // A mount that deletes nothing would keep all the test data.
+        named.map_or(Ok(()), NamedScratch::remove)?;
+        // rclone claims to have none, and takes any number of files.
+        let free_inodes = (kind == TargetKind::Directory).then(|| paths::free_inodes(&path));
+        let free_inodes = free_inodes.flatten().filter(|free| *free > 0 || !is_fuse);
         let own_device = if kind == TargetKind::Block { device.as_ref() } else { None };
         let passthrough = own_device.and_then(PassthroughDevice::to);
         let limit = |&engine: &EngineKind| {
@@ -108,7 +124,8 @@ impl Target {
             size: Bytes(size),
             largest_file: if kind == TargetKind::Block { None } else { largest_file(filesystem) },
             filesystem: metadata.dev(),
-            free_inodes: (kind == TargetKind::Directory).then(|| paths::free_inodes(&path)).flatten(),
+            free_inodes,
+            is_write_once,
             direct,
             no_dontcache: no_dontcache.then(|| {
                 format!("{name} does not offer dontcache, which needs Linux 6.14 and a filesystem that has it")

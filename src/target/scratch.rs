@@ -1,14 +1,21 @@
 //! Temporary files in a directory, which leave nothing behind.
 
+use std::ffi::CStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::paths::is_under_dev;
+use rustix::fs::{AtFlags, Mode, OFlags, openat, unlinkat};
+use rustix::io::Errno;
 
-/// How far to go in learning what a directory allows, which takes an empty file in it.
+use super::paths::is_under_dev;
+use super::scratch_tree::{ScratchTree, patiently, small_file_failure};
+use crate::failure::Result;
+use crate::sys;
+
+/// How far to go in learning what a directory allows, which takes a file in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Probing {
     /// Only where that file can be made without ever having a name.
@@ -40,6 +47,69 @@ impl Scratch {
         fs::metadata(&path)?;
         Ok(Self { path, file, _name: None })
     }
+}
+
+/// A scratch file on FUSE. A daemon knows a file by its name: without one, gocryptfs cannot flush it,
+/// and an object store never uploads it. It lies in a tree, so that `restore` can find it.
+pub struct NamedScratch {
+    /// Until it is removed.
+    tree: Option<ScratchTree>,
+}
+
+impl NamedScratch {
+    const NAME: &CStr = c"data";
+
+    /// None where no folder can be made. It holds one byte, as an empty file may not be stored.
+    pub fn create(directory: &Path) -> Result<Option<Self>> {
+        let Some(tree) = ScratchTree::for_one_file(directory)? else { return Ok(None) };
+        let scratch = Self { tree: Some(tree) };
+        let written = scratch.start_anew(OFlags::empty()).and_then(write_byte_and_close);
+        written.map_err(|error| small_file_failure(directory, error))?;
+        Ok(Some(scratch))
+    }
+
+    pub fn open(&self, flags: OFlags) -> io::Result<File> {
+        let (flags, mode) = (flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR);
+        Ok(openat(self.tree().root(), Self::NAME, flags, mode)?.into())
+    }
+
+    /// Replaces the file by an empty one, which is open only for writing.
+    pub fn start_anew(&self, flags: OFlags) -> io::Result<File> {
+        patiently(|| match unlinkat(self.tree().root(), Self::NAME, AtFlags::empty()) {
+            Err(Errno::NOENT) => Ok(()),
+            outcome => Ok(outcome?),
+        })?;
+        self.open(flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)
+    }
+
+    /// Whether the filesystem refuses to change a file once it is closed, as object stores do.
+    pub fn is_write_once(&self) -> bool {
+        use Errno as E;
+        let refusals = [E::PERM, E::ACCESS, E::SPIPE, E::OPNOTSUPP, E::NOSYS, E::INVAL, E::ROFS];
+        let overwritten = self.open(OFlags::RDWR).and_then(write_byte_and_close);
+        overwritten
+            .is_err_and(|error| E::from_io_error(&error).is_some_and(|e| refusals.contains(&e)))
+    }
+
+    pub fn remove(mut self) -> Result<()> {
+        self.tree.take().map_or(Ok(()), |tree| tree.remove(&mut |_| ()))
+    }
+
+    fn tree(&self) -> &ScratchTree {
+        self.tree.as_ref().expect("only removal takes it")
+    }
+}
+
+/// What cannot be removed is named by the next run.
+impl Drop for NamedScratch {
+    fn drop(&mut self) {
+        let _ = self.tree.take().map(|tree| tree.remove(&mut |_| ()));
+    }
+}
+
+fn write_byte_and_close(mut file: File) -> io::Result<()> {
+    file.write_all(&[1])?;
+    sys::close(file)
 }
 
 /// An empty file in `directory`, to try things on.

@@ -3,9 +3,11 @@
 
 use std::ffi::{CStr, OsStr};
 use std::fs::{self, File, TryLockError};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, mkdirat, openat, unlinkat};
 use rustix::io::Errno;
@@ -13,12 +15,14 @@ use rustix::path::Arg;
 
 use super::GuardedTarget;
 use crate::failure::{Failure, Result};
+use crate::sys;
 
 const PREFIX: &str = ".iotoll-files-";
 /// A run holds a lock on this file for as long as it lives.
 const MARK: &CStr = c"mark";
 const MARK_TEXT: &[u8] =
     b"iotoll made this tree. If no run is using it, `iotoll restore` removes it.\n";
+const CHECK_WRITES: &str = "check that it has space and inodes left, and takes writes";
 /// A tree has two levels. Whatever lies much deeper is not iotoll's.
 const MAX_DEPTH: u32 = 8;
 
@@ -26,7 +30,8 @@ pub struct ScratchTree {
     pub path: PathBuf,
     parent: OwnedFd,
     root: OwnedFd,
-    mark: File,
+    /// None for a tree that was left without one.
+    mark: Option<File>,
 }
 
 pub fn open_directory(parent: BorrowedFd, name: impl Arg) -> io::Result<OwnedFd> {
@@ -39,33 +44,69 @@ fn open_mark(root: &OwnedFd, access: OFlags) -> io::Result<File> {
     Ok(openat(root, MARK, flags, Mode::RUSR | Mode::WUSR)?.into())
 }
 
+/// A FUSE daemon hears of a close only afterwards, and until then may refuse to open or delete the
+/// file. This tries again for about a second.
+pub fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let may_pass = [Errno::PERM, Errno::NOSYS, Errno::OPNOTSUPP, Errno::NOTEMPTY];
+    for pause_ms in [2, 8, 32, 128, 256, 512] {
+        match attempt() {
+            Err(error) if Errno::from_io_error(&error).is_some_and(|e| may_pass.contains(&e)) => {
+                std::thread::sleep(Duration::from_millis(pause_ms));
+            }
+            outcome => return outcome,
+        }
+    }
+    attempt()
+}
+
+fn make_mark(root: &OwnedFd) -> io::Result<File> {
+    let mut writer = open_mark(root, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+    // Where there are no locks, `restore` cannot take one either.
+    let _ = writer.lock_shared();
+    writer.write_all(MARK_TEXT)?;
+    // An object store lets no one read the file before a close, and the lock must stay meanwhile.
+    sys::close(writer.try_clone()?)?;
+    // Only for reading, so that the filesystem can still be made read-only.
+    let mark = open_mark(root, OFlags::RDONLY).or_else(|_| {
+        drop(writer);
+        patiently(|| open_mark(root, OFlags::RDONLY))
+    })?;
+    let _ = mark.lock_shared();
+    Ok(mark)
+}
+
 impl ScratchTree {
     /// `id` is new to the directory.
     pub fn create(guarded: &GuardedTarget, id: u64) -> Result<Self> {
         assert!(guarded.allows_writing(), "the guard must allow a tree");
-        let (directory, name) = (&guarded.target.facts.path, Self::name(id));
+        let directory = &guarded.target.facts.path;
         let failure = |error| {
             Failure::io(format_args!("make a tree in {}", guarded.target.facts.name), error)
-                .with_cure("check that it has space and inodes left, and takes writes")
+                .with_cure(CHECK_WRITES)
         };
-        let parent = open_directory(CWD, directory).map_err(failure)?;
-        mkdirat(&parent, &name, Mode::RWXU).map_err(|error| failure(error.into()))?;
-        let root = open_directory(parent.as_fd(), &name).map_err(failure)?;
-        let marked = open_mark(&root, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL).and_then(
-            |mut writer| {
-                // Only for reading, so that the filesystem can still be made read-only.
-                let mark = open_mark(&root, OFlags::RDONLY)?;
-                // Where there are no locks, `restore` cannot take one either.
-                let _ = mark.lock_shared();
-                writer.write_all(MARK_TEXT).map(|()| mark)
-            },
-        );
-        match marked {
-            Ok(mark) => Ok(Self { path: directory.join(name), parent, root, mark }),
+        Self::unmarked(directory, id).map_err(failure)?.marked()
+    }
+
+    /// For a scratch file. None where no folder can be made.
+    pub(super) fn for_one_file(directory: &Path) -> Result<Option<Self>> {
+        let tree = Self::unmarked(directory, RandomState::new().hash_one(()));
+        tree.ok().map(Self::marked).transpose()
+    }
+
+    fn unmarked(directory: &Path, id: u64) -> io::Result<Self> {
+        let (parent, name) = (open_directory(CWD, directory)?, Self::name(id));
+        mkdirat(&parent, &name, Mode::RWXU)?;
+        let root = open_directory(parent.as_fd(), &name)?;
+        Ok(Self { path: directory.join(name), parent, root, mark: None })
+    }
+
+    fn marked(self) -> Result<Self> {
+        match make_mark(&self.root) {
+            Ok(mark) => Ok(Self { mark: Some(mark), ..self }),
             Err(error) => {
-                let _ = unlinkat(&root, MARK, AtFlags::empty());
-                let _ = unlinkat(&parent, &name, AtFlags::REMOVEDIR);
-                Err(failure(error))
+                let failure = small_file_failure(self.path.parent().unwrap_or(&self.path), error);
+                let _ = self.remove(&mut |_| ());
+                Err(failure)
             }
         }
     }
@@ -98,27 +139,37 @@ impl ScratchTree {
         let opened = || -> io::Result<_> {
             let parent = OwnedFd::from(File::open(directory)?);
             let root = open_directory(parent.as_fd(), name)?;
-            // NFS gives an exclusive lock only to a writer.
-            let mark =
-                open_mark(&root, OFlags::RDWR).or_else(|_| open_mark(&root, OFlags::RDONLY))?;
-            let mut text = Vec::new();
-            (&mark).take(MARK_TEXT.len() as u64 + 1).read_to_end(&mut text)?;
-            Ok((text == MARK_TEXT).then_some((parent, root, mark)))
+            let (mark, mut text) = (open_mark(&root, OFlags::RDONLY), Vec::new());
+            let mark = match mark {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                mark => Some(mark?),
+            };
+            if let Some(mark) = &mark {
+                mark.take(MARK_TEXT.len() as u64 + 1).read_to_end(&mut text)?;
+            }
+            let is_ours = text == MARK_TEXT || (text.is_empty() && is_bare_tree(name, &root)?);
+            Ok(is_ours.then(|| Self { path: path.clone(), parent, root, mark }))
         };
         let unknown = |error| {
             Failure::io(format_args!("tell whether {} is in use", path.display()), error)
                 .with_cure("if no run is using it, remove it yourself")
         };
-        let (parent, root, mark) = match opened() {
-            Ok(Some(found)) => found,
+        let mut tree = match opened() {
+            Ok(Some(tree)) => tree,
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(unknown(error));
             }
-            // Without the mark it is someone else's, whatever its name.
+            // Without the mark, what it holds is someone else's, whatever its name.
             Ok(None) | Err(_) => return Ok(None),
         };
-        match mark.try_lock() {
-            Ok(()) => Ok(Some(Self { path, parent, root, mark })),
+        let mut locked = tree.mark.as_ref().map_or(Ok(()), File::try_lock);
+        // NFS gives an exclusive lock only to a writer, and a write-once mount allows none.
+        if let Err(TryLockError::Error(_)) = locked {
+            locked =
+                tree.mark.insert(open_mark(&tree.root, OFlags::RDWR).map_err(unknown)?).try_lock();
+        }
+        match locked {
+            Ok(()) => Ok(Some(tree)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(unknown(error)),
         }
@@ -126,7 +177,8 @@ impl ScratchTree {
 
     /// Leaves only the mark.
     pub fn clear(&self, tick: &mut dyn FnMut(u64)) -> Result<()> {
-        clear(self.root.as_fd(), 0, tick).map_err(|error| removal_failure(&self.path, error))
+        patiently(|| clear(self.root.as_fd(), 0, tick))
+            .map_err(|error| removal_failure(&self.path, error))
     }
 
     pub fn remove(self, tick: &mut dyn FnMut(u64)) -> Result<()> {
@@ -135,10 +187,31 @@ impl ScratchTree {
         // NFS keeps a file that is open under another name.
         drop(mark);
         let name = path.file_name().unwrap_or_default();
-        let removed = unlinkat(&root, MARK, AtFlags::empty())
-            .and_then(|()| unlinkat(&parent, name, AtFlags::REMOVEDIR));
-        removed.map_err(|error| removal_failure(&path, error.into()))
+        let unless_gone = |outcome| if outcome == Err(Errno::NOENT) { Ok(()) } else { outcome };
+        let removed = patiently(|| {
+            // An upload that was still under way brings its file back.
+            clear(root.as_fd(), 0, tick)?;
+            unless_gone(unlinkat(&root, MARK, AtFlags::empty()))?;
+            Ok(unless_gone(unlinkat(&parent, name, AtFlags::REMOVEDIR))?)
+        });
+        removed.map_err(|error| removal_failure(&path, error))
     }
+}
+
+/// Whether a folder has the very name of a tree, and no file but its mark. A run leaves such a one
+/// if it fails before the mark is written, or after it is deleted.
+fn is_bare_tree(name: &OsStr, root: &OwnedFd) -> io::Result<bool> {
+    let id =
+        name.to_str().and_then(|name| u64::from_str_radix(name.strip_prefix(PREFIX)?, 16).ok());
+    let mut entries = Dir::read_from(root)?;
+    Ok(id.is_some_and(|id| *name == *ScratchTree::name(id))
+        && entries
+            .all(|entry| entry.is_ok_and(|one| [c".", c"..", MARK].contains(&one.file_name()))))
+}
+
+pub(super) fn small_file_failure(directory: &Path, error: io::Error) -> Failure {
+    Failure::io(format_args!("write and close a file in {}", directory.display()), error)
+        .with_cure(CHECK_WRITES)
 }
 
 fn removal_failure(tree: &Path, error: io::Error) -> Failure {

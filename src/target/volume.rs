@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
 
-use super::scratch::Scratch;
+use super::scratch::{NamedScratch, Scratch};
+use super::scratch_tree::patiently;
 use super::{GuardedTarget, Identity, PassthroughDevice, TapeDrive, WritePermit, tape};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, Hint, TargetKind};
@@ -26,6 +27,17 @@ pub struct Volume {
     direct: Vec<Handle>,
     direct_unit_bytes: Option<u64>,
     pub drive: Option<TapeDrive>,
+    /// It comes after the handles, which must be closed before it is removed.
+    named: Option<Named>,
+}
+
+/// A scratch file that keeps its name, with what it takes to open it again.
+struct Named {
+    scratch: NamedScratch,
+    guarded: GuardedTarget,
+    threads: u32,
+    /// On a write-once mount, nothing can read it meanwhile.
+    is_being_written: bool,
 }
 
 /// One descriptor of a volume.
@@ -35,6 +47,11 @@ pub struct Handle {
     pub permit: Option<WritePermit>,
     pub is_device: bool,
     pub is_tape: bool,
+    pub is_write_once: bool,
+    /// Whether a close may send what was written to a server or a daemon.
+    pub is_served: bool,
+    /// Whether it may be written and is on ZFS, which leaves most of the work for after a flush.
+    pub defers_past_flush: bool,
     /// Also true of a named file that the guard allows to be made anew.
     is_scratch: bool,
     pub passthrough: Option<PassthroughDevice>,
@@ -43,7 +60,7 @@ pub struct Handle {
 }
 
 impl Volume {
-    /// Opens the target, or in a directory a new scratch file that has no name.
+    /// Opens the target, or in a directory a new scratch file, which has no name unless on FUSE.
     pub fn open(guarded: &GuardedTarget, threads: u32) -> Result<Self> {
         let target = &guarded.target;
         let facts = &target.facts;
@@ -54,30 +71,70 @@ impl Volume {
         let prefix = if in_directory { "the scratch file in " } else { "" };
         let name = format!("{prefix}{}", facts.name);
         let unusable = |error| Failure::unusable(format_args!("open {name}"), error);
-        let scratch =
-            in_directory.then(|| Scratch::create(&facts.path)).transpose().map_err(unusable)?;
-        let path = scratch.as_ref().map_or(&facts.path, |scratch| &scratch.path);
-        let open = |flags: i32| {
-            let mut options = File::options();
-            options.read(true).write(guarded.allows_writing()).custom_flags(flags);
-            let file = Arc::new(options.open(path).map_err(unusable)?);
+        let needs_name = in_directory && target.filesystem().is_some_and(|f| f.starts_with("fuse"));
+        let named = if needs_name { NamedScratch::create(&facts.path)? } else { None };
+        let nameless = (in_directory && named.is_none()).then(|| Scratch::create(&facts.path));
+        let nameless = nameless.transpose().map_err(unusable)?;
+        let path = nameless.as_ref().map_or(&facts.path, |scratch| &scratch.path);
+        let writes = guarded.allows_writing() && !facts.is_write_once;
+        let (buffered, direct) = Handle::for_threads(guarded, threads, |flags| {
+            let file = match &named {
+                Some(named) => {
+                    let access = if writes { OFlags::RDWR } else { OFlags::RDONLY };
+                    patiently(|| named.open(access | flags))
+                }
+                None => {
+                    let mut options = File::options();
+                    options.read(true).write(writes).custom_flags(flags.bits() as i32).open(path)
+                }
+            };
+            let file = file.map_err(unusable)?;
             if !in_directory && Identity::of(&file.metadata().map_err(unusable)?) != target.identity
             {
                 let cause = format!("{name} was replaced a moment ago");
                 return Err(Failure::refused(cause, "run again"));
             }
-            // Access times are a write that no one asked for. Only the owner may turn them off.
-            let _ = fcntl_getfl(&file).and_then(|old| fcntl_setfl(&file, old | OFlags::NOATIME));
-            Ok(Handle::new(guarded, file))
-        };
-        let direct_threads = if facts.direct.is_ok() { threads } else { 0 };
-        let buffered = (0..threads).map(|_| open(0)).collect::<Result<_>>()?;
-        let direct = (0..direct_threads).map(|_| open(libc::O_DIRECT)).collect::<Result<_>>()?;
+            Ok(file)
+        })?;
         // Where the kernel states no alignment, a page is the safe guess.
         let unit =
             |rule: &Alignment| if *rule == Alignment::ANY { Bytes::PAGE } else { rule.block };
         let direct_unit_bytes = facts.direct.as_ref().ok().map(|rule| unit(rule).0);
-        Ok(Self { name, buffered, direct, direct_unit_bytes, drive: None })
+        let named = named.map(|scratch| Named {
+            scratch,
+            guarded: guarded.clone(),
+            threads,
+            is_being_written: false,
+        });
+        Ok(Self { name, buffered, direct, direct_unit_bytes, drive: None, named })
+    }
+
+    /// On a write-once mount, replaces the file by a new one that has a single descriptor, for
+    /// writing. Elsewhere it does nothing.
+    pub fn start_writing(&mut self, is_direct: bool) -> Result<()> {
+        let named = self.named.as_mut().filter(|named| named.guarded.target.facts.is_write_once);
+        let Some(named) = named else { return Ok(()) };
+        (self.buffered, self.direct, named.is_being_written) = (Vec::new(), Vec::new(), true);
+        let made =
+            named.scratch.start_anew(if is_direct { OFlags::DIRECT } else { OFlags::empty() });
+        let file = made.map_err(|error| Failure::io(format_args!("make {}", self.name), error))?;
+        self.buffered = vec![Handle::new(&named.guarded, Arc::new(file))];
+        self.direct = self.buffered.clone();
+        Ok(())
+    }
+
+    /// Closes the file of [`Self::start_writing`], if there is one, and opens it for reading.
+    pub fn start_reading(&mut self) -> Result<()> {
+        let named = self.named.as_mut().filter(|named| named.is_being_written);
+        let Some(named) = named else { return Ok(()) };
+        (self.buffered, self.direct) = (Vec::new(), Vec::new());
+        (self.buffered, self.direct) =
+            Handle::for_threads(&named.guarded, named.threads, |flags| {
+                patiently(|| named.scratch.open(OFlags::RDONLY | flags))
+                    .map_err(|error| Failure::io(format_args!("open {}", self.name), error))
+            })?;
+        named.is_being_written = false;
+        Ok(())
     }
 
     fn of_tape(guarded: &GuardedTarget) -> Result<Self> {
@@ -85,7 +142,14 @@ impl Volume {
         let file = Arc::new(tape::open(&target.facts.path, &name, guarded.allows_writing())?);
         let drive = Some(TapeDrive::new(Arc::clone(&file), target, guarded.appends)?);
         let only = vec![Handle::new(guarded, file)];
-        Ok(Self { name, buffered: only.clone(), direct: only, direct_unit_bytes: None, drive })
+        Ok(Self {
+            name,
+            buffered: only.clone(),
+            direct: only,
+            direct_unit_bytes: None,
+            drive,
+            named: None,
+        })
     }
 
     pub fn handle(&self, thread: usize, direct: bool) -> &Handle {
@@ -101,15 +165,36 @@ impl Volume {
 }
 
 impl Handle {
+    /// The buffered ones, and the direct ones where the target has that mode.
+    fn for_threads(
+        guarded: &GuardedTarget,
+        threads: u32,
+        open: impl Fn(OFlags) -> Result<File>,
+    ) -> Result<(Vec<Self>, Vec<Self>)> {
+        let handle = |flags| {
+            let file = Arc::new(open(flags)?);
+            // Access times are a write that no one asked for. Only the owner may turn them off.
+            let _ = fcntl_getfl(&file).and_then(|old| fcntl_setfl(&file, old | OFlags::NOATIME));
+            Ok(Self::new(guarded, file))
+        };
+        let all = |count, flags| (0..count).map(|_| handle(flags)).collect::<Result<Vec<_>>>();
+        let direct_threads = if guarded.target.facts.direct.is_ok() { threads } else { 0 };
+        Ok((all(threads, OFlags::empty())?, all(direct_threads, OFlags::DIRECT)?))
+    }
+
     fn new(guarded: &GuardedTarget, file: Arc<File>) -> Self {
         let (target, kind) = (&guarded.target, guarded.target.facts.kind);
         let is_tape = kind == TargetKind::Tape;
         let is_device = is_tape || kind == TargetKind::Block;
+        let is_served = !is_device && target.description.may_have_a_server();
         Self {
             permit: guarded.permit(&file),
+            defers_past_flush: guarded.allows_writing() && !is_served && sys::is_on_zfs(&file),
             file,
             is_device,
             is_tape,
+            is_write_once: target.facts.is_write_once,
+            is_served,
             is_scratch: kind == TargetKind::Directory || (guarded.may_resize && !is_tape),
             passthrough: target.passthrough.clone(),
             defers_only_pages: is_device
@@ -141,6 +226,12 @@ impl Handle {
             Err(e) if matches!(e.raw_os_error(), Some(libc::EINVAL | libc::EROFS)) => Ok(()),
             result => result,
         }
+    }
+
+    /// Does all that closing the file would, and keeps it open: the kernel tells a filesystem of
+    /// the close of every copy of a descriptor.
+    pub fn close_copy(&self) -> io::Result<()> {
+        if self.is_served { sys::close(self.file.try_clone()?) } else { Ok(()) }
     }
 
     /// `None` for a device, whose direct I/O never falls back, or where the kernel will not say.
@@ -210,6 +301,9 @@ mod tests {
             permit: None,
             is_device: false,
             is_tape: false,
+            is_write_once: false,
+            is_served: false,
+            defers_past_flush: false,
             is_scratch: false,
             passthrough: None,
             defers_only_pages: false,

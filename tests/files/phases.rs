@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::MIB;
 use crate::support::files::{Dir, names_in};
@@ -41,7 +41,9 @@ fn the_calls_are_those_that_strace_sees() {
     for (op, calls) in [
         (
             "create",
-            count("openat", "O_WRONLY|O_CREAT|O_EXCL") - count("openat", "\"mark\", O_WRONLY"),
+            log.lines()
+                .filter(|line| line.contains(", \"f0000") && line.contains("O_CREAT|O_EXCL"))
+                .count() as u64,
         ),
         ("stat", count("newfstatat", "\"f0000")),
         // Each is opened once before, to be evicted.
@@ -73,10 +75,10 @@ fn a_filesystem_counts_the_same_and_each_file_is_flushed_with_its_directory() {
         files(tree.path(), "--count 40 --per-dir 15 --threads 2 --trials 1 --flush each --verify")
             .record();
     assert!(record.list("cases").iter().all(|case| case.count("summary.ios") == 40));
-    // The tree's mark, and the empty file that tries the directory, are two more.
+    // Two marks, a file that tries overwriting and one that tries renaming make up the rest.
     let counts = ["create", "write", "read", "rename", "unlink", "fsync", "fsyncdir"]
         .map(|request| tree.count(request));
-    assert_eq!(counts, [42, 41, 40, 40, 42, 40, 120]);
+    assert_eq!(counts, [44, 45, 40, 41, 44, 40, 120]);
     assert!(names_in(tree.path()).is_empty());
 }
 
@@ -151,4 +153,35 @@ fn mistakes_are_named_and_make_nothing() {
     files(dir.path(), "--dry-run").exits(0).prints("would make a tree");
     assert!(names_in(dir.path()).is_empty());
     files(&dir.file("plain", MIB), "").exits(2).complains("no directory");
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn only_what_left_memory_is_ranked_and_the_losers_are_named() {
+    let [fast, slow] = [(); 2].map(|()| FuseTree::mount(Duration::ZERO));
+    let (memory, saved) = (Mount::tmpfs(8 * MIB), Dir::temporary());
+    let path = saved.join("record.json");
+    let command = files(fast.path(), "--op create,stat --file-size 0 --count 60 --trials 2 --json");
+    command.arg(&path).arg(slow.path()).arg(memory.path()).exits(0);
+
+    // The counts stay as measured, and the times become exact: each stat is slow, as on NFS.
+    let mut record: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    for (case, seconds) in [1.0, 1.0, 2.0, 3.0, 0.5, 0.5].into_iter().enumerate() {
+        for trial in record["cases"][case]["trials"].as_array_mut().unwrap() {
+            trial["wall_seconds"] = seconds.into();
+            let own = &mut trial["hosts"][0]["workloads"][0];
+            (own["seconds"], own["transfer_seconds"]) = (seconds.into(), seconds.into());
+            if own["read"].is_object() {
+                own["read"]["latency"] =
+                    json!({"sum_ns": 600_000, "max_ns": 10_000, "buckets": [[10_000, 60]]});
+            }
+        }
+    }
+    fs::write(&path, record.to_string()).unwrap();
+    let (fast, slow, memory) = (fast.path(), slow.path(), memory.path());
+    iotoll("report").arg(&path).exits(0).prints(&format!(
+        "{fast} is the fastest at create. {slow} is slower than the best at create (2.00x). \
+         There is no ranking at stat, which memory served. \
+         {memory} is not ranked at create, which memory served."
+    ));
 }

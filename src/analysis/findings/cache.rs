@@ -151,21 +151,26 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
     finding("unflushed", json!({"bytes_per_second_with_writeback": true_rate}), message, advice)
 }
 
-/// ZFS has a cache of its own, so the page cache shows nothing of this.
+/// ZFS has a cache of its own, so the page cache shows nothing of this. It reads any whole pages
+/// directly, but writes only whole records so. A commit reaches the disks by either way.
 pub fn through_zfs_cache(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload(|workload| {
         let target = &workload.target;
         let may_be_cached = match target.zfs_record_bytes {
+            Some(_) if workload.op == Op::Read => false,
             Some(record) => !(workload.block_bytes | workload.offset_bytes).is_multiple_of(record),
             None => target.stack.first().and_then(Layer::filesystem) == Some("zfs"),
         };
-        workload.mode == Mode::Direct && workload.op != Op::Trim && may_be_cached
+        workload.mode == Mode::Direct
+            && workload.op != Op::Trim
+            && !workload.commits()
+            && may_be_cached
     })?;
     let record_bytes = workload.target.zfs_record_bytes;
     let (message, advice) = match record_bytes {
         Some(bytes) => (
             format!(
-                "Direct I/O may go through ZFS's cache, as the requests are not multiples of its record size, {}.",
+                "Direct I/O may go through ZFS's cache, as the writes are not multiples of its record size, {}.",
                 size(bytes)
             ),
             advice::ZFS_RECORDS.given(subject.record),

@@ -137,6 +137,9 @@ pub fn mode(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
 pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let &Workload { op, engine, flush, region, .. } = workload;
     let (name, block) = (&target.name, workload.grain());
+    if target.is_write_once {
+        write_once(workload, target)?;
+    }
     if op == Op::Trim || workload.also_trims() {
         if let Some(why) = &target.no_trim {
             return Err(Failure::usage(why, "choose another --op"));
@@ -177,5 +180,29 @@ pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -
             "use --flush 1 with fdatasync",
         );
     }
+    Ok(())
+}
+
+/// Such a mount takes a new file as one stream, which the first flush or close may end.
+fn write_once(workload: &Workload, target: &TargetFacts) -> Result<()> {
+    let &Workload { op, pattern, allocation, threads, depth, flush, region, .. } = workload;
+    let name = &target.name;
+    require!(
+        target.kind == TargetKind::Directory,
+        "{name} would be on a write-once mount, where a file cannot be made first and written later",
+        "give the job and the directory to `iotoll run --job`",
+    );
+    let is_one_stream = op == Op::Write
+        && pattern == Pattern::Sequential
+        && allocation == Allocation::New
+        && (threads, depth) == (1, 1)
+        && !matches!(flush, Flush::Every(_))
+        && workload.flush_with != FlushWith::Dsync
+        && !workload.engine.maps_file();
+    require!(
+        (op == Op::Read || is_one_stream) && region.offset == Bytes(0),
+        "{name} is a write-once mount, which takes only new files, written in order from the start",
+        "reads work, and so do sequential writes of one thread at depth 1, flushed at the end",
+    );
     Ok(())
 }

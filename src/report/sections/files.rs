@@ -1,54 +1,66 @@
-//! Small files: which directory wins each phase, and the table of phases.
+//! Small files: which directory wins or loses each phase, and the table of phases.
 
-use crate::analysis::contests;
+use crate::analysis::{PhaseRanking, phase_rankings};
 use crate::plan::format::{self, COUNT, NANOSECONDS};
-use crate::record::{Case, Metric, Record, Verdict};
+use crate::record::Record;
 use crate::report::document::Document;
-use crate::report::lists::{distinct, grouped, in_prose, joined};
+use crate::report::lists::{distinct, grouped, in_prose, joined, non_empty};
 use crate::report::table::Column::{Margin, MinorMargin};
 use crate::report::table::Row;
 
-/// A directory wins where its interval lies clear of all the others', and no verdict doubts that.
+/// What is said of a phase. The sentences come in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome<'a> {
+    Fastest(&'a str),
+    Behind(&'a str),
+    NoWinner,
+    /// Of one directory, or of so many that no two are left.
+    FromMemory(Option<&'a str>),
+}
+
 pub fn winners(record: &Record) -> Option<String> {
-    let target = |case: &Case| case.variant.get("target").cloned();
-    record.cases.iter().find(|case| case.has_files() && target(case).is_some())?;
-    let outcome = |contest: Vec<usize>| {
-        let rates = contest
-            .iter()
-            .map(|&case| &record.cases[case])
-            .filter_map(|case| Some((case, case.summary.as_ref()?.overall.iops)));
-        let mut rates: Vec<_> = rates.collect();
-        rates.sort_by(|a, b| b.1.mean.total_cmp(&a.1.mean));
-        let (best, rate) = *rates.first()?;
-        let is_clear = rates[1..]
-            .iter()
-            .all(|(_, other)| rate.low.zip(other.high).is_some_and(|(low, high)| low > high));
-        let is_doubted = record.comparisons.iter().any(|one| {
-            let is_of_best = [one.baseline, one.other]
-                .iter()
-                .any(|&case| record.cases[case].label == best.label);
-            is_of_best
-                && one.setting == "target"
-                && one.metric == Metric::Iops
-                && one.verdict == Verdict::Unsure
-        });
-        let name = target(best)?;
-        let phase = best.label.strip_prefix(&name)?.trim();
-        Some((
-            (is_clear && !is_doubted).then_some(name.clone()),
-            if phase.is_empty() { best.workloads[0].op.clone() } else { phase.to_owned() },
-        ))
-    };
-    let mut groups =
-        grouped(contests(record).into_iter().filter_map(outcome), |(winner, _)| winner.clone());
-    groups.sort_by_key(|(winner, phases)| (winner.is_none(), std::cmp::Reverse(phases.len())));
-    let sentence = |(winner, phases): (Option<String>, Vec<(_, String)>)| {
+    let rankings = phase_rankings(record);
+    let outcomes = rankings.iter().flat_map(|ranking| outcomes(record, ranking));
+    let mut groups = grouped(outcomes, |(outcome, _)| *outcome);
+    groups.sort_by_key(|(outcome, _)| *outcome);
+    let sentence = |(outcome, phases): (Outcome, Vec<(_, String)>)| {
         let phases = in_prose(distinct(phases.into_iter().map(|(_, phase)| phase)));
-        winner.map_or(format!("There is no clear winner at {phases}."), |name| {
-            format!("{name} is the fastest at {phases}.")
-        })
+        match outcome {
+            Outcome::Fastest(name) => format!("{name} is the fastest at {phases}."),
+            Outcome::Behind(name) => format!("{name} is slower than the best at {phases}."),
+            Outcome::NoWinner => format!("There is no clear winner at {phases}."),
+            Outcome::FromMemory(Some(name)) => {
+                format!("{name} is not ranked at {phases}, which memory served.")
+            }
+            Outcome::FromMemory(None) => {
+                format!("There is no ranking at {phases}, which memory served.")
+            }
+        }
     };
-    Some(joined(groups.into_iter().map(sentence), " "))
+    non_empty(joined(groups.into_iter().map(sentence), " "))
+}
+
+/// Each with the words for the phase.
+fn outcomes<'a>(record: &'a Record, ranking: &PhaseRanking) -> Vec<(Outcome<'a>, String)> {
+    let PhaseRanking { leaders, behind, from_memory } = ranking;
+    let name = |case: usize| record.cases[case].variant["target"].as_str();
+    let phase = |index: usize| {
+        let case = &record.cases[index];
+        let rest = case.label.strip_prefix(name(index)).unwrap_or_default().trim();
+        if rest.is_empty() { case.workloads[0].op.clone() } else { rest.to_owned() }
+    };
+    let lacks_rivals = leaders.is_empty() && from_memory.len() > 1;
+    let lead = leaders.first().map(|&best| {
+        let is_alone = leaders.len() == 1;
+        (if is_alone { Outcome::Fastest(name(best)) } else { Outcome::NoWinner }, phase(best))
+    });
+    let behind = behind.iter().map(|&(case, factor)| {
+        (Outcome::Behind(name(case)), format!("{} ({}x)", phase(case), format::digits(factor)))
+    });
+    let from_memory = from_memory
+        .iter()
+        .map(|&case| (Outcome::FromMemory((!lacks_rivals).then(|| name(case))), phase(case)));
+    lead.into_iter().chain(behind).chain(from_memory).collect()
 }
 
 pub fn table(document: &mut Document, record: &Record) {

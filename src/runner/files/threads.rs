@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::worker::{Job, Worker};
 use crate::failure::{Failure, Result};
 use crate::meter::{LoadTime, OnProgress};
-use crate::record::WorkloadCounters;
+use crate::record::{ThreadUsage, WorkloadCounters};
 use crate::runner::io_timeout::PendingIo;
 use crate::runner::stats::{ThreadStats, Totals};
 use crate::sys::clock::{Clock, MachineClock};
@@ -19,6 +19,7 @@ struct Ending {
     outcome: Result<()>,
     time: CpuTime,
     checking_ns: u64,
+    usage: ThreadUsage,
     /// Both since the start. The flush at the end lies between them.
     last_file_ns: u64,
     end_ns: u64,
@@ -135,7 +136,10 @@ impl Threads {
 
     pub fn counters(&self) -> WorkloadCounters {
         let most = |ns: fn(&Ending) -> u64| self.ended.iter().map(ns).max().unwrap_or(0);
-        let each: Vec<_> = self.stats.iter().map(|stats| stats.to_counters()).collect();
+        let usage =
+            |one: &Ending| WorkloadCounters { usage: Some(one.usage), ..Default::default() };
+        let each = self.stats.iter().map(|stats| stats.to_counters());
+        let each: Vec<_> = each.chain(self.ended.iter().map(usage)).collect();
         WorkloadCounters {
             seconds: most(|one| one.end_ns) as f64 / 1e9,
             transfer_seconds: most(|one| one.last_file_ns) as f64 / 1e9,
@@ -155,15 +159,24 @@ impl Drop for Threads {
 
 fn work(mut worker: Worker, start_ns: u64, running: &AtomicU32) -> Ending {
     let (before, clock) = (cpu::this_thread_time(), MachineClock::get());
+    let events_before = cpu::this_thread_events();
     let mut outcome = worker.run(start_ns);
     let last_file_ns = clock.now_ns().saturating_sub(start_ns);
     if running.fetch_sub(1, Ordering::SeqCst) == 1 {
         outcome = outcome.and_then(|()| worker.flush_at_end());
     }
     let end_ns = clock.now_ns().saturating_sub(start_ns);
+    let (time, events) = (cpu::this_thread_time().since(before), cpu::this_thread_events());
     Ending {
         outcome,
-        time: cpu::this_thread_time().since(before),
+        time,
+        usage: ThreadUsage {
+            user_ns: time.user_ns,
+            system_ns: time.system_ns,
+            context_switches: events[0] - events_before[0],
+            major_faults: events[1] - events_before[1],
+            minor_faults: events[2] - events_before[2],
+        },
         checking_ns: worker.checking_ns,
         last_file_ns,
         end_ns,

@@ -2,7 +2,8 @@
 
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{Mode, mkdirat};
+use rustix::fs::{Mode, OFlags, mkdirat, openat, renameat};
+use rustix::io::Errno;
 
 use super::contents::Contents;
 use super::names::Name;
@@ -37,6 +38,19 @@ impl Tree {
     pub fn look_at_peer(&mut self, id: u64) -> bool {
         self.peer = self.scratch.sibling(id).ok().map(|root| (root, id));
         self.peer.is_some()
+    }
+
+    /// Whether the filesystem declines to rename a file. Any other error is left for the phase to meet.
+    pub fn lacks_rename(&self) -> bool {
+        let (root, flags) =
+            (self.scratch.root(), OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC);
+        let made = openat(root, c"old", flags | OFlags::EXCL, Mode::RUSR | Mode::WUSR);
+        // An object store may not have the file until some data is written.
+        let is_made = made
+            .is_ok_and(|file| rustix::io::write(&file, &[1]).is_ok() && sys::close(file).is_ok());
+        let refusals = [Errno::NOSYS, Errno::OPNOTSUPP, Errno::PERM, Errno::ACCESS, Errno::XDEV];
+        is_made
+            && renameat(root, c"old", root, c"new").is_err_and(|error| refusals.contains(&error))
     }
 
     /// Returns the bytes that it wrote, also after a failure.

@@ -19,6 +19,7 @@ use crate::failure::{Failure, FaultKind, Kind, Result};
 use crate::plan::{BlockMix, FileFlush, FileWork, Phase};
 use crate::runner::RequestKind;
 use crate::runner::stats::ThreadStats;
+use crate::sys;
 use crate::sys::clock::{Clock, MachineClock};
 use crate::target::open_directory;
 
@@ -102,7 +103,8 @@ impl Worker {
         }
     }
 
-    /// For the thread that ends last.
+    /// For the thread that ends last. The clock stops once the files are durable, and what ZFS
+    /// does after that is left to the phase's settling.
     pub fn flush_at_end(&mut self) -> Result<()> {
         let Job { work, root, path, .. } = &*self.job;
         if work.phase.changes_tree() && work.flush == FileFlush::End && !self.is_stopped() {
@@ -190,6 +192,7 @@ impl Worker {
             }
         }
         self.flush_each(&[&made, directory])?;
+        sys::close(made)?;
         Ok(size)
     }
 

@@ -1,9 +1,10 @@
-//! ZFS's answer about direct I/O. With no ZFS here, an overlay stands in for a container on it.
+//! What ZFS does in a way of its own. With no ZFS here, a tracer gives its answers, and an overlay
+//! stands in for a container on it.
 
 use crate::support::files::Dir;
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
-use crate::support::run::run_on;
+use crate::support::run::{Iotoll, Outcome, iotoll, run_on};
 use crate::support::{KIB, MIB, tool};
 
 #[test]
@@ -35,9 +36,36 @@ fn direct_io_below_the_record_size_runs() {
     let finding = record.list("findings").iter().find(is_about_zfs).unwrap();
     assert_eq!(finding["code"], "direct-fallback");
     assert!(finding.text("message").contains("may go through ZFS's cache"));
-    let block_bytes = |case| record.count(&format!("cases.{case}.workloads.0.block_bytes"));
-    assert_eq!(finding.list("cases").iter().map(block_bytes).collect::<Vec<_>>(), [4 * KIB; 2]);
+    // Only the small writes: reads of whole pages are direct, and a commit is durable either way.
+    let label = |case| record.text(&format!("cases.{case}.label"));
+    assert_eq!(finding.list("cases").iter().map(label).collect::<Vec<_>>(), ["4k write"]);
+    let commits = direct(overlay.path(), "--op write --bs 4k --flush 1 --time 20ms").record();
+    assert!(!commits.has_finding("direct-fallback"), "{}", commits["findings"]);
     // ZFS 2.3 refuses less than a page, and other filesystems mean what they say.
     direct(overlay.path(), "--bs 512").exits(2).complains("multiple of 4096 bytes");
     direct(base.path(), "--bs 4k").exits(2).complains("multiple of 131072 bytes");
+}
+
+/// Every filesystem gives ZFS's magic number. Returns the calls that strace saw too.
+fn on_zfs(command: Iotoll, status: i32) -> (Outcome, String) {
+    let logs = Dir::temporary();
+    let (log, magic) = (logs.join("log"), "inject=fstatfs:poke_exit=@arg2=c12fc12f00000000");
+    let calls = "trace=fstatfs,syncfs,lseek,pwrite64,pwritev2";
+    let strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-o", &log, "-e", calls, "-e", magic];
+    (command.under(&strace).exits(status), std::fs::read_to_string(log).unwrap())
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn the_transaction_group_is_synced_after_each_trial_and_nothing_is_called_cold() {
+    let memory = Mount::tmpfs(8 * MIB);
+    let (_, log) = on_zfs(run_on(memory.path(), "--op write --bytes 1m --trials 1 --warmup 0"), 0);
+    let last_write = log.rfind("pwrite").unwrap();
+    assert!(log[last_write..].contains("SEEK_HOLE"), "{log}");
+
+    let (_, log) = on_zfs(iotoll("files --op read --count 5 --trials 1").arg(memory.path()), 0);
+    assert_eq!(log.matches("syncfs(").count(), log.matches("SEEK_HOLE").count(), "{log}");
+
+    let cold = iotoll("compare true --cold").arg(&memory.dir().file("file", MIB));
+    on_zfs(cold, 2).0.complains("ZFS has a cache of its own");
 }

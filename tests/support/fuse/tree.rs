@@ -1,6 +1,6 @@
 //! A filesystem of directories and files in memory, which counts what it is asked.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, UNIX_EPOCH};
@@ -15,8 +15,8 @@ use crate::support::burn_cpu;
 use crate::support::files::Dir;
 
 const VALID_FOR: Duration = Duration::from_secs(3600);
-/// A dying test could not answer the flush that closing its own descriptors would send.
-const OPEN_FLAGS: FopenFlags = FopenFlags::FOPEN_NOFLUSH.union(FopenFlags::FOPEN_DIRECT_IO);
+/// Larger files are uploaded as [`FuseTree::uploads`] says, and iotoll's own marks are smaller.
+const LARGEST_PLAIN_FILE: usize = 1024;
 
 #[derive(Default)]
 struct State {
@@ -25,6 +25,11 @@ struct State {
     files: HashMap<u64, Vec<u8>>,
     latest_inode: u64,
     counts: HashMap<&'static str, u64>,
+    is_write_once: bool,
+    /// How long an upload takes, and how it ends.
+    uploads: Option<(Duration, Result<(), Errno>)>,
+    /// The files that were made or written since their last close or flush.
+    unsent: HashSet<u64>,
 }
 
 struct TreeFilesystem {
@@ -59,11 +64,24 @@ impl FuseTree {
         }
     }
 
+    /// As an object store: a file is written in order, until its first flush or close, and only
+    /// then can be read. It cannot be renamed.
+    pub fn write_once(self) -> Self {
+        self.state.lock().unwrap().is_write_once = true;
+        self
+    }
+
+    /// From now on, closing a written file takes so long, and fails with `errno` if there is one.
+    pub fn uploads(&self, time: Duration, errno: Option<i32>) {
+        let outcome = errno.map(Errno::from_i32).map_or(Ok(()), Err);
+        self.state.lock().unwrap().uploads = Some((time, outcome));
+    }
+
     pub fn path(&self) -> &str {
         self.point.path()
     }
 
-    /// Of the requests that succeeded, by FUSE's name for them.
+    /// Of the requests, by FUSE's name for them.
     pub fn count(&self, request: &str) -> u64 {
         self.state.lock().unwrap().counts.get(request).copied().unwrap_or(0)
     }
@@ -95,6 +113,13 @@ impl State {
             blksize: 4096,
             flags: 0,
         }
+    }
+
+    fn open_flags(&self) -> FopenFlags {
+        // A dying test could not answer the flush that closing its own descriptors would send.
+        let hears_closes = self.is_write_once || self.uploads.is_some();
+        FopenFlags::FOPEN_DIRECT_IO
+            | if hears_closes { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH }
     }
 
     fn names(&mut self, directory: INodeNo) -> &mut BTreeMap<OsString, u64> {
@@ -161,17 +186,35 @@ impl Filesystem for TreeFilesystem {
         let mut state = self.serve("create");
         let inode = state.add(parent, name);
         state.files.insert(inode, Vec::new());
+        state.unsent.insert(inode);
         reply.created(
             &VALID_FOR,
             &state.attributes(inode),
             Generation(0),
             FileHandle(0),
-            OPEN_FLAGS,
+            state.open_flags(),
         );
     }
 
-    fn open(&self, _: &Request, _: INodeNo, _: OpenFlags, _: bool, reply: ReplyOpen) {
-        reply.opened(FileHandle(0), OPEN_FLAGS);
+    fn open(&self, _: &Request, inode: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        let state = self.state.lock().unwrap();
+        let writes = flags.0 & libc::O_ACCMODE != libc::O_RDONLY;
+        if state.is_write_once && (writes || state.unsent.contains(&inode.0)) {
+            return reply.error(Errno::EPERM);
+        }
+        reply.opened(FileHandle(0), state.open_flags());
+    }
+
+    fn flush(&self, _: &Request, inode: INodeNo, _: FileHandle, _: LockOwner, reply: ReplyEmpty) {
+        let mut state = self.state.lock().unwrap();
+        let is_due =
+            state.unsent.remove(&inode.0) && state.files[&inode.0].len() > LARGEST_PLAIN_FILE;
+        let (time, outcome) = state.uploads.filter(|_| is_due).unwrap_or((Duration::ZERO, Ok(())));
+        std::thread::sleep(time);
+        match outcome {
+            Ok(()) => reply.ok(),
+            Err(errno) => reply.error(errno),
+        }
     }
 
     fn read(
@@ -195,19 +238,29 @@ impl Filesystem for TreeFilesystem {
         _: &Request,
         inode: INodeNo,
         _: FileHandle,
-        _: u64,
+        offset: u64,
         data: &[u8],
         _: WriteFlags,
         _: OpenFlags,
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        self.serve("write").files.entry(inode.0).or_default().extend(data);
+        let (state, offset) = (&mut *self.serve("write"), offset as usize);
+        let file = state.files.entry(inode.0).or_default();
+        if state.is_write_once && (offset != file.len() || !state.unsent.contains(&inode.0)) {
+            return reply.error(Errno::EPERM);
+        }
+        file.resize(file.len().max(offset + data.len()), 0);
+        file[offset..offset + data.len()].copy_from_slice(data);
+        state.unsent.insert(inode.0);
         reply.written(data.len() as u32);
     }
 
-    fn fsync(&self, _: &Request, _: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
-        drop(self.serve("fsync"));
+    fn fsync(&self, _: &Request, inode: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        let mut state = self.serve("fsync");
+        if state.is_write_once {
+            state.unsent.remove(&inode.0);
+        }
         reply.ok();
     }
 
@@ -245,6 +298,9 @@ impl Filesystem for TreeFilesystem {
         reply: ReplyEmpty,
     ) {
         let mut state = self.serve("rename");
+        if state.is_write_once {
+            return reply.error(Errno::ENOSYS);
+        }
         let inode = state.names(parent).remove(name).unwrap();
         state.names(new_parent).insert(new_name.to_owned(), inode);
         reply.ok();

@@ -60,5 +60,6 @@ fn fill(volume: &Volume, layout: &Layout, key: u64, progress: OnProgress) -> Res
         progress(chunk.end);
     }
     let written = volume.handle(0, false).write_back(&range);
-    written.map_err(|error| Failure::io(format_args!("write out {}", volume.name), error))
+    written.map_err(|error| Failure::io(format_args!("write out {}", volume.name), error))?;
+    super::close(volume)
 }

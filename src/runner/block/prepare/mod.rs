@@ -109,6 +109,7 @@ impl PreparedVolume {
         let (Some(scratch), true) = (self.id.scratch, self.needs_filling) else { return Ok(()) };
         let density = Density::from(scratch.data);
         let mut buffer = ChunkBuffer::new(&self.range)?;
+        self.volume.start_writing(false)?;
         for chunk in chunks(self.range.clone()) {
             let data = buffer.sized_for(&chunk);
             match &self.generation_map {
@@ -121,7 +122,9 @@ impl PreparedVolume {
         }
         self.needs_filling = signal::interrupted().is_some();
         self.has_pages = true;
-        self.write_back()
+        self.write_back()?;
+        close(&self.volume)?;
+        self.volume.start_reading()
     }
 
     pub fn prepare(
@@ -134,10 +137,12 @@ impl PreparedVolume {
             self.positioning = Some(tape::position(drive, workload, reads_back)?);
             return Ok(());
         }
+        let is_direct = workload.mode == Mode::Direct;
+        let allocates = workload.op == Op::Write && workload.allocation != Allocation::Overwrite;
+        if allocates { self.volume.start_writing(is_direct) } else { self.volume.start_reading() }?;
         let (handle, name) = (self.volume.handle(0, false), &self.volume.name);
         let range = workload.region.range();
-        let allocates = workload.op == Op::Write && workload.allocation != Allocation::Overwrite;
-        if allocates {
+        if allocates && !handle.is_write_once {
             let length = if workload.engine.maps_file() { range.end } else { 0 };
             let emptied = handle.empty(length);
             emptied.map_err(|error| Failure::io(format_args!("empty {name}"), error))?;
@@ -160,7 +165,6 @@ impl PreparedVolume {
             self.write_back()?;
         }
 
-        let is_direct = workload.mode == Mode::Direct;
         if workload.mode == Mode::Cached && !allocates {
             handle.advise(Hint::Normal);
             let mut buffer = ChunkBuffer::new(&range)?;
@@ -203,6 +207,7 @@ impl PreparedVolume {
             return tape::read_back(&self.volume, drive, &map, workload, written_bytes, progress);
         }
         let (density, pattern) = (workload.data.into(), PatternData::of(workload));
+        self.volume.start_reading()?;
         self.evict()?;
         self.has_pages = true;
         let mut checked_bytes = 0;
@@ -222,7 +227,11 @@ impl PreparedVolume {
 
     pub fn write_back(&self) -> Result<()> {
         let _pending = PendingIo::flush(&self.volume.name).track();
-        let written = self.volume.handle(0, false).write_back(&self.range);
+        let handle = self.volume.handle(0, false);
+        let written = handle.write_back(&self.range);
+        if handle.defers_past_flush {
+            handle.sync_filesystem();
+        }
         written.map_err(|error| Failure::io(format_args!("write out {}", self.volume.name), error))
     }
 
@@ -231,4 +240,11 @@ impl PreparedVolume {
         let name = &self.volume.name;
         evicted.map_err(|error| Failure::io(format_args!("evict {name} from the cache"), error))
     }
+}
+
+/// For a file that was written off the clock.
+fn close(volume: &Volume) -> Result<()> {
+    let _pending = PendingIo::flush(&volume.name).track();
+    let closed = volume.handle(0, false).close_copy();
+    closed.map_err(|error| Failure::io(format_args!("close {}", volume.name), error))
 }

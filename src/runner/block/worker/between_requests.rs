@@ -22,8 +22,13 @@ impl<C: Clock> Worker<'_, C> {
     pub fn on_boundary(&mut self, file: u32) {
         let boundary = self.job.offsets.cross_boundary();
         let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
-        // Trimming what is already trimmed would measure nothing, and a tape cannot go round.
-        let is_one_pass = handle.is_some_and(|handle| workload.op == Op::Trim || handle.is_tape);
+        // Trimming what is already trimmed would measure nothing, and neither a tape nor a
+        // write-once file can go round.
+        let is_one_pass = handle.is_some_and(|handle| match workload.op {
+            Op::Trim => true,
+            Op::Write => handle.is_tape || handle.is_write_once,
+            _ => handle.is_tape,
+        });
         if boundary == Boundary::Limit || (boundary == Boundary::PassEnd && is_one_pass) {
             return self.stop();
         }
@@ -109,6 +114,26 @@ impl<C: Clock> Worker<'_, C> {
             if flushes && (!self.cut_short || self.in_flight_table.is_tape) {
                 self.flush(engine, file, self.job.workload.flush_with);
             }
+            if self.job.workload.op.writes_data() && !self.cut_short {
+                self.close(file);
+            }
+        }
+    }
+
+    /// NFS and object stores send a file's data when it is closed, so that is on the clock.
+    fn close(&mut self, file: u32) {
+        let handle = self.job.files[file as usize].handle.as_ref();
+        // The load writes back whatever is still dirty as it settles.
+        self.dirty[file as usize] |= handle.is_some_and(|handle| handle.defers_past_flush);
+        let Some(handle) = handle.filter(|handle| handle.is_served) else { return };
+        let issued_ns = self.clock.now_ns();
+        let closed = self.slots[0].during_flush(file, issued_ns, || handle.close_copy());
+        self.now_ns += self.clock.now_ns() - issued_ns;
+        if let Err(error) = closed
+            && !self.tolerates(RequestKind::Flush, error.raw_os_error().unwrap_or(0))
+        {
+            let name = &self.job.files[file as usize].name;
+            self.fail(request_error::of_call(format_args!("close {name}"), error));
         }
     }
 
