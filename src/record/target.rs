@@ -20,7 +20,7 @@ pub struct Target {
     pub alignment_bytes: Option<u64>,
     /// What direct I/O needs of addresses, where the kernel says.
     pub memory_alignment_bytes: Option<u64>,
-    /// ZFS's record size, where it says. Direct I/O in less than whole records may use its cache.
+    /// ZFS's record size, where it says. Direct writes of less than whole records may use its cache.
     pub zfs_record_bytes: Option<u64>,
     /// A tree, listed depth first from the target downwards.
     pub stack: Vec<Layer>,

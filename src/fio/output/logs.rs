@@ -148,9 +148,11 @@ impl Logs {
                 .iter()
                 .try_for_each(|name| writeln!(file, "{} {name} close", thread.latest_us))
         })?;
-        self.files
-            .iter_mut()
-            .try_for_each(|(path, file)| file.flush().map_err(|error| unwritable(path, error)))
+        self.files.iter_mut().try_for_each(|(path, file)| {
+            // A network filesystem may report a failed write only at a close.
+            let closed = file.flush().and_then(|()| crate::sys::close(file.get_ref().try_clone()?));
+            closed.map_err(|error| unwritable(path, error))
+        })
     }
 
     fn for_each_trace(
