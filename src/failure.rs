@@ -99,6 +99,20 @@ impl Failure {
         }
     }
 
+    /// As fio would report it.
+    pub fn number(&self) -> i32 {
+        match self.fault {
+            FaultKind::Io | FaultKind::Stuck => {
+                self.error_number.filter(|number| *number > 0).unwrap_or(libc::EIO)
+            }
+            FaultKind::Corrupt | FaultKind::Misplaced | FaultKind::Stale => libc::EILSEQ,
+        }
+    }
+
+    pub fn is_lack_of_space(&self) -> bool {
+        matches!(self.error_number, Some(libc::ENOSPC | libc::EDQUOT))
+    }
+
     /// The one nearest the start of the target, whichever thread met it first.
     pub fn earliest(failures: impl IntoIterator<Item = Self>) -> Option<Self> {
         failures.into_iter().min_by_key(|failure| failure.offset_bytes.unwrap_or(u64::MAX))

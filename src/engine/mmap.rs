@@ -22,7 +22,7 @@ impl Mmap {
             let mapping =
                 Mapping::of_file(file.fd(), config.end_offset as usize, file.permit.is_some())?;
             mapping.advise(match config.hint {
-                Hint::Normal => Advice::Normal,
+                Hint::Normal | Hint::NoReuse => Advice::Normal,
                 Hint::Sequential => Advice::Sequential,
                 Hint::Random => Advice::Random,
             });

@@ -70,6 +70,7 @@ fn check_fits_scratch(job: &Job, messages: &mut Messages) -> Result<()> {
         ("read_iolog", job.replay.path.is_some()),
         ("opendir", !job.files.trees.is_empty()),
         ("ioengine", job.queue.phase.is_some()),
+        ("fill_device", job.files.fills_device && job.files.size.is_none()),
         ("latency_target", !job.latency.target.is_zero()),
     ];
     match needs.into_iter().find(|(_, is_set)| *is_set) {

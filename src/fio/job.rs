@@ -91,6 +91,8 @@ with_defaults! {
         pub align: ByDirection<Option<Bytes>>,
         /// Whether a block may come up again before all have.
         pub norandommap: bool,
+        /// fio's `lfsr` repeats no block, even with `norandommap`.
+        pub uses_lfsr: bool,
         pub distribution: Distribution = Distribution::None,
         /// Whether every run has the same random order.
         pub randrepeat: bool = true,
@@ -99,6 +101,12 @@ with_defaults! {
         pub rate_bytes: ByDirection<u64>,
         pub rate_iops: ByDirection<u64>,
         pub is_poisson: bool,
+        /// For these three, zero is no bound.
+        pub min_rate_bytes: ByDirection<u64>,
+        pub min_rate_iops: ByDirection<u64>,
+        pub max_latency: ByDirection<Duration>,
+        pub rate_cycle: Duration = Duration::from_secs(1),
+        pub buffer_offset: Bytes,
         pub thinktime: Duration,
         pub thinktime_blocks: u64 = 1,
         pub has_huge_pages: bool,
@@ -137,6 +145,8 @@ with_defaults! {
         /// These two are for reads, writes and verification.
         pub continues: [bool; 3],
         pub ignored: [Vec<i32>; 3],
+        pub ends_all: bool,
+        pub mismatch_is_fatal: bool,
     }
 
     pub struct ReplayOptions {
@@ -155,7 +165,8 @@ with_defaults! {
         pub per_job: bool = true,
         /// Zero is a line for each request.
         pub window: Duration,
-        pub has_maxima: bool,
+        /// Whether a window gives its mean, and whether its maximum.
+        pub values: [bool; 2] = [true, false],
         pub has_offsets: bool,
         pub has_unix_times: bool,
     }
@@ -168,7 +179,19 @@ with_defaults! {
         pub shows_percentiles: [bool; 3] = [false, true, false],
         pub splits_latency: bool = true,
         pub directions: Directions = Directions::Apart,
+        /// Whether the job has a part in the output.
+        pub has_stats: bool = true,
+        pub shows_disks: bool = true,
+        /// What a sample of the bandwidth covers, and one of the IOPS.
+        pub sample_times: [Duration; 2] = [Duration::from_millis(500); 2],
+        pub units: Units,
+    }
+
+    pub struct Units {
         pub is_decimal: bool,
+        /// For rates.
+        pub in_bits: bool,
+        pub digits: usize = 4,
     }
 
     pub struct FileOptions {
@@ -231,6 +254,7 @@ with_defaults! {
         pub registerfiles: bool,
         pub force_async: u32,
         pub serialize_overlap: bool,
+        pub userspace_reap: bool,
     }
 
     pub struct CacheOptions {
@@ -253,6 +277,9 @@ with_defaults! {
 
     pub struct DataOptions {
         pub zeros: bool,
+        pub refills: bool,
+        pub scrambles: bool = true,
+        pub compress_chunk: Bytes = Bytes(512),
         pub compressible: Share = Share(0.0),
         pub duplicates: Share = Share(0.0),
         pub buffer_pattern: Option<BufferPattern>,
@@ -260,6 +287,9 @@ with_defaults! {
         pub verify: bool,
         pub do_verify: bool = true,
         pub verify_only: bool,
+        /// Numbers of writes. Zero is the default.
+        pub backlog: u64,
+        pub backlog_batch: u64,
     }
 }
 
@@ -278,6 +308,19 @@ impl Job {
     pub fn verifies(&self) -> bool {
         self.data.verify
             || (self.data.verify_pattern.is_some() && self.section.last("verify").is_none())
+    }
+
+    /// Whether the reading back of its writes is among its requests. fio never comes to that in a
+    /// timed job with a synchronous engine, unless there is a backlog.
+    pub fn reads_back(&self) -> bool {
+        let is_timed = self.length.time_based && self.length.runtime.is_some();
+        self.verifies()
+            && self.data.do_verify
+            && !self.data.verify_only
+            && self.directions().contains(&Op::Write)
+            && self.queue.engine.does_io()
+            && self.replay.path.is_none()
+            && (self.data.backlog > 0 || !is_timed || !self.queue.engine.is_synchronous())
     }
 
     pub fn has_sample_logs(&self) -> bool {

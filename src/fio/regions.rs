@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::job::Job;
 use super::section::Messages;
 use crate::failure::Result;
-use crate::plan::{Bytes, Region, SizeOrShare, TargetFacts, TargetKind};
+use crate::plan::{Bytes, Op, Region, SizeOrShare, TargetFacts, TargetKind};
 
 /// Many jobs leave their target to the command line, and a dry run can do without it.
 const ASSUMED_SIZE: Bytes = Bytes::gib(1);
@@ -24,14 +24,12 @@ pub fn region(
     let (options, section, name) = (&job.files, &job.section, &target.name);
     let block = job.smallest_block();
     let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
-    if options.fills_device && target.kind != TargetKind::Block && options.size.is_none() {
-        let cause = format!("{name} is no device, and a filesystem is never filled to the brim");
-        return Err(section.error(&["fill_device"], &cause, "give a size instead"));
-    }
+    let fills_filesystem = options.fills_device && target.kind == TargetKind::File;
     let appends = options.appends && target.kind == TargetKind::File;
     let offset = if appends { present } else { offset(job, clone, present) };
     let whole = match (options.filesize, options.size) {
         (Some((least, _)), _) if appends => Bytes(present.0.saturating_add(least.0)),
+        (None, None) if fills_filesystem => beyond_filesystem(job, target)?,
         (None, None) if appends && present.0 > 0 => Bytes(2 * present.0),
         (Some((least, most)), _) if (least..=most).contains(&present) => present,
         (Some((least, most)), _) if least == most => least,
@@ -71,6 +69,20 @@ pub fn region(
         return Err(section.error(&["filesize", "size", "bs"], &cause, "raise size, or lower bs"));
     }
     Ok(Region { offset, size })
+}
+
+/// A length that the file cannot reach before its filesystem is full.
+fn beyond_filesystem(job: &Job, file: &TargetFacts) -> Result<Bytes> {
+    let refuse = |cause| job.section.error(&["fill_device"], cause, "give a size too");
+    if job.op != Op::Write || job.is_random || job.files.overwrite || job.queue.engine.maps_file() {
+        return Err(refuse("only plain writes in order can fill a filesystem"));
+    }
+    let space = file.path.ancestors().find_map(|above| rustix::fs::statvfs(above).ok());
+    let capacity = space.map_or(0, |space| space.f_blocks.saturating_mul(space.f_frsize));
+    if capacity == 0 {
+        return Err(refuse("the filesystem does not say how much it holds"));
+    }
+    Ok(Bytes(capacity.saturating_add(job.smallest_block().0)).min(Bytes::LARGEST))
 }
 
 /// As in fio, the last request of a sequential job reaches past `size` where the target has room.

@@ -79,7 +79,7 @@ impl JobTargets {
     }
 
     fn place_trace(&mut self, job: &Job, path: &str, messages: &mut Messages) -> Result<Placement> {
-        let scanned = trace_scan::scan(job, path, messages)?;
+        let scanned = trace_scan::scan(job, path)?;
         self.uses += scanned.files.len();
         check_file_count(job, self.uses)?;
         let mut parts = Vec::new();
@@ -249,7 +249,8 @@ impl JobTargets {
             // What an earlier job reads must still hold data.
             let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
             found.facts.size = found.facts.size.max(length);
-            let is_made_by_writes = options.create_on_open || job.replay.path.is_some();
+            let is_made_by_writes =
+                options.create_on_open || options.fills_device || job.replay.path.is_some();
             let (length, reserve) = (
                 found.facts.size,
                 if is_made_by_writes { Reserve::Nothing } else { options.reserve },

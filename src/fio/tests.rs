@@ -132,8 +132,8 @@ fn sections_run_together_until_a_stonewall_and_report_by_group() {
     let blocks = |case: &crate::plan::Case| case.workloads.iter().map(|w| w.block.0).collect();
     let blocks: Vec<Vec<_>> = plan.cases.iter().map(blocks).collect();
     assert_eq!(blocks, [vec![4096, 4096, 8192, 8192], vec![8192]]);
-    let row = |job, group, case, workloads| Row { job, group, case, workloads };
-    let rows = [row(0, 0, 0, 0..1), row(0, 0, 0, 1..2), row(1, 1, 0, 2..4), row(3, 2, 1, 0..1)];
+    let row = |job, group, case, own: &[usize]| Row { job, group, case, workloads: own.into() };
+    let rows = [row(0, 0, 0, &[0]), row(0, 0, 0, &[1]), row(1, 1, 0, &[2, 3]), row(3, 2, 1, &[0])];
     assert_eq!(translation.rows, rows);
 }
 

@@ -1,7 +1,6 @@
 //! Makes a plan of the jobs: one case for each run of sections between stonewalls.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::PathBuf;
 
 use rand::SeedableRng;
@@ -14,7 +13,7 @@ use super::to_workload;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, DataFile, Group, MachineFacts, Plan, RunControl, Schedule, SizeOrShare, Steady,
-    TargetFacts, WorkloadSpec, fio_wording, format,
+    TargetFacts, WorkloadSpec, fio_wording,
 };
 use crate::target::{Target, TargetResolver};
 
@@ -42,11 +41,12 @@ pub struct Row {
     pub group: usize,
     pub case: usize,
     /// Among those of the case. A job that only makes files has none.
-    pub workloads: Range<usize>,
+    pub workloads: Vec<usize>,
 }
 
 pub struct Thread {
     pub job: usize,
+    pub group: usize,
     /// The case and the workload in it. A job that only makes files has none.
     pub place: Option<(usize, usize)>,
     /// Its files, if it writes a trace.
@@ -84,12 +84,19 @@ impl Translation {
                     let paths = if job.logs.trace.is_some() { placement.paths } else { Vec::new() };
                     threads.push(Thread {
                         job: number,
+                        group,
                         place: (!workloads.is_empty()).then_some((case, first)),
                         paths,
                     });
                     match rows.last_mut().filter(|row| job.group_reporting && row.group == group) {
-                        Some(row) => row.workloads.end = workloads.end,
-                        None => rows.push(Row { job: number, group, case, workloads }),
+                        _ if !job.report.has_stats => {}
+                        Some(row) => row.workloads.extend(workloads),
+                        None => rows.push(Row {
+                            job: number,
+                            group,
+                            case,
+                            workloads: workloads.collect(),
+                        }),
                     }
                 }
                 number += 1;
@@ -187,19 +194,18 @@ pub fn label(jobs: &[Job], earlier: &[Group]) -> String {
 
 /// Jobs that run together are timed together.
 fn run_control(jobs: &[Job], messages: &mut Messages) -> Result<RunControl> {
-    let ramp = jobs.iter().map(|job| job.length.ramp).max().unwrap_or_default();
-    for job in jobs.iter().filter(|job| job.length.ramp < ramp) {
-        let (section, ramp) = (&job.section, format::seconds(ramp.as_secs_f64()));
-        messages.warn(format!("{section} gets the ramp_time of {ramp} of a job that it runs with"));
-    }
-    let rule = steady(&jobs[0], messages)?;
+    let (ramp, rule) = (jobs[0].length.ramp, steady(&jobs[0], messages)?);
     for job in jobs {
-        if steady(job, messages)? != rule {
+        let cure = "put it in [global], or part the jobs with stonewall";
+        if job.length.ramp != ramp {
+            let cause = "jobs that run together are timed together, and their ramp_time differs";
+            return Err(job.section.error(&["ramp_time"], cause, cure));
+        } else if steady(job, messages)? != rule {
             let cause = "jobs that run together are judged together, and their steadystate differs";
-            let cure = "put it in [global], or part the jobs with stonewall";
             return Err(job.section.error(&["steadystate"], cause, cure));
         } else if rule.is_some() && !job.group_reporting && (jobs.len() > 1 || job.numjobs > 1) {
-            messages.note("Steady state is judged on all the jobs that run together.".to_owned());
+            let cause = "jobs that run together are judged together";
+            return Err(job.section.error(&["steadystate"], cause, "add group_reporting"));
         }
     }
     Ok(RunControl { ramp, steady: rule })

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::job::Job;
-use super::section::Messages;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Op, Trace, TracedFile};
 use crate::runner::RequestKind;
@@ -26,7 +25,7 @@ struct Use {
     end: u64,
 }
 
-pub fn scan(job: &Job, path: &str, messages: &mut Messages) -> Result<ScannedTrace> {
+pub fn scan(job: &Job, path: &str) -> Result<ScannedTrace> {
     let mut reader = TraceReader::open(Path::new(path))?;
     let (mut uses, mut grain, mut transfers, mut bytes) = (Vec::<Use>::new(), Bytes(0), 0, 0u64);
     while let Some(TraceEntry { step, range, .. }) = reader.next_entry()? {
@@ -53,11 +52,10 @@ pub fn scan(job: &Job, path: &str, messages: &mut Messages) -> Result<ScannedTra
         && job.section.last("iodepth").is_none()
         && !job.queue.engine.is_synchronous()
     {
-        messages.warn(format!(
-            "{} runs at a depth of 1; fio would take the depth from the trace, so give an iodepth",
-            job.section
-        ));
+        let cause = "the depth is not taken from the trace";
+        return Err(job.section.error(&["read_iolog"], cause, "give an iodepth"));
     }
+    let speed = if reader.has_times() { f64::from(job.replay.speed_percent) / 100.0 } else { 1.0 };
     let names: HashMap<_, _> =
         reader.names.iter().map(|(name, number)| (*number as usize, name)).collect();
     let file = |(part, used): (usize, &Use)| {
@@ -78,7 +76,7 @@ pub fn scan(job: &Job, path: &str, messages: &mut Messages) -> Result<ScannedTra
         parts: (0..names.len() as u32).map(|name| name.min(uses.len() as u32 - 1)).collect(),
         grain,
         mean_block: bytes.checked_div(transfers).map_or(grain, Bytes),
-        speed: (!job.replay.no_stall).then(|| f64::from(job.replay.speed_percent) / 100.0),
+        speed: (!job.replay.no_stall).then_some(speed),
     };
     Ok(ScannedTrace {
         trace,

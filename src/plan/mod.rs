@@ -47,13 +47,13 @@ pub use workload::block_mix::{BlockMix, BlockSizes};
 pub use workload::file_calls::{FileCalls, Phase};
 pub use workload::monitoring::{Monitoring, ToleratedErrors};
 pub use workload::options::{self, WorkloadOption};
-pub use workload::pacing::{LatencyTarget, Limit, Pacing, Think};
+pub use workload::pacing::{Bounds, DirectionRates, LatencyTarget, Limit, Pacing, Think};
 pub use workload::queue::{Batching, IoPriority, QueueTuning, Ring};
 pub use workload::region::Region;
 pub use workload::setting::Setting;
 pub use workload::spec::WorkloadSpec;
 pub use workload::trace::{Trace, TracedFile};
-pub use workload::writing::{BufferPattern, Contents, Durability};
+pub use workload::writing::{BufferPattern, Contents, Durability, ReadBack};
 pub use workload::{DriveSettings, Workload};
 
 values::words!(

@@ -177,7 +177,8 @@ fn growth_in_memory(plan: &Plan) -> Bytes {
     }))
 }
 
-/// Verification keeps two bytes for each block that may be written.
+/// Verification keeps two bytes for each block that may be written, and sixteen for each write that
+/// waits to be read back.
 fn generation_map_bytes(plan: &Plan) -> Bytes {
     if !plan.schedule.verify {
         return Bytes(0);
@@ -185,10 +186,13 @@ fn generation_map_bytes(plan: &Plan) -> Bytes {
     let volumes = plan.volumes();
     let written = volumes.iter().filter(|(_, users)| users.iter().any(|w| w.op.writes_data()));
     let written = written.filter(|(id, _)| plan.targets[id.target].kind != TargetKind::Tape);
-    total(
-        written
-            .map(|(_, users)| Region::around(users).size.0 / Workload::common_block(users).0 * 2),
-    )
+    let maps = written
+        .map(|(_, users)| Region::around(users).size.0 / Workload::common_block(users).0 * 2);
+    let backlogs = plan.cases.iter().map(|case| {
+        let rules = case.workloads.iter().filter_map(|workload| workload.contents.read_back);
+        total(rules.map(|rule| rule.most_writes.saturating_mul(16))).0
+    });
+    total(maps.chain(backlogs.max()))
 }
 
 fn total(amounts: impl IntoIterator<Item = u64>) -> Bytes {

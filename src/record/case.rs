@@ -30,6 +30,8 @@ pub struct Case {
     #[serialize_always]
     pub reason: Option<String>,
     pub failure: Option<Fault>,
+    /// The `errno` of that failure.
+    pub failure_number: Option<i32>,
     pub workloads: Vec<Workload>,
     /// The case whose writes this one read back.
     pub reads_back: Option<usize>,
@@ -151,6 +153,7 @@ impl Case {
     pub fn fail(&mut self, failure: &Failure) {
         self.status = Status::Failed;
         self.reason = Some(failure.to_string());
+        self.failure_number = Some(failure.number());
         self.failure =
             Some(Fault { kind: failure.fault.word(), offset_bytes: failure.offset_bytes });
     }

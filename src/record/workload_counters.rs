@@ -54,6 +54,10 @@ pub struct WorkloadCounters {
     pub usage: Option<ThreadUsage>,
     pub depths: Option<DepthCounts>,
     pub errors: Option<ErrorCount>,
+    /// The `errno` of the failure that ended it.
+    pub failure_number: Option<i32>,
+    /// The part of `seconds` in which it only read back what it had written.
+    pub read_back_seconds: Option<f64>,
     /// What the engine was able to switch on, such as `registered-buffers`.
     pub features: Vec<String>,
 }
@@ -147,6 +151,10 @@ impl DepthCounts {
 }
 
 impl ErrorCount {
+    pub fn add_one(&mut self, error_number: i32) {
+        self.add(&Self { count: 1, first_number: error_number });
+    }
+
     pub fn add(&mut self, other: &Self) {
         if self.count == 0 {
             self.first_number = other.first_number;
@@ -180,6 +188,7 @@ impl WorkloadCounters {
         add(&mut self.depths, &other.depths, DepthCounts::add);
         add(&mut self.errors, &other.errors, ErrorCount::add);
         add_count(&mut self.unverified_bytes, &other.unverified_bytes);
+        self.failure_number = self.failure_number.or(other.failure_number);
         self.seconds = self.seconds.max(other.seconds);
         self.transfer_seconds = self.transfer_seconds.max(other.transfer_seconds);
         self.longest_gap_ns = self.longest_gap_ns.max(other.longest_gap_ns);

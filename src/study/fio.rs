@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::{Recorder, Session, Stop, StudyResult, latency_target, unwritten};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, FaultKind, Result};
 use crate::plan::{Case, Limit, Plan};
 use crate::record::Role;
-use crate::runner::TrialSpec;
 use crate::runner::block::{self, Listener};
+use crate::runner::{TrialSpec, io_timeout};
 use crate::sys::signal;
-use crate::target::{DataFiles, GuardedTarget, Target};
+use crate::target::{DataFiles, GuardedTarget, Target, Volume};
 
 /// Returns the failure that cut it short, if one did. What goes wrong in tidying up is `reported`.
 /// The `listener` hears of the first round.
@@ -20,25 +20,32 @@ pub fn run(
     listener: Option<Box<dyn Listener>>,
     reported: impl Fn(&Failure),
 ) -> Result<Option<Failure>> {
-    let files = DataFiles::make(plan, guarded)?;
-    let laid_out = lay_out(plan, &files.guarded, recorder);
+    let mut files = DataFiles::make(plan, guarded)?;
+    let laid_out = lay_out(plan, &mut files, recorder);
     let are_laid_out = laid_out.is_ok();
     let outcome = Session::open(plan, targets, &files.guarded, recorder).map(|mut session| {
+        if let Err(Stop::Failed(failure)) = &laid_out {
+            session.recorder.record.cases.iter_mut().for_each(|case| case.fail(failure));
+        }
         let outcome = laid_out.and_then(|()| rounds(&mut session, targets, listener));
+        files.other_writers.stop();
         session.close(outcome)
     });
     files.close(are_laid_out).iter().for_each(reported);
     outcome
 }
 
-fn lay_out(plan: &Plan, guarded: &[GuardedTarget], recorder: &mut Recorder) -> StudyResult {
+fn lay_out(plan: &Plan, files: &mut DataFiles, recorder: &mut Recorder) -> StudyResult {
     for file in &plan.data_files {
         let Some(layout) = &file.layout else { continue };
         let name = &plan.targets[file.target].name;
         recorder.progress.begin(&format!("laying out {name}"), Duration::ZERO);
         let key = plan.schedule.seed ^ ((file.target as u64) << 32);
         let progress = &mut |bytes| recorder.progress.advance(bytes);
-        block::lay_out(&guarded[file.target], layout, key, progress)?;
+        let volume = Volume::open(&files.guarded[file.target], 1)?;
+        let outcome = block::lay_out(&volume, layout, key, progress);
+        files.other_writers.close_own(file.target, volume);
+        outcome?;
         if signal::interrupted().is_some() {
             return Err(Stop::Interrupted);
         }
@@ -52,27 +59,36 @@ fn rounds(
     targets: &[Target],
     mut listener: Option<Box<dyn Listener>>,
 ) -> StudyResult {
-    let (plan, mut unmet) = (session.plan, None);
+    let plan = session.plan;
     let mut specs: Vec<_> = (0..plan.cases.len()).map(|index| session.trial_spec(index)).collect();
     for round in 1..=plan.schedule.rounds {
-        let began = Instant::now();
+        let (began, mut first_failure) = (Instant::now(), None);
         for (index, case) in plan.runnable() {
             let passed_delay = wait_for_first_job(session, case, began)?;
+            let mut outcome = Ok(None);
             if round == 1 {
-                session.runner.adjustments.entry(index).or_default().passed_delay = Duration::MAX;
                 unwritten::note_again(case, targets, &mut session.recorder.record.cases[index]);
-                if !case.run_control.ramp.is_zero() {
-                    let ramp =
-                        TrialSpec { limit: Limit::of_time(case.run_control.ramp), ..specs[index] };
-                    session.trial(ramp, Role::Warmup, 0)?;
-                }
-                unmet = latency_target::search(session, &mut specs[index])?.or(unmet);
+                outcome = warm_up(session, &mut specs[index]);
             }
-            session.runner.adjustments.entry(index).or_default().passed_delay = passed_delay;
-            measure(session, specs[index], round, &mut listener)?;
+            let outcome = outcome.and_then(|unmet| {
+                let adjustment = session.runner.adjustments.entry(index).or_default();
+                (adjustment.passed_delay, adjustment.waives_bounds) = (passed_delay, false);
+                measure(session, specs[index], round, &mut listener)?;
+                unmet.iter().for_each(|unmet| session.recorder.record.cases[index].fail(unmet));
+                unmet.map_or(Ok(()), |unmet| Err(unmet.into()))
+            });
+            match outcome {
+                // As in fio, the jobs after a stonewall run however those before it ended.
+                Err(Stop::Failed(failure)) if is_jobs_own(&failure) => {
+                    first_failure.get_or_insert(failure);
+                }
+                other => other?,
+            }
         }
         listener = None;
+        first_failure.map_or(Ok(()), Err)?;
     }
+    session.runner.adjustments.values_mut().for_each(|adjustment| adjustment.waives_bounds = true);
     session.measure_background()?;
     for (role, rounds) in
         [(Role::Headroom, plan.headroom_rounds()), (Role::Profile, plan.profile_rounds())]
@@ -83,7 +99,24 @@ fn rounds(
             }
         }
     }
-    unmet.map_or(Ok(()), |failure| Err(failure.into()))
+    Ok(())
+}
+
+/// Runs the ramp and the search for a depth. Returns the failure if no depth is fast enough.
+fn warm_up(session: &mut Session, spec: &mut TrialSpec) -> StudyResult<Option<Failure>> {
+    let adjustment = session.runner.adjustments.entry(spec.case).or_default();
+    (adjustment.passed_delay, adjustment.waives_bounds) = (Duration::MAX, true);
+    let ramp = session.plan.cases[spec.case].run_control.ramp;
+    if !ramp.is_zero() {
+        session.trial(TrialSpec { limit: Limit::of_time(ramp), ..*spec }, Role::Warmup, 0)?;
+    }
+    latency_target::search(session, spec)
+}
+
+/// Whether it is a failed request, check or bound. Nothing more can run after a request that hangs.
+fn is_jobs_own(failure: &Failure) -> bool {
+    let is_of_job = failure.error_number.is_some() || failure.fault != FaultKind::Io;
+    is_of_job && !io_timeout::has_given_up() && signal::interrupted().is_none()
 }
 
 /// Delays count from when the round `began`, not from the end of the case before. Returns how much

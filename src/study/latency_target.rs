@@ -76,7 +76,8 @@ pub fn search(session: &mut Session, spec: &mut TrialSpec) -> StudyResult<Option
         let latency = format::seconds(target.latency.as_secs_f64());
         let cause =
             format!("{} misses its latency_target of {latency} even at a depth of 1", case.label);
-        Failure::new(Kind::Unmet, cause, "raise it, or lower latency_percentile")
+        let failure = Failure::new(Kind::Io, cause, "raise it, or lower latency_percentile");
+        Failure { error_number: Some(libc::ETIMEDOUT), ..failure }
     }))
 }
 

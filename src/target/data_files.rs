@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::other_writers::OtherWriters;
 use super::{GuardedTarget, Identity, Target, created_files};
 use crate::failure::{Failure, Result};
 use crate::plan::{DataFile, Plan};
@@ -12,6 +13,7 @@ use crate::plan::{DataFile, Plan};
 /// The guarded targets of a plan, once all its files exist.
 pub struct DataFiles<'plan> {
     pub guarded: Vec<GuardedTarget>,
+    pub other_writers: OtherWriters,
     files: &'plan [DataFile],
     /// The targets that were not there before.
     new: Vec<usize>,
@@ -25,7 +27,13 @@ impl<'plan> DataFiles<'plan> {
         const SERVER_CLOCK_LAG_SECONDS: i64 = 3600;
         let earliest_change = clock_gettime(ClockId::Realtime).tv_sec - SERVER_CLOCK_LAG_SECONDS;
         let (guarded, files) = (guarded.to_vec(), plan.data_files.as_slice());
-        let mut all = Self { guarded, files, new: Vec::new(), earliest_change };
+        let mut all = Self {
+            guarded,
+            other_writers: OtherWriters::default(),
+            files,
+            new: Vec::new(),
+            earliest_change,
+        };
         for file in &plan.data_files {
             let guarded = &mut all.guarded[file.target];
             if guarded.target.is_absent() {
@@ -37,6 +45,9 @@ impl<'plan> DataFiles<'plan> {
                 all.new.push(file.target);
             }
         }
+        let ours = all.guarded.iter().enumerate().filter(|(_, guarded)| guarded.is_ours);
+        let paths = ours.map(|(index, guarded)| (index, guarded.target.facts.path.as_path()));
+        all.other_writers = OtherWriters::watch(paths);
         Ok(all)
     }
 
@@ -52,11 +63,18 @@ impl<'plan> DataFiles<'plan> {
                 continue;
             }
             let is_abandoned = !are_laid_out && self.new.binary_search(&file.target).is_ok();
-            if is_abandoned || (are_laid_out && file.is_removed) {
+            if self.other_writers.written.contains(&file.target) {
+                let cause = format!("another program opened {name} for writing during the run");
+                let cure = "it is kept, and writing to it again will need --destroy";
+                failures.push(Failure::refused(cause, cure));
+            } else if is_abandoned || (are_laid_out && file.is_removed) {
                 if let Err(error) = fs::remove_file(path) {
                     failures.push(Failure::io(format_args!("remove {name}"), error));
                 }
-            } else if *is_ours && found.ctime() >= self.earliest_change {
+            } else if *is_ours
+                && found.ctime() >= self.earliest_change
+                && !self.other_writers.unwatched.contains(&file.target)
+            {
                 ours.push(found);
             }
         }
@@ -74,5 +92,8 @@ fn create(target: &Target) -> Result<fs::File> {
     let (name, path) = (&target.facts.name, &target.facts.path);
     let made = fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| OpenOptions::new().write(true).create_new(true).mode(0o644).open(path));
-    made.map_err(|error| Failure::unusable(format_args!("make {name}"), error))
+    made.map_err(|error| Failure {
+        error_number: error.raw_os_error(),
+        ..Failure::unusable(format_args!("make {name}"), error)
+    })
 }

@@ -340,7 +340,8 @@ fn check_free_space(plan: &Plan, targets: &[Target]) -> Result<()> {
             let needed = Bytes(*needed);
             let cause =
                 format!("the files up to {name} need {needed} of space, and {free} is free");
-            return Err(Failure::usage(cause, "lower the size, or free some space"));
+            let failure = Failure::usage(cause, "lower the size, or free some space");
+            return Err(Failure { error_number: Some(libc::ENOSPC), ..failure });
         }
     }
     Ok(())

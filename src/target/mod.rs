@@ -14,6 +14,7 @@ mod module_limits;
 mod mounts;
 mod named_files;
 mod open_files;
+mod other_writers;
 mod output_guard;
 mod passthrough;
 mod paths;

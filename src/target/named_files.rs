@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, CString, OsStr};
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
@@ -18,8 +19,10 @@ use crate::sys::{self, signal};
 
 /// When it is dropped, the files that it saw made are noted as iotoll's, or removed.
 pub struct NamedFileGuard {
-    /// Those that this run filled, or that the guard of the targets gave up.
+    /// Those that the guard of the targets gave up.
     may_delete: HashSet<Identity>,
+    /// Those that this run filled, each with the change time that it left.
+    filled: HashMap<Identity, (i64, i64)>,
     /// The names that were free before the run, and whether each is to be free again after it.
     made: HashMap<CString, bool>,
 }
@@ -34,7 +37,11 @@ impl NamedFileGuard {
     pub fn new(plan: &Plan, guarded: &[GuardedTarget]) -> Self {
         let removed = plan.data_files.iter().filter(|file| file.is_removed);
         let may_delete = removed.map(|file| guarded[file.target].target.identity).collect();
-        Self { may_delete, made: HashMap::new() }
+        Self { may_delete, filled: HashMap::new(), made: HashMap::new() }
+    }
+
+    fn is_as_filled(&self, file: &Metadata) -> bool {
+        self.filled.get(&Identity::of(file)) == Some(&(file.ctime(), file.ctime_nsec()))
     }
 
     /// Makes the files that must be there first, and adds what it writes to `written_bytes`.
@@ -57,7 +64,8 @@ impl NamedFileGuard {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     self.made.insert(name.clone(), calls.removes_files);
                     if calls.phase != Phase::Create {
-                        self.may_delete.insert(make(path, calls.file_size.0).map_err(failed)?);
+                        let file = make(path, calls.file_size.0).map_err(failed)?;
+                        self.filled.insert(Identity::of(&file), (file.ctime(), file.ctime_nsec()));
                         *written_bytes += calls.file_size.0;
                     }
                 }
@@ -79,6 +87,7 @@ impl NamedFileGuard {
                 Ok(found)
                     if calls.phase == Phase::Delete
                         && noted.is_of_worth(&found)
+                        && !self.is_as_filled(&found)
                         && !self.may_delete.contains(&Identity::of(&found)) =>
                 {
                     let cause =
@@ -100,7 +109,7 @@ impl Drop for NamedFileGuard {
         let mut kept = Vec::new();
         for (name, is_removed) in &self.made {
             let Ok(found) = path_of(name).symlink_metadata() else { continue };
-            let is_filled = found.len() > 0 && self.may_delete.contains(&Identity::of(&found));
+            let is_filled = found.len() > 0 && self.is_as_filled(&found);
             if *is_removed && (is_filled || found.len() == 0) {
                 let _ = fs::remove_file(path_of(name));
             } else if is_filled {
@@ -162,9 +171,9 @@ fn make_parent(path: &Path) -> Result<File> {
     opened.map_err(|error| Failure::unusable(format_args!("make {}", parent.display()), error))
 }
 
-fn make(path: &Path, size_bytes: u64) -> io::Result<Identity> {
+fn make(path: &Path, size_bytes: u64) -> io::Result<Metadata> {
     let mut file = File::create_new(path)?;
     io::copy(&mut io::repeat(0xa5).take(size_bytes), &mut file)?;
-    let identity = Identity::of(&file.metadata()?);
-    sys::close(file).map(|()| identity)
+    sys::close(file)?;
+    path.symlink_metadata()
 }

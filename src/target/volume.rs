@@ -212,6 +212,7 @@ impl Handle {
             Hint::Normal => Advice::Normal,
             Hint::Sequential => Advice::Sequential,
             Hint::Random => Advice::Random,
+            Hint::NoReuse => Advice::NoReuse,
         };
         let _ = fadvise(self.fd(), 0, None, advice);
     }

@@ -46,6 +46,7 @@ fn a_size_beyond_the_end_of_a_device_is_cut_short() {
 fn trims_reach_the_device() {
     let job = "[a] filename=DEVICE rw=randtrim bs=128k size=4m ioengine=libaio iodepth=4 direct=1";
     assert_eq!(same_on_a_device(job), [0, 0, 4 * MIB]);
+    assert_eq!(same_on_a_device(&format!("{job} loops=2")), [0, 0, 8 * MIB]);
 }
 
 #[test]

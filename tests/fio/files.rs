@@ -82,10 +82,26 @@ fn the_data_is_as_asked() {
 }
 
 #[test]
+#[ignore = "needs fio"]
+fn unscrambled_buffers_repeat_their_data() {
+    for program in BOTH {
+        let data = written(program, "scramble_buffers=0");
+        assert_eq!(data[4096..8192], data[data.len() - 4096..], "{program:?}");
+    }
+}
+
+#[test]
 fn a_file_that_is_laid_out_or_written_first_has_no_holes_to_read() {
     let job = "[global] size=1m [laid] [w] filename=f rw=write stonewall [r] filename=f stonewall";
     let output = WorkDir::new().run(Program::Iotoll, job, &[]);
     assert!(!output.at("iotoll").has_finding("unwritten"), "{output}");
+}
+
+#[test]
+fn a_pattern_with_a_header_is_verified_too() {
+    let job = "[a] rw=write size=64k verify=pattern_hdr verify_pattern=0xab";
+    let output = WorkDir::new().run(Program::Iotoll, job, &[]);
+    assert_eq!(output.count("jobs.0.read.io_bytes"), 64 * KIB);
 }
 
 #[test]

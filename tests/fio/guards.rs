@@ -1,6 +1,7 @@
 //! No job loses data without consent, however it names its target.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use rustix::process::Signal;
@@ -65,6 +66,35 @@ fn a_file_that_a_job_made_may_be_overwritten_until_anyone_else_touches_it() {
 }
 
 #[test]
+fn what_another_program_writes_to_a_running_jobs_file_is_not_test_data() {
+    let endless = "--name=a --size=64k --time_based --runtime=1h --rate_iops=100";
+    for (options, keeps_it_open) in [
+        ("--rw=write", false),
+        ("--rw=write", true),
+        ("--unlink=1", false),
+        ("--ioengine=filestat", false),
+    ] {
+        let work = WorkDir::new();
+        let file = work.dir.join("a.0.0");
+        let mut running = work
+            .iotoll(endless)
+            .words(options)
+            .words("--status-interval=50ms --output=out")
+            .spawn();
+        let has_begun =
+            || fs::read_to_string(work.dir.join("out")).is_ok_and(|text| text.contains("IOPS="));
+        running.wait_until("it is under way", has_begun);
+        let mut other = fs::File::options().write(true).open(&file).unwrap();
+        other.write_all(&[7; 64 * KIB as usize]).unwrap();
+        let other = keeps_it_open.then_some(other);
+        running.signal(Signal::INT);
+        running.exits(130);
+        drop(other);
+        assert_untouched(&file, || work.iotoll("--name=a --rw=write --size=64k").exits(3));
+    }
+}
+
+#[test]
 fn an_interrupted_job_still_notes_its_file_and_gives_its_output() {
     let (work, job) = (WorkDir::new(), "--name=a --rw=write --size=64k --fallocate=none");
     let endless =
@@ -86,7 +116,7 @@ fn what_is_refused_or_only_planned_leaves_nothing_behind() {
         ("--name=a --rw=write --size=1m --readonly", 3, "--readonly"),
         ("--name=a --size=1m --readonly", 3, "laid out"),
         ("--name=a --size=1m --allow_file_create=0", 2, "is not there"),
-        ("--name=a --size=4p", 2, "free"),
+        ("--name=a --size=4p", 1, "free"),
         ("--name=a --size=1m --max-write 64k", 2, "--max-write"),
         ("--name=a --size=1m --rw=write --numjobs=2 --max-write 1.5m", 2, "at least 2 MiB"),
         ("--name=a --size=1m --directory=absent", 2, "no directory"),

@@ -46,6 +46,15 @@ fn windows_have_their_length_and_add_up_to_the_job() {
 }
 
 #[test]
+fn a_window_can_give_both_its_mean_and_its_maximum() {
+    let work = WorkDir::new();
+    let job = "[a] size=1m log_avg_msec=60000 log_window_value=both write_lat_log";
+    let latency = &work.run(Program::Iotoll, job, &[])["jobs"][0]["read"]["lat_ns"];
+    let [mean, most] = ["mean", "max"].map(|field| latency[field].as_f64().unwrap() as u64);
+    assert_eq!(rows(&work, "a_lat.1.log")[0][1..], [mean, most, 0, 0, 0]);
+}
+
+#[test]
 fn a_long_log_takes_no_more_memory_than_a_short_one() {
     let peak_kib = |ios: u64| {
         let (work, job) = (

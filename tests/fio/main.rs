@@ -5,6 +5,7 @@ pub mod support;
 
 mod batching;
 mod devices;
+mod failures;
 mod files;
 mod guards;
 mod logs;

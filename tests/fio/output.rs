@@ -9,7 +9,7 @@ use crate::support::block::LoopDevice;
 use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::{MIB, tool};
-use crate::work_dir::{BOTH, Program, WorkDir};
+use crate::work_dir::{BOTH, Program, WorkDir, counts};
 
 const FIO_PLOT: &str = "fio-plot==1.1.21";
 
@@ -37,7 +37,7 @@ fn the_json_has_fios_fields_with_fios_types() {
         );
         paths(&WorkDir::new().run(program, &job, &[device.path()]), "")
     });
-    let unmeasured = ["eta", "job_start", "trim."];
+    let unmeasured = ["eta", "trim."];
     let is_excused =
         |path: &String| unmeasured.iter().any(|name| path.starts_with(&format!(".jobs.{name}")));
     let missing: Vec<_> =
@@ -61,7 +61,7 @@ fn the_etcd_check_reports_the_latency_of_flushes() {
     let output = command.iotoll(check).arg("--directory").arg(device.directory());
     let output = output.words("--output-format=json").exits(0).json();
     let flushes = output.at("jobs.0.sync.lat_ns");
-    assert_eq!((flushes.count("N"), device.requests(Op::Write).len()), (44, 44));
+    assert_eq!((flushes.count("N"), device.requests(Op::Write).len()), (43, 44));
     assert!(flushes["percentile"]["99.000000"].as_u64() >= Some(2_900_000), "{flushes}");
     command.iotoll(check).exits(0).prints("flush");
 }
@@ -185,6 +185,30 @@ fn submission_depths_and_switches_are_measured_as_fio_measures_them() {
         );
         assert!(job.count("read.slat_ns.N") == 256 && job.count("ctx") >= 16, "{job}");
     }
+}
+
+#[test]
+#[ignore = "needs fio"]
+fn a_job_without_stats_is_left_out_of_its_group() {
+    let job = "[global] ioengine=null size=1m group_reporting
+        [x] stats=0 number_ios=100 [a] number_ios=20 [y] stats=0 number_ios=7 [b] number_ios=5";
+    let [fio, ours] = BOTH.map(|program| counts(&WorkDir::new().run(program, job, &[])));
+    assert!(fio == ours && ours[0].contains("25/"), "{fio:?} {ours:?}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_text_and_the_json_have_what_later_releases_of_fio_added() {
+    let (work, device) = (WorkDir::new(), LoopDevice::filled(MIB));
+    let job = format!("--name={} --direct=1", device.path());
+    assert!(work.as_fio(Program::Iotoll, &job).contains("ios=256/0, sectors=2048/0, merge="));
+    let text = work.as_fio(Program::Iotoll, &format!("{job} --disk_util=0 --unit_base=1"));
+    assert!(!text.contains("Disk stats") && text.contains("bit/s"), "{text}");
+
+    let now_ms = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let before_ms = now_ms();
+    let output = work.iotoll(&job).words("--startdelay=200ms --output-format=json").exits(0).json();
+    assert!((before_ms + 200..=now_ms()).contains(&output.count("jobs.0.job_start")), "{output}");
 }
 
 #[test]

@@ -47,13 +47,6 @@ fn identical(job: &str) {
     assert_eq!(counts(&fio.output), counts(&ours.output));
 }
 
-/// fio ends before the flush that its last write is due.
-fn identical_but_for_a_last_flush(job: &str) {
-    let [fio, mut ours] = both(job);
-    assert_eq!(ours.log.pop().map(|request| request.op), Some(Op::Fdatasync));
-    assert_eq!(essence(&fio.log), essence(&ours.log));
-}
-
 /// The same requests in any order.
 fn reordered(job: &str) {
     let [fio, ours] = both(job);
@@ -132,12 +125,17 @@ jobs! {
     loops: identical("[a] size=256k loops=3 bs=0x4000 invalidate=0"),
     loops_of_part: identical("[a] size=1m io_size=64k loops=3"),
     number_ios: identical("[a] rw=write number_ios=21 refill_buffers runtime=100"),
-    etcd_check: identical_but_for_a_last_flush("[a] rw=write ioengine=sync fdatasync=1 size=100k bs=2300"),
+    etcd_check: identical("[a] rw=write ioengine=sync fdatasync=1 size=100k bs=2300"),
     flush_every_few: identical("[a] rw=write fsync=4 size=72k end_fsync=1 overwrite=1"),
     flush_at_the_end: identical("[a] rw=write size=64k end_fsync=1"),
     flush_after_each_loop: identical("[a] rw=write size=64k loops=3 end_fsync=1"),
     lone_size_of_a_split: identical("[a] rw=write size=64k bssplit=8k/1"),
-    overlap_serialized: reordered("[a] ioengine=aiolib serialize_overlap=1 iodepth=4 size=256k direct=1"),
+    no_flush_for_the_rest: identical("[a] rw=write fsync=4 size=72k"),
+    verify_backlog: identical("[a] rw=write size=256k direct=1 verify=md5 verify_backlog=10"),
+    verify_backlog_batch: identical("[a] rw=write size=256k direct=1 verify=md5 verify_backlog=8 verify_backlog_batch=3"),
+    verify_after_each_loop: identical("[a] rw=write size=64k direct=1 verify=crc32c loops=3"),
+    verify_counts_against_io_size: identical("[a] rw=write size=64k io_size=192k direct=1 verify=sha1"),
+    lfsr_repeats_no_block: reordered("[a] rw=randread size=256k direct=1 norandommap random_generator=lfsr"),
     flush_on_close: identical("[a] rw=write size=64k fsync_on_close=1"),
     synchronous_writes: identical("[a] rw=write size=64k sync=1 direct=1"),
     synchronous_writes_with_flushes: identical("[a] rw=write size=72k sync=dsync fsync=4 end_fsync=1"),
@@ -200,6 +198,24 @@ fn verification_reads_back_what_was_written_unless_told_not_to() {
             (moved(Op::Write), moved(Op::Read))
         });
         assert_eq!((fio, ours), ((MIB, do_verify * MIB), fio));
+    }
+}
+
+#[test]
+#[ignore = "needs root, FUSE and fio"]
+fn requests_for_one_block_overlap_unless_they_are_serialized() {
+    for (program, serializes) in BOTH.into_iter().flat_map(|one| [(one, 0), (one, 1)]) {
+        let slow = std::time::Duration::from_millis(20);
+        let device = FuseDevice::sized(MIB).latency(slow).served_at_once(4).mount();
+        let job = format!(
+            "[a] filename={} ioengine=aiolib iodepth=4 direct=1 rw=randrw:8 rwmixread=99
+             rw_sequencer=identical norandommap number_ios=8 serialize_overlap={serializes}",
+            device.file()
+        );
+        WorkDir::new().run(program, &job, &[device.file()]);
+        let log = device.requests(Op::Read);
+        let overlaps = |one: &Request| one.in_flight.iter().any(|other| one.touches(other));
+        assert_eq!(log.iter().any(overlaps), serializes == 0, "{program:?}: {log:#?}");
     }
 }
 
@@ -292,6 +308,6 @@ fn a_latency_target_finds_the_depth_that_meets_it() {
     WorkDir::new()
         .iotoll(&words)
         .words("--latency_target=1ms")
-        .exits(4)
+        .exits(1)
         .complains("even at a depth of 1");
 }

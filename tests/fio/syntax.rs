@@ -68,6 +68,11 @@ fn a_mistake_is_named_with_its_place_and_its_cure() {
         ("size=$ncpus*`touch ran`", ["job:3:", "arithmetic"]),
         ("exec_prerun=touch ran", ["job:3: exec_prerun", "runs no commands"]),
         ("ioengine=rbd", ["job:3: ioengine=rbd", "libaio"]),
+        ("write_hist_log=h", ["job:3: write_hist_log", "not supported"]),
+        ("ramp_size=1g", ["job:3: ramp_size", "not supported"]),
+        ("end_syncfs=1", ["job:3: end_syncfs", "not supported"]),
+        ("ramp_time=1\n[b]\nsize=8k", ["job b", "ramp_time differs"]),
+        ("rate_iops_min=9\nrate_iops=8", ["job:3: rate_iops_min", "above the job's rate"]),
         ("rw=read:x", ["job:3:", "expected a number"]),
         ("ignore_error=EFOO", ["job:3:", "as in EIO"]),
         ("opendir=absent", ["job:3:", "check the path"]),
@@ -158,7 +163,6 @@ fn what_fio_silently_leaves_out_gets_a_warning() {
     for (options, warning) in [
         ("--threads=4", "numjobs"),
         ("--bs=4k-8k", "bsrange"),
-        ("--write_hist_log=h", "not written"),
         ("--filename=f --directory=.", "fio would ignore a directory"),
     ] {
         work.iotoll("--name=a --size=8k").words(options).exits(0).complains(warning);

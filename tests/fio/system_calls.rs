@@ -60,6 +60,13 @@ fn the_cache_is_dropped_between_passes_only_where_fio_drops_it() {
 }
 
 #[test]
+#[ignore = "needs strace"]
+fn the_kernel_is_told_that_pages_will_not_be_reused() {
+    let job = "--name=a --rw=write --fadvise_hint=noreuse";
+    assert_eq!(arguments(Program::Iotoll, "fadvise64", "POSIX_FADV_NOREUSE", job).len(), 1);
+}
+
+#[test]
 fn posix_aio_is_served_by_other_threads_and_they_are_billed() {
     let (work, job) = (
         WorkDir::new(),

@@ -82,25 +82,24 @@ fn trims_in_a_trace_reach_a_device_under_any_engine() {
 #[test]
 fn a_trace_keeps_its_times_unless_told_not_to() {
     let work = WorkDir::new();
-    for (trace, options, milliseconds) in [
-        ("fio version 3 iolog\n5000000 f read 0 512\n5300000 f read 0 512", "", 300..4000),
-        ("fio version 2 iolog\nf read 0 512\nf wait 300000 0\nf read 0 512", "", 300..4000),
+    for (trace, options, milliseconds, reads) in [
+        ("3 iolog\n5000000 f read 0 512\n5100000 f read 0 512", "", 100, 2),
+        ("3 iolog\n0 f open\n30000000 f read 0 512\n30100000 f read 0 512", "", 100, 2),
+        ("3 iolog\n1 f read 0 512\n10000001 f read 0 512", "replay_time_scale=10000", 100, 2),
+        ("3 iolog\n1 f read 0 512\n30000000 f read 0 512", "replay_no_stall=1", 0, 2),
+        ("3 iolog\n1 f open\n30000000 f read 0 512", "runtime=100ms", 0, 0),
         (
-            "fio version 3 iolog\n0 f read 0 512\n30000000 f read 0 512",
-            "replay_time_scale=10000",
-            300..4000,
-        ),
-        (
-            "fio version 3 iolog\n0 f read 0 512\n30000000 f read 0 512",
-            "replay_no_stall=1",
-            0..4000,
+            "2 iolog\nf wait 50 0\nf read 0 512\nf wait 200 0\nf read 0 512",
+            "replay_time_scale=900",
+            200,
+            2,
         ),
     ] {
-        work.write("trace", trace);
+        work.write("trace", format!("fio version {trace}"));
         let output = work.run(Program::Iotoll, &format!("[a] read_iolog=trace {options}"), &[]);
         assert!(
-            milliseconds.contains(&output.count("jobs.0.read.runtime"))
-                && output.count("jobs.0.read.total_ios") == 2,
+            (milliseconds..4000).contains(&output.count("jobs.0.read.runtime"))
+                && output.count("jobs.0.read.total_ios") == reads,
             "{trace}"
         );
     }

@@ -14,11 +14,11 @@ use super::Status;
 use super::common_flags::{AnalysisFlags, SafetyFlags, parse_timeout};
 use super::console::{print_raw, warn};
 use super::output::Formats;
-use super::setup::Setup;
+use super::setup::{Setup, deliver};
 use output::OutputFlags;
 
 use crate::cluster::Ranks;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Kind, Result};
 use crate::fio::output::OutputFormat;
 use crate::fio::{self, Input, Translation, Variables, command_line};
 use crate::plan::format::first_few;
@@ -167,14 +167,26 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     let consents = consent_from_environment(&mut setup, &plan)?;
     plan.notes.extend(consents.iter().cloned());
     let live = arguments.fio_output.route(translation, &mut setup, &input.files_read, consents)?;
-    setup.execute(&plan, |guarded, recorder| {
+    let mut has_record = false;
+    let outcome = setup.execute(&plan, |guarded, recorder| {
         let targets = (&setup.targets[..], guarded);
         let outcome = study::fio::run(&plan, targets, recorder, live.open()?, |failure| {
             warn(&failure.to_string())
         });
         live.close();
+        has_record = outcome.is_ok();
         outcome
-    })
+    });
+    match outcome {
+        Err(failure) if failure.is_lack_of_space() && !has_record && !dry_run => {
+            // Scripts look for a full disk in the output, even where no job could begin.
+            let (mut record, failure) =
+                (setup.planned_record(&plan)?, Failure { kind: Kind::Io, ..failure });
+            record.cases.iter_mut().for_each(|case| case.fail(&failure));
+            deliver(&setup.destinations, &mut record, Some(failure))
+        }
+        other => other,
+    }
 }
 
 /// For a script that cannot be given `--destroy`. Returns what the report should say of it.

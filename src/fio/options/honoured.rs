@@ -27,11 +27,11 @@ macro_rules! options {
 options! { job, value;
     "name" => (),
     "description" => (),
-    "kb_base" => job.report.is_decimal = parse::is_decimal_base(value)?,
-    // Every job is a thread, every write gets fresh data, and every trace is streamed.
+    "kb_base" => job.report.units.is_decimal = parse::is_decimal_base(value)?,
+    // Every job is a thread, every trace is streamed, and idle time is always measured.
     "thread" => _ = value.boolean()?,
     "read_iolog_chunked" => _ = value.boolean()?,
-    "refill_buffers" => _ = value.boolean()?,
+    "idle-prof" => value.choice(&[("system", ()), ("percpu", ())])?,
 
     "numjobs" => job.numjobs = value.count_in(1, MAX_CLONES)?,
     "stonewall" => job.stonewall = value.boolean()?,
@@ -76,6 +76,7 @@ options! { job, value;
     "bssplit" => value.set_by_direction(&mut job.bssplit, |split| parse::block_split(split).map(Some))?,
     "ba" => value.set_by_direction(&mut job.align, |align| parse::block(align).map(Some))?,
     "norandommap" => job.norandommap = value.boolean()?,
+    "random_generator" => job.uses_lfsr = value.choice(&[("tausworthe", false), ("tausworthe64", false), ("lfsr", true)])?,
     "random_distribution" => job.distribution = parse::distribution(value)?,
     "randrepeat" => job.randrepeat = value.boolean()?,
     "randseed" => job.seed = Some(parse::seed(value)?),
@@ -96,6 +97,10 @@ options! { job, value;
     "rate" => value.set_by_direction(&mut job.rate_bytes, |rate| rate.size().map(|Bytes(rate)| rate))?,
     "rate_iops" => value.set_by_direction(&mut job.rate_iops, Value::count)?,
     "rate_process" => job.is_poisson = value.choice(&[("linear", false), ("poisson", true)])?,
+    "rate_min" => value.set_by_direction(&mut job.min_rate_bytes, |rate| rate.size().map(|Bytes(rate)| rate))?,
+    "rate_iops_min" => value.set_by_direction(&mut job.min_rate_iops, Value::count)?,
+    "rate_cycle" => job.rate_cycle = value.time(MILLISECOND)?.max(MILLISECOND),
+    "max_latency" => value.set_by_direction(&mut job.max_latency, |most| most.time(MICROSECOND))?,
     "latency_target" => job.latency.target = value.time(MICROSECOND)?,
     "latency_window" => job.latency.window = value.time(MICROSECOND)?,
     "latency_percentile" => job.latency.share = parse::fractional_percentage(value)?,
@@ -115,6 +120,7 @@ options! { job, value;
     "fixedbufs" => job.queue.fixedbufs = value.boolean()?,
     "registerfiles" => job.queue.registerfiles = value.boolean()?,
     "serialize_overlap" => job.queue.serialize_overlap = value.boolean()?,
+    "userspace_reap" => job.queue.userspace_reap = value.boolean()?,
     "force_async" => job.queue.force_async = value.count_in(0, u32::MAX)?,
 
     "nice" => job.priority.nice = Some(parse::nice(value)?).filter(|nice| *nice != 0),
@@ -129,6 +135,8 @@ options! { job, value;
         ("read", [true, false, false]), ("write", [false, true, false]),
         ("io", [true, true, false]), ("verify", [false, false, true]),
     ])?,
+    "exitall_on_error" => job.errors.ends_all = value.boolean()?,
+    "verify_fatal" => job.errors.mismatch_is_fatal = value.boolean()?,
     "ignore_error" => job.errors.ignored = parse::error_numbers(value)?,
 
     "read_iolog" => job.replay.path = Some(parse::one_path(value)?),
@@ -142,10 +150,19 @@ options! { job, value;
     "write_lat_log" => job.logs.latency = Some(value.text().to_owned()),
     "per_job_logs" => job.logs.per_job = value.boolean()?,
     "log_avg_msec" => job.logs.window = value.time(MILLISECOND)?,
-    "log_window_value" => job.logs.has_maxima = value.choice(&[("0", false), ("avg", false), ("1", true), ("max", true)])?,
+    "log_window_value" => job.logs.values = value.choice(&[
+        ("0", [true, false]), ("avg", [true, false]), ("1", [false, true]), ("max", [false, true]),
+        ("2", [true; 2]), ("both", [true; 2]),
+    ])?,
     "log_offset" => job.logs.has_offsets = value.boolean()?,
     "log_alternate_epoch" => job.logs.has_unix_times = value.boolean()?,
 
+    "stats" => job.report.has_stats = value.boolean()?,
+    "disk_util" => job.report.shows_disks = value.boolean()?,
+    "bwavgtime" => job.report.sample_times[0] = value.time(MILLISECOND)?,
+    "iopsavgtime" => job.report.sample_times[1] = value.time(MILLISECOND)?,
+    "significant_figures" => job.report.units.digits = value.count_in(1, 10)? as usize,
+    "unit_base" => job.report.units.in_bits = value.choice(&[("0", false), ("8", false), ("1", true)])?,
     "percentile_list" => job.report.percentiles = parse::percentiles(value)?,
     "slat_percentiles" => job.report.shows_percentiles[0] = value.boolean()?,
     "clat_percentiles" => job.report.shows_percentiles[1] = value.boolean()?,
@@ -165,6 +182,7 @@ options! { job, value;
     "fadvise_hint" => job.cache.hint = value.choice(&[
         ("0", Some(Hint::Normal)), ("1", None),
         ("sequential", Some(Hint::Sequential)), ("random", Some(Hint::Random)),
+        ("noreuse", Some(Hint::NoReuse)),
     ])?,
 
     "fsync" => job.flush.fsync_after = value.count()?,
@@ -178,6 +196,10 @@ options! { job, value;
 
     // Whichever call fio would allocate with, only the size of the pages shows in the I/O.
     "mem" => job.has_huge_pages = value.text().to_lowercase().split(':').next().is_some_and(|kind| kind.ends_with("huge")),
+    "iomem_align" => job.buffer_offset = Bytes(value.size()?.0 % Bytes::PAGE.0),
+    "refill_buffers" => job.data.refills = value.boolean()?,
+    "scramble_buffers" => job.data.scrambles = value.boolean()?,
+    "buffer_compress_chunk" => job.data.compress_chunk = value.size()?,
     "zero_buffers" => job.data.zeros = value.boolean()?,
     "buffer_compress_percentage" => job.data.compressible = value.percentage()?,
     "dedupe_percentage" => job.data.duplicates = value.percentage()?,
@@ -185,5 +207,7 @@ options! { job, value;
     "buffer_pattern" => job.data.buffer_pattern = Some(parse::buffer_pattern(value)?),
     "verify" => job.data.verify = parse::verifies(value)?,
     "do_verify" => job.data.do_verify = value.boolean()?,
+    "verify_backlog" => job.data.backlog = value.count()?,
+    "verify_backlog_batch" => job.data.backlog_batch = value.count()?,
     "verify_only" => job.data.verify_only = value.boolean()?,
 }

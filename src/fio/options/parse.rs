@@ -107,7 +107,7 @@ pub fn error_numbers(value: Value) -> Parsed<[Vec<i32>; 3]> {
 /// Whichever checksum is named, iotoll compares every byte.
 pub fn verifies(value: Value) -> Parsed<bool> {
     const METHODS: &str = "md5 crc64 crc32 crc32c crc32c-intel crc16 crc7 sha1 sha256 sha512
-        sha3-224 sha3-256 sha3-384 sha3-512 xxhash meta null pattern";
+        sha3-224 sha3-256 sha3-384 sha3-512 xxhash meta null pattern pattern_hdr";
     let methods = METHODS.split_whitespace().map(|method| (method, true));
     value.choice(&[("0", false), ("none", false)].into_iter().chain(methods).collect::<Vec<_>>())
 }

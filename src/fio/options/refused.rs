@@ -52,7 +52,19 @@ pub const GROUPS: &[(&str, &str)] = &[
          numa_cpu_nodes numa_mem_policy ioscheduler gpu_dev_id cuda_io",
         "iotoll leaves that as it is; set it from outside, as with numactl or systemd-run",
     ),
-    ("io_submit_mode=inline", "each job submits for itself"),
+    ("io_submit_mode=inline verify_async=0", "each job submits and checks for itself"),
+    ("verify_state_load=0", "a check covers the job's whole region"),
+    ("ramp_size=0", "only ramp_time gives a ramp"),
+    ("end_syncfs=0 create_fsync=1", "a file is flushed once it is laid out, and always by itself"),
+    (
+        "nonvectored=1 libaio_vectored=0 cmd_type=nvme thp=0",
+        "an engine has only its usual way to make a request",
+    ),
+    (
+        "write_hist_log bandwidth-log log_prio=0 log_issue_time=0 log_store_compressed=0
+         log_alternate_epoch_clock_id=0 job_start_clock_id=0 block_error_percentiles=0",
+        "only fio's usual logs and figures are written",
+    ),
     (
         "write_barrier=0 sync_file_range atomic=0 write_hint=none nowait=0 hipri_percentage=100
          readfua=0 writefua=0 cmdprio_hint cmdprio_bssplit

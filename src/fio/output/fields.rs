@@ -63,6 +63,8 @@ pub struct Flushes {
 #[skip_serializing_none]
 #[derive(Debug, Serialize)]
 pub struct JobStats {
+    /// In milliseconds of Unix time, or zero for a job that never began.
+    pub job_start: u64,
     pub error: i32,
     /// In seconds.
     pub elapsed: u64,

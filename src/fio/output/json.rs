@@ -121,7 +121,7 @@ pub fn render(translation: &Translation, record: &Record, with_bins: bool) -> St
         time: humantime::format_rfc3339_seconds(now).to_string(),
         global_options,
         jobs: rows.iter().zip(stats::of_rows(translation, record, with_bins)).map(job).collect(),
-        disk_util: stats::disks(record),
+        disk_util: stats::disks(translation, record),
         cpu_idleness: stats::idleness(record).map(|system| Idleness { system }),
         iotoll: Extra {
             version: &record.tool.version,

@@ -133,7 +133,8 @@ impl Logs {
                 }
                 _ => continue,
             };
-            thread.latest_us = at_ns / 1000;
+            // A replay would leave out the gap after a time of zero.
+            thread.latest_us = (at_ns / 1000).max(1);
             let name = &thread.names[number as usize];
             writeln!(file, "{} {name} {action} {offset} {length}", thread.latest_us)
                 .map_err(|error| unwritable(path, error))?;
@@ -172,7 +173,7 @@ impl Logs {
     }
 }
 
-/// Milliseconds, the value, the direction, the size, perhaps the offset, and the priority.
+/// Milliseconds, the value or two, the direction, the size, perhaps the offset, and the priority.
 fn write_sample(
     file: &mut impl Write,
     (content, kind): (Content, RequestKind),
@@ -186,23 +187,24 @@ fn write_sample(
     } else {
         options.window.as_secs_f64()
     };
-    let value = match content {
-        Content::Trace => None,
-        Content::Bandwidth | Content::Iops if sample.is_partial => None,
-        Content::Bandwidth => Some((sample.bytes as f64 / 1024.0 / seconds).round() as u64),
-        Content::Iops => {
-            Some(if is_single { 1 } else { (sample.ios as f64 / seconds).round() as u64 })
-        }
-        Content::Latency(part) if sample.sums_ns[part] == 0 => None,
-        Content::Latency(part) => Some(if options.has_maxima {
-            sample.maxima_ns[part]
-        } else {
-            sample.sums_ns[part] / sample.ios
-        }),
+    let rate = |amount: f64| [(amount / seconds).round() as u64; 2];
+    let [mean, most] = match content {
+        Content::Trace => return Ok(()),
+        Content::Bandwidth | Content::Iops if sample.is_partial => return Ok(()),
+        Content::Bandwidth => rate(sample.bytes as f64 / 1024.0),
+        Content::Iops if is_single => [1; 2],
+        Content::Iops => rate(sample.ios as f64),
+        Content::Latency(part) if sample.sums_ns[part] == 0 => return Ok(()),
+        Content::Latency(part) => [sample.sums_ns[part] / sample.ios, sample.maxima_ns[part]],
     };
-    let Some(value) = value else { return Ok(()) };
+    write!(file, "{}, ", origin_ms + sample.end_ns / 1_000_000)?;
+    match options.values {
+        [true, true] => write!(file, "{mean}, {}", if is_single { 0 } else { most }),
+        [true, false] => write!(file, "{mean}"),
+        _ => write!(file, "{most}"),
+    }?;
     let (size, offset) = if is_single { (sample.bytes, sample.offset) } else { (0, 0) };
-    write!(file, "{}, {value}, {}, {size}, ", origin_ms + sample.end_ns / 1_000_000, kind as u8)?;
+    write!(file, ", {}, {size}, ", kind as u8)?;
     if options.has_offsets { writeln!(file, "{offset}, 0") } else { writeln!(file, "0") }
 }
 

@@ -1,18 +1,18 @@
 //! Works out fio's statistics from a record. Several trials count as one run.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use statrs::statistics::Statistics;
 
 use super::fields::{Direction, Disk, Flushes, JobStats, Latency, OrderedMap};
 use crate::fio::job::{Directions, Job};
 use crate::fio::to_plan::{Row, Translation};
+use crate::plan::Op;
 use crate::record::{
     Case, DepthCounts, Histogram, Record, Series, Stream, Trial, WorkloadCounters,
 };
 
-/// fio averages rates over this long.
-const SAMPLE_SECONDS: f64 = 0.5;
 /// The upper ends of the classes of latency, in each of nanoseconds, microseconds and milliseconds.
 const CLASS_ENDS: [u64; 10] = [2, 4, 10, 20, 50, 100, 250, 500, 750, 1000];
 const DEPTH_CLASSES: [&str; 7] = ["1", "2", "4", "8", "16", "32", ">=64"];
@@ -22,7 +22,7 @@ type StreamOf = fn(&WorkloadCounters) -> &Option<Stream>;
 
 /// The counters of one row, trial by trial.
 struct RowCounters<'a> {
-    trials: Vec<(&'a Trial, &'a [WorkloadCounters])>,
+    trials: Vec<(&'a Trial, Vec<&'a WorkloadCounters>)>,
     job: &'a Job,
     with_bins: bool,
 }
@@ -32,12 +32,14 @@ pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> V
     let stats = |row: &Row| {
         let case = case_of(row, record);
         let trials = case.map(Case::measured).unwrap_or_default().into_iter();
-        let trials = trials.filter_map(|trial| {
-            Some((trial, trial.hosts.first()?.workloads.get(row.workloads.clone())?))
-        });
-        let depth = case.and_then(|case| Some(case.workloads.get(row.workloads.start)?.depth));
-        RowCounters { trials: trials.collect(), job: &translation.jobs[row.job], with_bins }
-            .stats(case, depth)
+        let trials = trials.map(|trial| (trial, own_counters(row, trial).collect())).collect();
+        let depth = case.and_then(|case| Some(case.workloads.get(row.workloads[0])?.depth));
+        let failure_number = case.and_then(|case| failure_number(row, case));
+        RowCounters { trials, job: &translation.jobs[row.job], with_bins }.stats(
+            record,
+            failure_number,
+            depth,
+        )
     };
     let mut all: Vec<_> = translation.rows.iter().map(stats).collect();
     let mut rest = all.as_mut_slice();
@@ -49,6 +51,19 @@ pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> V
 
 pub fn case_of<'a>(row: &Row, record: &'a Record) -> Option<&'a Case> {
     if row.workloads.is_empty() { None } else { record.cases.get(row.case) }
+}
+
+fn own_counters<'a>(row: &Row, trial: &'a Trial) -> impl Iterator<Item = &'a WorkloadCounters> {
+    row.workloads.iter().filter_map(|&index| trial.hosts.first()?.workloads.get(index))
+}
+
+/// A failure that no job met in its own requests belongs to all that ran together.
+fn failure_number(row: &Row, case: &Case) -> Option<i32> {
+    let mut all = case.trials.iter().flat_map(Trial::workloads);
+    if all.all(|counters| counters.failure_number.is_none()) {
+        return case.failure_number;
+    }
+    case.trials.iter().flat_map(|trial| own_counters(row, trial)).find_map(|own| own.failure_number)
 }
 
 fn set_bw_agg(group: &mut [JobStats]) {
@@ -63,10 +78,13 @@ fn set_bw_agg(group: &mut [JobStats]) {
 }
 
 impl RowCounters<'_> {
-    fn stats(&self, case: Option<&Case>, depth: Option<u32>) -> JobStats {
+    fn stats(&self, record: &Record, failure_number: Option<i32>, depth: Option<u32>) -> JobStats {
         let streams: [StreamOf; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
         let [read, write, trim] = streams.map(|stream_of| self.direction(&[stream_of]));
-        let fault = case.and_then(|case| case.failure.as_ref());
+        let start_seconds = self.trials.first().and_then(|(trial, own)| {
+            let delay_seconds = own.first()?.delay_seconds.unwrap_or(0.0);
+            Some(record.started_unix_seconds? + trial.start_seconds + delay_seconds)
+        });
         let wall_seconds: f64 = self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum();
         let flushes = self.latencies(|all| &all.flush);
         let thread_seconds: f64 = self.counters().map(working_seconds).sum();
@@ -87,9 +105,8 @@ impl RowCounters<'_> {
         let [latency_ns, latency_us, latency_ms] =
             classes(&Histogram::sum(&streams.map(|stream_of| self.latencies(stream_of))));
         JobStats {
-            error: fault.map_or(errors.first_number, |f| {
-                if f.kind == "io" { libc::EIO } else { libc::EILSEQ }
-            }),
+            job_start: start_seconds.map_or(0, milliseconds),
+            error: failure_number.unwrap_or(errors.first_number),
             elapsed: wall_seconds.ceil() as u64,
             read,
             write,
@@ -119,7 +136,7 @@ impl RowCounters<'_> {
     }
 
     fn counters(&self) -> impl Iterator<Item = &WorkloadCounters> {
-        self.trials.iter().flat_map(|(_, own)| *own)
+        self.trials.iter().flat_map(|(_, own)| own).copied()
     }
 
     fn latencies(&self, stream_of: StreamOf) -> Histogram {
@@ -128,10 +145,14 @@ impl RowCounters<'_> {
 
     /// Of the `streams` taken together.
     fn direction(&self, streams: &[StreamOf]) -> Direction {
-        let (mut total, mut seconds, mut samples) = (Stream::default(), 0.0, Vec::new());
+        let (mut total, mut seconds) = (Stream::default(), 0.0);
+        let (mut kib_samples, mut iops_samples) = (Vec::new(), Vec::new());
+        let [bandwidth_time, iops_time] = self.job.report.sample_times;
         for (_, all) in &self.trials {
             let active = || {
-                all.iter().filter(|own| streams.iter().any(|stream_of| stream_of(own).is_some()))
+                all.iter()
+                    .copied()
+                    .filter(|own| streams.iter().any(|stream_of| stream_of(own).is_some()))
             };
             let mut sum = Stream::default();
             active()
@@ -143,10 +164,17 @@ impl RowCounters<'_> {
                 sum.bytes = sum.ios * block;
                 sum.series.bytes = sum.series.ios.iter().map(|ios| ios * block).collect();
             }
-            seconds += active().map(working_seconds).fold(0.0, f64::max);
+            seconds += active().map(|own| self.seconds_of(streams, own)).fold(0.0, f64::max);
             let start = active().map(|own| own.delay_seconds.unwrap_or(0.0)).reduce(f64::min);
             let end = active().map(|own| own.transfer_seconds).fold(0.0, f64::max);
-            samples.extend(sampled(&sum.series, start.unwrap_or(0.0)..end));
+            let Series { interval_seconds, ios, bytes } = &sum.series;
+            let samples = |counts, time| {
+                let rates = sampled(counts, *interval_seconds, start.unwrap_or(0.0)..end, time);
+                // Writing and reading back take turns, and neither's pauses are its samples.
+                rates.into_iter().filter(|rate| *rate > 0.0 || !self.job.reads_back())
+            };
+            kib_samples.extend(samples(bytes, bandwidth_time).map(|rate| rate / 1024.0));
+            iops_samples.extend(samples(ios, iops_time));
             total.add(&sum);
         }
         if total.ios == 0 {
@@ -154,11 +182,8 @@ impl RowCounters<'_> {
         }
         let (iops, bytes) = (ratio(total.ios as f64, seconds), ratio(total.bytes as f64, seconds));
         // A run shorter than one sample is its own only sample.
-        if samples.is_empty() {
-            samples.push((iops, bytes));
-        }
-        let (iops_samples, kib_samples): (Vec<_>, Vec<_>) =
-            samples.into_iter().map(|(iops, bytes)| (iops, bytes / 1024.0)).unzip();
+        kib_samples.extend(kib_samples.is_empty().then_some(bytes / 1024.0));
+        iops_samples.extend(iops_samples.is_empty().then_some(iops));
         let deviation = |samples: &[f64]| if samples.len() > 1 { samples.std_dev() } else { 0.0 };
         let latency = self.latency(&total.latency);
         Direction {
@@ -191,6 +216,19 @@ impl RowCounters<'_> {
         }
     }
 
+    /// The time in which a workload made the requests of `streams`. While it reads a pass back, it
+    /// makes no other.
+    fn seconds_of(&self, streams: &[StreamOf], own: &WorkloadCounters) -> f64 {
+        let (whole, reading_back) = (working_seconds(own), own.read_back_seconds.unwrap_or(0.0));
+        let is_read = |stream_of: &StreamOf| std::ptr::eq(stream_of(own), &own.read);
+        let only_reads_back = self.job.directions() == [Op::Write] && self.job.data.backlog == 0;
+        match streams {
+            [only] if !is_read(only) => whole - reading_back,
+            [_] if only_reads_back && reading_back > 0.0 => reading_back,
+            _ => whole,
+        }
+    }
+
     fn latency(&self, histogram: &Histogram) -> Latency {
         let Some(&(min, _)) = histogram.buckets.first() else { return Latency::default() };
         let (count, buckets) = (histogram.count(), histogram.buckets.iter());
@@ -215,21 +253,21 @@ impl RowCounters<'_> {
     }
 }
 
-/// Requests and bytes each second, in each whole sample within `seconds`.
-fn sampled(series: &Series, seconds: std::ops::Range<f64>) -> Vec<(f64, f64)> {
-    let interval = series.interval_seconds;
+/// The rate in each whole sample within `seconds`. There is a count for each `interval`.
+fn sampled(
+    counts: &[u64],
+    interval: f64,
+    seconds: std::ops::Range<f64>,
+    sample: Duration,
+) -> Vec<f64> {
     if interval <= 0.0 {
         return Vec::new();
     }
     let first = (seconds.start / interval).ceil() as usize;
     let end = (seconds.end / interval) as usize;
-    let each = (SAMPLE_SECONDS / interval).round().max(1.0) as usize;
-    let rates = |counts: &[u64]| -> Vec<f64> {
-        let samples =
-            counts.get(first..end.min(counts.len())).unwrap_or_default().chunks_exact(each);
-        samples.map(|sample| sample.iter().sum::<u64>() as f64 / (each as f64 * interval)).collect()
-    };
-    rates(&series.ios).into_iter().zip(rates(&series.bytes)).collect()
+    let each = (sample.as_secs_f64() / interval).round().max(1.0) as usize;
+    let samples = counts.get(first..end.min(counts.len())).unwrap_or_default().chunks_exact(each);
+    samples.map(|sample| sample.iter().sum::<u64>() as f64 / (each as f64 * interval)).collect()
 }
 
 fn percentages(classes: [&'static str; 7], counts: [u64; 7]) -> OrderedMap<&'static str, f64> {
@@ -259,7 +297,10 @@ fn classes(histogram: &Histogram) -> [OrderedMap<String, f64>; 3] {
 }
 
 /// The devices under the targets.
-pub fn disks(record: &Record) -> Vec<Disk> {
+pub fn disks(translation: &Translation, record: &Record) -> Vec<Disk> {
+    if !translation.jobs.iter().any(|job| job.report.shows_disks) {
+        return Vec::new();
+    }
     let (mut disks, mut seconds) = (BTreeMap::<&str, Disk>::new(), 0.0);
     for (_, case, summary) in record.summarised() {
         for host in case.measured().into_iter().flat_map(|trial| &trial.hosts) {

@@ -10,7 +10,8 @@ const PERCENTILE_FIELDS: usize = 20;
 
 /// Version 3 has no trims, 2 no disks, and 5 adds the samples' statistics.
 pub fn render(translation: &Translation, record: &Record, version: u8) -> String {
-    let disks: Vec<_> = stats::disks(record).iter().filter(|_| version > 2).map(disk).collect();
+    let disks: Vec<_> =
+        stats::disks(translation, record).iter().filter(|_| version > 2).map(disk).collect();
     let rows = translation.rows.iter().zip(stats::of_rows(translation, record, false));
     let lines = rows.map(|(row, stats)| {
         let job = &translation.jobs[row.job];

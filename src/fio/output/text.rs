@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::fields::{Direction, JobStats, Latency, OrderedMap};
 use super::{stats, units};
-use crate::fio::job::{Directions, Job};
+use crate::fio::job::{Directions, Job, Units};
 use crate::fio::to_plan::Row;
 use crate::fio::{Translation, VERSION};
 use crate::plan::Op;
@@ -21,14 +21,14 @@ macro_rules! line {
 pub fn heading(translation: &Translation) -> String {
     let mut text = String::new();
     for (index, job) in translation.jobs.iter().enumerate() {
-        let group =
-            translation.rows.iter().rfind(|row| row.job <= index).map_or(0, |row| row.group);
+        let first = translation.threads.iter().find(|thread| thread.job == index);
+        let group = first.map_or(0, |thread| thread.group);
         let typed =
             |option, usual| job.section.last(option).map_or(usual, |entry| entry.value.trim());
         let [read, write, trim] = [Op::Read, Op::Write, Op::Trim].map(|op| {
             let mix = job.mix(op);
             let ends = [mix.shares()[0].0, mix.largest()];
-            ends.map(|size| units::bytes(size.0, job.report.is_decimal)[0].clone()).join("-")
+            ends.map(|size| units::bytes(size.0, &job.report.units)[0].clone()).join("-")
         });
         let (name, rw) =
             (printable(job.name()), typed("rw", "read").split(':').next().unwrap_or_default());
@@ -60,14 +60,19 @@ pub fn results(translation: &Translation, record: &Record) -> String {
                 .filter(|(own, one)| *own == name && one.total_ios > 0)
                 .map(|(_, one)| one)
                 .collect();
-            group_status(&mut text, &name.to_uppercase(), &all, first.report.is_decimal);
+            group_status(&mut text, &name.to_uppercase(), &all, &first.report.units);
         }
     }
-    for (index, disk) in stats::disks(record).iter().enumerate() {
+    for (index, disk) in stats::disks(translation, record).iter().enumerate() {
         text.extend((index == 0).then_some("\nDisk stats (read/write):\n"));
         let counts = format!(
-            "ios={}/{}, merge={}/{}",
-            disk.read_ios, disk.write_ios, disk.read_merges, disk.write_merges
+            "ios={}/{}, sectors={}/{}, merge={}/{}",
+            disk.read_ios,
+            disk.write_ios,
+            disk.read_sectors,
+            disk.write_sectors,
+            disk.read_merges,
+            disk.write_merges
         );
         line!(
             text,
@@ -161,10 +166,12 @@ fn spread(classes: &OrderedMap<&str, f64>) -> String {
 }
 
 fn direction(text: &mut String, name: &str, all: &Direction, job: &Job) {
-    let [rate, other_rate] = units::bytes(all.bw_bytes, job.report.is_decimal);
-    let [moved, _] = units::bytes(all.io_bytes, job.report.is_decimal);
-    let (iops, resets) =
-        (units::count(all.iops, 4), if name == "write" { "; 0 zone resets" } else { "" });
+    let [rate, other_rate] = units::rate(all.bw_bytes, &job.report.units);
+    let [moved, _] = units::bytes(all.io_bytes, &job.report.units);
+    let (iops, resets) = (
+        units::count(all.iops, job.report.units.digits),
+        if name == "write" { "; 0 zone resets" } else { "" },
+    );
     line!(
         text,
         "  {name}: IOPS={iops}, BW={rate}/s ({other_rate}/s)({moved}/{}msec){resets}",
@@ -241,7 +248,7 @@ fn percentiles(text: &mut String, name: &str, latency: &Latency) {
 }
 
 /// The rate of a group is its bytes over the time of its longest job.
-fn group_status(text: &mut String, name: &str, all: &[&Direction], is_decimal: bool) {
+fn group_status(text: &mut String, name: &str, all: &[&Direction], units: &Units) {
     let ends = |figure: fn(&Direction) -> u64| {
         all.iter().map(|one| figure(one)).min().zip(all.iter().map(|one| figure(one)).max())
     };
@@ -256,8 +263,8 @@ fn group_status(text: &mut String, name: &str, all: &[&Direction], is_decimal: b
     } else {
         (moved as f64 / longest_ms as f64 * 1e3) as u64
     };
-    let [whole, slowest, fastest, moved] =
-        [whole, slowest, fastest, moved].map(|bytes| units::bytes(bytes, is_decimal));
+    let [whole, slowest, fastest] = [whole, slowest, fastest].map(|rate| units::rate(rate, units));
+    let moved = units::bytes(moved, units);
     let rates = format!(
         "{}/s ({}/s), {}/s-{}/s ({}/s-{}/s)",
         whole[0], whole[1], slowest[0], fastest[0], slowest[1], fastest[1]

@@ -56,7 +56,9 @@ pub fn of(
         bands: bands(job, placement.parts[0].region.size)?,
         directions_apart: op == Op::Mixed && (!job.is_random || stepping.is_some()),
         seed: (job.randrepeat || job.seed.is_some()).then(|| rng.random()),
-        hint: if mode == Mode::Direct || op == Op::Write { None } else { hint },
+        hint: hint
+            .filter(|hint| mode != Mode::Direct && (op != Op::Write || *hint == Hint::NoReuse)),
+        repeats_trims: op == Op::Trim,
         between_passes: if has_passes { BetweenPasses::EvictClean } else { BetweenPasses::Keep },
         stepping,
         trims_first: job.trims_first && op == Op::Write,
@@ -100,7 +102,9 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
             refuse("that distribution chooses among whole blocks")
         }
         Distribution::Skewed(pattern) => Ok((*pattern, None)),
-        Distribution::None if !job.norandommap && align.is_none() => Ok((Pattern::Random, None)),
+        Distribution::None if (!job.norandommap || job.uses_lfsr) && align.is_none() => {
+            Ok((Pattern::Random, None))
+        }
         _ => Ok((Pattern::Uniform, align)),
     }
 }

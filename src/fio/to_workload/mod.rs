@@ -14,8 +14,8 @@ use super::section::Messages;
 use crate::failure::Result;
 use crate::plan::{
     Allocation, BufferPattern, Bytes, Contents, Data, Durability, EngineKind, FileCalls,
-    FileRegion, Flush, FlushWith, Mode, Monitoring, Op, Pages, SizeOrShare, ToleratedErrors, Trace,
-    WorkloadSpec,
+    FileRegion, Flush, FlushWith, Limit, Mode, Monitoring, Op, Pages, Pattern, ReadBack, Share,
+    SizeOrShare, ToleratedErrors, Trace, WorkloadSpec,
 };
 
 /// Where one clone of a job works.
@@ -56,18 +56,21 @@ pub fn spec(
     };
     let (data, buffer_pattern) =
         if placement.file_calls.is_some() { (Data::Zeros, None) } else { data(job) };
+    check_compress_chunk(job)?;
     let verifies = job.verifies() && placement.file_calls.is_none();
     let contents = Contents {
         buffer_pattern,
-        duplicate_share: Some(job.data.duplicates).filter(|share| share.0 > 0.0),
+        duplicate_share: duplicate_share(job),
         unverified: !verifies,
         skips_read_back: verifies && !job.data.do_verify,
+        read_back: job.reads_back().then(|| read_back(job, placement, pattern, pacing.limit)),
     };
     let durability = Durability {
         writes_through: job.flush.flag.is_some() && matches!(flush, Flush::Every(_)),
         // fio ends each loop as it ends the job.
         flushes_on_close: op.writes_data()
             && (job.flush.on_close || (job.flush.at_end && job.length.loops > 1)),
+        skips_last_flush: matches!(flush, Flush::Every(_)) && !job.flush.at_end,
         flushes_in_turn: placement.parts.len() > 1 && matches!(flush, Flush::Every(_)),
         syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
         ..Durability::default()
@@ -87,6 +90,7 @@ pub fn spec(
         flush,
         flush_with,
         pages: Some(if job.has_huge_pages { Pages::Huge } else { Pages::Normal }),
+        buffer_offset: job.buffer_offset,
         allocation: Some(Allocation::Overwrite),
         offset: Some(SizeOrShare::Bytes(first.region.offset)),
         size: Some(SizeOrShare::Bytes(first.region.size)),
@@ -97,7 +101,7 @@ pub fn spec(
         queue: queue::tuning(job, thread, (engine, depth))?,
         contents,
         monitoring: monitoring(job, engine, depth),
-        tolerated_errors: tolerated_errors(job, messages),
+        tolerated_errors: tolerated_errors(job),
         ..WorkloadSpec::default()
     })
 }
@@ -113,19 +117,58 @@ fn monitoring(job: &Job, engine: EngineKind, depth: u32) -> Monitoring {
     }
 }
 
-fn tolerated_errors(job: &Job, messages: &mut Messages) -> ToleratedErrors {
+fn tolerated_errors(job: &Job) -> ToleratedErrors {
     let errors = &job.errors;
-    if job.verifies() && (errors.continues[2] || !errors.ignored[2].is_empty()) {
-        messages.warn(format!(
-            "{}: a failed verification ends the run, though fio would carry on",
-            job.section
-        ));
+    let [of_reads, of_writes, of_checks] =
+        [0, 1, 2].map(|index| match &errors.ignored[index][..] {
+            [] if errors.continues[index] => vec![libc::EIO, libc::EILSEQ],
+            listed => listed.to_vec(),
+        });
+    ToleratedErrors {
+        of_reads,
+        of_writes,
+        mismatches: of_checks.contains(&libc::EILSEQ) && !errors.mismatch_is_fatal,
+        ends_when_full: job.files.fills_device,
+        spares_others: !errors.ends_all,
     }
-    let [of_reads, of_writes] = [0, 1].map(|index| match &errors.ignored[index][..] {
-        [] if errors.continues[index] => vec![libc::EIO, libc::EILSEQ],
-        listed => listed.to_vec(),
-    });
-    ToleratedErrors { of_reads, of_writes }
+}
+
+fn read_back(job: &Job, placement: &Placement, pattern: Pattern, limit: Limit) -> ReadBack {
+    let regions =
+        placement.parts.iter().map(|part| part.region.size.0).fold(0, u64::saturating_add);
+    let pass_bytes = limit.bytes.map_or(regions, |bytes| bytes.0.min(regions));
+    let (backlog, batch) = (job.data.backlog, job.data.backlog_batch);
+    // A backlog that the job never reaches is read at its end.
+    let all_writes = limit.bytes.map_or(u64::MAX, |bytes| bytes.0 / job.smallest_block().0 + 1);
+    let most_writes = match backlog {
+        0 => pass_bytes.div_ceil(job.smallest_block().0),
+        _ => backlog.min(all_writes),
+    };
+    ReadBack {
+        most_writes,
+        batch: (backlog > 0).then(|| if batch == 0 { most_writes } else { batch.min(most_writes) }),
+        has_repeats: !matches!(pattern, Pattern::Sequential | Pattern::Random),
+    }
+}
+
+/// Unless something makes fio change its buffers, every write has the same data.
+fn duplicate_share(job: &Job) -> Option<Share> {
+    let data = &job.data;
+    let is_fresh = data.scrambles || data.refills || data.compressible.0 > 0.0 || job.verifies();
+    Some(data.duplicates).filter(|share| share.0 > 0.0).or((!is_fresh).then_some(Share(1.0)))
+}
+
+/// Any chunk that divides 4 KiB leaves each 4 KiB as compressible as iotoll makes it.
+fn check_compress_chunk(job: &Job) -> Result<()> {
+    let Bytes(chunk) = match job.data.compress_chunk {
+        Bytes(0) => job.mix(Op::Write).largest(),
+        given => given,
+    };
+    if Bytes::PAGE.0.is_multiple_of(chunk) || !matches!(data(job).0, Data::Compressible { .. }) {
+        return Ok(());
+    }
+    let cause = "compressible data is made in units of 4 KiB";
+    Err(job.section.error(&["buffer_compress_chunk"], cause, "give 4k, or leave it out"))
 }
 
 fn op(job: &Job, placement: &Placement) -> Op {

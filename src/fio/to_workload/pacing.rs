@@ -10,7 +10,10 @@ use super::Placement;
 use crate::failure::Result;
 use crate::fio::job::{Job, direction};
 use crate::fio::section::Messages;
-use crate::plan::{Bytes, LatencyTarget, Limit, Op, Pacing, Phase, Share, SizeOrShare, Think};
+use crate::plan::{
+    Bounds, Bytes, DirectionRates, LatencyTarget, Limit, Op, Pacing, Phase, Share, SizeOrShare,
+    Speed, Think,
+};
 
 /// A shorter try of a depth would say little of its latency.
 const MIN_LATENCY_WINDOW: Duration = Duration::from_millis(100);
@@ -34,15 +37,11 @@ pub fn of(
         }
         None => limit(job, placement, messages),
     };
-    if let Some(entry) =
-        job.section.last("rate_process").filter(|_| job.is_poisson && rates.one_way.is_some())
-    {
-        messages.warn(format!("{entry} has no effect on a rate for one direction of a mix"));
-    }
     let pacing = Pacing {
         limit,
         paces_bytes: job.directions().into_iter().all(|op| job.rate_bytes[direction(op)] > 0),
-        is_poisson: job.is_poisson && rates.iops.is_some(),
+        is_poisson: job.is_poisson && (rates.iops.is_some() || rates.direction_rates.is_some()),
+        bounds: bounds(job)?,
         latency_target: (!latency.target.is_zero()).then(|| LatencyTarget {
             latency: latency.target,
             share: latency.share,
@@ -57,28 +56,34 @@ pub fn of(
     Ok((read_share, pacing))
 }
 
-/// The share of reads, and the pace. fio paces each direction
-/// by itself, so two rates decide the mix.
+/// The share of reads, and the pace. fio paces each direction by itself, so two rates decide the
+/// mix wherever the target keeps up.
 fn rates(job: &Job, messages: &mut Messages) -> Result<(Share, Pacing)> {
     let (section, blame) = (&job.section, ["rate", "rate_iops"]);
-    let mut limits = Vec::new();
+    let (mut speeds, mut limits) = (Vec::new(), Vec::new());
     for op in job.directions() {
-        limits.push(match (job.rate_bytes[direction(op)], job.rate_iops[direction(op)]) {
-            (0, 0) => None,
-            (0, iops) => Some(iops as f64),
-            (bytes, 0) => Some(bytes as f64 / job.mix(op).mean_bytes()),
-            _ => {
-                return Err(section.error(&blame, "rate_iops is set too", "choose one of them"));
-            }
+        let (bytes, iops) = (job.rate_bytes[direction(op)], job.rate_iops[direction(op)]);
+        if bytes > 0 && iops > 0 {
+            return Err(section.error(&blame, "rate_iops is set too", "choose one of them"));
+        }
+        speeds.push(speed(bytes, iops));
+        limits.push(match speed(bytes, iops) {
+            Some(Speed::BytesPerSecond(rate)) => Some(rate / job.mix(op).mean_bytes()),
+            other => other.map(|_| iops as f64),
         });
     }
-    let paced = |iops| Pacing { iops, ..Pacing::default() };
-    let one_way = |op, iops| Pacing { one_way: Some((op, iops)), ..Pacing::default() };
+    let direction_rates = match speeds[..] {
+        [reads, writes] if reads.or(writes).is_some() => {
+            Some(DirectionRates { most: [reads, writes], read_share: job.read_share })
+        }
+        _ => None,
+    };
+    let paced = |iops| Pacing { iops, direction_rates, ..Pacing::default() };
     match limits[..] {
         [only] => Ok((job.read_share, paced(only))),
         [Some(reads), Some(writes)] => {
             let share = Share(reads / (reads + writes));
-            if (share.0 - job.read_share.0).abs() > 0.005 {
+            if (share.0 - job.read_share.0).abs() > 0.01 {
                 let percent = crate::plan::format::percent(share.0);
                 messages.warn(format!(
                     "{section}: as in fio, reads and writes each keep to the rate, so {percent} of \
@@ -88,10 +93,32 @@ fn rates(job: &Job, messages: &mut Messages) -> Result<(Share, Pacing)> {
             }
             Ok((share, paced(Some(reads + writes))))
         }
-        [Some(reads), None] => Ok((job.read_share, one_way(Op::Read, reads))),
-        [None, Some(writes)] => Ok((job.read_share, one_way(Op::Write, writes))),
         _ => Ok((job.read_share, paced(None))),
     }
+}
+
+/// Zero is no rate, and one in bytes comes first.
+fn speed(bytes: u64, iops: u64) -> Option<Speed> {
+    match (bytes, iops) {
+        (0, 0) => None,
+        (0, iops) => Some(Speed::Iops(iops as f64)),
+        (bytes, _) => Some(Speed::BytesPerSecond(bytes as f64)),
+    }
+}
+
+fn bounds(job: &Job) -> Result<Option<Bounds>> {
+    for (option, least, most) in [
+        ("rate_min", job.min_rate_bytes, job.rate_bytes),
+        ("rate_iops_min", job.min_rate_iops, job.rate_iops),
+    ] {
+        if least.into_iter().zip(most).any(|(least, most)| most > 0 && most < least) {
+            return Err(job.section.error(&[option], "it is above the job's rate", "lower it"));
+        }
+    }
+    let min_rate = [0, 1, 2].map(|at| speed(job.min_rate_bytes[at], job.min_rate_iops[at]));
+    let max_latency = job.max_latency.map(|most| Some(most).filter(|most| !most.is_zero()));
+    let is_bounded = min_rate != [None; 3] || max_latency != [None; 3];
+    Ok(is_bounded.then_some(Bounds { max_latency, min_rate, cycle: job.rate_cycle }))
 }
 
 fn limit(job: &Job, placement: &Placement, messages: &mut Messages) -> Limit {
@@ -108,6 +135,13 @@ fn limit(job: &Job, placement: &Placement, messages: &mut Messages) -> Limit {
         _ => regions,
     };
     let asked = length.io_size.map_or(pass, |size| in_blocks(size.of(Bytes(pass), Bytes(1))));
+    // What is read back counts against `io_size`, which fio looks at after each pass.
+    let asked = match job.op {
+        Op::Write if job.reads_back() && asked > pass && pass > 0 => {
+            asked.div_ceil(2 * pass).saturating_mul(pass)
+        }
+        _ => asked,
+    };
     // `loops` repeats a pass, or as much of one as is asked for.
     let amount = asked.max(asked.min(pass).saturating_mul(length.loops.into()));
     let counted = length.ios.map(|ios| ios as f64 * f64::from(length.loops) * mean_block(job));
@@ -120,10 +154,6 @@ fn limit(job: &Job, placement: &Placement, messages: &mut Messages) -> Limit {
         && !is_timed
     {
         messages.warn(format!("{entry} needs a runtime, and is left out, as in fio"));
-    }
-    if job.op == Op::Trim && (is_timed || amount > regions) {
-        let section = &job.section;
-        messages.warn(format!("{section} ends after one pass; fio would trim the holes again"));
     }
     let bytes = [(!is_timed).then_some(amount), counted.map(|bytes| bytes as u64)];
     let largest = job.directions().into_iter().map(|op| job.mix(op).largest()).max();

@@ -25,6 +25,10 @@ pub fn engine(job: &Job, op: Op, messages: &mut Messages) -> Result<(EngineKind,
             return Err(section.error(&[option], cause, "use that engine, or leave this out"));
         }
     }
+    if queue.userspace_reap && queue.engine == EngineKind::Aio && queue.complete == 0 {
+        let cause = "completions are always taken with a system call";
+        return Err(section.error(&["userspace_reap"], cause, "leave it out"));
+    }
     let engine = match (queue.engine, queue.hipri, queue.sqthread_poll) {
         (_, true, true) => {
             let cause = "the device and the submissions cannot both be polled";
@@ -74,7 +78,7 @@ pub fn tuning(job: &Job, thread: usize, (engine, depth): (EngineKind, u32)) -> R
         ));
     }
     Ok(QueueTuning {
-        serializes_overlap: job.queue.serialize_overlap,
+        serializes_overlap: job.queue.serialize_overlap && job.op != Op::Read,
         batching: batching(job, depth),
         ring: ring(job, engine),
         cpus,

@@ -32,6 +32,8 @@ pub struct Access {
     pub stepping: Option<Stepping>,
     /// Trims each block right before writing it.
     pub trims_first: bool,
+    /// Lets trims go round again, over what they have already trimmed.
+    pub repeats_trims: bool,
     /// These two take the place of the pattern.
     pub trace: Option<Arc<Trace>>,
     pub file_calls: Option<FileCalls>,
@@ -109,6 +111,7 @@ words!(Hint {
     Normal = "normal",
     Sequential = "sequential",
     Random = "random",
+    NoReuse = "noreuse",
 });
 
 impl fmt::Display for Band {

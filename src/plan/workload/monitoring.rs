@@ -20,4 +20,10 @@ pub struct ToleratedErrors {
     pub of_reads: Vec<i32>,
     /// Of trims and flushes too.
     pub of_writes: Vec<i32>,
+    /// Whether a failed verification is one of them.
+    pub mismatches: bool,
+    /// Whether running out of space is the workload's proper end.
+    pub ends_when_full: bool,
+    /// Whether any other error ends only this workload.
+    pub spares_others: bool,
 }

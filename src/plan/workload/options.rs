@@ -145,7 +145,12 @@ pub const ALL: &[WorkloadOption] = &[
     row("trim-first", |w| on(w.access.trims_first)).labelled("a trim before each write"),
     row("trace", |w| on(w.access.trace.is_some())).labelled("replaying a trace"),
     row("poisson", |w| on(w.pacing.is_poisson)).labelled("requests due at random"),
-    row("one-way-iops", |w| w.pacing.one_way.map(|(op, iops)| format!("{op}s held to {iops:.0} IOPS"))),
+    row("one-way-iops", |w| match w.pacing.direction_rates?.most {
+        [Some(rate), None] => Some(format!("reads held to {:.0} IOPS", rate.iops(w.block))),
+        [None, Some(rate)] => Some(format!("writes held to {:.0} IOPS", rate.iops(w.block))),
+        _ => None,
+    }),
+    row("read-back", |w| on(w.contents.read_back.is_some())).labelled("reading back what it writes"),
     row("latency-target", |w| text(w.pacing.latency_target?.latency.as_micros())).labelled("a depth that meets {} µs"),
     row("duplicates", |w| text(w.contents.duplicate_share?)).labelled("{} duplicate blocks"),
     row("nice", |w| text(w.queue.nice?)).labelled("nice {}"),

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::plan::{Bytes, Op, Share, parse_duration};
+use crate::plan::{Bytes, Share, Speed, parse_duration};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pacing {
@@ -17,14 +17,32 @@ pub struct Pacing {
     pub paces_bytes: bool,
     /// Whether the gaps between its requests are drawn by chance, around the same mean.
     pub is_poisson: bool,
-    /// For a mix: the pace of its reads or of its writes. The others take up the time that is left.
-    pub one_way: Option<(Op, f64)>,
+    pub direction_rates: Option<DirectionRates>,
+    pub bounds: Option<Bounds>,
     pub latency_target: Option<LatencyTarget>,
     /// Between the start of a trial and the first request.
     pub delay: Duration,
     pub think: Option<Think>,
     /// Ends the other workloads of its case when it ends.
     pub ends_all: bool,
+}
+
+/// In a mix, a request whose direction is ahead of its rate gives way to one of the other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DirectionRates {
+    /// For reads and for writes.
+    pub most: [Option<Speed>; 2],
+    /// While neither direction is ahead.
+    pub read_share: Share,
+}
+
+/// The workload fails outside these. Each array is for reads, writes and trims.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub max_latency: [Option<Duration>; 3],
+    pub min_rate: [Option<Speed>; 3],
+    /// A rate is the mean over this long.
+    pub cycle: Duration,
 }
 
 /// Lowers the depth until a share of the requests take no longer than this.

@@ -14,6 +14,19 @@ pub struct Contents {
     pub unverified: bool,
     /// Leaves the checking of what it writes to whoever reads it.
     pub skips_read_back: bool,
+    pub read_back: Option<ReadBack>,
+}
+
+/// Makes the reading back of a workload's writes a part of its trial.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ReadBack {
+    /// The reading begins when so many writes are waiting.
+    pub most_writes: u64,
+    /// How many are read then, among the writes. Without it all are read, also at the end of each
+    /// pass, and the writing pauses.
+    pub batch: Option<u64>,
+    /// Whether a pass may write a block twice. It is read once.
+    pub has_repeats: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +43,8 @@ pub struct Durability {
     pub writes_through: bool,
     /// Flushes a file whenever a pass over it ends.
     pub flushes_on_close: bool,
+    /// Makes no flush after the last write, even one that is due.
+    pub skips_last_flush: bool,
     /// Among several files, a flush takes a turn like a request, whichever file was written.
     pub flushes_in_turn: bool,
     /// Makes dsync writes wait for all of the file's metadata too.

@@ -96,6 +96,7 @@ impl BlockRunner<'_> {
         let mut workload = planned.clone();
         let Some(adjustment) = self.adjustments.get(&spec.case) else { return workload };
         workload.pacing.delay = workload.pacing.delay.saturating_sub(adjustment.passed_delay);
+        workload.pacing.bounds = workload.pacing.bounds.filter(|_| !adjustment.waives_bounds);
         workload.depth =
             adjustment.depths.get(index).map_or(workload.depth, |depth| workload.depth.min(*depth));
         workload

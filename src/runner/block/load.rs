@@ -173,10 +173,12 @@ impl TrialLoad for BlockLoad<'_, '_> {
             Failure::earliest(failure.into_iter().chain(self.find_stale_data(&results)));
         let cut_short = failure.is_some() || results.iter().any(|result| result.cut_short);
 
-        let mut threads = results.iter().map(|result| &result.counters);
+        let mut threads = results.iter();
         for workload in &self.case.workloads {
-            let mut counters =
-                WorkloadCounters::sum(threads.by_ref().take(workload.threads as usize));
+            let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
+            let mut counters = WorkloadCounters::sum(own.iter().map(|result| &result.counters));
+            let tolerated = &workload.tolerated_errors;
+            let is_spared = tolerated.spares_others && own.iter().all(|result| !result.cut_short);
             if workload.access.file_calls.is_some() {
                 for stream in [&mut counters.read, &mut counters.write].into_iter().flatten() {
                     stream.bytes = 0;
@@ -197,15 +199,20 @@ impl TrialLoad for BlockLoad<'_, '_> {
                     let records = counters.read.as_ref().map_or(0, |read| read.ios);
                     failure = tape::explain(failure, drive, &prepared.volume.name, &part, records);
                 }
-                if !cut_short
-                    && failure.is_none()
+                if (is_spared || (!cut_short && failure.is_none()))
                     && let Some(written_bytes) = written_bytes
                 {
                     match prepared.read_back(self.spec.case, &part, written_bytes, progress) {
                         Ok(bytes) => {
                             counters.verified_bytes.iter_mut().for_each(|sum| *sum += bytes)
                         }
-                        Err(mismatch) => failure = Some(mismatch),
+                        Err(fault) if tolerated.mismatches && fault.number() == libc::EILSEQ => {
+                            counters.errors.get_or_insert_default().add_one(fault.number());
+                        }
+                        Err(fault) => {
+                            counters.failure_number = Some(fault.number());
+                            failure.get_or_insert(fault);
+                        }
                     }
                 }
             }
@@ -313,11 +320,15 @@ impl Load for BlockLoad<'_, '_> {
         drop(results);
         let written = volumes.iter().map(|&at| self.runner.volumes[at].write_back());
         let synced = self.named_files.iter().flatten().map(|files| files.sync());
-        let tolerates = |workload: &Workload| !workload.tolerated_errors.of_writes.is_empty();
+        let tolerates = |workload: &Workload, failure: &Failure| {
+            let tolerated = &workload.tolerated_errors;
+            !tolerated.of_writes.is_empty()
+                || (tolerated.ends_when_full && failure.is_lack_of_space())
+        };
         let failure = written
             .chain(synced)
             .find_map(Result::err)
-            .filter(|_| !self.case.workloads.iter().any(tolerates));
+            .filter(|failure| !self.case.workloads.iter().any(|one| tolerates(one, failure)));
         self.failure = self.failure.take().or(failure);
     }
 

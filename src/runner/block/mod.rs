@@ -64,6 +64,8 @@ pub struct Adjustment {
     pub passed_delay: Duration,
     /// For each workload, or none.
     pub depths: Vec<u32>,
+    /// For trials that give no figures, and so cannot be too slow.
+    pub waives_bounds: bool,
 }
 
 /// Filled scratch files, on their way from one runner to the next.

@@ -162,6 +162,18 @@ impl GenerationMap {
             .for_each(|entry| entry.store(1 | UNCHECKED, Relaxed));
     }
 
+    /// For blocks that the device itself has returned.
+    pub fn mark_read_back(&self, position: u64, length: usize) {
+        let entries = self.pieces(position, length).flat_map(|(entry, _)| entry);
+        entries.for_each(|entry| entry.store(entry.load(Relaxed) & !UNCHECKED, Relaxed));
+    }
+
+    /// After a write that failed, there is no knowing what its blocks hold.
+    pub fn mark_unknown(&self, position: u64, length: usize) {
+        let entries = self.pieces(position, length).flat_map(|(entry, _)| entry);
+        entries.for_each(|entry| entry.store(0, Relaxed));
+    }
+
     /// Returns how many of the bytes could be checked.
     pub fn check_pattern(
         &self,

@@ -2,24 +2,18 @@
 
 use super::untimed_io::{ChunkBuffer, chunks, transfer_direct};
 use crate::engine::Direction;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::meter::OnProgress;
 use crate::plan::{Layout, Reserve};
 use crate::runner::block::data::pattern::PatternData;
-use crate::runner::block::{data::payload, splitmix64};
+use crate::runner::block::{data::payload, request_error, splitmix64};
 use crate::sys::signal;
-use crate::target::{GuardedTarget, Volume};
+use crate::target::Volume;
 
 /// A file that is cut short by an error or a signal is left empty, or a later run would take its
 /// holes for data.
-pub fn lay_out(
-    guarded: &GuardedTarget,
-    layout: &Layout,
-    key: u64,
-    progress: OnProgress,
-) -> Result<()> {
-    let volume = Volume::open(guarded, 1)?;
-    let outcome = reserve(&volume, layout).and_then(|()| fill(&volume, layout, key, progress));
+pub fn lay_out(volume: &Volume, layout: &Layout, key: u64, progress: OnProgress) -> Result<()> {
+    let outcome = reserve(volume, layout).and_then(|()| fill(volume, layout, key, progress));
     if outcome.is_err() || signal::interrupted().is_some() {
         let _ = volume.handle(0, false).empty(0);
     }
@@ -39,7 +33,7 @@ fn reserve(volume: &Volume, layout: &Layout) -> Result<()> {
         Some(libc::EOPNOTSUPP) => handle.empty(layout.present_length().0),
         _ => Err(error),
     });
-    reserved.map_err(|error| Failure::io(format_args!("lay out {}", volume.name), error))
+    reserved.map_err(|error| request_error::of_call(format_args!("lay out {}", volume.name), error))
 }
 
 fn fill(volume: &Volume, layout: &Layout, key: u64, progress: OnProgress) -> Result<()> {
@@ -60,6 +54,8 @@ fn fill(volume: &Volume, layout: &Layout, key: u64, progress: OnProgress) -> Res
         progress(chunk.end);
     }
     let written = volume.handle(0, false).write_back(&range);
-    written.map_err(|error| Failure::io(format_args!("write out {}", volume.name), error))?;
+    written.map_err(|error| {
+        request_error::of_call(format_args!("write out {}", volume.name), error)
+    })?;
     super::close(volume)
 }

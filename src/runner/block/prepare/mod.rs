@@ -13,7 +13,7 @@ use super::data::pattern::PatternData;
 use super::data::payload::{self, Density};
 use super::data::run_id::Run;
 use super::data::verified::Verified;
-use super::splitmix64;
+use super::{request_error, splitmix64};
 use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
@@ -232,7 +232,9 @@ impl PreparedVolume {
         if handle.defers_past_flush {
             handle.sync_filesystem();
         }
-        written.map_err(|error| Failure::io(format_args!("write out {}", self.volume.name), error))
+        written.map_err(|error| {
+            request_error::of_call(format_args!("write out {}", self.volume.name), error)
+        })
     }
 
     fn evict(&self) -> Result<()> {
@@ -246,5 +248,5 @@ impl PreparedVolume {
 fn close(volume: &Volume) -> Result<()> {
     let _pending = PendingIo::flush(&volume.name).track();
     let closed = volume.handle(0, false).close_copy();
-    closed.map_err(|error| Failure::io(format_args!("close {}", volume.name), error))
+    closed.map_err(|error| request_error::of_call(format_args!("close {}", volume.name), error))
 }

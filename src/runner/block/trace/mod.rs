@@ -74,6 +74,11 @@ impl TraceReader {
         matches!(self.format, Format::Blktrace(_))
     }
 
+    /// Otherwise it has waits, which no `replay_time_scale` changes.
+    pub fn has_times(&self) -> bool {
+        !matches!(&self.format, Format::Text(parser) if parser.has_times == Some(false))
+    }
+
     /// Of the latest entry.
     pub fn place(&self) -> String {
         match &self.format {

@@ -16,8 +16,9 @@ pub struct Parser {
     pub line_number: u64,
     line: String,
     /// Known from the heading on.
-    has_times: Option<bool>,
-    first_us: Option<u64>,
+    pub has_times: Option<bool>,
+    /// The time on the line before, or zero.
+    previous_us: u64,
     at_us: u64,
 }
 
@@ -45,19 +46,20 @@ impl Parser {
         }
         // fio appends to a trace that is there, heading and all.
         if let Some(has_times) = heading(rest) {
-            (self.has_times, self.first_us) = (Some(has_times), None);
+            (self.has_times, self.previous_us) = (Some(has_times), 0);
             return Ok(None);
         }
         if self.has_times.ok_or("a trace begins with `fio version 2 iolog`, or version 3")? {
             let (time, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
             let time_us: u64 = time.parse().map_err(|_| "the line does not begin with a time")?;
-            let first_us = *self.first_us.get_or_insert(time_us.wrapping_sub(self.at_us));
-            let is_earlier = (time_us.wrapping_sub(first_us) as i64) < 0;
-            self.at_us = if is_earlier { 0 } else { time_us.wrapping_sub(first_us) };
+            // As in fio, the gap to the line before counts, unless that line's time is zero.
+            if let previous_us @ 1.. = std::mem::replace(&mut self.previous_us, time_us) {
+                self.at_us = self.at_us.saturating_add(time_us.saturating_sub(previous_us));
+            }
             rest = after.trim_start();
         }
         let mut word = take_last_word(&mut rest);
-        let (mut numbers, mut count) = ([0; 2], 0);
+        let (mut numbers, mut count) = ([0u64; 2], 0);
         while let (Ok(number), true) = (word.parse(), count < 2) {
             (numbers, count, word) = ([number, numbers[0]], count + 1, take_last_word(&mut rest));
         }
@@ -65,7 +67,10 @@ impl Parser {
         let step = match count {
             0 if is("add") || is("open") || is("close") => return Ok(None),
             1 | 2 if is("wait") => {
-                self.at_us = self.at_us.saturating_add(numbers[0]);
+                // Whatever its manual says, fio waits until so many milliseconds after its start.
+                if self.has_times == Some(false) {
+                    self.at_us = self.at_us.max(numbers[0].saturating_mul(1000));
+                }
                 return Ok(None);
             }
             2 if is("read") => Step::Request(RequestKind::Read),

@@ -25,7 +25,7 @@ impl<C: Clock> Worker<'_, C> {
         // Trimming what is already trimmed would measure nothing, and neither a tape nor a
         // write-once file can go round.
         let is_one_pass = handle.is_some_and(|handle| match workload.op {
-            Op::Trim => true,
+            Op::Trim => !workload.access.repeats_trims,
             Op::Write => handle.is_tape || handle.is_write_once,
             _ => handle.is_tape,
         });
@@ -39,13 +39,16 @@ impl<C: Clock> Worker<'_, C> {
             && handle.is_some();
         self.file_to_flush =
             workload.durability.flushes_on_close.then_some((file, workload.flush_with));
-        self.may_issue &= !self.pass_ended && self.file_to_flush.is_none();
+        let reads_back = boundary == Boundary::PassEnd
+            && self.backlog.as_mut().is_some_and(|backlog| backlog.end_pass());
+        self.may_issue &= !self.pass_ended && self.file_to_flush.is_none() && !reads_back;
     }
 
     /// Does what can only be done with nothing in flight, and says whether to carry on.
     #[cold]
     pub fn between_requests(&mut self, engine: &mut dyn DynEngine<C>) -> bool {
-        if self.unflushed_writes >= self.flush_after_writes && !self.cut_short {
+        let is_past_last = self.stopping && self.job.workload.durability.skips_last_flush;
+        if self.unflushed_writes >= self.flush_after_writes && !self.cut_short && !is_past_last {
             let takes_turn = self.job.workload.durability.flushes_in_turn && !self.stopping;
             let in_turn = if takes_turn { self.job.offsets.take_turn() } else { None };
             let file = in_turn.unwrap_or(self.latest_written);
@@ -64,6 +67,10 @@ impl<C: Clock> Worker<'_, C> {
             }
         }
         self.now_ns = self.clock.now_ns();
+        if self.read_back_pass(engine) {
+            (self.last_completion_ns, self.may_issue) = (self.now_ns, !self.cut_short);
+            return true;
+        }
         if let Some(think) = self.job.workload.pacing.think
             && self.issued.ios == self.think_at_ios
         {
@@ -105,9 +112,14 @@ impl<C: Clock> Worker<'_, C> {
         wake_ns.min(self.deadline_ns)
     }
 
+    /// Only the first call counts, which comes before the last pass is read back.
     pub fn final_flush(&mut self, engine: &mut dyn DynEngine<C>) {
+        if std::mem::replace(&mut self.is_closed, true) {
+            return;
+        }
         let workload = &self.job.workload;
-        let flushes = (workload.flush != Flush::Never || workload.durability.flushes_on_close)
+        let is_asked = workload.flush != Flush::Never && !workload.durability.skips_last_flush;
+        let flushes = (is_asked || workload.durability.flushes_on_close)
             && workload.flush_with != FlushWith::Dsync;
         for file in 0..self.dirty.len() as u32 {
             // Whatever ended the writing, a tape needs its filemark before more can follow.
@@ -203,7 +215,7 @@ impl<C: Clock> Worker<'_, C> {
         } else if self.now_ns < self.deadline_ns {
             self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);
             self.pause_if_switched_off();
-        } else if self.issued.ios > 0 || self.job.pace.is_some() {
+        } else if self.issued.ios > 0 || self.job.pace.is_some() || self.job.replay.is_some() {
             self.stop();
         }
     }
@@ -228,7 +240,9 @@ impl<C: Clock> Worker<'_, C> {
     #[cold]
     pub fn fail(&mut self, failure: Failure) {
         self.failure = Failure::earliest(self.failure.take().into_iter().chain([failure]));
-        self.control.abort.store(true, Relaxed);
+        if !self.job.workload.tolerated_errors.spares_others {
+            self.control.abort.store(true, Relaxed);
+        }
         self.cut_short = true;
         self.stop();
     }

@@ -2,7 +2,9 @@
 //! `complete` counts each one. No request allocates, locks or writes shared memory; a checkpoint
 //! publishes the totals once a millisecond.
 
+mod backlog;
 mod between_requests;
+mod bounds;
 mod buffer_filler;
 mod dyn_engine;
 mod extent_scan;
@@ -32,6 +34,8 @@ use crate::sys::block::RWF_DONTCACHE;
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
 use crate::target::WritePermit;
+use backlog::Backlog;
+use bounds::BoundsCheck;
 use buffer_filler::BufferFiller;
 pub use dyn_engine::DynEngine;
 use monitor::Monitor;
@@ -72,11 +76,12 @@ pub struct Worker<'a, C> {
     /// Whether a full queue has yet to drain to its low mark.
     draining: bool,
     pass_ended: bool,
+    is_closed: bool,
     /// A file that is to be flushed, as a pass over it has ended or a trace says so.
     file_to_flush: Option<(u32, FlushWith)>,
     issued: Totals,
-    /// Of the one direction that is paced.
-    paced_ios: u64,
+    /// Since the start: when a mix's next read is due, and its next write.
+    direction_due_ns: [f64; 2],
     /// The value of `issued.ios` at which the next think time begins.
     think_at_ios: u64,
     /// For each file: whether it was written since it was last flushed.
@@ -103,6 +108,8 @@ pub struct Worker<'a, C> {
     failure: Option<Failure>,
     errors: Option<ErrorCount>,
     monitor: Option<Box<Monitor>>,
+    bounds: Option<Box<BoundsCheck>>,
+    backlog: Option<Box<Backlog>>,
     kernel_loop: Option<kernel_loop::KernelLoop>,
 }
 
@@ -118,6 +125,8 @@ impl<'a, C: Clock> Worker<'a, C> {
         });
         let in_flight_table = Arc::new(InFlightTable::new(&job));
         let filler = BufferFiller::new(&job);
+        let rates = workload.pacing.direction_rates;
+        let read_share = rates.map_or(workload.read_share, |rates| rates.read_share);
         Self {
             control,
             clock,
@@ -137,16 +146,19 @@ impl<'a, C: Clock> Worker<'a, C> {
             ),
             in_flight_table,
             errors: None,
-            paced_ios: 0,
+            direction_due_ns: [0.0; 2],
+            bounds: workload.pacing.bounds.map(BoundsCheck::new),
+            backlog: Backlog::of(workload),
             serializes_overlap: filler.verifies || workload.queue.serializes_overlap,
             filler,
-            read_threshold: (workload.read_share.0 * 2f64.powi(32)) as u64,
+            read_threshold: (read_share.0 * 2f64.powi(32)) as u64,
             rng: Xoshiro256PlusPlus::seed_from_u64(workload.access.seed.unwrap_or(job.key)),
             deferred: None,
             may_issue: false,
             stopping: job.offsets.is_exhausted(),
             draining: false,
             pass_ended: false,
+            is_closed: false,
             file_to_flush: None,
             issued: Totals::default(),
             think_at_ios: workload.pacing.think.map_or(u64::MAX, |think| think.after_ios.get()),
@@ -219,6 +231,8 @@ impl<'a, C: Clock> Worker<'a, C> {
         counters.errors = self.errors;
         counters.commit_latency =
             self.commits.as_ref().and_then(|(commits, _)| commits.histogram());
+        counters.failure_number = self.failure.as_ref().map(Failure::number);
+        counters.read_back_seconds = self.backlog.map(|backlog| backlog.spent_ns as f64 / 1e9);
         counters.transfer_seconds = transfer_ns as f64 / 1e9;
         counters.seconds = (self.now_ns - self.start_ns) as f64 / 1e9;
         counters.delay_seconds =
@@ -255,7 +269,9 @@ impl<'a, C: Clock> Worker<'a, C> {
             && self.filler.is_plain()
             && !self.serializes_overlap
             && !workload.access.trims_first
-            && workload.pacing.one_way.is_none()
+            && workload.pacing.direction_rates.is_none()
+            && self.bounds.is_none()
+            && self.backlog.is_none()
             && workload.pacing.think.is_none()
             && workload.queue.batching == Batching::default()
             && workload.queue.request_priorities.is_none()

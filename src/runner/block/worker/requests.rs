@@ -8,7 +8,7 @@ use rand::Rng;
 use super::buffer_filler::MAX_SAMPLED_BYTES;
 use super::{MAX_SLEEP_NS, Worker};
 use crate::engine::{Action, Completion, Engine, Request, Wait};
-use crate::plan::Op;
+use crate::plan::{Mode, Op};
 use crate::runner::RequestKind;
 use crate::runner::block::listener::Event;
 use crate::runner::block::{job::JobFile, offsets::IoRange, request_error};
@@ -50,7 +50,7 @@ impl<C: Clock> Worker<'_, C> {
                 break;
             };
             let index = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
-            if !PLAIN && self.job.workload.access.trims_first {
+            if !PLAIN && self.job.workload.access.trims_first && kind == RequestKind::Write {
                 self.trim_now(index, range);
             } else if !PLAIN && kind == RequestKind::Trim && self.job.replay.is_some() {
                 self.trim_now(index, range);
@@ -63,9 +63,6 @@ impl<C: Clock> Worker<'_, C> {
                 if let Some(monitor) = &self.monitor {
                     monitor.trace(self.now_ns, |at_ns| Event::Issued { at_ns, kind, range });
                 }
-                if self.job.workload.pacing.is_poisson {
-                    self.draw_next_gap();
-                }
             }
             if kind == RequestKind::Write {
                 self.fill_buffer::<PLAIN>(index, range);
@@ -73,8 +70,12 @@ impl<C: Clock> Worker<'_, C> {
             }
             self.queue::<E, PLAIN>(engine, index, kind, range, 0);
             *in_flight += 1;
+            if !PLAIN && self.update_backlog(kind, range) {
+                continue;
+            }
             self.issued.ios += 1;
             if !PLAIN {
+                self.advance_paces(kind, range.length);
                 self.issued.bytes += u64::from(range.length);
                 self.may_issue &= self.issued.ios != self.think_at_ios;
                 self.draining = *in_flight == depth;
@@ -89,9 +90,17 @@ impl<C: Clock> Worker<'_, C> {
     /// Zero where nothing holds the next request back.
     #[inline(always)]
     pub fn due_ns(&self) -> u64 {
+        if self.next_read_back().is_some() {
+            return 0;
+        }
         let paced_ns = self.job.pace.map(|pace| pace.due_ns(self.issued));
         let traced_ns = self.job.replay.as_ref().map(|replay| replay.due_ns());
         paced_ns.max(traced_ns).map_or(0, |due_ns| self.delayed_start_ns.saturating_add(due_ns))
+    }
+
+    #[inline(always)]
+    fn next_read_back(&self) -> Option<IoRange> {
+        self.backlog.as_ref()?.next_read()
     }
 
     #[inline(always)]
@@ -103,12 +112,12 @@ impl<C: Clock> Worker<'_, C> {
             let kind = self.next_kind();
             return Some((kind, self.job.offsets.next::<true>(kind)?));
         }
-        let chosen = match self.deferred.take() {
+        let read_back = self.next_read_back().map(|range| (RequestKind::Read, range));
+        let chosen = match read_back.or_else(|| self.deferred.take()) {
             None if self.job.replay.is_some() => Some(self.next_from_trace()?),
             None => {
                 let kind = self.next_kind();
-                let one_way = self.job.workload.pacing.one_way;
-                let kind = one_way.map_or(kind, |pace| self.keep_one_way_pace(kind, pace));
+                let kind = self.within_direction_rates(kind);
                 self.job.offsets.next::<false>(kind).map(|range| (kind, range))
             }
             deferred => deferred,
@@ -118,7 +127,8 @@ impl<C: Clock> Worker<'_, C> {
             Some((_, range))
                 if !E::SYNCHRONOUS && self.serializes_overlap && self.is_busy(range, in_flight) =>
             {
-                self.deferred = chosen
+                // The backlog keeps its read until it is queued.
+                self.deferred = if read_back.is_some() { self.deferred } else { chosen };
             }
             Some(_) => return chosen,
         }
@@ -239,21 +249,29 @@ impl<C: Clock> Worker<'_, C> {
             let times_ns = [issued_ns, monitor.submitted_ns[index as usize], seen_ns];
             monitor.add_completed(kind, (slot.offset.get(), bytes.into()), times_ns);
         }
-        if self.job.pace.is_some() {
+        if self.job.pace.is_some() && slot.due_ns.get() != 0 {
             self.stats.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
+        let (file, offset) = (slot.file.get() as usize, slot.offset.get());
+        self.check_bounds(kind, bytes, [issued_ns, seen_ns]);
         if kind != RequestKind::Read || !self.filler.verifies {
             return true;
         }
         // SAFETY: the request has completed, and moved no more than a block.
         let data = unsafe { self.buffer(index, bytes) };
         if let JobFile { handle: Some(_), generation_map: Some(generation_map), checked, .. } =
-            &mut self.job.files[slot.file.get() as usize]
+            &mut self.job.files[file]
         {
-            let offset = slot.offset.get();
+            let is_direct = self.job.workload.mode == Mode::Direct;
+            if self.backlog.as_ref().is_some_and(|backlog| is_direct || backlog.is_reading_pass()) {
+                generation_map.mark_read_back(offset, data.len());
+            }
             match self.filler.check(data, generation_map, checked, offset, self.now_ns, &self.clock)
             {
                 Ok(now_ns) => self.now_ns = now_ns,
+                Err(failure) if self.job.workload.tolerated_errors.mismatches => {
+                    self.errors.get_or_insert_default().add_one(failure.number());
+                }
                 Err(failure) => self.fail(failure),
             }
         }
@@ -282,7 +300,9 @@ impl<C: Clock> Worker<'_, C> {
             return false;
         }
         let (status, offset) = (engine.device_status(), range.offset + moved_bytes);
-        if !self.tolerates(kind, -result) {
+        if self.tolerates(kind, -result) {
+            self.forget_write(kind, range);
+        } else {
             let failure = match &self.job.named_files {
                 Some(files) => files.failure(
                     (offset / u64::from(range.length)) as usize,

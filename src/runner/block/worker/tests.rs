@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::*;
 use crate::engine::{Completion, Request};
-use crate::plan::Op;
 use crate::plan::testing::{device, machine, schedule};
+use crate::plan::{Bounds, DirectionRates, Op, ReadBack, Share, Speed};
 use crate::plan::{Bytes, EngineKind, Matrix, Pattern, SizeOrShare, Think, WorkloadSpec};
 use crate::runner::block::data::generation_map::{GenerationMap, Initial};
 use crate::runner::block::job::JobFile;
@@ -257,6 +257,56 @@ fn a_full_queue_drains_to_its_low_mark() {
     // Each pair then takes as long as its slower half.
     assert_eq!(requests(Some(0)), 24);
     assert!(requests(None) >= 40);
+}
+
+/// 90% reads for 2 s, with at most so many reads and writes each second.
+fn capped_mix(most: [f64; 2], latency_ns: u64) -> [u64; 2] {
+    let mut job = Job { time: Some(Duration::from_secs(2)), ..job(Op::Mixed, 1, Pattern::Random) };
+    job.workload.pacing.direction_rates =
+        Some(DirectionRates { most: most.map(Speed::Iops).map(Some), read_share: Share(0.9) });
+    let job = paced(Pace::new(most[0] + most[1], 0, 1), job);
+    let counters = run(job, taking(latency_ns)).0.counters;
+    [counters.read, counters.write].map(|stream| stream.unwrap().ios)
+}
+
+#[test]
+fn each_direction_of_a_mix_keeps_to_its_own_rate() {
+    assert_eq!(capped_mix([200.0, 20.0], US), [400, 40]);
+    assert_eq!(capped_mix([100.0, 100.0], US), [200, 200]);
+    // A device that reaches neither rate gets the mix that was asked for.
+    let [reads, writes] = capped_mix([5000.0, 5000.0], MS);
+    assert!(reads + writes == 2000 && writes.abs_diff(200) < 40, "{reads} and {writes}");
+}
+
+#[test]
+fn a_minimum_rate_is_judged_in_each_cycle_after_the_first_two_seconds() {
+    let ends = |least_iops| {
+        let mut job =
+            Job { time: Some(Duration::from_secs(5)), ..job(Op::Read, 1, Pattern::Random) };
+        let min_rate = [Some(Speed::Iops(least_iops)), None, None];
+        let cycle = Duration::from_millis(500);
+        job.workload.pacing.bounds = Some(Bounds { max_latency: [None; 3], min_rate, cycle });
+        // 10 IOPS for a second, 100 for two, and then 50.
+        let latency_ms = |number| match number {
+            ..10 => 100,
+            10..210 => 10,
+            _ => 20,
+        };
+        let counters =
+            run(job, |number, length| (latency_ms(number) * MS, length as i32)).0.counters;
+        (counters.seconds, counters.failure_number)
+    };
+    assert_eq!([50.0, 51.0, 101.0].map(ends), [(5.0, None), (3.5, Some(5)), (2.5, Some(5))]);
+}
+
+#[test]
+fn reading_a_pass_back_has_its_own_time_and_leaves_the_pace_of_the_writes_alone() {
+    let mut job = of_requests(32, Job { time: None, ..job(Op::Write, 4, Pattern::Random) });
+    job.workload.contents.read_back =
+        Some(ReadBack { most_writes: 16, batch: None, has_repeats: false });
+    let (result, log, _) = run(paced(Pace::new(100.0, 0, 1), job), taking(MS));
+    assert!(log.chunks(32).all(|pass| pass[..16] == pass[16..]) && log.len() == 64, "{log:?}");
+    assert_eq!((result.counters.read_back_seconds, result.counters.seconds), (Some(0.008), 0.328));
 }
 
 #[test]

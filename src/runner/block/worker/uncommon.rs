@@ -9,7 +9,6 @@ use super::Worker;
 use crate::engine::{self, Engine};
 use crate::failure::{Failure, Kind};
 use crate::plan::{Bytes, Op};
-use crate::record::ErrorCount;
 use crate::runner::RequestKind;
 use crate::runner::block::listener::Event;
 use crate::runner::block::offsets::IoRange;
@@ -42,28 +41,54 @@ impl<C: Clock> Worker<'_, C> {
         None
     }
 
-    /// In a mix, a request of the paced direction that is not yet due gives way to one of the other.
-    pub fn keep_one_way_pace(
-        &mut self,
-        chosen: RequestKind,
-        (paced, iops): (Op, f64),
-    ) -> RequestKind {
-        let (paced, other) = if paced == Op::Read {
-            (RequestKind::Read, RequestKind::Write)
-        } else {
-            (RequestKind::Write, RequestKind::Read)
-        };
-        let due_ns = self.delayed_start_ns + (self.paced_ios as f64 * 1e9 / iops) as u64;
-        if chosen != paced || due_ns > self.now_ns {
-            return other;
+    /// The `drawn` kind, unless its direction is ahead of its rate and the other is less so.
+    #[inline]
+    pub fn within_direction_rates(&self, drawn: RequestKind) -> RequestKind {
+        if self.job.workload.pacing.direction_rates.is_none() || self.job.workload.op != Op::Mixed {
+            return drawn;
         }
-        self.paced_ios += 1;
-        paced
+        let other = if drawn == RequestKind::Read { RequestKind::Write } else { RequestKind::Read };
+        let elapsed_ns = self.now_ns.saturating_sub(self.delayed_start_ns) as f64;
+        let [drawn_ns, other_ns] = [drawn, other].map(|kind| self.direction_due_ns[kind as usize]);
+        if drawn_ns <= elapsed_ns.max(other_ns) { drawn } else { other }
     }
 
-    pub fn draw_next_gap(&mut self) {
-        let factor = self.rng.sample(Exp1);
-        self.job.pace.iter_mut().for_each(|pace| pace.stretch_gap(factor));
+    /// For a request that was just queued.
+    #[inline]
+    pub fn advance_paces(&mut self, kind: RequestKind, length: u32) {
+        let pacing = &self.job.workload.pacing;
+        let mut factor = if pacing.is_poisson { self.rng.sample(Exp1) } else { 1.0 };
+        if let Some(pace) = &mut self.job.pace {
+            pace.stretch_gap(std::mem::replace(&mut factor, 1.0));
+        }
+        if let Some(rate) = pacing.direction_rates.and_then(|rates| rates.most[kind as usize]) {
+            self.direction_due_ns[kind as usize] += factor * 1e9 / rate.iops(Bytes(length.into()));
+        }
+    }
+
+    /// For a request that completed. No rate is judged while a pass is being read back.
+    #[inline]
+    pub fn check_bounds(&mut self, kind: RequestKind, bytes: u32, [issued_ns, seen_ns]: [u64; 2]) {
+        let Some(bounds) = &mut self.bounds else { return };
+        if self.backlog.as_ref().is_some_and(|backlog| backlog.is_reading_pass()) {
+            bounds.begin_cycles_anew();
+        }
+        let [latency_ns, at_ns] =
+            [issued_ns, self.delayed_start_ns].map(|from_ns| seen_ns.saturating_sub(from_ns));
+        if let Err(failure) = bounds.check(kind, bytes.into(), latency_ns, at_ns) {
+            let name = self.job.workload.name.as_deref().unwrap_or_default();
+            self.fail(failure.within(format!("job {name}")));
+        }
+    }
+
+    /// Keeps a write that failed out of the verification.
+    #[cold]
+    pub fn forget_write(&mut self, kind: RequestKind, range: IoRange) {
+        if kind == RequestKind::Write {
+            self.backlog.iter_mut().for_each(|backlog| backlog.forget(range));
+            let map = self.job.files[range.file as usize].generation_map.as_ref();
+            map.inspect(|map| map.mark_unknown(range.offset, range.length as usize));
+        }
     }
 
     /// The priority of the next request, and whether it is forced to a worker thread.
@@ -112,21 +137,24 @@ impl<C: Clock> Worker<'_, C> {
             self.monitor.iter_mut().for_each(|monitor| {
                 monitor.add_completed(kind, place, [issued_ns, issued_ns, now_ns])
             });
+            self.check_bounds(kind, range.length, [issued_ns, now_ns]);
         } else if !self.tolerates(kind, -result) {
             let name = &self.job.files[range.file as usize].name;
             self.fail(request_error::of_result(kind, range.offset, result, name));
         }
     }
 
-    /// Counts the error if so.
+    /// Counts the error if so, or stops where it is the end that was asked for.
     pub fn tolerates(&mut self, kind: RequestKind, error_number: i32) -> bool {
         let all = &self.job.workload.tolerated_errors;
+        if all.ends_when_full && matches!(error_number, libc::ENOSPC | libc::EDQUOT) {
+            self.stop();
+            return true;
+        }
         let is_tolerated = if kind == RequestKind::Read { &all.of_reads } else { &all.of_writes }
             .contains(&error_number);
         if is_tolerated {
-            self.errors
-                .get_or_insert_default()
-                .add(&ErrorCount { count: 1, first_number: error_number });
+            self.errors.get_or_insert_default().add_one(error_number);
         }
         is_tolerated
     }

@@ -1,0 +1,86 @@
+//! Notices when another program on this machine writes to a file that a job is using.
+//!
+//! The kernel reports each last close of a file that was open for writing. The job's descriptors
+//! stay open for as long as it runs, so such a close is someone else's, and no request pays for it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+#[derive(Default)]
+pub struct OtherWriters {
+    inotify: Option<OwnedFd>,
+    /// The target of each watch.
+    watched: HashMap<i32, usize>,
+    by_path: HashMap<PathBuf, usize>,
+    /// The targets that someone else opened for writing.
+    pub written: HashSet<usize>,
+    /// Those of which that is not known.
+    pub unwatched: HashSet<usize>,
+}
+
+impl OtherWriters {
+    pub fn watch<'a>(files: impl Iterator<Item = (usize, &'a Path)>) -> Self {
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+        let (mut watched, mut by_path, mut unwatched) =
+            (HashMap::new(), HashMap::new(), HashSet::new());
+        for (target, path) in files {
+            let add = |inotify| inotify::add_watch(inotify, path, WatchFlags::CLOSE_WRITE).ok();
+            match inotify.as_ref().and_then(add) {
+                Some(watch) => _ = watched.insert(watch, target),
+                None => _ = unwatched.insert(target),
+            }
+            by_path.extend(path.canonicalize().map(|path| (path, target)));
+        }
+        Self { inotify, watched, by_path, unwatched, written: HashSet::new() }
+    }
+
+    /// Closes the job's own descriptors of `target`.
+    pub fn close_own<T>(&mut self, target: usize, descriptors: T) {
+        self.take_closes(None);
+        drop(descriptors);
+        self.take_closes(Some(target));
+    }
+
+    /// To be called after the job's last write, and before it closes its files.
+    pub fn stop(&mut self) {
+        if !self.by_path.is_empty() {
+            self.written.extend(open_for_writing().filter_map(|path| self.by_path.get(&path)));
+        }
+        self.take_closes(None);
+        self.inotify = None;
+    }
+
+    fn take_closes(&mut self, own: Option<usize>) {
+        let Some(inotify) = &self.inotify else { return };
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut events = inotify::Reader::new(inotify, &mut buffer);
+        while let Ok(event) = events.next() {
+            if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
+                self.unwatched.extend(self.watched.values());
+            } else if event.events().contains(ReadFlags::CLOSE_WRITE) {
+                let target = self.watched.get(&event.wd());
+                self.written.extend(target.filter(|target| Some(**target) != own));
+            }
+        }
+    }
+}
+
+/// By other processes. The link to such a file is itself marked as writable.
+fn open_for_writing() -> impl Iterator<Item = PathBuf> {
+    let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
+    let own = fs::read_link("/proc/self").unwrap_or_default();
+    let is_other = move |name: &std::ffi::OsStr| {
+        name != own && name.as_encoded_bytes().iter().all(u8::is_ascii_digit)
+    };
+    let processes = entries("/proc".into()).filter(move |entry| is_other(&entry.file_name()));
+    let links = processes.flat_map(move |process| entries(process.path().join("fd")));
+    let writable =
+        links.filter(|link| link.metadata().is_ok_and(|link| link.mode() & libc::S_IWUSR != 0));
+    writable.filter_map(|link| fs::read_link(link.path()).ok())
+}
