@@ -285,9 +285,9 @@ fn a_job_that_continues_on_errors_counts_them_and_does_the_rest() {
 #[test]
 #[ignore = "needs root, FUSE and fio"]
 fn a_latency_target_finds_the_depth_that_meets_it() {
-    // Two at a time take 10 ms each, so a depth of 2 meets 19 ms, and one of 3 does not.
+    // Two at a time take 20 ms each, so a depth of 2 meets 28 ms, and one of 3 averages 30.
     let device = FuseDevice::sized(16 * MIB)
-        .latency(std::time::Duration::from_millis(10))
+        .latency(std::time::Duration::from_millis(20))
         .served_at_once(2)
         .mount();
     let job = format!(
@@ -296,7 +296,7 @@ fn a_latency_target_finds_the_depth_that_meets_it() {
     );
     let output = WorkDir::new().run(
         crate::work_dir::Program::Iotoll,
-        &format!("{job} latency_target=18ms"),
+        &format!("{job} latency_target=28ms"),
         &[],
     );
     assert_eq!(output.count("jobs.0.latency_depth"), 2, "{output}");
