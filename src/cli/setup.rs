@@ -254,6 +254,49 @@ pub fn command_line() -> Vec<String> {
 /// Makes a freshly measured record ready to be shown and saved.
 pub fn finish(record: &mut Record) {
     analysis::drop_bystanders_samples(record);
-    record.hide_homes(std::env::var("HOME").ok().as_deref());
+    record.hide_homes_and_pids(std::env::var("HOME").ok().as_deref());
+    record.hide_bystanders(analysis::analyse);
     analysis::analyse(record);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::testing::{case, record, trial};
+    use crate::record::{IdleWindow, Layer, Observations, Server, TaskTime};
+
+    #[test]
+    fn a_finished_record_names_only_its_helpers_and_has_the_same_toll() {
+        let task = |name: &str, pid, cpu_ns| TaskTime {
+            name: name.to_owned(),
+            cpu_ns,
+            ns_by_pid: [(pid, cpu_ns)].into(),
+            ..TaskTime::default()
+        };
+        let (mut trials, mut rests) = (Vec::new(), Vec::new());
+        for round in 0..4 {
+            let (mut trial, bystander) =
+                (trial(round, 1000, 0.2), task("secret", 4242421, 1 << 25));
+            let mut cpu = trial.hosts[0].cpu.clone();
+            cpu.tasks = vec![bystander.clone()];
+            rests.push(IdleWindow { start_seconds: trial.start_seconds - 0.5, host: 0, cpu });
+            trial.hosts[0].cpu.tasks = vec![bystander, task("daemon", 4242422, 300_000_000)];
+            trials.push(trial);
+        }
+        let mut record = Record { background: rests, ..record(vec![case("mode", "a", trials)]) };
+        let mount = Layer { name: "/mnt".to_owned(), ..Layer::default() };
+        let servers = vec![Server { pid: 4242422, layer: mount.name.clone() }];
+        record.cases[0].workloads[0].target.stack = vec![mount];
+        record.observations = vec![Observations { servers, ..Observations::default() }];
+        let cpu =
+            |record: &Record| serde_json::to_value(&record.cases[0].summary).unwrap()["cpu"].take();
+        analysis::analyse(&mut record);
+        let before = cpu(&record);
+        assert!((before["cores"]["mean"].as_f64().unwrap() - 0.5).abs() < 1e-9, "{before}");
+
+        finish(&mut record);
+        let text = serde_json::to_string(&record).unwrap();
+        assert!(text.contains("daemon") && !text.contains("secret") && !text.contains("424242"));
+        assert_eq!(cpu(&record), before);
+    }
 }

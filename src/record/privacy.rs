@@ -1,26 +1,83 @@
 //! Keeps out of a record what its owner would not want to post in public.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Record;
+use super::{Owner, Record};
 use crate::plan::format::shell_word;
 
+/// Encloses the number that stands for a name. No program's name is left to hold it by then.
+const MARK: char = '\u{e000}';
+
+/// What is hidden wherever it appears.
+struct Private<'a> {
+    home: Option<&'a str>,
+    /// Each process's id, and the number that takes its place.
+    pids: BTreeMap<u64, usize>,
+}
+
 impl Record {
-    /// Replaces `home`, and any directory in `/home`, by `~` in every string of the record, so that
-    /// a new field is covered without anyone thinking of it. It drops what `analysis` derives.
-    pub fn hide_homes(&mut self, home: Option<&str>) {
+    /// Replaces `home`, and any directory in `/home`, by `~` in every string of the record, and
+    /// numbers the processes afresh in every `pid`, `pids` and `ns_by_pid`, so that a new field is
+    /// covered without anyone thinking of it. It drops what `analysis` derives.
+    pub fn hide_homes_and_pids(&mut self, home: Option<&str>) {
         let home = home.map(|home| home.trim_end_matches('/')).filter(|home| home.starts_with('/'));
+        let private = &mut Private { home, pids: BTreeMap::new() };
         // The trials are most of a record, and go one at a time to save memory.
         let trials: Vec<_> = self.cases.iter_mut().map(|case| take(&mut case.trials)).collect();
-        hide_in(self, home);
+        hide_in(self, private);
         for (case, trials) in self.cases.iter_mut().zip(trials) {
             case.trials = trials;
-            case.trials.iter_mut().for_each(|trial| hide_in(trial, home));
+            case.trials.iter_mut().for_each(|trial| hide_in(trial, private));
         }
+    }
+
+    /// Keeps a program's name only if `analyse` concludes something about it. The others are
+    /// numbered, and so stay apart, which leaves every figure as it was. It must be analysed again.
+    pub fn hide_bystanders(&mut self, analyse: impl Fn(&mut Self)) {
+        let mut numbers = BTreeMap::new();
+        for name in self.program_names() {
+            let next = numbers.len();
+            *name = format!("{MARK}{}{MARK}", numbers.entry(take(name)).or_insert(next));
+        }
+        analyse(self);
+        let mentioned = self.marks_outside_counters();
+        let public = numbers.into_iter().map(|(name, number)| {
+            let public =
+                if mentioned.contains(&number) { name } else { format!("other #{number}") };
+            (format!("{MARK}{number}{MARK}"), public)
+        });
+        let public: BTreeMap<_, _> = public.collect();
+        self.program_names().for_each(|name| name.clone_from(&public[name]));
+    }
+
+    fn program_names(&mut self) -> impl Iterator<Item = &mut String> {
+        let (mut counters, mut names) = (Vec::new(), Vec::new());
+        counters.extend(self.background.iter_mut().map(|window| &mut window.cpu));
+        for case in &mut self.cases {
+            let hosts = case.trials.iter_mut().flat_map(|trial| &mut trial.hosts);
+            counters.extend(hosts.map(|host| &mut host.cpu));
+            for task in case.profiles.iter_mut().flat_map(|profile| &mut profile.tasks) {
+                if let Owner::Process { name, .. } = &mut task.owner {
+                    names.push(name);
+                }
+            }
+        }
+        let tasks = counters.into_iter().flat_map(|cpu| &mut cpu.tasks);
+        tasks.filter(|task| !task.kernel).map(|task| &mut task.name).chain(names)
+    }
+
+    fn marks_outside_counters(&mut self) -> BTreeSet<usize> {
+        let trials: Vec<_> = self.cases.iter_mut().map(|case| take(&mut case.trials)).collect();
+        let background = take(&mut self.background);
+        let text = serde_json::to_string(self).unwrap_or_default();
+        self.background = background;
+        self.cases.iter_mut().zip(trials).for_each(|(case, trials)| case.trials = trials);
+        text.split(MARK).flat_map(str::parse).collect()
     }
 
     /// The command line, ready to paste. It leaves out `--destroy`, which must be typed afresh.
@@ -58,32 +115,51 @@ pub fn without_ids(path: &str) -> String {
 }
 
 /// What cannot be checked is emptied rather than published.
-fn hide_in<T: Serialize + DeserializeOwned + Default>(item: &mut T, home: Option<&str>) {
+fn hide_in<T: Serialize + DeserializeOwned + Default>(item: &mut T, private: &mut Private) {
     let mut value = serde_json::to_value(&*item).unwrap_or_default();
-    if hide_strings(&mut value, "", home) || value.is_null() {
+    if private.hide_within(&mut value, "") || value.is_null() {
         *item = serde_json::from_value(value).unwrap_or_default();
     }
 }
 
-/// Whether it changed any. `field` is the name that `value` stands under.
-fn hide_strings(value: &mut Value, field: &str, home: Option<&str>) -> bool {
-    let mut is_changed = false;
-    match value {
-        Value::String(text) => {
-            let hidden = hide(text, home);
-            let hidden = if field == "cgroup" { without_ids(&hidden) } else { hidden };
-            is_changed = hidden != *text;
-            *text = hidden;
+impl Private<'_> {
+    /// Whether it changed anything. `field` is the name that `value` stands under.
+    fn hide_within(&mut self, value: &mut Value, field: &str) -> bool {
+        let mut is_changed = true;
+        match value {
+            Value::String(text) => {
+                let hidden = hide(text, self.home);
+                let hidden = if field == "cgroup" { without_ids(&hidden) } else { hidden };
+                is_changed = hidden != *text;
+                *text = hidden;
+            }
+            Value::Number(pid) if ["pid", "pids"].contains(&field) => {
+                *pid = self.number_of(pid.as_u64().unwrap_or(0)).into();
+            }
+            Value::Object(times) if field == "ns_by_pid" => {
+                let mut number_of = |pid: String| self.number_of(pid.parse().unwrap_or(0));
+                let each = take(times).into_iter();
+                times.extend(each.map(|(pid, ns)| (number_of(pid).to_string(), ns)));
+            }
+            Value::Array(items) => {
+                is_changed = false;
+                items.iter_mut().for_each(|item| is_changed |= self.hide_within(item, field));
+            }
+            Value::Object(fields) => {
+                is_changed = false;
+                fields
+                    .iter_mut()
+                    .for_each(|(name, item)| is_changed |= self.hide_within(item, name));
+            }
+            _ => return false,
         }
-        Value::Array(items) => {
-            items.iter_mut().for_each(|item| is_changed |= hide_strings(item, field, home))
-        }
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, item)| is_changed |= hide_strings(item, name, home))
-        }
-        _ => {}
+        is_changed
     }
-    is_changed
+
+    fn number_of(&mut self, pid: u64) -> usize {
+        let next = self.pids.len() + 1;
+        *self.pids.entry(pid).or_insert(next)
+    }
 }
 
 fn hide(text: &str, home: Option<&str>) -> String {
@@ -140,7 +216,7 @@ mod tests {
                 .host
                 .limits
                 .push(CgroupLimit { cgroup: Some(path.into()), ..Default::default() });
-            record.hide_homes(None);
+            record.hide_homes_and_pids(None);
             assert_eq!(record.host.limits[0].cgroup.as_deref(), Some(hidden));
         }
     }
@@ -163,7 +239,7 @@ mod tests {
         fill(&mut value);
         let mut record: Record = serde_json::from_value(value).unwrap();
         let before = serde_json::to_string(&record).unwrap();
-        record.hide_homes(None);
+        record.hide_homes_and_pids(None);
         assert_eq!(serde_json::to_string(&record).unwrap(), before.replace("/home/ann", "~"));
     }
 

@@ -2,6 +2,7 @@
 
 mod backups;
 mod lists;
+mod privacy;
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -54,7 +54,7 @@ fn a_trial_that_a_burst_spoilt_is_repeated_and_kept_and_the_burst_is_not_billed(
         let case = record.at("cases.0");
         let spoilt = case.at("trials.1");
         assert_eq!((spoilt.text("role"), spoilt.text("spoilt_by")), ("discarded", "burst"));
-        assert!(spoilt.list("hosts.0.cpu.tasks").iter().any(|task| task["name"] == "passer-by"));
+        assert!(spoilt.list("hosts.0.cpu.tasks").iter().any(|task| task.number("cpu_ns") > 1e8));
         assert_eq!((case.count("trials.5.round"), case.count("summary.trials")), (2, 5));
         assert_eq!(case.part_cores("process", "passer-by"), 0.0);
         assert!(
