@@ -109,6 +109,8 @@ fn shorten(words: &mut Vec<String>) {
     let trials = [("--size", "4m"), ("--time", "20ms"), ("--trials", "1"), ("--warmup", "0")];
     let lengths = match words.first().map_or("survey", String::as_str) {
         "inspect" | "report" | "diff" | "restore" | "generate" | "fio" => &[][..],
+        // A budget could end the check of capacity before its proof.
+        "zones" if words.iter().any(|word| word == "--verify") => &[],
         "zones" => &[("--budget", "200ms")],
         "tune" => &[("--budget", "2s"), ("--size", "4m")],
         "watch" => &[("--time", "100ms")],

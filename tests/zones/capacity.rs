@@ -23,17 +23,16 @@ fn disk(size_bytes: u64, faults: &[Fault]) -> FuseDevice {
 #[test]
 #[ignore = "needs root and FUSE"]
 fn samples_find_the_real_size_of_every_kind_of_fake() {
-    let odd = 37 * MIB + 1536;
+    let odd = 9 * MIB + 1536;
     for (faults, real_bytes, wraps) in [
-        (vec![Fault::WrapAt(16 * MIB)], 16 * MIB, true),
+        (vec![Fault::WrapAt(4 * MIB)], 4 * MIB, true),
         (vec![Fault::WrapAt(odd)], odd, true),
-        (vec![Fault::WrapAt(MIB + 512)], MIB + 512, true),
         (vec![drops_from(odd)], odd, false),
         (vec![drops_from(MIB)], MIB, false),
-        (vec![Fault::DropWrites { range: odd..63 * MIB + 512 * KIB, kept: 0 }], odd, false),
+        (vec![Fault::DropWrites { range: odd..15 * MIB + 512 * KIB, kept: 0 }], odd, false),
         (vec![Fault::Error { op: Op::Write, range: odd..GIB, errno: libc::EIO }], odd, false),
     ] {
-        let disk = disk(64 * MIB, &faults);
+        let disk = disk(16 * MIB, &faults);
         let run = zones(disk.file(), SAMPLED).words("--json -").destroy(disk.file());
         let record = run.exits(1).complains("holds less than it claims").json();
         assert_eq!(record.count("acceptance.0.holds_bytes"), real_bytes, "{faults:?}");
@@ -43,15 +42,15 @@ fn samples_find_the_real_size_of_every_kind_of_fake() {
 
 #[test]
 #[ignore = "needs root and FUSE"]
-fn a_fake_terabyte_with_a_cache_fails_with_its_size_or_is_incomplete() {
+fn a_fake_with_a_cache_fails_with_its_size_or_is_incomplete() {
     let run = |cache_bytes: u64, limits: &str, status| {
-        let fake = Counterfeit::new(7680 * MIB / 512, Cache::Fifo, cache_bytes / 512);
-        let disk = disk(1024 * GIB, &[Fault::Counterfeit(fake)]);
+        let fake = Counterfeit::new(512 * MIB / 512, Cache::Fifo, cache_bytes / 512);
+        let disk = disk(2 * GIB, &[Fault::Counterfeit(fake)]);
         let device = LoopDevice::on(disk.file(), LoopOptions::default());
         let run = zones(device.path(), SAMPLED).words("--bs 64k").words(limits);
         run.destroy(device.path()).exits(status)
     };
-    run(3 * MIB, "--max-write 1g", 1).prints("FAIL: claims 1 TiB, holds 7.50 GiB");
+    run(3 * MIB, "--max-write 1g", 1).prints("FAIL: claims 2 GiB, holds 512 MiB");
     run(GIB, "--max-write 8m --budget 1s", 5).prints("INCOMPLETE").prints("Not proved");
 }
 

@@ -30,7 +30,7 @@ const REFINING_MARKERS: u64 = 64;
 const REFINING_TIME: Duration = Duration::from_secs(15);
 /// Of the markers beyond a real end. Some fakes keep the last sectors, for a partition table.
 const LOST_SHARE: f64 = 0.9;
-/// What an eviction leaves of `--max-write`, for markers and the map.
+/// What an eviction leaves of `--max-write`, for markers and the map, unless that is over a quarter of it.
 const SPARE_WRITES: Bytes = Bytes::mib(16);
 
 /// How the writes that were to push the markers out of a cache ended.
@@ -85,9 +85,10 @@ impl Probe<'_> {
         let longest = (longest - longest % shortest).max(shortest);
         let floor = within.start.max(within.end.saturating_sub(EVICTION_BYTES));
         let (mut eviction, mut end, mut length) = (Eviction::default(), within.end, shortest);
+        let spare_bytes = SPARE_WRITES.0.min(self.writer.allowance_bytes / 4);
         while end > floor {
             let piece = floor.max(end.saturating_sub(length))..end;
-            let is_capped = self.writer.allowance_bytes < length + SPARE_WRITES.0;
+            let is_capped = self.writer.allowance_bytes < length + spare_bytes;
             eviction.is_cut_short = is_capped || self.disk.elapsed() >= until;
             if eviction.is_cut_short || !self.write(&piece)? {
                 break;

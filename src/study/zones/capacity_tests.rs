@@ -173,6 +173,14 @@ fn a_small_cache_gives_the_exact_size_and_the_commonest_takes_under_a_minute() {
 }
 
 #[test]
+fn a_wrap_is_found_exactly_wherever_it_is() {
+    for real in [3 * MIB, 7680 * MIB, 1023 * GIB].map(|bytes| bytes + SECTOR_BYTES) {
+        let verdict = card(1024 * GIB, real, Cache::Fifo, 0).wrapping_at(real).run(false, None);
+        assert_eq!((verdict.holds_bytes, verdict.wraps), (Some(real), true));
+    }
+}
+
+#[test]
 fn nothing_passes_when_time_or_writes_end_before_the_proof() {
     let capped = Drive { max_write_bytes: 512 * MIB, ..genuine(64 * GIB) };
     let slow_seeks = Drive { bytes_per_second: 250e6, seek_seconds: 0.05, ..genuine(4000 * GIB) };
