@@ -5,7 +5,7 @@ use super::bottleneck::{busiest, depth_reached};
 use super::io_summary::{Scope, TRANSFERS, latency};
 use super::statistics::{Mean, estimate, per, total};
 use super::why::{self, calls};
-use super::{cpu_summary, devices, run_summary, steady_state};
+use super::{cpu_summary, devices, run_summary, steady_state, zones};
 use crate::record::{
     Case, Commit, Figures, Headroom, Histogram, JobSummary, Record, Role, RunFigures, Streams,
     Summary, Trial, Workload, WorkloadCounters, WorkloadSummary,
@@ -50,7 +50,7 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         Some(flush) if case.flushes_often() => counters.longest_gap_ns.max(flush.latency.max_ns),
         _ => counters.longest_gap_ns,
     };
-    Summary {
+    let mut summary = Summary {
         trials: trials.len() as u32,
         wall_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
         latency_from_due_ns: latency_of(|counters| counters.latency_from_due.as_ref()),
@@ -82,7 +82,9 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         run,
         devices,
         cpu,
-    }
+    };
+    case.map.iter().for_each(|map| zones::take_speed_from(map, &mut summary));
+    summary
 }
 
 fn commit(streams: &Streams) -> Option<Commit> {

@@ -54,7 +54,13 @@ fn every_saved_record_opens_whole_with_the_same_rate() {
             let opened = iotoll("report").arg(&path).record();
             assert_kept(&saved, &opened, &name);
             let rate = "cases.0.summary.bytes_per_second.mean";
-            assert_eq!(saved.number(rate), opened.number(rate), "{name}");
+            if saved["settings"]["subcommand"] == "zones" {
+                // Its rate used to include the seeks, and is now that of its one zone.
+                let of_zone = saved.number("cases.0.map.zones.0.bytes_per_second");
+                assert!((opened.number(rate) / of_zone - 1.0).abs() < 1e-9, "{name}");
+            } else {
+                assert_eq!(saved.number(rate), opened.number(rate), "{name}");
+            }
             opened_count += 1;
         }
     }

@@ -75,6 +75,11 @@ fn seeks_are_timed_apart_from_the_transfer() {
     let record = zones(disk.file(), "--bs 512k").record();
     let map = record.at("cases.0.map");
     assert!(map.number("zones.0.bytes_per_second") > (512 * KIB) as f64 / 0.02);
+    let rates =
+        Vec::from_iter(map.list("zones").iter().map(|zone| zone.number("bytes_per_second")));
+    let in_table = record.number("cases.0.summary.bytes_per_second.mean");
+    assert!(rates.iter().any(|rate| *rate <= in_table * 1.001), "{in_table} {rates:?}");
+    assert!(rates.iter().any(|rate| *rate >= in_table * 0.999), "{in_table} {rates:?}");
     for seek in map.list("seeks") {
         let share = seek.number("distance_bytes") / SIZE_BYTES as f64;
         assert!(seek.number("seconds") > 0.02 + 0.04 * share, "{seek}");

@@ -12,7 +12,9 @@ use super::median;
 use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::format::shell_word;
 use crate::plan::{Bytes, Data, Op};
-use crate::record::{Case, Comparison, Map, Metric, Point, Record, Settings, Workload, total};
+use crate::record::{
+    Case, Comparison, Map, Metric, Point, Record, Settings, Summary, Workload, total,
+};
 
 /// A slow point is an outlier once it has been so this often.
 pub const OUTLIER_TIMINGS: usize = 5;
@@ -37,6 +39,25 @@ pub fn analyse(record: &mut Record) {
     let comparisons = std::mem::take(&mut record.comparisons).into_iter();
     record.comparisons = comparisons.filter_map(|one| by_position(one, record)).collect();
     record.acceptance = acceptance::of(record);
+}
+
+/// The trials of a sweep include its seeks and hiccups, which the map leaves out. So a case's speed
+/// is that of one pass through all its zones.
+pub fn take_speed_from(map: &Map, summary: &mut Summary) {
+    let zones = Fit::of(&map.points).zones;
+    let bytes = || zones.iter().map(|zone| zone.end_bytes.saturating_sub(zone.start_bytes) as f64);
+    let seconds = bytes().zip(&zones).map(|(bytes, zone)| bytes / zone.bytes_per_second).sum();
+    let in_trials = summary.overall.bytes_per_second.mean;
+    let Some(factor) = per(bytes().sum(), seconds).and_then(|rate| per(rate, in_trials)) else {
+        return;
+    };
+    let workloads = summary.workloads.iter_mut().map(|one| (&mut one.overall, &mut one.streams));
+    for (overall, streams) in workloads.chain([(&mut summary.overall, &mut summary.streams)]) {
+        for figures in [overall].into_iter().chain(&mut streams.read).chain(&mut streams.write) {
+            figures.bytes_per_second = figures.bytes_per_second.scaled(factor);
+            figures.iops = figures.iops.scaled(factor);
+        }
+    }
 }
 
 fn outliers(map: &Map, fit: &Fit, workload: &Workload) -> Vec<Point> {

@@ -42,10 +42,7 @@ pub fn by_case(measured: &[Measured]) -> Option<Chart> {
         });
         Panel::of_rows(title, x, datasets.collect())
     };
-    let mut maps = measured.iter().filter_map(|(series, _)| series.case.map.as_ref());
-    let seeks = if maps.any(|map| !map.full) { " Seeks between samples count here." } else { "" };
-    let note =
-        format!("CPU is counted over the whole machine.{seeks} {}", intervals_note(measured));
+    let note = format!("CPU is counted over the whole machine. {}", intervals_note(measured));
     Chart { rows: series::names(measured), ..Chart::new(title, note) }.with_panels(shown.map(panel))
 }
 

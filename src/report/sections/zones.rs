@@ -40,7 +40,8 @@ pub fn add(document: &mut Document, record: &Record) {
         access_time(document, map);
     }
     let is_sampled = maps.iter().any(|(case, _, map)| !map.full && case.summary.is_some());
-    let caveat = "The figures below include the seeks between samples; the zones do not.";
+    let caveat =
+        "The rates below are those of the zones. The latencies and cores include the seeks.";
     let commands =
         maps.iter().filter_map(|(_, workload, map)| Some((workload, map.carry_on.clone()?)));
     let (workloads, commands): (Vec<&&Workload>, Vec<_>) = commands.unzip();
