@@ -105,10 +105,10 @@ impl CallKind {
     const CALLS: [(Self, &str); 9] = [
         (Self::Read, "read pread64 readv preadv preadv2"),
         (Self::Write, "write pwrite64 writev pwritev pwritev2"),
-        (Self::Copy, "copy_file_range sendfile splice"),
-        (Self::Flush, "fsync fdatasync sync syncfs sync_file_range msync"),
+        (Self::Copy, "copy_file_range sendfile sendfile64 splice"),
+        (Self::Flush, "fsync fdatasync sync syncfs sync_file_range arm_sync_file_range msync"),
         (Self::Open, "open openat openat2 creat"),
-        (Self::Stat, "stat lstat fstat newfstatat fstatat statx"),
+        (Self::Stat, "stat lstat fstat newfstatat fstatat statx stat64 lstat64 fstat64 fstatat64"),
         (Self::Unlink, "unlink unlinkat rmdir"),
         (Self::Rename, "rename renameat renameat2"),
         (Self::Submit, "io_uring_enter io_submit"),

@@ -53,6 +53,30 @@ fn the_counts_of_a_whole_tree_are_those_of_strace() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs root, tracepoints and a kernel that runs 32-bit programs"]
+fn the_calls_of_a_32_bit_program_have_their_own_names() {
+    let dir = Dir::temporary();
+    let [source, object, program] = ["a.s", "a.o", "a"].map(|name| dir.join(name));
+    // These are write, write, fsync, getpid and exit. To a 64-bit program, 4 is stat and 20 writev.
+    let calls = [4, 4, 118, 20, 1].map(|number| {
+        let first = u8::from(number != 1);
+        format!(
+            "mov ${number}, %eax; mov ${first}, %ebx; mov $_start, %ecx; mov $7, %edx; int $0x80\n"
+        )
+    });
+    std::fs::write(&source, format!(".globl _start\n_start: {}", calls.concat())).unwrap();
+    tool("as", &["--32", &source, "-o", &object]);
+    tool("ld", &["-m", "elf_i386", &object, "-o", &program]);
+    let record = traced(&dir, &format!("exec >/dev/null; {program}; echo native"));
+    let calls = record.list("cases.0.summary.calls");
+    let call = |name: &str| calls.iter().find(|call| call["name"] == name);
+    let counts = [("write", "count"), ("write", "bytes"), ("fsync", "count"), ("writev", "count")]
+        .map(|(name, field)| call(name).map_or(0, |call| call.count(field)));
+    assert_eq!(counts, [3, 21, 1, 0]);
+}
+
+#[test]
 #[ignore = "needs root, tracepoints and FUSE"]
 fn a_wait_for_storage_is_told_from_a_sleep() {
     let (dir, disk) =

@@ -1,5 +1,6 @@
 //! Traces the file system calls of the processes that this thread goes on to start, and their waits.
 
+mod names;
 mod timeline;
 
 use std::ffi::CString;
@@ -7,18 +8,18 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
+use names::CallNames;
 use perf_event::data::Record;
 use perf_event::events::Tracepoint;
 use perf_event::{Builder, Clock, SampleFlag, Sampler};
 use rustix::time::{ClockId, clock_gettime};
-use syscalls::Sysno;
 use timeline::{Event, Step, Timeline, Wait};
 
 use super::profiler::{online, refusal};
 use super::symbols::Symbols;
 use super::tracing::Tracepoints;
 use crate::failure::Result;
-use crate::record::{CallKind, CallTrace};
+use crate::record::CallTrace;
 use crate::sys::perf;
 
 const ENTER: &str = "raw_syscalls/sys_enter";
@@ -32,6 +33,9 @@ const BUSY_PAUSE: Duration = Duration::from_millis(5);
 const IDLE_PAUSE: Duration = Duration::from_millis(20);
 /// Every sample begins with its process, its thread and its time. Raw data follows its own size.
 const RAW_DATA_OFFSET: usize = 20;
+/// The sample of an exit ends with the program's ABI and one register, without which there is no ABI.
+const ABI_FROM_END: usize = 16;
+const ABI_32_BIT: u64 = 1;
 
 /// The scheduler's own frames, and those of whatever called it.
 const WAIT_FRAMES: u16 = 8;
@@ -54,6 +58,7 @@ pub struct CallTracer {
     enters: Vec<Sampler>,
     exits: Vec<Sampler>,
     switches: Vec<Sampler>,
+    names: CallNames,
     /// In the raw data of their tracepoints.
     number_offset: usize,
     result_offset: usize,
@@ -78,11 +83,9 @@ impl CallTracer {
 
     fn try_open() -> io::Result<Self> {
         let (tracepoints, cpus) = (Tracepoints::open()?, online());
-        let numbers = CallKind::calls().filter_map(|(name, _)| name.parse::<Sysno>().ok());
-        let mut numbers: Vec<_> = numbers.map(|call| call.id()).collect();
+        let names = CallNames::new();
         // The filter stops at its first match, and reads and writes have the lowest numbers.
-        numbers.sort_unstable();
-        let terms: Vec<_> = numbers.iter().map(|number| format!("id == {number}")).collect();
+        let terms: Vec<_> = names.numbers().map(|number| format!("id == {number}")).collect();
         let is_traced = CString::new(terms.join(" || "))?;
         let ring_bytes = LARGEST_RING_BYTES.min(ALL_RINGS_BYTES / 4 / cpus.len());
 
@@ -101,13 +104,16 @@ impl CallTracer {
         };
         Ok(Self {
             enters: rings(ENTER, |_| ())?,
-            exits: rings(EXIT, |builder| _ = builder.sample(SampleFlag::RAW))?,
+            exits: rings(EXIT, |builder| {
+                builder.sample(SampleFlag::RAW | SampleFlag::REGS_USER).sample_regs_user(1);
+            })?,
             switches: rings(SWITCH, |builder| {
                 builder.sample(SampleFlag::CALLCHAIN | SampleFlag::RAW);
                 builder.exclude_callchain_user(true).sample_max_stack(WAIT_FRAMES);
                 builder.context_switch(true).sample_id_all(true).task(true);
                 builder.mmap2(true).mmap_data(true);
             })?,
+            names,
             number_offset: RAW_DATA_OFFSET + tracepoints.field_offset(EXIT, "id")?,
             result_offset: RAW_DATA_OFFSET + tracepoints.field_offset(EXIT, "ret")?,
             state_offset: tracepoints.field_offset(SWITCH, "prev_state")?,
@@ -161,9 +167,10 @@ impl CallTracer {
                 }
                 let bytes = record.to_contiguous();
                 let exit = word(&bytes, self.number_offset).zip(word(&bytes, self.result_offset));
-                let step = exit.map_or(Step::Enter, |(number, result)| Step::Exit {
-                    number,
-                    result: result as i64,
+                let step = exit.map_or(Step::Enter, |(number, result)| {
+                    let abi = word(&bytes, bytes.len() - ABI_FROM_END);
+                    let name = self.names.of(number, abi == Some(ABI_32_BIT));
+                    Step::Exit { name, result: result as i64 }
                 });
                 self.pending.extend(event(&bytes, step));
             }

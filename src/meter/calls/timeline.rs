@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use syscalls::Sysno;
-
 use crate::record::{CallCounters, CallKind, CallTrace};
 
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +14,11 @@ pub struct Event {
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     Enter,
-    Exit { number: u64, result: i64 },
+    /// The filter also lets through calls that are not traced, and those have no name.
+    Exit {
+        name: Option<&'static str>,
+        result: i64,
+    },
     Wait(Wait),
     Run,
     End,
@@ -35,8 +37,8 @@ pub struct Timeline {
     running: u32,
     waiting_for_storage: u32,
     latest_ns: Option<u64>,
-    /// By number, with whether the result is in bytes.
-    calls: BTreeMap<u64, (CallCounters, bool)>,
+    /// By name, with whether the result is in bytes.
+    calls: BTreeMap<&'static str, (CallCounters, bool)>,
     trace: CallTrace,
 }
 
@@ -71,21 +73,22 @@ impl Timeline {
         }
         match step {
             Step::Enter => thread.entered_ns = Some(time_ns),
-            Step::Exit { number, result } => {
+            Step::Exit { name, result } => {
                 let ns = thread
                     .entered_ns
                     .take()
                     .map_or(0, |entered_ns| time_ns.saturating_sub(entered_ns));
-                self.count(number, result, ns);
+                if let Some(name) = name {
+                    self.count(name, result, ns);
+                }
             }
             Step::End => _ = self.threads.remove(&id),
             Step::Wait(_) | Step::Run => {}
         }
     }
 
-    fn count(&mut self, number: u64, result: i64, ns: u64) {
-        let (call, moves_data) = self.calls.entry(number).or_insert_with(|| {
-            let name = Sysno::new(number as usize).map_or("", |call| call.name());
+    fn count(&mut self, name: &'static str, result: i64, ns: u64) {
+        let (call, moves_data) = self.calls.entry(name).or_insert_with(|| {
             let moves_data = CallKind::of(name).is_some_and(CallKind::moves_data);
             (CallCounters { name: name.to_owned(), ..CallCounters::default() }, moves_data)
         });
@@ -108,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_waiting_parent_adds_nothing_and_a_failed_call_moves_nothing() {
-        let read = |result| Step::Exit { number: Sysno::read.id() as u64, result };
+        let read = |result| Step::Exit { name: Some("read"), result };
         let mut timeline = Timeline::default();
         for (time_ns, thread, step) in [
             (100, 1, Step::Run),
