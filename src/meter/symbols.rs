@@ -34,6 +34,8 @@ impl Symbols {
         };
         let mut functions: Vec<_> = kallsyms.lines().filter_map(function).collect();
         functions.sort_by_key(|(start, _)| *start);
+        // Of several names for one address, the kernel lists the function first and a linker's label last.
+        functions.dedup_by_key(|(start, _)| *start);
         Self { functions }
     }
 
@@ -74,5 +76,11 @@ mod tests {
         let call_chain = [-128i64 as u64, 0x300, 0x200];
         assert_eq!(names(kallsyms, &call_chain), ["vfs_read", "xfs_read [xfs]"]);
         assert_eq!(names("0 T vfs_read\n0 T vfs_write\n", &call_chain), [Profile::UNKNOWN; 2]);
+    }
+
+    #[test]
+    fn a_function_is_not_named_for_the_section_that_it_opens() {
+        let kallsyms = "100 T __do_softirq\n100 T __softirqentry_text_start\n200 T next\n";
+        assert_eq!(names(kallsyms, &[0x140]), ["__do_softirq"]);
     }
 }

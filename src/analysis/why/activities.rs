@@ -20,7 +20,7 @@ pub const INTERRUPT: &str = "interrupt";
 pub const USER: &str = "user";
 pub const OTHER: &str = "other";
 
-pub const ACTIVITIES: [ActivityKind; 17] = [
+pub const ACTIVITIES: [ActivityKind; 18] = [
     ActivityKind {
         name: "copy",
         phrase: "copying",
@@ -57,7 +57,8 @@ pub const ACTIVITIES: [ActivityKind; 17] = [
             iov_iter_get_pages bio_release_pages bio_set_pages_dirty bio_check_pages_dirty \
             clear_page clear_huge_page folio_zero_user kernel_init_pages kswapd balance_pgdat \
             shrink_ try_to_free_ try_to_unmap evict_folios lru_gen_ kcompactd compact_ migrate_pages \
-            khugepaged unmap_ zap_ exit_mmap do_mmap vm_mmap mmap_region do_vmi_ vm_munmap \
+            khugepaged unmap_ zap_pte zap_pmd zap_pud zap_p4d zap_page_ zap_present_ \
+            zap_nonpresent_ zap_huge_ zap_vma exit_mmap do_mmap vm_mmap mmap_region do_vmi_ vm_munmap \
             do_munmap madvise_ do_madvise do_mprotect dup_mmap copy_page_range tlb_ flush_tlb \
             folio_mkclean page_mkclean vmstat_ lru_add_drain",
     },
@@ -90,14 +91,26 @@ pub const ACTIVITIES: [ActivityKind; 17] = [
         prefixes: "crc chksum_ xxh blake2 sha1 sha256 sha512 crypto_shash crypto_ahash fletcher_ \
             btrfs_csum btrfs_data_csum_ok btrfs_check_sector_csum btrfs_check_block_csum \
             btrfs_lookup_bio_sums btrfs_calculate_block_csum csum_one_bio csum_tree_block t10_pi_ \
-            bio_integrity_ blk_integrity_ verity_ dm_verity dm_integrity fsverity_",
+            bio_integrity_ blk_integrity_ verity_ dm_verity dm_integrity fsverity_ zio_checksum \
+            abd_checksum_ abd_fletcher_ zfs_sha zfs_blake3 tf_sha sha_incremental SHA2 SHA512 Blake3 \
+            blake3 Skein skein_ Edon edonr_",
     },
     ActivityKind {
         name: "compression",
         phrase: "on compression",
         meaning: "Compressing and decompressing. A lower level or a faster algorithm lowers it.",
         prefixes: "zstd ZSTD HUF_ FSE_ HIST_ lz4 LZ4 lzo zlib_ deflate inflate xz_ zcomp_ \
-            btrfs_compress btrfs_decompress compress_file_range",
+            btrfs_compress btrfs_decompress compress_file_range zio_compress zio_decompress zfs_zstd \
+            zfs_ZSTD zfs_HUF_ zfs_FSE_ zfs_HIST_ zzstd zfs_lz zfs_gzip zfs_zle gzip_ lzjb_ zle_",
+    },
+    ActivityKind {
+        name: "parity",
+        phrase: "on parity",
+        meaning: "Computing RAID parity. Writes of whole stripes lower it, and mirrors need none.",
+        prefixes: "raid6_ xor_avx xor_sse xor_neon xor_arm64 xor_8regs xor_32regs xor_blocks xor_gen \
+            async_xor async_gen_syndrome async_raid6 raidz_gen_ raidz_rec_ raidz_syn_ raidz_add \
+            raidz_mul raidz_copy raidz_zero abd_raidz_ vdev_raidz_generate vdev_raidz_math \
+            vdev_raidz_reconstruct",
     },
     ActivityKind {
         name: "encryption",
@@ -106,7 +119,7 @@ pub const ACTIVITIES: [ActivityKind; 17] = [
         prefixes: "aes crypto_aes crypto_skcipher crypto_aead crypto_cipher crypto_ecb crypto_cbc \
             skcipher_ xts ecb_ cbc_ gcm_ chacha adiantum crypt_ kcryptd dm_crypt dmcrypt cryptd \
             fscrypt_encrypt fscrypt_decrypt fscrypt_crypt fscrypt_fname_encrypt fname_decrypt \
-            blk_crypto_fallback",
+            blk_crypto_fallback zio_crypt zio_do_crypt",
     },
     ActivityKind {
         name: "block",
@@ -270,6 +283,15 @@ mod tests {
             ("filemap_read;asm_common_interrupt;_raw_spin_unlock", Some("interrupt")),
             ("do_syscall_64;vfs_read;mutex_lock", Some("syscall")),
             ("do_syscall_64;vfs_read;acme_read;acme_wait;memcpy", Some("other")),
+            ("exit_mmap;zap_pte_range", Some("memory")),
+            ("zpl_lookup [zfs];zap_lookup_norm [zfs];zap_put_leaf [zfs]", Some("filesystem")),
+            ("zio_execute [zfs];zfs_ZSTD_compressBlock_fast [zfs]", Some("compression")),
+            ("zio_execute [zfs];zfs_HUF_compress1X_usingCTable [zfs]", Some("compression")),
+            ("zio_execute [zfs];zfs_sha256_transform_shani [zfs]", Some("checksum")),
+            ("vdev_raidz_io_start [zfs];raidz_gen_pq_add [zfs]", Some("parity")),
+            ("raid5d [raid456];raid6_avx24_gen_syndrome [raid6_pq]", Some("parity")),
+            ("raid_run_ops [raid456];xor_avx_5 [xor]", Some("parity")),
+            ("raid5d [raid456];handle_stripe [raid456]", Some("block")),
             ("[unknown];[unknown]", Some("other")),
             ("do_syscall_64;perf_trace_sys_exit;memcpy", None),
         ] {
