@@ -19,15 +19,21 @@ pub fn describe() -> Host {
         cpus: online.len() as u32,
         memory_bytes: memory("MemTotal"),
         privileged: rustix::process::geteuid().is_root(),
-        clocks_count_steal: sysfs::text(format!(
-            "/boot/config-{}",
-            names.release().to_string_lossy()
-        ))
-        .is_some_and(|config| config.contains("# CONFIG_PARAVIRT_TIME_ACCOUNTING is not set")),
+        clocks_count_steal: clocks_count_steal(Path::new("/"), &names.release().to_string_lossy()),
         allowed_cpus: Some(cpu::allowed_cpus())
             .filter(|allowed| (1..online.len()).contains(&allowed.len())),
         limits: cgroup::limits(Path::new("/"), online.len()),
     }
+}
+
+/// A container has no `/boot`, but it sees the kernel's types, where the option adds a field to each
+/// run queue.
+fn clocks_count_steal(root: &Path, release: &str) -> bool {
+    if let Some(config) = sysfs::text(root.join(format!("boot/config-{release}"))) {
+        return config.contains("# CONFIG_PARAVIRT_TIME_ACCOUNTING is not set");
+    }
+    let fields = ["prev_steal_time", "prev_steal_time_rq"];
+    sysfs::btf_has_names(root.join("sys/kernel/btf/vmlinux"), fields) == Some([true, false])
 }
 
 /// The least of what the machine has to spare and what our control groups leave, with the limit
@@ -48,4 +54,27 @@ pub fn has_huge_pages() -> bool {
 fn memory(key: &str) -> Option<u64> {
     let meminfo = sysfs::text("/proc/meminfo")?;
     sysfs::field(&meminfo, key)?.parse().ok().map(|Bytes(bytes)| bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_config_the_kernels_types_say_whether_clocks_count_steal() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("sys/kernel/btf");
+        std::fs::create_dir_all(&folder).unwrap();
+        assert!(!clocks_count_steal(root.path(), "6.1"));
+        for (strings, expected) in [
+            ("\0rq\0prev_steal_time\0calc_load_update\0", true),
+            ("\0rq\0prev_steal_time\0prev_steal_time_rq\0", false),
+            ("\0rq\0calc_load_update\0", false),
+        ] {
+            let header = [0x1_eb9f, 24, 0, 8, 8, strings.len() as u32].map(u32::to_ne_bytes);
+            let btf = [header.as_flattened(), &[1; 8], strings.as_bytes()].concat();
+            std::fs::write(folder.join("vmlinux"), btf).unwrap();
+            assert_eq!(clocks_count_steal(root.path(), "6.1"), expected, "{strings:?}");
+        }
+    }
 }

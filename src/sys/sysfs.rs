@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -21,6 +22,28 @@ pub fn table(path: impl AsRef<Path>) -> String {
         }
     }
     text
+}
+
+/// Whether the kernel's type information has each name. None if it has no such information.
+pub fn btf_has_names<const N: usize>(
+    path: impl AsRef<Path>,
+    names: [&str; N],
+) -> Option<[bool; N]> {
+    let (mut file, mut header, mut strings) = (fs::File::open(path).ok()?, [0; 24], Vec::new());
+    file.read_exact(&mut header).ok()?;
+    let word = |index: usize| u64::from(u32::from_ne_bytes(header.as_chunks().0[index]));
+    // The header's length, and then the offset of the strings after it.
+    file.seek(SeekFrom::Start(word(1) + word(4)))
+        .and_then(|_| file.read_to_end(&mut strings))
+        .ok()?;
+    Some(names.map(|name| {
+        let name = format!("\0{name}\0");
+        // SAFETY: the call only reads the two slices.
+        let found = unsafe {
+            libc::memmem(strings.as_ptr().cast(), strings.len(), name.as_ptr().cast(), name.len())
+        };
+        !found.is_null()
+    }))
 }
 
 pub fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
