@@ -2,7 +2,9 @@
 //! only ever read about, in `/proc` and `/sys`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -13,9 +15,11 @@ use crate::record::TaskIo;
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::sysfs;
 
-/// Where a cgroup is looked for that is named as in `/proc/PID/cgroup`.
-const HIERARCHIES: [&str; 3] =
-    ["/sys/fs/cgroup", "/sys/fs/cgroup/cpuacct", "/sys/fs/cgroup/unified"];
+/// Where a cgroup is looked for that is named as in `/proc/PID/cgroup`. On v1, systemd makes a
+/// service's group in its own hierarchy alone, unless the service has CPU accounting.
+const HIERARCHIES: [&str; 4] = ["", "cpuacct", "unified", "systemd"];
+/// A service's group is removed and made anew when it restarts.
+const RESTART_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Attached {
@@ -28,7 +32,55 @@ pub struct Attached {
     before: Usage,
     /// Of those that have ended since, and left their account to no member.
     departed: Usage,
-    cgroup_before: Option<CpuTime>,
+    cgroup_count: Option<CgroupCount>,
+    cgroup_missing_since: Option<Instant>,
+}
+
+/// A cgroup's own count of CPU time, carried over each time that it starts again.
+struct CgroupCount {
+    inode: u64,
+    first: CpuTime,
+    latest: CpuTime,
+    /// Of the groups that had this name before.
+    earlier: CpuTime,
+    iotoll_before_ns: u64,
+}
+
+impl CgroupCount {
+    fn read(cgroup: &Path) -> Option<Self> {
+        let inode = cgroup.metadata().ok()?.ino();
+        let stat = |file: &str, key: &str| {
+            let text = sysfs::text(cgroup.join(file))?;
+            text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u64>().ok())
+        };
+        let (all_ns, system_ns) = match stat("cpu.stat", "usage_usec") {
+            Some(usage_us) => (usage_us * 1000, stat("cpu.stat", "system_usec")? * 1000),
+            None => (
+                sysfs::number(cgroup.join("cpuacct.usage"))?,
+                ns_of_ticks(stat("cpuacct.stat", "system")?),
+            ),
+        };
+        let system_ns = system_ns.min(all_ns);
+        let first = CpuTime { user_ns: all_ns - system_ns, system_ns };
+        let (earlier, iotoll_before_ns) = (CpuTime::default(), cpu::this_process_ns());
+        Some(Self { inode, first, latest: first, earlier, iotoll_before_ns })
+    }
+
+    fn update(&mut self, cgroup: &Path) {
+        let Some(Self { inode, latest, .. }) = Self::read(cgroup) else { return };
+        if inode != self.inode || latest.total_ns() < self.latest.total_ns() {
+            (self.earlier, self.first) = (self.used(), CpuTime::default());
+        }
+        (self.inode, self.latest) = (inode, latest);
+    }
+
+    fn used(&self) -> CpuTime {
+        let CpuTime { user_ns, system_ns } = self.latest.since(self.first);
+        CpuTime {
+            user_ns: self.earlier.user_ns + user_ns,
+            system_ns: self.earlier.system_ns + system_ns,
+        }
+    }
 }
 
 impl Attached {
@@ -45,8 +97,12 @@ impl Attached {
     }
 
     pub fn to_cgroup(path: &Path) -> Result<Self> {
+        Self::to_cgroup_under(Path::new("/sys/fs/cgroup"), path)
+    }
+
+    fn to_cgroup_under(mounts: &Path, path: &Path) -> Result<Self> {
         check_ids()?;
-        let within = |top: &str| Path::new(top).join(path.strip_prefix("/").unwrap_or(path));
+        let within = |top: &str| mounts.join(top).join(path.strip_prefix("/").unwrap_or(path));
         let mut places = [path.to_owned()].into_iter().chain(HIERARCHIES.map(within));
         let cgroup =
             places.find(|place| place.join("cgroup.procs").is_file()).ok_or_else(|| {
@@ -61,10 +117,12 @@ impl Attached {
         self.members.keys().copied().collect()
     }
 
-    /// A cgroup may be empty for a while, as when its service restarts.
+    /// A cgroup may be empty or missing for a while, as when its service restarts.
     pub fn has_ended(&self) -> bool {
         match &self.cgroup {
-            Some(cgroup) => !cgroup.exists(),
+            Some(_) => {
+                self.cgroup_missing_since.is_some_and(|since| since.elapsed() > RESTART_TIME)
+            }
             None => self.members.values().all(|member| member.stat.has_ended),
         }
     }
@@ -73,7 +131,12 @@ impl Attached {
     pub fn look(&mut self) {
         let now = clock_gettime(ClockId::Boottime);
         let pids = match &self.cgroup {
-            Some(cgroup) => listed_in(cgroup),
+            Some(cgroup) => {
+                let since = self.cgroup_missing_since.unwrap_or_else(Instant::now);
+                self.cgroup_missing_since = (!cgroup.exists()).then_some(since);
+                self.cgroup_count.iter_mut().for_each(|count| count.update(cgroup));
+                listed_in(cgroup)
+            }
             None => process_tree::with_descendants(
                 self.pids().into_iter().filter(|&pid| self.is_still(pid)),
             ),
@@ -120,16 +183,15 @@ impl Attached {
     pub fn start_count(&mut self) {
         self.look();
         (self.before, self.departed) = (self.of_members(), Usage::default());
-        self.cgroup_before = self.of_cgroup();
+        self.cgroup_count = self.cgroup.as_deref().and_then(CgroupCount::read);
     }
 
     /// The I/O is unknown if the kernel hides some member's.
     pub fn count(&mut self) -> (CpuTime, Option<TaskIo>) {
         self.look();
         let used = self.of_members().plus(self.departed).since(self.before);
-        let exact = self.of_cgroup().zip(self.cgroup_before).map(|(now, before)| now.since(before));
         let shows_io = self.members.values().all(|member| member.shows_io || member.stat.has_ended);
-        (exact.unwrap_or(used.time), shows_io.then_some(used.io))
+        (self.of_cgroup().unwrap_or(used.time), shows_io.then_some(used.io))
     }
 
     fn of_members(&self) -> Usage {
@@ -138,22 +200,10 @@ impl Attached {
 
     /// Its own count, which misses no process however short, less iotoll if that is inside.
     fn of_cgroup(&self) -> Option<CpuTime> {
-        let cgroup = self.cgroup.as_ref()?;
-        let stat = |file: &str, key: &str| {
-            let text = sysfs::text(cgroup.join(file))?;
-            text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u64>().ok())
-        };
-        let (all_ns, system_ns) = match stat("cpu.stat", "usage_usec") {
-            Some(usage_us) => (usage_us * 1000, stat("cpu.stat", "system_usec")? * 1000),
-            None => (
-                sysfs::number(cgroup.join("cpuacct.usage"))?,
-                ns_of_ticks(stat("cpuacct.stat", "system")?),
-            ),
-        };
+        let (cgroup, count) = (self.cgroup.as_ref()?, self.cgroup_count.as_ref()?);
         let is_inside = listed_in(cgroup).contains(&std::process::id());
-        let all_ns = all_ns.saturating_sub(if is_inside { cpu::this_process_ns() } else { 0 });
-        let system_ns = system_ns.min(all_ns);
-        Some(CpuTime { user_ns: all_ns - system_ns, system_ns })
+        let user_ns = if is_inside { cpu::this_process_ns() - count.iotoll_before_ns } else { 0 };
+        Some(count.used().since(CpuTime { user_ns, system_ns: 0 }))
     }
 }
 
@@ -184,5 +234,35 @@ fn no_such_process(pid: u32) -> Failure {
             format!("no process {pid} is running, or it is hidden from you"),
             "`ps -e` lists those that you can watch",
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_service_is_found_under_systemd_and_counted_across_a_restart() {
+        let mounts = tempfile::tempdir().unwrap();
+        let group = mounts.path().join("systemd/system.slice/db.service");
+        let set = |usage_us: u64| {
+            fs::create_dir_all(&group).unwrap();
+            fs::write(group.join("cgroup.procs"), "").unwrap();
+            fs::write(group.join("cpu.stat"), format!("usage_usec {usage_us}\nsystem_usec 0"))
+                .unwrap();
+        };
+        set(100);
+        let name = Path::new("/system.slice/db.service");
+        let mut service = Attached::to_cgroup_under(mounts.path(), name).unwrap();
+        service.start_count();
+        set(130);
+        service.look();
+        fs::rename(&group, mounts.path().join("gone")).unwrap();
+        service.look();
+        assert!(!service.has_ended());
+        set(500);
+        assert_eq!(service.count().0.total_ns(), 530_000);
     }
 }
