@@ -219,8 +219,8 @@ impl Meter {
             }
             if reported.elapsed() >= POLL_INTERVAL {
                 reported = Instant::now();
-                if self.watches_machine && load.processes() == Processes::ThisOne {
-                    self.scheduler.tasks.follow_newcomers();
+                if self.watches_machine {
+                    self.scheduler.tasks.follow(load.processes() == Processes::ThisOne);
                 }
                 progress(load.bytes_so_far());
             }

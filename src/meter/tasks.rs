@@ -1,5 +1,6 @@
 //! The scheduler's exact time for every process and kernel thread.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ struct Task {
 #[derive(Clone, Default)]
 pub struct Snapshot {
     alive: Rc<HashMap<u32, Task>>,
-    /// Those that were born and gone since the snapshot before, as they were last seen.
+    /// Those that were followed and have gone since the snapshot before, as they were last seen.
     passers_by: Vec<(u32, Task)>,
 }
 
@@ -39,12 +40,16 @@ pub struct Reader {
     has_clocks: bool,
     latest: Snapshot,
     newest_pid: Option<u32>,
-    /// The processes born since the latest snapshot, as they last were.
-    newcomers: HashMap<u32, Task>,
+    /// The tasks that may well exit before the next snapshot, as they last were.
+    followed: HashMap<u32, Task>,
+    /// Those of them that have.
+    departed: Vec<(u32, Task)>,
 }
 
-/// Bounds the cost of following newcomers on a machine that forks without pause.
-const MAX_NEWCOMERS: u32 = 32;
+/// These bound the cost of one look, on a machine that forks without pause or has many CPUs.
+const MAX_NEW_IDS: u32 = 1024;
+const MAX_FOLLOWED: usize = 512;
+const MAX_DEPARTED: usize = 1 << 16;
 /// Of one name. It bounds the record on a server with a process for each client.
 const MAX_PIDS: usize = 32;
 
@@ -60,7 +65,8 @@ impl Reader {
             has_clocks,
             latest: Snapshot::default(),
             newest_pid: None,
-            newcomers: HashMap::new(),
+            followed: HashMap::new(),
+            departed: Vec::new(),
         }
     }
 
@@ -70,8 +76,13 @@ impl Reader {
         let own: HashSet<_> = descendants.iter().copied().chain(self.own_pid).collect();
         let others = ids_in(&self.proc).filter(|pid| !own.contains(pid));
         let alive: HashMap<_, _> = others.filter_map(|pid| Some((pid, self.task(pid)?))).collect();
-        let passers_by = self.newcomers.drain().filter(|(pid, _)| !alive.contains_key(pid));
-        let passers_by = passers_by.collect();
+        let gone = self.followed.drain().filter(|(pid, _)| !alive.contains_key(pid));
+        let passers_by = self.departed.drain(..).chain(gone).collect();
+        // No parent keeps the account of a kernel thread. Those that come and go are the youngest.
+        let mut threads = Vec::from_iter(alive.iter().filter(|(_, task)| task.kernel));
+        threads.sort_unstable_by_key(|(_, task)| Reverse(task.start_ticks));
+        let youngest = threads.into_iter().take(MAX_FOLLOWED / 2);
+        self.followed.extend(youngest.map(|(pid, task)| (*pid, task.clone())));
         self.latest = Snapshot { alive: Rc::new(alive), passers_by };
         self.latest.clone()
     }
@@ -83,21 +94,28 @@ impl Reader {
         programs.map(|(pid, _)| *pid).collect()
     }
 
-    /// Looks at the processes born since the latest snapshot. One that exits before the next would
-    /// otherwise have no name. It costs next to nothing, however many tasks there are.
-    pub fn follow_newcomers(&mut self) {
+    /// Looks at the tasks that may exit before the next snapshot, and so lose their name or their
+    /// time. New programs are left out where they may be the load's own.
+    pub fn follow(&mut self, follows_programs: bool) {
+        for pid in Vec::from_iter(self.followed.keys().copied()) {
+            match self.task(pid).filter(|now| now.start_ticks == self.followed[&pid].start_ticks) {
+                Some(now) => _ = self.followed.insert(pid, now),
+                None => self.departed.extend(self.followed.remove_entry(&pid)),
+            }
+        }
+        self.departed.truncate(MAX_DEPARTED);
         let newest_pid = self.read_newest_pid();
         let Some((known, newest)) =
             std::mem::replace(&mut self.newest_pid, newest_pid).zip(newest_pid)
         else {
             return;
         };
-        let born = (known + 1).max(newest.saturating_sub(MAX_NEWCOMERS))..=newest;
-        let room = (MAX_NEWCOMERS as usize).saturating_sub(self.newcomers.len());
-        let pids: Vec<_> = self.newcomers.keys().copied().chain(born.take(room)).collect();
-        for pid in pids.into_iter().filter(|pid| !self.latest.alive.contains_key(pid)) {
-            if let Some(task) = self.task(pid) {
-                self.newcomers.insert(pid, task);
+        for pid in (known + 1).max(newest.saturating_sub(MAX_NEW_IDS))..=newest {
+            if self.followed.len() < MAX_FOLLOWED
+                && !self.latest.alive.contains_key(&pid)
+                && let Some(task) = self.task(pid).filter(|task| follows_programs || task.kernel)
+            {
+                self.followed.insert(pid, task);
             }
         }
     }
@@ -115,7 +133,7 @@ impl Reader {
         let folder = || self.proc.join(pid.to_string());
         let cpu_ns = if self.has_clocks { cpu::process_ns(pid)? } else { threads_ns(&folder()) };
         // A task that has not run has not changed, and most have not: that spares a file each.
-        let known = self.latest.alive.get(&pid).or(self.newcomers.get(&pid));
+        let known = self.followed.get(&pid).or(self.latest.alive.get(&pid));
         if let Some(known) = known.filter(|known| known.cpu_ns == cpu_ns) {
             return Some(known.clone());
         }
@@ -213,7 +231,9 @@ impl Snapshot {
             reaped_ns = total([reaped_ns, task.children_ns.saturating_sub(children_ns)]);
             task.entry(*pid, cpu_ns)
         });
-        let passers_by = self.passers_by.iter().map(|(pid, task)| task.entry(*pid, 0));
+        let passers_by = self.passers_by.iter().map(|(pid, task)| {
+            task.entry(*pid, same_in(before, pid, task).map_or(0, |known| known.cpu_ns))
+        });
         let times = by_name(alive.chain(passers_by));
         // A parent is credited with its child's whole life, of which only the unseen end is wanted.
         let gone = before
@@ -221,7 +241,8 @@ impl Snapshot {
             .iter()
             .filter(|(pid, task)| !task.kernel && same_in(self, pid, task).is_none());
         let earlier = gone.flat_map(|(_, task)| [task.cpu_ns, task.children_ns]);
-        let earlier_ns = total(earlier.chain(self.passers_by.iter().map(|(_, task)| task.cpu_ns)));
+        let programs = self.passers_by.iter().filter(|(_, task)| !task.kernel);
+        let earlier_ns = total(earlier.chain(programs.map(|(_, task)| task.cpu_ns)));
         (times, reaped_ns.saturating_sub(earlier_ns))
     }
 }

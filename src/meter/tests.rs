@@ -203,3 +203,51 @@ fn the_paths_of_an_nvme_namespace_count_once_under_its_name() {
     ];
     assert_eq!(rows, expected);
 }
+
+#[test]
+fn a_kernel_thread_that_exits_keeps_the_time_it_was_last_seen_with() {
+    let machine = Machine::new();
+    machine.task(10, "parent", 1, 50, 0);
+    machine.task(11, "kworker/u8:2", 9, 100, 0);
+    let mut reader = tasks::Reader::new(machine.0.path().join("proc"));
+    let before = reader.read(&[]);
+    machine.task(10, "parent", 1, 51, 2);
+    machine.task(11, "kworker/u8:2", 9, 170, 0);
+    reader.follow(false);
+    fs::remove_dir_all(machine.0.path().join("proc/11")).unwrap();
+    reader.follow(false);
+    let (tasks, exited_ns) = reader.read(&[]).since(&before);
+    let cpu = CpuCounters { tasks, ..CpuCounters::default() };
+    assert_eq!(
+        (times_ms(&cpu), exited_ns),
+        (vec![("kworker/u8:2", true, 70), ("parent", false, 1)], 20 * MS)
+    );
+}
+
+#[test]
+fn a_hundred_processes_that_come_and_go_are_all_seen() {
+    use std::process::{Command, Stdio};
+    let (links, mut reader) = (Machine::new(), tasks::Reader::new("/proc".into()));
+    let before = reader.read(&[]);
+    for batch in 0..2 {
+        let start = |index| {
+            // A name of its own keeps each apart in the record.
+            let link = links.0.path().join(format!("brief-{batch}-{index}"));
+            std::os::unix::fs::symlink("/bin/sh", &link).unwrap();
+            let mut command = Command::new(link);
+            let mut child = command
+                .args(["-c", "echo; read x"])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
+            std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+            reader.follow(true);
+            child
+        };
+        let children: Vec<_> = (0..50).map(start).collect();
+        children.into_iter().for_each(|mut child| _ = child.wait().unwrap());
+    }
+    let (tasks, _) = reader.read(&[]).since(&before);
+    assert_eq!(tasks.iter().filter(|task| task.name.starts_with("brief-")).count(), 100);
+}
