@@ -3,6 +3,7 @@
 mod assessment;
 mod bill;
 mod bottleneck;
+mod burst;
 mod cluster;
 mod compare;
 mod cpu_summary;
@@ -33,9 +34,11 @@ pub mod zones;
 pub mod testing;
 
 pub use bill::followers;
+pub use burst::{Burst, burst, final_bytes_per_second};
 pub use compare::{RATE_SETTING, contests, fastest_two, widest_margin};
 pub use devices::{command_totals, device_totals};
 pub use disturbance::spoilt_trials;
+pub use findings::device_kind::is_provided;
 pub use findings::{Cause, advice, causes};
 pub use standings::{Entrant, PhaseRanking, Standings, phase_rankings, standings};
 pub use statistics::median;

@@ -6,6 +6,7 @@
 
 mod acceptance;
 mod assessment;
+mod cap;
 mod case;
 mod cgroup_limit;
 mod cluster;
@@ -34,6 +35,7 @@ use serde_with::skip_serializing_none;
 
 pub use acceptance::*;
 pub use assessment::*;
+pub use cap::Cap;
 pub use case::*;
 pub use cgroup_limit::*;
 pub use cluster::*;
@@ -88,6 +90,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<Observations>,
     pub cases: Vec<Case>,
+    /// The limits on their rates that the targets were found to have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caps: Vec<Cap>,
     /// For `tune` only.
     pub tuning: Option<Tuning>,
     #[serde(skip_deserializing)]

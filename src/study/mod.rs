@@ -1,5 +1,6 @@
 //! Chooses the next trial from the results so far.
 
+mod caps;
 pub mod commands;
 pub mod files;
 pub mod fio;

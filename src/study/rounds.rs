@@ -1,16 +1,17 @@
 //! The usual study: warm up, then rounds of every case in shuffled order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::caps::{self, Caps, Trials};
 use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::Failure;
-use crate::plan::{Limit, Plan, Probe, Rate, Share};
+use crate::plan::{Limit, Plan, Probe, Rate, Schedule, Share, WorkloadSpec};
 use crate::record::{Disturbance, Record, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
@@ -18,12 +19,28 @@ use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
 /// One spoilt trial may be repeated for every so many that were measured.
 const TRIALS_PER_REPEAT: usize = 5;
+/// The share of the trials' time by which warm-ups may be lengthened to show a cap.
+const HOLD_SHARE: f64 = 0.2;
+
+/// How a study with a deadline spends its time.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    /// Past the deadline, it stops as soon as so many rounds are done.
+    pub fewest: u32,
+    /// A case whose rate and CPU are known this well drops out of the rounds.
+    pub enough: Option<Share>,
+    /// The warm-up of the cases that are likeliest to reach a cap.
+    pub hold: Option<Duration>,
+    /// On a capped volume the deadline moves by this, and then allows no round but the first.
+    pub extension: Duration,
+}
 
 struct Rounds<'s, 'a, 'progress, F> {
     session: &'s mut Session<'a, 'progress, F>,
     chains: Vec<Vec<usize>>,
     shuffler: Xoshiro256PlusPlus,
     done: u32,
+    caps: Caps,
     /// Of the cases that are known well enough.
     last_rounds: BTreeMap<usize, u32>,
     /// The first error that the other cases were allowed to outlive.
@@ -32,15 +49,11 @@ struct Rounds<'s, 'a, 'progress, F> {
 
 /// Past the session's deadline, it stops as soon as `fewest` rounds are done.
 pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> StudyResult {
-    run_until(session, fewest, None)
+    run_timed(session, Timing { fewest, ..Timing::default() })
 }
 
-/// A case whose rate and CPU are known to within `enough` drops out of the rounds.
-pub fn run_until(
-    session: &mut Session<impl LoadFactory>,
-    fewest: u32,
-    enough: Option<Share>,
-) -> StudyResult {
+pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> StudyResult {
+    let Timing { mut fewest, enough, hold, mut extension } = timing;
     let plan = session.plan;
     let shuffler = Xoshiro256PlusPlus::seed_from_u64(plan.schedule.seed);
     let mut rounds = Rounds {
@@ -48,6 +61,7 @@ pub fn run_until(
         chains: plan.chains(),
         shuffler,
         done: 0,
+        caps: Caps::default(),
         last_rounds: BTreeMap::new(),
         failure: None,
     };
@@ -57,9 +71,14 @@ pub fn run_until(
     }
     rounds.find_peaks()?;
     rounds.probe()?;
-    rounds.warm_up()?;
+    rounds.warm_up(hold)?;
     while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
         rounds.measure()?;
+        if !rounds.session.recorder.record.caps.is_empty() && !extension.is_zero() {
+            let extension = std::mem::take(&mut extension);
+            rounds.session.deadline.iter_mut().for_each(|deadline| *deadline += extension);
+            fewest = 1;
+        }
         enough.map_or(Ok(()), |precision| rounds.note_precise_cases(precision))?;
     }
     rounds.session.observe_helpers()?;
@@ -83,11 +102,51 @@ pub fn run_until(
 impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
     fn measure(&mut self) -> StudyResult {
         self.done += 1;
-        self.round(Role::Measure, self.done)
+        self.caps.drained_for = Duration::ZERO;
+        self.round(Role::Measure, self.done)?;
+        self.repeat_inflated_trials()
+    }
+
+    /// Those that ran before a cap was known. A chain is repeated whole.
+    fn repeat_inflated_trials(&mut self) -> StudyResult {
+        for chain in self.chains.clone() {
+            let (record, mut rounds) = (&self.session.recorder.record, BTreeSet::new());
+            for &case in chain.iter().filter(|_| !record.caps.is_empty()) {
+                let trials = record.cases[case].measured().into_iter();
+                let inflated = trials.filter(|trial| self.caps.is_inflated(record, case, trial));
+                rounds.extend(
+                    inflated.map(|trial| trial.round).filter(|_| self.session.may_add_trials(case)),
+                );
+            }
+            for round in rounds {
+                self.repeat(&chain, round, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, chain: &[usize], round: u32, by: Option<Disturbance>) -> StudyResult {
+        for &case in chain {
+            let is_spoilt =
+                |trial: &&mut Trial| trial.role == Role::Measure && trial.round == round;
+            if self.trial(self.session.trial_spec(case), Role::Measure, round)?.is_some()
+                && let Some(first) =
+                    self.session.recorder.record.cases[case].trials.iter_mut().find(is_spoilt)
+            {
+                (first.role, first.spoilt_by) = (Role::Discarded, by);
+            }
+        }
+        Ok(())
     }
 
     fn round(&mut self, role: Role, round: u32) -> StudyResult {
         self.chains.shuffle(&mut self.shuffler);
+        // Cases under one cap stay together, so that its bucket has no time to fill between them.
+        let (session, direction) = (&*self.session, if round % 2 == 0 { 1 } else { -1 });
+        self.chains.sort_by_key(|chain| {
+            let cap = self.caps.binding(&session.recorder.record, session.trial_spec(chain[0]));
+            direction * cap.map_or(-1, |cap| cap as i64)
+        });
         for case in self.chains.concat() {
             if role != Role::Measure || self.takes_part(case, round) {
                 self.trial(self.session.trial_spec(case), role, round)?;
@@ -123,13 +182,15 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             return Ok(None);
         }
         let continues = self.session.plan.schedule.continues_on_error;
-        match self.session.trial(spec, role, round).map(Trial::iops) {
+        match self.caps.trial(self.session, spec, role, round) {
             // A device that has stopped answering would hold up every other case too.
             Err(Stop::Failed(failure)) if continues && !io_timeout::has_given_up() => {
                 self.failure.get_or_insert(failure);
                 Ok(None)
             }
-            outcome => outcome.map(Some),
+            outcome => outcome.map(|()| {
+                self.session.recorder.record.cases[spec.case].trials.last().map(Trial::iops)
+            }),
         }
     }
 
@@ -137,7 +198,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         let mut cases = self.chains.concat();
         cases.retain(|&case| self.takes_part(case, self.done + 1));
         self.session.decide(|session| {
-            let round_end = Instant::now() + session.round_time(&cases);
+            let round_end = Instant::now() + session.round_time(&cases) + self.caps.drained_for;
             session.deadline.is_none_or(|deadline| round_end <= deadline)
         })
     }
@@ -187,7 +248,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Ok(())
     }
 
-    fn warm_up(&mut self) -> StudyResult {
+    fn warm_up(&mut self, hold: Option<Duration>) -> StudyResult {
         let schedule = &self.session.plan.schedule;
         if self.session.plan.has_commands() {
             return self.warm_up_commands();
@@ -198,11 +259,21 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             time => time,
         };
         let cases = self.chains.concat();
+        let may_hold = |case: usize| {
+            self.session.may_add_trials(case) && self.session.trial_spec(case).iops.is_none()
+        };
+        let held = caps::most_demanding(self.session.plan, may_hold);
+        let hold = hold.unwrap_or_else(|| self.usual_hold(held.len())).max(time);
         for (place, &case) in cases.iter().enumerate() {
             let planned = self.session.trial_spec(case);
             let window =
                 TrialSpec { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
-            self.trial(self.less_probe(window), Role::Warmup, 0)?;
+            let mut first = self.less_probe(window);
+            if held.contains(&case) && hold > time {
+                first.limit.time = Some(hold);
+                self.session.rest(caps::REST / 2);
+            }
+            self.trial(first, Role::Warmup, 0)?;
             if schedule.steady {
                 // Time that one case does not need passes to those after it.
                 let left = schedule.budget.saturating_sub(self.session.recorder.elapsed());
@@ -213,6 +284,20 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             }
         }
         Ok(())
+    }
+
+    /// The long trials of a lone case show a cap by themselves, and a short warm-up is the user's wish.
+    fn usual_hold(&self, holds: usize) -> Duration {
+        let plan = self.session.plan;
+        let times: Vec<_> = plan.runnable().filter_map(|(_, case)| case.limit.time).collect();
+        let is_unbroken = matches!(times[..], [time] if time >= WorkloadSpec::TRIAL_TIME);
+        if is_unbroken || plan.schedule.warmup < Schedule::default().warmup {
+            return Duration::ZERO;
+        }
+        let seconds: f64 = times.iter().map(Duration::as_secs_f64).sum();
+        let spare = HOLD_SHARE * seconds * f64::from(plan.schedule.rounds) / holds.max(1) as f64;
+        let seconds = plan.schedule.warmup.as_secs_f64() + spare;
+        Duration::from_secs_f64(seconds.min(caps::HOLD_TIME.as_secs_f64()))
     }
 
     fn warm_up_commands(&mut self) -> StudyResult {
@@ -264,16 +349,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             let worst = self.session.recorder.ranks.decide(|| self.worst_spoilt(budget))?;
             let Some((chain, round, by)) = worst else { break };
             budget -= chain.len();
-            for case in chain {
-                let is_spoilt =
-                    |trial: &&mut Trial| trial.role == Role::Measure && trial.round == round;
-                if self.trial(self.session.trial_spec(case), Role::Measure, round)?.is_some()
-                    && let Some(first) =
-                        self.session.recorder.record.cases[case].trials.iter_mut().find(is_spoilt)
-                {
-                    (first.role, first.spoilt_by) = (Role::Discarded, Some(by));
-                }
-            }
+            self.repeat(&chain, round, Some(by))?;
         }
         Ok(())
     }

@@ -34,6 +34,8 @@ pub struct Session<'a, 'progress, F = BlockRunner<'a>> {
     remaining: Vec<(u32, Duration)>,
     /// When the study means to be done, whatever is still planned.
     pub deadline: Option<Instant>,
+    /// Whether the background has been measured for the next trial already.
+    pub has_rested: bool,
 }
 
 impl<'a, 'progress> Session<'a, 'progress> {
@@ -94,7 +96,16 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
     ) -> Self {
         let written_before = Bytes(recorder.record.written_bytes);
         let remaining = time_left::of(plan);
-        Self { plan, recorder, runner, subject, written_before, remaining, deadline: None }
+        Self {
+            plan,
+            recorder,
+            runner,
+            subject,
+            written_before,
+            remaining,
+            deadline: None,
+            has_rested: false,
+        }
     }
 
     /// A case as planned, at its own pace.
@@ -187,7 +198,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let recorder = &mut *self.recorder;
         let mut load = self.runner.load(spec);
         recorder.supervise(&self.subject, Some(case), |_, progress| load.prepare(progress))?;
-        if role == Role::Measure {
+        if role == Role::Measure && !self.has_rested {
             recorder.measure_background(trial_time)?;
         }
         recorder.ranks.wait_for_all("before a trial")?;

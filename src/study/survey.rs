@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use super::{Recorder, Session, rounds};
+use super::rounds::{self, Timing};
+use super::{Recorder, Session, caps};
+use crate::analysis::final_bytes_per_second;
 use crate::failure::{Failure, Result};
 use crate::plan::MachineFacts;
 use crate::plan::survey::{self, Survey};
@@ -21,18 +23,27 @@ pub fn run(
     let mut probed = None;
     if let Some(probe) = survey.probe(machine) {
         let mut session = Session::open(&probe, targets, guarded, recorder)?;
-        session.deadline = Some(began + survey.duration(None));
+        session.deadline = Some(began + survey.duration());
         match session.trial(session.trial_spec(0), Role::Search, 0) {
             Ok(trial) => {
-                probed = Some(trial.bytes_per_second() / f64::from(survey.schedule.rank_info.ranks))
+                let ranks = survey.schedule.rank_info.ranks;
+                // A burst is over long before the scratch file is full. Only rank 0 could see it.
+                let last = final_bytes_per_second(trial).filter(|_| ranks == 1);
+                let rate = trial.bytes_per_second().min(last.unwrap_or(f64::INFINITY));
+                probed = Some(rate / f64::from(ranks));
             }
             Err(stop) => return Ok(session.close(Err(stop))),
         }
     }
     let plan = survey.plan(machine, probed)?;
     let mut session = Session::open(&plan, targets, guarded, recorder)?;
-    session.deadline = (!fixed_rounds).then(|| began + survey.duration(probed));
-    let enough = (!fixed_rounds).then_some(survey::ENOUGH_PRECISION);
-    let outcome = rounds::run_until(&mut session, survey::MIN_ROUNDS, enough);
+    session.deadline = (!fixed_rounds).then(|| began + survey.duration());
+    let timing = Timing {
+        fewest: survey::MIN_ROUNDS,
+        enough: (!fixed_rounds).then_some(survey::ENOUGH_PRECISION),
+        hold: (!survey.is_brief()).then_some(caps::HOLD_TIME),
+        extension: survey::CAPPED_EXTENSION,
+    };
+    let outcome = rounds::run_timed(&mut session, timing);
     Ok(session.close(outcome))
 }

@@ -175,3 +175,18 @@ fn a_bare_name_is_surveyed_unless_it_is_a_command() {
     typed("report").exits(2).complains("RECORD");
     typed("survy").exits(2).complains("'survey'");
 }
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn short_trials_of_a_capped_volume_give_the_rate_that_it_holds() {
+    let device = FuseDevice::sized(64 * MIB).capped_iops(200.0, Duration::from_millis(500)).mount();
+    let (dir, options) = (Dir::temporary(), "--pattern random --time 125ms --trials 5 --json");
+    let saved = dir.join("run.json");
+    let run = iotoll("run").arg(device.file()).words(options).arg(&saved);
+    run.exits(0).prints("is capped").prints("bursts");
+    let record = iotoll("report").arg(&saved).record();
+    assert!((record.number("caps.0.iops") - 200.0).abs() < 6.0, "{}", record["caps"]);
+    // A busy machine may lose some requests, but nothing can add any.
+    let iops = record.number("cases.0.summary.iops.mean");
+    assert!((150.0..206.0).contains(&iops), "{iops}");
+}

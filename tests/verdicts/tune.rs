@@ -173,3 +173,13 @@ fn what_cannot_be_tuned_is_refused() {
         tune(&file, options).exits(2).complains(cause);
     }
 }
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn a_capped_volume_confirms_no_goal_beyond_its_sustained_rate() {
+    let device = FuseDevice::sized(64 * MIB).capped_rate(5e6, Duration::from_secs(1)).mount();
+    let options = "--goal 6MB/s --engine sync --mode direct --bs 64k --threads 1 --budget 10s";
+    let record = tune(device.file(), options).words("--json -").exits(4).json();
+    assert_eq!(record.text("tuning.outcome"), "out_of_reach");
+    assert!(record.number("tuning.points.0.bytes_per_second") < 1.03 * 5e6, "{}", record["tuning"]);
+}

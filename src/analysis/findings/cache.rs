@@ -211,7 +211,9 @@ pub fn read_for_write(subject: &Subject) -> Option<Finding> {
             !(workload.block_bytes | workload.offset_bytes).is_multiple_of(Bytes::PAGE.0);
         let fetches_pages =
             workload.mode != Mode::Direct && (is_partial || workload.engine().maps_file());
-        workload.op == Op::Write && fetches_pages
+        let has_old_data =
+            workload.allocation.as_ref().is_none_or(|how| *how == Allocation::Overwrite);
+        workload.op == Op::Write && fetches_pages && has_old_data
     })?;
     let name = &top_device(&workload.target)?.name;
     let read_bytes = subject.summary.devices.iter().find(|device| device.name == *name)?.read_bytes;

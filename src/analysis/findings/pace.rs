@@ -61,9 +61,10 @@ pub fn unsteady(subject: &Subject) -> Option<Finding> {
         return finding("unsteady", json!(steady), message, advice);
     }
     let warmup_seconds = summary.steady.as_ref().map_or(0.0, |steady| steady.warmup_seconds);
-    // A cliff that --steady waited out is no longer in the figures.
-    if let Some(cliff) = summary.cliff.as_ref().filter(|cliff| cliff.after_seconds > warmup_seconds)
-    {
+    // A cliff that --steady waited out is no longer in the figures, and nor is a cap's burst.
+    let is_capped = subject.record.caps.iter().any(|cap| cap.covers(subject.case));
+    let cliff = summary.cliff.as_ref().filter(|_| !is_capped);
+    if let Some(cliff) = cliff.filter(|cliff| cliff.after_seconds > warmup_seconds) {
         let before = rate(cliff.before_bytes_per_second);
         let after = rate(cliff.after_bytes_per_second);
         let message = format!(

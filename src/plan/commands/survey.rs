@@ -12,28 +12,31 @@ use crate::plan::{
 
 /// Rounds stop early rather than run past this.
 const DURATION: Duration = Duration::from_secs(23);
-/// Longer trials need more time for enough rounds.
-const SLOW_DURATION: Duration = Duration::from_secs(29);
+/// A capped volume takes this much longer, as its credit must be used up before each trial.
+pub const CAPPED_EXTENSION: Duration = Duration::from_secs(4);
 /// For trials of a length that the user chose.
 const LONGEST_DURATION: Duration = Duration::from_secs(45);
 pub const ROUNDS: u32 = 16;
-pub const MIN_ROUNDS: u32 = 3;
+pub const MIN_ROUNDS: u32 = 2;
 /// A row whose rate and CPU are known this well leaves its time to the others.
 pub const ENOUGH_PRECISION: Share = Share(0.03);
 /// A machine's speed wanders, so many short trials give a tighter interval than a few long ones.
 const SHORT_TRIAL_TIME: Duration = Duration::from_millis(125);
 pub const TRIAL_TIME: Duration = Duration::from_millis(500);
 /// A trial on slow media is lengthened to move about this much, so that its first seek hardly counts.
-const TRIAL_BYTES: Bytes = Bytes::mib(48);
-/// Nothing tells how slow a target that is only read is, but it has fewer rows.
-const READ_ONLY_TRIAL_TIME: Duration = Duration::from_millis(300);
+const TRIAL_BYTES: Bytes = Bytes::mib(24);
+/// Also for a target that is only read, as nothing tells how slow that is.
+const SLOW_TRIAL_TIME: Duration = Duration::from_millis(300);
 /// A drive takes seconds to get up to speed.
 pub const TAPE_TRIAL_TIME: Duration = Duration::from_secs(6);
 pub const WARMUP: Duration = Duration::from_millis(100);
 pub const MAX_WRITE: Bytes = Bytes::gib(8);
 
 /// The longest that filling the scratch file should take.
-const FILL_TIME: Duration = Duration::from_secs(4);
+const FILL_TIME: Duration = Duration::from_secs(3);
+/// The probe ends at the first of these. They outlast a burst on any volume that is slow to fill.
+const PROBE: (Duration, Bytes) = (Duration::from_secs(2), Bytes::mib(512));
+const BRIEF_PROBE: (Duration, Bytes) = (Duration::from_millis(300), Bytes::mib(64));
 const SMALLEST_SCRATCH: Bytes = Bytes::mib(4);
 const LARGEST_BLOCK: Bytes = Bytes::mib(1);
 /// These two are `bs` and `size` of the fio job by which etcd's users judge a disk.
@@ -58,30 +61,29 @@ impl Survey {
         allowed && self.schedule.max_write != Some(Bytes(0))
     }
 
-    /// This and the others take what the probe found, if one ran.
+    /// This and `plan` take what the probe found, if one ran.
     fn trial_time(&self, write_bytes_per_second: Option<f64>) -> Duration {
-        self.trial_time.unwrap_or_else(|| match write_bytes_per_second {
-            Some(rate) => {
-                Duration::from_secs_f64((TRIAL_BYTES.0 as f64 / rate).min(TRIAL_TIME.as_secs_f64()))
-                    .max(SHORT_TRIAL_TIME)
-            }
-            None if self.writes() => TRIAL_TIME,
-            None => READ_ONLY_TRIAL_TIME,
-        })
+        let seconds = write_bytes_per_second.map_or(f64::MAX, |rate| TRIAL_BYTES.0 as f64 / rate);
+        let usual = Duration::from_secs_f64(seconds.min(SLOW_TRIAL_TIME.as_secs_f64()));
+        self.trial_time.unwrap_or(usual.max(SHORT_TRIAL_TIME))
     }
 
-    pub fn duration(&self, write_bytes_per_second: Option<f64>) -> Duration {
-        if self.trial_time.is_some() {
-            LONGEST_DURATION
-        } else if self.writes() && self.trial_time(write_bytes_per_second) > SHORT_TRIAL_TIME {
-            SLOW_DURATION
-        } else {
-            DURATION
-        }
+    pub fn duration(&self) -> Duration {
+        if self.trial_time.is_some() { LONGEST_DURATION } else { DURATION }
+    }
+
+    /// Whether the user asked for less than it takes to wait out a burst.
+    pub fn is_brief(&self) -> bool {
+        self.schedule.warmup.is_zero()
+            || self.trial_time.is_some_and(|time| time < SHORT_TRIAL_TIME)
+    }
+
+    fn probe_limits(&self) -> (Duration, Bytes) {
+        if self.is_brief() { BRIEF_PROBE } else { PROBE }
     }
 
     pub fn probe(&self, machine: &MachineFacts) -> Option<Plan> {
-        let limit = Limit::of_time(Duration::from_millis(300)).at_most(self.probe_bytes()?);
+        let limit = Limit::of_time(self.probe_limits().0).at_most(self.probe_bytes()?);
         let case_spec = CaseSpec::of_probe(self.spec(None, TRIAL_TIME), &self.target, limit);
         let once = Schedule { rounds: 1, warmup: Duration::ZERO, ..self.schedule.clone() };
         let schedule = Schedule { headroom: false, why: false, ..once };
@@ -90,7 +92,7 @@ impl Survey {
 
     /// A cap too small to spare a block for the probe also leaves nothing for it to shrink.
     fn probe_bytes(&self) -> Option<Bytes> {
-        let bytes = Bytes(self.write_cap().0 / 32).min(Bytes::mib(64));
+        let bytes = Bytes(self.write_cap().0 / 16).min(self.probe_limits().1);
         (self.writes() && !self.is_of_tape() && bytes >= LARGEST_BLOCK).then_some(bytes)
     }
 
@@ -253,7 +255,7 @@ fn rows(
         random("4k read depth 1", Op::Read, 1),
         random("4k read depth 32", Op::Read, 32),
         random("4k write", Op::Write, 1),
-        ("commit (write + flush)", Vec::new(), commits),
+        ("write + flush", Vec::new(), commits),
         huge_pages,
     ]
 }
@@ -272,8 +274,8 @@ mod tests {
     #[test]
     fn slow_media_get_a_small_file_and_little_dirty_data() {
         let plan = survey(directory()).plan(&machine(), Some(Bytes::mib(8).0 as f64)).unwrap();
-        assert_eq!(plan.fill_bytes(), Bytes::mib(32));
-        assert_eq!(plan.cases[3].limit.bytes, Some(Bytes::mib(4)));
+        assert_eq!(plan.fill_bytes(), Bytes::mib(24));
+        assert_eq!(plan.cases[3].limit.bytes, Some(Bytes(Bytes::mib(24).0 / 10)));
         let plan = survey(directory()).plan(&machine(), Some(3e9)).unwrap();
         assert_eq!(plan.fill_bytes(), Bytes::gib(1));
         assert_eq!(plan.cases[0].limit.time, Some(SHORT_TRIAL_TIME));

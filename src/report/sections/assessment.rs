@@ -21,14 +21,13 @@ pub fn add(document: &mut Document, record: &Record) {
         assessment.cpu.map(cpu),
     ];
     let unjudged = assessment.obstacles.chunk_by(|a, b| a.cause == b.cause).map(not_judged);
-    document.lines(Tone::Strong, lines.into_iter().flatten().chain(unjudged));
     let moved = record.summarised().map(|(.., summary)| summary.overall.bytes);
     let extent = format!(
         "This was a short test: its trials moved {} within {}.",
         size(total(moved)),
         size(assessment.region_bytes)
     );
-    document.lines(Tone::Strong, [extent]);
+    document.lines(Tone::Strong, lines.into_iter().flatten().chain(unjudged).chain([extent]));
 }
 
 fn short_seeks(assessment: &Assessment) -> Option<String> {

@@ -3,6 +3,7 @@
 mod acceptance;
 mod answer;
 mod assessment;
+mod caps;
 pub mod case_details;
 mod commands;
 mod comparisons;
@@ -78,6 +79,7 @@ impl Sections {
         let Self { opening, figures, conclusions, notes } = &mut sections;
         opening.heading(overview::title(record));
         answer::add(opening, record);
+        opening.lines(Tone::Strong, caps::lines(record));
         assessment::add(opening, record);
         acceptance::add(opening, record);
         let glossary = assessment::glossary(record).into_iter();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::hosts;
+use super::{caps, hosts};
 use crate::failure::FaultKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, NANOSECONDS, PLAIN, plural};
 use crate::record::{Commit, Figures, Host, Latency, Record, Status, Streams, Workload};
@@ -36,6 +36,7 @@ pub fn conditions(record: &Record) -> String {
         hosts::ranks_and_hosts(record),
         Some(machines(record)),
         rounds.map(|rounds| plural(rounds, unit) + intervals),
+        caps::longest_hold(record),
         file_counts(record),
         (!record.complete).then(|| "incomplete".to_owned()),
         (!record.tool.optimised).then(|| "unoptimised build".to_owned()),

@@ -58,7 +58,7 @@ pub fn run(
     let kept_back = (deadline.saturating_duration_since(Instant::now()))
         .mul_f64(if searches_rate { OFFERED_RATE_SHARE } else { 0.0 });
     let mut trials = LiveTrials::new(&mut session, tune, criteria, deadline - kept_back);
-    let outcome = search.run(&mut trials).and_then(|()| {
+    let outcome = trials.look_for_caps().and_then(|()| search.run(&mut trials)).and_then(|()| {
         let range = criteria.pace_range(&search.ranking()).filter(|_| searches_rate);
         trials.extend_to(deadline);
         range.map_or(Ok(()), |range| offered_rate::search(range, &mut trials))

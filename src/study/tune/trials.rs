@@ -9,7 +9,8 @@ use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode, Speed, format};
 use crate::record::{Case, Role, Status};
 use crate::runner::TrialSpec;
-use crate::study::{Session, StudyResult};
+use crate::study::caps::{self, Caps, Trials as _};
+use crate::study::{Session, Stop, StudyResult};
 
 /// The search's share of the time and the bytes. The rest confirms the winner or a runner-up.
 const SEARCH_SHARE: f64 = 0.7;
@@ -26,6 +27,11 @@ const TRIALS_TO_GIVE_UP: u32 = 3;
 const OFFERED_RATE_WRITE_SHARE: f64 = 0.85;
 /// A lower rate would meet a bound on p99 merely by making too few requests to have a tail.
 const MIN_OFFERED_IOS: f64 = 20.0;
+/// Each hold gets this share of the budget, unless that is too short to show a cap.
+const HOLD_SHARE: f64 = 0.1;
+const SHORTEST_HOLD: Duration = Duration::from_millis(500);
+/// A hold comes before anything is known of the target's speed, so its queue must be quick to drain.
+const MOST_HELD: (u64, Bytes) = (32, Bytes::mib(2));
 
 pub struct LiveTrials<'s, 'a, 'progress> {
     session: &'s mut Session<'a, 'progress>,
@@ -38,6 +44,7 @@ pub struct LiveTrials<'s, 'a, 'progress> {
     /// The block size and the IOPS of each trial so far.
     speeds: Vec<(Bytes, f64)>,
     has_score: bool,
+    caps: Caps,
     /// What was written before the search, and what it may add.
     write_room: Option<(u64, u64)>,
 }
@@ -63,8 +70,36 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
             overhead: Duration::from_millis(50),
             speeds: Vec::new(),
             has_score: false,
+            caps: Caps::default(),
             write_room: cap.map(|cap| (written, cap.0.saturating_sub(written))),
         }
+    }
+
+    /// Runs flat out for a while, as the search's own trials may never use up a volume's credit.
+    pub fn look_for_caps(&mut self) -> StudyResult {
+        let (plan, time) = (self.session.plan, self.tune.schedule.budget.mul_f64(HOLD_SHARE));
+        let is_modest = |index: usize| {
+            let case = &plan.cases[index];
+            let in_flight = case.threads() * u64::from(case.workloads[0].depth);
+            let is_shallow =
+                in_flight <= MOST_HELD.0 && in_flight * case.block().0 <= MOST_HELD.1.0;
+            (is_shallow || in_flight == 1)
+                && self.session.may_add_trials(index)
+                && (case.workloads[0].mode == Mode::Direct || !case.writes_data())
+        };
+        let mut held = caps::most_demanding(plan, is_modest);
+        held.retain(|_| time >= SHORTEST_HOLD);
+        let bytes = self.write_room.map(|(_, room)| Bytes(room / 8));
+        let limit = Limit { time: Some(time.min(caps::HOLD_TIME)), bytes };
+        for case in held
+            .into_iter()
+            .filter(|&case| bytes.is_none_or(|most| most >= plan.cases[case].least_bytes()))
+        {
+            self.session.rest(caps::REST / 2);
+            let spec = TrialSpec { limit, iops: None, ..self.session.trial_spec(case) };
+            self.caps.trial(self.session, spec, Role::Warmup, 0)?;
+        }
+        Ok(())
     }
 
     pub fn extend_to(&mut self, deadline: Instant) {
@@ -151,7 +186,10 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     /// Returns the trial's wall time.
     fn run(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<Duration> {
         let began = Instant::now();
-        let trial = self.session.trial(spec, role, round)?;
+        self.caps.trial(self.session, spec, role, round)?;
+        let record = &mut self.session.recorder.record;
+        self.caps.discard_inflated(record);
+        let trial = record.cases[spec.case].trials.last().ok_or(Stop::Interrupted)?;
         let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
         // Fresh trials look at the background beforehand, and the search's afterwards.
         if role == Role::Search {

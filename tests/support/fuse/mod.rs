@@ -93,7 +93,7 @@ pub struct Behaviour {
     scratch_files: bool,
     page_cached: bool,
     service_time: ServiceTime,
-    bytes_per_second: Option<f64>,
+    buckets: Vec<timing::Bucket>,
     served_at_once: Option<usize>,
     on_request: Box<dyn Fn() + Send>,
 }
@@ -117,11 +117,6 @@ impl Behaviour {
     /// Each request takes as long as the function says: for zones, cliffs and stalls.
     pub fn service_time(self, time: impl Fn(&Request) -> Duration + Send + 'static) -> Self {
         Self { service_time: Box::new(time), ..self }
-    }
-
-    /// Reads and writes together move no faster than this.
-    pub fn rate(self, bytes_per_second: f64) -> Self {
-        Self { bytes_per_second: Some(bytes_per_second), ..self }
     }
 
     /// Requests beyond this many wait their turn, which puts a knee in speed against depth.
@@ -189,7 +184,7 @@ impl FuseDevice {
             scratch_files: false,
             page_cached: false,
             service_time: Box::new(|_| Duration::ZERO),
-            bytes_per_second: None,
+            buckets: Vec::new(),
             served_at_once: None,
             on_request: Box::new(|| ()),
         }

@@ -12,11 +12,37 @@ use super::{Behaviour, Op, Request};
 /// request would be lost, and a queue of depth one would never reach the rate.
 const CATCH_UP: Duration = Duration::from_millis(5);
 
+/// A token bucket that reads and writes share. It starts full.
+pub struct Bucket {
+    per_second: f64,
+    of_bytes: bool,
+    credit: Duration,
+}
+
+impl Behaviour {
+    /// Reads and writes together move no faster than this.
+    pub fn rate(self, bytes_per_second: f64) -> Self {
+        self.capped_rate(bytes_per_second, CATCH_UP)
+    }
+
+    /// The same, but it saves up to `credit` of idle time for a burst, as a cloud's volume does.
+    pub fn capped_rate(mut self, per_second: f64, credit: Duration) -> Self {
+        self.buckets.push(Bucket { per_second, of_bytes: true, credit });
+        self
+    }
+
+    pub fn capped_iops(mut self, per_second: f64, credit: Duration) -> Self {
+        self.buckets.push(Bucket { per_second, of_bytes: false, credit });
+        self
+    }
+}
+
 /// All times count from the first request.
 #[derive(Default)]
 pub struct Schedule {
     unanswered: Vec<(Duration, Range<u64>)>,
-    transfers_end: Duration,
+    /// For each bucket: when it will have earned all that was taken from it.
+    paid_seconds: Vec<f64>,
 }
 
 impl Schedule {
@@ -32,10 +58,14 @@ impl Schedule {
             behaviour.served_at_once.and_then(|places| self.unanswered.len().checked_sub(places));
         let start = blocker.map_or(request.elapsed, |index| self.unanswered[index].0);
         let mut due = start + (behaviour.service_time)(request);
-        if let (Some(rate), Op::Read | Op::Write) = (behaviour.bytes_per_second, request.op) {
-            let transfer = Duration::from_secs_f64(request.length as f64 / rate);
-            self.transfers_end = self.transfers_end.max(start.saturating_sub(CATCH_UP)) + transfer;
-            due = due.max(self.transfers_end);
+        self.paid_seconds.resize(behaviour.buckets.len(), f64::MIN);
+        if matches!(request.op, Op::Read | Op::Write) {
+            for (bucket, paid) in behaviour.buckets.iter().zip(&mut self.paid_seconds) {
+                let tokens = if bucket.of_bytes { request.length as f64 } else { 1.0 };
+                let earliest = start.as_secs_f64() - bucket.credit.as_secs_f64();
+                *paid = paid.max(earliest) + tokens / bucket.per_second;
+                due = due.max(Duration::from_secs_f64(paid.max(0.0)));
+            }
         }
         let place = self.unanswered.partition_point(|(earlier, _)| *earlier <= due);
         self.unanswered.insert(place, (due, request.range()));

@@ -1,0 +1,43 @@
+//! Says that a volume is capped, or for how long it was seen not to be.
+
+use crate::analysis::is_provided;
+use crate::plan::format::{count, rate, seconds, size};
+use crate::plan::{Bytes, Op};
+use crate::record::{Cap, Record, Role};
+
+/// A cap on requests of this size or more is probably one on bytes.
+const LARGE_BLOCK: Bytes = Bytes::kib(64);
+
+pub fn lines(record: &Record) -> Vec<String> {
+    let is_alone = |cap: &Cap| record.cases.iter().all(|case| cap.covers(case));
+    let of_volume = |caps: &[Cap]| {
+        let name =
+            if is_alone(&caps[0]) { "The volume".into() } else { caps[0].targets.join(", ") };
+        let held_seconds = caps.iter().map(|cap| cap.held_seconds).fold(f64::MAX, f64::min);
+        format!(
+            "{name} is capped: it holds {}. The figures are the sustained ones, as held for {}; \
+             credit that lasts for minutes cannot be seen.",
+            Vec::from_iter(caps.iter().map(holds)).join("; it holds "),
+            seconds(held_seconds)
+        )
+    };
+    record.caps.chunk_by(|a, b| a.targets == b.targets).map(of_volume).collect()
+}
+
+fn holds(cap: &Cap) -> String {
+    let [held, burst] = match cap.block_bytes >= LARGE_BLOCK.0 {
+        true => [cap.bytes_per_second, cap.burst_bytes_per_second].map(rate),
+        false => [format!("{} IOPS", count(cap.iops)), count(cap.burst_iops)],
+    };
+    let requests = if cap.op == Op::Mixed { "request" } else { &cap.op };
+    format!("{held} in {} {requests}s, and bursts to {burst}", size(cap.block_bytes))
+}
+
+/// For the conditions. A cloud's volume may have credit that outlasted every trial.
+pub fn longest_hold(record: &Record) -> Option<String> {
+    let cases = record.cases.iter().filter(|case| !case.has_files() && case.map.is_none());
+    let trials = cases.filter(|case| case.targets().any(is_provided)).flat_map(|case| &case.trials);
+    let times = trials.filter(|trial| trial.role != Role::Probe).map(|trial| trial.wall_seconds);
+    let longest = times.reduce(f64::max).filter(|_| record.caps.is_empty())?;
+    Some(format!("load held for {} at most", seconds(longest)))
+}
