@@ -12,7 +12,7 @@ pub enum Kind {
     Usage = 2,
     Refused = 3,
     Unmet = 4,
-    /// A gate that could not decide, under `--strict`.
+    /// A gate that could not decide, and may not be let through.
     Unsure = 5,
     /// These two follow the shell, for a command that `watch` cannot start.
     CommandUnusable = 126,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::bill::Bill;
+use super::bill::{Bill, cpu_of};
 use super::cpu_summary::gibibytes;
 use super::io_summary::{FLUSHES, Scope, TRANSFERS};
+use super::run_summary::flushes;
 use super::sequential;
-use super::statistics::{Mean, median, per};
-use crate::plan::MetricKind;
+use super::statistics::{Mean, per};
+use crate::plan::{Bytes, MetricKind};
 use crate::record::{Case, Estimate, Metric, Record, Status, Trial};
 
 /// In standard errors, for an interval of 95%.
@@ -16,12 +17,15 @@ const SHARED_ERRORS: f64 = 1.96;
 pub struct LogRatios {
     /// Never empty.
     pub by_round: Vec<f64>,
+    /// The two values behind each.
+    pub values: Vec<[f64; 2]>,
     /// The standard error that all rounds share, which is the background's.
     pub shared_error: f64,
 }
 
 /// A case's value in each round, and the relative error that all those values share.
 pub fn by_round(
+    record: &Record,
     case: &Case,
     bill: &Bill,
     metric: Metric,
@@ -32,6 +36,9 @@ pub fn by_round(
     let figures = |trial: &Trial, pick| {
         Scope { trials: &[trial], workloads: workloads.as_deref() }.figures(pick)
     };
+    // No device shows in a run that left them all alone.
+    let counts_flushes = metric == Metric::Flushes
+        && case.measured().iter().any(|trial| flushes(trial, record).is_some());
     let value = |trial: &Trial, cores: f64| match metric {
         Metric::BytesPerSecond if job.is_some() => {
             Some(figures(trial, TRANSFERS).bytes_per_second.mean)
@@ -44,6 +51,11 @@ pub fn by_round(
         Metric::FlushP99Ns => Some(figures(trial, FLUSHES).latency_ns?.p99),
         Metric::WallSeconds => Some(trial.wall_seconds),
         Metric::CpuSeconds => Some(cores * trial.wall_seconds),
+        // A ratio needs more than zero, so nothing counts as half of the least that there can be.
+        Metric::Flushes => counts_flushes.then(|| flushes(trial, record).unwrap_or(0.0).max(0.5)),
+        Metric::WrittenBytes => {
+            Some(cpu_of(trial).own.io?.write_bytes.max(Bytes::PAGE.0 / 2) as f64)
+        }
     };
     let values = case.measured().into_iter().zip(&bill.cores).filter_map(|(trial, &cores)| {
         Some((trial.round, value(trial, cores).filter(|value| *value > 0.0 && value.is_finite())?))
@@ -66,34 +78,42 @@ impl LogRatios {
             let case = &record.cases[index];
             // A map with bad sectors still has its figures.
             let is_sound = case.status != Status::Failed || case.map.is_some();
-            bills[index].as_ref().filter(|_| is_sound).map(|bill| by_round(case, bill, metric, job))
+            bills[index]
+                .as_ref()
+                .filter(|_| is_sound)
+                .map(|bill| by_round(record, case, bill, metric, job))
         };
         let (baseline, baseline_error) = values(cases[0])?;
         let (other, other_error) = values(cases[1])?;
         let paired =
-            other.iter().filter_map(|(round, value)| Some((value / baseline.get(round)?).ln()));
-        let ratios =
-            Self { by_round: paired.collect(), shared_error: baseline_error.hypot(other_error) };
-        (!ratios.by_round.is_empty()).then_some(ratios)
+            other.iter().filter_map(|(round, &value)| Some([*baseline.get(round)?, value]));
+        let values = Some(Vec::from_iter(paired)).filter(|values| !values.is_empty())?;
+        Some(Self::new(values, baseline_error.hypot(other_error)))
+    }
+
+    pub fn new(values: Vec<[f64; 2]>, shared_error: f64) -> Self {
+        let by_round = values.iter().map(|[first, second]| (second / first).ln()).collect();
+        Self { by_round, values, shared_error }
+    }
+
+    /// Of each case's own values.
+    pub fn means(&self) -> [f64; 2] {
+        [0, 1].map(|side| Mean::of(self.values.iter().map(|pair| pair[side])).value)
     }
 
     pub fn mean(&self) -> Mean {
         Mean::of(self.by_round.iter().copied()).widened(self.shared_error)
     }
 
-    /// The typical ratio, with an interval that holds even if the rounds were stopped because of it.
-    /// It takes in the mean too, as a few very slow rounds may be the case's own doing.
+    /// The ratio of the means, with an interval that holds even if the rounds were stopped because
+    /// of it.
     pub fn sequential(&self, risk: f64) -> Estimate {
-        let typical = median(self.by_round.iter().copied()).unwrap_or(0.0);
-        let to_mean = self.mean().value - typical;
-        let ends = sequential::interval(&self.by_round, risk).map(|(low, high)| {
-            let widened = |margin: f64| margin.max(0.0).hypot(SHARED_ERRORS * self.shared_error);
-            (
-                typical - widened(typical - low).max(-to_mean),
-                typical + widened(high - typical).max(to_mean),
-            )
-        });
-        let (low, high) = ends.unzip();
-        Estimate { mean: typical.exp(), low: low.map(f64::exp), high: high.map(f64::exp) }
+        let [first, second] = self.means();
+        let mean = second / first;
+        let widened = |end: f64| (end - mean.ln()).hypot(SHARED_ERRORS * self.shared_error).exp();
+        let ends = sequential::interval(&self.values, risk);
+        let (low, high) =
+            ends.map(|(low, high)| (mean / widened(low), mean * widened(high))).unzip();
+        Estimate { mean, low, high }
     }
 }

@@ -21,7 +21,7 @@ use crate::{analysis, report};
 #[derive(Args)]
 #[command(
     mut_arg("fail_on", |limit| limit.help("Exit with 4 if NEW is surely this much worse, or a case failed in it")),
-    mut_arg("metrics", |metrics| metrics.help("What --fail-on looks at [default: rate,cpu,p99]")),
+    mut_arg("metrics", |metrics| metrics.help("What --fail-on looks at: rate (or time), cpu, p99, flushes, written [default: all]")),
     after_help = "Cases are matched by their settings, wherever they ran. Invocations vary far more than their
 trials do, so a folder of three or more records a side tells much more than one record.
 Records that were made in turns are compared in pairs, so that drift cancels.
@@ -73,7 +73,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if diff.comparisons.is_empty() && diff.gate != Some(Gate::Fail) {
         return Err(nothing_in_common(&diff, &old, &new));
     }
-    gate::status(diff.gate, arguments.gate.strict, || format!("{new} is a regression from {old}"))
+    gate::status(diff.outcome(), || format!("{new} is a regression from {old}"))
 }
 
 /// The records of one side's files. A list that lies beside the files it was made from must not

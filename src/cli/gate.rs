@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::Status;
+use crate::analysis::gate::{self, Outcome, counts};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{MetricKind, Share};
 use crate::record::{Gate, Record, Settings};
@@ -16,12 +17,16 @@ pub struct GateFlags {
     /// Exit with 4 if a case is clearly worse than the first by this, e.g. 10%
     #[arg(long, value_name = "PERCENT")]
     pub fail_on: Option<Share>,
-    /// What --fail-on checks: rate (or time), cpu, p99 [default: rate,cpu]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    /// From rate, time, cpu, p99, flushes, written [default: all but p99]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_metric)]
     pub metrics: Vec<MetricKind>,
-    /// Exit with 5, not 0, if the trials varied too much to decide
+    /// Exit with 5 if unsure, even with all estimates within the limit
     #[arg(long, requires = "fail_on")]
     pub strict: bool,
+}
+
+fn parse_metric(word: &str) -> std::result::Result<MetricKind, String> {
+    if word.trim().eq_ignore_ascii_case("time") { Ok(MetricKind::Rate) } else { word.parse() }
 }
 
 impl GateFlags {
@@ -43,7 +48,15 @@ impl GateFlags {
             ));
         }
         // The tail of a short trial varies too much to pass a gate on a shared machine.
-        let metrics = self.metrics_or(&[MetricKind::Rate, MetricKind::Cpu]);
+        let has_commands = settings.subcommand == "compare";
+        let metrics = match has_commands {
+            true => self.metrics_or(&counts::USUAL_FOR_COMMANDS),
+            false => self.metrics_or(&[MetricKind::Rate, MetricKind::Cpu]),
+        };
+        if !has_commands && counts::METRICS.iter().any(|count| metrics.contains(&count.kind())) {
+            let cause = "flushes and written are counted for a run of a command";
+            return Err(Failure::usage(cause, "choose --metrics from rate, cpu and p99"));
+        }
         settings.metrics = metrics.iter().map(MetricKind::to_string).collect();
         (settings.fail_on_share, settings.strict) = (Some(limit_share), self.strict);
         Ok(())
@@ -51,28 +64,26 @@ impl GateFlags {
 }
 
 /// `regression` says what is worse than what.
-pub fn status(
-    gate: Option<Gate>,
-    is_strict: bool,
-    regression: impl FnOnce() -> String,
-) -> Result<Status> {
-    match gate {
-        Some(Gate::Fail) => Err(Failure::without_cure(Kind::Unmet, regression())),
-        Some(Gate::Unsure) if is_strict => Err(Failure::without_cure(
-            Kind::Unsure,
-            "the gate is unsure, which --strict does not accept",
-        )),
-        _ => Ok(0),
+pub fn status(outcome: Option<Outcome>, regression: impl FnOnce() -> String) -> Result<Status> {
+    let Some(outcome) = outcome.filter(|outcome| !outcome.is_accepted()) else { return Ok(0) };
+    if outcome.gate() == Gate::Fail {
+        return Err(Failure::without_cure(Kind::Unmet, regression()));
     }
+    let cause = match outcome.is_strict {
+        true => "the gate is unsure, which --strict does not accept",
+        false => "the gate is unsure, and an estimate is beyond the limit or was not made",
+    };
+    Err(Failure::without_cure(Kind::Unsure, cause))
 }
 
 pub fn status_of_record(record: &Record) -> Result<Status> {
-    status(record.gate, record.settings.strict, || {
+    status(gate::outcome(record), || {
         let failed = record.gate_checks.iter().find(|check| check.gate == Gate::Fail);
-        let labels =
-            failed.map(|check| [check.other, check.baseline].map(|case| &record.cases[case].label));
-        labels
-            .map(|[other, baseline]| format!("{other} is a regression from {baseline}"))
-            .unwrap_or_default()
+        match failed
+            .map(|check| [check.other, check.baseline].map(|case| &record.cases[case].label))
+        {
+            Some([other, baseline]) => format!("{other} is a regression from {baseline}"),
+            None => "a case failed, which the gate counts as a regression".to_owned(),
+        }
     })
 }

@@ -54,7 +54,7 @@ Examples:
 
 Exit status: 0 done, 1 I/O error or failed verification, 2 unusable arguments,
 3 refused to protect data, 4 a regression or a condition not met,
-5 too noisy to judge under --strict, 128+N ended by signal N."
+5 a gate or a proof left undecided, 128+N ended by signal N."
 )]
 struct Arguments {
     #[command(subcommand)]

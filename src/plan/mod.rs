@@ -62,6 +62,8 @@ values::words!(
         Rate = "rate",
         Cpu = "cpu",
         P99 = "p99",
+        Flushes = "flushes",
+        Written = "written",
     }
 );
 

@@ -37,9 +37,11 @@ pub enum Metric {
     CpuSecondsPerGib,
     LatencyP99Ns,
     FlushP99Ns,
-    /// These two are for one run of a command, which may move more or fewer bytes.
+    /// These four are for one run of a command, which may move more or fewer bytes.
     WallSeconds,
     CpuSeconds,
+    Flushes,
+    WrittenBytes,
 }
 
 /// The gravest last.
@@ -58,8 +60,8 @@ pub struct GateCheck {
     pub baseline: usize,
     pub other: usize,
     pub metric: Metric,
-    /// Other over baseline, in a typical round.
-    pub ratio: Estimate,
+    /// The other's mean over the baseline's. Absent if either lacks the figure.
+    pub ratio: Option<Estimate>,
     pub gate: Gate,
     /// When unsure: about how many more rounds would settle it. Absent too near the limit.
     pub more_rounds: Option<u32>,
@@ -225,6 +227,8 @@ impl Metric {
             Self::WallSeconds | Self::BytesPerSecond | Self::Iops => MetricKind::Rate,
             Self::CpuSeconds | Self::CpuNsPerIo | Self::CpuSecondsPerGib => MetricKind::Cpu,
             Self::LatencyP99Ns | Self::FlushP99Ns => MetricKind::P99,
+            Self::Flushes => MetricKind::Flushes,
+            Self::WrittenBytes => MetricKind::Written,
         }
     }
 

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::describe::{self, factor, factor_interval};
 use super::document::{Document, Tone};
-use super::gate::{self, Figure};
+use super::gate;
 use super::lists::joined;
 use super::sections::why;
 use super::table::Row;
 use crate::analysis::diff::{Change, Diff, Matched, Side, UncomparedCase};
+use crate::analysis::gate::{Figure, counts};
 use crate::plan::Share;
 use crate::plan::format::{first_few, percent, plural};
 use crate::record::{Gate, Verdict};
@@ -17,8 +18,7 @@ use crate::record::{Gate, Verdict};
 pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
     let mut document = Document::default();
     document.heading(format!("iotoll diff from {old} to {new}"));
-    let tone = gate::tone(diff.gate, diff.settings.strict);
-    document.lines(tone, conclusion(diff));
+    document.lines(gate::tone(diff.outcome()), conclusion(diff));
     document.lines(Tone::Failure, diff.failed.iter().map(failure));
     if diff.gate.is_none() {
         document.lines(Tone::Strong, changes(diff));
@@ -129,10 +129,6 @@ fn unmatched(stray: &UncomparedCase) -> (&'static str, Option<String>) {
     (name, Some(joined(parts, "")))
 }
 
-fn figure<'a>(diff: &'a Diff, &Change { case, metric, ratio, gate, .. }: &Change) -> Figure<'a> {
-    Figure { label: &diff.cases[case].label, metric, ratio, gate }
-}
-
 fn failure(UncomparedCase { side, label, reason, .. }: &UncomparedCase) -> String {
     let reason = reason.as_deref().unwrap_or("no reason was recorded");
     format!("{label} failed in {}: {reason}.", side.name())
@@ -145,7 +141,7 @@ fn changes(diff: &Diff) -> Vec<String> {
             matches!(change.verdict, Verdict::Higher | Verdict::Lower)
                 && (change.verdict == change.metric.is_worse_when()) == is_worse
         };
-        diff.distinct().filter(is_it).map(|change| figure(diff, change)).collect::<Vec<_>>()
+        diff.distinct().filter(is_it).map(|change| diff.figure(change)).collect::<Vec<_>>()
     };
     let (worse, mut better) = (clear(true), clear(false));
     better.sort_by(|a, b| b.ratio.mean.ln().abs().total_cmp(&a.ratio.mean.ln().abs()));
@@ -174,34 +170,30 @@ fn changes(diff: &Diff) -> Vec<String> {
 
 /// What the gate found, if there is one.
 fn conclusion(diff: &Diff) -> Option<String> {
-    let (verdict, limit) = (diff.gate?, Share(diff.settings.fail_on_share?));
+    let outcome = diff.outcome()?;
     let judged: Vec<_> = diff.distinct().filter(|change| change.gate.is_some()).collect();
-    let cases = |count: usize, what: &str| {
-        (count > 0).then(|| format!("{} {what} in NEW", plural(count as u64, "case")))
+    let more = match outcome.gate() {
+        Gate::Pass => None,
+        Gate::Unsure if outcome.lacks_a_case() => None,
+        Gate::Unsure => advice(diff, &judged),
+        Gate::Fail => counts(diff),
     };
-    let others = match verdict {
-        Gate::Fail => [cases(diff.failed_in_new().count(), "failed"), None],
-        _ => [
-            cases(diff.lost().count(), "did not run"),
-            judged.is_empty().then(|| "the cases have none of the chosen metrics".to_owned()),
-        ],
-    };
-    let figures: Vec<_> = judged.iter().map(|change| figure(diff, change)).collect();
-    let headline = gate::headline(
-        verdict,
-        limit,
-        diff.settings.strict,
-        &figures,
-        others.into_iter().flatten().collect(),
-    );
-    Some(joined([Some(headline), advice(diff, &judged).filter(|_| verdict == Gate::Unsure)], " "))
+    Some(joined([Some(gate::headline(&outcome)), more], " "))
+}
+
+/// Of the first case that is a regression.
+fn counts(diff: &Diff) -> Option<String> {
+    let case = diff.distinct().find(|change| change.gate == Some(Gate::Fail))?.case;
+    let is_count = |one: &&Change| one.case == case && counts::METRICS.contains(&one.metric);
+    let all = diff.distinct().filter(is_count).map(|one| (one.metric, [one.old, one.new]));
+    gate::counts(&diff.cases[case].label, all)
 }
 
 /// Without a gate: what the unsure verdicts could have missed.
 fn doubts(diff: &Diff) -> Option<String> {
     let is_unsure = |change: &&Change| diff.gate.is_none() && change.verdict == Verdict::Unsure;
     let unsure: Vec<_> = diff.distinct().filter(is_unsure).collect();
-    let figures: Vec<_> = unsure.iter().map(|change| figure(diff, change)).collect();
+    let figures: Vec<_> = unsure.iter().map(|change| diff.figure(change)).collect();
     let missed = gate::named(&Vec::from_iter(&figures), gate::could_be_missed);
     Some(format!("Unsure: {}. {}", missed.join("; "), advice(diff, &unsure)?))
 }

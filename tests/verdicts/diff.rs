@@ -43,11 +43,9 @@ fn the_gate_passes_doubts_and_fails() {
     let gate = |words| diff(&dir, words).words("--fail-on 10% --metrics rate");
     gate("old new").exits(4).prints("0.80x").prints("lower (worse)").prints("→ 9.9.9");
     gate("new old").exits(0).prints("Pass: no figure is more than 10% worse");
-    gate("old/b.json new/b.json").exits(0).prints("allowance of 50%").prints("Unsure, which");
-    gate("old/b.json new/b.json --strict")
-        .exits(5)
-        .prints("may be up to 47% worse")
-        .prints("in turns");
+    gate("old/b.json new/b.json").exits(5).prints("allowance of 50%").prints("20% worse so far");
+    gate("old/b.json old/c.json").exits(0).prints("Unsure, which does not fail");
+    gate("old/b.json old/c.json --strict").exits(5).prints("up to 34% worse").prints("in turns");
     gate("old new").exits(4).prints("corrected for 1 comparison");
     gate("old/b.json new/b.json --allowance 5%").exits(4).prints("allowance of 5%");
     diff(&dir, "old new --fail-on 10% --metrics cpu,p99").exits(0);
@@ -72,6 +70,9 @@ fn paths_labels_seeds_and_sizes_do_not_matter_and_strays_are_listed() {
     let result = diff(&dir, "old.json new.json").record();
     assert_eq!((result.list("cases").len(), result.text("cases.0.label")), (1, "4k"));
     diff(&dir, "old.json new.json").exits(0).prints("only in OLD 8k").prints("only in NEW 16k");
+    diff(&dir, "old.json new.json --fail-on 100% --metrics rate")
+        .exits(5)
+        .prints("8k was skipped or is missing");
     diff(&dir, "old.json other.json").exits(2).complains("nothing in common");
     assert_untouched(&dir.join("old.json"), || diff(&dir, ". new.json --json old.json").exits(3));
 }
@@ -116,6 +117,6 @@ fn a_device_that_slows_down_or_breaks_fails_the_gate() {
 
     diff(&dir, "fast.json slow.json --fail-on 10%").exits(4).prints("Regression");
     diff(&dir, "slow.json fast.json --fail-on 10% --metrics rate").exits(0).prints("Pass");
-    diff(&dir, "fast.json broken.json --fail-on 10%").exits(4).prints("1 case failed in NEW");
+    diff(&dir, "fast.json broken.json --fail-on 10%").exits(4).prints("failed in NEW");
     diff(&dir, "fast.json broken.json").exits(2).prints("Input/output error");
 }

@@ -12,8 +12,9 @@ pub use conditions::Difference;
 use matching::{Group, Member};
 
 use super::compare::verdict;
-use super::statistics::DEFAULT_RISK;
-use super::{gate, why};
+use super::gate::{self, Cause, Figure, Gap, Outcome, counts};
+use super::statistics::{DEFAULT_RISK, Mean};
+use super::why;
 use crate::plan::MetricKind;
 use crate::record::{
     CostDifference, Estimate, Finding, Gate, Metric, Record, Status, Verdict, Workload,
@@ -48,6 +49,9 @@ pub struct Diff {
     pub unmatched: Vec<UncomparedCase>,
     pub failed: Vec<UncomparedCase>,
     pub findings: Vec<Finding>,
+    /// What a gate cannot judge.
+    #[serde(skip)]
+    pub gaps: Vec<Gap>,
     pub gate: Option<Gate>,
 }
 
@@ -71,7 +75,7 @@ pub struct Change {
     /// An index into the matched cases.
     pub case: usize,
     pub metric: Metric,
-    /// Geometric means.
+    /// The geometric mean of the records' means; for a count, their plain mean.
     pub old: f64,
     pub new: f64,
     /// New over old. The interval is widened for the number of comparisons.
@@ -137,7 +141,20 @@ impl Diff {
                 explanation,
             }
         };
+        let lacking = matched.iter().enumerate().flat_map(|(index, group)| {
+            let is_compared = |kind| {
+                comparisons
+                    .iter()
+                    .any(|change| change.case == index && change.metric.kind() == kind)
+            };
+            let mut lacking = needed_kinds(group, &terms.metrics);
+            lacking.retain(|kind| !is_compared(*kind));
+            lacking
+                .into_iter()
+                .map(|kind| Gap { label: group.label.clone(), cause: Cause::NoFigure(kind) })
+        });
         let mut diff = Self {
+            gaps: groups.iter().filter_map(gap).chain(lacking).collect(),
             differences: conditions::differences(old, new, &matched),
             cases: matched.iter().enumerate().map(describe).collect(),
             comparisons,
@@ -150,7 +167,7 @@ impl Diff {
             gate: None,
             settings: terms,
         };
-        diff.gate = diff.settings.fail_on_share.map(|_| diff.overall_gate());
+        diff.gate = diff.outcome().map(|outcome| outcome.gate());
         diff
     }
 
@@ -162,36 +179,99 @@ impl Diff {
         })
     }
 
-    pub fn failed_in_new(&self) -> impl Iterator<Item = &UncomparedCase> {
-        self.failed.iter().filter(|stray| stray.side == Side::New)
+    pub fn figure(&self, &Change { case, metric, ratio, gate, .. }: &Change) -> Figure<'_> {
+        Figure { label: &self.cases[case].label, metric, ratio, gate }
     }
 
-    /// The cases that the new side meant to measure again, and did not.
-    pub fn lost(&self) -> impl Iterator<Item = &UncomparedCase> {
-        self.unmatched.iter().filter(|stray| stray.side == Side::Old && stray.reason.is_some())
-    }
-
-    fn overall_gate(&self) -> Gate {
-        let compared = self.comparisons.iter().filter_map(|change| change.gate).max();
-        let lost = self.lost().map(|_| Gate::Unsure);
-        let failed = self.failed_in_new().map(|_| Gate::Fail);
-        lost.chain(failed).fold(compared.unwrap_or(Gate::Unsure), Gate::max)
+    pub fn outcome(&self) -> Option<Outcome<'_>> {
+        let judged = self.distinct().filter(|change| change.gate.is_some());
+        Some(Outcome {
+            limit_share: self.settings.fail_on_share?,
+            is_strict: self.settings.strict,
+            figures: judged.map(|change| self.figure(change)).collect(),
+            gaps: self.gaps.clone(),
+        })
     }
 }
 
+/// Why a case cannot be judged at all. One that only the new side has is no loss.
+fn gap(group: &Group) -> Option<Gap> {
+    let [old, new] = [Side::Old, Side::New].map(|side| {
+        let members = group.members.iter().filter(|member| member.side == side);
+        Vec::from_iter(members.map(|member| member.case))
+    });
+    let [old_measured, new_measured] = group.measured();
+    // A survey skips the rows that a machine cannot do, and no one asked for those.
+    let is_asked = |member: &Member| member.side == Side::New && !member.record.is_survey();
+    let cause = if new
+        .iter()
+        .any(|case| gate::has_failed(case, if old.is_empty() { &new } else { &old }))
+    {
+        Cause::Failed
+    } else if new_measured.is_empty() {
+        (!old_measured.is_empty() || group.members.iter().any(is_asked))
+            .then_some(Cause::NotMeasured)?
+    } else if old_measured.is_empty() {
+        old.iter().any(|case| case.status == Status::Failed).then_some(Cause::BaselineFailed)?
+    } else {
+        let has_failed = |member: &Member| gate::has_failed(member.case, &new);
+        old_measured.iter().any(has_failed).then_some(Cause::BaselineFailed)?
+    };
+    Some(Gap { label: group.label.clone(), cause })
+}
+
+/// Those of the `chosen` that the case must have figures for. Few requests give no tail.
+fn needed_kinds(group: &Group, chosen: &[MetricKind]) -> Vec<MetricKind> {
+    let metrics = ratio::metrics(group);
+    let is_needed = |kind: &MetricKind| {
+        let is_of_kind =
+            |&metric: &Metric| metric.kind() == *kind && !counts::is_optional(metric, chosen);
+        *kind != MetricKind::P99 && metrics.iter().any(is_of_kind)
+    };
+    chosen.iter().copied().filter(is_needed).collect()
+}
+
+/// The old side's mean count and the new side's, if the metric is a count.
+fn counts_of(group: &Group, metric: Metric) -> Option<[f64; 2]> {
+    let [old, new] = group.measured().map(|members| {
+        let each = members.iter().map(|member| counts::of(member.case, metric));
+        each.collect::<Option<Vec<_>>>().map(|each| Mean::of(each).value)
+    });
+    old.zip(new).map(Into::into)
+}
+
+/// How many more records of the new side it takes for a slowdown that comes and goes to show. One
+/// run of a command is one chance of that, while a workload's trial holds many requests.
+fn records_short_of_a_pass(group: &Group) -> Option<u32> {
+    let [_, new] = group.measured();
+    let runs: usize = new.iter().map(|member| member.case.measured().len()).sum();
+    let needed = (gate::MIN_ROUNDS_TO_PASS * new.len()).div_ceil(runs.max(1));
+    (new[0].record.has_commands() && needed > new.len()).then(|| (needed - new.len()) as u32)
+}
+
 fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {
-    let samples: Vec<_> = matched.iter().map(|group| ratio::samples(group)).collect();
     let is_chosen = |metric: Metric| terms.metrics.contains(&metric.kind());
+    let is_optional = |metric| counts::is_optional(metric, &terms.metrics);
+    let samples = matched.iter().map(|group| {
+        let mut samples = ratio::samples(group);
+        samples.retain(|&ratio::Sample { metric, .. }| {
+            !counts::METRICS.contains(&metric)
+                || (is_chosen(metric) && !is_optional(metric))
+                || counts_of(group, metric).is_some_and(|both| counts::differ(metric, both))
+        });
+        samples
+    });
+    let samples: Vec<_> = samples.collect();
     let chosen = samples.iter().map(|samples| {
         let all: Vec<_> = samples.iter().map(|sample| sample.metric).collect();
         all.iter().filter(|&&metric| is_chosen(metric) && !restates_another(metric, &all)).count()
     });
     // Bonferroni's correction.
     let risk = DEFAULT_RISK / chosen.sum::<usize>().max(1) as f64;
-    let change = |case, sample: &ratio::Sample| {
+    let change = |case: usize, sample: &ratio::Sample| {
         let (metric, log_ratio) = (sample.metric, sample.log_ratio(terms.allowance_share, risk));
         let ratio = log_ratio.ratio(risk);
-        let [old, new] = sample.means();
+        let [old, new] = counts_of(matched[case], metric).unwrap_or(sample.means());
         let limit = terms.fail_on_share.filter(|_| is_chosen(metric));
         let gate_of = |ratio| limit.map(|share| gate::of_ratio(metric, ratio, share));
         let settles = |ratio| match gate_of(ratio) {
@@ -199,8 +279,13 @@ fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {
             None => verdict(ratio, terms.margin_share) != Verdict::Unsure,
         };
         let more_records = (!settles(ratio)).then(|| sample.more_records(log_ratio, risk, settles));
+        let (gate, more_records) = match (gate_of(ratio), records_short_of_a_pass(matched[case])) {
+            (Some(Gate::Pass | Gate::Unsure), _) if is_optional(metric) => (None, None),
+            (Some(Gate::Pass), Some(more)) => (Some(Gate::Unsure), Some(more)),
+            (gate, _) => (gate, more_records),
+        };
         let verdict = verdict(ratio, terms.margin_share);
-        Change { case, metric, old, new, ratio, verdict, gate: gate_of(ratio), more_records }
+        Change { case, metric, old, new, ratio, verdict, gate, more_records }
     };
     let by_case = samples.iter().enumerate();
     by_case.flat_map(|(case, samples)| samples.iter().map(move |s| change(case, s))).collect()

@@ -3,6 +3,7 @@
 use super::matching::{Group, Member};
 use crate::analysis::bill::Bill;
 use crate::analysis::cluster;
+use crate::analysis::gate::counts;
 use crate::analysis::paired::by_round;
 use crate::analysis::statistics::Mean;
 use crate::plan::Bytes;
@@ -27,7 +28,7 @@ pub fn needs_allowance(old_records: usize, new_records: usize) -> bool {
     old_records.min(new_records) == 1 && old_records.max(new_records) < MIN_TO_POOL
 }
 
-/// Those metrics that every record of the group has.
+/// Those of the group's metrics that every record has.
 pub fn samples(group: &Group) -> Vec<Sample> {
     let pairs = group.pairs();
     let is_paired = pairs.is_some();
@@ -41,11 +42,13 @@ pub fn samples(group: &Group) -> Vec<Sample> {
         });
         Option::zip(old, new).map(|sides| Sample { metric, sides: sides.into(), is_paired })
     };
-    metrics(&sides.concat()).into_iter().filter_map(sample).collect()
+    metrics(group).into_iter().filter_map(sample).collect()
 }
 
-fn metrics(members: &[Member]) -> Vec<Metric> {
+/// Those that cases of this kind should have.
+pub fn metrics(group: &Group) -> Vec<Metric> {
     use Metric::{BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, FlushP99Ns, LatencyP99Ns};
+    let members = group.measured().concat();
     let Member { case, record, .. } = members[0];
     if !case.workloads.is_empty() {
         let mut metrics = match case.has_files() {
@@ -63,13 +66,18 @@ fn metrics(members: &[Member]) -> Vec<Metric> {
     if trials.all(|trial| trial.bytes >= MIN_WATCHED.0) {
         metrics.extend([BytesPerSecond, CpuSecondsPerGib]);
     }
+    if record.has_commands() {
+        metrics.extend(counts::METRICS);
+    }
     metrics
 }
 
+/// The logarithm of the mean, and not the mean of the logarithms, which hides a few slow trials.
 fn of_record(member: &Member, bill: &Bill, metric: Metric) -> Option<Mean> {
-    let (values, shared_error) = by_round(member.case, bill, metric, None);
-    let logarithms = values.into_values().map(f64::ln);
-    Some(Mean::of(logarithms).widened(shared_error)).filter(|mean| mean.value.is_finite())
+    let (values, shared_error) = by_round(member.record, member.case, bill, metric, None);
+    let Mean { value, standard_error, freedom } = Mean::of(values.into_values());
+    let logarithm = Mean { value: value.ln(), standard_error: standard_error / value, freedom };
+    Some(logarithm.widened(shared_error)).filter(|mean| mean.value.is_finite())
 }
 
 /// Records cannot agree more closely than their own trials allow, except by luck.
@@ -94,6 +102,7 @@ impl Sample {
             return of_side(&Vec::from_iter(new.iter().zip(old).map(|(new, old)| new.minus(*old))));
         }
         let [old, new] = self.sides.each_ref().map(|records| of_side(records));
+        let is_exact = self.sides.iter().flatten().all(|one| counts::repeats(self.metric, *one));
         let counts = self.sides.each_ref().map(Vec::len);
         let welch = new.minus(old);
         let pooled = |many: Mean, lone: Mean| {
@@ -101,7 +110,7 @@ impl Sample {
             Mean { value: welch.value, ..many.widened(spread) }
         };
         match counts {
-            [old, new] if needs_allowance(old, new) && allowance_share > 0.0 => {
+            [old, new] if needs_allowance(old, new) && allowance_share > 0.0 && !is_exact => {
                 let lone_sides = counts.iter().filter(|count| **count == 1).count();
                 welch.minus(allowance(allowance_share, lone_sides, risk))
             }

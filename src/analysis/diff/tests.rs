@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
-use crate::record::{Case, IdleWindow};
+use crate::record::{Case, DeviceCounters, IdleWindow, Trial};
 
 /// Trials that agree exactly, for half a core.
 fn steady(ios: u64) -> Case {
@@ -174,6 +174,60 @@ fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
     let expected = [(Metric::WallSeconds, Verdict::Higher), (Metric::CpuSeconds, Verdict::Unsure)];
     assert_eq!((verdicts, diff.gate), (expected.into(), Some(Gate::Fail)));
     assert_eq!(gated(&watched("tar", 1.0), &watched("cp", 1.0)).cases[0].label, "tar → cp");
+}
+
+/// A record of `compare`, whose runs take a second unless `change` says otherwise.
+fn compared(labels: &[&str], runs: u32, change: impl Fn(&mut Trial)) -> Record {
+    let mut trials: Vec<_> = (1..=runs).map(|round| trial(round, 1, 0.5)).collect();
+    trials.iter_mut().for_each(change);
+    let case =
+        |label: &&str| Case { label: (*label).into(), trials: trials.clone(), ..Case::default() };
+    let mut record = record(labels.iter().map(case).collect());
+    record.background.push(IdleWindow::default());
+    analyse(&mut record);
+    record
+}
+
+/// Against three plain records of `a` and `b`: the verdict, and whether the exit status is 0.
+fn ending(new: Record) -> (Gate, bool) {
+    let diff = gated(&vec![compared(&["a", "b"], 5, |_| ()); 3], &vec![new; 3]);
+    (diff.gate.unwrap(), diff.outcome().unwrap().is_accepted())
+}
+
+#[test]
+fn a_missing_renamed_or_broken_case_is_not_accepted() {
+    assert_eq!(ending(compared(&["a", "b", "added"], 5, |_| ())), (Gate::Pass, true));
+    assert_eq!(ending(compared(&["a"], 5, |_| ())), (Gate::Unsure, false));
+    assert_eq!(ending(compared(&["a", "renamed"], 5, |_| ())), (Gate::Unsure, false));
+    let broken = compared(&["a", "b"], 5, |run| run.exit_status = Some(1));
+    assert_eq!(ending(broken), (Gate::Fail, false));
+
+    let skipped = Case { status: Status::Skipped, trials: Vec::new(), ..steady(1) };
+    let both = vec![analysed(vec![steady(1000), skipped]); 3];
+    assert!(!gated(&both, &both).outcome().unwrap().is_accepted());
+}
+
+#[test]
+fn too_few_runs_or_no_cpu_figure_never_pass_and_a_few_slow_runs_count_in_full() {
+    assert_eq!(ending(compared(&["a", "b"], 4, |_| ())), (Gate::Unsure, true));
+    let unbilled = compared(&["a", "b"], 5, |run| run.hosts[0].cpu.own.system_ns = 0);
+    assert_eq!(ending(unbilled), (Gate::Unsure, true));
+
+    let stalls = compared(&["a"], 10, |run| run.wall_seconds += f64::from(run.round / 10));
+    let diff = gated(&[compared(&["a"], 10, |_| ())], &[stalls]);
+    assert!((diff.comparisons[0].ratio.mean - 1.1).abs() < 1e-9);
+}
+
+#[test]
+fn a_count_that_repeats_needs_no_allowance() {
+    let flushing = |flushes| {
+        let disk =
+            DeviceCounters { kind: "disk".into(), flush_ios: Some(flushes), ..Default::default() };
+        [compared(&["a"], 3, |run| run.hosts[0].devices.push(disk.clone()))]
+    };
+    let diff = gated(&flushing(23), &flushing(30));
+    let Change { metric, old, new, gate, .. } = *diff.comparisons.last().unwrap();
+    assert_eq!((metric, old, new, gate), (Metric::Flushes, 23.0, 30.0, Some(Gate::Fail)));
 }
 
 /// The machine's speed doubles from the first pair to the last, and NEW is 20% slower throughout.

@@ -20,7 +20,7 @@ pub fn add(document: &mut Document, record: &Record) {
     let failed = failures::lines(record).into_iter().chain(requirements::unmet(record));
     document.lines(Tone::Failure, failed);
     if let Some(headline) = gate::headline(record) {
-        document.lines(tone(record.gate, record.settings.strict), [headline]);
+        document.lines(tone(crate::analysis::gate::outcome(record)), [headline]);
         document.lines(Tone::Strong, files::winners(record));
     } else if let Some(tuning) = &record.tuning {
         tune::answer(document, record, tuning);

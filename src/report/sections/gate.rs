@@ -1,11 +1,11 @@
 //! The answer to `--fail-on`.
 
-use crate::plan::Share;
+use crate::analysis::gate::{counts, outcome};
 use crate::plan::format::{percent, plural};
-use crate::record::{Gate, GateCheck, Record, Status};
+use crate::record::{Gate, Record};
 use crate::report::describe::{factor, factor_interval};
 use crate::report::document::Document;
-use crate::report::gate::{self, Figure};
+use crate::report::gate;
 use crate::report::lists::joined;
 use crate::report::table::Row;
 
@@ -13,40 +13,35 @@ use crate::report::table::Row;
 const MAX_ROUNDS_FACTOR: u32 = 50;
 
 pub fn headline(record: &Record) -> Option<String> {
-    let (verdict, limit) = (record.gate?, Share(record.settings.fail_on_share?));
-    let figure = |&GateCheck { other, metric, ratio, gate, .. }: &GateCheck| Figure {
-        label: &record.cases[other].label,
-        metric,
-        ratio,
-        gate: Some(gate),
+    let outcome = outcome(record)?;
+    let more = match outcome.gate() {
+        Gate::Pass => None,
+        Gate::Unsure if outcome.lacks_a_case() => None,
+        Gate::Unsure => advice(record),
+        Gate::Fail => counts(record),
     };
-    let figures: Vec<_> = record.gate_checks.iter().map(figure).collect();
-    let missing = record
-        .cases
-        .iter()
-        .filter(|case| case.summary.is_none() || case.status == Status::Failed)
-        .count();
-    let other = match (verdict, missing) {
-        (Gate::Unsure, 1..) => Some(format!("{} gave no figures", plural(missing as u64, "case"))),
-        (Gate::Unsure, 0) if figures.is_empty() => {
-            Some("the cases have none of the chosen metrics".to_owned())
-        }
-        _ => None,
-    };
-    let headline =
-        gate::headline(verdict, limit, record.settings.strict, &figures, Vec::from_iter(other));
-    Some(joined([Some(headline), advice(record).filter(|_| verdict == Gate::Unsure)], " "))
+    Some(joined([Some(gate::headline(&outcome)), more], " "))
+}
+
+/// Of the first case that is a regression.
+fn counts(record: &Record) -> Option<String> {
+    let failed = record.gate_checks.iter().find(|check| check.gate == Gate::Fail)?;
+    let [baseline, other] = [failed.baseline, failed.other].map(|case| &record.cases[case]);
+    let both = |metric| Some((metric, [counts::of(baseline, metric)?, counts::of(other, metric)?]));
+    let all = counts::METRICS.into_iter().filter_map(both);
+    gate::counts(&other.label, all.filter(|&(metric, both)| counts::differ(metric, both)))
 }
 
 /// What would settle the figures that are unsure.
 fn advice(record: &Record) -> Option<String> {
     let unsure = record.gate_checks.iter().filter(|check| check.gate == Gate::Unsure);
-    let hardest = unsure.max_by_key(|check| check.more_rounds.unwrap_or(u32::MAX))?;
+    let unsure = unsure.filter_map(|check| Some((check, check.ratio?)));
+    let (hardest, ratio) = unsure.max_by_key(|(check, _)| check.more_rounds.unwrap_or(u32::MAX))?;
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max()?;
     let Some(more) =
         hardest.more_rounds.filter(|more| *more <= MAX_ROUNDS_FACTOR.saturating_mul(rounds))
     else {
-        let loss = percent(hardest.metric.loss(hardest.ratio.mean));
+        let loss = percent(hardest.metric.loss(ratio.mean));
         return Some(format!(
             "The estimate so far, {loss}, is too near the limit for this much noise. Raise --budget; if the estimate stays there, only another limit will settle it."
         ));
@@ -68,7 +63,10 @@ pub fn table(document: &mut Document, record: &Record) {
         Row::new("case", label(check.other))
             .text("against", label(check.baseline).to_owned())
             .text("metric", gate::wording(check.metric).0.to_owned())
-            .text("ratio", factor(check.ratio.mean) + "x" + &factor_interval(check.ratio))
+            .text(
+                "ratio",
+                check.ratio.map(|ratio| factor(ratio.mean) + "x" + &factor_interval(ratio)),
+            )
             .text("gate", gate::cell(check.gate))
     }));
 }
