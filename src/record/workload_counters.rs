@@ -103,6 +103,20 @@ pub struct Stream {
     /// For fio's output: `latency` until the kernel had taken each request, and from then on.
     pub submission_latency: Option<Histogram>,
     pub completion_latency: Option<Histogram>,
+    /// For fio's output too: of the bytes each second, and of the requests.
+    pub rate_samples: Option<[RateSamples; 2]>,
+}
+
+/// One thread's rates, each over a window of the same length.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RateSamples {
+    pub count: u64,
+    pub min: f64,
+    pub max: f64,
+    pub mean: f64,
+    /// The sum of the squared distances from the mean.
+    pub squares: f64,
 }
 
 /// Completions in each interval since the trial began. Empty intervals are kept.
@@ -147,6 +161,26 @@ impl DepthCounts {
             [&mut self.in_flight, &mut self.submitted, &mut self.reaped].into_iter().flatten();
         let others = [other.in_flight, other.submitted, other.reaped].into_iter().flatten();
         own.zip(others).for_each(|(sum, count)| *sum = sum.saturating_add(count));
+    }
+}
+
+impl RateSamples {
+    pub fn only(rate: f64) -> Self {
+        Self { count: 1, min: rate, max: rate, mean: rate, squares: 0.0 }
+    }
+
+    /// Takes in further samples of the same thread.
+    pub fn add(&mut self, other: &Self) {
+        if self.count == 0 {
+            *self = *other;
+        } else if other.count > 0 {
+            let (before, distance) = (self.count as f64, other.mean - self.mean);
+            self.count += other.count;
+            let share = other.count as f64 / self.count as f64;
+            self.squares += other.squares + distance * distance * before * share;
+            self.mean += distance * share;
+            (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
+        }
     }
 }
 

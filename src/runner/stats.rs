@@ -124,7 +124,7 @@ impl ThreadStats {
         Totals { ios, bytes: self.bytes.iter().map(RelaxedU64::get).sum() }
     }
 
-    fn totals(&self, kind: RequestKind) -> Totals {
+    pub fn totals(&self, kind: RequestKind) -> Totals {
         Totals { ios: self.ios[kind as usize].get(), bytes: self.bytes[kind as usize].get() }
     }
 

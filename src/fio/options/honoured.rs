@@ -159,8 +159,8 @@ options! { job, value;
 
     "stats" => job.report.has_stats = value.boolean()?,
     "disk_util" => job.report.shows_disks = value.boolean()?,
-    "bwavgtime" => job.report.sample_times[0] = value.time(MILLISECOND)?,
-    "iopsavgtime" => job.report.sample_times[1] = value.time(MILLISECOND)?,
+    "bwavgtime" => job.report.sample_times[0] = value.time(MILLISECOND)?.max(MILLISECOND),
+    "iopsavgtime" => job.report.sample_times[1] = value.time(MILLISECOND)?.max(MILLISECOND),
     "significant_figures" => job.report.units.digits = value.count_in(1, 10)? as usize,
     "unit_base" => job.report.units.in_bits = value.choice(&[("0", false), ("8", false), ("1", true)])?,
     "percentile_list" => job.report.percentiles = parse::percentiles(value)?,

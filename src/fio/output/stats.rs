@@ -1,16 +1,13 @@
 //! Works out fio's statistics from a record. Several trials count as one run.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
-
-use statrs::statistics::Statistics;
 
 use super::fields::{Direction, Disk, Flushes, JobStats, Latency, OrderedMap};
 use crate::fio::job::{Directions, Job};
 use crate::fio::to_plan::{Row, Translation};
 use crate::plan::Op;
 use crate::record::{
-    Case, DepthCounts, Histogram, Record, Series, Stream, Trial, WorkloadCounters,
+    Case, DepthCounts, Histogram, RateSamples, Record, Stream, Trial, WorkloadCounters,
 };
 
 /// The upper ends of the classes of latency, in each of nanoseconds, microseconds and milliseconds.
@@ -146,45 +143,24 @@ impl RowCounters<'_> {
     /// Of the `streams` taken together.
     fn direction(&self, streams: &[StreamOf]) -> Direction {
         let (mut total, mut seconds) = (Stream::default(), 0.0);
-        let (mut kib_samples, mut iops_samples) = (Vec::new(), Vec::new());
-        let [bandwidth_time, iops_time] = self.job.report.sample_times;
         for (_, all) in &self.trials {
             let active = || {
                 all.iter()
                     .copied()
                     .filter(|own| streams.iter().any(|stream_of| stream_of(own).is_some()))
             };
-            let mut sum = Stream::default();
             active()
                 .flat_map(|own| streams.iter().filter_map(|stream_of| stream_of(own).as_ref()))
-                .for_each(|stream| sum.add(stream));
-            if self.job.queue.phase.is_some() {
-                // fio counts a block for each file, though none moves.
-                let block = self.job.smallest_block().0;
-                sum.bytes = sum.ios * block;
-                sum.series.bytes = sum.series.ios.iter().map(|ios| ios * block).collect();
-            }
+                .for_each(|stream| total.add(stream));
             seconds += active().map(|own| self.seconds_of(streams, own)).fold(0.0, f64::max);
-            let start = active().map(|own| own.delay_seconds.unwrap_or(0.0)).reduce(f64::min);
-            let end = active().map(|own| own.transfer_seconds).fold(0.0, f64::max);
-            let Series { interval_seconds, ios, bytes } = &sum.series;
-            let samples = |counts, time| {
-                let rates = sampled(counts, *interval_seconds, start.unwrap_or(0.0)..end, time);
-                // Writing and reading back take turns, and neither's pauses are its samples.
-                rates.into_iter().filter(|rate| *rate > 0.0 || !self.job.reads_back())
-            };
-            kib_samples.extend(samples(bytes, bandwidth_time).map(|rate| rate / 1024.0));
-            iops_samples.extend(samples(ios, iops_time));
-            total.add(&sum);
         }
+        total.bytes = self.bytes_of(&total);
         if total.ios == 0 {
             return Direction::default();
         }
         let (iops, bytes) = (ratio(total.ios as f64, seconds), ratio(total.bytes as f64, seconds));
-        // A run shorter than one sample is its own only sample.
-        kib_samples.extend(kib_samples.is_empty().then_some(bytes / 1024.0));
-        iops_samples.extend(iops_samples.is_empty().then_some(iops));
-        let deviation = |samples: &[f64]| if samples.len() > 1 { samples.std_dev() } else { 0.0 };
+        let [of_bytes, of_ios] = [0, 1].map(|figure| self.samples(streams, figure));
+        let deviation = |all: RateSamples| ratio(all.squares, all.count as f64 - 1.0).sqrt();
         let latency = self.latency(&total.latency);
         Direction {
             io_bytes: total.bytes,
@@ -202,18 +178,47 @@ impl RowCounters<'_> {
                 .completion_latency
                 .map_or_else(|| latency.clone(), |part| self.latency(&part)),
             lat_ns: Latency { bins: OrderedMap::default(), ..latency },
-            bw_min: Statistics::min(&kib_samples) as u64,
-            bw_max: Statistics::max(&kib_samples) as u64,
-            bw_mean: Statistics::mean(&kib_samples),
-            bw_dev: deviation(&kib_samples),
-            bw_samples: kib_samples.len(),
-            iops_min: Statistics::min(&iops_samples) as u64,
-            iops_max: Statistics::max(&iops_samples) as u64,
-            iops_mean: Statistics::mean(&iops_samples),
-            iops_stddev: deviation(&iops_samples),
-            iops_samples: iops_samples.len(),
+            bw_min: of_bytes.min as u64 >> 10,
+            bw_max: of_bytes.max as u64 >> 10,
+            bw_mean: of_bytes.mean / 1024.0,
+            bw_dev: deviation(of_bytes) / 1024.0,
+            bw_samples: of_bytes.count as usize,
+            iops_min: of_ios.min as u64,
+            iops_max: of_ios.max as u64,
+            iops_mean: of_ios.mean,
+            iops_stddev: deviation(of_ios),
+            iops_samples: of_ios.count as usize,
             ..Direction::default()
         }
+    }
+
+    /// `figure` is 0 for bytes and 1 for requests. As in fio, the statistics of several threads or
+    /// directions are simply added up.
+    fn samples(&self, streams: &[StreamOf], figure: usize) -> RateSamples {
+        let mut each = BTreeMap::<_, RateSamples>::new();
+        for (thread, own) in self.trials.iter().flat_map(|(_, all)| all.iter().enumerate()) {
+            for (direction, stream_of) in streams.iter().enumerate() {
+                let Some(stream) = stream_of(own) else { continue };
+                let amount = [self.bytes_of(stream), stream.ios][figure];
+                // A run shorter than one window is its own only sample.
+                let whole = RateSamples::only(ratio(amount as f64, self.seconds_of(streams, own)));
+                let samples = stream.rate_samples.map(|both| both[figure]);
+                let samples = samples.filter(|samples| samples.count > 0).unwrap_or(whole);
+                each.entry((thread, direction)).or_default().add(&samples);
+            }
+        }
+        each.into_values().fold(RateSamples::default(), |sum, one| RateSamples {
+            count: sum.count + one.count,
+            min: sum.min + one.min,
+            max: sum.max + one.max,
+            mean: sum.mean + one.mean,
+            squares: sum.squares + one.squares,
+        })
+    }
+
+    /// fio counts a block for each call on a name, though none moves.
+    fn bytes_of(&self, stream: &Stream) -> u64 {
+        self.job.queue.phase.map_or(stream.bytes, |_| stream.ios * self.job.smallest_block().0)
     }
 
     /// The time in which a workload made the requests of `streams`. While it reads a pass back, it
@@ -251,23 +256,6 @@ impl RowCounters<'_> {
             bins: OrderedMap(if self.with_bins { bins.collect() } else { Vec::new() }),
         }
     }
-}
-
-/// The rate in each whole sample within `seconds`. There is a count for each `interval`.
-fn sampled(
-    counts: &[u64],
-    interval: f64,
-    seconds: std::ops::Range<f64>,
-    sample: Duration,
-) -> Vec<f64> {
-    if interval <= 0.0 {
-        return Vec::new();
-    }
-    let first = (seconds.start / interval).ceil() as usize;
-    let end = (seconds.end / interval) as usize;
-    let each = (sample.as_secs_f64() / interval).round().max(1.0) as usize;
-    let samples = counts.get(first..end.min(counts.len())).unwrap_or_default().chunks_exact(each);
-    samples.map(|sample| sample.iter().sum::<u64>() as f64 / (each as f64 * interval)).collect()
 }
 
 fn percentages(classes: [&'static str; 7], counts: [u64; 7]) -> OrderedMap<&'static str, f64> {

@@ -113,6 +113,7 @@ fn monitoring(job: &Job, engine: EngineKind, depth: u32) -> Monitoring {
         counts_depths,
         splits_latency: counts_depths && job.report.splits_latency,
         sample_window: job.has_sample_logs().then_some(job.logs.window),
+        rate_windows: job.report.is_wanted.then_some(job.report.sample_times),
         traces: job.logs.trace.is_some() && job.queue.phase.is_none(),
     }
 }

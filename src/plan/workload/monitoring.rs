@@ -12,6 +12,9 @@ pub struct Monitoring {
     pub sample_window: Option<Duration>,
     /// Reports each request as it is made.
     pub traces: bool,
+    /// The windows in which the rate of bytes is sampled, and that of requests. It costs the loop
+    /// nothing, as it is done at checkpoints.
+    pub rate_windows: Option<[Duration; 2]>,
 }
 
 /// The error numbers that are counted, and do not end the trial.

@@ -1,7 +1,7 @@
 //! The part of a worker's state that can be read from outside, for when it is stuck in the kernel.
 //! The worker keeps these here and nowhere else, so showing them costs it nothing.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use rustix::thread::Pid;
@@ -9,6 +9,7 @@ use rustix::thread::Pid;
 use super::job::{Job, JobResult};
 use super::offsets::IoRange;
 use super::queue_stats::QueueStats;
+use super::rate_sampler::RateSampler;
 use crate::meter;
 use crate::plan::{Bytes, Loop};
 use crate::record::{ThreadUsage, WorkloadCounters};
@@ -36,6 +37,8 @@ pub struct InFlightTable {
     pub slots: Arc<[Slot]>,
     pub stats: Arc<ThreadStats>,
     pub queue_stats: Option<Arc<QueueStats>>,
+    /// Locked at checkpoints, never for a request.
+    rate_sampler: Option<Mutex<RateSampler>>,
     /// The thread, and the CPU time that it had used when the trial began.
     pub start: OnceLock<(Pid, CpuTime)>,
     /// As of the latest checkpoint.
@@ -90,6 +93,9 @@ impl InFlightTable {
             queue_stats: monitoring
                 .counts_depths
                 .then(|| Arc::new(QueueStats::new(monitoring.splits_latency))),
+            rate_sampler: monitoring.rate_windows.map(|lengths| {
+                Mutex::new(RateSampler::new(lengths, job.workload.contents.read_back.is_some()))
+            }),
             delay: job.workload.pacing.delay,
             start: OnceLock::new(),
             payload_ns: RelaxedU64::default(),
@@ -129,7 +135,20 @@ impl InFlightTable {
     pub fn counters(&self) -> WorkloadCounters {
         let mut counters = self.stats.to_counters();
         self.queue_stats.iter().for_each(|queue| queue.add_to(&mut counters));
+        self.rate_sampler().inspect(|sampler| sampler.add_to(&mut counters));
         counters
+    }
+
+    /// `elapsed_ns` counts from the trial's start.
+    pub fn sample_rates(&self, elapsed_ns: u64) {
+        if let Some(mut sampler) = self.rate_sampler() {
+            sampler
+                .advance_to(elapsed_ns.saturating_sub(self.delay.as_nanos() as u64), &self.stats);
+        }
+    }
+
+    fn rate_sampler(&self) -> Option<MutexGuard<'_, RateSampler>> {
+        Some(self.rate_sampler.as_ref()?.lock().expect("nothing panics under it"))
     }
 
     fn used_time(&self) -> CpuTime {

@@ -13,6 +13,7 @@ mod pace;
 mod pool;
 mod prepare;
 mod queue_stats;
+mod rate_sampler;
 mod replay;
 mod request_error;
 mod steady_state;

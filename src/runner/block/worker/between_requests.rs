@@ -202,6 +202,10 @@ impl<C: Clock> Worker<'_, C> {
     pub fn checkpoint(&mut self) {
         let interval_end_ns = self.start_ns + self.stats.advance_to(self.now_ns - self.start_ns);
         self.checkpoint_ns = interval_end_ns.min(self.now_ns + CHECKPOINT_NS);
+        // A closing flush is in no sample.
+        if !self.is_closed || self.backlog.is_some() {
+            self.in_flight_table.sample_rates(self.now_ns - self.start_ns);
+        }
         let before = std::mem::replace(&mut self.published, self.stats.transferred());
         self.control.ios.fetch_add(self.published.ios - before.ios, Relaxed);
         self.control.bytes.fetch_add(self.published.bytes - before.bytes, Relaxed);

@@ -29,6 +29,7 @@ impl Monitor {
         queue: Option<Arc<QueueStats>>,
         events: Option<SyncSender<Event>>,
     ) -> Option<Box<Self>> {
+        let asked = Monitoring { rate_windows: None, ..asked };
         let asked = if events.is_some() {
             asked
         } else {

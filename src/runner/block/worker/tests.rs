@@ -310,6 +310,24 @@ fn reading_a_pass_back_has_its_own_time_and_leaves_the_pace_of_the_writes_alone(
 }
 
 #[test]
+fn rate_samples_keep_their_length_in_a_long_run() {
+    let mut job = Job { time: Some(Duration::from_secs(600)), ..job(Op::Read, 1, Pattern::Random) };
+    job.workload.monitoring.rate_windows = Some([1000, 500].map(Duration::from_millis));
+    // 10 IOPS, but for 100 in the half second from 300 s on. Each ends just before a round time.
+    let latency_ns = |number| match number {
+        0 => 100 * MS - US,
+        3000..3050 => 10 * MS,
+        _ => 100 * MS,
+    };
+    let read = run(job, |number, length| (latency_ns(number), length as i32)).0.counters.read;
+    let [bytes, ios] = read.unwrap().rate_samples.unwrap();
+    assert_eq!((bytes.count, bytes.min, bytes.max), (600, 10.0 * 4096.0, 55.0 * 4096.0));
+    assert_eq!((ios.count, ios.min, ios.max), (1200, 10.0, 100.0));
+    let expected = [10.0 + 90.0 / 1200.0, 90.0 * 90.0 * 1199.0 / 1200.0];
+    assert!((ios.mean - expected[0]).abs() + (ios.squares - expected[1]).abs() < 1e-6, "{ios:?}");
+}
+
+#[test]
 fn a_short_transfer_is_carried_on_and_counts_once() {
     let job = of_requests(1, job(Op::Read, 1, Pattern::Sequential));
     let (result, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
