@@ -98,10 +98,17 @@ fn a_file_that_is_laid_out_or_written_first_has_no_holes_to_read() {
 }
 
 #[test]
-fn a_pattern_with_a_header_is_verified_too() {
-    let job = "[a] rw=write size=64k verify=pattern_hdr verify_pattern=0xab";
-    let output = WorkDir::new().run(Program::Iotoll, job, &[]);
-    assert_eq!(output.count("jobs.0.read.io_bytes"), 64 * KIB);
+fn a_pattern_with_a_header_shows_a_block_in_the_wrong_place() {
+    for (method, status) in [("pattern", 0), ("pattern_hdr", 1), ("crc32c", 1)] {
+        let work = WorkDir::new();
+        let job = format!("--name=a --size=64k --verify={method} --verify_pattern=0xab");
+        work.iotoll(&job).words("--rw=write --bs=16k").exits(0);
+        work.iotoll(&job).exits(0);
+        let mut data = fs::read(work.dir.join("a.0.0")).unwrap();
+        data.copy_within(..4096, 8192);
+        work.write("a.0.0", data);
+        work.iotoll(&job).exits(status);
+    }
 }
 
 #[test]

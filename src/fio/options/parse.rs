@@ -342,6 +342,6 @@ pub fn buffer_pattern(value: Value) -> Parsed<BufferPattern> {
     if bytes.is_empty() {
         Err(expected())
     } else {
-        Ok(BufferPattern { bytes: bytes.into(), offset_at })
+        Ok(BufferPattern { bytes: bytes.into(), offset_at, has_headers: false })
     }
 }

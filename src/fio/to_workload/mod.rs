@@ -214,7 +214,10 @@ fn flushing(job: &Job, op: Op) -> Result<(Flush, FlushWith)> {
 /// The kind of data, and any fixed pattern in it. Verification brings its own.
 pub fn data(job: &Job) -> (Data, Option<BufferPattern>) {
     if job.verifies() {
-        return (Data::Random, job.data.verify_pattern.clone());
+        let method = job.section.last("verify").map(|entry| entry.value.trim());
+        let has_headers = method.is_none_or(|method| !method.eq_ignore_ascii_case("pattern"));
+        let pattern = job.data.verify_pattern.clone();
+        return (Data::Random, pattern.map(|pattern| BufferPattern { has_headers, ..pattern }));
     }
     let data = match job.data.compressible.0 {
         share if share > 0.99 => Data::Zeros,

@@ -35,6 +35,8 @@ pub struct BufferPattern {
     pub bytes: Arc<[u8]>,
     /// Where eight of them stand for the block's offset.
     pub offset_at: Option<usize>,
+    /// Begins each sector with its own offset, so that misplaced data shows.
+    pub has_headers: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

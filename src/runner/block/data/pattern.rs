@@ -1,6 +1,6 @@
 //! Test data that is a fixed pattern.
 
-use super::payload::{self, Density};
+use super::payload::{self, Density, SECTOR_BYTES};
 use crate::failure::{Failure, FaultKind, Kind};
 use crate::plan::{BufferPattern, Data, Op, Workload};
 
@@ -10,6 +10,7 @@ pub struct PatternData {
     /// Whole repeats, enough to be worth a call to copy.
     head: Box<[u8]>,
     offset_at: Option<usize>,
+    has_headers: bool,
     /// It starts over at each multiple of this, or else with each buffer.
     block_bytes: Option<u64>,
     /// Of compressible data, whose zeros it replaces.
@@ -19,12 +20,16 @@ pub struct PatternData {
 }
 
 impl PatternData {
-    pub fn new(BufferPattern { bytes, offset_at }: &BufferPattern, data: Data) -> Self {
+    pub fn new(
+        BufferPattern { bytes, offset_at, has_headers }: &BufferPattern,
+        data: Data,
+    ) -> Self {
         let repeats = if offset_at.is_some() { 1 } else { PIECE_BYTES.div_ceil(bytes.len()) };
         let density = matches!(data, Data::Compressible { .. }).then(|| data.into());
         Self {
             head: bytes.repeat(repeats).into(),
             offset_at: *offset_at,
+            has_headers: *has_headers,
             block_bytes: None,
             density,
             is_everywhere: false,
@@ -77,6 +82,9 @@ impl PatternData {
                 piece.copy_within(..more, made);
                 made += more;
             }
+            if self.has_headers {
+                add_headers(piece, position);
+            }
             position += piece.len() as u64;
         }
     }
@@ -103,5 +111,15 @@ impl PatternData {
             }
         }
         Ok(())
+    }
+}
+
+fn add_headers(data: &mut [u8], position: u64) {
+    let (first, end) = (position - position % SECTOR_BYTES as u64, position + data.len() as u64);
+    for sector in (first..end).step_by(SECTOR_BYTES) {
+        for (at, byte) in (sector..end).zip(sector.to_le_bytes()).filter(|(at, _)| *at >= position)
+        {
+            data[(at - position) as usize] = byte;
+        }
     }
 }
