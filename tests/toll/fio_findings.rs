@@ -13,6 +13,7 @@ fn job(dir: &Dir, options: &str) -> Iotoll {
 fn only_a_job_that_times_no_flush_is_unflushed() {
     let dir = Dir::temporary();
     provoked("unflushed", job(&dir, "--rw=write"));
+    provoked("unflushed", job(&dir, "--rw=write --fsync=1000"));
     for flush in ["fsync_on_close=1", "end_fsync=1", "fsync=100", "fdatasync=100"] {
         let record = job(&dir, &format!("--rw=write --{flush}")).record();
         assert!(record.count("cases.0.summary.flush.ios") > 0, "{flush}");

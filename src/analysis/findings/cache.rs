@@ -126,9 +126,14 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
     if subject.record.settings.subcommand == "compare" {
         return None;
     }
+    // A fio job may end before its first flush is due.
+    let never_flushed =
+        subject.record.settings.subcommand == "fio" && subject.summary.streams.flush.is_none();
     let skips_flush = subject.workload(|workload| {
-        workload.flush == Some(Flush::Never.to_string())
-            && !workload.is_on("flush-on-close")
+        workload.flush.as_ref().is_some_and(|flush| {
+            *flush == Flush::Never.to_string()
+                || (never_flushed && *flush != Flush::End.to_string())
+        }) && !workload.is_on("flush-on-close")
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())
     });
