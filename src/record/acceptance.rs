@@ -42,6 +42,6 @@ pub struct Acceptance {
 pub enum AcceptanceOutcome {
     Pass,
     Fail,
-    /// It ended early, with no fault found until then.
+    /// No fault was found, but it ended early or something else answered for the device.
     Incomplete,
 }

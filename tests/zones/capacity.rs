@@ -76,22 +76,28 @@ fn a_flipped_byte_in_a_sample_is_damage_and_no_false_capacity() {
 }
 
 #[test]
+#[ignore = "needs root and FUSE"]
 fn a_pass_says_what_it_did_not_check_and_only_writing_proves_capacity() {
-    let dir = Dir::temporary();
-    let file = dir.file("disk", 8 * MIB);
+    let disk = disk(8 * MIB, &[]);
+    let file = disk.file().to_owned();
     assert_untouched(&file, || {
         let read = zones(&file, "--bs 64k --full").exits(0);
         read.prints("PASS: every block").prints("Not checked: whether the capacity is real");
         zones(&file, SAMPLED).exits(3).complains("--destroy");
     });
     // The second run finds the first one's stamps wherever it looks for a wrap.
-    for _ in 0..2 {
-        let outcome = zones(&file, SAMPLED).words("--bs 64k --seed 7").destroy(&file).exits(0);
-        outcome.prints("written and read back intact");
-        assert!(!outcome.stdout.contains("Not checked: whether"), "{outcome}");
-        assert!(!outcome.stdout.contains("CPU per byte"), "{outcome}");
-    }
-    let record = zones(&file, SAMPLED).words("--bs 64k").destroy(&file).record();
+    let outcome = zones(&file, SAMPLED).words("--bs 64k --seed 7").destroy(&file).exits(0);
+    outcome.prints("written and read back intact. The capacity is");
+    assert!(!outcome.stdout.contains("CPU per byte"), "{outcome}");
+    let record = zones(&file, SAMPLED).words("--bs 64k --seed 7").destroy(&file).record();
     assert_eq!(record.count("acceptance.0.verified_bytes"), 8 * MIB);
     assert_eq!(record.count("acceptance.0.capacity_checked_bytes"), 8 * MIB);
+}
+
+#[test]
+fn holes_earn_no_pass() {
+    let dir = Dir::temporary();
+    let file = dir.join("sparse");
+    std::fs::File::create(&file).unwrap().set_len(8 * MIB).unwrap();
+    zones(&file, "--full --budget 1ms").exits(0).prints("INCOMPLETE: a cache or a hole");
 }

@@ -44,9 +44,14 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
         let stopped_short = check.checked_bytes.saturating_add(map.sector_bytes) <= claimed_bytes;
         check.unfinished || (stopped_short && check.holds_bytes.is_none())
     });
+    let bypassed_device =
+        passes.iter().any(|pass| record.has_finding(pass.index, &["cached", "unwritten"]));
     let outcome = if !bad.is_empty() || passes.iter().any(|pass| pass.case.failure.is_some()) {
         AcceptanceOutcome::Fail
-    } else if !capacity_unfinished && passes.iter().all(|pass| pass.case.status == Status::Done) {
+    } else if !capacity_unfinished
+        && !bypassed_device
+        && passes.iter().all(|pass| pass.case.status == Status::Done)
+    {
         AcceptanceOutcome::Pass
     } else {
         AcceptanceOutcome::Incomplete
@@ -63,7 +68,6 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
         None => 0,
     };
     let slow = passes.iter().flat_map(|pass| &pass.map.outliers).map(|point| point.range());
-    let is_bypassed = |pass: &Pass| record.has_finding(pass.index, &["cached", "unwritten"]);
     Acceptance {
         path: workload.target.path.clone(),
         outcome,
@@ -81,7 +85,7 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
         verified_bytes,
         capacity_checked_bytes: check.checked_bytes,
         capacity_unfinished,
-        bypassed_device: passes.iter().any(is_bypassed),
+        bypassed_device,
     }
 }
 

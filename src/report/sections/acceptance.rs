@@ -10,7 +10,11 @@ pub fn add(document: &mut Document, record: &Record) {
             AcceptanceOutcome::Pass => (Tone::Strong, "PASS", passed(target)),
             AcceptanceOutcome::Fail => (Tone::Failure, "FAIL", failed(target)),
             AcceptanceOutcome::Incomplete => {
-                let why = "the scan ended early, and had found no bad sector until then.";
+                let why = if target.bypassed_device {
+                    "a cache or a hole answered in the device's place. The findings say more."
+                } else {
+                    "the scan ended early, and had found no bad sector until then."
+                };
                 (Tone::Strong, "INCOMPLETE", why.to_owned())
             }
         };
@@ -73,9 +77,7 @@ fn passed(target: &Acceptance) -> String {
             size(sampled_bytes)
         )
     };
-    let proof = if target.bypassed_device {
-        " But a cache or a hole answered in the device's place, so do not accept the drive on this. The findings say more."
-    } else if target.whole_target && target.capacity_checked_bytes > 0 {
+    let proof = if target.whole_target && target.capacity_checked_bytes > 0 {
         " The capacity is real."
     } else {
         ""
