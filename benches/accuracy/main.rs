@@ -9,6 +9,7 @@ mod common;
 pub mod support;
 
 mod beside_neighbours;
+mod beside_writers;
 mod company;
 mod faint_helpers;
 mod known_clocks;
@@ -57,6 +58,7 @@ fn main() {
         |&sleepers| meter_cost(sleepers),
     );
     beside_neighbours::print_table();
+    beside_writers::print_table();
     faint_helpers::print_table();
     watch::print_tables();
     why::print_tables();

@@ -59,6 +59,15 @@ impl<T: Debug> Runs<T> {
         Self((1..=count).map(run).collect())
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The runs that have some figure, with only that.
+    pub fn filter_map<U>(&self, figure: impl Fn(&T) -> Option<U>) -> Runs<U> {
+        Runs(self.0.iter().filter_map(figure).collect())
+    }
+
     pub fn values(&self, figure: impl Fn(&T) -> f64) -> Vec<f64> {
         self.0.iter().map(figure).collect()
     }

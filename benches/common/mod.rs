@@ -53,15 +53,19 @@ pub fn table<R>(
 
 const CPUACCT: &str = "/sys/fs/cgroup/cpuacct/cpuacct.usage";
 
-/// Cores in use over the next `window`, by the scheduler's exact sum for all tasks.
-pub fn cpuacct_cores(window: Duration) -> f64 {
-    let used_ns = || match fs::read_to_string(CPUACCT) {
-        Ok(text) => text.trim().parse::<u64>().unwrap(),
+/// The scheduler's exact sum for all tasks so far.
+pub fn cpuacct_ns() -> u64 {
+    match fs::read_to_string(CPUACCT) {
+        Ok(text) => text.trim().parse().unwrap(),
         Err(error) => panic!("{CPUACCT}: {error}; mount the cgroup v1 controller `cpuacct` there"),
-    };
-    let (before, start) = (used_ns(), Instant::now());
+    }
+}
+
+/// Cores in use over the next `window`.
+pub fn cpuacct_cores(window: Duration) -> f64 {
+    let (before, start) = (cpuacct_ns(), Instant::now());
     sleep(window);
-    (used_ns() - before) as f64 / start.elapsed().as_nanos() as f64
+    (cpuacct_ns() - before) as f64 / start.elapsed().as_nanos() as f64
 }
 
 /// What fio reported for its one job.

@@ -3,25 +3,24 @@
 use std::collections::BTreeMap;
 
 use super::bill::{Bill, cpu_of, outside_ns};
-use super::statistics::{Mean, estimate, per};
+use super::statistics::{Mean, per};
 use crate::plan::Bytes;
 use crate::record::{
-    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Host, OwnTime, Part, Trial,
+    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Evidence, Host, OwnTime, Part,
+    Record, Trial,
 };
 
 const GIB: f64 = Bytes::gib(1).0 as f64;
 
-pub fn gibibytes(trial: &Trial) -> f64 {
-    trial.bytes as f64 / GIB
-}
-
-pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
-    let trials = case.measured();
+/// `bytes` has those of each measured trial, or none where they are not known.
+pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> CpuSummary {
+    let (trials, host) = (case.measured(), &record.host);
     let sum = |figure: &dyn Fn(&CpuCounters) -> f64| {
         trials.iter().map(|trial| figure(cpu_of(trial))).sum::<f64>()
     };
     let own_cores = |ns: fn(&OwnTime) -> f64| {
-        estimate(trials.iter().map(|trial| ns(&cpu_of(trial).own) / 1e9 / trial.wall_seconds))
+        let seconds = trials.iter().map(|trial| (ns(&cpu_of(trial).own) / 1e9, trial.wall_seconds));
+        Mean::per_unit(seconds).map(Mean::estimate).unwrap_or_default()
     };
     let wall_seconds: f64 = trials.iter().map(|trial| trial.wall_seconds).sum();
     let machine_ns = sum(&|cpu| cpu.seconds * 1e9 * cpu.cpus.len() as f64);
@@ -38,24 +37,27 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
             trials.iter().map(|trial| Some(count(cpu_of(trial))? - rate * cpu_of(trial).seconds));
         gains.sum::<Option<f64>>().map(|gain| gain.max(0.0))
     };
-    let ios: f64 = trials.iter().map(|trial| trial.ios as f64).sum();
+    let ios = trials.iter().filter(|_| !record.has_programs()).map(|trial| trial.ios as f64);
+    let ios = Vec::from_iter(ios);
     let per_io = |count: fn(&CpuCounters) -> Option<u64>| {
-        per(excess(&|cpu| count(cpu).map(|count| count as f64))?, ios)
+        per(excess(&|cpu| count(cpu).map(|count| count as f64))?, ios.iter().sum())
     };
 
     let payload_cores = own_cores(|own| own.payload_ns as f64);
-    let seconds_per_gib = bill.seconds_per(case, gibibytes).map(Mean::estimate);
+    let seconds_per_gib =
+        bill.seconds_per(case, bytes.iter().map(|bytes| bytes / GIB)).map(Mean::estimate);
     let one_core_bytes_per_second = seconds_per_gib.and_then(|seconds| per(GIB, seconds.mean));
     let on_all_cores = |rate: f64| (host.cpus > 0).then(|| rate * f64::from(host.cpus));
-    let seconds_per_io = bill.seconds_per(case, |trial| trial.ios as f64);
-    let (cores, parts) = within_machine(bill, host);
+    let seconds_per_io = bill.seconds_per(case, ios.iter().copied());
+    let (cores, parts) = within_machine(case, bill, host);
+    let runs = trials.iter().filter(|_| record.has_commands()).map(|_| 1.0);
     CpuSummary {
         method: method(&trials, bill),
         includes_interrupts: bill.has_interrupts,
         cores,
         ns_per_io: seconds_per_io.map(|seconds| seconds.estimate().scaled(1e9)),
         seconds_per_gib,
-        seconds_per_run: None,
+        seconds_per_run: bill.seconds_per(case, runs).map(Mean::estimate),
         own_cores: own_cores(|own| own.whole_ns() as f64 - own.payload_ns as f64),
         payload_cores,
         user_seconds: sum(&|cpu| cpu.own.user_ns as f64) / 1e9,
@@ -89,14 +91,19 @@ pub fn summarise(case: &Case, bill: &Bill, host: &Host) -> CpuSummary {
 
 /// Deferred work is billed to a wall time that it did not run in, and can so come to more cores
 /// than there are. The cost of an I/O keeps all of it.
-fn within_machine(bill: &Bill, host: &Host) -> (Estimate, Vec<Part>) {
-    let cores = Mean::of(bill.cores.iter().copied()).widened(bill.background_error_cores);
+fn within_machine(case: &Case, bill: &Bill, host: &Host) -> (Option<Estimate>, Vec<Part>) {
+    let Some(cores) = bill.mean_cores(case) else {
+        return (
+            None,
+            bill.parts.iter().filter(|part| part.evidence == Evidence::Own).cloned().collect(),
+        );
+    };
     let cpus = if host.cpus == 0 { f64::INFINITY } else { f64::from(host.cpus) };
     let scale = per(cpus, cores.value).map_or(1.0, |scale| scale.min(1.0));
     let Estimate { mean, low, high } = cores.estimate().scaled(scale);
     let parts = bill.parts.iter().map(|part| Part { cores: part.cores * scale, ..part.clone() });
     let cores = Estimate { mean: mean.min(cpus), low, high: high.map(|high| high.min(cpus)) };
-    (cores, parts.collect())
+    (Some(cores), parts.collect())
 }
 
 fn ticks_ns(cpu: &CpuCounters, column: fn(&CpuTicks) -> f64) -> f64 {

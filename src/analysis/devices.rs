@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::bill::cpu_of;
 use super::statistics::{median, per, total};
 use crate::record::{
-    Case, DeviceCounters, DeviceSummary, HostCounters, IdleDevices, Layer, Target, Trial, Workload,
+    Case, DeviceCounters, DeviceSummary, Footprint, IdleDevices, Layer, Target, Trial, Workload,
 };
 
 /// The I/Os and bytes of a program whose targets are unknown. Stacked devices and partitions only
@@ -24,27 +24,39 @@ pub fn device_totals(devices: &[DeviceCounters]) -> (u64, u64) {
     }
 }
 
-/// A loop device passes its flushes on to a disk. `None` if none was at work, as under NFS or FUSE,
-/// or if the kernel counts no flushes.
-pub fn device_flushes(devices: &[DeviceCounters]) -> Option<u64> {
-    let of_kind = |kind: &str| {
-        let flushes =
-            devices.iter().filter(|device| device.kind == kind).map(|device| device.flush_ios);
-        Some(total(flushes.collect::<Option<Vec<_>>>()?))
+/// The devices that a program was seen to write to, or all of them where that is not known.
+pub fn written_devices(case: &Case, devices: &[DeviceCounters]) -> Vec<DeviceCounters> {
+    let is_known = |footprint: &&Footprint| {
+        !footprint.wrote_elsewhere && !footprint.written_devices.is_empty()
     };
-    devices.iter().find(|device| ["disk", "loop"].contains(&device.kind.as_str()))?;
-    Some(of_kind("disk")?.max(of_kind("loop")?))
+    let footprint = case.footprint.as_ref().filter(is_known);
+    let is_written = |device: &&DeviceCounters| {
+        footprint.is_none_or(|known| known.written_devices.contains(&device.name))
+    };
+    devices.iter().filter(is_written).cloned().collect()
 }
 
-/// The I/Os and bytes of a command. The kernel counts each task's bytes, except those of a tape,
-/// but not its requests: of those, the command is given the share that it has of the bytes.
-pub fn command_totals(host: &HostCounters, has_tape: bool) -> (u64, u64) {
-    let (all_ios, all_bytes) = device_totals(&host.devices);
-    let Some(io) = host.cpu.own.io else { return (all_ios, all_bytes) };
-    let tapes = host.devices.iter().filter(|device| has_tape && device.kind == "tape");
-    let bytes = total(tapes.map(DeviceCounters::bytes).chain([io.read_bytes, io.write_bytes]));
-    let share = per(bytes as f64, all_bytes as f64).map_or(0.0, |share| share.min(1.0));
-    ((all_ios as f64 * share).ceil() as u64, bytes)
+/// The flushes that a program's devices made before its clock stopped. It is `None` if none of them
+/// was at work, as under NFS or FUSE, or if the kernel counts no flushes.
+pub fn program_flushes(case: &Case, devices: &[DeviceCounters]) -> Option<u64> {
+    // Only a whole disk counts flushes, and a loop device passes its own on to one.
+    let is_whole = |device: &DeviceCounters| ["disk", "loop"].contains(&device.kind.as_str());
+    let mut written = written_devices(case, devices);
+    if !written.iter().all(is_whole) {
+        let is_under = |device: &&DeviceCounters| {
+            case.footprint.is_none() || case.layers().any(|layer| layer.name == device.name)
+        };
+        written = devices.iter().filter(is_under).cloned().collect();
+    }
+    written.iter().find(|device| is_whole(device))?;
+    let of_kind = |kind: &str| {
+        let before_closing = |device: &DeviceCounters| {
+            Some(device.flush_ios?.saturating_sub(device.closing_flush_ios.unwrap_or(0)))
+        };
+        let flushes = written.iter().filter(|device| device.kind == kind).map(before_closing);
+        Some(total(flushes.collect::<Option<Vec<_>>>()?))
+    };
+    Some(of_kind("disk")?.max(of_kind("loop")?))
 }
 
 /// The devices under the case's targets, or all that worked if it has none; the busiest first.

@@ -68,7 +68,7 @@ fn hidden_cost(record: &Record) -> Option<String> {
     let is_outside = |kind| kind > PartKind::Ring && kind != PartKind::Unattributed;
     let rows = rows.filter_map(|(_, case, summary)| {
         let outside = || summary.cpu.parts.iter().filter(|part| is_outside(part.kind));
-        let share = per(outside().map(|part| part.cores).sum(), summary.cpu.cores.mean)?;
+        let share = per(outside().map(|part| part.cores).sum(), summary.cpu.parts_cores())?;
         Some((case, share, outside().max_by(|a, b| a.cores.total_cmp(&b.cores))?))
     });
     let (case, share, largest) = rows.max_by(|a, b| a.1.total_cmp(&b.1))?;

@@ -1,7 +1,9 @@
 //! Rates and latencies, of all a case's requests or of some.
 
 use super::statistics::{Mean, estimate, per, total};
-use crate::record::{Figures, Histogram, Latency, Stream, Streams, Trial, WorkloadCounters};
+use crate::record::{
+    Counted, Figures, Histogram, Latency, Stream, Streams, Trial, WorkloadCounters,
+};
 
 /// As a share of the trial. Workloads that end later differ only by their last requests.
 const LATEST_EARLY_END: f64 = 0.8;
@@ -64,6 +66,7 @@ impl Scope<'_> {
             .iter()
             .map(|streams| Histogram::sum(streams.iter().map(|stream| &stream.latency)));
         Figures {
+            counted: Counted::Requests,
             ios: total(counts(|stream| stream.ios)),
             bytes: total(counts(|stream| stream.bytes)),
             iops: rate(|stream| stream.ios),

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::bill::{Bill, cpu_of};
-use super::cpu_summary::gibibytes;
+use super::bill::Bill;
 use super::io_summary::{FLUSHES, Scope, TRANSFERS};
 use super::run_summary::flushes;
-use super::sequential;
 use super::statistics::{Mean, per};
+use super::{program_io, sequential};
 use crate::plan::{Bytes, MetricKind};
 use crate::record::{Case, Estimate, Metric, Record, Status, Trial};
 
@@ -36,31 +35,43 @@ pub fn by_round(
     let figures = |trial: &Trial, pick| {
         Scope { trials: &[trial], workloads: workloads.as_deref() }.figures(pick)
     };
-    // No device shows in a run that left them all alone.
-    let counts_flushes = metric == Metric::Flushes
-        && case.measured().iter().any(|trial| flushes(trial, record).is_some());
-    let value = |trial: &Trial, cores: f64| match metric {
+    let is_cpu = metric.kind() == MetricKind::Cpu;
+    let flushes = (metric == Metric::Flushes).then(|| flushes(case, record).ok()?).flatten();
+    let moved = record.has_programs().then(|| program_io::of(case, record).ok());
+    let bytes = |index: usize, trial: &Trial| match &moved {
+        Some(moved) => Some(moved.as_ref()?[index].bytes),
+        None => Some(trial.bytes as f64),
+    };
+    let value = |index: usize, trial: &Trial, cores: f64| match metric {
+        _ if is_cpu && bill.left_out.is_some() => None,
+        Metric::Iops | Metric::CpuNsPerIo if moved.is_some() => None,
         Metric::BytesPerSecond if job.is_some() => {
             Some(figures(trial, TRANSFERS).bytes_per_second.mean)
         }
         Metric::Iops => Some(trial.iops()),
-        Metric::BytesPerSecond => Some(trial.bytes_per_second()),
+        Metric::BytesPerSecond => per(bytes(index, trial)?, trial.wall_seconds),
         Metric::CpuNsPerIo => per(cores * 1e9, trial.iops()),
-        Metric::CpuSecondsPerGib => per(cores * trial.wall_seconds, gibibytes(trial)),
+        Metric::CpuSecondsPerGib => {
+            per(cores * trial.wall_seconds, bytes(index, trial)? / Bytes::gib(1).0 as f64)
+        }
         Metric::LatencyP99Ns => Some(figures(trial, TRANSFERS).latency_ns?.p99),
         Metric::FlushP99Ns => Some(figures(trial, FLUSHES).latency_ns?.p99),
         Metric::WallSeconds => Some(trial.wall_seconds),
         Metric::CpuSeconds => Some(cores * trial.wall_seconds),
         // A ratio needs more than zero, so nothing counts as half of the least that there can be.
-        Metric::Flushes => counts_flushes.then(|| flushes(trial, record).unwrap_or(0.0).max(0.5)),
+        Metric::Flushes => Some(flushes.as_ref()?[index].max(0.5)),
         Metric::WrittenBytes => {
-            Some(cpu_of(trial).own.io?.write_bytes.max(Bytes::PAGE.0 / 2) as f64)
+            Some(moved.as_ref()?.as_ref()?[index].written_bytes.max(Bytes::PAGE.0 as f64 / 2.0))
         }
     };
-    let values = case.measured().into_iter().zip(&bill.cores).filter_map(|(trial, &cores)| {
-        Some((trial.round, value(trial, cores).filter(|value| *value > 0.0 && value.is_finite())?))
-    });
-    let is_cpu = metric.kind() == MetricKind::Cpu;
+    let values = case.measured().into_iter().zip(&bill.cores).enumerate().filter_map(
+        |(index, (trial, &cores))| {
+            Some((
+                trial.round,
+                value(index, trial, cores).filter(|value| *value > 0.0 && value.is_finite())?,
+            ))
+        },
+    );
     let shared_error = per(bill.background_error_cores, Mean::of(bill.cores.iter().copied()).value);
     (values.collect(), if is_cpu { shared_error.unwrap_or(0.0) } else { 0.0 })
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::plan::Requirement;
-use crate::record::{Case, Judgement, Record, Status, Summary};
+use crate::record::{Case, Judgement, LeftOutFigure, Record, Status, Summary};
 
 /// A condition binds the cases that have its figure; if none has, all of them fail it.
 pub fn judge(record: &Record) -> Vec<Judgement> {
@@ -17,7 +17,14 @@ pub fn judge(record: &Record) -> Vec<Judgement> {
         let mut judgements: Vec<_> =
             bound.map(|(case, _, summary)| judgement(&requirement, case, summary)).collect();
         if judgements.iter().any(|judgement| judgement.value.is_some()) {
-            judgements.retain(|judgement| judgement.value.is_some());
+            // A figure that was left out is unknown, and so meets no condition.
+            let is_left_out = |case: usize| {
+                let summary = record.cases[case].summary.as_ref();
+                summary
+                    .zip(figure_of(&requirement))
+                    .is_some_and(|(summary, figure)| summary.lacks(figure))
+            };
+            judgements.retain(|judgement| judgement.value.is_some() || is_left_out(judgement.case));
         }
         // A case that was asked for and never ran must not let a gate pass.
         let skipped = record.cases.iter().enumerate().filter(|(_, case)| {
@@ -34,6 +41,18 @@ pub fn judge(record: &Record) -> Vec<Judgement> {
         judgements
     };
     requirements.flat_map(judge_one).collect()
+}
+
+fn figure_of(requirement: &Requirement) -> Option<LeftOutFigure> {
+    match requirement.path[0].as_str() {
+        "cpu" => Some(LeftOutFigure::Cpu),
+        "seconds_until_on_disk" => Some(LeftOutFigure::UntilOnDisk),
+        "flushes_per_run" => Some(LeftOutFigure::Flushes),
+        "bytes" | "bytes_per_second" | "read_bytes_per_run" | "written_bytes_per_run" => {
+            Some(LeftOutFigure::Bytes)
+        }
+        _ => None,
+    }
 }
 
 fn judgement(requirement: &Requirement, case: usize, summary: &Summary) -> Judgement {

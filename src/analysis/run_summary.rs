@@ -1,29 +1,78 @@
 //! The figures of one run of a command.
 
-use super::bill::cpu_of;
-use super::devices::device_flushes;
-use super::statistics::{estimate, per};
-use crate::record::{Estimate, Record, RunFigures, Trial};
+use super::bill::{Storage, rests_around};
+use super::devices::program_flushes;
+use super::program_io::Moved;
+use super::statistics::{Mean, estimate, median, per};
+use crate::record::{Case, LeftOut, LeftOutCause, LeftOutFigure, Record, RunFigures};
 
-pub fn of(trials: &[&Trial], record: &Record) -> RunFigures {
-    let each = |figure: &dyn Fn(&Trial) -> Option<f64>| -> Option<Estimate> {
-        Some(estimate(trials.iter().map(|trial| figure(trial)).collect::<Option<Vec<_>>>()?))
+/// A figure is left out if others' I/O can have added more than this share to it,
+const TOLERATED_SHARE: f64 = 0.15;
+/// and more than these amounts.
+const TOLERATED_BYTES: f64 = 256.0 * 1024.0;
+const TOLERATED_FLUSHES: f64 = 1.0;
+
+/// `moved` is `None` where the bytes are not known.
+pub fn of(case: &Case, moved: Option<&[Moved]>, record: &Record) -> (RunFigures, Vec<LeftOut>) {
+    let (trials, mut left_out) = (case.measured(), Vec::new());
+    let mut known = |figure, values: Result<Option<Vec<f64>>, LeftOutCause>| {
+        values
+            .inspect_err(|cause| left_out.push(LeftOut::new(figure, *cause)))
+            .ok()
+            .flatten()
+            .map(estimate)
     };
-    RunFigures {
-        seconds_per_run: each(&|trial| Some(trial.wall_seconds)),
-        seconds_until_on_disk: each(&|trial| Some(trial.wall_seconds + trial.writeback_seconds?)),
-        read_bytes_per_run: each(&|trial| Some(cpu_of(trial).own.io?.read_bytes as f64)),
-        written_bytes_per_run: each(&|trial| Some(cpu_of(trial).own.io?.write_bytes as f64)),
-        flushes_per_run: each(&|trial| flushes(trial, record)),
-    }
+    let bytes = |bytes: fn(&Moved) -> f64| moved.map(|moved| estimate(moved.iter().map(bytes)));
+    let written_bytes_per_run = bytes(|moved| moved.written_bytes);
+    let on_disk =
+        seconds_until_on_disk(case, written_bytes_per_run.map_or(0.0, |bytes| bytes.mean), record);
+    let figures = RunFigures {
+        seconds_per_run: Some(estimate(trials.iter().map(|trial| trial.wall_seconds))),
+        seconds_until_on_disk: known(LeftOutFigure::UntilOnDisk, on_disk),
+        read_bytes_per_run: bytes(|moved| moved.read_bytes),
+        written_bytes_per_run,
+        flushes_per_run: known(LeftOutFigure::Flushes, flushes(case, record)),
+    };
+    (figures, left_out)
 }
 
-/// Beyond those that the devices make at rest.
-pub fn flushes(trial: &Trial, record: &Record) -> Option<f64> {
-    let flushes = device_flushes(&trial.hosts.first()?.devices)? as f64;
-    let rests = &record.background_io;
-    let flushes_at_rest =
-        rests.iter().map(|rest| device_flushes(&rest.devices).unwrap_or(0) as f64);
-    let background_rate = per(flushes_at_rest.sum(), rests.iter().map(|rest| rest.seconds).sum());
-    Some((flushes - background_rate.unwrap_or(0.0) * cpu_of(trial).seconds).max(0.0))
+/// The closing flush also writes out what others have left on the same filesystems.
+fn seconds_until_on_disk(
+    case: &Case,
+    written_bytes: f64,
+    record: &Record,
+) -> Result<Option<Vec<f64>>, LeftOutCause> {
+    let (trials, storage) = (case.measured(), Storage::of(case));
+    let rates = rests_around(&trials, record).into_iter().filter_map(|(cpu, devices)| {
+        per(storage.others_written_bytes(cpu, devices.unwrap_or_default(), 0) as f64, cpu.seconds)
+    });
+    let seconds = Mean::of(trials.iter().map(|trial| trial.wall_seconds)).value;
+    let is_flushed = case.footprint.as_ref().is_some_and(|footprint| footprint.changed_files);
+    let others_bytes = median(rates).filter(|_| is_flushed).unwrap_or(0.0) * seconds;
+    let each: Option<Vec<_>> =
+        trials.iter().map(|trial| Some(trial.wall_seconds + trial.writeback_seconds?)).collect();
+    let is_mixed =
+        each.is_some() && others_bytes > TOLERATED_BYTES.max(TOLERATED_SHARE * written_bytes);
+    if is_mixed { Err(LeftOutCause::OtherIo) } else { Ok(each) }
+}
+
+/// The flushes in each measured trial, beyond those that the devices make at rest.
+pub fn flushes(case: &Case, record: &Record) -> Result<Option<Vec<f64>>, LeftOutCause> {
+    let trials = case.measured();
+    let at_rest = rests_around(&trials, record).into_iter().map(|(cpu, devices)| {
+        (program_flushes(case, devices.unwrap_or_default()).unwrap_or(0) as f64, cpu.seconds)
+    });
+    let rate = Mean::per_unit(at_rest).map_or(0.0, |rate| rate.value);
+    let counts = trials.iter().map(|trial| program_flushes(case, &trial.hosts.first()?.devices));
+    if counts.clone().all(|count| count.is_none()) {
+        return Ok(None);
+    }
+    // No device shows in a run that left them all alone.
+    let counts = Vec::from_iter(counts.map(|count| count.unwrap_or(0) as f64));
+    let others = Vec::from_iter(trials.iter().map(|trial| rate * trial.wall_seconds));
+    let mean = |all: &[f64]| Mean::of(all.iter().copied()).value;
+    if mean(&others) > TOLERATED_FLUSHES.max(TOLERATED_SHARE * mean(&counts)) {
+        return Err(LeftOutCause::OtherIo);
+    }
+    Ok(Some(counts.iter().zip(others).map(|(count, others)| (count - others).max(0.0)).collect()))
 }

@@ -29,6 +29,16 @@ impl Mean {
         Self { value, standard_error: (squares / freedom.max(1.0) / count).sqrt(), freedom }
     }
 
+    /// The sum of the amounts over the sum of the units, for samples of `(amount, units)`. Unlike a
+    /// mean of each sample's own ratio, it is not ruled by a sample of few units.
+    pub fn per_unit(samples: impl IntoIterator<Item = (f64, f64)>) -> Option<Self> {
+        let (amounts, units): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
+        let ratio = per(amounts.iter().sum(), units.iter().sum())?;
+        let mean_units = units.iter().sum::<f64>() / units.len() as f64;
+        let errors = amounts.iter().zip(&units).map(|(amount, units)| amount - ratio * units);
+        Some(Self { value: ratio, ..Self::of(errors.map(|error| error / mean_units)) })
+    }
+
     /// Adds an independent source of error.
     pub fn widened(self, standard_error: f64) -> Self {
         Self { standard_error: self.standard_error.hypot(standard_error), ..self }

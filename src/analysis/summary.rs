@@ -5,17 +5,18 @@ use super::bottleneck::{busiest, depth_reached};
 use super::io_summary::{Scope, TRANSFERS, latency};
 use super::statistics::{Mean, estimate, per, total};
 use super::why::{self, calls};
-use super::{cpu_summary, devices, run_summary, steady_state, zones};
+use super::{cpu_summary, devices, program_io, run_summary, steady_state, zones};
 use crate::record::{
-    Case, Commit, Figures, Headroom, Histogram, JobSummary, Record, Role, RunFigures, Streams,
-    Summary, Trial, Workload, WorkloadCounters, WorkloadSummary,
+    Case, Commit, Counted, Figures, Headroom, Histogram, JobSummary, LeftOut, LeftOutFigure,
+    Record, Role, RunFigures, Streams, Summary, Trial, Workload, WorkloadCounters, WorkloadSummary,
 };
 
 pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     let trials = case.measured();
     let counters = || trials.iter().flat_map(|trial| trial.workloads());
     let whole = Scope { trials: &trials, workloads: None };
-    let overall = Figures {
+    let mut overall = Figures {
+        counted: Counted::Requests,
         ios: total(trials.iter().map(|trial| trial.ios)),
         bytes: total(trials.iter().map(|trial| trial.bytes)),
         iops: estimate(trials.iter().map(|trial| trial.iops())),
@@ -38,12 +39,23 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     };
     let streams = whole.streams();
     let devices = devices::summarise(case, &trials);
-    let mut cpu = cpu_summary::summarise(case, bill, &record.host);
+    let mut left_out = Vec::from_iter(bill.left_out.clone());
+    let mut bytes = Vec::from_iter(trials.iter().map(|trial| trial.bytes as f64));
     let mut run = RunFigures::default();
-    if record.has_commands() {
-        run = run_summary::of(&trials, record);
-        cpu.seconds_per_run = bill.seconds_per(case, |_| 1.0).map(Mean::estimate);
+    if record.has_programs() {
+        let moved = program_io::of(case, record);
+        left_out
+            .extend(moved.as_ref().err().map(|cause| LeftOut::new(LeftOutFigure::Bytes, *cause)));
+        let moved = moved.ok();
+        bytes = moved.iter().flatten().map(|moved| moved.bytes).collect();
+        overall = program_figures(&trials, &bytes);
+        if record.has_commands() {
+            let more;
+            (run, more) = run_summary::of(case, moved.as_deref(), record);
+            left_out.extend(more);
+        }
     }
+    let mut cpu = cpu_summary::summarise(case, bill, &bytes, record);
     cpu.activities = why::activities(case, &cpu);
     let trace = calls::trace_of(case);
     let stall_ns = |counters: &WorkloadCounters| match &counters.flush {
@@ -82,9 +94,22 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         run,
         devices,
         cpu,
+        left_out,
     };
     case.map.iter().for_each(|map| zones::take_speed_from(map, &mut summary));
     summary
+}
+
+/// `bytes` has those of each trial, or none where they are not known.
+fn program_figures(trials: &[&Trial], bytes: &[f64]) -> Figures {
+    let rate =
+        Mean::per_unit(bytes.iter().copied().zip(trials.iter().map(|trial| trial.wall_seconds)));
+    Figures {
+        counted: if rate.is_some() { Counted::Bytes } else { Counted::Nothing },
+        bytes: bytes.iter().sum::<f64>().round() as u64,
+        bytes_per_second: rate.map(Mean::estimate).unwrap_or_default(),
+        ..Figures::default()
+    }
 }
 
 fn commit(streams: &Streams) -> Option<Commit> {

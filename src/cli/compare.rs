@@ -10,6 +10,7 @@ use super::common_flags::AnalysisFlags;
 use super::gate::{self, GateFlags};
 use super::output::Formats;
 use super::progress::Bar;
+use super::server_flags::ServerFlags;
 use super::watchdog::{self, Ending};
 use super::{Status, setup};
 use crate::failure::{Failure, Result};
@@ -18,9 +19,10 @@ use crate::plan::compare::{Templates, program_name};
 use crate::plan::{MetricKind, Schedule, Share, parse_duration};
 use crate::record::Record;
 use crate::report::printable;
-use crate::runner::Handling;
+use crate::runner::{Handling, OutputChoice};
 use crate::study::{Recorder, commands};
 use crate::sys::{process, signal};
+use crate::target;
 
 const MAX_RUNS: i64 = 10_000;
 
@@ -58,10 +60,15 @@ pub struct Arguments {
     /// Time a command even if it fails
     #[arg(short, long)]
     ignore_failure: bool,
-    /// Let the commands print
-    #[arg(long)]
+    /// Where the commands print to: pipe, null, inherit or a file such as ./out
+    #[arg(long, value_name = "WHERE", default_value = "pipe", value_parser = parse_output)]
+    output: OutputChoice,
+    /// Let the commands print; the same as --output inherit
+    #[arg(long, conflicts_with = "output")]
     show_output: bool,
-    /// Do not sync before and after each run, which leaves out the cost of delayed writes
+    #[command(flatten)]
+    server: ServerFlags,
+    /// Do not flush the commands' filesystems around each run, which leaves out the cost of delayed writes
     #[arg(long)]
     no_sync: bool,
     /// Keep the commands' arguments in labels and in the record
@@ -83,7 +90,7 @@ struct Runs {
     /// How many times to run each command [default: 10]
     #[arg(short, long, visible_alias = "trials", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_RUNS))]
     runs: Option<u32>,
-    /// Untimed runs of each command first: a number of them, or a time such as 2s
+    /// Untimed runs of each command first: a number of them, or a time such as 2s [default: 1 for a gate]
     #[arg(short, long, value_name = "N|TIME", value_parser = parse_warmup)]
     warmup: Option<(u32, Duration)>,
     /// Add rounds until the figures are this precise, as in 2%
@@ -110,11 +117,30 @@ fn parse_warmup(text: &str) -> std::result::Result<(u32, Duration), String> {
     }
 }
 
+fn parse_output(text: &str) -> std::result::Result<OutputChoice, String> {
+    match text.trim().to_lowercase().as_str() {
+        "pipe" => Ok(OutputChoice::Pipe),
+        "null" => Ok(OutputChoice::Null),
+        "inherit" => Ok(OutputChoice::Inherit),
+        _ if text.contains('/') => Ok(OutputChoice::File(text.into())),
+        _ => {
+            Err(format!("expected pipe, null or inherit; for a file of that name, write ./{text}"))
+        }
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let cases = arguments.templates().cases()?;
     let destinations = arguments.formats.check(&[])?;
     destinations.check_sampled(arguments.runs.why)?;
-    if arguments.show_output && destinations.uses_stdout() {
+    let output =
+        if arguments.show_output { OutputChoice::Inherit } else { arguments.output.clone() };
+    if let OutputChoice::File(path) = &output {
+        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        target::check_stream(&real).and_then(|()| target::check_replaceable(&real, &[]))?;
+    }
+    let shows_output = output == OutputChoice::Inherit;
+    if shows_output && destinations.uses_stdout() {
         return Err(Failure::usage(
             "--show-output and - would share standard output",
             "name a file",
@@ -122,16 +148,17 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     } else if arguments.gate.metrics.contains(&MetricKind::P99) {
         return Err(Failure::usage(
             "a command has no p99 latency",
-            "choose --metrics from rate and cpu",
+            "choose --metrics from time, cpu, flushes and written",
         ));
     } else if arguments.runs.why {
         Profiler::check().and_then(|()| CallTracer::check())?;
     }
     let mut settings = arguments.verdicts.settings("compare");
     arguments.gate.apply_to(&mut settings, cases.len())?;
+    let server = arguments.server.attach_beside_command()?;
     let handling = Handling {
         is_watched: false,
-        shows_output: arguments.show_output,
+        output,
         ignores_failure: arguments.ignore_failure,
         syncs: !arguments.no_sync,
         may_repeat: arguments.runs.runs.is_none(),
@@ -139,8 +166,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     };
 
     signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
-    let mut bar = Bar::new(!arguments.show_output);
+    let mut bar = Bar::new(!shows_output);
     let mut recorder = Recorder::new(arguments.command_line(), settings, &mut bar);
+    recorder.meter.server = server;
     let deliver = |record: &mut Record, failure| setup::deliver(&destinations, record, failure);
     let work =
         |recorder: &mut Recorder| commands::run(&cases, arguments.schedule(), handling, recorder);
@@ -183,7 +211,9 @@ impl Arguments {
 
     fn schedule(&self) -> Schedule {
         let (runs, usual) = (&self.runs, Schedule::default());
-        let (warmup_runs, warmup) = runs.warmup.unwrap_or_default();
+        // A gate judges the mean, which one cold run would move.
+        let usual_warmup = (self.gate.fail_on.is_some().into(), Duration::ZERO);
+        let (warmup_runs, warmup) = runs.warmup.unwrap_or(usual_warmup);
         Schedule {
             rounds: runs.runs.unwrap_or(if self.gate.fail_on.is_some() {
                 gate::PLANNED_ROUNDS
@@ -223,6 +253,6 @@ impl Arguments {
             );
             replaced.unwrap_or(word)
         };
-        setup::typed_words().into_iter().map(publish).collect()
+        self.server.without_ids(setup::typed_words().into_iter().map(publish).collect())
     }
 }

@@ -20,6 +20,7 @@ mod requirements;
 mod restore;
 mod run;
 mod run_job;
+mod server_flags;
 mod setup;
 mod survey;
 mod tune;

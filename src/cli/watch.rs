@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use rustix::process::{Resource, Rlimit};
 
 use super::common_flags::AnalysisFlags;
@@ -12,14 +12,15 @@ use super::console::{print_error, warn};
 use super::live_view::View;
 use super::output::{Destinations, Formats};
 use super::progress::Bar;
+use super::server_flags::ServerFlags;
 use super::watchdog::{self, Ending};
 use super::{Status, requirements, setup};
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Attached, CallTracer, Profiler};
 use crate::plan::compare::CommandCase;
 use crate::plan::{Schedule, parse_duration};
-use crate::record::{self, Case, Record, Settings, without_ids};
-use crate::runner::{AttachedLoad, Handling};
+use crate::record::{self, Case, Record, Settings};
+use crate::runner::{AttachedLoad, Handling, OutputChoice};
 use crate::study::{Recorder, commands, watch};
 use crate::sys::{process, signal, sysfs};
 use crate::target;
@@ -29,6 +30,8 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// Show the I/O and CPU cost of a command, a running program or the whole machine
 #[derive(Args)]
 #[command(
+    mut_arg("pid", |pid| pid.short('p')),
+    group = ArgGroup::new("program").args(["command", "pid", "cgroup"]).multiple(true),
     after_help = "A command keeps its input, output and exit status; its report goes to standard error.
 
 Examples:
@@ -39,21 +42,17 @@ Examples:
 )]
 pub struct Arguments {
     /// The program to run, and its arguments
-    #[arg(value_name = "COMMAND", trailing_var_arg = true, group = "program")]
+    #[arg(value_name = "COMMAND", trailing_var_arg = true)]
     command: Vec<OsString>,
-    /// Attach to these running processes and their descendants
-    #[arg(long, short, value_name = "PID", value_delimiter = ',', value_parser = parse_pids, group = "program")]
-    pid: Vec<Pids>,
-    /// Attach to a service or a container, by its cgroup
-    #[arg(long, value_name = "PATH", group = "program")]
-    cgroup: Option<PathBuf>,
+    #[command(flatten)]
+    server: ServerFlags,
     /// Show only these devices, or those under these paths
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     device: Vec<PathBuf>,
     /// Run the command this many times; without one, end after this many intervals
     #[arg(long, visible_alias = "runs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     trials: Option<u32>,
-    /// Do not sync before and after the command, which leaves out the cost of delayed writes
+    /// Do not flush the command's filesystems around it, which leaves out the cost of delayed writes
     #[arg(long, requires = "command")]
     no_sync: bool,
     /// Show what the CPU was doing, and what a command called and waited for; needs root
@@ -71,18 +70,6 @@ pub struct Arguments {
     formats: Formats,
 }
 
-/// As `pidof` or `pgrep` prints them.
-#[derive(Clone)]
-struct Pids(Vec<u32>);
-
-fn parse_pids(text: &str) -> std::result::Result<Pids, &'static str> {
-    let pids = text
-        .split_whitespace()
-        .map(|pid| pid.parse().ok().filter(|pid| (1..1 << 28).contains(pid)));
-    let pids = pids.collect::<Option<Vec<_>>>().filter(|pids| !pids.is_empty());
-    pids.map(Pids).ok_or("expected the id of a process, as `pidof NAME` prints it")
-}
-
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let destinations = arguments.formats.check(&[])?;
     let destinations = if arguments.command.is_empty() {
@@ -95,10 +82,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let mut command_line = setup::command_line();
     command_line.truncate(command_line.len() - arguments.command.len());
     command_line.extend(program.clone());
-    if let Some(path) = arguments.cgroup.as_ref().map(|path| path.to_string_lossy()) {
-        command_line.iter_mut().for_each(|word| *word = word.replace(&*path, &without_ids(&path)));
-    }
-    let attached = arguments.attach()?;
+    let command_line = arguments.server.without_ids(command_line);
+    let (attached, server) = match program {
+        Some(_) => (None, arguments.server.attach_beside_command()?),
+        None => (arguments.server.attach()?, None),
+    };
     let devices = arguments.device.iter().map(|typed| target::counter_names(typed));
     let devices = devices.collect::<Result<Vec<_>>>()?.concat();
     let settings = Settings {
@@ -119,6 +107,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     // The terminal belongs to the command, or to the live view.
     let mut progress = Bar::new(false);
     let mut recorder = Recorder::new(command_line, settings, &mut progress);
+    recorder.meter.server = server;
     let watch = Watch { arguments, destinations, devices };
     match program {
         Some(label) => watch.command(label, limit, &mut recorder),
@@ -139,21 +128,6 @@ fn warn_of_uncounted_io() {
 }
 
 impl Arguments {
-    /// With what to call it.
-    fn attach(&self) -> Result<Option<(Attached, String)>> {
-        let pids: Vec<_> = self.pid.iter().flat_map(|Pids(pids)| pids.clone()).collect();
-        Ok(match &self.cgroup {
-            Some(path) => {
-                let name = path
-                    .file_name()
-                    .map_or("the root cgroup".into(), |name| name.to_string_lossy());
-                Some((Attached::to_cgroup(path)?, without_ids(&name)))
-            }
-            None if pids.is_empty() => None,
-            None => Some(Attached::to_processes(&pids)?),
-        })
-    }
-
     /// The length of an interval, and how many there are to be.
     fn intervals(&self) -> Result<(Duration, u32)> {
         let interval = self.interval.unwrap_or(Duration::from_secs(1));
@@ -188,7 +162,7 @@ impl Watch<'_> {
             Schedule { rounds, warmup: Duration::ZERO, why: arguments.why, ..Schedule::default() };
         let handling = Handling {
             is_watched: true,
-            shows_output: true,
+            output: OutputChoice::Inherit,
             ignores_failure: false,
             syncs: !arguments.no_sync,
             may_repeat: false,
@@ -205,6 +179,11 @@ impl Watch<'_> {
             (None, Some(failure)) => return Err(failure),
             (None, None) => {
                 signal::interrupted().map_or(Kind::Io as Status, |signal| 128 + signal as Status)
+            }
+            // A command that succeeded keeps its status, though it could not be measured.
+            (Some(0), Some(failure)) => {
+                print_error(&failure);
+                0
             }
             (Some(status), _) => status,
         };
@@ -252,8 +231,12 @@ impl Watch<'_> {
                 break;
             }
         }
-        if let Some(load) = load {
-            recorder.observe_helpers(&label, load.signs)?;
+        if let Some(mut load) = load {
+            let footprint = recorder.supervise(&label, None, |_, _| {
+                load.files.end_run();
+                load.files.footprint()
+            });
+            recorder.add_footprint(&label, 0, footprint)?;
         }
         recorder.record.complete = signal::interrupted().is_none();
         setup::finish(&mut recorder.record);

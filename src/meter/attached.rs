@@ -2,16 +2,22 @@
 //! only ever read about, in `/proc` and `/sys`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::{self, Seek};
+use std::iter::successors;
+use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::cgroup_count::CgroupCount;
 use super::proc_stat::ns_of_ticks;
 use super::process_tree::{self, Process, Usage, folder};
+use super::reapers::Reapers;
+use super::task_stat::Stat;
+use super::{LoadTime, task_io};
 use crate::failure::{Failure, Result};
-use crate::record::TaskIo;
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::sysfs;
 
@@ -30,60 +36,21 @@ pub struct Attached {
     looked_at_ns: u64,
     /// What the members had used when the count began, or when they joined.
     before: Usage,
-    /// Of those that have ended since, and left their account to no member.
+    /// The usage of exited processes that no member reaped.
     departed: Usage,
+    /// How many of those did something after their last reading that nothing accounts for.
+    unaccounted_exits: u64,
+    reapers: Reapers,
+    /// The `io` files of the named processes. Only root may open that of a process that has ended.
+    io_files: BTreeMap<u32, File>,
     cgroup_count: Option<CgroupCount>,
     cgroup_missing_since: Option<Instant>,
 }
 
-/// A cgroup's own count of CPU time, carried over each time that it starts again.
-struct CgroupCount {
-    inode: u64,
-    first: CpuTime,
-    latest: CpuTime,
-    /// Of the groups that had this name before.
-    earlier: CpuTime,
-    iotoll_before_ns: u64,
-}
-
-impl CgroupCount {
-    fn read(cgroup: &Path) -> Option<Self> {
-        let inode = cgroup.metadata().ok()?.ino();
-        let stat = |file: &str, key: &str| {
-            let text = sysfs::text(cgroup.join(file))?;
-            text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u64>().ok())
-        };
-        let (all_ns, system_ns) = match stat("cpu.stat", "usage_usec") {
-            Some(usage_us) => (usage_us * 1000, stat("cpu.stat", "system_usec")? * 1000),
-            None => (
-                sysfs::number(cgroup.join("cpuacct.usage"))?,
-                ns_of_ticks(stat("cpuacct.stat", "system")?),
-            ),
-        };
-        let system_ns = system_ns.min(all_ns);
-        let first = CpuTime { user_ns: all_ns - system_ns, system_ns };
-        let (earlier, iotoll_before_ns) = (CpuTime::default(), cpu::this_process_ns());
-        Some(Self { inode, first, latest: first, earlier, iotoll_before_ns })
-    }
-
-    fn update(&mut self, cgroup: &Path) {
-        let Some(Self { inode, latest, .. }) = Self::read(cgroup) else { return };
-        if inode != self.inode || latest.total_ns() < self.latest.total_ns() {
-            (self.earlier, self.first) = (self.used(), CpuTime::default());
-        }
-        (self.inode, self.latest) = (inode, latest);
-    }
-
-    fn used(&self) -> CpuTime {
-        let CpuTime { user_ns, system_ns } = self.latest.since(self.first);
-        CpuTime {
-            user_ns: self.earlier.user_ns + user_ns,
-            system_ns: self.earlier.system_ns + system_ns,
-        }
-    }
-}
-
 impl Attached {
+    /// How often `look` is to be called.
+    pub const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+
     /// With the first one's name.
     pub fn to_processes(pids: &[u32]) -> Result<(Self, String)> {
         check_ids()?;
@@ -93,7 +60,9 @@ impl Attached {
             members.insert(pid, process.ok_or_else(|| no_such_process(pid))?);
         }
         let name = members[&pids[0]].stat.name.clone();
-        Ok((Self { members, ..Self::default() }, name))
+        let io_file = |&pid: &u32| Some((pid, File::open(folder(pid).join("io")).ok()?));
+        let io_files = pids.iter().filter_map(io_file).collect();
+        Ok((Self { members, io_files, ..Self::default() }, name))
     }
 
     pub fn to_cgroup(path: &Path) -> Result<Self> {
@@ -127,30 +96,56 @@ impl Attached {
         }
     }
 
+    /// Whether iotoll is one of its processes.
+    pub fn includes_this_process(&self) -> bool {
+        self.present_pids().contains(&std::process::id())
+    }
+
+    fn present_pids(&self) -> Vec<u32> {
+        let still = self.members.iter().filter(|(pid, member)| member.is_still(**pid));
+        match &self.cgroup {
+            Some(cgroup) => listed_in(cgroup),
+            None => process_tree::with_descendants(still.map(|(pid, _)| *pid)),
+        }
+    }
+
+    /// A process that has ended hides its I/O from its own user, and so keeps its last reading.
+    fn read_member(&self, pid: u32) -> Option<Process> {
+        let mut process = Process::read(pid)?;
+        if process.stat.has_ended && !process.shows_io {
+            let last = self.io_files.get(&pid).and_then(|mut file| {
+                file.rewind().ok()?;
+                task_io::parse(&io::read_to_string(file).ok()?)
+            });
+            let known = self.members.get(&pid);
+            process.usage.io = last.or(known.map(|known| known.usage.io)).unwrap_or_default();
+            process.shows_io = known.is_none_or(|known| known.shows_io);
+        }
+        Some(process)
+    }
+
     /// Finds who has come and gone.
     pub fn look(&mut self) {
         let now = clock_gettime(ClockId::Boottime);
-        let pids = match &self.cgroup {
-            Some(cgroup) => {
-                let since = self.cgroup_missing_since.unwrap_or_else(Instant::now);
-                self.cgroup_missing_since = (!cgroup.exists()).then_some(since);
-                self.cgroup_count.iter_mut().for_each(|count| count.update(cgroup));
-                listed_in(cgroup)
-            }
-            None => process_tree::with_descendants(
-                self.pids().into_iter().filter(|&pid| self.is_still(pid)),
-            ),
-        };
-        let others = pids.into_iter().filter(|&pid| pid != std::process::id());
+        if let Some(cgroup) = &self.cgroup {
+            let since = self.cgroup_missing_since.unwrap_or_else(Instant::now);
+            self.cgroup_missing_since = (!cgroup.exists()).then_some(since);
+            self.cgroup_count.iter_mut().for_each(|count| count.update(cgroup));
+        }
+        // A cgroup stops listing a process as it ends, before its parent has its account.
+        let ending = self.members.keys().copied().filter(|&pid| {
+            self.cgroup.is_some() && Stat::read(&folder(pid)).is_some_and(|stat| stat.has_ended)
+        });
+        let pids = self.present_pids().into_iter().chain(ending);
+        let others = pids.filter(|&pid| pid != std::process::id());
         let members: BTreeMap<_, _> =
-            others.filter_map(|pid| Some((pid, Process::read(pid)?))).collect();
+            others.filter_map(|pid| Some((pid, self.read_member(pid)?))).collect();
         let is_in = |all: &BTreeMap<u32, Process>, pid: &u32, process: &Process| {
             all.get(pid).is_some_and(|known| known.stat.start_ticks == process.stat.start_ticks)
         };
         let gone = self.members.iter().filter(|(pid, process)| !is_in(&members, pid, process));
-        let gone: BTreeSet<_> = gone.map(|(pid, _)| *pid).collect();
-        let lost = gone.iter().filter(|&&pid| !self.has_heir(pid, &gone));
-        self.departed = lost.fold(self.departed, |sum, pid| sum.plus(self.members[pid].usage));
+        let gone = gone.map(|(pid, _)| *pid).collect();
+        self.count_departed(&gone);
         for (pid, process) in &members {
             // One that was born as the last look went by may have been missed.
             let is_older =
@@ -159,39 +154,69 @@ impl Attached {
                 self.before = self.before.plus(process.usage);
             }
         }
-        self.members = members;
+        (self.reapers, self.members) = (Reapers::of(&members), members);
         self.looked_at_ns = now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64;
     }
 
-    /// False once its id has passed to another.
-    fn is_still(&self, pid: u32) -> bool {
-        Process::read(pid)
-            .is_some_and(|now| now.stat.start_ticks == self.members[&pid].stat.start_ticks)
-    }
-
-    /// Whether the account of a process that is gone has passed up to a member that is still there.
-    fn has_heir(&self, pid: u32, gone: &BTreeSet<u32>) -> bool {
-        let waiting_parent = |pid: &u32| {
-            let parent = self.members[pid].stat.parent;
-            self.members.get(&parent).filter(|one| !one.stat.ignores_children).map(|_| parent)
-        };
-        std::iter::successors(Some(pid), waiting_parent)
-            .take(gone.len() + 1)
-            .any(|pid| !gone.contains(&pid))
+    /// Adds up the processes that are gone, unless their accounts have passed to a member.
+    fn count_departed(&mut self, gone: &BTreeSet<u32>) {
+        // For each outsider that gained some: the usage of the members, and of wrappers above them.
+        let mut by_reaper = BTreeMap::<u32, (Usage, Usage)>::new();
+        for &pid in gone {
+            let member = &self.members[&pid];
+            let parents = successors(Some(member), |one| {
+                self.members.get(&one.stat.parent).filter(|_| gone.contains(&one.stat.parent))
+            });
+            let line: Vec<_> = parents.take(gone.len()).collect();
+            let parent = line[line.len() - 1].stat.parent;
+            let mut above = line[1..].iter().copied().chain(self.members.get(&parent));
+            let is_ignored = above.any(|one| one.stat.ignores_children);
+            if !is_ignored && self.members.contains_key(&parent) {
+                continue;
+            }
+            self.departed = self.departed.plus(member.usage);
+            match self.reapers.survivor(parent).filter(|_| !is_ignored) {
+                // It has only moved to another cgroup.
+                _ if member.is_still(pid) => {}
+                Some((reaper, wrappers)) => {
+                    let (members, _) = by_reaper.get(&reaper).copied().unwrap_or_default();
+                    by_reaper.insert(reaper, (members.plus(member.usage), wrappers));
+                }
+                None => self.unaccounted_exits += 1,
+            }
+        }
+        for (reaper, (members, wrappers)) in by_reaper {
+            let known = members.plus(wrappers);
+            match self.reapers.gain(reaper, known) {
+                Some(gain) => self.departed = self.departed.plus(gain.since(known)),
+                None => self.unaccounted_exits += 1,
+            }
+        }
     }
 
     pub fn start_count(&mut self) {
-        self.look();
-        (self.before, self.departed) = (self.of_members(), Usage::default());
-        self.cgroup_count = self.cgroup.as_deref().and_then(CgroupCount::read);
+        self.count();
     }
 
-    /// The I/O is unknown if the kernel hides some member's.
-    pub fn count(&mut self) -> (CpuTime, Option<TaskIo>) {
+    /// The usage since the last count. The I/O is unknown if the kernel hides some member's.
+    pub fn count(&mut self) -> LoadTime {
         self.look();
-        let used = self.of_members().plus(self.departed).since(self.before);
-        let shows_io = self.members.values().all(|member| member.shows_io || member.stat.has_ended);
-        (self.of_cgroup().unwrap_or(used.time), shows_io.then_some(used.io))
+        // A child that was reaped during the look may be missing from its parent's reading.
+        self.look();
+        let (now, exact) = (self.of_members(), self.of_cgroup());
+        let used = now.plus(take(&mut self.departed)).since(replace(&mut self.before, now));
+        // A group that is missing may come back, and its count then goes on from this one.
+        let fresh = self.cgroup.as_deref().and_then(CgroupCount::read);
+        self.cgroup_count = fresh.or(self.cgroup_count.take().map(CgroupCount::restarted));
+        let shows_io = self.members.values().all(|member| member.shows_io);
+        let exits = Some(take(&mut self.unaccounted_exits)).filter(|exits| *exits > 0);
+        let ns_for_each = if exact.is_some() { 0 } else { Self::BETWEEN_LOOKS.as_nanos() as u64 };
+        LoadTime {
+            own: exact.unwrap_or(used.time),
+            io: shows_io.then_some(used.io),
+            unaccounted_ns: exits.map(|exits| exits * ns_for_each),
+            ..LoadTime::default()
+        }
     }
 
     fn of_members(&self) -> Usage {
@@ -263,6 +288,6 @@ mod tests {
         service.look();
         assert!(!service.has_ended());
         set(500);
-        assert_eq!(service.count().0.total_ns(), 530_000);
+        assert_eq!(service.count().own.total_ns(), 530_000);
     }
 }

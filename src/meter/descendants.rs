@@ -10,11 +10,13 @@ use rustix::process::{
 
 use super::process_tree::{self, Process, Usage, folder};
 use super::task_stat::Stat;
-use crate::record::TaskIo;
+use super::{LoadTime, task_io};
 use crate::sys::cpu;
 
 /// How long processes get to end by themselves, and then to die.
 const GRACE: Duration = Duration::from_millis(700);
+/// A smaller gap between the task clock and the exact account is only their disagreement.
+const SHORTEST_CHILD_NS: u64 = 2_000_000;
 
 pub struct Descendants {
     /// A shell that gives way to its last command leaves it the jobs in the background.
@@ -25,6 +27,8 @@ pub struct Descendants {
     task_clock: Option<Counter>,
     /// Whether one was seen to ignore SIGCHLD, so that the kernel keeps no account of its children.
     loses_children: bool,
+    /// Whether such a process was seen to have a child.
+    has_seen_lost_child: bool,
     /// Of those that had ended and those that had not, and the task clock, when the count began.
     before: (Usage, u64),
 }
@@ -40,11 +44,12 @@ impl Descendants {
             disowned: Vec::new(),
             task_clock: task_clock.ok(),
             loses_children: false,
+            has_seen_lost_child: false,
             before: Default::default(),
         }
     }
 
-    fn children(&self) -> Vec<u32> {
+    pub fn children(&self) -> Vec<u32> {
         let is_ours = |pid: &u32| !self.inherited.contains(pid) && !self.disowned.contains(pid);
         own_children().into_iter().filter(is_ours).collect()
     }
@@ -97,29 +102,38 @@ impl Descendants {
 
     pub fn note_lost_children(&mut self, pids: &[u32]) {
         let ignores =
-            |&pid: &u32| Stat::read(&folder(pid)).is_some_and(|stat| stat.ignores_children);
-        self.loses_children = self.loses_children || pids.iter().any(ignores);
+            |&&pid: &&u32| Stat::read(&folder(pid)).is_some_and(|stat| stat.ignores_children);
+        for &parent in pids.iter().filter(ignores) {
+            self.loses_children = true;
+            self.has_seen_lost_child |= !process_tree::children_of(parent).is_empty();
+        }
     }
 
     pub fn start_count(&mut self) {
+        (self.loses_children, self.has_seen_lost_child) = (false, false);
         self.before = self.usage();
     }
 
     /// The task clock also counts steal, so it is believed only where the exact account has holes.
-    pub fn count(&mut self) -> Usage {
+    pub fn count(&mut self) -> LoadTime {
         let (now, task_clock_ns) = self.usage();
-        let mut used = now.since(self.before.0);
-        if self.loses_children && self.disowned.is_empty() {
-            let counted_ns = task_clock_ns.saturating_sub(self.before.1);
-            used.time.user_ns += counted_ns.saturating_sub(used.time.total_ns());
+        let Usage { mut time, io } = now.since(self.before.0);
+        let mut unaccounted_ns = None;
+        if self.loses_children && self.task_clock.is_some() && self.disowned.is_empty() {
+            let lost_ns =
+                (task_clock_ns.saturating_sub(self.before.1)).saturating_sub(time.total_ns());
+            time.user_ns += lost_ns;
+            unaccounted_ns =
+                (self.has_seen_lost_child || lost_ns >= SHORTEST_CHILD_NS).then_some(0);
+        } else if self.loses_children {
+            unaccounted_ns = Some(u64::MAX).filter(|_| self.has_seen_lost_child);
         }
-        used
+        LoadTime { own: time, io: Some(io), unaccounted_ns, ..LoadTime::default() }
     }
 
     fn usage(&mut self) -> (Usage, u64) {
-        let (read_bytes, write_bytes) = cpu::reaped_children_bytes();
-        let reaped =
-            Usage { time: cpu::reaped_children_time(), io: TaskIo { read_bytes, write_bytes } };
+        let io = task_io::of_reaped("/proc/self".as_ref()).unwrap_or_default();
+        let reaped = Usage { time: cpu::reaped_children_time(), io };
         let alive = self.pids().into_iter().filter_map(Process::read);
         let usage = alive.fold(reaped, |sum, process| sum.plus(process.usage));
         (usage, self.task_clock.as_mut().and_then(|clock| clock.read().ok()).unwrap_or(0))

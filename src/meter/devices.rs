@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use procfs_core::DiskStat;
 
@@ -14,11 +15,13 @@ use crate::target::{multipath_head, nfs_aliases};
 pub struct Devices {
     root: PathBuf,
     before: Snapshot,
+    /// The block devices when the load's clock stopped.
+    at_stop: BTreeMap<String, DiskStat>,
 }
 
 impl Devices {
     pub fn under(root: &Path) -> Self {
-        Self { root: root.to_owned(), before: Snapshot::default() }
+        Self { root: root.to_owned(), before: Snapshot::default(), at_stop: BTreeMap::new() }
     }
 }
 
@@ -27,8 +30,19 @@ impl Source for Devices {
         self.before = read(&self.root);
     }
 
+    fn stop(&mut self, _: Duration) {
+        self.at_stop = block_devices(&self.root);
+    }
+
     fn finish(&mut self, host: &mut HostCounters) {
-        host.devices = since(&self.before, &read(&self.root), &self.root);
+        let after = read(&self.root);
+        host.devices = since(&self.before, &after, &self.root);
+        for device in &mut host.devices {
+            let flushes = |all: &BTreeMap<_, DiskStat>| all.get(&device.name)?.flushes;
+            let closing = flushes(&self.at_stop).zip(flushes(&after.block));
+            let closing = closing.map(|(at_stop, at_end)| advance(at_stop, at_end));
+            device.closing_flush_ios = closing.filter(|count| *count > 0);
+        }
     }
 }
 
@@ -39,10 +53,14 @@ struct Snapshot {
     others: BTreeMap<String, DeviceCounters>,
 }
 
+fn block_devices(root: &Path) -> BTreeMap<String, DiskStat> {
+    let table = sysfs::table(root.join("proc/diskstats"));
+    let disks = table.lines().filter_map(|line| DiskStat::from_line(line).ok());
+    disks.map(|disk| (disk.name.clone(), disk)).collect()
+}
+
 fn read(root: &Path) -> Snapshot {
     let text = |file: &str| sysfs::table(root.join(file));
-    let disks = text("proc/diskstats");
-    let disks = disks.lines().filter_map(|line| DiskStat::from_line(line).ok());
     let mut nfs = nfs_mounts(&text("proc/self/mountstats"));
     if nfs.len() > 1 {
         let aliases = nfs_aliases(&text("proc/self/mountinfo"));
@@ -50,7 +68,7 @@ fn read(root: &Path) -> Snapshot {
     }
     let others = tapes(root).chain(nfs.into_iter().map(|(_, mount)| mount));
     Snapshot {
-        block: disks.map(|disk| (disk.name.clone(), disk)).collect(),
+        block: block_devices(root),
         others: others.map(|device| (device.name.clone(), device)).collect(),
     }
 }
@@ -139,6 +157,7 @@ fn block_change(before: Option<&DiskStat>, after: &DiskStat) -> DeviceCounters {
         trim_ios: moved(|disk| disk.discards.unwrap_or(0)),
         trim_bytes: bytes(|disk| disk.sectors_discarded.unwrap_or(0)),
         flush_ios: after.flushes.map(|_| moved(|disk| disk.flushes.unwrap_or(0))),
+        closing_flush_ios: None,
         read_ns: ns(|disk| disk.time_reading),
         write_ns: ns(|disk| disk.time_writing),
         busy_ns: ns(|disk| disk.time_in_progress),

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::io;
+use std::mem::take;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ use crate::sys::perf;
 const LONGEST_WINDOW: Duration = Duration::from_millis(5);
 /// Soft interrupts that begin this soon after a hard one are part of the same interruption.
 const SAME_INTERRUPTION_NS: u64 = 2000;
+/// An event takes 32 bytes, and the kernel keeps a little room to say that it lost some.
+const FULL_RING_EVENTS: u64 = RING_BYTES as u64 / 32 - 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
@@ -35,9 +38,20 @@ const ON_X86: [&str; 2] = ["irq_vectors/local_timer", "irq_vectors/call_function
 pub struct Tracer {
     cpus: Vec<CpuTrace>,
     windows: Windows,
-    /// For each window so far: the cores spent in interrupts, in all and outside tasks.
-    cores: Vec<(f64, f64)>,
-    result: Option<InterruptTime>,
+    /// The sums of the windows since the load started, or since its clock stopped.
+    traced: Traced,
+    /// The window in which the load started, which is unlike the rest of its time.
+    first: Option<Traced>,
+    /// The estimate for the time until the clock stopped.
+    while_running: Traced,
+}
+
+/// A length of time, and how much of it all CPUs together spent in interrupts.
+#[derive(Clone, Copy, Default)]
+struct Traced {
+    seconds: f64,
+    total_ns: f64,
+    outside_tasks_ns: f64,
 }
 
 struct CpuTrace {
@@ -47,9 +61,10 @@ struct CpuTrace {
 }
 
 impl Source for Tracer {
+    /// The first window opens at once, so that even the shortest load has one.
     fn start(&mut self) {
-        self.cores.clear();
-        self.windows.start();
+        (self.traced, self.first) = (Traced::default(), None);
+        self.open_window();
     }
 
     fn poll(&mut self) -> Option<Duration> {
@@ -57,31 +72,35 @@ impl Source for Tracer {
             if self.windows.is_open() {
                 self.close_window();
             } else {
-                self.switch(Counter::enable);
-                self.windows.open();
+                self.open_window();
             }
         }
         Some(self.windows.time_left())
     }
 
-    /// It has no result if the load was too short for a single window.
+    /// Nothing polls while the load settles, so one window covers all of that.
     fn stop(&mut self, elapsed: Duration) {
-        let whole_windows = self.cores.len();
         self.close_window();
-        self.cores.truncate(whole_windows);
-        let ns_per_core = elapsed.as_nanos() as f64 / whole_windows as f64;
-        let ns = |part: fn(&(f64, f64)) -> f64| {
-            (self.cores.iter().map(part).sum::<f64>() * ns_per_core) as u64
+        let (first, later) = (self.first.unwrap_or_default(), take(&mut self.traced));
+        let sample = if later.seconds > 0.0 { later } else { first };
+        let scale = (elapsed.as_secs_f64() - first.seconds).max(0.0) / sample.seconds;
+        self.while_running = Traced {
+            seconds: elapsed.as_secs_f64(),
+            total_ns: first.total_ns + sample.total_ns * scale,
+            outside_tasks_ns: first.outside_tasks_ns + sample.outside_tasks_ns * scale,
         };
-        self.result = (whole_windows > 0).then(|| InterruptTime {
-            source: "tracepoints".to_owned(),
-            total_ns: ns(|cores| cores.0),
-            outside_tasks_ns: ns(|cores| cores.1),
-        });
+        self.open_window();
     }
 
     fn finish(&mut self, host: &mut HostCounters) {
-        host.cpu.interrupts = self.result.take();
+        self.switch(Counter::disable);
+        self.add_window();
+        let (running, settling) = (self.while_running, self.traced);
+        host.cpu.interrupts = Some(InterruptTime {
+            source: "tracepoints".to_owned(),
+            total_ns: (running.total_ns + settling.total_ns) as u64,
+            outside_tasks_ns: (running.outside_tasks_ns + settling.outside_tasks_ns) as u64,
+        });
     }
 }
 
@@ -104,8 +123,9 @@ impl Tracer {
                 .map(|&cpu| CpuTrace::open(cpu, &points))
                 .collect::<io::Result<_>>()?,
             windows: Windows::new(LONGEST_WINDOW, cpus.len()),
-            cores: Vec::new(),
-            result: None,
+            traced: Traced::default(),
+            first: None,
+            while_running: Traced::default(),
         })
     }
 
@@ -114,18 +134,34 @@ impl Tracer {
         self.cpus.iter_mut().for_each(|cpu| drop(how(cpu.leader.as_counter_mut())));
     }
 
+    fn open_window(&mut self) {
+        self.switch(Counter::enable);
+        self.windows.open();
+    }
+
     fn close_window(&mut self) {
-        if !self.windows.is_open() {
-            return;
+        if self.windows.is_open() {
+            self.switch(Counter::disable);
+            let (open_for, events) = self.add_window();
+            self.windows.fit(open_for, events.into_iter());
+            if self.first.is_none() {
+                self.first = Some(take(&mut self.traced));
+                self.windows.open_soon();
+            }
         }
-        self.switch(Counter::disable);
+    }
+
+    /// Returns how long the window was open, and how many events each CPU had in it.
+    fn add_window(&mut self) -> (Duration, Vec<u64>) {
         let open_for = self.windows.close();
         let timelines: Vec<_> = self.cpus.iter_mut().map(CpuTrace::drain).collect();
-        let sum = |part: fn(&Timeline) -> u64| timelines.iter().map(part).sum::<u64>() as f64;
-        let open_ns = open_for.as_nanos() as f64;
-        self.cores
-            .push((sum(|cpu| cpu.total_ns) / open_ns, sum(|cpu| cpu.outside_tasks_ns) / open_ns));
-        self.windows.fit(open_for, timelines.iter().map(|cpu| cpu.events));
+        self.traced.seconds += open_for.as_secs_f64();
+        for timeline in &timelines {
+            let scale = timeline.scale_to(open_for);
+            self.traced.total_ns += timeline.total_ns as f64 * scale;
+            self.traced.outside_tasks_ns += timeline.outside_tasks_ns as f64 * scale;
+        }
+        (open_for, timelines.iter().map(|timeline| timeline.events).collect())
     }
 }
 
@@ -175,6 +211,7 @@ struct Timeline {
     total_ns: u64,
     outside_tasks_ns: u64,
     nesting: u32,
+    first_ns: Option<u64>,
     latest_ns: u64,
     /// Whether the scheduler is charging the present interruption to some task.
     charged: bool,
@@ -197,7 +234,16 @@ impl Timeline {
             Step::Wake => {}
         }
         self.events += 1;
+        self.first_ns.get_or_insert(time_ns);
         self.latest_ns = time_ns;
+    }
+
+    /// A ring that filled holds only the start of its window, which then stands for the whole.
+    fn scale_to(&self, open_for: Duration) -> f64 {
+        let covered_ns =
+            self.first_ns.map_or(0, |first_ns| self.latest_ns.saturating_sub(first_ns));
+        let has_filled = self.events >= FULL_RING_EVENTS && covered_ns > 0;
+        if has_filled { open_for.as_nanos() as f64 / covered_ns as f64 } else { 1.0 }
     }
 }
 
@@ -228,5 +274,14 @@ mod tests {
             timeline.add(step, time_us * 1000, idle);
         }
         assert_eq!((timeline.total_ns, timeline.outside_tasks_ns), (21_000, 9000));
+        assert_eq!(timeline.scale_to(Duration::from_secs(1)), 1.0);
+    }
+
+    #[test]
+    fn a_full_ring_stands_for_its_whole_window() {
+        let mut timeline = Timeline::default();
+        (0..=8190)
+            .for_each(|event| timeline.add([Enter, Leave][event % 2], event as u64 * 1000, true));
+        assert_eq!(timeline.scale_to(Duration::from_micros(3 * 8190)), 3.0);
     }
 }

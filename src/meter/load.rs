@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::DirtyData;
 use crate::failure::Result;
 use crate::record::TaskIo;
 use crate::sys::cpu::CpuTime;
@@ -79,31 +80,50 @@ pub struct LoadTime {
     pub library_threads: Option<&'static str>,
     /// The I/O of its processes, if it runs in others than this one.
     pub io: Option<TaskIo>,
+    /// See [`crate::record::OwnTime::unaccounted_ns`].
+    pub unaccounted_ns: Option<u64>,
 }
 
 /// Called now and then with the bytes moved so far, on the thread whose time is never billed.
 pub type OnProgress<'a> = &'a mut dyn FnMut(u64);
 
 /// No load at all.
-pub(super) struct IdleLoad {
+pub(super) struct IdleLoad<'a> {
     duration: Duration,
     until: Instant,
+    /// The flush that ends a trial, which also writes out what other programs have left.
+    flush: Option<&'a dyn Fn()>,
+    before: Option<DirtyData>,
 }
 
-impl IdleLoad {
-    pub(super) fn lasting(duration: Duration) -> Self {
-        Self { duration, until: Instant::now() }
+impl<'a> IdleLoad<'a> {
+    pub(super) fn new(duration: Duration, flush: Option<&'a dyn Fn()>) -> Self {
+        Self { duration, until: Instant::now(), flush, before: None }
     }
 }
 
-impl Load for IdleLoad {
+impl Load for IdleLoad<'_> {
     fn start(&mut self) -> Result<()> {
+        self.before = self.flush.and_then(|_| DirtyData::now());
         self.until = Instant::now() + self.duration;
         Ok(())
     }
 
     fn wait(&mut self, at_most: Duration) -> bool {
         std::thread::sleep(at_most.min(self.until.saturating_duration_since(Instant::now())));
-        Instant::now() >= self.until || signal::interrupted().is_some()
+        let is_over = Instant::now() >= self.until || signal::interrupted().is_some();
+        // A flush with nothing to write still costs a little. A trial is longer than a rest, so that
+        // cost would be taken out of it several times over.
+        if is_over
+            && let Some(before) = self.before
+            && DirtyData::now().is_some_and(|now| now.dirtied_bytes == before.dirtied_bytes)
+        {
+            self.flush = None;
+        }
+        is_over
+    }
+
+    fn settle(&mut self) {
+        self.flush.inspect(|flush| flush());
     }
 }

@@ -3,17 +3,21 @@
 mod attached;
 mod calls;
 mod cgroup;
+mod cgroup_count;
 mod descendants;
 mod devices;
 mod hardware;
 mod headroom;
 pub mod host;
 mod interrupts;
+mod kernel_work;
 mod load;
+mod page_cache;
 mod probe;
 mod proc_stat;
 mod process_tree;
 mod profiler;
+mod reapers;
 mod sampled;
 mod scheduler;
 mod source;
@@ -32,7 +36,9 @@ pub use attached::Attached;
 pub use calls::CallTracer;
 pub use descendants::Descendants;
 pub use headroom::BesideSpinners;
+use kernel_work::KernelWork;
 pub use load::{Load, LoadTime, OnProgress, Processes};
+pub use page_cache::DirtyData;
 pub use probe::{Clocks, Probed};
 pub use profiler::Profiler;
 use rustix::process::{Resource, getrlimit};
@@ -59,6 +65,11 @@ pub struct Meter {
     may_trace: bool,
     /// Kept from its first use, as reading the symbols takes a while.
     profiler: Option<Profiler>,
+    /// The server that the user named, with what to call it. It is counted apart from other tasks.
+    pub server: Option<(Attached, String)>,
+    /// Whether the loads may leave work to the kernel's threads that no flush waits for.
+    pub waits_for_kernel: bool,
+    kernel_work: KernelWork,
 }
 
 impl Meter {
@@ -89,6 +100,7 @@ impl Meter {
         let sources: Vec<Box<dyn Source>> = vec![
             Box::new(devices::Devices::under(root)),
             Box::new(proc_stat::ProcStat::under(root)),
+            Box::new(page_cache::PageCache::under(root)),
             Box::new(task_io::OwnIo::under(root)),
             Box::new(cgroup::Cgroups::under(root)),
         ];
@@ -98,6 +110,9 @@ impl Meter {
             watches_machine: true,
             may_trace: false,
             profiler: None,
+            server: None,
+            waits_for_kernel: false,
+            kernel_work: KernelWork::default(),
         }
     }
 
@@ -106,13 +121,7 @@ impl Meter {
         let root = Path::new("/");
         let sources: Vec<Box<dyn Source>> =
             vec![Box::new(task_io::OwnIo::under(root)), Box::new(cgroup::Cgroups::under(root))];
-        Self {
-            scheduler: Scheduler::under(root),
-            sources,
-            watches_machine: false,
-            may_trace: false,
-            profiler: None,
-        }
+        Self { sources, watches_machine: false, ..Self::under(root) }
     }
 
     /// Leaves out processes that account for themselves.
@@ -147,25 +156,51 @@ impl Meter {
         Ok((HostCounters { calls, ..host }, profile))
     }
 
-    /// Watches the machine without any load of ours, or until a signal asks for an end.
+    /// Watches the machine without any load of ours, or until a signal asks for an end. Where
+    /// trials end with a `flush`, this must end with the same one.
     pub fn measure_background(
         &mut self,
         duration: Duration,
+        flush: Option<&dyn Fn()>,
         progress: OnProgress,
     ) -> Result<HostCounters> {
-        let mut host = self.measure(&mut load::IdleLoad::lasting(duration), progress)?;
+        let mut host =
+            self.measure_once(&mut load::IdleLoad::new(duration, flush), false, progress)?;
+        self.kernel_work.note_rest(&host.cpu);
         // These say something only of a load.
         let own = &mut host.cpu.own;
-        (own.io, own.loop_workers_io, own.limits) = (None, None, Vec::new());
+        (own.loop_workers_io, own.limits) = (None, Vec::new());
+        own.io = own.io.filter(|_| self.server.is_some());
         Ok(host)
+    }
+
+    /// Lets earlier work finish what it has left to do, such as freeing memory, which is no background.
+    pub fn pause(&mut self, progress: OnProgress) {
+        if self.waits_for_kernel && self.watches_machine {
+            self.scheduler.tasks.read(&[]);
+            self.kernel_work.wait(&self.scheduler.tasks, progress);
+        } else {
+            std::thread::sleep(kernel_work::SHORTEST_LOOK);
+        }
     }
 
     /// Arms, runs and settles a prepared load.
     pub fn measure(&mut self, load: &mut dyn Load, progress: OnProgress) -> Result<HostCounters> {
+        self.measure_once(load, self.waits_for_kernel && self.watches_machine, progress)
+    }
+
+    fn measure_once(
+        &mut self,
+        load: &mut dyn Load,
+        waits_for_kernel: bool,
+        progress: OnProgress,
+    ) -> Result<HostCounters> {
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
-        let before = self.watches_machine.then(|| self.scheduler.read(&load.pids()));
+        self.server.iter_mut().for_each(|(server, _)| server.start_count());
+        let counted_apart = self.counted_apart(load);
+        let before = self.watches_machine.then(|| self.scheduler.read(&counted_apart));
         let ring_before = self.scheduler.tasks.ring_threads();
         self.sources.iter_mut().for_each(|source| source.start());
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
@@ -182,17 +217,32 @@ impl Meter {
         load.settle();
         let settle_ns = cpu::this_thread_ns() - settle_start_ns;
         load.wait_before_last_reading()?;
+        let kernel_busy_for = waits_for_kernel
+            .then(|| self.kernel_work.wait(&self.scheduler.tasks, progress))
+            .flatten();
         let time = load.time();
-        let cpu = before.map(|before| self.scheduler.since(&before, &load.pids()));
+        let served = self.server.as_mut().map(|(server, name)| (server.count(), name.clone()));
+        let counted_apart = self.counted_apart(load);
+        let cpu = before.map(|before| self.scheduler.since(&before, &counted_apart));
         let mut host = HostCounters { cpu: cpu.unwrap_or_default(), ..HostCounters::default() };
         self.sources.iter_mut().for_each(|source| source.finish(&mut host));
 
-        let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns);
+        host.cpu.kernel_busy_seconds = kernel_busy_for.map(|time| time.as_secs_f64());
+        let server_ns = served.as_ref().map_or(0, |(used, _)| used.own.total_ns());
+        let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns) + server_ns;
         host.cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= elsewhere_ns as i64);
         let own = &mut host.cpu.own;
         // A kernel that keeps no such account gives zeros for other processes.
         if load.processes() != Processes::ThisOne {
             own.io = own.io.and(time.io);
+        }
+        own.unaccounted_ns = time.unaccounted_ns;
+        if let Some((used, name)) = served {
+            // At rest, only the server's I/O is of interest.
+            let of_load = own.io.filter(|_| load.processes() != Processes::ThisOne);
+            own.io = used.io.map(|io| io.plus(of_load.unwrap_or_default()));
+            own.unaccounted_ns = own.unaccounted_ns.max(used.unaccounted_ns);
+            host.cpu.server = Some(TaskTime { name, cpu_ns: server_ns, ..TaskTime::default() });
         }
         own.user_ns = time.own.user_ns;
         own.system_ns = time.own.system_ns + settle_ns;
@@ -207,6 +257,12 @@ impl Meter {
         own.meter_ns = meter_ns;
         own.scan_ns = cpu::this_thread_ns() - entered_ns - meter_ns - settle_ns;
         Ok(host)
+    }
+
+    /// The processes whose time is not among that of the machine's other tasks.
+    fn counted_apart(&self, load: &dyn Load) -> Vec<u32> {
+        let servers = self.server.iter().flat_map(|(server, _)| server.pids());
+        load.pids().into_iter().chain(servers).collect()
     }
 
     fn run(&mut self, load: &mut dyn Load, progress: OnProgress) -> Result<()> {

@@ -16,6 +16,7 @@ pub struct Usage {
     pub io: TaskIo,
 }
 
+#[derive(Clone)]
 pub struct Process {
     pub stat: Stat,
     pub usage: Usage,
@@ -31,7 +32,7 @@ impl Usage {
     }
 
     pub fn since(self, earlier: Self) -> Self {
-        Self { time: self.time.since(earlier.time), io: task_io::since(earlier.io, self.io) }
+        Self { time: self.time.since(earlier.time), io: self.io.since(earlier.io) }
     }
 }
 
@@ -49,6 +50,11 @@ impl Process {
             usage: Usage { time, io: io.unwrap_or_default() },
             shows_io: io.is_some(),
         })
+    }
+
+    /// False once it is gone, or its id has passed to another process.
+    pub fn is_still(&self, pid: u32) -> bool {
+        Stat::read(&folder(pid)).is_some_and(|now| now.start_ticks == self.stat.start_ticks)
     }
 }
 

@@ -54,13 +54,12 @@ impl Scheduler {
 
     pub fn since(&mut self, before: &Reading, descendants: &[u32]) -> CpuCounters {
         let after = self.read(descendants);
-        let (tasks, exited_ns) = after.tasks.since(&before.tasks);
+        let tasks = after.tasks.since(&before.tasks);
         let named_ns = total(tasks.iter().map(|task| task.cpu_ns));
         let cgroup_ns = after.cgroup_others_ns.zip(before.cgroup_others_ns);
         let mut cpu = CpuCounters {
             seconds: (after.at - before.at).as_secs_f64(),
             all_tasks_visible: after.tasks.all_visible(),
-            exited_ns,
             cgroup_surplus_ns: cgroup_ns.map(|(after, before)| after - before - named_ns as i64),
             tasks,
             ..CpuCounters::default()

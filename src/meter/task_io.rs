@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::source::Source;
-use crate::record::{HostCounters, TaskIo, total};
+use crate::record::{HostCounters, TaskIo};
 use crate::sys::sysfs;
 
 /// The kernel ends a worker that has idled this long, and its counts go with it.
@@ -31,22 +31,31 @@ impl Source for OwnIo {
     }
 
     fn finish(&mut self, host: &mut HostCounters) {
-        host.cpu.own.io = self.before.zip(read(&self.task)).map(|(before, now)| since(before, now));
+        host.cpu.own.io = self.before.zip(read(&self.task)).map(|(before, now)| now.since(before));
     }
 }
 
 /// `task` is a folder of `/proc`. Only root may read another user's.
 pub fn read(task: &Path) -> Option<TaskIo> {
-    let text = sysfs::text(task.join("io"))?;
-    let bytes = |key| sysfs::field(&text, key)?.parse().ok();
-    Some(TaskIo { read_bytes: bytes("read_bytes")?, write_bytes: bytes("write_bytes")? })
+    parse(&sysfs::text(task.join("io"))?)
 }
 
-pub fn since(before: TaskIo, after: TaskIo) -> TaskIo {
-    TaskIo {
-        read_bytes: after.read_bytes.saturating_sub(before.read_bytes),
-        write_bytes: after.write_bytes.saturating_sub(before.write_bytes),
-    }
+pub fn parse(text: &str) -> Option<TaskIo> {
+    let count = |key| sysfs::field(text, key)?.parse().ok();
+    Some(TaskIo {
+        read_bytes: count("read_bytes")?,
+        write_bytes: count("write_bytes")?,
+        cancelled_write_bytes: count("cancelled_write_bytes").unwrap_or(0),
+        write_calls: count("syscw").unwrap_or(0),
+        write_call_bytes: count("wchar").unwrap_or(0),
+    })
+}
+
+/// The I/O of the children that a process has waited for, and of its threads that have ended.
+pub fn of_reaped(process: &Path) -> Option<TaskIo> {
+    let threads = sysfs::entries(process.join("task"));
+    let own = threads.iter().filter_map(|thread| read(thread)).reduce(TaskIo::plus)?;
+    Some(read(process)?.since(own))
 }
 
 /// Of the kernel's threads, given by id and name, those that may serve a loop device: any unbound
@@ -63,9 +72,6 @@ pub fn read_loop_workers<'a>(
 
 pub fn workers_since(before: &Workers, after: &Workers, elapsed: Duration) -> Option<TaskIo> {
     let changes =
-        after.iter().map(|(pid, now)| since(before.get(pid).copied().unwrap_or_default(), *now));
-    (elapsed < WORKER_IDLE_TIME).then(|| TaskIo {
-        read_bytes: total(changes.clone().map(|change| change.read_bytes)),
-        write_bytes: total(changes.map(|change| change.write_bytes)),
-    })
+        after.iter().map(|(pid, now)| now.since(before.get(pid).copied().unwrap_or_default()));
+    (elapsed < WORKER_IDLE_TIME).then(|| changes.fold(TaskIo::default(), TaskIo::plus))
 }

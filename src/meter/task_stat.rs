@@ -8,6 +8,7 @@ use crate::sys::sysfs;
 
 const KERNEL_THREAD_FLAG: u64 = 0x0020_0000;
 
+#[derive(Clone)]
 pub struct Stat {
     pub name: String,
     pub is_kernel: bool,

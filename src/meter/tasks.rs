@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -16,6 +17,7 @@ struct Task {
     start_ticks: u64,
     name: Rc<str>,
     kernel: bool,
+    parent: u32,
     cpu_ns: u64,
     /// Of the children that it has waited for.
     children_ns: u64,
@@ -94,6 +96,12 @@ impl Reader {
         programs.map(|(pid, _)| *pid).collect()
     }
 
+    /// The clocks of the kernel's threads in the latest snapshot, by process id.
+    pub fn kernel_clocks_ns(&self) -> HashMap<u32, u64> {
+        let threads = self.latest.kernel_threads().filter(|_| self.has_clocks);
+        threads.filter_map(|(pid, _)| Some((pid, cpu::process_ns(pid)?))).collect()
+    }
+
     /// Looks at the tasks that may exit before the next snapshot, and so lose their name or their
     /// time. New programs are left out where they may be the load's own.
     pub fn follow(&mut self, follows_programs: bool) {
@@ -142,6 +150,7 @@ impl Reader {
             start_ticks: stat.start_ticks,
             name: stat.name.into(),
             kernel: stat.is_kernel,
+            parent: stat.parent,
             cpu_ns,
             children_ns: total([stat.children.user_ns, stat.children.system_ns]),
         })
@@ -219,30 +228,32 @@ impl Snapshot {
         self.alive.iter().filter(|(_, task)| task.kernel).map(|(pid, task)| (*pid, &*task.name))
     }
 
-    /// The time of each task that was seen, and the unseen time of those that came to an end.
-    pub fn since(&self, before: &Self) -> (Vec<TaskTime>, u64) {
+    /// The time of each task. What exited unseen counts for the parent that waited for it.
+    pub fn since(&self, before: &Self) -> Vec<TaskTime> {
         let same_in = |other: &Self, pid: &u32, task: &Task| {
             other.alive.get(pid).filter(|known| known.start_ticks == task.start_ticks).cloned()
         };
-        let mut reaped_ns = 0;
+        let gone = before.alive.iter().filter(|(pid, task)| same_in(self, pid, task).is_none());
+        let passers_by = self.passers_by.iter().map(|(pid, task)| (pid, task));
+        let gone: HashMap<_, _> = gone.chain(passers_by).filter(|(_, task)| !task.kernel).collect();
+        // A parent is credited with its child's whole life, of which only the unseen end is wanted.
+        let mut seen_ns = HashMap::<u32, u64>::new();
+        for task in gone.values() {
+            let ancestors = successors(Some(task.parent), |pid| Some(gone.get(pid)?.parent));
+            let survivor = ancestors.take(gone.len() + 1).last().unwrap_or_default();
+            let sum = seen_ns.entry(survivor).or_default();
+            *sum = total([*sum, task.cpu_ns, task.children_ns]);
+        }
         let alive = self.alive.iter().map(|(pid, task)| {
             let (cpu_ns, children_ns) = same_in(before, pid, task)
                 .map_or((0, 0), |known| (known.cpu_ns, known.children_ns));
-            reaped_ns = total([reaped_ns, task.children_ns.saturating_sub(children_ns)]);
-            task.entry(*pid, cpu_ns)
+            let known_ns = total([children_ns, seen_ns.get(pid).copied().unwrap_or(0)]);
+            let (name, kernel, pid, own_ns) = task.entry(*pid, cpu_ns);
+            (name, kernel, pid, total([own_ns, task.children_ns.saturating_sub(known_ns)]))
         });
         let passers_by = self.passers_by.iter().map(|(pid, task)| {
             task.entry(*pid, same_in(before, pid, task).map_or(0, |known| known.cpu_ns))
         });
-        let times = by_name(alive.chain(passers_by));
-        // A parent is credited with its child's whole life, of which only the unseen end is wanted.
-        let gone = before
-            .alive
-            .iter()
-            .filter(|(pid, task)| !task.kernel && same_in(self, pid, task).is_none());
-        let earlier = gone.flat_map(|(_, task)| [task.cpu_ns, task.children_ns]);
-        let programs = self.passers_by.iter().filter(|(_, task)| !task.kernel);
-        let earlier_ns = total(earlier.chain(programs.map(|(_, task)| task.cpu_ns)));
-        (times, reaped_ns.saturating_sub(earlier_ns))
+        by_name(alive.chain(passers_by))
     }
 }

@@ -24,7 +24,7 @@ impl Machine {
     fn task(&self, pid: u32, name: &str, start: u64, cpu_ms: u64, children_ticks: u64) {
         let flags = if name.starts_with('k') { 0x20_0040 } else { 0 };
         let head = format!(
-            "{pid} ({name}) S 1 0 0 0 -1 {flags} 0 0 0 0 0 0 {children_ticks} 0 20 0 1 0 {start}"
+            "{pid} ({name}) S 10 0 0 0 -1 {flags} 0 0 0 0 0 0 {children_ticks} 0 20 0 1 0 {start}"
         );
         self.put(&format!("proc/{pid}/stat"), head + &" 0".repeat(30));
         self.put(&format!("proc/{pid}/task/{pid}/schedstat"), format!("{} 5 1", cpu_ms * MS));
@@ -77,8 +77,7 @@ fn tasks_that_start_exit_or_reuse_an_id_count_only_their_time_inside() {
         machine.task(10, "parent", 1, 51, 7 + 160);
         machine.task(12, "new", 9, 25, 0);
     });
-    assert_eq!(times_ms(&cpu.cpu), [("new", false, 25), ("parent", false, 1)]);
-    assert_eq!(cpu.cpu.exited_ns, 200 * MS);
+    assert_eq!(times_ms(&cpu.cpu), [("new", false, 25), ("parent", false, 201)]);
     assert!(!cpu.cpu.all_tasks_visible, "no kernel thread is in sight");
 }
 
@@ -216,12 +215,9 @@ fn a_kernel_thread_that_exits_keeps_the_time_it_was_last_seen_with() {
     reader.follow(false);
     fs::remove_dir_all(machine.0.path().join("proc/11")).unwrap();
     reader.follow(false);
-    let (tasks, exited_ns) = reader.read(&[]).since(&before);
+    let tasks = reader.read(&[]).since(&before);
     let cpu = CpuCounters { tasks, ..CpuCounters::default() };
-    assert_eq!(
-        (times_ms(&cpu), exited_ns),
-        (vec![("kworker/u8:2", true, 70), ("parent", false, 1)], 20 * MS)
-    );
+    assert_eq!(times_ms(&cpu), [("kworker/u8:2", true, 70), ("parent", false, 21)]);
 }
 
 #[test]
@@ -248,6 +244,6 @@ fn a_hundred_processes_that_come_and_go_are_all_seen() {
         let children: Vec<_> = (0..50).map(start).collect();
         children.into_iter().for_each(|mut child| _ = child.wait().unwrap());
     }
-    let (tasks, _) = reader.read(&[]).since(&before);
+    let tasks = reader.read(&[]).since(&before);
     assert_eq!(tasks.iter().filter(|task| task.name.starts_with("brief-")).count(), 100);
 }

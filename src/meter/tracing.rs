@@ -14,7 +14,7 @@ use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, 
 
 pub const RING_BYTES: usize = 256 << 10;
 const SHORTEST_WINDOW: Duration = Duration::from_millis(1);
-const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const SHORT_PAUSE: Duration = Duration::from_millis(5);
 /// Windows shrink until the busiest CPU has about this many events in one.
 const EVENTS_PER_WINDOW: f64 = 400.0;
 /// The mean time between windows. Each CPU must be called twice for each, so more CPUs add to it.
@@ -86,8 +86,8 @@ impl Windows {
         }
     }
 
-    pub fn start(&mut self) {
-        self.pause(FIRST_PAUSE);
+    pub fn open_soon(&mut self) {
+        self.due = Instant::now() + SHORT_PAUSE.mul_f64(self.jitter.random_range(0.5..1.5));
     }
 
     /// Until a window is to be opened or closed.
@@ -106,7 +106,7 @@ impl Windows {
 
     /// Returns how long the window was open.
     pub fn close(&mut self) -> Duration {
-        self.pause(self.mean_pause);
+        self.due = Instant::now() + self.mean_pause.mul_f64(self.jitter.random_range(0.5..1.5));
         self.opened.take().map_or(Duration::ZERO, |opened| opened.elapsed())
     }
 
@@ -114,10 +114,6 @@ impl Windows {
     pub fn fit(&mut self, open_for: Duration, events: impl Iterator<Item = u64>) {
         let fitting = open_for.mul_f64(EVENTS_PER_WINDOW / events.fold(1, u64::max) as f64);
         self.length = fitting.clamp(SHORTEST_WINDOW, self.longest);
-    }
-
-    fn pause(&mut self, mean: Duration) {
-        self.due = Instant::now() + mean.mul_f64(self.jitter.random_range(0.5..1.5));
     }
 }
 

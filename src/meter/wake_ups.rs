@@ -82,9 +82,12 @@ impl WakeUpTracer {
         }
     }
 
-    /// Of the processes that the command woke at all.
-    pub fn counts(&self) -> Vec<WakeUps> {
-        self.counts.values().filter(|count| count.by_command > 0).copied().collect()
+    /// The counts since the last call, for the processes that the command woke at all.
+    pub fn take_counts(&mut self) -> Vec<WakeUps> {
+        std::mem::take(&mut self.counts)
+            .into_values()
+            .filter(|count| count.by_command > 0)
+            .collect()
     }
 }
 

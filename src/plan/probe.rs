@@ -67,10 +67,18 @@ impl Switching {
 impl Plan {
     /// One for the reads and one for the writes of each target, as far as time allows. `pace` gives
     /// each case's, or `None` within if it has none; a case that gets `None` must not be probed.
-    pub fn probes(&self, pace: impl Fn(usize) -> Option<Option<f64>>) -> Vec<Probe> {
-        let Some(time) = self.probing_time() else { return Vec::new() };
+    /// A study that will run more trials than the plan shows `has_time` for the shortest probes.
+    pub fn probes(
+        &self,
+        pace: impl Fn(usize) -> Option<Option<f64>>,
+        has_time: bool,
+    ) -> Vec<Probe> {
+        let time = self.probing_time();
         let mut chosen: Vec<(_, usize, Option<f64>)> = Vec::new();
-        for (index, case) in self.runnable().filter(|(_, case)| case.can_be_switched()) {
+        for (index, case) in self
+            .runnable()
+            .filter(|(_, case)| case.can_be_switched() && (has_time || case.limit.time.is_some()))
+        {
             let Some(iops) = pace(index) else { continue };
             let targets: Vec<_> = case.workloads.iter().map(|workload| workload.target).collect();
             let kind = (targets, case.writes_data());
@@ -87,6 +95,7 @@ impl Plan {
             }
         }
         let slice = (time / Switching::SLICES / chosen.len().max(1) as u32).min(LONGEST_SLICE);
+        let slice = if has_time { slice.max(SHORTEST_SLICE) } else { slice };
         let probe = |(_, case, iops)| {
             let switching = Switching::new(slice, self.schedule.seed ^ case as u64);
             self.probe(case, switching, iops).filter(|_| slice >= SHORTEST_SLICE)
@@ -95,12 +104,16 @@ impl Plan {
     }
 
     /// Without a warm-up, the user wants no I/O but the trials'.
-    fn probing_time(&self) -> Option<Duration> {
+    fn probing_time(&self) -> Duration {
         let rounds = self.schedule.rounds;
         let times = self.runnable().filter_map(|(_, case)| case.limit.time?.checked_mul(rounds));
         let trials = times.fold(Duration::ZERO, Duration::saturating_add);
         let planned = trials.saturating_add(self.schedule.warmup);
-        (!self.schedule.warmup.is_zero()).then(|| planned.mul_f64(MAX_TIME_SHARE))
+        if self.schedule.warmup.is_zero() {
+            Duration::ZERO
+        } else {
+            planned.mul_f64(MAX_TIME_SHARE)
+        }
     }
 
     /// A writer is paced to spread its bytes over the probe. They come out of the warm-up's.
@@ -129,7 +142,10 @@ impl Case {
                 && workload.looping != Some(Loop::Kernel)
                 && workload.pacing.think.is_none()
         });
-        reaches_target && self.reads_back.is_none() && self.limit.time.is_some()
+        reaches_target
+            && self.reads_back.is_none()
+            && !self.workloads.is_empty()
+            && self.file_work.is_none()
     }
 }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    HostCounters, Map, Profile, RankCounters, SteadyWindow, Summary, Target, Workload,
-    WorkloadCounters,
+    Footprint, HostCounters, Layer, Map, Profile, RankCounters, SteadyWindow, Summary, Target,
+    Workload, WorkloadCounters,
 };
 use crate::failure::Failure;
 use crate::plan::{FileFlush, Pages};
@@ -33,6 +33,8 @@ pub struct Case {
     /// The `errno` of that failure.
     pub failure_number: Option<i32>,
     pub workloads: Vec<Workload>,
+    /// For a command or an attached program.
+    pub footprint: Option<Footprint>,
     /// The case whose writes this one read back.
     pub reads_back: Option<usize>,
     /// `--rate` as it would be typed.
@@ -180,6 +182,12 @@ impl Case {
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         let workloads = self.workloads.iter().filter(|workload| workload.engine().does_io());
         workloads.flat_map(|workload| [&workload.target].into_iter().chain(&workload.other_targets))
+    }
+
+    /// The layers under its targets, or under the files that its program was seen to use.
+    pub fn layers(&self) -> impl Iterator<Item = &Layer> {
+        let seen = self.footprint.iter().flat_map(|footprint| &footprint.layers);
+        self.targets().flat_map(|target| &target.stack).chain(seen)
     }
 
     /// Whether it is a phase of `files`, whose every I/O is a file.

@@ -1,12 +1,13 @@
 //! Raw counters of a host: how much each changed over one trial or one idle window.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CallTrace, LimitUse, RankCounters, WorkloadCounters, total};
+use super::{CallTrace, LimitUse, RankCounters, WakeUps, WorkloadCounters, total};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
@@ -38,6 +39,8 @@ pub struct HostCounters {
     pub spinners: Option<SpinnerCounters>,
     /// Of a command that ran under `--why`.
     pub calls: Option<CallTrace>,
+    /// The processes that a command woke. It is absent where wake-ups were not traced.
+    pub wake_ups: Option<Vec<WakeUps>>,
     /// Under MPI: the ranks on this host, whose own time and workloads are added up above.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<RankCounters>,
@@ -52,9 +55,11 @@ pub struct CpuCounters {
     pub own: OwnTime,
     /// Every other process and kernel thread that ran.
     pub tasks: Vec<TaskTime>,
+    /// The server that `--pid` or `--cgroup` named. Its processes are not among `tasks`.
+    pub server: Option<TaskTime>,
     /// False where a PID namespace or `hidepid` conceals tasks.
     pub all_tasks_visible: bool,
-    /// Tasks that exited, by their parents' count, which is in steps of 10 ms.
+    /// The time of exited tasks, where `tasks` does not have it under their parents' names.
     pub exited_ns: u64,
     /// What the root `cpuacct` group counted beyond `own` and `tasks`.
     pub cgroup_surplus_ns: Option<i64>,
@@ -65,6 +70,14 @@ pub struct CpuCounters {
     pub context_switches: Option<u64>,
     pub cycles: Option<u64>,
     pub instructions: Option<u64>,
+    /// What the whole machine wrote out of the page cache.
+    pub written_back_bytes: Option<u64>,
+    /// What the whole machine made dirty in the page cache.
+    pub dirtied_bytes: Option<u64>,
+    /// Windows and trials that ended by flushing the same filesystems have the same number.
+    pub flush_scope: Option<u32>,
+    /// For how long the kernel's threads stayed busy after the load had settled, if they did.
+    pub kernel_busy_seconds: Option<f64>,
 }
 
 /// The CPU time of iotoll itself, or of the command that it watched with all its descendants, and
@@ -85,6 +98,9 @@ pub struct OwnTime {
     /// The meter outside the timed window, reading every task.
     pub scan_ns: u64,
     pub io: Option<TaskIo>,
+    /// Set if some process ended and left no account of its I/O. The value is the most CPU time
+    /// that can be missing too.
+    pub unaccounted_ns: Option<u64>,
     /// Of the kernel's threads that may have served a loop device for it, or for anyone else.
     pub loop_workers_io: Option<TaskIo>,
     /// The limits of its control groups that were in use while the clock ran.
@@ -100,11 +116,17 @@ pub struct TaskIo {
     pub read_bytes: u64,
     /// Written directly, or made dirty in the page cache.
     pub write_bytes: u64,
+    /// Dirty data that was deleted before it was written.
+    pub cancelled_write_bytes: u64,
+    /// The calls that write to any descriptor, pipes and sockets included.
+    pub write_calls: u64,
+    /// The bytes that those calls wrote.
+    pub write_call_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskTime {
-    /// Tasks of one name are added up.
+    /// Tasks of one name are added up, with the children that they waited for.
     pub name: String,
     #[serde(default)]
     pub kernel: bool,
@@ -154,6 +176,8 @@ pub struct DeviceCounters {
     pub trim_bytes: u64,
     /// Of the drive's write cache. Linux counts them from 5.5 on.
     pub flush_ios: Option<u64>,
+    /// Those of `flush_ios` that came after the clock had stopped, if any did.
+    pub closing_flush_ios: Option<u64>,
     /// The sums of the reads' and of the writes' times in flight.
     pub read_ns: Option<u64>,
     pub write_ns: Option<u64>,
@@ -171,6 +195,11 @@ pub struct SpinnerCounters {
     pub kept_ns: u64,
 }
 
+impl CpuCounters {
+    /// After this long, iotoll stops waiting for the kernel's threads.
+    pub const LONGEST_KERNEL_WAIT: Duration = Duration::from_secs(10);
+}
+
 impl CpuTicks {
     pub fn busy_ns(&self) -> u64 {
         total([self.user_ns, self.system_ns, self.irq_ns, self.softirq_ns])
@@ -182,14 +211,6 @@ impl OwnTime {
     pub fn whole_ns(&self) -> u64 {
         let ring = self.ring.iter().map(|thread| thread.cpu_ns);
         total(ring.chain([self.user_ns, self.system_ns]))
-    }
-
-    /// Whether a command did no more than it takes to load a small program and wait.
-    pub fn is_next_to_idle(&self) -> bool {
-        const MAX_NS: u64 = 10_000_000;
-        const MAX_READ_BYTES: u64 = 1 << 20;
-        self.whole_ns() < MAX_NS
-            && self.io.is_none_or(|io| io.write_bytes == 0 && io.read_bytes < MAX_READ_BYTES)
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -214,9 +235,20 @@ impl OwnTime {
 
 impl TaskIo {
     pub fn plus(self, other: Self) -> Self {
+        self.combined(other, u64::saturating_add)
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        self.combined(earlier, u64::saturating_sub)
+    }
+
+    fn combined(self, other: Self, how: fn(u64, u64) -> u64) -> Self {
         Self {
-            read_bytes: self.read_bytes.saturating_add(other.read_bytes),
-            write_bytes: self.write_bytes.saturating_add(other.write_bytes),
+            read_bytes: how(self.read_bytes, other.read_bytes),
+            write_bytes: how(self.write_bytes, other.write_bytes),
+            cancelled_write_bytes: how(self.cancelled_write_bytes, other.cancelled_write_bytes),
+            write_calls: how(self.write_calls, other.write_calls),
+            write_call_bytes: how(self.write_call_bytes, other.write_call_bytes),
         }
     }
 }

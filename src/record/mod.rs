@@ -14,6 +14,7 @@ mod conclusions;
 mod from_plan;
 mod histogram;
 mod host_counters;
+mod left_out;
 mod observations;
 mod privacy;
 mod profile;
@@ -42,6 +43,7 @@ pub use cluster::*;
 pub use conclusions::*;
 pub use histogram::Histogram;
 pub use host_counters::*;
+pub use left_out::*;
 pub use observations::*;
 pub use privacy::without_ids;
 pub use profile::*;
@@ -220,6 +222,11 @@ impl Record {
     /// Whether each trial is one run of a command. A view of what runs anyway has no background.
     pub fn has_commands(&self) -> bool {
         !self.background.is_empty() && self.cases.iter().all(|case| case.workloads.is_empty())
+    }
+
+    /// Whether its cases are other people's programs, started or attached to.
+    pub fn has_programs(&self) -> bool {
+        self.has_commands() || self.settings.attached
     }
 
     /// The cases that have figures, with their indexes.

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::Layer;
+
 /// Of one host.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,8 +15,25 @@ pub struct Observations {
     pub host: usize,
     pub servers: Vec<Server>,
     pub probes: Vec<Probe>,
-    /// Absent where wake-ups were not traced.
+    /// The wake-ups of all commands together, in a record whose trials do not have their own.
     pub wake_ups: Option<Vec<WakeUps>>,
+}
+
+/// What a command or an attached program was seen to use.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Footprint {
+    /// The filesystems and devices under its files. Only FUSE and NFS mounts have their names.
+    pub layers: Vec<Layer>,
+    /// Whether it changed some filesystem.
+    pub changed_files: bool,
+    /// The highest devices under those filesystems, and any that it opened itself.
+    pub written_devices: Vec<String>,
+    /// Whether some of what it wrote went to a filesystem that is not among `layers`.
+    pub wrote_elsewhere: bool,
+    /// Whether it had a socket or a named pipe open, and so may have had a server.
+    pub has_peers: bool,
+    pub has_tape: bool,
 }
 
 /// A process that answers the requests of a FUSE mount, or of an nbd or ublk device.
@@ -68,8 +87,5 @@ impl Observations {
     pub fn add(&mut self, more: Self) {
         self.servers.extend(more.servers);
         self.probes.extend(more.probes);
-        if let Some(wake_ups) = more.wake_ups {
-            self.wake_ups.get_or_insert_default().extend(wake_ups);
-        }
     }
 }

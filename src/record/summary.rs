@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::CallKind;
+use super::{CallKind, LeftOut, LeftOutFigure};
 
 /// A mean with its 95% interval, which is null after a single trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -53,6 +53,8 @@ pub struct Summary {
     pub devices: Vec<DeviceSummary>,
     pub busiest: Option<Busiest>,
     pub cpu: CpuSummary,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
     /// These three are for one run of a watched command, with `--why`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
@@ -68,14 +70,53 @@ pub struct Summary {
     pub straggler: Option<Straggler>,
 }
 
-#[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[serde(into = "SavedFigures")]
 pub struct Figures {
     pub ios: u64,
     pub bytes: u64,
     pub iops: Estimate,
     pub bytes_per_second: Estimate,
     pub latency_ns: Option<Latency>,
+    /// Which of them are known. For iotoll's own workloads, all are.
+    pub counted: Counted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, JsonSchema)]
+pub enum Counted {
+    #[default]
+    Requests,
+    /// The kernel counts a program's bytes, but not its requests.
+    Bytes,
+    Nothing,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+struct SavedFigures {
+    ios: Option<u64>,
+    bytes: Option<u64>,
+    iops: Option<Estimate>,
+    bytes_per_second: Option<Estimate>,
+    latency_ns: Option<Latency>,
+}
+
+impl Figures {
+    pub fn known_iops(&self) -> Option<Estimate> {
+        (self.counted == Counted::Requests).then_some(self.iops)
+    }
+
+    pub fn known_bytes_per_second(&self) -> Option<Estimate> {
+        (self.counted != Counted::Nothing).then_some(self.bytes_per_second)
+    }
+}
+
+impl From<Figures> for SavedFigures {
+    fn from(figures: Figures) -> Self {
+        let (iops, bytes_per_second) = (figures.known_iops(), figures.known_bytes_per_second());
+        let (ios, bytes) = (iops.map(|_| figures.ios), bytes_per_second.map(|_| figures.bytes));
+        Self { ios, bytes, iops, bytes_per_second, latency_ns: figures.latency_ns }
+    }
 }
 
 /// Of one run of a command.
@@ -88,7 +129,7 @@ pub struct RunFigures {
     /// These two are what the kernel charged to the command's processes.
     pub read_bytes_per_run: Option<Estimate>,
     pub written_bytes_per_run: Option<Estimate>,
-    /// Of the drives' write caches, beyond those of the machine at rest.
+    /// The flushes of its devices' write caches while it ran, beyond those at rest.
     pub flushes_per_run: Option<Estimate>,
 }
 
@@ -174,7 +215,8 @@ pub struct CpuSummary {
     pub method: String,
     /// Whether the toll includes interrupts on idle CPUs, which the scheduler's clock misses.
     pub includes_interrupts: bool,
-    pub cores: Estimate,
+    /// It is absent where the summary's `left_out` says why.
+    pub cores: Option<Estimate>,
     pub ns_per_io: Option<Estimate>,
     pub seconds_per_gib: Option<Estimate>,
     /// For a command.
@@ -190,9 +232,9 @@ pub struct CpuSummary {
     pub idle_share: Option<f64>,
     pub interrupt_share: Option<f64>,
     pub steal_share: Option<f64>,
-    /// They sum to `cores.mean`.
+    /// They sum to `cores.mean`. Where that is left out, they are only the load's own.
     pub parts: Vec<Part>,
-    /// With `--why`, the largest first. They sum to `cores.mean` too.
+    /// With `--why`, the largest first. They have the same sum as the parts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub activities: Vec<Activity>,
     /// Work that came with the load but cannot be proved to be its own. It is not in `cores`.
@@ -244,6 +286,8 @@ pub enum PartKind {
 pub enum Evidence {
     /// iotoll's own threads, or the watched command and its descendants.
     Own,
+    /// The user named it as the command's server.
+    Named,
     /// It answers the requests of a mount or device under the target.
     ServesTarget,
     /// It followed the load when that was switched on and off at random.
@@ -384,6 +428,13 @@ impl Streams {
     }
 }
 
+impl CpuSummary {
+    /// The whole that the parts and the activities are shares of.
+    pub fn parts_cores(&self) -> f64 {
+        self.parts.iter().map(|part| part.cores).sum()
+    }
+}
+
 impl Part {
     /// As a bill lists them: by kind, and the largest first.
     pub fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
@@ -426,6 +477,10 @@ impl Estimate {
 }
 
 impl Summary {
+    pub fn lacks(&self, figure: LeftOutFigure) -> bool {
+        self.left_out.iter().any(|one| one.figure == figure)
+    }
+
     /// A paced case counts from when each request was due, or falling behind would not show.
     pub fn felt_latency_ns(&self) -> Option<Latency> {
         self.latency_from_due_ns.or(self.overall.latency_ns)

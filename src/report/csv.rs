@@ -145,9 +145,9 @@ fn add_figures(row: &mut CsvRow, summary: Option<&Summary>) {
     let cpu = summary.map(|summary| &summary.cpu);
     row.number("trials", summary.map(|summary| summary.trials.into()));
     let estimates = [
-        ("bytes_per_second", summary.map(|summary| summary.overall.bytes_per_second)),
-        ("iops", summary.map(|summary| summary.overall.iops)),
-        ("cores", cpu.map(|cpu| cpu.cores)),
+        ("bytes_per_second", summary.and_then(|summary| summary.overall.known_bytes_per_second())),
+        ("iops", summary.and_then(|summary| summary.overall.known_iops())),
+        ("cores", cpu.and_then(|cpu| cpu.cores)),
         ("cpu_ns_per_io", cpu.and_then(|cpu| cpu.ns_per_io)),
         ("cpu_seconds_per_gib", cpu.and_then(|cpu| cpu.seconds_per_gib)),
     ];

@@ -5,8 +5,8 @@ use super::document::{Document, Tone, printable};
 use super::lists::{joined, non_empty};
 use super::sections::toll;
 use super::table::Row;
-use crate::plan::format::{count, digits, nanoseconds, percent, rate};
-use crate::record::Summary;
+use crate::plan::format::{count, nanoseconds, percent, rate};
+use crate::record::{CpuSummary, Summary};
 
 const MAX_PARTS_IN_A_LINE: usize = 5;
 
@@ -15,11 +15,9 @@ pub fn screen(summary: &Summary, program: Option<&str>) -> Document {
     let cpu = &summary.cpu;
     let mut document = Document::default();
     let idle = cpu.idle_share.map(|share| format!(", {} idle", percent(share))).unwrap_or_default();
-    document.heading(format!(
-        "iotoll watch: {} for {} cores{idle}",
-        rate(summary.overall.bytes_per_second.mean),
-        digits(cpu.cores.mean)
-    ));
+    let speed =
+        summary.overall.known_bytes_per_second().map(|known| format!("{} for ", rate(known.mean)));
+    document.heading(format!("iotoll watch: {}{}{idle}", speed.unwrap_or_default(), cores(cpu)));
     let subject = program
         .map_or("The whole machine".to_owned(), |name| format!("{name}, beside all programs' I/O"));
     document.lines(Tone::Quiet, [format!("{subject}, by {}. Ctrl-C ends.", cpu.method)]);
@@ -41,6 +39,13 @@ pub fn screen(summary: &Summary, program: Option<&str>) -> Document {
     }
     toll::bill(&mut document, cpu);
     document
+}
+
+fn cores(cpu: &CpuSummary) -> String {
+    match cpu.cores {
+        Some(cores) => format!("{:.3} cores", cores.mean),
+        None => format!("{:.3} cores of its own", cpu.own_cores.mean),
+    }
 }
 
 pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
@@ -66,6 +71,6 @@ pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
     parts.sort_by(|a, b| b.cores.total_cmp(&a.cores));
     parts.truncate(MAX_PARTS_IN_A_LINE);
     let parts = joined(parts.iter().map(|p| format!("{} {:.3}", part_name(p), p.cores)), ", ");
-    let cores = summary.cpu.cores.mean;
-    printable(&format!("{elapsed_seconds:.1} s | {devices} | {cores:.3} cores | {parts}")) + "\n"
+    let cores = cores(&summary.cpu);
+    printable(&format!("{elapsed_seconds:.1} s | {devices} | {cores} | {parts}")) + "\n"
 }

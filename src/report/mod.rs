@@ -23,4 +23,5 @@ mod table;
 pub mod terminal;
 
 pub use document::{Document, printable};
+pub use sections::left_out;
 pub use sections::{Detail, of_record};

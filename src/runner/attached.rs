@@ -2,41 +2,53 @@
 
 use std::time::{Duration, Instant};
 
-use super::HelperSigns;
 use crate::failure::Result;
 use crate::meter::{Attached, Load, LoadTime, Processes};
 use crate::sys::signal;
-use crate::target::OpenFiles;
+use crate::target::UsedFiles;
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+/// The interval in which a program ends lasts at least this long, so that it can be measured.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// A program of many threads is slow to look through, and gets this share of a core at most.
 const MAX_LOOKING_SHARE: f64 = 0.02;
 
+/// A server wakes its clients, so its wake-ups are no evidence of who works for it, and are not traced.
 pub struct AttachedLoad {
     pub program: Attached,
-    pub signs: HelperSigns,
+    pub files: UsedFiles,
+    /// The time that the latest count covers. Each begins where the last ended, so none has a gap.
+    pub counted_time: Duration,
+    counted_at: Option<Instant>,
     interval: Duration,
-    until: Instant,
+    started: Instant,
     next_look: Instant,
 }
 
 impl AttachedLoad {
     pub fn new(program: Attached, interval: Duration) -> Self {
-        // A server wakes its clients, so its wake-ups are no evidence of who works for it.
-        let signs = HelperSigns { open_files: OpenFiles::default(), wake_ups: None };
-        Self { program, signs, interval, until: Instant::now(), next_look: Instant::now() }
+        Self {
+            program,
+            files: UsedFiles::default(),
+            counted_time: Duration::ZERO,
+            counted_at: None,
+            interval,
+            started: Instant::now(),
+            next_look: Instant::now(),
+        }
     }
 }
 
 impl Load for AttachedLoad {
     fn arm(&mut self) -> Result<()> {
-        self.program.look();
+        if self.counted_at.is_none() {
+            self.files.begin_run();
+            self.time();
+        }
         Ok(())
     }
 
     fn start(&mut self) -> Result<()> {
-        self.program.start_count();
-        self.until = Instant::now() + self.interval;
+        self.started = Instant::now();
         Ok(())
     }
 
@@ -44,12 +56,15 @@ impl Load for AttachedLoad {
         let began = Instant::now();
         if began >= self.next_look {
             self.program.look();
-            self.signs.open_files.look_at(&self.program.pids());
-            self.next_look = began + began.elapsed().div_f64(MAX_LOOKING_SHARE).max(BETWEEN_LOOKS);
+            self.files.look_at(&self.program.pids());
+            let pause = began.elapsed().div_f64(MAX_LOOKING_SHARE).max(Attached::BETWEEN_LOOKS);
+            self.next_look = began + pause;
         }
-        let until_due = self.until.min(self.next_look).saturating_duration_since(Instant::now());
+        let length = if self.program.has_ended() { SHORTEST_INTERVAL } else { self.interval };
+        let until_due =
+            (self.started + length).min(self.next_look).saturating_duration_since(Instant::now());
         std::thread::sleep(at_most.min(until_due));
-        Instant::now() >= self.until || self.program.has_ended() || signal::interrupted().is_some()
+        self.started.elapsed() >= length || signal::interrupted().is_some()
     }
 
     fn processes(&self) -> Processes {
@@ -61,7 +76,8 @@ impl Load for AttachedLoad {
     }
 
     fn time(&mut self) -> LoadTime {
-        let (own, io) = self.program.count();
-        LoadTime { own, io, ..LoadTime::default() }
+        let (used, now) = (self.program.count(), Instant::now());
+        self.counted_time = self.counted_at.replace(now).map_or(Duration::ZERO, |last| now - last);
+        used
     }
 }

@@ -1,11 +1,11 @@
 //! What a study needs of any kind of load. A new kind implements these two traits in a file or
 //! folder of its own, and gets rounds, the toll, MPI and the record from `study/`.
 
-use super::HelperSigns;
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, OnProgress};
 use crate::plan::{Bytes, Case, Limit, Switching};
-use crate::record::{HostCounters, Trial};
+use crate::record::{Footprint, HostCounters, Trial};
+use crate::target::FlushScope;
 
 /// What one trial is to do.
 #[derive(Clone, Copy, Debug)]
@@ -35,13 +35,13 @@ pub trait LoadFactory {
     /// Whether an extra trial of the case would do no harm.
     fn may_repeat(&self, case: usize) -> bool;
 
-    /// Whether the way it ran the latest trial spoilt that, as it will not the next.
-    fn spoilt_own_trial(&mut self, _case: usize) -> bool {
-        false
+    /// The filesystems that the case's trials flush whole, with whatever others have written there.
+    fn flush_scope(&self, _case: usize) -> Option<FlushScope> {
+        None
     }
 
-    /// What it has seen so far of who works for the load. After that it looks no more.
-    fn take_helper_signs(&mut self) -> Option<HelperSigns> {
+    /// What a case that has no targets was seen to use.
+    fn footprint(&self, _case: usize) -> Option<Footprint> {
         None
     }
 

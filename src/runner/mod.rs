@@ -6,14 +6,12 @@ pub mod block;
 mod command;
 mod factory;
 pub mod files;
-mod helper_signs;
 pub mod io_timeout;
 mod relaxed_u64;
 mod request_kind;
 mod stats;
 
 pub use attached::AttachedLoad;
-pub use command::{CommandRunner, Handling};
+pub use command::{CommandRunner, Handling, OutputChoice};
 pub use factory::{LoadFactory, TrialLoad, TrialSpec};
-pub use helper_signs::HelperSigns;
 pub use request_kind::RequestKind;

@@ -32,6 +32,7 @@ pub fn run(
     };
     record.cases = cases.iter().map(blank).collect();
     let subject = if let [only] = cases { only.label.as_str() } else { "the commands" };
+    let is_watched = handling.is_watched;
     let runner = CommandRunner::new(cases, handling, &recorder.meter)?;
     recorder.observe(Observations::default())?;
     let mut session = Session::new(&plan, runner, subject.to_owned(), recorder);
@@ -39,21 +40,22 @@ pub fn run(
     let mut outcome = rounds::run(&mut session, plan.schedule.rounds);
     if outcome.is_err() {
         session.measure_background()?;
-        session.observe_helpers()?;
     }
+    session.observe_helpers()?;
     let cleaned = session.recorder.supervise(subject, None, |_, tick| session.runner.finish(tick));
-    let (status, has_tape) = (session.runner.status(), session.runner.has_tape());
+    let status = session.runner.status();
     let cases = &mut session.recorder.record.cases;
     for case in cases.iter_mut() {
-        // It tells of faults in a request.
+        // `failure` describes I/O errors, so it is cleared for commands.
         case.failure = None;
+        let has_tape = case.footprint.as_ref().is_some_and(|footprint| footprint.has_tape);
         for trial in &mut case.trials {
-            (trial.ios, trial.bytes) = analysis::command_totals(&trial.hosts[0], has_tape);
+            trial.bytes = analysis::charged_bytes(&trial.hosts[0], has_tape);
         }
     }
     let has_ended_well =
         status == Some(0) && cases[0].measured().len() >= plan.schedule.rounds as usize;
-    if handling.is_watched && has_ended_well && matches!(outcome, Err(Stop::Interrupted)) {
+    if is_watched && has_ended_well && matches!(outcome, Err(Stop::Interrupted)) {
         outcome = Ok(());
     }
     let failed_output = session.runner.failed_output();

@@ -1,6 +1,8 @@
 //! The study of small files: make a tree in each directory, size it, and run the rounds.
 
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 
 use super::{Recorder, Session, Stop, StudyResult, rounds};
 use crate::failure::{Failure, Result};
@@ -29,6 +31,7 @@ pub fn run(
     let mut trees = Vec::new();
     let mut outcome = make_trees(plan, guarded, &mut trees, recorder).and_then(|notes| {
         let plan = without_refused_renames(Plan { notes, ..plan.clone() }, &trees, recorder)?;
+        probe_servers(&plan, targets, &trees, recorder)?;
         let sized =
             if chooses_count { sized(plan, targets, &mut trees, recorder)? } else { Ok(plan) };
         let plan = match sized {
@@ -76,6 +79,28 @@ fn make_trees(
         });
     }
     Ok(notes)
+}
+
+/// The plan has shared out all of `--max-write`, which then leaves nothing for a probe.
+fn probe_servers(
+    plan: &Plan,
+    targets: &[Target],
+    trees: &[Tree],
+    recorder: &mut Recorder,
+) -> Result<()> {
+    for (Target { description, .. }, tree) in targets.iter().zip(trees) {
+        let served_ranks = recorder.ranks.sum(description.may_have_a_server().into())?;
+        if served_ranks > 0 && plan.schedule.max_write.is_none() {
+            let mut paths = (0..).map(|number| tree.scratch.path.join(format!("probe-{number}")));
+            let mut use_a_file = || -> Option<()> {
+                let path = paths.next()?;
+                let used = File::create_new(&path).and_then(|mut file| file.write_all(b"iotoll"));
+                used.and_then(|()| fs::read(&path)).and(fs::remove_file(&path)).ok()
+            };
+            recorder.probe_files(&description.path, || use_a_file().is_some())?;
+        }
+    }
+    Ok(())
 }
 
 /// Skips the renaming in each directory that does not allow it.

@@ -11,6 +11,8 @@ use crate::record::{
     FORMAT, HostCounters, IdleDevices, IdleWindow, Observations, Record, Settings, Tool,
 };
 use crate::runner::io_timeout::{self, PendingIo};
+use crate::sys::signal;
+use crate::target::FlushScope;
 
 /// What a study tells whoever is waiting for it.
 pub trait Progress {
@@ -29,6 +31,10 @@ pub struct Recorder<'a> {
     pub shared_record: SharedRecord,
     /// The names of those whose servers have been looked for.
     pub(super) searched_layers: HashSet<String>,
+    /// What the present case's trials flush, which its rests must flush too.
+    flush_scope: Option<FlushScope>,
+    /// Every scope so far. The record knows each by its place here.
+    flush_scopes: Vec<FlushScope>,
     began: Instant,
 }
 
@@ -48,6 +54,8 @@ impl<'a> Recorder<'a> {
             record,
             shared_record,
             searched_layers: HashSet::new(),
+            flush_scope: None,
+            flush_scopes: Vec::new(),
             began: Instant::now(),
         }
     }
@@ -88,16 +96,36 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
+    /// Makes the rests from now on like trials that end by flushing `scope`. Returns its number.
+    pub fn use_flush_scope(&mut self, scope: Option<FlushScope>) -> Option<u32> {
+        self.meter.waits_for_kernel = scope.is_some();
+        self.flush_scopes.extend(scope.clone().filter(|scope| !self.flush_scopes.contains(scope)));
+        self.flush_scope = scope;
+        self.flush_scope_number()
+    }
+
+    fn flush_scope_number(&self) -> Option<u32> {
+        let scope = self.flush_scope.as_ref()?;
+        self.flush_scopes.iter().position(|known| known == scope).map(|index| index as u32)
+    }
+
     /// Measures the background, for a time that suits trials of `trial_time`.
     pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
-        // What earlier work leaves to do, such as freeing its memory, is not background.
-        const PAUSE_BEFORE_BACKGROUND: Duration = Duration::from_millis(10);
         self.ranks.wait_for_all("before a rest")?;
-        std::thread::sleep(PAUSE_BEFORE_BACKGROUND);
-        let start_seconds = self.elapsed().as_secs_f64();
-        let progress = &mut |_| self.progress.advance(0);
-        let HostCounters { cpu, devices, .. } =
-            self.meter.measure_background(background_time(trial_time), progress)?;
+        let scope = self.flush_scope.clone().filter(|scope| !scope.is_empty());
+        let flush =
+            || scope.iter().filter(|_| signal::interrupted().is_none()).for_each(FlushScope::flush);
+        let began = self.began;
+        let (start_seconds, host) = self.supervise("the filesystems", None, |meter, progress| {
+            meter.pause(progress);
+            // What others wrote before the rest is no part of it.
+            flush();
+            let (length, flush) =
+                (background_time(trial_time), scope.is_some().then_some(&flush as _));
+            (began.elapsed().as_secs_f64(), meter.measure_background(length, flush, progress))
+        });
+        let HostCounters { mut cpu, devices, .. } = host?;
+        cpu.flush_scope = self.flush_scope_number();
         self.record.background_io.push(IdleDevices { seconds: cpu.seconds, devices });
         for (host, cpu) in self.ranks.gather_by_host("rest", cpu)?.into_iter().enumerate() {
             self.record.background.push(IdleWindow { start_seconds, host, cpu });

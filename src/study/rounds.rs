@@ -11,7 +11,7 @@ use super::caps::{self, Caps, Trials};
 use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::Failure;
-use crate::plan::{Limit, Plan, Probe, Rate, Schedule, Share, WorkloadSpec};
+use crate::plan::{Limit, Plan, Rate, Schedule, Share, WorkloadSpec};
 use crate::record::{Disturbance, Record, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
@@ -142,7 +142,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
     fn round(&mut self, role: Role, round: u32) -> StudyResult {
         self.chains.shuffle(&mut self.shuffler);
         // Cases under one cap stay together, so that its bucket has no time to fill between them.
-        let (session, direction) = (&*self.session, if round % 2 == 0 { 1 } else { -1 });
+        let (session, direction) = (&*self.session, if round.is_multiple_of(2) { 1 } else { -1 });
         self.chains.sort_by_key(|chain| {
             let cap = self.caps.binding(&session.recorder.record, session.trial_spec(chain[0]));
             direction * cap.map_or(-1, |cap| cap as i64)
@@ -236,14 +236,11 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
     }
 
     fn probe(&mut self) -> StudyResult {
-        let session = &*self.session;
-        let pace = |case| session.runner.may_repeat(case).then(|| session.trial_spec(case).iops);
-        for Probe { case, switching, limit, iops } in session.plan.probes(pace) {
-            self.trial(
-                TrialSpec { case, limit, iops, switching: Some(switching), is_sampled: false },
-                Role::Probe,
-                0,
-            )?;
+        // A gate adds rounds until it is sure.
+        let is_gate = self.session.recorder.record.settings.fail_on_share.is_some();
+        let has_time = is_gate && !self.session.plan.schedule.warmup.is_zero();
+        for spec in self.session.probe_specs(|_| true, has_time) {
+            self.trial(spec, Role::Probe, 0)?;
         }
         Ok(())
     }

@@ -7,22 +7,42 @@ use crate::analysis;
 use crate::failure::Result;
 use crate::meter::{Clocks, Meter};
 use crate::plan::Switching;
-use crate::record::{Layer, Observations, Server};
-use crate::runner::HelperSigns;
+use crate::record::{Footprint, Layer, Observations, Server};
 use crate::sys::signal;
 use crate::target;
 
 /// A slice with calls lasts at least this long, and one without as long as the last with.
-const SHORTEST_SLICE: Duration = Duration::from_micros(500);
+const PING_SLICE: Duration = Duration::from_micros(500);
+/// A process behind a daemon may take a little while to follow.
+const FILE_SLICE: Duration = Duration::from_millis(4);
 /// A mount that asks a distant server about its free space is left to the probe.
 const MAX_PING_TIME: Duration = Duration::from_millis(600);
+const MAX_FILE_TIME: Duration = Duration::from_secs(2);
 
 impl Recorder<'_> {
-    pub fn observe_helpers(&mut self, subject: &str, signs: HelperSigns) -> Result<()> {
-        let layers = self.supervise(subject, None, |_, _| signs.open_files.layers());
-        self.find_servers(subject, &Vec::from_iter(&layers))?;
-        let wake_ups = signs.wake_ups.map(|tracer| tracer.counts());
-        self.observe(Observations { wake_ups, ..Observations::default() })
+    /// Files what a case was seen to use, and looks for the servers of that.
+    pub fn add_footprint(
+        &mut self,
+        subject: &str,
+        case: usize,
+        footprint: Footprint,
+    ) -> Result<()> {
+        self.find_servers(subject, &Vec::from_iter(&footprint.layers))?;
+        self.record.cases[case].footprint = Some(footprint);
+        Ok(())
+    }
+
+    /// A probe for small files, whose phases cannot be switched on and off. `use_a_file` makes,
+    /// reads and deletes one in `target`, and says whether it could.
+    pub fn probe_files(&mut self, target: &str, use_a_file: impl FnMut() -> bool) -> Result<()> {
+        let mut probes = Vec::new();
+        if self.ranks.watches_host() {
+            let clocks = self.supervise(target, None, |meter, _| {
+                switch(meter, FILE_SLICE, MAX_FILE_TIME, use_a_file)
+            });
+            probes.push(clocks.finish(vec![target.to_owned()]));
+        }
+        self.observe(Observations { probes, ..Observations::default() })
     }
 
     /// `subject` names the work, should it hang.
@@ -47,25 +67,35 @@ fn servers_of(layer: &Layer, meter: &mut Meter) -> Vec<u32> {
 /// Only recent kernels name a mount's daemon, and only to its owner. But every `statfs` goes to the
 /// daemon and touches no file, so it is the process that follows those calls.
 fn answering(mount_point: &str, meter: &mut Meter) -> Vec<u32> {
-    let switching = Switching::new(SHORTEST_SLICE, 0);
+    let clocks =
+        switch(meter, PING_SLICE, MAX_PING_TIME, || rustix::fs::statfs(mount_point).is_ok());
+    analysis::followers(&clocks.finish(Vec::new())).collect()
+}
+
+/// Repeats `call` in a random half of the slices, and reads every program's clock after each.
+fn switch(
+    meter: &mut Meter,
+    slice: Duration,
+    limit: Duration,
+    mut call: impl FnMut() -> bool,
+) -> Clocks {
+    let switching = Switching::new(slice, 0);
     let (mut clocks, began) = (Clocks::start(&meter.programs()), Instant::now());
-    let mut length = SHORTEST_SLICE;
+    let mut length = slice;
     for is_on in (0..Switching::SLICES).map(|slice| switching.is_on(slice)) {
-        if began.elapsed() > MAX_PING_TIME || signal::interrupted().is_some() {
+        if began.elapsed() > limit || signal::interrupted().is_some() {
             break;
         }
         let slice_began = Instant::now();
         if is_on {
-            while rustix::fs::statfs(mount_point).is_ok() && slice_began.elapsed() < SHORTEST_SLICE
-            {
-            }
+            while call() && slice_began.elapsed() < slice {}
             length = slice_began.elapsed();
             // A running task's clock is brought up to date only when it sleeps.
-            std::thread::sleep(SHORTEST_SLICE);
+            std::thread::sleep(PING_SLICE);
         } else {
-            std::thread::sleep(length + SHORTEST_SLICE);
+            std::thread::sleep(length + PING_SLICE);
         }
         clocks.end_slice(is_on.into());
     }
-    analysis::followers(&clocks.finish(Vec::new())).collect()
+    clocks
 }

@@ -13,7 +13,7 @@ pub use extent_scan::Timings;
 use super::{Recorder, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
 use crate::meter::{BesideSpinners, Probed};
-use crate::plan::{Bytes, Plan, Rate};
+use crate::plan::{Bytes, Plan, Probe, Rate};
 use crate::record::{Case, HostCounters, Observations, Profile, Role, Trial};
 use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec};
@@ -119,6 +119,20 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         }
     }
 
+    /// The trials of the probes, for those cases that `is_wanted`. See [`Plan::probes`].
+    pub fn probe_specs(&self, is_wanted: impl Fn(usize) -> bool, has_time: bool) -> Vec<TrialSpec> {
+        let may_run = |case| is_wanted(case) && self.runner.may_repeat(case);
+        let pace = |case| may_run(case).then(|| self.trial_spec(case).iops);
+        let spec = |Probe { case, switching, limit, iops }| TrialSpec {
+            case,
+            limit,
+            iops,
+            switching: Some(switching),
+            is_sampled: false,
+        };
+        self.plan.probes(pace, has_time).into_iter().map(spec).collect()
+    }
+
     /// Rank 0's answer, which all ranks then follow.
     pub fn decide(&mut self, question: impl FnOnce(&mut Self) -> bool) -> StudyResult<bool> {
         self.recorder.ranks.clone().decide(|| question(self)).map_err(Stop::Failed)
@@ -129,10 +143,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let case = spec.case;
         for repeats in 0.. {
             let is_suspended = self.trial_once(spec, role, round)?.suspended;
-            let is_spoilt = self.runner.spoilt_own_trial(case) && role == Role::Measure;
-            if !is_spoilt
-                && (!is_suspended || role == Role::Probe || !self.may_repeat(case, repeats))
-            {
+            if !is_suspended || role == Role::Probe || !self.may_repeat(case, repeats) {
                 break;
             }
             self.discard_last_trial(case);
@@ -196,6 +207,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let trial_time = self.trial_time(case);
 
         let recorder = &mut *self.recorder;
+        recorder.use_flush_scope(self.runner.flush_scope(case));
         let mut load = self.runner.load(spec);
         recorder.supervise(&self.subject, Some(case), |_, progress| load.prepare(progress))?;
         if role == Role::Measure && !self.has_rested {
@@ -210,7 +222,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let paths = recorder.record.cases[case].workloads.iter().map(|one| one.target.path.clone());
         let (paths, mut probes, mut profile) = (paths.collect(), Vec::new(), Profile::default());
         let is_sampled = spec.is_sampled;
-        let (own, failure) =
+        let (mut own, failure) =
             recorder.supervise(&self.subject, Some(case), |meter, progress| -> Result<_> {
                 let resumptions = signal::resumptions();
                 let host = if role == Role::Headroom && ranks.watches_host() {
@@ -234,6 +246,9 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
                 let (trial, failure) = load.finish(host, progress);
                 Ok((Trial { suspended, ..trial }, failure))
             })?;
+        // A command may have been seen to change more filesystems.
+        let flush_scope = recorder.use_flush_scope(self.runner.flush_scope(case));
+        own.hosts.iter_mut().for_each(|host| host.cpu.flush_scope = flush_scope);
         let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
         recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
 
@@ -255,8 +270,14 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
     }
 
     pub fn observe_helpers(&mut self) -> Result<()> {
-        let signs = self.runner.take_helper_signs();
-        signs.map_or(Ok(()), |signs| self.recorder.observe_helpers(&self.subject, signs))
+        for case in 0..self.plan.cases.len() {
+            let seen =
+                self.recorder.supervise(&self.subject, None, |_, _| self.runner.footprint(case));
+            if let Some(footprint) = seen {
+                self.recorder.add_footprint(&self.subject, case, footprint)?;
+            }
+        }
+        Ok(())
     }
 
     /// Measures the background after the last billed trial.

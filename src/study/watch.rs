@@ -9,9 +9,6 @@ use crate::record::{HostCounters, Trial};
 use crate::runner::AttachedLoad;
 use crate::sys::signal;
 
-/// The interval in which a program ends counts if it lasts this long.
-const SHORTEST_INTERVAL_SECONDS: f64 = 0.04;
-
 /// Nothing is taken out as background, since all of it is. `devices` names those that count, if not all.
 pub fn machine(
     round: u32,
@@ -20,7 +17,7 @@ pub fn machine(
     recorder: &mut Recorder,
 ) -> Result<Trial> {
     let start_seconds = recorder.elapsed().as_secs_f64();
-    let host = recorder.meter.measure_background(interval, &mut |_| ())?;
+    let host = recorder.meter.measure_background(interval, None, &mut |_| ())?;
     let mut trial = trial(round, start_seconds, host);
     trial.keep_devices(devices);
     (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
@@ -43,15 +40,15 @@ pub fn attached(
     } else {
         recorder.meter.measure(load, &mut |_| ())?
     };
-    let mut trial = trial(round, start_seconds, host);
-    (trial.ios, trial.bytes) =
-        analysis::command_totals(&trial.hosts[0], load.signs.open_files.has_tape());
+    let wall_seconds = load.counted_time.as_secs_f64();
+    let mut trial = Trial { wall_seconds, ..trial(round, start_seconds, host) };
+    trial.bytes = analysis::charged_bytes(&trial.hosts[0], load.files.has_tape());
     trial.keep_devices(devices);
     Ok(trial)
 }
 
 fn trial(round: u32, start_seconds: f64, host: HostCounters) -> Trial {
     let wall_seconds = host.cpu.seconds;
-    let cut_short = signal::interrupted().is_some() || wall_seconds < SHORTEST_INTERVAL_SECONDS;
+    let cut_short = signal::interrupted().is_some();
     Trial { round, start_seconds, wall_seconds, cut_short, hosts: vec![host], ..Trial::default() }
 }

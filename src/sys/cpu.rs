@@ -88,12 +88,6 @@ pub fn reaped_children_time() -> CpuTime {
     usage(libc::RUSAGE_CHILDREN)
 }
 
-/// What they read from storage and wrote to it, as `/proc/PID/io` counts.
-pub fn reaped_children_bytes() -> (u64, u64) {
-    let usage = rusage(libc::RUSAGE_CHILDREN);
-    (usage.ru_inblock as u64 * 512, usage.ru_oublock as u64 * 512)
-}
-
 pub fn allowed_cpus() -> Vec<usize> {
     let allowed = |set: CpuSet| (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect();
     sched_getaffinity(None).map(allowed).unwrap_or_default()

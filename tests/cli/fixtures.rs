@@ -44,8 +44,31 @@ fn assert_kept(saved: &Value, opened: &Value, path: &str) {
     }
 }
 
+/// Trials are now weighted by their length, which moves a mean a little.
+#[track_caller]
+fn assert_same_figures(saved: &Value, opened: &Value, name: &str) {
+    for (saved, opened) in saved.list("cases").iter().zip(opened.list("cases")) {
+        let figures = [
+            ("bytes", "/bytes_per_second/mean"),
+            ("cpu", "/cpu/cores/mean"),
+            ("", "/cpu/own_cores/mean"),
+        ];
+        for (figure, path) in figures {
+            let Some(then) = saved["summary"].pointer(path).and_then(Value::as_f64) else {
+                continue;
+            };
+            match opened["summary"].pointer(path).and_then(Value::as_f64) {
+                Some(now) => {
+                    assert!((now - then).abs() <= 0.1 * then, "{name} {path}: {then}, {now}")
+                }
+                None => assert!(opened.left_out(figure).is_some(), "{name} {path}"),
+            }
+        }
+    }
+}
+
 #[test]
-fn every_saved_record_opens_whole_with_the_same_rate() {
+fn every_saved_record_opens_whole_with_the_same_figures() {
     let mut opened_count = 0;
     for format in names_in(FIXTURES) {
         for name in names_in(&format!("{FIXTURES}/{format}")) {
@@ -59,10 +82,10 @@ fn every_saved_record_opens_whole_with_the_same_rate() {
                 let of_zone = saved.number("cases.0.map.zones.0.bytes_per_second");
                 assert!((opened.number(rate) / of_zone - 1.0).abs() < 1e-9, "{name}");
             } else {
-                assert_eq!(saved.number(rate), opened.number(rate), "{name}");
+                assert_same_figures(&saved, &opened, &name);
             }
             opened_count += 1;
         }
     }
-    assert!(opened_count >= 4);
+    assert!(opened_count >= 11);
 }

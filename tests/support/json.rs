@@ -22,6 +22,12 @@ pub trait Fields {
         self.list("findings").iter().any(|finding| finding["code"] == code)
     }
 
+    /// Of a case: why this figure is left out, if it is.
+    #[track_caller]
+    fn left_out(&self, figure: &str) -> Option<&Value> {
+        self.at("summary")["left_out"].as_array()?.iter().find(|one| one["figure"] == figure)
+    }
+
     /// Of a case: the share of its toll that went on one activity.
     #[track_caller]
     fn activity_share(&self, name: &str) -> f64 {

@@ -29,7 +29,11 @@ impl Mount {
 
     /// A new btrfs, mounted with `options`, on a loop device of its own.
     pub fn btrfs(options: &str) -> Self {
-        let device = LoopDevice::blank(512 * MIB);
+        Self::btrfs_of(512 * MIB, options)
+    }
+
+    pub fn btrfs_of(size_bytes: u64, options: &str) -> Self {
+        let device = LoopDevice::blank(size_bytes);
         tool("mkfs.btrfs", &["-q", device.path()]);
         let mut mount = Self::of(device.path(), &["-o", options]);
         mount.device = Some(device);

@@ -50,6 +50,13 @@ impl Neighbour {
     }
 }
 
+/// A program that writes 40 MB/s of text to a file in `directory`, and never flushes it. It starts
+/// over at `file_bytes`.
+pub fn start_writer(directory: &str, file_bytes: u64) -> Subprocess {
+    let role = Role::Writer { path: format!("{directory}/neighbour"), file_bytes };
+    Subprocess::start("other-writer", subprocess::Role::Neighbour(role))
+}
+
 /// Evenly spaced on a logarithmic scale.
 fn agent_periods() -> impl Iterator<Item = Duration> {
     const AGENTS: u32 = 40;
@@ -86,6 +93,7 @@ pub enum Role {
     Compiler { burn: Duration },
     Burst,
     Reader,
+    Writer { path: String, file_bytes: u64 },
 }
 
 impl Role {
@@ -98,6 +106,7 @@ impl Role {
             Self::Compiler { burn } => burn_cpu(burn),
             Self::Burst => burst(random),
             Self::Reader => reader(random),
+            Self::Writer { path, file_bytes } => writer(&path, file_bytes, random),
         }
     }
 }
@@ -151,6 +160,20 @@ fn reader(random: &mut Xoshiro256PlusPlus) {
     while sleep_until(due) {
         let offset = random.random_range(0..DEVICE_BYTES / BLOCK_BYTES) * BLOCK_BYTES;
         file.read_exact_at(&mut block.0, offset).unwrap();
+        due += PERIOD;
+    }
+}
+
+fn writer(path: &str, file_bytes: u64, random: &mut Xoshiro256PlusPlus) {
+    const BLOCK_BYTES: usize = 256 << 10;
+    const PERIOD: Duration = Duration::from_nanos(BLOCK_BYTES as u64 * 25);
+    let block: Vec<_> = (0..BLOCK_BYTES).map(|_| random.random_range(b'a'..=b'p')).collect();
+    let (file, mut due) = (File::create(path).unwrap(), Instant::now());
+    for offset in (0..file_bytes).step_by(BLOCK_BYTES).cycle() {
+        if !sleep_until(due) {
+            return;
+        }
+        file.write_all_at(&block, offset).unwrap();
         due += PERIOD;
     }
 }

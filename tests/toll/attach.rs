@@ -20,14 +20,14 @@ const FORKING: &str =
     "while :; do (i=0; while [ $i -lt 10000 ]; do i=$((i+1)); done); sleep 0.02; done";
 
 /// A shell script, which is killed with its children when this is dropped.
-struct Server(Child);
+pub struct Server(Child);
 
 impl Server {
-    fn start(script: &str) -> Self {
+    pub fn start(script: &str) -> Self {
         Self(Command::new("sh").args(["-c", script]).process_group(0).spawn().unwrap())
     }
 
-    fn pid(&self) -> String {
+    pub fn pid(&self) -> String {
         self.0.id().to_string()
     }
 }
@@ -40,7 +40,8 @@ impl Drop for Server {
 }
 
 fn cpu_seconds(record: &Value) -> f64 {
-    record.number("cases.0.summary.cpu.cores.mean") * record.number("cases.0.summary.wall_seconds")
+    record.number("cases.0.summary.cpu.own_cores.mean")
+        * record.number("cases.0.summary.wall_seconds")
 }
 
 #[test]
@@ -77,7 +78,7 @@ fn it_never_signals_the_program_and_keeps_the_record_when_interrupted() {
         iotoll("watch --interval 100ms --json").arg(&json).arg("--pid").arg(&server.pid()).spawn();
     std::thread::sleep(std::time::Duration::from_secs(1));
     running.signal(Signal::INT);
-    running.exits(130).prints("interrupts are left out");
+    running.exits(130).prints("cores of CPU");
     assert!(server.0.try_wait().unwrap().is_none() && !fs::exists(heard).unwrap());
     assert!(cpu_seconds(&serde_json::from_slice(&fs::read(json).unwrap()).unwrap()) > 0.0);
 }

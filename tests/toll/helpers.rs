@@ -44,12 +44,26 @@ fn the_daemon_and_its_worker_are_billed_and_the_neighbours_are_not() {
 
 #[test]
 #[ignore = "needs FUSE and the initial PID namespace"]
-fn a_worker_that_is_late_is_not_hidden() {
+fn a_worker_that_is_late_is_named_and_there_is_no_toll() {
     let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::from_millis(200));
     let record = probed(daemon.file()).words("--rate 1000iops").record();
     let case = record.at("cases.0");
-    let cores = case.part_cores("process", "worker") + case.number("summary.cpu.unproven_cores");
-    assert!(cores > 0.14 && record.has_finding("unproven"), "{}", case.at("summary.cpu"));
+    let left_out = case.left_out("cpu").unwrap();
+    assert_eq!((left_out.text("cause"), left_out.text("programs.0")), ("unproven_work", "worker"));
+}
+
+#[test]
+#[ignore = "needs FUSE and the initial PID namespace"]
+fn a_gate_tune_and_zones_all_find_the_worker_behind_a_daemon() {
+    let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::ZERO);
+    for words in [
+        "run --engine sync --bs 4k,8k --time 50ms --warmup 20ms --fail-on 90% --metrics rate --budget 1s",
+        "tune --engine sync --mode direct --bs 4k --threads 1 --budget 3s",
+        "zones --budget 1s",
+    ] {
+        let record = iotoll(words).arg(daemon.file()).words("--json -").spawn().finish().json();
+        assert!(billed(&record).contains(&("worker", "follows_load")), "{words}");
+    }
 }
 
 #[test]

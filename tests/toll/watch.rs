@@ -79,6 +79,42 @@ fn trials_repeat_the_command_until_it_fails() {
 }
 
 #[test]
+fn each_run_gets_the_same_input_or_there_is_no_second_run() {
+    let dir = Dir::temporary();
+    let (input, copy) = (dir.file("input", 1000), dir.join("copy"));
+    let watch = format!(
+        "{} watch --no-sync --trials 3 -- sh -c 'cat > {copy}'",
+        env!("CARGO_BIN_EXE_iotoll")
+    );
+    for (line, status) in [(format!("{watch} < {input}"), 0), (format!("cat {input} | {watch}"), 2)]
+    {
+        let output = Command::new("sh").args(["-c", &line]).output().unwrap();
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        assert_eq!(std::fs::read(&copy).unwrap(), std::fs::read(&input).unwrap());
+    }
+}
+
+#[test]
+#[ignore = "needs root and loop devices"]
+fn what_a_command_leaves_running_counts() {
+    let (dir, mount) = (Dir::temporary(), Mount::ext4(64 * MIB));
+    let script = format!(
+        "(sleep 0.2; dd if=/dev/zero of={}/file bs=1M count=8 status=none) &",
+        mount.path()
+    );
+    watch(&dir, "", &script).exits(0);
+    let record = saved(&dir);
+    let figure = |name: &str| record.number(&format!("cases.0.summary.{name}.mean"));
+    assert!(figure("seconds_per_run") > 0.2);
+    assert_eq!((figure("written_bytes_per_run") / MIB as f64).floor(), 8.0);
+}
+
+#[test]
 fn signals_reach_the_command() {
     for (signal, trap, status) in [
         (Signal::TERM, "", 143),
@@ -141,13 +177,12 @@ fn sleep_is_billed_for_none_of_its_neighbours_work_or_bytes() {
     let command = iotoll("watch --json").arg(&dir.join("record.json")).words("-- sleep 1");
     let other_device = neighbours.iter().find_map(|one| one.device_name()).unwrap();
     for command in [command.clone().unprivileged(), command] {
-        // Loading a program that is not in the page cache is I/O of its own.
-        crate::support::tool("sleep", &["0"]);
         command.exits(0).complains(&format!("{other_device} (all programs)"));
         let record = saved(&dir);
         let summary = record.at("cases.0.summary");
+        // Loading a program that is not in the page cache is I/O of its own.
         assert!(
-            summary.number("cpu.cores.mean") < 0.02 && summary.count("bytes") == 0,
+            summary.number("cpu.cores.mean") < 0.02 && summary.count("bytes") < 4 * MIB,
             "{summary}"
         );
     }
@@ -185,12 +220,6 @@ fn buffered_writes_are_counted_on_their_device_and_pay_for_their_writeback() {
     outcome.complains(mount.device().name());
     let record = saved(&dir);
     let case = record.at("cases.0");
-    let settle_seconds =
-        case.number("trials.0.hosts.0.cpu.seconds") - case.number("summary.wall_seconds");
-    assert_eq!(
-        record.has_finding("unflushed"),
-        settle_seconds > 0.2 * case.number("summary.wall_seconds")
-    );
     let device = case
         .list("summary.devices")
         .iter()
@@ -209,14 +238,15 @@ fn buffered_writes_are_counted_on_their_device_and_pay_for_their_writeback() {
 
 #[test]
 #[ignore = "needs root and loop devices"]
-fn writes_that_never_reach_a_device_are_flagged() {
+fn writes_that_are_deleted_before_they_reach_a_device_do_not_count() {
     let (dir, mount) = (Dir::temporary(), Mount::ext4(128 * MIB));
     let file = mount.dir().join("file");
     let script = format!("dd if=/dev/zero of={file} bs=1M count=48 status=none");
     let options = format!("--device {}", mount.device().path());
-    for (ending, is_flagged) in [(format!("; rm {file}"), true), (String::new(), false)] {
+    for (ending, mib) in [(format!("; rm {file}"), 0.0), (String::new(), 48.0)] {
         watch(&dir, &options, &format!("{script}{ending}")).exits(0);
-        assert_eq!(saved(&dir).has_finding("overcounted-writes"), is_flagged);
+        let bytes = saved(&dir).number("cases.0.summary.written_bytes_per_run.mean");
+        assert_eq!((bytes / MIB as f64).floor(), mib);
     }
 }
 

@@ -12,7 +12,7 @@ use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::run::{Iotoll, iotoll};
 
-/// Each of `texts` is one argument. A `sync` would wait for what other tests have written.
+/// Each of `texts` is one argument. A flush would wait for what other tests have written.
 pub fn compare(dir: &Dir, options: &str, texts: &[&str]) -> Iotoll {
     let command = iotoll("compare --no-sync").words(options).in_directory(dir.path());
     texts.iter().fold(command, |command, text| command.arg(text))
@@ -41,15 +41,23 @@ fn hooks_surround_shuffled_rounds() {
 }
 
 #[test]
-fn a_setup_that_alone_tells_the_cases_apart_is_in_force_for_each_run() {
+fn each_case_runs_on_its_own_setup() {
     let dir = Dir::temporary();
-    let texts =
-        ["-s", "mkdir in-use && echo {pause} >pause", "-c", "rmdir in-use", "sleep $(cat pause)"];
-    let record = compare(&dir, "-L pause 0.3,0 --runs 3", &texts).record();
-    let trials = record.list("cases.0.trials").iter();
-    assert!(trials.map(|trial| trial.number("wall_seconds")).all(|seconds| seconds >= 0.3));
-    assert!(record.number("cases.1.summary.seconds_per_run.mean") < 0.3);
+    let setup = ["-s", "mkdir in-use && echo {n} >in", "-c", "rmdir in-use"];
+    compare(&dir, "-L n 1,20 --runs 3", &setup).arg("cat in >>seen.{n}").exits(0);
+    let seen = ["seen.1", "seen.20"].map(|name| fs::read_to_string(dir.join(name)).unwrap());
+    assert_eq!(seen, ["1\n1\n1\n", "20\n20\n20\n"]);
     assert!(!Path::new(&dir.join("in-use")).exists());
+}
+
+#[test]
+fn a_run_lasts_until_what_it_left_running_ends_or_the_comparison_stops() {
+    let dir = Dir::temporary();
+    let record = compare(&dir, "--runs 2", &["sleep 0.2 &"]).record();
+    assert!(record.number("cases.0.summary.seconds_per_run.mean") >= 0.2);
+    let cleanup = ["-c", "kill $(cat pid)", "sleep 60 & echo $! >pid"];
+    let outcome = compare(&dir, "--json -", &cleanup).exits(1);
+    assert!(outcome.complains("left sleep running").json().at("cases.0")["summary"].is_null());
 }
 
 #[test]
@@ -113,22 +121,18 @@ fn a_setup_that_fails_is_not_cleaned_up() {
 }
 
 #[test]
-fn output_is_hidden_unless_asked_for_and_much_of_it_is_not_timed() {
+fn all_commands_print_to_the_same_kind_of_output_however_much_they_print() {
     let dir = Dir::temporary();
     assert!(!compare(&dir, "--runs 1", &["echo $((6 * 7))z"]).exits(0).stdout.contains("42z"));
     compare(&dir, "--runs 1 --show-output -N", &["echo 'a  $b' *"]).exits(0).prints("a $b *");
-    let record =
-        compare(&dir, "--runs 2", &["head -c 8M /dev/zero; readlink /proc/$$/fd/1 | cat >>log"])
-            .record();
-    assert!(
-        log(&dir).starts_with("pipe:") && log(&dir).ends_with("]/dev/null/dev/null"),
-        "{}",
-        log(&dir)
-    );
-    assert_eq!(
-        (record.text("cases.0.trials.0.role"), record.count("cases.0.summary.trials")),
-        ("discarded", 2)
-    );
+    let command = ["head -c {size} /dev/zero; readlink /proc/$$/fd/1 | cut -d: -f1 >>log"];
+    let file = dir.join("out");
+    for (option, kind) in [("", "pipe"), ("--output NULL", "/dev/null"), ("--output ./out", &file)]
+    {
+        compare(&dir, &format!("--runs 2 -L size 1,8M {option}"), &command).exits(0);
+        assert_eq!(log(&dir), kind.repeat(4));
+        fs::remove_file(dir.join("log")).unwrap();
+    }
 }
 
 #[test]
@@ -192,6 +196,7 @@ fn mistakes_are_named_before_anything_runs() {
         ("-n a -n b -n c", "-n is given 3 times"),
         ("--warmup 1.5", "whole runs"),
         ("--cold missing", "missing"),
+        ("--output nul", "./nul"),
         ("--strict", "--fail-on"),
         ("--fail-on 10% --metrics p99", "no p99"),
         ("--show-output --json -", "standard output"),

@@ -41,6 +41,8 @@ pub enum Standing {
 /// The counters that a bill rests on.
 pub struct Samples<'a> {
     pub trials: &'a [&'a Trial],
+    /// For each trial: false if a burst of others' I/O hides what the kernel did for the load.
+    pub kept: &'a [bool],
     pub windows: &'a [CpuCounters],
     /// The first idle window of the invocation.
     pub opening: Option<&'a CpuCounters>,
@@ -58,6 +60,11 @@ impl Account {
 
     pub fn mean_excess_cores(&self) -> f64 {
         Mean::of(self.excess_cores.iter().copied()).value
+    }
+
+    /// Whether these are kernel threads of some part of the storage stack.
+    pub fn is_storage_work(&self) -> bool {
+        self.kind == PartKind::KernelThread && self.name != kernel_threads::OTHER
     }
 
     /// What to call it in a sentence.
@@ -84,14 +91,15 @@ pub fn unseen_ns(cpu: &CpuCounters) -> f64 {
 /// The CPU time of everything but iotoll.
 pub fn outside_ns(cpu: &CpuCounters) -> f64 {
     let interrupts_ns = cpu.interrupts.as_ref().map_or(0, |time| time.outside_tasks_ns);
-    total(cpu.tasks.iter().map(|task| task.cpu_ns).chain([interrupts_ns])) as f64 + unseen_ns(cpu)
+    total(cpu.tasks.iter().chain(&cpu.server).map(|task| task.cpu_ns).chain([interrupts_ns])) as f64
+        + unseen_ns(cpu)
 }
 
 pub fn of(case: &Case, samples: &Samples, helpers: &Helpers) -> Vec<Account> {
     let Samples { trials, windows, opening, .. } = *samples;
     let rules = Rules::of(case, samples, helpers);
     let in_trials: Vec<_> = trials.iter().map(|trial| rules.sort(cpu_of(trial))).collect();
-    let at_rest: Vec<_> = windows.iter().map(|cpu| rules.sort(cpu)).collect();
+    let at_rest: Vec<_> = windows.iter().map(|cpu| rules.sort_rest(cpu)).collect();
     let at_opening = opening.map(|cpu| (rules.sort(cpu), cpu.seconds));
 
     let account = |key: &Key| {
@@ -113,11 +121,37 @@ pub fn of(case: &Case, samples: &Samples, helpers: &Helpers) -> Vec<Account> {
         let excess_cores = trials.iter().zip(&in_trials).map(|(trial, times)| {
             (seconds(times) - background_cores * cpu_of(trial).seconds) / trial.wall_seconds
         });
-        let (excess_cores, is_late) = (excess_cores.collect(), late_background_cores.is_some());
+        let (mut excess_cores, is_late) =
+            (Vec::from_iter(excess_cores), late_background_cores.is_some());
+        if standing == Standing::Billed(Evidence::Shared) {
+            impute(&mut excess_cores, samples);
+        }
         Account { kind, name, standing, rest_cores, background_cores, excess_cores, is_late }
     };
     let keys: BTreeSet<&Key> = in_trials.iter().chain(&at_rest).flat_map(BTreeMap::keys).collect();
     keys.into_iter().map(account).collect()
+}
+
+/// Gives each trial that was not kept what the same amount of work cost in those that were.
+fn impute(excess_cores: &mut [f64], Samples { trials, kept, .. }: &Samples) {
+    let work = |trial: &Trial| trial.ios.max(1) as f64;
+    let known = trials.iter().zip(&*excess_cores).zip(*kept).filter(|(_, is_kept)| **is_kept);
+    let known = known.map(|((trial, cores), _)| (cores * trial.wall_seconds, work(trial)));
+    let seconds_for_each = Mean::per_unit(known).map_or(0.0, |seconds| seconds.value);
+    for (index, trial) in trials.iter().enumerate().filter(|(index, _)| !kept[*index]) {
+        excess_cores[index] = seconds_for_each * work(trial) / trial.wall_seconds;
+    }
+}
+
+/// Whether a command did no more than it takes to load a small program and wait.
+pub fn is_next_to_idle(case: &Case, trial: &Trial) -> bool {
+    const MAX_NS: u64 = 10_000_000;
+    const MAX_READ_BYTES: u64 = 1 << 20;
+    let cpu = cpu_of(trial);
+    cpu.own.whole_ns() < MAX_NS
+        && cpu.own.io.is_none_or(|io| io.write_bytes == 0 && io.read_bytes < MAX_READ_BYTES)
+        && case.footprint.as_ref().is_none_or(|footprint| !footprint.changed_files)
+        && cpu.server.is_none()
 }
 
 fn is_late(opening_cores: f64, rest_cores: &[f64]) -> bool {
@@ -142,7 +176,10 @@ impl<'a> Rules<'a> {
     fn of(case: &'a Case, samples: &Samples, helpers: &'a Helpers) -> Self {
         let Samples { trials, has_interrupts, .. } = *samples;
         let is_command = case.workloads.is_empty();
-        let is_idle = |trial: &&Trial| cpu_of(trial).own.is_next_to_idle();
+        // A neighbour can keep the kernel busy after a run, but hardly after most of them.
+        let busy_after = trials.iter().filter(|trial| cpu_of(trial).kernel_busy_seconds.is_some());
+        let leaves_no_work = 2 * busy_after.count() <= trials.len();
+        let is_idle = |trial: &&Trial| leaves_no_work && is_next_to_idle(case, trial);
         let (process, kernel) = if samples.is_attached {
             (Standing::Unknown, Standing::Unknown)
         } else if is_command && samples.windows.is_empty() {
@@ -159,6 +196,16 @@ impl<'a> Rules<'a> {
         Self { helpers, reach: Reach::of(case), has_interrupts, process, kernel, unseen }
     }
 
+    /// A rest's flush runs on iotoll's own thread, as that of a trial does.
+    fn sort_rest(&self, cpu: &CpuCounters) -> BTreeMap<Key, f64> {
+        let mut times = self.sort(cpu);
+        if cpu.flush_scope.is_some() {
+            let key = (PartKind::System, "system".to_owned(), Standing::Billed(Evidence::Own));
+            times.insert(key, cpu.own.system_ns as f64);
+        }
+        times
+    }
+
     /// The nanoseconds of each account.
     fn sort(&self, cpu: &CpuCounters) -> BTreeMap<Key, f64> {
         let mut times = BTreeMap::new();
@@ -166,6 +213,9 @@ impl<'a> Rules<'a> {
             *times.entry((kind, name.to_owned(), standing)).or_default() += ns;
         };
         add(PartKind::Unattributed, REMAINDER, self.unseen, unseen_ns(cpu));
+        if let Some(TaskTime { name, cpu_ns, .. }) = &cpu.server {
+            add(PartKind::Process, name, Standing::Billed(Evidence::Named), *cpu_ns as f64);
+        }
         for TaskTime { name, kernel, cpu_ns, ns_by_pid } in &cpu.tasks {
             if *kernel {
                 let standing =

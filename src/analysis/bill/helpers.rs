@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::statistics::{median, per, rank_score};
-use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, WakeUps};
+use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, WakeUps, total};
 
 /// In standard deviations of what chance gives. A bystander passes less than once in 100,000.
 const MIN_RANK_SCORE: f64 = 4.3;
@@ -25,19 +25,30 @@ impl Helpers {
         let Some(Observations { servers, probes, wake_ups, .. }) = observations else {
             return helpers;
         };
-        // A command has no targets, and only the servers of what it opened are recorded.
-        let serves = |server: &&Server| {
-            let mut layers = case.targets().flat_map(|target| &target.stack);
-            case.workloads.is_empty() || layers.any(|layer| layer.name == server.layer)
-        };
+        // Without a footprint, a record has only the servers of what its commands opened.
+        let is_unknown = case.workloads.is_empty() && case.footprint.is_none();
+        let serves =
+            |server: &&Server| is_unknown || case.layers().any(|layer| layer.name == server.layer);
         helpers.add(Evidence::ServesTarget, servers.iter().filter(serves).map(|one| one.pid));
         let is_of_case =
             |probe: &&Probe| case.targets().any(|target| probe.targets.contains(&target.path));
         for probe in probes.iter().filter(is_of_case) {
             helpers.add(Evidence::FollowsLoad, followers(probe));
         }
-        if let Some(wake_ups) = wake_ups {
-            helpers.add(Evidence::Woken, wake_ups.iter().filter(is_woken).map(|one| one.pid));
+        let hosts = case.trials.iter().flat_map(|trial| &trial.hosts);
+        let traces =
+            Vec::from_iter(hosts.filter_map(|host| host.wake_ups.as_ref()).chain(wake_ups));
+        let mut by_pid = BTreeMap::<u32, WakeUps>::new();
+        for seen in traces.iter().copied().flatten() {
+            let sum = by_pid.entry(seen.pid).or_default();
+            (sum.by_command, sum.in_all) =
+                (total([sum.by_command, seen.by_command]), total([sum.in_all, seen.in_all]));
+        }
+        if !traces.is_empty() {
+            helpers.add(
+                Evidence::Woken,
+                by_pid.iter().filter(|(_, seen)| is_woken(seen)).map(|(pid, _)| *pid),
+            );
         }
         helpers
     }
@@ -75,7 +86,7 @@ pub fn followers(probe: &Probe) -> impl Iterator<Item = u32> {
     probe.processes.iter().filter(follows).map(|process| process.pid)
 }
 
-fn is_woken(seen: &&WakeUps) -> bool {
+fn is_woken(seen: &WakeUps) -> bool {
     seen.by_command >= MIN_WAKE_UPS
         && seen.by_command as f64 >= MIN_WAKE_UP_SHARE * seen.in_all as f64
 }

@@ -2,8 +2,11 @@
 
 use crate::record::{Case, Layer, Workload};
 
-/// Threads that scan memory or run virtual machines, at a pace that no I/O of ours sets.
-const NEVER_OURS: [&str; 4] = ["kdamond", "ksmd", "kvm-", "vhost-"];
+pub const OTHER: &str = "other kernel threads";
+/// Threads that scan memory, at a pace that no I/O sets.
+const SCANNERS: [&str; 2] = ["kdamond", "ksmd"];
+/// Threads that run virtual machines, as only a command can.
+const OF_GUESTS: [&str; 2] = ["kvm-", "vhost-"];
 /// Threads and queues whose names go on with that of their device.
 const NAMED_FOR_DEVICES: [&str; 4] = ["jbd2/", "xfsaild/", "xfs-", "dio/"];
 
@@ -58,7 +61,7 @@ pub fn role(thread: &str) -> &'static str {
     let job = workqueue(thread).unwrap_or(thread);
     let known =
         ROLES.iter().find(|(_, prefixes)| prefixes.iter().any(|prefix| job.starts_with(prefix)));
-    known.map_or("other kernel threads", |(role, _)| role)
+    known.map_or(OTHER, |(role, _)| role)
 }
 
 /// A worker is named like `kworker/u8:2-loop0`, after the queue that it served last.
@@ -86,7 +89,8 @@ impl<'a> Reach<'a> {
         let is_known = !is_command && case.targets().all(|target| !target.stack.is_empty());
         Self {
             layers: is_known.then(|| case.targets().flat_map(|target| &target.stack).collect()),
-            writes: any(|workload| workload.op != "read"),
+            // Reading a file may change its time of access.
+            writes: any(|workload| workload.op != "read" || workload.file_count.is_some()),
             uses_ring: any(|workload| workload.engine().uses_ring()),
         }
     }
@@ -98,11 +102,12 @@ impl<'a> Reach<'a> {
         let has = |kind: &str| {
             self.layers.as_ref().is_none_or(|all| all.iter().any(|layer| layer.kind == kind))
         };
+        let is_among = |names: &[&str]| names.iter().any(|name| job.starts_with(name));
         let is_possible = match role(thread) {
             "loop" => has("loop"),
             "journal" | "writeback" => self.writes,
             "io_uring clean-up" => self.uses_ring,
-            _ => self.layers.is_none() || !NEVER_OURS.iter().any(|name| job.starts_with(name)),
+            _ => !is_among(&SCANNERS) && (self.layers.is_none() || !is_among(&OF_GUESTS)),
         };
         is_possible && (workqueue(thread).is_some() || self.may_name(thread))
     }

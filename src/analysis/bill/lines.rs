@@ -29,12 +29,14 @@ pub fn of(trials: &[&Trial], accounts: &[Account], clocks_count_steal: bool) -> 
     let (pool, helpers): (Vec<_>, Vec<_>) =
         billed.partition(|(_, evidence)| *evidence == Evidence::Shared);
     for group in helpers.chunks(1).chain([&pool[..]]) {
-        if is_crowded_out(group, own_cores) {
+        let is_own = group.iter().all(|(_, evidence)| *evidence == Evidence::Own);
+        if !is_own && is_crowded_out(group, own_cores) {
             continue;
         }
         for (account, evidence) in group {
             let key = (account.kind, account.name.clone(), *evidence);
-            lines.0.insert(key, account.excess_cores.clone());
+            let line = lines.0.entry(key).or_insert_with(|| vec![0.0; trials.len()]);
+            line.iter_mut().zip(&account.excess_cores).for_each(|(sum, cores)| *sum += cores);
         }
     }
     for (index, trial) in trials.iter().enumerate().filter(|_| clocks_count_steal) {
@@ -44,7 +46,7 @@ pub fn of(trials: &[&Trial], accounts: &[Account], clocks_count_steal: bool) -> 
     lines
 }
 
-/// Noise must be free to lower the toll as well as raise it, but squeezing others is no discount.
+/// A small negative difference is kept, as noise. A large one means that the load starved other work.
 fn is_crowded_out(group: &[(&Account, Evidence)], own_cores: f64) -> bool {
     let Some((first, _)) = group.first() else { return false };
     let sum = |series: fn(&Account) -> &Vec<f64>| {
@@ -95,7 +97,7 @@ impl Lines {
         let part = |((kind, name, evidence), cores): (&(_, String, _), &Vec<f64>)| Part {
             kind: *kind,
             name: name.clone(),
-            cores: Mean::of(cores.iter().copied()).value,
+            cores: super::over_time(trials, cores).value,
             evidence: *evidence,
             threads: match kind {
                 PartKind::KernelThread => busiest_threads(name, trials, &reach),

@@ -2,27 +2,32 @@
 //! of the kernel's shared work. `docs/toll.md` explains the rules.
 
 mod accounts;
+mod doubt;
 mod helpers;
 mod kernel_threads;
 mod lines;
+mod other_io;
 mod unproven;
 
 use std::collections::BTreeSet;
 
-pub use accounts::{Account, Standing, cpu_of, outside_ns, unseen_ns};
+pub use accounts::{Account, Standing, cpu_of, is_next_to_idle, outside_ns, unseen_ns};
 pub use helpers::{Helpers, followers};
 pub use kernel_threads::{Reach, role};
+pub use other_io::Storage;
 pub use unproven::Unproven;
 
-use super::statistics::{Mean, per};
-use crate::record::{Case, CpuCounters, Evidence, IdleWindow, Part, Record, Trial};
+use super::statistics::Mean;
+use crate::record::{Case, CpuCounters, Evidence, LeftOut, Part, Record, Trial};
 use accounts::Samples;
 
 #[derive(Default)]
 pub struct Bill {
     /// For each measured trial.
     pub cores: Vec<f64>,
-    /// The standard error that the background adds to the mean of `cores`.
+    /// Why the toll cannot be given, if it cannot. `cores` is then only a rough guide.
+    pub left_out: Option<LeftOut>,
+    /// The standard error that other programs' work adds to the mean of `cores`.
     pub background_error_cores: f64,
     pub background_cores: Option<f64>,
     pub parts: Vec<Part>,
@@ -39,12 +44,16 @@ impl Bill {
     /// `record` is that of one machine. The case need not be among its own.
     pub fn of(case: &Case, record: &Record) -> Option<Self> {
         let trials = Some(case.measured()).filter(|trials| !trials.is_empty())?;
-        let windows = windows_around(&trials, &record.background);
+        let rests = rests_around(&trials, record);
+        let selection = other_io::select(case, &trials, &rests);
+        let kept = rests.iter().zip(&selection.rests).filter(|(_, is_kept)| **is_kept);
+        let windows = Vec::from_iter(kept.map(|((cpu, _), _)| (*cpu).clone()));
         let has_interrupts = trials.iter().all(|trial| cpu_of(trial).interrupts.is_some());
         let opening = record.background.first().map(|window| &window.cpu);
         let opening = opening.filter(|cpu| cpu.seconds > 0.0);
         let samples = Samples {
             trials: &trials,
+            kept: &selection.trials,
             windows: &windows,
             opening,
             has_interrupts,
@@ -57,20 +66,23 @@ impl Bill {
         }
 
         let lines = lines::of(&trials, &accounts, record.host.clocks_count_steal);
-        let at_rest = |counts: fn(&Account) -> bool| {
-            let counted = || accounts.iter().filter(|account| counts(account));
-            let sum = |window| counted().map(|account| account.rest_cores[window]).sum();
-            (!windows.is_empty()).then(|| Mean::of((0..windows.len()).map(sum)))
+        let at_rest = |window| accounts.iter().map(|account| account.rest_cores[window]).sum();
+        let background_cores = Mean::of((0..windows.len()).map(at_rest)).value;
+        let (cores, unproven) = (lines.cores(), unproven::of(&samples, &accounts));
+        let toll = doubt::Toll {
+            cores: over_time(&trials, &cores).value,
+            error_cores: doubt::error_cores(&samples, &accounts, selection.mismatch_cores),
+            accounts: &accounts,
+            unproven: &unproven,
+            was_probed: helpers.sought.contains(&Evidence::FollowsLoad),
         };
-        let segment =
-            Mean::of(trials.iter().map(|trial| cpu_of(trial).seconds / trial.wall_seconds)).value;
         Some(Self {
-            cores: lines.cores(),
-            background_error_cores: at_rest(|account| account.is_billed() && !account.is_late)
-                .map_or(0.0, |background| background.standard_error * segment),
-            background_cores: at_rest(|_| true).map(|background| background.value.max(0.0)),
+            left_out: doubt::left_out(case, &samples, &toll),
+            background_error_cores: toll.error_cores,
+            background_cores: (!windows.is_empty()).then(|| background_cores.max(0.0)),
             parts: lines.parts(case, &trials),
-            unproven: unproven::of(&samples, &accounts),
+            cores,
+            unproven,
             evidence_sought: helpers.sought,
             accounts,
             windows,
@@ -82,27 +94,50 @@ impl Bill {
         self.unproven.iter().fold(0.0, |sum, work| sum + work.cores)
     }
 
-    /// The toll in seconds for each unit of work, where a trial did `units` of it.
-    pub fn seconds_per(&self, case: &Case, units: fn(&Trial) -> f64) -> Option<Mean> {
-        let seconds =
-            case.measured().into_iter().map(|trial| per(trial.wall_seconds, units(trial)));
-        let seconds: Vec<_> = seconds.collect::<Option<_>>()?;
-        let each =
-            Mean::of(self.cores.iter().zip(&seconds).map(|(cores, seconds)| cores * seconds));
-        // Noise in the background can outweigh a very short trial, which then tells nothing.
-        Some(each.widened(self.background_error_cores * Mean::of(seconds).value))
-            .filter(|each| each.value > 0.0)
+    /// The toll in cores, unless it is left out.
+    pub fn mean_cores(&self, case: &Case) -> Option<Mean> {
+        let cores = over_time(&case.measured(), &self.cores).widened(self.background_error_cores);
+        Some(cores).filter(|_| self.left_out.is_none())
+    }
+
+    /// The toll in seconds for each unit of work, where the measured trials did `units` of it.
+    pub fn seconds_per(&self, case: &Case, units: impl IntoIterator<Item = f64>) -> Option<Mean> {
+        let (trials, units) = (case.measured(), Vec::from_iter(units));
+        let walls = || trials.iter().map(|trial| trial.wall_seconds);
+        let seconds = walls().zip(&self.cores).map(|(wall, cores)| wall * cores);
+        let each = Mean::per_unit(seconds.zip(units.iter().copied()))?;
+        let wall_for_each = Mean::per_unit(walls().zip(units))?.value;
+        Some(each.widened(self.background_error_cores * wall_for_each))
+            .filter(|each| each.value > 0.0 && self.left_out.is_none())
     }
 }
 
-fn windows_around(trials: &[&Trial], background: &[IdleWindow]) -> Vec<CpuCounters> {
-    let after = |trial: &&Trial| {
-        background.partition_point(|window| window.start_seconds < trial.start_seconds)
-    };
-    let indexes: BTreeSet<_> =
-        trials.iter().map(after).flat_map(|after| [after.saturating_sub(1), after]).collect();
-    let windows = indexes.into_iter().filter_map(|index| background.get(index));
-    windows.filter(|window| window.cpu.seconds > 0.0).map(|window| window.cpu.clone()).collect()
+/// The mean of a rate in each trial, weighted by the trials' lengths.
+fn over_time(trials: &[&Trial], rates: &[f64]) -> Mean {
+    let amounts = trials
+        .iter()
+        .zip(rates)
+        .map(|(trial, rate)| (rate * trial.wall_seconds, trial.wall_seconds));
+    Mean::per_unit(amounts).unwrap_or(Mean::of([0.0]))
+}
+
+/// The rests on either side of the trials, as far as they ended with the same flush.
+pub fn rests_around<'a>(trials: &[&Trial], record: &'a Record) -> Vec<other_io::Rest<'a>> {
+    let (background, mut indexes) = (&record.background, BTreeSet::new());
+    for trial in trials {
+        let after = background.partition_point(|window| window.start_seconds < trial.start_seconds);
+        let is_alike = |index: &usize| {
+            let window = background.get(*index).map(|window| &window.cpu);
+            window.is_some_and(|cpu| {
+                cpu.seconds > 0.0 && cpu.flush_scope == cpu_of(trial).flush_scope
+            })
+        };
+        indexes.extend([after.saturating_sub(1), after].into_iter().filter(is_alike));
+    }
+    // Under MPI, only one host's devices are saved.
+    let has_devices = record.background_io.len() == background.len();
+    let devices = |index: usize| has_devices.then(|| &record.background_io[index].devices[..]);
+    indexes.into_iter().map(|index| (&background[index].cpu, devices(index))).collect()
 }
 
 #[cfg(test)]

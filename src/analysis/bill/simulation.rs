@@ -182,10 +182,10 @@ fn check(has_daemon: bool) {
             bills.iter().map(figure).sum::<f64>() / RUNS as f64
         };
         let coverage = mean(&|cpu| {
-            let (low, high) = cpu.cores.interval().unwrap();
+            let (low, high) = cpu.cores.unwrap().interval().unwrap();
             (low..=high).contains(&TRUE_CORES).into()
         });
-        let error = mean(&|cpu| cpu.cores.mean) / TRUE_CORES - 1.0;
+        let error = mean(&|cpu| cpu.cores.unwrap().mean) / TRUE_CORES - 1.0;
         println!(
             "daemon {has_daemon}, {neighbours:?}: covered {:.1}%, mean error {:+.2}%",
             coverage * 100.0,

@@ -4,7 +4,8 @@ use crate::analysis::testing::{case, record, trial};
 use crate::analysis::{analyse, spoilt_trials};
 use crate::record::{
     CpuCounters, CpuSummary, CpuTicks, Disturbance, Evidence, IdleWindow, InterruptTime, Layer,
-    Observations, PartKind, Probe, ProbedProcess, Record, Server, Slice, TaskTime, WakeUps,
+    LeftOutCause, Observations, PartKind, Probe, ProbedProcess, Record, Server, Slice, TaskTime,
+    WakeUps,
 };
 
 const MS: u64 = 1_000_000;
@@ -63,9 +64,19 @@ fn changed(mut record: Record, change: impl FnOnce(&mut Record)) -> Record {
     record
 }
 
+const LEFT_OUT: i64 = -1;
+
 /// The toll and the unproven work, in millicores.
 fn toll(record: &Record) -> [i64; 2] {
-    [cpu(record).cores.mean, cpu(record).unproven_cores].map(millicores)
+    [
+        cpu(record).cores.map_or(LEFT_OUT, |cores| millicores(cores.mean)),
+        millicores(cpu(record).unproven_cores),
+    ]
+}
+
+fn left_out(record: &Record) -> (LeftOutCause, Vec<String>) {
+    let first = &record.cases[0].summary.as_ref().unwrap().left_out[0];
+    (first.cause, first.programs.clone())
 }
 
 fn evidence(record: &Record, name: &str) -> Option<Evidence> {
@@ -139,7 +150,8 @@ fn each_part_is_billed_less_its_background_and_they_sum_to_the_toll() {
         (PartKind::Unattributed, "remainder", 0),
     ];
     assert_eq!(parts, expected);
-    let figures = [cpu.cores.mean, cpu.own_cores.mean, cpu.payload_cores.mean, cpu.meter_cores];
+    let figures =
+        [cpu.cores.unwrap().mean, cpu.own_cores.mean, cpu.payload_cores.mean, cpu.meter_cores];
     assert_eq!(figures.map(millicores), [1000, 730, 70, 3]);
     assert_eq!(cpu.ns_per_io.unwrap().mean.round(), 1_000_000.0);
     assert_eq!(millicores(cpu.unproven_cores), 10);
@@ -163,25 +175,87 @@ fn wavering(name: &'static str) -> impl Fn(u32, &mut CpuCounters) {
 #[test]
 fn a_steady_bystander_costs_nothing() {
     let record = billed(wavering("encoder"), |_, cpu| cpu.tasks = vec![task("encoder", 520)]);
-    let cores = cpu(&record).cores;
+    let cores = cpu(&record).cores.unwrap();
     assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [200, 200]);
     assert_eq!((millicores(cpu(&record).background_cores.unwrap()), noise(&record)), (500, None));
 }
 
 #[test]
 fn the_error_of_a_background_that_is_taken_out_widens_the_interval() {
-    // Seven windows of 0.47 and 0.54 cores have a standard error of 0.01414, and t is 2.571.
-    for (name, cpu_ms, expected) in [("daemon", 800, 500), ("kworker/0:1", 500, 200)] {
+    // Seven windows of 0.47 and 0.54 cores have a standard error of 0.01414. An eighth of their
+    // mean is 0.0625, the two together make 0.0641, and t is 2.571.
+    for (name, cpu_ms) in [("daemon", 800), ("kworker/0:1", 800)] {
         let record = billed(wavering(name), |_, cpu| cpu.tasks = vec![task(name, cpu_ms)]);
-        let cores = cpu(&record).cores;
-        assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [expected, expected + 36]);
+        let cores = cpu(&record).cores.unwrap();
+        assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [500, 665]);
     }
+    let name = "kworker/0:1";
+    let hidden = billed(wavering(name), |_, cpu| cpu.tasks = vec![task(name, 500)]);
+    assert_eq!((toll(&hidden)[0], left_out(&hidden).0), (LEFT_OUT, LeftOutCause::OtherIo));
+}
+
+/// Our worker takes 50 ms in each trial. A neighbour's writeback adds 0.8 cores to the same worker.
+fn beside_writeback(in_rests: &[u32], in_trials: &[u32]) -> Record {
+    let add = |cpu: &mut CpuCounters, own_ms: u64, has_burst: bool| {
+        let burst_ms = if has_burst { (cpu.seconds * 800.0) as u64 } else { 0 };
+        cpu.tasks = vec![task("kworker/u8:0-loop3", own_ms + burst_ms)];
+        cpu.written_back_bytes = Some(burst_ms * 120_000);
+    };
+    billed(
+        |round, cpu| add(cpu, 0, in_rests.contains(&round)),
+        |round, cpu| add(cpu, 50, in_trials.contains(&round)),
+    )
+}
+
+#[test]
+fn the_bursts_of_a_neighbour_that_writes_are_not_billed_and_give_no_discount() {
+    for (in_rests, in_trials) in [(&[][..], &[1, 2, 3][..]), (&[2, 3], &[1, 2, 3]), (&[4], &[])] {
+        let cores = cpu(&beside_writeback(in_rests, in_trials)).cores.unwrap();
+        assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [250, 250]);
+    }
+}
+
+#[test]
+fn writeback_that_most_trials_have_and_no_rest_has_leaves_no_toll() {
+    let record = beside_writeback(&[], &[0, 1, 2, 3, 4]);
+    assert_eq!((toll(&record)[0], left_out(&record).0), (LEFT_OUT, LeftOutCause::OtherIo));
+    let required = changed(record, |record| record.settings.require = vec!["cores<9".to_owned()]);
+    assert!(!required.requirements[0].met);
+}
+
+#[test]
+fn a_starved_trial_takes_nothing_from_the_cost_of_an_io() {
+    let record = changed(steady(&[], &[]), |record| {
+        let starved = &mut record.cases[0].trials[2];
+        (starved.ios, starved.bytes, starved.hosts[0].cpu.own.system_ns) = (0, 0, 0);
+    });
+    assert_eq!(cpu(&record).ns_per_io.unwrap().mean.round(), 200_000.0);
+}
+
+#[test]
+fn reading_small_files_pays_for_the_journal_that_records_their_times_of_access() {
+    let record = steady(&[], &[("jbd2/loop3-8", 100)]);
+    let of_files = |record: &mut Record| record.cases[0].workloads[0].file_count = Some(1000);
+    assert_eq!([toll(&record)[0], toll(&changed(record, of_files))[0]], [200, 300]);
+}
+
+#[test]
+fn a_process_is_billed_only_to_the_case_that_woke_it() {
+    let record = changed(steady(&[], &[("scanner", 20)]), |record| {
+        record.cases.push(record.cases[0].clone());
+        let counts = [WakeUps { pid: 100, by_command: 90, in_all: 100 }, WakeUps::default()];
+        for (case, count) in record.cases.iter_mut().zip(counts) {
+            case.trials[0].hosts[0].wake_ups = Some(vec![count]);
+        }
+    });
+    let cores = |case: usize| record.cases[case].summary.as_ref().unwrap().cpu.cores.unwrap().mean;
+    assert_eq!([0, 1].map(cores).map(millicores), [220, 200]);
 }
 
 #[test]
 fn a_squeezed_bystander_gives_no_discount_and_is_named() {
     let record = steady(&[("encoder", 100)], &[("encoder", 300)]);
-    assert_eq!(millicores(cpu(&record).cores.mean), 200);
+    assert_eq!(millicores(cpu(&record).cores.unwrap().mean), 200);
     assert!(
         noise(&record)
             .unwrap()
@@ -238,9 +312,10 @@ fn a_trial_is_spoilt_by_its_disturbance_and_not_by_its_result_or_its_helper() {
 }
 
 #[test]
-fn a_program_that_runs_with_every_trial_is_unproven_until_there_is_evidence() {
+fn a_program_that_runs_with_every_trial_leaves_no_toll_until_there_is_evidence() {
     let record = steady(&[], &[("scanner", 100)]);
-    assert_eq!((toll(&record), codes(&record)), ([200, 100], vec!["unproven"]));
+    assert_eq!(toll(&record), [LEFT_OUT, 100]);
+    assert_eq!(left_out(&record), (LeftOutCause::UnprovenWork, vec!["scanner".to_owned()]));
 
     let probed = |ms_when_off: u64| {
         let is_on = |slice: u32| slice % 4 < 2;
@@ -254,7 +329,7 @@ fn a_program_that_runs_with_every_trial_is_unproven_until_there_is_evidence() {
         (toll(&probed(1)), evidence(&probed(1), "scanner")),
         ([300, 0], Some(Evidence::FollowsLoad))
     );
-    assert_eq!(toll(&probed(9)), [200, 100]);
+    assert_eq!(toll(&probed(9)), [LEFT_OUT, 100]);
 
     let woken = |by_command| {
         let wake_ups = Some(vec![WakeUps { pid: 100, by_command, in_all: 100 }]);
@@ -269,13 +344,13 @@ fn a_program_that_runs_with_every_trial_is_unproven_until_there_is_evidence() {
 #[test]
 fn of_two_daemons_with_one_name_only_the_targets_is_billed() {
     let both = |ms: u64| {
-        let ns_by_pid = [(DAEMON_PID, ms * MS), (8, 4 * ms * MS)].into();
-        vec![TaskTime { ns_by_pid, ..task("daemon", 5 * ms) }]
+        let ns_by_pid = [(DAEMON_PID, ms * MS), (8, 20 * MS)].into();
+        vec![TaskTime { ns_by_pid, ..task("daemon", ms + 20) }]
     };
     let record = billed(|_, _| (), |_, cpu| cpu.tasks = both(50));
     assert_eq!(
         (toll(&record), evidence(&record, "daemon")),
-        ([250, 200], Some(Evidence::ServesTarget))
+        ([250, 20], Some(Evidence::ServesTarget))
     );
 }
 
@@ -293,7 +368,7 @@ fn a_record_without_observations_bills_a_rise_only_where_a_server_is_likely() {
     let old = changed(steady(&[], &[("daemon", 100)]), |record| record.observations.clear());
     assert_eq!((toll(&old), evidence(&old, "daemon")), ([300, 0], Some(Evidence::RoseInTrials)));
     let local = changed(old, |record| record.cases[0].workloads[0].target.stack.truncate(1));
-    assert_eq!(toll(&local), [200, 100]);
+    assert_eq!(toll(&local), [LEFT_OUT, 100]);
 }
 
 #[test]
@@ -336,7 +411,7 @@ fn steal_is_taken_out_where_the_clocks_of_tasks_count_it() {
 fn time_that_only_the_tick_saw_is_unproven() {
     let ticks = |ms: u64| vec![CpuTicks { user_ns: ms * MS, ..CpuTicks::default() }];
     let record = billed(|_, cpu| cpu.cpus = ticks(0), |_, cpu| cpu.cpus = ticks(700));
-    assert_eq!((toll(&record), codes(&record)), ([200, 500], vec!["unproven"]));
+    assert_eq!(toll(&record), [LEFT_OUT, 500]);
 }
 
 #[test]
@@ -360,7 +435,7 @@ fn the_cgroup_count_replaces_the_parents_count_and_covers_hidden_tasks() {
         },
     );
     assert_eq!(
-        (millicores(cpu(&record).cores.mean), cpu(&record).method.as_str()),
+        (millicores(cpu(&record).cores.unwrap().mean), cpu(&record).method.as_str()),
         (250, "scheduler-partial+cpuacct")
     );
     assert_eq!(codes(&record), ["partial-cpu"]);

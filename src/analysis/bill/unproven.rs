@@ -22,16 +22,19 @@ pub struct Unproven {
     pub cores: f64,
     /// Whether it went on after the trials.
     pub is_late: bool,
+    /// Whether it rose in enough trials to rule out chance.
+    pub is_significant: bool,
 }
 
 /// The largest first.
 pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
     let wall_seconds = Mean::of(samples.trials.iter().map(|trial| trial.wall_seconds)).value;
+    let has_trials = samples.trials.len() > MIN_TRIALS_TO_GUESS;
     let unproven = |account: &Account| {
-        let is_shared = matches!(account.kind, PartKind::KernelThread | PartKind::Interrupt)
-            && account.standing == Standing::Unknown;
-        let is_in_doubt = !account.is_billed()
-            && (account.is_late || has_risen(account) || (samples.is_attached && is_shared));
+        let is_shared = matches!(account.kind, PartKind::KernelThread | PartKind::Interrupt);
+        let has_risen = has_risen(account) || has_risen_with_woken(account, accounts);
+        let is_in_doubt = account.standing == Standing::Unknown
+            && (account.is_late || has_risen || (samples.is_attached && is_shared));
         let mut cores = if is_in_doubt { account.mean_excess_cores().max(0.0) } else { 0.0 };
         if account.is_late {
             let rests = account.rest_cores.iter().zip(samples.windows);
@@ -39,7 +42,8 @@ pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
                 rests.map(|(cores, cpu)| (cores - account.background_cores) * cpu.seconds);
             cores += Mean::of(seconds).value / wall_seconds;
         }
-        Unproven { name: account.title(), cores, is_late: account.is_late }
+        let is_significant = has_risen && !account.is_late && has_trials;
+        Unproven { name: account.title(), cores, is_late: account.is_late, is_significant }
     };
     let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(samples));
     let mut all: Vec<_> = all.filter(|work| work.cores >= SMALLEST_CORES).collect();
@@ -65,6 +69,17 @@ fn has_risen(account: &Account) -> bool {
     is_consistent(&account.excess_cores, &account.rest_cores, least_cores)
 }
 
+/// A server may start a process for each client, of which only some are seen to be woken.
+fn has_risen_with_woken(account: &Account, accounts: &[Account]) -> bool {
+    let is_woken = |other: &&Account| {
+        other.name == account.name && other.standing == Standing::Billed(Evidence::Woken)
+    };
+    accounts.iter().find(is_woken).is_some_and(|woken| {
+        let both = account.excess_cores.iter().zip(&woken.excess_cores).map(|(a, b)| a + b);
+        is_consistent(&Vec::from_iter(both), &account.rest_cores, 0.0)
+    })
+}
+
 /// Whether most trials have an excess over `least_cores`, and the mean is more than chance.
 fn is_consistent(excess_cores: &[f64], rest_cores: &[f64], least_cores: f64) -> bool {
     if rest_cores.is_empty() || lower_quartile(excess_cores) <= Some(least_cores) {
@@ -76,11 +91,11 @@ fn is_consistent(excess_cores: &[f64], rest_cores: &[f64], least_cores: f64) -> 
     rise.value > margin.unwrap_or(MIN_STANDARD_ERRORS * rise.standard_error)
 }
 
-/// Without cgroup v1's exact total, a task that exits and is not waited for leaves a trace only in
-/// `/proc/stat`.
+/// Without cgroup v1's exact total, a task that is hidden, or that exits and is not waited for,
+/// leaves a trace only in `/proc/stat`.
 fn seen_only_by_ticks(samples: &Samples) -> Option<Unproven> {
     let gap_cores = |cpu: &CpuCounters| {
-        let is_needed = cpu.cgroup_surplus_ns.is_none() && cpu.all_tasks_visible;
+        let is_needed = cpu.cgroup_surplus_ns.is_none();
         let ticks_ns = total(cpu.cpus.iter().map(CpuTicks::busy_ns)) as f64;
         let meter_ns = total([cpu.own.meter_ns, cpu.own.scan_ns]) as f64;
         let seen_ns = cpu.own.whole_ns() as f64 + meter_ns + outside_ns(cpu);
@@ -91,8 +106,9 @@ fn seen_only_by_ticks(samples: &Samples) -> Option<Unproven> {
     let excess = |trial: &&_| Some(gap_cores(cpu_of(trial))? - background_cores);
     let excess_cores: Vec<_> = samples.trials.iter().map(excess).collect::<Option<_>>()?;
     is_consistent(&excess_cores, &at_rest, MIN_TICK_GAP_CORES).then(|| Unproven {
-        name: "tasks that only /proc/stat counted".to_owned(),
+        name: "hidden or short-lived tasks".to_owned(),
         cores: Mean::of(excess_cores).value,
         is_late: false,
+        is_significant: samples.trials.len() > MIN_TRIALS_TO_GUESS,
     })
 }

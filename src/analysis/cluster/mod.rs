@@ -82,7 +82,16 @@ fn summed(pooled: Bill, hosts: &[&Bill]) -> Bill {
     let error = hosts.iter().fold(0.0, |error, bill| bill.background_error_cores.hypot(error));
     let unproven = hosts.iter().flat_map(|bill| bill.unproven.clone()).collect();
     let evidence_sought = hosts.first().map_or(Vec::new(), |bill| bill.evidence_sought.clone());
-    Bill { cores, background_error_cores: error, parts, unproven, evidence_sought, ..pooled }
+    let left_out = hosts.iter().find_map(|bill| bill.left_out.clone());
+    Bill {
+        cores,
+        left_out,
+        background_error_cores: error,
+        parts,
+        unproven,
+        evidence_sought,
+        ..pooled
+    }
 }
 
 /// `case` is the host's own view of it.

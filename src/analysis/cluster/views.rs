@@ -86,6 +86,7 @@ fn restated(case: &Case, workloads: Vec<Workload>, trials: Vec<Trial>) -> Case {
         reason: case.reason.clone(),
         failure: case.failure.clone(),
         rate: case.rate.clone(),
+        footprint: None,
         profiles: Vec::new(),
         map: None,
         summary: None,
@@ -125,6 +126,7 @@ fn pooled_host(hosts: &[HostCounters], cluster: &Cluster) -> HostCounters {
             kept_ns: total(all.iter().map(|own| own.kept_ns)),
         }),
         calls: None,
+        wake_ups: None,
         ranks: hosts.iter().flat_map(|host| host.ranks.clone()).collect(),
     }
 }
@@ -182,5 +184,6 @@ fn pooled_cpu(hosts: &[&CpuCounters]) -> CpuCounters {
         context_switches: sum(|cpu| cpu.context_switches),
         cycles: sum(|cpu| cpu.cycles),
         instructions: sum(|cpu| cpu.instructions),
+        ..CpuCounters::default()
     }
 }

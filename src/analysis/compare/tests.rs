@@ -84,7 +84,7 @@ fn each_estimate_covers_the_truth_about_95_times_in_100() {
         let figures = [
             (summary.overall.iops, TRUE_IOPS),
             (summary.overall.bytes_per_second, TRUE_IOPS * 4096.0),
-            (summary.cpu.cores, TRUE_CORES),
+            (summary.cpu.cores.unwrap(), TRUE_CORES),
             (summary.cpu.ns_per_io.unwrap(), TRUE_CORES / TRUE_IOPS * 1e9),
             (summary.cpu.seconds_per_gib.unwrap(), TRUE_CORES / TRUE_IOPS * 262_144.0),
         ];

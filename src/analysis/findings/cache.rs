@@ -137,7 +137,10 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())
     });
-    let seconds: f64 = subject.cpu_counters().map(|cpu| cpu.seconds).sum();
+    let seconds: f64 = match subject.case.workloads.is_empty() {
+        true => subject.summary.run.seconds_until_on_disk?.mean * f64::from(subject.summary.trials),
+        false => subject.cpu_counters().map(|cpu| cpu.seconds).sum(),
+    };
     let (bytes, wall_seconds) = (subject.summary.overall.bytes, subject.summary.wall_seconds);
     let left_much =
         seconds > wall_seconds * (1.0 + MAX_WRITEBACK_SHARE) && bytes >= Bytes::mib(8).0;

@@ -8,7 +8,7 @@ const MOST_SERIOUS_FIRST: &str = "io-errors command-failed end-of-medium hosts-d
     cached not-cold throttled direct-fallback unflushed compressible reread unverified suspended \
     stall rate-not-reached cache-unknown path-unknown lost-revolution straggler not-together \
     rewritten read-for-write unsteady depth-not-reached cpu-bound partial-cpu shared-kernel \
-    overcounted-writes too-short unproven noisy steal imprecise unregistered-buffers \
+    too-short noisy steal imprecise unregistered-buffers \
     no-huge-pages hidden-symbols sampling-throttled lost-samples hidden-requests";
 
 /// The evidence that says how bad a finding is: 1 where more is worse, and -1 where less is.

@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::{Subject, advice, finding};
-use crate::analysis::statistics::{median, per, total};
-use crate::plan::Bytes;
+use crate::analysis::statistics::{median, per};
 use crate::plan::format::{plural, seconds, size};
 use crate::record::{Eviction, Finding, Trial};
 
@@ -12,8 +11,6 @@ use crate::record::{Eviction, Finding, Trial};
 const MAX_WARM_SHARE: f64 = 0.01;
 /// A first run that takes this many times as long as each of the others found its data elsewhere.
 const SLOW_START_FACTOR: f64 = 2.0;
-const MIN_OVERCOUNTED: Bytes = Bytes::mib(16);
-const MAX_OVERCOUNT_FACTOR: u64 = 2;
 
 pub fn failed_runs(subject: &Subject) -> Option<Finding> {
     let statuses: Vec<_> = subject
@@ -77,27 +74,4 @@ pub fn slow_start(subject: &Subject) -> Option<Finding> {
     let advice = &advice::SLOW_START.given(subject.record);
     let evidence = json!({"first_seconds": first.wall_seconds, "usual_seconds": usual_seconds});
     finding("unsteady", evidence, message, advice)
-}
-
-/// Of a command, or of a program that was running already.
-pub fn overcounted_writes(subject: &Subject) -> Option<Finding> {
-    let own = subject.cpu_counters().map(|cpu| Some(cpu.own.io?.write_bytes));
-    let own_bytes =
-        total(own.collect::<Option<Vec<_>>>().filter(|_| subject.case.workloads.is_empty())?);
-    let device_bytes = total(subject.summary.devices.iter().map(|device| device.write_bytes));
-    if own_bytes < MIN_OVERCOUNTED.0 || own_bytes / MAX_OVERCOUNT_FACTOR <= device_bytes {
-        return None;
-    }
-    let message = format!(
-        "The kernel counted {} of writes for this program, but only {} reached a device.",
-        size(own_bytes),
-        size(device_bytes)
-    );
-    let advice = "Trust the devices' figure. The kernel's rounds small writes up, and includes data that was deleted or is still in memory.";
-    finding(
-        "overcounted-writes",
-        json!({"own_bytes": own_bytes, "device_bytes": device_bytes}),
-        message,
-        advice,
-    )
 }

@@ -77,7 +77,7 @@ fn is_saturated(subject: &Subject) -> bool {
 /// Whether other work, more than the I/O, is what leaves no CPU idle.
 pub fn is_crowded(subject: &Subject) -> bool {
     let cpu = &subject.summary.cpu;
-    is_saturated(subject) && cpu.background_cores > Some(cpu.cores.mean + cpu.payload_cores.mean)
+    is_saturated(subject) && cpu.background_cores > Some(cpu.parts_cores() + cpu.payload_cores.mean)
 }
 
 pub fn steal(subject: &Subject) -> Option<Finding> {

@@ -43,6 +43,7 @@ pub fn is_known_to_reach(share: f64, subject: &Subject) -> bool {
     let others = TaskIo {
         read_bytes: total(others.clone().map(|device| device.read_bytes)),
         write_bytes: total(others.map(|device| device.write_bytes)),
+        ..TaskIo::default()
     };
     let workers = loop_workers_share(subject).zip(share_of(others, subject));
     loops.is_empty() || workers.is_some_and(|(all, others)| all - OTHERS_MARGIN * others >= share)

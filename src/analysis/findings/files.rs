@@ -92,7 +92,8 @@ mod tests {
     fn is_cached(filesystem: &str, op: &str, disk_bytes: u64, context_switches: u64) -> bool {
         let mut trial = testing::trial(1, FILES, 0.1);
         let host = &mut trial.hosts[0];
-        host.cpu.own.io = Some(TaskIo { read_bytes: FILES * 4096, write_bytes: 0 });
+        host.cpu.own.io =
+            Some(TaskIo { read_bytes: FILES * 4096, write_bytes: 0, ..TaskIo::default() });
         host.workloads[0].usage = Some(ThreadUsage { context_switches, ..Default::default() });
         let (name, kind) = ("sda".to_owned(), "disk".to_owned());
         host.devices =

@@ -16,7 +16,6 @@ pub mod revolution;
 mod suspended;
 mod tape;
 mod throttled;
-mod unproven;
 mod why;
 
 use serde_json::Value;
@@ -47,7 +46,6 @@ const CHECKS: &[Check] = &[
     suspended::suspended,
     commands::failed_runs,
     commands::not_cold,
-    commands::overcounted_writes,
     cache::unwritten,
     cache::cached,
     throttled::throttled,
@@ -127,7 +125,6 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
             }
         }
     }
-    findings.extend(unproven::unproven(&subjects));
     findings.extend(noisy::noisy(&subjects));
     findings.extend(pace::imprecise(record));
     findings

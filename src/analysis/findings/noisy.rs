@@ -7,16 +7,11 @@ use crate::analysis::bill::{Account, Standing};
 use crate::analysis::disturbance::spoilt_trials;
 use crate::analysis::statistics::{median, per};
 use crate::plan::format::{digits, plural};
-use crate::record::{Disturbance, Estimate, Evidence, Finding, PartKind};
+use crate::record::{Disturbance, Estimate, Finding, PartKind};
 
 /// A bystander of this many cores that lost this share of them in most trials was squeezed.
 const MIN_SQUEEZED_CORES: f64 = 0.1;
 const SQUEEZED_SHARE: f64 = 0.15;
-/// Others' work in the billed tasks may cost this share more or less beside the load than at rest.
-const SHARED_DRIFT_SHARE: f64 = 0.25;
-/// Such a doubt matters from this many cores, if they are also this share of the toll.
-const MIN_DOUBT_CORES: f64 = 0.005;
-const MIN_DOUBT_SHARE: f64 = 0.05;
 /// A figure that is known this closely is sound.
 const SOUND_SHARE: f64 = 0.05;
 const MAX_CAUSES: usize = 3;
@@ -69,7 +64,9 @@ pub fn noisy(subjects: &[(usize, Subject)]) -> Option<Finding> {
     } else {
         holds(speed_share)
     };
-    sentences.push(format!("Speed {speed}, and CPU cost {}.", holds(cpu_share)));
+    let has_tolls = subjects.iter().all(|(_, subject)| subject.summary.cpu.cores.is_some());
+    let cpu = has_tolls.then(|| format!(", and CPU cost {}", holds(cpu_share)));
+    sentences.push(format!("Speed {speed}{}.", cpu.unwrap_or_default()));
     let is_sound = |share: Option<f64>| share.is_some_and(|share| share <= SOUND_SHARE);
     let advice = if !competed && is_sound(speed_share) && is_sound(cpu_share) {
         "You can use the figures as they are.".to_owned()
@@ -112,18 +109,6 @@ fn of(subject: &Subject) -> Option<Noise> {
     }
     let competed = !causes.is_empty();
 
-    let toll = summary.cpu.cores;
-    let shared = bill.accounts.iter().filter(|account| account.is_billed() && !account.is_late);
-    let shared_cores: f64 = shared.map(|account| account.background_cores).sum();
-    let drift_cores = SHARED_DRIFT_SHARE * shared_cores;
-    let is_all = bill.parts.iter().any(|part| part.evidence == Evidence::WholeMachine);
-    if drift_cores >= MIN_DOUBT_CORES.max(MIN_DOUBT_SHARE * toll.mean) && !is_all {
-        let cores = digits(shared_cores);
-        causes.push(format!(
-            "The threads that serve this I/O also spent {cores} cores on other programs."
-        ));
-    }
-
     let repeated_trials = case.trials.iter().filter(|trial| trial.spoilt_by.is_some()).count();
     let spoilt_trials = spoilt_trials(case, record).len();
     let margin =
@@ -139,7 +124,7 @@ fn of(subject: &Subject) -> Option<Noise> {
         spoilt_trials,
         competed,
         speed_share: margin(speed).and_then(|margin| per(margin, speed.mean)),
-        cpu_share: margin(toll).and_then(|margin| per(margin + drift_cores, toll.mean)),
+        cpu_share: summary.cpu.cores.and_then(|toll| per(margin(toll)?, toll.mean)),
     })
 }
 

@@ -7,12 +7,12 @@ mod tests;
 
 pub use outcome::{Cause, Figure, Gap, Outcome, has_failed};
 
-use super::bill::{Bill, cpu_of};
+use super::bill::{Bill, is_next_to_idle};
 use super::compare::{contests, metrics};
 use super::paired::LogRatios;
 use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::MetricKind;
-use crate::record::{Estimate, Gate, GateCheck, Metric, Record, Status};
+use crate::record::{Case, Estimate, Gate, GateCheck, Metric, Record, Status};
 
 /// A slowdown that comes in one run of five shows within so many, more than 19 times in 20.
 pub const MIN_ROUNDS_TO_PASS: usize = 15;
@@ -94,9 +94,9 @@ fn chosen_metrics(record: &Record, pair: [usize; 2], chosen: &[MetricKind]) -> V
 
 /// The whole bill counts, since a command may wait for a daemon that works for it.
 fn only_wait(record: &Record, pair: [usize; 2], cpu_seconds: &LogRatios) -> bool {
-    let mut trials = pair.iter().flat_map(|&case| record.cases[case].measured());
+    let is_idle = |case: &Case| case.measured().iter().all(|trial| is_next_to_idle(case, trial));
     cpu_seconds.means().iter().all(|seconds| *seconds < MAX_WAITING_CPU_SECONDS)
-        && trials.all(|trial| cpu_of(trial).own.is_next_to_idle())
+        && pair.iter().all(|&case| is_idle(&record.cases[case]))
 }
 
 /// The verdict, and for an unsure one about how many more rounds would settle it. A doubt that is

@@ -242,7 +242,8 @@ fn counts_fail_at_once_and_by_default_hold_up_nothing() {
             let flush_ios = Some(flushes[run.round as usize % flushes.len()]);
             let disk = DeviceCounters { kind: "disk".into(), flush_ios, ..Default::default() };
             run.hosts[0].devices.push(disk);
-            run.hosts[0].cpu.own.io = Some(TaskIo { read_bytes: 0, write_bytes });
+            run.hosts[0].cpu.own.io =
+                Some(TaskIo { read_bytes: 0, write_bytes, ..TaskIo::default() });
         })
     };
     let failures = |runs, flushes: &[u64], write_bytes| {

@@ -60,18 +60,23 @@ impl Score {
         let seeks_top_speed = record.tuning.as_ref().is_some_and(|tuning| tuning.goal.is_none());
         let offered_iops = whole.paced_iops.filter(|_| seeks_top_speed);
         let goal_iops = whole.paced_iops.filter(|_| !seeks_top_speed);
-        let point = Candidate {
-            case: index,
-            fresh,
-            trials: summary.trials,
-            bytes_per_second: summary.overall.bytes_per_second.mean,
-            iops: summary.overall.iops.mean,
-            cores: summary.cpu.cores.mean,
-            p99_ns: summary.latency_from_due_ns.or(summary.overall.latency_ns)?.p99,
-            goal_share: goal_iops.map(|goal_iops| kept_iops / goal_iops),
-            offered_iops,
-            ..Candidate::default()
-        };
+        let point =
+            Candidate {
+                case: index,
+                fresh,
+                trials: summary.trials,
+                bytes_per_second: summary.overall.bytes_per_second.mean,
+                iops: summary.overall.iops.mean,
+                // A search must go on even where the toll is too rough to report.
+                cores: summary.cpu.cores.map_or(
+                    super::statistics::Mean::of(bill.cores.iter().copied()).value,
+                    |cores| cores.mean,
+                ),
+                p99_ns: summary.latency_from_due_ns.or(summary.overall.latency_ns)?.p99,
+                goal_share: goal_iops.map(|goal_iops| kept_iops / goal_iops),
+                offered_iops,
+                ..Candidate::default()
+            };
         Some(Self {
             point,
             in_flight,

@@ -72,9 +72,9 @@ impl<'a> Side<'a> {
                 case.summary.as_ref().filter(|summary| !summary.cpu.activities.is_empty())?;
             let cpu = &summary.cpu;
             let ns_per_core = match unit {
-                WorkUnit::Io => per(cpu.ns_per_io?.mean, cpu.cores.mean)?,
-                WorkUnit::Mib => per(cpu.seconds_per_gib?.mean * 1e9 / 1024.0, cpu.cores.mean)?,
-                WorkUnit::Run => per(cpu.seconds_per_run?.mean * 1e9, cpu.cores.mean)?,
+                WorkUnit::Io => per(cpu.ns_per_io?.mean, cpu.parts_cores())?,
+                WorkUnit::Mib => per(cpu.seconds_per_gib?.mean * 1e9 / 1024.0, cpu.parts_cores())?,
+                WorkUnit::Run => per(cpu.seconds_per_run?.mean * 1e9, cpu.parts_cores())?,
             };
             Some((case, summary, ns_per_core))
         };
@@ -85,7 +85,7 @@ impl<'a> Side<'a> {
     }
 
     fn ns(&self) -> f64 {
-        self.0.iter().map(|(_, summary, ns_per_core)| summary.cpu.cores.mean * ns_per_core).sum()
+        self.0.iter().map(|(_, summary, ns_per_core)| summary.cpu.parts_cores() * ns_per_core).sum()
     }
 
     /// The nanoseconds of each group, and their variance.

@@ -49,7 +49,7 @@ type Key<'a> = (PartKind, &'a str);
 
 /// The toll of a case, stack by stack. Empty without `--why`.
 pub fn sources<'a>(case: &'a Case, cpu: &CpuSummary) -> Vec<Source<'a>> {
-    if case.profiles.is_empty() || cpu.cores.mean <= 0.0 {
+    if case.profiles.is_empty() || cpu.parts_cores() <= 0.0 {
         return Vec::new();
     }
     let mut cores = BTreeMap::<Key, f64>::new();
@@ -57,7 +57,7 @@ pub fn sources<'a>(case: &'a Case, cpu: &CpuSummary) -> Vec<Source<'a>> {
         *cores.entry(key_of_part(part)).or_default() += part.cores;
     }
     // Noise can leave the remainder below zero, which all the rest then share.
-    let scale = per(cpu.cores.mean, cores.values().sum()).unwrap_or(0.0);
+    let scale = per(cpu.parts_cores(), cores.values().sum()).unwrap_or(0.0);
     let sampled = sampled_stacks(case);
     let source = |((kind, name), cores): (Key, f64)| {
         let cores = cores * scale;

@@ -2,7 +2,7 @@
 
 use crate::plan::format::{digits, nanoseconds};
 use crate::record::{Finding, Record};
-use crate::report::printable;
+use crate::report::{left_out, printable};
 
 /// What scripts search for, and what stands in its place.
 const REWORDED: [(&str, &str); 5] = [
@@ -15,6 +15,10 @@ const REWORDED: [(&str, &str); 5] = [
 
 pub fn render(record: &Record) -> String {
     let tolls = record.summarised().map(|(index, _, summary)| {
+        let Some(cores) = summary.cpu.cores else {
+            let (reason, advice) = left_out::explain(&Vec::from_iter(&summary.left_out), record);
+            return format!("{}. {reason} {advice}", case_in_words(record, index));
+        };
         let each = summary
             .cpu
             .ns_per_io
@@ -22,7 +26,7 @@ pub fn render(record: &Record) -> String {
         format!(
             "{} cost the whole machine {} cores{}.",
             case_in_words(record, index),
-            digits(summary.cpu.cores.mean),
+            digits(cores.mean),
             each.unwrap_or_default()
         )
     });

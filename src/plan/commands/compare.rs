@@ -1,6 +1,6 @@
 //! The cases of `compare`: each command, with each combination of the parameters' values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -62,9 +62,22 @@ impl CommandCase {
         }
     }
 
-    /// Whether nothing but their setups tells the two apart, so that one setup must undo the other.
-    pub fn differs_only_in_setup(&self, other: &Self) -> bool {
-        self.setup != other.setup && self.program == other.program && self.prepare == other.prepare
+    /// The words of the command that may be paths, and the current folder. A path that only a
+    /// script or the shell knows is not among them.
+    pub fn named_paths(&self) -> Vec<PathBuf> {
+        const MAX_PATHS: usize = 256;
+        let words = match &self.program {
+            Program::Shell(text) => vec![text.clone()],
+            Program::Words(words) => words.iter().map(|word| word.display().to_string()).collect(),
+        };
+        // A word may be a path, a script as after `sh -c`, or an option such as `of=out`.
+        let quoted = words.iter().flat_map(|word| shlex::Shlex::new(word));
+        let is_separator = |c: char| c.is_whitespace() || ";|&<>()='\"".contains(c);
+        let bare = words.iter().flat_map(|word| word.split(is_separator)).map(str::to_owned);
+        let all = [".".to_owned()].into_iter().chain(words.clone()).chain(quoted).chain(bare);
+        let mut seen = BTreeSet::new();
+        let distinct = all.filter(|word| !word.is_empty() && seen.insert(word.clone()));
+        distinct.take(MAX_PATHS).map(PathBuf::from).collect()
     }
 }
 

@@ -20,7 +20,7 @@ pub fn coloured<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<&'stati
     for cpu in summaries.map(|summary| &summary.cpu) {
         for activity in cpu.activities.iter().filter(|activity| activity.name != "other") {
             let most = shares.entry(&activity.name).or_default();
-            *most = most.max(activity.cores / cpu.cores.mean);
+            *most = most.max(activity.cores / cpu.parts_cores());
         }
     }
     let mut shares = Vec::from_iter(shares);
@@ -51,7 +51,7 @@ pub fn chart(measured: &[Measured]) -> Option<Chart> {
         .into_iter()
         .find(|(_, of)| sampled.iter().all(|(_, summary)| of(summary).is_some()));
     let total = |summary: &Summary| {
-        shared.and_then(|(_, of)| of(summary)).unwrap_or(summary.cpu.cores).mean
+        shared.and_then(|(_, of)| of(summary)).map_or(summary.cpu.parts_cores(), |cost| cost.mean)
     };
 
     let (mut legend, mut datasets) = (Vec::new(), Vec::new());
@@ -67,14 +67,14 @@ pub fn chart(measured: &[Measured]) -> Option<Chart> {
                 format!(
                     "{}: {}, {} cores",
                     one.name,
-                    percent(one.cores / cpu.cores.mean),
+                    percent(one.cores / cpu.parts_cores()),
                     digits(one.cores)
                 )
             });
             let meaning = (colour != REST).then(|| ActivityKind::named(name).meaning.to_owned());
             let tooltip = [series.name.clone()].into_iter().chain(shares).chain(meaning).collect();
             let start = *end;
-            *end += cores / cpu.cores.mean * total(summary);
+            *end += cores / cpu.parts_cores() * total(summary);
             bars.push(DataPoint { start, ..DataPoint::at(*end, row as f64, tooltip) });
         }
         let style = Style::nth(colour).as_swatch();

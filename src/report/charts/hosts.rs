@@ -9,11 +9,11 @@ use crate::report::drawing::{Axis, Chart, Dataset, Mark, Panel, Unit};
 pub fn chart(measured: &[Measured]) -> Option<Chart> {
     let mut measured = measured.to_vec();
     measured.retain(|(_, summary)| summary.hosts.len() > 1);
-    let panel = |title, unit: Unit, of: fn(&HostSummary) -> Estimate| {
+    let panel = |title, unit: Unit, of: fn(&HostSummary) -> Option<Estimate>| {
         let datasets = measured.iter().zip(0..).map(|((series, summary), row)| {
-            let dots = summary.hosts.iter().map(|host| {
-                let text = format!("{}: {}", host.name, with_interval(of(host), unit.quantity()));
-                series.point(of(host).mean, f64::from(row), text)
+            let dots = summary.hosts.iter().filter_map(|host| {
+                let text = format!("{}: {}", host.name, with_interval(of(host)?, unit.quantity()));
+                Some(series.point(of(host)?.mean, f64::from(row), text))
             });
             Dataset::new(Mark::Dots, series.style, dots)
         });
@@ -22,7 +22,7 @@ pub fn chart(measured: &[Measured]) -> Option<Chart> {
     let note = "Each mark is one host, with all its ranks.";
     let rows = series::names(&measured);
     Chart { rows, ..Chart::new("Speed and CPU by host", note) }.with_panels([
-        panel("Speed", Unit::BytesPerSecond, |host| host.overall.bytes_per_second),
+        panel("Speed", Unit::BytesPerSecond, |host| Some(host.overall.bytes_per_second)),
         panel("CPU cores", Unit::Plain, |host| host.cpu.cores),
     ])
 }

@@ -15,12 +15,12 @@ pub struct ChartMetric {
 pub const SPEED: ChartMetric = ChartMetric {
     title: "Speed",
     unit: Unit::BytesPerSecond,
-    of: |summary| Some(summary.overall.bytes_per_second),
+    of: |summary| summary.overall.known_bytes_per_second(),
 };
 pub const IOPS: ChartMetric =
-    ChartMetric { title: "IOPS", unit: Unit::Count, of: |summary| Some(summary.overall.iops) };
+    ChartMetric { title: "IOPS", unit: Unit::Count, of: |summary| summary.overall.known_iops() };
 pub const CORES: ChartMetric =
-    ChartMetric { title: "CPU cores", unit: Unit::Plain, of: |summary| Some(summary.cpu.cores) };
+    ChartMetric { title: "CPU cores", unit: Unit::Plain, of: |summary| summary.cpu.cores };
 pub const CPU_PER_GIB: ChartMetric = ChartMetric {
     title: "CPU per GiB",
     unit: Unit::Nanoseconds,

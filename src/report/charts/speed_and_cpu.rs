@@ -52,18 +52,18 @@ pub fn scatter(measured: &[Measured]) -> Option<Chart> {
         let means = measured.iter().filter_map(|(_, summary)| Some(of(summary)?.mean));
         (of, [means.clone().min_by(f64::total_cmp), means.max_by(f64::total_cmp)])
     });
-    let datasets = measured.iter().map(|&(series, summary)| {
+    let datasets = measured.iter().filter_map(|&(series, summary)| {
         let is_extreme = extremes
             .iter()
             .any(|(of, ends)| of(summary).is_some_and(|own| ends.contains(&Some(own.mean))));
         let point = DataPoint {
-            x: summary.overall.bytes_per_second,
-            y: summary.cpu.cores,
+            x: summary.overall.known_bytes_per_second()?,
+            y: summary.cpu.cores?,
             start: 0.0,
             label: (measured.len() <= MOST_NAMED || is_extreme).then(|| series.name.clone()),
             tooltip: tooltip((series, summary), &[SPEED, CORES, CPU_PER_GIB]),
         };
-        Dataset::new(Mark::Dots, series.style, [point])
+        Some(Dataset::new(Mark::Dots, series.style, [point]))
     });
     let note = format!("Lower and further right is better. {}", intervals_note(measured));
     Chart { legend: series::legend(measured), ..Chart::new("Speed against CPU", note) }

@@ -3,11 +3,18 @@
 use super::series::{self, FEW_CASES, Measured, Series};
 use crate::analysis::{self, Segment};
 use crate::plan::format;
-use crate::record::{Role, Trial};
+use crate::record::{Counted, Role, Trial, total};
 use crate::report::drawing::{Axis, Chart, Dataset, Mark, Panel, Unit};
 
 pub fn chart(measured: &[Measured]) -> Option<Chart> {
-    let timelines = measured.iter().map(|&(series, _)| {
+    // The kernel's count for each of a program's trials is of no use where its sum was not borne out.
+    let is_charted = |(series, summary): &&Measured| {
+        let charged_bytes = total(series.case.measured().iter().map(|trial| trial.bytes));
+        !series.record.has_programs()
+            || (summary.overall.counted == Counted::Bytes
+                && charged_bytes / 2 <= summary.overall.bytes)
+    };
+    let timelines = measured.iter().filter(is_charted).map(|&(series, _)| {
         let trials = series.case.trials.iter();
         let timed = trials.filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
         (series, timed.flat_map(segments_of).collect::<Vec<_>>())

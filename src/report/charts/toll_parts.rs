@@ -34,7 +34,7 @@ pub fn chart(measured: &[Measured]) -> Option<Chart> {
             let Some((cores, lines)) = share_of(kind, name, &summary.cpu) else { continue };
             let tooltip = [series.name.clone()].into_iter().chain(lines).collect();
             let Some(total) = (metric.of)(summary) else { continue };
-            let length = cores * total.mean / summary.cpu.cores.mean;
+            let length = cores * total.mean / summary.cpu.parts_cores();
             bars.push(DataPoint {
                 start: *end,
                 ..DataPoint::at(*end + length, row as f64, tooltip)
@@ -66,9 +66,9 @@ pub fn chart(measured: &[Measured]) -> Option<Chart> {
 fn share_of(kind: PartKind, name: &str, cpu: &CpuSummary) -> Option<(f64, Vec<String>)> {
     let parts = || cpu.parts.iter().filter(|part| part.kind == kind && part.cores > 0.0);
     let cores = parts().map(|part| part.cores).reduce(|sum, cores| sum + cores)?;
-    let own = format!("{name}: {} cores, {}", digits(cores), percent(cores / cpu.cores.mean));
+    let own = format!("{name}: {} cores, {}", digits(cores), percent(cores / cpu.parts_cores()));
     let named = parts().filter(|part| part_name(part) != name).take(MAX_PARTS_NAMED);
     let named = named.map(|part| format!("  {}: {}", part_name(part), digits(part.cores)));
-    let total = format!("in all: {}", with_interval(cpu.cores, PLAIN));
+    let total = format!("in all: {}", with_interval(cpu.cores?, PLAIN));
     Some((cores, [own].into_iter().chain(named).chain([total]).collect()))
 }

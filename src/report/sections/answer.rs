@@ -72,8 +72,14 @@ fn of_case(case: &Case) -> Vec<String> {
     let Some(Summary { commit, overall, cpu, jobs, .. }) = &case.summary else { return Vec::new() };
     let each = cpu.ns_per_io.map(|ns| format!(" ({} per I/O)", nanoseconds(ns.mean)));
     let pages = huge_pages::caveat([case]);
-    let cost =
-        format!("{} cores of CPU{}{pages}", digits(cpu.cores.mean), each.unwrap_or_default());
+    let cost = match cpu.cores {
+        Some(cores) => {
+            format!("{} cores of CPU{}{pages}", digits(cores.mean), each.unwrap_or_default())
+        }
+        None => {
+            format!("at least {} cores of CPU, which is only its own", digits(cpu.own_cores.mean))
+        }
+    };
     if jobs.len() < 2 {
         return vec![format!("{}: {}, for {cost}.", case.label, speed(*commit, overall))];
     }
@@ -95,8 +101,11 @@ fn speed(commit: Option<Commit>, figures: &Figures) -> String {
         let [median, p99] = [latency.p50, latency.p99].map(nanoseconds);
         format!(", with a median latency of {median} and a p99 of {p99}")
     });
-    let (rate, iops) = (rate(figures.bytes_per_second.mean), count(figures.iops.mean));
-    format!("{rate} and {iops} IOPS{}", latency.unwrap_or_default())
+    let rate = figures
+        .known_bytes_per_second()
+        .map_or("an unknown rate".to_owned(), |known| rate(known.mean));
+    let iops = figures.known_iops().map(|iops| format!(" and {} IOPS", count(iops.mean)));
+    joined([Some(rate), iops, latency], "")
 }
 
 /// Where there is no other directory to beat. Of several cases of a phase, the best is given.

@@ -7,7 +7,7 @@ use crate::plan::format::{
 use crate::record::{Case, DeviceSummary, Latency, Summary};
 use crate::report::describe::{self, with_interval};
 use crate::report::document::Document;
-use crate::report::lists::joined;
+use crate::report::lists::{joined, non_empty};
 
 pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     document.heading(&case.label);
@@ -19,7 +19,7 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     });
     list(document, "Workload", workloads.chain(hosts::repetition(summary)));
     commands::facts(document, summary);
-    document.fact("Rate", rates(case, summary));
+    document.fact("Rate", non_empty(rates(case, summary)));
     document.fact("Straggler", hosts::straggler(summary));
     let streams = summary.streams.named().map(|(name, figures)| (name, figures.latency_ns));
     let latencies = streams.chain([("from due", summary.latency_from_due_ns)]);
@@ -71,13 +71,16 @@ fn list(document: &mut Document, name: &str, values: impl Iterator<Item = String
 }
 
 fn rates(case: &Case, summary: &Summary) -> String {
-    let bytes = with_interval(summary.overall.bytes_per_second, BYTES_PER_SECOND);
+    let bytes =
+        summary.overall.known_bytes_per_second().map(|rate| with_interval(rate, BYTES_PER_SECOND));
+    let iops =
+        summary.overall.known_iops().map(|iops| format!("{} IOPS", with_interval(iops, COUNT)));
     let is_queued = case.workloads.iter().any(|workload| workload.depth > 1);
     let depth = if is_queued { summary.depth_reached } else { None };
     let [read, written] = [&summary.streams.read, &summary.streams.write]
         .map(|stream| Some(rate(stream.as_ref()?.bytes_per_second.mean)));
     let parts = [
-        Some(format!("{bytes}, {} IOPS", with_interval(summary.overall.iops, COUNT))),
+        non_empty(joined([bytes, iops], ", ")),
         read.zip(written).map(|(read, written)| format!("{read} read and {written} written")),
         case.paced_iops.map(|iops| format!("paced at {} IOPS", format::count(iops))),
         depth.map(|depth| format!("queue depth reached {}", digits(depth))),

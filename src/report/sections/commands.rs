@@ -20,14 +20,18 @@ pub fn answers(record: &Record) -> Vec<String> {
 
 fn cost(case: &Case) -> Option<String> {
     let Summary { run, cpu, .. } = case.sound().filter(|_| has_whole_run(case))?;
-    let [time, cpu] = [run.seconds_per_run?, cpu.seconds_per_run?].map(|time| seconds(time.mean));
+    let time = seconds(run.seconds_per_run?.mean);
+    let cpu = cpu
+        .seconds_per_run
+        .map(|cpu| format!(", and cost the whole machine {} of CPU", seconds(cpu.mean)));
     let moved = [(run.read_bytes_per_run, "read"), (run.written_bytes_per_run, "wrote")].map(
         |(moved, verb)| Some(format!("{verb} {}", bytes(moved.filter(|all| all.mean >= 512.0))?)),
     );
     let moved = non_empty(joined(moved, " and ")).map(|moved| format!(" It {moved}."));
     Some(format!(
-        "{} took {time}, and cost the whole machine {cpu} of CPU.{}",
+        "{} took {time}{}.{}",
         case.label,
+        cpu.unwrap_or_default(),
         moved.unwrap_or_default()
     ))
 }
@@ -172,18 +176,4 @@ pub fn facts(document: &mut Document, Summary { run, cpu, .. }: &Summary) {
         flushes(run).filter(|_| has_written(run)).map(|count| format!("flushes: {count}")),
     ];
     document.fact("", non_empty(joined(moved, ", ")));
-}
-
-/// What can and cannot be put down to a program that was running already.
-pub fn attribution(record: &Record) -> Option<String> {
-    let trials = record.cases.first().filter(|_| record.settings.attached)?.trials.iter();
-    let has_own_bytes = trials.flat_map(|trial| &trial.hosts).all(|host| host.cpu.own.io.is_some());
-    let bytes = match has_own_bytes {
-        true => "The rate is this program's own; the device figures cover all programs.",
-        false => "The rate covers all programs, as only root or this one's user may see its own.",
-    };
-    Some(format!(
-        "The CPU cost is that of its processes and of any daemon that serves its files. Kernel threads and \
-         interrupts are left out, as iotoll never saw the machine without this program. {bytes}"
-    ))
 }

@@ -8,6 +8,7 @@ use crate::report::lists::grouped;
 
 pub fn add(document: &mut Document, record: &Record) {
     failures(document, record);
+    super::left_out::add(document, record);
     findings(document, record);
 }
 
@@ -35,7 +36,7 @@ fn findings(document: &mut Document, record: &Record) {
     }
 }
 
-fn titled(word: &str, cases: &[usize], record: &Record) -> String {
+pub fn titled(word: &str, cases: &[usize], record: &Record) -> String {
     if cases.len() >= record.cases.len() {
         word.to_owned()
     } else {

@@ -14,6 +14,7 @@ mod gate;
 pub mod hosts;
 mod huge_pages;
 mod layers;
+pub mod left_out;
 mod load_curves;
 pub mod overview;
 mod projections;
@@ -114,10 +115,7 @@ impl Sections {
         projections::add(conclusions, record);
         requirements::add(conclusions, record);
         findings::add(conclusions, record);
-        notes.lines(
-            Tone::Quiet,
-            why::notes(record).into_iter().chain(commands::attribution(record)),
-        );
+        notes.lines(Tone::Quiet, why::notes(record));
         notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(overview::footnotes(record)));
         sections
     }

@@ -84,11 +84,11 @@ pub fn table(document: &mut Document, record: &Record) {
             .number("a commit", commit.map(|commit| format::nanoseconds(commit.mean_ns)))
             .estimate(
                 "rate",
-                overall.bytes_per_second,
+                overall.known_bytes_per_second(),
                 BYTES_PER_SECOND,
                 if commit.is_some() { MinorMargin } else { Margin },
             )
-            .number("IOPS", format::count(overall.iops.mean))
+            .number("IOPS", overall.known_iops().map(|iops| format::count(iops.mean)))
             .estimate("median", latency.map(|all| all.p50_estimate), NANOSECONDS, MinorMargin)
             .estimate("p99", latency.map(|all| all.p99_estimate), NANOSECONDS, MinorMargin)
     };

@@ -20,7 +20,9 @@ pub fn facts(document: &mut Document, summary: &Summary) {
     let [user, system] = [cpu.user_seconds, cpu.system_seconds].map(time);
     document.fact("Time", format!("wall {wall}, user {user}, system {system}"));
     let toll = [
-        Some(format!("{} cores", with_interval(cpu.cores, PLAIN))),
+        Some(cpu.cores.map_or("left out".to_owned(), |cores| {
+            format!("{} cores", with_interval(cores, PLAIN))
+        })),
         cpu.ns_per_io.map(|ns| format!("{} per I/O", with_interval(ns, NANOSECONDS))),
         cpu.seconds_per_gib.map(|seconds| format!("{} per GiB", format::seconds(seconds.mean))),
     ];
@@ -83,6 +85,7 @@ fn helpers_sought(cpu: &CpuSummary) -> Option<String> {
 fn reason(evidence: Evidence) -> &'static str {
     match evidence {
         Evidence::Own => "the load itself",
+        Evidence::Named => "named as the server",
         Evidence::ServesTarget => "serves the storage",
         Evidence::FollowsLoad => "busy only during the I/O",
         Evidence::Woken => "woken by the command",
@@ -109,9 +112,10 @@ pub fn bar(share: f64) -> String {
 
 /// The parts of the toll, with a bar for each.
 pub fn bill(document: &mut Document, cpu: &CpuSummary) {
+    let title = if cpu.cores.is_some() { "where the CPU went" } else { "its own CPU" };
     document.table(cpu.parts.iter().filter(|part| part.cores >= 0.00005).map(|part| {
-        let share = (part.cores / cpu.cores.mean).clamp(0.0, 1.0);
-        Row::new("where the CPU went", &part_name(part))
+        let share = (part.cores / cpu.parts_cores()).clamp(0.0, 1.0);
+        Row::new(title, &part_name(part))
             .number("cores", format!("{:.4}", part.cores))
             .number("share", percent(share))
             .text("", bar(share))

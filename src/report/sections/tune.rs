@@ -95,14 +95,15 @@ fn figures(best: &Candidate, record: &Record) -> String {
     let (rate, cores) = match &case.summary {
         Some(summary) if best.fresh => (
             with_interval(summary.overall.bytes_per_second, BYTES_PER_SECOND),
-            with_interval(summary.cpu.cores, PLAIN),
+            summary.cpu.cores.map(|cores| with_interval(cores, PLAIN)),
         ),
-        _ => (format::rate(best.bytes_per_second), digits(best.cores)),
+        _ => (format::rate(best.bytes_per_second), Some(digits(best.cores))),
     };
     let iops = format::count(best.iops);
     let p99 = format::nanoseconds(best.p99_ns);
     let pages = huge_pages::caveat([case]);
-    format!("{rate}, {iops} IOPS and a p99 of {p99}, for {cores} cores{pages}")
+    let cores = cores.map(|cores| format!(", for {cores} cores")).unwrap_or_default();
+    format!("{rate}, {iops} IOPS and a p99 of {p99}{cores}{pages}")
 }
 
 fn proof(best: &Candidate, record: &Record, tuning: &Tuning) -> Option<String> {

@@ -20,7 +20,8 @@ const MAX_CALLS_COMPARED: usize = 3;
 
 /// With each one's share of the toll.
 fn shown(cpu: &CpuSummary) -> impl Iterator<Item = (&Activity, f64)> {
-    let shares = cpu.activities.iter().map(|activity| (activity, activity.cores / cpu.cores.mean));
+    let shares =
+        cpu.activities.iter().map(|activity| (activity, activity.cores / cpu.parts_cores()));
     shares.filter(|(_, share)| *share >= MIN_SHOWN_SHARE)
 }
 
@@ -28,7 +29,7 @@ fn shown(cpu: &CpuSummary) -> impl Iterator<Item = (&Activity, f64)> {
 pub fn details(document: &mut Document, summary: &Summary) {
     let cpu = &summary.cpu;
     document.table(shown(cpu).map(|(activity, share)| {
-        let margin = Some(activity.margin_cores / cpu.cores.mean).filter(|share| *share > 0.0);
+        let margin = Some(activity.margin_cores / cpu.parts_cores()).filter(|share| *share > 0.0);
         Row::new("what the CPU was doing", &activity.name)
             .number("cores", format!("{:.4}", activity.cores))
             .number("share", percent(share))

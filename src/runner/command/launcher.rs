@@ -1,12 +1,13 @@
 //! What every process that iotoll starts has in common, timed or not.
 
+use std::fs::File;
 use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::Rlimit;
 
-use super::output::Output;
+use super::output::{Output, OutputChoice};
 use super::process::{self, Process};
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Descendants, OnProgress};
@@ -16,11 +17,11 @@ use crate::sys::{self, signal};
 const BETWEEN_TICKS: Duration = Duration::from_millis(20);
 
 /// How the commands are run.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Handling {
     /// Whether the command keeps our input and output, and is passed our signals.
     pub is_watched: bool,
-    pub shows_output: bool,
+    pub output: OutputChoice,
     pub ignores_failure: bool,
     /// Whether to write dirty pages out before a run, and to bill it for those it leaves.
     pub syncs: bool,
@@ -40,12 +41,12 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(handling: Handling) -> Result<Self> {
-        let output = (!handling.shows_output).then(Output::open).transpose();
+        let output = (handling.output != OutputChoice::Inherit).then(Output::open).transpose();
         let output = output.map_err(|error| Failure::io("make a pipe", error))?;
         Ok(Self { handling, descendants: Descendants::adopt(), output, failed_output: None })
     }
 
-    pub fn command(&mut self, program: &Program, keeps_stdout: bool) -> io::Result<Command> {
+    pub fn command(&mut self, program: &Program, is_timed: bool) -> io::Result<Command> {
         let mut command = process::command(program);
         sys::process::reset_for_child(&mut command, self.handling.file_limit);
         if !self.handling.is_watched {
@@ -54,7 +55,11 @@ impl Launcher {
         if let Some(output) = &mut self.output {
             output.clear();
             command.stderr(output.writer()?);
-            command.stdout(if keeps_stdout { output.writer()?.into() } else { Stdio::null() });
+            command.stdout(match &self.handling.output {
+                OutputChoice::Null if is_timed => Stdio::null(),
+                OutputChoice::File(path) if is_timed => File::create(path)?.into(),
+                _ => output.writer()?.into(),
+            });
         }
         Ok(command)
     }
@@ -64,7 +69,7 @@ impl Launcher {
     pub fn run_untimed(&mut self, option: &str, text: &str, tick: OnProgress) -> Result<()> {
         let was_interrupted = signal::interrupted().is_some();
         let is_cut_short = || !was_interrupted && signal::interrupted().is_some();
-        let command = self.command(&Program::Shell(text.to_owned()), true);
+        let command = self.command(&Program::Shell(text.to_owned()), false);
         let mut process = command
             .and_then(Process::start)
             .map_err(|error| Failure::io(format_args!("run {option}"), error))?;

@@ -5,88 +5,147 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::cold;
+use super::input::Input;
 use super::launcher::Launcher;
 use super::process::{self, Process};
+use super::{cold, writeback};
 use crate::failure::{Failure, Kind, Result};
-use crate::meter::{Load, LoadTime, OnProgress, Processes};
+use crate::meter::{DirtyData, Load, LoadTime, OnProgress, Processes, WakeUpTracer};
 use crate::plan::compare::{CommandCase, Program};
-use crate::record::{HostCounters, OwnTime, Trial};
-use crate::runner::io_timeout::PendingIo;
-use crate::runner::{HelperSigns, TrialLoad};
-use crate::sys::signal;
+use crate::plan::format;
+use crate::record::{HostCounters, TaskIo, Trial};
+use crate::runner::TrialLoad;
+use crate::sys::{signal, sysfs};
+use crate::target::UsedFiles;
 
 /// The command's open files are looked at early, as it may be short, and then ever less often.
 const FIRST_LOOK: Duration = Duration::from_millis(2);
 const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+/// A process that a command leaves running counts as part of it. One that runs on for longer than
+/// this may be a server, which would never end.
+const LONGEST_LEFT_RUNNING: Duration = Duration::from_secs(5);
 
 /// What outlives a run.
 pub struct Shared {
     pub launcher: Launcher,
-    /// Until the study has taken them.
-    pub signs: Option<HelperSigns>,
-    pub has_tape: bool,
+    pub wake_ups: Option<WakeUpTracer>,
+    /// The processes of the server that the user named, as they were at the start.
+    pub server_pids: Vec<u32>,
+    /// The standard input of a watched command, once it has run.
+    pub input: Option<Input>,
     pub status: Option<u8>,
+}
+
+/// What is known of a case from its earlier runs.
+pub struct History {
+    pub files: UsedFiles,
+    pub has_run: bool,
 }
 
 pub struct CommandLoad<'a> {
     case: &'a CommandCase,
+    history: &'a mut History,
     shared: &'a mut Shared,
-    keeps_stdout: bool,
-    /// A held shell's wait would pass for the command's.
+    /// The shell is not started early when tracing, as its wait would count as the command's.
     is_traced: bool,
     process: Option<Process>,
     started: Instant,
+    /// When the command itself exited.
+    exited: Option<Instant>,
     /// Since the start.
     next_look: Duration,
+    dirty_before: Option<DirtyData>,
+    /// The command's I/O, and whether any went through FUSE, once it has ended.
+    io: (TaskIo, bool),
+    /// The name of a process that the command left running for too long.
+    left_running: Option<String>,
     trial: Trial,
 }
 
 impl<'a> CommandLoad<'a> {
     pub fn new(
         case: &'a CommandCase,
+        history: &'a mut History,
         shared: &'a mut Shared,
-        keeps_stdout: bool,
         is_traced: bool,
     ) -> Self {
         shared.status = None;
         Self {
             case,
+            history,
             shared,
-            keeps_stdout,
             is_traced,
             process: None,
             started: Instant::now(),
+            exited: None,
             next_look: FIRST_LOOK,
+            dirty_before: None,
+            io: Default::default(),
+            left_running: None,
             trial: Trial::default(),
         }
     }
 
     /// Does what is due while the command runs, and returns the time until more is.
-    fn observe(&mut self, command: u32) -> Duration {
-        let Shared { launcher: Launcher { descendants, .. }, signs, has_tape, .. } =
-            &mut *self.shared;
+    fn observe(&mut self) -> Duration {
+        let Shared { launcher: Launcher { descendants, .. }, wake_ups, .. } = &mut *self.shared;
         let elapsed = self.started.elapsed();
         if elapsed >= self.next_look {
-            descendants.reap(Some(command));
+            if let Some(command) = &self.process {
+                descendants.reap(Some(command.pid()));
+            }
             let pids = descendants.pids();
             descendants.note_lost_children(&pids);
-            if let Some(HelperSigns { open_files, .. }) = signs {
-                open_files.look_at(&pids);
-                *has_tape = open_files.has_tape();
-            }
+            self.history.files.look_at(&pids);
             self.next_look = elapsed + (elapsed / 2).clamp(FIRST_LOOK, LONGEST_BETWEEN_LOOKS);
         }
         let until_poll =
-            signs.as_mut().map_or(Duration::MAX, |signs| signs.poll(|| descendants.pids()));
+            wake_ups.as_mut().map_or(Duration::MAX, |tracer| tracer.poll(|| descendants.pids()));
         until_poll.min(self.next_look.saturating_sub(self.started.elapsed()))
     }
 
-    fn sync(&self) {
-        if self.shared.launcher.handling.syncs && signal::interrupted().is_none() {
-            let _pending = PendingIo::work("a sync of all filesystems".to_owned()).track();
-            rustix::fs::sync();
+    /// Returns when the command, or a process that it left running, was seen to end.
+    fn wait_for_an_end(&mut self, at_most: Duration) -> Option<Instant> {
+        let Shared { launcher: Launcher { descendants, output, .. }, status, .. } = self.shared;
+        if let Some(process) = &mut self.process {
+            let (code, seen) = process.wait(at_most, output.as_mut())?;
+            signal::relay_to(None);
+            (*status, self.process, self.exited) = (Some(code), None, Some(seen));
+            return Some(seen);
         }
+        let ending = descendants.children().first().and_then(|&pid| process::ending_of(pid));
+        let seen = process::wait_for(ending.as_ref(), at_most, output.as_ref());
+        output.iter_mut().for_each(|output| output.drain());
+        Some(seen)
+    }
+
+    /// Whether nothing of the command is left to wait for.
+    fn has_ended(&mut self) -> bool {
+        let Shared { launcher, status, .. } = &*self.shared;
+        launcher.descendants.reap(None);
+        let has_failed = *status != Some(0) && !launcher.handling.ignores_failure;
+        if launcher.descendants.children().is_empty() || has_failed {
+            return true;
+        }
+        let is_overdue = self.exited.is_some_and(|exited| exited.elapsed() > LONGEST_LEFT_RUNNING);
+        if is_overdue {
+            let pids = launcher.descendants.pids();
+            let name = pids.last().and_then(|pid| sysfs::text(format!("/proc/{pid}/comm")));
+            self.left_running = Some(name.unwrap_or_else(|| "a process".to_owned()));
+        }
+        is_overdue || signal::interrupted().is_some()
+    }
+
+    /// Its figures would lack whatever that process has still to do.
+    fn left_running_failure(&self, name: &str) -> Failure {
+        let time = format::seconds(LONGEST_LEFT_RUNNING.as_secs_f64());
+        let cause =
+            format!("{} left {name} running, and it had not ended {time} later", self.case.label);
+        let cure = match self.shared.launcher.handling.is_watched {
+            true => "end the command with `wait`, or watch a server with --pid",
+            false => "end the command with `wait`, or start a server in --setup",
+        };
+        Failure::without_cure(Kind::Io, cause).with_cure(cure)
     }
 
     /// `watch` stands in for its command, and so follows the shell.
@@ -107,9 +166,10 @@ impl<'a> CommandLoad<'a> {
 
 impl TrialLoad for CommandLoad<'_> {
     fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
+        let left_running = self.left_running.as_ref().map(|name| self.left_running_failure(name));
         let (launcher, exit_status) =
             (&mut self.shared.launcher, self.shared.status.filter(|&status| status != 0));
-        let handling = launcher.handling;
+        let handling = launcher.handling.clone();
         let is_interrupted = Launcher::is_interrupted(exit_status.unwrap_or(0));
         let failure =
             exit_status.filter(|_| !is_interrupted && !handling.ignores_failure).map(|status| {
@@ -129,7 +189,13 @@ impl TrialLoad for CommandLoad<'_> {
             }
             launcher.descendants.disown();
         }
-        (Trial { cut_short, exit_status, hosts: vec![host], ..self.trial }, failure)
+        let wake_ups = self.shared.wake_ups.as_mut().map(WakeUpTracer::take_counts);
+        let hosts = vec![HostCounters { wake_ups, ..host }];
+        let trial = Trial { cut_short, exit_status, hosts, ..self.trial };
+        match left_running {
+            Some(failure) => (Trial { cut_short: true, wall_seconds: 0.0, ..trial }, Some(failure)),
+            None => (trial, failure),
+        }
     }
 }
 
@@ -138,7 +204,10 @@ impl Load for CommandLoad<'_> {
         if let Some(text) = self.case.prepare.as_ref().filter(|_| signal::interrupted().is_none()) {
             self.shared.launcher.run_untimed("--prepare", text, tick)?;
         }
-        self.sync();
+        let History { files, has_run } = &*self.history;
+        if self.shared.launcher.handling.syncs {
+            writeback::flush(&if *has_run { files.changed.clone() } else { files.likely_scope() });
+        }
         if !self.case.cold.is_empty() && signal::interrupted().is_none() {
             self.trial.eviction = Some(cold::evict(&self.case.cold, tick)?);
         }
@@ -146,10 +215,19 @@ impl Load for CommandLoad<'_> {
     }
 
     fn arm(&mut self) -> Result<()> {
+        if self.shared.launcher.handling.is_watched {
+            match self.shared.input {
+                Some(input) => input.restore()?,
+                None => self.shared.input = Some(Input::now()),
+            }
+        }
+        self.history.files.look_at(&self.shared.server_pids);
+        self.history.files.begin_run();
+        self.dirty_before = DirtyData::now();
         if let Program::Shell(text) = &self.case.program
             && !self.is_traced
         {
-            let command = self.shared.launcher.command(&process::held(text), self.keeps_stdout);
+            let command = self.shared.launcher.command(&process::held(text), true);
             self.process = Some(
                 command.and_then(Process::start_held).map_err(|error| self.cannot_start(error))?,
             );
@@ -164,7 +242,7 @@ impl Load for CommandLoad<'_> {
             held.release();
             return Ok(());
         }
-        let command = self.shared.launcher.command(&self.case.program, self.keeps_stdout);
+        let command = self.shared.launcher.command(&self.case.program, true);
         self.started = Instant::now();
         let process = command.and_then(Process::start).map_err(|error| self.cannot_start(error))?;
         if self.shared.launcher.handling.is_watched {
@@ -180,34 +258,32 @@ impl Load for CommandLoad<'_> {
     }
 
     fn wait(&mut self, at_most: Duration) -> bool {
-        let command = self.process.as_ref().map(Process::pid);
-        let at_most = command.map_or(at_most, |pid| self.observe(pid).min(at_most));
-        let Some(process) = &mut self.process else { return true };
-        let Shared { launcher, signs, status, .. } = &mut *self.shared;
-        let Some((code, ended)) = process.wait(at_most, launcher.output.as_mut()) else {
+        let at_most = self.observe().min(at_most);
+        let Some(ended) = self.wait_for_an_end(at_most).filter(|_| self.has_ended()) else {
+            let launcher = &mut self.shared.launcher;
             if signal::interrupted().is_some() && !launcher.handling.is_watched {
                 launcher.descendants.end();
             }
             return false;
         };
-        signal::relay_to(None);
-        (*status, self.trial.wall_seconds) = (Some(code), (ended - self.started).as_secs_f64());
-        signs.iter_mut().for_each(|signs| signs.pause(|| launcher.descendants.pids()));
-        launcher.descendants.reap(None);
+        self.trial.wall_seconds = (ended - self.started).as_secs_f64();
+        let Shared { launcher, wake_ups, .. } = &mut *self.shared;
+        wake_ups.iter_mut().for_each(|tracer| tracer.close_window(|| launcher.descendants.pids()));
+        // This is done here, as what `settle` does is billed.
+        let History { files, has_run } = self.history;
+        files.end_run();
+        *has_run = true;
+        let io = launcher.descendants.count().io.unwrap_or_default();
+        self.io = (io, launcher.handling.syncs && files.has_changed_fuse());
         true
     }
 
-    /// A command that did next to nothing would only be billed for others' dirty pages.
     fn settle(&mut self) {
-        let LoadTime { own, io, .. } = self.time();
-        let own =
-            OwnTime { user_ns: own.user_ns, system_ns: own.system_ns, io, ..OwnTime::default() };
-        let began = Instant::now();
-        if !own.is_next_to_idle() {
-            self.sync();
+        if self.shared.launcher.handling.syncs {
+            let (began, (io, uses_fuse)) = (Instant::now(), self.io);
+            writeback::after_run(&mut self.history.files, io, self.dirty_before, uses_fuse);
+            self.trial.writeback_seconds = Some(began.elapsed().as_secs_f64());
         }
-        let syncs = self.shared.launcher.handling.syncs;
-        self.trial.writeback_seconds = syncs.then(|| began.elapsed().as_secs_f64());
     }
 
     fn processes(&self) -> Processes {
@@ -219,7 +295,6 @@ impl Load for CommandLoad<'_> {
     }
 
     fn time(&mut self) -> LoadTime {
-        let used = self.shared.launcher.descendants.count();
-        LoadTime { own: used.time, io: Some(used.io), ..LoadTime::default() }
+        self.shared.launcher.descendants.count()
     }
 }

@@ -1,46 +1,56 @@
 //! Other programs, as loads for the meter.
 
 mod cold;
+mod input;
 mod launcher;
 mod load;
 mod output;
 mod process;
+mod writeback;
 
 use std::collections::BTreeSet;
 
 pub use launcher::Handling;
 use launcher::Launcher;
-use load::{CommandLoad, Shared};
+use load::{CommandLoad, History, Shared};
+pub use output::OutputChoice;
 
-use super::HelperSigns;
 use super::factory::{LoadFactory, TrialLoad, TrialSpec};
 use crate::failure::Result;
-use crate::meter::{Meter, OnProgress};
+use crate::meter::{Meter, OnProgress, WakeUpTracer};
 use crate::plan::compare::CommandCase;
+use crate::record::Footprint;
 use crate::sys::signal;
+use crate::target::{FlushScope, UsedFiles};
 
 /// Runs one command in each trial.
 pub struct CommandRunner<'a> {
     cases: &'a [CommandCase],
+    /// One for each case.
+    histories: Vec<History>,
     shared: Shared,
-    /// The cases that are set up, and not yet cleaned up.
+    /// The cases that are set up, and not yet cleaned up. They all have the same setup.
     set_up: BTreeSet<usize>,
-    /// Whether only one case can be set up at a time.
-    takes_turns: bool,
-    /// The cases whose standard output is thrown away, as they print too much.
-    silenced: BTreeSet<usize>,
 }
 
 impl<'a> CommandRunner<'a> {
     pub fn new(cases: &'a [CommandCase], handling: Handling, meter: &Meter) -> Result<Self> {
-        let (launcher, signs) = (Launcher::new(handling)?, Some(HelperSigns::new(meter)));
-        Ok(Self {
-            cases,
-            shared: Shared { launcher, signs, has_tape: false, status: None },
-            set_up: BTreeSet::new(),
-            takes_turns: cases.iter().any(|a| cases.iter().any(|b| a.differs_only_in_setup(b))),
-            silenced: BTreeSet::new(),
-        })
+        let history = |case: &CommandCase| {
+            let mut named = case.named_paths();
+            if let OutputChoice::File(path) = &handling.output {
+                named.push(path.clone());
+            }
+            History { files: UsedFiles::new(named), has_run: false }
+        };
+        let histories = cases.iter().map(history).collect();
+        let shared = Shared {
+            launcher: Launcher::new(handling)?,
+            wake_ups: meter.may_trace().then(WakeUpTracer::open).and_then(|tracer| tracer.ok()),
+            server_pids: meter.server.iter().flat_map(|(server, _)| server.pids()).collect(),
+            input: None,
+            status: None,
+        };
+        Ok(Self { cases, histories, shared, set_up: BTreeSet::new() })
     }
 
     /// Of the latest run as a shell would report it, unless that never began.
@@ -48,29 +58,8 @@ impl<'a> CommandRunner<'a> {
         self.shared.status
     }
 
-    pub fn has_tape(&self) -> bool {
-        self.shared.has_tape
-    }
-
     pub fn failed_output(&self) -> Option<String> {
         self.shared.launcher.failed_output.clone()
-    }
-
-    /// A setup that several cases share runs once.
-    fn set_up(&mut self, case: usize, tick: OnProgress) -> Result<()> {
-        let setup = &self.cases[case].setup;
-        if self.set_up.iter().all(|&known| self.cases[known].setup != *setup) {
-            if self.takes_turns {
-                self.clean_up(tick)?;
-            }
-            if signal::interrupted().is_some() {
-                return Ok(());
-            } else if let Some(text) = setup {
-                self.shared.launcher.run_untimed("--setup", text, tick)?;
-            }
-        }
-        self.set_up.insert(case);
-        Ok(())
     }
 
     fn clean_up(&mut self, tick: OnProgress) -> Result<()> {
@@ -95,36 +84,35 @@ impl<'a> CommandRunner<'a> {
 }
 
 impl LoadFactory for CommandRunner<'_> {
+    /// One setup may undo another, so a case that follows one with another setup is set up again.
     fn fill(&mut self, case: usize, tick: OnProgress) -> Result<()> {
-        if self.takes_turns {
-            self.set_up(case, tick)
-        } else if self.set_up.is_empty() {
-            (0..self.cases.len()).try_for_each(|case| self.set_up(case, tick))
-        } else {
-            Ok(())
+        let setup = &self.cases[case].setup;
+        if self.set_up.iter().all(|&known| self.cases[known].setup != *setup) {
+            self.clean_up(tick)?;
+            if signal::interrupted().is_some() {
+                return Ok(());
+            } else if let Some(text) = setup {
+                self.shared.launcher.run_untimed("--setup", text, tick)?;
+            }
         }
+        self.set_up.insert(case);
+        Ok(())
     }
 
     fn load(&mut self, spec: TrialSpec) -> Box<dyn TrialLoad + '_> {
-        let keeps_stdout = !self.silenced.contains(&spec.case);
-        Box::new(CommandLoad::new(
-            &self.cases[spec.case],
-            &mut self.shared,
-            keeps_stdout,
-            spec.is_sampled,
-        ))
+        let (case, history) = (&self.cases[spec.case], &mut self.histories[spec.case]);
+        Box::new(CommandLoad::new(case, history, &mut self.shared, spec.is_sampled))
     }
 
     fn may_repeat(&self, _: usize) -> bool {
         self.shared.launcher.handling.may_repeat
     }
 
-    fn spoilt_own_trial(&mut self, case: usize) -> bool {
-        let output = self.shared.launcher.output.as_ref();
-        output.is_some_and(|output| output.is_too_long_to_time()) && self.silenced.insert(case)
+    fn flush_scope(&self, case: usize) -> Option<FlushScope> {
+        self.shared.launcher.handling.syncs.then(|| self.histories[case].files.changed.clone())
     }
 
-    fn take_helper_signs(&mut self) -> Option<HelperSigns> {
-        self.shared.signs.take()
+    fn footprint(&self, case: usize) -> Option<Footprint> {
+        Some(self.histories[case].files.footprint())
     }
 }

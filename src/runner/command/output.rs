@@ -1,58 +1,62 @@
-//! What commands print, kept in case one of them fails.
+//! Where commands print to. The end of what goes to the pipe is kept, in case a command fails.
 
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 
 use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::pipe::fcntl_setpipe_size;
 
 const KEPT_BYTES: usize = 16 << 10;
-/// A pipe holds 64 KiB, so a command that prints less never waits for us, nor wakes us.
-const QUIET_BYTES: u64 = 32 << 10;
-/// From this much on, the pipe would show in a command's time.
-const MAX_TIMED_BYTES: u64 = 256 << 10;
-/// Bounds one drain, as a command may print faster than we read.
-const MAX_DRAINED_BYTES: u64 = 1 << 20;
+/// A command that prints fast must not wait while we look at its processes.
+const PIPE_BYTES: usize = 1 << 20;
+
+/// Where the standard output of every command goes. Programs such as grep and tar skip their work
+/// if it goes to `/dev/null`, so the default is a pipe.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OutputChoice {
+    Pipe,
+    Null,
+    /// Our own, and standard error too.
+    Inherit,
+    File(PathBuf),
+}
 
 /// One pipe for the whole invocation, so that a server which a setup left running can go on printing.
 pub struct Output {
     reader: PipeReader,
     writer: PipeWriter,
-    /// These two are of the present command.
+    buffer: Vec<u8>,
+    /// The end of what the present command has printed.
     tail: Vec<u8>,
-    bytes: u64,
 }
 
 impl Output {
     pub fn open() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         fcntl_setfl(&reader, OFlags::NONBLOCK)?;
-        Ok(Self { reader, writer, tail: Vec::new(), bytes: 0 })
+        let _ = fcntl_setpipe_size(&reader, PIPE_BYTES);
+        Ok(Self { reader, writer, buffer: vec![0; PIPE_BYTES], tail: Vec::new() })
     }
 
     pub fn writer(&self) -> io::Result<PipeWriter> {
         self.writer.try_clone()
     }
 
+    pub fn reader(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+
     pub fn clear(&mut self) {
         self.drain();
-        (self.tail, self.bytes) = (Vec::new(), 0);
+        self.tail.clear();
     }
 
+    /// One read empties the pipe.
     pub fn drain(&mut self) {
-        let known = self.tail.len();
-        // It ends in an error once the pipe is empty, and keeps what it has read.
-        let _ = (&self.reader).take(MAX_DRAINED_BYTES).read_to_end(&mut self.tail);
-        self.bytes += (self.tail.len() - known) as u64;
+        let length = self.reader.read(&mut self.buffer).unwrap_or(0);
+        self.tail.extend(&self.buffer[length.saturating_sub(KEPT_BYTES)..length]);
         self.tail.drain(..self.tail.len().saturating_sub(KEPT_BYTES));
-    }
-
-    /// The pipe, if it fills fast enough to be waited on.
-    pub fn busy_pipe(&self) -> Option<BorrowedFd<'_>> {
-        (self.bytes > QUIET_BYTES).then(|| self.reader.as_fd())
-    }
-
-    pub fn is_too_long_to_time(&self) -> bool {
-        self.bytes > MAX_TIMED_BYTES
     }
 
     pub fn tail(&self) -> String {

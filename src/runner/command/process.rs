@@ -43,11 +43,7 @@ pub fn held(text: &str) -> Program {
 impl Process {
     pub fn start(mut command: Command) -> io::Result<Self> {
         let child = command.spawn()?;
-        Ok(Self {
-            ending: pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok(),
-            child,
-            hold: None,
-        })
+        Ok(Self { ending: ending_of(child.id()), child, hold: None })
     }
 
     pub fn start_held(mut command: Command) -> io::Result<Self> {
@@ -73,13 +69,7 @@ impl Process {
         at_most: Duration,
         output: Option<&mut Output>,
     ) -> Option<(u8, Instant)> {
-        let at_most = if self.ending.is_some() { at_most } else { at_most.min(POLL_EVERY) };
-        let busy_pipe = output.as_deref().and_then(Output::busy_pipe);
-        let events = self.ending.iter().map(AsFd::as_fd).chain(busy_pipe);
-        let mut events: Vec<_> =
-            events.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let _ = poll(&mut events, Timespec::try_from(at_most).ok().as_ref());
-        let seen = Instant::now();
+        let seen = wait_for(self.ending.as_ref(), at_most, output.as_deref());
         let status = self.child.try_wait().transpose();
         output.into_iter().for_each(Output::drain);
         let code = status?
@@ -87,4 +77,18 @@ impl Process {
             .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
         Some((code.unwrap_or(1) as u8, seen))
     }
+}
+
+/// A descriptor that becomes readable when the process ends.
+pub fn ending_of(pid: u32) -> Option<OwnedFd> {
+    pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()
+}
+
+/// Sleeps until the process ends or prints, and returns when it woke.
+pub fn wait_for(ending: Option<&OwnedFd>, at_most: Duration, output: Option<&Output>) -> Instant {
+    let at_most = if ending.is_some() { at_most } else { at_most.min(POLL_EVERY) };
+    let events = ending.map(AsFd::as_fd).into_iter().chain(output.map(Output::reader));
+    let mut events: Vec<_> = events.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    let _ = poll(&mut events, Timespec::try_from(at_most).ok().as_ref());
+    Instant::now()
 }

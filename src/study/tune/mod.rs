@@ -54,6 +54,13 @@ pub fn run(
         ..Tuning::default()
     });
     let mut session = Session::open(plan, targets, guarded, recorder)?;
+    for spec in session.probe_specs(|_| true, true) {
+        if let Err(stop) = session.trial(spec, Role::Probe, 0) {
+            return Ok(session.close(Err(stop)));
+        }
+        // The search may never try this candidate.
+        session.recorder.record.cases[spec.case].trials.clear();
+    }
     let searches_rate = tune.goal.is_none() && tune.max_p99.is_some();
     let kept_back = (deadline.saturating_duration_since(Instant::now()))
         .mul_f64(if searches_rate { OFFERED_RATE_SHARE } else { 0.0 });

@@ -7,8 +7,9 @@ use super::{Disk, Timings, sample, sample_and_verify, visit_all};
 use crate::failure::{Failure, Kind};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
-use crate::record::{BadRange, Case, Fault, Status};
+use crate::record::{BadRange, Case, Fault, Role, Status, Target};
 use crate::runner::block::{ExtentScan, Run, Stamps};
+use crate::runner::io_timeout;
 use crate::study::{Session, Stop, StudyResult};
 use crate::sys::signal;
 
@@ -53,6 +54,9 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
     let mut sweeps = sweeps(session.plan, spec);
     let budget = session.plan.schedule.budget;
     session.recorder.record.settings.verify = spec.verify;
+    if let Err(stop) = probe_servers(&mut session) {
+        return session.close(Err(stop));
+    }
     let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
     let outcome = if spec.full {
         visit_all(&mut sweeps, &mut targets, budget)
@@ -95,6 +99,24 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
         (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
     }
     session.conclude(outcome).or(damage).or(unproved)
+}
+
+/// Only reads are used, and only where they may find something, as a failing drive should be spared.
+fn probe_servers(session: &mut Session) -> StudyResult {
+    let (plan, cases) = (session.plan, &session.recorder.record.cases);
+    let is_wanted = |case: usize| {
+        !plan.cases[case].writes_data() && cases[case].targets().any(Target::may_have_a_server)
+    };
+    for spec in session.probe_specs(is_wanted, true) {
+        let untried = session.recorder.record.cases[spec.case].clone();
+        match session.trial(spec, Role::Probe, 0) {
+            // A bad sector is for the sweep to find and map.
+            Err(Stop::Failed(_)) if !io_timeout::has_given_up() => {}
+            outcome => outcome.map(drop)?,
+        }
+        session.recorder.record.cases[spec.case] = untried;
+    }
+    Ok(())
 }
 
 fn sweeps(plan: &Plan, SweepSpec { full, verify, .. }: SweepSpec) -> Vec<Sweep> {

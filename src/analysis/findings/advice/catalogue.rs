@@ -180,14 +180,6 @@ catalogue! {
         (SHAPED, "lower --bs or --depth"),
         (FIO, "lower `bs` or `iodepth`"),
     ];
-    LATE_WORK: "", [
-        (TIMED, "if it works for the storage, raise --time so that more of its work is counted"),
-        (ANY, "ignore it if it has nothing to do with this I/O"),
-    ];
-    CHANCE_WORK: "", [
-        (&[WatchRuns], "use --trials 5 or more to rule out coincidence"),
-        (&[Compare], "raise --runs to rule out coincidence"),
-    ];
 
     TAPE_COPIED: "", [
         (ANY, "check that the st driver was loaded with try_direct_io=1"),

@@ -1,0 +1,98 @@
+//! The bytes that another program moved. The kernel charges them to its processes, but counts a
+//! small write to a large piece of the page cache as the whole piece, which can be 2 MiB.
+
+use super::bill::{cpu_of, rests_around};
+use super::devices::{device_totals, written_devices};
+use super::statistics::{Mean, per, total};
+use crate::plan::Bytes;
+use crate::record::{Case, DeviceCounters, HostCounters, LeftOutCause, Record, TaskIo, Trial};
+
+const LARGEST_FOLIO: Bytes = Bytes::mib(2);
+/// A count is taken as right if it can be off by no more than this share, or this many bytes a trial.
+const TOLERATED_SHARE: f64 = 0.15;
+const TOLERATED: Bytes = Bytes::kib(64);
+/// The devices bear out a count if they took between these multiples of it. Small writes bring a
+/// good deal of journal with them.
+const LIKE_THE_CHARGE: [f64; 2] = [0.85, 1.5];
+const LIKE_THE_CALLS: [f64; 2] = [0.25, 8.0];
+
+/// What a program moved in one trial.
+#[derive(Clone, Copy)]
+pub struct Moved {
+    pub read_bytes: f64,
+    pub written_bytes: f64,
+    /// Both, and what it moved to or from a tape.
+    pub bytes: f64,
+}
+
+/// What the kernel charged to a program in a trial. It charges nothing for a tape.
+pub fn charged_bytes(host: &HostCounters, has_tape: bool) -> u64 {
+    let io = host.cpu.own.io.unwrap_or_default();
+    let tapes = host.devices.iter().filter(|device| has_tape && device.kind == "tape");
+    total(tapes.map(DeviceCounters::bytes).chain([io.read_bytes, io.write_bytes]))
+}
+
+/// One for each measured trial.
+pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
+    let trials = case.measured();
+    if trials.iter().any(|trial| cpu_of(trial).own.unaccounted_ns.is_some()) {
+        return Err(LeftOutCause::UnaccountedExits);
+    }
+    let charged = trials.iter().map(|trial| cpu_of(trial).own.io);
+    let charged: Vec<_> = charged.collect::<Option<_>>().ok_or(LeftOutCause::Hidden)?;
+    let scale = written_scale(
+        case,
+        &trials,
+        charged.iter().copied().fold(TaskIo::default(), TaskIo::plus),
+    )?;
+    // A named server has I/O of its own at rest.
+    let rests = rests_around(&trials, record);
+    let rate_at_rest = |bytes: fn(TaskIo) -> u64| {
+        let each = rests.iter().map(|(cpu, _)| (cpu.own.io.map_or(0, bytes) as f64, cpu.seconds));
+        Mean::per_unit(each).map_or(0.0, |rate| rate.value)
+    };
+    let rates = [rate_at_rest(|io| io.read_bytes), rate_at_rest(|io| io.write_bytes)];
+    let moved = |(trial, io): (&&Trial, &TaskIo)| {
+        // Without a flush between runs, one run may delete what another wrote.
+        let is_own = trial.writeback_seconds.is_some() || record.settings.attached;
+        let deleted_bytes = if is_own { io.cancelled_write_bytes } else { 0 };
+        let [read_at_rest, written_at_rest] = rates.map(|rate| rate * cpu_of(trial).seconds);
+        let read_bytes = (io.read_bytes as f64 - read_at_rest).max(0.0);
+        let written_bytes = (io.write_bytes.saturating_sub(deleted_bytes) as f64 - written_at_rest)
+            .max(0.0)
+            * scale;
+        let tape_bytes = trial.bytes.saturating_sub(total([io.read_bytes, io.write_bytes]));
+        Moved { read_bytes, written_bytes, bytes: read_bytes + written_bytes + tape_bytes as f64 }
+    };
+    Ok(trials.iter().zip(&charged).map(moved).collect())
+}
+
+/// The bytes that were really written for each that was charged.
+fn written_scale(case: &Case, trials: &[&Trial], io: TaskIo) -> Result<f64, LeftOutCause> {
+    let charged = io.write_bytes.saturating_sub(io.cancelled_write_bytes) as f64;
+    let calls = io.write_calls as f64;
+    // What is beyond this came through `mmap` or asynchronous I/O, or is overcounted.
+    let by_calls = io.write_call_bytes as f64 + calls * Bytes::PAGE.0 as f64;
+    let doubtful = (charged - by_calls).min(calls * LARGEST_FOLIO.0 as f64);
+    if doubtful <= (TOLERATED_SHARE * charged).max((TOLERATED.0 * trials.len() as u64) as f64) {
+        return Ok(1.0);
+    }
+    let hosts = trials.iter().flat_map(|trial| &trial.hosts);
+    let written = |host: &HostCounters| {
+        let writes = written_devices(case, &host.devices).into_iter();
+        device_totals(&Vec::from_iter(
+            writes.map(|device| DeviceCounters { read_bytes: 0, ..device }),
+        ))
+        .1
+    };
+    let at_devices = total(hosts.map(written)) as f64;
+    let is_like =
+        |bytes: f64, [least, most]: [f64; 2]| (least * bytes..=most * bytes).contains(&at_devices);
+    if is_like(charged, LIKE_THE_CHARGE) {
+        Ok(1.0)
+    } else if at_devices < charged && is_like(by_calls, LIKE_THE_CALLS) {
+        Ok(per(at_devices, charged).unwrap_or(0.0))
+    } else {
+        Err(LeftOutCause::Overcounted)
+    }
+}

@@ -1,0 +1,63 @@
+//! Why a figure is missing, and what would bring it back.
+
+use crate::plan::format::first_few;
+use crate::record::{LeftOut, LeftOutCause, LeftOutFigure, Record};
+use crate::report::document::Document;
+use crate::report::lists::{distinct, grouped, joined};
+
+pub fn add(document: &mut Document, record: &Record) {
+    let all = record
+        .summarised()
+        .flat_map(|(case, _, summary)| summary.left_out.iter().map(move |one| (case, one)));
+    for (_, alike) in grouped(all, |(_, one)| one.cause) {
+        let cases = distinct(alike.iter().map(|(case, _)| *case));
+        let (message, advice) = explain(&Vec::from_iter(alike.iter().map(|(_, one)| *one)), record);
+        document.alert(
+            super::findings::titled("left out", &cases, record),
+            message,
+            Some(advice.to_owned()),
+        );
+    }
+}
+
+/// Returns a sentence and the advice for figures that share one cause. `alike` must not be empty.
+pub fn explain(alike: &[&LeftOut], record: &Record) -> (String, &'static str) {
+    let figure = |one: &&LeftOut| match one.figure {
+        LeftOutFigure::Cpu => "CPU cost",
+        LeftOutFigure::Bytes => "bytes",
+        LeftOutFigure::UntilOnDisk => "time until on disk",
+        LeftOutFigure::Flushes => "flushes",
+    };
+    let figures = joined(distinct(alike.iter().map(figure)).into_iter().map(str::to_owned), " or ");
+    let programs =
+        first_few(&distinct(alike.iter().flat_map(|one| &one.programs).map(String::as_str)));
+    let rose = format!("work by {programs} rose with the load, and nothing proves whose it was");
+    let (reason, advice) = match alike[0].cause {
+        LeftOutCause::OtherIo => (
+            "other programs' I/O could not be told apart from it",
+            "Measure again when they are quiet, or with more trials.",
+        ),
+        LeftOutCause::UnprovenWork if record.has_commands() => {
+            (&*rose, "If that is the command's server, include it with --pid or --cgroup.")
+        }
+        LeftOutCause::UnprovenWork => {
+            (&*rose, "If it has nothing to do with the storage, measure again without it.")
+        }
+        LeftOutCause::SharedWork => (
+            "kernel threads or a daemon were working for this program and others alike",
+            "iotoll can divide that work for a command that it starts itself.",
+        ),
+        LeftOutCause::Hidden => {
+            ("the kernel does not show this program's I/O", "Run iotoll as its user, or as root.")
+        }
+        LeftOutCause::UnaccountedExits => (
+            "processes ended and left no account, as they do when their parent ignores SIGCHLD",
+            "The devices' figures still include their I/O.",
+        ),
+        LeftOutCause::Overcounted => (
+            "the kernel can count small writes many times over, and the devices did not bear its count out",
+            "The devices' figures are exact, but cover all programs.",
+        ),
+    };
+    (format!("There is no figure for {figures}: {reason}."), advice)
+}
