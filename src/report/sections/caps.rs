@@ -13,9 +13,13 @@ pub fn lines(record: &Record) -> Vec<String> {
     let of_volume = |caps: &[Cap]| {
         let name =
             if is_alone(&caps[0]) { "The volume".into() } else { caps[0].targets.join(", ") };
+        // A drive's own cache can act just as a cloud's token bucket does.
+        let mut cases = record.cases.iter().filter(|case| caps[0].covers(case));
+        let is_capped = cases.any(|case| case.targets().any(is_provided));
+        let verdict = if is_capped { "is capped" } else { "slows down after a burst" };
         let held_seconds = caps.iter().map(|cap| cap.held_seconds).fold(f64::MAX, f64::min);
         format!(
-            "{name} is capped: it holds {}. The figures are the sustained ones, as held for {}; \
+            "{name} {verdict}: it holds {}. The figures are the sustained ones, as held for {}; \
              credit that lasts for minutes cannot be seen.",
             Vec::from_iter(caps.iter().map(holds)).join("; it holds "),
             seconds(held_seconds)
