@@ -68,7 +68,7 @@ impl Bill {
         let lines = lines::of(&trials, &accounts, record.host.clocks_count_steal);
         let at_rest = |window| accounts.iter().map(|account| account.rest_cores[window]).sum();
         let background_cores = Mean::of((0..windows.len()).map(at_rest)).value;
-        let (cores, unproven) = (lines.cores(), unproven::of(&samples, &accounts));
+        let (cores, unproven) = (lines.cores(), unproven::of(case, &samples, &accounts));
         let toll = doubt::Toll {
             cores: over_time(&trials, &cores).value,
             error_cores: doubt::error_cores(&samples, &accounts, selection.mismatch_cores),

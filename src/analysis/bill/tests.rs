@@ -415,6 +415,18 @@ fn time_that_only_the_tick_saw_is_unproven() {
 }
 
 #[test]
+fn in_a_container_there_is_no_toll_where_hidden_kernel_threads_did_much_of_the_work() {
+    let beside = |hidden_ms: u64| {
+        let ticks = |ms: u64| vec![CpuTicks { system_ns: ms * MS, ..CpuTicks::default() }];
+        toll(&billed(
+            |_, cpu| (cpu.cpus, cpu.all_tasks_visible) = (ticks(0), false),
+            |_, cpu| (cpu.cpus, cpu.all_tasks_visible) = (ticks(200 + hidden_ms), false),
+        ))
+    };
+    assert_eq!([beside(10), beside(100)], [[200, 10], [LEFT_OUT, 100]]);
+}
+
+#[test]
 fn deferred_work_cannot_come_to_more_cores_than_there_are() {
     let record = billed(
         |_, _| (),

@@ -2,7 +2,7 @@
 
 use super::accounts::{Account, Samples, Standing, cpu_of, outside_ns};
 use crate::analysis::statistics::{Mean, lower_quartile};
-use crate::record::{Case, CpuCounters, CpuTicks, Evidence, PartKind, total};
+use crate::record::{Case, CpuCounters, CpuTicks, Evidence, Layer, PartKind, total};
 
 /// The chance that an account which has nothing to do with the load is taken to have risen.
 const RISK: f64 = 0.002;
@@ -27,7 +27,7 @@ pub struct Unproven {
 }
 
 /// The largest first.
-pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
+pub fn of(case: &Case, samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
     let wall_seconds = Mean::of(samples.trials.iter().map(|trial| trial.wall_seconds)).value;
     let has_trials = samples.trials.len() > MIN_TRIALS_TO_GUESS;
     let unproven = |account: &Account| {
@@ -45,7 +45,7 @@ pub fn of(samples: &Samples, accounts: &[Account]) -> Vec<Unproven> {
         let is_significant = has_risen && !account.is_late && has_trials;
         Unproven { name: account.title(), cores, is_late: account.is_late, is_significant }
     };
-    let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(samples));
+    let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(case, samples));
     let mut all: Vec<_> = all.filter(|work| work.cores >= SMALLEST_CORES).collect();
     all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
     all
@@ -93,7 +93,7 @@ fn is_consistent(excess_cores: &[f64], rest_cores: &[f64], least_cores: f64) -> 
 
 /// Without cgroup v1's exact total, a task that is hidden, or that exits and is not waited for,
 /// leaves a trace only in `/proc/stat`.
-fn seen_only_by_ticks(samples: &Samples) -> Option<Unproven> {
+fn seen_only_by_ticks(case: &Case, samples: &Samples) -> Option<Unproven> {
     let gap_cores = |cpu: &CpuCounters| {
         let is_needed = cpu.cgroup_surplus_ns.is_none();
         let ticks_ns = total(cpu.cpus.iter().map(CpuTicks::busy_ns)) as f64;
@@ -105,10 +105,22 @@ fn seen_only_by_ticks(samples: &Samples) -> Option<Unproven> {
     let background_cores = Mean::of(at_rest.iter().copied()).value;
     let excess = |trial: &&_| Some(gap_cores(cpu_of(trial))? - background_cores);
     let excess_cores: Vec<_> = samples.trials.iter().map(excess).collect::<Option<_>>()?;
-    is_consistent(&excess_cores, &at_rest, MIN_TICK_GAP_CORES).then(|| Unproven {
-        name: "hidden or short-lived tasks".to_owned(),
+    let is_hidden = samples.trials.iter().any(|trial| !cpu_of(trial).all_tasks_visible);
+    // Where the kernel's threads are known to work for the load, a gap needs no further proof.
+    let is_expected = is_hidden && needs_kernel_threads(case, samples);
+    (is_expected || is_consistent(&excess_cores, &at_rest, MIN_TICK_GAP_CORES)).then(|| Unproven {
+        name: if is_hidden { "hidden tasks" } else { "short-lived tasks" }.to_owned(),
         cores: Mean::of(excess_cores).value,
         is_late: false,
-        is_significant: samples.trials.len() > MIN_TRIALS_TO_GUESS,
+        is_significant: is_expected || samples.trials.len() > MIN_TRIALS_TO_GUESS,
     })
+}
+
+/// Whether the load leaves data to be written back, or lies on a device that threads serve.
+fn needs_kernel_threads(case: &Case, samples: &Samples) -> bool {
+    let dirties = |cpu: &CpuCounters| {
+        cpu.own.io.is_some_and(|io| io.write_bytes > 0) && cpu.dirtied_bytes > Some(0)
+    };
+    let is_stacked = |layer: &Layer| ["loop", "device-mapper", "md"].contains(&&*layer.kind);
+    samples.trials.iter().all(|trial| dirties(cpu_of(trial))) || case.layers().any(is_stacked)
 }

@@ -94,7 +94,7 @@ pub fn partial_cpu(subject: &Subject) -> Option<Finding> {
     let cpu = subject.cpu_counters().find(|cpu| !cpu.all_tasks_visible)?;
     let effect = match cpu.cgroup_surplus_ns {
         Some(_) => "so their CPU time is counted but cannot be named",
-        None => "so the CPU cost leaves them out and may be far too low",
+        None => "so a CPU cost is given only where /proc/stat shows that they added little",
     };
     let message = format!(
         "A container (or /proc's hidepid option) hides kernel threads and other tasks, {effect}."

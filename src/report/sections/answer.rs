@@ -110,7 +110,18 @@ fn speed(commit: Option<Commit>, figures: &Figures) -> String {
 
 /// Where there is no other directory to beat. Of several cases of a phase, the best is given.
 fn files_a_second(record: &Record) -> Option<String> {
-    let phases = record.cases.iter().filter_map(|case| Some((case, case.sound()?.overall.iops)));
+    let cases = || {
+        record
+            .cases
+            .iter()
+            .enumerate()
+            .filter_map(|(index, case)| Some((index, case, case.sound()?)))
+    };
+    // What memory served is no figure of the storage, unless there is no other, as on tmpfs.
+    let is_from_memory = |index| record.has_finding(index, &["cached"]);
+    let has_others = cases().any(|(index, ..)| !is_from_memory(index));
+    let phases = cases().filter(|(index, ..)| !(has_others && is_from_memory(*index)));
+    let phases = phases.map(|(_, case, summary)| (case, summary.overall.iops));
     let phases = grouped(phases, |(case, _)| case.workloads.first().map(|workload| &workload.op));
     let best = phases.iter().filter_map(|(_, cases)| {
         let (case, files) = cases.iter().max_by(|a, b| a.1.mean.total_cmp(&b.1.mean))?;
