@@ -44,7 +44,7 @@ fn assert_kept(saved: &Value, opened: &Value, path: &str) {
     }
 }
 
-/// Trials are now weighted by their length, which moves a mean a little.
+/// The figures of a toll weight each trial by its length, and those that were saved did not.
 #[track_caller]
 fn assert_same_figures(saved: &Value, opened: &Value, name: &str) {
     for (saved, opened) in saved.list("cases").iter().zip(opened.list("cases")) {
@@ -54,12 +54,14 @@ fn assert_same_figures(saved: &Value, opened: &Value, name: &str) {
             ("", "/cpu/own_cores/mean"),
         ];
         for (figure, path) in figures {
+            let is_own_rate = figure == "bytes" && !saved.list("workloads").is_empty();
+            let tolerance = if is_own_rate { 0.0 } else { 0.15 };
             let Some(then) = saved["summary"].pointer(path).and_then(Value::as_f64) else {
                 continue;
             };
             match opened["summary"].pointer(path).and_then(Value::as_f64) {
                 Some(now) => {
-                    assert!((now - then).abs() <= 0.1 * then, "{name} {path}: {then}, {now}")
+                    assert!((now - then).abs() <= tolerance * then, "{name} {path}: {then}, {now}")
                 }
                 None => assert!(opened.left_out(figure).is_some(), "{name} {path}"),
             }

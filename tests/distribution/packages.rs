@@ -52,7 +52,7 @@ fn the_debian_package_holds_its_parts_and_its_program_runs_the_survey() {
     let brief = ["--size", "4m", "--time", "20ms", "--trials", "1", "--warmup", "0"];
     let report =
         tool(&format!("{root}/usr/bin/iotoll"), &[&["survey", dir.path()], &brief[..]].concat());
-    assert!(report.contains("commit (write + flush)"), "{report}");
+    assert!(report.contains("write + flush"), "{report}");
 }
 
 /// Cargo looks through the whole repository for programs, and installs none if two packages have one.

@@ -55,6 +55,8 @@ impl WorkDir {
         let is_compare = own.first().is_some_and(|command| command == "compare");
         let adapt = |(place, word): (usize, &String)| match own[place.saturating_sub(1)].as_str() {
             "--cold" => "run.json".to_owned(),
+            // The kernel's first thread stands in for a server, as that may not be iotoll's ancestor.
+            "--pid" if is_compare => "2".to_owned(),
             "--pid" => std::process::id().to_string(),
             "--cgroup" => "/".to_owned(),
             "--device" => self.path().to_owned(),

@@ -92,7 +92,7 @@ fn the_figures_agree_with_each_other_and_with_the_record() {
     let classes = ["ns", "us", "ms"].map(|unit| json.at(&format!("jobs.0.latency_{unit}")));
     let percents = classes.iter().flat_map(|class| class.as_object().unwrap().values());
     assert!((percents.filter_map(Value::as_f64).sum::<f64>() - 100.0).abs() < 1e-6);
-    assert_eq!(json.at("iotoll.cases.0.cpu.cores"), record.at("cases.0.summary.cpu.cores"));
+    assert_eq!(json.at("iotoll.cases.0.cpu"), record.at("cases.0.summary.cpu"));
 }
 
 #[test]

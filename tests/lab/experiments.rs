@@ -29,7 +29,8 @@ fn the_cost_of_the_extra_copy(guest: &mut Guest) {
         let record = guest.billed_record(4, &recipe("run /dev/nst0", &[("1g", "1m")]));
         assert!(record.list("cases").iter().all(|case| case.count("summary.bytes") == MIB));
         assert!(!record.has_finding("cached"), "{}", record["findings"]);
-        assert_eq!(record.list("projections").len(), 4);
+        let with_tolls = record.list("cases").iter().filter(|case| case.left_out("cpu").is_none());
+        assert_eq!(record.list("projections").len(), with_tolls.count());
         assert!(record.list("comparisons").iter().any(|pair| pair["setting"] == "mode"));
     });
     assert_eq!(logged, (128, 64));

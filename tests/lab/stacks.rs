@@ -152,7 +152,9 @@ fn two_paths_to_a_namespace_count_once(guest: &mut Guest) {
 
     let record = guest.watch(&format!("dd if={NVME} of=/dev/null bs=64k count=16 iflag=direct"));
     assert_eq!(record.count("cases.0.trials.0.bytes"), 1 << 20);
-    assert_eq!(record.count("cases.0.trials.0.ios"), 16);
+    let reads =
+        record.list("cases.0.summary.devices").iter().map(|device| device.count("read_ios"));
+    assert_eq!(reads.sum::<u64>(), 16);
 }
 
 fn a_disk_without_statistics_is_not_called_cached(guest: &mut Guest) {

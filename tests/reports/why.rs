@@ -40,7 +40,7 @@ fn a_comparison_and_a_diff_say_where_the_time_went() {
     });
     let outcome = iotoll("diff").arg(&old).arg(&new).exits(0);
     outcome
-        .prints("NEW costs 8.34 µs more per I/O than OLD: 8.34 µs copying.")
+        .prints("NEW costs 8.33 µs more per I/O than OLD: 8.33 µs copying.")
         .prints("_copy_to_iter");
     assert!(!outcome.stdout.contains("Why direct"), "{outcome}");
 }

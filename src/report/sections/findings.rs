@@ -8,7 +8,9 @@ use crate::report::lists::grouped;
 
 pub fn add(document: &mut Document, record: &Record) {
     failures(document, record);
-    super::left_out::add(document, record);
+    for (cases, message, advice) in super::left_out::by_cause(record) {
+        document.alert(titled("left out", &cases, record), message, Some(advice.to_owned()));
+    }
     findings(document, record);
 }
 
@@ -36,7 +38,7 @@ fn findings(document: &mut Document, record: &Record) {
     }
 }
 
-pub fn titled(word: &str, cases: &[usize], record: &Record) -> String {
+fn titled(word: &str, cases: &[usize], record: &Record) -> String {
     if cases.len() >= record.cases.len() {
         word.to_owned()
     } else {

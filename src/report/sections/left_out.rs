@@ -2,22 +2,19 @@
 
 use crate::plan::format::first_few;
 use crate::record::{LeftOut, LeftOutCause, LeftOutFigure, Record};
-use crate::report::document::Document;
 use crate::report::lists::{distinct, grouped, joined};
 
-pub fn add(document: &mut Document, record: &Record) {
+/// For each cause: its cases, a sentence and the advice.
+pub fn by_cause(record: &Record) -> Vec<(Vec<usize>, String, &'static str)> {
     let all = record
         .summarised()
         .flat_map(|(case, _, summary)| summary.left_out.iter().map(move |one| (case, one)));
-    for (_, alike) in grouped(all, |(_, one)| one.cause) {
-        let cases = distinct(alike.iter().map(|(case, _)| *case));
-        let (message, advice) = explain(&Vec::from_iter(alike.iter().map(|(_, one)| *one)), record);
-        document.alert(
-            super::findings::titled("left out", &cases, record),
-            message,
-            Some(advice.to_owned()),
-        );
-    }
+    let of_cause = |(_, alike): (_, Vec<(usize, &LeftOut)>)| {
+        let (cases, alike): (Vec<_>, Vec<_>) = alike.into_iter().unzip();
+        let (message, advice) = explain(&alike, record);
+        (distinct(cases), message, advice)
+    };
+    grouped(all, |(_, one)| one.cause).into_iter().map(of_cause).collect()
 }
 
 /// Returns a sentence and the advice for figures that share one cause. `alike` must not be empty.

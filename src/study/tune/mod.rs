@@ -54,22 +54,19 @@ pub fn run(
         ..Tuning::default()
     });
     let mut session = Session::open(plan, targets, guarded, recorder)?;
-    for spec in session.probe_specs(|_| true, true) {
-        if let Err(stop) = session.trial(spec, Role::Probe, 0) {
-            return Ok(session.close(Err(stop)));
-        }
-        // The search may never try this candidate.
-        session.recorder.record.cases[spec.case].trials.clear();
-    }
     let searches_rate = tune.goal.is_none() && tune.max_p99.is_some();
     let kept_back = (deadline.saturating_duration_since(Instant::now()))
         .mul_f64(if searches_rate { OFFERED_RATE_SHARE } else { 0.0 });
     let mut trials = LiveTrials::new(&mut session, tune, criteria, deadline - kept_back);
-    let outcome = trials.look_for_caps().and_then(|()| search.run(&mut trials)).and_then(|()| {
-        let range = criteria.pace_range(&search.ranking()).filter(|_| searches_rate);
-        trials.extend_to(deadline);
-        range.map_or(Ok(()), |range| offered_rate::search(range, &mut trials))
-    });
+    let outcome = trials
+        .probe()
+        .and_then(|()| trials.look_for_caps())
+        .and_then(|()| search.run(&mut trials))
+        .and_then(|()| {
+            let range = criteria.pace_range(&search.ranking()).filter(|_| searches_rate);
+            trials.extend_to(deadline);
+            range.map_or(Ok(()), |range| offered_rate::search(range, &mut trials))
+        });
 
     let cases = &mut session.recorder.record.cases;
     cases.retain(|case| !case.trials.is_empty() || case.status != Status::Partial);

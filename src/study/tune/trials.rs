@@ -30,6 +30,7 @@ const MIN_OFFERED_IOS: f64 = 20.0;
 /// Each hold gets this share of the budget, unless that is too short to show a cap.
 const HOLD_SHARE: f64 = 0.1;
 const SHORTEST_HOLD: Duration = Duration::from_millis(500);
+const SHORTEST_PROBED_BUDGET: Duration = Duration::from_secs(3);
 /// A hold comes before anything is known of the target's speed, so its queue must be quick to drain.
 const MOST_HELD: (u64, Bytes) = (32, Bytes::mib(2));
 
@@ -75,19 +76,31 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         }
     }
 
+    /// Whether a case is safe to run before anything is known of the target's speed.
+    fn is_modest(&self, index: usize) -> bool {
+        let case = &self.session.plan.cases[index];
+        let in_flight = case.threads() * u64::from(case.workloads[0].depth);
+        let is_shallow = in_flight <= MOST_HELD.0 && in_flight * case.block().0 <= MOST_HELD.1.0;
+        (is_shallow || in_flight == 1)
+            && self.session.may_add_trials(index)
+            && (case.workloads[0].mode == Mode::Direct || !case.writes_data())
+    }
+
+    /// Looks for the processes that work for the target, unless the budget has no room for that.
+    pub fn probe(&mut self) -> StudyResult {
+        let has_time = self.tune.schedule.budget >= SHORTEST_PROBED_BUDGET;
+        for spec in self.session.probe_specs(|case| has_time && self.is_modest(case), true) {
+            self.session.trial(spec, Role::Probe, 0)?;
+            // The search may never try this candidate.
+            self.session.recorder.record.cases[spec.case].trials.clear();
+        }
+        Ok(())
+    }
+
     /// Runs flat out for a while, as the search's own trials may never use up a volume's credit.
     pub fn look_for_caps(&mut self) -> StudyResult {
         let (plan, time) = (self.session.plan, self.tune.schedule.budget.mul_f64(HOLD_SHARE));
-        let is_modest = |index: usize| {
-            let case = &plan.cases[index];
-            let in_flight = case.threads() * u64::from(case.workloads[0].depth);
-            let is_shallow =
-                in_flight <= MOST_HELD.0 && in_flight * case.block().0 <= MOST_HELD.1.0;
-            (is_shallow || in_flight == 1)
-                && self.session.may_add_trials(index)
-                && (case.workloads[0].mode == Mode::Direct || !case.writes_data())
-        };
-        let mut held = caps::most_demanding(plan, is_modest);
+        let mut held = caps::most_demanding(plan, |case| self.is_modest(case));
         held.retain(|_| time >= SHORTEST_HOLD);
         let bytes = self.write_room.map(|(_, room)| Bytes(room / 8));
         let limit = Limit { time: Some(time.min(caps::HOLD_TIME)), bytes };

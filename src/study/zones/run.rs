@@ -54,9 +54,6 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
     let mut sweeps = sweeps(session.plan, spec);
     let budget = session.plan.schedule.budget;
     session.recorder.record.settings.verify = spec.verify;
-    if let Err(stop) = probe_servers(&mut session) {
-        return session.close(Err(stop));
-    }
     let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
     let outcome = if spec.full {
         visit_all(&mut sweeps, &mut targets, budget)
@@ -67,6 +64,9 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
     };
     let latest_case = targets.latest_case;
     let outcome = outcome.and_then(|()| Ok(session.measure_background()?));
+    let is_sound = sweeps.iter().all(|sweep| sweep.map.bad.is_empty());
+    let outcome =
+        outcome.and_then(|()| if is_sound { probe_servers(&mut session) } else { Ok(()) });
 
     let mut damage = None;
     let is_unfinished = |one: &Sweep| one.map.capacity.is_some_and(|check| check.unfinished);
@@ -101,7 +101,7 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
     session.conclude(outcome).or(damage).or(unproved)
 }
 
-/// Only reads are used, and only where they may find something, as a failing drive should be spared.
+/// It only reads, and comes last, so that a drive which stops answering keeps its map.
 fn probe_servers(session: &mut Session) -> StudyResult {
     let (plan, cases) = (session.plan, &session.recorder.record.cases);
     let is_wanted = |case: usize| {
@@ -110,7 +110,7 @@ fn probe_servers(session: &mut Session) -> StudyResult {
     for spec in session.probe_specs(is_wanted, true) {
         let untried = session.recorder.record.cases[spec.case].clone();
         match session.trial(spec, Role::Probe, 0) {
-            // A bad sector is for the sweep to find and map.
+            // The map speaks only of the places that the sweep visited.
             Err(Stop::Failed(_)) if !io_timeout::has_given_up() => {}
             outcome => outcome.map(drop)?,
         }
