@@ -59,7 +59,7 @@ pub fn run(
         .mul_f64(if searches_rate { OFFERED_RATE_SHARE } else { 0.0 });
     let mut trials = LiveTrials::new(&mut session, tune, criteria, deadline - kept_back);
     let outcome = trials
-        .probe()
+        .look_for_helpers()
         .and_then(|()| trials.look_for_caps())
         .and_then(|()| search.run(&mut trials))
         .and_then(|()| {

@@ -87,7 +87,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     }
 
     /// Looks for the processes that work for the target, unless the budget has no room for that.
-    pub fn probe(&mut self) -> StudyResult {
+    pub fn look_for_helpers(&mut self) -> StudyResult {
         let has_time = self.tune.schedule.budget >= SHORTEST_PROBED_BUDGET;
         for spec in self.session.probe_specs(|case| has_time && self.is_modest(case), true) {
             self.session.trial(spec, Role::Probe, 0)?;
