@@ -17,10 +17,10 @@ const LIKE_THE_CHARGE: [f64; 2] = [0.85, 1.5];
 const LIKE_THE_CALLS: [f64; 2] = [0.25, 8.0];
 
 /// What a program moved in one trial.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Moved {
-    pub read_bytes: f64,
-    pub written_bytes: f64,
+    pub read_bytes: Option<f64>,
+    pub written_bytes: Option<f64>,
     /// Both, and what it moved to or from a tape.
     pub bytes: f64,
 }
@@ -37,6 +37,14 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
     let trials = case.measured();
     if trials.iter().any(|trial| cpu_of(trial).own.unaccounted_ns.is_some()) {
         return Err(LeftOutCause::UnaccountedExits);
+    }
+    let is_charged = trials.iter().any(|trial| cpu_of(trial).own.io.is_some());
+    if !is_charged && case.footprint.is_none() && !record.settings.attached {
+        // Such a record has only the devices' bytes, which it saved as the trial's.
+        return Ok(trials
+            .iter()
+            .map(|trial| Moved { bytes: trial.bytes as f64, ..Moved::default() })
+            .collect());
     }
     let charged = trials.iter().map(|trial| cpu_of(trial).own.io);
     let charged: Vec<_> = charged.collect::<Option<_>>().ok_or(LeftOutCause::Hidden)?;
@@ -62,7 +70,8 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
             .max(0.0)
             * scale;
         let tape_bytes = trial.bytes.saturating_sub(total([io.read_bytes, io.write_bytes]));
-        Moved { read_bytes, written_bytes, bytes: read_bytes + written_bytes + tape_bytes as f64 }
+        let bytes = read_bytes + written_bytes + tape_bytes as f64;
+        Moved { read_bytes: Some(read_bytes), written_bytes: Some(written_bytes), bytes }
     };
     Ok(trials.iter().zip(&charged).map(moved).collect())
 }

@@ -22,7 +22,9 @@ pub fn of(case: &Case, moved: Option<&[Moved]>, record: &Record) -> (RunFigures,
             .flatten()
             .map(estimate)
     };
-    let bytes = |bytes: fn(&Moved) -> f64| moved.map(|moved| estimate(moved.iter().map(bytes)));
+    let bytes = |bytes: fn(&Moved) -> Option<f64>| {
+        moved?.iter().map(bytes).collect::<Option<Vec<_>>>().map(estimate)
+    };
     let written_bytes_per_run = bytes(|moved| moved.written_bytes);
     let on_disk =
         seconds_until_on_disk(case, written_bytes_per_run.map_or(0.0, |bytes| bytes.mean), record);

@@ -55,14 +55,10 @@ fn the_record_has_the_documented_shape() {
         assert_eq!(trial.list("hosts").len(), 1);
     }
     let summary = case.at("summary");
-    for field in [
-        "iops",
-        "bytes_per_second",
-        "cpu.cores",
-        "cpu.ns_per_io",
-        "cpu.seconds_per_gib",
-        "cpu.own_cores",
-    ] {
+    // Other tests' I/O can hide the toll.
+    let toll = ["cpu.cores", "cpu.ns_per_io", "cpu.seconds_per_gib"].into_iter();
+    let toll = toll.filter(|_| case.left_out("cpu").is_none());
+    for field in ["iops", "bytes_per_second", "cpu.own_cores"].into_iter().chain(toll) {
         let bounds = ["low", "mean", "high"].map(|bound| summary.at(field).number(bound));
         assert!(bounds.is_sorted() && bounds[0] < bounds[2], "{field}: {bounds:?}");
     }

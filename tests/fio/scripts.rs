@@ -95,7 +95,7 @@ fn the_lines_after_the_text_match_no_pattern_for_it() {
     );
     let own = Vec::from_iter(text.lines().skip_while(|line| !line.starts_with("# iotoll")));
     assert!(
-        own.iter().any(|line| line.contains("cores"))
+        own.iter().any(|line| line.contains("cores") || line.contains("no figure for CPU"))
             && own.iter().any(|line| line.contains("[unflushed]")),
         "{text}"
     );

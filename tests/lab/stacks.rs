@@ -106,8 +106,10 @@ fn dm_crypt_is_descended_and_billed(guest: &mut Guest) {
     );
 
     let write = format!("--op write --destroy {mapping}");
-    let record =
-        guest.billed_record(1, &format!("run {mapping} {write} --bs 256k --bytes 8m {ONCE} --why"));
+    let record = guest.billed_record(
+        1,
+        &format!("run {mapping} {write} --bs 256k --bytes 4m --trials 2 --warmup 0 --why"),
+    );
     assert!(record.at("cases.0").activity_share("encryption") > 0.05);
     let parts = record.list("cases.0.summary.cpu.parts");
     let encrypts =

@@ -32,8 +32,8 @@ fn every_report_names_the_hosts() {
         csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect();
     let hosts: Vec<_> = rows.iter().map(|row| (&*row["host"], &*row["ranks"])).collect();
     assert_eq!(hosts, [("", "3"), ("ash", "2"), ("birch", "1")].repeat(2));
-    let birch = record.number("cases.1.summary.hosts.1.cpu.cores.mean");
-    assert_eq!(rows[5]["cores"].parse(), Ok(birch));
+    let birch = record.number("cases.1.summary.hosts.1.iops.mean");
+    assert_eq!(rows[5]["iops"].parse(), Ok(birch));
 
     let brief = run_on(dir.path(), "--size 1m --brief");
     Job::on("ash ash").of(brief).exits(0).prints("2 ranks on 1 host").prints(" on ash: ");

@@ -57,7 +57,8 @@ fn every_command_saves_every_format() {
             .map(|format| std::fs::read_to_string(dir.join(&format!("out.{format}"))).unwrap());
         let title = format!("iotoll {command}");
         // On a loaded machine, so short a search may try one candidate, which gets no chart.
-        let chart = if command == "tune" { "" } else { "<svg" };
+        // Nor does a lone command whose toll is left out.
+        let chart = if ["tune", "watch"].contains(&command) { "" } else { "<svg" };
         assert_in_order(&page, &[&title, chart, "Machine and command"]);
         assert!(samples::texts_of(&svg).iter().any(|text| text.starts_with(&title)));
         assert!(script.contains(&title) && csv.lines().count() > 1, "{command}");

@@ -55,11 +55,10 @@ fn a_worker_that_is_late_is_named_and_there_is_no_toll() {
 #[test]
 #[ignore = "needs FUSE and the initial PID namespace"]
 fn a_gate_tune_and_zones_all_find_the_worker_behind_a_daemon() {
-    // The worker must keep up with a load at full speed, or it never pauses.
-    let daemon = BurningDaemon::with_worker("daemon", "worker", BURN / 10, Duration::ZERO);
+    let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::ZERO);
     for words in [
-        "run --engine sync --bs 4k,8k --time 50ms --warmup 20ms --fail-on 90% --metrics rate --budget 1s",
-        "tune --engine sync --mode direct --bs 4k --threads 1 --budget 3s",
+        "run --engine sync --bs 4k,8k --rate 1000iops --time 50ms --warmup 20ms --fail-on 90% --metrics rate --budget 1s",
+        "tune --engine sync --mode direct --bs 4k --threads 1 --goal 1000iops --budget 3s",
         "zones --budget 1s",
     ] {
         let record = iotoll(words).arg(daemon.file()).words("--json -").spawn().finish().json();

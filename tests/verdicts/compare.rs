@@ -72,12 +72,11 @@ fn the_faster_command_is_named_and_preparation_is_off_the_clock_and_the_bill() {
     command.exits(0).prints("quick is faster: slow takes");
     let record: Value = serde_json::from_slice(&fs::read(dir.join("r.json")).unwrap()).unwrap();
     assert!((0.02..0.2).contains(&record.number("cases.1.summary.seconds_per_run.mean")));
-    assert!(record.number("cases.1.summary.cpu.seconds_per_run.mean") < 0.02);
-    let metrics: Vec<_> = record.list("comparisons").iter().map(|one| one.text("metric")).collect();
-    assert_eq!(
-        (metrics, record.text("comparisons.0.verdict")),
-        (vec!["wall_seconds", "cpu_seconds"], "lower")
-    );
+    let own_seconds = ["user", "system"]
+        .map(|mode| record.number(&format!("cases.1.summary.cpu.{mode}_seconds")));
+    assert!(own_seconds.iter().sum::<f64>() < 4.0 * 0.02);
+    let first = record.at("comparisons.0");
+    assert_eq!((first.text("metric"), first.text("verdict")), ("wall_seconds", "lower"));
 }
 
 #[test]

@@ -95,6 +95,8 @@ pub fn left_out(case: &Case, samples: &Samples, toll: &Toll) -> Option<LeftOut> 
     let share =
         if samples.trials.len() > 1 { TOLERATED_SHARE_WITH_INTERVAL } else { TOLERATED_SHARE };
     let is_unsure = ERRORS_IN_A_MARGIN * toll.error_cores > TOLERATED_CORES.max(share * toll.cores);
+    // A record that has no counts of others' I/O keeps its toll, with the wider interval.
+    let is_unsure = is_unsure && counters().all(|cpu| cpu.written_back_bytes.is_some());
     let longest_seconds = CpuCounters::LONGEST_KERNEL_WAIT.as_secs_f64();
     let mut kept = counters().zip(samples.kept).filter(|(_, is_kept)| **is_kept);
     let is_unfinished = kept.any(|(cpu, _)| cpu.kernel_busy_seconds >= Some(longest_seconds));

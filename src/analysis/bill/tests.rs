@@ -190,7 +190,9 @@ fn the_error_of_a_background_that_is_taken_out_widens_the_interval() {
         assert_eq!([cores.mean, cores.high.unwrap()].map(millicores), [500, 665]);
     }
     let name = "kworker/0:1";
-    let hidden = billed(wavering(name), |_, cpu| cpu.tasks = vec![task(name, 500)]);
+    let hidden = billed(wavering(name), |_, cpu| {
+        (cpu.tasks, cpu.written_back_bytes) = (vec![task(name, 500)], Some(0))
+    });
     assert_eq!((toll(&hidden)[0], left_out(&hidden).0), (LEFT_OUT, LeftOutCause::OtherIo));
 }
 

@@ -35,14 +35,17 @@ fn a_bystander_is_counted_without_its_name_or_id_and_a_server_is_named() {
 
     let text = std::fs::read_to_string(&path).unwrap();
     let record: Value = serde_json::from_str(&text).unwrap();
-    // Chance can make a finding of it, and then the answer is about it.
-    assert!(
-        !text.contains("secret-plan") || record["findings"].to_string().contains("secret-plan")
-    );
+    // Chance can leave the toll out on its account, and then the answer is about it.
+    let left_out = record.at("cases.0").left_out("cpu");
+    let conclusions = format!("{} {left_out:?}", record["findings"]);
+    assert!(!text.contains("secret-plan") || conclusions.contains("secret-plan"));
     assert!(!text.contains(&format!("\"{}\":", bystander.0.id())) || bystander.0.id() < 1000);
     let parts = record.list("cases.0.summary.cpu.parts");
-    let server = parts.iter().find(|part| part["kind"] == "process").expect("the server is billed");
-    assert!(!server.text("name").starts_with("other #"), "{server}");
+    let server = parts.iter().find(|part| part["kind"] == "process");
+    assert!(
+        server.map_or(left_out.is_some(), |part| !part.text("name").starts_with("other #")),
+        "{parts:?}"
+    );
     assert_eq!(iotoll("report").arg(&path).record()["cases"], record["cases"]);
 }
 
