@@ -11,9 +11,10 @@ use crate::support::run::iotoll;
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
 /// What iotoll derives, and so may correct.
-const DERIVED: [&str; 10] = [
+const DERIVED: [&str; 11] = [
     "summary",
     "comparisons",
+    "explanations",
     "findings",
     "requirements",
     "projections",
@@ -39,6 +40,10 @@ fn assert_kept(saved: &Value, opened: &Value, path: &str) {
                 .iter()
                 .enumerate()
                 .for_each(|(index, item)| assert_kept(item, &opened[index], path));
+        }
+        _ if path.starts_with("tune.json.tuning.points") && saved.is_f64() => {
+            // These are derived, and a sum in another order can change the last digit.
+            assert!((opened.as_f64().unwrap() - saved.as_f64().unwrap()).abs() < 1e-9, "{path}");
         }
         _ => assert_eq!(saved, opened, "{path}"),
     }

@@ -62,7 +62,10 @@ fn a_gate_tune_and_zones_all_find_the_worker_behind_a_daemon() {
         "zones --budget 1s",
     ] {
         let record = iotoll(words).arg(daemon.file()).words("--json -").spawn().finish().json();
-        assert!(billed(&record).contains(&("worker", "follows_load")), "{words}");
+        // At the full speed of `zones` the worker may lag too far to be billed, and is then named.
+        let left_out = record.at("cases.0").left_out("cpu").filter(|_| words.starts_with("zones"));
+        let is_named = left_out.is_some_and(|left_out| left_out["programs"][0] == "worker");
+        assert!(billed(&record).contains(&("worker", "follows_load")) || is_named, "{words}");
     }
 }
 

@@ -49,7 +49,6 @@ pub struct Toll<'a> {
     pub error_cores: f64,
     pub accounts: &'a [Account],
     pub unproven: &'a [Unproven],
-    pub was_probed: bool,
 }
 
 /// Why the toll cannot be given, if it cannot.
@@ -80,8 +79,7 @@ pub fn left_out(case: &Case, samples: &Samples, toll: &Toll) -> Option<LeftOut> 
         None => case.targets().any(Target::may_have_a_server),
     };
     let matters = |work: &&Unproven| {
-        let is_likely =
-            work.is_significant || may_have_a_server && (work.is_late || !toll.was_probed);
+        let is_likely = work.is_significant || may_have_a_server;
         is_likely
             && work.cores > tolerated_cores
             && work.cores * wall_seconds >= MIN_UNPROVEN_SECONDS

@@ -74,7 +74,6 @@ impl Bill {
             error_cores: doubt::error_cores(&samples, &accounts, selection.mismatch_cores),
             accounts: &accounts,
             unproven: &unproven,
-            was_probed: helpers.sought.contains(&Evidence::FollowsLoad),
         };
         Some(Self {
             left_out: doubt::left_out(case, &samples, &toll),
