@@ -18,6 +18,8 @@ const DRIFT_SHARE: f64 = 0.25;
 const ERRORS_IN_A_MARGIN: f64 = 2.0;
 /// What exits is counted in steps of 10 ms.
 const MIN_UNPROVEN_SECONDS: f64 = 0.03;
+/// Starting a trial costs others a little, as it does the terminal that draws the progress bar.
+const MIN_UNPROVEN_SECONDS_A_TRIAL: f64 = 0.001;
 
 /// The standard error that others' work adds to a toll, in cores.
 pub fn error_cores(samples: &Samples, accounts: &[Account], mismatch_cores: f64) -> f64 {
@@ -79,10 +81,11 @@ pub fn left_out(case: &Case, samples: &Samples, toll: &Toll) -> Option<LeftOut> 
         None => case.targets().any(Target::may_have_a_server),
     };
     let matters = |work: &&Unproven| {
-        let is_likely = work.is_significant || may_have_a_server;
+        let seconds = work.cores * wall_seconds;
+        let is_likely = work.is_significant || may_have_a_server && seconds >= MIN_UNPROVEN_SECONDS;
         is_likely
             && work.cores > tolerated_cores
-            && work.cores * wall_seconds >= MIN_UNPROVEN_SECONDS
+            && seconds >= MIN_UNPROVEN_SECONDS_A_TRIAL * samples.trials.len() as f64
     };
     let programs =
         Vec::from_iter(toll.unproven.iter().filter(matters).map(|work| work.name.clone()));

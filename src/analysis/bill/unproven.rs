@@ -20,8 +20,6 @@ const MIN_TRIALS_TO_GUESS: usize = 3;
 pub struct Unproven {
     pub name: String,
     pub cores: f64,
-    /// Whether it went on after the trials.
-    pub is_late: bool,
     /// Whether it rose in enough trials to rule out chance.
     pub is_significant: bool,
 }
@@ -43,7 +41,7 @@ pub fn of(case: &Case, samples: &Samples, accounts: &[Account]) -> Vec<Unproven>
             cores += Mean::of(seconds).value / wall_seconds;
         }
         let is_significant = has_risen && !account.is_late && has_trials;
-        Unproven { name: account.title(), cores, is_late: account.is_late, is_significant }
+        Unproven { name: account.title(), cores, is_significant }
     };
     let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(case, samples));
     let mut all: Vec<_> = all.filter(|work| work.cores >= SMALLEST_CORES).collect();
@@ -111,7 +109,6 @@ fn seen_only_by_ticks(case: &Case, samples: &Samples) -> Option<Unproven> {
     (is_expected || is_consistent(&excess_cores, &at_rest, MIN_TICK_GAP_CORES)).then(|| Unproven {
         name: if is_hidden { "hidden tasks" } else { "short-lived tasks" }.to_owned(),
         cores: Mean::of(excess_cores).value,
-        is_late: false,
         is_significant: is_expected || samples.trials.len() > MIN_TRIALS_TO_GUESS,
     })
 }
