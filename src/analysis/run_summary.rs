@@ -1,6 +1,6 @@
 //! The figures of one run of a command.
 
-use super::bill::{Storage, rests_around};
+use super::bill::rests_around;
 use super::devices::program_flushes;
 use super::program_io::Moved;
 use super::statistics::{Mean, estimate, median, per};
@@ -44,10 +44,9 @@ fn seconds_until_on_disk(
     written_bytes: f64,
     record: &Record,
 ) -> Result<Option<Vec<f64>>, LeftOutCause> {
-    let (trials, storage) = (case.measured(), Storage::of(case));
-    let rates = rests_around(&trials, record).into_iter().filter_map(|(cpu, devices)| {
-        per(storage.others_written_bytes(cpu, devices.unwrap_or_default(), 0) as f64, cpu.seconds)
-    });
+    let trials = case.measured();
+    let rests = rests_around(&trials, record).into_iter();
+    let rates = rests.filter_map(|(cpu, _)| per(cpu.written_back_bytes? as f64, cpu.seconds));
     let seconds = Mean::of(trials.iter().map(|trial| trial.wall_seconds)).value;
     let is_flushed = case.footprint.as_ref().is_some_and(|footprint| footprint.changed_files);
     let others_bytes = median(rates).filter(|_| is_flushed).unwrap_or(0.0) * seconds;

@@ -14,7 +14,6 @@ use std::collections::BTreeSet;
 pub use accounts::{Account, Standing, cpu_of, is_next_to_idle, outside_ns, unseen_ns};
 pub use helpers::{Helpers, followers};
 pub use kernel_threads::{Reach, role};
-pub use other_io::Storage;
 pub use unproven::Unproven;
 
 use super::statistics::Mean;

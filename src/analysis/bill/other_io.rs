@@ -34,13 +34,10 @@ pub fn select(case: &Case, trials: &[&Trial], rests: &[Rest]) -> Selection {
     let storage = Storage::of(case);
     let has_devices = rests.iter().all(|(_, devices)| devices.is_some());
     let in_trial = |trial: &&Trial| {
-        let (cpu, devices) =
-            (cpu_of(trial), trial.hosts.first().map_or(&[][..], |host| &host.devices));
-        storage.others_cores(cpu, devices, has_devices, trial.bytes)
+        let host = trial.hosts.first().filter(|_| has_devices);
+        storage.others_cores(cpu_of(trial), host.map(|host| &host.devices[..]))
     };
-    let at_rest = |(cpu, devices): &Rest| {
-        storage.others_cores(cpu, devices.unwrap_or_default(), has_devices, 0)
-    };
+    let at_rest = |(cpu, devices): &Rest| storage.others_cores(cpu, *devices);
     let in_trials: Vec<_> = trials.iter().map(in_trial).collect();
     let in_rests: Vec<_> = rests.iter().map(at_rest).collect();
     let up_to = |most_cores: f64| {
@@ -64,22 +61,31 @@ pub fn select(case: &Case, trials: &[&Trial], rests: &[Rest]) -> Selection {
 }
 
 /// The devices and filesystems under a load.
-pub struct Storage<'a> {
+struct Storage<'a> {
     layers: Vec<&'a Layer>,
     /// Whether the load may have used devices that are not among them.
     has_unknown_devices: bool,
+    /// Whether a loop device or a FUSE daemon may write the load's data once more, to its own files.
+    is_written_again: bool,
     is_program: bool,
 }
 
 impl<'a> Storage<'a> {
-    pub fn of(case: &'a Case) -> Self {
+    fn of(case: &'a Case) -> Self {
         let (layers, is_program) = (Vec::from_iter(case.layers()), case.workloads.is_empty());
         let is_unseen = match &case.footprint {
             Some(footprint) => footprint.wrote_elsewhere,
             None => is_program || case.targets().any(|target| target.stack.is_empty()),
         };
         let hides_devices = layers.iter().any(|layer| layer.hides_devices() || layer.is_fuse());
-        Self { layers, has_unknown_devices: is_unseen || hides_devices, is_program }
+        let is_written_again =
+            is_unseen || layers.iter().any(|layer| layer.kind == "loop" || layer.is_fuse());
+        Self {
+            layers,
+            has_unknown_devices: is_unseen || hides_devices,
+            is_written_again,
+            is_program,
+        }
     }
 
     fn includes(&self, device: &DeviceCounters) -> bool {
@@ -87,43 +93,22 @@ impl<'a> Storage<'a> {
             || self.layers.iter().any(|layer| layer.counter_name() == device.name)
     }
 
-    /// What was written out of the page cache that the load did not put there. `load_bytes` is what
-    /// it moved.
-    pub fn others_written_bytes(
-        &self,
-        cpu: &CpuCounters,
-        devices: &[DeviceCounters],
-        load_bytes: u64,
-    ) -> u64 {
+    /// `devices` is `None` where the rests have none to compare with.
+    fn others_cores(&self, cpu: &CpuCounters, devices: Option<&[DeviceCounters]>) -> f64 {
         let io = cpu.own.io.unwrap_or_default();
-        // The kernel's count of a task's writes includes direct ones, which dirty nothing.
-        let dirtied_bytes = io.write_bytes.min(cpu.dirtied_bytes.unwrap_or(0));
-        // A loop device and a FUSE daemon write the load's data once more, to their own files.
-        let loops = devices.iter().filter(|device| device.kind == "loop" && self.includes(device));
-        let has_daemon = self.layers.iter().any(|layer| layer.is_fuse());
-        let served_bytes = if has_daemon { load_bytes.max(io.write_call_bytes) } else { 0 };
-        let own_bytes =
-            total(loops.map(|device| device.write_bytes).chain([dirtied_bytes, served_bytes]));
-        cpu.written_back_bytes.unwrap_or(0).saturating_sub(own_bytes)
-    }
-
-    fn others_cores(
-        &self,
-        cpu: &CpuCounters,
-        devices: &[DeviceCounters],
-        counts_requests: bool,
-        load_bytes: u64,
-    ) -> f64 {
         // A program can read a file in less time than passes between two looks at its files.
-        let may_read_them = self.is_program && cpu.own.io.is_some_and(|io| io.read_bytes > 0);
-        let others = devices.iter().filter(|device| counts_requests && !self.includes(device));
+        let may_read_them = self.is_program && io.read_bytes > 0;
+        let others = devices.unwrap_or_default().iter().filter(|device| !self.includes(device));
         let requests =
             total(others.map(|device| if may_read_them { device.write_ios } else { device.ios() }));
-        let bytes = self.others_written_bytes(cpu, devices, load_bytes);
-        let old_bytes =
-            cpu.written_back_bytes.unwrap_or(0).saturating_sub(cpu.dirtied_bytes.unwrap_or(0));
-        let ns = (bytes as f64 * NS_FOR_A_BYTE)
-            .max(old_bytes.min(bytes) as f64 * NS_FOR_AN_OLD_BYTE)
+
+        let [written_bytes, dirtied_bytes] =
+            [cpu.written_back_bytes, cpu.dirtied_bytes].map(Option::unwrap_or_default);
+        // The kernel's count of a task's writes includes direct ones, which dirty nothing.
+        let own_bytes =
+            if self.is_written_again { dirtied_bytes } else { io.write_bytes.min(dirtied_bytes) };
+        let ns = (written_bytes.saturating_sub(own_bytes) as f64 * NS_FOR_A_BYTE)
+            .max(written_bytes.saturating_sub(dirtied_bytes) as f64 * NS_FOR_AN_OLD_BYTE)
             .max(requests as f64 * NS_FOR_A_REQUEST);
         per(ns / 1e9, cpu.seconds).unwrap_or(0.0)
     }

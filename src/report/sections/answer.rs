@@ -77,7 +77,7 @@ fn of_case(case: &Case) -> Vec<String> {
             format!("{} cores of CPU{}{pages}", digits(cores.mean), each.unwrap_or_default())
         }
         None => {
-            format!("at least {} cores of CPU, which is only its own", digits(cpu.own_cores.mean))
+            format!("{} cores of its own CPU", digits(cpu.own_cores.mean))
         }
     };
     if jobs.len() < 2 {
