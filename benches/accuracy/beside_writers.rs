@@ -1,4 +1,7 @@
 //! Loads that write, beside a neighbour that writes to the same filesystem or to another.
+//!
+//! The same work costs a fifth more or less from one minute to the next. So the truth for a run is the
+//! kernel's count of the load's own threads in that very run, plus the rest of its toll with no neighbour.
 
 use std::fs::{self, File};
 use std::process::Command;
@@ -44,6 +47,7 @@ struct Row {
 struct Toll {
     ms: f64,
     interval_ms: Option<(f64, f64)>,
+    own_ms: f64,
     wall_ms: f64,
 }
 
@@ -52,10 +56,12 @@ impl Toll {
         let summary = case.at("summary");
         let wall_ms = summary.number("wall_seconds") / summary.number("trials") * 1e3;
         let ms = |end: &str| Some(summary["cpu"]["cores"][end].as_f64()? * wall_ms);
-        Some(Self { ms: ms("mean")?, interval_ms: ms("low").zip(ms("high")), wall_ms })
+        let own_ms = summary.number("cpu.own_cores.mean") * wall_ms;
+        Some(Self { ms: ms("mean")?, own_ms, interval_ms: ms("low").zip(ms("high")), wall_ms })
     }
 
-    fn is_right(self, true_ms: f64) -> bool {
+    fn is_right(self, deferred_ms: f64) -> bool {
+        let true_ms = self.own_ms + deferred_ms;
         (self.ms - true_ms).abs() <= (0.15 * true_ms).max(0.01 * self.wall_ms)
             || self.interval_ms.is_some_and(|(low, high)| (low..=high).contains(&true_ms))
     }
@@ -63,7 +69,7 @@ impl Toll {
 
 pub fn print_table() {
     let writers =
-        [("none", Writer::None), ("same", Writer::OnSameFilesystem), ("other", Writer::OnBtrfs)];
+        [("other", Writer::OnBtrfs), ("same", Writer::OnSameFilesystem), ("none", Writer::None)];
     let rows_of = |(name, writer)| {
         [User::Root, User::Ordinary].map(|user| Row {
             name: format!("writer-{name}{}", user.suffix()),
@@ -78,6 +84,15 @@ pub fn print_table() {
         &named(rows.as_flattened(), |row| &row.name),
         |row| row.cells(),
     );
+    table(
+        "Commands that write, with no neighbour; ms of CPU",
+        &["iotoll", "cpuacct", "Median ratio"],
+        &[
+            ("command-cp", COMPARED[0]),
+            ("command-commits", "dd if=f of=o bs=64k oflag=dsync status=none"),
+        ],
+        |script| against_cpuacct(script),
+    );
 }
 
 impl Row {
@@ -86,18 +101,18 @@ impl Row {
         ours.dir().file("f", 8 * MIB);
         let other =
             (self.writer == Writer::OnBtrfs).then(|| Mount::btrfs_of(8192 * MIB, "compress=zstd"));
-        let truths = true_ms(&ours, self.user);
+        let truths = deferred_ms(&ours, self.user);
         let written_to = other.as_ref().unwrap_or(&ours);
         let _writer = (self.writer != Writer::None)
             .then(|| start_writer(written_to.path(), NEIGHBOURS_FILE_BYTES));
         let runs = Runs::of_iotoll(&self.name, || measure(&ours, self.user));
-        let cell = |(load, true_ms): (usize, f64)| {
+        let cell = |(load, deferred_ms): (usize, f64)| {
             let printed = runs.filter_map(|tolls| tolls[load]);
             let span =
                 if printed.len() == 0 { "none".to_owned() } else { printed.span(|toll| toll.ms) };
             let (right, left_out) =
-                (printed.tally(|toll| toll.is_right(true_ms)), runs.len() - printed.len());
-            format!("{span} for {true_ms:.1}; {right} right, {left_out} left out")
+                (printed.tally(|toll| toll.is_right(deferred_ms)), runs.len() - printed.len());
+            format!("{span}; {right} right, {left_out} left out")
         };
         truths.into_iter().enumerate().map(cell).collect()
     }
@@ -112,25 +127,39 @@ fn measure(mount: &Mount, user: User) -> [Option<Toll>; 4] {
     as_user("watch --json").arg(&dir.join("record")).words("-- sh -c").arg(WATCHED).exits(0);
     let watched: Value = serde_json::from_slice(&fs::read(dir.join("record")).unwrap()).unwrap();
     let workload = as_user(WORKLOAD).record();
+    fs::remove_file(mount.dir().join("o")).unwrap();
     [compared.at("cases.0"), compared.at("cases.1"), watched.at("cases.0"), workload.at("cases.0")]
         .map(Toll::of)
 }
 
-/// What each load costs with no neighbour. For a command that is the kernel's own total for all tasks,
-/// without iotoll. iotoll's workload cannot run without it, so that is the median of its own figures.
-fn true_ms(mount: &Mount, user: User) -> [f64; 4] {
-    static COMMANDS: OnceLock<[f64; 3]> = OnceLock::new();
-    static WORKLOADS: [OnceLock<f64>; 2] = [const { OnceLock::new() }; 2];
-    let [copy, sleeper, watched] = *COMMANDS.get_or_init(|| {
-        [COMPARED[0], COMPARED[1], WATCHED]
-            .map(|script| (0..20).map(|_| counted_ms(mount, script)).sum::<f64>() / 20.0)
+/// What each load costs beyond its own threads, with no neighbour.
+fn deferred_ms(mount: &Mount, user: User) -> [f64; 4] {
+    static BY_USER: [OnceLock<[f64; 4]>; 2] = [const { OnceLock::new() }; 2];
+    *BY_USER[usize::from(user == User::Root)].get_or_init(|| {
+        let runs = [(); 3].map(|()| measure(mount, user));
+        let deferred = |load: usize| {
+            runs.iter().filter_map(move |run| run[load]).map(|toll| toll.ms - toll.own_ms)
+        };
+        [0, 1, 2, 3].map(|load| median(deferred(load).collect()))
+    })
+}
+
+/// Holds the toll with no neighbour against the kernel's total for all tasks, in turns.
+fn against_cpuacct(script: &str) -> Vec<String> {
+    let mount = Mount::ext4(4096 * MIB);
+    mount.dir().file("f", 8 * MIB);
+    let runs = Runs::of_iotoll(script, || {
+        let counted_ms = (0..10).map(|_| counted_ms(&mount, script)).sum::<f64>() / 10.0;
+        let command =
+            iotoll("compare --prepare").arg(PREPARE).arg(script).in_directory(mount.path());
+        [Toll::of(command.unprivileged().record().at("cases.0")).unwrap().ms, counted_ms]
     });
-    let workload = WORKLOADS[usize::from(user == User::Root)].get_or_init(|| {
-        let alone = || user.runs(iotoll(WORKLOAD).in_directory(mount.path())).record();
-        median((0..5).filter_map(|_| Some(Toll::of(alone().at("cases.0"))?.ms)).collect())
-    });
-    let _ = fs::remove_file(mount.dir().join("o"));
-    [copy, sleeper, watched, *workload]
+    let ratio = |[billed, counted]: &[f64; 2]| billed / counted;
+    vec![
+        runs.span(|run| run[0]),
+        runs.span(|run| run[1]),
+        format!("{:.2}", median(runs.values(ratio))),
+    ]
 }
 
 /// The CPU time of all tasks while a script runs and its data is flushed, less that at rest.
@@ -159,5 +188,5 @@ fn counted_ms(mount: &Mount, script: &str) -> f64 {
     };
     let (shell_ms, _) = during(&mut || run(":"));
     let (ms, seconds) = during(&mut || (run(script), flush()).1);
-    ms - rest_ms * seconds / rest_seconds - if script == WATCHED { 0.0 } else { shell_ms }
+    ms - rest_ms * seconds / rest_seconds - shell_ms
 }

@@ -52,8 +52,10 @@ fn seconds_until_on_disk(
     let others_bytes = median(rates).filter(|_| is_flushed).unwrap_or(0.0) * seconds;
     let each: Option<Vec<_>> =
         trials.iter().map(|trial| Some(trial.wall_seconds + trial.writeback_seconds?)).collect();
-    let is_mixed =
-        each.is_some() && others_bytes > TOLERATED_BYTES.max(TOLERATED_SHARE * written_bytes);
+    let flush_seconds =
+        Mean::of(trials.iter().map(|trial| trial.writeback_seconds.unwrap_or(0.0))).value;
+    let is_mixed = flush_seconds > TOLERATED_SHARE * seconds
+        && others_bytes > TOLERATED_BYTES.max(TOLERATED_SHARE * written_bytes);
     if is_mixed { Err(LeftOutCause::OtherIo) } else { Ok(each) }
 }
 

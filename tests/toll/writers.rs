@@ -48,7 +48,12 @@ fn no_bystander_is_billed_or_flushed_though_it_writes() {
     let _writer = start_writer(ours.path(), 64 * MIB);
     let record = compare_copies(&ours);
     let sleeper = record.at("cases.1");
-    assert_eq!(sleeper.left_out("until_on_disk").unwrap()["cause"], "other_io");
+    // With 10 MB of the neighbour's in each flush, a figure for the sleeper's own would be too high.
+    let flush_seconds = |case: &Value| {
+        case.number("summary.seconds_until_on_disk.mean")
+            - case.number("summary.seconds_per_run.mean")
+    };
+    assert!(sleeper.left_out("until_on_disk").is_some() || flush_seconds(sleeper) < 0.15 * 0.3);
     let is_right = || sleeper.number("summary.cpu.seconds_per_run.low") < most_seconds;
     assert!(sleeper.left_out("cpu").is_some() || is_right(), "{}", sleeper["summary"]["cpu"]);
 }
