@@ -196,10 +196,12 @@ impl<'a> Rules<'a> {
         Self { helpers, reach: Reach::of(case), has_interrupts, process, kernel, unseen }
     }
 
-    /// A rest's flush runs on iotoll's own thread, as that of a trial does.
+    /// A rest's flush runs on iotoll's own thread, as that of a trial does. The cost of one that
+    /// found next to nothing would not grow with the length of a trial.
     fn sort_rest(&self, cpu: &CpuCounters) -> BTreeMap<Key, f64> {
         let mut times = self.sort(cpu);
-        if cpu.flush_scope.is_some() {
+        const MIN_FLUSHED_BYTES: u64 = 256 << 10;
+        if cpu.flush_scope.is_some() && cpu.written_back_bytes >= Some(MIN_FLUSHED_BYTES) {
             let key = (PartKind::System, "system".to_owned(), Standing::Billed(Evidence::Own));
             times.insert(key, cpu.own.system_ns as f64);
         }

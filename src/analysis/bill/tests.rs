@@ -344,6 +344,14 @@ fn a_program_that_runs_with_every_trial_leaves_no_toll_until_there_is_evidence()
 }
 
 #[test]
+fn a_steady_neighbour_that_gets_dearer_costs_a_local_disk_no_toll() {
+    let record = changed(steady(&[("writer", 10)], &[("writer", 150)]), |record| {
+        record.cases[0].workloads[0].target.stack.truncate(1)
+    });
+    assert_eq!(toll(&record), [200, 100]);
+}
+
+#[test]
 fn of_two_daemons_with_one_name_only_the_targets_is_billed() {
     let both = |ms: u64| {
         let ns_by_pid = [(DAEMON_PID, ms * MS), (8, 20 * MS)].into();

@@ -10,6 +10,8 @@ const RISK: f64 = 0.002;
 const MIN_STANDARD_ERRORS: f64 = 3.0;
 /// Any steady program runs a little slower or faster beside a load.
 const MIN_RISE_SHARE: f64 = 0.25;
+/// A neighbour that writes can get twice as dear, as when the load takes the pages that it would reuse.
+const MIN_RISE_FACTOR: f64 = 5.0;
 const SMALLEST_CORES: f64 = 0.0005;
 /// The tick's count of a paced load can be off by much, so only a gross gap says anything.
 const MIN_TICK_GAP_CORES: f64 = 0.25;
@@ -20,7 +22,7 @@ const MIN_TRIALS_TO_GUESS: usize = 3;
 pub struct Unproven {
     pub name: String,
     pub cores: f64,
-    /// Whether it rose in enough trials to rule out chance.
+    /// Whether it rose in enough trials to rule out chance, and from next to nothing.
     pub is_significant: bool,
 }
 
@@ -40,7 +42,8 @@ pub fn of(case: &Case, samples: &Samples, accounts: &[Account]) -> Vec<Unproven>
                 rests.map(|(cores, cpu)| (cores - account.background_cores) * cpu.seconds);
             cores += Mean::of(seconds).value / wall_seconds;
         }
-        let is_significant = has_risen && !account.is_late && has_trials;
+        let is_mostly_new = cores >= MIN_RISE_FACTOR * account.background_cores;
+        let is_significant = has_risen && !account.is_late && has_trials && is_mostly_new;
         Unproven { name: account.title(), cores, is_significant }
     };
     let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(case, samples));
