@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Session, StudyResult};
-use crate::analysis::{Burst, burst};
+use crate::analysis::{Burst, burst, final_bytes_per_second};
 use crate::plan::{self, Bytes, Limit, Mode, Op, Plan};
 use crate::record::{Cap, Case, Record, Role, Trial};
 use crate::runner::{LoadFactory, TrialSpec};
@@ -32,6 +32,8 @@ const LONGEST_DRAIN_SECONDS: f64 = 15.0;
 /// Rates closer than these factors are the same: in a short trial, and in a figure.
 const ROUGHLY: f64 = 1.08;
 const CLOSELY: f64 = 1.02;
+/// A rate this many times another is more than a burst that outlasted its hold would explain.
+const FAR_HIGHER: f64 = 2.0;
 /// The true cap may be this much lower than the one that was fitted.
 const SLOWEST_CAP_FACTOR: f64 = 1.01;
 
@@ -223,7 +225,8 @@ impl Caps {
         let is_known =
             self.lowest(record, spec.case).is_some_and(|(_, most)| most < ROUGHLY * held);
         let is_repeat = latest.next().flatten().is_some_and(|earlier| agree(earlier, seen));
-        if is_known || !(is_repeat || seen.held_seconds >= CONVINCING_SECONDS) {
+        let is_convincing = is_repeat || seen.held_seconds >= CONVINCING_SECONDS;
+        if is_known || !is_convincing || is_outheld(record, case, held) {
             return Ok(());
         }
         self.prove(trials, spec, seen)
@@ -266,6 +269,18 @@ impl Caps {
 
 fn agree(first: Burst, second: Burst) -> bool {
     (first.held_bytes_per_second / second.held_bytes_per_second).ln().abs() < ROUGHLY.ln()
+}
+
+/// Whether like requests were held at a far higher rate, on a volume with no known cap. The case then
+/// slowed for a reason of its own, as buffered reads do when a guest first touches its memory.
+fn is_outheld(record: &Record, case: &Case, held_bytes_per_second: f64) -> bool {
+    let kind = |case| (Cap::targets_of(case), op_of(case), case.workloads[0].block_bytes);
+    let alike = record.cases.iter().filter(|other| !other.workloads.is_empty());
+    let alike = alike.filter(|other| shows_bursts(other) && kind(other) == kind(case));
+    let trials = alike.flat_map(|other| &other.trials);
+    let long = trials.filter(|trial| ROUGHLY * trial.wall_seconds >= HOLD_TIME.as_secs_f64());
+    let mut rates = long.filter_map(final_bytes_per_second);
+    record.caps.is_empty() && rates.any(|rate| rate > FAR_HIGHER * held_bytes_per_second)
 }
 
 /// A write ends in the page cache long before it reaches the volume, unless it is flushed.

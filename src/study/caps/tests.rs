@@ -96,10 +96,6 @@ impl Volume {
     /// Holds some cases, runs six rounds of 125 ms, and checks the IOPS of every trial that counts.
     #[track_caller]
     fn assert_measures(&mut self, held: &[usize], expected_iops: &[f64]) {
-        let spec = |case, time| {
-            let limit = Limit::of_time(time);
-            TrialSpec { case, limit, iops: None, switching: None, is_sampled: false }
-        };
         let mut caps = Caps::default();
         for &case in held {
             self.rest(REST / 2);
@@ -119,6 +115,10 @@ impl Volume {
             assert!(are_right, "case {index}: {errors:?}, {:?}", self.record.caps);
         }
     }
+}
+
+fn spec(case: usize, time: Duration) -> TrialSpec {
+    TrialSpec { case, limit: Limit::of_time(time), iops: None, switching: None, is_sampled: false }
 }
 
 const SMALL_READS: (Op, u64) = (Op::Read, 4096);
@@ -179,4 +179,18 @@ fn a_full_cache_is_no_cap_and_an_even_device_costs_no_time() {
     let mut even = Volume::new(&[SMALL_READS], |_, _| 1e-3);
     even.assert_measures(&[], &[1000.0]);
     assert!(even.now < 6.0 * (0.127 + BACKGROUND_SECONDS + GAP_SECONDS), "{}", even.now);
+}
+
+#[test]
+fn a_case_that_slows_far_below_what_like_requests_held_shows_no_cap() {
+    // The label stands for a limit that is not the volume's, such as that of first using memory.
+    let mut volume = Volume::new(&[SMALL_READS, SMALL_READS], |_, _| 1e-4)
+        .capped(0.1, |case| if case.label == "slows" { 1e-3 } else { 0.0 });
+    volume.record.cases[1].label = "slows".to_owned();
+    let mut caps = Caps::default();
+    for case in [0, 1] {
+        caps.trial(&mut volume, spec(case, HOLD_TIME), Role::Warmup, 0).unwrap();
+    }
+    assert!(burst(&volume.record.cases[1].trials[0]).is_some());
+    assert_eq!(volume.record.caps, []);
 }
