@@ -7,7 +7,7 @@ use super::paired::LogRatios;
 use super::statistics::{DEFAULT_RISK, Mean};
 use crate::plan::compare::COMMAND_SETTING;
 use crate::plan::{JOB_SETTING, MetricKind};
-use crate::record::{Case, Comparison, Estimate, Metric, Record, Verdict};
+use crate::record::{Case, Comparison, Estimate, LoadKind, Metric, Record, Verdict};
 
 pub const RATE_SETTING: &str = "rate";
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk
@@ -26,7 +26,7 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
     let mut families = Vec::new();
     let is_compared = |setting: &&str| match *setting {
         JOB_SETTING => false,
-        "op" if record.cases.iter().any(Case::has_files) => false,
+        "op" if record.load() == LoadKind::Files => false,
         _ => !record.is_survey() || ["mode", "pages"].contains(setting),
     };
     for setting in settings.into_iter().filter(is_compared) {
@@ -79,7 +79,7 @@ fn pairs(record: &Record) -> Vec<([usize; 2], &str)> {
     let with_first =
         |cases: &[usize]| Vec::from_iter(cases[1..].iter().map(|&other| [cases[0], other]));
     let mut pairs = Vec::new();
-    if record.has_commands() {
+    if record.load() == LoadKind::Command {
         for contest in contests(record) {
             let leaders =
                 Some(fastest_two(record, &contest)).filter(|two| !two.contains(&contest[0]));
@@ -111,7 +111,7 @@ pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
     }
     // Bonferroni's correction. With one block size, the two CPU metrics are one and the same test.
     let is_distinct = |pair: [usize; 2], metric| {
-        metric != Metric::CpuNsPerIo || record.cases[pair[0]].has_files()
+        metric != Metric::CpuNsPerIo || record.cases[pair[0]].load == LoadKind::Files
     };
     let count = tests.iter().filter(|(pair, _, _, metric, _)| is_distinct(*pair, *metric)).count();
     let stops_early = record.settings.precision_share.is_some();
@@ -162,9 +162,9 @@ fn job_metrics(case: &Case) -> Vec<(Option<&str>, Metric)> {
 }
 
 pub fn metrics(first: &Case, second: &Case) -> Vec<Metric> {
-    if first.workloads.is_empty() {
+    if !first.load.is_own() {
         return vec![Metric::WallSeconds, Metric::CpuSeconds];
-    } else if first.has_files() {
+    } else if first.load == LoadKind::Files {
         return vec![Metric::Iops, Metric::CpuNsPerIo, Metric::LatencyP99Ns];
     }
     let block_bytes = |case: &Case| case.workloads.first().map(|workload| workload.block_bytes);

@@ -6,8 +6,8 @@ use super::bill::{Bill, cpu_of, outside_ns};
 use super::statistics::{Mean, per};
 use crate::plan::Bytes;
 use crate::record::{
-    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Evidence, Host, OwnTime, Part,
-    Record, Trial,
+    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Evidence, Host, LoadKind, OwnTime,
+    Part, Record, Trial,
 };
 
 const GIB: f64 = Bytes::gib(1).0 as f64;
@@ -37,7 +37,7 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
             trials.iter().map(|trial| Some(count(cpu_of(trial))? - rate * cpu_of(trial).seconds));
         gains.sum::<Option<f64>>().map(|gain| gain.max(0.0))
     };
-    let ios = trials.iter().filter(|_| !record.has_programs()).map(|trial| trial.ios as f64);
+    let ios = trials.iter().filter(|_| !record.load().is_program()).map(|trial| trial.ios as f64);
     let ios = Vec::from_iter(ios);
     let per_io = |count: fn(&CpuCounters) -> Option<u64>| {
         per(excess(&|cpu| count(cpu).map(|count| count as f64))?, ios.iter().sum())
@@ -50,7 +50,7 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
     let on_all_cores = |rate: f64| (host.cpus > 0).then(|| rate * f64::from(host.cpus));
     let seconds_per_io = bill.seconds_per(case, ios.iter().copied());
     let (cores, parts) = within_machine(case, bill, host);
-    let runs = trials.iter().filter(|_| record.has_commands()).map(|_| 1.0);
+    let runs = trials.iter().filter(|_| record.load() == LoadKind::Command).map(|_| 1.0);
     CpuSummary {
         method: method(&trials, bill),
         includes_interrupts: bill.has_interrupts,

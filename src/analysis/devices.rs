@@ -67,7 +67,7 @@ pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
     };
     let mut by_name = BTreeMap::<&str, Vec<&DeviceCounters>>::new();
     for device in in_trials(trials) {
-        if case.workloads.is_empty() || is_under(&device.name) {
+        if !case.load.is_own() || is_under(&device.name) {
             by_name.entry(&device.name).or_default().push(device);
         }
     }

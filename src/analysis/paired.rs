@@ -37,7 +37,7 @@ pub fn by_round(
     };
     let is_cpu = metric.kind() == MetricKind::Cpu;
     let flushes = (metric == Metric::Flushes).then(|| flushes(case, record).ok()?).flatten();
-    let moved = record.has_programs().then(|| program_io::of(case, record).ok());
+    let moved = record.load().is_program().then(|| program_io::of(case, record).ok());
     let bytes = |index: usize, trial: &Trial| match &moved {
         Some(moved) => Some(moved.as_ref()?[index].bytes),
         None => Some(trial.bytes as f64),

@@ -5,7 +5,9 @@ use super::bill::{cpu_of, rests_around};
 use super::devices::{device_totals, written_devices};
 use super::statistics::{Mean, per, total};
 use crate::plan::Bytes;
-use crate::record::{Case, DeviceCounters, HostCounters, LeftOutCause, Record, TaskIo, Trial};
+use crate::record::{
+    Case, DeviceCounters, HostCounters, LeftOutCause, LoadKind, Record, TaskIo, Trial,
+};
 
 const LARGEST_FOLIO: Bytes = Bytes::mib(2);
 /// A count is taken as right if it can be off by no more than this share, or this many bytes a trial.
@@ -39,7 +41,7 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
         return Err(LeftOutCause::UnaccountedExits);
     }
     let is_charged = trials.iter().any(|trial| cpu_of(trial).own.io.is_some());
-    if !is_charged && case.footprint.is_none() && !record.settings.attached {
+    if !is_charged && case.footprint.is_none() && record.load() != LoadKind::Attached {
         // Such a record has only the devices' bytes, which it saved as the trial's.
         return Ok(trials
             .iter()
@@ -62,7 +64,7 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
     let rates = [rate_at_rest(|io| io.read_bytes), rate_at_rest(|io| io.write_bytes)];
     let moved = |(trial, io): (&&Trial, &TaskIo)| {
         // Without a flush between runs, one run may delete what another wrote.
-        let is_own = trial.writeback_seconds.is_some() || record.settings.attached;
+        let is_own = trial.writeback_seconds.is_some() || record.load() == LoadKind::Attached;
         let deleted_bytes = if is_own { io.cancelled_write_bytes } else { 0 };
         let [read_at_rest, written_at_rest] = rates.map(|rate| rate * cpu_of(trial).seconds);
         let read_bytes = (io.read_bytes as f64 - read_at_rest).max(0.0);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::plan::Requirement;
-use crate::record::{Case, Judgement, LeftOutFigure, Record, Status, Summary};
+use crate::record::{Case, Judgement, LeftOutFigure, Record, Status, Subcommand, Summary};
 
 /// A condition binds the cases that have its figure; if none has, all of them fail it.
 pub fn judge(record: &Record) -> Vec<Judgement> {
@@ -28,7 +28,7 @@ pub fn judge(record: &Record) -> Vec<Judgement> {
         }
         // A case that was asked for and never ran must not let a gate pass.
         let skipped = record.cases.iter().enumerate().filter(|(_, case)| {
-            case.status == Status::Skipped && record.settings.subcommand == "run"
+            case.status == Status::Skipped && record.settings.subcommand == Subcommand::Run
         });
         let unmet = |(case, _)| Judgement {
             condition: requirement.text.clone(),

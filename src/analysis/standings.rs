@@ -1,7 +1,7 @@
 //! Which of several cases lead in one figure, and which are clearly behind.
 
 use super::compare::families;
-use crate::record::{Case, Comparison, Estimate, Metric, Record, Verdict};
+use crate::record::{Comparison, Estimate, LoadKind, Metric, Record, Verdict};
 
 /// A case's index, and its figure.
 pub type Entrant = (usize, Estimate);
@@ -60,7 +60,7 @@ pub struct PhaseRanking {
 }
 
 pub fn phase_rankings(record: &Record) -> Vec<PhaseRanking> {
-    if !record.cases.iter().any(Case::has_files) {
+    if record.load() != LoadKind::Files {
         return Vec::new();
     }
     let contests = families(record).into_iter().filter(|family| family.setting == "target");

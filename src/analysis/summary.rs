@@ -8,7 +8,8 @@ use super::why::{self, calls};
 use super::{cpu_summary, devices, program_io, run_summary, steady_state, zones};
 use crate::record::{
     Case, Commit, Counted, Figures, Headroom, Histogram, JobSummary, LeftOut, LeftOutFigure,
-    Record, Role, RunFigures, Streams, Summary, Trial, Workload, WorkloadCounters, WorkloadSummary,
+    LoadKind, Record, Role, RunFigures, Streams, Summary, Trial, Workload, WorkloadCounters,
+    WorkloadSummary,
 };
 
 pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
@@ -42,14 +43,14 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     let mut left_out = Vec::from_iter(bill.left_out.clone());
     let mut bytes = Vec::from_iter(trials.iter().map(|trial| trial.bytes as f64));
     let mut run = RunFigures::default();
-    if record.has_programs() {
+    if record.load().is_program() {
         let moved = program_io::of(case, record);
         left_out
             .extend(moved.as_ref().err().map(|cause| LeftOut::new(LeftOutFigure::Bytes, *cause)));
         let moved = moved.ok();
         bytes = moved.iter().flatten().map(|moved| moved.bytes).collect();
         overall = program_figures(&trials, &bytes);
-        if record.has_commands() {
+        if record.load() == LoadKind::Command {
             let more;
             (run, more) = run_summary::of(case, moved.as_deref(), record);
             left_out.extend(more);
@@ -87,7 +88,7 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         time_shares: trace.and_then(calls::time_shares),
         headroom: headroom(case, overall.bytes_per_second.mean),
         steady: record.settings.steady.then(|| steady_state::settling(case)),
-        cliff: steady_state::cliff(case).filter(|_| !case.workloads.is_empty()),
+        cliff: steady_state::cliff(case).filter(|_| case.load.is_own()),
         hosts: Vec::new(),
         straggler: None,
         overall,

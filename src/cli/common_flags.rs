@@ -11,7 +11,7 @@ use crate::plan::{
     Bytes, CpuList, Limit, Requirement, Schedule, Setting, Share, SizeOrShare, Speed, WorkloadSpec,
     parse_duration,
 };
-use crate::record::Settings;
+use crate::record::{Settings, Subcommand};
 
 /// What `survey`, `run`, `tune` and `layers` all take.
 #[derive(Args)]
@@ -178,8 +178,8 @@ impl AnalysisFlags {
         settings.label = self.label.clone().or(settings.label.take());
     }
 
-    pub fn settings(&self, subcommand: &str) -> Settings {
-        let mut settings = Settings { subcommand: subcommand.to_owned(), ..Settings::default() };
+    pub fn settings(&self, subcommand: Subcommand) -> Settings {
+        let mut settings = Settings { subcommand, ..Settings::default() };
         self.apply_to(&mut settings);
         settings
     }

@@ -17,7 +17,7 @@ use crate::failure::{Failure, Result};
 use crate::meter::{CallTracer, Profiler};
 use crate::plan::compare::{Templates, program_name};
 use crate::plan::{MetricKind, Schedule, Share, parse_duration};
-use crate::record::Record;
+use crate::record::{Record, Subcommand};
 use crate::report::printable;
 use crate::runner::{Handling, OutputChoice};
 use crate::study::{Recorder, commands};
@@ -153,7 +153,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     } else if arguments.runs.why {
         Profiler::check().and_then(|()| CallTracer::check())?;
     }
-    let mut settings = arguments.verdicts.settings("compare");
+    let mut settings = arguments.verdicts.settings(Subcommand::Compare);
     arguments.gate.apply_to(&mut settings, cases.len())?;
     let server = arguments.server.attach_beside_command()?;
     let handling = Handling {

@@ -15,6 +15,7 @@ use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::files::{FileLists, MAX_FILES};
 use crate::plan::{Bytes, FileFlush, FileSizes, Phase, Schedule, Sharing, parse_count};
+use crate::record::Subcommand;
 use crate::runner::files::DROP_CACHES;
 use crate::study;
 
@@ -130,8 +131,14 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let safety =
         SafetyFlags { destroy: Vec::new(), append: false, max_write, verify, io_timeout, dry_run };
     let targets = Setup::identify(&arguments.directories, &safety)?;
-    let setup =
-        Setup::new("files", targets, &safety, &arguments.verdicts, &arguments.formats, ranks)?;
+    let setup = Setup::new(
+        Subcommand::Files,
+        targets,
+        &safety,
+        &arguments.verdicts,
+        &arguments.formats,
+        ranks,
+    )?;
     let usual = Schedule::default();
     let seed = arguments.seed.unwrap_or(usual.seed);
     let schedule = Schedule {

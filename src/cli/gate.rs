@@ -6,7 +6,7 @@ use super::Status;
 use crate::analysis::gate::{self, Outcome, counts};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{MetricKind, Share};
-use crate::record::{Gate, Record, Settings};
+use crate::record::{Gate, Record, Settings, Subcommand};
 
 /// A gate adds rounds until it can decide, so it plans only these.
 pub const PLANNED_ROUNDS: u32 = 3;
@@ -48,7 +48,7 @@ impl GateFlags {
             ));
         }
         // The tail of a short trial varies too much to pass a gate on a shared machine.
-        let has_commands = settings.subcommand == "compare";
+        let has_commands = settings.subcommand == Subcommand::Compare;
         let metrics = match has_commands {
             true => self.metrics_or(&counts::USUAL_FOR_COMMANDS),
             false => self.metrics_or(&[MetricKind::Rate, MetricKind::Cpu]),

@@ -11,6 +11,7 @@ use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Op, Schedule, Setting, WorkloadSpec, layers};
+use crate::record::Subcommand;
 use crate::study;
 use crate::target::{Probing, Target};
 
@@ -47,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let Arguments { target, workloads, common, bytes } = arguments;
     let paths = std::slice::from_ref(target);
     let mut setup =
-        Setup::from_flags("layers", paths, &workloads.lists, common, &Ranks::default())?;
+        Setup::from_flags(Subcommand::Layers, paths, &workloads.lists, common, &Ranks::default())?;
     let limit = common.limit(*bytes, layers::TRIAL_TIME);
     let matrix = workloads.matrix(WorkloadSpec { limit, ..common.region.spec() }, Vec::new());
     let is_the_rows = |setting: &Setting| ["engine", "loop", "mode"].contains(&setting.option.name);

@@ -4,7 +4,7 @@ use std::io;
 
 use super::console::{for_terminal, print, print_raw, window_of};
 use crate::failure::Result;
-use crate::record::{Record, Trial};
+use crate::record::{LoadKind, Record, Trial};
 use crate::{analysis, report};
 
 /// On a terminal, each interval is drawn over the last. No mode is left to restore.
@@ -25,7 +25,8 @@ impl View {
         moment.cases[0].trials.push(trial.clone());
         analysis::analyse(&mut moment);
         let Some(summary) = &moment.cases[0].summary else { return Ok(true) };
-        let program = moment.settings.attached.then_some(moment.cases[0].label.as_str());
+        let program =
+            (moment.load() == LoadKind::Attached).then_some(moment.cases[0].label.as_str());
         let Some(size) = window_of(io::stdout()) else {
             return print(&report::live::line(summary, trial.start_seconds + trial.wall_seconds));
         };

@@ -14,6 +14,7 @@ use super::workload_flags::WorkloadFlags;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Plan, Schedule, Share, WorkloadSpec, parse_duration};
+use crate::record::Subcommand;
 
 /// Measure throughput, IOPS and latency of any workload, or compare targets and settings
 #[derive(Args)]
@@ -64,7 +65,7 @@ const GATE_TRIAL_TIME: Duration = Duration::from_millis(125);
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { targets, workloads, common, .. } = arguments;
-    let mut setup = Setup::from_flags("run", targets, &workloads.lists, common, ranks)?;
+    let mut setup = Setup::from_flags(Subcommand::Run, targets, &workloads.lists, common, ranks)?;
     let facts = setup.facts();
 
     let (usual, trial_time) = match arguments.gate.fail_on {

@@ -15,7 +15,7 @@ use super::{Status, gate};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Requirement, Setting, TargetFacts, TargetKind};
-use crate::record::{Case, Layer, Record, Settings};
+use crate::record::{Case, Layer, Record, Settings, Subcommand};
 use crate::runner::io_timeout;
 use crate::study::{self, Recorder, Session, rounds};
 use crate::sys::process::{self, raise_limit};
@@ -38,7 +38,7 @@ pub struct Setup {
 impl Setup {
     /// `lists` are the workload options that were given.
     pub fn from_flags(
-        subcommand: &str,
+        subcommand: Subcommand,
         paths: &[PathBuf],
         lists: &[Vec<Setting>],
         common: &CommonFlags,
@@ -68,7 +68,7 @@ impl Setup {
     }
 
     pub fn new(
-        subcommand: &str,
+        subcommand: Subcommand,
         mut targets: Vec<Target>,
         safety: &SafetyFlags,
         verdicts: &AnalysisFlags,
@@ -82,7 +82,7 @@ impl Setup {
         // Trees are made by `files`, and for any scratch file on FUSE.
         for Target { facts, description, .. } in targets.iter().filter(|_| ranks.watches_host()) {
             let is_fuse = description.stack.first().is_some_and(Layer::is_fuse);
-            if facts.kind == TargetKind::Directory && (is_fuse || subcommand == "files") {
+            if facts.kind == TargetKind::Directory && (is_fuse || subcommand == Subcommand::Files) {
                 warn_of_leftovers(Path::new(&facts.name));
             }
         }

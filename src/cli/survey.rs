@@ -11,6 +11,7 @@ use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::plan::survey::{self, Survey};
 use crate::plan::{Schedule, TargetKind};
+use crate::record::Subcommand;
 use crate::study;
 
 /// The standard overview, in about 25 seconds
@@ -35,7 +36,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { target, common } = arguments;
     let CommonFlags { region, trials, .. } = common;
-    let setup = Setup::from_flags("survey", std::slice::from_ref(target), &[], common, ranks)?;
+    let setup =
+        Setup::from_flags(Subcommand::Survey, std::slice::from_ref(target), &[], common, ranks)?;
     let target = &setup.targets[0];
     let defaults = Schedule {
         rounds: survey::ROUNDS,

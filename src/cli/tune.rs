@@ -15,7 +15,7 @@ use crate::plan::tune::{CONFIRMING_ROUNDS, Choices, Tune};
 use crate::plan::{
     Loop, Matrix, Plan, Rate, Schedule, Speed, WorkloadSpec, format, parse_duration,
 };
-use crate::record::{Outcome, Record};
+use crate::record::{Outcome, Record, Subcommand};
 use crate::{analysis, study};
 
 /// Find the settings that reach a speed or latency goal for the least CPU
@@ -70,7 +70,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let matrix = workloads.matrix(common.region.spec(), Vec::new());
     let base = fixed_settings(&matrix, common)?;
     let paths = std::slice::from_ref(target);
-    let setup = Setup::from_flags("tune", paths, &workloads.lists, common, &Ranks::default())?;
+    let setup =
+        Setup::from_flags(Subcommand::Tune, paths, &workloads.lists, common, &Ranks::default())?;
     let defaults =
         Schedule { rounds: CONFIRMING_ROUNDS, warmup: Duration::ZERO, ..Schedule::default() };
     let budget = arguments.budget.unwrap_or(defaults.budget);

@@ -19,7 +19,7 @@ use crate::failure::{Failure, Kind, Result};
 use crate::meter::{Attached, CallTracer, Profiler};
 use crate::plan::compare::CommandCase;
 use crate::plan::{Schedule, parse_duration};
-use crate::record::{self, Case, Record, Settings};
+use crate::record::{self, Case, LoadKind, Record, Settings, Subcommand};
 use crate::runner::{AttachedLoad, Handling, OutputChoice};
 use crate::study::{Recorder, commands, watch};
 use crate::sys::{process, signal, sysfs};
@@ -92,8 +92,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let settings = Settings {
         rounds: arguments.trials.unwrap_or(1),
         why: arguments.why,
-        attached: attached.is_some(),
-        ..arguments.verdicts.settings("watch")
+        ..arguments.verdicts.settings(Subcommand::Watch)
     };
     destinations.check_sampled(arguments.why)?;
     if arguments.why {
@@ -215,8 +214,13 @@ impl Watch<'_> {
         let label = label.unwrap_or_else(|| "whole machine".to_owned());
         let mut load = program.map(|program| AttachedLoad::new(program, interval));
 
-        recorder.record.cases =
-            vec![Case { label: label.clone(), status: record::Status::Done, ..Case::default() }];
+        let kind = if load.is_some() { LoadKind::Attached } else { LoadKind::Machine };
+        recorder.record.cases = vec![Case {
+            label: label.clone(),
+            load: kind,
+            status: record::Status::Done,
+            ..Case::default()
+        }];
         let mut view = View::of(recorder.record.clone());
         for round in 1..=rounds {
             let trial = match &mut load {

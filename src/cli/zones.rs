@@ -18,6 +18,7 @@ use crate::plan::{
     Bytes, Data, EngineKind, Limit, Loop, Mode, Op, Pattern, Plan, Rate, Schedule, TargetFacts,
     TargetKind, Workload, WorkloadSpec, format, parse_duration,
 };
+use crate::record::Subcommand;
 use crate::report::printable;
 use crate::study::Session;
 use crate::study::zones::{self, SweepSpec, sector_bytes};
@@ -84,7 +85,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     arguments.check()?;
     let Arguments { targets, workloads, region, safety, verdicts, formats, .. } = arguments;
     let targets = Setup::identify(targets, safety)?;
-    let mut setup = Setup::new("zones", targets, safety, verdicts, formats, &Ranks::default())?;
+    let mut setup =
+        Setup::new(Subcommand::Zones, targets, safety, verdicts, formats, &Ranks::default())?;
     setup.settings.given = Some(region.given(&workloads.lists));
     let plan = arguments.plan(&setup)?;
     let sweep_spec = SweepSpec {

@@ -37,6 +37,7 @@ pub use ranks::RankInfo;
 pub use requirement::Requirement;
 pub use run_control::{Criterion, RunControl, Steady, Tolerance};
 pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_count, parse_duration};
+pub(crate) use values::words;
 pub use values::{
     Allocation, CpuList, Data, Flush, FlushWith, Loop, Mode, Op, Pages, Pattern, Switch, TapeBlock,
 };
@@ -56,7 +57,7 @@ pub use workload::trace::{Trace, TracedFile};
 pub use workload::writing::{BufferPattern, Contents, Durability, ReadBack};
 pub use workload::{DriveSettings, Workload};
 
-values::words!(
+words!(
     /// What a regression gate can look at.
     MetricKind {
         Rate = "rate",

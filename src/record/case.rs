@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Footprint, HostCounters, Layer, Map, Profile, RankCounters, SteadyWindow, Summary, Target,
-    Workload, WorkloadCounters,
+    Footprint, HostCounters, Layer, LoadKind, Map, Profile, RankCounters, SteadyWindow, Summary,
+    Target, Workload, WorkloadCounters,
 };
 use crate::failure::Failure;
 use crate::plan::{FileFlush, Pages};
@@ -23,6 +23,7 @@ pub fn pages_feature(pages: Pages) -> String {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
     pub label: String,
+    pub load: LoadKind,
     /// The options that set this case apart from the others, and their values.
     #[serde(default)]
     pub variant: BTreeMap<String, String>,
@@ -167,7 +168,7 @@ impl Case {
         let (cut, whole): (Vec<_>, Vec<_>) =
             all.partition(|trial| trial.cut_short || trial.suspended);
         if whole.is_empty() {
-            cut.into_iter().filter(|trial| trial.ios > 0 || self.workloads.is_empty()).collect()
+            cut.into_iter().filter(|trial| trial.ios > 0 || !self.load.is_own()).collect()
         } else {
             whole
         }
@@ -188,11 +189,6 @@ impl Case {
     pub fn layers(&self) -> impl Iterator<Item = &Layer> {
         let seen = self.footprint.iter().flat_map(|footprint| &footprint.layers);
         self.targets().flat_map(|target| &target.stack).chain(seen)
-    }
-
-    /// Whether it is a phase of `files`, whose every I/O is a file.
-    pub fn has_files(&self) -> bool {
-        self.workloads.iter().any(|workload| workload.file_count.is_some())
     }
 
     /// The names of its streams, each with the indexes of its workloads.

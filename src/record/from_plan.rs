@@ -1,6 +1,6 @@
 //! Restates a plan in the record's own terms.
 
-use super::{Case, Settings, Status, Target, Workload};
+use super::{Case, LoadKind, Settings, Status, Target, Workload};
 use crate::plan::{
     self, Data, EngineKind, FileWork, Mode, Op, Pattern, Phase, Plan, RankInfo, Rate, Schedule,
     TargetKind, options,
@@ -37,8 +37,11 @@ impl Case {
     fn restating(case: &plan::Case, rank_info: RankInfo, targets: &[Target]) -> Self {
         let spelling = |one: &plan::Setting| (one.option.name.to_owned(), one.spelling.clone());
         let describe = |workload| Workload::planned(workload, targets);
+        let has_file_calls = case.workloads.iter().any(|one| one.access.file_calls.is_some());
+        let has_files = case.file_work.is_some() || has_file_calls;
         Self {
             label: case.label.clone(),
+            load: if has_files { LoadKind::Files } else { LoadKind::Block },
             variant: case
                 .variant
                 .iter()

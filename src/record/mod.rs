@@ -14,7 +14,9 @@ mod conclusions;
 mod from_plan;
 mod histogram;
 mod host_counters;
+mod kinds;
 mod left_out;
+mod migration;
 mod observations;
 mod privacy;
 mod profile;
@@ -43,6 +45,7 @@ pub use cluster::*;
 pub use conclusions::*;
 pub use histogram::Histogram;
 pub use host_counters::*;
+pub use kinds::{LoadKind, Subcommand};
 pub use left_out::*;
 pub use observations::*;
 pub use privacy::without_ids;
@@ -56,7 +59,7 @@ pub use workload_counters::*;
 pub use zone_map::*;
 
 /// Goes up only when an older reader would misread a newer record.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The saved result of one invocation of iotoll.
 #[skip_serializing_none]
@@ -167,8 +170,7 @@ pub struct Host {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Settings {
-    /// `survey`, `run`, `watch` and so on.
-    pub subcommand: String,
+    pub subcommand: Subcommand,
     pub label: Option<String>,
     pub rounds: u32,
     pub warmup_seconds: f64,
@@ -196,9 +198,6 @@ pub struct Settings {
     pub metrics: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
-    /// Whether the case is a program that was already running, and each trial an interval of it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub attached: bool,
 }
 
 impl Record {
@@ -209,7 +208,7 @@ impl Record {
     }
 
     pub fn is_survey(&self) -> bool {
-        self.settings.subcommand == "survey"
+        self.settings.subcommand == Subcommand::Survey
     }
 
     /// Since 1970, as exactly as the record has it.
@@ -219,14 +218,9 @@ impl Record {
         self.started_unix_seconds.unwrap_or_else(|| whole().unwrap_or_default().as_secs_f64())
     }
 
-    /// Whether each trial is one run of a command. A view of what runs anyway has no background.
-    pub fn has_commands(&self) -> bool {
-        !self.background.is_empty() && self.cases.iter().all(|case| case.workloads.is_empty())
-    }
-
-    /// Whether its cases are other people's programs, started or attached to.
-    pub fn has_programs(&self) -> bool {
-        self.has_commands() || self.settings.attached
+    /// The kind of its cases. Only a fio job can mix kinds, and it then counts as its first.
+    pub fn load(&self) -> LoadKind {
+        self.cases.first().map(|case| case.load).unwrap_or_default()
     }
 
     /// The cases that have figures, with their indexes.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{FORMAT, Record, total};
+use super::{FORMAT, Record, migration, total};
 use crate::failure::{Failure, Result};
 use crate::plan::Bytes;
 
@@ -43,12 +43,12 @@ impl Record {
             let cause = format!("the records hold {size}, over the limit of {LARGEST_AT_ONCE}");
             return Err(Failure::usage(cause, cure));
         }
-        let files = paths.iter().map(|path| Self::load(path)).collect::<Result<Vec<_>>>()?;
+        let files = paths.iter().map(|path| Self::read_file(path)).collect::<Result<Vec<_>>>()?;
         check_count(files.iter().map(Vec::len).sum())?;
         Ok(files)
     }
 
-    fn load(path: &Path) -> Result<Vec<Self>> {
+    fn read_file(path: &Path) -> Result<Vec<Self>> {
         let name = path.display().to_string();
         let too_large = || Failure::usage(format!("{name} is over {LARGEST}, the limit"), MAKE_ONE);
         if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST.0) {
@@ -89,8 +89,18 @@ impl Record {
                 header.check(&format!("item {number} of {name}"))?;
             }
         }
-        one_or_several(text).map_err(|error| damaged(name, error))
+        let records = if headers.iter().all(|header| header.format == Some(FORMAT.into())) {
+            one_or_several(text)
+        } else {
+            one_or_several(text).and_then(|all| all.into_iter().map(migrated).collect())
+        };
+        records.map_err(|error| damaged(name, error))
     }
+}
+
+fn migrated(mut record: serde_json::Map<String, serde_json::Value>) -> serde_json::Result<Record> {
+    migration::migrate(&mut record);
+    serde_json::from_value(record.into())
 }
 
 impl Header {
@@ -156,13 +166,13 @@ mod tests {
             (r#"{"fio version": "fio-3.41"}"#, "fio's output"),
             (r#"{"format": "yaml"}"#, "JSON, but not"),
             (r#"{"format": "1", "tool": {"name": "iotoll"}}"#, "damaged record: its format"),
-            (r#"{"format": 2, "cases": 7}"#, "newer format 2"),
+            (r#"{"format": 3, "cases": 7}"#, "newer format 3"),
             (r#"{"format": 1, "tool": {"#, "cut short"),
             (r#"{"format": 1}"#, "missing field"),
             ("[]", "not an iotoll record"),
             ("[global]\nrw=read", "not an iotoll record"),
             (r#"[{"format": 1}, {"name": "x"}]"#, "item 2 of x is JSON, but not"),
-            (r#"[{"format": 1}, {"format": 2}]"#, "item 2 of x has the newer format 2"),
+            (r#"[{"format": 1}, {"format": 3}]"#, "item 2 of x has the newer format 3"),
             (r#"[{"format": 1}, {"#, "cut short"),
         ] {
             let failure = Record::parse(text.as_bytes(), "x").unwrap_err();

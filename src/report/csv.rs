@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::document::printable;
 use super::lists::joined;
-use crate::record::{Case, Estimate, HostSummary, Latency, Map, Record, Summary, Workload};
+use crate::record::{
+    Case, Estimate, HostSummary, Latency, LoadKind, Map, Record, Summary, Workload,
+};
 
 /// Each cell with the name of its column.
 #[derive(Clone, Default)]
@@ -35,7 +37,7 @@ impl CsvRow {
 pub fn render(records: &[Record]) -> String {
     let are_maps = records.iter().all(|record| record.cases.iter().any(|case| case.map.is_some()));
     let has_hosts = records.iter().any(|record| record.cluster.is_some());
-    let has_commands = records.iter().any(Record::has_commands);
+    let has_commands = records.iter().any(|record| record.load() == LoadKind::Command);
     let mut writer = csv::Writer::from_writer(Vec::new());
     let mut needs_header = true;
     // Writing to memory cannot fail.

@@ -5,7 +5,7 @@ use crate::analysis;
 use crate::failure::{Failure, Result};
 use crate::plan::compare::CommandCase;
 use crate::plan::{Plan, Schedule};
-use crate::record::{Case, Observations};
+use crate::record::{Case, LoadKind, Observations};
 use crate::runner::{CommandRunner, Handling};
 
 pub struct Outcome {
@@ -26,6 +26,7 @@ pub fn run(
     let record = &mut recorder.record;
     record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
     let blank = |case: &CommandCase| Case {
+        load: LoadKind::Command,
         label: case.label.clone(),
         variant: case.variant.clone(),
         ..Case::default()

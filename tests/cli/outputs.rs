@@ -36,7 +36,7 @@ fn edit(path: &str, change: impl FnOnce(&mut Value)) {
 fn the_record_has_the_documented_shape() {
     let dir = Dir::temporary();
     let record = run_on(dir.path(), "--size 4m --bs 4k,64k --trials 3").record();
-    assert_eq!((record.count("format"), &record["complete"]), (1, &json!(true)));
+    assert_eq!((record.count("format"), &record["complete"]), (2, &json!(true)));
     for field in
         ["tool", "host", "command", "started", "settings", "background.0", "findings", "notes"]
     {

@@ -15,7 +15,7 @@ fn a_damaged_foreign_or_newer_record_is_named_and_nothing_is_written() {
     for (text, cause) in [
         (&whole[..whole.len() / 2], "damaged record: it is cut short"),
         (&whole.replace(r#""cpus":4"#, r#""cpus":-4"#), "damaged record"),
-        (&whole.replace(r#""format":1"#, r#""format":2"#), "upgrade iotoll"),
+        (&whole.replace(r#""format":1"#, r#""format":3"#), "upgrade iotoll"),
         (r#"{"fio version": "fio-3.41", "jobs": []}"#, "fio's output"),
         (r#"{"name": "left-pad"}"#, "not an iotoll record"),
         ("<!DOCTYPE html>", "not an iotoll record"),

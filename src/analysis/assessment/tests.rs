@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::analysis::testing::{case, record};
-use crate::record::{CpuSummary, Finding, Streams};
+use crate::record::{CpuSummary, Finding, Streams, Subcommand};
 use StorageClass::{HardDisk, NetworkVolume, Nvme, SataSsd, SdCard};
 
 fn exactly(mean: f64) -> Estimate {
@@ -37,7 +37,7 @@ fn survey((rate, wait, iops): (f64, f64, f64), write: [f64; 2], flush: [f64; 2])
             Some(Summary { overall, streams: streams.clone(), cpu, ..Summary::default() });
     }
     let mut record = record(cases);
-    record.settings.subcommand = "survey".to_owned();
+    record.settings.subcommand = Subcommand::Survey;
     record
 }
 
@@ -172,6 +172,6 @@ fn memory_is_not_judged_and_other_commands_are_not_assessed() {
     let tmpfs = Layer { kind, driver, ..Layer::default() };
     record.cases.iter_mut().for_each(|case| case.workloads[0].target.stack.push(tmpfs.clone()));
     assert_eq!(Vec::from_iter(causes(&record).into_iter().map(|(_, cause)| cause)), ["memory"; 3]);
-    record.settings.subcommand = "run".to_owned();
+    record.settings.subcommand = Subcommand::Run;
     assert_eq!(of(&record), None);
 }

@@ -175,7 +175,7 @@ struct Rules<'a> {
 impl<'a> Rules<'a> {
     fn of(case: &'a Case, samples: &Samples, helpers: &'a Helpers) -> Self {
         let Samples { trials, has_interrupts, .. } = *samples;
-        let is_command = case.workloads.is_empty();
+        let is_command = !case.load.is_own();
         // A neighbour can keep the kernel busy after a run, but hardly after most of them.
         let busy_after = trials.iter().filter(|trial| cpu_of(trial).kernel_busy_seconds.is_some());
         let leaves_no_work = 2 * busy_after.count() <= trials.len();

@@ -26,7 +26,7 @@ impl Helpers {
             return helpers;
         };
         // Without a footprint, a record has only the servers of what its commands opened.
-        let is_unknown = case.workloads.is_empty() && case.footprint.is_none();
+        let is_unknown = !case.load.is_own() && case.footprint.is_none();
         let serves =
             |server: &&Server| is_unknown || case.layers().any(|layer| layer.name == server.layer);
         helpers.add(Evidence::ServesTarget, servers.iter().filter(serves).map(|one| one.pid));

@@ -84,7 +84,7 @@ pub struct Reach<'a> {
 
 impl<'a> Reach<'a> {
     pub fn of(case: &'a Case) -> Self {
-        let is_command = case.workloads.is_empty();
+        let is_command = !case.load.is_own();
         let any = |test: fn(&Workload) -> bool| is_command || case.workloads.iter().any(test);
         let is_known = !is_command && case.targets().all(|target| !target.stack.is_empty());
         Self {

@@ -17,7 +17,7 @@ pub use kernel_threads::{Reach, role};
 pub use unproven::Unproven;
 
 use super::statistics::Mean;
-use crate::record::{Case, CpuCounters, Evidence, LeftOut, Part, Record, Trial};
+use crate::record::{Case, CpuCounters, Evidence, LeftOut, LoadKind, Part, Record, Trial};
 use accounts::Samples;
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Bill {
             windows: &windows,
             opening,
             has_interrupts,
-            is_attached: record.settings.attached,
+            is_attached: record.load() == LoadKind::Attached,
         };
         let helpers = Helpers::of(case, record.observations.first());
         let mut accounts = accounts::of(case, &samples, &helpers);

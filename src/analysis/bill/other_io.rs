@@ -72,7 +72,7 @@ struct Storage<'a> {
 
 impl<'a> Storage<'a> {
     fn of(case: &'a Case) -> Self {
-        let (layers, is_program) = (Vec::from_iter(case.layers()), case.workloads.is_empty());
+        let (layers, is_program) = (Vec::from_iter(case.layers()), !case.load.is_own());
         let is_unseen = match &case.footprint {
             Some(footprint) => footprint.wrote_elsewhere,
             None => is_program || case.targets().any(|target| target.stack.is_empty()),

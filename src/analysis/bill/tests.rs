@@ -4,8 +4,8 @@ use crate::analysis::testing::{case, record, trial};
 use crate::analysis::{analyse, spoilt_trials};
 use crate::record::{
     CpuCounters, CpuSummary, CpuTicks, Disturbance, Evidence, IdleWindow, InterruptTime, Layer,
-    LeftOutCause, Observations, PartKind, Probe, ProbedProcess, Record, Server, Slice, TaskTime,
-    WakeUps,
+    LeftOutCause, LoadKind, Observations, PartKind, Probe, ProbedProcess, Record, Server, Slice,
+    TaskTime, WakeUps,
 };
 
 const MS: u64 = 1_000_000;
@@ -237,7 +237,7 @@ fn a_starved_trial_takes_nothing_from_the_cost_of_an_io() {
 #[test]
 fn reading_small_files_pays_for_the_journal_that_records_their_times_of_access() {
     let record = steady(&[], &[("jbd2/loop3-8", 100)]);
-    let of_files = |record: &mut Record| record.cases[0].workloads[0].file_count = Some(1000);
+    let of_files = |record: &mut Record| record.cases[0].load = LoadKind::Files;
     assert_eq!([toll(&record)[0], toll(&changed(record, of_files))[0]], [200, 300]);
 }
 

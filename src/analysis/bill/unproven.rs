@@ -55,8 +55,7 @@ pub fn of(case: &Case, samples: &Samples, accounts: &[Account]) -> Vec<Unproven>
 /// A record without observations has only the rise to go by. That errs upwards, so it is used only
 /// where a server is likely.
 pub fn bill_likely_servers(case: &Case, accounts: &mut [Account]) {
-    let is_likely =
-        case.workloads.is_empty() || case.targets().any(|target| target.may_have_a_server());
+    let is_likely = !case.load.is_own() || case.targets().any(|target| target.may_have_a_server());
     for account in accounts.iter_mut().filter(|account| account.kind == PartKind::Process) {
         let has_trials = account.excess_cores.len() >= MIN_TRIALS_TO_GUESS;
         if is_likely && has_trials && !account.is_billed() && has_risen(account) {

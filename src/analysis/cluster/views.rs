@@ -81,6 +81,7 @@ pub fn pooled_case(case: &Case, cluster: &Cluster) -> Case {
 /// Cloning the case whole would copy every host's counters once for each host.
 fn restated(case: &Case, workloads: Vec<Workload>, trials: Vec<Trial>) -> Case {
     Case {
+        load: case.load,
         label: case.label.clone(),
         variant: case.variant.clone(),
         reason: case.reason.clone(),

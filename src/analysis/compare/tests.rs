@@ -8,6 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
+use crate::record::Subcommand;
 
 const TRUE_IOPS: f64 = 100_000.0;
 const TRUE_CORES: f64 = 0.5;
@@ -153,7 +154,7 @@ fn only_cases_that_differ_in_one_setting_are_paired() {
     };
     assert_eq!(pairs(&mut record), [(0, 1), (0, 2), (1, 3), (2, 3)].into());
     assert!(record.comparisons.iter().all(|comparison| comparison.verdict == Verdict::Same));
-    record.settings.subcommand = "survey".to_owned();
+    record.settings.subcommand = Subcommand::Survey;
     assert_eq!(pairs(&mut record), [(0, 2), (1, 3)].into());
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Side;
 use crate::plan::{Allocation, Bytes, Pages, SizeOrShare, TargetKind};
-use crate::record::{Case, Record, Status, Target, Workload};
+use crate::record::{Case, LoadKind, Record, Status, Subcommand, Target, Workload};
 
 /// Fewer show too little of how they differ.
 const MIN_PAIRS: usize = 3;
@@ -56,8 +56,9 @@ impl<'a> Member<'a> {
     fn is_like(&self, other: &Self) -> bool {
         let (own, others) = (&self.case.workloads, &other.case.workloads);
         if own.is_empty() && others.is_empty() {
-            let is_single =
-                |member: &Self| member.record.cases.len() == 1 && member.record.has_commands();
+            let is_single = |member: &Self| {
+                member.record.cases.len() == 1 && member.record.load() == LoadKind::Command
+            };
             return self.case.label == other.case.label || (is_single(self) && is_single(other));
         }
         let may_differ = |a, b, option| {
@@ -83,7 +84,7 @@ impl<'a> Member<'a> {
 
     /// As a record without options always has.
     fn has_usual_pages(&self, workload: &Workload) -> bool {
-        let is_fio = self.record.settings.subcommand == "fio";
+        let is_fio = self.record.settings.subcommand == Subcommand::Fio;
         let usual = if is_fio { Pages::Normal } else { workload.usual_pages() };
         workload.options.get("pages").is_none_or(|pages| *pages == usual)
     }
@@ -106,7 +107,7 @@ impl<'a> Member<'a> {
                 workload.target.size_bytes.is_none_or(|bytes| bytes == end_bytes)
             }
             _ => {
-                settings.subcommand != "run"
+                settings.subcommand != Subcommand::Run
                     || [Some(Bytes::gib(1).0), self.case.trial_bytes]
                         .contains(&Some(workload.size_bytes))
             }
@@ -163,7 +164,7 @@ pub fn group<'a>(old: &'a [Record], new: &'a [Record]) -> Vec<Group<'a>> {
         }
     }
     for group in &mut groups {
-        let commands = group.members.iter().filter(|member| member.case.workloads.is_empty());
+        let commands = group.members.iter().filter(|member| !member.case.load.is_own());
         if let Some(other) =
             commands.map(|member| &member.case.label).find(|label| **label != group.label)
         {

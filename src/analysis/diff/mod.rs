@@ -17,7 +17,7 @@ use super::statistics::{DEFAULT_RISK, Mean};
 use super::why;
 use crate::plan::MetricKind;
 use crate::record::{
-    CostDifference, Estimate, Finding, Gate, Metric, Record, Status, Verdict, Workload,
+    CostDifference, Estimate, Finding, Gate, LoadKind, Metric, Record, Status, Verdict, Workload,
 };
 
 /// Twelve identical invocations have ranged over a factor of 1.7. This much keeps nearly all such
@@ -246,7 +246,8 @@ fn records_short_of_a_pass(group: &Group) -> Option<u32> {
     let [_, new] = group.measured();
     let runs: usize = new.iter().map(|member| member.case.measured().len()).sum();
     let needed = (gate::MIN_ROUNDS_TO_PASS * new.len()).div_ceil(runs.max(1));
-    (new[0].record.has_commands() && needed > new.len()).then(|| (needed - new.len()) as u32)
+    (new[0].record.load() == LoadKind::Command && needed > new.len())
+        .then(|| (needed - new.len()) as u32)
 }
 
 fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {

@@ -7,7 +7,7 @@ use crate::analysis::gate::counts;
 use crate::analysis::paired::by_round;
 use crate::analysis::statistics::Mean;
 use crate::plan::Bytes;
-use crate::record::{Estimate, Metric};
+use crate::record::{Estimate, LoadKind, Metric};
 
 /// A side with this many records shows its spread well enough to speak for a lone one opposite.
 const MIN_TO_POOL: usize = 3;
@@ -50,8 +50,8 @@ pub fn metrics(group: &Group) -> Vec<Metric> {
     use Metric::{BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, FlushP99Ns, LatencyP99Ns};
     let members = group.measured().concat();
     let Member { case, record, .. } = members[0];
-    if !case.workloads.is_empty() {
-        let mut metrics = match case.has_files() {
+    if case.load.is_own() {
+        let mut metrics = match case.load == LoadKind::Files {
             true => vec![Metric::Iops, CpuNsPerIo, LatencyP99Ns],
             false => vec![BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, LatencyP99Ns],
         };
@@ -59,14 +59,14 @@ pub fn metrics(group: &Group) -> Vec<Metric> {
         return metrics;
     }
     let mut metrics = Vec::new();
-    if record.has_commands() {
+    if record.load() == LoadKind::Command {
         metrics.extend([Metric::WallSeconds, Metric::CpuSeconds]);
     }
     let mut trials = members.iter().flat_map(|member| member.case.measured());
     if trials.all(|trial| trial.bytes >= MIN_WATCHED.0) {
         metrics.extend([BytesPerSecond, CpuSecondsPerGib]);
     }
-    if record.has_commands() {
+    if record.load() == LoadKind::Command {
         metrics.extend(counts::METRICS);
     }
     metrics

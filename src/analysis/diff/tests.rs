@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
-use crate::record::{Case, DeviceCounters, IdleWindow, Trial};
+use crate::record::{Case, DeviceCounters, IdleWindow, LoadKind, Trial};
 
 /// Trials that agree exactly, for half a core.
 fn steady(ios: u64) -> Case {
@@ -109,7 +109,7 @@ fn a_size_counts_only_if_it_was_typed() {
     let unsaid = |size_bytes, subcommand: &str| {
         let mut record = analysed(vec![steady(100)]);
         record.cases[0].workloads[0].size_bytes = size_bytes;
-        record.settings.subcommand = subcommand.to_owned();
+        record.settings.subcommand = subcommand.parse().unwrap();
         record
     };
     let sized = |size_bytes, typed: Option<&str>| {
@@ -163,8 +163,12 @@ fn a_case_that_failed_or_never_ran_does_not_pass() {
 fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
     let watched = |program: &str, wall_seconds| {
         let trials = vec![crate::record::Trial { wall_seconds, bytes: 0, ..trial(1, 1, 0.5) }];
-        let mut record =
-            record(vec![Case { label: program.to_owned(), trials, ..Case::default() }]);
+        let mut record = record(vec![Case {
+            load: LoadKind::Command,
+            label: program.to_owned(),
+            trials,
+            ..Case::default()
+        }]);
         record.background.push(IdleWindow::default());
         analyse(&mut record);
         [record]
@@ -180,8 +184,12 @@ fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
 fn compared(labels: &[&str], runs: u32, change: impl Fn(&mut Trial)) -> Record {
     let mut trials: Vec<_> = (1..=runs).map(|round| trial(round, 1, 0.5)).collect();
     trials.iter_mut().for_each(change);
-    let case =
-        |label: &&str| Case { label: (*label).into(), trials: trials.clone(), ..Case::default() };
+    let case = |label: &&str| Case {
+        load: LoadKind::Command,
+        label: (*label).into(),
+        trials: trials.clone(),
+        ..Case::default()
+    };
     let mut record = record(labels.iter().map(case).collect());
     record.background.push(IdleWindow::default());
     analyse(&mut record);

@@ -7,7 +7,7 @@ use crate::analysis::devices::top_device;
 use crate::analysis::statistics::{per, total};
 use crate::plan::format::{digits, percent, rate, size};
 use crate::plan::{Allocation, Bytes, Data, Flush, FlushWith, Mode, Op};
-use crate::record::{Finding, Layer, Workload};
+use crate::record::{Finding, Layer, Subcommand, Workload};
 
 const MIN_DEVICE_SHARE: f64 = 0.5;
 const MAX_UNWRITTEN_SHARE: f64 = 0.01;
@@ -123,12 +123,12 @@ pub fn direct_fallback(subject: &Subject) -> Option<Finding> {
 
 pub fn unflushed(subject: &Subject) -> Option<Finding> {
     // Its table has the time until the data is on disk.
-    if subject.record.settings.subcommand == "compare" {
+    if subject.record.settings.subcommand == Subcommand::Compare {
         return None;
     }
     // A fio job may end before its first flush is due.
-    let never_flushed =
-        subject.record.settings.subcommand == "fio" && subject.summary.streams.flush.is_none();
+    let never_flushed = subject.record.settings.subcommand == Subcommand::Fio
+        && subject.summary.streams.flush.is_none();
     let skips_flush = subject.workload(|workload| {
         workload.flush.as_ref().is_some_and(|flush| {
             *flush == Flush::Never.to_string()
@@ -137,7 +137,7 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
             && workload.mode != Mode::Direct
             && workload.flush_with.as_deref() != Some(FlushWith::Dsync.word())
     });
-    let seconds: f64 = match subject.case.workloads.is_empty() {
+    let seconds: f64 = match !subject.case.load.is_own() {
         true => subject.summary.run.seconds_until_on_disk?.mean * f64::from(subject.summary.trials),
         false => subject.cpu_counters().map(|cpu| cpu.seconds).sum(),
     };
@@ -146,7 +146,7 @@ pub fn unflushed(subject: &Subject) -> Option<Finding> {
         seconds > wall_seconds * (1.0 + MAX_WRITEBACK_SHARE) && bytes >= Bytes::mib(8).0;
     let advice = match skips_flush {
         Some(_) => &advice::UNFLUSHED.given(subject.record),
-        None if subject.case.workloads.is_empty() && left_much => {
+        None if !subject.case.load.is_own() && left_much => {
             "Have the command sync its files to include that wait in its time."
         }
         None => return None,

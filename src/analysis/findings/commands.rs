@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Subject, advice, finding};
 use crate::analysis::statistics::{median, per};
 use crate::plan::format::{plural, seconds, size};
-use crate::record::{Eviction, Finding, Trial};
+use crate::record::{Eviction, Finding, LoadKind, Trial};
 
 /// Of the files' bytes.
 const MAX_WARM_SHARE: f64 = 0.01;
@@ -63,7 +63,7 @@ pub fn slow_start(subject: &Subject) -> Option<Finding> {
     let usual_seconds = median(later.iter().map(|trial| trial.wall_seconds))?;
     let is_near_first =
         |trial: &&Trial| SLOW_START_FACTOR * trial.wall_seconds > first.wall_seconds;
-    if !subject.record.has_commands() || later.iter().any(is_near_first) {
+    if subject.record.load() != LoadKind::Command || later.iter().any(is_near_first) {
         return None;
     }
     let message = format!(

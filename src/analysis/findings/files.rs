@@ -99,6 +99,7 @@ mod tests {
         host.devices =
             vec![DeviceCounters { name, kind, read_bytes: disk_bytes, ..Default::default() }];
         let mut case = testing::case("op", op, vec![trial]);
+        case.load = crate::record::LoadKind::Files;
         let workload = &mut case.workloads[0];
         (workload.op, workload.file_count) = (op.to_owned(), Some(FILES));
         workload.options.insert("per-dir".to_owned(), "100".to_owned());

@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::{Subject, finding};
 use crate::plan::Pages;
-use crate::record::{Finding, Workload};
+use crate::record::{Finding, Subcommand, Workload};
 
 pub fn no_huge_pages(subject: &Subject) -> Option<Finding> {
     let settings = &subject.record.settings;
     // The survey and `tune` try huge pages unasked, and label what they got.
-    if settings.given("pages").is_none() && settings.subcommand != "fio" {
+    if settings.given("pages").is_none() && settings.subcommand != Subcommand::Fio {
         return None;
     }
     let is_huge = |pages: Option<&String>| pages.is_some_and(|pages| *pages == Pages::Huge);

@@ -25,7 +25,7 @@ pub use causes::{Cause, causes};
 use super::bill::{Bill, cpu_of};
 use super::zones::Fit;
 use crate::record::{
-    Case, CpuCounters, Finding, Record, Summary, Trial, Workload, WorkloadCounters,
+    Case, CpuCounters, Finding, LoadKind, Record, Summary, Trial, Workload, WorkloadCounters,
 };
 
 /// One case under examination.
@@ -115,7 +115,8 @@ pub fn find(record: &Record, bills: &[Option<Bill>]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     let checks = CHECKS.iter().map(|check| (check, false));
     for (check, of_files) in checks.chain(CHECKS_OF_FILES.iter().map(|check| (check, true))) {
-        for (index, subject) in subjects.iter().filter(|(_, one)| one.case.has_files() == of_files)
+        for (index, subject) in
+            subjects.iter().filter(|(_, one)| (one.case.load == LoadKind::Files) == of_files)
         {
             let Some(new) = check(subject) else { continue };
             let is_alike = |old: &&mut Finding| old.code == new.code && old.message == new.message;

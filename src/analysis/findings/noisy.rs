@@ -7,7 +7,7 @@ use crate::analysis::bill::{Account, Standing};
 use crate::analysis::disturbance::spoilt_trials;
 use crate::analysis::statistics::{median, per};
 use crate::plan::format::{digits, plural};
-use crate::record::{Disturbance, Estimate, Finding, PartKind};
+use crate::record::{Disturbance, Estimate, Finding, LoadKind, PartKind};
 
 /// A bystander of this many cores that lost this share of them in most trials was squeezed.
 const MIN_SQUEEZED_CORES: f64 = 0.1;
@@ -113,7 +113,7 @@ fn of(subject: &Subject) -> Option<Noise> {
     let spoilt_trials = spoilt_trials(case, record).len();
     let margin =
         |figure: Estimate| Some(f64::max(figure.mean - figure.low?, figure.high? - figure.mean));
-    let speed = summary.run.seconds_per_run.unwrap_or(if case.has_files() {
+    let speed = summary.run.seconds_per_run.unwrap_or(if case.load == LoadKind::Files {
         summary.overall.iops
     } else {
         summary.overall.bytes_per_second

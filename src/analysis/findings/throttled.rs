@@ -95,7 +95,7 @@ fn reached<'a>(subject: &Subject<'a>) -> Vec<Reached<'a>> {
 fn keeps_pace(subject: &Subject) -> bool {
     let case = subject.case;
     let is_paced = case.paced_iops.is_some()
-        || (!case.workloads.is_empty() && case.workloads.iter().all(|one| one.is_held_back()));
+        || (case.load.is_own() && case.workloads.iter().all(|one| one.is_held_back()));
     is_paced && pace::rate_not_reached(subject).is_none()
 }
 
@@ -124,7 +124,7 @@ fn applies(limit: &CgroupLimit, subject: &Subject) -> bool {
             || target.stack.iter().any(|layer| Some(&layer.name) == limit.device.as_ref())
     };
     // A watched command's targets are unknown, and passthrough goes round the limits.
-    let reaches_device = subject.case.workloads.is_empty()
+    let reaches_device = !subject.case.load.is_own()
         || (subject.workload(|workload| !workload.is_passthrough()).is_some()
             && subject.case.targets().any(may_rest_on_device));
     has_direction && reaches_device

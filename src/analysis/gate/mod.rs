@@ -12,7 +12,7 @@ use super::compare::{contests, metrics};
 use super::paired::LogRatios;
 use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::MetricKind;
-use crate::record::{Case, Estimate, Gate, GateCheck, Metric, Record, Status};
+use crate::record::{Case, Estimate, Gate, GateCheck, LoadKind, Metric, Record, Status};
 
 /// A slowdown that comes in one run of five shows within so many, more than 19 times in 20.
 pub const MIN_ROUNDS_TO_PASS: usize = 15;
@@ -82,7 +82,7 @@ fn chosen_metrics(record: &Record, pair: [usize; 2], chosen: &[MetricKind]) -> V
     let [first, second] = pair.map(|case| &record.cases[case]);
     let mut all = metrics(first, second);
     // With blocks, the CPU per I/O only restates the CPU per GiB.
-    all.retain(|metric| *metric != Metric::CpuNsPerIo || first.has_files());
+    all.retain(|metric| *metric != Metric::CpuNsPerIo || first.load == LoadKind::Files);
     all.extend(counts::METRICS.into_iter().filter(|&metric| {
         let both = counts::of(first, metric).zip(counts::of(second, metric));
         !counts::is_optional(metric, chosen)

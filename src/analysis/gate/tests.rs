@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::analysis::testing::{case, record, trial};
 use crate::analysis::{analyse, sequential};
-use crate::record::{Case, DeviceCounters, IdleWindow, TaskIo, Trial};
+use crate::record::{Case, DeviceCounters, IdleWindow, LoadKind, TaskIo, Trial};
 
 const LIMIT_SHARE: f64 = 0.1;
 const MAX_ROUNDS: usize = 150;
@@ -165,7 +165,7 @@ fn ending(record: &Record) -> (Gate, bool) {
 fn command(name: &str, runs: u32, change: impl Fn(&mut Trial)) -> Case {
     let mut trials: Vec<_> = (1..=runs).map(|round| trial(round, 1, 0.5)).collect();
     trials.iter_mut().for_each(change);
-    Case { workloads: Vec::new(), ..case("command", name, trials) }
+    Case { load: LoadKind::Command, workloads: Vec::new(), ..case("command", name, trials) }
 }
 
 fn against_plain(runs: u32, change: impl Fn(&mut Trial)) -> Record {

@@ -6,8 +6,8 @@ use super::{Stack, grouped, sources};
 use crate::analysis::statistics::per;
 use crate::plan::Bytes;
 use crate::record::{
-    CallChange, Case, CostDifference, Explanation, Growth, Metric, Record, Summary, Verdict,
-    WorkUnit,
+    CallChange, Case, CostDifference, Explanation, Growth, LoadKind, Metric, Record, Summary,
+    Verdict, WorkUnit,
 };
 
 /// In standard errors. Dozens of names are tested, so each is held to a risk of 0.1%.
@@ -23,7 +23,7 @@ const MIN_MORE_CALLS: f64 = 10.0;
 pub fn explain(record: &Record) -> Vec<Explanation> {
     let of_cpu = record.comparisons.iter().filter(|one| {
         matches!(one.metric, Metric::CpuSecondsPerGib | Metric::CpuSeconds)
-            || (one.metric == Metric::CpuNsPerIo && record.cases[one.other].has_files())
+            || (one.metric == Metric::CpuNsPerIo && record.cases[one.other].load == LoadKind::Files)
     });
     let explanations = of_cpu.filter_map(|comparison| {
         let (baseline, other) = (comparison.baseline, comparison.other);
@@ -56,7 +56,7 @@ fn unit(baseline: &Case, other: &Case) -> WorkUnit {
     let block_bytes = |case: &Case| case.workloads.first().map(|workload| workload.block_bytes);
     match (block_bytes(baseline), block_bytes(other)) {
         (None, _) | (_, None) => WorkUnit::Run,
-        _ if baseline.has_files() => WorkUnit::Io,
+        _ if baseline.load == LoadKind::Files => WorkUnit::Io,
         (Some(a), Some(b)) if a == b && a < Bytes::mib(1).0 => WorkUnit::Io,
         _ => WorkUnit::Mib,
     }

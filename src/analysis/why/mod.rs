@@ -79,7 +79,7 @@ pub fn sources<'a>(case: &'a Case, cpu: &CpuSummary) -> Vec<Source<'a>> {
             stacks.push(Stack { frames: vec!["[no samples]"], activity: OTHER, cores });
         }
         let name = match kind {
-            PartKind::User if case.workloads.is_empty() => case.label.clone(),
+            PartKind::User if !case.load.is_own() => case.label.clone(),
             PartKind::User => "iotoll".to_owned(),
             PartKind::KernelThread => format!("kernel: {name}"),
             _ => name.to_owned(),

@@ -23,6 +23,7 @@ use crate::fio::output::OutputFormat;
 use crate::fio::{self, Input, Translation, Variables, command_line};
 use crate::plan::format::first_few;
 use crate::plan::{Bytes, Plan, Schedule};
+use crate::record::Subcommand;
 use crate::study;
 use crate::target::TargetResolver;
 
@@ -143,7 +144,8 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     let safety =
         SafetyFlags { destroy, max_write, dry_run, append: false, verify: false, io_timeout };
     let targets = translation.targets.clone();
-    let mut setup = Setup::new("fio", targets, &safety, verdicts, formats, &Ranks::default())?;
+    let mut setup =
+        Setup::new(Subcommand::Fio, targets, &safety, verdicts, formats, &Ranks::default())?;
     setup.settings.given = Some(translation.given_region());
     setup.consent.extend_to_made_files(&setup.targets);
 

@@ -1,7 +1,7 @@
 //! The figures of a case that charts can plot.
 
 use super::series::Measured;
-use crate::record::{Estimate, Summary};
+use crate::record::{Estimate, LoadKind, Summary};
 use crate::report::describe::with_interval;
 use crate::report::drawing::{Axis, Unit, exactly};
 
@@ -80,11 +80,11 @@ pub fn tooltip((series, summary): Measured, metrics: &[ChartMetric]) -> Vec<Stri
 }
 
 pub fn are_commands(measured: &[Measured]) -> bool {
-    measured.iter().all(|(series, _)| series.record.has_commands())
+    measured.iter().all(|(series, _)| series.record.load() == LoadKind::Command)
 }
 
 pub fn are_files(measured: &[Measured]) -> bool {
-    measured.iter().all(|(series, _)| series.case.has_files())
+    measured.iter().all(|(series, _)| series.case.load == LoadKind::Files)
 }
 
 pub fn are_commits(measured: &[Measured]) -> bool {

@@ -10,7 +10,7 @@ pub fn chart(measured: &[Measured]) -> Option<Chart> {
     // The kernel's count for each of a program's trials is of no use where its sum was not borne out.
     let is_charted = |(series, summary): &&Measured| {
         let charged_bytes = total(series.case.measured().iter().map(|trial| trial.bytes));
-        !series.record.has_programs()
+        !series.record.load().is_program()
             || (summary.overall.counted == Counted::Bytes
                 && charged_bytes / 2 <= summary.overall.bytes)
     };

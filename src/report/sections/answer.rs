@@ -6,7 +6,7 @@ use super::{
 use crate::analysis::{RATE_SETTING, contests};
 use crate::plan::JOB_SETTING;
 use crate::plan::format::{count, digits, nanoseconds, rate};
-use crate::record::{Case, Commit, Figures, Record, Summary};
+use crate::record::{Case, Commit, Figures, LoadKind, Record, Summary};
 use crate::report::document::{Document, Tone};
 use crate::report::gate::tone;
 use crate::report::lists::{grouped, joined};
@@ -38,9 +38,9 @@ pub fn add(document: &mut Document, record: &Record) {
 
 /// Each may take several lines.
 fn answers(record: &Record) -> Vec<Vec<String>> {
-    if record.has_commands() {
+    if record.load() == LoadKind::Command {
         vec![commands::answers(record)]
-    } else if record.cases.iter().any(Case::has_files) {
+    } else if record.load() == LoadKind::Files {
         vec![Vec::from_iter(files::winners(record).or_else(|| files_a_second(record)))]
     } else if !record.load_curves.is_empty() {
         load_curves::answers(record).into_iter().map(|line| vec![line]).collect()

@@ -3,7 +3,7 @@
 use crate::analysis::is_provided;
 use crate::plan::format::{count, rate, seconds, size};
 use crate::plan::{Bytes, Op};
-use crate::record::{Cap, Record, Role};
+use crate::record::{Cap, LoadKind, Record, Role};
 
 /// A cap on requests of this size or more is probably one on bytes.
 const LARGE_BLOCK: Bytes = Bytes::kib(64);
@@ -39,7 +39,8 @@ fn holds(cap: &Cap) -> String {
 
 /// For the conditions. A cloud's volume may have credit that outlasted every trial.
 pub fn longest_hold(record: &Record) -> Option<String> {
-    let cases = record.cases.iter().filter(|case| !case.has_files() && case.map.is_none());
+    let cases =
+        record.cases.iter().filter(|case| case.load != LoadKind::Files && case.map.is_none());
     let trials = cases.filter(|case| case.targets().any(is_provided)).flat_map(|case| &case.trials);
     let times = trials.filter(|trial| trial.role != Role::Probe).map(|trial| trial.wall_seconds);
     let longest = times.reduce(f64::max).filter(|_| record.caps.is_empty())?;

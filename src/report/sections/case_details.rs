@@ -27,7 +27,7 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     if let Some(time) = summary.positioning_seconds.map(seconds) {
         document.fact("Positioning", format!("{time} before each trial, not timed"));
     }
-    let whose = if case.workloads.is_empty() { " (all programs)" } else { "" };
+    let whose = if !case.load.is_own() { " (all programs)" } else { "" };
     list(
         document,
         "Device",

@@ -3,7 +3,9 @@
 use crate::analysis::{contests, fastest_two};
 use crate::plan::compare::COMMAND_SETTING;
 use crate::plan::format::{self, NANOSECONDS, percent, plural, seconds, size};
-use crate::record::{Case, Comparison, Estimate, Metric, Record, RunFigures, Summary, Verdict};
+use crate::record::{
+    Case, Comparison, Estimate, LoadKind, Metric, Record, RunFigures, Summary, Verdict,
+};
 use crate::report::describe::{factor, factor_interval, with_interval};
 use crate::report::document::Document;
 use crate::report::lists::{joined, non_empty};
@@ -38,7 +40,7 @@ fn cost(case: &Case) -> Option<String> {
 
 /// One sentence for each group of rivals.
 fn winners(record: &Record) -> Vec<String> {
-    let contests = if record.has_commands() { contests(record) } else { Vec::new() };
+    let contests = if record.load() == LoadKind::Command { contests(record) } else { Vec::new() };
     let is_timed = |&case: &usize| has_whole_run(&record.cases[case]);
     contests
         .iter()

@@ -4,7 +4,9 @@ use super::{huge_pages, why};
 use crate::analysis::advice;
 use crate::plan::Setting;
 use crate::plan::format::{self, percent, plural};
-use crate::record::{Case, Comparison, CostModel, Estimate, Explanation, Metric, Record, Verdict};
+use crate::record::{
+    Case, Comparison, CostModel, Estimate, Explanation, LoadKind, Metric, Record, Verdict,
+};
 use crate::report::describe::{self, factor, factor_interval};
 use crate::report::document::{Document, Tone};
 use crate::report::lists::{distinct, in_prose, joined, non_empty};
@@ -19,7 +21,7 @@ const METRICS: [Metric; 4] =
 
 pub fn add(document: &mut Document, record: &Record) {
     let is_said_elsewhere =
-        record.layers.is_some() || record.gate.is_some() || record.has_commands();
+        record.layers.is_some() || record.gate.is_some() || record.load() == LoadKind::Command;
     let comparisons = if is_said_elsewhere { &[] } else { &record.comparisons[..] };
     let pairs: Vec<_> = comparisons
         .chunk_by(|a, b| (a.baseline, a.other, &a.job) == (b.baseline, b.other, &b.job))
@@ -208,7 +210,11 @@ fn row(pair: &[Comparison], record: &Record) -> Row {
         .text("against", value_label(&record.cases[*baseline], setting))
         .text("speed", cell(Metric::BytesPerSecond))
         .text(
-            if record.cases[*other].has_files() { "CPU per file" } else { "CPU per byte" },
+            if record.cases[*other].load == LoadKind::Files {
+                "CPU per file"
+            } else {
+                "CPU per byte"
+            },
             cell(Metric::CpuSecondsPerGib),
         )
         .text("p99", cell(Metric::LatencyP99Ns))

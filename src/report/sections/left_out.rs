@@ -1,7 +1,7 @@
 //! Why a figure is missing, and what would bring it back.
 
 use crate::plan::format::first_few;
-use crate::record::{LeftOut, LeftOutCause, LeftOutFigure, Record};
+use crate::record::{LeftOut, LeftOutCause, LeftOutFigure, LoadKind, Record};
 use crate::report::lists::{distinct, grouped, joined};
 
 /// For each cause: its cases, a sentence and the advice.
@@ -34,7 +34,7 @@ pub fn explain(alike: &[&LeftOut], record: &Record) -> (String, &'static str) {
             "other programs' I/O could not be told apart from it",
             "Measure again when they are quiet, or with more trials.",
         ),
-        LeftOutCause::UnprovenWork if record.has_commands() => {
+        LeftOutCause::UnprovenWork if record.load() == LoadKind::Command => {
             (&*rose, "If that is the command's server, include it with --pid or --cgroup.")
         }
         LeftOutCause::UnprovenWork => {

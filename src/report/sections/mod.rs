@@ -27,7 +27,7 @@ pub mod why;
 mod zones;
 
 use super::document::{Block, Document, Tone};
-use crate::record::{Case, Record};
+use crate::record::{LoadKind, Record, Subcommand};
 
 /// With more cases than this, the long format must be asked for.
 const MAX_CASES_IN_FULL: usize = 4;
@@ -55,12 +55,12 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
         && record.layers.is_none()
         && record.cases.iter().all(|case| case.map.is_none());
     // These ask one question, and a pull request has no room for more.
-    let has_streams = record.settings.subcommand == "run"
+    let has_streams = record.settings.subcommand == Subcommand::Run
         && record.cases.iter().any(|case| !case.jobs().is_empty());
     let has_one_answer = record.gate.is_some()
         || has_streams
         || !record.load_curves.is_empty()
-        || ["compare", "files"].contains(&&*record.settings.subcommand);
+        || [Subcommand::Compare, Subcommand::Files].contains(&record.settings.subcommand);
     let is_plain = is_plain && (!has_one_answer || (record.settings.why && cases == 1));
     let long = match detail {
         Detail::Automatic => is_plain && !record.is_survey() && cases <= MAX_CASES_IN_FULL,
@@ -95,9 +95,9 @@ impl Sections {
             tune::add(conclusions, record, tuning);
         } else if let Some(found) = &record.layers {
             layers::table(figures, record, found);
-        } else if record.has_commands() && (!long || record.cases.len() > 1) {
+        } else if record.load() == LoadKind::Command && (!long || record.cases.len() > 1) {
             commands::table(figures, record);
-        } else if record.cases.iter().any(Case::has_files) {
+        } else if record.load() == LoadKind::Files {
             files::table(figures, record);
         } else if !long
             || record.cases.len() > 1

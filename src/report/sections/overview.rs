@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{caps, hosts};
 use crate::failure::FaultKind;
 use crate::plan::format::{self, BYTES_PER_SECOND, COUNT, NANOSECONDS, PLAIN, plural};
-use crate::record::{Commit, Figures, Host, Latency, Record, Status, Streams, Workload};
+use crate::record::{Commit, Figures, Host, Latency, LoadKind, Record, Status, Streams, Workload};
 use crate::report::describe;
 use crate::report::document::Document;
 use crate::report::lists::{distinct, joined, non_empty};
@@ -30,7 +30,7 @@ pub fn title(record: &Record) -> String {
 pub fn conditions(record: &Record) -> String {
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = if rounds > Some(1) { ", 95% intervals" } else { "" };
-    let is_live = record.background.is_empty() && record.settings.subcommand == "watch";
+    let is_live = matches!(record.load(), LoadKind::Attached | LoadKind::Machine);
     let unit = if is_live { "reading" } else { "round" };
     let parts = [
         hosts::ranks_and_hosts(record),
@@ -156,7 +156,7 @@ pub fn footnotes(record: &Record) -> Option<String> {
     let may_be_cached = |one: &Workload| one.engine().does_io() && !one.is_passthrough();
     let lacks_counters = record.summarised().any(|(_, case, summary)| {
         let moves_data = summary.streams.trim.is_none() && case.workloads.iter().any(may_be_cached);
-        moves_data && !case.has_files() && summary.device_share.is_none()
+        moves_data && case.load != LoadKind::Files && summary.device_share.is_none()
     });
     let caching = lacks_counters.then(|| {
         "The kernel keeps no I/O counts for this storage, so caching could not be ruled out."

@@ -1,7 +1,7 @@
 //! The workload of a record in a few words, for its title.
 
 use crate::plan::format::{first_few, size};
-use crate::record::{Record, Workload};
+use crate::record::{LoadKind, Record, Subcommand, Workload};
 use crate::report::lists::{distinct, joined, non_empty};
 
 /// Longer commands would crowd out the rest of the title.
@@ -9,11 +9,13 @@ const MAX_COMMAND_CHARS: usize = 60;
 
 /// `4 KiB random reads`. The other subcommands have a workload of their own, and so name it.
 pub fn of(record: &Record) -> Option<String> {
-    if record.has_commands() {
+    if record.load() == LoadKind::Command {
         let labels = distinct(record.cases.iter().map(|case| case.label.as_str()));
         return non_empty(first_few(&labels))
             .filter(|all| all.chars().count() <= MAX_COMMAND_CHARS);
-    } else if !["run", "tune", "layers"].contains(&&*record.settings.subcommand) {
+    } else if ![Subcommand::Run, Subcommand::Tune, Subcommand::Layers]
+        .contains(&record.settings.subcommand)
+    {
         return None;
     }
     let workloads = || record.cases.iter().flat_map(|case| &case.workloads);

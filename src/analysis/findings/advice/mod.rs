@@ -4,7 +4,7 @@ mod catalogue;
 
 pub use catalogue::*;
 
-use crate::record::Record;
+use crate::record::{LoadKind, Record, Subcommand};
 
 /// The ways of measuring that differ in the options they take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,16 +27,16 @@ pub enum Command {
 
 impl Command {
     pub fn of(record: &Record) -> Self {
-        match record.settings.subcommand.as_str() {
-            "survey" => Self::Survey,
-            "layers" => Self::Layers,
-            "tune" => Self::Tune,
-            "zones" => Self::Zones,
-            "files" => Self::Files,
-            "compare" => Self::Compare,
-            "watch" if record.settings.attached || record.background.is_empty() => Self::WatchLive,
-            "watch" => Self::WatchRuns,
-            "fio" => Self::Fio,
+        match record.settings.subcommand {
+            Subcommand::Survey => Self::Survey,
+            Subcommand::Layers => Self::Layers,
+            Subcommand::Tune => Self::Tune,
+            Subcommand::Zones => Self::Zones,
+            Subcommand::Files => Self::Files,
+            Subcommand::Compare => Self::Compare,
+            Subcommand::Watch if record.load() != LoadKind::Command => Self::WatchLive,
+            Subcommand::Watch => Self::WatchRuns,
+            Subcommand::Fio => Self::Fio,
             _ if record.cases.iter().any(|case| !case.jobs().is_empty()) => Self::RunJob,
             _ => Self::Run,
         }
