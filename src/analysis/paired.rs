@@ -63,6 +63,7 @@ pub fn by_round(
         Metric::WrittenBytes => {
             Some(moved.as_ref()?.as_ref()?[index].written_bytes?.max(Bytes::PAGE.0 as f64 / 2.0))
         }
+        _ => None,
     };
     let values = case.measured().into_iter().zip(&bill.cores).enumerate().filter_map(
         |(index, (trial, &cores))| {

@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::Estimate;
-use crate::plan::MetricKind;
+use super::{Better, Estimate, Metric};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -25,23 +24,6 @@ pub struct Comparison {
     pub verdict: Verdict,
     /// When unsure: about how many more trials would settle it.
     pub more_trials: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    BytesPerSecond,
-    /// For small files, which may hold no bytes.
-    Iops,
-    CpuNsPerIo,
-    CpuSecondsPerGib,
-    LatencyP99Ns,
-    FlushP99Ns,
-    /// These four are for one run of a command, which may move more or fewer bytes.
-    WallSeconds,
-    CpuSeconds,
-    Flushes,
-    WrittenBytes,
 }
 
 /// The gravest last.
@@ -222,36 +204,11 @@ pub struct LayerStep {
 }
 
 impl Metric {
-    pub fn kind(self) -> MetricKind {
-        match self {
-            Self::WallSeconds | Self::BytesPerSecond | Self::Iops => MetricKind::Rate,
-            Self::CpuSeconds | Self::CpuNsPerIo | Self::CpuSecondsPerGib => MetricKind::Cpu,
-            Self::LatencyP99Ns | Self::FlushP99Ns => MetricKind::P99,
-            Self::Flushes => MetricKind::Flushes,
-            Self::WrittenBytes => MetricKind::Written,
-        }
-    }
-
     pub fn is_worse_when(self) -> Verdict {
-        if matches!(self, Self::BytesPerSecond | Self::Iops) {
-            Verdict::Lower
-        } else {
-            Verdict::Higher
-        }
-    }
-
-    /// By what share a figure is worse at this ratio; negative if it is better.
-    pub fn loss(self, ratio: f64) -> f64 {
-        if self.is_worse_when() == Verdict::Lower { 1.0 - ratio } else { ratio - 1.0 }
+        if self.better() == Better::Higher { Verdict::Lower } else { Verdict::Higher }
     }
 
     pub fn ratio_at(self, loss_share: f64) -> f64 {
-        if self.is_worse_when() == Verdict::Lower { 1.0 - loss_share } else { 1.0 + loss_share }
-    }
-
-    /// The least and the most loss that the interval allows.
-    pub fn losses(self, ratio: Estimate) -> Option<(f64, f64)> {
-        let (a, b) = (self.loss(ratio.low?), self.loss(ratio.high?));
-        Some((a.min(b), a.max(b)))
+        if self.better() == Better::Higher { 1.0 - loss_share } else { 1.0 + loss_share }
     }
 }

@@ -23,6 +23,7 @@ pub fn wording(metric: Metric) -> (&'static str, fn(f64) -> String) {
         Metric::FlushP99Ns => ("flush p99", format::nanoseconds),
         Metric::Flushes => ("flush count", |count| format!("{count:.0}")),
         Metric::WrittenBytes => ("amount written", |bytes| format::size(bytes as u64)),
+        _ => (metric.key(), format::digits),
     }
 }
 
