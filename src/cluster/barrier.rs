@@ -7,26 +7,27 @@ use std::time::{Duration, Instant};
 use super::Ranks;
 use super::channel::{Channel, Sum};
 use crate::failure::Result;
-use crate::meter::{Load, LoadTime, Meter, OnProgress};
-use crate::record::HostCounters;
+use crate::meter::{Load, LoadTime, Measured, Meter, Observer, OnProgress};
+use crate::runner::TrialLoad;
 
 impl Ranks {
     /// Arms, runs and settles a prepared load, together with the other ranks.
     pub fn measure(
         &self,
         meter: &mut Meter,
-        load: &mut dyn Load,
+        load: &mut dyn TrialLoad,
+        observer: Option<Observer>,
         progress: OnProgress,
-    ) -> Result<HostCounters> {
-        let Some(group) = &self.0 else { return meter.measure(load, progress) };
+    ) -> Result<Measured> {
+        let Some(group) = &self.0 else { return meter.measure(load, observer, progress) };
         let channel = &group.channel;
         let mut load = BarrierLoad { load, channel, status_sum: None, is_done: false, bytes: 0 };
-        meter.measure(&mut load, progress)
+        meter.measure(&mut load, observer, progress)
     }
 }
 
 struct BarrierLoad<'a> {
-    load: &'a mut dyn Load,
+    load: &'a mut dyn TrialLoad,
     channel: &'a Channel,
     /// While any rank runs, all keep adding up who still does, who was cut short, and the bytes.
     status_sum: Option<Sum<'a>>,
@@ -80,8 +81,11 @@ impl Load for BarrierLoad<'_> {
         self.wait_for_all("arm")
     }
 
+    fn wait_for_ranks(&mut self) -> Result<()> {
+        if self.is_done { self.wait_for_all("settle") } else { self.channel.line_up() }
+    }
+
     fn start(&mut self) -> Result<()> {
-        self.channel.line_up()?;
         self.load.start().inspect_err(|_| {
             self.is_done = true;
             self.await_others(Duration::MAX, true);
@@ -98,11 +102,6 @@ impl Load for BarrierLoad<'_> {
 
     fn settle(&mut self) {
         self.load.settle();
-    }
-
-    /// What the other ranks of this host have deferred belongs in its last reading.
-    fn wait_before_last_reading(&mut self) -> Result<()> {
-        self.wait_for_all("settle")
     }
 
     fn bytes_so_far(&self) -> u64 {

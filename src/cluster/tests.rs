@@ -8,8 +8,9 @@ use super::Ranks;
 use super::topology::{Member, Topology};
 use crate::analysis::testing;
 use crate::failure::{Failure, Kind, Result};
-use crate::meter::{Load, Meter};
-use crate::record::{Record, TaskTime, Trial};
+use crate::meter::{Load, Meter, OnProgress};
+use crate::record::{HostCounters, Record, TaskTime, Trial};
+use crate::runner::TrialLoad;
 use crate::sys::launch::{Collectives, Counts};
 
 /// For each collective call, what the ranks have brought to it so far.
@@ -212,6 +213,12 @@ impl Load for Endless {
         std::thread::sleep(Duration::from_millis(1));
         self.is_cut_short
     }
+}
+
+impl TrialLoad for Endless {
+    fn finish(self: Box<Self>, _: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
+        (Trial::default(), None)
+    }
 
     fn cut_short(&mut self) {
         self.is_cut_short = true;
@@ -228,7 +235,8 @@ fn a_load_that_fails_on_one_rank_ends_the_trial_on_all() {
         job(&["a", "b", "c"], |ranks, rank| {
             let mut load =
                 if rank == 1 { odd() } else { Endless { starts: true, is_cut_short: false } };
-            let measured = ranks.measure(&mut Meter::of_own_process(), &mut load, &mut |_| ());
+            let measured =
+                ranks.measure(&mut Meter::of_own_process(), &mut load, None, &mut |_| ());
             leave(ranks, measured.map(|_| 0)).0
         })
     };

@@ -27,7 +27,7 @@ pub fn kernel_text(bytes: &[u8]) {
     let root = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let mut tree = Tree { root: root.path(), texts: bytes.split(|&byte| byte == 0) };
     tree.start().unwrap();
-    Meter::under(root.path()).measure(&mut tree, &mut |_| ()).unwrap();
+    Meter::under(root.path()).measure(&mut tree, None, &mut |_| ()).unwrap();
 
     let text = String::from_utf8_lossy(bytes);
     for line in text.split(['\0', '\n']) {

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use hierarchy::{Group, groups};
 
-use super::source::Source;
+use super::source::{Measured, Source};
 use crate::plan::Bytes;
-use crate::record::{CgroupLimit, DeviceCounters, HostCounters, LimitKind, LimitUse, total};
+use crate::record::{CgroupLimit, DeviceCounters, LimitKind, LimitUse, total};
 use crate::sys::sysfs;
 
 /// Each kind of I/O limit, with its file on v1 and its key in v2's `io.max`.
@@ -59,7 +59,7 @@ impl Source for Cgroups {
         self.snapshots[1] = self.read();
     }
 
-    fn finish(&mut self, host: &mut HostCounters) {
+    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
         host.cpu.own.limits = self.used_limits(&host.devices);
     }
 }

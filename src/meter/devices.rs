@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use procfs_core::DiskStat;
 
-use super::source::{Source, advance};
+use super::source::{Measured, Source, advance};
 use crate::plan::Bytes;
-use crate::record::{DeviceCounters, HostCounters, total};
+use crate::record::{DeviceCounters, total};
 use crate::sys::sysfs;
 use crate::target::{multipath_head, nfs_aliases};
 
@@ -34,7 +34,7 @@ impl Source for Devices {
         self.at_stop = block_devices(&self.root);
     }
 
-    fn finish(&mut self, host: &mut HostCounters) {
+    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
         let after = read(&self.root);
         host.devices = since(&self.before, &after, &self.root);
         for device in &mut host.devices {

@@ -3,8 +3,7 @@
 use perf_event::events::{Event, Hardware};
 use perf_event::{Builder, Counter, ReadFormat};
 
-use super::source::Source;
-use crate::record::HostCounters;
+use super::source::{Measured, Source};
 
 pub struct Counters {
     /// Of cycles, and of instructions.
@@ -27,7 +26,7 @@ impl Source for Counters {
         self.before = self.counters.each_mut().map(MachineCounter::read);
     }
 
-    fn finish(&mut self, host: &mut HostCounters) {
+    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
         let mut change =
             |index: usize| self.counters[index].read()?.checked_sub(self.before[index]?);
         host.cpu.cycles = change(0);

@@ -10,8 +10,7 @@ use crate::sys::{cpu, sysfs};
 pub fn describe() -> Host {
     let names = rustix::system::uname();
     let cpuinfo = sysfs::text("/proc/cpuinfo").unwrap_or_default();
-    let online =
-        proc_stat::read(Path::new("/")).map_or_else(cpu::allowed_cpus, |ticks| ticks.online());
+    let online = proc_stat::online_cpus();
     Host {
         kernel: names.release().to_string_lossy().into_owned(),
         architecture: names.machine().to_string_lossy().into_owned(),

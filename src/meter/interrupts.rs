@@ -10,11 +10,13 @@ use std::mem::take;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use perf_event::{Counter, SampleFlag, Sampler};
+use perf_event::{Counter, SampleFlag};
 
-use super::source::Source;
-use super::tracing::{self, RING_BYTES, Tracepoints, Windows};
-use crate::record::{HostCounters, InterruptTime};
+use super::rings::{RING_BYTES, Rings};
+use super::source::{Measured, Source};
+use super::tracing::{self, Tracepoints, Windows};
+use super::{Load, proc_stat};
+use crate::record::InterruptTime;
 use crate::sys::perf;
 
 const LONGEST_WINDOW: Duration = Duration::from_millis(5);
@@ -36,7 +38,11 @@ const EVERYWHERE: [&str; 2] = ["irq/irq_handler", "irq/softirq"];
 const ON_X86: [&str; 2] = ["irq_vectors/local_timer", "irq_vectors/call_function_single"];
 
 pub struct Tracer {
-    cpus: Vec<CpuTrace>,
+    /// On each CPU the tracepoints form one group, which has the ring of its leader.
+    rings: Rings,
+    _members: Vec<Counter>,
+    /// What each event means, by the id that perf gave it.
+    steps: HashMap<u64, Step>,
     windows: Windows,
     /// The sums of the windows since the load started, or since its clock stopped.
     traced: Traced,
@@ -54,12 +60,6 @@ struct Traced {
     outside_tasks_ns: f64,
 }
 
-struct CpuTrace {
-    leader: Sampler,
-    _members: Vec<Counter>,
-    steps: HashMap<u64, Step>,
-}
-
 impl Source for Tracer {
     /// The first window opens at once, so that even the shortest load has one.
     fn start(&mut self) {
@@ -67,7 +67,7 @@ impl Source for Tracer {
         self.open_window();
     }
 
-    fn poll(&mut self) -> Option<Duration> {
+    fn poll(&mut self, _: &dyn Load) -> Option<Duration> {
         if self.windows.time_left().is_zero() {
             if self.windows.is_open() {
                 self.close_window();
@@ -92,8 +92,7 @@ impl Source for Tracer {
         self.open_window();
     }
 
-    fn finish(&mut self, host: &mut HostCounters) {
-        self.switch(Counter::disable);
+    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
         self.add_window();
         let (running, settling) = (self.while_running, self.traced);
         host.cpu.interrupts = Some(InterruptTime {
@@ -105,7 +104,7 @@ impl Source for Tracer {
 }
 
 impl Tracer {
-    pub fn open(cpus: &[usize]) -> io::Result<Self> {
+    pub fn open() -> io::Result<Self> {
         let tracepoints = Tracepoints::open()?;
         let id = |name: String| tracepoints.id(&name);
         let pair = |name: &str| -> io::Result<_> {
@@ -117,31 +116,45 @@ impl Tracer {
         let mut points = EVERYWHERE.into_iter().map(pair).collect::<io::Result<Vec<_>>>()?.concat();
         points.extend(ON_X86.into_iter().flat_map(pair).flatten());
         points.push((id("sched/sched_wakeup".to_owned())?, Step::Wake));
+
+        let builder = |id: u64, cpu: usize| {
+            let mut builder = tracing::builder(id, cpu);
+            builder.sample(SampleFlag::IDENTIFIER | SampleFlag::TID | SampleFlag::TIME);
+            builder
+        };
+        let mut rings = Rings::open(RING_BYTES, |cpu| builder(points[0].0, cpu).build())?;
+        let (mut members, mut steps) = (Vec::new(), HashMap::new());
+        for (leader, cpu) in rings.counters().zip(proc_stat::online_cpus()) {
+            steps.insert(leader.id(), points[0].1);
+            for &(id, step) in &points[1..] {
+                let member = builder(id, cpu).enabled(true).build_with_group(&mut *leader)?;
+                perf::share_ring(member.as_raw_fd(), leader.as_raw_fd())?;
+                if step == Step::Wake {
+                    let filter = CString::new(format!("common_pid == 0 && target_cpu == {cpu}"))?;
+                    perf::set_filter(member.as_raw_fd(), &filter)?;
+                }
+                steps.insert(member.id(), step);
+                members.push(member);
+            }
+        }
         Ok(Self {
-            cpus: cpus
-                .iter()
-                .map(|&cpu| CpuTrace::open(cpu, &points))
-                .collect::<io::Result<_>>()?,
-            windows: Windows::new(LONGEST_WINDOW, cpus.len()),
+            windows: Windows::new(LONGEST_WINDOW, rings.len()),
+            rings,
+            _members: members,
+            steps,
             traced: Traced::default(),
             first: None,
             while_running: Traced::default(),
         })
     }
 
-    /// A CPU that has gone offline refuses, and has nothing to tell.
-    fn switch(&mut self, how: fn(&mut Counter) -> io::Result<()>) {
-        self.cpus.iter_mut().for_each(|cpu| drop(how(cpu.leader.as_counter_mut())));
-    }
-
     fn open_window(&mut self) {
-        self.switch(Counter::enable);
+        self.rings.switch(true);
         self.windows.open();
     }
 
     fn close_window(&mut self) {
         if self.windows.is_open() {
-            self.switch(Counter::disable);
             let (open_for, events) = self.add_window();
             self.windows.fit(open_for, events.into_iter());
             if self.first.is_none() {
@@ -151,10 +164,18 @@ impl Tracer {
         }
     }
 
-    /// Returns how long the window was open, and how many events each CPU had in it.
+    /// Ends the window. Returns how long it was open, and how many events each CPU had in it.
     fn add_window(&mut self) -> (Duration, Vec<u64>) {
+        self.rings.switch(false);
         let open_for = self.windows.close();
-        let timelines: Vec<_> = self.cpus.iter_mut().map(CpuTrace::drain).collect();
+        let mut timelines = vec![Timeline::default(); self.rings.len()];
+        self.rings.drain_samples(|ring, bytes| {
+            if let &[id, task, time] = bytes.as_chunks::<8>().0
+                && let Some(&step) = self.steps.get(&u64::from_ne_bytes(id))
+            {
+                timelines[ring].add(step, u64::from_ne_bytes(time), task == [0; 8]);
+            }
+        });
         self.traced.seconds += open_for.as_secs_f64();
         for timeline in &timelines {
             let scale = timeline.scale_to(open_for);
@@ -165,47 +186,8 @@ impl Tracer {
     }
 }
 
-impl CpuTrace {
-    /// The tracepoints form one group, switched by its leader, and share one ring.
-    fn open(cpu: usize, points: &[(u64, Step)]) -> io::Result<Self> {
-        let builder = |id: u64| {
-            let mut builder = tracing::builder(id, cpu);
-            builder.sample(SampleFlag::IDENTIFIER | SampleFlag::TID | SampleFlag::TIME);
-            builder
-        };
-        let mut leader = builder(points[0].0).build()?.sampled(RING_BYTES)?;
-        let mut steps = HashMap::from([(leader.as_counter().id(), points[0].1)]);
-        let mut members = Vec::new();
-        for &(id, step) in &points[1..] {
-            let member = builder(id).enabled(true).build_with_group(leader.as_counter_mut())?;
-            perf::share_ring(member.as_raw_fd(), leader.as_counter().as_raw_fd())?;
-            if step == Step::Wake {
-                let filter = CString::new(format!("common_pid == 0 && target_cpu == {cpu}"))?;
-                perf::set_filter(member.as_raw_fd(), &filter)?;
-            }
-            steps.insert(member.id(), step);
-            members.push(member);
-        }
-        Ok(Self { leader, _members: members, steps })
-    }
-
-    fn drain(&mut self) -> Timeline {
-        let mut timeline = Timeline::default();
-        while let Some(record) = self.leader.next_record() {
-            let bytes = record.to_contiguous();
-            let &[id, task, time] = bytes.as_chunks::<8>().0 else { continue };
-            if let Some(&step) =
-                self.steps.get(&u64::from_ne_bytes(id)).filter(|_| record.ty() == perf::SAMPLE)
-            {
-                timeline.add(step, u64::from_ne_bytes(time), task == [0; 8]);
-            }
-        }
-        timeline
-    }
-}
-
 /// Follows one CPU's events in order.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Timeline {
     events: u64,
     total_ns: u64,

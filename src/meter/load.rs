@@ -8,37 +8,29 @@ use crate::record::TaskIo;
 use crate::sys::cpu::CpuTime;
 use crate::sys::signal;
 
-/// Something whose toll is measured: the workers, a watched command, or nothing at all.
+/// Something whose toll is measured: the workers, a program, or nothing at all. The meter calls
+/// the methods that take `&mut self` in this order.
 pub trait Load {
-    /// Untimed work that leaves the machine at rest, such as evicting or warming a cache.
-    fn prepare(&mut self, _tick: OnProgress) -> Result<()> {
+    /// Does untimed work that cannot then wait for long, such as starting threads and rings.
+    fn arm(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Untimed work that cannot rest for long, such as starting threads and rings.
-    fn arm(&mut self) -> Result<()> {
+    /// Waits for the other ranks of an MPI job, before `start` and again after `settle`.
+    fn wait_for_ranks(&mut self) -> Result<()> {
         Ok(())
     }
 
     fn start(&mut self) -> Result<()>;
 
-    /// Whether the load has stopped.
+    /// Returns whether the load has stopped.
     fn wait(&mut self, at_most: Duration) -> bool;
 
     /// Finishes deferred work on this thread. It is billed, though the wall clock has stopped.
     fn settle(&mut self) {}
 
-    /// Holds back the meter's last reading. Unlike settling, the wait is not billed.
-    fn wait_before_last_reading(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Asks for an early end, because of something outside the load.
-    fn cut_short(&mut self) {}
-
-    /// Whether it stopped on an error or a signal.
-    fn is_cut_short(&self) -> bool {
-        false
+    fn time(&mut self) -> LoadTime {
+        LoadTime::default()
     }
 
     fn bytes_so_far(&self) -> u64 {
@@ -48,24 +40,23 @@ pub trait Load {
     fn processes(&self) -> Processes {
         Processes::ThisOne
     }
-
-    /// Those of its processes that are alive.
-    fn pids(&self) -> Vec<u32> {
-        Vec::new()
-    }
-
-    /// Asked once the load has settled.
-    fn time(&mut self) -> LoadTime {
-        LoadTime::default()
-    }
 }
 
-/// Where a load runs. Of other processes, it reports the time and the I/O itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where a load runs. A load in other processes lists those that are alive, and counts their I/O.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Processes {
     ThisOne,
-    Started,
-    Attached,
+    Started(Vec<u32>),
+    Attached(Vec<u32>),
+}
+
+impl Processes {
+    pub fn pids(self) -> Vec<u32> {
+        match self {
+            Self::ThisOne => Vec::new(),
+            Self::Started(pids) | Self::Attached(pids) => pids,
+        }
+    }
 }
 
 /// The CPU time of a load's own threads or processes.
@@ -74,20 +65,20 @@ pub struct LoadTime {
     pub own: CpuTime,
     /// The part of `own` that went on test data.
     pub payload_ns: u64,
-    /// What its threads in this process used in all. The rest of the process is io_uring's.
+    /// The time of the load's threads in this process. The rest of the process's is io_uring's.
     pub threads_ns: u64,
-    /// What to call that rest instead, if the C library runs threads for the load.
+    /// The name for that rest, if the C library runs threads for the load.
     pub library_threads: Option<&'static str>,
-    /// The I/O of its processes, if it runs in others than this one.
+    /// The I/O of the load's processes, if it runs in others than this one.
     pub io: Option<TaskIo>,
     /// See [`crate::record::OwnTime::unaccounted_ns`].
     pub unaccounted_ns: Option<u64>,
 }
 
-/// Called now and then with the bytes moved so far, on the thread whose time is never billed.
+/// The meter calls this now and then with the bytes moved so far. Its time is never billed.
 pub type OnProgress<'a> = &'a mut dyn FnMut(u64);
 
-/// No load at all.
+/// The load of a rest, which does nothing.
 pub(super) struct IdleLoad<'a> {
     duration: Duration,
     until: Instant,

@@ -7,7 +7,6 @@ mod cgroup_count;
 mod descendants;
 mod devices;
 mod hardware;
-mod headroom;
 pub mod host;
 mod interrupts;
 mod kernel_work;
@@ -18,9 +17,10 @@ mod proc_stat;
 mod process_tree;
 mod profiler;
 mod reapers;
-mod sampled;
+mod rings;
 mod scheduler;
 mod source;
+mod spinners;
 mod symbols;
 mod task_io;
 mod task_stat;
@@ -29,42 +29,48 @@ mod tracing;
 mod wake_ups;
 
 use std::fs::File;
+use std::mem::take;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use attached::Attached;
 pub use calls::CallTracer;
 pub use descendants::Descendants;
-pub use headroom::BesideSpinners;
 use kernel_work::KernelWork;
 pub use load::{Load, LoadTime, OnProgress, Processes};
 pub use page_cache::DirtyData;
-pub use probe::{Clocks, Probed};
+pub use probe::Clocks;
 pub use profiler::Profiler;
 use rustix::process::{Resource, getrlimit};
-use sampled::Sampled;
 use scheduler::Scheduler;
 use source::Source;
+pub use source::{Measured, Observer};
+use symbols::Symbols;
 pub use task_stat::thread_time;
-pub use wake_ups::WakeUpTracer;
+use wake_ups::WakeUpTracer;
 
 use crate::failure::{Failure, Result};
-use crate::record::{HostCounters, Profile, TaskTime, total};
+use crate::record::{CpuCounters, HostCounters, TaskTime, total};
 use crate::sys::cpu;
 
 /// How often the meter looks for new processes and reports progress.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// For the tracepoints and the hardware's counters.
+/// The tracepoints and the hardware's counters need this many descriptors for each CPU.
 const FILES_PER_CPU: u64 = 12;
 
 pub struct Meter {
     scheduler: Scheduler,
+    /// The sources that observe every trial and every rest.
     sources: Vec<Box<dyn Source>>,
-    /// False where another process watches the machine.
+    /// This is false where another rank's process watches the machine.
     watches_machine: bool,
-    may_trace: bool,
-    /// Kept from its first use, as reading the symbols takes a while.
-    profiler: Option<Profiler>,
+    /// Whether the first command is to open the tracer of wake-ups.
+    may_open_wake_ups: bool,
+    /// The tracer stays open between commands, as closing a tracepoint is slow.
+    wake_ups: Option<WakeUpTracer>,
+    /// The symbols are kept from their first use, as reading them is slow.
+    symbols: Option<Arc<Symbols>>,
     /// The server that the user named, with what to call it. It is counted apart from other tasks.
     pub server: Option<(Attached, String)>,
     /// Whether the loads may leave work to the kernel's threads that no flush waits for.
@@ -76,23 +82,22 @@ impl Meter {
     /// Uses the best sources that this kernel and our privileges allow.
     pub fn new() -> Self {
         let mut meter = Self::under(Path::new("/"));
-        let stat = proc_stat::read(Path::new("/")).unwrap_or_default();
-        let cpus = stat.online();
+        let cpus = proc_stat::online_cpus();
         // The work itself needs descriptors more than these refinements do.
         let most_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         if FILES_PER_CPU * cpus.len() as u64 > most_files / 2 {
             return meter;
         }
         // A hidden task has the same id in a trace as the idle one.
-        meter.may_trace = meter.scheduler.tasks.read(&[]).all_visible();
-        if !stat.times_interrupts()
-            && meter.may_trace
-            && let Ok(tracer) = interrupts::Tracer::open(&cpus)
+        let may_trace = meter.scheduler.tasks.read(&[]).all_visible();
+        if may_trace
+            && !proc_stat::times_interrupts(Path::new("/"))
+            && let Ok(tracer) = interrupts::Tracer::open()
         {
             meter.sources.push(Box::new(tracer));
         }
         meter.sources.push(Box::new(hardware::Counters::open(&cpus)));
-        meter
+        Self { may_open_wake_ups: may_trace, ..meter }
     }
 
     /// Uses only files, those of `proc` and `sys` under `root`.
@@ -108,15 +113,16 @@ impl Meter {
             scheduler: Scheduler::under(root),
             sources,
             watches_machine: true,
-            may_trace: false,
-            profiler: None,
+            may_open_wake_ups: false,
+            wake_ups: None,
+            symbols: None,
             server: None,
             waits_for_kernel: false,
             kernel_work: KernelWork::default(),
         }
     }
 
-    /// Counts only what is this process's own, and so costs the machine nothing.
+    /// Counts only what is this process's own, and runs no observer.
     pub fn of_own_process() -> Self {
         let root = Path::new("/");
         let sources: Vec<Box<dyn Source>> =
@@ -130,30 +136,9 @@ impl Meter {
         self
     }
 
-    /// The ids of the other processes, without the kernel's threads.
+    /// Returns the ids of the other processes, without the kernel's threads.
     pub fn programs(&mut self) -> Vec<u32> {
         self.scheduler.tasks.programs()
-    }
-
-    /// Whether a trace can tell the tasks apart, and there are descriptors to spare for one.
-    pub fn may_trace(&self) -> bool {
-        self.may_trace
-    }
-
-    /// Has `measure` run the load while its stacks are sampled, and a command's calls traced.
-    pub fn sampling(
-        &mut self,
-        load: &mut dyn Load,
-        measure: impl FnOnce(&mut Self, &mut dyn Load) -> Result<HostCounters>,
-    ) -> Result<(HostCounters, Profile)> {
-        let mut profiler = self.profiler.take().map_or_else(Profiler::open, Ok)?;
-        let programs = self.programs();
-        profiler.prepare(&self.scheduler.tasks.ignored, load.pids(), programs);
-        let mut sampled = Sampled::new(load, &mut profiler)?;
-        let host = measure(self, &mut sampled)?;
-        let (profile, calls) = sampled.finish();
-        self.profiler = Some(profiler);
-        Ok((HostCounters { calls, ..host }, profile))
     }
 
     /// Watches the machine without any load of ours, or until a signal asks for an end. Where
@@ -164,17 +149,17 @@ impl Meter {
         flush: Option<&dyn Fn()>,
         progress: OnProgress,
     ) -> Result<HostCounters> {
-        let mut host =
-            self.measure_once(&mut load::IdleLoad::new(duration, flush), false, progress)?;
+        let mut rest = load::IdleLoad::new(duration, flush);
+        let mut host = self.measure_with(&mut rest, Vec::new(), false, progress)?.host;
         self.kernel_work.note_rest(&host.cpu);
-        // These say something only of a load.
+        // These counters describe a load, so a rest saves none but the I/O of a named server.
         let own = &mut host.cpu.own;
         (own.loop_workers_io, own.limits) = (None, Vec::new());
         own.io = own.io.filter(|_| self.server.is_some());
         Ok(host)
     }
 
-    /// Lets earlier work finish what it has left to do, such as freeing memory, which is no background.
+    /// Lets the kernel finish earlier work, such as freeing memory, which is no background.
     pub fn pause(&mut self, progress: OnProgress) {
         if self.waits_for_kernel && self.watches_machine {
             self.scheduler.tasks.read(&[]);
@@ -185,103 +170,164 @@ impl Meter {
     }
 
     /// Arms, runs and settles a prepared load.
-    pub fn measure(&mut self, load: &mut dyn Load, progress: OnProgress) -> Result<HostCounters> {
-        self.measure_once(load, self.waits_for_kernel && self.watches_machine, progress)
-    }
-
-    fn measure_once(
+    pub fn measure(
         &mut self,
         load: &mut dyn Load,
+        observer: Option<Observer>,
+        progress: OnProgress,
+    ) -> Result<Measured> {
+        let observers = match observer.filter(|_| self.watches_machine) {
+            None => Vec::new(),
+            Some(observer) => self.open(observer, load.processes())?,
+        };
+        self.measure_with(load, observers, self.waits_for_kernel && self.watches_machine, progress)
+    }
+
+    fn open(&mut self, observer: Observer, processes: Processes) -> Result<Vec<Box<dyn Source>>> {
+        Ok(match observer {
+            Observer::Spinners => vec![Box::new(spinners::Spinners::spawn()?)],
+            Observer::Probe(switching) => {
+                vec![Box::new(probe::SliceReader::new(switching, self.programs()))]
+            }
+            Observer::Profiler => {
+                let symbols =
+                    Arc::clone(self.symbols.get_or_insert_with(|| Symbols::read().into()));
+                let mut sources = Vec::<Box<dyn Source>>::new();
+                if let Processes::Started(_) = processes {
+                    sources.push(Box::new(CallTracer::open(Arc::clone(&symbols))?));
+                }
+                let (programs, ranks) = (self.programs(), &self.scheduler.tasks.ignored);
+                sources.push(Box::new(Profiler::open(symbols, ranks, processes.pids(), programs)?));
+                sources
+            }
+        })
+    }
+
+    fn measure_with(
+        &mut self,
+        load: &mut dyn Load,
+        mut observers: Vec<Box<dyn Source>>,
         waits_for_kernel: bool,
         progress: OnProgress,
-    ) -> Result<HostCounters> {
+    ) -> Result<Measured> {
+        let is_in_this_process = load.processes() == Processes::ThisOne;
+        // An attached server wakes its clients, so only a command's wake-ups show who works for it.
+        let is_command = matches!(load.processes(), Processes::Started(_));
+        if is_command && take(&mut self.may_open_wake_ups) {
+            self.wake_ups = WakeUpTracer::open().ok();
+        }
+        let Self { scheduler, server, watches_machine, .. } = self;
+        let always = self.sources.len();
+        let mut sources =
+            Vec::from_iter(self.sources.iter_mut().chain(&mut observers).map(|one| &mut **one));
+        sources.extend(
+            self.wake_ups.iter_mut().filter(|_| is_command).map(|one| one as &mut dyn Source),
+        );
+
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
-        self.server.iter_mut().for_each(|(server, _)| server.start_count());
-        let counted_apart = self.counted_apart(load);
-        let before = self.watches_machine.then(|| self.scheduler.read(&counted_apart));
-        let ring_before = self.scheduler.tasks.ring_threads();
-        self.sources.iter_mut().for_each(|source| source.start());
+        server.iter_mut().for_each(|(server, _)| server.start_count());
+        let before = watches_machine.then(|| scheduler.read(&counted_apart(load, server)));
+        let ring_before = scheduler.tasks.ring_threads();
+        sources[..always].iter_mut().for_each(|source| source.start());
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
         let started = Instant::now();
+        // An observer keeps time with the load, so it starts only when every rank is ready.
+        load.wait_for_ranks()?;
+        sources[always..].iter_mut().for_each(|source| source.start());
 
-        self.run(load, progress)?;
+        run(load, &mut sources, &mut |bytes| {
+            if *watches_machine {
+                scheduler.tasks.follow(is_in_this_process);
+            }
+            progress(bytes);
+        })?;
 
-        let ring = tasks::ring_since(&ring_before, &self.scheduler.tasks.ring_threads());
+        let ring = tasks::ring_since(&ring_before, &scheduler.tasks.ring_threads());
         let process_ns = cpu::this_process_ns() - process_start_ns;
         let meter_ns = cpu::this_thread_ns() - meter_start_ns;
         let elapsed = started.elapsed();
-        self.sources.iter_mut().for_each(|source| source.stop(elapsed));
+        sources.iter_mut().for_each(|source| source.stop(elapsed));
         let settle_start_ns = cpu::this_thread_ns();
         load.settle();
         let settle_ns = cpu::this_thread_ns() - settle_start_ns;
-        load.wait_before_last_reading()?;
-        let kernel_busy_for = waits_for_kernel
-            .then(|| self.kernel_work.wait(&self.scheduler.tasks, progress))
-            .flatten();
+        sources.iter_mut().for_each(|source| source.settled());
+        // The work that this host's other ranks have deferred belongs in the last reading.
+        load.wait_for_ranks()?;
+        let kernel_busy_for =
+            waits_for_kernel.then(|| self.kernel_work.wait(&scheduler.tasks, progress)).flatten();
+
         let time = load.time();
-        let served = self.server.as_mut().map(|(server, name)| (server.count(), name.clone()));
-        let counted_apart = self.counted_apart(load);
-        let cpu = before.map(|before| self.scheduler.since(&before, &counted_apart));
-        let mut host = HostCounters { cpu: cpu.unwrap_or_default(), ..HostCounters::default() };
-        self.sources.iter_mut().for_each(|source| source.finish(&mut host));
-
-        host.cpu.kernel_busy_seconds = kernel_busy_for.map(|time| time.as_secs_f64());
-        let server_ns = served.as_ref().map_or(0, |(used, _)| used.own.total_ns());
-        let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns) + server_ns;
-        host.cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= elsewhere_ns as i64);
-        let own = &mut host.cpu.own;
-        // A kernel that keeps no such account gives zeros for other processes.
-        if load.processes() != Processes::ThisOne {
-            own.io = own.io.and(time.io);
+        let served = server.as_mut().map(|(server, name)| (server.count(), name.clone()));
+        let mut measured = Measured::default();
+        if let Some(before) = before {
+            measured.host.cpu = scheduler.since(&before, &counted_apart(load, server));
         }
-        own.unaccounted_ns = time.unaccounted_ns;
+        sources.iter_mut().for_each(|source| source.finish(&mut measured));
+
+        let HostCounters { cpu: counters, spinners, .. } = &mut measured.host;
+        counters.kernel_busy_seconds = kernel_busy_for.map(|time| time.as_secs_f64());
+        add_load(counters, time, is_in_this_process);
         if let Some((used, name)) = served {
-            // At rest, only the server's I/O is of interest.
-            let of_load = own.io.filter(|_| load.processes() != Processes::ThisOne);
-            own.io = used.io.map(|io| io.plus(of_load.unwrap_or_default()));
-            own.unaccounted_ns = own.unaccounted_ns.max(used.unaccounted_ns);
-            host.cpu.server = Some(TaskTime { name, cpu_ns: server_ns, ..TaskTime::default() });
+            add_server(counters, used, name, is_in_this_process);
         }
-        own.user_ns = time.own.user_ns;
-        own.system_ns = time.own.system_ns + settle_ns;
-        own.payload_ns = time.payload_ns.min(time.own.total_ns());
-        let ring = match time.library_threads {
-            Some(name) if ring.is_empty() => {
-                vec![TaskTime { name: name.to_owned(), cpu_ns: 1, ..TaskTime::default() }]
-            }
-            _ => ring,
-        };
-        own.ring = scaled_to(process_ns.saturating_sub(meter_ns + time.threads_ns), ring);
-        own.meter_ns = meter_ns;
-        own.scan_ns = cpu::this_thread_ns() - entered_ns - meter_ns - settle_ns;
-        Ok(host)
+        let spun_ns = spinners.as_ref().map_or(0, |spinners| spinners.kept_ns);
+        let ring_ns = process_ns.saturating_sub(meter_ns + time.threads_ns + spun_ns);
+        counters.own.ring = divide_among(ring_ns, ring, time.library_threads);
+        counters.own.system_ns += settle_ns;
+        counters.own.meter_ns = meter_ns;
+        counters.own.scan_ns = cpu::this_thread_ns() - entered_ns - meter_ns - settle_ns;
+        Ok(measured)
     }
+}
 
-    /// The processes whose time is not among that of the machine's other tasks.
-    fn counted_apart(&self, load: &dyn Load) -> Vec<u32> {
-        let servers = self.server.iter().flat_map(|(server, _)| server.pids());
-        load.pids().into_iter().chain(servers).collect()
-    }
-
-    fn run(&mut self, load: &mut dyn Load, progress: OnProgress) -> Result<()> {
-        let mut reported = Instant::now();
-        load.start()?;
-        loop {
-            let pause = self.sources.iter_mut().filter_map(|source| source.poll()).min();
-            if load.wait(pause.unwrap_or(POLL_INTERVAL)) {
-                return Ok(());
-            }
-            if reported.elapsed() >= POLL_INTERVAL {
-                reported = Instant::now();
-                if self.watches_machine {
-                    self.scheduler.tasks.follow(load.processes() == Processes::ThisOne);
-                }
-                progress(load.bytes_so_far());
-            }
+/// Starts the load, and polls the sources until it stops.
+fn run(
+    load: &mut dyn Load,
+    sources: &mut [&mut (dyn Source + 'static)],
+    progress: OnProgress,
+) -> Result<()> {
+    let mut reported = Instant::now();
+    load.start()?;
+    loop {
+        let pause = sources.iter_mut().filter_map(|source| source.poll(load)).min();
+        if load.wait(pause.unwrap_or(POLL_INTERVAL)) {
+            return Ok(());
+        }
+        if reported.elapsed() >= POLL_INTERVAL {
+            reported = Instant::now();
+            progress(load.bytes_so_far());
         }
     }
+}
+
+/// Returns the processes whose time is not among that of the machine's other tasks.
+fn counted_apart(load: &dyn Load, server: &Option<(Attached, String)>) -> Vec<u32> {
+    let servers = server.iter().flat_map(|(server, _)| server.pids());
+    load.processes().pids().into_iter().chain(servers).collect()
+}
+
+fn add_load(cpu: &mut CpuCounters, time: LoadTime, is_in_this_process: bool) {
+    let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns);
+    cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= elsewhere_ns as i64);
+    // A kernel that keeps no account of our own I/O gives zeros for that of other processes.
+    if !is_in_this_process {
+        cpu.own.io = cpu.own.io.and(time.io);
+    }
+    cpu.own.unaccounted_ns = time.unaccounted_ns;
+    cpu.own.user_ns = time.own.user_ns;
+    cpu.own.system_ns = time.own.system_ns;
+    cpu.own.payload_ns = time.payload_ns.min(time.own.total_ns());
+}
+
+fn add_server(cpu: &mut CpuCounters, used: LoadTime, name: String, is_rest: bool) {
+    let cpu_ns = used.own.total_ns();
+    cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= cpu_ns as i64);
+    let of_command = cpu.own.io.filter(|_| !is_rest).unwrap_or_default();
+    cpu.own.io = used.io.map(|io| io.plus(of_command));
+    cpu.own.unaccounted_ns = cpu.own.unaccounted_ns.max(used.unaccounted_ns);
+    cpu.server = Some(TaskTime { name, cpu_ns, ..TaskTime::default() });
 }
 
 /// A reading holds a folder and a file open at once. Without them, every counter would seem idle.
@@ -294,7 +340,10 @@ fn check_spare_files() -> Result<()> {
 
 /// The process's clock gives the ring threads' total, since it keeps those that have exited; the
 /// threads that remain say how to divide it.
-fn scaled_to(total_ns: u64, mut threads: Vec<TaskTime>) -> Vec<TaskTime> {
+fn divide_among(total_ns: u64, mut threads: Vec<TaskTime>, library: Option<&str>) -> Vec<TaskTime> {
+    if let Some(name) = library.filter(|_| threads.is_empty()) {
+        return vec![TaskTime { name: name.to_owned(), cpu_ns: total_ns, ..TaskTime::default() }];
+    }
     let seen_ns = total(threads.iter().map(|thread| thread.cpu_ns));
     for thread in &mut threads {
         thread.cpu_ns = (thread.cpu_ns as f64 / seen_ns as f64 * total_ns as f64) as u64;

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::source::Source;
-use crate::record::HostCounters;
+use super::source::{Measured, Source};
 use crate::sys::sysfs;
 
 #[derive(Clone, Copy, Default)]
@@ -51,7 +50,8 @@ impl Source for PageCache {
         self.before = DirtyData::under(&self.root);
     }
 
-    fn finish(&mut self, HostCounters { cpu, .. }: &mut HostCounters) {
+    fn finish(&mut self, measured: &mut Measured) {
+        let cpu = &mut measured.host.cpu;
         let Some((before, after)) = self.before.zip(DirtyData::under(&self.root)) else { return };
         cpu.dirtied_bytes = after.dirtied_bytes.checked_sub(before.dirtied_bytes);
         cpu.written_back_bytes = after.written_back_bytes.checked_sub(before.written_back_bytes);

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Load, LoadTime};
-use crate::failure::Result;
+use super::Load;
+use super::source::{Measured, Source};
 use crate::plan::Switching;
 use crate::record::{Probe, ProbedProcess, Slice};
 use crate::sys::cpu;
@@ -13,7 +13,7 @@ use crate::sys::cpu;
 const SLICES_TO_GIVE_UP: f64 = 4.0;
 
 pub struct Clocks {
-    /// Each with its latest reading.
+    /// Each process is paired with the latest reading of its clock.
     processes: Vec<(ProbedProcess, u64)>,
     slices: Vec<Slice>,
     read_at: Instant,
@@ -47,72 +47,53 @@ impl Clocks {
     }
 }
 
-/// A load that follows `switching` by itself, and the clocks that are read beside it.
-pub struct Probed<'a> {
-    load: &'a mut dyn Load,
+/// Reads the clocks beside a load that follows `switching` by itself.
+pub struct SliceReader {
     switching: Switching,
     pids: Vec<u32>,
-    clocks: Clocks,
+    clocks: Option<Clocks>,
     started: Instant,
-    /// From the start to the latest reading.
+    /// The time from the start to the latest reading.
     read_after: Duration,
 }
 
-impl<'a> Probed<'a> {
-    pub fn new(load: &'a mut dyn Load, switching: Switching, pids: Vec<u32>) -> Self {
-        let (clocks, started) = (Clocks::start(&[]), Instant::now());
-        Self { load, switching, pids, clocks, started, read_after: Duration::ZERO }
+impl SliceReader {
+    pub fn new(switching: Switching, pids: Vec<u32>) -> Self {
+        Self { switching, pids, clocks: None, started: Instant::now(), read_after: Duration::ZERO }
     }
 
-    pub fn finish(self, targets: Vec<String>) -> Probe {
-        self.clocks.finish(targets)
+    /// Returns when the present slice ends, counted from the start, unless the last one is over.
+    fn due(&self) -> Option<Duration> {
+        let slice = self.switching.slice_at(self.read_after);
+        (slice < Switching::SLICES).then(|| self.switching.slice * (slice + 1))
+    }
+
+    fn read_if_due(&mut self) {
+        let elapsed = self.started.elapsed();
+        if self.due().is_some_and(|due| elapsed >= due) {
+            let before = std::mem::replace(&mut self.read_after, elapsed);
+            let on = self.switching.time_on(elapsed) - self.switching.time_on(before);
+            let on_share = on.div_duration_f64(elapsed - before);
+            self.clocks.iter_mut().for_each(|clocks| clocks.end_slice(on_share));
+        }
     }
 }
 
-impl Load for Probed<'_> {
-    fn arm(&mut self) -> Result<()> {
-        self.load.arm()
+impl Source for SliceReader {
+    fn start(&mut self) {
+        (self.clocks, self.started) = (Some(Clocks::start(&self.pids)), Instant::now());
     }
 
-    fn start(&mut self) -> Result<()> {
-        (self.clocks, self.started) = (Clocks::start(&self.pids), Instant::now());
-        self.load.start()
+    fn poll(&mut self, _: &dyn Load) -> Option<Duration> {
+        self.read_if_due();
+        Some(self.due()?.saturating_sub(self.started.elapsed()))
     }
 
-    fn wait(&mut self, at_most: Duration) -> bool {
-        let switching = self.switching;
-        let slice = switching.slice_at(self.read_after);
-        if slice >= Switching::SLICES {
-            return self.load.wait(at_most);
-        }
-        let due = switching.slice * (slice + 1);
-        let is_done = self.load.wait(at_most.min(due.saturating_sub(self.started.elapsed())));
-        let elapsed = self.started.elapsed();
-        if elapsed >= due {
-            let before = std::mem::replace(&mut self.read_after, elapsed);
-            let on = switching.time_on(elapsed) - switching.time_on(before);
-            self.clocks.end_slice(on.div_duration_f64(elapsed - before));
-        }
-        is_done
+    fn stop(&mut self, _: Duration) {
+        self.read_if_due();
     }
 
-    fn settle(&mut self) {
-        self.load.settle();
-    }
-
-    fn cut_short(&mut self) {
-        self.load.cut_short();
-    }
-
-    fn is_cut_short(&self) -> bool {
-        self.load.is_cut_short()
-    }
-
-    fn bytes_so_far(&self) -> u64 {
-        self.load.bytes_so_far()
-    }
-
-    fn time(&mut self) -> LoadTime {
-        self.load.time()
+    fn finish(&mut self, measured: &mut Measured) {
+        measured.probe = self.clocks.take().map(|clocks| clocks.finish(Vec::new()));
     }
 }

@@ -4,15 +4,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::source::{Source, advance};
-use crate::record::{CpuTicks, HostCounters, InterruptTime, TaskTime, total};
-use crate::sys::sysfs;
+use super::source::{Measured, Source, advance};
+use crate::record::{CpuTicks, InterruptTime, TaskTime, total};
+use crate::sys::{cpu, sysfs};
 
 #[derive(Default)]
-pub struct Snapshot {
-    /// By CPU number. An offline CPU has no line.
+struct Snapshot {
+    /// The key is the number of the CPU. An offline CPU has no line.
     cpus: BTreeMap<u32, CpuTicks>,
-    /// In hard and soft interrupts on all CPUs. The kernel rounds this sum once, not for each CPU.
+    /// The time of all CPUs in interrupts. The kernel rounds this sum once, not for each CPU.
     interrupt_ns: Option<u64>,
     interrupt_count: Option<u64>,
     context_switches: Option<u64>,
@@ -28,7 +28,7 @@ pub fn ns_of_ticks(ticks: u64) -> u64 {
     ticks.saturating_mul(1_000_000_000 / rustix::param::clock_ticks_per_second())
 }
 
-pub fn read(root: &Path) -> Option<Snapshot> {
+fn read(root: &Path) -> Option<Snapshot> {
     let mut snapshot = Snapshot::default();
     for line in sysfs::text(root.join("proc/stat"))?.lines() {
         let mut words = line.split_ascii_whitespace();
@@ -59,25 +59,27 @@ pub fn read(root: &Path) -> Option<Snapshot> {
     Some(snapshot)
 }
 
-impl Snapshot {
-    pub fn online(&self) -> Vec<usize> {
-        self.cpus.keys().map(|&cpu| cpu as usize).collect()
+/// Returns the numbers of the CPUs, or of those that we may use if `/proc` does not say.
+pub fn online_cpus() -> Vec<usize> {
+    let cpus = read(Path::new("/")).unwrap_or_default().cpus;
+    if cpus.is_empty() {
+        cpu::allowed_cpus()
+    } else {
+        cpus.into_keys().map(|cpu| cpu as usize).collect()
     }
+}
 
-    /// Whether the kernel has `IRQ_TIME_ACCOUNTING` at work. The tick cannot interrupt a hard
-    /// interrupt, so without it that column stays next to empty.
-    pub fn times_interrupts(&self) -> bool {
-        let sum = |column: fn(&CpuTicks) -> u64| {
-            self.cpus.values().map(|cpu| column(cpu) as f64).sum::<f64>()
-        };
-        sum(|cpu| cpu.irq_ns) > sum(|cpu| cpu.system_ns) / 1000.0
-    }
+/// Whether the kernel has `IRQ_TIME_ACCOUNTING` at work. The tick cannot interrupt a hard
+/// interrupt, so without it that column stays next to empty.
+pub fn times_interrupts(root: &Path) -> bool {
+    let cpus = read(root).unwrap_or_default().cpus;
+    let sum = |column: fn(&CpuTicks) -> u64| total(cpus.values().map(column));
+    sum(|cpu| cpu.irq_ns) > sum(|cpu| cpu.system_ns) / 1000
 }
 
 impl ProcStat {
     pub fn under(root: &Path) -> Self {
-        let times_interrupts = read(root).is_some_and(|stat| stat.times_interrupts());
-        Self { root: root.to_owned(), times_interrupts, before: None }
+        Self { root: root.to_owned(), times_interrupts: times_interrupts(root), before: None }
     }
 }
 
@@ -87,7 +89,8 @@ impl Source for ProcStat {
     }
 
     /// Covers the CPUs that were online both times.
-    fn finish(&mut self, HostCounters { cpu, .. }: &mut HostCounters) {
+    fn finish(&mut self, measured: &mut Measured) {
+        let cpu = &mut measured.host.cpu;
         let (Some(before), Some(after)) = (&self.before, read(&self.root)) else { return };
         let change = |after: &CpuTicks| {
             let before = before.cpus.get(&after.cpu)?;

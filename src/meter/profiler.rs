@@ -2,93 +2,138 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::path::Path;
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use perf_event::data::{Fork, Record};
 use perf_event::events::Software;
-use perf_event::{Builder, Clock, SampleFlag, Sampler};
+use perf_event::{Builder, Clock, SampleFlag};
 
+use super::process_tree::folder;
+use super::rings::{RING_BYTES, Rings};
+use super::source::{Measured, Source};
 use super::symbols::{Frame, Symbols};
 use super::task_stat::Stat;
-use super::{proc_stat, tracing};
+use super::{Load, proc_stat};
 use crate::failure::{Failure, Result};
 use crate::record::{Owner, Profile};
 
-/// A prime, so that the samples keep step with neither the tick nor a paced load.
+/// The period is a prime, so that the samples keep step with neither the tick nor a paced load.
 const PERIOD_NS: u64 = 887_017;
 const IDLE_TASK: u32 = 0;
 const SOFT_INTERRUPT_ENTRIES: [&str; 2] = ["__do_softirq", "handle_softirqs"];
-/// The rings hold this much of even the deepest stacks.
-pub const LONGEST_BETWEEN_DRAINS: Duration = Duration::from_millis(100);
+/// The rings hold twice this much of even the deepest stacks.
+const BETWEEN_DRAINS: Duration = Duration::from_millis(50);
 
 pub struct Profiler {
-    cpus: Vec<Sampler>,
-    pub(super) symbols: Symbols,
-    /// This process, the other ranks of its host, and all that they have started.
+    stacks: Arc<Mutex<Stacks>>,
+    drained: Instant,
+    /// The thread that drains the rings while the load settles. It ends when the sender is dropped.
+    drainer: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+struct Stacks {
+    rings: Rings,
+    symbols: Arc<Symbols>,
+    /// This process, the other ranks of its host, the load, and all that they have started.
     own: HashSet<u32>,
-    /// Their threads that are not billed.
-    pub(super) meter_threads: HashSet<u32>,
+    /// The threads of those processes that are not billed.
+    meter_threads: HashSet<u32>,
     /// The other programs that were there at the start. One that comes later is no helper.
     programs: HashSet<u32>,
     samples: HashMap<Owner, HashMap<Vec<Frame>, u64>>,
-    counters: Profile,
+    throttles: u64,
 }
 
 impl Profiler {
     /// Fails as `open` would, at next to no cost.
     pub fn check() -> Result<()> {
-        builder(online()[0]).build().map(drop).map_err(refusal)
+        builder(proc_stat::online_cpus()[0]).build().map(drop).map_err(refusal)
     }
 
-    pub(super) fn open() -> Result<Self> {
-        let open = |cpu| builder(cpu).build()?.sampled(tracing::RING_BYTES);
-        Ok(Self {
-            cpus: online().into_iter().map(open).collect::<io::Result<_>>().map_err(refusal)?,
-            symbols: Symbols::read(),
-            own: HashSet::new(),
-            meter_threads: HashSet::new(),
-            programs: HashSet::new(),
+    pub(super) fn open(
+        symbols: Arc<Symbols>,
+        ranks: &[u32],
+        load: Vec<u32>,
+        programs: Vec<u32>,
+    ) -> Result<Self> {
+        let ranks = ranks.iter().copied().chain([std::process::id()]);
+        let stacks = Stacks {
+            rings: Rings::open(RING_BYTES, |cpu| builder(cpu).build()).map_err(refusal)?,
+            symbols,
+            own: ranks.clone().chain(load).collect(),
+            // The meter of another rank is its main thread.
+            meter_threads: ranks.chain([this_thread()]).collect(),
+            programs: programs.into_iter().collect(),
             samples: HashMap::new(),
-            counters: Profile::default(),
-        })
+            throttles: 0,
+        };
+        Ok(Self { stacks: Arc::new(stacks.into()), drained: Instant::now(), drainer: None })
+    }
+}
+
+impl Source for Profiler {
+    fn start(&mut self) {
+        lock(&self.stacks).rings.switch(true);
     }
 
-    /// A rank's meter is its main thread.
-    pub(super) fn prepare(&mut self, ranks: &[u32], load: Vec<u32>, programs: Vec<u32>) {
-        self.own = ranks.iter().copied().chain([std::process::id()]).collect();
-        self.meter_threads = self.own.iter().copied().chain([this_thread()]).collect();
-        self.own.extend(load);
-        self.programs = programs.into_iter().collect();
-        self.samples.clear();
-        self.counters = Profile { period_ns: PERIOD_NS, ..Profile::default() };
-    }
-
-    /// A CPU that has gone offline refuses, and has nothing to tell.
-    pub(super) fn switch(&mut self, is_on: bool) {
-        for counter in self.cpus.iter_mut().map(Sampler::as_counter_mut) {
-            let _ = if is_on { counter.enable() } else { counter.disable() };
+    fn poll(&mut self, _: &dyn Load) -> Option<Duration> {
+        if self.drained.elapsed() >= BETWEEN_DRAINS {
+            self.drained = Instant::now();
+            lock(&self.stacks).drain();
         }
+        Some(BETWEEN_DRAINS.saturating_sub(self.drained.elapsed()))
     }
 
-    pub(super) fn drain(&mut self) {
-        let (mut forks, mut samples) = (Vec::new(), Vec::new());
-        for cpu in &mut self.cpus {
-            while let Some(record) = cpu.next_record() {
-                match record.parse_record() {
-                    Ok(Record::Sample(sample)) => {
-                        let is_billed =
-                            sample.tid().is_some_and(|id| !self.meter_threads.contains(&id));
-                        let frames = self.symbols.frames(sample.callchain().unwrap_or_default());
-                        samples.extend(sample.pid().filter(|_| is_billed).map(|pid| (pid, frames)));
-                    }
-                    Ok(Record::Fork(fork)) if fork.pid != fork.ppid => forks.push(fork),
-                    Ok(Record::Lost(lost)) => self.counters.lost_samples += lost.lost,
-                    Ok(Record::Throttle(_)) => self.counters.throttles += 1,
-                    _ => {}
-                }
+    /// This thread is billed while the load settles, and may block for long, so another one drains.
+    fn stop(&mut self, _: Duration) {
+        lock(&self.stacks).drain();
+        lock(&self.stacks).meter_threads.remove(&this_thread());
+        let ((sender, receiver), stacks) = (mpsc::channel(), Arc::clone(&self.stacks));
+        let thread = thread::Builder::new().spawn(move || {
+            lock(&stacks).meter_threads.insert(this_thread());
+            while receiver.recv_timeout(2 * BETWEEN_DRAINS) == Err(RecvTimeoutError::Timeout) {
+                lock(&stacks).drain();
             }
+        });
+        // Without the thread, samples are lost and counted as such.
+        self.drainer = thread.ok().map(|thread| (sender, thread));
+    }
+
+    fn settled(&mut self) {
+        lock(&self.stacks).rings.switch(false);
+        if let Some((sender, thread)) = self.drainer.take() {
+            drop(sender);
+            let _ = thread.join();
         }
+    }
+
+    fn finish(&mut self, measured: &mut Measured) {
+        let mut stacks = lock(&self.stacks);
+        stacks.drain();
+        measured.profile = Some(stacks.profile());
+    }
+}
+
+fn lock(stacks: &Mutex<Stacks>) -> MutexGuard<'_, Stacks> {
+    stacks.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Stacks {
+    fn drain(&mut self) {
+        let (mut forks, mut samples) = (Vec::new(), Vec::new());
+        self.rings.drain(|_, record| match record.parse_record() {
+            Ok(Record::Sample(sample)) => {
+                let is_billed = sample.tid().is_some_and(|id| !self.meter_threads.contains(&id));
+                let frames = self.symbols.frames(sample.callchain().unwrap_or_default());
+                samples.extend(sample.pid().filter(|_| is_billed).map(|pid| (pid, frames)));
+            }
+            Ok(Record::Fork(fork)) if fork.pid != fork.ppid => forks.push(fork),
+            Ok(Record::Throttle(_)) => self.throttles += 1,
+            _ => {}
+        });
         forks.sort_by_key(|fork| fork.time);
         for Fork { pid, ppid, .. } in forks {
             self.programs.remove(&pid);
@@ -119,7 +164,7 @@ impl Profiler {
         } else if self.own.contains(&pid) {
             return Some(Owner::Own);
         }
-        let Stat { name, is_kernel, .. } = Stat::read(&Path::new("/proc").join(pid.to_string()))?;
+        let Stat { name, is_kernel, .. } = Stat::read(&folder(pid))?;
         if is_kernel {
             Some(Owner::KernelThread { name })
         } else {
@@ -127,23 +172,20 @@ impl Profiler {
         }
     }
 
-    pub(super) fn profile(&self) -> Profile {
+    fn profile(&self) -> Profile {
         let names =
             |frames: &[Frame]| frames.iter().map(|&frame| self.symbols.name(frame)).collect();
         let stacks = self.samples.iter().flat_map(|(owner, stacks)| {
             stacks.iter().map(move |(frames, samples)| (owner, names(frames), *samples))
         });
-        self.counters.with_stacks(stacks)
+        let (lost_samples, throttles) = (self.rings.lost, self.throttles);
+        Profile { period_ns: PERIOD_NS, lost_samples, throttles, ..Profile::default() }
+            .with_stacks(stacks)
     }
 }
 
-pub(super) fn this_thread() -> u32 {
+fn this_thread() -> u32 {
     rustix::thread::gettid().as_raw_pid() as u32
-}
-
-pub(super) fn online() -> Vec<usize> {
-    let cpus = proc_stat::read(Path::new("/")).unwrap_or_default().online();
-    if cpus.is_empty() { crate::sys::cpu::allowed_cpus() } else { cpus }
 }
 
 fn builder(cpu: usize) -> Builder<'static> {

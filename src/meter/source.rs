@@ -1,29 +1,54 @@
-//! Where counters come from. A new source implements this in a file of its own, and joins the list
-//! in `Meter::under`, or in `Meter::new` if it needs more than files.
+//! What observes a load. A new source implements [`Source`] in a file of its own. If it costs next
+//! to nothing it joins the list in `Meter::new`, and if it disturbs the load it gets an [`Observer`].
 
 use std::time::Duration;
 
-use crate::record::HostCounters;
+use super::Load;
+use crate::plan::Switching;
+use crate::record::{HostCounters, Probe, Profile};
 
-/// All calls are on the meter's own thread, whose time is never billed.
+/// The meter calls these in order on its own thread, and never bills their time.
 pub trait Source {
     /// Takes the first reading, just before the load starts.
     fn start(&mut self);
 
-    /// Called whenever the meter wakes. Returns how soon it must be called again, if that matters.
-    fn poll(&mut self) -> Option<Duration> {
+    /// Runs whenever the meter wakes. Returns how soon it must run again, if that matters.
+    fn poll(&mut self, _load: &dyn Load) -> Option<Duration> {
         None
     }
 
-    /// The load's clock has stopped. Its deferred work is still to come.
+    /// Notes that the load's clock has stopped. Nothing is polled while the load settles.
     fn stop(&mut self, _elapsed: Duration) {}
 
-    /// Takes the last reading. `host` has the counters of the scheduler and of earlier sources.
-    fn finish(&mut self, host: &mut HostCounters);
+    /// Notes that the load has settled.
+    fn settled(&mut self) {}
+
+    /// Takes the last reading. `measured` has the counters of the scheduler and of earlier sources.
+    fn finish(&mut self, measured: &mut Measured);
 }
 
-/// How far a counter moved. Some are 32 bits wide and wrap, and a device that comes back starts
-/// again from zero.
+/// A source that runs only in the trials that ask for it.
+#[derive(Clone, Copy, Debug)]
+pub enum Observer {
+    /// Idle-priority threads measure what is left of the machine.
+    Spinners,
+    /// Every program's clock is read after each slice of a load that follows this switching.
+    Probe(Switching),
+    /// The kernel's stacks are sampled, and a command's system calls are traced.
+    Profiler,
+}
+
+/// What the sources saw of one load.
+#[derive(Default)]
+pub struct Measured {
+    pub host: HostCounters,
+    /// The meter knows no targets, so the caller fills them in.
+    pub probe: Option<Probe>,
+    pub profile: Option<Profile>,
+}
+
+/// Returns how far a counter moved. Some are 32 bits wide and wrap, and those of a device that
+/// comes back start again from zero.
 pub fn advance(before: u64, after: u64) -> u64 {
     match after.checked_sub(before) {
         Some(moved) => moved,

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::source::Source;
-use crate::record::{HostCounters, TaskIo};
+use super::source::{Measured, Source};
+use crate::record::TaskIo;
 use crate::sys::sysfs;
 
 /// The kernel ends a worker that has idled this long, and its counts go with it.
@@ -30,7 +30,7 @@ impl Source for OwnIo {
         self.before = read(&self.task);
     }
 
-    fn finish(&mut self, host: &mut HostCounters) {
+    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
         host.cpu.own.io = self.before.zip(read(&self.task)).map(|(before, now)| now.since(before));
     }
 }

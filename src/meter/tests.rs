@@ -43,7 +43,7 @@ impl Machine {
                 true
             }
         }
-        Meter::under(self.0.path()).measure(&mut Change(change), &mut |_| ()).unwrap()
+        Meter::under(self.0.path()).measure(&mut Change(change), None, &mut |_| ()).unwrap().host
     }
 }
 

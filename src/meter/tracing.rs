@@ -12,7 +12,6 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rustix::fs::{Mode, OFlags, open, openat};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-pub const RING_BYTES: usize = 256 << 10;
 const SHORTEST_WINDOW: Duration = Duration::from_millis(1);
 const SHORT_PAUSE: Duration = Duration::from_millis(5);
 /// Windows shrink until the busiest CPU has about this many events in one.
@@ -25,7 +24,7 @@ const PAUSE_PER_CPU: Duration = Duration::from_millis(2);
 pub struct Tracepoints(OwnedFd);
 
 impl Tracepoints {
-    /// The mounted tracefs, or else a private instance that appears in no mount table.
+    /// Opens the mounted tracefs, or else a private instance that appears in no mount table.
     pub fn open() -> io::Result<Self> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         Ok(Self(open("/sys/kernel/tracing/events", flags, Mode::empty()).or_else(|_| {
@@ -40,7 +39,7 @@ impl Tracepoints {
         self.text(name, "id")?.trim().parse().map_err(io::Error::other)
     }
 
-    /// Where a field lies in the raw data of an event, from a line like `field:pid_t pid; offset:24;`.
+    /// Finds a field in an event's raw data, from a line like `field:pid_t pid; offset:24;`.
     pub fn field_offset(&self, name: &str, field: &str) -> io::Result<usize> {
         let format = self.text(name, "format")?;
         let after =
@@ -57,7 +56,7 @@ impl Tracepoints {
     }
 }
 
-/// For every event of a tracepoint on one CPU.
+/// Returns a builder that samples every event of a tracepoint on one CPU.
 pub fn builder(id: u64, cpu: usize) -> Builder<'static> {
     let mut builder = Builder::new(Tracepoint::with_id(id));
     builder.any_pid().one_cpu(cpu).include_kernel().sample_period(1);
@@ -90,7 +89,7 @@ impl Windows {
         self.due = Instant::now() + SHORT_PAUSE.mul_f64(self.jitter.random_range(0.5..1.5));
     }
 
-    /// Until a window is to be opened or closed.
+    /// Returns the time until a window is to be opened or closed.
     pub fn time_left(&self) -> Duration {
         self.due.saturating_duration_since(Instant::now())
     }

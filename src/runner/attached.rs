@@ -12,7 +12,6 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// A program of many threads is slow to look through, and gets this share of a core at most.
 const MAX_LOOKING_SHARE: f64 = 0.02;
 
-/// A server wakes its clients, so its wake-ups are no evidence of who works for it, and are not traced.
 pub struct AttachedLoad {
     pub program: Attached,
     pub files: UsedFiles,
@@ -68,11 +67,7 @@ impl Load for AttachedLoad {
     }
 
     fn processes(&self) -> Processes {
-        Processes::Attached
-    }
-
-    fn pids(&self) -> Vec<u32> {
-        self.program.pids()
+        Processes::Attached(self.program.pids())
     }
 
     fn time(&mut self) -> LoadTime {

@@ -61,7 +61,21 @@ pub trait LoadFactory {
     }
 }
 
+/// What a study needs of a load, beyond what the meter does.
 pub trait TrialLoad: Load {
+    /// Does untimed work that leaves the machine at rest, such as evicting or warming a cache.
+    fn prepare(&mut self, _tick: OnProgress) -> Result<()> {
+        Ok(())
+    }
+
+    /// Asks for an early end, because another rank has failed.
+    fn cut_short(&mut self) {}
+
+    /// Whether the load stopped on an error or a signal.
+    fn is_cut_short(&self) -> bool {
+        false
+    }
+
     /// Adds its own counters to the meter's, and says what went wrong inside the trial.
     fn finish(
         self: Box<Self>,

@@ -12,9 +12,9 @@ pub use extent_scan::Timings;
 
 use super::{Recorder, Stop, StudyResult, unwritten};
 use crate::failure::{Failure, Result};
-use crate::meter::{BesideSpinners, Probed};
+use crate::meter::{Measured, Observer};
 use crate::plan::{Bytes, Plan, Probe, Rate};
-use crate::record::{Case, HostCounters, Observations, Profile, Role, Trial};
+use crate::record::{Case, Observations, Role, Trial};
 use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec};
 use crate::sys::signal;
@@ -220,31 +220,20 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         let start_seconds = recorder.elapsed().as_secs_f64();
         let ranks = recorder.ranks.clone();
         let paths = recorder.record.cases[case].workloads.iter().map(|one| one.target.path.clone());
-        let (paths, mut probes, mut profile) = (paths.collect(), Vec::new(), Profile::default());
-        let is_sampled = spec.is_sampled;
-        let (mut own, failure) =
+        let (targets, is_sampled) = (Vec::from_iter(paths), spec.is_sampled);
+        let observer = match spec.switching {
+            _ if role == Role::Headroom => Some(Observer::Spinners),
+            Some(switching) => Some(Observer::Probe(switching)),
+            None => is_sampled.then_some(Observer::Profiler),
+        };
+        let (mut own, failure, probe, profile) =
             recorder.supervise(&self.subject, Some(case), |meter, progress| -> Result<_> {
                 let resumptions = signal::resumptions();
-                let host = if role == Role::Headroom && ranks.watches_host() {
-                    let mut beside = BesideSpinners::new(&mut *load);
-                    let host = ranks.measure(meter, &mut beside, progress)?;
-                    HostCounters { spinners: Some(beside.counters()), ..host }
-                } else if let Some(switching) = spec.switching.filter(|_| ranks.watches_host()) {
-                    let mut probed = Probed::new(&mut *load, switching, meter.programs());
-                    let host = ranks.measure(meter, &mut probed, progress)?;
-                    probes.push(probed.finish(paths));
-                    host
-                } else if is_sampled && ranks.watches_host() {
-                    let host;
-                    (host, profile) = meter
-                        .sampling(&mut *load, |meter, load| ranks.measure(meter, load, progress))?;
-                    host
-                } else {
-                    ranks.measure(meter, &mut *load, progress)?
-                };
+                let Measured { host, probe, profile } =
+                    ranks.measure(meter, &mut *load, observer, progress)?;
                 let suspended = signal::resumptions() != resumptions;
                 let (trial, failure) = load.finish(host, progress);
-                Ok((Trial { suspended, ..trial }, failure))
+                Ok((Trial { suspended, ..trial }, failure, probe, profile))
             })?;
         // A command may have been seen to change more filesystems.
         let flush_scope = recorder.use_flush_scope(self.runner.flush_scope(case));
@@ -253,10 +242,12 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
 
         if is_sampled {
-            let profiles = recorder.ranks.gather_by_host("profile", profile)?;
+            let profiles = recorder.ranks.gather_by_host("profile", profile.unwrap_or_default())?;
             recorder.record.cases[case].add_profiles(profiles);
         }
         if role == Role::Probe {
+            let probes =
+                Vec::from_iter(probe.map(|probe| crate::record::Probe { targets, ..probe }));
             recorder.observe(Observations { probes, ..Observations::default() })?;
             return Ok(failure);
         }

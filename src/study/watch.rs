@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Recorder;
 use crate::analysis;
 use crate::failure::Result;
+use crate::meter::{Measured, Observer};
 use crate::record::{HostCounters, Trial};
 use crate::runner::AttachedLoad;
 use crate::sys::signal;
@@ -32,14 +33,9 @@ pub fn attached(
     recorder: &mut Recorder,
 ) -> Result<Trial> {
     let start_seconds = recorder.elapsed().as_secs_f64();
-    let host = if recorder.record.settings.why {
-        let (host, profile) =
-            recorder.meter.sampling(load, |meter, load| meter.measure(load, &mut |_| ()))?;
-        recorder.record.cases[0].add_profiles(vec![profile]);
-        host
-    } else {
-        recorder.meter.measure(load, &mut |_| ())?
-    };
+    let observer = recorder.record.settings.why.then_some(Observer::Profiler);
+    let Measured { host, profile, .. } = recorder.meter.measure(load, observer, &mut |_| ())?;
+    recorder.record.cases[0].add_profiles(Vec::from_iter(profile));
     let wall_seconds = load.counted_time.as_secs_f64();
     let mut trial = Trial { wall_seconds, ..trial(round, start_seconds, host) };
     trial.bytes = analysis::charged_bytes(&trial.hosts[0], load.files.has_tape());

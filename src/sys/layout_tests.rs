@@ -24,6 +24,7 @@ fn declarations_match_the_system_headers() {
         ("LOOP_GET_STATUS64", block::LOOP_GET_STATUS64 as usize),
         ("sizeof(struct loop_info64)", size_of::<block::LoopStatus>()),
         ("offsetof(struct loop_info64, lo_inode)", offset_of!(block::LoopStatus, inode)),
+        ("PERF_RECORD_LOST", perf::LOST as usize),
         ("PERF_RECORD_SAMPLE", perf::SAMPLE as usize),
         ("PERF_EVENT_IOC_SET_OUTPUT", perf::SET_OUTPUT as usize),
         ("PERF_EVENT_IOC_SET_FILTER", perf::SET_FILTER as usize),

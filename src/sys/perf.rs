@@ -6,6 +6,7 @@ use std::os::fd::RawFd;
 
 use super::{checked, ioctl};
 
+pub const LOST: u32 = 2;
 pub const SAMPLE: u32 = 9;
 /// In the `misc` field of the record of a context switch.
 pub const SWITCH_OUT: u16 = 1 << 13;

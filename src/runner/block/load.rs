@@ -154,6 +154,29 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
 }
 
 impl TrialLoad for BlockLoad<'_, '_> {
+    fn prepare(&mut self, progress: OnProgress) -> Result<()> {
+        let reads_back = self.case.reads_back.is_some();
+        for workload in &self.case.workloads {
+            for (part, index) in self.runner.volumes_of(workload) {
+                self.runner.switch_write_cache(&part)?;
+                self.runner.volumes[index].prepare(&part, reads_back, progress)?;
+            }
+            let BlockRunner { named_file_guard, written_bytes, .. } = &mut *self.runner;
+            let prepare = |calls| named_file_guard.prepare(calls, &mut written_bytes.0, progress);
+            self.named_files
+                .push(workload.access.file_calls.as_ref().map(prepare).transpose()?.map(Arc::new));
+        }
+        Ok(())
+    }
+
+    fn cut_short(&mut self) {
+        self.pool.iter().for_each(WorkerPool::abort);
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.results().any(|result| result.cut_short)
+    }
+
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
     fn finish(
         mut self: Box<Self>,
@@ -236,21 +259,6 @@ impl TrialLoad for BlockLoad<'_, '_> {
 }
 
 impl Load for BlockLoad<'_, '_> {
-    fn prepare(&mut self, progress: OnProgress) -> Result<()> {
-        let reads_back = self.case.reads_back.is_some();
-        for workload in &self.case.workloads {
-            for (part, index) in self.runner.volumes_of(workload) {
-                self.runner.switch_write_cache(&part)?;
-                self.runner.volumes[index].prepare(&part, reads_back, progress)?;
-            }
-            let BlockRunner { named_file_guard, written_bytes, .. } = &mut *self.runner;
-            let prepare = |calls| named_file_guard.prepare(calls, &mut written_bytes.0, progress);
-            self.named_files
-                .push(workload.access.file_calls.as_ref().map(prepare).transpose()?.map(Arc::new));
-        }
-        Ok(())
-    }
-
     fn arm(&mut self) -> Result<()> {
         let mut jobs = self.runner.jobs_for_trial(self.spec)?;
         let capacity = (MAX_EVENTS / jobs.len().max(1)).max(64);
@@ -330,14 +338,6 @@ impl Load for BlockLoad<'_, '_> {
             .find_map(Result::err)
             .filter(|failure| !self.case.workloads.iter().any(|one| tolerates(one, failure)));
         self.failure = self.failure.take().or(failure);
-    }
-
-    fn cut_short(&mut self) {
-        self.pool.iter().for_each(WorkerPool::abort);
-    }
-
-    fn is_cut_short(&self) -> bool {
-        self.results().any(|result| result.cut_short)
     }
 
     fn bytes_so_far(&self) -> u64 {

@@ -10,7 +10,7 @@ use super::launcher::Launcher;
 use super::process::{self, Process};
 use super::{cold, writeback};
 use crate::failure::{Failure, Kind, Result};
-use crate::meter::{DirtyData, Load, LoadTime, OnProgress, Processes, WakeUpTracer};
+use crate::meter::{DirtyData, Load, LoadTime, OnProgress, Processes};
 use crate::plan::compare::{CommandCase, Program};
 use crate::plan::format;
 use crate::record::{HostCounters, TaskIo, Trial};
@@ -28,7 +28,6 @@ const LONGEST_LEFT_RUNNING: Duration = Duration::from_secs(5);
 /// What outlives a run.
 pub struct Shared {
     pub launcher: Launcher,
-    pub wake_ups: Option<WakeUpTracer>,
     /// The processes of the server that the user named, as they were at the start.
     pub server_pids: Vec<u32>,
     /// The standard input of a watched command, once it has run.
@@ -88,7 +87,7 @@ impl<'a> CommandLoad<'a> {
 
     /// Does what is due while the command runs, and returns the time until more is.
     fn observe(&mut self) -> Duration {
-        let Shared { launcher: Launcher { descendants, .. }, wake_ups, .. } = &mut *self.shared;
+        let descendants = &mut self.shared.launcher.descendants;
         let elapsed = self.started.elapsed();
         if elapsed >= self.next_look {
             if let Some(command) = &self.process {
@@ -99,9 +98,7 @@ impl<'a> CommandLoad<'a> {
             self.history.files.look_at(&pids);
             self.next_look = elapsed + (elapsed / 2).clamp(FIRST_LOOK, LONGEST_BETWEEN_LOOKS);
         }
-        let until_poll =
-            wake_ups.as_mut().map_or(Duration::MAX, |tracer| tracer.poll(|| descendants.pids()));
-        until_poll.min(self.next_look.saturating_sub(self.started.elapsed()))
+        self.next_look.saturating_sub(self.started.elapsed())
     }
 
     /// Returns when the command, or a process that it left running, was seen to end.
@@ -165,6 +162,20 @@ impl<'a> CommandLoad<'a> {
 }
 
 impl TrialLoad for CommandLoad<'_> {
+    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
+        if let Some(text) = self.case.prepare.as_ref().filter(|_| signal::interrupted().is_none()) {
+            self.shared.launcher.run_untimed("--prepare", text, tick)?;
+        }
+        let History { files, has_run } = &*self.history;
+        if self.shared.launcher.handling.syncs {
+            writeback::flush(&if *has_run { files.changed.clone() } else { files.likely_scope() });
+        }
+        if !self.case.cold.is_empty() && signal::interrupted().is_none() {
+            self.trial.eviction = Some(cold::evict(&self.case.cold, tick)?);
+        }
+        Ok(())
+    }
+
     fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
         let left_running = self.left_running.as_ref().map(|name| self.left_running_failure(name));
         let (launcher, exit_status) =
@@ -189,9 +200,7 @@ impl TrialLoad for CommandLoad<'_> {
             }
             launcher.descendants.disown();
         }
-        let wake_ups = self.shared.wake_ups.as_mut().map(WakeUpTracer::take_counts);
-        let hosts = vec![HostCounters { wake_ups, ..host }];
-        let trial = Trial { cut_short, exit_status, hosts, ..self.trial };
+        let trial = Trial { cut_short, exit_status, hosts: vec![host], ..self.trial };
         match left_running {
             Some(failure) => (Trial { cut_short: true, wall_seconds: 0.0, ..trial }, Some(failure)),
             None => (trial, failure),
@@ -200,20 +209,6 @@ impl TrialLoad for CommandLoad<'_> {
 }
 
 impl Load for CommandLoad<'_> {
-    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
-        if let Some(text) = self.case.prepare.as_ref().filter(|_| signal::interrupted().is_none()) {
-            self.shared.launcher.run_untimed("--prepare", text, tick)?;
-        }
-        let History { files, has_run } = &*self.history;
-        if self.shared.launcher.handling.syncs {
-            writeback::flush(&if *has_run { files.changed.clone() } else { files.likely_scope() });
-        }
-        if !self.case.cold.is_empty() && signal::interrupted().is_none() {
-            self.trial.eviction = Some(cold::evict(&self.case.cold, tick)?);
-        }
-        Ok(())
-    }
-
     fn arm(&mut self) -> Result<()> {
         if self.shared.launcher.handling.is_watched {
             match self.shared.input {
@@ -267,8 +262,7 @@ impl Load for CommandLoad<'_> {
             return false;
         };
         self.trial.wall_seconds = (ended - self.started).as_secs_f64();
-        let Shared { launcher, wake_ups, .. } = &mut *self.shared;
-        wake_ups.iter_mut().for_each(|tracer| tracer.close_window(|| launcher.descendants.pids()));
+        let launcher = &mut self.shared.launcher;
         // This is done here, as what `settle` does is billed.
         let History { files, has_run } = self.history;
         files.end_run();
@@ -287,11 +281,7 @@ impl Load for CommandLoad<'_> {
     }
 
     fn processes(&self) -> Processes {
-        Processes::Started
-    }
-
-    fn pids(&self) -> Vec<u32> {
-        self.shared.launcher.descendants.pids()
+        Processes::Started(self.shared.launcher.descendants.pids())
     }
 
     fn time(&mut self) -> LoadTime {

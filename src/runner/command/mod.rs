@@ -17,7 +17,7 @@ pub use output::OutputChoice;
 
 use super::factory::{LoadFactory, TrialLoad, TrialSpec};
 use crate::failure::Result;
-use crate::meter::{Meter, OnProgress, WakeUpTracer};
+use crate::meter::{Meter, OnProgress};
 use crate::plan::compare::CommandCase;
 use crate::record::Footprint;
 use crate::sys::signal;
@@ -45,7 +45,6 @@ impl<'a> CommandRunner<'a> {
         let histories = cases.iter().map(history).collect();
         let shared = Shared {
             launcher: Launcher::new(handling)?,
-            wake_ups: meter.may_trace().then(WakeUpTracer::open).and_then(|tracer| tracer.ok()),
             server_pids: meter.server.iter().flat_map(|(server, _)| server.pids()).collect(),
             input: None,
             status: None,

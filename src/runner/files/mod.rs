@@ -68,12 +68,6 @@ impl LoadFactory for FileRunner<'_> {
 }
 
 impl Load for FileLoad<'_> {
-    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
-        let (written_bytes, outcome) = self.tree.prepare(self.work, tick);
-        *self.written_bytes += written_bytes;
-        outcome
-    }
-
     fn arm(&mut self) -> Result<()> {
         self.threads = Some(Threads::new(self.tree.job(self.work, self.verifies)?)?);
         Ok(())
@@ -108,14 +102,6 @@ impl Load for FileLoad<'_> {
         threads.failure = outcome.err();
     }
 
-    fn cut_short(&mut self) {
-        self.threads.iter().for_each(Threads::stop);
-    }
-
-    fn is_cut_short(&self) -> bool {
-        self.threads.as_ref().is_some_and(Threads::is_cut_short)
-    }
-
     fn bytes_so_far(&self) -> u64 {
         self.threads.as_ref().map_or(0, |threads| threads.totals().bytes)
     }
@@ -126,6 +112,20 @@ impl Load for FileLoad<'_> {
 }
 
 impl TrialLoad for FileLoad<'_> {
+    fn prepare(&mut self, tick: OnProgress) -> Result<()> {
+        let (written_bytes, outcome) = self.tree.prepare(self.work, tick);
+        *self.written_bytes += written_bytes;
+        outcome
+    }
+
+    fn cut_short(&mut self) {
+        self.threads.iter().for_each(Threads::stop);
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.threads.as_ref().is_some_and(Threads::is_cut_short)
+    }
+
     fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
         let mut threads = self.threads.expect("the meter has armed it");
         let (totals, mut counters, cut_short) =

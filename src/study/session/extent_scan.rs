@@ -2,8 +2,8 @@
 
 use super::Session;
 use crate::failure::{Failure, Result};
-use crate::meter::Load;
-use crate::record::{HostCounters, Profile, Trial};
+use crate::meter::{Measured, Observer};
+use crate::record::Trial;
 use crate::runner::block::{BlockLoad, ExtentScan};
 use crate::runner::{LoadFactory, TrialLoad};
 use crate::sys::signal;
@@ -54,28 +54,22 @@ impl Session<'_, '_> {
             recorder.measure_background(idle_basis)?;
         }
         let start_seconds = recorder.elapsed().as_secs_f64();
-        let (why, mut profile) = (self.plan.schedule.why, Profile::default());
+        // A second sweep would take as long again, so it is sampled as it runs.
+        let observer = self.plan.schedule.why.then_some(Observer::Profiler);
         let resumptions = signal::resumptions();
-        let (seconds, (trial, failure)) =
+        let (seconds, profile, (trial, failure)) =
             recorder.supervise(&self.subject, Some(case), |meter, progress| {
-                let host = match round {
-                    // A second sweep would take as long again, so it is sampled as it runs.
-                    Some(_) if why => {
-                        let host;
-                        (host, profile) = meter
-                            .sampling(&mut load, |meter, load| meter.measure(load, progress))?;
-                        host
-                    }
-                    Some(_) => meter.measure(&mut load, progress)?,
-                    None => load.run_unbilled(progress).map(|()| HostCounters::default())?,
+                let Measured { host, profile, .. } = match round {
+                    Some(_) => meter.measure(&mut load, observer, progress)?,
+                    None => load.run_unbilled(progress).map(|()| Measured::default())?,
                 };
-                Ok((load.extent_seconds(), Box::new(load).finish(host, progress)))
+                Ok((load.extent_seconds(), profile, Box::new(load).finish(host, progress)))
             })?;
         let suspended = signal::resumptions() != resumptions;
         if let Some(round) = round {
             let trial = Trial { round, start_seconds, suspended, ..trial };
             recorder.record.cases[case].add_trial(trial);
-            recorder.record.cases[case].add_profiles(Vec::from_iter(why.then_some(profile)));
+            recorder.record.cases[case].add_profiles(Vec::from_iter(profile));
         }
         recorder.record.written_bytes = self.written_before.0 + self.runner.written_bytes().0;
         Ok((Timings { seconds, failure }, suspended))
