@@ -6,6 +6,7 @@ mod bottleneck;
 mod burst;
 mod cluster;
 mod compare;
+pub mod coverage;
 mod cpu_summary;
 mod devices;
 pub mod diff;
@@ -44,7 +45,7 @@ pub use findings::{Cause, advice, causes};
 pub use program_io::charged_bytes;
 pub use standings::{Entrant, PhaseRanking, Standings, phase_rankings, standings};
 pub use statistics::median;
-pub use steady_state::{Segment, segments, settling};
+pub use steady_state::{rate_over_time, settling};
 pub use stopping::last_round_needed;
 pub use why::drop_bystanders_samples;
 

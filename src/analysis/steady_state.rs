@@ -50,15 +50,30 @@ pub struct Segment {
 
 /// A drive's cache fills over all the trials, warm-up included; the page cache, within each.
 pub fn cliff(case: &Case) -> Option<Cliff> {
-    let trials =
-        case.trials.iter().filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
-    let timeline: Vec<_> = trials.flat_map(segments).collect();
+    let timeline = timeline(case);
     let longest_before = joined(&timeline).seconds * (1.0 - MIN_SHARE_AFTER);
     find_cliff(&timeline).filter(|cliff| cliff.after_seconds <= longest_before).or_else(|| {
         let within_each: Option<Vec<_>> =
             case.measured().into_iter().map(|trial| find_cliff(&segments(trial))).collect();
         within_each?.pop()
     })
+}
+
+fn timeline(case: &Case) -> Vec<Segment> {
+    let trials = case.trials.iter();
+    let timed = trials.filter(|trial| matches!(trial.role, Role::Warmup | Role::Measure));
+    timed.flat_map(segments).collect()
+}
+
+/// Returns pairs of seconds and bytes per second, with the case's trials laid end to end.
+pub fn rate_over_time(case: &Case, max_points: usize) -> Vec<(f64, f64)> {
+    let timeline = timeline(case);
+    let stretches = timeline.chunks(timeline.len().div_ceil(max_points).max(1)).map(joined);
+    let points = stretches.scan(0.0, |elapsed, Segment { seconds, bytes }| {
+        *elapsed += seconds;
+        Some((*elapsed - seconds / 2.0, bytes / seconds))
+    });
+    points.collect()
 }
 
 /// Leaves out the closing flush, during which nothing is meant to complete.

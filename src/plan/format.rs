@@ -15,6 +15,12 @@ pub const PLAIN: Quantity = Quantity(&[(1.0, "")]);
 pub const COUNT: Quantity = Quantity(&[(1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G")]);
 pub const NANOSECONDS: Quantity =
     Quantity(&[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")]);
+pub const SECONDS: Quantity = Quantity(&[(1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")]);
+pub const SHARE: Quantity = Quantity(&[(0.01, "%")]);
+pub const FACTOR: Quantity = Quantity(&[(1.0, "x")]);
+const KIB: f64 = 1024.0;
+pub const BYTES: Quantity =
+    Quantity(&[(1.0, " B"), (KIB, " KiB"), (KIB * KIB, " MiB"), (KIB * KIB * KIB, " GiB")]);
 pub const BYTES_PER_SECOND: Quantity =
     Quantity(&[(1.0, " B/s"), (1e3, " kB/s"), (1e6, " MB/s"), (1e9, " GB/s"), (1e12, " TB/s")]);
 

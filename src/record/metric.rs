@@ -126,7 +126,7 @@ metrics! {
     WriteAmplification: "write_amplification", "write_amplification", "write amp.",
         Factor, Lower, |s| s.write_amplification?;
     DepthReached: "depth_reached", "depth_reached", "depth", Plain, Higher, |s| s.depth_reached?;
-    MeasuredSeconds: "wall_seconds", "wall_seconds", "measured for",
+    MeasuredSeconds: "wall_seconds", "wall_seconds", "wall time",
         Seconds, Lower, |s| s.wall_seconds;
 
     WallSeconds: "seconds_per_run", "seconds_per_run", "time",
@@ -239,18 +239,27 @@ impl Metric {
 }
 
 impl Unit {
+    pub fn quantity(self) -> format::Quantity {
+        match self {
+            Self::Plain => format::PLAIN,
+            Self::Count => format::COUNT,
+            Self::Bytes => format::BYTES,
+            Self::BytesPerSecond => format::BYTES_PER_SECOND,
+            Self::Nanoseconds => format::NANOSECONDS,
+            Self::Seconds => format::SECONDS,
+            Self::Share => format::SHARE,
+            Self::Factor => format::FACTOR,
+        }
+    }
+
     pub fn show(self, value: f64) -> String {
         match self {
-            Self::Plain => format::digits(value),
             Self::Count if value < 100.0 && value.fract() == 0.0 => value.to_string(),
-            Self::Count => format::count(value),
             // A mean of several runs is seldom a whole size, and its last bytes mean nothing.
             Self::Bytes => format::size(((value / 1024.0).round() * 1024.0) as u64),
-            Self::BytesPerSecond => format::rate(value),
-            Self::Nanoseconds => format::nanoseconds(value),
             Self::Seconds => format::seconds(value),
             Self::Share => format::percent(value),
-            Self::Factor => format::digits(value) + "x",
+            _ => self.quantity().show(value),
         }
     }
 }

@@ -407,6 +407,14 @@ pub struct Straggler {
     pub slowest_in_trials: u32,
 }
 
+impl JobSummary {
+    /// Returns the stream's figures in the shape of a case's, so that a metric can read them.
+    pub fn as_case(&self) -> Summary {
+        let WorkloadSummary { overall, streams } = self.figures.clone();
+        Summary { overall, streams, commit: self.commit, ..Summary::default() }
+    }
+}
+
 impl HostSummary {
     /// Its figures in the shape of those of `whole`, the case that it took part in.
     pub fn as_case(&self, whole: &Summary) -> Summary {

@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 
 use super::document::printable;
 use super::lists::joined;
-use crate::record::{
-    Case, Estimate, HostSummary, Latency, LoadKind, Map, Record, Summary, Workload,
-};
+use crate::record::{Case, HostSummary, Latency, LoadKind, Map, Metric, Record, Summary, Workload};
 
-/// Each cell with the name of its column.
+/// Each cell comes with the name of its column.
 #[derive(Clone, Default)]
 struct CsvRow(Vec<(String, String)>);
 
@@ -26,10 +24,14 @@ impl CsvRow {
         self.0.push((name.to_owned(), text.unwrap_or_default()));
     }
 
-    fn estimate(&mut self, name: &str, estimate: Option<Estimate>) {
-        self.number(name, estimate.map(|estimate| estimate.mean));
-        self.number(&format!("{name}_low"), estimate.and_then(|estimate| estimate.low));
-        self.number(&format!("{name}_high"), estimate.and_then(|estimate| estimate.high));
+    /// Each metric gets a column for its mean, and one for each end of its interval.
+    fn estimates(&mut self, metrics: &[Metric], summary: Option<&Summary>) {
+        for metric in metrics {
+            let (key, estimate) = (metric.key(), summary.and_then(|summary| metric.of(summary)));
+            self.number(key, estimate.map(|estimate| estimate.mean));
+            self.number(&format!("{key}_low"), estimate.and_then(|estimate| estimate.low));
+            self.number(&format!("{key}_high"), estimate.and_then(|estimate| estimate.high));
+        }
     }
 }
 
@@ -56,7 +58,7 @@ pub fn render(records: &[Record]) -> String {
             } else {
                 let mut row = case_row(record, index, case.summary.as_ref());
                 if has_commands {
-                    add_run_figures(&mut row, case.summary.as_ref());
+                    row.estimates(LoadKind::Command.metrics(), case.summary.as_ref());
                 }
                 write(row);
             }
@@ -65,7 +67,7 @@ pub fn render(records: &[Record]) -> String {
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }
 
-/// The case as a whole, with no host named, and then each host.
+/// Returns a row for the whole case, with no host named, and then one for each host.
 fn host_rows(record: &Record, index: usize) -> impl Iterator<Item = CsvRow> {
     let summary = record.cases[index].summary.as_ref();
     let straggler = summary.and_then(|summary| summary.straggler.as_ref());
@@ -94,7 +96,7 @@ fn case_row(record: &Record, index: usize, summary: Option<&Summary>) -> CsvRow 
     row
 }
 
-/// The points, then the bad ranges, which have no time.
+/// Returns the points, and then the bad ranges, which have no time.
 fn map_rows(record: &Record, case: &Case, map: &Map) -> impl Iterator<Item = CsvRow> {
     let settings = settings(case);
     let outliers: BTreeSet<_> = map.outliers.iter().map(|point| point.offset_bytes).collect();
@@ -144,16 +146,9 @@ fn add_origin(row: &mut CsvRow, record: &Record) {
 }
 
 fn add_figures(row: &mut CsvRow, summary: Option<&Summary>) {
-    let cpu = summary.map(|summary| &summary.cpu);
+    use Metric::*;
     row.number("trials", summary.map(|summary| summary.trials.into()));
-    let estimates = [
-        ("bytes_per_second", summary.and_then(|summary| summary.overall.known_bytes_per_second())),
-        ("iops", summary.and_then(|summary| summary.overall.known_iops())),
-        ("cores", cpu.and_then(|cpu| cpu.cores)),
-        ("cpu_ns_per_io", cpu.and_then(|cpu| cpu.ns_per_io)),
-        ("cpu_seconds_per_gib", cpu.and_then(|cpu| cpu.seconds_per_gib)),
-    ];
-    estimates.into_iter().for_each(|(name, estimate)| row.estimate(name, estimate));
+    row.estimates(&[BytesPerSecond, Iops, Cores, CpuNsPerIo, CpuSecondsPerGib], summary);
     let latencies = [
         ("latency", summary.and_then(|summary| summary.overall.latency_ns)),
         ("flush", summary.and_then(|summary| summary.streams.flush.as_ref()?.latency_ns)),
@@ -164,21 +159,9 @@ fn add_figures(row: &mut CsvRow, summary: Option<&Summary>) {
             row.number(&format!("{name}_{statistic}_ns"), ns);
         }
     }
-    row.number("wall_seconds", summary.map(|summary| summary.wall_seconds));
-    row.number("user_seconds", cpu.map(|cpu| cpu.user_seconds));
-    row.number("system_seconds", cpu.map(|cpu| cpu.system_seconds));
-    row.number("idle_share", cpu.and_then(|cpu| cpu.idle_share));
-    row.number("interrupt_share", cpu.and_then(|cpu| cpu.interrupt_share));
-}
-
-fn add_run_figures(row: &mut CsvRow, summary: Option<&Summary>) {
-    let run = summary.map(|summary| summary.run).unwrap_or_default();
-    row.estimate("seconds_per_run", run.seconds_per_run);
-    row.estimate("seconds_until_on_disk", run.seconds_until_on_disk);
-    row.estimate("cpu_seconds_per_run", summary.and_then(|summary| summary.cpu.seconds_per_run));
-    row.estimate("read_bytes_per_run", run.read_bytes_per_run);
-    row.estimate("written_bytes_per_run", run.written_bytes_per_run);
-    row.estimate("flushes_per_run", run.flushes_per_run);
+    for metric in [MeasuredSeconds, UserSeconds, SystemSeconds, IdleShare, InterruptShare] {
+        row.number(metric.key(), summary.and_then(|summary| Some(metric.of(summary)?.mean)));
+    }
 }
 
 #[cfg(test)]

@@ -10,14 +10,14 @@ pub struct Document {
 #[derive(Clone, Debug)]
 pub enum Block {
     Heading(String),
-    /// Sentences, each on a line of its own.
+    /// Each sentence gets a line of its own.
     Lines(Tone, Vec<String>),
     Table(Table),
-    /// Lines that are never wrapped: a chart of characters, or a command to paste.
+    /// These lines are never wrapped, so that a command can be pasted.
     Preformatted(Vec<String>),
-    /// Names with their values.
+    /// Each fact is a name and its value.
     Facts(Vec<(String, String)>),
-    /// A finding, or something that went wrong.
+    /// An alert is a finding, or something that went wrong.
     Alert {
         title: String,
         message: String,
@@ -27,15 +27,15 @@ pub enum Block {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
-    /// The answer.
+    /// The answer has this tone.
     Strong,
-    /// The answer, when it is that something failed.
+    /// An answer has this tone when it says that something failed.
     Failure,
     Plain,
     Quiet,
 }
 
-/// Each of these adds nothing when given nothing.
+/// Each of these methods adds nothing when given nothing.
 impl Document {
     pub fn heading(&mut self, text: impl Into<String>) {
         self.blocks.push(Block::Heading(text.into()));

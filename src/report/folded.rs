@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::charts::record_names;
 use super::document::printable;
+use super::names::record_names;
 use crate::analysis::why;
 use crate::record::Record;
 

@@ -14,7 +14,7 @@ use crate::record::{CgroupLimit, Layer, Target};
 pub struct Inspection {
     pub target: Target,
     pub limits: Vec<CgroupLimit>,
-    /// If not all.
+    /// This is absent if all CPUs are allowed.
     pub allowed_cpus: Option<Vec<usize>>,
     pub engines: Vec<Capability>,
     pub modes: Vec<Capability>,

@@ -10,7 +10,7 @@ pub fn joined(
     parts.into_iter().filter_map(Into::into).collect::<Vec<_>>().join(separator)
 }
 
-/// `a, b and c`.
+/// Joins the parts as `a, b and c`.
 pub fn in_prose(parts: impl IntoIterator<Item = impl Into<Option<String>>>) -> String {
     let mut parts: Vec<String> = parts.into_iter().filter_map(Into::into).collect();
     let last = parts.pop();
@@ -26,7 +26,7 @@ pub fn distinct<T: Ord + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }
 
-/// Each key, with the items that have it.
+/// Returns each key with the items that have it.
 pub fn grouped<T, K: PartialEq>(
     items: impl IntoIterator<Item = T>,
     key_of: impl Fn(&T) -> K,

@@ -10,7 +10,7 @@ use crate::record::{CpuSummary, Summary};
 
 const MAX_PARTS_IN_A_LINE: usize = 5;
 
-/// Of the whole machine, unless a program is named.
+/// The screen is about the whole machine, unless a program is named.
 pub fn screen(summary: &Summary, program: Option<&str>) -> Document {
     let cpu = &summary.cpu;
     let mut document = Document::default();

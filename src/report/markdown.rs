@@ -27,7 +27,7 @@ pub fn render(document: &Document) -> String {
     document.blocks.iter().map(block).collect::<Vec<_>>().join("\n")
 }
 
-/// One without a name continues the one before.
+/// A fact without a name continues the one before.
 fn fact(name: &str, value: &str) -> String {
     match name {
         "" => format!("  - {}\n", escape(value)),

@@ -17,6 +17,7 @@ pub mod inspect;
 mod lists;
 pub mod live;
 pub mod markdown;
+mod names;
 mod sections;
 pub mod standalone_chart;
 mod table;

@@ -1,7 +1,7 @@
 //! `--svg` and `--gnuplot`: the main chart of a set of records, as a file of its own.
 
 use super::charts;
-use super::drawing::{self, Chart, Layout, Medium};
+use super::drawing::{self, Chart, Kind};
 use super::lists::{distinct, joined, non_empty};
 use super::sections::overview;
 use crate::plan::format::plural;
@@ -11,17 +11,21 @@ use crate::record::{Record, Status};
 const MAX_SOURCES: usize = 2;
 
 pub fn svg(records: &[Record]) -> String {
-    drawing::svg::render(&Layout::of(&main_chart(records), Medium::Standalone))
+    drawing::svg::standalone(&main_chart(records))
 }
 
 pub fn gnuplot(records: &[Record]) -> String {
-    drawing::gnuplot::render(&Layout::of(&main_chart(records), Medium::Standalone))
+    drawing::gnuplot::render(&main_chart(records))
 }
 
-/// It is seen without its report, so it says where it is from and what was flagged.
+/// The chart is seen without its report, so it says where it is from and what was flagged.
 fn main_chart(records: &[Record]) -> Chart {
-    let nothing = || Chart::new("Nothing was measured", "No case has figures to draw.");
-    let mut chart = charts::main(records).unwrap_or_else(nothing);
+    let mut chart = charts::of_records(records).into_iter().next().unwrap_or_else(|| Chart {
+        title: "Nothing was measured".to_owned(),
+        notes: Vec::new(),
+        kind: Kind::Bars(Vec::new()),
+        panels: Vec::new(),
+    });
     let source = |record| format!("{}; {}", overview::title(record), overview::conditions(record));
     let sources = distinct(records.iter().map(source));
     let more = sources.len().saturating_sub(MAX_SOURCES) as u64;

@@ -1,7 +1,7 @@
 //! Tables, built from rows whose cells each name their column.
 
 use crate::plan::format::Quantity;
-use crate::record::Estimate;
+use crate::record::{Estimate, LoadKind, Metric, Summary};
 
 /// From this margin on, the interval reaches zero or twice the figure, and says nothing.
 const ROUGH_MARGIN_SHARE: f64 = 0.995;
@@ -17,9 +17,9 @@ pub struct Table {
 pub enum Column {
     Text(&'static str),
     Number(&'static str),
-    /// The interval of the number before it.
+    /// This column holds the interval of the number before it.
     Margin,
-    /// The same, but the first thing to go where there is no room.
+    /// This margin is the first thing to go where there is no room.
     MinorMargin,
 }
 
@@ -40,7 +40,7 @@ impl Row {
         self.cell(Column::Number(title), text.into())
     }
 
-    /// The mean, and its margin in a column of the kind `margin`.
+    /// Adds the mean, and its margin in a column of the kind `margin`.
     pub fn estimate(
         self,
         title: &'static str,
@@ -48,11 +48,41 @@ impl Row {
         quantity: Quantity,
         margin: Column,
     ) -> Self {
-        let estimate = estimate.into();
+        self.figure(title, estimate.into(), |mean| quantity.show(mean), margin)
+    }
+
+    /// Adds a figure under its metric's title. Only the main figures show their margins.
+    pub fn metric(self, metric: Metric, load: LoadKind, estimate: Option<Estimate>) -> Self {
+        use Metric::*;
+        let (title, show) = (metric.title(load), |mean| metric.unit().show(mean));
+        match metric {
+            LatencyP50Ns | LatencyP99Ns | UntilOnDisk => {
+                self.figure(title, estimate, show, Column::MinorMargin)
+            }
+            _ if matches!(metric, Commits | Cores | CpuNsPerIo)
+                || load.judged_metrics()[..2].contains(&metric) =>
+            {
+                self.figure(title, estimate, show, Column::Margin)
+            }
+            _ => self.number(title, estimate.map(|estimate| show(estimate.mean))),
+        }
+    }
+
+    pub fn metrics(self, metrics: &[Metric], load: LoadKind, summary: &Summary) -> Self {
+        metrics.iter().fold(self, |row, &metric| row.metric(metric, load, metric.of(summary)))
+    }
+
+    fn figure(
+        self,
+        title: &'static str,
+        estimate: Option<Estimate>,
+        show: impl Fn(f64) -> String,
+        margin: Column,
+    ) -> Self {
         let share = estimate.and_then(Estimate::relative_margin);
         let is_rough = share >= Some(ROUGH_MARGIN_SHARE);
         let mark = if is_rough { ROUGH_MARK } else { "" };
-        self.number(title, estimate.map(|one| format!("{mark}{}", quantity.show(one.mean))))
+        self.number(title, estimate.map(|one| format!("{mark}{}", show(one.mean))))
             .cell(margin, share.filter(|_| !is_rough).map(plus_or_minus))
     }
 
@@ -60,6 +90,12 @@ impl Row {
         self.0.push((column, text.unwrap_or_default()));
         self
     }
+}
+
+/// Draws a share as a bar of characters.
+pub fn bar(share: f64) -> String {
+    const CELLS: f64 = 20.0;
+    "█".repeat((share.min(1.0) * CELLS).round() as usize)
 }
 
 fn plus_or_minus(share: f64) -> String {
@@ -94,7 +130,7 @@ impl Table {
         }))
     }
 
-    /// What to say under the table, if it has such a figure.
+    /// Returns the note for under the table, if it has a rough figure.
     pub fn rough_note(&self) -> Option<String> {
         let mut cells = self.rows.iter().flat_map(|row| row.iter().zip(&self.columns));
         cells
@@ -102,7 +138,7 @@ impl Table {
             .then(|| format!("{ROUGH_MARK} marks a figure that varied too much between trials to give a range."))
     }
 
-    /// The table with only the columns for which `keep` holds, given the column and its index.
+    /// Returns the table with only the columns for which `keep` holds, given the column and its index.
     pub fn with_columns(&self, keep: impl Fn(usize, Column) -> bool) -> Self {
         let kept: Vec<_> =
             (0..self.columns.len()).filter(|&index| keep(index, self.columns[index])).collect();
@@ -115,7 +151,7 @@ impl Table {
         }
     }
 
-    /// For formats that have no narrow columns: each margin joins its number.
+    /// Joins each margin to its number, for formats that have no narrow columns.
     pub fn with_margins_joined(&self) -> Self {
         let mut joined = self.clone();
         for row in &mut joined.rows {

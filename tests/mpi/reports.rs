@@ -15,7 +15,7 @@ fn every_report_names_the_hosts() {
     let [three, alone] = ["three.json", "alone.json"].map(|name| out.join(name));
     let command = |path: &str| run_on(dir.path(), "--size 1m --bs 4k,64k --json").arg(path);
     let live = Job::on("ash.example.org ash.example.org birch").of(command(&three)).exits(0);
-    live.prints("3 ranks on 2 hosts").prints("Straggler rank").prints("mpirun -n 3 iotoll run");
+    live.prints("3 ranks on 2 hosts").prints("% of the others").prints("mpirun -n 3 iotoll run");
     assert_eq!(live.stdout.matches("iotoll run on").count(), 1);
     assert!(!live.stdout.contains('\u{1b}'), "colours reached a pipe");
     assert!(!std::fs::read_to_string(&three).unwrap().contains("example.org"));
@@ -25,7 +25,7 @@ fn every_report_names_the_hosts() {
     let report = |options: &str| iotoll("report").arg(&three).words(options).exits(0);
     report("--brief").prints("4k ash 2").prints("birch 1");
     report("--markdown -").prints("| birch | 1 |");
-    report("--html -").prints("Speed and CPU by host").prints("birch");
+    report("--html -").prints("<td>birch</td>");
 
     let (record, csv) = (report("--json -").json(), report("--csv -").stdout);
     let rows: Vec<HashMap<String, String>> =
@@ -36,7 +36,7 @@ fn every_report_names_the_hosts() {
     assert_eq!(rows[5]["iops"].parse(), Ok(birch));
 
     let brief = run_on(dir.path(), "--size 1m --brief");
-    Job::on("ash ash").of(brief).exits(0).prints("2 ranks on 1 host").prints(" on ash: ");
+    Job::on("ash ash").of(brief).exits(0).prints("2 ranks on 1 host").prints("% of the others");
 
     command(&alone).exits(0);
     iotoll("diff").arg(&alone).arg(&three).exits(0).prints("ranks 1 → 3").prints("hosts 1 → 2");

@@ -45,7 +45,7 @@ fn one_case_gives_its_figures_and_no_chart_of_one_point() {
     assert_opens(&one, "direct: 41.0 MB/s and 10.0k IOPS, with a median latency of");
     let page = render("--html", &[&one]);
     assert!(page.contains("<h1>iotoll run on /mnt/data: 4 KiB random reads</h1>"));
-    assert!(!page.contains("Speed against CPU") && !page.contains("by case"));
+    assert!(!page.contains("by case"));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn each_stream_is_ranked_and_drawn_in_its_own_unit() {
     let answer = answer(&database);
     assert!(answer.starts_with("pages: b is the fastest, at 36.9 MB/s"), "{answer}");
     assert!(answer.contains("log: a is the fastest, at 4.00k commits a second"), "{answer}");
-    assert!(texts_of(&render("--svg", &[&database])).contains(&"log: commits a second".to_owned()));
+    assert!(texts_of(&render("--svg", &[&database])).contains(&"log: commits/s".to_owned()));
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_sweep_of_rates_gives_the_turn_in_the_charts_own_p99_and_compares_no_speeds(
     let rising = rates([(1000, 9), (3000, 10), (9000, 75)]);
     assert_opens(&rising, "Latency turns up at 9.00k IOPS: p99 is 75.0 ms there, against 9.00 ms");
     let page = render("--html", &[&rising]);
-    assert!(page.contains("p99 latency: 75.0 ms") && !page.contains("higher speed"));
+    assert!(page.contains("p99 from due: 75.0 ms") && !page.contains("higher speed"));
     assert!(!page.contains("faster") && !page.contains("Compared with"));
     assert_opens(&rates([(1000, 9), (3000, 75), (9000, 10)]), "Latency does not turn up");
 }

@@ -18,16 +18,22 @@ fn assert_says(records: &[&Value], words: &[&str]) {
 
 #[test]
 fn the_slide_is_the_chart_that_suits_the_record() {
-    assert_says(&[&samples::pair()], &["Speed and CPU by case", "41.0 MB/s", "123 MB/s", "0.250"]);
+    assert_says(
+        &[&samples::pair()],
+        &["Speed and CPU by case", "41.0 MB/s", "123 MB/s", "CPU per GiB"],
+    );
     let by_block_size = "Speed, CPU and latency by block size";
     assert_says(&[&samples::forty()], &[by_block_size, "256k", "uring-sqpoll buffered"]);
     assert_says(
         &[&samples::map(40)],
         &["Speed by position", "read", "write", "bad range", "2 GiB"],
     );
-    assert_says(&[&samples::search()], &["p99 latency against IOPS", "the bound, 1.00 s", "fast"]);
+    assert_says(
+        &[&samples::search()],
+        &["p99 latency against IOPS", "the bound, 1.00 s", "best: fast"],
+    );
     assert_says(&[&samples::barren()], &["Nothing was measured", "Skipped or failed: 2 cases."]);
-    assert_says(&[&samples::with_zeros()], &["Speed (log scale)", "idle", "0 B/s", "4.10 GB/s"]);
+    assert_says(&[&samples::with_zeros()], &["idle", "0 B/s", "4.10 GB/s"]);
     for (option, noun) in [("depth", "queue depth"), ("threads", "threads"), ("rate", "load")] {
         let sweep = samples::record([1, 8].map(|value| {
             let mut case =
@@ -47,7 +53,7 @@ fn bars_are_as_long_as_their_values() {
     let widths: Vec<f64> =
         bars.map(|bar| bar.attribute("width").unwrap().parse().unwrap()).collect();
     // Three times the speed, for the same cores.
-    for (panel, ratio) in [3.0, 1.0 / 3.0, 1.0].into_iter().enumerate() {
+    for (panel, ratio) in [3.0, 1.0 / 3.0, 1.0 / 3.0].into_iter().enumerate() {
         let drawn = widths[2 * panel + 1] / widths[2 * panel];
         assert!((drawn / ratio - 1.0).abs() < 0.03, "{widths:?}");
     }
@@ -66,8 +72,8 @@ fn a_long_map_stays_small_and_keeps_its_one_slow_spot() {
     record["cases"][0]["map"]["points"][777]["seconds"] = json!(8.0);
     let script = render("--gnuplot", &[&record]);
     assert!(script.len() < 300_000, "{} bytes", script.len());
-    // Once as a sample, and once as an outlier.
-    assert_eq!(script.lines().filter(|line| line.contains(" 131072.0 ")).count(), 2);
+    // The spot, at 0.131072 MB/s, is there once as a sample and once as an outlier.
+    assert_eq!(script.lines().filter(|line| line.contains(" 0.131072 ")).count(), 2);
     assert!(script.contains("'outlier'"));
 }
 
@@ -81,7 +87,7 @@ fn labels_stay_text_in_svg() {
 
 #[test]
 #[ignore = "needs gnuplot"]
-fn gnuplot_draws_the_same_chart_and_runs_no_label() {
+fn gnuplot_draws_every_chart_and_runs_no_label() {
     let mut hostile_sweep = samples::forty();
     for (case, text) in hostile_sweep["cases"].as_array_mut().unwrap().iter_mut().zip(HOSTILE) {
         case["variant"]["bs"] = json!(text);
@@ -96,16 +102,21 @@ fn gnuplot_draws_the_same_chart_and_runs_no_label() {
         assert!(output.status.success());
         assert_eq!(names_in(dir.path()), ["chart.gp", "chart.gp.svg"]);
 
-        let (theirs, ours) =
-            (fs::read_to_string(dir.join("chart.gp.svg")).unwrap(), render("--svg", &[record]));
-        let words = |svg: &str| {
-            let tidy = |text: String| text.replace('\u{200b}', "");
-            let mut words: Vec<_> = texts_of(svg).into_iter().map(tidy).collect();
-            words.sort();
-            words
-        };
-        assert_eq!(words(&theirs), words(&ours));
-        let first_colour = theirs.replace(' ', "").contains("rgb(0,114,178)");
-        assert_eq!(first_colour, ours.contains("#0072B2"));
+        let theirs = texts_of(&fs::read_to_string(dir.join("chart.gp.svg")).unwrap());
+        let title = &texts_of(&render("--svg", &[record]))[0];
+        assert!(theirs.contains(title), "no {title:?} in {theirs:?}");
+        if *record == samples::hostile() {
+            for label in [0, 1, 3, 4, 5, 6].map(|index| HOSTILE[index]) {
+                let is_label = |text: &String| text.replace('\u{200b}', "") == label;
+                assert!(theirs.iter().any(is_label), "no {label:?} in {theirs:?}");
+            }
+        }
     }
+}
+
+#[test]
+fn a_script_holds_its_data_in_the_unit_of_its_axis() {
+    let script = render("--gnuplot", &[&samples::pair()]);
+    assert!(script.contains("set xlabel 'rate (MB/s)'"), "{script}");
+    assert!(script.contains("\n0.0 40.96 ") && script.contains("\n1.0 122.88 "), "{script}");
 }

@@ -6,7 +6,6 @@ use crate::browser::Browser;
 use crate::samples::{self, HOSTILE, render};
 use crate::support::files::Dir;
 use crate::support::run::iotoll;
-use crate::support::wait_until;
 
 const DESKTOP: u32 = 1200;
 const PHONE: u32 = 375;
@@ -35,7 +34,7 @@ fn assert_in_order(page: &str, parts: &[&str]) {
 fn verdicts_come_first_and_the_command_last() {
     let page = render("--html", &[&samples::pair()]);
     let charts =
-        ["Speed against CPU", "Where the CPU went", "Latency distribution", "Rate over time"];
+        ["Speed and CPU by case", "Where the CPU went", "Latency distribution", "Rate over time"];
     let ending = ["Linux 6.12.0 on x86_64", "iotoll run /mnt/data --bs 4k"];
     assert_in_order(&page, &[&["ompared with"][..], &charts, &ending].concat());
     assert!(page.find("ompared with") < page.find("<svg"));
@@ -84,7 +83,7 @@ fn pages_load_quietly_and_fit_any_screen() {
     }
 
     browser.open(&render("--html", &[&samples::hostile()]));
-    assert_eq!(browser.evaluate("document.querySelectorAll('img, script').length"), 1);
+    assert_eq!(browser.evaluate("document.querySelectorAll('img, script').length"), 0);
     let text = browser.evaluate("document.querySelector('#figures').innerText");
     assert!(HOSTILE[3..7].iter().all(|label| text.as_str().unwrap().contains(label)), "{text}");
 
@@ -96,40 +95,11 @@ fn pages_load_quietly_and_fit_any_screen() {
 
 #[test]
 #[ignore = "needs chromium"]
-fn a_hover_or_a_tap_shows_the_value_and_a_dark_page_is_repainted() {
+fn a_bar_has_its_value_as_a_tooltip_and_a_dark_page_is_repainted() {
     let mut browser = Browser::start();
     browser.open(&render("--html", &[&samples::pair()]));
-    // The middle of the first visible bar of a colour.
-    let bar = |browser: &mut Browser, colour: &str| {
-        browser.evaluate(&format!(
-            "{{ const bar = [...document.querySelectorAll('rect[fill=\"{colour}\"]')]
-                    .find((rect) => rect.getBoundingClientRect().width);
-                bar.scrollIntoView({{block: 'center'}});
-                const box = bar.getBoundingClientRect();
-                ({{x: box.x + box.width / 2, y: box.y + box.height / 2}}) }}"
-        ))
-    };
-    let shows = |browser: &mut Browser, text: &str| {
-        let script = "{ const tip = document.querySelector('#tip'); tip.checkVisibility() ? tip.innerText : '-' }";
-        wait_until(text, || browser.evaluate(script).as_str().unwrap().starts_with(text));
-    };
-
-    browser.resize(DESKTOP);
-    shows(&mut browser, "-");
-    let mut hover = bar(&mut browser, "#0072B2");
-    hover["type"] = json!("mouseMoved");
-    browser.call("Input.dispatchMouseEvent", hover);
-    shows(&mut browser, "direct\nSpeed: 41.0 MB/s (");
-    browser.call("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": 1, "y": 1}));
-    shows(&mut browser, "-");
-
-    browser.resize(PHONE);
-    browser.call("Emulation.setTouchEmulationEnabled", json!({"enabled": true}));
-    let finger = bar(&mut browser, "#E69F00");
-    browser
-        .call("Input.dispatchTouchEvent", json!({"type": "touchStart", "touchPoints": [finger]}));
-    browser.call("Input.dispatchTouchEvent", json!({"type": "touchEnd", "touchPoints": []}));
-    shows(&mut browser, "buffered\nSpeed: 123 MB/s (");
+    let tooltip = browser.evaluate("document.querySelector('svg title:has(+ rect)').textContent");
+    assert!(tooltip.as_str().unwrap().starts_with("direct\nrate: 41.0 MB/s ("), "{tooltip}");
 
     for (scheme, is_paper_lighter) in [("light", true), ("dark", false)] {
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);

@@ -1,59 +1,84 @@
-//! Which charts a set of records gets, and what is in each.
+//! Chooses the charts of a set of records, and fills them.
 
-pub mod activities;
-mod hosts;
-mod latency;
-mod metrics;
-mod series;
-mod speed_and_cpu;
-mod streams;
-mod sweep;
-mod timeline;
-mod toll_parts;
+mod bars;
+mod lines;
+pub mod toll;
 mod tune;
 mod zones;
 
-pub use series::record_names;
+use itertools::Itertools;
 
-use super::drawing::Chart;
-use crate::record::Record;
+use super::drawing::{Axis, Chart, Spacing};
+use super::lists::grouped;
+use super::names::record_names;
+use crate::record::{Case, LoadKind, Metric, Record, Summary};
 
-/// For a file that must hold one chart, where even a single point is better than none.
-pub fn main(records: &[Record]) -> Option<Chart> {
-    of_records(records).into_iter().next().or_else(|| tune::candidates(records))
+const INTERVALS: &str = "CPU is counted over the whole machine. Thin lines are 95% intervals.";
+
+/// A case that has figures.
+#[derive(Clone)]
+struct Measured<'a> {
+    case: &'a Case,
+    summary: &'a Summary,
+    /// Where there are several records, this is a comma and the name of the case's record.
+    suffix: String,
 }
 
-/// The one that says most about these records comes first.
+impl Measured<'_> {
+    fn name(&self) -> String {
+        format!("{}{}", self.case.label, self.suffix)
+    }
+}
+
+/// The chart that says most about these records comes first.
 pub fn of_records(records: &[Record]) -> Vec<Chart> {
-    let mut all = series::of_records(records);
-    let swept_option = sweep::widest_option(&all);
-    series::assign_styles(&mut all, swept_option);
-    let measured = series::measured(&all);
-    let mut charts =
-        vec![zones::by_position(&all), zones::seeks(&all), tune::against_bound(records)];
-    let mut tried = records.iter().flat_map(|record| &record.tuning).flat_map(|one| &one.points);
-    charts.push(tried.nth(1).and_then(|_| tune::candidates(records)));
-    charts.push(activities::chart(&measured));
-    charts.extend(sweep::charts(&measured));
-    // Neither is judged by the bytes that it moves.
-    let by_rate = if metrics::are_commands(&measured) || metrics::are_files(&measured) {
-        &[]
-    } else {
-        &measured[..]
-    };
-    let by_stream = streams::chart(&measured);
-    // Nor is a log, nor the sum of unlike streams, and an offered rate is no achievement.
-    let has_own_measure = by_stream.is_some()
-        || metrics::are_commits(&measured)
-        || records.iter().any(|record| !record.load_curves.is_empty());
-    charts.extend([
-        by_stream,
-        speed_and_cpu::by_case(&measured),
-        speed_and_cpu::scatter(if has_own_measure { &[] } else { by_rate }),
-        hosts::chart(&measured),
-        toll_parts::chart(&measured),
-        latency::chart(&measured),
-        timeline::chart(by_rate),
-    ]);
+    let mut charts = vec![zones::chart(records)];
+    let mut all = Vec::new();
+    for (record, suffix) in with_suffixes(records) {
+        match &record.tuning {
+            Some(tuning) => charts.push(tune::chart(record, tuning, &suffix)),
+            None => all.extend(record.summarised().map(|(_, case, summary)| Measured {
+                case,
+                summary,
+                suffix: suffix.clone(),
+            })),
+        }
+    }
+    // Cases with the same label in different records go next to each other.
+    let all = grouped(all, |one| &one.case.label).into_iter().flat_map(|(_, alike)| alike);
+    for (load, cases) in grouped(all, |one| one.case.load) {
+        charts.push(toll::by_activity(load, &cases));
+        charts.extend(lines::sweeps(load, &cases));
+        charts.extend([
+            bars::by_stream(&cases),
+            bars::by_case(load, &cases),
+            toll::by_part(load, &cases),
+            lines::latency(&cases),
+            lines::rate_over_time(&cases),
+        ]);
+    }
     charts.into_iter().flatten().collect()
+}
+
+fn with_suffixes(records: &[Record]) -> impl Iterator<Item = (&Record, String)> {
+    let suffix = |name| if records.len() > 1 { format!(", {name}") } else { String::new() };
+    records.iter().zip(record_names(records).into_iter().map(suffix))
+}
+
+fn axis(metric: Metric, load: LoadKind, spacing: Spacing) -> Axis {
+    Axis::new(metric.title(load), metric.unit().quantity(), spacing)
+}
+
+/// Returns the metrics of a chart's panels. Where all cases commit or are paced, the metrics for
+/// that replace the general ones.
+fn panel_metrics(general: &[Metric], cases: &[Measured]) -> Vec<Metric> {
+    let all_have = |metric: Metric| cases.iter().all(|one| metric.of(one.summary).is_some());
+    let fitting = |&metric: &Metric| match metric {
+        Metric::BytesPerSecond | Metric::Iops if all_have(Metric::Commits) => Metric::Commits,
+        Metric::CpuSecondsPerGib if all_have(Metric::Commits) => Metric::CpuNsPerIo,
+        Metric::LatencyP99Ns if all_have(Metric::Commits) => Metric::FlushP99Ns,
+        Metric::LatencyP99Ns if all_have(Metric::P99FromDueNs) => Metric::P99FromDueNs,
+        _ => metric,
+    };
+    general.iter().take(3).map(fitting).collect_vec()
 }

@@ -1,105 +1,113 @@
-//! A chart as data, with no sizes or positions yet.
+//! A chart as data, with no sizes or positions.
+
+use itertools::Itertools;
 
 use super::axis::Axis;
-use super::style::Style;
 use crate::record::Estimate;
 
-#[derive(Clone, Debug, Default)]
 pub struct Chart {
     pub title: String,
-    /// Paragraphs that say how to read it.
+    /// These paragraphs say how to read the chart.
     pub notes: Vec<String>,
-    pub legend: Vec<(String, Style)>,
-    /// If there are any, they replace each panel's y axis, numbered from 0 at the top.
-    pub rows: Vec<String>,
+    pub kind: Kind,
     pub panels: Vec<Panel>,
 }
 
-#[derive(Clone, Debug)]
+pub enum Kind {
+    /// Each name has a row, and a point's `x` is the index of its row. Bars in one row are stacked.
+    Bars(Vec<String>),
+    /// All panels share this x axis.
+    Lines(Axis),
+}
+
+/// A panel shows one quantity.
 pub struct Panel {
-    /// Names the quantity on the y axis, or the case that the panel shows.
-    pub title: String,
-    pub x: Axis,
     pub y: Axis,
-    /// Later ones cover earlier ones.
-    pub datasets: Vec<Dataset>,
+    /// Later series cover earlier ones.
+    pub series: Vec<Series>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Dataset {
+pub struct Series {
+    /// A series with an empty name is left out of the legend.
+    pub name: String,
+    /// This number chooses the colour and the shape.
+    pub style: usize,
     pub mark: Mark,
-    pub style: Style,
-    pub data: Vec<DataPoint>,
+    pub points: Vec<Point>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
-    /// The style's shape, with any intervals.
+    Bars,
     Dots,
-    /// The same, joined by a line.
-    LineAndDots,
-    /// Faint dots, for thousands of samples.
+    /// Small, faint dots suit thousands of samples.
     FaintDots,
     Line,
-    /// Each fills its row from `start` to `x`.
-    Bars,
+    LineAndDots,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct DataPoint {
-    pub x: Estimate,
+pub struct Point {
+    pub x: f64,
     pub y: Estimate,
-    /// Where a bar begins.
-    pub start: f64,
-    /// Written beside it, or at the end of its row.
-    pub label: Option<String>,
-    /// Shown on hover: a name, then values.
-    pub tooltip: Vec<String>,
+    /// A hover shows this name above the value.
+    pub name: String,
 }
 
-/// A value with no interval.
-pub fn exactly(mean: f64) -> Estimate {
-    Estimate { mean, low: None, high: None }
-}
-
-impl DataPoint {
-    pub fn at(x: f64, y: f64, tooltip: Vec<String>) -> Self {
-        Self { x: exactly(x), y: exactly(y), tooltip, ..Self::default() }
+impl Point {
+    /// Makes a point that has no interval.
+    pub fn at(x: f64, y: f64, name: String) -> Self {
+        Self { x, y: Estimate { mean: y, low: None, high: None }, name }
     }
 }
 
-impl Dataset {
-    /// Points that are not finite are left out.
-    pub fn new(mark: Mark, style: Style, data: impl IntoIterator<Item = DataPoint>) -> Self {
-        let is_finite = |point: &DataPoint| (point.x.mean + point.y.mean + point.start).is_finite();
-        Self { mark, style, data: data.into_iter().filter(is_finite).collect() }
+impl Series {
+    /// Leaves out the points that are not finite.
+    pub fn new(
+        name: impl Into<String>,
+        style: usize,
+        mark: Mark,
+        points: impl IntoIterator<Item = Point>,
+    ) -> Self {
+        let points = points.into_iter().filter(|point| (point.x + point.y.mean).is_finite());
+        Self { name: name.into(), style, mark, points: points.collect() }
     }
 }
 
 impl Panel {
-    pub fn new(title: &str, x: Axis, y: Axis, datasets: Vec<Dataset>) -> Self {
-        Self { title: title.to_owned(), x, y, datasets }
+    pub fn new(y: Axis, series: impl IntoIterator<Item = Series>) -> Self {
+        Self { y, series: series.into_iter().filter(|series| !series.points.is_empty()).collect() }
     }
 
-    /// For a chart with rows, which needs no y axis.
-    pub fn of_rows(title: &str, x: Axis, datasets: Vec<Dataset>) -> Self {
-        Self::new(title, x, Axis::default(), datasets)
+    pub fn points(&self) -> impl Iterator<Item = &Point> {
+        points_of(&self.series)
     }
 
-    pub fn data(&self) -> impl Iterator<Item = &DataPoint> {
-        self.datasets.iter().flat_map(|dataset| &dataset.data)
+    /// Returns the length of the bars that the first `count` series stack in `row`.
+    pub fn stacked(&self, count: usize, row: f64) -> f64 {
+        let in_row = points_of(&self.series[..count]).filter(|point| point.x == row);
+        in_row.fold(0.0, |length, point| length + point.y.mean)
     }
 }
 
+fn points_of(series: &[Series]) -> impl Iterator<Item = &Point> {
+    series.iter().flat_map(|series| &series.points)
+}
+
 impl Chart {
-    pub fn new(title: impl Into<String>, note: impl Into<String>) -> Self {
-        Self { title: title.into(), notes: vec![note.into()], ..Self::default() }
+    /// Leaves out the empty panels, and returns no chart if all are empty.
+    pub fn new(
+        title: impl Into<String>,
+        note: impl Into<String>,
+        kind: Kind,
+        panels: impl IntoIterator<Item = Panel>,
+    ) -> Option<Self> {
+        let panels = panels.into_iter().filter(|panel| !panel.series.is_empty()).collect_vec();
+        let chart = Self { title: title.into(), notes: vec![note.into()], kind, panels };
+        (!chart.panels.is_empty()).then_some(chart)
     }
 
-    /// The chart with those of `panels` that have anything to show, if there are any.
-    pub fn with_panels(self, panels: impl IntoIterator<Item = Panel>) -> Option<Self> {
-        let panels: Vec<_> =
-            panels.into_iter().filter(|panel| panel.data().next().is_some()).collect();
-        if panels.is_empty() { None } else { Some(Self { panels, ..self }) }
+    pub fn legend(&self) -> impl Iterator<Item = &Series> {
+        let all = self.panels.iter().flat_map(|panel| &panel.series);
+        all.filter(|series| !series.name.is_empty()).unique_by(|series| &series.name)
     }
 }

@@ -1,190 +1,147 @@
-//! Draws a chart as a gnuplot script that holds its own data.
+//! Writes a chart as a plain gnuplot script that holds its data, for people to edit.
 
-use super::axis::Scale;
-use super::chart::{Dataset, Mark};
-use super::geometry::Pixel;
-use super::layout::Layout;
-use super::plot::Plot;
-use super::style::{Colour, Shape, Style};
-use super::text::{Align, Font, Label};
+use itertools::Itertools;
 
-pub fn render(layout: &Layout) -> String {
-    let Layout { width, height, .. } = layout;
-    let (mut blocks, mut panels) = (String::new(), String::new());
-    for (number, plot) in layout.plots.iter().enumerate() {
-        for (index, dataset) in plot.panel.datasets.iter().enumerate() {
-            blocks += &data_block(&block_name(number, index), plot, dataset);
+use super::axis::{Axis, Spacing, top_of};
+use super::chart::{Chart, Kind, Mark, Panel, Series};
+use super::colour::Colour;
+use super::text;
+
+const MAX_NAME_PIXELS: i32 = 320;
+
+pub fn render(chart: &Chart) -> String {
+    let heading = [chart.title.clone()].into_iter().chain(text::note_lines(&chart.notes));
+    let heading = heading.map(|line| quoted(&line)).collect_vec();
+    let (mut blocks, mut plots) = (String::new(), String::new());
+    let (shared, x_factor, panel_pixels) = match &chart.kind {
+        Kind::Bars(rows) => (row_axis(rows), 1.0, 100 + 24 * rows.len()),
+        Kind::Lines(x) => {
+            let all = chart.panels.iter().flat_map(Panel::points);
+            let (commands, factor) = axis('x', x, all.map(|point| point.x));
+            (commands, factor, 360)
         }
-        panels += &panel(layout, plot, number);
+    };
+    for (panel, number) in chart.panels.iter().zip(1..) {
+        let (commands, y_factor) = match chart.kind {
+            Kind::Bars(_) => axis(
+                'x',
+                &panel.y,
+                panel.points().map(|at| panel.stacked(panel.series.len(), at.x)),
+            ),
+            Kind::Lines(_) => axis('y', &panel.y, panel.points().map(|point| top_of(point.y))),
+        };
+        let mut clauses = Vec::new();
+        for (index, series) in panel.series.iter().enumerate() {
+            let name = format!("$panel{number}_{}", index + 1);
+            blocks += &format!("\n{name} << END\n{}END\n", data(panel, index, x_factor, y_factor));
+            clauses.extend(plot_clauses(&name, series));
+        }
+        plots += &format!("\n{commands}plot {}\n", clauses.join(", \\\n     "));
     }
-    let swatches = layout.swatches.iter().map(|&(at, style)| {
-        format!("set label '' at {} point {}\n", on_screen(layout, at), symbol(style))
-    });
-    let labels = layout.labels.iter().map(|label| set_label(layout, label));
-    let labels: String = labels.chain(swatches).collect();
+    let panels = chart.panels.len().max(1);
+    if plots.is_empty() {
+        plots += "unset tics\nplot [0:1] [0:1] -1 notitle\n";
+    }
+    let height = 24 * heading.len() + panels * panel_pixels;
+    let heading = heading.join(" . \"\\n\" . \\\n    ");
     // The data comes first, as gnuplot 6 refuses to define any inside a multiplot.
     format!(
-        r#"# Made by iotoll. `gnuplot FILE` draws it into FILE.svg. For another format:
-#   gnuplot -e "set terminal pdfcairo size 10,6; set output 'chart.pdf'; own_output = 1" FILE
-# Rates are in bytes per second, times in nanoseconds, and sizes in bytes.
+        "# Made by iotoll. `gnuplot FILE` draws it into FILE.svg. The axes' labels give the units.
 set encoding utf8
-if (!exists('own_output')) {{
-    set terminal svg size {width},{height} font 'sans-serif,12' background 'white'
-    set output (exists('ARG0') && ARG0 ne '' ? ARG0 : 'iotoll').'.svg'
-}}
-set termoption noenhanced
+set terminal svg size 960,{height} font 'sans-serif,11' noenhanced background 'white'
+set output (ARG0 eq '' ? 'iotoll' : ARG0) . '.svg'
 {blocks}
-unset key
-unset border
-set tics scale 0 nomirror
-set errorbars 0.7
-set multiplot
-{panels}
-# The words, on an empty plot of their own.
-{labels}unset grid
-unset tics
-unset logscale
-plot [0:1] [0:1] -1
+set key outside right top Left reverse
+set grid
+set style fill solid noborder
+{shared}set multiplot layout {panels},1 title {heading}
+{plots}
 unset multiplot
-"#
+"
     )
 }
 
-fn block_name(panel: usize, dataset: usize) -> String {
-    format!("$panel{}_{}", panel + 1, dataset + 1)
+fn row_axis(rows: &[String]) -> String {
+    let ticks = ticks('y', (0..).map(f64::from).zip(rows));
+    format!("set yrange [{}:-0.5]\n{ticks}", rows.len() as f64 - 0.5)
 }
 
-/// gnuplot would drop a value beyond an axis, and any interval that reaches zero on a log axis.
-fn data_block(name: &str, plot: &Plot, dataset: &Dataset) -> String {
-    let rows = dataset.data.iter().map(|point| {
-        let [x, y] = [(point.x, &plot.x), (point.y, &plot.y)].map(|(value, scale)| {
-            let (low, high) = value.interval().unwrap_or((value.mean, value.mean));
-            let low = if scale.is_log { low.max(scale.from / 2.0) } else { low };
-            let mean = scale.clamp(value.mean);
-            [mean, low.min(mean), high.max(mean).min(f64::MAX)]
-        });
-        let row = [x[0], y[0], x[1], x[2], y[1], y[2], point.start];
-        row.map(|value| format!("{value:?}")).join(" ") + "\n"
+/// Returns the commands that set up an axis, and the size of the unit that its data must be in.
+fn axis(name: char, axis: &Axis, values: impl Iterator<Item = f64>) -> (String, f64) {
+    let range = axis.fit(values);
+    let unit = axis.quantity.scale_for(range.to / 1.05);
+    let (label, factor, named) = match &axis.spacing {
+        Spacing::Named(named) => {
+            (axis.title.clone(), 1.0, ticks(name, named.iter().map(|(at, text)| (*at, text))))
+        }
+        _ if unit.unit.starts_with(' ') => {
+            (format!("{} ({})", axis.title, unit.unit.trim()), unit.factor, String::new())
+        }
+        _ => (axis.title.clone(), 1.0, String::new()),
+    };
+    let [from, to] = [range.from, range.to].map(|end| rounded(end / factor));
+    let log = if range.is_log { format!("set logscale {name}\n") } else { String::new() };
+    let commands = format!(
+        "set {name}label {}\nunset logscale {name}\nset {name}range [{from}:{to}]\n{log}{named}",
+        quoted(&label)
+    );
+    (commands, factor)
+}
+
+fn ticks<'a>(name: char, ticks: impl Iterator<Item = (f64, &'a String)>) -> String {
+    // gnuplot reads the label of a tick as a format.
+    let label = |text| quoted(&text::truncated(text, MAX_NAME_PIXELS).replace('%', "%%"));
+    let ticks = ticks.map(|(at, text)| format!("{} {}", label(text), rounded(at))).join(", ");
+    if ticks.is_empty() { ticks } else { format!("set {name}tics ({ticks})\n") }
+}
+
+fn data(panel: &Panel, index: usize, x_factor: f64, y_factor: f64) -> String {
+    let series = &panel.series[index];
+    let is_bars = series.mark == Mark::Bars;
+    let rows = series.points.iter().map(|point| {
+        let (low, high) = point.y.interval().unwrap_or((point.y.mean, point.y.mean));
+        let start = is_bars.then(|| panel.stacked(index, point.x));
+        let values = [point.y.mean, low, high].into_iter().chain(start).map(|y| y / y_factor);
+        [point.x / x_factor].into_iter().chain(values).map(rounded).join(" ") + "\n"
     });
-    let rows: String = rows.collect();
-    format!("\n{name} << END\n# x y x_low x_high y_low y_high start\n{rows}END\n")
+    let columns = if is_bars { "row value low high start" } else { "x y low high" };
+    format!("# {columns}\n{}", rows.collect::<String>())
 }
 
-fn panel(layout: &Layout, plot: &Plot, number: usize) -> String {
-    let (left, top) = shares(layout, (plot.area.left, plot.area.top));
-    let (right, bottom) = shares(layout, (plot.area.right, plot.area.bottom));
-    let margins = [left, right, bottom, top].map(|share| format!("at screen {share:.4}"));
-    let y_grid = if plot.has_horizontal_grid() { "ytics" } else { "noytics" };
-    let datasets = plot.panel.datasets.iter().enumerate();
-    let clauses = datasets.filter(|(_, set)| !set.data.is_empty()).flat_map(|(index, dataset)| {
-        let name = block_name(number, index);
-        plot_clauses(plot, dataset).into_iter().map(move |clause| format!("{name} using {clause}"))
+/// Keeps six significant digits. The decimal point stops gnuplot from reading an integer.
+fn rounded(value: f64) -> String {
+    format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
+}
+
+fn plot_clauses(data: &str, series: &Series) -> Vec<String> {
+    let has_intervals = series.points.iter().any(|point| point.y.interval().is_some());
+    let shape = format!("pointtype {}", [7, 5, 9, 13, 11][series.style % 5]);
+    let with = match series.mark {
+        Mark::Bars => "2:1:5:($5+$2):($1-0.3):($1+0.3) with boxxyerror".to_owned(),
+        Mark::Line => "1:2 with lines linewidth 2".to_owned(),
+        Mark::FaintDots => "1:2 with points pointtype 7 pointsize 0.3".to_owned(),
+        Mark::Dots => format!("1:2 with points {shape}"),
+        // On a log axis, gnuplot would drop an interval that reaches zero.
+        Mark::LineAndDots if has_intervals => {
+            format!("1:2:($3 > 0 ? $3 : 1e-9):4 with yerrorlines {shape}")
+        }
+        Mark::LineAndDots => format!("1:2 with linespoints {shape}"),
+    };
+    let colour = Colour::of_style(series.style).hex();
+    let title = quoted(&text::truncated(&series.name, MAX_NAME_PIXELS));
+    let intervals = (has_intervals && series.mark == Mark::Bars).then(|| {
+        format!("{data} using 2:1:3:4 with xerrorbars pointsize 0 linecolor 'black' notitle")
     });
-    format!(
-        "\nset margins {}\n{}\n{}\nset grid xtics {y_grid} back linetype 1 linecolor {}\nplot {}\n",
-        margins.join(", "),
-        axis('x', &plot.x, Font::QUIET),
-        axis('y', &plot.y, plot.y_tick_font()),
-        rgb(Colour::GRID, 0),
-        clauses.collect::<Vec<_>>().join(", \\\n     ")
-    )
+    [format!("{data} using {with} linecolor '{colour}' title {title}")]
+        .into_iter()
+        .chain(intervals)
+        .collect()
 }
 
-fn axis(name: char, scale: &Scale, font: Font) -> String {
-    // The label of a tick is also a format.
-    let tick =
-        |(value, label): &(f64, String)| format!("{} {value:?}", quoted(&label.replace('%', "%%")));
-    let ticks = match scale.ticks.iter().map(tick).collect::<Vec<_>>().join(", ") {
-        ticks if ticks.is_empty() => format!("unset {name}tics"),
-        ticks => format!("set {name}tics scale 0 ({ticks}) textcolor {}", rgb(font.colour, 0)),
-    };
-    let log = if scale.is_log { format!("set logscale {name}\n") } else { String::new() };
-    format!(
-        "unset logscale {name}\nset {name}range [{:?}:{:?}]\n{log}{ticks}",
-        scale.from, scale.to
-    )
-}
-
-fn plot_clauses(plot: &Plot, dataset: &Dataset) -> Vec<String> {
-    let colour = |transparency| format!("linecolor {}", rgb(dataset.style.colour, transparency));
-    let whiskers = |colour: &str| {
-        let mut clauses = Vec::new();
-        if dataset.data.iter().any(|point| point.x.interval().is_some()) {
-            clauses.push(format!("1:2:3:4 with xerrorbars pointsize 0 {colour}"));
-        }
-        if dataset.data.iter().any(|point| point.y.interval().is_some()) {
-            clauses.push(format!("1:2:5:6 with yerrorbars pointsize 0 {colour}"));
-        }
-        clauses
-    };
-    let faint = colour((255.0 * (1.0 - plot.interval_opacity())) as u32);
-    let line = format!("1:2 with lines linewidth 2 {}", colour(0));
-    let dots = format!("1:2 with points {}", symbol(dataset.style));
-    match dataset.mark {
-        Mark::Line => vec![line],
-        Mark::Dots => [whiskers(&faint), vec![dots]].concat(),
-        Mark::LineAndDots => [whiskers(&faint), vec![line, dots]].concat(),
-        Mark::FaintDots => {
-            vec![format!("1:2 with points pointtype 7 pointsize 0.4 {}", colour(0x80))]
-        }
-        Mark::Bars => {
-            let half = plot.half_bar();
-            let columns = format!("1:2:7:1:($2-{half:.3}):($2+{half:.3})");
-            let bars = format!("{columns} with boxxyerror fillstyle solid noborder {}", colour(0));
-            [vec![bars], whiskers(&format!("linecolor {}", rgb(Colour::INK, 0)))].concat()
-        }
-    }
-}
-
-fn set_label(layout: &Layout, Label { at, text, font, align }: &Label) -> String {
-    let align = match align {
-        Align::Left => "left",
-        Align::Centre => "center",
-        Align::Right => "right",
-    };
-    let text = quoted(text);
-    let at = on_screen(layout, *at);
-    let colour = rgb(font.colour, 0);
-    let weight = if font.is_bold { " Bold" } else { "" };
-    format!(
-        "set label {text} at {at} {align} font 'sans-serif{weight},{}' textcolor {colour}\n",
-        font.size
-    )
-}
-
-fn symbol(style: Style) -> String {
-    let kind = match style.shape {
-        Shape::Cross => 2,
-        Shape::Square => 5,
-        Shape::Circle => 7,
-        Shape::Triangle => 9,
-        Shape::TriangleDown => 11,
-        Shape::Diamond => 13,
-    };
-    format!("pointtype {kind} linecolor {}", rgb(style.colour, 0))
-}
-
-fn rgb(colour: Colour, transparency: u32) -> String {
-    match transparency {
-        0 => format!("rgb '#{:06x}'", colour.light),
-        _ => format!("rgb '#{transparency:02x}{:06x}'", colour.light),
-    }
-}
-
-fn shares(layout: &Layout, (x, y): Pixel) -> (f64, f64) {
-    (f64::from(x) / f64::from(layout.width), 1.0 - f64::from(y) / f64::from(layout.height))
-}
-
-fn on_screen(layout: &Layout, at: Pixel) -> String {
-    let (x, y) = shares(layout, at);
-    format!("screen {x:.4}, {y:.4}")
-}
-
-/// Between single quotes, backticks, macros and backslashes mean nothing, and the layout has
-/// already spelled out line breaks. gnuplot copies `&#` and `]]>` into its SVG unescaped, so a space
-/// of no width parts them.
+/// Between single quotes, backticks, macros and backslashes mean nothing. gnuplot copies `&#` and
+/// `]]>` into its SVG unescaped, so a space of no width parts them.
 fn quoted(text: &str) -> String {
-    let text = text.replace("&#", "&\u{200b}#").replace("]]>", "]]\u{200b}>");
-    // Doubling a quote, as the manual has it, fails at the start of a string.
+    let text = text::inert(text).replace("&#", "&\u{200b}#").replace("]]>", "]]\u{200b}>");
+    // Doubling a quote, as gnuplot's manual says to, fails at the start of a string.
     format!("'{}'", text.replace('\'', r#"'."'".'"#))
 }

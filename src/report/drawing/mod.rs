@@ -1,17 +1,12 @@
-//! Draws any [`Chart`]: `layout` decides where everything goes, and [`svg`] or [`gnuplot`] writes it.
+//! Draws any [`Chart`], as a picture ([`svg`]) or as a script ([`gnuplot`]).
 
 mod axis;
 mod chart;
-mod geometry;
+mod colour;
 pub mod gnuplot;
-mod layout;
-mod plot;
-mod point_labels;
-mod style;
 pub mod svg;
 mod text;
 
-pub use axis::{Axis, Unit};
-pub use chart::{Chart, DataPoint, Dataset, Mark, Panel, exactly};
-pub use layout::{Layout, Medium};
-pub use style::{Colour, Style};
+pub use axis::{Axis, Spacing};
+pub use chart::{Chart, Kind, Mark, Panel, Point, Series};
+pub use colour::Colour;

@@ -1,10 +1,12 @@
-//! A chart in the page: drawn once for each width of screen, with the values that a hover shows.
+//! A chart in the page, and the colours that it shares with the page.
 
 use maud::{Markup, PreEscaped, html};
-use serde_json::json;
 
 use crate::report::document::printable;
-use crate::report::drawing::{Chart, Colour, Layout, Medium, svg};
+use crate::report::drawing::{Chart, Colour, svg};
+
+/// A chart is drawn once for each kind of screen, and the style sheet shows the one that fits.
+const SCREEN_PIXELS: [(&str, i32); 2] = [("desktop", 960), ("phone", 360)];
 
 pub fn render(chart: &Chart) -> Markup {
     html! {
@@ -13,38 +15,16 @@ pub fn render(chart: &Chart) -> Markup {
                 h2 { (chart.title) }
                 @for note in &chart.notes { p .quiet { (printable(note)) } }
             }
-            @for (medium, class) in [(Medium::Desktop, "desktop"), (Medium::Phone, "phone")] {
-                @let layout = Layout::of(chart, medium);
-                div .chart .(class) role="img" aria-label=(chart.title) data-spots=(tooltips(&layout)) {
-                    (PreEscaped(svg::render(&layout)))
+            @for (class, width) in SCREEN_PIXELS {
+                div .chart .(class) role="img" aria-label=(chart.title) {
+                    (PreEscaped(svg::in_page(chart, width)))
                 }
             }
         }
     }
 }
 
-/// As JSON: `[left, top, right, bottom, lines]` for each point that has a tooltip.
-fn tooltips(layout: &Layout) -> String {
-    let mut tooltips = Vec::new();
-    for plot in &layout.plots {
-        for dataset in &plot.panel.datasets {
-            for point in dataset.data.iter().filter(|point| !point.tooltip.is_empty()) {
-                let area = plot.bounds(dataset.mark, point);
-                let lines: Vec<_> = point.tooltip.iter().map(|line| printable(line)).collect();
-                tooltips.push(json!([
-                    area.left,
-                    area.top,
-                    area.right,
-                    area.bottom,
-                    lines.join("\n")
-                ]));
-            }
-        }
-    }
-    json!(tooltips).to_string()
-}
-
-/// The page's colours, and the rules that repaint each chart for a dark one.
+/// Returns the page's colours, and the rules that repaint each chart on a dark page.
 pub fn colours() -> String {
     let variables = |shade: fn(Colour) -> u32| {
         let named = [
@@ -62,7 +42,8 @@ pub fn colours() -> String {
         });
         format!(":root {{ {} }}\n{}", values.join(" "), series.collect::<String>())
     };
-    let repaint = Colour::all().flat_map(|Colour { light, dark }| {
+    let all = [Colour::PAPER, Colour::INK, Colour::QUIET, Colour::GRID].into_iter();
+    let repaint = all.chain(Colour::SERIES).flat_map(|Colour { light, dark }| {
         ["fill", "stroke"]
             .map(|paint| format!("[{paint}=\"#{light:06X}\"] {{ {paint}: #{dark:06x}; }}\n"))
     });

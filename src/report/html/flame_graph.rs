@@ -7,18 +7,19 @@ use serde_json::json;
 
 use crate::analysis::why;
 use crate::record::{Case, Record, Summary};
-use crate::report::charts::{activities, record_names};
+use crate::report::charts::toll::{activity_key, colour_of};
 use crate::report::document::printable;
+use crate::report::names::record_names;
 
 #[derive(Default)]
 struct Node<'a> {
     cores: f64,
-    /// Of the stacks that pass through it.
+    /// These are the cores of the stacks that pass through the node.
     cores_by_activity: BTreeMap<&'static str, f64>,
     callees: BTreeMap<&'a str, Node<'a>>,
 }
 
-/// Nothing, if no case was sampled.
+/// Renders nothing if no case was sampled.
 pub fn render(records: &[Record]) -> Markup {
     let mut cases = Vec::new();
     for (record, name) in records.iter().zip(record_names(records)) {
@@ -29,7 +30,7 @@ pub fn render(records: &[Record]) -> Markup {
             sampled.map(|(_, case, summary)| (format!("{of_record}{}", case.label), case, summary)),
         );
     }
-    let coloured = activities::coloured(cases.iter().map(|(.., summary)| *summary));
+    let key = activity_key(cases.iter().map(|(.., summary)| *summary));
     html! {
         @if !cases.is_empty() {
             section #flame-graphs {
@@ -39,14 +40,15 @@ pub fn render(records: &[Record]) -> Markup {
                     "Its colour is the activity that most of its time went on. Click a box to zoom in, and the top one to zoom out."
                 }
                 p .key {
-                    @for (colour, name) in coloured.iter().enumerate() { span { i class={ "series-" (colour) } {} (name) } }
-                    span { i class={ "series-" (activities::colour_of("", &coloured)) } {} "the rest" }
+                    @for (colour, name) in key.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+                        span { i class={ "series-" (colour) } {} (name) }
+                    }
                 }
                 input #flame-search type="search" placeholder="Search functions" aria-label="Search functions";
                 @for (index, (name, case, summary)) in cases.iter().enumerate() {
                     details open[index < 2] {
                         summary { (printable(name)) " " span .matched .quiet {} }
-                        div .flame data-nodes=(nodes(case, summary, &coloured)) {}
+                        div .flame data-nodes=(nodes(case, summary, &key)) {}
                     }
                 }
                 script { (PreEscaped(include_str!("flame_graph.js"))) }
@@ -55,8 +57,8 @@ pub fn render(records: &[Record]) -> Markup {
     }
 }
 
-/// As JSON: `[depth, name, cores, activity, colour]` for each node, callers first.
-fn nodes(case: &Case, summary: &Summary, coloured: &[&str]) -> String {
+/// Returns JSON with `[depth, name, cores, activity, colour]` for each node, callers first.
+fn nodes(case: &Case, summary: &Summary, key: &[&str]) -> String {
     let (sources, mut root) = (why::sources(case, &summary.cpu), Node::default());
     for source in &sources {
         for stack in &source.stacks {
@@ -74,13 +76,7 @@ fn nodes(case: &Case, summary: &Summary, coloured: &[&str]) -> String {
         let largest = node.cores_by_activity.iter().max_by(|a, b| a.1.total_cmp(b.1));
         let activity = largest.map_or("", |(activity, _)| activity);
         let cores = (node.cores * 1e7).round() / 1e7;
-        rows.push(json!([
-            depth,
-            printable(name),
-            cores,
-            activity,
-            activities::colour_of(activity, coloured)
-        ]));
+        rows.push(json!([depth, printable(name), cores, activity, colour_of(activity, key)]));
         pending.extend(node.callees.iter().rev().map(|callee| (depth + 1, callee)));
     }
     json!(rows).to_string()

@@ -9,6 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::charts;
 use super::document::{Block, Document, Tone, printable};
 use super::lists::{grouped, joined};
+use super::names::record_names;
 use super::sections::{Sections, case_details, hosts, overview};
 use crate::plan::format;
 use crate::record::Record;
@@ -17,7 +18,7 @@ use crate::record::Record;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
                       img-src data:; base-uri 'none'; form-action 'none'";
 
-/// The records' own report. `long` unfolds every case.
+/// Renders the records' own report. `long` unfolds every case.
 pub fn of_records(records: &[Record], long: bool) -> String {
     let sections: Vec<_> = records.iter().map(|record| Sections::of(record, false)).collect();
     let title = match records {
@@ -34,18 +35,12 @@ pub fn of_records(records: &[Record], long: bool) -> String {
     });
     let figures = each(records, |index| {
         let Sections { figures, notes, .. } = &sections[index];
-        let blocks = figures.blocks.iter().filter(|block| !is_text_chart(block));
-        html! { (blocks::render(blocks)) (cases(&records[index], long)) (blocks::render(&notes.blocks)) }
+        html! { (blocks::render(&figures.blocks)) (cases(&records[index], long)) (blocks::render(&notes.blocks)) }
     });
     page(&title, conclusions, Some(figures), records)
 }
 
-/// A chart of characters, known by the corner of its axes. The page's own charts replace it.
-fn is_text_chart(block: &Block) -> bool {
-    matches!(block, Block::Preformatted(lines) if lines.iter().any(|line| line.contains('└')))
-}
-
-/// Some other report, with the charts of the records that it is about.
+/// Renders some other report, with the charts of the records that it is about.
 pub fn of_document(document: &Document, records: &[Record]) -> String {
     let (title, rest) = match &document.blocks[..] {
         [Block::Heading(title), rest @ ..] => (title.as_str(), rest),
@@ -84,9 +79,6 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
                         }
                     }
                 }
-                div #ring hidden {}
-                div #tip role="status" hidden {}
-                script { (PreEscaped(include_str!("page.js"))) }
             }
         }
     };
@@ -96,7 +88,7 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
 /// With several records, each one's part has the name that the charts use.
 fn each(records: &[Record], part: impl Fn(usize) -> Markup) -> Markup {
     html! {
-        @for (index, name) in charts::record_names(records).iter().enumerate() {
+        @for (index, name) in record_names(records).iter().enumerate() {
             @if records.len() > 1 { p .record { (printable(name)) } }
             (part(index))
         }
@@ -108,7 +100,6 @@ fn cases(record: &Record, long: bool) -> Markup {
     let in_full = record.summarised().map(|(_, case, summary)| {
         let mut document = Document::default();
         case_details::add(&mut document, case, summary);
-        document.blocks.retain(|block| !matches!(block, Block::Heading(_)));
         (printable(&case.label), blocks::render(&document.blocks))
     });
     html! {
@@ -118,9 +109,9 @@ fn cases(record: &Record, long: bool) -> Markup {
     }
 }
 
-/// Each once, with the names of its records if they are not all of one machine.
+/// Describes each machine once. If there are several, each has the names of its records.
 fn machines(records: &[Record]) -> Markup {
-    let described = records.iter().map(machine).zip(charts::record_names(records));
+    let described = records.iter().map(machine).zip(record_names(records));
     let groups = grouped(described, |(machine, _)| machine.0.clone());
     html! {
         @for (_, alike) in &groups {
@@ -143,7 +134,6 @@ fn machine(record: &Record) -> Markup {
     document.fact("Processor", format::plural(host.cpus, "CPU") + &model);
     document.fact("Memory", host.memory_bytes.map(format::size));
     document.fact("Limits", limits.join("; "));
-    hosts::machines(&mut document, record);
     blocks::render(&document.blocks)
 }
 

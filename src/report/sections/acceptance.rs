@@ -84,7 +84,7 @@ fn passed(target: &Acceptance) -> String {
     };
     let slow = match target.slow_spots {
         0 => String::new(),
-        spots => format!(" It has {}, marked ! below.", plural(spots, "slow spot")),
+        spots => format!(" It has {}, listed below.", plural(spots, "slow spot")),
     };
     format!("{checked}{proof}{slow}")
 }

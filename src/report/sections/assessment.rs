@@ -6,8 +6,10 @@ use crate::record::{
     StorageClass, total,
 };
 use crate::report::document::{Document, Tone};
+use crate::report::lists::{joined, non_empty};
 
-const MODES: &str = "Buffered I/O goes through the kernel's page cache, as in most programs; direct I/O bypasses it.";
+/// The survey's rows and answers both use these words.
+pub const GLOSSARY: &str = "Buffered I/O goes through the kernel's page cache, as in most programs; direct I/O bypasses it.";
 
 pub fn add(document: &mut Document, record: &Record) {
     let Some(assessment) = &record.assessment else { return };
@@ -37,11 +39,6 @@ fn short_seeks(assessment: &Assessment) -> Option<String> {
          those, survey /dev/{disk}, which is only read.",
         size(assessment.region_bytes)
     ))
-}
-
-/// For beside the conditions, as the rows and the answers both use these words.
-pub fn glossary(record: &Record) -> Option<String> {
-    record.assessment.as_ref().map(|_| MODES.to_owned())
 }
 
 fn name(class: StorageClass) -> &'static str {
@@ -114,11 +111,9 @@ fn cpu(cost: ReadCost) -> String {
     ];
     let in_mode =
         |(cores, mode): (Option<f64>, _)| Some(format!("{} cores {mode}", digits(cores?)));
-    let modes: Vec<_> = modes.into_iter().filter_map(in_mode).collect();
-    let sequential = match modes.is_empty() {
-        true => String::new(),
-        false => format!(" Reading 1 GB/s would take {}.", modes.join(", or ")),
-    };
+    let modes = non_empty(joined(modes.map(in_mode), ", or "));
+    let sequential = modes.map(|modes| format!(" Reading 1 GB/s would take {modes}."));
+    let sequential = sequential.unwrap_or_default();
     let single = cost.ns_per_single_read.map(|ns| format!("{} at depth 1, and ", nanoseconds(ns)));
     format!(
         "In CPU, a random 4k read costs {}{} at depth 32, where one core could drive about {} a \
@@ -129,17 +124,14 @@ fn cpu(cost: ReadCost) -> String {
     )
 }
 
-/// `obstacles` share one cause.
+/// The obstacles must share one cause.
 fn not_judged(obstacles: &[Obstacle]) -> String {
     let topics = obstacles.iter().map(|obstacle| match obstacle.question {
         Question::PerformsLike => "the class of storage",
         Question::Commits => "database commits",
         Question::Cpu => "the CPU cost",
     });
-    let topics = match &Vec::from_iter(topics)[..] {
-        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        only => only.concat(),
-    };
+    let topics = joined(topics.map(str::to_owned), " or ");
     let why = match obstacles[0].cause.as_str() {
         "memory" => "the target is in memory, not on a disk",
         "cached" => "a cache did much of the work, not the device",

@@ -1,9 +1,9 @@
-//! Says that a volume is capped, or for how long it was seen not to be.
+//! Says that a volume is capped, and gives its rates.
 
 use crate::analysis::is_provided;
 use crate::plan::format::{count, rate, seconds, size};
 use crate::plan::{Bytes, Op};
-use crate::record::{Cap, LoadKind, Record, Role};
+use crate::record::{Cap, Record};
 
 /// A cap on requests of this size or more is probably one on bytes.
 const LARGE_BLOCK: Bytes = Bytes::kib(64);
@@ -35,14 +35,4 @@ fn holds(cap: &Cap) -> String {
     };
     let requests = if cap.op == Op::Mixed { "request" } else { &cap.op };
     format!("{held} in {} {requests}s, and bursts to {burst}", size(cap.block_bytes))
-}
-
-/// For the conditions. A cloud's volume may have credit that outlasted every trial.
-pub fn longest_hold(record: &Record) -> Option<String> {
-    let cases =
-        record.cases.iter().filter(|case| case.load != LoadKind::Files && case.map.is_none());
-    let trials = cases.filter(|case| case.targets().any(is_provided)).flat_map(|case| &case.trials);
-    let times = trials.filter(|trial| trial.role != Role::Probe).map(|trial| trial.wall_seconds);
-    let longest = times.reduce(f64::max).filter(|_| record.caps.is_empty())?;
-    Some(format!("load held for {} at most", seconds(longest)))
 }

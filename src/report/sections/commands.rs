@@ -1,16 +1,10 @@
-//! Commands: which one wins, and the figures of a run.
+//! Commands: which one wins, or what a lone one took.
 
 use crate::analysis::{contests, fastest_two};
-use crate::plan::compare::COMMAND_SETTING;
-use crate::plan::format::{self, NANOSECONDS, percent, plural, seconds, size};
-use crate::record::{
-    Case, Comparison, Estimate, LoadKind, Metric, Record, RunFigures, Summary, Verdict,
-};
-use crate::report::describe::{factor, factor_interval, with_interval};
-use crate::report::document::Document;
+use crate::plan::format::{percent, plural, seconds, size};
+use crate::record::{Case, Comparison, Estimate, LoadKind, Metric, Record, Summary, Verdict};
+use crate::report::describe::{factor, factor_interval};
 use crate::report::lists::{joined, non_empty};
-use crate::report::table::Column::{Margin, MinorMargin};
-use crate::report::table::Row;
 
 /// Who wins, or for a command with no rival what it took.
 pub fn answers(record: &Record) -> Vec<String> {
@@ -118,64 +112,6 @@ fn overtaken_on_disk(record: &Record, contest: &[usize], fastest: &Case) -> Opti
     })
 }
 
-fn in_ns(seconds: Option<Estimate>) -> Option<Estimate> {
-    Some(seconds?.scaled(1e9))
-}
-
-fn has_written(run: &RunFigures) -> bool {
-    run.written_bytes_per_run.is_some_and(|bytes| bytes.mean > 0.0)
-}
-
 fn bytes(bytes: Option<Estimate>) -> Option<String> {
     Some(size((bytes?.mean / 1024.0).round() as u64 * 1024))
-}
-
-fn flushes(run: &RunFigures) -> Option<String> {
-    let count = run.flushes_per_run?.mean;
-    Some(if count < 1000.0 { format!("{count:.0}") } else { format::count(count) })
-}
-
-pub fn table(document: &mut Document, record: &Record) {
-    let any_writes = record.summarised().any(|(.., summary)| has_written(&summary.run));
-    document.table(record.cases.iter().map(|case| {
-        let row = Row::new(COMMAND_SETTING, &case.label);
-        let Some(Summary { run, cpu, .. }) = &case.summary else {
-            return row.number("time", "not run".to_owned());
-        };
-        if !has_whole_run(case) {
-            return row.number("time", "cut short".to_owned());
-        }
-        row.estimate("time", in_ns(run.seconds_per_run), NANOSECONDS, Margin)
-            .estimate(
-                "until on disk",
-                in_ns(run.seconds_until_on_disk).filter(|_| any_writes),
-                NANOSECONDS,
-                MinorMargin,
-            )
-            .estimate("CPU", in_ns(cpu.seconds_per_run), NANOSECONDS, Margin)
-            .number("read", bytes(run.read_bytes_per_run))
-            .number("written", bytes(run.written_bytes_per_run))
-            .number("flushes", flushes(run).filter(|_| any_writes))
-    }));
-}
-
-/// For the long format.
-pub fn facts(document: &mut Document, Summary { run, cpu, .. }: &Summary) {
-    let time = |seconds| Some(with_interval(in_ns(seconds)?, NANOSECONDS));
-    let Some(wall) = time(run.seconds_per_run) else { return };
-    let on_disk = time(run.seconds_until_on_disk).filter(|_| has_written(run));
-    document.fact(
-        "One run",
-        joined([Some(wall), on_disk.map(|time| format!("{time} until its data is on disk"))], "; "),
-    );
-    document.fact(
-        "",
-        time(cpu.seconds_per_run).map(|time| format!("{time} of CPU on the whole machine")),
-    );
-    let moved = [
-        bytes(run.read_bytes_per_run).map(|bytes| format!("{bytes} read")),
-        bytes(run.written_bytes_per_run).map(|bytes| format!("{bytes} written")),
-        flushes(run).filter(|_| has_written(run)).map(|count| format!("flushes: {count}")),
-    ];
-    document.fact("", non_empty(joined(moved, ", ")));
 }

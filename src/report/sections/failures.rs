@@ -5,12 +5,12 @@ use crate::plan::format::first_few;
 use crate::record::{Case, Record, Status};
 use crate::report::lists::grouped;
 
-/// A map has a verdict of its own.
+/// A zone map that failed is left to its own verdict.
 pub fn is_headline(case: &Case) -> bool {
     case.status == Status::Failed && case.map.is_none()
 }
 
-/// One for each reason.
+/// Returns one line for each reason.
 pub fn lines(record: &Record) -> Vec<String> {
     let failed = record.cases.iter().filter(|case| is_headline(case));
     let line = |(reason, cases): (Option<&str>, Vec<&Case>)| {

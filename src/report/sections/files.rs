@@ -1,12 +1,9 @@
-//! Small files: which directory wins or loses each phase, and the table of phases.
+//! Small files: which directory wins or loses each phase.
 
 use crate::analysis::{PhaseRanking, phase_rankings};
-use crate::plan::format::{self, COUNT, NANOSECONDS};
+use crate::plan::format;
 use crate::record::Record;
-use crate::report::document::Document;
 use crate::report::lists::{distinct, grouped, in_prose, joined, non_empty};
-use crate::report::table::Column::{Margin, MinorMargin};
-use crate::report::table::Row;
 
 /// What is said of a phase. The sentences come in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,23 +58,4 @@ fn outcomes<'a>(record: &'a Record, ranking: &PhaseRanking) -> Vec<(Outcome<'a>,
         .iter()
         .map(|&case| (Outcome::FromMemory((!lacks_rivals).then(|| name(case))), phase(case)));
     lead.into_iter().chain(behind).chain(from_memory).collect()
-}
-
-pub fn table(document: &mut Document, record: &Record) {
-    document.table(record.cases.iter().map(|case| {
-        let row = Row::new("", &case.label);
-        let Some(summary) = &case.summary else {
-            return row.number("files/s", "not run".to_owned());
-        };
-        let (overall, latency) = (&summary.overall, summary.overall.latency_ns);
-        row.estimate("files/s", overall.iops, COUNT, Margin)
-            .estimate("median", latency.map(|all| all.p50_estimate), NANOSECONDS, MinorMargin)
-            .estimate("p99", latency.map(|all| all.p99_estimate), NANOSECONDS, MinorMargin)
-            .estimate("CPU per file", summary.cpu.ns_per_io, NANOSECONDS, Margin)
-            .number(
-                "data",
-                (overall.bytes > 0).then(|| format::rate(overall.bytes_per_second.mean)),
-            )
-            .number("write amp.", summary.write_amplification.map(super::overview::times))
-    }));
 }

@@ -8,7 +8,7 @@ fn has_huge(case: &Case) -> bool {
     case.pages().is_some_and(|pages| pages != Pages::Normal.word())
 }
 
-/// To end a verdict on `cases` with. It is empty if all had normal pages.
+/// Returns the words that end a verdict on `cases`. There are none if all had normal pages.
 pub fn caveat<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
     let (huge, normal): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| has_huge(case));
     let Some(pages) = huge.first().and_then(|case| case.pages()).map(describe::pages) else {

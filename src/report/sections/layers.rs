@@ -43,7 +43,7 @@ fn signed(ns: f64) -> String {
     format!("{}{}", if ns > 0.0 { "+" } else { "" }, format::nanoseconds(ns))
 }
 
-/// In brackets, unless its interval excludes zero.
+/// Puts a cost in brackets unless its interval excludes zero.
 fn cost(ns: Estimate, show: fn(f64) -> String) -> String {
     let is_clear = ns.interval().is_some_and(|(low, high)| low > 0.0 || high < 0.0);
     if is_clear { show(ns.mean) } else { format!("({})", show(ns.mean)) }

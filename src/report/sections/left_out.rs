@@ -4,7 +4,7 @@ use crate::plan::format::first_few;
 use crate::record::{LeftOut, LeftOutCause, LeftOutFigure, LoadKind, Record};
 use crate::report::lists::{distinct, grouped, joined};
 
-/// For each cause: its cases, a sentence and the advice.
+/// Returns the cases, a sentence and the advice for each cause.
 pub fn by_cause(record: &Record) -> Vec<(Vec<usize>, String, &'static str)> {
     let all = record
         .summarised()

@@ -6,7 +6,7 @@ use crate::plan::format::{count, nanoseconds};
 use crate::record::{LoadCurve, Record};
 use crate::report::lists::{joined, non_empty};
 
-/// One case of a curve, in words.
+/// The words for one case of a curve.
 struct Load {
     name: String,
     iops: String,
@@ -21,13 +21,6 @@ pub fn answers(record: &Record) -> Vec<String> {
         Some(joined([non_empty(shared), Some(sentences(record, curve)?)], ": "))
     };
     record.load_curves.iter().filter_map(answer).collect()
-}
-
-/// Which p99 the answers mean, as the table has two.
-pub fn note(record: &Record) -> Option<String> {
-    let note = "The answer uses \"p99 from due\", which counts from when each request was due \
-                and so includes waiting in line.";
-    (!record.load_curves.is_empty()).then(|| note.to_owned())
 }
 
 fn load(record: &Record, case: usize) -> Option<Load> {

@@ -5,6 +5,7 @@ mod answer;
 mod assessment;
 mod caps;
 pub mod case_details;
+mod cases;
 mod commands;
 mod comparisons;
 mod failures;
@@ -20,14 +21,13 @@ pub mod overview;
 mod projections;
 mod requirements;
 mod rivals;
-mod subject;
 pub mod toll;
 mod tune;
 pub mod why;
 mod zones;
 
 use super::document::{Block, Document, Tone};
-use crate::record::{LoadKind, Record, Subcommand};
+use crate::record::{Record, Subcommand};
 
 /// With more cases than this, the long format must be asked for.
 const MAX_CASES_IN_FULL: usize = 4;
@@ -50,20 +50,8 @@ pub struct Sections {
 }
 
 pub fn of_record(record: &Record, detail: Detail) -> Document {
-    let cases = record.summarised().count();
-    let is_plain = record.tuning.is_none()
-        && record.layers.is_none()
-        && record.cases.iter().all(|case| case.map.is_none());
-    // These ask one question, and a pull request has no room for more.
-    let has_streams = record.settings.subcommand == Subcommand::Run
-        && record.cases.iter().any(|case| !case.jobs().is_empty());
-    let has_one_answer = record.gate.is_some()
-        || has_streams
-        || !record.load_curves.is_empty()
-        || [Subcommand::Compare, Subcommand::Files].contains(&record.settings.subcommand);
-    let is_plain = is_plain && (!has_one_answer || (record.settings.why && cases == 1));
     let long = match detail {
-        Detail::Automatic => is_plain && !record.is_survey() && cases <= MAX_CASES_IN_FULL,
+        Detail::Automatic => is_long_by_default(record),
         _ => detail == Detail::Long,
     };
     let Sections { opening, figures, conclusions, mut notes } = Sections::of(record, long);
@@ -72,6 +60,21 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
         notes.blocks.push(Block::Preformatted(vec![command]));
     }
     Document { blocks: [opening.blocks, figures.blocks, conclusions.blocks, notes.blocks].concat() }
+}
+
+/// A few plain cases get their details unasked. A command with a question of its own does not.
+fn is_long_by_default(record: &Record) -> bool {
+    let cases = record.summarised().count();
+    let is_plain = match record.settings.subcommand {
+        Subcommand::Survey | Subcommand::Tune | Subcommand::Layers | Subcommand::Zones => {
+            return false;
+        }
+        Subcommand::Compare | Subcommand::Files => false,
+        Subcommand::Run => record.cases.iter().all(|case| case.jobs().is_empty()),
+        _ => true,
+    };
+    let is_plain = is_plain && record.gate.is_none() && record.load_curves.is_empty();
+    (is_plain && cases <= MAX_CASES_IN_FULL) || (record.settings.why && cases == 1)
 }
 
 impl Sections {
@@ -83,40 +86,34 @@ impl Sections {
         opening.lines(Tone::Strong, caps::lines(record));
         assessment::add(opening, record);
         acceptance::add(opening, record);
-        let glossary = assessment::glossary(record).into_iter();
+        let glossary = record.assessment.iter().map(|_| assessment::GLOSSARY.to_owned());
         opening.lines(Tone::Quiet, glossary.chain([overview::conditions(record)]));
-        if long {
-            record
-                .summarised()
-                .for_each(|(_, case, summary)| case_details::add(figures, case, summary));
+        for (_, case, summary) in record.summarised().filter(|_| long) {
+            figures.heading(&case.label);
+            case_details::add(figures, case, summary);
         }
         zones::add(figures, record);
         if let Some(tuning) = &record.tuning {
             tune::add(conclusions, record, tuning);
         } else if let Some(found) = &record.layers {
             layers::table(figures, record, found);
-        } else if record.load() == LoadKind::Command && (!long || record.cases.len() > 1) {
-            commands::table(figures, record);
-        } else if record.load() == LoadKind::Files {
-            files::table(figures, record);
         } else if !long
             || record.cases.len() > 1
             || record.cases.iter().any(|case| case.jobs().len() > 1)
         {
-            overview::table(figures, record);
+            cases::table(figures, record);
         }
+        hosts::table(figures, record, long);
         if !long {
-            hosts::table(figures, record);
             why::table(figures, record);
         }
-        figures.lines(Tone::Quiet, load_curves::note(record));
         gate::table(conclusions, record);
         comparisons::add(conclusions, record);
         projections::add(conclusions, record);
         requirements::add(conclusions, record);
         findings::add(conclusions, record);
         notes.lines(Tone::Quiet, why::notes(record));
-        notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(overview::footnotes(record)));
+        notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(overview::footnote(record)));
         sections
     }
 }

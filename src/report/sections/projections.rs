@@ -1,6 +1,6 @@
 //! The answer to `--project`.
 
-use crate::plan::format::{PLAIN, digits};
+use crate::plan::format::PLAIN;
 use crate::record::Record;
 use crate::report::describe::with_interval;
 use crate::report::document::Document;
@@ -20,7 +20,6 @@ pub fn add(document: &mut Document, record: &Record) {
         Row::new("at", &projection.rate)
             .text("case", record.cases[projection.case].label.clone())
             .estimate("cores", projection.cores, PLAIN, Column::Margin)
-            .number("of a core", format!("{}%", digits(projection.cores.mean * 100.0)))
             .text("difference", joined(differences, "; "))
     }));
 }

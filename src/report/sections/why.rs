@@ -1,6 +1,5 @@
 //! What the CPU was doing, what a command called and waited for, and why two tolls differ.
 
-use super::toll::bar;
 use crate::analysis::why::ActivityKind;
 use crate::plan::format::{self, percent, size};
 use crate::record::{
@@ -9,23 +8,23 @@ use crate::record::{
 use crate::report::describe::factor;
 use crate::report::document::Document;
 use crate::report::lists::{distinct, joined, non_empty};
-use crate::report::table::Row;
+use crate::report::table::{Row, bar};
 
-/// Of a toll. Smaller activities are left to the record.
+/// Activities with a smaller share of the toll are left to the record.
 const MIN_SHOWN_SHARE: f64 = 0.005;
 /// From this share of some toll, an activity is explained.
 const MIN_EXPLAINED_SHARE: f64 = 0.2;
 const MAX_IN_A_LINE: usize = 4;
 const MAX_CALLS_COMPARED: usize = 3;
 
-/// With each one's share of the toll.
+/// Returns the activities that are worth showing, each with its share of the toll.
 fn shown(cpu: &CpuSummary) -> impl Iterator<Item = (&Activity, f64)> {
     let shares =
         cpu.activities.iter().map(|activity| (activity, activity.cores / cpu.parts_cores()));
     shares.filter(|(_, share)| *share >= MIN_SHOWN_SHARE)
 }
 
-/// For the long format of one case.
+/// Adds the tables for the long format of one case.
 pub fn details(document: &mut Document, summary: &Summary) {
     let cpu = &summary.cpu;
     document.table(shown(cpu).map(|(activity, share)| {
@@ -43,12 +42,6 @@ pub fn details(document: &mut Document, summary: &Summary) {
             .number("time", format::seconds(call.seconds))
             .number("each", format::seconds(call.seconds / call.count.max(1) as f64))
     }));
-    let count = |count: u64| (count > 0).then(|| count.to_string());
-    document.table(summary.request_sizes.iter().map(|sizes| {
-        Row::new("request size", &format!("up to {}", size(sizes.up_to_bytes)))
-            .number("reads", count(sizes.reads))
-            .number("writes", count(sizes.writes))
-    }));
 }
 
 pub fn time_shares(summary: &Summary) -> Option<String> {
@@ -60,7 +53,7 @@ pub fn time_shares(summary: &Summary) -> Option<String> {
     ))
 }
 
-/// One line for each case.
+/// Adds one line for each case.
 pub fn table(document: &mut Document, record: &Record) {
     document.table(record.summarised().filter_map(|(_, case, summary)| {
         let largest = shown(&summary.cpu).take(MAX_IN_A_LINE);
@@ -72,7 +65,7 @@ pub fn table(document: &mut Document, record: &Record) {
     }));
 }
 
-/// What the larger activities are, and how the samples were taken.
+/// Explains the larger activities, and how the samples were taken.
 pub fn notes(record: &Record) -> Vec<String> {
     let all = record.summarised().flat_map(|(.., summary)| shown(&summary.cpu));
     let large = all
@@ -89,7 +82,7 @@ pub fn notes(record: &Record) -> Vec<String> {
     meanings.chain(was_sampled_as_it_ran.then(|| note.to_owned())).collect()
 }
 
-/// `names` are the baseline's and the other's. The dearer is the subject.
+/// Says why two tolls differ, with the dearer case as the subject.
 pub fn sentences(difference: &CostDifference, [baseline, other]: [&str; 2]) -> Vec<String> {
     let sign = difference.more_ns.signum();
     let (dearer, cheaper) = if sign > 0.0 { (other, baseline) } else { (baseline, other) };
@@ -100,21 +93,17 @@ pub fn sentences(difference: &CostDifference, [baseline, other]: [&str; 2]) -> V
         };
         non_empty(joined(alike.take(MAX_IN_A_LINE).map(amount), ", "))
     };
-    let cost = format!(
-        "{dearer} costs {} more {} than {cheaper}",
-        format::nanoseconds(difference.more_ns.abs()),
-        per(difference.per)
-    );
-    let cost = match (amounts(sign), amounts(-sign)) {
-        (None, None) => None,
-        (more, less) => {
-            let (more, less) = (
-                more.map(|more| format!(": {more}")),
-                less.map(|less| format!(". It saves {less}")),
-            );
-            Some(joined([Some(cost), more, less, Some(".".to_owned())], ""))
-        }
+    let per = match difference.per {
+        WorkUnit::Io => "per I/O",
+        WorkUnit::Mib => "per MiB",
+        WorkUnit::Run => "per run",
     };
+    let more = amounts(sign).map(|more| format!(": {more}")).unwrap_or_default();
+    let less = amounts(-sign).map(|less| format!(" It saves {less}.")).unwrap_or_default();
+    let cost = (!more.is_empty() || !less.is_empty()).then(|| {
+        let time = format::nanoseconds(difference.more_ns.abs());
+        format!("{dearer} costs {time} more {per} than {cheaper}{more}.{less}")
+    });
     let calls = difference
         .calls
         .iter()
@@ -137,7 +126,7 @@ fn calls(change: &CallChange, [baseline, other]: [&str; 2]) -> String {
     }
 }
 
-/// The functions that changed most, from the baseline to the other.
+/// Lists the functions that changed most, from the baseline to the other.
 pub fn functions(document: &mut Document, difference: &CostDifference) {
     let title = match difference.per {
         WorkUnit::Io => "change per I/O",
@@ -148,12 +137,4 @@ pub fn functions(document: &mut Document, difference: &CostDifference) {
         let sign = if *more_ns > 0.0 { "+" } else { "" };
         Row::new("function", name).number(title, format!("{sign}{}", format::nanoseconds(*more_ns)))
     }));
-}
-
-fn per(unit: WorkUnit) -> &'static str {
-    match unit {
-        WorkUnit::Io => "per I/O",
-        WorkUnit::Mib => "per MiB",
-        WorkUnit::Run => "per run",
-    }
 }

@@ -1,4 +1,4 @@
-//! The zone map, in words and as a chart of characters.
+//! The zone map: the zones, the slow and bad places, and the access time.
 
 use std::ops::Range;
 
@@ -8,13 +8,9 @@ use crate::record::{BadRange, Map, Point, Record, Workload};
 use crate::report::describe;
 use crate::report::document::{Block, Document, Tone};
 use crate::report::lists::joined;
-use crate::report::table::Row;
+use crate::report::table::{Row, bar};
 
-/// With its axis, the chart fits 80 columns.
-const CHART_COLUMNS: u64 = 64;
-const CHART_ROWS: usize = 8;
-const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-/// The record has them all.
+/// A list stops at this length. The record has the rest.
 const MAX_LISTED: usize = 20;
 
 pub fn add(document: &mut Document, record: &Record) {
@@ -22,7 +18,7 @@ pub fn add(document: &mut Document, record: &Record) {
     let maps: Vec<_> = cases
         .filter_map(|case| Some((case, case.workloads.first()?, case.map.as_ref()?)))
         .collect();
-    // One scale for all, so that the charts can be compared by eye.
+    // All bars share one scale, so that the maps can be compared by eye.
     let zones = maps.iter().flat_map(|(.., map)| &map.zones);
     let top_rate = zones.map(|zone| zone.bytes_per_second).fold(0.0, f64::max);
     for &(case, workload, map) in &maps {
@@ -31,17 +27,15 @@ pub fn add(document: &mut Document, record: &Record) {
         }
         document.heading(format!("{}: {}", case.label, coverage(workload, map)));
         document.lines(Tone::Quiet, [describe::workload(workload)]);
-        if !map.zones.is_empty() {
-            document.blocks.push(Block::Preformatted(chart(workload, map, top_rate)));
-            document.blocks.push(Block::Preformatted(zone_lines(map)));
-        }
+        document.table(map.zones.iter().map(|zone| {
+            Row::new("zone", &format!("up to LBA {}:", lba(zone.end_bytes, map)))
+                .number("rate", rate(zone.bytes_per_second))
+                .text("", bar(zone.bytes_per_second / top_rate))
+        }));
         outliers(document, map);
         bad_ranges(document, workload, map);
         access_time(document, map);
     }
-    let is_sampled = maps.iter().any(|(case, _, map)| !map.full && case.summary.is_some());
-    let caveat =
-        "The rates below are those of the zones. The latencies and cores include the seeks.";
     let commands =
         maps.iter().filter_map(|(_, workload, map)| Some((workload, map.carry_on.clone()?)));
     let (workloads, commands): (Vec<&&Workload>, Vec<_>) = commands.unzip();
@@ -51,7 +45,6 @@ pub fn add(document: &mut Document, record: &Record) {
         document.heading(format!("To carry on{consent}"));
         document.blocks.push(Block::Preformatted(commands));
     }
-    document.lines(Tone::Quiet, is_sampled.then(|| caveat.to_owned()));
 }
 
 fn coverage(workload: &Workload, map: &Map) -> String {
@@ -73,58 +66,6 @@ fn coverage(workload: &Workload, map: &Map) -> String {
 
 fn lba(offset_bytes: u64, map: &Map) -> u64 {
     offset_bytes / map.sector_bytes.max(1)
-}
-
-fn zone_lines(map: &Map) -> Vec<String> {
-    let ends: Vec<_> = map.zones.iter().map(|zone| lba(zone.end_bytes, map).to_string()).collect();
-    let width = ends.iter().map(String::len).max().unwrap_or(0);
-    let lines = map.zones.iter().zip(&ends).map(|(zone, end)| {
-        let lead = format!("up to LBA {end}:");
-        format!("  {lead:0$} {1}", width + "up to LBA :".len(), rate(zone.bytes_per_second))
-    });
-    lines.collect()
-}
-
-/// Each column is as high as the zone at its middle, and marks below it show what else is there.
-fn chart(workload: &Workload, map: &Map, top_rate: f64) -> Vec<String> {
-    let edge = |column: u64| {
-        let into = u128::from(workload.size_bytes) * u128::from(column) / u128::from(CHART_COLUMNS);
-        workload.offset_bytes.saturating_add(into as u64)
-    };
-    let columns = || (0..CHART_COLUMNS).map(|column| edge(column)..edge(column + 1));
-    let eighths = |column: Range<u64>| {
-        let middle = column.start.midpoint(column.end);
-        let zone = map.zones.iter().find(|z| (z.start_bytes..z.end_bytes).contains(&middle));
-        let is_bad = map.bad.iter().any(|bad| bad.range().contains(&middle));
-        let Some(zone) = zone else { return 0 };
-        let height = zone.bytes_per_second / top_rate * (8 * CHART_ROWS) as f64;
-        if is_bad { 0 } else { (height.round() as usize).max(1) }
-    };
-    let heights: Vec<_> = columns().map(eighths).collect();
-    let row = |row: usize| {
-        let is_labelled = (row + 1).is_multiple_of(CHART_ROWS / 2);
-        let label = is_labelled.then(|| rate(top_rate * (row + 1) as f64 / CHART_ROWS as f64));
-        let bars = heights.iter().map(|height| EIGHTHS[height.saturating_sub(8 * row).min(8)]);
-        let axis = if is_labelled { '┤' } else { '│' };
-        format!("{:>11} {axis}{}", label.unwrap_or_default(), String::from_iter(bars).trim_end())
-    };
-    let mark = |column: Range<u64>| {
-        let touches = |range: Range<u64>| range.start < column.end && column.start < range.end;
-        if map.bad.iter().map(BadRange::range).any(touches) {
-            'x'
-        } else if map.outliers.iter().map(Point::range).any(touches) {
-            '!'
-        } else {
-            '─'
-        }
-    };
-    let first = format!("LBA {}", lba(edge(0), map));
-    let last = lba(edge(CHART_COLUMNS), map);
-    let foot = [
-        format!("{:>11} └{}", 0, String::from_iter(columns().map(mark))),
-        format!("{:13}{first}{last:>1$}", "", CHART_COLUMNS as usize - first.len()),
-    ];
-    (0..CHART_ROWS).rev().map(row).chain(foot).collect()
 }
 
 fn outliers(document: &mut Document, map: &Map) {

@@ -1,0 +1,68 @@
+//! The table of cases. Its columns are the metrics of their kind of load.
+
+use crate::record::{Case, LoadKind, Metric, Record, Status, Summary};
+use crate::report::document::Document;
+use crate::report::table::Row;
+
+/// A case of several named streams has a row for each under its own.
+pub fn table(document: &mut Document, record: &Record) {
+    let load = record.load();
+    let title = if load == LoadKind::Command { "command" } else { "" };
+    document.table(record.cases.iter().flat_map(|case| {
+        let Some(summary) = case.summary.as_ref().filter(|_| !was_cut_short(case)) else {
+            return vec![without_figures(Row::new(title, &case.label), load, case)];
+        };
+        let row = |label: &str, summary: &Summary| {
+            load.metrics().iter().fold(Row::new(title, label), |row, &metric| {
+                let value = metric.of(summary).filter(|_| is_shown(metric, case, record));
+                row.metric(metric, load, value)
+            })
+        };
+        let mut whole = summary.clone();
+        if record.is_survey() {
+            // A survey has no columns for the flush, so a commit's latency stands for its write's.
+            whole.overall.latency_ns = whole.commit_latency_ns.or(whole.overall.latency_ns);
+        }
+        let streams = summary.jobs.iter().filter(|_| summary.jobs.len() > 1);
+        let streams = streams.map(|job| row(&format!("· {}", job.name), &job.as_case()));
+        [row(&case.label, &whole)].into_iter().chain(streams).collect()
+    }));
+}
+
+/// The time until a command failed or was interrupted is not the time that it takes.
+fn was_cut_short(case: &Case) -> bool {
+    case.load == LoadKind::Command && case.measured().iter().all(|trial| trial.cut_short)
+}
+
+/// The reason goes in the column for speed.
+fn without_figures(row: Row, load: LoadKind, case: &Case) -> Row {
+    let reason = match case.status {
+        _ if case.summary.is_some() => "cut short",
+        Status::Partial => "not run",
+        status => status.word(),
+    };
+    let speed = load.judged_metrics()[0];
+    let before = load.metrics().iter().take_while(|metric| **metric != speed);
+    let row = before.fold(row, |row, &metric| row.metric(metric, load, None));
+    row.number(speed.title(load), reason.to_owned())
+}
+
+/// Leaves out the figures that say nothing about a case, and those that a survey has no room for.
+fn is_shown(metric: Metric, case: &Case, record: &Record) -> bool {
+    let is_ever_above_zero = |metric: Metric| {
+        let mut all = record.summarised().filter_map(|(.., summary)| metric.of(summary));
+        all.any(|value| value.mean > 0.0)
+    };
+    match (metric, case.load) {
+        (Metric::Commits | Metric::CommitMeanNs, _) => !record.is_survey(),
+        (Metric::FlushP99Ns | Metric::WriteAmplification, LoadKind::Block) => {
+            case.flushes_often() && !record.is_survey()
+        }
+        (Metric::P99FromDueNs, _) => case.paced_iops.is_some(),
+        (Metric::BytesPerSecond, LoadKind::Files) => {
+            case.summary.as_ref().is_some_and(|summary| summary.overall.bytes > 0)
+        }
+        (Metric::UntilOnDisk | Metric::Flushes, _) => is_ever_above_zero(Metric::WrittenBytes),
+        _ => true,
+    }
+}
