@@ -35,7 +35,7 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     };
     let job = |(name, indexes): (&str, Vec<usize>)| {
         let figures = of_some(&indexes);
-        let commit = commit(&figures.streams).filter(|_| case.workloads[indexes[0]].commits());
+        let commit = commit(&figures.streams, &case.workloads[indexes[0]..=indexes[0]]);
         JobSummary { name: name.to_owned(), figures, commit }
     };
     let streams = whole.streams();
@@ -68,7 +68,7 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         wall_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
         latency_from_due_ns: latency_of(|counters| counters.latency_from_due.as_ref()),
         commit_latency_ns: latency_of(|counters| counters.commit_latency.as_ref()),
-        commit: commit(&streams).filter(|_| case.workloads.iter().all(Workload::commits)),
+        commit: commit(&streams, &case.workloads),
         streams,
         jobs: case.jobs().into_iter().map(job).collect(),
         write_amplification: devices::write_amplification(case, &trials, &record.background_io),
@@ -113,27 +113,22 @@ fn program_figures(trials: &[&Trial], bytes: &[f64]) -> Figures {
     }
 }
 
-fn commit(streams: &Streams) -> Option<Commit> {
-    let write = streams.write.as_ref()?;
-    let flush_ns =
-        streams.flush.as_ref().and_then(|flush| Some(flush.latency_ns?.mean * flush.ios as f64));
-    let mean_ns = write.latency_ns?.mean + flush_ns.unwrap_or(0.0) / write.ios as f64;
-    Some(Commit { per_second: write.iops, mean_ns })
+/// A trial may end between a write and its flush, so the two means are taken apart.
+fn commit(streams: &Streams, workloads: &[Workload]) -> Option<Commit> {
+    let write = streams.write.as_ref().filter(|_| workloads.iter().all(Workload::commits))?;
+    let flush = streams.flush.as_ref().filter(|_| workloads.iter().any(Workload::flushes_each));
+    let flush_ns = flush.and_then(|flush| flush.latency_ns).map_or(0.0, |latency| latency.mean);
+    Some(Commit { per_second: write.iops, mean_ns: write.latency_ns?.mean + flush_ns })
 }
 
 fn verified_bytes(case: &Case) -> Option<u64> {
-    let checks = |trials: Vec<&Trial>| {
-        let counters = trials.into_iter().flat_map(Trial::workloads);
-        counters.filter_map(|counters| counters.verified_bytes).reduce(u64::saturating_add)
-    };
-    match highest(case, |counters| counters.case_verified_bytes) {
-        // On a huge device that count is a sample, which may come out high.
-        Some(distinct_bytes) => Some(distinct_bytes.min(checks(case.trials.iter().collect())?)),
-        None => checks(case.measured()),
-    }
+    let counters = case.trials.iter().flat_map(Trial::workloads);
+    let checked_bytes = total(counters.filter_map(|counters| counters.verified_bytes));
+    // On a huge device the count of distinct bytes is a sample, which may come out high.
+    Some(highest(case, |counters| counters.case_verified_bytes)?.min(checked_bytes))
 }
 
-/// Of a count that runs on from trial to trial.
+/// The last value of a count that runs on from trial to trial.
 fn highest(case: &Case, count: fn(&WorkloadCounters) -> Option<u64>) -> Option<u64> {
     let of_trial = |trial: &Trial| trial.workloads().filter_map(count).reduce(u64::saturating_add);
     case.trials.iter().filter_map(of_trial).max()
@@ -151,4 +146,26 @@ fn headroom(case: &Case, usual_bytes_per_second: f64) -> Option<Headroom> {
         bytes_per_second,
         rate_ratio: per(bytes_per_second.mean, usual_bytes_per_second),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_last_write_without_its_flush_does_not_shorten_the_commit() {
+        let stream = |ios, mean| {
+            let latency_ns = Some(crate::record::Latency { mean, ..Default::default() });
+            Some(Figures { ios, latency_ns, ..Figures::default() })
+        };
+        let streams = Streams { write: stream(7, 10.0), flush: stream(6, 20.0), ..Streams::default() };
+        let mean_ns = |flush: &str, call: &str| {
+            let (flush, flush_with) = (Some(flush.to_owned()), Some(call.to_owned()));
+            let workload = Workload { flush, flush_with, ..Workload::default() };
+            commit(&streams, &[workload]).map(|commit| commit.mean_ns)
+        };
+        assert_eq!(mean_ns("1", "fdatasync"), Some(30.0));
+        assert_eq!(mean_ns("end", "dsync"), Some(10.0));
+        assert_eq!(mean_ns("end", "fdatasync"), None);
+    }
 }

@@ -47,7 +47,7 @@ impl Setup {
         let CommonFlags { region, safety, verdicts, formats, .. } = common;
         let targets = Self::identify(paths, safety)?;
         let mut setup = Self::new(subcommand, targets, safety, verdicts, formats, ranks)?;
-        setup.settings.given = Some(region.given(lists));
+        setup.settings.given = region.given(lists);
         Ok(setup)
     }
 

@@ -87,7 +87,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let targets = Setup::identify(targets, safety)?;
     let mut setup =
         Setup::new(Subcommand::Zones, targets, safety, verdicts, formats, &Ranks::default())?;
-    setup.settings.given = Some(region.given(&workloads.lists));
+    setup.settings.given = region.given(&workloads.lists);
     let plan = arguments.plan(&setup)?;
     let sweep_spec = SweepSpec {
         full: arguments.full,

@@ -180,7 +180,7 @@ fn outline(planned: &Record, dry_run: bool) -> Value {
         "version": planned.tool.version,
         "--dry-run": dry_run,
         // A default on one rank may be typed on another.
-        "settings": crate::record::Settings { given: None, ..planned.settings.clone() },
+        "settings": crate::record::Settings { given: Default::default(), ..planned.settings.clone() },
         "cases": planned.cases.iter().map(case).collect::<Vec<_>>(),
     })
 }

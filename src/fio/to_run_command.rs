@@ -1,13 +1,9 @@
 //! `--explain`: for each case, the `iotoll run` line that does the same, or why there is none.
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
-use crate::plan::format::shell_word;
-use crate::plan::{
-    Allocation, Bytes, Case, Data, Flush, Op, Pages, Plan, Region, Reserve, Speed, Workload,
-    options,
-};
-use crate::record::Record;
+use crate::plan::{Allocation, Bytes, Case, Op, Plan, Region, Reserve, Speed, Workload};
+use crate::record::{self, Record};
 use crate::report::printable;
 
 /// Everything but the commands is a shell comment. `record` holds the plan's cases.
@@ -21,10 +17,11 @@ pub fn render(plan: &Plan, record: &Record) -> String {
         if let Some(why) = why_impossible(plan, case) {
             lines.push(format!("# No `iotoll run` line does the same: {why}."));
         } else {
-            let mut lost = described.workloads[0].particulars.clone();
-            lost.retain(|particular| !particular.starts_with("on CPUs"));
+            let mut saved = described.workloads[0].clone();
+            saved.other_options.remove("job-cpus");
+            let mut lost = saved.other_labels().collect_vec();
             lost.extend(case.run_control.steady.map(|steady| format!("ending once {steady}")));
-            lines.push(line(plan, case));
+            lines.push(line(plan, case, saved));
             if !lost.is_empty() {
                 lines.push(format!("# Left out: {}.", lost.join(", ")));
             }
@@ -86,53 +83,32 @@ fn allocation(plan: &Plan, workload: &Workload) -> Option<Allocation> {
     })
 }
 
-fn line(plan: &Plan, case: &Case) -> String {
+/// `saved` is the first clone. The line has a thread for each clone, and they share one region.
+fn line(plan: &Plan, case: &Case, mut saved: record::Workload) -> String {
     let first = &case.workloads[0];
     let threads = case.workloads.len() as u64;
     let of_all_threads = |each: Bytes| Bytes(each.0.saturating_mul(threads));
     let allocation = allocation(plan, first);
-    let written_allocation = if first.op.writes_data() { allocation } else { None };
-    let saved = options::saved(first);
-    let as_saved =
-        |name, is_needed| (name, if is_needed { saved.get(name).cloned() } else { None });
     let around = Region::around(&case.workloads);
     let is_shared = case.workloads.iter().all(|workload| workload.target == first.target);
     let size = if is_shared { first.size().max(around.size) } else { of_all_threads(first.size()) };
-    let is_the_rest =
-        allocation.is_none() && around.range().end == plan.targets[first.target].size.0;
+    saved.target.path = run_target(plan, first).display().to_string();
+    saved.target.size_bytes = allocation.is_none().then_some(plan.targets[first.target].size.0);
+    saved.allocation = allocation.filter(|_| first.op.writes_data()).map(|how| how.to_string());
+    (saved.offset_bytes, saved.size_bytes, saved.threads) =
+        (around.offset.0, size.0, threads as u32);
+
     let time = |time| humantime::format_duration(time).to_string().replace(' ', "");
-    let cpus: BTreeSet<_> = case.workloads.iter().flat_map(|w| &w.queue.cpus).collect();
-    let cpus: Vec<_> = cpus.iter().map(ToString::to_string).collect();
-    let always =
-        ["op", "pattern", "bs", "bs-mix", "engine", "mode"].map(|name| as_saved(name, true));
-    let others = [
-        as_saved("depth", first.depth > 1),
-        as_saved("pages", first.pages() == Some(Pages::Huge)),
-        ("threads", (threads > 1).then(|| threads.to_string())),
-        as_saved("files", true),
-        as_saved("think", true),
+    let cpus = case.workloads.iter().flat_map(|one| &one.queue.cpus).sorted().dedup().join(",");
+    let more = [
         ("rate", first.pacing.iops.map(|iops| Speed::Iops(iops * threads as f64).to_string())),
-        as_saved("data", first.data != Data::Random),
-        as_saved("flush", true),
-        as_saved("flush-with", first.flush != Flush::Never),
-        ("allocation", written_allocation.map(|allocation| allocation.to_string())),
-        ("read-share", (first.op == Op::Mixed).then(|| first.read_share.to_string())),
-        ("offset", (around.offset > Bytes(0)).then(|| around.offset.argument())),
-        ("size", (!is_the_rest).then(|| size.argument())),
         ("time", first.pacing.limit.time.map(time)),
         ("bytes", first.pacing.limit.bytes.map(|each| of_all_threads(each).argument())),
         ("warmup", Some(time(case.run_control.ramp))),
         ("trials", Some(plan.schedule.rounds.to_string())),
-        ("cpus", (!cpus.is_empty()).then(|| cpus.join(","))),
+        ("cpus", (!cpus.is_empty()).then_some(cpus)),
     ];
-    let mut line = "iotoll run".to_owned();
-    if first.engine.does_io() {
-        line += &format!(" {}", shell_word(&run_target(plan, first).display().to_string()));
-    }
-    for (name, value) in always.into_iter().chain(others) {
-        line.extend(value.map(|value| format!(" --{name} {}", shell_word(&value))));
-    }
-    if first.contents.unverified { line } else { line + " --verify" }
+    saved.run_line(&more, !first.contents.unverified)
 }
 
 fn cautions(plan: &Plan, case: &Case) -> Vec<&'static str> {

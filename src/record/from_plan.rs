@@ -75,26 +75,16 @@ impl Workload {
     fn of_files(work: &FileWork, rank_info: RankInfo, targets: &[Target]) -> Self {
         let FileWork { phase, shape, flush, .. } = work;
         let flush = phase.changes_tree().then(|| flush.to_string());
-        // The count is left out, since it follows the speed unless it is typed.
-        let options = [
-            ("op", Some(phase.to_string())),
-            ("file-size", Some(shape.sizes.to_string())),
-            ("per-dir", Some(shape.per_dir.to_string())),
-            ("threads", Some(shape.threads.to_string())),
-            ("dirs", (shape.threads > 1).then(|| shape.sharing.to_string())),
-            ("flush", flush.clone()),
-            ("drop-caches", work.drops_caches.then(String::new)),
-        ];
         Self {
             block_bytes: shape.sizes.mean_bytes().round() as u64,
             threads: shape.threads,
             flush,
             size_bytes: shape.bytes().0,
             file_count: Some(shape.files * u64::from(rank_info.ranks)),
-            options: options
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.to_owned(), value?)))
-                .collect(),
+            file_sizes: Some(shape.sizes.to_string()),
+            files_per_directory: Some(shape.per_dir),
+            directories: (shape.threads > 1).then(|| shape.sharing.to_string()),
+            drops_caches: work.drops_caches,
             ..Self::of_phase(*phase, &targets[work.target])
         }
     }
@@ -118,14 +108,11 @@ impl Workload {
         let mix = |is_used: bool, reads| {
             (is_used && workload.access.sizes.is_some()).then(|| workload.mix(reads).to_string())
         };
-        let saved = options::saved(workload);
-        let particulars = options::without_field(&saved).map(|(option, value)| option.label(value));
         let writes = workload.op.writes_data();
         let allocates = writes && target.kind == TargetKind::Directory;
         if let Some(calls) = &workload.access.file_calls {
-            let options = [("op".to_owned(), calls.phase.to_string())].into();
             let (name, file_count) = (workload.name.clone(), Some(calls.paths.len() as u64));
-            return Self { name, file_count, options, ..Self::of_phase(calls.phase, target) };
+            return Self { name, file_count, ..Self::of_phase(calls.phase, target) };
         }
         Self {
             target: target.clone(),
@@ -147,6 +134,7 @@ impl Workload {
             flush_with: writes.then(|| workload.flush_with.to_string()),
             allocation: allocates.then(|| workload.allocation.to_string()),
             buffer_offset_bytes: workload.buffer_offset.0,
+            requested_pages: workload.pages().map(|pages| pages.to_string()),
             pages: workload.pages().map(|pages| pages.to_string()),
             offset_bytes: workload.region.offset.0,
             size_bytes: workload.size().0,
@@ -156,13 +144,11 @@ impl Workload {
                 .tape
                 .as_ref()
                 .map(|_| workload.drive.tape_block.unwrap_or_default().0.0),
-            unwritten_bytes: None,
             name: workload.name.clone(),
             read_block_mix: mix(matches!(workload.op, Op::Read | Op::Mixed), true),
             write_block_mix: mix(workload.op != Op::Read, false),
             files: workload.access.files.as_ref().map(|files| files.parts.len() as u32),
             other_targets: other_targets(workload, targets),
-            file_count: None,
             think_seconds: workload.pacing.think.map(|think| think.time.as_secs_f64()),
             think_after_ios: workload.pacing.think.map(|think| think.after_ios.get()),
             delay_seconds: (!workload.pacing.delay.is_zero())
@@ -170,8 +156,8 @@ impl Workload {
             paced_iops: workload.pacing.iops,
             trial_seconds: workload.pacing.limit.time.map(|time| time.as_secs_f64()),
             trial_bytes: workload.pacing.limit.bytes.map(|bytes| bytes.0),
-            particulars: particulars.collect(),
-            options: saved.clone(),
+            other_options: options::other_options(workload),
+            ..Self::default()
         }
     }
 }
@@ -184,4 +170,35 @@ fn other_targets(workload: &plan::Workload, targets: &[Target]) -> Vec<Target> {
         }
     }
     distinct.into_iter().skip(1).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{directory, machine};
+    use crate::plan::{Setting, WorkloadSpec};
+
+    #[test]
+    fn every_flag_comes_back_in_the_line_that_repeats_its_workload() {
+        let base = WorkloadSpec { op: Op::Write, ..WorkloadSpec::default() };
+        let (kind, tape) = (TargetKind::Directory.to_string(), Some(Default::default()));
+        let targets = [Target { kind, tape, ..Target::default() }];
+        for option in options::ALL.iter().filter(|one| one.help.is_some() && one.name != "rate") {
+            let samples = option.words.iter().copied().chain(["2", "4k-8k", "1ms/8"]);
+            let mut settings = samples.filter_map(|text| Setting::typed(option, text).ok());
+            let comes_back = |setting: Setting| {
+                let mut spec = base.clone().with(&setting);
+                if option.name == "loop" {
+                    spec.engine = EngineKind::KernelBio;
+                }
+                let workload = spec.resolve(0, &directory(), &machine(), &mut Vec::new());
+                let line = Workload::planned(&workload, &targets).run_line(&[], false);
+                let words = shlex::split(&line).unwrap();
+                words
+                    .windows(2)
+                    .any(|two| two == [format!("--{}", option.name), setting.spelling.clone()])
+            };
+            assert!(settings.any(comes_back), "--{}", option.name);
+        }
+    }
 }

@@ -22,6 +22,7 @@ mod observations;
 mod privacy;
 mod profile;
 mod read;
+mod run_line;
 mod summary;
 mod target;
 mod total;
@@ -31,7 +32,6 @@ mod workload_counters;
 mod zone_map;
 
 use std::collections::BTreeMap;
-use std::time::UNIX_EPOCH;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -77,8 +77,8 @@ pub struct Record {
     pub command: Vec<String>,
     /// In RFC 3339 form, in UTC.
     pub started: String,
-    /// The same moment, exactly enough to put records in order. Version 0.1.0 saved none.
-    pub started_unix_seconds: Option<f64>,
+    /// The same moment, exactly enough to put records in order.
+    pub started_unix_seconds: f64,
     /// False after an error or a signal.
     pub complete: bool,
     pub settings: Settings,
@@ -188,8 +188,8 @@ pub struct Settings {
     pub max_write_bytes: Option<u64>,
     /// How close two figures must be shown to lie to be called the same.
     pub margin_share: Option<f64>,
-    /// The workload options that were given, with `size` and `offset`. Version 0.1.0 saved none.
-    pub given: Option<BTreeMap<String, String>>,
+    /// The workload options that were given, with `size` and `offset`.
+    pub given: BTreeMap<String, String>,
     /// The rates of `--project`, as they would be typed.
     pub project: Vec<String>,
     /// The conditions of `--require`.
@@ -213,13 +213,6 @@ impl Record {
         self.settings.subcommand == Subcommand::Survey
     }
 
-    /// Since 1970, as exactly as the record has it.
-    pub fn start_seconds(&self) -> f64 {
-        let whole =
-            || humantime::parse_rfc3339(&self.started).ok()?.duration_since(UNIX_EPOCH).ok();
-        self.started_unix_seconds.unwrap_or_else(|| whole().unwrap_or_default().as_secs_f64())
-    }
-
     /// The kind of its cases. Only a fio job can mix kinds, and it then counts as its first.
     pub fn load(&self) -> LoadKind {
         self.cases.first().map(|case| case.load).unwrap_or_default()
@@ -236,7 +229,7 @@ impl Settings {
     pub const DEFAULT_MARGIN_SHARE: f64 = 0.05;
 
     pub fn given(&self, option: &str) -> Option<&str> {
-        self.given.as_ref()?.get(option).map(String::as_str)
+        self.given.get(option).map(String::as_str)
     }
 
     pub fn margin(&self) -> f64 {

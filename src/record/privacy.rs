@@ -226,7 +226,9 @@ mod tests {
         fn fill(value: &mut Value) {
             match value {
                 // A status and a role must stay words of their lists.
-                Value::String(text) if !["done", "measure", "warmup"].contains(&text.as_str()) => {
+                Value::String(text)
+                    if !["done", "measure", "warmup", "run"].contains(&text.as_str()) =>
+                {
                     *text = "/home/ann/x".to_owned()
                 }
                 Value::Array(items) => items.iter_mut().for_each(fill),
@@ -237,7 +239,7 @@ mod tests {
         let mut value =
             serde_json::from_str(include_str!("../../tests/fixtures/format-1/run.json")).unwrap();
         fill(&mut value);
-        let mut record: Record = serde_json::from_value(value).unwrap();
+        let mut record = Record::parse(value.to_string().as_bytes(), "x").unwrap().remove(0);
         let before = serde_json::to_string(&record).unwrap();
         record.hide_homes_and_pids(None);
         assert_eq!(serde_json::to_string(&record).unwrap(), before.replace("/home/ann", "~"));

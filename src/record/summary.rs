@@ -42,7 +42,7 @@ pub struct Summary {
     /// The mean number of requests that each thread had in flight.
     pub depth_reached: Option<f64>,
     pub longest_stall_ns: Option<u64>,
-    /// The distinct bytes that were checked, in any trial. Version 0.1.0 counted each check.
+    /// The distinct bytes that were checked, in any trial.
     pub verified_bytes: Option<u64>,
     /// The same for all cases together, as of this one's last trial.
     pub run_verified_bytes: Option<u64>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::Target;
-use crate::plan::{Bytes, EngineKind, FlushWith, Pages, Setting};
+use crate::plan::{EngineKind, Flush, FlushWith, Setting};
 
 /// One stream of I/O on one target.
 #[skip_serializing_none]
@@ -16,13 +16,13 @@ use crate::plan::{Bytes, EngineKind, FlushWith, Pages, Setting};
 pub struct Workload {
     pub target: Target,
     pub op: String,
-    /// For `mixed`, from 0 to 1.
+    /// The share of reads in a `mixed` workload, from 0 to 1.
     pub read_share: Option<f64>,
     pub pattern: String,
-    /// Where the sizes vary, their mean.
+    /// The size of a request or of a small file. Where the sizes vary, it is their mean.
     pub block_bytes: u64,
     pub engine: String,
-    /// For the `kernel-` engines: `kernel` or `user`.
+    /// Where the loop of a `kernel-` engine runs: `kernel` or `user`.
     #[serde(rename = "loop")]
     pub looping: Option<String>,
     pub mode: String,
@@ -33,59 +33,71 @@ pub struct Workload {
     pub flush_with: Option<String>,
     pub allocation: Option<String>,
     pub buffer_offset_bytes: u64,
+    /// The pages that were asked for. It is absent where no data moves through our buffers.
+    pub requested_pages: Option<String>,
     /// What the kernel put the buffers in: `normal`, `huge`, or `mixed` where only some were huge.
     pub pages: Option<String>,
     pub offset_bytes: u64,
-    /// Of all its files together.
+    /// The size of the region, over all its files.
     pub size_bytes: u64,
-    /// These three are there when they were set for the run. A block size of zero is variable.
+    /// The drive's own cache, if it was switched for the run.
     pub write_cache: Option<String>,
+    /// A tape drive's compression, if it was switched for the run.
     pub compression: Option<String>,
+    /// The size of a tape's fixed blocks. Zero means variable blocks.
     pub tape_block_bytes: Option<u64>,
     /// The part of an existing target's region that lay in holes and unwritten extents, or that
     /// this run had trimmed before.
     pub unwritten_bytes: Option<u64>,
-    /// Tells it from the other workloads of its case.
+    /// The job's name, which tells it from the other workloads of its case.
     pub name: Option<String>,
     /// The sizes of reads where they vary, as `--bs-mix` spells them.
     pub read_block_mix: Option<String>,
-    /// The same for writes and trims.
+    /// The sizes of writes and trims where they vary.
     pub write_block_mix: Option<String>,
     /// How many files each thread takes turns on, where there are several. `target` is the first.
     pub files: Option<u32>,
-    /// Of those files, one for each further stack of devices.
+    /// One of those files for each further stack of devices.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_targets: Vec<Target>,
-    /// For a phase of `files`: those in the tree, of all ranks together.
+    /// The number of small files, over all ranks.
     pub file_count: Option<u64>,
+    /// The sizes of the small files, as `--file-size` spells them.
+    pub file_sizes: Option<String>,
+    pub files_per_directory: Option<u64>,
+    /// Whether several threads' directories are `private` or `shared`.
+    pub directories: Option<String>,
+    /// Whether the kernel's caches were dropped before each phase of `files`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drops_caches: bool,
     pub think_seconds: Option<f64>,
     pub think_after_ios: Option<u64>,
-    /// These four are the workload's own, where the case has none for all.
+    /// How long after the trial's start the workload began.
     pub delay_seconds: Option<f64>,
+    /// The workload's own pace, where the case has none for all.
     pub paced_iops: Option<f64>,
+    /// The workload's own limit on time, where the case has none for all.
     pub trial_seconds: Option<f64>,
+    /// The workload's own limit on bytes, where the case has none for all.
     pub trial_bytes: Option<u64>,
-    /// Whatever else sets it apart from the usual, in words.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub particulars: Vec<String>,
-    /// Every option that has an effect on it, by name. Records of version 0.1.0 have none.
+    /// The rarer options that were set, which have no field above, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub options: BTreeMap<String, String>,
+    pub other_options: BTreeMap<String, String>,
 }
 
 impl Workload {
     pub const MIXED_PAGES: &str = "mixed";
+    /// Stands for the value of an option that was set to something that was not recorded.
+    pub const UNKNOWN_VALUE: &str = "unknown";
 
-    /// For an option that is on or off. A record without options has it only in words.
+    /// Whether one of the `other_options` is set.
     pub fn is_on(&self, option: &str) -> bool {
-        self.options.contains_key(option)
-            || self.particulars.contains(&Setting::label_of(option, ""))
+        self.other_options.contains_key(option)
     }
 
-    /// The pages that version 0.1.0 gave to buffers of its size.
-    pub fn usual_pages(&self) -> Pages {
-        let stride = self.block_bytes.saturating_add(self.buffer_offset_bytes).max(Bytes::PAGE.0);
-        Pages::cheapest_for(Bytes(stride.saturating_mul(self.depth.into())))
+    /// The `other_options` in words.
+    pub fn other_labels(&self) -> impl Iterator<Item = String> {
+        self.other_options.iter().map(|(name, value)| Setting::label_of(name, value))
     }
 
     /// Whether a tape drive's compression was on, where that is known.
@@ -94,17 +106,25 @@ impl Workload {
         set.or(self.target.tape.as_ref()?.compression)
     }
 
+    /// The call that flushes, unless nothing is ever flushed.
+    pub fn effective_flush_with(&self) -> Option<String> {
+        let flushes = self.flush != Some(Flush::Never.to_string()) || self.commits();
+        self.flush_with.clone().filter(|_| flushes)
+    }
+
+    /// Whether a flush follows each write.
+    pub fn flushes_each(&self) -> bool {
+        self.flush.as_deref() == Some("1")
+    }
+
     /// Whether each of its writes is on disk before the next.
     pub fn commits(&self) -> bool {
-        self.flush.as_deref() == Some("1")
-            || self.flush_with.as_deref() == Some(FlushWith::Dsync.word())
+self.flushes_each() || self.flush_with.as_deref() == Some(FlushWith::Dsync.word())
     }
 
     /// Whether something of its own, and not the storage, sets its pace.
     pub fn is_held_back(&self) -> bool {
-        self.paced_iops.is_some()
-            || self.think_seconds.is_some()
-            || self.options.contains_key("trace")
+        self.paced_iops.is_some() || self.think_seconds.is_some() || self.is_on("trace")
     }
 
     /// Whether it sent the device's own commands, from user space or from the module.

@@ -92,12 +92,16 @@ pub fn target(target: &Target) -> String {
 /// Every setting that bears on the result, with its default filled in.
 pub fn workload(workload: &Workload) -> String {
     if let Some(count) = workload.file_count {
-        let options = workload.options.iter().filter(|(name, _)| *name != "op");
-        let options = joined(
-            options.map(|(name, value)| format!("{name} {value}").trim_end().to_owned()),
-            ", ",
-        );
-        return format!("{} {}: {options}", workload.op, plural(count, "file"));
+        let settings = [
+            Some(format!("{} {}", workload.op, plural(count, "file"))),
+            workload.file_sizes.as_ref().map(|sizes| format!("size {sizes}")),
+            workload.files_per_directory.map(|files| format!("{files} in each directory")),
+            Some(plural(workload.threads, "thread")),
+            workload.directories.as_ref().map(|sharing| format!("{sharing} directories")),
+            workload.flush.as_ref().map(|flush| format!("flush {flush}")),
+            workload.drops_caches.then(|| "caches dropped".to_owned()),
+        ];
+        return joined(settings, ", ");
     }
     let Workload { op, pattern, mode, engine, depth, .. } = workload;
     let reads = workload.read_share.map(|share| format!(" ({} reads)", percent(share)));
@@ -143,9 +147,7 @@ pub fn workload(workload: &Workload) -> String {
         workload.delay_seconds.map(|delay| format!("starting after {}", seconds(delay))),
         non_empty(joined(length, " or ")).map(|length| format!("for {length}")),
     ];
-    let particulars = workload.particulars.iter().cloned().map(Some);
-    let value = |option| Some(format!("{option} ({})", workload.options.get(option)?));
-    joined(words.into_iter().chain(particulars).chain(["bands", "buffer-pattern"].map(value)), ", ")
+    joined(words.into_iter().chain(workload.other_labels().map(Some)), ", ")
 }
 
 fn block_sizes(workload: &Workload) -> String {

@@ -147,7 +147,7 @@ pub fn blank_record(command: Vec<String>, settings: Settings) -> Record {
     };
     let now = SystemTime::now();
     let started = humantime::format_rfc3339_seconds(now).to_string();
-    let started_unix_seconds = now.duration_since(UNIX_EPOCH).ok().map(|time| time.as_secs_f64());
+    let started_unix_seconds = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     let host = meter::host::describe();
     Record {
         format: FORMAT,

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::files::names_in;
+use crate::support::files::{Dir, names_in};
 use crate::support::json::Fields;
 use crate::support::run::iotoll;
 
@@ -25,13 +25,15 @@ const DERIVED: [&str; 11] = [
     "outliers",
 ];
 
+/// What the migration restates, which the tests below check.
+const RESTATED: [&str; 2] = ["format", "attached"];
+
 /// Later releases may add to a record, but must keep all that it had.
 #[track_caller]
 fn assert_kept(saved: &Value, opened: &Value, path: &str) {
     match saved {
         Value::Object(fields) => {
-            for (name, field) in fields.iter().filter(|(name, _)| !DERIVED.contains(&name.as_str()))
-            {
+            for (name, field) in fields.iter().filter(|(name, _)| is_kept(name, path)) {
                 assert_kept(field, &opened[name], &format!("{path}.{name}"));
             }
         }
@@ -47,6 +49,15 @@ fn assert_kept(saved: &Value, opened: &Value, path: &str) {
         }
         _ => assert_eq!(saved, opened, "{path}"),
     }
+}
+
+fn is_kept(name: &str, path: &str) -> bool {
+    let is_restated = match name {
+        "options" => path.ends_with("workloads"),
+        "command" => path.ends_with("tuning"),
+        _ => RESTATED.contains(&name),
+    };
+    !DERIVED.contains(&name) && !is_restated
 }
 
 /// The toll now weights each trial by its length, which moves `cores` where the lengths differ.
@@ -93,4 +104,51 @@ fn every_saved_record_opens_whole_with_the_same_figures() {
         }
     }
     assert!(opened_count >= 11);
+}
+
+fn fixture(name: &str) -> String {
+    format!("{FIXTURES}/format-1/{name}.json")
+}
+
+#[test]
+fn what_format_1_kept_in_other_ways_is_in_typed_fields() {
+    for (name, path, value) in [
+        ("attached", "cases.0.load", "attached"),
+        ("compare", "cases.1.load", "command"),
+        ("watch", "cases.0.load", "command"),
+        ("files", "cases.0.load", "files"),
+        ("files", "cases.0.workloads.0.file_sizes", "4k"),
+        ("why", "cases.0.workloads.0.requested_pages", "huge"),
+        ("zones", "cases.0.workloads.0.requested_pages", "huge"),
+        ("run", "cases.0.workloads.0.requested_pages", "normal"),
+    ] {
+        assert_eq!(iotoll("report").arg(&fixture(name)).record().text(path), value, "{name}");
+    }
+}
+
+#[test]
+fn records_of_format_1_match_new_ones_of_the_same_settings() {
+    let dir = Dir::temporary();
+    let (old, new) = (dir.join("old.json"), dir.join("new.json"));
+    // The first release had a job's rarer options only in words.
+    let mut first: Value = serde_json::from_slice(&fs::read(fixture("fio")).unwrap()).unwrap();
+    let workload = first["cases"][0]["workloads"][0].as_object_mut().unwrap();
+    workload.remove("options");
+    workload.insert("particulars".to_owned(), json!(["offsets aligned to 8 KiB"]));
+    fs::write(&old, first.to_string()).unwrap();
+    let job = "fio --name=r --rw=randrw --direct=1 --size=4m --directory";
+    let on = |words: &str| iotoll(words).arg(dir.path());
+    for (old, command, matched) in [
+        (fixture("fio"), on(job), 1),
+        (fixture("fio"), on(job).arg("--blockalign=8k"), 0),
+        (old, on(job).arg("--blockalign=8k"), 1),
+        (fixture("why"), on("run --size 16m --pages huge --time 20ms --trials 1 --warmup 0"), 1),
+        (fixture("why"), on("run --size 16m --time 20ms --trials 1 --warmup 0"), 0),
+        (fixture("files"), on("files --count 20 --trials 1 --op create"), 1),
+    ] {
+        fs::write(&new, command.record().to_string()).unwrap();
+        let outcome = iotoll("diff --json -").arg(&old).arg(&new).spawn().finish();
+        let compared = serde_json::from_str::<Value>(&outcome.stdout);
+        assert_eq!(compared.map_or(0, |diff| diff.list("cases").len()).min(1), matched, "{old}");
+    }
 }

@@ -75,7 +75,7 @@ fn a_directory_gets_all_nine_rows_without_root_or_io_uring() {
         "{rows:?}"
     );
     assert_eq!(record.text("cases.0.workloads.0.pages"), "normal");
-    assert_eq!(record.text("cases.8.workloads.0.options.pages"), "huge");
+    assert_eq!(record.text("cases.8.workloads.0.requested_pages"), "huge");
 }
 
 /// That job is `fio --rw=write --ioengine=sync --fdatasync=1 --size=22m --bs=2300`.

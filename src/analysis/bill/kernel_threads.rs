@@ -1,6 +1,6 @@
 //! What a kernel thread does and for whom, going by its name.
 
-use crate::record::{Case, Layer, Workload};
+use crate::record::{Case, Layer, LoadKind, Workload};
 
 pub const OTHER: &str = "other kernel threads";
 /// Threads that scan memory, at a pace that no I/O sets.
@@ -90,7 +90,7 @@ impl<'a> Reach<'a> {
         Self {
             layers: is_known.then(|| case.targets().flat_map(|target| &target.stack).collect()),
             // Reading a file may change its time of access.
-            writes: any(|workload| workload.op != "read" || workload.file_count.is_some()),
+            writes: case.load != LoadKind::Block || any(|workload| workload.op != "read"),
             uses_ring: any(|workload| workload.engine().uses_ring()),
         }
     }

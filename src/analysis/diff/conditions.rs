@@ -60,7 +60,7 @@ const OF_LAYER: [Condition<Layer>; 6] = [
     ("write cache", |layer| layer.write_cache.clone()),
 ];
 
-const OF_CASE: [(&str, OfCase); 7] = [
+const OF_CASE: [(&str, OfCase); 5] = [
     ("target kind", |member| member.case.workloads.iter().map(|w| w.target.kind.clone()).collect()),
     ("region", |member| member.case.workloads.iter().map(|w| format::size(w.size_bytes)).collect()),
     ("trial length", |Member { case, .. }| {
@@ -69,24 +69,11 @@ const OF_CASE: [(&str, OfCase); 7] = [
     }),
     ("meter method", method),
     ("pages", pages),
-    ("bands", |member| saved_values(member, "bands", |one| one.is_on("bands"))),
-    ("buffer pattern", |member| {
-        saved_values(member, "buffer-pattern", |one| one.data == "patterned")
-    }),
 ];
 
-/// A record without options says that an option was used, but not with which value.
-fn saved_values(member: &Member, option: &str, uses: fn(&Workload) -> bool) -> Vec<String> {
-    let users = member.case.workloads.iter().filter(|one| uses(one));
-    users
-        .map(|one| one.options.get(option).map_or("not recorded", String::as_str).to_owned())
-        .collect()
-}
-
-/// A record that does not say had the default, as far as the kernel obliged.
 fn pages(member: &Member) -> Vec<String> {
-    let pages = |one: &Workload| one.pages.clone().unwrap_or(one.usual_pages().to_string());
-    member.case.workloads.iter().map(pages).collect()
+    let pages = |one: &Workload| one.pages.clone().or(one.requested_pages.clone());
+    member.case.workloads.iter().filter_map(pages).collect()
 }
 
 fn method(member: &Member) -> Vec<String> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Side;
-use crate::plan::{Allocation, Bytes, Pages, SizeOrShare, TargetKind};
-use crate::record::{Case, LoadKind, Record, Status, Subcommand, Target, Workload};
+use crate::plan::{Allocation, SizeOrShare};
+use crate::record::{Case, LoadKind, Record, Status, Target, Workload};
 
-/// Fewer show too little of how they differ.
+/// Fewer pairs than this show too little of how the sides differ.
 const MIN_PAIRS: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ impl<'a> Group<'a> {
     /// The sides in the order of their making, if every two in a row are one of each.
     pub fn pairs(&self) -> Option<[Vec<Member<'a>>; 2]> {
         let mut sides = self.measured();
-        let start = |member: &Member| member.record.start_seconds();
+        let start = |member: &Member| member.record.started_unix_seconds;
         sides.iter_mut().for_each(|side| side.sort_by(|a, b| start(a).total_cmp(&start(b))));
         let [old, new] = &sides;
         let starts: Vec<_> =
@@ -55,78 +55,42 @@ impl<'a> Member<'a> {
 
     fn is_like(&self, other: &Self) -> bool {
         let (own, others) = (&self.case.workloads, &other.case.workloads);
-        if own.is_empty() && others.is_empty() {
+        if !self.case.load.is_own() && !other.case.load.is_own() {
             let is_single = |member: &Self| {
                 member.record.cases.len() == 1 && member.record.load() == LoadKind::Command
             };
             return self.case.label == other.case.label || (is_single(self) && is_single(other));
         }
-        let may_differ = |a, b, option| {
-            let origins = [self.origin(a, option), other.origin(b, option)];
-            origins.contains(&Origin::Share) || !origins.contains(&Origin::Fixed)
+        // A size or an offset that was not typed in bytes follows the target or its free space.
+        let may_differ = |option| {
+            let typed = [self, other].map(|member| member.record.settings.given(option));
+            let mut typed = typed.into_iter().flatten().peekable();
+            typed.peek().is_none()
+                || typed.any(|text| !matches!(text.parse(), Ok(SizeOrShare::Bytes(_))))
         };
-        let is_alike = |(a, b): (&'a Workload, &'a Workload)| {
-            let has_same_options = if a.options.is_empty() || b.options.is_empty() {
-                self.has_usual_pages(a) && other.has_usual_pages(b) && fields(a) == fields(b)
-            } else {
-                a.options == b.options
-            };
-            has_same_options
-                && a.delay_seconds == b.delay_seconds
-                && (a.size_bytes == b.size_bytes || may_differ(a, b, "size"))
+        let is_alike = |(a, b): (&Workload, &Workload)| {
+            settings(a) == settings(b)
+                && have_same_options(a, b)
+                && (a.size_bytes == b.size_bytes || may_differ("size"))
                 && (a.offset_bytes == b.offset_bytes
-                    || (a.offset_bytes.min(b.offset_bytes) > 0 && may_differ(a, b, "offset")))
+                    || (a.offset_bytes.min(b.offset_bytes) > 0 && may_differ("offset")))
         };
         self.case.rate == other.case.rate
             && own.len() == others.len()
             && own.iter().zip(others).all(is_alike)
     }
-
-    /// As a record without options always has.
-    fn has_usual_pages(&self, workload: &Workload) -> bool {
-        let is_fio = self.record.settings.subcommand == Subcommand::Fio;
-        let usual = if is_fio { Pages::Normal } else { workload.usual_pages() };
-        workload.options.get("pages").is_none_or(|pages| *pages == usual)
-    }
-
-    /// How the workload came by its `size` or `offset`.
-    fn origin(&self, workload: &Workload, option: &str) -> Origin {
-        let settings = &self.record.settings;
-        if settings.given.is_some() {
-            return match settings.given(option).map(str::parse) {
-                Some(Ok(SizeOrShare::Bytes(_))) => Origin::Fixed,
-                Some(_) => Origin::Share,
-                None => Origin::Default,
-            };
-        }
-        // An older record does not say, but a default shows: it is all that there was to take.
-        let is_default = match workload.target.kind.parse() {
-            _ if option == "offset" => false,
-            Ok(TargetKind::File | TargetKind::Block) => {
-                let end_bytes = workload.offset_bytes.saturating_add(workload.size_bytes);
-                workload.target.size_bytes.is_none_or(|bytes| bytes == end_bytes)
-            }
-            _ => {
-                settings.subcommand != Subcommand::Run
-                    || [Some(Bytes::gib(1).0), self.case.trial_bytes]
-                        .contains(&Some(workload.size_bytes))
-            }
-        };
-        if is_default { Origin::Default } else { Origin::Fixed }
-    }
 }
 
-#[derive(PartialEq)]
-enum Origin {
-    /// A number of bytes.
-    Fixed,
-    Share,
-    /// It followed the target's size, the free space, or a survey's probe.
-    Default,
+fn have_same_options(a: &Workload, b: &Workload) -> bool {
+    let agree = |(a, b): (&String, &String)| {
+        a == b || [a, b].iter().any(|value| *value == Workload::UNKNOWN_VALUE)
+    };
+    let (a, b) = (&a.other_options, &b.other_options);
+    a.keys().eq(b.keys()) && a.values().zip(b.values()).all(agree)
 }
 
-/// What a record without options has to match on: the workload without its place, name and length.
-fn fields(workload: &Workload) -> Workload {
+/// The workload without its place, name and length.
+fn settings(workload: &Workload) -> Workload {
     Workload {
         target: Target::default(),
         other_targets: Vec::new(),
@@ -137,7 +101,9 @@ fn fields(workload: &Workload) -> Workload {
         trial_seconds: None,
         trial_bytes: None,
         pages: None,
-        options: BTreeMap::new(),
+        file_count: None,
+        other_options: BTreeMap::new(),
+        flush_with: workload.effective_flush_with(),
         // Files and devices are overwritten too, though their records do not say so.
         allocation: workload.allocation.clone().filter(|kind| *kind != Allocation::Overwrite),
         ..workload.clone()

@@ -106,35 +106,28 @@ fn matches(old: Record, new: Record) -> bool {
 
 #[test]
 fn a_size_counts_only_if_it_was_typed() {
-    let unsaid = |size_bytes, subcommand: &str| {
+    let sized = |size_bytes, typed: Option<&str>| {
         let mut record = analysed(vec![steady(100)]);
         record.cases[0].workloads[0].size_bytes = size_bytes;
-        record.settings.subcommand = subcommand.parse().unwrap();
-        record
-    };
-    let sized = |size_bytes, typed: Option<&str>| {
-        let mut record = unsaid(size_bytes, "run");
-        let given = typed.map(|size| ("size".to_owned(), size.to_owned()));
-        record.settings.given = Some(given.into_iter().collect());
+        record.settings.given.extend(typed.map(|size| ("size".to_owned(), size.to_owned())));
         record
     };
     assert!(matches(sized(4096, None), sized(8192, Some("10%"))));
     assert!(matches(sized(4096, None), sized(4096, Some("4k"))));
     assert!(!matches(sized(4096, None), sized(8192, Some("8k"))));
     assert!(!matches(sized(4096, Some("4k")), sized(8192, Some("8k"))));
-    assert!(matches(unsaid(4096, "survey"), sized(8192, None)));
-    assert!(!matches(unsaid(4096, "survey"), sized(8192, Some("8k"))));
+    assert!(matches(sized(4096, None), sized(8192, None)));
 }
 
 #[test]
-fn cases_match_on_their_options_and_older_ones_on_their_fields() {
+fn cases_match_on_their_options_as_far_as_those_are_known() {
     let job = |name: &str, seconds, bands: Option<&str>| {
         let mut record = analysed(vec![steady(100)]);
         let workload = &mut record.cases[0].workloads[0];
         workload.name = Some(name.to_owned());
         workload.trial_seconds = Some(seconds);
-        workload.particulars = vec!["some stretches busier than others".to_owned()];
-        workload.options.extend(bands.map(|bands| ("bands".to_owned(), bands.to_owned())));
+        let bands = bands.unwrap_or(crate::record::Workload::UNKNOWN_VALUE);
+        workload.other_options.insert("bands".to_owned(), bands.to_owned());
         record
     };
     let (narrow, wide) = (Some("90% on 10%"), Some("60% on 40%"));
@@ -247,7 +240,7 @@ fn drift_cancels_between_records_made_in_turns() {
                 |(ios, starts)| {
                     let records = many(&ios).into_iter().zip(starts);
                     Vec::from_iter(records.map(|(record, start)| Record {
-                        started_unix_seconds: Some(start),
+                        started_unix_seconds: start,
                         ..record
                     }))
                 },

@@ -52,11 +52,10 @@ pub fn from_memory(subject: &Subject) -> Option<Finding> {
             Some(bytes) => per(bytes as f64, overall.ios as f64)? < MIN_BYTES_FOR_A_FILE,
             None => seldom_waited(subject, workload, phase)?,
         };
-    let advice =
-        match workload.is_on("drop-caches") || top.and_then(Layer::filesystem) == Some("zfs") {
-            true => &advice::FILES_IN_OWN_CACHE.given(subject.record),
-            false => &advice::FILES_IN_PAGE_CACHE.given(subject.record),
-        };
+    let advice = match workload.drops_caches || top.and_then(Layer::filesystem) == Some("zfs") {
+        true => &advice::FILES_IN_OWN_CACHE.given(subject.record),
+        false => &advice::FILES_IN_PAGE_CACHE.given(subject.record),
+    };
     let message =
         "The answers came from memory, so this times the filesystem and not the disk.".to_owned();
     finding("cached", json!({"read_bytes": read_bytes, "files": overall.ios}), message, advice)
@@ -72,7 +71,7 @@ fn seldom_waited(subject: &Subject, workload: &Workload, phase: Phase) -> Option
         return Some(phase != Phase::List && overall.latency_ns?.p50 < MIN_ROUND_TRIP_NS);
     };
     let fewest = if phase == Phase::List {
-        let per_dir = workload.options.get("per-dir")?.parse().ok().filter(|files| *files > 0)?;
+        let per_dir = workload.files_per_directory.filter(|files| *files > 0)?;
         let directories = total(subject.trials.iter().map(|trial| trial.ios.div_ceil(per_dir)));
         MIN_SWITCHES_FOR_A_DIRECTORY * directories as f64
     } else {
@@ -102,7 +101,7 @@ mod tests {
         case.load = crate::record::LoadKind::Files;
         let workload = &mut case.workloads[0];
         (workload.op, workload.file_count) = (op.to_owned(), Some(FILES));
-        workload.options.insert("per-dir".to_owned(), "100".to_owned());
+        workload.files_per_directory = Some(100);
         let (kind, driver) = (Layer::FILESYSTEM.to_owned(), Some(filesystem.to_owned()));
         workload.target.stack = vec![Layer { kind, driver, ..Layer::default() }];
         let mut record = testing::record(vec![case]);

@@ -14,8 +14,8 @@ pub fn no_huge_pages(subject: &Subject) -> Option<Finding> {
     }
     let is_huge = |pages: Option<&String>| pages.is_some_and(|pages| *pages == Pages::Huge);
     let mut workloads = subject.case.workloads.iter();
-    let workload =
-        workloads.find(|one| is_huge(one.options.get("pages")) && !is_huge(one.pages.as_ref()))?;
+    let workload = workloads
+        .find(|one| is_huge(one.requested_pages.as_ref()) && !is_huge(one.pages.as_ref()))?;
     let is_mixed = workload.pages.as_deref() == Some(Workload::MIXED_PAGES);
     let given = if is_mixed { "only some" } else { "none" };
     let message = format!("Huge pages were asked for, and the kernel gave {given}.");

@@ -1,11 +1,12 @@
 //! Picks the winner among the settings that `tune` tried. `docs/workloads.md` explains the rules.
 
 mod bound;
-mod command;
 mod ranking;
 
 pub use bound::PaceRange;
 pub use ranking::{Criteria, KNEE_SLACK, top_speed};
+
+use itertools::Itertools;
 
 use super::bill::Bill;
 use super::io_summary::TRANSFERS;
@@ -13,7 +14,7 @@ use super::statistics::median;
 use super::summary;
 use crate::plan::Mode;
 use crate::record::Histogram;
-use crate::record::{Candidate, Case, Outcome, Record, Role, Status, Trial};
+use crate::record::{Candidate, Case, Outcome, Record, Role, Settings, Status, Trial};
 
 /// One fresh trial may be as much a fluke as the search's was.
 const MIN_CONFIRMING_TRIALS: u32 = 2;
@@ -145,10 +146,16 @@ pub fn analyse(record: &mut Record) {
         Some(_) => Vec::new(),
         None => ranking::frontier(passing.map(|score| score.point).collect()),
     };
-    let repeating = |case: usize| command::repeating(&record.cases[case], &record.settings);
+    let repeating = |case: usize| repeating_line(&record.cases[case], &record.settings);
     tuning.command = tuning.best.and_then(repeating);
     record.tuning = Some(tuning);
 }
 
 #[cfg(test)]
 mod tests;
+
+fn repeating_line(case: &Case, settings: &Settings) -> Option<String> {
+    let cpus = (!settings.cpus.is_empty()).then(|| settings.cpus.iter().join(","));
+    let more = [("rate", case.rate.clone()), ("cpus", cpus)];
+    Some(case.workloads.first()?.run_line(&more, settings.verify))
+}

@@ -146,7 +146,7 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     let targets = translation.targets.clone();
     let mut setup =
         Setup::new(Subcommand::Fio, targets, &safety, verdicts, formats, &Ranks::default())?;
-    setup.settings.given = Some(translation.given_region());
+    setup.settings.given = translation.given_region();
     setup.consent.extend_to_made_files(&setup.targets);
 
     let defaults = Schedule::default();

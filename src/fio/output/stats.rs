@@ -80,7 +80,7 @@ impl RowCounters<'_> {
         let [read, write, trim] = streams.map(|stream_of| self.direction(&[stream_of]));
         let start_seconds = self.trials.first().and_then(|(trial, own)| {
             let delay_seconds = own.first()?.delay_seconds.unwrap_or(0.0);
-            Some(record.started_unix_seconds? + trial.start_seconds + delay_seconds)
+            Some(record.started_unix_seconds + trial.start_seconds + delay_seconds)
         });
         let wall_seconds: f64 = self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum();
         let flushes = self.latencies(|all| &all.flush);

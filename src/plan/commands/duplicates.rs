@@ -1,17 +1,16 @@
 //! Leaves out the cases of a matrix that would only repeat another.
 
-use std::collections::BTreeMap;
-
 use crate::plan::{
-    Case, FlushWith, Op, Plan, Rate, Setting, TargetKind, Workload, format, options,
+    Allocation, Bytes, Case, Data, Flush, FlushWith, Op, Plan, Rate, Setting, TargetKind, Workload,
+    format,
 };
 
 /// All that decides what a case does.
 #[derive(PartialEq)]
 struct Effect {
     reads: bool,
-    /// Each with its target and its options.
-    workloads: Vec<(usize, BTreeMap<String, String>)>,
+    /// Their settings that have no effect are put to one value.
+    workloads: Vec<Workload>,
     rate: Rate,
     skipped: Option<String>,
 }
@@ -59,16 +58,27 @@ fn repeated_cases(chain: &[Effect], earlier_chains: &[Vec<Effect>]) -> usize {
 
 fn effect(case: &Case, plan: &Plan) -> Effect {
     let settings = |workload: &Workload| {
-        let mut saved = options::saved(workload);
-        if workload.flush_with == FlushWith::Dsync {
-            saved.remove("flush");
+        let mut same = Workload { requested_pages: workload.pages(), file: 0, ..workload.clone() };
+        let writes = workload.op.writes_data();
+        same.drive.tape_block = workload.drive.tape_block.filter(|block| block.0.0 > 0);
+        if !writes || workload.flush_with == FlushWith::Dsync {
+            same.flush = Flush::End;
+        }
+        if !workload.flushes() {
+            same.flush_with = FlushWith::Fdatasync;
+        }
+        if !writes {
+            same.allocation = Allocation::Overwrite;
+        }
+        if workload.op == Op::Trim {
+            same.buffer_offset = Bytes(0);
         }
         // A scratch file is filled with the data, and verification expects it.
         let is_scratch = plan.targets[workload.target].kind == TargetKind::Directory;
-        if !workload.op.writes_data() && !is_scratch && !plan.schedule.verify {
-            saved.remove("data");
+        if !writes && !is_scratch && !plan.schedule.verify {
+            same.data = Data::Random;
         }
-        (workload.target, saved)
+        same
     };
     Effect {
         reads: case.workloads[0].op == Op::Read,

@@ -4,7 +4,9 @@
 //! Two releases wrote format 1, so each step goes by which fields are there. A step must leave
 //! JSON of an unexpected shape alone, so that reading it afterwards names the damage.
 
+mod first_release;
 mod load_kind;
+mod workload;
 
 use serde_json::{Map, Value};
 
@@ -14,7 +16,10 @@ type Object = Map<String, Value>;
 
 pub fn migrate(record: &mut Object) {
     if record.insert("format".to_owned(), FORMAT.into()) == Some(1.into()) {
+        first_release::add_start(record);
+        first_release::add_verified_bytes(record);
         load_kind::add(record);
+        workload::restate(record);
     }
 }
 
