@@ -158,7 +158,8 @@ mod tests {
             let latency_ns = Some(crate::record::Latency { mean, ..Default::default() });
             Some(Figures { ios, latency_ns, ..Figures::default() })
         };
-        let streams = Streams { write: stream(7, 10.0), flush: stream(6, 20.0), ..Streams::default() };
+        let streams =
+            Streams { write: stream(7, 10.0), flush: stream(6, 20.0), ..Streams::default() };
         let mean_ns = |flush: &str, call: &str| {
             let (flush, flush_with) = (Some(flush.to_owned()), Some(call.to_owned()));
             let workload = Workload { flush, flush_with, ..Workload::default() };

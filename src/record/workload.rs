@@ -119,7 +119,7 @@ impl Workload {
 
     /// Whether each of its writes is on disk before the next.
     pub fn commits(&self) -> bool {
-self.flushes_each() || self.flush_with.as_deref() == Some(FlushWith::Dsync.word())
+        self.flushes_each() || self.flush_with.as_deref() == Some(FlushWith::Dsync.word())
     }
 
     /// Whether something of its own, and not the storage, sets its pace.

@@ -136,7 +136,7 @@ fn records_of_format_1_match_new_ones_of_the_same_settings() {
     workload.remove("options");
     workload.insert("particulars".to_owned(), json!(["offsets aligned to 8 KiB"]));
     fs::write(&old, first.to_string()).unwrap();
-    let job = "fio --name=r --rw=randrw --direct=1 --size=4m --directory";
+    let job = "fio --name=r --rw=randrw --direct=1 --size=4m --unlink=1 --directory";
     let on = |words: &str| iotoll(words).arg(dir.path());
     for (old, command, matched) in [
         (fixture("fio"), on(job), 1),

@@ -234,20 +234,20 @@ fn a_count_that_repeats_needs_no_allowance() {
 /// The machine's speed doubles from the first pair to the last, and NEW is 20% slower throughout.
 #[test]
 fn drift_cancels_between_records_made_in_turns() {
-    let gate = |old_starts: [f64; 4], new_starts: [f64; 4]| {
-        let [old, new] =
-            [([1000, 1300, 1600, 2000], old_starts), ([801, 1038, 1282, 1597], new_starts)].map(
-                |(ios, starts)| {
-                    let records = many(&ios).into_iter().zip(starts);
-                    Vec::from_iter(records.map(|(record, start)| Record {
-                        started_unix_seconds: start,
-                        ..record
-                    }))
-                },
-            );
-        let diff = gated(&old, &new);
-        (diff.cases[0].paired, diff.comparisons[0].gate)
-    };
+    let gate =
+        |old_starts: [f64; 4], new_starts: [f64; 4]| {
+            let [old, new] =
+                [([1000, 1300, 1600, 2000], old_starts), ([801, 1038, 1282, 1597], new_starts)]
+                    .map(|(ios, starts)| {
+                        let records = many(&ios).into_iter().zip(starts);
+                        Vec::from_iter(records.map(|(record, start)| Record {
+                            started_unix_seconds: start,
+                            ..record
+                        }))
+                    });
+            let diff = gated(&old, &new);
+            (diff.cases[0].paired, diff.comparisons[0].gate)
+        };
     assert_eq!(gate([1.0, 4.0, 5.0, 8.0], [2.0, 3.0, 6.0, 7.0]), (true, Some(Gate::Fail)));
     assert_eq!(gate([1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]), (false, Some(Gate::Unsure)));
 }
