@@ -134,6 +134,7 @@ fn records_of_format_1_match_new_ones_of_the_same_settings() {
     let mut first: Value = serde_json::from_slice(&fs::read(fixture("fio")).unwrap()).unwrap();
     let workload = first["cases"][0]["workloads"][0].as_object_mut().unwrap();
     workload.remove("options");
+    workload.insert("pattern".to_owned(), json!("uniform"));
     workload.insert("particulars".to_owned(), json!(["offsets aligned to 8 KiB"]));
     fs::write(&old, first.to_string()).unwrap();
     let job = "fio --name=r --rw=randrw --direct=1 --size=4m --unlink=1 --directory";
