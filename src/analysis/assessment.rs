@@ -7,8 +7,8 @@ use super::findings::device_kind::{DeviceKind, is_provided, stack_agrees};
 use super::statistics::per;
 use crate::plan::{Mode, Op, Pages, Pattern};
 use crate::record::{
-    Assessment, Case, CommitFitness, CommitSpeed, Estimate, Figures, Latency, Layer, Likeness,
-    Obstacle, Question, ReadCost, Record, Status, StorageClass, Summary, Target, Workload,
+    Assessment, Case, CommitFitness, CommitSpeed, Estimate, Latency, Layer, Obstacle, Question,
+    ReadCost, ReadSpeed, Record, Status, StorageClass, Summary, Target, Workload,
 };
 
 /// Half a revolution at 15,000 rpm, which is the mean wait on the fastest spindles made.
@@ -47,7 +47,7 @@ pub fn of(record: &Record) -> Option<Assessment> {
     if !record.is_survey() || target.tape.is_some() || target.kind == "tape" {
         return None;
     }
-    let likeness = likeness(record, target);
+    let read_speed = read_speed(record, target);
     let is_hard_disk = DeviceKind::of(target) == DeviceKind::HardDisk;
     let commits = commits(record, is_hard_disk);
     let is_far_larger = |disk: &&Layer| {
@@ -56,7 +56,7 @@ pub fn of(record: &Record) -> Option<Assessment> {
     let large_disk = target.bottom().find(is_far_larger).filter(|_| is_hard_disk);
     let cpu = read_cost(record);
     let causes = [
-        (Question::PerformsLike, likeness.err()),
+        (Question::PerformsLike, read_speed.err()),
         (Question::Commits, commits.err()),
         (Question::Cpu, cpu.err()),
     ];
@@ -64,7 +64,7 @@ pub fn of(record: &Record) -> Option<Assessment> {
         Some(Obstacle { question, cause: cause?.to_owned() })
     };
     Some(Assessment {
-        performs_like: likeness.ok(),
+        performs_like: read_speed.ok(),
         commits: commits.ok(),
         cpu: cpu.ok(),
         obstacles: causes.into_iter().filter_map(obstacle).collect(),
@@ -95,12 +95,12 @@ fn reads(workload: &Workload, pattern: Pattern) -> bool {
     workload.op == Op::Read && workload.pattern == pattern.to_string()
 }
 
-/// Most programs have no huge pages.
+/// The row in normal pages comes first, since most programs have no huge ones.
 fn sequential_row(record: &Record, mode: Mode) -> Judged<&Summary> {
     let is_wanted = |one: &Workload| reads(one, Pattern::Sequential) && one.mode == mode;
     let has_normal_pages = |case: &Case| case.pages() == Some(Pages::Normal.word());
     match row(record, |case, one| is_wanted(one) && has_normal_pages(case)) {
-        // Older records may have no such row.
+        // The kernel may give huge pages unasked, and some engines have no buffers of ours.
         Err("not-run") => row(record, |_, one| is_wanted(one)),
         judged => judged,
     }
@@ -114,7 +114,7 @@ fn queued_row(record: &Record) -> Judged<&Summary> {
     row(record, |_, one| reads(one, Pattern::Random) && one.depth > 1)
 }
 
-fn likeness(record: &Record, target: &Target) -> Judged<Likeness> {
+fn read_speed(record: &Record, target: &Target) -> Judged<ReadSpeed> {
     let single = single_row(record)?;
     let sequential = sequential_row(record, Mode::Direct).or_else(|cause| match cause {
         "not-run" => sequential_row(record, Mode::Buffered),
@@ -130,7 +130,7 @@ fn likeness(record: &Record, target: &Target) -> Judged<Likeness> {
         .filter(|class| stack_agrees(target, *class));
     let at_ends =
         [classify(low(rate), high(wait), low(iops)), classify(high(rate), low(wait), high(iops))];
-    Ok(Likeness {
+    Ok(ReadSpeed {
         class,
         could_be: at_ends.into_iter().find(|other| class.is_some_and(|class| class != *other)),
         sequential_bytes_per_second: rate.mean,
@@ -169,32 +169,22 @@ fn commits(record: &Record, is_hard_disk: bool) -> Judged<CommitFitness> {
         return Err("read-only");
     }
     let summary = row(record, |case, _| case.flushes_often())?;
-    let latency = |stream: &Option<_>| stream.as_ref().and_then(|one: &Figures| one.latency_ns);
-    let parts = match summary.commit_latency_ns {
-        Some(whole) => vec![whole],
-        // Older records have the write and the flush only apart.
-        None => {
-            let both = latency(&summary.streams.write).zip(latency(&summary.streams.flush));
-            <[_; 2]>::from(both.ok_or("not-run")?).to_vec()
-        }
-    };
-    let sum = |figure: fn(&Latency) -> f64| parts.iter().map(figure).sum::<f64>();
-    let speed = if sum(|part| high(part.p99_estimate)) < COMMIT_P99_LIMIT_NS {
+    let Latency { p50, p99, p99_estimate, .. } = summary.commit_latency_ns.ok_or("not-run")?;
+    let speed = if high(p99_estimate) < COMMIT_P99_LIMIT_NS {
         CommitSpeed::FastEnough
-    } else if sum(|part| low(part.p99_estimate)) >= COMMIT_P99_LIMIT_NS {
+    } else if low(p99_estimate) >= COMMIT_P99_LIMIT_NS {
         CommitSpeed::TooSlow
     } else {
         CommitSpeed::Borderline
     };
     let fastest_durable_ns = if is_hard_disk { PLATTER_WAIT_NS } else { FASTEST_FLASH_COMMIT_NS };
-    let median_ns = sum(|part| part.p50);
     Ok(CommitFitness {
         speed,
         per_second: summary.overall.iops.mean / f64::from(record.ranks()),
-        median_ns,
-        p99_ns: sum(|part| part.p99),
+        median_ns: p50,
+        p99_ns: p99,
         p99_limit_ns: COMMIT_P99_LIMIT_NS,
-        durability_in_doubt: median_ns < fastest_durable_ns,
+        durability_in_doubt: p50 < fastest_durable_ns,
     })
 }
 

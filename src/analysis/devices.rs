@@ -132,7 +132,7 @@ pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
     per(reached, read_bytes as f64 + write_bytes as f64)
 }
 
-/// Of the highest devices under the targets, less what they wrote for others while the case rested.
+/// Counts the writes of the highest devices under the targets, less what they write for others.
 pub fn write_amplification(case: &Case, trials: &[&Trial], rests: &[IdleDevices]) -> Option<f64> {
     let own = trials.iter().flat_map(|trial| trial.workloads()).flat_map(|own| &own.write);
     let names = case.targets().map(|target| {
@@ -154,7 +154,7 @@ pub fn write_amplification(case: &Case, trials: &[&Trial], rests: &[IdleDevices]
                 .map(|device| device.write_bytes),
         ) as f64
     };
-    // The median, as a rest may hold the tail of a trial's own writing.
+    // The median is taken, since a rest may hold the tail of a trial's own writing.
     let rates =
         rests.iter().filter_map(|rest| per(written(&mut rest.devices.iter()), rest.seconds));
     let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();

@@ -5,7 +5,8 @@ use crate::record::{
     Counted, Figures, Histogram, Latency, Stream, Streams, Trial, WorkloadCounters,
 };
 
-/// As a share of the trial. Workloads that end later differ only by their last requests.
+/// A workload ended early if it ran for less than this share of the trial. Those that end later
+/// differ only by their last requests.
 const LATEST_EARLY_END: f64 = 0.8;
 
 /// Chooses some of a workload's streams.

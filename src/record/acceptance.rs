@@ -19,13 +19,14 @@ pub struct Acceptance {
     /// The ranges that are bad in any case, with those that overlap counted once.
     pub bad_ranges: u64,
     pub bad_bytes: u64,
-    /// Their kinds, as in a map.
+    /// The kinds of the bad ranges, as in a map.
     pub bad_kinds: Vec<String>,
     pub slow_spots: u64,
     /// Whether every block was to be visited, rather than samples.
     pub full: bool,
-    /// These two are the most that any one map covers.
+    /// The most that any one map of reads covers.
     pub read_bytes: u64,
+    /// The most that any one map of writes covers.
     pub written_bytes: u64,
     /// What was read and found to be as written, by this run or an earlier one.
     pub verified_bytes: u64,

@@ -8,13 +8,13 @@ use serde_with::skip_serializing_none;
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Assessment {
-    pub performs_like: Option<Likeness>,
+    pub performs_like: Option<ReadSpeed>,
     pub commits: Option<CommitFitness>,
     pub cpu: Option<ReadCost>,
     pub obstacles: Vec<Obstacle>,
     /// Whether a hypervisor or a server provides the storage, with caches that cannot be seen.
     pub virtual_disk: bool,
-    /// Of the scratch file, or of the part of the target that was used.
+    /// The size of the scratch file, or of the part of the target that was used.
     pub region_bytes: u64,
     /// A hard disk so much larger than that region that the seeks were short ones.
     pub short_seeks_on: Option<String>,
@@ -23,15 +23,15 @@ pub struct Assessment {
 /// How the storage reads.
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Likeness {
-    /// Only where the figures and the device's stack agree on it.
+pub struct ReadSpeed {
+    /// The class is given only where the figures and the device's stack agree on it.
     pub class: Option<StorageClass>,
     /// Another class, if the intervals of the figures reach into it.
     pub could_be: Option<StorageClass>,
     pub sequential_bytes_per_second: f64,
-    /// Of a random 4k read at depth 1.
+    /// The median time of a random 4k read at depth 1.
     pub random_median_ns: f64,
-    /// Of random 4k reads at depth 32.
+    /// The rate of random 4k reads at depth 32.
     pub queued_iops: f64,
 }
 
@@ -49,7 +49,7 @@ pub enum StorageClass {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct CommitFitness {
     pub speed: CommitSpeed,
-    /// For one thread.
+    /// The commits that one thread makes each second.
     pub per_second: f64,
     pub median_ns: f64,
     pub p99_ns: f64,
@@ -71,13 +71,15 @@ pub enum CommitSpeed {
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ReadCost {
-    /// Of a random 4k read at depth 1.
+    /// The CPU time of a random 4k read at depth 1.
     pub ns_per_single_read: Option<f64>,
-    /// These two are of random 4k reads at depth 32.
+    /// The CPU time of a random 4k read at depth 32.
     pub ns_per_random_read: f64,
+    /// The reads at depth 32 that would fill one core.
     pub random_reads_per_core_second: f64,
-    /// These two are for sequential reads at 1 GB/s. The direct ones go into normal pages.
+    /// The cores that direct sequential reads into normal pages would need at 1 GB/s.
     pub direct_cores_per_gb_per_second: Option<f64>,
+    /// The cores that buffered sequential reads would need at 1 GB/s.
     pub buffered_cores_per_gb_per_second: Option<f64>,
 }
 
@@ -88,7 +90,7 @@ pub struct Obstacle {
     pub cause: String,
 }
 
-/// Named after the parts of an assessment.
+/// Each question is named after the part of an assessment that answers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {

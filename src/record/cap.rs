@@ -10,14 +10,15 @@ use crate::plan::Bytes;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cap {
-    /// These three are of the case that showed it. `block_bytes` is the mean size of its requests.
+    /// The targets of the case that showed the cap.
     pub targets: Vec<String>,
     pub op: String,
+    /// The mean size of that case's requests.
     pub block_bytes: u64,
-    /// These two are what it sustained.
+    /// The requests each second that the volume sustained.
     pub iops: f64,
     pub bytes_per_second: f64,
-    /// These two are what it reached while credit lasted.
+    /// The requests each second that it reached while credit lasted.
     pub burst_iops: f64,
     pub burst_bytes_per_second: f64,
     /// The longest that the sustained rate was seen to last without a rest.

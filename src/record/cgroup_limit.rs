@@ -13,7 +13,7 @@ use crate::plan::format::{digits, exact, plural, rate, size};
 #[serde(default)]
 pub struct CgroupLimit {
     pub kind: LimitKind,
-    /// In the unit that `kind` names. Absent where only the limit's effect can be seen.
+    /// The limit, in the unit that `kind` names. It is absent where only its effect can be seen.
     pub value: Option<f64>,
     /// The disk that an I/O limit is on.
     pub device: Option<String>,
@@ -33,7 +33,7 @@ pub enum LimitKind {
     WriteBytesPerSecond,
     ReadIops,
     WriteIops,
-    /// One that a later release records.
+    /// Stands for a kind that only a later release records.
     #[default]
     #[serde(other)]
     Other,
@@ -50,7 +50,7 @@ pub struct LimitUse {
 }
 
 impl CgroupLimit {
-    /// As in `cpu.max of cgroup /system.slice`.
+    /// Says where the limit is set, as in `cpu.max of cgroup /system.slice`.
     pub fn place(&self) -> String {
         match &self.cgroup {
             Some(cgroup) => format!("{} of cgroup {cgroup}", self.file),

@@ -10,7 +10,7 @@ use super::{Host, Record, Target};
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cluster {
-    /// In the order of their first ranks, which is also that of each trial's `hosts`.
+    /// The hosts are in the order of their first ranks, as are each trial's `hosts`.
     pub hosts: Vec<ClusterHost>,
 }
 
@@ -18,7 +18,7 @@ pub struct Cluster {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ClusterHost {
-    /// Without its domain.
+    /// The host's name, without its domain.
     pub name: String,
     pub ranks: Vec<u32>,
     pub machine: Host,
@@ -33,7 +33,7 @@ pub struct ClusterHost {
 #[serde(default)]
 pub struct RankCounters {
     pub rank: u32,
-    /// From the common start until it was done, by its own clock.
+    /// The time from the common start until it was done, by its own clock.
     pub seconds: f64,
     pub ios: u64,
     pub bytes: u64,
@@ -58,7 +58,7 @@ impl Record {
         }
     }
 
-    /// Those online, on all machines together.
+    /// The CPUs that are online, on all machines together.
     pub fn cpus(&self) -> u32 {
         self.machines().iter().fold(0, |sum, machine| sum.saturating_add(machine.cpus))
     }

@@ -11,9 +11,9 @@ pub struct Target {
     pub path: String,
     /// `directory`, `file`, `block`, `tape` or `null`.
     pub kind: String,
-    /// Of a file or device.
+    /// The size of a file or device.
     pub size_bytes: Option<u64>,
-    /// Of a directory.
+    /// The free space in a directory.
     pub free_bytes: Option<u64>,
     /// What direct I/O needs of offsets and lengths, where the kernel says. Zero means that the
     /// filesystem accepts direct I/O and then uses the page cache.
@@ -22,7 +22,7 @@ pub struct Target {
     pub memory_alignment_bytes: Option<u64>,
     /// ZFS's record size, where it says. Direct writes of less than whole records may use its cache.
     pub zfs_record_bytes: Option<u64>,
-    /// A tree, listed depth first from the target downwards.
+    /// The layers under the target form a tree, listed depth first from the target downwards.
     pub stack: Vec<Layer>,
     pub tape: Option<Tape>,
 }
@@ -34,9 +34,9 @@ pub struct Target {
 pub struct Tape {
     pub loaded: bool,
     pub write_protected: bool,
-    /// Zero means variable.
+    /// The size of its blocks. Zero means that they are variable.
     pub block_bytes: u64,
-    /// Absent if the drive cannot compress, or does not say.
+    /// Whether it compresses. This is absent if the drive cannot compress, or does not say.
     pub compression: Option<bool>,
     /// The st driver's `try_direct_io`.
     pub driver_tries_direct: Option<bool>,
@@ -46,7 +46,7 @@ pub struct Tape {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Layer {
-    /// 0 at the top; a layer rests on the following ones of the next level.
+    /// The top layer has level 0. A layer rests on the following ones of the next level.
     pub level: u32,
     /// `filesystem`, `partition`, `device-mapper`, `md`, `loop`, `disk` or `tape`.
     pub kind: String,
@@ -57,7 +57,7 @@ pub struct Layer {
     pub model: Option<String>,
     /// The driver and PCI id of the adapter.
     pub controller: Option<String>,
-    /// For an ATA disk, such as `PIO_4` or `UDMA_5`.
+    /// An ATA disk's mode, such as `PIO_4` or `UDMA_5`.
     pub transfer_mode: Option<String>,
     pub size_bytes: Option<u64>,
     pub options: Option<String>,
@@ -69,7 +69,7 @@ pub struct Layer {
     /// False if the kernel's statistics are switched off or hidden for this device, or for some
     /// drive that ZFS or an overlay may rest on.
     pub iostats: Option<bool>,
-    /// For a further mount of one NFS filesystem, the first, whose name its counters have.
+    /// The name of the counters, if this is a further mount of an NFS filesystem and so shares them.
     pub counted_as: Option<String>,
 }
 

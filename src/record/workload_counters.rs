@@ -17,40 +17,39 @@ pub struct WorkloadCounters {
     pub write: Option<Stream>,
     pub trim: Option<Stream>,
     pub flush: Option<Stream>,
-    /// For a paced run: from when each request was due until it completed.
+    /// The time of each paced request, from when it was due until it completed.
     pub latency_from_due: Option<Histogram>,
-    /// Where each write is followed by a flush: the two together.
+    /// The time of each write together with its flush, where every write has one.
     pub commit_latency: Option<Histogram>,
-    /// For a rate in bytes over mixed sizes: the mean size, in which `paced_iops` counts.
+    /// The mean size in which `paced_iops` counts, where a rate in bytes was held over mixed sizes.
     pub paced_block_bytes: Option<u64>,
-    /// Until its last thread ended, which may be before the trial did.
+    /// The time until its last thread ended, which may be before the trial did.
     pub seconds: f64,
     /// The part of `seconds` before it was to begin.
     pub delay_seconds: Option<f64>,
-    /// Until the last read, write or trim completed; the closing flush comes after.
+    /// The time until the last read, write or trim completed. The closing flush comes after.
     pub transfer_seconds: f64,
     /// The longest that any thread waited for reads, writes or trims with none completing.
     pub longest_gap_ns: u64,
     pub busiest_thread_ns: u64,
-    /// A block counts each time that it is checked.
+    /// The bytes that were checked. A block counts each time.
     pub verified_bytes: Option<u64>,
     /// The distinct bytes that the case had checked by the end of this trial. Workloads that share
     /// a file give it once, so these add up.
     pub case_verified_bytes: Option<u64>,
-    /// The same for all cases together, given by the first workload that verifies.
+    /// The distinct bytes that all cases had checked. Only the first workload that verifies has it.
     pub run_verified_bytes: Option<u64>,
-    /// Read under `--verify` from blocks that this run had yet to write.
+    /// The bytes that were read under `--verify` from blocks that this run had yet to write.
     pub unverified_bytes: u64,
-    /// For direct I/O on a file: how much more of it was in the page cache after than before.
+    /// How much more of a file was in the page cache after direct I/O than before.
     pub newly_cached_bytes: Option<u64>,
-    /// For a tape: winding it to the trial's start, which is off the clock.
+    /// The time to wind a tape to the trial's start, which is off the clock.
     pub positioning_seconds: Option<f64>,
-    /// For a tape: the memory that the whole machine pinned meanwhile, as direct transfers must.
+    /// The memory that the machine pinned during a tape's trial, as direct transfers must.
     pub pinned_bytes: Option<u64>,
     /// Whether a write met the end of the medium, or a read the end of its file.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ran_out: bool,
-    /// These three are kept for fio jobs.
     pub usage: Option<ThreadUsage>,
     pub depths: Option<DepthCounts>,
     pub errors: Option<ErrorCount>,
@@ -76,10 +75,11 @@ pub struct ThreadUsage {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DepthCounts {
-    /// Requests, by the depth that they brought the queue to: from 1, 2, 4, 8, 16, 32 and 64.
+    /// The requests, counted by the depth that they brought the queue to: from 1, 2, 4, 8, 16, 32 and 64.
     pub in_flight: [u64; 7],
-    /// Calls, by the requests that they took or returned: none, up to 4, 8, 16, 32, 64, and more.
+    /// The calls, counted by the requests that they took: none, up to 4, 8, 16, 32, 64, and more.
     pub submitted: [u64; 7],
+    /// The calls, counted likewise by the requests that they returned.
     pub reaped: [u64; 7],
 }
 
@@ -100,10 +100,11 @@ pub struct Stream {
     pub bytes: u64,
     pub latency: Histogram,
     pub series: Series,
-    /// For fio's output: `latency` until the kernel had taken each request, and from then on.
+    /// The part of `latency` until the kernel had taken each request. Only fio's jobs keep it.
     pub submission_latency: Option<Histogram>,
+    /// The rest of `latency`.
     pub completion_latency: Option<Histogram>,
-    /// For fio's output too: of the bytes each second, and of the requests.
+    /// Samples of the bytes and of the requests each second. Only fio's jobs keep them.
     pub rate_samples: Option<[RateSamples; 2]>,
 }
 
@@ -134,8 +135,9 @@ pub struct Series {
 pub struct SteadyWindow {
     /// Whether they were steady, and so ended the trial.
     pub attained: bool,
-    /// Of the judged rates: the greatest distance from their mean, and their change each second.
+    /// The greatest distance of the judged rates from their mean.
     pub deviation: f64,
+    /// The change of the judged rates each second.
     pub slope: f64,
     pub iops: Vec<f64>,
     pub bytes_per_second: Vec<f64>,
@@ -198,7 +200,7 @@ impl ErrorCount {
 }
 
 impl WorkloadCounters {
-    /// Of threads or ranks that ran at the same time.
+    /// Adds up the counters of threads or ranks that ran at the same time.
     pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut parts = parts.into_iter();
         let mut sum = parts.next().cloned().unwrap_or_default();

@@ -18,7 +18,7 @@ pub struct Map {
     pub seeded: bool,
     /// Where a full pass that ended early had got to.
     pub stopped_at_bytes: Option<u64>,
-    /// In ascending order of offset.
+    /// The timings, in ascending order of offset.
     pub points: Vec<Point>,
     /// The timings that were set aside where a point was measured more than once.
     pub repeats: Vec<Point>,
@@ -27,7 +27,7 @@ pub struct Map {
     pub seeks: Vec<Seek>,
     /// One block, read over and over.
     pub burst: Option<Point>,
-    /// For the reads that verify sampled writes.
+    /// The check of capacity, which belongs to the reads that verify sampled writes.
     pub capacity: Option<CapacityCheck>,
     #[serde(skip_deserializing)]
     pub zones: Vec<Zone>,
@@ -44,7 +44,7 @@ pub struct Map {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CapacityCheck {
-    /// An estimate, if it is less than the size of the region. An upper bound if `unfinished`.
+    /// The real capacity, if it is less than the region. It is an upper bound if `unfinished`.
     pub holds_bytes: Option<u64>,
     /// Whether the addresses beyond that lead back to the start, rather than nowhere.
     pub wraps: bool,
@@ -75,7 +75,7 @@ pub struct Zone {
 pub struct BadRange {
     pub offset_bytes: u64,
     pub length_bytes: u64,
-    /// As for a case's failure, or `intermittent` where a second try succeeded.
+    /// The kind is that of a case's failure, or `intermittent` where a second try succeeded.
     #[serde(default)]
     pub kind: String,
     /// True where only some of its sectors were tried, as in a very long range.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::analysis::testing::{case, record};
-use crate::record::{CpuSummary, Finding, Streams, Subcommand};
+use crate::record::{CpuSummary, Figures, Finding, Subcommand};
 use StorageClass::{HardDisk, NetworkVolume, Nvme, SataSsd, SdCard};
 
 fn exactly(mean: f64) -> Estimate {
@@ -29,12 +29,10 @@ fn survey((rate, wait, iops): (f64, f64, f64), write: [f64; 2], flush: [f64; 2])
         figures(iops, wait, wait),
         figures(1e6 / (write[0] + flush[0]), write[0], write[1]),
     ];
-    let [write, flush] = [write, flush].map(|[median, p99]| Some(figures(0.0, median, p99)));
-    let streams = Streams { write, flush, ..Streams::default() };
+    let commit_latency_ns = figures(0.0, write[0] + flush[0], write[1] + flush[1]).latency_ns;
     for (case, overall) in cases.iter_mut().zip(overall) {
         let cpu = CpuSummary { ns_per_io: Some(exactly(4000.0)), ..CpuSummary::default() };
-        case.summary =
-            Some(Summary { overall, streams: streams.clone(), cpu, ..Summary::default() });
+        case.summary = Some(Summary { overall, commit_latency_ns, cpu, ..Summary::default() });
     }
     let mut record = record(cases);
     record.settings.subcommand = Subcommand::Survey;
@@ -122,8 +120,8 @@ fn an_interval_across_a_threshold_leaves_the_answer_open() {
     let record = survey((650.0, 90.0, 90e3), [20.0, 50.0], [900.0, 9000.0]);
     let mut record = on(disk("nvme0n1", "", false), record);
     record.cases[0].summary.as_mut().unwrap().overall.bytes_per_second.low = Some(550e6);
-    let flush = record.cases[3].summary.as_mut().unwrap().streams.flush.as_mut().unwrap();
-    flush.latency_ns.as_mut().unwrap().p99_estimate.high = Some(12e6);
+    let commits = record.cases[3].summary.as_mut().unwrap();
+    commits.commit_latency_ns.as_mut().unwrap().p99_estimate.high = Some(12e6);
     let assessment = of(&record).unwrap();
     assert_eq!(assessment.performs_like.unwrap().could_be, Some(SataSsd));
     assert_eq!(assessment.commits.unwrap().speed, CommitSpeed::Borderline);

@@ -39,11 +39,7 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
     bad_kinds.sort();
     bad_kinds.dedup();
     let sampled_check = passes.iter().find_map(|pass| pass.map.capacity);
-    // Older records show an unfinished check only by how far it got.
-    let capacity_unfinished = sampled_check.is_some_and(|check| {
-        let stopped_short = check.checked_bytes.saturating_add(map.sector_bytes) <= claimed_bytes;
-        check.unfinished || (stopped_short && check.holds_bytes.is_none())
-    });
+    let capacity_unfinished = sampled_check.is_some_and(|check| check.unfinished);
     let bypassed_device =
         passes.iter().any(|pass| record.has_finding(pass.index, &["cached", "unwritten"]));
     let outcome = if !bad.is_empty() || passes.iter().any(|pass| pass.case.failure.is_some()) {

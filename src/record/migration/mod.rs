@@ -4,6 +4,8 @@
 //! Two releases wrote format 1, so each step goes by which fields are there. A step must leave
 //! JSON of an unexpected shape alone, so that reading it afterwards names the damage.
 
+mod capacity;
+mod commits;
 mod first_release;
 mod load_kind;
 mod workload;
@@ -16,6 +18,8 @@ type Object = Map<String, Value>;
 
 pub fn migrate(record: &mut Object) {
     if record.insert("format".to_owned(), FORMAT.into()) == Some(1.into()) {
+        capacity::mark_unfinished(record);
+        commits::add_latency(record);
         first_release::add_start(record);
         first_release::add_verified_bytes(record);
         load_kind::add(record);

@@ -2,7 +2,7 @@
 
 use crate::plan::format::{count, digits, nanoseconds, rate, size};
 use crate::record::{
-    Assessment, CommitFitness, CommitSpeed, Likeness, Obstacle, Question, ReadCost, Record,
+    Assessment, CommitFitness, CommitSpeed, Obstacle, Question, ReadCost, ReadSpeed, Record,
     StorageClass, total,
 };
 use crate::report::document::{Document, Tone};
@@ -16,7 +16,7 @@ pub fn add(document: &mut Document, record: &Record) {
     let is_virtual = assessment.virtual_disk;
     let doubted = assessment.commits.filter(|commits| commits.durability_in_doubt);
     let lines = [
-        assessment.performs_like.map(|likeness| performs_like(likeness, is_virtual)),
+        assessment.performs_like.map(|read_speed| performs_like(read_speed, is_virtual)),
         short_seeks(assessment),
         assessment.commits.map(commits),
         doubted.map(|commits| durability(commits, is_virtual)),
@@ -51,11 +51,11 @@ fn name(class: StorageClass) -> &'static str {
     }
 }
 
-fn performs_like(likeness: Likeness, is_virtual: bool) -> String {
-    let speed = rate(likeness.sequential_bytes_per_second);
-    let (wait, iops) = (nanoseconds(likeness.random_median_ns), count(likeness.queued_iops));
-    let other = likeness.could_be.map(|other| format!(", or perhaps {}", name(other)));
-    let opening = match likeness.class {
+fn performs_like(read_speed: ReadSpeed, is_virtual: bool) -> String {
+    let speed = rate(read_speed.sequential_bytes_per_second);
+    let (wait, iops) = (nanoseconds(read_speed.random_median_ns), count(read_speed.queued_iops));
+    let other = read_speed.could_be.map(|other| format!(", or perhaps {}", name(other)));
+    let opening = match read_speed.class {
         Some(class) => {
             format!("Performs like {}{}: it reads", name(class), other.unwrap_or_default())
         }
