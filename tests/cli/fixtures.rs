@@ -11,7 +11,8 @@ use crate::support::run::iotoll;
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
 /// What iotoll derives, and so may correct.
-const DERIVED: [&str; 11] = [
+const DERIVED: [&str; 12] = [
+    "assessment",
     "summary",
     "comparisons",
     "explanations",
@@ -103,7 +104,7 @@ fn every_saved_record_opens_whole_with_the_same_figures() {
             opened_count += 1;
         }
     }
-    assert!(opened_count >= 11);
+    assert!(opened_count >= 12);
 }
 
 fn fixture(name: &str) -> String {
@@ -151,5 +152,16 @@ fn records_of_format_1_match_new_ones_of_the_same_settings() {
         let outcome = iotoll("diff --json -").arg(&old).arg(&new).spawn().finish();
         let compared = serde_json::from_str::<Value>(&outcome.stdout);
         assert_eq!(compared.map_or(0, |diff| diff.list("cases").len()).min(1), matched, "{old}");
+    }
+}
+
+#[test]
+fn a_survey_of_format_1_keeps_its_verdict_on_commits() {
+    let saved: Value = serde_json::from_slice(&fs::read(fixture("survey")).unwrap()).unwrap();
+    let opened = iotoll("report").arg(&fixture("survey")).record();
+    // The percentiles are now added within each trial, and were added after pooling the trials.
+    for figure in ["per_second", "median_ns", "p99_ns"] {
+        let path = format!("assessment.commits.{figure}");
+        assert!((opened.number(&path) / saved.number(&path) - 1.0).abs() < 0.05, "{figure}");
     }
 }
