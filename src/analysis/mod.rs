@@ -42,7 +42,6 @@ pub use devices::device_totals;
 pub use disturbance::spoilt_trials;
 pub use findings::device_kind::is_provided;
 pub use findings::{Cause, advice, causes};
-pub use program_io::charged_bytes;
 pub use standings::{Entrant, PhaseRanking, Standings, phase_rankings, standings};
 pub use statistics::median;
 pub use steady_state::{rate_over_time, settling};

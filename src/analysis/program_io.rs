@@ -27,13 +27,6 @@ pub struct Moved {
     pub bytes: f64,
 }
 
-/// What the kernel charged to a program in a trial. It charges nothing for a tape.
-pub fn charged_bytes(host: &HostCounters, has_tape: bool) -> u64 {
-    let io = host.cpu.own.io.unwrap_or_default();
-    let tapes = host.devices.iter().filter(|device| has_tape && device.kind == "tape");
-    total(tapes.map(DeviceCounters::bytes).chain([io.read_bytes, io.write_bytes]))
-}
-
 /// One for each measured trial.
 pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
     let trials = case.measured();

@@ -6,22 +6,22 @@ use std::time::Duration;
 use clap::Args;
 use rustix::process::Resource;
 
+use super::Status;
 use super::common_flags::AnalysisFlags;
+use super::execute::{Execution, catch_signals, typed_words};
 use super::gate::{self, GateFlags};
-use super::output::Formats;
-use super::progress::Bar;
+use super::output::{Destinations, Formats};
 use super::server_flags::ServerFlags;
-use super::watchdog::{self, Ending};
-use super::{Status, setup};
+use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::meter::{CallTracer, Profiler};
 use crate::plan::compare::{Templates, program_name};
-use crate::plan::{MetricKind, Schedule, Share, parse_duration};
-use crate::record::{Record, Subcommand};
+use crate::plan::{MetricKind, Plan, Schedule, Share, parse_duration};
+use crate::record::Subcommand;
 use crate::report::printable;
 use crate::runner::{Handling, OutputChoice};
-use crate::study::{Recorder, commands};
-use crate::sys::{process, signal};
+use crate::study::{blank_record, commands};
+use crate::sys::process;
 use crate::target;
 
 const MAX_RUNS: i64 = 10_000;
@@ -130,32 +130,21 @@ fn parse_output(text: &str) -> std::result::Result<OutputChoice, String> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let cases = arguments.templates().cases()?;
+    let plan = Plan::of_commands(arguments.templates().cases()?, arguments.schedule());
     let destinations = arguments.formats.check(&[])?;
-    destinations.check_sampled(arguments.runs.why)?;
     let output =
         if arguments.show_output { OutputChoice::Inherit } else { arguments.output.clone() };
-    if let OutputChoice::File(path) = &output {
-        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-        target::check_stream(&real).and_then(|()| target::check_replaceable(&real, &[]))?;
-    }
-    let shows_output = output == OutputChoice::Inherit;
-    if shows_output && destinations.uses_stdout() {
-        return Err(Failure::usage(
-            "--show-output and - would share standard output",
-            "name a file",
-        ));
-    } else if arguments.gate.metrics.contains(&MetricKind::P99) {
-        return Err(Failure::usage(
-            "a command has no p99 latency",
-            "choose --metrics from time, cpu, flushes and written",
-        ));
-    } else if arguments.runs.why {
-        Profiler::check().and_then(|()| CallTracer::check())?;
-    }
+    arguments.check(&output, &destinations)?;
     let mut settings = arguments.verdicts.settings(Subcommand::Compare);
-    arguments.gate.apply_to(&mut settings, cases.len())?;
+    arguments.gate.apply_to(&mut settings, plan.cases.len())?;
     let server = arguments.server.attach_beside_command()?;
+    let execution = Execution {
+        plan: &plan,
+        record: blank_record(arguments.command_line(), settings),
+        ranks: Ranks::default(),
+        destinations: &destinations,
+        shows_progress: output != OutputChoice::Inherit,
+    };
     let handling = Handling {
         is_watched: false,
         output,
@@ -165,32 +154,38 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         file_limit: process::raise_limit(Resource::Nofile),
     };
 
-    signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
-    let mut bar = Bar::new(!shows_output);
-    let mut recorder = Recorder::new(arguments.command_line(), settings, &mut bar);
-    recorder.meter.server = server;
-    let deliver = |record: &mut Record, failure| setup::deliver(&destinations, record, failure);
-    let work =
-        |recorder: &mut Recorder| commands::run(&cases, arguments.schedule(), handling, recorder);
-    let outcome = match watchdog::run(&mut recorder, &deliver, false, work)? {
-        Ending::Returned(outcome) => outcome,
-        Ending::Delivered(status) => return Ok(status),
-    };
-    // The meter is slow to close, so it outlives the report.
-    let Recorder { meter: _meter, mut record, .. } = recorder;
-    drop(bar);
-    let status = deliver(&mut record, outcome.failure);
-    for line in outcome.failed_output.iter().flat_map(|output| output.lines()) {
-        let _ = writeln!(
-            anstream::stderr(),
-            "{}",
-            printable(&anstream::adapter::strip_str(line).to_string().replace('\t', " "))
-        );
+    catch_signals()?;
+    let mut failed_output = None;
+    let status = execution.run(|recorder| {
+        recorder.meter.server = server;
+        commands::run(&plan, handling, recorder, &mut failed_output)
+    });
+    for line in failed_output.iter().flat_map(|output| output.lines()) {
+        let plain = anstream::adapter::strip_str(line).to_string().replace('\t', " ");
+        let _ = writeln!(anstream::stderr(), "{}", printable(&plain));
     }
     status
 }
 
 impl Arguments {
+    fn check(&self, output: &OutputChoice, destinations: &Destinations) -> Result<()> {
+        destinations.check_sampled(self.runs.why)?;
+        if let OutputChoice::File(path) = output {
+            let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+            target::check_stream(&real).and_then(|()| target::check_replaceable(&real, &[]))?;
+        }
+        if *output == OutputChoice::Inherit && destinations.uses_stdout() {
+            Err(Failure::usage("--show-output and - would share standard output", "name a file"))
+        } else if self.gate.metrics.contains(&MetricKind::P99) {
+            let cure = "choose --metrics from time, cpu, flushes and written";
+            Err(Failure::usage("a command has no p99 latency", cure))
+        } else if self.runs.why {
+            Profiler::check().and_then(|()| CallTracer::check())
+        } else {
+            Ok(())
+        }
+    }
+
     fn templates(&self) -> Templates {
         Templates {
             commands: self.commands.clone(),
@@ -253,6 +248,6 @@ impl Arguments {
             );
             replaced.unwrap_or(word)
         };
-        self.server.without_ids(setup::typed_words().into_iter().map(publish).collect())
+        self.server.without_ids(typed_words().into_iter().map(publish).collect())
     }
 }

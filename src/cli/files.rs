@@ -172,8 +172,8 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
                 .to_owned(),
         );
     }
-    setup.execute(&plan, |guarded, recorder| {
-        study::files::run(&plan, chooses_count, (&setup.targets, guarded), recorder, |failure| {
+    setup.execute(&plan, |storage, recorder| {
+        study::files::run(&plan, chooses_count, storage, recorder, |failure| {
             warn(&failure.to_string())
         })
     })

@@ -69,9 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if !layers::crosses_filesystem(&plan.targets) {
         return setup.run_rounds(&plan);
     }
-    setup.execute(&plan, |guarded, recorder| {
-        study::layers::run(&plan, (&setup.targets, guarded), recorder)
-    })
+    setup.execute(&plan, |storage, recorder| study::layers::run(&plan, storage, recorder))
 }
 
 fn add_lower_targets(targets: &mut Vec<Target>, crosses_filesystem: bool) -> Result<()> {

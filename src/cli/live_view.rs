@@ -4,12 +4,12 @@ use std::io;
 
 use super::console::{for_terminal, print, print_raw, window_of};
 use crate::failure::Result;
-use crate::record::{LoadKind, Record, Trial};
+use crate::record::{Case, LoadKind, Record};
 use crate::{analysis, report};
 
 /// On a terminal, each interval is drawn over the last. No mode is left to restore.
 pub struct View {
-    /// With one case, which has no trials.
+    /// This record has the settings and the host, and no cases.
     blank: Record,
     lines_drawn: usize,
 }
@@ -19,16 +19,16 @@ impl View {
         Self { blank, lines_drawn: 0 }
     }
 
-    /// Whether anyone is still reading.
-    pub fn show(&mut self, trial: &Trial) -> Result<bool> {
-        let mut moment = self.blank.clone();
-        moment.cases[0].trials.push(trial.clone());
+    /// Shows a case of one trial, and returns whether anyone is still reading.
+    pub fn show(&mut self, case: Case) -> Result<bool> {
+        let end_seconds = case.trials[0].start_seconds + case.trials[0].wall_seconds;
+        let mut moment = Record { cases: vec![case], ..self.blank.clone() };
         analysis::analyse(&mut moment);
         let Some(summary) = &moment.cases[0].summary else { return Ok(true) };
         let program =
             (moment.load() == LoadKind::Attached).then_some(moment.cases[0].label.as_str());
         let Some(size) = window_of(io::stdout()) else {
-            return print(&report::live::line(summary, trial.start_seconds + trial.wall_seconds));
+            return print(&report::live::line(summary, end_seconds));
         };
         let screen = for_terminal(&report::live::screen(summary, program), io::stdout());
         let rows = if size.ws_row == 0 { usize::MAX } else { usize::from(size.ws_row) - 1 };

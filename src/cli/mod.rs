@@ -5,6 +5,7 @@ mod common_flags;
 mod compare;
 mod console;
 mod diff;
+mod execute;
 mod files;
 mod fio;
 mod gate;

@@ -1,27 +1,25 @@
-//! The steps that every measuring command takes before its study, and after it.
+//! Identifies and guards the targets of a command that does I/O of its own.
 
 use std::path::{Path, PathBuf};
 
 use rustix::process::Resource;
 
+use super::Status;
 use super::common_flags::{AnalysisFlags, CommonFlags, SafetyFlags};
-use super::console::print_error;
+use super::execute::{Execution, catch_signals, command_line, finish};
 use super::output::{Destinations, Formats};
-use super::progress::Bar;
-use super::requirements::{check_answerable, check_met};
+use super::requirements::check_answerable;
 use super::restore::warn_of_leftovers;
-use super::watchdog::{self, Ending};
-use super::{Status, gate};
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Requirement, Setting, TargetFacts, TargetKind};
 use crate::record::{Case, Layer, Record, Settings, Subcommand};
 use crate::runner::io_timeout;
-use crate::study::{self, Recorder, Session, rounds};
+use crate::study::{self, Recorder, Session, Storage, StudyResult, rounds};
+use crate::sys::cpu;
 use crate::sys::process::{self, raise_limit};
-use crate::sys::{cpu, signal};
-use crate::target::{Consent, GuardedTarget, Probing, Target};
-use crate::{analysis, engine, meter, report};
+use crate::target::{Consent, Probing, Target};
+use crate::{engine, meter, report};
 
 /// The targets of an invocation, and all that was learnt or checked before any plan.
 pub struct Setup {
@@ -108,7 +106,7 @@ impl Setup {
         self.targets.iter().map(|target| target.facts.clone()).collect()
     }
 
-    /// The list that makes a case of each target.
+    /// Returns the list that makes a case of each target.
     pub fn each_target(&self) -> Vec<Setting> {
         let targets = self.targets.iter().enumerate();
         targets.map(|(index, target)| Setting::target(index, &target.facts.name)).collect()
@@ -116,19 +114,16 @@ impl Setup {
 
     /// Carries out the usual study, rounds of every case.
     pub fn run_rounds(&self, plan: &Plan) -> Result<Status> {
-        self.execute(plan, |guarded, recorder| {
-            let mut session = Session::open(plan, &self.targets, guarded, recorder)?;
-            let outcome = rounds::run(&mut session, plan.schedule.rounds);
-            Ok(session.close(outcome))
+        self.execute(plan, |storage, recorder| {
+            Session::open(plan, storage, recorder)?.run(rounds::run)
         })
     }
 
-    /// Guards the targets of `plan`, runs `study` on them, and delivers the record. The study
-    /// returns the failure that cut it short, if one did.
+    /// Guards the targets of `plan`, runs `study` on them, and delivers the record.
     pub fn execute(
         &self,
         plan: &Plan,
-        study: impl FnOnce(&[GuardedTarget], &mut Recorder) -> Result<Option<Failure>>,
+        study: impl FnOnce(Storage, &mut Recorder) -> StudyResult,
     ) -> Result<Status> {
         self.requirements.iter().try_for_each(|requirement| check_answerable(requirement, plan))?;
         self.destinations.check_sampled(plan.schedule.why)?;
@@ -147,32 +142,15 @@ impl Setup {
         // No rank gets past the agreement unless every rank has passed its guard.
         let guarded = checked?;
         let record = self.planned_record(plan)?;
-        signal::catch_ending().map_err(|error| Failure::io("catch signals", error))?;
-        let mut bar = Bar::new(true);
-        let mut recorder = Recorder::for_ranks(self.ranks.clone(), record, &mut bar);
-        let (destinations, is_first) = (&self.destinations, self.ranks.is_first());
-        let deliver = |record: &mut Record, failure: Option<Failure>| {
-            if is_first {
-                deliver(destinations, record, failure)
-            } else {
-                failure.map_or(Ok(0), Err)
-            }
-        };
-        let work = |recorder: &mut Recorder| study(&guarded, recorder);
-        let failure = match watchdog::run(&mut recorder, &deliver, plan.sets_drives(), work)? {
-            Ending::Returned(failure) => failure,
-            Ending::Delivered(status) => return Ok(status),
-        };
-        // The meter is slow to close, so it outlives the report.
-        let Recorder { meter: _meter, mut record, .. } = recorder;
-        drop(bar);
+        catch_signals()?;
+        let (ranks, destinations) = (self.ranks.clone(), &self.destinations);
         // After a timeout, the last close of a device would block on its dirty pages, so the claims
         // are held until the report is out.
-        let _claims = io_timeout::has_given_up().then_some(guarded);
-        deliver(&mut record, failure)
+        Execution { plan, record, ranks, destinations, shows_progress: true }
+            .run(|recorder| study(Storage { targets: &self.targets, guarded: &guarded }, recorder))
     }
 
-    /// The record of a plan that has yet to run, once all ranks are known to have that plan.
+    /// Returns the record of a plan that has yet to run, once all ranks are known to have that plan.
     pub fn planned_record(&self, plan: &Plan) -> Result<Record> {
         let targets: Vec<_> = self.targets.iter().map(|t| t.description.clone()).collect();
         let settings = self.settings.clone().with_schedule(&plan.schedule);
@@ -181,29 +159,6 @@ impl Setup {
         record.notes = plan.notes.clone();
         let cluster = self.ranks.check_same_plan((plan, &record), &self.targets, self.dry_run)?;
         Ok(Record { cluster, ..record })
-    }
-}
-
-/// `failure` is what cut the run short.
-pub fn deliver(
-    destinations: &Destinations,
-    record: &mut Record,
-    failure: Option<Failure>,
-) -> Result<Status> {
-    finish(record);
-    let delivered = destinations.deliver(std::slice::from_ref(record));
-    match (signal::interrupted(), failure) {
-        (Some(signal), failure) => {
-            failure.iter().chain(delivered.as_ref().err()).for_each(print_error);
-            Ok(128 + signal as Status)
-        }
-        (None, Some(failure)) => {
-            delivered.unwrap_or_else(|failure| print_error(&failure));
-            Err(failure)
-        }
-        (None, None) => {
-            delivered.and_then(|()| check_met(record)).and_then(|_| gate::status_of_record(record))
-        }
     }
 }
 
@@ -228,75 +183,5 @@ fn note_memory(target: &mut Target, machine: &MachineFacts) {
     target.facts.held_in_memory = target.held_in_memory();
     if target.facts.held_in_memory.is_some() && target.facts.kind == TargetKind::Directory {
         target.facts.size = target.facts.size.min(machine.available_memory);
-    }
-}
-
-/// The command line, wherever the program lies.
-pub fn typed_words() -> Vec<String> {
-    let arguments =
-        super::words().into_iter().skip(1).map(|word| word.to_string_lossy().into_owned());
-    ["iotoll".to_owned()].into_iter().chain(arguments).collect()
-}
-
-/// As it can be published: the names under `/dev/disk` hold serial numbers, and are resolved.
-pub fn command_line() -> Vec<String> {
-    let mut words = typed_words();
-    for word in &mut words {
-        if let Some(start) = word.find("/dev/disk/")
-            && let Ok(node) = Path::new(&word[start..]).canonicalize()
-        {
-            word.replace_range(start.., &node.to_string_lossy());
-        }
-    }
-    words
-}
-
-/// Makes a freshly measured record ready to be shown and saved.
-pub fn finish(record: &mut Record) {
-    analysis::drop_bystanders_samples(record);
-    record.hide_homes_and_pids(std::env::var("HOME").ok().as_deref());
-    record.hide_bystanders(analysis::analyse);
-    analysis::analyse(record);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::analysis::testing::{case, record, trial};
-    use crate::record::{IdleWindow, Layer, Observations, Server, TaskTime};
-
-    #[test]
-    fn a_finished_record_names_only_its_helpers_and_has_the_same_toll() {
-        let task = |name: &str, pid, cpu_ns| TaskTime {
-            name: name.to_owned(),
-            cpu_ns,
-            ns_by_pid: [(pid, cpu_ns)].into(),
-            ..TaskTime::default()
-        };
-        let (mut trials, mut rests) = (Vec::new(), Vec::new());
-        for round in 0..4 {
-            let (mut trial, bystander) =
-                (trial(round, 1000, 0.2), task("secret", 4242421, 1 << 25));
-            let mut cpu = trial.hosts[0].cpu.clone();
-            cpu.tasks = vec![bystander.clone()];
-            rests.push(IdleWindow { start_seconds: trial.start_seconds - 0.5, host: 0, cpu });
-            trial.hosts[0].cpu.tasks = vec![bystander, task("daemon", 4242422, 300_000_000)];
-            trials.push(trial);
-        }
-        let mut record = Record { background: rests, ..record(vec![case("mode", "a", trials)]) };
-        let mount = Layer { name: "/mnt".to_owned(), ..Layer::default() };
-        let servers = vec![Server { pid: 4242422, layer: mount.name.clone() }];
-        record.cases[0].workloads[0].target.stack = vec![mount];
-        record.observations = vec![Observations { servers, ..Observations::default() }];
-        let cpu =
-            |record: &Record| serde_json::to_value(&record.cases[0].summary).unwrap()["cpu"].take();
-        analysis::analyse(&mut record);
-        let before = cpu(&record);
-        assert!((before["cores"]["mean"].as_f64().unwrap() - 0.5).abs() < 1e-9, "{before}");
-
-        finish(&mut record);
-        let text = serde_json::to_string(&record).unwrap();
-        assert!(text.contains("daemon") && !text.contains("secret") && !text.contains("424242"));
-        assert_eq!(cpu(&record), before);
     }
 }

@@ -61,10 +61,9 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         trial_time: trials.time.or(usual_time),
         schedule: ranks.schedule(common.schedule(defaults))?,
     };
-    // The probe can only shrink this plan, so guarding it guards the one that runs.
+    // The pilot can only shrink this plan, so guarding it guards the one that runs.
     let largest = survey.plan(&setup.machine, None)?;
-    setup.execute(&largest, |guarded, recorder| {
-        let targets = (&setup.targets[..], guarded);
-        study::survey::run(&survey, trials.trials.is_some(), &setup.machine, targets, recorder)
+    setup.execute(&largest, |storage, recorder| {
+        study::survey::run(&survey, trials.trials.is_some(), &setup.machine, storage, recorder)
     })
 }

@@ -92,10 +92,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         schedule: common.schedule(Schedule { budget, ..defaults }),
     };
     let whole = tune.plan(&setup.machine, None)?;
-    setup.execute(&sample(&whole), |guarded, recorder| {
-        let targets = (&setup.targets[..], guarded);
-        let failure = study::tune::run((&tune, &whole), began, &setup.machine, targets, recorder)?;
-        Ok(failure.or_else(|| unmet_goal(&mut recorder.record)))
+    setup.execute(&sample(&whole), |storage, recorder| {
+        study::tune::run((&tune, &whole), began, &setup.machine, storage, recorder)?;
+        unmet_goal(&mut recorder.record).map_or(Ok(()), |failure| Err(failure.into()))
     })
 }
 

@@ -30,7 +30,7 @@ pub fn run<T>(
     recorder: &mut Recorder,
     deliver: Deliver,
     restores_drives: bool,
-    work: impl FnOnce(&mut Recorder) -> Result<T>,
+    work: impl FnOnce(&mut Recorder) -> T,
 ) -> Result<Ending<T>> {
     let shared = recorder.shared_record.clone();
     thread::scope(|scope| {
@@ -44,7 +44,7 @@ pub fn run<T>(
         let outcome = work(recorder);
         drop(working);
         let delivered = thread.join().expect("the watchdog panicked");
-        delivered.map_or(outcome.map(Ending::Returned), |status| Ok(Ending::Delivered(status)))
+        Ok(delivered.map_or(Ending::Returned(outcome), Ending::Delivered))
     })
 }
 

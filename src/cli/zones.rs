@@ -94,9 +94,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         verify: arguments.safety.verify,
         is_budget_given: arguments.budget.is_some(),
     };
-    setup.execute(&plan, |guarded, recorder| {
-        let session = Session::open(&plan, &setup.targets, guarded, recorder)?;
-        let failure = zones::run(session, sweep_spec);
+    setup.execute(&plan, |storage, recorder| {
+        let session = Session::open(&plan, storage, recorder)?;
+        let outcome = zones::run(session, sweep_spec);
         // The report, which has these, is not shown when a format takes its place.
         if setup.destinations.uses_stdout() {
             let record = &recorder.record;
@@ -106,7 +106,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
                 let _ = writeln!(io::stderr(), "To carry on: {}", printable(&command));
             }
         }
-        Ok(failure)
+        outcome
     })
 }
 

@@ -117,6 +117,8 @@ pub struct Case {
     pub other_variant: Vec<(&'static str, String)>,
     /// In place of workloads.
     pub file_work: Option<FileWork>,
+    /// A case that runs another program has this in place of workloads.
+    pub command: Option<compare::CommandCase>,
     /// Cases of one chain run one after the other, in the order of the plan.
     pub chain: usize,
     /// The case whose writes this one reads back.
@@ -178,18 +180,18 @@ impl Schedule {
 }
 
 impl Plan {
-    /// For loads that are other programs, and so have no workloads.
-    pub fn of_commands(commands: &[compare::CommandCase], schedule: Schedule) -> Self {
-        let case = |(command, chain): (&compare::CommandCase, _)| Case {
-            label: command.label.clone(),
-            chain,
-            ..Case::default()
-        };
-        Self { cases: commands.iter().zip(0..).map(case).collect(), schedule, ..Self::default() }
+    pub fn has_commands(&self) -> bool {
+        self.cases.iter().any(|case| case.command.is_some())
     }
 
-    pub fn has_commands(&self) -> bool {
-        self.cases.iter().all(|case| case.workloads.is_empty() && case.file_work.is_none())
+    /// Names what the plan works on, for a message about work that hangs.
+    pub fn subject(&self) -> String {
+        match (&self.targets[..], &self.cases[..]) {
+            ([only], _) => only.name.clone(),
+            ([], [only]) => only.label.clone(),
+            ([], _) => "the programs".to_owned(),
+            _ => "the targets".to_owned(),
+        }
     }
 
     pub fn runnable(&self) -> impl Iterator<Item = (usize, &Case)> {

@@ -157,8 +157,9 @@ impl Case {
         self.status = Status::Failed;
         self.reason = Some(failure.to_string());
         self.failure_number = Some(failure.number());
-        self.failure =
-            Some(Fault { kind: failure.fault.word(), offset_bytes: failure.offset_bytes });
+        // A fault describes an I/O error, which a command's failure is not.
+        let fault = Fault { kind: failure.fault.word(), offset_bytes: failure.offset_bytes };
+        self.failure = (self.load != LoadKind::Command).then_some(fault);
     }
 
     /// The trials that figures rest on: whole ones, or failing those the ones that were cut short
@@ -251,6 +252,15 @@ impl Case {
 
     pub fn measured(&self) -> Vec<&Trial> {
         self.trials_in(Role::Measure)
+    }
+}
+
+impl HostCounters {
+    /// Returns the bytes that the kernel counted for a program. Only the drive counts a tape's.
+    pub fn program_bytes(&self, has_tape: bool) -> u64 {
+        let io = self.cpu.own.io.unwrap_or_default();
+        let tapes = self.devices.iter().filter(|device| has_tape && device.kind == "tape");
+        super::total(tapes.map(|tape| tape.bytes()).chain([io.read_bytes, io.write_bytes]))
     }
 }
 

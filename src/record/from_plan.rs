@@ -41,11 +41,16 @@ impl Case {
         let has_files = case.file_work.is_some() || has_file_calls;
         Self {
             label: case.label.clone(),
-            load: if has_files { LoadKind::Files } else { LoadKind::Block },
+            load: match case.command {
+                Some(_) => LoadKind::Command,
+                None if has_files => LoadKind::Files,
+                None => LoadKind::Block,
+            },
             variant: case
                 .variant
                 .iter()
                 .map(spelling)
+                .chain(case.command.iter().flat_map(|command| command.variant.clone()))
                 .chain(
                     case.other_variant
                         .iter()

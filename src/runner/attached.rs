@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::failure::Result;
-use crate::meter::{Attached, Load, LoadTime, Processes};
+use super::TrialLoad;
+use crate::failure::{Failure, Result};
+use crate::meter::{Attached, Load, LoadTime, OnProgress, Processes};
+use crate::record::{HostCounters, Trial};
 use crate::sys::signal;
 use crate::target::UsedFiles;
 
@@ -16,7 +18,7 @@ pub struct AttachedLoad {
     pub program: Attached,
     pub files: UsedFiles,
     /// The time that the latest count covers. Each begins where the last ended, so none has a gap.
-    pub counted_time: Duration,
+    counted_time: Duration,
     counted_at: Option<Instant>,
     interval: Duration,
     started: Instant,
@@ -37,7 +39,15 @@ impl AttachedLoad {
     }
 }
 
-impl Load for AttachedLoad {
+impl TrialLoad for &mut AttachedLoad {
+    fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
+        let (wall_seconds, bytes) =
+            (self.counted_time.as_secs_f64(), host.program_bytes(self.files.has_tape()));
+        (Trial { wall_seconds, bytes, hosts: vec![host], ..Trial::default() }, None)
+    }
+}
+
+impl Load for &mut AttachedLoad {
     fn arm(&mut self) -> Result<()> {
         if self.counted_at.is_none() {
             self.files.begin_run();

@@ -316,6 +316,10 @@ fn unrecorded(trials: &mut impl Trials, spec: TrialSpec, time: Duration) -> Stud
     Ok(trials.record().cases[spec.case].trials.pop().unwrap_or_default())
 }
 
+pub fn hold_time(_: &Case) -> Duration {
+    HOLD_TIME
+}
+
 /// For each target, the cases that are likeliest to reach a cap on IOPS and one on bytes.
 pub fn most_demanding(plan: &Plan, is_allowed: impl Fn(usize) -> bool) -> Vec<usize> {
     let mut best = BTreeMap::new();
@@ -336,7 +340,7 @@ pub fn most_demanding(plan: &Plan, is_allowed: impl Fn(usize) -> bool) -> Vec<us
     BTreeSet::from_iter(best.into_values().map(|(_, index)| index)).into_iter().collect()
 }
 
-impl<F: LoadFactory> Trials for Session<'_, '_, F> {
+impl<F: LoadFactory> Trials for Session<'_, F> {
     fn record(&mut self) -> &mut Record {
         &mut self.recorder.record
     }
@@ -360,10 +364,7 @@ impl<F: LoadFactory> Trials for Session<'_, '_, F> {
     }
 
     fn run(&mut self, spec: TrialSpec, role: Role, round: u32, is_at_once: bool) -> StudyResult {
-        self.has_rested = is_at_once;
-        let outcome = self.trial(spec, role, round).map(drop);
-        self.has_rested = false;
-        outcome
+        self.trial_after(self.rest_for(spec.case, role).filter(|_| !is_at_once), spec, role, round)
     }
 
     fn measure_background(&mut self, case: usize) -> StudyResult {

@@ -1,64 +1,40 @@
 //! Rounds of other programs, for `watch` and `compare`.
 
-use super::{Recorder, Session, Stop, rounds};
-use crate::analysis;
-use crate::failure::{Failure, Result};
-use crate::plan::compare::CommandCase;
-use crate::plan::{Plan, Schedule};
-use crate::record::{Case, LoadKind, Observations};
+use super::{Recorder, Session, Stop, StudyResult, rounds};
+use crate::plan::Plan;
 use crate::runner::{CommandRunner, Handling};
 
-pub struct Outcome {
-    /// What cut the rounds short.
-    pub failure: Option<Failure>,
-    pub failed_output: Option<String>,
-    /// Of the latest run, unless that never began.
-    pub status: Option<u8>,
-}
-
+/// Leaves in `failed_output` the end of what a command printed before it failed.
 pub fn run(
-    cases: &[CommandCase],
-    schedule: Schedule,
+    plan: &Plan,
     handling: Handling,
     recorder: &mut Recorder,
-) -> Result<Outcome> {
-    let plan = Plan::of_commands(cases, schedule);
-    let record = &mut recorder.record;
-    record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
-    let blank = |case: &CommandCase| Case {
-        load: LoadKind::Command,
-        label: case.label.clone(),
-        variant: case.variant.clone(),
-        ..Case::default()
-    };
-    record.cases = cases.iter().map(blank).collect();
-    let subject = if let [only] = cases { only.label.as_str() } else { "the commands" };
+    failed_output: &mut Option<String>,
+) -> StudyResult {
     let is_watched = handling.is_watched;
-    let runner = CommandRunner::new(cases, handling, &recorder.meter)?;
-    recorder.observe(Observations::default())?;
-    let mut session = Session::new(&plan, runner, subject.to_owned(), recorder);
-
-    let mut outcome = rounds::run(&mut session, plan.schedule.rounds);
-    if outcome.is_err() {
-        session.measure_background()?;
-    }
-    session.observe_helpers()?;
-    let cleaned = session.recorder.supervise(subject, None, |_, tick| session.runner.finish(tick));
-    let status = session.runner.status();
-    let cases = &mut session.recorder.record.cases;
-    for case in cases.iter_mut() {
-        // `failure` describes I/O errors, so it is cleared for commands.
-        case.failure = None;
-        let has_tape = case.footprint.as_ref().is_some_and(|footprint| footprint.has_tape);
-        for trial in &mut case.trials {
-            trial.bytes = analysis::charged_bytes(&trial.hosts[0], has_tape);
+    let runner = CommandRunner::new(plan, handling, &recorder.meter)?;
+    let (mut status, mut cleaned) = (None, Ok(()));
+    let outcome = Session::new(plan, &[], runner, recorder)?.run(|session| {
+        let outcome = rounds::run(session);
+        if outcome.is_err() {
+            session.measure_background()?;
         }
+        session.note_footprints()?;
+        cleaned = session.recorder.supervise(None, |_, tick| session.runner.finish(tick));
+        (status, *failed_output) = (session.runner.status(), session.runner.failed_output());
+        let runs = session.recorder.record.cases[0].measured().len() as u32;
+        // A watched command may take a signal in its stride.
+        let has_ended_well = is_watched && status == Some(0) && runs >= plan.schedule.rounds;
+        if has_ended_well && matches!(outcome, Err(Stop::Interrupted)) { Ok(()) } else { outcome }
+    });
+    if is_watched {
+        recorder.watched_status = status;
+        recorder.has_results = status.is_some() || !matches!(outcome, Err(Stop::Failed(_)));
     }
-    let has_ended_well =
-        status == Some(0) && cases[0].measured().len() >= plan.schedule.rounds as usize;
-    if is_watched && has_ended_well && matches!(outcome, Err(Stop::Interrupted)) {
-        outcome = Ok(());
+    match outcome {
+        // The status that is passed on tells of the command's failure.
+        Err(Stop::Failed(_)) if recorder.watched_status > Some(0) => Ok(()),
+        Err(Stop::Failed(_)) => outcome,
+        _ => cleaned.map_err(Stop::from).and(outcome),
     }
-    let failed_output = session.runner.failed_output();
-    Ok(Outcome { failure: session.close(outcome).or(cleaned.err()), failed_output, status })
 }

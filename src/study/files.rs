@@ -4,10 +4,9 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 
-use super::{Recorder, Session, Stop, StudyResult, rounds};
+use super::{Recorder, Session, Stop, Storage, StudyResult, rounds};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, FileWork, Phase, Plan};
-use crate::record::Role;
 use crate::runner::files::{Contents, FileRunner, Tree};
 use crate::runner::io_timeout;
 use crate::target::{GuardedTarget, ScratchTree, Target};
@@ -19,44 +18,39 @@ const UNTIMED_SHARE: f64 = 0.6;
 const GROWTH: u64 = 8;
 const MIN_TRIED_SHARE: f64 = 0.06;
 
-/// With `chooses_count`, the plan's count is only a first guess. Returns the failure that cut it
-/// short, if one did. A tree that cannot be removed after that is `reported`.
+/// With `chooses_count`, the plan's count is only a first guess. A tree that cannot be removed after
+/// a failure is `reported`.
 pub fn run(
     plan: &Plan,
     chooses_count: bool,
-    (targets, guarded): (&[Target], &[GuardedTarget]),
+    Storage { targets, guarded }: Storage,
     recorder: &mut Recorder,
     reported: impl Fn(&Failure),
-) -> Result<Option<Failure>> {
+) -> StudyResult {
     let mut trees = Vec::new();
-    let mut outcome = make_trees(plan, guarded, &mut trees, recorder).and_then(|notes| {
-        let plan = without_refused_renames(Plan { notes, ..plan.clone() }, &trees, recorder)?;
+    let mut study = || {
+        let notes = make_trees(plan, guarded, &mut trees, recorder)?;
+        let mut plan = without_refused_renames(Plan { notes, ..plan.clone() }, &trees, recorder)?;
         probe_servers(&plan, targets, &trees, recorder)?;
-        let sized =
-            if chooses_count { sized(plan, targets, &mut trees, recorder)? } else { Ok(plan) };
-        let plan = match sized {
-            Ok(plan) => plan,
-            Err(failure) => return Ok(failure),
-        };
-        let mut session =
-            Session::begin(&plan, targets, FileRunner::new(&plan, &mut trees), recorder)?;
-        let outcome = rounds::run(&mut session, plan.schedule.rounds);
-        Ok(session.close(outcome))
-    });
+        if chooses_count {
+            plan = sized(plan, targets, &mut trees, recorder)?;
+        }
+        Session::new(&plan, targets, FileRunner::new(&plan, &mut trees), recorder)?.run(rounds::run)
+    };
+    let mut outcome = study();
     // A filesystem that has stopped answering would hold up the report.
     for tree in trees.into_iter().filter(|_| !io_timeout::has_given_up()) {
         recorder.progress.begin("removing the files", Default::default());
-        let subject = tree.scratch.path.display().to_string();
-        match (recorder.supervise(&subject, None, |_, tick| tree.scratch.remove(tick)), &outcome) {
+        match (recorder.supervise(None, |_, tick| tree.scratch.remove(tick)), &outcome) {
             (Ok(()), _) => {}
-            (Err(failure), Ok(None)) => outcome = Ok(Some(failure)),
-            (Err(failure), _) => reported(&failure),
+            (Err(failure), Err(Stop::Failed(_))) => reported(&failure),
+            (Err(failure), _) => outcome = Err(failure.into()),
         }
     }
     outcome
 }
 
-/// Returns what the report should say of them.
+/// Returns the notes that the report should give about the trees.
 fn make_trees(
     plan: &Plan,
     guarded: &[GuardedTarget],
@@ -66,8 +60,7 @@ fn make_trees(
     let (contents, mut notes) = (Contents::new(plan.schedule.seed), plan.notes.clone());
     for (guarded, facts) in guarded.iter().zip(&plan.targets) {
         let id = RandomState::new().hash_one(plan.schedule.rank_info.rank);
-        let scratch =
-            recorder.supervise(&facts.name, None, |_, _| ScratchTree::create(guarded, id))?;
+        let scratch = recorder.supervise(None, |_, _| ScratchTree::create(guarded, id))?;
         trees.push(Tree::new(scratch, id, contents.clone()));
         let Some((peer, tree)) = recorder.ranks.of_peer(id)?.zip(trees.last_mut()) else {
             continue;
@@ -113,7 +106,7 @@ fn without_refused_renames(
         let is_renaming = |work: &FileWork| (work.target, work.phase) == (target, Phase::Rename);
         let name = &plan.targets[target].name;
         let is_refused = plan.file_works().any(is_renaming)
-            && recorder.supervise(name, None, |_, _| tree.lacks_rename());
+            && recorder.supervise(None, |_, _| tree.lacks_rename());
         if recorder.ranks.sum(is_refused.into())? == 0 {
             continue;
         }
@@ -130,24 +123,23 @@ fn without_refused_renames(
     Ok(plan)
 }
 
-/// The inner error is that of a run which ended while it tried.
+/// Returns the plan with as many files as fit its time, by pilot rounds of ever more.
 fn sized(
     mut plan: Plan,
     targets: &[Target],
     trees: &mut [Tree],
     recorder: &mut Recorder,
-) -> Result<std::result::Result<Plan, Option<Failure>>> {
+) -> StudyResult<Plan> {
     let rounds = f64::from(plan.schedule.rounds + plan.extra_rounds());
     let round_seconds =
         SECONDS_FOR_EACH_DIRECTORY * targets.len() as f64 / (1.0 + UNTIMED_SHARE) / rounds;
     let least = plan.file_works().map(|work| u64::from(work.shape.threads)).max().unwrap_or(1);
     loop {
         let files = plan.file_works().map(|work| work.shape.files).max().unwrap_or(1);
-        let mut session = Session::begin(&plan, targets, FileRunner::new(&plan, trees), recorder)?;
-        let seconds = match timed_round(&mut session) {
-            Ok(seconds) => seconds,
-            Err(stop) => return Ok(Err(session.close(Err::<(), Stop>(stop)))),
-        };
+        let session = Session::new(&plan, targets, FileRunner::new(&plan, trees), recorder)?;
+        let round = Vec::from_iter(plan.runnable().map(|(case, _)| session.trial_spec(case)));
+        let seconds: f64 = session
+            .calibrate(round, |_, trials| trials.iter().map(|one| one.wall_seconds).sum())?;
         let written = plan.schedule.rank_info.share(Bytes(recorder.record.written_bytes));
         let most = recorder.ranks.decide(|| plan.usual_most_files(written))?;
         if seconds < MIN_TRIED_SHARE * round_seconds && files * GROWTH * 2 <= most {
@@ -157,14 +149,6 @@ fn sized(
         let fitting = ((files as f64 * round_seconds / seconds) as u64).min(most).max(1);
         // Two digits are easy to type again.
         let unit = 10u64.pow(fitting.ilog10().saturating_sub(1));
-        return Ok(Ok(plan.with_files((fitting / unit * unit).max(least))));
+        return Ok(plan.with_files((fitting / unit * unit).max(least)));
     }
-}
-
-fn timed_round(session: &mut Session<FileRunner>) -> StudyResult<f64> {
-    let mut seconds = 0.0;
-    for case in session.plan.chains().concat() {
-        seconds += session.trial(session.trial_spec(case), Role::Search, 0)?.wall_seconds;
-    }
-    Ok(seconds)
 }

@@ -2,34 +2,36 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Recorder, Session, Stop, StudyResult, latency_target, unwritten};
-use crate::failure::{Failure, FaultKind, Result};
+use super::{Recorder, Session, Stop, Storage, StudyResult, latency_target, unwritten};
+use crate::failure::{Failure, FaultKind};
 use crate::plan::{Case, Limit, Plan};
 use crate::record::Role;
 use crate::runner::block::{self, Listener};
 use crate::runner::{TrialSpec, io_timeout};
 use crate::sys::signal;
-use crate::target::{DataFiles, GuardedTarget, Target, Volume};
+use crate::target::{DataFiles, Target, Volume};
 
-/// Returns the failure that cut it short, if one did. What goes wrong in tidying up is `reported`.
-/// The `listener` hears of the first round.
+/// What goes wrong in tidying up is `reported`. The `listener` hears of the first round.
 pub fn run(
     plan: &Plan,
-    (targets, guarded): (&[Target], &[GuardedTarget]),
+    Storage { targets, guarded }: Storage,
     recorder: &mut Recorder,
     listener: Option<Box<dyn Listener>>,
     reported: impl Fn(&Failure),
-) -> Result<Option<Failure>> {
+) -> StudyResult {
     let mut files = DataFiles::make(plan, guarded)?;
     let laid_out = lay_out(plan, &mut files, recorder);
     let are_laid_out = laid_out.is_ok();
-    let outcome = Session::open(plan, targets, &files.guarded, recorder).map(|mut session| {
-        if let Err(Stop::Failed(failure)) = &laid_out {
-            session.recorder.record.cases.iter_mut().for_each(|case| case.fail(failure));
-        }
-        let outcome = laid_out.and_then(|()| rounds(&mut session, targets, listener));
-        files.other_writers.stop();
-        session.close(outcome)
+    let session = Session::open(plan, Storage { targets, guarded: &files.guarded }, recorder);
+    let outcome = session.map_err(Stop::from).and_then(|session| {
+        session.run(|session| {
+            if let Err(Stop::Failed(failure)) = &laid_out {
+                session.recorder.record.cases.iter_mut().for_each(|case| case.fail(failure));
+            }
+            let outcome = laid_out.and_then(|()| rounds(session, targets, listener));
+            files.other_writers.stop();
+            outcome
+        })
     });
     files.close(are_laid_out).iter().for_each(reported);
     outcome
@@ -95,7 +97,7 @@ fn rounds(
     {
         for round in 1..=rounds {
             for (index, _) in plan.runnable() {
-                session.trial(specs[index], role, round)?;
+                session.trial_as_written(specs[index], role, round)?;
             }
         }
     }
@@ -108,12 +110,16 @@ fn warm_up(session: &mut Session, spec: &mut TrialSpec) -> StudyResult<Option<Fa
     (adjustment.passed_delay, adjustment.waives_bounds) = (Duration::MAX, true);
     let ramp = session.plan.cases[spec.case].run_control.ramp;
     if !ramp.is_zero() {
-        session.trial(TrialSpec { limit: Limit::of_time(ramp), ..*spec }, Role::Warmup, 0)?;
+        session.trial_as_written(
+            TrialSpec { limit: Limit::of_time(ramp), ..*spec },
+            Role::Warmup,
+            0,
+        )?;
     }
     latency_target::search(session, spec)
 }
 
-/// Whether it is a failed request, check or bound. Nothing more can run after a request that hangs.
+/// Says whether it is a failed request, check or bound. Nothing more can run after a request that hangs.
 fn is_jobs_own(failure: &Failure) -> bool {
     let is_of_job = failure.error_number.is_some() || failure.fault != FaultKind::Io;
     is_of_job && !io_timeout::has_given_up() && signal::interrupted().is_none()
@@ -145,7 +151,7 @@ fn measure(
         .iter_mut()
         .try_for_each(|listener| listener.begin(&session.recorder.record, spec.case))?;
     session.runner.listener = listener.take();
-    let outcome = session.trial(spec, Role::Measure, round).map(drop);
+    let outcome = session.trial_as_written(spec, Role::Measure, round).map(drop);
     *listener = session.runner.listener.take();
     let ended = listener.iter_mut().try_for_each(|listener| listener.end());
     outcome.and(ended.map_err(Stop::from))

@@ -10,7 +10,7 @@ use crate::runner::TrialSpec;
 
 /// The depth doubles until it misses the target, and then the gap is halved.
 struct Search {
-    /// Zero until one is known.
+    /// The greatest depth that is known to meet the target, or zero.
     meets: u32,
     misses: Option<u32>,
     most: u32,
@@ -49,7 +49,7 @@ pub fn search(session: &mut Session, spec: &mut TrialSpec) -> StudyResult<Option
     {
         let depths = searches.iter().map(|search| search.untried().unwrap_or(search.best()));
         session.runner.adjustments.entry(spec.case).or_default().depths = depths.collect();
-        let trial = session.trial(windowed, Role::Warmup, 0)?;
+        let trial = session.trial_as_written(windowed, Role::Warmup, 0)?;
         for ((search, workload), counters) in
             searches.iter_mut().zip(&case.workloads).zip(trial.workloads())
         {

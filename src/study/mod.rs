@@ -1,4 +1,7 @@
 //! Chooses the next trial from the results so far.
+//!
+//! A study is a function that opens a [`Session`] and asks it for trials. The session runs each
+//! through the [`Recorder`], which holds the meter and the record.
 
 mod caps;
 pub mod commands;
@@ -18,12 +21,12 @@ pub mod watch;
 pub mod zones;
 
 pub use recorder::{Progress, Recorder, blank_record};
-pub use session::Session;
+pub use session::{Session, Storage};
 pub use shared_record::SharedRecord;
 
 use crate::failure::Failure;
 
-/// Why a study ends before its time.
+/// The reason why a study ends early.
 #[derive(Clone, Debug)]
 pub enum Stop {
     Failed(Failure),
@@ -41,7 +44,7 @@ impl From<Failure> for Stop {
 }
 
 impl Stop {
-    /// Why a case that has not failed itself was left unfinished.
+    /// Says why a case that has not failed itself was left unfinished.
     fn reason(&self) -> &'static str {
         match self {
             Self::Failed(_) => "another case failed",

@@ -1,58 +1,63 @@
-//! What every study of an invocation works with.
+//! Measures loads and rests, and keeps the record of one invocation.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::SharedRecord;
 use crate::cluster::Ranks;
-use crate::failure::Result;
-use crate::meter::{self, Meter, OnProgress};
+use crate::failure::{Failure, Result};
+use crate::meter::{self, Measured, Meter, Observer, OnProgress};
 use crate::record::{
-    FORMAT, HostCounters, IdleDevices, IdleWindow, Observations, Record, Settings, Tool,
+    FORMAT, HostCounters, IdleDevices, IdleWindow, Observations, Probe, Record, Settings, Tool,
+    Trial,
 };
+use crate::runner::TrialLoad;
 use crate::runner::io_timeout::{self, PendingIo};
 use crate::sys::signal;
 use crate::target::FlushScope;
 
-/// What a study tells whoever is waiting for it.
+/// A study tells whoever is waiting for it how far it has got.
 pub trait Progress {
     /// A new piece of work begins, and all the rest should take about `left`.
     fn begin(&mut self, label: &str, left: Duration);
 
-    /// The bytes that the present piece has moved so far.
+    /// The present piece has moved `bytes` so far.
     fn advance(&mut self, bytes: u64);
 }
 
-pub struct Recorder<'a> {
+pub struct Recorder {
     pub ranks: Ranks,
     pub meter: Meter,
-    pub progress: &'a mut dyn Progress,
+    pub progress: Box<dyn Progress>,
+    /// Only rank 0's record gets the counters; the others' get each trial's totals.
     pub record: Record,
     pub shared_record: SharedRecord,
-    /// The names of those whose servers have been looked for.
+    /// The record is worth delivering once a study has ended, however it did.
+    pub has_results: bool,
+    /// iotoll exits with the status of a command that it watched.
+    pub watched_status: Option<u8>,
+    /// A message about work that hangs calls what it works on by this name.
+    pub(super) subject: String,
+    /// The servers of the layers with these names have been looked for.
     pub(super) searched_layers: HashSet<String>,
-    /// What the present case's trials flush, which its rests must flush too.
+    /// The present case's trials flush these filesystems, so its rests must flush them too.
     flush_scope: Option<FlushScope>,
-    /// Every scope so far. The record knows each by its place here.
+    /// The record knows each scope by its place in this list.
     flush_scopes: Vec<FlushScope>,
     began: Instant,
 }
 
-impl<'a> Recorder<'a> {
-    pub fn new(command: Vec<String>, settings: Settings, progress: &'a mut dyn Progress) -> Self {
-        Self::for_ranks(Ranks::default(), blank_record(command, settings), progress)
-    }
-
-    /// Only rank 0's record gets the counters; the others' get each trial's totals.
-    pub fn for_ranks(ranks: Ranks, record: Record, progress: &'a mut dyn Progress) -> Self {
-        let meter = ranks.meter();
-        let shared_record = SharedRecord::default();
+impl Recorder {
+    pub fn new(ranks: Ranks, record: Record, subject: String, progress: Box<dyn Progress>) -> Self {
         Self {
+            meter: ranks.meter(),
             ranks,
-            meter,
             progress,
             record,
-            shared_record,
+            shared_record: SharedRecord::default(),
+            has_results: false,
+            watched_status: None,
+            subject,
             searched_layers: HashSet::new(),
             flush_scope: None,
             flush_scopes: Vec::new(),
@@ -64,17 +69,66 @@ impl<'a> Recorder<'a> {
         self.began.elapsed()
     }
 
-    /// Does `work` on `subject`. It may block for ever; each tick resets the I/O timeout.
+    /// Runs a prepared load of `case` under the meter, together with the other ranks. Returns this
+    /// rank's trial and the failure inside it, and files what the observer saw.
+    pub fn measure(
+        &mut self,
+        case: usize,
+        mut load: Box<dyn TrialLoad + '_>,
+        observer: Option<Observer>,
+    ) -> Result<(Trial, Option<Failure>)> {
+        let (ranks, start_seconds) = (self.ranks.clone(), self.elapsed().as_secs_f64());
+        let (probe, profile, trial, failure) = self.supervise(Some(case), |meter, progress| {
+            let resumptions = signal::resumptions();
+            let Measured { host, probe, profile } =
+                ranks.measure(meter, &mut *load, observer, progress)?;
+            let suspended = signal::resumptions() != resumptions;
+            let (trial, failure) = load.finish(host, progress);
+            Ok::<_, Failure>((probe, profile, Trial { start_seconds, suspended, ..trial }, failure))
+        })?;
+        let saved = &mut self.record.cases[case];
+        match observer {
+            Some(Observer::Profiler) => {
+                saved.add_profiles(ranks.gather_by_host("profile", profile.unwrap_or_default())?);
+            }
+            Some(Observer::Probe(_)) => {
+                let targets = saved.workloads.iter().map(|one| one.target.path.clone()).collect();
+                let probes = Vec::from_iter(probe.map(|probe| Probe { targets, ..probe }));
+                self.observe(Observations { probes, ..Observations::default() })?;
+            }
+            _ => {}
+        }
+        Ok((trial, failure))
+    }
+
+    /// Runs a load of one rank without the meter, which would take longer than the load itself.
+    pub fn run_unbilled(
+        &mut self,
+        case: usize,
+        mut load: Box<dyn TrialLoad + '_>,
+    ) -> Result<Option<Failure>> {
+        const TICK_EVERY: Duration = Duration::from_millis(100);
+        self.supervise(Some(case), |_, progress| {
+            load.arm().and_then(|()| load.start())?;
+            while !load.wait(TICK_EVERY) {
+                progress(load.bytes_so_far());
+            }
+            Ok(load.finish(HostCounters::default(), progress).1)
+        })
+    }
+
+    /// Does `work`, which may block for ever, while the watchdog can reach the record. Each report
+    /// of progress resets the I/O timeout.
     pub fn supervise<T>(
         &mut self,
-        subject: &str,
         case: Option<usize>,
         work: impl FnOnce(&mut Meter, OnProgress) -> T,
     ) -> T {
         *self.shared_record.lock() = Some((std::mem::take(&mut self.record), case));
         // Waiting for another rank is no fault of this one's.
         let is_alone = self.ranks.rank_info().ranks == 1;
-        let pending = is_alone.then(|| PendingIo::work(format!("work on {subject}")).track());
+        let pending =
+            is_alone.then(|| PendingIo::work(format!("work on {}", self.subject)).track());
         let outcome = work(&mut self.meter, &mut |bytes| {
             io_timeout::renew();
             self.progress.advance(bytes);
@@ -116,7 +170,7 @@ impl<'a> Recorder<'a> {
         let flush =
             || scope.iter().filter(|_| signal::interrupted().is_none()).for_each(FlushScope::flush);
         let began = self.began;
-        let (start_seconds, host) = self.supervise("the filesystems", None, |meter, progress| {
+        let (start_seconds, host) = self.supervise(None, |meter, progress| {
             meter.pause(progress);
             // What others wrote before the rest is no part of it.
             flush();
@@ -138,7 +192,7 @@ pub fn background_time(trial_time: Duration) -> Duration {
     (trial_time / 6).clamp(Duration::from_millis(25), Duration::from_secs(1))
 }
 
-/// A record of this machine and this moment, with nothing measured yet.
+/// Returns a record of this machine and this moment, with nothing measured yet.
 pub fn blank_record(command: Vec<String>, settings: Settings) -> Record {
     let tool = Tool {
         name: env!("CARGO_PKG_NAME").to_owned(),

@@ -7,53 +7,51 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::caps::{self, Caps, Trials};
+use super::caps::{self, Trials};
 use super::{Session, Stop, StudyResult};
 use crate::analysis;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::plan::{Limit, Plan, Rate, Schedule, Share, WorkloadSpec};
 use crate::record::{Disturbance, Record, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
-/// The length of a window of `--steady`, when the warm-up gives none.
+/// A window of `--steady` lasts this long, if the warm-up gives no length.
 const STEADY_WINDOW: Duration = Duration::from_secs(1);
 /// One spoilt trial may be repeated for every so many that were measured.
 const TRIALS_PER_REPEAT: usize = 5;
-/// The share of the trials' time by which warm-ups may be lengthened to show a cap.
+/// Warm-ups may be lengthened by this share of the trials' time, to show a cap.
 const HOLD_SHARE: f64 = 0.2;
 
-/// How a study with a deadline spends its time.
+/// A study with a deadline says with this how to spend its time.
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
-    /// Past the deadline, it stops as soon as so many rounds are done.
+    /// Past the deadline, the rounds stop as soon as so many are done.
     pub fewest: u32,
     /// A case whose rate and CPU are known this well drops out of the rounds.
     pub enough: Option<Share>,
-    /// The warm-up of the cases that are likeliest to reach a cap.
-    pub hold: Option<Duration>,
+    /// The cases that are likeliest to reach a cap get a whole hold, however short the trials are.
+    pub holds_fully: bool,
     /// On a capped volume the deadline moves by this, and then allows no round but the first.
     pub extension: Duration,
 }
 
-struct Rounds<'s, 'a, 'progress, F> {
-    session: &'s mut Session<'a, 'progress, F>,
+struct Rounds<'s, 'a, F> {
+    session: &'s mut Session<'a, F>,
     chains: Vec<Vec<usize>>,
     shuffler: Xoshiro256PlusPlus,
     done: u32,
-    caps: Caps,
-    /// Of the cases that are known well enough.
+    /// Each case that is known well enough has the last round in which it takes part.
     last_rounds: BTreeMap<usize, u32>,
-    /// The first error that the other cases were allowed to outlive.
+    /// This is the first error that the other cases were allowed to outlive.
     failure: Option<Failure>,
 }
 
-/// Past the session's deadline, it stops as soon as `fewest` rounds are done.
-pub fn run(session: &mut Session<impl LoadFactory>, fewest: u32) -> StudyResult {
-    run_timed(session, Timing { fewest, ..Timing::default() })
+pub fn run<F: LoadFactory>(session: &mut Session<F>) -> StudyResult {
+    run_timed(session, Timing::default())
 }
 
 pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> StudyResult {
-    let Timing { mut fewest, enough, hold, mut extension } = timing;
+    let Timing { mut fewest, enough, holds_fully, mut extension } = timing;
     let plan = session.plan;
     let shuffler = Xoshiro256PlusPlus::seed_from_u64(plan.schedule.seed);
     let mut rounds = Rounds {
@@ -61,7 +59,6 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
         chains: plan.chains(),
         shuffler,
         done: 0,
-        caps: Caps::default(),
         last_rounds: BTreeMap::new(),
         failure: None,
     };
@@ -71,7 +68,7 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
     }
     rounds.find_peaks()?;
     rounds.probe()?;
-    rounds.warm_up(hold)?;
+    rounds.warm_up(holds_fully)?;
     while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
         rounds.measure()?;
         if !rounds.session.recorder.record.caps.is_empty() && !extension.is_zero() {
@@ -81,9 +78,9 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
         }
         enough.map_or(Ok(()), |precision| rounds.note_precise_cases(precision))?;
     }
-    rounds.session.observe_helpers()?;
+    rounds.session.note_footprints()?;
     if let Some(Share(precision)) = plan.schedule.precision {
-        // Never the verdicts: stopping on one would make false ones far more likely.
+        // The verdicts are never looked at: stopping on one would make false ones far more likely.
         rounds.add_rounds_until(|record| {
             analysis::widest_margin(record).is_some_and(|margin| margin <= precision)
         })?;
@@ -99,21 +96,22 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
     rounds.failure.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }
 
-impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
+impl<F: LoadFactory> Rounds<'_, '_, F> {
     fn measure(&mut self) -> StudyResult {
         self.done += 1;
-        self.caps.drained_for = Duration::ZERO;
+        self.session.caps.drained_for = Duration::ZERO;
         self.round(Role::Measure, self.done)?;
         self.repeat_inflated_trials()
     }
 
-    /// Those that ran before a cap was known. A chain is repeated whole.
+    /// Repeats the trials that ran on credit before a cap was known, each with its whole chain.
     fn repeat_inflated_trials(&mut self) -> StudyResult {
         for chain in self.chains.clone() {
             let (record, mut rounds) = (&self.session.recorder.record, BTreeSet::new());
             for &case in chain.iter().filter(|_| !record.caps.is_empty()) {
                 let trials = record.cases[case].measured().into_iter();
-                let inflated = trials.filter(|trial| self.caps.is_inflated(record, case, trial));
+                let inflated =
+                    trials.filter(|trial| self.session.caps.is_inflated(record, case, trial));
                 rounds.extend(
                     inflated.map(|trial| trial.round).filter(|_| self.session.may_add_trials(case)),
                 );
@@ -144,7 +142,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         // Cases under one cap stay together, so that its bucket has no time to fill between them.
         let (session, direction) = (&*self.session, if round.is_multiple_of(2) { 1 } else { -1 });
         self.chains.sort_by_key(|chain| {
-            let cap = self.caps.binding(&session.recorder.record, session.trial_spec(chain[0]));
+            let cap = session.caps.binding(&session.recorder.record, session.trial_spec(chain[0]));
             direction * cap.map_or(-1, |cap| cap as i64)
         });
         for case in self.chains.concat() {
@@ -159,7 +157,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         self.last_rounds.get(&case).is_none_or(|&last| round <= last)
     }
 
-    /// A case in a chain stays, as the others need it.
+    /// Lets the cases that are known well enough leave. One in a chain stays, as the others need it.
     fn note_precise_cases(&mut self, Share(precision): Share) -> StudyResult {
         let recorder = &mut *self.session.recorder;
         let last_rounds = recorder.ranks.clone().decide(|| {
@@ -182,23 +180,21 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             return Ok(None);
         }
         let continues = self.session.plan.schedule.continues_on_error;
-        match self.caps.trial(self.session, spec, role, round) {
+        match self.session.trial(spec, role, round) {
             // A device that has stopped answering would hold up every other case too.
             Err(Stop::Failed(failure)) if continues && !io_timeout::has_given_up() => {
                 self.failure.get_or_insert(failure);
                 Ok(None)
             }
-            outcome => outcome.map(|()| {
-                self.session.recorder.record.cases[spec.case].trials.last().map(Trial::iops)
-            }),
+            outcome => outcome.map(|trial| Some(trial.iops())),
         }
     }
 
-    fn has_time(&mut self) -> StudyResult<bool> {
+    fn has_time(&mut self) -> Result<bool> {
         let mut cases = self.chains.concat();
         cases.retain(|&case| self.takes_part(case, self.done + 1));
         self.session.decide(|session| {
-            let round_end = Instant::now() + session.round_time(&cases) + self.caps.drained_for;
+            let round_end = Instant::now() + session.round_time(&cases) + session.caps.drained_for;
             session.deadline.is_none_or(|deadline| round_end <= deadline)
         })
     }
@@ -224,7 +220,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Ok(())
     }
 
-    /// For each case of the chain, the median of a few trials at full speed.
+    /// Returns for each case of the chain the median of a few trials at full speed.
     fn peak_iops(&mut self, chain: &[usize]) -> StudyResult<Vec<f64>> {
         let mut found = vec![Vec::new(); chain.len()];
         for round in 1..=Plan::PEAK_ROUNDS {
@@ -245,7 +241,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Ok(())
     }
 
-    fn warm_up(&mut self, hold: Option<Duration>) -> StudyResult {
+    fn warm_up(&mut self, holds_fully: bool) -> StudyResult {
         let schedule = &self.session.plan.schedule;
         if self.session.plan.has_commands() {
             return self.warm_up_commands();
@@ -260,12 +256,13 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
             self.session.may_add_trials(case) && self.session.trial_spec(case).iops.is_none()
         };
         let held = caps::most_demanding(self.session.plan, may_hold);
-        let hold = hold.unwrap_or_else(|| self.usual_hold(held.len())).max(time);
         for (place, &case) in cases.iter().enumerate() {
             let planned = self.session.trial_spec(case);
             let window =
                 TrialSpec { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
             let mut first = self.less_probe(window);
+            let longest = caps::hold_time(&self.session.recorder.record.cases[case]);
+            let hold = if holds_fully { longest } else { self.spare_hold(held.len()).min(longest) };
             if held.contains(&case) && hold > time {
                 first.limit.time = Some(hold);
                 self.session.rest(caps::REST / 2);
@@ -284,7 +281,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
     }
 
     /// The long trials of a lone case show a cap by themselves, and a short warm-up is the user's wish.
-    fn usual_hold(&self, holds: usize) -> Duration {
+    fn spare_hold(&self, holds: usize) -> Duration {
         let plan = self.session.plan;
         let times: Vec<_> = plan.runnable().filter_map(|(_, case)| case.limit.time).collect();
         let is_unbroken = matches!(times[..], [time] if time >= WorkloadSpec::TRIAL_TIME);
@@ -293,8 +290,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         }
         let seconds: f64 = times.iter().map(Duration::as_secs_f64).sum();
         let spare = HOLD_SHARE * seconds * f64::from(plan.schedule.rounds) / holds.max(1) as f64;
-        let seconds = plan.schedule.warmup.as_secs_f64() + spare;
-        Duration::from_secs_f64(seconds.min(caps::HOLD_TIME.as_secs_f64()))
+        plan.schedule.warmup.saturating_add(Duration::try_from_secs_f64(spare).unwrap_or_default())
     }
 
     fn warm_up_commands(&mut self) -> StudyResult {
@@ -351,7 +347,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Ok(())
     }
 
-    /// Of those that can be repeated within `budget` trials: its chain, its round and the cause.
+    /// Returns the chain, round and cause of the worst trial that `budget` trials can repeat.
     fn worst_spoilt(&self, budget: usize) -> Option<(Vec<usize>, u32, Disturbance)> {
         let (session, mut found) = (&*self.session, Vec::new());
         let record = &session.recorder.record;
@@ -375,7 +371,7 @@ impl<F: LoadFactory> Rounds<'_, '_, '_, F> {
         Some((chain.clone(), round, spoilt.by))
     }
 
-    /// Or until the budget is spent. It ends with a look at the background, which the last bill needs.
+    /// Also stops when the budget is spent. It ends with the rest that the last bill needs.
     fn add_rounds_until(&mut self, is_enough: impl Fn(&Record) -> bool) -> StudyResult {
         let left =
             self.session.plan.schedule.budget.saturating_sub(self.session.recorder.elapsed());

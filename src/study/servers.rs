@@ -19,38 +19,32 @@ const FILE_SLICE: Duration = Duration::from_millis(4);
 const MAX_PING_TIME: Duration = Duration::from_millis(600);
 const MAX_FILE_TIME: Duration = Duration::from_secs(2);
 
-impl Recorder<'_> {
+impl Recorder {
     /// Files what a case was seen to use, and looks for the servers of that.
-    pub fn add_footprint(
-        &mut self,
-        subject: &str,
-        case: usize,
-        footprint: Footprint,
-    ) -> Result<()> {
-        self.find_servers(subject, &Vec::from_iter(&footprint.layers))?;
+    pub fn add_footprint(&mut self, case: usize, footprint: Footprint) -> Result<()> {
+        self.find_servers(&footprint.layers)?;
         self.record.cases[case].footprint = Some(footprint);
         Ok(())
     }
 
-    /// A probe for small files, whose phases cannot be switched on and off. `use_a_file` makes,
+    /// Probes for the helpers of small files, whose phases cannot be switched on and off.
+    /// `use_a_file` makes,
     /// reads and deletes one in `target`, and says whether it could.
     pub fn probe_files(&mut self, target: &str, use_a_file: impl FnMut() -> bool) -> Result<()> {
         let mut probes = Vec::new();
         if self.ranks.watches_host() {
-            let clocks = self.supervise(target, None, |meter, _| {
-                switch(meter, FILE_SLICE, MAX_FILE_TIME, use_a_file)
-            });
+            let clocks = self
+                .supervise(None, |meter, _| switch(meter, FILE_SLICE, MAX_FILE_TIME, use_a_file));
             probes.push(clocks.finish(vec![target.to_owned()]));
         }
         self.observe(Observations { probes, ..Observations::default() })
     }
 
-    /// `subject` names the work, should it hang.
-    pub fn find_servers(&mut self, subject: &str, layers: &[&Layer]) -> Result<()> {
-        let mut servers = Vec::new();
-        for layer in layers.iter().filter(|_| self.ranks.watches_host()).collect::<Vec<_>>() {
+    pub fn find_servers<'a>(&mut self, layers: impl IntoIterator<Item = &'a Layer>) -> Result<()> {
+        let (mut servers, watches_host) = (Vec::new(), self.ranks.watches_host());
+        for layer in layers.into_iter().filter(|_| watches_host) {
             if self.searched_layers.insert(layer.name.clone()) {
-                let pids = self.supervise(subject, None, |meter, _| servers_of(layer, meter));
+                let pids = self.supervise(None, |meter, _| servers_of(layer, meter));
                 servers
                     .extend(pids.into_iter().map(|pid| Server { pid, layer: layer.name.clone() }));
             }

@@ -1,114 +1,127 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
-mod close;
-
-mod extent_scan;
 mod time_left;
 mod write_cap;
 
 use std::time::{Duration, Instant};
 
-pub use extent_scan::Timings;
-
+use super::caps::Caps;
 use super::{Recorder, Stop, StudyResult, unwritten};
+use crate::analysis::final_bytes_per_second;
 use crate::failure::{Failure, Result};
-use crate::meter::{Measured, Observer};
+use crate::meter::Observer;
 use crate::plan::{Bytes, Plan, Probe, Rate};
-use crate::record::{Case, Observations, Role, Trial};
+use crate::record::{Case, Role, Status, Trial};
 use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec};
-use crate::sys::signal;
 use crate::target::{GuardedTarget, Target};
 
-/// Of a suspended trial. A tool such as cpulimit suspends every one.
+/// A suspended trial is repeated at most this often, as a tool such as cpulimit suspends every one.
 const MAX_REPEATS: u32 = 2;
 
-pub struct Session<'a, 'progress, F = BlockRunner<'a>> {
-    pub plan: &'a Plan,
-    pub recorder: &'a mut Recorder<'progress>,
-    pub runner: F,
-    /// What it works on, for when that hangs.
-    subject: String,
-    /// What earlier plans of this invocation wrote.
-    written_before: Bytes,
-    remaining: Vec<(u32, Duration)>,
-    /// When the study means to be done, whatever is still planned.
-    pub deadline: Option<Instant>,
-    /// Whether the background has been measured for the next trial already.
-    pub has_rested: bool,
+/// The targets of a plan, in its order, and what the guard allows on each.
+#[derive(Clone, Copy)]
+pub struct Storage<'a> {
+    pub targets: &'a [Target],
+    pub guarded: &'a [GuardedTarget],
 }
 
-impl<'a, 'progress> Session<'a, 'progress> {
-    /// Opens the targets, and replaces the record's cases by those of `plan`.
-    pub fn open(
-        plan: &'a Plan,
-        targets: &[Target],
-        guarded: &[GuardedTarget],
-        recorder: &'a mut Recorder<'progress>,
-    ) -> Result<Self> {
-        let runner =
-            recorder.supervise(&subject(plan), None, |_, _| BlockRunner::new(plan, guarded))?;
-        let session = Self::begin(plan, targets, runner, recorder)?;
+/// Work for a case that must come right before each of its measured trials.
+pub type BeforeStart<'a> = &'a mut dyn FnMut(&mut Recorder, usize) -> Result<()>;
+
+pub struct Session<'a, F = BlockRunner<'a>> {
+    pub plan: &'a Plan,
+    pub recorder: &'a mut Recorder,
+    pub runner: F,
+    /// The study means to be done by this time, whatever is still planned.
+    pub deadline: Option<Instant>,
+    pub(super) caps: Caps,
+    pub(super) before_start: Option<BeforeStart<'a>>,
+    /// The bytes that earlier sessions of this invocation wrote.
+    written_before: Bytes,
+    /// Each case has the number of trials still planned, and the time that one takes in all.
+    remaining: Vec<(u32, Duration)>,
+}
+
+impl<'a> Session<'a> {
+    /// Opens the targets of a plan of block I/O.
+    pub fn open(plan: &'a Plan, storage: Storage, recorder: &'a mut Recorder) -> Result<Self> {
+        let runner = recorder.supervise(None, |_, _| BlockRunner::new(plan, storage.guarded))?;
+        let session = Self::new(plan, storage.targets, runner, recorder)?;
         let cases = &mut session.recorder.record.cases;
         for (index, case) in plan.runnable() {
             if let Rate::Fixed(speed) = case.rate {
                 cases[index].paced_iops = Some(speed.iops(case.mean_block()));
             }
         }
-        unwritten::note_found(plan, targets, cases);
+        unwritten::note_found(plan, storage.targets, cases);
         session.recorder.ranks.average_unwritten(cases)?;
         Ok(session)
     }
 }
 
-fn subject(plan: &Plan) -> String {
-    match &plan.targets[..] {
-        [only] => only.name.clone(),
-        _ => "the targets".to_owned(),
-    }
-}
-
-impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
+impl<'a, F: LoadFactory> Session<'a, F> {
     /// Replaces the record's cases by those of `plan`.
-    pub fn begin(
+    pub fn new(
         plan: &'a Plan,
         targets: &[Target],
         runner: F,
-        recorder: &'a mut Recorder<'progress>,
+        recorder: &'a mut Recorder,
     ) -> Result<Self> {
-        let descriptions: Vec<_> =
-            targets.iter().map(|target| target.description.clone()).collect();
+        let descriptions = Vec::from_iter(targets.iter().map(|target| target.description.clone()));
         let record = &mut recorder.record;
         record.settings = std::mem::take(&mut record.settings).with_schedule(&plan.schedule);
         record.notes.clone_from(&plan.notes);
         record.cases = Case::planned(plan, &descriptions);
-        let layers: Vec<_> = descriptions.iter().flat_map(|target| &target.stack).collect();
-        recorder.find_servers(&subject(plan), &layers)?;
-        Ok(Self::new(plan, runner, subject(plan), recorder))
-    }
-
-    /// The record must have the cases of `plan` already.
-    pub fn new(
-        plan: &'a Plan,
-        runner: F,
-        subject: String,
-        recorder: &'a mut Recorder<'progress>,
-    ) -> Self {
-        let written_before = Bytes(recorder.record.written_bytes);
-        let remaining = time_left::of(plan);
-        Self {
+        let written_before = Bytes(record.written_bytes);
+        recorder.find_servers(descriptions.iter().flat_map(|target| &target.stack))?;
+        Ok(Self {
             plan,
             recorder,
             runner,
-            subject,
-            written_before,
-            remaining,
             deadline: None,
-            has_rested: false,
+            caps: Caps::default(),
+            before_start: None,
+            written_before,
+            remaining: time_left::of(plan),
+        })
+    }
+
+    /// Runs `study`, and says in the record how each case ended.
+    pub fn run(mut self, study: impl FnOnce(&mut Self) -> StudyResult) -> StudyResult {
+        let outcome = study(&mut self);
+        self.close(outcome.as_ref().err());
+        outcome.or_else(|stop| if matches!(stop, Stop::WriteCap) { Ok(()) } else { Err(stop) })
+    }
+
+    /// Runs pilot trials, from which `learn` takes what the real plan depends on. The record keeps
+    /// them only if the invocation ends here.
+    pub fn calibrate<T>(
+        mut self,
+        pilots: impl IntoIterator<Item = TrialSpec>,
+        learn: impl FnOnce(F, Vec<Trial>) -> T,
+    ) -> StudyResult<T> {
+        let run = |spec| self.trial_as_written(spec, Role::Search, 0).cloned();
+        match pilots.into_iter().map(run).collect() {
+            Ok(trials) => Ok(self.recorder.supervise(None, |_, _| learn(self.runner, trials))),
+            Err(stop) => {
+                self.close(Some(&stop));
+                Err(stop)
+            }
         }
     }
 
-    /// A case as planned, at its own pace.
+    /// Returns the bytes a second that each rank sustained in a pilot of the plan's one case.
+    pub fn pilot_rate(self) -> StudyResult<f64> {
+        let (spec, ranks) = (self.trial_spec(0), self.recorder.ranks.clone());
+        let trial = self.calibrate([spec], |_, mut trials| trials.remove(0))?;
+        // A burst at the start would be over long before a scratch file is full.
+        let final_rate = ranks.decide(|| final_bytes_per_second(&trial))?;
+        let rate = trial.bytes_per_second().min(final_rate.unwrap_or(f64::INFINITY));
+        Ok(rate / f64::from(ranks.rank_info().ranks))
+    }
+
+    /// Describes a trial of the case as it is planned, at its own pace.
     pub fn trial_spec(&self, case: usize) -> TrialSpec {
         TrialSpec {
             case,
@@ -119,7 +132,7 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         }
     }
 
-    /// The trials of the probes, for those cases that `is_wanted`. See [`Plan::probes`].
+    /// Describes the probes of those cases that `is_wanted`. See [`Plan::probes`].
     pub fn probe_specs(&self, is_wanted: impl Fn(usize) -> bool, has_time: bool) -> Vec<TrialSpec> {
         let may_run = |case| is_wanted(case) && self.runner.may_repeat(case);
         let pace = |case| may_run(case).then(|| self.trial_spec(case).iops);
@@ -133,21 +146,102 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         self.plan.probes(pace, has_time).into_iter().map(spec).collect()
     }
 
-    /// Rank 0's answer, which all ranks then follow.
-    pub fn decide(&mut self, question: impl FnOnce(&mut Self) -> bool) -> StudyResult<bool> {
-        self.recorder.ranks.clone().decide(|| question(self)).map_err(Stop::Failed)
+    /// Runs one trial at the rate that the storage sustains. On a capped volume that takes more
+    /// I/O than the trial's own.
+    pub fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
+        let mut caps = std::mem::take(&mut self.caps);
+        let outcome = caps.trial(self, spec, role, round);
+        self.caps = caps;
+        outcome.and_then(|()| self.last_trial(spec.case))
     }
 
-    /// Runs one trial. Those that are to be billed are preceded by a look at the background.
-    pub fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
-        let case = spec.case;
+    /// Runs one trial, and no other I/O.
+    pub fn trial_as_written(
+        &mut self,
+        spec: TrialSpec,
+        role: Role,
+        round: u32,
+    ) -> StudyResult<&Trial> {
+        self.trial_after(self.rest_for(spec.case, role), spec, role, round)?;
+        self.last_trial(spec.case)
+    }
+
+    /// Runs one trial within `--max-write`, again if it was suspended. A failure fails its case.
+    pub(super) fn trial_after(
+        &mut self,
+        rest: Option<Duration>,
+        spec: TrialSpec,
+        role: Role,
+        round: u32,
+    ) -> StudyResult {
         for repeats in 0.. {
-            let is_suspended = self.trial_once(spec, role, round)?.suspended;
-            if !is_suspended || role == Role::Probe || !self.may_repeat(case, repeats) {
+            let spec = TrialSpec { limit: self.within_write_cap(spec)?, ..spec };
+            self.announce_trial(spec.case, role, round);
+            let outcome = self.attempt(rest, spec, role, round);
+            if let Some(failure) = outcome.unwrap_or_else(Some) {
+                self.count_own_written();
+                self.recorder.record.cases[spec.case].fail(&failure);
+                return Err(failure.into());
+            } else if self.recorder.ranks.is_interrupted() {
+                return Err(Stop::Interrupted);
+            }
+            let is_spoilt = self.last_trial(spec.case)?.suspended && role != Role::Probe;
+            if !is_spoilt || !self.may_repeat(spec.case, repeats) {
                 break;
             }
-            self.discard_last_trial(case);
+            self.discard_last_trial(spec.case);
         }
+        Ok(())
+    }
+
+    /// Prepares, measures and files one trial. `Ok(Some)` is a failure inside the trial, which all
+    /// ranks know of. `Err` is this rank's own.
+    pub(super) fn attempt(
+        &mut self,
+        rest: Option<Duration>,
+        spec: TrialSpec,
+        role: Role,
+        round: u32,
+    ) -> Result<Option<Failure>> {
+        let (case, recorder) = (spec.case, &mut *self.recorder);
+        recorder.supervise(Some(case), |_, progress| self.runner.fill(case, progress))?;
+        let began = Instant::now();
+        let is_sampled = role == Role::Profile || spec.is_sampled && role == Role::Measure;
+        let observer = match spec.switching {
+            _ if role == Role::Headroom => Some(Observer::Spinners),
+            Some(switching) => Some(Observer::Probe(switching)),
+            None => is_sampled.then_some(Observer::Profiler),
+        };
+
+        recorder.use_flush_scope(self.runner.flush_scope(case));
+        let mut load = self.runner.load(TrialSpec { is_sampled, ..spec });
+        recorder.supervise(Some(case), |_, progress| load.prepare(progress))?;
+        rest.map_or(Ok(()), |time| recorder.measure_background(time))?;
+        self.before_start.iter_mut().try_for_each(|work| work(recorder, case))?;
+        recorder.ranks.wait_for_all("before a trial")?;
+        if recorder.ranks.is_interrupted() {
+            drop(load);
+            return self.count_written().map(|()| None);
+        }
+        let (mut own, failure) = recorder.measure(case, load, observer)?;
+        // A command may have been seen to change more filesystems.
+        let flush_scope = recorder.use_flush_scope(self.runner.flush_scope(case));
+        own.hosts.iter_mut().for_each(|host| host.cpu.flush_scope = flush_scope);
+        let start_seconds = own.start_seconds;
+        let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
+        recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
+
+        self.note_trial_time(case, role, began.elapsed());
+        self.count_written()?;
+        Ok(failure)
+    }
+
+    /// Only a trial that is to be billed needs a look at the background before it.
+    pub(super) fn rest_for(&self, case: usize, role: Role) -> Option<Duration> {
+        (role == Role::Measure).then(|| self.trial_time(case))
+    }
+
+    fn last_trial(&self, case: usize) -> StudyResult<&Trial> {
         self.recorder.record.cases[case].trials.last().ok_or(Stop::Interrupted)
     }
 
@@ -156,117 +250,22 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
         repeats < MAX_REPEATS && self.runner.may_repeat(case) && is_affordable
     }
 
-    fn discard_last_trial(&mut self, case: usize) {
+    pub(super) fn discard_last_trial(&mut self, case: usize) {
         if let Some(trial) = self.recorder.record.cases[case].trials.last_mut() {
             trial.role = Role::Discarded;
         }
     }
 
-    fn trial_once(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
-        let case = spec.case;
-        let is_sampled = role == Role::Profile || spec.is_sampled && role == Role::Measure;
-        let spec = TrialSpec { limit: self.within_write_cap(spec)?, is_sampled, ..spec };
-        let outcome = self.fill(case).and_then(|()| self.measure(spec, role, round));
-        let outcome =
-            outcome.and_then(|failure| self.count_written().and(failure.map_or(Ok(()), Err)));
-        let is_interrupted = self.recorder.ranks.is_interrupted();
-        let saved = &mut self.recorder.record.cases[case];
-        if let Err(failure) = outcome {
-            // The ranks may not have come to a sum, and this one's part is then all that is known.
-            let own_bytes = self.written_before.0 + self.runner.written_bytes().0;
-            self.recorder.record.written_bytes = self.recorder.record.written_bytes.max(own_bytes);
-            saved.fail(&failure);
-            return Err(failure.into());
-        }
-        if is_interrupted {
-            return Err(Stop::Interrupted);
-        }
-        saved.trials.last().ok_or(Stop::Interrupted)
+    /// Returns rank 0's answer, which all ranks then follow.
+    pub fn decide(&mut self, question: impl FnOnce(&mut Self) -> bool) -> Result<bool> {
+        self.recorder.ranks.clone().decide(|| question(self))
     }
 
-    fn fill(&mut self, case: usize) -> Result<()> {
-        if self.runner.fill_bytes(case) > Bytes(0) {
-            self.announce("filling the scratch file");
-        }
-        self.recorder
-            .supervise(&self.subject, Some(case), |_, progress| self.runner.fill(case, progress))
-    }
-
-    /// `Ok(Some)` is a failure inside the trial, which all ranks know of. `Err` is this rank's own.
-    fn measure(&mut self, spec: TrialSpec, role: Role, round: u32) -> Result<Option<Failure>> {
-        let (case, began) = (spec.case, Instant::now());
-        let doing = match role {
-            Role::Measure => format!("round {round}"),
-            Role::Warmup => "warming up".to_owned(),
-            Role::Probe => "looking for helpers".to_owned(),
-            Role::Headroom => "headroom".to_owned(),
-            Role::Profile => "sampling".to_owned(),
-            Role::Search | Role::Discarded => "searching".to_owned(),
-        };
-        self.announce(&format!("{doing}: {}", self.plan.cases[case].label));
-        let trial_time = self.trial_time(case);
-
-        let recorder = &mut *self.recorder;
-        recorder.use_flush_scope(self.runner.flush_scope(case));
-        let mut load = self.runner.load(spec);
-        recorder.supervise(&self.subject, Some(case), |_, progress| load.prepare(progress))?;
-        if role == Role::Measure && !self.has_rested {
-            recorder.measure_background(trial_time)?;
-        }
-        recorder.ranks.wait_for_all("before a trial")?;
-        if recorder.ranks.is_interrupted() {
-            return Ok(None);
-        }
-        let start_seconds = recorder.elapsed().as_secs_f64();
-        let ranks = recorder.ranks.clone();
-        let paths = recorder.record.cases[case].workloads.iter().map(|one| one.target.path.clone());
-        let (targets, is_sampled) = (Vec::from_iter(paths), spec.is_sampled);
-        let observer = match spec.switching {
-            _ if role == Role::Headroom => Some(Observer::Spinners),
-            Some(switching) => Some(Observer::Probe(switching)),
-            None => is_sampled.then_some(Observer::Profiler),
-        };
-        let (mut own, failure, probe, profile) =
-            recorder.supervise(&self.subject, Some(case), |meter, progress| -> Result<_> {
-                let resumptions = signal::resumptions();
-                let Measured { host, probe, profile } =
-                    ranks.measure(meter, &mut *load, observer, progress)?;
-                let suspended = signal::resumptions() != resumptions;
-                let (trial, failure) = load.finish(host, progress);
-                Ok((Trial { suspended, ..trial }, failure, probe, profile))
-            })?;
-        // A command may have been seen to change more filesystems.
-        let flush_scope = recorder.use_flush_scope(self.runner.flush_scope(case));
-        own.hosts.iter_mut().for_each(|host| host.cpu.flush_scope = flush_scope);
-        let (trial, failure) = recorder.ranks.gather_trial(own, failure)?;
-        recorder.record.cases[case].add_trial(Trial { round, role, start_seconds, ..trial });
-
-        if is_sampled {
-            let profiles = recorder.ranks.gather_by_host("profile", profile.unwrap_or_default())?;
-            recorder.record.cases[case].add_profiles(profiles);
-        }
-        if role == Role::Probe {
-            let probes =
-                Vec::from_iter(probe.map(|probe| crate::record::Probe { targets, ..probe }));
-            recorder.observe(Observations { probes, ..Observations::default() })?;
-            return Ok(failure);
-        }
-
-        let (planned, takes) = &mut self.remaining[case];
-        *planned = planned.saturating_sub(1);
-        if role == Role::Measure {
-            *takes = began.elapsed();
-        }
-        Ok(failure)
-    }
-
-    pub fn observe_helpers(&mut self) -> Result<()> {
+    /// Files what each case that has no targets was seen to use.
+    pub fn note_footprints(&mut self) -> Result<()> {
         for case in 0..self.plan.cases.len() {
-            let seen =
-                self.recorder.supervise(&self.subject, None, |_, _| self.runner.footprint(case));
-            if let Some(footprint) = seen {
-                self.recorder.add_footprint(&self.subject, case, footprint)?;
-            }
+            let seen = self.recorder.supervise(None, |_, _| self.runner.footprint(case));
+            seen.map_or(Ok(()), |footprint| self.recorder.add_footprint(case, footprint))?;
         }
         Ok(())
     }
@@ -275,5 +274,30 @@ impl<'a, 'progress, F: LoadFactory> Session<'a, 'progress, F> {
     pub fn measure_background(&mut self) -> Result<()> {
         let longest = self.plan.runnable().map(|(case, _)| self.trial_time(case)).max();
         self.recorder.measure_background(longest.unwrap_or_default())
+    }
+
+    /// Gives a status to each case for which the study gave none.
+    fn close(self, stop: Option<&Stop>) {
+        let (record, schedule) = (&mut self.recorder.record, &self.plan.schedule);
+        unwritten::note_trimmed(&mut record.cases, schedule.rank_info.ranks);
+        let is_open = |case: &&mut Case| case.status == Status::Partial && case.reason.is_none();
+        for case in record.cases.iter_mut().filter(is_open) {
+            let whole = case.measured().iter().filter(|trial| !trial.cut_short).count();
+            match stop {
+                Some(stop) if whole < schedule.rounds as usize => {
+                    case.reason = Some(stop.reason().to_owned());
+                }
+                _ => case.status = Status::Done,
+            }
+        }
+        // Closing a file can flush it, and a drive's settings must be put back.
+        self.recorder.supervise(None, |_, _| drop(self.runner));
+        let record = &mut self.recorder.record;
+        if let Some(Stop::WriteCap) = stop {
+            let note = "The run ended early, as it had written all that --max-write allows.";
+            record.notes.push(note.to_owned());
+        }
+        record.complete = matches!(stop, None | Some(Stop::WriteCap));
+        self.recorder.has_results = true;
     }
 }

@@ -2,49 +2,84 @@
 
 use std::time::Duration;
 
-use super::Recorder;
+use super::{Recorder, StudyResult};
 use crate::analysis;
 use crate::failure::Result;
-use crate::meter::{Measured, Observer};
-use crate::record::{HostCounters, Trial};
+use crate::meter::{Attached, Observer};
+use crate::record::{Case, LoadKind, Status, Trial};
 use crate::runner::AttachedLoad;
 use crate::sys::signal;
 
-/// Nothing is taken out as background, since all of it is. `devices` names those that count, if not all.
-pub fn machine(
-    round: u32,
-    interval: Duration,
-    devices: &[String],
-    recorder: &mut Recorder,
-) -> Result<Trial> {
-    let start_seconds = recorder.elapsed().as_secs_f64();
-    let host = recorder.meter.measure_background(interval, None, &mut |_| ())?;
-    let mut trial = trial(round, start_seconds, host);
-    trial.keep_devices(devices);
-    (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
-    Ok(trial)
+pub struct Intervals {
+    pub length: Duration,
+    pub count: u32,
+    /// Only the devices with these names count, unless there are none.
+    pub devices: Vec<String>,
+    /// A view that may run for days keeps its intervals only if someone asked for a record.
+    pub are_kept: bool,
 }
 
-/// With `--why`, the samples go to the record's one case.
-pub fn attached(
-    round: u32,
-    load: &mut AttachedLoad,
-    devices: &[String],
-    recorder: &mut Recorder,
-) -> Result<Trial> {
-    let start_seconds = recorder.elapsed().as_secs_f64();
-    let observer = recorder.record.settings.why.then_some(Observer::Profiler);
-    let Measured { host, profile, .. } = recorder.meter.measure(load, observer, &mut |_| ())?;
-    recorder.record.cases[0].add_profiles(Vec::from_iter(profile));
-    let wall_seconds = load.counted_time.as_secs_f64();
-    let mut trial = Trial { wall_seconds, ..trial(round, start_seconds, host) };
-    trial.bytes = analysis::charged_bytes(&trial.hosts[0], load.files.has_tape());
-    trial.keep_devices(devices);
-    Ok(trial)
-}
+impl Intervals {
+    /// Watches the `program` of that name, or else the machine. `show` gets each interval as a
+    /// case of one trial, and says whether to go on.
+    pub fn watch(
+        &self,
+        program: Option<(Attached, String)>,
+        recorder: &mut Recorder,
+        mut show: impl FnMut(Case) -> Result<bool>,
+    ) -> StudyResult {
+        let (kind, label, mut load) = match program {
+            Some((program, name)) => {
+                (LoadKind::Attached, name, Some(AttachedLoad::new(program, self.length)))
+            }
+            None => (LoadKind::Machine, "whole machine".to_owned(), None),
+        };
+        let blank = Case { label, load: kind, status: Status::Done, ..Case::default() };
+        recorder.record.cases = vec![blank.clone()];
+        for round in 1..=self.count {
+            let trial = match &mut load {
+                Some(load) => self.of_program(load, recorder)?,
+                None => self.of_machine(recorder)?,
+            };
+            let trial = Trial { round, cut_short: signal::interrupted().is_some(), ..trial };
+            let goes_on =
+                !trial.cut_short && show(Case { trials: vec![trial.clone()], ..blank.clone() })?;
+            recorder.record.cases[0].trials.extend(self.are_kept.then_some(trial));
+            let has_ended = load.as_ref().is_some_and(|load| load.program.has_ended());
+            recorder.record.notes.extend(has_ended.then(|| format!("{} ended.", blank.label)));
+            if !goes_on || has_ended {
+                break;
+            }
+        }
+        if let Some(mut load) = load {
+            let footprint = recorder.supervise(None, |_, _| {
+                load.files.end_run();
+                load.files.footprint()
+            });
+            recorder.add_footprint(0, footprint)?;
+        }
+        recorder.record.complete = signal::interrupted().is_none();
+        recorder.has_results = self.are_kept;
+        Ok(())
+    }
 
-fn trial(round: u32, start_seconds: f64, host: HostCounters) -> Trial {
-    let wall_seconds = host.cpu.seconds;
-    let cut_short = signal::interrupted().is_some();
-    Trial { round, start_seconds, wall_seconds, cut_short, hosts: vec![host], ..Trial::default() }
+    fn of_program(&self, load: &mut AttachedLoad, recorder: &mut Recorder) -> Result<Trial> {
+        let observer = recorder.record.settings.why.then_some(Observer::Profiler);
+        let (mut trial, _) = recorder.measure(0, Box::new(load), observer)?;
+        trial.keep_devices(&self.devices);
+        // The program ran on while iotoll was suspended, so its figures stand.
+        Ok(Trial { suspended: false, ..trial })
+    }
+
+    /// The machine has no load of ours, so it is measured as a rest is.
+    fn of_machine(&self, recorder: &mut Recorder) -> Result<Trial> {
+        let start_seconds = recorder.elapsed().as_secs_f64();
+        let host = recorder.meter.measure_background(self.length, None, &mut |_| ())?;
+        let wall_seconds = host.cpu.seconds;
+        let mut trial =
+            Trial { start_seconds, wall_seconds, hosts: vec![host], ..Trial::default() };
+        trial.keep_devices(&self.devices);
+        (trial.ios, trial.bytes) = analysis::device_totals(&trial.hosts[0].devices);
+        Ok(trial)
+    }
 }

@@ -13,8 +13,9 @@ use clap::{Args, Command};
 use super::Status;
 use super::common_flags::{AnalysisFlags, SafetyFlags, parse_timeout};
 use super::console::{print_raw, warn};
+use super::execute::deliver;
 use super::output::Formats;
-use super::setup::{Setup, deliver};
+use super::setup::Setup;
 use output::OutputFlags;
 
 use crate::cluster::Ranks;
@@ -170,13 +171,12 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     plan.notes.extend(consents.iter().cloned());
     let live = arguments.fio_output.route(translation, &mut setup, &input.files_read, consents)?;
     let mut has_record = false;
-    let outcome = setup.execute(&plan, |guarded, recorder| {
-        let targets = (&setup.targets[..], guarded);
-        let outcome = study::fio::run(&plan, targets, recorder, live.open()?, |failure| {
+    let outcome = setup.execute(&plan, |storage, recorder| {
+        let outcome = study::fio::run(&plan, storage, recorder, live.open()?, |failure| {
             warn(&failure.to_string())
         });
         live.close();
-        has_record = outcome.is_ok();
+        has_record = recorder.has_results;
         outcome
     });
     match outcome {
@@ -185,7 +185,7 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
             let (mut record, failure) =
                 (setup.planned_record(&plan)?, Failure { kind: Kind::Io, ..failure });
             record.cases.iter_mut().for_each(|case| case.fail(&failure));
-            deliver(&setup.destinations, &mut record, Some(failure))
+            deliver(&setup.destinations, &mut record, Some(failure), None)
         }
         other => other,
     }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::matrix::MAX_CASES;
 pub use super::program_name::program_name;
 use crate::failure::{Failure, Result};
+use crate::plan::{Case, Plan, Schedule};
 
 /// Stands in a case's variant as an option's name does. A parameter stands there as `{NAME}`.
 pub const COMMAND_SETTING: &str = "command";
@@ -47,6 +48,23 @@ pub struct Templates {
 
 /// Each parameter's name, and its value in one case.
 type Values<'a> = Vec<(&'a str, String)>;
+
+impl Plan {
+    /// Each command is a chain of its own, so the rounds shuffle them all.
+    pub fn of_commands(commands: Vec<CommandCase>, schedule: Schedule) -> Self {
+        let case = |(chain, command): (usize, CommandCase)| Case {
+            label: command.label.clone(),
+            chain,
+            command: Some(command),
+            ..Case::default()
+        };
+        Self {
+            cases: commands.into_iter().enumerate().map(case).collect(),
+            schedule,
+            ..Self::default()
+        }
+    }
+}
 
 impl CommandCase {
     pub fn of_words(label: String, words: Vec<OsString>) -> Self {

@@ -28,7 +28,7 @@ pub struct CaseSpec {
 
 impl CaseSpec {
     /// A short, flushed, sequential write that tells how slow the medium is.
-    pub fn of_probe(base: WorkloadSpec, target: &TargetFacts, limit: Limit) -> Self {
+    pub fn of_pilot(base: WorkloadSpec, target: &TargetFacts, limit: Limit) -> Self {
         // Without direct I/O the time limit would bound only the copying, not the writing.
         let flush = if target.direct.is_ok() { Flush::End } else { Flush::Every(1) };
         let spec = WorkloadSpec { op: Op::Write, flush, limit, ..base };

@@ -34,9 +34,9 @@ pub const MAX_WRITE: Bytes = Bytes::gib(8);
 
 /// The longest that filling the scratch file should take.
 const FILL_TIME: Duration = Duration::from_secs(3);
-/// The probe ends at the first of these. They outlast a burst on any volume that is slow to fill.
-const PROBE: (Duration, Bytes) = (Duration::from_secs(2), Bytes::mib(512));
-const BRIEF_PROBE: (Duration, Bytes) = (Duration::from_millis(300), Bytes::mib(64));
+/// The pilot ends at the first of these. They outlast a burst on any volume that is slow to fill.
+const PILOT: (Duration, Bytes) = (Duration::from_secs(2), Bytes::mib(512));
+const BRIEF_PILOT: (Duration, Bytes) = (Duration::from_millis(300), Bytes::mib(64));
 const SMALLEST_SCRATCH: Bytes = Bytes::mib(4);
 const LARGEST_BLOCK: Bytes = Bytes::mib(1);
 /// These two are `bs` and `size` of the fio job by which etcd's users judge a disk.
@@ -61,7 +61,7 @@ impl Survey {
         allowed && self.schedule.max_write != Some(Bytes(0))
     }
 
-    /// This and `plan` take what the probe found, if one ran.
+    /// This and `plan` take what the pilot found, if one ran.
     fn trial_time(&self, write_bytes_per_second: Option<f64>) -> Duration {
         let seconds = write_bytes_per_second.map_or(f64::MAX, |rate| TRIAL_BYTES.0 as f64 / rate);
         let usual = Duration::from_secs_f64(seconds.min(SLOW_TRIAL_TIME.as_secs_f64()));
@@ -78,21 +78,21 @@ impl Survey {
             || self.trial_time.is_some_and(|time| time < SHORT_TRIAL_TIME)
     }
 
-    fn probe_limits(&self) -> (Duration, Bytes) {
-        if self.is_brief() { BRIEF_PROBE } else { PROBE }
+    fn pilot_limits(&self) -> (Duration, Bytes) {
+        if self.is_brief() { BRIEF_PILOT } else { PILOT }
     }
 
-    pub fn probe(&self, machine: &MachineFacts) -> Option<Plan> {
-        let limit = Limit::of_time(self.probe_limits().0).at_most(self.probe_bytes()?);
-        let case_spec = CaseSpec::of_probe(self.spec(None, TRIAL_TIME), &self.target, limit);
+    pub fn pilot(&self, machine: &MachineFacts) -> Option<Plan> {
+        let limit = Limit::of_time(self.pilot_limits().0).at_most(self.pilot_bytes()?);
+        let case_spec = CaseSpec::of_pilot(self.spec(None, TRIAL_TIME), &self.target, limit);
         let once = Schedule { rounds: 1, warmup: Duration::ZERO, ..self.schedule.clone() };
         let schedule = Schedule { headroom: false, why: false, ..once };
         assemble(vec![case_spec], vec![self.target.clone()], machine, schedule).ok()
     }
 
-    /// A cap too small to spare a block for the probe also leaves nothing for it to shrink.
-    fn probe_bytes(&self) -> Option<Bytes> {
-        let bytes = Bytes(self.write_cap().0 / 16).min(self.probe_limits().1);
+    /// A cap too small to spare a block for the pilot also leaves nothing for it to shrink.
+    fn pilot_bytes(&self) -> Option<Bytes> {
+        let bytes = Bytes(self.write_cap().0 / 16).min(self.pilot_limits().1);
         (self.writes() && !self.is_of_tape() && bytes >= LARGEST_BLOCK).then_some(bytes)
     }
 
@@ -124,8 +124,8 @@ impl Survey {
             }
             CaseSpec { label: Some(label.to_owned()), variant, chain, spec }
         });
-        // The rows share what the probe leaves of the cap, in as many rounds as that allows.
-        let max_write = Bytes(self.write_cap().0 - self.probe_bytes().unwrap_or_default().0);
+        // The rows share what the pilot leaves of the cap, in as many rounds as that allows.
+        let max_write = Bytes(self.write_cap().0 - self.pilot_bytes().unwrap_or_default().0);
         let rounds = self.schedule.rounds.min(self.affordable_rounds(max_write, &base)?);
         let schedule = Schedule { max_write: Some(max_write), rounds, ..self.schedule.clone() };
         let cases = if self.is_of_tape() { self.tape_cases(&base) } else { cases.collect() };

@@ -61,7 +61,7 @@ impl Tune {
     }
 
     /// A short, flushed write that tells how large a scratch file there is time to fill.
-    pub fn probe(&self, whole: &Plan, machine: &MachineFacts) -> Option<Plan> {
+    pub fn pilot(&self, whole: &Plan, machine: &MachineFacts) -> Option<Plan> {
         let spare = self.schedule.max_write.map_or(u64::MAX, |cap| cap.0 / 16);
         let bytes = Bytes(spare).min(whole.fill_bytes()).min(Bytes::mib(64));
         let time = self.schedule.budget.min(Duration::from_secs(12)) / 40;
@@ -69,11 +69,11 @@ impl Tune {
         let size = Some(SizeOrShare::Bytes(bytes.round_down_to(FILL_BLOCK)));
         let base =
             WorkloadSpec { block: Some(FILL_BLOCK), data, offset, size, ..Default::default() };
-        let case_spec = CaseSpec::of_probe(base, &self.target, Limit::of_time(time).at_most(bytes));
+        let case_spec = CaseSpec::of_pilot(base, &self.target, Limit::of_time(time).at_most(bytes));
         self.assemble(vec![case_spec], machine).ok()
     }
 
-    /// A case for every candidate that can work. `fill_bytes_per_second` is what the probe found.
+    /// A case for every candidate that can work. `fill_bytes_per_second` is what the pilot found.
     pub fn plan(&self, machine: &MachineFacts, fill_bytes_per_second: Option<f64>) -> Result<Plan> {
         self.check()?;
         let budget_seconds = self.schedule.budget.as_secs_f64();

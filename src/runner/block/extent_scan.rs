@@ -20,7 +20,7 @@ pub struct ExtentScan {
     /// After this long no further extent begins, once [`Self::MIN_EXTENTS`] are done.
     pub time: Option<Duration>,
     /// Goes past the page cache, one request at a time, so that each fails or is timed alone.
-    pub probing: bool,
+    pub one_by_one: bool,
     pub stamps: Option<Stamps>,
 }
 

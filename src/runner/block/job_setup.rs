@@ -209,7 +209,7 @@ impl Job {
     /// Makes the job scan extents of its one file, `volume`.
     pub fn scan(&mut self, scan: ExtentScan, volume: &Volume) {
         let workload = &mut self.workload;
-        if scan.probing {
+        if scan.one_by_one {
             let longest = scan.extents.iter().map(ScanExtent::bytes).max().unwrap_or(0);
             workload.depth = 1;
             workload.block = workload.block.min(Bytes(longest));

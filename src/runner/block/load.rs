@@ -31,7 +31,6 @@ pub struct BlockLoad<'runner, 'plan> {
     spec: TrialSpec,
     /// Each thread's offset generator as it was at the start.
     initial_offsets: Vec<OffsetGenerator>,
-    scan: Option<ExtentScan>,
     /// For each workload.
     named_files: Vec<Option<Arc<NamedFiles>>>,
     /// From each thread. They go before the pool, whose threads may be waiting to send.
@@ -50,34 +49,12 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
             case,
             spec,
             initial_offsets: Vec::new(),
-            scan: None,
             named_files: Vec::new(),
             events: Vec::new(),
             pool: None,
             detector: None,
             failure: None,
         }
-    }
-
-    /// For a case of one thread on a real target.
-    pub fn scanning(self, scan: ExtentScan) -> Self {
-        Self { scan: Some(scan), ..self }
-    }
-
-    /// Of each extent of the extent scan that was finished.
-    pub fn extent_seconds(&self) -> Vec<f64> {
-        self.results().flat_map(|result| &result.extent_seconds).copied().collect()
-    }
-
-    /// Runs without a meter, for work whose toll no one asks.
-    pub fn run_unbilled(&mut self, progress: OnProgress) -> Result<()> {
-        const TICK_EVERY: Duration = Duration::from_millis(100);
-        self.arm()?;
-        self.start()?;
-        while !self.wait(TICK_EVERY) {
-            progress(self.bytes_so_far());
-        }
-        Ok(())
     }
 
     fn listen(&mut self, is_done: bool) {
@@ -190,6 +167,8 @@ impl TrialLoad for BlockLoad<'_, '_> {
             results.extend(pool.results.drain(..).flatten());
         }
         self.save_positions(&results);
+        self.runner.extent_seconds =
+            results.iter().flat_map(|result| &result.extent_seconds).copied().collect();
         let failures = results.iter_mut().filter_map(|result| result.failure.take());
         let failure = Failure::earliest(failures.chain(self.failure.take()));
         let mut failure =
@@ -271,7 +250,7 @@ impl Load for BlockLoad<'_, '_> {
                 self.events.push(receiver);
             }
         }
-        if let Some(scan) = self.scan.take()
+        if let Some(scan) = self.runner.scan.clone()
             && let Some(&(_, index)) = self.runner.volumes_of(&self.case.workloads[0]).first()
         {
             let prepared = &mut self.runner.volumes[index];
@@ -279,7 +258,10 @@ impl Load for BlockLoad<'_, '_> {
             if scan.stamps.is_some() {
                 jobs[0].files[0].checked = prepared.verified.for_case(self.spec.case);
             }
-            jobs[0].scan(scan, &prepared.volume);
+            jobs[0].scan(
+                ExtentScan { time: scan.time.or(self.spec.limit.time), ..scan },
+                &prepared.volume,
+            );
         }
         self.initial_offsets = jobs.iter().map(|job| job.offsets.clone()).collect();
         self.pool = Some(WorkerPool::spawn(jobs, &mut self.runner.buffers)?);

@@ -27,7 +27,7 @@ use std::time::Duration;
 pub use data::run_id::Run;
 pub use extent_scan::{ExtentScan, ScanExtent, Stamps};
 pub use listener::{Event, Listener, Sample};
-pub use load::BlockLoad;
+use load::BlockLoad;
 pub use prepare::file_layout::lay_out;
 
 use crate::failure::Result;
@@ -56,6 +56,10 @@ pub struct BlockRunner<'plan> {
     pub adjustments: HashMap<usize, Adjustment>,
     /// It hears of every trial for as long as it is here.
     pub listener: Option<Box<dyn Listener>>,
+    /// While this is set, a trial visits these extents with one thread, in place of its own offsets.
+    pub scan: Option<ExtentScan>,
+    /// Each extent that the latest scan finished took this long.
+    pub extent_seconds: Vec<f64>,
 }
 
 /// How the trials of a case differ from its plan.
@@ -103,6 +107,8 @@ impl<'plan> BlockRunner<'plan> {
             named_file_guard: NamedFileGuard::new(plan, targets),
             adjustments: HashMap::new(),
             listener: None,
+            scan: None,
+            extent_seconds: Vec::new(),
         })
     }
 

@@ -200,7 +200,8 @@ impl TrialLoad for CommandLoad<'_> {
             }
             launcher.descendants.disown();
         }
-        let trial = Trial { cut_short, exit_status, hosts: vec![host], ..self.trial };
+        let bytes = host.program_bytes(self.history.files.has_tape());
+        let trial = Trial { bytes, cut_short, exit_status, hosts: vec![host], ..self.trial };
         match left_running {
             Some(failure) => (Trial { cut_short: true, wall_seconds: 0.0, ..trial }, Some(failure)),
             None => (trial, failure),

@@ -18,6 +18,7 @@ pub use output::OutputChoice;
 use super::factory::{LoadFactory, TrialLoad, TrialSpec};
 use crate::failure::Result;
 use crate::meter::{Meter, OnProgress};
+use crate::plan::Plan;
 use crate::plan::compare::CommandCase;
 use crate::record::Footprint;
 use crate::sys::signal;
@@ -25,7 +26,7 @@ use crate::target::{FlushScope, UsedFiles};
 
 /// Runs one command in each trial.
 pub struct CommandRunner<'a> {
-    cases: &'a [CommandCase],
+    cases: Vec<&'a CommandCase>,
     /// One for each case.
     histories: Vec<History>,
     shared: Shared,
@@ -34,7 +35,8 @@ pub struct CommandRunner<'a> {
 }
 
 impl<'a> CommandRunner<'a> {
-    pub fn new(cases: &'a [CommandCase], handling: Handling, meter: &Meter) -> Result<Self> {
+    pub fn new(plan: &'a Plan, handling: Handling, meter: &Meter) -> Result<Self> {
+        let cases = Vec::from_iter(plan.cases.iter().filter_map(|case| case.command.as_ref()));
         let history = |case: &CommandCase| {
             let mut named = case.named_paths();
             if let OutputChoice::File(path) = &handling.output {
@@ -42,7 +44,7 @@ impl<'a> CommandRunner<'a> {
             }
             History { files: UsedFiles::new(named), has_run: false }
         };
-        let histories = cases.iter().map(history).collect();
+        let histories = cases.iter().copied().map(history).collect();
         let shared = Shared {
             launcher: Launcher::new(handling)?,
             server_pids: meter.server.iter().flat_map(|(server, _)| server.pids()).collect(),
@@ -99,7 +101,7 @@ impl LoadFactory for CommandRunner<'_> {
     }
 
     fn load(&mut self, spec: TrialSpec) -> Box<dyn TrialLoad + '_> {
-        let (case, history) = (&self.cases[spec.case], &mut self.histories[spec.case]);
+        let (case, history) = (self.cases[spec.case], &mut self.histories[spec.case]);
         Box::new(CommandLoad::new(case, history, &mut self.shared, spec.is_sampled))
     }
 

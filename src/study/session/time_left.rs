@@ -1,18 +1,19 @@
-//! How long the rest of a session should take.
+//! Estimates how long the rest of a session will take, and tells the progress bar.
 
 use std::time::{Duration, Instant};
 
 use super::Session;
-use crate::plan::Plan;
+use crate::plan::{Bytes, Plan};
+use crate::record::Role;
 use crate::runner::LoadFactory;
 use crate::study::recorder::background_time;
 
-/// Stands in for the length of a trial of so many bytes, until one has been timed.
+/// A trial that has no time limit is taken to last this long, until one has been timed.
 const GUESSED_TRIAL_TIME: Duration = Duration::from_secs(1);
 /// A command often runs only once, so its background needs a longer look.
 const GUESSED_COMMAND_TIME: Duration = Duration::from_secs(2);
 
-/// For each case: the trials still planned, and what one takes with all the work around it.
+/// Returns for each case the trials that are planned, and what one takes with its rest.
 pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
     let remaining = plan.cases.iter().map(|case| {
         let time = case.limit.time.unwrap_or(GUESSED_TRIAL_TIME);
@@ -22,13 +23,13 @@ pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
     remaining.collect()
 }
 
-impl<F: LoadFactory> Session<'_, '_, F> {
-    /// What one more trial of each would take.
+impl<F: LoadFactory> Session<'_, F> {
+    /// Returns the time that one more trial of each of `cases` would take.
     pub fn round_time(&self, cases: &[usize]) -> Duration {
         cases.iter().map(|&case| self.remaining[case].1).sum()
     }
 
-    /// How long a trial of the case runs, as far as is known.
+    /// Returns how long a trial of the case runs, as far as is known.
     pub fn trial_time(&self, case: usize) -> Duration {
         let last = self.recorder.record.cases[case].trials.last();
         let timed = last.map(|trial| Duration::from_secs_f64(trial.wall_seconds));
@@ -38,12 +39,29 @@ impl<F: LoadFactory> Session<'_, '_, F> {
         planned.limit.time.or(timed).unwrap_or(guess)
     }
 
-    pub fn announce(&mut self, label: &str) {
+    pub(super) fn note_trial_time(&mut self, case: usize, role: Role, took: Duration) {
+        let (planned, takes) = &mut self.remaining[case];
+        *planned = planned.saturating_sub((role != Role::Probe).into());
+        if role == Role::Measure {
+            *takes = took;
+        }
+    }
+
+    pub(super) fn announce_trial(&mut self, case: usize, role: Role, round: u32) {
+        let doing = match role {
+            _ if self.runner.fill_bytes(case) > Bytes(0) => "filling the scratch file".to_owned(),
+            Role::Measure => format!("round {round}"),
+            Role::Warmup => "warming up".to_owned(),
+            Role::Probe => "looking for helpers".to_owned(),
+            Role::Headroom => "headroom".to_owned(),
+            Role::Profile => "sampling".to_owned(),
+            Role::Search | Role::Discarded => "searching".to_owned(),
+        };
         let planned: Duration = self.remaining.iter().map(|&(trials, takes)| takes * trials).sum();
         let until_deadline =
             self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let left =
             until_deadline.filter(|left| planned.is_zero() || *left < planned).unwrap_or(planned);
-        self.recorder.progress.begin(label, left);
+        self.recorder.progress.begin(&format!("{doing}: {}", self.plan.cases[case].label), left);
     }
 }

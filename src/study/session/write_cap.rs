@@ -5,7 +5,7 @@ use crate::plan::{self, Bytes, Limit};
 use crate::runner::{LoadFactory, TrialSpec};
 use crate::study::{Stop, StudyResult};
 
-impl<F: LoadFactory> Session<'_, '_, F> {
+impl<F: LoadFactory> Session<'_, F> {
     pub(super) fn within_write_cap(&self, spec: TrialSpec) -> StudyResult<Limit> {
         let TrialSpec { case: index, limit, .. } = spec;
         let Some(cap) = self.plan.schedule.max_write else { return Ok(limit) };
@@ -17,7 +17,7 @@ impl<F: LoadFactory> Session<'_, '_, F> {
         Ok(if fits { limit } else { limit.at_most(Bytes(left)) })
     }
 
-    /// Whether one more trial of `case` leaves the planned ones their share of `--max-write`.
+    /// Says whether one more trial of `case` leaves the planned ones their share of `--max-write`.
     pub fn can_spare_trial(&self, case: usize) -> bool {
         let bytes = |case: &plan::Case| {
             if case.writes_data() { case.limit.bytes.map_or(0, |bytes| bytes.0) } else { 0 }
@@ -35,7 +35,13 @@ impl<F: LoadFactory> Session<'_, '_, F> {
         Ok(())
     }
 
-    /// The mean over the ranks, so that all draw the same conclusion from it.
+    /// The ranks may not have come to a sum, and this one's part is then all that is known.
+    pub(in crate::study) fn count_own_written(&mut self) {
+        let known = &mut self.recorder.record.written_bytes;
+        *known = (self.written_before.0 + self.runner.written_bytes().0).max(*known);
+    }
+
+    /// Returns the mean over the ranks, so that all draw the same conclusion from it.
     fn written_by_each(&self) -> Bytes {
         let ranks = self.plan.schedule.rank_info.ranks;
         Bytes(self.recorder.record.written_bytes.div_ceil(ranks.into()))

@@ -11,41 +11,34 @@ use search::Search;
 use search_space::SearchSpace;
 use trials::LiveTrials;
 
-use super::{Recorder, Session, Stop};
+use super::{Recorder, Session, Stop, Storage, StudyResult};
 use crate::analysis::tuning::Criteria;
-use crate::failure::{Failure, Result};
 use crate::plan::tune::Tune;
 use crate::plan::{MachineFacts, Plan};
-use crate::record::{Record, Role, Status, Tuning};
-use crate::target::{GuardedTarget, Target};
+use crate::record::{Record, Status, Tuning};
 
-/// Of the time, what is kept back to search the offered rate.
+/// This share of the time is kept back to search the offered rate.
 const OFFERED_RATE_SHARE: f64 = 0.25;
 
-/// `whole` is the plan before any probe has shrunk its scratch file, and `began` is when the
-/// command did. Returns what ended the search early.
+/// `whole` is the plan before any pilot has shrunk its scratch file. The budget counts from `began`.
 pub fn run(
     (tune, whole): (&Tune, &Plan),
     began: Instant,
     machine: &MachineFacts,
-    (targets, guarded): (&[Target], &[GuardedTarget]),
+    storage: Storage,
     recorder: &mut Recorder,
-) -> Result<Option<Failure>> {
+) -> StudyResult {
     let budget = tune.schedule.budget;
     recorder.measure_background(tune.search_time())?;
     let deadline = began + budget.saturating_sub(closing_time(&recorder.record, budget));
     let mut shrunk = None;
-    if let Some(probe) = tune.probe(whole, machine) {
-        let mut session = Session::open(&probe, targets, guarded, recorder)?;
+    if let Some(pilot) = tune.pilot(whole, machine) {
+        let mut session = Session::open(&pilot, storage, recorder)?;
         session.deadline = Some(deadline);
-        match session.trial(session.trial_spec(0), Role::Search, 0) {
-            Ok(trial) => shrunk = Some(tune.plan(machine, Some(trial.bytes_per_second()))?),
-            Err(stop) => return Ok(session.close(Err(stop))),
-        }
+        shrunk = Some(tune.plan(machine, Some(session.pilot_rate()?))?);
     }
     let plan = shrunk.as_ref().unwrap_or(whole);
     let criteria = Criteria { max_p99_ns: tune.max_p99.map(|time| time.as_nanos() as f64) };
-    let mut search = Search::new(SearchSpace::of(plan), criteria);
     recorder.record.tuning = Some(Tuning {
         goal: tune.goal.map(|goal| goal.to_string()),
         max_p99_ns: criteria.max_p99_ns,
@@ -53,11 +46,20 @@ pub fn run(
         search_trial_seconds: tune.search_time().as_secs_f64(),
         ..Tuning::default()
     });
-    let mut session = Session::open(plan, targets, guarded, recorder)?;
+    Session::open(plan, storage, recorder)?.run(|session| search(session, tune, criteria, deadline))
+}
+
+fn search(
+    session: &mut Session,
+    tune: &Tune,
+    criteria: Criteria,
+    deadline: Instant,
+) -> StudyResult {
+    let mut search = Search::new(SearchSpace::of(session.plan), criteria);
     let searches_rate = tune.goal.is_none() && tune.max_p99.is_some();
     let kept_back = (deadline.saturating_duration_since(Instant::now()))
         .mul_f64(if searches_rate { OFFERED_RATE_SHARE } else { 0.0 });
-    let mut trials = LiveTrials::new(&mut session, tune, criteria, deadline - kept_back);
+    let mut trials = LiveTrials::new(session, tune, criteria, deadline - kept_back);
     let outcome = trials
         .look_for_helpers()
         .and_then(|()| trials.look_for_caps())
@@ -79,10 +81,10 @@ pub fn run(
     }
     let tuning = &mut session.recorder.record.tuning;
     tuning.iter_mut().for_each(|tuning| tuning.converged = search.converged);
-    Ok(session.close(outcome))
+    outcome
 }
 
-/// What the command still needs after its last trial. The kernel is slow to release tracepoints.
+/// Returns the time that the command needs after its last trial. The kernel is slow to release tracepoints.
 fn closing_time(record: &Record, budget: Duration) -> Duration {
     let mut interrupts = record.background.iter().flat_map(|window| &window.cpu.interrupts);
     let traces = interrupts.any(|interrupts| interrupts.source == "tracepoints");

@@ -10,7 +10,7 @@ const MAX_CONFIRMATIONS: usize = 2;
 
 /// Each tells whether the case kept to the bound at this rate, or nothing if it could not be tried.
 pub trait PacedTrials {
-    fn probe_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>>;
+    fn try_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>>;
 
     fn confirm_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>>;
 }
@@ -23,7 +23,7 @@ pub fn search(range: PaceRange, trials: &mut impl PacedTrials) -> StudyResult {
         if high_iops < low_iops * FINEST_STEP || iops <= low_iops || iops >= high_iops {
             break;
         }
-        match trials.probe_at(case, iops)? {
+        match trials.try_at(case, iops)? {
             Some(true) => {
                 low_iops = iops;
                 passed.push(iops);
@@ -57,7 +57,7 @@ mod tests {
     }
 
     impl PacedTrials for Device {
-        fn probe_at(&mut self, _: usize, iops: f64) -> StudyResult<Option<bool>> {
+        fn try_at(&mut self, _: usize, iops: f64) -> StudyResult<Option<bool>> {
             Ok(Some(iops <= self.limits_iops[0]))
         }
 

@@ -19,7 +19,7 @@ const MAX_CONFIRMATIONS: usize = 4;
 pub trait Trials {
     fn may_search(&self) -> bool;
 
-    fn probe(&mut self, case: usize) -> StudyResult<Option<Score>>;
+    fn try_out(&mut self, case: usize) -> StudyResult<Option<Score>>;
 
     /// Runs fresh trials, and may give up once they fall short.
     fn confirm(&mut self, case: usize) -> StudyResult<Option<Score>>;
@@ -64,7 +64,7 @@ impl Search {
                 return Ok(());
             }
             let Some(case) = next else { return Ok(()) };
-            match trials.probe(case)? {
+            match trials.try_out(case)? {
                 Some(score) => {
                     self.scores.insert(case, score);
                     self.declined.clear();

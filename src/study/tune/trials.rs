@@ -9,7 +9,7 @@ use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode, Speed, format};
 use crate::record::{Case, Role, Status};
 use crate::runner::TrialSpec;
-use crate::study::caps::{self, Caps, Trials as _};
+use crate::study::caps::{self, Trials as _};
 use crate::study::{Session, Stop, StudyResult};
 
 /// The search's share of the time and the bytes. The rest confirms the winner or a runner-up.
@@ -34,8 +34,8 @@ const SHORTEST_PROBED_BUDGET: Duration = Duration::from_secs(3);
 /// A hold comes before anything is known of the target's speed, so its queue must be quick to drain.
 const MOST_HELD: (u64, Bytes) = (32, Bytes::mib(2));
 
-pub struct LiveTrials<'s, 'a, 'progress> {
-    session: &'s mut Session<'a, 'progress>,
+pub struct LiveTrials<'s, 'a> {
+    session: &'s mut Session<'a>,
     tune: &'s Tune,
     criteria: Criteria,
     search_ends: Instant,
@@ -45,14 +45,13 @@ pub struct LiveTrials<'s, 'a, 'progress> {
     /// The block size and the IOPS of each trial so far.
     speeds: Vec<(Bytes, f64)>,
     has_score: bool,
-    caps: Caps,
     /// What was written before the search, and what it may add.
     write_room: Option<(u64, u64)>,
 }
 
-impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
+impl<'s, 'a> LiveTrials<'s, 'a> {
     pub fn new(
-        session: &'s mut Session<'a, 'progress>,
+        session: &'s mut Session<'a>,
         tune: &'s Tune,
         criteria: Criteria,
         deadline: Instant,
@@ -71,7 +70,6 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
             overhead: Duration::from_millis(50),
             speeds: Vec::new(),
             has_score: false,
-            caps: Caps::default(),
             write_room: cap.map(|cap| (written, cap.0.saturating_sub(written))),
         }
     }
@@ -110,7 +108,7 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
         {
             self.session.rest(caps::REST / 2);
             let spec = TrialSpec { limit, iops: None, ..self.session.trial_spec(case) };
-            self.caps.trial(self.session, spec, Role::Warmup, 0)?;
+            self.session.trial(spec, Role::Warmup, 0)?;
         }
         Ok(())
     }
@@ -199,9 +197,9 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     /// Returns the trial's wall time.
     fn run(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<Duration> {
         let began = Instant::now();
-        self.caps.trial(self.session, spec, role, round)?;
+        self.session.trial(spec, role, round)?;
         let record = &mut self.session.recorder.record;
-        self.caps.discard_inflated(record);
+        self.session.caps.discard_inflated(record);
         let trial = record.cases[spec.case].trials.last().ok_or(Stop::Interrupted)?;
         let (iops, wall) = (trial.iops(), Duration::from_secs_f64(trial.wall_seconds));
         // Fresh trials look at the background beforehand, and the search's afterwards.
@@ -259,13 +257,13 @@ impl<'s, 'a, 'progress> LiveTrials<'s, 'a, 'progress> {
     }
 }
 
-impl Trials for LiveTrials<'_, '_, '_> {
+impl Trials for LiveTrials<'_, '_> {
     fn may_search(&self) -> bool {
         let has_room = self.has_write_room(SEARCH_SHARE);
         has_room && Instant::now() + self.tune.search_time() < self.search_ends
     }
 
-    fn probe(&mut self, case: usize) -> StudyResult<Option<Score>> {
+    fn try_out(&mut self, case: usize) -> StudyResult<Option<Score>> {
         if self.speeds.is_empty() {
             self.ramp_up_depth(case)?;
         }
@@ -318,8 +316,8 @@ impl Trials for LiveTrials<'_, '_, '_> {
     }
 }
 
-impl PacedTrials for LiveTrials<'_, '_, '_> {
-    fn probe_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>> {
+impl PacedTrials for LiveTrials<'_, '_> {
+    fn try_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>> {
         let (time, fresh_time) = (self.tune.search_time(), self.tune.confirming_time());
         let to_confirm = (fresh_time + self.overhead) * TRIALS_TO_GIVE_UP;
         let is_affordable =
@@ -327,7 +325,7 @@ impl PacedTrials for LiveTrials<'_, '_, '_> {
         if !is_affordable || iops * time.as_secs_f64() < MIN_OFFERED_IOS {
             return Ok(None);
         }
-        self.paced(case, iops, Self::probe)
+        self.paced(case, iops, Self::try_out)
     }
 
     fn confirm_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>> {

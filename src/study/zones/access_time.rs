@@ -70,7 +70,7 @@ fn time_each(
     time: Duration,
 ) -> StudyResult<Vec<(u64, f64)>> {
     let (mut timings, mut asked) = (Vec::new(), extents.clone().into_iter());
-    let options = ScanOptions { time: Some(time), round: None, probing: true };
+    let options = ScanOptions { time: Some(time), round: None, one_by_one: true };
     sweep.scan_extents(disk, extents, options, |sweep, timed, seconds| {
         let from = asked.next().map(|one| one.lead_in).filter(|from| !sweep.touches_bad(from));
         timings.extend(from.map(|from| from.start - timed.start).zip(seconds));

@@ -34,7 +34,7 @@ impl Sweep {
         while !range.is_empty() {
             let bad = self.first_bad_in(&range).unwrap_or(range.end..range.end);
             let unknown = range.start..bad.start;
-            match self.probe(disk, &unknown)? {
+            match self.try_range(disk, &unknown)? {
                 Some(failure) => {
                     range.start = self.suspect(&unknown, &failure).start;
                     self.find_bad_range(disk, &ScanExtent::plain(unknown), failure)?;
@@ -73,12 +73,12 @@ impl Sweep {
         let (mut rest, mut last_failed) = (suspect.clone(), suspect);
         while rest.end - rest.start > sector {
             let half = rest.start..rest.start + (rest.end - rest.start) / sector / 2 * sector;
-            match self.probe(disk, &half)? {
+            match self.try_range(disk, &half)? {
                 Some(_) => (rest, last_failed) = (half.clone(), half),
                 None => rest.start = half.end,
             }
         }
-        let Some(failure) = self.probe(disk, &rest)? else {
+        let Some(failure) = self.try_range(disk, &rest)? else {
             return Ok(bad_range(last_failed, INTERMITTENT.to_owned(), false));
         };
         let [before, after] =
@@ -128,7 +128,7 @@ impl Sweep {
             };
             let tried = (bad + step).min(good - 1);
             let start = origin.start.saturating_add_signed(direction * (tried * sector) as i64);
-            match self.probe(disk, &(start..start + sector))? {
+            match self.try_range(disk, &(start..start + sector))? {
                 Some(_) => bad = tried,
                 None => (good, has_overshot) = (tried, true),
             }
@@ -137,7 +137,7 @@ impl Sweep {
     }
 
     /// What is wrong in `range`, if anything.
-    pub fn probe(
+    pub fn try_range(
         &mut self,
         disk: &mut dyn Disk,
         range: &Range<u64>,
@@ -146,8 +146,11 @@ impl Sweep {
             return Ok(None);
         }
         let extents = vec![ScanExtent::plain(range.clone())];
-        let timings =
-            self.scan(disk, ExtentScan { extents, probing: true, ..ExtentScan::default() }, None)?;
+        let timings = self.scan(
+            disk,
+            ExtentScan { extents, one_by_one: true, ..ExtentScan::default() },
+            None,
+        )?;
         match timings.failure {
             Some(failure) if !failure.blames_medium() => Err(failure.into()),
             None if timings.seconds.is_empty() => Err(Stop::Interrupted),

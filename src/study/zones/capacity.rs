@@ -44,13 +44,13 @@ struct Eviction {
 }
 
 /// The two cases of one target that write and read stamps. The results go in the reader's map.
-pub struct Probe<'a> {
+pub struct CapacityTest<'a> {
     pub writer: &'a mut Sweep,
     pub reader: &'a mut Sweep,
     pub disk: &'a mut dyn Disk,
 }
 
-impl Probe<'_> {
+impl CapacityTest<'_> {
     pub fn check_capacity(&mut self, time: Duration) -> StudyResult {
         let (began, region) = (self.disk.elapsed(), self.reader.cells.region.clone());
         self.result().unfinished = true;
@@ -73,7 +73,7 @@ impl Probe<'_> {
 
     /// False if the drive refused it, in which case the map has the bad range.
     pub fn write(&mut self, range: &Range<u64>) -> StudyResult<bool> {
-        let Some(failure) = self.writer.probe(self.disk, range)? else { return Ok(true) };
+        let Some(failure) = self.writer.try_range(self.disk, range)? else { return Ok(true) };
         let extent = ScanExtent::plain(range.clone());
         self.writer.find_bad_range(self.disk, &extent, failure).map(|()| false)
     }
@@ -221,7 +221,7 @@ impl Probe<'_> {
             if index >= ExtentScan::MIN_EXTENTS && self.disk.elapsed() >= until {
                 break;
             }
-            match self.reader.probe(self.disk, &sample)? {
+            match self.reader.try_range(self.disk, &sample)? {
                 Some(failure) => self.reader.note_bad_sector(sample.start, failure)?,
                 None => self.result().verified_bytes += sample.end - sample.start,
             }
@@ -242,7 +242,7 @@ impl Sweep {
         }
         let extents = offsets.iter().map(|&at| ScanExtent::plain(at..at + self.map.sector_bytes));
         let scan =
-            ExtentScan { extents: extents.collect(), probing: true, ..ExtentScan::default() };
+            ExtentScan { extents: extents.collect(), one_by_one: true, ..ExtentScan::default() };
         let Timings { seconds, failure } = self.scan(disk, scan, None)?;
         match failure {
             Some(failure) if failure.blames_medium() && seconds.len() < offsets.len() => {

@@ -19,12 +19,12 @@ mod wrap;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use capacity::Probe;
+use capacity::CapacityTest;
 pub use run::{SweepSpec, run, sector_bytes};
 use sweep::Sweep;
 
 use super::StudyResult;
-use super::session::Timings;
+use crate::failure::Failure;
 use crate::runner::block::ExtentScan;
 
 /// Billed rounds, each of which samples the whole of every target or covers a part of it.
@@ -45,7 +45,16 @@ const CAPACITY_TIME: Duration = Duration::from_secs(300);
 /// For the time left of a full pass, until a part of it is done.
 const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
 
-/// The targets, as a sweep sees them. Tests put in a simulated one.
+/// An extent scan says with this how far it got.
+#[derive(Debug, Default)]
+pub struct Timings {
+    /// Each extent that was finished took this long.
+    seconds: Vec<f64>,
+    /// This failure ended the next extent.
+    failure: Option<Failure>,
+}
+
+/// A sweep sees the targets through this. Tests put in a simulated one.
 trait Disk {
     /// Given a round, the extent scan is a billed trial of it.
     fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> StudyResult<Timings>;
@@ -112,7 +121,7 @@ fn sample_and_verify(
     for &target in &targets {
         let Some((writer, reader)) = writer_and_reader(sweeps, target) else { continue };
         disk.announce(writer.case, "checking the capacity", budget.saturating_sub(disk.elapsed()));
-        Probe { writer, reader, disk }.check_capacity(own)?;
+        CapacityTest { writer, reader, disk }.check_capacity(own)?;
         fakes.extend(reader.map.capacity.and_then(|check| check.holds_bytes).map(|_| target));
     }
     // The speed at which a fake loses data means nothing.
@@ -137,7 +146,7 @@ fn sample_and_verify(
         let Some((writer, reader)) = writer_and_reader(genuine, target) else { continue };
         disk.announce(reader.case, "reading back", left(disk));
         let until = disk.elapsed() + each;
-        Probe { writer, reader, disk }.read_back(until)?;
+        CapacityTest { writer, reader, disk }.read_back(until)?;
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Op, Plan, TargetFacts};
 use crate::record::{BadRange, Case, Fault, Role, Status, Target};
 use crate::runner::block::{ExtentScan, Run, Stamps};
-use crate::runner::io_timeout;
+use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 use crate::study::{Session, Stop, StudyResult};
 use crate::sys::signal;
 
@@ -23,16 +23,44 @@ pub struct SweepSpec {
     pub is_budget_given: bool,
 }
 
-struct Targets<'s, 'a, 'progress> {
-    session: &'s mut Session<'a, 'progress>,
+struct Targets<'s, 'a> {
+    session: &'s mut Session<'a>,
     began: Instant,
     latest_case: Option<usize>,
 }
 
-impl Disk for Targets<'_, '_, '_> {
+impl Disk for Targets<'_, '_> {
     fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> StudyResult<Timings> {
         self.latest_case = Some(case);
-        Ok(self.session.scan(case, scan, round)?)
+        let (plan, session) = (self.session.plan, &mut *self.session);
+        // A second sweep would take as long again, so it is sampled as it runs.
+        let spec = TrialSpec { is_sampled: plan.schedule.why, ..session.trial_spec(case) };
+        // The sweep keeps to `--max-write` itself, and knows nothing of repeats.
+        let is_limited = plan.schedule.max_write.is_some() && plan.cases[case].writes_data();
+        let mut repeats = 0;
+        loop {
+            session.runner.scan = Some(scan.clone());
+            let resumptions = signal::resumptions();
+            let failure = match round {
+                Some(round) => {
+                    // Rests come out of a sweep's budget, so they are kept short.
+                    let rest = session.trial_time(case) / 3;
+                    session.attempt(Some(rest), spec, Role::Measure, round)?
+                }
+                None => session.recorder.run_unbilled(case, session.runner.load(spec))?,
+            };
+            session.count_own_written();
+            session.runner.scan = None;
+            let seconds = std::mem::take(&mut session.runner.extent_seconds);
+            let is_spoilt =
+                signal::resumptions() != resumptions && failure.is_none() && !seconds.is_empty();
+            if !is_spoilt || is_limited || !session.may_repeat(case, repeats) {
+                return Ok(Timings { seconds, failure });
+            } else if round.is_some() {
+                session.discard_last_trial(case);
+            }
+            repeats += 1;
+        }
     }
 
     fn elapsed(&self) -> Duration {
@@ -49,12 +77,20 @@ impl Disk for Targets<'_, '_, '_> {
     }
 }
 
-/// Returns the failure that cut the study short, or else one for the bad ranges that it passed.
-pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
+/// A sweep that ran to its end still fails if it found bad ranges, or lacks its proof of capacity.
+pub fn run(session: Session, spec: SweepSpec) -> StudyResult {
+    let mut verdict = None;
+    match session.run(|session| map(session, spec, &mut verdict)) {
+        Err(Stop::Failed(failure)) => Err(failure.into()),
+        outcome => verdict.map_or(outcome, |failure| Err(failure.into())),
+    }
+}
+
+fn map(session: &mut Session, spec: SweepSpec, verdict: &mut Option<Failure>) -> StudyResult {
     let mut sweeps = sweeps(session.plan, spec);
     let budget = session.plan.schedule.budget;
     session.recorder.record.settings.verify = spec.verify;
-    let mut targets = Targets { session: &mut session, began: Instant::now(), latest_case: None };
+    let mut targets = Targets { session, began: Instant::now(), latest_case: None };
     let outcome = if spec.full {
         visit_all(&mut sweeps, &mut targets, budget)
     } else if spec.verify && sweeps.iter().any(|one| one.writes) {
@@ -65,10 +101,8 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
     let latest_case = targets.latest_case;
     let outcome = outcome.and_then(|()| Ok(session.measure_background()?));
     let is_sound = sweeps.iter().all(|sweep| sweep.map.bad.is_empty());
-    let outcome =
-        outcome.and_then(|()| if is_sound { probe_servers(&mut session) } else { Ok(()) });
+    let outcome = outcome.and_then(|()| if is_sound { probe_servers(session) } else { Ok(()) });
 
-    let mut damage = None;
     let is_unfinished = |one: &Sweep| one.map.capacity.is_some_and(|check| check.unfinished);
     let unproved =
         (sweeps.iter().any(is_unfinished) && signal::interrupted().is_none()).then(|| {
@@ -83,7 +117,7 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
             let BadRange { kind, offset_bytes, .. } = sweep.map.bad[0].clone();
             case.failure = Some(Fault { kind, offset_bytes: Some(offset_bytes) });
             (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
-            damage.get_or_insert(failure);
+            verdict.get_or_insert(failure);
         } else if fakes.contains(&sweep.target) {
             case.status = Status::Skipped;
             case.reason = Some("a drive with a false capacity is not mapped".to_owned());
@@ -98,7 +132,8 @@ pub fn run(mut session: Session, spec: SweepSpec) -> Option<Failure> {
         let case = &mut session.recorder.record.cases[case];
         (case.status, case.reason) = (Status::Failed, Some(failure.to_string()));
     }
-    session.conclude(outcome).or(damage).or(unproved)
+    *verdict = verdict.take().or(unproved);
+    outcome
 }
 
 /// It only reads, and comes last, so that a drive which stops answering keeps its map.

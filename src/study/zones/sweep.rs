@@ -56,7 +56,7 @@ pub struct Sweep {
 pub struct ScanOptions {
     pub time: Option<Duration>,
     pub round: Option<u32>,
-    pub probing: bool,
+    pub one_by_one: bool,
 }
 
 impl Sweep {
@@ -157,7 +157,12 @@ impl Sweep {
         let fresh = self.cells.coarse_to_fine();
         let fresh = fresh.filter(|cell| !self.visited.contains(cell) && chosen.insert(*cell));
         let cells = fresh.take((each as usize).max(ExtentScan::MIN_EXTENTS).min(room)).collect();
-        self.time_cells(disk, cells, ScanOptions { time: Some(time), round, probing: false }, None)
+        self.time_cells(
+            disk,
+            cells,
+            ScanOptions { time: Some(time), round, one_by_one: false },
+            None,
+        )
     }
 
     /// Closes in on the boundaries, and times doubtful points again. False when none are left.
@@ -266,7 +271,7 @@ impl Sweep {
         &mut self,
         disk: &mut dyn Disk,
         extents: Vec<ScanExtent>,
-        ScanOptions { time, mut round, probing }: ScanOptions,
+        ScanOptions { time, mut round, one_by_one }: ScanOptions,
         mut done: impl FnMut(&mut Self, &Range<u64>, Option<f64>),
     ) -> StudyResult {
         let until = time.map(|time| disk.elapsed() + time);
@@ -291,7 +296,7 @@ impl Sweep {
                 }
             };
             let batch: Vec<_> = sound.map(safely).collect();
-            let scan = ExtentScan { extents: batch.clone(), time, probing, stamps: None };
+            let scan = ExtentScan { extents: batch.clone(), time, one_by_one, stamps: None };
             // Only the first batch is billed, or a failing disk would fill the record with trials.
             let Timings { seconds, failure } = self.scan(disk, scan, round.take())?;
             for (extent, &seconds) in batch.iter().zip(&seconds) {

@@ -9,7 +9,7 @@ use std::iter::successors;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::capacity::Probe;
+use super::capacity::CapacityTest;
 use crate::failure::{Failure, FaultKind};
 use crate::runner::block::Stamps;
 use crate::study::StudyResult;
@@ -19,7 +19,7 @@ const STEPS_AT_ONCE: u64 = 256;
 /// The anchor takes at most one part in so many of the region, and of `--max-write`.
 const ANCHOR_PARTS: u64 = 16;
 
-impl Probe<'_> {
+impl CapacityTest<'_> {
     /// Returns the end of the addresses that may be real, and whether the search was finished.
     pub fn check_wrap(&mut self, until: Duration) -> StudyResult<(u64, bool)> {
         let Range { start, end } = self.reader.cells.region;
@@ -29,9 +29,9 @@ impl Probe<'_> {
         // The memory may end before the wrap. Only what reached it appears again one period on.
         let period = wrap - start;
         let mirrored = start..wrap.min(end - period);
-        let memory_end = self.bisect(mirrored.clone(), |probe, at| {
-            let is_written = probe.writer.first_failed(probe.disk, &[at])?.is_none();
-            Ok(!is_written || !probe.is_misplaced(at + period)?)
+        let memory_end = self.bisect(mirrored.clone(), |test, at| {
+            let is_written = test.writer.first_failed(test.disk, &[at])?.is_none();
+            Ok(!is_written || !test.is_misplaced(at + period)?)
         })?;
         if memory_end == mirrored.end {
             return Ok((wrap, true));
@@ -56,8 +56,7 @@ impl Probe<'_> {
         let anchor = self.write_anchor(seek, until)?;
         if let Some((_, failure)) = self.first_misplaced(&[start])? {
             // The anchor overwrote itself, and only as much as the drive holds is left of it.
-            let kept_from =
-                self.bisect(anchor.clone(), |probe, at| Ok(!probe.is_misplaced(at)?))?;
+            let kept_from = self.bisect(anchor.clone(), |test, at| Ok(!test.is_misplaced(at)?))?;
             return Ok((Some((start + (anchor.end - kept_from), failure)), true));
         }
         let (step, last, mut searched) = (anchor.end - start, end - sector, anchor.end - sector);

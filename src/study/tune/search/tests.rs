@@ -91,7 +91,7 @@ impl Trials for Simulation {
         self.probes_left > 0
     }
 
-    fn probe(&mut self, case: usize) -> StudyResult<Option<Score>> {
+    fn try_out(&mut self, case: usize) -> StudyResult<Option<Score>> {
         self.probes_left -= 1;
         let luck = [(); 2].map(|()| 1.0 + self.noise_share * self.dice.random_range(-1.0..1.0));
         let mut score = self.truth(case, luck);
