@@ -29,14 +29,14 @@ pub struct Cgroups {
     cpu: Vec<Group>,
     quotas: Vec<(CgroupLimit, Group)>,
     io_limits: Vec<IoLimit>,
-    /// When the load started, and when its clock stopped.
+    /// The counters when the load started, and when its clock stopped.
     snapshots: [Snapshot; 2],
 }
 
 struct IoLimit {
     limit: CgroupLimit,
     group: Group,
-    /// As in `8:0`.
+    /// The disk's major and minor number, as in `8:0`.
     device_number: String,
 }
 
@@ -46,7 +46,7 @@ struct Snapshot {
     throttled_ns: Vec<u64>,
     /// How long any quota stopped our own group. Linux says so from 6.6.
     own_throttled_ns: Option<u64>,
-    /// Bytes and requests.
+    /// The bytes and the requests that count against each I/O limit.
     io: Vec<(u64, u64)>,
 }
 
@@ -92,7 +92,7 @@ impl Cgroups {
         }
     }
 
-    /// The limits whose counters moved. `devices` are for the same time.
+    /// Returns the limits whose counters moved. `devices` must cover the same time.
     fn used_limits(&self, devices: &[DeviceCounters]) -> Vec<LimitUse> {
         let [before, after] = &self.snapshots;
         let own_ns = after.own_throttled_ns.zip(before.own_throttled_ns);
@@ -126,13 +126,13 @@ impl IoLimit {
         matches!(self.limit.kind, LimitKind::ReadBytesPerSecond | LimitKind::ReadIops)
     }
 
-    /// The group's bytes and requests so far, on this disk and in this direction.
+    /// Returns the group's bytes and requests so far, on this disk and in this direction.
     fn counted(&self) -> (u64, u64) {
         let (group, number) = (&self.group, &self.device_number);
         if group.is_v2 {
             let stat = group.text("io.stat").unwrap_or_default();
             let line = stat.lines().find(|line| line.split(' ').next() == Some(number));
-            let count = |key| line.and_then(|line| keyed_number(line, key)).unwrap_or(0);
+            let count = |key| line.and_then(|line| assigned_number(line, key)).unwrap_or(0);
             let [bytes, requests] =
                 if self.is_on_reads() { ["rbytes", "rios"] } else { ["wbytes", "wios"] };
             (count(bytes), count(requests))
@@ -160,7 +160,7 @@ impl IoLimit {
     }
 }
 
-/// Every limit that bears on this process, on a machine of so many CPUs.
+/// Returns every limit that bears on this process, on a machine of so many CPUs.
 pub fn limits(root: &Path, online_cpus: usize) -> Vec<CgroupLimit> {
     let Cgroups { quotas, io_limits, .. } = Cgroups::under(root);
     let mut limits: Vec<_> = quotas.into_iter().map(|(limit, _)| limit).collect();
@@ -170,7 +170,7 @@ pub fn limits(root: &Path, online_cpus: usize) -> Vec<CgroupLimit> {
     limits
 }
 
-/// Each limit on memory, with what it still leaves.
+/// Returns each limit on memory, with what it still leaves.
 pub fn memory_limits(root: &Path) -> Vec<(CgroupLimit, Bytes)> {
     let groups = groups(root, "memory");
     let mut limits = Vec::new();
@@ -200,7 +200,7 @@ pub fn memory_limits(root: &Path) -> Vec<(CgroupLimit, Bytes)> {
     limits
 }
 
-/// Without the caches, which the kernel frees before it kills anything.
+/// Leaves out the caches, which the kernel frees before it kills anything.
 fn memory_in_use(group: &Group) -> u64 {
     let stat = |key| group.stat("memory.stat", key);
     let (charged, caches) = if group.is_v2 {
@@ -224,7 +224,7 @@ fn quota_file(group: &Group) -> &'static str {
     if group.is_v2 { "cpu.max" } else { "cpu.cfs_quota_us" }
 }
 
-/// No quota reads `max` on v2 and `-1` on v1.
+/// A group without a quota shows `max` on v2 and `-1` on v1, and neither parses.
 fn cpu_quota(group: &Group) -> Option<CgroupLimit> {
     let text = group.text(quota_file(group))?;
     let (quota_us, period_us): (u64, u64) = match text.split_once(' ') {
@@ -263,7 +263,8 @@ fn io_limits(root: &Path) -> Vec<IoLimit> {
             let file = if group.is_v2 { "io.max" } else { v1_file };
             for line in group.text(file).unwrap_or_default().lines() {
                 let Some((number, rest)) = line.split_once(' ') else { continue };
-                let most = if group.is_v2 { keyed_number(rest, v2_key) } else { rest.parse().ok() };
+                let most =
+                    if group.is_v2 { assigned_number(rest, v2_key) } else { rest.parse().ok() };
                 let Some(most) = most else { continue };
                 let disk = std::fs::read_link(root.join("sys/dev/block").join(number));
                 let device = Some(disk.map_or(number.to_owned(), |disk| sysfs::name(&disk)));
@@ -278,8 +279,8 @@ fn io_limits(root: &Path) -> Vec<IoLimit> {
     limits
 }
 
-/// From words such as `rbps=1048576`.
-fn keyed_number(line: &str, key: &str) -> Option<u64> {
+/// Reads a word such as `rbps=1048576`.
+fn assigned_number(line: &str, key: &str) -> Option<u64> {
     line.split(' ').find_map(|word| word.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
 }
 

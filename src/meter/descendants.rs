@@ -8,7 +8,7 @@ use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
 };
 
-use super::process_tree::{self, Process, Usage, folder};
+use super::processes::{self, ProcessSet, Usage, folder};
 use super::task_stat::Stat;
 use super::{LoadTime, task_io};
 use crate::sys::cpu;
@@ -19,17 +19,17 @@ const GRACE: Duration = Duration::from_millis(700);
 const SHORTEST_CHILD_NS: u64 = 2_000_000;
 
 pub struct Descendants {
-    /// A shell that gives way to its last command leaves it the jobs in the background.
+    /// The children that iotoll began with. A shell that executes it passes on its background jobs.
     inherited: Vec<u32>,
     /// Children that outlived their run or their setup, and now count as other programs.
     disowned: Vec<u32>,
-    /// Every child inherits it, and adds its own count to it when it ends.
+    /// Every child inherits this counter, and adds its own count to it when it ends.
     task_clock: Option<Counter>,
-    /// Whether one was seen to ignore SIGCHLD, so that the kernel keeps no account of its children.
+    /// Whether a descendant was seen to ignore SIGCHLD, which loses the usage of its children.
     loses_children: bool,
     /// Whether such a process was seen to have a child.
     has_seen_lost_child: bool,
-    /// Of those that had ended and those that had not, and the task clock, when the count began.
+    /// The usage of all descendants, and the task clock, when the count began.
     before: (Usage, u64),
 }
 
@@ -56,7 +56,7 @@ impl Descendants {
 
     /// Parents come before their children.
     pub fn pids(&self) -> Vec<u32> {
-        process_tree::with_descendants(self.children())
+        processes::with_descendants(self.children())
     }
 
     /// Waits for the orphans that have ended, as init would. `command` is left to its owner.
@@ -67,7 +67,7 @@ impl Descendants {
             .for_each(|pid| _ = reap(pid));
     }
 
-    /// Only between counts, as their time would pass for the command's.
+    /// Call this only between counts, as the time of what it reaps would pass for the command's.
     pub fn reap_disowned(&mut self) {
         self.disowned.retain(|&pid| !reap(pid));
     }
@@ -77,7 +77,7 @@ impl Descendants {
         self.reap_disowned();
     }
 
-    /// Asks them all to end, and kills those that do not.
+    /// Asks all descendants to end, and kills those that do not.
     pub fn end(&mut self) {
         self.signal(Signal::TERM);
         let asked = Instant::now();
@@ -105,7 +105,7 @@ impl Descendants {
             |&&pid: &&u32| Stat::read(&folder(pid)).is_some_and(|stat| stat.ignores_children);
         for &parent in pids.iter().filter(ignores) {
             self.loses_children = true;
-            self.has_seen_lost_child |= !process_tree::children_of(parent).is_empty();
+            self.has_seen_lost_child |= !processes::children_of(parent).is_empty();
         }
     }
 
@@ -134,22 +134,17 @@ impl Descendants {
     fn usage(&mut self) -> (Usage, u64) {
         let io = task_io::of_reaped("/proc/self".as_ref()).unwrap_or_default();
         let reaped = Usage { time: cpu::reaped_children_time(), io };
-        let alive = self.pids().into_iter().filter_map(Process::read);
-        let usage = alive.fold(reaped, |sum, process| sum.plus(process.usage));
+        let usage = reaped.plus(ProcessSet::read(self.pids()).usage());
         (usage, self.task_clock.as_mut().and_then(|clock| clock.read().ok()).unwrap_or(0))
     }
 }
 
-/// Whether the child is gone.
+/// Returns whether the child is gone.
 fn reap(pid: u32) -> bool {
     Pid::from_raw(pid as i32)
         .is_none_or(|pid| !matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)))
 }
 
 fn own_children() -> Vec<u32> {
-    if process_tree::has_own_ids() {
-        process_tree::children_of(std::process::id())
-    } else {
-        Vec::new()
-    }
+    if processes::has_own_ids() { processes::children_of(std::process::id()) } else { Vec::new() }
 }

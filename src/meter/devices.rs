@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use procfs_core::DiskStat;
+use procfs_core::process::{MountStat, MountStats};
+use procfs_core::{DiskStat, FromRead};
 
 use super::source::{Measured, Source, advance};
 use crate::plan::Bytes;
@@ -46,7 +47,7 @@ impl Source for Devices {
     }
 }
 
-/// By name. Block devices are still in the kernel's own units, since that is how they wrap.
+/// The keys are names. Block devices are still in the kernel's own units, since that is how they wrap.
 #[derive(Default)]
 struct Snapshot {
     block: BTreeMap<String, DiskStat>,
@@ -73,7 +74,7 @@ fn read(root: &Path) -> Snapshot {
     }
 }
 
-/// The devices that did anything. One that appeared in between started from zero.
+/// Returns the devices that did anything. One that appeared in between started from zero.
 fn since(before: &Snapshot, after: &Snapshot, root: &Path) -> Vec<DeviceCounters> {
     let block = after.block.iter().map(|(name, now)| block_change(before.block.get(name), now));
     let others = after.others.iter().map(|(name, now)| other_change(before.others.get(name), now));
@@ -145,7 +146,7 @@ fn block_change(before: Option<&DiskStat>, after: &DiskStat) -> DeviceCounters {
     let bytes = |sectors| moved(sectors).saturating_mul(Bytes::SECTOR.0);
     let ns = |milliseconds| Some(moved(milliseconds).saturating_mul(1_000_000));
     DeviceCounters {
-        // As sysfs, and so a target's stack, spells it.
+        // This is how sysfs, and so a target's stack, spells the name.
         name: after.name.replace('/', "!"),
         kind: String::new(),
         read_ios: moved(|disk| disk.reads),
@@ -206,29 +207,25 @@ fn tapes(root: &Path) -> impl Iterator<Item = DeviceCounters> {
     })
 }
 
-/// What went to and from the server, by mount point.
+/// Returns what went to and from the server, by mount point.
 fn nfs_mounts(mountstats: &str) -> Vec<(PathBuf, DeviceCounters)> {
-    let mut mounts = Vec::new();
-    for section in format!("\n{mountstats}").split("\ndevice ") {
-        let words: Vec<_> = section.lines().next().unwrap_or_default().split(' ').collect();
-        let [_, "mounted", "on", point, "with", "fstype", "nfs" | "nfs4", ..] = words[..] else {
-            continue;
-        };
-        let number = |key: &str, column: usize| {
-            let line = section.lines().find_map(|line| line.trim_start().strip_prefix(key));
-            line.and_then(|line| line.split_whitespace().nth(column)?.parse().ok()).unwrap_or(0)
-        };
-        let point = sysfs::unescape(point);
+    let counters = |MountStat { mount_point, statistics, .. }| {
+        let (point, nfs) = (sysfs::unescape(mount_point.to_str()?), statistics?);
+        let calls = |name: &str| nfs.per_op_stats.get(name).map_or(0, |calls| calls.operations);
         let counters = DeviceCounters {
             name: point.display().to_string(),
             kind: "nfs".to_owned(),
-            read_ios: total([number("READ:", 0), number("READ_PLUS:", 0)]),
-            read_bytes: number("bytes:", 4),
-            write_ios: number("WRITE:", 0),
-            write_bytes: number("bytes:", 5),
+            read_ios: total([calls("READ"), calls("READ_PLUS")]),
+            read_bytes: nfs.bytes.server_read,
+            write_ios: calls("WRITE"),
+            write_bytes: nfs.bytes.server_write,
             ..DeviceCounters::default()
         };
-        mounts.push((point, counters));
-    }
-    mounts
+        Some((point, counters))
+    };
+    MountStats::from_read(mountstats.as_bytes())
+        .into_iter()
+        .flatten()
+        .filter_map(counters)
+        .collect()
 }

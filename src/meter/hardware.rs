@@ -6,7 +6,7 @@ use perf_event::{Builder, Counter, ReadFormat};
 use super::source::{Measured, Source};
 
 pub struct Counters {
-    /// Of cycles, and of instructions.
+    /// The first counts cycles, and the second instructions.
     counters: [MachineCounter; 2],
     before: [Option<u64>; 2],
 }

@@ -35,7 +35,7 @@ fn clocks_count_steal(root: &Path, release: &str) -> bool {
     sysfs::btf_has_names(root.join("sys/kernel/btf/vmlinux"), fields) == Some([true, false])
 }
 
-/// The least of what the machine has to spare and what our control groups leave, with the limit
+/// Returns the least of what the machine has to spare and what our control groups leave, with the limit
 /// that sets it if one does.
 pub fn available_memory() -> (Bytes, Option<CgroupLimit>) {
     let spare = (Bytes(memory("MemAvailable").unwrap_or(u64::MAX)), None);

@@ -26,7 +26,7 @@ impl KernelWork {
         self.cores_at_rest = Some(cores).filter(|cores| cores.is_finite());
     }
 
-    /// Returns for how long they were busy, if at all.
+    /// Returns for how long the kernel's threads were busy, if at all.
     pub fn wait(&self, tasks: &tasks::Reader, tick: OnProgress) -> Option<Duration> {
         let limit =
             self.cores_at_rest.map_or(LONGEST_FIRST_WAIT, |_| CpuCounters::LONGEST_KERNEL_WAIT);

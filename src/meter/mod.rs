@@ -3,7 +3,6 @@
 mod attached;
 mod calls;
 mod cgroup;
-mod cgroup_count;
 mod descendants;
 mod devices;
 mod hardware;
@@ -14,9 +13,8 @@ mod load;
 mod page_cache;
 mod probe;
 mod proc_stat;
-mod process_tree;
+mod processes;
 mod profiler;
-mod reapers;
 mod rings;
 mod scheduler;
 mod source;
@@ -227,7 +225,7 @@ impl Meter {
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
-        server.iter_mut().for_each(|(server, _)| server.start_count());
+        server.iter_mut().for_each(|(server, _)| _ = server.count());
         let before = watches_machine.then(|| scheduler.read(&counted_apart(load, server)));
         let ring_before = scheduler.tasks.ring_threads();
         sources[..always].iter_mut().for_each(|source| source.start());
@@ -239,7 +237,7 @@ impl Meter {
 
         run(load, &mut sources, &mut |bytes| {
             if *watches_machine {
-                scheduler.tasks.follow(is_in_this_process);
+                scheduler.tasks.follow(is_in_this_process, Instant::now());
             }
             progress(bytes);
         })?;
@@ -330,7 +328,7 @@ fn add_server(cpu: &mut CpuCounters, used: LoadTime, name: String, is_rest: bool
     cpu.server = Some(TaskTime { name, cpu_ns, ..TaskTime::default() });
 }
 
-/// A reading holds a folder and a file open at once. Without them, every counter would seem idle.
+/// A reading needs two spare descriptors. Without them, every counter would seem idle.
 fn check_spare_files() -> Result<()> {
     let opened = [(); 2].map(|()| File::open("/")).into_iter().filter_map(|file| file.err());
     let mut lacks =

@@ -22,10 +22,8 @@ impl DirtyData {
 
     fn under(root: &Path) -> Option<Self> {
         let text = sysfs::text(root.join("proc/vmstat"))?;
-        let bytes = |key: &str| {
-            let pages = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
-            pages?.parse::<u64>().ok()?.checked_mul(rustix::param::page_size() as u64)
-        };
+        let page_bytes = rustix::param::page_size() as u64;
+        let bytes = |key| sysfs::keyed_number(&text, key)?.checked_mul(page_bytes);
         Some(Self {
             bytes: bytes("nr_dirty")?,
             dirtied_bytes: bytes("nr_dirtied")?,

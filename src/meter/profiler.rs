@@ -11,7 +11,7 @@ use perf_event::data::{Fork, Record};
 use perf_event::events::Software;
 use perf_event::{Builder, Clock, SampleFlag};
 
-use super::process_tree::folder;
+use super::processes::folder;
 use super::rings::{RING_BYTES, Rings};
 use super::source::{Measured, Source};
 use super::symbols::{Frame, Symbols};

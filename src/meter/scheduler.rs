@@ -1,4 +1,4 @@
-//! The backbone of the toll: every task's exact time, checked against the sum that cgroup v1 keeps.
+//! Reads every task's exact time, and checks it against the sum that cgroup v1 keeps.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -17,7 +17,7 @@ pub struct Scheduler {
 pub struct Reading {
     at: Instant,
     tasks: tasks::Snapshot,
-    /// All tasks but this process and the ignored ones.
+    /// The time of all tasks but this process and the ignored ones.
     cgroup_others_ns: Option<i64>,
     loop_workers: Option<task_io::Workers>,
 }
@@ -32,9 +32,9 @@ impl Scheduler {
     }
 
     /// Reading every task takes a while, so the sums are read on both sides of that and averaged.
-    pub fn read(&mut self, descendants: &[u32]) -> Reading {
+    pub fn read(&mut self, counted_apart: &[u32]) -> Reading {
         let (early, early_others_ns) = (Instant::now(), self.cgroup_others_ns());
-        let tasks = self.tasks.read(descendants);
+        let tasks = self.tasks.read(counted_apart);
         let others_ns = early_others_ns.zip(self.cgroup_others_ns());
         Reading {
             at: early + early.elapsed() / 2,
@@ -52,8 +52,8 @@ impl Scheduler {
         Some(sysfs::number::<i64>(path)? - (own_ns + ignored_ns) as i64)
     }
 
-    pub fn since(&mut self, before: &Reading, descendants: &[u32]) -> CpuCounters {
-        let after = self.read(descendants);
+    pub fn since(&mut self, before: &Reading, counted_apart: &[u32]) -> CpuCounters {
+        let after = self.read(counted_apart);
         let tasks = after.tasks.since(&before.tasks);
         let named_ns = total(tasks.iter().map(|task| task.cpu_ns));
         let cgroup_ns = after.cgroup_others_ns.zip(before.cgroup_others_ns);

@@ -7,7 +7,7 @@ use crate::sys::sysfs;
 const FIRST_MARKER: u64 = -4095i64 as u64;
 
 pub struct Symbols {
-    /// Each function's start and name, in order. None if the kernel hides the addresses.
+    /// Each function's start and name, in order. It is empty if the kernel hides addresses.
     functions: Vec<(u64, String)>,
 }
 
@@ -19,7 +19,7 @@ impl Symbols {
         Self::parse(&sysfs::text("/proc/kallsyms").unwrap_or_default())
     }
 
-    /// From lines like `ffffffffc0a01230 t xfs_iunlock.part.0 [xfs]`.
+    /// Parses lines like `ffffffffc0a01230 t xfs_iunlock.part.0 [xfs]`.
     fn parse(kallsyms: &str) -> Self {
         let function = |line: &str| {
             let mut words = line.split_ascii_whitespace();
@@ -39,7 +39,7 @@ impl Symbols {
         Self { functions }
     }
 
-    /// From the outermost call in.
+    /// Returns the frames from the outermost call in.
     pub fn frames(&self, call_chain: &[u64]) -> Vec<Frame> {
         let addresses = call_chain.iter().filter(|&&address| address < FIRST_MARKER);
         // A caller's address is that after its call, which may be the start of the next function.

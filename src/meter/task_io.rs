@@ -11,7 +11,7 @@ use crate::sys::sysfs;
 /// The kernel ends a worker that has idled this long, and its counts go with it.
 const WORKER_IDLE_TIME: Duration = Duration::from_secs(300);
 
-/// By process id.
+/// The I/O of each kernel worker, by process id.
 pub type Workers = HashMap<u32, TaskIo>;
 
 pub struct OwnIo {
@@ -51,15 +51,15 @@ pub fn parse(text: &str) -> Option<TaskIo> {
     })
 }
 
-/// The I/O of the children that a process has waited for, and of its threads that have ended.
+/// Returns the I/O of the children that a process has reaped, and of its threads that have ended.
 pub fn of_reaped(process: &Path) -> Option<TaskIo> {
     let threads = sysfs::entries(process.join("task"));
     let own = threads.iter().filter_map(|thread| read(thread)).reduce(TaskIo::plus)?;
     Some(read(process)?.since(own))
 }
 
-/// Of the kernel's threads, given by id and name, those that may serve a loop device: any unbound
-/// worker or its rescuer, and before Linux 5.14 a thread with the device's name.
+/// Reads the kernel threads that may serve a loop device: any unbound worker or its rescuer,
+/// and before Linux 5.14 a thread with the device's name.
 pub fn read_loop_workers<'a>(
     proc: &Path,
     kernel_threads: impl Iterator<Item = (u32, &'a str)>,

@@ -8,7 +8,6 @@ use crate::sys::sysfs;
 
 const KERNEL_THREAD_FLAG: u64 = 0x0020_0000;
 
-#[derive(Clone)]
 pub struct Stat {
     pub name: String,
     pub is_kernel: bool,
@@ -16,9 +15,9 @@ pub struct Stat {
     /// Whether all that is left of it is its exit status.
     pub has_ended: bool,
     pub start_ticks: u64,
-    /// In steps of a tick.
+    /// The kernel gives this time in steps of a tick.
     pub time: CpuTime,
-    /// Of the children that it has waited for.
+    /// The time of the children that it has reaped.
     pub children: CpuTime,
     /// Whether it ignores SIGCHLD, and so never waits for any.
     pub ignores_children: bool,
@@ -30,7 +29,7 @@ impl Stat {
         let text = sysfs::text(task.join("stat"))?;
         let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
         let words: Vec<_> = rest.split_ascii_whitespace().take(31).collect();
-        // Numbered as in proc_pid_stat(5).
+        // The fields are numbered as in proc_pid_stat(5).
         let field = |number: usize| words.get(number - 3)?.parse::<u64>().ok();
         let ns = |number| field(number).map(ns_of_ticks);
         Some(Self {
@@ -46,7 +45,7 @@ impl Stat {
     }
 }
 
-/// The time of another thread of this process.
+/// Returns the time of another thread of this process.
 pub fn thread_time(id: rustix::thread::Pid) -> CpuTime {
     let folder = Path::new("/proc/self/task").join(id.as_raw_nonzero().to_string());
     Stat::read(&folder).map(|stat| stat.time).unwrap_or_default()

@@ -143,10 +143,13 @@ fn disks_tapes_and_nfs_mounts_are_counted_across_a_wrap() {
             }
         }
         let mount = |point: &str| {
+            let (events, times) = (" 0".repeat(27), "1 0 0 0 0 0 0 0");
             format!(
                 "device host:/export mounted on {point} with fstype nfs4 statvers=1.1\n\
-                 \tbytes:\t9 9 9 9 {} {} 9 9\n\tper-op statistics\n\t    READ: {} 1 0\n\t   WRITE: {step} 1 0\n\
-                 \tREADLINK: 77 77 0\n\tREAD_PLUS: {step} 1 0\n",
+                 \topts:\trw\n\tage:\t9\n\tcaps:\tcaps=0x3\n\tsec:\tflavor=1\n\tevents:\t{events}\n\
+                 \tbytes:\t9 9 9 9 {} {} 9 9\n\tper-op statistics\n\
+                 \t    READ: {} {times}\n\t   WRITE: {step} {times}\n\
+                 \tREADLINK: 77 {times}\n\tREAD_PLUS: {step} {times}\n\n",
                 step * 3000,
                 step * 500,
                 step * 3,
@@ -212,12 +215,32 @@ fn a_kernel_thread_that_exits_keeps_the_time_it_was_last_seen_with() {
     let before = reader.read(&[]);
     machine.task(10, "parent", 1, 51, 2);
     machine.task(11, "kworker/u8:2", 9, 170, 0);
-    reader.follow(false);
+    reader.follow(false, Instant::now());
     fs::remove_dir_all(machine.0.path().join("proc/11")).unwrap();
-    reader.follow(false);
+    reader.follow(false, Instant::now());
     let tasks = reader.read(&[]).since(&before);
     let cpu = CpuCounters { tasks, ..CpuCounters::default() };
     assert_eq!(times_ms(&cpu), [("kworker/u8:2", true, 70), ("parent", false, 21)]);
+}
+
+#[test]
+fn in_a_long_trial_even_an_old_or_unnoticed_kernel_worker_keeps_its_time() {
+    let machine = Machine::new();
+    machine.task(11, "kworker/u8:0", 1, 100, 0);
+    (100..700).for_each(|pid| machine.task(pid, "kworker/0:1", 9, 1, 0));
+    let mut reader = tasks::Reader::new(machine.0.path().join("proc"));
+    let before = reader.read(&[]);
+    machine.task(11, "kworker/u8:0", 1, 170, 0);
+    machine.task(12, "kworker/u8:1", 20, 30, 0);
+    // The workers then idle for five minutes, and exit.
+    for seconds in (0..=300).step_by(50) {
+        reader.follow(false, Instant::now() + Duration::from_secs(seconds));
+    }
+    for pid in [11, 12] {
+        fs::remove_dir_all(machine.0.path().join(format!("proc/{pid}"))).unwrap();
+    }
+    let cpu = CpuCounters { tasks: reader.read(&[]).since(&before), ..CpuCounters::default() };
+    assert_eq!(times_ms(&cpu), [("kworker/u8:0", true, 70), ("kworker/u8:1", true, 30)]);
 }
 
 #[test]
@@ -238,7 +261,7 @@ fn a_hundred_processes_that_come_and_go_are_all_seen() {
                 .spawn()
                 .unwrap();
             std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-            reader.follow(true);
+            reader.follow(true, Instant::now());
             child
         };
         let children: Vec<_> = (0..50).map(start).collect();

@@ -16,7 +16,11 @@ pub struct CpuTime {
 
 impl CpuTime {
     pub fn total_ns(self) -> u64 {
-        self.user_ns + self.system_ns
+        self.user_ns.saturating_add(self.system_ns)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self { user_ns: self.user_ns + other.user_ns, system_ns: self.system_ns + other.system_ns }
     }
 
     /// The sum stays exact even if the estimate of the split has gone back.

@@ -174,11 +174,12 @@ fn cold_files_are_read_from_the_device_each_time_and_no_others_are_evicted() {
 
 #[test]
 #[ignore = "needs root, to mount tmpfs and to become another user"]
-fn an_eviction_that_fails_or_cannot_be_checked_is_flagged() {
+fn files_in_memory_are_refused_and_an_eviction_that_cannot_be_checked_is_flagged() {
     let (dir, memory) = (Dir::public(), Mount::tmpfs(8 * MIB));
-    compare(&dir, "--runs 1 --cold", &[&memory.dir().file("data", MIB), "true"])
-        .exits(0)
-        .prints("1 MiB of the 1 MiB named by --cold stayed");
+    let in_memory = compare(&dir, "--runs 1 --cold", &[&memory.dir().file("data", MIB), "true"]);
+    for command in [in_memory.clone(), in_memory.unprivileged()] {
+        command.exits(2).complains("is in memory").complains("move the files to a disk");
+    }
     compare(&dir, "--runs 1 --cold", &[&dir.file("data", MIB), "true"])
         .unprivileged()
         .exits(0)

@@ -5,7 +5,7 @@ use crate::record::CallKind;
 /// No architecture numbers a traced call this high.
 const NUMBERS: usize = 1024;
 
-/// By number: the name for a native program, and for a 32-bit one.
+/// Each number has one name for a native program, and one for a 32-bit program.
 pub struct CallNames(Vec<[Option<&'static str>; 2]>);
 
 impl CallNames {
@@ -22,7 +22,7 @@ impl CallNames {
         Self((0..NUMBERS).map(names).collect())
     }
 
-    /// Those that either kind of program uses for a traced call, in ascending order.
+    /// Returns the numbers that either kind of program uses for a traced call, in ascending order.
     pub fn numbers(&self) -> impl Iterator<Item = usize> {
         (0..NUMBERS).filter(|&number| self.0[number] != [None; 2])
     }

@@ -27,7 +27,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
     Storage,
-    /// Also for a CPU.
+    /// This includes waiting for a CPU.
     Other,
 }
 
@@ -37,13 +37,13 @@ pub struct Timeline {
     running: u32,
     waiting_for_storage: u32,
     latest_ns: Option<u64>,
-    /// By name, with whether the result is in bytes.
+    /// The counters of each call by its name, and whether the call's result is in bytes.
     calls: BTreeMap<&'static str, (CallCounters, bool)>,
     trace: CallTrace,
 }
 
 struct Thread {
-    /// None while it runs.
+    /// This is `None` while the thread runs.
     wait: Option<Wait>,
     entered_ns: Option<u64>,
 }

@@ -2,6 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use procfs_core::process::MountInfo;
+use procfs_core::{FromRead, ProcessCGroup, ProcessCGroups};
+
 use crate::sys::sysfs;
 
 #[derive(Clone)]
@@ -21,38 +24,30 @@ impl Group {
         sysfs::number(self.folder.join(file))
     }
 
-    /// From a file whose lines are each a key and a number.
+    /// Reads from a file whose lines are each a key and a number.
     pub fn stat(&self, file: &str, key: &str) -> Option<u64> {
-        let text = self.text(file)?;
-        text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok())
+        sysfs::keyed_number(&self.text(file)?, key)
     }
 }
 
-/// Our own group and then its visible ancestors, in the hierarchy that has this v1 controller or
+/// Returns our own group and then its visible ancestors, in the v1 hierarchy of this controller or
 /// else in v2's. `proc` and the mount points are looked for under `root`.
 pub fn groups(root: &Path, controller: &str) -> Vec<Group> {
-    let has_controller = |list: &str| list.split(',').any(|name| name == controller);
     let memberships = sysfs::table(root.join("proc/self/cgroup"));
     let memberships =
-        memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-    let v1 = memberships.clone().find(|(controllers, _)| has_controller(controllers));
-    let v2 = memberships.clone().find(|(controllers, _)| controllers.is_empty());
-    let Some((_, own)) = v1.or(v2) else { return Vec::new() };
-    let (own, is_v2) = (sysfs::unescape(own), v1.is_none());
+        ProcessCGroups::from_read(memberships.as_bytes()).map_or(Vec::new(), |all| all.0);
+    let v1 = memberships.iter().find(|own| own.controllers.iter().any(|name| name == controller));
+    let v2 = memberships.iter().find(|own| own.controllers.is_empty());
+    let Some(ProcessCGroup { pathname, .. }) = v1.or(v2) else { return Vec::new() };
+    let (own, is_v2) = (sysfs::unescape(pathname), v1.is_none());
 
-    let mountinfo = sysfs::table(root.join("proc/self/mountinfo"));
-    let through_mount = |line: &str| {
-        let (mount, filesystem) = line.split_once(" - ")?;
-        let is_ours = match filesystem.split(' ').collect::<Vec<_>>()[..] {
-            ["cgroup2", ..] => is_v2,
-            ["cgroup", _, options] => !is_v2 && has_controller(options),
-            _ => false,
-        };
-        if !is_ours {
-            return None;
-        }
-        let mut fields = mount.split(' ').skip(3).map(sysfs::unescape);
-        let (top, point) = (fields.next()?, fields.next()?);
+    let is_ours = |mount: &MountInfo| match is_v2 {
+        true => mount.fs_type == "cgroup2",
+        false => mount.fs_type == "cgroup" && mount.super_options.contains_key(controller),
+    };
+    let through_mount = |mount: MountInfo| {
+        let (top, point) =
+            (sysfs::unescape(&mount.root), sysfs::unescape(mount.mount_point.to_str()?));
         let point = root.join(point.strip_prefix("/").ok()?);
         let (top, below) = match own.strip_prefix(&top) {
             Ok(below) => (top, below.to_owned()),
@@ -69,7 +64,9 @@ pub fn groups(root: &Path, controller: &str) -> Vec<Group> {
         };
         Some(below.ancestors().map(group).collect::<Vec<_>>())
     };
-    mountinfo.lines().filter_map(through_mount).max_by_key(Vec::len).unwrap_or_default()
+    let mountinfo = sysfs::table(root.join("proc/self/mountinfo"));
+    let mounts = mountinfo.lines().filter_map(|line| MountInfo::from_line(line).ok());
+    mounts.filter(is_ours).filter_map(through_mount).max_by_key(Vec::len).unwrap_or_default()
 }
 
 /// A mount from outside our cgroup namespace has a top such as `/../..`, which gives the depth of
