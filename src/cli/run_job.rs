@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::console::warn;
 use crate::failure::Result;
-use crate::fio::{self, Input, command_line, in_scratch, job_file};
+use crate::fio::{self, Input, command_line, in_scratch};
 use crate::plan::Group;
 
 #[derive(Args)]
@@ -39,9 +39,7 @@ impl JobFlags {
                 fio::Variables::of_machine(),
             )?,
             (None, Some((name, text))) => {
-                let mut input = Input::new(fio::Variables::of_machine(), &[]);
-                job_file::Reader::new(&mut input).read_bytes(text.as_bytes(), name.as_ref())?;
-                input
+                Input::of_bytes(text.as_bytes(), name, fio::Variables::of_machine())?
             }
             (None, None) => return Ok(None),
         };

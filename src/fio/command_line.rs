@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::input::Input;
-use super::job_file::Reader;
 use super::options;
 use super::section::{Origin, check_dashes};
 use super::variables::Variables;
@@ -30,17 +29,12 @@ pub fn read(words: &[String], sections: &[String], variables: Variables) -> Resu
         }
         input.add(name, value, &Origin::CommandLine)?;
     }
-    for (index, file) in files.into_iter().enumerate() {
-        if index > 0 {
-            input.begin_another_file(file);
-        }
-        Reader::new(&mut input).read_file(Path::new(file))?;
-    }
+    files.into_iter().try_for_each(|file| input.read_job_file(file))?;
     input.check_complete()?;
     Ok(input)
 }
 
-/// The name and any attached value of a word with one or two hyphens.
+/// Splits a word with one or two hyphens into its name and any attached value.
 pub fn split_option(word: &str) -> Option<(&str, Option<&str>)> {
     let option = word.strip_prefix("--").or(word.strip_prefix('-')).filter(|o| !o.is_empty())?;
     Some(option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value))))

@@ -66,6 +66,9 @@ fn check_fits_scratch(job: &Job, messages: &mut Messages) -> Result<()> {
     if job.has_sample_logs() || job.logs.trace.is_some() {
         messages.warn(format!("{} writes no logs here; `iotoll fio` does", job.section));
     }
+    if job.files.create_on_open {
+        return Err(targets::made_on_open(job));
+    }
     let needs = [
         ("read_iolog", job.replay.path.is_some()),
         ("opendir", !job.files.trees.is_empty()),

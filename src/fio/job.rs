@@ -1,11 +1,12 @@
 //! One section with its values read, and fio's defaults in the gaps.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::section::Section;
 use crate::plan::{
-    BlockMix, BufferPattern, Bytes, Criterion, EngineKind, Hint, Op, Pattern, Phase, Reserve,
+    Band, BlockMix, BufferPattern, Bytes, Criterion, EngineKind, Hint, Op, Pattern, Phase, Reserve,
     Service, Share, SizeOrShare,
 };
 
@@ -21,32 +22,13 @@ type ByDirection<T> = [T; 3];
 pub enum Distribution {
     None,
     Skewed(Pattern),
-    /// Each zone of the region, with its share of the requests.
-    Bands(Vec<(Share, SizeOrShare)>),
+    Bands(Arc<[Band]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SyncFlag {
     Data,
     All,
-}
-
-/// The value of `rw`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Order {
-    pub op: Op,
-    pub is_random: bool,
-    pub trims_first: bool,
-    /// After the colon: requests for each random offset, or else bytes to skip.
-    pub step: i64,
-}
-
-/// The value of `unified_rw_reporting`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Directions {
-    Apart,
-    Mixed,
-    Both,
 }
 
 /// Declares structs with fio's default beside each field. A field without one has its type's.
@@ -79,7 +61,7 @@ with_defaults! {
         pub op: Op = Op::Read,
         pub is_random: bool,
         pub trims_first: bool,
-        /// As in [`Order`].
+        /// The number after the colon of `rw`: requests for each random offset, or bytes to skip.
         pub step: i64,
         /// Whether the requests for one random offset all go there.
         pub repeats_offsets: bool,
@@ -178,20 +160,13 @@ with_defaults! {
         /// For the latency of submission, that of completion, and the whole.
         pub shows_percentiles: [bool; 3] = [false, true, false],
         pub splits_latency: bool = true,
-        pub directions: Directions = Directions::Apart,
         /// Whether the job has a part in the output.
         pub has_stats: bool = true,
         pub shows_disks: bool = true,
         /// What a sample of the bandwidth covers, and one of the IOPS.
         pub sample_times: [Duration; 2] = [Duration::from_millis(500); 2],
-        pub units: Units,
-    }
-
-    pub struct Units {
+        /// Whether decimal units come first in the text.
         pub is_decimal: bool,
-        /// For rates.
-        pub in_bits: bool,
-        pub digits: usize = 4,
     }
 
     pub struct FileOptions {
@@ -201,8 +176,8 @@ with_defaults! {
         pub trees: Vec<String>,
         pub name_format: String = "$jobname.$jobnum.$filenum".to_owned(),
         pub count: Option<u32>,
-        /// Zero is all.
-        pub at_once: u32,
+        /// Zero means all the files.
+        pub open_at_once: u32,
         pub service: Service = Service::RoundRobin,
         pub turn_ios: NonZeroU32 = NonZeroU32::MIN,
         pub size: Option<SizeOrShare>,
@@ -215,7 +190,6 @@ with_defaults! {
         pub overwrite: bool,
         pub create_only: bool,
         pub create_on_open: bool,
-        pub appends: bool,
         pub fills_device: bool,
         pub may_create: bool = true,
         pub unlink: bool,
@@ -298,10 +272,6 @@ impl Job {
     pub fn name(&self) -> &str {
         let own = self.section.own.iter().rfind(|entry| entry.option.name == "name");
         own.map_or(&self.section.name, |entry| entry.value.trim())
-    }
-
-    pub fn set_order(&mut self, Order { op, is_random, trims_first, step }: Order) {
-        (self.op, self.is_random, self.trims_first, self.step) = (op, is_random, trims_first, step);
     }
 
     /// A pattern to verify is enough to ask for it.

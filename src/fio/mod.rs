@@ -7,7 +7,6 @@ mod file_names;
 pub mod in_scratch;
 mod input;
 mod job;
-pub mod job_file;
 pub mod options;
 pub mod output;
 mod regions;

@@ -25,14 +25,10 @@ pub fn region(
     let block = job.smallest_block();
     let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
     let fills_filesystem = options.fills_device && target.kind == TargetKind::File;
-    let appends = options.appends && target.kind == TargetKind::File;
-    let offset = if appends { present } else { offset(job, clone, present) };
+    let offset = offset(job, clone, present);
     let whole = match (options.filesize, options.size) {
-        (Some((least, _)), _) if appends => Bytes(present.0.saturating_add(least.0)),
         (None, None) if fills_filesystem => beyond_filesystem(job, target)?,
-        (None, None) if appends && present.0 > 0 => Bytes(2 * present.0),
         (Some((least, most)), _) if (least..=most).contains(&present) => present,
-        (Some((least, most)), _) if least == most => least,
         (Some((least, most)), _) => {
             least.max(Bytes(rng.random_range(least.0..=most.0)).round_down_to(block))
         }
@@ -71,7 +67,7 @@ pub fn region(
     Ok(Region { offset, size })
 }
 
-/// A length that the file cannot reach before its filesystem is full.
+/// Returns a length that the file cannot reach before its filesystem is full.
 fn beyond_filesystem(job: &Job, file: &TargetFacts) -> Result<Bytes> {
     let refuse = |cause| job.section.error(&["fill_device"], cause, "give a size too");
     if job.op != Op::Write || job.is_random || job.files.overwrite || job.queue.engine.maps_file() {

@@ -23,11 +23,7 @@ pub enum Support {
     Ignored {
         why: &'static str,
     },
-    /// The same, where someone would miss its effect.
-    Warned {
-        why: &'static str,
-    },
-    /// Unless it is set to `no_op`, the value at which it does nothing.
+    /// The option is refused unless it is set to `no_op`, the value at which it does nothing.
     Refused {
         why: &'static str,
         no_op: &'static str,

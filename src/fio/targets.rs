@@ -12,7 +12,7 @@ use super::job::Job;
 use super::section::Messages;
 use super::to_workload::{self, Placement};
 use super::{file_names, regions, trace_scan};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, DataFile, FileCalls, FileRegion, Layout, Op, Phase, Region, Reserve, SizeOrShare,
     TargetFacts, TargetKind,
@@ -27,8 +27,8 @@ const NAMES_FOR_A_FILE: usize = 20;
 /// The targets of all the jobs so far. The size of a file is what it will be once laid out.
 pub struct JobTargets {
     pub targets: Vec<Target>,
-    /// These two are by the index of the target.
     pub data_files: BTreeMap<usize, DataFile>,
+    /// How far into each target the jobs so far need data.
     read_until: HashMap<usize, Bytes>,
     by_path: HashMap<PathBuf, usize>,
     resolver: TargetResolver,
@@ -231,26 +231,24 @@ impl JobTargets {
         let file = self.data_files.entry(target).or_insert(DataFile::as_found(target));
         file.is_removed |= options.unlink;
         let present = file.layout.as_ref().map_or(found.facts.size, Layout::present_length);
-        let only_extends =
-            (options.appends || options.create_on_open || job.replay.path.is_some()) && !needs_data;
-        if only_extends && !found.is_absent() && file.layout.is_none() {
+        if options.create_on_open && length > present {
+            return Err(made_on_open(job));
+        } else if job.replay.path.is_some()
+            && !needs_data
+            && !found.is_absent()
+            && file.layout.is_none()
+        {
+            // A trace that only writes extends its file, and keeps the rest.
             found.facts.size = found.facts.size.max(length);
-        } else if options.appends && length > present && present > Bytes(0) && needs_data {
-            return Err(job.section.error(
-                &["file_append"],
-                "only a job that writes can append",
-                "use rw=write",
-            ));
         } else if length > present {
             let (data, buffer_pattern) = to_workload::data(job);
-            // Or a file that was never written would pass its verification.
+            // With the pattern laid out, a file that was never written would pass verification.
             let buffer_pattern = buffer_pattern.filter(|_| !job.verifies());
             let filled = if needs_data { length } else { Bytes(0) };
             // What an earlier job reads must still hold data.
             let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
             found.facts.size = found.facts.size.max(length);
-            let is_made_by_writes =
-                options.create_on_open || options.fills_device || job.replay.path.is_some();
+            let is_made_by_writes = options.fills_device || job.replay.path.is_some();
             let (length, reserve) = (
                 found.facts.size,
                 if is_made_by_writes { Reserve::Nothing } else { options.reserve },
@@ -263,6 +261,12 @@ impl JobTargets {
         }
         Ok(())
     }
+}
+
+pub fn made_on_open(job: &Job) -> Failure {
+    let cause = "fio would make the files on the clock, and iotoll makes them before it starts";
+    let cure = "use fallocate=none to have the writes allocate; `iotoll files` times making files";
+    job.section.error(&["create_on_open"], cause, cure)
 }
 
 pub fn check_file_count(job: &Job, files: usize) -> Result<()> {

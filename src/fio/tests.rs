@@ -1,12 +1,10 @@
 //! What jobs are taken to mean, on devices that a dry run supposes.
 
-use std::path::Path;
 use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::job_file::Reader;
 use super::to_plan::Row;
 use super::*;
 use crate::failure::Result;
@@ -29,9 +27,7 @@ fn planned(input: &Input) -> Result<(Translation, Plan)> {
 }
 
 fn of_file(text: &str) -> Result<(Translation, Plan)> {
-    let mut input = Input::new(variables(), &[]);
-    Reader::new(&mut input).read_bytes(text.as_bytes(), Path::new("job"))?;
-    planned(&input)
+    planned(&Input::of_bytes(text.as_bytes(), "job", variables())?)
 }
 
 /// The first workload of a job whose options are separated by spaces.
@@ -152,6 +148,25 @@ fn an_option_that_would_change_the_workload_passes_only_where_it_does_nothing() 
     assert!(of_file(&format!("{DEVICE}trim_percentage=50\n[a]\ntrim_percentage=0")).is_ok());
     let failure = of_file(&format!("{DEVICE}trim_percentage=50\n[a]")).err().unwrap();
     assert!(failure.cause.starts_with("job:3: trim_percentage=50 is not"), "{failure}");
+}
+
+/// fio would open or make the files on the clock, and iotoll does both before it starts.
+#[test]
+fn options_that_move_opens_onto_the_clock_are_refused_where_they_would() {
+    for (options, refused) in [
+        ("nrfiles=3 openfiles=2", Some("openfiles=2")),
+        ("nrfiles=3 openfiles=3", None),
+        ("nrfiles=3 openfiles=1 ioengine=filecreate create_on_open=1", None),
+        ("create_on_open=1", Some("create_on_open=1")),
+        ("create_on_open=1 filename=Cargo.toml size=1m", Some("create_on_open=1")),
+        ("create_on_open=1 filename=Cargo.lock size=4k", None),
+        ("create_on_open=0", None),
+    ] {
+        let text = format!("[iotoll-absent] rw=write size=48k {options}").replace(' ', "\n");
+        let cause = of_file(&text).err().map(|failure| failure.cause);
+        let named = cause.as_deref().map(|cause| cause.split(": ").nth(1).unwrap());
+        assert_eq!(named, refused, "{options}: {cause:?}");
+    }
 }
 
 fn any_option() -> impl Strategy<Value = String> {

@@ -1,8 +1,5 @@
 //! fio's job files and command lines, as far as the plan and its explanation. Nothing is written.
 
-use std::path::Path;
-
-use crate::fio::job_file::Reader;
 use crate::fio::{Input, Translation, Variables, command_line, to_run_command};
 use crate::plan::{Bytes, MachineFacts, Schedule};
 use crate::record::{Case, Record};
@@ -13,12 +10,9 @@ const ABSENT_DIRECTORY: &str = "[global]\ndirectory=/dev/iotoll-fuzz\n";
 
 /// The bytes are a job file. Returns whether it made a plan.
 pub fn fio_job(bytes: &[u8]) -> bool {
-    let mut input = Input::new(variables(), &[]);
     let has_include = String::from_utf8_lossy(bytes).contains("include");
     let bytes = [ABSENT_DIRECTORY.as_bytes(), bytes].concat();
-    !has_include
-        && Reader::new(&mut input).read_bytes(&bytes, Path::new("job")).is_ok()
-        && plans(&input)
+    !has_include && Input::of_bytes(&bytes, "job", variables()).is_ok_and(|input| plans(&input))
 }
 
 /// The bytes are options of a command line, one to a line and without their hyphens.

@@ -274,10 +274,12 @@ impl FromStr for CpuList {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        /// A mask of CPUs has room for no more.
+        const MAX_CPUS: u16 = 1024;
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-            (first <= last).then(|| usize::from(first)..=usize::from(last))
+            (first <= last && last < MAX_CPUS).then(|| usize::from(first)..=usize::from(last))
         };
         let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
         let ranges = ranges.ok_or("expected CPU numbers such as 0,2-5")?;

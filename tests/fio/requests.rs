@@ -169,7 +169,6 @@ jobs! {
     zipf: alike("[a] rw=randread random_distribution=zipf:1.2"),
     pareto: alike("[a] rw=randread random_distribution=pareto:0.2"),
     normal: alike("[a] rw=randread random_distribution=normal:20 size=4m bs=1k"),
-    zoned_in_bytes: alike("[a] rw=randread random_distribution=zoned_abs:70/4m:30/8m"),
     zoned_with_a_blank: alike("[a] rw=randread random_distribution=zoned:60/25:40/"),
     zoned: alike("[a] rw=randread random_distribution=zoned:60/25:30/25:10/50"),
 }
@@ -222,7 +221,7 @@ fn requests_for_one_block_overlap_unless_they_are_serialized() {
 #[test]
 #[ignore = "needs root, FUSE and fio"]
 fn named_files_share_the_size_and_take_turns() {
-    for order in ["roundrobin", "sequential", "roundrobin:4 size=192k openfiles=1"] {
+    for order in ["roundrobin", "sequential", "roundrobin:4 size=192k"] {
         let [fio, ours] = BOTH.map(|program| {
             let devices = [(); 2].map(|()| FuseDevice::sized(MIB).mount());
             let names = format!("{}:{}", devices[0].file(), devices[1].file());

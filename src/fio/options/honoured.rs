@@ -2,7 +2,7 @@
 
 use super::parse;
 use super::value::{MICROSECOND, MILLISECOND, Parsed, SECOND, Value};
-use crate::fio::job::{Directions, Job, SyncFlag};
+use crate::fio::job::{Job, SyncFlag};
 use crate::plan::{Bytes, Hint, Reserve, Share};
 
 /// fio's own limit.
@@ -27,7 +27,7 @@ macro_rules! options {
 options! { job, value;
     "name" => (),
     "description" => (),
-    "kb_base" => job.report.units.is_decimal = parse::is_decimal_base(value)?,
+    "kb_base" => job.report.is_decimal = parse::is_decimal_base(value)?,
     // Every job is a thread, every trace is streamed, and idle time is always measured.
     "thread" => _ = value.boolean()?,
     "read_iolog_chunked" => _ = value.boolean()?,
@@ -46,7 +46,7 @@ options! { job, value;
     "directory" => job.files.directories = parse::paths(value)?,
     "filename_format" => job.files.name_format = value.text().to_owned(),
     "nrfiles" => job.files.count = Some(value.count_in(1, MAX_FILES)?),
-    "openfiles" => job.files.at_once = value.count_in(0, u32::MAX)?,
+    "openfiles" => job.files.open_at_once = value.count_in(0, u32::MAX)?,
     "file_service_type" => (job.files.service, job.files.turn_ios) = parse::service(value)?,
     "size" => job.files.size = parse::nonzero(value.extent()?),
     "filesize" => job.files.filesize = Some(value.size_range()?).filter(|range| range.1.0 > 0),
@@ -61,12 +61,11 @@ options! { job, value;
     "overwrite" => job.files.overwrite = value.boolean()?,
     "create_only" => job.files.create_only = value.boolean()?,
     "create_on_open" => job.files.create_on_open = value.boolean()?,
-    "file_append" => job.files.appends = value.boolean()?,
     "fill_device" => job.files.fills_device = value.boolean()?,
     "allow_file_create" => job.files.may_create = value.boolean()?,
     "unlink" => job.files.unlink = value.boolean()?,
 
-    "rw" => job.set_order(parse::order(value)?),
+    "rw" => parse::order(value, job)?,
     "rw_sequencer" => job.repeats_offsets = value.choice(&[("sequential", false), ("identical", true)])?,
     "percentage_random" => value.set_by_direction(&mut job.random_share, Value::percentage)?,
     "rwmixread" => job.read_share = value.percentage()?,
@@ -103,7 +102,7 @@ options! { job, value;
     "max_latency" => value.set_by_direction(&mut job.max_latency, |most| most.time(MICROSECOND))?,
     "latency_target" => job.latency.target = value.time(MICROSECOND)?,
     "latency_window" => job.latency.window = value.time(MICROSECOND)?,
-    "latency_percentile" => job.latency.share = parse::fractional_percentage(value)?,
+    "latency_percentile" => job.latency.share = Share(parse::percent(value)? / 100.0),
     "latency_run" => job.latency.keeps_running = value.boolean()?,
     "thinktime" => job.thinktime = value.time(MICROSECOND)?,
     "thinktime_blocks" => job.thinktime_blocks = value.count()?,
@@ -161,18 +160,12 @@ options! { job, value;
     "disk_util" => job.report.shows_disks = value.boolean()?,
     "bwavgtime" => job.report.sample_times[0] = value.time(MILLISECOND)?.max(MILLISECOND),
     "iopsavgtime" => job.report.sample_times[1] = value.time(MILLISECOND)?.max(MILLISECOND),
-    "significant_figures" => job.report.units.digits = value.count_in(1, 10)? as usize,
-    "unit_base" => job.report.units.in_bits = value.choice(&[("0", false), ("8", false), ("1", true)])?,
     "percentile_list" => job.report.percentiles = parse::percentiles(value)?,
     "slat_percentiles" => job.report.shows_percentiles[0] = value.boolean()?,
     "clat_percentiles" => job.report.shows_percentiles[1] = value.boolean()?,
     "lat_percentiles" => job.report.shows_percentiles[2] = value.boolean()?,
     "gtod_reduce" => job.report.splits_latency = !value.boolean()?,
     "disable_slat" => job.report.splits_latency = !value.boolean()?,
-    "unified_rw_reporting" => job.report.directions = value.choice(&[
-        ("0", Directions::Apart), ("none", Directions::Apart), ("1", Directions::Mixed),
-        ("mixed", Directions::Mixed), ("2", Directions::Both), ("both", Directions::Both),
-    ])?,
 
     "direct" => job.cache.direct = value.boolean()?,
     "buffered" => job.cache.direct = !value.boolean()?,
@@ -194,8 +187,7 @@ options! { job, value;
         ("dsync", Some(SyncFlag::Data)),
     ])?,
 
-    // Whichever call fio would allocate with, only the size of the pages shows in the I/O.
-    "mem" => job.has_huge_pages = value.text().to_lowercase().split(':').next().is_some_and(|kind| kind.ends_with("huge")),
+    "mem" => job.has_huge_pages = parse::has_huge_pages(value)?,
     "iomem_align" => job.buffer_offset = Bytes(value.size()?.0 % Bytes::PAGE.0),
     "refill_buffers" => job.data.refills = value.boolean()?,
     "scramble_buffers" => job.data.scrambles = value.boolean()?,

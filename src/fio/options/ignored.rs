@@ -1,24 +1,25 @@
 //! The options that change neither a job's requests, nor its figures, nor its exit status.
 
-/// These get a warning.
-pub const MISSED: &[(&str, &str)] = &[(
-    "threads block numruns dir",
-    "it belongs to fio's tiobench profile, and does nothing in fio either; a job has numjobs, bs, loops and directory",
-)];
+/// These options get a warning, because whoever typed one meant something else.
+pub const LIKELY_SLIPS: &str = "threads block numruns dir";
 
 pub const GROUPS: &[(&str, &str)] = &[
+    (
+        LIKELY_SLIPS,
+        "it belongs to fio's tiobench profile, and does nothing in fio either; a job has numjobs, bs, loops and directory",
+    ),
     (
         "log_entries log_hist_msec log_hist_coarseness log_compression log_compression_cpus",
         "logs are written as the job runs, and are never held in memory",
     ),
     (
-        "disable_lat disable_clat disable_bw_measurement gtod_cpu clocksource",
+        "disable_lat disable_clat disable_bw_measurement clocksource",
         "latency takes one reading of the clock for each request, and is always measured",
     ),
     ("eta eta-newline eta-interval", "a terminal gets a progress bar instead"),
     (
         "debug alloc-size max-jobs aux-path unique_filename filetype softrandommap error_dump
-         hugepage-size experimental_verify verify_async_cpus verifysort verifysort_nr",
+         verify_async_cpus verifysort verifysort_nr",
         "it concerns fio's own workings",
     ),
     ("create_serialize", "files are laid out one by one, before the timing"),

@@ -7,7 +7,7 @@ mod parse;
 mod refused;
 mod value;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -16,7 +16,7 @@ use super::section::{Entry, Messages, OptionInfo, Section, Support, check_dashes
 use crate::failure::{Failure, Result};
 use value::{Parsed, Value};
 
-/// Each alias, and the name that it stands for.
+/// Each alias is followed by the name that it stands for.
 const ALIASES: &str = "
     readwrite=rw blocksize=bs blocksize_range=bsrange blocksize_unaligned=bs_unaligned blockalign=ba
     timeout=runtime io_limit=io_size wait_for_previous=stonewall allrandrepeat=randrepeat
@@ -39,9 +39,6 @@ static KNOWN: LazyLock<BTreeMap<&str, OptionInfo>> = LazyLock::new(|| {
     let ignored = ignored::GROUPS.iter().flat_map(|&(names, why)| {
         names.split_whitespace().map(move |name| (name, Support::Ignored { why }))
     });
-    let warned = ignored::MISSED.iter().flat_map(|&(names, why)| {
-        names.split_whitespace().map(move |name| (name, Support::Warned { why }))
-    });
     let refused = refused::GROUPS.iter().flat_map(|&(names, why)| {
         names.split_whitespace().map(move |name| {
             let (name, no_op) = name.split_once('=').unwrap_or((name, ""));
@@ -49,7 +46,7 @@ static KNOWN: LazyLock<BTreeMap<&str, OptionInfo>> = LazyLock::new(|| {
         })
     });
     let mut known = BTreeMap::new();
-    for (name, support) in honoured.chain(ignored).chain(warned).chain(refused) {
+    for (name, support) in honoured.chain(ignored).chain(refused) {
         let earlier = known.insert(name, OptionInfo { name, spelling: name, support });
         debug_assert!(earlier.is_none(), "{name} is listed twice");
     }
@@ -69,7 +66,7 @@ pub fn find(spelling: &str) -> Option<OptionInfo> {
     KNOWN.get(spelling).copied()
 }
 
-/// Names and aliases.
+/// Lists the names and the aliases.
 pub fn spellings() -> impl Iterator<Item = &'static str> {
     KNOWN.keys().copied()
 }
@@ -83,38 +80,24 @@ pub fn completed(start: &str) -> &str {
     }
 }
 
-pub fn has_option_starting_with(start: &str) -> bool {
-    KNOWN.range(start..).next().is_some_and(|(spelling, _)| spelling.starts_with(start))
-}
-
-/// What to do about a name that is no option.
+/// Says what to do about a name that is no option.
 pub fn suggestion(typed: &str) -> String {
-    const COMMAND_LINE_ONLY: &str = "output output-format status-interval minimal section readonly destroy dry-run explain trials json";
     const MIN_SIMILARITY: f64 = 0.8;
-    let plain = quote(typed).to_lowercase();
-    let plain = plain.trim_start_matches('-');
-    if let Some((name, value)) = plain.split_once([' ', '\t', ':'])
-        && find(name).is_some()
-    {
-        return format!("write {name}={}", value.trim());
-    }
-    let similarity = |name| (strsim::jaro_winkler(plain, name), name);
-    let names = spellings().chain(COMMAND_LINE_ONLY.split(' '));
-    let nearest = names.map(similarity).max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY) {
-        Some((_, name)) if find(name).is_some() => format!("did you mean {name}?"),
-        Some((_, name)) => format!("did you mean --{name}, on the command line?"),
-        None => "`iotoll fio --options` lists them all".to_owned(),
+    let typed = quote(typed).to_lowercase();
+    let similarities = spellings().map(|name| (strsim::jaro_winkler(&typed, name), name));
+    match similarities.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((MIN_SIMILARITY.., name)) => format!("did you mean {name}=VALUE?"),
+        _ => "`iotoll fio --options` lists those of a job, and `--help` the others".to_owned(),
     }
 }
 
-/// One line for each option: its spelling, and what becomes of it.
+/// Lists each option with what becomes of it.
 pub fn listing() -> String {
     let line = |known: &OptionInfo| {
         let text = match known.support {
             _ if known.spelling != known.name => format!("means {}", known.name),
             Support::Honoured => "honoured".to_owned(),
-            Support::Ignored { why } | Support::Warned { why } => format!("ignored: {why}"),
+            Support::Ignored { why } => format!("ignored: {why}"),
             Support::Refused { why, no_op: "" } => format!("refused: {why}"),
             Support::Refused { why, no_op } => format!("refused unless {no_op}: {why}"),
         };
@@ -128,7 +111,7 @@ pub fn job_of(section: &Section, messages: &mut Messages) -> Result<Job> {
     let mut job = Job { section: section.clone(), ..Job::default() };
     let mut decimal_k = false;
     for entries in [&section.inherited, &section.own] {
-        // It holds for its whole section, wherever it stands.
+        // `kb_base` holds for its whole section, wherever it stands.
         if let Some(base) = entries.iter().rfind(|entry| entry.option.name == "kb_base") {
             decimal_k = read(base, false, messages, parse::is_decimal_base)?;
         }
@@ -158,8 +141,10 @@ fn apply(entry: &Entry, job: &mut Job, decimal_k: bool, messages: &mut Messages)
         Support::Honoured => {
             read(entry, decimal_k, messages, |value| honoured::apply(name, job, value))?;
         }
+        Support::Ignored { why } if ignored::LIKELY_SLIPS.split(' ').any(|slip| slip == name) => {
+            messages.warn(format!("{entry} is ignored: {why}"));
+        }
         Support::Ignored { why } => messages.note(format!("{entry} is ignored: {why}.")),
-        Support::Warned { why } => messages.warn(format!("{entry} is ignored: {why}")),
         Support::Refused { why, no_op } => {
             let last = job.section.last(name).unwrap_or(entry).value.trim();
             let does_nothing = last == no_op || (no_op == "none" && last == "0");
@@ -177,15 +162,15 @@ fn read<T>(
     messages: &mut Messages,
     parse: impl FnOnce(Value) -> Parsed<T>,
 ) -> Result<T> {
-    let fio_reading = RefCell::default();
+    let is_misread = &Cell::new(false);
     let (typed, had_keyword) = (entry.value.as_str(), entry.had_keyword);
-    let value = Value { typed, decimal_k, had_keyword, fio_reading: &fio_reading };
+    let value = Value { typed, decimal_k, had_keyword, is_misread };
     let parsed = parse(value).or_else(|why| {
         check_dashes(typed, &entry.origin)?;
         Err(Failure::usage(format!("{entry} cannot be used"), why))
     })?;
-    if let Some(reading) = fio_reading.take() {
-        messages.warn(format!("{entry} is taken as it is meant; fio would read {reading}"));
+    if is_misread.get() {
+        messages.warn(format!("{entry} is taken as it is meant; fio would misread it"));
     } else if entry.option.name == "bs"
         && typed.contains(parse::RANGE_SIGNS)
         && !typed.contains('(')

@@ -3,12 +3,14 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::arithmetic::split_while;
 use super::value::{Parsed, SECOND, Value, range};
-use crate::fio::job::{Distribution, Order};
+use crate::fio::job::{Distribution, Job};
 use crate::plan::{
-    BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase, Service,
-    Share, SizeOrShare, Tolerance,
+    Band, BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase,
+    Service, Share, SizeOrShare, Tolerance,
 };
 
 pub fn is_decimal_base(value: Value) -> Parsed<bool> {
@@ -21,9 +23,10 @@ pub fn nonzero(extent: SizeOrShare) -> Option<SizeOrShare> {
     if is_zero { None } else { Some(extent) }
 }
 
-pub fn order(value: Value) -> Parsed<Order> {
+/// Sets all that `rw` decides.
+pub fn order(value: Value, job: &mut Job) -> Parsed<()> {
     let (kind, step) = value.cut(':');
-    let (op, is_random, trims_first) = kind.choice(&[
+    (job.op, job.is_random, job.trims_first) = kind.choice(&[
         ("read", (Op::Read, false, false)),
         ("write", (Op::Write, false, false)),
         ("rw", (Op::Mixed, false, false)),
@@ -36,16 +39,16 @@ pub fn order(value: Value) -> Parsed<Order> {
         ("randtrim", (Op::Trim, true, false)),
         ("randtrimwrite", (Op::Write, true, true)),
     ])?;
-    let step = match step.map(|step| (step, step.text().strip_prefix('-'))) {
+    job.step = match step.map(|step| (step, step.text().strip_prefix('-'))) {
         None => 0,
-        Some((step, _)) if is_random => step.count_in(0, u32::MAX)?.into(),
+        Some((step, _)) if job.is_random => step.count_in(0, u32::MAX)?.into(),
         Some((step, Some(typed))) => -(Value { typed, ..step }.size()?.0 as i64),
         Some((step, None)) => step.size()?.0 as i64,
     };
-    Ok(Order { op, is_random, trims_first, step })
+    Ok(())
 }
 
-/// With the call, for an engine that only makes calls on names.
+/// Also returns the call, for an engine that only makes calls on names.
 pub fn engine(value: Value) -> Parsed<(EngineKind, Option<Phase>)> {
     value.choice(&[
         ("psync", (EngineKind::Sync, None)),
@@ -72,19 +75,7 @@ pub fn nice(value: Value) -> Parsed<i32> {
     nice.ok_or("expected a number from -20 to 19".to_owned())
 }
 
-pub fn fractional_percentage(value: Value) -> Parsed<Share> {
-    let percent = value
-        .text()
-        .trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|percent| (0.0..=100.0).contains(percent));
-    percent
-        .map(|percent: f64| Share(percent / 100.0))
-        .ok_or("expected a percentage from 0 to 100".to_owned())
-}
-
-/// For reads, writes and verification, as in `EAGAIN,ENOSPC:122`.
+/// Parses the errors of reads, writes and verification, as in `EAGAIN,ENOSPC:122`.
 pub fn error_numbers(value: Value) -> Parsed<[Vec<i32>; 3]> {
     const HIGHEST: i32 = 133;
     let number = |error: Value| {
@@ -112,6 +103,12 @@ pub fn verifies(value: Value) -> Parsed<bool> {
     value.choice(&[("0", false), ("none", false)].into_iter().chain(methods).collect::<Vec<_>>())
 }
 
+/// Of the ways in which fio can allocate buffers, only the size of the pages shows in the I/O.
+pub fn has_huge_pages(value: Value) -> Parsed<bool> {
+    let anonymous = [("malloc", false), ("shm", false), ("mmap", false), ("shmhuge", true)];
+    if value.text().starts_with("mmaphuge") { Ok(true) } else { value.choice(&anonymous) }
+}
+
 pub fn block(value: Value) -> Parsed<Bytes> {
     Some(value.size()?).filter(|size| size.0 > 0).ok_or("a block needs a byte or more".to_owned())
 }
@@ -131,40 +128,33 @@ pub fn block_range(value: Value) -> Parsed<BlockMix> {
 }
 
 pub fn block_split(value: Value) -> Parsed<BlockMix> {
-    let shares = split(value)?;
-    if shares.len() > 1 && shares.iter().map(|(_, share)| share.0).sum::<f64>() < 1.0 - ROUNDING {
-        let why = "the percentages come to less than 100; leave one blank to take the rest";
-        return Err(why.into());
-    }
-    let weights = shares.into_iter().map(|(size, Share(share))| (size, share));
+    let weights = split(value, block)?.into_iter().map(|(size, Share(share))| (size, share));
     BlockMix::weighted(weights).ok_or("expected sizes with shares, as in 4k/70:64k/30".to_owned())
 }
 
 const ROUNDING: f64 = 1e-9;
 
-/// `4k/50:1k/:32k/`, where the blanks share what is left of 100%.
-fn split(value: Value) -> Parsed<Vec<(Bytes, Share)>> {
-    const MAX_ENTRIES: usize = 64;
+/// Parses a list such as `4k/50:1k/:32k/`, where the blanks share what is left of 100%.
+fn split<T>(value: Value, key: impl Fn(Value) -> Parsed<T>) -> Parsed<Vec<(T, Share)>> {
     let mut entries = Vec::new();
     for entry in value.split(&[':']).filter(|entry| !entry.text().is_empty()) {
-        let (size, share) = entry.cut('/');
+        let (first, share) = entry.cut('/');
         let share = share.filter(|share| !share.text().is_empty()).map(Value::percentage);
-        entries.push((block(size)?, share.transpose()?));
+        entries.push((key(first)?, share.transpose()?));
     }
     let left = 1.0 - entries.iter().filter_map(|(_, share)| Some(share.as_ref()?.0)).sum::<f64>();
-    if entries.len() > MAX_ENTRIES {
-        return Err(format!("expected at most {MAX_ENTRIES} entries"));
-    } else if left < -ROUNDING {
-        return Err("the percentages come to more than 100".to_owned());
-    }
     let blanks = entries.iter().filter(|(_, share)| share.is_none()).count();
+    if left < -ROUNDING {
+        return Err("the percentages come to more than 100".to_owned());
+    } else if left > ROUNDING && blanks == 0 && entries.len() > 1 {
+        let why = "the percentages come to less than 100; leave one blank to take the rest";
+        return Err(why.to_owned());
+    }
     let of_blank = Share(left.max(0.0) / blanks.max(1) as f64);
-    Ok(entries.into_iter().map(|(size, share)| (size, share.unwrap_or(of_blank))).collect())
+    Ok(entries.into_iter().map(|(key, share)| (key, share.unwrap_or(of_blank))).collect())
 }
 
 pub fn distribution(value: Value) -> Parsed<Distribution> {
-    const KINDS: &str =
-        "expected random, zipf, pareto, normal, or one zoned or zoned_abs for all directions";
     const LIMITS: &str =
         "expected zipf:N (N up to 10), pareto:N (N below 1) or normal:N (N below 100)";
     let (kind, parameters) = value.cut(':');
@@ -178,37 +168,16 @@ pub fn distribution(value: Value) -> Parsed<Distribution> {
             let pattern = format!("{}:{text}", kind.text().replace("gauss", "normal")).parse();
             pattern.map(Distribution::Skewed).map_err(|_| LIMITS.into())
         }
-        "zoned" | "zoned_abs" if !text.contains(',') => zones(parameters, kind.text() == "zoned"),
-        _ => Err(KINDS.into()),
+        "zoned" if !text.contains(',') => {
+            let zones = split(parameters.unwrap_or(kind), |share| share.percentage())?;
+            if (zones.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() >= ROUNDING {
+                return Err("the shares of the requests must come to 100".to_owned());
+            }
+            let bands = zones.into_iter().map(|(ios, region)| Band { ios, region });
+            Ok(Distribution::Bands(bands.collect()))
+        }
+        _ => Err("expected random, zipf, pareto, normal, or one zoned for all directions".into()),
     }
-}
-
-fn zones(list: Option<Value>, in_percent: bool) -> Parsed<Distribution> {
-    let (mut zones, mut blanks) = (Vec::new(), Vec::new());
-    for zone in list.into_iter().flat_map(|list| list.split(&[':'])) {
-        let (ios, size) = zone.cut('/');
-        let size = size.ok_or("expected a stretch after each share of the requests")?;
-        let size = if in_percent && size.text().is_empty() {
-            blanks.push(zones.len());
-            SizeOrShare::Share(Share(0.0))
-        } else if in_percent {
-            SizeOrShare::Share(size.percentage()?)
-        } else {
-            SizeOrShare::Bytes(size.size()?)
-        };
-        zones.push((ios.percentage()?, size));
-    }
-    let share = |(_, size): &(_, SizeOrShare)| {
-        if let SizeOrShare::Share(share) = size { share.0 } else { 0.0 }
-    };
-    let left = (1.0 - zones.iter().map(share).sum::<f64>()).max(0.0);
-    blanks
-        .iter()
-        .for_each(|&blank| zones[blank].1 = SizeOrShare::Share(Share(left / blanks.len() as f64)));
-    if (zones.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() >= ROUNDING {
-        return Err("the shares of the requests must come to 100, as in zoned:80/20:20/80".into());
-    }
-    Ok(Distribution::Bands(zones))
 }
 
 /// Seeds are often wider than any size.
@@ -217,11 +186,19 @@ pub fn seed(value: Value) -> Parsed<u64> {
     hex.or(value.text().parse().ok()).map_or_else(|| value.count(), Ok)
 }
 
-/// The shortest and the longest.
+/// Returns the shortest delay and the longest.
 pub fn delay(value: Value) -> Parsed<(Duration, Duration)> {
     let separators: &[char] = if value.text().starts_with('(') { &[] } else { &['-', ':', ','] };
     let ends = value.split(separators).map(|end| end.time(SECOND)).collect::<Parsed<Vec<_>>>()?;
     range(&ends).ok_or("expected a time, or a range such as 1s-5s".to_owned())
+}
+
+/// Parses a percentage of one of the few options where fio, too, reads a fraction.
+pub fn percent(value: Value) -> Parsed<f64> {
+    match value.text().trim_end_matches('%').trim_end().parse() {
+        Ok(percent @ 0.0..=100.0) => Ok(percent),
+        _ => Err("expected a percentage from 0 to 100".to_owned()),
+    }
 }
 
 pub fn criterion(value: Value) -> Parsed<Criterion> {
@@ -233,13 +210,11 @@ pub fn criterion(value: Value) -> Parsed<Criterion> {
         ("bw_slope", (true, true)),
     ])?;
     let limit = limit.ok_or("expected a limit too, as in iops_slope:0.1%")?;
-    let tolerance = match limit.text().strip_suffix('%').map(|percent| percent.trim().parse()) {
-        Some(Ok(percent @ 0.0..=100.0)) => Tolerance::OfMean(Share(percent / 100.0)),
-        Some(_) => return Err("expected a percentage from 0 to 100".to_owned()),
-        None => match limit.text().parse() {
-            Ok(amount @ 0.0..=f64::MAX) => Tolerance::Amount(amount),
-            _ => Tolerance::Amount(limit.count()? as f64),
-        },
+    let tolerance = if limit.text().ends_with('%') {
+        Tolerance::OfMean(Share(percent(limit)? / 100.0))
+    } else {
+        let fraction = limit.text().parse().ok().filter(|amount| (0.0..f64::MAX).contains(amount));
+        Tolerance::Amount(fraction.map_or_else(|| limit.count().map(|count| count as f64), Ok)?)
     };
     Ok(Criterion { of_bytes, of_slope, tolerance })
 }
@@ -255,7 +230,7 @@ pub fn service(value: Value) -> Parsed<(Service, NonZeroU32)> {
     Ok((service, NonZeroU32::new(turn_ios).unwrap_or(NonZeroU32::MIN)))
 }
 
-/// Colons separate them, unless a backslash comes first.
+/// Colons separate the paths, unless a backslash comes first.
 pub fn paths(value: Value) -> Parsed<Vec<String>> {
     let text = value.text();
     if text == "-" {
@@ -290,19 +265,8 @@ pub fn percentiles(value: Value) -> Parsed<Vec<f64>> {
 }
 
 pub fn cpu_list(value: Value) -> Parsed<Vec<usize>> {
-    const MAX_RANGES: usize = 1024;
-    if value.split(&[',']).count() > MAX_RANGES {
-        return Err("expected CPU numbers such as 0,2-5".to_owned());
-    }
-    let mut cpus = std::collections::BTreeSet::new();
-    for range in value.split(&[',']) {
-        let CpuList(listed) = range.text().parse()?;
-        if listed.last().is_some_and(|last| *last >= rustix::thread::CpuSet::MAX_CPU) {
-            return Err("no machine has such a CPU".to_owned());
-        }
-        cpus.extend(listed);
-    }
-    Ok(cpus.into_iter().collect())
+    let CpuList(cpus) = value.text().parse()?;
+    Ok(cpus.into_iter().sorted().dedup().collect())
 }
 
 pub fn cpu_mask(value: Value) -> Parsed<Vec<usize>> {
@@ -310,7 +274,7 @@ pub fn cpu_mask(value: Value) -> Parsed<Vec<usize>> {
     Ok((0..u64::BITS as usize).filter(|cpu| mask >> cpu & 1 == 1).collect())
 }
 
-/// Any run of `"text"`, `0xbeef` and decimal numbers, each in as few bytes as hold it. One
+/// Parses any run of `"text"`, `0xbeef` and decimal numbers, each in as few bytes as hold it. One
 /// `%o` stands for the block's offset.
 pub fn buffer_pattern(value: Value) -> Parsed<BufferPattern> {
     let expected = || r#"expected "text" in double quotes, 0xdeadbeef or a number"#.to_owned();

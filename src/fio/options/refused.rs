@@ -29,7 +29,7 @@ pub const GROUPS: &[(&str, &str)] = &[
         "that order or size of requests is not offered",
     ),
     (
-        "unlink_each_loop=0 lockfile=none",
+        "unlink_each_loop=0 lockfile=none file_append=0",
         "a job's files are named, sized and opened once, before it starts",
     ),
     (
@@ -49,11 +49,11 @@ pub const GROUPS: &[(&str, &str)] = &[
     ("wait_for exit_what=group", "jobs wait for each other only at a stonewall"),
     (
         "priohint=0 cgroup cgroup_nodelete=0 cgroup_weight uid gid lockmem=0
-         numa_cpu_nodes numa_mem_policy ioscheduler gpu_dev_id cuda_io",
+         hugepage-size=2m numa_cpu_nodes numa_mem_policy ioscheduler gpu_dev_id cuda_io",
         "iotoll leaves that as it is; set it from outside, as with numactl or systemd-run",
     ),
-    ("io_submit_mode=inline verify_async=0", "each job submits and checks for itself"),
-    ("verify_state_load=0", "a check covers the job's whole region"),
+    ("io_submit_mode=inline verify_async=0 gtod_cpu", "each job submits, times and checks for itself"),
+    ("verify_state_load=0 experimental_verify=0", "a check covers the job's whole region"),
     ("ramp_size=0", "only ramp_time gives a ramp"),
     ("end_syncfs=0 create_fsync=1", "a file is flushed once it is laid out, and always by itself"),
     (
@@ -62,7 +62,8 @@ pub const GROUPS: &[(&str, &str)] = &[
     ),
     (
         "write_hist_log bandwidth-log log_prio=0 log_issue_time=0 log_store_compressed=0
-         log_alternate_epoch_clock_id=0 job_start_clock_id=0 block_error_percentiles=0",
+         log_alternate_epoch_clock_id=0 job_start_clock_id=0 block_error_percentiles=0
+         unified_rw_reporting=none significant_figures=4 unit_base=8",
         "only fio's usual logs and figures are written",
     ),
     (

@@ -1,10 +1,9 @@
 //! Sizes, counts and times as fio reads them, which is not as the rest of iotoll does.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::arithmetic::{self, Suffix, leading_number};
-use crate::plan::format::{self, plural};
 use crate::plan::{Bytes, Share, SizeOrShare};
 
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -17,14 +16,14 @@ pub type Parsed<T> = Result<T, String>;
 /// The text after an option's `=`, or a piece of it.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
-    /// With any spaces that came before it, which change what fio reads.
+    /// The text keeps its leading spaces, which change what fio reads.
     pub typed: &'a str,
     /// Under `kb_base=1000`, `k` is 1,000 and `KiB` is 1,024. Otherwise it is the other way round.
     pub decimal_k: bool,
     /// Whether it held a word such as `$ncpus`, which makes fio do arithmetic without parentheses.
     pub had_keyword: bool,
-    /// Gets what fio would have read, where that is not the evident meaning.
-    pub fio_reading: &'a RefCell<Option<String>>,
+    /// Parsing sets this where fio would not read the evident meaning.
+    pub is_misread: &'a Cell<bool>,
 }
 
 impl<'a> Value<'a> {
@@ -36,7 +35,7 @@ impl<'a> Value<'a> {
         self.typed.split(separators).map(move |typed| Self { typed, ..self })
     }
 
-    /// The part before the first `separator`, and any after it.
+    /// Splits the value at the first `separator`, if it has one.
     pub fn cut(self, separator: char) -> (Self, Option<Self>) {
         match self.typed.split_once(separator) {
             Some((typed, rest)) => (Self { typed, ..self }, Some(Self { typed: rest, ..self })),
@@ -78,7 +77,15 @@ impl<'a> Value<'a> {
 
     /// Counts take the suffixes of sizes.
     pub fn count(self) -> Parsed<u64> {
-        self.whole(str::to_owned)
+        let number = self.number(&|letters| self.bytes_in(letters))?;
+        let is_bare = leading_number(self.text()).is_some_and(|(_, rest)| rest.is_empty());
+        if number > Bytes::LARGEST.0 as f64 {
+            Err(format!("that is absurdly large; the limit is {}", Bytes::LARGEST))
+        } else if is_bare && number.fract() != 0.0 {
+            Err("expected a whole number, or a unit as in 1.5g".to_owned())
+        } else {
+            Ok(number as u64)
+        }
     }
 
     pub fn count_in(self, least: u32, most: u32) -> Parsed<u32> {
@@ -88,10 +95,10 @@ impl<'a> Value<'a> {
     }
 
     pub fn size(self) -> Parsed<Bytes> {
-        self.whole(|number| format!("{number} B")).map(Bytes)
+        self.count().map(Bytes)
     }
 
-    /// One size, or two as in `4k-64k`, the smaller first.
+    /// Parses one size, or two as in `4k-64k`, and puts the smaller first.
     pub fn size_range(self) -> Parsed<(Bytes, Bytes)> {
         let separators: &[char] = if self.text().starts_with('(') { &[':'] } else { &['-', ':'] };
         let ends: Vec<_> = self.split(separators).map(Self::size).collect::<Parsed<_>>()?;
@@ -109,47 +116,23 @@ impl<'a> Value<'a> {
     /// The sign is optional, and may be doubled as it is in a script's format string.
     pub fn percentage(self) -> Parsed<Share> {
         let number = Self { typed: self.typed.trim_end().trim_end_matches('%'), ..self };
-        let percent = number.number(&|_| Err(String::new()), str::to_owned).ok();
+        let percent = number.number(&|_| Err(String::new())).ok();
         let percent = percent.filter(|percent| *percent <= 100.0);
         Ok(Share(percent.ok_or("expected a percentage from 0 to 100")? / 100.0))
     }
 
     /// A bare number counts `bare_unit`s, except in parentheses, where it is microseconds.
     pub fn time(self, bare_unit: Duration) -> Parsed<Duration> {
-        let unit = self.text().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let has_unit = self.text().ends_with(char::is_alphabetic);
-        let is_in_microseconds = has_unit || self.text().starts_with('(');
-        let in_bare_units = |number: &str| {
-            format::seconds(number.parse::<f64>().unwrap_or(0.0) * bare_unit.as_secs_f64())
-        };
-        let number = self.number(&microseconds_in, in_bare_units)?;
-        let lowered = unit.to_lowercase();
-        let fio_knows = ["ms", "us"].iter().any(|start| lowered.starts_with(start))
-            || ["d", "h", "m", "s"].contains(&lowered.as_str());
-        if !fio_knows && !unit.is_empty() && unit.chars().all(char::is_alphabetic) {
-            let digits = self.text().strip_suffix(unit).and_then(|digits| digits.parse().ok());
-            let reading = digits.map(|count: u64| plural(count, "microsecond"));
-            self.fio_reading.replace_with(|earlier| earlier.take().or(reading));
-        }
+        let number = self.number(&|letters| self.microseconds_in(letters))?;
+        let is_in_microseconds =
+            self.text().ends_with(char::is_alphabetic) || self.text().starts_with('(');
         let unit = if is_in_microseconds { MICROSECOND } else { bare_unit };
         let time = Duration::try_from_secs_f64(number * unit.as_secs_f64()).ok();
         time.filter(|time| *time <= MAX_TIME).ok_or("the longest time is 365 days".to_owned())
     }
 
-    fn whole(self, show: impl Fn(&str) -> String) -> Parsed<u64> {
-        let number = self.number(&|letters| self.bytes_in(letters), show)?;
-        let is_bare = leading_number(self.text()).is_some_and(|(_, rest)| rest.is_empty());
-        if number > Bytes::LARGEST.0 as f64 {
-            Err(format!("that is absurdly large; the limit is {}", Bytes::LARGEST))
-        } else if is_bare && number.fract() != 0.0 {
-            Err("expected a whole number, or a unit as in 1.5g".to_owned())
-        } else {
-            Ok(number as u64)
-        }
-    }
-
-    /// fio reads only the leading digits of a value it does not expect. `show` formats those.
-    fn number(self, suffix: Suffix, show: impl Fn(&str) -> String) -> Parsed<f64> {
+    /// fio reads only the leading digits of a value that it does not expect.
+    fn number(self, suffix: Suffix) -> Parsed<f64> {
         let text = self.text();
         let is_sum = text.starts_with('(') || self.had_keyword;
         let (number, fio_follows) = if is_sum || text.contains('*') {
@@ -165,7 +148,7 @@ impl<'a> Value<'a> {
         let digits = text.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
         let is_hex = text.to_lowercase().starts_with("0x");
         if !fio_follows && !is_hex && digits.parse() != Ok(number) {
-            self.fio_reading.replace(Some(show(if digits.is_empty() { "0" } else { digits })));
+            self.is_misread.set(true);
         }
         if number < 0.0 { Err("it comes to less than zero".to_owned()) } else { Ok(number) }
     }
@@ -175,8 +158,6 @@ impl<'a> Value<'a> {
         let unit = lowered.strip_suffix("/s").unwrap_or(&lowered);
         if ["b", "byte", "bytes"].contains(&unit) {
             return Ok(1.0);
-        } else if unit == "z" {
-            return Err("zones are not supported; give a number of bytes".to_owned());
         }
         let scaled = (1..).zip("kmgtp".chars()).find_map(|(power, prefix)| {
             let is_decimal = match unit.strip_prefix(prefix)? {
@@ -188,35 +169,32 @@ impl<'a> Value<'a> {
         });
         scaled.ok_or_else(|| format!("`{typed}` is no unit; write as in 512, 4k, 1.5g or (4*1024)"))
     }
+
+    fn microseconds_in(self, typed: &str) -> Parsed<f64> {
+        let unit = typed.to_lowercase();
+        // fio takes any other unit, even `sec`, for microseconds.
+        if !matches!(unit.as_bytes(), b"d" | b"h" | b"m" | b"s" | [b'm' | b'u', b's', ..]) {
+            self.is_misread.set(true);
+        }
+        let time = humantime::parse_duration(&format!("1{unit}"));
+        let expected = |_| format!("`{typed}` is no unit of time; write as in 500ms, 30s or 10m");
+        time.map(|time| time.as_micros() as f64).map_err(expected)
+    }
 }
 
-/// The smaller and the larger of one or two `ends`.
+/// Returns the smaller and the larger of one or two `ends`.
 pub fn range<T: Copy + Ord>(ends: &[T]) -> Option<(T, T)> {
     if ends.len() > 2 { None } else { ends.iter().copied().min().zip(ends.iter().copied().max()) }
-}
-
-fn microseconds_in(typed: &str) -> Parsed<f64> {
-    Ok(match typed.to_lowercase().as_str() {
-        "us" | "µs" | "usec" | "usecs" | "microsecond" | "microseconds" => 1.0,
-        "ms" | "msec" | "msecs" | "millisecond" | "milliseconds" => 1e3,
-        "s" | "sec" | "secs" | "second" | "seconds" => 1e6,
-        "m" | "min" | "mins" | "minute" | "minutes" => 60e6,
-        "h" | "hr" | "hrs" | "hour" | "hours" => 3600e6,
-        "d" | "day" | "days" => 86400e6,
-        _ => return Err(format!("`{typed}` is no unit of time; write as in 500ms, 30s or 10m")),
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The value, and what fio would read instead.
-    fn read<T>(typed: &str, parse: impl Fn(Value) -> Parsed<T>) -> (Parsed<T>, Option<String>) {
-        let fio_reading = RefCell::default();
-        let value =
-            Value { typed, decimal_k: false, had_keyword: false, fio_reading: &fio_reading };
-        (parse(value), fio_reading.take())
+    /// Returns the value, and whether fio would misread it.
+    fn read<T>(typed: &str, parse: impl Fn(Value) -> Parsed<T>) -> (Parsed<T>, bool) {
+        let is_misread = &Cell::new(false);
+        (parse(Value { typed, decimal_k: false, had_keyword: false, is_misread }), is_misread.get())
     }
 
     #[test]
@@ -232,7 +210,7 @@ mod tests {
             ("(4*1024)", 4096),
             ("10MB/s", 10 << 20),
         ] {
-            assert_eq!(read(typed, |value| value.size()), (Ok(Bytes(bytes)), None), "{typed}");
+            assert_eq!(read(typed, |value| value.size()), (Ok(Bytes(bytes)), false), "{typed}");
         }
         let swapped = |typed| read(typed, |value| Value { decimal_k: true, ..value }.size()).0;
         assert_eq!(["4k", "4KiB"].map(swapped), [Ok(Bytes(4000)), Ok(Bytes(4096))]);
@@ -244,25 +222,20 @@ mod tests {
 
     #[test]
     fn what_fio_misreads_gets_its_evident_meaning_and_a_warning() {
-        for (typed, bytes, fio) in [
-            ("1.5G", 3 << 29, "1 B"),
-            (" 4k", 4096, "4 B"),
-            ("4 k", 4096, "4 B"),
-            ("2*8", 16, "2 B"),
-        ] {
-            let expected = (Ok(Bytes(bytes)), Some(fio.to_owned()));
-            assert_eq!(read(typed, |value| value.size()), expected);
+        for (typed, bytes) in [("1.5G", 3 << 29), (" 4k", 4096), ("4 k", 4096), ("2*8", 16)] {
+            assert_eq!(read(typed, |value| value.size()), (Ok(Bytes(bytes)), true), "{typed}");
         }
-        for (typed, ms, fio) in [
-            ("10", 10_000, None),
-            ("2M", 120_000, None),
-            ("5msec", 5, None),
-            ("(2000*1000)", 2000, None),
-            ("10sec", 10_000, Some("10 microseconds")),
-            ("1.5", 1500, Some("1.00 s")),
-            (" 2m", 120_000, Some("2.00 s")),
+        for (typed, ms, is_misread) in [
+            ("10", 10_000, false),
+            ("2M", 120_000, false),
+            ("5msec", 5, false),
+            ("(2000*1000)", 2000, false),
+            ("10sec", 10_000, true),
+            ("10min", 600_000, true),
+            ("1.5", 1500, true),
+            (" 2m", 120_000, true),
         ] {
-            let expected = (Ok(Duration::from_millis(ms)), fio.map(str::to_owned));
+            let expected = (Ok(Duration::from_millis(ms)), is_misread);
             assert_eq!(read(typed, |value| value.time(SECOND)), expected, "{typed}");
         }
     }

@@ -71,7 +71,6 @@ pub struct JobStats {
     pub read: Direction,
     pub write: Direction,
     pub trim: Direction,
-    pub mixed: Option<Direction>,
     pub sync: Flushes,
     /// In milliseconds, summed over the clones.
     pub job_runtime: u64,

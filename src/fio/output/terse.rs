@@ -1,8 +1,10 @@
 //! fio's `--minimal`, where a field is known by its place.
 
+use itertools::Itertools;
+
 use super::fields::{Direction, Disk, JobStats, Latency};
 use super::stats;
-use crate::fio::job::{Directions, Job};
+use crate::fio::job::Job;
 use crate::fio::{Translation, VERSION};
 use crate::record::Record;
 
@@ -34,18 +36,10 @@ fn as_field(text: &str) -> String {
 }
 
 fn figures(stats: &JobStats, job: &Job, version: u8) -> Vec<String> {
-    let none = &Direction::default();
-    let directions = match (&stats.mixed, job.report.directions) {
-        (Some(mixed), Directions::Mixed) => [mixed, none, none],
-        _ => [&stats.read, &stats.write, &stats.trim],
-    };
+    let directions = [&stats.read, &stats.write, &stats.trim];
     let mut fields = vec![stats.error.to_string()];
-    fields.extend(
-        directions
-            .iter()
-            .take(if version == 3 { 2 } else { 3 })
-            .map(|one| direction(one, job, version)),
-    );
+    let shown = &directions[..if version == 3 { 2 } else { 3 }];
+    fields.extend(shown.iter().map(|one| direction(one, job, version)));
     fields.push(format!(
         "{:.6}%;{:.6}%;{};{};{}",
         stats.usr_cpu, stats.sys_cpu, stats.ctx, stats.majf, stats.minf
@@ -68,8 +62,7 @@ fn direction(all: &Direction, job: &Job, version: u8) -> String {
         .iter()
         .zip(values)
         .map(|(percent, us)| format!("{percent:.6}%={us}"));
-    let percentiles = known.chain(std::iter::repeat("0%=0".to_owned())).take(PERCENTILE_FIELDS);
-    let percentiles = percentiles.collect::<Vec<_>>().join(";");
+    let percentiles = known.pad_using(PERCENTILE_FIELDS, |_| "0%=0".to_owned()).join(";");
     let [slat, clat, lat] = [&all.slat_ns, &all.clat_ns, &all.lat_ns].map(microseconds);
     let iops = all.iops as u64;
     let mut samples = format!("{bw_min};{bw_max};{bw_agg:.6}%;{bw_mean:.6};{bw_dev:.6}");

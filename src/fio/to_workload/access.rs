@@ -8,11 +8,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Placement;
 use crate::failure::Result;
-use crate::fio::job::{Distribution, Job, direction};
+use crate::fio::job::{Distribution, FileOptions, Job, direction};
 use crate::fio::section::Messages;
 use crate::plan::{
-    Access, Band, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern,
-    Share, SizeOrShare, Stepping,
+    Access, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern, Stepping,
 };
 
 pub fn of(
@@ -23,7 +22,7 @@ pub fn of(
     messages: &mut Messages,
 ) -> Result<(Pattern, Access)> {
     let given = Access {
-        files: files(job, &placement.parts, messages),
+        files: files(job, &placement.parts)?,
         keeps_cache: !job.cache.invalidate,
         trace: placement.trace.as_ref().map(|(trace, _)| Arc::clone(trace)),
         file_calls: placement.file_calls.clone(),
@@ -53,7 +52,10 @@ pub fn of(
     let access = Access {
         sizes,
         align,
-        bands: bands(job, placement.parts[0].region.size)?,
+        bands: match &job.distribution {
+            Distribution::Bands(bands) if job.is_random => Some(Arc::clone(bands)),
+            _ => None,
+        },
         directions_apart: op == Op::Mixed && (!job.is_random || stepping.is_some()),
         seed: (job.randrepeat || job.seed.is_some()).then(|| rng.random()),
         hint: hint
@@ -86,7 +88,7 @@ fn stepping(job: &Job) -> Result<Option<Stepping>> {
     }
 }
 
-/// The pattern, and the alignment of its offsets if that is not the smallest block.
+/// Returns the pattern, and the alignment of its offsets if that is not the smallest block.
 fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
     if !job.is_random {
         return Ok((Pattern::Sequential, None));
@@ -109,36 +111,18 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
     }
 }
 
-fn bands(job: &Job, Bytes(whole): Bytes) -> Result<Option<Arc<[Band]>>> {
-    let zones = match &job.distribution {
-        Distribution::Bands(zones) if job.is_random => zones,
-        _ => return Ok(None),
-    };
-    let band = |&(ios, zone): &(Share, SizeOrShare)| match zone {
-        SizeOrShare::Share(region) => Band { ios, region },
-        SizeOrShare::Bytes(size) => Band { ios, region: Share(size.0 as f64 / whole as f64) },
-    };
-    let bands: Arc<[_]> = zones.iter().map(band).collect();
-    if bands.iter().map(|band| band.region.0).sum::<f64>() > 1.0 + 1e-9 {
-        let cause = "the stretches come to more than the region";
-        return Err(job.section.error(&["random_distribution"], cause, "shorten them"));
-    }
-    Ok(Some(bands))
-}
-
 fn sizes(job: &Job) -> Option<BlockSizes> {
     let directions = job.directions();
     let (read, write) = (job.mix(directions[0]), job.mix(directions[directions.len() - 1]));
     (read != write || read.sizes().count() > 1).then_some(BlockSizes { read, write })
 }
 
-fn files(job: &Job, parts: &[FileRegion], messages: &mut Messages) -> Option<Files> {
-    let options = &job.files;
-    let at_once =
-        NonZeroU32::new(options.at_once).filter(|open| (open.get() as usize) < parts.len());
-    if let Some(entry) = at_once.and(job.section.last("openfiles")) {
-        messages.note(format!("{entry} shapes the order; all files are opened before the timing."));
+fn files(job: &Job, parts: &[FileRegion]) -> Result<Option<Files>> {
+    let FileOptions { service, turn_ios, open_at_once, .. } = job.files;
+    if (1..parts.len()).contains(&(open_at_once as usize)) {
+        let cause = "fio would open files on the clock, and iotoll opens them all before it starts";
+        let cure = "leave it out; `iotoll files` times opening files";
+        return Err(job.section.error(&["openfiles"], cause, cure));
     }
-    let (service, turn_ios) = (options.service, options.turn_ios);
-    (parts.len() > 1).then(|| Files { parts: parts.into(), service, turn_ios, at_once })
+    Ok((parts.len() > 1).then(|| Files { parts: parts.into(), service, turn_ios, at_once: None }))
 }
