@@ -13,13 +13,13 @@ use super::output::Formats;
 use super::setup::Setup;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::plan::files::{FileLists, MAX_FILES};
+use crate::plan::files::FileLists;
 use crate::plan::{Bytes, FileFlush, FileSizes, Phase, Schedule, Sharing, parse_count};
 use crate::record::Subcommand;
 use crate::runner::files::DROP_CACHES;
 use crate::study;
 
-/// What a count that iotoll chooses starts from.
+/// A count that iotoll chooses starts from this.
 const FIRST_GUESS: u64 = 32;
 
 /// Create, stat, read, list, rename and delete many small files
@@ -79,16 +79,16 @@ struct Lists {
     )]
     op: Vec<Phase>,
     /// The files in a tree, as in 100k [default: what takes about 30s a directory]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_files)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_count)]
     count: Vec<u64>,
     /// 0, a size, sizes with their shares as in 1k:90/1m:10, or a range as in 4k-64k
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "4k")]
     file_size: Vec<FileSizes>,
     /// The files in each directory of the tree
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_files, default_value = "1000")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_count, default_value = "1000")]
     per_dir: Vec<u64>,
     /// The threads that share the files
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_threads, default_value = "1")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1")]
     threads: Vec<u32>,
     /// Whether each thread has private directories, or all work in shared ones
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "private")]
@@ -96,26 +96,6 @@ struct Lists {
     /// never, at the end of a phase, or after each file, with its directory
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "end")]
     flush: Vec<FileFlush>,
-}
-
-fn parse_files(text: &str) -> std::result::Result<u64, String> {
-    let count = Some(parse_count(text)?).filter(|count| (1..=MAX_FILES).contains(count));
-    count.ok_or_else(|| format!("choose from 1 to {MAX_FILES}"))
-}
-
-fn parse_threads(text: &str) -> std::result::Result<u32, &'static str> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|threads| (1..=1024).contains(threads))
-        .ok_or("choose from 1 to 1024")
-}
-
-/// A value that is given twice would only repeat a case.
-fn distinct<T: Clone + PartialEq>(values: &[T]) -> Vec<T> {
-    let firsts =
-        values.iter().enumerate().filter(|(place, value)| !values[..*place].contains(value));
-    firsts.map(|(_, value)| value.clone()).collect()
 }
 
 pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
@@ -155,17 +135,16 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let most_threads = lists.threads.iter().copied().max().unwrap_or(1);
     let first_guess = FIRST_GUESS.max(most_threads.into()) * u64::from(ranks.rank_info().ranks);
     let lists = FileLists {
-        phases: distinct(&lists.op),
-        counts: if chooses_count { vec![first_guess] } else { distinct(&lists.count) },
-        sizes: distinct(&lists.file_size),
-        per_dir: distinct(&lists.per_dir),
-        threads: distinct(&lists.threads),
-        sharing: distinct(&lists.dirs),
-        flushes: distinct(&lists.flush),
+        phases: lists.op.clone(),
+        counts: if chooses_count { vec![first_guess] } else { lists.count.clone() },
+        sizes: lists.file_size.clone(),
+        per_dir: lists.per_dir.clone(),
+        threads: lists.threads.clone(),
+        sharing: lists.dirs.clone(),
+        flushes: lists.flush.clone(),
         drops_caches: arguments.drop_caches,
     };
     let mut plan = lists.plan(setup.facts(), &setup.machine, ranks.schedule(schedule)?)?;
-    plan.check_room_for_files()?;
     if chooses_count && dry_run {
         plan.notes.push(
             "The count above is a first guess, which grows to take about 30 s a directory."

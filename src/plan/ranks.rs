@@ -1,7 +1,7 @@
 //! One rank's part of a job. Each rank plans only that, and all come to the same plan but for the
 //! offsets.
 
-use super::{Bytes, Case, Limit, Plan, Rate, Region, Schedule, TargetFacts, TargetKind, Workload};
+use super::{Bytes, Limit, Plan, Region, Schedule, TargetFacts, TargetKind, Workload};
 use crate::failure::{Failure, Result};
 
 /// Where a process stands among the ranks.
@@ -53,38 +53,19 @@ pub fn take(plan: &mut Plan) -> Result<()> {
     if rank_info.ranks == 1 {
         return Ok(());
     }
-    check_pace(plan)?;
     // With one unit for all the cases, a rank reads just what it wrote.
     let unit = plan.io_workloads().map(|workload| workload.block).max().unwrap_or_default();
     let cases = plan.cases.iter_mut().filter(|case| case.skipped.is_none());
-    for workload in cases.flat_map(in_whole_blocks) {
-        let target = &plan.targets[workload.target];
-        check_shareable(workload, target)?;
-        if matches!(target.kind, TargetKind::File | TargetKind::Block) {
-            workload.region = part(workload, target, unit, rank_info)?;
-        }
-    }
-    Ok(())
-}
-
-/// Leaves the limit at what a rank will really move, so that the total for all is true.
-fn in_whole_blocks(case: &mut Case) -> &mut Vec<Workload> {
-    let grain = case.workloads[0].grain();
-    case.limit.bytes = case.limit.bytes.map(|bytes| bytes.round_down_to(grain));
-    &mut case.workloads
-}
-
-fn check_pace(plan: &Plan) -> Result<()> {
-    let ranks = plan.schedule.rank_info.ranks;
-    for (_, case) in plan.runnable() {
-        let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) else { continue };
-        let (block, threads) = (case.mean_block(), case.threads() * u64::from(ranks));
-        if speed.iops(block) * time.as_secs_f64() < 0.99 * threads as f64 {
-            let cause = format!(
-                "--rate {speed} is for all {ranks} ranks together, and leaves a thread less than \
-                 one block of {block} in a trial"
-            );
-            return Err(Failure::usage(cause, "lower --bs, or raise --rate or --time"));
+    for case in cases {
+        // The limit becomes what a rank will really move, so that the total for all is true.
+        let grain = case.workloads[0].grain();
+        case.limit.bytes = case.limit.bytes.map(|bytes| bytes.round_down_to(grain));
+        for workload in &mut case.workloads {
+            let target = &plan.targets[workload.target];
+            check_shareable(workload, target)?;
+            if matches!(target.kind, TargetKind::File | TargetKind::Block) {
+                workload.region = part(workload, target, unit, rank_info)?;
+            }
         }
     }
     Ok(())
@@ -136,7 +117,7 @@ fn part(
 mod tests {
     use super::*;
     use crate::plan::testing::{device, directory, machine, schedule};
-    use crate::plan::{Matrix, Op, Setting, SizeOrShare, Speed, WorkloadSpec};
+    use crate::plan::{Matrix, Op, Rate, Setting, SizeOrShare, Speed, WorkloadSpec};
 
     fn plan(target: TargetFacts, rank: u32, base: WorkloadSpec) -> Result<Plan> {
         let blocks = [Bytes::kib(4), Bytes::mib(1)].map(|value| Setting::new("bs", value.0)).into();

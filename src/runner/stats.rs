@@ -20,7 +20,7 @@ pub struct Latencies {
     max_ns: RelaxedU64,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
     pub ios: u64,
     pub bytes: u64,
@@ -76,8 +76,8 @@ impl Latencies {
     }
 }
 
-impl ThreadStats {
-    pub fn new() -> Self {
+impl Default for ThreadStats {
+    fn default() -> Self {
         let marks = Vec::with_capacity(MAX_INTERVALS);
         Self {
             ios: Default::default(),
@@ -87,7 +87,9 @@ impl ThreadStats {
             intervals: Mutex::new(Intervals { marks, length_ns: FIRST_INTERVAL_NS }),
         }
     }
+}
 
+impl ThreadStats {
     #[inline(always)]
     pub fn add(&self, kind: RequestKind, bytes: u64, latency_ns: u64) {
         self.ios[kind as usize].add(1);
@@ -217,7 +219,7 @@ mod tests {
     fn latency_is_kept_within_one_percent_up_to_an_hour() {
         let latencies = (0..=80).map(|step| (3.6e12f64.powf(f64::from(step) / 80.0)) as u64);
         for latency_ns in latencies {
-            let stats = ThreadStats::new();
+            let stats = ThreadStats::default();
             stats.add(RequestKind::Read, 1, latency_ns);
             stats.add(RequestKind::Read, 1, 4_000_000_000_000);
             let median_ns = stats.to_counters().read.unwrap().latency.quantile_ns(0.5).unwrap();
@@ -230,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_long_series_stays_short_and_keeps_its_empty_intervals() {
-        let stats = ThreadStats::new();
+        let stats = ThreadStats::default();
         for second in (0..1000).filter(|second| !(512..768).contains(second)) {
             stats.advance_to(second * 1_000_000_000);
             stats.add(RequestKind::Write, 10, 1);

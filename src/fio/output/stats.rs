@@ -78,10 +78,13 @@ impl RowCounters<'_> {
         let wall_seconds: f64 = self.trials.iter().map(|(trial, _)| trial.wall_seconds).sum();
         let flushes = self.latencies(|all| &all.flush);
         let thread_seconds: f64 = self.counters().map(working_seconds).sum();
-        let all = WorkloadCounters::sum(self.counters());
+        let with_depths = |own: &WorkloadCounters| WorkloadCounters {
+            depths: Some(depths_of(own)),
+            ..own.clone()
+        };
+        let all = WorkloadCounters::sum(&Vec::from_iter(self.counters().map(with_depths)));
         let (usage, errors) = (all.usage.unwrap_or_default(), all.errors.unwrap_or_default());
-        let mut depths = DepthCounts::default();
-        self.counters().for_each(|own| depths.add(&depths_of(own)));
+        let depths = all.depths.unwrap_or_default();
         let [latency_ns, latency_us, latency_ms] =
             classes(&Histogram::sum(&streams.map(|stream_of| self.latencies(stream_of))));
         JobStats {

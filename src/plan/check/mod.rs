@@ -26,13 +26,22 @@ mod memory;
 mod target;
 
 pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
-    let rounds = schedule.rounds;
-    require!(
-        (1..=MAX_ROUNDS).contains(&rounds),
-        "--trials {rounds} is out of range",
-        "choose from 1 to {MAX_ROUNDS}",
-    );
+    from_one("--trials", schedule.rounds, MAX_ROUNDS)?;
     cpus(&schedule.cpus, machine)
+}
+
+pub fn from_one(option: &str, value: impl Into<u64>, most: impl Into<u64>) -> Result<()> {
+    let (value, most) = (value.into(), most.into());
+    require!(
+        (1..=most).contains(&value),
+        "{option} {value} is out of range",
+        "choose from 1 to {most}"
+    );
+    Ok(())
+}
+
+pub fn threads(threads: u32) -> Result<()> {
+    from_one("--threads", threads, MAX_THREADS)
 }
 
 fn cpus(cpus: &[usize], machine: &MachineFacts) -> Result<()> {
@@ -66,10 +75,13 @@ pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFact
         return Err(plan.schedule.rank_info.explain_share(failure));
     }
     if let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) {
-        let block = case.mean_block();
+        let ranks = plan.schedule.rank_info.ranks;
+        let (block, threads) = (case.mean_block(), case.threads() * u64::from(ranks));
+        let of_ranks =
+            if ranks > 1 { format!(", for all {ranks} ranks together,") } else { String::new() };
         require!(
-            speed.iops(block) * time.as_secs_f64() >= 0.99 * case.threads() as f64,
-            "--rate {speed} is less than one block of {block} for each thread in a trial",
+            speed.iops(block) * time.as_secs_f64() >= 0.99 * threads as f64,
+            "--rate {speed}{of_ranks} is less than one block of {block} for each thread in a trial",
             "lower --threads or --bs, or raise --rate or --time",
         );
     }
@@ -99,7 +111,7 @@ pub fn workload(
     if plan.schedule.verify && !whole.contents.unverified { verification(whole) } else { Ok(()) }
 }
 
-/// What the workloads of a case must allow each other.
+/// Checks that the workloads of a case can run at the same time.
 pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> {
     let threads = case.threads();
     require!(
@@ -115,16 +127,8 @@ pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> 
 }
 
 fn ranges(&Workload { threads, depth, block, buffer_offset, .. }: &Workload) -> Result<()> {
-    require!(
-        (1..=MAX_THREADS).contains(&threads),
-        "--threads {threads} is out of range",
-        "choose from 1 to {MAX_THREADS}",
-    );
-    require!(
-        (1..=MOST_DEPTH).contains(&depth),
-        "--depth {depth} is out of range",
-        "choose from 1 to {MOST_DEPTH}",
-    );
+    self::threads(threads)?;
+    from_one("--depth", depth, MOST_DEPTH)?;
     require!(
         (Bytes(1)..=LARGEST_BLOCK).contains(&block),
         "a block size of {block} is out of range",

@@ -1,25 +1,28 @@
 //! The cases of `files`: each phase, in each directory, with each combination of the lists.
 
 use std::fmt::Display;
+use std::rc::Rc;
 
-use super::matrix::MAX_CASES;
+use itertools::Itertools;
+
+use super::matrix::{Combination, combinations};
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, Case, FileFlush, FileSizes, FileWork, MachineFacts, Phase, Plan, Schedule, Sharing,
     TargetFacts, TargetKind, TreeShape, check,
 };
 
-pub const MAX_FILES: u64 = 1_000_000_000;
+const MAX_FILES: u64 = 1_000_000_000;
 const MAX_FILE: Bytes = Bytes::gib(1);
-/// What an inode and its name take, with room to spare.
+/// An inode and its name take no more than this.
 const METADATA_BYTES: f64 = 1024.0;
-/// Of what is free, a count that iotoll chooses takes no more than this.
+/// A count that iotoll chooses takes at most this share of the free space and inodes.
 const MAX_CHOSEN_SHARE: f64 = 0.25;
 
-/// None is empty.
+/// The lists of a command line, each of which has a value or more.
 pub struct FileLists {
     pub phases: Vec<Phase>,
-    /// Of all ranks together.
+    /// A count is for all the ranks together.
     pub counts: Vec<u64>,
     pub sizes: Vec<FileSizes>,
     pub per_dir: Vec<u64>,
@@ -29,8 +32,28 @@ pub struct FileLists {
     pub drops_caches: bool,
 }
 
-/// The values that set a case apart so far, each with its label.
-type Variant = Vec<(&'static str, String, String)>;
+/// One value of one list.
+#[derive(Clone)]
+struct FileSetting {
+    name: &'static str,
+    value: String,
+    label: String,
+    apply: Rc<dyn Fn(&mut FileWork)>,
+}
+
+/// `label` has `{}` in the value's place. A value that is given twice would only repeat a case.
+fn list<T: Display + Clone + 'static>(
+    (name, label): (&'static str, &str),
+    values: &[T],
+    set: impl Fn(&mut FileWork, T) + Clone + 'static,
+) -> Vec<FileSetting> {
+    let setting = |typed: &T| {
+        let (value, typed, set) = (typed.to_string(), typed.clone(), set.clone());
+        let apply = Rc::new(move |work: &mut FileWork| set(work, typed.clone()));
+        FileSetting { name, label: label.replace("{}", &value), value, apply }
+    };
+    values.iter().map(setting).unique_by(|setting| setting.value.clone()).collect()
+}
 
 impl FileLists {
     pub fn plan(
@@ -40,113 +63,63 @@ impl FileLists {
         schedule: Schedule,
     ) -> Result<Plan> {
         check::schedule(&schedule, machine)?;
-        if let Some(other) = targets.iter().find(|target| target.kind != TargetKind::Directory) {
-            return Err(Failure::usage(
-                format!("{} is no directory", other.name),
-                "name a directory on the filesystem to measure",
-            ));
-        } else if let Some(sizes) = self.sizes.iter().find(|sizes| sizes.largest() > MAX_FILE) {
-            return Err(Failure::usage(
-                format!("--file-size {sizes} is over {MAX_FILE}"),
-                "measure large files with `iotoll run`",
-            ));
-        }
+        self.check(&targets)?;
         let ranks = u64::from(schedule.rank_info.ranks);
-        let shape = TreeShape {
-            files: 0,
-            sizes: FileSizes(None),
-            per_dir: 1,
-            threads: 1,
-            sharing: Sharing::Private,
-        };
-        let first = FileWork {
-            target: 0,
-            phase: Phase::Create,
-            shape,
-            flush: FileFlush::End,
-            drops_caches: self.drops_caches,
-        };
-        let mut all = vec![(first, Variant::new())];
-        let names: Vec<_> = targets.iter().map(|target| target.name.clone()).collect();
-        multiply(&mut all, ("target", "{}"), &names, |work, index| work.target = index)?;
-        multiply(&mut all, ("count", "{} files"), &self.counts, |work, index| {
-            work.shape.files = self.counts[index] / ranks
-        })?;
-        multiply(&mut all, ("file-size", "size {}"), &self.sizes, |work, index| {
-            work.shape.sizes = self.sizes[index].clone()
-        })?;
-        multiply(&mut all, ("per-dir", "{} per dir"), &self.per_dir, |work, index| {
-            work.shape.per_dir = self.per_dir[index]
-        })?;
-        multiply(&mut all, ("threads", "threads {}"), &self.threads, |work, index| {
-            work.shape.threads = self.threads[index]
-        })?;
-        multiply(&mut all, ("dirs", "{}"), &self.sharing, |work, index| {
-            work.shape.sharing = self.sharing[index]
-        })?;
-        multiply(&mut all, ("flush", "flush {}"), &self.flushes, |work, index| {
-            work.flush = self.flushes[index]
-        })?;
-        multiply(&mut all, ("op", "{}"), &self.phases, |work, index| {
-            work.phase = self.phases[index]
-        })?;
-
-        let case = |(number, (work, variant)): (usize, (FileWork, Variant))| {
-            let labels: Vec<_> = variant.iter().map(|(.., label)| label.as_str()).collect();
+        let names = targets.iter().map(|target| target.name.clone()).collect_vec();
+        let lists = [
+            list(("target", "{}"), &names.clone(), move |work, name| {
+                work.target = names.iter().position(|known| *known == name).unwrap_or(0);
+            }),
+            list(("count", "{} files"), &self.counts, move |work, all| {
+                work.shape.files = all / ranks
+            }),
+            list(("file-size", "size {}"), &self.sizes, |work, sizes| work.shape.sizes = sizes),
+            list(("per-dir", "{} per dir"), &self.per_dir, |work, each| work.shape.per_dir = each),
+            list(("threads", "threads {}"), &self.threads, |work, all| work.shape.threads = all),
+            list(("dirs", "{}"), &self.sharing, |work, sharing| work.shape.sharing = sharing),
+            list(("flush", "flush {}"), &self.flushes, |work, flush| work.flush = flush),
+        ];
+        let phases = list(("op", "{}"), &self.phases, |work, phase| work.phase = phase);
+        let case = |Combination::<FileSetting> { settings, variant, chain }| {
+            let (sizes, sharing) = (FileSizes(None), Sharing::Private);
+            let shape = TreeShape { files: 0, sizes, per_dir: 1, threads: 1, sharing };
+            let (phase, flush, drops_caches) = (Phase::Create, FileFlush::End, self.drops_caches);
+            let mut work = FileWork { target: 0, phase, shape, flush, drops_caches };
+            settings.iter().for_each(|setting| (setting.apply)(&mut work));
+            let label = variant.iter().map(|setting| &setting.label).join(" ");
             Case {
-                label: if labels.is_empty() { work.phase.to_string() } else { labels.join(" ") },
-                other_variant: variant
-                    .iter()
-                    .map(|(name, value, _)| (*name, value.clone()))
-                    .collect(),
-                chain: number / self.phases.len(),
+                label: if label.is_empty() { work.phase.to_string() } else { label },
+                other_variant: variant.into_iter().map(|one| (one.name, one.value)).collect(),
+                chain,
                 file_work: Some(work),
                 ..Case::default()
             }
         };
-        Ok(Plan {
-            cases: all.into_iter().enumerate().map(case).collect(),
-            targets,
-            schedule,
-            ..Plan::default()
-        })
+        let cases = combinations(&lists, &phases)?.into_iter().map(case).collect();
+        let plan = Plan { cases, targets, schedule, ..Plan::default() };
+        plan.check_room_for_files().map(|()| plan)
     }
-}
 
-/// Makes one of each for every value. `label` has `{}` in the value's place.
-fn multiply<T: Display>(
-    all: &mut Vec<(FileWork, Variant)>,
-    (name, label): (&'static str, &str),
-    values: &[T],
-    set: impl Fn(&mut FileWork, usize),
-) -> Result<()> {
-    if all.len() * values.len() > MAX_CASES {
-        return Err(Failure::usage(
-            format!("the lists make over {MAX_CASES} cases"),
-            "shorten them",
-        ));
+    fn check(&self, targets: &[TargetFacts]) -> Result<()> {
+        self.threads.iter().try_for_each(|&threads| check::threads(threads))?;
+        self.counts.iter().try_for_each(|&count| check::from_one("--count", count, MAX_FILES))?;
+        self.per_dir.iter().try_for_each(|&each| check::from_one("--per-dir", each, MAX_FILES))?;
+        for TargetFacts { name, kind, .. } in targets {
+            require!(
+                *kind == TargetKind::Directory,
+                "{name} is no directory",
+                "name a directory on the filesystem to measure",
+            );
+        }
+        for sizes in &self.sizes {
+            require!(
+                sizes.largest() <= MAX_FILE,
+                "--file-size {sizes} is over {MAX_FILE}",
+                "measure large files with `iotoll run`",
+            );
+        }
+        Ok(())
     }
-    let with = |(mut work, mut variant): (FileWork, Variant), index: usize| {
-        set(&mut work, index);
-        let value = values[index].to_string();
-        variant
-            .extend((values.len() > 1).then(|| (name, value.clone(), label.replace("{}", &value))));
-        (work, variant)
-    };
-    *all = all
-        .iter()
-        .flat_map(|one| Vec::from_iter((0..values.len()).map(|index| with(one.clone(), index))))
-        .collect();
-    Ok(())
-}
-
-/// Something that bounds the files of a tree.
-struct Room {
-    files: f64,
-    /// Follows "needs more than".
-    what: String,
-    /// Whether others need it too.
-    is_shared: bool,
 }
 
 impl Plan {
@@ -154,7 +127,7 @@ impl Plan {
         self.cases.iter().filter_map(|case| case.file_work.as_ref())
     }
 
-    /// The same, with so many files for each rank.
+    /// Returns the same plan with so many files for each rank.
     pub fn with_files(&self, files: u64) -> Self {
         let mut plan = self.clone();
         plan.cases
@@ -164,79 +137,63 @@ impl Plan {
         plan
     }
 
-    /// The most files that iotoll would choose itself, once `written` is spent.
+    /// Returns the most files that iotoll would choose itself, once `written` is spent.
     pub fn usual_most_files(&self, written: Bytes) -> u64 {
-        let rooms = self.file_works().flat_map(|work| self.rooms(work, written));
-        let shares = rooms
-            .map(|room| if room.is_shared { MAX_CHOSEN_SHARE * room.files } else { room.files });
-        shares.fold(MAX_FILES as f64, f64::min) as u64
+        let limits =
+            self.file_works().flat_map(|work| self.limits(work, MAX_CHOSEN_SHARE, written));
+        limits.map(|(files, _)| files).fold(MAX_FILES as f64, f64::min) as u64
     }
 
-    pub fn check_room_for_files(&self) -> Result<()> {
+    fn check_room_for_files(&self) -> Result<()> {
         for work in self.file_works() {
-            let (files, threads) = (work.shape.files, work.shape.threads);
-            if files < threads.into() {
-                return Err(Failure::usage(
-                    format!("{files} files are too few for {threads} threads"),
-                    "raise --count, or make more room",
-                ));
-            } else if let Some(room) =
-                self.rooms(work, Bytes(0)).into_iter().find(|room| room.files < files as f64)
-            {
-                let cause = format!("a tree of {files} files needs more than {}", room.what);
-                return Err(Failure::usage(
-                    cause,
-                    format!("lower --count to {:.0} or less", room.files.floor()),
-                ));
+            let TreeShape { files, threads, .. } = work.shape;
+            require!(
+                files >= threads.into(),
+                "{files} files are too few for {threads} threads",
+                "raise --count, or make more room",
+            );
+            for (most, what) in self.limits(work, 1.0, Bytes(0)) {
+                let most = most as u64;
+                require!(
+                    files <= most,
+                    "a tree of {files} files needs more than {what}",
+                    "lower --count to {most} or less",
+                );
             }
         }
         Ok(())
     }
 
-    fn rooms(&self, work: &FileWork, written: Bytes) -> Vec<Room> {
+    /// Lists each limit on the files of a tree, with what sets it. The tree may take `share` of
+    /// the free space and inodes.
+    fn limits(&self, work: &FileWork, share: f64, written: Bytes) -> Vec<(f64, String)> {
         let (target, shape) = (&self.targets[work.target], &work.shape);
-        let (name, directories_each) = (&target.name, 1.0 / shape.per_dir as f64);
+        let (name, free, directories_each) =
+            (&target.name, target.size, 1.0 / shape.per_dir as f64);
         // Each directory on one filesystem may hold a tree at the same time.
-        let trees =
-            self.targets.iter().filter(|other| other.filesystem == target.filesystem).count()
-                as f64;
-        let cycle = shape.sizes.cycle();
-        let data_bytes =
-            cycle.iter().map(|bytes| bytes.next_multiple_of(Bytes::PAGE.0)).sum::<u64>() as f64
-                / cycle.len() as f64;
-        let each_bytes = data_bytes + METADATA_BYTES + directories_each * Bytes::PAGE.0 as f64;
-        let space = Room {
-            files: target.size.0 as f64 / trees / each_bytes,
-            what: format!("the {} that is free in {name}", target.size),
-            is_shared: true,
-        };
-        let inodes = target.free_inodes.map(|inodes| {
-            let own = inodes as f64 / trees / f64::from(self.schedule.rank_info.ranks)
-                - f64::from(shape.threads)
-                - 2.0;
-            Room {
-                files: own.max(0.0) / (1.0 + directories_each),
-                what: format!("the {inodes} free inodes of {name}"),
-                is_shared: true,
-            }
-        });
-        let cap = self.schedule.max_write.map(|cap| {
-            let rounds = f64::from(self.schedule.rounds + self.extra_rounds());
-            let trees_made = self
-                .chains()
-                .into_iter()
-                .filter_map(|chain| self.cases[chain[0]].file_work.as_ref());
-            let each_bytes: f64 =
-                trees_made.map(|work| rounds * work.shape.sizes.mean_bytes()).sum();
-            Room {
-                files: cap.0.saturating_sub(written.0) as f64 / each_bytes,
-                what: format!("the {cap} of --max-write, over all rounds"),
-                is_shared: false,
-            }
-        });
-        [Some(space), inodes, cap.filter(|room| !room.files.is_nan())]
-            .into_iter()
-            .flatten()
-            .collect()
+        let trees = self.targets.iter().filter(|other| other.filesystem == target.filesystem);
+        let share = share / trees.count() as f64;
+        let pages = shape.sizes.cycle().map(|bytes| bytes.div_ceil(Bytes::PAGE.0) as f64);
+        let pages_each = pages.iter().sum::<f64>() / pages.len() as f64 + directories_each;
+        let bytes_each = pages_each * Bytes::PAGE.0 as f64 + METADATA_BYTES;
+        let mut limits = vec![(
+            share * free.0 as f64 / bytes_each,
+            format!("the {free} that is free in {name}"),
+        )];
+        if let Some(inodes) = target.free_inodes {
+            let own = share * inodes as f64 / f64::from(self.schedule.rank_info.ranks);
+            let files = (own - f64::from(shape.threads + 2)).max(0.0) / (1.0 + directories_each);
+            limits.push((files, format!("the {inodes} free inodes of {name}")));
+        }
+        // Each chain makes one tree in each round.
+        let firsts =
+            self.cases.iter().unique_by(|case| case.chain).flat_map(|case| &case.file_work);
+        let rounds = f64::from(self.schedule.rounds + self.extra_rounds());
+        let written_each = rounds * firsts.map(|work| work.shape.sizes.mean_bytes()).sum::<f64>();
+        if let Some(cap) = self.schedule.max_write.filter(|_| written_each > 0.0) {
+            let files = cap.0.saturating_sub(written.0) as f64 / written_each;
+            limits.push((files, format!("the {cap} of --max-write, over all rounds")));
+        }
+        limits
     }
 }

@@ -3,10 +3,10 @@
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Case, DataFile, FileRegion, Limit, MachineFacts, Plan, RunControl, Schedule, Setting,
-    TargetFacts, TargetKind, WorkloadSpec, check, ranks, resource_limits,
+    TargetFacts, TargetKind, WorkloadSpec, check,
 };
 
-/// Stands in a case's variant for its group, where a job file has several.
+/// This setting names a case's group, where a job file has several.
 pub const JOB_SETTING: &str = "job";
 
 /// Specs that run at the same time, each on the first of its targets. Each has its own
@@ -14,7 +14,7 @@ pub const JOB_SETTING: &str = "job";
 #[derive(Clone, Debug)]
 pub struct Group {
     pub label: String,
-    /// Each with where it was written, for errors.
+    /// Each spec comes with the place where it was written, for errors.
     pub specs: Vec<(String, WorkloadSpec)>,
     pub run_control: RunControl,
 }
@@ -36,7 +36,7 @@ impl Plan {
         plan.fitted(machine)
     }
 
-    /// Each group of target 0, on each of the targets in turn. `each_target` makes a case of each.
+    /// Runs the groups, which are written for target 0, on each of the targets in turn.
     pub fn of_groups_on_each(
         groups: &[Group],
         (targets, each_target): (Vec<TargetFacts>, Vec<Setting>),
@@ -73,7 +73,6 @@ impl Plan {
                 });
             }
         }
-        ranks::take(&mut plan)?;
         plan.fitted(machine)
     }
 
@@ -93,13 +92,6 @@ impl Plan {
             Case { label: label.clone(), workloads, run_control: *run_control, ..Case::default() };
         check::together(&case, self, machine).map_err(|why| why.within(label))?;
         Ok(case)
-    }
-
-    fn fitted(mut self, machine: &MachineFacts) -> Result<Self> {
-        self.notes.sort();
-        self.notes.dedup();
-        resource_limits::fit(&mut self, machine)?;
-        Ok(self)
     }
 }
 

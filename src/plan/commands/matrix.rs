@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use super::duplicates;
 use crate::failure::{Failure, Result};
 use crate::plan::{
@@ -16,6 +18,33 @@ pub(super) const MAX_CASES: usize = 512;
 pub struct Matrix {
     pub base: WorkloadSpec,
     pub lists: Vec<Vec<Setting>>,
+}
+
+/// One value from each list.
+pub struct Combination<S> {
+    pub settings: Vec<S>,
+    /// The settings from lists of several values, which set the case apart.
+    pub variant: Vec<S>,
+    pub chain: usize,
+}
+
+/// The `operations` vary fastest, so that each chain is a run of neighbours. Empty lists are left out.
+pub fn combinations<S: Clone>(lists: &[Vec<S>], operations: &[S]) -> Result<Vec<Combination<S>>> {
+    let lists = lists.iter().map(Vec::as_slice).chain([operations]);
+    let lists = lists.filter(|list| !list.is_empty()).collect_vec();
+    let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
+    require!(
+        count <= MAX_CASES,
+        "the lists make {count} cases, and the limit is {MAX_CASES}",
+        "shorten them",
+    );
+    let combination = |(number, settings): (usize, Vec<S>)| {
+        let varied = settings.iter().zip(&lists).filter(|(_, list)| list.len() > 1);
+        let variant = varied.map(|(setting, _)| setting.clone()).collect();
+        Combination { settings, variant, chain: number / operations.len().max(1) }
+    };
+    let all = lists.iter().map(|list| list.iter().cloned()).multi_cartesian_product();
+    Ok(all.enumerate().map(combination).collect())
 }
 
 /// A case before its defaults are filled in.
@@ -46,39 +75,23 @@ impl Matrix {
         assemble(self.cases()?, targets, machine, schedule)
     }
 
-    /// Those that were given for one option.
+    /// Returns the values that were given for one option.
     pub fn values<T: FromStr>(&self, name: &str) -> Vec<T> {
         let settings = self.lists.iter().flatten().filter(|setting| setting.option.name == name);
         settings.map(Setting::value).collect()
     }
 
     fn cases(&self) -> Result<Vec<CaseSpec>> {
-        let mut lists: Vec<_> = self.lists.iter().filter(|list| !list.is_empty()).collect();
-        let count = lists.iter().fold(1usize, |count, list| count.saturating_mul(list.len()));
-        if count > MAX_CASES {
-            let cause = format!("the lists make {count} cases, and the limit is {MAX_CASES}");
-            return Err(Failure::usage(cause, "shorten them, or let `iotoll tune` search"));
-        }
-        // With operations varying fastest, each chain is a run of neighbours.
-        let is_ops = |list: &&Vec<Setting>| list[0].option.name == "op";
-        lists.sort_by_key(is_ops);
-        let chain_length = lists.last().filter(|list| is_ops(list)).map_or(1, |list| list.len());
+        let is_operations = |list: &Vec<Setting>| list.iter().any(|one| one.option.name == "op");
+        let (operations, others): (Vec<_>, Vec<_>) =
+            self.lists.iter().cloned().partition(is_operations);
         let must_queue = self.values::<u32>("depth").iter().any(|depth| *depth > 1);
-
-        let case_spec = |number: usize| {
-            let mut spec = WorkloadSpec { must_queue, ..self.base.clone() };
-            let (mut variant, mut rest) = (Vec::new(), number);
-            for list in lists.iter().rev() {
-                let setting = &list[rest % list.len()];
-                rest /= list.len();
-                spec = spec.with(setting);
-                if list.len() > 1 {
-                    variant.insert(0, setting.clone());
-                }
-            }
-            CaseSpec { label: None, variant, chain: number / chain_length, spec }
+        let case_spec = |Combination { settings, variant, chain }| {
+            let base = WorkloadSpec { must_queue, ..self.base.clone() };
+            let spec = settings.iter().fold(base, WorkloadSpec::with);
+            CaseSpec { label: None, variant, chain, spec }
         };
-        Ok((0..count).map(case_spec).collect())
+        Ok(combinations(&others, &operations.concat())?.into_iter().map(case_spec).collect())
     }
 }
 
@@ -108,15 +121,22 @@ pub fn assemble(
     if is_matrix {
         duplicates::remove(&mut plan);
     }
-    plan.notes.sort();
-    plan.notes.dedup();
-    ranks::take(&mut plan)?;
-    let rank_info = plan.schedule.rank_info;
-    resource_limits::fit(&mut plan, machine).map_err(|failure| rank_info.explain_share(failure))?;
-    Ok(plan)
+    plan.fitted(machine)
 }
 
-/// For all the cases alike, or they would differ in more than was asked.
+impl Plan {
+    /// Takes this rank's part of the cases, and fits that to the machine.
+    pub(super) fn fitted(mut self, machine: &MachineFacts) -> Result<Self> {
+        self.notes.sort();
+        self.notes.dedup();
+        ranks::take(&mut self)?;
+        let rank_info = self.schedule.rank_info;
+        resource_limits::fit(&mut self, machine).map_err(|why| rank_info.explain_share(why))?;
+        Ok(self)
+    }
+}
+
+/// The block shrinks for all the cases alike, or they would differ in more than was asked.
 fn shrink_default_block(cases: &mut [CaseSpec], plan: &Plan, machine: &MachineFacts) {
     let limits = cases.iter().flat_map(|CaseSpec { spec, .. }| {
         spec.targets

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::Pid;
 
-use super::job::{Job, JobResult};
 use super::offsets::IoRange;
 use super::queue_stats::QueueStats;
 use super::rate_sampler::RateSampler;
+use super::thread_plan::{ThreadPlan, ThreadResult};
 use crate::meter;
 use crate::plan::{Bytes, Loop};
 use crate::record::{ThreadUsage, WorkloadCounters};
@@ -17,7 +17,7 @@ use crate::runner::RequestKind;
 use crate::runner::io_timeout::PendingIo;
 use crate::runner::relaxed_u64::RelaxedU64;
 use crate::runner::stats::ThreadStats;
-use crate::sys::cpu::CpuTime;
+use crate::sys::cpu::{self, CpuTime};
 
 /// One request in flight.
 #[derive(Default)]
@@ -33,6 +33,7 @@ pub struct Slot {
     pub due_ns: RelaxedU64,
 }
 
+#[derive(Default)]
 pub struct InFlightTable {
     pub slots: Arc<[Slot]>,
     pub stats: Arc<ThreadStats>,
@@ -40,7 +41,7 @@ pub struct InFlightTable {
     /// Locked at checkpoints, never for a request.
     rate_sampler: Option<Mutex<RateSampler>>,
     /// The thread, and the CPU time that it had used when the trial began.
-    pub start: OnceLock<(Pid, CpuTime)>,
+    start: OnceLock<(Pid, CpuTime)>,
     /// As of the latest checkpoint.
     pub payload_ns: RelaxedU64,
     /// Of each extent of an extent scan that was finished.
@@ -49,7 +50,8 @@ pub struct InFlightTable {
     names: Vec<String>,
     delay: Duration,
     pub is_tape: bool,
-    loops_in_kernel: bool,
+    /// Describes work that shows no single requests, such as the kernel's own loop.
+    untracked_work: Option<String>,
 }
 
 impl Slot {
@@ -84,39 +86,47 @@ impl Slot {
 }
 
 impl InFlightTable {
-    pub fn new(job: &Job) -> Self {
-        let extents = job.scan.as_ref().map_or(0, |scan| scan.extents.len());
-        let monitoring = job.workload.monitoring;
+    pub fn new(plan: &ThreadPlan) -> Self {
+        let (workload, monitoring) = (&plan.workload, plan.workload.monitoring);
+        let extents = plan.scan.as_ref().map_or(0, |scan| scan.extents.len());
         Self {
-            slots: (0..job.workload.depth).map(|_| Slot::default()).collect(),
-            stats: Arc::new(ThreadStats::new()),
+            slots: (0..workload.depth).map(|_| Slot::default()).collect(),
             queue_stats: monitoring
                 .counts_depths
                 .then(|| Arc::new(QueueStats::new(monitoring.splits_latency))),
             rate_sampler: monitoring.rate_windows.map(|lengths| {
-                Mutex::new(RateSampler::new(lengths, job.workload.contents.read_back.is_some()))
+                Mutex::new(RateSampler::new(lengths, workload.contents.read_back.is_some()))
             }),
-            delay: job.workload.pacing.delay,
-            start: OnceLock::new(),
-            payload_ns: RelaxedU64::default(),
+            delay: workload.pacing.delay,
             extent_seconds: Mutex::new(Vec::with_capacity(extents)),
-            names: job.files.iter().map(|file| file.name.clone()).collect(),
-            is_tape: job.files.iter().flat_map(|file| &file.handle).any(|handle| handle.is_tape),
-            loops_in_kernel: job.workload.looping == Some(Loop::Kernel),
+            names: plan.files.iter().map(|file| file.name.clone()).collect(),
+            is_tape: plan.files.iter().flat_map(|file| &file.handle).any(|handle| handle.is_tape),
+            untracked_work: (workload.looping == Some(Loop::Kernel))
+                .then(|| format!("the kernel's loop on {}", plan.files[0].name)),
+            ..Self::default()
         }
     }
 
-    /// The request that has been in flight the longest. The kernel's own loop shows none, and is
-    /// taken to have waited since `quiet_since`, when anything last moved.
+    pub fn of_untracked_work(description: String) -> Self {
+        Self { untracked_work: Some(description), ..Self::default() }
+    }
+
+    /// Notes that the calling thread begins its trial, and returns its CPU time so far.
+    pub fn begin(&self) -> CpuTime {
+        self.start.get_or_init(|| (rustix::thread::gettid(), cpu::this_thread_time())).1
+    }
+
+    /// Returns the request that has been in flight the longest. Untracked work is taken to have
+    /// waited since `quiet_since`, when anything last moved.
     pub fn pending(&self, now_ns: u64, quiet_since: Instant) -> Option<PendingIo> {
         let issued = self.slots.iter().map(|slot| (slot.issued_ns.get(), slot));
         let oldest = issued
             .filter(|(issued_ns, _)| *issued_ns != 0)
             .min_by_key(|(issued_ns, slot)| (*issued_ns, slot.offset.get()));
         let Some((issued_ns, slot)) = oldest else {
-            let mut pending = PendingIo::work(format!("the kernel's loop on {}", self.names[0]));
+            let mut pending = PendingIo::work(self.untracked_work.clone()?);
             pending.since = quiet_since;
-            return self.loops_in_kernel.then_some(pending);
+            return Some(pending);
         };
         let (name, length) = (&self.names[slot.file.get() as usize], Bytes(slot.length.get()));
         let mut pending = PendingIo::request(slot.kind(), slot.offset.get(), length, name);
@@ -174,10 +184,10 @@ impl InFlightTable {
     }
 
     /// What the worker would report if it could.
-    pub fn abandon(&self, pending: &PendingIo, elapsed_ns: u64) -> JobResult {
+    pub fn abandon(&self, pending: &PendingIo, elapsed_ns: u64) -> ThreadResult {
         let (time, longest_gap_ns) = (self.used_time(), pending.age().as_nanos() as u64);
         self.stats.advance_to(elapsed_ns);
-        JobResult {
+        ThreadResult {
             counters: WorkloadCounters { longest_gap_ns, ..self.counters_so_far(elapsed_ns) },
             time,
             payload_ns: self.payload_ns.get(),
@@ -185,7 +195,16 @@ impl InFlightTable {
             left_in_flight: true,
             extent_seconds: self.extent_seconds(),
             failure: pending.give_up(),
-            ..JobResult::default()
+            ..ThreadResult::default()
         }
     }
+}
+
+/// `events_before` is what [`cpu::this_thread_events`] gave when the calling thread began.
+pub fn thread_usage(time: CpuTime, events_before: [u64; 3]) -> ThreadUsage {
+    let events = cpu::this_thread_events();
+    let [context_switches, major_faults, minor_faults] =
+        std::array::from_fn(|index| events[index] - events_before[index]);
+    let CpuTime { user_ns, system_ns } = time;
+    ThreadUsage { user_ns, system_ns, context_switches, major_faults, minor_faults }
 }

@@ -7,11 +7,11 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::data::verify;
-use super::job::JobResult;
 use super::offsets::OffsetGenerator;
-use super::pool::WorkerPool;
+use super::pool::{WorkerPool, trial_of};
 use super::prepare::tape;
 use super::steady_state::SteadyStateDetector;
+use super::thread_plan::ThreadResult;
 use super::{BlockRunner, Event, ExtentScan};
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, LoadTime, OnProgress};
@@ -35,7 +35,7 @@ pub struct BlockLoad<'runner, 'plan> {
     named_files: Vec<Option<Arc<NamedFiles>>>,
     /// From each thread. They go before the pool, whose threads may be waiting to send.
     events: Vec<Receiver<Event>>,
-    pool: Option<WorkerPool>,
+    pool: WorkerPool,
     /// With when the threads were started.
     detector: Option<(SteadyStateDetector, Instant)>,
     failure: Option<Failure>,
@@ -51,14 +51,14 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
             initial_offsets: Vec::new(),
             named_files: Vec::new(),
             events: Vec::new(),
-            pool: None,
+            pool: WorkerPool::default(),
             detector: None,
             failure: None,
         }
     }
 
     fn listen(&mut self, is_done: bool) {
-        let (Some(listener), Some(pool)) = (&mut self.runner.listener, &self.pool) else { return };
+        let (Some(listener), pool) = (&mut self.runner.listener, &self.pool) else { return };
         let mut events = self.events.iter().enumerate().flat_map(|(workload, events)| {
             events.try_iter().take(MAX_EVENTS).map(move |event| (workload, event))
         });
@@ -73,12 +73,8 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         }
     }
 
-    fn results(&self) -> impl Iterator<Item = &JobResult> {
-        self.pool.iter().flat_map(|pool| pool.results.iter().flatten())
-    }
-
     /// Merges the runs whose data the threads read, and finds data that a later run should replace.
-    fn find_stale_data(&mut self, results: &[JobResult]) -> Option<Failure> {
+    fn find_stale_data(&mut self, results: &[ThreadResult]) -> Option<Failure> {
         let (mut threads, mut failure) = (results.iter(), None);
         for workload in &self.case.workloads {
             let own: Vec<_> = threads.by_ref().take(workload.threads as usize).collect();
@@ -115,7 +111,7 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         }
     }
 
-    fn save_positions(&mut self, results: &[JobResult]) {
+    fn save_positions(&mut self, results: &[ThreadResult]) {
         let case = self.spec.case;
         for (worker, result) in results.iter().enumerate() {
             let issued = self.runner.issued.entry((case, worker)).or_default();
@@ -147,11 +143,11 @@ impl TrialLoad for BlockLoad<'_, '_> {
     }
 
     fn cut_short(&mut self) {
-        self.pool.iter().for_each(WorkerPool::abort);
+        self.pool.abort();
     }
 
     fn is_cut_short(&self) -> bool {
-        self.results().any(|result| result.cut_short)
+        self.pool.is_cut_short()
     }
 
     /// Ends the threads, checks what they wrote, and adds their counters to the meter's.
@@ -160,19 +156,15 @@ impl TrialLoad for BlockLoad<'_, '_> {
         mut host: HostCounters,
         progress: OnProgress,
     ) -> (Trial, Option<Failure>) {
-        let mut results = Vec::new();
         self.events.clear();
-        if let Some(mut pool) = self.pool.take() {
-            self.runner.buffers = pool.join();
-            results.extend(pool.results.drain(..).flatten());
-        }
+        self.runner.buffers = self.pool.join();
+        let failure = self.pool.take_failure();
+        let results: Vec<_> = self.pool.results.drain(..).flatten().collect();
         self.save_positions(&results);
         self.runner.extent_seconds =
             results.iter().flat_map(|result| &result.extent_seconds).copied().collect();
-        let failures = results.iter_mut().filter_map(|result| result.failure.take());
-        let failure = Failure::earliest(failures.chain(self.failure.take()));
-        let mut failure =
-            Failure::earliest(failure.into_iter().chain(self.find_stale_data(&results)));
+        let failures = [failure, self.failure.take(), self.find_stale_data(&results)];
+        let mut failure = Failure::earliest(failures.into_iter().flatten());
         let cut_short = failure.is_some() || results.iter().any(|result| result.cut_short);
 
         let mut threads = results.iter();
@@ -221,32 +213,23 @@ impl TrialLoad for BlockLoad<'_, '_> {
             host.workloads.push(counters);
         }
         self.count_distinct_bytes(&mut host.workloads);
-        let streams = || host.workloads.iter().flat_map(WorkloadCounters::transfers);
-        let trial = Trial {
-            wall_seconds: host.workloads.iter().map(|own| own.seconds).fold(0.0, f64::max),
-            ios: streams().map(|stream| stream.ios).sum(),
-            bytes: streams().map(|stream| stream.bytes).sum(),
-            // A signal may also have ended the reading back.
-            cut_short: cut_short
-                || (self.runner.plan.schedule.verify && signal::interrupted().is_some()),
-            steady: self.detector.as_ref().map(|(detector, _)| detector.window()),
-            hosts: vec![host],
-            ..Trial::default()
-        };
-        (trial, failure)
+        // A signal may also have ended the reading back.
+        let is_unchecked = self.runner.plan.schedule.verify && signal::interrupted().is_some();
+        let steady = self.detector.as_ref().map(|(detector, _)| detector.window());
+        (Trial { steady, ..trial_of(host, cut_short || is_unchecked) }, failure)
     }
 }
 
 impl Load for BlockLoad<'_, '_> {
     fn arm(&mut self) -> Result<()> {
-        let mut jobs = self.runner.jobs_for_trial(self.spec)?;
-        let capacity = (MAX_EVENTS / jobs.len().max(1)).max(64);
+        let mut plans = self.runner.plan_threads(self.spec)?;
+        let capacity = (MAX_EVENTS / plans.len().max(1)).max(64);
         // Only workloads of one thread have either.
-        for (job, named_files) in jobs.iter_mut().zip(&self.named_files) {
-            job.named_files.clone_from(named_files);
+        for (plan, named_files) in plans.iter_mut().zip(&self.named_files) {
+            plan.named_files.clone_from(named_files);
             if self.runner.listener.is_some() {
                 let (sender, receiver) = sync_channel(capacity);
-                job.events = Some(sender);
+                plan.events = Some(sender);
                 self.events.push(receiver);
             }
         }
@@ -254,17 +237,15 @@ impl Load for BlockLoad<'_, '_> {
             && let Some(&(_, index)) = self.runner.volumes_of(&self.case.workloads[0]).first()
         {
             let prepared = &mut self.runner.volumes[index];
-            jobs.truncate(1);
+            plans.truncate(1);
             if scan.stamps.is_some() {
-                jobs[0].files[0].checked = prepared.verified.for_case(self.spec.case);
+                plans[0].files[0].checked = prepared.verified.for_case(self.spec.case);
             }
-            jobs[0].scan(
-                ExtentScan { time: scan.time.or(self.spec.limit.time), ..scan },
-                &prepared.volume,
-            );
+            let time = scan.time.or(self.spec.limit.time);
+            plans[0].scan(ExtentScan { time, ..scan }, &prepared.volume);
         }
-        self.initial_offsets = jobs.iter().map(|job| job.offsets.clone()).collect();
-        self.pool = Some(WorkerPool::spawn(jobs, &mut self.runner.buffers)?);
+        self.initial_offsets = plans.iter().map(|plan| plan.offsets.clone()).collect();
+        self.pool = WorkerPool::of_engines(plans, std::mem::take(&mut self.runner.buffers))?;
         Ok(())
     }
 
@@ -273,12 +254,12 @@ impl Load for BlockLoad<'_, '_> {
             let steady = self.case.run_control.steady;
             self.detector = steady.map(|rule| (SteadyStateDetector::new(rule), Instant::now()));
         }
-        self.pool.iter().for_each(WorkerPool::start);
+        self.pool.start();
         Ok(())
     }
 
     fn wait(&mut self, at_most: Duration) -> bool {
-        let Some(pool) = &mut self.pool else { return true };
+        let pool = &mut self.pool;
         let due = self
             .detector
             .as_ref()
@@ -300,7 +281,7 @@ impl Load for BlockLoad<'_, '_> {
         if self.is_cut_short() {
             return;
         }
-        let mut results = self.results();
+        let mut results = self.pool.finished_results();
         let unflushed_workloads = self.case.workloads.iter().filter(|workload| {
             let own = results.by_ref().take(workload.threads as usize);
             own.filter(|result| result.unflushed).count() > 0 || workload.op == Op::Trim
@@ -323,18 +304,12 @@ impl Load for BlockLoad<'_, '_> {
     }
 
     fn bytes_so_far(&self) -> u64 {
-        self.pool.as_ref().map_or(0, |pool| pool.control.totals().bytes)
+        self.pool.control.totals().bytes
     }
 
     fn time(&mut self) -> LoadTime {
-        let mut time = LoadTime::default();
-        for result in self.results() {
-            time.own.user_ns += result.time.user_ns;
-            time.own.system_ns += result.time.system_ns;
-            time.payload_ns += result.payload_ns.min(result.time.total_ns());
-        }
         let uses_library = self.case.workloads.iter().any(|one| one.engine == EngineKind::PosixAio);
         let library_threads = uses_library.then(|| EngineKind::PosixAio.word());
-        LoadTime { threads_ns: time.own.total_ns(), library_threads, ..time }
+        LoadTime { library_threads, ..self.pool.time() }
     }
 }

@@ -4,8 +4,6 @@ mod buffers;
 mod data;
 mod extent_scan;
 mod in_flight;
-mod job;
-mod job_setup;
 mod listener;
 mod load;
 mod offsets;
@@ -17,7 +15,9 @@ mod rate_sampler;
 mod replay;
 mod request_error;
 mod steady_state;
+mod thread_plan;
 pub mod trace;
+mod trial_setup;
 mod worker;
 
 use std::collections::{BTreeSet, HashMap};
@@ -26,9 +26,12 @@ use std::time::Duration;
 
 pub use data::run_id::Run;
 pub use extent_scan::{ExtentScan, ScanExtent, Stamps};
+pub use in_flight::{InFlightTable, thread_usage};
 pub use listener::{Event, Listener, Sample};
 use load::BlockLoad;
+pub use pool::{PoolThread, WorkerPool, trial_of};
 pub use prepare::file_layout::lay_out;
+pub use thread_plan::{ThreadResult, TrialControl};
 
 use crate::failure::Result;
 use crate::meter::OnProgress;

@@ -2,29 +2,28 @@
 
 mod contents;
 mod names;
-mod threads;
 mod tree;
 mod worker;
 
 use std::time::Duration;
 
 pub use contents::Contents;
-use threads::Threads;
 pub use tree::{DROP_CACHES, Tree};
 
-use super::io_timeout::{self, PendingIo};
+use super::block::{WorkerPool, trial_of};
+use super::io_timeout::PendingIo;
 use super::{LoadFactory, TrialLoad, TrialSpec};
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, LoadTime, OnProgress};
 use crate::plan::{Bytes, FileWork, Phase, Plan};
-use crate::record::{HostCounters, Trial};
+use crate::record::{HostCounters, Trial, WorkloadCounters};
 
-/// Long enough for the kernel's workers to free the last inodes that were deleted.
+/// The kernel's workers take this long to free the last inodes that were deleted.
 const FREEING_TIME: Duration = Duration::from_millis(30);
 
 pub struct FileRunner<'a> {
     plan: &'a Plan,
-    /// One for each target.
+    /// Each target has one tree.
     trees: &'a mut [Tree],
     written_bytes: u64,
 }
@@ -34,8 +33,8 @@ struct FileLoad<'a> {
     tree: &'a mut Tree,
     verifies: bool,
     written_bytes: &'a mut u64,
-    /// Once it is armed.
-    threads: Option<Threads>,
+    pool: WorkerPool,
+    flush_failure: Option<Failure>,
 }
 
 impl<'a> FileRunner<'a> {
@@ -53,7 +52,8 @@ impl LoadFactory for FileRunner<'_> {
             tree,
             verifies,
             written_bytes: &mut self.written_bytes,
-            threads: None,
+            pool: WorkerPool::default(),
+            flush_failure: None,
         })
     }
 
@@ -69,45 +69,41 @@ impl LoadFactory for FileRunner<'_> {
 
 impl Load for FileLoad<'_> {
     fn arm(&mut self) -> Result<()> {
-        self.threads = Some(Threads::new(self.tree.job(self.work, self.verifies)?)?);
+        self.pool = worker::spawn(self.tree.plan(self.work, self.verifies)?)?;
         Ok(())
     }
 
     fn start(&mut self) -> Result<()> {
-        self.threads.iter_mut().for_each(Threads::start);
+        self.pool.start();
         Ok(())
     }
 
     fn wait(&mut self, at_most: Duration) -> bool {
-        self.threads.as_mut().is_none_or(|threads| threads.wait(at_most))
+        self.pool.wait(at_most)
     }
 
     /// Even reading leaves times of access to be written.
     fn settle(&mut self) {
-        let Some(threads) = self
-            .threads
-            .as_mut()
-            .filter(|threads| !threads.is_cut_short() && !io_timeout::has_given_up())
-        else {
+        if self.pool.is_cut_short() {
             return;
-        };
+        }
         let _pending = PendingIo::flush(&self.tree.scratch.path.to_string_lossy()).track();
         let mut outcome = self.tree.sync();
         if self.work.phase == Phase::Delete {
-            // Asking for its free space makes XFS start on them.
+            // Asking XFS for its free space makes it start to free the inodes.
             let _ = rustix::fs::fstatfs(self.tree.scratch.root());
             std::thread::sleep(FREEING_TIME);
             outcome = outcome.and_then(|()| self.tree.sync());
         }
-        threads.failure = outcome.err();
+        self.flush_failure = outcome.err();
     }
 
     fn bytes_so_far(&self) -> u64 {
-        self.threads.as_ref().map_or(0, |threads| threads.totals().bytes)
+        self.pool.control.totals().bytes
     }
 
     fn time(&mut self) -> LoadTime {
-        self.threads.as_ref().map(Threads::time).unwrap_or_default()
+        self.pool.time()
     }
 }
 
@@ -119,31 +115,24 @@ impl TrialLoad for FileLoad<'_> {
     }
 
     fn cut_short(&mut self) {
-        self.threads.iter().for_each(Threads::stop);
+        self.pool.abort();
     }
 
     fn is_cut_short(&self) -> bool {
-        self.threads.as_ref().is_some_and(Threads::is_cut_short)
+        self.pool.is_cut_short()
     }
 
-    fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
-        let mut threads = self.threads.expect("the meter has armed it");
-        let (totals, mut counters, cut_short) =
-            (threads.totals(), threads.counters(), threads.is_cut_short());
+    fn finish(mut self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
+        let mut counters = WorkloadCounters::sum(&self.pool.counters_so_far());
+        let bytes = counters.transfers().map(|stream| stream.bytes).sum();
+        let cut_short = self.pool.is_cut_short();
         self.tree.note(self.work, !cut_short);
         match self.work.phase {
-            Phase::Create => *self.written_bytes += totals.bytes,
-            Phase::Read => counters.verified_bytes = self.verifies.then_some(totals.bytes),
+            Phase::Create => *self.written_bytes += bytes,
+            Phase::Read => counters.verified_bytes = self.verifies.then_some(bytes),
             _ => {}
         }
-        let trial = Trial {
-            wall_seconds: counters.seconds,
-            ios: totals.ios,
-            bytes: totals.bytes,
-            cut_short,
-            hosts: vec![HostCounters { workloads: vec![counters], ..host }],
-            ..Trial::default()
-        };
-        (trial, threads.failure.take())
+        let trial = trial_of(HostCounters { workloads: vec![counters], ..host }, cut_short);
+        (trial, self.pool.take_failure().or(self.flush_failure))
     }
 }

@@ -7,8 +7,7 @@ use rustix::io::Errno;
 
 use super::contents::Contents;
 use super::names::Name;
-use super::threads::Threads;
-use super::worker::Job;
+use super::worker::{self, PhasePlan};
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
 use crate::plan::{FileFlush, FileWork, Phase, TreeShape};
@@ -19,12 +18,12 @@ pub const DROP_CACHES: &str = "/proc/sys/vm/drop_caches";
 
 pub struct Tree {
     pub scratch: ScratchTree,
-    /// It keys the files' contents too.
+    /// The id keys the files' contents too.
     id: u64,
-    /// The tree that is looked at in place of this one, with its id.
+    /// Phases that only look use another rank's tree, whose root and id are here.
     peer: Option<(OwnedFd, u64)>,
     contents: Contents,
-    /// If all its files are there.
+    /// The shape is known while all the files are there.
     shape: Option<TreeShape>,
     is_renamed: bool,
 }
@@ -34,7 +33,7 @@ impl Tree {
         Self { scratch, id, peer: None, contents, shape: None, is_renamed: false }
     }
 
-    /// False if that rank's tree cannot be seen from here.
+    /// Returns false if that rank's tree cannot be seen from here.
     pub fn look_at_peer(&mut self, id: u64) -> bool {
         self.peer = self.scratch.sibling(id).ok().map(|root| (root, id));
         self.peer.is_some()
@@ -79,10 +78,11 @@ impl Tree {
         }
         if work.phase != Phase::Create {
             let create = FileWork { phase: Phase::Create, flush: FileFlush::Never, ..work.clone() };
-            let mut threads = Threads::run(self.job(&create, false)?, tick)?;
-            *written_bytes = threads.totals().bytes;
-            self.note(&create, !threads.is_cut_short());
-            threads.failure.take().map_or(Ok(()), Err)?;
+            let mut pool = worker::spawn(self.own_plan(&create)?)?;
+            pool.run_unbilled(tick);
+            *written_bytes = pool.control.totals().bytes;
+            self.note(&create, !pool.is_cut_short());
+            pool.take_failure().map_or(Ok(()), Err)?;
         }
         Ok(())
     }
@@ -95,8 +95,9 @@ impl Tree {
         } else if work.drops_caches {
             std::fs::write(DROP_CACHES, "3").map_err(|error| Failure::io("drop the caches", error))
         } else if work.phase == Phase::Read && work.shape.sizes.0.is_some() {
-            let job = Job { only_evicts: true, ..self.own_job(work, false)? };
-            Threads::run(job, tick)?.failure.take().map_or(Ok(()), Err)
+            let mut pool = worker::spawn(PhasePlan { only_evicts: true, ..self.own_plan(work)? })?;
+            pool.run_unbilled(tick);
+            pool.take_failure().map_or(Ok(()), Err)
         } else {
             Ok(())
         }
@@ -106,39 +107,32 @@ impl Tree {
         sys::flush_filesystem(self.scratch.root()).map_err(|error| self.failure("flush", error))
     }
 
-    pub fn job(&self, work: &FileWork, verifies: bool) -> Result<Job> {
-        let own = self.own_job(work, verifies)?;
+    pub fn plan(&self, work: &FileWork, verifies: bool) -> Result<PhasePlan> {
+        let own = PhasePlan { verifies, ..self.own_plan(work)? };
         let Some((root, id)) = self.peer.as_ref().filter(|_| !work.phase.changes_tree()) else {
             return Ok(own);
         };
         let root = root.try_clone().map_err(|error| self.failure("open", error))?;
-        Ok(Job {
-            root,
-            key: *id,
-            path: self.scratch.path.with_file_name(ScratchTree::name(*id)),
-            ..own
-        })
+        let path = self.scratch.path.with_file_name(ScratchTree::name(*id));
+        Ok(PhasePlan { root, key: *id, path, ..own })
     }
 
-    fn own_job(&self, work: &FileWork, verifies: bool) -> Result<Job> {
-        Ok(Job {
+    fn own_plan(&self, work: &FileWork) -> Result<PhasePlan> {
+        let root = self.scratch.root().try_clone_to_owned();
+        Ok(PhasePlan {
             work: work.clone(),
-            root: self
-                .scratch
-                .root()
-                .try_clone_to_owned()
-                .map_err(|error| self.failure("open", error))?,
+            root: root.map_err(|error| self.failure("open", error))?,
             path: self.scratch.path.clone(),
             key: self.id,
             is_renamed: self.is_renamed,
             contents: self.contents.clone(),
-            verifies,
+            verifies: false,
             only_evicts: false,
-            stop: false.into(),
+            running_threads: work.shape.threads.into(),
         })
     }
 
-    /// Keeps track of what a phase has done to it.
+    /// Keeps track of what a phase has done to the tree.
     pub fn note(&mut self, work: &FileWork, is_whole: bool) {
         match work.phase {
             Phase::Create if is_whole => self.shape = Some(work.shape.clone()),

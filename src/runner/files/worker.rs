@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::fs::{
     Advice, AtFlags, FileType, Mode, OFlags, RawDir, fadvise, fsync, openat, renameat, statat,
@@ -17,33 +17,41 @@ use super::contents::{Contents, PIECE_BYTES};
 use super::names::Name;
 use crate::failure::{Failure, FaultKind, Kind, Result};
 use crate::plan::{BlockMix, FileFlush, FileWork, Phase};
+use crate::record::WorkloadCounters;
 use crate::runner::RequestKind;
-use crate::runner::stats::ThreadStats;
-use crate::sys;
+use crate::runner::block::{
+    InFlightTable, PoolThread, ThreadResult, TrialControl, WorkerPool, thread_usage,
+};
+use crate::runner::stats::{ThreadStats, Totals};
 use crate::sys::clock::{Clock, MachineClock};
+use crate::sys::{self, cpu};
 use crate::target::open_directory;
 
+/// A thread publishes its totals this often.
+const CHECKPOINT_NS: u64 = 1_000_000;
 const LISTING_BYTES: usize = 32 << 10;
 const TAMPERED: &str =
     "something else is changing iotoll's tree, or the filesystem is at fault; see `dmesg`";
 
 /// What the threads of a phase have in common.
-pub struct Job {
+pub struct PhasePlan {
     pub work: FileWork,
-    /// These three are of the tree to work on, which may be another rank's.
+    /// The root of the tree to work on, which may be another rank's.
     pub root: OwnedFd,
     pub path: PathBuf,
+    /// The key decides the contents of that tree's files.
     pub key: u64,
     pub is_renamed: bool,
     pub contents: Contents,
     pub verifies: bool,
     /// Makes a read phase evict each file's data instead.
     pub only_evicts: bool,
-    pub stop: AtomicBool,
+    pub running_threads: AtomicU32,
 }
 
-pub struct Worker {
-    job: Arc<Job>,
+struct Worker<'a> {
+    plan: &'a PhasePlan,
+    control: &'a TrialControl,
     stats: Arc<ThreadStats>,
     thread: u64,
     clock: MachineClock,
@@ -51,9 +59,9 @@ pub struct Worker {
     buffer: Vec<u8>,
     start_ns: u64,
     latest_ns: u64,
-    /// Since the start.
-    next_interval_ns: u64,
-    pub checking_ns: u64,
+    checkpoint_ns: u64,
+    published: Totals,
+    checking_ns: u64,
 }
 
 /// What can go wrong with one name.
@@ -70,32 +78,78 @@ impl<E: Into<io::Error>> From<E> for Problem {
     }
 }
 
-impl Worker {
-    pub fn new(job: Arc<Job>, stats: Arc<ThreadStats>, thread: u32) -> Self {
-        let sizes = &job.work.shape.sizes;
-        // One byte more shows a file that has grown.
-        let buffer = vec![1; PIECE_BYTES.min(sizes.largest().0 as usize + 1)];
-        let (sizes, clock) = (sizes.cycle(), MachineClock::get());
-        Self {
-            job,
-            stats,
-            thread: thread.into(),
-            clock,
-            sizes,
-            buffer,
-            start_ns: 0,
-            latest_ns: 0,
-            next_interval_ns: 0,
-            checking_ns: 0,
+/// Sets up the threads of a phase.
+pub fn spawn(plan: PhasePlan) -> Result<WorkerPool> {
+    let plan = Arc::new(plan);
+    WorkerPool::spawn((0..plan.work.shape.threads).map(|thread| {
+        let plan = Arc::clone(&plan);
+        move |own: &PoolThread| {
+            let (sizes, phase) = (&plan.work.shape.sizes, plan.work.phase);
+            let description = format!("a {phase} in {}", plan.path.display());
+            let table = Arc::new(InFlightTable::of_untracked_work(description));
+            let worker = Worker {
+                plan: &plan,
+                control: &own.control,
+                stats: Arc::clone(&table.stats),
+                thread: thread.into(),
+                clock: MachineClock::get(),
+                sizes: sizes.cycle(),
+                // One byte more shows a file that has grown.
+                buffer: vec![1; PIECE_BYTES.min(sizes.largest().0 as usize + 1)],
+                start_ns: 0,
+                latest_ns: 0,
+                checkpoint_ns: 0,
+                published: Totals::default(),
+                checking_ns: 0,
+            };
+            own.take_part(Arc::clone(&table), || worker.run(&table));
+            Ok(None)
+        }
+    }))
+}
+
+impl Worker<'_> {
+    fn run(mut self, table: &InFlightTable) -> ThreadResult {
+        let (time_before, events_before) = (table.begin(), cpu::this_thread_events());
+        self.start_ns = *self.control.start_ns.get_or_init(|| self.clock.now_ns());
+        self.latest_ns = self.clock.now_ns();
+        let mut outcome = self.run_phase();
+        let transfer_seconds = self.elapsed_seconds();
+        self.publish();
+        if self.plan.running_threads.fetch_sub(1, Ordering::SeqCst) == 1 {
+            outcome = outcome.and_then(|()| self.flush_at_end());
+        }
+        let (seconds, time) = (self.elapsed_seconds(), cpu::this_thread_time().since(time_before));
+        self.control.abort.fetch_or(outcome.is_err(), Ordering::Relaxed);
+        ThreadResult {
+            counters: WorkloadCounters {
+                seconds,
+                transfer_seconds,
+                busiest_thread_ns: time.total_ns(),
+                usage: Some(thread_usage(time, events_before)),
+                ..table.counters()
+            },
+            time,
+            payload_ns: self.checking_ns,
+            cut_short: self.is_stopped(),
+            failure: outcome.err(),
+            ..ThreadResult::default()
         }
     }
 
-    pub fn run(&mut self, start_ns: u64) -> Result<()> {
-        (self.start_ns, self.latest_ns) = (start_ns, self.clock.now_ns());
-        match self.job.work.phase {
+    fn elapsed_seconds(&self) -> f64 {
+        self.clock.now_ns().saturating_sub(self.start_ns) as f64 / 1e9
+    }
+
+    fn publish(&mut self) {
+        self.control.publish(&mut self.published, self.stats.transferred());
+    }
+
+    fn run_phase(&mut self) -> Result<()> {
+        match self.plan.work.phase {
             Phase::Create => self.each_file(Self::create),
             Phase::Stat => self.each_file(Self::stat),
-            Phase::Read if self.job.only_evicts => self.each_file(Self::evict),
+            Phase::Read if self.plan.only_evicts => self.each_file(Self::evict),
             Phase::Read => self.each_file(Self::read),
             Phase::List => self.each_directory(),
             Phase::Rename => self.each_file(Self::rename),
@@ -103,10 +157,10 @@ impl Worker {
         }
     }
 
-    /// For the thread that ends last. The clock stops once the files are durable, and what ZFS
-    /// does after that is left to the phase's settling.
-    pub fn flush_at_end(&mut self) -> Result<()> {
-        let Job { work, root, path, .. } = &*self.job;
+    /// The thread that ends last flushes. The clock stops once the files are durable, and what
+    /// ZFS does after that is left to the phase's settling.
+    fn flush_at_end(&mut self) -> Result<()> {
+        let PhasePlan { work, root, path, .. } = self.plan;
         if work.phase.changes_tree() && work.flush == FileFlush::End && !self.is_stopped() {
             let began_ns = self.clock.now_ns();
             syncfs(root)
@@ -117,12 +171,12 @@ impl Worker {
     }
 
     fn is_stopped(&self) -> bool {
-        self.job.stop.load(Ordering::Relaxed)
+        self.control.abort.load(Ordering::Relaxed)
     }
 
     /// `act` returns the bytes that it moved.
     fn each_file(&mut self, act: impl Fn(&mut Self, &OwnedFd, u64) -> Step<u64>) -> Result<()> {
-        let (shape, mut file) = (self.job.work.shape.clone(), self.thread);
+        let (shape, mut file) = (&self.plan.work.shape, self.thread);
         while file < shape.files && !self.is_stopped() {
             let (number, beyond) = shape.directory_of(file);
             let directory = self.enter(number)?;
@@ -137,7 +191,7 @@ impl Worker {
     }
 
     fn each_directory(&mut self) -> Result<()> {
-        let shape = self.job.work.shape.clone();
+        let shape = &self.plan.work.shape;
         for number in (self.thread..shape.directories()).step_by(shape.threads as usize) {
             if self.is_stopped() {
                 break;
@@ -151,7 +205,7 @@ impl Worker {
     }
 
     fn enter(&self, number: u64) -> Result<OwnedFd> {
-        let opened = open_directory(self.job.root.as_fd(), Name::of_directory(number).as_c_str());
+        let opened = open_directory(self.plan.root.as_fd(), Name::of_directory(number).as_c_str());
         opened.map_err(|error| self.failure(error.into(), number, None))
     }
 
@@ -159,18 +213,23 @@ impl Worker {
     #[inline(always)]
     fn count(&mut self, files: u64, bytes: u64) {
         let now_ns = self.clock.now_ns();
-        if now_ns.saturating_sub(self.start_ns) >= self.next_interval_ns {
-            self.next_interval_ns = self.stats.advance_to(now_ns.saturating_sub(self.start_ns));
+        if now_ns >= self.checkpoint_ns {
+            let interval_end_ns = self.stats.advance_to(now_ns.saturating_sub(self.start_ns));
+            self.checkpoint_ns = (self.start_ns + interval_end_ns).min(now_ns + CHECKPOINT_NS);
+            self.publish();
         }
-        let kind =
-            if self.job.work.phase.changes_tree() { RequestKind::Write } else { RequestKind::Read };
+        let kind = if self.plan.work.phase.changes_tree() {
+            RequestKind::Write
+        } else {
+            RequestKind::Read
+        };
         self.stats.add_alike(kind, files, bytes, now_ns.saturating_sub(self.latest_ns));
         self.latest_ns = now_ns;
     }
 
     #[inline(always)]
     fn name(&self, file: u64) -> Name {
-        Name::of_file(file, self.job.is_renamed)
+        Name::of_file(file, self.plan.is_renamed)
     }
 
     #[inline(always)]
@@ -185,7 +244,7 @@ impl Worker {
         while offset < size {
             match rustix::io::write(
                 &made,
-                self.job.contents.piece(self.job.key, (file, size), offset),
+                self.plan.contents.piece(self.plan.key, (file, size), offset),
             )? {
                 0 => return Err(Errno::NOSPC.into()),
                 written => offset += written as u64,
@@ -214,10 +273,10 @@ impl Worker {
         loop {
             let room = self.buffer.len().min(PIECE_BYTES - offset as usize % PIECE_BYTES);
             let length = rustix::io::read(&opened, &mut self.buffer[..room])?;
-            if self.job.verifies && offset + length as u64 <= size {
+            if self.plan.verifies && offset + length as u64 <= size {
                 let began_ns = self.clock.now_ns();
                 if self.buffer[..length]
-                    != self.job.contents.piece(self.job.key, (file, size), offset)[..length]
+                    != self.plan.contents.piece(self.plan.key, (file, size), offset)[..length]
                 {
                     return Err(Problem::Wrong(
                         FaultKind::Corrupt,
@@ -240,7 +299,7 @@ impl Worker {
 
     fn list(&mut self, directory: &OwnedFd, number: u64) -> Step<u64> {
         let (shape, mut buffer, mut files) =
-            (&self.job.work.shape, [MaybeUninit::uninit(); LISTING_BYTES], 0);
+            (&self.plan.work.shape, [MaybeUninit::uninit(); LISTING_BYTES], 0);
         let mut entries = RawDir::new(directory, &mut buffer);
         while let Some(entry) = entries.next() {
             let entry = entry?;
@@ -249,8 +308,8 @@ impl Worker {
                 continue;
             }
             let belongs = |file: u64| file < shape.files && shape.directory_of(file).0 == number;
-            if self.job.verifies
-                && !Name::file_number(name, self.job.is_renamed).is_some_and(belongs)
+            if self.plan.verifies
+                && !Name::file_number(name, self.plan.is_renamed).is_some_and(belongs)
             {
                 return Err(Problem::Wrong(
                     FaultKind::Misplaced,
@@ -269,7 +328,7 @@ impl Worker {
     }
 
     fn rename(&mut self, directory: &OwnedFd, file: u64) -> Step<u64> {
-        let new = Name::of_file(file, !self.job.is_renamed);
+        let new = Name::of_file(file, !self.plan.is_renamed);
         renameat(directory, self.name(file).as_c_str(), directory, new.as_c_str())?;
         self.flush_each(&[directory]).map(|()| 0)
     }
@@ -279,10 +338,10 @@ impl Worker {
         self.flush_each(&[directory]).map(|()| 0)
     }
 
-    /// It counts as one flush, and is in the file's own latency too.
+    /// The calls count as one flush, and are in the file's own latency too.
     #[inline(always)]
     fn flush_each(&self, all: &[&OwnedFd]) -> Step {
-        if self.job.work.flush == FileFlush::Each {
+        if self.plan.work.flush == FileFlush::Each {
             let began_ns = self.clock.now_ns();
             all.iter().try_for_each(fsync)?;
             self.stats.add(RequestKind::Flush, 0, self.clock.now_ns() - began_ns);
@@ -303,26 +362,20 @@ impl Worker {
     #[cold]
     fn failure(&self, problem: Problem, directory: u64, file: Option<u64>) -> Failure {
         let names = [Some(Name::of_directory(directory)), file.map(|file| self.name(file))];
-        let path = names.iter().flatten().fold(self.job.path.clone(), |path, name| {
+        let path = names.iter().flatten().fold(self.plan.path.clone(), |path, name| {
             path.join(&*name.as_c_str().to_string_lossy())
         });
-        let (path, phase) = (path.display(), self.job.work.phase);
+        let (path, phase) = (path.display(), self.plan.work.phase);
+        let tampered = |cause| Failure::new(Kind::Io, cause, TAMPERED);
         let error = match problem {
             Problem::Wrong(fault, how) => {
-                return Failure {
-                    fault,
-                    ..Failure::new(Kind::Io, format!("{path} {how}"), TAMPERED)
-                };
+                return Failure { fault, ..tampered(format!("{path} {how}")) };
             }
             Problem::Call(error) => error,
         };
-        let cure = match error.raw_os_error().map(Errno::from_raw_os_error) {
+        let cure = match Errno::from_io_error(&error) {
             Some(Errno::LOOP | Errno::NOTDIR) => {
-                return Failure::new(
-                    Kind::Io,
-                    format!("a link or something else has taken the place of {path}"),
-                    TAMPERED,
-                );
+                return tampered(format!("a link or something else has taken the place of {path}"));
             }
             Some(Errno::NOENT | Errno::EXIST) => Some(TAMPERED),
             Some(Errno::NOSPC | Errno::DQUOT) => Some(

@@ -113,11 +113,11 @@ impl<C: Clock> Worker<'_, C> {
 
     /// Makes sure that the device answers the reads.
     fn cool_cache(&mut self, engine: &mut dyn DynEngine<C>) {
-        if self.job.workload.mode == Mode::Direct {
+        if self.plan.workload.mode == Mode::Direct {
             return;
         }
-        for (file, span) in self.job.offsets.spans() {
-            let own = &self.job.files[file];
+        for (file, span) in self.plan.offsets.spans() {
+            let own = &self.plan.files[file];
             let Some(handle) = &own.handle else { continue };
             let cooled = self.slots[0].during_flush(file as u32, self.now_ns, || {
                 engine.release_pages(handle.fd());

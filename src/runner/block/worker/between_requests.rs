@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::plan::{BetweenPasses, Flush, FlushWith, Mode, Op};
 use crate::runner::RequestKind;
 use crate::runner::block::listener::Event;
-use crate::runner::block::{job::JobFile, offsets::Boundary, request_error};
+use crate::runner::block::{offsets::Boundary, request_error, thread_plan::ThreadFile};
 use crate::sys::clock::Clock;
 use crate::sys::signal;
 
@@ -20,8 +20,8 @@ impl<C: Clock> Worker<'_, C> {
     /// Handles the end of a file, of a pass or of the byte limit. `file` is the last request's.
     #[cold]
     pub fn on_boundary(&mut self, file: u32) {
-        let boundary = self.job.offsets.cross_boundary();
-        let (workload, handle) = (&self.job.workload, self.job.files[0].handle.as_ref());
+        let boundary = self.plan.offsets.cross_boundary();
+        let (workload, handle) = (&self.plan.workload, self.plan.files[0].handle.as_ref());
         // Trimming what is already trimmed would measure nothing, and neither a tape nor a
         // write-once file can go round.
         let is_one_pass = handle.is_some_and(|handle| match workload.op {
@@ -47,13 +47,13 @@ impl<C: Clock> Worker<'_, C> {
     /// Does what can only be done with nothing in flight, and says whether to carry on.
     #[cold]
     pub fn between_requests(&mut self, engine: &mut dyn DynEngine<C>) -> bool {
-        let is_past_last = self.stopping && self.job.workload.durability.skips_last_flush;
+        let is_past_last = self.stopping && self.plan.workload.durability.skips_last_flush;
         if self.unflushed_writes >= self.flush_after_writes && !self.cut_short && !is_past_last {
-            let takes_turn = self.job.workload.durability.flushes_in_turn && !self.stopping;
-            let in_turn = if takes_turn { self.job.offsets.take_turn() } else { None };
+            let takes_turn = self.plan.workload.durability.flushes_in_turn && !self.stopping;
+            let in_turn = if takes_turn { self.plan.offsets.take_turn() } else { None };
             let file = in_turn.unwrap_or(self.latest_written);
             self.dirty[file as usize] = true;
-            self.flush(engine, file, self.job.workload.flush_with);
+            self.flush(engine, file, self.plan.workload.flush_with);
         }
         if let Some((file, with)) = self.file_to_flush.take()
             && !self.cut_short
@@ -62,7 +62,7 @@ impl<C: Clock> Worker<'_, C> {
         }
         if std::mem::take(&mut self.pass_ended) && !self.stopping {
             // Another pass over pages still in the cache would never reach the device.
-            for (file, span) in self.job.offsets.spans() {
+            for (file, span) in self.plan.offsets.spans() {
                 self.evict_range(engine, file, span);
             }
         }
@@ -71,7 +71,7 @@ impl<C: Clock> Worker<'_, C> {
             (self.last_completion_ns, self.may_issue) = (self.now_ns, !self.cut_short);
             return true;
         }
-        if let Some(think) = self.job.workload.pacing.think
+        if let Some(think) = self.plan.workload.pacing.think
             && self.issued.ios == self.think_at_ios
         {
             self.think_at_ios += think.after_ios.get();
@@ -100,7 +100,7 @@ impl<C: Clock> Worker<'_, C> {
     /// A paced trial that runs out of work lasts as long as its requests should take, not just
     /// until the last one. No wait goes past the trial's time.
     fn wake_ns(&self) -> u64 {
-        let pace_ns = match self.job.pace {
+        let pace_ns = match self.plan.pace {
             Some(_) if self.cut_short => 0,
             Some(pace) if self.stopping => {
                 self.delayed_start_ns.saturating_add(pace.span_ns(self.issued))
@@ -117,16 +117,16 @@ impl<C: Clock> Worker<'_, C> {
         if std::mem::replace(&mut self.is_closed, true) {
             return;
         }
-        let workload = &self.job.workload;
+        let workload = &self.plan.workload;
         let is_asked = workload.flush != Flush::Never && !workload.durability.skips_last_flush;
         let flushes = (is_asked || workload.durability.flushes_on_close)
             && workload.flush_with != FlushWith::Dsync;
         for file in 0..self.dirty.len() as u32 {
             // Whatever ended the writing, a tape needs its filemark before more can follow.
             if flushes && (!self.cut_short || self.in_flight_table.is_tape) {
-                self.flush(engine, file, self.job.workload.flush_with);
+                self.flush(engine, file, self.plan.workload.flush_with);
             }
-            if self.job.workload.op.writes_data() && !self.cut_short {
+            if self.plan.workload.op.writes_data() && !self.cut_short {
                 self.close(file);
             }
         }
@@ -134,7 +134,7 @@ impl<C: Clock> Worker<'_, C> {
 
     /// NFS and object stores send a file's data when it is closed, so that is on the clock.
     fn close(&mut self, file: u32) {
-        let handle = self.job.files[file as usize].handle.as_ref();
+        let handle = self.plan.files[file as usize].handle.as_ref();
         // The load writes back whatever is still dirty as it settles.
         self.dirty[file as usize] |= handle.is_some_and(|handle| handle.defers_past_flush);
         let Some(handle) = handle.filter(|handle| handle.is_served) else { return };
@@ -144,7 +144,7 @@ impl<C: Clock> Worker<'_, C> {
         if let Err(error) = closed
             && !self.tolerates(RequestKind::Flush, error.raw_os_error().unwrap_or(0))
         {
-            let name = &self.job.files[file as usize].name;
+            let name = &self.plan.files[file as usize].name;
             self.fail(request_error::of_call(format_args!("close {name}"), error));
         }
     }
@@ -157,7 +157,7 @@ impl<C: Clock> Worker<'_, C> {
         self.monitor.iter().for_each(|monitor| {
             monitor.trace(issued_ns, |at_ns| Event::Flushed { at_ns, file, with })
         });
-        let handle = &self.job.files[file as usize].handle;
+        let handle = &self.plan.files[file as usize].handle;
         let flush = || handle.as_ref().map_or(Ok(()), |handle| engine.flush(handle.fd(), with));
         let flushed = self.slots[0].during_flush(file, issued_ns, flush);
         self.now_ns = self.clock.now_ns();
@@ -170,7 +170,7 @@ impl<C: Clock> Worker<'_, C> {
             Err(error) if self.tolerates(RequestKind::Flush, error.raw_os_error().unwrap_or(0)) => {
             }
             Err(error) => {
-                let name = &self.job.files[file as usize].name;
+                let name = &self.plan.files[file as usize].name;
                 self.fail(request_error::of_call(format_args!("flush {name}"), error))
             }
         }
@@ -185,11 +185,11 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     pub fn evict_range(&mut self, engine: &mut dyn DynEngine<C>, file: usize, range: Range<u64>) {
-        let JobFile { handle: Some(handle), name, .. } = &self.job.files[file] else { return };
+        let ThreadFile { handle: Some(handle), name, .. } = &self.plan.files[file] else { return };
         let evicted = self.slots[0].during_flush(file as u32, self.now_ns, || {
             engine.release_pages(handle.fd());
             let waits = self.dirty[file]
-                && self.job.workload.access.between_passes == BetweenPasses::EvictAll;
+                && self.plan.workload.access.between_passes == BetweenPasses::EvictAll;
             let written = if waits { handle.write_back(&range) } else { Ok(()) };
             written.and_then(|()| handle.evict(&range))
         });
@@ -206,9 +206,7 @@ impl<C: Clock> Worker<'_, C> {
         if !self.is_closed || self.backlog.is_some() {
             self.in_flight_table.sample_rates(self.now_ns - self.start_ns);
         }
-        let before = std::mem::replace(&mut self.published, self.stats.transferred());
-        self.control.ios.fetch_add(self.published.ios - before.ios, Relaxed);
-        self.control.bytes.fetch_add(self.published.bytes - before.bytes, Relaxed);
+        self.control.publish(&mut self.published, self.stats.transferred());
         self.in_flight_table.payload_ns.set(self.filler.spent_ns);
         if self.control.abort.load(Relaxed) || signal::interrupted().is_some() {
             self.cut_short = true;
@@ -219,14 +217,14 @@ impl<C: Clock> Worker<'_, C> {
         } else if self.now_ns < self.deadline_ns {
             self.checkpoint_ns = self.checkpoint_ns.min(self.deadline_ns);
             self.pause_if_switched_off();
-        } else if self.issued.ios > 0 || self.job.pace.is_some() || self.job.replay.is_some() {
+        } else if self.issued.ios > 0 || self.plan.pace.is_some() || self.plan.replay.is_some() {
             self.stop();
         }
     }
 
     fn pause_if_switched_off(&mut self) {
         let elapsed = Duration::from_nanos(self.now_ns - self.start_ns);
-        if let Some(pause) = self.job.switching.and_then(|switching| switching.off_for(elapsed))
+        if let Some(pause) = self.plan.switching.and_then(|switching| switching.off_for(elapsed))
             && self.now_ns >= self.idle_until_ns
         {
             self.idle_until_ns = self.now_ns + pause.as_nanos() as u64;
@@ -244,7 +242,7 @@ impl<C: Clock> Worker<'_, C> {
     #[cold]
     pub fn fail(&mut self, failure: Failure) {
         self.failure = Failure::earliest(self.failure.take().into_iter().chain([failure]));
-        if !self.job.workload.tolerated_errors.spares_others {
+        if !self.plan.workload.tolerated_errors.spares_others {
             self.control.abort.store(true, Relaxed);
         }
         self.cut_short = true;

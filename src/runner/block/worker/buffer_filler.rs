@@ -5,7 +5,7 @@ use crate::plan::{Data, Op, Share};
 use crate::runner::block::data::generation_map::{Checked, GenerationMap};
 use crate::runner::block::data::pattern::PatternData;
 use crate::runner::block::data::payload::{self, Density};
-use crate::runner::block::{job::Job, splitmix64};
+use crate::runner::block::{splitmix64, thread_plan::ThreadPlan};
 use crate::sys::clock::Clock;
 use crate::sys::cpu;
 
@@ -42,17 +42,17 @@ pub struct BufferFiller {
 }
 
 impl BufferFiller {
-    pub fn new(job: &Job) -> Self {
-        let pattern = PatternData::of(&job.workload);
-        let is_zeros = job.workload.data == Data::Zeros && pattern.is_none();
+    pub fn new(plan: &ThreadPlan) -> Self {
+        let pattern = PatternData::of(&plan.workload);
+        let is_zeros = plan.workload.data == Data::Zeros && pattern.is_none();
         Self {
-            stays_zero: is_zeros && job.workload.op == Op::Write,
-            density: job.workload.data.into(),
-            key: job.key,
+            stays_zero: is_zeros && plan.workload.op == Op::Write,
+            density: plan.workload.data.into(),
+            key: plan.key,
             pattern,
-            duplicate_share: job.workload.contents.duplicate_share,
-            latest: (0, job.key),
-            verifies: job.files.iter().any(|file| file.generation_map.is_some()),
+            duplicate_share: plan.workload.contents.duplicate_share,
+            latest: (0, plan.key),
+            verifies: plan.files.iter().any(|file| file.generation_map.is_some()),
             verified_bytes: 0,
             unverified_bytes: 0,
             spent_ns: 0,

@@ -21,7 +21,7 @@ impl<C: Clock> Worker<'_, C> {
             if index >= ExtentScan::MIN_EXTENTS && self.now_ns - self.start_ns >= time_ns {
                 break;
             }
-            if self.job.workload.mode != Mode::Direct {
+            if self.plan.workload.mode != Mode::Direct {
                 self.evict_range(engine, 0, lead_in.start.min(timed.start)..timed.end);
             }
             self.transfer_range(engine, lead_in)?;
@@ -41,13 +41,13 @@ impl<C: Clock> Worker<'_, C> {
         engine: &mut dyn DynEngine<C>,
         range: &Range<u64>,
     ) -> io::Result<()> {
-        let (length, block_bytes) = (range.end - range.start, self.job.workload.block.0);
+        let (length, block_bytes) = (range.end - range.start, self.plan.workload.block.0);
         let tail_bytes = length % block_bytes;
         let blocks = (range.start, length / block_bytes, block_bytes);
         let tail = (range.end - tail_bytes, u64::from(tail_bytes > 0), tail_bytes);
         for (offset, requests, request_bytes) in [blocks, tail] {
             if requests > 0 && !self.cut_short {
-                self.job.offsets.set_sequential(offset, requests, request_bytes);
+                self.plan.offsets.set_sequential(offset, requests, request_bytes);
                 self.stopping = false;
                 self.transfer(engine)?;
             }

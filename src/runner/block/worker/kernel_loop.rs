@@ -25,7 +25,7 @@ pub struct KernelLoop {
 impl<C: Clock> Worker<'_, C> {
     /// Makes the data to write, once: the kernel only stamps it.
     pub fn with_kernel_loop(mut self) -> Self {
-        let workload = &self.job.workload;
+        let workload = &self.plan.workload;
         if workload.looping != Some(Loop::Kernel) {
             return self;
         }
@@ -33,12 +33,12 @@ impl<C: Clock> Worker<'_, C> {
         for slot in 0..slots_to_fill {
             // SAFETY: nothing is in flight yet.
             let buffer = unsafe { self.buffer(slot, workload.block.0 as u32) };
-            let key = splitmix64(self.job.key.wrapping_add(slot.into()));
+            let key = splitmix64(self.plan.key.wrapping_add(slot.into()));
             payload::fill(buffer, workload.region.offset.0, key, workload.data.into());
         }
         self.kernel_loop = Some(KernelLoop {
             moved_bytes: self.control.kernel_counter(),
-            rng: self.job.key,
+            rng: self.plan.key,
             spent_ns: 0,
         });
         self
@@ -67,7 +67,7 @@ impl<C: Clock> Worker<'_, C> {
             }
             self.checkpoint();
         }
-        self.job.offsets.skip(self.issued.ios - issued_before);
+        self.plan.offsets.skip(self.issued.ios - issued_before);
         self.dirty[0] = self.unflushed_writes > 0;
         state.rng = run.dice;
         state.spent_ns += cpu::this_thread_ns() - before_ns;
@@ -76,8 +76,8 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     fn kernel_run(&self) -> Run {
-        let workload = &self.job.workload;
-        let (order, length, left_ios) = self.job.offsets.for_kernel();
+        let workload = &self.plan.workload;
+        let (order, length, left_ios) = self.plan.offsets.for_kernel();
         let flag = |holds: bool, flag: u16| if holds { flag } else { 0 };
         Run {
             order,
@@ -100,7 +100,7 @@ impl<C: Clock> Worker<'_, C> {
     }
 
     fn failure_of(&self, failed: &module::Completion, module: &Module) -> Failure {
-        let (name, error) = (&self.job.files[0].name, failed.error);
+        let (name, error) = (&self.plan.files[0].name, failed.error);
         let kind = match failed.request.op {
             module::READ => RequestKind::Read,
             module::FLUSH => {

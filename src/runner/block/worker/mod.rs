@@ -20,14 +20,14 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::in_flight::{InFlightTable, Slot};
-use super::job::{Job, JobResult, TrialControl};
+use super::in_flight::{InFlightTable, Slot, thread_usage};
 use super::offsets::IoRange;
 use super::request_error;
+use super::thread_plan::{ThreadPlan, ThreadResult, TrialControl};
 use crate::engine::{Engine, Wait};
 use crate::failure::Failure;
 use crate::plan::{Batching, Flush, FlushWith, Mode, Workload};
-use crate::record::{ErrorCount, ThreadUsage};
+use crate::record::ErrorCount;
 use crate::runner::RequestKind;
 use crate::runner::stats::{Latencies, ThreadStats, Totals};
 use crate::sys::block::RWF_DONTCACHE;
@@ -44,7 +44,7 @@ use monitor::Monitor;
 const MAX_SLEEP_NS: u64 = 50_000_000;
 
 pub struct Worker<'a, C> {
-    job: Job,
+    plan: ThreadPlan,
     control: &'a TrialControl,
     clock: C,
     /// For each file.
@@ -116,15 +116,20 @@ pub struct Worker<'a, C> {
 impl<'a, C: Clock> Worker<'a, C> {
     /// # Safety
     /// `buffers` must hold one buffer stride for each request of the depth, for this worker alone.
-    pub unsafe fn new(mut job: Job, buffers: *mut u8, control: &'a TrialControl, clock: C) -> Self {
-        let (events, workload) = (job.events.take(), &job.workload);
+    pub unsafe fn new(
+        mut plan: ThreadPlan,
+        buffers: *mut u8,
+        control: &'a TrialControl,
+        clock: C,
+    ) -> Self {
+        let (events, workload) = (plan.events.take(), &plan.workload);
         let dsync = workload.flush_with == FlushWith::Dsync;
-        let permits = job.files.iter().map(|file| match &file.handle {
+        let permits = plan.files.iter().map(|file| match &file.handle {
             Some(handle) => handle.permit.clone(),
             None => Some(WritePermit::nowhere()),
         });
-        let in_flight_table = Arc::new(InFlightTable::new(&job));
-        let filler = BufferFiller::new(&job);
+        let in_flight_table = Arc::new(InFlightTable::new(&plan));
+        let filler = BufferFiller::new(&plan);
         let rates = workload.pacing.direction_rates;
         let read_share = rates.map_or(workload.read_share, |rates| rates.read_share);
         Self {
@@ -152,17 +157,17 @@ impl<'a, C: Clock> Worker<'a, C> {
             serializes_overlap: filler.verifies || workload.queue.serializes_overlap,
             filler,
             read_threshold: (read_share.0 * 2f64.powi(32)) as u64,
-            rng: Xoshiro256PlusPlus::seed_from_u64(workload.access.seed.unwrap_or(job.key)),
+            rng: Xoshiro256PlusPlus::seed_from_u64(workload.access.seed.unwrap_or(plan.key)),
             deferred: None,
             may_issue: false,
-            stopping: job.offsets.is_exhausted(),
+            stopping: plan.offsets.is_exhausted(),
             draining: false,
             pass_ended: false,
             is_closed: false,
             file_to_flush: None,
             issued: Totals::default(),
             think_at_ios: workload.pacing.think.map_or(u64::MAX, |think| think.after_ios.get()),
-            dirty: vec![false; job.files.len()].into(),
+            dirty: vec![false; plan.files.len()].into(),
             latest_written: 0,
             unflushed_writes: 0,
             flush_after_writes: match workload.flush {
@@ -183,36 +188,34 @@ impl<'a, C: Clock> Worker<'a, C> {
             cut_short: false,
             failure: None,
             kernel_loop: None,
-            job,
+            plan,
         }
         .with_kernel_loop()
     }
 
-    pub fn run(mut self, engine: &mut dyn DynEngine<C>) -> JobResult {
-        let thread = rustix::thread::gettid();
-        let (_, time_before) =
-            *self.in_flight_table.start.get_or_init(|| (thread, cpu::this_thread_time()));
+    pub fn run(mut self, engine: &mut dyn DynEngine<C>) -> ThreadResult {
+        let time_before = self.in_flight_table.begin();
         let events_before = cpu::this_thread_events();
         self.start_ns = *self.control.start_ns.get_or_init(|| self.clock.now_ns());
-        let delay = self.job.workload.pacing.delay;
+        let delay = self.plan.workload.pacing.delay;
         self.delayed_start_ns = self.start_ns + delay.as_nanos() as u64;
         self.idle_until_ns = self.delayed_start_ns;
         self.monitor.iter_mut().for_each(|monitor| monitor.start_ns = self.delayed_start_ns);
-        if let Some(time) = self.job.time {
+        if let Some(time) = self.plan.time {
             self.deadline_ns = self.delayed_start_ns + time.as_nanos() as u64;
         }
-        let transferred = match self.job.scan.take() {
+        let transferred = match self.plan.scan.take() {
             Some(scan) => self.scan_extents(engine, &scan),
             None => self.transfer(engine),
         };
         let left_in_flight = transferred.is_err();
         if let Err(error) = transferred {
-            let action = format!("hand requests to the {} engine", self.job.workload.engine);
+            let action = format!("hand requests to the {} engine", self.plan.workload.engine);
             self.fail(request_error::of_call(action, error));
         }
         let transfer_ns = self.now_ns - self.start_ns;
         self.final_flush(engine);
-        if self.job.workload.pacing.ends_all {
+        if self.plan.workload.pacing.ends_all {
             self.control.finish.store(true, std::sync::atomic::Ordering::Relaxed);
         }
         let time = self.correct_cpu_split(cpu::this_thread_time().since(time_before));
@@ -220,14 +223,8 @@ impl<'a, C: Clock> Worker<'a, C> {
         self.collect_from_kernel(engine);
         self.monitor.iter_mut().for_each(|monitor| monitor.finish(self.now_ns));
         let mut counters = self.in_flight_table.counters();
-        let events = cpu::this_thread_events();
-        counters.usage = self.job.workload.name.is_some().then(|| ThreadUsage {
-            user_ns: time.user_ns,
-            system_ns: time.system_ns,
-            context_switches: events[0] - events_before[0],
-            major_faults: events[1] - events_before[1],
-            minor_faults: events[2] - events_before[2],
-        });
+        let is_named = self.plan.workload.name.is_some();
+        counters.usage = is_named.then(|| thread_usage(time, events_before));
         counters.errors = self.errors;
         counters.commit_latency =
             self.commits.as_ref().and_then(|(commits, _)| commits.histogram());
@@ -239,22 +236,22 @@ impl<'a, C: Clock> Worker<'a, C> {
             (!delay.is_zero()).then_some(delay.as_secs_f64().min(counters.seconds));
         counters.unverified_bytes = self.filler.unverified_bytes;
         counters.paced_block_bytes =
-            self.job.pace.and_then(|pace| pace.mean_block).map(|block| block.0);
+            self.plan.pace.and_then(|pace| pace.mean_block).map(|block| block.0);
         counters.ran_out = self.ran_out;
         counters.longest_gap_ns = self.longest_gap_ns;
         counters.busiest_thread_ns = time.total_ns();
         counters.verified_bytes = self.filler.verifies.then_some(self.filler.verified_bytes);
         counters.features = engine.features().into_iter().map(str::to_owned).collect();
-        JobResult {
+        ThreadResult {
             counters,
-            issued: self.job.offsets.issued(),
+            issued: self.plan.offsets.issued(),
             time,
             payload_ns: self.filler.spent_ns,
             unflushed: self.dirty.contains(&true),
             cut_short: self.cut_short,
             left_in_flight,
             extent_seconds: self.in_flight_table.extent_seconds(),
-            checked: self.job.files.into_iter().map(|file| file.checked).collect(),
+            checked: self.plan.files.into_iter().map(|file| file.checked).collect(),
             failure: self.failure,
         }
     }
@@ -263,7 +260,7 @@ impl<'a, C: Clock> Worker<'a, C> {
         if let (Some(module), Some(_)) = (engine.module(), &self.kernel_loop) {
             return self.transfer_in_kernel(module);
         }
-        let Job { workload, offsets, pace, .. } = &self.job;
+        let ThreadPlan { workload, offsets, pace, .. } = &self.plan;
         let is_plain = offsets.is_fixed_size()
             && pace.is_none()
             && self.filler.is_plain()
@@ -276,7 +273,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             && workload.queue.batching == Batching::default()
             && workload.queue.request_priorities.is_none()
             && workload.queue.ring.async_every.is_none()
-            && self.job.replay.is_none()
+            && self.plan.replay.is_none()
             && self.monitor.is_none();
         loop {
             engine.io_loop(self, is_plain)?;
@@ -313,7 +310,7 @@ impl<'a, C: Clock> Worker<'a, C> {
             if !PLAIN {
                 self.monitor_submission(engine, was_in_flight, in_flight)?;
             }
-            match self.job.workload.queue.batching.min_complete {
+            match self.plan.workload.queue.batching.min_complete {
                 Some(0) if !PLAIN => engine.submit_and_wait(Wait::AtMost(Duration::ZERO)),
                 Some(count) if !PLAIN && wait == Wait::Forever => {
                     engine.submit_and_wait_for(count.min(in_flight as u32))

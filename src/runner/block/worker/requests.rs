@@ -11,7 +11,7 @@ use crate::engine::{Action, Completion, Engine, Request, Wait};
 use crate::plan::{Mode, Op};
 use crate::runner::RequestKind;
 use crate::runner::block::listener::Event;
-use crate::runner::block::{job::JobFile, offsets::IoRange, request_error};
+use crate::runner::block::{offsets::IoRange, request_error, thread_plan::ThreadFile};
 use crate::sys::clock::Clock;
 use crate::target::Handle;
 
@@ -28,7 +28,7 @@ impl<C: Clock> Worker<'_, C> {
         in_flight: &mut usize,
         depth: usize,
     ) -> Wait {
-        let batching = self.job.workload.queue.batching;
+        let batching = self.plan.workload.queue.batching;
         let batch_end = *in_flight + self.batch;
         if !PLAIN && let Some(low) = batching.low_watermark {
             self.draining &= *in_flight > low as usize;
@@ -50,9 +50,9 @@ impl<C: Clock> Worker<'_, C> {
                 break;
             };
             let index = if E::SYNCHRONOUS { 0 } else { self.free[depth - 1 - *in_flight] };
-            if !PLAIN && self.job.workload.access.trims_first && kind == RequestKind::Write {
+            if !PLAIN && self.plan.workload.access.trims_first && kind == RequestKind::Write {
                 self.trim_now(index, range);
-            } else if !PLAIN && kind == RequestKind::Trim && self.job.replay.is_some() {
+            } else if !PLAIN && kind == RequestKind::Trim && self.plan.replay.is_some() {
                 self.trim_now(index, range);
                 self.issued.ios += 1;
                 continue;
@@ -93,8 +93,8 @@ impl<C: Clock> Worker<'_, C> {
         if self.next_read_back().is_some() {
             return 0;
         }
-        let paced_ns = self.job.pace.map(|pace| pace.due_ns(self.issued));
-        let traced_ns = self.job.replay.as_ref().map(|replay| replay.due_ns());
+        let paced_ns = self.plan.pace.map(|pace| pace.due_ns(self.issued));
+        let traced_ns = self.plan.replay.as_ref().map(|replay| replay.due_ns());
         paced_ns.max(traced_ns).map_or(0, |due_ns| self.delayed_start_ns.saturating_add(due_ns))
     }
 
@@ -110,15 +110,15 @@ impl<C: Clock> Worker<'_, C> {
     ) -> Option<(RequestKind, IoRange)> {
         if PLAIN {
             let kind = self.next_kind();
-            return Some((kind, self.job.offsets.next::<true>(kind)?));
+            return Some((kind, self.plan.offsets.next::<true>(kind)?));
         }
         let read_back = self.next_read_back().map(|range| (RequestKind::Read, range));
         let chosen = match read_back.or_else(|| self.deferred.take()) {
-            None if self.job.replay.is_some() => Some(self.next_from_trace()?),
+            None if self.plan.replay.is_some() => Some(self.next_from_trace()?),
             None => {
                 let kind = self.next_kind();
                 let kind = self.within_direction_rates(kind);
-                self.job.offsets.next::<false>(kind).map(|range| (kind, range))
+                self.plan.offsets.next::<false>(kind).map(|range| (kind, range))
             }
             deferred => deferred,
         };
@@ -147,7 +147,7 @@ impl<C: Clock> Worker<'_, C> {
 
     #[inline(always)]
     fn next_kind(&mut self) -> RequestKind {
-        match self.job.workload.op {
+        match self.plan.workload.op {
             Op::Read => RequestKind::Read,
             Op::Mixed if u64::from(self.rng.next_u32()) < self.read_threshold => RequestKind::Read,
             Op::Write | Op::Mixed => RequestKind::Write,
@@ -167,7 +167,7 @@ impl<C: Clock> Worker<'_, C> {
         self.now_ns = if PLAIN && buffer.len() <= MAX_SAMPLED_BYTES {
             self.filler.fill_sampled(buffer, offset, self.now_ns, &self.clock)
         } else {
-            let generation_map = self.job.files[file as usize].generation_map.as_deref();
+            let generation_map = self.plan.files[file as usize].generation_map.as_deref();
             self.filler.fill(buffer, generation_map, offset, self.now_ns, &self.clock)
         };
         (self.dirty[file as usize], self.latest_written) = (true, file);
@@ -212,7 +212,7 @@ impl<C: Clock> Worker<'_, C> {
         kind: RequestKind,
         IoRange { file, offset, length, .. }: IoRange,
     ) -> Request {
-        let handle = self.job.files[file as usize].handle.as_ref();
+        let handle = self.plan.files[file as usize].handle.as_ref();
         let action = match kind {
             RequestKind::Read => return Request::read(handle.map(Handle::fd), offset, length),
             RequestKind::Trim if handle.is_some_and(|handle| handle.is_device) => Action::Discard,
@@ -249,7 +249,7 @@ impl<C: Clock> Worker<'_, C> {
             let times_ns = [issued_ns, monitor.submitted_ns[index as usize], seen_ns];
             monitor.add_completed(kind, (slot.offset.get(), bytes.into()), times_ns);
         }
-        if self.job.pace.is_some() && slot.due_ns.get() != 0 {
+        if self.plan.pace.is_some() && slot.due_ns.get() != 0 {
             self.stats.from_due.add(seen_ns.saturating_sub(slot.due_ns.get()));
         }
         let (file, offset) = (slot.file.get() as usize, slot.offset.get());
@@ -259,17 +259,18 @@ impl<C: Clock> Worker<'_, C> {
         }
         // SAFETY: the request has completed, and moved no more than a block.
         let data = unsafe { self.buffer(index, bytes) };
-        if let JobFile { handle: Some(_), generation_map: Some(generation_map), checked, .. } =
-            &mut self.job.files[file]
+        if let ThreadFile {
+            handle: Some(_), generation_map: Some(generation_map), checked, ..
+        } = &mut self.plan.files[file]
         {
-            let is_direct = self.job.workload.mode == Mode::Direct;
+            let is_direct = self.plan.workload.mode == Mode::Direct;
             if self.backlog.as_ref().is_some_and(|backlog| is_direct || backlog.is_reading_pass()) {
                 generation_map.mark_read_back(offset, data.len());
             }
             match self.filler.check(data, generation_map, checked, offset, self.now_ns, &self.clock)
             {
                 Ok(now_ns) => self.now_ns = now_ns,
-                Err(failure) if self.job.workload.tolerated_errors.mismatches => {
+                Err(failure) if self.plan.workload.tolerated_errors.mismatches => {
                     self.errors.get_or_insert_default().add_one(failure.number());
                 }
                 Err(failure) => self.fail(failure),
@@ -295,7 +296,7 @@ impl<C: Clock> Worker<'_, C> {
             self.ran_out = true;
             self.issued.ios -= 1;
             self.issued.bytes = self.issued.bytes.saturating_sub(range.length.into());
-            self.job.offsets.undo_last();
+            self.plan.offsets.undo_last();
             self.stop();
             return false;
         }
@@ -303,7 +304,7 @@ impl<C: Clock> Worker<'_, C> {
         if self.tolerates(kind, -result) {
             self.forget_write(kind, range);
         } else {
-            let failure = match &self.job.named_files {
+            let failure = match &self.plan.named_files {
                 Some(files) => files.failure(
                     (offset / u64::from(range.length)) as usize,
                     io::Error::from_raw_os_error(-result),
@@ -313,7 +314,7 @@ impl<C: Clock> Worker<'_, C> {
                     offset,
                     result,
                     status,
-                    &self.job.files[range.file as usize].name,
+                    &self.plan.files[range.file as usize].name,
                 ),
             };
             self.fail(failure);

@@ -9,9 +9,9 @@ use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bounds, DirectionRates, Op, ReadBack, Share, Speed};
 use crate::plan::{Bytes, EngineKind, Matrix, Pattern, SizeOrShare, Think, WorkloadSpec};
 use crate::runner::block::data::generation_map::{GenerationMap, Initial};
-use crate::runner::block::job::JobFile;
 use crate::runner::block::offsets::{OffsetGenerator, ThreadIndex};
 use crate::runner::block::pace::Pace;
+use crate::runner::block::thread_plan::ThreadFile;
 
 const US: u64 = 1000;
 const MS: u64 = 1_000_000;
@@ -62,7 +62,7 @@ impl<F: FnMut(usize, u32) -> (u64, i32)> Engine for Device<'_, F> {
 }
 
 /// A job of 100 ms on 16 blocks of 4 KiB.
-fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
+fn plan(op: Op, depth: u32, pattern: Pattern) -> ThreadPlan {
     let (block, size) = (Some(Bytes::kib(4)), Some(SizeOrShare::Bytes(Bytes::kib(64))));
     let base = WorkloadSpec {
         op,
@@ -77,10 +77,10 @@ fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
         Matrix { base, lists: Vec::new() }.plan(vec![device()], &machine(), schedule()).unwrap();
     let workload = plan.cases.remove(0).workloads.remove(0);
     let thread_index = ThreadIndex { thread: 0, threads: 1, is_exclusive: false, shared_key: 2 };
-    Job {
+    ThreadPlan {
         offsets: OffsetGenerator::new(&workload, thread_index, 1),
         workload,
-        files: vec![JobFile::default()],
+        files: vec![ThreadFile::default()],
         time: Some(Duration::from_millis(100)),
         pace: None,
         switching: None,
@@ -93,22 +93,25 @@ fn job(op: Op, depth: u32, pattern: Pattern) -> Job {
     }
 }
 
-fn of_requests(count: u64, job: Job) -> Job {
-    Job { offsets: job.offsets.limited(Some(Bytes::kib(4 * count))), ..job }
+fn of_requests(count: u64, plan: ThreadPlan) -> ThreadPlan {
+    ThreadPlan { offsets: plan.offsets.limited(Some(Bytes::kib(4 * count))), ..plan }
 }
 
-fn paced(pace: Pace, job: Job) -> Job {
-    Job { pace: Some(job.time.map_or(pace, |time| pace.ending_after(time, 0.5))), ..job }
+fn paced(pace: Pace, plan: ThreadPlan) -> ThreadPlan {
+    ThreadPlan { pace: Some(plan.time.map_or(pace, |time| pace.ending_after(time, 0.5))), ..plan }
 }
 
-fn run(job: Job, serve: impl FnMut(usize, u32) -> (u64, i32)) -> (JobResult, Vec<(u64, u32)>, u32) {
+fn run(
+    plan: ThreadPlan,
+    serve: impl FnMut(usize, u32) -> (u64, i32),
+) -> (ThreadResult, Vec<(u64, u32)>, u32) {
     let (clock, control) = (Cell::new(77 * MS), TrialControl::default());
     let mut device =
         Device { clock: &clock, serve, in_flight: Vec::new(), log: Vec::new(), overlaps: 0 };
-    let mut buffers = vec![0; 4096 * job.workload.depth as usize];
+    let mut buffers = vec![0; 4096 * plan.workload.depth as usize];
     // SAFETY: there is a buffer for each slot.
     let result =
-        unsafe { Worker::new(job, buffers.as_mut_ptr(), &control, &clock) }.run(&mut device);
+        unsafe { Worker::new(plan, buffers.as_mut_ptr(), &control, &clock) }.run(&mut device);
     assert!(device.in_flight.is_empty(), "the worker left requests in flight");
     (result, device.log, device.overlaps)
 }
@@ -119,7 +122,7 @@ fn taking(latency_ns: u64) -> impl FnMut(usize, u32) -> (u64, i32) {
 
 #[test]
 fn a_device_of_known_latency_gives_exact_counts() {
-    let (result, ..) = run(job(Op::Read, 4, Pattern::Random), taking(250 * US));
+    let (result, ..) = run(plan(Op::Read, 4, Pattern::Random), taking(250 * US));
     let read = result.counters.read.unwrap();
     assert_eq!((read.ios, read.bytes, result.counters.seconds), (1600, 1600 * 4096, 0.1));
     assert_eq!((read.latency.sum_ns, read.latency.max_ns), (1600 * 250 * US, 250 * US));
@@ -128,9 +131,9 @@ fn a_device_of_known_latency_gives_exact_counts() {
 
 #[test]
 fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
-    let mut job = of_requests(22, job(Op::Write, 8, Pattern::Sequential));
-    job.workload.flush = Flush::Every(5);
-    let (result, ..) = run(job, taking(MS));
+    let mut plan = of_requests(22, plan(Op::Write, 8, Pattern::Sequential));
+    plan.workload.flush = Flush::Every(5);
+    let (result, ..) = run(plan, taking(MS));
     assert_eq!((result.counters.write.unwrap().ios, result.counters.flush.unwrap().ios), (22, 5));
     assert_eq!(result.counters.seconds, 0.005, "each flush waits for the writes before it");
 }
@@ -138,8 +141,8 @@ fn flushes_come_every_so_many_writes_and_once_for_the_rest() {
 #[test]
 fn pacing_leaves_latency_alone_at_any_depth() {
     for depth in [1, 16] {
-        let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, depth, Pattern::Random));
-        let (result, ..) = run(job, taking(300 * US));
+        let plan = paced(Pace::new(1000.0, 0, 1), plan(Op::Read, depth, Pattern::Random));
+        let (result, ..) = run(plan, taking(300 * US));
         let read = result.counters.read.unwrap();
         assert_eq!((read.ios, read.latency.max_ns), (100, 300 * US));
         assert_eq!(result.counters.latency_from_due.unwrap().max_ns, 300 * US);
@@ -147,7 +150,7 @@ fn pacing_leaves_latency_alone_at_any_depth() {
 }
 
 /// The requests of all the threads, and the seconds of the last to end.
-fn on_threads(threads: u64, job_of: impl Fn(u64) -> Job) -> (u64, f64) {
+fn on_threads(threads: u64, job_of: impl Fn(u64) -> ThreadPlan) -> (u64, f64) {
     let results: Vec<_> = (0..threads).map(|thread| run(job_of(thread), taking(US))).collect();
     let ios = results.iter().map(|(_, log, _)| log.len() as u64).sum();
     (ios, results.iter().map(|(result, ..)| result.counters.seconds).fold(0.0, f64::max))
@@ -158,7 +161,7 @@ fn a_pace_holds_to_the_nearest_request_and_ends_on_time_however_it_is_divided() 
     for (iops, ios) in [(0.1, 1), (12.5, 1), (47.7, 5), (700.0, 70), (813.0, 81), (5000.0, 500)] {
         for (threads, depth) in [(1, 1), (1, 16), (4, 1), (7, 4), (64, 1)] {
             let job_of = |thread| {
-                paced(Pace::new(iops, thread, threads), job(Op::Read, depth, Pattern::Random))
+                paced(Pace::new(iops, thread, threads), plan(Op::Read, depth, Pattern::Random))
             };
             assert_eq!(on_threads(threads, job_of), (ios, 0.1), "{iops} on {threads} threads");
         }
@@ -170,8 +173,8 @@ fn a_paced_amount_takes_its_time_however_it_is_divided() {
     for threads in [1, 4, 64] {
         let job_of = |thread| {
             let own = 70 / threads + u64::from(thread < 70 % threads);
-            let job = Job { time: None, ..job(Op::Read, 1, Pattern::Random) };
-            paced(Pace::new(100.0, thread, threads), of_requests(own, job))
+            let plan = ThreadPlan { time: None, ..plan(Op::Read, 1, Pattern::Random) };
+            paced(Pace::new(100.0, thread, threads), of_requests(own, plan))
         };
         assert_eq!(on_threads(threads, job_of), (70, 0.7), "{threads} threads");
     }
@@ -189,14 +192,14 @@ fn waking_late_at_the_end_does_not_lower_the_rate() {
             self.0.sleep(duration + Duration::from_millis(7));
         }
     }
-    let timed = || job(Op::Read, 1, Pattern::Random);
-    for job in [timed(), of_requests(5, Job { time: None, ..timed() })] {
+    let timed = || plan(Op::Read, 1, Pattern::Random);
+    for plan in [timed(), of_requests(5, ThreadPlan { time: None, ..timed() })] {
         let (clock, control, mut buffer) = (&Cell::new(MS), TrialControl::default(), [0; 4096]);
         let mut device =
             Device { clock, serve: taking(US), in_flight: vec![], log: vec![], overlaps: 0 };
-        let job = paced(Pace::new(50.0, 0, 1), job);
+        let plan = paced(Pace::new(50.0, 0, 1), plan);
         // SAFETY: the one slot has a buffer.
-        let worker = unsafe { Worker::new(job, buffer.as_mut_ptr(), &control, Late(clock)) };
+        let worker = unsafe { Worker::new(plan, buffer.as_mut_ptr(), &control, Late(clock)) };
         let counters = worker.run(&mut device).counters;
         assert_eq!((counters.read.unwrap().ios, counters.seconds), (5, 0.1));
     }
@@ -208,17 +211,17 @@ fn no_wait_outlasts_the_trials_time() {
     for (pace, think, requests) in
         [(Some(0.1), None, 1), (None, Some(think), 9), (Some(0.1), Some(think), 9)]
     {
-        let mut job = of_requests(requests, job(Op::Read, 1, Pattern::Random));
-        (job.pace, job.workload.pacing.think) = (pace.map(|iops| Pace::new(iops, 0, 1)), think);
-        assert_eq!(run(job, taking(US)).0.counters.seconds, 0.1);
+        let mut plan = of_requests(requests, plan(Op::Read, 1, Pattern::Random));
+        (plan.pace, plan.workload.pacing.think) = (pace.map(|iops| Pace::new(iops, 0, 1)), think);
+        assert_eq!(run(plan, taking(US)).0.counters.seconds, 0.1);
     }
 }
 
 #[test]
 fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
-    let job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
+    let plan = paced(Pace::new(1000.0, 0, 1), plan(Op::Read, 1, Pattern::Random));
     let (result, ..) =
-        run(job, |number, length| (if number == 20 { 40 * MS } else { US }, length as i32));
+        run(plan, |number, length| (if number == 20 { 40 * MS } else { US }, length as i32));
     let counters = result.counters;
     assert_eq!(counters.longest_gap_ns, 40 * MS);
     assert!(counters.read.unwrap().latency.quantile_ns(0.9).unwrap() < 1010.0);
@@ -227,19 +230,19 @@ fn a_stall_shows_in_the_gap_and_in_the_latency_from_due_of_those_behind_it() {
 
 #[test]
 fn thinking_waits_for_the_queue_to_empty_and_stays_out_of_latency() {
-    let mut job = job(Op::Read, 8, Pattern::Random);
+    let mut plan = plan(Op::Read, 8, Pattern::Random);
     let think = Think { time: Duration::from_millis(9), after_ios: 3.try_into().unwrap() };
-    job.workload.pacing.think = Some(think);
-    let counters = run(job, taking(MS)).0.counters;
+    plan.workload.pacing.think = Some(think);
+    let counters = run(plan, taking(MS)).0.counters;
     let read = counters.read.unwrap();
     assert_eq!((read.ios, read.latency.max_ns, counters.seconds), (30, MS, 0.1));
 }
 
 #[test]
 fn a_delay_comes_before_the_time_and_the_pace() {
-    let mut job = paced(Pace::new(1000.0, 0, 1), job(Op::Read, 1, Pattern::Random));
-    job.workload.pacing.delay = Duration::from_millis(120);
-    let counters = run(job, taking(US)).0.counters;
+    let mut plan = paced(Pace::new(1000.0, 0, 1), plan(Op::Read, 1, Pattern::Random));
+    plan.workload.pacing.delay = Duration::from_millis(120);
+    let counters = run(plan, taking(US)).0.counters;
     let read = counters.read.unwrap();
     assert_eq!((read.ios, counters.seconds, counters.delay_seconds), (100, 0.22, Some(0.12)));
     assert_eq!(read.series.ios[..13], [&[0; 12][..], &[11]].concat());
@@ -248,9 +251,9 @@ fn a_delay_comes_before_the_time_and_the_pace() {
 #[test]
 fn a_full_queue_drains_to_its_low_mark() {
     let requests = |low| {
-        let mut job = job(Op::Read, 2, Pattern::Random);
-        job.workload.queue.batching.low_watermark = low;
-        run(job, |number, length| (if number % 2 == 0 { MS } else { 9 * MS }, length as i32))
+        let mut plan = plan(Op::Read, 2, Pattern::Random);
+        plan.workload.queue.batching.low_watermark = low;
+        run(plan, |number, length| (if number % 2 == 0 { MS } else { 9 * MS }, length as i32))
             .1
             .len()
     };
@@ -261,11 +264,12 @@ fn a_full_queue_drains_to_its_low_mark() {
 
 /// 90% reads for 2 s, with at most so many reads and writes each second.
 fn capped_mix(most: [f64; 2], latency_ns: u64) -> [u64; 2] {
-    let mut job = Job { time: Some(Duration::from_secs(2)), ..job(Op::Mixed, 1, Pattern::Random) };
-    job.workload.pacing.direction_rates =
+    let mut plan =
+        ThreadPlan { time: Some(Duration::from_secs(2)), ..plan(Op::Mixed, 1, Pattern::Random) };
+    plan.workload.pacing.direction_rates =
         Some(DirectionRates { most: most.map(Speed::Iops).map(Some), read_share: Share(0.9) });
-    let job = paced(Pace::new(most[0] + most[1], 0, 1), job);
-    let counters = run(job, taking(latency_ns)).0.counters;
+    let plan = paced(Pace::new(most[0] + most[1], 0, 1), plan);
+    let counters = run(plan, taking(latency_ns)).0.counters;
     [counters.read, counters.write].map(|stream| stream.unwrap().ios)
 }
 
@@ -281,11 +285,11 @@ fn each_direction_of_a_mix_keeps_to_its_own_rate() {
 #[test]
 fn a_minimum_rate_is_judged_in_each_cycle_after_the_first_two_seconds() {
     let ends = |least_iops| {
-        let mut job =
-            Job { time: Some(Duration::from_secs(5)), ..job(Op::Read, 1, Pattern::Random) };
+        let mut plan =
+            ThreadPlan { time: Some(Duration::from_secs(5)), ..plan(Op::Read, 1, Pattern::Random) };
         let min_rate = [Some(Speed::Iops(least_iops)), None, None];
         let cycle = Duration::from_millis(500);
-        job.workload.pacing.bounds = Some(Bounds { max_latency: [None; 3], min_rate, cycle });
+        plan.workload.pacing.bounds = Some(Bounds { max_latency: [None; 3], min_rate, cycle });
         // 10 IOPS for a second, 100 for two, and then 50.
         let latency_ms = |number| match number {
             ..10 => 100,
@@ -293,7 +297,7 @@ fn a_minimum_rate_is_judged_in_each_cycle_after_the_first_two_seconds() {
             _ => 20,
         };
         let counters =
-            run(job, |number, length| (latency_ms(number) * MS, length as i32)).0.counters;
+            run(plan, |number, length| (latency_ms(number) * MS, length as i32)).0.counters;
         (counters.seconds, counters.failure_number)
     };
     assert_eq!([50.0, 51.0, 101.0].map(ends), [(5.0, None), (3.5, Some(5)), (2.5, Some(5))]);
@@ -301,25 +305,27 @@ fn a_minimum_rate_is_judged_in_each_cycle_after_the_first_two_seconds() {
 
 #[test]
 fn reading_a_pass_back_has_its_own_time_and_leaves_the_pace_of_the_writes_alone() {
-    let mut job = of_requests(32, Job { time: None, ..job(Op::Write, 4, Pattern::Random) });
-    job.workload.contents.read_back =
+    let mut plan =
+        of_requests(32, ThreadPlan { time: None, ..plan(Op::Write, 4, Pattern::Random) });
+    plan.workload.contents.read_back =
         Some(ReadBack { most_writes: 16, batch: None, has_repeats: false });
-    let (result, log, _) = run(paced(Pace::new(100.0, 0, 1), job), taking(MS));
+    let (result, log, _) = run(paced(Pace::new(100.0, 0, 1), plan), taking(MS));
     assert!(log.chunks(32).all(|pass| pass[..16] == pass[16..]) && log.len() == 64, "{log:?}");
     assert_eq!((result.counters.read_back_seconds, result.counters.seconds), (Some(0.008), 0.328));
 }
 
 #[test]
 fn rate_samples_keep_their_length_in_a_long_run() {
-    let mut job = Job { time: Some(Duration::from_secs(600)), ..job(Op::Read, 1, Pattern::Random) };
-    job.workload.monitoring.rate_windows = Some([1000, 500].map(Duration::from_millis));
+    let mut plan =
+        ThreadPlan { time: Some(Duration::from_secs(600)), ..plan(Op::Read, 1, Pattern::Random) };
+    plan.workload.monitoring.rate_windows = Some([1000, 500].map(Duration::from_millis));
     // 10 IOPS, but for 100 in the half second from 300 s on. Each ends just before a round time.
     let latency_ns = |number| match number {
         0 => 100 * MS - US,
         3000..3050 => 10 * MS,
         _ => 100 * MS,
     };
-    let read = run(job, |number, length| (latency_ns(number), length as i32)).0.counters.read;
+    let read = run(plan, |number, length| (latency_ns(number), length as i32)).0.counters.read;
     let [bytes, ios] = read.unwrap().rate_samples.unwrap();
     assert_eq!((bytes.count, bytes.min, bytes.max), (600, 10.0 * 4096.0, 55.0 * 4096.0));
     assert_eq!((ios.count, ios.min, ios.max), (1200, 10.0, 100.0));
@@ -329,8 +335,8 @@ fn rate_samples_keep_their_length_in_a_long_run() {
 
 #[test]
 fn a_short_transfer_is_carried_on_and_counts_once() {
-    let job = of_requests(1, job(Op::Read, 1, Pattern::Sequential));
-    let (result, log, _) = run(job, |_, length| (MS, length.min(1536) as i32));
+    let plan = of_requests(1, plan(Op::Read, 1, Pattern::Sequential));
+    let (result, log, _) = run(plan, |_, length| (MS, length.min(1536) as i32));
     assert_eq!(log, [(0, 4096), (1536, 2560), (3072, 1024)]);
     let read = result.counters.read.unwrap();
     assert_eq!((read.ios, read.bytes, read.latency.max_ns), (1, 4096, 3 * MS));
@@ -339,7 +345,7 @@ fn a_short_transfer_is_carried_on_and_counts_once() {
 #[test]
 fn an_error_stops_new_requests_and_names_its_offset() {
     let serve = |number, length| if number == 5 { (US, -libc::EIO) } else { (MS, length as i32) };
-    let (result, log, _) = run(job(Op::Read, 4, Pattern::Sequential), serve);
+    let (result, log, _) = run(plan(Op::Read, 4, Pattern::Sequential), serve);
     assert_eq!((log.len(), result.counters.read.unwrap().ios), (8, 7));
     assert_eq!(result.failure.unwrap().offset_bytes, Some(5 * 4096));
 }
@@ -347,9 +353,9 @@ fn an_error_stops_new_requests_and_names_its_offset() {
 #[test]
 fn verified_writes_never_overlap() {
     let overlaps = |generation_map| {
-        let files = vec![JobFile { generation_map, ..JobFile::default() }];
-        let job = Job { files, ..job(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
-        run(job, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
+        let files = vec![ThreadFile { generation_map, ..ThreadFile::default() }];
+        let plan = ThreadPlan { files, ..plan(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }) };
+        run(plan, |number, length| (100 * US * (1 + number as u64 % 7), length as i32)).2
     };
     assert!(overlaps(None) > 0);
     assert_eq!(
@@ -373,7 +379,7 @@ fn an_engine_that_fails_with_requests_in_flight_says_so() {
         }
     }
     let (clock, control, mut buffers) = (Cell::new(0), TrialControl::default(), vec![0; 4 << 12]);
-    let reads = || job(Op::Read, 4, Pattern::Sequential);
+    let reads = || plan(Op::Read, 4, Pattern::Sequential);
     // SAFETY: the buffers hold four blocks, and outlive the worker.
     let worker = unsafe { Worker::new(reads(), buffers.as_mut_ptr(), &control, &clock) };
     assert!(worker.run(&mut Failing).left_in_flight);

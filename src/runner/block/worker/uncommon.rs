@@ -20,7 +20,7 @@ impl<C: Clock> Worker<'_, C> {
     /// None at the end, and for a flush, which waits for the requests in flight.
     #[inline(never)]
     pub fn next_from_trace(&mut self) -> Option<(RequestKind, IoRange)> {
-        let replay = self.job.replay.as_mut()?;
+        let replay = self.plan.replay.as_mut()?;
         let (entry, advanced) = (replay.next, replay.advance());
         // Reading the trace is no more the storage's work than making the data is.
         self.now_ns = self.filler.count_time(None, self.now_ns, &self.clock);
@@ -32,7 +32,7 @@ impl<C: Clock> Worker<'_, C> {
             }
             (Some(TraceEntry { step: Step::Request(kind), range, .. }), _)
                 if kind == RequestKind::Trim
-                    || self.job.offsets.take_bytes(range.length.into()) =>
+                    || self.plan.offsets.take_bytes(range.length.into()) =>
             {
                 return Some((kind, range));
             }
@@ -44,7 +44,8 @@ impl<C: Clock> Worker<'_, C> {
     /// The `drawn` kind, unless its direction is ahead of its rate and the other is less so.
     #[inline]
     pub fn within_direction_rates(&self, drawn: RequestKind) -> RequestKind {
-        if self.job.workload.pacing.direction_rates.is_none() || self.job.workload.op != Op::Mixed {
+        if self.plan.workload.pacing.direction_rates.is_none() || self.plan.workload.op != Op::Mixed
+        {
             return drawn;
         }
         let other = if drawn == RequestKind::Read { RequestKind::Write } else { RequestKind::Read };
@@ -56,9 +57,9 @@ impl<C: Clock> Worker<'_, C> {
     /// For a request that was just queued.
     #[inline]
     pub fn advance_paces(&mut self, kind: RequestKind, length: u32) {
-        let pacing = &self.job.workload.pacing;
+        let pacing = &self.plan.workload.pacing;
         let mut factor = if pacing.is_poisson { self.rng.sample(Exp1) } else { 1.0 };
-        if let Some(pace) = &mut self.job.pace {
+        if let Some(pace) = &mut self.plan.pace {
             pace.stretch_gap(std::mem::replace(&mut factor, 1.0));
         }
         if let Some(rate) = pacing.direction_rates.and_then(|rates| rates.most[kind as usize]) {
@@ -76,7 +77,7 @@ impl<C: Clock> Worker<'_, C> {
         let [latency_ns, at_ns] =
             [issued_ns, self.delayed_start_ns].map(|from_ns| seen_ns.saturating_sub(from_ns));
         if let Err(failure) = bounds.check(kind, bytes.into(), latency_ns, at_ns) {
-            let name = self.job.workload.name.as_deref().unwrap_or_default();
+            let name = self.plan.workload.name.as_deref().unwrap_or_default();
             self.fail(failure.within(format!("job {name}")));
         }
     }
@@ -86,7 +87,7 @@ impl<C: Clock> Worker<'_, C> {
     pub fn forget_write(&mut self, kind: RequestKind, range: IoRange) {
         if kind == RequestKind::Write {
             self.backlog.iter_mut().for_each(|backlog| backlog.forget(range));
-            let map = self.job.files[range.file as usize].generation_map.as_ref();
+            let map = self.plan.files[range.file as usize].generation_map.as_ref();
             map.inspect(|map| map.mark_unknown(range.offset, range.length as usize));
         }
     }
@@ -94,7 +95,7 @@ impl<C: Clock> Worker<'_, C> {
     /// The priority of the next request, and whether it is forced to a worker thread.
     #[inline]
     pub fn handling(&mut self, kind: RequestKind) -> (u16, bool) {
-        let queue = &self.job.workload.queue;
+        let queue = &self.plan.workload.queue;
         let own = queue.request_priorities.as_ref().and_then(|each| each.get(kind as usize));
         let priority = own.filter(|(share, _)| self.rng.random_bool(share.0));
         let is_async = queue
@@ -117,7 +118,7 @@ impl<C: Clock> Worker<'_, C> {
         let (mut moved_bytes, mut result) = (0, 1);
         while moved_bytes < range.length
             && result > 0
-            && self.job.files[range.file as usize].handle.is_some()
+            && self.plan.files[range.file as usize].handle.is_some()
         {
             // A result has room for no more.
             let length = (range.length - moved_bytes).min(Bytes::gib(1).0 as u32);
@@ -139,14 +140,14 @@ impl<C: Clock> Worker<'_, C> {
             });
             self.check_bounds(kind, range.length, [issued_ns, now_ns]);
         } else if !self.tolerates(kind, -result) {
-            let name = &self.job.files[range.file as usize].name;
+            let name = &self.plan.files[range.file as usize].name;
             self.fail(request_error::of_result(kind, range.offset, result, name));
         }
     }
 
     /// Counts the error if so, or stops where it is the end that was asked for.
     pub fn tolerates(&mut self, kind: RequestKind, error_number: i32) -> bool {
-        let all = &self.job.workload.tolerated_errors;
+        let all = &self.plan.workload.tolerated_errors;
         if all.ends_when_full && matches!(error_number, libc::ENOSPC | libc::EDQUOT) {
             self.stop();
             return true;

@@ -1,14 +1,14 @@
-//! Turns a trial's spec into a job for each thread.
+//! Turns a trial's spec into a plan for each thread.
 
 use std::sync::Arc;
 
 use super::data::generation_map::{GenerationMap, Initial};
 use super::extent_scan::{ExtentScan, ScanExtent, Stamps};
-use super::job::{Job, JobFile};
 use super::offsets::{OffsetGenerator, ThreadIndex};
 use super::pace::Pace;
 use super::prepare::PreparedVolume;
 use super::replay::Replay;
+use super::thread_plan::{ThreadFile, ThreadPlan};
 use super::{BlockRunner, splitmix64};
 use crate::failure::Result;
 use crate::plan::{
@@ -25,9 +25,9 @@ struct ThreadPosition {
 }
 
 impl BlockRunner<'_> {
-    pub fn jobs_for_trial(&mut self, spec: TrialSpec) -> Result<Vec<Job>> {
+    pub fn plan_threads(&mut self, spec: TrialSpec) -> Result<Vec<ThreadPlan>> {
         let plan = self.plan;
-        let mut jobs = Vec::new();
+        let mut threads = Vec::new();
         let case = &plan.cases[spec.case];
         let rank_info = plan.schedule.rank_info;
         let threads_before = rank_info.on_host as usize * case.threads() as usize;
@@ -37,7 +37,7 @@ impl BlockRunner<'_> {
             let mut makes_a_whole_pass = true;
             for thread in 0..workload.threads.into() {
                 let in_workload = ThreadPosition { index: thread, count: workload.threads.into() };
-                let in_case = ThreadPosition { index: jobs.len() as u64, count: case.threads() };
+                let in_case = ThreadPosition { index: threads.len() as u64, count: case.threads() };
                 let across_ranks = ThreadPosition {
                     index: in_case.index * u64::from(rank_info.ranks) + u64::from(rank_info.rank),
                     count: in_case.count * u64::from(rank_info.ranks),
@@ -48,7 +48,7 @@ impl BlockRunner<'_> {
                     spec.limit.bytes.map(|bytes| in_case.share(bytes, workload)),
                 ];
                 let limit = limits.into_iter().flatten().min();
-                let offsets = self.offsets(spec, workload, in_workload, jobs.len(), key);
+                let offsets = self.offsets(spec, workload, in_workload, threads.len(), key);
                 let time = spec.limit.time.or(workload.pacing.limit.time);
                 let pass = in_workload.share(workload.region.size, workload);
                 makes_a_whole_pass &= time.is_none()
@@ -69,8 +69,8 @@ impl BlockRunner<'_> {
                     let in_bytes = matches!(case.rate, Rate::Fixed(Speed::BytesPerSecond(_)));
                     spec.iops.map(|iops| pace(across_ranks, iops, in_bytes, 0.5))
                 };
-                let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + jobs.len());
-                jobs.push(Job {
+                let pinned = plan.schedule.cpus.iter().cycle().nth(threads_before + threads.len());
+                threads.push(ThreadPlan {
                     workload: workload.clone(),
                     files: self.files(spec.case, workload, key, &mut handles_taken),
                     offsets: offsets.limited(limit),
@@ -89,7 +89,7 @@ impl BlockRunner<'_> {
                 self.note_whole_pass(workload);
             }
         }
-        Ok(jobs)
+        Ok(threads)
     }
 
     fn adjusted(&self, spec: TrialSpec, index: usize, planned: &Workload) -> Workload {
@@ -126,11 +126,11 @@ impl BlockRunner<'_> {
         workload: &Workload,
         key: u64,
         handles_taken: &mut [usize],
-    ) -> Vec<JobFile> {
+    ) -> Vec<ThreadFile> {
         let volumes = self.volumes_of(workload);
         if volumes.is_empty() {
             let null_file = |part: Workload| {
-                let mut file = JobFile::default();
+                let mut file = ThreadFile::default();
                 if self.plan.schedule.verify && !part.contents.unverified {
                     let written = part.region.offset.0..part.region.offset.0;
                     let map =
@@ -148,7 +148,7 @@ impl BlockRunner<'_> {
             if !handle.is_tape {
                 handle.advise(workload.hint());
             }
-            JobFile {
+            ThreadFile {
                 handle: Some(handle.clone()),
                 name: volume.name.clone(),
                 generation_map: generation_map.clone(),
@@ -205,8 +205,8 @@ impl ThreadPosition {
     }
 }
 
-impl Job {
-    /// Makes the job scan extents of its one file, `volume`.
+impl ThreadPlan {
+    /// Makes the thread scan extents of its one file, `volume`.
     pub fn scan(&mut self, scan: ExtentScan, volume: &Volume) {
         let workload = &mut self.workload;
         if scan.one_by_one {

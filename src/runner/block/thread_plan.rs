@@ -18,10 +18,10 @@ use crate::runner::stats::Totals;
 use crate::sys::cpu::CpuTime;
 use crate::target::{Handle, NamedFiles};
 
-pub struct Job {
+pub struct ThreadPlan {
     pub workload: Workload,
     /// In the order of the workload's parts.
-    pub files: Vec<JobFile>,
+    pub files: Vec<ThreadFile>,
     pub offsets: OffsetGenerator,
     pub time: Option<Duration>,
     pub pace: Option<Pace>,
@@ -40,7 +40,7 @@ pub struct Job {
 }
 
 #[derive(Default)]
-pub struct JobFile {
+pub struct ThreadFile {
     /// None for the null engine.
     pub handle: Option<Handle>,
     pub name: String,
@@ -73,6 +73,13 @@ impl TrialControl {
         kernel_counter
     }
 
+    /// Adds what one thread has done since it last `published`.
+    pub fn publish(&self, published: &mut Totals, done: Totals) {
+        let before = std::mem::replace(published, done);
+        self.ios.fetch_add(done.ios - before.ios, Relaxed);
+        self.bytes.fetch_add(done.bytes - before.bytes, Relaxed);
+    }
+
     /// Of all threads, as of their latest checkpoints.
     pub fn totals(&self) -> Totals {
         let kernel_counters = self.kernel_counters.lock().expect("nothing panics under it");
@@ -82,7 +89,7 @@ impl TrialControl {
 }
 
 #[derive(Default)]
-pub struct JobResult {
+pub struct ThreadResult {
     pub counters: WorkloadCounters,
     /// As [`OffsetGenerator::issued`] gives it.
     pub issued: Vec<u64>,
