@@ -33,6 +33,7 @@ fn value_of(text: &str, suffix: Suffix) -> Option<f64> {
         "/" if left.fract() == 0.0 && right.fract() == 0.0 => (left / right).trunc(),
         "/" => left / right,
         "%" => left % right,
+        _ if last_outermost(&text[..at], "^").is_some() => return None,
         _ => left.powf(right),
     })
 }
