@@ -26,6 +26,8 @@ pub struct FileRunner<'a> {
     /// Each target has one tree.
     trees: &'a mut [Tree],
     written_bytes: u64,
+    /// Each case has checked this much in its trials so far.
+    verified_bytes: Vec<u64>,
 }
 
 struct FileLoad<'a> {
@@ -33,13 +35,14 @@ struct FileLoad<'a> {
     tree: &'a mut Tree,
     verifies: bool,
     written_bytes: &'a mut u64,
+    verified_bytes: &'a mut u64,
     pool: WorkerPool,
     flush_failure: Option<Failure>,
 }
 
 impl<'a> FileRunner<'a> {
     pub fn new(plan: &'a Plan, trees: &'a mut [Tree]) -> Self {
-        Self { plan, trees, written_bytes: 0 }
+        Self { plan, trees, written_bytes: 0, verified_bytes: vec![0; plan.cases.len()] }
     }
 }
 
@@ -52,6 +55,7 @@ impl LoadFactory for FileRunner<'_> {
             tree,
             verifies,
             written_bytes: &mut self.written_bytes,
+            verified_bytes: &mut self.verified_bytes[spec.case],
             pool: WorkerPool::default(),
             flush_failure: None,
         })
@@ -129,7 +133,11 @@ impl TrialLoad for FileLoad<'_> {
         self.tree.note(self.work, !cut_short);
         match self.work.phase {
             Phase::Create => *self.written_bytes += bytes,
-            Phase::Read => counters.verified_bytes = self.verifies.then_some(bytes),
+            Phase::Read if self.verifies => {
+                *self.verified_bytes += bytes;
+                counters.verified_bytes = Some(bytes);
+                counters.case_verified_bytes = Some(*self.verified_bytes);
+            }
             _ => {}
         }
         let trial = trial_of(HostCounters { workloads: vec![counters], ..host }, cut_short);
