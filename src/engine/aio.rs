@@ -9,7 +9,6 @@ use crate::sys::aio::{self, Context, ControlBlock, Event};
 
 pub struct Aio {
     context: Context,
-    /// One for each slot.
     blocks: Box<[ControlBlock]>,
     queued: Vec<*mut ControlBlock>,
     events: Box<[Event]>,

@@ -80,7 +80,7 @@ fn explain_error(error: io::Error) -> io::Error {
 }
 
 impl Module<'_> {
-    /// What a SCSI device said of a request that failed.
+    /// Returns what a SCSI device said of a request that failed.
     #[cold]
     pub fn device_status(&self, failed: &module::Completion) -> Option<DeviceStatus> {
         let [status, _, host_status, _] = failed.scsi_result.to_le_bytes();

@@ -28,7 +28,6 @@ pub use uring::rings_lock_memory;
 use crate::plan::{EngineKind, FlushWith, Hint, Ring};
 use crate::target::{Handle, NamedFiles};
 
-/// How long [`Engine::submit_and_wait`] may wait for a completion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
     No,
@@ -47,9 +46,11 @@ impl Wait {
 }
 
 pub trait Engine {
-    /// True when only one request can be in flight, which lets the compiler drop all bookkeeping.
+    /// This is true if only one request can be in flight, which lets the compiler drop all
+    /// bookkeeping.
     const SYNCHRONOUS: bool = false;
-    /// True for a tape, where a short transfer is a whole record and an empty one is the end.
+    /// This is true for a tape, where a short transfer is a whole record and an empty one is the
+    /// end.
     const MOVES_RECORDS: bool = false;
 
     /// # Safety
@@ -57,7 +58,7 @@ pub trait Engine {
     /// is reaped. Its slot must be below the depth, and not in flight.
     unsafe fn queue(&mut self, request: Request);
 
-    /// Only hands the queued requests over, where the engine can do that apart from waiting.
+    /// Hands the queued requests over without waiting, where the engine can.
     fn submit(&mut self) -> io::Result<()> {
         Ok(())
     }
@@ -65,12 +66,12 @@ pub trait Engine {
     /// Hands the queued requests to the kernel and collects completions. It may return with none.
     fn submit_and_wait(&mut self, wait: Wait) -> io::Result<()>;
 
-    /// Like `submit_and_wait`, but for `count` of those in flight, where the engine can.
+    /// Submits, and waits for `count` of the requests in flight where the engine can.
     fn submit_and_wait_for(&mut self, _count: u32) -> io::Result<()> {
         self.submit_and_wait(Wait::Forever)
     }
 
-    /// One of the completions that the last `submit_and_wait` collected.
+    /// Returns one of the completions that the last `submit_and_wait` collected.
     fn reap(&mut self) -> Option<Completion>;
 
     /// Makes completed writes durable. Nothing is in flight, so a plain call serves every engine.
@@ -84,12 +85,13 @@ pub trait Engine {
         None
     }
 
-    /// The one buffer that requests must use instead of the config's, if the engine has its own.
+    /// Returns the one buffer that requests must use instead of the config's, if the engine has its
+    /// own.
     fn own_buffer(&self) -> Option<*mut u8> {
         None
     }
 
-    /// The kernel module, if the engine is one of its own.
+    /// Returns the kernel module, if the engine is one of its own.
     #[inline(always)]
     fn module(&self) -> Option<&Module<'_>> {
         None
@@ -98,23 +100,21 @@ pub trait Engine {
     /// Lets go of any cached pages of a file that the engine holds, so that they can be evicted.
     fn release_pages(&mut self, _file: BorrowedFd<'_>) {}
 
-    /// The optional speed-ups that are in use.
+    /// Returns the optional speed-ups that are in use.
     fn features(&self) -> Vec<&'static str> {
         Vec::new()
     }
 }
 
-/// What an engine must know before its first request.
 pub struct EngineConfig<'a> {
     /// Every file that a request may name.
     pub files: &'a [Handle],
-    /// With these, each request is a call on one of their names, whatever the engine.
+    /// If these are given, each request is a call on one of their names, whatever the engine.
     pub named_files: Option<&'a NamedFiles>,
     /// The `RWF_` flags that writes will have.
     pub write_flags: u32,
     /// No request reaches past this offset.
     pub end_offset: u64,
-    /// Whether any request is a trim.
     pub trims: bool,
     pub hint: Hint,
     pub ring: Ring,
@@ -123,7 +123,7 @@ pub struct EngineConfig<'a> {
     pub max_reaped: usize,
     /// How many buffers the kernel module must make, if it is used.
     pub module_slots: usize,
-    /// No request is longer.
+    /// No request is longer than this.
     pub block_bytes: usize,
     /// The memory that every request's buffer lies in. It must outlive the engine.
     pub buffers: *mut [u8],
@@ -172,7 +172,7 @@ pub fn run(kind: EngineKind, config: &EngineConfig, user: impl EngineUser) -> io
     }
 }
 
-/// The engines that cannot work on this machine at all, each with the reason.
+/// Returns the engines that cannot work on this machine at all, each with the reason.
 pub fn missing() -> Vec<(EngineKind, String)> {
     let why = |kind: EngineKind| match kind {
         EngineKind::Aio => aio::why_missing(),

@@ -5,7 +5,8 @@ use std::io;
 
 use super::{Completion, Engine, Request, Wait};
 
-/// With `DEPTH_ONE`, it stands in for a synchronous engine, and otherwise for one that queues.
+/// With `DEPTH_ONE`, the null engine stands in for a synchronous one, and otherwise for one that
+/// queues.
 pub struct Null<const DEPTH_ONE: bool> {
     single: Option<Completion>,
     queued: Vec<Completion>,
@@ -22,7 +23,7 @@ impl<const DEPTH_ONE: bool> Engine for Null<DEPTH_ONE> {
 
     #[inline(always)]
     unsafe fn queue(&mut self, request: Request) {
-        // Unused, the offset and the data would not even be computed.
+        // The compiler would not even compute an offset or data that went unused.
         black_box((request.offset, request.buffer));
         let completion = Completion { slot: request.slot, result: request.length as i32 };
         if DEPTH_ONE { self.single = Some(completion) } else { self.queued.push(completion) }

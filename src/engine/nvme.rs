@@ -87,7 +87,6 @@ impl Engine for Ioctl<'_> {
 
 pub struct Commands<'a> {
     namespace: Namespace<'a>,
-    /// By slot.
     requests: Box<[Request]>,
 }
 

@@ -11,10 +11,10 @@ use rustix::fs::{Mode, OFlags, fcntl_getfl, open};
 use super::{Completion, Direction, Engine, EngineConfig, Request, Wait};
 
 pub struct PosixAio {
-    /// One for each slot. The library's threads write to those in flight.
+    /// Each slot has a control block. The library's threads write to those in flight.
     blocks: *mut [aiocb],
     queued: Vec<(u32, Direction)>,
-    /// For each slot: its block while that is in flight, or else null.
+    /// A slot points to its control block while that is in flight, and is null otherwise.
     in_flight: Box<[*const aiocb]>,
     done: Vec<Completion>,
     /// A request has no flags, so durable writes go to descriptors that were opened for them.

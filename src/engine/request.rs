@@ -21,7 +21,7 @@ pub enum Direction {
     Write,
 }
 
-/// Its fields are private, so that none but a read can be built without a permit.
+/// The fields are private, so that only a read can be built without a permit.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     pub(super) action: Action,
@@ -32,7 +32,7 @@ pub struct Request {
     /// `RWF_` flags.
     pub(super) flags: u32,
     pub(super) slot: u32,
-    /// As the kernel packs it. Zero is the thread's own.
+    /// The priority is packed as the kernel takes it. Zero means the thread's own.
     pub(super) priority: u16,
     /// Whether io_uring is to hand it to a worker thread without trying it first.
     pub(super) is_async: bool,
@@ -49,7 +49,6 @@ pub struct Completion {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceStatus {
     pub message: String,
-    /// In the target.
     pub offset: u64,
 }
 
@@ -92,7 +91,6 @@ impl Completion {
 }
 
 impl Request {
-    /// For an engine that cannot trim.
     #[inline(always)]
     pub(super) fn direction(&self) -> Direction {
         match self.action {
@@ -108,7 +106,7 @@ impl Request {
         self.flags & libc::RWF_DSYNC as u32 != 0
     }
 
-    /// No file means the null engine.
+    /// A read of no file is for the null engine.
     #[inline]
     pub fn read(file: Option<BorrowedFd<'_>>, offset: u64, length: u32) -> Self {
         let fd = file.map_or(-1, |file| file.as_raw_fd());

@@ -24,7 +24,7 @@ struct Slot {
 pub struct Sg<'a> {
     device: &'a PassthroughDevice,
     node: File,
-    /// They never move, since the kernel holds pointers into them.
+    /// The slots never move, since the kernel holds pointers into them.
     slots: Box<[Slot]>,
     queued: Vec<u32>,
     in_flight: usize,

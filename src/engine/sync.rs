@@ -36,7 +36,7 @@ impl Engine for Sync {
     }
 }
 
-/// Also serves the untimed work around trials.
+/// Makes one request with a blocking call. The untimed work around trials uses this too.
 ///
 /// # Safety
 /// The request's file must be open, and its buffer must be lent to this call alone.

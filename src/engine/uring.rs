@@ -21,12 +21,11 @@ const SQPOLL_IDLE_MS: u32 = 1000;
 /// Rings that were just closed count against `ulimit -l` for up to this long.
 const RELEASE_TIME: Duration = Duration::from_secs(1);
 
-/// How requests and their completions are put on a ring.
 pub trait CommandSet {
     type Submission: squeue::EntryMarker;
     type Completion: cqueue::EntryMarker;
 
-    /// All that submissions may name.
+    /// Returns all that submissions may name.
     fn files(&self) -> Vec<RawFd>;
 
     fn submission(&mut self, request: Request, registered: Registered) -> Self::Submission;
@@ -59,7 +58,7 @@ struct Uring<'ring, C: CommandSet> {
     command_set: C,
     polled_by_kernel: bool,
     max_reaped: usize,
-    /// Since the last `enter`. The rest stay on the ring.
+    /// This counts the completions taken since the last `enter`. The rest stay on the ring.
     reaped: usize,
     /// Whether the kernel has been entered since then, only to submit.
     has_submitted: bool,

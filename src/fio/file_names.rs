@@ -61,7 +61,7 @@ fn given_names(job: &Job, messages: &mut Messages) -> Vec<String> {
     names
 }
 
-/// The regular ones that hold a block or more. No link is followed.
+/// Lists the regular files that hold a block or more. No link is followed.
 fn files_under(tree: &str, job: &Job) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(tree).sort_by_file_name() {

@@ -15,7 +15,7 @@ use crate::plan::{Bytes, FileRegion, Group, TargetFacts, TargetKind};
 /// The built-in jobs of `--like`, by name.
 pub const BUILT_IN: [(&str, &str); 1] = [("database", include_str!("like/database.fio"))];
 
-/// The groups on target 0. Jobs that name the same files share the same scratch files.
+/// Makes the groups for target 0. Jobs that name the same files share the same scratch files.
 pub fn groups(jobs: &[Job], seed: u64, messages: &mut Messages) -> Result<Vec<Group>> {
     to_plan::check_clones(jobs)?;
     let unmade = TargetFacts {

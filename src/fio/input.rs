@@ -32,7 +32,6 @@ pub struct Input {
     lines: usize,
 }
 
-/// Where the next option goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Scope {
     #[default]

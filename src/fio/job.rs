@@ -15,7 +15,6 @@ const DEFAULT_PERCENTILES: [f64; 17] = [
     99.99,
 ];
 
-/// For reads, writes and trims.
 type ByDirection<T> = [T; 3];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,11 +78,11 @@ with_defaults! {
         /// Whether every run has the same random order.
         pub randrepeat: bool = true,
         pub seed: Option<u64>,
-        /// Each second. Zero is unlimited.
+        /// Rates are for each second, and zero means no limit.
         pub rate_bytes: ByDirection<u64>,
         pub rate_iops: ByDirection<u64>,
         pub is_poisson: bool,
-        /// For these three, zero is no bound.
+        /// A bound of zero is no bound.
         pub min_rate_bytes: ByDirection<u64>,
         pub min_rate_iops: ByDirection<u64>,
         pub max_latency: ByDirection<Duration>,
@@ -116,7 +115,7 @@ with_defaults! {
     }
 
     pub struct LatencyOptions {
-        /// Zero is none.
+        /// A target of zero is no target.
         pub target: Duration,
         pub window: Duration,
         pub share: Share = Share(1.0),
@@ -124,7 +123,7 @@ with_defaults! {
     }
 
     pub struct ErrorOptions {
-        /// These two are for reads, writes and verification.
+        /// Errors are listed for reads, writes and verification, in that order.
         pub continues: [bool; 3],
         pub ignored: [Vec<i32>; 3],
         pub ends_all: bool,
@@ -139,13 +138,13 @@ with_defaults! {
     }
 
     pub struct LogOptions {
-        /// These three are how the files' names begin.
+        /// A log's file name begins with the text that its option gives.
         pub bandwidth: Option<String>,
         pub iops: Option<String>,
         pub latency: Option<String>,
         pub trace: Option<String>,
         pub per_job: bool = true,
-        /// Zero is a line for each request.
+        /// A window of zero gives a line for each request.
         pub window: Duration,
         /// Whether a window gives its mean, and whether its maximum.
         pub values: [bool; 2] = [true, false],
@@ -157,13 +156,13 @@ with_defaults! {
         /// Whether one of fio's formats is to be written at all.
         pub is_wanted: bool,
         pub percentiles: Vec<f64> = DEFAULT_PERCENTILES.into(),
-        /// For the latency of submission, that of completion, and the whole.
+        /// The flags are for `slat`, `clat` and `lat`, in that order.
         pub shows_percentiles: [bool; 3] = [false, true, false],
         pub splits_latency: bool = true,
         /// Whether the job has a part in the output.
         pub has_stats: bool = true,
         pub shows_disks: bool = true,
-        /// What a sample of the bandwidth covers, and one of the IOPS.
+        /// The first time is that of a sample of the bandwidth, and the second of the IOPS.
         pub sample_times: [Duration; 2] = [Duration::from_millis(500); 2],
         /// Whether decimal units come first in the text.
         pub is_decimal: bool,
@@ -172,11 +171,10 @@ with_defaults! {
     pub struct FileOptions {
         pub names: Vec<String>,
         pub directories: Vec<String>,
-        /// All the files under these.
+        /// The job works on all the files under these directories.
         pub trees: Vec<String>,
         pub name_format: String = "$jobname.$jobnum.$filenum".to_owned(),
         pub count: Option<u32>,
-        /// Zero means all the files.
         pub open_at_once: u32,
         pub service: Service = Service::RoundRobin,
         pub turn_ios: NonZeroU32 = NonZeroU32::MIN,
@@ -213,10 +211,10 @@ with_defaults! {
 
     pub struct QueueOptions {
         pub engine: EngineKind = EngineKind::Sync,
-        /// For the engines that only make calls on names.
+        /// An engine that only makes calls on names has that call here.
         pub phase: Option<Phase>,
         pub depth: u32 = 1,
-        /// Zero is the depth.
+        /// A batch of zero means the whole depth.
         pub submit: u32 = 1,
         pub complete: u32 = 1,
         pub complete_max: Option<u32>,
@@ -241,7 +239,7 @@ with_defaults! {
     }
 
     pub struct SyncOptions {
-        /// Numbers of writes. Zero is never.
+        /// A flush follows this many writes, or never comes if that is zero.
         pub fsync_after: u64,
         pub fdatasync_after: u64,
         pub at_end: bool,
@@ -261,20 +259,20 @@ with_defaults! {
         pub verify: bool,
         pub do_verify: bool = true,
         pub verify_only: bool,
-        /// Numbers of writes. Zero is the default.
+        /// Verification begins after this many writes, or at the end of a pass if that is zero.
         pub backlog: u64,
         pub backlog_batch: u64,
     }
 }
 
 impl Job {
-    /// As the output calls it. Files are named after the section.
+    /// Returns the name that the output shows. Files are named after the section instead.
     pub fn name(&self) -> &str {
         let own = self.section.own.iter().rfind(|entry| entry.option.name == "name");
         own.map_or(&self.section.name, |entry| entry.value.trim())
     }
 
-    /// A pattern to verify is enough to ask for it.
+    /// A pattern to verify is enough to ask for verification.
     pub fn verifies(&self) -> bool {
         self.data.verify
             || (self.data.verify_pattern.is_some() && self.section.last("verify").is_none())
@@ -302,14 +300,14 @@ impl Job {
             || self.errors.ignored.iter().any(|list| !list.is_empty())
     }
 
-    /// The sizes of the requests of [`Op::Read`], [`Op::Write`] or [`Op::Trim`].
+    /// Returns the sizes of the requests of [`Op::Read`], [`Op::Write`] or [`Op::Trim`].
     pub fn mix(&self, op: Op) -> BlockMix {
         let index = direction(op);
         let varied = self.bssplit[index].as_ref().or(self.bsrange[index].as_ref());
         varied.cloned().unwrap_or_else(|| BlockMix::only(self.bs[index]))
     }
 
-    /// The directions that the job has requests in.
+    /// Returns the directions that the job has requests in.
     pub fn directions(&self) -> Vec<Op> {
         match self.op {
             Op::Mixed if self.read_share.0 == 1.0 => vec![Op::Read],
@@ -325,7 +323,6 @@ impl Job {
     }
 }
 
-/// An index into [`ByDirection`].
 pub fn direction(op: Op) -> usize {
     match op {
         Op::Read => 0,

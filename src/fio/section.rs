@@ -10,7 +10,7 @@ const MAX_QUOTE_CHARS: usize = 80;
 /// An option that fio knows.
 #[derive(Clone, Copy, Debug)]
 pub struct OptionInfo {
-    /// Its main name, never an alias.
+    /// This is the main name, never an alias.
     pub name: &'static str,
     /// The name or alias that was typed.
     pub spelling: &'static str,
@@ -43,9 +43,8 @@ pub enum Origin {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub option: OptionInfo,
-    /// With variables replaced.
     pub value: String,
-    /// Whether it was given without a value, which means 1.
+    /// An option that is given without a value has the value 1.
     pub is_bare: bool,
     pub had_keyword: bool,
     pub origin: Origin,
@@ -63,10 +62,10 @@ pub struct Section {
     pub follows_another_file: bool,
 }
 
-/// What is said about a job without stopping it.
+/// Remarks about jobs that do not stop them.
 #[derive(Clone, Debug, Default)]
 pub struct Messages {
-    /// What the user probably did not mean, or what fio does otherwise.
+    /// A warning tells of what the user probably did not mean, or what fio does otherwise.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -93,7 +92,7 @@ impl Section {
         self.inherited.iter().chain(&self.own).map(Arc::as_ref)
     }
 
-    /// The entry that decides an option, by its canonical name.
+    /// Returns the entry that decides an option, by its canonical name.
     pub fn last(&self, name: &str) -> Option<&Entry> {
         self.entries().rfind(|entry| entry.option.name == name)
     }

@@ -19,7 +19,7 @@ use crate::plan::{
 };
 use crate::target::{CreatedFiles, Target, TargetResolver};
 
-/// Of all jobs together, counted once for each clone that uses them.
+/// The limit is for all jobs together, and counts a file once for each clone that uses it.
 const MAX_FILES: usize = 100_000;
 /// A file that is never held open counts for this fraction of one.
 const NAMES_FOR_A_FILE: usize = 20;
@@ -28,7 +28,7 @@ const NAMES_FOR_A_FILE: usize = 20;
 pub struct JobTargets {
     pub targets: Vec<Target>,
     pub data_files: BTreeMap<usize, DataFile>,
-    /// How far into each target the jobs so far need data.
+    /// The jobs so far need data up to this offset in each target.
     read_until: HashMap<usize, Bytes>,
     by_path: HashMap<PathBuf, usize>,
     resolver: TargetResolver,

@@ -17,7 +17,6 @@ use crate::plan::{
 };
 use crate::target::{Target, TargetResolver};
 
-/// Of all jobs together.
 const MAX_CLONES: u64 = 16_384;
 /// Keeps `randrepeat` the same from run to run.
 const REPEATED_SEED: u64 = 0x89;
@@ -33,14 +32,14 @@ pub struct Translation {
     data_files: Vec<DataFile>,
 }
 
-/// One entry of fio's output: a clone, or all of a group that reports together.
+/// One entry of fio's output, which is a clone or a whole group that reports together.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     /// The index of the first job in it.
     pub job: usize,
     pub group: usize,
     pub case: usize,
-    /// Among those of the case. A job that only makes files has none.
+    /// These are indexes into the case's workloads. A job that only makes files has none.
     pub workloads: Vec<usize>,
 }
 
@@ -49,7 +48,7 @@ pub struct Thread {
     pub group: usize,
     /// The case and the workload in it. A job that only makes files has none.
     pub place: Option<(usize, usize)>,
-    /// Its files, if it writes a trace.
+    /// The paths are kept only for a job that writes a trace.
     pub paths: Vec<PathBuf>,
 }
 
@@ -128,7 +127,7 @@ impl Translation {
         Ok(plan)
     }
 
-    /// The size and the offset of the first job that gives each, for the record's settings.
+    /// Returns the size and the offset of the first job that gives each, for the record's settings.
     pub fn given_region(&self) -> BTreeMap<String, String> {
         let size = self.jobs.iter().find_map(|job| job.files.size);
         let mut offsets = self.jobs.iter().map(|job| job.files.offset);
@@ -137,7 +136,6 @@ impl Translation {
         given.filter_map(|(name, value)| Some((name.to_owned(), value?.to_string()))).collect()
     }
 
-    /// For `--readonly`.
     pub fn check_read_only(&self) -> Result<()> {
         let writes = |spec: &&WorkloadSpec| {
             (spec.op.destroys() && spec.engine.does_io()) || spec.access.file_calls.is_some()
@@ -179,7 +177,7 @@ pub fn in_fio_wording(failure: Failure) -> Failure {
     Failure { cause: fio_wording::in_fio_wording(&failure.cause), cure, ..failure }
 }
 
-/// Different from those of the `earlier` groups.
+/// Names a group after its jobs, and differently from the `earlier` groups.
 pub fn label(jobs: &[Job], earlier: &[Group]) -> String {
     const MAX_NAMED: usize = 3;
     let mut names: Vec<_> = jobs.iter().map(Job::name).collect();

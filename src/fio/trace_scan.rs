@@ -11,15 +11,13 @@ use crate::runner::block::trace::{Step, TraceEntry, TraceReader};
 
 pub struct ScannedTrace {
     pub trace: Trace,
-    /// For each of its files: the path, and how far into it the requests reach.
+    /// Each file of the trace has a path, and an offset up to which the requests reach.
     pub files: Vec<(PathBuf, Bytes)>,
-    /// Of its reads and writes.
     pub bytes: Bytes,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Use {
-    /// By [`RequestKind`].
     kinds: [bool; 3],
     largest_bytes: u64,
     end: u64,

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-/// Longer than any path.
+/// No path is this long.
 const MAX_VALUE_BYTES: usize = 1 << 16;
 
-/// All that a job can refer to.
 #[derive(Clone, Debug, Default)]
 pub struct Variables {
     pub environment: HashMap<String, String>,

@@ -4,10 +4,8 @@ use super::{BufferPattern, Bytes, Data, Plan};
 
 #[derive(Clone, Debug)]
 pub struct DataFile {
-    /// An index into the plan's targets. The file need not be there yet.
     pub target: usize,
     pub layout: Option<Layout>,
-    /// Whether it is removed after the run.
     pub is_removed: bool,
 }
 
@@ -15,14 +13,13 @@ pub struct DataFile {
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub length: Bytes,
-    /// So much of its start is written.
+    /// This much of the file's start is written.
     pub filled: Bytes,
     pub reserve: Reserve,
     pub data: Data,
     pub buffer_pattern: Option<BufferPattern>,
 }
 
-/// What is done about a file's length before anything is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reserve {
     Nothing,
@@ -47,14 +44,14 @@ impl DataFile {
         Self { target, layout: None, is_removed: false }
     }
 
-    /// Whether it loses what it holds, whatever the workloads do.
+    /// Whether the file loses what it holds, whatever the workloads do.
     pub fn is_changed(&self) -> bool {
         self.layout.is_some() || self.is_removed
     }
 }
 
 impl Layout {
-    /// The file's length once it is laid out.
+    /// Returns the file's length once it is laid out.
     pub fn present_length(&self) -> Bytes {
         match self.reserve {
             Reserve::Hole | Reserve::Allocate => self.length,
@@ -62,7 +59,7 @@ impl Layout {
         }
     }
 
-    /// The space that it takes by then.
+    /// Returns the space that it takes by then.
     pub fn space(&self) -> Bytes {
         match self.reserve {
             Reserve::Allocate | Reserve::AllocateBeyondEnd => self.length,

@@ -3,7 +3,7 @@
 use super::values::{Mode, words};
 
 words!(EngineKind {
-    /// Replaced by a real engine when the plan is made.
+    /// The plan replaces this by a real engine.
     Auto = "auto",
     Sync = "sync",
     Mmap = "mmap",
@@ -43,10 +43,9 @@ pub struct Capabilities {
     pub queues_buffered: bool,
 }
 
-/// How requests reach the storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IoPath {
-    /// They complete at once, with no target.
+    /// Requests complete at once, with no target.
     Nowhere,
     /// Reads and writes of a file or block device.
     File,
@@ -54,7 +53,7 @@ pub enum IoPath {
     Mapping,
     /// The device's own commands, past the block layer.
     Passthrough(Protocol, Node),
-    /// From inside iotoll's kernel module, with the device's own commands or without.
+    /// Requests come from iotoll's kernel module, as the device's own commands or not.
     Module(Option<Protocol>),
 }
 
@@ -71,7 +70,7 @@ pub enum Node {
     Generic,
 }
 
-/// What a thread spins on, so that it is busy whatever the device does.
+/// A polling thread spins, and so is busy whatever the device does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Polling {
     Submissions,
@@ -104,7 +103,7 @@ const fn module(protocol: Option<Protocol>) -> Capabilities {
 }
 
 impl EngineKind {
-    /// Those that `tune` tries unless it is given a list, the likeliest first.
+    /// `tune` tries these unless it is given a list. The likeliest come first.
     pub const SEARCHED: &[Self] =
         &[Self::Uring, Self::Sync, Self::Aio, Self::UringIopoll, Self::UringSqpoll, Self::Mmap];
 

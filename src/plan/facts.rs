@@ -10,32 +10,31 @@ words!(TargetKind {
     File = "file",
     Block = "block",
     Tape = "tape",
-    /// Stands in where the null engine runs without a target.
+    /// This kind stands in where the null engine runs without a target.
     Null = "null",
 });
 
 #[derive(Clone, Debug)]
 pub struct TargetFacts {
-    /// As the user would recognise it.
     pub name: String,
-    /// With every link resolved.
+    /// The path has every link resolved.
     pub path: PathBuf,
     pub kind: TargetKind,
-    /// For a directory, the free space.
+    /// The size of a directory is its free space.
     pub size: Bytes,
-    /// For a directory on a filesystem that counts them.
+    /// Only a directory on a filesystem that counts its inodes has this.
     pub free_inodes: Option<u64>,
-    /// For a directory whose files can only be written from start to end, and then never again.
+    /// Such a directory's files can only be written from start to end, and then never again.
     pub is_write_once: bool,
-    /// For a target whose data lives in memory, as on tmpfs: how much it holds already.
+    /// A target whose data lives in memory, as on tmpfs, holds this much already.
     pub held_in_memory: Option<Bytes>,
-    /// How far into a file a write may reach, and what sets that limit.
+    /// A write may reach this far into a file. The text says what sets the limit.
     pub largest_file: Option<(Bytes, &'static str)>,
-    /// The same for directories that share their free space.
+    /// Directories that share their free space have the same number.
     pub filesystem: u64,
-    /// What direct I/O must obey, or why there is none.
+    /// Direct I/O must obey this alignment. An error says why there is no direct I/O.
     pub direct: Result<Alignment, String>,
-    /// For each of these, why it cannot be used here.
+    /// Each `no_` field holds the reason why the target lacks that feature.
     pub no_dontcache: Option<String>,
     pub no_mapping: Option<String>,
     pub no_polling: Option<String>,
@@ -43,18 +42,18 @@ pub struct TargetFacts {
     pub no_write_cache: Option<String>,
     pub no_compression: Option<String>,
     pub no_medium: Option<String>,
-    /// For each passthrough or kernel engine that suits the kind of target: its largest transfer,
-    /// or why it cannot be used.
+    /// Each passthrough or kernel engine that suits the kind of target has its largest transfer
+    /// here, or the reason why it cannot be used.
     pub passthrough: Vec<(EngineKind, Result<Bytes, String>)>,
-    /// What `auto` means, when the target was named by a generic node.
+    /// `auto` means this engine if the target was named by a generic node.
     pub own_engine: Option<EngineKind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Alignment {
-    /// Of offsets and lengths.
+    /// Offsets and lengths must be multiples of this.
     pub block: Bytes,
-    /// Of addresses.
+    /// Addresses must be multiples of this.
     pub memory: Bytes,
 }
 
@@ -64,7 +63,7 @@ pub struct MachineFacts {
     /// The control group's limit that leaves no more than that, in words.
     pub memory_limit: Option<String>,
     pub has_huge_pages: bool,
-    /// What is left to map, where that is limited.
+    /// This much is left to map, if the address space is limited.
     pub address_space: Option<Bytes>,
     pub allowed_cpus: Vec<usize>,
     /// The engines that this kernel or container does not offer, each with the reason.
@@ -96,7 +95,7 @@ impl TargetFacts {
         }
     }
 
-    /// Why the target does not offer `mode`.
+    /// Returns why the target does not offer `mode`.
     pub fn why_no(&self, mode: Mode) -> Option<&str> {
         match mode {
             Mode::Direct => self.direct.as_ref().err().map(String::as_str),
@@ -106,7 +105,8 @@ impl TargetFacts {
         }
     }
 
-    /// The most that `engine` can move at once here, if it has a limit, or why it cannot work here.
+    /// Returns the most that `engine` can move at once here, if it has a limit, or why it cannot
+    /// work here.
     pub fn limit_of(&self, engine: EngineKind) -> Result<Option<Bytes>, &str> {
         if let Some((_, limit)) = self.passthrough.iter().find(|(known, _)| *known == engine) {
             return limit.as_ref().map(|limit| Some(*limit)).map_err(String::as_str);
@@ -136,7 +136,7 @@ impl Alignment {
 }
 
 impl MachineFacts {
-    /// For a refusal: how much memory there is, and why no more.
+    /// Says how much memory there is, and why no more.
     pub fn memory_in_words(&self) -> String {
         let limit = self.memory_limit.as_ref().map(|limit| format!(" under the {limit}"));
         format!("{} of memory is available{}", self.available_memory, limit.unwrap_or_default())
@@ -147,7 +147,7 @@ impl MachineFacts {
         missing.map(|(_, why)| why.as_str())
     }
 
-    /// Why `engine` cannot work on `target`, whatever the workload.
+    /// Returns why `engine` cannot work on `target`, whatever the workload.
     pub fn why_unusable<'a>(
         &'a self,
         engine: EngineKind,

@@ -30,7 +30,7 @@ pub struct FileSizes(pub Option<BlockMix>);
 /// number, so that nothing is kept for each.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TreeShape {
-    /// Of one rank.
+    /// The count is that of one rank.
     pub files: u64,
     pub sizes: FileSizes,
     pub per_dir: u64,
@@ -40,7 +40,6 @@ pub struct TreeShape {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileWork {
-    /// An index into the plan's targets.
     pub target: usize,
     pub phase: Phase,
     pub shape: TreeShape,
@@ -91,7 +90,7 @@ impl fmt::Display for FileSizes {
 }
 
 impl TreeShape {
-    /// The directories that are in use at one time.
+    /// Returns the directories that are in use at one time.
     fn abreast(&self) -> u64 {
         if self.sharing == Sharing::Private { self.threads.into() } else { 1 }
     }
@@ -100,7 +99,7 @@ impl TreeShape {
         self.files.div_ceil(self.per_dir * self.abreast()) * self.abreast()
     }
 
-    /// With the first file that lies beyond that directory.
+    /// Returns a file's directory, and the first file that lies beyond that directory.
     pub fn directory_of(&self, file: u64) -> (u64, u64) {
         let span = self.per_dir * self.abreast();
         (file / span * self.abreast() + file % self.abreast(), (file / span + 1) * span)

@@ -47,7 +47,7 @@ pub fn digits(value: f64) -> String {
     format!("{value:.*}", (2.0 - magnitude).clamp(0.0, 4.0) as usize)
 }
 
-/// A number that the user typed, without the noise that arithmetic added.
+/// Returns a number that the user typed, without the noise that arithmetic added.
 pub fn exact(value: f64) -> String {
     format!("{value:.9}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }
@@ -102,7 +102,7 @@ pub fn first_few(names: &[&str]) -> String {
     }
 }
 
-/// A word as a POSIX shell would need it typed. A leading `~/` stays live.
+/// Returns a word as a POSIX shell would need it typed. A leading `~/` stays live.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_alphanumeric() || "-_./,:=%+@".contains(c);
     match word.strip_prefix("~/") {

@@ -72,7 +72,6 @@ words!(
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub targets: Vec<TargetFacts>,
-    /// In the order of their targets.
     pub data_files: Vec<DataFile>,
     pub cases: Vec<Case>,
     pub schedule: Schedule,
@@ -85,7 +84,7 @@ pub struct Plan {
 pub struct Schedule {
     pub rounds: u32,
     pub warmup: Duration,
-    /// Of a command, which also runs until `warmup` is over.
+    /// A command warms up for this many runs, and also until `warmup` is over.
     pub warmup_runs: u32,
     /// Warm up until the rate settles, for at most `budget`.
     pub steady: bool,
@@ -113,9 +112,9 @@ pub struct Case {
     pub label: String,
     /// The settings that set this case apart from the others.
     pub variant: Vec<Setting>,
-    /// The same, for what is no option of a workload.
+    /// These set the case apart too, and are no options of a workload.
     pub other_variant: Vec<(&'static str, String)>,
-    /// In place of workloads.
+    /// A case of `files` has this in place of workloads.
     pub file_work: Option<FileWork>,
     /// A case that runs another program has this in place of workloads.
     pub command: Option<compare::CommandCase>,
@@ -127,7 +126,6 @@ pub struct Case {
     pub rate: Rate,
     pub limit: Limit,
     pub run_control: RunControl,
-    /// Why the case cannot run.
     pub skipped: Option<String>,
 }
 
@@ -141,10 +139,10 @@ pub struct VolumeId {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scratch {
-    /// Fully written before the first trial, rather than emptied before each.
+    /// A filled file is written in full before the first trial. Any other is emptied before each.
     pub filled: bool,
     pub data: Data,
-    /// Among the files of a workload that has several.
+    /// The number tells apart the files of a workload that has several.
     pub number: usize,
 }
 
@@ -161,7 +159,7 @@ impl Default for Schedule {
             why: false,
             verify: false,
             continues_on_error: false,
-            // Short enough to retype, and exact in any reader of JSON.
+            // The seed is short enough to retype, and exact in any reader of JSON.
             seed: RandomState::new().hash_one(()) >> 32,
             seed_given: false,
             cpus: Vec::new(),
@@ -198,19 +196,20 @@ impl Plan {
         self.cases.iter().enumerate().filter(|(_, case)| case.skipped.is_none())
     }
 
-    /// Whether it changes settings of a drive, which must be put back.
+    /// Whether the plan changes settings of a drive, which must be put back.
     pub fn sets_drives(&self) -> bool {
         self.targets.iter().any(|target| target.kind == TargetKind::Tape)
             || self.io_workloads().any(|workload| workload.drive.write_cache.is_some())
     }
 
-    /// The workloads that will touch a target, once for each of their files.
+    /// Returns the workloads that will touch a target, once for each of their files.
     pub fn io_workloads(&self) -> impl Iterator<Item = Workload> {
         let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);
         workloads.filter(|workload| workload.engine.does_io()).flat_map(Workload::parts)
     }
 
-    /// Each with the index of its directory among the targets.
+    /// Lists the workloads that make calls on names, each with the index of its directory among the
+    /// targets.
     pub fn file_calls(&self) -> impl Iterator<Item = (usize, &FileCalls)> {
         let workloads = self.runnable().flat_map(|(_, case)| &case.workloads);
         workloads
@@ -224,7 +223,7 @@ impl Plan {
         VolumeId { target: workload.target, scratch: in_directory.then_some(scratch) }
     }
 
-    /// Each file that the plan needs, with the workloads that use it.
+    /// Returns each file that the plan needs, with the workloads that use it.
     pub fn volumes(&self) -> Vec<(VolumeId, Vec<Workload>)> {
         let mut places = BTreeMap::<_, Vec<(VolumeId, Vec<Workload>)>>::new();
         for workload in self.io_workloads() {
@@ -238,7 +237,7 @@ impl Plan {
         places.into_values().flatten().collect()
     }
 
-    /// The runnable cases of each chain, in order.
+    /// Returns the runnable cases of each chain, in order.
     pub fn chains(&self) -> Vec<Vec<usize>> {
         let runnable: Vec<_> = self.runnable().collect();
         let chains = runnable.chunk_by(|(_, a), (_, b)| a.chain == b.chain);
@@ -247,15 +246,15 @@ impl Plan {
 }
 
 impl VolumeId {
-    /// What [`Plan::volumes`] are sorted by. Scratch files that differ only in their contents
-    /// share a key.
+    /// [`Plan::volumes`] are sorted by this key. Scratch files that differ only in their contents
+    /// share one.
     pub fn sort_key(&self) -> (usize, usize) {
         (self.target, self.scratch.map_or(0, |scratch| scratch.number))
     }
 }
 
 impl Case {
-    /// What sets it apart, or for a lone case what it does.
+    /// A label says what sets a case apart, or what a lone case does.
     fn label_of(variant: &[Setting], workload: &Workload) -> String {
         if variant.is_empty() {
             let Workload { pattern, op, .. } = workload;
@@ -268,22 +267,21 @@ impl Case {
         self.workloads.iter().map(|workload| u64::from(workload.threads)).sum()
     }
 
-    /// One request for each thread.
+    /// Returns one request for each thread.
     pub fn least_bytes(&self) -> Bytes {
         Bytes(self.block().0 * self.threads())
     }
 
-    /// The largest request.
     pub fn block(&self) -> Bytes {
         self.workloads.iter().map(|workload| workload.block).max().unwrap_or_default()
     }
 
-    /// What a rate in bytes is divided by. Only cases of like workloads have such a rate.
+    /// Returns what a rate in bytes is divided by. Only cases of like workloads have such a rate.
     pub fn mean_block(&self) -> Bytes {
         self.workloads[0].mean_block()
     }
 
-    /// What a trial writes at most, where nothing but its amounts end it.
+    /// Returns what a trial writes at most, where nothing but its amounts end it.
     pub fn fixed_bytes(&self) -> Option<Bytes> {
         let own = |workload: &Workload| Some(workload.pacing.limit.only_bytes()?.0);
         let mut writers = self.workloads.iter().filter(|workload| workload.op.writes_data());

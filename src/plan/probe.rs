@@ -11,7 +11,7 @@ use super::{Bytes, Case, Limit, Loop, Mode, Plan};
 /// A slice must be long beside a request and beside the kernel's tick.
 const LONGEST_SLICE: Duration = Duration::from_millis(20);
 const SHORTEST_SLICE: Duration = Duration::from_millis(6);
-/// Of the time that the trials are planned to take.
+/// Probes take at most this share of the time that the trials are planned to take.
 const MAX_TIME_SHARE: f64 = 0.075;
 const MAX_WRITTEN: Bytes = Bytes::mib(64);
 
@@ -51,13 +51,13 @@ impl Switching {
         elapsed.div_duration_f64(self.slice) as u32
     }
 
-    /// What is left of the present slice, if the load is off in it.
+    /// Returns what is left of the present slice, if the load is off in it.
     pub fn off_for(self, elapsed: Duration) -> Option<Duration> {
         let slice = self.slice_at(elapsed);
         (!self.is_on(slice)).then(|| (self.slice * (slice + 1)).saturating_sub(elapsed))
     }
 
-    /// For how long the load has been on.
+    /// Returns for how long the load has been on.
     pub fn time_on(self, elapsed: Duration) -> Duration {
         let on = (0..Self::SLICES).filter(|&slice| self.is_on(slice));
         on.map(|slice| elapsed.saturating_sub(self.slice * slice).min(self.slice)).sum()
@@ -65,9 +65,10 @@ impl Switching {
 }
 
 impl Plan {
-    /// One for the reads and one for the writes of each target, as far as time allows. `pace` gives
-    /// each case's, or `None` within if it has none; a case that gets `None` must not be probed.
-    /// A study that will run more trials than the plan shows `has_time` for the shortest probes.
+    /// Plans a probe for the reads and one for the writes of each target, as far as time allows.
+    /// `pace` returns `None` for a case that must not be probed, and otherwise the case's pace if
+    /// it has one. A study that will run more trials than the plan shows `has_time` for the
+    /// shortest probes.
     pub fn probes(
         &self,
         pace: impl Fn(usize) -> Option<Option<f64>>,
@@ -116,7 +117,7 @@ impl Plan {
         }
     }
 
-    /// A writer is paced to spread its bytes over the probe. They come out of the warm-up's.
+    /// A writer is paced to spread its bytes over the probe. Those bytes come out of the warm-up's.
     fn probe(&self, index: usize, switching: Switching, mut iops: Option<f64>) -> Option<Probe> {
         let (case, time) = (&self.cases[index], switching.slice * Switching::SLICES);
         let mut limit = Limit::of_time(time);

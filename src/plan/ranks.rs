@@ -4,26 +4,25 @@
 use super::{Bytes, Limit, Plan, Region, Schedule, TargetFacts, TargetKind, Workload};
 use crate::failure::{Failure, Result};
 
-/// Where a process stands among the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RankInfo {
     pub rank: u32,
     pub ranks: u32,
-    /// Its number among the ranks of its host.
+    /// This is the rank's number among those of its host.
     pub on_host: u32,
 }
 
 impl RankInfo {
     pub const ALONE: Self = Self { rank: 0, ranks: 1, on_host: 0 };
 
-    /// One rank's part of `total`.
+    /// Returns one rank's part of `total`.
     pub fn share(self, total: Bytes) -> Bytes {
         let (share, ranks) = (Bytes(total.0 / u64::from(self.ranks)), u64::from(self.ranks));
         let is_ragged = !total.0.is_multiple_of(ranks) && share >= Bytes::PAGE;
         if is_ragged { share.round_down_to(Bytes::PAGE) } else { share }
     }
 
-    /// What all ranks come to, with `share` each.
+    /// Returns what all ranks come to, with `share` each.
     pub fn total(self, share: Bytes) -> Bytes {
         Bytes(share.0.saturating_mul(self.ranks.into()))
     }
@@ -36,7 +35,7 @@ impl RankInfo {
         Schedule { rank_info: self, max_write: whole.max_write.map(|cap| self.share(cap)), ..whole }
     }
 
-    /// For a failure that quotes this rank's share, which the user never typed or saw.
+    /// Explains a failure that quotes this rank's share, which the user never typed or saw.
     pub fn explain_share(self, failure: Failure) -> Failure {
         if self.ranks == 1 {
             return failure;

@@ -3,8 +3,8 @@
 use super::{Bytes, Case, MachineFacts, Op, Plan, Rate, Region, TargetKind, Workload};
 use crate::failure::{Failure, Result};
 
-/// What a thread keeps in memory besides its buffers: histograms, and its stacks. A cgroup was
-/// charged up to 385 KiB for each on x86-64, 26 KiB more for a ring, and 530 bytes for each place in it.
+/// A thread keeps histograms and stacks in memory, besides its buffers. A cgroup was charged up to
+/// 385 KiB for each on x86-64, 26 KiB more for a ring, and 530 bytes for each place in the ring.
 const THREAD_MEMORY: Bytes = Bytes::kib(400);
 const QUEUE_MEMORY: Bytes = Bytes::kib(32);
 const REQUEST_MEMORY: Bytes = Bytes(576);
@@ -37,12 +37,12 @@ impl Plan {
         self.schedule.why && self.has_commands() && self.schedule.rounds == 1
     }
 
-    /// The rounds that follow the measured ones, because they disturb the load.
+    /// Returns the rounds that follow the measured ones, because they disturb the load.
     pub fn extra_rounds(&self) -> u32 {
         self.headroom_rounds() + self.profile_rounds()
     }
 
-    /// The trials planned for a case. Searches for precision or a steady rate may add more.
+    /// Returns the trials planned for a case. Searches for precision or a steady rate may add more.
     pub fn trials_of(&self, case: &Case) -> u32 {
         let peak = if matches!(case.rate, Rate::OfPeak(_)) { Self::PEAK_ROUNDS } else { 0 };
         let warmup = if self.schedule.steady {
@@ -53,7 +53,8 @@ impl Plan {
         self.schedule.rounds + warmup + self.schedule.warmup_runs + peak + self.extra_rounds()
     }
 
-    /// The bytes that lay files out and fill scratch files, which trims empty in every trial.
+    /// Returns the bytes that lay files out and fill scratch files, which trims empty in every
+    /// trial.
     pub fn fill_bytes(&self) -> Bytes {
         let volumes = self.volumes().into_iter();
         let filled = volumes.filter(|(id, _)| id.scratch.is_some_and(|scratch| scratch.filled));
@@ -73,7 +74,7 @@ impl Plan {
 }
 
 impl Case {
-    /// The memory that its trials take, apart from the page cache.
+    /// Returns the memory that its trials take, apart from the page cache.
     pub fn resident_bytes(&self, machine: &MachineFacts) -> Bytes {
         let of_threads = |workload: &Workload| {
             let depth = u64::from(workload.depth);
@@ -90,7 +91,8 @@ impl Case {
 }
 
 impl Workload {
-    /// The unit in which verification tracks writes: the largest that no request starts or ends in.
+    /// Returns the unit in which verification tracks writes: the largest that no request starts or
+    /// ends in.
     pub fn common_block(workloads: &[Self]) -> Bytes {
         let start = Region::around(workloads).offset;
         let units = |workload: &Self| [workload.grain(), Bytes(workload.region.offset.0 - start.0)];
@@ -151,7 +153,7 @@ fn fit_memory(plan: &mut Plan, machine: &MachineFacts) -> Result<()> {
     if can_run { Ok(()) } else { first_failure.map_or(Ok(()), Err) }
 }
 
-/// What the run adds to files whose data lives in memory, as on tmpfs.
+/// Returns what the run adds to files whose data lives in memory, as on tmpfs.
 fn growth_in_memory(plan: &Plan) -> Bytes {
     let writers = plan.runnable().filter(|(_, case)| case.writes_data());
     let written = total(writers.map(|(_, case)| {

@@ -16,7 +16,7 @@ pub struct RunControl {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Steady {
     pub criterion: Criterion,
-    /// How many rates are judged, each over one interval.
+    /// This many rates are judged, each over one interval.
     pub samples: usize,
     pub interval: Duration,
     /// The time before the first interval.
@@ -25,9 +25,10 @@ pub struct Steady {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Criterion {
-    /// Otherwise it is of requests.
+    /// The criterion is about bytes if this is set, and otherwise about requests.
     pub of_bytes: bool,
-    /// Whether it bounds the change each second, or how far any rate lies from their mean.
+    /// The criterion bounds the change each second if this is set, and otherwise how far any rate
+    /// lies from the mean.
     pub of_slope: bool,
     pub tolerance: Tolerance,
 }

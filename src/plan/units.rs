@@ -71,7 +71,7 @@ impl Bytes {
         Self(self.0 - self.0 % unit.0.max(1))
     }
 
-    /// The largest size that divides all of `sizes`.
+    /// Returns the largest size that divides all of `sizes`.
     pub fn common_divisor(sizes: impl IntoIterator<Item = Self>) -> Self {
         fn divisor(a: u64, b: u64) -> u64 {
             if b == 0 { a } else { divisor(b, a % b) }
@@ -79,7 +79,7 @@ impl Bytes {
         Self(sizes.into_iter().map(|size| size.0).fold(0, divisor))
     }
 
-    /// The shortest spelling that parses back to exactly this size.
+    /// Returns the shortest spelling that parses back to exactly this size.
     pub fn argument(self) -> String {
         let power = if self.0 == 0 { 0 } else { (self.0.trailing_zeros() as usize / 10).min(5) };
         format!("{}{}", self.0 >> (10 * power), PREFIXES[power])

@@ -64,18 +64,18 @@ words!(
 
 words!(Mode {
     Direct = "direct",
-    /// Through the page cache, kept cold.
+    /// I/O goes through the page cache, which is kept cold.
     Buffered = "buffered",
-    /// Through the page cache, warmed on purpose.
+    /// I/O goes through the page cache, which is warmed on purpose.
     Cached = "cached",
-    /// Through the page cache, which drops each page after use.
+    /// I/O goes through the page cache, which drops each page after use.
     Dontcache = "dontcache",
 });
 
 words!(FlushWith {
     Fdatasync = "fdatasync",
     Fsync = "fsync",
-    /// No separate request: each write returns only once it is durable.
+    /// Each write returns only once it is durable, with no separate request.
     Dsync = "dsync",
 });
 
@@ -152,8 +152,8 @@ impl Op {
 }
 
 impl Pages {
-    /// For a thread whose buffers come to `bytes`. Huge pages are far cheaper to pin and to look up
-    /// for each I/O, but small buffers gain nothing from them.
+    /// Chooses the pages for buffers that come to `bytes`. Huge pages are far cheaper to pin and to
+    /// look up for each I/O, but small buffers gain nothing from them.
     pub fn cheapest_for(bytes: Bytes) -> Self {
         if bytes >= Bytes::kib(128) { Self::Huge } else { Self::Normal }
     }

@@ -15,10 +15,9 @@ use crate::sys::signal;
 /// Once an end is asked for, a wait may go on for this long without a sign of life.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// How long something may take on a device that works.
+/// The kind of a wait decides how long it may take on a device that works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaitKind {
-    /// One read, write or trim.
     Transfer,
     /// A flush, or other work whose size has no bound.
     Bulk,
@@ -45,7 +44,7 @@ struct TimeoutState {
     timeout: Option<Duration>,
     has_given_up: bool,
     latest_look: Option<Instant>,
-    /// When the process last came back from being suspended, which makes any wait look long.
+    /// The process last came back from being suspended at this time. That makes any wait look long.
     woke: Option<Instant>,
 }
 
@@ -115,7 +114,7 @@ impl PendingIo {
         state.has_watched() && is_too_long
     }
 
-    /// The fault, unless a signal merely cut off work that was in its rights to take so long.
+    /// Returns the fault, unless a signal merely cut off work that may rightly take so long.
     pub fn give_up(&self) -> Option<Failure> {
         let mut state = state();
         state.has_given_up = true;
@@ -149,7 +148,7 @@ impl TimeoutState {
         self.timeout.unwrap_or(pending.wait_kind.usual_timeout())
     }
 
-    /// False for a while after a gap between looks, as Ctrl-Z makes.
+    /// Returns false for a while after a gap between looks, as Ctrl-Z makes.
     fn has_watched(&mut self) -> bool {
         let now = Instant::now();
         if self.latest_look.replace(now).is_some_and(|look| now - look > GRACE) {
@@ -164,7 +163,7 @@ pub fn set_timeout(timeout: Option<Duration>) {
     state().timeout = timeout;
 }
 
-/// A sign of life from the main thread.
+/// Notes a sign of life from the main thread.
 pub fn renew() {
     state().own.iter_mut().for_each(|pending| pending.since = Instant::now());
 }
@@ -173,7 +172,7 @@ pub fn set_workers_pending(oldest: Option<PendingIo>) {
     state().pool = oldest;
 }
 
-/// What the main thread waits for, and what the workers do. Ask more than once a second.
+/// Returns what the main thread waits for, and what the workers do. Ask more than once a second.
 pub fn pending() -> (Option<PendingIo>, Option<PendingIo>) {
     let mut state = state();
     state.has_watched();

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// With only one writer it needs no locked instruction, and compiles to a plain load or store.
+/// One writer needs no locked instruction, so each access compiles to a plain load or store.
 #[derive(Debug, Default)]
 pub struct RelaxedU64(AtomicU64);
 

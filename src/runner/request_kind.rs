@@ -11,7 +11,7 @@ pub enum RequestKind {
 impl RequestKind {
     pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Trim, Self::Flush];
 
-    /// What a failed one could not do.
+    /// Returns what a failed one could not do.
     pub fn verb(self) -> &'static str {
         match self {
             Self::Read => "read",

@@ -14,7 +14,7 @@ const MAX_INTERVALS: usize = 256;
 const BUCKETS: usize = Histogram::bucket_of(1 << 44);
 
 pub struct Latencies {
-    /// As [`Histogram::bucket_of`] numbers them.
+    /// [`Histogram::bucket_of`] numbers the buckets.
     buckets: Box<[RelaxedU64; BUCKETS]>,
     sum_ns: RelaxedU64,
     max_ns: RelaxedU64,
@@ -26,16 +26,16 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-/// Only its own thread counts in it, but another can save it at any time. Aligned to two cache
-/// lines, which processors fetch together, so that threads share none.
+/// One thread counts here, but another can save the counts at any time. The struct is aligned to
+/// two cache lines, which processors fetch together, so that threads share none.
 #[repr(align(128))]
 pub struct ThreadStats {
-    /// These three are indexed by [`RequestKind`].
+    /// The arrays are indexed by [`RequestKind`].
     ios: [RelaxedU64; 4],
     bytes: [RelaxedU64; 4],
     latencies: [Latencies; 4],
     pub from_due: Latencies,
-    /// Locked at checkpoints, never for a request.
+    /// The lock is taken at checkpoints, never for a request.
     intervals: Mutex<Intervals>,
 }
 
@@ -97,7 +97,7 @@ impl ThreadStats {
         self.latencies[kind as usize].add(latency_ns);
     }
 
-    /// For requests that took `all_ns` together, and cannot be timed apart.
+    /// Counts requests that took `all_ns` together, and cannot be timed apart.
     #[inline(always)]
     pub fn add_alike(&self, kind: RequestKind, count: u64, bytes: u64, all_ns: u64) {
         if count == 1 {
@@ -119,7 +119,7 @@ impl ThreadStats {
         self.latencies[kind as usize].sum_ns.get()
     }
 
-    /// Without the flushes.
+    /// Returns the totals without the flushes.
     pub fn transferred(&self) -> Totals {
         let kinds = [RequestKind::Read, RequestKind::Write, RequestKind::Trim];
         let ios = kinds.iter().map(|&kind| self.totals(kind).ios).sum();

@@ -9,7 +9,6 @@ use super::checked;
 
 pub const READ: u16 = 0;
 pub const WRITE: u16 = 1;
-/// A flag.
 pub const HAS_PRIORITY: u32 = 2;
 
 #[repr(C)]

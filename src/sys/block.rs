@@ -26,7 +26,7 @@ pub fn discard(device: BorrowedFd<'_>, offset: u64, length: u64) -> io::Result<(
     unsafe { ioctl(device, BLKDISCARD, range.as_ptr()) }.map(drop)
 }
 
-/// The device and inode numbers of the file behind a loop device.
+/// Returns the device and inode numbers of the file behind a loop device.
 pub fn loop_backing(device: BorrowedFd<'_>) -> io::Result<(u64, u64)> {
     let mut status = LoopStatus::default();
     // SAFETY: the kernel fills one `loop_info64`, whose size `LoopStatus` has.
@@ -34,7 +34,7 @@ pub fn loop_backing(device: BorrowedFd<'_>) -> io::Result<(u64, u64)> {
     Ok((status.device, status.inode))
 }
 
-/// How many pages of a file are in the cache (Linux 6.5).
+/// Returns how many pages of a file are in the cache (Linux 6.5).
 pub fn cached_pages(file: BorrowedFd<'_>) -> io::Result<u64> {
     const SYS_CACHESTAT: libc::c_long = 451;
     let (whole_file, mut counts) = ([0u64; 2], [0u64; 5]);

@@ -19,11 +19,11 @@ pub struct MachineClock {
 #[derive(Clone, Copy)]
 struct CycleScale {
     origin: u64,
-    /// Fixed point, with 32 bits after the point.
+    /// This is in fixed point, with 32 bits after the point.
     ns_per_cycle: u64,
 }
 
-/// Long enough for an error of 0.001%, as each end is known to some 50 ns.
+/// This time gives an error of 0.001%, as each end is known to some 50 ns.
 const CALIBRATION: Duration = Duration::from_millis(5);
 
 impl MachineClock {
@@ -55,7 +55,7 @@ impl Clock for MachineClock {
     }
 }
 
-/// The local time, as in `Wed Dec 30 05:13:53 2026`.
+/// Returns the local time, as in `Wed Dec 30 05:13:53 2026`.
 pub fn local_time_text() -> String {
     let mut text = [0u8; 64];
     // SAFETY: all zeros are a valid `tm`, and `strftime` keeps to the length that it is given.

@@ -36,13 +36,15 @@ pub(super) struct Query {
     pub extents: [Extent; EXTENTS_PER_CALL],
 }
 
-/// The bytes of `range` that lie in holes, or in extents that were allocated and never written.
+/// Returns the bytes of `range` that lie in holes, or in extents that were allocated and never
+/// written.
 pub fn unwritten_bytes(file: BorrowedFd<'_>, range: &Range<u64>) -> io::Result<u64> {
     let written = written_by_map(file, range).or_else(|_| written_by_seeking(file, range))?;
     Ok((range.end - range.start).saturating_sub(written))
 }
 
-/// The longest stretch of the filesystem's device that holds data of the file and nothing else.
+/// Returns the longest stretch of the filesystem's device that holds data of the file and nothing
+/// else.
 pub fn longest(file: BorrowedFd<'_>) -> Option<Range<u64>> {
     let (mut longest, mut latest) = (0..0, 0..0);
     let note = |extent: &Extent| {

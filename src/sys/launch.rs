@@ -1,7 +1,7 @@
 //! Whether a launcher such as `mpirun` started this process as one of several, and the calls that
 //! reach the others.
 
-/// Set, it makes each process a run of its own, whoever started it.
+/// Setting this variable makes each process a run of its own, whoever started it.
 pub const ALONE: &str = "IOTOLL_ALONE";
 
 /// Open MPI's, MPICH's and Intel's, MVAPICH's, and `srun`'s. An `mpirun` inside a Slurm job sets
@@ -20,7 +20,7 @@ pub trait Collectives {
     /// Begins to add up the counts of all ranks. One sum is under way at a time.
     fn begin_sum(&mut self, own: Counts);
 
-    /// The sum, once every rank has begun it.
+    /// Returns the sum, once every rank has begun it.
     fn poll_sum(&mut self) -> Option<Counts>;
 
     /// Returns every rank's bytes on rank 0, and nothing elsewhere. It spins while it waits.
@@ -33,7 +33,7 @@ pub trait Collectives {
     fn finalize(&mut self);
 }
 
-/// The number of ranks, if there are several.
+/// Returns the number of ranks, if there are several.
 pub fn ranks() -> Option<u32> {
     ranks_in(|name| std::env::var(name).ok())
 }

@@ -17,14 +17,14 @@ const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub struct Mapping {
     start: *mut u8,
     length: usize,
-    /// How much of it the kernel put in huge pages.
+    /// The kernel put this much of the mapping in huge pages.
     huge_bytes: usize,
 }
 
 // SAFETY: a mapping belongs to the process, and this value is its only owner.
 unsafe impl Send for Mapping {}
 
-/// How much of a file is in the page cache. Looking brings nothing in.
+/// Returns how much of a file is in the page cache. Looking brings nothing in.
 pub fn cached_bytes(file: BorrowedFd, length: u64) -> io::Result<u64> {
     const WINDOW_BYTES: u64 = 1 << 30;
     let (page_bytes, mut cached_pages) = (rustix::param::page_size(), 0);

@@ -15,7 +15,6 @@ use super::memory::Mapping;
 pub const NODE: &str = "/dev/iotoll";
 pub const VERSION: u32 = 1;
 pub const MAX_REQUEST_BYTES: u64 = 64 << 20;
-/// For all threads of all programs together.
 pub const MAX_BUFFER_BYTES: u64 = 1 << 30;
 
 pub const REQUEST_DURABLE: u8 = 1;
@@ -149,7 +148,7 @@ pub struct Tally {
 }
 
 impl Completion {
-    /// As `read` would have it: the bytes moved, none past the end, or an error number negated.
+    /// Returns what `read` would: the bytes moved, none past the end, or an error number negated.
     #[inline]
     pub fn result(&self) -> i32 {
         match -self.error {
@@ -161,7 +160,7 @@ impl Completion {
 }
 
 impl Stream {
-    /// The lowest latency and the count of each bucket that is in use.
+    /// Returns the lowest latency and the count of each bucket that is in use.
     pub fn latencies(&self) -> impl Iterator<Item = (u64, u64)> {
         let used = self.buckets.iter().enumerate().filter(|(_, count)| **count > 0);
         used.map(|(index, count)| {
@@ -172,7 +171,7 @@ impl Stream {
 }
 
 impl Tally {
-    /// The totals of one of its streams at the end of an interval of the trial.
+    /// Returns the totals of one of its streams at the end of an interval of the trial.
     pub fn totals_at(&self, stream: &Stream, elapsed_ns: u64) -> Totals {
         let intervals = (elapsed_ns / self.interval_ns).max(1);
         *stream.marks[..self.marks as usize].get(intervals as usize - 1).unwrap_or(&stream.totals)

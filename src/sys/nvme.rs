@@ -71,7 +71,7 @@ impl Command {
     }
 
     /// # Safety
-    /// As for [`Self::run`].
+    /// The command's data must be lent to this call.
     unsafe fn run_admin(mut self, node: BorrowedFd<'_>) -> io::Result<u64> {
         // SAFETY: the kernel reads and writes one command, and the caller vouches for its data.
         match unsafe { ioctl(node, IOCTL_ADMIN64, &raw mut self) }? {
@@ -92,7 +92,7 @@ pub fn namespace(node: BorrowedFd<'_>) -> io::Result<u32> {
     Ok(unsafe { ioctl(node, IOCTL_ID, std::ptr::null::<u8>()) }? as u32)
 }
 
-/// The bytes of data, and of metadata, in each sector of the namespace's present format.
+/// Returns the bytes of data, and of metadata, in each sector of the namespace's present format.
 pub fn format(node: BorrowedFd<'_>, namespace: u32) -> io::Result<(u64, u16)> {
     let mut identity = [0; 4096];
     let (data, length) = (identity.as_mut_ptr() as u64, identity.len() as u32);

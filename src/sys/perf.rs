@@ -8,7 +8,7 @@ use super::{checked, ioctl};
 
 pub const LOST: u32 = 2;
 pub const SAMPLE: u32 = 9;
-/// In the `misc` field of the record of a context switch.
+/// This bit is in the `misc` field of the record of a context switch.
 pub const SWITCH_OUT: u16 = 1 << 13;
 pub(super) const SET_OUTPUT: u32 = 0x2405;
 pub(super) const SET_FILTER: u32 = 0x4008_2406;

@@ -16,7 +16,8 @@ pub fn raise_limit(resource: Resource) -> Rlimit {
     before
 }
 
-/// Keeps from the program our raised limit on open files, and the signals that we block.
+/// Gives a program the limit on open files that we had at first, and unblocks the signals that we
+/// block.
 pub fn reset_for_child(command: &mut Command, open_files: Rlimit) {
     let hook = move || {
         signal::mask_ending(libc::SIG_UNBLOCK);
@@ -26,7 +27,7 @@ pub fn reset_for_child(command: &mut Command, open_files: Rlimit) {
     unsafe { command.pre_exec(hook) };
 }
 
-/// What `ulimit -v` and `ulimit -d` leave to be mapped, if either is set.
+/// Returns what `ulimit -v` and `ulimit -d` leave to be mapped, if either is set.
 pub fn spare_address_bytes() -> Option<u64> {
     let status = sysfs::text("/proc/self/status").unwrap_or_default();
     let spare = |(resource, used): (Resource, &str)| {
@@ -37,7 +38,7 @@ pub fn spare_address_bytes() -> Option<u64> {
     [(Resource::As, "VmSize"), (Resource::Data, "VmData")].into_iter().filter_map(spare).min()
 }
 
-/// What `ulimit -l` allows, unless this process is exempt.
+/// Returns what `ulimit -l` allows, unless this process is exempt.
 pub fn lockable_bytes() -> Option<u64> {
     let may_lock =
         capabilities(None).is_ok_and(|set| set.effective.contains(CapabilitySet::IPC_LOCK));

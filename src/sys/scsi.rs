@@ -14,7 +14,7 @@ pub(super) const FROM_DEVICE: i32 = -3;
 
 pub const FLAG_DIRECT_IO: u32 = 0x1;
 pub const FLAG_MMAP_IO: u32 = 0x4;
-/// Without it, sg puts each command at the head of the queue.
+/// Without this flag, sg puts each command at the head of the queue.
 pub const FLAG_AT_TAIL: u32 = 0x10;
 
 /// A reset or a changed setting is reported once, in place of carrying out a command.
@@ -35,7 +35,7 @@ pub struct Header {
     pub(super) sense: *mut u8,
     timeout_ms: u32,
     pub(super) flags: u32,
-    /// Comes back with the answer.
+    /// The tag comes back with the answer.
     pub tag: i32,
     user: *mut u8,
     pub(super) status: u8,
@@ -58,13 +58,12 @@ pub struct Command {
     sense: [u8; 32],
 }
 
-/// How a command ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Moved(u32),
     UnitAttention(Sense),
     Refused(Sense),
-    /// It failed without sense data, for this reason.
+    /// The command failed without sense data, for this reason.
     Lost(String),
 }
 
@@ -75,7 +74,8 @@ impl Command {
         command
     }
 
-    /// The 10-byte form where it reaches, as some USB bridges know no other. `durable` is FUA.
+    /// Uses the 10-byte form where that reaches, as some USB bridges know no other. `durable` is
+    /// FUA.
     #[inline]
     pub fn transfer(writes: bool, lba: u64, sectors: u32, durable: bool) -> Self {
         let mut command = Self { writes, ..Self::default() };
@@ -155,7 +155,6 @@ impl Command {
         }
     }
 
-    /// For the commands that manage a device.
     fn run_checked(mut self, node: BorrowedFd<'_>, data: &mut [u8]) -> io::Result<()> {
         // SAFETY: `data` is borrowed for the length of the call.
         match unsafe { self.run(node, data.as_mut_ptr(), data.len() as u32, 0) }? {
@@ -188,7 +187,7 @@ impl Header {
         checked(unsafe { libc::write(node.as_raw_fd(), start, size_of::<Self>()) }).map(drop)
     }
 
-    /// The header of a command that has ended.
+    /// Returns the header of a command that has ended.
     ///
     /// # Safety
     /// The kernel fills in the data and sense of that command, which must still be in place.
@@ -212,7 +211,6 @@ pub fn reserve(node: BorrowedFd<'_>, bytes: u32) -> io::Result<u32> {
     Ok(size as u32)
 }
 
-/// One bit of a mode page.
 #[derive(Clone, Copy)]
 pub struct ModeBit {
     page: u8,

@@ -6,11 +6,11 @@ use std::fmt;
 pub struct Sense {
     key: u8,
     code: (u8, u8),
-    /// For a medium error, the sector at fault.
+    /// A medium error may name the sector at fault.
     pub lba: Option<u64>,
 }
 
-/// Set if the information field holds anything.
+/// This bit is set if the information field holds anything.
 const VALID: u8 = 0x80;
 
 const KEYS: [&str; 16] = [

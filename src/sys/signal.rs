@@ -137,7 +137,7 @@ pub(super) unsafe fn handle(
     }
 }
 
-/// True under `nohup`, for instance, whose choice must be respected.
+/// `nohup`, for instance, ignores a signal, and that choice must be respected.
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and the call only fills it in.
     unsafe {
@@ -147,7 +147,7 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// The signal that asked for an end, if any has.
+/// Returns the signal that asked for an end, if any has.
 #[inline]
 pub fn interrupted() -> Option<i32> {
     Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)

@@ -16,13 +16,13 @@ pub enum Operation {
     WriteFilemarks = 5,
     Rewind = 6,
     ToEndOfData = 12,
-    /// Zero means variable.
+    /// A size of zero means variable.
     SetBlockSize = 20,
     SetOptions = 24,
     SetCompression = 32,
 }
 
-/// For [`Operation::SetOptions`], with the options to set or to clear.
+/// [`Operation::SetOptions`] takes this together with the options to set.
 pub const SET_OPTIONS: u32 = 0x3000_0000;
 pub const CLEAR_OPTIONS: u32 = 0x4000_0000;
 /// Merging writes, returning before they end, and reading ahead.
@@ -43,7 +43,7 @@ pub struct Status {
     block_and_density: i64,
     pub(super) flags: i64,
     errors: i64,
-    /// These two are negative when the driver has lost count.
+    /// The file and the record are negative when the driver has lost count.
     pub file: i32,
     pub record: i32,
 }
@@ -73,7 +73,7 @@ impl Status {
         self.flags & 0x0400_0000 != 0
     }
 
-    /// Zero means variable.
+    /// A size of zero means variable.
     pub fn block_bytes(self) -> u32 {
         (self.block_and_density & 0xff_ffff) as u32
     }

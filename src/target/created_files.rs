@@ -16,7 +16,7 @@ use rustix::time::{ClockId, clock_getres};
 /// The oldest are forgotten first.
 const MAX_NOTED_FILES: usize = 200_000;
 
-/// What iotoll wrote to a file. A file makes way only for more of the same.
+/// The kind of contents that iotoll wrote to a file. A file makes way only for more of the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contents {
     TestData,

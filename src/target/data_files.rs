@@ -17,12 +17,12 @@ pub struct DataFiles<'plan> {
     files: &'plan [DataFile],
     /// The targets that were not there before.
     new: Vec<usize>,
-    /// In seconds. An earlier change time shows a filesystem that does not keep them.
+    /// A change time before this second shows a filesystem that does not keep change times.
     earliest_change: i64,
 }
 
 impl<'plan> DataFiles<'plan> {
-    /// Those that are missing are made empty. If one cannot be, none is left behind.
+    /// Makes the missing files, empty. If one cannot be made, none is left behind.
     pub fn make(plan: &'plan Plan, guarded: &[GuardedTarget]) -> Result<Self> {
         const SERVER_CLOCK_LAG_SECONDS: i64 = 3600;
         let earliest_change = clock_gettime(ClockId::Realtime).tv_sec - SERVER_CLOCK_LAG_SECONDS;
@@ -51,8 +51,8 @@ impl<'plan> DataFiles<'plan> {
         Ok(all)
     }
 
-    /// To be called once nothing has them open for writing. Unless they `are_laid_out`, the new
-    /// ones are removed. Returns what could not be done.
+    /// Notes or removes the files, once nothing has them open for writing. Unless they
+    /// `are_laid_out`, the new ones are removed. Returns what could not be done.
     pub fn close(self, are_laid_out: bool) -> Vec<Failure> {
         let (mut ours, mut failures) = (Vec::new(), Vec::new());
         for file in self.files {

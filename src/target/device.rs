@@ -23,7 +23,6 @@ impl Device {
         Self::at(&sysfs_link("block", number))
     }
 
-    /// A whole disk, such as `sda`.
     pub fn named(name: &str) -> Option<Self> {
         Self::at(&Path::new("/sys/block").join(name))
     }
@@ -61,12 +60,12 @@ impl Device {
         self.text("size")?.parse().ok().map(|sectors: u64| Bytes(sectors * Bytes::SECTOR.0))
     }
 
-    /// An attribute of the request queue, which a partition shares with its disk.
+    /// Returns an attribute of the request queue, which a partition shares with its disk.
     pub fn queue<T: FromStr>(&self, attribute: &str) -> Option<T> {
         sysfs::number(self.whole().folder.join("queue").join(attribute))
     }
 
-    /// The disk that this is a partition of.
+    /// Returns the disk that this is a partition of.
     pub fn disk(&self) -> Option<Self> {
         self.text("partition").and_then(|_| Self::at(self.folder.parent()?))
     }
@@ -83,12 +82,12 @@ impl Device {
         partitions.map(|folder| Self { folder }).collect()
     }
 
-    /// The device-mapper and md devices built on this one.
+    /// Returns the device-mapper and md devices built on this one.
     pub fn holders(&self) -> Vec<Self> {
         Self::all_in(self.folder.join("holders"))
     }
 
-    /// The devices that this one is built on.
+    /// Returns the devices that this one is built on.
     pub fn members(&self) -> Vec<Self> {
         Self::all_in(self.folder.join("slaves"))
     }
@@ -102,7 +101,7 @@ impl Device {
         fs::write(self.folder.join("device/rescan"), "1")
     }
 
-    /// The driver and the PCI id of the adapter that it hangs on.
+    /// Returns the driver and the PCI id of the adapter that it hangs on.
     pub fn controller(&self) -> Option<String> {
         let is_pci =
             |up: &&Path| fs::read_link(up.join("subsystem")).is_ok_and(|bus| bus.ends_with("pci"));
@@ -124,19 +123,20 @@ impl Device {
         (!mode.is_empty()).then(|| mode.to_owned())
     }
 
-    /// From the disk's own driver outwards to its controller's, as in `sd`, `ahci`.
+    /// Lists the drivers from the disk's own outwards to its controller's, as in `sd`, `ahci`.
     pub fn drivers(&self) -> Vec<String> {
         drivers_above(&self.folder)
     }
 
-    /// The path behind a loop device.
+    /// Returns the path behind a loop device.
     pub fn backing_path(&self) -> Option<PathBuf> {
         let mut bytes = fs::read(self.folder.join("loop/backing_file")).ok()?;
         bytes.pop_if(|byte| *byte == b'\n');
         Some(OsString::from_vec(bytes).into())
     }
 
-    /// What lies behind a loop device, even if that name is gone or in another mount namespace.
+    /// Returns what lies behind a loop device, even if that name is gone or in another mount
+    /// namespace.
     pub(super) fn backing(&self) -> Option<Identity> {
         Identity::at(self.backing_path()?).or_else(|| {
             let (device, inode) =

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use super::device::Device;
 use super::{Identity, Target};
 
-/// A phrase to follow "which holds". Silence from the probe proves nothing, and is put that way.
+/// Returns a phrase to follow "which holds". Silence from blkid proves nothing, and is put that
+/// way.
 pub fn describe(target: &Target) -> String {
     // A file's planned size may be more than it holds.
     let size = target.description.size_bytes.map_or(target.facts.size, crate::plan::Bytes);

@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::flush_filesystem;
 
-/// It holds paths and no descriptors, which would keep a command from unmounting anything.
+/// A scope holds paths and no descriptors, which would keep a command from unmounting anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FlushScope {
     /// The highest path on each filesystem that can be opened, as lower ones come and go.
     roots: BTreeSet<PathBuf>,
-    /// Set where a load wrote to a filesystem that could not be found.
+    /// This is set if a load wrote to a filesystem that could not be found.
     pub is_whole_machine: bool,
 }
 
 impl FlushScope {
-    /// Of the filesystems that hold `paths`, as far as those exist.
+    /// Covers the filesystems that hold `paths`, as far as those exist.
     pub fn of<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Self {
         let mut scope = Self::default();
         paths.into_iter().for_each(|path| scope.add(path.as_ref()));

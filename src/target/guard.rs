@@ -36,12 +36,12 @@ pub struct GuardedTarget {
     pub(super) appends: bool,
     /// Whether a named file may be emptied and extended.
     pub(super) may_resize: bool,
-    /// Whether it is a file that may be written, and holds nothing but what iotoll wrote.
+    /// Whether the target is a file that may be written, and holds nothing but what iotoll wrote.
     pub(super) is_ours: bool,
     claims: Arc<[File]>,
 }
 
-/// Needed to build any request that writes or trims.
+/// No request that writes or trims can be built without a permit.
 #[derive(Clone)]
 pub struct WritePermit {
     file: Option<Arc<File>>,
@@ -376,12 +376,12 @@ impl WritePermit {
         Self { file: None, range: 0..u64::MAX, claims: Arc::new([]) }
     }
 
-    /// For the kernel module, which checks both: the claim on the target itself, and the range.
+    /// Returns the claim on the target itself, and the range. The kernel module checks both.
     pub fn claimed_range(&self) -> Option<(BorrowedFd<'_>, Range<u64>)> {
         Some((self.claims.first()?.as_fd(), self.range.clone()))
     }
 
-    /// The file to write `length` bytes at `offset` to.
+    /// Returns the file to write `length` bytes at `offset` to.
     ///
     /// # Panics
     /// Outside the permitted range, which only a bug could ask for: stopping is the lesser harm.

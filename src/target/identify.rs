@@ -91,7 +91,7 @@ impl Target {
         let queue_lacks = |attribute| {
             device.as_ref().and_then(|device| device.queue::<u64>(attribute)).unwrap_or(0) == 0
         };
-        // These have no nameless files to try anything on.
+        // These filesystems have no nameless files to try anything on.
         let is_fat = matches!(filesystem, "vfat" | "msdos" | "exfat");
         let no_mapping = kind != TargetKind::Block && !sample.as_ref().is_none_or(takes_mapping);
         let no_dontcache = sample.map_or(is_fat, |file| !takes_dontcache(&file, kind, size));
@@ -154,7 +154,8 @@ impl Target {
         Ok(Self { passthrough, ..Self::new(facts, description, identity) })
     }
 
-    /// For an existing file, the bytes of `range` that read as zeros without touching the device.
+    /// Returns the bytes of `range` in an existing file that read as zeros without touching the
+    /// device.
     pub fn unwritten_bytes(&self, range: &std::ops::Range<u64>) -> Option<u64> {
         if self.facts.kind != TargetKind::File {
             return None;

@@ -48,8 +48,8 @@ pub fn check_unclaimed_uses(target: &Target, written: &[&Target]) -> Result<()> 
     locks::check(&overlaps)
 }
 
-/// For a rank whose peer claims `target`. If it is a file, that rank may be on another host, and
-/// blind to what uses the file on this one.
+/// Checks `target` for a rank whose peer claims it. If it is a file, that rank may be on another
+/// host, and blind to what uses the file on this one.
 pub fn check_claimed_by_peer(target: &Target) -> Result<()> {
     check_kernel_uses(target.identity, &target.facts.name, None)?;
     let own = [overlap_of(target)];
@@ -57,7 +57,7 @@ pub fn check_claimed_by_peer(target: &Target) -> Result<()> {
     locks::check_partial_locks(&own[0])
 }
 
-/// The first two of `targets` that reach the same sectors by different paths.
+/// Returns the first two of `targets` that reach the same sectors by different paths.
 pub fn two_paths_among<'a>(targets: &[&'a Target]) -> Option<[&'a Target; 2]> {
     targets.iter().find_map(|first| {
         let others = overlap::on_other_paths(&overlap::stack(overlap_of(first)));

@@ -7,14 +7,15 @@ use crate::sys::sysfs;
 
 const DISKSTATS: &str = "/proc/diskstats";
 
-/// The namespace that a hidden path of native NVMe multipath leads to: `nvme0n1` for `nvme0c3n1`.
+/// Returns the namespace that a hidden path of native NVMe multipath leads to: `nvme0n1` for
+/// `nvme0c3n1`.
 pub fn multipath_head(name: &str) -> Option<String> {
     let (subsystem, rest) = name.strip_prefix("nvme")?.split_once('c')?;
     let (_controller, namespace) = rest.split_once('n')?;
     Some(format!("nvme{subsystem}n{namespace}"))
 }
 
-/// The hidden paths to a multipath NVMe namespace.
+/// Returns the hidden paths to a multipath NVMe namespace.
 pub(super) fn paths_to(head: &Device) -> Vec<Device> {
     let name = head.name();
     if !name.starts_with("nvme") {
@@ -42,7 +43,7 @@ fn is_switched_on(disk: &Device) -> bool {
     if paths.is_empty() { is_on(disk) } else { paths.iter().all(is_on) }
 }
 
-/// The names of the machine's drives whose statistics are switched off.
+/// Returns the names of the machine's drives whose statistics are switched off.
 pub fn uncounted_drives() -> Vec<String> {
     let is_drive =
         |disk: &Path| disk.join("device").exists() && multipath_head(&sysfs::name(disk)).is_none();

@@ -68,11 +68,11 @@ pub struct Target {
     /// The generic node by which a disk was named.
     alias: Option<Identity>,
     passthrough: Option<PassthroughDevice>,
-    /// Where the tape driver shows its options.
+    /// The tape driver shows its options in this file.
     options_file: Option<PathBuf>,
 }
 
-/// The same under every name and link.
+/// An identity is the same under every name and link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Identity {
     Inode { device: u64, inode: u64 },
@@ -115,14 +115,14 @@ impl Target {
         }
     }
 
-    /// What the null engine works on when no target is named.
+    /// Returns what the null engine works on when no target is named.
     pub fn null() -> Self {
         let mut null = Self::new(TargetFacts::null(), Default::default(), Identity::Nothing);
         null.description.path = TargetKind::Null.to_string();
         null
     }
 
-    /// A file that is yet to be made, or a device that a dry run assumes.
+    /// Whether the target is a file that is yet to be made, or a device that a dry run assumes.
     pub fn is_absent(&self) -> bool {
         self.identity == Identity::Nothing && self.facts.kind != TargetKind::Null
     }
@@ -140,14 +140,15 @@ impl Target {
         self.identity == other.identity
     }
 
-    /// What a device passes its I/O on to: the first member of a mapping or an array, or what lies
-    /// behind a loop device.
+    /// Returns what a device passes its I/O on to: the first member of a mapping or an array, or
+    /// what lies behind a loop device.
     pub fn path_below(&self) -> Option<PathBuf> {
         let whole = self.identity.device()?.whole();
         whole.backing_path().or_else(|| Some(whole.members().first()?.node()))
     }
 
-    /// For a directory: its filesystem's device, if the extents of a file are offsets on that.
+    /// Returns the device of a directory's filesystem, if the extents of a file are offsets on
+    /// that.
     pub fn device_below(&self) -> Option<PathBuf> {
         let has_plain_extents =
             matches!(self.filesystem()?, "ext2" | "ext3" | "ext4" | "xfs" | "f2fs");

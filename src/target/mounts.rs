@@ -30,7 +30,7 @@ const VALUED_OPTIONS: [&str; 14] = [
 
 pub struct Mount {
     id: u64,
-    /// The same for every mount of one filesystem.
+    /// Every mount of one filesystem has the same superblock.
     superblock: String,
     pub point: PathBuf,
     pub filesystem: String,
@@ -47,13 +47,13 @@ impl Mount {
         members.unwrap_or_else(|| vec![named])
     }
 
-    /// Its device number in the kernel's own form, which also names a FUSE connection.
+    /// Returns the device number in the kernel's own form, which also names a FUSE connection.
     pub fn kernel_number(&self) -> Option<u32> {
         let (major, minor) = self.superblock.split_once(':')?;
         Some(major.parse::<u32>().ok()? << 20 | minor.parse::<u32>().ok()?)
     }
 
-    /// For a further mount of an NFS filesystem, the point of the first.
+    /// Returns the point of the first mount of an NFS filesystem, if this is a further one.
     pub fn first_nfs_point(&self) -> Option<PathBuf> {
         nfs_aliases(&sysfs::table("/proc/self/mountinfo")).remove(&self.point)
     }
@@ -88,7 +88,7 @@ pub fn all() -> Vec<Mount> {
     sysfs::table("/proc/self/mountinfo").lines().filter_map(parse).collect()
 }
 
-/// The mount that holds `path`, which must have its links resolved.
+/// Returns the mount that holds `path`, which must have its links resolved.
 pub fn holding(path: &Path) -> Option<Mount> {
     let status = statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok();
     let id = status.filter(|status| status.stx_mask & StatxFlags::MNT_ID.bits() != 0);

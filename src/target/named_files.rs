@@ -17,11 +17,11 @@ use crate::failure::{Failure, Result};
 use crate::plan::{FileCalls, Phase, Plan};
 use crate::sys::{self, signal};
 
-/// When it is dropped, the files that it saw made are noted as iotoll's, or removed.
+/// Dropping the guard notes the files that it saw made as iotoll's, or removes them.
 pub struct NamedFileGuard {
-    /// Those that the guard of the targets gave up.
+    /// The guard of the targets has consent to remove these files.
     may_delete: HashSet<Identity>,
-    /// Those that this run filled, each with the change time that it left.
+    /// This run filled these files, and left each with this change time.
     filled: HashMap<Identity, (i64, i64)>,
     /// The names that were free before the run, and whether each is to be free again after it.
     made: HashMap<CString, bool>,

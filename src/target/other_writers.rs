@@ -20,7 +20,7 @@ pub struct OtherWriters {
     by_path: HashMap<PathBuf, usize>,
     /// The targets that someone else opened for writing.
     pub written: HashSet<usize>,
-    /// Those of which that is not known.
+    /// Other programs' writes to these targets cannot be seen.
     pub unwatched: HashSet<usize>,
 }
 
@@ -47,7 +47,7 @@ impl OtherWriters {
         self.take_closes(Some(target));
     }
 
-    /// To be called after the job's last write, and before it closes its files.
+    /// Call this after the job's last write, and before it closes its files.
     pub fn stop(&mut self) {
         if !self.by_path.is_empty() {
             self.written.extend(open_for_writing().filter_map(|path| self.by_path.get(&path)));
@@ -71,7 +71,8 @@ impl OtherWriters {
     }
 }
 
-/// By other processes. The link to such a file is itself marked as writable.
+/// Lists the files that other processes have open for writing. The link to such a file is itself
+/// marked as writable.
 fn open_for_writing() -> impl Iterator<Item = PathBuf> {
     let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
     let own = fs::read_link("/proc/self").unwrap_or_default();

@@ -37,19 +37,20 @@ impl PassthroughDevice {
         is_aligned.then_some(Self { protocol, disk, start_bytes, sector_bytes })
     }
 
-    /// The first sector on the disk, and the number of sectors, of some bytes of the target.
+    /// Returns the first sector on the disk, and the number of sectors, of some bytes of the
+    /// target.
     #[inline]
     pub fn sectors(&self, offset: u64, length: u32) -> (u64, u32) {
         let shift = self.sector_bytes.trailing_zeros();
         ((self.start_bytes + offset) >> shift, length >> shift)
     }
 
-    /// Where a sector of the disk lies in the target.
+    /// Returns where a sector of the disk lies in the target.
     pub fn offset_of(&self, lba: u64) -> Option<u64> {
         lba.checked_mul(self.sector_bytes)?.checked_sub(self.start_bytes)
     }
 
-    /// The whole disk's node. Passthrough writes through it though it is opened to read.
+    /// Opens the whole disk's node. Passthrough writes through it though it is opened to read.
     pub fn open_disk(&self) -> io::Result<File> {
         open_node(&self.disk.node(), self.disk.number(), OpenOptions::new().read(true))
     }
@@ -64,7 +65,7 @@ impl PassthroughDevice {
         open_node(&path, Some(number), File::options().read(true).write(true).custom_flags(flags))
     }
 
-    /// The path and device number of the disk's sg or ng node.
+    /// Returns the path and device number of the disk's sg or ng node.
     pub fn generic_node(&self) -> Option<(PathBuf, u64)> {
         let folder = match self.protocol {
             Protocol::Scsi => self.disk.children("device/scsi_generic").pop()?,
@@ -76,8 +77,8 @@ impl PassthroughDevice {
         Some((Path::new("/dev").join(sysfs::name(&folder)), number_in(&folder)?))
     }
 
-    /// The largest transfer that a SCSI disk itself takes, if its Block Limits page says. The
-    /// kernel keeps its own requests within that, but leaves it out of `max_hw_sectors_kb`.
+    /// Returns the largest transfer that a SCSI disk itself takes, if its Block Limits page says.
+    /// The kernel keeps its own requests within that, but leaves it out of `max_hw_sectors_kb`.
     pub fn block_limit_bytes(&self) -> Option<u64> {
         let disk = Path::new("/sys/block").join(self.disk.name());
         let page = std::fs::read(disk.join("device/vpd_pgb0")).ok()?;
@@ -85,7 +86,7 @@ impl PassthroughDevice {
         (sectors > 0).then(|| u64::from(sectors) * self.sector_bytes)
     }
 
-    /// The largest transfer that `engine` can make here, or why it can make none.
+    /// Returns the largest transfer that `engine` can make here, or why it can make none.
     pub fn limit_for(&self, engine: EngineKind) -> Result<Bytes, String> {
         let name = self.disk.name();
         if engine.protocol() != Some(self.protocol) {

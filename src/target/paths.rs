@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::Identity;
 use crate::plan::Bytes;
 
-/// The nearest directory above `typed` that is there, and `typed` with its links resolved.
+/// Returns the nearest directory above `typed` that is there, and `typed` with its links resolved.
 pub fn resolve_absent(typed: &Path) -> Option<(PathBuf, PathBuf)> {
     let whole = std::path::absolute(typed).ok()?;
     let there = whole.ancestors().find(|above| above.symlink_metadata().is_ok())?;

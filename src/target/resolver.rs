@@ -11,12 +11,12 @@ use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
 
-/// Of a device that a dry run plans for without having it.
+/// A dry run assumes this size for a device that is not there.
 const ASSUMED_SIZE: Bytes = Bytes::gib(1024);
 
 pub struct TargetResolver {
     is_dry_run: bool,
-    /// What a new file in each would be like.
+    /// Each directory is identified once, and stands for every new file in it.
     directories: HashMap<PathBuf, Target>,
     numbers: HashMap<(Identity, PathBuf), usize>,
 }
@@ -54,9 +54,10 @@ impl TargetResolver {
         Ok(Target::new(facts, description, Identity::Nothing))
     }
 
-    /// The number of the same target under an earlier name. If there is none, it gets `number`.
+    /// Returns the number of the same target under an earlier name. If there is none, it gets
+    /// `number`.
     pub fn earlier_index_of(&mut self, target: &Target, number: usize) -> Option<usize> {
-        // Those without an identity can be told apart only by their paths.
+        // Targets without an identity can be told apart only by their paths.
         let has_identity = target.identity != Identity::Nothing;
         let path = if has_identity { PathBuf::new() } else { target.facts.path.clone() };
         let first = *self.numbers.entry((target.identity, path)).or_insert(number);
@@ -65,7 +66,8 @@ impl TargetResolver {
 }
 
 impl Target {
-    /// If its data lives in memory, as on tmpfs: how much it holds. One that is absent holds none.
+    /// Returns how much the target holds, if its data lives in memory as on tmpfs. An absent one
+    /// holds none.
     pub fn held_in_memory(&self) -> Option<Bytes> {
         self.description.stack.first().filter(|top| top.is_memory())?;
         let file = self.facts.path.metadata().ok().filter(|found| found.is_file());

@@ -15,10 +15,11 @@ use super::scratch_tree::{ScratchTree, patiently, small_file_failure};
 use crate::failure::Result;
 use crate::sys;
 
-/// How far to go in learning what a directory allows, which takes a file in it.
+/// Learning what a directory allows takes a file in it. This says whether that file may have a
+/// name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Probing {
-    /// Only where that file can be made without ever having a name.
+    /// A file is made only where it can be without ever having a name.
     Traceless,
     Thorough,
 }
@@ -52,14 +53,14 @@ impl Scratch {
 /// A scratch file on FUSE. A daemon knows a file by its name: without one, gocryptfs cannot flush it,
 /// and an object store never uploads it. It lies in a tree, so that `restore` can find it.
 pub struct NamedScratch {
-    /// Until it is removed.
     tree: Option<ScratchTree>,
 }
 
 impl NamedScratch {
     const NAME: &CStr = c"data";
 
-    /// None where no folder can be made. It holds one byte, as an empty file may not be stored.
+    /// Returns `None` where no folder can be made. The file holds one byte, as an empty one may not
+    /// be stored.
     pub fn create(directory: &Path) -> Result<Option<Self>> {
         let Some(tree) = ScratchTree::for_one_file(directory)? else { return Ok(None) };
         let scratch = Self { tree: Some(tree) };
@@ -112,7 +113,6 @@ fn write_byte_and_close(mut file: File) -> io::Result<()> {
     sys::close(file)
 }
 
-/// An empty file in `directory`, to try things on.
 pub fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
     let may_name = probing == Probing::Thorough && !is_under_dev(directory);
     let scratch = if may_name { Scratch::create(directory) } else { Scratch::nameless(directory) };

@@ -30,7 +30,7 @@ pub struct ScratchTree {
     pub path: PathBuf,
     parent: OwnedFd,
     root: OwnedFd,
-    /// None for a tree that was left without one.
+    /// A tree may have been left without its mark.
     mark: Option<File>,
 }
 
@@ -66,7 +66,7 @@ fn make_mark(root: &OwnedFd) -> io::Result<File> {
     writer.write_all(MARK_TEXT)?;
     // An object store lets no one read the file before a close, and the lock must stay meanwhile.
     sys::close(writer.try_clone()?)?;
-    // Only for reading, so that the filesystem can still be made read-only.
+    // The mark is held only for reading, so that the filesystem can still be made read-only.
     let mark = open_mark(root, OFlags::RDONLY).or_else(|_| {
         drop(writer);
         patiently(|| open_mark(root, OFlags::RDONLY))
@@ -87,7 +87,7 @@ impl ScratchTree {
         Self::unmarked(directory, id).map_err(failure)?.marked()
     }
 
-    /// For a scratch file. None where no folder can be made.
+    /// Makes a tree for a scratch file, or returns `None` where no folder can be made.
     pub(super) fn for_one_file(directory: &Path) -> Result<Option<Self>> {
         let tree = Self::unmarked(directory, RandomState::new().hash_one(()));
         tree.ok().map(Self::marked).transpose()
@@ -119,12 +119,12 @@ impl ScratchTree {
         self.root.as_fd()
     }
 
-    /// The root of another rank's tree in the same directory.
+    /// Returns the root of another rank's tree in the same directory.
     pub fn sibling(&self, id: u64) -> io::Result<OwnedFd> {
         open_directory(self.parent.as_fd(), Self::name(id))
     }
 
-    /// The trees in `directory` that no run holds, or the reasons why that cannot be told.
+    /// Returns the trees in `directory` that no run holds, or the reasons why that cannot be told.
     pub fn leftovers(directory: &Path) -> Result<Vec<Result<Self>>> {
         let unreadable =
             |error| Failure::unusable(format_args!("read {}", directory.display()), error);
@@ -241,7 +241,7 @@ fn clear(directory: BorrowedFd, depth: u32, tick: &mut dyn FnMut(u64)) -> io::Re
     Ok(())
 }
 
-/// False if it was gone already.
+/// Returns false if the entry was gone already.
 fn remove_entry(
     directory: BorrowedFd,
     name: &CStr,

@@ -8,7 +8,7 @@ use super::mounts;
 use crate::record::Layer;
 use crate::sys::sysfs;
 
-/// Empty also where the kernel does not say, as it does not of another user's processes.
+/// Finds no server where the kernel does not say, as it does not of another user's processes.
 pub fn servers_of(layer: &Layer) -> Vec<u32> {
     if layer.is_fuse() {
         let mount = mounts::all().into_iter().rfind(|mount| mount.point == Path::new(&layer.name));
@@ -29,7 +29,8 @@ pub fn servers_of(layer: &Layer) -> Vec<u32> {
     }
 }
 
-/// The processes that have `node` open. `matches` is given the descriptor's file in `fdinfo`.
+/// Returns the processes that have `node` open. `matches` is given the descriptor's file in
+/// `fdinfo`.
 fn holders(node: &Path, matches: impl Fn(PathBuf) -> bool) -> Vec<u32> {
     let holder = |process: PathBuf| {
         let pid = sysfs::name(&process).parse().ok()?;

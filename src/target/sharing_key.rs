@@ -10,8 +10,8 @@ const LOCAL_FILESYSTEMS: [&str; 16] = [
 ];
 
 impl Target {
-    /// The same for all ranks that would compete for a file's or device's claim, or for a
-    /// directory's free space. `kernel` is unique to the running kernel.
+    /// The key is the same for all ranks that would compete for a file's or device's claim, or for
+    /// a directory's free space. `kernel` is unique to the running kernel.
     pub fn sharing_key(&self, kernel: &str) -> String {
         let is_local = self.filesystem().is_some_and(|name| LOCAL_FILESYSTEMS.contains(&name));
         match self.identity {

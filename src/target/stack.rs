@@ -9,7 +9,7 @@ use crate::record::Layer;
 /// No real stack is this deep; a renamed backing file could make one seem circular.
 const MAX_DEPTH: u32 = 16;
 
-/// The layers under `path`, which must have its links resolved.
+/// Returns the layers under `path`, which must have its links resolved.
 pub fn under(path: &Path) -> Vec<Layer> {
     let mut layers = Vec::new();
     descend_path(path, 0, &mut layers);

@@ -125,8 +125,8 @@ impl TapeDrive {
         let options = target.options_file.as_ref().and_then(sysfs::text);
         let options =
             options.and_then(|text| u32::from_str_radix(text.trim_start_matches("0x"), 16).ok());
-        // Otherwise a buffered write would return early, and report its errors one call late. This
-        // needs root, and is left undone without.
+        // A buffered write would return early, and report its errors one call late. Turning that
+        // off needs root, and is left undone without.
         let clear = CLEAR_OPTIONS | BUFFERING_OPTIONS;
         let is_cleared =
             options.is_some() && tape::operate(file.as_fd(), Operation::SetOptions, clear).is_ok();
@@ -167,7 +167,8 @@ impl TapeDrive {
         if self.appends { self.go_to_end() } else { self.rewind() }
     }
 
-    /// The start of the file that was written last, if `reads_back`, and otherwise of the tape.
+    /// Winds to the start of the file that was written last, if `reads_back`, and otherwise of the
+    /// tape.
     pub fn go_to_reading_place(&self, reads_back: bool) -> Result<()> {
         if !(reads_back && self.appends) {
             self.rewind()?;
@@ -198,7 +199,7 @@ impl TapeDrive {
         self.operate(Operation::Rewind, 1, "rewind")
     }
 
-    /// The length of the record that follows so many others at the start of the tape.
+    /// Returns the length of the record that follows so many others at the start of the tape.
     pub fn record_size(&self, after_records: u32) -> Option<Bytes> {
         let mut buffer = vec![0; LARGEST_RECORD.0 as usize];
         // Each adapter has a limit of its own on the length of a read.

@@ -24,7 +24,7 @@ pub struct UsedFiles {
     open: BTreeMap<(String, bool), Vec<PathBuf>>,
     devices: BTreeSet<PathBuf>,
     has_peers: bool,
-    /// When the present run began, by the clock that stamps files.
+    /// The present run began at this time, by the clock that stamps files.
     began: Timespec,
     /// The filesystems that any run has changed.
     pub changed: FlushScope,
@@ -36,7 +36,7 @@ impl UsedFiles {
         Self { named, ..Self::default() }
     }
 
-    /// The filesystems that a command which has not yet run is likely to write to.
+    /// Returns the filesystems that a command which has not yet run is likely to write to.
     pub fn likely_scope(&self) -> FlushScope {
         FlushScope::of(self.named.iter().flat_map(|path| with_folder(path)))
     }
@@ -45,7 +45,7 @@ impl UsedFiles {
         self.began = clock_gettime(ClockId::RealtimeCoarse);
     }
 
-    /// It reads only `/proc`, so a filesystem that hangs cannot hold it up.
+    /// Reads only `/proc`, so that a filesystem that hangs cannot hold the look up.
     pub fn look_at(&mut self, pids: &[u32]) {
         // Children do the work more often than their parents, and come later.
         for pid in pids.iter().rev().take(MAX_PROCESSES) {
@@ -93,7 +93,8 @@ impl UsedFiles {
         }
     }
 
-    /// Whether it changed files through FUSE, whose daemon may keep them on another filesystem.
+    /// Whether the program changed files through FUSE, whose daemon may keep them on another
+    /// filesystem.
     pub fn has_changed_fuse(&self) -> bool {
         self.changed.roots().any(|root| stack::under(root).first().is_some_and(Layer::is_fuse))
     }

@@ -20,14 +20,13 @@ use crate::sys::{self, block};
 /// Each thread has descriptors of its own, so that threads share no reference count and no
 /// readahead state.
 pub struct Volume {
-    /// How messages refer to it.
     pub name: String,
     buffered: Vec<Handle>,
-    /// Empty where there is no direct I/O.
+    /// A target without direct I/O has none of these.
     direct: Vec<Handle>,
     direct_unit_bytes: Option<u64>,
     pub drive: Option<TapeDrive>,
-    /// It comes after the handles, which must be closed before it is removed.
+    /// This field comes after the handles, which must be closed before the file is removed.
     named: Option<Named>,
 }
 
@@ -36,11 +35,10 @@ struct Named {
     scratch: NamedScratch,
     guarded: GuardedTarget,
     threads: u32,
-    /// On a write-once mount, nothing can read it meanwhile.
+    /// On a write-once mount, nothing can read a file while it is being written.
     is_being_written: bool,
 }
 
-/// One descriptor of a volume.
 #[derive(Clone)]
 pub struct Handle {
     file: Arc<File>,
@@ -50,9 +48,10 @@ pub struct Handle {
     pub is_write_once: bool,
     /// Whether a close may send what was written to a server or a daemon.
     pub is_served: bool,
-    /// Whether it may be written and is on ZFS, which leaves most of the work for after a flush.
+    /// Whether the file may be written and is on ZFS, which leaves most of the work for after a
+    /// flush.
     pub defers_past_flush: bool,
-    /// Also true of a named file that the guard allows to be made anew.
+    /// A named file that the guard allows to be made anew counts as scratch too.
     is_scratch: bool,
     pub passthrough: Option<PassthroughDevice>,
     /// Whether writing the dirty pages out is all the deferred work that there is.
@@ -165,7 +164,7 @@ impl Volume {
 }
 
 impl Handle {
-    /// The buffered ones, and the direct ones where the target has that mode.
+    /// Returns the buffered ones, and the direct ones where the target has that mode.
     fn for_threads(
         guarded: &GuardedTarget,
         threads: u32,
@@ -282,7 +281,8 @@ impl Handle {
     }
 }
 
-/// What one page of page table maps, up to the page cache's own limit: 2 MiB with pages of 4 KiB.
+/// Returns what one page of page table maps, up to the page cache's own limit: 2 MiB with pages of
+/// 4 KiB.
 fn largest_folio_bytes() -> u64 {
     const MAX_PAGES: u64 = 1 << 11;
     let page_bytes = rustix::param::page_size() as u64;

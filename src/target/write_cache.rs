@@ -41,7 +41,7 @@ pub struct Unrestored {
     pub original: Switch,
 }
 
-/// The drives that hold a target's data, if all of them can be switched.
+/// Returns the drives that hold a target's data, if all of them can be switched.
 pub fn drives_under(stack: &[Layer], name: &str) -> Result<Vec<PassthroughDevice>> {
     let disks = stack.iter().filter(|layer| matches!(layer.kind.as_str(), "disk" | "loop"));
     let drives: Option<Vec<_>> = disks.map(|disk| drive_named(&disk.name)).collect();
@@ -115,7 +115,8 @@ impl DriveCache {
     fn switch(&self, wanted: Switch) -> io::Result<()> {
         let (disk, fd, on) = (&self.drive.disk, self.node.as_fd(), wanted == Switch::On);
         if read(&self.drive, &self.node)? == wanted {
-            // It may have been switched by another path, and the kernel must know when to flush.
+            // The cache may have been switched by another path, and the kernel must know when to
+            // flush.
             let believed = disk.queue::<String>("write_cache");
             let is_stale = believed.is_some_and(|mode| (mode == "write back") != on);
             let needs_rescan = is_stale && self.drive.protocol == Protocol::Scsi;

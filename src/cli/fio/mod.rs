@@ -191,7 +191,8 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     }
 }
 
-/// For a script that cannot be given `--destroy`. Returns what the report should say of it.
+/// Takes consent from the environment, for a script that cannot be given `--destroy`. Returns the
+/// notes for the report.
 fn consent_from_environment(setup: &mut Setup, plan: &Plan) -> Result<Vec<String>> {
     const VARIABLE: &str = "IOTOLL_DESTROY";
     let list =

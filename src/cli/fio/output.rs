@@ -39,13 +39,14 @@ pub struct OutputFlags {
     output: Option<PathBuf>,
 }
 
-/// What is written as the jobs run. Nothing is made until the targets have passed the guard.
+/// The outputs that are written as the jobs run. Nothing is made until the targets have passed the
+/// guard.
 pub struct LiveOutputs {
     translation: Arc<Translation>,
     output: Output,
     status: Option<(Duration, OutputPath)>,
     logs: Vec<OutputPath>,
-    /// Each shares its position with the file that is being written.
+    /// Each descriptor shares its position with the file that is being written.
     begun: Mutex<Vec<File>>,
 }
 

@@ -48,7 +48,7 @@ pub fn order(value: Value, job: &mut Job) -> Parsed<()> {
     Ok(())
 }
 
-/// Also returns the call, for an engine that only makes calls on names.
+/// Returns the engine and, for one that only makes calls on names, the call.
 pub fn engine(value: Value) -> Parsed<(EngineKind, Option<Phase>)> {
     value.choice(&[
         ("psync", (EngineKind::Sync, None)),
@@ -115,7 +115,7 @@ pub fn block(value: Value) -> Parsed<Bytes> {
 
 pub const RANGE_SIGNS: [char; 2] = ['-', ':'];
 
-/// Of a range, fio reads only the start.
+/// fio reads only the start of a range.
 pub fn first_block(value: Value) -> Parsed<Bytes> {
     let signs: &[char] = if value.text().contains('(') { &[] } else { &RANGE_SIGNS };
     let sizes = value.split(signs).map(block).collect::<Parsed<Vec<_>>>()?;

@@ -20,7 +20,7 @@ pub struct Value<'a> {
     pub typed: &'a str,
     /// Under `kb_base=1000`, `k` is 1,000 and `KiB` is 1,024. Otherwise it is the other way round.
     pub decimal_k: bool,
-    /// Whether it held a word such as `$ncpus`, which makes fio do arithmetic without parentheses.
+    /// A keyword such as `$ncpus` makes fio do arithmetic without parentheses.
     pub had_keyword: bool,
     /// Parsing sets this where fio would not read the evident meaning.
     pub is_misread: &'a Cell<bool>,

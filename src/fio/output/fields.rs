@@ -14,15 +14,14 @@ pub struct Direction {
     pub io_bytes: u64,
     pub io_kbytes: u64,
     pub bw_bytes: u64,
-    /// KiB each second, as are all of `bw_`.
+    /// This and the other `bw_` figures are in KiB each second.
     pub bw: u64,
     pub iops: f64,
-    /// In milliseconds.
     pub runtime: u64,
     pub total_ios: u64,
     pub short_ios: u64,
     pub drop_ios: u64,
-    /// Empty for a synchronous engine.
+    /// A synchronous engine leaves this empty.
     pub slat_ns: Latency,
     pub clat_ns: Latency,
     pub lat_ns: Latency,
@@ -63,35 +62,34 @@ pub struct Flushes {
 #[skip_serializing_none]
 #[derive(Debug, Serialize)]
 pub struct JobStats {
-    /// In milliseconds of Unix time, or zero for a job that never began.
+    /// The start is in milliseconds of Unix time, or zero for a job that never began.
     pub job_start: u64,
     pub error: i32,
-    /// In seconds.
     pub elapsed: u64,
     pub read: Direction,
     pub write: Direction,
     pub trim: Direction,
     pub sync: Flushes,
-    /// In milliseconds, summed over the clones.
+    /// The run time is in milliseconds, summed over the clones.
     pub job_runtime: u64,
-    /// Percentages of `job_runtime`.
+    /// CPU times are percentages of `job_runtime`.
     pub usr_cpu: f64,
     pub sys_cpu: f64,
     pub ctx: u64,
     pub majf: u64,
     pub minf: u64,
-    /// These six have the percentage in each class.
+    /// Each map gives the percentage of the requests in each class.
     pub iodepth_level: OrderedMap<&'static str, f64>,
     pub iodepth_submit: OrderedMap<&'static str, f64>,
     pub iodepth_complete: OrderedMap<&'static str, f64>,
     pub latency_ns: OrderedMap<String, f64>,
     pub latency_us: OrderedMap<String, f64>,
     pub latency_ms: OrderedMap<String, f64>,
-    /// These two are there if errors are tolerated.
+    /// Errors are counted only if they are tolerated.
     pub total_err: Option<u64>,
     pub first_error: Option<i32>,
     pub latency_depth: u32,
-    /// In microseconds, as is the window.
+    /// The target and the window are in microseconds.
     pub latency_target: u64,
     pub latency_percentile: f64,
     pub latency_window: u64,
@@ -106,7 +104,7 @@ pub struct Disk {
     pub write_sectors: u64,
     pub read_merges: u64,
     pub write_merges: u64,
-    /// These three are in milliseconds.
+    /// Ticks are milliseconds.
     pub read_ticks: u64,
     pub write_ticks: u64,
     pub in_queue: u64,

@@ -60,7 +60,7 @@ struct SteadyState<'a> {
 
 #[derive(Serialize)]
 struct SteadyData {
-    /// In bytes each second, unlike fio's other `bw`.
+    /// This is in bytes each second, unlike fio's other `bw`.
     bw_mean: u64,
     iops_mean: u64,
     iops: Vec<u64>,
@@ -85,7 +85,6 @@ struct Extra<'a> {
 #[derive(Serialize)]
 struct Toll<'a> {
     label: &'a str,
-    /// Indexes into fio's `jobs`.
     jobs: Vec<usize>,
     status: &'a str,
     cpu: Option<&'a CpuSummary>,
@@ -152,7 +151,7 @@ fn options<'a>(entries: impl Iterator<Item = &'a Entry>) -> Options<'a> {
     entries.map(|entry| (entry.option.name, typed(entry))).collect()
 }
 
-/// The global options that hold for every job. Some tools let them override a job's own.
+/// Returns the global options that hold for every job. Some tools let them override a job's own.
 fn shared_options(jobs: &[Job]) -> Options<'_> {
     let inherited = jobs.iter().take(1).flat_map(|job| &job.section.inherited);
     let mut shared = options(inherited.map(AsRef::as_ref));

@@ -22,7 +22,7 @@ struct Status {
     interval: Duration,
     print: PrintStatus,
     due: Option<Instant>,
-    /// As it was before the trial.
+    /// This is the record as it was before the trial.
     record: Record,
 }
 

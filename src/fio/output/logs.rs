@@ -18,7 +18,6 @@ use crate::runner::block::{Event, Sample};
 enum Content {
     Bandwidth,
     Iops,
-    /// An index into a sample's latencies.
     Latency(usize),
     Trace,
 }
@@ -26,16 +25,14 @@ enum Content {
 /// The logs of one clone of a job.
 struct ThreadLogs {
     options: LogOptions,
-    /// Of its files.
     names: Vec<String>,
-    /// Each with an index into the files.
+    /// Each kind of content comes with the index of its file.
     contents: Vec<(Content, usize)>,
     latest_us: u64,
 }
 
 pub struct Logs {
     files: Vec<(PathBuf, BufWriter<File>)>,
-    /// By case and workload.
     threads: HashMap<(usize, usize), ThreadLogs>,
     began_unix_ms: u64,
 }
@@ -57,7 +54,7 @@ fn of_thread(job: &Job, number: usize) -> Vec<(Content, PathBuf)> {
     named.chain(options.trace.as_ref().map(|path| (Content::Trace, path.into()))).collect()
 }
 
-/// Each once.
+/// Lists the path of each log once.
 pub fn paths(translation: &Translation) -> Vec<PathBuf> {
     let threads = translation.threads.iter().zip(1..).filter(|(thread, _)| thread.place.is_some());
     let mut paths: Vec<_> = threads
@@ -173,7 +170,8 @@ impl Logs {
     }
 }
 
-/// Milliseconds, the value or two, the direction, the size, perhaps the offset, and the priority.
+/// Writes the milliseconds, the value or two, the direction, the size, perhaps the offset, and the
+/// priority.
 fn write_sample(
     file: &mut impl Write,
     (content, kind): (Content, RequestKind),

@@ -18,11 +18,10 @@ pub use trailer::finding_line;
 use super::Translation;
 use crate::record::Record;
 
-/// What `--output-format` asks for. Several come out one after the other, as from fio.
+/// A value of `--output-format`. Several come out one after the other, as from fio.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OutputFormat {
     Terse,
-    /// With every bucket of the histograms.
     JsonPlus,
     Json,
     Normal,

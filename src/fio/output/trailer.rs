@@ -4,7 +4,7 @@ use crate::plan::format::{digits, nanoseconds};
 use crate::record::{Finding, Record};
 use crate::report::{left_out, printable};
 
-/// What scripts search for, and what stands in its place.
+/// Each pair has a word that scripts search for, and what stands in its place.
 const REWORDED: [(&str, &str); 5] = [
     ("IOPS", "requests a second"),
     ("B/s", "B a second"),
@@ -52,7 +52,7 @@ pub fn finding_line(record: &Record, finding: &Finding) -> String {
     format!("[{}]{place} {} {}", finding.code, finding.message, finding.advice)
 }
 
-/// By its number, as jobs are named `read` and `iops`.
+/// Names a case by its number, since jobs have names such as `read` that scripts search for.
 fn case_in_words(record: &Record, index: usize) -> String {
     if record.cases.len() == 1 {
         "The I/O".to_owned()

@@ -18,14 +18,13 @@ use crate::plan::{
     SizeOrShare, ToleratedErrors, Trace, WorkloadSpec,
 };
 
-/// Where one clone of a job works.
 pub struct Placement {
     pub parts: Vec<FileRegion>,
-    /// Of each part, as the job names it.
+    /// Each part has a path, as the job names it.
     pub paths: Vec<PathBuf>,
     /// Whether each region ends where its target does.
     pub reaches_end: bool,
-    /// With the bytes that it reads and writes.
+    /// A trace comes with the bytes that it reads and writes.
     pub trace: Option<(Arc<Trace>, Bytes)>,
     pub file_calls: Option<FileCalls>,
 }
@@ -211,7 +210,7 @@ fn flushing(job: &Job, op: Op) -> Result<(Flush, FlushWith)> {
     }
 }
 
-/// The kind of data, and any fixed pattern in it. Verification brings its own.
+/// Returns the kind of data, and any fixed pattern in it. Verification brings its own.
 pub fn data(job: &Job) -> (Data, Option<BufferPattern>) {
     if job.verifies() {
         let method = job.section.last("verify").map(|entry| entry.value.trim());

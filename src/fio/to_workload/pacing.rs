@@ -18,7 +18,7 @@ use crate::plan::{
 /// A shorter try of a depth would say little of its latency.
 const MIN_LATENCY_WINDOW: Duration = Duration::from_millis(100);
 
-/// With the share of reads.
+/// Returns the share of reads, and the pacing.
 pub fn of(
     job: &Job,
     placement: &Placement,
@@ -56,8 +56,8 @@ pub fn of(
     Ok((read_share, pacing))
 }
 
-/// The share of reads, and the pace. fio paces each direction by itself, so two rates decide the
-/// mix wherever the target keeps up.
+/// Returns the share of reads, and the pace. fio paces each direction by itself, so two rates
+/// decide the mix wherever the target keeps up.
 fn rates(job: &Job, messages: &mut Messages) -> Result<(Share, Pacing)> {
     let (section, blame) = (&job.section, ["rate", "rate_iops"]);
     let (mut speeds, mut limits) = (Vec::new(), Vec::new());
@@ -97,7 +97,7 @@ fn rates(job: &Job, messages: &mut Messages) -> Result<(Share, Pacing)> {
     }
 }
 
-/// Zero is no rate, and one in bytes comes first.
+/// A rate of zero is no rate, and a rate in bytes wins over one in IOPS.
 fn speed(bytes: u64, iops: u64) -> Option<Speed> {
     match (bytes, iops) {
         (0, 0) => None,

@@ -10,7 +10,7 @@ use crate::plan::{Batching, EngineKind, IoPriority, Op, QueueTuning, Ring};
 const REAL_TIME_CLASS: u32 = 1;
 const BEST_EFFORT_CLASS: u32 = 2;
 
-/// The engine, and the depth that it runs at.
+/// Returns the engine, and the depth that it runs at.
 pub fn engine(job: &Job, op: Op, messages: &mut Messages) -> Result<(EngineKind, u32)> {
     let (queue, section) = (&job.queue, &job.section);
     for (option, is_set) in [

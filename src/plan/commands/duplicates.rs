@@ -5,11 +5,10 @@ use crate::plan::{
     format,
 };
 
-/// All that decides what a case does.
 #[derive(PartialEq)]
 struct Effect {
     reads: bool,
-    /// Their settings that have no effect are put to one value.
+    /// Settings that have no effect are put to one value here.
     workloads: Vec<Workload>,
     rate: Rate,
     skipped: Option<String>,
@@ -43,8 +42,8 @@ pub fn remove(plan: &mut Plan) {
     plan.notes.push(format!("Left out, as another case does the very same I/O: {labels}."));
 }
 
-/// How many cases to drop from the start of a chain. Only a read leaves the target as it was, so
-/// any other case stays unless its whole chain goes.
+/// Returns how many cases to drop from the start of a chain. Only a read leaves the target as it
+/// was, so any other case stays unless its whole chain goes.
 fn repeated_cases(chain: &[Effect], earlier_chains: &[Vec<Effect>]) -> usize {
     if earlier_chains.iter().any(|earlier| earlier == chain) {
         return chain.len();

@@ -32,7 +32,6 @@ pub struct FileLists {
     pub drops_caches: bool,
 }
 
-/// One value of one list.
 #[derive(Clone)]
 struct FileSetting {
     name: &'static str,

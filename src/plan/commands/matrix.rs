@@ -13,14 +13,13 @@ use crate::plan::{
 
 pub(super) const MAX_CASES: usize = 512;
 
-/// What was typed: a spec, and lists of which every combination alters it.
+/// A spec, and the lists of settings whose combinations each make a case of it.
 #[derive(Clone, Debug, Default)]
 pub struct Matrix {
     pub base: WorkloadSpec,
     pub lists: Vec<Vec<Setting>>,
 }
 
-/// One value from each list.
 pub struct Combination<S> {
     pub settings: Vec<S>,
     /// The settings from lists of several values, which set the case apart.

@@ -1,7 +1,7 @@
 //! Names a command by its program alone, since its variables and arguments can hold passwords.
 
-/// The first word that sets no variable, without its folder. Where it would take a shell to find
-/// that word, the name is `command`.
+/// Returns the first word that sets no variable, without its folder. Where it would take a shell to
+/// find that word, the name is `command`.
 pub fn program_name(command: &str) -> String {
     program_of(command).unwrap_or_else(|| "command".to_owned())
 }
@@ -12,7 +12,7 @@ fn program_of(command: &str) -> Option<String> {
         let start = rest.trim_start_matches(|c: char| c.is_whitespace() || "(;&|".contains(c));
         let word;
         (word, rest) = start.split_at(word_length(start)?);
-        // These can hide a closing quote or bracket, so the word may have ended too soon.
+        // This syntax can hide a closing quote or bracket, so the word may have ended too soon.
         if ["$'", "#", "<<", "case "].iter().any(|syntax| word.contains(syntax)) {
             return None;
         } else if !is_assignment(word) && !["{", "!"].contains(&word) {

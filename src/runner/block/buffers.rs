@@ -7,7 +7,7 @@ use rustix::mm::Advice;
 use crate::plan::Pages;
 use crate::sys::memory::{HUGE_PAGE_BYTES, Mapping};
 
-/// The memory that buffers of `length` bytes take up in such pages.
+/// Returns the memory that buffers of `length` bytes take up in such pages.
 pub fn mapped_bytes(length: usize, pages: Pages) -> usize {
     match pages {
         Pages::Normal => length,
@@ -15,7 +15,7 @@ pub fn mapped_bytes(length: usize, pages: Pages) -> usize {
     }
 }
 
-/// What the kernel gave, unless it was some of each.
+/// Returns the kind of pages that the kernel gave, unless it gave some of each.
 pub fn pages_of(mapping: &Mapping) -> Option<Pages> {
     match mapping.huge_bytes() {
         0 => Some(Pages::Normal),
@@ -35,7 +35,7 @@ pub fn zeroed(spare: Option<Mapping>, length: usize, pages: Pages) -> io::Result
         (None, Pages::Normal) => Mapping::anonymous(room)?,
     };
     if pages_of(&mapping) == Some(Pages::Normal) {
-        // Or the kernel might make huge pages of them later, and the record would be wrong.
+        // The kernel might otherwise make huge pages of them later, and the record would be wrong.
         mapping.advise(Advice::LinuxNoHugepage);
     }
     // SAFETY: the mapping is at least that long, and ours alone.

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use super::data::run_id::Run;
 
-/// Bytes of the target, which move in blocks and then one shorter request for what is left.
+/// A range of the target, which moves in blocks and then one shorter request for what is left.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ScanExtent {
-    /// Moved first and untimed, to bring the heads here. It may be empty.
+    /// This range moves first and untimed, to bring the heads here. It may be empty.
     pub lead_in: Range<u64>,
     pub timed: Range<u64>,
 }
 
-/// It ends at the first extent that fails.
+/// A scan ends at the first extent that fails.
 #[derive(Clone, Debug, Default)]
 pub struct ExtentScan {
     pub extents: Vec<ScanExtent>,

@@ -19,16 +19,15 @@ use crate::runner::relaxed_u64::RelaxedU64;
 use crate::runner::stats::ThreadStats;
 use crate::sys::cpu::{self, CpuTime};
 
-/// One request in flight.
 #[derive(Default)]
 pub struct Slot {
     kind: RelaxedU64,
     pub file: RelaxedU64,
     pub offset: RelaxedU64,
     pub length: RelaxedU64,
-    /// What short transfers have moved so far.
+    /// Short transfers have moved this much so far.
     pub moved_bytes: RelaxedU64,
-    /// Zero unless the request is in flight.
+    /// This is zero unless the request is in flight.
     pub issued_ns: RelaxedU64,
     pub due_ns: RelaxedU64,
 }
@@ -38,15 +37,14 @@ pub struct InFlightTable {
     pub slots: Arc<[Slot]>,
     pub stats: Arc<ThreadStats>,
     pub queue_stats: Option<Arc<QueueStats>>,
-    /// Locked at checkpoints, never for a request.
+    /// The lock is taken at checkpoints, never for a request.
     rate_sampler: Option<Mutex<RateSampler>>,
     /// The thread, and the CPU time that it had used when the trial began.
     start: OnceLock<(Pid, CpuTime)>,
-    /// As of the latest checkpoint.
+    /// The worker updates this at each checkpoint.
     pub payload_ns: RelaxedU64,
-    /// Of each extent of an extent scan that was finished.
+    /// Each finished extent of a scan took this long.
     extent_seconds: Mutex<Vec<f64>>,
-    /// For each file.
     names: Vec<String>,
     delay: Duration,
     pub is_tape: bool,
@@ -166,7 +164,7 @@ impl InFlightTable {
         self.start.get().map(used).unwrap_or_default()
     }
 
-    /// Of a worker that is still at it, `elapsed_ns` into the trial.
+    /// Returns the counters of a worker that is still running, `elapsed_ns` into the trial.
     pub fn counters_so_far(&self, elapsed_ns: u64) -> WorkloadCounters {
         let (seconds, time) = (elapsed_ns as f64 / 1e9, self.used_time());
         WorkloadCounters {
@@ -183,7 +181,7 @@ impl InFlightTable {
         }
     }
 
-    /// What the worker would report if it could.
+    /// Returns what the worker would report if it could.
     pub fn abandon(&self, pending: &PendingIo, elapsed_ns: u64) -> ThreadResult {
         let (time, longest_gap_ns) = (self.used_time(), pending.age().as_nanos() as u64);
         self.stats.advance_to(elapsed_ns);

@@ -6,14 +6,15 @@ use crate::plan::FlushWith;
 use crate::record::{Record, WorkloadCounters};
 use crate::runner::RequestKind;
 
-/// It is called on the meter's thread, whose time is never billed. Each workload has one thread.
+/// A listener is called on the meter's thread, whose time is never billed. Each workload has one
+/// thread.
 pub trait Listener {
     /// `record` holds the trials before this one.
     fn begin(&mut self, record: &Record, case: usize) -> Result<()>;
 
     fn take(&mut self, workload: usize, event: Event) -> Result<()>;
 
-    /// Called every few milliseconds. `counters` gives those of each workload so far.
+    /// This is called every few milliseconds. `counters` gives those of each workload so far.
     fn poll(&mut self, counters: &dyn Fn() -> Vec<WorkloadCounters>) -> Result<()>;
 
     fn end(&mut self) -> Result<()>;
@@ -35,9 +36,8 @@ pub struct Sample {
     pub is_partial: bool,
     pub ios: u64,
     pub bytes: u64,
-    /// Of the latest request.
     pub offset: u64,
-    /// These two have the latency of submission, that of completion, and the whole.
+    /// Latencies are those of submission, of completion and of the whole, in that order.
     pub sums_ns: [u64; 3],
     pub maxima_ns: [u64; 3],
 }

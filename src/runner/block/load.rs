@@ -21,7 +21,7 @@ use crate::runner::{TrialLoad, TrialSpec};
 use crate::sys::signal;
 use crate::target::NamedFiles;
 
-/// Those that all threads together may have waiting for the listener, and how often it takes them.
+/// All threads together may have this many events waiting for the listener.
 const MAX_EVENTS: usize = 1 << 15;
 const LISTEN_EVERY: Duration = Duration::from_millis(10);
 
@@ -31,12 +31,12 @@ pub struct BlockLoad<'runner, 'plan> {
     spec: TrialSpec,
     /// Each thread's offset generator as it was at the start.
     initial_offsets: Vec<OffsetGenerator>,
-    /// For each workload.
     named_files: Vec<Option<Arc<NamedFiles>>>,
-    /// From each thread. They go before the pool, whose threads may be waiting to send.
+    /// Each thread has a channel. The channels are dropped before the pool, whose threads may be
+    /// waiting to send.
     events: Vec<Receiver<Event>>,
     pool: WorkerPool,
-    /// With when the threads were started.
+    /// The instant is when the threads were started.
     detector: Option<(SteadyStateDetector, Instant)>,
     failure: Option<Failure>,
 }
@@ -94,7 +94,8 @@ impl<'runner, 'plan> BlockLoad<'runner, 'plan> {
         failure
     }
 
-    /// A volume counts for the first workload that verifies it; the whole run for the very first.
+    /// A volume's bytes count for the first workload that verifies it, and the run's total for the
+    /// first that verifies at all.
     fn count_distinct_bytes(&mut self, workloads: &mut [WorkloadCounters]) {
         let mut counted = BTreeSet::new();
         for (workload, counters) in self.case.workloads.iter().zip(&mut *workloads) {
@@ -224,7 +225,7 @@ impl Load for BlockLoad<'_, '_> {
     fn arm(&mut self) -> Result<()> {
         let mut plans = self.runner.plan_threads(self.spec)?;
         let capacity = (MAX_EVENTS / plans.len().max(1)).max(64);
-        // Only workloads of one thread have either.
+        // Only workloads of one thread have named files or a listener.
         for (plan, named_files) in plans.iter_mut().zip(&self.named_files) {
             plan.named_files.clone_from(named_files);
             if self.runner.listener.is_some() {

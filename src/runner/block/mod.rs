@@ -41,23 +41,21 @@ use crate::sys::extents;
 use crate::sys::memory::Mapping;
 use crate::target::{GuardedTarget, NamedFileGuard, WriteCache};
 
-/// All that outlives a trial: open volumes, buffers, and where each case has got to.
+/// The state that outlives a trial: open volumes, buffers, and where each case has got to.
 pub struct BlockRunner<'plan> {
     plan: &'plan Plan,
     volumes: Vec<prepare::PreparedVolume>,
     buffers: Vec<Mapping>,
-    /// By target, where they are switched.
     caches: HashMap<usize, WriteCache>,
-    /// By case and thread: the requests issued on each cursor in the trials so far.
+    /// This holds the requests issued so far on each cursor, by case and thread.
     issued: HashMap<(usize, usize), Vec<u64>>,
     /// The latest case that wrote, and the offsets that each of its threads wrote.
     written: Option<(usize, Vec<offsets::OffsetGenerator>)>,
     keys_made: u64,
     written_bytes: Bytes,
     named_file_guard: NamedFileGuard,
-    /// By case.
     pub adjustments: HashMap<usize, Adjustment>,
-    /// It hears of every trial for as long as it is here.
+    /// The listener hears of every trial for as long as it is here.
     pub listener: Option<Box<dyn Listener>>,
     /// While this is set, a trial visits these extents with one thread, in place of its own offsets.
     pub scan: Option<ExtentScan>,
@@ -65,14 +63,13 @@ pub struct BlockRunner<'plan> {
     pub extent_seconds: Vec<f64>,
 }
 
-/// How the trials of a case differ from its plan.
 #[derive(Default)]
 pub struct Adjustment {
-    /// So much of each workload's delay is over already.
+    /// This much of each workload's delay is over already.
     pub passed_delay: Duration,
-    /// For each workload, or none.
+    /// Each workload's depth is lowered to the one here, if there is one.
     pub depths: Vec<u32>,
-    /// For trials that give no figures, and so cannot be too slow.
+    /// Trials that give no figures cannot be too slow.
     pub waives_bounds: bool,
 }
 
@@ -80,7 +77,8 @@ pub struct Adjustment {
 pub struct ScratchFiles(Vec<prepare::PreparedVolume>);
 
 impl ScratchFiles {
-    /// The longest stretch of the filesystem's device that holds nothing but data of the first.
+    /// Returns the longest stretch of the filesystem's device that holds nothing but data of the
+    /// first.
     pub fn longest_extent(&self) -> Option<Range<u64>> {
         extents::longest(self.0.first()?.volume.handle(0, false).fd())
     }
@@ -121,7 +119,7 @@ impl<'plan> BlockRunner<'plan> {
         )
     }
 
-    /// They must come from a plan that did the same on them.
+    /// The files must come from a plan that did the same on them.
     pub fn reuse(&mut self, ScratchFiles(files): ScratchFiles) {
         for file in files {
             if let Some(own) = self.volumes.iter_mut().find(|own| own.id == file.id) {
@@ -135,7 +133,7 @@ impl<'plan> BlockRunner<'plan> {
         wanted.map_or(Ok(()), |(switch, cache)| cache.set(switch))
     }
 
-    /// Each part of a workload with its volume. The null engine touches none.
+    /// Returns each part of a workload with its volume. The null engine touches none.
     fn volumes_of(&self, workload: &Workload) -> Vec<(Workload, usize)> {
         let index_of = |id: VolumeId| {
             let first =
@@ -161,7 +159,7 @@ impl LoadFactory for BlockRunner<'_> {
     fn may_repeat(&self, case: usize) -> bool {
         self.plan.cases[case].workloads.iter().all(|workload| {
             match self.plan.targets[workload.target].kind {
-                // Its logs would hold both.
+                // The logs would hold both trials.
                 _ if self.listener.is_some() => false,
                 TargetKind::Tape => false,
                 TargetKind::File | TargetKind::Block => workload.op != Op::Trim,
@@ -190,7 +188,7 @@ impl LoadFactory for BlockRunner<'_> {
     }
 }
 
-/// By the place of each volume: the threads of the case that has most at work there.
+/// Returns the most threads that any case has at work on each volume.
 fn most_threads(plan: &Plan) -> HashMap<(usize, usize), u32> {
     let mut most = HashMap::new();
     for (_, case) in plan.runnable() {

@@ -15,11 +15,11 @@ const SWEEP_REQUESTS: f64 = 161.803_398_875;
 /// by one interval, which changes no gap by more than 1.3%.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// From one request to the next, of whichever thread.
+    /// Requests are this far apart, whichever thread makes them.
     interval_ns: f64,
     thread: f64,
     threads: f64,
-    /// For a rate in bytes over mixed sizes: a request takes an interval for each of these.
+    /// With a rate in bytes over mixed sizes, a request takes one interval for each mean block.
     pub mean_block: Option<Bytes>,
     /// The intervals of the request in which a trial's end falls, on average.
     last_request_intervals: f64,
@@ -30,7 +30,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// For one of `threads` that share `iops` among them.
+    /// Paces one of `threads` that share `iops` among them.
     pub fn new(iops: f64, thread: u64, threads: u64) -> Self {
         Self {
             interval_ns: 1e9 / iops,
@@ -71,7 +71,8 @@ impl Pace {
         self.lag += factor - 1.0;
     }
 
-    /// Since the start of the trial, for the next request. `u64::MAX` if there is to be none.
+    /// Returns when the next request is due, since the start of the trial, or `u64::MAX` if there
+    /// is to be none.
     #[inline]
     pub fn due_ns(self, issued: Totals) -> u64 {
         let requests = self.requests(issued);
@@ -84,7 +85,7 @@ impl Pace {
         ((turn - drift) * self.interval_ns) as u64
     }
 
-    /// When the interval of the latest request ends.
+    /// Returns when the interval of the latest request ends.
     pub fn span_ns(self, issued: Totals) -> u64 {
         let latest_turn = (self.requests(issued) - 1.0) * self.threads + self.thread;
         ((latest_turn + 1.0) * self.interval_ns) as u64

@@ -11,7 +11,7 @@ pub struct QueueStats {
     in_flight: Classes,
     submitted: Classes,
     reaped: Classes,
-    /// For reads and for writes: until the kernel had taken each, and from then on.
+    /// Reads and writes each have a latency until the kernel had taken them, and one from then on.
     split: Option<[[Latencies; 2]; 2]>,
 }
 
@@ -60,7 +60,6 @@ impl QueueStats {
     }
 }
 
-/// As [`DepthCounts::submitted`] has them.
 #[inline]
 fn class_of(requests: usize) -> usize {
     if requests == 0 { 0 } else { (requests.max(4) - 1).ilog2().min(6) as usize }

@@ -8,16 +8,17 @@ use crate::runner::RequestKind;
 use crate::runner::stats::ThreadStats;
 
 pub struct RateSampler {
-    /// Of the bytes, and of the requests.
+    /// The first window samples the bytes, and the second the requests.
     windows: [Window; 2],
-    /// For a workload whose directions take turns.
+    /// Empty windows are left out for a workload whose directions take turns.
     skips_empty: bool,
 }
 
 struct Window {
     length_ns: u64,
     end_ns: u64,
-    /// For reads, writes and trims: the total when the window began, and the samples before it.
+    /// Reads, writes and trims each have their total when the window began, and the samples before
+    /// it.
     kinds: [(u64, RateSamples); 3],
 }
 

@@ -11,7 +11,6 @@ use crate::runner::RequestKind;
 pub struct Replay {
     trace: Arc<Trace>,
     reader: TraceReader,
-    /// Of each part's region.
     ends: Vec<u64>,
     pub next: Option<TraceEntry>,
 }
@@ -25,7 +24,7 @@ impl Replay {
         Ok(Some(Box::new(replay)))
     }
 
-    /// Since the start.
+    /// Returns when the next entry is due, since the start.
     pub fn due_ns(&self) -> u64 {
         self.next
             .zip(self.trace.speed)

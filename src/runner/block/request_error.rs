@@ -11,7 +11,7 @@ pub fn of_call(action: impl fmt::Display, error: io::Error) -> Failure {
     Failure { error_number: error.raw_os_error(), ..Failure::io(action, error) }
 }
 
-/// Like [`of_result`], but in the device's own words if it gave a `status`.
+/// Describes a failed request, in the device's own words if it gave a `status`.
 pub fn of_request(
     kind: RequestKind,
     offset: u64,

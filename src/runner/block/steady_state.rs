@@ -11,7 +11,7 @@ pub struct SteadyStateDetector {
     rule: Steady,
     /// The time and the totals at the start of the present interval.
     latest: Option<(Duration, Totals)>,
-    /// Of the latest intervals: requests and bytes each second.
+    /// Each of the latest intervals has a rate of requests and one of bytes.
     rates: VecDeque<(f64, f64)>,
     attained: bool,
 }
@@ -22,7 +22,7 @@ impl SteadyStateDetector {
         Self { rule, latest, rates: VecDeque::with_capacity(rule.samples + 1), attained: false }
     }
 
-    /// When, since the trial began, the totals are next wanted.
+    /// Returns when the totals are next wanted, since the trial began.
     pub fn due(&self) -> Duration {
         match self.latest {
             _ if self.attained => Duration::MAX,
@@ -59,7 +59,8 @@ impl SteadyStateDetector {
         SteadyWindow { attained: self.attained, deviation, slope, iops, bytes_per_second }
     }
 
-    /// The judged rates' mean, their greatest distance from it, and their change each second.
+    /// Returns the judged rates' mean, their greatest distance from it, and their change each
+    /// second.
     fn statistics(&self) -> (f64, f64, f64) {
         let of_bytes = self.rule.criterion.of_bytes;
         let rates = || self.rates.iter().map(|&(ios, bytes)| if of_bytes { bytes } else { ios });

@@ -20,38 +20,36 @@ use crate::target::{Handle, NamedFiles};
 
 pub struct ThreadPlan {
     pub workload: Workload,
-    /// In the order of the workload's parts.
     pub files: Vec<ThreadFile>,
     pub offsets: OffsetGenerator,
     pub time: Option<Duration>,
     pub pace: Option<Pace>,
-    /// For a probe. The pace stands still while the load is off.
+    /// A probe switches the load on and off. The pace stands still while the load is off.
     pub switching: Option<Switching>,
-    /// Different for every thread of every trial, so that no data repeats.
+    /// The key differs for every thread of every trial, so that no data repeats.
     pub key: u64,
-    /// Empty for a thread that is not pinned.
+    /// A thread that is not pinned has no CPUs here.
     pub cpus: Vec<usize>,
-    /// Takes the place of the offset generator and the limits.
+    /// A scan takes the place of the offset generator and the limits.
     pub scan: Option<ExtentScan>,
     pub replay: Option<Box<Replay>>,
     pub named_files: Option<Arc<NamedFiles>>,
-    /// To the listener, if there is one.
     pub events: Option<SyncSender<Event>>,
 }
 
 #[derive(Default)]
 pub struct ThreadFile {
-    /// None for the null engine.
+    /// The null engine has no handle.
     pub handle: Option<Handle>,
     pub name: String,
     pub generation_map: Option<Arc<GenerationMap>>,
     pub checked: Checked,
 }
 
-/// All that the threads of a trial share. Each looks at it a thousand times a second at most.
+/// The state that the threads of a trial share. Each looks at it a thousand times a second at most.
 #[derive(Default)]
 pub struct TrialControl {
-    /// Set by whichever thread starts first.
+    /// The thread that starts first sets this.
     pub start_ns: OnceLock<u64>,
     pub abort: AtomicBool,
     /// Ends the trial as a limit would.
@@ -63,7 +61,8 @@ pub struct TrialControl {
 }
 
 impl TrialControl {
-    /// For a thread whose loop runs in the kernel. It is asked for before the trial.
+    /// Makes a counter for a thread whose loop runs in the kernel. The thread asks before the
+    /// trial.
     pub fn kernel_counter(&self) -> Arc<AtomicU64> {
         let kernel_counter = Arc::default();
         self.kernel_counters
@@ -80,7 +79,7 @@ impl TrialControl {
         self.bytes.fetch_add(done.bytes - before.bytes, Relaxed);
     }
 
-    /// Of all threads, as of their latest checkpoints.
+    /// Returns the totals of all threads, as of their latest checkpoints.
     pub fn totals(&self) -> Totals {
         let kernel_counters = self.kernel_counters.lock().expect("nothing panics under it");
         let in_kernel: u64 = kernel_counters.iter().map(|bytes| bytes.load(Relaxed)).sum();
@@ -91,18 +90,16 @@ impl TrialControl {
 #[derive(Default)]
 pub struct ThreadResult {
     pub counters: WorkloadCounters,
-    /// As [`OffsetGenerator::issued`] gives it.
     pub issued: Vec<u64>,
     pub time: CpuTime,
     pub payload_ns: u64,
-    /// Whether it wrote since it last flushed.
+    /// Whether the thread wrote since it last flushed.
     pub unflushed: bool,
     pub cut_short: bool,
     /// Whether the engine failed with requests in flight, which may yet use their buffers.
     pub left_in_flight: bool,
-    /// Of each extent of an extent scan that was finished.
+    /// Each finished extent of a scan took this long.
     pub extent_seconds: Vec<f64>,
-    /// For each file.
     pub checked: Vec<Checked>,
     pub failure: Option<Failure>,
 }

@@ -17,7 +17,6 @@ use crate::plan::{
 use crate::runner::TrialSpec;
 use crate::target::Volume;
 
-/// One of several threads.
 #[derive(Clone, Copy)]
 struct ThreadPosition {
     index: u64,
@@ -197,7 +196,7 @@ impl BlockRunner<'_> {
 }
 
 impl ThreadPosition {
-    /// In whole requests, as far as their sizes allow.
+    /// Returns this thread's share of `bytes`, in whole requests as far as their sizes allow.
     fn share(self, bytes: Bytes, workload: &Workload) -> Bytes {
         let grain = workload.grain();
         let grains = bytes.0 / grain.0;

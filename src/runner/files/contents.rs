@@ -20,7 +20,8 @@ impl Contents {
         Self(bytes.into())
     }
 
-    /// From `offset` to the end of its piece, or of the file. `key` tells one tree from another.
+    /// Returns the bytes from `offset` to the end of its piece, or of the file. `key` tells one
+    /// tree from another.
     #[inline]
     pub fn piece(&self, key: u64, (file, size): (u64, u64), offset: u64) -> &[u8] {
         let (piece, within) = (offset / PIECE_BYTES as u64, offset as usize % PIECE_BYTES);

@@ -23,7 +23,6 @@ const FREEING_TIME: Duration = Duration::from_millis(30);
 
 pub struct FileRunner<'a> {
     plan: &'a Plan,
-    /// Each target has one tree.
     trees: &'a mut [Tree],
     written_bytes: u64,
     /// Each case has checked this much in its trials so far.

@@ -29,7 +29,7 @@ impl Name {
         Self(bytes)
     }
 
-    /// The number of the file that has this name, if any does.
+    /// Returns the number of the file that has this name, if any does.
     pub fn file_number(name: &CStr, is_renamed: bool) -> Option<u64> {
         let number = u64::from_str_radix(name.to_str().ok()?.get(1..)?, 16).ok()?;
         (Self::of_file(number, is_renamed).as_c_str() == name).then_some(number)

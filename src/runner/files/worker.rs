@@ -33,7 +33,6 @@ const LISTING_BYTES: usize = 32 << 10;
 const TAMPERED: &str =
     "something else is changing iotoll's tree, or the filesystem is at fault; see `dmesg`";
 
-/// What the threads of a phase have in common.
 pub struct PhasePlan {
     pub work: FileWork,
     /// The root of the tree to work on, which may be another rank's.
@@ -64,7 +63,6 @@ struct Worker<'a> {
     checking_ns: u64,
 }
 
-/// What can go wrong with one name.
 enum Problem {
     Call(io::Error),
     Wrong(FaultKind, String),

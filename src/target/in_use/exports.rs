@@ -9,7 +9,7 @@ use crate::target::{Identity, mounts};
 
 pub struct Export {
     pub identity: Identity,
-    /// Completes "is exported by".
+    /// The text completes "is exported by".
     pub by: String,
 }
 
@@ -59,7 +59,7 @@ fn lio(configfs: &Path) -> Vec<Export> {
     backstores.filter(|backstore| is_enabled(backstore)).filter_map(export).collect()
 }
 
-/// The path in a backstore's `info`, whose wording is each kind's own.
+/// Returns the path in a backstore's `info`, whose wording is each kind's own.
 fn backstore_path(info: &str) -> Option<PathBuf> {
     let between = |start, end| Some(info.split_once(start)?.1.rsplit_once(end)?.0);
     if let Some(file) = between(" File: ", "  Size: ") {

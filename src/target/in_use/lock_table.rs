@@ -78,7 +78,7 @@ fn identity_of(descriptor: &Path) -> Option<Identity> {
     })
 }
 
-/// The name of a process's program, without its arguments.
+/// Returns the name of a process's program, without its arguments.
 pub fn program(pid: u32) -> Option<String> {
     sysfs::text(format!("/proc/{pid}/comm"))
 }

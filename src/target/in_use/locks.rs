@@ -28,7 +28,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 struct Conflict {
     failure: Failure,
-    /// How long it may take to go away by itself.
+    /// The conflict may take this long to go away by itself.
     wait: Duration,
 }
 
@@ -49,8 +49,8 @@ pub fn check(overlaps: &[Overlap]) -> Result<()> {
     }
 }
 
-/// For a rank that leaves the claim to another. That one's `flock` is no rival, and on some network
-/// filesystems it looks like a lock on every byte.
+/// Checks a file for a rank that leaves the claim to another. That rank's `flock` is no rival, and
+/// on some network filesystems it looks like a lock on every byte.
 pub fn check_partial_locks(file: &Overlap) -> Result<()> {
     let lock = open(file).as_ref().and_then(range_lock);
     if lock.is_none_or(|lock| (lock.start, lock.length) == (0, 0)) {

@@ -2,7 +2,6 @@
 
 use crate::target::device::Device;
 
-/// What a disk says of itself.
 #[derive(Clone, Debug)]
 struct DiskId {
     /// The kernel's choice among a WWN, NGUID, EUI and UUID, or failing those a vendor's text.
@@ -52,7 +51,7 @@ impl DiskId {
     }
 }
 
-/// An id that the vendor never filled in. The first digit of a WWN only gives its format.
+/// Whether the vendor never filled the id in. The first digit of a WWN only gives its format.
 fn is_placeholder(wwid: &str) -> bool {
     let (scheme, id) = wwid.split_once('.').unwrap_or(("", wwid));
     let digits = || id.trim().chars().skip(usize::from(scheme == "naa")).filter(|c| *c != '-');

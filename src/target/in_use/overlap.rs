@@ -31,7 +31,7 @@ impl Overlap {
     }
 }
 
-/// The partitions of a disk, or the disk of a partition.
+/// Returns the partitions of a disk, or the disk of a partition.
 pub fn relatives(identity: Identity, name: &str) -> Vec<Overlap> {
     let Some(device) = identity.device() else { return Vec::new() };
     let partitions = device.partitions().into_iter().map(|partition| ("a partition of", partition));
@@ -42,7 +42,7 @@ pub fn relatives(identity: Identity, name: &str) -> Vec<Overlap> {
     related.filter_map(named).collect()
 }
 
-/// The node that passes commands straight to the disk.
+/// Returns the node that passes commands straight to the disk.
 pub fn generic_node(identity: Identity, name: &str) -> Option<Overlap> {
     let (path, number) = PassthroughDevice::to(&identity.device()?)?.generic_node()?;
     let name = format!("{}, the generic node of {name},", path.display());
@@ -72,7 +72,7 @@ pub fn stack(target: Overlap) -> Vec<Overlap> {
     stack
 }
 
-/// The devices that hold the sectors of `stack` on other paths to its disks. The paths of a
+/// Returns the devices that hold the sectors of `stack` on other paths to its disks. The paths of a
 /// multipath map are in the stack themselves, and so are left out.
 pub fn on_other_paths(stack: &[Overlap]) -> Vec<Overlap> {
     let devices: Vec<_> = stack.iter().filter_map(|layer| layer.identity.device()).collect();
@@ -105,7 +105,6 @@ fn same_sectors(device: &Device, other_disk: Device) -> Vec<Device> {
     if partitions.is_empty() { vec![other_disk] } else { partitions }
 }
 
-/// Of a partition, on its disk.
 fn sectors(partition: &Device) -> Option<Range<u64>> {
     let number = |attribute| partition.text(attribute)?.parse::<u64>().ok();
     let start = number("start")?;

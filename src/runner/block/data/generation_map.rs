@@ -11,23 +11,21 @@ use super::run_id::{Run, RunsSeen};
 use super::verify::{Expected, Stamp};
 use crate::failure::{Failure, FaultKind};
 
-/// Set from when a block is written until it has been read back.
+/// This bit is set from when a block is written until it has been read back.
 const UNCHECKED: u16 = 0x8000;
 
 pub struct GenerationMap {
     name: String,
     seed: u64,
     run_id: u64,
-    /// As in [`Run`].
     overwrites: OnceLock<(u64, u64)>,
     start: u64,
     block_bytes: u64,
-    /// Each belongs to one thread at a time. Empty when nothing is written.
+    /// Each entry belongs to one thread at a time. There are none when nothing is written.
     entries: Box<[AtomicU16]>,
     initial: Initial,
 }
 
-/// What one thread's checks of a volume have covered.
 #[derive(Clone, Default)]
 pub struct Checked {
     pub coverage: Option<Arc<Coverage>>,
@@ -41,7 +39,8 @@ pub enum Initial {
     Filled,
     /// This run's stamps, of writes that the generation map did not count.
     ThisRun,
-    /// The same here and there, and otherwise anything. Only a misplaced stamp is a fault.
+    /// Some blocks hold this run's stamps, and the rest anything. Only a misplaced stamp is a
+    /// fault.
     PartlyThisRun,
     /// An earlier run's stamps, with this seed if one is given.
     EarlierRun(Option<u64>),
@@ -78,7 +77,7 @@ impl GenerationMap {
         self.overwrites.get_or_init(|| (range.start, range.end));
     }
 
-    /// For reading back a tape, whose writes are not counted.
+    /// Makes a map for reading back a tape, whose writes are not counted.
     pub fn of_this_run(&self) -> Self {
         let written = self.start..self.start;
         Self::new(&self.name, self.seed, self.run_id, written, self.block_bytes, Initial::ThisRun)
@@ -155,14 +154,14 @@ impl GenerationMap {
         Ok(checked_bytes)
     }
 
-    /// For data that bears no stamps.
+    /// Notes a write of data that bears no stamps.
     pub fn mark_written(&self, position: u64, length: usize) {
         self.pieces(position, length)
             .flat_map(|(entry, _)| entry)
             .for_each(|entry| entry.store(1 | UNCHECKED, Relaxed));
     }
 
-    /// For blocks that the device itself has returned.
+    /// Notes that the device itself has returned these blocks.
     pub fn mark_read_back(&self, position: u64, length: usize) {
         let entries = self.pieces(position, length).flat_map(|(entry, _)| entry);
         entries.for_each(|entry| entry.store(entry.load(Relaxed) & !UNCHECKED, Relaxed));
@@ -194,7 +193,7 @@ impl GenerationMap {
         Ok(checked_bytes)
     }
 
-    /// The extents written since this was last asked.
+    /// Returns the extents written since this was last asked.
     pub fn take_unchecked(&self) -> impl Iterator<Item = Range<u64>> {
         let take = |entry: &AtomicU16| {
             entry.load(Relaxed) & UNCHECKED != 0 && entry.fetch_and(!UNCHECKED, Relaxed) != 0

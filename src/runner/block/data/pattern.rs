@@ -11,9 +11,9 @@ pub struct PatternData {
     head: Box<[u8]>,
     offset_at: Option<usize>,
     has_headers: bool,
-    /// It starts over at each multiple of this, or else with each buffer.
+    /// The pattern starts over at each multiple of this, or else with each buffer.
     block_bytes: Option<u64>,
-    /// Of compressible data, whose zeros it replaces.
+    /// In compressible data, the pattern replaces only the zeros.
     density: Option<Density>,
     /// Whether blocks should hold it that this run has not written.
     pub is_everywhere: bool,

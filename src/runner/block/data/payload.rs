@@ -9,12 +9,12 @@ pub const SECTOR_BYTES: usize = 512;
 const UNIT_BYTES: u16 = 4096;
 const WORDS: usize = SECTOR_BYTES / 8;
 
-/// Where the signatures lie that are short enough for random data to hit: boot sectors, DOS, Atari,
-/// Sun and Mac partition tables, and the superblocks of ext, minix and HFS. These stay zero.
+/// Some signatures are short enough for random data to hit: boot sectors, DOS, Atari, Sun and Mac
+/// partition tables, and the superblocks of ext, minix and HFS. Their places stay zero.
 const SIGNATURE_SITES: [std::ops::Range<u64>; 3] = [0..64, 336..514, 1024..1088];
 pub const SIGNATURES_END: u64 = SIGNATURE_SITES[2].end;
 
-/// Aligned, so that no vector is loaded from two cache lines.
+/// The columns are aligned, so that no vector is loaded from two cache lines.
 #[repr(align(64))]
 struct Columns([u64; WORDS]);
 
@@ -51,8 +51,8 @@ pub fn fill(buffer: &mut [u8], position: u64, key: u64, density: Density) {
     fill_as::<false>(buffer, position, key, density);
 }
 
-/// Slower, for data that is to be checked. What earlier releases stamped must still pass, so these
-/// bytes never change.
+/// Fills more slowly, with data that is to be checked. What earlier releases stamped must still
+/// pass, so these bytes never change.
 #[inline]
 pub fn fill_for_stamps(buffer: &mut [u8], position: u64, key: u64, density: Density) {
     fill_as::<true>(buffer, position, key, density);
@@ -74,8 +74,8 @@ fn fill_as<const STAMPED: bool>(buffer: &mut [u8], position: u64, key: u64, dens
 
 type FillFn = unsafe fn(&mut [u8], u64, u64, Density);
 
-/// The fillers that this processor can run, best first. Every aarch64 has NEON, so there the
-/// portable one is made of it.
+/// Returns the fillers that this processor can run, best first. Every aarch64 has NEON, so there
+/// the portable one is made of it.
 #[inline]
 fn fillers<const STAMPED: bool>() -> impl Iterator<Item = FillFn> {
     #[cfg(target_arch = "x86_64")]
@@ -108,7 +108,8 @@ fn fillers<const STAMPED: bool>() -> impl Iterator<Item = FillFn> {
     wider.into_iter().flatten().chain([fill_portably::<STAMPED> as FillFn])
 }
 
-/// Plain enough for the compiler to turn into whichever vector instructions its caller allows.
+/// This is plain enough for the compiler to turn into whichever vector instructions its caller
+/// allows.
 #[inline(always)]
 fn fill_portably<const STAMPED: bool>(
     buffer: &mut [u8],

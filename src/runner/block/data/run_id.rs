@@ -9,7 +9,8 @@ const MAX_RUNS: usize = 4;
 /// The run that wrote a sector.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Run {
-    /// When it began, in nanoseconds since 1970. Zero in the data of version 0.1.0.
+    /// The id is the run's start in nanoseconds since 1970. The first version of the stamp has
+    /// zero.
     pub id: u64,
     /// The start and end of a range of which it set out to write every byte. It may be empty.
     pub overwrites: (u64, u64),
@@ -49,7 +50,8 @@ impl RunsSeen {
         })
     }
 
-    /// A sector that was read before the later run's data was met, or by another thread.
+    /// Finds a stale sector that was read before the later run's data was met, or by another
+    /// thread.
     pub fn first_stale(&self) -> Option<u64> {
         let stale = self.sectors().filter(|&(run, position)| self.is_stale(run, position));
         stale.map(|(_, position)| position).min()

@@ -10,7 +10,7 @@ use super::run_id::RunsSeen;
 use crate::plan::Bytes;
 
 pub struct Verified {
-    /// None for a tape, which has no size.
+    /// A tape has no size, and so no range.
     range: Option<Range<u64>>,
     block: Bytes,
     by_case: HashMap<usize, Arc<Coverage>>,
@@ -27,7 +27,6 @@ impl Verified {
         Self { range, block, by_case: HashMap::new(), by_any_case: None, bytes: 0, runs }
     }
 
-    /// For one thread of a trial to add to.
     pub fn for_case(&mut self, case: usize) -> Checked {
         let coverage = self.range.as_ref().map(|range| {
             let new = || Arc::new(Coverage::new(range.clone(), self.block.0));

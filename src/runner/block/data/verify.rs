@@ -22,7 +22,7 @@ const PIECE_BYTES: usize = 4096;
 
 type Sector = [u8; SECTOR_BYTES];
 
-/// With its position, all that a sector's content follows from.
+/// A sector's content follows from its stamp and its position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub seed: u64,
@@ -36,7 +36,6 @@ pub struct Stamp {
 /// seed, that only the sector itself can tell.
 #[derive(Clone, Copy, Debug)]
 pub struct Expected<'a> {
-    /// Of the volume, for messages.
     pub name: &'a str,
     pub seed: Option<u64>,
     pub run_id: Option<u64>,
@@ -72,7 +71,7 @@ impl Stamp {
         }
     }
 
-    /// What a sector's header says, and whether that header is intact.
+    /// Returns what a sector's header says, and whether that header is intact.
     fn read(sector: &[u8]) -> (Self, u64, bool) {
         let words = sector[HEADER].as_chunks().0;
         let [magic, position, seed, details, id, start, end] =
@@ -151,7 +150,7 @@ impl Expected<'_> {
         }
     }
 
-    /// The kind of mismatch, its offset, and a few words on it.
+    /// Returns the kind of mismatch, its offset, and a few words on it.
     fn diagnose(
         self,
         sector: &Sector,

@@ -14,7 +14,8 @@ pub enum Popularity {
     Zipf(Arc<ZipfTable>),
     /// An even draw from 0 to 1 is raised to this power.
     Pareto(f64),
-    /// With the share of the ranks to blur over. The bell's deviation is a twelfth of the ranks.
+    /// The number is the share of the ranks to blur over. The bell's deviation is a twelfth of the
+    /// ranks.
     Normal(f64),
     Banded(Arc<[Band]>),
 }
@@ -25,7 +26,7 @@ impl Popularity {
         Self::Pareto(share.ln() / (-share).ln_1p())
     }
 
-    /// A number below `count`.
+    /// Returns a number below `count`.
     #[inline(never)]
     pub fn draw(&self, random: &mut Xoshiro256PlusPlus, count: u64) -> u64 {
         let rank = match self {

@@ -23,7 +23,8 @@ pub struct ThreadIndex {
 pub struct FileCursor {
     order: Order,
     start_bytes: u64,
-    /// From one number's offset to the next one's, and the length too where all are alike.
+    /// Offsets of neighbouring numbers are this far apart. It is also the length, where all are
+    /// alike.
     step_bytes: u64,
     lengths: Lengths,
     left_in_pass: u64,
@@ -40,7 +41,7 @@ enum Lengths {
         cycle: SizeCycle,
         position: usize,
     },
-    /// The same, and only some requests go where their number says.
+    /// Lengths come in turn, and only some requests go where their number says.
     Stepped(Box<Stepper>),
 }
 
@@ -145,7 +146,7 @@ impl FileCursor {
         self.start_bytes + first..self.start_bytes + end
     }
 
-    /// The offset and the length.
+    /// Returns the offset and the length.
     #[inline(always)]
     pub fn next<const FIXED_SIZE: bool>(&mut self) -> (u64, u32) {
         self.left_in_pass -= 1;

@@ -10,9 +10,9 @@ pub struct FileSelector {
     /// The numbers of all the files, in the order in which they join.
     all: Vec<u32>,
     joined: usize,
-    /// Those that take turns now.
+    /// These files take turns now.
     active: Vec<u32>,
-    /// Where in `active` the latest turn was, and where the next is if they go round.
+    /// The latest turn was at this place in `active`.
     place: usize,
     next_place: usize,
     at_once: usize,
@@ -41,7 +41,7 @@ impl FileSelector {
         selector.among(|_| true)
     }
 
-    /// A fresh selector among the files that pass `keep`.
+    /// Returns a fresh selector among the files that pass `keep`.
     pub fn among(&self, keep: impl Fn(usize) -> bool) -> Self {
         let all = self.all.iter().copied().filter(|&file| keep(file as usize)).collect();
         let mut selector = Self { all, ..self.clone() };

@@ -22,10 +22,9 @@ use crate::sys::module;
 
 #[derive(Clone, Debug)]
 pub struct OffsetGenerator {
-    /// One for each file, or two where reads and writes go apart.
+    /// Each file has a cursor, or two where reads and writes go apart.
     cursors: Vec<FileCursor>,
     cursors_per_file: usize,
-    /// Only where there are several files.
     selector: Option<FileSelector>,
     /// The cursor of the latest request.
     latest: usize,
@@ -33,7 +32,6 @@ pub struct OffsetGenerator {
     shortest_bytes: u64,
 }
 
-/// Where one request goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct IoRange {
     pub offset: u64,
@@ -43,7 +41,6 @@ pub struct IoRange {
     pub at_boundary: bool,
 }
 
-/// What ends with the latest request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Boundary {
     FileEnd,
@@ -91,7 +88,7 @@ impl OffsetGenerator {
         self
     }
 
-    /// An offset generator over just what this unused one visits in its first `issued` requests.
+    /// Returns a generator over just what this unused one visits in its first `issued` requests.
     pub fn replay(&self, issued: &[u64]) -> Self {
         let cursors = self.cursors.iter().zip(issued).map(|(cursor, &ios)| cursor.replay(ios));
         let selector =
@@ -105,7 +102,7 @@ impl OffsetGenerator {
         (self.left_bytes, self.shortest_bytes) = (requests * request_bytes, request_bytes);
     }
 
-    /// The requests so far on each cursor.
+    /// Returns the requests so far on each cursor.
     pub fn issued(&self) -> Vec<u64> {
         self.cursors.iter().map(FileCursor::issued).collect()
     }
@@ -115,7 +112,7 @@ impl OffsetGenerator {
         self.cursors[self.latest].undo_last();
     }
 
-    /// For requests of a fixed size: their order, their length, and how many are left.
+    /// Returns the order of requests of a fixed size, their length, and how many are left.
     pub fn for_kernel(&self) -> (module::Order, u32, u64) {
         let length = self.shortest_bytes;
         (self.cursors[0].for_kernel(), length as u32, self.left_bytes / length)
@@ -131,7 +128,7 @@ impl OffsetGenerator {
         self.left_bytes.checked_sub(bytes).map(|left| self.left_bytes = left).is_some()
     }
 
-    /// Where there are several files: the one whose turn it is, for something other than a request.
+    /// Gives the next of several files a turn for something other than a request.
     pub fn take_turn(&mut self) -> Option<u32> {
         self.selector.as_mut().map(FileSelector::next)
     }
@@ -145,13 +142,14 @@ impl OffsetGenerator {
         matches!(&self.cursors[..], [only] if only.is_fixed_size())
     }
 
-    /// Each file's number, and the part of it that this thread visits.
+    /// Returns each file's number, and the part of it that this thread visits.
     pub fn spans(&self) -> Vec<(usize, Range<u64>)> {
         let cursors = self.cursors.iter().enumerate().filter(|(_, cursor)| !cursor.is_empty());
         cursors.map(|(index, cursor)| (index / self.cursors_per_file, cursor.span())).collect()
     }
 
-    /// None if the request would pass the limit. `FIXED_SIZE` promises [`Self::is_fixed_size`].
+    /// Returns `None` if the request would pass the limit. `FIXED_SIZE` promises
+    /// [`Self::is_fixed_size`].
     #[inline(always)]
     pub fn next<const FIXED_SIZE: bool>(&mut self, kind: RequestKind) -> Option<IoRange> {
         let file =

@@ -25,7 +25,7 @@ pub struct Order {
     /// Whether each pass repeats the first exactly.
     pub replays: bool,
     key: u64,
-    /// Where in the set a sequential pass begins.
+    /// A sequential pass begins at this place in the set.
     start: u64,
     cursor: u64,
     sequence: Sequence,
@@ -61,7 +61,6 @@ impl BlockSet {
         }
     }
 
-    /// From the first block to just past the last.
     pub fn span(self) -> std::ops::Range<u64> {
         self.first..self.first + (self.blocks - 1) * self.stride + 1
     }
@@ -109,7 +108,8 @@ impl Order {
         Self { start, cursor: start, ..self }
     }
 
-    /// An order over just the blocks that the first `requests` of this unused one would visit.
+    /// Returns an order over just the blocks that the first `requests` of this unused one would
+    /// visit.
     pub fn replay(&self, requests: u64) -> Self {
         let draws = matches!(self.sequence, Sequence::Uniform(_) | Sequence::Skewed(..));
         if requests >= self.set.blocks && !draws {
@@ -119,7 +119,8 @@ impl Order {
         }
     }
 
-    /// For the kernel module, whose loop takes the very same steps. A pass must be at its start.
+    /// Describes the order to the kernel module, whose loop takes the very same steps. A pass must
+    /// be at its start.
     pub fn for_kernel(&self, start_bytes: u64, block_bytes: u64) -> module::Order {
         let shuffled = match self.sequence {
             Sequence::Sequential => 0,

@@ -13,7 +13,7 @@ pub struct Stepper {
     pub size_bytes: u64,
     requests: usize,
     latest: u64,
-    /// Where the next request goes if it carries on, and fits.
+    /// The next request goes here if it carries on, and fits.
     following: u64,
     rng: Xoshiro256PlusPlus,
 }
@@ -31,7 +31,7 @@ impl Stepper {
         }
     }
 
-    /// The requests that take it through the region once.
+    /// Returns the number of requests in one pass over the region.
     pub fn pass_length(&self) -> u64 {
         let (size, mean) = (self.size_bytes, self.cycle.mean_bytes());
         match self.rule {
@@ -40,7 +40,7 @@ impl Stepper {
         }
     }
 
-    /// The offset and the length. `drawn` is the offset to take if a random one is due.
+    /// Returns the offset and the length. `drawn` is the offset to take if a random one is due.
     #[inline(never)]
     pub fn next(&mut self, drawn: u64) -> (u64, u64) {
         let length = self.cycle.length_bytes(self.requests);

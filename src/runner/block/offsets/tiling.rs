@@ -15,7 +15,7 @@ use crate::plan::{BlockMix, Bytes, Share};
 #[derive(Clone, Debug)]
 pub struct SizeCycle {
     mix: BlockMix,
-    /// Where each begins, and then where the last ends.
+    /// The edges are where each size begins, and then where the last ends.
     edges: Arc<[u64]>,
 }
 
@@ -24,7 +24,6 @@ pub struct SizeCycle {
 pub struct Tiling {
     cycle: SizeCycle,
     full_cycle_tiles: u64,
-    /// Like a cycle's, for the rest.
     last_edges: Arc<[u64]>,
 }
 
@@ -51,7 +50,6 @@ impl SizeCycle {
         self.bytes() / self.count()
     }
 
-    /// It starts over after the last.
     #[inline]
     pub fn length_bytes(&self, number: usize) -> u64 {
         let index = number % (self.edges.len() - 1);

@@ -4,7 +4,6 @@
 use crate::plan::{Bytes, Pages, Workload};
 use crate::runner::block::buffers::mapped_bytes;
 
-/// What one thread may do with its buffers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Allowance {
     pub pages: Pages,
@@ -38,7 +37,8 @@ pub fn share(
     threads.iter().map(allowance).collect()
 }
 
-/// An upper bound: submissions take up to 128 bytes each, and twice as many completions 32.
+/// The result is an upper bound: a submission takes up to 128 bytes, and each of its two
+/// completions 32.
 fn ring_bytes(workload: &Workload) -> u64 {
     const HEADER_BYTES: u64 = 512;
     let entries = u64::from(workload.depth.next_power_of_two());

@@ -45,7 +45,6 @@ struct WorkerHandle {
     table: Option<Arc<InFlightTable>>,
 }
 
-/// One thread's side of the pool.
 pub struct PoolThread {
     index: usize,
     pub control: Arc<TrialControl>,

@@ -30,15 +30,14 @@ pub struct PreparedVolume {
     pub volume: Volume,
     pub generation_map: Option<Arc<GenerationMap>>,
     pub verified: Verified,
-    /// All that any workload touches.
+    /// The range holds all that any workload touches.
     range: Range<u64>,
     needs_filling: bool,
     is_untouched: bool,
     /// Whether a trial of ours may have left pages in the cache.
     has_pages: bool,
-    /// Noted before a direct trial.
+    /// This much was cached before the latest direct trial.
     cached_bytes: Option<u64>,
-    /// Noted before a trial on a tape.
     positioning: Option<Positioning>,
 }
 
@@ -244,7 +243,6 @@ impl PreparedVolume {
     }
 }
 
-/// For a file that was written off the clock.
 fn close(volume: &Volume) -> Result<()> {
     let _pending = PendingIo::flush(&volume.name).track();
     let closed = volume.handle(0, false).close_copy();

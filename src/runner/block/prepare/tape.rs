@@ -13,7 +13,6 @@ use crate::runner::block::request_error;
 use crate::sys::{signal, sysfs};
 use crate::target::{TapeDrive, Volume};
 
-/// What is noted before a trial on a tape.
 #[derive(Clone, Copy)]
 pub struct Positioning {
     seconds: f64,

@@ -15,7 +15,6 @@ const CHUNK: Bytes = Bytes::mib(1);
 pub struct ChunkBuffer(Mapping);
 
 impl ChunkBuffer {
-    /// Large enough for any chunk of `range`.
     pub fn new(range: &Range<u64>) -> Result<Self> {
         let length = CHUNK.min(Bytes(range.end - range.start));
         let mapping = buffers::zeroed(None, length.0 as usize, Pages::cheapest_for(length));

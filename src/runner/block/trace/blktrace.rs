@@ -9,7 +9,7 @@ use crate::runner::RequestKind;
 use crate::sys::sysfs;
 
 const EVENT_BYTES: usize = 48;
-/// With the version, 7.
+/// The last byte is the version, 7.
 const MAGIC: u32 = 0x6561_7407;
 const QUEUE: u64 = 1;
 const ACTION_MASK: u64 = 0xff;
@@ -30,7 +30,7 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// None unless `start` begins with an event.
+    /// Returns `None` unless `start` begins with an event.
     pub fn of(start: &[u8]) -> Option<Self> {
         let is_big_endian = start.starts_with(&MAGIC.to_be_bytes());
         let parser = Self {

@@ -23,10 +23,10 @@ pub enum Step {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TraceEntry {
-    /// Since the first entry.
+    /// Times count from the first entry.
     pub at_ns: u64,
     pub step: Step,
-    /// Its file is an index into the reader's names.
+    /// The range's file is an index into the reader's names.
     pub range: IoRange,
 }
 
@@ -74,12 +74,11 @@ impl TraceReader {
         matches!(self.format, Format::Blktrace(_))
     }
 
-    /// Otherwise it has waits, which no `replay_time_scale` changes.
+    /// A trace without times has waits, which no `replay_time_scale` changes.
     pub fn has_times(&self) -> bool {
         !matches!(&self.format, Format::Text(parser) if parser.has_times == Some(false))
     }
 
-    /// Of the latest entry.
     pub fn place(&self) -> String {
         match &self.format {
             Format::Text(parser) => format!("{}:{}", self.path, parser.line_number),

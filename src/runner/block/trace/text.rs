@@ -8,14 +8,14 @@ use crate::runner::RequestKind;
 
 const MAX_LINE_BYTES: u64 = 8192;
 
-/// Where the file's name lies in the line, the step, the offset and the length.
+/// A line gives the place of the file's name in it, the step, the offset and the length.
 type Line = (std::ops::Range<usize>, Step, u64, u64);
 
 #[derive(Default)]
 pub struct Parser {
     pub line_number: u64,
     line: String,
-    /// Known from the heading on.
+    /// The heading says whether lines have times.
     pub has_times: Option<bool>,
     /// The time on the line before, or zero.
     previous_us: u64,

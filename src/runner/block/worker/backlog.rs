@@ -13,13 +13,13 @@ pub struct Backlog {
     rule: ReadBack,
     /// The writes that have yet to be read back. It never grows past its first capacity.
     written: VecDeque<IoRange>,
-    /// So many of them are to be read before anything else is issued.
+    /// This many writes are to be read before anything else is issued.
     due: usize,
-    /// Whether all are to be read once the requests in flight have completed.
+    /// Whether all writes are to be read once the requests in flight have completed.
     is_pass_over: bool,
-    /// When the reading of a whole pass began, for as long as it lasts.
+    /// The reading of a whole pass began at this time, if it is under way.
     began_ns: Option<u64>,
-    /// On reading whole passes.
+    /// Reading whole passes has taken this long.
     pub spent_ns: u64,
 }
 
@@ -52,7 +52,6 @@ impl Backlog {
         self.is_pass_over
     }
 
-    /// For a write that failed.
     pub fn forget(&mut self, IoRange { file, offset, .. }: IoRange) {
         self.written.retain(|range| (range.file, range.offset) != (file, offset));
         self.due = self.due.min(self.written.len());

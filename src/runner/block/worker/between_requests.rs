@@ -13,7 +13,7 @@ use crate::runner::block::{offsets::Boundary, request_error, thread_plan::Thread
 use crate::sys::clock::Clock;
 use crate::sys::signal;
 
-/// How often a busy thread publishes its totals and checks whether to stop.
+/// A busy thread publishes its totals, and checks whether to stop, this often.
 const CHECKPOINT_NS: u64 = 1_000_000;
 
 impl<C: Clock> Worker<'_, C> {
@@ -238,7 +238,7 @@ impl<C: Clock> Worker<'_, C> {
         (self.may_issue, self.stopping) = (false, true);
     }
 
-    /// Of several errors, keeps the one nearest the start of the target.
+    /// Ends the thread's work. Of several errors, the one nearest the start of the target is kept.
     #[cold]
     pub fn fail(&mut self, failure: Failure) {
         self.failure = Failure::earliest(self.failure.take().into_iter().chain([failure]));

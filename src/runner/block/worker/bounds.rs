@@ -8,7 +8,7 @@ use crate::runner::RequestKind;
 
 pub struct BoundsCheck {
     bounds: Bounds,
-    /// By kind of request: when its cycle began, and the requests or bytes since.
+    /// Each kind of request has the time when its cycle began, and the requests or bytes since.
     cycles: [Option<(u64, u64)>; 3],
 }
 
@@ -24,7 +24,7 @@ impl BoundsCheck {
         self.cycles = [None; 3];
     }
 
-    /// For a request that completed `at_ns` after the workload's start.
+    /// Checks a request that completed `at_ns` after the workload's start.
     #[inline]
     pub fn check(
         &mut self,

@@ -37,7 +37,6 @@ pub struct BufferFiller {
     pub unverified_bytes: u64,
     pub spent_ns: u64,
     spans: u64,
-    /// What the latest sampled fill took.
     sampled_ns: u64,
 }
 
@@ -66,7 +65,7 @@ impl BufferFiller {
         !self.verifies && self.pattern.is_none() && self.duplicate_share.is_none()
     }
 
-    /// For plain data in small blocks of one size. The time that it returns is an estimate.
+    /// Fills a small block with plain data, and returns an estimate of the time when it ended.
     #[inline(always)]
     pub fn fill_sampled(
         &mut self,
@@ -97,7 +96,7 @@ impl BufferFiller {
         end_ns
     }
 
-    /// This and [`Self::check`] take their start time, and return their end time.
+    /// Fills a buffer, beginning at `now_ns`, and returns the time when it ended.
     #[inline(never)]
     pub fn fill(
         &mut self,

@@ -14,7 +14,6 @@ use crate::sys::clock::Clock;
 use crate::sys::cpu::{self, CpuTime};
 use crate::sys::module::{self, Run};
 
-/// What lasts from one call of the kernel's loop to the next.
 pub struct KernelLoop {
     moved_bytes: Arc<AtomicU64>,
     rng: u64,

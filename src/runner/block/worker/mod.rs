@@ -40,14 +40,13 @@ use buffer_filler::BufferFiller;
 pub use dyn_engine::DynEngine;
 use monitor::Monitor;
 
-/// How long a waiting thread may stay away from the stop flag.
+/// A waiting thread stays away from the stop flag for at most this long.
 const MAX_SLEEP_NS: u64 = 50_000_000;
 
 pub struct Worker<'a, C> {
     plan: ThreadPlan,
     control: &'a TrialControl,
     clock: C,
-    /// For each file.
     permits: Box<[Option<WritePermit>]>,
     /// The first slot's buffer; the others follow at `buffer_stride`.
     buffers: *mut u8,
@@ -56,7 +55,7 @@ pub struct Worker<'a, C> {
     /// `RWF_` flags, by [`RequestKind`].
     flags: [u32; 4],
     pub in_flight_table: Arc<InFlightTable>,
-    /// These two are the in-flight table's, cached to save a pointer load.
+    /// The slots and the stats are the in-flight table's, cached here to save a pointer load.
     slots: Arc<[Slot]>,
     stats: Arc<ThreadStats>,
     /// `free[..depth - in_flight]` is the stack of free slot numbers.
@@ -80,16 +79,17 @@ pub struct Worker<'a, C> {
     /// A file that is to be flushed, as a pass over it has ended or a trace says so.
     file_to_flush: Option<(u32, FlushWith)>,
     issued: Totals,
-    /// Since the start: when a mix's next read is due, and its next write.
+    /// A mix's next read and next write are due at these times since the start.
     direction_due_ns: [f64; 2],
     /// The value of `issued.ios` at which the next think time begins.
     think_at_ios: u64,
-    /// For each file: whether it was written since it was last flushed.
+    /// A file is dirty if it was written since it was last flushed.
     dirty: Box<[bool]>,
     latest_written: u32,
     unflushed_writes: u64,
     flush_after_writes: u64,
-    /// Where each write is flushed: the latencies of the pairs, and the time of the writes in them.
+    /// If each write is flushed, this holds the latencies of the pairs, and the time of the writes
+    /// in them.
     commits: Option<(Latencies, u64)>,
 
     start_ns: u64,
@@ -101,7 +101,6 @@ pub struct Worker<'a, C> {
     checkpoint_ns: u64,
     last_completion_ns: u64,
     longest_gap_ns: u64,
-    /// What has been added to the trial's totals.
     published: Totals,
     ran_out: bool,
     cut_short: bool,

@@ -11,14 +11,14 @@ use crate::runner::block::queue_stats::QueueStats;
 pub struct Monitor {
     pub asked: Monitoring,
     pub queue: Option<Arc<QueueStats>>,
-    /// For each slot: when the kernel had taken its request, if latency is split.
+    /// The kernel had taken each slot's request by this time, if latency is split.
     pub submitted_ns: Box<[u64]>,
     /// A worker waits while it is full, so that memory stays bounded and no sample is lost.
     events: Option<SyncSender<Event>>,
     pub start_ns: u64,
-    /// Since the start.
+    /// The window ends at this time since the start.
     window_end_ns: u64,
-    /// For reads, writes and trims, once there have been any.
+    /// Reads, writes and trims each get a window with their first request.
     windows: [Option<Sample>; 3],
 }
 

@@ -87,7 +87,7 @@ impl<C: Clock> Worker<'_, C> {
         Wait::Forever
     }
 
-    /// Zero where nothing holds the next request back.
+    /// Returns zero where nothing holds the next request back.
     #[inline(always)]
     pub fn due_ns(&self) -> u64 {
         if self.next_read_back().is_some() {
@@ -155,7 +155,6 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    /// For a write that has yet to be queued.
     #[inline(always)]
     fn fill_buffer<const PLAIN: bool>(
         &mut self,
@@ -279,7 +278,7 @@ impl<C: Clock> Worker<'_, C> {
         true
     }
 
-    /// Whether it queued the rest of a request that moved less than was asked.
+    /// Handles a request that moved less than was asked, and returns whether the rest was queued.
     #[cold]
     fn complete_short<E: Engine>(&mut self, engine: &mut E, completion: Completion) -> bool {
         let Completion { slot: index, result } = completion;

@@ -17,7 +17,7 @@ use crate::runner::block::trace::{Step, TraceEntry};
 use crate::sys::clock::Clock;
 
 impl<C: Clock> Worker<'_, C> {
-    /// None at the end, and for a flush, which waits for the requests in flight.
+    /// Returns `None` at the end, and for a flush, which waits for the requests in flight.
     #[inline(never)]
     pub fn next_from_trace(&mut self) -> Option<(RequestKind, IoRange)> {
         let replay = self.plan.replay.as_mut()?;
@@ -41,7 +41,8 @@ impl<C: Clock> Worker<'_, C> {
         None
     }
 
-    /// The `drawn` kind, unless its direction is ahead of its rate and the other is less so.
+    /// Returns the `drawn` kind, unless its direction is ahead of its rate and the other is less
+    /// so.
     #[inline]
     pub fn within_direction_rates(&self, drawn: RequestKind) -> RequestKind {
         if self.plan.workload.pacing.direction_rates.is_none() || self.plan.workload.op != Op::Mixed
@@ -54,7 +55,6 @@ impl<C: Clock> Worker<'_, C> {
         if drawn_ns <= elapsed_ns.max(other_ns) { drawn } else { other }
     }
 
-    /// For a request that was just queued.
     #[inline]
     pub fn advance_paces(&mut self, kind: RequestKind, length: u32) {
         let pacing = &self.plan.workload.pacing;
@@ -67,7 +67,7 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    /// For a request that completed. No rate is judged while a pass is being read back.
+    /// Checks a request that completed. No rate is judged while a pass is being read back.
     #[inline]
     pub fn check_bounds(&mut self, kind: RequestKind, bytes: u32, [issued_ns, seen_ns]: [u64; 2]) {
         let Some(bounds) = &mut self.bounds else { return };
@@ -92,7 +92,7 @@ impl<C: Clock> Worker<'_, C> {
         }
     }
 
-    /// The priority of the next request, and whether it is forced to a worker thread.
+    /// Returns the priority of the next request, and whether it is forced to a worker thread.
     #[inline]
     pub fn handling(&mut self, kind: RequestKind) -> (u16, bool) {
         let queue = &self.plan.workload.queue;
