@@ -1,8 +1,9 @@
 //! The step from each layer to the next, and whether the device or the host is the limit.
 
 use super::projection::difference;
+use super::ranking::best_first;
 use crate::plan::{EngineKind, Loop, Mode};
-use crate::record::{Case, LayerShare, LayerStep, Layers, Record, Status, Summary, Workload};
+use crate::record::{Case, LayerShare, LayerStep, Layers, Metric, Record, Status, Workload};
 
 /// Paths agree when the slowest has this share of the fastest's rate.
 const AGREEING_SHARE: f64 = 0.85;
@@ -22,24 +23,20 @@ pub fn of(record: &Record) -> Option<Layers> {
 
     // Readahead and writeback give the page cache a queue of its own, so it proves nothing here.
     let is_direct = |case: &Case| case.workloads.iter().all(|one| one.mode == Mode::Direct);
-    let direct: Vec<_> = rows.iter().filter(|(_, case, _)| is_direct(case)).collect();
-    let least = |figure: fn(&Summary) -> Option<f64>| {
-        let figures = direct.iter().filter_map(|(index, _, row)| Some((*index, figure(row)?)));
-        figures.min_by(|(_, a), (_, b)| a.total_cmp(b))
-    };
-    let fastest = least(|summary| Some(-summary.overall.bytes_per_second.mean));
-    let slowest = least(|summary| Some(summary.overall.bytes_per_second.mean));
-    let cheapest = least(|summary| Some(summary.cpu.ns_per_io?.mean));
-
+    let direct: Vec<_> =
+        rows.iter().filter(|(_, case, _)| is_direct(case)).map(|(index, ..)| *index).collect();
+    let speeds = best_first(record, &direct, Metric::BytesPerSecond, None);
+    let costs = best_first(record, &direct, Metric::CpuNsPerIo, None);
     let mut conclusion = None;
-    if let (Some((case, most)), Some((_, least)), 2..) = (fastest, slowest, direct.len()) {
+    if let [(fastest, most), .., (_, least)] = speeds[..] {
         // Paths also agree when they all wait for one busy CPU, or are all served from memory.
-        let on_host = record.has_finding(case, &["cpu-bound", "cached", "unwritten", "throttled"]);
-        let on_device = least >= AGREEING_SHARE * -most && !on_host;
+        let on_host =
+            record.has_finding(fastest, &["cpu-bound", "cached", "unwritten", "throttled"]);
+        let on_device = least.mean >= AGREEING_SHARE * most.mean && !on_host;
         conclusion = Some(if on_device { "device-bound" } else { "host-bound" }.to_owned());
     }
     let [fastest, slowest, cheapest] =
-        [fastest, slowest, cheapest].map(|found| found.map(|(index, _)| index));
+        [speeds.first(), speeds.last(), costs.first()].map(|found| Some(found?.0));
     let shares = shares(record).unwrap_or_default();
     Some(Layers { steps: steps.collect(), conclusion, fastest, slowest, cheapest, shares })
 }

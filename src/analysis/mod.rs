@@ -6,6 +6,8 @@ mod bottleneck;
 mod burst;
 mod cluster;
 mod compare;
+mod compression;
+mod contrast;
 pub mod coverage;
 mod cpu_summary;
 mod devices;
@@ -13,17 +15,16 @@ pub mod diff;
 mod disturbance;
 mod findings;
 pub mod gate;
-mod highlights;
 mod io_summary;
 mod layers;
 mod load_curve;
 mod paired;
 mod program_io;
 mod projection;
+mod ranking;
 mod requirement;
 mod run_summary;
 mod sequential;
-mod standings;
 mod statistics;
 mod steady_state;
 mod stopping;
@@ -37,12 +38,11 @@ pub mod testing;
 
 pub use bill::followers;
 pub use burst::{Burst, burst, final_bytes_per_second};
-pub use compare::{RATE_SETTING, contests, fastest_two, widest_margin};
+pub use compare::{RATE_SETTING, widest_margin};
 pub use devices::device_totals;
 pub use disturbance::spoilt_trials;
 pub use findings::device_kind::is_provided;
 pub use findings::{Cause, advice, causes};
-pub use standings::{Entrant, PhaseRanking, Standings, phase_rankings, standings};
 pub use statistics::median;
 pub use steady_state::{rate_over_time, settling};
 pub use stopping::last_round_needed;
@@ -74,7 +74,7 @@ fn summarise_with(record: &mut Record, bills: &[Option<Bill>]) {
         record.cases[index].summary = summary;
     }
     record.gate_checks = gate::checks(record, bills);
-    record.gate = gate::overall(record);
+    record.gate = gate::outcome(record).map(|outcome| outcome.gate());
     record.comparisons = compare::compare(record, bills);
 }
 
@@ -87,8 +87,9 @@ fn conclude(record: &mut Record) {
     record.load_curves = load_curve::of(record);
     zones::analyse(record);
     record.findings.extend(findings::revolution::findings(record));
-    tuning::analyse(record);
+    record.tuning = tuning::of(record);
     record.layers = layers::of(record);
     record.assessment = assessment::of(record);
-    record.highlights = highlights::of(record);
+    record.rankings = ranking::of(record);
+    record.compression = compression::of(record);
 }

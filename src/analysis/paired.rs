@@ -1,28 +1,27 @@
-//! The ratio of two cases, round by round, so that drift cancels.
+//! The values of two cases, paired round by round so that drift cancels.
 
 use std::collections::BTreeMap;
 
 use super::bill::Bill;
+use super::compare::Question;
 use super::io_summary::{FLUSHES, Scope, TRANSFERS};
 use super::run_summary::flushes;
 use super::statistics::{Mean, per};
 use super::{program_io, sequential};
-use crate::plan::{Bytes, MetricKind};
+use crate::plan::Bytes;
 use crate::record::{Case, Estimate, Metric, Record, Status, Trial};
 
-/// In standard errors, for an interval of 95%.
+/// An interval of 95% reaches this many standard errors.
 const SHARED_ERRORS: f64 = 1.96;
 
-pub struct LogRatios {
-    /// Never empty.
-    pub by_round: Vec<f64>,
-    /// The two values behind each.
+pub struct Pairs {
+    /// Each round has the baseline's value and the other's. There is at least one round.
     pub values: Vec<[f64; 2]>,
-    /// The standard error that all rounds share, which is the background's.
+    /// The relative standard error that all rounds share, which is the background's.
     pub shared_error: f64,
 }
 
-/// A case's value in each round, and the relative error that all those values share.
+/// Returns a case's value in each round, and the relative error that all those values share.
 pub fn by_round(
     record: &Record,
     case: &Case,
@@ -35,16 +34,14 @@ pub fn by_round(
     let figures = |trial: &Trial, pick| {
         Scope { trials: &[trial], workloads: workloads.as_deref() }.figures(pick)
     };
-    let is_cpu = metric.kind() == MetricKind::Cpu;
     let flushes = (metric == Metric::Flushes).then(|| flushes(case, record).ok()?).flatten();
-    let moved = record.load().is_program().then(|| program_io::of(case, record).ok());
+    let moved = case.load.is_program().then(|| program_io::of(case, record).ok());
     let bytes = |index: usize, trial: &Trial| match &moved {
         Some(moved) => Some(moved.as_ref()?[index].bytes),
         None => Some(trial.bytes as f64),
     };
     let value = |index: usize, trial: &Trial, cores: f64| match metric {
-        _ if is_cpu && bill.left_out.is_some() => None,
-        Metric::Iops | Metric::CpuNsPerIo if moved.is_some() => None,
+        _ if metric.is_cpu() && bill.left_out.is_some() => None,
         Metric::BytesPerSecond if job.is_some() => {
             Some(figures(trial, TRANSFERS).bytes_per_second.mean)
         }
@@ -65,60 +62,40 @@ pub fn by_round(
         }
         _ => None,
     };
-    let values = case.measured().into_iter().zip(&bill.cores).enumerate().filter_map(
-        |(index, (trial, &cores))| {
-            Some((
-                trial.round,
-                value(index, trial, cores).filter(|value| *value > 0.0 && value.is_finite())?,
-            ))
-        },
-    );
+    let trials = case.measured().into_iter().zip(&bill.cores).enumerate();
+    let values = trials
+        .filter_map(|(index, (trial, &cores))| Some((trial.round, value(index, trial, cores)?)))
+        .filter(|(_, value)| *value > 0.0 && value.is_finite());
     let shared_error = per(bill.background_error_cores, Mean::of(bill.cores.iter().copied()).value);
-    (values.collect(), if is_cpu { shared_error.unwrap_or(0.0) } else { 0.0 })
+    (values.collect(), shared_error.filter(|_| metric.is_cpu()).unwrap_or(0.0))
 }
 
-impl LogRatios {
-    /// Of the second case over the first.
-    pub fn of(
-        record: &Record,
-        bills: &[Option<Bill>],
-        cases: [usize; 2],
-        metric: Metric,
-        job: Option<&str>,
-    ) -> Option<Self> {
-        let values = |index: usize| {
+impl Pairs {
+    pub fn of(record: &Record, bills: &[Option<Bill>], question: Question) -> Option<Self> {
+        let [baseline, other] = question.pair.map(|index| {
             let case = &record.cases[index];
             // A map with bad sectors still has its figures.
             let is_sound = case.status != Status::Failed || case.map.is_some();
-            bills[index]
-                .as_ref()
-                .filter(|_| is_sound)
-                .map(|bill| by_round(record, case, bill, metric, job))
-        };
-        let (baseline, baseline_error) = values(cases[0])?;
-        let (other, other_error) = values(cases[1])?;
+            let bill = bills[index].as_ref().filter(|_| is_sound)?;
+            Some(by_round(record, case, bill, question.metric, question.job))
+        });
+        let ((baseline, baseline_error), (other, other_error)) = (baseline?, other?);
         let paired =
             other.iter().filter_map(|(round, &value)| Some([*baseline.get(round)?, value]));
         let values = Some(Vec::from_iter(paired)).filter(|values| !values.is_empty())?;
-        Some(Self::new(values, baseline_error.hypot(other_error)))
+        Some(Self { values, shared_error: baseline_error.hypot(other_error) })
     }
 
-    pub fn new(values: Vec<[f64; 2]>, shared_error: f64) -> Self {
-        let by_round = values.iter().map(|[first, second]| (second / first).ln()).collect();
-        Self { by_round, values, shared_error }
-    }
-
-    /// Of each case's own values.
     pub fn means(&self) -> [f64; 2] {
         [0, 1].map(|side| Mean::of(self.values.iter().map(|pair| pair[side])).value)
     }
 
-    pub fn mean(&self) -> Mean {
-        Mean::of(self.by_round.iter().copied()).widened(self.shared_error)
+    pub fn log_ratio(&self) -> Mean {
+        let logarithms = self.values.iter().map(|[first, second]| (second / first).ln());
+        Mean::of(logarithms).widened(self.shared_error)
     }
 
-    /// The ratio of the means, with an interval that holds even if the rounds were stopped because
-    /// of it.
+    /// Returns the ratio of the means, with an interval that holds at all rounds at once.
     pub fn sequential(&self, risk: f64) -> Estimate {
         let [first, second] = self.means();
         let mean = second / first;

@@ -6,12 +6,13 @@
 
 use super::statistics::Mean;
 
-/// Each bet stakes a share of its wealth on the next sample lying above the value,
+/// Each bet stakes a share of its wealth on the next sample lying above the value.
 const STAKE_SHARES: [f64; 3] = [0.2, 0.5, 0.9];
-/// and wins or loses all of that from this distance on, so that an outlier counts as just one sample.
-const REACHES: [f64; 3] = [0.01, 0.04, 0.16];
-/// How sure the t-test is beforehand that a change is small beside the noise. The less, the sooner
-/// it decides a plain case.
+/// A bet wins or loses its whole stake from this distance on, so that an outlier counts as just one
+/// sample.
+const CLAMP_DISTANCES: [f64; 3] = [0.01, 0.04, 0.16];
+/// This says how sure the t-test is beforehand that a change is small beside the noise. A smaller
+/// value decides a plain case sooner.
 const PRIOR_PRECISION: f64 = 0.02;
 /// The bets tell of a typical round, and a few very slow ones may be the case's own doing. So the
 /// mean must agree by this many standard errors, which is an ordinary one-sided test at 5%.
@@ -20,8 +21,8 @@ const MIN_STANDARD_ERRORS: f64 = 1.645;
 const FURTHEST: f64 = 5.0;
 const BISECTIONS: u32 = 24;
 
-/// The logarithms of the ends, for the second of each pair over the first. All values are positive.
-/// `None` while they are too few to rule anything out.
+/// Returns the logarithms of the ends, for the second of each pair over the first. All values must
+/// be positive. The result is `None` while they are too few to rule anything out.
 pub fn interval(pairs: &[[f64; 2]], risk: f64) -> Option<(f64, f64)> {
     let swapped: Vec<_> = pairs.iter().map(|&[first, second]| [second, first]).collect();
     Some((lower_bound(pairs, risk / 2.0)?, -lower_bound(&swapped, risk / 2.0)?))
@@ -49,13 +50,13 @@ fn lower_bound(pairs: &[[f64; 2]], risk: f64) -> Option<f64> {
     Some(low)
 }
 
-/// Needs about ten samples, and no bell curve.
+/// The bets need about ten samples, but do not suppose a bell curve.
 fn bets(samples: &[f64], value: f64) -> f64 {
-    let log_wealth = |stake: f64, reach: f64| -> f64 {
-        let wins = samples.iter().map(|sample| ((sample - value) / reach).clamp(-1.0, 1.0));
+    let log_wealth = |stake: f64, distance: f64| -> f64 {
+        let wins = samples.iter().map(|sample| ((sample - value) / distance).clamp(-1.0, 1.0));
         wins.map(|win| (stake * win).ln_1p()).sum()
     };
-    let wealths = STAKE_SHARES.map(|stake| REACHES.map(|reach| log_wealth(stake, reach).exp()));
+    let wealths = STAKE_SHARES.map(|stake| CLAMP_DISTANCES.map(|far| log_wealth(stake, far).exp()));
     wealths.as_flattened().iter().sum::<f64>() / wealths.as_flattened().len() as f64
 }
 

@@ -71,27 +71,6 @@ impl Mean {
             .filter(|margin| margin.is_finite())
     }
 
-    /// For a mean of logarithms: how many samples beyond its `count` would make its ratio one that
-    /// `settles` a question, if they keep to the mean and the spread seen so far.
-    pub fn more_samples(
-        self,
-        count: usize,
-        risk: f64,
-        settles: impl Fn(Estimate) -> bool,
-    ) -> Option<u32> {
-        const MAX_ADVISED: u32 = 10_000;
-        let count = Some(count as f64).filter(|count| *count > 1.0)?;
-        let is_enough = |more: u32| {
-            let standard_error = self.standard_error * (count / (count + f64::from(more))).sqrt();
-            settles(
-                Self { standard_error, freedom: self.freedom + f64::from(more), ..self }
-                    .ratio(risk),
-            )
-        };
-        let mut tries = std::iter::successors(Some(1), |more| Some(more + 1 + more / 10));
-        Some(tries.find(|&more| more >= MAX_ADVISED || is_enough(more))?.min(MAX_ADVISED))
-    }
-
     /// The 95% interval of a quantity that cannot be negative.
     pub fn estimate(self) -> Estimate {
         let margin = self.margin(DEFAULT_RISK);

@@ -6,7 +6,7 @@ const MIN_TRIALS: u32 = 6;
 /// Stopping on a tight interval favours those that are tight by luck. These trials make up for it.
 const TRIALS_AFTER_PRECISE: u32 = 2;
 
-/// `None` until the rate and the CPU are both known to within `precision` of their means.
+/// Returns `None` until the rate and the CPU are both known to within `precision` of their means.
 pub fn last_round_needed(summary: &Summary, precision: f64) -> Option<u32> {
     let estimates = [summary.overall.bytes_per_second, summary.cpu.ns_per_io?];
     last_round(summary.trials, &estimates, precision)

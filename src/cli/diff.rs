@@ -111,7 +111,7 @@ fn run_of(record: &Record) -> (String, Vec<(u64, u64)>) {
 }
 
 fn nothing_in_common(diff: &Diff, old: &str, new: &str) -> Failure {
-    let has_figures = |side| diff.unmatched.iter().any(|stray| stray.side == side);
+    let has_figures = |side| diff.unmatched.iter().any(|case| case.side == side);
     let cure = if !diff.cases.is_empty() {
         "the cases that match moved no data; measure a real load"
     } else if has_figures(Side::Old) && has_figures(Side::New) {

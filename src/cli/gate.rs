@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::Status;
-use crate::analysis::gate::{self, Outcome, counts};
+use crate::analysis::gate::{self, Outcome};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{MetricKind, Share};
 use crate::record::{Gate, Record, Settings, Subcommand};
@@ -34,7 +34,7 @@ impl GateFlags {
         if self.metrics.is_empty() { usual.to_vec() } else { self.metrics.clone() }
     }
 
-    /// For a run of so many cases.
+    /// Sets up the gate of a run that has this many cases.
     pub fn apply_to(&self, settings: &mut Settings, cases: usize) -> Result<()> {
         let Some(Share(limit_share)) = self.fail_on else {
             let idle = Failure::usage("--metrics is for a gate", "add --fail-on 10%");
@@ -50,10 +50,12 @@ impl GateFlags {
         // The tail of a short trial varies too much to pass a gate on a shared machine.
         let has_commands = settings.subcommand == Subcommand::Compare;
         let metrics = match has_commands {
-            true => self.metrics_or(&counts::USUAL_FOR_COMMANDS),
+            true => self.metrics_or(&gate::USUAL_FOR_COMMANDS),
             false => self.metrics_or(&[MetricKind::Rate, MetricKind::Cpu]),
         };
-        if !has_commands && counts::METRICS.iter().any(|count| metrics.contains(&count.kind())) {
+        if !has_commands
+            && [MetricKind::Flushes, MetricKind::Written].iter().any(|one| metrics.contains(one))
+        {
             let cause = "flushes and written are counted for a run of a command";
             return Err(Failure::usage(cause, "choose --metrics from rate, cpu and p99"));
         }
@@ -78,7 +80,8 @@ pub fn status(outcome: Option<Outcome>, regression: impl FnOnce() -> String) -> 
 
 pub fn status_of_record(record: &Record) -> Result<Status> {
     status(gate::outcome(record), || {
-        let failed = record.gate_checks.iter().find(|check| check.gate == Gate::Fail);
+        let failed =
+            record.gate_checks.iter().find(|check| check.contrast.gate == Some(Gate::Fail));
         match failed
             .map(|check| [check.other, check.baseline].map(|case| &record.cases[case].label))
         {

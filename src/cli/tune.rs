@@ -94,7 +94,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let whole = tune.plan(&setup.machine, None)?;
     setup.execute(&sample(&whole), |storage, recorder| {
         study::tune::run((&tune, &whole), began, &setup.machine, storage, recorder)?;
-        unmet_goal(&mut recorder.record).map_or(Ok(()), |failure| Err(failure.into()))
+        unmet_goal(&recorder.record).map_or(Ok(()), |failure| Err(failure.into()))
     })
 }
 
@@ -143,9 +143,8 @@ fn sample(whole: &Plan) -> Plan {
 }
 
 /// Why a search that ran its course did not deliver what was asked.
-fn unmet_goal(record: &mut Record) -> Option<Failure> {
-    analysis::tuning::analyse(record);
-    let tuning = record.tuning.as_ref().filter(|_| record.complete)?;
+fn unmet_goal(record: &Record) -> Option<Failure> {
+    let tuning = analysis::tuning::of(record).filter(|_| record.complete)?;
     let best = tuning.points.first();
     let has_demands = tuning.goal.is_some() || tuning.max_p99_ns.is_some();
     if let (Outcome::OutOfReach, Some(best)) = (tuning.outcome, best) {

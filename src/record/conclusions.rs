@@ -7,26 +7,58 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::{Better, Estimate, Metric};
+use super::{Estimate, Metric};
+
+/// One figure on two sides, and what their ratio shows.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Contrast {
+    pub metric: Metric,
+    /// The baseline's mean.
+    pub old: f64,
+    pub new: f64,
+    /// New over old. The interval is widened for the number of comparisons.
+    pub ratio: Estimate,
+    pub verdict: Verdict,
+    /// It is present if the figure was held against `--fail-on`.
+    pub gate: Option<Gate>,
+}
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Comparison {
     pub baseline: usize,
     pub other: usize,
-    /// The one option in which the two differ.
-    pub setting: String,
+    /// The option in which the two cases differ, if there is only one.
+    pub setting: Option<String>,
     /// The named stream that is compared, if not the whole case.
     pub job: Option<String>,
-    pub metric: Metric,
-    /// Other over baseline. The interval is widened for the number of comparisons.
-    pub ratio: Estimate,
-    pub verdict: Verdict,
-    /// When unsure: about how many more trials would settle it.
-    pub more_trials: Option<u32>,
+    #[serde(flatten)]
+    pub contrast: Contrast,
 }
 
-/// The gravest last.
+/// Cases that do the same work, in the order of one figure with the best first.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Ranking {
+    pub metric: Metric,
+    /// The named stream that is ranked, if not the whole case.
+    pub job: Option<String>,
+    /// The best case, and those that cannot be told from it.
+    pub leaders: Vec<usize>,
+    pub behind: Vec<usize>,
+    /// The factor by which a sole leader beat the next case, if the two were compared.
+    pub lead: Option<Estimate>,
+}
+
+/// How much faster a tape drive wrote zeros than random data.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Compression {
+    pub ratio: f64,
+    pub compresses: bool,
+}
+
+/// The gravest result comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Gate {
@@ -35,26 +67,12 @@ pub enum Gate {
     Fail,
 }
 
-/// One figure of one case, held against `--fail-on`.
-#[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct GateCheck {
-    pub baseline: usize,
-    pub other: usize,
-    pub metric: Metric,
-    /// The other's mean over the baseline's. Absent if either lacks the figure.
-    pub ratio: Option<Estimate>,
-    pub gate: Gate,
-    /// When unsure: about how many more rounds would settle it. Absent too near the limit.
-    pub more_rounds: Option<u32>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Higher,
     Lower,
-    /// Shown to lie within the margin.
+    /// The whole interval lies within the margin.
     Same,
     Unsure,
 }
@@ -73,7 +91,7 @@ pub struct CostDifference {
     pub per: WorkUnit,
     pub more_ns: f64,
     pub activities: Vec<Growth>,
-    /// By the time in each function itself.
+    /// Each function counts only the time in itself.
     pub functions: Vec<Growth>,
     pub calls: Vec<CallChange>,
 }
@@ -117,7 +135,7 @@ pub struct Finding {
 pub struct Judgement {
     pub condition: String,
     pub case: usize,
-    /// Absent when the case has no such figure.
+    /// It is absent when the case has no such figure.
     pub value: Option<f64>,
     pub met: bool,
     /// Whether the threshold lies inside the figure's interval.
@@ -137,7 +155,7 @@ pub struct Projection {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ProjectedDifference {
     pub baseline: usize,
-    /// Beyond what the baseline would need; negative when fewer.
+    /// The cores beyond what the baseline would need. It is negative if the case needs fewer.
     pub more_cores: Estimate,
 }
 
@@ -148,7 +166,7 @@ pub struct CostModel {
     pub cases: Vec<usize>,
     pub ns_per_io: f64,
     pub ns_per_byte: f64,
-    /// The most that the fit misses any case by. Absent with two sizes, which any line fits.
+    /// The most that the fit misses any case by. It is absent with two sizes, which any line fits.
     pub worst_error_share: Option<f64>,
 }
 
@@ -156,11 +174,11 @@ pub struct CostModel {
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct LoadCurve {
-    /// The lightest load first.
+    /// The lightest load comes first.
     pub cases: Vec<usize>,
     /// From this load on, p99 is at least twice that of `quickest`, or the pace is not kept.
     pub turn: Option<usize>,
-    /// The lowest p99 before the turn.
+    /// The case with the lowest p99 before the turn.
     pub quickest: Option<usize>,
     /// Whether `turn` fell short of its offered rate.
     pub overloaded: bool,
@@ -173,11 +191,13 @@ pub struct LoadCurve {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Layers {
     pub steps: Vec<LayerStep>,
-    /// `device-bound` or `host-bound`; absent with fewer than two direct paths to go by.
+    /// It is `device-bound` or `host-bound`, or absent with fewer than two direct paths.
     pub conclusion: Option<String>,
-    /// Of the direct paths.
+    /// The fastest of the direct paths.
     pub fastest: Option<usize>,
+    /// The slowest of the direct paths.
     pub slowest: Option<usize>,
+    /// The direct path with the least CPU for each I/O.
     pub cheapest: Option<usize>,
     /// What ordinary direct I/O spends on each layer, where the kernel module's rows tell.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -198,17 +218,23 @@ pub struct LayerShare {
 pub struct LayerStep {
     pub above: usize,
     pub below: usize,
-    /// Below less above.
+    /// The cost of the lower case less that of the upper one.
     pub cpu_ns_per_io: Option<Estimate>,
     pub median_latency_ns: Option<f64>,
 }
 
-impl Metric {
-    pub fn is_worse_when(self) -> Verdict {
-        if self.better() == Better::Higher { Verdict::Lower } else { Verdict::Higher }
+impl Contrast {
+    /// The share by which the new side is worse. It is negative if that side is better.
+    pub fn loss(self) -> f64 {
+        self.metric.loss(self.ratio.mean)
     }
 
-    pub fn ratio_at(self, loss_share: f64) -> f64 {
-        if self.better() == Better::Higher { 1.0 - loss_share } else { 1.0 + loss_share }
+    pub fn is_clear(self) -> bool {
+        matches!(self.verdict, Verdict::Higher | Verdict::Lower)
+    }
+
+    /// Whether the new side is clearly worse.
+    pub fn is_worse(self) -> bool {
+        self.is_clear() && self.loss() > 0.0
     }
 }

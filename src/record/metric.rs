@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Estimate, LoadKind, Summary};
+use super::{Case, Estimate, LoadKind, Summary};
 use crate::plan::{MetricKind, format};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -215,15 +215,21 @@ impl Metric {
         (self.definition().read)(summary)
     }
 
-    /// The word of `--metrics` that chooses this figure, among those that are judged.
-    pub fn kind(self) -> MetricKind {
+    /// The word of `--metrics` that chooses this figure, if any does.
+    pub fn kind(self) -> Option<MetricKind> {
+        use Metric::*;
         match self {
-            Self::CpuSeconds | Self::CpuNsPerIo | Self::CpuSecondsPerGib => MetricKind::Cpu,
-            Self::LatencyP99Ns | Self::FlushP99Ns => MetricKind::P99,
-            Self::Flushes => MetricKind::Flushes,
-            Self::WrittenBytes => MetricKind::Written,
-            _ => MetricKind::Rate,
+            WallSeconds | BytesPerSecond | Iops | Commits => Some(MetricKind::Rate),
+            CpuSeconds | CpuNsPerIo | CpuSecondsPerGib | Cores => Some(MetricKind::Cpu),
+            LatencyP99Ns | FlushP99Ns => Some(MetricKind::P99),
+            Flushes => Some(MetricKind::Flushes),
+            WrittenBytes => Some(MetricKind::Written),
+            _ => None,
         }
+    }
+
+    pub fn is_cpu(self) -> bool {
+        self.kind() == Some(MetricKind::Cpu)
     }
 
     /// The share by which the figure is worse at this ratio. It is negative if the figure is better.
@@ -235,6 +241,20 @@ impl Metric {
     pub fn losses(self, ratio: Estimate) -> Option<(f64, f64)> {
         let (a, b) = (self.loss(ratio.low?), self.loss(ratio.high?));
         Some((a.min(b), a.max(b)))
+    }
+}
+
+impl Case {
+    /// Reads a figure of the whole case, or of the stream that `job` names.
+    pub fn figure(&self, metric: Metric, job: Option<&str>) -> Option<Estimate> {
+        let summary = self.summary.as_ref()?;
+        let Some(name) = job else { return metric.of(summary) };
+        metric.of(&summary.jobs.iter().find(|job| job.name == name)?.as_case())
+    }
+
+    /// Whether it is a command that never ran to its end, so that its figures mean nothing.
+    pub fn was_cut_short(&self) -> bool {
+        self.load == LoadKind::Command && self.measured().iter().all(|trial| trial.cut_short)
     }
 }
 

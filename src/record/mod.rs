@@ -104,11 +104,15 @@ pub struct Record {
     pub tuning: Option<Tuning>,
     #[serde(skip_deserializing)]
     pub comparisons: Vec<Comparison>,
-    /// These two are for `--fail-on`.
+    /// For each group of cases that do the same work, the winners in speed and in CPU.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub rankings: Vec<Ranking>,
+    /// The result of `--fail-on`.
     #[serde(skip_deserializing)]
     pub gate: Option<Gate>,
+    /// The figures that were held against `--fail-on`.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    pub gate_checks: Vec<GateCheck>,
+    pub gate_checks: Vec<Comparison>,
     /// With `--why`: how the activities account for the difference of each compared pair.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub explanations: Vec<Explanation>,
@@ -132,9 +136,9 @@ pub struct Record {
     /// For `zones` only: one for each target.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub acceptance: Vec<Acceptance>,
-    /// What stands out, in plain sentences.
+    /// It is present if both zeros and random data were written to a tape.
     #[serde(skip_deserializing)]
-    pub highlights: Vec<String>,
+    pub compression: Option<Compression>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

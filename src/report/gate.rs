@@ -1,130 +1,119 @@
-//! The words of a gate's verdict, for a run and for `diff`.
+//! The sentence and the table for a contrast, and the headline of a gate. A run and `diff` share them.
 
-use super::document::Tone;
-use super::lists::{in_prose, joined};
-use crate::analysis::gate::{Cause, Figure, Gap, MIN_ROUNDS_TO_PASS, Outcome};
-use crate::plan::format::{self, percent, plural};
-use crate::plan::{MetricKind, Share};
-use crate::record::{Gate, Metric};
+use itertools::Itertools;
 
-/// With more figures than this, the rest are left to the table.
+use super::describe::{factor, factor_interval};
+use super::document::{Document, Tone};
+use super::table::Row;
+use crate::analysis::gate::{Cause, Gap, LabelledContrast, MIN_ROUNDS_TO_PASS, Outcome};
+use crate::plan::Share;
+use crate::plan::format::{percent, plural};
+use crate::record::{Contrast, Gate, Verdict};
+
+/// A headline names this many reasons, and leaves the rest to the table.
 const MAX_NAMED: usize = 3;
 
-/// A metric's name, and how its values are shown.
-pub fn wording(metric: Metric) -> (&'static str, fn(f64) -> String) {
-    match metric {
-        Metric::WallSeconds => ("time", format::seconds),
-        Metric::CpuSeconds => ("CPU time", format::seconds),
-        Metric::BytesPerSecond => ("rate", format::rate),
-        Metric::Iops => ("files a second", format::count),
-        Metric::CpuNsPerIo => ("CPU per I/O", format::nanoseconds),
-        Metric::CpuSecondsPerGib => ("CPU per GiB", format::seconds),
-        Metric::LatencyP99Ns => ("p99", format::nanoseconds),
-        Metric::FlushP99Ns => ("flush p99", format::nanoseconds),
-        Metric::Flushes => ("flush count", |count| format!("{count:.0}")),
-        Metric::WrittenBytes => ("amount written", |bytes| format::size(bytes as u64)),
-        _ => (metric.key(), format::digits),
-    }
-}
-
-pub fn cell(gate: Gate) -> String {
-    match gate {
-        Gate::Pass => "pass",
-        Gate::Unsure => "unsure",
-        Gate::Fail => "FAIL",
-    }
-    .to_owned()
-}
-
-pub fn tone(outcome: Option<Outcome>) -> Tone {
-    if outcome.is_none_or(|outcome| outcome.is_accepted()) { Tone::Strong } else { Tone::Failure }
-}
-
-pub fn headline(outcome: &Outcome) -> String {
+/// `advice` says what would settle a gate that is unsure.
+pub fn headline(document: &mut Document, outcome: &Outcome, advice: &str) {
     let (gate, limit) = (outcome.gate(), Share(outcome.limit_share));
-    let alike = || outcome.figures.iter().filter(|figure| figure.gate == Some(gate));
-    let (worse, others): (Vec<_>, Vec<_>) = alike().partition(|figure| figure.is_beyond(limit.0));
-    let is_early = |figure: &&Figure| {
-        figure.metric.losses(figure.ratio).is_some_and(|(_, most)| most <= limit.0)
+    let gaps = outcome.gaps.iter().filter(|gap| gap.gate() == gate).map(gap);
+    let alike = outcome.contrasts.iter().filter(|one| one.contrast.gate == Some(gate));
+    let reasons = listed(gaps.chain(worst_first(alike).map(|one| reason(one, limit.0))).unique());
+    let reasons = match reasons.is_empty() {
+        true => "the cases have none of the chosen metrics".to_owned(),
+        false => reasons,
     };
-    let (early, doubted): (Vec<_>, Vec<_>) = others.into_iter().partition(is_early);
-    let gaps = outcome.gaps.iter().filter(|gap| gap.gate() == gate);
-    let mut reasons = first_few(gaps.map(gap).collect(), "more case");
-    reasons.extend(named(&worse, if gate == Gate::Fail { loss } else { likely_loss }));
-    reasons.extend(named(&doubted, could_be_missed));
-    if reasons.is_empty() {
-        reasons.push(match early.is_empty() {
-            true => "the cases have none of the chosen metrics".to_owned(),
-            false => {
-                format!("a slowdown that comes and goes takes {MIN_ROUNDS_TO_PASS} runs to show")
-            }
-        });
-    }
-    let reasons = joined(reasons, "; ");
-    match gate {
+    let can_settle = !outcome.lacks_a_case() && !outcome.contrasts.is_empty();
+    let advice = if can_settle { advice } else { "" };
+    let line = match gate {
         Gate::Pass => format!("Pass: no figure is more than {limit} worse."),
         Gate::Fail => format!("Regression beyond {limit}: {reasons}."),
         Gate::Unsure if outcome.is_accepted() => {
-            format!("Unsure, which does not fail the gate of {limit}: {reasons}.")
+            format!("Unsure, which does not fail the gate of {limit}: {reasons}. {advice}")
         }
-        Gate::Unsure if outcome.is_strict => {
-            format!("Unsure, which --strict does not accept: {reasons}.")
+        Gate::Unsure => {
+            format!("Unsure, which the gate of {limit} does not accept: {reasons}. {advice}")
         }
-        Gate::Unsure => format!("Unsure, which the gate of {limit} does not accept: {reasons}."),
-    }
+    };
+    let tone = if outcome.is_accepted() { Tone::Strong } else { Tone::Failure };
+    document.lines(tone, [line.trim_end().to_owned()]);
 }
 
 fn gap(Gap { label, cause }: &Gap) -> String {
-    match cause {
+    match *cause {
         Cause::Failed => format!("{label} failed"),
         Cause::BaselineFailed => format!("{label} failed as the baseline"),
         Cause::NotMeasured => format!("{label} was skipped or is missing"),
-        Cause::NoFigure(MetricKind::Cpu) => format!("the CPU of {label} could not be compared"),
-        Cause::NoFigure(kind) => format!("{label} has no figure for `{kind}`"),
-    }
-}
-
-/// What a failure says of the counts that differ. Each is the baseline's and the other's.
-pub fn counts(label: &str, counts: impl Iterator<Item = (Metric, [f64; 2])>) -> Option<String> {
-    let parts = counts.filter_map(|(metric, both)| {
-        let [old, new] = both.map(wording(metric).1);
-        (old != new).then(|| match metric {
-            Metric::Flushes => format!("makes {new} flushes against {old}"),
-            _ => format!("writes {new} against {old}"),
-        })
-    });
-    let parts: Vec<_> = parts.collect();
-    (!parts.is_empty()).then(|| format!("A run of {label} {}.", in_prose(parts)))
-}
-
-/// The worst first.
-pub fn named(figures: &[&Figure], reason: fn(&Figure) -> String) -> Vec<String> {
-    let mut figures = figures.to_vec();
-    figures.sort_by(|a, b| b.metric.loss(b.ratio.mean).total_cmp(&a.metric.loss(a.ratio.mean)));
-    first_few(figures.into_iter().map(reason).collect(), "more figure")
-}
-
-fn first_few(mut reasons: Vec<String>, noun: &str) -> Vec<String> {
-    let rest = reasons.len().saturating_sub(MAX_NAMED) as u64;
-    reasons.truncate(MAX_NAMED);
-    reasons.extend((rest > 0).then(|| format!("likewise {}", plural(rest, noun))));
-    reasons
-}
-
-fn likely_loss(figure: &Figure) -> String {
-    loss(figure) + " so far"
-}
-
-pub fn loss(&Figure { label, metric, ratio, .. }: &Figure) -> String {
-    format!("the {} of {label} is {} worse", wording(metric).0, percent(metric.loss(ratio.mean)))
-}
-
-pub fn could_be_missed(&Figure { label, metric, ratio, .. }: &Figure) -> String {
-    let name = wording(metric).0;
-    match metric.losses(ratio) {
-        Some((_, most)) if most < 9.0 => {
-            format!("the {name} of {label} may be up to {} worse", percent(most))
+        Cause::NoFigure(metric, load) => {
+            format!("{label} could not be compared ({})", metric.title(load))
         }
-        _ => format!("any change in the {name} of {label} could have been missed"),
     }
+}
+
+/// Says why a figure did not pass.
+fn reason(one: &LabelledContrast, limit_share: f64) -> String {
+    let Contrast { metric, ratio, gate, .. } = one.contrast;
+    let (label, title) = (one.label, metric.title(one.load));
+    match metric.losses(ratio) {
+        _ if gate == Some(Gate::Fail) => change(one),
+        _ if one.contrast.loss() > limit_share => change(one) + " so far",
+        Some((_, most)) if most <= limit_share => {
+            format!("a slowdown that comes and goes takes {MIN_ROUNDS_TO_PASS} runs to show")
+        }
+        Some((_, most)) if most < 9.0 => {
+            format!("{label} may be up to {} worse ({title})", percent(most))
+        }
+        _ => format!("any change in {label} could have been missed ({title})"),
+    }
+}
+
+/// Gives a clause such as `branch is 20% worse (time 1.20 s against 1.00 s)`.
+pub fn change(&LabelledContrast { label, load, contrast, .. }: &LabelledContrast) -> String {
+    let (title, loss) = (contrast.metric.title(load), contrast.loss());
+    let [old, new] = [contrast.old, contrast.new].map(|value| contrast.metric.unit().show(value));
+    let way = if loss > 0.0 { "worse" } else { "better" };
+    format!("{label} is {} {way} ({title} {new} against {old})", percent(loss.abs()))
+}
+
+pub fn worst_first<'a>(
+    contrasts: impl Iterator<Item = &'a LabelledContrast<'a>>,
+) -> impl Iterator<Item = &'a LabelledContrast<'a>> {
+    contrasts.sorted_by(|a, b| b.contrast.loss().total_cmp(&a.contrast.loss()))
+}
+
+pub fn listed(mut clauses: impl Iterator<Item = String>) -> String {
+    let named = clauses.by_ref().take(MAX_NAMED).join("; ");
+    match clauses.count() as u64 {
+        0 => named,
+        rest => format!("{named}; and {}", plural(rest, "other")),
+    }
+}
+
+pub fn table(document: &mut Document, contrasts: &[LabelledContrast]) {
+    let mut previous = None;
+    document.table(contrasts.iter().map(
+        |&LabelledContrast { label, baseline, load, contrast }| {
+            let is_first = previous.replace(label) != Some(label);
+            let Contrast { metric, old, new, ratio, verdict, gate } = contrast;
+            let verdict = match verdict {
+                Verdict::Same => "same",
+                Verdict::Unsure => "unsure",
+                _ if contrast.is_worse() => "worse",
+                _ => "better",
+            };
+            let gate = gate.map(|gate| match gate {
+                Gate::Pass => "pass",
+                Gate::Unsure => "unsure",
+                Gate::Fail => "FAIL",
+            });
+            Row::new("case", if is_first { label } else { "" })
+                .text("against", baseline.filter(|_| is_first).map(str::to_owned))
+                .text("metric", metric.title(load).to_owned())
+                .number("old", metric.unit().show(old))
+                .number("new", metric.unit().show(new))
+                .text("new over old", factor(ratio.mean) + "x" + &factor_interval(ratio))
+                .text("verdict", verdict.to_owned())
+                .text("gate", gate.map(str::to_owned))
+        },
+    ));
 }

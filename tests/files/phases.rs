@@ -179,9 +179,12 @@ fn only_what_left_memory_is_ranked_and_the_losers_are_named() {
     }
     fs::write(&path, record.to_string()).unwrap();
     let (fast, slow, memory) = (fast.path(), slow.path(), memory.path());
-    iotoll("report").arg(&path).exits(0).prints(&format!(
-        "{fast} is the fastest at create. {slow} is slower than the best at create (2.00x). \
-         There is no ranking at stat, which memory served. \
-         {memory} is not ranked at create, which memory served."
+    let report = iotoll("report").arg(&path);
+    report.clone().exits(0).prints(&format!(
+        "{fast} create is the fastest, at 60 files/s; next is {slow} create, at 30 files/s: \
+         a factor of 2.0"
     ));
+    let record = report.record();
+    let [only] = record.list("rankings") else { panic!("{memory}: {}", record["rankings"]) };
+    assert_eq!((only.at("leaders"), only.at("behind")), (&json!([0]), &json!([2])));
 }

@@ -42,7 +42,7 @@ fn rates(loads: [(u64, u64); 3]) -> Value {
 #[test]
 fn one_case_gives_its_figures_and_no_chart_of_one_point() {
     let one = record([case("direct", json!({}), 4096, 10_000)]);
-    assert_opens(&one, "direct: 41.0 MB/s and 10.0k IOPS, with a median latency of");
+    assert_opens(&one, "direct: 41.0 MB/s, 10.0k IOPS, a median of");
     let page = render("--html", &[&one]);
     assert!(page.contains("<h1>iotoll run on /mnt/data: 4 KiB random reads</h1>"));
     assert!(!page.contains("by case"));
@@ -50,15 +50,21 @@ fn one_case_gives_its_figures_and_no_chart_of_one_point() {
 
 #[test]
 fn rivals_are_ranked_only_as_far_as_the_trials_allow() {
-    assert_opens(&samples::pair(), "buffered is the fastest, at 123 MB/s; direct is at 41.0 MB/s.");
+    assert_opens(
+        &samples::pair(),
+        "buffered is the fastest, at 123 MB/s; next is direct, at 41.0 MB/s: a factor of 3.0",
+    );
     let targets = [("a", 10_000), ("b", 10_100), ("c", 1000)];
     let mut close =
         record(targets.map(|(name, iops)| case(name, json!({"target": name}), 4096, iops)));
     trials(&mut close["cases"][1]).iter_mut().zip([2, 1]).for_each(|(t, n)| t["round"] = json!(n));
-    assert_opens(&close, "b (41.4 MB/s) and a (41.0 MB/s) are the fastest, with no clear");
+    assert_opens(
+        &close,
+        "The trials cannot tell which is the fastest of b (41.4 MB/s) and a (41.0 MB/s); next is c",
+    );
     let mut noisy = samples::pair();
     noisy["cases"][1]["trials"][1] = case("", json!({}), 4096, 9000)["trials"][1].clone();
-    assert_opens(&noisy, "The trials vary too much to rank the speed of buffered");
+    assert_opens(&noisy, "The trials cannot tell which is the fastest of buffered");
     let ops = record(["write", "read"].map(|op| case(op, json!({"op": op}), 4096, 1000)));
     assert_opens(&ops, "write: 4.10 MB/s");
 }
@@ -92,7 +98,7 @@ fn a_sweep_of_rates_gives_the_turn_in_the_charts_own_p99_and_compares_no_speeds(
     assert_opens(&rising, "Latency turns up at 9.00k IOPS: p99 is 75.0 ms there, against 9.00 ms");
     let page = render("--html", &[&rising]);
     assert!(page.contains("p99 from due: 75.0 ms") && !page.contains("higher speed"));
-    assert!(!page.contains("faster") && !page.contains("Compared with"));
+    assert!(!page.contains("fastest") && !page.contains("x higher"));
     assert_opens(&rates([(1000, 9), (3000, 75), (9000, 10)]), "Latency does not turn up");
 }
 
@@ -111,7 +117,7 @@ fn a_bound_on_latency_gives_the_iops_within_it_and_what_breaks_it() {
     search["tuning"] = json!({"candidates": 2, "max_p99_ns": 300e3});
     assert_opens(
         &search,
-        "9.80k IOPS (40.1 MB/s) with p99 under 300 µs, from deep 8; depth 16 breaks it",
+        "9.80k IOPS (40.1 MB/s) with p99 under 300 µs, from deep 8; deep 16 breaks it",
     );
     assert!(texts_of(&render("--svg", &[&search])).contains(&"the bound, 300 µs".to_owned()));
     search["tuning"]["max_p99_ns"] = json!(100e3);

@@ -30,7 +30,7 @@ fn a_device_four_times_as_slow_is_found_to_be() {
         .arg(slow.file())
         .words("--bs 4k --time 200ms --trials 6 --warmup 0 --json")
         .arg(&dir.join("r.json"));
-    command.exits(0).prints("Compared with");
+    command.exits(0).prints("is the fastest").prints("x lower");
     let record = iotoll("report").arg(&dir.join("r.json")).record();
     let rate =
         record.list("comparisons").iter().find(|c| c["metric"] == "bytes_per_second").unwrap();

@@ -41,9 +41,12 @@ fn the_gate_passes_doubts_and_fails() {
     fs::write(dir.join("new/README"), "not a record").unwrap();
 
     let gate = |words| diff(&dir, words).words("--fail-on 10% --metrics rate");
-    gate("old new").exits(4).prints("0.80x").prints("lower (worse)").prints("→ 9.9.9");
+    gate("old new").exits(4).prints("0.80x").prints("is 20% worse (rate").prints("→ 9.9.9");
     gate("new old").exits(0).prints("Pass: no figure is more than 10% worse");
-    gate("old/b.json new/b.json").exits(5).prints("allowance of 50%").prints("20% worse so far");
+    gate("old/b.json new/b.json")
+        .exits(5)
+        .prints("allowance of 50%")
+        .prints("20% worse (rate 3.28 MB/s against 4.10 MB/s) so far");
     gate("old/b.json old/c.json").exits(0).prints("Unsure, which does not fail");
     gate("old/b.json old/c.json --strict").exits(5).prints("up to 34% worse").prints("in turns");
     gate("old new").exits(4).prints("corrected for 1 comparison");

@@ -18,12 +18,7 @@ fn a_slower_command_fails_and_a_faster_one_passes() {
     let failed = gate(&["sleep 0.02", "sleep 0.1"]).exits(4);
     failed.complains("new is a regression from old").prints("| new | old | time |");
     assert!(
-        failed
-            .stdout
-            .lines()
-            .nth(2)
-            .unwrap()
-            .starts_with("**Regression beyond 10%: the time of new is"),
+        failed.stdout.lines().nth(2).unwrap().starts_with("**Regression beyond 10%: new is"),
         "{failed}"
     );
     gate(&["sleep 0.05", "true"]).exits(0).prints("**Pass: no figure is more than 10% worse.**");
@@ -37,12 +32,12 @@ fn a_spent_budget_is_unsure_and_says_what_would_settle_it() {
     gate.clone()
         .exits(0)
         .prints("could have been missed")
-        .prints("more rounds would settle it: --budget");
+        .prints("More rounds would settle it: --budget");
     let record = gate.words("--strict --json -").exits(5).json();
     assert_eq!((record.text("gate"), record.count("cases.0.summary.trials")), ("unsure", 2));
     compare(&dir, "--fail-on 10% --runs 2 --budget 1ms", &["true", "sleep 0.2"])
         .exits(5)
-        .prints("worse so far");
+        .prints("ms) so far");
 }
 
 #[test]
@@ -58,8 +53,7 @@ fn writing_more_fails_at_once_and_the_failure_gives_the_amounts() {
     let options = "-n old -n new --fail-on 10% --metrics written --budget 1ms";
     compare(&Dir::temporary(), options, &[&texts[0], &texts[1]])
         .exits(4)
-        .prints("the amount written of new is")
-        .prints("writes 3");
+        .prints("worse (written 3");
 }
 
 #[test]

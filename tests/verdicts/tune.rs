@@ -29,7 +29,7 @@ fn it_finds_the_knee_and_report_says_the_same() {
     let saved = dir.join("tune.json");
     let options = "--bs 4k --engine sync --mode direct --threads 1,2,4 --time 400ms --json";
     let shown = tune(device.file(), options).arg(&saved).exits(0);
-    shown.prints("frontier").prints("That is the knee").prints("Confirmed in 5 fresh trials");
+    shown.prints("frontier").prints("That is the knee").prints("fresh 5 winner");
     assert_eq!(iotoll("report").arg(&saved).exits(0).stdout, shown.stdout);
 
     let record = iotoll("report").arg(&saved).record();

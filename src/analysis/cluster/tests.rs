@@ -175,8 +175,9 @@ fn a_diff_sees_a_toll_that_rose_only_on_the_last_host() {
         metrics: Vec::new(),
     };
     let diff = Diff::of(&sides[0], &sides[1], terms.clone());
-    let ratios: Vec<_> = diff.comparisons.iter().map(|change| change.ratio.mean.round()).collect();
-    assert_eq!(ratios, [1.0, 2.0, 2.0, 1.0]);
+    let ratios: Vec<_> =
+        diff.comparisons.iter().map(|change| change.contrast.ratio.mean.round()).collect();
+    assert_eq!(ratios, [1.0, 2.0, 1.0]);
     let grown = Diff::of(&sides[0], &[measured(&[NODE; 3])], terms);
     assert!(grown.differences.iter().any(|difference| difference.name == "ranks"));
 }

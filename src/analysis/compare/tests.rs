@@ -9,6 +9,7 @@ use super::*;
 use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
 use crate::record::Subcommand;
+use crate::record::Verdict;
 
 const TRUE_IOPS: f64 = 100_000.0;
 const TRUE_CORES: f64 = 0.5;
@@ -70,10 +71,7 @@ impl World {
 }
 
 fn finds_a_difference(record: &Record) -> bool {
-    record
-        .comparisons
-        .iter()
-        .any(|comparison| matches!(comparison.verdict, Verdict::Higher | Verdict::Lower))
+    record.comparisons.iter().any(|comparison| comparison.contrast.is_clear())
 }
 
 #[test]
@@ -116,28 +114,21 @@ fn identical_cases_are_rarely_told_apart() {
 #[test]
 fn a_true_tenth_is_found_among_twelve_pairs() {
     let share = World { drift: 0.1, advantage: 0.1, ..World::default() }.share(13, 200, |record| {
-        let is_it = |c: &&Comparison| c.other == 12 && c.metric == Metric::BytesPerSecond;
-        record.comparisons.iter().find(is_it).unwrap().verdict == Verdict::Higher
+        let is_it = |c: &&Comparison| c.other == 12 && c.contrast.metric == Metric::BytesPerSecond;
+        record.comparisons.iter().find(is_it).unwrap().contrast.verdict == Verdict::Higher
     });
     println!("found: {share}");
     assert!(share >= 0.9, "{share}");
 }
 
 #[test]
-fn the_advised_trials_settle_an_unsure_verdict() {
-    let pair = |rounds: u32| {
-        let trials =
-            |ios: fn(u32) -> u64| (0..rounds).map(|round| trial(round, ios(round), 0.5)).collect();
-        let wobbly = |round| if round % 2 == 0 { 950 } else { 1250 };
+fn reads_are_not_held_against_writes_nor_one_offered_rate_against_another() {
+    for (setting, comparisons) in [("op", 0), ("rate", 0), ("mode", 3)] {
         let mut record =
-            record(vec![case("mode", "a", trials(|_| 1000)), case("mode", "b", trials(wobbly))]);
+            record(["a", "b"].map(|value| case(setting, value, vec![trial(1, 1000, 0.5)])).into());
         analyse(&mut record);
-        record.comparisons.remove(0)
-    };
-    let more = pair(6).more_trials.unwrap();
-    assert_eq!(pair(6).verdict, Verdict::Unsure);
-    assert_eq!(pair((6 + more).next_multiple_of(2)).verdict, Verdict::Higher);
-    assert_eq!(pair((6 + more / 2) / 2 * 2).verdict, Verdict::Unsure);
+        assert_eq!(record.comparisons.len(), comparisons, "{setting}");
+    }
 }
 
 #[test]
@@ -153,7 +144,9 @@ fn only_cases_that_differ_in_one_setting_are_paired() {
         record.comparisons.iter().map(|c| (c.baseline, c.other)).collect::<BTreeSet<_>>()
     };
     assert_eq!(pairs(&mut record), [(0, 1), (0, 2), (1, 3), (2, 3)].into());
-    assert!(record.comparisons.iter().all(|comparison| comparison.verdict == Verdict::Same));
+    assert!(
+        record.comparisons.iter().all(|comparison| comparison.contrast.verdict == Verdict::Same)
+    );
     record.settings.subcommand = Subcommand::Survey;
     assert_eq!(pairs(&mut record), [(0, 2), (1, 3)].into());
 }

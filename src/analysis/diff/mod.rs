@@ -5,19 +5,21 @@ mod findings;
 mod matching;
 mod ratio;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 pub use conditions::Difference;
 use matching::{Group, Member};
 
-use super::compare::verdict;
-use super::gate::{self, Cause, Figure, Gap, Outcome, counts};
-use super::statistics::{DEFAULT_RISK, Mean};
+use super::contrast::{Interval, contrast, counts, counts_differ, is_count};
+use super::gate::{self, Cause, Gap, LabelledContrast, Outcome, is_chosen, is_required};
+use super::statistics::DEFAULT_RISK;
 use super::why;
 use crate::plan::MetricKind;
 use crate::record::{
-    CostDifference, Estimate, Finding, Gate, LoadKind, Metric, Record, Status, Verdict, Workload,
+    Case, Contrast, CostDifference, Finding, Gate, LoadKind, Metric, Record, Status, Verdict,
+    Workload,
 };
 
 /// Twelve identical invocations have ranged over a factor of 1.7. This much keeps nearly all such
@@ -33,7 +35,7 @@ pub struct DiffSettings {
     pub allowance_share: f64,
     pub fail_on_share: Option<f64>,
     pub strict: bool,
-    /// Those that the gate looks at, and that the intervals are corrected for.
+    /// The gate looks at these metrics, and the intervals are corrected for them.
     #[serde(serialize_with = "as_words")]
     pub metrics: Vec<MetricKind>,
 }
@@ -59,31 +61,24 @@ pub struct Diff {
 #[derive(Debug, Serialize)]
 pub struct Matched {
     pub label: String,
+    pub load: LoadKind,
     pub old_records: usize,
     pub new_records: usize,
     /// Whether there were too few records to show their spread, so that the allowance was added.
     pub has_allowance: bool,
     /// Whether the sides were measured in turns, and so are compared pair by pair.
     pub paired: bool,
-    /// New less old, where both sides were made with `--why`.
+    /// The new toll less the old one, where both sides were made with `--why`.
     pub explanation: Option<CostDifference>,
 }
 
-#[skip_serializing_none]
 #[derive(Debug, Serialize)]
 pub struct Change {
     /// An index into the matched cases.
     pub case: usize,
-    pub metric: Metric,
-    /// The geometric mean of the records' means; for a count, their plain mean.
-    pub old: f64,
-    pub new: f64,
-    /// New over old. The interval is widened for the number of comparisons.
-    pub ratio: Estimate,
-    pub verdict: Verdict,
-    pub gate: Option<Gate>,
-    /// When the gate is unsure, or without one the verdict: about how many more a side would settle it.
-    pub more_records: Option<u32>,
+    /// Its sides are the geometric means of the records' means, or for a count their plain means.
+    #[serde(flatten)]
+    pub contrast: Contrast,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -111,52 +106,46 @@ impl Side {
     }
 }
 
-/// With one block size, the CPU per GiB only restates the CPU per I/O.
-fn restates_another(metric: Metric, all: &[Metric]) -> bool {
-    metric == Metric::CpuSecondsPerGib && all.contains(&Metric::CpuNsPerIo)
-}
-
 impl Diff {
     /// Both sides must have been analysed.
     pub fn of(old: &[Record], new: &[Record], terms: DiffSettings) -> Self {
         let groups = matching::group(old, new);
         let matched: Vec<_> = groups.iter().filter(|group| group.is_matched()).collect();
         let comparisons = compare(&matched, &terms);
-        let describe = |(index, group): (usize, &&Group)| {
-            let is_of_cpu =
-                |change: &&Change| change.case == index && change.metric.kind() == MetricKind::Cpu;
-            let verdict =
-                comparisons.iter().find(is_of_cpu).map_or(Verdict::Unsure, |cpu| cpu.verdict);
-            let [old, new] =
-                group.measured().map(|side| Vec::from_iter(side.iter().map(|one| one.case)));
-            let explanation = why::between(&old, &new, verdict);
-            let [old_records, new_records] = group.measured().map(|members| members.len());
-            let has_allowance = ratio::needs_allowance(old_records, new_records);
-            Matched {
-                label: group.label.clone(),
-                old_records,
-                new_records,
-                has_allowance,
-                paired: group.pairs().is_some(),
-                explanation,
-            }
-        };
-        let lacking = matched.iter().enumerate().flat_map(|(index, group)| {
-            let is_compared = |kind| {
-                comparisons
-                    .iter()
-                    .any(|change| change.case == index && change.metric.kind() == kind)
+        let (mut cases, mut gaps) = (Vec::new(), groups.iter().filter_map(gap).collect_vec());
+        for (index, group) in matched.iter().enumerate() {
+            let own = comparisons.iter().filter(|change| change.case == index);
+            let contrasts = own.map(|change| change.contrast).collect_vec();
+            let [old, new] = measured_cases(group);
+            // Few requests give no tail, which is no fault of the case.
+            let is_lacking = |&metric: &Metric| {
+                is_required(metric, &terms.metrics)
+                    && metric.kind() != Some(MetricKind::P99)
+                    && contrasts.iter().all(|one| one.metric != metric)
             };
-            let mut lacking = needed_kinds(group, &terms.metrics);
-            lacking.retain(|kind| !is_compared(*kind));
-            lacking
-                .into_iter()
-                .map(|kind| Gap { label: group.label.clone(), cause: Cause::NoFigure(kind) })
-        });
+            let (label, load) = (&group.label, old[0].load);
+            let lacking = ratio::metrics(group).into_iter().filter(is_lacking);
+            let gap = |metric| Gap { label: label.clone(), cause: Cause::NoFigure(metric, load) };
+            gaps.extend(lacking.map(gap));
+            let cpu = contrasts.iter().find(|one| one.metric.is_cpu());
+            cases.push(Matched {
+                label: label.clone(),
+                load,
+                old_records: old.len(),
+                new_records: new.len(),
+                has_allowance: ratio::needs_allowance(old.len(), new.len()),
+                paired: group.pairs().is_some(),
+                explanation: why::between(
+                    &old,
+                    &new,
+                    cpu.map_or(Verdict::Unsure, |cpu| cpu.verdict),
+                ),
+            });
+        }
         let mut diff = Self {
-            gaps: groups.iter().filter_map(gap).chain(lacking).collect(),
+            gaps,
             differences: conditions::differences(old, new, &matched),
-            cases: matched.iter().enumerate().map(describe).collect(),
+            cases,
             comparisons,
             unmatched: groups.iter().filter_map(unmatched).collect(),
             failed: groups.iter().flat_map(failed).collect(),
@@ -171,27 +160,27 @@ impl Diff {
         diff
     }
 
-    /// The comparisons, less those that restate another.
-    pub fn distinct(&self) -> impl Iterator<Item = &Change> {
-        self.comparisons.chunk_by(|a, b| a.case == b.case).flat_map(|changes| {
-            let all: Vec<_> = changes.iter().map(|change| change.metric).collect();
-            changes.iter().filter(move |change| !restates_another(change.metric, &all))
-        })
-    }
-
-    pub fn figure(&self, &Change { case, metric, ratio, gate, .. }: &Change) -> Figure<'_> {
-        Figure { label: &self.cases[case].label, metric, ratio, gate }
+    pub fn contrasts(&self) -> Vec<LabelledContrast<'_>> {
+        let labelled = |&Change { case, contrast }: &Change| {
+            let Matched { label, load, .. } = &self.cases[case];
+            LabelledContrast { label, baseline: None, load: *load, contrast }
+        };
+        self.comparisons.iter().map(labelled).collect()
     }
 
     pub fn outcome(&self) -> Option<Outcome<'_>> {
-        let judged = self.distinct().filter(|change| change.gate.is_some());
+        let judged = self.contrasts().into_iter().filter(|one| one.contrast.gate.is_some());
         Some(Outcome {
             limit_share: self.settings.fail_on_share?,
             is_strict: self.settings.strict,
-            figures: judged.map(|change| self.figure(change)).collect(),
+            contrasts: judged.collect(),
             gaps: self.gaps.clone(),
         })
     }
+}
+
+fn measured_cases<'a>(group: &Group<'a>) -> [Vec<&'a Case>; 2] {
+    group.measured().map(|side| side.iter().map(|member| member.case).collect())
 }
 
 /// Why a case cannot be judged at all. One that only the new side has is no loss.
@@ -220,79 +209,39 @@ fn gap(group: &Group) -> Option<Gap> {
     Some(Gap { label: group.label.clone(), cause })
 }
 
-/// Those of the `chosen` that the case must have figures for. Few requests give no tail.
-fn needed_kinds(group: &Group, chosen: &[MetricKind]) -> Vec<MetricKind> {
-    let metrics = ratio::metrics(group);
-    let is_needed = |kind: &MetricKind| {
-        let is_of_kind =
-            |&metric: &Metric| metric.kind() == *kind && !counts::is_optional(metric, chosen);
-        *kind != MetricKind::P99 && metrics.iter().any(is_of_kind)
-    };
-    chosen.iter().copied().filter(is_needed).collect()
-}
-
-/// The old side's mean count and the new side's, if the metric is a count.
-fn counts_of(group: &Group, metric: Metric) -> Option<[f64; 2]> {
-    let [old, new] = group.measured().map(|members| {
-        let each = members.iter().map(|member| counts::of(member.case, metric));
-        each.collect::<Option<Vec<_>>>().map(|each| Mean::of(each).value)
-    });
-    old.zip(new).map(Into::into)
-}
-
-/// How many more records of the new side it takes for a slowdown that comes and goes to show. One
-/// run of a command is one chance of that, while a workload's trial holds many requests.
-fn records_short_of_a_pass(group: &Group) -> Option<u32> {
-    let [_, new] = group.measured();
-    let runs: usize = new.iter().map(|member| member.case.measured().len()).sum();
-    let needed = (gate::MIN_ROUNDS_TO_PASS * new.len()).div_ceil(runs.max(1));
-    (new[0].record.load() == LoadKind::Command && needed > new.len())
-        .then(|| (needed - new.len()) as u32)
-}
-
 fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {
-    let is_chosen = |metric: Metric| terms.metrics.contains(&metric.kind());
-    let is_optional = |metric| counts::is_optional(metric, &terms.metrics);
-    let samples = matched.iter().map(|group| {
-        let mut samples = ratio::samples(group);
-        samples.retain(|&ratio::Sample { metric, .. }| {
-            !counts::METRICS.contains(&metric)
-                || (is_chosen(metric) && !is_optional(metric))
-                || counts_of(group, metric).is_some_and(|both| counts::differ(metric, both))
-        });
-        samples
-    });
-    let samples: Vec<_> = samples.collect();
-    let chosen = samples.iter().map(|samples| {
-        let all: Vec<_> = samples.iter().map(|sample| sample.metric).collect();
-        all.iter().filter(|&&metric| is_chosen(metric) && !restates_another(metric, &all)).count()
-    });
-    // Bonferroni's correction.
-    let risk = DEFAULT_RISK / chosen.sum::<usize>().max(1) as f64;
-    let change = |case: usize, sample: &ratio::Sample| {
+    let mut tests = Vec::new();
+    for (case, group) in matched.iter().enumerate() {
+        let [old, new] = measured_cases(group);
+        // One run of a command is one chance for a slowdown that comes and goes to show, while a
+        // workload's trial holds many requests.
+        let chances = match new[0].load {
+            LoadKind::Command => new.iter().map(|case| case.measured().len()).sum(),
+            _ => usize::MAX,
+        };
+        for sample in ratio::samples(group) {
+            let (metric, counts) = (sample.metric, counts(sample.metric, [&old, &new]));
+            let differs = counts.is_some_and(|both| counts_differ(metric, both));
+            if !is_count(metric) || differs || is_required(metric, &terms.metrics) {
+                tests.push((case, counts.unwrap_or(sample.means()), sample, chances));
+            }
+        }
+    }
+    // Sharing the risk among the chosen tests is Bonferroni's correction.
+    let chosen = tests.iter().filter(|(_, _, sample, _)| is_chosen(sample.metric, &terms.metrics));
+    let risk = DEFAULT_RISK / chosen.count().max(1) as f64;
+    let change = |(case, means, sample, chances): (_, _, ratio::Sample, _)| {
         let (metric, log_ratio) = (sample.metric, sample.log_ratio(terms.allowance_share, risk));
-        let ratio = log_ratio.ratio(risk);
-        let [old, new] = counts_of(matched[case], metric).unwrap_or(sample.means());
-        let limit = terms.fail_on_share.filter(|_| is_chosen(metric));
-        let gate_of = |ratio| limit.map(|share| gate::of_ratio(metric, ratio, share));
-        let settles = |ratio| match gate_of(ratio) {
-            Some(gate) => gate != Gate::Unsure,
-            None => verdict(ratio, terms.margin_share) != Verdict::Unsure,
-        };
-        let more_records = (!settles(ratio)).then(|| sample.more_records(log_ratio, risk, settles));
-        let (gate, more_records) = match (gate_of(ratio), records_short_of_a_pass(matched[case])) {
-            (Some(Gate::Pass | Gate::Unsure), _) if is_optional(metric) => (None, None),
-            (Some(Gate::Pass), Some(more)) => (Some(Gate::Unsure), Some(more)),
-            (gate, _) => (gate, more_records),
-        };
-        let verdict = verdict(ratio, terms.margin_share);
-        Change { case, metric, old, new, ratio, verdict, gate, more_records }
+        let found = contrast(metric, means, Interval::Student(log_ratio), risk, terms.margin_share);
+        let limit_share = terms.fail_on_share.filter(|_| is_chosen(metric, &terms.metrics));
+        let gate = limit_share.map(|limit| gate::judge(metric, found.ratio, chances, limit, None));
+        let gate = gate.filter(|gate| *gate == Gate::Fail || is_required(metric, &terms.metrics));
+        Change { case, contrast: Contrast { gate, ..found } }
     };
-    let by_case = samples.iter().enumerate();
-    by_case.flat_map(|(case, samples)| samples.iter().map(move |s| change(case, s))).collect()
+    tests.into_iter().map(change).collect()
 }
 
-fn stray(group: &Group, member: &Member, reason: Option<String>) -> UncomparedCase {
+fn uncompared(group: &Group, member: &Member, reason: Option<String>) -> UncomparedCase {
     let (workloads, rate) = (member.case.workloads.clone(), member.case.rate.clone());
     UncomparedCase { side: member.side, label: group.label.clone(), workloads, rate, reason }
 }
@@ -304,7 +253,7 @@ fn unmatched(group: &Group) -> Option<UncomparedCase> {
         (_, Status::Failed) => "it failed".to_owned(),
         (reason, _) => reason.clone().unwrap_or_else(|| "it did not run".to_owned()),
     });
-    Some(stray(group, member, reason))
+    Some(uncompared(group, member, reason))
 }
 
 fn failed(group: &Group) -> Vec<UncomparedCase> {
@@ -313,7 +262,7 @@ fn failed(group: &Group) -> Vec<UncomparedCase> {
         members.find(|member| member.side == side && member.case.status == Status::Failed)
     };
     let failures = [Side::Old, Side::New].into_iter().filter_map(first_on);
-    failures.map(|member| stray(group, member, member.case.reason.clone())).collect()
+    failures.map(|member| uncompared(group, member, member.case.reason.clone())).collect()
 }
 
 fn as_words<S: serde::Serializer>(kinds: &[MetricKind], to: S) -> Result<S::Ok, S::Error> {

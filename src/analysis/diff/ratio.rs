@@ -3,17 +3,17 @@
 use super::matching::{Group, Member};
 use crate::analysis::bill::Bill;
 use crate::analysis::cluster;
-use crate::analysis::gate::counts;
+use crate::analysis::contrast::{self, count_repeats};
 use crate::analysis::paired::by_round;
 use crate::analysis::statistics::Mean;
 use crate::plan::Bytes;
-use crate::record::{Estimate, LoadKind, Metric};
+use crate::record::{LoadKind, Metric};
 
 /// A side with this many records shows its spread well enough to speak for a lone one opposite.
 const MIN_TO_POOL: usize = 3;
 /// The allowance is stated, not estimated, so it has as good as endless degrees of freedom.
 const ALLOWANCE_FREEDOM: f64 = 1000.0;
-/// Of a watched command's bytes, less than this is mostly the loading of its program.
+/// A watched program that moves less than this in a trial has no rate worth comparing.
 const MIN_WATCHED: Bytes = Bytes::mib(1);
 
 /// One metric of one case: for the old side and the new, the mean of each record's trials.
@@ -28,7 +28,7 @@ pub fn needs_allowance(old_records: usize, new_records: usize) -> bool {
     old_records.min(new_records) == 1 && old_records.max(new_records) < MIN_TO_POOL
 }
 
-/// Those of the group's metrics that every record has.
+/// Returns a sample for each of the group's metrics that every record has.
 pub fn samples(group: &Group) -> Vec<Sample> {
     let pairs = group.pairs();
     let is_paired = pairs.is_some();
@@ -45,34 +45,16 @@ pub fn samples(group: &Group) -> Vec<Sample> {
     metrics(group).into_iter().filter_map(sample).collect()
 }
 
-/// Those that cases of this kind should have.
+/// Returns the metrics that the group's cases should have.
 pub fn metrics(group: &Group) -> Vec<Metric> {
-    use Metric::{BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, FlushP99Ns, LatencyP99Ns};
-    let members = group.measured().concat();
-    let Member { case, record, .. } = members[0];
-    if case.load.is_own() {
-        let mut metrics = match case.load == LoadKind::Files {
-            true => vec![Metric::Iops, CpuNsPerIo, LatencyP99Ns],
-            false => vec![BytesPerSecond, CpuNsPerIo, CpuSecondsPerGib, LatencyP99Ns],
-        };
-        metrics.extend(case.flushes_often().then_some(FlushP99Ns));
-        return metrics;
-    }
-    let mut metrics = Vec::new();
-    if record.load() == LoadKind::Command {
-        metrics.extend([Metric::WallSeconds, Metric::CpuSeconds]);
-    }
-    let mut trials = members.iter().flat_map(|member| member.case.measured());
-    if trials.all(|trial| trial.bytes >= MIN_WATCHED.0) {
-        metrics.extend([BytesPerSecond, CpuSecondsPerGib]);
-    }
-    if record.load() == LoadKind::Command {
-        metrics.extend(counts::METRICS);
-    }
-    metrics
+    let [old, new] = group.measured();
+    let mut trials = old.iter().chain(&new).flat_map(|member| member.case.measured());
+    let is_idle = matches!(old[0].case.load, LoadKind::Attached | LoadKind::Machine)
+        && trials.any(|trial| trial.bytes < MIN_WATCHED.0);
+    contrast::metrics([old[0].case, new[0].case]).filter(|_| !is_idle).collect()
 }
 
-/// The logarithm of the mean, and not the mean of the logarithms, which hides a few slow trials.
+/// Takes the logarithm of the mean, since the mean of the logarithms hides a few slow trials.
 fn of_record(member: &Member, bill: &Bill, metric: Metric) -> Option<Mean> {
     let (values, shared_error) = by_round(member.record, member.case, bill, metric, None);
     let Mean { value, standard_error, freedom } = Mean::of(values.into_values());
@@ -95,14 +77,14 @@ impl Sample {
         self.sides.each_ref().map(|records| of_side(records).value.exp())
     }
 
-    /// Of new over old.
+    /// Returns the logarithm of new over old.
     pub fn log_ratio(&self, allowance_share: f64, risk: f64) -> Mean {
         if self.is_paired {
             let [old, new] = &self.sides;
             return of_side(&Vec::from_iter(new.iter().zip(old).map(|(new, old)| new.minus(*old))));
         }
         let [old, new] = self.sides.each_ref().map(|records| of_side(records));
-        let is_exact = self.sides.iter().flatten().all(|one| counts::repeats(self.metric, *one));
+        let is_exact = self.sides.iter().flatten().all(|one| count_repeats(self.metric, *one));
         let counts = self.sides.each_ref().map(Vec::len);
         let welch = new.minus(old);
         let pooled = |many: Mean, lone: Mean| {
@@ -118,18 +100,6 @@ impl Sample {
             [1, many] if many >= MIN_TO_POOL => pooled(new, old),
             _ => welch,
         }
-    }
-
-    /// For each side. Too few records show no spread to go by.
-    pub fn more_records(
-        &self,
-        log_ratio: Mean,
-        risk: f64,
-        settles: impl Fn(Estimate) -> bool,
-    ) -> u32 {
-        let count = self.sides[0].len().min(self.sides[1].len());
-        let estimated = log_ratio.more_samples(count, risk, settles);
-        estimated.unwrap_or(MIN_TO_POOL.saturating_sub(count) as u32)
     }
 }
 

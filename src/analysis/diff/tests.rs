@@ -35,7 +35,7 @@ fn gated(old: &[Record], new: &[Record]) -> Diff {
 
 #[track_caller]
 fn assert_rate_interval(old: &[u64], new: &[u64], (low, high): (f64, f64)) {
-    let found = gated(&many(old), &many(new)).comparisons[0].ratio.interval().unwrap();
+    let found = gated(&many(old), &many(new)).comparisons[0].contrast.ratio.interval().unwrap();
     assert!((found.0 - low).abs() < 1e-6 && (found.1 - high).abs() < 1e-6, "{found:?}");
 }
 
@@ -58,7 +58,8 @@ fn a_halving_fails_and_a_doubling_passes_whatever_the_sides_hold() {
     let (fast, slow) = ([1000, 1030, 980], [500, 490, 515]);
     for (old, new) in (1..=3).flat_map(|old| (1..=3).map(move |new| (old, new))) {
         let (fast, slow) = (many(&fast[..old]), many(&slow[..new]));
-        let gates: Vec<_> = gated(&fast, &slow).distinct().map(|change| change.gate).collect();
+        let gates: Vec<_> =
+            gated(&fast, &slow).comparisons.iter().map(|change| change.contrast.gate).collect();
         assert_eq!(gates, [Some(Gate::Fail); 3], "{old} against {new}");
         assert_eq!(gated(&slow, &fast).gate, Some(Gate::Pass), "{new} against {old}");
     }
@@ -94,8 +95,14 @@ fn cases_match_by_settings_and_twins_pair_in_order() {
     let old = analysed(vec![at("a", 1, 100), at("b", 1, 200), at("a", 2, 300), at("a", 4, 1)]);
     let new = analysed(vec![at("b", 2, 900), at("b", 1, 100), at("c", 1, 400), at("d", 1, 1)]);
     let diff = gated(&[old], &[new]);
-    let rates = diff.distinct().filter(|change| change.metric.kind() == MetricKind::Rate);
-    assert_eq!(rates.map(|change| change.ratio.mean.round()).collect::<Vec<_>>(), [1.0, 2.0, 3.0]);
+    let rates = diff
+        .comparisons
+        .iter()
+        .filter(|change| change.contrast.metric.kind() == Some(MetricKind::Rate));
+    assert_eq!(
+        rates.map(|change| change.contrast.ratio.mean.round()).collect::<Vec<_>>(),
+        [1.0, 2.0, 3.0]
+    );
     let strays: Vec<_> = diff.unmatched.iter().map(|s| (s.side, s.label.as_str())).collect();
     assert_eq!(strays, [(Side::Old, "a"), (Side::New, "d")]);
 }
@@ -167,7 +174,11 @@ fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
         [record]
     };
     let diff = gated(&watched("tar", 1.0), &watched("tar", 2.0));
-    let verdicts: Vec<_> = diff.distinct().map(|change| (change.metric, change.verdict)).collect();
+    let verdicts: Vec<_> = diff
+        .comparisons
+        .iter()
+        .map(|change| (change.contrast.metric, change.contrast.verdict))
+        .collect();
     let expected = [(Metric::WallSeconds, Verdict::Higher), (Metric::CpuSeconds, Verdict::Unsure)];
     assert_eq!((verdicts, diff.gate), (expected.into(), Some(Gate::Fail)));
     assert_eq!(gated(&watched("tar", 1.0), &watched("cp", 1.0)).cases[0].label, "tar → cp");
@@ -216,7 +227,7 @@ fn too_few_runs_or_no_cpu_figure_never_pass_and_a_few_slow_runs_count_in_full() 
 
     let stalls = compared(&["a"], 10, |run| run.wall_seconds += f64::from(run.round / 10));
     let diff = gated(&[compared(&["a"], 10, |_| ())], &[stalls]);
-    assert!((diff.comparisons[0].ratio.mean - 1.1).abs() < 1e-9);
+    assert!((diff.comparisons[0].contrast.ratio.mean - 1.1).abs() < 1e-9);
 }
 
 #[test]
@@ -227,7 +238,7 @@ fn a_count_that_repeats_needs_no_allowance() {
         [compared(&["a"], 3, |run| run.hosts[0].devices.push(disk.clone()))]
     };
     let diff = gated(&flushing(23), &flushing(30));
-    let Change { metric, old, new, gate, .. } = *diff.comparisons.last().unwrap();
+    let Contrast { metric, old, new, gate, .. } = diff.comparisons.last().unwrap().contrast;
     assert_eq!((metric, old, new, gate), (Metric::Flushes, 23.0, 30.0, Some(Gate::Fail)));
 }
 
@@ -246,7 +257,7 @@ fn drift_cancels_between_records_made_in_turns() {
                         }))
                     });
             let diff = gated(&old, &new);
-            (diff.cases[0].paired, diff.comparisons[0].gate)
+            (diff.cases[0].paired, diff.comparisons[0].contrast.gate)
         };
     assert_eq!(gate([1.0, 4.0, 5.0, 8.0], [2.0, 3.0, 6.0, 7.0]), (true, Some(Gate::Fail)));
     assert_eq!(gate([1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]), (false, Some(Gate::Unsure)));

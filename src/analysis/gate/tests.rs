@@ -72,14 +72,15 @@ impl Machine {
             if is_apart(&pairs, limit)
                 || (rounds >= MIN_ROUNDS_TO_PASS && is_apart(&swapped, 1.0 / limit))
             {
-                let ratio = LogRatios::new(pairs.clone(), 0.0).sequential(DEFAULT_RISK);
-                let (gate, _) = judge(Metric::WallSeconds, ratio, rounds, LIMIT_SHARE, None);
+                let ratio =
+                    Pairs { values: pairs.clone(), shared_error: 0.0 }.sequential(DEFAULT_RISK);
+                let gate = judge(Metric::WallSeconds, ratio, rounds, LIMIT_SHARE, None);
                 if gate != Gate::Unsure {
                     return (gate, ratio.mean, rounds);
                 }
             }
         }
-        let [first, second] = LogRatios::new(pairs, 0.0).means();
+        let [first, second] = Pairs { values: pairs, shared_error: 0.0 }.means();
         (Gate::Unsure, second / first, MAX_ROUNDS)
     }
 
@@ -170,14 +171,14 @@ fn command(name: &str, runs: u32, change: impl Fn(&mut Trial)) -> Case {
 
 fn against_plain(runs: u32, change: impl Fn(&mut Trial)) -> Record {
     let cases = vec![command("old", runs, |_| ()), command("new", runs, change)];
-    gated_on(&counts::USUAL_FOR_COMMANDS, cases)
+    gated_on(&USUAL_FOR_COMMANDS, cases)
 }
 
 #[test]
 fn no_pass_comes_before_a_slowdown_in_one_run_of_five_would_have_shown() {
     assert!(0.8_f64.powi(MIN_ROUNDS_TO_PASS as i32) < 0.05);
     let early = against_plain(14, |_| ());
-    assert_eq!((ending(&early), early.gate_checks[0].more_rounds), ((Gate::Unsure, true), Some(1)));
+    assert_eq!(ending(&early), (Gate::Unsure, true));
     assert_eq!(ending(&against_plain(15, |_| ())), (Gate::Pass, true));
 }
 
@@ -186,7 +187,7 @@ fn the_mean_is_judged_and_an_estimate_beyond_the_limit_is_not_accepted() {
     let stalls =
         |run: &mut Trial| run.wall_seconds = if run.round.is_multiple_of(5) { 10.0 } else { 1.0 };
     let few = against_plain(15, stalls);
-    assert!((few.gate_checks[0].ratio.unwrap().mean - 2.8).abs() < 1e-9);
+    assert!((few.gate_checks[0].contrast.ratio.mean - 2.8).abs() < 1e-9);
     assert_eq!(ending(&few), (Gate::Unsure, false));
     assert_eq!(ending(&against_plain(100, stalls)), (Gate::Fail, false));
     assert_eq!(ending(&against_plain(2, |run| run.wall_seconds = 1.87)), (Gate::Unsure, false));
@@ -210,9 +211,10 @@ fn a_command_that_fails_is_accepted_only_if_the_status_is_its_usual_answer() {
 #[test]
 fn a_case_without_a_cpu_figure_never_passes() {
     let record = against_plain(20, |run| run.hosts[0].cpu.own.system_ns = 0);
-    let checks: Vec<_> =
-        record.gate_checks.iter().map(|one| (one.gate, one.ratio.is_some())).collect();
-    assert_eq!(checks, [(Gate::Pass, true), (Gate::Unsure, false)]);
+    let Outcome { contrasts, gaps, .. } = outcome(&record).unwrap();
+    assert_eq!((contrasts.len(), contrasts[0].contrast.gate), (1, Some(Gate::Pass)));
+    assert_eq!(gaps[0].cause, Cause::NoFigure(Metric::CpuSeconds, LoadKind::Command));
+    assert!(!is_decided(&record));
     assert_eq!(record.gate, Some(Gate::Unsure));
 }
 
@@ -249,9 +251,11 @@ fn counts_fail_at_once_and_by_default_hold_up_nothing() {
     let failures = |runs, flushes: &[u64], write_bytes| {
         let cases =
             vec![counted("old", runs, &[23, 24], 0), counted("new", runs, flushes, write_bytes)];
-        let checks = gated_on(&counts::USUAL_FOR_COMMANDS, cases).gate_checks.into_iter();
+        let checks = gated_on(&USUAL_FOR_COMMANDS, cases).gate_checks.into_iter();
         Vec::from_iter(
-            checks.filter(|one| one.gate != Gate::Pass).map(|one| (one.metric, one.gate)),
+            checks
+                .map(|one| (one.contrast.metric, one.contrast.gate.unwrap()))
+                .filter(|(_, gate)| *gate != Gate::Pass),
         )
     };
     assert!(failures(3, &[63], 0).contains(&(Metric::Flushes, Gate::Fail)));
@@ -282,10 +286,28 @@ fn each_target_is_held_against_the_first_at_the_same_settings() {
     };
     let cases = [("a", "8", 8000), ("a", "1", 1000), ("b", "8", 7900), ("b", "1", 800)];
     let record = gated(cases.map(|(target, depth, ios)| with_depth(target, depth, ios)).into());
-    let checks: Vec<_> =
-        record.gate_checks.iter().map(|one| (one.baseline, one.other, one.gate)).collect();
+    let checks: Vec<_> = record
+        .gate_checks
+        .iter()
+        .map(|one| (one.baseline, one.other, one.contrast.gate.unwrap()))
+        .collect();
     assert_eq!(checks, [(0, 2, Gate::Pass), (1, 3, Gate::Fail)]);
     assert_eq!(record.gate, Some(Gate::Fail));
+}
+
+#[test]
+fn the_advised_budget_settles_an_unsure_gate() {
+    // Each round takes two seconds, and the new side is 5% slower with much noise.
+    let after = |rounds: u32| {
+        let wobbly =
+            |run: &mut Trial| run.wall_seconds = [0.93, 1.17, 1.0, 1.1][run.round as usize % 4];
+        let mut record =
+            gated(vec![command("old", rounds, |_| ()), command("new", rounds, wobbly)]);
+        record.background[0].start_seconds = 2.0 * f64::from(rounds);
+        record
+    };
+    let seconds = budget_seconds_to_settle(&after(20)).unwrap();
+    assert_eq!(after((seconds / 2.0) as u32).gate, Some(Gate::Pass));
 }
 
 #[test]

@@ -17,7 +17,7 @@ impl Criteria {
         is_over && !point.cached && point.offered_iops.is_none()
     }
 
-    /// Of the candidates that break the bound and beat this speed, the one that breaks it least.
+    /// Finds the candidate that breaks the bound least, among those that beat this speed.
     fn mildest_above(self, scores: &[Score], bytes_per_second: f64) -> Option<&Score> {
         let faster = scores.iter().filter(|score| {
             self.is_broken_by(score) && score.point.bytes_per_second > bytes_per_second
@@ -25,7 +25,7 @@ impl Criteria {
         faster.min_by(|a, b| a.point.p99_ns.total_cmp(&b.point.p99_ns))
     }
 
-    /// From the best speed within the bound, or from nothing, up to the next candidate's.
+    /// The range runs from the best speed within the bound, or from nothing, up to the next candidate's.
     pub fn pace_range(self, ranked: &[Score]) -> Option<PaceRange> {
         let fresh: Vec<_> = ranked.iter().copied().filter(|score| score.point.fresh).collect();
         let proved = Some(top_speed(&fresh)).filter(|speed| *speed > 0.0);
@@ -35,7 +35,7 @@ impl Criteria {
         Some(PaceRange { case: point.case, low_iops, high_iops: point.iops })
     }
 
-    /// The winner's own settings with more in flight, if those were tried; else any faster ones.
+    /// Prefers the winner's own settings with more in flight, and otherwise takes any faster ones.
     pub(super) fn first_to_break(
         self,
         record: &Record,

@@ -10,11 +10,12 @@ use itertools::Itertools;
 
 use super::bill::Bill;
 use super::io_summary::TRANSFERS;
-use super::statistics::median;
+use super::statistics::{Mean, median};
 use super::summary;
 use crate::plan::Mode;
-use crate::record::Histogram;
-use crate::record::{Candidate, Case, Outcome, Record, Role, Settings, Status, Trial};
+use crate::record::{
+    Candidate, Case, Histogram, Outcome, Record, Role, Settings, Status, Trial, Tuning,
+};
 
 /// One fresh trial may be as much a fluke as the search's was.
 const MIN_CONFIRMING_TRIALS: u32 = 2;
@@ -24,7 +25,7 @@ const MIN_DEVICE_SHARE: f64 = 0.5;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
     pub point: Candidate,
-    /// Depth times threads.
+    /// The requests in flight, which is the depth times the threads.
     pub in_flight: u64,
     pub is_direct: bool,
     pub device_share: Option<f64>,
@@ -32,7 +33,7 @@ pub struct Score {
 }
 
 impl Score {
-    /// From the case's fresh trials if it has enough, and otherwise from those of the search.
+    /// Scores a case by its fresh trials if it has enough, and otherwise by those of the search.
     pub fn of(record: &Record, index: usize) -> Option<Self> {
         let whole = record.cases.get(index).filter(|case| case.status != Status::Failed)?;
         let finished = |role| whole.trials_in(role).into_iter().filter(|trial| !trial.cut_short);
@@ -61,23 +62,20 @@ impl Score {
         let seeks_top_speed = record.tuning.as_ref().is_some_and(|tuning| tuning.goal.is_none());
         let offered_iops = whole.paced_iops.filter(|_| seeks_top_speed);
         let goal_iops = whole.paced_iops.filter(|_| !seeks_top_speed);
-        let point =
-            Candidate {
-                case: index,
-                fresh,
-                trials: summary.trials,
-                bytes_per_second: summary.overall.bytes_per_second.mean,
-                iops: summary.overall.iops.mean,
-                // A search must go on even where the toll is too rough to report.
-                cores: summary.cpu.cores.map_or(
-                    super::statistics::Mean::of(bill.cores.iter().copied()).value,
-                    |cores| cores.mean,
-                ),
-                p99_ns: summary.latency_from_due_ns.or(summary.overall.latency_ns)?.p99,
-                goal_share: goal_iops.map(|goal_iops| kept_iops / goal_iops),
-                offered_iops,
-                ..Candidate::default()
-            };
+        // A search must go on even where the toll is too rough to report.
+        let rough_cores = Mean::of(bill.cores.iter().copied()).value;
+        let point = Candidate {
+            case: index,
+            fresh,
+            trials: summary.trials,
+            bytes_per_second: summary.overall.bytes_per_second.mean,
+            iops: summary.overall.iops.mean,
+            cores: summary.cpu.cores.map_or(rough_cores, |cores| cores.mean),
+            p99_ns: summary.felt_latency_ns()?.p99,
+            goal_share: goal_iops.map(|goal_iops| kept_iops / goal_iops),
+            offered_iops,
+            ..Candidate::default()
+        };
         Some(Self {
             point,
             in_flight,
@@ -102,7 +100,7 @@ fn pace_kept(trial: &Trial, planned_seconds: f64, paced_iops: Option<f64>, in_fl
     trial.ios as f64 / ((trial.wall_seconds - overrun_seconds) * rounding).max(busy_seconds)
 }
 
-/// The best first.
+/// Returns the scores with the best first.
 pub fn ranked(scores: impl IntoIterator<Item = Score>, criteria: Criteria) -> Vec<Score> {
     let mut scores: Vec<_> = scores.into_iter().collect();
     let reaches_device = |score: &Score| score.device_share >= Some(MIN_DEVICE_SHARE);
@@ -119,8 +117,9 @@ pub fn ranked(scores: impl IntoIterator<Item = Score>, criteria: Criteria) -> Ve
     scores
 }
 
-pub fn analyse(record: &mut Record) {
-    let Some(mut tuning) = record.tuning.clone() else { return };
+/// Returns what `tune` was asked, completed with what it found.
+pub fn of(record: &Record) -> Option<Tuning> {
+    let mut tuning = record.tuning.clone()?;
     let criteria = Criteria { max_p99_ns: tuning.max_p99_ns };
     let all = ranked((0..record.cases.len()).filter_map(|case| Score::of(record, case)), criteria);
 
@@ -148,7 +147,7 @@ pub fn analyse(record: &mut Record) {
     };
     let repeating = |case: usize| repeating_line(&record.cases[case], &record.settings);
     tuning.command = tuning.best.and_then(repeating);
-    record.tuning = Some(tuning);
+    Some(tuning)
 }
 
 #[cfg(test)]

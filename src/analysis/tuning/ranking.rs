@@ -30,7 +30,7 @@ impl Criteria {
         slowness.max(1.0) * self.max_p99_ns.map_or(1.0, |most| (point.p99_ns / most).max(1.0))
     }
 
-    /// Those that are fast enough, the cheapest first; then the rest, the nearest first.
+    /// Puts those that are fast enough first, by their cost, and then the rest by their shortfall.
     pub(super) fn rank(self, scores: &mut [Score]) {
         let top_speed = top_speed(scores);
         let shortfall = |score: &Score| {

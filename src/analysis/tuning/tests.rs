@@ -1,6 +1,5 @@
 use super::*;
 use crate::analysis::testing::{case, record, trial};
-use crate::record::Tuning;
 
 /// A case with one search trial, then fresh ones, each given as its I/Os and its CPU seconds.
 fn candidate(searched: (u64, f64), fresh: &[(u64, f64)]) -> Case {
@@ -16,8 +15,7 @@ fn tuned(goal_iops: Option<f64>, max_p99_ns: Option<f64>, mut cases: Vec<Case>) 
     let goal = goal_iops.map(|iops| format!("{iops}iops"));
     let asked = Tuning { goal, max_p99_ns, search_trial_seconds: 1.0, ..Tuning::default() };
     record.tuning = Some(asked);
-    analyse(&mut record);
-    record.tuning.unwrap()
+    of(&record).unwrap()
 }
 
 #[test]

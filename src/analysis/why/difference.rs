@@ -6,8 +6,8 @@ use super::{Stack, grouped, sources};
 use crate::analysis::statistics::per;
 use crate::plan::Bytes;
 use crate::record::{
-    CallChange, Case, CostDifference, Explanation, Growth, LoadKind, Metric, Record, Summary,
-    Verdict, WorkUnit,
+    CallChange, Case, CostDifference, Explanation, Growth, LoadKind, Record, Summary, Verdict,
+    WorkUnit,
 };
 
 /// In standard errors. Dozens of names are tested, so each is held to a risk of 0.1%.
@@ -21,14 +21,14 @@ const MIN_MORE_CALLS: f64 = 10.0;
 
 /// For each pair of cases that is compared.
 pub fn explain(record: &Record) -> Vec<Explanation> {
-    let of_cpu = record.comparisons.iter().filter(|one| {
-        matches!(one.metric, Metric::CpuSecondsPerGib | Metric::CpuSeconds)
-            || (one.metric == Metric::CpuNsPerIo && record.cases[one.other].load == LoadKind::Files)
-    });
+    let of_cpu = record.comparisons.iter().filter(|one| one.contrast.metric.is_cpu());
     let explanations = of_cpu.filter_map(|comparison| {
         let (baseline, other) = (comparison.baseline, comparison.other);
-        let difference =
-            between(&[&record.cases[baseline]], &[&record.cases[other]], comparison.verdict)?;
+        let difference = between(
+            &[&record.cases[baseline]],
+            &[&record.cases[other]],
+            comparison.contrast.verdict,
+        )?;
         Some(Explanation { baseline, other, difference })
     });
     explanations.collect()

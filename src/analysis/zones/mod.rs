@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 pub use fit::Fit;
 
-use super::compare::verdict;
+use super::contrast::{Interval, contrast};
 use super::median;
 use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::format::shell_word;
 use crate::plan::{Bytes, Data, Op};
 use crate::record::{
-    Case, Comparison, Map, Metric, Point, Record, Settings, Summary, Workload, total,
+    Case, Comparison, Contrast, Map, Metric, Point, Record, Settings, Summary, Workload, total,
 };
 
 /// A slow point is an outlier once it has been so this often.
@@ -113,13 +113,15 @@ fn by_position(comparison: Comparison, record: &Record) -> Option<Comparison> {
     }
     // A trial that was cut short also paid for the request that failed.
     let are_whole = cases.iter().flat_map(|case| case.measured()).all(|trial| !trial.cut_short);
-    match comparison.metric {
-        Metric::CpuNsPerIo | Metric::CpuSecondsPerGib if are_whole => Some(comparison),
+    match comparison.contrast.metric {
+        Metric::CpuSecondsPerGib if are_whole => Some(comparison),
         Metric::BytesPerSecond if !rates.is_empty() => {
             let log_ratios = rates.iter().map(|(baseline, other)| (other / baseline).ln());
-            let ratio = Mean::of(log_ratios).ratio(DEFAULT_RISK);
-            let verdict = verdict(ratio, record.settings.margin());
-            Some(Comparison { ratio, verdict, more_trials: None, ..comparison })
+            let Contrast { metric, old, new, .. } = comparison.contrast;
+            let (interval, margin) =
+                (Interval::Student(Mean::of(log_ratios)), record.settings.margin());
+            let contrast = contrast(metric, [old, new], interval, DEFAULT_RISK, margin);
+            Some(Comparison { contrast, ..comparison })
         }
         _ => None,
     }

@@ -1,131 +1,116 @@
 //! What a report opens with: what failed, then the answer to its command's question.
 
-use super::{
-    commands, failures, files, gate, huge_pages, layers, load_curves, requirements, rivals, tune,
-};
-use crate::analysis::{RATE_SETTING, contests};
-use crate::plan::JOB_SETTING;
-use crate::plan::format::{count, digits, nanoseconds, rate};
-use crate::record::{Case, Commit, Figures, LoadKind, Record, Summary};
-use crate::report::document::{Document, Tone};
-use crate::report::gate::tone;
-use crate::report::lists::{grouped, joined};
+use itertools::Itertools;
 
-/// More answers than this are no longer read at a glance.
-const MAX_ANSWERS: usize = 4;
-/// Cases that differ in these do different work, so none of them beats another.
-const KINDS_OF_WORK: [&str; 4] = ["op", "pattern", RATE_SETTING, JOB_SETTING];
+use super::{failures, huge_pages, layers, load_curves, requirements, tune};
+use crate::analysis;
+use crate::plan::format::plural;
+use crate::record::{Case, Metric, Ranking, Record};
+use crate::report::describe::{factor, factor_interval};
+use crate::report::document::{Document, Tone};
+use crate::report::gate;
+use crate::report::lists::in_prose;
+
+/// More lines than this are no longer read at a glance.
+const MAX_LINES: usize = 6;
+/// A sentence names this many cases, or this many figures of a case's speed.
+const MAX_NAMED: usize = 4;
 
 pub fn add(document: &mut Document, record: &Record) {
     let failed = failures::lines(record).into_iter().chain(requirements::unmet(record));
     document.lines(Tone::Failure, failed);
-    if let Some(headline) = gate::headline(record) {
-        document.lines(tone(crate::analysis::gate::outcome(record)), [headline]);
-        document.lines(Tone::Strong, files::winners(record));
+    if let Some(outcome) = analysis::gate::outcome(record) {
+        let advice = match analysis::gate::budget_seconds_to_settle(record) {
+            Some(seconds) => format!("More rounds would settle it: --budget {seconds:.0}s."),
+            None => {
+                "That is too near the limit for this noise: raise --budget or the limit.".into()
+            }
+        };
+        gate::headline(document, &outcome, &advice);
     } else if let Some(tuning) = &record.tuning {
         tune::answer(document, record, tuning);
     } else if let Some(found) = &record.layers {
         document.lines(Tone::Strong, layers::conclusion(record, found));
-    } else if !record.is_survey() && record.cases.iter().all(|case| case.map.is_none()) {
-        let mut answers = answers(record);
-        if answers.len() > MAX_ANSWERS {
-            answers.truncate(MAX_ANSWERS);
-            answers.push(vec!["The table has the other cases.".to_owned()]);
-        }
-        document.lines(Tone::Strong, answers.concat().into_iter().filter(|line| !line.is_empty()));
-    }
-}
-
-/// Each may take several lines.
-fn answers(record: &Record) -> Vec<Vec<String>> {
-    if record.load() == LoadKind::Command {
-        vec![commands::answers(record)]
-    } else if record.load() == LoadKind::Files {
-        vec![Vec::from_iter(files::winners(record).or_else(|| files_a_second(record)))]
     } else if !record.load_curves.is_empty() {
-        load_curves::answers(record).into_iter().map(|line| vec![line]).collect()
+        document.lines(Tone::Strong, at_a_glance(load_curves::answers(record)));
     } else {
-        let answer = |cases: Vec<usize>| match cases[..] {
-            [only] => of_case(&record.cases[only]),
-            _ => rivals::lines(record, &cases),
-        };
-        groups(record).into_iter().map(answer).collect()
+        let lines = record.rankings.iter().flat_map(|ranking| match ranking.leaders[..] {
+            [only] if ranking.behind.is_empty() => figures(&record.cases[only]),
+            _ => vec![winner(record, ranking)],
+        });
+        document.lines(Tone::Strong, at_a_glance(lines.collect()));
     }
 }
 
-/// The cases that can stand for one another: targets at the same settings if those are few, and
-/// otherwise all that do the same work.
-fn groups(record: &Record) -> Vec<Vec<usize>> {
-    let sound = |case: &usize| record.cases[*case].sound().is_some();
-    let has_targets = record.cases.iter().any(|case| case.variant.contains_key("target"));
-    let mut by_target = if has_targets { contests(record) } else { Vec::new() };
-    let work = |case: &usize| KINDS_OF_WORK.map(|option| record.cases[*case].variant.get(option));
-    by_target.iter_mut().for_each(|cases| cases.retain(sound));
-    by_target.retain(|cases| !cases.is_empty() && cases.iter().all(|c| work(c) == work(&cases[0])));
-    if (1..=MAX_ANSWERS).contains(&by_target.len()) {
-        return by_target;
+fn at_a_glance(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MAX_LINES {
+        lines.truncate(MAX_LINES);
+        lines.push("The table has the other cases.".to_owned());
     }
-    grouped((0..record.cases.len()).filter(sound), work).into_iter().map(|(_, all)| all).collect()
+    lines
 }
 
-fn of_case(case: &Case) -> Vec<String> {
-    let Some(Summary { commit, overall, cpu, jobs, .. }) = &case.summary else { return Vec::new() };
-    let each = cpu.ns_per_io.map(|ns| format!(" ({} per I/O)", nanoseconds(ns.mean)));
-    let pages = huge_pages::caveat([case]);
-    let cost = match cpu.cores {
-        Some(cores) => {
-            format!("{} cores of CPU{}{pages}", digits(cores.mean), each.unwrap_or_default())
-        }
-        None => {
-            format!("{} cores of its own CPU", digits(cpu.own_cores.mean))
-        }
+/// Gives a figure with the words that say what it is.
+fn phrase(case: &Case, metric: Metric, job: Option<&str>) -> Option<String> {
+    let value = metric.unit().show(case.figure(metric, job).filter(|one| one.mean > 0.0)?.mean);
+    let title = metric.title(case.load);
+    Some(match metric {
+        Metric::BytesPerSecond | Metric::UntilOnDisk => value,
+        Metric::WallSeconds => format!("{value} a run"),
+        Metric::Commits => format!("{value} commits a second"),
+        Metric::Cores => format!("{value} cores of CPU"),
+        Metric::LatencyP50Ns | Metric::LatencyP99Ns => format!("a {title} of {value}"),
+        _ if metric.is_cpu() => format!("{value} of {title}"),
+        _ => format!("{value} {title}"),
+    })
+}
+
+/// Gives the speed and the cost of a case that has no rival.
+fn figures(case: &Case) -> Vec<String> {
+    let (cpu, others): (Vec<Metric>, Vec<_>) =
+        case.load.metrics().iter().partition(|metric| metric.is_cpu());
+    let speed = |job| {
+        let own = others.iter().filter(|metric| **metric != Metric::UntilOnDisk);
+        in_prose(own.filter_map(|&metric| phrase(case, metric, job)).take(MAX_NAMED))
     };
-    if jobs.len() < 2 {
-        return vec![format!("{}: {}, for {cost}.", case.label, speed(*commit, overall))];
+    let cost = cpu.iter().find_map(|&metric| phrase(case, metric, None));
+    let cost = cost.map(|cost| cost + &huge_pages::caveat([case]));
+    let (label, jobs) = (&case.label, case.jobs());
+    if jobs.len() > 1 {
+        let streams = jobs.iter().map(|&(name, _)| format!("{name}: {}.", speed(Some(name))));
+        let together = cost.map(|cost| format!("Together they cost {cost}."));
+        return streams.take(MAX_NAMED).chain(together).collect();
     }
-    let streams = jobs.iter().take(MAX_ANSWERS);
-    let streams =
-        streams.map(|job| format!("{}: {}.", job.name, speed(job.commit, &job.figures.overall)));
-    streams.chain([format!("All streams of {} together cost {cost}.", case.label)]).collect()
+    let parts = [Some(speed(None)).filter(|speed| !speed.is_empty()), cost];
+    let parts = parts.into_iter().flatten().join(", for ");
+    Vec::from_iter((!parts.is_empty()).then(|| format!("{label}: {parts}.")))
 }
 
-fn speed(commit: Option<Commit>, figures: &Figures) -> String {
-    if let Some(Commit { per_second, mean_ns }) = commit {
-        return format!(
-            "{} commits a second, of {} each",
-            count(per_second.mean),
-            nanoseconds(mean_ns)
-        );
-    }
-    let latency = figures.latency_ns.map(|latency| {
-        let [median, p99] = [latency.p50, latency.p99].map(nanoseconds);
-        format!(", with a median latency of {median} and a p99 of {p99}")
-    });
-    let rate = figures
-        .known_bytes_per_second()
-        .map_or("an unknown rate".to_owned(), |known| rate(known.mean));
-    let iops = figures.known_iops().map(|iops| format!(" and {} IOPS", count(iops.mean)));
-    joined([Some(rate), iops, latency], "")
-}
-
-/// Where there is no other directory to beat. Of several cases of a phase, the best is given.
-fn files_a_second(record: &Record) -> Option<String> {
-    let cases = || {
-        record
-            .cases
-            .iter()
-            .enumerate()
-            .filter_map(|(index, case)| Some((index, case, case.sound()?)))
+fn winner(record: &Record, Ranking { metric, job, leaders, behind, lead }: &Ranking) -> String {
+    let label = |case: usize| &record.cases[case].label;
+    let value = |case: usize| {
+        phrase(&record.cases[case], *metric, job.as_deref()).unwrap_or_else(|| "0".to_owned())
     };
-    // What memory served is no figure of the storage, unless there is no other, as on tmpfs.
-    let is_from_memory = |index| record.has_finding(index, &["cached"]);
-    let has_others = cases().any(|(index, ..)| !is_from_memory(index));
-    let phases = cases().filter(|(index, ..)| !(has_others && is_from_memory(*index)));
-    let phases = phases.map(|(_, case, summary)| (case, summary.overall.iops));
-    let phases = grouped(phases, |(case, _)| case.workloads.first().map(|workload| &workload.op));
-    let best = phases.iter().filter_map(|(_, cases)| {
-        let (case, files) = cases.iter().max_by(|a, b| a.1.mean.total_cmp(&b.1.mean))?;
-        Some(format!("{} {}", case.label, count(files.mean)))
-    });
-    (!phases.is_empty()).then(|| format!("Files a second: {}.", joined(best, ", ")))
+    let best = match metric {
+        Metric::UntilOnDisk => "the first to have its data on disk",
+        _ if metric.is_cpu() => "the cheapest",
+        _ => "the fastest",
+    };
+    let mut line = job.iter().map(|job| format!("{job}: ")).join("");
+    if let [only] = leaders[..] {
+        line += &format!("{} is {best}, at {}", label(only), value(only));
+    } else {
+        let named = leaders.iter().map(|&case| format!("{} ({})", label(case), value(case)));
+        let rest = leaders.len().saturating_sub(MAX_NAMED) as u64;
+        let named = named.take(MAX_NAMED).chain((rest > 0).then(|| plural(rest, "other")));
+        line += &format!("The trials cannot tell which is {best} of {}", in_prose(named));
+    }
+    if metric.is_cpu() {
+        line += &huge_pages::caveat(leaders.iter().map(|&case| &record.cases[case]));
+    }
+    line.extend(
+        behind.first().map(|&next| format!("; next is {}, at {}", label(next), value(next))),
+    );
+    line.extend(lead.map(|by| format!(": a factor of {}{}", factor(by.mean), factor_interval(by))));
+    line + "."
 }

@@ -9,7 +9,7 @@ pub fn table(document: &mut Document, record: &Record) {
     let load = record.load();
     let title = if load == LoadKind::Command { "command" } else { "" };
     document.table(record.cases.iter().flat_map(|case| {
-        let Some(summary) = case.summary.as_ref().filter(|_| !was_cut_short(case)) else {
+        let Some(summary) = case.summary.as_ref().filter(|_| !case.was_cut_short()) else {
             return vec![without_figures(Row::new(title, &case.label), load, case)];
         };
         let row = |label: &str, summary: &Summary| {
@@ -27,11 +27,6 @@ pub fn table(document: &mut Document, record: &Record) {
         let streams = streams.map(|job| row(&format!("· {}", job.name), &job.as_case()));
         [row(&case.label, &whole)].into_iter().chain(streams).collect()
     }));
-}
-
-/// The time until a command failed or was interrupted is not the time that it takes.
-fn was_cut_short(case: &Case) -> bool {
-    case.load == LoadKind::Command && case.measured().iter().all(|trial| trial.cut_short)
 }
 
 /// The reason goes in the column for speed.

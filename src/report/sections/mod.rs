@@ -6,12 +6,9 @@ mod assessment;
 mod caps;
 pub mod case_details;
 mod cases;
-mod commands;
 mod comparisons;
 mod failures;
-mod files;
 mod findings;
-mod gate;
 pub mod hosts;
 mod huge_pages;
 mod layers;
@@ -20,7 +17,6 @@ mod load_curves;
 pub mod overview;
 mod projections;
 mod requirements;
-mod rivals;
 pub mod toll;
 mod tune;
 pub mod why;
@@ -107,7 +103,6 @@ impl Sections {
         if !long {
             why::table(figures, record);
         }
-        gate::table(conclusions, record);
         comparisons::add(conclusions, record);
         projections::add(conclusions, record);
         requirements::add(conclusions, record);
