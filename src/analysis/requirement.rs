@@ -1,81 +1,53 @@
 //! Holds the conditions of `--require` against the cases.
 
-use serde_json::Value;
+use crate::record::{
+    Case, Judgement, LeftOutFigure, Metric, Record, Requests, Requirement, Status, Subcommand,
+};
 
-use crate::plan::Requirement;
-use crate::record::{Case, Judgement, LeftOutFigure, Record, Status, Subcommand, Summary};
-
-/// A condition binds the cases that have its figure; if none has, all of them fail it.
 pub fn judge(record: &Record) -> Vec<Judgement> {
-    let requirements =
-        record.settings.require.iter().filter_map(|text| text.parse::<Requirement>().ok());
-    let judge_one = |requirement: Requirement| {
-        // Beside a case that flushes as it goes, the others' closing flush is not what was meant.
-        let only_often =
-            requirement.path[0] == "flush" && record.cases.iter().any(Case::flushes_often);
-        let bound = record.summarised().filter(|(_, case, _)| !only_often || case.flushes_often());
-        let mut judgements: Vec<_> =
-            bound.map(|(case, _, summary)| judgement(&requirement, case, summary)).collect();
-        if judgements.iter().any(|judgement| judgement.value.is_some()) {
-            // A figure that was left out is unknown, and so meets no condition.
-            let is_left_out = |case: usize| {
-                let summary = record.cases[case].summary.as_ref();
-                summary
-                    .zip(figure_of(&requirement))
-                    .is_some_and(|(summary, figure)| summary.lacks(figure))
-            };
-            judgements.retain(|judgement| judgement.value.is_some() || is_left_out(judgement.case));
+    let requirements = record.settings.require.iter().filter_map(|text| text.parse().ok());
+    requirements.flat_map(|requirement| judge_one(record, &requirement)).collect()
+}
+
+/// A condition binds the cases that have its figure. If none has, all of them fail it.
+fn judge_one(record: &Record, requirement: &Requirement) -> Vec<Judgement> {
+    // Beside a case that flushes as it goes, the others' closing flush is not what was meant.
+    let only_often = requirement.requests == Some(Requests::Flush)
+        && record.cases.iter().any(Case::flushes_often);
+    let is_meant = |case: &Case| !only_often || case.flushes_often();
+    let figure = |case: &Case| requirement.figure(case.summary.as_ref()?);
+    let none_has_it = !record.cases.iter().any(|case| is_meant(case) && figure(case).is_some());
+    let is_bound = |case: &Case| match &case.summary {
+        // A figure that was left out is unknown, and so meets no condition.
+        Some(summary) => {
+            let is_left_out = left_out_as(requirement.metric).is_some_and(|one| summary.lacks(one));
+            is_meant(case) && (none_has_it || is_left_out || figure(case).is_some())
         }
         // A case that was asked for and never ran must not let a gate pass.
-        let skipped = record.cases.iter().enumerate().filter(|(_, case)| {
-            case.status == Status::Skipped && record.settings.subcommand == Subcommand::Run
-        });
-        let unmet = |(case, _)| Judgement {
+        None => case.status == Status::Skipped && record.settings.subcommand == Subcommand::Run,
+    };
+    let judgement = |(index, case)| {
+        let figure = figure(case);
+        let interval = figure.and_then(|figure| figure.interval());
+        Judgement {
             condition: requirement.text.clone(),
-            case,
-            value: None,
-            met: false,
-            close: false,
-        };
-        judgements.extend(skipped.map(unmet));
-        judgements
+            case: index,
+            metric: requirement.metric,
+            value: figure.map(|figure| figure.mean),
+            met: figure.is_some_and(|figure| requirement.is_met_by(figure.mean)),
+            close: interval.is_some_and(|(low, high)| (low..=high).contains(&requirement.threshold)),
+        }
     };
-    requirements.flat_map(judge_one).collect()
+    record.cases.iter().enumerate().filter(|(_, case)| is_bound(case)).map(judgement).collect()
 }
 
-fn figure_of(requirement: &Requirement) -> Option<LeftOutFigure> {
-    match requirement.path[0].as_str() {
-        "cpu" => Some(LeftOutFigure::Cpu),
-        "seconds_until_on_disk" => Some(LeftOutFigure::UntilOnDisk),
-        "flushes_per_run" => Some(LeftOutFigure::Flushes),
-        "bytes" | "bytes_per_second" | "read_bytes_per_run" | "written_bytes_per_run" => {
-            Some(LeftOutFigure::Bytes)
-        }
-        _ => None,
-    }
-}
-
-fn judgement(requirement: &Requirement, case: usize, summary: &Summary) -> Judgement {
-    let summary = match &requirement.job {
-        Some(name) => {
-            serde_json::to_value(summary.jobs.iter().find(|job| job.name.to_lowercase() == *name))
-        }
-        None => serde_json::to_value(summary),
-    };
-    let summary = summary.unwrap_or_default();
-    let pointer = format!("/{}", requirement.path.join("/"));
-    let number =
-        |ending: &str| summary.pointer(&format!("{pointer}{ending}")).and_then(Value::as_f64);
-    let value = number("").or(number("/mean"));
-    let end = |end: &str| number(&format!("/{end}")).or(number(&format!("_estimate/{end}")));
-    Judgement {
-        condition: requirement.text.clone(),
-        case,
-        value,
-        met: value.is_some_and(|value| requirement.relation.holds(value, requirement.threshold)),
-        close: end("low")
-            .zip(end("high"))
-            .is_some_and(|(low, high)| (low..=high).contains(&requirement.threshold)),
+fn left_out_as(metric: Metric) -> Option<LeftOutFigure> {
+    use Metric::{Bytes, BytesPerSecond, Flushes, ReadBytes, UntilOnDisk, WrittenBytes};
+    match metric {
+        UntilOnDisk => Some(LeftOutFigure::UntilOnDisk),
+        Flushes => Some(LeftOutFigure::Flushes),
+        Bytes | BytesPerSecond | ReadBytes | WrittenBytes => Some(LeftOutFigure::Bytes),
+        _ => metric.path().starts_with("cpu.").then_some(LeftOutFigure::Cpu),
     }
 }
 

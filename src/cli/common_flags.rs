@@ -8,10 +8,10 @@ use clap::{Arg, Args};
 
 use super::output::Formats;
 use crate::plan::{
-    Bytes, CpuList, Limit, Requirement, Schedule, Setting, Share, SizeOrShare, Speed, WorkloadSpec,
+    Bytes, CpuList, Limit, Schedule, Setting, Share, SizeOrShare, Speed, WorkloadSpec,
     parse_duration,
 };
-use crate::record::{Settings, Subcommand};
+use crate::record::{Requirement, Settings, Subcommand};
 
 /// What `survey`, `run`, `tune` and `layers` all take.
 #[derive(Args)]

@@ -2,8 +2,8 @@
 
 use super::Status;
 use crate::failure::{Failure, Kind, Result};
-use crate::plan::{Flush, FlushWith, Op, Plan, Rate, Requirement, Workload};
-use crate::record::Record;
+use crate::plan::{Flush, FlushWith, Op, Plan, Rate, Workload};
+use crate::record::{Metric, Record, Requests, Requirement};
 
 pub fn check_met(record: &Record) -> Result<Status> {
     for condition in &record.settings.require {
@@ -46,23 +46,22 @@ pub fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
         return Ok(());
     }
     let any = |test: fn(Op) -> bool| workloads().any(|workload| test(workload.op));
-    let (answerable, needs) = match requirement.path[0].as_str() {
-        "read" => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
-        "write" => (any(Op::writes_data), "--op write"),
-        "flush" => {
+    let (answerable, needs) = match requirement.requests {
+        Some(Requests::Read) => (any(|op| matches!(op, Op::Read | Op::Mixed)), "--op read"),
+        Some(Requests::Write) => (any(Op::writes_data), "--op write"),
+        Some(Requests::Flush) => {
             let flushes = |w: &Workload| {
                 w.op.writes_data() && w.flush != Flush::Never && w.flush_with != FlushWith::Dsync
             };
             let needs = "--op write --flush 1 (with dsync, the flush is in write.p99)";
             (workloads().any(flushes), needs)
         }
-        "trim" => (any(|op| op == Op::Trim), "--op trim"),
-        "latency_from_due_ns" => {
+        Some(Requests::Trim) => (any(|op| op == Op::Trim), "--op trim"),
+        Some(Requests::FromDue) => {
             let is_paced = plan.runnable().any(|(_, case)| case.rate != Rate::Unlimited);
             (is_paced || workloads().any(|workload| workload.pacing.iops.is_some()), "--rate")
         }
-        "headroom" => (plan.schedule.headroom, "--headroom"),
-        _ => (true, ""),
+        None => (requirement.metric != Metric::Headroom || plan.schedule.headroom, "--headroom"),
     };
     if answerable {
         return Ok(());

@@ -12,7 +12,6 @@ pub mod fio_wording;
 pub mod format;
 mod probe;
 mod ranks;
-mod requirement;
 mod resource_limits;
 mod run_control;
 #[cfg(test)]
@@ -34,7 +33,6 @@ pub use facts::{Alignment, MachineFacts, TargetFacts, TargetKind};
 pub use file_work::{FileFlush, FileSizes, FileWork, Sharing, TreeShape};
 pub use probe::{Probe, Switching};
 pub use ranks::RankInfo;
-pub use requirement::Requirement;
 pub use run_control::{Criterion, RunControl, Steady, Tolerance};
 pub use units::{Bytes, Rate, Share, SizeOrShare, Speed, parse_count, parse_duration};
 pub(crate) use values::words;

@@ -38,7 +38,7 @@ const PREFIXES: [&str; 6] = ["", "k", "m", "g", "t", "p"];
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Splits `1.5 GiB` into 1.5 and `GiB`.
-pub(super) fn split_number(text: &str) -> Option<(f64, &str)> {
+fn split_number(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
     let number: f64 = text[..end].parse().ok()?;

@@ -135,6 +135,7 @@ pub struct Finding {
 pub struct Judgement {
     pub condition: String,
     pub case: usize,
+    pub metric: Metric,
     /// It is absent when the case has no such figure.
     pub value: Option<f64>,
     pub met: bool,

@@ -86,7 +86,7 @@ impl Row {
             .cell(margin, share.filter(|_| !is_rough).map(plus_or_minus))
     }
 
-    fn cell(mut self, column: Column, text: Option<String>) -> Self {
+    pub fn cell(mut self, column: Column, text: Option<String>) -> Self {
         self.0.push((column, text.unwrap_or_default()));
         self
     }

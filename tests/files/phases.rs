@@ -181,7 +181,7 @@ fn only_what_left_memory_is_ranked_and_the_losers_are_named() {
     let (fast, slow, memory) = (fast.path(), slow.path(), memory.path());
     let report = iotoll("report").arg(&path);
     report.clone().exits(0).prints(&format!(
-        "{fast} create is the fastest, at 60 files/s; next is {slow} create, at 30 files/s: \
+        "{fast} create is the fastest, at 60 files/s; next is {slow} create, at 30: \
          a factor of 2.0"
     ));
     let record = report.record();

@@ -88,8 +88,11 @@ fn figures(case: &Case) -> Vec<String> {
 
 fn winner(record: &Record, Ranking { metric, job, leaders, behind, lead }: &Ranking) -> String {
     let label = |case: usize| &record.cases[case].label;
-    let value = |case: usize| {
-        phrase(&record.cases[case], *metric, job.as_deref()).unwrap_or_else(|| "0".to_owned())
+    // Only the first value needs the words that say what it is.
+    let value = |index: usize| {
+        let (case, job) = (&record.cases[index], job.as_deref());
+        let plain = || Some(metric.unit().show(case.figure(*metric, job)?.mean));
+        phrase(case, *metric, job).filter(|_| index == leaders[0]).or_else(plain).unwrap_or_default()
     };
     let best = match metric {
         Metric::UntilOnDisk => "the first to have its data on disk",

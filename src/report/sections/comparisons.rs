@@ -5,13 +5,11 @@ use itertools::Itertools;
 use super::{huge_pages, why};
 use crate::analysis::{self, advice};
 use crate::plan::format::{self, digits, first_few, percent};
-use crate::record::{
-    Comparison, Compression, CostModel, Estimate, LoadKind, Metric, Record, Verdict,
-};
+use crate::record::{Compression, Contrast, CostModel, LoadKind, Record, Verdict};
 use crate::report::describe::{factor, factor_interval};
 use crate::report::document::{Document, Tone};
 use crate::report::gate;
-use crate::report::table::Row;
+use crate::report::table::{Column, Row};
 
 pub fn add(document: &mut Document, record: &Record) {
     if let Some(outcome) = analysis::gate::outcome(record) {
@@ -40,26 +38,27 @@ fn table(document: &mut Document, record: &Record) {
             .load()
             .judged_metrics()
             .iter()
-            .fold(row, |row, &metric| row.text(metric.title(record.load()), cell(pair, metric)))
+            .fold(row, |row, &metric| let contrast = pair.iter().map(|one| one.contrast).find(|one| one.metric == metric);
+            let (verdict, interval) = contrast.map(cells).unzip();
+            row.text(metric.title(record.load()), verdict).cell(Column::MinorMargin, interval))
     }));
     let has = |verdict| all.iter().any(|one| one.contrast.verdict == verdict);
     let same = format!("\"same\" means within {}.", percent(record.settings.margin()));
-    let unclear = format!("\"unclear\" varied too much. {}", advice::MORE_TRIALS.given(record));
+    let unclear = format!("\"unclear\" means that the trials varied too much. {}", advice::MORE_TRIALS.given(record));
     let notes = [has(Verdict::Same).then_some(same), has(Verdict::Unsure).then_some(unclear)];
     let notes = notes.into_iter().flatten().join(" ");
     document.lines(Tone::Quiet, (!notes.is_empty()).then_some(notes));
 }
 
-fn cell(pair: &[Comparison], metric: Metric) -> Option<String> {
-    let contrast = pair.iter().map(|one| one.contrast).find(|one| one.metric == metric)?;
-    let times =
-        |ratio: Estimate, way| format!("{}x {way}{}", factor(ratio.mean), factor_interval(ratio));
-    Some(match contrast.verdict {
-        Verdict::Same => "same".to_owned(),
-        Verdict::Unsure => "unclear".to_owned(),
-        Verdict::Higher => times(contrast.ratio, "higher"),
-        Verdict::Lower => times(contrast.ratio.inverse(), "lower"),
-    })
+/// Returns the verdict, and the interval of a clear one.
+fn cells(Contrast { ratio, verdict, .. }: Contrast) -> (String, String) {
+    let (ratio, way) = match verdict {
+        Verdict::Same => return ("same".to_owned(), String::new()),
+        Verdict::Unsure => return ("unclear".to_owned(), String::new()),
+        Verdict::Higher => (ratio, "higher"),
+        Verdict::Lower => (ratio.inverse(), "lower"),
+    };
+    (format!("{}x {way}", factor(ratio.mean)), factor_interval(ratio).trim_start().to_owned())
 }
 
 fn compression(Compression { ratio, compresses }: Compression) -> String {

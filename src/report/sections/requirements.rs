@@ -1,6 +1,5 @@
 //! The answer to `--require`.
 
-use crate::plan::Requirement;
 use crate::record::{Judgement, Record};
 use crate::report::document::{Document, Tone};
 
@@ -17,11 +16,9 @@ pub fn unmet(record: &Record) -> impl Iterator<Item = String> {
 
 fn sentence(
     record: &Record,
-    Judgement { condition, case, value, met, close }: &Judgement,
+    Judgement { condition, case, metric, value, met, close }: &Judgement,
 ) -> String {
-    let unit = condition.parse::<Requirement>().ok().map(|requirement| requirement.unit);
-    let value =
-        value.zip(unit).map_or("no such figure".to_owned(), |(value, unit)| unit.show(value));
+    let value = value.map_or("no such figure".to_owned(), |value| metric.unit().show(value));
     let close = if *close { ", though the limit is inside its interval" } else { "" };
     let verdict = if *met { "met" } else { "not met" };
     format!("{condition} is {verdict}: {} has {value}{close}.", record.cases[*case].label)
