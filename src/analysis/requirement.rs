@@ -35,7 +35,8 @@ fn judge_one(record: &Record, requirement: &Requirement) -> Vec<Judgement> {
             metric: requirement.metric,
             value: figure.map(|figure| figure.mean),
             met: figure.is_some_and(|figure| requirement.is_met_by(figure.mean)),
-            close: interval.is_some_and(|(low, high)| (low..=high).contains(&requirement.threshold)),
+            close: interval
+                .is_some_and(|(low, high)| (low..=high).contains(&requirement.threshold)),
         }
     };
     record.cases.iter().enumerate().filter(|(_, case)| is_bound(case)).map(judgement).collect()

@@ -13,7 +13,7 @@ use super::restore::warn_of_leftovers;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Plan, Setting, TargetFacts, TargetKind};
-use crate::record::{Requirement, Case, Layer, Record, Settings, Subcommand};
+use crate::record::{Case, Layer, Record, Requirement, Settings, Subcommand};
 use crate::runner::io_timeout;
 use crate::study::{self, Recorder, Session, Storage, StudyResult, rounds};
 use crate::sys::cpu;

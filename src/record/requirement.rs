@@ -43,7 +43,9 @@ impl Requirement {
             Some(Requests::Write) => own.streams.write.take()?,
             Some(Requests::Trim) => own.streams.trim.take()?,
             Some(Requests::Flush) => own.streams.flush.take()?,
-            Some(Requests::FromDue) => Figures { latency_ns: own.latency_from_due_ns, ..own.overall },
+            Some(Requests::FromDue) => {
+                Figures { latency_ns: own.latency_from_due_ns, ..own.overall }
+            }
         };
         let figure = self.metric.of(&own)?;
         match self.end {
@@ -174,7 +176,10 @@ mod tests {
             ("cpu.seconds_per_run<2s", None, Metric::CpuSeconds, 2.0),
         ] {
             let found: Requirement = text.parse().unwrap();
-            assert_eq!((found.requests, found.metric, found.threshold), (requests, metric, threshold));
+            assert_eq!(
+                (found.requests, found.metric, found.threshold),
+                (requests, metric, threshold)
+            );
         }
     }
 

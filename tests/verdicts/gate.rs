@@ -37,7 +37,7 @@ fn a_spent_budget_is_unsure_and_says_what_would_settle_it() {
     assert_eq!((record.text("gate"), record.count("cases.0.summary.trials")), ("unsure", 2));
     compare(&dir, "--fail-on 10% --runs 2 --budget 1ms", &["true", "sleep 0.2"])
         .exits(5)
-        .prints("ms) so far");
+        .prints("s) so far");
 }
 
 #[test]

@@ -92,7 +92,10 @@ fn winner(record: &Record, Ranking { metric, job, leaders, behind, lead }: &Rank
     let value = |index: usize| {
         let (case, job) = (&record.cases[index], job.as_deref());
         let plain = || Some(metric.unit().show(case.figure(*metric, job)?.mean));
-        phrase(case, *metric, job).filter(|_| index == leaders[0]).or_else(plain).unwrap_or_default()
+        phrase(case, *metric, job)
+            .filter(|_| index == leaders[0])
+            .or_else(plain)
+            .unwrap_or_default()
     };
     let best = match metric {
         Metric::UntilOnDisk => "the first to have its data on disk",

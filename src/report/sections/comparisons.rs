@@ -34,17 +34,18 @@ fn table(document: &mut Document, record: &Record) {
         let row = Row::new("case", &record.cases[pair[0].other].label)
             .text("stream", pair[0].job.clone())
             .text("against", record.cases[pair[0].baseline].label.clone());
-        record
-            .load()
-            .judged_metrics()
-            .iter()
-            .fold(row, |row, &metric| let contrast = pair.iter().map(|one| one.contrast).find(|one| one.metric == metric);
+        record.load().judged_metrics().iter().fold(row, |row, &metric| {
+            let contrast = pair.iter().map(|one| one.contrast).find(|one| one.metric == metric);
             let (verdict, interval) = contrast.map(cells).unzip();
-            row.text(metric.title(record.load()), verdict).cell(Column::MinorMargin, interval))
+            row.text(metric.title(record.load()), verdict).cell(Column::MinorMargin, interval)
+        })
     }));
     let has = |verdict| all.iter().any(|one| one.contrast.verdict == verdict);
     let same = format!("\"same\" means within {}.", percent(record.settings.margin()));
-    let unclear = format!("\"unclear\" means that the trials varied too much. {}", advice::MORE_TRIALS.given(record));
+    let unclear = format!(
+        "\"unclear\" means that the trials varied too much. {}",
+        advice::MORE_TRIALS.given(record)
+    );
     let notes = [has(Verdict::Same).then_some(same), has(Verdict::Unsure).then_some(unclear)];
     let notes = notes.into_iter().flatten().join(" ");
     document.lines(Tone::Quiet, (!notes.is_empty()).then_some(notes));
