@@ -15,11 +15,15 @@ fn settings<'a>(record: &'a Value, field: &str) -> Vec<&'a Value> {
     record.list("cases").iter().map(|case| case.at("workloads.0").at(field)).collect()
 }
 
+/// One trial for each of five rounds. The repeat of a trial that other work spoilt comes after them.
+fn first_tries(case: &Value) -> &[Value] {
+    &case.list("trials")[..5]
+}
+
 /// The indexes of the cases, in the order in which their trials of one round started.
 fn order_in_round(record: &Value, round: usize) -> Vec<usize> {
-    let start = |&index: &usize| {
-        record.list("cases")[index].measured_trials()[round].number("start_seconds")
-    };
+    let start =
+        |&index: &usize| first_tries(&record.list("cases")[index])[round].number("start_seconds");
     let mut order: Vec<_> = (0..record.list("cases").len()).collect();
     order.sort_by(|a, b| start(a).total_cmp(&start(b)));
     order
@@ -83,8 +87,7 @@ fn rounds_are_whole_shuffled_by_the_seed_and_keep_a_chain_in_order() {
         assert_eq!([ops[chain[0]], ops[chain[1]]], ["write", "read"]);
         assert_eq!(sizes[chain[0]], sizes[chain[1]]);
     }
-    let mut trials: Vec<_> =
-        record.list("cases").iter().flat_map(Fields::measured_trials).collect();
+    let mut trials: Vec<_> = record.list("cases").iter().flat_map(first_tries).collect();
     trials.sort_by(|a, b| a.number("start_seconds").total_cmp(&b.number("start_seconds")));
     assert!(trials.is_sorted_by_key(|trial| trial.count("round")));
 }
@@ -126,16 +129,11 @@ fn several_targets_are_compared_or_run_together() {
             && paths[1].as_str().unwrap().ends_with("second")
     );
 
-    let together = run_on(&first, "--together").arg(&second).record();
+    let together = run_on(&first, "--together --bs 64k --bytes 1m").arg(&second).record();
     assert_eq!((together.list("cases").len(), together.list("cases.0.workloads").len()), (1, 2));
     let summary = together.at("cases.0.summary");
-    let shares =
-        ["workloads.0.iops.mean", "workloads.1.iops.mean"].map(|path| summary.number(path));
-    assert!(shares[0] > 0.0 && shares[1] > 0.0);
-    assert!(
-        ((shares[0] + shares[1]) / summary.number("iops.mean") - 1.0).abs() < 0.02,
-        "{summary}"
-    );
+    let bytes = ["workloads.0.bytes", "workloads.1.bytes", "bytes"].map(|path| summary.count(path));
+    assert_eq!(bytes, [MIB, MIB, 2 * MIB]);
 }
 
 #[test]

@@ -20,6 +20,7 @@ fn each_retry_is_for_one_test_that_exists_and_has_its_reason() {
         let is_comment = pair[1].starts_with('#');
         pair[1].contains("retries") && !is_comment
     });
+    assert!(retries.clone().count() <= 40, "make a test exact, instead of retrying one more");
     for pair in retries {
         let (reason, line) = (pair[0], pair[1]);
         let (suite, module, name) = parse(line).unwrap_or_else(|| panic!("not one test: {line}"));

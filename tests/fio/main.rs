@@ -7,6 +7,7 @@ mod batching;
 mod devices;
 mod failures;
 mod files;
+mod findings;
 mod guards;
 mod logs;
 mod output;

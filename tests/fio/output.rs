@@ -154,7 +154,8 @@ fn findings_go_to_standard_error_only_when_the_output_has_no_room() {
 #[test]
 fn the_results_so_far_come_at_each_interval_and_grow() {
     let work = WorkDir::new();
-    let job = "--name=a --ioengine=null --size=1g --rate_iops=200 --runtime=1500ms --minimal --status-interval=500ms";
+    // Two reports are due, each at least half an interval before the next thing that happens.
+    let job = "--name=a --ioengine=null --size=1g --rate_iops=200 --runtime=2 --minimal --status-interval=800ms";
     work.iotoll(job).words("--output=out").exits(0);
     for text in [work.iotoll(job).exits(0).stdout, work.read("out")] {
         let kib: Vec<u64> =

@@ -1,6 +1,7 @@
 //! The same job under fio and under iotoll, by the log of a FUSE device.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -204,7 +205,7 @@ fn verification_reads_back_what_was_written_unless_told_not_to() {
 #[ignore = "needs root, FUSE and fio"]
 fn requests_for_one_block_overlap_unless_they_are_serialized() {
     for (program, serializes) in BOTH.into_iter().flat_map(|one| [(one, 0), (one, 1)]) {
-        let slow = std::time::Duration::from_millis(20);
+        let slow = Duration::from_millis(20);
         let device = FuseDevice::sized(MIB).latency(slow).served_at_once(4).mount();
         let job = format!(
             "[a] filename={} ioengine=aiolib iodepth=4 direct=1 rw=randrw:8 rwmixread=99
@@ -282,31 +283,21 @@ fn a_job_that_continues_on_errors_counts_them_and_does_the_rest() {
 }
 
 #[test]
-#[ignore = "needs root, FUSE and fio"]
+#[ignore = "needs root and FUSE"]
 fn a_latency_target_finds_the_depth_that_meets_it() {
-    // Two at a time take 20 ms each, so a depth of 2 meets 28 ms, and one of 3 averages 30.
-    let device = FuseDevice::sized(16 * MIB)
-        .latency(std::time::Duration::from_millis(20))
-        .served_at_once(2)
-        .mount();
-    let job = format!(
-        "[a] filename={} direct=1 rw=randread ioengine=libaio iodepth=16 time_based runtime=20 latency_window=200ms latency_percentile=70",
-        device.file()
-    );
-    let output = WorkDir::new().run(
-        crate::work_dir::Program::Iotoll,
-        &format!("{job} latency_target=28ms"),
-        &[],
-    );
+    // A request misses the target only if it finds two others in flight. Each window holds one
+    // round of requests, and the others have 600 ms to spare.
+    let ms = |request: &Request| if request.in_flight.len() < 2 { 400 } else { 1100 };
+    let device = FuseDevice::sized(16 * MIB);
+    let device = device.service_time(move |request| Duration::from_millis(ms(request))).mount();
+    let job = "--name=a --direct=1 --rw=randread --ioengine=libaio --iodepth=16 --time_based \
+               --runtime=60 --latency_window=350ms --latency_percentile=100 --output-format=json";
+    let work = WorkDir::new();
+    let command = work.iotoll(job).arg("--filename").arg(device.file());
+    let output = command.clone().words("--latency_target=1s").exits(0).json();
     assert_eq!(output.count("jobs.0.latency_depth"), 2, "{output}");
-    let words = job
-        .replace("[a]", "name=a")
-        .split(' ')
-        .map(|option| format!("--{option} "))
-        .collect::<String>();
-    WorkDir::new()
-        .iotoll(&words)
-        .words("--latency_target=1ms")
-        .exits(1)
-        .complains("even at a depth of 1");
+    let log = device.log();
+    let rounds = log.chunk_by(|_, next| !next.in_flight.is_empty());
+    assert_eq!(rounds.map(<[_]>::len).collect::<Vec<_>>(), [1, 2, 4, 3, 2]);
+    command.words("--latency_target=300ms").exits(1).complains("even at a depth of 1");
 }

@@ -46,8 +46,9 @@ fn the_cache_is_dropped_between_passes_only_where_fio_drops_it() {
         ("--rw=write", true),
     ] {
         for program in BOTH {
+            // Five passes take 20 ms at this rate, which leaves most of the time for delays.
             let job = format!(
-                "--name=a --size=64k --time_based --runtime=200ms --rate_iops=1000 {options}"
+                "--name=a --size=16k --time_based --runtime=400ms --rate_iops=1000 {options}"
             );
             let calls = WorkDir::new().calls(program, "fadvise64,fdatasync", &job);
             let count = |mark| calls.iter().filter(|call| call.contains(mark)).count();

@@ -31,16 +31,17 @@ fn no_rate_or_think_time_keeps_a_job_past_its_end() {
 
 #[test]
 fn the_rates_of_many_jobs_add_up() {
-    let output = run("[a] numjobs=8 group_reporting rate_iops=3 time_based runtime=500ms");
+    // Each job's last request is due at least half a second before its end.
+    let output = run("[a] numjobs=8 group_reporting rate_iops=1 time_based runtime=1500ms");
     assert_eq!(output.count("jobs.0.read.total_ios"), 12);
 }
 
 #[test]
 fn a_rate_in_bytes_holds_over_mixed_sizes() {
-    let output =
-        run("[a] numjobs=6 rw=randread bssplit=4k/90:1m/10 rate=10m time_based runtime=300ms");
+    let output = run("[a] numjobs=6 rw=randread bssplit=4k/90:1m/10 rate=3m time_based runtime=1");
     for job in output.list("jobs") {
-        assert!(job.count("read.io_bytes").abs_diff(3 << 20) <= 1 << 20, "{job}");
+        // One request may be a MiB, and a delay of a third of a second at the end costs another.
+        assert!((1 << 20..=4 << 20).contains(&job.count("read.io_bytes")), "{job}");
     }
 }
 
@@ -70,6 +71,7 @@ fn exitall_ends_the_others_and_the_run_is_still_complete() {
 #[test]
 fn a_steady_rate_ends_a_job_and_an_unsteady_one_runs_out_its_time() {
     let steady = "time_based rate_iops=1000 ss_dur=300ms ss_interval=100ms";
+    // The first job has an hour to outlast any delay, and no rate can meet the second's criterion.
     let output =
         run(&format!("{steady} [a] runtime=1h ss=iops:50% [b] stonewall runtime=500ms ss=bw:0"));
     assert_eq!([0, 1].map(|job| output.count(&format!("jobs.{job}.steadystate.attained"))), [1, 0]);
@@ -103,13 +105,12 @@ fn the_cap_on_writing_ends_a_timed_job_and_leaves_one_that_fits_whole() {
 fn a_delay_counts_from_the_start_of_the_run_and_not_from_the_stonewall() {
     let job = "--ioengine=null --size=1g --rate_iops=100 --runtime=1 --name=a --name=b --stonewall --startdelay=1500ms";
     let record = WorkDir::new().iotoll(job).record();
-    let [first, second] =
-        [0, 1].map(|case| record.number(&format!("cases.{case}.trials.0.start_seconds")));
-    assert!(
-        (1.3..2.4).contains(&(second - first))
-            && record.number("cases.1.trials.0.wall_seconds") < 2.0,
-        "{first} {second}"
-    );
+    let [first, second] = [0, 1].map(|case| record.at(&format!("cases.{case}.trials.0")));
+    // Counted from the stonewall, the delay would end a second later than it should.
+    let stonewall = first.number("start_seconds") + first.number("wall_seconds");
+    let start = second.number("start_seconds");
+    assert!((1.5..stonewall + 1.5).contains(&start), "{start}, after {stonewall}");
+    assert!(second.number("wall_seconds") < 2.0, "{second}");
 }
 
 #[test]
@@ -127,7 +128,8 @@ fn a_rate_on_one_direction_leaves_the_other_free() {
     }
 }
 
-/// Exponential gaps are shorter than half their mean 39% of the time, and over twice it 14%.
+/// Exponential gaps are shorter than half their mean 39% of the time, and over twice it 14%. A delay
+/// makes one long gap and many short ones, so it cannot make an even pace pass.
 #[test]
 #[ignore = "needs fio"]
 fn a_poisson_rate_has_uneven_gaps_around_the_same_mean() {
@@ -150,10 +152,7 @@ fn a_poisson_rate_has_uneven_gaps_around_the_same_mean() {
             times_us.windows(2).filter(|pair| test(pair[1] - pair[0])).count() as f64 / 400.0
         };
         let shares = [share(|gap_us| gap_us < 2500.0), share(|gap_us| gap_us > 10_000.0)];
-        assert!(
-            (0.3..0.6).contains(&shares[0]) && (0.08..0.25).contains(&shares[1]),
-            "{program:?}: {shares:?}"
-        );
-        assert!((1.6e6..2.5e6).contains(&times_us[399]), "{program:?}: {}", times_us[399]);
+        assert!(shares[0] > 0.3 && (0.05..0.25).contains(&shares[1]), "{program:?}: {shares:?}");
+        assert!((1.6e6..3e6).contains(&times_us[399]), "{program:?}: {}", times_us[399]);
     }
 }

@@ -5,9 +5,7 @@ use serde_json::Value;
 use crate::guest::{Check, Guest, NVME, ONCE, QUICK_IOTOLL};
 use crate::support::json::Fields;
 
-// These depend on timing and may be retried, so no check of data safety belongs among them.
-lab_test!(throttling, "--tape none", [an_io_limit_throttles, a_cpu_quota_throttles]);
-
+pub const THROTTLING: &[Check] = checks![an_io_limit_throttles, a_cpu_quota_throttles];
 pub const MEMORY: &[Check] = checks![a_memory_limit_sizes_the_scratch_file];
 
 /// Makes `/cg/NAME/own`, sets `file` in its parent, and returns what runs a command in it.

@@ -21,9 +21,10 @@ lab_test!(
 
 // These depend on timing and may be retried, so no check of data safety belongs among them.
 lab_test!(
-    what_bounds_a_disk,
+    what_bounds_a_load,
     "--throttle-iops 20 --tape none",
-    [a_throttled_disk_is_device_bound, a_disk_that_takes_no_time_is_host_bound]
+    [a_throttled_disk_is_device_bound, a_disk_that_takes_no_time_is_host_bound],
+    crate::cgroups::THROTTLING,
 );
 
 const THROTTLED_LATENCY_NS: f64 = 1e9 / 20.0;

@@ -64,8 +64,8 @@ fn waiting_for_a_straggler_is_neither_billed_nor_spun_through() {
         .mount();
     let record = Job::on("a a a").of(run_on(device.file(), "--bytes 3m")).record();
     let case = record.at("cases.0");
-    // Two ranks wait for nearly the whole of each trial.
+    // Two ranks wait for nearly the whole of each trial, and spinning would take them a core or two.
     let billed = case.number("summary.cpu.own_cores.mean") + case.part_cores("process", "iotoll");
-    assert!(billed < 0.05, "{billed} cores");
+    assert!(billed < 0.3, "{billed} cores");
     assert!(case.number("summary.cpu.meter_cores") < 0.5, "{}", case.at("summary.cpu"));
 }

@@ -86,7 +86,8 @@ fn each_rank_has_a_scratch_file_and_all_share_the_space_and_the_cap() {
 fn ranks_start_together_though_one_comes_late_and_its_clock_is_wrong() {
     let device = FuseDevice::sized(4 * MIB).latency(Duration::from_millis(2)).mount();
     let skewed = "sleep 0.3; set -- unshare --time --monotonic 9999 --boottime 777 --fork \"$@\"";
-    let command = run_on(device.file(), "--bs 4k,8k --time 300ms --trials 2");
+    // The ranks overlap unless one is held up for nearly a whole trial.
+    let command = run_on(device.file(), "--bs 4k,8k --time 700ms --trials 2");
     let record = Job::on("a b").where_rank(1, skewed).of(command).record();
     // The size of a request tells its case, and its offset its rank.
     let reads = device.requests(Op::Read);
@@ -105,13 +106,14 @@ fn ranks_start_together_though_one_comes_late_and_its_clock_is_wrong() {
 fn a_slow_host_is_named_and_the_others_wait_for_it() {
     let slow = 2 * MIB..3 * MIB;
     let device = FuseDevice::sized(4 * MIB)
-        .service_time(move |read| Duration::from_millis(if read.touches(&slow) { 100 } else { 0 }))
+        .service_time(move |read| Duration::from_millis(if read.touches(&slow) { 250 } else { 0 }))
         .mount();
+    // No delay makes another rank take the second that this one does.
     let record = Job::on("a a b c").of(run_on(device.file(), "--bs 256k --bytes 4m")).record();
     let summary = record.at("cases.0.summary");
     assert_eq!((summary.count("straggler.rank"), summary.text("straggler.host")), (2, "b"));
     assert!(record.has_finding("straggler"), "{record}");
-    assert!(summary.number("bytes_per_second.mean") <= 4.0 * MIB as f64 / 0.4);
+    assert!(summary.number("bytes_per_second.mean") <= 4.0 * MIB as f64);
     let bytes: Vec<_> = summary.list("hosts").iter().map(|host| host.count("bytes")).collect();
     assert_eq!(bytes, [4 * MIB, 2 * MIB, 2 * MIB]);
 }

@@ -13,7 +13,13 @@ pub trait Fields {
     /// Of a case: its trials, without those that only warmed up.
     #[track_caller]
     fn measured_trials(&self) -> Vec<&Value> {
-        self.list("trials").iter().filter(|trial| trial["role"] == "measure").collect()
+        self.trials_in("measure")
+    }
+
+    /// Of a case: its trials that have this role.
+    #[track_caller]
+    fn trials_in(&self, role: &str) -> Vec<&Value> {
+        self.list("trials").iter().filter(|trial| trial["role"] == role).collect()
     }
 
     /// Of a record: whether it holds a finding with this code.

@@ -4,8 +4,10 @@
 //! Declare things in the order they stack (backing, loop device, mount); Rust drops them in reverse.
 
 pub mod block;
+pub mod cgroup;
 mod clean_start;
 pub mod files;
+pub mod findings;
 pub mod fuse;
 pub mod json;
 pub mod mount;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::process::{Child, Command};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use rand::{RngExt, SeedableRng};
@@ -12,6 +13,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
 use super::block::LoopDevice;
+use super::files::Dir;
 use super::subprocess::{self, Subprocess};
 use super::{MIB, burn_cpu};
 
@@ -55,6 +57,34 @@ impl Neighbour {
 pub fn start_writer(directory: &str, file_bytes: u64) -> Subprocess {
     let role = Role::Writer { path: format!("{directory}/neighbour"), file_bytes };
     Subprocess::start("other-writer", subprocess::Role::Neighbour(role))
+}
+
+/// A shell that spins under a name of our choosing until it is dropped.
+pub struct Spinner(Child, Dir);
+
+impl Spinner {
+    pub fn start(name: &str) -> Self {
+        let dir = Dir::temporary();
+        std::os::unix::fs::symlink("/bin/sh", dir.join(name)).unwrap();
+        let mut pinned = Command::new("taskset");
+        Self(
+            pinned.args(["-c", "0", &dir.join(name), "-c", "while :; do :; done"]).spawn().unwrap(),
+            dir,
+        )
+    }
+
+    /// By the scheduler's own count.
+    pub fn cpu_time(&self) -> Duration {
+        let schedstat =
+            std::fs::read_to_string(format!("/proc/{}/schedstat", self.0.id())).unwrap();
+        Duration::from_nanos(schedstat.split(' ').next().unwrap().parse().unwrap())
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait(), &self.1);
+    }
 }
 
 /// Evenly spaced on a logarithmic scale.

@@ -7,13 +7,14 @@ use std::process::{Child, Command};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
-use crate::bystanders::Spinner;
-use crate::cgroups::Cgroup;
 use crate::support::block::LoopDevice;
+use crate::support::cgroup::Cgroup;
 use crate::support::files::Dir;
 use crate::support::json::Fields;
-use crate::support::run::iotoll;
+use crate::support::neighbours::Spinner;
+use crate::support::run::{Iotoll, Running, iotoll};
 use crate::support::{MIB, wait_until};
+use crate::watch::saved;
 
 /// Does all its work in children that live for some tens of milliseconds.
 const FORKING: &str =
@@ -37,6 +38,15 @@ impl Drop for Server {
         let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
         let _ = self.0.wait();
     }
+}
+
+/// Starts `watch`, and returns once it has shown an interval. It prints to the file `shown`.
+pub fn attach(command: Iotoll, shown: &str) -> Running {
+    let mut running = command.under(&["sh", "-c", "exec \"$@\" > $0", shown]).spawn();
+    running.wait_until("it has attached", || {
+        fs::read_to_string(shown).is_ok_and(|text| text.contains(" cores"))
+    });
+    running
 }
 
 fn cpu_seconds(record: &Value) -> f64 {
@@ -74,13 +84,13 @@ fn it_never_signals_the_program_and_keeps_the_record_when_interrupted() {
     let dir = Dir::temporary();
     let (heard, json) = (dir.join("heard"), dir.join("record.json"));
     let mut server = Server::start(&format!("trap ': > {heard}' INT TERM HUP CONT; {FORKING}"));
-    let running =
-        iotoll("watch --interval 100ms --json").arg(&json).arg("--pid").arg(&server.pid()).spawn();
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    let command = iotoll("watch --interval 100ms --json").arg(&json).arg("--pid");
+    let running = attach(command.arg(&server.pid()), &dir.join("shown"));
     running.signal(Signal::INT);
-    running.exits(130).prints("cores of CPU");
+    running.exits(130);
+    assert!(fs::read_to_string(dir.join("shown")).unwrap().contains("cores of CPU"));
     assert!(server.0.try_wait().unwrap().is_none() && !fs::exists(heard).unwrap());
-    assert!(cpu_seconds(&serde_json::from_slice(&fs::read(json).unwrap()).unwrap()) > 0.0);
+    assert!(cpu_seconds(&saved(&dir)) > 0.0);
 }
 
 #[test]
@@ -91,13 +101,19 @@ fn it_ends_with_the_program_and_shows_the_chosen_devices_waits_and_flushes() {
         "while :; do dd if={} of=/dev/null iflag=direct bs=1M status=none; sleep 0.1; done",
         other.path()
     ));
+    let dir = Dir::temporary();
+    let go = dir.join("go");
+    crate::support::tool("mkfifo", &[&go]);
     let server = Server::start(&format!(
-        "sleep 1.5; dd if=/dev/zero of={} bs=64k count=128 oflag=direct,dsync status=none; sleep 0.3",
+        "read _ < {go}; dd if=/dev/zero of={} bs=64k count=128 oflag=direct,dsync status=none; sleep 0.3",
         device.path()
     ));
-    let command =
-        iotoll("watch --interval 5s --pid").arg(&server.pid()).arg("--device").arg(device.path());
-    let record = command.record();
+    let command = iotoll("watch --interval 500ms --json").arg(&dir.join("record.json"));
+    let command = command.arg("--pid").arg(&server.pid()).arg("--device").arg(device.path());
+    let running = attach(command, &dir.join("shown"));
+    fs::write(&go, "\n").unwrap();
+    running.exits(0);
+    let record = saved(&dir);
     let summary = record.at("cases.0.summary");
     let [shown] = summary.list("devices") else { panic!("{}", summary["devices"]) };
     assert_eq!((shown.text("name"), shown.count("write_bytes")), (device.name(), 8 * MIB));

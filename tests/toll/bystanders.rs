@@ -1,78 +1,71 @@
 //! Other programs that run during a trial.
 
-use std::process::{Child, Command};
+use std::convert::identity;
 use std::time::Duration;
 
-use crate::findings::provoked;
-use crate::support::MIB;
+use serde_json::Value;
+
 use crate::support::files::Dir;
+use crate::support::findings::provoked;
 use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
-use crate::support::run::{iotoll, run_on};
+use crate::support::neighbours::Spinner;
+use crate::support::run::{Iotoll, iotoll, run_on};
+use crate::support::{MIB, wait_until};
 
-/// A shell that spins under a name of our choosing until it is dropped.
-pub struct Spinner(Child, Dir);
-
-impl Spinner {
-    pub fn start(name: &str) -> Self {
-        let dir = Dir::temporary();
-        std::os::unix::fs::symlink("/bin/sh", dir.join(name)).unwrap();
-        let mut pinned = Command::new("taskset");
-        Self(
-            pinned.args(["-c", "0", &dir.join(name), "-c", "while :; do :; done"]).spawn().unwrap(),
-            dir,
-        )
-    }
-
-    /// By the scheduler's own count.
-    fn cpu_time(&self) -> Duration {
-        let schedstat =
-            std::fs::read_to_string(format!("/proc/{}/schedstat", self.0.id())).unwrap();
-        Duration::from_nanos(schedstat.split(' ').next().unwrap().parse().unwrap())
-    }
+/// Reads a slow disk in five trials, while a program takes a core for half a second from the second on.
+fn beside_a_burst(as_user: fn(Iotoll) -> Iotoll) -> Value {
+    let disk = FuseDevice::sized(MIB).latency(Duration::from_millis(2)).mount();
+    let mut running =
+        as_user(run_on(disk.file(), "--bs 4k --bytes 1m --trials 5 --json -")).spawn();
+    running.wait_until("the second trial", || disk.requests(Op::Read).len() > 260);
+    let spinner = Spinner::start("passer-by");
+    wait_until("the burst is over", || spinner.cpu_time() > Duration::from_millis(500));
+    drop(spinner);
+    running.exits(0).json()
 }
 
-impl Drop for Spinner {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait(), &self.1);
+#[test]
+#[ignore = "needs FUSE and taskset"]
+fn a_burst_is_not_billed() {
+    for as_user in [identity, Iotoll::unprivileged] {
+        let record = beside_a_burst(as_user);
+        assert!(record.at("cases.0.trials").to_string().contains("passer-by"), "it was not seen");
+        assert_eq!(record.at("cases.0").part_cores("process", "passer-by"), 0.0);
     }
 }
 
 #[test]
 #[ignore = "needs FUSE, taskset and an otherwise idle machine of at most four CPUs"]
-fn a_trial_that_a_burst_spoilt_is_repeated_and_kept_and_the_burst_is_not_billed() {
-    let disk = FuseDevice::sized(MIB).latency(Duration::from_millis(2)).mount();
-    let command = run_on(disk.file(), "--bs 4k --bytes 1m --trials 5 --json -");
-    for command in [command.clone(), command.unprivileged()] {
-        let (second_trial, mut running) = (disk.requests(Op::Read).len() + 260, command.spawn());
-        running.wait_until("the second trial", || disk.requests(Op::Read).len() > second_trial);
-        let spinner = Spinner::start("passer-by");
-        running.wait_until("the burst is over", || spinner.cpu_time() > Duration::from_millis(500));
-        drop(spinner);
+fn a_trial_that_a_burst_spoilt_is_repeated_and_kept() {
+    let record = beside_a_burst(Iotoll::unprivileged);
+    let case = record.at("cases.0");
+    let spoilt = case.at("trials.1");
+    assert_eq!((spoilt.text("role"), spoilt.text("spoilt_by")), ("discarded", "burst"));
+    assert!(spoilt.list("hosts.0.cpu.tasks").iter().any(|task| task.number("cpu_ns") > 1e8));
+    assert_eq!((case.count("trials.5.round"), case.count("summary.trials")), (2, 5));
+    assert!(record["findings"].to_string().contains("iotoll replaced"), "{}", record["findings"]);
+}
 
-        let record = running.exits(0).json();
-        let case = record.at("cases.0");
-        let spoilt = case.at("trials.1");
-        assert_eq!((spoilt.text("role"), spoilt.text("spoilt_by")), ("discarded", "burst"));
-        assert!(spoilt.list("hosts.0.cpu.tasks").iter().any(|task| task.number("cpu_ns") > 1e8));
-        assert_eq!((case.count("trials.5.round"), case.count("summary.trials")), (2, 5));
-        assert_eq!(case.part_cores("process", "passer-by"), 0.0);
-        assert!(
-            record["findings"].to_string().contains("iotoll replaced"),
-            "{}",
-            record["findings"]
-        );
-    }
+/// It keeps one core busy, which it must share with a program that does the same.
+fn beside_a_rival() -> (Iotoll, Spinner) {
+    (iotoll("run --engine null --cpus 0 --time 600ms --trials 3").quick(), Spinner::start("rival"))
 }
 
 #[test]
 #[ignore = "needs taskset and an otherwise idle machine"]
-fn a_bystander_that_must_share_our_core_is_named_and_gives_no_discount() {
-    let _spinner = Spinner::start("rival");
-    let command = iotoll("run --engine null --cpus 0 --time 600ms --trials 3").quick();
-    assert!(provoked("noisy", command.clone()).text("message").contains("took CPU from rival"));
+fn a_bystander_that_must_share_our_core_is_named() {
+    let (command, _rival) = beside_a_rival();
+    assert!(provoked("noisy", command).text("message").contains("took CPU from rival"));
+}
+
+#[test]
+#[ignore = "needs taskset"]
+fn a_bystander_that_must_share_our_core_is_not_billed_and_gives_no_discount() {
+    let (command, _rival) = beside_a_rival();
     let record = command.record();
     let cpu = record.at("cases.0.summary.cpu");
+    assert_eq!(record.at("cases.0").part_cores("process", "rival"), 0.0);
     assert!(cpu.number("cores.mean") >= 0.95 * cpu.number("own_cores.mean"), "{cpu}");
 }
 
@@ -96,8 +89,7 @@ fn with_hidepid_an_ordinary_user_is_told_that_the_bill_is_partial() {
         "--warmup=0",
         "--json=-",
     ];
-    let record: serde_json::Value =
-        serde_json::from_str(&crate::support::tool("unshare", &arguments)).unwrap();
+    let record: Value = serde_json::from_str(&crate::support::tool("unshare", &arguments)).unwrap();
     assert!(record.has_finding("partial-cpu"));
     assert!(record.text("cases.0.summary.cpu.method").starts_with("scheduler-partial"));
 }
@@ -121,7 +113,7 @@ fn root_times_interrupts_without_the_tick() {
 #[test]
 #[ignore = "needs FUSE and an otherwise idle machine"]
 fn headroom_is_what_the_load_leaves() {
-    let kept = |command: crate::support::run::Iotoll| {
+    let kept = |command: Iotoll| {
         let record = command.words("--headroom").record();
         let roles: Vec<_> = record
             .list("cases.0.trials")

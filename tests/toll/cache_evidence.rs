@@ -13,8 +13,8 @@ use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::run::{Iotoll, iotoll, run_on};
 
-/// Slow enough that any reader outdoes it.
-const PACED: &str = "--bs 4k --rate 200iops --time 300ms --trials 3";
+/// The other reader outdoes this with one request in a trial, and has time for hundreds.
+const PACED: &str = "--bs 4k --rate 100iops --bytes 120k --trials 3";
 /// Hides the kernel's threads, as a container does.
 const CONTAINER: [&str; 3] = ["unshare", "-pf", "--mount-proc"];
 
@@ -87,7 +87,7 @@ fn reads_from_the_page_cache_are_flagged_beside_a_reader() {
     let dir = Dir::temporary();
     let file = synced_file(&dir, "file");
     fs::read(&file).unwrap();
-    let job = "fio --name=a --invalidate=0 --rate_iops=200 --runtime=1 --time_based --filename";
+    let job = "fio --name=a --invalidate=0 --rate_iops=100 --number_ios=90 --filename";
     assert_eq!(cache_findings(&beside_reader(&dir, iotoll(job).arg(&file))), ["cached"]);
 }
 

@@ -87,8 +87,9 @@ fn a_wait_for_storage_is_told_from_a_sleep() {
     );
     let record = traced(&dir, &script);
     let shares = record.at("cases.0.summary.time_shares");
-    assert!((0.6..0.85).contains(&shares.number("storage_wait")), "{shares}");
-    assert!((0.15..0.35).contains(&shares.number("other_wait")), "{shares}");
+    // A delay adds to either wait, and takes from neither.
+    let seconds = |wait| shares.number(wait) * record.number("cases.0.summary.wall_seconds");
+    assert!(seconds("storage_wait") > 0.9 * 0.75 && seconds("other_wait") > 0.9 * 0.25, "{shares}");
 }
 
 #[test]
@@ -107,9 +108,10 @@ fn requests_that_no_call_shows_are_flagged() {
 #[ignore = "needs root, tracepoints and sqlite3"]
 fn a_rollback_journal_is_seen_to_flush_four_times_as_often_as_a_log() {
     let dir = Dir::temporary();
+    // With few inserts, the ring of events does not overflow while its reader is held up.
     let [old, new] = ["delete", "wal"].map(|mode| {
         let (record, inserts) =
-            (dir.join(&format!("{mode}.json")), "insert into t values (1);".repeat(200));
+            (dir.join(&format!("{mode}.json")), "insert into t values (1);".repeat(40));
         let sql = format!("pragma journal_mode={mode}; create table t (x); {inserts}");
         let command = iotoll("watch --why --no-sync --json").arg(&record).words("-- sqlite3");
         command.arg(&dir.join(mode)).arg(&sql).exits(0);

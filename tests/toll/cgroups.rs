@@ -1,67 +1,14 @@
 //! Limits that are not the storage's, in v1 control groups that the tests make. The lab has v2.
 
-use std::fs;
-
 use serde_json::Value;
 
-use crate::findings::{provoked, silent};
+use crate::support::MIB;
 use crate::support::block::LoopDevice;
+use crate::support::cgroup::Cgroup;
 use crate::support::files::Dir;
+use crate::support::findings::{provoked, silent};
 use crate::support::json::Fields;
-use crate::support::mount::Mount;
-use crate::support::run::{Iotoll, iotoll, run_on};
-use crate::support::{MIB, wait_until};
-
-/// A group below the test's own, removed when dropped.
-pub struct Cgroup(pub String);
-
-impl Cgroup {
-    pub fn new(controller: &str) -> Self {
-        let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
-        let own = memberships.lines().find_map(|line| {
-            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-            controllers.split(',').any(|name| name == controller).then_some(path)
-        });
-        let own = own.expect("a v1 hierarchy").trim_end_matches('/');
-        let parent = format!("/sys/fs/cgroup/{controller}{own}");
-        let folder = tempfile::Builder::new().prefix("iotoll-test-").tempdir_in(parent).unwrap();
-        Self(folder.keep().to_str().unwrap().to_owned())
-    }
-
-    fn child(&self) -> Self {
-        let folder = format!("{}/child", self.0);
-        fs::create_dir(&folder).unwrap();
-        Self(folder)
-    }
-
-    fn name(&self) -> &str {
-        self.0.rsplit('/').next().unwrap()
-    }
-
-    fn set(&self, file: &str, value: &str) {
-        fs::write(format!("{}/{file}", self.0), value).unwrap();
-    }
-
-    fn limit_io(&self, what: &str, device: &LoopDevice, most: u64) {
-        let number = fs::read_to_string(format!("/sys/block/{}/dev", device.name())).unwrap();
-        self.set(&format!("blkio.throttle.{what}_device"), &format!("{} {most}", number.trim()));
-    }
-
-    fn holding(&self, command: Iotoll) -> Iotoll {
-        self.holding_under(&[], command)
-    }
-
-    fn holding_under(&self, wrapper: &[&str], command: Iotoll) -> Iotoll {
-        let join = ["sh", "-c", "echo $$ > $0/cgroup.procs && exec \"$@\"", &self.0];
-        command.under(&[&join, wrapper].concat())
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        wait_until("the cgroup is removed", || fs::remove_dir(&self.0).is_ok());
-    }
-}
+use crate::support::run::{iotoll, run_on};
 
 #[track_caller]
 fn throttling(record: &Value) -> &Value {
@@ -140,64 +87,4 @@ fn more_threads_are_not_advised_on_one_allowed_cpu() {
         assert!(!found.text("advice").contains("--threads"), "{found}");
     }
     group.holding(iotoll("inspect").arg(&file)).exits(0).prints("cpuset of 1 CPU").prints("only 0");
-}
-
-#[test]
-#[ignore = "needs root and cgroup v1"]
-fn files_on_tmpfs_fit_the_memory_limit_or_are_refused() {
-    let parent = Cgroup::new("memory");
-    let (own, mount) = (parent.child(), Mount::tmpfs(4096 * MIB));
-    parent.set("memory.limit_in_bytes", "128M");
-    let size = || {
-        let record = own.holding(run_on(mount.path(), "--op write,read")).record();
-        record.count("cases.0.workloads.0.size_bytes") / MIB
-    };
-    assert!((28..=32).contains(&size()));
-    for words in ["survey --time 20ms", "layers --time 20ms --trials 1"] {
-        own.holding(iotoll(words).arg(mount.path())).exits(0);
-    }
-    own.holding(iotoll("tune --budget 3s").arg(mount.path())).searches();
-    let sparse = mount.dir().sparse_file("sparse", 200 * MIB);
-    for command in [
-        run_on(mount.path(), "--size 200m"),
-        run_on(&sparse, "--op write").destroy(&sparse),
-        iotoll("fio --name=a --size=200m --rw=read --directory").arg(mount.path()),
-    ] {
-        own.holding(command).exits(2).complains("need 200 MiB").complains("limit of 128 MiB");
-    }
-    own.holding(run_on(&sparse, "--op write --bytes 4m").destroy(&sparse)).exits(0);
-    own.holding(run_on(mount.path(), "--threads 64")).exits(2).complains("needs 64 MiB");
-
-    // What the group already holds is not available.
-    own.holding(
-        iotoll("fio --name=kept --size=64m --rw=write --bs=1m --directory").arg(mount.path()),
-    )
-    .exits(0);
-    assert!((10..=16).contains(&size()));
-}
-
-#[test]
-#[ignore = "needs root, cgroup v1 and io_uring"]
-fn threads_are_refused_with_an_amount_that_is_enough() {
-    let (dir, group) = (Dir::temporary(), Cgroup::new("memory"));
-    let file = dir.file("file", 16 * MIB);
-    for options in
-        ["--bs 4k --threads 1024", "--bs 128k --threads 64", "--bs 4k --threads 256 --depth 8"]
-    {
-        let command = group.holding(run_on(&file, options));
-        group.set("memory.limit_in_bytes", "20M");
-        let refusal = command.clone().exits(2);
-        refusal.complains("limit of 20 MiB").complains(group.name());
-        let needed = refusal.stderr.split("need ").nth(1).unwrap().split(" MiB").next().unwrap();
-        let needed_mib = needed.parse::<f64>().unwrap().ceil() as u64;
-        group.set("memory.limit_in_bytes", &format!("{}M", needed_mib + 4));
-        group.set("memory.max_usage_in_bytes", "0");
-        command.exits(0);
-        let peak = fs::read_to_string(format!("{}/memory.max_usage_in_bytes", group.0)).unwrap();
-        let peak_mib = peak.trim().parse::<u64>().unwrap() / MIB;
-        assert!(
-            peak_mib > needed_mib * 2 / 3,
-            "{options}: {peak_mib} MiB of {needed_mib} were used"
-        );
-    }
 }

@@ -29,17 +29,33 @@ pub fn billed(record: &Value) -> Vec<(&str, &str)> {
 
 #[test]
 #[ignore = "needs root, FUSE and the initial PID namespace"]
-fn the_daemon_and_its_worker_are_billed_and_the_neighbours_are_not() {
+fn no_neighbour_of_a_daemon_is_billed_and_its_worker_is_never_overlooked() {
     let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::ZERO);
     let _other_mount = BurningDaemon::start("other-daemon", BURN);
     let _agents = Neighbour::Agents.start();
     let command = probed(daemon.file()).words("--rate 1000iops");
     for command in [command.clone(), command.unprivileged()] {
         let record = command.record();
-        assert_eq!(billed(&record), [("daemon", "serves_target"), ("worker", "follows_load")]);
-        let worker_cores = record.at("cases.0").part_cores("process", "worker");
-        assert!((0.18..0.3).contains(&worker_cores), "{worker_cores}");
+        let (case, billed) = (record.at("cases.0"), billed(&record));
+        let helpers = [("daemon", "serves_target"), ("worker", "follows_load")];
+        assert!(billed.iter().all(|process| helpers.contains(process)), "{billed:?}");
+        // Steal can hide the worker from the probe, and then there must be no toll.
+        if case.left_out("cpu").is_none() {
+            assert_eq!(billed, helpers);
+            let seconds = case.part_cores("process", "worker") / case.number("summary.iops.mean");
+            assert!((0.8..2.0).contains(&(seconds / BURN.as_secs_f64())), "{seconds} s a request");
+        }
     }
+}
+
+#[test]
+#[ignore = "needs root, FUSE and the initial PID namespace"]
+fn the_probe_finds_the_worker_behind_a_daemon_without_root() {
+    let daemon = BurningDaemon::with_worker("daemon", "worker", BURN, Duration::ZERO);
+    let _agents = Neighbour::Agents.start();
+    let record = probed(daemon.file()).words("--rate 1000iops").unprivileged().record();
+    let worker_cores = record.at("cases.0").part_cores("process", "worker");
+    assert!((0.18..0.3).contains(&worker_cores), "{worker_cores}");
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! The toll, its findings and its verdicts, through the binary.
+//! The tests that need the machine to themselves, as they bill all of it. They run one at a time, so
+//! any test that can do without belongs in another suite.
 
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -10,9 +11,8 @@ mod calls;
 mod cgroups;
 mod files;
 mod findings;
-mod fio_findings;
 mod helpers;
-mod misleading;
+mod parts;
 mod program_bytes;
 mod questions;
 mod servers;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::attach::Server;
+use crate::attach::{Server, attach};
 use crate::support::files::Dir;
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
@@ -67,8 +67,7 @@ fn what_a_process_writes_just_before_it_is_reaped_counts() {
     wait_until("it runs", || fs::read_to_string(&pid).is_ok_and(|text| text.ends_with('\n')));
     let command =
         iotoll("watch --interval 100ms --json").arg(&dir.join("record.json")).arg("--pid");
-    let running = command.arg(fs::read_to_string(&pid).unwrap().trim()).spawn();
-    std::thread::sleep(std::time::Duration::from_millis(750));
+    let running = attach(command.arg(fs::read_to_string(&pid).unwrap().trim()), &dir.join("shown"));
     fs::write(&go, "\n").unwrap();
     running.exits(0);
     let bytes = saved(&dir).count("cases.0.summary.bytes");

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::bystanders::Spinner;
 use crate::support::MIB;
 use crate::support::files::Dir;
 use crate::support::fuse::BurningDaemon;
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
+use crate::support::neighbours::Spinner;
 use crate::support::run::{iotoll, run_on};
 
 #[track_caller]
@@ -80,7 +80,7 @@ fn btrfs_shows_its_checksums_and_its_compression() {
 
 #[test]
 #[ignore = "needs root and perf events"]
-fn every_command_that_measures_takes_it() {
+fn every_command_that_measures_explains_its_toll() {
     let dir = Dir::temporary();
     let file = dir.file("data", 8 * MIB);
     for words in [
@@ -91,8 +91,17 @@ fn every_command_that_measures_takes_it() {
         "fio --name=a --rw=randread --time_based --runtime=1 --filename",
     ] {
         let record = iotoll(words).arg(&file).arg("--why").record();
-        let mut cases = record.list("cases").iter();
-        assert!(cases.any(|case| case["summary"]["cpu"]["activities"].is_array()), "{words}");
+        // The kernel's work for the reads must be found, and all activities must add up to the toll.
+        let is_explained = |case: &Value| {
+            let Some(activities) = case["summary"]["cpu"]["activities"].as_array() else {
+                return false;
+            };
+            let share = |activity: &Value| case.activity_share(activity.text("name"));
+            (activities.iter().map(share).sum::<f64>() - 1.0).abs() < 1e-6
+                && activities.iter().any(|one| !["user", "other"].contains(&one.text("name")))
+                && case.at("profiles").to_string().contains("vfs_read")
+        };
+        assert!(record.list("cases").iter().any(is_explained), "{words}");
     }
 }
 

@@ -156,7 +156,7 @@ fn cold_files_are_read_from_the_device_each_time_and_no_others_are_evicted() {
     let dir = Dir::temporary();
     fs::create_dir(dir.join("cold")).unwrap();
     dir.file("cold/data", 8 * MIB);
-    std::os::unix::fs::symlink(dir.file("warm", 8 * MIB), dir.join("cold/link")).unwrap();
+    dir.file("warm", 8 * MIB);
     let record = compare(
         &dir,
         "--cold cold --runs 2 --warmup 1",
@@ -170,6 +170,21 @@ fn cold_files_are_read_from_the_device_each_time_and_no_others_are_evicted() {
         (8.0..9.0).contains(&cold) && warm < 4.0 && !record.has_finding("not-cold"),
         "{cold} and {warm}"
     );
+}
+
+/// No file on tmpfs can be evicted, so following the link would bring a finding.
+#[test]
+#[ignore = "needs root, to mount tmpfs"]
+fn a_link_among_cold_files_is_not_followed() {
+    let (dir, memory) = (Dir::temporary(), Mount::tmpfs(8 * MIB));
+    let pinned = memory.dir().file("data", MIB);
+    fs::create_dir(dir.join("cold")).unwrap();
+    dir.file("cold/data", 4096);
+    std::os::unix::fs::symlink(&pinned, dir.join("cold/link")).unwrap();
+    for (path, is_flagged) in [("cold", false), (&pinned, true)] {
+        let record = compare(&dir, "--runs 1 --cold", &[path, "true"]).record();
+        assert_eq!(record.has_finding("not-cold"), is_flagged, "{path}");
+    }
 }
 
 #[test]

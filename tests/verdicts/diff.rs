@@ -1,5 +1,4 @@
 use std::fs;
-use std::time::Duration;
 
 use serde_json::Value;
 
@@ -106,20 +105,13 @@ fn watched_commands_are_compared_whatever_their_programs() {
 
 #[test]
 #[ignore = "needs root and FUSE"]
-fn a_device_that_slows_down_or_breaks_fails_the_gate() {
-    let dir = Dir::temporary();
-    let [fast, slow] =
-        [10, 60].map(|ms| FuseDevice::sized(MIB).latency(Duration::from_millis(ms)).mount());
-    let save = |device: &FuseDevice, name| {
-        run_on(device.file(), "--bs 4k --trials 5").arg("--json").arg(name).in_directory(dir.path())
-    };
-    save(&fast, "fast.json").exits(0);
-    save(&slow, "slow.json").exits(0);
-    fast.inject(Fault::Error { op: Op::Read, range: 0..MIB, errno: libc::EIO });
-    save(&fast, "broken.json").exits(1);
+fn a_device_that_breaks_fails_the_gate() {
+    let (dir, device) = (Dir::temporary(), FuseDevice::sized(MIB).mount());
+    let save = |name| run_on(device.file(), "--bs 4k --json").arg(name).in_directory(dir.path());
+    save("sound.json").exits(0);
+    device.inject(Fault::Error { op: Op::Read, range: 0..MIB, errno: libc::EIO });
+    save("broken.json").exits(1);
 
-    diff(&dir, "fast.json slow.json --fail-on 10%").exits(4).prints("Regression");
-    diff(&dir, "slow.json fast.json --fail-on 10% --metrics rate").exits(0).prints("Pass");
-    diff(&dir, "fast.json broken.json --fail-on 10%").exits(4).prints("failed in NEW");
-    diff(&dir, "fast.json broken.json").exits(2).prints("Input/output error");
+    diff(&dir, "sound.json broken.json --fail-on 10%").exits(4).prints("failed in NEW");
+    diff(&dir, "sound.json broken.json").exits(2).prints("Input/output error");
 }

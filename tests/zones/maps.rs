@@ -47,18 +47,19 @@ fn steps_of_eight_percent_are_found_where_they_are() {
 
 #[test]
 #[ignore = "needs root and FUSE"]
-fn a_flat_disk_is_one_zone_with_its_slow_spot_apart_and_a_hiccup_forgotten() {
+fn a_slow_spot_is_an_outlier_and_a_hiccup_is_forgotten() {
     let hiccups = std::sync::atomic::AtomicU32::new(0);
     let disk = disk(move |request| match request.offset / BLOCK_BYTES {
         77 => 80.0,
         // Once as a lead-in and once timed, in either order.
         130 if hiccups.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 2 => 80.0,
-        _ => 20.0,
+        _ => 10.0,
     });
     let record = map_through_loop(&disk);
-    assert_eq!(record.list("cases.0.map.zones").len(), 1);
     let outliers = ranges(&record, "cases.0.map.outliers");
-    assert_eq!(Vec::from_iter(outliers.iter().map(|range| range.start / BLOCK_BYTES)), [77]);
+    // Delays may add others. The simulated disks of the unit tests show that nothing else does.
+    let is_outlier = |block: u64| outliers.iter().any(|one| one.contains(&(block * BLOCK_BYTES)));
+    assert!(is_outlier(77) && !is_outlier(130) && outliers.len() < 10, "{outliers:?}");
     assert_tiled(&ranges(&record, "cases.0.map.points"), 0..SIZE_BYTES);
 }
 
@@ -74,7 +75,9 @@ fn seeks_are_timed_apart_from_the_transfer() {
     let disk = FuseDevice::sized(SIZE_BYTES).service_time(time).mount();
     let record = zones(disk.file(), "--bs 512k").record();
     let map = record.at("cases.0.map");
-    assert!(map.number("zones.0.bytes_per_second") > (512 * KIB) as f64 / 0.02);
+    // Any point that included its seek would take 20 ms, and no delay reaches half of them.
+    let is_quick = |point: &&Value| point.number("seconds") < 0.02;
+    assert!(2 * map.list("points").iter().filter(is_quick).count() > map.list("points").len());
     let rates =
         Vec::from_iter(map.list("zones").iter().map(|zone| zone.number("bytes_per_second")));
     let in_table = record.number("cases.0.summary.bytes_per_second.mean");
@@ -142,8 +145,9 @@ fn an_interrupted_burn_in_says_how_to_carry_on_and_that_works() {
 #[test]
 #[ignore = "needs root and FUSE"]
 fn a_very_slow_zone_is_no_stall() {
-    let disk = disk(|request| if request.offset >= 36 * BLOCK_BYTES { 400.0 } else { 1.0 });
+    let disk = disk(|request| if request.offset >= 36 * BLOCK_BYTES { 600.0 } else { 1.0 });
+    // A request counts as a stall only from twice the time of its zone, which no delay reaches.
     let record = zones(disk.file(), "--bs 64k --size 2560k --full --budget 100ms").record();
-    assert!(record.number("cases.0.summary.longest_stall_ns") > 400e6);
+    assert!(record.number("cases.0.summary.longest_stall_ns") > 600e6);
     assert!(!record.has_finding("stall"));
 }

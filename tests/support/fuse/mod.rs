@@ -21,8 +21,8 @@ use fuser::{BackgroundSession, Config, MountOption, Session, SessionACL};
 
 pub use tree::FuseTree;
 
-use super::burn_cpu;
 use super::files::Dir;
+use super::{MIB, burn_cpu};
 
 const FILE_NAME: &str = "device";
 
@@ -188,6 +188,12 @@ impl FuseDevice {
             served_at_once: None,
             on_request: Box::new(|| ()),
         }
+    }
+
+    /// Takes a request in 5 ms until 24 MiB have been written, and in 25 ms after that.
+    pub fn with_a_write_cache() -> Self {
+        let ms = |request: &Request| if request.written_bytes < 24 * MIB { 5 } else { 25 };
+        Self::sized(8 * MIB).service_time(move |request| Duration::from_millis(ms(request))).mount()
     }
 
     pub fn file(&self) -> &str {

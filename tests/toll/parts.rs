@@ -39,7 +39,8 @@ fn assert_named_for_root_and_for_a_user(command: Iotoll, kind: &str, name: &str)
 
 #[test]
 fn a_loop_without_system_calls_is_billed_as_our_own_user_time() {
-    let case = billed(iotoll("run --engine null --time 300ms").quick());
+    // The kernel tells user from system time by sampling, so the amount of work is fixed.
+    let case = billed(iotoll("run --engine null --bs 4k --bytes 2g").quick());
     let cpu = case.at("summary.cpu");
     assert!(case.part_cores("user", "") > case.part_cores("system", ""), "{cpu}");
     assert!((0.01..1.1).contains(&cpu.number("own_cores.mean")), "{cpu}");

@@ -1,7 +1,7 @@
 //! A fio job gets no finding for what it did as asked.
 
-use crate::findings::{provoked, silent};
 use crate::support::files::Dir;
+use crate::support::findings::{provoked, silent};
 use crate::support::json::Fields;
 use crate::support::run::{Iotoll, iotoll};
 

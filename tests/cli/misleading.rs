@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use crate::bystanders::Spinner;
-use crate::findings::{provoked, silent};
 use crate::support::MIB;
 use crate::support::files::{Dir, assert_untouched};
+use crate::support::findings::{provoked, silent};
 use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
+use crate::support::neighbours::Spinner;
 use crate::support::run::{iotoll, run_on};
 
 const MS: Duration = Duration::from_millis(1);
@@ -42,7 +42,7 @@ fn an_inherited_descriptor_is_appended_to_and_a_link_is_followed() {
 #[test]
 #[ignore = "needs FUSE"]
 fn targets_that_share_out_bytes_keep_their_own_rates() {
-    let [fast, slow] = [2, 40].map(|ms| FuseDevice::sized(MIB).latency(ms * MS).mount());
+    let [fast, slow] = [2, 150].map(|ms| FuseDevice::sized(MIB).latency(ms * MS).mount());
     let command = |options| {
         iotoll("run --together --bs 4k --trials 1")
             .arg(fast.file())
@@ -50,18 +50,23 @@ fn targets_that_share_out_bytes_keep_their_own_rates() {
             .words(options)
             .quick()
     };
-    let record = command("--bytes 128k").record();
+    let record = command("--bytes 64k").record();
     let iops =
         |workload: usize| record.number(&format!("cases.0.summary.workloads.{workload}.iops.mean"));
-    assert!(iops(1) <= 25.0 && iops(0) > 3.0 * iops(1), "{}, {}", iops(0), iops(1));
+    // The slow one takes 1.2 s, and the fast one has half of that to spare.
+    assert!(iops(1) <= 1.0 / 0.15 && iops(0) > 2.0 * iops(1), "{}, {}", iops(0), iops(1));
     assert!(record.has_finding("not-together"));
-    silent("not-together", command("--time 500ms"));
+    silent("not-together", command("--time 1500ms"));
 }
 
 #[test]
 fn a_trial_of_a_moment_is_too_short_to_bill() {
-    provoked("too-short", iotoll("run --engine null --bs 4k --bytes 4k --trials 9").quick());
-    silent("too-short", iotoll("run --engine null").quick());
+    // A delay can lengthen the first trial, so the record says which to expect.
+    for length in ["--bytes 4k", "--time 20ms"] {
+        let record = iotoll("run --engine null --bs 4k --trials 1").words(length).quick().record();
+        let seconds = record.number("cases.0.summary.wall_seconds");
+        assert_eq!(record.has_finding("too-short"), seconds < 0.01, "{seconds} s");
+    }
 }
 
 #[test]
