@@ -85,3 +85,24 @@ fn meets(counters: &WorkloadCounters, target: LatencyTarget) -> bool {
     let latency = Histogram::sum(counters.transfers().map(|stream| &stream.latency));
     latency.quantile_ns(target.share.0).is_some_and(|ns| ns <= target.latency.as_nanos() as f64)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_ends_at_the_greatest_depth_that_meets_the_target() {
+        for (most, knee) in (1..=40).flat_map(|most| (0..=41).map(move |knee| (most, knee))) {
+            let (mut search, mut trials) = (Search { meets: 0, misses: None, most }, 0);
+            while let Some(depth) = search.untried() {
+                match depth <= knee {
+                    true => search.meets = depth,
+                    false => search.misses = Some(depth),
+                }
+                trials += 1;
+            }
+            assert_eq!((search.best(), search.misses == Some(1)), (knee.clamp(1, most), knee == 0));
+            assert!(trials <= 2 * most.ilog2() + 2, "{trials} trials for {knee} of {most}");
+        }
+    }
+}

@@ -108,7 +108,7 @@ fn a_depth_that_does_nothing_is_not_reached() {
     provoked("depth-not-reached", command("--op write --flush 1"));
     // Only a delay of over half a second could leave the queue half empty on average.
     for engine in ["aio", "uring"] {
-        silent("depth-not-reached", command("--bytes 1m --trials 1 --engine").arg(engine));
+        silent("depth-not-reached", command("--bytes 1m --trials 1").arg("--engine").arg(engine));
     }
 }
 

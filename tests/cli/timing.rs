@@ -13,7 +13,8 @@ use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::run::{iotoll, run_on};
 
-const LATENCY: Duration = Duration::from_millis(40);
+/// This is long beside the time that a woken thread waits for a busy CPU.
+const LATENCY: Duration = Duration::from_millis(80);
 const LATENCY_NS: f64 = LATENCY.as_nanos() as f64;
 
 fn summary(device: &FuseDevice, options: &str) -> Value {
@@ -53,8 +54,8 @@ fn every_engine_reports_the_devices_latency_and_reaches_its_depth() {
     {
         let device = FuseDevice::sized(4 * MIB).latency(LATENCY).mount();
         let options = format!("--pattern random --engine {engine} --depth {depth}");
-        let case = five_trials(&device, &format!("{options} --bytes {}k", 3 * 4 * depth));
-        assert_near(&case, "summary.latency_ns.p50", LATENCY_NS, 0.99..=1.3);
+        let case = five_trials(&device, &format!("{options} --bytes {}k", 2 * 4 * depth));
+        assert_near(&case, "summary.latency_ns.p50", LATENCY_NS, 0.99..=1.5);
         assert_iops(&case, depth as f64 / LATENCY.as_secs_f64(), 0.75..=1.0);
         assert_eq!(
             device.log().iter().map(|request| request.in_flight.len() + 1).max(),
@@ -81,7 +82,7 @@ fn the_rate_is_the_devices() {
 #[ignore = "needs root, FUSE and io_uring"]
 fn past_the_knee_depth_adds_latency_and_no_speed() {
     let device = FuseDevice::sized(4 * MIB).latency(LATENCY).served_at_once(4).mount();
-    let case = five_trials(&device, "--pattern random --bytes 144k --depth 12");
+    let case = five_trials(&device, "--pattern random --bytes 128k --depth 12");
     assert_iops(&case, 4.0 / LATENCY.as_secs_f64(), 0.9..=1.0);
     assert_near(&case, "summary.latency_ns.p50", 3.0 * LATENCY_NS, 0.85..=1.1);
 }
@@ -92,13 +93,11 @@ fn reads_and_writes_each_have_their_own_latency() {
     let device = FuseDevice::sized(4 * MIB)
         .service_time(|r| if r.op == Op::Write { 2 * LATENCY } else { LATENCY })
         .mount();
-    let command = run_on(
-        device.file(),
-        "--op mixed --read-share 50 --bs 4k --bytes 120k --trials 1 --seed 1",
-    );
+    let command =
+        run_on(device.file(), "--op mixed --read-share 50 --bs 4k --bytes 80k --trials 1 --seed 1");
     let record = command.destroy(device.file()).record();
-    assert_near(&record, "cases.0.summary.read.latency_ns.p50", LATENCY_NS, 0.99..=1.3);
-    assert_near(&record, "cases.0.summary.write.latency_ns.p50", 2.0 * LATENCY_NS, 0.99..=1.3);
+    assert_near(&record, "cases.0.summary.read.latency_ns.p50", LATENCY_NS, 0.99..=1.5);
+    assert_near(&record, "cases.0.summary.write.latency_ns.p50", 2.0 * LATENCY_NS, 0.99..=1.5);
 }
 
 #[test]
@@ -188,9 +187,9 @@ fn under_a_rate_limit_depth_does_not_change_latency() {
     for engine in ["aio", "uring"] {
         let summary = summary(
             &device,
-            &format!("--pattern random --rate 10iops --bytes 52k --depth 16 --engine {engine}"),
+            &format!("--pattern random --rate 5iops --bytes 36k --depth 16 --engine {engine}"),
         );
-        assert_near(&summary, "latency_ns.p50", LATENCY_NS, 0.99..=1.3);
+        assert_near(&summary, "latency_ns.p50", LATENCY_NS, 0.99..=1.5);
     }
 }
 

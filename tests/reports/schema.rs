@@ -19,10 +19,12 @@ fn the_published_schema_is_current() {
     );
 }
 
-/// What the validator holds against the record in `path`.
-fn objections(path: &str) -> String {
+/// What the validator holds against the records in these files.
+fn objections(paths: &[String]) -> String {
     let output = Command::new("jsonschema")
-        .args(["--error-format", "{error.json_path} ", "--instance", path, PUBLISHED])
+        .args(["--error-format", "{error.json_path} "])
+        .args(paths.iter().flat_map(|path| ["--instance", path]))
+        .arg(PUBLISHED)
         .env("PYTHONWARNINGS", "ignore")
         .output()
         .unwrap();
@@ -36,15 +38,20 @@ fn objections(path: &str) -> String {
 fn records_are_valid_and_a_wrong_one_is_not() {
     let dir = Dir::temporary();
     let path = dir.join("out.json");
-    samples::after_each_command(&dir, "--json out.json", |command| {
-        assert_eq!(objections(&path), "", "{command}");
-    });
+    // The validator takes a second to start, so it gets all the valid records at once.
+    let mut valid = Vec::new();
+    let mut keep = || {
+        valid.push(dir.join(&format!("{}.json", valid.len())));
+        fs::rename(&path, &valid[valid.len() - 1]).unwrap();
+    };
+    samples::after_each_command(&dir, "--json out.json", |_| keep());
     for record in [samples::map(40), samples::barren(), samples::with_zeros()] {
         fs::write(&path, render("--json", &[&record])).unwrap();
-        assert_eq!(objections(&path), "");
+        keep();
     }
+    assert_eq!(objections(&valid), "");
     let mut wrong: Value = serde_json::from_str(&render("--json", &[&samples::pair()])).unwrap();
     wrong["cases"][1]["summary"]["iops"]["mean"] = json!("fast");
     fs::write(&path, wrong.to_string()).unwrap();
-    assert!(objections(&path).starts_with("$.cases[1].summary"));
+    assert!(objections(&[path]).starts_with("$.cases[1].summary"));
 }

@@ -104,11 +104,12 @@ fn it_ends_with_the_program_and_shows_the_chosen_devices_waits_and_flushes() {
     let dir = Dir::temporary();
     let go = dir.join("go");
     crate::support::tool("mkfifo", &[&go]);
+    // The writing falls well inside the second interval, as devices are not counted between two.
     let server = Server::start(&format!(
-        "read _ < {go}; dd if=/dev/zero of={} bs=64k count=128 oflag=direct,dsync status=none; sleep 0.3",
+        "read _ < {go}; sleep 0.4; dd if=/dev/zero of={} bs=64k count=128 oflag=direct,dsync status=none; sleep 0.3",
         device.path()
     ));
-    let command = iotoll("watch --interval 500ms --json").arg(&dir.join("record.json"));
+    let command = iotoll("watch --interval 2s --json").arg(&dir.join("record.json"));
     let command = command.arg("--pid").arg(&server.pid()).arg("--device").arg(device.path());
     let running = attach(command, &dir.join("shown"));
     fs::write(&go, "\n").unwrap();

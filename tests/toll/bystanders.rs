@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::helpers::billed;
 use crate::support::files::Dir;
 use crate::support::findings::provoked;
 use crate::support::fuse::{FuseDevice, Op};
@@ -30,8 +31,12 @@ fn beside_a_burst(as_user: fn(Iotoll) -> Iotoll) -> Value {
 fn a_burst_is_not_billed() {
     for as_user in [identity, Iotoll::unprivileged] {
         let record = beside_a_burst(as_user);
-        assert!(record.at("cases.0.trials").to_string().contains("passer-by"), "it was not seen");
-        assert_eq!(record.at("cases.0").part_cores("process", "passer-by"), 0.0);
+        let trials = record.list("cases.0.trials").iter();
+        let mut tasks = trials.flat_map(|trial| trial.list("hosts.0.cpu.tasks"));
+        assert!(tasks.any(|task| task.number("cpu_ns") > 5e7), "the burst was in no trial");
+        // The test serves the disk itself, under a name that starts with that of its suite.
+        let billed = billed(&record);
+        assert!(billed.iter().all(|(name, _)| name.starts_with("toll")), "{billed:?}");
     }
 }
 
@@ -65,7 +70,7 @@ fn a_bystander_that_must_share_our_core_is_not_billed_and_gives_no_discount() {
     let (command, _rival) = beside_a_rival();
     let record = command.record();
     let cpu = record.at("cases.0.summary.cpu");
-    assert_eq!(record.at("cases.0").part_cores("process", "rival"), 0.0);
+    assert_eq!(billed(&record), []);
     assert!(cpu.number("cores.mean") >= 0.95 * cpu.number("own_cores.mean"), "{cpu}");
 }
 

@@ -172,7 +172,7 @@ fn cold_files_are_read_from_the_device_each_time_and_no_others_are_evicted() {
     );
 }
 
-/// No file on tmpfs can be evicted, so following the link would bring a finding.
+/// No file on tmpfs can be evicted, so following the link would be refused.
 #[test]
 #[ignore = "needs root, to mount tmpfs"]
 fn a_link_among_cold_files_is_not_followed() {
@@ -181,10 +181,8 @@ fn a_link_among_cold_files_is_not_followed() {
     fs::create_dir(dir.join("cold")).unwrap();
     dir.file("cold/data", 4096);
     std::os::unix::fs::symlink(&pinned, dir.join("cold/link")).unwrap();
-    for (path, is_flagged) in [("cold", false), (&pinned, true)] {
-        let record = compare(&dir, "--runs 1 --cold", &[path, "true"]).record();
-        assert_eq!(record.has_finding("not-cold"), is_flagged, "{path}");
-    }
+    compare(&dir, "--runs 1 --cold", &["cold", "true"]).exits(0);
+    compare(&dir, "--runs 1 --cold", &[&pinned, "true"]).exits(2);
 }
 
 #[test]

@@ -108,7 +108,8 @@ fn the_budget_holds_on_a_slow_device() {
     let slow = || FuseDevice::sized(8192 * MIB).scratch_files().page_cached().rate(5e6).mount();
     for options in ["--op read", "--op write --mode buffered"] {
         let (device, began) = (slow(), Instant::now());
-        tune(device.directory(), options).words("--budget 4s").exits(0);
+        // Whether so short a search confirms its winner depends on delays, but it must have one.
+        tune(device.directory(), options).words("--budget 4s").searches().prints("iotoll run");
         assert!(began.elapsed() < Duration::from_secs(8), "{options}: {:?}", began.elapsed());
     }
     let (device, began) = (slow(), Instant::now());

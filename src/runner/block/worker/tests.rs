@@ -61,7 +61,7 @@ impl<F: FnMut(usize, u32) -> (u64, i32)> Engine for Device<'_, F> {
     }
 }
 
-/// A job of 100 ms on 16 blocks of 4 KiB.
+/// A plan of 100 ms on 16 blocks of 4 KiB.
 fn plan(op: Op, depth: u32, pattern: Pattern) -> ThreadPlan {
     let (block, size) = (Some(Bytes::kib(4)), Some(SizeOrShare::Bytes(Bytes::kib(64))));
     let base = WorkloadSpec {
@@ -362,6 +362,75 @@ fn verified_writes_never_overlap() {
         overlaps(Some(Arc::new(GenerationMap::new("x", 1, 1, 0..65536, 4096, Initial::Unknown)))),
         0
     );
+}
+
+#[test]
+fn writes_to_one_block_overlap_unless_they_are_serialized() {
+    let [free, serialized] = [false, true].map(|serializes| {
+        let mut plan = of_requests(200, plan(Op::Write, 8, Pattern::Zipf { exponent: 1.2 }));
+        plan.workload.queue.serializes_overlap = serializes;
+        let (_, log, overlaps) = run(plan, taking(100 * US));
+        (log.len(), overlaps > 0)
+    });
+    assert_eq!((free, serialized), ((200, true), (200, false)));
+}
+
+#[test]
+fn a_poisson_pace_has_exponential_gaps_around_the_same_mean() {
+    let mut plan =
+        of_requests(4001, ThreadPlan { time: None, ..plan(Op::Read, 1, Pattern::Random) });
+    plan.workload.pacing.is_poisson = true;
+    let (clock, control, mut buffer) = (&Cell::new(MS), TrialControl::default(), [0; 4096]);
+    let mut times_ns = Vec::new();
+    let serve = |_, length| {
+        times_ns.push(clock.get());
+        (1, length as i32)
+    };
+    let mut device = Device { clock, serve, in_flight: vec![], log: vec![], overlaps: 0 };
+    let plan = paced(Pace::new(100.0, 0, 1), plan);
+    // SAFETY: the one slot has a buffer.
+    unsafe { Worker::new(plan, buffer.as_mut_ptr(), &control, clock) }.run(&mut device);
+    for mean_gaps in [0.5, 1.0, 2.0] {
+        let is_longer = |pair: &&[u64]| (pair[1] - pair[0]) as f64 > mean_gaps * 10e6;
+        let share = times_ns.windows(2).filter(is_longer).count() as f64 / 4000.0;
+        assert!((share - f64::exp(-mean_gaps)).abs() < 0.025, "{share} over {mean_gaps}");
+    }
+}
+
+#[test]
+fn one_small_fill_in_32_is_timed_and_stands_for_the_others() {
+    /// A reading takes 20 ns. A timed fill makes three, and takes 300 ns before the third.
+    struct Scripted {
+        readings: Cell<u64>,
+        now_ns: Cell<u64>,
+        interrupted_reading: u64,
+    }
+    impl Clock for &Scripted {
+        fn now_ns(&self) -> u64 {
+            self.readings.set(self.readings.get() + 1);
+            let fill_ns = match self.readings.get() {
+                reading if reading == self.interrupted_reading => MS,
+                reading if reading.is_multiple_of(3) => 300,
+                _ => 0,
+            };
+            self.now_ns.set(self.now_ns.get() + 20 + fill_ns);
+            self.now_ns.get()
+        }
+
+        fn sleep(&self, _: Duration) {}
+    }
+    let fill_3200 = |interrupted_reading| {
+        let clock = &Scripted { readings: Cell::new(0), now_ns: Cell::new(0), interrupted_reading };
+        let mut filler = BufferFiller::new(&plan(Op::Write, 1, Pattern::Sequential));
+        for _ in 0..3200 {
+            filler.fill_sampled(&mut [0; 512], MS, 0, &clock);
+        }
+        (clock.readings.get() / 3, filler.spent_ns)
+    };
+    // The first 32 are all timed, and the very first counts for at most 100 ns.
+    assert_eq!(fill_3200(0), (32 + 99, 100 + 3199 * 300));
+    // An interrupted sample counts for twice the last and 100 ns, in place of its millisecond.
+    assert_eq!(fill_3200(3 * 50), (32 + 99, 100 + 3167 * 300 + 32 * 700));
 }
 
 #[test]
