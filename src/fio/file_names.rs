@@ -10,23 +10,23 @@ use crate::failure::{Failure, Result};
 use crate::plan::Files;
 
 pub fn paths(job: &Job, clone: u32, messages: &mut Messages) -> Result<Vec<PathBuf>> {
-    let (options, section) = (&job.files, &job.section);
-    let count = options.count.unwrap_or(1);
+    let section = &job.section;
+    let count = job.nrfiles.unwrap_or(1);
     let name_is_target = || {
         let found = Path::new(&section.name).symlink_metadata();
         count == 1 && found.map_or(section.name.starts_with("/dev/"), |found| !found.is_file())
     };
-    let names = if !options.names.is_empty() || !options.trees.is_empty() {
+    let names = if !job.filename.is_empty() || !job.opendir.is_empty() {
         given_names(job, messages)
     } else if name_is_target() {
         vec![section.name.clone()]
     } else {
-        let format = options.name_format.replace("$jobname", &section.name);
+        let format = job.filename_format.replace("$jobname", &section.name);
         let format = format.replace("$jobnum", &clone.to_string());
         let name = |file: u32| format.replace("$filenum", &file.to_string());
         (0..count).map(name).collect()
     };
-    let directory = options.directories.iter().cycle().nth(clone as usize);
+    let directory = job.directory.iter().cycle().nth(clone as usize);
     let is_late = section.takes_before("filename", "directory");
     let mut in_directory = |name: &String| match directory {
         Some(directory) if !is_late => format!("{directory}/{name}").into(),
@@ -37,20 +37,20 @@ pub fn paths(job: &Job, clone: u32, messages: &mut Messages) -> Result<Vec<PathB
         _ => PathBuf::from(name),
     };
     let mut paths: Vec<_> = names.iter().map(&mut in_directory).collect();
-    for tree in &options.trees {
+    for tree in &job.opendir {
         paths.extend(files_under(tree, job).map_err(|why| section.locate(&["opendir"], why))?);
     }
     Ok(paths)
 }
 
 fn given_names(job: &Job, messages: &mut Messages) -> Vec<String> {
-    let (mut names, section) = (job.files.names.clone(), &job.section);
+    let (mut names, section) = (job.filename.clone(), &job.section);
     if section.entries().filter(|entry| entry.option.name == "filename").count() > 1 {
         messages.note(format!(
             "{section} works on all the files that it names and inherits, as in fio."
         ));
     }
-    let count = job.files.count.map(|count| count as usize).filter(|count| *count != names.len());
+    let count = job.nrfiles.map(|count| count as usize).filter(|count| *count != names.len());
     match count.zip(section.last("nrfiles")) {
         Some((count, _)) if count < names.len() && section.takes_before("filename", "nrfiles") => {
             names.truncate(count)

@@ -28,7 +28,7 @@ pub fn groups(jobs: &[Job], seed: u64, messages: &mut Messages) -> Result<Vec<Gr
     let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
     for together in jobs.chunk_by(to_plan::run_together) {
         let mut specs = Vec::new();
-        for job in together.iter().filter(|job| !job.files.create_only) {
+        for job in together.iter().filter(|job| !job.create_only) {
             check_fits_scratch(job, messages)?;
             for clone in 0..job.numjobs {
                 let paths = file_names::paths(job, clone, messages)?;
@@ -63,18 +63,18 @@ pub fn groups(jobs: &[Job], seed: u64, messages: &mut Messages) -> Result<Vec<Gr
 }
 
 fn check_fits_scratch(job: &Job, messages: &mut Messages) -> Result<()> {
-    if job.has_sample_logs() || job.logs.trace.is_some() {
+    if job.has_sample_logs() || job.write_iolog.is_some() {
         messages.warn(format!("{} writes no logs here; `iotoll fio` does", job.section));
     }
-    if job.files.create_on_open {
+    if job.create_on_open {
         return Err(targets::made_on_open(job));
     }
     let needs = [
-        ("read_iolog", job.replay.path.is_some()),
-        ("opendir", !job.files.trees.is_empty()),
-        ("ioengine", job.queue.phase.is_some()),
-        ("fill_device", job.files.fills_device && job.files.size.is_none()),
-        ("latency_target", !job.latency.target.is_zero()),
+        ("read_iolog", job.read_iolog.is_some()),
+        ("opendir", !job.opendir.is_empty()),
+        ("ioengine", job.ioengine.phase.is_some()),
+        ("fill_device", job.fill_device && job.size.is_none()),
+        ("latency_target", !job.latency_target.is_zero()),
     ];
     match needs.into_iter().find(|(_, is_set)| *is_set) {
         Some((option, _)) => Err(job.section.error(

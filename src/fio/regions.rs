@@ -21,12 +21,12 @@ pub fn region(
     rng: &mut Xoshiro256PlusPlus,
     messages: &mut Messages,
 ) -> Result<Region> {
-    let (options, section, name) = (&job.files, &job.section, &target.name);
+    let (section, name) = (&job.section, &target.name);
     let block = job.smallest_block();
     let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
-    let fills_filesystem = options.fills_device && target.kind == TargetKind::File;
+    let fills_filesystem = job.fill_device && target.kind == TargetKind::File;
     let offset = offset(job, clone, present);
-    let whole = match (options.filesize, options.size) {
+    let whole = match (job.filesize, job.size) {
         (None, None) if fills_filesystem => beyond_filesystem(job, target)?,
         (Some((least, most)), _) if (least..=most).contains(&present) => present,
         (Some((least, most)), _) => {
@@ -56,7 +56,7 @@ pub fn region(
         messages.note(note);
     }
     let rest = Bytes(end.0 - offset.0);
-    let size = match options.size {
+    let size = match job.size {
         Some(share @ SizeOrShare::Share(_)) => share.of(whole, Bytes(1)).min(rest),
         _ => rest,
     };
@@ -70,7 +70,8 @@ pub fn region(
 /// Returns a length that the file cannot reach before its filesystem is full.
 fn beyond_filesystem(job: &Job, file: &TargetFacts) -> Result<Bytes> {
     let refuse = |cause| job.section.error(&["fill_device"], cause, "give a size too");
-    if job.op != Op::Write || job.is_random || job.files.overwrite || job.queue.engine.maps_file() {
+    if job.rw.op != Op::Write || job.rw.is_random || job.overwrite || job.ioengine.kind.maps_file()
+    {
         return Err(refuse("only plain writes in order can fill a filesystem"));
     }
     let space = file.path.ancestors().find_map(|above| rustix::fs::statvfs(above).ok());
@@ -85,9 +86,9 @@ fn beyond_filesystem(job: &Job, file: &TargetFacts) -> Result<Bytes> {
 pub fn in_whole_blocks(job: &Job, region: Region, target: &TargetFacts) -> Region {
     let block = job.smallest_block();
     let longer = Region { size: Bytes(region.size.0.next_multiple_of(block.0)), ..region };
-    let is_in_bytes = matches!(job.files.size, Some(SizeOrShare::Bytes(_)));
+    let is_in_bytes = matches!(job.size, Some(SizeOrShare::Bytes(_)));
     let has_room = target.kind != TargetKind::Null && longer.range().end <= target.size.0;
-    if is_in_bytes && has_room && !job.is_random {
+    if is_in_bytes && has_room && !job.rw.is_random {
         longer
     } else {
         Region { size: region.size.round_down_to(block), ..region }
@@ -95,10 +96,9 @@ pub fn in_whole_blocks(job: &Job, region: Region, target: &TargetFacts) -> Regio
 }
 
 fn offset(job: &Job, clone: u32, whole: Bytes) -> Bytes {
-    let options = &job.files;
-    let [first, step] = [options.offset, options.offset_increment];
+    let [first, step] = [job.offset, job.offset_increment];
     let is_share = [first, step].iter().any(|extent| matches!(extent, SizeOrShare::Share(_)));
-    let unit = options.offset_align.or(is_share.then(|| job.smallest_block())).unwrap_or(Bytes(1));
+    let unit = job.offset_align.or(is_share.then(|| job.smallest_block())).unwrap_or(Bytes(1));
     let [first, step] = [first, step].map(|extent| extent.of(whole, Bytes(1)).0);
     let offset = step.saturating_mul(clone.into()).saturating_add(first).min(Bytes::LARGEST.0);
     Bytes(offset.next_multiple_of(unit.0))

@@ -48,17 +48,17 @@ impl JobTargets {
         rng: &mut Xoshiro256PlusPlus,
         messages: &mut Messages,
     ) -> Result<Placement> {
-        if let Some(path) = &job.replay.path {
+        if let Some(path) = &job.read_iolog {
             return self.place_trace(job, path, messages);
         }
         let paths = file_names::paths(job, clone, messages)?;
-        self.uses += if job.queue.phase.is_some() {
+        self.uses += if job.ioengine.phase.is_some() {
             paths.len().div_ceil(NAMES_FOR_A_FILE)
         } else {
             paths.len()
         };
         check_file_count(job, self.uses)?;
-        if let Some(phase) = job.queue.phase {
+        if let Some(phase) = job.ioengine.phase {
             return self.place_calls(job, phase, &paths, messages);
         }
         let (mut parts, mut reaches_end) = (Vec::new(), true);
@@ -69,7 +69,7 @@ impl JobTargets {
             let region =
                 regions::region(job, clone, paths.len() as u64, is_dry_run, facts, rng, messages)?;
             if facts.kind == TargetKind::File {
-                self.plan_layout(target, region, job, job.op)?;
+                self.plan_layout(target, region, job, job.rw.op)?;
             }
             let facts = &self.targets[target].facts;
             reaches_end &= facts.kind == TargetKind::Null || region.range().end >= facts.size.0;
@@ -137,7 +137,7 @@ impl JobTargets {
         let found = self.resolver.identify(directory)?;
         let target = self.add(found);
         let (files, block) = (paths.len() as u64, job.smallest_block());
-        let file_size = match (job.files.filesize, job.files.size) {
+        let file_size = match (job.filesize, job.size) {
             (Some((least, _)), _) => least,
             (_, Some(SizeOrShare::Bytes(size))) => Bytes(size.0 / files),
             _ => block,
@@ -156,7 +156,7 @@ impl JobTargets {
             job.section.error(&["filename"], "a name holds a zero byte", "remove it")
         })?;
         let file_calls =
-            Some(FileCalls { phase, paths: names, file_size, removes_files: job.files.unlink });
+            Some(FileCalls { phase, paths: names, file_size, removes_files: job.unlink });
         let region = Region { offset: Bytes(0), size: Bytes(block.0.saturating_mul(files)) };
         Ok(Placement { file_calls, ..Placement::of(vec![FileRegion { target, region }]) })
     }
@@ -170,7 +170,7 @@ impl JobTargets {
     }
 
     fn find(&mut self, path: &Path, job: &Job, messages: &mut Messages) -> Result<usize> {
-        let is_null = !job.queue.engine.does_io() && job.queue.phase.is_none();
+        let is_null = !job.ioengine.kind.does_io() && job.ioengine.phase.is_none();
         let path = if is_null { Path::new("") } else { path };
         if let Some(&known) = self.by_path.get(path) {
             return Ok(known);
@@ -183,7 +183,7 @@ impl JobTargets {
 
     fn check_directories(&self, job: &Job, messages: &mut Messages) -> Result<()> {
         let section = &job.section;
-        for directory in job.files.directories.iter().filter(|name| !Path::new(name).is_dir()) {
+        for directory in job.directory.iter().filter(|name| !Path::new(name).is_dir()) {
             let cause = format!("{directory} is no directory");
             if !self.resolver.is_dry_run() {
                 return Err(section.error(&["directory"], &cause, "make it, or name another"));
@@ -220,20 +220,20 @@ impl JobTargets {
 
     /// As in fio, a file that is too short for a job is made anew.
     fn plan_layout(&mut self, target: usize, region: Region, job: &Job, op: Op) -> Result<()> {
-        let (options, length) = (&job.files, Bytes(region.range().end));
+        let length = Bytes(region.range().end);
         let found = &mut self.targets[target];
-        if found.is_absent() && !options.may_create && !self.data_files.contains_key(&target) {
+        if found.is_absent() && !job.allow_file_create && !self.data_files.contains_key(&target) {
             let cause = format!("{} is not there", found.facts.name);
             return Err(job.section.error(&["allow_file_create"], &cause, "check the path"));
         }
         let needs_data =
-            op != Op::Write || options.overwrite || job.trims_first || job.queue.engine.maps_file();
+            op != Op::Write || job.overwrite || job.rw.trims_first || job.ioengine.kind.maps_file();
         let file = self.data_files.entry(target).or_insert(DataFile::as_found(target));
-        file.is_removed |= options.unlink;
+        file.is_removed |= job.unlink;
         let present = file.layout.as_ref().map_or(found.facts.size, Layout::present_length);
-        if options.create_on_open && length > present {
+        if job.create_on_open && length > present {
             return Err(made_on_open(job));
-        } else if job.replay.path.is_some()
+        } else if job.read_iolog.is_some()
             && !needs_data
             && !found.is_absent()
             && file.layout.is_none()
@@ -248,10 +248,10 @@ impl JobTargets {
             // What an earlier job reads must still hold data.
             let filled = filled.max(self.read_until.get(&target).copied().unwrap_or_default());
             found.facts.size = found.facts.size.max(length);
-            let is_made_by_writes = options.fills_device || job.replay.path.is_some();
+            let is_made_by_writes = job.fill_device || job.read_iolog.is_some();
             let (length, reserve) = (
                 found.facts.size,
-                if is_made_by_writes { Reserve::Nothing } else { options.reserve },
+                if is_made_by_writes { Reserve::Nothing } else { job.fallocate },
             );
             file.layout = Some(Layout { length, filled, reserve, data, buffer_pattern });
         }

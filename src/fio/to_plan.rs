@@ -69,18 +69,19 @@ impl Translation {
             for (index, job) in together.iter().enumerate() {
                 group += usize::from(number > 0 && (index == 0 || job.new_group));
                 for clone in 0..job.numjobs {
-                    let seed = seed.or(job.seed).unwrap_or(REPEATED_SEED);
+                    let seed = seed.or(job.randseed).unwrap_or(REPEATED_SEED);
                     let own = (number as u64) << 32 | u64::from(clone);
                     let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(16) ^ own);
                     let placement = targets.place(job, clone, rng, &mut messages)?;
                     let first = specs.len();
-                    if !job.files.create_only {
+                    if !job.create_only {
                         let spec =
                             to_workload::spec(job, threads.len(), &placement, rng, &mut messages)?;
                         specs.push((job.section.to_string(), spec));
                     }
                     let (case, workloads) = (groups.len(), first..specs.len());
-                    let paths = if job.logs.trace.is_some() { placement.paths } else { Vec::new() };
+                    let paths =
+                        if job.write_iolog.is_some() { placement.paths } else { Vec::new() };
                     threads.push(Thread {
                         job: number,
                         group,
@@ -88,7 +89,7 @@ impl Translation {
                         paths,
                     });
                     match rows.last_mut().filter(|row| job.group_reporting && row.group == group) {
-                        _ if !job.report.has_stats => {}
+                        _ if !job.stats => {}
                         Some(row) => row.workloads.extend(workloads),
                         None => rows.push(Row {
                             job: number,
@@ -129,8 +130,8 @@ impl Translation {
 
     /// Returns the size and the offset of the first job that gives each, for the record's settings.
     pub fn given_region(&self) -> BTreeMap<String, String> {
-        let size = self.jobs.iter().find_map(|job| job.files.size);
-        let mut offsets = self.jobs.iter().map(|job| job.files.offset);
+        let size = self.jobs.iter().find_map(|job| job.size);
+        let mut offsets = self.jobs.iter().map(|job| job.offset);
         let offset = offsets.find(|offset| *offset != SizeOrShare::Bytes(Bytes(0)));
         let given = [("size", size), ("offset", offset)].into_iter();
         given.filter_map(|(name, value)| Some((name.to_owned(), value?.to_string()))).collect()
@@ -151,7 +152,7 @@ impl Translation {
     }
 
     pub fn traces_read(&self) -> impl Iterator<Item = PathBuf> {
-        self.jobs.iter().filter_map(|job| job.replay.path.as_ref().map(PathBuf::from))
+        self.jobs.iter().filter_map(|job| job.read_iolog.as_ref().map(PathBuf::from))
     }
 
     fn specs(&self) -> impl Iterator<Item = &WorkloadSpec> {
@@ -192,10 +193,10 @@ pub fn label(jobs: &[Job], earlier: &[Group]) -> String {
 
 /// Jobs that run together are timed together.
 fn run_control(jobs: &[Job], messages: &mut Messages) -> Result<RunControl> {
-    let (ramp, rule) = (jobs[0].length.ramp, steady(&jobs[0], messages)?);
+    let (ramp, rule) = (jobs[0].ramp_time, steady(&jobs[0], messages)?);
     for job in jobs {
         let cure = "put it in [global], or part the jobs with stonewall";
-        if job.length.ramp != ramp {
+        if job.ramp_time != ramp {
             let cause = "jobs that run together are timed together, and their ramp_time differs";
             return Err(job.section.error(&["ramp_time"], cause, cure));
         } else if steady(job, messages)? != rule {
@@ -210,9 +211,9 @@ fn run_control(jobs: &[Job], messages: &mut Messages) -> Result<RunControl> {
 }
 
 fn steady(job: &Job, messages: &mut Messages) -> Result<Option<Steady>> {
-    let (length, section) = (&job.length, &job.section);
-    let Some(criterion) = length.steady else { return Ok(None) };
-    let (window, interval) = (length.steady_window, length.steady_interval);
+    let section = &job.section;
+    let Some(criterion) = job.steadystate else { return Ok(None) };
+    let (window, interval) = (job.steadystate_duration, job.steadystate_check_interval);
     if window.is_zero() {
         messages.warn(format!("{section}: as in fio, steadystate does nothing without ss_dur"));
         return Ok(None);
@@ -224,5 +225,10 @@ fn steady(job: &Job, messages: &mut Messages) -> Result<Option<Steady>> {
             format!("make ss_dur 2 to {most} times ss_interval, and that {shortest}ms or more");
         return Err(section.error(&["steadystate_duration"], "no rate can be judged so", cure));
     }
-    Ok(Some(Steady { criterion, samples: samples as usize, interval, ramp: length.steady_ramp }))
+    Ok(Some(Steady {
+        criterion,
+        samples: samples as usize,
+        interval,
+        ramp: job.steadystate_ramp_time,
+    }))
 }

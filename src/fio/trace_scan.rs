@@ -28,7 +28,7 @@ pub fn scan(job: &Job, path: &str) -> Result<ScannedTrace> {
     let (mut uses, mut grain, mut transfers, mut bytes) = (Vec::<Use>::new(), Bytes(0), 0, 0u64);
     while let Some(TraceEntry { step, range, .. }) = reader.next_entry()? {
         let (part, length) = (
-            if job.replay.redirect.is_some() { 0 } else { range.file as usize },
+            if job.replay_redirect.is_some() { 0 } else { range.file as usize },
             u64::from(range.length),
         );
         uses.resize(uses.len().max(part + 1), Use::default());
@@ -48,16 +48,16 @@ pub fn scan(job: &Job, path: &str) -> Result<ScannedTrace> {
         ));
     } else if reader.is_blktrace()
         && job.section.last("iodepth").is_none()
-        && !job.queue.engine.is_synchronous()
+        && !job.ioengine.kind.is_synchronous()
     {
         let cause = "the depth is not taken from the trace";
         return Err(job.section.error(&["read_iolog"], cause, "give an iodepth"));
     }
-    let speed = if reader.has_times() { f64::from(job.replay.speed_percent) / 100.0 } else { 1.0 };
+    let speed = if reader.has_times() { f64::from(job.replay_time_scale) / 100.0 } else { 1.0 };
     let names: HashMap<_, _> =
         reader.names.iter().map(|(name, number)| (*number as usize, name)).collect();
     let file = |(part, used): (usize, &Use)| {
-        (job.replay.redirect.as_ref().unwrap_or(names[&part]).into(), Bytes(used.end).max(grain))
+        (job.replay_redirect.as_ref().unwrap_or(names[&part]).into(), Bytes(used.end).max(grain))
     };
     let traced = |used: &Use| TracedFile {
         op: match used.kinds {
@@ -74,7 +74,7 @@ pub fn scan(job: &Job, path: &str) -> Result<ScannedTrace> {
         parts: (0..names.len() as u32).map(|name| name.min(uses.len() as u32 - 1)).collect(),
         grain,
         mean_block: bytes.checked_div(transfers).map_or(grain, Bytes),
-        speed: (!job.replay.no_stall).then_some(speed),
+        speed: (!job.replay_no_stall).then_some(speed),
     };
     Ok(ScannedTrace {
         trace,

@@ -82,7 +82,7 @@ fn a_mistake_is_named_with_its_place_and_its_cure() {
         ("opendir=absent", ["job:3:", "check the path"]),
         ("cpus_allowed=999", ["job:1: job a", "cpus_allowed"]),
         ("include ping", ["ng:1:", "cycle"]),
-        ("include job", ["job:3:", "cycle"]),
+        ("include job", ["job:1:", "may not hold a section"]),
         ("include whole", ["whole:1:", "may not hold a section"]),
         ("include absent", ["job:3:", "no file absent"]),
     ] {

@@ -128,7 +128,7 @@ fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {
     print_warnings(&input.messages.warnings)?;
     let (mut jobs, messages) = input.jobs()?;
     let has_fio_format = !arguments.fio_output.output().is_only(OutputFormat::Report);
-    jobs.iter_mut().for_each(|job| job.report.is_wanted = has_fio_format);
+    jobs.iter_mut().for_each(|job| job.has_fio_output = has_fio_format);
     print_warnings(&messages.warnings)?;
     if arguments.parse_only {
         return Ok(0);

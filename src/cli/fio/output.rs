@@ -124,7 +124,7 @@ impl LiveOutputs {
         if self.logs.is_empty() && self.status.is_none() {
             return Ok(None);
         }
-        let logs = logs::Logs::new(&self.translation, self.begin(&self.logs)?);
+        let logs = logs::Logs::new(Arc::clone(&self.translation), self.begin(&self.logs)?);
         let status = self
             .status
             .as_ref()

@@ -11,9 +11,10 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::job::Job;
 use super::section::{Entry, Messages, OptionInfo, Section, Support, check_dashes, quote};
 use crate::failure::{Failure, Result};
+pub use honoured::{Job, SyncFlag};
+pub use parse::Distribution;
 use value::{Parsed, Value};
 
 /// Each alias is followed by the name that it stands for.
@@ -108,7 +109,7 @@ pub fn listing() -> String {
 
 /// Applies the options of a section to fio's defaults.
 pub fn job_of(section: &Section, messages: &mut Messages) -> Result<Job> {
-    let mut job = Job { section: section.clone(), ..Job::default() };
+    let mut job = honoured::with_defaults(section.clone());
     let mut decimal_k = false;
     for entries in [&section.inherited, &section.own] {
         // `kb_base` holds for its whole section, wherever it stands.

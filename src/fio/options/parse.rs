@@ -1,17 +1,40 @@
 //! The values of options that have a syntax of their own.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::arithmetic::split_while;
 use super::value::{Parsed, SECOND, Value, range};
-use crate::fio::job::{Distribution, Job};
 use crate::plan::{
     Band, BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase,
     Service, Share, SizeOrShare, Tolerance,
 };
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rw {
+    pub op: Op,
+    pub is_random: bool,
+    pub trims_first: bool,
+    /// The number after the colon is requests for each random offset, or else bytes to skip.
+    pub step: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct IoEngine {
+    pub kind: EngineKind,
+    /// An engine that only makes calls on names has that call here.
+    pub phase: Option<Phase>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Distribution {
+    None,
+    Skewed(Pattern),
+    Bands(Arc<[Band]>),
+}
 
 pub fn is_decimal_base(value: Value) -> Parsed<bool> {
     value.choice(&[("1024", false), ("1000", true)])
@@ -23,51 +46,42 @@ pub fn nonzero(extent: SizeOrShare) -> Option<SizeOrShare> {
     if is_zero { None } else { Some(extent) }
 }
 
-/// Sets all that `rw` decides.
-pub fn order(value: Value, job: &mut Job) -> Parsed<()> {
+pub fn rw(value: Value) -> Parsed<Rw> {
     let (kind, step) = value.cut(':');
-    (job.op, job.is_random, job.trims_first) = kind.choice(&[
-        ("read", (Op::Read, false, false)),
-        ("write", (Op::Write, false, false)),
-        ("rw", (Op::Mixed, false, false)),
-        ("readwrite", (Op::Mixed, false, false)),
-        ("trim", (Op::Trim, false, false)),
-        ("trimwrite", (Op::Write, false, true)),
-        ("randread", (Op::Read, true, false)),
-        ("randwrite", (Op::Write, true, false)),
-        ("randrw", (Op::Mixed, true, false)),
-        ("randtrim", (Op::Trim, true, false)),
-        ("randtrimwrite", (Op::Write, true, true)),
-    ])?;
-    job.step = match step.map(|step| (step, step.text().strip_prefix('-'))) {
+    let unprefixed = kind.text().strip_prefix("rand");
+    let (is_random, kind) = (unprefixed.is_some(), unprefixed.unwrap_or(kind.text()));
+    let op = match kind {
+        "read" => Op::Read,
+        "write" | "trimwrite" => Op::Write,
+        "rw" | "readwrite" => Op::Mixed,
+        "trim" => Op::Trim,
+        _ => return Err("expected read, write, rw, trim or trimwrite, or as in randread".into()),
+    };
+    let step = match step.map(|step| (step, step.text().strip_prefix('-'))) {
         None => 0,
-        Some((step, _)) if job.is_random => step.count_in(0, u32::MAX)?.into(),
+        Some((step, _)) if is_random => step.count_in(0, u32::MAX)?.into(),
         Some((step, Some(typed))) => -(Value { typed, ..step }.size()?.0 as i64),
         Some((step, None)) => step.size()?.0 as i64,
     };
-    Ok(())
+    Ok(Rw { op, is_random, trims_first: kind == "trimwrite", step })
 }
 
-/// Returns the engine and, for one that only makes calls on names, the call.
-pub fn engine(value: Value) -> Parsed<(EngineKind, Option<Phase>)> {
-    value.choice(&[
-        ("psync", (EngineKind::Sync, None)),
-        ("sync", (EngineKind::Sync, None)),
-        ("pvsync", (EngineKind::Sync, None)),
-        ("pvsync2", (EngineKind::Sync, None)),
-        ("libaio", (EngineKind::Aio, None)),
-        ("aio", (EngineKind::Aio, None)),
-        ("aiolib", (EngineKind::Aio, None)),
-        ("posixaio", (EngineKind::PosixAio, None)),
-        ("io_uring", (EngineKind::Uring, None)),
-        ("io_uring_cmd", (EngineKind::NvmeUring, None)),
-        ("mmap", (EngineKind::Mmap, None)),
-        ("sg", (EngineKind::Sg, None)),
-        ("null", (EngineKind::Null, None)),
-        ("filecreate", (EngineKind::Null, Some(Phase::Create))),
-        ("filestat", (EngineKind::Null, Some(Phase::Stat))),
-        ("filedelete", (EngineKind::Null, Some(Phase::Delete))),
-    ])
+pub fn engine(value: Value) -> Parsed<IoEngine> {
+    let (kind, phase) = match value.text() {
+        "psync" | "sync" | "pvsync" | "pvsync2" => (EngineKind::Sync, None),
+        "libaio" | "aio" | "aiolib" => (EngineKind::Aio, None),
+        "posixaio" => (EngineKind::PosixAio, None),
+        "io_uring" => (EngineKind::Uring, None),
+        "io_uring_cmd" => (EngineKind::NvmeUring, None),
+        "mmap" => (EngineKind::Mmap, None),
+        "sg" => (EngineKind::Sg, None),
+        "null" => (EngineKind::Null, None),
+        "filecreate" => (EngineKind::Null, Some(Phase::Create)),
+        "filestat" => (EngineKind::Null, Some(Phase::Stat)),
+        "filedelete" => (EngineKind::Null, Some(Phase::Delete)),
+        _ => return Err("iotoll lacks that engine; it has psync, libaio, io_uring and more".into()),
+    };
+    Ok(IoEngine { kind, phase })
 }
 
 pub fn nice(value: Value) -> Parsed<i32> {

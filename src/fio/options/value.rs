@@ -45,22 +45,22 @@ impl<'a> Value<'a> {
 
     /// `a,b,c` is for reads, writes and trims. The last stands for those left out, and an empty one
     /// leaves its direction as it was.
-    pub fn set_by_direction<T: Clone>(
+    pub fn by_direction<T: Clone>(
         self,
-        slots: &mut [T; 3],
+        earlier: &[T; 3],
         parse: impl Fn(Self) -> Parsed<T>,
-    ) -> Parsed<()> {
-        let pieces: Vec<_> = self.split(&[',']).collect();
-        if pieces.len() > slots.len() {
+    ) -> Parsed<[T; 3]> {
+        let (pieces, mut values) = (Vec::from_iter(self.split(&[','])), earlier.clone());
+        if pieces.len() > values.len() {
             return Err("expected at most three values: for reads, writes and trims".to_owned());
         }
         let pieces = pieces.iter().chain(pieces.last().into_iter().cycle());
-        for (slot, piece) in slots.iter_mut().zip(pieces) {
-            if !piece.text().is_empty() {
-                *slot = parse(*piece)?;
-            }
+        for (value, piece) in
+            values.iter_mut().zip(pieces).filter(|(_, one)| !one.text().is_empty())
+        {
+            *value = parse(*piece)?;
         }
-        Ok(())
+        Ok(values)
     }
 
     pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Parsed<T> {
@@ -245,10 +245,7 @@ mod tests {
         for (typed, expected) in
             [("8", [8, 8, 8]), ("8,32", [8, 32, 32]), (",8", [4, 8, 8]), ("8,", [8, 4, 4])]
         {
-            let set = |value: Value| {
-                let mut slots = [4; 3];
-                value.set_by_direction(&mut slots, Value::count).map(|()| slots)
-            };
+            let set = |value: Value| value.by_direction(&[4; 3], Value::count);
             assert_eq!(read(typed, set).0, Ok(expected), "{typed}");
         }
         assert_eq!(read("100%%", |value| value.extent()).0, Ok(SizeOrShare::Share(Share(1.0))));

@@ -176,7 +176,7 @@ fn steady_state<'a>(job: &'a Job, case: &Case) -> Option<SteadyState<'a>> {
     let mean = |rates: &[f64]| (rates.iter().sum::<f64>() / rates.len().max(1) as f64) as u64;
     Some(SteadyState {
         ss: typed(job.section.last("steadystate")?),
-        duration: job.length.steady_window.as_secs(),
+        duration: job.steadystate_duration.as_secs(),
         attained: window.attained.into(),
         max_deviation: window.deviation,
         slope: window.slope,

@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use itertools::Itertools;
+
 use crate::failure::{Failure, Result};
-use crate::fio::Translation;
-use crate::fio::job::{Job, LogOptions};
+use crate::fio::job::Job;
+use crate::fio::to_plan::{Thread, Translation};
 use crate::plan::FlushWith;
 use crate::report::printable;
 use crate::runner::RequestKind;
@@ -24,7 +27,7 @@ enum Content {
 
 /// The logs of one clone of a job.
 struct ThreadLogs {
-    options: LogOptions,
+    job: usize,
     names: Vec<String>,
     /// Each kind of content comes with the index of its file.
     contents: Vec<(Content, usize)>,
@@ -32,6 +35,7 @@ struct ThreadLogs {
 }
 
 pub struct Logs {
+    translation: Arc<Translation>,
     files: Vec<(PathBuf, BufWriter<File>)>,
     threads: HashMap<(usize, usize), ThreadLogs>,
     began_unix_ms: u64,
@@ -39,61 +43,43 @@ pub struct Logs {
 
 /// `number` counts the clones of all the jobs, from one.
 fn of_thread(job: &Job, number: usize) -> Vec<(Content, PathBuf)> {
-    let options = &job.logs;
-    let number = if options.per_job { format!(".{number}") } else { String::new() };
+    let number = if job.per_job_logs { format!(".{number}") } else { String::new() };
     let sampled = [
-        (Content::Bandwidth, &options.bandwidth, "bw"),
-        (Content::Iops, &options.iops, "iops"),
-        (Content::Latency(0), &options.latency, "slat"),
-        (Content::Latency(1), &options.latency, "clat"),
-        (Content::Latency(2), &options.latency, "lat"),
+        (Content::Bandwidth, &job.write_bw_log, "bw"),
+        (Content::Iops, &job.write_iops_log, "iops"),
+        (Content::Latency(0), &job.write_lat_log, "slat"),
+        (Content::Latency(1), &job.write_lat_log, "clat"),
+        (Content::Latency(2), &job.write_lat_log, "lat"),
     ];
     let named = sampled.into_iter().filter_map(|(content, start, kind)| {
         Some((content, format!("{}_{kind}{number}.log", start.as_ref()?).into()))
     });
-    named.chain(options.trace.as_ref().map(|path| (Content::Trace, path.into()))).collect()
+    named.chain(job.write_iolog.as_ref().map(|path| (Content::Trace, path.into()))).collect()
 }
 
 /// Lists the path of each log once.
 pub fn paths(translation: &Translation) -> Vec<PathBuf> {
     let threads = translation.threads.iter().zip(1..).filter(|(thread, _)| thread.place.is_some());
-    let mut paths: Vec<_> = threads
-        .flat_map(|(thread, number)| of_thread(&translation.jobs[thread.job], number))
-        .map(|(_, path)| path)
-        .collect();
-    paths.sort();
-    paths.dedup();
-    paths
+    let logs =
+        threads.flat_map(|(thread, number)| of_thread(&translation.jobs[thread.job], number));
+    logs.map(|(_, path)| path).sorted().dedup().collect()
 }
 
 impl Logs {
     /// `files` are the [`paths`], open and empty.
-    pub fn new(translation: &Translation, files: Vec<File>) -> Self {
-        let (paths, mut threads) = (paths(translation), HashMap::new());
-        for (thread, number) in translation.threads.iter().zip(1..) {
-            let (Some(place), job) = (thread.place, &translation.jobs[thread.job]) else {
-                continue;
-            };
-            let contents = of_thread(job, number)
-                .into_iter()
-                .filter_map(|(content, path)| Some((content, paths.binary_search(&path).ok()?)));
-            let names =
-                thread.paths.iter().map(|path| printable(&path.to_string_lossy())).collect();
-            threads.insert(
-                place,
-                ThreadLogs {
-                    options: job.logs.clone(),
-                    names,
-                    contents: contents.collect(),
-                    latest_us: 0,
-                },
-            );
+    pub fn new(translation: Arc<Translation>, files: Vec<File>) -> Self {
+        let (paths, mut threads) = (paths(&translation), HashMap::new());
+        for (&Thread { job, place, paths: ref own, .. }, number) in
+            translation.threads.iter().zip(1..)
+        {
+            let with_index = |(content, path)| Some((content, paths.binary_search(&path).ok()?));
+            let logs = of_thread(&translation.jobs[job], number).into_iter();
+            let contents = logs.filter_map(with_index).collect();
+            let names = own.iter().map(|path| printable(&path.to_string_lossy())).collect();
+            threads.extend(place.map(|at| (at, ThreadLogs { job, names, contents, latest_us: 0 })));
         }
-        Self {
-            files: paths.into_iter().zip(files.into_iter().map(BufWriter::new)).collect(),
-            threads,
-            began_unix_ms: 0,
-        }
+        let files = paths.into_iter().zip(files.into_iter().map(BufWriter::new)).collect();
+        Self { translation, files, threads, began_unix_ms: 0 }
     }
 
     pub fn begin(&mut self, case: usize) -> Result<()> {
@@ -122,9 +108,9 @@ impl Logs {
                     (at_ns, file, if with == FlushWith::Fsync { "sync" } else { "datasync" }, 0, 0)
                 }
                 (Event::Completed(kind, sample), _) => {
-                    let origin_ms =
-                        if thread.options.has_unix_times { self.began_unix_ms } else { 0 };
-                    write_sample(file, (content, kind), &sample, &thread.options, origin_ms)
+                    let job = &self.translation.jobs[thread.job];
+                    let origin_ms = if job.log_alternate_epoch { self.began_unix_ms } else { 0 };
+                    write_sample(file, (content, kind), &sample, job, origin_ms)
                         .map_err(|error| unwritable(path, error))?;
                     continue;
                 }
@@ -176,14 +162,14 @@ fn write_sample(
     file: &mut impl Write,
     (content, kind): (Content, RequestKind),
     sample: &Sample,
-    options: &LogOptions,
+    job: &Job,
     origin_ms: u64,
 ) -> io::Result<()> {
-    let is_single = options.window.is_zero();
+    let is_single = job.log_window.is_zero();
     let seconds = if is_single {
         sample.sums_ns[1].max(1) as f64 / 1e9
     } else {
-        options.window.as_secs_f64()
+        job.log_window.as_secs_f64()
     };
     let rate = |amount: f64| [(amount / seconds).round() as u64; 2];
     let [mean, most] = match content {
@@ -196,14 +182,14 @@ fn write_sample(
         Content::Latency(part) => [sample.sums_ns[part] / sample.ios, sample.maxima_ns[part]],
     };
     write!(file, "{}, ", origin_ms + sample.end_ns / 1_000_000)?;
-    match options.values {
+    match job.logs_mean_and_max {
         [true, true] => write!(file, "{mean}, {}", if is_single { 0 } else { most }),
         [true, false] => write!(file, "{mean}"),
         _ => write!(file, "{most}"),
     }?;
     let (size, offset) = if is_single { (sample.bytes, sample.offset) } else { (0, 0) };
     write!(file, ", {}, {size}, ", kind as u8)?;
-    if options.has_offsets { writeln!(file, "{offset}, 0") } else { writeln!(file, "0") }
+    if job.log_offset { writeln!(file, "{offset}, 0") } else { writeln!(file, "0") }
 }
 
 fn unwritable(path: &Path, error: io::Error) -> Failure {

@@ -109,10 +109,10 @@ impl RowCounters<'_> {
             latency_ms,
             total_err: self.job.tolerates_errors().then_some(errors.count),
             first_error: self.job.tolerates_errors().then_some(errors.first_number),
-            latency_depth: depth.unwrap_or(self.job.queue.depth),
-            latency_target: self.job.latency.target.as_micros() as u64,
-            latency_percentile: 100.0 * self.job.latency.share.0,
-            latency_window: self.job.latency.window.as_micros() as u64,
+            latency_depth: depth.unwrap_or(self.job.iodepth),
+            latency_target: self.job.latency_target.as_micros() as u64,
+            latency_percentile: self.job.latency_percentile,
+            latency_window: self.job.latency_window.as_micros() as u64,
         }
     }
 
@@ -193,14 +193,14 @@ impl RowCounters<'_> {
 
     /// fio counts a block for each call on a name, though none moves.
     fn bytes_of(&self, stream: &Stream) -> u64 {
-        self.job.queue.phase.map_or(stream.bytes, |_| stream.ios * self.job.smallest_block().0)
+        self.job.ioengine.phase.map_or(stream.bytes, |_| stream.ios * self.job.smallest_block().0)
     }
 
     /// Returns the time in which a workload made one kind of request. While it reads a pass back,
     /// it makes no other kind.
     fn seconds_of(&self, stream_of: StreamOf, own: &WorkloadCounters) -> f64 {
         let (whole, reading_back) = (working_seconds(own), own.read_back_seconds.unwrap_or(0.0));
-        let only_reads_back = self.job.directions() == [Op::Write] && self.job.data.backlog == 0;
+        let only_reads_back = self.job.directions() == [Op::Write] && self.job.verify_backlog == 0;
         match std::ptr::eq(stream_of(own), &own.read) {
             false => whole - reading_back,
             true if only_reads_back && reading_back > 0.0 => reading_back,
@@ -225,7 +225,7 @@ impl RowCounters<'_> {
             stddev: ratio(squares, (count - 1) as f64).sqrt(),
             count,
             percentile: OrderedMap(
-                self.job.report.percentiles.iter().filter_map(percentile).collect(),
+                self.job.percentile_list.iter().filter_map(percentile).collect(),
             ),
             bins: OrderedMap(if self.with_bins { bins.collect() } else { Vec::new() }),
         }
@@ -260,7 +260,7 @@ fn classes(histogram: &Histogram) -> [OrderedMap<String, f64>; 3] {
 
 /// Returns the counters of the devices under the targets.
 pub fn disks(translation: &Translation, record: &Record) -> Vec<Disk> {
-    if !translation.jobs.iter().any(|job| job.report.shows_disks) {
+    if !translation.jobs.iter().any(|job| job.disk_util) {
         return Vec::new();
     }
     let (mut disks, mut seconds) = (BTreeMap::<&str, Disk>::new(), 0.0);

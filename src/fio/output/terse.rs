@@ -54,14 +54,10 @@ fn figures(stats: &JobStats, job: &Job, version: u8) -> Vec<String> {
 
 fn direction(all: &Direction, job: &Job, version: u8) -> String {
     let Direction { io_kbytes, bw, runtime, bw_min, bw_max, bw_agg, bw_mean, bw_dev, .. } = all;
-    let shown = if job.report.shows_percentiles[2] { &all.lat_ns } else { &all.clat_ns };
+    let shown = if job.lat_percentiles { &all.lat_ns } else { &all.clat_ns };
     let values = shown.percentile.0.iter().map(|(_, ns)| ns / 1000).chain(std::iter::repeat(0));
-    let known = job
-        .report
-        .percentiles
-        .iter()
-        .zip(values)
-        .map(|(percent, us)| format!("{percent:.6}%={us}"));
+    let known =
+        job.percentile_list.iter().zip(values).map(|(percent, us)| format!("{percent:.6}%={us}"));
     let percentiles = known.pad_using(PERCENTILE_FIELDS, |_| "0%=0".to_owned()).join(";");
     let [slat, clat, lat] = [&all.slat_ns, &all.clat_ns, &all.lat_ns].map(microseconds);
     let iops = all.iops as u64;

@@ -30,11 +30,11 @@ pub fn heading(translation: &Translation) -> String {
         let [read, write, trim] = [Op::Read, Op::Write, Op::Trim].map(|op| {
             let mix = job.mix(op);
             let ends = [mix.shares()[0].0, mix.largest()];
-            ends.map(|size| units::bytes(size.0, job.report.is_decimal)[0].clone()).join("-")
+            ends.map(|size| units::bytes(size.0, job.is_decimal)[0].clone()).join("-")
         });
         let (name, rw) =
             (printable(job.name()), typed("rw", "read").split(':').next().unwrap_or_default());
-        let (engine, depth) = (typed("ioengine", "psync"), job.queue.depth);
+        let (engine, depth) = (typed("ioengine", "psync"), job.iodepth);
         line!(
             text,
             "{name}: (g={group}): rw={rw}, bs=(R) {read}, (W) {write}, (T) {trim}, ioengine={engine}, iodepth={depth}"
@@ -59,7 +59,7 @@ pub fn results(translation: &Translation, record: &Record) -> String {
         for (index, (name, _)) in directions(&group[0].1).into_iter().enumerate() {
             let all = group.iter().map(|(_, stats)| directions(stats)[index].1);
             let all = all.filter(|one| one.total_ios > 0).collect_vec();
-            group_status(&mut text, &name.to_uppercase(), &all, first.report.is_decimal);
+            group_status(&mut text, &name.to_uppercase(), &all, first.is_decimal);
         }
     }
     for (index, disk) in stats::disks(translation, record).iter().enumerate() {
@@ -139,8 +139,8 @@ fn spread(classes: &OrderedMap<&str, f64>) -> String {
 }
 
 fn direction(text: &mut String, name: &str, all: &Direction, job: &Job) {
-    let [rate, other_rate] = units::bytes(all.bw_bytes, job.report.is_decimal);
-    let [moved, _] = units::bytes(all.io_bytes, job.report.is_decimal);
+    let [rate, other_rate] = units::bytes(all.bw_bytes, job.is_decimal);
+    let [moved, _] = units::bytes(all.io_bytes, job.is_decimal);
     let (iops, resets) = (
         units::count(all.iops, units::DIGITS),
         if name == "write" { "; 0 zone resets" } else { "" },
@@ -152,9 +152,8 @@ fn direction(text: &mut String, name: &str, all: &Direction, job: &Job) {
     );
     let parts = [("slat", &all.slat_ns), ("clat", &all.clat_ns), (" lat", &all.lat_ns)];
     parts.iter().for_each(|(name, part)| latency(text, name, part));
-    for ((name, part), _) in
-        parts.iter().zip(job.report.shows_percentiles).filter(|(_, is_shown)| *is_shown)
-    {
+    let shown = [job.slat_percentiles, job.clat_percentiles, job.lat_percentiles];
+    for ((name, part), _) in parts.iter().zip(shown).filter(|(_, is_shown)| *is_shown) {
         percentiles(text, name.trim(), part);
     }
     let (unit, kib) = if all.bw_mean > f64::from(1 << 20) { ("MiB", 1024) } else { ("KiB", 1) };

@@ -8,7 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Placement;
 use crate::failure::Result;
-use crate::fio::job::{Distribution, FileOptions, Job, direction};
+use crate::fio::job::{Distribution, Job, direction};
 use crate::fio::section::Messages;
 use crate::plan::{
     Access, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern, Stepping,
@@ -23,7 +23,7 @@ pub fn of(
 ) -> Result<(Pattern, Access)> {
     let given = Access {
         files: files(job, &placement.parts)?,
-        keeps_cache: !job.cache.invalidate,
+        keeps_cache: !job.invalidate,
         trace: placement.trace.as_ref().map(|(trace, _)| Arc::clone(trace)),
         file_calls: placement.file_calls.clone(),
         ..Access::default()
@@ -39,46 +39,46 @@ pub fn of(
     } else if pattern == Pattern::Random && varies {
         messages.note(format!("{} keeps to its mix of sizes; fio shortens a request that meets a block it has done, and so makes more.", job.section));
     }
-    if job.trims_first && job.mix(Op::Trim) != job.mix(Op::Write) {
+    if job.rw.trims_first && job.mix(Op::Trim) != job.mix(Op::Write) {
         return Err(job.section.error(
             &["bs"],
             "each trim covers just the write that follows it",
             "give both one size",
         ));
     }
-    let hint = job.cache.hint.or((pattern == Pattern::Sequential).then_some(Hint::Sequential));
+    let hint = job.fadvise_hint.or((pattern == Pattern::Sequential).then_some(Hint::Sequential));
     // Offsets that are drawn never come to an end, where fio would drop the cache.
     let has_passes = matches!(pattern, Pattern::Sequential | Pattern::Random);
     let access = Access {
         sizes,
         align,
-        bands: match &job.distribution {
-            Distribution::Bands(bands) if job.is_random => Some(Arc::clone(bands)),
+        bands: match &job.random_distribution {
+            Distribution::Bands(bands) if job.rw.is_random => Some(Arc::clone(bands)),
             _ => None,
         },
-        directions_apart: op == Op::Mixed && (!job.is_random || stepping.is_some()),
-        seed: (job.randrepeat || job.seed.is_some()).then(|| rng.random()),
+        directions_apart: op == Op::Mixed && (!job.rw.is_random || stepping.is_some()),
+        seed: (job.randrepeat || job.randseed.is_some()).then(|| rng.random()),
         hint: hint
             .filter(|hint| mode != Mode::Direct && (op != Op::Write || *hint == Hint::NoReuse)),
         repeats_trims: op == Op::Trim,
         between_passes: if has_passes { BetweenPasses::EvictClean } else { BetweenPasses::Keep },
         stepping,
-        trims_first: job.trims_first && op == Op::Write,
+        trims_first: job.rw.trims_first && op == Op::Write,
         ..given
     };
     Ok((pattern, access))
 }
 
 fn stepping(job: &Job) -> Result<Option<Stepping>> {
-    if !job.is_random {
-        return Ok((job.step != 0).then_some(Stepping::Gap(job.step)));
+    if !job.rw.is_random {
+        return Ok((job.rw.step != 0).then_some(Stepping::Gap(job.rw.step)));
     }
     let shares: Vec<_> =
-        job.directions().iter().map(|op| job.random_share[direction(*op)]).collect();
+        job.directions().iter().map(|op| job.percentage_random[direction(*op)]).collect();
     let refuse = |cause| {
         Err(job.section.error(&["percentage_random"], cause, "give one percentage, and a plain rw"))
     };
-    match NonZeroU32::new(job.step as u32).filter(|requests| requests.get() > 1) {
+    match NonZeroU32::new(job.rw.step as u32).filter(|requests| requests.get() > 1) {
         _ if shares.iter().any(|share| *share != shares[0]) => {
             refuse("reads and writes cannot differ in it")
         }
@@ -90,13 +90,13 @@ fn stepping(job: &Job) -> Result<Option<Stepping>> {
 
 /// Returns the pattern, and the alignment of its offsets if that is not the smallest block.
 fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
-    if !job.is_random {
+    if !job.rw.is_random {
         return Ok((Pattern::Sequential, None));
     }
-    let aligns: Vec<_> = job.directions().iter().map(|op| job.align[direction(*op)]).collect();
+    let aligns: Vec<_> = job.directions().iter().map(|op| job.blockalign[direction(*op)]).collect();
     let align = aligns[0].filter(|align| *align != job.smallest_block());
     let refuse = |cause| Err(job.section.error(&["ba"], cause, "give one for all, or none"));
-    match &job.distribution {
+    match &job.random_distribution {
         _ if aligns.iter().any(|other| *other != aligns[0]) => {
             refuse("reads and writes cannot be aligned differently")
         }
@@ -104,6 +104,7 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
             refuse("that distribution chooses among whole blocks")
         }
         Distribution::Skewed(pattern) => Ok((*pattern, None)),
+        // fio's `lfsr` repeats no block, even with `norandommap`.
         Distribution::None if (!job.norandommap || job.uses_lfsr) && align.is_none() => {
             Ok((Pattern::Random, None))
         }
@@ -118,8 +119,8 @@ fn sizes(job: &Job) -> Option<BlockSizes> {
 }
 
 fn files(job: &Job, parts: &[FileRegion]) -> Result<Option<Files>> {
-    let FileOptions { service, turn_ios, open_at_once, .. } = job.files;
-    if (1..parts.len()).contains(&(open_at_once as usize)) {
+    let (service, turn_ios) = job.file_service_type;
+    if (1..parts.len()).contains(&(job.openfiles as usize)) {
         let cause = "fio would open files on the clock, and iotoll opens them all before it starts";
         let cure = "leave it out; `iotoll files` times opening files";
         return Err(job.section.error(&["openfiles"], cause, cure));

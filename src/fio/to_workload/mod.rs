@@ -61,17 +61,17 @@ pub fn spec(
         buffer_pattern,
         duplicate_share: duplicate_share(job),
         unverified: !verifies,
-        skips_read_back: verifies && !job.data.do_verify,
+        skips_read_back: verifies && !job.do_verify,
         read_back: job.reads_back().then(|| read_back(job, placement, pattern, pacing.limit)),
     };
     let durability = Durability {
-        writes_through: job.flush.flag.is_some() && matches!(flush, Flush::Every(_)),
+        writes_through: job.sync.is_some() && matches!(flush, Flush::Every(_)),
         // fio ends each loop as it ends the job.
         flushes_on_close: op.writes_data()
-            && (job.flush.on_close || (job.flush.at_end && job.length.loops > 1)),
-        skips_last_flush: matches!(flush, Flush::Every(_)) && !job.flush.at_end,
+            && (job.fsync_on_close || (job.end_fsync && job.loops > 1)),
+        skips_last_flush: matches!(flush, Flush::Every(_)) && !job.end_fsync,
         flushes_in_turn: placement.parts.len() > 1 && matches!(flush, Flush::Every(_)),
-        syncs_metadata: job.flush.flag == Some(SyncFlag::All) && op.writes_data(),
+        syncs_metadata: job.sync == Some(SyncFlag::All) && op.writes_data(),
         ..Durability::default()
     };
     let traced_blocks =
@@ -89,7 +89,7 @@ pub fn spec(
         flush,
         flush_with,
         pages: Some(if job.has_huge_pages { Pages::Huge } else { Pages::Normal }),
-        buffer_offset: job.buffer_offset,
+        buffer_offset: job.iomem_align,
         allocation: Some(Allocation::Overwrite),
         offset: Some(SizeOrShare::Bytes(first.region.offset)),
         size: Some(SizeOrShare::Bytes(first.region.size)),
@@ -107,29 +107,28 @@ pub fn spec(
 
 fn monitoring(job: &Job, engine: EngineKind, depth: u32) -> Monitoring {
     let queues = !engine.is_synchronous() && (engine.does_io() || depth > 1);
-    let counts_depths = queues && (job.report.is_wanted || job.logs.latency.is_some());
+    let counts_depths = queues && (job.has_fio_output || job.write_lat_log.is_some());
     Monitoring {
         counts_depths,
-        splits_latency: counts_depths && job.report.splits_latency,
-        sample_window: job.has_sample_logs().then_some(job.logs.window),
-        rate_windows: job.report.is_wanted.then_some(job.report.sample_times),
-        traces: job.logs.trace.is_some() && job.queue.phase.is_none(),
+        splits_latency: counts_depths && !job.disable_slat,
+        sample_window: job.has_sample_logs().then_some(job.log_window),
+        rate_windows: job.has_fio_output.then_some([job.bwavgtime, job.iopsavgtime]),
+        traces: job.write_iolog.is_some() && job.ioengine.phase.is_none(),
     }
 }
 
 fn tolerated_errors(job: &Job) -> ToleratedErrors {
-    let errors = &job.errors;
     let [of_reads, of_writes, of_checks] =
-        [0, 1, 2].map(|index| match &errors.ignored[index][..] {
-            [] if errors.continues[index] => vec![libc::EIO, libc::EILSEQ],
+        [0, 1, 2].map(|index| match &job.ignore_error[index][..] {
+            [] if job.continue_on_error[index] => vec![libc::EIO, libc::EILSEQ],
             listed => listed.to_vec(),
         });
     ToleratedErrors {
         of_reads,
         of_writes,
-        mismatches: of_checks.contains(&libc::EILSEQ) && !errors.mismatch_is_fatal,
-        ends_when_full: job.files.fills_device,
-        spares_others: !errors.ends_all,
+        mismatches: of_checks.contains(&libc::EILSEQ) && !job.verify_fatal,
+        ends_when_full: job.fill_device,
+        spares_others: !job.exitall_on_error,
     }
 }
 
@@ -137,7 +136,7 @@ fn read_back(job: &Job, placement: &Placement, pattern: Pattern, limit: Limit) -
     let regions =
         placement.parts.iter().map(|part| part.region.size.0).fold(0, u64::saturating_add);
     let pass_bytes = limit.bytes.map_or(regions, |bytes| bytes.0.min(regions));
-    let (backlog, batch) = (job.data.backlog, job.data.backlog_batch);
+    let (backlog, batch) = (job.verify_backlog, job.verify_backlog_batch);
     // A backlog that the job never reaches is read at its end.
     let all_writes = limit.bytes.map_or(u64::MAX, |bytes| bytes.0 / job.smallest_block().0 + 1);
     let most_writes = match backlog {
@@ -153,14 +152,16 @@ fn read_back(job: &Job, placement: &Placement, pattern: Pattern, limit: Limit) -
 
 /// Unless something makes fio change its buffers, every write has the same data.
 fn duplicate_share(job: &Job) -> Option<Share> {
-    let data = &job.data;
-    let is_fresh = data.scrambles || data.refills || data.compressible.0 > 0.0 || job.verifies();
-    Some(data.duplicates).filter(|share| share.0 > 0.0).or((!is_fresh).then_some(Share(1.0)))
+    let is_fresh = job.scramble_buffers
+        || job.refill_buffers
+        || job.buffer_compress_percentage.0 > 0.0
+        || job.verifies();
+    Some(job.dedupe_percentage).filter(|share| share.0 > 0.0).or((!is_fresh).then_some(Share(1.0)))
 }
 
 /// Any chunk that divides 4 KiB leaves each 4 KiB as compressible as iotoll makes it.
 fn check_compress_chunk(job: &Job) -> Result<()> {
-    let Bytes(chunk) = match job.data.compress_chunk {
+    let Bytes(chunk) = match job.buffer_compress_chunk {
         Bytes(0) => job.mix(Op::Write).largest(),
         given => given,
     };
@@ -177,7 +178,7 @@ fn op(job: &Job, placement: &Placement) -> Op {
         return if is_alike { trace.files[0].op } else { Op::Mixed };
     }
     match job.directions()[..] {
-        _ if job.verifies() && job.data.verify_only => Op::Read,
+        _ if job.verifies() && job.verify_only => Op::Read,
         [Op::Write] if placement.file_calls.is_some() => Op::Write,
         _ if placement.file_calls.is_some() => Op::Read,
         [only] => only,
@@ -186,11 +187,11 @@ fn op(job: &Job, placement: &Placement) -> Op {
 }
 
 fn mode(job: &Job, engine: EngineKind) -> Mode {
-    if job.cache.direct || engine.is_passthrough() {
+    if job.direct || engine.is_passthrough() {
         Mode::Direct
-    } else if job.cache.uncached {
+    } else if job.uncached {
         Mode::Dontcache
-    } else if job.cache.pre_read {
+    } else if job.pre_read {
         Mode::Cached
     } else {
         Mode::Buffered
@@ -198,11 +199,11 @@ fn mode(job: &Job, engine: EngineKind) -> Mode {
 }
 
 fn flushing(job: &Job, op: Op) -> Result<(Flush, FlushWith)> {
-    let (flush, section) = (&job.flush, &job.section);
-    match (flush.fsync_after, flush.fdatasync_after, flush.flag) {
+    let section = &job.section;
+    match (job.fsync, job.fdatasync, job.sync) {
         _ if !op.writes_data() => Ok((Flush::Never, FlushWith::Fsync)),
         (0, 0, Some(_)) => Ok((Flush::End, FlushWith::Dsync)),
-        (0, 0, None) if flush.at_end => Ok((Flush::End, FlushWith::Fsync)),
+        (0, 0, None) if job.end_fsync => Ok((Flush::End, FlushWith::Fsync)),
         (0, 0, None) => Ok((Flush::Never, FlushWith::Fsync)),
         (writes, 0, _) => Ok((Flush::Every(writes), FlushWith::Fsync)),
         (0, writes, _) => Ok((Flush::Every(writes), FlushWith::Fdatasync)),
@@ -215,14 +216,14 @@ pub fn data(job: &Job) -> (Data, Option<BufferPattern>) {
     if job.verifies() {
         let method = job.section.last("verify").map(|entry| entry.value.trim());
         let has_headers = method.is_none_or(|method| !method.eq_ignore_ascii_case("pattern"));
-        let pattern = job.data.verify_pattern.clone();
+        let pattern = job.verify_pattern.clone();
         return (Data::Random, pattern.map(|pattern| BufferPattern { has_headers, ..pattern }));
     }
-    let data = match job.data.compressible.0 {
+    let data = match job.buffer_compress_percentage.0 {
         share if share > 0.99 => Data::Zeros,
         share if share > 0.0 => Data::Compressible { ratio: 1.0 / (1.0 - share) },
-        _ if job.data.zeros => Data::Zeros,
+        _ if job.zero_buffers => Data::Zeros,
         _ => Data::Random,
     };
-    (data, job.data.buffer_pattern.clone())
+    (data, job.buffer_pattern.clone())
 }

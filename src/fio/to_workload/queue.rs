@@ -12,24 +12,27 @@ const BEST_EFFORT_CLASS: u32 = 2;
 
 /// Returns the engine, and the depth that it runs at.
 pub fn engine(job: &Job, op: Op, messages: &mut Messages) -> Result<(EngineKind, u32)> {
-    let (queue, section) = (&job.queue, &job.section);
+    let section = &job.section;
     for (option, is_set) in [
-        ("hipri", queue.hipri),
-        ("sqthread_poll", queue.sqthread_poll),
-        ("force_async", queue.force_async > 0),
-        ("fixedbufs", queue.fixedbufs && !queue.engine.uses_ring()),
-        ("registerfiles", queue.registerfiles && !queue.engine.uses_ring()),
+        ("hipri", job.hipri),
+        ("sqthread_poll", job.sqthread_poll),
+        ("force_async", job.force_async > 0),
+        ("fixedbufs", job.fixedbufs && !job.ioengine.kind.uses_ring()),
+        ("registerfiles", job.registerfiles && !job.ioengine.kind.uses_ring()),
     ] {
-        if is_set && queue.engine != EngineKind::Uring {
+        if is_set && job.ioengine.kind != EngineKind::Uring {
             let cause = "it is offered only with ioengine=io_uring";
             return Err(section.error(&[option], cause, "use that engine, or leave this out"));
         }
     }
-    if queue.userspace_reap && queue.engine == EngineKind::Aio && queue.complete == 0 {
+    if job.userspace_reap
+        && job.ioengine.kind == EngineKind::Aio
+        && job.iodepth_batch_complete_min == 0
+    {
         let cause = "completions are always taken with a system call";
         return Err(section.error(&["userspace_reap"], cause, "leave it out"));
     }
-    let engine = match (queue.engine, queue.hipri, queue.sqthread_poll) {
+    let engine = match (job.ioengine.kind, job.hipri, job.sqthread_poll) {
         (_, true, true) => {
             let cause = "the device and the submissions cannot both be polled";
             return Err(section.error(&["hipri"], cause, "leave out hipri or sqthread_poll"));
@@ -40,12 +43,13 @@ pub fn engine(job: &Job, op: Op, messages: &mut Messages) -> Result<(EngineKind,
         }
         (_, true, _) => EngineKind::UringIopoll,
         (_, _, true) => EngineKind::UringSqpoll,
-        (EngineKind::Sg, ..) if job.cache.direct || job.flush.flag.is_some() => EngineKind::Scsi,
+        (EngineKind::Sg, ..) if job.direct || job.sync.is_some() => EngineKind::Scsi,
         (engine, ..) => engine,
     };
-    let depth = if engine.is_synchronous() || queue.phase.is_some() { 1 } else { queue.depth };
+    let depth =
+        if engine.is_synchronous() || job.ioengine.phase.is_some() { 1 } else { job.iodepth };
     if let Some(entry) = section.last("iodepth")
-        && depth < queue.depth
+        && depth < job.iodepth
     {
         messages.note(format!("{entry} has no effect, as in fio: the requests are synchronous."));
     }
@@ -53,7 +57,7 @@ pub fn engine(job: &Job, op: Op, messages: &mut Messages) -> Result<(EngineKind,
 }
 
 pub fn tuning(job: &Job, thread: usize, (engine, depth): (EngineKind, u32)) -> Result<QueueTuning> {
-    let (options, mut cpus) = (&job.priority, job.cpus.clone());
+    let mut cpus = job.cpus_allowed.clone();
     if job.splits_cpus && !cpus.is_empty() {
         cpus = vec![cpus[thread % cpus.len()]];
     }
@@ -61,15 +65,15 @@ pub fn tuning(job: &Job, thread: usize, (engine, depth): (EngineKind, u32)) -> R
         class: if class == 0 { usual } else { class } as u16,
         level: level as u16,
     };
-    let is_given = options.class.is_some() || options.level.is_some();
+    let is_given = job.prioclass.is_some() || job.prio.is_some();
     let request_priorities = [0, 1].map(|index| {
         (
-            options.request_share[index],
-            priority(options.request_class[index], REAL_TIME_CLASS, options.request_level[index]),
+            job.cmdprio_percentage[index],
+            priority(job.cmdprio_class[index], REAL_TIME_CLASS, job.cmdprio[index]),
         )
     });
     let has_own = request_priorities.iter().any(|(share, _)| share.0 > 0.0);
-    if has_own && !matches!(job.queue.engine, EngineKind::Aio | EngineKind::Uring) {
+    if has_own && !matches!(job.ioengine.kind, EngineKind::Aio | EngineKind::Uring) {
         let cause = "only libaio and io_uring give a request a priority";
         return Err(job.section.error(
             &["cmdprio_percentage"],
@@ -78,40 +82,42 @@ pub fn tuning(job: &Job, thread: usize, (engine, depth): (EngineKind, u32)) -> R
         ));
     }
     Ok(QueueTuning {
-        serializes_overlap: job.queue.serialize_overlap && job.op != Op::Read,
+        serializes_overlap: job.serialize_overlap && job.rw.op != Op::Read,
         batching: batching(job, depth),
         ring: ring(job, engine),
         cpus,
-        nice: options.nice,
+        nice: job.nice,
         priority: is_given.then(|| {
-            priority(options.class.unwrap_or(0), BEST_EFFORT_CLASS, options.level.unwrap_or(0))
+            priority(job.prioclass.unwrap_or(0), BEST_EFFORT_CLASS, job.prio.unwrap_or(0))
         }),
         request_priorities: has_own.then_some(request_priorities),
     })
 }
 
 fn batching(job: &Job, depth: u32) -> Batching {
-    let queue = &job.queue;
     Batching {
         // To fio, zero means all. iotoll submits a whole queue by default only if it is short.
-        submit: NonZeroU32::new(if queue.submit == 0 { depth } else { queue.submit.min(depth) })
-            .filter(|submit| submit.get() < depth || depth > Batching::MIN_USUAL),
-        min_complete: Some(queue.complete.min(depth))
-            .filter(|complete| *complete != 1 && !queue.engine.is_synchronous()),
-        max_reap: queue
-            .complete_max
-            .and_then(|most| NonZeroU32::new(most.max(queue.complete).max(1)))
+        submit: NonZeroU32::new(if job.iodepth_batch == 0 {
+            depth
+        } else {
+            job.iodepth_batch.min(depth)
+        })
+        .filter(|submit| submit.get() < depth || depth > Batching::MIN_USUAL),
+        min_complete: Some(job.iodepth_batch_complete_min.min(depth))
+            .filter(|complete| *complete != 1 && !job.ioengine.kind.is_synchronous()),
+        max_reap: job
+            .iodepth_batch_complete_max
+            .and_then(|most| NonZeroU32::new(most.max(job.iodepth_batch_complete_min).max(1)))
             .filter(|most| most.get() < depth),
-        low_watermark: queue.low.filter(|low| *low < depth),
+        low_watermark: job.iodepth_low.filter(|low| *low < depth),
     }
 }
 
 fn ring(job: &Job, engine: EngineKind) -> Ring {
-    let queue = &job.queue;
     Ring {
-        unregistered_buffers: engine.uses_ring() && !queue.fixedbufs,
-        unregistered_files: engine.uses_ring() && !queue.registerfiles && !queue.sqthread_poll,
-        poller_cpu: if engine == EngineKind::UringSqpoll { queue.poller_cpu } else { None },
-        async_every: NonZeroU32::new(queue.force_async),
+        unregistered_buffers: engine.uses_ring() && !job.fixedbufs,
+        unregistered_files: engine.uses_ring() && !job.registerfiles && !job.sqthread_poll,
+        poller_cpu: if engine == EngineKind::UringSqpoll { job.sqthread_poll_cpu } else { None },
+        async_every: NonZeroU32::new(job.force_async),
     }
 }
