@@ -9,7 +9,7 @@ use super::{Status, setup};
 use crate::failure::Result;
 use crate::plan::{EngineKind, Mode, Op};
 use crate::report::inspect::{Capability, Inspection, of_inspection};
-use crate::target::{Probing, Target};
+use crate::target::{SampleFile, Target};
 
 /// What a target is, what lies under it, and which engines work on it
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let target = Target::identify(&arguments.target, Probing::Traceless)?;
+    let target = Target::identify(&arguments.target, SampleFile::Nameless)?;
     let destinations = arguments.formats.check(std::slice::from_ref(&target))?;
     let (facts, machine) = (&target.facts, setup::machine());
 

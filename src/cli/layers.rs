@@ -13,7 +13,7 @@ use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Op, Schedule, Setting, WorkloadSpec, layers};
 use crate::record::Subcommand;
 use crate::study;
-use crate::target::{Probing, Target};
+use crate::target::{SampleFile, Target};
 
 /// Find which layer costs speed or CPU: page cache, filesystem, RAID or driver
 #[derive(Args)]
@@ -76,7 +76,7 @@ fn add_lower_targets(targets: &mut Vec<Target>, crosses_filesystem: bool) -> Res
     let device = targets[0].device_below().filter(|_| crosses_filesystem);
     let mut next = device.or_else(|| targets[0].path_below());
     while let Some(path) = next {
-        let lower = Target::identify(&path, Probing::Traceless)?;
+        let lower = Target::identify(&path, SampleFile::Nameless)?;
         if targets.iter().any(|upper| upper.is_same_as(&lower)) {
             break;
         }

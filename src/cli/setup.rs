@@ -18,7 +18,7 @@ use crate::runner::io_timeout;
 use crate::study::{self, Recorder, Session, Storage, StudyResult, rounds};
 use crate::sys::cpu;
 use crate::sys::process::{self, raise_limit};
-use crate::target::{Consent, Probing, Target};
+use crate::target::{Consent, SampleFile, Target};
 use crate::{engine, meter, report};
 
 /// The targets of an invocation, and all that was learnt or checked before any plan.
@@ -51,10 +51,11 @@ impl Setup {
 
     /// Without paths, the target is the null engine's.
     pub fn identify(paths: &[PathBuf], safety: &SafetyFlags) -> Result<Vec<Target>> {
-        let probing = if safety.dry_run { Probing::Traceless } else { Probing::Thorough };
+        let sample_file =
+            if safety.dry_run { SampleFile::Nameless } else { SampleFile::MayHaveName };
         let mut targets: Vec<Target> = Vec::new();
         for path in paths {
-            let target = Target::identify(path, probing)?;
+            let target = Target::identify(path, sample_file)?;
             if let Some(twin) = targets.iter().find(|other| other.is_same_as(&target)) {
                 let cause =
                     format!("{} and {} are the same target", twin.facts.name, path.display());

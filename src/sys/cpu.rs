@@ -46,17 +46,19 @@ pub fn this_process_ns() -> u64 {
     read_clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
-/// In the id that `clock_getcpuclockid` would give, without its extra system call.
+/// These bits are part of the id that `clock_getcpuclockid` would give. Making the id here saves a
+/// system call.
 const SCHEDULER_CLOCK: libc::clockid_t = 2;
 
-/// Of a thread of this process. Unlike any other reading, it brings a running thread's time up to
-/// date, which on a `nohz_full` CPU is otherwise done only once a second.
+/// Reads the clock of a thread of this process. Unlike any other reading, this brings a running
+/// thread's time up to date, which on a `nohz_full` CPU is otherwise done only once a second.
 pub fn thread_ns(id: u32) -> Option<u64> {
     const OF_THREAD: libc::clockid_t = 4;
     read_clock_ns((!(id as libc::clockid_t) << 3) | OF_THREAD | SCHEDULER_CLOCK)
 }
 
-/// All that a process has run, its exited threads included. It needs no privilege.
+/// Returns all the time that a process has run, its exited threads included. This needs no
+/// privilege.
 pub fn process_ns(pid: u32) -> Option<u64> {
     read_clock_ns((!(pid as libc::clockid_t) << 3) | SCHEDULER_CLOCK)
 }
@@ -82,7 +84,7 @@ pub fn this_thread_time() -> CpuTime {
     usage(libc::RUSAGE_THREAD)
 }
 
-/// Its context switches, and its major and minor page faults.
+/// Returns the thread's context switches, and its major and minor page faults.
 pub fn this_thread_events() -> [u64; 3] {
     let usage = rusage(libc::RUSAGE_THREAD);
     [usage.ru_nvcsw + usage.ru_nivcsw, usage.ru_majflt, usage.ru_minflt].map(|count| count as u64)
@@ -97,7 +99,7 @@ pub fn allowed_cpus() -> Vec<usize> {
     sched_getaffinity(None).map(allowed).unwrap_or_default()
 }
 
-/// With no CPUs given, it leaves the thread as it is.
+/// An empty list leaves the thread as it is.
 pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
     cpus.iter().for_each(|&cpu| set.set(cpu));

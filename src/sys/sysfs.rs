@@ -11,8 +11,8 @@ pub fn text(path: impl AsRef<Path>) -> Option<String> {
     fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
-/// A table with paths in it. Every byte that is not plain ASCII is escaped as the kernel escapes a
-/// space, so that it parts no fields and [`unescape`] gives it back.
+/// Reads a table with paths in it. Every byte that is not plain ASCII is escaped as the kernel
+/// escapes a space, so that it parts no fields and [`unescape`] gives it back.
 pub fn table(path: impl AsRef<Path>) -> String {
     let mut text = String::new();
     for byte in fs::read(path).unwrap_or_default() {
@@ -50,7 +50,7 @@ pub fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
     text(path)?.parse().ok()
 }
 
-/// The value on the line that starts with `key`, as in `MemTotal:  16384 kB`.
+/// Returns the value on the line that starts with `key`, as in `MemTotal:  16384 kB`.
 pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let value = |line: &'a str| line.strip_prefix(key)?.trim_start().strip_prefix(':');
     text.lines().find_map(value).map(str::trim)

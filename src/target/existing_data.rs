@@ -27,8 +27,8 @@ pub fn describe(target: &Target) -> String {
 fn signature(path: &Path) -> Option<String> {
     // An ordinary user's PATH often leaves out the folders where blkid lives.
     let output = ["blkid", "/usr/sbin/blkid", "/sbin/blkid"].into_iter().find_map(|program| {
-        let mut probe = Command::new(program);
-        probe.args(["-p", "-o", "export"]).arg(path).stdin(Stdio::null()).output().ok()
+        let mut blkid = Command::new(program);
+        blkid.args(["-p", "-o", "export"]).arg(path).stdin(Stdio::null()).output().ok()
     })?;
     const AMBIVALENT: i32 = 8;
     if output.status.code() == Some(AMBIVALENT) {

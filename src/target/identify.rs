@@ -13,7 +13,7 @@ use rustix::process::{Resource, getrlimit};
 use super::character_device::{CharacterDevice, character_device};
 use super::device::Device;
 use super::passthrough::PassthroughDevice;
-use super::scratch::{self, NamedScratch, Probing};
+use super::scratch::{self, NamedScratch, SampleFile};
 use super::{Identity, Target, module_limits, mounts, paths, stack, tape, write_cache};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
@@ -23,7 +23,7 @@ use crate::sys::{block, extents};
 
 impl Target {
     /// A directory that takes no files is identified all the same; making its scratch file fails.
-    pub fn identify(typed: &Path, probing: Probing) -> Result<Self> {
+    pub fn identify(typed: &Path, sample_file: SampleFile) -> Result<Self> {
         let unusable = |error| Failure::unusable(format_args!("use {}", typed.display()), error);
         let path = typed.canonicalize().map_err(unusable)?;
         let metadata = fs::metadata(&path).map_err(unusable)?;
@@ -34,7 +34,7 @@ impl Target {
             return match character_device(number, &name)? {
                 CharacterDevice::Tape(folder) => tape::identify(&path, name, &folder, identity),
                 CharacterDevice::Generic(disk, engine) => {
-                    let mut target = Self::identify(&disk.node(), probing)?;
+                    let mut target = Self::identify(&disk.node(), sample_file)?;
                     if disk.number().map(Identity::Device) != Some(target.identity) {
                         let cause =
                             format!("{} is not the disk behind {name}", disk.node().display());
@@ -50,18 +50,19 @@ impl Target {
         let stack = stack::under(&path);
 
         let is_fuse = stack.first().is_some_and(record::Layer::is_fuse);
-        let named = if is_fuse && kind == TargetKind::Directory && probing == Probing::Thorough {
-            NamedScratch::create(&path)?
-        } else {
-            None
-        };
+        let named =
+            if is_fuse && kind == TargetKind::Directory && sample_file == SampleFile::MayHaveName {
+                NamedScratch::create(&path)?
+            } else {
+                None
+            };
         let is_write_once = named.as_ref().is_some_and(NamedScratch::is_write_once);
         let (sample, size) = match kind {
             TargetKind::Directory => {
                 let free = paths::free_space(&path).map_or(u64::MAX, |free| free.0);
                 let sample = match &named {
                     Some(named) => named.open(OFlags::RDONLY).ok(),
-                    None => scratch::empty_file(&path, probing),
+                    None => scratch::empty_file(&path, sample_file),
                 };
                 (sample, free)
             }

@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
+use super::descriptors;
+
 #[derive(Default)]
 pub struct OtherWriters {
     inotify: Option<OwnedFd>,
@@ -74,14 +76,8 @@ impl OtherWriters {
 /// Lists the files that other processes have open for writing. The link to such a file is itself
 /// marked as writable.
 fn open_for_writing() -> impl Iterator<Item = PathBuf> {
-    let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
-    let own = fs::read_link("/proc/self").unwrap_or_default();
-    let is_other = move |name: &std::ffi::OsStr| {
-        name != own && name.as_encoded_bytes().iter().all(u8::is_ascii_digit)
-    };
-    let processes = entries("/proc".into()).filter(move |entry| is_other(&entry.file_name()));
-    let links = processes.flat_map(move |process| entries(process.path().join("fd")));
-    let writable =
-        links.filter(|link| link.metadata().is_ok_and(|link| link.mode() & libc::S_IWUSR != 0));
-    writable.filter_map(|link| fs::read_link(link.path()).ok())
+    let own = descriptors::own_pid();
+    let is_writable = |link: fs::Metadata| link.mode() & libc::S_IWUSR != 0;
+    let others = descriptors::all().filter(move |one| Some(one.pid) != own);
+    others.filter(move |one| one.link.symlink_metadata().is_ok_and(is_writable)).map(|one| one.path)
 }

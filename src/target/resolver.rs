@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::paths::{is_under_dev, resolve_absent};
-use super::{Identity, Probing, Target};
+use super::{Identity, SampleFile, Target};
 use crate::failure::{Failure, Result};
 use crate::plan::{Alignment, Bytes, EngineKind, TargetFacts, TargetKind};
 use crate::record;
@@ -32,9 +32,10 @@ impl TargetResolver {
 
     /// A path that leads to nothing is an empty file that is yet to be made.
     pub fn identify(&mut self, typed: &Path) -> Result<Target> {
-        let probing = if self.is_dry_run { Probing::Traceless } else { Probing::Thorough };
+        let sample_file =
+            if self.is_dry_run { SampleFile::Nameless } else { SampleFile::MayHaveName };
         if !typed.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            return Target::identify(typed, probing);
+            return Target::identify(typed, sample_file);
         }
         let name = typed.display().to_string();
         let (directory, path) = resolve_absent(typed).ok_or_else(|| {
@@ -46,7 +47,7 @@ impl TargetResolver {
             return if self.is_dry_run { Ok(assumed_device(name, path)) } else { Err(refusal) };
         }
         if !self.directories.contains_key(&directory) {
-            self.directories.insert(directory.clone(), Target::identify(&directory, probing)?);
+            self.directories.insert(directory.clone(), Target::identify(&directory, sample_file)?);
         }
         let Target { facts, description, .. } = self.directories[&directory].clone();
         let facts = TargetFacts { name, path, kind: TargetKind::File, size: Bytes(0), ..facts };

@@ -18,10 +18,10 @@ use crate::sys;
 /// Learning what a directory allows takes a file in it. This says whether that file may have a
 /// name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Probing {
+pub enum SampleFile {
     /// A file is made only where it can be without ever having a name.
-    Traceless,
-    Thorough,
+    Nameless,
+    MayHaveName,
 }
 
 /// A new file that can be opened by `path` until this is dropped, and then has no name.
@@ -113,8 +113,8 @@ fn write_byte_and_close(mut file: File) -> io::Result<()> {
     sys::close(file)
 }
 
-pub fn empty_file(directory: &Path, probing: Probing) -> Option<File> {
-    let may_name = probing == Probing::Thorough && !is_under_dev(directory);
+pub fn empty_file(directory: &Path, sample_file: SampleFile) -> Option<File> {
+    let may_name = sample_file == SampleFile::MayHaveName && !is_under_dev(directory);
     let scratch = if may_name { Scratch::create(directory) } else { Scratch::nameless(directory) };
     Some(scratch.ok()?.file)
 }

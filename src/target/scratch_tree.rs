@@ -1,15 +1,15 @@
 //! A directory of iotoll's own, for many files. All is reached through descriptors and single names,
 //! so that no link leads out of it.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::CStr;
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, mkdirat, openat, unlinkat};
+use rustix::fs::{AtFlags, CWD, Dir, DirEntry, Mode, OFlags, mkdirat, openat, unlinkat};
 use rustix::io::Errno;
 use rustix::path::Arg;
 
@@ -18,7 +18,7 @@ use crate::failure::{Failure, Result};
 use crate::sys;
 
 const PREFIX: &str = ".iotoll-files-";
-/// A run holds a lock on this file for as long as it lives.
+/// A run holds a lock on this file for as long as it lives. Its text is only for people to read.
 const MARK: &CStr = c"mark";
 const MARK_TEXT: &[u8] =
     b"iotoll made this tree. If no run is using it, `iotoll restore` removes it.\n";
@@ -128,39 +128,40 @@ impl ScratchTree {
     pub fn leftovers(directory: &Path) -> Result<Vec<Result<Self>>> {
         let unreadable =
             |error| Failure::unusable(format_args!("read {}", directory.display()), error);
-        let entries =
-            fs::read_dir(directory).map_err(unreadable)?.flatten().map(|entry| entry.file_name());
-        let names = entries.filter(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
-        Ok(names.filter_map(|name| Self::if_left_over(directory, &name).transpose()).collect())
+        let entries = fs::read_dir(directory).map_err(unreadable)?.flatten();
+        let ids = entries.filter_map(|entry| Self::id_in(entry.file_name().to_str()?));
+        Ok(ids.filter_map(|id| Self::if_left_over(directory, id).transpose()).collect())
     }
 
-    fn if_left_over(directory: &Path, name: &OsStr) -> Result<Option<Self>> {
-        let path = directory.join(name);
+    fn id_in(name: &str) -> Option<u64> {
+        u64::from_str_radix(name.strip_prefix(PREFIX)?, 16)
+            .ok()
+            .filter(|id| Self::name(*id) == name)
+    }
+
+    /// A tree has the very name of one, and either its mark or nothing at all. A run leaves an
+    /// empty one if it fails before the mark is made, or after it is deleted.
+    fn if_left_over(directory: &Path, id: u64) -> Result<Option<Self>> {
+        let path = directory.join(Self::name(id));
         let opened = || -> io::Result<_> {
             let parent = OwnedFd::from(File::open(directory)?);
-            let root = open_directory(parent.as_fd(), name)?;
-            let (mark, mut text) = (open_mark(&root, OFlags::RDONLY), Vec::new());
-            let mark = match mark {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-                mark => Some(mark?),
-            };
-            if let Some(mark) = &mark {
-                mark.take(MARK_TEXT.len() as u64 + 1).read_to_end(&mut text)?;
-            }
-            let is_ours = text == MARK_TEXT || (text.is_empty() && is_bare_tree(name, &root)?);
-            Ok(is_ours.then(|| Self { path: path.clone(), parent, root, mark }))
+            let root = open_directory(parent.as_fd(), Self::name(id))?;
+            let is_dot = |entry: DirEntry| [c".", c".."].contains(&entry.file_name());
+            let is_empty = Dir::read_from(&root)?.all(|entry| entry.is_ok_and(is_dot));
+            let mark = if is_empty { None } else { Some(open_mark(&root, OFlags::RDONLY)?) };
+            Ok(Self { path: path.clone(), parent, root, mark })
         };
         let unknown = |error| {
             Failure::io(format_args!("tell whether {} is in use", path.display()), error)
                 .with_cure("if no run is using it, remove it yourself")
         };
         let mut tree = match opened() {
-            Ok(Some(tree)) => tree,
+            Ok(tree) => tree,
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(unknown(error));
             }
             // Without the mark, what it holds is someone else's, whatever its name.
-            Ok(None) | Err(_) => return Ok(None),
+            Err(_) => return Ok(None),
         };
         let mut locked = tree.mark.as_ref().map_or(Ok(()), File::try_lock);
         // NFS gives an exclusive lock only to a writer, and a write-once mount allows none.
@@ -196,17 +197,6 @@ impl ScratchTree {
         });
         removed.map_err(|error| removal_failure(&path, error))
     }
-}
-
-/// Whether a folder has the very name of a tree, and no file but its mark. A run leaves such a one
-/// if it fails before the mark is written, or after it is deleted.
-fn is_bare_tree(name: &OsStr, root: &OwnedFd) -> io::Result<bool> {
-    let id =
-        name.to_str().and_then(|name| u64::from_str_radix(name.strip_prefix(PREFIX)?, 16).ok());
-    let mut entries = Dir::read_from(root)?;
-    Ok(id.is_some_and(|id| *name == *ScratchTree::name(id))
-        && entries
-            .all(|entry| entry.is_ok_and(|one| [c".", c"..", MARK].contains(&one.file_name()))))
 }
 
 pub(super) fn small_file_failure(directory: &Path, error: io::Error) -> Failure {

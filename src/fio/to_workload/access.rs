@@ -125,5 +125,5 @@ fn files(job: &Job, parts: &[FileRegion]) -> Result<Option<Files>> {
         let cure = "leave it out; `iotoll files` times opening files";
         return Err(job.section.error(&["openfiles"], cause, cure));
     }
-    Ok((parts.len() > 1).then(|| Files { parts: parts.into(), service, turn_ios, at_once: None }))
+    Ok((parts.len() > 1).then(|| Files { parts: parts.into(), service, turn_ios }))
 }

@@ -1,23 +1,13 @@
 //! Refuses settings of access, pacing and contents where they cannot work.
 
 use crate::failure::{Failure, Result};
-use crate::plan::{
-    Bytes, Case, Files, Op, Pattern, Plan, Polling, TargetFacts, TargetKind, Workload, WorkloadSpec,
-};
+use crate::plan::{Case, Files, Op, Plan, TargetFacts, TargetKind, Workload, WorkloadSpec};
 
 pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let (name, engine) = (&target.name, workload.engine);
-    let most_files = Files::MOST;
-    let files = workload
-        .access
-        .files
-        .as_ref()
-        .map_or(spec.scratch_files as usize, |files| files.parts.len());
-    require!(
-        (1..=most_files).contains(&files),
-        "the number of files is out of range",
-        "choose from 1 to {most_files}",
-    );
+    let files = workload.access.files.as_ref();
+    let files = files.map_or(spec.scratch_files as usize, |files| files.parts.len());
+    super::from_one("the number of files", files as u64, Files::MOST as u64)?;
     require!(
         spec.scratch_files == 1 || matches!(target.kind, TargetKind::Directory | TargetKind::Null),
         "--files makes scratch files, and {name} is no directory",
@@ -34,14 +24,6 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
         "use a plain --bs",
     );
     require!(
-        workload
-            .access
-            .align
-            .is_none_or(|align| align > Bytes(0) && workload.pattern == Pattern::Uniform),
-        "only uniform offsets have an alignment of their own, of a byte or more",
-        "leave the alignment out",
-    );
-    require!(
         workload.pacing.iops.is_none_or(|iops| iops >= 1e-3 && iops.is_finite()),
         "the rate is out of range",
         "allow at least one request in 1000 s",
@@ -50,23 +32,6 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
         !workload.also_trims() || !(engine.is_passthrough() || engine.uses_module()),
         "the {engine} engine cannot trim",
         "use another engine",
-    );
-    require!(
-        workload.queue.ring.poller_cpu.is_none()
-            || engine.capabilities().polling == Some(Polling::Submissions),
-        "the {engine} engine has no polling thread to pin",
-        "use uring-sqpoll",
-    );
-    let least = Bytes(workload.block.0 * u64::from(workload.threads));
-    require!(
-        workload.pacing.limit.bytes.is_none_or(|bytes| bytes >= least),
-        "the amount to move is less than one block for each thread",
-        "raise it to {least}, or lower the block size",
-    );
-    require!(
-        workload.pacing.limit.time.is_none_or(|time| !time.is_zero()),
-        "the time to run is zero",
-        "give it some, such as 1s",
     );
     Ok(())
 }

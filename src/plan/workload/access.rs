@@ -87,8 +87,6 @@ pub struct Files {
     pub service: Service,
     /// The requests that a file gets in one turn.
     pub turn_ios: NonZeroU32,
-    /// Only so many take turns at a time; the next joins when a pass over one of them ends.
-    pub at_once: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -125,6 +123,6 @@ impl Files {
 
     pub fn in_turn(parts: impl IntoIterator<Item = FileRegion>) -> Self {
         let parts = parts.into_iter().collect();
-        Self { parts, service: Service::RoundRobin, turn_ios: NonZeroU32::MIN, at_once: None }
+        Self { parts, service: Service::RoundRobin, turn_ios: NonZeroU32::MIN }
     }
 }

@@ -116,7 +116,6 @@ pub const ALL: &[WorkloadOption] = &[
     saved("file-order", |w| text(w.access.files.as_ref()?.service)).labelled("{} file order"),
     saved("file-turn", |w| text(w.access.files.as_ref()?.turn_ios).filter(|ios| ios != "1"))
         .labelled("{} requests in each turn"),
-    saved("open-files", |w| text(w.access.files.as_ref()?.at_once?)).labelled("{} at a time"),
     saved("flush-on-close", |w| on(w.durability.flushes_on_close))
         .labelled("a flush after each pass over a file"),
     saved("flush-in-turn", |w| on(w.durability.flushes_in_turn)).labelled("flushes that go round the files"),

@@ -1,13 +1,12 @@
 //! The file locks that `/proc` shows, and the processes that hold them. It hides those of other
 //! PID namespaces, and the descriptors of other users.
 
-use std::fs;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FileType, StatxFlags, makedev, statx};
 
 use crate::sys::sysfs;
-use crate::target::Identity;
+use crate::target::{Identity, descriptors};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -30,18 +29,11 @@ pub struct Lock {
 /// the one that took it, which may have ended.
 pub fn all() -> Vec<Lock> {
     let mut locks = Vec::new();
-    for process in sysfs::entries("/proc") {
-        let Ok(pid) = sysfs::name(&process).parse() else { continue };
-        for descriptor in sysfs::entries(process.join("fd")) {
-            // Sockets, pipes and the like have no path, and can be very many.
-            if !fs::read_link(&descriptor).is_ok_and(|path| path.is_absolute()) {
-                continue;
-            }
-            let info = sysfs::table(process.join("fdinfo").join(sysfs::name(&descriptor)));
-            for lock in info.lines().filter_map(|line| parse(line.strip_prefix("lock:")?)) {
-                let Some(on) = identity_of(&descriptor) else { continue };
-                locks.push(Lock { on, pid: Some(pid), ..lock });
-            }
+    for descriptor in descriptors::all() {
+        let info = descriptor.info();
+        for lock in info.lines().filter_map(|line| parse(line.strip_prefix("lock:")?)) {
+            let Some(on) = identity_of(&descriptor.link) else { continue };
+            locks.push(Lock { on, pid: Some(descriptor.pid), ..lock });
         }
     }
     locks.extend(sysfs::table("/proc/locks").lines().filter_map(parse));
@@ -85,10 +77,9 @@ pub fn program(pid: u32) -> Option<String> {
 
 /// This process, its parent, and so on, by the numbers that `/proc` gives them.
 pub fn ancestry() -> Vec<u32> {
-    let own = fs::read_link("/proc/self").ok().and_then(|link| sysfs::name(&link).parse().ok());
     let parent = |pid: &u32| {
         let status = sysfs::text(format!("/proc/{pid}/status"))?;
         sysfs::field(&status, "PPid")?.parse().ok().filter(|parent| *parent != 0)
     };
-    std::iter::successors(own, parent).collect()
+    std::iter::successors(descriptors::own_pid(), parent).collect()
 }

@@ -18,12 +18,12 @@ use super::overlap::Overlap;
 use crate::failure::{Failure, Result};
 use crate::target::Identity;
 
-/// udev takes a shared `flock` on a disk while it probes it.
+/// udev takes a shared `flock` on a disk while it examines it.
 const UDEV_PROGRAMS: [&str; 3] = ["systemd-udevd", "(udev-worker)", "udevd"];
 /// Inside a container udev cannot be seen by name, so its lock is given this long to go away.
 const UDEV_WAIT: Duration = Duration::from_secs(5);
 /// Another iotoll, on another partition, may be trying for the same lock.
-const PROBE_WAIT: Duration = Duration::from_millis(500);
+const RIVAL_WAIT: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 struct Conflict {
@@ -93,7 +93,7 @@ fn conflict(
     let cause = format!("{name} is in use: {holder} holds a lock on it");
     let wait = match kind {
         Kind::Range => Duration::ZERO,
-        Kind::Flock if is_file || is_exclusive => PROBE_WAIT,
+        Kind::Flock if is_file || is_exclusive => RIVAL_WAIT,
         Kind::Flock => UDEV_WAIT,
     };
     let failure = Failure::refused(cause, "stop that program, or wait for it to end");

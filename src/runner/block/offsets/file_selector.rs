@@ -7,65 +7,41 @@ use crate::plan::{Files, Service};
 
 #[derive(Clone, Debug)]
 pub struct FileSelector {
-    /// The numbers of all the files, in the order in which they join.
+    service: Service,
     all: Vec<u32>,
-    joined: usize,
-    /// These files take turns now.
+    /// These files have yet to finish the present pass. The first to be served comes last, so that
+    /// retiring it moves no others.
     active: Vec<u32>,
     /// The latest turn was at this place in `active`.
     place: usize,
-    next_place: usize,
-    at_once: usize,
     turn_ios: u32,
     left_in_turn: u32,
-    rng: Option<Xoshiro256PlusPlus>,
+    rng: Xoshiro256PlusPlus,
 }
 
 impl FileSelector {
     pub fn new(files: &Files, key: u64) -> Self {
-        let at_once = match files.service {
-            Service::Sequential => 1,
-            _ => files.at_once.map_or(usize::MAX, |count| count.get() as usize),
-        };
-        let selector = Self {
-            all: (0..files.parts.len() as u32).collect(),
-            joined: 0,
-            active: Vec::new(),
-            place: 0,
-            next_place: 0,
-            at_once,
-            turn_ios: files.turn_ios.get(),
-            left_in_turn: 0,
-            rng: (files.service == Service::Random).then(|| SeedableRng::seed_from_u64(!key)),
-        };
-        selector.among(|_| true)
+        let all = Vec::from_iter((0..files.parts.len() as u32).rev());
+        let (service, turn_ios) = (files.service, files.turn_ios.get());
+        let rng = SeedableRng::seed_from_u64(!key);
+        Self { service, active: all.clone(), all, place: 0, turn_ios, left_in_turn: 0, rng }
     }
 
-    /// Returns a fresh selector among the files that pass `keep`.
+    /// Narrows an unused selector to the files that pass `keep`.
     pub fn among(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let all = self.all.iter().copied().filter(|&file| keep(file as usize)).collect();
-        let mut selector = Self { all, ..self.clone() };
-        selector.begin_pass();
-        selector
-    }
-
-    fn begin_pass(&mut self) {
-        self.joined = self.all.len().min(self.at_once);
-        self.active.clear();
-        self.active.extend(&self.all[..self.joined]);
-        self.next_place = 0;
+        let all = Vec::from_iter(self.all.iter().copied().filter(|&file| keep(file as usize)));
+        Self { active: all.clone(), all, ..self.clone() }
     }
 
     #[inline]
     pub fn next(&mut self) -> u32 {
         if self.left_in_turn == 0 {
-            let count = self.active.len();
-            self.place = match &mut self.rng {
-                Some(rng) => rng.random_range(0..count),
-                None if self.next_place < count => self.next_place,
-                None => 0,
+            self.place = match self.service {
+                Service::Random => self.rng.random_range(0..self.active.len()),
+                Service::RoundRobin if self.place > 0 => self.place - 1,
+                Service::RoundRobin | Service::Sequential => self.active.len() - 1,
             };
-            (self.next_place, self.left_in_turn) = (self.place + 1, self.turn_ios);
+            self.left_in_turn = self.turn_ios;
         }
         self.left_in_turn -= 1;
         self.active[self.place]
@@ -74,16 +50,10 @@ impl FileSelector {
     /// The file of the latest request is done. Returns whether all are, and then starts over.
     pub fn retire_latest(&mut self) -> bool {
         self.left_in_turn = 0;
-        if let Some(&waiting) = self.all.get(self.joined) {
-            self.active[self.place] = waiting;
-            self.joined += 1;
-        } else {
-            self.active.remove(self.place);
-            self.next_place = self.place;
-        }
+        self.active.remove(self.place);
         let is_over = self.active.is_empty();
         if is_over {
-            self.begin_pass();
+            self.active.extend(&self.all);
         }
         is_over
     }

@@ -84,21 +84,19 @@ fn uniform_offsets_miss_as_many_blocks_as_chance_does() {
 
 #[test]
 fn files_take_turns_as_their_service_says() {
-    let turns = |service, turn_ios, at_once| {
+    let turns = |service, turn_ios| {
         let mut workload = workload(Pattern::Sequential, "4k", Bytes::kib(36), 3);
         let files = workload.access.files.as_mut().unwrap();
         files.service = service;
-        (files.turn_ios, files.at_once) =
-            (NonZeroU32::new(turn_ios).unwrap(), NonZeroU32::new(at_once));
+        files.turn_ios = NonZeroU32::new(turn_ios).unwrap();
         let mut offsets = OffsetGenerator::new(&workload, ALONE, 1);
         pass(&mut offsets);
         pass(&mut offsets).iter().map(|step| step.0.to_string()).collect::<String>()
     };
-    assert_eq!(turns(Service::RoundRobin, 1, 0), "012012012");
-    assert_eq!(turns(Service::RoundRobin, 2, 0), "001122012");
-    assert_eq!(turns(Service::RoundRobin, 1, 2), "010101222");
-    assert_eq!(turns(Service::Sequential, 1, 0), "000111222");
-    let mut random: Vec<_> = turns(Service::Random, 1, 0).into_bytes();
+    assert_eq!(turns(Service::RoundRobin, 1), "012012012");
+    assert_eq!(turns(Service::RoundRobin, 2), "001122012");
+    assert_eq!(turns(Service::Sequential, 1), "000111222");
+    let mut random: Vec<_> = turns(Service::Random, 1).into_bytes();
     assert_ne!(random, b"012012012");
     random.sort_unstable();
     assert_eq!(random, b"000111222");

@@ -1,7 +1,6 @@
 //! Makes a named file anew, off the clock.
 
-use super::untimed_io::{ChunkBuffer, chunks, transfer_direct};
-use crate::engine::Direction;
+use super::untimed_io::write_range;
 use crate::failure::Result;
 use crate::meter::OnProgress;
 use crate::plan::{Layout, Reserve};
@@ -37,25 +36,14 @@ fn reserve(volume: &Volume, layout: &Layout) -> Result<()> {
 }
 
 fn fill(volume: &Volume, layout: &Layout, key: u64, progress: OnProgress) -> Result<()> {
-    let range = 0..layout.filled.0;
-    if range.is_empty() {
+    if layout.filled.0 == 0 {
         return Ok(());
     }
-    let mut buffer = ChunkBuffer::new(&range)?;
     let pattern =
         layout.buffer_pattern.as_ref().map(|pattern| PatternData::new(pattern, layout.data));
-    for chunk in chunks(range.clone()) {
-        let data = buffer.sized_for(&chunk);
-        match &pattern {
-            Some(pattern) => pattern.fill(data, chunk.start, splitmix64(key)),
-            None => payload::fill(data, chunk.start, splitmix64(key), layout.data.into()),
-        }
-        transfer_direct(Direction::Write, volume, data, chunk.start)?;
-        progress(chunk.end);
-    }
-    let written = volume.handle(0, false).write_back(&range);
-    written.map_err(|error| {
-        request_error::of_call(format_args!("write out {}", volume.name), error)
-    })?;
-    super::close(volume)
+    let make = |data: &mut [u8], offset| match &pattern {
+        Some(pattern) => pattern.fill(data, offset, splitmix64(key)),
+        None => payload::fill(data, offset, splitmix64(key), layout.data.into()),
+    };
+    write_range(volume, 0..layout.filled.0, make, |chunk| progress(chunk.end))
 }

@@ -13,7 +13,7 @@ use super::data::pattern::PatternData;
 use super::data::payload::{self, Density};
 use super::data::run_id::Run;
 use super::data::verified::Verified;
-use super::{request_error, splitmix64};
+use super::splitmix64;
 use crate::engine::Direction;
 use crate::failure::{Failure, Result};
 use crate::meter::OnProgress;
@@ -107,22 +107,17 @@ impl PreparedVolume {
     pub fn fill(&mut self, key: u64, written: &mut Bytes, progress: OnProgress) -> Result<()> {
         let (Some(scratch), true) = (self.id.scratch, self.needs_filling) else { return Ok(()) };
         let density = Density::from(scratch.data);
-        let mut buffer = ChunkBuffer::new(&self.range)?;
+        let make = |data: &mut [u8], offset| match &self.generation_map {
+            Some(generation_map) => generation_map.stamp_of(0, density).fill(data, offset),
+            None => payload::fill(data, offset, splitmix64(key), density),
+        };
         self.volume.start_writing(false)?;
-        for chunk in chunks(self.range.clone()) {
-            let data = buffer.sized_for(&chunk);
-            match &self.generation_map {
-                Some(generation_map) => generation_map.stamp_of(0, density).fill(data, chunk.start),
-                None => payload::fill(data, chunk.start, splitmix64(key), density),
-            }
-            transfer_direct(Direction::Write, &self.volume, data, chunk.start)?;
+        untimed_io::write_range(&self.volume, self.range.clone(), make, |chunk| {
             written.0 += chunk.end - chunk.start;
             progress(chunk.end - self.range.start);
-        }
+        })?;
         self.needs_filling = signal::interrupted().is_some();
         self.has_pages = true;
-        self.write_back()?;
-        close(&self.volume)?;
         self.volume.start_reading()
     }
 
@@ -225,15 +220,7 @@ impl PreparedVolume {
     }
 
     pub fn write_back(&self) -> Result<()> {
-        let _pending = PendingIo::flush(&self.volume.name).track();
-        let handle = self.volume.handle(0, false);
-        let written = handle.write_back(&self.range);
-        if handle.defers_past_flush {
-            handle.sync_filesystem();
-        }
-        written.map_err(|error| {
-            request_error::of_call(format_args!("write out {}", self.volume.name), error)
-        })
+        untimed_io::write_back(&self.volume, &self.range)
     }
 
     fn evict(&self) -> Result<()> {
@@ -241,10 +228,4 @@ impl PreparedVolume {
         let name = &self.volume.name;
         evicted.map_err(|error| Failure::io(format_args!("evict {name} from the cache"), error))
     }
-}
-
-fn close(volume: &Volume) -> Result<()> {
-    let _pending = PendingIo::flush(&volume.name).track();
-    let closed = volume.handle(0, false).close_copy();
-    closed.map_err(|error| request_error::of_call(format_args!("close {}", volume.name), error))
 }

@@ -35,6 +35,36 @@ pub fn chunks(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     starts.map(move |start| start..range.end.min(start + CHUNK.0))
 }
 
+/// Writes `range` with what `make` puts in each chunk, given its offset. `done` hears of each.
+pub fn write_range(
+    volume: &Volume,
+    range: Range<u64>,
+    make: impl Fn(&mut [u8], u64),
+    mut done: impl FnMut(Range<u64>),
+) -> Result<()> {
+    let mut buffer = ChunkBuffer::new(&range)?;
+    for chunk in chunks(range.clone()) {
+        let data = buffer.sized_for(&chunk);
+        make(data, chunk.start);
+        transfer_direct(Direction::Write, volume, data, chunk.start)?;
+        done(chunk);
+    }
+    write_back(volume, &range)?;
+    let _pending = PendingIo::flush(&volume.name).track();
+    let closed = volume.handle(0, false).close_copy();
+    closed.map_err(|error| request_error::of_call(format_args!("close {}", volume.name), error))
+}
+
+pub fn write_back(volume: &Volume, range: &Range<u64>) -> Result<()> {
+    let (handle, name) = (volume.handle(0, false), &volume.name);
+    let _pending = PendingIo::flush(name).track();
+    let written = handle.write_back(range);
+    if handle.defers_past_flush {
+        handle.sync_filesystem();
+    }
+    written.map_err(|error| request_error::of_call(format_args!("write out {name}"), error))
+}
+
 /// Goes past the page cache, if the range is aligned for that.
 pub fn transfer_direct(
     direction: Direction,

@@ -6,6 +6,8 @@ use super::{Parsed, Step};
 use crate::plan::FlushWith;
 use crate::runner::RequestKind;
 
+/// Only the lines of version 3 have times.
+const HEADINGS: [&str; 2] = ["fio version 2 iolog", "fio version 3 iolog"];
 const MAX_LINE_BYTES: u64 = 8192;
 
 /// A line gives the place of the file's name in it, the step, the offset and the length.
@@ -45,8 +47,9 @@ impl Parser {
             return Ok(None);
         }
         // fio appends to a trace that is there, heading and all.
-        if let Some(has_times) = heading(rest) {
-            (self.has_times, self.previous_us) = (Some(has_times), 0);
+        if let Some(index) = HEADINGS.iter().position(|heading| rest.eq_ignore_ascii_case(heading))
+        {
+            (self.has_times, self.previous_us) = (Some(index == 1), 0);
             return Ok(None);
         }
         if self.has_times.ok_or("a trace begins with `fio version 2 iolog`, or version 3")? {
@@ -83,17 +86,6 @@ impl Parser {
         let start = rest.as_ptr().addr() - self.line.as_ptr().addr();
         Ok(Some((start..start + rest.len(), step, numbers[0], numbers[1])))
     }
-}
-
-/// Whether the lines under it have times.
-fn heading(line: &str) -> Option<bool> {
-    let is = |version| {
-        let mut words = line.split_whitespace();
-        ["fio", "version", version, "iolog"]
-            .iter()
-            .all(|expected| words.next().is_some_and(|word| word.eq_ignore_ascii_case(expected)))
-    };
-    if is("2") { Some(false) } else { is("3").then_some(true) }
 }
 
 /// Words are taken from the end, so that a file's name may hold spaces.
