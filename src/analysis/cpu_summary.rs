@@ -12,7 +12,7 @@ use crate::record::{
 
 const GIB: f64 = Bytes::gib(1).0 as f64;
 
-/// `bytes` has those of each measured trial, or none where they are not known.
+/// `bytes` has the bytes of each measured trial, and is empty where they are not known.
 pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> CpuSummary {
     let (trials, host) = (case.measured(), &record.host);
     let sum = |figure: &dyn Fn(&CpuCounters) -> f64| {
@@ -28,11 +28,10 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
         per(sum(ns), machine_ns).map(|share| share.clamp(0.0, 1.0))
     };
 
-    // What a counter gained over the trials, beyond what it gains when idle.
+    // This gives what a counter gained over the trials, beyond what it gains when idle.
     let excess = |count: &dyn Fn(&CpuCounters) -> Option<f64>| {
-        let when_idle: Option<f64> = bill.windows.iter().map(count).sum();
-        let rate =
-            per(when_idle?, bill.windows.iter().map(|window| window.seconds).sum()).unwrap_or(0.0);
+        let when_idle: Option<f64> = bill.rests.iter().map(count).sum();
+        let rate = per(when_idle?, bill.rests.iter().map(|rest| rest.seconds).sum()).unwrap_or(0.0);
         let gains =
             trials.iter().map(|trial| Some(count(cpu_of(trial))? - rate * cpu_of(trial).seconds));
         gains.sum::<Option<f64>>().map(|gain| gain.max(0.0))
@@ -110,7 +109,7 @@ fn ticks_ns(cpu: &CpuCounters, column: fn(&CpuTicks) -> f64) -> f64 {
     cpu.cpus.iter().map(column).sum()
 }
 
-/// All that ran, by the scheduler's clock if that covers the machine, and by the tick if not.
+/// Returns the time of all that ran, by the scheduler's clock if that covers the machine, and by the tick if not.
 fn busy_ns(cpu: &CpuCounters) -> f64 {
     if cpu.all_tasks_visible || cpu.cgroup_surplus_ns.is_some() {
         cpu.own.whole_ns() as f64 + cpu.own.meter_ns as f64 + outside_ns(cpu)

@@ -43,9 +43,8 @@ pub fn program_flushes(case: &Case, devices: &[DeviceCounters]) -> Option<u64> {
     let is_whole = |device: &DeviceCounters| ["disk", "loop"].contains(&device.kind.as_str());
     let mut written = written_devices(case, devices);
     if !written.iter().all(is_whole) {
-        let is_under = |device: &&DeviceCounters| {
-            case.footprint.is_none() || case.layers().any(|layer| layer.name == device.name)
-        };
+        let is_under =
+            |device: &&DeviceCounters| case.layers().any(|layer| layer.name == device.name);
         written = devices.iter().filter(is_under).cloned().collect();
     }
     written.iter().find(|device| is_whole(device))?;

@@ -3,10 +3,11 @@
 
 use super::bill::{Helpers, unseen_ns};
 use super::statistics::{median, per};
-use crate::record::{Case, CpuCounters, Disturbance, Record, Role, TaskTime, Trial, total};
+use crate::record::{Case, CpuCounters, Disturbance, Record, Role, Trial, total};
 
-/// Of all the CPUs' time.
+/// The hypervisor may take this share of all the CPUs' time more than usual.
 pub const MAX_STEAL_SHARE: f64 = 0.05;
+/// Other programs may take this share of all the CPUs' time more than usual.
 const MAX_BURST_SHARE: f64 = 0.2;
 /// Steal is counted in steps of 10 ms, and a tick's lag in a short trial is no burst.
 const MIN_SECONDS: f64 = 0.05;
@@ -19,8 +20,8 @@ pub struct Spoilt {
     pub severity: f64,
 }
 
-/// Among the measured trials, the worst first. What most trials share is the machine's usual
-/// state, which a repeat would only meet again.
+/// Returns the measured trials that were spoilt, the worst first. What most trials share is the
+/// machine's usual state, which a repeat would only meet again.
 pub fn spoilt_trials(case: &Case, record: &Record) -> Vec<Spoilt> {
     let is_whole = |trial: &Trial| !trial.cut_short && !trial.suspended;
     let counts = |trial: &Trial| trial.role == Role::Measure || trial.spoilt_by.is_some();
@@ -56,12 +57,8 @@ fn machine_share(by: Disturbance, cpu: &CpuCounters, helpers: &Helpers) -> f64 {
 }
 
 fn other_programs_ns(cpu: &CpuCounters, helpers: &Helpers) -> f64 {
-    let bystanders_ns = |task: &TaskTime| {
-        let helping =
-            task.ns_by_pid.iter().filter(|(pid, _)| helpers.evidence_for(**pid).is_some());
-        task.cpu_ns.saturating_sub(total(helping.map(|(_, ns)| *ns)))
-    };
-    let seen_ns = total(cpu.tasks.iter().filter(|task| !task.kernel).map(bystanders_ns));
+    let programs = cpu.tasks.iter().filter(|task| !task.kernel);
+    let seen_ns = total(programs.map(|task| helpers.bystanders_ns(task)));
     // Where the kernel's threads are hidden, the load's own are among the unseen.
     seen_ns as f64 + if cpu.all_tasks_visible { unseen_ns(cpu) } else { 0.0 }
 }

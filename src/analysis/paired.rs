@@ -58,7 +58,7 @@ pub fn by_round(
         // A ratio needs more than zero, so nothing counts as half of the least that there can be.
         Metric::Flushes => Some(flushes.as_ref()?[index].max(0.5)),
         Metric::WrittenBytes => {
-            Some(moved.as_ref()?.as_ref()?[index].written_bytes?.max(Bytes::PAGE.0 as f64 / 2.0))
+            Some(moved.as_ref()?.as_ref()?[index].written_bytes.max(Bytes::PAGE.0 as f64 / 2.0))
         }
         _ => None,
     };

@@ -10,8 +10,9 @@ use crate::record::{
 };
 
 const LARGEST_FOLIO: Bytes = Bytes::mib(2);
-/// A count is taken as right if it can be off by no more than this share, or this many bytes a trial.
+/// A count is taken as right if it can be off by no more than this share.
 const TOLERATED_SHARE: f64 = 0.15;
+/// A count is also taken as right if it can be off by no more than this much in a trial.
 const TOLERATED: Bytes = Bytes::kib(64);
 /// The devices bear out a count if they took between these multiples of it. Small writes bring a
 /// good deal of journal with them.
@@ -19,27 +20,19 @@ const LIKE_THE_CHARGE: [f64; 2] = [0.85, 1.5];
 const LIKE_THE_CALLS: [f64; 2] = [0.25, 8.0];
 
 /// What a program moved in one trial.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Moved {
-    pub read_bytes: Option<f64>,
-    pub written_bytes: Option<f64>,
-    /// Both, and what it moved to or from a tape.
+    pub read_bytes: f64,
+    pub written_bytes: f64,
+    /// The sum of both, and of what it moved to or from a tape.
     pub bytes: f64,
 }
 
-/// One for each measured trial.
+/// Returns what the program moved in each measured trial.
 pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
     let trials = case.measured();
     if trials.iter().any(|trial| cpu_of(trial).own.unaccounted_ns.is_some()) {
         return Err(LeftOutCause::UnaccountedExits);
-    }
-    let is_charged = trials.iter().any(|trial| cpu_of(trial).own.io.is_some());
-    if !is_charged && case.footprint.is_none() && record.load() != LoadKind::Attached {
-        // Such a record has only the devices' bytes, which it saved as the trial's.
-        return Ok(trials
-            .iter()
-            .map(|trial| Moved { bytes: trial.bytes as f64, ..Moved::default() })
-            .collect());
     }
     let charged = trials.iter().map(|trial| cpu_of(trial).own.io);
     let charged: Vec<_> = charged.collect::<Option<_>>().ok_or(LeftOutCause::Hidden)?;
@@ -66,12 +59,12 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
             * scale;
         let tape_bytes = trial.bytes.saturating_sub(total([io.read_bytes, io.write_bytes]));
         let bytes = read_bytes + written_bytes + tape_bytes as f64;
-        Moved { read_bytes: Some(read_bytes), written_bytes: Some(written_bytes), bytes }
+        Moved { read_bytes, written_bytes, bytes }
     };
     Ok(trials.iter().zip(&charged).map(moved).collect())
 }
 
-/// The bytes that were really written for each that was charged.
+/// Returns the bytes that were really written for each that was charged.
 fn written_scale(case: &Case, trials: &[&Trial], io: TaskIo) -> Result<f64, LeftOutCause> {
     let charged = io.write_bytes.saturating_sub(io.cancelled_write_bytes) as f64;
     let calls = io.write_calls as f64;

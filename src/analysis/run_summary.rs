@@ -6,10 +6,11 @@ use super::program_io::Moved;
 use super::statistics::{Mean, estimate, median, per};
 use crate::record::{Case, LeftOut, LeftOutCause, LeftOutFigure, Record, RunFigures};
 
-/// A figure is left out if others' I/O can have added more than this share to it,
+/// A figure is left out if others' I/O can have added more than this share to it.
 const TOLERATED_SHARE: f64 = 0.15;
-/// and more than these amounts.
+/// Others may always write this much in a run.
 const TOLERATED_BYTES: f64 = 256.0 * 1024.0;
+/// Others may always make this many flushes in a run.
 const TOLERATED_FLUSHES: f64 = 1.0;
 
 /// `moved` is `None` where the bytes are not known.
@@ -22,9 +23,7 @@ pub fn of(case: &Case, moved: Option<&[Moved]>, record: &Record) -> (RunFigures,
             .flatten()
             .map(estimate)
     };
-    let bytes = |bytes: fn(&Moved) -> Option<f64>| {
-        moved?.iter().map(bytes).collect::<Option<Vec<_>>>().map(estimate)
-    };
+    let bytes = |bytes: fn(&Moved) -> f64| Some(estimate(moved?.iter().map(bytes)));
     let written_bytes_per_run = bytes(|moved| moved.written_bytes);
     let on_disk =
         seconds_until_on_disk(case, written_bytes_per_run.map_or(0.0, |bytes| bytes.mean), record);
@@ -59,7 +58,7 @@ fn seconds_until_on_disk(
     if is_mixed { Err(LeftOutCause::OtherIo) } else { Ok(each) }
 }
 
-/// The flushes in each measured trial, beyond those that the devices make at rest.
+/// Returns the flushes in each measured trial, beyond those that the devices make at rest.
 pub fn flushes(case: &Case, record: &Record) -> Result<Option<Vec<f64>>, LeftOutCause> {
     let trials = case.measured();
     let at_rest = rests_around(&trials, record).into_iter().map(|(cpu, devices)| {

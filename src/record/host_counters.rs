@@ -11,7 +11,7 @@ use super::{CallTrace, LimitUse, RankCounters, WakeUps, WorkloadCounters, total}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
-    /// Since the invocation began.
+    /// The time since the invocation began.
     pub start_seconds: f64,
     /// An index into the cluster's hosts, all of which rest at the same time.
     #[serde(default)]
@@ -34,14 +34,14 @@ pub struct HostCounters {
     pub cpu: CpuCounters,
     /// Every device that did anything, whoever asked it to.
     pub devices: Vec<DeviceCounters>,
-    /// In the order of the case's workloads.
+    /// The counters of each of the case's workloads, in their order.
     pub workloads: Vec<WorkloadCounters>,
     pub spinners: Option<SpinnerCounters>,
-    /// Of a command that ran under `--why`.
+    /// The system calls of a command that ran under `--why`.
     pub calls: Option<CallTrace>,
     /// The processes that a command woke. It is absent where wake-ups were not traced.
     pub wake_ups: Option<Vec<WakeUps>>,
-    /// Under MPI: the ranks on this host, whose own time and workloads are added up above.
+    /// Under MPI, the ranks on this host, whose own time and workloads are added up above.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<RankCounters>,
 }
@@ -57,10 +57,8 @@ pub struct CpuCounters {
     pub tasks: Vec<TaskTime>,
     /// The server that `--pid` or `--cgroup` named. Its processes are not among `tasks`.
     pub server: Option<TaskTime>,
-    /// False where a PID namespace or `hidepid` conceals tasks.
+    /// This is false where a PID namespace or `hidepid` conceals tasks.
     pub all_tasks_visible: bool,
-    /// The time of exited tasks, where `tasks` does not have it under their parents' names.
-    pub exited_ns: u64,
     /// What the root `cpuacct` group counted beyond `own` and `tasks`.
     pub cgroup_surplus_ns: Option<i64>,
     pub interrupts: Option<InterruptTime>,
@@ -86,35 +84,35 @@ pub struct CpuCounters {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OwnTime {
-    /// Includes `payload_ns`.
+    /// The user time includes `payload_ns`.
     pub user_ns: u64,
     pub system_ns: u64,
-    /// Making and checking test data.
+    /// The time spent making and checking test data.
     pub payload_ns: u64,
     /// io_uring's helper threads.
     pub ring: Vec<TaskTime>,
-    /// The meter and the progress bar, inside the timed window.
+    /// The time of the meter and the progress bar, inside the timed window.
     pub meter_ns: u64,
-    /// The meter outside the timed window, reading every task.
+    /// The time of the meter outside the timed window, reading every task.
     pub scan_ns: u64,
     pub io: Option<TaskIo>,
-    /// Set if some process ended and left no account of its I/O. The value is the most CPU time
+    /// This is set if some process ended and left no account of its I/O. The value is the most CPU time
     /// that can be missing too.
     pub unaccounted_ns: Option<u64>,
-    /// Of the kernel's threads that may have served a loop device for it, or for anyone else.
+    /// The I/O of the kernel threads that may have served a loop device, for anyone.
     pub loop_workers_io: Option<TaskIo>,
     /// The limits of its control groups that were in use while the clock ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<LimitUse>,
 }
 
-/// As in `/proc/PID/io`.
+/// A task's I/O, as `/proc/PID/io` gives it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TaskIo {
-    /// Asked of a block device, and so not found in the page cache.
+    /// The bytes that were asked of a block device, and so not found in the page cache.
     pub read_bytes: u64,
-    /// Written directly, or made dirty in the page cache.
+    /// The bytes that were written directly, or made dirty in the page cache.
     pub write_bytes: u64,
     /// Dirty data that was deleted before it was written.
     pub cancelled_write_bytes: u64,
@@ -131,7 +129,7 @@ pub struct TaskTime {
     #[serde(default)]
     pub kernel: bool,
     pub cpu_ns: u64,
-    /// For a program: the time of each of its 32 busiest processes.
+    /// The time of each of a program's 32 busiest processes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ns_by_pid: BTreeMap<u32, u64>,
 }
@@ -153,7 +151,7 @@ pub struct CpuTicks {
     pub system_ns: u64,
     pub irq_ns: u64,
     pub softirq_ns: u64,
-    /// Includes waiting for I/O.
+    /// Idle time includes waiting for I/O.
     pub idle_ns: u64,
     pub steal_ns: u64,
 }
@@ -174,12 +172,13 @@ pub struct DeviceCounters {
     pub write_bytes: u64,
     pub trim_ios: u64,
     pub trim_bytes: u64,
-    /// Of the drive's write cache. Linux counts them from 5.5 on.
+    /// The flushes of the drive's write cache. Linux counts them from 5.5 on.
     pub flush_ios: Option<u64>,
     /// Those of `flush_ios` that came after the clock had stopped, if any did.
     pub closing_flush_ios: Option<u64>,
-    /// The sums of the reads' and of the writes' times in flight.
+    /// The sum of the reads' times in flight.
     pub read_ns: Option<u64>,
+    /// The sum of the writes' times in flight.
     pub write_ns: Option<u64>,
     /// Time with at least one request in flight.
     pub busy_ns: Option<u64>,
@@ -207,7 +206,7 @@ impl CpuTicks {
 }
 
 impl OwnTime {
-    /// With the ring threads and the payload.
+    /// Returns the sum, with the ring threads and the payload.
     pub fn whole_ns(&self) -> u64 {
         let ring = self.ring.iter().map(|thread| thread.cpu_ns);
         total(ring.chain([self.user_ns, self.system_ns]))

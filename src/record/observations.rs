@@ -2,12 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
 
 use super::Layer;
 
-/// Of one host.
-#[skip_serializing_none]
+/// What was seen on one host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Observations {
@@ -15,8 +13,6 @@ pub struct Observations {
     pub host: usize,
     pub servers: Vec<Server>,
     pub probes: Vec<Probe>,
-    /// The wake-ups of all commands together, in a record whose trials do not have their own.
-    pub wake_ups: Option<Vec<WakeUps>>,
 }
 
 /// What a command or an attached program was seen to use.
@@ -52,7 +48,7 @@ pub struct Probe {
     /// The paths that the load worked on.
     pub targets: Vec<String>,
     pub slices: Vec<Slice>,
-    /// Those that ran in at least a quarter of the slices.
+    /// The processes that ran in at least a quarter of the slices.
     pub processes: Vec<ProbedProcess>,
 }
 
@@ -61,7 +57,7 @@ pub struct Probe {
 #[serde(default)]
 pub struct Slice {
     pub seconds: f64,
-    /// How much of it the load was on for. A late reading takes in part of the next slice.
+    /// The share of that time for which the load was on. A late reading takes in part of the next slice.
     pub on_share: f64,
 }
 
@@ -69,7 +65,7 @@ pub struct Slice {
 #[serde(default)]
 pub struct ProbedProcess {
     pub pid: u32,
-    /// In each slice.
+    /// The process's time in each slice.
     pub cpu_ns: Vec<u64>,
 }
 
@@ -79,7 +75,7 @@ pub struct ProbedProcess {
 pub struct WakeUps {
     pub pid: u32,
     pub by_command: u64,
-    /// By anything but its own threads.
+    /// The wake-ups by anything but its own threads.
     pub in_all: u64,
 }
 

@@ -59,13 +59,13 @@ pub enum Owner {
 #[serde(default)]
 pub struct CallTrace {
     pub calls: Vec<CallCounters>,
-    /// The time in which at least one thread ran,
+    /// The time in which at least one thread ran.
     pub on_cpu_ns: u64,
-    /// in which none ran and at least one waited for storage,
+    /// The time in which no thread ran, and at least one waited for storage.
     pub storage_wait_ns: u64,
-    /// and the rest.
+    /// The time in which no thread ran or waited for storage.
     pub other_wait_ns: u64,
-    /// Of data files that were mapped to be shared.
+    /// The size of the shared mappings of data files.
     pub mapped_bytes: u64,
     pub lost_events: u64,
 }
@@ -74,7 +74,7 @@ pub struct CallTrace {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CallCounters {
-    /// Of the system call.
+    /// The name of the system call.
     pub name: String,
     pub count: u64,
     pub bytes: u64,
@@ -89,14 +89,14 @@ pub struct CallCounters {
 pub enum CallKind {
     Read,
     Write,
-    /// From one descriptor to another, inside the kernel.
+    /// The call moves data from one descriptor to another, inside the kernel.
     Copy,
     Flush,
     Open,
     Stat,
     Unlink,
     Rename,
-    /// Hands requests to a queue, where they cannot be counted.
+    /// The call hands requests to a queue, where they cannot be counted.
     Submit,
 }
 
@@ -133,10 +133,10 @@ impl CallKind {
 pub type Samples<'a> = (&'a Owner, Vec<&'a str>, u64);
 
 impl Profile {
-    /// Stands for a function whose name the kernel hides.
+    /// This name stands for a function whose name the kernel hides.
     pub const UNKNOWN: &str = "[unknown]";
 
-    /// The same counters, with these stacks in place of its own. Equal ones are added up.
+    /// Returns the same counters, with these stacks in place of its own. Equal ones are added up.
     pub fn with_stacks<'a>(&self, stacks: impl IntoIterator<Item = Samples<'a>>) -> Self {
         let mut by_owner = BTreeMap::<_, BTreeMap<_, u64>>::new();
         for (owner, frames, samples) in stacks {

@@ -294,9 +294,6 @@ pub enum Evidence {
     FollowsLoad,
     /// The watched command was what woke it.
     Woken,
-    /// In a record without observations: it ran more in the trials than at rest, and the target
-    /// is of a kind that has a server.
-    RoseInTrials,
     /// Everybody uses it, so what is billed is its difference from the machine at rest.
     Shared,
     /// The live view lists all that ran.

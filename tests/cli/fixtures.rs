@@ -54,6 +54,8 @@ fn assert_kept(saved: &Value, opened: &Value, path: &str) {
 
 fn is_kept(name: &str, path: &str) -> bool {
     let is_restated = match name {
+        "exited_ns" => true,
+        "wake_ups" => path.ends_with("observations"),
         "options" => path.ends_with("workloads"),
         "command" => path.ends_with("tuning"),
         _ => RESTATED.contains(&name),
@@ -164,4 +166,70 @@ fn a_survey_of_format_1_keeps_its_verdict_on_commits() {
         let path = format!("assessment.commits.{figure}");
         assert!((opened.number(&path) / saved.number(&path) - 1.0).abs() < 0.05, "{figure}");
     }
+}
+
+/// The toll of each case in thousandths of a core, or `None` where it is left out.
+fn millicores(record: &Value) -> Vec<Option<i64>> {
+    let cores = |case: &Value| case["summary"]["cpu"]["cores"]["mean"].as_f64();
+    record.list("cases").iter().map(|case| Some((cores(case)? * 1000.0).round() as i64)).collect()
+}
+
+#[test]
+fn every_saved_record_keeps_its_toll() {
+    for (name, expected) in [
+        ("cluster", &[1054, 4000][..]),
+        ("compare", &[2000, 820]),
+        ("files", &[1178, 2000, 485, 1083, 492, 1048]),
+        ("fio", &[260]),
+        ("run", &[481, 497, 751, 452]),
+        ("survey", &[258, 756, 249, 780, 101, 363, 431, 520, 321]),
+        ("tape", &[306, 470]),
+        ("watch", &[686]),
+        ("why", &[166, 655]),
+        ("zones", &[244]),
+    ] {
+        let record = iotoll("report").arg(&fixture(name)).record();
+        assert_eq!(
+            millicores(&record),
+            Vec::from_iter(expected.iter().copied().map(Some)),
+            "{name}"
+        );
+    }
+    let attached = iotoll("report").arg(&fixture("attached")).record();
+    assert_eq!(attached.text("cases.0.summary.left_out.0.cause"), "shared_work");
+}
+
+/// Opens a fixture as the first release would have saved it, had a daemon used a quarter of a core
+/// in each trial of the second case. Returns that case's toll and the daemon's evidence.
+fn with_daemon(name: &str, driver: &str) -> (Option<i64>, Option<String>) {
+    let mut record: Value = serde_json::from_slice(&fs::read(fixture(name)).unwrap()).unwrap();
+    record.as_object_mut().unwrap().remove("observations");
+    let case = &mut record["cases"][1];
+    let trials = case["trials"].as_array_mut().unwrap();
+    for trial in trials.iter_mut() {
+        let cpu_ns = (trial.number("wall_seconds") * 0.25e9) as u64;
+        let tasks = trial["hosts"][0]["cpu"]["tasks"].as_array_mut().unwrap();
+        tasks.push(json!({"name": "daemon", "cpu_ns": cpu_ns}));
+    }
+    trials.extend_from_within(..);
+    case["summary"]["cpu"]["parts"] = json!([{"kind": "process", "name": "daemon", "cores": 0.25}]);
+    for workload in case["workloads"].as_array_mut().unwrap() {
+        let stack = workload["target"]["stack"].as_array_mut().unwrap();
+        stack.iter_mut().for_each(|layer| layer["level"] = json!(layer.count("level") + 1));
+        stack.insert(0, json!({"kind": "filesystem", "name": "/mnt", "driver": driver}));
+    }
+    let dir = Dir::temporary();
+    fs::write(dir.join("old.json"), record.to_string()).unwrap();
+    let opened = iotoll("report").arg(&dir.join("old.json")).record();
+    let daemon =
+        opened.list("cases.1.summary.cpu.parts").iter().find(|part| part["name"] == "daemon");
+    (millicores(&opened)[1], daemon.map(|part| part.text("evidence").to_owned()))
+}
+
+#[test]
+fn a_daemon_that_the_first_release_billed_stays_billed_only_where_a_server_is_likely() {
+    let served = Some("serves_target".to_owned());
+    assert_eq!(with_daemon("run", "fuse"), (Some(497 + 250), served.clone()));
+    assert_eq!(with_daemon("compare", ""), (Some(820 + 250), served));
+    assert_eq!(with_daemon("run", "ext4").1, None);
 }

@@ -1,29 +1,34 @@
-//! Sorts all that ran outside iotoll into accounts, and sets each against its background.
+//! Sorts all that ran into accounts, and sets each against its background.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::counters::{cpu_of, unseen_ns};
 use super::helpers::Helpers;
-use super::kernel_threads::{self, Reach};
+use super::kernel_threads::{self, ThreadFilter};
+use super::readings::Readings;
 use crate::analysis::statistics::{Mean, lower_quartile, per};
-use crate::record::{Case, CpuCounters, Evidence, PartKind, TaskTime, Trial, total};
+use crate::record::{Case, CpuCounters, Evidence, LoadKind, PartKind, TaskTime, Trial};
 
 pub const REMAINDER: &str = "remainder";
-/// A process works late if its rests are this much busier than the one before any I/O,
+/// A process works late if its rests are this many times as busy as the one before any I/O.
 const LATE_FACTOR: f64 = 4.0;
-/// and at least this busy,
+/// Less work than this at rest is never taken for late work.
 const MIN_LATE_CORES: f64 = 0.002;
-/// over at least this many windows: with fewer, a periodic program looks the same by chance.
-const MIN_LATE_WINDOWS: usize = 3;
+/// Over fewer rests than this, a periodic program can seem to work late by chance.
+const MIN_LATE_RESTS: usize = 3;
+/// The cost of a flush that found less than this would not grow with the length of a trial.
+const MIN_FLUSHED_BYTES: u64 = 256 << 10;
 
-/// A program, a group of kernel threads, the interrupts, or the tasks that went unseen.
+/// The load's own threads, a program, a group of kernel threads, the interrupts, or unseen tasks.
+#[derive(Clone)]
 pub struct Account {
     pub kind: PartKind,
     pub name: String,
     pub standing: Standing,
-    /// In each idle window.
+    /// What it used in each rest.
     pub rest_cores: Vec<f64>,
     pub background_cores: f64,
-    /// For each measured trial: its CPU time beyond the background, over the trial's wall time.
+    /// Its CPU time beyond the background in each measured trial, over the trial's wall time.
     pub excess_cores: Vec<f64>,
     /// Whether it goes on working after each trial, so that the rests are not its background.
     pub is_late: bool,
@@ -34,40 +39,29 @@ pub enum Standing {
     Billed(Evidence),
     /// Nothing shows that it works for the load, and nothing rules it out.
     Unknown,
-    /// A kernel thread of another device, or for work that this load cannot cause.
+    /// It is a kernel thread of another device, or does work that this load cannot cause.
     Unrelated,
 }
 
-/// The counters that a bill rests on.
-pub struct Samples<'a> {
-    pub trials: &'a [&'a Trial],
-    /// For each trial: false if a burst of others' I/O hides what the kernel did for the load.
-    pub kept: &'a [bool],
-    pub windows: &'a [CpuCounters],
-    /// The first idle window of the invocation.
-    pub opening: Option<&'a CpuCounters>,
-    pub has_interrupts: bool,
-    /// Whether the load was running already, so that the machine was never seen without it.
-    pub is_attached: bool,
-}
-
+/// The nanoseconds of each account in one trial or rest.
+#[derive(Default)]
+struct Times(BTreeMap<Key, f64>);
 type Key = (PartKind, String, Standing);
 
 impl Account {
-    pub fn is_billed(&self) -> bool {
-        matches!(self.standing, Standing::Billed(_))
+    /// Returns why the account is billed, if it is.
+    pub fn evidence(&self) -> Option<Evidence> {
+        match self.standing {
+            Standing::Billed(evidence) => Some(evidence),
+            Standing::Unknown | Standing::Unrelated => None,
+        }
     }
 
     pub fn mean_excess_cores(&self) -> f64 {
         Mean::of(self.excess_cores.iter().copied()).value
     }
 
-    /// Whether these are kernel threads of some part of the storage stack.
-    pub fn is_storage_work(&self) -> bool {
-        self.kind == PartKind::KernelThread && self.name != kernel_threads::OTHER
-    }
-
-    /// What to call it in a sentence.
+    /// Returns what to call the account in a sentence.
     pub fn title(&self) -> String {
         match self.kind {
             PartKind::Unattributed => "short-lived tasks".to_owned(),
@@ -77,69 +71,62 @@ impl Account {
     }
 }
 
-/// The counters of a trial. Records of several hosts come here only as `cluster`'s views of one.
-pub fn cpu_of(trial: &Trial) -> &CpuCounters {
-    static NONE: std::sync::LazyLock<CpuCounters> = std::sync::LazyLock::new(CpuCounters::default);
-    trial.hosts.first().map_or(&NONE, |host| &host.cpu)
-}
-
-/// Of the tasks that exited between two readings, or are hidden.
-pub fn unseen_ns(cpu: &CpuCounters) -> f64 {
-    cpu.cgroup_surplus_ns.map_or(cpu.exited_ns as f64, |ns| ns as f64)
-}
-
-/// The CPU time of everything but iotoll.
-pub fn outside_ns(cpu: &CpuCounters) -> f64 {
-    let interrupts_ns = cpu.interrupts.as_ref().map_or(0, |time| time.outside_tasks_ns);
-    total(cpu.tasks.iter().chain(&cpu.server).map(|task| task.cpu_ns).chain([interrupts_ns])) as f64
-        + unseen_ns(cpu)
-}
-
-pub fn of(case: &Case, samples: &Samples, helpers: &Helpers) -> Vec<Account> {
-    let Samples { trials, windows, opening, .. } = *samples;
-    let rules = Rules::of(case, samples, helpers);
-    let in_trials: Vec<_> = trials.iter().map(|trial| rules.sort(cpu_of(trial))).collect();
-    let at_rest: Vec<_> = windows.iter().map(|cpu| rules.sort_rest(cpu)).collect();
-    let at_opening = opening.map(|cpu| (rules.sort(cpu), cpu.seconds));
+pub fn of(readings: &Readings, helpers: &Helpers) -> Vec<Account> {
+    let Readings { trials, rests, .. } = readings;
+    let rules = Rules::of(readings, helpers);
+    let in_trials = Vec::from_iter(readings.in_trials().map(|cpu| rules.times_in_trial(cpu)));
+    let in_rests = Vec::from_iter(rests.iter().map(|cpu| rules.times_at_rest(cpu)));
+    let in_first_rest = readings.first_rest.map(|cpu| (rules.times_outside(cpu), cpu.seconds));
 
     let account = |key: &Key| {
         let (kind, name, standing) = key.clone();
-        let seconds = |times: &BTreeMap<Key, f64>| times.get(key).map_or(0.0, |ns| ns / 1e9);
-        // A window can be too short for the interrupts to be traced in it.
-        let has_key = |cpu: &CpuCounters| kind != PartKind::Interrupt || cpu.interrupts.is_some();
-        let rest_seconds = windows.iter().filter(|cpu| has_key(cpu)).map(|cpu| cpu.seconds).sum();
-        let mean_cores = per(at_rest.iter().map(seconds).sum(), rest_seconds).unwrap_or(0.0);
-        let rest_cores = windows.iter().zip(&at_rest).map(|(cpu, times)| {
-            if has_key(cpu) { seconds(times) / cpu.seconds } else { mean_cores }
-        });
-        let rest_cores: Vec<_> = rest_cores.collect();
+        let seconds = |times: &Times| times.0.get(key).map_or(0.0, |ns| ns / 1e9);
+        // A rest can be too short for the interrupts to be traced in it.
+        let is_known = |cpu: &CpuCounters| kind != PartKind::Interrupt || cpu.interrupts.is_some();
+        let rest_seconds = rests.iter().filter(|cpu| is_known(cpu)).map(|cpu| cpu.seconds).sum();
+        let mean_cores = per(in_rests.iter().map(seconds).sum(), rest_seconds).unwrap_or(0.0);
+        let rest_cores = Vec::from_iter(rests.iter().zip(&in_rests).map(|(cpu, times)| {
+            if is_known(cpu) { seconds(times) / cpu.seconds } else { mean_cores }
+        }));
 
-        let opening_cores = at_opening.as_ref().map(|(times, length)| seconds(times) / length);
+        let first_cores = in_first_rest.as_ref().map(|(times, length)| seconds(times) / length);
         let late_background_cores =
-            opening_cores.filter(|cores| kind == PartKind::Process && is_late(*cores, &rest_cores));
-        let background_cores = late_background_cores.unwrap_or(mean_cores);
-        let excess_cores = trials.iter().zip(&in_trials).map(|(trial, times)| {
-            (seconds(times) - background_cores * cpu_of(trial).seconds) / trial.wall_seconds
-        });
-        let (mut excess_cores, is_late) =
-            (Vec::from_iter(excess_cores), late_background_cores.is_some());
+            first_cores.filter(|cores| kind == PartKind::Process && is_late(*cores, &rest_cores));
+        let (background_cores, is_late) =
+            (late_background_cores.unwrap_or(mean_cores), late_background_cores.is_some());
+        let mut excess_cores =
+            Vec::from_iter(trials.iter().zip(&in_trials).map(|(trial, times)| {
+                (seconds(times) - background_cores * cpu_of(trial).seconds) / trial.wall_seconds
+            }));
         if standing == Standing::Billed(Evidence::Shared) {
-            impute(&mut excess_cores, samples);
+            impute(&mut excess_cores, readings);
         }
         Account { kind, name, standing, rest_cores, background_cores, excess_cores, is_late }
     };
-    let keys: BTreeSet<&Key> = in_trials.iter().chain(&at_rest).flat_map(BTreeMap::keys).collect();
-    keys.into_iter().map(account).collect()
+    let keys = in_trials.iter().chain(&in_rests).flat_map(|times| times.0.keys());
+    BTreeSet::from_iter(keys).into_iter().map(account).collect()
 }
 
-/// Gives each trial that was not kept what the same amount of work cost in those that were.
-fn impute(excess_cores: &mut [f64], Samples { trials, kept, .. }: &Samples) {
-    let work = |trial: &Trial| trial.ios.max(1) as f64;
-    let known = trials.iter().zip(&*excess_cores).zip(*kept).filter(|(_, is_kept)| **is_kept);
-    let known = known.map(|((trial, cores), _)| (cores * trial.wall_seconds, work(trial)));
+/// Adds up one series of the accounts, trial by trial or rest by rest.
+pub fn sum<'a>(
+    accounts: impl IntoIterator<Item = &'a Account>,
+    series: fn(&Account) -> &Vec<f64>,
+) -> Vec<f64> {
+    let add = |sums: Vec<f64>, more: Vec<f64>| sums.iter().zip(more).map(|(a, b)| a + b).collect();
+    accounts.into_iter().map(series).cloned().reduce(add).unwrap_or_default()
+}
+
+/// Gives each trial that was not quiet what the same amount of work cost in those that were.
+fn impute(excess_cores: &mut [f64], Readings { trials, is_quiet, .. }: &Readings) {
+    let work = |index: usize| trials[index].ios.max(1) as f64;
+    let (quiet, disturbed): (Vec<_>, Vec<_>) =
+        (0..trials.len()).partition(|&index| is_quiet[index]);
+    let known = quiet
+        .into_iter()
+        .map(|index| (excess_cores[index] * trials[index].wall_seconds, work(index)));
     let seconds_for_each = Mean::per_unit(known).map_or(0.0, |seconds| seconds.value);
-    for (index, trial) in trials.iter().enumerate().filter(|(index, _)| !kept[*index]) {
-        excess_cores[index] = seconds_for_each * work(trial) / trial.wall_seconds;
+    for index in disturbed {
+        excess_cores[index] = seconds_for_each * work(index) / trials[index].wall_seconds;
     }
 }
 
@@ -154,90 +141,109 @@ pub fn is_next_to_idle(case: &Case, trial: &Trial) -> bool {
         && cpu.server.is_none()
 }
 
-fn is_late(opening_cores: f64, rest_cores: &[f64]) -> bool {
-    let least_cores = (LATE_FACTOR * opening_cores).max(MIN_LATE_CORES);
-    // Without a warm-up, the first of them is the opening one.
-    let after_io = rest_cores.get(1..).filter(|cores| cores.len() >= MIN_LATE_WINDOWS);
+fn is_late(first_cores: f64, rest_cores: &[f64]) -> bool {
+    let least_cores = (LATE_FACTOR * first_cores).max(MIN_LATE_CORES);
+    // Without a warm-up, the first of these rests also came before any I/O.
+    let after_io = rest_cores.get(1..).filter(|cores| cores.len() >= MIN_LATE_RESTS);
     after_io.and_then(lower_quartile).is_some_and(|cores| cores > least_cores)
 }
 
-/// Gives each task its standing. Nothing here looks at how much a task ran: choosing accounts by
-/// the figures that they are then billed for could only err upwards.
+/// Decides which account each task goes to. Nothing here looks at how much a task ran: choosing
+/// accounts by the figures that they are then billed for could only err upwards.
 struct Rules<'a> {
     helpers: &'a Helpers,
-    reach: Reach<'a>,
+    threads: ThreadFilter<'a>,
     has_interrupts: bool,
-    process: Standing,
+    /// The standing of a program that is not among the helpers.
+    program: Standing,
+    /// The standing of the interrupts, and of the kernel threads that pass the filter.
     kernel: Standing,
     unseen: Standing,
 }
 
 impl<'a> Rules<'a> {
-    fn of(case: &'a Case, samples: &Samples, helpers: &'a Helpers) -> Self {
-        let Samples { trials, has_interrupts, .. } = *samples;
-        let is_command = !case.load.is_own();
+    fn of(readings: &Readings<'a>, helpers: &'a Helpers) -> Self {
+        let Readings { case, trials, .. } = readings;
         // A neighbour can keep the kernel busy after a run, but hardly after most of them.
-        let busy_after = trials.iter().filter(|trial| cpu_of(trial).kernel_busy_seconds.is_some());
-        let leaves_no_work = 2 * busy_after.count() <= trials.len();
-        let is_idle = |trial: &&Trial| leaves_no_work && is_next_to_idle(case, trial);
-        let (process, kernel) = if samples.is_attached {
-            (Standing::Unknown, Standing::Unknown)
-        } else if is_command && samples.windows.is_empty() {
-            (Standing::Billed(Evidence::WholeMachine), Standing::Billed(Evidence::WholeMachine))
-        } else if is_command && helpers.is_empty() && trials.iter().all(is_idle) {
-            (Standing::Unknown, Standing::Unknown)
-        } else {
-            (Standing::Unknown, Standing::Billed(Evidence::Shared))
+        let busy_after = readings.in_trials().filter(|cpu| cpu.kernel_busy_seconds.is_some());
+        let is_idle = 2 * busy_after.count() <= trials.len()
+            && helpers.is_empty()
+            && trials.iter().all(|trial| is_next_to_idle(case, trial));
+        let (program, kernel) = match case.load {
+            LoadKind::Machine => {
+                (Standing::Billed(Evidence::WholeMachine), Standing::Billed(Evidence::WholeMachine))
+            }
+            // The machine was never seen without the program, so there is no background.
+            LoadKind::Attached => (Standing::Unknown, Standing::Unknown),
+            LoadKind::Command if is_idle => (Standing::Unknown, Standing::Unknown),
+            _ => (Standing::Unknown, Standing::Billed(Evidence::Shared)),
         };
-        let hides_kernel = trials.iter().any(|trial| {
-            !cpu_of(trial).all_tasks_visible && cpu_of(trial).cgroup_surplus_ns.is_some()
-        });
-        let unseen = if hides_kernel { kernel } else { process };
-        Self { helpers, reach: Reach::of(case), has_interrupts, process, kernel, unseen }
+        let is_kernel_unseen = readings
+            .in_trials()
+            .any(|cpu| !cpu.all_tasks_visible && cpu.cgroup_surplus_ns.is_some());
+        let unseen = if is_kernel_unseen { kernel } else { program };
+        let (threads, has_interrupts) = (ThreadFilter::of(case), readings.has_interrupts);
+        Self { helpers, threads, has_interrupts, program, kernel, unseen }
     }
 
-    /// A rest's flush runs on iotoll's own thread, as that of a trial does. The cost of one that
-    /// found next to nothing would not grow with the length of a trial.
-    fn sort_rest(&self, cpu: &CpuCounters) -> BTreeMap<Key, f64> {
-        let mut times = self.sort(cpu);
-        const MIN_FLUSHED_BYTES: u64 = 256 << 10;
-        if cpu.flush_scope.is_some() && cpu.written_back_bytes >= Some(MIN_FLUSHED_BYTES) {
-            let key = (PartKind::System, "system".to_owned(), Standing::Billed(Evidence::Own));
-            times.insert(key, cpu.own.system_ns as f64);
+    fn times_in_trial(&self, cpu: &CpuCounters) -> Times {
+        let (mut times, own, standing) =
+            (self.times_outside(cpu), &cpu.own, Standing::Billed(Evidence::Own));
+        // The kernel only estimates the split, so the payload can seem to exceed the user time.
+        let user_ns = own.user_ns.saturating_sub(own.payload_ns);
+        let system_ns = own.system_ns.saturating_sub(own.payload_ns.saturating_sub(own.user_ns));
+        times.add(PartKind::User, "user", standing, user_ns as f64);
+        times.add(PartKind::System, "system", standing, system_ns as f64);
+        for thread in &own.ring {
+            times.add(PartKind::Ring, &thread.name, standing, thread.cpu_ns as f64);
         }
         times
     }
 
-    /// The nanoseconds of each account.
-    fn sort(&self, cpu: &CpuCounters) -> BTreeMap<Key, f64> {
-        let mut times = BTreeMap::new();
-        let mut add = |kind, name: &str, standing, ns: f64| {
-            *times.entry((kind, name.to_owned(), standing)).or_default() += ns;
-        };
-        add(PartKind::Unattributed, REMAINDER, self.unseen, unseen_ns(cpu));
-        if let Some(TaskTime { name, cpu_ns, .. }) = &cpu.server {
-            add(PartKind::Process, name, Standing::Billed(Evidence::Named), *cpu_ns as f64);
+    /// A rest's flush runs on iotoll's own thread, as that of a trial does.
+    fn times_at_rest(&self, cpu: &CpuCounters) -> Times {
+        let mut times = self.times_outside(cpu);
+        if cpu.flush_scope.is_some() && cpu.written_back_bytes >= Some(MIN_FLUSHED_BYTES) {
+            let standing = Standing::Billed(Evidence::Own);
+            times.add(PartKind::System, "system", standing, cpu.own.system_ns as f64);
         }
-        for TaskTime { name, kernel, cpu_ns, ns_by_pid } in &cpu.tasks {
-            if *kernel {
+        times
+    }
+
+    fn times_outside(&self, cpu: &CpuCounters) -> Times {
+        let mut times = Times::default();
+        times.add(PartKind::Unattributed, REMAINDER, self.unseen, unseen_ns(cpu));
+        if let Some(TaskTime { name, cpu_ns, .. }) = &cpu.server {
+            times.add(PartKind::Process, name, Standing::Billed(Evidence::Named), *cpu_ns as f64);
+        }
+        for task @ TaskTime { name, cpu_ns, .. } in &cpu.tasks {
+            if task.kernel {
                 let standing =
-                    if self.reach.includes(name) { self.kernel } else { Standing::Unrelated };
-                add(PartKind::KernelThread, kernel_threads::role(name), standing, *cpu_ns as f64);
+                    if self.threads.includes(name) { self.kernel } else { Standing::Unrelated };
+                times.add(
+                    PartKind::KernelThread,
+                    kernel_threads::role(name),
+                    standing,
+                    *cpu_ns as f64,
+                );
                 continue;
             }
-            let mut left_ns = *cpu_ns;
-            for (pid, &ns) in ns_by_pid {
-                let Some(evidence) = self.helpers.evidence_for(*pid) else { continue };
-                add(PartKind::Process, name, Standing::Billed(evidence), ns as f64);
-                left_ns = left_ns.saturating_sub(ns);
+            for (evidence, ns) in self.helpers.times_in(task) {
+                times.add(PartKind::Process, name, Standing::Billed(evidence), ns as f64);
             }
-            if left_ns > 0 {
-                add(PartKind::Process, name, self.process, left_ns as f64);
+            if let bystanders_ns @ 1.. = self.helpers.bystanders_ns(task) {
+                times.add(PartKind::Process, name, self.program, bystanders_ns as f64);
             }
         }
         if let Some(time) = cpu.interrupts.as_ref().filter(|_| self.has_interrupts) {
-            add(PartKind::Interrupt, "interrupts", self.kernel, time.outside_tasks_ns as f64);
+            times.add(PartKind::Interrupt, "interrupts", self.kernel, time.outside_tasks_ns as f64);
         }
         times
+    }
+}
+
+impl Times {
+    fn add(&mut self, kind: PartKind, name: &str, standing: Standing, ns: f64) {
+        *self.0.entry((kind, name.to_owned(), standing)).or_default() += ns;
     }
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::statistics::{median, per, rank_score};
-use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, WakeUps, total};
+use crate::record::{
+    Case, Evidence, Observations, Probe, ProbedProcess, Server, TaskTime, WakeUps, total,
+};
 
-/// In standard deviations of what chance gives. A bystander passes less than once in 100,000.
+/// A bystander reaches this many standard deviations less than once in 100,000 times.
 const MIN_RANK_SCORE: f64 = 4.3;
 /// A steady bystander can follow the load faithfully by a few percent, through the caches.
 const MIN_RISE_SHARE: f64 = 0.25;
 const MIN_WAKE_UPS: u64 = 5;
-/// Of a process's wake-ups, the command must have made this share.
+/// The command must have made this share of a process's wake-ups.
 const MIN_WAKE_UP_SHARE: f64 = 0.5;
 
 #[derive(Default)]
@@ -22,13 +24,10 @@ pub struct Helpers {
 impl Helpers {
     pub fn of(case: &Case, observations: Option<&Observations>) -> Self {
         let mut helpers = Self::default();
-        let Some(Observations { servers, probes, wake_ups, .. }) = observations else {
+        let Some(Observations { servers, probes, .. }) = observations else {
             return helpers;
         };
-        // Without a footprint, a record has only the servers of what its commands opened.
-        let is_unknown = !case.load.is_own() && case.footprint.is_none();
-        let serves =
-            |server: &&Server| is_unknown || case.layers().any(|layer| layer.name == server.layer);
+        let serves = |server: &&Server| case.layers().any(|layer| layer.name == server.layer);
         helpers.add(Evidence::ServesTarget, servers.iter().filter(serves).map(|one| one.pid));
         let is_of_case =
             |probe: &&Probe| case.targets().any(|target| probe.targets.contains(&target.path));
@@ -36,8 +35,7 @@ impl Helpers {
             helpers.add(Evidence::FollowsLoad, followers(probe));
         }
         let hosts = case.trials.iter().flat_map(|trial| &trial.hosts);
-        let traces =
-            Vec::from_iter(hosts.filter_map(|host| host.wake_ups.as_ref()).chain(wake_ups));
+        let traces = Vec::from_iter(hosts.filter_map(|host| host.wake_ups.as_ref()));
         let mut by_pid = BTreeMap::<u32, WakeUps>::new();
         for seen in traces.iter().copied().flatten() {
             let sum = by_pid.entry(seen.pid).or_default();
@@ -64,12 +62,21 @@ impl Helpers {
         self.by_pid.get(&pid).copied()
     }
 
+    /// Returns the time of each helper among the processes of `task`, with its evidence.
+    pub fn times_in(&self, task: &TaskTime) -> impl Iterator<Item = (Evidence, u64)> {
+        task.ns_by_pid.iter().filter_map(|(pid, ns)| Some((self.evidence_for(*pid)?, *ns)))
+    }
+
+    pub fn bystanders_ns(&self, task: &TaskTime) -> u64 {
+        task.cpu_ns.saturating_sub(total(self.times_in(task).map(|(_, ns)| ns)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_pid.is_empty()
     }
 }
 
-/// The ids of the processes that ran when the load was on, and much less when it was off.
+/// Returns the ids of the processes that ran when the load was on, and much less when it was off.
 pub fn followers(probe: &Probe) -> impl Iterator<Item = u32> {
     let follows = |process: &&ProbedProcess| {
         let slices = probe.slices.iter().zip(&process.cpu_ns);

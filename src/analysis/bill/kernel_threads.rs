@@ -3,11 +3,11 @@
 use crate::record::{Case, Layer, LoadKind, Workload};
 
 pub const OTHER: &str = "other kernel threads";
-/// Threads that scan memory, at a pace that no I/O sets.
+/// These threads scan memory, at a pace that no I/O sets.
 const SCANNERS: [&str; 2] = ["kdamond", "ksmd"];
-/// Threads that run virtual machines, as only a command can.
+/// These threads run virtual machines, as only a command can.
 const OF_GUESTS: [&str; 2] = ["kvm-", "vhost-"];
-/// Threads and queues whose names go on with that of their device.
+/// The names of these threads and queues go on with that of their device.
 const NAMED_FOR_DEVICES: [&str; 4] = ["jbd2/", "xfsaild/", "xfs-", "dio/"];
 
 /// The first role with a prefix of the name wins.
@@ -69,20 +69,20 @@ fn workqueue(thread: &str) -> Option<&str> {
     thread.strip_prefix("kworker/")?.split_once(['-', '+']).map(|(_, queue)| queue)
 }
 
-/// The name without the worker's number, which changes from one trial to the next.
+/// Returns the name without the worker's number, which changes from one trial to the next.
 pub fn stable_name(thread: &str) -> String {
     workqueue(thread).map_or_else(|| thread.to_owned(), |queue| format!("kworker-{queue}"))
 }
 
-/// What a case can give the kernel to do.
-pub struct Reach<'a> {
-    /// None if they are unknown, as a command's are.
+/// Tells the kernel threads that a case can set to work from those that it cannot.
+pub struct ThreadFilter<'a> {
+    /// The layers under the targets, unless they are unknown, as a command's are.
     layers: Option<Vec<&'a Layer>>,
     writes: bool,
     uses_ring: bool,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> ThreadFilter<'a> {
     pub fn of(case: &'a Case) -> Self {
         let is_command = !case.load.is_own();
         let any = |test: fn(&Workload) -> bool| is_command || case.workloads.iter().any(test);
@@ -95,7 +95,7 @@ impl<'a> Reach<'a> {
         }
     }
 
-    /// False if the thread plainly works for something else. A worker that is named after another
+    /// Returns false if the thread plainly works for something else. A worker that is named after another
     /// device of the same kind as ours serves both in turn, so it is included.
     pub fn includes(&self, thread: &str) -> bool {
         let job = workqueue(thread).unwrap_or(thread);
@@ -112,7 +112,7 @@ impl<'a> Reach<'a> {
         is_possible && (workqueue(thread).is_some() || self.may_name(thread))
     }
 
-    /// False if the thread bears the name of a device that is not under the targets.
+    /// Returns false if the thread bears the name of a device that is not under the targets.
     pub fn may_name(&self, thread: &str) -> bool {
         let (Some(layers), Some(device)) = (&self.layers, device_of(thread)) else { return true };
         // A thread's name is cut at 15 bytes, or goes on with the journal's inode.
@@ -126,7 +126,7 @@ impl<'a> Reach<'a> {
     }
 }
 
-/// The part of a thread's name that begins with its device's.
+/// Returns the part of a thread's name that begins with its device's.
 fn device_of(thread: &str) -> Option<&str> {
     let job = workqueue(thread).unwrap_or(thread);
     let is_numbered = |prefix: &str| {

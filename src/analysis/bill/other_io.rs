@@ -4,7 +4,7 @@
 //! trials and rests that its bursts fell in are set aside. They are chosen by counts of bytes and
 //! requests, and never by the CPU time that is being measured.
 
-use super::accounts::cpu_of;
+use super::counters::{Rest, cpu_of};
 use crate::analysis::statistics::{Mean, lower_quartile, per};
 use crate::record::{Case, CpuCounters, DeviceCounters, Layer, Trial, total};
 
@@ -14,13 +14,11 @@ const NS_FOR_A_BYTE: f64 = 2.0;
 /// Data that was dirty before a reading is surely not the load's, and may be dear to compress.
 const NS_FOR_AN_OLD_BYTE: f64 = 10.0;
 const NS_FOR_A_REQUEST: f64 = 10_000.0;
-/// A burst is at least this many cores above the quieter trials, and this share of their level.
+/// A burst is at least this many cores above the quieter trials.
 const MIN_BURST_CORES: f64 = 0.005;
+/// A burst is also above the quieter trials by at least this share of their level.
 const MIN_BURST_SHARE: f64 = 0.5;
 const MIN_KEPT_TRIALS: usize = 3;
-
-/// A rest, with what the devices did in it if the record has that.
-pub type Rest<'a> = (&'a CpuCounters, Option<&'a [DeviceCounters]>);
 
 /// Which trials and rests the kernel's shared work is measured in.
 pub struct Selection {
@@ -63,7 +61,7 @@ pub fn select(case: &Case, trials: &[&Trial], rests: &[Rest]) -> Selection {
 /// The devices and filesystems under a load.
 struct Storage<'a> {
     layers: Vec<&'a Layer>,
-    /// Whether the load may have used devices that are not among them.
+    /// Whether the load may have used devices that are not among the layers.
     has_unknown_devices: bool,
     /// Whether a loop device or a FUSE daemon may write the load's data once more, to its own files.
     is_written_again: bool,

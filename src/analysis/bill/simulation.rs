@@ -90,7 +90,7 @@ impl Machine {
 
         let mut cpu = CpuCounters { seconds, all_tasks_visible: true, ..CpuCounters::default() };
         cpu.own.system_ns = ns(when(is_loaded, OWN_CORES));
-        cpu.exited_ns = ns(when(storm, 0.6));
+        cpu.cgroup_surplus_ns = Some(ns(when(storm, 0.6)) as i64);
         let interrupts_ns = ns(when(is_loaded, INTERRUPT_CORES)) + ns(0.002 + when(io, 0.01));
         cpu.interrupts = Some(InterruptTime {
             source: "tracepoints".to_owned(),

@@ -129,7 +129,8 @@ fn each_part_is_billed_less_its_background_and_they_sum_to_the_toll() {
                 task("kworker/u8:1-loop3", 100),
                 task("kworker/u8:2+loop3", 50),
             ];
-            (cpu.interrupts, cpu.exited_ns) = (interrupts(45), 10 * MS);
+            cpu.tasks.push(task("make", 10));
+            cpu.interrupts = interrupts(45);
             (cpu.own.user_ns, cpu.own.payload_ns, cpu.own.meter_ns) = (100 * MS, 70 * MS, 3 * MS);
             cpu.own.ring = vec![task("iou-sqp", 500)];
         },
@@ -335,7 +336,7 @@ fn a_program_that_runs_with_every_trial_leaves_no_toll_until_there_is_evidence()
 
     let woken = |by_command| {
         let wake_ups = Some(vec![WakeUps { pid: 100, by_command, in_all: 100 }]);
-        changed(record.clone(), |record| record.observations[0].wake_ups = wake_ups)
+        changed(record.clone(), |record| record.cases[0].trials[0].hosts[0].wake_ups = wake_ups)
     };
     assert_eq!(
         (evidence(&woken(90), "scanner"), evidence(&woken(10), "scanner")),
@@ -374,11 +375,13 @@ fn work_that_a_helper_does_after_each_trial_is_not_taken_for_its_background() {
 }
 
 #[test]
-fn a_record_without_observations_bills_a_rise_only_where_a_server_is_likely() {
-    let old = changed(steady(&[], &[("daemon", 100)]), |record| record.observations.clear());
-    assert_eq!((toll(&old), evidence(&old, "daemon")), ([300, 0], Some(Evidence::RoseInTrials)));
-    let local = changed(old, |record| record.cases[0].workloads[0].target.stack.truncate(1));
-    assert_eq!(toll(&local), [LEFT_OUT, 100]);
+fn a_command_whose_rests_are_missing_is_not_billed_for_the_whole_machine() {
+    let record = changed(steady(&[], &[("encoder", 500)]), |record| {
+        record.background.clear();
+        record.cases[0].load = LoadKind::Command;
+    });
+    assert_eq!(toll(&record)[0], 200);
+    assert_eq!(toll(&changed(record, |record| record.cases[0].load = LoadKind::Machine))[0], 700);
 }
 
 #[test]
@@ -448,13 +451,10 @@ fn deferred_work_cannot_come_to_more_cores_than_there_are() {
 }
 
 #[test]
-fn the_cgroup_count_replaces_the_parents_count_and_covers_hidden_tasks() {
+fn the_cgroup_count_covers_hidden_tasks() {
     let record = billed(
         |_, cpu| cpu.cgroup_surplus_ns = Some(4 * MS as i64),
-        |_, cpu| {
-            (cpu.cgroup_surplus_ns, cpu.exited_ns, cpu.all_tasks_visible) =
-                (Some(70 * MS as i64), 30 * MS, false)
-        },
+        |_, cpu| (cpu.cgroup_surplus_ns, cpu.all_tasks_visible) = (Some(70 * MS as i64), false),
     );
     assert_eq!(
         (millicores(cpu(&record).cores.unwrap().mean), cpu(&record).method.as_str()),

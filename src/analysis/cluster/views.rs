@@ -175,7 +175,6 @@ fn pooled_cpu(hosts: &[&CpuCounters]) -> CpuCounters {
         own,
         tasks: hosts.iter().flat_map(|cpu| cpu.tasks.clone()).collect(),
         all_tasks_visible: hosts.iter().all(|cpu| cpu.all_tasks_visible),
-        exited_ns: total(hosts.iter().map(|cpu| cpu.exited_ns)),
         cgroup_surplus_ns: hosts
             .iter()
             .try_fold(0i64, |sum, cpu| Some(sum.saturating_add(cpu.cgroup_surplus_ns?))),

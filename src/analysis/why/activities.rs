@@ -4,9 +4,9 @@ use crate::record::Profile;
 
 #[derive(Debug)]
 pub struct ActivityKind {
-    /// Stable: programs rely on it.
+    /// Programs rely on this name, so it must not change.
     pub name: &'static str,
-    /// Follows an amount of time, as in "310 µs copying".
+    /// The phrase follows an amount of time, as in "310 µs copying".
     pub phrase: &'static str,
     /// What it is, and what usually lowers it.
     pub meaning: &'static str,
@@ -192,7 +192,7 @@ pub const ACTIVITIES: [ActivityKind; 18] = [
     },
 ];
 
-/// All work passes through these, so they claim only what is done at most `ENTRY_REACH` calls
+/// All work passes through these, so they claim only what is done at most `ENTRY_DEPTH` calls
 /// further in. Else an unknown driver would pass for a system call.
 const ENTRY_POINTS: [(&str, &str); 2] = [
     (
@@ -206,21 +206,21 @@ const ENTRY_POINTS: [(&str, &str); 2] = [
         smpboot_thread_fn",
     ),
 ];
-const ENTRY_REACH: usize = 2;
+const ENTRY_DEPTH: usize = 2;
 
-/// The cost of watching system calls and interrupts, which is the meter's.
+/// These functions trace system calls and interrupts, so their cost is the meter's.
 const TRACING: &str = "perf_trace_ perf_tp_event perf_swevent perf_event_ trace_event_ syscall_trace_enter syscall_exit_work";
 
 /// What one function says of a stack that has it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Clue {
+pub struct FunctionClass {
     activity: Option<&'static str>,
     entry_point: Option<&'static str>,
     is_tracing: bool,
 }
 
-impl Clue {
-    /// Of `name` or `name [module]`.
+impl FunctionClass {
+    /// `function` is `name` or `name [module]`.
     pub fn of(function: &str) -> Self {
         if function == Profile::UNKNOWN {
             return Self::default();
@@ -245,14 +245,14 @@ fn longest_match(name: &str, rules: &[(&'static str, &str)]) -> Option<&'static 
     fitting.max_by_key(|(_, prefix)| prefix.len()).map(|(activity, _)| activity)
 }
 
-/// The innermost function that has a rule decides. `None` for the meter's own work.
-pub fn classify(stack: &[Clue]) -> Option<&'static str> {
+/// The innermost function that has a rule decides. The meter's own work gives `None`.
+pub fn classify(stack: &[FunctionClass]) -> Option<&'static str> {
     let mut from_innermost = stack.iter().rev().enumerate();
-    let activity = from_innermost.find_map(|(depth, clue)| {
-        clue.activity.or(clue.entry_point.filter(|_| depth <= ENTRY_REACH))
+    let activity = from_innermost.find_map(|(depth, class)| {
+        class.activity.or(class.entry_point.filter(|_| depth <= ENTRY_DEPTH))
     });
     let fallback = if stack.is_empty() { USER } else { OTHER };
-    (!stack.iter().any(|clue| clue.is_tracing)).then_some(activity.unwrap_or(fallback))
+    (!stack.iter().any(|class| class.is_tracing)).then_some(activity.unwrap_or(fallback))
 }
 
 impl ActivityKind {
@@ -295,8 +295,8 @@ mod tests {
             ("[unknown];[unknown]", Some("other")),
             ("do_syscall_64;perf_trace_sys_exit;memcpy", None),
         ] {
-            let clues: Vec<_> = stack.split_terminator(';').map(Clue::of).collect();
-            assert_eq!(classify(&clues), expected, "{stack}");
+            let classes: Vec<_> = stack.split_terminator(';').map(FunctionClass::of).collect();
+            assert_eq!(classify(&classes), expected, "{stack}");
         }
     }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use crate::analysis::statistics::{per, total};
 use crate::record::{Call, CallKind, CallTrace, Case, RequestSize, TimeShares};
 
-/// Of the one run that was traced.
+/// Returns the trace of the one run that has one.
 pub fn trace_of(case: &Case) -> Option<&CallTrace> {
     case.trials.iter().rev().find_map(|trial| trial.hosts.first()?.calls.as_ref())
 }
 
-/// Those that took longest first.
+/// Returns the calls that took longest first.
 pub fn summarise(trace: &CallTrace) -> Vec<Call> {
     let calls = trace.calls.iter().filter_map(|call| {
         let (name, kind) = (call.name.clone(), CallKind::of(&call.name)?);

@@ -10,45 +10,45 @@ mod tests;
 use std::collections::{BTreeMap, HashMap};
 
 pub use activities::{ACTIVITIES, ActivityKind};
-use activities::{Clue, INTERRUPT, OTHER, classify};
+use activities::{FunctionClass, INTERRUPT, OTHER, classify};
 pub use difference::{between, explain};
 
-use super::bill::{Helpers, Reach, role};
+use super::bill::{Helpers, ThreadFilter, role};
 use super::statistics::per;
 use crate::record::{Activity, Case, CpuSummary, Evidence, Owner, Part, PartKind, Record, Role};
 
-/// In standard errors, for an interval of 95%.
+/// This many standard errors make an interval of 95%.
 const MARGIN_ERRORS: f64 = 1.96;
 
-/// Parts of the toll that share one set of samples.
-pub struct Source<'a> {
+/// A part of the toll with its samples. The load's own user and system time make one part.
+pub struct SampledPart<'a> {
     pub name: String,
     pub cores: f64,
-    /// Zero if it has none. Its one stack then stands for all of it.
+    /// A part without samples has one stack, which stands for all of it.
     samples: f64,
     pub stacks: Vec<Stack<'a>>,
 }
 
 #[derive(Clone)]
 pub struct Stack<'a> {
-    /// From the outermost call in. There are none in user space.
+    /// The frames run from the outermost call in. A sample in user space has none.
     pub frames: Vec<&'a str>,
     pub activity: &'static str,
     pub cores: f64,
 }
 
 impl<'a> Stack<'a> {
-    /// With a frame for user space.
+    /// Returns the frames, with a made-up one for user space.
     pub fn named_frames(&self) -> impl Iterator<Item = &'a str> {
         self.frames.iter().copied().chain(self.frames.is_empty().then_some("[user space]"))
     }
 }
 
-/// A source's kind, and its name if there can be several.
+/// A part's kind, and its name if there can be several.
 type Key<'a> = (PartKind, &'a str);
 
-/// The toll of a case, stack by stack. Empty without `--why`.
-pub fn sources<'a>(case: &'a Case, cpu: &CpuSummary) -> Vec<Source<'a>> {
+/// Returns the toll of a case stack by stack, or nothing without `--why`.
+pub fn sources<'a>(case: &'a Case, cpu: &CpuSummary) -> Vec<SampledPart<'a>> {
     if case.profiles.is_empty() || cpu.parts_cores() <= 0.0 {
         return Vec::new();
     }
@@ -84,22 +84,23 @@ pub fn sources<'a>(case: &'a Case, cpu: &CpuSummary) -> Vec<Source<'a>> {
             PartKind::KernelThread => format!("kernel: {name}"),
             _ => name.to_owned(),
         };
-        Source { name, cores, samples, stacks }
+        SampledPart { name, cores, samples, stacks }
     };
     cores.into_iter().map(source).collect()
 }
 
-/// The kernel only estimates how our own time divides into user and system, so that is one source.
+/// The kernel only estimates how our own time divides into user and system, so they are one part.
 fn key_of_part(part: &Part) -> Key<'_> {
     if part.evidence == Evidence::Own { (PartKind::User, "") } else { (part.kind, &part.name) }
 }
 
-/// Their `cores` are still counts of samples.
+/// The `cores` of these stacks are still counts of samples.
 fn sampled_stacks(case: &Case) -> BTreeMap<(PartKind, String), Vec<Stack<'_>>> {
-    let (mut clues, mut stacks) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let (mut classes, mut stacks) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
     for (owner, frames, samples) in case.profiles.iter().flat_map(|profile| profile.stacks()) {
-        let clue = |&function| *clues.entry(function).or_insert_with(|| Clue::of(function));
-        let Some(activity) = classify(&frames.iter().map(clue).collect::<Vec<_>>()) else {
+        let class =
+            |&function| *classes.entry(function).or_insert_with(|| FunctionClass::of(function));
+        let Some(activity) = classify(&frames.iter().map(class).collect::<Vec<_>>()) else {
             continue;
         };
         let key = match owner {
@@ -113,7 +114,7 @@ fn sampled_stacks(case: &Case) -> BTreeMap<(PartKind, String), Vec<Stack<'_>>> {
     stacks
 }
 
-/// The timer cannot fire inside them, so they are what the samples of soft ones leave over.
+/// The timer cannot fire in a hard interrupt, so their time is what the soft ones leave over.
 fn add_hard_interrupts(stacks: &mut Vec<Stack>, case: &Case, cores: f64) {
     let trials = Some(case.trials_in(Role::Profile)).filter(|trials| !trials.is_empty());
     let seconds: f64 =
@@ -134,9 +135,9 @@ fn leave_out_payload(stacks: &mut [Stack], cpu: &CpuSummary) {
     }
 }
 
-/// For each value of `group` among the stacks: its cores, and their variance from sampling.
+/// Returns the cores of each `group` of stacks, and their variance from sampling.
 fn grouped<'a>(
-    sources: &[Source<'a>],
+    sources: &[SampledPart<'a>],
     group: fn(&Stack<'a>) -> &'a str,
 ) -> BTreeMap<&'a str, (f64, f64)> {
     let mut all = BTreeMap::<_, (f64, f64)>::new();
@@ -144,7 +145,7 @@ fn grouped<'a>(
         let mut own = BTreeMap::<_, f64>::new();
         source.stacks.iter().for_each(|stack| *own.entry(group(stack)).or_default() += stack.cores);
         for (name, cores) in own {
-            // Agresti and Coull's share, which is never so sure as to be 0 or 1.
+            // Agresti and Coull's estimate of the share is never so sure as to be 0 or 1.
             let samples = source.samples + 4.0;
             let share = (cores / source.cores * source.samples + 2.0) / samples;
             let variance = source.cores.powi(2) * share * (1.0 - share) / samples;
@@ -155,7 +156,7 @@ fn grouped<'a>(
     all
 }
 
-/// The largest first.
+/// Returns the largest first.
 pub fn activities(case: &Case, cpu: &CpuSummary) -> Vec<Activity> {
     let all = grouped(&sources(case, cpu), |stack| stack.activity).into_iter();
     let mut all: Vec<_> = all
@@ -169,7 +170,7 @@ pub fn activities(case: &Case, cpu: &CpuSummary) -> Vec<Activity> {
     all
 }
 
-/// For a fresh record. Who is billed is known only at the end, and others' stacks are not ours to post.
+/// Others' stacks are not ours to post, and who is billed is known only once a record is complete.
 pub fn drop_bystanders_samples(record: &mut Record) {
     for index in 0..record.cases.len() {
         let case = &record.cases[index];
@@ -177,7 +178,7 @@ pub fn drop_bystanders_samples(record: &mut Record) {
             let helpers = Helpers::of(case, record.observations.get(profile.host));
             profile.with_stacks(profile.stacks().filter(|(owner, ..)| match owner {
                 Owner::Process { pid, .. } => helpers.evidence_for(*pid).is_some(),
-                Owner::KernelThread { name } => Reach::of(case).includes(name),
+                Owner::KernelThread { name } => ThreadFilter::of(case).includes(name),
                 Owner::Own | Owner::Interrupt => true,
             }))
         });

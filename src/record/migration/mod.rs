@@ -4,6 +4,7 @@
 //! Two releases wrote format 1, so each step goes by which fields are there. A step must leave
 //! JSON of an unexpected shape alone, so that reading it afterwards names the damage.
 
+mod billing;
 mod capacity;
 mod commits;
 mod first_release;
@@ -23,6 +24,7 @@ pub fn migrate(record: &mut Object) {
         first_release::add_start(record);
         first_release::add_verified_bytes(record);
         load_kind::add(record);
+        billing::restate(record);
         workload::restate(record);
     }
 }

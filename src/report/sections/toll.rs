@@ -13,7 +13,6 @@ fn reason(evidence: Evidence) -> &'static str {
         Evidence::ServesTarget => "serves the storage",
         Evidence::FollowsLoad => "busy only during the I/O",
         Evidence::Woken => "woken by the command",
-        Evidence::RoseInTrials => "busier during the trials",
         Evidence::Shared => "busier than without the I/O",
         Evidence::WholeMachine => "",
     }

@@ -1,0 +1,44 @@
+//! The counters that a bill is made from: a case's measured trials, and the rests around them.
+
+use super::counters::{cpu_of, rests_around};
+use super::other_io;
+use crate::record::{Case, CpuCounters, Record, Trial};
+
+pub struct Readings<'a> {
+    pub case: &'a Case,
+    pub trials: Vec<&'a Trial>,
+    /// For each trial, whether it is free of a burst of others' I/O, which would hide what the
+    /// kernel did for the load.
+    pub is_quiet: Vec<bool>,
+    /// Only the rests that are free of such bursts are kept.
+    pub rests: Vec<&'a CpuCounters>,
+    /// By how many cores others' I/O may still differ between the quiet trials and those rests.
+    pub mismatch_cores: f64,
+    /// The invocation's first rest, which came before any of its I/O.
+    pub first_rest: Option<&'a CpuCounters>,
+    /// Whether interrupts were timed in every trial.
+    pub has_interrupts: bool,
+}
+
+impl<'a> Readings<'a> {
+    pub fn of(case: &'a Case, record: &'a Record) -> Option<Self> {
+        let trials = Some(case.measured()).filter(|trials| !trials.is_empty())?;
+        let rests = rests_around(&trials, record);
+        let quiet = other_io::select(case, &trials, &rests);
+        let rests = rests.into_iter().zip(quiet.rests).filter(|(_, is_quiet)| *is_quiet);
+        let first_rest = record.background.first().map(|window| &window.cpu);
+        Some(Self {
+            case,
+            is_quiet: quiet.trials,
+            rests: rests.map(|((cpu, _), _)| cpu).collect(),
+            mismatch_cores: quiet.mismatch_cores,
+            first_rest: first_rest.filter(|cpu| cpu.seconds > 0.0),
+            has_interrupts: trials.iter().all(|trial| cpu_of(trial).interrupts.is_some()),
+            trials,
+        })
+    }
+
+    pub fn in_trials(&self) -> impl Iterator<Item = &'a CpuCounters> {
+        self.trials.iter().map(|trial| cpu_of(trial))
+    }
+}
