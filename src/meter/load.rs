@@ -1,12 +1,10 @@
 //! What the meter brackets.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::DirtyData;
 use crate::failure::Result;
 use crate::record::TaskIo;
 use crate::sys::cpu::CpuTime;
-use crate::sys::signal;
 
 /// Something whose toll is measured: the workers, a program, or nothing at all. The meter calls
 /// the methods that take `&mut self` in this order.
@@ -77,44 +75,3 @@ pub struct LoadTime {
 
 /// The meter calls this now and then with the bytes moved so far. Its time is never billed.
 pub type OnProgress<'a> = &'a mut dyn FnMut(u64);
-
-/// The load of a rest, which does nothing.
-pub(super) struct IdleLoad<'a> {
-    duration: Duration,
-    until: Instant,
-    /// The flush that ends a trial, which also writes out what other programs have left.
-    flush: Option<&'a dyn Fn()>,
-    before: Option<DirtyData>,
-}
-
-impl<'a> IdleLoad<'a> {
-    pub(super) fn new(duration: Duration, flush: Option<&'a dyn Fn()>) -> Self {
-        Self { duration, until: Instant::now(), flush, before: None }
-    }
-}
-
-impl Load for IdleLoad<'_> {
-    fn start(&mut self) -> Result<()> {
-        self.before = self.flush.and_then(|_| DirtyData::now());
-        self.until = Instant::now() + self.duration;
-        Ok(())
-    }
-
-    fn wait(&mut self, at_most: Duration) -> bool {
-        std::thread::sleep(at_most.min(self.until.saturating_duration_since(Instant::now())));
-        let is_over = Instant::now() >= self.until || signal::interrupted().is_some();
-        // A flush with nothing to write still costs a little. A trial is longer than a rest, so that
-        // cost would be taken out of it several times over.
-        if is_over
-            && let Some(before) = self.before
-            && DirtyData::now().is_some_and(|now| now.dirtied_bytes == before.dirtied_bytes)
-        {
-            self.flush = None;
-        }
-        is_over
-    }
-
-    fn settle(&mut self) {
-        self.flush.inspect(|flush| flush());
-    }
-}

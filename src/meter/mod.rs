@@ -7,6 +7,7 @@ mod descendants;
 mod devices;
 mod hardware;
 pub mod host;
+mod idle;
 mod interrupts;
 mod kernel_work;
 mod load;
@@ -147,7 +148,7 @@ impl Meter {
         flush: Option<&dyn Fn()>,
         progress: OnProgress,
     ) -> Result<HostCounters> {
-        let mut rest = load::IdleLoad::new(duration, flush);
+        let mut rest = idle::IdleLoad::new(duration, flush);
         let mut host = self.measure_with(&mut rest, Vec::new(), false, progress)?.host;
         self.kernel_work.note_rest(&host.cpu);
         // These counters describe a load, so a rest saves none but the I/O of a named server.
