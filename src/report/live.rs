@@ -1,11 +1,12 @@
 //! One interval of what `watch` did not start: a screen for a terminal, or a line for a pipe.
 
 use super::describe::part_name;
+use super::devices::{self, Bytes};
 use super::document::{Document, Tone, printable};
 use super::lists::{joined, non_empty};
 use super::sections::toll;
 use super::table::Row;
-use crate::plan::format::{count, nanoseconds, percent, rate};
+use crate::plan::format::{percent, rate};
 use crate::record::{CpuSummary, Summary};
 
 const MAX_PARTS_IN_A_LINE: usize = 5;
@@ -21,22 +22,10 @@ pub fn screen(summary: &Summary, program: Option<&str>) -> Document {
     let subject = program
         .map_or("The whole machine".to_owned(), |name| format!("{name}, beside all programs' I/O"));
     document.lines(Tone::Quiet, [format!("{subject}, by {}. Ctrl-C ends.", cpu.method)]);
-    let per_second = |total: u64| total as f64 / summary.wall_seconds;
-    document.table(summary.devices.iter().map(|device| {
-        Row::new("device", &device.name)
-            .number("read", rate(per_second(device.read_bytes)))
-            .number("reads/s", count(per_second(device.read_ios)))
-            .number("wait", device.read_wait_ns.map(nanoseconds))
-            .number("written", rate(per_second(device.write_bytes)))
-            .number("writes/s", count(per_second(device.write_ios)))
-            .number("wait", device.write_wait_ns.map(nanoseconds))
-            .number("flushes/s", device.flushes_per_second.map(count))
-            .number("queue", device.mean_queue.map(|queue| format!("{queue:.2}")))
-            .number("busy", device.busy_share.map(percent))
-    }));
-    if summary.devices.is_empty() {
-        document.lines(Tone::Plain, ["No device is doing anything.".to_owned()]);
-    }
+    let devices = devices::rows(summary, "", Bytes::PerSecond);
+    document
+        .lines(Tone::Plain, devices.is_empty().then(|| "No device is doing anything.".to_owned()));
+    document.table(devices);
     toll::bill(&mut document, cpu);
     document
 }
@@ -49,23 +38,7 @@ fn cores(cpu: &CpuSummary) -> String {
 }
 
 pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
-    let devices = summary.devices.iter().map(|device| {
-        let [read, written] = [device.read_bytes, device.write_bytes]
-            .map(|bytes| rate(bytes as f64 / summary.wall_seconds));
-        let wait = |ns: Option<f64>| ns.map(|ns| format!("wait {}", nanoseconds(ns)));
-        let figures = [
-            Some(format!("{} read {read}", device.name)),
-            wait(device.read_wait_ns),
-            Some(format!("write {written}")),
-            wait(device.write_wait_ns),
-            device.mean_queue.map(|queue| format!("queue {queue:.2}")),
-            device
-                .flushes_per_second
-                .filter(|rate| *rate > 0.0)
-                .map(|rate| format!("flushes {}/s", count(rate))),
-        ];
-        joined(figures, " ")
-    });
+    let devices = devices::rows(summary, "", Bytes::PerSecond).into_iter().map(Row::in_words);
     let devices = non_empty(joined(devices, ", ")).unwrap_or_else(|| "no I/O".to_owned());
     let mut parts: Vec<_> = summary.cpu.parts.iter().filter(|part| part.cores >= 0.0005).collect();
     parts.sort_by(|a, b| b.cores.total_cmp(&a.cores));

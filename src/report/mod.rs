@@ -6,6 +6,7 @@
 mod charts;
 pub mod csv;
 mod describe;
+mod devices;
 pub mod diff;
 mod document;
 mod drawing;

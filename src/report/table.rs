@@ -1,6 +1,7 @@
 //! Tables, built from rows whose cells each name their column.
 
-use crate::plan::format::Quantity;
+use itertools::Itertools;
+
 use crate::record::{Estimate, LoadKind, Metric, Summary};
 
 /// From this margin on, the interval reaches zero or twice the figure, and says nothing.
@@ -40,50 +41,31 @@ impl Row {
         self.cell(Column::Number(title), text.into())
     }
 
-    /// Adds the mean, and its margin in a column of the kind `margin`.
-    pub fn estimate(
-        self,
-        title: &'static str,
-        estimate: impl Into<Option<Estimate>>,
-        quantity: Quantity,
-        margin: Column,
-    ) -> Self {
-        self.figure(title, estimate.into(), |mean| quantity.show(mean), margin)
-    }
-
     /// Adds a figure under its metric's title. Only the main figures show their margins.
     pub fn metric(self, metric: Metric, load: LoadKind, estimate: Option<Estimate>) -> Self {
         use Metric::*;
-        let (title, show) = (metric.title(load), |mean| metric.unit().show(mean));
-        match metric {
-            LatencyP50Ns | LatencyP99Ns | UntilOnDisk => {
-                self.figure(title, estimate, show, Column::MinorMargin)
-            }
-            _ if matches!(metric, Commits | Cores | CpuNsPerIo)
-                || load.judged_metrics()[..2].contains(&metric) =>
-            {
-                self.figure(title, estimate, show, Column::Margin)
-            }
-            _ => self.number(title, estimate.map(|estimate| show(estimate.mean))),
-        }
+        let is_main = matches!(metric, Commits | Cores | CpuNsPerIo)
+            || load.judged_metrics()[..2].contains(&metric);
+        let margin = match metric {
+            LatencyP50Ns | LatencyP99Ns | UntilOnDisk => Some(Column::MinorMargin),
+            _ => is_main.then_some(Column::Margin),
+        };
+        let share = margin.and(estimate).and_then(Estimate::relative_margin);
+        let is_rough = share >= Some(ROUGH_MARGIN_SHARE);
+        let mark = if is_rough { ROUGH_MARK } else { "" };
+        let mean = estimate.map(|one| format!("{mark}{}", metric.unit().show(one.mean)));
+        self.number(metric.title(load), mean)
+            .cell(margin.unwrap_or(Column::Margin), share.filter(|_| !is_rough).map(plus_or_minus))
     }
 
     pub fn metrics(self, metrics: &[Metric], load: LoadKind, summary: &Summary) -> Self {
         metrics.iter().fold(self, |row, &metric| row.metric(metric, load, metric.of(summary)))
     }
 
-    fn figure(
-        self,
-        title: &'static str,
-        estimate: Option<Estimate>,
-        show: impl Fn(f64) -> String,
-        margin: Column,
-    ) -> Self {
-        let share = estimate.and_then(Estimate::relative_margin);
-        let is_rough = share >= Some(ROUGH_MARGIN_SHARE);
-        let mark = if is_rough { ROUGH_MARK } else { "" };
-        self.number(title, estimate.map(|one| format!("{mark}{}", show(one.mean))))
-            .cell(margin, share.filter(|_| !is_rough).map(plus_or_minus))
+    /// Returns each cell after its column's title, for a line that has no table around it.
+    pub fn in_words(self) -> String {
+        let cells = self.0.iter().filter(|(_, text)| !text.is_empty());
+        cells.map(|(column, text)| format!("{} {text}", column.title())).join(" ")
     }
 
     pub fn cell(mut self, column: Column, text: Option<String>) -> Self {
@@ -166,13 +148,13 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::format::NANOSECONDS;
 
     #[test]
     fn a_figure_that_varied_too_much_is_marked_and_has_no_margin() {
         let table = |high| {
             let estimate = Estimate { mean: 100.0, low: Some(90.0), high: Some(high) };
-            let row = Row::new("", "~/a").estimate("p99", estimate, NANOSECONDS, Column::Margin);
+            let row =
+                Row::new("", "~/a").metric(Metric::LatencyP99Ns, LoadKind::Block, Some(estimate));
             Table::of(vec![row]).unwrap()
         };
         assert_eq!(table(120.0).rows, [["~/a", "100 ns", "±20%"]]);

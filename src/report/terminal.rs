@@ -120,8 +120,7 @@ fn aligned(table: &Table, gap: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::format::NANOSECONDS;
-    use crate::record::Estimate;
+    use crate::record::{Estimate, LoadKind, Metric};
     use crate::report::table::Row;
 
     fn plain(document: &Document, width: usize) -> String {
@@ -134,7 +133,7 @@ mod tests {
         document.table([("磁盘", 1e6, 0.02), ("b", 12e3, 0.1)].map(|(case, mean, share)| {
             let (low, high) = (Some(mean * (1.0 - share)), Some(mean * (1.0 + share)));
             let p99 = Estimate { mean, low, high };
-            Row::new("case", case).estimate("p99", p99, NANOSECONDS, Column::MinorMargin)
+            Row::new("case", case).metric(Metric::LatencyP99Ns, LoadKind::Block, Some(p99))
         }));
         assert_eq!(plain(&document, 80), "case      p99\n磁盘  1.00 ms ±2%\nb     12.0 µs ±10%\n");
         assert_eq!(plain(&document, 15), "case     p99\n磁盘 1.00 ms\nb    12.0 µs\n");

@@ -60,6 +60,19 @@ fn bars_are_as_long_as_their_values() {
 }
 
 #[test]
+fn a_stacked_bar_adds_up_to_the_toll_though_noise_made_a_part_negative() {
+    let record = fs::read_to_string("tests/fixtures/format-1/why.json").unwrap();
+    let record: Value = serde_json::from_str(&record).unwrap();
+    let figures = samples::report(&Dir::temporary(), &[&record]).record();
+    let cpu = &figures["cases"][1]["summary"]["cpu"];
+    assert!(cpu["parts"].as_array().unwrap().iter().any(|part| part["cores"].as_f64() < Some(0.0)));
+    let toll = format!(">{:.2} s<", cpu["seconds_per_gib"]["mean"].as_f64().unwrap());
+    let page = render("--html", &[&record]);
+    let (_, chart) = page.split_once("Where the CPU went").unwrap();
+    assert!(chart.split_once("</svg>").unwrap().0.contains(&toll), "{toll}");
+}
+
+#[test]
 fn several_records_share_a_chart() {
     let mut labelled = samples::pair();
     labelled["settings"]["label"] = json!("after");

@@ -69,7 +69,7 @@ fn a_burn_in_gives_the_real_size_too() {
 fn a_flipped_byte_in_a_sample_is_damage_and_no_false_capacity() {
     let disk = disk(8 * MIB, &[Fault::CorruptByte(3 * MIB + 700)]);
     let run = || zones(disk.file(), SAMPLED).words("--bs 64k").destroy(disk.file());
-    run().exits(1).prints("FAIL: 1 bad range, 512 B in all, where data came back changed");
+    run().exits(1).prints("FAIL: 1 bad range, 512 B in all.").prints("came back changed");
     let record = run().words("--json -").exits(1).json();
     let bad = ranges(&record, "cases.1.map.bad");
     assert_eq!((bad.len(), &bad[0]), (1, &(3 * MIB + 512..3 * MIB + 1024)));

@@ -116,12 +116,12 @@ pub fn latency(cases: &[Measured]) -> Option<Chart> {
 pub fn rate_over_time(cases: &[Measured]) -> Option<Chart> {
     let y = axis(BytesPerSecond, LoadKind::Block, Spacing::Automatic);
     let panel = line_for_each(y, Mark::Line, cases, |one| {
-        let is_steady_load = one.case.load == LoadKind::Block && one.case.map.is_none();
         let rates = rates(one.case, MAX_POINTS_OVER_TIME);
         let points = rates.iter().map(|&(seconds, rate)| Point::at(seconds, rate, String::new()));
-        points.filter(|_| is_steady_load && rates.len() > 1).collect()
+        points.filter(|_| one.case.load == LoadKind::Block && rates.len() > 1).collect()
     });
-    let note = "Each case's trials are laid end to end after its warm-up, without closing flushes.";
+    let note =
+        "Each case's trials are laid end to end, any warm-up first, without closing flushes.";
     let x = Axis::new("time", SECONDS, Spacing::Linear);
     Chart::new("Rate over time", note, Kind::Lines(x), [panel])
 }

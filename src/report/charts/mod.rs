@@ -35,13 +35,12 @@ pub fn of_records(records: &[Record]) -> Vec<Chart> {
     let mut charts = vec![zones::chart(records)];
     let mut all = Vec::new();
     for (record, suffix) in with_suffixes(records) {
-        match &record.tuning {
-            Some(tuning) => charts.push(tune::chart(record, tuning, &suffix)),
-            None => all.extend(record.summarised().map(|(_, case, summary)| Measured {
-                case,
-                summary,
-                suffix: suffix.clone(),
-            })),
+        if let Some(tuning) = &record.tuning {
+            charts.push(tune::chart(record, tuning, &suffix));
+            continue;
+        }
+        for (_, case, summary) in record.summarised().filter(|(_, case, _)| case.map.is_none()) {
+            all.push(Measured { case, summary, suffix: suffix.clone() });
         }
     }
     // Cases with the same label in different records go next to each other.

@@ -75,7 +75,9 @@ fn stacked(
         .find(|metric| cases.iter().any(|one| metric.of(one.summary).is_some()))?;
     let series = names.iter().enumerate().map(|(index, name)| {
         let bars = cases.iter().zip(0..).filter_map(|(one, row)| {
-            let share = cores_of(&one.summary.cpu, index) / one.summary.cpu.parts_cores();
+            // Noise can make a part negative. It is not drawn, and the others still add up to the toll.
+            let cores = |index| cores_of(&one.summary.cpu, index).max(0.0);
+            let share = cores(index) / (0..names.len()).map(cores).sum::<f64>();
             let name = format!("{}: {name}, {}", one.name(), percent(share));
             let length = share * metric.of(one.summary)?.mean;
             (length > 0.0).then(|| Point::at(f64::from(row), length, name))

@@ -7,7 +7,7 @@ mod flame_graph;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts;
-use super::document::{Block, Document, Tone, printable};
+use super::document::{Block, Document, printable};
 use super::lists::{grouped, joined};
 use super::names::record_names;
 use super::sections::{Sections, case_details, hosts, overview};
@@ -142,6 +142,5 @@ fn invocation(record: &Record) -> Markup {
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
     document.fact("Measured", format!("{started}, by {} {}, {user}", tool.name, tool.version));
-    document.lines(Tone::Quiet, ["To repeat the run:".to_owned()]);
     html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }
 }

@@ -40,19 +40,7 @@ fn failed(target: &Acceptance) -> String {
     if target.bad_ranges == 0 {
         return "a request failed or never finished.".to_owned();
     }
-    let symptoms = target.bad_kinds.iter().map(|kind| match kind.as_str() {
-        "corrupt" => "data came back changed",
-        "misplaced" => "data came back from the wrong place",
-        "stale" => "what was last written is missing",
-        "intermittent" => "a request failed and then worked",
-        _ => "the device reported errors",
-    });
-    format!(
-        "{}, {} in all, where {}.",
-        plural(target.bad_ranges, "bad range"),
-        size(target.bad_bytes),
-        Vec::from_iter(symptoms).join(", or ")
-    )
+    format!("{}, {} in all.", plural(target.bad_ranges, "bad range"), size(target.bad_bytes))
 }
 
 fn passed(target: &Acceptance) -> String {

@@ -1,10 +1,11 @@
 //! The long format: everything about one case.
 
 use super::{toll, why};
-use crate::plan::format::{self, digits, percent, plural, rate, seconds, size};
+use crate::plan::format::{self, digits, percent, rate, seconds, size};
 use crate::record::Metric::{self, *};
-use crate::record::{Case, DeviceSummary, Latency, LoadKind, Summary};
+use crate::record::{Case, Latency, LoadKind, Summary};
 use crate::report::describe::{self, with_interval};
+use crate::report::devices::{self, Bytes};
 use crate::report::document::Document;
 use crate::report::lists::{joined, non_empty};
 
@@ -35,9 +36,6 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
     let streams = summary.streams.named().map(|(name, figures)| (name, figures.latency_ns));
     let latencies = streams.chain([("from due", summary.latency_from_due_ns)]);
     list(document, "Latency", latencies.filter_map(|(name, ns)| Some(latency(name, ns?))));
-    let devices =
-        summary.devices.iter().filter(|device| device.read_ios > 0 || device.write_ios > 0);
-    list(document, "Device", devices.map(|device| device_work(device, case, summary)));
     let cpu = &summary.cpu;
     let unbilled = [
         ("test data", Some(cpu.payload_cores.mean).filter(|cores| *cores > 0.0)),
@@ -87,6 +85,8 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
             }),
         ),
     ]);
+    let whose = if case.load.is_own() { "" } else { " (all programs)" };
+    document.table(devices::rows(summary, whose, Bytes::PerTrial));
     toll::bill(document, cpu);
     why::details(document, summary);
 }
@@ -101,30 +101,4 @@ fn list(document: &mut Document, name: &str, values: impl Iterator<Item = String
 fn latency(name: &str, Latency { mean, p50, p99, p999, max, .. }: Latency) -> String {
     let [mean, p50, p99, p999, max] = [mean, p50, p99, p999, max].map(format::nanoseconds);
     format!("{name}: mean {mean}, median {p50}, p99 {p99}, p99.9 {p999}, max {max}")
-}
-
-fn device_work(device: &DeviceSummary, case: &Case, summary: &Summary) -> String {
-    let trials = u64::from(summary.trials.max(1));
-    let moved = |verb: &str, bytes: u64, ios: u64, wait_ns: Option<f64>| {
-        let requests = plural(ios.div_ceil(trials), "I/O");
-        let wait = wait_ns
-            .filter(|ns| *ns > 0.0)
-            .map(|ns| format!(" of {} each", format::nanoseconds(ns)));
-        (ios > 0).then(|| {
-            format!("{verb} {} in {requests}{}", size(bytes / trials), wait.unwrap_or_default())
-        })
-    };
-    let parts = [
-        moved("read", device.read_bytes, device.read_ios, device.read_wait_ns),
-        moved("wrote", device.write_bytes, device.write_ios, device.write_wait_ns),
-        device.busy_share.map(|share| format!("busy {}", percent(share))),
-        device.mean_queue.map(|queue| format!("queue {queue:.2}")),
-        device
-            .flushes_per_second
-            .filter(|rate| *rate > 0.0)
-            .map(|rate| format!("{} flushes a second", format::count(rate))),
-    ];
-    let whose = if case.load.is_own() { "" } else { " (all programs)" };
-    let each = if trials > 1 { ", each trial" } else { "" };
-    format!("{}{whose}{each}: {}", device.name, joined(parts, ", "))
 }

@@ -1,10 +1,9 @@
 //! The table of `layers`, and its conclusion.
 
 use super::huge_pages;
-use crate::plan::format::{self, BYTES_PER_SECOND, NANOSECONDS};
-use crate::record::{Estimate, LayerShare, Layers, Record, Status};
+use crate::plan::format;
+use crate::record::{Estimate, LayerShare, Layers, Metric, Record, Status};
 use crate::report::document::{Document, Tone};
-use crate::report::table::Column::{Margin, MinorMargin};
 use crate::report::table::Row;
 
 pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
@@ -16,11 +15,11 @@ pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
         };
         let latency = summary.overall.latency_ns;
         let step = layers.steps.iter().find(|step| step.below == index);
-        row.estimate("rate", summary.overall.bytes_per_second, BYTES_PER_SECOND, MinorMargin)
+        row.metrics(&[Metric::BytesPerSecond], case.load, summary)
             .number("median", latency.map(|latency| format::nanoseconds(latency.p50)))
             .number("step", step.and_then(|step| step.median_latency_ns).map(signed))
             .number("p99", latency.map(|latency| format::nanoseconds(latency.p99)))
-            .estimate("CPU per I/O", summary.cpu.ns_per_io, NANOSECONDS, Margin)
+            .metrics(&[Metric::CpuNsPerIo], case.load, summary)
             .number("step", step.and_then(|step| step.cpu_ns_per_io).map(|ns| cost(ns, signed)))
     }));
     let note = "A step is the change from the row above; one in brackets may be noise.";

@@ -1,11 +1,11 @@
 //! The answer to `--project`.
 
 use crate::plan::format::PLAIN;
-use crate::record::Record;
+use crate::record::{Metric, Record};
 use crate::report::describe::with_interval;
 use crate::report::document::Document;
 use crate::report::lists::joined;
-use crate::report::table::{Column, Row};
+use crate::report::table::Row;
 
 pub fn add(document: &mut Document, record: &Record) {
     if !record.projections.is_empty() {
@@ -19,7 +19,7 @@ pub fn add(document: &mut Document, record: &Record) {
         });
         Row::new("at", &projection.rate)
             .text("case", record.cases[projection.case].label.clone())
-            .estimate("cores", projection.cores, PLAIN, Column::Margin)
+            .metric(Metric::Cores, record.load(), Some(projection.cores))
             .text("difference", joined(differences, "; "))
     }));
 }

@@ -25,7 +25,7 @@ pub fn add(document: &mut Document, record: &Record) {
         if map.points.is_empty() && map.bad.is_empty() {
             continue;
         }
-        document.heading(format!("{}: {}", case.label, coverage(workload, map)));
+        document.heading(&case.label);
         document.lines(Tone::Quiet, [describe::workload(workload)]);
         document.table(map.zones.iter().map(|zone| {
             Row::new("zone", &format!("up to LBA {}:", lba(zone.end_bytes, map)))
@@ -47,23 +47,6 @@ pub fn add(document: &mut Document, record: &Record) {
     }
 }
 
-fn coverage(workload: &Workload, map: &Map) -> String {
-    let zones = plural(map.zones.len() as u64, "zone");
-    let timed = map.points.iter().map(|point| point.length_bytes).fold(0, u64::saturating_add);
-    if map.points.is_empty() && map.capacity.is_some() {
-        return "the check of capacity".to_owned();
-    }
-    let basis = match map.stopped_at_bytes {
-        Some(end) => format!("every block up to LBA {}", lba(end, map)),
-        None if map.full => "every block".to_owned(),
-        None => {
-            let samples = plural(map.points.len() as u64, "sample");
-            format!("{samples}, {} of {}", size(timed), size(workload.size_bytes))
-        }
-    };
-    format!("{zones}, from {basis}")
-}
-
 fn lba(offset_bytes: u64, map: &Map) -> u64 {
     offset_bytes / map.sector_bytes.max(1)
 }
@@ -82,6 +65,7 @@ fn bad_ranges(document: &mut Document, workload: &Workload, map: &Map) {
         let what = match bad.kind.as_str() {
             "io" if workload.op == Op::Write => "unwritable",
             "io" => "unreadable",
+            "corrupt" => "came back changed",
             "misplaced" => "holds the data of another place",
             "stale" => "does not hold what was last written",
             "intermittent" => "failed, and then worked",
