@@ -139,16 +139,6 @@ fn failures_come_first_and_look_the_part() {
 }
 
 #[test]
-fn a_machine_is_described_once() {
-    let mut other = samples::pair();
-    let kernels =
-        |other: &Value| render("--html", &[&samples::pair(), other]).matches("<dt>Kernel").count();
-    assert_eq!(kernels(&other), 1);
-    other["host"]["kernel"] = json!("6.13.0");
-    assert_eq!(kernels(&other), 2);
-}
-
-#[test]
 fn a_diff_opens_with_what_changed() {
     let (dir, mut slower) = (Dir::temporary(), samples::pair());
     slower["cases"][0] = case("direct", json!({"mode": "direct"}), 4096, 1000);

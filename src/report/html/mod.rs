@@ -8,9 +8,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts;
 use super::document::{Block, Document, printable};
-use super::lists::{grouped, joined};
+use super::lists::joined;
 use super::names::record_names;
-use super::sections::{Sections, case_details, hosts, overview};
+use super::sections::{Sections, case_details, overview};
 use crate::plan::format;
 use crate::record::Record;
 
@@ -74,7 +74,6 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
                     @if !records.is_empty() {
                         section #machine {
                             h2 { "Machine and command" }
-                            (machines(records))
                             (each(records, |index| invocation(&records[index])))
                         }
                     }
@@ -109,38 +108,14 @@ fn cases(record: &Record, long: bool) -> Markup {
     }
 }
 
-/// Describes each machine once. If there are several, each has the names of its records.
-fn machines(records: &[Record]) -> Markup {
-    let described = records.iter().map(machine).zip(record_names(records));
-    let groups = grouped(described, |(machine, _)| machine.0.clone());
-    html! {
-        @for (_, alike) in &groups {
-            @if groups.len() > 1 {
-                p .record { (printable(&joined(alike.iter().map(|(_, name)| name.clone()), ", "))) }
-            }
-            (alike[0].0)
-        }
-    }
-}
-
-fn machine(record: &Record) -> Markup {
-    let host = &record.host;
-    let model = host.cpu_model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
-    let limits: Vec<_> = host.limits.iter().map(ToString::to_string).collect();
-    let mut document = Document::default();
-    let ranks = hosts::ranks_and_hosts(record);
-    document.fact("Ranks", ranks.map(|ranks| ranks + "; what follows is rank 0's host"));
-    document.fact("Kernel", format!("Linux {} on {}", host.kernel, host.architecture));
-    document.fact("Processor", format::plural(host.cpus, "CPU") + &model);
-    document.fact("Memory", host.memory_bytes.map(format::size));
-    document.fact("Limits", limits.join("; "));
-    blocks::render(&document.blocks)
-}
-
+/// The line of conditions has the kernel and the processor, and this has the rest.
 fn invocation(record: &Record) -> Markup {
     let Record { host, tool, started, .. } = record;
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
+    document.fact("Architecture", host.architecture.clone());
+    document.fact("Memory", host.memory_bytes.map(format::size));
+    document.fact("Limits", joined(host.limits.iter().map(ToString::to_string), "; "));
     document.fact("Measured", format!("{started}, by {} {}, {user}", tool.name, tool.version));
     html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }
 }

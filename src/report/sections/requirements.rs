@@ -3,7 +3,7 @@
 use crate::record::{Judgement, Record};
 use crate::report::document::{Document, Tone};
 
-/// Those that are met. The others open the report.
+/// Adds the requirements that are met. The others open the report.
 pub fn add(document: &mut Document, record: &Record) {
     let met = record.requirements.iter().filter(|judgement| judgement.met);
     document.lines(Tone::Plain, met.map(|judgement| sentence(record, judgement)));
