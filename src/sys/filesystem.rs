@@ -8,6 +8,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, SeekFrom, fstatfs, open, openat, seek, syncfs};
 
 const ZFS_SUPER_MAGIC: u32 = 0x2fc1_2fc1;
+const FUSE_SUPER_MAGIC: u32 = 0x6573_5546;
 
 /// Writes out all that the filesystem of `fd` has left for later, whoever caused it. On ZFS that
 /// takes a directory that we may write, or a file in one; otherwise only its log is committed.
@@ -17,6 +18,10 @@ pub fn flush_filesystem(fd: impl AsFd) -> io::Result<()> {
         let _ = sync_transaction_group(fd.as_fd());
     }
     Ok(())
+}
+
+pub fn is_on_fuse(fd: impl AsFd) -> bool {
+    fstatfs(fd).is_ok_and(|found| found.f_type as u32 == FUSE_SUPER_MAGIC)
 }
 
 pub fn is_on_zfs(fd: impl AsFd) -> bool {

@@ -26,7 +26,7 @@ mod layout_tests;
 use std::io;
 use std::os::fd::AsRawFd;
 
-pub use filesystem::{close, flush_filesystem, is_on_zfs};
+pub use filesystem::{close, flush_filesystem, is_on_fuse, is_on_zfs};
 
 /// Turns a raw system call's return value into a result.
 fn checked(returned: impl TryInto<usize>) -> io::Result<usize> {

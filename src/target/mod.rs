@@ -49,7 +49,7 @@ pub use passthrough::PassthroughDevice;
 pub use paths::is_device;
 pub use resolver::TargetResolver;
 pub use scratch::SampleFile;
-pub use scratch_tree::{ScratchTree, open_directory};
+pub use scratch_tree::{ScratchTree, open_directory, patiently};
 pub use servers::servers_of;
 pub use tape::TapeDrive;
 pub use used_files::UsedFiles;

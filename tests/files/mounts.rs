@@ -182,3 +182,12 @@ fn a_tree_that_lost_its_mark_is_removed_only_if_it_holds_nothing() {
     iotoll("restore").arg(dir.path()).exits(0).prints("Removed");
     assert_eq!(names_in(dir.path()), [&used, ".iotoll-files-1"]);
 }
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn the_closing_flush_of_small_files_reaches_a_daemon() {
+    let tree = FuseTree::mount(Duration::ZERO);
+    let options = "files --op create --count 40 --per-dir 15 --threads 2 --dirs shared --trials 1";
+    iotoll(options).words("--max-write 1t").arg(tree.path()).exits(0);
+    assert_eq!([tree.count("fsync"), tree.count("fsyncdir")], [40, 3]);
+}

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use itertools::Itertools;
 use rustix::fs::{
     Advice, AtFlags, FileType, Mode, OFlags, RawDir, fadvise, fsync, openat, renameat, statat,
     syncfs, unlinkat,
@@ -25,7 +26,7 @@ use crate::runner::block::{
 use crate::runner::stats::{ThreadStats, Totals};
 use crate::sys::clock::{Clock, MachineClock};
 use crate::sys::{self, cpu};
-use crate::target::open_directory;
+use crate::target::{open_directory, patiently};
 
 /// A thread publishes its totals this often.
 const CHECKPOINT_NS: u64 = 1_000_000;
@@ -163,9 +164,33 @@ impl Worker<'_> {
             let began_ns = self.clock.now_ns();
             syncfs(root)
                 .map_err(|error| Failure::io(format_args!("flush {}", path.display()), error))?;
+            if sys::is_on_fuse(root) {
+                self.fsync_tree()?;
+            }
             self.stats.add(RequestKind::Flush, 0, self.clock.now_ns() - began_ns);
         }
         Ok(())
+    }
+
+    /// The kernel does not pass `syncfs` on to a FUSE daemon. Only `fsync` makes the daemon finish
+    /// what it has put off.
+    fn fsync_tree(&self) -> Result<()> {
+        let FileWork { shape, phase, .. } = &self.plan.work;
+        let new_files = if *phase == Phase::Create { shape.files } else { 0 };
+        let threads = shape.threads as usize;
+        let by_thread = (0..threads as u64).flat_map(|first| (first..new_files).step_by(threads));
+        let by_thread = by_thread.take_while(|_| !self.is_stopped());
+        for (number, files) in &by_thread.chunk_by(|file| shape.directory_of(*file).0) {
+            let directory = self.enter(number)?;
+            for file in files {
+                patiently(|| self.open(&directory, file))
+                    .and_then(|opened| Ok(fsync(opened)?))
+                    .map_err(|error| self.failure(error.into(), number, Some(file)))?;
+            }
+        }
+        (0..shape.directories()).take_while(|_| !self.is_stopped()).try_for_each(|number| {
+            fsync(self.enter(number)?).map_err(|error| self.failure(error.into(), number, None))
+        })
     }
 
     fn is_stopped(&self) -> bool {
@@ -261,7 +286,7 @@ impl Worker<'_> {
         self.check_size(file, found.st_size as u64).map(|()| 0)
     }
 
-    fn open(&self, directory: &OwnedFd, file: u64) -> Step<OwnedFd> {
+    fn open(&self, directory: &OwnedFd, file: u64) -> io::Result<OwnedFd> {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Ok(openat(directory, self.name(file).as_c_str(), flags, Mode::empty())?)
     }
