@@ -4,6 +4,8 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::advice::{Advice, Command, Flag, change, lower, set, step};
+
 pub type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,10 +14,11 @@ pub enum Kind {
     Usage = 2,
     Refused = 3,
     Unmet = 4,
-    /// A gate that could not decide, and may not be let through.
+    /// A gate could not decide, and may not be let through.
     Unsure = 5,
-    /// These two follow the shell, for a command that `watch` cannot start.
+    /// `watch` found its command and could not start it. The number is the shell's.
     CommandUnusable = 126,
+    /// `watch` did not find its command. The number is the shell's.
     NoSuchCommand = 127,
 }
 
@@ -23,11 +26,11 @@ pub enum Kind {
 pub struct Failure {
     pub kind: Kind,
     pub cause: String,
-    pub cure: Option<String>,
-    /// These three say more of a failure inside a trial.
+    pub cure: Advice,
     pub fault: FaultKind,
+    /// Where in its target a request failed.
     pub offset_bytes: Option<u64>,
-    /// What a request failed with.
+    /// The `errno` that a request failed with.
     pub error_number: Option<i32>,
 }
 
@@ -35,34 +38,36 @@ pub struct Failure {
 pub enum FaultKind {
     Io,
     Stuck,
-    /// These three are failed verifications.
+    /// Verification found altered data.
     Corrupt,
+    /// Verification found data that was meant for another offset.
     Misplaced,
+    /// Verification found that a write was lost.
     Stale,
 }
 
 impl FaultKind {
-    /// As records spell it.
+    /// Returns the kind as records spell it.
     pub fn word(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
 
 impl Failure {
-    pub fn new(kind: Kind, cause: impl Into<String>, cure: impl Into<String>) -> Self {
+    pub fn new(kind: Kind, cause: impl Into<String>, cure: impl Into<Advice>) -> Self {
         Self::without_cure(kind, cause).with_cure(cure)
     }
 
     pub fn without_cure(kind: Kind, cause: impl Into<String>) -> Self {
         let (cause, fault) = (cause.into(), FaultKind::Io);
-        Self { kind, cause, cure: None, fault, offset_bytes: None, error_number: None }
+        Self { kind, cause, cure: Advice::default(), fault, offset_bytes: None, error_number: None }
     }
 
-    pub fn usage(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+    pub fn usage(cause: impl Into<String>, cure: impl Into<Advice>) -> Self {
         Self::new(Kind::Usage, cause, cure)
     }
 
-    pub fn refused(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+    pub fn refused(cause: impl Into<String>, cure: impl Into<Advice>) -> Self {
         Self::new(Kind::Refused, cause, cure)
     }
 
@@ -70,7 +75,7 @@ impl Failure {
     pub fn io(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();
         let cause = format!("cannot {action}: {}", describe(&error));
-        Self { cure: usual_cure(&error).map(str::to_owned), ..Self::without_cure(Kind::Io, cause) }
+        Self { cure: usual_cure(&error), ..Self::without_cure(Kind::Io, cause) }
     }
 
     /// A system call failed on something that the user named, before any work began.
@@ -78,8 +83,8 @@ impl Failure {
         Self { kind: Kind::Usage, ..Self::io(action, error) }
     }
 
-    pub fn with_cure(self, cure: impl Into<String>) -> Self {
-        Self { cure: Some(cure.into()), ..self }
+    pub fn with_cure(self, cure: impl Into<Advice>) -> Self {
+        Self { cure: cure.into(), ..self }
     }
 
     /// Says in which job, case or rank it happened.
@@ -99,7 +104,7 @@ impl Failure {
         }
     }
 
-    /// As fio would report it.
+    /// Returns the error number that fio would report.
     pub fn number(&self) -> i32 {
         match self.fault {
             FaultKind::Io | FaultKind::Stuck => {
@@ -113,48 +118,45 @@ impl Failure {
         matches!(self.error_number, Some(libc::ENOSPC | libc::EDQUOT))
     }
 
-    /// The one nearest the start of the target, whichever thread met it first.
+    /// Returns the failure nearest the start of the target, whichever thread met it first.
     pub fn earliest(failures: impl IntoIterator<Item = Self>) -> Option<Self> {
         failures.into_iter().min_by_key(|failure| failure.offset_bytes.unwrap_or(u64::MAX))
     }
 }
 
+/// This text is saved as the reason why a case did not run. It names the options of `iotoll run`.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.cure {
+        match self.cure.spell(Command::Run) {
             Some(cure) => write!(f, "{}; {cure}", self.cause),
             None => f.write_str(&self.cause),
         }
     }
 }
 
-/// The system's words for an error, without Rust's "(os error N)".
+/// Returns the system's words for an error, without Rust's "(os error N)".
 pub fn describe(error: &io::Error) -> String {
     let text = error.to_string();
     text.split(" (os error").next().unwrap_or(&text).to_owned()
 }
 
-fn usual_cure(error: &io::Error) -> Option<&'static str> {
-    Some(match error.raw_os_error()? {
-        libc::ENOSPC | libc::EDQUOT => "free some space, or ask for less with --size",
-        libc::EFBIG => {
-            "the filesystem or `ulimit -f` limits a file's size: lower --size or --offset"
-        }
-        libc::EACCES | libc::EPERM => "check the permissions, or run as root",
-        libc::EROFS => "choose a writable place, or read an existing file instead",
-        libc::ENOENT | libc::ENOTDIR => "check the spelling of the path",
-        libc::EMFILE | libc::ENFILE => "raise the limit on open files with `ulimit -n`",
+fn usual_cure(error: &io::Error) -> Advice {
+    match error.raw_os_error().unwrap_or(0) {
+        libc::ENOSPC | libc::EDQUOT => [step("free some space"), lower(Flag::Size)].into(),
+        libc::EFBIG => [step("check `ulimit -f` and the filesystem's limit"), lower(Flag::Size), lower(Flag::Offset)].into(),
+        libc::EACCES | libc::EPERM => "check the permissions, or run as root".into(),
+        libc::EROFS => "choose a writable place, or read an existing file instead".into(),
+        libc::ENOENT | libc::ENOTDIR => "check the spelling of the path".into(),
+        libc::EMFILE | libc::ENFILE => "raise the limit on open files with `ulimit -n`".into(),
         libc::ENOMEM | libc::EAGAIN => {
-            "free some memory, raise the limit that was hit (`ulimit -a`), or ask for a smaller load"
+            "free some memory, raise the limit that was hit (`ulimit -a`), or ask for a smaller load".into()
         }
-        libc::EINVAL => "the target may need a larger alignment: try --bs 4k or --mode buffered",
-        libc::EOPNOTSUPP | libc::ENOSYS | libc::ESPIPE => {
-            "the filesystem or device lacks that: change --op, --mode or --allocation"
-        }
+        libc::EINVAL => [set(Flag::Bs, "4k").words("for a larger alignment"), set(Flag::Mode, "buffered")].into(),
+        libc::EOPNOTSUPP | libc::ENOSYS | libc::ESPIPE => [Flag::Op, Flag::Mode, Flag::Allocation].map(change).into(),
         libc::ENODEV | libc::ENXIO | libc::ENOTCONN | libc::ECONNABORTED | libc::ESTALE => {
-            "the device may have been removed, or its server gone; the kernel's log (`dmesg`) may say why"
+            "the device may have been removed, or its server gone; the kernel's log (`dmesg`) may say why".into()
         }
-        libc::EIO | libc::ENODATA => "the kernel's log (`dmesg`) may say why",
-        _ => return None,
-    })
+        libc::EIO | libc::ENODATA => "the kernel's log (`dmesg`) may say why".into(),
+        _ => Advice::default(),
+    }
 }

@@ -6,6 +6,7 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("iotoll measures the Linux kernel's I/O paths, and needs a 64-bit Linux target");
 
+mod advice;
 mod analysis;
 mod cli;
 mod cluster;

@@ -3,7 +3,8 @@
 #[cfg(test)]
 mod tests;
 
-use super::findings::device_kind::{DeviceKind, is_provided, stack_agrees};
+use super::device_kind::{is_hard_disk, is_provided, stack_agrees};
+use super::findings::{Code, has_finding};
 use super::statistics::per;
 use crate::plan::{Mode, Op, Pages, Pattern};
 use crate::record::{
@@ -36,8 +37,14 @@ const SHORT_SEEK_SHARE: f64 = 0.5;
 const GIB_PER_GB: f64 = 1e9 / (1u64 << 30) as f64;
 
 /// Findings which mean that a row measured something other than the storage.
-const SPOILERS: [&str; 6] =
-    ["io-errors", "cached", "unwritten", "throttled", "direct-fallback", "suspended"];
+const SPOILERS: [Code; 6] = [
+    Code::IoErrors,
+    Code::Cached,
+    Code::Unwritten,
+    Code::Throttled,
+    Code::DirectFallback,
+    Code::Suspended,
+];
 
 /// An answer, or the cause of there being none.
 type Judged<T> = Result<T, &'static str>;
@@ -48,7 +55,7 @@ pub fn of(record: &Record) -> Option<Assessment> {
         return None;
     }
     let read_speed = read_speed(record, target);
-    let is_hard_disk = DeviceKind::of(target) == DeviceKind::HardDisk;
+    let is_hard_disk = is_hard_disk(target);
     let commits = commits(record, is_hard_disk);
     let is_far_larger = |disk: &&Layer| {
         disk.size_bytes.is_some_and(|bytes| (*size_bytes as f64) < SHORT_SEEK_SHARE * bytes as f64)
@@ -85,8 +92,8 @@ fn row(record: &Record, wanted: impl Fn(&Case, &Workload) -> bool) -> Judged<&Su
     } else if case.status == Status::Failed {
         return Err("failed");
     }
-    match SPOILERS.into_iter().find(|code| record.has_finding(index, &[code])) {
-        Some(code) => Err(code),
+    match SPOILERS.into_iter().find(|code| has_finding(record, index, &[*code])) {
+        Some(code) => Err(code.rule().word),
         None => case.summary.as_ref().ok_or("not-run"),
     }
 }

@@ -9,8 +9,8 @@ use super::contrast::{Interval, contrast, count_repeats, counts, is_count, metri
 use super::paired::Pairs;
 use super::ranking::best_first;
 use super::statistics::DEFAULT_RISK;
+use crate::plan::JOB_SETTING;
 use crate::plan::compare::COMMAND_SETTING;
-use crate::plan::{JOB_SETTING, MetricKind};
 use crate::record::{Case, Comparison, LoadKind, Metric, Record, Subcommand};
 
 pub const RATE_SETTING: &str = "rate";
@@ -140,20 +140,6 @@ pub fn answer(record: &Record, question: Question, pairs: &Pairs, risk: f64) -> 
         job: job.map(str::to_owned),
         contrast: contrast(metric, means, interval, risk, record.settings.margin()),
     }
-}
-
-/// The widest interval on a rate or a CPU cost, or on a ratio of them, as a share of its mean.
-/// It is `None` while some interval is unknown.
-pub fn widest_margin(record: &Record) -> Option<f64> {
-    let mut estimates = Vec::new();
-    for (.., summary) in record.summarised() {
-        estimates.push(summary.run.seconds_per_run.unwrap_or(summary.overall.bytes_per_second));
-        estimates.extend(summary.cpu.seconds_per_run.or(summary.cpu.ns_per_io));
-    }
-    let contrasts = record.comparisons.iter().map(|one| one.contrast);
-    let means = contrasts.filter(|one| one.metric.kind() != Some(MetricKind::P99));
-    estimates.extend(means.map(|one| one.ratio));
-    estimates.iter().try_fold(0.0, |widest: f64, one| Some(widest.max(one.relative_margin()?)))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The step from each layer to the next, and whether the device or the host is the limit.
 
+use super::findings::{Code, has_finding};
 use super::projection::difference;
 use super::ranking::best_first;
 use crate::plan::{EngineKind, Loop, Mode};
@@ -30,8 +31,11 @@ pub fn of(record: &Record) -> Option<Layers> {
     let mut conclusion = None;
     if let [(fastest, most), .., (_, least)] = speeds[..] {
         // Paths also agree when they all wait for one busy CPU, or are all served from memory.
-        let on_host =
-            record.has_finding(fastest, &["cpu-bound", "cached", "unwritten", "throttled"]);
+        let on_host = has_finding(
+            record,
+            fastest,
+            &[Code::CpuBound, Code::Cached, Code::Unwritten, Code::Throttled],
+        );
         let on_device = least.mean >= AGREEING_SHARE * most.mean && !on_host;
         conclusion = Some(if on_device { "device-bound" } else { "host-bound" }.to_owned());
     }

@@ -1,5 +1,6 @@
 //! Pure functions from a record's settings and raw counters to its figures and verdicts.
 
+mod acceptance;
 mod assessment;
 mod bill;
 mod bottleneck;
@@ -10,6 +11,7 @@ mod compression;
 mod contrast;
 pub mod coverage;
 mod cpu_summary;
+mod device_kind;
 mod devices;
 pub mod diff;
 mod disturbance;
@@ -19,6 +21,7 @@ mod io_summary;
 mod layers;
 mod load_curve;
 mod paired;
+mod precision;
 mod program_io;
 mod projection;
 mod ranking;
@@ -38,11 +41,12 @@ pub mod testing;
 
 pub use bill::followers;
 pub use burst::{Burst, burst, final_bytes_per_second};
-pub use compare::{RATE_SETTING, widest_margin};
+pub use compare::RATE_SETTING;
+pub use device_kind::is_provided;
 pub use devices::device_totals;
 pub use disturbance::spoilt_trials;
-pub use findings::device_kind::is_provided;
-pub use findings::{Cause, advice, causes};
+pub use findings::{command_of, more_trials};
+pub use precision::widest_margin;
 pub use statistics::median;
 pub use steady_state::{rate_over_time, settling};
 pub use stopping::last_round_needed;
@@ -57,7 +61,8 @@ pub fn analyse(record: &mut Record) {
         return cluster::analyse(record, &hosts);
     }
     let bills = summarise(record);
-    record.findings = findings::find(record, &bills);
+    let subjects = findings::Subject::all(record, &bills, None);
+    record.findings = findings::find(&subjects, &subjects);
     conclude(record);
 }
 
@@ -86,7 +91,7 @@ fn conclude(record: &mut Record) {
     record.cost_models = projection::fit_costs(record);
     record.load_curves = load_curve::of(record);
     zones::analyse(record);
-    record.findings.extend(findings::revolution::findings(record));
+    record.acceptance = acceptance::of(record);
     record.tuning = tuning::of(record);
     record.layers = layers::of(record);
     record.assessment = assessment::of(record);

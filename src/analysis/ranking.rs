@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::compare::{RATE_SETTING, rivals};
+use super::findings::{Code, has_finding};
 use crate::plan::JOB_SETTING;
 use crate::record::{Estimate, LoadKind, Metric, Ranking, Record, Subcommand};
 
@@ -29,7 +30,7 @@ pub fn of(record: &Record) -> Vec<Ranking> {
     }
     // A phase of `files` that memory served says nothing of the storage. On tmpfs all of them are.
     let is_from_memory =
-        |case| record.load() == LoadKind::Files && record.has_finding(case, &["cached"]);
+        |case| record.load() == LoadKind::Files && has_finding(record, case, &[Code::Cached]);
     let has_storage = record.summarised().any(|(case, ..)| !is_from_memory(case));
     let is_ranked = |&index: &usize| {
         let case = &record.cases[index];

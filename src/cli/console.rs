@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::sync::OnceLock;
 
 use anstyle::AnsiColor;
 use rustix::termios::{Winsize, tcgetwinsize};
 
+use crate::advice::Command;
 use crate::failure::{Failure, Result};
 use crate::report::{Document, printable, terminal};
 
@@ -39,10 +41,14 @@ fn to_standard_output(mut stream: impl Write, text: &str) -> Result<bool> {
     }
 }
 
+/// The command that this process runs. A tip names only options that it takes.
+pub static COMMAND: OnceLock<Command> = OnceLock::new();
+
 pub fn print_error(failure: &Failure) {
     let style = AnsiColor::Red.on_default().bold();
     let mut text = format!("{style}error:{style:#} {}\n", printable(&failure.cause));
-    text.extend(failure.cure.as_deref().map(|cure| format!("  tip: {}\n", printable(cure))));
+    let cure = failure.cure.spell(COMMAND.get().copied().unwrap_or(Command::Run));
+    text.extend(cure.map(|cure| format!("  tip: {}\n", printable(&cure))));
     let _ = write!(anstream::stderr(), "{text}");
 }
 

@@ -1,6 +1,7 @@
 //! Parses arguments and runs the command. Each command has a file of its own.
 
-mod advice;
+#[cfg(test)]
+mod advice_tests;
 mod common_flags;
 mod compare;
 mod console;
@@ -35,6 +36,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::advice;
 use crate::cluster::Ranks;
 use crate::failure::Result;
 use crate::runner::io_timeout;
@@ -81,16 +83,34 @@ enum Command {
     Generate(generate::Arguments),
 }
 
+impl Command {
+    fn for_advice(&self) -> advice::Command {
+        match self {
+            Self::Survey(_) => advice::Command::Survey,
+            Self::Run(_) => advice::Command::Run,
+            Self::Files(_) => advice::Command::Files,
+            Self::Layers(_) => advice::Command::Layers,
+            Self::Zones(_) => advice::Command::Zones,
+            Self::Tune(_) => advice::Command::Tune,
+            Self::Compare(_) => advice::Command::Compare,
+            Self::Fio(_) => advice::Command::Fio,
+            // The others take no option of a workload either.
+            _ => advice::Command::WatchLive,
+        }
+    }
+}
+
 /// How a command that did its work wants the process to exit.
 type Status = u8;
 
 pub fn main() -> ExitCode {
     signal::survive_large_files();
     let (name, command) = parse();
+    console::COMMAND.get_or_init(|| command.for_advice());
     let status = match Ranks::join() {
         Ok(ranks) => {
             let outcome = run_command(&name, command, &ranks);
-            ranks.leave(outcome.map_err(|failure| advice::fit_cure(&name, failure)), exit_status)
+            ranks.leave(outcome, exit_status)
         }
         Err(failure) => exit_status(Err(failure)),
     };

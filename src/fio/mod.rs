@@ -21,7 +21,7 @@ mod variables;
 pub use input::Input;
 #[cfg(test)]
 pub use section::Support;
-pub use to_plan::{Translation, in_fio_wording};
+pub use to_plan::Translation;
 pub use variables::Variables;
 
 /// The release of fio whose options and output are followed, in a form that tools accept.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::advice::Advice;
 use crate::failure::{Failure, Result};
 
 const MAX_QUOTE_CHARS: usize = 80;
@@ -109,7 +110,7 @@ impl Section {
         })
     }
 
-    pub fn error(&self, options: &[&str], cause: &str, cure: impl Into<String>) -> Failure {
+    pub fn error(&self, options: &[&str], cause: &str, cure: impl Into<Advice>) -> Failure {
         self.locate(options, Failure::usage(cause, cure))
     }
 
@@ -128,7 +129,7 @@ impl Entry {
 }
 
 impl Origin {
-    pub fn error(&self, cause: impl fmt::Display, cure: impl Into<String>) -> Failure {
+    pub fn error(&self, cause: impl fmt::Display, cure: impl Into<Advice>) -> Failure {
         Failure::usage(format!("{self}: {cause}"), cure)
     }
 }

@@ -13,7 +13,7 @@ use super::to_workload;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, DataFile, Group, MachineFacts, Plan, RunControl, Schedule, SizeOrShare, Steady,
-    TargetFacts, WorkloadSpec, fio_wording,
+    TargetFacts, WorkloadSpec,
 };
 use crate::target::{Target, TargetResolver};
 
@@ -170,12 +170,6 @@ pub fn check_clones(jobs: &[Job]) -> Result<()> {
 
 pub fn run_together(_: &Job, next: &Job) -> bool {
     !next.stonewall && !next.section.follows_another_file
-}
-
-/// Rewords a failure that speaks of the options of `iotoll run`.
-pub fn in_fio_wording(failure: Failure) -> Failure {
-    let cure = failure.cure.as_deref().map(fio_wording::in_fio_wording);
-    Failure { cause: fio_wording::in_fio_wording(&failure.cause), cure, ..failure }
 }
 
 /// Names a group after its jobs, and differently from the `earlier` groups.

@@ -8,7 +8,6 @@ mod data_file;
 mod engine;
 mod facts;
 mod file_work;
-pub mod fio_wording;
 pub mod format;
 mod probe;
 mod ranks;

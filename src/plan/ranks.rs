@@ -2,6 +2,7 @@
 //! offsets.
 
 use super::{Bytes, Limit, Plan, Region, Schedule, TargetFacts, TargetKind, Workload};
+use crate::advice::{Flag, lower, raise, step};
 use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,10 +104,8 @@ fn part(
     if size < least {
         let cause =
             format!("the region of {name} is {whole}, too little to split among {ranks} ranks");
-        let cure = format!(
-            "it needs {}: lower --bs or --threads, or use fewer ranks",
-            rank_info.total(least)
-        );
+        let larger = raise(Flag::Size).words(format!("to {}", rank_info.total(least)));
+        let cure = [larger, lower(Flag::Bs), lower(Flag::Threads), step("use fewer ranks")];
         return Err(Failure::usage(cause, cure));
     }
     Ok(Region { offset: Bytes(offset.0 + size.0 * u64::from(rank_info.rank)), size })

@@ -1,6 +1,7 @@
 //! Fits a whole plan to what there is: free space, memory, and the cap on writing.
 
 use super::{Bytes, Case, MachineFacts, Op, Plan, Rate, Region, TargetKind, Workload};
+use crate::advice::{Flag, lower, raise, set};
 use crate::failure::{Failure, Result};
 
 /// A thread keeps histograms and stacks in memory, besides its buffers. A cgroup was charged up to
@@ -205,7 +206,10 @@ fn total(amounts: impl IntoIterator<Item = u64>) -> Bytes {
 fn divide_resources(cap: Bytes, plan: &mut Plan) -> Result<()> {
     let too_low = |needed: u64| {
         let cause = format!("this run writes at least {}, and --max-write is {cap}", Bytes(needed));
-        Err(Failure::usage(cause, "raise it, or lower --size, --bytes or --trials"))
+        Err(Failure::usage(
+            cause,
+            [raise(Flag::MaxWrite), lower(Flag::Size), lower(Flag::Bytes), lower(Flag::Trials)],
+        ))
     };
     let writers: Vec<_> = plan.runnable().filter(|(_, case)| case.writes_data()).collect();
     let (mut fixed, mut least, mut open_trials) = (plan.fill_bytes().0, 0u64, 0);
@@ -224,7 +228,10 @@ fn divide_resources(cap: Bytes, plan: &mut Plan) -> Result<()> {
         return too_low(needed);
     }
     if cap.0 == 0 && plan.io_workloads().any(|workload| workload.op.destroys()) {
-        return Err(Failure::usage("--max-write 0 makes the run read-only", "use --op read"));
+        return Err(Failure::usage(
+            "--max-write 0 makes the run read-only",
+            [set(Flag::Op, "read")],
+        ));
     }
     let each = Bytes((cap.0 - fixed) / open_trials.max(1));
     let timed = plan.cases.iter_mut().filter(|case| case.fixed_bytes().is_none());

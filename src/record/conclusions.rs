@@ -1,8 +1,6 @@
 //! What is concluded from several cases, or from a case and a question. A case is named by its
 //! index in the record's `cases`.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
@@ -116,17 +114,6 @@ pub struct CallChange {
     pub name: String,
     pub baseline_count: f64,
     pub other_count: f64,
-}
-
-/// Something that may make a figure mislead.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Finding {
-    pub code: String,
-    pub cases: Vec<usize>,
-    /// The figures behind the message, with units in their names.
-    pub evidence: BTreeMap<String, serde_json::Value>,
-    pub message: String,
-    pub advice: String,
 }
 
 /// One `--require` condition, held against one case.

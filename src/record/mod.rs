@@ -11,6 +11,7 @@ mod case;
 mod cgroup_limit;
 mod cluster;
 mod conclusions;
+mod finding;
 mod from_plan;
 mod histogram;
 mod host_counters;
@@ -45,6 +46,7 @@ pub use case::*;
 pub use cgroup_limit::*;
 pub use cluster::*;
 pub use conclusions::*;
+pub use finding::Finding;
 pub use histogram::Histogram;
 pub use host_counters::*;
 pub use kinds::{LoadKind, Subcommand};
@@ -209,12 +211,6 @@ pub struct Settings {
 }
 
 impl Record {
-    /// Whether the case has a finding of one of these codes.
-    pub fn has_finding(&self, case: usize, codes: &[&str]) -> bool {
-        let mut of_case = self.findings.iter().filter(|finding| finding.cases.contains(&case));
-        of_case.any(|finding| codes.contains(&finding.code.as_str()))
-    }
-
     pub fn is_survey(&self) -> bool {
         self.settings.subcommand == Subcommand::Survey
     }

@@ -90,7 +90,7 @@ fn case_row(record: &Record, index: usize, summary: Option<&Summary>) -> CsvRow 
     let findings = record.findings.iter().filter(|finding| finding.cases.contains(&index));
     let mut row = settings(case);
     add_figures(&mut row, summary);
-    row.text("findings", &joined(findings.map(|finding| finding.code.clone()), " "));
+    row.text("findings", &joined(findings.map(|finding| finding.code.to_owned()), " "));
     row.text("reason", case.reason.as_deref().unwrap_or_default());
     add_origin(&mut row, record);
     row

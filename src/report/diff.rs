@@ -57,7 +57,7 @@ pub fn of_diff(diff: &Diff, [old, new]: [&str; 2]) -> Document {
             finding.cases.iter().map(|&case| diff.cases[case].label.as_str()).collect();
         let some = (labels.len() < diff.cases.len()).then(|| format!("({})", first_few(&labels)));
         document.alert(
-            joined([Some(finding.code.clone()), some], " "),
+            joined([Some(finding.code.to_owned()), some], " "),
             finding.message.clone(),
             Some(finding.advice.clone()),
         );

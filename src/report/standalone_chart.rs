@@ -35,7 +35,7 @@ fn main_chart(records: &[Record]) -> Chart {
     let failed = cases.filter(|case| matches!(case.status, Status::Skipped | Status::Failed));
     let failed = failed.count() as u64;
     let findings = records.iter().flat_map(|record| &record.findings);
-    let codes = distinct(findings.map(|finding| finding.code.as_str()));
+    let codes = distinct(findings.map(|finding| finding.code));
     let caveats = [
         (more > 0).then(|| format!("And {}.", plural(more, "more source"))),
         (failed > 0).then(|| format!("Skipped or failed: {}.", plural(failed, "case"))),

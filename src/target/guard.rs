@@ -15,6 +15,7 @@ use super::created_files::CreatedFiles;
 use super::device::Device;
 use super::paths::{free_space, is_under_dev, resolve_absent};
 use super::{Identity, Target, existing_data, in_use, tape};
+use crate::advice::{Command, Flag, set, step};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, DataFile, Plan, Region, TargetKind};
 
@@ -178,7 +179,10 @@ impl Consent {
         let name = &target.facts.name;
         if target.description.tape.as_ref().is_some_and(|tape| tape.write_protected) {
             let cause = format!("the tape in {name} is write-protected");
-            return Err(Failure::refused(cause, "use --op read, or slide the cartridge's switch"));
+            return Err(Failure::refused(
+                cause,
+                [set(Flag::Op, "read"), step("slide the cartridge's switch")],
+            ));
         } else if self.covers(target) {
             return Ok(());
         }
@@ -204,8 +208,17 @@ impl Consent {
                     "writing would destroy {name}, which holds {}",
                     existing_data::describe(target)
                 ),
-                "if that may be lost, add --destroy and its path; a directory as the target gets \
-                 a harmless scratch file instead",
+                [
+                    step("if that may be lost, add --destroy and its path"),
+                    step("list it in IOTOLL_DESTROY").only_for(&[Command::Fio]),
+                    step("name a new file").only_for(&[Command::Fio]),
+                    step("name a directory, which gets a harmless scratch file").only_for(&[
+                        Command::Survey,
+                        Command::Run,
+                        Command::RunJob,
+                        Command::Tune,
+                    ]),
+                ],
             ));
         }
         access(path, Access::WRITE_OK)
@@ -274,12 +287,18 @@ fn claim_with_backing(
 fn check_device_takes_writes(device: &Device, name: &str) -> Result<()> {
     if device.text("ro").is_some_and(|flag| flag == "1") {
         let cause = format!("{name} is set read-only");
-        return Err(Failure::refused(cause, "use --op read, or lift that with blockdev --setrw"));
+        return Err(Failure::refused(
+            cause,
+            [set(Flag::Op, "read"), step("lift that with blockdev --setrw")],
+        ));
     }
     if device.queue::<String>("zoned").is_some_and(|model| model == "host-managed") {
         let cause =
             format!("{name} is a host-managed zoned device, which takes writes only in order");
-        return Err(Failure::refused(cause, "use --op read, or measure a filesystem on it"));
+        return Err(Failure::refused(
+            cause,
+            [set(Flag::Op, "read"), step("measure a filesystem on it")],
+        ));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Identity, Target};
+use crate::advice::{Flag, set};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Alignment, Bytes, Switch, TargetFacts, TargetKind};
 use crate::record::{self, Layer, Tape};
@@ -175,7 +176,11 @@ impl TapeDrive {
             if !reads_back && is_blank_at_start(&self.file) {
                 let cause =
                     format!("the tape in {} is blank, so there is nothing to read", self.name);
-                return Err(Failure::new(Kind::Io, cause, "write it first, with --op write,read"));
+                return Err(Failure::new(
+                    Kind::Io,
+                    cause,
+                    [set(Flag::Op, "write,read").words("to write it first")],
+                ));
             }
             return Ok(());
         }

@@ -35,7 +35,7 @@ fn a_suspended_trial_is_discarded_and_repeated() {
     assert_eq!(roles, ["discarded", "measure"]);
     assert!(case.number("trials.0.wall_seconds") >= PAUSE.as_secs_f64());
     assert_eq!(case.count("summary.ios"), case.count("trials.1.ios"));
-    assert!(record.has_finding("suspended"));
+    assert!(!record.has_finding("suspended"), "the figures do not include the pause");
 }
 
 #[test]
@@ -65,8 +65,9 @@ fn a_watched_command_is_never_run_again() {
     // The first run stops iotoll and continues it.
     let script = "echo >> $0; [ $(wc -l < $0) = 1 ] && kill -STOP $PPID && kill -CONT $PPID; true";
     let command = iotoll("watch --no-sync --trials 2 --json").arg(&saved).words("-- sh -c");
-    command.arg(script).arg(&log).exits(0).complains("suspended");
+    command.arg(script).arg(&log).exits(0);
     assert_eq!(std::fs::read_to_string(log).unwrap(), "\n\n");
     let record: Value = serde_json::from_slice(&std::fs::read(saved).unwrap()).unwrap();
+    assert_eq!(record.at("cases.0.trials.0.suspended"), true);
     assert_eq!(record.count("cases.0.summary.trials"), 1);
 }

@@ -248,3 +248,10 @@ fn a_log_replaces_only_an_earlier_log() {
     work.iotoll("--name=a --size=8k --write_iolog=a.0.0").exits(3).complains("is a target");
     assert_eq!(names_in(work.dir.path()), ["a.0.0", "job", "l_bw.1.log", "l_bw.1.log.~1~"]);
 }
+
+#[test]
+fn a_tip_names_the_options_of_the_command_at_hand_and_leaves_the_users_text_alone() {
+    let work = WorkDir::new();
+    let unaligned = "--name=a --size=8k --bs=1000 --direct=1 --filename=a--depth";
+    work.iotoll(unaligned).exits(2).complains("a--depth").complains("or use `direct=0`");
+}

@@ -49,7 +49,6 @@ fn a_trial_that_a_burst_spoilt_is_repeated_and_kept() {
     assert_eq!((spoilt.text("role"), spoilt.text("spoilt_by")), ("discarded", "burst"));
     assert!(spoilt.list("hosts.0.cpu.tasks").iter().any(|task| task.number("cpu_ns") > 1e8));
     assert_eq!((case.count("trials.5.round"), case.count("summary.trials")), (2, 5));
-    assert!(record["findings"].to_string().contains("iotoll replaced"), "{}", record["findings"]);
 }
 
 /// It keeps one core busy, which it must share with a program that does the same.

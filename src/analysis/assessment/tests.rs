@@ -145,9 +145,8 @@ fn commits_are_judged_by_the_write_and_the_flush_together() {
 
 #[test]
 fn a_spoilt_row_withholds_only_the_answers_that_rest_on_it() {
-    let with_finding = |code: &str, case| {
-        let (evidence, message, advice) = Default::default();
-        let finding = Finding { code: code.into(), cases: vec![case], evidence, message, advice };
+    let with_finding = |code, case| {
+        let finding = Finding { code, cases: vec![case], ..Finding::default() };
         Record { findings: vec![finding], ..ordinary() }
     };
     assert_eq!(causes(&with_finding("noisy", 0)), []);

@@ -85,12 +85,7 @@ fn evidence(record: &Record, name: &str) -> Option<Evidence> {
 
 /// Without `cached`, which trials that have no device counters all earn.
 fn codes(record: &Record) -> Vec<&str> {
-    record
-        .findings
-        .iter()
-        .map(|finding| finding.code.as_str())
-        .filter(|code| *code != "cached")
-        .collect()
+    record.findings.iter().map(|finding| finding.code).filter(|code| *code != "cached").collect()
 }
 
 fn cpu(record: &Record) -> &CpuSummary {
@@ -278,7 +273,7 @@ fn a_machine_that_others_fill_is_noisy_and_not_cpu_bound() {
     assert_eq!(
         noise(&record),
         Some(
-            "Other work took 1.90 cores and left none spare. Speed may be lower than on an idle machine, and CPU cost is reliable."
+            "Other work took 1.90 cores and left none spare, so the speed may be lower than on an idle machine."
         )
     );
     assert_eq!(codes(&record), ["noisy"]);
@@ -294,8 +289,8 @@ fn a_burst_spoils_its_trial_and_is_neither_billed_nor_unproven() {
         },
     );
     assert_eq!(toll(&record), [200, 0]);
-    let expected = "Other work disturbed 1 trial, which the figures include. Speed is reliable, and CPU cost is reliable.";
-    assert_eq!(noise(&record), Some(expected));
+    assert_eq!(crate::analysis::spoilt_trials(&record.cases[0], &record).len(), 1);
+    assert_eq!(noise(&record), None, "the figures are exact all the same");
 }
 
 #[test]

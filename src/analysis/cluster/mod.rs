@@ -1,7 +1,6 @@
 //! The analysis of a record of several ranks. Each host is billed against its own background, and
 //! a case's toll is the sum. All else comes from taking the hosts for one large machine.
 
-mod findings;
 mod straggler;
 mod views;
 
@@ -11,6 +10,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use super::bill::Bill;
+use super::findings::{self, Subject};
 use super::statistics::{estimate, per};
 use crate::record::{
     Case, Cluster, ClusterHost, Figures, HostSummary, Part, PartKind, Record, Trial,
@@ -20,7 +20,6 @@ pub fn analyse(record: &mut Record, cluster: &Cluster) {
     let alone = |host| {
         let mut view = views::of_host(record, cluster, host);
         let bills = super::summarise(&mut view);
-        view.findings = findings::of_one_host(&view, &bills);
         (view, bills)
     };
     let (hosts, host_bills): (Vec<_>, Vec<_>) = (0..cluster.hosts.len()).map(alone).unzip();
@@ -43,7 +42,9 @@ pub fn analyse(record: &mut Record, cluster: &Cluster) {
             summary.cpu.per_cpu.clear();
         }
     }
-    whole.findings = findings::of_all(&whole, &bills, cluster, &hosts);
+    let views = itertools::izip!(&cluster.hosts, &hosts, &host_bills);
+    let by_host = views.flat_map(|(host, view, bills)| Subject::all(view, bills, Some(&host.name)));
+    whole.findings = findings::find(&Subject::all(&whole, &bills, None), &Vec::from_iter(by_host));
     super::conclude(&mut whole);
 
     let Record { host, background, mut cases, .. } = std::mem::take(record);

@@ -8,6 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
+use crate::analysis::widest_margin;
 use crate::record::Subcommand;
 use crate::record::Verdict;
 

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::matching::{Group, Member};
-use crate::analysis::findings::finding;
+use crate::advice::Command;
+use crate::analysis::findings::{Code, finding, found};
 use crate::plan::format;
 use crate::record::{Finding, Host, Layer, Record, Workload};
 
@@ -126,9 +127,7 @@ pub fn cpu_method(matched: &[&Group]) -> Option<Finding> {
     let message = format!(
         "CPU was measured by different methods ({methods}), so the tolls count different things."
     );
-    let advice = "Measure both sides with the same privileges, or use --metrics rate,p99.";
-    Some(Finding {
-        cases,
-        ..finding("cpu-method", json!({"old": old, "new": new}), message, advice)?
-    })
+    let advice = "measure both sides with the same privileges, or use --metrics rate,p99";
+    let occurrence = found(json!({"old": old, "new": new}), message, advice);
+    Some(finding(Code::CpuMethod, cases, occurrence, Command::Run))
 }

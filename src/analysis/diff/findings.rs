@@ -1,34 +1,30 @@
-//! The findings of the records, repeated for the cases that are compared.
+//! Repeats the findings of the records for the cases that are compared.
 
-use super::Side;
-use super::matching::Group;
+use itertools::Itertools;
+
+use super::matching::{Group, Member};
 use crate::record::Finding;
 
-/// One for each code on each side, in the words of the first record that has it.
+/// Returns one finding for each code on each side, in the words of the first record that has it.
 pub fn repeated(matched: &[&Group]) -> Vec<Finding> {
-    let mut repeated: Vec<(Side, Finding)> = Vec::new();
+    let mut all = Vec::new();
     for (index, group) in matched.iter().enumerate() {
-        for member in group.measured().concat() {
-            let is_member = |case: &usize| std::ptr::eq(&member.record.cases[*case], member.case);
-            for finding in
-                member.record.findings.iter().filter(|one| one.cases.iter().any(is_member))
-            {
-                let is_alike = |(side, known): &&mut (Side, Finding)| {
-                    *side == member.side && known.code == finding.code
-                };
-                match repeated.iter_mut().find(is_alike) {
-                    Some((_, known)) if known.cases.contains(&index) => {}
-                    Some((_, known)) => known.cases.push(index),
-                    None => {
-                        let message = format!("In {}: {}", member.side.name(), finding.message);
-                        repeated.push((
-                            member.side,
-                            Finding { cases: vec![index], message, ..finding.clone() },
-                        ));
-                    }
-                }
-            }
+        for Member { side, record, case } in group.measured().concat() {
+            let is_member = |at: &usize| std::ptr::eq(&record.cases[*at], case);
+            let own = record.findings.iter().filter(|one| one.cases.iter().any(is_member));
+            all.extend(own.map(|one| (side.name(), one, index)));
         }
     }
-    repeated.into_iter().map(|(_, finding)| finding).collect()
+    let firsts = all.iter().unique_by(|(side, one, _)| (side, one.code));
+    let repeat = |&(side, first, _): &(&str, &Finding, usize)| {
+        let alike = all.iter().filter(|(other, one, _)| (*other, one.code) == (side, first.code));
+        let cases = alike.map(|(.., index)| *index).dedup().collect();
+        Finding {
+            cases,
+            worst_case: None,
+            message: format!("In {side}: {}", first.message),
+            ..first.clone()
+        }
+    };
+    firsts.map(repeat).collect()
 }

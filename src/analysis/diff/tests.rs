@@ -270,7 +270,7 @@ fn another_meter_method_is_listed_and_flagged() {
     let diff = gated(&many(&[1000]), &[analysed(vec![blind])]);
     let [old, new] = ["scheduler", "scheduler-partial"].map(|method| [method.to_owned()].into());
     assert_eq!(diff.differences, [Difference { name: "meter method", old, new }]);
-    assert_eq!((diff.findings[0].code.as_str(), &diff.findings[0].cases), ("cpu-method", &vec![0]));
+    assert_eq!((diff.findings[0].code, &diff.findings[0].cases), ("cpu-method", &vec![0]));
     assert!(diff.findings[1].message.starts_with("In NEW: A container"), "{:?}", diff.findings);
     assert!(gated(&many(&[1000]), &many(&[1000])).findings.is_empty());
 }

@@ -1,54 +1,55 @@
-//! Findings about the CPU: that it was the limit, was withheld, or was partly out of sight.
+//! Checks for a CPU that was the limit, was withheld, or could not be counted well.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Subject, advice, finding};
+use super::subject::{Occurrence, Subject, found};
+use crate::advice::{Command, Flag, raise, step};
 use crate::analysis::bottleneck::busiest_thread_cores;
 use crate::analysis::disturbance::MAX_STEAL_SHARE;
-use crate::plan::format::{percent, plural};
-use crate::record::{Finding, LimitKind, Record};
+use crate::plan::format::{percent, seconds};
+use crate::record::{LimitKind, Record};
 
+/// Other tasks' clocks can lag by a tick, which is up to this long.
+const SHORTEST_TRIAL_SECONDS: f64 = 0.01;
 const PEGGED_SHARE: f64 = 0.9;
 const MIN_IDLE_SHARE: f64 = 0.05;
 
-pub fn cpu_bound(subject: &Subject) -> Option<Finding> {
+pub fn cpu_bound(subject: &Subject) -> Option<Occurrence> {
     // A polling thread is always busy, whatever the device does.
     subject.workload(|workload| workload.engine().capabilities().polling.is_none())?;
     let thread_cores = busiest_thread_cores(&subject.trials, subject.bill);
-    let idle_share = subject.summary.cpu.idle_share;
-    let cheaper = advice::CPUS_FULL;
     let allowed = allowed_cpus(subject);
-    let (message, advice) = if is_saturated(subject) && !is_crowded(subject) {
-        ("Every CPU was busy".to_owned(), cheaper)
-    } else if let Some(cpus) = allowed.as_ref().filter(|cpus| fills(cpus, subject)) {
-        let count = plural(cpus.len() as u64, "CPU");
-        (format!("The run may use only {count} and used all of that"), cheaper)
-    } else if thread_cores >= PEGGED_SHARE {
-        let threads: f64 = subject.case.workloads.iter().map(|one| f64::from(one.threads)).sum();
-        let has_room = usable_cores(subject).is_none_or(|cores| cores > threads.max(1.0));
-        let advice = if has_room { advice::THREAD_FULL } else { cheaper };
-        ("One thread kept a core busy".to_owned(), advice)
-    } else {
+    let is_full = (is_saturated(subject) && !is_crowded(subject))
+        || allowed.as_ref().is_some_and(|cpus| fills(cpus, subject));
+    if !is_full && thread_cores < PEGGED_SHARE {
         return None;
-    };
-    let mut evidence = json!({"busiest_thread_cores": thread_cores, "idle_share": idle_share});
-    if let Some(cpus) = allowed {
-        evidence["allowed_cpus"] = json!(cpus);
     }
-    let message = format!("{message}, so the storage may be faster than this.");
-    finding("cpu-bound", evidence, message, &advice.given(subject.record))
+    let threads: f64 = subject.case.workloads.iter().map(|one| f64::from(one.threads)).sum();
+    let has_room = !is_full && usable_cores(subject).is_none_or(|cores| cores > threads.max(1.0));
+    let (what, advice) = if has_room {
+        ("One thread kept a core busy", [raise(Flag::Threads), raise(Flag::Bs)])
+    } else {
+        let tune = step("let `iotoll tune` search for settings that need less CPU");
+        ("Every CPU that the run may use was busy", [raise(Flag::Bs), tune])
+    };
+    let idle_share = subject.summary.cpu.idle_share;
+    let evidence = json!({"busiest_thread_cores": thread_cores, "idle_share": idle_share, "allowed_cpus": allowed});
+    Some(
+        found(evidence, format!("{what}, so the storage may be faster than this."), advice)
+            .cause(has_room),
+    )
 }
 
-/// Those that `--cpus`, a cpuset or the affinity left to the load, if not all.
+/// Returns the CPUs that `--cpus`, a cpuset or the affinity left to the load, if not all.
 fn allowed_cpus(subject: &Subject) -> Option<BTreeSet<usize>> {
     let Record { settings, host, .. } = subject.record;
     let cpus = if settings.cpus.is_empty() { host.allowed_cpus.as_ref()? } else { &settings.cpus };
     Some(BTreeSet::from_iter(cpus.iter().copied())).filter(|cpus| cpus.len() < host.cpus as usize)
 }
 
-/// The least that the allowed CPUs and any quota come to.
+/// Returns the cores that the allowed CPUs and any quota leave to the load.
 fn usable_cores(subject: &Subject) -> Option<f64> {
     let limits = subject.record.host.limits.iter();
     let quotas = limits.filter(|limit| limit.kind == LimitKind::CpuQuotaCores);
@@ -80,17 +81,17 @@ pub fn is_crowded(subject: &Subject) -> bool {
     is_saturated(subject) && cpu.background_cores > Some(cpu.parts_cores() + cpu.payload_cores.mean)
 }
 
-pub fn steal(subject: &Subject) -> Option<Finding> {
+pub fn steal(subject: &Subject) -> Option<Occurrence> {
     let share = subject.summary.cpu.steal_share.filter(|share| *share > MAX_STEAL_SHARE)?;
     let message = format!(
         "This virtual machine's host kept back {} of the CPU time, which slows the I/O.",
         percent(share)
     );
-    let advice = "Measure again later, or on dedicated cores.";
-    finding("steal", json!({"steal_share": share}), message, advice)
+    let advice = "measure again later, or on dedicated cores";
+    Some(found(json!({"steal_share": share}), message, advice).extent(share))
 }
 
-pub fn partial_cpu(subject: &Subject) -> Option<Finding> {
+pub fn partial_cpu(subject: &Subject) -> Option<Occurrence> {
     let cpu = subject.cpu_counters().find(|cpu| !cpu.all_tasks_visible)?;
     let effect = match cpu.cgroup_surplus_ns {
         Some(_) => "so their CPU time is counted but cannot be named",
@@ -99,21 +100,22 @@ pub fn partial_cpu(subject: &Subject) -> Option<Finding> {
     let message = format!(
         "A container (or /proc's hidepid option) hides kernel threads and other tasks, {effect}."
     );
-    let advice = "Run on the host, or share its PID namespace (`docker run --pid=host`).";
-    finding("partial-cpu", json!({"method": subject.summary.cpu.method}), message, advice)
+    let advice = "run on the host, or share its PID namespace (`docker run --pid=host`)";
+    Some(found(json!({"method": subject.summary.cpu.method}), message, advice))
 }
 
-pub fn unregistered_buffers(subject: &Subject) -> Option<Finding> {
-    let mut workloads = subject.case.workloads.iter().zip(subject.trials.first()?.workloads());
-    let (workload, counters) = workloads.find(|(workload, counters)| {
-        let uses_ring = workload.engine().uses_ring();
-        let has_tried = uses_ring && !workload.is_on("unregistered-buffers");
-        has_tried && !counters.features.iter().any(|feature| feature == "registered-buffers")
-    })?;
-    let evidence = json!({"engine": workload.engine, "features": counters.features});
+pub fn too_short(subject: &Subject) -> Option<Occurrence> {
+    let time = Some(subject.trial_seconds()).filter(|time| *time < SHORTEST_TRIAL_SECONDS)?;
     let message =
-        "io_uring could not register the buffers, so each request cost a little more CPU."
-            .to_owned();
-    let advice = &advice::UNREGISTERED_BUFFERS.given(subject.record);
-    finding("unregistered-buffers", evidence, message, advice)
+        format!("A trial took only {}, too short to measure its CPU cost well.", seconds(time));
+    let advice = [
+        raise(Flag::Time),
+        raise(Flag::Bytes),
+        raise(Flag::Size).only_for(&[Command::Zones, Command::Fio]),
+        raise(Flag::Count),
+        raise(Flag::Interval),
+        raise(Flag::MaxWrite).words("if that ended the trials"),
+        step("give the command more to do").only_for(&[Command::Compare, Command::WatchRuns]),
+    ];
+    Some(found(json!({"trial_seconds": time}), message, advice).extent(-time))
 }

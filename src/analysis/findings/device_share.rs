@@ -1,14 +1,14 @@
-//! How much of a case's own data left the page cache. A device's counters cannot tell once another
+//! Estimates how much of a case's own data left the page cache. A device's counters cannot tell once another
 //! program uses the device too.
 
-use super::Subject;
+use super::subject::Subject;
 use crate::analysis::bill::cpu_of;
 use crate::analysis::devices::{in_trials, share_reaching_devices};
 use crate::analysis::statistics::{per, total};
 use crate::plan::Mode;
 use crate::record::{DeviceCounters, HostCounters, Layer, OwnTime, Target, TaskIo, Trial};
 
-/// These charge all I/O to the task that asked for it.
+/// These filesystems charge all I/O to the task that asked for it.
 const ACCOUNTING_FILESYSTEMS: [&str; 8] =
     ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat"];
 
@@ -20,13 +20,13 @@ pub fn buffered_loop(target: &Target) -> Option<&Layer> {
     loops.find(|layer| layer.options.as_deref() == Some("buffered"))
 }
 
-/// The most of the case's bytes that can have reached the lowest devices.
+/// Returns the largest share of the case's bytes that can have reached the lowest devices.
 pub fn most_share(subject: &Subject) -> Option<f64> {
     let bounds = [process_share(subject), loop_workers_share(subject)];
     Some(bounds.into_iter().flatten().fold(subject.summary.device_share?, f64::min))
 }
 
-/// Whether the kernel's account of tasks shows that no cache took more than the rest of `share`.
+/// Whether the kernel's account of tasks shows that at least `share` of the bytes passed every cache.
 pub fn is_known_to_reach(share: f64, subject: &Subject) -> bool {
     let has_own_cache = |layer: &Layer| {
         layer.filesystem().is_some_and(|name| name == "zfs" || name.starts_with("fuse"))
@@ -49,8 +49,8 @@ pub fn is_known_to_reach(share: f64, subject: &Subject) -> bool {
     loops.is_empty() || workers.is_some_and(|(all, others)| all - OTHERS_MARGIN * others >= share)
 }
 
-/// What the lowest devices usually did between trials, as a share of the case's bytes had they gone
-/// on so during its trials.
+/// Returns the share of the case's bytes that other programs would explain, if they used the lowest
+/// devices during its trials as they did between them.
 pub fn background_share(subject: &Subject) -> Option<f64> {
     let first = *subject.trials.first()?;
     let in_first = |devices: &[DeviceCounters]| {
@@ -64,7 +64,7 @@ pub fn background_share(subject: &Subject) -> Option<f64> {
     });
     let mut shares: Vec<_> = shares.collect();
     shares.sort_by(f64::total_cmp);
-    // The lower median, as one window may hold the tail of our own I/O.
+    // The lower median is taken because one window may hold the tail of our own I/O.
     shares.get(shares.len().checked_sub(1)? / 2).copied()
 }
 

@@ -1,11 +1,12 @@
-//! The finding that a phase of small files never reached the storage.
+//! The check for a phase of small files that never reached the storage.
 
 use serde_json::json;
 
-use super::{Subject, advice, finding};
+use super::subject::{Occurrence, Subject, found};
+use crate::advice::{Flag, raise, step};
 use crate::analysis::statistics::{per, total};
 use crate::plan::Phase;
-use crate::record::{Finding, Layer, Workload};
+use crate::record::{Layer, LoadKind, Workload};
 
 /// No filesystem keeps an inode or a name in less.
 const MIN_BYTES_FOR_A_FILE: f64 = 8.0;
@@ -14,23 +15,12 @@ const MIN_DATA_SHARE: f64 = 0.5;
 const MIN_SWITCHES_FOR_A_FILE: f64 = 0.5;
 /// Opening a directory takes one answer even if all its names are cached.
 const MIN_SWITCHES_FOR_A_DIRECTORY: f64 = 2.0;
-/// For records that counted no switches: no daemon or server answers this soon.
-const MIN_ROUND_TRIP_NS: f64 = 3000.0;
 
-pub fn from_memory(subject: &Subject) -> Option<Finding> {
+pub fn cached(subject: &Subject) -> Option<Occurrence> {
     let (workload, overall) = (subject.case.workloads.first()?, &subject.summary.overall);
-    if let Some(memory) = workload.target.bottom().find(|layer| layer.is_memory()) {
-        let message = format!(
-            "The files live in memory ({} at {}), so no device was measured.",
-            memory.filesystem()?,
-            memory.name
-        );
-        return finding(
-            "cached",
-            json!({}),
-            message,
-            "Name a directory on the storage that you mean to measure.",
-        );
+    // Files on tmpfs have a check of their own.
+    if subject.case.load != LoadKind::Files || workload.target.bottom().any(Layer::is_memory) {
+        return None;
     }
     let phase = workload.op.parse::<Phase>().ok().filter(|phase| !phase.changes_tree())?;
     let read_bytes = subject
@@ -52,14 +42,14 @@ pub fn from_memory(subject: &Subject) -> Option<Finding> {
             Some(bytes) => per(bytes as f64, overall.ios as f64)? < MIN_BYTES_FOR_A_FILE,
             None => seldom_waited(subject, workload, phase)?,
         };
-    let advice = match workload.drops_caches || top.and_then(Layer::filesystem) == Some("zfs") {
-        true => &advice::FILES_IN_OWN_CACHE.given(subject.record),
-        false => &advice::FILES_IN_PAGE_CACHE.given(subject.record),
+    let advice = if workload.drops_caches || top.and_then(Layer::filesystem) == Some("zfs") {
+        raise(Flag::Count).words("until the files no longer fit in the filesystem's own cache")
+    } else {
+        step("to time the storage, add --drop-caches and run as root")
     };
-    let message =
-        "The answers came from memory, so this times the filesystem and not the disk.".to_owned();
-    finding("cached", json!({"read_bytes": read_bytes, "files": overall.ios}), message, advice)
-        .filter(|_| is_cached)
+    let message = "The answers came from memory, so this times the filesystem and not the disk.";
+    is_cached
+        .then(|| found(json!({"read_bytes": read_bytes, "files": overall.ios}), message, [advice]))
 }
 
 /// The time of a call cannot tell: a cached open on a network filesystem takes longer than a local
@@ -67,9 +57,7 @@ pub fn from_memory(subject: &Subject) -> Option<Finding> {
 fn seldom_waited(subject: &Subject, workload: &Workload, phase: Phase) -> Option<bool> {
     let overall = &subject.summary.overall;
     let switches = subject.counters().map(|counters| Some(counters.usage?.context_switches));
-    let Some(switches) = switches.collect::<Option<Vec<_>>>().map(total) else {
-        return Some(phase != Phase::List && overall.latency_ns?.p50 < MIN_ROUND_TRIP_NS);
-    };
+    let switches = total(switches.collect::<Option<Vec<_>>>()?);
     let fewest = if phase == Phase::List {
         let per_dir = workload.files_per_directory.filter(|files| *files > 0)?;
         let directories = total(subject.trials.iter().map(|trial| trial.ios.div_ceil(per_dir)));
@@ -82,6 +70,7 @@ fn seldom_waited(subject: &Subject, workload: &Workload, phase: Phase) -> Option
 
 #[cfg(test)]
 mod tests {
+    use crate::analysis::findings::{Code, has_finding};
     use crate::analysis::{analyse, testing};
     use crate::record::{DeviceCounters, Layer, TaskIo, ThreadUsage};
 
@@ -106,7 +95,7 @@ mod tests {
         workload.target.stack = vec![Layer { kind, driver, ..Layer::default() }];
         let mut record = testing::record(vec![case]);
         analyse(&mut record);
-        record.has_finding(0, &["cached"])
+        has_finding(&record, 0, &[Code::Cached])
     }
 
     #[test]

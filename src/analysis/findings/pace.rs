@@ -1,95 +1,23 @@
-//! Findings that the load was not the one asked for, or did not hold still.
+//! Checks for a load that was not the one asked for.
 
 use serde_json::json;
 
-use super::device_kind::DeviceKind;
-use super::{Subject, advice, finding};
+use super::subject::{Occurrence, Subject, found};
+use crate::advice::{Advice, Command, Flag, lower, raise, set, step};
 use crate::analysis::bottleneck::is_serialised;
-use crate::analysis::compare::widest_margin;
 use crate::analysis::devices::top_device;
-use crate::analysis::statistics::{Mean, per};
-use crate::plan::format::{count, digits, nanoseconds, percent, rate, seconds, size};
+use crate::analysis::statistics::per;
+use crate::plan::format::{count, digits, percent};
 use crate::plan::{Mode, Pattern};
-use crate::record::{Finding, Record, WorkloadCounters};
+use crate::record::WorkloadCounters;
 
-/// A stall is this long, and this many times the median latency.
-const SHORTEST_STALL_NS: f64 = 200e6;
-const STALL_FACTOR: f64 = 20.0;
-/// Other tasks' clocks can lag by a tick, which is up to this long.
-const SHORTEST_TRIAL_SECONDS: f64 = 0.01;
 const MIN_OVERLAP_SHARE: f64 = 0.75;
 const MIN_RATE_SHARE: f64 = 0.95;
 const MIN_DEPTH_SHARE: f64 = 0.5;
 /// A device that never held more requests than this had them one at a time.
 const SERIAL_QUEUE_DEPTH: f64 = 1.2;
-const MAX_VARIATION_SHARE: f64 = 0.3;
 
-pub fn stall(subject: &Subject) -> Option<Finding> {
-    // A tape always waits to get moving, and has a rule of its own.
-    if subject.case.workloads.iter().any(|workload| workload.target.tape.is_some()) {
-        return None;
-    }
-    let stall_ns = subject.summary.longest_stall_ns? as f64;
-    let mut median_ns = subject.summary.overall.latency_ns?.p50;
-    if subject.case.flushes_often()
-        && let Some(flush) = &subject.summary.streams.flush
-    {
-        median_ns = flush.latency_ns.map_or(median_ns, |latency| latency.p50.max(median_ns));
-    }
-    if stall_ns < SHORTEST_STALL_NS.max(STALL_FACTOR * median_ns) {
-        return None;
-    }
-    let evidence = json!({"longest_stall_ns": stall_ns, "median_latency_ns": median_ns});
-    let message = format!(
-        "No request finished for {}, though one usually takes {}.",
-        nanoseconds(stall_ns),
-        nanoseconds(median_ns)
-    );
-    let cause = DeviceKind::under(subject).stall_cause();
-    let advice = &format!("{cause} {}", advice::STALL.given(subject.record));
-    finding("stall", evidence, message, advice)
-}
-
-pub fn unsteady(subject: &Subject) -> Option<Finding> {
-    // Another program sets its own pace.
-    subject.case.workloads.first()?;
-    let summary = subject.summary;
-    if let Some(steady) = summary.steady.as_ref().filter(|steady| !steady.settled) {
-        let message =
-            format!("The speed never settled in {} of warming up.", seconds(steady.warmup_seconds));
-        let advice = &advice::NEVER_SETTLED.given(subject.record);
-        return finding("unsteady", json!(steady), message, advice);
-    }
-    let warmup_seconds = summary.steady.as_ref().map_or(0.0, |steady| steady.warmup_seconds);
-    // A cliff that --steady waited out is no longer in the figures, and nor is a cap's burst.
-    let is_capped = subject.record.caps.iter().any(|cap| cap.covers(subject.case));
-    let cliff = summary.cliff.as_ref().filter(|_| !is_capped);
-    if let Some(cliff) = cliff.filter(|cliff| cliff.after_seconds > warmup_seconds) {
-        let before = rate(cliff.before_bytes_per_second);
-        let after = rate(cliff.after_bytes_per_second);
-        let message = format!(
-            "The speed fell from {before} to {after} after {} ({}).",
-            size(cliff.after_bytes),
-            seconds(cliff.after_seconds)
-        );
-        let cause = DeviceKind::under(subject).slowdown_cause();
-        let advice = &format!("{cause} {}", advice::CLIFF.given(subject.record));
-        return finding("unsteady", json!(cliff), message, advice);
-    }
-    let rates: Vec<_> = subject.trials.iter().map(|trial| trial.bytes_per_second()).collect();
-    let mean = Mean::of(rates.iter().copied());
-    let variation = per(mean.deviation(), mean.value)
-        .filter(|share| *share > MAX_VARIATION_SHARE && rates.len() > 2)?;
-    let slowest = rates.iter().copied().reduce(f64::min)?;
-    let fastest = rates.iter().copied().reduce(f64::max)?;
-    let evidence = json!({"variation_share": variation, "slowest_bytes_per_second": slowest, "fastest_bytes_per_second": fastest});
-    let message =
-        format!("The speed varied between trials, from {} to {}.", rate(slowest), rate(fastest));
-    let advice = &advice::VARYING.given(subject.record);
-    finding("unsteady", evidence, message, advice)
-}
-
-pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
+pub fn rate_not_reached(subject: &Subject) -> Option<Occurrence> {
     let (case, summary) = (subject.case, subject.summary);
     let counters =
         |index| subject.trials.iter().filter_map(move |trial| trial.workloads().nth(index));
@@ -121,11 +49,12 @@ pub fn rate_not_reached(subject: &Subject) -> Option<Finding> {
         count(asked),
         count(reached)
     );
-    let advice = &advice::RATE_NOT_REACHED.given(subject.record);
-    finding("rate-not-reached", evidence, message, advice)
+    let in_job = step("ask for a lower rate in the job").only_for(&[Command::RunJob]);
+    let advice = [raise(Flag::Depth), raise(Flag::Threads), lower(Flag::Rate), in_job];
+    Some(found(evidence, message, advice).extent(-reached / asked))
 }
 
-pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
+pub fn depth_not_reached(subject: &Subject) -> Option<Occurrence> {
     let workload = subject.workload(|workload| {
         workload.depth > 1 && subject.case.paced_iops.is_none() && !workload.is_held_back()
     })?;
@@ -137,41 +66,26 @@ pub fn depth_not_reached(subject: &Subject) -> Option<Finding> {
         .and_then(|layer| subject.summary.devices.iter().find(|device| device.name == layer.name))
         .filter(|device| queue_is_comparable && asked >= 4.0 && device.busy_share > Some(0.5))
         .and_then(|device| device.mean_queue.filter(|queue| *queue < SERIAL_QUEUE_DEPTH));
-    let (reached, why, advice) = if is_serialised(workload) {
-        let why = format!(
-            "the {} engine does {} I/O one request at a time",
-            workload.engine, workload.mode
-        );
-        (in_flight, why, advice::ENGINE_SERIALISES)
+    let threads = raise(Flag::Threads);
+    let (cause, reached, why, advice): (_, _, _, Advice) = if is_serialised(workload) {
+        let why = "this engine does I/O through the page cache one request at a time";
+        ("engine", in_flight, why, [set(Flag::Mode, "direct"), threads].into())
     } else if in_flight < MIN_DEPTH_SHARE * asked {
         let why = "requests finished faster than they could be made, or had to wait for a flush";
-        (in_flight, why.to_owned(), advice::QUEUE_DRAINS)
+        ("drained", in_flight, why, [threads, raise(Flag::Time), step("flush less often")].into())
     } else {
         let why = "the filesystem passed requests to the device one at a time";
-        (at_device?, why.to_owned(), advice::FILESYSTEM_SERIALISES)
+        ("filesystem", at_device?, why, [set(Flag::Allocation, "overwrite"), threads].into())
     };
     let evidence = json!({"asked_depth": asked, "reached_depth": reached});
     let message = format!(
         "The queue depth reached only {} of the {asked} asked for: {why}.",
         digits(reached)
     );
-    finding("depth-not-reached", evidence, message, &advice.given(subject.record))
+    Some(found(evidence, message, advice).cause(cause).extent(-reached / asked))
 }
 
-pub fn too_short(subject: &Subject) -> Option<Finding> {
-    let trial_seconds = subject.summary.wall_seconds / f64::from(subject.summary.trials);
-    if trial_seconds >= SHORTEST_TRIAL_SECONDS {
-        return None;
-    }
-    let message = format!(
-        "A trial took only {}, too short to measure its CPU cost well.",
-        seconds(trial_seconds)
-    );
-    let advice = &advice::TOO_SHORT.given(subject.record);
-    finding("too-short", json!({"trial_seconds": trial_seconds}), message, advice)
-}
-
-pub fn not_together(subject: &Subject) -> Option<Finding> {
+pub fn not_together(subject: &Subject) -> Option<Occurrence> {
     let Subject { case, summary, trials, .. } = subject;
     if case.workloads.len() < 2 {
         return None;
@@ -186,25 +100,6 @@ pub fn not_together(subject: &Subject) -> Option<Finding> {
         "{path} finished after {} of the trial, so the total understates what all can do at once.",
         percent(share)
     );
-    let advice = &advice::NOT_TOGETHER.given(subject.record);
-    finding("not-together", json!({"target": path, "time_share": share}), message, advice)
-}
-
-pub fn imprecise(record: &Record) -> Option<Finding> {
-    let asked = record.settings.precision_share?;
-    record.summarised().next()?;
-    let reached = widest_margin(record);
-    let message = match reached {
-        Some(reached) if reached <= asked => return None,
-        Some(reached) if reached < 1.0 => format!(
-            "The run ended with figures known only to ±{}, not the ±{} asked for.",
-            percent(reached),
-            percent(asked)
-        ),
-        _ => format!("The run ended before every figure was known to ±{}.", percent(asked)),
-    };
-    let evidence = json!({"asked_share": asked, "reached_share": reached});
-    let advice = &advice::IMPRECISE.given(record);
-    let found = finding("imprecise", evidence, message, advice);
-    Some(Finding { cases: record.summarised().map(|(index, ..)| index).collect(), ..found? })
+    let advice = "end all the streams by the same time limit, and not by a number of bytes";
+    Some(found(json!({"target": path, "time_share": share}), message, advice).extent(-share))
 }

@@ -1,13 +1,14 @@
-//! The `lost-revolution` finding: each write waits for the platter to come round again.
+//! The check for writes that each wait for the platter to come round again.
 
 use serde_json::json;
 
-use super::{advice, finding};
+use super::subject::{Occurrence, Subject, found};
+use crate::advice::{Flag, raise, step};
 use crate::analysis::median;
 use crate::analysis::zones::paired_rates;
 use crate::plan::Op;
 use crate::plan::format::size;
-use crate::record::{Case, Finding, Layer, Record, Workload};
+use crate::record::{Case, Layer, Workload};
 
 const SPINDLE_RPMS: [u32; 7] = [3600, 4200, 5400, 5900, 7200, 10_000, 15_000];
 /// Writes also cost a little more than reads on their way to the drive.
@@ -17,25 +18,16 @@ const CONSTANT_SHARE: f64 = 0.8;
 const CONSTANT_TOLERANCE: f64 = 0.12;
 const MIN_BANDS: usize = 10;
 
-pub fn findings(record: &Record) -> Vec<Finding> {
-    let doing = |op: Op| {
-        let cases = record.cases.iter().enumerate();
-        cases.filter(move |(_, case)| case.workloads.first().is_some_and(|first| first.op == op))
-    };
-    let found = doing(Op::Write).filter_map(|(index, write)| {
-        let (_, read) = doing(Op::Read).find(|(_, read)| differ_only_in_op(read, write))?;
-        Some(Finding { cases: vec![index], ..lost_revolution(read, write, record)? })
-    });
-    found.collect()
-}
-
 fn differ_only_in_op(read: &Case, write: &Case) -> bool {
     let mut settings = read.variant.iter().filter(|(option, _)| *option != "op");
     settings.all(|(option, value)| write.variant.get(option) == Some(value))
 }
 
-fn lost_revolution(read: &Case, write: &Case, record: &Record) -> Option<Finding> {
-    let workload = &write.workloads[0];
+pub fn lost_revolution(subject: &Subject) -> Option<Occurrence> {
+    let (write, workload) = (subject.case, subject.workload(|workload| workload.op == Op::Write)?);
+    let reads = |case: &&Case| case.workloads.first().is_some_and(|first| first.op == Op::Read);
+    let read =
+        subject.record.cases.iter().filter(reads).find(|read| differ_only_in_op(read, write))?;
     let rates = paired_rates(read, write).filter(|rates| rates.len() >= MIN_BANDS)?;
     let block = workload.block_bytes as f64;
     let delays: Vec<_> = rates.iter().map(|(read, write)| block / write - block / read).collect();
@@ -56,8 +48,8 @@ fn lost_revolution(read: &Case, write: &Case, record: &Record) -> Option<Finding
         size(workload.block_bytes),
         delay * 1e3
     );
-    let advice = &advice::LOST_REVOLUTION.given(record);
-    finding("lost-revolution", evidence, message, advice)
+    let advice = [step("switch the drive's write cache on"), raise(Flag::Depth), raise(Flag::Bs)];
+    Some(found(evidence, message, advice).extent(delay))
 }
 
 /// Flash is flat, so any delay of its writes is constant, and may fit a spindle by chance.

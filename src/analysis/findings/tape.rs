@@ -1,12 +1,13 @@
-//! Findings about tapes, and about drivers that copy data on its way to the device.
+//! Checks for tapes, and for drivers that copy data on its way to the device.
 
 use serde_json::json;
 
-use super::{Subject, advice, finding};
+use super::subject::{Occurrence, Subject, found};
+use crate::advice::{Flag, lower, raise, set, step};
 use crate::analysis::statistics::{per, total};
 use crate::plan::format::{plural, size};
 use crate::plan::{Bytes, Mode, Op};
-use crate::record::{COPIED_TRANSFER, Finding, Histogram, Trial};
+use crate::record::{COPIED_TRANSFER, Histogram, Trial};
 
 /// The count of pinned pages lags by up to this much on each CPU, so less data proves nothing.
 const MIN_BYTES: u64 = Bytes::mib(1).0;
@@ -15,7 +16,7 @@ const SHORTEST_REPOSITION_NS: u64 = 500_000_000;
 
 /// Whether st moved the data directly, where that can be told.
 fn went_direct(subject: &Subject) -> Option<bool> {
-    let tape = subject.workload(|workload| workload.target.tape.is_some())?.target.tape.as_ref()?;
+    let tape = subject.tape_workload()?.target.tape.as_ref()?;
     if tape.driver_tries_direct == Some(false) {
         return Some(false);
     }
@@ -28,41 +29,40 @@ fn went_direct(subject: &Subject) -> Option<bool> {
     }
 }
 
-pub fn path(subject: &Subject) -> Option<Finding> {
-    let workload = subject.workload(|workload| workload.target.tape.is_some())?;
-    let direct = went_direct(subject);
-    let evidence = json!({"asked_mode": workload.mode, "went_direct": direct});
-    let if_copied = advice::TAPE_COPIED.given(subject.record);
-    let (code, message, advice) = match (workload.mode == Mode::Direct, direct) {
-        (true, Some(false)) => (
-            "direct-fallback",
-            "The tape driver copied the data through its own buffer, though direct I/O was asked for.",
-            if_copied.as_str(),
-        ),
-        (false, Some(true)) => (
-            "direct-fallback",
-            "The tape driver moved the data directly, though buffered I/O was asked for: this adapter takes any address.",
-            "Load st with try_direct_io=0 for the buffered run.",
-        ),
-        (_, None) => (
-            "path-unknown",
-            "iotoll cannot tell whether the tape driver moved the data directly or through its buffer.",
-            "Move more data, with no other direct I/O on the machine; st's debug_flag logs the path at close.",
-        ),
-        _ => return None,
-    };
-    finding(code, evidence, message.to_owned(), advice)
+pub fn other_path(subject: &Subject) -> Option<Occurrence> {
+    let (mode, direct) = (&subject.tape_workload()?.mode, went_direct(subject)?);
+    let evidence = json!({"asked_mode": mode, "went_direct": direct});
+    if direct == (*mode == Mode::Direct) {
+        None
+    } else if direct {
+        let message = "The tape driver moved the data directly, though buffered I/O was asked for: this adapter takes any address.";
+        Some(
+            found(evidence, message, "load st with try_direct_io=0 for the buffered run")
+                .cause("direct"),
+        )
+    } else {
+        let message = "The tape driver copied the data through its own buffer, though direct I/O was asked for.";
+        Some(found(evidence, message, [step("load st with try_direct_io=1"), lower(Flag::Bs)]))
+    }
 }
 
-pub fn copied_by_sg(subject: &Subject) -> Option<Finding> {
+pub fn path_unknown(subject: &Subject) -> Option<Occurrence> {
+    let evidence = json!({"asked_mode": subject.tape_workload()?.mode});
+    let message =
+        "iotoll cannot tell whether the tape driver moved the data directly or through its buffer.";
+    let advice = "move more data, with no other direct I/O on the machine";
+    went_direct(subject).is_none().then(|| found(evidence, message, advice))
+}
+
+pub fn copied_by_sg(subject: &Subject) -> Option<Occurrence> {
     let mut features = subject.counters().flat_map(|counters| &counters.features);
     features.find(|feature| *feature == COPIED_TRANSFER)?;
-    let message = "The sg driver copied the data through its own buffer.".to_owned();
-    let advice = &advice::SG_COPIED.given(subject.record);
-    finding("direct-fallback", json!({"engine": "sg"}), message, advice)
+    let message = "The sg driver copied the data through its own buffer.";
+    let allow = step("allow direct transfers with `echo 1 > /sys/module/sg/parameters/allow_dio`");
+    Some(found(json!({"engine": "sg"}), message, [allow, set(Flag::Engine, "sg-mmap")]))
 }
 
-pub fn end_of_medium(subject: &Subject) -> Option<Finding> {
+pub fn end_of_medium(subject: &Subject) -> Option<Occurrence> {
     subject.workload(|workload| workload.op == Op::Write)?;
     let ran_out = |trial: &&Trial| trial.workloads().any(|counters| counters.ran_out);
     let trial = subject.case.trials.iter().find(ran_out)?;
@@ -70,12 +70,12 @@ pub fn end_of_medium(subject: &Subject) -> Option<Finding> {
         "The tape ended after {}, so the write stopped there, with its filemark.",
         size(trial.bytes)
     );
-    let advice = "Write less, or use an emptier tape.";
-    finding("end-of-medium", json!({"bytes": trial.bytes}), message, advice)
+    let advice = "write less, or use an emptier tape";
+    Some(found(json!({"bytes": trial.bytes}), message, advice).extent(trial.bytes as f64))
 }
 
-pub fn not_streaming(subject: &Subject) -> Option<Finding> {
-    subject.workload(|workload| workload.target.tape.is_some())?;
+pub fn not_streaming(subject: &Subject) -> Option<Occurrence> {
+    subject.tape_workload()?;
     let streams = subject.counters().flat_map(|counters| counters.transfers());
     let latency = Histogram::sum(streams.map(|stream| &stream.latency));
     let slow = latency.buckets.iter().filter(|(ns, _)| *ns >= SHORTEST_REPOSITION_NS);
@@ -87,6 +87,6 @@ pub fn not_streaming(subject: &Subject) -> Option<Finding> {
         "The drive paused {} in mid-transfer, so the tape is probably stopping and rewinding instead of streaming.",
         plural(stalls, "time")
     );
-    let advice = &advice::NOT_STREAMING.given(subject.record);
-    finding("stall", evidence, message, advice)
+    let advice = [raise(Flag::Bs), raise(Flag::Rate), step("check the tape and clean the head")];
+    Some(found(evidence, message, advice).extent(stalls as f64))
 }

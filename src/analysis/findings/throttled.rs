@@ -1,12 +1,13 @@
-//! The finding that a control group's limit, and not the storage, set the speed.
+//! The check for a control group's limit that set the speed in the storage's place.
 
+use itertools::Itertools;
 use serde_json::json;
 
-use super::{Subject, finding, pace};
+use super::pace;
+use super::subject::{Occurrence, Subject, found};
 use crate::analysis::statistics::{per, total};
 use crate::plan::Mode;
-use crate::plan::format::percent;
-use crate::record::{CgroupLimit, Finding, Layer, LimitKind, Target};
+use crate::record::{CgroupLimit, Layer, LimitKind, Target};
 
 const MIN_STOPPED_SHARE: f64 = 0.05;
 /// The kernel does not count the time for which an I/O limit holds requests, so the rate must tell.
@@ -16,80 +17,39 @@ const MIN_USED_SHARE_AT_PACE: f64 = 0.98;
 /// The kernel lets a slice's worth of I/O through at once, and no slice is shorter.
 const SHORTEST_SLICE_SECONDS: f64 = 0.02;
 
-/// A limit that held the load back.
-struct Reached<'a> {
-    limit: &'a CgroupLimit,
-    /// Of the time that a CPU quota stopped threads, or of an I/O limit that was used.
-    share: f64,
-}
-
-impl Reached<'_> {
-    fn is_of_cpu(&self) -> bool {
-        self.limit.kind == LimitKind::CpuQuotaCores
-    }
-}
-
-pub fn throttled(subject: &Subject) -> Option<Finding> {
-    let reached = reached(subject);
-    let advice = if reached.first()?.is_of_cpu() {
-        "Raise or lift the quota (`docker run --cpus=N`, systemd's CPUQuota=) to measure the storage."
-    } else {
-        "Raise or lift the limit to measure the storage."
-    };
-    let (mut sentences, mut limits) = (Vec::new(), Vec::new());
-    for one in reached {
-        let mut evidence = json!(one.limit);
-        if one.is_of_cpu() {
-            let share = percent(one.share);
-            sentences.push(format!("The {} stopped the load for {share} of the time.", one.limit));
-            evidence["stopped_share"] = json!(one.share);
-        } else {
-            sentences.push(format!("The {} was used up.", one.limit));
-            evidence["used_share"] = json!(one.share);
-        }
-        limits.push(evidence);
-    }
-    sentences.push("These figures show that limit, not the storage.".to_owned());
-    if pace::rate_not_reached(subject).is_some() {
-        sentences.push("The rate that was asked for was not reached.".to_owned());
-    }
-    finding("throttled", json!({"limits": limits}), sentences.join(" "), advice)
-}
-
-pub fn is_throttled(subject: &Subject) -> bool {
-    !reached(subject).is_empty()
-}
-
-/// An I/O limit can hold a request for any time, and a CPU quota no longer than it stopped threads.
-pub fn explains_stall(subject: &Subject) -> bool {
-    let stall_seconds = subject.summary.longest_stall_ns.unwrap_or(0) as f64 / 1e9;
-    reached(subject).iter().any(|one| {
-        !one.is_of_cpu() || stall_seconds <= 2.0 * one.share * subject.summary.wall_seconds
-    })
-}
-
-fn reached<'a>(subject: &Subject<'a>) -> Vec<Reached<'a>> {
-    let uses = || subject.cpu_counters().flat_map(|cpu| &cpu.own.limits);
-    let mut limits = Vec::new();
-    for used in uses() {
-        if !limits.contains(&&used.limit) {
+pub fn throttled(subject: &Subject) -> Option<Occurrence> {
+    let uses = subject.cpu_counters().flat_map(|cpu| &cpu.own.limits);
+    let mut limits: Vec<&CgroupLimit> = Vec::new();
+    for used in uses {
+        if !limits.contains(&&used.limit) && is_reached(&used.limit, subject) {
             limits.push(&used.limit);
         }
     }
-    let wall_seconds = subject.summary.wall_seconds;
-    let judge = |limit: &'a CgroupLimit| {
-        let amount = total(uses().filter(|used| used.limit == *limit).map(|used| used.amount));
-        if limit.kind == LimitKind::CpuQuotaCores {
-            let share = per(amount as f64 / 1e9, wall_seconds)?.min(1.0);
-            return (share >= MIN_STOPPED_SHARE).then_some(Reached { limit, share });
-        }
-        let share = per(amount as f64, limit.value? * wall_seconds)?;
-        let least = if keeps_pace(subject) { MIN_USED_SHARE_AT_PACE } else { MIN_USED_SHARE };
-        let is_long_enough = wall_seconds / subject.trials.len() as f64 >= SHORTEST_SLICE_SECONDS;
-        (share >= least && is_long_enough && applies(limit, subject))
-            .then_some(Reached { limit, share })
-    };
-    limits.into_iter().filter_map(judge).collect()
+    limits.first()?;
+    let message = format!(
+        "The {} held the load back, so these figures show that and not the storage.",
+        limits.iter().join(" and the ")
+    );
+    let advice = "raise or lift that limit to measure the storage";
+    Some(found(json!({"limits": limits}), message, advice).cause(json!(limits)))
+}
+
+/// Whether a limit or a suspension held the load up, which is no fault of the storage's.
+pub fn is_held_up(subject: &Subject) -> bool {
+    subject.trials.iter().any(|trial| trial.suspended) || throttled(subject).is_some()
+}
+
+fn is_reached(limit: &CgroupLimit, subject: &Subject) -> bool {
+    let uses = subject.cpu_counters().flat_map(|cpu| &cpu.own.limits);
+    let amount = total(uses.filter(|used| used.limit == *limit).map(|used| used.amount));
+    let per_second = per(amount as f64, subject.summary.wall_seconds).unwrap_or(0.0);
+    if limit.kind == LimitKind::CpuQuotaCores {
+        return per_second / 1e9 >= MIN_STOPPED_SHARE;
+    }
+    let least_share = if keeps_pace(subject) { MIN_USED_SHARE_AT_PACE } else { MIN_USED_SHARE };
+    limit.value.and_then(|value| per(per_second, value)) >= Some(least_share)
+        && subject.trial_seconds() >= SHORTEST_SLICE_SECONDS
+        && applies(limit, subject)
 }
 
 fn keeps_pace(subject: &Subject) -> bool {

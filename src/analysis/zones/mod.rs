@@ -1,6 +1,5 @@
 //! What the maps of a record say: their zones and slow spots, and how they compare.
 
-mod acceptance;
 mod fit;
 
 use std::collections::BTreeMap;
@@ -38,7 +37,6 @@ pub fn analyse(record: &mut Record) {
     }
     let comparisons = std::mem::take(&mut record.comparisons).into_iter();
     record.comparisons = comparisons.filter_map(|one| by_position(one, record)).collect();
-    record.acceptance = acceptance::of(record);
 }
 
 /// The trials of a sweep include its seeks and hiccups, which the map leaves out. So a case's speed

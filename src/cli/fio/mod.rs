@@ -112,7 +112,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         return print_raw(&fio::options::listing()).map(|_| 0);
     }
     let input = command_line::read(&arguments.words, &arguments.section, Variables::of_machine())?;
-    run_jobs(arguments, &input).map_err(fio::in_fio_wording)
+    run_jobs(arguments, &input)
 }
 
 fn run_jobs(arguments: &Arguments, input: &Input) -> Result<Status> {

@@ -1,5 +1,6 @@
 //! Refuses settings of access, pacing and contents where they cannot work.
 
+use crate::advice::Flag;
 use crate::failure::{Failure, Result};
 use crate::plan::{Case, Files, Op, Plan, TargetFacts, TargetKind, Workload, WorkloadSpec};
 
@@ -7,7 +8,7 @@ pub fn fits(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
     let (name, engine) = (&target.name, workload.engine);
     let files = workload.access.files.as_ref();
     let files = files.map_or(spec.scratch_files as usize, |files| files.parts.len());
-    super::from_one("the number of files", files as u64, Files::MOST as u64)?;
+    super::from_one(Flag::Files, files as u64, Files::MOST as u64)?;
     require!(
         spec.scratch_files == 1 || matches!(target.kind, TargetKind::Directory | TargetKind::Null),
         "--files makes scratch files, and {name} is no directory",

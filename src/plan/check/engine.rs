@@ -1,5 +1,6 @@
 //! Refuses what an engine cannot do.
 
+use crate::advice::{Flag, lower, raise, set, step};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, MachineFacts, Op, TargetFacts, TargetKind, Workload};
 
@@ -12,31 +13,33 @@ pub fn fits(workload: &Workload, target: &TargetFacts, machine: &MachineFacts) -
     );
     if let Some(why) = machine.why_unusable(engine, target) {
         let cause = format!("the {engine} engine is unusable: {why}");
-        return Err(Failure::usage(cause, "use --engine auto, or see `iotoll inspect`"));
+        return Err(Failure::usage(
+            cause,
+            [set(Flag::Engine, "auto"), step("see `iotoll inspect`")],
+        ));
     }
     let capabilities = engine.capabilities();
     require!(
         op != Op::Trim || capabilities.trims && (depth == 1 || !engine.is_synchronous()),
         "trim is a synchronous call, which only the sync engine makes, at depth 1",
-        "use --engine sync, and --threads for parallel requests",
+        [set(Flag::Engine, "sync").words("at depth 1, and threads for parallel requests")],
     );
     require!(
         depth == 1 || !engine.is_synchronous(),
         "the {engine} engine is synchronous, so its depth is 1 and cannot be {depth}",
-        "use --engine uring or aio, or more --threads",
+        [set(Flag::Engine, "uring"), raise(Flag::Threads).words("instead")],
     );
     let max_depth = capabilities.max_depth.unwrap_or(u32::MAX);
     require!(
         depth <= max_depth,
         "the {engine} driver queues at most {max_depth} commands for each thread, not {depth}",
-        "lower --depth, and add --threads",
+        [lower(Flag::Depth).words("and use more threads")],
     );
-    let modes = capabilities.modes.iter().map(|mode| mode.word()).collect::<Vec<_>>().join(" or ");
     let way = if engine.maps_file() { "always goes through" } else { "goes past" };
     require!(
         capabilities.modes.contains(&mode),
         "the {engine} engine {way} the page cache, so it has no {mode} mode",
-        "use --mode {modes}",
+        [set(Flag::Mode, capabilities.modes[0])],
     );
     if let Ok(Some(limit)) = target.limit_of(engine) {
         let name = &target.name;

@@ -1,5 +1,6 @@
 //! Refuses a case that would not fit in memory.
 
+use crate::advice::{Flag, lower, step};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Case, MachineFacts, Mode, Workload};
 
@@ -16,7 +17,7 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
     require!(
         resident <= available,
         "the threads and their buffers need {resident}, and {there_is}",
-        "lower --bs, --depth or --threads, or use --pages normal",
+        [lower(Flag::Bs), lower(Flag::Depth), lower(Flag::Threads)],
     );
     if let Some(left) = machine.address_space {
         let needed =
@@ -24,13 +25,19 @@ pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {
         require!(
             needed <= left,
             "this needs {needed} of address space, and `ulimit -v` or `-d` leaves {left}",
-            "raise that, or lower --threads, --depth, --bs, or with mmap --size",
+            [
+                step("raise that"),
+                lower(Flag::Threads),
+                lower(Flag::Depth),
+                lower(Flag::Bs),
+                lower(Flag::Size).words("with mmap")
+            ],
         );
     }
     let cached = sum(|w| if w.mode == Mode::Cached && w.engine.does_io() { w.size().0 } else { 0 });
     require!(
         cached <= available,
-        "--mode cached needs {cached} in the page cache, and {there_is}",
+        "cached I/O needs {cached} in the page cache, and {there_is}",
         "lower --size",
     );
     Ok(())

@@ -1,6 +1,7 @@
 //! Refuses what cannot work, before anything is touched, and names the limit.
 
 use super::{Bytes, Case, Data, MachineFacts, Op, Plan, Rate, Schedule, Workload, WorkloadSpec};
+use crate::advice::{Flag, change, lower, raise};
 use crate::failure::{Failure, Result};
 
 const MAX_THREADS: u32 = 1024;
@@ -12,9 +13,12 @@ const LARGEST_BLOCK: Bytes = Bytes::gib(1);
 /// Fails with a formatted cause and cure unless the condition holds.
 macro_rules! require {
     ($condition:expr, $cause:literal, $cure:literal $(,)?) => {
+        require!($condition, $cause, format!($cure));
+    };
+    ($condition:expr, $cause:literal, $cure:expr $(,)?) => {
         let holds: bool = $condition;
         if !holds {
-            return Err(Failure::usage(format!($cause), format!($cure)));
+            return Err(Failure::usage(format!($cause), $cure));
         }
     };
 }
@@ -26,22 +30,22 @@ mod memory;
 mod target;
 
 pub fn schedule(schedule: &Schedule, machine: &MachineFacts) -> Result<()> {
-    from_one("--trials", schedule.rounds, MAX_ROUNDS)?;
+    from_one(Flag::Trials, schedule.rounds, MAX_ROUNDS)?;
     cpus(&schedule.cpus, machine)
 }
 
-pub fn from_one(option: &str, value: impl Into<u64>, most: impl Into<u64>) -> Result<()> {
+pub fn from_one(flag: Flag, value: impl Into<u64>, most: impl Into<u64>) -> Result<()> {
     let (value, most) = (value.into(), most.into());
     require!(
         (1..=most).contains(&value),
-        "{option} {value} is out of range",
-        "choose from 1 to {most}"
+        "{value} is out of range",
+        [change(flag).words(format!("to a number from 1 to {most}"))]
     );
     Ok(())
 }
 
 pub fn threads(threads: u32) -> Result<()> {
-    from_one("--threads", threads, MAX_THREADS)
+    from_one(Flag::Threads, threads, MAX_THREADS)
 }
 
 fn cpus(cpus: &[usize], machine: &MachineFacts) -> Result<()> {
@@ -50,7 +54,7 @@ fn cpus(cpus: &[usize], machine: &MachineFacts) -> Result<()> {
         require!(
             allowed.contains(cpu),
             "CPU {cpu} is offline, absent or not allowed to this process",
-            "choose --cpus among {allowed:?}",
+            "choose among {allowed:?}",
         );
     }
     Ok(())
@@ -65,13 +69,16 @@ pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFact
     case.workloads.iter().try_for_each(|one| workload(one, spec, plan, machine))?;
     require!(
         case.limit.time.is_none_or(|time| !time.is_zero()),
-        "--time is zero",
-        "give each trial some time, such as 1s",
+        "the time of a trial is zero",
+        [raise(Flag::Time)],
     );
     let least = case.least_bytes();
     if let Some(bytes) = case.limit.bytes.filter(|bytes| *bytes < least) {
-        let cause = format!("--bytes {bytes} is less than one block for each thread");
-        let failure = Failure::usage(cause, format!("raise it to {least} or lower --bs"));
+        let cause = format!("a trial of {bytes} is less than one block for each thread");
+        let failure = Failure::usage(
+            cause,
+            [raise(Flag::Bytes).words(format!("to {least}")), lower(Flag::Bs)],
+        );
         return Err(plan.schedule.rank_info.explain_share(failure));
     }
     if let (Rate::Fixed(speed), Some(time)) = (case.rate, case.limit.time) {
@@ -82,7 +89,7 @@ pub fn case(case: &Case, spec: &WorkloadSpec, plan: &Plan, machine: &MachineFact
         require!(
             speed.iops(block) * time.as_secs_f64() >= 0.99 * threads as f64,
             "--rate {speed}{of_ranks} is less than one block of {block} for each thread in a trial",
-            "lower --threads or --bs, or raise --rate or --time",
+            [lower(Flag::Threads), lower(Flag::Bs), raise(Flag::Rate), raise(Flag::Time)],
         );
     }
     together(case, plan, machine)
@@ -128,7 +135,7 @@ pub fn together(case: &Case, plan: &Plan, machine: &MachineFacts) -> Result<()> 
 
 fn ranges(&Workload { threads, depth, block, buffer_offset, .. }: &Workload) -> Result<()> {
     self::threads(threads)?;
-    from_one("--depth", depth, MOST_DEPTH)?;
+    from_one(Flag::Depth, depth, MOST_DEPTH)?;
     require!(
         (Bytes(1)..=LARGEST_BLOCK).contains(&block),
         "a block size of {block} is out of range",
@@ -154,7 +161,7 @@ fn verification(workload: &Workload) -> Result<()> {
     require!(
         data != Data::Zeros,
         "--verify cannot tell one sector of zeros from another",
-        "use --data random, or a ratio such as 4:1",
+        "use random data, or a ratio such as 4:1",
     );
     require!(
         unit.0.is_multiple_of(Bytes::SECTOR.0),

@@ -1,5 +1,6 @@
 //! Refuses what a target cannot take.
 
+use crate::advice::{Advice, Flag, change, lower, raise, set, step};
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Allocation, Bytes, Flush, FlushWith, Mode, Op, Pattern, SizeOrShare, TargetFacts, TargetKind,
@@ -31,7 +32,7 @@ pub fn drive(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> 
             && pattern == Pattern::Sequential
             && threads * depth == 1,
         "a tape is read or written in order, one request at a time",
-        "use --op read or write with --pattern seq, and no --threads or --depth",
+        "read or write in sequence, with one thread at depth 1",
     );
     require!(
         spec.offset.is_none() && !matches!(spec.size, Some(SizeOrShare::Share(_))),
@@ -71,12 +72,12 @@ pub fn region(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) ->
             has_room || target.held_in_memory.is_none(),
             "{name} keeps its files in memory and has room for {whole}; a scratch file takes a \
              quarter of that, and needs {least}",
-            "lower --bs or --threads, or give a --size",
+            [lower(Flag::Bs), lower(Flag::Threads), change(Flag::Size)],
         );
         require!(
             has_room,
             "{name} has only {whole} free",
-            "free some space, or lower --bs and give a --size",
+            [step("free some space"), lower(Flag::Bs), lower(Flag::Size)],
         );
     } else {
         require!(
@@ -100,8 +101,14 @@ pub fn region(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) ->
     }
     require!(
         size >= least,
-        "the region of {name} is {size}, less than one block of {block} for each thread",
-        "it needs {least}: lower --bs or --threads, or use a larger --size, --bytes or target",
+        "the region of {name} is {size}, less than one block of {block} for each thread, which needs {least}",
+        [
+            lower(Flag::Bs),
+            lower(Flag::Threads),
+            raise(Flag::Size),
+            raise(Flag::Bytes),
+            step("use a larger target")
+        ],
     );
     Ok(())
 }
@@ -109,11 +116,11 @@ pub fn region(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) ->
 pub fn mode(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> Result<()> {
     let name = &target.name;
     if let Some(why) = target.why_no(workload.mode) {
-        return Err(Failure::usage(why, "use --mode buffered"));
+        return Err(Failure::usage(why, [set(Flag::Mode, "buffered")]));
     }
     let (Mode::Direct, Ok(alignment)) = (workload.mode, &target.direct) else { return Ok(()) };
     let is_only_direct = workload.engine.capabilities().modes == [Mode::Direct];
-    let otherwise = if is_only_direct { "" } else { ", or use --mode buffered" };
+    let otherwise = (!is_only_direct).then(|| set(Flag::Mode, "buffered"));
     let typed_size = match spec.size {
         Some(SizeOrShare::Bytes(size)) => size,
         _ => Bytes(0),
@@ -128,7 +135,7 @@ pub fn mode(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> R
             bytes.is_multiple_of(unit),
             "{option} {bytes} is not a multiple of {unit} bytes, the alignment that direct I/O \
              needs on {name}",
-            "align it{otherwise}",
+            Advice::from_iter([step("align it")].into_iter().chain(otherwise)),
         );
     }
     Ok(())
@@ -142,7 +149,7 @@ pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -
     }
     if op == Op::Trim || workload.also_trims() {
         if let Some(why) = &target.no_trim {
-            return Err(Failure::usage(why, "choose another --op"));
+            return Err(Failure::usage(why, [change(Flag::Op)]));
         }
         let unit = target.direct.as_ref().map_or(1, |alignment| alignment.block.0);
         require!(
@@ -163,7 +170,7 @@ pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -
         require!(
             op == Op::Write,
             "mixed I/O would read what --allocation {allocation} has not written yet",
-            "use --allocation overwrite",
+            [set(Flag::Allocation, "overwrite")],
         );
     }
     if workload.flush_with == FlushWith::Dsync {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::matrix::{Combination, combinations};
+use crate::advice::Flag;
 use crate::failure::{Failure, Result};
 use crate::plan::{
     Bytes, Case, FileFlush, FileSizes, FileWork, MachineFacts, Phase, Plan, Schedule, Sharing,
@@ -101,8 +102,8 @@ impl FileLists {
 
     fn check(&self, targets: &[TargetFacts]) -> Result<()> {
         self.threads.iter().try_for_each(|&threads| check::threads(threads))?;
-        self.counts.iter().try_for_each(|&count| check::from_one("--count", count, MAX_FILES))?;
-        self.per_dir.iter().try_for_each(|&each| check::from_one("--per-dir", each, MAX_FILES))?;
+        self.counts.iter().try_for_each(|&count| check::from_one(Flag::Count, count, MAX_FILES))?;
+        self.per_dir.iter().try_for_each(|&each| check::from_one(Flag::PerDir, each, MAX_FILES))?;
         for TargetFacts { name, kind, .. } in targets {
             require!(
                 *kind == TargetKind::Directory,

@@ -1,6 +1,5 @@
 //! What went wrong in a record, and what may mislead.
 
-use crate::analysis::{Cause, causes};
 use crate::plan::format;
 use crate::record::{Record, Status};
 use crate::report::document::Document;
@@ -11,10 +10,19 @@ pub fn add(document: &mut Document, record: &Record) {
     for (cases, message, advice) in super::left_out::by_cause(record) {
         document.alert(titled("left out", &cases, record), message, Some(advice.to_owned()));
     }
-    findings(document, record);
+    for finding in &record.findings {
+        let worst =
+            finding.worst_case.map(|case| format!(" (This is for {}.)", record.cases[case].label));
+        let message = finding.message.clone() + &worst.unwrap_or_default();
+        document.alert(
+            titled(finding.code, &finding.cases, record),
+            message,
+            Some(finding.advice.clone()),
+        );
+    }
 }
 
-/// Why cases were skipped or failed, once for each reason.
+/// Says why cases were skipped or failed, once for each reason.
 fn failures(document: &mut Document, record: &Record) {
     let cases = record.cases.iter().enumerate();
     let failed = cases.filter(|(_, case)| matches!(case.status, Status::Skipped | Status::Failed));
@@ -26,26 +34,10 @@ fn failures(document: &mut Document, record: &Record) {
     }
 }
 
-fn findings(document: &mut Document, record: &Record) {
-    for Cause { worst, mut cases, is_uniform } in causes(&record.findings) {
-        let mut message = worst.message.clone();
-        if !is_uniform {
-            // The title has room for only the first few.
-            cases.sort_by_key(|case| !worst.cases.contains(case));
-            message += &format!(" (This is for {}.)", labels(&worst.cases, record));
-        }
-        document.alert(titled(&worst.code, &cases, record), message, Some(worst.advice.clone()));
-    }
-}
-
 fn titled(word: &str, cases: &[usize], record: &Record) -> String {
     if cases.len() >= record.cases.len() {
-        word.to_owned()
-    } else {
-        format!("{word} ({})", labels(cases, record))
+        return word.to_owned();
     }
-}
-
-fn labels(cases: &[usize], record: &Record) -> String {
-    format::first_few(&cases.iter().map(|&case| &*record.cases[case].label).collect::<Vec<_>>())
+    let labels: Vec<_> = cases.iter().map(|&case| &*record.cases[case].label).collect();
+    format!("{word} ({})", format::first_few(&labels))
 }

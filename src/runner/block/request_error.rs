@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use crate::advice::{Advice, Flag, set};
 use crate::engine::DeviceStatus;
 use crate::failure::{Failure, Kind};
 use crate::runner::RequestKind;
@@ -28,14 +29,16 @@ pub fn of_request(
 /// A request ended with `result`: nothing moved, or an error number negated.
 pub fn of_result(kind: RequestKind, offset: u64, result: i32, name: &str) -> Failure {
     let action = action(kind, offset, name);
-    let failed = |why, cure| Failure::new(Kind::Io, format!("cannot {action}: {why}"), cure);
+    let failed =
+        |why, cure: Advice| Failure::new(Kind::Io, format!("cannot {action}: {why}"), cure);
     let failure = match -result {
-        0 => {
-            failed("it ends there", "something else has shrunk it; run again once it is left alone")
-        }
+        0 => failed(
+            "it ends there",
+            "something else has shrunk it; run again once it is left alone".into(),
+        ),
         libc::EFAULT => failed(
             "no space, an I/O error or a truncated file left the mapping without a page",
-            "--engine sync names the exact error",
+            [set(Flag::Engine, "sync").words("to see the exact error")].into(),
         ),
         number => Failure::io(&action, io::Error::from_raw_os_error(number)),
     };

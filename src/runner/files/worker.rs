@@ -408,6 +408,6 @@ impl Worker<'_> {
             _ => None,
         };
         let failure = Failure::io(format_args!("{phase} {path}"), error);
-        Failure { cure: cure.map(str::to_owned).or(failure.cure.clone()), ..failure }
+        Failure { cure: cure.map_or(failure.cure.clone(), Into::into), ..failure }
     }
 }

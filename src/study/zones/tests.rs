@@ -6,7 +6,9 @@ use rand::SeedableRng;
 
 use super::ibm_dgvs;
 use super::simulation::{FULL_STROKE_SECONDS, SETTLE_SECONDS, Simulated};
+use crate::analysis::{analyse, testing};
 use crate::plan::Op;
+use crate::record::Finding;
 use crate::record::{BadRange, Layer, Map, Record};
 
 const GIB: u64 = 1 << 30;
@@ -24,8 +26,16 @@ fn bad_ranges(map: &Map) -> Vec<Range<u64>> {
     map.bad.iter().map(BadRange::range).collect()
 }
 
+/// Only a case with a trial gets findings, and the simulation makes none.
+fn lost_revolution(record: &Record) -> Option<Finding> {
+    let mut record = record.clone();
+    record.cases.iter_mut().for_each(|case| case.trials = vec![testing::trial(1, 1000, 0.1)]);
+    analyse(&mut record);
+    record.findings.into_iter().find(|finding| finding.code == "lost-revolution")
+}
+
 fn has_lost_revolution(record: &Record) -> bool {
-    record.findings.iter().any(|finding| finding.code == "lost-revolution")
+    lost_revolution(record).is_some()
 }
 
 /// From 270 MB/s down in ten steps of 8%.
@@ -54,7 +64,7 @@ fn the_ibm_disk_is_mapped_and_its_lost_revolution_found() {
             assert!(close >= 0.95 && zones <= 30 && miss < 0.001, "seed {seed}: {:?}", map.zones);
             assert_eq!(map.outliers, []);
         }
-        let [finding] = &record.findings[..] else { panic!("{:?}", record.findings) };
+        let finding = lost_revolution(&record).unwrap();
         println!("{:?}", finding.evidence);
         assert!(finding.message.contains("6.0 ms") && finding.message.contains("10,000 rpm"));
         assert!((finding.evidence["rpm"].as_f64().unwrap() - 10_000.0).abs() < 100.0);

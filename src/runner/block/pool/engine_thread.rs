@@ -20,7 +20,7 @@ use crate::sys::{cpu, process};
 
 const AIO_LIMIT_CURE: &str = "all threads' depths together must fit the sysctl fs.aio-max-nr";
 const RING_LIMIT_CURE: &str =
-    "rings count as locked memory: raise `ulimit -l`, or lower --threads or --depth";
+    "rings count as locked memory: raise `ulimit -l`, or use fewer threads or a lower depth";
 
 impl WorkerPool {
     /// Starts a thread for each plan. The threads use the `spare` buffers where those fit.

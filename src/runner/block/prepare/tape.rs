@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::advice::{Flag, raise, set};
 use crate::engine::{self, Request};
 use crate::failure::{Failure, Kind, Result};
 use crate::meter::OnProgress;
@@ -89,20 +90,21 @@ pub fn explain(
     workload: &Workload,
     records: u64,
 ) -> Option<Failure> {
-    let failed = |cause: String, cure: String| Some(Failure::new(Kind::Io, cause, cure));
+    let failed = |cause: String, cure| Some(Failure::new(Kind::Io, cause, cure));
     match failure.as_ref().map(|failure| failure.error_number) {
         Some(Some(libc::ENOMEM)) => {
             let size = drive.record_size(records as u32);
             let cause =
                 format!("a record on {name} is larger than the block size of {}", workload.block);
             let cure = |size: Bytes| {
-                format!("it holds {size} ({} bytes): use --bs {}", size.0, size.argument())
+                set(Flag::Bs, size.argument())
+                    .words(format!("to fit its {size} ({} bytes)", size.0))
             };
-            failed(cause, size.map_or("raise --bs".to_owned(), cure))
+            failed(cause, [size.map_or(raise(Flag::Bs), cure)])
         }
         None if records == 0 && signal::interrupted().is_none() => failed(
             format!("the file to be read on {name} is empty"),
-            "write one, with --op write,read".to_owned(),
+            [set(Flag::Op, "write,read").words("to write one")],
         ),
         _ => failure,
     }

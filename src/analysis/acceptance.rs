@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::findings::{Code, has_finding};
 use crate::plan::Op;
 use crate::record::{
     Acceptance, AcceptanceOutcome, BadRange, CapacityCheck, Case, Map, Record, Status, Workload,
@@ -41,7 +42,7 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
     let sampled_check = passes.iter().find_map(|pass| pass.map.capacity);
     let capacity_unfinished = sampled_check.is_some_and(|check| check.unfinished);
     let bypassed_device =
-        passes.iter().any(|pass| record.has_finding(pass.index, &["cached", "unwritten"]));
+        passes.iter().any(|pass| has_finding(record, pass.index, &[Code::Cached, Code::Unwritten]));
     let outcome = if !bad.is_empty() || passes.iter().any(|pass| pass.case.failure.is_some()) {
         AcceptanceOutcome::Fail
     } else if !capacity_unfinished

@@ -1,0 +1,103 @@
+//! What a rule's check is given, and what it returns.
+
+use serde_json::Value;
+
+use crate::advice::{Advice, Command};
+use crate::analysis::bill::{Bill, cpu_of};
+use crate::record::{
+    Case, CpuCounters, LoadKind, Record, Subcommand, Summary, Trial, Workload, WorkloadCounters,
+};
+
+/// One case under examination.
+pub struct Subject<'a> {
+    pub record: &'a Record,
+    /// Under MPI, the name of the host whose part of the case this is.
+    pub host: Option<&'a str>,
+    pub index: usize,
+    pub case: &'a Case,
+    pub summary: &'a Summary,
+    pub bill: &'a Bill,
+    pub trials: Vec<&'a Trial>,
+}
+
+/// What a check found in one case.
+pub struct Occurrence {
+    /// A JSON object of the figures behind the message.
+    pub evidence: Value,
+    pub message: String,
+    pub advice: Advice,
+    /// Occurrences of one check become one finding, unless this key tells them apart.
+    pub cause: String,
+    /// The finding quotes the occurrence with the largest extent.
+    pub extent: f64,
+}
+
+pub fn found(evidence: Value, message: impl Into<String>, advice: impl Into<Advice>) -> Occurrence {
+    Occurrence {
+        evidence,
+        message: message.into(),
+        advice: advice.into(),
+        cause: String::new(),
+        extent: 0.0,
+    }
+}
+
+impl Occurrence {
+    pub fn cause(self, cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), ..self }
+    }
+
+    pub fn extent(self, extent: f64) -> Self {
+        Self { extent, ..self }
+    }
+}
+
+impl<'a> Subject<'a> {
+    /// Returns each case that has figures. `bills` has one entry for each case of the record.
+    pub fn all(record: &'a Record, bills: &'a [Option<Bill>], host: Option<&'a str>) -> Vec<Self> {
+        let subject = |(index, case, summary): (usize, &'a Case, _)| {
+            let (bill, trials) = (bills[index].as_ref()?, case.measured());
+            Some(Self { record, host, index, case, summary, bill, trials })
+        };
+        record.summarised().filter_map(subject).collect()
+    }
+
+    /// Returns the counters of every workload in every trial.
+    pub fn counters(&self) -> impl Iterator<Item = &WorkloadCounters> {
+        self.trials.iter().flat_map(|trial| trial.workloads())
+    }
+
+    pub fn cpu_counters(&self) -> impl Iterator<Item = &'a CpuCounters> {
+        self.trials.iter().map(|trial| cpu_of(trial))
+    }
+
+    /// Returns the first workload that touches its target and satisfies `test`.
+    pub fn workload(&self, test: impl Fn(&Workload) -> bool) -> Option<&Workload> {
+        self.case.workloads.iter().find(|workload| workload.engine().does_io() && test(workload))
+    }
+
+    pub fn tape_workload(&self) -> Option<&Workload> {
+        self.workload(|workload| workload.target.tape.is_some())
+    }
+
+    pub fn trial_seconds(&self) -> f64 {
+        self.summary.wall_seconds / f64::from(self.summary.trials)
+    }
+}
+
+/// Returns the command that made the record, whose options its advice must use.
+pub fn command_of(record: &Record) -> Command {
+    match record.settings.subcommand {
+        Subcommand::Run if record.cases.iter().all(|case| case.jobs().is_empty()) => Command::Run,
+        Subcommand::Run => Command::RunJob,
+        Subcommand::Watch if record.load() == LoadKind::Command => Command::WatchRuns,
+        Subcommand::Watch => Command::WatchLive,
+        Subcommand::Survey => Command::Survey,
+        Subcommand::Layers => Command::Layers,
+        Subcommand::Tune => Command::Tune,
+        Subcommand::Zones => Command::Zones,
+        Subcommand::Files => Command::Files,
+        Subcommand::Compare => Command::Compare,
+        Subcommand::Fio => Command::Fio,
+    }
+}
