@@ -74,10 +74,6 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
         evidence_sought: bill.evidence_sought.clone(),
         background_cores: bill.background_cores,
         meter_cores: sum(&|cpu| cpu.own.meter_ns as f64) / 1e9 / wall_seconds,
-        tick_cores: excess(&|cpu| {
-            (!cpu.cpus.is_empty()).then(|| ticks_ns(cpu, |ticks| ticks.busy_ns() as f64))
-        })
-        .map(|ns| (ns / 1e9 / wall_seconds - payload_cores.mean).max(0.0)),
         per_cpu: per_cpu(&trials),
         interrupts_per_io: per_io(|cpu| cpu.interrupt_count),
         context_switches_per_io: per_io(|cpu| cpu.context_switches),

@@ -3,35 +3,24 @@
 use perf_event::events::{Event, Hardware};
 use perf_event::{Builder, Counter, ReadFormat};
 
-use super::source::{Measured, Source};
-
-pub struct Counters {
-    /// The first counts cycles, and the second instructions.
-    counters: [MachineCounter; 2],
-    before: [Option<u64>; 2],
-}
+use super::source::{Source, before_and_after};
 
 /// One counter on each CPU, or none at all: a sum over some CPUs would mislead.
 struct MachineCounter(Vec<Counter>);
 
-impl Counters {
-    pub fn open(cpus: &[usize]) -> Self {
-        let events = [Hardware::CPU_CYCLES, Hardware::INSTRUCTIONS];
-        Self { counters: events.map(|event| MachineCounter::open(event, cpus)), before: [None; 2] }
-    }
-}
-
-impl Source for Counters {
-    fn start(&mut self) {
-        self.before = self.counters.each_mut().map(MachineCounter::read);
-    }
-
-    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
-        let mut change =
-            |index: usize| self.counters[index].read()?.checked_sub(self.before[index]?);
-        host.cpu.cycles = change(0);
-        host.cpu.instructions = change(1);
-    }
+pub fn sources(cpus: &[usize]) -> [Box<dyn Source>; 2] {
+    let [mut cycles, mut instructions] = [Hardware::CPU_CYCLES, Hardware::INSTRUCTIONS]
+        .map(|event| MachineCounter::open(event, cpus));
+    [
+        before_and_after(
+            move || cycles.read(),
+            |before, after, cpu| cpu.cycles = after.checked_sub(before),
+        ),
+        before_and_after(
+            move || instructions.read(),
+            |before, after, cpu| cpu.instructions = after.checked_sub(before),
+        ),
+    ]
 }
 
 impl MachineCounter {

@@ -95,7 +95,7 @@ impl Meter {
         {
             meter.sources.push(Box::new(tracer));
         }
-        meter.sources.push(Box::new(hardware::Counters::open(&cpus)));
+        meter.sources.extend(hardware::sources(&cpus));
         Self { may_open_wake_ups: may_trace, ..meter }
     }
 
@@ -103,9 +103,9 @@ impl Meter {
     pub fn under(root: &Path) -> Self {
         let sources: Vec<Box<dyn Source>> = vec![
             Box::new(devices::Devices::under(root)),
-            Box::new(proc_stat::ProcStat::under(root)),
-            Box::new(page_cache::PageCache::under(root)),
-            Box::new(task_io::OwnIo::under(root)),
+            proc_stat::source(root.to_owned()),
+            page_cache::source(root.to_owned()),
+            task_io::source(root),
             Box::new(cgroup::Cgroups::under(root)),
         ];
         Self {
@@ -124,8 +124,7 @@ impl Meter {
     /// Counts only what is this process's own, and runs no observer.
     pub fn of_own_process() -> Self {
         let root = Path::new("/");
-        let sources: Vec<Box<dyn Source>> =
-            vec![Box::new(task_io::OwnIo::under(root)), Box::new(cgroup::Cgroups::under(root))];
+        let sources = vec![task_io::source(root), Box::new(cgroup::Cgroups::under(root))];
         Self { sources, watches_machine: false, ..Self::under(root) }
     }
 

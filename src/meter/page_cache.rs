@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::source::{Measured, Source};
+use super::source::{Source, before_and_after};
 use crate::sys::sysfs;
 
 #[derive(Clone, Copy, Default)]
@@ -32,26 +32,13 @@ impl DirtyData {
     }
 }
 
-pub struct PageCache {
-    root: PathBuf,
-    before: Option<DirtyData>,
-}
-
-impl PageCache {
-    pub fn under(root: &Path) -> Self {
-        Self { root: root.to_owned(), before: None }
-    }
-}
-
-impl Source for PageCache {
-    fn start(&mut self) {
-        self.before = DirtyData::under(&self.root);
-    }
-
-    fn finish(&mut self, measured: &mut Measured) {
-        let cpu = &mut measured.host.cpu;
-        let Some((before, after)) = self.before.zip(DirtyData::under(&self.root)) else { return };
-        cpu.dirtied_bytes = after.dirtied_bytes.checked_sub(before.dirtied_bytes);
-        cpu.written_back_bytes = after.written_back_bytes.checked_sub(before.written_back_bytes);
-    }
+pub fn source(root: PathBuf) -> Box<dyn Source> {
+    before_and_after(
+        move || DirtyData::under(&root),
+        |before, after, cpu| {
+            cpu.dirtied_bytes = after.dirtied_bytes.checked_sub(before.dirtied_bytes);
+            cpu.written_back_bytes =
+                after.written_back_bytes.checked_sub(before.written_back_bytes);
+        },
+    )
 }

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::source::{Measured, Source, advance};
-use crate::record::{CpuTicks, InterruptTime, TaskTime, total};
+use super::source::{Source, advance, before_and_after};
+use crate::record::{CpuCounters, CpuTicks, InterruptTime, TaskTime, total};
 use crate::sys::{cpu, sysfs};
 
 #[derive(Default)]
@@ -16,12 +16,6 @@ struct Snapshot {
     interrupt_ns: Option<u64>,
     interrupt_count: Option<u64>,
     context_switches: Option<u64>,
-}
-
-pub struct ProcStat {
-    root: PathBuf,
-    times_interrupts: bool,
-    before: Option<Snapshot>,
 }
 
 pub fn ns_of_ticks(ticks: u64) -> u64 {
@@ -77,45 +71,38 @@ pub fn times_interrupts(root: &Path) -> bool {
     sum(|cpu| cpu.irq_ns) > sum(|cpu| cpu.system_ns) / 1000
 }
 
-impl ProcStat {
-    pub fn under(root: &Path) -> Self {
-        Self { root: root.to_owned(), times_interrupts: times_interrupts(root), before: None }
-    }
+pub fn source(root: PathBuf) -> Box<dyn Source> {
+    let times_interrupts = times_interrupts(&root);
+    before_and_after(
+        move || read(&root),
+        move |before, after, cpu| save(&before, &after, times_interrupts, cpu),
+    )
 }
 
-impl Source for ProcStat {
-    fn start(&mut self) {
-        self.before = read(&self.root);
-    }
-
-    /// Covers the CPUs that were online both times.
-    fn finish(&mut self, measured: &mut Measured) {
-        let cpu = &mut measured.host.cpu;
-        let (Some(before), Some(after)) = (&self.before, read(&self.root)) else { return };
-        let change = |after: &CpuTicks| {
-            let before = before.cpus.get(&after.cpu)?;
-            // These never wrap, but idle time can step backwards.
-            let moved = |column: fn(&CpuTicks) -> u64| column(after).saturating_sub(column(before));
-            Some(CpuTicks {
-                cpu: after.cpu,
-                user_ns: moved(|cpu| cpu.user_ns),
-                system_ns: moved(|cpu| cpu.system_ns),
-                irq_ns: moved(|cpu| cpu.irq_ns),
-                softirq_ns: moved(|cpu| cpu.softirq_ns),
-                idle_ns: moved(|cpu| cpu.idle_ns),
-                steal_ns: moved(|cpu| cpu.steal_ns),
-            })
-        };
-        let counted =
-            |count: fn(&Snapshot) -> Option<u64>| Some(advance(count(before)?, count(&after)?));
-        cpu.cpus = after.cpus.values().filter_map(change).collect();
-        cpu.interrupt_count = counted(|snapshot| snapshot.interrupt_count);
-        cpu.context_switches = counted(|snapshot| snapshot.context_switches);
-        let interrupt_ns =
-            after.interrupt_ns.zip(before.interrupt_ns).filter(|_| self.times_interrupts);
-        cpu.interrupts = interrupt_ns
-            .map(|(after, before)| accounted_interrupts(after.saturating_sub(before), &cpu.tasks));
-    }
+/// Covers the CPUs that were online both times.
+fn save(before: &Snapshot, after: &Snapshot, times_interrupts: bool, cpu: &mut CpuCounters) {
+    let change = |after: &CpuTicks| {
+        let before = before.cpus.get(&after.cpu)?;
+        // These never wrap, but idle time can step backwards.
+        let moved = |column: fn(&CpuTicks) -> u64| column(after).saturating_sub(column(before));
+        Some(CpuTicks {
+            cpu: after.cpu,
+            user_ns: moved(|cpu| cpu.user_ns),
+            system_ns: moved(|cpu| cpu.system_ns),
+            irq_ns: moved(|cpu| cpu.irq_ns),
+            softirq_ns: moved(|cpu| cpu.softirq_ns),
+            idle_ns: moved(|cpu| cpu.idle_ns),
+            steal_ns: moved(|cpu| cpu.steal_ns),
+        })
+    };
+    let counted =
+        |count: fn(&Snapshot) -> Option<u64>| Some(advance(count(before)?, count(after)?));
+    cpu.cpus = after.cpus.values().filter_map(change).collect();
+    cpu.interrupt_count = counted(|snapshot| snapshot.interrupt_count);
+    cpu.context_switches = counted(|snapshot| snapshot.context_switches);
+    let interrupt_ns = after.interrupt_ns.zip(before.interrupt_ns).filter(|_| times_interrupts);
+    cpu.interrupts = interrupt_ns
+        .map(|(after, before)| accounted_interrupts(after.saturating_sub(before), &cpu.tasks));
 }
 
 /// Such a kernel charges no interrupt to a task, but `ksoftirqd` stands in both accounts.

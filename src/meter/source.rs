@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::Load;
 use crate::plan::Switching;
-use crate::record::{HostCounters, Probe, Profile};
+use crate::record::{CpuCounters, HostCounters, Probe, Profile};
 
 /// The meter calls these in order on its own thread, and never bills their time.
 pub trait Source {
     /// Takes the first reading, just before the load starts.
-    fn start(&mut self);
+    fn start(&mut self) {}
 
     /// Runs whenever the meter wakes. Returns how soon it must run again, if that matters.
     fn poll(&mut self, _load: &dyn Load) -> Option<Duration> {
@@ -45,6 +45,37 @@ pub struct Measured {
     /// The meter knows no targets, so the caller fills them in.
     pub probe: Option<Probe>,
     pub profile: Option<Profile>,
+}
+
+/// Returns the source for counters that are only read before and after a load. If both readings
+/// succeed, `save` gets them in that order.
+pub fn before_and_after<T: 'static>(
+    read: impl FnMut() -> Option<T> + 'static,
+    save: impl Fn(T, T, &mut CpuCounters) + 'static,
+) -> Box<dyn Source> {
+    Box::new(BeforeAndAfter { read, save, before: None })
+}
+
+struct BeforeAndAfter<T, Read, Save> {
+    read: Read,
+    save: Save,
+    before: Option<T>,
+}
+
+impl<T, Read, Save> Source for BeforeAndAfter<T, Read, Save>
+where
+    Read: FnMut() -> Option<T>,
+    Save: Fn(T, T, &mut CpuCounters),
+{
+    fn start(&mut self) {
+        self.before = (self.read)();
+    }
+
+    fn finish(&mut self, measured: &mut Measured) {
+        if let Some((before, after)) = self.before.take().zip((self.read)()) {
+            (self.save)(before, after, &mut measured.host.cpu);
+        }
+    }
 }
 
 /// Returns how far a counter moved. Some are 32 bits wide and wrap, and those of a device that

@@ -1,10 +1,10 @@
 //! The kernel's account of the I/O that each task caused, which no other program's I/O disturbs.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use super::source::{Measured, Source};
+use super::source::{Source, before_and_after};
 use crate::record::TaskIo;
 use crate::sys::sysfs;
 
@@ -14,25 +14,13 @@ const WORKER_IDLE_TIME: Duration = Duration::from_secs(300);
 /// The I/O of each kernel worker, by process id.
 pub type Workers = HashMap<u32, TaskIo>;
 
-pub struct OwnIo {
-    task: PathBuf,
-    before: Option<TaskIo>,
-}
-
-impl OwnIo {
-    pub fn under(root: &Path) -> Self {
-        Self { task: root.join("proc/self"), before: None }
-    }
-}
-
-impl Source for OwnIo {
-    fn start(&mut self) {
-        self.before = read(&self.task);
-    }
-
-    fn finish(&mut self, Measured { host, .. }: &mut Measured) {
-        host.cpu.own.io = self.before.zip(read(&self.task)).map(|(before, now)| now.since(before));
-    }
+/// Returns the source for this process's own I/O.
+pub fn source(root: &Path) -> Box<dyn Source> {
+    let task = root.join("proc/self");
+    before_and_after(
+        move || read(&task),
+        |before, after, cpu| cpu.own.io = Some(after.since(before)),
+    )
 }
 
 /// `task` is a folder of `/proc`. Only root may read another user's.

@@ -31,8 +31,6 @@ pub struct WakeUpTracer {
 }
 
 impl Source for WakeUpTracer {
-    fn start(&mut self) {}
-
     fn poll(&mut self, load: &dyn Load) -> Option<Duration> {
         if self.windows.time_left().is_zero() {
             if self.windows.is_open() {

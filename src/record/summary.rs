@@ -245,8 +245,6 @@ pub struct CpuSummary {
     pub background_cores: Option<f64>,
     /// The meter and the progress bar inside timed windows, which is no part of the toll.
     pub meter_cores: f64,
-    /// The toll as `/proc/stat`, and so `top`, would have it: a cross-check.
-    pub tick_cores: Option<f64>,
     pub per_cpu: Vec<CpuLoad>,
     pub interrupts_per_io: Option<f64>,
     pub context_switches_per_io: Option<f64>,

@@ -73,10 +73,8 @@ pub struct CallTracer {
     mapped_bytes: u64,
 }
 
+/// The kernel starts the trace when the command is executed.
 impl Source for CallTracer {
-    /// The kernel starts the trace when the command is executed.
-    fn start(&mut self) {}
-
     fn poll(&mut self, _: &dyn Load) -> Option<Duration> {
         if self.pause().is_zero() {
             self.drain();

@@ -18,7 +18,7 @@ pub enum Input {
         waiting_bytes: u64,
         has_ended: bool,
     },
-    /// A terminal, or a device such as `/dev/null`.
+    /// It is a terminal, or a device such as `/dev/null`.
     Other,
 }
 

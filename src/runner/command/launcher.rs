@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustix::process::Rlimit;
 
+use super::input::Input;
 use super::output::{Output, OutputChoice};
 use super::process::{self, Process};
 use crate::failure::{Failure, Kind, Result};
@@ -27,7 +28,7 @@ pub struct Handling {
     pub syncs: bool,
     /// Whether a spoilt run may be made again.
     pub may_repeat: bool,
-    /// The limit on open files that it is to inherit.
+    /// The limit on open files that a command is to inherit.
     pub file_limit: Rlimit,
 }
 
@@ -37,13 +38,24 @@ pub struct Launcher {
     pub output: Option<Output>,
     /// The end of what the first command to fail had printed.
     pub failed_output: Option<String>,
+    /// The standard input of a watched command, once it has run.
+    pub input: Option<Input>,
+    /// The status of the latest timed run as a shell would report it, unless that never began.
+    pub status: Option<u8>,
 }
 
 impl Launcher {
     pub fn new(handling: Handling) -> Result<Self> {
         let output = (handling.output != OutputChoice::Inherit).then(Output::open).transpose();
         let output = output.map_err(|error| Failure::io("make a pipe", error))?;
-        Ok(Self { handling, descendants: Descendants::adopt(), output, failed_output: None })
+        Ok(Self {
+            handling,
+            descendants: Descendants::adopt(),
+            output,
+            failed_output: None,
+            input: None,
+            status: None,
+        })
     }
 
     pub fn command(&mut self, program: &Program, is_timed: bool) -> io::Result<Command> {

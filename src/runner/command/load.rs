@@ -25,33 +25,25 @@ const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 /// this may be a server, which would never end.
 const LONGEST_LEFT_RUNNING: Duration = Duration::from_secs(5);
 
-/// What outlives a run.
-pub struct Shared {
-    pub launcher: Launcher,
-    /// The processes of the server that the user named, as they were at the start.
-    pub server_pids: Vec<u32>,
-    /// The standard input of a watched command, once it has run.
-    pub input: Option<Input>,
-    pub status: Option<u8>,
-}
-
 /// What is known of a case from its earlier runs.
 pub struct History {
     pub files: UsedFiles,
     pub has_run: bool,
+    /// The processes of the server that the user named, as they were at the start.
+    pub server_pids: Vec<u32>,
 }
 
 pub struct CommandLoad<'a> {
     case: &'a CommandCase,
     history: &'a mut History,
-    shared: &'a mut Shared,
+    launcher: &'a mut Launcher,
     /// The shell is not started early when tracing, as its wait would count as the command's.
     is_traced: bool,
     process: Option<Process>,
     started: Instant,
     /// When the command itself exited.
     exited: Option<Instant>,
-    /// Since the start.
+    /// When to look at its processes next, counted from the start.
     next_look: Duration,
     dirty_before: Option<DirtyData>,
     /// The command's I/O, and whether any went through FUSE, once it has ended.
@@ -65,14 +57,14 @@ impl<'a> CommandLoad<'a> {
     pub fn new(
         case: &'a CommandCase,
         history: &'a mut History,
-        shared: &'a mut Shared,
+        launcher: &'a mut Launcher,
         is_traced: bool,
     ) -> Self {
-        shared.status = None;
+        launcher.status = None;
         Self {
             case,
             history,
-            shared,
+            launcher,
             is_traced,
             process: None,
             started: Instant::now(),
@@ -87,7 +79,7 @@ impl<'a> CommandLoad<'a> {
 
     /// Does what is due while the command runs, and returns the time until more is.
     fn observe(&mut self) -> Duration {
-        let descendants = &mut self.shared.launcher.descendants;
+        let descendants = &mut self.launcher.descendants;
         let elapsed = self.started.elapsed();
         if elapsed >= self.next_look {
             if let Some(command) = &self.process {
@@ -103,7 +95,7 @@ impl<'a> CommandLoad<'a> {
 
     /// Returns when the command, or a process that it left running, was seen to end.
     fn wait_for_an_end(&mut self, at_most: Duration) -> Option<Instant> {
-        let Shared { launcher: Launcher { descendants, output, .. }, status, .. } = self.shared;
+        let Launcher { descendants, output, status, .. } = self.launcher;
         if let Some(process) = &mut self.process {
             let (code, seen) = process.wait(at_most, output.as_mut())?;
             signal::relay_to(None);
@@ -118,9 +110,9 @@ impl<'a> CommandLoad<'a> {
 
     /// Whether nothing of the command is left to wait for.
     fn has_ended(&mut self) -> bool {
-        let Shared { launcher, status, .. } = &*self.shared;
+        let launcher = &*self.launcher;
         launcher.descendants.reap(None);
-        let has_failed = *status != Some(0) && !launcher.handling.ignores_failure;
+        let has_failed = launcher.status != Some(0) && !launcher.handling.ignores_failure;
         if launcher.descendants.children().is_empty() || has_failed {
             return true;
         }
@@ -133,22 +125,22 @@ impl<'a> CommandLoad<'a> {
         is_overdue || signal::interrupted().is_some()
     }
 
-    /// Its figures would lack whatever that process has still to do.
+    /// The run's figures would lack whatever that process has still to do.
     fn left_running_failure(&self, name: &str) -> Failure {
         let time = format::seconds(LONGEST_LEFT_RUNNING.as_secs_f64());
         let cause =
             format!("{} left {name} running, and it had not ended {time} later", self.case.label);
-        let cure = match self.shared.launcher.handling.is_watched {
+        let cure = match self.launcher.handling.is_watched {
             true => "end the command with `wait`, or watch a server with --pid",
             false => "end the command with `wait`, or start a server in --setup",
         };
         Failure::without_cure(Kind::Io, cause).with_cure(cure)
     }
 
-    /// `watch` stands in for its command, and so follows the shell.
+    /// `watch` stands in for its command, and so gives the statuses that a shell would.
     fn cannot_start(&self, error: io::Error) -> Failure {
         let (kind, name) = match (&self.case.program, error.kind()) {
-            (Program::Words(words), _) if !self.shared.launcher.handling.is_watched => {
+            (Program::Words(words), _) if !self.launcher.handling.is_watched => {
                 (Kind::Io, words[0].as_os_str())
             }
             (Program::Words(words), io::ErrorKind::NotFound) => {
@@ -164,10 +156,10 @@ impl<'a> CommandLoad<'a> {
 impl TrialLoad for CommandLoad<'_> {
     fn prepare(&mut self, tick: OnProgress) -> Result<()> {
         if let Some(text) = self.case.prepare.as_ref().filter(|_| signal::interrupted().is_none()) {
-            self.shared.launcher.run_untimed("--prepare", text, tick)?;
+            self.launcher.run_untimed("--prepare", text, tick)?;
         }
-        let History { files, has_run } = &*self.history;
-        if self.shared.launcher.handling.syncs {
+        let History { files, has_run, .. } = &*self.history;
+        if self.launcher.handling.syncs {
             writeback::flush(&if *has_run { files.changed.clone() } else { files.likely_scope() });
         }
         if !self.case.cold.is_empty() && signal::interrupted().is_none() {
@@ -178,8 +170,8 @@ impl TrialLoad for CommandLoad<'_> {
 
     fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
         let left_running = self.left_running.as_ref().map(|name| self.left_running_failure(name));
-        let (launcher, exit_status) =
-            (&mut self.shared.launcher, self.shared.status.filter(|&status| status != 0));
+        let launcher = self.launcher;
+        let exit_status = launcher.status.filter(|&status| status != 0);
         let handling = launcher.handling.clone();
         let is_interrupted = Launcher::is_interrupted(exit_status.unwrap_or(0));
         let failure =
@@ -191,7 +183,7 @@ impl TrialLoad for CommandLoad<'_> {
                         .with_cure("fix that, or time it anyway with -i"),
                 }
             });
-        // A watched command may take a signal in its stride.
+        // A watched command may handle a signal and still succeed.
         let cut_short =
             failure.is_some() || is_interrupted && (exit_status.is_some() || !handling.is_watched);
         if !handling.is_watched {
@@ -211,24 +203,24 @@ impl TrialLoad for CommandLoad<'_> {
 
 impl Load for CommandLoad<'_> {
     fn arm(&mut self) -> Result<()> {
-        if self.shared.launcher.handling.is_watched {
-            match self.shared.input {
+        if self.launcher.handling.is_watched {
+            match self.launcher.input {
                 Some(input) => input.restore()?,
-                None => self.shared.input = Some(Input::now()),
+                None => self.launcher.input = Some(Input::now()),
             }
         }
-        self.history.files.look_at(&self.shared.server_pids);
+        self.history.files.look_at(&self.history.server_pids);
         self.history.files.begin_run();
         self.dirty_before = DirtyData::now();
         if let Program::Shell(text) = &self.case.program
             && !self.is_traced
         {
-            let command = self.shared.launcher.command(&process::held(text), true);
+            let command = self.launcher.command(&process::held(text), true);
             self.process = Some(
                 command.and_then(Process::start_held).map_err(|error| self.cannot_start(error))?,
             );
         }
-        self.shared.launcher.descendants.start_count();
+        self.launcher.descendants.start_count();
         Ok(())
     }
 
@@ -238,12 +230,12 @@ impl Load for CommandLoad<'_> {
             held.release();
             return Ok(());
         }
-        let command = self.shared.launcher.command(&self.case.program, true);
+        let command = self.launcher.command(&self.case.program, true);
         self.started = Instant::now();
         let process = command.and_then(Process::start).map_err(|error| self.cannot_start(error))?;
-        if self.shared.launcher.handling.is_watched {
+        if self.launcher.handling.is_watched {
             signal::relay_to(Some(process.pid()));
-            // A signal that came before there was anyone to pass it to.
+            // A signal may have come before there was a process to pass it to.
             let early = signal::interrupted().and_then(Signal::from_named_raw);
             early
                 .zip(Pid::from_raw(process.pid() as i32))
@@ -256,16 +248,16 @@ impl Load for CommandLoad<'_> {
     fn wait(&mut self, at_most: Duration) -> bool {
         let at_most = self.observe().min(at_most);
         let Some(ended) = self.wait_for_an_end(at_most).filter(|_| self.has_ended()) else {
-            let launcher = &mut self.shared.launcher;
+            let launcher = &mut self.launcher;
             if signal::interrupted().is_some() && !launcher.handling.is_watched {
                 launcher.descendants.end();
             }
             return false;
         };
         self.trial.wall_seconds = (ended - self.started).as_secs_f64();
-        let launcher = &mut self.shared.launcher;
+        let launcher = &mut self.launcher;
         // This is done here, as what `settle` does is billed.
-        let History { files, has_run } = self.history;
+        let History { files, has_run, .. } = self.history;
         files.end_run();
         *has_run = true;
         let io = launcher.descendants.count().io.unwrap_or_default();
@@ -274,7 +266,7 @@ impl Load for CommandLoad<'_> {
     }
 
     fn settle(&mut self) {
-        if self.shared.launcher.handling.syncs {
+        if self.launcher.handling.syncs {
             let (began, (io, uses_fuse)) = (Instant::now(), self.io);
             writeback::after_run(&mut self.history.files, io, self.dirty_before, uses_fuse);
             self.trial.writeback_seconds = Some(began.elapsed().as_secs_f64());
@@ -282,10 +274,10 @@ impl Load for CommandLoad<'_> {
     }
 
     fn processes(&self) -> Processes {
-        Processes::Started(self.shared.launcher.descendants.pids())
+        Processes::Started(self.launcher.descendants.pids())
     }
 
     fn time(&mut self) -> LoadTime {
-        self.shared.launcher.descendants.count()
+        self.launcher.descendants.count()
     }
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 pub use launcher::Handling;
 use launcher::Launcher;
-use load::{CommandLoad, History, Shared};
+use load::{CommandLoad, History};
 pub use output::OutputChoice;
 
 use super::factory::{LoadFactory, TrialLoad, TrialSpec};
@@ -27,9 +27,9 @@ use crate::target::{FlushScope, UsedFiles};
 /// Runs one command in each trial.
 pub struct CommandRunner<'a> {
     cases: Vec<&'a CommandCase>,
-    /// One for each case.
+    /// Each case has one history.
     histories: Vec<History>,
-    shared: Shared,
+    launcher: Launcher,
     /// The cases that are set up, and not yet cleaned up. They all have the same setup.
     set_up: BTreeSet<usize>,
 }
@@ -42,25 +42,19 @@ impl<'a> CommandRunner<'a> {
             if let OutputChoice::File(path) = &handling.output {
                 named.push(path.clone());
             }
-            History { files: UsedFiles::new(named), has_run: false }
+            let server_pids = meter.server.iter().flat_map(|(server, _)| server.pids()).collect();
+            History { files: UsedFiles::new(named), has_run: false, server_pids }
         };
         let histories = cases.iter().copied().map(history).collect();
-        let shared = Shared {
-            launcher: Launcher::new(handling)?,
-            server_pids: meter.server.iter().flat_map(|(server, _)| server.pids()).collect(),
-            input: None,
-            status: None,
-        };
-        Ok(Self { cases, histories, shared, set_up: BTreeSet::new() })
+        Ok(Self { cases, histories, launcher: Launcher::new(handling)?, set_up: BTreeSet::new() })
     }
 
-    /// Of the latest run as a shell would report it, unless that never began.
     pub fn status(&self) -> Option<u8> {
-        self.shared.status
+        self.launcher.status
     }
 
     pub fn failed_output(&self) -> Option<String> {
-        self.shared.launcher.failed_output.clone()
+        self.launcher.failed_output.clone()
     }
 
     fn clean_up(&mut self, tick: OnProgress) -> Result<()> {
@@ -70,15 +64,15 @@ impl<'a> CommandRunner<'a> {
             .filter_map(|case| self.cases[case].cleanup.as_deref());
         let outcomes = cleanups
             .filter(|text| seen.insert(*text))
-            .map(|text| self.shared.launcher.run_untimed("--cleanup", text, tick));
+            .map(|text| self.launcher.run_untimed("--cleanup", text, tick));
         outcomes.collect::<Vec<_>>().into_iter().collect()
     }
 
     /// Cleans up, and after an interruption leaves no process of a comparison behind.
     pub fn finish(&mut self, tick: OnProgress) -> Result<()> {
         let outcome = self.clean_up(tick);
-        if signal::interrupted().is_some() && !self.shared.launcher.handling.is_watched {
-            self.shared.launcher.descendants.end_disowned_too();
+        if signal::interrupted().is_some() && !self.launcher.handling.is_watched {
+            self.launcher.descendants.end_disowned_too();
         }
         outcome
     }
@@ -93,7 +87,7 @@ impl LoadFactory for CommandRunner<'_> {
             if signal::interrupted().is_some() {
                 return Ok(());
             } else if let Some(text) = setup {
-                self.shared.launcher.run_untimed("--setup", text, tick)?;
+                self.launcher.run_untimed("--setup", text, tick)?;
             }
         }
         self.set_up.insert(case);
@@ -102,15 +96,15 @@ impl LoadFactory for CommandRunner<'_> {
 
     fn load(&mut self, spec: TrialSpec) -> Box<dyn TrialLoad + '_> {
         let (case, history) = (self.cases[spec.case], &mut self.histories[spec.case]);
-        Box::new(CommandLoad::new(case, history, &mut self.shared, spec.is_sampled))
+        Box::new(CommandLoad::new(case, history, &mut self.launcher, spec.is_sampled))
     }
 
     fn may_repeat(&self, _: usize) -> bool {
-        self.shared.launcher.handling.may_repeat
+        self.launcher.handling.may_repeat
     }
 
     fn flush_scope(&self, case: usize) -> Option<FlushScope> {
-        self.shared.launcher.handling.syncs.then(|| self.histories[case].files.changed.clone())
+        self.launcher.handling.syncs.then(|| self.histories[case].files.changed.clone())
     }
 
     fn footprint(&self, case: usize) -> Option<Footprint> {

@@ -17,7 +17,7 @@ const PIPE_BYTES: usize = 1 << 20;
 pub enum OutputChoice {
     Pipe,
     Null,
-    /// Our own, and standard error too.
+    /// The commands share iotoll's standard output and standard error.
     Inherit,
     File(PathBuf),
 }

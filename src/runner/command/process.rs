@@ -35,7 +35,7 @@ pub fn command(program: &Program) -> Command {
     command
 }
 
-/// The same shell command, for [`Process::start_held`].
+/// Returns the same shell command, for [`Process::start_held`].
 pub fn held(text: &str) -> Program {
     Program::Shell(format!("{HOLD}{text}"))
 }
@@ -63,7 +63,7 @@ impl Process {
         self.child.id()
     }
 
-    /// Once it has ended: its status as a shell would report it, and when that was seen.
+    /// Once the process has ended, returns its status as a shell would, and when that was seen.
     pub fn wait(
         &mut self,
         at_most: Duration,
@@ -79,7 +79,7 @@ impl Process {
     }
 }
 
-/// A descriptor that becomes readable when the process ends.
+/// Returns a descriptor that becomes readable when the process ends.
 pub fn ending_of(pid: u32) -> Option<OwnedFd> {
     pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()
 }
