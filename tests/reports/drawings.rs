@@ -73,6 +73,25 @@ fn a_stacked_bar_adds_up_to_the_toll_though_noise_made_a_part_negative() {
 }
 
 #[test]
+fn a_surveys_chart_gives_the_latency_of_a_commit_with_its_flush() {
+    let mut survey = samples::pair();
+    survey["settings"]["subcommand"] = json!("survey");
+    let case = &mut survey["cases"][0];
+    case["workloads"][0]["op"] = json!("write");
+    case["workloads"][0]["flush"] = json!("1");
+    for trial in case["trials"].as_array_mut().unwrap() {
+        let counters = &mut trial["hosts"][0]["workloads"][0];
+        let writes = counters["read"].take();
+        let (ios, ns) = (writes["ios"].as_u64().unwrap(), 7_000_000);
+        let commits = json!({"sum_ns": ns * ios, "max_ns": ns, "buckets": [[ns, ios]]});
+        *counters = json!({
+            "write": writes, "flush": writes, "commit_latency": commits, "transfer_seconds": 1.0,
+        });
+    }
+    assert_says(&[&survey], &["7.00 ms"]);
+}
+
+#[test]
 fn several_records_share_a_chart() {
     let mut labelled = samples::pair();
     labelled["settings"]["label"] = json!("after");

@@ -37,7 +37,7 @@ fn panel(
     value_of: impl Fn(&Summary) -> Option<Estimate>,
 ) -> Panel {
     let points = cases.iter().zip(0..).filter_map(|(one, row)| {
-        Some(Point { x: f64::from(row), y: value_of(one.summary)?, name: one.name() })
+        Some(Point { x: f64::from(row), y: value_of(&one.summary)?, name: one.name() })
     });
     Panel::new(y, [Series::new("", style, Mark::Bars, points)])
 }

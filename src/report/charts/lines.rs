@@ -69,7 +69,7 @@ fn sweep(
     let panels = metrics.iter().map(|metric| {
         let series = lines.iter().enumerate().map(|(style, (name, steps))| {
             let points = steps.iter().filter_map(|&&(x, _, one)| {
-                Some(Point { x, y: metric.of(one.summary)?, name: one.name() })
+                Some(Point { x, y: metric.of(&one.summary)?, name: one.name() })
             });
             Series::new(name, style, Mark::LineAndDots, points)
         });

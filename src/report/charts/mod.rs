@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::drawing::{Axis, Chart, Spacing};
 use super::lists::grouped;
 use super::names::record_names;
+use super::sections::cases::shown_summary;
 use crate::record::{Case, LoadKind, Metric, Record, Summary};
 
 const INTERVALS: &str = "CPU is counted over the whole machine. Thin lines are 95% intervals.";
@@ -19,7 +20,7 @@ const INTERVALS: &str = "CPU is counted over the whole machine. Thin lines are 9
 #[derive(Clone)]
 struct Measured<'a> {
     case: &'a Case,
-    summary: &'a Summary,
+    summary: Summary,
     /// Where there are several records, this is a comma and the name of the case's record.
     suffix: String,
 }
@@ -40,7 +41,11 @@ pub fn of_records(records: &[Record]) -> Vec<Chart> {
             continue;
         }
         for (_, case, summary) in record.summarised().filter(|(_, case, _)| case.map.is_none()) {
-            all.push(Measured { case, summary, suffix: suffix.clone() });
+            all.push(Measured {
+                case,
+                summary: shown_summary(record, summary),
+                suffix: suffix.clone(),
+            });
         }
     }
     // Cases with the same label in different records go next to each other.
@@ -71,7 +76,7 @@ fn axis(metric: Metric, load: LoadKind, spacing: Spacing) -> Axis {
 /// Returns the metrics of a chart's panels. Where all cases commit or are paced, the metrics for
 /// that replace the general ones.
 fn panel_metrics(general: &[Metric], cases: &[Measured]) -> Vec<Metric> {
-    let all_have = |metric: Metric| cases.iter().all(|one| metric.of(one.summary).is_some());
+    let all_have = |metric: Metric| cases.iter().all(|one| metric.of(&one.summary).is_some());
     let fitting = |&metric: &Metric| match metric {
         Metric::BytesPerSecond | Metric::Iops if all_have(Metric::Commits) => Metric::Commits,
         Metric::CpuSecondsPerGib if all_have(Metric::Commits) => Metric::CpuNsPerIo,

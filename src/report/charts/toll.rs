@@ -33,7 +33,7 @@ pub(super) fn by_part(load: LoadKind, cases: &[Measured]) -> Option<Chart> {
 pub(super) fn by_activity(load: LoadKind, cases: &[Measured]) -> Option<Chart> {
     let sampled = cases.iter().filter(|one| !one.summary.cpu.activities.is_empty());
     let sampled = sampled.cloned().collect_vec();
-    let key = activity_key(sampled.iter().map(|one| one.summary));
+    let key = activity_key(sampled.iter().map(|one| &one.summary));
     let note = "The toll is divided by samples of the kernel's stacks.";
     stacked("What the CPU was doing", note, load, &sampled, &key, |cpu, index| {
         let own = cpu.activities.iter().filter(|one| colour_of(&one.name, &key) == index);
@@ -72,14 +72,14 @@ fn stacked(
 ) -> Option<Chart> {
     let metric = [load.judged_metrics()[1], Metric::Cores]
         .into_iter()
-        .find(|metric| cases.iter().any(|one| metric.of(one.summary).is_some()))?;
+        .find(|metric| cases.iter().any(|one| metric.of(&one.summary).is_some()))?;
     let series = names.iter().enumerate().map(|(index, name)| {
         let bars = cases.iter().zip(0..).filter_map(|(one, row)| {
             // Noise can make a part negative. It is not drawn, and the others still add up to the toll.
             let cores = |index| cores_of(&one.summary.cpu, index).max(0.0);
             let share = cores(index) / (0..names.len()).map(cores).sum::<f64>();
             let name = format!("{}: {name}, {}", one.name(), percent(share));
-            let length = share * metric.of(one.summary)?.mean;
+            let length = share * metric.of(&one.summary)?.mean;
             (length > 0.0).then(|| Point::at(f64::from(row), length, name))
         });
         Series::new(*name, index, Mark::Bars, bars)

@@ -18,15 +18,19 @@ pub fn table(document: &mut Document, record: &Record) {
                 row.metric(metric, load, value)
             })
         };
-        let mut whole = summary.clone();
-        if record.is_survey() {
-            // A survey has no columns for the flush, so a commit's latency stands for its write's.
-            whole.overall.latency_ns = whole.commit_latency_ns.or(whole.overall.latency_ns);
-        }
         let streams = summary.jobs.iter().filter(|_| summary.jobs.len() > 1);
         let streams = streams.map(|job| row(&format!("· {}", job.name), &job.as_case()));
-        [row(&case.label, &whole)].into_iter().chain(streams).collect()
+        [row(&case.label, &shown_summary(record, summary))].into_iter().chain(streams).collect()
     }));
+}
+
+/// A survey shows nothing of the flush, so there a commit's latency stands for its write's.
+pub fn shown_summary(record: &Record, summary: &Summary) -> Summary {
+    let mut shown = summary.clone();
+    if record.is_survey() {
+        shown.overall.latency_ns = shown.commit_latency_ns.or(shown.overall.latency_ns);
+    }
+    shown
 }
 
 /// The reason goes in the column for speed.

@@ -5,7 +5,7 @@ mod answer;
 mod assessment;
 mod caps;
 pub mod case_details;
-mod cases;
+pub mod cases;
 mod comparisons;
 mod failures;
 mod findings;
