@@ -4,7 +4,10 @@ use super::findings::{Code, has_finding};
 use super::projection::difference;
 use super::ranking::best_first;
 use crate::plan::{EngineKind, Loop, Mode};
-use crate::record::{Case, LayerShare, LayerStep, Layers, Metric, Record, Status, Workload};
+use crate::record::Bottleneck::{DeviceBound, HostBound};
+use crate::record::{
+    Case, KernelLayer, LayerShare, LayerStep, Layers, Metric, Record, Status, Workload,
+};
 
 /// Paths agree when the slowest has this share of the fastest's rate.
 const AGREEING_SHARE: f64 = 0.85;
@@ -37,7 +40,7 @@ pub fn of(record: &Record) -> Option<Layers> {
             &[Code::CpuBound, Code::Cached, Code::Unwritten, Code::Throttled],
         );
         let on_device = least.mean >= AGREEING_SHARE * most.mean && !on_host;
-        conclusion = Some(if on_device { "device-bound" } else { "host-bound" }.to_owned());
+        conclusion = Some(if on_device { DeviceBound } else { HostBound });
     }
     let [fastest, slowest, cheapest] =
         [speeds.first(), speeds.last(), costs.first()].map(|found| Some(found?.0));
@@ -64,19 +67,19 @@ fn shares(record: &Record) -> Option<Vec<LayerShare>> {
         is_ordinary && one.mode == Mode::Direct && one.target.path == on_device.target.path
     })?;
     let shares = [
-        ("file", difference(ordinary, with_calls)),
-        ("system-call", difference(with_calls, bios)),
-        ("block", difference(bios, requests)),
-        ("driver", requests),
+        (KernelLayer::File, difference(ordinary, with_calls)),
+        (KernelLayer::SystemCall, difference(with_calls, bios)),
+        (KernelLayer::Block, difference(bios, requests)),
+        (KernelLayer::Driver, requests),
     ];
     Some(shares.map(|(name, cpu_ns_per_io)| LayerShare { name, cpu_ns_per_io }).into())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::analysis::analyse;
     use crate::analysis::testing::{case, record, trial};
-    use crate::record::Layers;
 
     /// Each row is its IOPS and its cores.
     fn layers(rows: &[(u64, f64)]) -> Layers {
@@ -111,20 +114,22 @@ mod tests {
         let shares: Vec<_> = shares.map(|one| (one.name, one.cpu_ns_per_io.mean.round())).collect();
         assert_eq!(
             shares,
-            [("file", 1000.0), ("system-call", 200.0), ("block", 800.0), ("driver", 3000.0)]
+            [
+                (KernelLayer::File, 1000.0),
+                (KernelLayer::SystemCall, 200.0),
+                (KernelLayer::Block, 800.0),
+                (KernelLayer::Driver, 3000.0)
+            ]
         );
     }
 
     #[test]
     fn paths_that_agree_find_the_devices_ceiling_unless_the_cpu_is_full() {
         let agreeing = layers(&[(1000, 0.5), (1000, 0.1), (950, 0.19)]);
-        assert_eq!(
-            (agreeing.conclusion.as_deref(), agreeing.cheapest),
-            (Some("device-bound"), Some(1))
-        );
+        assert_eq!((agreeing.conclusion, agreeing.cheapest), (Some(DeviceBound), Some(1)));
         assert_eq!(agreeing.steps[0].cpu_ns_per_io.unwrap().mean.round(), -400_000.0);
-        assert_eq!(layers(&[(500, 0.5), (1000, 0.1)]).conclusion.as_deref(), Some("host-bound"));
-        assert_eq!(layers(&[(1000, 1.0), (1010, 1.0)]).conclusion.as_deref(), Some("host-bound"));
+        assert_eq!(layers(&[(500, 0.5), (1000, 0.1)]).conclusion, Some(HostBound));
+        assert_eq!(layers(&[(1000, 1.0), (1010, 1.0)]).conclusion, Some(HostBound));
         assert_eq!(layers(&[(1000, 0.1)]).conclusion, None);
     }
 }

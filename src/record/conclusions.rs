@@ -15,7 +15,7 @@ pub struct Contrast {
     /// The baseline's mean.
     pub old: f64,
     pub new: f64,
-    /// New over old. The interval is widened for the number of comparisons.
+    /// The ratio is new over old. Its interval is widened for the number of comparisons.
     pub ratio: Estimate,
     pub verdict: Verdict,
     /// It is present if the figure was held against `--fail-on`.
@@ -83,7 +83,7 @@ pub struct Explanation {
     pub difference: CostDifference,
 }
 
-/// The other's toll less the baseline's. The lists leave out what sampling could explain.
+/// This is the other's toll less the baseline's. The lists leave out what sampling could explain.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct CostDifference {
     pub per: WorkUnit,
@@ -179,8 +179,8 @@ pub struct LoadCurve {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Layers {
     pub steps: Vec<LayerStep>,
-    /// It is `device-bound` or `host-bound`, or absent with fewer than two direct paths.
-    pub conclusion: Option<String>,
+    /// It is absent with fewer than two direct paths to go by.
+    pub conclusion: Option<Bottleneck>,
     /// The fastest of the direct paths.
     pub fastest: Option<usize>,
     /// The slowest of the direct paths.
@@ -192,11 +192,26 @@ pub struct Layers {
     pub shares: Vec<LayerShare>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bottleneck {
+    DeviceBound,
+    HostBound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum KernelLayer {
+    File,
+    SystemCall,
+    Block,
+    Driver,
+}
+
 /// The parts add up to the cost of ordinary direct I/O. Noise can make a small one negative.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct LayerShare {
-    /// `file`, `system-call`, `block` or `driver`.
-    pub name: &'static str,
+    pub name: KernelLayer,
     pub cpu_ns_per_io: Estimate,
 }
 

@@ -26,7 +26,6 @@ use crate::record::{
 /// pairs from failing a gate of 10%, which a halving still fails.
 pub const DEFAULT_ALLOWANCE_SHARE: f64 = 0.5;
 
-/// What was asked.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize)]
 pub struct DiffSettings {
@@ -51,7 +50,7 @@ pub struct Diff {
     pub unmatched: Vec<UncomparedCase>,
     pub failed: Vec<UncomparedCase>,
     pub findings: Vec<Finding>,
-    /// What a gate cannot judge.
+    /// The cases and figures that a gate cannot judge.
     #[serde(skip)]
     pub gaps: Vec<Gap>,
     pub gate: Option<Gate>,
@@ -183,7 +182,7 @@ fn measured_cases<'a>(group: &Group<'a>) -> [Vec<&'a Case>; 2] {
     group.measured().map(|side| side.iter().map(|member| member.case).collect())
 }
 
-/// Why a case cannot be judged at all. One that only the new side has is no loss.
+/// Says why a case cannot be judged at all. A case that only the new side has is no loss.
 fn gap(group: &Group) -> Option<Gap> {
     let [old, new] = [Side::Old, Side::New].map(|side| {
         let members = group.members.iter().filter(|member| member.side == side);

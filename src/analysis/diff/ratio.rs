@@ -16,7 +16,7 @@ const ALLOWANCE_FREEDOM: f64 = 1000.0;
 /// A watched program that moves less than this in a trial has no rate worth comparing.
 const MIN_WATCHED: Bytes = Bytes::mib(1);
 
-/// One metric of one case: for the old side and the new, the mean of each record's trials.
+/// A sample holds one metric of one case. Each side has the mean of each record's trials.
 pub struct Sample {
     pub metric: Metric,
     sides: [Vec<Mean>; 2],
@@ -103,7 +103,8 @@ impl Sample {
     }
 }
 
-/// The error that, with one record a side, gives the interval from 1 / (1 + share) to 1 + share.
+/// Returns the error that, with one record a side, gives the interval from 1 / (1 + share) to
+/// 1 + share.
 fn allowance(share: f64, lone_sides: usize, risk: f64) -> Mean {
     let unit = Mean { value: 0.0, standard_error: 1.0, freedom: ALLOWANCE_FREEDOM };
     let margin = share.ln_1p() * (lone_sides as f64 / 2.0).sqrt();

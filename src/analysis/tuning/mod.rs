@@ -21,7 +21,7 @@ use crate::record::{
 const MIN_CONFIRMING_TRIALS: u32 = 2;
 const MIN_DEVICE_SHARE: f64 = 0.5;
 
-/// A candidate's figures, and what only the other candidates can give a meaning to.
+/// A score holds a candidate's figures, and what is needed to rank it among the others.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
     pub point: Candidate,
@@ -150,11 +150,11 @@ pub fn of(record: &Record) -> Option<Tuning> {
     Some(tuning)
 }
 
-#[cfg(test)]
-mod tests;
-
 fn repeating_line(case: &Case, settings: &Settings) -> Option<String> {
     let cpus = (!settings.cpus.is_empty()).then(|| settings.cpus.iter().join(","));
     let more = [("rate", case.rate.clone()), ("cpus", cpus)];
     Some(case.workloads.first()?.run_line(&more, settings.verify))
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,7 +11,7 @@ const KNEE_SHARE: f64 = 0.95;
 pub const KNEE_SLACK: f64 = 1.05;
 /// Tolls this close are a tie, which goes to the candidate with the fewest requests in flight.
 const TIE_SHARE: f64 = 0.03;
-/// A restless background widens a tie, up to this.
+/// A restless background widens a tie, up to this share.
 const WIDEST_TIE_SHARE: f64 = 0.25;
 
 /// What a candidate must do, beyond keeping to its own pace.
@@ -21,7 +21,7 @@ pub struct Criteria {
 }
 
 impl Criteria {
-    /// The factor by which a candidate is too slow, in rate and latency together; 1 if it is not.
+    /// Returns the factor by which a candidate is too slow, in rate and latency together, or else 1.
     pub fn shortfall(self, point: &Candidate, top_speed: f64) -> f64 {
         let slowness = match point.goal_share {
             Some(share) => MIN_GOAL_SHARE / share,
@@ -57,7 +57,7 @@ pub fn top_speed(scores: &[Score]) -> f64 {
     passing.map(|score| score.point.bytes_per_second).fold(0.0, f64::max)
 }
 
-/// The cases that no other beats in both speed and CPU, the slowest first.
+/// Returns the cases that no other beats in both speed and CPU, the slowest first.
 pub fn frontier(mut points: Vec<Candidate>) -> Vec<usize> {
     points.sort_by(|a, b| {
         a.cores.total_cmp(&b.cores).then(b.bytes_per_second.total_cmp(&a.bytes_per_second))

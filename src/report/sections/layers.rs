@@ -2,7 +2,9 @@
 
 use super::huge_pages;
 use crate::plan::format;
-use crate::record::{Estimate, LayerShare, Layers, Metric, Record, Status};
+use crate::record::{
+    Bottleneck, Estimate, KernelLayer, LayerShare, Layers, Metric, Record, Status,
+};
 use crate::report::document::{Document, Tone};
 use crate::report::table::Row;
 
@@ -29,10 +31,10 @@ pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
 
 fn share(share: &LayerShare) -> Row {
     let name = match share.name {
-        "file" => "the file layer, and pinning pages",
-        "system-call" => "the system call and iotoll's loop",
-        "block" => "the block layer and its scheduler",
-        _ => "the driver, the interrupt and waking",
+        KernelLayer::File => "the file layer, and pinning pages",
+        KernelLayer::SystemCall => "the system call and iotoll's loop",
+        KernelLayer::Block => "the block layer and its scheduler",
+        KernelLayer::Driver => "the driver, the interrupt and waking",
     };
     Row::new("direct I/O spends on", name)
         .number("CPU per I/O", cost(share.cpu_ns_per_io, format::nanoseconds))
@@ -59,7 +61,7 @@ pub fn conclusion(record: &Record, layers: &Layers) -> Option<String> {
     let (cheapest_name, cheapest) = row(layers.cheapest)?;
     let cost = format::nanoseconds(cheapest.cpu.ns_per_io?.mean);
     let pages = huge_pages::caveat([&record.cases[layers.cheapest?]]);
-    Some(if layers.conclusion.as_ref()? == "device-bound" {
+    Some(if layers.conclusion? == Bottleneck::DeviceBound {
         format!(
             "Device-bound: the direct paths agree, so {most} is the device's ceiling for this workload. The cheapest is {cheapest_name}, at {cost} per I/O{pages}."
         )
