@@ -18,7 +18,6 @@ pub struct Kernel<'a, const DEPTH_ONE: bool> {
     buffers: Mapping,
     queued: Vec<module::Request>,
     completions: Box<[module::Completion]>,
-    /// The indexes of the completions that have yet to be reaped.
     unreaped: std::ops::Range<usize>,
 }
 

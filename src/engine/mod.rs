@@ -80,7 +80,7 @@ pub trait Engine {
         Ok(call(file)?)
     }
 
-    /// More on the completion that was reaped last, if it failed and the device said why.
+    /// Says more of the completion that was reaped last, if it failed and the device said why.
     fn device_status(&mut self) -> Option<DeviceStatus> {
         None
     }
@@ -107,11 +107,9 @@ pub trait Engine {
 }
 
 pub struct EngineConfig<'a> {
-    /// Every file that a request may name.
     pub files: &'a [Handle],
     /// If these are given, each request is a call on one of their names, whatever the engine.
     pub named_files: Option<&'a NamedFiles>,
-    /// The `RWF_` flags that writes will have.
     pub write_flags: u32,
     /// No request reaches past this offset.
     pub end_offset: u64,
@@ -125,7 +123,7 @@ pub struct EngineConfig<'a> {
     pub module_slots: usize,
     /// No request is longer than this.
     pub block_bytes: usize,
-    /// The memory that every request's buffer lies in. It must outlive the engine.
+    /// Every request's buffer lies in this memory, which must outlive the engine.
     pub buffers: *mut [u8],
 }
 

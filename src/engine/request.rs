@@ -29,7 +29,6 @@ pub struct Request {
     pub(super) offset: u64,
     pub(super) length: u32,
     pub(super) buffer: *mut u8,
-    /// `RWF_` flags.
     pub(super) flags: u32,
     pub(super) slot: u32,
     /// The priority is packed as the kernel takes it. Zero means the thread's own.
@@ -41,7 +40,7 @@ pub struct Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Completion {
     pub slot: u32,
-    /// The bytes moved, or an error number negated.
+    /// The result is the bytes moved, or an error number negated.
     pub result: i32,
 }
 

@@ -56,7 +56,8 @@ pub unsafe fn perform(request: Request) -> Completion {
     };
     let result = match moved {
         Ok(moved) => moved as i32,
-        // The early warning of the medium's end. Writes after it would succeed and fail in turn.
+        // This is the early warning of the medium's end. Writes after it would succeed and fail in
+        // turn.
         Err(Errno::NOSPC) => 0,
         Err(error) => -error.raw_os_error(),
     };

@@ -16,7 +16,8 @@ use crate::failure::describe;
 use crate::plan::EngineKind;
 use crate::target::Handle;
 
-/// The kernel's own default. The polling thread ends with its ring, so it never outlives a trial.
+/// This is the kernel's own default. The polling thread ends with its ring, so it never outlives a
+/// trial.
 const SQPOLL_IDLE_MS: u32 = 1000;
 /// Rings that were just closed count against `ulimit -l` for up to this long.
 const RELEASE_TIME: Duration = Duration::from_secs(1);

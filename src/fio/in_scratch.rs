@@ -12,7 +12,6 @@ use super::{file_names, regions, targets, to_plan, to_workload};
 use crate::failure::Result;
 use crate::plan::{Bytes, FileRegion, Group, TargetFacts, TargetKind};
 
-/// The built-in jobs of `--like`, by name.
 pub const BUILT_IN: [(&str, &str); 1] = [("database", include_str!("like/database.fio"))];
 
 /// Makes the groups for target 0. Jobs that name the same files share the same scratch files.

@@ -13,7 +13,6 @@ const MAX_QUOTE_CHARS: usize = 80;
 pub struct OptionInfo {
     /// This is the main name, never an alias.
     pub name: &'static str,
-    /// The name or alias that was typed.
     pub spelling: &'static str,
     pub support: Support,
 }
@@ -56,7 +55,7 @@ pub struct Entry {
 pub struct Section {
     pub name: String,
     pub origin: Origin,
-    /// The global options that came before it.
+    /// A section inherits the global options that came before it.
     pub inherited: Vec<Arc<Entry>>,
     pub own: Vec<Arc<Entry>>,
     /// The first job of each job file but the first waits for all before it.

@@ -18,14 +18,13 @@ use crate::plan::{
 use crate::target::{Target, TargetResolver};
 
 const MAX_CLONES: u64 = 16_384;
-/// Keeps `randrepeat` the same from run to run.
+/// This seed keeps `randrepeat` the same from run to run.
 const REPEATED_SEED: u64 = 0x89;
 
 pub struct Translation {
     pub jobs: Vec<Job>,
     pub targets: Vec<Target>,
     pub rows: Vec<Row>,
-    /// The clones of all the jobs, in order.
     pub threads: Vec<Thread>,
     pub messages: Messages,
     pub groups: Vec<Group>,
@@ -35,7 +34,6 @@ pub struct Translation {
 /// One entry of fio's output, which is a clone or a whole group that reports together.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
-    /// The index of the first job in it.
     pub job: usize,
     pub group: usize,
     pub case: usize,
@@ -46,7 +44,7 @@ pub struct Row {
 pub struct Thread {
     pub job: usize,
     pub group: usize,
-    /// The case and the workload in it. A job that only makes files has none.
+    /// The place is the case, and the workload in it. A job that only makes files has none.
     pub place: Option<(usize, usize)>,
     /// The paths are kept only for a job that writes a trace.
     pub paths: Vec<PathBuf>,

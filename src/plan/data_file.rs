@@ -25,7 +25,7 @@ pub enum Reserve {
     Nothing,
     Hole,
     Allocate,
-    /// Takes the space, and leaves the file empty.
+    /// This takes the space, and leaves the file empty.
     AllocateBeyondEnd,
 }
 

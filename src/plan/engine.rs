@@ -47,11 +47,11 @@ pub struct Capabilities {
 pub enum IoPath {
     /// Requests complete at once, with no target.
     Nowhere,
-    /// Reads and writes of a file or block device.
+    /// Requests are reads and writes of a file or block device.
     File,
-    /// Page faults of a mapped file.
+    /// Requests are page faults of a mapped file.
     Mapping,
-    /// The device's own commands, past the block layer.
+    /// Requests are the device's own commands, and go past the block layer.
     Passthrough(Protocol, Node),
     /// Requests come from iotoll's kernel module, as the device's own commands or not.
     Module(Option<Protocol>),
@@ -171,7 +171,7 @@ impl EngineKind {
         self.capabilities().uses_ring
     }
 
-    /// Whose own commands it sends, from user space or from the module.
+    /// Returns the protocol whose commands the engine sends, from user space or from the module.
     pub fn protocol(self) -> Option<Protocol> {
         match self.capabilities().path {
             IoPath::Passthrough(protocol, _) => Some(protocol),

@@ -60,7 +60,7 @@ pub struct Alignment {
 #[derive(Clone, Debug)]
 pub struct MachineFacts {
     pub available_memory: Bytes,
-    /// The control group's limit that leaves no more than that, in words.
+    /// This names the control group's limit, if that is what leaves no more memory.
     pub memory_limit: Option<String>,
     pub has_huge_pages: bool,
     /// This much is left to map, if the address space is limited.

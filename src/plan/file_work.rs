@@ -8,9 +8,9 @@ use super::{BlockMix, Bytes, Phase};
 
 words!(FileFlush {
     Never = "never",
-    /// The whole filesystem, on the clock.
+    /// The whole filesystem is flushed, on the clock.
     End = "end",
-    /// The file, and then its directory.
+    /// Each file is flushed, and then its directory.
     Each = "each",
 });
 

@@ -38,7 +38,7 @@ impl Quantity {
     }
 }
 
-/// Three significant digits, and at most four after the point.
+/// Gives three significant digits, and at most four after the point.
 pub fn digits(value: f64) -> String {
     if value.abs() < 0.00005 {
         return "0".to_owned();
@@ -87,13 +87,13 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// `1 round`, `2 rounds`.
+/// Gives `1 round` or `2 rounds`.
 pub fn plural(count: impl Into<u64>, noun: &str) -> String {
     let count = count.into();
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `a, b, c, 5 more`.
+/// Gives a list such as `a, b, c, 5 more`.
 pub fn first_few(names: &[&str]) -> String {
     const MOST_NAMED: usize = 3;
     match names.split_at_checked(MOST_NAMED) {

@@ -19,7 +19,6 @@ const MAX_WRITTEN: Bytes = Bytes::mib(64);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Switching {
     pub slice: Duration,
-    /// A bit for each slice.
     on_mask: u64,
 }
 

@@ -9,12 +9,12 @@ use crate::failure::{Failure, Result};
 const THREAD_MEMORY: Bytes = Bytes::kib(400);
 const QUEUE_MEMORY: Bytes = Bytes::kib(32);
 const REQUEST_MEMORY: Bytes = Bytes(576);
-/// The meter, the record, and the buffer that fills files.
+/// The meter, the record and the buffer that fills files take this much.
 const SHARED_MEMORY: Bytes = Bytes::mib(8);
 const HUGE_PAGE: Bytes = Bytes::mib(2);
 
 impl Plan {
-    /// Rounds at full speed that find the peak, for a rate given as a share of it.
+    /// This many rounds at full speed find the peak, for a rate that is given as a share of it.
     pub const PEAK_ROUNDS: u32 = 3;
     pub const MIN_STEADY_WINDOWS: u32 = 5;
 

@@ -7,7 +7,7 @@ use super::{Share, format};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RunControl {
-    /// Untimed running right before the first trial.
+    /// The case runs untimed for this long right before its first trial.
     pub ramp: Duration,
     pub steady: Option<Steady>,
 }
@@ -19,7 +19,6 @@ pub struct Steady {
     /// This many rates are judged, each over one interval.
     pub samples: usize,
     pub interval: Duration,
-    /// The time before the first interval.
     pub ramp: Duration,
 }
 

@@ -204,7 +204,7 @@ impl FromStr for Speed {
     }
 }
 
-/// Spelled so that it parses back, and in binary units where it is whole in them.
+/// A speed is spelt so that it parses back, and in binary units where it is whole in them.
 impl fmt::Display for Speed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MIB: f64 = (1 << 20) as f64;

@@ -62,7 +62,7 @@ impl WaitKind {
         })
     }
 
-    /// Well past the kernel's own timeouts and retries, and a file server's failover.
+    /// The timeouts are well past the kernel's own and its retries, and a file server's failover.
     fn usual_timeout(self) -> Duration {
         Duration::from_secs(if self == Self::Transfer { 10 * 60 } else { 4 * 3600 })
     }

@@ -40,7 +40,7 @@ pub struct ThreadStats {
 }
 
 struct Intervals {
-    /// The totals at the end of each so far.
+    /// A mark holds the totals at the end of one interval.
     marks: Vec<[Totals; 4]>,
     length_ns: u64,
 }

@@ -4,8 +4,9 @@
 /// Setting this variable makes each process a run of its own, whoever started it.
 pub const ALONE: &str = "IOTOLL_ALONE";
 
-/// Open MPI's, MPICH's and Intel's, MVAPICH's, and `srun`'s. An `mpirun` inside a Slurm job sets
-/// the last too, to its number of hosts. `SLURM_NTASKS` is no sign: a whole batch script has it.
+/// These are set by Open MPI, by MPICH and Intel's MPI, by MVAPICH, and by `srun`. An `mpirun`
+/// inside a Slurm job sets the last too, to its number of hosts. `SLURM_NTASKS` is no sign: a whole
+/// batch script has it.
 const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 

@@ -17,7 +17,8 @@ pub struct World {
     universe: ManuallyDrop<Option<Universe>>,
     world: SimpleCommunicator,
     sum: ManuallyDrop<Option<Request<'static, [u64]>>>,
-    /// This rank's counts and their sum. They are never freed, as a sum may be left unfinished.
+    /// The cells hold this rank's counts and their sum. They are never freed, as a sum may be left
+    /// unfinished.
     cells: *mut [Counts; 2],
 }
 

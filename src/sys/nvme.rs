@@ -30,7 +30,7 @@ pub struct Command {
     pub(super) data: u64,
     metadata_length: u32,
     pub(super) length: u32,
-    /// Command words 10 to 15.
+    /// These are the command's words 10 to 15.
     pub(super) words: [u32; 6],
     timeout_ms: u32,
     padding: u32,

@@ -32,7 +32,7 @@ pub fn btf_has_names<const N: usize>(
     let (mut file, mut header, mut strings) = (fs::File::open(path).ok()?, [0; 24], Vec::new());
     file.read_exact(&mut header).ok()?;
     let word = |index: usize| u64::from(u32::from_ne_bytes(header.as_chunks().0[index]));
-    // The header's length, and then the offset of the strings after it.
+    // The strings lie at an offset from the end of the header.
     file.seek(SeekFrom::Start(word(1) + word(4)))
         .and_then(|_| file.read_to_end(&mut strings))
         .ok()?;
@@ -56,7 +56,7 @@ pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines().find_map(value).map(str::trim)
 }
 
-/// The number on the line that starts with `key`, as in `nr_dirty 12`.
+/// Returns the number on the line that starts with `key`, as in `nr_dirty 12`.
 pub fn keyed_number(text: &str, key: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok())
 }

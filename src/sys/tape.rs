@@ -25,7 +25,7 @@ pub enum Operation {
 /// [`Operation::SetOptions`] takes this together with the options to set.
 pub const SET_OPTIONS: u32 = 0x3000_0000;
 pub const CLEAR_OPTIONS: u32 = 0x4000_0000;
-/// Merging writes, returning before they end, and reading ahead.
+/// These options merge writes, return before they end, and read ahead.
 pub const BUFFERING_OPTIONS: u32 = 0x7;
 
 #[repr(C)]

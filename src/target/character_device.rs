@@ -12,7 +12,6 @@ use crate::sys::sysfs;
 pub enum CharacterDevice {
     /// A SCSI or NVMe generic node: its disk, and its default engine.
     Generic(Device, EngineKind),
-    /// A tape drive's folder in sysfs.
     Tape(PathBuf),
 }
 

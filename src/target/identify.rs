@@ -207,7 +207,7 @@ fn takes_direct_io(file: &File) -> bool {
     fcntl_setfl(file, OFlags::DIRECT).is_ok() && fcntl_setfl(file, OFlags::empty()).is_ok()
 }
 
-/// FUSE and 9p refuse them where they keep no cache.
+/// FUSE and 9p refuse shared mappings where they keep no cache.
 fn takes_mapping(file: &File) -> bool {
     let _ = fcntl_setfl(file, OFlags::NOATIME);
     let mapped = Mapping::of_file(file.as_fd(), Bytes::PAGE.0 as usize, false);

@@ -10,7 +10,7 @@ use super::Identity;
 use super::device::Device;
 use crate::sys::sysfs::{self, unescape};
 
-/// Options whose values bear on speed. Others may name people, hosts or paths.
+/// The values of these options bear on speed. Those of others may name people, hosts or paths.
 const VALUED_OPTIONS: [&str; 14] = [
     "data",
     "commit",
@@ -34,13 +34,14 @@ pub struct Mount {
     superblock: String,
     pub point: PathBuf,
     pub filesystem: String,
-    /// The block device that holds it, or one of several.
+    /// This block device holds the filesystem, alone or with others.
     pub device: Option<u64>,
     pub options: String,
 }
 
 impl Mount {
-    /// Every block device that holds it. The mount table names only one member of a btrfs.
+    /// Lists every block device that holds the filesystem. The mount table names only one member of
+    /// a btrfs.
     pub fn devices(&self) -> Vec<Device> {
         let Some(named) = self.device.and_then(Device::numbered) else { return Vec::new() };
         let members = if self.filesystem == "btrfs" { btrfs_members(&named) } else { None };

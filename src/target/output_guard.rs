@@ -30,7 +30,8 @@ pub fn check_replaceable(path: &Path, targets: &[Target]) -> Result<()> {
 /// Checks that a report may be written into `path`: of devices, only a terminal or `/dev/null`.
 pub fn check_stream(path: &Path) -> Result<()> {
     let Some(Identity::CharacterDevice(number)) = Identity::at(path) else { return Ok(()) };
-    // Memory devices, terminals, `/dev/tty` and pseudo-terminals. A tape would lose what it holds.
+    // These numbers are of memory devices, terminals, `/dev/tty` and pseudo-terminals. A tape would
+    // lose what it holds.
     if matches!((major(number), minor(number)), (1, 3 | 7) | (4 | 5 | 136..=143, _)) {
         return Ok(());
     }

@@ -24,13 +24,14 @@ pub fn is_device(path: &Path) -> bool {
     matches!(Identity::at(path), Some(Identity::Device(_) | Identity::CharacterDevice(_)))
 }
 
-/// `None` on a filesystem that keeps no count, such as the many FUSE ones that report all zeros.
+/// Returns `None` on a filesystem that keeps no count, such as the many FUSE ones that report all
+/// zeros.
 pub fn free_space(path: &Path) -> Option<Bytes> {
     let space = rustix::fs::statvfs(path).ok().filter(|space| space.f_blocks > 0)?;
     Some(Bytes(space.f_bavail.saturating_mul(space.f_frsize)))
 }
 
-/// `None` on one that makes them as it needs them, such as btrfs.
+/// Returns `None` on a filesystem that makes inodes as it needs them, such as btrfs.
 pub fn free_inodes(path: &Path) -> Option<u64> {
     rustix::fs::statvfs(path).ok().filter(|space| space.f_files > 0).map(|space| space.f_favail)
 }

@@ -185,7 +185,8 @@ impl TapeDrive {
             return Ok(());
         }
         self.go_to_writing_place()?;
-        // Back over that file's mark and the one before. The first file has none before it.
+        // This goes back over that file's mark and the one before. The first file has none before
+        // it.
         match self.operate(Operation::BackFiles, 2, "go back on") {
             Ok(()) => self.forward(Operation::ForwardFiles, 1),
             Err(_) => self.rewind(),

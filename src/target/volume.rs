@@ -234,7 +234,8 @@ impl Handle {
         if self.is_served { sys::close(self.file.try_clone()?) } else { Ok(()) }
     }
 
-    /// `None` for a device, whose direct I/O never falls back, or where the kernel will not say.
+    /// Returns `None` for a device, whose direct I/O never falls back, or where the kernel will not
+    /// say.
     pub fn cached_bytes(&self) -> Option<u64> {
         let pages = block::cached_pages(self.fd()).ok()?;
         (!self.is_device).then(|| pages * rustix::param::page_size() as u64)

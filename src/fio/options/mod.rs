@@ -28,7 +28,7 @@ const ALIASES: &str = "
     data_placement=dataplacement fdp_pli_select=plid_select fdp_pli=plids
     log_max_value=log_window_value log_unix_epoch=log_alternate_epoch proto=protocol";
 
-/// The options that need no value.
+/// These options need no value.
 const FLAGS: &str = "
     time_based group_reporting stonewall thread norandommap refill_buffers zero_buffers new_group
     exitall exitall_on_error hipri fixedbufs registerfiles sqthread_poll bs_unaligned verify_only

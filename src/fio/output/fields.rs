@@ -27,7 +27,7 @@ pub struct Direction {
     pub lat_ns: Latency,
     pub bw_min: u64,
     pub bw_max: u64,
-    /// The percentage of its group's rate.
+    /// This is the percentage of the group's rate that the job has.
     pub bw_agg: f64,
     pub bw_mean: f64,
     pub bw_dev: f64,

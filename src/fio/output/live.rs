@@ -7,7 +7,7 @@ use crate::failure::Result;
 use crate::record::{HostCounters, Record, Role, Trial, WorkloadCounters};
 use crate::runner::block::{Event, Listener};
 
-/// Keeps a report that is due as a job ends from coming right before the final one.
+/// This lag keeps a report that is due as a job ends from coming right before the final one.
 const LAG: Duration = Duration::from_millis(50);
 
 pub struct Live {

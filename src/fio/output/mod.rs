@@ -25,7 +25,7 @@ pub enum OutputFormat {
     JsonPlus,
     Json,
     Normal,
-    /// iotoll's own.
+    /// This is iotoll's own report, which fio lacks.
     Report,
 }
 

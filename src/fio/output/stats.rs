@@ -10,7 +10,7 @@ use crate::record::{
     Case, DepthCounts, Histogram, RateSamples, Record, Stream, Trial, WorkloadCounters,
 };
 
-/// The upper ends of the classes of latency, in each of nanoseconds, microseconds and milliseconds.
+/// Classes of latency end here, in each of nanoseconds, microseconds and milliseconds.
 const CLASS_ENDS: [u64; 10] = [2, 4, 10, 20, 50, 100, 250, 500, 750, 1000];
 const DEPTH_CLASSES: [&str; 7] = ["1", "2", "4", "8", "16", "32", ">=64"];
 const BATCH_CLASSES: [&str; 7] = ["0", "4", "8", "16", "32", "64", ">=64"];

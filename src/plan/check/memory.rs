@@ -4,9 +4,9 @@ use crate::advice::{Flag, lower, step};
 use crate::failure::{Failure, Result};
 use crate::plan::{Bytes, Case, MachineFacts, Mode, Workload};
 
-/// A stack, the counters, and the slack that aligns buffers to huge pages.
+/// A thread maps a stack, its counters, and the slack that aligns buffers to huge pages.
 const THREAD_ADDRESS_SPACE: Bytes = Bytes::mib(7);
-/// The meter, the record and the reports.
+/// The meter, the record and the reports map this much.
 const SHARED_ADDRESS_SPACE: Bytes = Bytes::mib(16);
 
 pub fn fits(case: &Case, machine: &MachineFacts) -> Result<()> {

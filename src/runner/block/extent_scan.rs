@@ -19,7 +19,8 @@ pub struct ExtentScan {
     pub extents: Vec<ScanExtent>,
     /// After this long no further extent begins, once [`Self::MIN_EXTENTS`] are done.
     pub time: Option<Duration>,
-    /// Goes past the page cache, one request at a time, so that each fails or is timed alone.
+    /// With this, requests go past the page cache one at a time, so that each fails or is timed
+    /// alone.
     pub one_by_one: bool,
     pub stamps: Option<Stamps>,
 }
@@ -48,6 +49,6 @@ impl ScanExtent {
 }
 
 impl ExtentScan {
-    /// Enough for both ends of a target.
+    /// Two extents are enough for both ends of a target.
     pub const MIN_EXTENTS: usize = 2;
 }

@@ -48,7 +48,7 @@ pub struct InFlightTable {
     names: Vec<String>,
     delay: Duration,
     pub is_tape: bool,
-    /// Describes work that shows no single requests, such as the kernel's own loop.
+    /// This describes work that shows no single requests, such as the kernel's own loop.
     untracked_work: Option<String>,
 }
 

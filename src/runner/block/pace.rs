@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::plan::{Bytes, Op, Share, Workload};
 use crate::runner::stats::Totals;
 
-/// The requests over which the phase sweeps there and back. It is no ratio of small numbers, so the
-/// sweep cannot lock on to the tick either.
+/// The phase sweeps there and back over this many requests. That is no ratio of small numbers, so
+/// the sweep cannot lock on to the tick either.
 const SWEEP_REQUESTS: f64 = 161.803_398_875;
 
 /// An exactly even pace would meet the kernel's tick at the same point of every request, and
@@ -21,9 +21,9 @@ pub struct Pace {
     threads: f64,
     /// With a rate in bytes over mixed sizes, a request takes one interval for each mean block.
     pub mean_block: Option<Bytes>,
-    /// The intervals of the request in which a trial's end falls, on average.
+    /// The request in which a trial's end falls takes this many intervals, on average.
     last_request_intervals: f64,
-    /// The thread's own requests, of the mean size, that fit in the trial.
+    /// This many of the thread's own requests, of the mean size, fit in the trial.
     quota: f64,
     /// The requests' worth of time by which chance has put the schedule back so far.
     lag: f64,

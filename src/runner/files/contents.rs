@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-/// The most that one call moves.
+/// One call moves at most this much.
 pub const PIECE_BYTES: usize = 1 << 20;
-/// A prime.
+/// The number of windows is a prime.
 const WINDOWS: u64 = 1_048_573;
 
 #[derive(Clone)]

@@ -44,7 +44,7 @@ pub struct PhasePlan {
     pub is_renamed: bool,
     pub contents: Contents,
     pub verifies: bool,
-    /// Makes a read phase evict each file's data instead.
+    /// With this, a read phase evicts each file's data instead.
     pub only_evicts: bool,
     pub running_threads: AtomicU32,
 }

@@ -49,7 +49,7 @@ fn namespaces_of(controller: u64) -> Vec<Identity> {
 fn lio(configfs: &Path) -> Vec<Export> {
     let export = |backstore: PathBuf| {
         let info = sysfs::text(backstore.join("info"))?;
-        // That of a SCSI device that is passed through gives only its address.
+        // The `info` of a SCSI device that is passed through gives only its address.
         let udev_path = || sysfs::text(backstore.join("udev_path")).map(PathBuf::from);
         let identity = Identity::at(backstore_path(&info).or_else(udev_path)?)?;
         Some(Export { identity, by: format!("LIO, as the backstore {}", sysfs::name(&backstore)) })

@@ -11,7 +11,7 @@ use crate::target::{Identity, descriptors};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Flock,
-    /// A POSIX or an OFD lock, which conflict with each other but not with `flock`.
+    /// POSIX and OFD locks conflict with each other, but not with `flock`.
     Range,
 }
 

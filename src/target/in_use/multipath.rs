@@ -4,7 +4,8 @@ use crate::target::device::Device;
 
 #[derive(Clone, Debug)]
 struct DiskId {
-    /// The kernel's choice among a WWN, NGUID, EUI and UUID, or failing those a vendor's text.
+    /// The kernel chooses this among a WWN, NGUID, EUI and UUID, or failing those takes a vendor's
+    /// text.
     wwid: String,
     serial: Option<String>,
     sectors: Option<String>,

@@ -49,7 +49,7 @@ pub fn generic_node(identity: Identity, name: &str) -> Option<Overlap> {
     Some(Overlap { identity: Identity::CharacterDevice(number), path, name })
 }
 
-/// `target`, and all that it passes writes on to: members and backing files, to any depth.
+/// Lists `target`, and all that it passes writes on to: members and backing files, to any depth.
 pub fn stack(target: Overlap) -> Vec<Overlap> {
     let top = target.name.clone();
     let name = |path: &Path| format!("{} (behind {top})", path.display());

@@ -35,16 +35,16 @@ pub struct Checked {
 /// What a block holds until this run writes it.
 #[derive(Clone, Copy, Debug)]
 pub enum Initial {
-    /// Generation 0, from filling the scratch file.
+    /// A block holds generation 0, from filling the scratch file.
     Filled,
-    /// This run's stamps, of writes that the generation map did not count.
+    /// A block holds this run's stamps, of writes that the generation map did not count.
     ThisRun,
     /// Some blocks hold this run's stamps, and the rest anything. Only a misplaced stamp is a
     /// fault.
     PartlyThisRun,
     /// An earlier run's stamps, with this seed if one is given.
     EarlierRun(Option<u64>),
-    /// Nothing that can be checked.
+    /// A block holds nothing that can be checked.
     Unknown,
 }
 

@@ -7,7 +7,7 @@ use crate::plan::{BufferPattern, Data, Op, Workload};
 const PIECE_BYTES: usize = 4096;
 
 pub struct PatternData {
-    /// Whole repeats, enough to be worth a call to copy.
+    /// The head has whole repeats of the pattern, enough to be worth a call to copy.
     head: Box<[u8]>,
     offset_at: Option<usize>,
     has_headers: bool,

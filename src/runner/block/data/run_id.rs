@@ -12,7 +12,7 @@ pub struct Run {
     /// The id is the run's start in nanoseconds since 1970. The first version of the stamp has
     /// zero.
     pub id: u64,
-    /// The start and end of a range of which it set out to write every byte. It may be empty.
+    /// The run set out to write every byte from this start to this end. The range may be empty.
     pub overwrites: (u64, u64),
 }
 

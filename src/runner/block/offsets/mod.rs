@@ -26,7 +26,6 @@ pub struct OffsetGenerator {
     cursors: Vec<FileCursor>,
     cursors_per_file: usize,
     selector: Option<FileSelector>,
-    /// The cursor of the latest request.
     latest: usize,
     left_bytes: u64,
     shortest_bytes: u64,

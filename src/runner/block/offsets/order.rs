@@ -20,7 +20,6 @@ pub struct BlockSet {
 #[derive(Clone, Debug)]
 pub struct Order {
     pub set: BlockSet,
-    /// The number of requests in a pass.
     pub pass_length: u64,
     /// Whether each pass repeats the first exactly.
     pub replays: bool,

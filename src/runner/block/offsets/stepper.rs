@@ -59,7 +59,7 @@ impl Stepper {
             Stepping::Random(_) | Stepping::Gap(_) => fitting(self.following).unwrap_or(0),
         };
         let gap = if let Stepping::Gap(gap) = self.rule { gap } else { 0 };
-        // Going backwards, it carries on from the end.
+        // A stepper that goes backwards carries on from the end.
         let following = (offset + length).checked_add_signed(gap);
         self.following = following.unwrap_or(self.size_bytes.saturating_add_signed(gap));
         (self.latest, self.requests) = (offset, self.requests + 1);

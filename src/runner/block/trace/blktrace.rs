@@ -13,7 +13,7 @@ const EVENT_BYTES: usize = 48;
 const MAGIC: u32 = 0x6561_7407;
 const QUEUE: u64 = 1;
 const ACTION_MASK: u64 = 0xff;
-/// Categories, in the upper half of the action.
+/// The categories are in the upper half of the action.
 const WRITE: u64 = 1 << 17;
 const FLUSH: u64 = 1 << 18;
 const PASSTHROUGH: u64 = 1 << 25;

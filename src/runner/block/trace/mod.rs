@@ -48,7 +48,7 @@ pub struct TraceReader {
     path: String,
     source: BufReader<File>,
     format: Format,
-    /// The files that it has used so far, each with its number.
+    /// Each file that the trace has used so far has a number.
     pub names: HashMap<String, u32>,
 }
 

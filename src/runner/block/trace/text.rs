@@ -19,7 +19,7 @@ pub struct Parser {
     line: String,
     /// The heading says whether lines have times.
     pub has_times: Option<bool>,
-    /// The time on the line before, or zero.
+    /// The line before had this time, or zero if there was none.
     previous_us: u64,
     at_us: u64,
 }

@@ -11,7 +11,7 @@ use crate::sys::clock::Clock;
 
 pub struct Backlog {
     rule: ReadBack,
-    /// The writes that have yet to be read back. It never grows past its first capacity.
+    /// These writes have yet to be read back. The queue never grows past its first capacity.
     written: VecDeque<IoRange>,
     /// This many writes are to be read before anything else is issued.
     due: usize,

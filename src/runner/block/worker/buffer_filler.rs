@@ -30,7 +30,6 @@ pub struct BufferFiller {
     key: u64,
     pattern: Option<PatternData>,
     duplicate_share: Option<Share>,
-    /// The position and the key of the latest data.
     latest: (u64, u64),
     pub verifies: bool,
     pub verified_bytes: u64,

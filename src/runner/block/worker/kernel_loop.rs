@@ -17,7 +17,6 @@ use crate::sys::module::{self, Run};
 pub struct KernelLoop {
     moved_bytes: Arc<AtomicU64>,
     rng: u64,
-    /// The CPU time of all its calls.
     spent_ns: u64,
 }
 

@@ -52,7 +52,7 @@ pub struct Worker<'a, C> {
     buffers: *mut u8,
     buffer_stride: usize,
     batch: usize,
-    /// `RWF_` flags, by [`RequestKind`].
+    /// Each [`RequestKind`] has its `RWF_` flags.
     flags: [u32; 4],
     pub in_flight_table: Arc<InFlightTable>,
     /// The slots and the stats are the in-flight table's, cached here to save a pointer load.
@@ -66,10 +66,10 @@ pub struct Worker<'a, C> {
     read_threshold: u64,
     /// Whether no two requests in flight may share a block, as verification needs.
     serializes_overlap: bool,
-    /// A request that waits for that reason.
+    /// This request waits because it shares a block with one in flight.
     deferred: Option<(RequestKind, IoRange)>,
 
-    /// While false, the requests in flight drain, and then `between_requests` decides.
+    /// While this is false, the requests in flight drain, and then `between_requests` decides.
     may_issue: bool,
     stopping: bool,
     /// Whether a full queue has yet to drain to its low mark.
@@ -93,7 +93,7 @@ pub struct Worker<'a, C> {
     commits: Option<(Latencies, u64)>,
 
     start_ns: u64,
-    /// The trial's start, and the workload's delay.
+    /// This is the trial's start plus the workload's delay.
     delayed_start_ns: u64,
     idle_until_ns: u64,
     deadline_ns: u64,
