@@ -3,11 +3,13 @@
 use std::fs;
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::process::Signal;
 
 use crate::phases::files;
 use crate::support::files::{Dir, assert_untouched, names_in};
+use crate::support::fuse::FuseTree;
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::run::{Running, iotoll};
@@ -153,4 +155,18 @@ fn what_is_mounted_inside_a_tree_is_left_alone() {
         .exits(1)
         .complains("busy");
     assert_eq!(names_in(outside.path()), ["precious"]);
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn a_phase_that_gets_no_answer_is_given_up_on() {
+    let tree = FuseTree::mount(Duration::ZERO);
+    let options = "--op create --count 20 --trials 10000 --io-timeout 1s --json -";
+    let mut running = files(tree.path(), options).spawn();
+    running.wait_until("it has made some", || tree.count("create") > 20);
+    tree.uploads(Duration::from_secs(6), None);
+    let outcome = running.finish_after(|| tree.uploads(Duration::ZERO, None));
+    assert_eq!(outcome.status.code(), Some(1), "{outcome}");
+    outcome.complains("a create in").complains("has gone unanswered");
+    assert_eq!(outcome.json().text("cases.0.failure.kind"), "stuck");
 }
