@@ -146,6 +146,7 @@ fn a_command_line_starts_a_job_at_each_name() {
 #[test]
 fn an_option_that_would_change_the_workload_passes_only_where_it_does_nothing() {
     assert!(of_file(&format!("{DEVICE}trim_percentage=50\n[a]\ntrim_percentage=0")).is_ok());
+    assert!(of_file(&format!("{DEVICE}[a]\nunit_base=0\nzonemode=0\nlockfile=none")).is_ok());
     let failure = of_file(&format!("{DEVICE}trim_percentage=50\n[a]")).err().unwrap();
     assert!(failure.cause.starts_with("job:3: trim_percentage=50 is not"), "{failure}");
 }

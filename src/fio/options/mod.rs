@@ -148,8 +148,7 @@ fn apply(entry: &Entry, job: &mut Job, decimal_k: bool, messages: &mut Messages)
         Support::Ignored { why } => messages.note(format!("{entry} is ignored: {why}.")),
         Support::Refused { why, no_op } => {
             let last = job.section.last(name).unwrap_or(entry).value.trim();
-            let does_nothing = last == no_op || (no_op == "none" && last == "0");
-            if no_op.is_empty() || !does_nothing {
+            if no_op.is_empty() || !no_op.split('|').any(|harmless| harmless == last) {
                 return Err(entry.unsupported(why));
             }
         }

@@ -1,5 +1,5 @@
 //! The options that would change the workload in ways that iotoll does not offer. Where a name has
-//! a value, that value does nothing and is accepted.
+//! a value, that value does nothing and is accepted. A `|` separates two such values.
 
 pub const GROUPS: &[(&str, &str)] = &[
     (
@@ -18,7 +18,7 @@ pub const GROUPS: &[(&str, &str)] = &[
         "a trace is replayed whole, and as it is",
     ),
     (
-        "zonemode=none zonesize=0 zonecapacity=0 zonerange=0 zoneskip=0 read_beyond_wp=0
+        "zonemode=none|0 zonesize=0 zonecapacity=0 zonerange=0 zoneskip=0 read_beyond_wp=0
          max_open_zones=0 job_max_open_zones=0 ignore_zone_limits=0 zone_reset_threshold
          zone_reset_frequency recover_zbd_write_error=0",
         "a region is not cut into zones",
@@ -29,7 +29,7 @@ pub const GROUPS: &[(&str, &str)] = &[
         "that order or size of requests is not offered",
     ),
     (
-        "unlink_each_loop=0 lockfile=none file_append=0",
+        "unlink_each_loop=0 lockfile=none|0 file_append=0",
         "a job's files are named, sized and opened once, before it starts",
     ),
     (
@@ -63,13 +63,13 @@ pub const GROUPS: &[(&str, &str)] = &[
     (
         "write_hist_log bandwidth-log log_prio=0 log_issue_time=0 log_store_compressed=0
          log_alternate_epoch_clock_id=0 job_start_clock_id=0 block_error_percentiles=0
-         unified_rw_reporting=none significant_figures=4 unit_base=8",
+         unified_rw_reporting=none|0 significant_figures=4 unit_base=0|8",
         "only fio's usual logs and figures are written",
     ),
     (
-        "write_barrier=0 sync_file_range atomic=0 write_hint=none nowait=0 hipri_percentage=100
+        "write_barrier=0 sync_file_range atomic=0 write_hint=none|0 nowait=0 hipri_percentage=100
          readfua=0 writefua=0 cmdprio_hint cmdprio_bssplit
-         dataplacement=none dp_scheme fdp=0 plid_select plids stream_id=0 sg_write_mode=write
+         dataplacement=none|0 dp_scheme fdp=0 plid_select plids stream_id=0 sg_write_mode=write
          write_mode=write verify_mode=read md_per_io_size=0 pi_act pi_chk apptag apptag_mask deac=0",
         "requests carry no such flag, hint or metadata",
     ),
