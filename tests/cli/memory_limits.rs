@@ -20,7 +20,7 @@ fn files_on_tmpfs_fit_the_memory_limit_or_are_refused() {
         record.count("cases.0.workloads.0.size_bytes") / MIB
     };
     assert!((28..=32).contains(&size()));
-    for words in ["survey --time 20ms", "layers --time 20ms --trials 1"] {
+    for words in ["survey --time 20ms --trials 2", "layers --time 20ms --trials 1"] {
         own.holding(iotoll(words).arg(mount.path())).exits(0);
     }
     own.holding(iotoll("tune --budget 3s").arg(mount.path())).searches();
