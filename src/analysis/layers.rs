@@ -6,7 +6,7 @@ use super::ranking::best_first;
 use crate::plan::{EngineKind, Loop, Mode};
 use crate::record::Bottleneck::{DeviceBound, HostBound};
 use crate::record::{
-    Case, KernelLayer, LayerShare, LayerStep, Layers, Metric, Record, Status, Workload,
+    Case, KernelLayer, LayerShare, LayerStep, Layers, Metric, Record, Status, Target, Workload,
 };
 
 /// Paths agree when the slowest has this share of the fastest's rate.
@@ -31,8 +31,11 @@ pub fn of(record: &Record) -> Option<Layers> {
         rows.iter().filter(|(_, case, _)| is_direct(case)).map(|(index, ..)| *index).collect();
     let speeds = best_first(record, &direct, Metric::BytesPerSecond, None);
     let costs = best_first(record, &direct, Metric::CpuNsPerIo, None);
+    // One member of an array is rightly slower than the whole, so its rows prove nothing either.
+    let drives = |case: usize| record.cases[case].targets().flat_map(Target::bottom).count();
+    let whole = speeds.iter().filter(|(case, _)| drives(*case) == drives(rows[0].0));
     let mut conclusion = None;
-    if let [(fastest, most), .., (_, least)] = speeds[..] {
+    if let [(fastest, most), .., (_, least)] = Vec::from_iter(whole.copied())[..] {
         // Paths also agree when they all wait for one busy CPU, or are all served from memory.
         let on_host = has_finding(
             record,
@@ -121,6 +124,27 @@ mod tests {
                 (KernelLayer::Driver, 3000.0)
             ]
         );
+    }
+
+    #[test]
+    fn an_array_that_outruns_its_member_is_still_device_bound() {
+        use crate::record::Layer;
+        let disk = |level| Layer {
+            level,
+            kind: "disk".to_owned(),
+            iostats: Some(false),
+            ..Layer::default()
+        };
+        let array = vec![Layer { kind: "md".to_owned(), ..disk(0) }, disk(1), disk(1)];
+        let rows = [(2000, array.clone()), (1990, array), (1000, vec![disk(0)])];
+        let cases = rows.map(|(ios, stack)| {
+            let mut case = case("layer", &ios.to_string(), vec![trial(1, ios, 0.1)]);
+            case.workloads[0].target.stack = stack;
+            case
+        });
+        let mut record = record(cases.into());
+        analyse(&mut record);
+        assert_eq!(record.layers.unwrap().conclusion, Some(DeviceBound));
     }
 
     #[test]

@@ -33,6 +33,7 @@ mod steady_state;
 mod stopping;
 mod summary;
 pub mod tuning;
+mod unevicted;
 pub mod why;
 pub mod zones;
 
@@ -50,6 +51,7 @@ pub use precision::widest_margin;
 pub use statistics::median;
 pub use steady_state::{rate_over_time, settling};
 pub use stopping::last_round_needed;
+pub use unevicted::skip_unevicted_reads;
 pub use why::drop_bystanders_samples;
 
 use crate::record::Record;

@@ -44,6 +44,9 @@ fn seconds_until_on_disk(
     record: &Record,
 ) -> Result<Option<Vec<f64>>, LeftOutCause> {
     let trials = case.measured();
+    if case.footprint.as_ref().is_some_and(|footprint| footprint.changed_fuse) {
+        return Err(LeftOutCause::HeldByDaemon);
+    }
     let rests = rests_around(&trials, record).into_iter();
     let rates = rests.filter_map(|(cpu, _)| per(cpu.written_back_bytes? as f64, cpu.seconds));
     let seconds = Mean::of(trials.iter().map(|trial| trial.wall_seconds)).value;

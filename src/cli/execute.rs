@@ -110,6 +110,7 @@ pub fn command_line() -> Vec<String> {
 
 /// Makes a freshly measured record ready to be shown and saved.
 pub fn finish(record: &mut Record) {
+    analysis::skip_unevicted_reads(record);
     analysis::drop_bystanders_samples(record);
     record.hide_homes_and_pids(std::env::var("HOME").ok().as_deref());
     record.hide_bystanders(analysis::analyse);

@@ -34,6 +34,8 @@ pub struct TargetFacts {
     pub filesystem: u64,
     /// Direct I/O must obey this alignment. An error says why there is no direct I/O.
     pub direct: Result<Alignment, String>,
+    /// Whether the filesystem accepts direct I/O, and then uses the page cache for it.
+    pub pretends_direct: bool,
     /// Each `no_` field holds the reason why the target lacks that feature.
     pub no_dontcache: Option<String>,
     pub no_mapping: Option<String>,
@@ -83,6 +85,7 @@ impl TargetFacts {
             largest_file: None,
             filesystem: 0,
             direct: Ok(Alignment::ANY),
+            pretends_direct: false,
             no_dontcache: None,
             no_mapping: None,
             no_polling: None,

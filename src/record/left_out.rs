@@ -37,6 +37,8 @@ pub enum LeftOutCause {
     UnaccountedExits,
     /// The kernel may have counted small writes many times over, and the devices do not settle it.
     Overcounted,
+    /// The flush of a whole filesystem does not reach a FUSE daemon, which may still hold the data.
+    HeldByDaemon,
 }
 
 impl LeftOut {

@@ -23,6 +23,8 @@ pub struct Footprint {
     pub layers: Vec<Layer>,
     /// Whether it changed some filesystem.
     pub changed_files: bool,
+    /// Whether it changed files through FUSE.
+    pub changed_fuse: bool,
     /// The highest devices under those filesystems, and any that it opened itself.
     pub written_devices: Vec<String>,
     /// Whether some of what it wrote went to a filesystem that is not among `layers`.

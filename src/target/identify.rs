@@ -128,6 +128,7 @@ impl Target {
             free_inodes,
             is_write_once,
             direct,
+            pretends_direct: stated.is_some_and(|alignment| alignment.block.0 == 0),
             no_dontcache: no_dontcache.then(|| {
                 format!("{name} does not offer dontcache, which needs Linux 6.14 and a filesystem that has it")
             }),

@@ -96,7 +96,7 @@ impl UsedFiles {
     /// Whether the program changed files through FUSE, whose daemon may keep them on another
     /// filesystem.
     pub fn has_changed_fuse(&self) -> bool {
-        self.changed.roots().any(|root| stack::under(root).first().is_some_and(Layer::is_fuse))
+        self.changed.roots().any(|root| is_fuse(root))
     }
 
     pub fn has_tape(&self) -> bool {
@@ -129,10 +129,15 @@ impl UsedFiles {
                 .map(|layer| layer.name)
         };
         let written = self.changed.roots().chain(&self.devices).flat_map(|path| top_devices(path));
+        // A daemon need not keep a file's change time, so opening it for writing counts too.
+        let for_writing = self.open.iter().filter(|((_, is_for_writing), _)| *is_for_writing);
+        let opened_fuse =
+            for_writing.filter_map(|(_, files)| files.first()).any(|path| is_fuse(path));
         Footprint {
             written_devices: BTreeSet::from_iter(written).into_iter().collect(),
             layers,
             changed_files: !self.changed.is_empty(),
+            changed_fuse: opened_fuse || self.has_changed_fuse(),
             wrote_elsewhere: self.changed.is_whole_machine,
             has_peers: self.has_peers,
             has_tape: self.has_tape(),
@@ -145,6 +150,10 @@ fn with_folder(path: &Path) -> impl Iterator<Item = &Path> {
     let folder =
         path.parent().map(|folder| if folder == Path::new("") { Path::new(".") } else { folder });
     [path].into_iter().chain(folder)
+}
+
+fn is_fuse(path: &Path) -> bool {
+    stack::under(path).first().is_some_and(Layer::is_fuse)
 }
 
 fn has_changed(metadata: &Metadata, since: Timespec) -> bool {

@@ -46,9 +46,22 @@ fn tmpfs_is_cached_and_only_pretends_direct_io() {
 fn a_journalled_filesystem_falls_back_from_direct_io() {
     let device = LoopDevice::blank(64 * MIB);
     crate::support::mount::make_ext4(device.path());
-    let command = |mount: &Mount| run_on(mount.path(), "--size 4m --mode direct");
+    let command = |mount: &Mount| run_on(mount.path(), "--op write --size 4m --mode direct");
     provoked("direct-fallback", command(&Mount::of(device.path(), &["-o", "data=journal"])));
     silent("direct-fallback", command(&Mount::of(device.path(), &[])));
+}
+
+#[test]
+#[ignore = "needs root, loop devices and Linux 6.1"]
+fn where_direct_reads_are_cached_the_default_reaches_the_device_and_direct_has_no_figures() {
+    let device = LoopDevice::blank(64 * MIB);
+    crate::support::mount::make_ext4(device.path());
+    let mount = Mount::of(device.path(), &["-o", "data=journal"]);
+    let command = run_on(mount.path(), "--size 4m --bytes 16m --trials 1");
+    let (record, counters) = device.counting(|| command.clone().record());
+    assert_eq!(record.count("cases.0.summary.bytes"), 16 * MIB);
+    assert!(counters.read_bytes >= 16 * MIB, "{counters:?}");
+    assert!(command.words("--mode direct").record().at("cases.0")["summary"].is_null());
 }
 
 #[test]

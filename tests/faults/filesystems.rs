@@ -117,3 +117,21 @@ fn without_proc_the_bill_is_flagged_and_nothing_is_left() {
     assert!(names_in(dir.path()).is_empty());
     without("/proc", iotoll("watch --time 50ms")).exits(0).complains("no disk's I/O is counted");
 }
+
+#[test]
+#[ignore = "needs root, loop devices and overlayfs"]
+fn reads_through_an_overlay_reach_the_storage_or_have_no_figures() {
+    let (disk, memory) = (Mount::ext4(64 * MIB), Mount::tmpfs(64 * MIB));
+    let [on_disk, in_memory] = [&disk, &memory].map(|base| {
+        let [lower, upper, work] = ["lower", "upper", "work"].map(|name| base.dir().join(name));
+        [&lower, &upper, &work].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let options = format!("lowerdir={lower},upperdir={upper},workdir={work}");
+        let overlay = Mount::of("overlay", &["-t", "overlay", "-o", &options]);
+        let command = run_on(overlay.path(), "--mode buffered --size 4m --bytes 16m --trials 1");
+        disk.device().counting(|| command.record())
+    });
+    assert_eq!(on_disk.0.count("cases.0.summary.bytes"), 16 * MIB);
+    assert!(on_disk.1.read_bytes >= 16 * MIB, "{:?}", on_disk.1);
+    let case = in_memory.0.at("cases.0");
+    assert!(case["summary"].is_null() && case.text("reason").contains("from a cache"), "{case}");
+}

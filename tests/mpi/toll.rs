@@ -51,8 +51,8 @@ fn the_own_time_of_every_rank_is_in_its_hosts_bill() {
     let unnamed_ns = first["cpu"]["cgroup_surplus_ns"].as_f64().unwrap_or(0.0);
     assert!(unnamed_ns < own_ns / 2.0, "the other ranks are also in the remainder: {first}");
     let hosts = record.list("cases.0.summary.hosts");
-    let sum: f64 = hosts.iter().map(|host| host.number("cpu.cores.mean")).sum();
-    assert!((sum / record.number("cases.0.summary.cpu.cores.mean") - 1.0).abs() < 1e-9);
+    let sum: f64 = hosts.iter().map(|host| host.number("cpu.own_cores.mean")).sum();
+    assert!((sum / record.number("cases.0.summary.cpu.own_cores.mean") - 1.0).abs() < 1e-9);
     assert!(record.has_finding("shared-kernel"));
 }
 

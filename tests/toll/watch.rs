@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::helpers::{BURN, billed};
 use crate::support::MIB;
 use crate::support::files::Dir;
-use crate::support::fuse::BurningDaemon;
+use crate::support::fuse::{BurningDaemon, FuseTree};
 use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::neighbours::Neighbour;
@@ -295,4 +295,19 @@ fn the_live_view_ends_quietly_when_its_reader_does() {
         (output.stdout.iter().filter(|byte| **byte == b'\n').count(), &output.stderr[..]),
         (1, &b""[..])
     );
+}
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn what_a_daemon_may_still_hold_has_no_time_until_on_disk() {
+    let (dir, tree) = (Dir::temporary(), FuseTree::mount(std::time::Duration::ZERO));
+    let case_after = |script: String| {
+        watch(&dir, "", &script).exits(0);
+        saved(&dir).at("cases.0").clone()
+    };
+    let written = case_after(format!("exec 3> {}/file; echo data >&3; sleep 0.3", tree.path()));
+    assert_eq!(written.left_out("until_on_disk").unwrap()["cause"], "held_by_daemon");
+    assert!(written["summary"]["seconds_until_on_disk"].is_null());
+    let read = case_after(format!("cat {}/file", tree.path()));
+    assert!(read.number("summary.seconds_until_on_disk.mean") > 0.0);
 }

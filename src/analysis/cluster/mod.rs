@@ -28,7 +28,7 @@ pub fn analyse(record: &mut Record, cluster: &Cluster) {
     let bill = |(index, case)| {
         let parts: Vec<_> =
             host_bills.iter().filter_map(|bills| Option::as_ref(&bills[index])).collect();
-        Some(summed(Bill::of(case, &whole)?, &parts))
+        Some(summed(Bill::of(case, &whole)?, &parts, cluster))
     };
     let bills: Vec<_> = whole.cases.iter().enumerate().map(bill).collect();
     super::summarise_with(&mut whole, &bills);
@@ -66,17 +66,30 @@ pub fn bill(case: &Case, record: &Record) -> Option<Bill> {
     let parts: Vec<_> = (0..cluster.hosts.len()).filter_map(of_host).collect();
     let machine = Record { background: views::pooled_background(record), ..Record::default() };
     let pooled = Bill::of(&views::pooled_case(case, cluster), &machine)?;
-    Some(summed(pooled, &parts.iter().collect::<Vec<_>>()))
+    Some(summed(pooled, &parts.iter().collect::<Vec<_>>(), cluster))
 }
 
 /// Pooling first would lose one host's busy daemon in the noise of all the others.
-fn summed(pooled: Bill, hosts: &[&Bill]) -> Bill {
-    let in_trial = |trial: usize| hosts.iter().filter_map(|bill| bill.cores.get(trial)).sum();
-    let mut by_name = BTreeMap::<(PartKind, &str), Part>::new();
-    for part in hosts.iter().flat_map(|bill| &bill.parts) {
-        let sum = by_name.entry((part.kind, &part.name));
-        sum.and_modify(|sum| sum.cores += part.cores).or_insert_with(|| part.clone());
+fn summed(pooled: Bill, hosts: &[&Bill], cluster: &Cluster) -> Bill {
+    let (mut by_name, mut repeated_cores) = (BTreeMap::<(PartKind, &str), Part>::new(), 0.0);
+    for (index, bill) in hosts.iter().enumerate() {
+        // Hosts on one kernel each see all its threads and daemons at work, so those count once.
+        let twin = cluster.hosts.get(index).and_then(|host| hosts.get(host.shares_kernel_with?));
+        for part in &bill.parts {
+            let is_same = |other: &Part| (other.kind, &other.name) == (part.kind, &part.name);
+            if part.kind >= PartKind::KernelThread
+                && twin.is_some_and(|twin| twin.parts.iter().any(is_same))
+            {
+                repeated_cores += part.cores;
+            } else {
+                let sum = by_name.entry((part.kind, &part.name));
+                sum.and_modify(|sum| sum.cores += part.cores).or_insert_with(|| part.clone());
+            }
+        }
     }
+    let in_trial = |trial: usize| {
+        hosts.iter().filter_map(|bill| bill.cores.get(trial)).sum::<f64>() - repeated_cores
+    };
     let mut parts: Vec<_> = by_name.into_values().collect();
     parts.sort_by(Part::order);
     let cores = (0..pooled.cores.len()).map(in_trial).collect();

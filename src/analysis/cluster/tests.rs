@@ -125,6 +125,16 @@ fn each_host_is_billed_against_its_own_background_and_the_bills_add_up() {
 }
 
 #[test]
+fn hosts_on_one_kernel_count_its_daemon_once() {
+    let mut record = measured(&[Node { daemon_cores: (0.0, 0.125), ..NODE }; 2]);
+    assert_eq!(summary(&record).cpu.cores.unwrap().mean, 0.75);
+    record.cluster.as_mut().unwrap().hosts[1].shares_kernel_with = Some(0);
+    analyse(&mut record);
+    let cpu = &summary(&record).cpu;
+    assert_eq!([cpu.cores.unwrap().mean, cpu.parts_cores()], [0.625; 2]);
+}
+
+#[test]
 fn totals_are_over_the_common_window_and_a_host_is_timed_by_itself() {
     let quick = Node { seconds: 0.5, ..NODE };
     let record = measured(&[quick, Node { disk: "sdq", ..NODE }, quick]);

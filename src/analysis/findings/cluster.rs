@@ -60,7 +60,7 @@ pub fn shared_kernel(subject: &Subject) -> Option<Occurrence> {
         .filter_map(|host| Some([&hosts.get(host.shares_kernel_with?)?.name, &host.name]));
     let [first, second] = pairs.next()?;
     let message = format!(
-        "{first} and {second} are the same machine, so its CPU time outside iotoll is counted twice."
+        "{first} and {second} are the same machine, so the toll of each includes the kernel's work for the other."
     );
     let advice = "give the ranks of one machine one host name, as with docker run --uts=host";
     Some(found(json!({"hosts": [first, second]}), message, advice))

@@ -242,6 +242,13 @@ fn default_mode(engine: EngineKind, target: &TargetFacts, notes: &mut Vec<String
             notes.push(format!("The mode fell back to buffered: {why}."));
             Mode::Buffered
         }
+        (Mode::Direct, _) if target.pretends_direct => {
+            notes.push(format!(
+                "The mode fell back to buffered: {} caches direct I/O.",
+                target.name
+            ));
+            Mode::Buffered
+        }
         (mode, _) => mode,
     }
 }

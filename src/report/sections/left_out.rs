@@ -51,6 +51,10 @@ pub fn explain(alike: &[&LeftOut], record: &Record) -> (String, &'static str) {
             "processes ended and left no account, as they do when their parent ignores SIGCHLD",
             "The devices' figures still include their I/O.",
         ),
+        LeftOutCause::HeldByDaemon => (
+            "a FUSE daemon may still hold the data, and iotoll's flush does not reach it",
+            "Have the command fsync its files, and go by its time.",
+        ),
         LeftOutCause::Overcounted => (
             "the kernel can count small writes many times over, and the devices did not bear its count out",
             "The devices' figures are exact, but cover all programs.",
