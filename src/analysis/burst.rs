@@ -18,7 +18,7 @@ const EVEN_SHARE: f64 = 0.7;
 /// Of the trial. The rate of a load that ends sooner, or ends in a long flush, is not the device's.
 const MIN_TRANSFER_SHARE: f64 = 0.8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Burst {
     pub bytes_per_second: f64,
     /// The time in which the later rate would move what the burst gained.

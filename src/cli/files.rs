@@ -152,8 +152,16 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
         );
     }
     setup.execute(&plan, |storage, recorder| {
-        study::files::run(&plan, chooses_count, storage, recorder, |failure| {
-            warn(&failure.to_string())
-        })
+        let readers = crate::plan::survey::cap_readers(&plan, &setup.machine).map(|readers| {
+            setup.consent.guard(&readers, &setup.targets).map(|guarded| (readers, guarded))
+        });
+        study::files::run(
+            &plan,
+            chooses_count,
+            storage,
+            readers.transpose()?,
+            recorder,
+            |failure| warn(&failure.to_string()),
+        )
     })
 }

@@ -4,45 +4,65 @@
 //! watched for a burst, and a second one after a rest proves a cap. From then on the case that showed
 //! the cap uses up the credit before each trial, whose clock starts when that is done.
 
+mod evidence;
+mod readers;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use evidence::{CONVINCING_SECONDS, agree, cap_of};
+pub use evidence::{shown_by, shows_bursts};
+pub use readers::Readers;
+
 use super::{Session, StudyResult};
-use crate::analysis::{Burst, burst, final_bytes_per_second};
+use crate::analysis::{Burst, burst, is_provided};
+use crate::failure::Result;
 use crate::plan::{self, Bytes, Limit, Mode, Op, Plan};
 use crate::record::{Cap, Case, Record, Role, Trial};
 use crate::runner::{LoadFactory, TrialSpec};
 
-/// The most credit that is waited out, in seconds of the sustained rate.
+/// This much credit is waited out, in seconds of the sustained rate.
 const MAX_CREDIT_SECONDS: f64 = 2.0;
-/// Long enough to outlast that much credit in a burst of twice the rate.
-pub const HOLD_TIME: Duration = Duration::from_millis(2400);
-/// It earns credit for a burst that can be seen.
-pub const REST: Duration = Duration::from_millis(200);
-/// A burst that is followed by this long at one rate needs no second trial to be worth a proof.
-const CONVINCING_SECONDS: f64 = 0.4;
+/// A hold of this length outlasts that credit in a burst of twice the cap.
+const HOLD_TIME: Duration = Duration::from_millis(2400);
+/// Where caps are usual, a hold outlasts it in a burst of one and a half times the cap.
+const PROVIDED_HOLD_TIME: Duration = Duration::from_millis(4500);
+/// A shorter hold than this cannot show a cap.
+pub const SHORTEST_HOLD: Duration = Duration::from_millis(500);
+/// A rest of this length earns credit for a burst that can be seen.
+const REST: Duration = Duration::from_millis(200);
+/// Filling a scratch file may have used up the credit, and a slow volume must earn a few requests.
+pub const REST_BEFORE_HOLD: Duration = Duration::from_millis(400);
 const MAX_PROOFS: u32 = 2;
+/// A proof rests for the time of at least so many requests, and then holds for so many.
+const PROOF_REQUESTS: [f64; 2] = [3.0, 11.0];
 /// Credit is used up in trials of this length, or of so many times the gap between two of them.
 const DRAIN_WINDOW: Duration = Duration::from_millis(60);
 const GAPS_PER_WINDOW: f64 = 4.0;
+const MAX_SLOWNESS: f64 = 8.0;
 const LONGEST_DRAIN_SECONDS: f64 = 15.0;
 /// Rates closer than these factors are the same: in a short trial, and in a figure.
 const ROUGHLY: f64 = 1.08;
 const CLOSELY: f64 = 1.02;
-/// A rate this many times another is more than a burst that outlasted its hold would explain.
-const FAR_HIGHER: f64 = 2.0;
 /// The true cap may be this much lower than the one that was fitted.
 const SLOWEST_CAP_FACTOR: f64 = 1.01;
 
-/// What the trials run on.
+/// The trials run on this: a session, or in tests a simulated volume.
 pub trait Trials {
     fn record(&mut self) -> &mut Record;
 
-    /// Whether the case reaches the storage, and more trials of it would do no harm.
+    /// Says whether the case reaches the storage, and more trials of it would do no harm.
     fn may_add_trials(&self, case: usize) -> bool;
+
+    /// Returns what an added trial of the case may write, if `--max-write` bounds that.
+    fn spare_bytes(&self, _case: usize) -> Option<Bytes> {
+        None
+    }
 
     /// With `is_at_once`, nothing comes before it: the caller has looked at the background.
     fn run(&mut self, spec: TrialSpec, role: Role, round: u32, is_at_once: bool) -> StudyResult;
@@ -51,21 +71,27 @@ pub trait Trials {
 
     fn rest(&mut self, time: Duration);
 
-    /// On the clock of a trial's `start_seconds`.
-    fn now_seconds(&self) -> f64;
+    /// Returns rank 0's time, on the clock of a trial's `start_seconds`.
+    fn now_seconds(&self) -> Result<f64>;
+
+    /// Returns rank 0's answer, as only its record has the series that show a burst.
+    fn decide_on<T: Serialize + DeserializeOwned>(
+        &self,
+        ask: impl FnOnce(&Record) -> T,
+    ) -> Result<T>;
 }
 
 #[derive(Default)]
 pub struct Caps {
-    /// For each cap of the record: the trial that showed it.
+    /// Each cap of the record has here the trial that showed it.
     drains: Vec<TrialSpec>,
     /// Each is a case, and a cap that it has been seen to outrun.
     exempt: BTreeSet<(usize, usize)>,
-    /// By case.
+    /// Each case has had so many proofs.
     proofs: BTreeMap<usize, u32>,
-    /// When the trial began that proved the latest cap.
+    /// The trial that proved the latest cap began at this time.
     proved_seconds: f64,
-    /// What all the draining has taken.
+    /// Using up credit has taken this long.
     pub drained_for: Duration,
 }
 
@@ -106,7 +132,8 @@ impl Caps {
             if is_again {
                 self.exempt.insert((spec.case, broken));
                 if self.binding(record, spec).is_none() && shows_bursts(&record.cases[spec.case]) {
-                    let seen = burst(&hold(trials, spec, HOLD_TIME)?);
+                    let time = trials.decide_on(|record| hold_time(&record.cases[spec.case]))?;
+                    let (seen, _) = burst_after_rest(trials, REST, spec, time)?;
                     seen.map_or(Ok(()), |seen| self.prove(trials, spec, seen))?;
                 }
                 cap = self.binding(trials.record(), spec);
@@ -114,7 +141,7 @@ impl Caps {
         }
     }
 
-    /// Whether it ran on credit, before the cap was known.
+    /// Says whether a trial ran on credit, before the cap was known.
     pub fn is_inflated(&self, record: &Record, case: usize, trial: &Trial) -> bool {
         let is_faster = |(_, ceiling)| trial.bytes_per_second() > CLOSELY * ceiling;
         trial.start_seconds < self.proved_seconds
@@ -132,7 +159,7 @@ impl Caps {
         }
     }
 
-    /// The cap that a case can reach, if any.
+    /// Returns the cap that a case can reach, if any.
     pub fn binding(&self, record: &Record, spec: TrialSpec) -> Option<usize> {
         let (cap, ceiling) = self.lowest(record, spec.case)?;
         let case = &record.cases[spec.case];
@@ -146,7 +173,7 @@ impl Caps {
         (!is_below).then_some(cap)
     }
 
-    /// With its ceiling. Reads and writes may share a bucket or have one each.
+    /// Returns the tightest cap of a case, with its ceiling. Reads and writes may share a bucket or have one each.
     fn lowest(&self, record: &Record, index: usize) -> Option<(usize, f64)> {
         let case = &record.cases[index];
         let caps = record.caps.iter().enumerate();
@@ -170,9 +197,13 @@ impl Caps {
         if role == Role::Measure {
             trials.measure_background(spec.case)?;
         }
-        let drained_seconds = self.drain(trials, cap)?;
+        let (known, began) = (trials.record().caps[cap].clone(), trials.now_seconds()?);
+        let drained_seconds = drain(&known, |window| -> StudyResult<_> {
+            Ok((unrecorded(trials, self.drains[cap], window)?, trials.now_seconds()?))
+        })?;
+        self.drained_for += Duration::from_secs_f64(drained_seconds.map_or(0.0, |end| end - began));
         trials.run(spec, role, round, true)?;
-        let ended_seconds = trials.now_seconds();
+        let ended_seconds = trials.now_seconds()?;
         let record = trials.record();
         let Some(drained_seconds) = drained_seconds else {
             // Whatever held the volume back is gone, so it was no cap.
@@ -181,7 +212,7 @@ impl Caps {
             self.exempt.clear();
             return Ok(());
         };
-        let ceiling = record.caps[cap].ceiling(block_bytes(&record.cases[spec.case]));
+        let ceiling = known.ceiling(block_bytes(&record.cases[spec.case]));
         if let Some(trial) = record.cases[spec.case].trials.last_mut() {
             // The bucket fills while the trial is set up, but one below the cap has no use for that.
             let paid_seconds = trial.bytes as f64 / ceiling * SLOWEST_CAP_FACTOR;
@@ -191,103 +222,67 @@ impl Caps {
         Ok(())
     }
 
-    /// Returns when the bucket was empty, or nothing if the rate never came down.
-    fn drain(&mut self, trials: &mut impl Trials, cap: usize) -> StudyResult<Option<f64>> {
-        let Cap { bytes_per_second, burst_bytes_per_second, .. } = trials.record().caps[cap];
-        let burst_seconds = MAX_CREDIT_SECONDS / (burst_bytes_per_second / bytes_per_second - 1.0);
-        let mut seconds_left = (2.0 + 3.0 * burst_seconds).min(LONGEST_DRAIN_SECONDS);
-        let (mut window, mut earlier_end) = (DRAIN_WINDOW, None);
-        while seconds_left > 0.0 {
-            let trial = unrecorded(trials, self.drains[cap], window)?;
-            let end = trials.now_seconds();
-            let seconds =
-                earlier_end.replace(end).map_or(trial.wall_seconds, |earlier| end - earlier);
-            self.drained_for += Duration::from_secs_f64(seconds.max(0.0));
-            if trial.bytes as f64 <= CLOSELY * CLOSELY * bytes_per_second * seconds {
-                return Ok(Some(end));
-            }
-            let gap_seconds = (seconds - trial.wall_seconds).clamp(0.0, 0.1);
-            window = DRAIN_WINDOW.max(Duration::from_secs_f64(GAPS_PER_WINDOW * gap_seconds));
-            seconds_left -= seconds;
-        }
-        Ok(None)
-    }
-
     /// Looks for an unknown cap in the case's latest trials.
     fn watch(&mut self, trials: &mut impl Trials, spec: TrialSpec) -> StudyResult {
-        let record = trials.record();
-        let case = &record.cases[spec.case];
-        let mut latest = case.trials.iter().rev().map(burst);
-        let Some(seen) = latest.next().flatten().filter(|_| shows_bursts(case)) else {
-            return Ok(());
-        };
-        let held = seen.held_bytes_per_second;
-        let is_known =
-            self.lowest(record, spec.case).is_some_and(|(_, most)| most < ROUGHLY * held);
-        let is_repeat = latest.next().flatten().is_some_and(|earlier| agree(earlier, seen));
-        let is_convincing = is_repeat || seen.held_seconds >= CONVINCING_SECONDS;
-        if is_known || !is_convincing || is_outheld(record, case, held) {
-            return Ok(());
+        let suspected = |record: &Record| evidence::suspected(record, &record.cases[spec.case]);
+        let Some(seen) = trials.decide_on(suspected)? else { return Ok(()) };
+        match self.lowest(trials.record(), spec.case) {
+            Some((_, ceiling)) if ceiling < ROUGHLY * seen.held_bytes_per_second => Ok(()),
+            _ => self.prove(trials, spec, seen),
         }
-        self.prove(trials, spec, seen)
     }
 
-    /// A cache that has filled stays full, and a neighbour keeps no time with our rests.
+    /// Adds a cap if a rest brings the burst back. A cache that has filled stays full, and a
+    /// neighbour keeps no time with our rests.
     fn prove(&mut self, trials: &mut impl Trials, spec: TrialSpec, seen: Burst) -> StudyResult {
         let proofs = self.proofs.entry(spec.case).or_default();
         if *proofs == MAX_PROOFS {
             return Ok(());
         }
         *proofs += 1;
-        let burst_time = REST.div_f64(seen.bytes_per_second / seen.held_bytes_per_second - 1.0);
-        let time = burst_time + Duration::from_secs_f64(1.75 * CONVINCING_SECONDS);
+        // Large requests on a slow volume need longer, to show a burst and then an even rate.
+        let request_seconds =
+            block_bytes(&trials.record().cases[spec.case]) / seen.held_bytes_per_second;
+        let rest = REST.max(Duration::from_secs_f64(PROOF_REQUESTS[0] * request_seconds));
+        let held_seconds = (1.75 * CONVINCING_SECONDS).max(PROOF_REQUESTS[1] * request_seconds);
+        let burst_time = rest.div_f64(seen.bytes_per_second / seen.held_bytes_per_second - 1.0);
+        let time = burst_time + Duration::from_secs_f64(held_seconds);
         let is_proof =
             |again: &Burst| agree(seen, *again) && again.held_seconds >= CONVINCING_SECONDS;
-        let proof = hold(trials, spec, time)?;
-        let Some(again) = burst(&proof).filter(is_proof) else { return Ok(()) };
-        self.proved_seconds = proof.start_seconds;
-        let held = if seen.held_seconds > again.held_seconds { seen } else { again };
-        let longest = if seen.credit_seconds > again.credit_seconds { seen } else { again };
+        let (again, start_seconds) = burst_after_rest(trials, rest, spec, time)?;
+        let Some(again) = again.filter(is_proof) else { return Ok(()) };
+        self.proved_seconds = start_seconds;
         let record = trials.record();
-        let case = &record.cases[spec.case];
-        let block_bytes = block_bytes(case);
-        let cap = Cap {
-            targets: Cap::targets_of(case),
-            op: op_of(case).to_owned(),
-            block_bytes: block_bytes as u64,
-            iops: held.held_bytes_per_second / block_bytes,
-            bytes_per_second: held.held_bytes_per_second,
-            burst_iops: longest.bytes_per_second / block_bytes,
-            burst_bytes_per_second: longest.bytes_per_second,
-            held_seconds: held.held_seconds,
-        };
-        record.caps.push(cap);
+        record.caps.push(cap_of(&record.cases[spec.case], seen, again));
         self.drains.push(spec);
         Ok(())
     }
 }
 
-fn agree(first: Burst, second: Burst) -> bool {
-    (first.held_bytes_per_second / second.held_bytes_per_second).ln().abs() < ROUGHLY.ln()
-}
-
-/// Whether like requests were held at a far higher rate, on a volume with no known cap. The case then
-/// slowed for a reason of its own, as buffered reads do when a guest first touches its memory.
-fn is_outheld(record: &Record, case: &Case, held_bytes_per_second: f64) -> bool {
-    let kind = |case| (Cap::targets_of(case), op_of(case), case.workloads[0].block_bytes);
-    let alike = record.cases.iter().filter(|other| !other.workloads.is_empty());
-    let alike = alike.filter(|other| shows_bursts(other) && kind(other) == kind(case));
-    let trials = alike.flat_map(|other| &other.trials);
-    let long = trials.filter(|trial| ROUGHLY * trial.wall_seconds >= HOLD_TIME.as_secs_f64());
-    let mut rates = long.filter_map(final_bytes_per_second);
-    record.caps.is_empty() && rates.any(|rate| rate > FAR_HIGHER * held_bytes_per_second)
-}
-
-/// A write ends in the page cache long before it reaches the volume, unless it is flushed.
-fn shows_bursts(case: &Case) -> bool {
-    let mut workloads = case.workloads.iter();
-    case.reads_back.is_none()
-        && workloads.all(|one| one.op == Op::Read || one.mode == Mode::Direct || one.commits())
+/// Has `run` do windows of the load that showed `cap`, until one keeps to it. `run` returns its
+/// trial and the time at its end. Returns that time, or nothing if the rate never came down.
+fn drain<E>(
+    cap: &Cap,
+    mut run: impl FnMut(Duration) -> std::result::Result<(Trial, f64), E>,
+) -> std::result::Result<Option<f64>, E> {
+    // A burst that is only a little faster spends its credit slowly, and needs longer windows to show.
+    let slowness = 1.0 / (cap.burst_bytes_per_second / cap.bytes_per_second - 1.0);
+    let mut seconds_left = (2.0 + 3.0 * MAX_CREDIT_SECONDS * slowness).min(LONGEST_DRAIN_SECONDS);
+    let (mut gap_seconds, mut earlier_end, mut was_slower) = (0.0, None, false);
+    while seconds_left > 0.0 {
+        let window = DRAIN_WINDOW.max(Duration::from_secs_f64(GAPS_PER_WINDOW * gap_seconds));
+        let (trial, end) = run(window.mul_f64(slowness.clamp(1.0, MAX_SLOWNESS)))?;
+        let seconds = earlier_end.replace(end).map_or(trial.wall_seconds, |earlier| end - earlier);
+        let share = trial.bytes as f64 / seconds / cap.bytes_per_second;
+        // One window below the cap may have met a delay, with credit left.
+        let is_slower = share < 1.0 / (CLOSELY * CLOSELY);
+        if share <= CLOSELY * CLOSELY && (was_slower || !is_slower) {
+            return Ok(Some(end));
+        }
+        (gap_seconds, was_slower) = ((seconds - trial.wall_seconds).clamp(0.0, 0.1), is_slower);
+        seconds_left -= seconds;
+    }
+    Ok(None)
 }
 
 fn op_of(case: &Case) -> &str {
@@ -301,26 +296,31 @@ fn block_bytes(case: &Case) -> f64 {
         .map_or(case.workloads[0].block_bytes as f64, |trial| trial.bytes as f64 / trial.ios as f64)
 }
 
-fn hold(trials: &mut impl Trials, spec: TrialSpec, time: Duration) -> StudyResult<Trial> {
-    trials.rest(REST);
-    unrecorded(trials, spec, time)
+/// Returns the burst of a trial after a rest, if it had one, and when that trial began.
+fn burst_after_rest(
+    trials: &mut impl Trials,
+    rest: Duration,
+    spec: TrialSpec,
+    time: Duration,
+) -> StudyResult<(Option<Burst>, f64)> {
+    trials.rest(rest);
+    let trial = unrecorded(trials, spec, time)?;
+    Ok((trials.decide_on(|_| burst(&trial))?, trial.start_seconds))
 }
 
-/// No figure rests on such a trial, and there may be hundreds.
+/// Runs a trial and keeps it out of the record: no figure rests on it, and there may be hundreds.
 fn unrecorded(trials: &mut impl Trials, spec: TrialSpec, time: Duration) -> StudyResult<Trial> {
-    let Record { cases, settings, .. } = trials.record();
-    let writes = op_of(&cases[spec.case]) != Op::Read.word();
-    let bytes = settings.max_write_bytes.filter(|_| writes).map(|cap| Bytes(cap / 8));
-    let limit = Limit { time: Some(time), bytes };
+    let limit = Limit { time: Some(time), bytes: trials.spare_bytes(spec.case) };
     trials.run(TrialSpec { limit, is_sampled: false, ..spec }, Role::Warmup, 0, true)?;
     Ok(trials.record().cases[spec.case].trials.pop().unwrap_or_default())
 }
 
-pub fn hold_time(_: &Case) -> Duration {
-    HOLD_TIME
+/// Returns for how long a case must run without a rest to show a cap.
+pub fn hold_time(case: &Case) -> Duration {
+    if case.targets().any(is_provided) { PROVIDED_HOLD_TIME } else { HOLD_TIME }
 }
 
-/// For each target, the cases that are likeliest to reach a cap on IOPS and one on bytes.
+/// Returns for each target the cases that are likeliest to reach a cap on IOPS and one on bytes.
 pub fn most_demanding(plan: &Plan, is_allowed: impl Fn(usize) -> bool) -> Vec<usize> {
     let mut best = BTreeMap::new();
     for (index, case) in plan.runnable().filter(|(index, _)| is_allowed(*index)) {
@@ -340,12 +340,26 @@ pub fn most_demanding(plan: &Plan, is_allowed: impl Fn(usize) -> bool) -> Vec<us
     BTreeSet::from_iter(best.into_values().map(|(_, index)| index)).into_iter().collect()
 }
 
+impl<F: LoadFactory> Session<'_, F> {
+    /// Files a cap that the trials of `case` have shown by themselves.
+    pub fn add_cap(&mut self, cap: Cap, case: usize) {
+        self.recorder.record.caps.push(cap);
+        self.caps.drains.push(self.trial_spec(case));
+    }
+
+    /// Runs a case flat out as a warm-up, which shows a cap if `limit` outlasts the burst.
+    pub fn hold(&mut self, case: usize, limit: Limit) -> StudyResult {
+        self.rest(REST_BEFORE_HOLD);
+        let spec = TrialSpec { limit, iops: None, ..self.trial_spec(case) };
+        self.trial(spec, Role::Warmup, 0).map(drop)
+    }
+}
+
 impl<F: LoadFactory> Trials for Session<'_, F> {
     fn record(&mut self) -> &mut Record {
         &mut self.recorder.record
     }
 
-    /// Only rank 0 has the series that show a burst.
     fn may_add_trials(&self, index: usize) -> bool {
         let case = &self.plan.cases[index];
         let is_plain = |one: &plan::Workload| {
@@ -356,11 +370,15 @@ impl<F: LoadFactory> Trials for Session<'_, F> {
                 && one.access.file_calls.is_none()
                 && one.pacing.delay.is_zero()
         };
-        self.plan.schedule.rank_info.ranks == 1
-            && !case.workloads.is_empty()
+        !case.workloads.is_empty()
             && case.workloads.iter().all(is_plain)
             && (case.limit.time.is_some() || !case.writes_data())
             && self.runner.may_repeat(index)
+    }
+
+    fn spare_bytes(&self, case: usize) -> Option<Bytes> {
+        let cap = self.plan.schedule.max_write.filter(|_| self.plan.cases[case].writes_data());
+        cap.map(|cap| Bytes(cap.0 / 8))
     }
 
     fn run(&mut self, spec: TrialSpec, role: Role, round: u32, is_at_once: bool) -> StudyResult {
@@ -375,7 +393,14 @@ impl<F: LoadFactory> Trials for Session<'_, F> {
         std::thread::sleep(time);
     }
 
-    fn now_seconds(&self) -> f64 {
-        self.recorder.elapsed().as_secs_f64()
+    fn now_seconds(&self) -> Result<f64> {
+        self.decide_on(|_| self.recorder.elapsed().as_secs_f64())
+    }
+
+    fn decide_on<T: Serialize + DeserializeOwned>(
+        &self,
+        ask: impl FnOnce(&Record) -> T,
+    ) -> Result<T> {
+        self.recorder.ranks.decide(|| ask(&self.recorder.record))
     }
 }

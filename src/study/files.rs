@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 
+use super::caps::Readers;
+use super::session::BeforeStart;
 use super::{Recorder, Session, Stop, Storage, StudyResult, rounds};
 use crate::failure::{Failure, Result};
-use crate::plan::{Bytes, FileWork, Phase, Plan};
+use crate::plan::{Bytes, FileFlush, FileWork, Phase, Plan, Schedule};
 use crate::runner::files::{Contents, FileRunner, Tree};
 use crate::runner::io_timeout;
 use crate::target::{GuardedTarget, ScratchTree, Target};
@@ -19,11 +21,12 @@ const GROWTH: u64 = 8;
 const MIN_TRIED_SHARE: f64 = 0.06;
 
 /// With `chooses_count`, the plan's count is only a first guess. A tree that cannot be removed after
-/// a failure is `reported`.
+/// a failure is `reported`. `readers` is a guarded plan of reads that can show the volumes' caps.
 pub fn run(
     plan: &Plan,
     chooses_count: bool,
     Storage { targets, guarded }: Storage,
+    readers: Option<(Plan, Vec<GuardedTarget>)>,
     recorder: &mut Recorder,
     reported: impl Fn(&Failure),
 ) -> StudyResult {
@@ -32,10 +35,24 @@ pub fn run(
         let notes = make_trees(plan, guarded, &mut trees, recorder)?;
         let mut plan = without_refused_renames(Plan { notes, ..plan.clone() }, &trees, recorder)?;
         probe_servers(&plan, targets, &trees, recorder)?;
+        // Few rounds of a count that was typed are a wish for a short run.
+        let usual_rounds = if chooses_count { 1 } else { Schedule::default().rounds };
+        let share = (f64::from(plan.schedule.rounds) / f64::from(usual_rounds)).min(1.0);
+        let mut readers = match &readers {
+            Some((plan, guarded)) => {
+                Readers::find(plan, Storage { targets, guarded }, share, recorder)?
+            }
+            None => None,
+        };
+        let sizes = Vec::from_iter(plan.file_works().map(request_bytes));
+        let mut drain = |recorder: &mut Recorder, case: usize| {
+            readers.iter_mut().try_for_each(|readers| readers.drain(recorder, case, sizes[case]))
+        };
         if chooses_count {
-            plan = sized(plan, targets, &mut trees, recorder)?;
+            plan = sized(plan, targets, &mut trees, &mut drain, recorder)?;
         }
-        Session::new(&plan, targets, FileRunner::new(&plan, &mut trees), recorder)?.run(rounds::run)
+        let runner = FileRunner::new(&plan, &mut trees);
+        Session::new(&plan, targets, runner, recorder)?.preceded_by(&mut drain).run(rounds::run)
     };
     let mut outcome = study();
     // A filesystem that has stopped answering would hold up the report.
@@ -48,6 +65,18 @@ pub fn run(
         }
     }
     outcome
+}
+
+/// Estimates the size of the requests in which a phase reaches the volume.
+fn request_bytes(work: &FileWork) -> f64 {
+    let [page, largest] = [Bytes::PAGE, Bytes::mib(1)].map(|bytes| bytes.0 as f64);
+    let file_bytes = work.shape.sizes.mean_bytes();
+    match work.phase {
+        // A filesystem joins the writes of files that are flushed together.
+        Phase::Create if file_bytes > 0.0 && work.flush != FileFlush::Each => largest,
+        Phase::Create | Phase::Read => file_bytes.clamp(page, largest),
+        _ => page,
+    }
 }
 
 /// Returns the notes that the report should give about the trees.
@@ -128,6 +157,7 @@ fn sized(
     mut plan: Plan,
     targets: &[Target],
     trees: &mut [Tree],
+    drain: BeforeStart,
     recorder: &mut Recorder,
 ) -> StudyResult<Plan> {
     let rounds = f64::from(plan.schedule.rounds + plan.extra_rounds());
@@ -136,7 +166,8 @@ fn sized(
     let least = plan.file_works().map(|work| u64::from(work.shape.threads)).max().unwrap_or(1);
     loop {
         let files = plan.file_works().map(|work| work.shape.files).max().unwrap_or(1);
-        let session = Session::new(&plan, targets, FileRunner::new(&plan, trees), recorder)?;
+        let session = Session::new(&plan, targets, FileRunner::new(&plan, trees), recorder)?
+            .preceded_by(drain);
         let round = Vec::from_iter(plan.runnable().map(|(case, _)| session.trial_spec(case)));
         let seconds: f64 = session
             .calibrate(round, |_, trials| trials.iter().map(|one| one.wall_seconds).sum())?;

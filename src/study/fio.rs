@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Recorder, Session, Stop, Storage, StudyResult, latency_target, unwritten};
+use super::{Recorder, Session, Stop, Storage, StudyResult, caps, latency_target, unwritten};
+use crate::analysis::is_provided;
 use crate::failure::{Failure, FaultKind};
-use crate::plan::{Case, Limit, Plan};
+use crate::plan::{Case, Limit, Plan, Workload};
 use crate::record::Role;
 use crate::runner::block::{self, Listener};
 use crate::runner::{TrialSpec, io_timeout};
@@ -90,6 +91,7 @@ fn rounds(
         listener = None;
         first_failure.map_or(Ok(()), Err)?;
     }
+    note_caps(session);
     session.runner.adjustments.values_mut().for_each(|adjustment| adjustment.waives_bounds = true);
     session.measure_background()?;
     for (role, rounds) in
@@ -102,6 +104,22 @@ fn rounds(
         }
     }
     Ok(())
+}
+
+/// A job's requests are the user's, so no credit is used up for it. Its own series may show a cap.
+fn note_caps(session: &mut Session) {
+    let record = &mut session.recorder.record;
+    for (index, planned) in session.plan.runnable() {
+        let case = &record.cases[index];
+        // A job that sets its own pace also keeps an even rate.
+        let is_flat_out = planned.workloads.iter().all(|Workload { pacing, .. }| {
+            pacing.iops.is_none() && pacing.direction_rates.is_none() && pacing.think.is_none()
+        });
+        let is_new = !record.caps.iter().any(|cap| cap.covers(case));
+        if is_flat_out && is_new && case.targets().any(is_provided) && caps::shows_bursts(case) {
+            record.caps.extend(caps::shown_by(case, 1));
+        }
+    }
 }
 
 /// Runs the ramp and the search for a depth. Returns the failure if no depth is fast enough.

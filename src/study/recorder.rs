@@ -101,19 +101,19 @@ impl Recorder {
         Ok((trial, failure))
     }
 
-    /// Runs a load of one rank without the meter, which would take longer than the load itself.
+    /// Runs this rank's load without the meter, for work whose toll no one asks.
     pub fn run_unbilled(
         &mut self,
         case: usize,
         mut load: Box<dyn TrialLoad + '_>,
-    ) -> Result<Option<Failure>> {
+    ) -> Result<(Trial, Option<Failure>)> {
         const TICK_EVERY: Duration = Duration::from_millis(100);
         self.supervise(Some(case), |_, progress| {
             load.arm().and_then(|()| load.start())?;
             while !load.wait(TICK_EVERY) {
                 progress(load.bytes_so_far());
             }
-            Ok(load.finish(HostCounters::default(), progress).1)
+            Ok(load.finish(HostCounters::default(), progress))
         })
     }
 

@@ -11,7 +11,7 @@ use super::caps::{self, Trials};
 use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::{Failure, Result};
-use crate::plan::{Limit, Plan, Rate, Schedule, Share, WorkloadSpec};
+use crate::plan::{Limit, Plan, Rate, Schedule, Share};
 use crate::record::{Disturbance, Record, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
@@ -20,7 +20,7 @@ const STEADY_WINDOW: Duration = Duration::from_secs(1);
 /// One spoilt trial may be repeated for every so many that were measured.
 const TRIALS_PER_REPEAT: usize = 5;
 /// Warm-ups may be lengthened by this share of the trials' time, to show a cap.
-const HOLD_SHARE: f64 = 0.2;
+const HOLD_SHARE: f64 = 0.35;
 
 /// A study with a deadline says with this how to spend its time.
 #[derive(Clone, Copy, Default)]
@@ -154,7 +154,10 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
     }
 
     fn takes_part(&self, case: usize, round: u32) -> bool {
-        self.last_rounds.get(&case).is_none_or(|&last| round <= last)
+        let mut trials = self.session.recorder.record.cases[case].trials.iter().rev();
+        let latest = trials.find(|trial| trial.role == Role::Measure);
+        latest.is_none_or(|trial| trial.round < round)
+            && self.last_rounds.get(&case).is_none_or(|&last| round <= last)
     }
 
     /// Lets the cases that are known well enough leave. One in a chain stays, as the others need it.
@@ -251,23 +254,29 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
             Duration::ZERO => return Ok(()),
             time => time,
         };
-        let cases = self.chains.concat();
+        let mut cases = self.chains.concat();
         let may_hold = |case: usize| {
             self.session.may_add_trials(case) && self.session.trial_spec(case).iops.is_none()
         };
         let held = caps::most_demanding(self.session.plan, may_hold);
+        if holds_fully {
+            cases.sort_by_key(|case| held.contains(case));
+        }
         for (place, &case) in cases.iter().enumerate() {
             let planned = self.session.trial_spec(case);
             let window =
                 TrialSpec { limit: Limit { time: Some(time), ..planned.limit }, ..planned };
             let mut first = self.less_probe(window);
-            let longest = caps::hold_time(&self.session.recorder.record.cases[case]);
+            let longest = self.session.decide_on(|record| caps::hold_time(&record.cases[case]))?;
             let hold = if holds_fully { longest } else { self.spare_hold(held.len()).min(longest) };
             if held.contains(&case) && hold > time {
                 first.limit.time = Some(hold);
-                self.session.rest(caps::REST / 2);
+                self.session.rest(caps::REST_BEFORE_HOLD);
             }
             self.trial(first, Role::Warmup, 0)?;
+            if holds_fully && held.contains(&case) {
+                self.measure_capped_cases()?;
+            }
             if schedule.steady {
                 // Time that one case does not need passes to those after it.
                 let left = schedule.budget.saturating_sub(self.session.recorder.elapsed());
@@ -280,17 +289,33 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
         Ok(())
     }
 
-    /// The long trials of a lone case show a cap by themselves, and a short warm-up is the user's wish.
+    /// Gives the cases under a known cap their first trial at once, while its credit is used up.
+    fn measure_capped_cases(&mut self) -> StudyResult {
+        for chain in self.chains.clone() {
+            let (session, spec) = (&*self.session, self.session.trial_spec(chain[0]));
+            let record = &session.recorder.record;
+            // Commits count as bound by any cap, and a case that has not run gives no rate to judge by.
+            let case = &record.cases[spec.case];
+            let is_known = !case.trials.is_empty() && !case.flushes_often();
+            let is_capped = is_known && session.caps.binding(record, spec).is_some();
+            if is_capped && chain.len() == 1 && self.takes_part(spec.case, 1) {
+                self.trial(spec, Role::Measure, 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the length of each of so many holds. A short warm-up is the user's wish.
     fn spare_hold(&self, holds: usize) -> Duration {
-        let plan = self.session.plan;
-        let times: Vec<_> = plan.runnable().filter_map(|(_, case)| case.limit.time).collect();
-        let is_unbroken = matches!(times[..], [time] if time >= WorkloadSpec::TRIAL_TIME);
-        if is_unbroken || plan.schedule.warmup < Schedule::default().warmup {
+        let Plan { schedule, .. } = self.session.plan;
+        if schedule.warmup < Schedule::default().warmup {
             return Duration::ZERO;
         }
-        let seconds: f64 = times.iter().map(Duration::as_secs_f64).sum();
-        let spare = HOLD_SHARE * seconds * f64::from(plan.schedule.rounds) / holds.max(1) as f64;
-        plan.schedule.warmup.saturating_add(Duration::try_from_secs_f64(spare).unwrap_or_default())
+        let times = self.session.plan.runnable().filter_map(|(_, case)| case.limit.time);
+        let seconds =
+            times.map(|time| time.as_secs_f64()).sum::<f64>() * f64::from(schedule.rounds);
+        let spare = Duration::try_from_secs_f64(HOLD_SHARE * seconds / holds.max(1) as f64);
+        schedule.warmup.saturating_add(spare.unwrap_or(Duration::MAX))
     }
 
     fn warm_up_commands(&mut self) -> StudyResult {

@@ -26,7 +26,7 @@ pub struct Storage<'a> {
     pub guarded: &'a [GuardedTarget],
 }
 
-/// Work for a case that must come right before each of its measured trials.
+/// Work for a case that must come right before each of its trials.
 pub type BeforeStart<'a> = &'a mut dyn FnMut(&mut Recorder, usize) -> Result<()>;
 
 pub struct Session<'a, F = BlockRunner<'a>> {
@@ -36,16 +36,16 @@ pub struct Session<'a, F = BlockRunner<'a>> {
     /// The study means to be done by this time, whatever is still planned.
     pub deadline: Option<Instant>,
     pub(super) caps: Caps,
-    pub(super) before_start: Option<BeforeStart<'a>>,
+    before_start: Option<BeforeStart<'a>>,
     /// The bytes that earlier sessions of this invocation wrote.
     written_before: Bytes,
     /// Each case has the number of trials still planned, and the time that one takes in all.
     remaining: Vec<(u32, Duration)>,
 }
 
-impl<'a> Session<'a> {
+impl<'a, 'plan: 'a> Session<'a, BlockRunner<'plan>> {
     /// Opens the targets of a plan of block I/O.
-    pub fn open(plan: &'a Plan, storage: Storage, recorder: &'a mut Recorder) -> Result<Self> {
+    pub fn open(plan: &'plan Plan, storage: Storage, recorder: &'a mut Recorder) -> Result<Self> {
         let runner = recorder.supervise(None, |_, _| BlockRunner::new(plan, storage.guarded))?;
         let session = Self::new(plan, storage.targets, runner, recorder)?;
         let cases = &mut session.recorder.record.cases;
@@ -85,6 +85,10 @@ impl<'a, F: LoadFactory> Session<'a, F> {
             written_before,
             remaining: time_left::of(plan),
         })
+    }
+
+    pub fn preceded_by(self, work: BeforeStart<'a>) -> Self {
+        Self { before_start: Some(work), ..self }
     }
 
     /// Runs `study`, and says in the record how each case ended.

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod caps;
 mod commands;
 mod concurrent;
 mod devices;

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod caps;
 mod endings;
 mod files;
 mod job;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::matrix::{CaseSpec, assemble};
 use crate::failure::{Failure, Result};
 use crate::plan::workload::spec::default_scratch;
@@ -231,7 +233,25 @@ impl Survey {
     }
 }
 
-/// Each row's label, the settings by which it is compared, and its spec.
+/// Plans reads of a small scratch file in each directory of `plan` that are likely to reach a cap:
+/// first one on requests, then one on bytes. The plan may have shared out all of `--max-write`.
+pub fn cap_readers(plan: &Plan, machine: &MachineFacts) -> Option<Plan> {
+    let size = Some(SizeOrShare::Bytes(SMALLEST_SCRATCH));
+    let base = WorkloadSpec { size, limit: Limit::of_time(TRIAL_TIME), ..WorkloadSpec::default() };
+    let reads = [WorkloadSpec { pattern: Pattern::Random, depth: 32, ..base.clone() }, base];
+    let on_each = (0..plan.targets.len()).cartesian_product(reads);
+    let cases = on_each.enumerate().map(|(chain, (target, spec))| CaseSpec {
+        label: Some(format!("reads of {}", plan.targets[target].name)),
+        variant: Vec::new(),
+        chain,
+        spec: WorkloadSpec { targets: vec![target], ..spec },
+    });
+    let schedule = Schedule { why: false, verify: false, ..plan.schedule.clone() };
+    let readers = assemble(cases.collect(), plan.targets.clone(), machine, schedule);
+    readers.ok().filter(|_| plan.schedule.max_write.is_none())
+}
+
+/// Returns each row's label, the settings by which it is compared, and its spec.
 fn rows(
     base: &WorkloadSpec,
     commits: WorkloadSpec,

@@ -3,7 +3,7 @@
 use crate::analysis::is_provided;
 use crate::plan::format::{count, rate, seconds, size};
 use crate::plan::{Bytes, Op};
-use crate::record::{Cap, Record};
+use crate::record::{Cap, Record, Subcommand};
 
 /// A cap on requests of this size or more is probably one on bytes.
 const LARGE_BLOCK: Bytes = Bytes::kib(64);
@@ -16,12 +16,18 @@ pub fn lines(record: &Record) -> Vec<String> {
         // A drive's own cache can act just as a cloud's token bucket does.
         let mut cases = record.cases.iter().filter(|case| caps[0].covers(case));
         let is_capped = cases.any(|case| case.targets().any(is_provided));
+        let rates = Vec::from_iter(caps.iter().map(holds)).join("; it holds ");
+        if record.settings.subcommand == Subcommand::Fio {
+            return format!(
+                "{name} slowed down after a burst: it holds {rates}. The figures include the \
+                 burst, as fio's do."
+            );
+        }
         let verdict = if is_capped { "is capped" } else { "slows down after a burst" };
         let held_seconds = caps.iter().map(|cap| cap.held_seconds).fold(f64::MAX, f64::min);
         format!(
-            "{name} {verdict}: it holds {}. The figures are the sustained ones, as held for {}; \
+            "{name} {verdict}: it holds {rates}. The figures are the sustained ones, as held for {}; \
              credit that lasts for minutes cannot be seen.",
-            Vec::from_iter(caps.iter().map(holds)).join("; it holds "),
             seconds(held_seconds)
         )
     };

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::analysis::testing::{case, record};
-use crate::record::{HostCounters, Series, Stream, WorkloadCounters};
+use crate::record::{HostCounters, Layer, Series, Stream, WorkloadCounters};
 
 const INTERVAL_SECONDS: f64 = 0.01;
 const BACKGROUND_SECONDS: f64 = 0.035;
@@ -73,8 +73,12 @@ impl Trials for Volume {
         self.now += time.as_secs_f64();
     }
 
-    fn now_seconds(&self) -> f64 {
-        self.now
+    fn now_seconds(&self) -> Result<f64> {
+        Ok(self.now)
+    }
+
+    fn decide_on<T>(&self, ask: impl FnOnce(&Record) -> T) -> Result<T> {
+        Ok(ask(&self.record))
     }
 }
 
@@ -98,8 +102,9 @@ impl Volume {
     fn assert_measures(&mut self, held: &[usize], expected_iops: &[f64]) {
         let mut caps = Caps::default();
         for &case in held {
-            self.rest(REST / 2);
-            caps.trial(self, spec(case, HOLD_TIME), Role::Warmup, 0).unwrap();
+            self.rest(REST_BEFORE_HOLD);
+            let time = hold_time(&self.record.cases[case]);
+            caps.trial(self, spec(case, time), Role::Warmup, 0).unwrap();
         }
         for (round, case) in
             (1..=6).flat_map(|round| (0..expected_iops.len()).map(move |c| (round, c)))
@@ -137,6 +142,33 @@ fn the_sustained_rate_is_measured_and_the_burst_is_given_apart() {
         // The burst spends 5,000 requests a second more than the bucket earns.
         assert!((cap.held_seconds - (2.4 - credit_seconds * 0.6)).abs() < 0.02, "{cap:?}");
     }
+}
+
+#[test]
+fn a_virtual_disk_that_bursts_to_only_half_as_much_again_is_measured_at_its_cap() {
+    let mut volume = Volume::new(&[SMALL_READS], |_, _| 1.0 / 4500.0).capped(2.0, |_| 1.0 / 3000.0);
+    let disk = Layer { name: "vda".to_owned(), ..Layer::default() };
+    volume.record.cases[0].workloads[0].target.stack = vec![disk];
+    volume.assert_measures(&[0], &[3000.0]);
+}
+
+#[test]
+fn a_delay_does_not_pass_for_an_empty_bucket() {
+    let cap = Cap { bytes_per_second: 100e6, burst_bytes_per_second: 140e6, ..Cap::default() };
+    let mut windows = [140e6, 80e6, 140e6, 100e6].into_iter().zip(1..);
+    let run = |_| {
+        let (rate, end) = windows.next().unwrap();
+        let trial = Trial { wall_seconds: 1.0, bytes: rate as u64, ..Trial::default() };
+        Ok::<_, ()>((trial, f64::from(end)))
+    };
+    assert_eq!(drain(&cap, run), Ok(Some(4.0)));
+}
+
+#[test]
+fn large_requests_show_the_cap_of_a_slow_volume() {
+    let mut volume = Volume::new(&[(Op::Read, 1 << 20)], |_, _| 0.025).capped(2.0, |_| 0.125);
+    volume.assert_measures(&[0], &[8.0]);
+    assert_eq!(volume.record.caps.len(), 1);
 }
 
 #[test]

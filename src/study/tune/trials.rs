@@ -29,7 +29,6 @@ const OFFERED_RATE_WRITE_SHARE: f64 = 0.85;
 const MIN_OFFERED_IOS: f64 = 20.0;
 /// Each hold gets this share of the budget, unless that is too short to show a cap.
 const HOLD_SHARE: f64 = 0.1;
-const SHORTEST_HOLD: Duration = Duration::from_millis(500);
 const SHORTEST_PROBED_BUDGET: Duration = Duration::from_secs(3);
 /// A hold comes before anything is known of the target's speed, so its queue must be quick to drain.
 const MOST_HELD: (u64, Bytes) = (32, Bytes::mib(2));
@@ -98,17 +97,13 @@ impl<'s, 'a> LiveTrials<'s, 'a> {
     /// Runs flat out for a while, as the search's own trials may never use up a volume's credit.
     pub fn look_for_caps(&mut self) -> StudyResult {
         let (plan, time) = (self.session.plan, self.tune.schedule.budget.mul_f64(HOLD_SHARE));
-        let mut held = caps::most_demanding(plan, |case| self.is_modest(case));
-        held.retain(|_| time >= SHORTEST_HOLD);
         let bytes = self.write_room.map(|(_, room)| Bytes(room / 8));
-        let limit = Limit { time: Some(time.min(caps::HOLD_TIME)), bytes };
-        for case in held
-            .into_iter()
-            .filter(|&case| bytes.is_none_or(|most| most >= plan.cases[case].least_bytes()))
-        {
-            self.session.rest(caps::REST / 2);
-            let spec = TrialSpec { limit, iops: None, ..self.session.trial_spec(case) };
-            self.session.trial(spec, Role::Warmup, 0)?;
+        for case in caps::most_demanding(plan, |case| self.is_modest(case)) {
+            let time = time.min(caps::hold_time(&self.session.recorder.record.cases[case]));
+            let has_room = bytes.is_none_or(|most| most >= plan.cases[case].least_bytes());
+            if has_room && time >= caps::SHORTEST_HOLD {
+                self.session.hold(case, Limit { time: Some(time), bytes })?;
+            }
         }
         Ok(())
     }

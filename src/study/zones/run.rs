@@ -4,16 +4,22 @@ use std::time::{Duration, Instant};
 
 use super::sweep::Sweep;
 use super::{Disk, Timings, sample, sample_and_verify, visit_all};
+use crate::analysis::is_provided;
 use crate::failure::{Failure, Kind};
 use crate::plan::format::{plural, size};
-use crate::plan::{Bytes, Op, Plan, TargetFacts};
-use crate::record::{BadRange, Case, Fault, Role, Status, Target};
-use crate::runner::block::{ExtentScan, Run, Stamps};
+use crate::plan::{Bytes, Limit, Op, Plan, TargetFacts};
+use crate::record::{BadRange, Case, Fault, Point, Role, Status, Target};
+use crate::runner::block::{ExtentScan, Run, ScanExtent, Stamps};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
-use crate::study::{Session, Stop, StudyResult};
+use crate::study::{Session, Stop, StudyResult, caps};
 use crate::sys::signal;
 
-/// What a sweep is asked beyond its plan.
+/// A hold may add this share of the budget.
+const HOLD_SHARE: f64 = 0.1;
+/// This bounds the memory of a hold's list of extents.
+const MAX_HELD_EXTENTS: f64 = 1e5;
+
+/// A sweep is asked these things beyond its plan.
 #[derive(Clone, Copy, Debug)]
 pub struct SweepSpec {
     pub full: bool,
@@ -47,7 +53,7 @@ impl Disk for Targets<'_, '_> {
                     let rest = session.trial_time(case) / 3;
                     session.attempt(Some(rest), spec, Role::Measure, round)?
                 }
-                None => session.recorder.run_unbilled(case, session.runner.load(spec))?,
+                None => session.recorder.run_unbilled(case, session.runner.load(spec))?.1,
             };
             session.count_own_written();
             session.runner.scan = None;
@@ -101,7 +107,13 @@ fn map(session: &mut Session, spec: SweepSpec, verdict: &mut Option<Failure>) ->
     let latest_case = targets.latest_case;
     let outcome = outcome.and_then(|()| Ok(session.measure_background()?));
     let is_sound = sweeps.iter().all(|sweep| sweep.map.bad.is_empty());
-    let outcome = outcome.and_then(|()| if is_sound { probe_servers(session) } else { Ok(()) });
+    let outcome = outcome.and_then(|()| {
+        sweeps
+            .iter_mut()
+            .filter(|_| is_sound)
+            .try_for_each(|sweep| limit_to_cap(session, sweep))?;
+        if is_sound { probe_servers(session) } else { Ok(()) }
+    });
 
     let is_unfinished = |one: &Sweep| one.map.capacity.is_some_and(|check| check.unfinished);
     let unproved =
@@ -136,21 +148,70 @@ fn map(session: &mut Session, spec: SweepSpec, verdict: &mut Option<Failure>) ->
     outcome
 }
 
-/// It only reads, and comes last, so that a drive which stops answering keeps its map.
+/// A sample that ran on a capped volume's credit says nothing of its place, so each is lengthened
+/// to what the cap allows.
+fn limit_to_cap(session: &mut Session, sweep: &mut Sweep) -> StudyResult {
+    let (known, case) = (session.recorder.record.caps.len(), sweep.case);
+    // One fast zone may look like a burst, but not at the start of two trials.
+    match caps::shown_by(&session.recorder.record.cases[case], 2) {
+        Some(cap) => session.add_cap(cap, case),
+        None => hold_fastest(session, sweep)?,
+    }
+    let record = &session.recorder.record;
+    // A hold proves no cap again that an earlier case has shown.
+    let caps = record.caps.iter().enumerate().filter(|(index, cap)| {
+        *index >= known || (cap.covers(&record.cases[case]) && cap.op == Op::Read && !sweep.writes)
+    });
+    let ceilings = caps.map(|(_, cap)| cap.ceiling(sweep.block_bytes as f64));
+    let ceiling = ceilings.fold(f64::INFINITY, f64::min);
+    for point in sweep.map.points.iter_mut().chain(&mut sweep.map.repeats) {
+        point.seconds = point.seconds.max(point.length_bytes as f64 / ceiling);
+    }
+    Ok(())
+}
+
+/// Reads one sample over and over, if the sweep's own trials were too short to outlast a burst.
+/// A hold that moved on would take the zones for one.
+fn hold_fastest(session: &mut Session, sweep: &Sweep) -> StudyResult {
+    let case = &session.recorder.record.cases[sweep.case];
+    let time = caps::hold_time(case).min(session.plan.schedule.budget.mul_f64(HOLD_SHARE));
+    let is_outlasted = case.trials.iter().any(|trial| trial.wall_seconds >= time.as_secs_f64());
+    let is_needed = !is_outlasted && time >= caps::SHORTEST_HOLD && case.targets().any(is_provided);
+    let by_rate = |a: &&Point, b: &&Point| a.bytes_per_second().total_cmp(&b.bytes_per_second());
+    let fastest = sweep.map.points.iter().max_by(by_rate).filter(|_| is_needed && !sweep.writes);
+    let Some(fastest) = fastest else { return Ok(()) };
+    let repeats = (2.0 * time.as_secs_f64() / fastest.seconds).min(MAX_HELD_EXTENTS) as usize;
+    let extents = vec![ScanExtent::plain(fastest.range()); repeats + 1];
+    session.runner.scan = Some(ExtentScan { extents, ..ExtentScan::default() });
+    let outcome =
+        beside_map(session, sweep.case, |session| session.hold(sweep.case, Limit::of_time(time)));
+    session.runner.scan = None;
+    outcome
+}
+
+/// The probes only read, and come last, so that a drive which stops answering keeps its map.
 fn probe_servers(session: &mut Session) -> StudyResult {
     let (plan, cases) = (session.plan, &session.recorder.record.cases);
     let is_wanted = |case: usize| {
         !plan.cases[case].writes_data() && cases[case].targets().any(Target::may_have_a_server)
     };
-    for spec in session.probe_specs(is_wanted, true) {
-        let untried = session.recorder.record.cases[spec.case].clone();
-        match session.trial(spec, Role::Probe, 0) {
-            // The map speaks only of the places that the sweep visited.
-            Err(Stop::Failed(_)) if !io_timeout::has_given_up() => {}
-            outcome => outcome.map(drop)?,
-        }
-        session.recorder.record.cases[spec.case] = untried;
+    session.probe_specs(is_wanted, true).into_iter().try_for_each(|spec| {
+        beside_map(session, spec.case, |session| session.trial(spec, Role::Probe, 0).map(drop))
+    })
+}
+
+/// Runs trials that leave no mark on their case, as its map speaks only of what the sweep met.
+fn beside_map(
+    session: &mut Session,
+    case: usize,
+    trials: impl FnOnce(&mut Session) -> StudyResult,
+) -> StudyResult {
+    let before = session.recorder.record.cases[case].clone();
+    match trials(session) {
+        Err(Stop::Failed(_)) if !io_timeout::has_given_up() => {}
+        outcome => outcome?,
     }
+    session.recorder.record.cases[case] = before;
     Ok(())
 }
 
