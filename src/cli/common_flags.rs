@@ -13,7 +13,7 @@ use crate::plan::{
 };
 use crate::record::{Requirement, Settings, Subcommand};
 
-/// What `survey`, `run`, `tune` and `layers` all take.
+/// `survey`, `run`, `tune` and `layers` all take these options.
 #[derive(Args)]
 pub struct CommonFlags {
     #[command(flatten)]
@@ -111,7 +111,7 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     timeout.ok_or_else(|| "the shortest timeout is 1s".to_owned())
 }
 
-/// For the help of a command that takes no tape.
+/// Hides the options for tapes from the help of a command that takes none.
 pub fn hide_tape_flags(option: Arg) -> Arg {
     match option.get_id().as_str() {
         "compression" | "tape-block" | "append" => option.hide(true),
@@ -124,7 +124,7 @@ impl Region {
         WorkloadSpec { offset: self.offset, size: self.size, ..WorkloadSpec::default() }
     }
 
-    /// With `lists`, all the options that the record is to name as given.
+    /// Returns the options, with those of `lists`, that the record is to name as given.
     pub fn given(&self, lists: &[Vec<Setting>]) -> BTreeMap<String, String> {
         let mut given = BTreeMap::new();
         for list in lists {

@@ -22,9 +22,9 @@ pub struct Bar {
     expected_end: Instant,
     drawn: Option<Instant>,
     label: String,
-    /// The latest report of bytes, and when it came.
+    /// These are the bytes of the latest report, and when it came.
     latest: (u64, Instant),
-    /// The latest rate, whose work it was, and when it was known.
+    /// These are the latest rate, whose work it was, and when it was known.
     rate: Option<(f64, String, Instant)>,
 }
 

@@ -21,7 +21,7 @@ use crate::sys::process::{self, raise_limit};
 use crate::target::{Consent, SampleFile, Target};
 use crate::{engine, meter, report};
 
-/// The targets of an invocation, and all that was learnt or checked before any plan.
+/// A setup holds the targets of an invocation, and all that was learnt or checked before any plan.
 pub struct Setup {
     pub targets: Vec<Target>,
     pub machine: MachineFacts,

@@ -98,7 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     })
 }
 
-/// The settings that are not searched, each of which can have only one value.
+/// Returns the settings that are not searched, each of which can have only one value.
 fn fixed_settings(matrix: &Matrix, common: &CommonFlags) -> Result<WorkloadSpec> {
     const SEARCHED: [&str; 6] = ["engine", "mode", "bs", "depth", "threads", "pages"];
     if !matrix.values::<Rate>("rate").is_empty() {
@@ -142,7 +142,7 @@ fn sample(whole: &Plan) -> Plan {
     }
 }
 
-/// Why a search that ran its course did not deliver what was asked.
+/// Says why a search that ran its course did not deliver what was asked.
 fn unmet_goal(record: &Record) -> Option<Failure> {
     let tuning = analysis::tuning::of(record).filter(|_| record.complete)?;
     let best = tuning.points.first();

@@ -23,10 +23,10 @@ use crate::report::printable;
 use crate::study::Session;
 use crate::study::zones::{self, SweepSpec, sector_bytes};
 
-/// The ends, the middle and their lead-ins, with some to spare.
+/// So many blocks cover the ends, the middle and their lead-ins, with some to spare.
 const MIN_SAMPLED_BLOCKS: u64 = 16;
 
-/// The least in which the markers of a check of capacity fit.
+/// The markers of a check of capacity need this many bytes.
 const CAPACITY_CHECK: Bytes = Bytes::mib(4);
 
 /// Map speed against position across a whole device

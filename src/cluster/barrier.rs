@@ -40,7 +40,7 @@ impl BarrierLoad<'_> {
         self.channel.meet(step, Ok(()), |_| Ok(()))
     }
 
-    /// Whether every rank is done. It never blocks.
+    /// Says whether every rank is done. It never blocks.
     fn poll_all_done(&mut self, has_failed: bool) -> Result<bool> {
         let mut sum = match self.status_sum.take() {
             Some(sum) => sum,
@@ -61,7 +61,7 @@ impl BarrierLoad<'_> {
         Ok(running == 0)
     }
 
-    /// For a rank that is done: whether the others are too, within `at_most`.
+    /// Waits up to `at_most` on a rank that is done, and says whether the others are too.
     fn await_others(&mut self, at_most: Duration, has_failed: bool) -> bool {
         let began = Instant::now();
         // A rank that is cut off learns so again at its next meeting.

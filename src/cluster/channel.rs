@@ -19,7 +19,7 @@ use crate::sys::signal;
 /// A waiting rank sleeps between looks, for longer as the wait goes on.
 const MIN_SLEEP: Duration = Duration::from_micros(50);
 const MAX_SLEEP: Duration = Duration::from_millis(5);
-/// How long it spins instead, when all must leave at the same moment.
+/// It spins for this long instead, when all must leave at the same moment.
 const MAX_SPIN: Duration = Duration::from_millis(500);
 
 /// After a signal, ranks that have not answered in this time are taken for dead.
@@ -31,13 +31,13 @@ const REPLY_TIMEOUT_BEFORE_KILL: Duration = Duration::from_millis(500);
 pub struct Channel {
     link: RefCell<Box<dyn Collectives>>,
     pub rank: u32,
-    /// As messages name this rank.
+    /// Messages call this rank by this name.
     pub who: String,
-    /// Whether a signal had reached any rank at the last meeting.
+    /// This says whether a signal had reached any rank at the last meeting.
     pub is_interrupted: Cell<bool>,
-    /// What ended the meetings. All ranks learn it at the same one.
+    /// This failure ended the meetings. All ranks learn it at the same one.
     failure: OnceCell<Failure>,
-    /// Whether a sum was given up, after which no call can be matched.
+    /// This says whether a sum was given up, after which no call can be matched.
     is_disconnected: Cell<bool>,
 }
 
@@ -133,7 +133,7 @@ impl Channel {
 }
 
 impl Sum<'_> {
-    /// `None` while some rank has yet to add its counts.
+    /// Returns `None` while some rank has yet to add its counts.
     pub fn poll(&mut self) -> Result<Option<Counts>> {
         let channel = self.channel;
         let sum = channel.link.borrow_mut().poll_sum();
@@ -165,7 +165,7 @@ impl Sum<'_> {
     }
 }
 
-/// What each rank brought, unless one brought a failure.
+/// Returns what each rank brought, unless one brought a failure.
 fn bodies<T: DeserializeOwned>(messages: Vec<Message>) -> Result<Vec<T>> {
     let mut failures =
         messages.iter().filter_map(|message| Some((&message.who, message.body.as_ref().err()?)));

@@ -13,18 +13,18 @@ use crate::record::{Case, Cluster, ClusterHost, Record};
 use crate::sys::cpu;
 use crate::target::Target;
 
-/// What a rank has to work with.
+/// A rank has these resources to work with.
 #[derive(Serialize, Deserialize)]
 struct Resources {
-    /// Each target's sharing key and size.
+    /// Each target has its sharing key and its size.
     targets: Vec<(String, u64)>,
     memory_bytes: u64,
 }
 
-/// What every rank may count on.
+/// Every rank may count on these resources.
 #[derive(Serialize, Deserialize)]
 struct Shares {
-    /// For each target: by sharing key the rank that claims it, and the least of the free space.
+    /// Each target has the rank that claims it, by sharing key, and the least of the free space.
     targets: Vec<(HashMap<String, u32>, u64)>,
     memory_bytes: u64,
 }
@@ -54,7 +54,7 @@ impl Ranks {
         Ok(())
     }
 
-    /// This rank's part of `whole`. All need one seed, as it also shuffles the cases.
+    /// Returns this rank's part of `whole`. All need one seed, as it also shuffles the cases.
     pub fn schedule(&self, whole: Schedule) -> Result<Schedule> {
         Ok(self.rank_info().schedule(Schedule { seed: self.decide(|| whole.seed)?, ..whole }))
     }
@@ -164,7 +164,7 @@ impl Group {
     }
 }
 
-/// All that must be the same on every rank. The paths of targets need not be.
+/// Returns all that must be the same on every rank. The paths of targets need not be.
 fn outline(planned: &Record, dry_run: bool) -> Value {
     let case = |case: &Case| {
         let mut case = Case { label: String::new(), reason: None, ..case.clone() };
@@ -185,7 +185,7 @@ fn outline(planned: &Record, dry_run: bool) -> Value {
     })
 }
 
-/// The name of the first thing that differs, and its two values.
+/// Returns the name of the first thing that differs, and its two values.
 fn difference(name: &str, first: &Value, other: &Value) -> Option<[String; 3]> {
     match (first, other) {
         (Value::Object(a), Value::Object(b)) => {

@@ -27,7 +27,7 @@ use crate::plan::RankInfo;
 use crate::sys::launch::{self, Collectives};
 use crate::sys::signal;
 
-/// The processes of this invocation; by default, this one alone.
+/// These are the processes of this invocation. By default it has only this one.
 #[derive(Clone, Default)]
 pub struct Ranks(Option<Rc<Group>>);
 
@@ -41,7 +41,7 @@ fn alone_hint() -> String {
     format!("set {}=1 to have each process work on its own", launch::ALONE)
 }
 
-/// `None` in a build without MPI.
+/// Returns `None` in a build without MPI.
 fn connect() -> Option<Box<dyn Collectives>> {
     #[cfg(feature = "mpi")]
     return Some(Box::new(crate::sys::mpi::World::join()));
@@ -74,7 +74,7 @@ impl Ranks {
         Ok(Self(Some(Rc::new(Group { channel, topology }))))
     }
 
-    /// For a command that cannot work across ranks.
+    /// Refuses a command that cannot work across ranks, if several were started.
     pub fn require_alone(&self, command: &str) -> Result<()> {
         match self.rank_info().ranks {
             1 => Ok(()),
@@ -89,12 +89,12 @@ impl Ranks {
         self.0.as_ref().map_or(RankInfo::ALONE, |group| group.topology.rank_info)
     }
 
-    /// Whether this is the rank that keeps the record and speaks to the user.
+    /// Says whether this is the rank that keeps the record and speaks to the user.
     pub fn is_first(&self) -> bool {
         self.rank_info().rank == 0
     }
 
-    /// Whether this is the rank that watches its host for all the ranks on it.
+    /// Says whether this is the rank that watches its host for all the ranks on it.
     pub fn watches_host(&self) -> bool {
         self.rank_info().on_host == 0
     }
@@ -109,7 +109,7 @@ impl Ranks {
         }
     }
 
-    /// Whether a signal had reached any rank when they last met.
+    /// Says whether a signal had reached any rank when they last met.
     pub fn is_interrupted(&self) -> bool {
         match &self.0 {
             Some(group) => group.channel.is_interrupted.get(),
@@ -135,12 +135,12 @@ impl Ranks {
         self.meet(step, (), |_| Ok(()))
     }
 
-    /// Rank 0's answer, for a question that depends on a clock, on chance or on the record.
+    /// Returns rank 0's answer to a question that depends on a clock, on chance or on the record.
     pub fn decide<R: Serialize + DeserializeOwned>(&self, answer: impl FnOnce() -> R) -> Result<R> {
         self.meet("decide", (), |_| Ok(answer()))
     }
 
-    /// The `own` of the rank in the same place on the next host, or with one host of the next rank.
+    /// Returns the `own` of the rank in the same place on the next host, or with one host of the next rank.
     pub fn of_peer(&self, own: u64) -> Result<Option<u64>> {
         let Some(Group { topology, .. }) = self.0.as_deref() else { return Ok(None) };
         let all: Vec<u64> = self.meet("peer", own, Ok)?;

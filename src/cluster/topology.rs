@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::plan::RankInfo;
 use crate::sys::sysfs;
 
-/// What a rank tells the others about itself. Only its short name ever reaches the record.
+/// A rank tells the others this about itself. Only its short name ever reaches the record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub host_name: String,
-    /// Unique to one boot of one machine, since many a host is called `localhost`.
+    /// This is unique to one boot of one machine, since many a host is called `localhost`.
     pub kernel: String,
     pub pid_namespace: String,
     pub pid: u32,
@@ -19,7 +19,7 @@ pub struct Member {
 
 pub struct Topology {
     pub members: Vec<Member>,
-    /// The ranks of each host, in order.
+    /// Each host has its ranks, in order.
     pub hosts: Vec<Vec<u32>>,
     pub rank_info: RankInfo,
 }
@@ -36,7 +36,7 @@ impl Member {
         }
     }
 
-    /// How messages name it.
+    /// Returns the name that messages give it.
     pub fn as_rank(&self, rank: u32) -> String {
         format!("rank {rank} on {}", self.short_name())
     }
@@ -65,7 +65,7 @@ impl Topology {
         &self.members[self.rank_info.rank as usize]
     }
 
-    /// The first rank of each host.
+    /// Returns the first rank of each host.
     pub fn first_ranks(&self) -> impl Iterator<Item = &Member> {
         self.hosts.iter().map(|ranks| &self.members[ranks[0] as usize])
     }
@@ -81,7 +81,7 @@ impl Topology {
         if self.hosts.len() == 1 { (rank + 1) % ranks } else { next[on_host as usize % next.len()] }
     }
 
-    /// The ids of the other ranks that this one can see as processes.
+    /// Returns the ids of the other ranks that this one can see as processes.
     pub fn neighbours(&self) -> Vec<u32> {
         let own = self.own();
         let on_kernel = self.members.iter().filter(|other| other.kernel == own.kernel);
@@ -89,7 +89,7 @@ impl Topology {
         visible.map(|other| other.pid).filter(|pid| *pid != own.pid).collect()
     }
 
-    /// For each host, a name that no other has.
+    /// Returns for each host a name that no other has.
     pub fn host_names(&self) -> Vec<String> {
         let mut counts = HashMap::<&str, u32>::new();
         self.first_ranks().for_each(|member| *counts.entry(member.short_name()).or_default() += 1);

@@ -7,17 +7,17 @@ use crate::plan::{Bytes, Case, Limit, Switching};
 use crate::record::{Footprint, HostCounters, Trial};
 use crate::target::FlushScope;
 
-/// What one trial is to do.
+/// A spec says what one trial is to do.
 #[derive(Clone, Copy, Debug)]
 pub struct TrialSpec {
-    /// An index into the plan's cases.
+    /// This is an index into the plan's cases.
     pub case: usize,
     pub limit: Limit,
-    /// The pace of the whole case, on all ranks together.
+    /// The whole case keeps this pace, on all ranks together.
     pub iops: Option<f64>,
-    /// For a probe.
+    /// A probe switches the load on and off in this order.
     pub switching: Option<Switching>,
-    /// Whether the kernel's stacks are sampled meanwhile.
+    /// This says whether the kernel's stacks are sampled meanwhile.
     pub is_sampled: bool,
 }
 
@@ -32,20 +32,20 @@ impl TrialSpec {
 pub trait LoadFactory {
     fn load(&mut self, spec: TrialSpec) -> Box<dyn TrialLoad + '_>;
 
-    /// Whether an extra trial of the case would do no harm.
+    /// Says whether an extra trial of the case would do no harm.
     fn may_repeat(&self, case: usize) -> bool;
 
-    /// The filesystems that the case's trials flush whole, with whatever others have written there.
+    /// Returns the filesystems that the case's trials flush whole, with whatever others have written there.
     fn flush_scope(&self, _case: usize) -> Option<FlushScope> {
         None
     }
 
-    /// What a case that has no targets was seen to use.
+    /// Returns what a case that has no targets was seen to use.
     fn footprint(&self, _case: usize) -> Option<Footprint> {
         None
     }
 
-    /// The bytes that must be written before the case can run.
+    /// Returns the bytes that must be written before the case can run.
     fn fill_bytes(&self, _case: usize) -> Bytes {
         Bytes(0)
     }
@@ -55,7 +55,7 @@ pub trait LoadFactory {
         Ok(())
     }
 
-    /// All that has been written so far, for `--max-write`.
+    /// Returns all that has been written so far, for `--max-write`.
     fn written_bytes(&self) -> Bytes {
         Bytes(0)
     }
@@ -71,7 +71,7 @@ pub trait TrialLoad: Load {
     /// Asks for an early end, because another rank has failed.
     fn cut_short(&mut self) {}
 
-    /// Whether the load stopped on an error or a signal.
+    /// Says whether the load stopped on an error or a signal.
     fn is_cut_short(&self) -> bool {
         false
     }

@@ -14,7 +14,7 @@ use crate::runner::io_timeout;
 use crate::target::{GuardedTarget, ScratchTree, Target};
 
 const SECONDS_FOR_EACH_DIRECTORY: f64 = 30.0;
-/// The rests, the flushes and the repeats between the trials take about as long again as this share.
+/// The rests, flushes and repeats between the trials add about this share to their time.
 const UNTIMED_SHARE: f64 = 0.6;
 /// The first guess grows by this factor until its trials last this share of the time that they may.
 const GROWTH: u64 = 8;

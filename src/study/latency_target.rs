@@ -10,7 +10,7 @@ use crate::runner::TrialSpec;
 
 /// The depth doubles until it misses the target, and then the gap is halved.
 struct Search {
-    /// The greatest depth that is known to meet the target, or zero.
+    /// This is the greatest depth that is known to meet the target, or zero.
     meets: u32,
     misses: Option<u32>,
     most: u32,

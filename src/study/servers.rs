@@ -28,8 +28,7 @@ impl Recorder {
     }
 
     /// Probes for the helpers of small files, whose phases cannot be switched on and off.
-    /// `use_a_file` makes,
-    /// reads and deletes one in `target`, and says whether it could.
+    /// `use_a_file` makes, reads and deletes one in `target`, and says whether it could.
     pub fn probe_files(&mut self, target: &str, use_a_file: impl FnMut() -> bool) -> Result<()> {
         let mut probes = Vec::new();
         if self.ranks.watches_host() {

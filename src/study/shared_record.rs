@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::failure::Failure;
 use crate::record::{Record, Status};
 
-/// The record, and the case that is being worked on.
+/// This holds the record, and the case that is being worked on.
 type InProgress = (Record, Option<usize>);
 
 #[derive(Clone, Default)]
 pub struct SharedRecord(Arc<Mutex<Option<InProgress>>>);
 
 impl SharedRecord {
-    /// A copy of the record, as it would be had the work ended with `failure` or else a signal.
+    /// Returns a copy of the record, as it would be had the work ended with `failure` or else a signal.
     pub fn salvage(&self, failure: Option<&Failure>) -> Option<Record> {
         let (mut record, worked_on) = self.lock().clone()?;
         // A search lists thousands of cases that it never tries.

@@ -7,7 +7,7 @@ use crate::plan::{self, Op, Plan, TargetKind};
 use crate::record::Case;
 use crate::target::Target;
 
-/// By target and range, as looking walks a file's extents and thousands of cases may share one.
+/// Answers are kept by target and range, as each walks a file's extents and many cases share one.
 type Known = HashMap<(usize, Range<u64>), Option<u64>>;
 
 fn find(workload: &plan::Workload, targets: &[Target], known: &mut Known) -> Option<u64> {
@@ -18,7 +18,7 @@ fn find(workload: &plan::Workload, targets: &[Target], known: &mut Known) -> Opt
     workload.parts().map(in_part).sum()
 }
 
-/// Before any trial. `cases` restate those of `plan`.
+/// Notes the holes that are there before any trial. `cases` restate those of `plan`.
 pub fn note_found(plan: &Plan, targets: &[Target], cases: &mut [Case]) {
     let mut known = Known::new();
     for (index, case) in plan.runnable().filter(|(_, case)| case.reads_back.is_none()) {
@@ -30,7 +30,7 @@ pub fn note_found(plan: &Plan, targets: &[Target], cases: &mut [Case]) {
     }
 }
 
-/// For a case whose holes the cases before it may have filled.
+/// Looks again for a case whose holes the cases before it may have filled.
 pub fn note_again(planned: &plan::Case, targets: &[Target], case: &mut Case) {
     let mut known = Known::new();
     for (saved, workload) in case.workloads.iter_mut().zip(&planned.workloads) {

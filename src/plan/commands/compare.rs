@@ -9,13 +9,13 @@ pub use super::program_name::program_name;
 use crate::failure::{Failure, Result};
 use crate::plan::{Case, Plan, Schedule};
 
-/// Stands in a case's variant as an option's name does. A parameter stands there as `{NAME}`.
+/// This name stands in a case's variant as an option's does. A parameter stands there as `{NAME}`.
 pub const COMMAND_SETTING: &str = "command";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Program {
     Shell(String),
-    /// The program and its arguments. It is never empty.
+    /// These words are the program and its arguments. There is at least one.
     Words(Vec<OsString>),
 }
 
@@ -24,19 +24,19 @@ pub struct CommandCase {
     pub label: String,
     pub variant: BTreeMap<String, String>,
     pub program: Program,
-    /// These three are for the shell.
+    /// The shell runs this before the first run.
     pub setup: Option<String>,
     pub prepare: Option<String>,
     pub cleanup: Option<String>,
     pub cold: Vec<PathBuf>,
 }
 
-/// As they were typed.
+/// These are the commands and their options, as they were typed.
 #[derive(Default)]
 pub struct Templates {
     pub commands: Vec<String>,
     pub names: Vec<String>,
-    /// Each name with its list.
+    /// Each parameter has its name and its list.
     pub parameters: Vec<(String, String)>,
     pub setup: Vec<String>,
     pub prepare: Vec<String>,
@@ -46,7 +46,7 @@ pub struct Templates {
     pub keeps_arguments: bool,
 }
 
-/// Each parameter's name, and its value in one case.
+/// Each parameter has its name, and its value in one case.
 type Values<'a> = Vec<(&'a str, String)>;
 
 impl Plan {
@@ -80,7 +80,7 @@ impl CommandCase {
         }
     }
 
-    /// The words of the command that may be paths, and the current folder. A path that only a
+    /// Returns the words of the command that may be paths, and the current folder. A path that only a
     /// script or the shell knows is not among them.
     pub fn named_paths(&self) -> Vec<PathBuf> {
         const MAX_PATHS: usize = 256;
@@ -195,7 +195,7 @@ impl Templates {
         }
     }
 
-    /// What each command is called, before its parameters are filled in.
+    /// Returns what each command is called, before its parameters are filled in.
     fn titles(&self) -> Vec<String> {
         let names = if self.names.len() <= self.commands.len() { &self.names[..] } else { &[] };
         let title = |(index, command): (usize, &String)| match names.get(index) {
@@ -257,7 +257,7 @@ fn with_values(title: &str, values: &Values) -> String {
     unsaid.fold(filled(title, values), |label, (name, value)| format!("{label} {name}={value}"))
 }
 
-/// Those that are alike get their place in the list.
+/// Adds its place in the list to each name that is not unique.
 fn numbered_apart(names: Vec<String>) -> Vec<String> {
     let numbered =
         |(name, place): (&String, usize)| match names.iter().filter(|other| *other == name).count()

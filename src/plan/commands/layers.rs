@@ -13,7 +13,7 @@ use crate::plan::{
 pub const ROUNDS: u32 = 5;
 pub const TRIAL_TIME: Duration = Duration::from_millis(500);
 pub const WARMUP: Duration = Duration::from_millis(200);
-/// Small enough for any passthrough, and for the cost of each I/O to show.
+/// This is small enough for any passthrough, and for the cost of each I/O to show.
 const SEQUENTIAL_BLOCK: Bytes = Bytes::kib(64);
 
 /// `targets` are the one that was named, and then each that lies under it.
@@ -67,7 +67,7 @@ pub fn crosses_filesystem(targets: &[TargetFacts]) -> bool {
     targets.len() > 1 && targets[0].kind == TargetKind::Directory
 }
 
-/// The plan with its lower rows on `extent`, which is where the scratch file lies on the first
+/// Returns the plan with its lower rows on `extent`, which is where the scratch file lies on the first
 /// device. The devices under that one are read at the same offsets, as far as they have them.
 pub fn placed_at(plan: &Plan, extent: Option<Range<u64>>) -> Plan {
     let (mut plan, extent) = (plan.clone(), extent.unwrap_or_default());
@@ -91,7 +91,7 @@ pub fn placed_at(plan: &Plan, extent: Option<Range<u64>>) -> Plan {
     plan
 }
 
-/// A target, an engine, a mode and a loop.
+/// A row is a target, an engine, a mode and a loop.
 type Row = (usize, EngineKind, Mode, Option<Loop>);
 
 /// Neighbours differ in one thing where they can, so the engine that goes down the stack comes last
@@ -117,7 +117,7 @@ fn rows(base: &WorkloadSpec, targets: &[TargetFacts], machine: &MachineFacts) ->
     rows
 }
 
-/// The module's entries on the lowest block device, each in both loops. One that cannot be used gets
+/// Returns the module's entries on the lowest block device, each in both loops. One that cannot be used gets
 /// a single row, which says why.
 fn kernel_rows(targets: &[TargetFacts], machine: &MachineFacts) -> Vec<Row> {
     use EngineKind::{KernelBio, KernelQueue, KernelScsi};

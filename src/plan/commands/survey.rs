@@ -16,7 +16,7 @@ use crate::plan::{
 const DURATION: Duration = Duration::from_secs(23);
 /// A capped volume takes this much longer, as its credit must be used up before each trial.
 pub const CAPPED_EXTENSION: Duration = Duration::from_secs(4);
-/// For trials of a length that the user chose.
+/// Trials of a length that the user chose may run for this long in all.
 const LONGEST_DURATION: Duration = Duration::from_secs(45);
 pub const ROUNDS: u32 = 16;
 pub const MIN_ROUNDS: u32 = 2;
@@ -27,32 +27,32 @@ const SHORT_TRIAL_TIME: Duration = Duration::from_millis(125);
 pub const TRIAL_TIME: Duration = Duration::from_millis(500);
 /// A trial on slow media is lengthened to move about this much, so that its first seek hardly counts.
 const TRIAL_BYTES: Bytes = Bytes::mib(24);
-/// Also for a target that is only read, as nothing tells how slow that is.
+/// Trials last this long at most, and on a target that is only read, whose speed is unknown.
 const SLOW_TRIAL_TIME: Duration = Duration::from_millis(300);
 /// A drive takes seconds to get up to speed.
 pub const TAPE_TRIAL_TIME: Duration = Duration::from_secs(6);
 pub const WARMUP: Duration = Duration::from_millis(100);
 pub const MAX_WRITE: Bytes = Bytes::gib(8);
 
-/// The longest that filling the scratch file should take.
+/// Filling the scratch file should take no longer than this.
 const FILL_TIME: Duration = Duration::from_secs(3);
 /// The pilot ends at the first of these. They outlast a burst on any volume that is slow to fill.
 const PILOT: (Duration, Bytes) = (Duration::from_secs(2), Bytes::mib(512));
 const BRIEF_PILOT: (Duration, Bytes) = (Duration::from_millis(300), Bytes::mib(64));
 const SMALLEST_SCRATCH: Bytes = Bytes::mib(4);
 const LARGEST_BLOCK: Bytes = Bytes::mib(1);
-/// These two are `bs` and `size` of the fio job by which etcd's users judge a disk.
+/// The fio job by which etcd's users judge a disk appends records of this size to its log.
 const LOG_RECORD: Bytes = Bytes(2300);
 const LOG_SIZE: Bytes = Bytes::mib(22);
 
 #[derive(Clone, Debug)]
 pub struct Survey {
     pub target: TargetFacts,
-    /// Whether the user gave up what a file or device holds.
+    /// This says whether the user gave up what a file or device holds.
     pub may_destroy: bool,
     pub offset: Option<SizeOrShare>,
     pub size: Option<SizeOrShare>,
-    /// Absent, it suits the medium.
+    /// Without this, the length of a trial suits the medium.
     pub trial_time: Option<Duration>,
     pub schedule: Schedule,
 }
@@ -63,7 +63,7 @@ impl Survey {
         allowed && self.schedule.max_write != Some(Bytes(0))
     }
 
-    /// This and `plan` take what the pilot found, if one ran.
+    /// `write_bytes_per_second` is what the pilot found, if one ran.
     fn trial_time(&self, write_bytes_per_second: Option<f64>) -> Duration {
         let seconds = write_bytes_per_second.map_or(f64::MAX, |rate| TRIAL_BYTES.0 as f64 / rate);
         let usual = Duration::from_secs_f64(seconds.min(SLOW_TRIAL_TIME.as_secs_f64()));
@@ -74,7 +74,7 @@ impl Survey {
         if self.trial_time.is_some() { LONGEST_DURATION } else { DURATION }
     }
 
-    /// Whether the user asked for less than it takes to wait out a burst.
+    /// Says whether the user asked for less than it takes to wait out a burst.
     pub fn is_brief(&self) -> bool {
         self.schedule.warmup.is_zero()
             || self.trial_time.is_some_and(|time| time < SHORT_TRIAL_TIME)

@@ -20,7 +20,7 @@ const FILL_BLOCK: Bytes = Bytes::mib(1);
 
 const MODES: [Mode; 3] = [Mode::Direct, Mode::Buffered, Mode::Dontcache];
 
-/// The values that the user gave for each searched setting. None leaves the choice open.
+/// The user gave these values for the searched settings. An empty list leaves the choice open.
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
     pub engines: Vec<EngineKind>,
@@ -34,12 +34,12 @@ pub struct Choices {
 #[derive(Clone, Debug)]
 pub struct Tune {
     pub target: TargetFacts,
-    /// All that is not searched.
+    /// This holds all that is not searched.
     pub base: WorkloadSpec,
     pub choices: Choices,
     pub goal: Option<Speed>,
     pub max_p99: Option<Duration>,
-    /// `--time`.
+    /// The user gave this with `--time`.
     pub trial_time: Option<Duration>,
     pub schedule: Schedule,
 }
@@ -53,14 +53,14 @@ impl Tune {
         self.trial_time_in(50)
     }
 
-    /// One of so many parts of the budget. Even `--time` must leave room for some trials.
+    /// Returns one of so many parts of the budget. Even `--time` must leave room for some trials.
     fn trial_time_in(&self, parts: u32) -> Duration {
         let budget = self.schedule.budget;
         let usual = (budget / parts).clamp(SHORTEST_TRIAL, Duration::from_secs(10));
         self.trial_time.map_or(usual, |typed| typed.min(budget / 16))
     }
 
-    /// A short, flushed write that tells how large a scratch file there is time to fill.
+    /// Plans a short, flushed write that tells how large a scratch file there is time to fill.
     pub fn pilot(&self, whole: &Plan, machine: &MachineFacts) -> Option<Plan> {
         let spare = self.schedule.max_write.map_or(u64::MAX, |cap| cap.0 / 16);
         let bytes = Bytes(spare).min(whole.fill_bytes()).min(Bytes::mib(64));
@@ -73,7 +73,7 @@ impl Tune {
         self.assemble(vec![case_spec], machine).ok()
     }
 
-    /// A case for every candidate that can work. `fill_bytes_per_second` is what the pilot found.
+    /// Plans a case for every candidate that can work. `fill_bytes_per_second` is what the pilot found.
     pub fn plan(&self, machine: &MachineFacts, fill_bytes_per_second: Option<f64>) -> Result<Plan> {
         self.check()?;
         let budget_seconds = self.schedule.budget.as_secs_f64();
@@ -169,12 +169,12 @@ impl Tune {
         let most = [fillable, affordable].into_iter().flatten().min()?;
         let largest_block = self.choices.blocks.iter().copied().fold(FILL_BLOCK, Bytes::max);
         let size = most.max(largest_block).min(default_scratch(&self.target));
-        // A round size, since it is printed for the user to type.
+        // The size is round, since it is printed for the user to type.
         let size = size.round_down_to(FILL_BLOCK);
         (self.target.kind == TargetKind::Directory).then_some(SizeOrShare::Bytes(size))
     }
 
-    /// The user's lists, with the open ones filled in.
+    /// Returns the user's lists, with the open ones filled in.
     fn lists(&self, machine: &MachineFacts) -> Choices {
         fn or<T: Clone + PartialEq>(given: &[T], usual: impl IntoIterator<Item = T>) -> Vec<T> {
             let distinct = given.iter().enumerate().filter(|(at, v)| !given[..*at].contains(v));

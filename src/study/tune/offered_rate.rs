@@ -8,7 +8,7 @@ const MAX_HALVINGS: usize = 5;
 const FINEST_STEP: f64 = 1.05;
 const MAX_CONFIRMATIONS: usize = 2;
 
-/// Each tells whether the case kept to the bound at this rate, or nothing if it could not be tried.
+/// Each method says whether the case kept to the bound at this rate, or nothing if it cannot run.
 pub trait PacedTrials {
     fn try_at(&mut self, case: usize, iops: f64) -> StudyResult<Option<bool>>;
 
@@ -40,7 +40,7 @@ pub fn search(range: PaceRange, trials: &mut impl PacedTrials) -> StudyResult {
     Ok(())
 }
 
-/// A whole number of three figures at most, since it is printed for the user to type.
+/// Rounds to a whole number of three figures at most, since it is printed for the user to type.
 fn rounded(iops: f64) -> f64 {
     let step = 10f64.powf((iops.log10().floor() - 2.0).max(0.0));
     (iops / step).round() * step

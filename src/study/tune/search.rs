@@ -6,7 +6,7 @@ use super::search_space::SearchSpace;
 use crate::analysis::tuning::{Criteria, KNEE_SLACK, Score, ranked, top_speed};
 use crate::study::StudyResult;
 
-/// The leaders whose neighbours are tried, and which get a second trial in case theirs was luck.
+/// So many leaders have their neighbours tried, and get a second trial in case theirs was luck.
 const LEADERS: usize = 3;
 /// A cheaper candidate that fell short by less than this factor may have been unlucky.
 const NEAR_MISS: f64 = 1.25;
@@ -14,7 +14,7 @@ const NEAR_MISS: f64 = 1.25;
 const TOLL_SLACK: f64 = 1.25;
 const MAX_CONFIRMATIONS: usize = 4;
 
-/// Whatever the trials run on. A score covers all of the candidate's trials so far; there is
+/// The search runs its trials on this. A score covers all of the candidate's trials so far; there is
 /// none if the candidate cannot run, or would not end in time.
 pub trait Trials {
     fn may_search(&self) -> bool;
@@ -29,7 +29,7 @@ pub struct Search {
     space: SearchSpace,
     criteria: Criteria,
     scores: BTreeMap<usize, Score>,
-    /// Those that gave no score since the last one that did, and may yet prove affordable.
+    /// These candidates gave no score since the last one that did, and may yet prove affordable.
     declined: BTreeSet<usize>,
     pub converged: bool,
 }
@@ -78,7 +78,7 @@ impl Search {
         ranked(self.scores.values().copied(), self.criteria)
     }
 
-    /// Whether fresh trials have shown a winner, or that the best there is falls short.
+    /// Says whether fresh trials have shown a winner, or that the best there is falls short.
     fn is_settled(&self) -> bool {
         let ranking = self.ranking();
         let top_speed = top_speed(&ranking);

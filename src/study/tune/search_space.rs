@@ -2,7 +2,7 @@
 
 use crate::plan::{EngineKind, Mode, Pages, Plan};
 
-/// A candidate's searched settings. The numbers are logarithms to base 2, so a step of 1 doubles.
+/// A point holds a candidate's settings as logarithms to base 2, so a step of 1 doubles one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Point {
     engine: EngineKind,
@@ -11,24 +11,24 @@ struct Point {
     has_huge_pages: bool,
 }
 
-/// A change of block size, depth and threads.
+/// A step changes the block size, the depth and the threads.
 type Step = [f64; 3];
 
-/// Long strides towards more speed.
+/// These long steps lead towards more speed.
 const STRIDES: [Step; 5] =
     [[6.0, 2.0, 0.0], [0.0, 4.0, 0.0], [0.0, 2.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 1.0]];
-/// Back from a stride that went past the knee.
+/// These steps lead back from a stride that went past the knee.
 const RETREATS: [Step; 2] = [[0.0, -1.0, 0.0], [0.0, 0.0, -1.0]];
-/// The steps likeliest to save CPU.
+/// These steps are the likeliest to save CPU.
 const CPU_SAVING_STEPS: [Step; 2] = [[2.0, 0.0, 0.0], [0.0, 1.0, -1.0]];
 const STEPS: [Step; 5] =
     [[0.0, 1.0, 0.0], [2.0, -2.0, 0.0], [-2.0, 0.0, 0.0], [-2.0, 2.0, 0.0], [0.0, -1.0, 1.0]];
 /// A change of engine or mode is a last resort on the way to some other setting.
 const OTHER_PATH: f64 = 100.0;
-/// Less than any step, so that the pages never decide which numbers are tried.
+/// This is less than any step, so that the pages never decide which numbers are tried.
 const OTHER_PAGES: f64 = 0.01;
 
-/// Indexed like the plan's cases. Of equally near candidates, the earliest is taken.
+/// The points are in the order of the plan's cases. Of equally near candidates, the earliest is taken.
 pub struct SearchSpace(Vec<Point>);
 
 impl Point {
@@ -55,7 +55,7 @@ impl SearchSpace {
         Self(points.collect())
     }
 
-    /// The smallest candidate of each engine and mode. One tells how slow the target is.
+    /// Returns the smallest candidate of each engine and mode. One tells how slow the target is.
     pub fn starts(&self) -> impl Iterator<Item = usize> {
         self.io_paths()
             .filter_map(|path| self.nearest(Point { numbers: [0.0; 3], ..path }, |_| true))
@@ -69,11 +69,11 @@ impl SearchSpace {
         RETREATS.into_iter().filter_map(move |step| self.step(from, step))
     }
 
-    /// The most promising first, as the budget may not reach to all.
+    /// Returns the most promising neighbours first, as the budget may not reach to all.
     pub fn neighbours(&self, from: usize) -> impl Iterator<Item = usize> {
         let here = self.0[from];
         let [block, depth, threads] = here.numbers;
-        // Another I/O path: with the same numbers, and with as many in flight by depth or threads.
+        // Another I/O path is tried with the same numbers, and with as many requests in flight.
         let switch = move |path: Point| {
             let reshaped = if path.engine.is_synchronous() {
                 [block, 0.0, depth + threads]
@@ -98,7 +98,7 @@ impl SearchSpace {
             .chain(self.strides(from))
     }
 
-    /// A candidate for each pair of engine and mode, whose candidates are neighbours in the plan.
+    /// Returns one candidate for each pair of engine and mode. The plan keeps those of a pair together.
     fn io_paths(&self) -> impl Iterator<Item = Point> {
         self.0.chunk_by(|a, b| (a.engine, a.mode) == (b.engine, b.mode)).map(|alike| alike[0])
     }

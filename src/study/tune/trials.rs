@@ -12,13 +12,13 @@ use crate::runner::TrialSpec;
 use crate::study::caps::{self, Trials as _};
 use crate::study::{Session, Stop, StudyResult};
 
-/// The search's share of the time and the bytes. The rest confirms the winner or a runner-up.
+/// The search gets this share of the time and the bytes. The rest confirms the winner or a runner-up.
 const SEARCH_SHARE: f64 = 0.7;
 /// A cap on writing is shared out among this many trials.
 const CAPPED_TRIALS: u64 = 80;
 /// With fewer requests than this in a trial, a pace cannot be told from a near miss.
 const MIN_PACED_IOS: f64 = 4.0;
-/// What the page cache may be given to write before anything is known of the target's speed.
+/// The page cache may be given this much to write before anything is known of the target's speed.
 const FIRST_DIRTY: Bytes = Bytes::mib(1);
 const BURST_GROWTH: u32 = 4;
 /// A candidate that falls short after this many fresh trials leaves the time to the runner-up.
@@ -39,12 +39,12 @@ pub struct LiveTrials<'s, 'a> {
     criteria: Criteria,
     search_ends: Instant,
     deadline: Instant,
-    /// What a trial has lately taken beyond its own length.
+    /// A trial has lately taken this much beyond its own length.
     overhead: Duration,
-    /// The block size and the IOPS of each trial so far.
+    /// Each trial so far has here its block size and its IOPS.
     speeds: Vec<(Bytes, f64)>,
     has_score: bool,
-    /// What was written before the search, and what it may add.
+    /// These are the bytes written before the search, and those that it may add.
     write_room: Option<(u64, u64)>,
 }
 
@@ -73,7 +73,7 @@ impl<'s, 'a> LiveTrials<'s, 'a> {
         }
     }
 
-    /// Whether a case is safe to run before anything is known of the target's speed.
+    /// Says whether a case is safe to run before anything is known of the target's speed.
     fn is_modest(&self, index: usize) -> bool {
         let case = &self.session.plan.cases[index];
         let in_flight = case.threads() * u64::from(case.workloads[0].depth);
@@ -112,7 +112,7 @@ impl<'s, 'a> LiveTrials<'s, 'a> {
         (self.deadline, self.session.deadline) = (deadline, Some(deadline));
     }
 
-    /// Whether less than this share of the cap on writing is used.
+    /// Says whether less than this share of the cap on writing is used.
     fn has_write_room(&self, share: f64) -> bool {
         self.write_room.is_none_or(|(before, room)| {
             let written = self.session.recorder.record.written_bytes.saturating_sub(before);
@@ -148,14 +148,14 @@ impl<'s, 'a> LiveTrials<'s, 'a> {
         Ok(score?.map(|Score { point, .. }| self.criteria.shortfall(&point, 0.0) == 1.0))
     }
 
-    /// The IOPS that blocks of this size are sure of, if neither size nor depth gains anything.
+    /// Returns the IOPS that blocks of this size are sure of, if neither size nor depth gains anything.
     fn assured_iops(&self, block: Bytes) -> Option<f64> {
         let assured =
             |&(tried, iops): &(Bytes, f64)| iops * (tried.0 as f64 / block.0 as f64).min(1.0);
         self.speeds.iter().map(assured).reduce(f64::max).filter(|iops| *iops > 0.0)
     }
 
-    /// A trial's limit, and how long its last requests may hold it up beyond that.
+    /// Returns a trial's limit, and how long its last requests may hold it up beyond that.
     fn limit_and_drain_time(&self, index: usize, time: Duration) -> Option<(Limit, Duration)> {
         let case = &self.session.plan.cases[index];
         let (workload, block) = (&case.workloads[0], case.block());
@@ -179,7 +179,7 @@ impl<'s, 'a> LiveTrials<'s, 'a> {
         Some((limit, drain.ok()?))
     }
 
-    /// False if the trial would not end in time.
+    /// Returns false if the trial would not end in time.
     fn trial(&mut self, case: usize, time: Duration, role: Role, round: u32) -> StudyResult<bool> {
         let Some((limit, drain)) = self.limit_and_drain_time(case, time) else { return Ok(false) };
         if (time + self.overhead).saturating_add(drain) > self.time_left() {
@@ -241,7 +241,7 @@ impl<'s, 'a> LiveTrials<'s, 'a> {
         Score::of(&self.session.recorder.record, case)
     }
 
-    /// Whether a trial would be long enough for its figures to mean something.
+    /// Says whether a trial would be long enough for its figures to mean something.
     fn can_judge(&self, case: usize, time: Duration) -> bool {
         let block = self.session.plan.cases[case].block();
         let paced_ios = self.session.trial_spec(case).iops.map(|iops| iops * time.as_secs_f64());

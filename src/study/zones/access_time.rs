@@ -12,12 +12,12 @@ use crate::record::{Point, Seek};
 use crate::runner::block::ScanExtent;
 use crate::study::StudyResult;
 
-/// Shares of the span. The longest leaves room to land somewhere new each time, past any cache.
+/// Seeks cover these shares of the span. The longest can still land somewhere new, past any cache.
 const DISTANCES: [f64; 8] = [0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95];
 /// The wait for the sector to come round is anything up to a revolution, so one try says little.
 const TRIES: usize = 15;
 
-/// Only reads measure these.
+/// Measures the access time and the burst rate, if the sweep reads.
 pub fn measure(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> StudyResult {
     if sweep.writes {
         return Ok(());
@@ -34,7 +34,7 @@ fn seeks(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> StudyResult 
     distances.dedup();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(sweep.case as u64);
     let sector_at = |index: u64| first + index * sector..first + (index + 1) * sector;
-    // Backwards, where no drive has read ahead.
+    // Each jump goes backwards, where no drive has read ahead.
     let jump = |&distance: &u64| {
         let to = rng.random_range(0..sectors - distance);
         ScanExtent { lead_in: sector_at(to + distance), timed: sector_at(to) }
@@ -62,7 +62,7 @@ fn burst(sweep: &mut Sweep, disk: &mut dyn Disk, time: Duration) -> StudyResult 
     Ok(())
 }
 
-/// How far each extent lay from its lead-in, and its seconds.
+/// Returns how far each extent lay from its lead-in, and its seconds.
 fn time_each(
     sweep: &mut Sweep,
     disk: &mut dyn Disk,

@@ -87,7 +87,7 @@ impl Sweep {
         Ok(bad_range(range, failure.fault.word(), before.max(after) > EXACT_SECTORS))
     }
 
-    /// The request that failed. A flush does not say which that was.
+    /// Returns the range of the request that failed. A flush does not say which that was.
     fn suspect(&self, within: &Range<u64>, failure: &Failure) -> Range<u64> {
         let Some(at) = failure.offset_bytes.filter(|at| within.contains(at)) else {
             return within.clone();
@@ -96,7 +96,7 @@ impl Sweep {
         start..within.end.min(start + self.block_bytes)
     }
 
-    /// How many bad sectors follow `origin` in `direction`, short of those already known.
+    /// Returns how many bad sectors follow `origin` in `direction`, short of those already known.
     fn bad_sectors_from(
         &mut self,
         disk: &mut dyn Disk,
@@ -114,7 +114,7 @@ impl Sweep {
         } / sector;
 
         let slow_until = disk.elapsed() + SLOW_SEARCH_TIME;
-        // In sectors from the origin: the farthest known to be bad, and the nearest known good.
+        // These count sectors from the origin, to the farthest known bad and the nearest known good.
         let (mut bad, mut good, mut has_overshot) = (0, room + 1, false);
         while bad + 1 < good {
             let step = if has_overshot {
@@ -136,7 +136,7 @@ impl Sweep {
         Ok(bad)
     }
 
-    /// What is wrong in `range`, if anything.
+    /// Returns what is wrong in `range`, if anything.
     pub fn try_range(
         &mut self,
         disk: &mut dyn Disk,

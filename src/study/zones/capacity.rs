@@ -28,22 +28,22 @@ const CLOSEST_MARKER_PARTS: u64 = 1 << 17;
 /// Where evictions are quick, rounds of so many more markers find the exact end.
 const REFINING_MARKERS: u64 = 64;
 const REFINING_TIME: Duration = Duration::from_secs(15);
-/// Of the markers beyond a real end. Some fakes keep the last sectors, for a partition table.
+/// This share of the markers beyond a real end is lost. Some fakes keep their last sectors.
 const LOST_SHARE: f64 = 0.9;
-/// What an eviction leaves of `--max-write`, for markers and the map, unless that is over a quarter of it.
+/// An eviction leaves this much of `--max-write` for markers and the map, or a quarter if less.
 const SPARE_WRITES: Bytes = Bytes::mib(16);
 
-/// How the writes that were to push the markers out of a cache ended.
+/// An eviction is the writes that push the markers out of a cache.
 #[derive(Default)]
 struct Eviction {
-    /// Where each piece begins, from the claimed end down.
+    /// The pieces begin at these offsets, from the claimed end down.
     starts: Vec<u64>,
-    /// What became of the first pieces, if later ones pushed them out too.
+    /// The first pieces failed in this way, if later ones pushed them out too.
     overflow: Option<Failure>,
     is_cut_short: bool,
 }
 
-/// The two cases of one target that write and read stamps. The results go in the reader's map.
+/// Two cases of one target write and read the stamps. The results go in the reader's map.
 pub struct CapacityTest<'a> {
     pub writer: &'a mut Sweep,
     pub reader: &'a mut Sweep,
@@ -71,7 +71,7 @@ impl CapacityTest<'_> {
         offset..offset + self.reader.map.sector_bytes
     }
 
-    /// False if the drive refused it, in which case the map has the bad range.
+    /// Returns false if the drive refused the write, in which case the map has the bad range.
     pub fn write(&mut self, range: &Range<u64>) -> StudyResult<bool> {
         let Some(failure) = self.writer.try_range(self.disk, range)? else { return Ok(true) };
         let extent = ScanExtent::plain(range.clone());
@@ -165,7 +165,7 @@ impl CapacityTest<'_> {
         failed.try_for_each(|(offset, failure)| self.reader.note_bad_sector(offset, failure))
     }
 
-    /// Ever further apart, from the first sector of `range` to its last.
+    /// Places markers ever further apart, from the first sector of `range` to its last.
     fn marker_places(&self, range: &Range<u64>) -> Vec<u64> {
         let sector = self.reader.map.sector_bytes;
         let Some(last) = ((range.end - range.start) / sector).checked_sub(1) else {
@@ -254,7 +254,7 @@ impl Sweep {
         }
     }
 
-    /// What is wrong, if anything, with the sector at each offset.
+    /// Returns what is wrong, if anything, with the sector at each offset.
     fn try_each(
         &mut self,
         disk: &mut dyn Disk,

@@ -27,7 +27,7 @@ impl Cells {
         ((offset - self.region.start) / self.cell_bytes).min(self.count() - 1)
     }
 
-    /// Both ends, and then ever more cells, evenly spread wherever it is stopped (van der Corput's
+    /// Yields both ends, and then cells that are evenly spread wherever it is stopped (van der Corput's
     /// sequence). Every cell comes at least once. Neighbours come far apart in time, so a passing
     /// load cannot look like a zone.
     pub fn coarse_to_fine(&self) -> impl Iterator<Item = u64> + use<> {

@@ -27,25 +27,25 @@ use super::StudyResult;
 use crate::failure::Failure;
 use crate::runner::block::ExtentScan;
 
-/// Billed rounds, each of which samples the whole of every target or covers a part of it.
+/// Each of so many billed rounds samples the whole of every target or covers a part of it.
 pub const ROUNDS: u32 = 8;
-/// The share of the budget for those rounds. Boundaries and doubtful points have the rest.
+/// Those rounds get this share of the budget. Boundaries and doubtful points have the rest.
 const EVEN_SHARE: f64 = 0.6;
 /// A sample should take this share of its case's time.
 const SAMPLE_SHARE: f64 = 1.0 / 1200.0;
 const ACCESS_TIME_SHARE: f64 = 0.06;
-/// For the last look at the background, and the report.
+/// This share is kept for the last look at the background, and for the report.
 const CLOSING_SHARE: f64 = 0.02;
-/// Where samples are verified, the share of the budget that is kept for reading them back.
+/// Where samples are verified, this share of the budget is kept for reading them back.
 const READ_BACK_SHARE: f64 = 0.25;
 /// The check of a drive's capacity may take this share of a budget that the user gave.
 const CAPACITY_SHARE: f64 = 0.9;
 /// Otherwise it may take this long, which is enough for a card that writes 5 MB/s.
 const CAPACITY_TIME: Duration = Duration::from_secs(300);
-/// For the time left of a full pass, until a part of it is done.
+/// The time left of a full pass is estimated from this rate, until a part of it is done.
 const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
 
-/// An extent scan says with this how far it got.
+/// These timings say how far an extent scan got.
 #[derive(Debug, Default)]
 pub struct Timings {
     /// Each extent that was finished took this long.
@@ -59,7 +59,7 @@ trait Disk {
     /// Given a round, the extent scan is a billed trial of it.
     fn scan(&mut self, case: usize, scan: ExtentScan, round: Option<u32>) -> StudyResult<Timings>;
 
-    /// Since the study began.
+    /// Returns the time since the study began.
     fn elapsed(&self) -> Duration;
 
     fn announce(&mut self, case: usize, doing: &str, left: Duration);
@@ -151,7 +151,7 @@ fn sample_and_verify(
     Ok(())
 }
 
-/// The first case that writes to `target`, and the first after it that reads.
+/// Returns the first case that writes to `target`, and the first after it that reads.
 fn writer_and_reader(sweeps: &mut [Sweep], target: usize) -> Option<(&mut Sweep, &mut Sweep)> {
     let mut own = sweeps.iter_mut().filter(|sweep| sweep.target == target);
     Some((own.find(|sweep| sweep.writes)?, own.find(|sweep| !sweep.writes)?))

@@ -23,7 +23,7 @@ const MAX_HELD_EXTENTS: f64 = 1e5;
 #[derive(Clone, Copy, Debug)]
 pub struct SweepSpec {
     pub full: bool,
-    /// Kept out of the plan, whose kind of verification takes memory for every block.
+    /// This is kept out of the plan, whose kind of verification takes memory for every block.
     pub verify: bool,
     /// Only a budget that the user gave cuts the check of capacity short.
     pub is_budget_given: bool,
@@ -261,7 +261,7 @@ fn damage_of(sweep: &Sweep, case: &Case, is_fake: bool) -> Option<Failure> {
     })
 }
 
-/// The least that can be read or written by itself, and so the unit of a map.
+/// Returns the least that can be read or written by itself, which is the unit of a map.
 pub fn sector_bytes(target: &TargetFacts) -> u64 {
     target.direct.as_ref().map_or(Bytes::SECTOR, |rule| rule.block.max(Bytes::SECTOR)).0
 }

@@ -23,35 +23,35 @@ const SHORTEST_SAMPLE: Duration = Duration::from_millis(10);
 /// The flush that ends a sample of writes costs up to a revolution, which a long sample dilutes.
 const WRITE_SAMPLE_FACTOR: u32 = 2;
 const SHORTEST_FULL_CELL: Bytes = Bytes::mib(64);
-/// For points a little slower than their zone, and those beside a boundary.
+/// A point that is a little slower than its zone, or beside a boundary, is timed this often.
 const DOUBTED_TIMINGS: usize = 3;
-/// More than it takes to be believed, while there is time, as a spell of load can last.
+/// An outlier is timed this often while there is time, as a spell of other load can last.
 const REJECTED_TIMINGS: usize = 3 * OUTLIER_TIMINGS;
 const POINTS_BESIDE_BOUNDARY: usize = 3;
 /// A repeat this much faster than its zone came from the drive's cache.
 const CACHED_FACTOR: f64 = 1.25;
-/// 2⁶⁴ over the golden ratio.
+/// This is 2⁶⁴ over the golden ratio.
 const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 pub struct Sweep {
     pub case: usize,
-    /// Its place among the plan's targets.
+    /// This is an index into the plan's targets.
     pub target: usize,
     pub map: Map,
     pub cells: Cells,
     pub block_bytes: u64,
     pub writes: bool,
-    /// What is left of this case's share of `--max-write`.
+    /// This much is left of this case's share of `--max-write`.
     pub allowance_bytes: u64,
-    /// The first error that made a range bad.
+    /// This is the first error that made a range bad.
     pub first_failure: Option<Failure>,
     pub stamps: Option<Stamps>,
     depth: u64,
-    /// The cells that were timed, or proved bad.
+    /// These cells were timed, or proved bad.
     visited: BTreeSet<u64>,
 }
 
-/// How a list of extents is to be gone through.
+/// These options say how a list of extents is to be gone through.
 #[derive(Clone, Copy, Default)]
 pub struct ScanOptions {
     pub time: Option<Duration>,
@@ -97,7 +97,7 @@ impl Sweep {
         1 + 4 * (self.depth - 1)
     }
 
-    /// The longest sample that leaves room for enough of them, and still fills the queue.
+    /// Returns the longest sample that leaves room for enough of them, and still fills the queue.
     fn most_blocks(&self) -> u64 {
         let room = self.span_bytes().min(self.allowance_bytes) / self.block_bytes;
         (room / MIN_CELLS).max(self.depth.min(room / 8)).max(1)
@@ -113,7 +113,7 @@ impl Sweep {
     pub fn size_samples(&mut self, disk: &mut dyn Disk, time: Duration) -> StudyResult {
         let factor = if self.writes { WRITE_SAMPLE_FACTOR } else { 1 };
         let wanted_seconds = (time.max(SHORTEST_SAMPLE) * factor).as_secs_f64();
-        // Away from the first samples, which must not find it in the drive's cache.
+        // The extents lie away from the first samples, which must not find it in the drive's cache.
         let mut start =
             self.cells.region.start + self.span_bytes() / self.block_bytes / 3 * self.block_bytes;
         let (mut blocks, mut wanted_bytes) = (self.fewest_blocks(), 0);
@@ -143,7 +143,7 @@ impl Sweep {
         ScanExtent { lead_in, timed }
     }
 
-    /// False when there was nothing left to sample.
+    /// Takes samples from end to end. Returns false if none was left to take.
     pub fn sample_evenly(
         &mut self,
         disk: &mut dyn Disk,
@@ -165,7 +165,7 @@ impl Sweep {
         )
     }
 
-    /// Closes in on the boundaries, and times doubtful points again. False when none are left.
+    /// Closes in on the boundaries, and times doubtful points again. Returns false if none are left.
     pub fn refine(&mut self, disk: &mut dyn Disk, time: Duration) -> StudyResult<bool> {
         // On a drive whose addresses wrap, a second write would scatter the evidence.
         if self.writes && self.stamps.is_some() {
@@ -192,7 +192,7 @@ impl Sweep {
         let slow = |is_slow: fn(&Fit, &Point) -> bool, timings: usize| {
             let slow = points.iter().filter(|point| is_slow(&fit, point));
             let slow = slow.filter(|point| self.map.timings_of(point) < timings);
-            // Scattered, or running out of time would leave one end faster than the other.
+            // They are scattered, or running out of time would leave one end faster than the other.
             let mut cells: Vec<_> = slow.map(cell_of).collect();
             cells.sort_by_key(|cell| cell.wrapping_mul(SCATTER));
             cells
@@ -211,7 +211,7 @@ impl Sweep {
         self.time_cells(disk, cells.collect(), options, Some(&fit))
     }
 
-    /// False when `--max-write` left room for none of them.
+    /// Returns false if `--max-write` left room for none of them.
     fn time_cells(
         &mut self,
         disk: &mut dyn Disk,
@@ -233,7 +233,7 @@ impl Sweep {
         Ok(any)
     }
 
-    /// One of the consecutive parts of a full pass, which needs no lead-ins.
+    /// Visits one of the consecutive parts of a full pass, which needs no lead-ins.
     pub fn visit_part(&mut self, disk: &mut dyn Disk, round: u32) -> StudyResult {
         let bound = |round: u32| self.cells.count() * u64::from(round) / u64::from(ROUNDS);
         let cells = bound(round - 1)..bound(round);

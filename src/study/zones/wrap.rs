@@ -14,7 +14,7 @@ use crate::failure::{Failure, FaultKind};
 use crate::runner::block::Stamps;
 use crate::study::StudyResult;
 
-/// Between two looks at the clock: a few seconds of seeks.
+/// So many seeks take a few seconds, and lie between two looks at the clock.
 const STEPS_AT_ONCE: u64 = 256;
 /// The anchor takes at most one part in so many of the region, and of `--max-write`.
 const ANCHOR_PARTS: u64 = 16;
@@ -91,7 +91,7 @@ impl CapacityTest<'_> {
         Ok(start..start + length)
     }
 
-    /// The first of these sectors that holds what this run wrote somewhere else.
+    /// Returns the first of these sectors that holds what this run wrote somewhere else.
     fn first_misplaced(&mut self, mut offsets: &[u64]) -> StudyResult<Option<(u64, Failure)>> {
         let usual = self.reader.stamps;
         loop {
@@ -111,7 +111,7 @@ impl CapacityTest<'_> {
         Ok(self.first_misplaced(&[offset])?.is_some())
     }
 
-    /// The first sector of `range` from which `is_beyond` holds, or else its end.
+    /// Returns the first sector of `range` from which `is_beyond` holds, or else its end.
     fn bisect(
         &mut self,
         mut range: Range<u64>,
