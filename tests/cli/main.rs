@@ -32,4 +32,5 @@ mod test_device;
 mod timing;
 mod variety;
 mod verify;
+mod watch;
 mod workloads;

@@ -15,6 +15,7 @@ pub mod neighbours;
 pub mod run;
 mod subprocess;
 mod terminal;
+pub mod watch;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

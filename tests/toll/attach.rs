@@ -13,8 +13,8 @@ use crate::support::files::Dir;
 use crate::support::json::Fields;
 use crate::support::neighbours::Spinner;
 use crate::support::run::{Iotoll, Running, iotoll};
+use crate::support::watch::saved;
 use crate::support::{MIB, wait_until};
-use crate::watch::saved;
 
 /// Does all its work in children that live for some tens of milliseconds.
 const FORKING: &str =

@@ -8,8 +8,8 @@ use crate::support::files::Dir;
 use crate::support::fuse::FuseDevice;
 use crate::support::json::Fields;
 use crate::support::run::iotoll;
+use crate::support::watch::{saved, watch};
 use crate::support::{MIB, tool};
-use crate::watch::{saved, watch};
 
 fn traced(dir: &Dir, script: &str) -> Value {
     watch(dir, "--why --no-sync", script).exits(0).complains("sampled as it ran");

@@ -8,8 +8,8 @@ use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::neighbours::Neighbour;
 use crate::support::run::iotoll;
+use crate::support::watch::{saved, watch};
 use crate::support::{MIB, tool, wait_until};
-use crate::watch::{saved, watch};
 
 const PYTHON: &str = "/usr/bin/python3 -ISc";
 

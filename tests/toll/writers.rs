@@ -11,8 +11,8 @@ use crate::support::json::Fields;
 use crate::support::mount::Mount;
 use crate::support::neighbours::{Neighbour, start_writer};
 use crate::support::run::iotoll;
+use crate::support::watch::{saved, watch};
 use crate::support::{MIB, cpu_time, tool};
-use crate::watch::{saved, watch};
 
 /// The same copy twice, of which the second then sleeps.
 fn compare_copies(mount: &Mount) -> Value {
