@@ -43,6 +43,7 @@ flags! {
     Budget: "--budget", [Run, RunJob, Tune, Zones, Compare], None;
     Bytes: "--bytes", [Run, Layers], Some("`io_size`");
     Count: "--count", [Files], None;
+    Cpus: "--cpus", [Survey, Run, RunJob, Layers, Tune], Some("`cpus_allowed`");
     Data: "--data", [Run, Layers, Tune, Zones], None;
     Depth: "--depth", [Run, Layers, Tune, Zones], Some("`iodepth`");
     Engine: "--engine", [Run, Tune, Zones], Some("`ioengine`");

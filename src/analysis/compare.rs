@@ -1,75 +1,18 @@
 //! Chooses the cases of a record to compare, and compares them round by round.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use itertools::Itertools;
 
 use super::bill::Bill;
 use super::contrast::{Interval, contrast, count_repeats, counts, is_count, metrics};
-use super::paired::Pairs;
+use super::families::{Family, RATE_SETTING, families, rivals};
+use super::paired::{Pairs, Question};
 use super::ranking::best_first;
 use super::statistics::DEFAULT_RISK;
-use crate::plan::JOB_SETTING;
-use crate::plan::compare::COMMAND_SETTING;
-use crate::record::{Case, Comparison, LoadKind, Metric, Record, Subcommand};
+use crate::record::{Comparison, LoadKind, Metric, Record};
 
-pub const RATE_SETTING: &str = "rate";
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk
 /// more than pays for that, as the simulations in the tests show.
 const RISK_WHEN_STOPPING_EARLY: f64 = DEFAULT_RISK / 2.0;
-
-/// Cases that differ in `setting` alone, the baseline first.
-pub struct Family<'a> {
-    pub setting: &'a str,
-    pub cases: Vec<usize>,
-}
-
-/// One figure of two cases, or of a named stream in both.
-#[derive(Clone, Copy)]
-pub struct Question<'a> {
-    pub pair: [usize; 2],
-    pub job: Option<&'a str>,
-    pub metric: Metric,
-}
-
-pub fn families(record: &Record) -> Vec<Family<'_>> {
-    let settings: BTreeSet<&str> =
-        record.cases.iter().flat_map(|case| case.variant.keys()).map(String::as_str).collect();
-    let is_compared = |setting: &&str| match *setting {
-        JOB_SETTING => false,
-        // Nobody chooses between reading and writing, but a map shows where a drive writes slowly.
-        "op" => record.settings.subcommand == Subcommand::Zones,
-        _ => !record.is_survey() || ["mode", "pages"].contains(setting),
-    };
-    let mut families = Vec::new();
-    for setting in settings.into_iter().filter(is_compared) {
-        // A survey's row that leaves the pages to their default names none.
-        let has_setting = |case: &Case| {
-            case.variant.contains_key(setting) || (setting == "pages" && !case.variant.is_empty())
-        };
-        let mut by_rest = BTreeMap::<Vec<_>, Vec<usize>>::new();
-        for (index, case, _) in record.summarised().filter(|(_, case, _)| has_setting(case)) {
-            let rest = case.variant.iter().filter(|(other, _)| *other != setting).collect();
-            by_rest.entry(rest).or_default().push(index);
-        }
-        let groups = by_rest.into_values().filter(|cases| cases.len() > 1);
-        families.extend(groups.map(|cases| Family { setting, cases }));
-    }
-    families.sort_by(|a, b| a.cases.cmp(&b.cases));
-    families
-}
-
-/// The groups of cases among which a user chooses, each with its baseline first. They are the
-/// targets or the commands at the same settings, or failing those all the cases.
-pub fn rivals(record: &Record) -> Vec<Vec<usize>> {
-    let families = families(record).into_iter();
-    let choices = families.filter(|family| [COMMAND_SETTING, "target"].contains(&family.setting));
-    let mut groups = choices.map(|family| family.cases).collect_vec();
-    if groups.is_empty() {
-        groups.push(record.summarised().map(|(index, ..)| index).collect());
-    }
-    groups
-}
 
 pub fn against_first(cases: &[usize]) -> Vec<[usize; 2]> {
     cases.iter().skip(1).map(|&other| [cases[0], other]).collect()

@@ -1,6 +1,6 @@
 //! Where latency turns up in a sweep of offered rates.
 
-use super::compare::{RATE_SETTING, families};
+use super::families::{RATE_SETTING, families};
 use crate::record::{Estimate, LoadCurve, Record};
 
 /// Latency has turned up once its p99 is this many times the lowest at any lighter load.

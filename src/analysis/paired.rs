@@ -3,13 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::bill::Bill;
-use super::compare::Question;
 use super::io_summary::{FLUSHES, Scope, TRANSFERS};
 use super::run_summary::flushes;
 use super::statistics::{Mean, per};
 use super::{program_io, sequential};
 use crate::plan::Bytes;
 use crate::record::{Case, Estimate, Metric, Record, Status, Trial};
+
+/// One figure of two cases, or of a named stream in both.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub pair: [usize; 2],
+    pub job: Option<&'a str>,
+    pub metric: Metric,
+}
 
 /// An interval of 95% reaches this many standard errors.
 const SHARED_ERRORS: f64 = 1.96;

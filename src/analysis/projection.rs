@@ -1,6 +1,6 @@
 //! Carries a measured cost over to other speeds and other block sizes.
 
-use super::compare::families;
+use super::families::families;
 use super::statistics::fit_line;
 use crate::plan::{Bytes, Speed};
 use crate::record::{CostModel, CpuSummary, Estimate, ProjectedDifference, Projection, Record};

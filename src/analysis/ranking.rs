@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::compare::{RATE_SETTING, rivals};
+use super::families::{RATE_SETTING, rivals};
 use super::findings::{Code, has_finding};
 use crate::plan::JOB_SETTING;
 use crate::record::{Estimate, LoadKind, Metric, Ranking, Record, Subcommand};

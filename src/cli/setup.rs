@@ -59,7 +59,7 @@ impl Setup {
             if let Some(twin) = targets.iter().find(|other| other.is_same_as(&target)) {
                 let cause =
                     format!("{} and {} are the same target", twin.facts.name, path.display());
-                return Err(Failure::usage(cause, "name it once; --threads adds more load"));
+                return Err(Failure::usage(cause, "name it once; more threads add more load"));
             }
             targets.push(target);
         }

@@ -1,5 +1,7 @@
 //! Seeded simulations of whole invocations. `--nocapture` shows the rates that they find.
 
+use std::collections::BTreeSet;
+
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;

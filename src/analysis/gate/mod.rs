@@ -8,9 +8,10 @@ use itertools::Itertools;
 pub use outcome::{Cause, Gap, LabelledContrast, Outcome, has_failed};
 
 use super::bill::{Bill, is_next_to_idle};
-use super::compare::{Question, against_first, answer, rivals};
+use super::compare::{against_first, answer};
 use super::contrast::{counts, counts_differ, is_count, metrics};
-use super::paired::Pairs;
+use super::families::rivals;
+use super::paired::{Pairs, Question};
 use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::MetricKind;
 use crate::record::{Better, Case, Comparison, Contrast, Estimate, Gate, Metric, Record, Status};

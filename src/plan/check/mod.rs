@@ -54,7 +54,7 @@ fn cpus(cpus: &[usize], machine: &MachineFacts) -> Result<()> {
         require!(
             allowed.contains(cpu),
             "CPU {cpu} is offline, absent or not allowed to this process",
-            "choose among {allowed:?}",
+            [change(Flag::Cpus).words(format!("to some of {allowed:?}"))],
         );
     }
     Ok(())

@@ -37,7 +37,7 @@ pub fn drive(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -> 
     require!(
         spec.offset.is_none() && !matches!(spec.size, Some(SizeOrShare::Share(_))),
         "a tape has no offsets, and no size that is known beforehand",
-        "give the length of a trial with --bytes or --time",
+        [change(Flag::Bytes), change(Flag::Time).words("to set the length of a trial")],
     );
     require!(
         flush == Flush::End && flush_with != FlushWith::Dsync,
@@ -184,7 +184,7 @@ pub fn writing(workload: &Workload, spec: &WorkloadSpec, target: &TargetFacts) -
         require!(
             engine.capabilities().dsync_writes,
             "the {engine} engine cannot make dsync writes",
-            "use --flush 1 with fdatasync",
+            "flush after each write with fdatasync instead",
         );
     }
     Ok(())
