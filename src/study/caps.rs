@@ -5,7 +5,6 @@
 //! the cap uses up the credit before each trial, whose clock starts when that is done.
 
 mod evidence;
-mod readers;
 #[cfg(test)]
 mod tests;
 
@@ -17,21 +16,20 @@ use serde::de::DeserializeOwned;
 
 use evidence::{CONVINCING_SECONDS, agree, cap_of};
 pub use evidence::{shown_by, shows_bursts};
-pub use readers::Readers;
 
-use super::{Session, StudyResult};
+use super::StudyResult;
 use crate::analysis::{Burst, burst, is_provided};
 use crate::failure::Result;
-use crate::plan::{self, Bytes, Limit, Mode, Op, Plan};
+use crate::plan::{Bytes, Limit, Mode, Op, Plan};
 use crate::record::{Cap, Case, Record, Role, Trial};
-use crate::runner::{LoadFactory, TrialSpec};
+use crate::runner::TrialSpec;
 
 /// This much credit is waited out, in seconds of the sustained rate.
 const MAX_CREDIT_SECONDS: f64 = 2.0;
 /// A hold of this length outlasts that credit in a burst of twice the cap.
 const HOLD_TIME: Duration = Duration::from_millis(2400);
 /// Where caps are usual, a hold outlasts it in a burst of one and a half times the cap.
-const PROVIDED_HOLD_TIME: Duration = Duration::from_millis(4500);
+pub const PROVIDED_HOLD_TIME: Duration = Duration::from_millis(4500);
 /// A shorter hold than this cannot show a cap.
 pub const SHORTEST_HOLD: Duration = Duration::from_millis(500);
 /// A rest of this length earns credit for a burst that can be seen.
@@ -84,7 +82,7 @@ pub trait Trials {
 #[derive(Default)]
 pub struct Caps {
     /// Each cap of the record has here the trial that showed it.
-    drains: Vec<TrialSpec>,
+    pub drains: Vec<TrialSpec>,
     /// Each is a case, and a cap that it has been seen to outrun.
     exempt: BTreeSet<(usize, usize)>,
     /// Each case has had so many proofs.
@@ -261,7 +259,7 @@ impl Caps {
 
 /// Has `run` do windows of the load that showed `cap`, until one keeps to it. `run` returns its
 /// trial and the time at its end. Returns that time, or nothing if the rate never came down.
-fn drain<E>(
+pub fn drain<E>(
     cap: &Cap,
     mut run: impl FnMut(Duration) -> std::result::Result<(Trial, f64), E>,
 ) -> std::result::Result<Option<f64>, E> {
@@ -338,69 +336,4 @@ pub fn most_demanding(plan: &Plan, is_allowed: impl Fn(usize) -> bool) -> Vec<us
         }
     }
     BTreeSet::from_iter(best.into_values().map(|(_, index)| index)).into_iter().collect()
-}
-
-impl<F: LoadFactory> Session<'_, F> {
-    /// Files a cap that the trials of `case` have shown by themselves.
-    pub fn add_cap(&mut self, cap: Cap, case: usize) {
-        self.recorder.record.caps.push(cap);
-        self.caps.drains.push(self.trial_spec(case));
-    }
-
-    /// Runs a case flat out as a warm-up, which shows a cap if `limit` outlasts the burst.
-    pub fn hold(&mut self, case: usize, limit: Limit) -> StudyResult {
-        self.rest(REST_BEFORE_HOLD);
-        let spec = TrialSpec { limit, iops: None, ..self.trial_spec(case) };
-        self.trial(spec, Role::Warmup, 0).map(drop)
-    }
-}
-
-impl<F: LoadFactory> Trials for Session<'_, F> {
-    fn record(&mut self) -> &mut Record {
-        &mut self.recorder.record
-    }
-
-    fn may_add_trials(&self, index: usize) -> bool {
-        let case = &self.plan.cases[index];
-        let is_plain = |one: &plan::Workload| {
-            one.engine.does_io()
-                && one.mode != Mode::Cached
-                && one.op != Op::Trim
-                && one.access.trace.is_none()
-                && one.access.file_calls.is_none()
-                && one.pacing.delay.is_zero()
-        };
-        !case.workloads.is_empty()
-            && case.workloads.iter().all(is_plain)
-            && (case.limit.time.is_some() || !case.writes_data())
-            && self.runner.may_repeat(index)
-    }
-
-    fn spare_bytes(&self, case: usize) -> Option<Bytes> {
-        let cap = self.plan.schedule.max_write.filter(|_| self.plan.cases[case].writes_data());
-        cap.map(|cap| Bytes(cap.0 / 8))
-    }
-
-    fn run(&mut self, spec: TrialSpec, role: Role, round: u32, is_at_once: bool) -> StudyResult {
-        self.trial_after(self.rest_for(spec.case, role).filter(|_| !is_at_once), spec, role, round)
-    }
-
-    fn measure_background(&mut self, case: usize) -> StudyResult {
-        Ok(self.recorder.measure_background(self.trial_time(case))?)
-    }
-
-    fn rest(&mut self, time: Duration) {
-        std::thread::sleep(time);
-    }
-
-    fn now_seconds(&self) -> Result<f64> {
-        self.decide_on(|_| self.recorder.elapsed().as_secs_f64())
-    }
-
-    fn decide_on<T: Serialize + DeserializeOwned>(
-        &self,
-        ask: impl FnOnce(&Record) -> T,
-    ) -> Result<T> {
-        self.recorder.ranks.decide(|| ask(&self.recorder.record))
-    }
 }

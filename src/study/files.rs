@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 
-use super::caps::Readers;
+use super::cap_readers::Readers;
 use super::session::BeforeStart;
 use super::{Recorder, Session, Stop, Storage, StudyResult, rounds};
 use crate::failure::{Failure, Result};

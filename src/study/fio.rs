@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Recorder, Session, Stop, Storage, StudyResult, caps, latency_target, unwritten};
 use crate::analysis::is_provided;
 use crate::failure::{Failure, FaultKind};
-use crate::plan::{Case, Limit, Plan, Workload};
+use crate::plan::{Case, Limit, Plan};
 use crate::record::Role;
 use crate::runner::block::{self, Listener};
 use crate::runner::{TrialSpec, io_timeout};
@@ -112,9 +112,8 @@ fn note_caps(session: &mut Session) {
     for (index, planned) in session.plan.runnable() {
         let case = &record.cases[index];
         // A job that sets its own pace also keeps an even rate.
-        let is_flat_out = planned.workloads.iter().all(|Workload { pacing, .. }| {
-            pacing.iops.is_none() && pacing.direction_rates.is_none() && pacing.think.is_none()
-        });
+        let is_flat_out = !case.workloads.iter().any(|workload| workload.is_held_back())
+            && planned.workloads.iter().all(|workload| workload.pacing.direction_rates.is_none());
         let is_new = !record.caps.iter().any(|cap| cap.covers(case));
         if is_flat_out && is_new && case.targets().any(is_provided) && caps::shows_bursts(case) {
             record.caps.extend(caps::shown_by(case, 1));

@@ -3,6 +3,7 @@
 //! A study is a function that opens a [`Session`] and asks it for trials. The session runs each
 //! through the [`Recorder`], which holds the meter and the record.
 
+mod cap_readers;
 mod caps;
 pub mod commands;
 pub mod files;

@@ -1,5 +1,6 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
+mod for_caps;
 mod time_left;
 mod write_cap;
 

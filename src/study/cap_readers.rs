@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{SHORTEST_HOLD, drain};
+use super::caps::{PROVIDED_HOLD_TIME, SHORTEST_HOLD, drain};
+use super::{Recorder, Session, Stop, Storage, StudyResult};
 use crate::analysis::is_provided;
 use crate::failure::Result;
 use crate::plan::{Limit, Plan};
 use crate::record::Cap;
 use crate::runner::block::BlockRunner;
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
-use crate::study::{Recorder, Session, Stop, Storage, StudyResult};
 
 pub struct Readers<'a> {
     runner: BlockRunner<'a>,
@@ -26,7 +26,7 @@ impl<'a> Readers<'a> {
         share: f64,
         recorder: &mut Recorder,
     ) -> StudyResult<Option<Self>> {
-        let time = super::PROVIDED_HOLD_TIME.mul_f64(share);
+        let time = PROVIDED_HOLD_TIME.mul_f64(share);
         let mut held = Vec::new();
         for (index, case) in plan.runnable().filter(|_| time >= SHORTEST_HOLD) {
             let target = &storage.targets[case.workloads[0].target];
