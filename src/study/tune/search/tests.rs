@@ -15,7 +15,7 @@ use crate::record::Candidate;
 /// thread, and through the page cache 0.2 ns a byte.
 struct Simulation {
     plan: Plan,
-    probes_left: usize,
+    trials_left: usize,
     trials: BTreeMap<usize, u32>,
     confirmed: Vec<Score>,
     /// A candidate, and the factors on its speed and its cost in fresh trials.
@@ -28,7 +28,7 @@ impl Simulation {
     fn of(tune: &Tune) -> Self {
         Self {
             plan: tune.plan(&machine(), None).unwrap(),
-            probes_left: 120,
+            trials_left: 120,
             trials: BTreeMap::new(),
             confirmed: Vec::new(),
             fluke: ("", [1.0; 2]),
@@ -88,11 +88,11 @@ impl Simulation {
 
 impl Trials for Simulation {
     fn may_search(&self) -> bool {
-        self.probes_left > 0
+        self.trials_left > 0
     }
 
     fn try_out(&mut self, case: usize) -> StudyResult<Option<Score>> {
-        self.probes_left -= 1;
+        self.trials_left -= 1;
         let luck = [(); 2].map(|()| 1.0 + self.noise_share * self.dice.random_range(-1.0..1.0));
         let mut score = self.truth(case, luck);
         score.point.trials = *self.trials.entry(case).and_modify(|n| *n += 1).or_insert(1);
@@ -163,13 +163,13 @@ fn a_goal_out_of_reach_ends_with_the_most_that_there_is() {
 }
 
 #[test]
-fn a_few_probes_are_enough_to_reach_the_top_speed() {
-    let mut simulation = Simulation { probes_left: 5, ..Simulation::of(&tune()) };
+fn a_few_trials_are_enough_to_reach_the_top_speed() {
+    let mut simulation = Simulation { trials_left: 5, ..Simulation::of(&tune()) };
     assert_eq!(simulation.winner(None).1.bytes_per_second, 2e9);
 }
 
 #[test]
-fn noisy_probes_still_end_within_a_tenth_of_the_best() {
+fn noisy_trials_still_end_within_a_tenth_of_the_best() {
     let (top_iops, least_cores) = (8e9 / 104_096.0, 8e9 / 104_096.0 * 3350.0 / 1e9);
     for seed in 0..20 {
         let dice = Xoshiro256PlusPlus::seed_from_u64(seed);
