@@ -71,7 +71,6 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
         parts,
         activities: Vec::new(),
         unproven_cores: bill.unproven_cores(),
-        evidence_sought: bill.evidence_sought.clone(),
         background_cores: bill.background_cores,
         meter_cores: sum(&|cpu| cpu.own.meter_ns as f64) / 1e9 / wall_seconds,
         per_cpu: per_cpu(&trials),

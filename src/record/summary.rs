@@ -239,8 +239,6 @@ pub struct CpuSummary {
     pub activities: Vec<Activity>,
     /// Work that came with the load but cannot be proved to be its own. It is not in `cores`.
     pub unproven_cores: f64,
-    /// The kinds of evidence that were looked for, to find the processes that work for the load.
-    pub evidence_sought: Vec<Evidence>,
     /// What the machine used at rest, which is already taken out.
     pub background_cores: Option<f64>,
     /// The meter and the progress bar inside timed windows, which is no part of the toll.

@@ -24,7 +24,7 @@ const MIN_FLUSHED_BYTES: u64 = 256 << 10;
 pub struct Account {
     pub kind: PartKind,
     pub name: String,
-    pub standing: Standing,
+    pub attribution: Attribution,
     /// What it used in each rest.
     pub rest_cores: Vec<f64>,
     pub background_cores: f64,
@@ -35,7 +35,7 @@ pub struct Account {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Attribution {
     Billed(Evidence),
     /// Nothing shows that it works for the load, and nothing rules it out.
     Unknown,
@@ -46,14 +46,14 @@ pub enum Standing {
 /// The nanoseconds of each account in one trial or rest.
 #[derive(Default)]
 struct Times(BTreeMap<Key, f64>);
-type Key = (PartKind, String, Standing);
+type Key = (PartKind, String, Attribution);
 
 impl Account {
     /// Returns why the account is billed, if it is.
     pub fn evidence(&self) -> Option<Evidence> {
-        match self.standing {
-            Standing::Billed(evidence) => Some(evidence),
-            Standing::Unknown | Standing::Unrelated => None,
+        match self.attribution {
+            Attribution::Billed(evidence) => Some(evidence),
+            Attribution::Unknown | Attribution::Unrelated => None,
         }
     }
 
@@ -79,7 +79,7 @@ pub fn of(readings: &Readings, helpers: &Helpers) -> Vec<Account> {
     let in_first_rest = readings.first_rest.map(|cpu| (rules.times_outside(cpu), cpu.seconds));
 
     let account = |key: &Key| {
-        let (kind, name, standing) = key.clone();
+        let (kind, name, attribution) = key.clone();
         let seconds = |times: &Times| times.0.get(key).map_or(0.0, |ns| ns / 1e9);
         // A rest can be too short for the interrupts to be traced in it.
         let is_known = |cpu: &CpuCounters| kind != PartKind::Interrupt || cpu.interrupts.is_some();
@@ -98,10 +98,10 @@ pub fn of(readings: &Readings, helpers: &Helpers) -> Vec<Account> {
             Vec::from_iter(trials.iter().zip(&in_trials).map(|(trial, times)| {
                 (seconds(times) - background_cores * cpu_of(trial).seconds) / trial.wall_seconds
             }));
-        if standing == Standing::Billed(Evidence::Shared) {
+        if attribution == Attribution::Billed(Evidence::Shared) {
             impute(&mut excess_cores, readings);
         }
-        Account { kind, name, standing, rest_cores, background_cores, excess_cores, is_late }
+        Account { kind, name, attribution, rest_cores, background_cores, excess_cores, is_late }
     };
     let keys = in_trials.iter().chain(&in_rests).flat_map(|times| times.0.keys());
     BTreeSet::from_iter(keys).into_iter().map(account).collect()
@@ -154,11 +154,11 @@ struct Rules<'a> {
     helpers: &'a Helpers,
     threads: ThreadFilter<'a>,
     has_interrupts: bool,
-    /// The standing of a program that is not among the helpers.
-    program: Standing,
-    /// The standing of the interrupts, and of the kernel threads that pass the filter.
-    kernel: Standing,
-    unseen: Standing,
+    /// The attribution of a program that is not among the helpers.
+    program: Attribution,
+    /// The attribution of the interrupts, and of the kernel threads that pass the filter.
+    kernel: Attribution,
+    unseen: Attribution,
 }
 
 impl<'a> Rules<'a> {
@@ -170,13 +170,14 @@ impl<'a> Rules<'a> {
             && helpers.is_empty()
             && trials.iter().all(|trial| is_next_to_idle(case, trial));
         let (program, kernel) = match case.load {
-            LoadKind::Machine => {
-                (Standing::Billed(Evidence::WholeMachine), Standing::Billed(Evidence::WholeMachine))
-            }
+            LoadKind::Machine => (
+                Attribution::Billed(Evidence::WholeMachine),
+                Attribution::Billed(Evidence::WholeMachine),
+            ),
             // The machine was never seen without the program, so there is no background.
-            LoadKind::Attached => (Standing::Unknown, Standing::Unknown),
-            LoadKind::Command if is_idle => (Standing::Unknown, Standing::Unknown),
-            _ => (Standing::Unknown, Standing::Billed(Evidence::Shared)),
+            LoadKind::Attached => (Attribution::Unknown, Attribution::Unknown),
+            LoadKind::Command if is_idle => (Attribution::Unknown, Attribution::Unknown),
+            _ => (Attribution::Unknown, Attribution::Billed(Evidence::Shared)),
         };
         let is_kernel_unseen = readings
             .in_trials()
@@ -187,15 +188,15 @@ impl<'a> Rules<'a> {
     }
 
     fn times_in_trial(&self, cpu: &CpuCounters) -> Times {
-        let (mut times, own, standing) =
-            (self.times_outside(cpu), &cpu.own, Standing::Billed(Evidence::Own));
+        let (mut times, own, attribution) =
+            (self.times_outside(cpu), &cpu.own, Attribution::Billed(Evidence::Own));
         // The kernel only estimates the split, so the payload can seem to exceed the user time.
         let user_ns = own.user_ns.saturating_sub(own.payload_ns);
         let system_ns = own.system_ns.saturating_sub(own.payload_ns.saturating_sub(own.user_ns));
-        times.add(PartKind::User, "user", standing, user_ns as f64);
-        times.add(PartKind::System, "system", standing, system_ns as f64);
+        times.add(PartKind::User, "user", attribution, user_ns as f64);
+        times.add(PartKind::System, "system", attribution, system_ns as f64);
         for thread in &own.ring {
-            times.add(PartKind::Ring, &thread.name, standing, thread.cpu_ns as f64);
+            times.add(PartKind::Ring, &thread.name, attribution, thread.cpu_ns as f64);
         }
         times
     }
@@ -204,8 +205,8 @@ impl<'a> Rules<'a> {
     fn times_at_rest(&self, cpu: &CpuCounters) -> Times {
         let mut times = self.times_outside(cpu);
         if cpu.flush_scope.is_some() && cpu.written_back_bytes >= Some(MIN_FLUSHED_BYTES) {
-            let standing = Standing::Billed(Evidence::Own);
-            times.add(PartKind::System, "system", standing, cpu.own.system_ns as f64);
+            let attribution = Attribution::Billed(Evidence::Own);
+            times.add(PartKind::System, "system", attribution, cpu.own.system_ns as f64);
         }
         times
     }
@@ -214,22 +215,27 @@ impl<'a> Rules<'a> {
         let mut times = Times::default();
         times.add(PartKind::Unattributed, REMAINDER, self.unseen, unseen_ns(cpu));
         if let Some(TaskTime { name, cpu_ns, .. }) = &cpu.server {
-            times.add(PartKind::Process, name, Standing::Billed(Evidence::Named), *cpu_ns as f64);
+            times.add(
+                PartKind::Process,
+                name,
+                Attribution::Billed(Evidence::Named),
+                *cpu_ns as f64,
+            );
         }
         for task @ TaskTime { name, cpu_ns, .. } in &cpu.tasks {
             if task.kernel {
-                let standing =
-                    if self.threads.includes(name) { self.kernel } else { Standing::Unrelated };
+                let attribution =
+                    if self.threads.includes(name) { self.kernel } else { Attribution::Unrelated };
                 times.add(
                     PartKind::KernelThread,
                     kernel_threads::role(name),
-                    standing,
+                    attribution,
                     *cpu_ns as f64,
                 );
                 continue;
             }
             for (evidence, ns) in self.helpers.times_in(task) {
-                times.add(PartKind::Process, name, Standing::Billed(evidence), ns as f64);
+                times.add(PartKind::Process, name, Attribution::Billed(evidence), ns as f64);
             }
             if let bystanders_ns @ 1.. = self.helpers.bystanders_ns(task) {
                 times.add(PartKind::Process, name, self.program, bystanders_ns as f64);
@@ -243,7 +249,7 @@ impl<'a> Rules<'a> {
 }
 
 impl Times {
-    fn add(&mut self, kind: PartKind, name: &str, standing: Standing, ns: f64) {
-        *self.0.entry((kind, name.to_owned(), standing)).or_default() += ns;
+    fn add(&mut self, kind: PartKind, name: &str, attribution: Attribution, ns: f64) {
+        *self.0.entry((kind, name.to_owned(), attribution)).or_default() += ns;
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::analysis::statistics::{median, per, rank_score};
 use crate::record::{
     Case, Evidence, Observations, Probe, ProbedProcess, Server, TaskTime, WakeUps, total,
@@ -18,7 +20,6 @@ const MIN_WAKE_UP_SHARE: f64 = 0.5;
 #[derive(Default)]
 pub struct Helpers {
     by_pid: BTreeMap<u32, Evidence>,
-    pub sought: Vec<Evidence>,
 }
 
 impl Helpers {
@@ -35,26 +36,13 @@ impl Helpers {
             helpers.add(Evidence::FollowsLoad, followers(probe));
         }
         let hosts = case.trials.iter().flat_map(|trial| &trial.hosts);
-        let traces = Vec::from_iter(hosts.filter_map(|host| host.wake_ups.as_ref()));
-        let mut by_pid = BTreeMap::<u32, WakeUps>::new();
-        for seen in traces.iter().copied().flatten() {
-            let sum = by_pid.entry(seen.pid).or_default();
-            (sum.by_command, sum.in_all) =
-                (total([sum.by_command, seen.by_command]), total([sum.in_all, seen.in_all]));
-        }
-        if !traces.is_empty() {
-            helpers.add(
-                Evidence::Woken,
-                by_pid.iter().filter(|(_, seen)| is_woken(seen)).map(|(pid, _)| *pid),
-            );
-        }
+        let wake_ups = hosts.flat_map(|host| host.wake_ups.iter().flatten());
+        let by_pid = wake_ups.into_group_map_by(|seen| seen.pid).into_iter();
+        helpers.add(Evidence::Woken, by_pid.filter(|(_, seen)| is_woken(seen)).map(|(pid, _)| pid));
         helpers
     }
 
     fn add(&mut self, evidence: Evidence, pids: impl Iterator<Item = u32>) {
-        if !self.sought.contains(&evidence) {
-            self.sought.push(evidence);
-        }
         pids.for_each(|pid| _ = self.by_pid.entry(pid).or_insert(evidence));
     }
 
@@ -93,7 +81,8 @@ pub fn followers(probe: &Probe) -> impl Iterator<Item = u32> {
     probe.processes.iter().filter(follows).map(|process| process.pid)
 }
 
-fn is_woken(seen: &WakeUps) -> bool {
-    seen.by_command >= MIN_WAKE_UPS
-        && seen.by_command as f64 >= MIN_WAKE_UP_SHARE * seen.in_all as f64
+fn is_woken(in_trials: &[&WakeUps]) -> bool {
+    let by_command = total(in_trials.iter().map(|seen| seen.by_command));
+    let in_all = total(in_trials.iter().map(|seen| seen.in_all));
+    by_command >= MIN_WAKE_UPS && by_command as f64 >= MIN_WAKE_UP_SHARE * in_all as f64
 }

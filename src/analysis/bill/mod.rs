@@ -18,7 +18,7 @@ mod parts;
 mod readings;
 mod unproven;
 
-pub use accounts::{Account, Standing, is_next_to_idle};
+pub use accounts::{Account, Attribution, is_next_to_idle};
 pub use counters::{cpu_of, outside_ns, rests_around, unseen_ns};
 pub use helpers::{Helpers, followers};
 pub use kernel_threads::{ThreadFilter, role};
@@ -26,7 +26,7 @@ use readings::Readings;
 use unproven::Unproven;
 
 use super::statistics::Mean;
-use crate::record::{Case, CpuCounters, Evidence, LeftOut, Part, Record, Trial};
+use crate::record::{Case, CpuCounters, LeftOut, Part, Record, Trial};
 
 #[derive(Default)]
 pub struct Bill {
@@ -39,7 +39,6 @@ pub struct Bill {
     pub background_cores: Option<f64>,
     pub parts: Vec<Part>,
     pub unproven: Vec<Unproven>,
-    pub evidence_sought: Vec<Evidence>,
     /// Everything that ran, billed or not.
     pub accounts: Vec<Account>,
     /// The rests that the background was measured in.
@@ -63,7 +62,6 @@ impl Bill {
             background_cores: (!at_rest.is_empty()).then(|| Mean::of(at_rest).value.max(0.0)),
             parts: parts::of(&readings, &billed),
             unproven: unproven::of(&readings, &accounts),
-            evidence_sought: helpers.sought,
             accounts,
             rests: readings.rests.iter().copied().cloned().collect(),
             has_interrupts: readings.has_interrupts,

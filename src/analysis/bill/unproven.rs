@@ -1,6 +1,6 @@
 //! Work that came with the load, though nothing proves that the load caused it.
 
-use super::accounts::{Account, Standing, sum};
+use super::accounts::{Account, Attribution, sum};
 use super::counters::outside_ns;
 use super::readings::Readings;
 use crate::analysis::statistics::{Mean, lower_quartile};
@@ -35,7 +35,7 @@ pub fn of(readings: &Readings, accounts: &[Account]) -> Vec<Unproven> {
     let unproven = |account: &Account| {
         let is_shared = matches!(account.kind, PartKind::KernelThread | PartKind::Interrupt);
         let has_risen = has_risen(account) || has_risen_with_woken(account, accounts);
-        let is_in_doubt = account.standing == Standing::Unknown
+        let is_in_doubt = account.attribution == Attribution::Unknown
             && (account.is_late
                 || has_risen
                 || (readings.case.load == LoadKind::Attached && is_shared));
@@ -64,7 +64,7 @@ fn has_risen(account: &Account) -> bool {
 /// A server may start a process for each client, of which only some are seen to be woken.
 fn has_risen_with_woken(account: &Account, accounts: &[Account]) -> bool {
     let is_woken = |other: &&Account| {
-        other.name == account.name && other.standing == Standing::Billed(Evidence::Woken)
+        other.name == account.name && other.attribution == Attribution::Billed(Evidence::Woken)
     };
     accounts.iter().find(is_woken).is_some_and(|woken| {
         let both = sum([account, woken], |one| &one.excess_cores);

@@ -95,17 +95,8 @@ fn summed(pooled: Bill, hosts: &[&Bill], cluster: &Cluster) -> Bill {
     let cores = (0..pooled.cores.len()).map(in_trial).collect();
     let error = hosts.iter().fold(0.0, |error, bill| bill.background_error_cores.hypot(error));
     let unproven = hosts.iter().flat_map(|bill| bill.unproven.clone()).collect();
-    let evidence_sought = hosts.first().map_or(Vec::new(), |bill| bill.evidence_sought.clone());
     let left_out = hosts.iter().find_map(|bill| bill.left_out.clone());
-    Bill {
-        cores,
-        left_out,
-        background_error_cores: error,
-        parts,
-        unproven,
-        evidence_sought,
-        ..pooled
-    }
+    Bill { cores, left_out, background_error_cores: error, parts, unproven, ..pooled }
 }
 
 /// `case` is the host's own view of it.

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::cpu;
 use super::subject::{Occurrence, Subject, found};
 use crate::advice::{Advice, Command, Flag, raise, step};
-use crate::analysis::bill::{Account, Standing};
+use crate::analysis::bill::{Account, Attribution};
 use crate::analysis::disturbance::spoilt_trials;
 use crate::analysis::precision::widest_margin;
 use crate::analysis::statistics::median;
@@ -70,7 +70,7 @@ fn is_squeezed(account: &Account) -> bool {
     let at_rest = median(account.rest_cores.iter().copied()).unwrap_or(0.0);
     let most_left = (1.0 - SQUEEZED_SHARE) * at_rest.min(account.background_cores);
     let is_lower = |excess: &f64| account.background_cores + excess <= most_left;
-    account.standing == Standing::Unknown
+    account.attribution == Attribution::Unknown
         && account.kind >= PartKind::Process
         && at_rest >= MIN_SQUEEZED_CORES
         && account.rest_cores.iter().all(|cores| *cores > most_left)
