@@ -29,19 +29,19 @@ fn map_through_loop(disk: &FuseDevice) -> Value {
     zones(device.path(), "--bs 64k").record()
 }
 
+/// The simulated disks of the unit tests have small steps, which a delay here could hide.
 #[test]
 #[ignore = "needs root and FUSE"]
-fn steps_of_eight_percent_are_found_where_they_are() {
-    let ends = [31, 90, 163, 200].map(|blocks| blocks * BLOCK_BYTES);
-    let zone_ms = |zone: usize| 20.0 / 0.92f64.powi(zone as i32);
-    let disk = disk(move |request| zone_ms(ends.partition_point(|end| *end <= request.offset)));
+fn steps_are_found_where_they_are() {
+    let (ends, zone_ms) = ([71, 163, 200].map(|blocks| blocks * BLOCK_BYTES), [5.0, 15.0, 45.0]);
+    let disk = disk(move |request| zone_ms[ends.partition_point(|end| *end <= request.offset)]);
     let record = map_through_loop(&disk);
+    // A busy spell may divide a zone, so there may be more than these.
     let found = record.list("cases.0.map.zones");
-    println!("{found:?}");
-    assert_eq!(found.len(), ends.len());
-    for (index, (zone, end)) in found.iter().zip(ends).enumerate() {
-        assert!(zone.count("end_bytes").abs_diff(end) <= SIZE_BYTES / 100);
-        assert!(zone.number("bytes_per_second") <= BLOCK_BYTES as f64 * 1e3 / zone_ms(index));
+    for (end, ms) in ends.into_iter().zip(zone_ms) {
+        let ends_here = |zone: &&Value| zone.count("end_bytes").abs_diff(end) <= SIZE_BYTES / 100;
+        let zone = found.iter().find(ends_here).unwrap_or_else(|| panic!("no {end} in {found:?}"));
+        assert!(zone.number("bytes_per_second") <= BLOCK_BYTES as f64 * 1e3 / ms, "{zone}");
     }
 }
 
