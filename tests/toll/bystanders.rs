@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use crate::helpers::billed;
 use crate::support::files::Dir;
-use crate::support::findings::provoked;
 use crate::support::fuse::{FuseDevice, Op};
 use crate::support::json::Fields;
 use crate::support::neighbours::Spinner;
@@ -51,23 +50,11 @@ fn a_trial_that_a_burst_spoilt_is_repeated_and_kept() {
     assert_eq!((case.count("trials.5.round"), case.count("summary.trials")), (2, 5));
 }
 
-/// It keeps one core busy, which it must share with a program that does the same.
-fn beside_a_rival() -> (Iotoll, Spinner) {
-    (iotoll("run --engine null --cpus 0 --time 600ms --trials 3").quick(), Spinner::start("rival"))
-}
-
-#[test]
-#[ignore = "needs taskset and an otherwise idle machine"]
-fn a_bystander_that_must_share_our_core_is_named() {
-    let (command, _rival) = beside_a_rival();
-    assert!(provoked("noisy", command).text("message").contains("took CPU from rival"));
-}
-
 #[test]
 #[ignore = "needs taskset"]
 fn a_bystander_that_must_share_our_core_is_not_billed_and_gives_no_discount() {
-    let (command, _rival) = beside_a_rival();
-    let record = command.record();
+    let _rival = Spinner::start("rival");
+    let record = iotoll("run --engine null --cpus 0 --time 600ms --trials 3").quick().record();
     let cpu = record.at("cases.0.summary.cpu");
     assert_eq!(billed(&record), []);
     assert!(cpu.number("cores.mean") >= 0.95 * cpu.number("own_cores.mean"), "{cpu}");

@@ -18,7 +18,7 @@ mod parts;
 mod readings;
 mod unproven;
 
-pub use accounts::{Account, Attribution, is_next_to_idle};
+pub use accounts::{Account, is_next_to_idle};
 pub use counters::{cpu_of, outside_ns, rests_around, unseen_ns};
 pub use helpers::{Helpers, followers};
 pub use kernel_threads::{ThreadFilter, role};

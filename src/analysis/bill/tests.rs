@@ -251,14 +251,9 @@ fn a_process_is_billed_only_to_the_case_that_woke_it() {
 }
 
 #[test]
-fn a_squeezed_bystander_gives_no_discount_and_is_named() {
+fn a_squeezed_bystander_gives_no_discount() {
     let record = steady(&[("encoder", 100)], &[("encoder", 300)]);
     assert_eq!(millicores(cpu(&record).cores.unwrap().mean), 200);
-    assert!(
-        noise(&record)
-            .unwrap()
-            .starts_with("The I/O took CPU from encoder, which fell from 0.500 cores to 0.300")
-    );
 }
 
 #[test]

@@ -5,16 +5,11 @@ use serde_json::json;
 use super::cpu;
 use super::subject::{Occurrence, Subject, found};
 use crate::advice::{Advice, Command, Flag, raise, step};
-use crate::analysis::bill::{Account, Attribution};
 use crate::analysis::disturbance::spoilt_trials;
 use crate::analysis::precision::widest_margin;
-use crate::analysis::statistics::median;
 use crate::plan::format::{digits, percent, plural};
-use crate::record::{Estimate, PartKind};
+use crate::record::Estimate;
 
-/// A bystander of this many cores that lost this share of them in every trial was squeezed.
-const MIN_SQUEEZED_CORES: f64 = 0.1;
-const SQUEEZED_SHARE: f64 = 0.15;
 /// A spoilt trial did no harm if the figures are still known this closely.
 const SOUND_SHARE: f64 = 0.05;
 
@@ -35,15 +30,10 @@ pub fn noisy(subject: &Subject) -> Option<Occurrence> {
 /// The load had to compete for the CPUs throughout, which no interval shows.
 fn competed(subject: &Subject) -> Option<Occurrence> {
     let bill = subject.bill;
-    let cause = if let Some(account) = bill.accounts.iter().find(|account| is_squeezed(account)) {
-        let (name, from) = (account.title(), account.background_cores);
-        let [from, to] = [from, (from + account.mean_excess_cores()).max(0.0)].map(digits);
-        format!("The I/O took CPU from {name}, which fell from {from} cores to {to}")
-    } else {
-        let cores = bill.background_cores.filter(|_| cpu::is_crowded(subject))?;
-        format!("Other work took {} cores and left none spare", digits(cores))
-    };
-    let message = format!("{cause}, so the speed may be lower than on an idle machine.");
+    let cores = digits(bill.background_cores.filter(|_| cpu::is_crowded(subject))?);
+    let message = format!(
+        "Other work took {cores} cores and left none spare, so the speed may be lower than on an idle machine."
+    );
     Some(
         found(json!({"background_cores": bill.background_cores}), message, QUIETER)
             .cause("competition"),
@@ -64,17 +54,6 @@ fn disturbed(subject: &Subject) -> Option<Occurrence> {
         plural(spoilt as u64, "trial")
     );
     Some(found(json!({"spoilt_trials": spoilt}), message, more_trials()).extent(spoilt as f64))
-}
-
-fn is_squeezed(account: &Account) -> bool {
-    let at_rest = median(account.rest_cores.iter().copied()).unwrap_or(0.0);
-    let most_left = (1.0 - SQUEEZED_SHARE) * at_rest.min(account.background_cores);
-    let is_lower = |excess: &f64| account.background_cores + excess <= most_left;
-    account.attribution == Attribution::Unknown
-        && account.kind >= PartKind::Process
-        && at_rest >= MIN_SQUEEZED_CORES
-        && account.rest_cores.iter().all(|cores| *cores > most_left)
-        && account.excess_cores.iter().all(is_lower)
 }
 
 pub fn imprecise(subject: &Subject) -> Option<Occurrence> {
