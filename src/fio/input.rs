@@ -101,7 +101,13 @@ impl Input {
             let origin = &Origin::Line { file: Arc::clone(&file), number };
             self.count_lines(1, origin)?;
             // As in fio, a comment may begin anywhere, even inside a path.
-            let line = line.split([';', '#']).next().unwrap_or_default().trim();
+            let (line, comment) = line.split_once([';', '#']).unwrap_or((line, ""));
+            let is_in_word = |c: char| !c.is_whitespace() && c != ']';
+            if line.ends_with(is_in_word) && comment.starts_with(is_in_word) {
+                let comment = quote(comment);
+                self.messages.warn(format!("{origin}: as in fio, `{comment}` is a comment"));
+            }
+            let line = line.trim();
             let heading = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
             if line.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(origin.error("this line is not UTF-8", "save the file as UTF-8"));
@@ -109,6 +115,10 @@ impl Input {
                 if depth > 0 {
                     let cure = "move it to the file that includes this one";
                     return Err(origin.error("an included file may not hold a section", cure));
+                }
+                if name != "global" && name.eq_ignore_ascii_case("global") {
+                    let why = "as in fio, only [global] is global";
+                    self.messages.warn(format!("{origin}: [{name}] is a job; {why}"));
                 }
                 self.begin_section(name, origin)?;
             } else if let Some(("include", name)) = line.split_once(char::is_whitespace) {

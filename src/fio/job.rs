@@ -1,6 +1,6 @@
 //! What follows from the options of a job.
 
-pub use super::options::{Distribution, Job, SyncFlag};
+pub use super::options::{Directions, Distribution, Job, SyncFlag, Units};
 use crate::plan::{BlockMix, Bytes, Op};
 
 impl Job {

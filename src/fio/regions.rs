@@ -25,10 +25,14 @@ pub fn region(
     let block = job.smallest_block();
     let present = if target.kind == TargetKind::Null { Bytes(0) } else { target.size };
     let fills_filesystem = job.fill_device && target.kind == TargetKind::File;
-    let offset = offset(job, clone, present);
+    let appends = job.file_append && target.kind == TargetKind::File;
+    let offset = if appends { present } else { offset(job, clone, present) };
     let whole = match (job.filesize, job.size) {
+        (Some((least, _)), _) if appends => Bytes(present.0.saturating_add(least.0)),
         (None, None) if fills_filesystem => beyond_filesystem(job, target)?,
+        (None, None) if appends && present.0 > 0 => Bytes(2 * present.0),
         (Some((least, most)), _) if (least..=most).contains(&present) => present,
+        (Some((least, most)), _) if least == most => least,
         (Some((least, most)), _) => {
             least.max(Bytes(rng.random_range(least.0..=most.0)).round_down_to(block))
         }

@@ -233,13 +233,16 @@ impl JobTargets {
         let present = file.layout.as_ref().map_or(found.facts.size, Layout::present_length);
         if job.create_on_open && length > present {
             return Err(made_on_open(job));
-        } else if job.read_iolog.is_some()
+        } else if (job.file_append || job.read_iolog.is_some())
             && !needs_data
             && !found.is_absent()
             && file.layout.is_none()
         {
-            // A trace that only writes extends its file, and keeps the rest.
+            // Appends, and a trace that only writes, extend their file and keep the rest.
             found.facts.size = found.facts.size.max(length);
+        } else if job.file_append && length > present && present > Bytes(0) && needs_data {
+            let cause = "only a job that writes can append";
+            return Err(job.section.error(&["file_append"], cause, "use rw=write"));
         } else if length > present {
             let (data, buffer_pattern) = to_workload::data(job);
             // With the pattern laid out, a file that was never written would pass verification.

@@ -155,16 +155,19 @@ fn a_pattern_that_fio_wrote_is_verified_and_a_changed_byte_is_found() {
 
 #[test]
 #[ignore = "needs fio"]
-fn files_that_are_there_are_found_under_a_directory() {
-    let [fio, ours] = BOTH.map(|program| {
-        let work = WorkDir::new();
-        fs::create_dir_all(work.dir.join("x/y")).unwrap();
-        for (name, size) in [("x/one", 128 * KIB), ("x/y/two", 8 * KIB), ("x/short", 100)] {
-            work.write(name, vec![7; size as usize]);
-        }
-        let output = work.run(program, "[a] opendir=x", &[]);
-        assert_eq!(fs::read(work.dir.join("x/one")).unwrap(), [7; 128 << 10]);
-        (listing(&work), counts(&output))
-    });
-    assert_eq!(fio, ours);
+fn files_that_are_there_are_found_under_a_directory_or_appended_to() {
+    for job in ["[a] opendir=x", "[a] filename=x/one rw=write size=256k file_append=1"] {
+        let [fio, ours] = BOTH.map(|program| {
+            let work = WorkDir::new();
+            fs::create_dir_all(work.dir.join("x/y")).unwrap();
+            for (name, size) in [("x/one", 128 * KIB), ("x/y/two", 8 * KIB), ("x/short", 100)] {
+                work.write(name, vec![7; size as usize]);
+            }
+            let output =
+                work.run(program, job, if job.contains("append") { &["x/one"] } else { &[] });
+            assert_eq!(fs::read(work.dir.join("x/one")).unwrap()[..128 << 10], [7; 128 << 10]);
+            (listing(&work), counts(&output))
+        });
+        assert_eq!(fio, ours, "{job}");
+    }
 }

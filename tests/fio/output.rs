@@ -100,16 +100,16 @@ fn the_figures_agree_with_each_other_and_with_the_record() {
 fn the_terse_line_has_each_field_in_fios_place() {
     let work = WorkDir::new();
     for options in [
-        "-terse-version 2",
+        "-V 2",
         "",
         "--terse-version=4 --description=d",
-        "--terse-version=5 --continue_on_error=all",
+        "-V 5 --continue_on_error=all",
         "--rw=read",
     ] {
         let [fio, ours] = BOTH.map(|program| {
             let line = work.as_fio(
                 program,
-                &format!("--name=a --ioengine=null --size=1m --rw=rw --minimal {options}"),
+                &format!("--name=a --ioengine=null --size=1m --rw=rw --mini {options}"),
             );
             let form = |field: &str| field.replace(|c: char| c.is_ascii_digit(), "");
             line.trim().split(';').skip(2).map(form).collect::<Vec<_>>()
@@ -124,9 +124,9 @@ fn the_last_format_counts_and_a_file_leaves_standard_output_empty() {
     let work = WorkDir::new();
     for options in [
         "--minimal --output-format=json",
-        "-output-format json -minimal",
+        "-F json -m",
         "",
-        "--output out",
+        "-o out",
         "--output-format=normal,json",
     ] {
         let [fio, ours] = BOTH.map(|program| {
@@ -203,8 +203,8 @@ fn the_text_and_the_json_have_what_later_releases_of_fio_added() {
     let (work, device) = (WorkDir::new(), LoopDevice::filled(MIB));
     let job = format!("--name={} --direct=1", device.path());
     assert!(work.as_fio(Program::Iotoll, &job).contains("ios=256/0, sectors=2048/0, merge="));
-    let text = work.as_fio(Program::Iotoll, &format!("{job} --disk_util=0"));
-    assert!(!text.contains("Disk stats"), "{text}");
+    let text = work.as_fio(Program::Iotoll, &format!("{job} --disk_util=0 --unit_base=1"));
+    assert!(!text.contains("Disk stats") && text.contains("bit/s"), "{text}");
 
     let now_ms = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
     let before_ms = now_ms();

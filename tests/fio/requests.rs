@@ -170,6 +170,7 @@ jobs! {
     zipf: alike("[a] rw=randread random_distribution=zipf:1.2"),
     pareto: alike("[a] rw=randread random_distribution=pareto:0.2"),
     normal: alike("[a] rw=randread random_distribution=normal:20 size=4m bs=1k"),
+    zoned_in_bytes: alike("[a] rw=randread random_distribution=zoned_abs:70/4m:30/8m"),
     zoned_with_a_blank: alike("[a] rw=randread random_distribution=zoned:60/25:40/"),
     zoned: alike("[a] rw=randread random_distribution=zoned:60/25:30/25:10/50"),
 }

@@ -172,3 +172,12 @@ fn what_fio_silently_leaves_out_gets_a_warning() {
         work.iotoll("--name=a --size=8k").words(options).exits(0).complains(warning);
     }
 }
+
+#[test]
+fn capitals_run_as_meant_and_a_likely_slip_in_a_file_is_named() {
+    let work = WorkDir::new();
+    work.write("job", "[GLOBAL]\nrw=RandRead\nioengine=NULL\nsize=8k\nfilename=a#b\n");
+    let outcome = work.iotoll("job --output-format=json").exits(0);
+    outcome.complains("job:1: [GLOBAL] is a job").complains("job:5: as in fio, `b` is a comment");
+    assert_eq!(outcome.json().count("jobs.0.read.total_ios"), 2);
+}

@@ -1,50 +1,18 @@
 //! Expressions such as `(4*1024)` and `2*$ncpus`.
 
-/// The length bounds the depth of the recursion.
-const MAX_LENGTH: usize = 200;
+const MAX_NESTING: u32 = 32;
 
 /// Gives the factor for the letters after a number.
 pub type Suffix<'a> = &'a dyn Fn(&str) -> Result<f64, String>;
 
 pub fn evaluate(text: &str, suffix: Suffix) -> Result<f64, String> {
-    let value = if text.len() <= MAX_LENGTH { value_of(text, suffix) } else { None };
-    value.filter(|value| value.is_finite()).ok_or("the arithmetic makes no sense".to_owned())
-}
-
-/// Splits the text at the operator that binds least, and works out each side.
-fn value_of(text: &str, suffix: Suffix) -> Option<f64> {
-    let text = text.trim();
-    let Some(at) = ["+-", "*/%", "^"].iter().find_map(|signs| last_outermost(text, signs)) else {
-        let (number, letters) = match text.strip_prefix('(') {
-            Some(rest) => {
-                let (inner, letters) = rest.rsplit_once(')')?;
-                (value_of(inner, suffix)?, letters)
-            }
-            None => leading_number(text)?,
-        };
-        return Some(number * if letters.is_empty() { 1.0 } else { suffix(letters.trim()).ok()? });
-    };
-    let (left, right) = (value_of(&text[..at], suffix)?, value_of(&text[at + 1..], suffix)?);
-    Some(match &text[at..=at] {
-        "+" => left + right,
-        "-" => left - right,
-        "*" => left * right,
-        // As in fio, whole numbers give a whole number.
-        "/" if left.fract() == 0.0 && right.fract() == 0.0 => (left / right).trunc(),
-        "/" => left / right,
-        "%" => left % right,
-        _ if last_outermost(&text[..at], "^").is_some() => return None,
-        _ => left.powf(right),
-    })
-}
-
-/// Finds the last of `signs` that is outside all parentheses.
-fn last_outermost(text: &str, signs: &str) -> Option<usize> {
-    let mut depth = 0;
-    text.rfind(|c: char| {
-        depth += i32::from(c == ')') - i32::from(c == '(');
-        depth == 0 && signs.contains(c)
-    })
+    let mut parser = Parser { rest: text, suffix };
+    let value = parser.expression(0, 0)?;
+    match parser.rest.trim() {
+        "" if value.is_finite() => Ok(value),
+        "" => Err("the arithmetic divides by zero or overflows".to_owned()),
+        rest => Err(format!("the arithmetic makes no sense from `{rest}` on")),
+    }
 }
 
 /// Splits `1.5g+1` into 1.5 and `g+1`. `0x` starts a hexadecimal number.
@@ -61,12 +29,75 @@ pub fn split_while(text: &str, belongs: fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
 }
 
+struct Parser<'a> {
+    rest: &'a str,
+    suffix: Suffix<'a>,
+}
+
+impl Parser<'_> {
+    /// Precedence climbing: stops at the first operator whose precedence is below `lowest`.
+    fn expression(&mut self, lowest: u8, depth: u32) -> Result<f64, String> {
+        let mut left = self.operand(depth)?;
+        loop {
+            self.rest = self.rest.trim_start();
+            let (precedence, right_precedence, apply): (u8, u8, fn(f64, f64) -> f64) =
+                match self.rest.chars().next() {
+                    Some('+') => (0, 1, |a, b| a + b),
+                    Some('-') => (0, 1, |a, b| a - b),
+                    Some('*') => (1, 2, |a, b| a * b),
+                    Some('/') => (1, 2, divide),
+                    Some('%') => (1, 2, |a, b| a % b),
+                    Some('^') => (2, 2, f64::powf),
+                    _ => return Ok(left),
+                };
+            if precedence < lowest {
+                return Ok(left);
+            }
+            self.rest = &self.rest[1..];
+            left = apply(left, self.expression(right_precedence, depth + 1)?);
+        }
+    }
+
+    fn operand(&mut self, depth: u32) -> Result<f64, String> {
+        if depth > MAX_NESTING {
+            return Err("the arithmetic is nested too deeply".to_owned());
+        }
+        let value = if self.eat('-') {
+            return Ok(-self.operand(depth + 1)?);
+        } else if self.eat('(') {
+            let inner = self.expression(0, depth + 1)?;
+            if !self.eat(')') {
+                return Err("a parenthesis is not closed".to_owned());
+            }
+            inner
+        } else {
+            let number;
+            (number, self.rest) =
+                leading_number(self.rest).ok_or("the arithmetic lacks a number")?;
+            number
+        };
+        let (letters, rest) = split_while(self.rest.trim_start(), char::is_alphabetic);
+        self.rest = rest;
+        Ok(if letters.is_empty() { value } else { value * (self.suffix)(letters)? })
+    }
+
+    fn eat(&mut self, symbol: char) -> bool {
+        self.rest = self.rest.trim_start();
+        self.rest.strip_prefix(symbol).inspect(|rest| self.rest = rest).is_some()
+    }
+}
+
+/// As in fio, whole numbers give a whole number.
+fn divide(a: f64, b: f64) -> f64 {
+    if a.fract() == 0.0 && b.fract() == 0.0 { (a / b).trunc() } else { a / b }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn value(text: &str) -> Result<f64, String> {
-        evaluate(text, &|letters| if letters == "k" { Ok(1024.0) } else { Err(String::new()) })
+        evaluate(text, &|_| Ok(1024.0))
     }
 
     #[test]
@@ -74,9 +105,9 @@ mod tests {
         for (text, expected) in [
             ("(2+3*4)", 14.0),
             ("(10-4-3)", 3.0),
-            ("(2*2^3)", 16.0),
+            ("(2^3^2)", 512.0),
             ("( 7 / 2 )", 3.0),
-            ("(7%4 - (3-2))", 2.0),
+            ("(7%4 - -1)", 4.0),
             ("(1.5k*2)", 3072.0),
             ("(1+1)k", 2048.0),
             ("0x10*2", 32.0),

@@ -34,6 +34,23 @@ pub enum SyncFlag {
     All,
 }
 
+/// Whether the output gives reads, writes and trims apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Directions {
+    Apart,
+    Mixed,
+    Both,
+}
+
+/// How the text output writes its numbers.
+#[derive(Clone, Copy, Debug)]
+pub struct Units {
+    pub is_decimal: bool,
+    /// Whether rates are in bits.
+    pub in_bits: bool,
+    pub digits: usize,
+}
+
 /// The `others` have no field of their own. A field without a default has its type's.
 macro_rules! options {
     (@default) => { Default::default() };
@@ -97,6 +114,7 @@ options! { |job, value|
     overwrite: bool => value.boolean()?,
     create_only: bool => value.boolean()?,
     create_on_open: bool => value.boolean()?,
+    file_append: bool => value.boolean()?,
     fill_device: bool => value.boolean()?,
     allow_file_create: bool = true => value.boolean()?,
     unlink: bool => value.boolean()?,
@@ -192,7 +210,11 @@ options! { |job, value|
     log_offset: bool => value.boolean()?,
     log_alternate_epoch: bool => value.boolean()?,
 
-    is_decimal as "kb_base": bool => parse::is_decimal_base(value)?,
+    units as "kb_base": Units = Units { is_decimal: false, in_bits: false, digits: 4 } => Units { is_decimal: parse::is_decimal_base(value)?, ..job.units },
+    unified_rw_reporting: Directions = Directions::Apart => value.choice(&[
+        ("0", Directions::Apart), ("none", Directions::Apart), ("1", Directions::Mixed),
+        ("mixed", Directions::Mixed), ("2", Directions::Both), ("both", Directions::Both),
+    ])?,
     stats: bool = true => value.boolean()?,
     disk_util: bool = true => value.boolean()?,
     bwavgtime: Duration = SECOND / 2 => value.time(MILLISECOND)?.max(MILLISECOND),
@@ -243,6 +265,8 @@ options! { |job, value|
     "rwmixwrite" => job.rwmixread = Share(1.0 - value.percentage()?.0),
     "cpumask" => job.cpus_allowed = parse::cpu_mask(value)?,
     "gtod_reduce" => job.disable_slat = value.boolean()?,
+    "significant_figures" => job.units.digits = value.count_in(1, 10)? as usize,
+    "unit_base" => job.units.in_bits = value.choice(&[("0", false), ("8", false), ("1", true)])?,
     "name" => (),
     "description" => (),
     // Every job is a thread, every trace is streamed, and idle time is always measured.

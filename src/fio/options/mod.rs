@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use super::section::{Entry, Messages, OptionInfo, Section, Support, check_dashes, quote};
 use crate::failure::{Failure, Result};
-pub use honoured::{Job, SyncFlag};
+pub use honoured::{Directions, Job, SyncFlag, Units};
 pub use parse::Distribution;
 use value::{Parsed, Value};
 
@@ -79,6 +79,10 @@ pub fn completed(start: &str) -> &str {
         Some((spelling, first)) if fitting.all(|(_, other)| other.name == first.name) => spelling,
         _ => start,
     }
+}
+
+pub fn has_option_starting_with(start: &str) -> bool {
+    KNOWN.range(start..).next().is_some_and(|(spelling, _)| spelling.starts_with(start))
 }
 
 /// Says what to do about a name that is no option.

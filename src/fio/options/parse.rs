@@ -1,7 +1,6 @@
 //! The values of options that have a syntax of their own.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -9,7 +8,7 @@ use itertools::Itertools;
 use super::arithmetic::split_while;
 use super::value::{Parsed, SECOND, Value, range};
 use crate::plan::{
-    Band, BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase,
+    BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase,
     Service, Share, SizeOrShare, Tolerance,
 };
 
@@ -33,7 +32,8 @@ pub struct IoEngine {
 pub enum Distribution {
     None,
     Skewed(Pattern),
-    Bands(Arc<[Band]>),
+    /// Each zone of the region comes after its share of the requests.
+    Bands(Vec<(Share, SizeOrShare)>),
 }
 
 pub fn is_decimal_base(value: Value) -> Parsed<bool> {
@@ -48,8 +48,9 @@ pub fn nonzero(extent: SizeOrShare) -> Option<SizeOrShare> {
 
 pub fn rw(value: Value) -> Parsed<Rw> {
     let (kind, step) = value.cut(':');
-    let unprefixed = kind.text().strip_prefix("rand");
-    let (is_random, kind) = (unprefixed.is_some(), unprefixed.unwrap_or(kind.text()));
+    let kind = kind.text().to_lowercase();
+    let unprefixed = kind.strip_prefix("rand");
+    let (is_random, kind) = (unprefixed.is_some(), unprefixed.unwrap_or(&kind));
     let op = match kind {
         "read" => Op::Read,
         "write" | "trimwrite" => Op::Write,
@@ -67,7 +68,7 @@ pub fn rw(value: Value) -> Parsed<Rw> {
 }
 
 pub fn engine(value: Value) -> Parsed<IoEngine> {
-    let (kind, phase) = match value.text() {
+    let (kind, phase) = match value.text().to_lowercase().as_str() {
         "psync" | "sync" | "pvsync" | "pvsync2" => (EngineKind::Sync, None),
         "libaio" | "aio" | "aiolib" => (EngineKind::Aio, None),
         "posixaio" => (EngineKind::PosixAio, None),
@@ -120,7 +121,8 @@ pub fn verifies(value: Value) -> Parsed<bool> {
 /// Of the ways in which fio can allocate buffers, only the size of the pages shows in the I/O.
 pub fn has_huge_pages(value: Value) -> Parsed<bool> {
     let anonymous = [("malloc", false), ("shm", false), ("mmap", false), ("shmhuge", true)];
-    if value.text().starts_with("mmaphuge") { Ok(true) } else { value.choice(&anonymous) }
+    let is_mapped_huge = value.text().to_lowercase().starts_with("mmaphuge");
+    if is_mapped_huge { Ok(true) } else { value.choice(&anonymous) }
 }
 
 pub fn block(value: Value) -> Parsed<Bytes> {
@@ -182,16 +184,28 @@ pub fn distribution(value: Value) -> Parsed<Distribution> {
             let pattern = format!("{}:{text}", kind.text().replace("gauss", "normal")).parse();
             pattern.map(Distribution::Skewed).map_err(|_| LIMITS.into())
         }
-        "zoned" if !text.contains(',') => {
-            let zones = split(parameters.unwrap_or(kind), |share| share.percentage())?;
+        "zoned" | "zoned_abs" if !text.contains(',') => {
+            let zones = zones(parameters.unwrap_or(kind), kind.text() == "zoned_abs")?;
             if (zones.iter().map(|(ios, _)| ios.0).sum::<f64>() - 1.0).abs() >= ROUNDING {
                 return Err("the shares of the requests must come to 100".to_owned());
             }
-            let bands = zones.into_iter().map(|(ios, region)| Band { ios, region });
-            Ok(Distribution::Bands(bands.collect()))
+            Ok(Distribution::Bands(zones))
         }
         _ => Err("expected random, zipf, pareto, normal, or one zoned for all directions".into()),
     }
+}
+
+fn zones(list: Value, in_bytes: bool) -> Parsed<Vec<(Share, SizeOrShare)>> {
+    if !in_bytes {
+        let zones = split(list, |ios| ios.percentage())?.into_iter();
+        return Ok(zones.map(|(ios, region)| (ios, SizeOrShare::Share(region))).collect());
+    }
+    let zone = |zone: Value| {
+        let (ios, size) = zone.cut('/');
+        let size = size.ok_or("expected a size after each share of the requests")?;
+        Ok((ios.percentage()?, SizeOrShare::Bytes(size.size()?)))
+    };
+    list.split(&[':']).map(zone).collect()
 }
 
 /// Seeds are often wider than any size.

@@ -29,7 +29,7 @@ pub const GROUPS: &[(&str, &str)] = &[
         "that order or size of requests is not offered",
     ),
     (
-        "unlink_each_loop=0 lockfile=none|0 file_append=0",
+        "unlink_each_loop=0 lockfile=none|0",
         "a job's files are named, sized and opened once, before it starts",
     ),
     (
@@ -62,8 +62,7 @@ pub const GROUPS: &[(&str, &str)] = &[
     ),
     (
         "write_hist_log bandwidth-log log_prio=0 log_issue_time=0 log_store_compressed=0
-         log_alternate_epoch_clock_id=0 job_start_clock_id=0 block_error_percentiles=0
-         unified_rw_reporting=none|0 significant_figures=4 unit_base=0|8",
+         log_alternate_epoch_clock_id=0 job_start_clock_id=0 block_error_percentiles=0",
         "only fio's usual logs and figures are written",
     ),
     (

@@ -69,6 +69,7 @@ pub struct JobStats {
     pub read: Direction,
     pub write: Direction,
     pub trim: Direction,
+    pub mixed: Option<Direction>,
     pub sync: Flushes,
     /// The run time is in milliseconds, summed over the clones.
     pub job_runtime: u64,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::fields::{Direction, Disk, Flushes, JobStats, Latency, OrderedMap};
-use crate::fio::job::Job;
+use crate::fio::job::{Directions, Job};
 use crate::fio::to_plan::{Row, Translation};
 use crate::plan::Op;
 use crate::record::{
@@ -24,18 +24,26 @@ struct RowCounters<'a> {
     with_bins: bool,
 }
 
-/// Returns the statistics of each row.
+/// One for each row.
 pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> Vec<JobStats> {
     let stats = |row: &Row| {
         let case = case_of(row, record);
         let trials = case.map(Case::measured).unwrap_or_default().into_iter();
         let trials = trials.map(|trial| (trial, own_counters(row, trial).collect())).collect();
         let depth = case.and_then(|case| Some(case.workloads.get(row.workloads[0])?.depth));
-        let counters = RowCounters { trials, job: &translation.jobs[row.job], with_bins };
-        counters.stats(record, case.and_then(|case| failure_number(row, case)), depth)
+        let failure_number = case.and_then(|case| failure_number(row, case));
+        RowCounters { trials, job: &translation.jobs[row.job], with_bins }.stats(
+            record,
+            failure_number,
+            depth,
+        )
     };
-    let groups = translation.rows.chunk_by(|a, b| a.group == b.group);
-    groups.flat_map(|rows| with_group_shares(rows.iter().map(stats).collect())).collect()
+    let mut all: Vec<_> = translation.rows.iter().map(stats).collect();
+    let mut rest = all.as_mut_slice();
+    for group in translation.rows.chunk_by(|a, b| a.group == b.group) {
+        set_bw_agg(rest.split_off_mut(..group.len()).unwrap_or_default());
+    }
+    all
 }
 
 pub fn case_of<'a>(row: &Row, record: &'a Record) -> Option<&'a Case> {
@@ -55,7 +63,7 @@ fn failure_number(row: &Row, case: &Case) -> Option<i32> {
     case.trials.iter().flat_map(|trial| own_counters(row, trial)).find_map(|own| own.failure_number)
 }
 
-fn with_group_shares(mut group: Vec<JobStats>) -> Vec<JobStats> {
+fn set_bw_agg(group: &mut [JobStats]) {
     let directions: [fn(&mut JobStats) -> &mut Direction; 3] =
         [|job| &mut job.read, |job| &mut job.write, |job| &mut job.trim];
     for direction in directions {
@@ -64,13 +72,12 @@ fn with_group_shares(mut group: Vec<JobStats>) -> Vec<JobStats> {
             own.bw_agg = 100.0 * ratio(own.bw_bytes as f64, total as f64);
         }
     }
-    group
 }
 
 impl RowCounters<'_> {
     fn stats(&self, record: &Record, failure_number: Option<i32>, depth: Option<u32>) -> JobStats {
         let streams: [StreamOf; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
-        let [read, write, trim] = streams.map(|stream_of| self.direction(stream_of));
+        let [read, write, trim] = streams.map(|stream_of| self.direction(&[stream_of]));
         let start_seconds = self.trials.first().and_then(|(trial, own)| {
             let delay_seconds = own.first()?.delay_seconds.unwrap_or(0.0);
             Some(record.started_unix_seconds + trial.start_seconds + delay_seconds)
@@ -94,6 +101,8 @@ impl RowCounters<'_> {
             read,
             write,
             trim,
+            mixed: (self.job.unified_rw_reporting != Directions::Apart)
+                .then(|| Direction { bw_agg: 100.0, ..self.direction(&streams) }),
             sync: Flushes { total_ios: flushes.count(), lat_ns: self.latency(&flushes) },
             job_runtime: milliseconds(thread_seconds),
             usr_cpu: 100.0 * ratio(usage.user_ns as f64 / 1e9, thread_seconds),
@@ -124,19 +133,26 @@ impl RowCounters<'_> {
         Histogram::sum(self.counters().filter_map(|own| Some(&stream_of(own).as_ref()?.latency)))
     }
 
-    fn direction(&self, stream_of: StreamOf) -> Direction {
+    /// Of the `streams` taken together.
+    fn direction(&self, streams: &[StreamOf]) -> Direction {
         let (mut total, mut seconds) = (Stream::default(), 0.0);
         for (_, all) in &self.trials {
-            all.iter().flat_map(|own| stream_of(own)).for_each(|stream| total.add(stream));
-            let active = all.iter().filter(|own| stream_of(own).is_some());
-            seconds += active.map(|own| self.seconds_of(stream_of, own)).fold(0.0, f64::max);
+            let active = || {
+                all.iter()
+                    .copied()
+                    .filter(|own| streams.iter().any(|stream_of| stream_of(own).is_some()))
+            };
+            active()
+                .flat_map(|own| streams.iter().filter_map(|stream_of| stream_of(own).as_ref()))
+                .for_each(|stream| total.add(stream));
+            seconds += active().map(|own| self.seconds_of(streams, own)).fold(0.0, f64::max);
         }
         total.bytes = self.bytes_of(&total);
         if total.ios == 0 {
             return Direction::default();
         }
         let (iops, bytes) = (ratio(total.ios as f64, seconds), ratio(total.bytes as f64, seconds));
-        let [of_bytes, of_ios] = [0, 1].map(|figure| self.samples(stream_of, figure));
+        let [of_bytes, of_ios] = [0, 1].map(|figure| self.samples(streams, figure));
         let deviation = |all: RateSamples| ratio(all.squares, all.count as f64 - 1.0).sqrt();
         let latency = self.latency(&total.latency);
         Direction {
@@ -169,18 +185,20 @@ impl RowCounters<'_> {
         }
     }
 
-    /// `figure` is 0 for bytes and 1 for requests. As in fio, the statistics of several threads
-    /// are simply added up.
-    fn samples(&self, stream_of: StreamOf, figure: usize) -> RateSamples {
+    /// `figure` is 0 for bytes and 1 for requests. As in fio, the statistics of several threads or
+    /// directions are simply added up.
+    fn samples(&self, streams: &[StreamOf], figure: usize) -> RateSamples {
         let mut each = BTreeMap::<_, RateSamples>::new();
         for (thread, own) in self.trials.iter().flat_map(|(_, all)| all.iter().enumerate()) {
-            let Some(stream) = stream_of(own) else { continue };
-            let amount = [self.bytes_of(stream), stream.ios][figure];
-            // A run shorter than one window is its own only sample.
-            let whole = RateSamples::only(ratio(amount as f64, self.seconds_of(stream_of, own)));
-            let samples = stream.rate_samples.map(|both| both[figure]);
-            let samples = samples.filter(|samples| samples.count > 0).unwrap_or(whole);
-            each.entry(thread).or_default().add(&samples);
+            for (direction, stream_of) in streams.iter().enumerate() {
+                let Some(stream) = stream_of(own) else { continue };
+                let amount = [self.bytes_of(stream), stream.ios][figure];
+                // A run shorter than one window is its own only sample.
+                let whole = RateSamples::only(ratio(amount as f64, self.seconds_of(streams, own)));
+                let samples = stream.rate_samples.map(|both| both[figure]);
+                let samples = samples.filter(|samples| samples.count > 0).unwrap_or(whole);
+                each.entry((thread, direction)).or_default().add(&samples);
+            }
         }
         each.into_values().fold(RateSamples::default(), |sum, one| RateSamples {
             count: sum.count + one.count,
@@ -196,15 +214,16 @@ impl RowCounters<'_> {
         self.job.ioengine.phase.map_or(stream.bytes, |_| stream.ios * self.job.smallest_block().0)
     }
 
-    /// Returns the time in which a workload made one kind of request. While it reads a pass back,
-    /// it makes no other kind.
-    fn seconds_of(&self, stream_of: StreamOf, own: &WorkloadCounters) -> f64 {
+    /// Returns the time in which a workload made the requests of `streams`. While it reads a pass back, it
+    /// makes no other.
+    fn seconds_of(&self, streams: &[StreamOf], own: &WorkloadCounters) -> f64 {
         let (whole, reading_back) = (working_seconds(own), own.read_back_seconds.unwrap_or(0.0));
+        let is_read = |stream_of: &StreamOf| std::ptr::eq(stream_of(own), &own.read);
         let only_reads_back = self.job.directions() == [Op::Write] && self.job.verify_backlog == 0;
-        match std::ptr::eq(stream_of(own), &own.read) {
-            false => whole - reading_back,
-            true if only_reads_back && reading_back > 0.0 => reading_back,
-            true => whole,
+        match streams {
+            [only] if !is_read(only) => whole - reading_back,
+            [_] if only_reads_back && reading_back > 0.0 => reading_back,
+            _ => whole,
         }
     }
 
@@ -289,7 +308,7 @@ pub fn disks(translation: &Translation, record: &Record) -> Vec<Disk> {
     disks.into_values().map(finished).collect()
 }
 
-/// Returns the percentage of the machine that was idle, over all cases.
+/// The percentage of the machine that was idle, over all cases.
 pub fn idleness(record: &Record) -> Option<f64> {
     let weighed = record.summarised().filter_map(|(.., summary)| {
         Some((summary.cpu.idle_share? * summary.wall_seconds, summary.wall_seconds))

@@ -1,10 +1,8 @@
 //! fio's `--minimal`, where a field is known by its place.
 
-use itertools::Itertools;
-
 use super::fields::{Direction, Disk, JobStats, Latency};
 use super::stats;
-use crate::fio::job::Job;
+use crate::fio::job::{Directions, Job};
 use crate::fio::{Translation, VERSION};
 use crate::record::Record;
 
@@ -36,10 +34,18 @@ fn as_field(text: &str) -> String {
 }
 
 fn figures(stats: &JobStats, job: &Job, version: u8) -> Vec<String> {
-    let directions = [&stats.read, &stats.write, &stats.trim];
+    let none = &Direction::default();
+    let directions = match (&stats.mixed, job.unified_rw_reporting) {
+        (Some(mixed), Directions::Mixed) => [mixed, none, none],
+        _ => [&stats.read, &stats.write, &stats.trim],
+    };
     let mut fields = vec![stats.error.to_string()];
-    let shown = &directions[..if version == 3 { 2 } else { 3 }];
-    fields.extend(shown.iter().map(|one| direction(one, job, version)));
+    fields.extend(
+        directions
+            .iter()
+            .take(if version == 3 { 2 } else { 3 })
+            .map(|one| direction(one, job, version)),
+    );
     fields.push(format!(
         "{:.6}%;{:.6}%;{};{};{}",
         stats.usr_cpu, stats.sys_cpu, stats.ctx, stats.majf, stats.minf
@@ -56,9 +62,12 @@ fn direction(all: &Direction, job: &Job, version: u8) -> String {
     let Direction { io_kbytes, bw, runtime, bw_min, bw_max, bw_agg, bw_mean, bw_dev, .. } = all;
     let shown = if job.lat_percentiles { &all.lat_ns } else { &all.clat_ns };
     let values = shown.percentile.0.iter().map(|(_, ns)| ns / 1000).chain(std::iter::repeat(0));
-    let known =
-        job.percentile_list.iter().zip(values).map(|(percent, us)| format!("{percent:.6}%={us}"));
-    let percentiles = known.pad_using(PERCENTILE_FIELDS, |_| "0%=0".to_owned()).join(";");
+    let known = job.percentile_list
+        .iter()
+        .zip(values)
+        .map(|(percent, us)| format!("{percent:.6}%={us}"));
+    let percentiles = known.chain(std::iter::repeat("0%=0".to_owned())).take(PERCENTILE_FIELDS);
+    let percentiles = percentiles.collect::<Vec<_>>().join(";");
     let [slat, clat, lat] = [&all.slat_ns, &all.clat_ns, &all.lat_ns].map(microseconds);
     let iops = all.iops as u64;
     let mut samples = format!("{bw_min};{bw_max};{bw_agg:.6}%;{bw_mean:.6};{bw_dev:.6}");

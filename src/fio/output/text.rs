@@ -2,11 +2,9 @@
 
 use std::fmt::Write;
 
-use itertools::Itertools;
-
-use super::fields::{Direction, Disk, JobStats, Latency, OrderedMap};
+use super::fields::{Direction, JobStats, Latency, OrderedMap};
 use super::{stats, units};
-use crate::fio::job::Job;
+use crate::fio::job::{Directions, Job, Units};
 use crate::fio::to_plan::Row;
 use crate::fio::{Translation, VERSION};
 use crate::plan::Op;
@@ -19,7 +17,7 @@ macro_rules! line {
     ($($arguments:tt)*) => { _ = writeln!($($arguments)*) };
 }
 
-/// Renders what fio prints before it starts.
+/// What fio says before it starts.
 pub fn heading(translation: &Translation) -> String {
     let mut text = String::new();
     for (index, job) in translation.jobs.iter().enumerate() {
@@ -30,7 +28,7 @@ pub fn heading(translation: &Translation) -> String {
         let [read, write, trim] = [Op::Read, Op::Write, Op::Trim].map(|op| {
             let mix = job.mix(op);
             let ends = [mix.shares()[0].0, mix.largest()];
-            ends.map(|size| units::bytes(size.0, job.is_decimal)[0].clone()).join("-")
+            ends.map(|size| units::bytes(size.0, &job.units)[0].clone()).join("-")
         });
         let (name, rw) =
             (printable(job.name()), typed("rw", "read").split(':').next().unwrap_or_default());
@@ -56,21 +54,34 @@ pub fn results(translation: &Translation, record: &Record) -> String {
     for group in rows.chunk_by(|(a, _), (b, _)| a.group == b.group) {
         line!(text, "\nRun status group {} (all jobs):", group[0].0.group);
         let first = &translation.jobs[group[0].0.job];
-        for (index, (name, _)) in directions(&group[0].1).into_iter().enumerate() {
-            let all = group.iter().map(|(_, stats)| directions(stats)[index].1);
-            let all = all.filter(|one| one.total_ios > 0).collect_vec();
-            group_status(&mut text, &name.to_uppercase(), &all, first.is_decimal);
+        for (name, _) in directions(first, &group[0].1) {
+            let of_rows = group.iter().flat_map(|(_, stats)| directions(first, stats));
+            let all: Vec<_> = of_rows
+                .filter(|(own, one)| *own == name && one.total_ios > 0)
+                .map(|(_, one)| one)
+                .collect();
+            group_status(&mut text, &name.to_uppercase(), &all, &first.units);
         }
     }
     for (index, disk) in stats::disks(translation, record).iter().enumerate() {
         text.extend((index == 0).then_some("\nDisk stats (read/write):\n"));
-        let Disk { name, read_ios, write_ios, read_sectors, write_sectors, .. } = disk;
-        let Disk { read_merges, write_merges, read_ticks, write_ticks, in_queue, util, .. } = disk;
+        let counts = format!(
+            "ios={}/{}, sectors={}/{}, merge={}/{}",
+            disk.read_ios,
+            disk.write_ios,
+            disk.read_sectors,
+            disk.write_sectors,
+            disk.read_merges,
+            disk.write_merges
+        );
         line!(
             text,
-            "  {name}: ios={read_ios}/{write_ios}, sectors={read_sectors}/{write_sectors}, \
-             merge={read_merges}/{write_merges}, ticks={read_ticks}/{write_ticks}, \
-             in_queue={in_queue}, util={util:.2}%"
+            "  {}: {counts}, ticks={}/{}, in_queue={}, util={:.2}%",
+            disk.name,
+            disk.read_ticks,
+            disk.write_ticks,
+            disk.in_queue,
+            disk.util
         );
     }
     if let Some(idle) = stats::idleness(record)
@@ -81,18 +92,25 @@ pub fn results(translation: &Translation, record: &Record) -> String {
     text
 }
 
-fn directions(stats: &JobStats) -> [(&'static str, &Direction); 3] {
-    [("read", &stats.read), ("write", &stats.write), ("trim", &stats.trim)]
+fn directions<'a>(job: &Job, stats: &'a JobStats) -> Vec<(&'static str, &'a Direction)> {
+    let apart = [("read", &stats.read), ("write", &stats.write), ("trim", &stats.trim)];
+    let apart = apart.into_iter().filter(|_| job.unified_rw_reporting != Directions::Mixed);
+    apart.chain(stats.mixed.as_ref().map(|mixed| ("mixed", mixed))).collect()
 }
 
 fn job(text: &mut String, job: &Job, row: &Row, stats: &JobStats) {
     let (name, jobs, pid) = (printable(job.name()), row.workloads.len().max(1), std::process::id());
-    let (group, error, time) = (row.group, stats.error, local_time_text());
-    line!(text, "{name}: (groupid={group}, jobs={jobs}): err={error:2}: pid={pid}: {time}");
+    line!(
+        text,
+        "{name}: (groupid={}, jobs={jobs}): err={:2}: pid={pid}: {}",
+        row.group,
+        stats.error,
+        local_time_text()
+    );
     if let Some(entry) = job.section.last("description") {
         line!(text, "  Description  : [{}]", printable(entry.value.trim()));
     }
-    for (name, one) in directions(stats).into_iter().filter(|(_, one)| one.total_ios > 0) {
+    for (name, one) in directions(job, stats).into_iter().filter(|(_, one)| one.total_ios > 0) {
         direction(text, name, one, job);
     }
     for (unit, classes) in
@@ -116,18 +134,27 @@ fn job(text: &mut String, job: &Job, row: &Row, stats: &JobStats) {
     line!(text, "  IO depths    : {}", spread(&stats.iodepth_level));
     line!(text, "     submit    : {}", spread(&stats.iodepth_submit));
     line!(text, "     complete  : {}", spread(&stats.iodepth_complete));
-    let issued = directions(stats).map(|(_, one)| one.total_ios);
-    let issued = issued.iter().chain([&stats.sync.total_ios]).join(",");
-    line!(text, "     issued rwts: total={issued} short=0,0,0,0 dropped=0,0,0,0");
+    let issued =
+        [stats.read.total_ios, stats.write.total_ios, stats.trim.total_ios, stats.sync.total_ios];
+    line!(
+        text,
+        "     issued rwts: total={} short=0,0,0,0 dropped=0,0,0,0",
+        issued.map(|count| count.to_string()).join(",")
+    );
     if let Some((total, first)) = stats.total_err.zip(stats.first_error) {
         let words = crate::failure::describe(&std::io::Error::from_raw_os_error(first));
         line!(text, "     errors    : total={total}, first_error={first}/<{words}>");
     }
-    let JobStats { latency_target, latency_window, latency_percentile, latency_depth, .. } = stats;
+    let JobStats {
+        latency_target: target,
+        latency_window: window,
+        latency_percentile: percent,
+        latency_depth: depth,
+        ..
+    } = stats;
     line!(
         text,
-        "     latency   : target={latency_target}, window={latency_window}, \
-         percentile={latency_percentile:.2}%, depth={latency_depth}"
+        "     latency   : target={target}, window={window}, percentile={percent:.2}%, depth={depth}"
     );
 }
 
@@ -135,14 +162,14 @@ fn spread(classes: &OrderedMap<&str, f64>) -> String {
     let shown = |(class, percent): &(&str, f64)| {
         format!("{class}={:.1}%", if *percent > 0.0 { percent.max(0.1) } else { 0.0 })
     };
-    classes.0.iter().map(shown).join(", ")
+    classes.0.iter().map(shown).collect::<Vec<_>>().join(", ")
 }
 
 fn direction(text: &mut String, name: &str, all: &Direction, job: &Job) {
-    let [rate, other_rate] = units::bytes(all.bw_bytes, job.is_decimal);
-    let [moved, _] = units::bytes(all.io_bytes, job.is_decimal);
+    let [rate, other_rate] = units::rate(all.bw_bytes, &job.units);
+    let [moved, _] = units::bytes(all.io_bytes, &job.units);
     let (iops, resets) = (
-        units::count(all.iops, units::DIGITS),
+        units::count(all.iops, job.units.digits),
         if name == "write" { "; 0 zone resets" } else { "" },
     );
     line!(
@@ -165,11 +192,17 @@ fn direction(text: &mut String, name: &str, all: &Direction, job: &Job) {
         "   bw ({unit:>5}/s): {range}, avg={mean:5.2}, stdev={deviation:5.2}, samples={}",
         all.bw_samples
     );
-    let Direction { iops_min, iops_max, iops_mean, iops_stddev, iops_samples, .. } = all;
+    let Direction {
+        iops_min: least,
+        iops_max: most,
+        iops_mean: mean,
+        iops_stddev: deviation,
+        iops_samples: samples,
+        ..
+    } = all;
     line!(
         text,
-        "   iops        : min={iops_min:5}, max={iops_max:5}, avg={iops_mean:5.2}, \
-         stdev={iops_stddev:5.2}, samples={iops_samples}"
+        "   iops        : min={least:5}, max={most:5}, avg={mean:5.2}, stdev={deviation:5.2}, samples={samples}"
     );
 }
 
@@ -203,23 +236,42 @@ fn percentiles(text: &mut String, name: &str, latency: &Latency) {
         let percent: f64 = percent.parse().unwrap_or_default();
         format!(" {percent:0$.precision$}th=[{1:width$}]", precision + 3, ns / unit_ns)
     };
-    let mut lines =
-        all.chunks(ROOM / (precision + 10 + width)).map(|some| some.iter().map(shown).join(","));
-    line!(text, "    {name} percentiles ({unit}):\n     |{}", lines.join(",\n     |"));
+    let lines = all
+        .chunks(ROOM / (precision + 10 + width))
+        .map(|some| some.iter().map(shown).collect::<Vec<_>>().join(","));
+    line!(
+        text,
+        "    {name} percentiles ({unit}):\n     |{}",
+        lines.collect::<Vec<_>>().join(",\n     |")
+    );
 }
 
 /// The rate of a group is its bytes over the time of its longest job.
-fn group_status(text: &mut String, name: &str, all: &[&Direction], is_decimal: bool) {
-    let rates = all.iter().map(|one| one.bw_bytes).minmax().into_option();
-    let times = all.iter().map(|one| one.runtime).minmax().into_option();
-    let Some(((least, most), (shortest_ms, longest_ms))) = rates.zip(times) else { return };
+fn group_status(text: &mut String, name: &str, all: &[&Direction], units: &Units) {
+    let ends = |figure: fn(&Direction) -> u64| {
+        all.iter().map(|one| figure(one)).min().zip(all.iter().map(|one| figure(one)).max())
+    };
+    let Some(((slowest, fastest), (shortest_ms, longest_ms))) =
+        ends(|one| one.bw_bytes).zip(ends(|one| one.runtime))
+    else {
+        return;
+    };
     let moved: u64 = all.iter().map(|one| one.io_bytes).sum();
-    let whole = if all.len() == 1 { most } else { (moved as f64 / longest_ms as f64 * 1e3) as u64 };
-    let [[whole, whole_too], [least, least_too], [most, most_too], [moved, moved_too]] =
-        [whole, least, most, moved].map(|bytes| units::bytes(bytes, is_decimal));
+    let whole = if let [only] = all {
+        only.bw_bytes
+    } else {
+        (moved as f64 / longest_ms as f64 * 1e3) as u64
+    };
+    let [whole, slowest, fastest] = [whole, slowest, fastest].map(|rate| units::rate(rate, units));
+    let moved = units::bytes(moved, units);
+    let rates = format!(
+        "{}/s ({}/s), {}/s-{}/s ({}/s-{}/s)",
+        whole[0], whole[1], slowest[0], fastest[0], slowest[1], fastest[1]
+    );
     line!(
         text,
-        "{name:>7}: bw={whole}/s ({whole_too}/s), {least}/s-{most}/s ({least_too}/s-{most_too}/s), \
-         io={moved} ({moved_too}), run={shortest_ms}-{longest_ms}msec"
+        "{name:>7}: bw={rates}, io={} ({}), run={shortest_ms}-{longest_ms}msec",
+        moved[0],
+        moved[1]
     );
 }

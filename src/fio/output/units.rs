@@ -1,7 +1,7 @@
 //! Numbers as fio's text gives them.
 
-/// fio gives four significant figures.
-pub const DIGITS: usize = 4;
+use crate::fio::job::Units;
+
 const PREFIXES: [&str; 7] = ["", "k", "M", "G", "T", "P", "E"];
 const BINARY_PREFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
@@ -22,14 +22,27 @@ pub fn count(value: f64, width: usize) -> String {
     scaled(value, width, 1000.0, PREFIXES)
 }
 
-/// Gives the amount in the job's own base, and then in the other.
-pub fn bytes(value: u64, is_decimal: bool) -> [String; 2] {
-    let binary = scaled(value as f64, DIGITS, 1024.0, BINARY_PREFIXES) + "B";
-    let decimal = count(value as f64, DIGITS) + "B";
-    if is_decimal { [decimal, binary] } else { [binary, decimal] }
+/// In the job's own base, and then in the other.
+pub fn bytes(value: u64, units: &Units) -> [String; 2] {
+    in_both_bases(value as f64, "B", units)
 }
 
-/// Chooses a unit, with its name and its nanoseconds, for times from `least_ns` to `most_ns`.
+/// The same for so many bytes each second, without the "/s".
+pub fn rate(value: u64, units: &Units) -> [String; 2] {
+    if units.in_bits {
+        in_both_bases(8.0 * value as f64, "bit", units)
+    } else {
+        bytes(value, units)
+    }
+}
+
+fn in_both_bases(value: f64, unit: &str, units: &Units) -> [String; 2] {
+    let binary = scaled(value, units.digits, 1024.0, BINARY_PREFIXES) + unit;
+    let decimal = count(value, units.digits) + unit;
+    if units.is_decimal { [decimal, binary] } else { [binary, decimal] }
+}
+
+/// The unit's name, and the nanoseconds in it, for times from `least_ns` to `most_ns`.
 pub fn time_unit(least_ns: u64, most_ns: u64, deviation_ns: f64) -> (&'static str, u64) {
     let suits = |unit_ns: u64| {
         least_ns > 2 * unit_ns && most_ns >= 100 * unit_ns && deviation_ns > unit_ns as f64
@@ -51,8 +64,11 @@ mod tests {
             [8281.9, 24_310.0, 148_200.0].map(|iops| count(iops, 4)),
             ["8281", "24.3k", "148k"]
         );
-        assert_eq!(bytes(4_192_900, false), ["4095KiB", "4193kB"]);
-        assert_eq!(bytes(20_480, false), ["20.0KiB", "20.5kB"]);
-        assert_eq!(bytes(524_288_000, false), ["500MiB", "524MB"]);
+        let usual = &Units::default();
+        assert_eq!(bytes(4_192_900, usual), ["4095KiB", "4193kB"]);
+        assert_eq!(bytes(20_480, usual), ["20.0KiB", "20.5kB"]);
+        assert_eq!(bytes(524_288_000, usual), ["500MiB", "524MB"]);
+        let bits = &Units { in_bits: true, digits: 6, is_decimal: false };
+        assert_eq!(rate(41_859_620, bits), ["327028Kibit", "334877kbit"]);
     }
 }

@@ -11,7 +11,7 @@ use crate::failure::Result;
 use crate::fio::job::{Distribution, Job, direction};
 use crate::fio::section::Messages;
 use crate::plan::{
-    Access, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern, Stepping,
+    Access, Band, Share, SizeOrShare, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern, Stepping,
 };
 
 pub fn of(
@@ -52,10 +52,7 @@ pub fn of(
     let access = Access {
         sizes,
         align,
-        bands: match &job.random_distribution {
-            Distribution::Bands(bands) if job.rw.is_random => Some(Arc::clone(bands)),
-            _ => None,
-        },
+        bands: bands(job, placement.parts[0].region.size)?,
         directions_apart: op == Op::Mixed && (!job.rw.is_random || stepping.is_some()),
         seed: (job.randrepeat || job.randseed.is_some()).then(|| rng.random()),
         hint: hint
@@ -110,6 +107,23 @@ fn pattern(job: &Job) -> Result<(Pattern, Option<Bytes>)> {
         }
         _ => Ok((Pattern::Uniform, align)),
     }
+}
+
+fn bands(job: &Job, Bytes(whole): Bytes) -> Result<Option<Arc<[Band]>>> {
+    let zones = match &job.random_distribution {
+        Distribution::Bands(zones) if job.rw.is_random => zones,
+        _ => return Ok(None),
+    };
+    let band = |&(ios, zone): &(Share, SizeOrShare)| match zone {
+        SizeOrShare::Share(region) => Band { ios, region },
+        SizeOrShare::Bytes(size) => Band { ios, region: Share(size.0 as f64 / whole as f64) },
+    };
+    let bands: Arc<[_]> = zones.iter().map(band).collect();
+    if bands.iter().map(|band| band.region.0).sum::<f64>() > 1.0 + 1e-9 {
+        let cause = "the stretches come to more than the region";
+        return Err(job.section.error(&["random_distribution"], cause, "shorten them"));
+    }
+    Ok(Some(bands))
 }
 
 fn sizes(job: &Job) -> Option<BlockSizes> {
