@@ -15,7 +15,8 @@ const MIN_HELD_IOS: f64 = 8.0;
 const MAX_LAG_SECONDS: f64 = 0.003;
 /// The share of the points that must keep to the line. The others may lie in delays.
 const EVEN_SHARE: f64 = 0.7;
-/// Of the trial. The rate of a load that ends sooner, or ends in a long flush, is not the device's.
+/// Transfers must fill this share of a trial. With an early end or a long flush, the rate is not
+/// the device's.
 const MIN_TRANSFER_SHARE: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -36,7 +37,7 @@ fn progress(trial: &Trial) -> Vec<(f64, f64)> {
     sums.collect()
 }
 
-/// Over the last third of the trial, by when a short burst is over.
+/// Returns the rate over the last third of the trial, by when a short burst is over.
 pub fn final_bytes_per_second(trial: &Trial) -> Option<f64> {
     let points = progress(trial);
     let (first, last) = (points.get(points.len() * 2 / 3)?, points.last()?);

@@ -81,7 +81,7 @@ impl Mean {
         }
     }
 
-    /// For a mean of logarithms: the ratio that it stands for.
+    /// Returns the ratio that a mean of logarithms stands for.
     pub fn ratio(self, risk: f64) -> Estimate {
         // Two trials can leave a margin so wide that its exponential is no number at all.
         const WIDEST: f64 = 20.0;

@@ -14,7 +14,7 @@ const MIN_DROP: f64 = 1.5;
 const SHORTEST_SIDE_SECONDS: f64 = 0.2;
 /// after which the rate is low for this share of the time.
 const MIN_SHARE_LOW: f64 = 0.9;
-/// Of the time of all trials together; one slow trial at the end is no cliff.
+/// The slower rate must last for this share of all trials' time. One slow trial is no cliff.
 const MIN_SHARE_AFTER: f64 = 0.15;
 /// A single interval of a series holds too few requests to judge by.
 const MIN_PART_SEGMENTS: usize = 5;

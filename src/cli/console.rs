@@ -26,7 +26,7 @@ pub fn print(text: &str) -> Result<bool> {
     to_standard_output(anstream::stdout(), text)
 }
 
-/// The same, for text that must arrive as it is.
+/// Prints text that must arrive as it is, and returns whether anyone is still reading.
 pub fn print_raw(text: &str) -> Result<bool> {
     to_standard_output(io::stdout(), text)
 }

@@ -125,7 +125,7 @@ impl Format {
 }
 
 impl Destinations {
-    /// For a rank that leaves the reporting to another.
+    /// A rank that leaves the reporting to another has no destinations.
     pub const UNUSED: Self = Self {
         outputs: Vec::new(),
         fio: None,
@@ -180,7 +180,7 @@ impl Destinations {
         Ok(log)
     }
 
-    /// As fio prints nothing when its output goes to a file.
+    /// Prints no report, as fio prints nothing when its output goes to a file.
     pub fn leave_out_report(&mut self) {
         self.has_report = false;
     }
@@ -194,7 +194,7 @@ impl Destinations {
         Ok(Self { reports_to_stderr: true, ..self })
     }
 
-    /// For a command that measures nothing, and so has no new record to put in place of an old one.
+    /// Keeps old records, since a command that measures nothing has no new one to put there.
     pub fn keeping_records(self) -> Self {
         Self { keeps_records: true, ..self }
     }

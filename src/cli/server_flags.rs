@@ -18,7 +18,7 @@ pub struct ServerFlags {
     cgroup: Option<PathBuf>,
 }
 
-/// As `pidof` or `pgrep` prints them.
+/// A list of process ids, as `pidof` or `pgrep` prints them.
 #[derive(Clone)]
 struct Pids(Vec<u32>);
 
@@ -46,7 +46,7 @@ impl ServerFlags {
         })
     }
 
-    /// The same, as a server whose work for a command is to be billed to that command.
+    /// Attaches to a server, whose work for a command is to be billed to that command.
     pub fn attach_beside_command(&self) -> Result<Option<(Attached, String)>> {
         let mut attached = self.attach()?;
         if let Some((server, name)) = &mut attached {

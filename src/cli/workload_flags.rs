@@ -7,7 +7,7 @@ use crate::plan::{Matrix, Setting, Share, WorkloadOption, WorkloadSpec, options}
 const HEADING: &str = "Workload (a list such as 4k,1m compares the values)";
 
 pub struct WorkloadFlags<const FOR_RUN: bool = false> {
-    /// One for each flag that was given.
+    /// Each flag that was given has one list.
     pub lists: Vec<Vec<Setting>>,
     read_share: Option<Share>,
 }

@@ -31,7 +31,7 @@ pub struct Snapshot {
     exited: Vec<(u32, Process)>,
 }
 
-/// For each thread id, the kind of io_uring helper and its time.
+/// Maps each thread id to the kind of io_uring helper and its time.
 pub type RingThreads = HashMap<u32, (String, u64)>;
 
 pub struct Reader {

@@ -34,7 +34,7 @@ pub struct Case {
     /// The `errno` of that failure.
     pub failure_number: Option<i32>,
     pub workloads: Vec<Workload>,
-    /// For a command or an attached program.
+    /// The storage that a command or an attached program was seen to use.
     pub footprint: Option<Footprint>,
     /// The case whose writes this one read back.
     pub reads_back: Option<usize>,
@@ -48,7 +48,7 @@ pub struct Case {
     /// With `--why`, one for each host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub profiles: Vec<Profile>,
-    /// For `zones` only.
+    /// The map that `zones` made.
     pub map: Option<Map>,
     #[serde(skip_deserializing)]
     pub summary: Option<Summary>,
@@ -80,7 +80,7 @@ pub struct Fault {
 pub struct Trial {
     pub round: u32,
     pub role: Role,
-    /// Since the invocation began.
+    /// The time from the start of the invocation to that of the trial.
     pub start_seconds: f64,
     pub wall_seconds: f64,
     /// Reads, writes and trims; flushes never count.
@@ -96,9 +96,9 @@ pub struct Trial {
     pub spoilt_by: Option<Disturbance>,
     /// Where a steady rate was to end the trial.
     pub steady: Option<SteadyWindow>,
-    /// For a command: from its end until all that it wrote was on disk.
+    /// The time from a command's end until all that it wrote was on disk.
     pub writeback_seconds: Option<f64>,
-    /// Of a command, unless it was 0.
+    /// A command's exit status, unless it was 0.
     pub exit_status: Option<u8>,
     pub eviction: Option<Eviction>,
     pub hosts: Vec<HostCounters>,
@@ -110,7 +110,7 @@ pub struct Trial {
 pub struct Eviction {
     pub bytes: u64,
     pub cached_bytes: u64,
-    /// Of the files whose place in the cache the kernel would not show.
+    /// The size of the files whose place in the cache the kernel would not show.
     pub unchecked_bytes: u64,
 }
 
@@ -127,7 +127,7 @@ pub enum Role {
     Profile,
     /// Spoilt by something outside, and run again.
     Discarded,
-    /// Also stands for any role that this release does not know, as no summary uses it.
+    /// A trial of `tune`'s search. It also stands for any unknown role, as no summary uses it.
     #[serde(other)]
     Search,
 }
@@ -136,7 +136,7 @@ pub enum Role {
 #[serde(rename_all = "snake_case")]
 pub enum Disturbance {
     Steal,
-    /// Of other programs' work. Also stands for any that this release does not know.
+    /// Other programs worked in a burst. This also stands for any unknown disturbance.
     #[serde(other)]
     Burst,
 }
@@ -269,7 +269,7 @@ impl Trial {
         self.hosts.iter().flat_map(|host| &host.workloads)
     }
 
-    /// None, unless there were several.
+    /// Returns each rank's part, or nothing for a run of one rank.
     pub fn ranks(&self) -> impl Iterator<Item = &RankCounters> {
         self.hosts.iter().flat_map(|host| &host.ranks)
     }

@@ -174,7 +174,7 @@ pub struct DeviceCounters {
     pub trim_bytes: u64,
     /// The flushes of the drive's write cache. Linux counts them from 5.5 on.
     pub flush_ios: Option<u64>,
-    /// Those of `flush_ios` that came after the clock had stopped, if any did.
+    /// The part of `flush_ios` that came after the clock had stopped, if any did.
     pub closing_flush_ios: Option<u64>,
     /// The sum of the reads' times in flight.
     pub read_ns: Option<u64>,

@@ -73,15 +73,15 @@ pub const FORMAT: u32 = 2;
 pub struct Record {
     pub format: u32,
     pub tool: Tool,
-    /// Under MPI, rank 0's.
+    /// The machine. Under MPI it is that of rank 0.
     pub host: Host,
-    /// For a run of several ranks only.
+    /// The hosts of a run of several ranks.
     pub cluster: Option<Cluster>,
     /// The command line, one word for each argument.
     pub command: Vec<String>,
     /// In RFC 3339 form, in UTC.
     pub started: String,
-    /// The same moment, exactly enough to put records in order.
+    /// The start in seconds since 1970, exactly enough to put records in order.
     pub started_unix_seconds: f64,
     /// False after an error or a signal.
     pub complete: bool,
@@ -97,18 +97,18 @@ pub struct Record {
     /// What the devices did in those windows. Under MPI, those of rank 0's host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background_io: Vec<IdleDevices>,
-    /// For each host. Version 0.1.0 made none, and neither does the live view.
+    /// The evidence of who works for the load, for each host. The live view gathers none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<Observations>,
     pub cases: Vec<Case>,
     /// The limits on their rates that the targets were found to have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caps: Vec<Cap>,
-    /// For `tune` only.
+    /// What `tune` was asked, and what it found.
     pub tuning: Option<Tuning>,
     #[serde(skip_deserializing)]
     pub comparisons: Vec<Comparison>,
-    /// For each group of cases that do the same work, the winners in speed and in CPU.
+    /// The winners in speed and in CPU, for each group of cases that do the same work.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub rankings: Vec<Ranking>,
     /// The result of `--fail-on`.
@@ -117,7 +117,7 @@ pub struct Record {
     /// The figures that were held against `--fail-on`.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub gate_checks: Vec<Comparison>,
-    /// With `--why`: how the activities account for the difference of each compared pair.
+    /// How the activities of `--why` account for the difference of each compared pair.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub explanations: Vec<Explanation>,
     #[serde(skip_deserializing)]
@@ -128,16 +128,16 @@ pub struct Record {
     pub projections: Vec<Projection>,
     #[serde(skip_deserializing)]
     pub cost_models: Vec<CostModel>,
-    /// One for each sweep of offered rates.
+    /// The answer for each sweep of offered rates.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub load_curves: Vec<LoadCurve>,
-    /// For `layers` only.
+    /// The answer of `layers`.
     #[serde(skip_deserializing)]
     pub layers: Option<Layers>,
-    /// For a survey of anything but a tape.
+    /// The answer of a survey of anything but a tape.
     #[serde(skip_deserializing)]
     pub assessment: Option<Assessment>,
-    /// For `zones` only: one for each target.
+    /// The answer of `zones`, for each target.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub acceptance: Vec<Acceptance>,
     /// It is present if both zeros and random data were written to a tape.
@@ -161,7 +161,7 @@ pub struct Host {
     pub kernel: String,
     pub architecture: String,
     pub cpu_model: Option<String>,
-    /// Those online.
+    /// The number of CPUs that are online.
     pub cpus: u32,
     pub memory_bytes: Option<u64>,
     /// Whether iotoll ran as root.

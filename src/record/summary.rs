@@ -19,19 +19,19 @@ pub struct Estimate {
 pub struct Summary {
     /// The number of trials that the figures rest on.
     pub trials: u32,
-    /// Summed over those trials.
+    /// The time of those trials together.
     pub wall_seconds: f64,
     #[serde(flatten)]
     pub overall: Figures,
     #[serde(flatten)]
     pub run: RunFigures,
-    /// For a paced run: from when each request was due until it completed.
+    /// The latency of a paced run, from when each request was due until it completed.
     pub latency_from_due_ns: Option<Latency>,
     #[serde(flatten)]
     pub streams: Streams,
     /// Where every workload flushes each of its writes.
     pub commit: Option<Commit>,
-    /// Of each write together with the flush that follows it.
+    /// The latency of each write together with the flush that follows it.
     pub commit_latency_ns: Option<Latency>,
     pub workloads: Vec<WorkloadSummary>,
     /// The named streams, each with its clones.
@@ -44,9 +44,9 @@ pub struct Summary {
     pub longest_stall_ns: Option<u64>,
     /// The distinct bytes that were checked, in any trial.
     pub verified_bytes: Option<u64>,
-    /// The same for all cases together, as of this one's last trial.
+    /// The distinct bytes that all cases had checked by this one's last trial.
     pub run_verified_bytes: Option<u64>,
-    /// For a tape: the mean time to wind it to a trial's start.
+    /// The mean time to wind a tape to a trial's start.
     pub positioning_seconds: Option<f64>,
     /// The bytes that the devices under the target moved, over those that the case moved.
     pub device_share: Option<f64>,
@@ -55,7 +55,7 @@ pub struct Summary {
     pub cpu: CpuSummary,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
-    /// These three are for one run of a watched command, with `--why`.
+    /// The system calls in one run of a command, with `--why`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -64,7 +64,7 @@ pub struct Summary {
     pub headroom: Option<Headroom>,
     pub steady: Option<Steadiness>,
     pub cliff: Option<Cliff>,
-    /// These two are for a run of several ranks only.
+    /// Each host's part in a run of several ranks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostSummary>,
     pub straggler: Option<Straggler>,
@@ -119,14 +119,14 @@ impl From<Figures> for SavedFigures {
     }
 }
 
-/// Of one run of a command.
+/// The figures of one run of a command.
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct RunFigures {
     pub seconds_per_run: Option<Estimate>,
-    /// With the writeback of what it left in the page cache.
+    /// The time of a run together with the writeback of what it left in the page cache.
     pub seconds_until_on_disk: Option<Estimate>,
-    /// These two are what the kernel charged to the command's processes.
+    /// The reads that the kernel charged to the command's processes.
     pub read_bytes_per_run: Option<Estimate>,
     pub written_bytes_per_run: Option<Estimate>,
     /// The flushes of its devices' write caches while it ran, beyond those at rest.
@@ -166,7 +166,7 @@ pub struct Commit {
     pub mean_ns: f64,
 }
 
-/// Over the requests of all trials together.
+/// The latency of the requests of all trials together.
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Latency {
@@ -219,7 +219,7 @@ pub struct CpuSummary {
     pub cores: Option<Estimate>,
     pub ns_per_io: Option<Estimate>,
     pub seconds_per_gib: Option<Estimate>,
-    /// For a command.
+    /// The toll of one run of a command.
     pub seconds_per_run: Option<Estimate>,
     /// This process alone, with its ring threads and without the payload.
     pub own_cores: Estimate,
@@ -259,7 +259,7 @@ pub struct Part {
     pub name: String,
     pub cores: f64,
     pub evidence: Evidence,
-    /// For kernel threads, the busiest of those that the part groups.
+    /// The busiest of the kernel threads that the part groups.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<String>,
 }
@@ -312,7 +312,7 @@ pub struct Call {
     pub kind: CallKind,
     pub count: u64,
     pub bytes: u64,
-    /// From entry to exit, with any waiting.
+    /// The time from entry to exit, with any waiting.
     pub seconds: f64,
 }
 
@@ -324,7 +324,7 @@ pub struct RequestSize {
     pub writes: u64,
 }
 
-/// Of a command's wall time. It waits only while none of its threads runs.
+/// Shares of a command's wall time. It counts as waiting only while none of its threads runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct TimeShares {
     pub on_cpu: f64,
@@ -355,7 +355,7 @@ pub struct Headroom {
 pub struct Steadiness {
     pub settled: bool,
     pub warmup_seconds: f64,
-    /// Over the last five windows, as shares of their mean.
+    /// The range of the last five windows' rates, as a share of their mean.
     pub range_share: Option<f64>,
     pub slope_share: Option<f64>,
 }
@@ -383,7 +383,7 @@ pub struct HostSummary {
     #[serde(flatten)]
     pub streams: Streams,
     pub devices: Vec<DeviceSummary>,
-    /// Over the common window, so that the hosts' cores add up to the case's.
+    /// The toll is taken over the common window, as is the case's.
     pub cpu: CpuSummary,
 }
 

@@ -17,7 +17,7 @@ pub struct Tuning {
     pub search_trial_seconds: f64,
     /// Whether the search ran out of things worth trying, rather than out of budget.
     pub converged: bool,
-    /// One for each case that has figures, the best first.
+    /// The candidates that have figures, the best first.
     #[serde(skip_deserializing)]
     pub points: Vec<Candidate>,
     /// Without a goal: the cases that no other beats in both speed and CPU, the slowest first.
@@ -28,7 +28,7 @@ pub struct Tuning {
     /// The winner, which without a goal is the knee; failing that, the best that was found.
     #[serde(skip_deserializing)]
     pub best: Option<usize>,
-    /// With a limit on latency and no goal: the nearest settings beyond `best` that break it.
+    /// The nearest settings beyond `best` that break the limit on latency, if there is no goal.
     #[serde(skip_deserializing)]
     pub first_to_break: Option<usize>,
     /// Without a goal: the search's top speed, if the confirmed knee came out well below it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::analysis::statistics::{median, per};
 use crate::record::{Case, Cluster, RankCounters, Straggler, Trial};
 
-/// By rate rather than by time, since in a timed trial all end together.
+/// Goes by rate rather than by time, since in a timed trial all ranks end together.
 pub fn of(case: &Case, cluster: &Cluster) -> Option<Straggler> {
     let trials = case.measured();
     let mut sums = BTreeMap::<u32, (f64, f64)>::new();

@@ -81,7 +81,7 @@ fn method(member: &Member) -> Vec<String> {
     member.case.summary.iter().map(|summary| summary.cpu.method.clone()).collect()
 }
 
-/// For the old side and the new, the values that the measured cases of `groups` have.
+/// Returns the values that the measured cases of `groups` have, on the old side and on the new.
 fn values(groups: &[&Group], of: impl Fn(&Member) -> Vec<String>) -> [BTreeSet<String>; 2] {
     [0, 1].map(|side| {
         let members = groups.iter().flat_map(|group| std::mem::take(&mut group.measured()[side]));

@@ -12,14 +12,14 @@ use crate::record::{
 
 /// In standard errors. Dozens of names are tested, so each is held to a risk of 0.1%.
 const MIN_ERRORS: f64 = 3.3;
-/// Of the dearer side's cost. Less explains nothing.
+/// A difference below this share of the dearer side's cost explains nothing.
 const MIN_SHARE: f64 = 0.01;
 const MAX_FUNCTIONS: usize = 8;
 /// Counts of calls are exact, but are worth a word only from this ratio and this many more calls.
 const MIN_CALL_RATIO: f64 = 1.25;
 const MIN_MORE_CALLS: f64 = 10.0;
 
-/// For each pair of cases that is compared.
+/// Explains the difference in CPU of each pair of cases that is compared.
 pub fn explain(record: &Record) -> Vec<Explanation> {
     let of_cpu = record.comparisons.iter().filter(|one| one.contrast.metric.is_cpu());
     let explanations = of_cpu.filter_map(|comparison| {
@@ -136,7 +136,7 @@ fn growth<'a>(
     all
 }
 
-/// Those that take the most time first.
+/// Returns the calls whose counts differ, with those that take the most time first.
 fn call_changes(sides: &[Side; 2]) -> Vec<CallChange> {
     let mut calls: Vec<_> =
         sides.iter().flat_map(|side| &side.0).flat_map(|(_, summary, _)| &summary.calls).collect();

@@ -92,10 +92,10 @@ pub fn is_usable(point: &Point) -> bool {
     point.bytes_per_second().is_normal() && point.seconds > 0.0
 }
 
-/// From the differences between neighbours, which steps and spikes hardly move. Load gives noise a
+/// Noise is taken from neighbours' differences, which steps and spikes hardly move. Load gives it a
 /// long tail, which the upper quartile sees sooner than the median.
 fn noise(levels: &[f64]) -> f64 {
-    /// Of the absolute difference between two normal draws, in standard deviations.
+    /// These are quartiles of the distance between two normal draws, in standard deviations.
     const QUARTILES: [(usize, f64); 2] = [(2, 0.954), (3, 1.627)];
     let mut jumps: Vec<_> = levels.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
     jumps.sort_by(f64::total_cmp);
@@ -165,7 +165,7 @@ impl Profile {
         Run { level: self.levels[middle.unwrap_or(points.start)], points }
     }
 
-    /// Of the cuts that separate too little, the one that separates least, as the run before it.
+    /// Returns the run before the cut that separates least, if that one separates too little.
     fn weakest_cut(&self, runs: &[Run]) -> Option<usize> {
         /// The standard error of a median, over that of a mean.
         const MEDIAN_ERROR: f64 = 1.253;

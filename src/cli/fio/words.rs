@@ -6,7 +6,7 @@ use clap::{Arg, Command};
 
 use crate::fio::{command_line, options};
 
-/// Those of fio's own that may be cut short, as its job options may.
+/// These of fio's own options may be cut short, as its job options may.
 const ABBREVIATED: [&str; 12] = [
     "output",
     "output-format",

@@ -120,7 +120,7 @@ fn without_last_character(name: &[u8]) -> &[u8] {
     &name[..name.len() - last.map_or(1, char::len_utf8)]
 }
 
-/// As far as the user and the filesystem allow: a result is worth more than its attributes.
+/// Copies the owner and permissions as far as is allowed. A result is worth more than they are.
 fn copy_access(path: &Path, old: &Metadata, new: &File) {
     let mut mode = old.mode();
     if fchown(new, Some(old.uid()), Some(old.gid())).is_err() {

@@ -24,7 +24,7 @@ struct RowCounters<'a> {
     with_bins: bool,
 }
 
-/// One for each row.
+/// Returns the figures of each row.
 pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> Vec<JobStats> {
     let stats = |row: &Row| {
         let case = case_of(row, record);
@@ -133,7 +133,7 @@ impl RowCounters<'_> {
         Histogram::sum(self.counters().filter_map(|own| Some(&stream_of(own).as_ref()?.latency)))
     }
 
-    /// Of the `streams` taken together.
+    /// Returns the figures of the `streams` taken together.
     fn direction(&self, streams: &[StreamOf]) -> Direction {
         let (mut total, mut seconds) = (Stream::default(), 0.0);
         for (_, all) in &self.trials {

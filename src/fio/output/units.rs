@@ -27,7 +27,7 @@ pub fn bytes(value: u64, units: &Units) -> [String; 2] {
     in_both_bases(value as f64, "B", units)
 }
 
-/// The same for so many bytes each second, without the "/s".
+/// Writes a rate of so many bytes each second, without the "/s".
 pub fn rate(value: u64, units: &Units) -> [String; 2] {
     if units.in_bits {
         in_both_bases(8.0 * value as f64, "bit", units)

@@ -34,7 +34,7 @@ pub struct Access {
     pub trims_first: bool,
     /// Lets trims go round again, over what they have already trimmed.
     pub repeats_trims: bool,
-    /// These two take the place of the pattern.
+    /// A trace takes the place of the pattern.
     pub trace: Option<Arc<Trace>>,
     pub file_calls: Option<FileCalls>,
 }

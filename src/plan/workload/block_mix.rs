@@ -45,7 +45,7 @@ impl BlockMix {
         Self::weighted((0..=kept).map(|index| (Bytes(least.0 * (1 + step(index))), 1.0)))
     }
 
-    /// In rising order of size.
+    /// Returns the sizes with their shares, the smallest first.
     pub fn shares(&self) -> &[(Bytes, Share)] {
         &self.0
     }

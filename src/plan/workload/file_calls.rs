@@ -21,7 +21,7 @@ pub struct FileCalls {
     /// `Create`, `Stat` or `Delete`.
     pub phase: Phase,
     pub paths: Arc<[CString]>,
-    /// Of a file that has to be made beforehand.
+    /// The size of each file that has to be made beforehand.
     pub file_size: Bytes,
     /// Whether the files that it makes are removed after the run.
     pub removes_files: bool,

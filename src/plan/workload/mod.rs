@@ -31,7 +31,7 @@ pub struct Workload {
     pub pattern: Pattern,
     pub block: Bytes,
     pub engine: EngineKind,
-    /// For the engines of the kernel module.
+    /// Only the engines of the kernel module have a choice of loop.
     pub looping: Option<Loop>,
     pub mode: Mode,
     pub threads: u32,
@@ -39,7 +39,7 @@ pub struct Workload {
     pub data: Data,
     pub flush: Flush,
     pub flush_with: FlushWith,
-    /// For a read, how the file that it reads was made.
+    /// How the scratch file gets its blocks. For a read, it says how the file was made.
     pub allocation: Allocation,
     pub buffer_offset: Bytes,
     pub requested_pages: Option<Pages>,
@@ -99,7 +99,7 @@ impl Workload {
         self.op != Op::Read && (self.access.trims_first || traced.any(|file| file.has_trims))
     }
 
-    /// Of all the buffers of one thread.
+    /// The size of all the buffers of one thread.
     pub fn buffer_bytes(&self) -> Bytes {
         Bytes(self.buffer_stride().0.saturating_mul(self.depth.into()))
     }
@@ -127,7 +127,7 @@ impl Workload {
         })
     }
 
-    /// Of the regions of all its files together.
+    /// The size of the regions of all its files together.
     pub fn size(&self) -> Bytes {
         Bytes(self.parts().map(|part| part.region.size.0).fold(0, u64::saturating_add))
     }

@@ -21,7 +21,7 @@ pub struct Monitoring {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToleratedErrors {
     pub of_reads: Vec<i32>,
-    /// Of trims and flushes too.
+    /// The errors that are tolerated in writes, trims and flushes.
     pub of_writes: Vec<i32>,
     /// Whether a failed verification is one of them.
     pub mismatches: bool,

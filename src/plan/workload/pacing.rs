@@ -30,7 +30,7 @@ pub struct Pacing {
 /// In a mix, a request whose direction is ahead of its rate gives way to one of the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DirectionRates {
-    /// For reads and for writes.
+    /// The highest rates of reads and of writes.
     pub most: [Option<Speed>; 2],
     /// While neither direction is ahead.
     pub read_share: Share,

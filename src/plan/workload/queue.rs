@@ -13,13 +13,13 @@ pub struct QueueTuning {
     pub cpus: Vec<usize>,
     pub nice: Option<i32>,
     pub priority: Option<IoPriority>,
-    /// For reads and for writes: the share that gets a priority of its own.
+    /// The shares of reads and of writes that get a priority of their own.
     pub request_priorities: Option<[(Share, IoPriority); 2]>,
     /// A request waits while another in flight shares a block with it.
     pub serializes_overlap: bool,
 }
 
-/// As `ionice` numbers them.
+/// The class and the level are numbered as in `ionice`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct IoPriority {
     pub class: u16,
@@ -27,7 +27,7 @@ pub struct IoPriority {
 }
 
 impl IoPriority {
-    /// As the kernel takes it.
+    /// Packs the priority as the kernel takes it.
     pub fn packed(self) -> u16 {
         self.class << 13 | self.level
     }

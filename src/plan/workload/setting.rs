@@ -21,7 +21,7 @@ impl Setting {
         Ok(Self { option, typed: typed.to_owned(), spelling: (option.spell)(typed)? })
     }
 
-    /// For a value that iotoll chose itself.
+    /// Makes a setting of a value that iotoll chose itself.
     pub fn new(name: &str, value: impl Display) -> Self {
         let option = options::named(name).expect("the option is in the table");
         Self::typed(option, &value.to_string()).expect("a value parses as it is printed")

@@ -7,7 +7,7 @@ use crate::plan::{Bytes, Op};
 #[derive(Debug, PartialEq)]
 pub struct Trace {
     pub path: PathBuf,
-    /// One for each part of the workload.
+    /// The trace has one file for each part of the workload.
     pub files: Vec<TracedFile>,
     /// The part that stands for each name, in the order in which the trace first uses them.
     pub parts: Vec<u32>,
@@ -23,6 +23,6 @@ pub struct TracedFile {
     /// A trim counts as a write.
     pub op: Op,
     pub has_trims: bool,
-    /// Of its reads and writes.
+    /// The size of the file's largest read or write.
     pub largest_block: Bytes,
 }

@@ -8,7 +8,7 @@ use crate::plan::Share;
 pub struct Contents {
     /// Written over and over: in place of the workload's data, or of the zeros in compressible data.
     pub buffer_pattern: Option<BufferPattern>,
-    /// Of the writes, those that repeat the data of the one before.
+    /// The share of the writes that repeat the data of the write before.
     pub duplicate_share: Option<Share>,
     /// Leaves this workload's files out of the schedule's verification.
     pub unverified: bool,
