@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::arithmetic::split_while;
 use super::value::{Parsed, SECOND, Value, range};
 use crate::plan::{
-    BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase,
-    Service, Share, SizeOrShare, Tolerance,
+    BlockMix, BufferPattern, Bytes, CpuList, Criterion, EngineKind, Op, Pattern, Phase, Service,
+    Share, SizeOrShare, Tolerance,
 };
 
 #[derive(Clone, Copy, Debug)]

@@ -62,10 +62,8 @@ fn direction(all: &Direction, job: &Job, version: u8) -> String {
     let Direction { io_kbytes, bw, runtime, bw_min, bw_max, bw_agg, bw_mean, bw_dev, .. } = all;
     let shown = if job.lat_percentiles { &all.lat_ns } else { &all.clat_ns };
     let values = shown.percentile.0.iter().map(|(_, ns)| ns / 1000).chain(std::iter::repeat(0));
-    let known = job.percentile_list
-        .iter()
-        .zip(values)
-        .map(|(percent, us)| format!("{percent:.6}%={us}"));
+    let known =
+        job.percentile_list.iter().zip(values).map(|(percent, us)| format!("{percent:.6}%={us}"));
     let percentiles = known.chain(std::iter::repeat("0%=0".to_owned())).take(PERCENTILE_FIELDS);
     let percentiles = percentiles.collect::<Vec<_>>().join(";");
     let [slat, clat, lat] = [&all.slat_ns, &all.clat_ns, &all.lat_ns].map(microseconds);

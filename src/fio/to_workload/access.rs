@@ -11,7 +11,8 @@ use crate::failure::Result;
 use crate::fio::job::{Distribution, Job, direction};
 use crate::fio::section::Messages;
 use crate::plan::{
-    Access, Band, Share, SizeOrShare, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern, Stepping,
+    Access, Band, BetweenPasses, BlockSizes, Bytes, FileRegion, Files, Hint, Mode, Op, Pattern,
+    Share, SizeOrShare, Stepping,
 };
 
 pub fn of(
