@@ -51,6 +51,12 @@ pub struct Units {
     pub digits: usize,
 }
 
+impl Default for Units {
+    fn default() -> Self {
+        Self { is_decimal: false, in_bits: false, digits: 4 }
+    }
+}
+
 /// The `others` have no field of their own. A field without a default has its type's.
 macro_rules! options {
     (@default) => { Default::default() };
@@ -210,7 +216,7 @@ options! { |job, value|
     log_offset: bool => value.boolean()?,
     log_alternate_epoch: bool => value.boolean()?,
 
-    units as "kb_base": Units = Units { is_decimal: false, in_bits: false, digits: 4 } => Units { is_decimal: parse::is_decimal_base(value)?, ..job.units },
+    units as "kb_base": Units => Units { is_decimal: parse::is_decimal_base(value)?, ..job.units },
     unified_rw_reporting: Directions = Directions::Apart => value.choice(&[
         ("0", Directions::Apart), ("none", Directions::Apart), ("1", Directions::Mixed),
         ("mixed", Directions::Mixed), ("2", Directions::Both), ("both", Directions::Both),
