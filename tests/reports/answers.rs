@@ -60,8 +60,11 @@ fn rivals_are_ranked_only_as_far_as_the_trials_allow() {
     trials(&mut close["cases"][1]).iter_mut().zip([2, 1]).for_each(|(t, n)| t["round"] = json!(n));
     assert_opens(
         &close,
-        "The trials cannot tell which is the fastest of b (41.4 MB/s) and a (41.0 MB/s); next is c",
+        "b (41.4 MB/s) and a (41.0 MB/s) are the fastest, in no clear order; clearly behind is c",
     );
+    let targets = [("a", 10_000), ("b", 1000), ("c", 5000)];
+    let apart = record(targets.map(|(name, iops)| case(name, json!({"target": name}), 4096, iops)));
+    assert!(answer(&apart).contains(". Last is b, at 4.10 MB/s."), "{}", answer(&apart));
     let mut noisy = samples::pair();
     noisy["cases"][1]["trials"][1] = case("", json!({}), 4096, 9000)["trials"][1].clone();
     assert_opens(&noisy, "The trials cannot tell which is the fastest of buffered");

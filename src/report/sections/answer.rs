@@ -109,14 +109,19 @@ fn winner(record: &Record, Ranking { metric, job, leaders, behind, lead }: &Rank
         let named = leaders.iter().map(|&case| format!("{} ({})", label(case), value(case)));
         let rest = leaders.len().saturating_sub(MAX_NAMED) as u64;
         let named = named.take(MAX_NAMED).chain((rest > 0).then(|| plural(rest, "other")));
-        line += &format!("The trials cannot tell which is {best} of {}", in_prose(named));
+        let named = in_prose(named);
+        line += &match behind.is_empty() {
+            true => format!("The trials cannot tell which is {best} of {named}"),
+            false => format!("{named} are {best}, in no clear order"),
+        };
     }
     if metric.is_cpu() {
         line += &huge_pages::caveat(leaders.iter().map(|&case| &record.cases[case]));
     }
-    line.extend(
-        behind.first().map(|&next| format!("; next is {}, at {}", label(next), value(next))),
-    );
+    let at = |&case: &usize| format!("{}, at {}", label(case), value(case));
+    let place = if leaders.len() == 1 { "next" } else { "clearly behind" };
+    line.extend(behind.first().map(|next| format!("; {place} is {}", at(next))));
     line.extend(lead.map(|by| format!(": a factor of {}{}", factor(by.mean), factor_interval(by))));
+    line.extend(behind.iter().skip(1).next_back().map(|last| format!(". Last is {}", at(last))));
     line + "."
 }
