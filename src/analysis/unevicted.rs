@@ -37,24 +37,33 @@ fn why_unevicted(case: &Case, rests: &[IdleDevices], command: Command) -> Option
     if !(top.hides_devices() || pretends_direct) || !needs_storage(workload) {
         return None;
     }
-    let mut reached = read_bytes(in_trials(&trials));
-    if top.filesystem() == Some("zfs") || target.zfs_record_bytes.is_some() {
+    let is_too_little = |bytes: f64| {
+        per(bytes, total(trials.iter().map(|trial| trial.bytes)) as f64)
+            .is_some_and(|share| share < MIN_STORAGE_SHARE)
+    };
+    let (filesystem, mut reached) = (top.filesystem()?, read_bytes(in_trials(&trials)));
+    if filesystem == "zfs" || target.zfs_record_bytes.is_some() {
         // ZFS's count of a task's reads is unreliable, so others' reads are taken out instead.
         let rates =
             rests.iter().filter_map(|rest| per(read_bytes(rest.devices.iter()), rest.seconds));
         let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();
-        reached -= median(rates).unwrap_or(0.0) * seconds;
+        if !is_too_little(reached) {
+            let cause = format!("other programs' reads hide whether {filesystem} used its cache");
+            return is_too_little(reached - median(rates).unwrap_or(0.0) * seconds)
+                .then(|| format!("{cause}; measure again when they are quiet"));
+        }
     } else {
         let own = trials.iter().map(|trial| Some(cpu_of(trial).own.io?.read_bytes as f64));
         let own: f64 = own.sum::<Option<_>>()?;
         reached = if pretends_direct { own } else { reached.min(own) };
     }
-    per(reached, total(trials.iter().map(|trial| trial.bytes)) as f64)
-        .filter(|share| *share < MIN_STORAGE_SHARE)?;
+    if !is_too_little(reached) {
+        return None;
+    }
     let larger = raise(Flag::Size).words("well above the machine's memory");
     let cure = if pretends_direct { set(Flag::Mode, Mode::Buffered) } else { larger };
     let cure = Advice::from([cure, set(Flag::Mode, Mode::Cached).words("to measure the cache")]);
-    let (filesystem, cure) = (top.filesystem()?, cure.spell(command)?);
+    let cure = cure.spell(command)?;
     Some(format!("{filesystem} served most of the reads from a cache, not the storage; {cure}"))
 }
 
@@ -82,7 +91,7 @@ mod tests {
     use crate::record::Layer;
 
     /// The case reads 4 MB in a second on ZFS. Its neighbours read as much in trials as at rest.
-    fn has_figures(own_disk_bytes: u64, others_bytes: u64) -> bool {
+    fn why_no_figures(own_disk_bytes: u64, others_bytes: u64) -> Option<String> {
         let disk = |read_bytes| {
             vec![DeviceCounters { kind: "disk".to_owned(), read_bytes, ..Default::default() }]
         };
@@ -97,14 +106,16 @@ mod tests {
         record.background_io = vec![IdleDevices { seconds: 1.0, devices: disk(others_bytes) }];
         skip_unevicted_reads(&mut record);
         analyse(&mut record);
-        record.cases[0].summary.is_some()
+        let case = record.cases.remove(0);
+        assert_eq!(case.summary.is_none(), case.reason.is_some());
+        case.reason
     }
 
     #[test]
     fn reads_on_zfs_have_figures_only_if_the_disks_served_them() {
-        for others_bytes in [0, 50_000_000] {
-            assert!(has_figures(4_096_000, others_bytes));
-            assert!(!has_figures(100_000, others_bytes));
+        for (others_bytes, cause) in [(0, "from a cache"), (50_000_000, "other programs' reads")] {
+            assert_eq!(why_no_figures(4_096_000, others_bytes), None);
+            assert!(why_no_figures(100_000, others_bytes).unwrap().contains(cause));
         }
     }
 }

@@ -4,9 +4,10 @@ use super::{Bytes, Case, MachineFacts, Op, Plan, Rate, Region, TargetKind, Workl
 use crate::advice::{Flag, lower, raise, set};
 use crate::failure::{Failure, Result};
 
-/// A thread keeps histograms and stacks in memory, besides its buffers. A cgroup was charged up to
-/// 385 KiB for each on x86-64, 26 KiB more for a ring, and 530 bytes for each place in the ring.
-const THREAD_MEMORY: Bytes = Bytes::kib(400);
+/// A thread keeps histograms and stacks in memory, besides its buffers. On x86-64 a cgroup was
+/// charged 340 KiB for each on an idle machine and 450 KiB on a busy one. A ring took 26 KiB more,
+/// and 530 bytes for each place in it.
+const THREAD_MEMORY: Bytes = Bytes::kib(512);
 const QUEUE_MEMORY: Bytes = Bytes::kib(32);
 const REQUEST_MEMORY: Bytes = Bytes(576);
 /// The meter, the record and the buffer that fills files take this much.

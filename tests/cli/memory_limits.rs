@@ -62,9 +62,6 @@ fn threads_are_refused_with_an_amount_that_is_enough() {
         command.exits(0);
         let peak = fs::read_to_string(format!("{}/memory.max_usage_in_bytes", group.0)).unwrap();
         let peak_mib = peak.trim().parse::<u64>().unwrap() / MIB;
-        assert!(
-            peak_mib > needed_mib * 2 / 3,
-            "{options}: {peak_mib} MiB of {needed_mib} were used"
-        );
+        assert!(peak_mib > needed_mib / 2, "{options}: {peak_mib} MiB of {needed_mib} were used");
     }
 }

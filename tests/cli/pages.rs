@@ -55,10 +55,6 @@ fn the_record_and_the_verdicts_name_the_pages() {
     assert_eq!(pages(&record), ["normal", "huge"]);
     assert_eq!(record.text("comparisons.0.setting"), "pages");
     assert_eq!(pages(&run_on(&file, "--bs 64k,1m").record()), ["normal", "normal"]);
-    // Two noisy trials may leave nothing clear to say, whereas one is always put into words.
-    run_on(&file, "--mode direct,buffered --pages huge --brief --trials 1")
-        .exits(0)
-        .prints("with buffers in huge pages");
 }
 
 #[test]

@@ -40,7 +40,8 @@ fn rows(record: &Value) -> Vec<String> {
 fn the_current_directory_is_surveyed_on_one_screen_and_left_empty() {
     let dir = Dir::temporary();
     let outcome = iotoll("survey --time 30ms --size 8m").quick().in_directory(dir.path()).exits(0);
-    for word in ["IOPS", "p99", "cores", "intervals", "wrote", "database", "bypasses it"] {
+    // Other tests' I/O can hide the toll, so the suite of the toll checks that it is shown.
+    for word in ["IOPS", "p99", "intervals", "wrote", "database", "bypasses it"] {
         outcome.prints(word);
     }
     assert!(
