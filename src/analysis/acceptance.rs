@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::findings::{Code, has_finding};
 use crate::plan::Op;
 use crate::record::{
-    Acceptance, AcceptanceOutcome, BadRange, CapacityCheck, Case, Map, Record, Status, Workload,
-    total,
+    Acceptance, AcceptanceOutcome, Analysed, BadRange, CapacityCheck, Case, FittedMap, Status,
+    Workload, total,
 };
 
 /// One case that ran on the target.
@@ -14,10 +14,10 @@ struct Pass<'a> {
     index: usize,
     case: &'a Case,
     workload: &'a Workload,
-    map: &'a Map,
+    map: &'a FittedMap<'a>,
 }
 
-pub fn of(record: &Record) -> Vec<Acceptance> {
+pub fn of(record: &Analysed) -> Vec<Acceptance> {
     let mut targets: Vec<Vec<Pass>> = Vec::new();
     for (index, case) in record.cases.iter().enumerate() {
         let (Some(workload), Some(map)) = (case.workloads.first(), &case.map) else { continue };
@@ -31,7 +31,7 @@ pub fn of(record: &Record) -> Vec<Acceptance> {
     targets.iter().map(|passes| judge(passes, record)).collect()
 }
 
-fn judge(passes: &[Pass], record: &Record) -> Acceptance {
+fn judge(passes: &[Pass], record: &Analysed) -> Acceptance {
     let Pass { workload, map, .. } = passes[0];
     let claimed_bytes = workload.size_bytes;
     let all_bad = || passes.iter().flat_map(|pass| &pass.map.bad);
@@ -88,7 +88,7 @@ fn judge(passes: &[Pass], record: &Record) -> Acceptance {
 
 /// What a whole verified read says of capacity. Where addresses wrap, the later writes replace the
 /// start; where writes are dropped, the end is lost, but for what a cache still holds.
-fn check_by_burn_in(passes: &[Pass], record: &Record) -> Option<CapacityCheck> {
+fn check_by_burn_in(passes: &[Pass], record: &Analysed) -> Option<CapacityCheck> {
     let is_whole = |pass: &&Pass| pass.map.full && pass.map.stopped_at_bytes.is_none();
     let whole = |op: Op| passes.iter().filter(is_whole).find(|pass| pass.workload.op == op);
     let Pass { workload, map, .. } = whole(Op::Read).filter(|_| record.settings.verify)?;

@@ -8,8 +8,8 @@ use super::findings::{Code, has_finding};
 use super::statistics::per;
 use crate::plan::{Mode, Op, Pages, Pattern};
 use crate::record::{
-    Assessment, Case, CommitFitness, CommitSpeed, Estimate, Latency, Layer, Obstacle, Question,
-    ReadCost, ReadSpeed, Record, Status, StorageClass, Summary, Target, Workload,
+    Analysed, AnalysedCase, Assessment, Case, CommitFitness, CommitSpeed, Estimate, Latency, Layer,
+    Obstacle, Question, ReadCost, ReadSpeed, Status, StorageClass, Summary, Target, Workload,
 };
 
 /// Half a revolution at 15,000 rpm, which is the mean wait on the fastest spindles made.
@@ -49,16 +49,17 @@ const SPOILERS: [Code; 6] = [
 /// An answer, or the cause of there being none.
 type Judged<T> = Result<T, &'static str>;
 
-pub fn of(record: &Record) -> Option<Assessment> {
+pub fn of(record: &Analysed) -> Option<Assessment> {
     let Workload { target, size_bytes, .. } = record.cases.first()?.workloads.first()?;
     if !record.is_survey() || target.tape.is_some() || target.kind == "tape" {
         return None;
     }
+    let region_bytes = size_bytes.saturating_mul(record.ranks().into());
     let read_speed = read_speed(record, target);
     let is_hard_disk = is_hard_disk(target);
     let commits = commits(record, is_hard_disk);
     let is_far_larger = |disk: &&Layer| {
-        disk.size_bytes.is_some_and(|bytes| (*size_bytes as f64) < SHORT_SEEK_SHARE * bytes as f64)
+        disk.size_bytes.is_some_and(|bytes| (region_bytes as f64) < SHORT_SEEK_SHARE * bytes as f64)
     };
     let large_disk = target.bottom().find(is_far_larger).filter(|_| is_hard_disk);
     let cpu = read_cost(record);
@@ -76,14 +77,14 @@ pub fn of(record: &Record) -> Option<Assessment> {
         cpu: cpu.ok(),
         obstacles: causes.into_iter().filter_map(obstacle).collect(),
         virtual_disk: is_provided(target),
-        region_bytes: *size_bytes,
+        region_bytes,
         short_seeks_on: large_disk.map(|disk| disk.name.clone()),
     })
 }
 
 /// The figures of the first such row that was planned to run, if they are the storage's own.
-fn row(record: &Record, wanted: impl Fn(&Case, &Workload) -> bool) -> Judged<&Summary> {
-    let is_wanted = |(_, case): &(usize, &Case)| {
+fn row<'a>(record: &'a Analysed, wanted: impl Fn(&Case, &Workload) -> bool) -> Judged<&'a Summary> {
+    let is_wanted = |(_, case): &(usize, &AnalysedCase)| {
         case.status != Status::Skipped && case.workloads.iter().any(|one| wanted(case, one))
     };
     let (index, case) = record.cases.iter().enumerate().find(is_wanted).ok_or("not-run")?;
@@ -103,7 +104,7 @@ fn reads(workload: &Workload, pattern: Pattern) -> bool {
 }
 
 /// The row in normal pages comes first, since most programs have no huge ones.
-fn sequential_row(record: &Record, mode: Mode) -> Judged<&Summary> {
+fn sequential_row<'a>(record: &'a Analysed, mode: Mode) -> Judged<&'a Summary> {
     let is_wanted = |one: &Workload| reads(one, Pattern::Sequential) && one.mode == mode;
     let has_normal_pages = |case: &Case| case.pages() == Some(Pages::Normal.word());
     match row(record, |case, one| is_wanted(one) && has_normal_pages(case)) {
@@ -113,15 +114,15 @@ fn sequential_row(record: &Record, mode: Mode) -> Judged<&Summary> {
     }
 }
 
-fn single_row(record: &Record) -> Judged<&Summary> {
+fn single_row<'a>(record: &'a Analysed) -> Judged<&'a Summary> {
     row(record, |_, one| reads(one, Pattern::Random) && one.depth == 1)
 }
 
-fn queued_row(record: &Record) -> Judged<&Summary> {
+fn queued_row<'a>(record: &'a Analysed) -> Judged<&'a Summary> {
     row(record, |_, one| reads(one, Pattern::Random) && one.depth > 1)
 }
 
-fn read_speed(record: &Record, target: &Target) -> Judged<ReadSpeed> {
+fn read_speed(record: &Analysed, target: &Target) -> Judged<ReadSpeed> {
     let single = single_row(record)?;
     let sequential = sequential_row(record, Mode::Direct).or_else(|cause| match cause {
         "not-run" => sequential_row(record, Mode::Buffered),
@@ -171,8 +172,8 @@ fn classify(bytes_per_second: f64, wait_ns: f64, queued_iops: f64) -> StorageCla
 }
 
 /// The write counts too: where there is no cache to flush, it is the write that waits.
-fn commits(record: &Record, is_hard_disk: bool) -> Judged<CommitFitness> {
-    if !record.cases.iter().any(Case::flushes_often) {
+fn commits(record: &Analysed, is_hard_disk: bool) -> Judged<CommitFitness> {
+    if !record.cases.iter().any(|case| case.flushes_often()) {
         return Err("read-only");
     }
     let summary = row(record, |case, _| case.flushes_often())?;
@@ -195,7 +196,7 @@ fn commits(record: &Record, is_hard_disk: bool) -> Judged<CommitFitness> {
     })
 }
 
-fn read_cost(record: &Record) -> Judged<ReadCost> {
+fn read_cost(record: &Analysed) -> Judged<ReadCost> {
     let ns_per_random_read = queued_row(record)?.cpu.ns_per_io.ok_or("not-run")?.mean;
     let cores = |row: Judged<&Summary>| Some(row.ok()?.cpu.seconds_per_gib?.mean * GIB_PER_GB);
     Ok(ReadCost {

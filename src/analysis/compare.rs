@@ -8,7 +8,7 @@ use super::families::{Family, RATE_SETTING, families, rivals};
 use super::paired::{Pairs, Question};
 use super::ranking::best_first;
 use super::statistics::DEFAULT_RISK;
-use crate::record::{Comparison, LoadKind, Metric, Record};
+use crate::record::{Analysed, Comparison, LoadKind, Metric};
 
 /// Stopping when the intervals look tight favours those that are tight by luck. Halving the risk
 /// more than pays for that, as the simulations in the tests show.
@@ -18,7 +18,7 @@ pub fn against_first(cases: &[usize]) -> Vec<[usize; 2]> {
     cases.iter().skip(1).map(|&other| [cases[0], other]).collect()
 }
 
-fn pairs(record: &Record) -> Vec<[usize; 2]> {
+fn pairs(record: &Analysed) -> Vec<[usize; 2]> {
     let of_commands = |cases: Vec<usize>| {
         // The answer gives the ratio of the two fastest, even if neither is the baseline.
         let fastest = best_first(record, &cases, Metric::WallSeconds, None).into_iter();
@@ -41,7 +41,7 @@ fn pairs(record: &Record) -> Vec<[usize; 2]> {
     }
 }
 
-fn questions(record: &Record, pair: [usize; 2]) -> Vec<Question<'_>> {
+fn questions<'a>(record: &'a Analysed, pair: [usize; 2]) -> Vec<Question<'a>> {
     let cases = pair.map(|case| &record.cases[case]);
     let timed = metrics(cases).filter(|metric| !is_count(*metric));
     let mut questions = timed.map(|metric| Question { pair, job: None, metric }).collect_vec();
@@ -55,7 +55,7 @@ fn questions(record: &Record, pair: [usize; 2]) -> Vec<Question<'_>> {
     questions
 }
 
-pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
+pub fn compare(record: &Analysed, bills: &[Option<Bill>]) -> Vec<Comparison> {
     let asked = pairs(record).into_iter().flat_map(|pair| questions(record, pair));
     let tests = asked.filter_map(|one| Some((one, Pairs::of(record, bills, one)?))).collect_vec();
     let stops_early = record.settings.precision_share.is_some();
@@ -65,7 +65,7 @@ pub fn compare(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
     tests.iter().map(|(question, pairs)| answer(record, *question, pairs, risk)).collect()
 }
 
-pub fn answer(record: &Record, question: Question, pairs: &Pairs, risk: f64) -> Comparison {
+pub fn answer(record: &Analysed, question: Question, pairs: &Pairs, risk: f64) -> Comparison {
     let Question { pair: [baseline, other], job, metric } = question;
     let [old, new] = [baseline, other].map(|case| &record.cases[case]);
     // A gate looks after every round, and stops as soon as it can decide.

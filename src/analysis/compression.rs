@@ -2,13 +2,13 @@
 
 use super::statistics::per;
 use crate::plan::{Data, Op};
-use crate::record::{Compression, Record, Workload};
+use crate::record::{Analysed, Compression, Workload};
 
 /// A smaller gain than this may be noise.
 const MIN_RATIO: f64 = 1.2;
 
 /// Random data goes at the tape's own speed, and zeros as much faster as the drive shrinks them.
-pub fn of(record: &Record) -> Option<Compression> {
+pub fn of(record: &Analysed) -> Option<Compression> {
     let writes = record.summarised().filter_map(|(_, case, summary)| {
         let is_tape_write = |one: &&Workload| one.op == Op::Write && one.target.tape.is_some();
         Some((case.workloads.first().filter(is_tape_write)?, summary.overall.bytes_per_second.mean))

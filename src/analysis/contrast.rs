@@ -3,7 +3,7 @@
 use super::paired::Pairs;
 use super::statistics::Mean;
 use crate::plan::{Bytes, MetricKind};
-use crate::record::{Case, Contrast, Estimate, Metric, Verdict};
+use crate::record::{AnalysedCase, Contrast, Estimate, Metric, Verdict};
 
 /// Says how the interval of a ratio is found.
 pub enum Interval<'a> {
@@ -40,7 +40,7 @@ pub fn verdict(ratio: Estimate, margin: f64) -> Verdict {
 }
 
 /// The metrics in which two cases of one kind can be compared.
-pub fn metrics(cases: [&Case; 2]) -> impl Iterator<Item = Metric> + use<> {
+pub fn metrics(cases: [&AnalysedCase; 2]) -> impl Iterator<Item = Metric> + use<> {
     let has_flush_times = cases.iter().all(|case| case.flushes_often());
     let all = cases[0].load.judged_metrics().iter().copied();
     all.filter(move |metric| *metric != Metric::FlushP99Ns || has_flush_times)
@@ -52,8 +52,8 @@ pub fn is_count(metric: Metric) -> bool {
 }
 
 /// The mean count of a run on each side. It is `None` if the metric is no count, or a case lacks it.
-pub fn counts(metric: Metric, sides: [&[&Case]; 2]) -> Option<[f64; 2]> {
-    let mean = |cases: &[&Case]| {
+pub fn counts(metric: Metric, sides: [&[&AnalysedCase]; 2]) -> Option<[f64; 2]> {
+    let mean = |cases: &[&AnalysedCase]| {
         let each = cases.iter().map(|case| Some(metric.of(case.summary.as_ref()?)?.mean));
         Some(Mean::of(each.collect::<Option<Vec<_>>>()?).value)
     };

@@ -2,10 +2,10 @@
 
 use super::is_provided;
 use crate::failure::FaultKind;
-use crate::record::{LoadKind, Record, Role, Workload};
+use crate::record::{Analysed, LoadKind, Role, Workload};
 
 /// Returns the distinct bytes that were verified, unless that count would mislead.
-pub fn verified_bytes(record: &Record) -> Option<u64> {
+pub fn verified_bytes(record: &Analysed) -> Option<u64> {
     // A later block can show that some which had passed were stale.
     let mut faults = record.cases.iter().filter_map(|case| case.failure.as_ref());
     let has_stale_data = faults.any(|fault| fault.kind == FaultKind::Stale.word());
@@ -24,7 +24,7 @@ pub fn verified_bytes(record: &Record) -> Option<u64> {
 }
 
 /// Returns whether a cache may have served some case, with no device's counts to show it.
-pub fn lacks_device_counts(record: &Record) -> bool {
+pub fn lacks_device_counts(record: &Analysed) -> bool {
     let may_be_cached = |one: &Workload| one.engine().does_io() && !one.is_passthrough();
     record.summarised().any(|(_, case, summary)| {
         let moves_data = summary.streams.trim.is_none() && case.workloads.iter().any(may_be_cached);
@@ -32,13 +32,13 @@ pub fn lacks_device_counts(record: &Record) -> bool {
     })
 }
 
-pub fn needs_root_for_interrupts(record: &Record) -> bool {
+pub fn needs_root_for_interrupts(record: &Analysed) -> bool {
     record.summarised().any(|(.., summary)| !summary.cpu.includes_interrupts)
         && record.machines().iter().any(|machine| !machine.privileged)
 }
 
 /// Returns the longest trial on a cloud's volume that showed no cap. Its credit may last longer.
-pub fn longest_hold_seconds(record: &Record) -> Option<f64> {
+pub fn longest_hold_seconds(record: &Analysed) -> Option<f64> {
     let cases =
         record.cases.iter().filter(|case| case.load == LoadKind::Block && case.map.is_none());
     let trials = cases.filter(|case| case.targets().any(is_provided)).flat_map(|case| &case.trials);

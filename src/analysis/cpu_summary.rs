@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::bill::{Bill, cpu_of, outside_ns};
+use super::machine::Machine;
 use super::statistics::{Mean, per};
 use crate::plan::Bytes;
 use crate::record::{
-    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Evidence, Host, LoadKind, OwnTime,
-    Part, Record, Trial,
+    Case, CpuCounters, CpuLoad, CpuSummary, CpuTicks, Estimate, Evidence, LoadKind, OwnTime, Part,
+    Trial,
 };
 
 const GIB: f64 = Bytes::gib(1).0 as f64;
 
 /// `bytes` has the bytes of each measured trial, and is empty where they are not known.
-pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> CpuSummary {
-    let (trials, host) = (case.measured(), &record.host);
+pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], machine: &Machine) -> CpuSummary {
+    let (trials, cpus) = (case.measured(), machine.cpus);
     let sum = |figure: &dyn Fn(&CpuCounters) -> f64| {
         trials.iter().map(|trial| figure(cpu_of(trial))).sum::<f64>()
     };
@@ -36,7 +37,7 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
             trials.iter().map(|trial| Some(count(cpu_of(trial))? - rate * cpu_of(trial).seconds));
         gains.sum::<Option<f64>>().map(|gain| gain.max(0.0))
     };
-    let ios = trials.iter().filter(|_| !record.load().is_program()).map(|trial| trial.ios as f64);
+    let ios = trials.iter().filter(|_| !case.load.is_program()).map(|trial| trial.ios as f64);
     let ios = Vec::from_iter(ios);
     let per_io = |count: fn(&CpuCounters) -> Option<u64>| {
         per(excess(&|cpu| count(cpu).map(|count| count as f64))?, ios.iter().sum())
@@ -46,10 +47,10 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
     let seconds_per_gib =
         bill.seconds_per(case, bytes.iter().map(|bytes| bytes / GIB)).map(Mean::estimate);
     let one_core_bytes_per_second = seconds_per_gib.and_then(|seconds| per(GIB, seconds.mean));
-    let on_all_cores = |rate: f64| (host.cpus > 0).then(|| rate * f64::from(host.cpus));
+    let on_all_cores = |rate: f64| (cpus > 0).then(|| rate * f64::from(cpus));
     let seconds_per_io = bill.seconds_per(case, ios.iter().copied());
-    let (cores, parts) = within_machine(case, bill, host);
-    let runs = trials.iter().filter(|_| record.load() == LoadKind::Command).map(|_| 1.0);
+    let (cores, parts) = within_machine(&trials, bill, cpus);
+    let runs = trials.iter().filter(|_| case.load == LoadKind::Command).map(|_| 1.0);
     CpuSummary {
         method: method(&trials, bill),
         includes_interrupts: bill.has_interrupts,
@@ -85,14 +86,14 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], record: &Record) -> Cp
 
 /// Deferred work is billed to a wall time that it did not run in, and can so come to more cores
 /// than there are. The cost of an I/O keeps all of it.
-fn within_machine(case: &Case, bill: &Bill, host: &Host) -> (Option<Estimate>, Vec<Part>) {
-    let Some(cores) = bill.mean_cores(case) else {
+pub fn within_machine(trials: &[&Trial], bill: &Bill, cpus: u32) -> (Option<Estimate>, Vec<Part>) {
+    let Some(cores) = bill.mean_cores(trials) else {
         return (
             None,
             bill.parts.iter().filter(|part| part.evidence == Evidence::Own).cloned().collect(),
         );
     };
-    let cpus = if host.cpus == 0 { f64::INFINITY } else { f64::from(host.cpus) };
+    let cpus = if cpus == 0 { f64::INFINITY } else { f64::from(cpus) };
     let scale = per(cpus, cores.value).map_or(1.0, |scale| scale.min(1.0));
     let Estimate { mean, low, high } = cores.estimate().scaled(scale);
     let parts = bill.parts.iter().map(|part| Part { cores: part.cores * scale, ..part.clone() });

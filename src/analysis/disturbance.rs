@@ -3,7 +3,7 @@
 
 use super::bill::{Helpers, unseen_ns};
 use super::statistics::{median, per};
-use crate::record::{Case, CpuCounters, Disturbance, Record, Role, Trial, total};
+use crate::record::{Case, CpuCounters, Disturbance, Observations, Role, Trial, total};
 
 /// The hypervisor may take this share of all the CPUs' time more than usual.
 pub const MAX_STEAL_SHARE: f64 = 0.05;
@@ -22,14 +22,14 @@ pub struct Spoilt {
 
 /// Returns the measured trials that were spoilt, the worst first. What most trials share is the
 /// machine's usual state, which a repeat would only meet again.
-pub fn spoilt_trials(case: &Case, record: &Record) -> Vec<Spoilt> {
+pub fn spoilt_trials(case: &Case, observations: &[Observations]) -> Vec<Spoilt> {
     let is_whole = |trial: &Trial| !trial.cut_short && !trial.suspended;
     let counts = |trial: &Trial| trial.role == Role::Measure || trial.spoilt_by.is_some();
     let trials = || case.trials.iter().enumerate().filter(|(_, one)| counts(one) && is_whole(one));
     let hosts = trials().map(|(_, trial)| trial.hosts.len()).min().unwrap_or(0);
     let mut spoilt = Vec::new();
     for host in 0..hosts {
-        let helpers = Helpers::of(case, record.observations.get(host));
+        let helpers = Helpers::of(case, observations.get(host));
         let tolerated =
             [(Disturbance::Burst, MAX_BURST_SHARE), (Disturbance::Steal, MAX_STEAL_SHARE)];
         for (by, tolerated_share) in tolerated {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::plan::JOB_SETTING;
 use crate::plan::compare::COMMAND_SETTING;
-use crate::record::{Case, Record, Subcommand};
+use crate::record::{Analysed, AnalysedCase, Subcommand};
 
 pub const RATE_SETTING: &str = "rate";
 
@@ -16,7 +16,7 @@ pub struct Family<'a> {
     pub cases: Vec<usize>,
 }
 
-pub fn families(record: &Record) -> Vec<Family<'_>> {
+pub fn families<'a>(record: &'a Analysed) -> Vec<Family<'a>> {
     let settings: BTreeSet<&str> =
         record.cases.iter().flat_map(|case| case.variant.keys()).map(String::as_str).collect();
     let is_compared = |setting: &&str| match *setting {
@@ -28,7 +28,7 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
     let mut families = Vec::new();
     for setting in settings.into_iter().filter(is_compared) {
         // A survey's row that leaves the pages to their default names none.
-        let has_setting = |case: &Case| {
+        let has_setting = |case: &AnalysedCase| {
             case.variant.contains_key(setting) || (setting == "pages" && !case.variant.is_empty())
         };
         let mut by_rest = BTreeMap::<Vec<_>, Vec<usize>>::new();
@@ -45,7 +45,7 @@ pub fn families(record: &Record) -> Vec<Family<'_>> {
 
 /// The groups of cases among which a user chooses, each with its baseline first. They are the
 /// targets or the commands at the same settings, or failing those all the cases.
-pub fn rivals(record: &Record) -> Vec<Vec<usize>> {
+pub fn rivals(record: &Analysed) -> Vec<Vec<usize>> {
     let families = families(record).into_iter();
     let choices = families.filter(|family| [COMMAND_SETTING, "target"].contains(&family.setting));
     let mut groups = choices.map(|family| family.cases).collect_vec();

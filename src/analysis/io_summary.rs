@@ -33,24 +33,23 @@ impl Scope<'_> {
         }
     }
 
+    /// Returns the counters of the chosen workloads, on every host.
+    fn counters<'t>(&self, trial: &'t Trial) -> impl Iterator<Item = &'t WorkloadCounters> {
+        let all = trial.hosts.iter().flat_map(|host| host.workloads.iter().enumerate());
+        let chosen =
+            all.filter(|(index, _)| self.workloads.is_none_or(|only| only.contains(index)));
+        chosen.map(|(_, counters)| counters)
+    }
+
     pub fn figures(&self, pick: Pick) -> Figures {
-        let streams_of = |trial| {
-            let workloads = Trial::workloads(trial).enumerate();
-            let chosen = workloads
-                .filter(|(index, _)| self.workloads.is_none_or(|only| only.contains(index)));
-            chosen.flat_map(|(_, counters)| pick(counters)).collect::<Vec<_>>()
-        };
+        let streams_of = |trial| self.counters(trial).flat_map(pick).collect::<Vec<_>>();
         let by_trial: Vec<_> = self.trials.iter().copied().map(streams_of).collect();
         let counts = |count: fn(&Stream) -> u64| {
             by_trial.iter().map(move |streams| total(streams.iter().copied().map(count)))
         };
         // A workload that ends early has only its own time to answer for.
         let seconds = |trial: &Trial| {
-            let chosen = self
-                .workloads
-                .into_iter()
-                .flatten()
-                .filter_map(|&index| trial.workloads().nth(index));
+            let chosen = self.counters(trial).filter(|_| self.workloads.is_some());
             let own = chosen.max_by(|a, b| a.seconds.total_cmp(&b.seconds));
             let end = own
                 .map(|counters| counters.seconds)

@@ -6,14 +6,16 @@ use super::ranking::best_first;
 use crate::plan::{EngineKind, Loop, Mode};
 use crate::record::Bottleneck::{DeviceBound, HostBound};
 use crate::record::{
-    Case, KernelLayer, LayerShare, LayerStep, Layers, Metric, Record, Status, Target, Workload,
+    Analysed, AnalysedCase, KernelLayer, LayerShare, LayerStep, Layers, Metric, Status, Target,
+    Workload,
 };
 
 /// Paths agree when the slowest has this share of the fastest's rate.
 const AGREEING_SHARE: f64 = 0.85;
 
-pub fn of(record: &Record) -> Option<Layers> {
-    let is_row = |case: &Case| case.variant.contains_key("layer") && case.status != Status::Failed;
+pub fn of(record: &Analysed) -> Option<Layers> {
+    let is_row =
+        |case: &AnalysedCase| case.variant.contains_key("layer") && case.status != Status::Failed;
     let rows: Vec<_> = record.summarised().filter(|(_, case, _)| is_row(case)).collect();
     rows.first()?;
     let steps = rows.windows(2).map(|pair| {
@@ -26,7 +28,7 @@ pub fn of(record: &Record) -> Option<Layers> {
     });
 
     // Readahead and writeback give the page cache a queue of its own, so it proves nothing here.
-    let is_direct = |case: &Case| case.workloads.iter().all(|one| one.mode == Mode::Direct);
+    let is_direct = |case: &AnalysedCase| case.workloads.iter().all(|one| one.mode == Mode::Direct);
     let direct: Vec<_> =
         rows.iter().filter(|(_, case, _)| is_direct(case)).map(|(index, ..)| *index).collect();
     let speeds = best_first(record, &direct, Metric::BytesPerSecond, None);
@@ -52,7 +54,7 @@ pub fn of(record: &Record) -> Option<Layers> {
 }
 
 /// Each row leaves out one more layer, which is then the difference between it and the one above.
-fn shares(record: &Record) -> Option<Vec<LayerShare>> {
+fn shares(record: &Analysed) -> Option<Vec<LayerShare>> {
     let last = |is_wanted: &dyn Fn(&Workload) -> bool| {
         let rows = record.summarised().filter_map(|(_, case, summary)| {
             Some((case.workloads.first().filter(|one| is_wanted(one))?, summary.cpu.ns_per_io?))
@@ -89,8 +91,8 @@ mod tests {
         let cases = rows.iter().enumerate().map(|(row, &(ios, cores))| {
             case("layer", &row.to_string(), vec![trial(1, ios, cores)])
         });
-        let mut record = record(cases.collect());
-        analyse(&mut record);
+        let record = record(cases.collect());
+        let record = analyse(&record);
         record.layers.unwrap()
     }
 
@@ -111,8 +113,8 @@ mod tests {
             (workload.engine, workload.looping) = (engine.to_owned(), place.map(str::to_owned));
             case
         });
-        let mut record = record(cases.into());
-        analyse(&mut record);
+        let record = record(cases.into());
+        let record = analyse(&record);
         let shares = record.layers.unwrap().shares.into_iter();
         let shares: Vec<_> = shares.map(|one| (one.name, one.cpu_ns_per_io.mean.round())).collect();
         assert_eq!(
@@ -142,8 +144,8 @@ mod tests {
             case.workloads[0].target.stack = stack;
             case
         });
-        let mut record = record(cases.into());
-        analyse(&mut record);
+        let record = record(cases.into());
+        let record = analyse(&record);
         assert_eq!(record.layers.unwrap().conclusion, Some(DeviceBound));
     }
 

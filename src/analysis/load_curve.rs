@@ -1,7 +1,7 @@
 //! Where latency turns up in a sweep of offered rates.
 
 use super::families::{RATE_SETTING, families};
-use crate::record::{Estimate, LoadCurve, Record};
+use crate::record::{Analysed, Estimate, LoadCurve};
 
 /// Latency has turned up once its p99 is this many times the lowest at any lighter load.
 const TURN_FACTOR: f64 = 2.0;
@@ -15,14 +15,14 @@ struct Load {
     p99_ns: Estimate,
 }
 
-pub fn of(record: &Record) -> Vec<LoadCurve> {
+pub fn of(record: &Analysed) -> Vec<LoadCurve> {
     let sweeps = families(record).into_iter().filter(|family| family.setting == RATE_SETTING);
     let loads = |cases: Vec<usize>| cases.into_iter().filter_map(|case| load(record, case));
     sweeps.filter_map(|family| curve(loads(family.cases).collect())).collect()
 }
 
 /// An unpaced case offers no rate, so it has no place on the curve.
-fn load(record: &Record, case: usize) -> Option<Load> {
+fn load(record: &Analysed, case: usize) -> Option<Load> {
     let (offered_iops, summary) = (record.cases[case].paced_iops?, record.cases[case].sound()?);
     let is_kept = summary.overall.iops.mean >= MIN_KEPT_SHARE * offered_iops;
     Some(Load { case, offered_iops, is_kept, p99_ns: summary.felt_latency_ns()?.p99_estimate })

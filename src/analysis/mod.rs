@@ -21,6 +21,7 @@ pub mod gate;
 mod io_summary;
 mod layers;
 mod load_curve;
+mod machine;
 mod paired;
 mod precision;
 mod program_io;
@@ -55,49 +56,69 @@ pub use stopping::last_round_needed;
 pub use unevicted::skip_unevicted_reads;
 pub use why::drop_bystanders_samples;
 
-use crate::record::Record;
+use std::borrow::Cow;
+
+use crate::record::{Analysed, Case, Record, Summary};
 use bill::Bill;
+use findings::Subject;
+use machine::Machine;
 
-/// Fills in, or replaces, everything that is derived.
-pub fn analyse(record: &mut Record) {
-    if let Some(hosts) = record.cluster.clone() {
-        return cluster::analyse(record, &hosts);
+/// The cases as one machine ran them. Each has a bill and a summary, if it was measured.
+struct Billed<'a> {
+    machine: Machine<'a>,
+    cases: Cow<'a, [Case]>,
+    bills: Vec<Option<Bill>>,
+    summaries: Vec<Option<Summary>>,
+}
+
+impl<'a> Billed<'a> {
+    fn of(machine: Machine<'a>, cases: Cow<'a, [Case]>) -> Self {
+        let bills = cases.iter().map(|case| Bill::of(case, &machine)).collect();
+        Self::with(machine, cases, bills)
     }
-    let bills = summarise(record);
-    let subjects = findings::Subject::all(record, &bills, None);
-    record.findings = findings::find(&subjects, &subjects);
-    conclude(record);
-}
 
-/// For a record of one machine. Returns each case's bill.
-fn summarise(record: &mut Record) -> Vec<Option<Bill>> {
-    let bills: Vec<_> = record.cases.iter().map(|case| Bill::of(case, record)).collect();
-    summarise_with(record, &bills);
-    bills
-}
-
-fn summarise_with(record: &mut Record, bills: &[Option<Bill>]) {
-    for (index, bill) in bills.iter().enumerate() {
-        let summary = bill.as_ref().map(|bill| summary::of(&record.cases[index], bill, record));
-        record.cases[index].summary = summary;
+    fn with(machine: Machine<'a>, cases: Cow<'a, [Case]>, bills: Vec<Option<Bill>>) -> Self {
+        let summary =
+            |(case, bill): (_, &Option<_>)| Some(summary::of(case, bill.as_ref()?, &machine));
+        let summaries = cases.iter().zip(&bills).map(summary).collect();
+        Self { machine, cases, bills, summaries }
     }
-    record.gate_checks = gate::checks(record, bills);
-    record.gate = gate::outcome(record).map(|outcome| outcome.gate());
-    record.comparisons = compare::compare(record, bills);
 }
 
-/// All that follows from the summaries and the findings.
-fn conclude(record: &mut Record) {
-    record.explanations = why::explain(record);
-    record.requirements = requirement::judge(record);
-    record.projections = projection::project(record);
-    record.cost_models = projection::fit_costs(record);
-    record.load_curves = load_curve::of(record);
-    zones::analyse(record);
-    record.acceptance = acceptance::of(record);
-    record.tuning = tuning::of(record);
-    record.layers = layers::of(record);
-    record.assessment = assessment::of(record);
-    record.rankings = ranking::of(record);
-    record.compression = compression::of(record);
+/// Derives everything from a record. Each step may use the results of those before it.
+pub fn analyse(raw: &Record) -> Analysed<'_> {
+    let (whole, hosts) = match &raw.cluster {
+        Some(cluster) => cluster::billed(raw, cluster),
+        None => (Billed::of(Machine::of(raw), Cow::from(&raw.cases)), Vec::new()),
+    };
+    let mut record = Analysed::blank(raw);
+    for (case, summary) in record.cases.iter_mut().zip(&whole.summaries) {
+        case.summary.clone_from(summary);
+    }
+    record.gate_checks = gate::checks(&record, &whole.bills);
+    record.gate = gate::outcome(&record).map(|outcome| outcome.gate());
+    record.comparisons = compare::compare(&record, &whole.bills);
+    let subjects = Subject::all(&record, &whole);
+    let by_host = Vec::from_iter(hosts.iter().flat_map(|host| Subject::all(&record, host)));
+    record.findings =
+        findings::find(&subjects, if hosts.is_empty() { &subjects } else { &by_host });
+    record.explanations = why::explain(&record);
+    record.requirements = requirement::judge(&record);
+    record.projections = projection::project(&record);
+    record.cost_models = projection::fit_costs(&record);
+    record.load_curves = load_curve::of(&record);
+    zones::fit_maps(&mut record);
+    record.acceptance = acceptance::of(&record);
+    record.tuning = tuning::of(raw);
+    record.layers = layers::of(&record);
+    record.assessment = assessment::of(&record);
+    record.rankings = ranking::of(&record);
+    record.compression = compression::of(&record);
+    record
+}
+
+/// Returns the figures of one case on the record's machine. The case need not be among its own.
+pub fn summarise(case: &Case, record: &Record) -> Option<Summary> {
+    let machine = Machine::of(record);
+    Some(summary::of(case, &Bill::of(case, &machine)?, &machine))
 }

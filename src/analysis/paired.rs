@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::bill::Bill;
 use super::io_summary::{FLUSHES, Scope, TRANSFERS};
+use super::machine::Machine;
 use super::run_summary::flushes;
 use super::statistics::{Mean, per};
 use super::{program_io, sequential};
@@ -41,8 +42,9 @@ pub fn by_round(
     let figures = |trial: &Trial, pick| {
         Scope { trials: &[trial], workloads: workloads.as_deref() }.figures(pick)
     };
-    let flushes = (metric == Metric::Flushes).then(|| flushes(case, record).ok()?).flatten();
-    let moved = case.load.is_program().then(|| program_io::of(case, record).ok());
+    let flushes =
+        (metric == Metric::Flushes).then(|| flushes(case, &Machine::of(record)).ok()?).flatten();
+    let moved = case.load.is_program().then(|| program_io::of(case, &Machine::of(record)).ok());
     let bytes = |index: usize, trial: &Trial| match &moved {
         Some(moved) => Some(moved.as_ref()?[index].bytes),
         None => Some(trial.bytes as f64),

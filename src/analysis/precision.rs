@@ -1,11 +1,11 @@
 //! Says how closely the figures of a record are known.
 
 use crate::plan::MetricKind;
-use crate::record::Record;
+use crate::record::Analysed;
 
 /// The widest interval on a rate or a CPU cost, or on a ratio of them, as a share of its mean.
 /// It is `None` while some interval is unknown.
-pub fn widest_margin(record: &Record) -> Option<f64> {
+pub fn widest_margin(record: &Analysed) -> Option<f64> {
     let mut estimates = Vec::new();
     for (.., summary) in record.summarised() {
         estimates.push(summary.run.seconds_per_run.unwrap_or(summary.overall.bytes_per_second));

@@ -3,11 +3,10 @@
 
 use super::bill::{cpu_of, rests_around};
 use super::devices::{device_totals, written_devices};
+use super::machine::Machine;
 use super::statistics::{Mean, per, total};
 use crate::plan::Bytes;
-use crate::record::{
-    Case, DeviceCounters, HostCounters, LeftOutCause, LoadKind, Record, TaskIo, Trial,
-};
+use crate::record::{Case, DeviceCounters, HostCounters, LeftOutCause, LoadKind, TaskIo, Trial};
 
 const LARGEST_FOLIO: Bytes = Bytes::mib(2);
 /// A count is taken as right if it can be off by no more than this share.
@@ -29,7 +28,7 @@ pub struct Moved {
 }
 
 /// Returns what the program moved in each measured trial.
-pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
+pub fn of(case: &Case, machine: &Machine) -> Result<Vec<Moved>, LeftOutCause> {
     let trials = case.measured();
     if trials.iter().any(|trial| cpu_of(trial).own.unaccounted_ns.is_some()) {
         return Err(LeftOutCause::UnaccountedExits);
@@ -42,7 +41,7 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
         charged.iter().copied().fold(TaskIo::default(), TaskIo::plus),
     )?;
     // A named server has I/O of its own at rest.
-    let rests = rests_around(&trials, record);
+    let rests = rests_around(&trials, machine);
     let rate_at_rest = |bytes: fn(TaskIo) -> u64| {
         let each = rests.iter().map(|(cpu, _)| (cpu.own.io.map_or(0, bytes) as f64, cpu.seconds));
         Mean::per_unit(each).map_or(0.0, |rate| rate.value)
@@ -50,7 +49,7 @@ pub fn of(case: &Case, record: &Record) -> Result<Vec<Moved>, LeftOutCause> {
     let rates = [rate_at_rest(|io| io.read_bytes), rate_at_rest(|io| io.write_bytes)];
     let moved = |(trial, io): (&&Trial, &TaskIo)| {
         // Without a flush between runs, one run may delete what another wrote.
-        let is_own = trial.writeback_seconds.is_some() || record.load() == LoadKind::Attached;
+        let is_own = trial.writeback_seconds.is_some() || case.load == LoadKind::Attached;
         let deleted_bytes = if is_own { io.cancelled_write_bytes } else { 0 };
         let [read_at_rest, written_at_rest] = rates.map(|rate| rate * cpu_of(trial).seconds);
         let read_bytes = (io.read_bytes as f64 - read_at_rest).max(0.0);

@@ -3,10 +3,10 @@
 use super::families::families;
 use super::statistics::fit_line;
 use crate::plan::{Bytes, Speed};
-use crate::record::{CostModel, CpuSummary, Estimate, ProjectedDifference, Projection, Record};
+use crate::record::{Analysed, CostModel, CpuSummary, Estimate, ProjectedDifference, Projection};
 
 /// Supposes that each byte, or each I/O, costs what it did at the measured speed.
-pub fn project(record: &Record) -> Vec<Projection> {
+pub fn project(record: &Analysed) -> Vec<Projection> {
     let families = families(record);
     let mut projections = Vec::new();
     for rate in &record.settings.project {
@@ -42,7 +42,7 @@ pub fn difference(other: Estimate, baseline: Estimate) -> Estimate {
 }
 
 /// Weighs relative errors, or the largest blocks would decide the cost of the smallest.
-pub fn fit_costs(record: &Record) -> Vec<CostModel> {
+pub fn fit_costs(record: &Analysed) -> Vec<CostModel> {
     let point = |&index: &usize| {
         let case = &record.cases[index];
         let ns = case.summary.as_ref()?.cpu.ns_per_io.filter(|ns| ns.mean > 0.0)?.mean;
@@ -64,12 +64,13 @@ pub fn fit_costs(record: &Record) -> Vec<CostModel> {
 #[cfg(test)]
 mod tests {
     use crate::analysis::analyse;
+    use crate::analysis::testing;
     use crate::analysis::testing::{case, record, trial};
-    use crate::record::{Record, Trial};
+    use crate::record::{Analysed, Trial};
 
     /// One GiB read from an HP DDS-4 drive, as posted to linux-usb-devel in 2003: the wall, user and
     /// system seconds with direct I/O, and through the driver's buffer.
-    fn tape_experiment(passes: [[f64; 3]; 2], rate: &str) -> Record {
+    fn tape_experiment(passes: [[f64; 3]; 2], rate: &str) -> Analysed<'static> {
         let cases =
             ["direct", "buffered"].into_iter().zip(passes).map(|(mode, [wall, user, system])| {
                 let mut pass =
@@ -79,8 +80,7 @@ mod tests {
             });
         let mut record = record(cases.collect());
         record.settings.project = vec![rate.to_owned()];
-        analyse(&mut record);
-        record
+        testing::analysed(record)
     }
 
     #[test]
@@ -112,8 +112,8 @@ mod tests {
                     case.workloads[0].block_bytes = bytes;
                     case
                 });
-            let mut record = record(cases.into());
-            analyse(&mut record);
+            let record = record(cases.into());
+            let mut record = analyse(&record);
             record.cost_models.remove(0)
         };
         let exact = fit(1.0);

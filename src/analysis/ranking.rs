@@ -5,14 +5,14 @@ use itertools::Itertools;
 use super::families::{RATE_SETTING, rivals};
 use super::findings::{Code, has_finding};
 use crate::plan::JOB_SETTING;
-use crate::record::{Estimate, LoadKind, Metric, Ranking, Record, Subcommand};
+use crate::record::{Analysed, Estimate, LoadKind, Metric, Ranking, Subcommand};
 
 /// Cases that differ in these settings do different work, so none of them beats another.
 const KINDS_OF_WORK: [&str; 4] = ["op", "pattern", RATE_SETTING, JOB_SETTING];
 
 /// Returns the cases that have the figure, each with its value.
 pub fn best_first(
-    record: &Record,
+    record: &Analysed,
     cases: &[usize],
     metric: Metric,
     job: Option<&str>,
@@ -23,7 +23,7 @@ pub fn best_first(
 }
 
 /// Ranks the cases, except for the commands that have an answer of their own.
-pub fn of(record: &Record) -> Vec<Ranking> {
+pub fn of(record: &Analysed) -> Vec<Ranking> {
     use Subcommand::{Layers, Survey, Tune, Zones};
     if matches!(record.settings.subcommand, Survey | Tune | Layers | Zones) {
         return Vec::new();
@@ -48,7 +48,7 @@ pub fn of(record: &Record) -> Vec<Ranking> {
     rankings
 }
 
-fn of_group(record: &Record, cases: &[usize]) -> Vec<Ranking> {
+fn of_group(record: &Analysed, cases: &[usize]) -> Vec<Ranking> {
     let first = &record.cases[cases[0]];
     if let [only] = cases {
         let metric = first.load.judged_metrics()[0];
@@ -95,7 +95,7 @@ fn of_group(record: &Record, cases: &[usize]) -> Vec<Ranking> {
 }
 
 /// Returns `None` unless two of the cases have the figure.
-fn rank(record: &Record, cases: &[usize], metric: Metric, job: Option<&str>) -> Option<Ranking> {
+fn rank(record: &Analysed, cases: &[usize], metric: Metric, job: Option<&str>) -> Option<Ranking> {
     let all = best_first(record, cases, metric, job);
     let [(best, top), (second, _), ..] = all[..] else { return None };
     // Metrics of one kind differ only in their unit, so a comparison in any of them will do.
@@ -132,8 +132,8 @@ mod tests {
             let trials = (1..=200).map(|round| trial(round, ios(round), 0.5));
             case("target", &index.to_string(), trials.collect())
         });
-        let mut record = record(cases.collect());
-        analyse(&mut record);
+        let record = record(cases.collect());
+        let mut record = analyse(&record);
         let ranking = record.rankings.remove(0);
         (ranking.leaders, ranking.behind)
     }

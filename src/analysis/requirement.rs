@@ -1,23 +1,24 @@
 //! Holds the conditions of `--require` against the cases.
 
 use crate::record::{
-    Case, Judgement, LeftOutFigure, Metric, Record, Requests, Requirement, Status, Subcommand,
+    Analysed, AnalysedCase, Judgement, LeftOutFigure, Metric, Requests, Requirement, Status,
+    Subcommand,
 };
 
-pub fn judge(record: &Record) -> Vec<Judgement> {
+pub fn judge(record: &Analysed) -> Vec<Judgement> {
     let requirements = record.settings.require.iter().filter_map(|text| text.parse().ok());
     requirements.flat_map(|requirement| judge_one(record, &requirement)).collect()
 }
 
 /// A condition binds the cases that have its figure. If none has, all of them fail it.
-fn judge_one(record: &Record, requirement: &Requirement) -> Vec<Judgement> {
+fn judge_one(record: &Analysed, requirement: &Requirement) -> Vec<Judgement> {
     // Beside a case that flushes as it goes, the others' closing flush is not what was meant.
     let only_often = requirement.requests == Some(Requests::Flush)
-        && record.cases.iter().any(Case::flushes_often);
-    let is_meant = |case: &Case| !only_often || case.flushes_often();
-    let figure = |case: &Case| requirement.figure(case.summary.as_ref()?);
+        && record.cases.iter().any(|case| case.flushes_often());
+    let is_meant = |case: &AnalysedCase| !only_often || case.flushes_often();
+    let figure = |case: &AnalysedCase| requirement.figure(case.summary.as_ref()?);
     let none_has_it = !record.cases.iter().any(|case| is_meant(case) && figure(case).is_some());
-    let is_bound = |case: &Case| match &case.summary {
+    let is_bound = |case: &AnalysedCase| match &case.summary {
         // A figure that was left out is unknown, and so meets no condition.
         Some(summary) => {
             let is_left_out = left_out_as(requirement.metric).is_some_and(|one| summary.lacks(one));
@@ -64,7 +65,7 @@ mod tests {
         let conditions =
             ["iops>1k", "iops>=2k", "cores<0.6", "p99<2ms", "p99<0.5ms", "flush.p99<1s"];
         record.settings.require = conditions.map(String::from).into();
-        analyse(&mut record);
+        let record = analyse(&record);
         let met: Vec<_> = record.requirements.iter().map(|judgement| judgement.met).collect();
         assert_eq!(met, [true, false, true, true, false, false]);
         assert_eq!(

@@ -2,9 +2,10 @@
 
 use super::bill::rests_around;
 use super::devices::program_flushes;
+use super::machine::Machine;
 use super::program_io::Moved;
 use super::statistics::{Mean, estimate, median, per};
-use crate::record::{Case, LeftOut, LeftOutCause, LeftOutFigure, Record, RunFigures};
+use crate::record::{Case, LeftOut, LeftOutCause, LeftOutFigure, RunFigures};
 
 /// A figure is left out if others' I/O can have added more than this share to it.
 const TOLERATED_SHARE: f64 = 0.15;
@@ -14,7 +15,7 @@ const TOLERATED_BYTES: f64 = 256.0 * 1024.0;
 const TOLERATED_FLUSHES: f64 = 1.0;
 
 /// `moved` is `None` where the bytes are not known.
-pub fn of(case: &Case, moved: Option<&[Moved]>, record: &Record) -> (RunFigures, Vec<LeftOut>) {
+pub fn of(case: &Case, moved: Option<&[Moved]>, machine: &Machine) -> (RunFigures, Vec<LeftOut>) {
     let (trials, mut left_out) = (case.measured(), Vec::new());
     let mut known = |figure, values: Result<Option<Vec<f64>>, LeftOutCause>| {
         values
@@ -26,13 +27,13 @@ pub fn of(case: &Case, moved: Option<&[Moved]>, record: &Record) -> (RunFigures,
     let bytes = |bytes: fn(&Moved) -> f64| Some(estimate(moved?.iter().map(bytes)));
     let written_bytes_per_run = bytes(|moved| moved.written_bytes);
     let on_disk =
-        seconds_until_on_disk(case, written_bytes_per_run.map_or(0.0, |bytes| bytes.mean), record);
+        seconds_until_on_disk(case, written_bytes_per_run.map_or(0.0, |bytes| bytes.mean), machine);
     let figures = RunFigures {
         seconds_per_run: Some(estimate(trials.iter().map(|trial| trial.wall_seconds))),
         seconds_until_on_disk: known(LeftOutFigure::UntilOnDisk, on_disk),
         read_bytes_per_run: bytes(|moved| moved.read_bytes),
         written_bytes_per_run,
-        flushes_per_run: known(LeftOutFigure::Flushes, flushes(case, record)),
+        flushes_per_run: known(LeftOutFigure::Flushes, flushes(case, machine)),
     };
     (figures, left_out)
 }
@@ -41,13 +42,13 @@ pub fn of(case: &Case, moved: Option<&[Moved]>, record: &Record) -> (RunFigures,
 fn seconds_until_on_disk(
     case: &Case,
     written_bytes: f64,
-    record: &Record,
+    machine: &Machine,
 ) -> Result<Option<Vec<f64>>, LeftOutCause> {
     let trials = case.measured();
     if case.footprint.as_ref().is_some_and(|footprint| footprint.changed_fuse) {
         return Err(LeftOutCause::HeldByDaemon);
     }
-    let rests = rests_around(&trials, record).into_iter();
+    let rests = rests_around(&trials, machine).into_iter();
     let rates = rests.filter_map(|(cpu, _)| per(cpu.written_back_bytes? as f64, cpu.seconds));
     let seconds = Mean::of(trials.iter().map(|trial| trial.wall_seconds)).value;
     let is_flushed = case.footprint.as_ref().is_some_and(|footprint| footprint.changed_files);
@@ -62,9 +63,9 @@ fn seconds_until_on_disk(
 }
 
 /// Returns the flushes in each measured trial, beyond those that the devices make at rest.
-pub fn flushes(case: &Case, record: &Record) -> Result<Option<Vec<f64>>, LeftOutCause> {
+pub fn flushes(case: &Case, machine: &Machine) -> Result<Option<Vec<f64>>, LeftOutCause> {
     let trials = case.measured();
-    let at_rest = rests_around(&trials, record).into_iter().map(|(cpu, devices)| {
+    let at_rest = rests_around(&trials, machine).into_iter().map(|(cpu, devices)| {
         (program_flushes(case, devices.unwrap_or_default()).unwrap_or(0) as f64, cpu.seconds)
     });
     let rate = Mean::per_unit(at_rest).map_or(0.0, |rate| rate.value);

@@ -3,16 +3,17 @@
 use super::bill::Bill;
 use super::bottleneck::{busiest, depth_reached};
 use super::io_summary::{Scope, TRANSFERS, latency};
+use super::machine::Machine;
 use super::statistics::{Mean, estimate, per, total};
 use super::why::{self, calls};
 use super::{cpu_summary, devices, program_io, run_summary, steady_state, zones};
 use crate::record::{
-    Case, Commit, Counted, Figures, Headroom, Histogram, JobSummary, LeftOut, LeftOutFigure,
-    LoadKind, Record, Role, RunFigures, Streams, Summary, Trial, Workload, WorkloadCounters,
+    Case, Commit, Counted, Figures, Headroom, Histogram, JobSummary, Latency, LeftOut,
+    LeftOutFigure, LoadKind, Role, RunFigures, Streams, Summary, Trial, Workload, WorkloadCounters,
     WorkloadSummary,
 };
 
-pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
+pub fn of(case: &Case, bill: &Bill, machine: &Machine) -> Summary {
     let trials = case.measured();
     let counters = || trials.iter().flat_map(|trial| trial.workloads());
     let whole = Scope { trials: &trials, workloads: None };
@@ -23,11 +24,6 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         iops: estimate(trials.iter().map(|trial| trial.iops())),
         bytes_per_second: estimate(trials.iter().map(|trial| trial.bytes_per_second())),
         latency_ns: whole.figures(TRANSFERS).latency_ns,
-    };
-    let latency_of = |pick: fn(&WorkloadCounters) -> Option<&Histogram>| {
-        let by_trial =
-            trials.iter().map(|trial| Histogram::sum(trial.workloads().filter_map(pick)));
-        latency(&by_trial.collect::<Vec<_>>())
     };
     let of_some = |indexes: &[usize]| {
         let scope = Scope { trials: &trials, workloads: Some(indexes) };
@@ -43,20 +39,20 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     let mut left_out = Vec::from_iter(bill.left_out.clone());
     let mut bytes = Vec::from_iter(trials.iter().map(|trial| trial.bytes as f64));
     let mut run = RunFigures::default();
-    if record.load().is_program() {
-        let moved = program_io::of(case, record);
+    if case.load.is_program() {
+        let moved = program_io::of(case, machine);
         left_out
             .extend(moved.as_ref().err().map(|cause| LeftOut::new(LeftOutFigure::Bytes, *cause)));
         let moved = moved.ok();
         bytes = moved.iter().flatten().map(|moved| moved.bytes).collect();
         overall = program_figures(&trials, &bytes);
-        if record.load() == LoadKind::Command {
+        if case.load == LoadKind::Command {
             let more;
-            (run, more) = run_summary::of(case, moved.as_deref(), record);
+            (run, more) = run_summary::of(case, moved.as_deref(), machine);
             left_out.extend(more);
         }
     }
-    let mut cpu = cpu_summary::summarise(case, bill, &bytes, record);
+    let mut cpu = cpu_summary::summarise(case, bill, &bytes, machine);
     cpu.activities = why::activities(case, &cpu);
     let trace = calls::trace_of(case);
     let stall_ns = |counters: &WorkloadCounters| match &counters.flush {
@@ -66,12 +62,12 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     let mut summary = Summary {
         trials: trials.len() as u32,
         wall_seconds: trials.iter().map(|trial| trial.wall_seconds).sum(),
-        latency_from_due_ns: latency_of(|counters| counters.latency_from_due.as_ref()),
-        commit_latency_ns: latency_of(|counters| counters.commit_latency.as_ref()),
+        latency_from_due_ns: latency_of(&trials, |counters| counters.latency_from_due.as_ref()),
+        commit_latency_ns: latency_of(&trials, |counters| counters.commit_latency.as_ref()),
         commit: commit(&streams, &case.workloads),
         streams,
         jobs: case.jobs().into_iter().map(job).collect(),
-        write_amplification: devices::write_amplification(case, &trials, &record.background_io),
+        write_amplification: devices::write_amplification(case, &trials, machine.background_io),
         workloads: (0..case.workloads.len()).map(|index| of_some(&[index])).collect(),
         depth_reached: depth_reached(case, &trials),
         longest_stall_ns: counters().map(stall_ns).max(),
@@ -87,7 +83,7 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
         request_sizes: trace.map(calls::request_sizes).unwrap_or_default(),
         time_shares: trace.and_then(calls::time_shares),
         headroom: headroom(case, overall.bytes_per_second.mean),
-        steady: record.settings.steady.then(|| steady_state::settling(case)),
+        steady: machine.settings.steady.then(|| steady_state::settling(case)),
         cliff: steady_state::cliff(case).filter(|_| case.load.is_own()),
         hosts: Vec::new(),
         straggler: None,
@@ -99,6 +95,14 @@ pub fn of(case: &Case, bill: &Bill, record: &Record) -> Summary {
     };
     case.map.iter().for_each(|map| zones::take_speed_from(map, &mut summary));
     summary
+}
+
+pub fn latency_of(
+    trials: &[&Trial],
+    pick: fn(&WorkloadCounters) -> Option<&Histogram>,
+) -> Option<Latency> {
+    let by_trial = trials.iter().map(|trial| Histogram::sum(trial.workloads().filter_map(pick)));
+    latency(&by_trial.collect::<Vec<_>>())
 }
 
 /// `bytes` has those of each trial, or none where they are not known.

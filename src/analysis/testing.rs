@@ -1,8 +1,8 @@
 //! Made-up records for tests.
 
 use crate::record::{
-    Case, CpuCounters, FORMAT, Histogram, Host, HostCounters, OwnTime, Record, Status, Stream,
-    Trial, Workload, WorkloadCounters,
+    Analysed, Case, CpuCounters, FORMAT, Histogram, Host, HostCounters, OwnTime, Record, Status,
+    Stream, Trial, Workload, WorkloadCounters,
 };
 
 /// One second of 4 KiB reads, one at a time, for `cpu_seconds` of our own system time.
@@ -66,4 +66,15 @@ pub fn case(option: &str, value: &str, trials: Vec<Trial>) -> Case {
 pub fn record(cases: Vec<Case>) -> Record {
     let host = Host { cpus: 2, ..Host::default() };
     Record { format: FORMAT, complete: true, host, cases, ..Record::default() }
+}
+
+/// Leaks the record, so that a test's helper can return its analysis.
+pub fn analysed(record: Record) -> Analysed<'static> {
+    super::analyse(Box::leak(Box::new(record)))
+}
+
+pub fn changed(record: Analysed, change: impl FnOnce(&mut Record)) -> Analysed<'static> {
+    let mut raw = record.raw.clone();
+    change(&mut raw);
+    analysed(raw)
 }

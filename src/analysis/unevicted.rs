@@ -105,10 +105,10 @@ mod tests {
         let mut record = testing::record(vec![case]);
         record.background_io = vec![IdleDevices { seconds: 1.0, devices: disk(others_bytes) }];
         skip_unevicted_reads(&mut record);
-        analyse(&mut record);
+        let mut record = analyse(&record);
         let case = record.cases.remove(0);
         assert_eq!(case.summary.is_none(), case.reason.is_some());
-        case.reason
+        case.reason.clone()
     }
 
     #[test]

@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let mut records = side(files.by_ref().take(old_paths.len()).collect());
     let old_count = records.len();
     records.extend(side(files.collect()));
-    records.iter_mut().for_each(analysis::analyse);
+    let records = Vec::from_iter(records.iter().map(analysis::analyse));
 
     let terms = DiffSettings {
         margin_share: arguments.margin.map_or(Settings::DEFAULT_MARGIN_SHARE, |share| share.0),

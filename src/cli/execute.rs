@@ -11,7 +11,7 @@ use crate::analysis;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
 use crate::plan::Plan;
-use crate::record::Record;
+use crate::record::{Analysed, Record};
 use crate::study::{Recorder, Stop, StudyResult};
 use crate::sys::signal;
 
@@ -59,7 +59,7 @@ pub fn deliver(
     failure: Option<Failure>,
     watched_status: Option<Status>,
 ) -> Result<Status> {
-    finish(record);
+    let record = &finish(record);
     let delivered = destinations.deliver(std::slice::from_ref(record));
     match (watched_status.or_else(status_of_signal), failure) {
         (None, Some(failure)) => {
@@ -109,12 +109,12 @@ pub fn command_line() -> Vec<String> {
 }
 
 /// Makes a freshly measured record ready to be shown and saved.
-pub fn finish(record: &mut Record) {
+pub fn finish(record: &mut Record) -> Analysed<'_> {
     analysis::skip_unevicted_reads(record);
     analysis::drop_bystanders_samples(record);
     record.hide_homes_and_pids(std::env::var("HOME").ok().as_deref());
     record.hide_bystanders(analysis::analyse);
-    analysis::analyse(record);
+    analysis::analyse(record)
 }
 
 #[cfg(test)]
@@ -146,13 +146,13 @@ mod tests {
         let servers = vec![Server { pid: 4242422, layer: mount.name.clone() }];
         record.cases[0].workloads[0].target.stack = vec![mount];
         record.observations = vec![Observations { servers, ..Observations::default() }];
-        let cpu =
-            |record: &Record| serde_json::to_value(&record.cases[0].summary).unwrap()["cpu"].take();
-        analysis::analyse(&mut record);
-        let before = cpu(&record);
+        let cpu = |record: &Analysed| {
+            serde_json::to_value(&record.cases[0].summary).unwrap()["cpu"].take()
+        };
+        let before = cpu(&analysis::analyse(&record));
         assert!((before["cores"]["mean"].as_f64().unwrap() - 0.5).abs() < 1e-9, "{before}");
 
-        finish(&mut record);
+        let record = finish(&mut record);
         let text = serde_json::to_string(&record).unwrap();
         assert!(text.contains("daemon") && !text.contains("secret") && !text.contains("424242"));
         assert_eq!(cpu(&record), before);

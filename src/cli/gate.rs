@@ -6,7 +6,7 @@ use super::Status;
 use crate::analysis::gate::{self, Outcome};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{MetricKind, Share};
-use crate::record::{Gate, Record, Settings, Subcommand};
+use crate::record::{Analysed, Gate, Settings, Subcommand};
 
 /// A gate adds rounds until it can decide, so it plans only these.
 pub const PLANNED_ROUNDS: u32 = 3;
@@ -78,7 +78,7 @@ pub fn status(outcome: Option<Outcome>, regression: impl FnOnce() -> String) -> 
     Err(Failure::without_cure(Kind::Unsure, cause))
 }
 
-pub fn status_of_record(record: &Record) -> Result<Status> {
+pub fn status_of_record(record: &Analysed) -> Result<Status> {
     status(gate::outcome(record), || {
         let failed =
             record.gate_checks.iter().find(|check| check.contrast.gate == Some(Gate::Fail));

@@ -8,25 +8,17 @@ use crate::record::{Case, LoadKind, Record};
 use crate::{analysis, report};
 
 /// On a terminal, each interval is drawn over the last. No mode is left to restore.
+#[derive(Default)]
 pub struct View {
-    /// This record has the settings and the host, and no cases.
-    blank: Record,
     lines_drawn: usize,
 }
 
 impl View {
-    pub fn of(blank: Record) -> Self {
-        Self { blank, lines_drawn: 0 }
-    }
-
     /// Shows a case of one trial, and returns whether anyone is still reading.
-    pub fn show(&mut self, case: Case) -> Result<bool> {
+    pub fn show(&mut self, case: &Case, record: &Record) -> Result<bool> {
         let end_seconds = case.trials[0].start_seconds + case.trials[0].wall_seconds;
-        let mut moment = Record { cases: vec![case], ..self.blank.clone() };
-        analysis::analyse(&mut moment);
-        let Some(summary) = &moment.cases[0].summary else { return Ok(true) };
-        let program =
-            (moment.load() == LoadKind::Attached).then_some(moment.cases[0].label.as_str());
+        let Some(summary) = &analysis::summarise(case, record) else { return Ok(true) };
+        let program = (case.load == LoadKind::Attached).then_some(case.label.as_str());
         let Some(size) = window_of(io::stdout()) else {
             return print(&report::live::line(summary, end_seconds));
         };

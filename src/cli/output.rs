@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::console::{for_terminal, print, print_raw};
 use super::output_path::{OutputPath, OwnOutput};
 use crate::failure::{Failure, Result};
-use crate::record::{Record, Status};
+use crate::record::{Analysed, Status};
 use crate::report::{self, Detail, Document, terminal};
 use crate::target::{Contents, Target};
 
@@ -67,7 +67,7 @@ enum Format {
 }
 
 /// Renders a record in fio's formats, given the report as plain text.
-type RenderFio = Box<dyn Fn(&Record, &str) -> String + Sync>;
+type RenderFio = Box<dyn Fn(&Analysed, &str) -> String + Sync>;
 
 pub struct Destinations {
     outputs: Vec<(Format, OutputPath)>,
@@ -107,7 +107,7 @@ impl Formats {
 }
 
 impl Format {
-    fn render(self, document: &Document, data: &impl Serialize, records: &[Record]) -> String {
+    fn render(self, document: &Document, data: &impl Serialize, records: &[Analysed]) -> String {
         match self {
             Self::Json => json(data),
             Self::Markdown => report::markdown::render(document),
@@ -231,11 +231,11 @@ impl Destinations {
         Ok(())
     }
 
-    pub fn deliver(&self, records: &[Record]) -> Result<()> {
+    pub fn deliver(&self, records: &[Analysed]) -> Result<()> {
         let blocks =
             records.iter().flat_map(|record| report::of_record(record, self.detail).blocks);
         let document = Document { blocks: blocks.collect() };
-        let is_whole = |record: &Record| {
+        let is_whole = |record: &Analysed| {
             record.complete && record.cases.iter().all(|case| case.status != Status::Failed)
         };
         // What a failed run leaves must not take the place of a result.
@@ -257,14 +257,14 @@ impl Destinations {
         &self,
         document: &Document,
         data: &impl Serialize,
-        records: &[Record],
+        records: &[Analysed],
     ) -> Result<()> {
         let treatment = |_| (Contents::Report, true);
         self.send(document, treatment, |format| format.render(document, data, records))
     }
 
     /// A dry run writes no file, so only standard output gets anything.
-    pub fn preview(&self, document: &Document, record: &Record) -> Result<()> {
+    pub fn preview(&self, document: &Document, record: &Analysed) -> Result<()> {
         let printed = match self.outputs.iter().find(|(_, to)| *to == OutputPath::StandardOutput) {
             Some((Format::Json, _)) => print_raw(&json(record)),
             Some((Format::Markdown, _)) => print_raw(&report::markdown::render(document)),

@@ -11,7 +11,7 @@ use super::output::Formats;
 use super::{Status, requirements};
 use crate::analysis;
 use crate::failure::Result;
-use crate::record::Record;
+use crate::record::{Analysed, Record};
 
 /// Show saved records again, or put new questions to them
 #[derive(Args)]
@@ -41,8 +41,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let mut records: Vec<_> = Record::load_all(&arguments.records)?.into_iter().flatten().collect();
     for record in &mut records {
         arguments.verdicts.apply_to(&mut record.settings);
-        analysis::analyse(record);
     }
+    let records = Vec::from_iter(records.iter().map(analysis::analyse));
     requirements::check_named_in(&arguments.verdicts.require, &records)?;
     destinations.check_sampled(records.iter().any(|record| record.settings.why))?;
     destinations.deliver(&records)?;
@@ -56,5 +56,5 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 /// Describes a record as it is written, with all that is derived; reading needs less.
 fn schema() -> String {
     let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
-    format!("{:#}\n", generator.into_root_schema_for::<Record>().to_value())
+    format!("{:#}\n", generator.into_root_schema_for::<Analysed>().to_value())
 }

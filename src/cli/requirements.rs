@@ -3,9 +3,9 @@
 use super::Status;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Flush, FlushWith, Op, Plan, Rate, Workload};
-use crate::record::{Metric, Record, Requests, Requirement};
+use crate::record::{Analysed, Metric, Requests, Requirement};
 
-pub fn check_met(record: &Record) -> Result<Status> {
+pub fn check_met(record: &Analysed) -> Result<Status> {
     for condition in &record.settings.require {
         let judged = || record.requirements.iter().filter(|one| one.condition == *condition);
         if judged().count() == 0 || judged().any(|judgement| !judgement.met) {
@@ -16,7 +16,7 @@ pub fn check_met(record: &Record) -> Result<Status> {
 }
 
 /// Refuses a condition on a stream that none of the records has.
-pub fn check_named_in(requirements: &[Requirement], records: &[Record]) -> Result<()> {
+pub fn check_named_in(requirements: &[Requirement], records: &[Analysed]) -> Result<()> {
     let workloads =
         || records.iter().flat_map(|record| &record.cases).flat_map(|case| &case.workloads);
     let is_known = |job: &String| {

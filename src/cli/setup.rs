@@ -135,7 +135,7 @@ impl Setup {
         if self.dry_run {
             let mut record = self.planned_record(plan)?;
             if self.ranks.is_first() {
-                finish(&mut record);
+                let record = finish(&mut record);
                 self.destinations.preview(&report::dry_run::of_plan(plan, &record), &record)?;
             }
             return checked.map(|_| 0);

@@ -121,11 +121,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         let is_asked = !destinations.is_empty() || !require.is_empty() || !project.is_empty();
         let intervals =
             Intervals { length, count, devices, are_kept: is_asked || attached.is_some() };
-        let mut view = View::of(execution.record.clone());
+        let mut view = View::default();
         catch_signals()?;
         return execution.run(|recorder| {
-            intervals.watch(attached, recorder, |case| {
-                Ok(destinations.uses_stdout() || view.show(case)?)
+            intervals.watch(attached, recorder, |case, record| {
+                Ok(destinations.uses_stdout() || view.show(case, record)?)
             })
         });
     }

@@ -20,9 +20,9 @@ const WORDS: &str = "survey run layers zones tune watch fio measure warmup probe
 
 /// The bytes are a file given to `iotoll report` and to `iotoll diff`. Returns whether it opened.
 pub fn record(bytes: &[u8]) -> bool {
-    let Ok(mut records) = Record::parse(bytes, "input") else { return false };
-    for record in &mut records {
-        analysis::analyse(record);
+    let Ok(records) = Record::parse(bytes, "input") else { return false };
+    let records = Vec::from_iter(records.iter().map(analysis::analyse));
+    for record in &records {
         render(&report::of_record(record, Detail::Long));
     }
     let saved = serde_json::to_vec(&records).expect("a record has only string keys");

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Footprint, HostCounters, Layer, LoadKind, Map, Profile, RankCounters, SteadyWindow, Summary,
-    Target, Workload, WorkloadCounters,
+    Footprint, HostCounters, Layer, LoadKind, Map, Profile, RankCounters, SteadyWindow, Target,
+    Workload, WorkloadCounters,
 };
 use crate::failure::Failure;
 use crate::plan::{FileFlush, Pages};
@@ -48,10 +48,9 @@ pub struct Case {
     /// With `--why`, one for each host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub profiles: Vec<Profile>,
-    /// The map that `zones` made.
+    /// `AnalysedCase` writes the map, together with its zones.
+    #[serde(skip_serializing)]
     pub map: Option<Map>,
-    #[serde(skip_deserializing)]
-    pub summary: Option<Summary>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -175,11 +174,6 @@ impl Case {
         }
     }
 
-    /// Its figures, unless it failed.
-    pub fn sound(&self) -> Option<&Summary> {
-        self.summary.as_ref().filter(|_| self.status != Status::Failed)
-    }
-
     /// The targets that it really touches.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         let workloads = self.workloads.iter().filter(|workload| workload.engine().does_io());
@@ -252,6 +246,11 @@ impl Case {
 
     pub fn measured(&self) -> Vec<&Trial> {
         self.trials_in(Role::Measure)
+    }
+
+    /// Whether it is a command that never ran to its end, so that its figures mean nothing.
+    pub fn was_cut_short(&self) -> bool {
+        self.load == LoadKind::Command && self.measured().iter().all(|trial| trial.cut_short)
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Case, Estimate, LoadKind, Summary};
+use super::{Estimate, LoadKind, Summary};
 use crate::plan::{MetricKind, format};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -241,20 +241,6 @@ impl Metric {
     pub fn losses(self, ratio: Estimate) -> Option<(f64, f64)> {
         let (a, b) = (self.loss(ratio.low?), self.loss(ratio.high?));
         Some((a.min(b), a.max(b)))
-    }
-}
-
-impl Case {
-    /// Reads a figure of the whole case, or of the stream that `job` names.
-    pub fn figure(&self, metric: Metric, job: Option<&str>) -> Option<Estimate> {
-        let summary = self.summary.as_ref()?;
-        let Some(name) = job else { return metric.of(summary) };
-        metric.of(&summary.jobs.iter().find(|job| job.name == name)?.as_case())
-    }
-
-    /// Whether it is a command that never ran to its end, so that its figures mean nothing.
-    pub fn was_cut_short(&self) -> bool {
-        self.load == LoadKind::Command && self.measured().iter().all(|trial| trial.cut_short)
     }
 }
 

@@ -1,10 +1,12 @@
-//! The saved result of an invocation. Settings and raw counters are the truth; everything that
-//! `analysis` derives from them is written for other programs, and ignored when a record is read.
+//! The saved result of an invocation. A `Record` holds only settings and raw counters, which are
+//! the truth. `Analysed` borrows one and adds what is derived, which is written for other programs
+//! and ignored when a record is read.
 //!
 //! Names of engines, modes and the like are plain strings, so that a record from a later release
 //! still opens.
 
 mod acceptance;
+mod analysed;
 mod assessment;
 mod cap;
 mod case;
@@ -40,6 +42,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 pub use acceptance::*;
+pub use analysed::*;
 pub use assessment::*;
 pub use cap::Cap;
 pub use case::*;
@@ -67,7 +70,8 @@ pub use zone_map::*;
 /// Goes up only when an older reader would misread a newer record.
 pub const FORMAT: u32 = 2;
 
-/// The saved result of one invocation of iotoll.
+/// What one invocation of iotoll was asked and measured. It is saved only as part of `Analysed`,
+/// which writes the fields that are skipped here.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
@@ -100,49 +104,12 @@ pub struct Record {
     /// The evidence of who works for the load, for each host. The live view gathers none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<Observations>,
+    #[serde(skip_serializing)]
     pub cases: Vec<Case>,
-    /// The limits on their rates that the targets were found to have.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing)]
     pub caps: Vec<Cap>,
-    /// What `tune` was asked, and what it found.
+    #[serde(skip_serializing)]
     pub tuning: Option<Tuning>,
-    #[serde(skip_deserializing)]
-    pub comparisons: Vec<Comparison>,
-    /// The winners in speed and in CPU, for each group of cases that do the same work.
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    pub rankings: Vec<Ranking>,
-    /// The result of `--fail-on`.
-    #[serde(skip_deserializing)]
-    pub gate: Option<Gate>,
-    /// The figures that were held against `--fail-on`.
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    pub gate_checks: Vec<Comparison>,
-    /// How the activities of `--why` account for the difference of each compared pair.
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    pub explanations: Vec<Explanation>,
-    #[serde(skip_deserializing)]
-    pub findings: Vec<Finding>,
-    #[serde(skip_deserializing)]
-    pub requirements: Vec<Judgement>,
-    #[serde(skip_deserializing)]
-    pub projections: Vec<Projection>,
-    #[serde(skip_deserializing)]
-    pub cost_models: Vec<CostModel>,
-    /// The answer for each sweep of offered rates.
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    pub load_curves: Vec<LoadCurve>,
-    /// The answer of `layers`.
-    #[serde(skip_deserializing)]
-    pub layers: Option<Layers>,
-    /// The answer of a survey of anything but a tape.
-    #[serde(skip_deserializing)]
-    pub assessment: Option<Assessment>,
-    /// The answer of `zones`, for each target.
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    pub acceptance: Vec<Acceptance>,
-    /// It is present if both zeros and random data were written to a tape.
-    #[serde(skip_deserializing)]
-    pub compression: Option<Compression>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -218,12 +185,6 @@ impl Record {
     /// The kind of its cases. Only a fio job can mix kinds, and it then counts as its first.
     pub fn load(&self) -> LoadKind {
         self.cases.first().map(|case| case.load).unwrap_or_default()
-    }
-
-    /// The cases that have figures, with their indexes.
-    pub fn summarised(&self) -> impl Iterator<Item = (usize, &Case, &Summary)> {
-        let cases = self.cases.iter().enumerate();
-        cases.filter_map(|(index, case)| Some((index, case, case.summary.as_ref()?)))
     }
 }
 

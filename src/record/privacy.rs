@@ -1,13 +1,14 @@
 //! Keeps out of a record what its owner would not want to post in public.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::mem::take;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Owner, Record};
+use super::{Analysed, Owner, Record};
 use crate::plan::format::shell_word;
 
 /// Encloses the number that stands for a name. No program's name is left to hold it by then.
@@ -23,32 +24,40 @@ struct Private<'a> {
 impl Record {
     /// Replaces `home`, and any directory in `/home`, by `~` in every string of the record, and
     /// numbers the processes afresh in every `pid`, `pids` and `ns_by_pid`, so that a new field is
-    /// covered without anyone thinking of it. It drops what `analysis` derives.
+    /// covered without anyone thinking of it.
     pub fn hide_homes_and_pids(&mut self, home: Option<&str>) {
         let home = home.map(|home| home.trim_end_matches('/')).filter(|home| home.starts_with('/'));
         let private = &mut Private { home, pids: BTreeMap::new() };
         // The trials are most of a record, and go one at a time to save memory.
         let trials: Vec<_> = self.cases.iter_mut().map(|case| take(&mut case.trials)).collect();
-        hide_in(self, private);
+        if let Some(hidden) = hidden(&Analysed::blank(self), private) {
+            // A blank analysis has no `tuning`, which holds only figures.
+            *self = Self { tuning: self.tuning.take(), ..hidden };
+        }
         for (case, trials) in self.cases.iter_mut().zip(trials) {
             case.trials = trials;
-            case.trials.iter_mut().for_each(|trial| hide_in(trial, private));
+            for trial in &mut case.trials {
+                *trial = hidden(trial, private).unwrap_or_else(|| take(trial));
+            }
         }
     }
 
     /// Keeps a program's name only if `analyse` concludes something about it. The others are
-    /// numbered, and so stay apart, which leaves every figure as it was. It must be analysed again.
-    pub fn hide_bystanders(&mut self, analyse: impl Fn(&mut Self)) {
-        let mut numbers = BTreeMap::new();
+    /// numbered, and so stay apart, which leaves every figure as it was.
+    pub fn hide_bystanders(&mut self, analyse: fn(&Self) -> Analysed) {
+        let (mut numbers, mut marked) = (BTreeMap::new(), Vec::new());
         for name in self.program_names() {
             let next = numbers.len();
-            *name = format!("{MARK}{}{MARK}", numbers.entry(take(name)).or_insert(next));
+            let number = *numbers.entry(take(name)).or_insert(next);
+            *name = format!("{MARK}{number}{MARK}");
+            marked.push(number);
         }
-        analyse(self);
-        let mentioned = self.marks_outside_counters();
+        let text = serde_json::to_string(&analyse(self)).unwrap_or_default();
+        let in_all = text.split(MARK).flat_map(str::parse::<usize>).counts();
+        let in_counters = marked.into_iter().counts();
         let public = numbers.into_iter().map(|(name, number)| {
-            let public =
-                if mentioned.contains(&number) { name } else { format!("other #{number}") };
+            let is_mentioned = in_all.get(&number) > in_counters.get(&number);
+            let public = if is_mentioned { name } else { format!("other #{number}") };
             (format!("{MARK}{number}{MARK}"), public)
         });
         let public: BTreeMap<_, _> = public.collect();
@@ -69,15 +78,6 @@ impl Record {
         }
         let tasks = counters.into_iter().flat_map(|cpu| &mut cpu.tasks);
         tasks.filter(|task| !task.kernel).map(|task| &mut task.name).chain(names)
-    }
-
-    fn marks_outside_counters(&mut self) -> BTreeSet<usize> {
-        let trials: Vec<_> = self.cases.iter_mut().map(|case| take(&mut case.trials)).collect();
-        let background = take(&mut self.background);
-        let text = serde_json::to_string(self).unwrap_or_default();
-        self.background = background;
-        self.cases.iter_mut().zip(trials).for_each(|(case, trials)| case.trials = trials);
-        text.split(MARK).flat_map(str::parse).collect()
     }
 
     /// The command line, ready to paste. It leaves out `--destroy`, which must be typed afresh.
@@ -114,12 +114,15 @@ pub fn without_ids(path: &str) -> String {
     names.join("/")
 }
 
-/// What cannot be checked is emptied rather than published.
-fn hide_in<T: Serialize + DeserializeOwned + Default>(item: &mut T, private: &mut Private) {
-    let mut value = serde_json::to_value(&*item).unwrap_or_default();
-    if private.hide_within(&mut value, "") || value.is_null() {
-        *item = serde_json::from_value(value).unwrap_or_default();
-    }
+/// Returns `None` if there is nothing to hide. What cannot be checked is emptied rather than
+/// published.
+fn hidden<T: DeserializeOwned + Default>(
+    item: &impl Serialize,
+    private: &mut Private,
+) -> Option<T> {
+    let mut value = serde_json::to_value(item).unwrap_or_default();
+    (private.hide_within(&mut value, "") || value.is_null())
+        .then(|| serde_json::from_value(value).unwrap_or_default())
 }
 
 impl Private<'_> {

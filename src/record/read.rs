@@ -183,8 +183,9 @@ mod tests {
     #[test]
     fn unknown_fields_and_other_encodings_are_read() {
         let record = Record { format: FORMAT, started: "é".to_owned(), ..Record::default() };
-        let text =
-            serde_json::to_string(&record).unwrap().replacen('{', "\u{feff}{\"new\":[1],", 1);
+        let text = serde_json::to_string(&super::super::Analysed::blank(&record))
+            .unwrap()
+            .replacen('{', "\u{feff}{\"new\":[1],", 1);
         let [little, big] = [u16::to_le_bytes, u16::to_be_bytes]
             .map(|bytes_of| text.encode_utf16().flat_map(bytes_of).collect::<Vec<_>>());
         for bytes in [text.as_bytes(), &little, &big] {

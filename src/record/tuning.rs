@@ -17,26 +17,6 @@ pub struct Tuning {
     pub search_trial_seconds: f64,
     /// Whether the search ran out of things worth trying, rather than out of budget.
     pub converged: bool,
-    /// The candidates that have figures, the best first.
-    #[serde(skip_deserializing)]
-    pub points: Vec<Candidate>,
-    /// Without a goal: the cases that no other beats in both speed and CPU, the slowest first.
-    #[serde(skip_deserializing)]
-    pub frontier: Vec<usize>,
-    #[serde(skip_deserializing)]
-    pub outcome: Outcome,
-    /// The winner, which without a goal is the knee; failing that, the best that was found.
-    #[serde(skip_deserializing)]
-    pub best: Option<usize>,
-    /// The nearest settings beyond `best` that break the limit on latency, if there is no goal.
-    #[serde(skip_deserializing)]
-    pub first_to_break: Option<usize>,
-    /// Without a goal: the search's top speed, if the confirmed knee came out well below it.
-    #[serde(skip_deserializing)]
-    pub unproved_bytes_per_second: Option<f64>,
-    /// The `iotoll run` line that repeats `best`.
-    #[serde(skip_deserializing)]
-    pub command: Option<String>,
 }
 
 /// The figures of one candidate.

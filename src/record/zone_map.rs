@@ -29,14 +29,6 @@ pub struct Map {
     pub burst: Option<Point>,
     /// The check of capacity, which belongs to the reads that verify sampled writes.
     pub capacity: Option<CapacityCheck>,
-    #[serde(skip_deserializing)]
-    pub zones: Vec<Zone>,
-    /// The points that fit no zone.
-    #[serde(skip_deserializing)]
-    pub outliers: Vec<Point>,
-    /// The command that finishes a full pass, less any consent to destroy.
-    #[serde(skip_deserializing)]
-    pub carry_on: Option<String>,
 }
 
 /// What stamped writes showed of how much the region really holds.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::document::printable;
 use super::lists::joined;
-use crate::record::{Case, HostSummary, Latency, LoadKind, Map, Metric, Record, Summary, Workload};
+use crate::record::{
+    Analysed, Case, FittedMap, HostSummary, Latency, LoadKind, Metric, Summary, Workload,
+};
 
 /// Each cell comes with the name of its column.
 #[derive(Clone, Default)]
@@ -36,7 +38,7 @@ impl CsvRow {
 }
 
 /// A table has one kind of row, so maps give their points only when every record is a map.
-pub fn render(records: &[Record]) -> String {
+pub fn render(records: &[Analysed]) -> String {
     let are_maps = records.iter().all(|record| record.cases.iter().any(|case| case.map.is_some()));
     let has_hosts = records.iter().any(|record| record.cluster.is_some());
     let has_commands = records.iter().any(|record| record.load() == LoadKind::Command);
@@ -68,7 +70,7 @@ pub fn render(records: &[Record]) -> String {
 }
 
 /// Returns a row for the whole case, with no host named, and then one for each host.
-fn host_rows(record: &Record, index: usize) -> impl Iterator<Item = CsvRow> {
+fn host_rows(record: &Analysed, index: usize) -> impl Iterator<Item = CsvRow> {
     let summary = record.cases[index].summary.as_ref();
     let straggler = summary.and_then(|summary| summary.straggler.as_ref());
     let row = move |figures: Option<&Summary>, host: Option<&HostSummary>| {
@@ -85,7 +87,7 @@ fn host_rows(record: &Record, index: usize) -> impl Iterator<Item = CsvRow> {
     [row(summary, None)].into_iter().chain(hosts)
 }
 
-fn case_row(record: &Record, index: usize, summary: Option<&Summary>) -> CsvRow {
+fn case_row(record: &Analysed, index: usize, summary: Option<&Summary>) -> CsvRow {
     let case = &record.cases[index];
     let findings = record.findings.iter().filter(|finding| finding.cases.contains(&index));
     let mut row = settings(case);
@@ -97,7 +99,7 @@ fn case_row(record: &Record, index: usize, summary: Option<&Summary>) -> CsvRow 
 }
 
 /// Returns the points, and then the bad ranges, which have no time.
-fn map_rows(record: &Record, case: &Case, map: &Map) -> impl Iterator<Item = CsvRow> {
+fn map_rows(record: &Analysed, case: &Case, map: &FittedMap) -> impl Iterator<Item = CsvRow> {
     let settings = settings(case);
     let outliers: BTreeSet<_> = map.outliers.iter().map(|point| point.offset_bytes).collect();
     let points = map.points.iter().map(move |point| {
@@ -140,7 +142,7 @@ fn settings(case: &Case) -> CsvRow {
     row
 }
 
-fn add_origin(row: &mut CsvRow, record: &Record) {
+fn add_origin(row: &mut CsvRow, record: &Analysed) {
     row.text("record", record.settings.label.as_deref().unwrap_or_default());
     row.text("started", &record.started);
 }
@@ -172,9 +174,9 @@ mod tests {
 
     #[test]
     fn a_formula_stays_text_and_a_missing_figure_stays_empty() {
-        let mut record =
+        let record =
             record(vec![case("mode", "=cmd|' /c calc'!A1, \"x\"", vec![trial(1, 1000, 0.5)])]);
-        analyse(&mut record);
+        let record = analyse(&record);
         let text = render(&[record]);
         let row: std::collections::HashMap<String, String> =
             csv::Reader::from_reader(text.as_bytes()).deserialize().next().unwrap().unwrap();

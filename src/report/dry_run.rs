@@ -6,10 +6,10 @@ use super::lists::joined;
 use super::sections::{hosts, overview};
 use crate::plan::format::{self, plural};
 use crate::plan::{DataFile, Plan, Region, TargetKind, VolumeId};
-use crate::record::Record;
+use crate::record::Analysed;
 
 /// `record` holds the plan's cases, which have yet to run.
-pub fn of_plan(plan: &Plan, record: &Record) -> Document {
+pub fn of_plan(plan: &Plan, record: &Analysed) -> Document {
     let mut document = Document::default();
     document.heading(format!("Plan of {}", overview::title(record)));
     document

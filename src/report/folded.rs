@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::document::printable;
 use super::names::record_names;
 use crate::analysis::why;
-use crate::record::Record;
+use crate::record::Analysed;
 
 /// Each line is a case, a part, the functions from the outermost in, and microseconds of CPU time.
-pub fn render(records: &[Record]) -> String {
+pub fn render(records: &[Analysed]) -> String {
     let mut lines = BTreeMap::<String, f64>::new();
     for (record, name) in records.iter().zip(record_names(records)) {
         let name = (records.len() > 1).then_some(name.as_str());

@@ -5,21 +5,21 @@ use super::drawing::{self, Chart, Kind};
 use super::lists::{distinct, joined, non_empty};
 use super::sections::overview;
 use crate::plan::format::plural;
-use crate::record::{Record, Status};
+use crate::record::{Analysed, Status};
 
 /// There is room to name this many targets and machines.
 const MAX_SOURCES: usize = 2;
 
-pub fn svg(records: &[Record]) -> String {
+pub fn svg(records: &[Analysed]) -> String {
     drawing::svg::standalone(&main_chart(records))
 }
 
-pub fn gnuplot(records: &[Record]) -> String {
+pub fn gnuplot(records: &[Analysed]) -> String {
     drawing::gnuplot::render(&main_chart(records))
 }
 
 /// The chart is seen without its report, so it says where it is from and what was flagged.
-fn main_chart(records: &[Record]) -> Chart {
+fn main_chart(records: &[Analysed]) -> Chart {
     let mut chart = charts::of_records(records).into_iter().next().unwrap_or_else(|| Chart {
         title: "Nothing was measured".to_owned(),
         notes: Vec::new(),

@@ -12,7 +12,7 @@ use super::{Session, Stop, StudyResult};
 use crate::analysis;
 use crate::failure::{Failure, Result};
 use crate::plan::{Limit, Plan, Rate, Schedule, Share};
-use crate::record::{Disturbance, Record, Role, Status, Trial};
+use crate::record::{Analysed, Disturbance, Role, Status, Trial};
 use crate::runner::{LoadFactory, TrialSpec, io_timeout};
 
 /// A window of `--steady` lasts this long, if the warm-up gives no length.
@@ -164,10 +164,10 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
     fn note_precise_cases(&mut self, Share(precision): Share) -> StudyResult {
         let recorder = &mut *self.session.recorder;
         let last_rounds = recorder.ranks.clone().decide(|| {
-            analysis::analyse(&mut recorder.record);
+            let record = analysis::analyse(&recorder.record);
             let last_round =
                 |(case, _, summary)| Some((case, analysis::last_round_needed(summary, precision)?));
-            Vec::from_iter(recorder.record.summarised().filter_map(last_round))
+            Vec::from_iter(record.summarised().filter_map(last_round))
         })?;
         for (case, last) in
             last_rounds.into_iter().filter(|(case, _)| self.chains.contains(&vec![*case]))
@@ -384,7 +384,8 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
             if chain.iter().all(may_run) && session.deadline.is_none_or(|deadline| end <= deadline)
             {
                 for case in chain.iter().map(|&case| &record.cases[case]) {
-                    let spoilt = analysis::spoilt_trials(case, record).into_iter().next();
+                    let spoilt =
+                        analysis::spoilt_trials(case, &record.observations).into_iter().next();
                     found.extend(
                         spoilt.map(|spoilt| (chain, case.trials[spoilt.trial].round, spoilt)),
                     );
@@ -397,7 +398,7 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
     }
 
     /// Also stops when the budget is spent. It ends with the rest that the last bill needs.
-    fn add_rounds_until(&mut self, is_enough: impl Fn(&Record) -> bool) -> StudyResult {
+    fn add_rounds_until(&mut self, is_enough: impl Fn(&Analysed) -> bool) -> StudyResult {
         let left =
             self.session.plan.schedule.budget.saturating_sub(self.session.recorder.elapsed());
         self.session.deadline = Some(Instant::now() + left);
@@ -407,8 +408,7 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
             if self.done == next_look || !has_time {
                 self.session.measure_background()?;
                 let is_done = |session: &mut Session<F>| {
-                    analysis::analyse(&mut session.recorder.record);
-                    is_enough(&session.recorder.record)
+                    is_enough(&analysis::analyse(&session.recorder.record))
                 };
                 if !has_time || self.session.decide(is_done)? {
                     return Ok(());

@@ -6,7 +6,7 @@ use super::{Recorder, StudyResult};
 use crate::analysis;
 use crate::failure::Result;
 use crate::meter::{Attached, Observer};
-use crate::record::{Case, LoadKind, Status, Trial};
+use crate::record::{Case, LoadKind, Record, Status, Trial};
 use crate::runner::AttachedLoad;
 use crate::sys::signal;
 
@@ -26,7 +26,7 @@ impl Intervals {
         &self,
         program: Option<(Attached, String)>,
         recorder: &mut Recorder,
-        mut show: impl FnMut(Case) -> Result<bool>,
+        mut show: impl FnMut(&Case, &Record) -> Result<bool>,
     ) -> StudyResult {
         let (kind, label, mut load) = match program {
             Some((program, name)) => {
@@ -42,8 +42,8 @@ impl Intervals {
                 None => self.of_machine(recorder)?,
             };
             let trial = Trial { round, cut_short: signal::interrupted().is_some(), ..trial };
-            let goes_on =
-                !trial.cut_short && show(Case { trials: vec![trial.clone()], ..blank.clone() })?;
+            let goes_on = !trial.cut_short
+                && show(&Case { trials: vec![trial.clone()], ..blank.clone() }, &recorder.record)?;
             recorder.record.cases[0].trials.extend(self.are_kept.then_some(trial));
             let has_ended = load.as_ref().is_some_and(|load| load.program.has_ended());
             recorder.record.notes.extend(has_ended.then(|| format!("{} ended.", blank.label)));

@@ -1,8 +1,8 @@
 //! Assessments of known devices: their rated figures where published, and otherwise typical ones.
 
 use super::*;
-use crate::analysis::testing::{case, record};
-use crate::record::{CpuSummary, Figures, Finding, Subcommand};
+use crate::analysis::testing::{analysed, case, changed, record};
+use crate::record::{CpuSummary, Figures, Finding, Record, Subcommand};
 use StorageClass::{HardDisk, NetworkVolume, Nvme, SataSsd, SdCard};
 
 fn exactly(mean: f64) -> Estimate {
@@ -17,7 +17,11 @@ fn figures(iops: f64, median_us: f64, p99_us: f64) -> Figures {
 }
 
 /// Reads in MB/s, µs and IOPS; then the median and the p99 of a write and of its flush, in µs.
-fn survey((rate, wait, iops): (f64, f64, f64), write: [f64; 2], flush: [f64; 2]) -> Record {
+fn survey(
+    (rate, wait, iops): (f64, f64, f64),
+    write: [f64; 2],
+    flush: [f64; 2],
+) -> Analysed<'static> {
     let mut cases = vec![case("row", "any", Vec::new()); 4];
     cases[0].workloads[0].pattern = Pattern::Sequential.to_string();
     cases[2].workloads[0].depth = 32;
@@ -30,13 +34,21 @@ fn survey((rate, wait, iops): (f64, f64, f64), write: [f64; 2], flush: [f64; 2])
         figures(1e6 / (write[0] + flush[0]), write[0], write[1]),
     ];
     let commit_latency_ns = figures(0.0, write[0] + flush[0], write[1] + flush[1]).latency_ns;
-    for (case, overall) in cases.iter_mut().zip(overall) {
+    let mut raw = record(cases);
+    raw.settings.subcommand = Subcommand::Survey;
+    let mut record = analysed(raw);
+    for (case, overall) in record.cases.iter_mut().zip(overall) {
         let cpu = CpuSummary { ns_per_io: Some(exactly(4000.0)), ..CpuSummary::default() };
         case.summary = Some(Summary { overall, commit_latency_ns, cpu, ..Summary::default() });
     }
-    let mut record = record(cases);
-    record.settings.subcommand = Subcommand::Survey;
     record
+}
+
+/// Keeps the made-up summaries.
+fn edited(record: Analysed, change: impl FnOnce(&mut Record)) -> Analysed<'static> {
+    let mut new = changed(record.clone(), change);
+    new.cases.iter_mut().zip(record.cases).for_each(|(new, old)| new.summary = old.summary);
+    new
 }
 
 fn disk(name: &str, model: &str, rotational: bool) -> Layer {
@@ -48,19 +60,20 @@ fn nfs() -> Layer {
     Layer { kind: Layer::FILESYSTEM.into(), driver: Some("nfs4".into()), ..Layer::default() }
 }
 
-fn on(layer: Layer, mut record: Record) -> Record {
-    record.cases.iter_mut().for_each(|case| case.workloads[0].target.stack = vec![layer.clone()]);
-    record
+fn on(layer: Layer, record: Analysed) -> Analysed<'static> {
+    edited(record, |raw| {
+        raw.cases.iter_mut().for_each(|case| case.workloads[0].target.stack = vec![layer.clone()]);
+    })
 }
 
 const SPINDLE: (f64, f64, f64) = (200.0, 8000.0, 180.0);
 const CONSUMER_NVME: (f64, f64, f64) = (3500.0, 70.0, 380e3);
 
-fn ordinary() -> Record {
+fn ordinary() -> Analysed<'static> {
     survey(CONSUMER_NVME, [20.0, 50.0], [900.0, 2000.0])
 }
 
-fn causes(record: &Record) -> Vec<(Question, String)> {
+fn causes(record: &Analysed) -> Vec<(Question, String)> {
     of(record).unwrap().obstacles.into_iter().map(|one| (one.question, one.cause)).collect()
 }
 
@@ -107,8 +120,8 @@ fn clouds_and_servers_are_not_taken_for_physical_drives() {
 fn a_small_region_of_a_hard_disk_is_said_to_have_short_seeks() {
     let short_seeks_on = |rotational, region_bytes| {
         let layer = Layer { size_bytes: Some(4 << 40), ..disk("sda", "", rotational) };
-        let mut record = on(layer, survey(SPINDLE, [20.0; 2], [900.0; 2]));
-        record.cases[0].workloads[0].size_bytes = region_bytes;
+        let record = on(layer, survey(SPINDLE, [20.0; 2], [900.0; 2]));
+        let record = edited(record, |raw| raw.cases[0].workloads[0].size_bytes = region_bytes);
         of(&record).unwrap().short_seeks_on
     };
     assert_eq!(short_seeks_on(true, 1 << 30).as_deref(), Some("sda"));
@@ -147,15 +160,16 @@ fn commits_are_judged_by_the_write_and_the_flush_together() {
 fn a_spoilt_row_withholds_only_the_answers_that_rest_on_it() {
     let with_finding = |code, case| {
         let finding = Finding { code, cases: vec![case], ..Finding::default() };
-        Record { findings: vec![finding], ..ordinary() }
+        Analysed { findings: vec![finding], ..ordinary() }
     };
     assert_eq!(causes(&with_finding("noisy", 0)), []);
     assert_eq!(causes(&with_finding("cached", 0)), [(Question::PerformsLike, "cached".into())]);
     assert_eq!(causes(&with_finding("throttled", 3)), [(Question::Commits, "throttled".into())]);
 
-    let mut record = ordinary();
-    record.cases[1].status = Status::Failed;
-    record.cases.pop();
+    let record = edited(ordinary(), |raw| {
+        raw.cases[1].status = Status::Failed;
+        raw.cases.pop();
+    });
     let expected =
         [(Question::PerformsLike, "failed".into()), (Question::Commits, "read-only".into())];
     assert_eq!(causes(&record), expected);
@@ -164,11 +178,10 @@ fn a_spoilt_row_withholds_only_the_answers_that_rest_on_it() {
 
 #[test]
 fn memory_is_not_judged_and_other_commands_are_not_assessed() {
-    let mut record = ordinary();
     let (kind, driver) = (Layer::FILESYSTEM.to_owned(), Some("tmpfs".to_owned()));
     let tmpfs = Layer { kind, driver, ..Layer::default() };
-    record.cases.iter_mut().for_each(|case| case.workloads[0].target.stack.push(tmpfs.clone()));
+    let record = on(tmpfs, ordinary());
     assert_eq!(Vec::from_iter(causes(&record).into_iter().map(|(_, cause)| cause)), ["memory"; 3]);
-    record.settings.subcommand = Subcommand::Run;
+    let record = edited(record, |raw| raw.settings.subcommand = Subcommand::Run);
     assert_eq!(of(&record), None);
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use crate::record::{CpuCounters, DeviceCounters, Record, Trial, total};
+use crate::analysis::machine::Machine;
+use crate::record::{CpuCounters, DeviceCounters, Trial, total};
 
 /// A rest, with what the devices did in it if the record has that.
 pub type Rest<'a> = (&'a CpuCounters, Option<&'a [DeviceCounters]>);
 
 /// Returns the rests on either side of the trials, as far as they ended with the same flush.
-pub fn rests_around<'a>(trials: &[&Trial], record: &'a Record) -> Vec<Rest<'a>> {
-    let (background, mut indexes) = (&record.background, BTreeSet::new());
+pub fn rests_around<'a>(trials: &[&Trial], machine: &'a Machine) -> Vec<Rest<'a>> {
+    let (background, mut indexes) = (&machine.background, BTreeSet::new());
     for trial in trials {
         let after = background.partition_point(|window| window.start_seconds < trial.start_seconds);
         let is_alike = |index: &usize| {
@@ -22,8 +23,8 @@ pub fn rests_around<'a>(trials: &[&Trial], record: &'a Record) -> Vec<Rest<'a>> 
         indexes.extend([after.saturating_sub(1), after].into_iter().filter(is_alike));
     }
     // Under MPI, only one host's devices are saved.
-    let has_devices = record.background_io.len() == background.len();
-    let devices = |index: usize| has_devices.then(|| &record.background_io[index].devices[..]);
+    let has_devices = machine.background_io.len() == background.len();
+    let devices = |index: usize| has_devices.then(|| &machine.background_io[index].devices[..]);
     indexes.into_iter().map(|index| (&background[index].cpu, devices(index))).collect()
 }
 

@@ -25,8 +25,9 @@ pub use kernel_threads::{ThreadFilter, role};
 use readings::Readings;
 use unproven::Unproven;
 
+use super::machine::Machine;
 use super::statistics::Mean;
-use crate::record::{Case, CpuCounters, LeftOut, Part, Record, Trial};
+use crate::record::{Case, CpuCounters, LeftOut, Part, Trial};
 
 #[derive(Default)]
 pub struct Bill {
@@ -47,12 +48,16 @@ pub struct Bill {
 }
 
 impl Bill {
-    /// `record` is that of one machine. The case need not be among its own.
-    pub fn of(case: &Case, record: &Record) -> Option<Self> {
-        let readings = Readings::of(case, record)?;
-        let helpers = Helpers::of(case, record.observations.first());
+    pub fn of(case: &Case, machine: &Machine) -> Option<Self> {
+        Self::of_trials(case, case.measured(), machine)
+    }
+
+    /// Bills some of the case's trials, whatever their role.
+    pub fn of_trials(case: &Case, trials: Vec<&Trial>, machine: &Machine) -> Option<Self> {
+        let readings = Readings::of(case, trials, machine)?;
+        let helpers = Helpers::of(case, machine.observations.first());
         let accounts = accounts::of(&readings, &helpers);
-        let billed = parts::billed(&readings, &accounts, record.host.clocks_count_steal);
+        let billed = parts::billed(&readings, &accounts, machine.host.clocks_count_steal);
         let cores = accounts::sum(&billed, |account| &account.excess_cores);
         let at_rest = accounts::sum(&accounts, |account| &account.rest_cores);
         let mut bill = Self {
@@ -75,8 +80,8 @@ impl Bill {
     }
 
     /// Returns the toll in cores, unless it is left out.
-    pub fn mean_cores(&self, case: &Case) -> Option<Mean> {
-        let cores = over_time(&case.measured(), &self.cores).widened(self.background_error_cores);
+    pub fn mean_cores(&self, trials: &[&Trial]) -> Option<Mean> {
+        let cores = over_time(trials, &self.cores).widened(self.background_error_cores);
         Some(cores).filter(|_| self.left_out.is_none())
     }
 

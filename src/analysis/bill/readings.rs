@@ -2,7 +2,8 @@
 
 use super::counters::{cpu_of, rests_around};
 use super::other_io;
-use crate::record::{Case, CpuCounters, Record, Trial};
+use crate::analysis::machine::Machine;
+use crate::record::{Case, CpuCounters, Trial};
 
 pub struct Readings<'a> {
     pub case: &'a Case,
@@ -21,12 +22,12 @@ pub struct Readings<'a> {
 }
 
 impl<'a> Readings<'a> {
-    pub fn of(case: &'a Case, record: &'a Record) -> Option<Self> {
-        let trials = Some(case.measured()).filter(|trials| !trials.is_empty())?;
-        let rests = rests_around(&trials, record);
+    pub fn of(case: &'a Case, trials: Vec<&'a Trial>, machine: &'a Machine) -> Option<Self> {
+        let trials = Some(trials).filter(|trials| !trials.is_empty())?;
+        let rests = rests_around(&trials, machine);
         let quiet = other_io::select(case, &trials, &rests);
         let rests = rests.into_iter().zip(quiet.rests).filter(|(_, is_quiet)| *is_quiet);
-        let first_rest = record.background.first().map(|window| &window.cpu);
+        let first_rest = machine.background.first().map(|window| &window.cpu);
         Some(Self {
             case,
             is_quiet: quiet.trials,

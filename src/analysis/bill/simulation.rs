@@ -165,7 +165,7 @@ impl Machine {
         let mut record = record(vec![case("mode", "direct", trials)]);
         record.background = background;
         record.observations = vec![Observations { probes, ..Observations::default() }];
-        analyse(&mut record);
+        let mut record = analyse(&record);
         record.cases.remove(0).summary.unwrap().cpu
     }
 }

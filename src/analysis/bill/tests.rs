@@ -1,11 +1,11 @@
 //! The bill on made-up counters, where the true toll is known.
 
-use crate::analysis::testing::{case, record, trial};
-use crate::analysis::{analyse, spoilt_trials};
+use crate::analysis::spoilt_trials;
+use crate::analysis::testing::{analysed, case, changed, record, trial};
 use crate::record::{
-    CpuCounters, CpuSummary, CpuTicks, Disturbance, Evidence, IdleWindow, InterruptTime, Layer,
-    LeftOutCause, LoadKind, Observations, PartKind, Probe, ProbedProcess, Record, Server, Slice,
-    TaskTime, WakeUps,
+    Analysed, CpuCounters, CpuSummary, CpuTicks, Disturbance, Evidence, IdleWindow, InterruptTime,
+    Layer, LeftOutCause, LoadKind, Observations, PartKind, Probe, ProbedProcess, Record, Server,
+    Slice, TaskTime, WakeUps,
 };
 
 const MS: u64 = 1_000_000;
@@ -24,7 +24,7 @@ fn task(name: &str, cpu_ms: u64) -> TaskTime {
 fn billed(
     when_idle: impl Fn(u32, &mut CpuCounters),
     in_trial: impl Fn(u32, &mut CpuCounters),
-) -> Record {
+) -> Analysed<'static> {
     let trials = (0..6).map(|round| {
         let mut trial = trial(round, 1000, 0.2);
         in_trial(round, &mut trial.hosts[0].cpu);
@@ -49,46 +49,40 @@ fn billed(
             cpu,
         });
     }
-    changed(record, |_| ())
+    analysed(record)
 }
 
 /// With these tasks in each window and in each trial.
-fn steady(when_idle: &[(&str, u64)], in_trial: &[(&str, u64)]) -> Record {
+fn steady(when_idle: &[(&str, u64)], in_trial: &[(&str, u64)]) -> Analysed<'static> {
     let tasks = |times: &[(&str, u64)]| times.iter().map(|(name, ms)| task(name, *ms)).collect();
     billed(|_, cpu| cpu.tasks = tasks(when_idle), |_, cpu| cpu.tasks = tasks(in_trial))
-}
-
-fn changed(mut record: Record, change: impl FnOnce(&mut Record)) -> Record {
-    change(&mut record);
-    analyse(&mut record);
-    record
 }
 
 const LEFT_OUT: i64 = -1;
 
 /// The toll and the unproven work, in millicores.
-fn toll(record: &Record) -> [i64; 2] {
+fn toll(record: &Analysed) -> [i64; 2] {
     [
         cpu(record).cores.map_or(LEFT_OUT, |cores| millicores(cores.mean)),
         millicores(cpu(record).unproven_cores),
     ]
 }
 
-fn left_out(record: &Record) -> (LeftOutCause, Vec<String>) {
+fn left_out(record: &Analysed) -> (LeftOutCause, Vec<String>) {
     let first = &record.cases[0].summary.as_ref().unwrap().left_out[0];
     (first.cause, first.programs.clone())
 }
 
-fn evidence(record: &Record, name: &str) -> Option<Evidence> {
+fn evidence(record: &Analysed, name: &str) -> Option<Evidence> {
     cpu(record).parts.iter().find(|part| part.name == name).map(|part| part.evidence)
 }
 
 /// Without `cached`, which trials that have no device counters all earn.
-fn codes(record: &Record) -> Vec<&str> {
+fn codes<'a>(record: &'a Analysed) -> Vec<&'a str> {
     record.findings.iter().map(|finding| finding.code).filter(|code| *code != "cached").collect()
 }
 
-fn cpu(record: &Record) -> &CpuSummary {
+fn cpu<'a>(record: &'a Analysed) -> &'a CpuSummary {
     &record.cases[0].summary.as_ref().unwrap().cpu
 }
 
@@ -96,7 +90,7 @@ fn millicores(cores: f64) -> i64 {
     (cores * 1000.0).round() as i64
 }
 
-fn noise(record: &Record) -> Option<&str> {
+fn noise<'a>(record: &'a Analysed) -> Option<&'a str> {
     record
         .findings
         .iter()
@@ -193,7 +187,7 @@ fn the_error_of_a_background_that_is_taken_out_widens_the_interval() {
 }
 
 /// Our worker takes 50 ms in each trial. A neighbour's writeback adds 0.8 cores to the same worker.
-fn beside_writeback(in_rests: &[u32], in_trials: &[u32]) -> Record {
+fn beside_writeback(in_rests: &[u32], in_trials: &[u32]) -> Analysed<'static> {
     let add = |cpu: &mut CpuCounters, own_ms: u64, has_burst: bool| {
         let burst_ms = if has_burst { (cpu.seconds * 800.0) as u64 } else { 0 };
         cpu.tasks = vec![task("kworker/u8:0-loop3", own_ms + burst_ms)];
@@ -284,7 +278,7 @@ fn a_burst_spoils_its_trial_and_is_neither_billed_nor_unproven() {
         },
     );
     assert_eq!(toll(&record), [200, 0]);
-    assert_eq!(crate::analysis::spoilt_trials(&record.cases[0], &record).len(), 1);
+    assert_eq!(crate::analysis::spoilt_trials(&record.cases[0], &record.observations).len(), 1);
     assert_eq!(noise(&record), None, "the figures are exact all the same");
 }
 
@@ -299,7 +293,7 @@ fn a_trial_is_spoilt_by_its_disturbance_and_not_by_its_result_or_its_helper() {
         },
     );
     let record = changed(record, |record| record.cases[0].trials[2].ios = 10);
-    let spoilt = spoilt_trials(&record.cases[0], &record);
+    let spoilt = spoilt_trials(&record.cases[0], &record.observations);
     let spoilt: Vec<_> = spoilt.iter().map(|spoilt| (spoilt.trial, spoilt.by)).collect();
     assert_eq!(spoilt, [(4, Disturbance::Steal)]);
 }

@@ -9,54 +9,50 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use super::Billed;
 use super::bill::Bill;
-use super::findings::{self, Subject};
+use super::machine::Machine;
 use super::statistics::{estimate, per};
 use crate::record::{
-    Case, Cluster, ClusterHost, Figures, HostSummary, Part, PartKind, Record, Trial,
+    Case, Cluster, ClusterHost, Figures, HostSummary, Part, PartKind, Record, Summary, Trial,
 };
 
-pub fn analyse(record: &mut Record, cluster: &Cluster) {
+/// Returns the cases of all hosts pooled, and those of each host.
+pub(super) fn billed<'a>(
+    record: &'a Record,
+    cluster: &'a Cluster,
+) -> (Billed<'a>, Vec<Billed<'a>>) {
     let alone = |host| {
-        let mut view = views::of_host(record, cluster, host);
-        let bills = super::summarise(&mut view);
-        (view, bills)
+        let cases = record.cases.iter().map(|case| views::case_of_host(case, cluster, host));
+        Billed::of(views::machine_of(record, cluster, host), cases.collect())
     };
-    let (hosts, host_bills): (Vec<_>, Vec<_>) = (0..cluster.hosts.len()).map(alone).unzip();
+    let hosts = Vec::from_iter((0..cluster.hosts.len()).map(alone));
 
-    let mut whole = views::pooled(record, cluster);
-    let bill = |(index, case)| {
-        let parts: Vec<_> =
-            host_bills.iter().filter_map(|bills| Option::as_ref(&bills[index])).collect();
-        Some(summed(Bill::of(case, &whole)?, &parts, cluster))
+    let machine = views::pooled_machine(record);
+    let cases = Vec::from_iter(record.cases.iter().map(|case| views::pooled_case(case, cluster)));
+    let bill = |(index, case): (usize, _)| {
+        let parts = Vec::from_iter(hosts.iter().filter_map(|host| host.bills[index].as_ref()));
+        Some(summed(Bill::of(case, &machine)?, &parts, cluster))
     };
-    let bills: Vec<_> = whole.cases.iter().enumerate().map(bill).collect();
-    super::summarise_with(&mut whole, &bills);
-    for (index, case) in whole.cases.iter_mut().enumerate() {
-        let straggler = straggler::of(case, cluster);
-        let Some(summary) = &mut case.summary else { continue };
-        let views = cluster.hosts.iter().zip(&hosts);
-        summary.hosts = views.filter_map(|(host, view)| row(host, &view.cases[index])).collect();
-        summary.straggler = straggler;
+    let bills = cases.iter().enumerate().map(bill).collect();
+    let mut whole = Billed::with(machine, cases.into(), bills);
+    for (index, summary) in whole.summaries.iter_mut().enumerate() {
+        let Some(summary) = summary else { continue };
+        let row = |(host, own): (_, &Billed)| {
+            Some(row(host, &own.cases[index], own.summaries[index].as_ref()?))
+        };
+        summary.hosts = cluster.hosts.iter().zip(&hosts).filter_map(row).collect();
+        summary.straggler = straggler::of(&record.cases[index], cluster);
         if cluster.hosts.len() > 1 {
             summary.cpu.per_cpu.clear();
         }
     }
-    let views = itertools::izip!(&cluster.hosts, &hosts, &host_bills);
-    let by_host = views.flat_map(|(host, view, bills)| Subject::all(view, bills, Some(&host.name)));
-    whole.findings = findings::find(&Subject::all(&whole, &bills, None), &Vec::from_iter(by_host));
-    super::conclude(&mut whole);
-
-    let Record { host, background, mut cases, .. } = std::mem::take(record);
-    for (raw, case) in cases.iter_mut().zip(&mut whole.cases) {
-        raw.summary = case.summary.take();
-    }
-    *record = Record { host, background, cases, ..whole };
+    (whole, hosts)
 }
 
 /// The bill of one case of `record`, however many hosts ran it.
 pub fn bill(case: &Case, record: &Record) -> Option<Bill> {
-    let Some(cluster) = &record.cluster else { return Bill::of(case, record) };
+    let Some(cluster) = &record.cluster else { return Bill::of(case, &Machine::of(record)) };
     let of_host = |host| {
         Bill::of(
             &views::case_of_host(case, cluster, host),
@@ -64,8 +60,7 @@ pub fn bill(case: &Case, record: &Record) -> Option<Bill> {
         )
     };
     let parts: Vec<_> = (0..cluster.hosts.len()).filter_map(of_host).collect();
-    let machine = Record { background: views::pooled_background(record), ..Record::default() };
-    let pooled = Bill::of(&views::pooled_case(case, cluster), &machine)?;
+    let pooled = Bill::of(&views::pooled_case(case, cluster), &views::pooled_machine(record))?;
     Some(summed(pooled, &parts.iter().collect::<Vec<_>>(), cluster))
 }
 
@@ -99,14 +94,14 @@ fn summed(pooled: Bill, hosts: &[&Bill], cluster: &Cluster) -> Bill {
     Bill { cores, left_out, background_error_cores: error, parts, unproven, ..pooled }
 }
 
-/// `case` is the host's own view of it.
-fn row(host: &ClusterHost, case: &Case) -> Option<HostSummary> {
-    let (summary, trials) = (case.summary.as_ref()?, case.measured());
+/// `case` and `summary` are those of the host alone.
+fn row(host: &ClusterHost, case: &Case, summary: &Summary) -> HostSummary {
+    let trials = case.measured();
     let seconds = |trial: &Trial| trial.ranks().map(|rank| rank.seconds).fold(0.0, f64::max);
     let rate = |count: fn(&Trial) -> u64| {
         estimate(trials.iter().map(|trial| per(count(trial) as f64, seconds(trial)).unwrap_or(0.0)))
     };
-    Some(HostSummary {
+    HostSummary {
         name: host.name.clone(),
         ranks: host.ranks.len() as u32,
         seconds: trials.iter().map(|trial| seconds(trial)).sum(),
@@ -118,5 +113,5 @@ fn row(host: &ClusterHost, case: &Case) -> Option<HostSummary> {
         streams: summary.streams.clone(),
         devices: summary.devices.clone(),
         cpu: summary.cpu.clone(),
-    })
+    }
 }

@@ -1,9 +1,9 @@
-use crate::analysis::analyse;
 use crate::analysis::diff::{Diff, DiffSettings};
+use crate::analysis::testing;
 use crate::analysis::testing::{case, record, trial};
 use crate::record::{
-    Cluster, ClusterHost, CpuCounters, DeviceCounters, Finding, Host, IdleWindow, Layer,
-    Observations, PartKind, RankCounters, Record, Server, Summary, Target, TaskTime, Trial,
+    Analysed, Cluster, ClusterHost, CpuCounters, DeviceCounters, Finding, Host, IdleWindow, Layer,
+    Observations, PartKind, RankCounters, Server, Summary, Target, TaskTime, Trial,
 };
 
 /// A host with one rank, which in every trial takes `seconds` for its I/Os.
@@ -54,7 +54,7 @@ fn daemon(cores: f64) -> Vec<TaskTime> {
 }
 
 /// Three rounds of one second.
-fn measured(nodes: &[Node]) -> Record {
+fn measured(nodes: &[Node]) -> Analysed<'static> {
     let in_round = |round| {
         let host = |(node, rank): (&Node, u32)| {
             let (mut host, ios, seconds) =
@@ -93,15 +93,14 @@ fn measured(nodes: &[Node]) -> Record {
     let observed =
         |host| Observations { host, servers: servers.clone(), ..Observations::default() };
     record.observations = (0..nodes.len()).map(observed).collect();
-    analyse(&mut record);
-    record
+    testing::analysed(record)
 }
 
-fn summary(record: &Record) -> &Summary {
+fn summary<'a>(record: &'a Analysed) -> &'a Summary {
     record.cases[0].summary.as_ref().unwrap()
 }
 
-fn found<'a>(record: &'a Record, code: &str) -> &'a Finding {
+fn found<'a>(record: &'a Analysed, code: &str) -> &'a Finding {
     let found = record.findings.iter().find(|finding| finding.code == code);
     found.unwrap_or_else(|| panic!("no {code} in {:?}", record.findings))
 }
@@ -126,10 +125,11 @@ fn each_host_is_billed_against_its_own_background_and_the_bills_add_up() {
 
 #[test]
 fn hosts_on_one_kernel_count_its_daemon_once() {
-    let mut record = measured(&[Node { daemon_cores: (0.0, 0.125), ..NODE }; 2]);
+    let record = measured(&[Node { daemon_cores: (0.0, 0.125), ..NODE }; 2]);
     assert_eq!(summary(&record).cpu.cores.unwrap().mean, 0.75);
-    record.cluster.as_mut().unwrap().hosts[1].shares_kernel_with = Some(0);
-    analyse(&mut record);
+    let record = testing::changed(record, |raw| {
+        raw.cluster.as_mut().unwrap().hosts[1].shares_kernel_with = Some(0)
+    });
     let cpu = &summary(&record).cpu;
     assert_eq!([cpu.cores.unwrap().mean, cpu.parts_cores()], [0.625; 2]);
 }
@@ -195,9 +195,10 @@ fn a_diff_sees_a_toll_that_rose_only_on_the_last_host() {
 #[test]
 fn a_record_whose_lists_of_hosts_disagree_is_still_analysed() {
     for hosts in [0, 1, 5] {
-        let mut record = measured(&[NODE; 2]);
-        record.cluster.as_mut().unwrap().hosts.resize(hosts, ClusterHost::default());
-        analyse(&mut record);
+        let record = measured(&[NODE; 2]);
+        let record = testing::changed(record, |raw| {
+            raw.cluster.as_mut().unwrap().hosts.resize(hosts, ClusterHost::default())
+        });
         assert_eq!((summary(&record).overall.ios, summary(&record).hosts.len()), (6000, hosts));
     }
 }

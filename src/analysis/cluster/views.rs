@@ -1,29 +1,32 @@
-//! Restates a record of several hosts as records of one machine, which the rest of the analysis
-//! understands: each host alone, and all of them pooled.
+//! Presents several hosts as one machine, which the rest of the analysis understands: each host
+//! alone, or all of them pooled.
 
+use std::borrow::Cow;
+
+use crate::analysis::machine::Machine;
 use crate::analysis::statistics::total;
 use crate::record::{
-    Case, Cluster, CpuCounters, DeviceCounters, Host, HostCounters, IdleWindow, InterruptTime,
-    OwnTime, Record, Role, SpinnerCounters, Target, Trial, Workload,
+    Case, Cluster, CpuCounters, DeviceCounters, HostCounters, IdleWindow, InterruptTime, OwnTime,
+    Record, Role, SpinnerCounters, Target, Trial, Workload,
 };
 
-/// It has only the trials that figures rest on and the spoilt ones, each with the time of the common window.
-pub fn of_host(record: &Record, cluster: &Cluster, host: usize) -> Record {
-    let cases = record.cases.iter().map(|case| case_of_host(case, cluster, host)).collect();
-    Record { cases, ..machine_of(record, cluster, host) }
-}
-
-/// All of that view but the cases.
-pub fn machine_of(record: &Record, cluster: &Cluster, host: usize) -> Record {
-    Record {
-        host: cluster.hosts[host].machine.clone(),
-        settings: record.settings.clone(),
-        background: record.background.iter().filter(|rest| rest.host == host).cloned().collect(),
-        observations: record.observations.iter().filter(|of| of.host == host).cloned().collect(),
-        ..Record::default()
+pub fn machine_of<'a>(record: &'a Record, cluster: &'a Cluster, host: usize) -> Machine<'a> {
+    let own = &cluster.hosts[host];
+    let rests = record.background.iter().filter(|rest| rest.host == host);
+    let observations = record.observations.iter().find(|of| of.host == host);
+    Machine {
+        name: Some(&own.name),
+        settings: &record.settings,
+        host: &own.machine,
+        cpus: own.machine.cpus,
+        background: rests.map(Cow::Borrowed).collect(),
+        background_io: &[],
+        observations: observations.map(std::slice::from_ref).unwrap_or_default(),
     }
 }
 
+/// It has only the trials that figures rest on and the spoilt ones, each with the time of the
+/// common window.
 pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
     let trial = |trial: &Trial| {
         let own = trial.hosts.get(host).cloned().unwrap_or_default();
@@ -48,22 +51,13 @@ pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
     }
 }
 
-pub fn pooled(record: &Record, cluster: &Cluster) -> Record {
-    Record {
-        host: Host { cpus: record.cpus(), ..record.host.clone() },
-        background: pooled_background(record),
-        cases: record.cases.iter().map(|case| pooled_case(case, cluster)).collect(),
-        ..record.clone()
-    }
-}
-
-pub fn pooled_background(record: &Record) -> Vec<IdleWindow> {
+pub fn pooled_machine(record: &Record) -> Machine<'_> {
     let together = record.background.chunk_by(|a, b| a.host < b.host);
     let pool = |windows: &[IdleWindow]| IdleWindow {
         cpu: pooled_cpu(&windows.iter().map(|window| &window.cpu).collect::<Vec<_>>()),
         ..windows[0]
     };
-    together.map(pool).collect()
+    Machine { background: together.map(pool).map(Cow::Owned).collect(), ..Machine::of(record) }
 }
 
 pub fn pooled_case(case: &Case, cluster: &Cluster) -> Case {
@@ -90,7 +84,6 @@ fn restated(case: &Case, workloads: Vec<Workload>, trials: Vec<Trial>) -> Case {
         footprint: None,
         profiles: Vec::new(),
         map: None,
-        summary: None,
         workloads,
         trials,
         ..*case

@@ -11,8 +11,7 @@ use super::*;
 use crate::analysis::analyse;
 use crate::analysis::testing::{case, record, trial};
 use crate::analysis::widest_margin;
-use crate::record::Subcommand;
-use crate::record::Verdict;
+use crate::record::{Record, Subcommand, Verdict};
 
 const TRUE_IOPS: f64 = 100_000.0;
 const TRUE_CORES: f64 = 0.5;
@@ -51,29 +50,25 @@ impl World {
                 latency.buckets[0].0 = latency.max_ns;
                 record.cases[index].trials.push(trial);
             }
-            if round >= 9 {
-                analyse(&mut record);
-                if self
-                    .precision
-                    .is_none_or(|precision| widest_margin(&record).unwrap() <= precision)
-                {
-                    break;
-                }
+            let is_precise = |precision| widest_margin(&analyse(&record)).unwrap() <= precision;
+            if round >= 9 && self.precision.is_none_or(is_precise) {
+                break;
             }
         }
         record
     }
 
     /// The share of invocations for which `holds`.
-    fn share(self, cases: usize, invocations: u32, holds: impl Fn(&Record) -> bool) -> f64 {
+    fn share(self, cases: usize, invocations: u32, holds: impl Fn(&Analysed) -> bool) -> f64 {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
-        let count =
-            (0..invocations).filter(|_| holds(&self.invocation(cases, &mut random))).count();
+        let count = (0..invocations)
+            .filter(|_| holds(&analyse(&self.invocation(cases, &mut random))))
+            .count();
         count as f64 / f64::from(invocations)
     }
 }
 
-fn finds_a_difference(record: &Record) -> bool {
+fn finds_a_difference(record: &Analysed) -> bool {
     record.comparisons.iter().any(|comparison| comparison.contrast.is_clear())
 }
 
@@ -82,7 +77,8 @@ fn each_estimate_covers_the_truth_about_95_times_in_100() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut covered = [0; 5];
     for _ in 0..2000 {
-        let summary = World::default().invocation(1, &mut random).cases.remove(0).summary.unwrap();
+        let record = World::default().invocation(1, &mut random);
+        let summary = analyse(&record).cases.remove(0).summary.unwrap();
         let figures = [
             (summary.overall.iops, TRUE_IOPS),
             (summary.overall.bytes_per_second, TRUE_IOPS * 4096.0),
@@ -127,9 +123,9 @@ fn a_true_tenth_is_found_among_twelve_pairs() {
 #[test]
 fn reads_are_not_held_against_writes_nor_one_offered_rate_against_another() {
     for (setting, comparisons) in [("op", 0), ("rate", 0), ("mode", 3)] {
-        let mut record =
+        let record =
             record(["a", "b"].map(|value| case(setting, value, vec![trial(1, 1000, 0.5)])).into());
-        analyse(&mut record);
+        let record = analyse(&record);
         assert_eq!(record.comparisons.len(), comparisons, "{setting}");
     }
 }
@@ -142,16 +138,18 @@ fn only_cases_that_differ_in_one_setting_are_paired() {
         case
     });
     let mut record = record(cases.into());
-    let pairs = |record: &mut Record| {
-        analyse(record);
-        record.comparisons.iter().map(|c| (c.baseline, c.other)).collect::<BTreeSet<_>>()
+    let pairs = |record: &Record| {
+        analyse(record).comparisons.iter().map(|c| (c.baseline, c.other)).collect::<BTreeSet<_>>()
     };
-    assert_eq!(pairs(&mut record), [(0, 1), (0, 2), (1, 3), (2, 3)].into());
+    assert_eq!(pairs(&record), [(0, 1), (0, 2), (1, 3), (2, 3)].into());
     assert!(
-        record.comparisons.iter().all(|comparison| comparison.contrast.verdict == Verdict::Same)
+        analyse(&record)
+            .comparisons
+            .iter()
+            .all(|comparison| comparison.contrast.verdict == Verdict::Same)
     );
     record.settings.subcommand = Subcommand::Survey;
-    assert_eq!(pairs(&mut record), [(0, 2), (1, 3)].into());
+    assert_eq!(pairs(&record), [(0, 2), (1, 3)].into());
 }
 
 #[test]
@@ -160,6 +158,6 @@ fn a_figure_without_an_interval_is_not_precise() {
     let case = testing::case("bs", "4k", vec![testing::trial(1, 1000, 0.5)]);
     let mut record = testing::record(vec![case]);
     record.settings.precision_share = Some(0.02);
-    crate::analysis::analyse(&mut record);
+    let record = crate::analysis::analyse(&record);
     assert!(record.findings.iter().any(|finding| finding.code == "imprecise"));
 }

@@ -9,7 +9,7 @@ use super::matching::{Group, Member};
 use crate::advice::Command;
 use crate::analysis::findings::{Code, finding, found};
 use crate::plan::format;
-use crate::record::{Finding, Host, Layer, Record, Workload};
+use crate::record::{Analysed, Finding, Host, Layer, Record, Workload};
 
 /// Each side has several values where its records, or their targets, differ among themselves.
 #[derive(Debug, PartialEq, Serialize)]
@@ -89,14 +89,15 @@ fn values(groups: &[&Group], of: impl Fn(&Member) -> Vec<String>) -> [BTreeSet<S
     })
 }
 
-pub fn differences(old: &[Record], new: &[Record], matched: &[&Group]) -> Vec<Difference> {
+pub fn differences(old: &[Analysed], new: &[Analysed], matched: &[&Group]) -> Vec<Difference> {
     let of_machines = OF_MACHINE.map(|(name, of)| {
         let of_side =
-            |side: &[Record]| side.iter().flat_map(Record::machines).filter_map(of).collect();
+            |side: &[Analysed]| side.iter().flat_map(|one| one.machines()).filter_map(of).collect();
         (name, [old, new].map(of_side))
     });
-    let of_records = OF_RECORD
-        .map(|(name, of)| (name, [old, new].map(|side| side.iter().filter_map(of).collect())));
+    let of_records = OF_RECORD.map(|(name, of)| {
+        (name, [old, new].map(|side| side.iter().filter_map(|one| of(one)).collect()))
+    });
     let of_layers = OF_LAYER.map(|(name, of)| {
         let of_stack = |member: &Member| {
             let workloads = member.case.workloads.iter();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Side;
 use crate::plan::{Allocation, SizeOrShare};
-use crate::record::{Case, LoadKind, Record, Status, Target, Workload};
+use crate::record::{Analysed, AnalysedCase, LoadKind, Status, Target, Workload};
 
 /// Fewer pairs than this show too little of how the sides differ.
 const MIN_PAIRS: usize = 3;
@@ -12,8 +12,8 @@ const MIN_PAIRS: usize = 3;
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub side: Side,
-    pub record: &'a Record,
-    pub case: &'a Case,
+    pub record: &'a Analysed<'a>,
+    pub case: &'a AnalysedCase<'a>,
 }
 
 /// Cases of the same settings, at most one from each record.
@@ -111,7 +111,7 @@ fn settings(workload: &Workload) -> Workload {
 }
 
 /// Where one record has several cases of the same settings, they join the groups in order.
-pub fn group<'a>(old: &'a [Record], new: &'a [Record]) -> Vec<Group<'a>> {
+pub fn group<'a>(old: &'a [Analysed], new: &'a [Analysed]) -> Vec<Group<'a>> {
     let mut groups: Vec<Group> = Vec::new();
     let records = old.iter().map(|record| (Side::Old, record));
     for (side, record) in records.chain(new.iter().map(|record| (Side::New, record))) {

@@ -18,8 +18,8 @@ use super::statistics::DEFAULT_RISK;
 use super::why;
 use crate::plan::MetricKind;
 use crate::record::{
-    Case, Contrast, CostDifference, Finding, Gate, LoadKind, Metric, Record, Status, Verdict,
-    Workload,
+    Analysed, AnalysedCase, Contrast, CostDifference, Finding, Gate, LoadKind, Metric, Status,
+    Verdict, Workload,
 };
 
 /// Twelve identical invocations have ranged over a factor of 1.7. This much keeps nearly all such
@@ -106,8 +106,7 @@ impl Side {
 }
 
 impl Diff {
-    /// Both sides must have been analysed.
-    pub fn of(old: &[Record], new: &[Record], terms: DiffSettings) -> Self {
+    pub fn of(old: &[Analysed], new: &[Analysed], terms: DiffSettings) -> Self {
         let groups = matching::group(old, new);
         let matched: Vec<_> = groups.iter().filter(|group| group.is_matched()).collect();
         let comparisons = compare(&matched, &terms);
@@ -178,7 +177,7 @@ impl Diff {
     }
 }
 
-fn measured_cases<'a>(group: &Group<'a>) -> [Vec<&'a Case>; 2] {
+fn measured_cases<'a>(group: &Group<'a>) -> [Vec<&'a AnalysedCase<'a>>; 2] {
     group.measured().map(|side| side.iter().map(|member| member.case).collect())
 }
 
@@ -186,7 +185,7 @@ fn measured_cases<'a>(group: &Group<'a>) -> [Vec<&'a Case>; 2] {
 fn gap(group: &Group) -> Option<Gap> {
     let [old, new] = [Side::Old, Side::New].map(|side| {
         let members = group.members.iter().filter(|member| member.side == side);
-        Vec::from_iter(members.map(|member| member.case))
+        Vec::from_iter(members.map(|member| member.case.raw))
     });
     let [old_measured, new_measured] = group.measured();
     // A survey skips the rows that a machine cannot do, and no one asked for those.

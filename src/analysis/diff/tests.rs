@@ -3,8 +3,7 @@ use rand_distr::{Distribution, LogNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::analysis::analyse;
-use crate::analysis::testing::{case, record, trial};
+use crate::analysis::testing::{self, case, record, trial};
 use crate::record::{Case, DeviceCounters, IdleWindow, LoadKind, Trial};
 
 /// Trials that agree exactly, for half a core.
@@ -12,17 +11,16 @@ fn steady(ios: u64) -> Case {
     case("mode", "direct", vec![trial(1, ios, 0.5), trial(2, ios, 0.5)])
 }
 
-fn analysed(cases: Vec<Case>) -> Record {
-    let mut record = record(cases);
-    analyse(&mut record);
-    record
+fn analysed(cases: Vec<Case>) -> Analysed<'static> {
+    let record = record(cases);
+    testing::analysed(record)
 }
 
-fn many(ios: &[u64]) -> Vec<Record> {
+fn many(ios: &[u64]) -> Vec<Analysed<'static>> {
     ios.iter().map(|&ios| analysed(vec![steady(ios)])).collect()
 }
 
-fn gated(old: &[Record], new: &[Record]) -> Diff {
+fn gated(old: &[Analysed], new: &[Analysed]) -> Diff {
     let terms = DiffSettings {
         margin_share: 0.05,
         allowance_share: DEFAULT_ALLOWANCE_SHARE,
@@ -107,17 +105,17 @@ fn cases_match_by_settings_and_twins_pair_in_order() {
     assert_eq!(strays, [(Side::Old, "a"), (Side::New, "d")]);
 }
 
-fn matches(old: Record, new: Record) -> bool {
+fn matches(old: Analysed, new: Analysed) -> bool {
     gated(&[old], &[new]).cases.len() == 1
 }
 
 #[test]
 fn a_size_counts_only_if_it_was_typed() {
     let sized = |size_bytes, typed: Option<&str>| {
-        let mut record = analysed(vec![steady(100)]);
+        let mut record = record(vec![steady(100)]);
         record.cases[0].workloads[0].size_bytes = size_bytes;
         record.settings.given.extend(typed.map(|size| ("size".to_owned(), size.to_owned())));
-        record
+        testing::analysed(record)
     };
     assert!(matches(sized(4096, None), sized(8192, Some("10%"))));
     assert!(matches(sized(4096, None), sized(4096, Some("4k"))));
@@ -129,13 +127,13 @@ fn a_size_counts_only_if_it_was_typed() {
 #[test]
 fn cases_match_on_their_options_as_far_as_those_are_known() {
     let job = |name: &str, seconds, bands: Option<&str>| {
-        let mut record = analysed(vec![steady(100)]);
+        let mut record = record(vec![steady(100)]);
         let workload = &mut record.cases[0].workloads[0];
         workload.name = Some(name.to_owned());
         workload.trial_seconds = Some(seconds);
         let bands = bands.unwrap_or(crate::record::Workload::UNKNOWN_VALUE);
         workload.other_options.insert("bands".to_owned(), bands.to_owned());
-        record
+        testing::analysed(record)
     };
     let (narrow, wide) = (Some("90% on 10%"), Some("60% on 40%"));
     assert!(matches(job("a", 1.0, narrow), job("b", 5.0, narrow)));
@@ -170,8 +168,7 @@ fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
             ..Case::default()
         }]);
         record.background.push(IdleWindow::default());
-        analyse(&mut record);
-        [record]
+        [testing::analysed(record)]
     };
     let diff = gated(&watched("tar", 1.0), &watched("tar", 2.0));
     let verdicts: Vec<_> = diff
@@ -185,7 +182,7 @@ fn single_commands_match_whatever_their_programs_and_need_not_move_data() {
 }
 
 /// A record of `compare`, whose runs take a second unless `change` says otherwise.
-fn compared(labels: &[&str], runs: u32, change: impl Fn(&mut Trial)) -> Record {
+fn compared(labels: &[&str], runs: u32, change: impl Fn(&mut Trial)) -> Analysed<'static> {
     let mut trials: Vec<_> = (1..=runs).map(|round| trial(round, 1, 0.5)).collect();
     trials.iter_mut().for_each(change);
     let case = |label: &&str| Case {
@@ -196,12 +193,11 @@ fn compared(labels: &[&str], runs: u32, change: impl Fn(&mut Trial)) -> Record {
     };
     let mut record = record(labels.iter().map(case).collect());
     record.background.push(IdleWindow::default());
-    analyse(&mut record);
-    record
+    testing::analysed(record)
 }
 
 /// Against three plain records of `a` and `b`: the verdict, and whether the exit status is 0.
-fn ending(new: Record) -> (Gate, bool) {
+fn ending(new: Analysed) -> (Gate, bool) {
     let diff = gated(&vec![compared(&["a", "b"], 5, |_| ()); 3], &vec![new; 3]);
     (diff.gate.unwrap(), diff.outcome().unwrap().is_accepted())
 }
@@ -245,20 +241,19 @@ fn a_count_that_repeats_needs_no_allowance() {
 /// The machine's speed doubles from the first pair to the last, and NEW is 20% slower throughout.
 #[test]
 fn drift_cancels_between_records_made_in_turns() {
-    let gate =
-        |old_starts: [f64; 4], new_starts: [f64; 4]| {
-            let [old, new] =
-                [([1000, 1300, 1600, 2000], old_starts), ([801, 1038, 1282, 1597], new_starts)]
-                    .map(|(ios, starts)| {
-                        let records = many(&ios).into_iter().zip(starts);
-                        Vec::from_iter(records.map(|(record, start)| Record {
-                            started_unix_seconds: start,
-                            ..record
-                        }))
-                    });
-            let diff = gated(&old, &new);
-            (diff.cases[0].paired, diff.comparisons[0].contrast.gate)
-        };
+    let gate = |old_starts: [f64; 4], new_starts: [f64; 4]| {
+        let [old, new] =
+            [([1000, 1300, 1600, 2000], old_starts), ([801, 1038, 1282, 1597], new_starts)].map(
+                |(ios, starts)| {
+                    let records = many(&ios).into_iter().zip(starts);
+                    Vec::from_iter(records.map(|(record, start)| {
+                        testing::changed(record, |raw| raw.started_unix_seconds = start)
+                    }))
+                },
+            );
+        let diff = gated(&old, &new);
+        (diff.cases[0].paired, diff.comparisons[0].contrast.gate)
+    };
     assert_eq!(gate([1.0, 4.0, 5.0, 8.0], [2.0, 3.0, 6.0, 7.0]), (true, Some(Gate::Fail)));
     assert_eq!(gate([1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]), (false, Some(Gate::Unsure)));
 }

@@ -8,8 +8,9 @@ use super::subject::{Occurrence, Subject, found};
 use crate::advice::{Command, Flag, raise, step};
 use crate::analysis::bottleneck::busiest_thread_cores;
 use crate::analysis::disturbance::MAX_STEAL_SHARE;
+use crate::analysis::machine::Machine;
 use crate::plan::format::{percent, seconds};
-use crate::record::{LimitKind, Record};
+use crate::record::LimitKind;
 
 /// Other tasks' clocks can lag by a tick, which is up to this long.
 const SHORTEST_TRIAL_SECONDS: f64 = 0.01;
@@ -44,14 +45,15 @@ pub fn cpu_bound(subject: &Subject) -> Option<Occurrence> {
 
 /// Returns the CPUs that `--cpus`, a cpuset or the affinity left to the load, if not all.
 fn allowed_cpus(subject: &Subject) -> Option<BTreeSet<usize>> {
-    let Record { settings, host, .. } = subject.record;
+    let Machine { settings, host, .. } = subject.machine;
     let cpus = if settings.cpus.is_empty() { host.allowed_cpus.as_ref()? } else { &settings.cpus };
-    Some(BTreeSet::from_iter(cpus.iter().copied())).filter(|cpus| cpus.len() < host.cpus as usize)
+    Some(BTreeSet::from_iter(cpus.iter().copied()))
+        .filter(|cpus| cpus.len() < subject.machine.cpus as usize)
 }
 
 /// Returns the cores that the allowed CPUs and any quota leave to the load.
 fn usable_cores(subject: &Subject) -> Option<f64> {
-    let limits = subject.record.host.limits.iter();
+    let limits = subject.machine.host.limits.iter();
     let quotas = limits.filter(|limit| limit.kind == LimitKind::CpuQuotaCores);
     let allowed = allowed_cpus(subject).map(|cpus| cpus.len() as f64);
     quotas.filter_map(|quota| quota.value).chain(allowed).reduce(f64::min)

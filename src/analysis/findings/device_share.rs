@@ -58,7 +58,7 @@ pub fn background_share(subject: &Subject) -> Option<f64> {
         let host = HostCounters { devices: devices.to_vec(), workloads, ..HostCounters::default() };
         share_reaching_devices(subject.case, &[&Trial { hosts: vec![host], ..Trial::default() }])
     };
-    let windows = subject.record.background_io.iter();
+    let windows = subject.machine.background_io.iter();
     let shares = windows.filter_map(|window| {
         per(in_first(&window.devices).unwrap_or(0.0) * cpu_of(first).seconds, window.seconds)
     });

@@ -93,8 +93,8 @@ mod tests {
         workload.files_per_directory = Some(100);
         let (kind, driver) = (Layer::FILESYSTEM.to_owned(), Some(filesystem.to_owned()));
         workload.target.stack = vec![Layer { kind, driver, ..Layer::default() }];
-        let mut record = testing::record(vec![case]);
-        analyse(&mut record);
+        let record = testing::record(vec![case]);
+        let record = analyse(&record);
         has_finding(&record, 0, &[Code::Cached])
     }
 

@@ -29,7 +29,7 @@ pub use subject::{Subject, command_of, found};
 
 use crate::advice::Command;
 use crate::plan::format::first_few;
-use crate::record::{Finding, LoadKind, Record};
+use crate::record::{Analysed, Finding, LoadKind};
 use subject::Occurrence;
 
 /// Returns one finding for each cause, the most serious first. Under MPI, `whole` has the cases of
@@ -58,7 +58,7 @@ fn merged(code: Code, mut occurrences: Vec<(&Subject, Occurrence)>) -> Finding {
     occurrences.sort_by(|(_, a), (_, b)| b.extent.total_cmp(&a.extent));
     let subjects = || occurrences.iter().map(|(subject, _)| *subject);
     let cases = subjects().map(|subject| subject.index).sorted().dedup().collect_vec();
-    let hosts = subjects().filter_map(|subject| subject.host).unique().collect_vec();
+    let hosts = subjects().filter_map(|subject| subject.machine.name).unique().collect_vec();
     let differ = cases.len() > 1 && !occurrences.iter().map(|(_, one)| one.extent).all_equal();
     let (subject, mut worst) = occurrences.swap_remove(0);
     if let Some((first, others)) = hosts.split_first() {
@@ -80,7 +80,7 @@ pub fn finding(code: Code, cases: Vec<usize>, occurrence: Occurrence, command: C
 }
 
 /// Whether the case has a finding with one of these codes.
-pub fn has_finding(record: &Record, case: usize, codes: &[Code]) -> bool {
+pub fn has_finding(record: &Analysed, case: usize, codes: &[Code]) -> bool {
     let mut of_case = record.findings.iter().filter(|finding| finding.cases.contains(&case));
     of_case.any(|finding| codes.iter().any(|code| code.rule().word == finding.code))
 }

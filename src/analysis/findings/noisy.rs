@@ -41,8 +41,8 @@ fn competed(subject: &Subject) -> Option<Occurrence> {
 }
 
 fn disturbed(subject: &Subject) -> Option<Occurrence> {
-    let Subject { summary, case, record, .. } = subject;
-    let spoilt = spoilt_trials(case, record).len();
+    let Subject { summary, case, machine, .. } = subject;
+    let spoilt = spoilt_trials(case, machine.observations).len();
     let is_sound =
         |figure: Estimate| figure.relative_margin().is_some_and(|share| share <= SOUND_SHARE);
     let speed = summary.run.seconds_per_run.unwrap_or(summary.overall.iops);

@@ -26,8 +26,13 @@ fn differ_only_in_op(read: &Case, write: &Case) -> bool {
 pub fn lost_revolution(subject: &Subject) -> Option<Occurrence> {
     let (write, workload) = (subject.case, subject.workload(|workload| workload.op == Op::Write)?);
     let reads = |case: &&Case| case.workloads.first().is_some_and(|first| first.op == Op::Read);
-    let read =
-        subject.record.cases.iter().filter(reads).find(|read| differ_only_in_op(read, write))?;
+    let read = subject
+        .record
+        .raw
+        .cases
+        .iter()
+        .filter(reads)
+        .find(|read| differ_only_in_op(read, write))?;
     let rates = paired_rates(read, write).filter(|rates| rates.len() >= MIN_BANDS)?;
     let block = workload.block_bytes as f64;
     let delays: Vec<_> = rates.iter().map(|(read, write)| block / write - block / read).collect();

@@ -3,16 +3,19 @@
 use serde_json::Value;
 
 use crate::advice::{Advice, Command};
+use crate::analysis::Billed;
 use crate::analysis::bill::{Bill, cpu_of};
+use crate::analysis::machine::Machine;
 use crate::record::{
-    Case, CpuCounters, LoadKind, Record, Subcommand, Summary, Trial, Workload, WorkloadCounters,
+    Analysed, Case, CpuCounters, LoadKind, Record, Subcommand, Summary, Trial, Workload,
+    WorkloadCounters,
 };
 
 /// One case under examination.
 pub struct Subject<'a> {
-    pub record: &'a Record,
-    /// Under MPI, the name of the host whose part of the case this is.
-    pub host: Option<&'a str>,
+    pub record: &'a Analysed<'a>,
+    /// Under MPI, `case` is only this machine's part of the record's case.
+    pub machine: &'a Machine<'a>,
     pub index: usize,
     pub case: &'a Case,
     pub summary: &'a Summary,
@@ -53,13 +56,14 @@ impl Occurrence {
 }
 
 impl<'a> Subject<'a> {
-    /// Returns each case that has figures. `bills` has one entry for each case of the record.
-    pub fn all(record: &'a Record, bills: &'a [Option<Bill>], host: Option<&'a str>) -> Vec<Self> {
-        let subject = |(index, case, summary): (usize, &'a Case, _)| {
-            let (bill, trials) = (bills[index].as_ref()?, case.measured());
-            Some(Self { record, host, index, case, summary, bill, trials })
+    /// Returns each case that has figures.
+    pub(in crate::analysis) fn all(record: &'a Analysed, billed: &'a Billed) -> Vec<Self> {
+        let Billed { machine, cases, bills, summaries } = billed;
+        let subject = |(index, case): (usize, &'a Case)| {
+            let (bill, summary) = (bills[index].as_ref()?, summaries[index].as_ref()?);
+            Some(Self { record, machine, index, case, summary, bill, trials: case.measured() })
         };
-        record.summarised().filter_map(subject).collect()
+        cases.iter().enumerate().filter_map(subject).collect()
     }
 
     /// Returns the counters of every workload in every trial.

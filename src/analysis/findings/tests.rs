@@ -1,15 +1,14 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::analysis::{analyse, testing};
+use crate::analysis::testing;
 use crate::record::{ErrorCount, Trial};
 
-fn analysed(trials: Vec<Trial>) -> Record {
+fn analysed(trials: Vec<Trial>) -> Analysed<'static> {
     let cases = trials.into_iter().enumerate();
     let cases = cases.map(|(index, trial)| testing::case("bs", &index.to_string(), vec![trial]));
-    let mut record = testing::record(cases.collect());
-    analyse(&mut record);
-    record
+    let record = testing::record(cases.collect());
+    testing::analysed(record)
 }
 
 #[test]

@@ -14,7 +14,9 @@ use super::families::rivals;
 use super::paired::{Pairs, Question};
 use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::MetricKind;
-use crate::record::{Better, Case, Comparison, Contrast, Estimate, Gate, Metric, Record, Status};
+use crate::record::{
+    Analysed, AnalysedCase, Better, Comparison, Contrast, Estimate, Gate, Metric, Status,
+};
 
 /// A slowdown that comes in one run of five shows within this many, more than 19 times in 20.
 pub const MIN_ROUNDS_TO_PASS: usize = 15;
@@ -54,15 +56,15 @@ pub fn is_required(metric: Metric, chosen: &[MetricKind]) -> bool {
     is_chosen(metric, chosen) && !(is_count(metric) && is_usual)
 }
 
-fn chosen(record: &Record) -> Vec<MetricKind> {
+fn chosen(record: &Analysed) -> Vec<MetricKind> {
     record.settings.metrics.iter().flat_map(|word| word.parse()).collect()
 }
 
-fn pairs(record: &Record) -> Vec<[usize; 2]> {
+fn pairs(record: &Analysed) -> Vec<[usize; 2]> {
     rivals(record).iter().flat_map(|cases| against_first(cases)).collect()
 }
 
-fn questions(record: &Record, chosen: &[MetricKind]) -> Vec<Question<'static>> {
+fn questions(record: &Analysed, chosen: &[MetricKind]) -> Vec<Question<'static>> {
     let mut questions = Vec::new();
     for pair in pairs(record) {
         let cases @ [old, new] = pair.map(|case| &record.cases[case]);
@@ -83,7 +85,7 @@ fn questions(record: &Record, chosen: &[MetricKind]) -> Vec<Question<'static>> {
 
 /// Whether both commands do little but load and wait. The whole bill counts, since a command may
 /// wait for a daemon that works for it.
-fn only_wait(cases: [&Case; 2]) -> bool {
+fn only_wait(cases: [&AnalysedCase; 2]) -> bool {
     const MAX_CPU_SECONDS: f64 = 0.01;
     cases.iter().all(|case| {
         case.figure(Metric::CpuSeconds, None).is_some_and(|cpu| cpu.mean < MAX_CPU_SECONDS)
@@ -91,7 +93,7 @@ fn only_wait(cases: [&Case; 2]) -> bool {
     })
 }
 
-pub fn checks(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
+pub fn checks(record: &Analysed, bills: &[Option<Bill>]) -> Vec<Comparison> {
     let Some(limit_share) = record.settings.fail_on_share else { return Vec::new() };
     let chosen = chosen(record);
     let questions = questions(record, &chosen);
@@ -110,12 +112,12 @@ pub fn checks(record: &Record, bills: &[Option<Bill>]) -> Vec<Comparison> {
     questions.into_iter().filter_map(check).collect()
 }
 
-/// Gathers the checks of an analysed record, if it has a gate, and what could not be checked.
-pub fn outcome(record: &Record) -> Option<Outcome<'_>> {
+/// Gathers the checks of a record, if it has a gate, and what could not be checked.
+pub fn outcome<'a>(record: &'a Analysed) -> Option<Outcome<'a>> {
     let limit_share = record.settings.fail_on_share?;
     let (pairs, chosen) = (pairs(record), chosen(record));
     let gap = |case: usize, cause| Gap { label: record.cases[case].label.clone(), cause };
-    let gap_of_case = |(index, case): (usize, &Case)| {
+    let gap_of_case = |(index, case): (usize, &AnalysedCase)| {
         let fails_as = |side: usize| {
             let own = pairs.iter().filter(|pair| pair[side] == index);
             own.map(|pair| &record.cases[pair[1 - side]]).any(|rival| has_failed(case, &[rival]))
@@ -147,7 +149,7 @@ pub fn outcome(record: &Record) -> Option<Outcome<'_>> {
 }
 
 /// Whether more rounds could change nothing.
-pub fn is_decided(record: &Record) -> bool {
+pub fn is_decided(record: &Analysed) -> bool {
     outcome(record).is_none_or(|outcome| {
         let causes = || outcome.gaps.iter().map(|gap| gap.cause);
         let all_pass = outcome.contrasts.iter().all(|one| one.contrast.gate == Some(Gate::Pass))
@@ -158,7 +160,7 @@ pub fn is_decided(record: &Record) -> bool {
 
 /// Estimates the budget that would settle the unsure checks, if further rounds keep to the ratios
 /// and the spread seen so far. It is `None` where an estimate is as good as at the limit.
-pub fn budget_seconds_to_settle(record: &Record) -> Option<f64> {
+pub fn budget_seconds_to_settle(record: &Analysed) -> Option<f64> {
     const MAX_FACTOR: f64 = 50.0;
     let limit_share = record.settings.fail_on_share?;
     let rounds = f64::from(record.summarised().map(|(.., summary)| summary.trials).max()?);

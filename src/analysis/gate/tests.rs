@@ -3,8 +3,9 @@ use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
+use crate::analysis::sequential;
+use crate::analysis::testing;
 use crate::analysis::testing::{case, record, trial};
-use crate::analysis::{analyse, sequential};
 use crate::record::{Case, DeviceCounters, IdleWindow, LoadKind, TaskIo, Trial};
 
 const LIMIT_SHARE: f64 = 0.1;
@@ -144,21 +145,20 @@ fn four_rounds_decide_a_plain_case_and_two_decide_nothing() {
     assert_eq!(sequential::interval(&doubled[..2], 0.025), None);
 }
 
-fn gated(cases: Vec<Case>) -> Record {
+fn gated(cases: Vec<Case>) -> Analysed<'static> {
     gated_on(&[MetricKind::Rate], cases)
 }
 
-fn gated_on(metrics: &[MetricKind], cases: Vec<Case>) -> Record {
+fn gated_on(metrics: &[MetricKind], cases: Vec<Case>) -> Analysed<'static> {
     let mut record = record(cases);
     record.settings.fail_on_share = Some(LIMIT_SHARE);
     record.settings.metrics = metrics.iter().map(MetricKind::to_string).collect();
     record.background.push(IdleWindow::default());
-    analyse(&mut record);
-    record
+    testing::analysed(record)
 }
 
 /// The verdict, and whether the exit status is 0.
-fn ending(record: &Record) -> (Gate, bool) {
+fn ending(record: &Analysed) -> (Gate, bool) {
     (record.gate.unwrap(), outcome(record).unwrap().is_accepted())
 }
 
@@ -169,7 +169,7 @@ fn command(name: &str, runs: u32, change: impl Fn(&mut Trial)) -> Case {
     Case { load: LoadKind::Command, workloads: Vec::new(), ..case("command", name, trials) }
 }
 
-fn against_plain(runs: u32, change: impl Fn(&mut Trial)) -> Record {
+fn against_plain(runs: u32, change: impl Fn(&mut Trial)) -> Analysed<'static> {
     let cases = vec![command("old", runs, |_| ()), command("new", runs, change)];
     gated_on(&USUAL_FOR_COMMANDS, cases)
 }
@@ -301,10 +301,8 @@ fn the_advised_budget_settles_an_unsure_gate() {
     let after = |rounds: u32| {
         let wobbly =
             |run: &mut Trial| run.wall_seconds = [0.93, 1.17, 1.0, 1.1][run.round as usize % 4];
-        let mut record =
-            gated(vec![command("old", rounds, |_| ()), command("new", rounds, wobbly)]);
-        record.background[0].start_seconds = 2.0 * f64::from(rounds);
-        record
+        let record = gated(vec![command("old", rounds, |_| ()), command("new", rounds, wobbly)]);
+        testing::changed(record, |raw| raw.background[0].start_seconds = 2.0 * f64::from(rounds))
     };
     let seconds = budget_seconds_to_settle(&after(20)).unwrap();
     assert_eq!(after((seconds / 2.0) as u32).gate, Some(Gate::Pass));

@@ -9,12 +9,15 @@ pub use ranking::{Criteria, KNEE_SLACK, top_speed};
 use itertools::Itertools;
 
 use super::bill::Bill;
-use super::io_summary::TRANSFERS;
+use super::cpu_summary::within_machine;
+use super::devices::share_reaching_devices;
+use super::io_summary::{Scope, TRANSFERS};
+use super::machine::Machine;
 use super::statistics::{Mean, median};
-use super::summary;
+use super::summary::latency_of;
 use crate::plan::Mode;
 use crate::record::{
-    Candidate, Case, Histogram, Outcome, Record, Role, Settings, Status, Trial, Tuning,
+    Candidate, Case, Histogram, Outcome, Record, Role, Settings, Status, Trial, Tuned,
 };
 
 /// One fresh trial may be as much a fluke as the search's was.
@@ -35,43 +38,47 @@ pub struct Score {
 impl Score {
     /// Scores a case by its fresh trials if it has enough, and otherwise by those of the search.
     pub fn of(record: &Record, index: usize) -> Option<Self> {
-        let whole = record.cases.get(index).filter(|case| case.status != Status::Failed)?;
-        let finished = |role| whole.trials_in(role).into_iter().filter(|trial| !trial.cut_short);
+        let case = record.cases.get(index).filter(|case| case.status != Status::Failed)?;
+        let finished = |role| case.trials_in(role).into_iter().filter(|trial| !trial.cut_short);
         let mut trials: Vec<_> = finished(Role::Measure).collect();
         let fewest = MIN_CONFIRMING_TRIALS.min(record.settings.rounds).max(1);
         let fresh = trials.len() >= fewest as usize;
         if !fresh {
             trials.extend(finished(Role::Search));
         }
-        let billed = trials.iter().map(|&trial| Trial { role: Role::Measure, ..trial.clone() });
-        let workloads = whole.workloads.clone();
-        let case = Case { trials: billed.collect(), workloads, ..Case::default() };
-        let bill = Bill::of(&case, record)?;
-        let summary = summary::of(&case, &bill, record);
+        if trials.iter().any(|trial| !trial.suspended) {
+            trials.retain(|trial| !trial.suspended);
+        }
+        let bill = Bill::of_trials(case, trials.clone(), &Machine::of(record))?;
         let workload = case.workloads.first()?;
         let in_flight = u64::from(workload.depth) * u64::from(workload.threads);
         // A paced trial can lose time but never gain it, so one stall would drag a mean down.
         let kept_iops = median(trials.iter().map(|trial| {
             let planned_seconds = match trial.role {
-                Role::Measure => whole.trial_seconds,
+                Role::Measure => case.trial_seconds,
                 _ => record.tuning.as_ref().map(|tuning| tuning.search_trial_seconds),
             };
             let planned_seconds = planned_seconds.unwrap_or(trial.wall_seconds);
-            pace_kept(trial, planned_seconds, whole.paced_iops, in_flight)
+            pace_kept(trial, planned_seconds, case.paced_iops, in_flight)
         }))?;
         let seeks_top_speed = record.tuning.as_ref().is_some_and(|tuning| tuning.goal.is_none());
-        let offered_iops = whole.paced_iops.filter(|_| seeks_top_speed);
-        let goal_iops = whole.paced_iops.filter(|_| !seeks_top_speed);
+        let offered_iops = case.paced_iops.filter(|_| seeks_top_speed);
+        let goal_iops = case.paced_iops.filter(|_| !seeks_top_speed);
         // A search must go on even where the toll is too rough to report.
         let rough_cores = Mean::of(bill.cores.iter().copied()).value;
+        let (cores, _) = within_machine(&trials, &bill, record.cpus());
+        let mean = |rate: fn(&Trial) -> f64| Mean::of(trials.iter().copied().map(rate)).value;
+        let from_due = latency_of(&trials, |counters| counters.latency_from_due.as_ref());
         let point = Candidate {
             case: index,
             fresh,
-            trials: summary.trials,
-            bytes_per_second: summary.overall.bytes_per_second.mean,
-            iops: summary.overall.iops.mean,
-            cores: summary.cpu.cores.map_or(rough_cores, |cores| cores.mean),
-            p99_ns: summary.felt_latency_ns()?.p99,
+            trials: trials.len() as u32,
+            bytes_per_second: mean(Trial::bytes_per_second),
+            iops: mean(Trial::iops),
+            cores: cores.map_or(rough_cores, |cores| cores.mean),
+            p99_ns: from_due
+                .or(Scope { trials: &trials, workloads: None }.figures(TRANSFERS).latency_ns)?
+                .p99,
             goal_share: goal_iops.map(|goal_iops| kept_iops / goal_iops),
             offered_iops,
             ..Candidate::default()
@@ -80,7 +87,7 @@ impl Score {
             point,
             in_flight,
             is_direct: workload.mode == Mode::Direct,
-            device_share: summary.device_share,
+            device_share: share_reaching_devices(case, &trials),
             background_error_cores: bill.background_error_cores,
         })
     }
@@ -118,8 +125,8 @@ pub fn ranked(scores: impl IntoIterator<Item = Score>, criteria: Criteria) -> Ve
 }
 
 /// Returns what `tune` was asked, completed with what it found.
-pub fn of(record: &Record) -> Option<Tuning> {
-    let mut tuning = record.tuning.clone()?;
+pub fn of(record: &Record) -> Option<Tuned<'_>> {
+    let tuning = record.tuning.as_ref()?;
     let criteria = Criteria { max_p99_ns: tuning.max_p99_ns };
     let all = ranked((0..record.cases.len()).filter_map(|case| Score::of(record, case)), criteria);
 
@@ -133,21 +140,22 @@ pub fn of(record: &Record) -> Option<Tuning> {
     };
     let top_speed = top_speed(&all);
     let is_short = |knee: &Score| criteria.shortfall(&knee.point, top_speed) > KNEE_SLACK;
-    tuning.unproved_bytes_per_second = confirmed.first().is_some_and(is_short).then_some(top_speed);
-    tuning.outcome = outcome;
-    tuning.best = best.map(|score| score.point.case);
     let within_bound = best.filter(|best| best.point.meets && tuning.goal.is_none());
-    tuning.first_to_break =
-        within_bound.and_then(|best| criteria.first_to_break(record, &all, best));
-    tuning.points = all.iter().map(|score| score.point).collect();
-    tuning.points.sort_by_key(|point| Some(point.case) != tuning.best);
-    tuning.frontier = match tuning.goal {
-        Some(_) => Vec::new(),
-        None => ranking::frontier(passing.map(|score| score.point).collect()),
-    };
-    let repeating = |case: usize| repeating_line(&record.cases[case], &record.settings);
-    tuning.command = tuning.best.and_then(repeating);
-    Some(tuning)
+    let best = best.map(|score| score.point.case);
+    let points = all.iter().map(|score| score.point);
+    Some(Tuned {
+        raw: tuning,
+        points: points.sorted_by_key(|point| Some(point.case) != best).collect(),
+        frontier: match tuning.goal {
+            Some(_) => Vec::new(),
+            None => ranking::frontier(passing.map(|score| score.point).collect()),
+        },
+        outcome,
+        best,
+        first_to_break: within_bound.and_then(|best| criteria.first_to_break(record, &all, best)),
+        unproved_bytes_per_second: confirmed.first().is_some_and(is_short).then_some(top_speed),
+        command: best.and_then(|case| repeating_line(&record.cases[case], &record.settings)),
+    })
 }
 
 fn repeating_line(case: &Case, settings: &Settings) -> Option<String> {

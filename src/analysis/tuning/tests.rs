@@ -1,5 +1,6 @@
 use super::*;
-use crate::analysis::testing::{case, record, trial};
+use crate::analysis::testing::{analysed, case, record, trial};
+use crate::record::Tuning;
 
 /// A case with one search trial, then fresh ones, each given as its I/Os and its CPU seconds.
 fn candidate(searched: (u64, f64), fresh: &[(u64, f64)]) -> Case {
@@ -8,14 +9,14 @@ fn candidate(searched: (u64, f64), fresh: &[(u64, f64)]) -> Case {
     case("depth", "1", [searched].into_iter().chain(fresh).collect())
 }
 
-fn tuned(goal_iops: Option<f64>, max_p99_ns: Option<f64>, mut cases: Vec<Case>) -> Tuning {
+fn tuned(goal_iops: Option<f64>, max_p99_ns: Option<f64>, mut cases: Vec<Case>) -> Tuned<'static> {
     cases.iter_mut().for_each(|case| case.paced_iops = goal_iops);
     let mut record = record(cases);
     record.settings.rounds = 5;
     let goal = goal_iops.map(|iops| format!("{iops}iops"));
     let asked = Tuning { goal, max_p99_ns, search_trial_seconds: 1.0, ..Tuning::default() };
     record.tuning = Some(asked);
-    of(&record).unwrap()
+    analysed(record).tuning.unwrap()
 }
 
 #[test]

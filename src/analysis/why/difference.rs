@@ -6,8 +6,8 @@ use super::{Stack, grouped, sources};
 use crate::analysis::statistics::per;
 use crate::plan::Bytes;
 use crate::record::{
-    CallChange, Case, CostDifference, Explanation, Growth, LoadKind, Record, Summary, Verdict,
-    WorkUnit,
+    Analysed, AnalysedCase, CallChange, CostDifference, Explanation, Growth, LoadKind, Summary,
+    Verdict, WorkUnit,
 };
 
 /// In standard errors. Dozens of names are tested, so each is held to a risk of 0.1%.
@@ -20,7 +20,7 @@ const MIN_CALL_RATIO: f64 = 1.25;
 const MIN_MORE_CALLS: f64 = 10.0;
 
 /// Explains the difference in CPU of each pair of cases that is compared.
-pub fn explain(record: &Record) -> Vec<Explanation> {
+pub fn explain(record: &Analysed) -> Vec<Explanation> {
     let of_cpu = record.comparisons.iter().filter(|one| one.contrast.metric.is_cpu());
     let explanations = of_cpu.filter_map(|comparison| {
         let (baseline, other) = (comparison.baseline, comparison.other);
@@ -35,7 +35,11 @@ pub fn explain(record: &Record) -> Vec<Explanation> {
 }
 
 /// Each side is the mean of those of its cases that were sampled. `verdict` is that on their tolls.
-pub fn between(baseline: &[&Case], other: &[&Case], verdict: Verdict) -> Option<CostDifference> {
+pub fn between(
+    baseline: &[&AnalysedCase],
+    other: &[&AnalysedCase],
+    verdict: Verdict,
+) -> Option<CostDifference> {
     let unit = unit(baseline.first()?, other.first()?);
     let sides = [Side::of(baseline, unit)?, Side::of(other, unit)?];
     // A total that may have only drifted moves everything alike, and leaves the shares as they were.
@@ -52,8 +56,9 @@ pub fn between(baseline: &[&Case], other: &[&Case], verdict: Verdict) -> Option<
     })
 }
 
-fn unit(baseline: &Case, other: &Case) -> WorkUnit {
-    let block_bytes = |case: &Case| case.workloads.first().map(|workload| workload.block_bytes);
+fn unit(baseline: &AnalysedCase, other: &AnalysedCase) -> WorkUnit {
+    let block_bytes =
+        |case: &AnalysedCase| case.workloads.first().map(|workload| workload.block_bytes);
     match (block_bytes(baseline), block_bytes(other)) {
         (None, _) | (_, None) => WorkUnit::Run,
         _ if baseline.load == LoadKind::Files => WorkUnit::Io,
@@ -63,11 +68,11 @@ fn unit(baseline: &Case, other: &Case) -> WorkUnit {
 }
 
 /// Its cases, each with what one core of its toll adds to the side's cost of a unit, in nanoseconds.
-struct Side<'a>(Vec<(&'a Case, &'a Summary, f64)>);
+struct Side<'a>(Vec<(&'a AnalysedCase<'a>, &'a Summary, f64)>);
 
 impl<'a> Side<'a> {
-    fn of(cases: &[&'a Case], unit: WorkUnit) -> Option<Self> {
-        let sampled = |&case: &&'a Case| {
+    fn of(cases: &[&'a AnalysedCase], unit: WorkUnit) -> Option<Self> {
+        let sampled = |&case: &&'a AnalysedCase| {
             let summary =
                 case.summary.as_ref().filter(|summary| !summary.cpu.activities.is_empty())?;
             let cpu = &summary.cpu;

@@ -1,8 +1,11 @@
 //! Activities and their differences, on made-up samples.
 
+use crate::analysis::drop_bystanders_samples;
+use crate::analysis::testing;
 use crate::analysis::testing::{case, record, trial};
-use crate::analysis::{analyse, drop_bystanders_samples};
-use crate::record::{Case, InterruptTime, Observations, Owner, Profile, Record, TaskTime};
+use crate::record::{
+    Analysed, Case, InterruptTime, Observations, Owner, Profile, Record, TaskTime,
+};
 
 const COPY: &str = "vfs_read filemap_read _copy_to_iter";
 const LOOK_UP: &str = "vfs_read filemap_read xas_load";
@@ -21,19 +24,18 @@ fn sampled(mode: &str, cores: &[f64], [copying, looking_up]: [u64; 2]) -> Case {
     Case { profiles, ..case("mode", mode, trials.collect()) }
 }
 
-fn analysed(cases: Vec<Case>) -> Record {
+fn analysed(cases: Vec<Case>) -> Analysed<'static> {
     let mut record = Record { observations: vec![Observations::default()], ..record(cases) };
     drop_bystanders_samples(&mut record);
-    analyse(&mut record);
-    record
+    testing::analysed(record)
 }
 
-fn millicores(record: &Record) -> Vec<(&str, f64)> {
+fn millicores<'a>(record: &'a Analysed) -> Vec<(&'a str, f64)> {
     let activities = &record.cases[0].summary.as_ref().unwrap().cpu.activities;
     activities.iter().map(|one| (one.name.as_str(), (one.cores * 1000.0).round())).collect()
 }
 
-fn more_microseconds(record: &Record) -> Vec<(&str, f64)> {
+fn more_microseconds<'a>(record: &'a Analysed) -> Vec<(&'a str, f64)> {
     let activities = &record.explanations[0].difference.activities;
     activities.iter().map(|one| (one.name.as_str(), (one.more_ns / 1000.0).round())).collect()
 }

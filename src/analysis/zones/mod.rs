@@ -12,7 +12,8 @@ use super::statistics::{DEFAULT_RISK, Mean, per};
 use crate::plan::format::shell_word;
 use crate::plan::{Bytes, Data, Op};
 use crate::record::{
-    Case, Comparison, Contrast, Map, Metric, Point, Record, Settings, Summary, Workload, total,
+    Analysed, Case, Comparison, Contrast, Map, Metric, Point, Record, Settings, Summary, Workload,
+    total,
 };
 
 /// A slow point is an outlier once it has been so this often.
@@ -25,10 +26,12 @@ const SLOWEST_REVOLUTION_SECONDS: f64 = 60.0 / 3600.0;
 /// Two maps are compared in this many bands of position.
 const BANDS: u64 = 20;
 
-pub fn analyse(record: &mut Record) {
+pub fn fit_maps(record: &mut Analysed) {
     for case in &mut record.cases {
-        let carry_on = resume_command(case, &record.settings);
-        let (Some(map), Some(workload)) = (&mut case.map, case.workloads.first()) else { continue };
+        let carry_on = resume_command(case, &record.raw.settings);
+        let (Some(map), Some(workload)) = (&mut case.map, case.raw.workloads.first()) else {
+            continue;
+        };
         let fit = Fit::of(&map.points);
         map.outliers = outliers(map, &fit, workload);
         (map.zones, map.carry_on) = (fit.zones, carry_on);

@@ -14,7 +14,7 @@ use crate::cli::setup::Setup;
 use crate::failure::{Failure, Result};
 use crate::fio::Translation;
 use crate::fio::output::{Live, Output, OutputFormat, PrintStatus, finding_line, logs};
-use crate::record::Record;
+use crate::record::Analysed;
 use crate::runner::block::Listener;
 
 #[derive(Args)]
@@ -95,7 +95,7 @@ impl OutputFlags {
                 (output.clone(), Arc::clone(&translation), status.is_some());
             let warns = output.is_only(OutputFormat::Terse)
                 && (self.output.is_none() || is_called_as_fio());
-            let render = move |record: &Record, report: &str| {
+            let render = move |record: &Analysed, report: &str| {
                 let findings = record.findings.iter().map(|finding| finding_line(record, finding));
                 consents
                     .iter()
@@ -151,7 +151,9 @@ impl LiveOutputs {
         };
         let (output, translation) = (self.output.clone(), Arc::clone(&self.translation));
         print(&output.heading(&translation))?;
-        Ok(Box::new(move |record| print(&output.results(&translation, record, None))))
+        Ok(Box::new(move |record| {
+            print(&output.results(&translation, &Analysed::blank(record), None))
+        }))
     }
 
     /// Lets the next run replace the logs without keeping them.

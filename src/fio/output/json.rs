@@ -11,7 +11,7 @@ use super::stats;
 use crate::fio::job::Job;
 use crate::fio::section::Entry;
 use crate::fio::to_plan::{Row, Translation};
-use crate::record::{Case, CpuSummary, Finding, Record};
+use crate::record::{Analysed, Case, CpuSummary, Finding};
 
 /// Tools look these up even when they were left at their defaults.
 const ALWAYS_GIVEN: [(&str, &str); 4] =
@@ -90,7 +90,7 @@ struct Toll<'a> {
     cpu: Option<&'a CpuSummary>,
 }
 
-pub fn render(translation: &Translation, record: &Record, with_bins: bool) -> String {
+pub fn render(translation: &Translation, record: &Analysed, with_bins: bool) -> String {
     let (rows, now) = (&translation.rows, SystemTime::now());
     let global_options = &shared_options(&translation.jobs);
     let job = |(row, stats): (&Row, _)| {

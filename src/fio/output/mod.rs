@@ -16,7 +16,7 @@ pub use live::{Live, PrintStatus};
 pub use trailer::finding_line;
 
 use super::Translation;
-use crate::record::Record;
+use crate::record::Analysed;
 
 /// A value of `--output-format`. Several come out one after the other, as from fio.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +74,7 @@ impl Output {
     pub fn results(
         &self,
         translation: &Translation,
-        record: &Record,
+        record: &Analysed,
         report: Option<&str>,
     ) -> String {
         let render = |format: &OutputFormat| match (format, report) {

@@ -7,7 +7,8 @@ use crate::fio::job::{Directions, Job};
 use crate::fio::to_plan::{Row, Translation};
 use crate::plan::Op;
 use crate::record::{
-    Case, DepthCounts, Histogram, RateSamples, Record, Stream, Trial, WorkloadCounters,
+    Analysed, AnalysedCase, Case, DepthCounts, Histogram, RateSamples, Stream, Trial,
+    WorkloadCounters,
 };
 
 /// Classes of latency end here, in each of nanoseconds, microseconds and milliseconds.
@@ -25,10 +26,10 @@ struct RowCounters<'a> {
 }
 
 /// Returns the figures of each row.
-pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> Vec<JobStats> {
+pub fn of_rows(translation: &Translation, record: &Analysed, with_bins: bool) -> Vec<JobStats> {
     let stats = |row: &Row| {
         let case = case_of(row, record);
-        let trials = case.map(Case::measured).unwrap_or_default().into_iter();
+        let trials = case.map(|case| case.measured()).unwrap_or_default().into_iter();
         let trials = trials.map(|trial| (trial, own_counters(row, trial).collect())).collect();
         let depth = case.and_then(|case| Some(case.workloads.get(row.workloads[0])?.depth));
         let failure_number = case.and_then(|case| failure_number(row, case));
@@ -46,7 +47,7 @@ pub fn of_rows(translation: &Translation, record: &Record, with_bins: bool) -> V
     all
 }
 
-pub fn case_of<'a>(row: &Row, record: &'a Record) -> Option<&'a Case> {
+pub fn case_of<'a>(row: &Row, record: &'a Analysed) -> Option<&'a AnalysedCase<'a>> {
     if row.workloads.is_empty() { None } else { record.cases.get(row.case) }
 }
 
@@ -75,7 +76,12 @@ fn set_bw_agg(group: &mut [JobStats]) {
 }
 
 impl RowCounters<'_> {
-    fn stats(&self, record: &Record, failure_number: Option<i32>, depth: Option<u32>) -> JobStats {
+    fn stats(
+        &self,
+        record: &Analysed,
+        failure_number: Option<i32>,
+        depth: Option<u32>,
+    ) -> JobStats {
         let streams: [StreamOf; 3] = [|all| &all.read, |all| &all.write, |all| &all.trim];
         let [read, write, trim] = streams.map(|stream_of| self.direction(&[stream_of]));
         let start_seconds = self.trials.first().and_then(|(trial, own)| {
@@ -278,7 +284,7 @@ fn classes(histogram: &Histogram) -> [OrderedMap<String, f64>; 3] {
 }
 
 /// Returns the counters of the devices under the targets.
-pub fn disks(translation: &Translation, record: &Record) -> Vec<Disk> {
+pub fn disks(translation: &Translation, record: &Analysed) -> Vec<Disk> {
     if !translation.jobs.iter().any(|job| job.disk_util) {
         return Vec::new();
     }
@@ -309,7 +315,7 @@ pub fn disks(translation: &Translation, record: &Record) -> Vec<Disk> {
 }
 
 /// The percentage of the machine that was idle, over all cases.
-pub fn idleness(record: &Record) -> Option<f64> {
+pub fn idleness(record: &Analysed) -> Option<f64> {
     let weighed = record.summarised().filter_map(|(.., summary)| {
         Some((summary.cpu.idle_share? * summary.wall_seconds, summary.wall_seconds))
     });

@@ -4,12 +4,12 @@ use super::fields::{Direction, Disk, JobStats, Latency};
 use super::stats;
 use crate::fio::job::{Directions, Job};
 use crate::fio::{Translation, VERSION};
-use crate::record::Record;
+use crate::record::Analysed;
 
 const PERCENTILE_FIELDS: usize = 20;
 
 /// Version 3 has no trims, 2 no disks, and 5 adds the samples' statistics.
-pub fn render(translation: &Translation, record: &Record, version: u8) -> String {
+pub fn render(translation: &Translation, record: &Analysed, version: u8) -> String {
     let disks: Vec<_> =
         stats::disks(translation, record).iter().filter(|_| version > 2).map(disk).collect();
     let rows = translation.rows.iter().zip(stats::of_rows(translation, record, false));

@@ -8,7 +8,7 @@ use crate::fio::job::{Directions, Job, Units};
 use crate::fio::to_plan::Row;
 use crate::fio::{Translation, VERSION};
 use crate::plan::Op;
-use crate::record::Record;
+use crate::record::Analysed;
 use crate::report::printable;
 use crate::sys::clock::local_time_text;
 
@@ -44,7 +44,7 @@ pub fn heading(translation: &Translation) -> String {
     text
 }
 
-pub fn results(translation: &Translation, record: &Record) -> String {
+pub fn results(translation: &Translation, record: &Analysed) -> String {
     let rows: Vec<_> =
         translation.rows.iter().zip(stats::of_rows(translation, record, false)).collect();
     let mut text = "\n".to_owned();

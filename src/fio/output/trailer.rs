@@ -1,7 +1,7 @@
 //! The toll and the findings after fio's text, in words that no pattern for that text matches.
 
 use crate::plan::format::{digits, nanoseconds};
-use crate::record::{Finding, Record};
+use crate::record::{Analysed, Finding};
 use crate::report::{left_out, printable};
 
 /// Each pair has a word that scripts search for, and what stands in its place.
@@ -13,7 +13,7 @@ const REWORDED: [(&str, &str); 5] = [
     ("msec", "ms"),
 ];
 
-pub fn render(record: &Record) -> String {
+pub fn render(record: &Analysed) -> String {
     let tolls = record.summarised().map(|(index, _, summary)| {
         let Some(cores) = summary.cpu.cores else {
             let (reason, advice) = left_out::explain(&Vec::from_iter(&summary.left_out), record);
@@ -44,7 +44,7 @@ pub fn render(record: &Record) -> String {
         .fold("\n".to_owned(), |all, one| all + &one)
 }
 
-pub fn finding_line(record: &Record, finding: &Finding) -> String {
+pub fn finding_line(record: &Analysed, finding: &Finding) -> String {
     let place = match finding.cases[..] {
         [only] if record.cases.len() > 1 => format!(" {}.", case_in_words(record, only)),
         _ => String::new(),
@@ -53,7 +53,7 @@ pub fn finding_line(record: &Record, finding: &Finding) -> String {
 }
 
 /// Names a case by its number, since jobs have names such as `read` that scripts search for.
-fn case_in_words(record: &Record, index: usize) -> String {
+fn case_in_words(record: &Analysed, index: usize) -> String {
     if record.cases.len() == 1 {
         "The I/O".to_owned()
     } else {

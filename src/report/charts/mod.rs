@@ -12,7 +12,7 @@ use super::drawing::{Axis, Chart, Spacing};
 use super::lists::grouped;
 use super::names::record_names;
 use super::sections::cases::shown_summary;
-use crate::record::{Case, LoadKind, Metric, Record, Summary};
+use crate::record::{Analysed, Case, LoadKind, Metric, Summary};
 
 const INTERVALS: &str = "CPU is counted over the whole machine. Thin lines are 95% intervals.";
 
@@ -32,7 +32,7 @@ impl Measured<'_> {
 }
 
 /// The chart that says most about these records comes first.
-pub fn of_records(records: &[Record]) -> Vec<Chart> {
+pub fn of_records(records: &[Analysed]) -> Vec<Chart> {
     let mut charts = vec![zones::chart(records)];
     let mut all = Vec::new();
     for (record, suffix) in with_suffixes(records) {
@@ -64,7 +64,7 @@ pub fn of_records(records: &[Record]) -> Vec<Chart> {
     charts.into_iter().flatten().collect()
 }
 
-fn with_suffixes(records: &[Record]) -> impl Iterator<Item = (&Record, String)> {
+fn with_suffixes<'a>(records: &'a [Analysed]) -> impl Iterator<Item = (&'a Analysed<'a>, String)> {
     let suffix = |name| if records.len() > 1 { format!(", {name}") } else { String::new() };
     records.iter().zip(record_names(records).into_iter().map(suffix))
 }

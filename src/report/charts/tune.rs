@@ -4,13 +4,13 @@ use itertools::{Itertools, MinMaxResult};
 
 use super::axis;
 use crate::plan::format::nanoseconds;
-use crate::record::{Candidate, LoadKind, Metric, Record, Tuning};
+use crate::record::{Analysed, Candidate, LoadKind, Metric, Tuned};
 use crate::report::drawing::{Chart, Kind, Mark, Panel, Point, Series, Spacing};
 
 const GREY: usize = 7;
 
 /// With a bound on latency the question is what speed costs in latency, and otherwise in CPU.
-pub fn chart(record: &Record, tuning: &Tuning, suffix: &str) -> Option<Chart> {
+pub fn chart(record: &Analysed, tuning: &Tuned, suffix: &str) -> Option<Chart> {
     let (title, metrics) = match tuning.max_p99_ns {
         Some(_) => ("p99 latency against IOPS", [Metric::Iops, Metric::LatencyP99Ns]),
         None => ("CPU against speed", [Metric::BytesPerSecond, Metric::Cores]),

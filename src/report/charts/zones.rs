@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{axis, with_suffixes};
 use crate::plan::format::{BYTES, size};
-use crate::record::{self, LoadKind, Metric, Record};
+use crate::record::{self, Analysed, LoadKind, Metric};
 use crate::report::drawing::{Axis, Chart, Kind, Mark, Panel, Point, Series, Spacing};
 
 /// A full scan can hold far more samples than a plot has pixels.
@@ -12,7 +12,7 @@ const MAX_SAMPLES: usize = 800;
 const OUTLIER_STYLE: usize = 6;
 const BAD_STYLE: usize = 5;
 
-pub fn chart(records: &[Record]) -> Option<Chart> {
+pub fn chart(records: &[Analysed]) -> Option<Chart> {
     let maps = with_suffixes(records).flat_map(|(record, suffix)| {
         let cases = record.cases.iter();
         cases.filter_map(move |case| Some((format!("{}{suffix}", case.label), case.map.as_ref()?)))

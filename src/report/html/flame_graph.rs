@@ -6,7 +6,7 @@ use maud::{Markup, PreEscaped, html};
 use serde_json::json;
 
 use crate::analysis::why;
-use crate::record::{Case, Record, Summary};
+use crate::record::{Analysed, Case, Summary};
 use crate::report::charts::toll::{activity_key, colour_of};
 use crate::report::document::printable;
 use crate::report::names::record_names;
@@ -20,7 +20,7 @@ struct Node<'a> {
 }
 
 /// Renders nothing if no case was sampled.
-pub fn render(records: &[Record]) -> Markup {
+pub fn render(records: &[Analysed]) -> Markup {
     let mut cases = Vec::new();
     for (record, name) in records.iter().zip(record_names(records)) {
         let of_record = if records.len() > 1 { format!("{name}: ") } else { String::new() };

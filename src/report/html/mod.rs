@@ -12,14 +12,14 @@ use super::lists::joined;
 use super::names::record_names;
 use super::sections::{Sections, case_details, overview};
 use crate::plan::format;
-use crate::record::Record;
+use crate::record::{Analysed, Record};
 
 /// If some text were ever left unescaped, it still could neither load nor send anything.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
                       img-src data:; base-uri 'none'; form-action 'none'";
 
 /// Renders the records' own report. `long` unfolds every case.
-pub fn of_records(records: &[Record], long: bool) -> String {
+pub fn of_records(records: &[Analysed], long: bool) -> String {
     let sections: Vec<_> = records.iter().map(|record| Sections::of(record, false)).collect();
     let title = match records {
         [only] => overview::title(only),
@@ -41,7 +41,7 @@ pub fn of_records(records: &[Record], long: bool) -> String {
 }
 
 /// Renders some other report, with the charts of the records that it is about.
-pub fn of_document(document: &Document, records: &[Record]) -> String {
+pub fn of_document(document: &Document, records: &[Analysed]) -> String {
     let (title, rest) = match &document.blocks[..] {
         [Block::Heading(title), rest @ ..] => (title.as_str(), rest),
         all => ("iotoll", all),
@@ -49,7 +49,7 @@ pub fn of_document(document: &Document, records: &[Record]) -> String {
     page(title, blocks::render(rest), None, records)
 }
 
-fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Record]) -> String {
+fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Analysed]) -> String {
     let title = printable(title);
     let page = html! {
         (DOCTYPE)
@@ -85,7 +85,7 @@ fn page(title: &str, conclusions: Markup, figures: Option<Markup>, records: &[Re
 }
 
 /// With several records, each one's part has the name that the charts use.
-fn each(records: &[Record], part: impl Fn(usize) -> Markup) -> Markup {
+fn each(records: &[Analysed], part: impl Fn(usize) -> Markup) -> Markup {
     html! {
         @for (index, name) in record_names(records).iter().enumerate() {
             @if records.len() > 1 { p .record { (printable(name)) } }
@@ -94,7 +94,7 @@ fn each(records: &[Record], part: impl Fn(usize) -> Markup) -> Markup {
     }
 }
 
-fn cases(record: &Record, long: bool) -> Markup {
+fn cases(record: &Analysed, long: bool) -> Markup {
     let is_open = long || record.summarised().count() == 1;
     let in_full = record.summarised().map(|(_, case, summary)| {
         let mut document = Document::default();
@@ -109,8 +109,8 @@ fn cases(record: &Record, long: bool) -> Markup {
 }
 
 /// The line of conditions has the kernel and the processor, and this has the rest.
-fn invocation(record: &Record) -> Markup {
-    let Record { host, tool, started, .. } = record;
+fn invocation(record: &Analysed) -> Markup {
+    let Record { host, tool, started, .. } = record.raw;
     let user = if host.privileged { "as root" } else { "without root" };
     let mut document = Document::default();
     document.fact("Architecture", host.architecture.clone());

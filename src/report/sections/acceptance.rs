@@ -1,10 +1,10 @@
 //! The verdict that opens a report of `zones`.
 
 use crate::plan::format::{plural, size};
-use crate::record::{Acceptance, AcceptanceOutcome, Record};
+use crate::record::{Acceptance, AcceptanceOutcome, Analysed};
 use crate::report::document::{Document, Tone};
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     for target in &record.acceptance {
         let (tone, word, why) = match target.outcome {
             AcceptanceOutcome::Pass => (Tone::Strong, "PASS", passed(target)),

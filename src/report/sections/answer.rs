@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{failures, huge_pages, layers, load_curves, requirements, tune};
 use crate::analysis;
 use crate::plan::format::plural;
-use crate::record::{Case, Metric, Ranking, Record};
+use crate::record::{Analysed, AnalysedCase, Metric, Ranking};
 use crate::report::describe::{factor, factor_interval};
 use crate::report::document::{Document, Tone};
 use crate::report::gate;
@@ -16,7 +16,7 @@ const MAX_LINES: usize = 6;
 /// A sentence names this many cases, or this many figures of a case's speed.
 const MAX_NAMED: usize = 4;
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     let failed = failures::lines(record).into_iter().chain(requirements::unmet(record));
     document.lines(Tone::Failure, failed);
     if let Some(outcome) = analysis::gate::outcome(record) {
@@ -51,7 +51,7 @@ fn at_a_glance(mut lines: Vec<String>) -> Vec<String> {
 }
 
 /// Gives a figure with the words that say what it is.
-fn phrase(case: &Case, metric: Metric, job: Option<&str>) -> Option<String> {
+fn phrase(case: &AnalysedCase, metric: Metric, job: Option<&str>) -> Option<String> {
     let value = metric.unit().show(case.figure(metric, job).filter(|one| one.mean > 0.0)?.mean);
     let title = metric.title(case.load);
     Some(match metric {
@@ -66,7 +66,7 @@ fn phrase(case: &Case, metric: Metric, job: Option<&str>) -> Option<String> {
 }
 
 /// Gives the speed and the cost of a case that has no rival.
-fn figures(case: &Case) -> Vec<String> {
+fn figures(case: &AnalysedCase) -> Vec<String> {
     let (cpu, others): (Vec<Metric>, Vec<_>) =
         case.load.metrics().iter().partition(|metric| metric.is_cpu());
     let speed = |job| {
@@ -86,7 +86,7 @@ fn figures(case: &Case) -> Vec<String> {
     Vec::from_iter((!parts.is_empty()).then(|| format!("{label}: {parts}.")))
 }
 
-fn winner(record: &Record, Ranking { metric, job, leaders, behind, lead }: &Ranking) -> String {
+fn winner(record: &Analysed, Ranking { metric, job, leaders, behind, lead }: &Ranking) -> String {
     let label = |case: usize| &record.cases[case].label;
     // Only the first value needs the words that say what it is.
     let value = |index: usize| {

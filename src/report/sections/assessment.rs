@@ -2,7 +2,7 @@
 
 use crate::plan::format::{count, digits, nanoseconds, rate, size};
 use crate::record::{
-    Assessment, CommitFitness, CommitSpeed, Obstacle, Question, ReadCost, ReadSpeed, Record,
+    Analysed, Assessment, CommitFitness, CommitSpeed, Obstacle, Question, ReadCost, ReadSpeed,
     StorageClass, total,
 };
 use crate::report::document::{Document, Tone};
@@ -11,7 +11,7 @@ use crate::report::lists::{joined, non_empty};
 /// The survey's rows and answers both use these words.
 pub const GLOSSARY: &str = "Buffered I/O goes through the kernel's page cache, as in most programs; direct I/O bypasses it.";
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     let Some(assessment) = &record.assessment else { return };
     let is_virtual = assessment.virtual_disk;
     let doubted = assessment.commits.filter(|commits| commits.durability_in_doubt);

@@ -1,11 +1,11 @@
 //! The table of cases. Its columns are the metrics of their kind of load.
 
-use crate::record::{Case, LoadKind, Metric, Record, Status, Summary};
+use crate::record::{Analysed, AnalysedCase, LoadKind, Metric, Status, Summary};
 use crate::report::document::Document;
 use crate::report::table::Row;
 
 /// A case of several named streams has a row for each under its own.
-pub fn table(document: &mut Document, record: &Record) {
+pub fn table(document: &mut Document, record: &Analysed) {
     let load = record.load();
     let title = if load == LoadKind::Command { "command" } else { "" };
     document.table(record.cases.iter().flat_map(|case| {
@@ -25,7 +25,7 @@ pub fn table(document: &mut Document, record: &Record) {
 }
 
 /// A survey shows nothing of the flush, so there a commit's latency stands for its write's.
-pub fn shown_summary(record: &Record, summary: &Summary) -> Summary {
+pub fn shown_summary(record: &Analysed, summary: &Summary) -> Summary {
     let mut shown = summary.clone();
     if record.is_survey() {
         shown.overall.latency_ns = shown.commit_latency_ns.or(shown.overall.latency_ns);
@@ -34,7 +34,7 @@ pub fn shown_summary(record: &Record, summary: &Summary) -> Summary {
 }
 
 /// The reason goes in the column for speed.
-fn without_figures(row: Row, load: LoadKind, case: &Case) -> Row {
+fn without_figures(row: Row, load: LoadKind, case: &AnalysedCase) -> Row {
     let reason = match case.status {
         _ if case.summary.is_some() => "cut short",
         Status::Partial => "not run",
@@ -47,7 +47,7 @@ fn without_figures(row: Row, load: LoadKind, case: &Case) -> Row {
 }
 
 /// Leaves out the figures that say nothing about a case, and those that a survey has no room for.
-fn is_shown(metric: Metric, case: &Case, record: &Record) -> bool {
+fn is_shown(metric: Metric, case: &AnalysedCase, record: &Analysed) -> bool {
     let is_ever_above_zero = |metric: Metric| {
         let mut all = record.summarised().filter_map(|(.., summary)| metric.of(summary));
         all.any(|value| value.mean > 0.0)

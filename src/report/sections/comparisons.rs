@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::{huge_pages, why};
 use crate::analysis::{self, command_of, more_trials};
 use crate::plan::format::{self, digits, first_few, percent};
-use crate::record::{Compression, Contrast, CostModel, LoadKind, Record, Verdict};
+use crate::record::{Analysed, Compression, Contrast, CostModel, LoadKind, Verdict};
 use crate::report::describe::{factor, factor_interval};
 use crate::report::document::{Document, Tone};
 use crate::report::gate;
 use crate::report::table::{Column, Row};
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     if let Some(outcome) = analysis::gate::outcome(record) {
         gate::table(document, &outcome.contrasts);
     } else if record.layers.is_none() && record.load() != LoadKind::Command {
@@ -27,7 +27,7 @@ pub fn add(document: &mut Document, record: &Record) {
         .lines(Tone::Plain, explanations.chain(record.compression.map(compression)).chain(costs));
 }
 
-fn table(document: &mut Document, record: &Record) {
+fn table(document: &mut Document, record: &Analysed) {
     let all = &record.comparisons;
     let pairs = all.chunk_by(|a, b| (a.baseline, a.other, &a.job) == (b.baseline, b.other, &b.job));
     document.table(pairs.map(|pair| {
@@ -68,7 +68,7 @@ fn compression(Compression { ratio, compresses }: Compression) -> String {
     format!("Zeros were written {}x as fast as random data: the drive {meaning}.", digits(ratio))
 }
 
-fn cost(model: &CostModel, record: &Record) -> String {
+fn cost(model: &CostModel, record: &Analysed) -> String {
     let fit = match model.worst_error_share {
         Some(share) => format!("within {}", percent(share)),
         None => "from only two block sizes, so unchecked".to_owned(),

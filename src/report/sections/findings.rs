@@ -1,11 +1,11 @@
 //! What went wrong in a record, and what may mislead.
 
 use crate::plan::format;
-use crate::record::{Record, Status};
+use crate::record::{Analysed, Status};
 use crate::report::document::Document;
 use crate::report::lists::grouped;
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     failures(document, record);
     for (cases, message, advice) in super::left_out::by_cause(record) {
         document.alert(titled("left out", &cases, record), message, Some(advice.to_owned()));
@@ -23,7 +23,7 @@ pub fn add(document: &mut Document, record: &Record) {
 }
 
 /// Says why cases were skipped or failed, once for each reason.
-fn failures(document: &mut Document, record: &Record) {
+fn failures(document: &mut Document, record: &Analysed) {
     let cases = record.cases.iter().enumerate();
     let failed = cases.filter(|(_, case)| matches!(case.status, Status::Skipped | Status::Failed));
     let failed = failed.filter(|(_, case)| !super::failures::is_headline(case));
@@ -34,7 +34,7 @@ fn failures(document: &mut Document, record: &Record) {
     }
 }
 
-fn titled(word: &str, cases: &[usize], record: &Record) -> String {
+fn titled(word: &str, cases: &[usize], record: &Analysed) -> String {
     if cases.len() >= record.cases.len() {
         return word.to_owned();
     }

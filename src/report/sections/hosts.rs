@@ -1,8 +1,8 @@
 //! The hosts of a record that several ranks made.
 
 use crate::plan::format::{percent, plural};
+use crate::record::Analysed;
 use crate::record::Metric::{BytesPerSecond, Cores, CpuNsPerIo, IdleShare, LatencyP99Ns};
-use crate::record::Record;
 use crate::report::document::Document;
 use crate::report::table::Row;
 
@@ -10,13 +10,13 @@ use crate::report::table::Row;
 const MAX_ROWS: usize = 32;
 
 /// Returns words such as `4 ranks on 2 hosts`.
-pub fn ranks_and_hosts(record: &Record) -> Option<String> {
+pub fn ranks_and_hosts(record: &Analysed) -> Option<String> {
     let cluster = record.cluster.as_ref()?;
     let hosts = plural(cluster.hosts.len() as u64, "host");
     Some(format!("{} on {hosts}", plural(cluster.ranks(), "rank")))
 }
 
-pub fn table(document: &mut Document, record: &Record, long: bool) {
+pub fn table(document: &mut Document, record: &Analysed, long: bool) {
     let count: usize = record.summarised().map(|(.., summary)| summary.hosts.len()).sum();
     document.table(record.summarised().flat_map(|(_, case, summary)| {
         summary.hosts.iter().filter_map(move |host| {

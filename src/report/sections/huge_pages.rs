@@ -1,7 +1,7 @@
 //! Says where figures depend on huge pages, which most programs do not use.
 
 use crate::plan::{Pages, format};
-use crate::record::Case;
+use crate::record::{AnalysedCase, Case};
 use crate::report::describe;
 
 fn has_huge(case: &Case) -> bool {
@@ -9,7 +9,7 @@ fn has_huge(case: &Case) -> bool {
 }
 
 /// Returns the words that end a verdict on `cases`. There are none if all had normal pages.
-pub fn caveat<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
+pub fn caveat<'a>(cases: impl IntoIterator<Item = &'a AnalysedCase<'a>>) -> String {
     let (huge, normal): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| has_huge(case));
     let Some(pages) = huge.first().and_then(|case| case.pages()).map(describe::pages) else {
         return String::new();

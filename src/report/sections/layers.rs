@@ -3,12 +3,12 @@
 use super::huge_pages;
 use crate::plan::format;
 use crate::record::{
-    Bottleneck, Estimate, KernelLayer, LayerShare, Layers, Metric, Record, Status,
+    Analysed, Bottleneck, Estimate, KernelLayer, LayerShare, Layers, Metric, Status,
 };
 use crate::report::document::{Document, Tone};
 use crate::report::table::Row;
 
-pub fn table(document: &mut Document, record: &Record, layers: &Layers) {
+pub fn table(document: &mut Document, record: &Analysed, layers: &Layers) {
     document.table(record.cases.iter().enumerate().map(|(index, case)| {
         let row = Row::new("", &case.label);
         let summary = match &case.summary {
@@ -50,7 +50,7 @@ fn cost(ns: Estimate, show: fn(f64) -> String) -> String {
     if is_clear { show(ns.mean) } else { format!("({})", show(ns.mean)) }
 }
 
-pub fn conclusion(record: &Record, layers: &Layers) -> Option<String> {
+pub fn conclusion(record: &Analysed, layers: &Layers) -> Option<String> {
     let row = |index: Option<usize>| {
         let case = record.cases.get(index?)?;
         Some((&case.label, case.summary.as_ref()?))

@@ -1,11 +1,11 @@
 //! Why a figure is missing, and what would bring it back.
 
 use crate::plan::format::first_few;
-use crate::record::{LeftOut, LeftOutCause, LeftOutFigure, LoadKind, Record};
+use crate::record::{Analysed, LeftOut, LeftOutCause, LeftOutFigure, LoadKind};
 use crate::report::lists::{distinct, grouped, joined};
 
 /// Returns the cases, a sentence and the advice for each cause.
-pub fn by_cause(record: &Record) -> Vec<(Vec<usize>, String, &'static str)> {
+pub fn by_cause(record: &Analysed) -> Vec<(Vec<usize>, String, &'static str)> {
     let all = record
         .summarised()
         .flat_map(|(case, _, summary)| summary.left_out.iter().map(move |one| (case, one)));
@@ -18,7 +18,7 @@ pub fn by_cause(record: &Record) -> Vec<(Vec<usize>, String, &'static str)> {
 }
 
 /// Returns a sentence and the advice for figures that share one cause. `alike` must not be empty.
-pub fn explain(alike: &[&LeftOut], record: &Record) -> (String, &'static str) {
+pub fn explain(alike: &[&LeftOut], record: &Analysed) -> (String, &'static str) {
     let figure = |one: &&LeftOut| match one.figure {
         LeftOutFigure::Cpu => "CPU cost",
         LeftOutFigure::Bytes => "bytes",

@@ -3,10 +3,10 @@
 use crate::analysis::RATE_SETTING;
 use crate::plan::Setting;
 use crate::plan::format::{count, nanoseconds};
-use crate::record::{LoadCurve, Record};
+use crate::record::{Analysed, LoadCurve};
 use crate::report::lists::{joined, non_empty};
 
-pub fn answers(record: &Record) -> Vec<String> {
+pub fn answers(record: &Analysed) -> Vec<String> {
     let answer = |curve: &LoadCurve| {
         let shared = record.cases[*curve.cases.first()?].variant.iter();
         let shared = shared.filter(|(option, _)| *option != RATE_SETTING);
@@ -17,7 +17,7 @@ pub fn answers(record: &Record) -> Vec<String> {
 }
 
 /// Returns the words for a case's load, and for its p99.
-fn load(record: &Record, case: usize) -> Option<(String, String)> {
+fn load(record: &Analysed, case: usize) -> Option<(String, String)> {
     let case = &record.cases[case];
     let offered = format!("{} IOPS", count(case.paced_iops?));
     let name = match case.variant.get(RATE_SETTING)? {
@@ -27,7 +27,7 @@ fn load(record: &Record, case: usize) -> Option<(String, String)> {
     Some((name, nanoseconds(case.summary.as_ref()?.felt_latency_ns()?.p99_estimate.mean)))
 }
 
-fn sentences(record: &Record, curve: &LoadCurve) -> Option<String> {
+fn sentences(record: &Analysed, curve: &LoadCurve) -> Option<String> {
     let (name, p99) = load(record, curve.turn.or(curve.cases.last().copied())?)?;
     let Some(turn) = curve.turn else {
         return Some(format!("Latency does not turn up as far as {name}: p99 is {p99} there."));

@@ -23,7 +23,7 @@ pub mod why;
 mod zones;
 
 use super::document::{Block, Document, Tone};
-use crate::record::{Record, Subcommand};
+use crate::record::{Analysed, Subcommand};
 
 /// With more cases than this, the long format must be asked for.
 const MAX_CASES_IN_FULL: usize = 4;
@@ -45,7 +45,7 @@ pub struct Sections {
     pub notes: Document,
 }
 
-pub fn of_record(record: &Record, detail: Detail) -> Document {
+pub fn of_record(record: &Analysed, detail: Detail) -> Document {
     let long = match detail {
         Detail::Automatic => is_long_by_default(record),
         _ => detail == Detail::Long,
@@ -59,7 +59,7 @@ pub fn of_record(record: &Record, detail: Detail) -> Document {
 }
 
 /// A few plain cases get their details unasked. A command with a question of its own does not.
-fn is_long_by_default(record: &Record) -> bool {
+fn is_long_by_default(record: &Analysed) -> bool {
     let cases = record.summarised().count();
     let is_plain = match record.settings.subcommand {
         Subcommand::Survey | Subcommand::Tune | Subcommand::Layers | Subcommand::Zones => {
@@ -74,7 +74,7 @@ fn is_long_by_default(record: &Record) -> bool {
 }
 
 impl Sections {
-    pub fn of(record: &Record, long: bool) -> Self {
+    pub fn of(record: &Analysed, long: bool) -> Self {
         let mut sections = Self::default();
         let Self { opening, figures, conclusions, notes } = &mut sections;
         opening.heading(overview::title(record));

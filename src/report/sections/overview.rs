@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::hosts;
 use crate::analysis::coverage;
 use crate::plan::format::{self, first_few, plural, size};
-use crate::record::{Host, LoadKind, Record, Subcommand, Workload};
+use crate::record::{Analysed, Host, LoadKind, Subcommand, Workload};
 use crate::report::describe;
 use crate::report::lists::{distinct, joined, non_empty};
 
@@ -15,7 +15,7 @@ use crate::report::lists::{distinct, joined, non_empty};
 const MAX_COMMAND_CHARS: usize = 60;
 const MAX_TARGETS_IN_TITLE: usize = 4;
 
-pub fn title(record: &Record) -> String {
+pub fn title(record: &Analysed) -> String {
     let workloads = record.cases.iter().flat_map(|case| &case.workloads);
     let mut targets = distinct(workloads.map(|workload| describe::target(&workload.target)));
     if targets.len() > MAX_TARGETS_IN_TITLE {
@@ -29,7 +29,7 @@ pub fn title(record: &Record) -> String {
 }
 
 /// Returns the load in a few words, such as `4 KiB random reads`, unless the subcommand implies it.
-fn subject(record: &Record) -> Option<String> {
+fn subject(record: &Analysed) -> Option<String> {
     if record.load() == LoadKind::Command {
         let labels = first_few(&distinct(record.cases.iter().map(|case| case.label.as_str())));
         return non_empty(labels).filter(|all| all.chars().count() <= MAX_COMMAND_CHARS);
@@ -57,7 +57,7 @@ fn subject(record: &Record) -> Option<String> {
     non_empty(joined([block, pattern, non_empty(ops.unique().join(" and "))], " "))
 }
 
-pub fn conditions(record: &Record) -> String {
+pub fn conditions(record: &Analysed) -> String {
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = if rounds > Some(1) { ", 95% intervals" } else { "" };
     let is_live = matches!(record.load(), LoadKind::Attached | LoadKind::Machine);
@@ -77,7 +77,7 @@ pub fn conditions(record: &Record) -> String {
     joined(parts, "; ")
 }
 
-fn machines(record: &Record) -> String {
+fn machines(record: &Analysed) -> String {
     let machines = record.machines();
     let listed = |of: fn(&Host) -> Option<&str>| {
         let values: BTreeSet<_> = machines.iter().filter_map(|machine| of(machine)).collect();
@@ -93,7 +93,7 @@ fn machines(record: &Record) -> String {
     )
 }
 
-pub fn footnote(record: &Record) -> Option<String> {
+pub fn footnote(record: &Analysed) -> Option<String> {
     let cap = record.settings.max_write_bytes.map(|cap| format!(" of the {} allowed", size(cap)));
     let wrote = match record.written_bytes {
         0 => record.is_survey().then(|| "Nothing was written.".to_owned()),

@@ -1,13 +1,13 @@
 //! The answer to `--project`.
 
 use crate::plan::format::PLAIN;
-use crate::record::{Metric, Record};
+use crate::record::{Analysed, Metric};
 use crate::report::describe::with_interval;
 use crate::report::document::Document;
 use crate::report::lists::joined;
 use crate::report::table::Row;
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     if !record.projections.is_empty() {
         document.heading("Projection (an extrapolation from the cost at the measured speed)");
     }

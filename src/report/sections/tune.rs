@@ -4,18 +4,18 @@ use itertools::Itertools;
 
 use super::huge_pages;
 use crate::plan::format::{self, NANOSECONDS, digits, plural};
-use crate::record::{Candidate, Outcome, Record, Tuning};
+use crate::record::{Analysed, Candidate, Outcome, Tuned};
 use crate::report::document::{Block, Document, Tone};
 use crate::report::table::Row;
 
 /// With a goal, the rest of the candidates are only in the record.
 const MAX_ROWS: usize = 8;
 
-fn point_of(case: Option<usize>, tuning: &Tuning) -> Option<&Candidate> {
+fn point_of<'a>(case: Option<usize>, tuning: &'a Tuned) -> Option<&'a Candidate> {
     tuning.points.iter().find(|point| Some(point.case) == case)
 }
 
-pub fn answer(document: &mut Document, record: &Record, tuning: &Tuning) {
+pub fn answer(document: &mut Document, record: &Analysed, tuning: &Tuned) {
     let Some(best) = point_of(tuning.best, tuning) else {
         return document.lines(Tone::Failure, ["No trial was finished.".to_owned()]);
     };
@@ -54,7 +54,7 @@ pub fn answer(document: &mut Document, record: &Record, tuning: &Tuning) {
     document.lines(if has_failed { Tone::Failure } else { Tone::Strong }, [line]);
 }
 
-pub fn add(document: &mut Document, record: &Record, tuning: &Tuning) {
+pub fn add(document: &mut Document, record: &Analysed, tuning: &Tuned) {
     let mut shown = tuning.points.iter().collect_vec();
     if tuning.frontier.is_empty() {
         shown.truncate(MAX_ROWS);
@@ -81,7 +81,7 @@ pub fn add(document: &mut Document, record: &Record, tuning: &Tuning) {
     document.blocks.extend(tuning.command.clone().map(|line| Block::Preformatted(vec![line])));
 }
 
-fn row(point: &Candidate, record: &Record, tuning: &Tuning) -> Row {
+fn row(point: &Candidate, record: &Analysed, tuning: &Tuned) -> Row {
     let remark = match tuning.outcome {
         _ if point.cached => "served by a cache",
         Outcome::Confirmed if tuning.best == Some(point.case) => "winner",

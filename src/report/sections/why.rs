@@ -3,7 +3,7 @@
 use crate::analysis::why::ActivityKind;
 use crate::plan::format::{self, percent, size};
 use crate::record::{
-    Activity, CallChange, CostDifference, CpuSummary, Growth, Record, Role, Summary, WorkUnit,
+    Activity, Analysed, CallChange, CostDifference, CpuSummary, Growth, Role, Summary, WorkUnit,
 };
 use crate::report::describe::factor;
 use crate::report::document::Document;
@@ -54,7 +54,7 @@ pub fn time_shares(summary: &Summary) -> Option<String> {
 }
 
 /// Adds one line for each case.
-pub fn table(document: &mut Document, record: &Record) {
+pub fn table(document: &mut Document, record: &Analysed) {
     document.table(record.summarised().filter_map(|(_, case, summary)| {
         let largest = shown(&summary.cpu).take(MAX_IN_A_LINE);
         let text = joined(
@@ -66,7 +66,7 @@ pub fn table(document: &mut Document, record: &Record) {
 }
 
 /// Explains the larger activities, and how the samples were taken.
-pub fn notes(record: &Record) -> Vec<String> {
+pub fn notes(record: &Analysed) -> Vec<String> {
     let all = record.summarised().flat_map(|(.., summary)| shown(&summary.cpu));
     let large = all
         .filter(|(_, share)| *share >= MIN_EXPLAINED_SHARE)

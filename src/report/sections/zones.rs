@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::plan::Op;
 use crate::plan::format::{plural, rate, seconds, size};
-use crate::record::{BadRange, Map, Point, Record, Workload};
+use crate::record::{Analysed, BadRange, FittedMap, Map, Point, Workload};
 use crate::report::describe;
 use crate::report::document::{Block, Document, Tone};
 use crate::report::lists::joined;
@@ -13,7 +13,7 @@ use crate::report::table::{Row, bar};
 /// A list stops at this length. The record has the rest.
 const MAX_LISTED: usize = 20;
 
-pub fn add(document: &mut Document, record: &Record) {
+pub fn add(document: &mut Document, record: &Analysed) {
     let cases = record.cases.iter();
     let maps: Vec<_> = cases
         .filter_map(|case| Some((case, case.workloads.first()?, case.map.as_ref()?)))
@@ -51,7 +51,7 @@ fn lba(offset_bytes: u64, map: &Map) -> u64 {
     offset_bytes / map.sector_bytes.max(1)
 }
 
-fn outliers(document: &mut Document, map: &Map) {
+fn outliers(document: &mut Document, map: &FittedMap) {
     let row = |point: &Point| {
         let timings = plural(map.timings_of(point) as u64, "timing");
         let text = format!("{} at best, in {timings}", rate(point.bytes_per_second()));

@@ -9,10 +9,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::sweep::Sweep;
 use super::{Disk, Timings, sample, visit_all};
+use crate::analysis::testing;
 use crate::failure::{Failure, Kind};
 use crate::plan::testing::{device, machine, schedule};
 use crate::plan::{Bytes, Matrix, Op, Plan, Setting, TargetFacts, WorkloadSpec};
-use crate::record::{self, Record};
+use crate::record::{self, Analysed, Record};
 use crate::runner::block::{ExtentScan, Stamps};
 use crate::study::StudyResult;
 
@@ -55,7 +56,7 @@ impl Simulated {
     }
 
     /// The analysed record of a sweep with the usual budget.
-    pub fn map(&mut self, ops: &[Op], full: bool) -> Record {
+    pub fn map(&mut self, ops: &[Op], full: bool) -> Analysed<'static> {
         self.ops = ops.to_vec();
         let (plan, mut sweeps) = planned(ops, self.size_bytes, 512, full, None);
         let study = if full { visit_all } else { sample };
@@ -110,15 +111,14 @@ pub fn planned(
     (plan, sweeps)
 }
 
-pub fn analysed(plan: &Plan, sweeps: Vec<Sweep>) -> Record {
+pub fn analysed(plan: &Plan, sweeps: Vec<Sweep>) -> Analysed<'static> {
     let mut record = Record::default();
     record.settings.verify = sweeps[0].stamps.is_some();
     record.cases = record::Case::planned(plan, &[record::Target::default()]);
     for (case, sweep) in record.cases.iter_mut().zip(sweeps) {
         (case.map, case.status) = (Some(sweep.map), record::Status::Done);
     }
-    crate::analysis::analyse(&mut record);
-    record
+    testing::analysed(record)
 }
 
 impl Disk for Simulated {

@@ -9,16 +9,16 @@ use super::simulation::{FULL_STROKE_SECONDS, SETTLE_SECONDS, Simulated};
 use crate::analysis::{analyse, testing};
 use crate::plan::Op;
 use crate::record::Finding;
-use crate::record::{BadRange, Layer, Map, Record};
+use crate::record::{BadRange, FittedMap, Layer, Map, Record};
 
 const GIB: u64 = 1 << 30;
 const TWENTY_TB: u64 = 20_000_588_955_648;
 
-fn reads(disk: &mut Simulated, full: bool) -> Map {
+fn reads(disk: &mut Simulated, full: bool) -> FittedMap<'static> {
     disk.map(&[Op::Read], full).cases.remove(0).map.unwrap()
 }
 
-fn fitted(map: &Map, offset: u64) -> f64 {
+fn fitted(map: &FittedMap, offset: u64) -> f64 {
     map.zones.iter().find(|zone| offset < zone.end_bytes).unwrap().bytes_per_second
 }
 
@@ -30,7 +30,7 @@ fn bad_ranges(map: &Map) -> Vec<Range<u64>> {
 fn lost_revolution(record: &Record) -> Option<Finding> {
     let mut record = record.clone();
     record.cases.iter_mut().for_each(|case| case.trials = vec![testing::trial(1, 1000, 0.1)]);
-    analyse(&mut record);
+    let record = analyse(&record);
     record.findings.into_iter().find(|finding| finding.code == "lost-revolution")
 }
 
@@ -172,11 +172,10 @@ fn a_disk_that_is_all_bad_is_given_few_tries() {
 fn flash_with_slow_writes_is_not_taken_for_a_spindle() {
     let mut disk =
         Simulated::new(GIB, |op, _| 65_536.0 / if op == Op::Read { 0.001 } else { 0.007 });
-    let mut record = disk.map(&[Op::Read, Op::Write], false);
+    let mut record = disk.map(&[Op::Read, Op::Write], false).raw.clone();
     assert!(has_lost_revolution(&record));
     let flash = Layer { kind: "disk".to_owned(), rotational: Some(false), ..Layer::default() };
     record.cases[1].workloads[0].target.stack.push(flash);
-    crate::analysis::analyse(&mut record);
     assert!(!has_lost_revolution(&record));
 }
 
