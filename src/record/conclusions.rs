@@ -84,10 +84,12 @@ pub struct Explanation {
 }
 
 /// This is the other's toll less the baseline's. The lists leave out what sampling could explain.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct CostDifference {
     pub per: WorkUnit,
-    pub more_ns: f64,
+    /// It is absent if a side has no sampled toll. Only the calls are compared then.
+    pub more_ns: Option<f64>,
     pub activities: Vec<Growth>,
     /// Each function counts only the time in itself.
     pub functions: Vec<Growth>,

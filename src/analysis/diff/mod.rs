@@ -19,7 +19,7 @@ use super::why;
 use crate::plan::MetricKind;
 use crate::record::{
     Analysed, AnalysedCase, Contrast, CostDifference, Finding, Gate, LoadKind, Metric, Status,
-    Verdict, Workload,
+    Workload,
 };
 
 /// Twelve identical invocations have ranged over a factor of 1.7. This much keeps nearly all such
@@ -133,11 +133,7 @@ impl Diff {
                 new_records: new.len(),
                 has_allowance: ratio::needs_allowance(old.len(), new.len()),
                 paired: group.pairs().is_some(),
-                explanation: why::between(
-                    &old,
-                    &new,
-                    cpu.map_or(Verdict::Unsure, |cpu| cpu.verdict),
-                ),
+                explanation: why::between(&old, &new, cpu.copied()),
             });
         }
         let mut diff = Self {

@@ -4,7 +4,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
 use crate::analysis::testing::{self, case, record, trial};
-use crate::record::{Case, DeviceCounters, IdleWindow, LoadKind, Trial};
+use crate::record::{Case, DeviceCounters, IdleWindow, LoadKind, Trial, Verdict};
 
 /// Trials that agree exactly, for half a core.
 fn steady(ios: u64) -> Case {

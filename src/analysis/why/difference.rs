@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
+use super::calls::{self, trace_of};
 use super::{Stack, grouped, sources};
 use crate::analysis::statistics::per;
 use crate::plan::Bytes;
 use crate::record::{
-    Analysed, AnalysedCase, CallChange, CostDifference, Explanation, Growth, LoadKind, Summary,
-    Verdict, WorkUnit,
+    Analysed, AnalysedCase, CallChange, Contrast, CostDifference, Explanation, Growth, LoadKind,
+    Summary, WorkUnit,
 };
 
 /// In standard errors. Dozens of names are tested, so each is held to a risk of 0.1%.
@@ -19,40 +22,50 @@ const MAX_FUNCTIONS: usize = 8;
 const MIN_CALL_RATIO: f64 = 1.25;
 const MIN_MORE_CALLS: f64 = 10.0;
 
-/// Explains the difference in CPU of each pair of cases that is compared.
+/// Explains the difference between each pair of cases that is compared.
 pub fn explain(record: &Analysed) -> Vec<Explanation> {
-    let of_cpu = record.comparisons.iter().filter(|one| one.contrast.metric.is_cpu());
-    let explanations = of_cpu.filter_map(|comparison| {
-        let (baseline, other) = (comparison.baseline, comparison.other);
-        let difference = between(
-            &[&record.cases[baseline]],
-            &[&record.cases[other]],
-            comparison.contrast.verdict,
-        )?;
+    let pairs = record.comparisons.iter().map(|one| (one.baseline, one.other)).unique();
+    let explain = |(baseline, other): (usize, usize)| {
+        let of_pair =
+            record.comparisons.iter().filter(|one| (one.baseline, one.other) == (baseline, other));
+        let of_cpu = of_pair.map(|one| one.contrast).find(|one| one.metric.is_cpu());
+        let difference = between(&[&record.cases[baseline]], &[&record.cases[other]], of_cpu)?;
         Some(Explanation { baseline, other, difference })
-    });
-    explanations.collect()
+    };
+    pairs.filter_map(explain).collect()
 }
 
-/// Each side is the mean of those of its cases that were sampled. `verdict` is that on their tolls.
+/// Each side is the mean of those of its cases that were sampled. `of_cpu` compares their tolls.
+/// Calls are counted exactly, so they are compared even where a side has no toll.
 pub fn between(
     baseline: &[&AnalysedCase],
     other: &[&AnalysedCase],
-    verdict: Verdict,
+    of_cpu: Option<Contrast>,
 ) -> Option<CostDifference> {
-    let unit = unit(baseline.first()?, other.first()?);
-    let sides = [Side::of(baseline, unit)?, Side::of(other, unit)?];
+    let per = unit(baseline.first()?, other.first()?);
+    let calls = call_changes([baseline, other]);
+    let (Some(before), Some(after)) = (Side::of(baseline, per), Side::of(other, per)) else {
+        let (activities, functions) = (Vec::new(), Vec::new());
+        return (!calls.is_empty()).then_some(CostDifference {
+            per,
+            more_ns: None,
+            activities,
+            functions,
+            calls,
+        });
+    };
+    let sides = [before, after];
     // A total that may have only drifted moves everything alike, and leaves the shares as they were.
-    let is_sure = matches!(verdict, Verdict::Higher | Verdict::Lower);
+    let is_sure = of_cpu.is_some_and(Contrast::is_clear);
     let mut functions =
         growth(&sides, |stack| stack.named_frames().last().unwrap_or_default(), is_sure);
     functions.truncate(MAX_FUNCTIONS);
     Some(CostDifference {
-        per: unit,
-        more_ns: sides[1].ns() - sides[0].ns(),
+        per,
+        more_ns: Some(sides[1].ns() - sides[0].ns()),
         activities: growth(&sides, |stack| stack.activity, is_sure),
         functions,
-        calls: call_changes(&sides),
+        calls,
     })
 }
 
@@ -104,12 +117,6 @@ impl<'a> Side<'a> {
         }
         costs
     }
-
-    fn count_of(&self, call: &str) -> f64 {
-        let calls = self.0.iter().flat_map(|(_, summary, _)| &summary.calls);
-        calls.filter(|one| one.name == call).fold(0.0, |sum, one| sum + one.count as f64)
-            / self.0.len() as f64
-    }
 }
 
 /// The groups whose cost changed by more than sampling explains, the largest change first.
@@ -142,16 +149,20 @@ fn growth<'a>(
 }
 
 /// Returns the calls whose counts differ, with those that take the most time first.
-fn call_changes(sides: &[Side; 2]) -> Vec<CallChange> {
-    let mut calls: Vec<_> =
-        sides.iter().flat_map(|side| &side.0).flat_map(|(_, summary, _)| &summary.calls).collect();
-    calls.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    let mut seen = BTreeSet::new();
-    let changes = calls.into_iter().filter(|call| seen.insert(&call.name)).filter_map(|call| {
-        let [baseline_count, other_count] = sides.each_ref().map(|side| side.count_of(&call.name));
+fn call_changes(sides: [&[&AnalysedCase]; 2]) -> Vec<CallChange> {
+    let traces = sides.map(|cases| {
+        Vec::from_iter(cases.iter().filter_map(|case| trace_of(case)).map(calls::summarise))
+    });
+    let change = |name: &String| {
+        let [baseline_count, other_count] = traces.each_ref().map(|traces| {
+            let named = traces.iter().flatten().filter(|call| call.name == *name);
+            per(named.fold(0.0, |sum, call| sum + call.count as f64), traces.len() as f64)
+        });
+        let (baseline_count, other_count) = (baseline_count?, other_count?);
         let (fewer, more) = (baseline_count.min(other_count), baseline_count.max(other_count));
         let matters = more >= MIN_CALL_RATIO * fewer && more - fewer >= MIN_MORE_CALLS;
-        matters.then(|| CallChange { name: call.name.clone(), baseline_count, other_count })
-    });
-    changes.collect()
+        matters.then(|| CallChange { name: name.clone(), baseline_count, other_count })
+    };
+    let calls = traces.iter().flatten().flatten().sorted_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    calls.map(|call| &call.name).unique().filter_map(change).collect()
 }

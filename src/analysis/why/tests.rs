@@ -4,7 +4,8 @@ use crate::analysis::drop_bystanders_samples;
 use crate::analysis::testing;
 use crate::analysis::testing::{case, record, trial};
 use crate::record::{
-    Analysed, Case, InterruptTime, Observations, Owner, Profile, Record, TaskTime,
+    Analysed, CallCounters, CallTrace, Case, InterruptTime, LoadKind, Observations, Owner, Profile,
+    Record, TaskTime,
 };
 
 const COPY: &str = "vfs_read filemap_read _copy_to_iter";
@@ -112,4 +113,24 @@ fn a_toll_that_may_only_have_drifted_is_not_explained() {
     };
     assert_eq!(more_microseconds(&noisy([5000, 5000])), []);
     assert_eq!(more_microseconds(&noisy([5800, 4200])), [("copy", 98.0)]);
+}
+
+#[test]
+fn calls_are_compared_where_a_toll_is_left_out_or_was_not_sampled() {
+    let command = |label, count, unaccounted_ns| {
+        let mut case = Case { load: LoadKind::Command, ..sampled(label, &[0.5; 3], [100, 100]) };
+        let calls =
+            vec![CallCounters { name: "fdatasync".to_owned(), count, ..Default::default() }];
+        let host = &mut case.trials[0].hosts[0];
+        host.calls = Some(CallTrace { calls, ..CallTrace::default() });
+        host.cpu.own.unaccounted_ns = unaccounted_ns;
+        case
+    };
+    let unsampled = Case { profiles: Vec::new(), ..command("b", 49, None) };
+    for other in [command("b", 49, Some(1 << 30)), unsampled] {
+        let record = analysed(vec![command("a", 164, None), other]);
+        let difference = &record.explanations[0].difference;
+        let counts = difference.calls.iter().map(|one| (one.baseline_count, one.other_count));
+        assert_eq!((Vec::from_iter(counts), difference.more_ns), (vec![(164.0, 49.0)], None));
+    }
 }

@@ -84,7 +84,8 @@ pub fn notes(record: &Analysed) -> Vec<String> {
 
 /// Says why two tolls differ, with the dearer case as the subject.
 pub fn sentences(difference: &CostDifference, [baseline, other]: [&str; 2]) -> Vec<String> {
-    let sign = difference.more_ns.signum();
+    let more_ns = difference.more_ns.unwrap_or(0.0);
+    let sign = more_ns.signum();
     let (dearer, cheaper) = if sign > 0.0 { (other, baseline) } else { (baseline, other) };
     let amounts = |sign: f64| {
         let alike = difference.activities.iter().filter(|growth| growth.more_ns * sign > 0.0);
@@ -101,7 +102,7 @@ pub fn sentences(difference: &CostDifference, [baseline, other]: [&str; 2]) -> V
     let more = amounts(sign).map(|more| format!(": {more}")).unwrap_or_default();
     let less = amounts(-sign).map(|less| format!(" It saves {less}.")).unwrap_or_default();
     let cost = (!more.is_empty() || !less.is_empty()).then(|| {
-        let time = format::nanoseconds(difference.more_ns.abs());
+        let time = format::nanoseconds(more_ns.abs());
         format!("{dearer} costs {time} more {per} than {cheaper}{more}.{less}")
     });
     let calls = difference
