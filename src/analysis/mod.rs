@@ -48,7 +48,7 @@ pub use device_kind::is_provided;
 pub use devices::device_totals;
 pub use disturbance::spoilt_trials;
 pub use families::RATE_SETTING;
-pub use findings::{command_of, more_trials};
+pub use findings::more_trials;
 pub use precision::widest_margin;
 pub use statistics::median;
 pub use steady_state::{rate_over_time, settling};

@@ -50,10 +50,10 @@ pub fn of(record: &Analysed) -> Vec<Ranking> {
 
 fn of_group(record: &Analysed, cases: &[usize]) -> Vec<Ranking> {
     let first = &record.cases[cases[0]];
+    let speed = first.load.judged_metrics()[0];
     if let [only] = cases {
-        let metric = first.load.judged_metrics()[0];
         return vec![Ranking {
-            metric,
+            metric: speed,
             job: None,
             leaders: vec![*only],
             behind: vec![],
@@ -67,12 +67,12 @@ fn of_group(record: &Analysed, cases: &[usize]) -> Vec<Ranking> {
     let by_speed = |job: Option<&str>| {
         let commits = |&case: &usize| record.cases[case].figure(Metric::Commits, job).is_some();
         let by_commits = (has_one_block_size || job.is_some()) && cases.iter().all(commits);
-        rank(record, cases, if by_commits { Metric::Commits } else { Metric::BytesPerSecond }, job)
+        rank(record, cases, if by_commits { Metric::Commits } else { speed }, job)
     };
     let rankings = match (first.load, first.jobs()) {
-        (LoadKind::Files, _) => vec![by(Metric::Iops, None)],
+        (LoadKind::Files, _) => vec![by(speed, None)],
         (LoadKind::Command, _) => {
-            let time = by(Metric::WallSeconds, None);
+            let time = by(speed, None);
             // The time on disk is news only if it has another winner.
             let is_news = |on_disk: &Ranking| {
                 time.iter().any(|time| !on_disk.leaders.contains(&time.leaders[0]))

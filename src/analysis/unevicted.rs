@@ -2,7 +2,6 @@
 
 use super::bill::cpu_of;
 use super::devices::in_trials;
-use super::findings::command_of;
 use super::statistics::{median, per, total};
 use crate::advice::{Advice, Command, Flag, raise, set};
 use crate::plan::{Data, Mode, Op, Pattern};
@@ -20,7 +19,7 @@ pub fn skip_unevicted_reads(record: &mut Record) {
     if !commands.contains(&record.settings.subcommand) || record.settings.verify {
         return;
     }
-    let command = command_of(record);
+    let command = record.advice_command();
     for case in record.cases.iter_mut().filter(|case| case.status == Status::Done) {
         if let Some(reason) = why_unevicted(case, &record.background_io, command) {
             case.trials.iter_mut().for_each(|trial| trial.role = Role::Discarded);

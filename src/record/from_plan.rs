@@ -37,15 +37,9 @@ impl Case {
     fn restating(case: &plan::Case, rank_info: RankInfo, targets: &[Target]) -> Self {
         let spelling = |one: &plan::Setting| (one.option.name.to_owned(), one.spelling.clone());
         let describe = |workload| Workload::planned(workload, targets);
-        let has_file_calls = case.workloads.iter().any(|one| one.access.file_calls.is_some());
-        let has_files = case.file_work.is_some() || has_file_calls;
         Self {
             label: case.label.clone(),
-            load: match case.command {
-                Some(_) => LoadKind::Command,
-                None if has_files => LoadKind::Files,
-                None => LoadKind::Block,
-            },
+            load: LoadKind::of(case),
             variant: case
                 .variant
                 .iter()

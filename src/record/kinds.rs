@@ -1,9 +1,11 @@
-//! What made a record, and what kind of load each of its cases was.
+//! What made a record, and what kind of load each of its cases was. A new kind is described here.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::words;
+use super::{Metric, Record};
+use crate::advice::Command;
+use crate::plan::{self, words};
 
 words!(
     #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +40,73 @@ pub enum LoadKind {
     Machine,
 }
 
+impl Record {
+    /// Returns the command that made the record, whose options its advice must use.
+    pub fn advice_command(&self) -> Command {
+        match self.settings.subcommand {
+            Subcommand::Run if self.cases.iter().all(|case| case.jobs().is_empty()) => Command::Run,
+            Subcommand::Run => Command::RunJob,
+            Subcommand::Watch if self.load() == LoadKind::Command => Command::WatchRuns,
+            Subcommand::Watch => Command::WatchLive,
+            Subcommand::Survey => Command::Survey,
+            Subcommand::Layers => Command::Layers,
+            Subcommand::Tune => Command::Tune,
+            Subcommand::Zones => Command::Zones,
+            Subcommand::Files => Command::Files,
+            Subcommand::Compare => Command::Compare,
+            Subcommand::Fio => Command::Fio,
+        }
+    }
+}
+
 impl LoadKind {
+    pub fn of(case: &plan::Case) -> Self {
+        let has_file_calls = case.workloads.iter().any(|one| one.access.file_calls.is_some());
+        match case.command {
+            Some(_) => Self::Command,
+            None if case.file_work.is_some() || has_file_calls => Self::Files,
+            None => Self::Block,
+        }
+    }
+
+    /// The figures of this kind of load, in the order of a table's columns. A case may lack some.
+    pub fn metrics(self) -> &'static [Metric] {
+        use Metric::*;
+        match self {
+            Self::Block | Self::Attached | Self::Machine => &[
+                Commits,
+                CommitMeanNs,
+                BytesPerSecond,
+                Iops,
+                LatencyP50Ns,
+                LatencyP99Ns,
+                P99FromDueNs,
+                FlushP99Ns,
+                Cores,
+                CpuNsPerIo,
+                WriteAmplification,
+                Headroom,
+            ],
+            Self::Files => {
+                &[Iops, LatencyP50Ns, LatencyP99Ns, CpuNsPerIo, BytesPerSecond, WriteAmplification]
+            }
+            Self::Command => {
+                &[WallSeconds, UntilOnDisk, CpuSeconds, ReadBytes, WrittenBytes, Flushes]
+            }
+        }
+    }
+
+    /// The figures that comparisons, gates and `diff` judge: the speed first, then the CPU.
+    pub fn judged_metrics(self) -> &'static [Metric] {
+        use Metric::*;
+        match self {
+            Self::Block => &[BytesPerSecond, CpuSecondsPerGib, LatencyP99Ns, FlushP99Ns],
+            Self::Files => &[Iops, CpuNsPerIo, LatencyP99Ns],
+            Self::Command => &[WallSeconds, CpuSeconds, Flushes, WrittenBytes],
+            Self::Attached | Self::Machine => &[BytesPerSecond, CpuSecondsPerGib],
+        }
+    }
+
     /// Whether iotoll made the requests itself, so that the case has workloads.
     pub fn is_own(self) -> bool {
         matches!(self, Self::Block | Self::Files)

@@ -1,4 +1,4 @@
-//! The one table that says what each figure of a case is, and which figures each load has.
+//! The one table that says what each figure of a case is.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -141,46 +141,6 @@ metrics! {
         Bytes, Lower, |s| s.run.written_bytes_per_run?;
     Flushes: "flushes_per_run", "flushes_per_run", "flushes",
         Count, Lower, |s| s.run.flushes_per_run?;
-}
-
-impl LoadKind {
-    /// The figures of this kind of load, in the order of a table's columns. A case may lack some.
-    pub fn metrics(self) -> &'static [Metric] {
-        use Metric::*;
-        match self {
-            Self::Block | Self::Attached | Self::Machine => &[
-                Commits,
-                CommitMeanNs,
-                BytesPerSecond,
-                Iops,
-                LatencyP50Ns,
-                LatencyP99Ns,
-                P99FromDueNs,
-                FlushP99Ns,
-                Cores,
-                CpuNsPerIo,
-                WriteAmplification,
-                Headroom,
-            ],
-            Self::Files => {
-                &[Iops, LatencyP50Ns, LatencyP99Ns, CpuNsPerIo, BytesPerSecond, WriteAmplification]
-            }
-            Self::Command => {
-                &[WallSeconds, UntilOnDisk, CpuSeconds, ReadBytes, WrittenBytes, Flushes]
-            }
-        }
-    }
-
-    /// The figures that comparisons, gates and `diff` judge: the speed first, then the CPU.
-    pub fn judged_metrics(self) -> &'static [Metric] {
-        use Metric::*;
-        match self {
-            Self::Block => &[BytesPerSecond, CpuSecondsPerGib, LatencyP99Ns, FlushP99Ns],
-            Self::Files => &[Iops, CpuNsPerIo, LatencyP99Ns],
-            Self::Command => &[WallSeconds, CpuSeconds, Flushes, WrittenBytes],
-            Self::Attached | Self::Machine => &[BytesPerSecond, CpuSecondsPerGib],
-        }
-    }
 }
 
 impl Metric {

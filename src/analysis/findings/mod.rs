@@ -25,7 +25,7 @@ use serde_json::json;
 
 pub use noisy::more_trials;
 pub use rules::Code;
-pub use subject::{Subject, command_of, found};
+pub use subject::{Subject, found};
 
 use crate::advice::Command;
 use crate::plan::format::first_few;
@@ -68,7 +68,7 @@ fn merged(code: Code, mut occurrences: Vec<(&Subject, Occurrence)>) -> Finding {
             worst.message += &format!(" Likewise on {}.", first_few(others));
         }
     }
-    let finding = finding(code, cases, worst, command_of(subject.record));
+    let finding = finding(code, cases, worst, subject.record.advice_command());
     Finding { worst_case: differ.then_some(subject.index), ..finding }
 }
 

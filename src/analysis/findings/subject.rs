@@ -2,14 +2,11 @@
 
 use serde_json::Value;
 
-use crate::advice::{Advice, Command};
+use crate::advice::Advice;
 use crate::analysis::Billed;
 use crate::analysis::bill::{Bill, cpu_of};
 use crate::analysis::machine::Machine;
-use crate::record::{
-    Analysed, Case, CpuCounters, LoadKind, Record, Subcommand, Summary, Trial, Workload,
-    WorkloadCounters,
-};
+use crate::record::{Analysed, Case, CpuCounters, Summary, Trial, Workload, WorkloadCounters};
 
 /// One case under examination.
 pub struct Subject<'a> {
@@ -86,22 +83,5 @@ impl<'a> Subject<'a> {
 
     pub fn trial_seconds(&self) -> f64 {
         self.summary.wall_seconds / f64::from(self.summary.trials)
-    }
-}
-
-/// Returns the command that made the record, whose options its advice must use.
-pub fn command_of(record: &Record) -> Command {
-    match record.settings.subcommand {
-        Subcommand::Run if record.cases.iter().all(|case| case.jobs().is_empty()) => Command::Run,
-        Subcommand::Run => Command::RunJob,
-        Subcommand::Watch if record.load() == LoadKind::Command => Command::WatchRuns,
-        Subcommand::Watch => Command::WatchLive,
-        Subcommand::Survey => Command::Survey,
-        Subcommand::Layers => Command::Layers,
-        Subcommand::Tune => Command::Tune,
-        Subcommand::Zones => Command::Zones,
-        Subcommand::Files => Command::Files,
-        Subcommand::Compare => Command::Compare,
-        Subcommand::Fio => Command::Fio,
     }
 }

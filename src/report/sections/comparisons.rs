@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{huge_pages, why};
-use crate::analysis::{self, command_of, more_trials};
+use crate::analysis::{self, more_trials};
 use crate::plan::format::{self, digits, first_few, percent};
 use crate::record::{Analysed, Compression, Contrast, CostModel, LoadKind, Verdict};
 use crate::report::describe::{factor, factor_interval};
@@ -44,7 +44,7 @@ fn table(document: &mut Document, record: &Analysed) {
     let same = format!("\"same\" means within {}.", percent(record.settings.margin()));
     let unclear = format!(
         "\"unclear\" means that the trials varied too much. {}",
-        more_trials().sentence(command_of(record))
+        more_trials().sentence(record.advice_command())
     );
     let notes = [has(Verdict::Same).then_some(same), has(Verdict::Unsure).then_some(unclear)];
     let notes = notes.into_iter().flatten().join(" ");
