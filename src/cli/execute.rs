@@ -31,6 +31,7 @@ impl Execution<'_> {
         let is_first = ranks.is_first();
         let bar = Box::new(Bar::new(shows_progress));
         let mut recorder = Recorder::new(ranks, record, plan.subject(), bar);
+        // The watchdog calls `study`, and calls this only if the study hangs.
         let salvage = |record: &mut Record, failure: Option<Failure>| match is_first {
             true => deliver(destinations, record, failure, None),
             false => failure.map_or(Ok(0), Err),
@@ -78,6 +79,15 @@ pub fn deliver(
     }
 }
 
+/// Makes a freshly measured record ready to be shown and saved.
+pub fn finish(record: &mut Record) -> Analysed<'_> {
+    analysis::skip_unevicted_reads(record);
+    analysis::drop_bystanders_samples(record);
+    record.hide_homes_and_pids(std::env::var("HOME").ok().as_deref());
+    record.hide_bystanders(analysis::analyse);
+    analysis::analyse(record)
+}
+
 fn status_of_signal() -> Option<Status> {
     signal::interrupted().map(|signal| 128 + signal as Status)
 }
@@ -106,15 +116,6 @@ pub fn command_line() -> Vec<String> {
         }
     }
     words
-}
-
-/// Makes a freshly measured record ready to be shown and saved.
-pub fn finish(record: &mut Record) -> Analysed<'_> {
-    analysis::skip_unevicted_reads(record);
-    analysis::drop_bystanders_samples(record);
-    record.hide_homes_and_pids(std::env::var("HOME").ok().as_deref());
-    record.hide_bystanders(analysis::analyse);
-    analysis::analyse(record)
 }
 
 #[cfg(test)]

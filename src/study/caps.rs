@@ -54,9 +54,6 @@ const SLOWEST_CAP_FACTOR: f64 = 1.01;
 pub trait Trials {
     fn record(&mut self) -> &mut Record;
 
-    /// Says whether the case reaches the storage, and more trials of it would do no harm.
-    fn may_add_trials(&self, case: usize) -> bool;
-
     /// Returns what an added trial of the case may write, if `--max-write` bounds that.
     fn spare_bytes(&self, _case: usize) -> Option<Bytes> {
         None
@@ -94,7 +91,7 @@ pub struct Caps {
 }
 
 impl Caps {
-    /// Files one trial, which is the case's last.
+    /// Files one trial, which is the case's last. It may run others too, so the case must allow that.
     pub fn trial(
         &mut self,
         trials: &mut impl Trials,
@@ -103,9 +100,6 @@ impl Caps {
         round: u32,
     ) -> StudyResult {
         let is_for_figures = matches!(role, Role::Measure | Role::Search | Role::Headroom);
-        if role == Role::Probe || !trials.may_add_trials(spec.case) {
-            return trials.run(spec, role, round, false);
-        }
         let mut cap = self.binding(trials.record(), spec).filter(|_| is_for_figures);
         let mut outrun = None;
         loop {

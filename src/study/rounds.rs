@@ -70,7 +70,7 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
     rounds.probe()?;
     rounds.warm_up(holds_fully)?;
     while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
-        rounds.measure()?;
+        rounds.measure_round()?;
         if !rounds.session.recorder.record.caps.is_empty() && !extension.is_zero() {
             let extension = std::mem::take(&mut extension);
             rounds.session.deadline.iter_mut().for_each(|deadline| *deadline += extension);
@@ -97,7 +97,7 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
 }
 
 impl<F: LoadFactory> Rounds<'_, '_, F> {
-    fn measure(&mut self) -> StudyResult {
+    fn measure_round(&mut self) -> StudyResult {
         self.done += 1;
         self.session.caps.drained_for = Duration::ZERO;
         self.round(Role::Measure, self.done)?;
@@ -416,7 +416,7 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
                 // Each look takes longer than the last, and one more round matters less.
                 next_look += 1 + self.done / 20;
             }
-            self.measure()?;
+            self.measure_round()?;
         }
     }
 }

@@ -154,6 +154,9 @@ impl<'a, F: LoadFactory> Session<'a, F> {
     /// Runs one trial at the rate that the storage sustains. On a capped volume that takes more
     /// I/O than the trial's own.
     pub fn trial(&mut self, spec: TrialSpec, role: Role, round: u32) -> StudyResult<&Trial> {
+        if role == Role::Probe || !self.may_add_trials(spec.case) {
+            return self.trial_as_written(spec, role, round);
+        }
         let mut caps = std::mem::take(&mut self.caps);
         let outcome = caps.trial(self, spec, role, round);
         self.caps = caps;

@@ -29,10 +29,6 @@ impl Trials for Volume {
         &mut self.record
     }
 
-    fn may_add_trials(&self, _: usize) -> bool {
-        true
-    }
-
     fn run(&mut self, spec: TrialSpec, role: Role, round: u32, is_at_once: bool) -> StudyResult {
         if role == Role::Measure && !is_at_once {
             self.measure_background(spec.case)?;

@@ -14,6 +14,23 @@ use crate::study::StudyResult;
 use crate::study::caps::{REST_BEFORE_HOLD, Trials};
 
 impl<F: LoadFactory> Session<'_, F> {
+    /// Says whether the case reaches the storage, and more trials of it would do no harm.
+    pub fn may_add_trials(&self, index: usize) -> bool {
+        let case = &self.plan.cases[index];
+        let is_plain = |one: &plan::Workload| {
+            one.engine.does_io()
+                && one.mode != Mode::Cached
+                && one.op != Op::Trim
+                && one.access.trace.is_none()
+                && one.access.file_calls.is_none()
+                && one.pacing.delay.is_zero()
+        };
+        !case.workloads.is_empty()
+            && case.workloads.iter().all(is_plain)
+            && (case.limit.time.is_some() || !case.writes_data())
+            && self.runner.may_repeat(index)
+    }
+
     /// Files a cap that the trials of `case` have shown by themselves.
     pub fn add_cap(&mut self, cap: Cap, case: usize) {
         self.recorder.record.caps.push(cap);
@@ -31,22 +48,6 @@ impl<F: LoadFactory> Session<'_, F> {
 impl<F: LoadFactory> Trials for Session<'_, F> {
     fn record(&mut self) -> &mut Record {
         &mut self.recorder.record
-    }
-
-    fn may_add_trials(&self, index: usize) -> bool {
-        let case = &self.plan.cases[index];
-        let is_plain = |one: &plan::Workload| {
-            one.engine.does_io()
-                && one.mode != Mode::Cached
-                && one.op != Op::Trim
-                && one.access.trace.is_none()
-                && one.access.file_calls.is_none()
-                && one.pacing.delay.is_zero()
-        };
-        !case.workloads.is_empty()
-            && case.workloads.iter().all(is_plain)
-            && (case.limit.time.is_some() || !case.writes_data())
-            && self.runner.may_repeat(index)
     }
 
     fn spare_bytes(&self, case: usize) -> Option<Bytes> {

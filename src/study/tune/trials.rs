@@ -9,7 +9,7 @@ use crate::plan::tune::Tune;
 use crate::plan::{Bytes, Limit, Mode, Speed, format};
 use crate::record::{Case, Role, Status};
 use crate::runner::TrialSpec;
-use crate::study::caps::{self, Trials as _};
+use crate::study::caps;
 use crate::study::{Session, Stop, StudyResult};
 
 /// The search gets this share of the time and the bytes. The rest confirms the winner or a runner-up.
