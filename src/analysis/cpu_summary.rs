@@ -136,6 +136,7 @@ fn method(trials: &[&Trial], bill: &Bill) -> String {
         Some(if all(|cpu| cpu.all_tasks_visible) { "scheduler" } else { "scheduler-partial" }),
         all(|cpu| cpu.cgroup_surplus_ns.is_some()).then_some("cpuacct"),
         interrupts.map(|interrupts| interrupts.source.as_str()),
+        bill.is_traced.then_some("trace"),
     ];
     sources.into_iter().flatten().collect::<Vec<_>>().join("+")
 }

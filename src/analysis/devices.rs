@@ -3,7 +3,7 @@
 use std::cmp::{Reverse, max_by_key};
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bill::cpu_of;
+use super::bill::{caused, cpu_of};
 use super::statistics::{median, per, total};
 use crate::record::{
     Case, DeviceCounters, DeviceSummary, Footprint, IdleDevices, Layer, Target, Trial, Workload,
@@ -133,6 +133,9 @@ pub fn share_reaching_devices(case: &Case, trials: &[&Trial]) -> Option<f64> {
 
 /// Counts the writes of the highest devices under the targets, less what they write for others.
 pub fn write_amplification(case: &Case, trials: &[&Trial], rests: &[IdleDevices]) -> Option<f64> {
+    if case.load.is_program() {
+        return program_amplification(case, trials);
+    }
     let own = trials.iter().flat_map(|trial| trial.workloads()).flat_map(|own| &own.write);
     let names = case.targets().map(|target| {
         let nfs =
@@ -159,6 +162,18 @@ pub fn write_amplification(case: &Case, trials: &[&Trial], rests: &[IdleDevices]
     let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();
     let reached = written(&mut in_trials(trials)) - median(rates).unwrap_or(0.0) * seconds;
     per(reached, total(own.map(|stream| stream.bytes)) as f64).filter(|ratio| *ratio > 0.0)
+}
+
+/// Holds a traced program's bytes at the device against those of its write calls. Writes through
+/// `mmap` or a queue are in no call, and a program that has them gets no figure.
+fn program_amplification(case: &Case, trials: &[&Trial]) -> Option<f64> {
+    const LARGEST_FOLIO_BYTES: u64 = 2 << 20;
+    let at_device = caused(case, trials)?.into_iter().map(|caused| caused.io.written_bytes);
+    let io = trials.iter().map(|trial| cpu_of(trial).own.io).reduce(|a, b| Some(a?.plus(b?)))??;
+    let most_by_calls =
+        total([io.write_call_bytes, io.write_calls.saturating_mul(LARGEST_FOLIO_BYTES)]);
+    per(total(at_device) as f64, io.write_call_bytes as f64)
+        .filter(|ratio| *ratio > 0.0 && io.write_bytes <= most_by_calls)
 }
 
 /// The devices whose counters say whether a target's data left memory. `None` if some of the data

@@ -1,7 +1,8 @@
 //! The bytes that another program moved. The kernel charges them to its processes, but counts a
-//! small write to a large piece of the page cache as the whole piece, which can be 2 MiB.
+//! small write to a large piece of the page cache as the whole piece, which can be 2 MiB. The
+//! trace gives what reached the device, and the charge then stands only for what has not yet.
 
-use super::bill::{cpu_of, rests_around};
+use super::bill::{caused, cpu_of, rests_around};
 use super::devices::{device_totals, written_devices};
 use super::machine::Machine;
 use super::statistics::{Mean, per, total};
@@ -35,11 +36,14 @@ pub fn of(case: &Case, machine: &Machine) -> Result<Vec<Moved>, LeftOutCause> {
     }
     let charged = trials.iter().map(|trial| cpu_of(trial).own.io);
     let charged: Vec<_> = charged.collect::<Option<_>>().ok_or(LeftOutCause::Hidden)?;
-    let scale = written_scale(
-        case,
-        &trials,
-        charged.iter().copied().fold(TaskIo::default(), TaskIo::plus),
-    )?;
+    let (in_all, caused) =
+        (charged.iter().copied().fold(TaskIo::default(), TaskIo::plus), caused(case, &trials));
+    let scale = match caused {
+        _ if is_undoubted(in_all, trials.len()) => 1.0,
+        // It wrote at least this much, and the trace shows if that came to more at the device.
+        Some(_) => per(in_all.write_call_bytes as f64, in_all.write_bytes as f64).unwrap_or(0.0),
+        None => written_scale(case, &trials, in_all)?,
+    };
     // A named server has I/O of its own at rest.
     let rests = rests_around(&trials, machine);
     let rate_at_rest = |bytes: fn(TaskIo) -> u64| {
@@ -47,7 +51,7 @@ pub fn of(case: &Case, machine: &Machine) -> Result<Vec<Moved>, LeftOutCause> {
         Mean::per_unit(each).map_or(0.0, |rate| rate.value)
     };
     let rates = [rate_at_rest(|io| io.read_bytes), rate_at_rest(|io| io.write_bytes)];
-    let moved = |(trial, io): (&&Trial, &TaskIo)| {
+    let moved = |(index, (trial, io)): (usize, (&&Trial, &TaskIo))| {
         // Without a flush between runs, one run may delete what another wrote.
         let is_own = trial.writeback_seconds.is_some() || case.load == LoadKind::Attached;
         let deleted_bytes = if is_own { io.cancelled_write_bytes } else { 0 };
@@ -56,23 +60,32 @@ pub fn of(case: &Case, machine: &Machine) -> Result<Vec<Moved>, LeftOutCause> {
         let written_bytes = (io.write_bytes.saturating_sub(deleted_bytes) as f64 - written_at_rest)
             .max(0.0)
             * scale;
+        let at_device = caused.as_ref().map(|all| all[index].io).unwrap_or_default();
+        let read_bytes = read_bytes.max(at_device.read_bytes as f64);
+        let written_bytes = written_bytes.max(at_device.written_bytes as f64);
         let tape_bytes = trial.bytes.saturating_sub(total([io.read_bytes, io.write_bytes]));
         let bytes = read_bytes + written_bytes + tape_bytes as f64;
         Moved { read_bytes, written_bytes, bytes }
     };
-    Ok(trials.iter().zip(&charged).map(moved).collect())
+    Ok(trials.iter().zip(&charged).enumerate().map(moved).collect())
+}
+
+/// Returns the bytes that were charged and not deleted, and the most that write calls account for.
+fn charged_and_by_calls(io: TaskIo) -> (f64, f64) {
+    let charged = io.write_bytes.saturating_sub(io.cancelled_write_bytes) as f64;
+    (charged, io.write_call_bytes as f64 + io.write_calls as f64 * Bytes::PAGE.0 as f64)
+}
+
+fn is_undoubted(io: TaskIo, trials: usize) -> bool {
+    let (charged, by_calls) = charged_and_by_calls(io);
+    // What is beyond the calls came through `mmap` or asynchronous I/O, or is overcounted.
+    let doubtful = (charged - by_calls).min(io.write_calls as f64 * LARGEST_FOLIO.0 as f64);
+    doubtful <= (TOLERATED_SHARE * charged).max((TOLERATED.0 * trials as u64) as f64)
 }
 
 /// Returns the bytes that were really written for each that was charged.
 fn written_scale(case: &Case, trials: &[&Trial], io: TaskIo) -> Result<f64, LeftOutCause> {
-    let charged = io.write_bytes.saturating_sub(io.cancelled_write_bytes) as f64;
-    let calls = io.write_calls as f64;
-    // What is beyond this came through `mmap` or asynchronous I/O, or is overcounted.
-    let by_calls = io.write_call_bytes as f64 + calls * Bytes::PAGE.0 as f64;
-    let doubtful = (charged - by_calls).min(calls * LARGEST_FOLIO.0 as f64);
-    if doubtful <= (TOLERATED_SHARE * charged).max((TOLERATED.0 * trials.len() as u64) as f64) {
-        return Ok(1.0);
-    }
+    let (charged, by_calls) = charged_and_by_calls(io);
     let hosts = trials.iter().flat_map(|trial| &trial.hosts);
     let written = |host: &HostCounters| {
         let writes = written_devices(case, &host.devices).into_iter();

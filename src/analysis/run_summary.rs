@@ -1,6 +1,6 @@
 //! The figures of one run of a command.
 
-use super::bill::rests_around;
+use super::bill::{caused, rests_around};
 use super::devices::program_flushes;
 use super::machine::Machine;
 use super::program_io::Moved;
@@ -65,6 +65,10 @@ fn seconds_until_on_disk(
 /// Returns the flushes in each measured trial, beyond those that the devices make at rest.
 pub fn flushes(case: &Case, machine: &Machine) -> Result<Option<Vec<f64>>, LeftOutCause> {
     let trials = case.measured();
+    if let Some(all) = caused(case, &trials).filter(|all| all.iter().any(|one| one.io.requests > 0))
+    {
+        return Ok(Some(all.iter().map(|one| one.io.flushes - one.closing_flushes).collect()));
+    }
     let at_rest = rests_around(&trials, machine).into_iter().map(|(cpu, devices)| {
         (program_flushes(case, devices.unwrap_or_default()).unwrap_or(0) as f64, cpu.seconds)
     });

@@ -1,6 +1,6 @@
 //! The figures of one case.
 
-use super::bill::Bill;
+use super::bill::{Bill, caused};
 use super::bottleneck::{busiest, depth_reached};
 use super::io_summary::{Scope, TRANSFERS, latency};
 use super::machine::Machine;
@@ -45,7 +45,7 @@ pub fn of(case: &Case, bill: &Bill, machine: &Machine) -> Summary {
             .extend(moved.as_ref().err().map(|cause| LeftOut::new(LeftOutFigure::Bytes, *cause)));
         let moved = moved.ok();
         bytes = moved.iter().flatten().map(|moved| moved.bytes).collect();
-        overall = program_figures(&trials, &bytes);
+        overall = program_figures(case, &trials, &bytes);
         if case.load == LoadKind::Command {
             let more;
             (run, more) = run_summary::of(case, moved.as_deref(), machine);
@@ -106,14 +106,24 @@ pub fn latency_of(
 }
 
 /// `bytes` has those of each trial, or none where they are not known.
-fn program_figures(trials: &[&Trial], bytes: &[f64]) -> Figures {
-    let rate =
-        Mean::per_unit(bytes.iter().copied().zip(trials.iter().map(|trial| trial.wall_seconds)));
+fn program_figures(case: &Case, trials: &[&Trial], bytes: &[f64]) -> Figures {
+    let per_second = |amounts: &[f64]| {
+        Mean::per_unit(amounts.iter().copied().zip(trials.iter().map(|trial| trial.wall_seconds)))
+    };
+    let caused = caused(case, trials).unwrap_or_default();
+    let requests = Vec::from_iter(caused.iter().map(|caused| caused.io.requests as f64));
+    let (rate, ios) = (per_second(bytes), requests.iter().sum::<f64>() as u64);
     Figures {
-        counted: if rate.is_some() { Counted::Bytes } else { Counted::Nothing },
+        counted: match rate {
+            Some(_) if ios > 0 => Counted::Requests,
+            Some(_) => Counted::Bytes,
+            None => Counted::Nothing,
+        },
+        ios,
         bytes: bytes.iter().sum::<f64>().round() as u64,
+        iops: per_second(&requests).map(Mean::estimate).unwrap_or_default(),
         bytes_per_second: rate.map(Mean::estimate).unwrap_or_default(),
-        ..Figures::default()
+        latency_ns: None,
     }
 }
 

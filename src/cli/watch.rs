@@ -19,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::meter::{CallTracer, Profiler};
 use crate::plan::compare::CommandCase;
 use crate::plan::{Plan, Schedule, parse_duration};
-use crate::record::{Settings, Subcommand};
+use crate::record::{Grouping, Settings, Subcommand};
 use crate::runner::{Handling, OutputChoice};
 use crate::study::watch::Intervals;
 use crate::study::{blank_record, commands};
@@ -47,6 +47,9 @@ pub struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     server: ServerFlags,
+    /// Put the machine's I/O down to each process, cgroup or file; needs root [default: process]
+    #[arg(long, value_name = "OWNER", conflicts_with = "program")]
+    by: Option<Grouping>,
     /// Show only these devices, or those under these paths
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     device: Vec<PathBuf>,
@@ -89,10 +92,12 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         None => (arguments.server.attach()?, None),
     };
     let devices = arguments.device.iter().map(|typed| target::counter_names(typed));
-    let devices = devices.collect::<Result<Vec<_>>>()?.concat();
+    let named = devices.collect::<Result<Vec<_>>>()?;
+    let devices = Vec::from_iter(named.iter().flat_map(|names| names.all.clone()));
     let settings = Settings {
         rounds: arguments.trials.unwrap_or(1),
         why: arguments.why,
+        by: arguments.by,
         ..arguments.verdicts.settings(Subcommand::Watch)
     };
     destinations.check_sampled(arguments.why)?;
@@ -119,8 +124,14 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         let (length, count) = arguments.intervals()?;
         let AnalysisFlags { require, project, .. } = &arguments.verdicts;
         let is_asked = !destinations.is_empty() || !require.is_empty() || !project.is_empty();
-        let intervals =
-            Intervals { length, count, devices, are_kept: is_asked || attached.is_some() };
+        let intervals = Intervals {
+            length,
+            count,
+            devices,
+            top_devices: named.into_iter().flat_map(|names| names.top).collect(),
+            grouping: arguments.by.unwrap_or_default(),
+            are_kept: is_asked || attached.is_some(),
+        };
         let mut view = View::default();
         catch_signals()?;
         return execution.run(|recorder| {

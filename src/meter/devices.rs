@@ -31,6 +31,8 @@ impl Source for Devices {
         self.before = read(&self.root);
     }
 
+    fn resume(&mut self) {}
+
     fn stop(&mut self, _: Duration) {
         self.at_stop = block_devices(&self.root);
     }
@@ -44,6 +46,7 @@ impl Source for Devices {
             let closing = closing.map(|(at_stop, at_end)| advance(at_stop, at_end));
             device.closing_flush_ios = closing.filter(|count| *count > 0);
         }
+        self.before = after;
     }
 }
 

@@ -19,6 +19,7 @@ pub fn describe() -> Host {
         memory_bytes: memory("MemTotal"),
         privileged: rustix::process::geteuid().is_root(),
         clocks_count_steal: clocks_count_steal(Path::new("/"), &names.release().to_string_lossy()),
+        no_trace: None,
         allowed_cpus: Some(cpu::allowed_cpus())
             .filter(|allowed| (1..online.len()).contains(&allowed.len())),
         limits: cgroup::limits(Path::new("/"), online.len()),

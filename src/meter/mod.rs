@@ -24,8 +24,8 @@ mod symbols;
 mod task_io;
 mod task_stat;
 mod tasks;
+mod trace;
 mod tracing;
-mod wake_ups;
 
 use std::fs::File;
 use std::mem::take;
@@ -42,15 +42,17 @@ pub use page_cache::DirtyData;
 pub use probe::Clocks;
 pub use profiler::Profiler;
 use rustix::process::{Resource, getrlimit};
+use rustix::thread::CapabilitySet;
 use scheduler::Scheduler;
 use source::Source;
 pub use source::{Measured, Observer};
 use symbols::Symbols;
 pub use task_stat::thread_time;
-use wake_ups::WakeUpTracer;
+pub use trace::Subject;
+use trace::Tracer;
 
 use crate::failure::{Failure, Result};
-use crate::record::{CpuCounters, HostCounters, TaskTime, total};
+use crate::record::{CpuCounters, HostCounters, NoTrace, TaskTime, total};
 use crate::sys::cpu;
 
 /// How often the meter looks for new processes and reports progress.
@@ -64,10 +66,11 @@ pub struct Meter {
     sources: Vec<Box<dyn Source>>,
     /// This is false where another rank's process watches the machine.
     watches_machine: bool,
-    /// Whether the first command is to open the tracer of wake-ups.
-    may_open_wake_ups: bool,
-    /// The tracer stays open between commands, as closing a tracepoint is slow.
-    wake_ups: Option<WakeUpTracer>,
+    /// Whether the first load is to open the sampler of interrupts, which the trace does without.
+    may_sample_interrupts: bool,
+    tracer: Option<Tracer>,
+    /// Whether each reading goes on from the end of the last, so that nothing falls between them.
+    pub is_continuous: bool,
     /// The symbols are kept from their first use, as reading them is slow.
     symbols: Option<Arc<Symbols>>,
     /// The server that the user named, with what to call it. It is counted apart from other tasks.
@@ -87,16 +90,34 @@ impl Meter {
         if FILES_PER_CPU * cpus.len() as u64 > most_files / 2 {
             return meter;
         }
-        // A hidden task has the same id in a trace as the idle one.
-        let may_trace = meter.scheduler.tasks.read(&[]).all_visible();
-        if may_trace
-            && !proc_stat::times_interrupts(Path::new("/"))
-            && let Ok(tracer) = interrupts::Tracer::open()
-        {
-            meter.sources.push(Box::new(tracer));
-        }
         meter.sources.extend(hardware::sources(&cpus));
-        Self { may_open_wake_ups: may_trace, ..meter }
+        let may_sample_interrupts =
+            meter.sees_all_tasks() && !proc_stat::times_interrupts(Path::new("/"));
+        Self { may_sample_interrupts, ..meter }
+    }
+
+    /// A trace has the ids that tasks have outside any namespace, and none for those that are hidden.
+    fn sees_all_tasks(&mut self) -> bool {
+        self.scheduler.tasks.read(&[]).all_visible()
+    }
+
+    /// Follows work back to its cause from now on, or says why it cannot.
+    pub fn trace(&mut self, subject: Subject) -> std::result::Result<(), NoTrace> {
+        let capabilities = rustix::thread::capabilities(None).map(|all| all.effective);
+        let may = |needed| capabilities.is_ok_and(|ours| ours.contains(needed));
+        if !may(CapabilitySet::SYS_ADMIN) && !may(CapabilitySet::BPF | CapabilitySet::PERFMON) {
+            return Err(NoTrace::Unprivileged);
+        } else if !self.sees_all_tasks() {
+            return Err(NoTrace::InContainer);
+        }
+        self.tracer = Some(Tracer::attach(subject).map_err(|_e| {
+            if std::env::var_os("DBG").is_some() {
+                eprintln!("{_e:?}")
+            };
+            NoTrace::Refused
+        })?);
+        self.may_sample_interrupts = false;
+        Ok(())
     }
 
     /// Uses only files, those of `proc` and `sys` under `root`.
@@ -112,8 +133,9 @@ impl Meter {
             scheduler: Scheduler::under(root),
             sources,
             watches_machine: true,
-            may_open_wake_ups: false,
-            wake_ups: None,
+            may_sample_interrupts: false,
+            tracer: None,
+            is_continuous: false,
             symbols: None,
             server: None,
             waits_for_kernel: false,
@@ -209,26 +231,30 @@ impl Meter {
         progress: OnProgress,
     ) -> Result<Measured> {
         let is_in_this_process = load.processes() == Processes::ThisOne;
-        // An attached server wakes its clients, so only a command's wake-ups show who works for it.
-        let is_command = matches!(load.processes(), Processes::Started(_));
-        if is_command && take(&mut self.may_open_wake_ups) {
-            self.wake_ups = WakeUpTracer::open().ok();
+        if take(&mut self.may_sample_interrupts)
+            && let Ok(sampler) = interrupts::Tracer::open()
+        {
+            self.sources.push(Box::new(sampler));
         }
-        let Self { scheduler, server, watches_machine, .. } = self;
-        let always = self.sources.len();
-        let mut sources =
-            Vec::from_iter(self.sources.iter_mut().chain(&mut observers).map(|one| &mut **one));
-        sources.extend(
-            self.wake_ups.iter_mut().filter(|_| is_command).map(|one| one as &mut dyn Source),
-        );
+        let Self { scheduler, server, watches_machine, is_continuous, tracer, .. } = self;
 
         load.arm()?;
         check_spare_files()?;
         let entered_ns = cpu::this_thread_ns();
+        let servers = server.iter().flat_map(|(server, _)| server.pids());
+        tracer
+            .iter_mut()
+            .for_each(|tracer| tracer.expect(load.processes(), servers.clone().collect()));
+        let mut sources = Vec::from_iter(self.sources.iter_mut().map(|one| &mut **one));
+        sources.extend(tracer.iter_mut().map(|tracer| tracer as &mut dyn Source));
+        let always = sources.len();
+        sources.extend(observers.iter_mut().map(|one| &mut **one));
         server.iter_mut().for_each(|(server, _)| _ = server.count());
         let before = watches_machine.then(|| scheduler.read(&counted_apart(load, server)));
         let ring_before = scheduler.tasks.ring_threads();
-        sources[..always].iter_mut().for_each(|source| source.start());
+        for source in &mut sources[..always] {
+            if *is_continuous { source.resume() } else { source.start() }
+        }
         let (meter_start_ns, process_start_ns) = (cpu::this_thread_ns(), cpu::this_process_ns());
         let started = Instant::now();
         // An observer keeps time with the load, so it starts only when every rank is ready.

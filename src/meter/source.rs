@@ -12,6 +12,11 @@ pub trait Source {
     /// Takes the first reading, just before the load starts.
     fn start(&mut self) {}
 
+    /// Starts again, just after `finish`. A source may then count from its last reading.
+    fn resume(&mut self) {
+        self.start();
+    }
+
     /// Runs whenever the meter wakes. Returns how soon it must run again, if that matters.
     fn poll(&mut self, _load: &dyn Load) -> Option<Duration> {
         None

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CallTrace, LimitUse, RankCounters, WakeUps, WorkloadCounters, total};
+use super::{CallTrace, Caused, LimitUse, Owners, RankCounters, WorkloadCounters, total};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
@@ -39,8 +39,8 @@ pub struct HostCounters {
     pub spinners: Option<SpinnerCounters>,
     /// The system calls of a command that ran under `--why`.
     pub calls: Option<CallTrace>,
-    /// The processes that a command woke. It is absent where wake-ups were not traced.
-    pub wake_ups: Option<Vec<WakeUps>>,
+    /// Who caused the I/O, where the whole machine was traced.
+    pub owners: Option<Owners>,
     /// Under MPI, the ranks on this host, whose own time and workloads are added up above.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<RankCounters>,
@@ -57,6 +57,8 @@ pub struct CpuCounters {
     pub tasks: Vec<TaskTime>,
     /// The server that `--pid` or `--cgroup` named. Its processes are not among `tasks`.
     pub server: Option<TaskTime>,
+    /// What the trace followed back to the load. The `tasks` and `interrupts` here include it.
+    pub caused: Option<Caused>,
     /// This is false where a PID namespace or `hidepid` conceals tasks.
     pub all_tasks_visible: bool,
     /// What the root `cpuacct` group counted beyond `own` and `tasks`.

@@ -22,6 +22,7 @@ mod left_out;
 mod metric;
 mod migration;
 mod observations;
+mod owners;
 mod privacy;
 mod profile;
 mod read;
@@ -56,6 +57,7 @@ pub use kinds::{LoadKind, Subcommand};
 pub use left_out::*;
 pub use metric::{Better, Metric, Unit};
 pub use observations::*;
+pub use owners::*;
 pub use privacy::without_ids;
 pub use profile::*;
 pub use requirement::{Requests, Requirement};
@@ -136,6 +138,8 @@ pub struct Host {
     /// True if the kernel's configuration shows that a task's clock runs on during steal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub clocks_count_steal: bool,
+    /// Why work was not followed back to its cause, by a command that would have done so.
+    pub no_trace: Option<NoTrace>,
     /// The CPUs that a cpuset or the affinity left to iotoll, if not all.
     pub allowed_cpus: Option<Vec<usize>>,
     /// What iotoll's control groups allow, their ancestors included.
@@ -157,6 +161,8 @@ pub struct Settings {
     pub headroom: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub why: bool,
+    /// What the owners are, where `watch` traced the whole machine.
+    pub by: Option<Grouping>,
     pub verify: bool,
     pub seed: u64,
     pub cpus: Vec<usize>,

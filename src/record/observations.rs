@@ -13,6 +13,9 @@ pub struct Observations {
     pub host: usize,
     pub servers: Vec<Server>,
     pub probes: Vec<Probe>,
+    /// The processes that were mostly woken by a command. Only release 0.1.0 looked for these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub woken_pids: Vec<u32>,
 }
 
 /// What a command or an attached program was seen to use.
@@ -69,16 +72,6 @@ pub struct ProbedProcess {
     pub pid: u32,
     /// The process's time in each slice.
     pub cpu_ns: Vec<u64>,
-}
-
-/// How often a process was seen to be woken, in a sample of the time that a watched command ran.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct WakeUps {
-    pub pid: u32,
-    pub by_command: u64,
-    /// The wake-ups by anything but its own threads.
-    pub in_all: u64,
 }
 
 impl Observations {

@@ -76,7 +76,9 @@ impl Record {
                 }
             }
         }
-        let tasks = counters.into_iter().flat_map(|cpu| &mut cpu.tasks);
+        let tasks = counters.into_iter().flat_map(|cpu| {
+            cpu.tasks.iter_mut().chain(cpu.caused.iter_mut().flat_map(|caused| &mut caused.tasks))
+        });
         tasks.filter(|task| !task.kernel).map(|task| &mut task.name).chain(names)
     }
 

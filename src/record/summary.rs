@@ -282,6 +282,8 @@ pub enum PartKind {
 pub enum Evidence {
     /// iotoll's own threads, or the watched command and its descendants.
     Own,
+    /// The trace followed this work back to the load.
+    Traced,
     /// The user named it as the command's server.
     Named,
     /// It answers the requests of a mount or device under the target.

@@ -1,6 +1,7 @@
 //! Rounds of other programs, for `watch` and `compare`.
 
 use super::{Recorder, Session, Stop, StudyResult, rounds};
+use crate::meter::Subject;
 use crate::plan::Plan;
 use crate::runner::{CommandRunner, Handling};
 
@@ -12,6 +13,7 @@ pub fn run(
     failed_output: &mut Option<String>,
 ) -> StudyResult {
     let is_watched = handling.is_watched;
+    recorder.trace(Subject::Commands);
     let runner = CommandRunner::new(plan, handling, &recorder.meter)?;
     let (mut status, mut cleaned) = (None, Ok(()));
     let outcome = Session::new(plan, &[], runner, recorder)?.run(|session| {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use super::SharedRecord;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::meter::{self, Measured, Meter, Observer, OnProgress};
+use crate::meter::{self, Measured, Meter, Observer, OnProgress, Subject};
 use crate::record::{
     FORMAT, HostCounters, IdleDevices, IdleWindow, Observations, Probe, Record, Settings, Tool,
     Trial,
@@ -67,6 +67,11 @@ impl Recorder {
 
     pub fn elapsed(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    /// Starts the trace if it can, and otherwise notes why not.
+    pub fn trace(&mut self, subject: Subject) {
+        self.record.host.no_trace = self.meter.trace(subject).err();
     }
 
     /// Runs a prepared load of `case` under the meter, together with the other ranks. Returns this

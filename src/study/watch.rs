@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Recorder, StudyResult};
 use crate::analysis;
 use crate::failure::Result;
-use crate::meter::{Attached, Observer};
-use crate::record::{Case, LoadKind, Record, Status, Trial};
+use crate::meter::{Attached, Observer, Subject};
+use crate::record::{Case, Grouping, LoadKind, Record, Status, Trial};
 use crate::runner::AttachedLoad;
 use crate::sys::signal;
 
@@ -15,6 +15,9 @@ pub struct Intervals {
     pub count: u32,
     /// Only the devices with these names count, unless there are none.
     pub devices: Vec<String>,
+    /// The highest of those devices, whose I/O is put down to owners.
+    pub top_devices: Vec<String>,
+    pub grouping: Grouping,
     /// A view that may run for days keeps its intervals only if someone asked for a record.
     pub are_kept: bool,
 }
@@ -28,6 +31,10 @@ impl Intervals {
         recorder: &mut Recorder,
         mut show: impl FnMut(&Case, &Record) -> Result<bool>,
     ) -> StudyResult {
+        recorder.trace(match program {
+            Some(_) => Subject::Attached,
+            None => Subject::Machine(self.grouping, self.top_devices.clone()),
+        });
         let (kind, label, mut load) = match program {
             Some((program, name)) => {
                 (LoadKind::Attached, name, Some(AttachedLoad::new(program, self.length)))
@@ -41,6 +48,7 @@ impl Intervals {
                 Some(load) => self.of_program(load, recorder)?,
                 None => self.of_machine(recorder)?,
             };
+            recorder.meter.is_continuous = true;
             let trial = Trial { round, cut_short: signal::interrupted().is_some(), ..trial };
             let goes_on = !trial.cut_short
                 && show(&Case { trials: vec![trial.clone()], ..blank.clone() }, &recorder.record)?;

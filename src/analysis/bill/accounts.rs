@@ -7,7 +7,7 @@ use super::helpers::Helpers;
 use super::kernel_threads::{self, ThreadFilter};
 use super::readings::Readings;
 use crate::analysis::statistics::{Mean, lower_quartile, per};
-use crate::record::{Case, CpuCounters, Evidence, LoadKind, PartKind, TaskTime, Trial};
+use crate::record::{Case, Caused, CpuCounters, Evidence, LoadKind, PartKind, TaskTime, Trial};
 
 pub const REMAINDER: &str = "remainder";
 /// A process works late if its rests are this many times as busy as the one before any I/O.
@@ -154,6 +154,7 @@ struct Rules<'a> {
     helpers: &'a Helpers,
     threads: ThreadFilter<'a>,
     has_interrupts: bool,
+    is_traced: bool,
     /// The attribution of a program that is not among the helpers.
     program: Attribution,
     /// The attribution of the interrupts, and of the kernel threads that pass the filter.
@@ -170,6 +171,8 @@ impl<'a> Rules<'a> {
             && helpers.is_empty()
             && trials.iter().all(|trial| is_next_to_idle(case, trial));
         let (program, kernel) = match case.load {
+            // A program that rises with the load all the same has a path that the trace missed.
+            _ if readings.is_traced => (Attribution::Unknown, Attribution::Unrelated),
             LoadKind::Machine => (
                 Attribution::Billed(Evidence::WholeMachine),
                 Attribution::Billed(Evidence::WholeMachine),
@@ -184,7 +187,15 @@ impl<'a> Rules<'a> {
             .any(|cpu| !cpu.all_tasks_visible && cpu.cgroup_surplus_ns.is_some());
         let unseen = if is_kernel_unseen { kernel } else { program };
         let (threads, has_interrupts) = (ThreadFilter::of(case), readings.has_interrupts);
-        Self { helpers, threads, has_interrupts, program, kernel, unseen }
+        Self {
+            helpers,
+            threads,
+            has_interrupts,
+            is_traced: readings.is_traced,
+            program,
+            kernel,
+            unseen,
+        }
     }
 
     fn times_in_trial(&self, cpu: &CpuCounters) -> Times {
@@ -198,6 +209,7 @@ impl<'a> Rules<'a> {
         for thread in &own.ring {
             times.add(PartKind::Ring, &thread.name, attribution, thread.cpu_ns as f64);
         }
+        cpu.caused.iter().filter(|_| self.is_traced).for_each(|caused| times.move_to_load(caused));
         times
     }
 
@@ -251,5 +263,33 @@ impl<'a> Rules<'a> {
 impl Times {
     fn add(&mut self, kind: PartKind, name: &str, attribution: Attribution, ns: f64) {
         *self.0.entry((kind, name.to_owned(), attribution)).or_default() += ns;
+    }
+
+    /// Takes what the trace followed to the load out of the accounts of those who ran.
+    fn move_to_load(&mut self, caused: &Caused) {
+        let traced = Attribution::Billed(Evidence::Traced);
+        let mut move_from = |kind, name: &str, attribution, ns: u64| {
+            self.add(kind, name, traced, ns as f64);
+            let key = (kind, name.to_owned(), attribution);
+            let ran_ns = self.0.get(&key).map_or(0.0, |ran_ns| ran_ns.min(ns as f64));
+            self.0.entry(key).and_modify(|left_ns| *left_ns -= ran_ns);
+            // The scheduler's readings miss a process that came and went between them.
+            let unseen = (PartKind::Unattributed, REMAINDER.to_owned(), Attribution::Unknown);
+            if kind == PartKind::Process {
+                self.0.entry(unseen).and_modify(|left_ns| *left_ns -= ns as f64 - ran_ns);
+            }
+        };
+        move_from(PartKind::Interrupt, "interrupts", Attribution::Unrelated, caused.interrupts_ns);
+        for TaskTime { name, kernel, cpu_ns, .. } in &caused.tasks {
+            match kernel {
+                true => move_from(
+                    PartKind::KernelThread,
+                    kernel_threads::role(name),
+                    Attribution::Unrelated,
+                    *cpu_ns,
+                ),
+                false => move_from(PartKind::Process, name, Attribution::Unknown, *cpu_ns),
+            }
+        }
     }
 }

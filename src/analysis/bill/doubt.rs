@@ -61,7 +61,8 @@ pub fn left_out(readings: &Readings, bill: &Bill) -> Option<LeftOut> {
     if unaccounted_ns as f64 / 1e9 / wall_seconds > tolerated_cores {
         return Some(left_out(LeftOutCause::UnaccountedExits));
     } else if readings.case.load == LoadKind::Attached {
-        let is_unsure = shared_cores(readings, &bill.accounts) > tolerated_cores;
+        let is_unsure =
+            !readings.is_traced && shared_cores(readings, &bill.accounts) > tolerated_cores;
         return is_unsure.then(|| left_out(LeftOutCause::SharedWork));
     }
     let large = bill.unproven.iter().filter(|work| work.cores > tolerated_cores);
@@ -70,7 +71,7 @@ pub fn left_out(readings: &Readings, bill: &Bill) -> Option<LeftOut> {
     if !programs.is_empty() {
         return Some(LeftOut { programs, ..left_out(LeftOutCause::UnprovenWork) });
     }
-    is_hidden_by_other_io(readings, cores, bill.background_error_cores)
+    (!readings.is_traced && is_hidden_by_other_io(readings, cores, bill.background_error_cores))
         .then(|| left_out(LeftOutCause::OtherIo))
 }
 

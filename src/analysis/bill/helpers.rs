@@ -1,21 +1,15 @@
-//! Which processes work for a case, judged by the observations and never by the trials.
+//! Which processes work for a case, judged by evidence and never by how much they ran.
 
 use std::collections::BTreeMap;
-
-use itertools::Itertools;
+use std::sync::LazyLock;
 
 use crate::analysis::statistics::{median, per, rank_score};
-use crate::record::{
-    Case, Evidence, Observations, Probe, ProbedProcess, Server, TaskTime, WakeUps, total,
-};
+use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, TaskTime, total};
 
 /// A bystander reaches this many standard deviations less than once in 100,000 times.
 const MIN_RANK_SCORE: f64 = 4.3;
 /// A steady bystander can follow the load faithfully by a few percent, through the caches.
 const MIN_RISE_SHARE: f64 = 0.25;
-const MIN_WAKE_UPS: u64 = 5;
-/// The command must have made this share of a process's wake-ups.
-const MIN_WAKE_UP_SHARE: f64 = 0.5;
 
 #[derive(Default)]
 pub struct Helpers {
@@ -24,10 +18,13 @@ pub struct Helpers {
 
 impl Helpers {
     pub fn of(case: &Case, observations: Option<&Observations>) -> Self {
+        static NONE: LazyLock<Observations> = LazyLock::new(Observations::default);
         let mut helpers = Self::default();
-        let Some(Observations { servers, probes, .. }) = observations else {
-            return helpers;
-        };
+        // Where the trace could follow only some of the storage, it still shows who was set to work.
+        let hosts = case.trials.iter().flat_map(|trial| &trial.hosts);
+        let traced = hosts.flat_map(|host| &host.cpu.caused).flat_map(|caused| &caused.tasks);
+        let woken = Vec::from_iter(traced.flat_map(|task| task.ns_by_pid.keys().copied()));
+        let Observations { servers, probes, woken_pids, .. } = observations.unwrap_or(&NONE);
         let serves = |server: &&Server| case.layers().any(|layer| layer.name == server.layer);
         helpers.add(Evidence::ServesTarget, servers.iter().filter(serves).map(|one| one.pid));
         let is_of_case =
@@ -35,10 +32,7 @@ impl Helpers {
         for probe in probes.iter().filter(is_of_case) {
             helpers.add(Evidence::FollowsLoad, followers(probe));
         }
-        let hosts = case.trials.iter().flat_map(|trial| &trial.hosts);
-        let wake_ups = hosts.flat_map(|host| host.wake_ups.iter().flatten());
-        let by_pid = wake_ups.into_group_map_by(|seen| seen.pid).into_iter();
-        helpers.add(Evidence::Woken, by_pid.filter(|(_, seen)| is_woken(seen)).map(|(pid, _)| pid));
+        helpers.add(Evidence::Woken, woken_pids.iter().copied().chain(woken));
         helpers
     }
 
@@ -79,10 +73,4 @@ pub fn followers(probe: &Probe) -> impl Iterator<Item = u32> {
         rank_score(&points) >= MIN_RANK_SCORE && usual(true).zip(usual(false)).is_some_and(rises)
     };
     probe.processes.iter().filter(follows).map(|process| process.pid)
-}
-
-fn is_woken(in_trials: &[&WakeUps]) -> bool {
-    let by_command = total(in_trials.iter().map(|seen| seen.by_command));
-    let in_all = total(in_trials.iter().map(|seen| seen.in_all));
-    by_command >= MIN_WAKE_UPS && by_command as f64 >= MIN_WAKE_UP_SHARE * in_all as f64
 }

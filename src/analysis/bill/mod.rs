@@ -1,8 +1,9 @@
-//! The toll of a case: its own CPU time, that of the processes proved to work for it, and the rise
-//! of the kernel's shared work. `docs/toll.md` explains the rules.
+//! The toll of a case: its own CPU time, and the work that the trace followed back to it. Without a
+//! trace, that work is found by experiment: the processes proved to work for it, and the rise of the
+//! kernel's shared work. `docs/toll.md` explains the rules.
 //!
 //! The bill is made in steps, each in a file of its own:
-//! 1. `readings` picks the trials and the rests around them.
+//! 1. `readings` picks the trials and the rests around them, and `traced` the method.
 //! 2. `helpers` and `kernel_threads` decide who works for the load.
 //! 3. `accounts` gives the time of everyone who ran, less their background.
 //! 4. `parts` adds up the accounts that are billed.
@@ -16,6 +17,7 @@ mod kernel_threads;
 mod other_io;
 mod parts;
 mod readings;
+mod traced;
 mod unproven;
 
 pub use accounts::{Account, is_next_to_idle};
@@ -23,6 +25,7 @@ pub use counters::{cpu_of, outside_ns, rests_around, unseen_ns};
 pub use helpers::{Helpers, followers};
 pub use kernel_threads::{ThreadFilter, role};
 use readings::Readings;
+pub use traced::caused;
 use unproven::Unproven;
 
 use super::machine::Machine;
@@ -45,6 +48,7 @@ pub struct Bill {
     /// The rests that the background was measured in.
     pub rests: Vec<CpuCounters>,
     pub has_interrupts: bool,
+    pub is_traced: bool,
 }
 
 impl Bill {
@@ -55,7 +59,10 @@ impl Bill {
     /// Bills some of the case's trials, whatever their role.
     pub fn of_trials(case: &Case, trials: Vec<&Trial>, machine: &Machine) -> Option<Self> {
         let readings = Readings::of(case, trials, machine)?;
-        let helpers = Helpers::of(case, machine.observations.first());
+        let helpers = match readings.is_traced {
+            true => Helpers::default(),
+            false => Helpers::of(case, machine.observations.first()),
+        };
         let accounts = accounts::of(&readings, &helpers);
         let billed = parts::billed(&readings, &accounts, machine.host.clocks_count_steal);
         let cores = accounts::sum(&billed, |account| &account.excess_cores);
@@ -70,6 +77,7 @@ impl Bill {
             accounts,
             rests: readings.rests.iter().copied().cloned().collect(),
             has_interrupts: readings.has_interrupts,
+            is_traced: readings.is_traced,
         };
         bill.left_out = doubt::left_out(&readings, &bill);
         Some(bill)

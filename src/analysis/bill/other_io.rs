@@ -28,6 +28,12 @@ pub struct Selection {
     pub mismatch_cores: f64,
 }
 
+impl Selection {
+    pub fn all(trials: usize, rests: usize) -> Self {
+        Self { trials: vec![true; trials], rests: vec![true; rests], mismatch_cores: 0.0 }
+    }
+}
+
 pub fn select(case: &Case, trials: &[&Trial], rests: &[Rest]) -> Selection {
     let storage = Storage::of(case);
     let has_devices = rests.iter().all(|(_, devices)| devices.is_some());

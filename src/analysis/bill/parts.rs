@@ -30,7 +30,7 @@ pub fn billed(readings: &Readings, accounts: &[Account], clocks_count_steal: boo
     let is_pool_starved = is_starved(&Vec::from_iter(pool), own_cores.value);
     let is_billed = |account: &&Account| match account.evidence() {
         None => false,
-        Some(Evidence::Own) => true,
+        Some(Evidence::Own | Evidence::Traced) => true,
         Some(Evidence::Shared) => !is_pool_starved,
         Some(_) => !is_starved(&[account], own_cores.value),
     };
@@ -78,12 +78,13 @@ pub fn of(readings: &Readings, billed: &[Account]) -> Vec<Part> {
             || (part.kind != PartKind::Unattributed && part.cores >= SMALLEST_PART_CORES)
     });
     parts.sort_by(Part::order);
+    let otherwise = if readings.is_traced { Evidence::Traced } else { Evidence::Shared };
     let unseen = small.iter().find(|part| part.kind == PartKind::Unattributed);
     parts.push(Part {
         kind: PartKind::Unattributed,
         name: REMAINDER.to_owned(),
         cores: small.iter().fold(0.0, |sum, part| sum + part.cores),
-        evidence: unseen.map_or(Evidence::Shared, |part| part.evidence),
+        evidence: unseen.map_or(otherwise, |part| part.evidence),
         threads: Vec::new(),
     });
     parts
@@ -106,7 +107,11 @@ fn divide_pool(parts: &mut [Part]) {
 
 fn busiest_threads(role: &str, readings: &Readings) -> Vec<String> {
     let (filter, mut times) = (ThreadFilter::of(readings.case), BTreeMap::<String, f64>::new());
-    for task in readings.in_trials().flat_map(|cpu| &cpu.tasks).filter(|task| task.kernel) {
+    let tasks = readings.in_trials().flat_map(|cpu| match &cpu.caused {
+        Some(caused) if readings.is_traced => &caused.tasks,
+        _ => &cpu.tasks,
+    });
+    for task in tasks.filter(|task| task.kernel) {
         let name = &task.name;
         if kernel_threads::role(name) == role && filter.includes(name) && filter.may_name(name) {
             *times.entry(kernel_threads::stable_name(name)).or_default() += task.cpu_ns as f64;

@@ -1,7 +1,7 @@
 //! The counters that a bill is made from: a case's measured trials, and the rests around them.
 
 use super::counters::{cpu_of, rests_around};
-use super::other_io;
+use super::{other_io, traced};
 use crate::analysis::machine::Machine;
 use crate::record::{Case, CpuCounters, Trial};
 
@@ -19,13 +19,19 @@ pub struct Readings<'a> {
     pub first_rest: Option<&'a CpuCounters>,
     /// Whether interrupts were timed in every trial.
     pub has_interrupts: bool,
+    /// Whether the trace has told the load's work from that of others.
+    pub is_traced: bool,
 }
 
 impl<'a> Readings<'a> {
     pub fn of(case: &'a Case, trials: Vec<&'a Trial>, machine: &'a Machine) -> Option<Self> {
         let trials = Some(trials).filter(|trials| !trials.is_empty())?;
         let rests = rests_around(&trials, machine);
-        let quiet = other_io::select(case, &trials, &rests);
+        let is_traced = traced::caused(case, &trials).is_some();
+        let quiet = match is_traced {
+            true => other_io::Selection::all(trials.len(), rests.len()),
+            false => other_io::select(case, &trials, &rests),
+        };
         let rests = rests.into_iter().zip(quiet.rests).filter(|(_, is_quiet)| *is_quiet);
         let first_rest = machine.background.first().map(|window| &window.cpu);
         Some(Self {
@@ -35,6 +41,7 @@ impl<'a> Readings<'a> {
             mismatch_cores: quiet.mismatch_cores,
             first_rest: first_rest.filter(|cpu| cpu.seconds > 0.0),
             has_interrupts: trials.iter().all(|trial| cpu_of(trial).interrupts.is_some()),
+            is_traced,
             trials,
         })
     }

@@ -5,7 +5,7 @@ use crate::analysis::testing::{analysed, case, changed, record, trial};
 use crate::record::{
     Analysed, CpuCounters, CpuSummary, CpuTicks, Disturbance, Evidence, IdleWindow, InterruptTime,
     Layer, LeftOutCause, LoadKind, Observations, PartKind, Probe, ProbedProcess, Record, Server,
-    Slice, TaskTime, WakeUps,
+    Slice, TaskTime,
 };
 
 const MS: u64 = 1_000_000;
@@ -232,19 +232,6 @@ fn reading_small_files_pays_for_the_journal_that_records_their_times_of_access()
 }
 
 #[test]
-fn a_process_is_billed_only_to_the_case_that_woke_it() {
-    let record = changed(steady(&[], &[("scanner", 20)]), |record| {
-        record.cases.push(record.cases[0].clone());
-        let counts = [WakeUps { pid: 100, by_command: 90, in_all: 100 }, WakeUps::default()];
-        for (case, count) in record.cases.iter_mut().zip(counts) {
-            case.trials[0].hosts[0].wake_ups = Some(vec![count]);
-        }
-    });
-    let cores = |case: usize| record.cases[case].summary.as_ref().unwrap().cpu.cores.unwrap().mean;
-    assert_eq!([0, 1].map(cores).map(millicores), [220, 200]);
-}
-
-#[test]
 fn a_squeezed_bystander_gives_no_discount() {
     let record = steady(&[("encoder", 100)], &[("encoder", 300)]);
     assert_eq!(millicores(cpu(&record).cores.unwrap().mean), 200);
@@ -317,15 +304,6 @@ fn a_program_that_runs_with_every_trial_leaves_no_toll_until_there_is_evidence()
         ([300, 0], Some(Evidence::FollowsLoad))
     );
     assert_eq!(toll(&probed(9)), [LEFT_OUT, 100]);
-
-    let woken = |by_command| {
-        let wake_ups = Some(vec![WakeUps { pid: 100, by_command, in_all: 100 }]);
-        changed(record.clone(), |record| record.cases[0].trials[0].hosts[0].wake_ups = wake_ups)
-    };
-    assert_eq!(
-        (evidence(&woken(90), "scanner"), evidence(&woken(10), "scanner")),
-        (Some(Evidence::Woken), None)
-    );
 }
 
 #[test]

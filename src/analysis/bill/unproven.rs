@@ -1,10 +1,10 @@
 //! Work that came with the load, though nothing proves that the load caused it.
 
-use super::accounts::{Account, Attribution, sum};
+use super::accounts::{Account, Attribution};
 use super::counters::outside_ns;
 use super::readings::Readings;
 use crate::analysis::statistics::{Mean, lower_quartile};
-use crate::record::{CpuCounters, CpuTicks, Evidence, Layer, LoadKind, PartKind, total};
+use crate::record::{CpuCounters, CpuTicks, Layer, LoadKind, PartKind, total};
 
 /// The chance that an account which has nothing to do with the load is taken to have risen.
 const RISK: f64 = 0.002;
@@ -34,7 +34,7 @@ pub fn of(readings: &Readings, accounts: &[Account]) -> Vec<Unproven> {
     let has_trials = readings.trials.len() >= MIN_TRIALS;
     let unproven = |account: &Account| {
         let is_shared = matches!(account.kind, PartKind::KernelThread | PartKind::Interrupt);
-        let has_risen = has_risen(account) || has_risen_with_woken(account, accounts);
+        let has_risen = has_risen(account);
         let is_in_doubt = account.attribution == Attribution::Unknown
             && (account.is_late
                 || has_risen
@@ -59,17 +59,6 @@ pub fn of(readings: &Readings, accounts: &[Account]) -> Vec<Unproven> {
 fn has_risen(account: &Account) -> bool {
     let least_cores = MIN_RISE_SHARE * account.background_cores.max(0.0);
     is_consistent(&account.excess_cores, &account.rest_cores, least_cores)
-}
-
-/// A server may start a process for each client, of which only some are seen to be woken.
-fn has_risen_with_woken(account: &Account, accounts: &[Account]) -> bool {
-    let is_woken = |other: &&Account| {
-        other.name == account.name && other.attribution == Attribution::Billed(Evidence::Woken)
-    };
-    accounts.iter().find(is_woken).is_some_and(|woken| {
-        let both = sum([account, woken], |one| &one.excess_cores);
-        is_consistent(&both, &account.rest_cores, 0.0)
-    })
 }
 
 /// Whether most trials have an excess over `least_cores`, and the mean is more than chance.

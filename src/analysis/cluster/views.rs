@@ -120,7 +120,7 @@ fn pooled_host(hosts: &[HostCounters], cluster: &Cluster) -> HostCounters {
             kept_ns: total(all.iter().map(|own| own.kept_ns)),
         }),
         calls: None,
-        wake_ups: None,
+        owners: None,
         ranks: hosts.iter().flat_map(|host| host.ranks.clone()).collect(),
     }
 }

@@ -21,15 +21,12 @@ pub fn restate(record: &mut Object) {
         add_servers(record);
     }
     let first_host = objects_in(record, "observations").next();
-    let (wake_ups, servers) = first_host.map_or((None, None), |observations| {
-        (observations.remove("wake_ups"), observations.get("servers").cloned())
+    let servers = first_host.and_then(|observations| {
+        add_woken(observations);
+        observations.get("servers").cloned()
     });
     let servers: Vec<Server> = parsed(servers.as_ref());
     for case in objects_in(record, "cases") {
-        // The wake-ups were counted for all commands together.
-        if let Some((host, wake_ups)) = hosts_in(case).next().zip(wake_ups.clone()) {
-            host.entry("wake_ups").or_insert(wake_ups);
-        }
         if is_load(case, "command") && !case.contains_key("footprint") {
             add_own_io(case);
         }
@@ -37,6 +34,19 @@ pub fn restate(record: &mut Object) {
             add_footprint(case, &servers);
         }
     }
+}
+
+/// A process was billed if the command made most of its wake-ups.
+fn add_woken(observations: &mut Object) {
+    const MIN_WAKE_UPS: u64 = 5;
+    let counts: Vec<Value> = parsed(observations.remove("wake_ups").as_ref());
+    let is_woken = |count: &&Value| {
+        let [by_command, in_all] =
+            ["by_command", "in_all"].map(|key| count[key].as_u64().unwrap_or(0));
+        by_command >= MIN_WAKE_UPS && by_command >= in_all.div_ceil(2)
+    };
+    let woken = counts.iter().filter(is_woken).map(|count| count["pid"].clone());
+    observations.insert("woken_pids".to_owned(), woken.collect());
 }
 
 /// The time of exited processes was one sum, which cgroup v1's count replaced where there was one.

@@ -9,6 +9,7 @@ use crate::report::table::{Row, bar};
 fn reason(evidence: Evidence) -> &'static str {
     match evidence {
         Evidence::Own => "the load itself",
+        Evidence::Traced => "traced to the load",
         Evidence::Named => "named as the server",
         Evidence::ServesTarget => "serves the storage",
         Evidence::FollowsLoad => "busy only during the I/O",

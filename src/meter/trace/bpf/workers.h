@@ -1,0 +1,60 @@
+// Carries an owner through work queues. A work item is known by its address.
+
+TRACEPOINT(workqueue_queue_work) {
+    struct pool_workqueue *pool = (void *)arguments[1];
+    u64 work = arguments[2];
+    struct cpu *cpu = only_entry(&cpus);
+    struct thread *thread = thread_of(current_task());
+    if (!cpu)
+        return 0;
+    // Delayed work is queued by its timer, and was tagged when that started.
+    if (cpu->interrupts && !cpu->interrupt_owner) {
+        u64 timer = work + OFFSET_OF(struct delayed_work, timer);
+        tag(work, tag_of(timer));
+        tag(timer, NOBODY);
+        return 0;
+    }
+    // One work item of the loop driver serves every request that is waiting.
+    struct workqueue_struct *queue = pool->wq;
+    bool is_loop = queue->name[0] == 'l' && queue->name[1] == 'o' && queue->name[2] == 'o';
+    bool knows_device = is_loop && thread && thread->last_loop_device;
+    tag(work, knows_device ? DEVICE | thread->last_loop_device : current_owner());
+    return 0;
+}
+
+TRACEPOINT(block_rq_issue) {
+    struct request *request = (void *)arguments[0];
+    u32 device = request->q->disk->part0->bd_dev;
+    struct thread *thread = device >> MINOR_BITS == LOOP_MAJOR ? thread_of(current_task()) : 0;
+    if (thread)
+        thread->last_loop_device = device;
+    return 0;
+}
+
+TRACEPOINT(timer_start) {
+    struct timer_list *timer = (void *)arguments[0];
+    if (!(timer->flags & TIMER_IS_IRQ_SAFE))
+        return 0;
+    // Periodic work starts its own timer again, and would keep its first owner for ever.
+    tag((u64)timer, current_task()->flags & IS_WORKER ? NOBODY : current_owner());
+    return 0;
+}
+
+INLINE int start_work(account owner) {
+    struct thread *thread = settle();
+    if (thread)
+        thread->owner = thread->work_owner = owner;
+    return 0;
+}
+
+TRACEPOINT(workqueue_execute_start) { return start_work(tag_of(arguments[0])); }
+
+// The worker keeps its owner until it takes other work, since going to sleep is part of the cost.
+
+// Whichever btrfs worker comes next finishes the items that are ready, in their order.
+RAW_TRACEPOINT(btrfs_work_queued) {
+    tag(arguments[0], current_owner());
+    return 0;
+}
+
+RAW_TRACEPOINT(btrfs_ordered_sched) { return start_work(tag_of(arguments[0])); }
