@@ -11,11 +11,14 @@ pub mod support;
 mod beside_neighbours;
 mod beside_writers;
 mod company;
+mod databases;
 mod faint_helpers;
 mod known_clocks;
 mod load;
 mod meters;
+mod owners;
 mod runs;
+mod traced;
 mod watch;
 mod why;
 
@@ -60,6 +63,8 @@ fn main() {
     beside_neighbours::print_table();
     beside_writers::print_table();
     faint_helpers::print_table();
+    owners::print_table();
+    traced::print_table();
     watch::print_tables();
     why::print_tables();
 }

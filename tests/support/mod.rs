@@ -12,6 +12,7 @@ pub mod fuse;
 pub mod json;
 pub mod mount;
 pub mod neighbours;
+pub mod programs;
 pub mod run;
 mod subprocess;
 mod terminal;

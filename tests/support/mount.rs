@@ -22,7 +22,11 @@ impl Mount {
 
     /// A new XFS, of about the smallest size that it allows, on a loop device of its own.
     pub fn xfs() -> Self {
-        let device = LoopDevice::blank(320 * MIB);
+        Self::xfs_of(320 * MIB)
+    }
+
+    pub fn xfs_of(size_bytes: u64) -> Self {
+        let device = LoopDevice::blank(size_bytes);
         tool("mkfs.xfs", &["-q", device.path()]);
         Self::owning(device)
     }

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use super::{fuse, neighbours, wait_until};
+use super::{fuse, neighbours, programs, wait_until};
 
 const ORDERS: &str = "IOTOLL_TEST_SUBPROCESS";
 
@@ -18,6 +18,7 @@ const ORDERS: &str = "IOTOLL_TEST_SUBPROCESS";
 pub enum Role {
     Fuse(fuse::Role),
     Neighbour(neighbours::Role),
+    Program(programs::Role),
 }
 
 impl Role {
@@ -89,6 +90,7 @@ pub fn play_role_if_ordered() {
     match role {
         Role::Fuse(role) => role.play(),
         Role::Neighbour(role) => role.play(),
+        Role::Program(role) => role.play(),
     }
     std::process::exit(0);
 }

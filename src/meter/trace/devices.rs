@@ -63,6 +63,11 @@ impl Devices {
         self.known.get(&self.with_disk(number).find(|number| self.is_counted(*number))?)
     }
 
+    /// Returns the devices that this one is a holder of.
+    pub fn beneath(&self, number: DeviceNumber) -> impl Iterator<Item = DeviceNumber> {
+        self.known.iter().filter(move |(_, one)| one.holders.contains(&number)).map(|(one, _)| *one)
+    }
+
     pub fn holders(&self, number: DeviceNumber) -> &[DeviceNumber] {
         self.known.get(&number).map_or(&[], |device| &device.holders)
     }

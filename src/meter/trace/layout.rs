@@ -75,7 +75,6 @@ pub enum Counter {
     MetadataBytes,
     Flushes,
     ForcedWrites,
-    #[expect(dead_code, reason = "it matters only in that it keeps its sum from being empty")]
     DirtiedRuns,
     Changes,
     Commits,

@@ -1,9 +1,10 @@
 //! Follows deferred and shared work back to its owner, with eBPF. It needs root.
 //!
 //! The programs in `bpf/` keep sums in the kernel. Each period, `programs` takes them, `sharing`
-//! divides what had several causes, and `load` or `machine` adds up the result.
+//! divides what had several causes by the `claims` on it, and `load` or `machine` adds up the result.
 
 mod cgroups;
+mod claims;
 mod devices;
 mod layout;
 mod load;
@@ -13,6 +14,7 @@ mod names;
 mod paths;
 mod programs;
 mod sharing;
+mod weights;
 
 use std::collections::HashSet;
 use std::mem::{replace, take};

@@ -1,4 +1,5 @@
 use super::super::devices::Device;
+use super::super::layout::Counter::{Changes, CommitBlockBytes, Commits};
 use super::super::layout::{Counter, DeviceNumber};
 use super::*;
 
@@ -24,21 +25,31 @@ fn of(sums: &Sums, owner: Account, through: Account, counter: Counter) -> f64 {
 }
 
 #[test]
-fn a_commit_is_paid_as_if_alone_and_its_other_blocks_by_who_changed_them() {
+fn a_commit_is_paid_as_if_alone_and_a_block_that_it_only_repeats_by_all() {
     let (disk, journal) = (Account::Device(DISK), Account::Upkeep(DISK));
-    // The neighbour is the first to change the logger's block, whether or not it changes another.
-    for (journal_blocks, neighbours_blocks) in [(60.0, 0.0), (80.0, 20.0)] {
+    // The neighbour is the first to change the logger's block, or else changes one of its own too.
+    for (journal_blocks, neighbours_data, loggers_blocks) in
+        [(60.0, 0.0, 60.0), (80.0, 20.0, 70.0), (80.0, 1e9, 60.0)]
+    {
+        let changes = journal_blocks - 60.0;
         let period = sums(&[
-            (LOGGER, disk, &[(Commits, 20.0), (CommitBlockBytes, 20.0 * BLOCK)]),
-            (BULK, disk, &[(Changes, journal_blocks - 40.0)]),
+            (
+                LOGGER,
+                disk,
+                &[(Commits, 20.0), (CommitBlockBytes, 20.0 * BLOCK), (Changes, changes)],
+            ),
+            (BULK, disk, &[(Changes, 20.0), (WrittenBytes, 2.0 * neighbours_data * BLOCK)]),
             (journal, disk, &[(WrittenBytes, journal_blocks * BLOCK), (Flushes, 20.0)]),
             (journal, THREAD, &[(CpuNs, journal_blocks * 1000.0)]),
         ]);
         let divided = Sharing::default().divide(period, SECOND, &Devices::default());
-        assert_eq!(of(&divided, LOGGER, disk, MetadataBytes), 60.0 * BLOCK);
-        assert_eq!(of(&divided, BULK, disk, WrittenBytes), neighbours_blocks * BLOCK);
+        assert_eq!(of(&divided, LOGGER, disk, MetadataBytes), loggers_blocks * BLOCK);
+        assert_eq!(
+            of(&divided, BULK, disk, MetadataBytes),
+            (journal_blocks - loggers_blocks) * BLOCK
+        );
         assert_eq!(of(&divided, LOGGER, disk, Flushes), 20.0);
-        assert_eq!(of(&divided, LOGGER, THREAD, CpuNs), 60_000.0);
+        assert_eq!(of(&divided, LOGGER, THREAD, CpuNs), loggers_blocks * 1000.0);
     }
 }
 
