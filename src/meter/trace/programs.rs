@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::io::ErrorKind;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 use aya::maps::{self, Array, MapData, PerCpuArray, RingBuf};
-use aya::programs::Program;
-use aya::{Btf, Ebpf, EbpfLoader, Endianness};
+use aya::programs::{Program, ProgramError};
+use aya::{Btf, BtfError, Ebpf, EbpfLoader, Endianness};
 
 use super::layout::{Account, COUNTERS, Sum, SumKey, Sums};
 use super::module_types;
@@ -89,12 +90,8 @@ impl Programs {
             }
             match attach(program, name, &types) {
                 Ok(()) => attached.push(name.to_owned()),
-                Err(error) if ESSENTIAL.contains(&name) => return Err(error),
-                Err(_error) => {
-                    if std::env::var_os("DBG").is_some() {
-                        eprintln!("{name}: {_error:?}")
-                    }
-                }
+                Err(error) if is_absent(&error) && !ESSENTIAL.contains(&name) => {}
+                Err(error) => return Err(error.into()),
             }
         }
 
@@ -170,7 +167,7 @@ impl Programs {
     }
 }
 
-fn attach(program: &mut Program, name: &str, types: &Btf) -> Result<(), Box<dyn Error>> {
+fn attach(program: &mut Program, name: &str, types: &Btf) -> Result<(), ProgramError> {
     match program {
         Program::BtfTracePoint(program) => {
             program.load(name, types)?;
@@ -180,9 +177,17 @@ fn attach(program: &mut Program, name: &str, types: &Btf) -> Result<(), Box<dyn 
             program.load()?;
             program.attach(name)?;
         }
-        _ => return Err("the program is of an unknown kind".into()),
+        _ => return Err(ProgramError::UnexpectedProgramType),
     }
     Ok(())
+}
+
+/// Whether the kernel merely lacks the program's tracepoint.
+fn is_absent(error: &ProgramError) -> bool {
+    match error {
+        ProgramError::SyscallError(error) => error.io_error.kind() == ErrorKind::NotFound,
+        error => matches!(error, ProgramError::Btf(BtfError::UnknownBtfTypeName { .. })),
+    }
 }
 
 fn calls_on_files() -> impl Iterator<Item = u32> {

@@ -60,14 +60,14 @@ INLINE int leave_interrupt(u32 kind) {
     return 0;
 }
 
-TRACEPOINT(irq_handler_entry) { return enter_interrupt(HARD, 0); }
-TRACEPOINT(irq_handler_exit) { return leave_interrupt(HARD); }
-TRACEPOINT(softirq_entry) { return enter_interrupt(SOFT, (u32)arguments[0] == BLOCK_SOFTIRQ); }
-TRACEPOINT(softirq_exit) { return leave_interrupt(SOFT); }
-TRACEPOINT(hrtimer_expire_entry) { return enter_interrupt(TIMER, 0); }
+RAW_TRACEPOINT(irq_handler_entry) { return enter_interrupt(HARD, 0); }
+RAW_TRACEPOINT(irq_handler_exit) { return leave_interrupt(HARD); }
+RAW_TRACEPOINT(softirq_entry) { return enter_interrupt(SOFT, (u32)arguments[0] == BLOCK_SOFTIRQ); }
+RAW_TRACEPOINT(softirq_exit) { return leave_interrupt(SOFT); }
+RAW_TRACEPOINT(hrtimer_expire_entry) { return enter_interrupt(TIMER, 0); }
 
 // The tick is such a timer, and so a thread that never leaves its CPU is still charged.
-TRACEPOINT(hrtimer_expire_exit) {
+RAW_TRACEPOINT(hrtimer_expire_exit) {
     leave_interrupt(TIMER);
     struct task_struct *task = current_task();
     struct thread *thread = thread_of(task);
@@ -83,7 +83,7 @@ TRACEPOINT(block_rq_complete) {
     struct cpu *cpu = only_entry(&cpus);
     if (!cpu)
         return 0;
-    account owner = tag_of((u64)request->bio) ?: DEVICE | request->q->disk->part0->bd_dev;
+    account owner = tag_of(ADDRESS(request->bio)) ?: DEVICE | request->q->disk->part0->bd_dev;
     if (cpu->interrupts) {
         if (cpu->interrupt_owner && cpu->interrupt_owner != owner)
             account_interrupt(cpu);

@@ -16,6 +16,9 @@ RAW_TRACEPOINT(jbd2_handle_stats) {
 
 RAW_TRACEPOINT(xfs_log_reserve) {
     struct xlog *log = (void *)arguments[0];
+    // The loader knows these types only if XFS is there.
+    if (!HAS_FIELD(struct xlog, l_mp) || !HAS_FIELD(struct xfs_mount, m_super))
+        return 0;
     return count_changes(READ(READ(READ(log->l_mp)->m_super)->s_dev), 1);
 }
 

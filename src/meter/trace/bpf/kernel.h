@@ -43,6 +43,8 @@ static struct task_struct *(*const current_task)(void) = (void *)158;
         read_kernel(&value_, sizeof value_, &(place)); \
         value_;                                       \
     })
+// Older kernels allow no arithmetic on a pointer whose type they know, but do on a copy of it.
+#define ADDRESS(place) ((u64)READ(place))
 #define HAS_FIELD(type, field) __builtin_preserve_field_info(((type *)0)->field, 2)
 #define OFFSET_OF(type, field) __builtin_preserve_field_info(((type *)0)->field, 0)
 #define SIZE_OF(type) __builtin_preserve_type_info(*(type *)0, 1)

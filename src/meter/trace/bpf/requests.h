@@ -43,7 +43,7 @@ TRACEPOINT(block_bio_queue) {
         owner = cpu->interrupts || !thread ? cpu->interrupt_owner : submitter(thread, device);
         owner = inode ? or_file(owner, inode) : owner;
     }
-    tag((u64)bio, owner);
+    tag(ADDRESS(arguments[0]), owner);
     if (thread && !cpu->interrupts)
         thread->last_bio_owner = owner;
 
@@ -68,7 +68,7 @@ TRACEPOINT(block_bio_queue) {
 }
 
 // The new half of a request that is too large is never queued itself.
-TRACEPOINT(block_split) {
+RAW_TRACEPOINT(block_split) {
     struct thread *thread = thread_of(current_task());
     tag(arguments[0], thread ? thread->last_bio_owner : NOBODY);
     return 0;

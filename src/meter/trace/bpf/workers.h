@@ -2,7 +2,7 @@
 
 TRACEPOINT(workqueue_queue_work) {
     struct pool_workqueue *pool = (void *)arguments[1];
-    u64 work = arguments[2];
+    u64 work = ADDRESS(arguments[2]);
     struct cpu *cpu = only_entry(&cpus);
     struct thread *thread = thread_of(current_task());
     if (!cpu)
@@ -36,7 +36,7 @@ TRACEPOINT(timer_start) {
     if (!(timer->flags & TIMER_IS_IRQ_SAFE))
         return 0;
     // Periodic work starts its own timer again, and would keep its first owner for ever.
-    tag((u64)timer, current_task()->flags & IS_WORKER ? NOBODY : current_owner());
+    tag(ADDRESS(arguments[0]), current_task()->flags & IS_WORKER ? NOBODY : current_owner());
     return 0;
 }
 
@@ -47,7 +47,7 @@ INLINE int start_work(account owner) {
     return 0;
 }
 
-TRACEPOINT(workqueue_execute_start) { return start_work(tag_of(arguments[0])); }
+RAW_TRACEPOINT(workqueue_execute_start) { return start_work(tag_of(arguments[0])); }
 
 // The worker keeps its owner until it takes other work, since going to sleep is part of the cost.
 

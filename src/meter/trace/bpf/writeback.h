@@ -42,13 +42,13 @@ RAW_TRACEPOINT(writeback_dirty_folio) { return dirty((void *)arguments[0], (void
 // This is its name before Linux 5.16.
 RAW_TRACEPOINT(writeback_dirty_page) { return dirty((void *)arguments[0], (void *)arguments[1]); }
 
-TRACEPOINT(writeback_single_inode_start) {
+RAW_TRACEPOINT(writeback_single_inode_start) {
     if (current_task()->flags & IS_WORKER)
         work_for(tag_of(arguments[0]));
     return 0;
 }
 
-TRACEPOINT(writeback_single_inode) {
+RAW_TRACEPOINT(writeback_single_inode) {
     struct thread *thread = current_task()->flags & IS_WORKER ? settle() : 0;
     if (thread)
         thread->owner = thread->work_owner;
