@@ -21,6 +21,10 @@ impl<'a> IdleLoad<'a> {
 }
 
 impl Load for IdleLoad<'_> {
+    fn is_rest(&self) -> bool {
+        true
+    }
+
     fn start(&mut self) -> Result<()> {
         self.before = self.flush.and_then(|_| DirtyData::now());
         self.until = Instant::now() + self.duration;

@@ -35,6 +35,11 @@ pub trait Load {
         0
     }
 
+    /// Whether this does nothing, so that the machine can be watched without it.
+    fn is_rest(&self) -> bool {
+        false
+    }
+
     fn processes(&self) -> Processes {
         Processes::ThisOne
     }

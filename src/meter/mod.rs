@@ -244,6 +244,7 @@ impl Meter {
         let servers = server.iter().flat_map(|(server, _)| server.pids());
         tracer
             .iter_mut()
+            .filter(|_| !load.is_rest())
             .for_each(|tracer| tracer.expect(load.processes(), servers.clone().collect()));
         let mut sources = Vec::from_iter(self.sources.iter_mut().map(|one| &mut **one));
         sources.extend(tracer.iter_mut().map(|tracer| tracer as &mut dyn Source));

@@ -52,6 +52,9 @@ pub struct Caused {
     pub io: OwnedIo,
     /// The part of those flushes that came after its clock had stopped.
     pub closing_flushes: f64,
+    /// The FUSE daemons that had other clients meanwhile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shared_pids: Vec<u32>,
     /// Whether the kernel has the tracepoints that show whom a FUSE daemon works for.
     pub follows_fuse: bool,
 }

@@ -138,7 +138,7 @@ impl Private<'_> {
                 is_changed = hidden != *text;
                 *text = hidden;
             }
-            Value::Number(pid) if ["pid", "pids"].contains(&field) => {
+            Value::Number(pid) if field == "pid" || field.ends_with("pids") => {
                 *pid = self.number_of(pid.as_u64().unwrap_or(0)).into();
             }
             Value::Object(times) if field == "ns_by_pid" => {

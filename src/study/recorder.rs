@@ -44,6 +44,7 @@ pub struct Recorder {
     flush_scope: Option<FlushScope>,
     /// The record knows each scope by its place in this list.
     flush_scopes: Vec<FlushScope>,
+    pub(super) has_tried_trace: bool,
     began: Instant,
 }
 
@@ -61,6 +62,7 @@ impl Recorder {
             searched_layers: HashSet::new(),
             flush_scope: None,
             flush_scopes: Vec::new(),
+            has_tried_trace: false,
             began: Instant::now(),
         }
     }
@@ -72,6 +74,7 @@ impl Recorder {
     /// Starts the trace if it can, and otherwise notes why not.
     pub fn trace(&mut self, subject: Subject) {
         self.record.host.no_trace = self.meter.trace(subject).err();
+        self.has_tried_trace = true;
     }
 
     /// Runs a prepared load of `case` under the meter, together with the other ranks. Returns this

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::caps::Caps;
 use super::{Recorder, Stop, StudyResult, unwritten};
-use crate::analysis::final_bytes_per_second;
+use crate::analysis::{self, final_bytes_per_second};
 use crate::failure::{Failure, Result};
-use crate::meter::Observer;
+use crate::meter::{Observer, Subject};
 use crate::plan::{Bytes, Plan, Probe, Rate};
 use crate::record::{Case, Role, Status, Trial};
 use crate::runner::block::BlockRunner;
@@ -225,6 +225,13 @@ impl<'a, F: LoadFactory> Session<'a, F> {
         let mut load = self.runner.load(TrialSpec { is_sampled, ..spec });
         recorder.supervise(Some(case), |_, progress| load.prepare(progress))?;
         rest.map_or(Ok(()), |time| recorder.measure_background(time))?;
+        // A case is billed from the trace only if all its trials have one.
+        if let Some(time) = rest.filter(|_| round == 1 && !recorder.has_tried_trace)
+            && analysis::needs_trace(&recorder.record, case, time * self.plan.schedule.rounds)
+        {
+            recorder.trace(Subject::Workloads);
+            recorder.measure_background(time)?;
+        }
         self.before_start.iter_mut().try_for_each(|work| work(recorder, case))?;
         recorder.ranks.wait_for_all("before a trial")?;
         if recorder.ranks.is_interrupted() {

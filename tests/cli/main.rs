@@ -30,6 +30,7 @@ mod suspension;
 mod terminal;
 mod test_device;
 mod timing;
+mod trace;
 mod variety;
 mod verify;
 mod watch;

@@ -11,5 +11,6 @@ mod packages;
 mod pages;
 mod retries;
 mod stand_ins;
+mod trace_object;
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

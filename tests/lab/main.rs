@@ -20,4 +20,5 @@ mod passthrough;
 mod runner;
 mod stacks;
 mod tape;
+mod trace;
 mod write_cache;

@@ -15,6 +15,7 @@ lab_test!(
         two_paths_to_a_namespace_count_once,
         a_disk_without_statistics_is_not_called_cached,
     ],
+    crate::trace::OWNERS,
     crate::tape::PROTECTED,
     crate::cgroups::MEMORY,
 );

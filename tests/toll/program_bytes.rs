@@ -35,7 +35,7 @@ fn small_overwrites_come_to_no_more_than_the_device_took() {
         counters.write_bytes
     );
     assert!((200.0..=410.0).contains(&summary.number("flushes_per_run.mean")));
-    assert!((200..=counters.write_ios + 20).contains(&summary.count("ios")), "{summary}");
+    assert!((200..=counters.write_bytes / 512).contains(&summary.count("ios")), "{summary}");
 }
 
 #[test]

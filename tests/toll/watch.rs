@@ -101,7 +101,7 @@ fn a_command_is_billed_for_the_daemon_that_serves_it_and_the_process_that_it_wak
     reader.wait().unwrap();
     assert_eq!(
         billed(&saved(&dir)),
-        [("daemon", "traced"), ("md5sum", "traced")],
+        [("daemon", "serves_target"), ("md5sum", "traced")],
         "{}",
         outcome.stderr
     );

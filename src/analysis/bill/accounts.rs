@@ -209,7 +209,10 @@ impl<'a> Rules<'a> {
         for thread in &own.ring {
             times.add(PartKind::Ring, &thread.name, attribution, thread.cpu_ns as f64);
         }
-        cpu.caused.iter().filter(|_| self.is_traced).for_each(|caused| times.move_to_load(caused));
+        cpu.caused
+            .iter()
+            .filter(|_| self.is_traced)
+            .for_each(|caused| times.move_to_load(caused, self.helpers));
         times
     }
 
@@ -266,7 +269,7 @@ impl Times {
     }
 
     /// Takes what the trace followed to the load out of the accounts of those who ran.
-    fn move_to_load(&mut self, caused: &Caused) {
+    fn move_to_load(&mut self, caused: &Caused, helpers: &Helpers) {
         let traced = Attribution::Billed(Evidence::Traced);
         let mut move_from = |kind, name: &str, attribution, ns: u64| {
             self.add(kind, name, traced, ns as f64);
@@ -280,7 +283,7 @@ impl Times {
             }
         };
         move_from(PartKind::Interrupt, "interrupts", Attribution::Unrelated, caused.interrupts_ns);
-        for TaskTime { name, kernel, cpu_ns, .. } in &caused.tasks {
+        for task @ TaskTime { name, kernel, cpu_ns, .. } in &caused.tasks {
             match kernel {
                 true => move_from(
                     PartKind::KernelThread,
@@ -288,7 +291,12 @@ impl Times {
                     Attribution::Unrelated,
                     *cpu_ns,
                 ),
-                false => move_from(PartKind::Process, name, Attribution::Unknown, *cpu_ns),
+                false => move_from(
+                    PartKind::Process,
+                    name,
+                    Attribution::Unknown,
+                    helpers.bystanders_ns(task),
+                ),
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use super::readings::Readings;
 use crate::analysis::statistics::{median, per, rank_score};
 use crate::record::{Case, Evidence, Observations, Probe, ProbedProcess, Server, TaskTime, total};
 
@@ -34,6 +35,17 @@ impl Helpers {
         }
         helpers.add(Evidence::Woken, woken_pids.iter().copied().chain(woken));
         helpers
+    }
+
+    /// Keeps the helpers that had no other client. The rests give their background, so they are
+    /// billed whole, with the late work of threads that the trace cannot tie to a request.
+    pub(super) fn beside_trace(mut self, readings: &Readings) -> Self {
+        let caused = Vec::from_iter(readings.in_trials().flat_map(|cpu| &cpu.caused));
+        let is_shared = |pid: &u32| caused.iter().any(|caused| caused.shared_pids.contains(pid));
+        self.by_pid.retain(|pid, evidence| {
+            *evidence != Evidence::Woken && !is_shared(pid) && !readings.rests.is_empty()
+        });
+        self
     }
 
     fn add(&mut self, evidence: Evidence, pids: impl Iterator<Item = u32>) {

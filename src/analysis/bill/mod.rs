@@ -59,10 +59,8 @@ impl Bill {
     /// Bills some of the case's trials, whatever their role.
     pub fn of_trials(case: &Case, trials: Vec<&Trial>, machine: &Machine) -> Option<Self> {
         let readings = Readings::of(case, trials, machine)?;
-        let helpers = match readings.is_traced {
-            true => Helpers::default(),
-            false => Helpers::of(case, machine.observations.first()),
-        };
+        let helpers = Helpers::of(case, machine.observations.first());
+        let helpers = if readings.is_traced { helpers.beside_trace(&readings) } else { helpers };
         let accounts = accounts::of(&readings, &helpers);
         let billed = parts::billed(&readings, &accounts, machine.host.clocks_count_steal);
         let cores = accounts::sum(&billed, |account| &account.excess_cores);

@@ -60,7 +60,8 @@ impl Account {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SumKey {
     pub owner: Account,
-    /// The process that ran, `Nobody` for interrupts, or the device or daemon that was asked.
+    /// The process that ran, `Nobody` for interrupts, or the device or daemon that was asked. The
+    /// time under a daemon is only a claim, as its threads were charged for it too.
     pub through: Account,
 }
 

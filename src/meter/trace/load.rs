@@ -6,16 +6,19 @@ use super::devices::Devices;
 use super::layout::{Account, Counter, Sums};
 use super::names::{Announced, Names};
 use crate::record::{Caused, TaskTime};
-use crate::sys::sysfs;
 
 /// A program's time is also given for this many of its processes.
 const MAX_PIDS: usize = 32;
+/// A daemon has other clients if they take more than this share of the time that the load takes.
+const MAX_OTHERS_SHARE: f64 = 0.1;
 
 #[derive(Default)]
 pub struct LoadSums {
     /// Each program or kernel thread that worked for the load, by its name.
     tasks: BTreeMap<(String, bool), TaskTime>,
     caused: Caused,
+    /// The time that each FUSE daemon took over the load's requests, and over others'.
+    ns_by_daemon: BTreeMap<u32, [f64; 2]>,
     /// The time of these processes is known from their own clocks.
     counted_apart: Vec<u32>,
     /// Whether the load's clock has stopped.
@@ -28,6 +31,14 @@ impl LoadSums {
     }
 
     pub fn add(&mut self, sums: &Sums, names: &Names, devices: &Devices) {
+        for (key, sum) in sums {
+            if let Account::Daemon(process) = key.through
+                && let Some(daemon) = names.get(Account::Process(process))
+            {
+                let times = self.ns_by_daemon.entry(daemon.number).or_default();
+                times[usize::from(key.owner != Account::Load)] += sum[Counter::CpuNs];
+            }
+        }
         for (key, sum) in sums.iter().filter(|(key, _)| key.owner == Account::Load) {
             let ns = sum[Counter::CpuNs] as u64;
             match key.through {
@@ -53,7 +64,9 @@ impl LoadSums {
     }
 
     fn add_time(&mut self, task: &Announced, ns: u64) {
-        let (name, kernel) = (name_of(task), task.is_kernel_thread());
+        // This is how `/proc` names a worker, but for its number.
+        let prefix = if task.number == 0 { "kworker/-" } else { "" };
+        let (name, kernel) = (format!("{prefix}{}", task.text), task.is_kernel_thread());
         let blank = TaskTime { name: name.clone(), kernel, ..TaskTime::default() };
         let time = self.tasks.entry((name, kernel)).or_insert(blank);
         time.cpu_ns += ns;
@@ -64,13 +77,13 @@ impl LoadSums {
     }
 
     pub fn finish(self, follows_fuse: bool) -> Caused {
-        Caused { tasks: self.tasks.into_values().collect(), follows_fuse, ..self.caused }
+        let is_shared = |[own_ns, others_ns]: [f64; 2]| others_ns > MAX_OTHERS_SHARE * own_ns;
+        let shared = self.ns_by_daemon.into_iter().filter(|(_, times)| is_shared(*times));
+        Caused {
+            tasks: self.tasks.into_values().collect(),
+            shared_pids: shared.map(|(pid, _)| pid).collect(),
+            follows_fuse,
+            ..self.caused
+        }
     }
-}
-
-/// Only `/proc` adds to a worker's name the queue that it serves.
-fn name_of(task: &Announced) -> String {
-    let path = format!("/proc/{}/comm", task.number);
-    let full = task.is_kernel_thread().then(|| sysfs::text(path)).flatten();
-    full.unwrap_or_else(|| task.text.to_string())
 }

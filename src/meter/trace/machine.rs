@@ -52,7 +52,7 @@ impl MachineSums {
                 || names.get(key.owner).is_some_and(|one| one.does_io)
             {
                 let row = rows.entry(key.owner).or_default();
-                row.cpu_ns += sum[Counter::CpuNs] as u64;
+                row.cpu_ns += if is_storage(key.through) { 0 } else { sum[Counter::CpuNs] as u64 };
                 let io = io.filter(|(_, io)| *io != OwnedIo::default());
                 io.into_iter().for_each(|(name, io)| row.devices.entry(name).or_default().add(&io));
             }

@@ -39,6 +39,8 @@ const PERIOD: Duration = Duration::from_millis(500);
 pub enum Subject {
     /// The commands that iotoll starts.
     Commands,
+    /// iotoll's own workloads.
+    Workloads,
     /// A program that is running already.
     Attached,
     /// Every owner of I/O on the devices with these names, or on all if there are none.
@@ -92,17 +94,19 @@ impl Tracer {
     /// Says which processes the next load is made of. The time of `counted_apart` is left out.
     pub fn expect(&mut self, processes: Processes, counted_apart: Vec<u32>) {
         match processes {
-            Processes::ThisOne => return,
-            Processes::Started(pids) => {
-                self.read_period();
-                self.sharing.forget(Account::Load);
-                self.programs.set_membership(std::process::id(), Membership::Parent);
-                pids.into_iter()
-                    .for_each(|pid| self.programs.set_membership(pid, Membership::Member));
-            }
+            Processes::ThisOne => self.begin_with(Membership::Member, Vec::new()),
+            Processes::Started(pids) => self.begin_with(Membership::Parent, pids),
             Processes::Attached(pids) => self.add_attached(pids),
         }
         self.load = Some(LoadSums::new(counted_apart));
+    }
+
+    /// Begins a load that has nothing to do with the last. `own` is the part of iotoll's process in it.
+    fn begin_with(&mut self, own: Membership, pids: Vec<u32>) {
+        self.read_period();
+        self.sharing.forget(Account::Load);
+        self.programs.set_membership(std::process::id(), own);
+        pids.into_iter().for_each(|pid| self.programs.set_membership(pid, Membership::Member));
     }
 
     /// The kernel finds new children itself, but not the processes that join a cgroup.

@@ -11,7 +11,7 @@ const NAMES_IN_A_GENERATION: usize = 100_000;
 /// This is the kernel's `struct announcement`.
 #[derive(Clone, Debug, Default)]
 pub struct Announced {
-    /// The id of a process, or the device of a file's filesystem.
+    /// The id of a process, 0 for a work queue, or the device of a file's filesystem.
     pub number: u32,
     /// The id of a process's group in cgroup v2.
     pub cgroup: u64,

@@ -38,9 +38,6 @@ impl Sharing {
     pub fn divide(&mut self, mut sums: Sums, period: Duration, devices: &Devices) -> Sums {
         let mut claims = claims::of(&sums, devices);
         self.remember(&mut claims, period);
-        // A reply's time is only a claim. The daemon's thread was charged for it.
-        let replies = sums.iter_mut().filter(|(key, _)| matches!(key.through, Account::Daemon(_)));
-        replies.for_each(|(_, sum)| sum[CpuNs] = 0.0);
 
         let is_to_divide = |key: &SumKey| match (key.owner, key.through) {
             (Account::Device(device), Account::Device(_)) => !devices.is_counted(device),

@@ -33,7 +33,7 @@ const volatile struct {
     u32 own_pid;
 } settings = {};
 
-// `through` is the process that ran, NOBODY for interrupts, or the account of a device or daemon.
+// `through` is the process or queue that ran, NOBODY for interrupts, or the account of a device or daemon.
 struct sum_key {
     account owner;
     account through;
@@ -71,6 +71,8 @@ struct thread {
     account client;
     // The owner that a worker returns to after writing back a file.
     account work_owner;
+    // What stands for a worker's present queue, in place of its process.
+    account queue;
     account last_bio_owner;
     u32 last_loop_device;
     // While it is in ext4's fsync and has not yet waited for a commit, the size of a block.

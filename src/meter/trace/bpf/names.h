@@ -5,12 +5,12 @@ enum { ANNOUNCING_PERIOD_BITS = 33, NAME_BYTES = 256, PATH_BYTES = 1024, PATH_DE
 
 struct announcement {
     account id;
-    // For a process, its id. For a file, the device of its filesystem.
+    // For a process, its id, and for a work queue 0. For a file, the device of its filesystem.
     u32 number;
     // A kernel thread has none.
     u64 cgroup;
     // For a process, its name. For a file, its own name and then each folder's, with zeros between.
-    char text[16];
+    char text[32];
 };
 
 struct long_announcement {
@@ -32,6 +32,20 @@ INLINE void announce_process(struct thread *thread, struct task_struct *task, co
         count_lost_event();
     else
         thread->announced_at_ns = monotonic_ns();
+}
+
+// A worker serves many queues, and the queue tells more of its work than its own name does.
+INLINE account queue_of(u64 address, const char *name) {
+    u64 key = hash(address ^ monotonic_ns() >> ANNOUNCING_PERIOD_BITS) ^ READ(*(u64 *)name);
+    struct announcement note = {tag_of(key)};
+    if (note.id)
+        return note.id;
+    note.id = new_serial();
+    read_kernel_text(note.text, sizeof note.text, name);
+    if (ring_output(&announcements, &note, sizeof note, NO_WAKE_UP))
+        return NOBODY;
+    tag(key, note.id);
+    return note.id;
 }
 
 // Returns NOBODY for what has no name, such as the inodes that hold a filesystem's metadata.

@@ -37,7 +37,7 @@ INLINE void charge(struct thread *thread, u64 clock_ns) {
     // The load's own time is known from its clocks, and beside it no one asks for other programs'.
     if (!owner || (settings.has_load && (owner == thread->process || membership(thread->pid))))
         return;
-    struct sum *sum = sum_of(owner, thread->process);
+    struct sum *sum = sum_of(owner, thread->queue ?: thread->process);
     if (sum)
         ADD(sum->cpu_ns, ns);
 }

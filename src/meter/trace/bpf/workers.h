@@ -1,4 +1,5 @@
-// Carries an owner through work queues. A work item is known by its address.
+// Carries an owner through work queues. A work item is known by its address, and its queue by that
+// address's complement.
 
 TRACEPOINT(workqueue_queue_work) {
     struct pool_workqueue *pool = (void *)arguments[1];
@@ -7,6 +8,9 @@ TRACEPOINT(workqueue_queue_work) {
     struct thread *thread = thread_of(current_task());
     if (!cpu)
         return 0;
+    struct workqueue_struct *queue = pool->wq;
+    if (settings.has_load)
+        tag(~work, queue_of(ADDRESS(pool->wq), queue->name));
     // Delayed work is queued by its timer, and was tagged when that started.
     if (cpu->interrupts && !cpu->interrupt_owner) {
         u64 timer = work + OFFSET_OF(struct delayed_work, timer);
@@ -15,7 +19,6 @@ TRACEPOINT(workqueue_queue_work) {
         return 0;
     }
     // One work item of the loop driver serves every request that is waiting.
-    struct workqueue_struct *queue = pool->wq;
     bool is_loop = queue->name[0] == 'l' && queue->name[1] == 'o' && queue->name[2] == 'o';
     bool knows_device = is_loop && thread && thread->last_loop_device;
     tag(work, knows_device ? DEVICE | thread->last_loop_device : current_owner());
@@ -40,16 +43,20 @@ TRACEPOINT(timer_start) {
     return 0;
 }
 
-INLINE int start_work(account owner) {
+INLINE struct thread *start_work(u64 work) {
     struct thread *thread = settle();
     if (thread)
-        thread->owner = thread->work_owner = owner;
-    return 0;
+        thread->owner = thread->work_owner = tag_of(work);
+    return thread;
 }
 
-RAW_TRACEPOINT(workqueue_execute_start) { return start_work(tag_of(arguments[0])); }
-
 // The worker keeps its owner until it takes other work, since going to sleep is part of the cost.
+RAW_TRACEPOINT(workqueue_execute_start) {
+    struct thread *thread = start_work(arguments[0]);
+    if (thread && settings.has_load)
+        thread->queue = tag_of(~arguments[0]);
+    return 0;
+}
 
 // Whichever btrfs worker comes next finishes the items that are ready, in their order.
 RAW_TRACEPOINT(btrfs_work_queued) {
@@ -57,4 +64,7 @@ RAW_TRACEPOINT(btrfs_work_queued) {
     return 0;
 }
 
-RAW_TRACEPOINT(btrfs_ordered_sched) { return start_work(tag_of(arguments[0])); }
+RAW_TRACEPOINT(btrfs_ordered_sched) {
+    start_work(arguments[0]);
+    return 0;
+}

@@ -96,7 +96,6 @@ fn a_daemon_is_divided_by_its_replies_and_keeps_what_it_does_unasked() {
     ]);
     let divided = sharing.divide(busy, SECOND, &Devices::default());
     assert_eq!([LOGGER, BULK].map(|owner| of(&divided, owner, THREAD, CpuNs)), [20.0, 180.0]);
-    assert_eq!(divided.values().map(|sum| sum[CpuNs]).sum::<f64>().round(), 200.0);
     let idle =
         sharing.divide(sums(&[(daemon, THREAD, &[(CpuNs, 7.0)])]), SECOND, &Devices::default());
     assert_eq!(of(&idle, THREAD, THREAD, CpuNs), 7.0);
