@@ -57,6 +57,8 @@ pub struct Caused {
     pub shared_pids: Vec<u32>,
     /// Whether the kernel has the tracepoints that show whom a FUSE daemon works for.
     pub follows_fuse: bool,
+    /// Whether it has those that show whose request a server has read.
+    pub follows_sockets: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

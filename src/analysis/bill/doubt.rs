@@ -94,7 +94,8 @@ fn may_be_the_loads(work: &Unproven, readings: &Readings, wall_seconds: f64) -> 
         None => readings.case.targets().any(Target::may_have_a_server),
     };
     let seconds = work.cores * wall_seconds;
-    (work.is_significant || may_have_a_server && seconds >= MIN_UNPROVEN_SECONDS)
+    (work.is_significant
+        || may_have_a_server && !work.is_cleared && seconds >= MIN_UNPROVEN_SECONDS)
         && seconds >= MIN_UNPROVEN_SECONDS_A_TRIAL * readings.trials.len() as f64
 }
 

@@ -40,8 +40,8 @@ impl Helpers {
     /// Keeps the helpers that had no other client. The rests give their background, so they are
     /// billed whole, with the late work of threads that the trace cannot tie to a request.
     pub(super) fn beside_trace(mut self, readings: &Readings) -> Self {
-        let caused = Vec::from_iter(readings.in_trials().flat_map(|cpu| &cpu.caused));
-        let is_shared = |pid: &u32| caused.iter().any(|caused| caused.shared_pids.contains(pid));
+        let is_shared =
+            |pid: &u32| readings.caused().any(|caused| caused.shared_pids.contains(pid));
         self.by_pid.retain(|pid, evidence| {
             *evidence != Evidence::Woken && !is_shared(pid) && !readings.rests.is_empty()
         });

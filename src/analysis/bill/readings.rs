@@ -3,7 +3,7 @@
 use super::counters::{cpu_of, rests_around};
 use super::{other_io, traced};
 use crate::analysis::machine::Machine;
-use crate::record::{Case, CpuCounters, Trial};
+use crate::record::{Case, Caused, CpuCounters, Trial};
 
 pub struct Readings<'a> {
     pub case: &'a Case,
@@ -44,6 +44,11 @@ impl<'a> Readings<'a> {
             is_traced,
             trials,
         })
+    }
+
+    /// Returns what the load caused in each trial, if it is billed from the trace.
+    pub fn caused(&self) -> impl Iterator<Item = &'a Caused> {
+        self.in_trials().flat_map(|cpu| &cpu.caused).filter(|_| self.is_traced)
     }
 
     pub fn in_trials(&self) -> impl Iterator<Item = &'a CpuCounters> {

@@ -26,12 +26,15 @@ pub struct Unproven {
     pub cores: f64,
     /// Whether it rose in enough trials to rule out chance, and from next to nothing.
     pub is_significant: bool,
+    /// Whether the trace shows that it is someone else's, unless the rise is significant.
+    pub is_cleared: bool,
 }
 
 /// Returns the largest first.
 pub fn of(readings: &Readings, accounts: &[Account]) -> Vec<Unproven> {
     let wall_seconds = Mean::of(readings.trials.iter().map(|trial| trial.wall_seconds)).value;
     let has_trials = readings.trials.len() >= MIN_TRIALS;
+    let follows_sockets = readings.caused().any(|caused| caused.follows_sockets);
     let unproven = |account: &Account| {
         let is_shared = matches!(account.kind, PartKind::KernelThread | PartKind::Interrupt);
         let has_risen = has_risen(account);
@@ -48,9 +51,16 @@ pub fn of(readings: &Readings, accounts: &[Account]) -> Vec<Unproven> {
         }
         let is_mostly_new = cores >= MIN_RISE_FACTOR * account.background_cores;
         let is_significant = has_risen && !account.is_late && has_trials && is_mostly_new;
-        Unproven { name: account.title(), cores, is_significant }
+        // A program that the load reached may have gone on in threads that the trace cannot follow.
+        let is_reached = readings
+            .caused()
+            .flat_map(|caused| &caused.tasks)
+            .any(|task| task.name == account.name);
+        let is_cleared = follows_sockets && !(is_reached && is_mostly_new);
+        Unproven { name: account.title(), cores, is_significant, is_cleared }
     };
-    let all = accounts.iter().map(unproven).chain(seen_only_by_ticks(readings));
+    let unseen = seen_only_by_ticks(readings).filter(|_| !readings.is_traced);
+    let all = accounts.iter().map(unproven).chain(unseen);
     let mut all: Vec<_> = all.filter(|work| work.cores >= SMALLEST_CORES).collect();
     all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
     all
@@ -93,6 +103,7 @@ fn seen_only_by_ticks(readings: &Readings) -> Option<Unproven> {
         name: if is_hidden { "hidden tasks" } else { "short-lived tasks" }.to_owned(),
         cores: Mean::of(excess_cores).value,
         is_significant: is_expected || readings.trials.len() >= MIN_TRIALS,
+        is_cleared: false,
     })
 }
 

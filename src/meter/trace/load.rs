@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::devices::Devices;
 use super::layout::{Account, Counter, Sums};
 use super::names::{Announced, Names};
+use super::programs::Programs;
 use crate::record::{Caused, TaskTime};
 
 /// A program's time is also given for this many of its processes.
@@ -76,13 +77,14 @@ impl LoadSums {
         }
     }
 
-    pub fn finish(self, follows_fuse: bool) -> Caused {
+    pub fn finish(self, programs: &Programs) -> Caused {
         let is_shared = |[own_ns, others_ns]: [f64; 2]| others_ns > MAX_OTHERS_SHARE * own_ns;
         let shared = self.ns_by_daemon.into_iter().filter(|(_, times)| is_shared(*times));
         Caused {
             tasks: self.tasks.into_values().collect(),
             shared_pids: shared.map(|(pid, _)| pid).collect(),
-            follows_fuse,
+            follows_fuse: programs.has("fuse_request_end"),
+            follows_sockets: programs.has("sock_recv_length"),
             ..self.caused
         }
     }

@@ -198,9 +198,8 @@ impl Source for Tracer {
         let dropped = self.programs.dropped_events();
         let dropped = dropped - replace(&mut self.dropped_events, dropped);
         // With a table full, some of the load's work may have gone unseen.
-        let follows_fuse = self.programs.has("fuse_request_end");
         host.cpu.caused =
-            take(&mut self.load).filter(|_| dropped == 0).map(|load| load.finish(follows_fuse));
+            take(&mut self.load).filter(|_| dropped == 0).map(|load| load.finish(&self.programs));
         if let Some(machine) = &mut self.machine {
             let skipped = self.programs.skipped_events();
             let mut owners = machine.finish(&host.devices, &self.devices);
