@@ -12,6 +12,7 @@ mod many_tasks;
 mod rates;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
+mod trace;
 
 /// Small enough to stay in the processor's cache, so that the programs are measured and not the memory.
 const FILE_BYTES: u64 = 16 * support::MIB;
@@ -21,4 +22,5 @@ fn main() {
     limits::tables();
     many_tasks::tables();
     files::tables();
+    trace::tables();
 }
