@@ -60,7 +60,10 @@ pub fn program_flushes(case: &Case, devices: &[DeviceCounters]) -> Option<u64> {
 
 /// The devices under the case's targets, or all that worked if it has none; the busiest first.
 pub fn summarise(case: &Case, trials: &[&Trial]) -> Vec<DeviceSummary> {
-    let seconds: f64 = trials.iter().map(|trial| cpu_of(trial).seconds).sum();
+    let counted_seconds = |trial: &&Trial| {
+        if case.load.is_live() { trial.wall_seconds } else { cpu_of(trial).seconds }
+    };
+    let seconds: f64 = trials.iter().map(counted_seconds).sum();
     let is_under = |name: &str| {
         case.targets().any(|target| target.stack.iter().any(|layer| layer.counter_name() == name))
     };

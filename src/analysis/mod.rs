@@ -23,6 +23,7 @@ mod layers;
 mod load_curve;
 mod machine;
 mod neighbours;
+pub mod owners;
 mod paired;
 mod precision;
 mod program_io;

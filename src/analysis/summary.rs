@@ -6,7 +6,7 @@ use super::io_summary::{Scope, TRANSFERS, latency};
 use super::machine::Machine;
 use super::statistics::{Mean, estimate, per, total};
 use super::why::{self, calls};
-use super::{cpu_summary, devices, program_io, run_summary, steady_state, zones};
+use super::{cpu_summary, devices, owners, program_io, run_summary, steady_state, zones};
 use crate::record::{
     Case, Commit, Counted, Figures, Headroom, Histogram, JobSummary, Latency, LeftOut,
     LeftOutFigure, LoadKind, Role, RunFigures, Streams, Summary, Trial, Workload, WorkloadCounters,
@@ -52,6 +52,14 @@ pub fn of(case: &Case, bill: &Bill, machine: &Machine) -> Summary {
             left_out.extend(more);
         }
     }
+    if case.load == LoadKind::Machine {
+        // Intervals that were joined differ in length.
+        let rate = |amount: fn(&Trial) -> u64| {
+            let each = trials.iter().map(|trial| (amount(trial) as f64, trial.wall_seconds));
+            Mean::per_unit(each).map(Mean::estimate).unwrap_or_default()
+        };
+        (overall.iops, overall.bytes_per_second) = (rate(|one| one.ios), rate(|one| one.bytes));
+    }
     let mut cpu = cpu_summary::summarise(case, bill, &bytes, machine);
     cpu.activities = why::activities(case, &cpu);
     let trace = calls::trace_of(case);
@@ -78,6 +86,7 @@ pub fn of(case: &Case, bill: &Bill, machine: &Machine) -> Summary {
             .reduce(|a, b| a + b)
             .map(|seconds| seconds / trials.len() as f64),
         device_share: devices::share_reaching_devices(case, &trials),
+        owners: owners::of(case, &cpu, machine.settings),
         busiest: busiest(&trials, bill, &devices, &cpu),
         calls: trace.map(calls::summarise).unwrap_or_default(),
         request_sizes: trace.map(calls::request_sizes).unwrap_or_default(),

@@ -34,7 +34,7 @@ pub struct PlainFormats {
 pub struct Formats {
     #[command(flatten)]
     plain: PlainFormats,
-    /// Save one row for each case, or for each point of a map, as CSV
+    /// Save one row for each case, owner or point of a map, as CSV
     #[arg(long, value_name = "PATH")]
     csv: Option<PathBuf>,
     /// Save the main chart as SVG, for a slide

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args};
 use rustix::process::Resource;
 
@@ -28,18 +29,20 @@ use crate::target;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Show the I/O and CPU cost of a command, a running program or the whole machine
+/// Show who causes the machine's I/O, or the I/O and CPU cost of one program
 #[derive(Args)]
 #[command(
     mut_arg("pid", |pid| pid.short('p')),
     group = ArgGroup::new("program").args(["command", "pid", "cgroup"]).multiple(true),
-    after_help = "A command keeps its input, output and exit status; its report goes to standard error.
+    after_help = "With no program, and as root, it lists who caused the disks' reads, writes and flushes.
+A command keeps its input, output and exit status; its report goes to standard error.
 
 Examples:
   iotoll watch -- rsync -a /data/ /mnt/backup/
   iotoll watch --trials 5 --json dump.json -- pg_dump -f /mnt/backup/shop.sql shop
   iotoll watch --cgroup system.slice/postgresql.service --time 30s
-  iotoll watch --device nvme0n1"
+  sudo iotoll watch --device nvme0n1
+  sudo iotoll watch --by file --time 10m --html writers.html"
 )]
 pub struct Arguments {
     /// The program to run, and its arguments
@@ -47,8 +50,9 @@ pub struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     server: ServerFlags,
-    /// Put the machine's I/O down to each process, cgroup or file; needs root [default: process]
-    #[arg(long, value_name = "OWNER", conflicts_with = "program")]
+    /// What to put the whole machine's I/O down to; needs root [default: process]
+    #[arg(long, value_name = "OWNER", conflicts_with = "program", ignore_case = true,
+        value_parser = PossibleValuesParser::new(Grouping::WORDS).try_map(|word| word.parse::<Grouping>()))]
     by: Option<Grouping>,
     /// Show only these devices, or those under these paths
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -94,10 +98,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let devices = arguments.device.iter().map(|typed| target::counter_names(typed));
     let named = devices.collect::<Result<Vec<_>>>()?;
     let devices = Vec::from_iter(named.iter().flat_map(|names| names.all.clone()));
+    let top_devices = named.into_iter().flat_map(|names| names.top).collect();
     let settings = Settings {
         rounds: arguments.trials.unwrap_or(1),
         why: arguments.why,
-        by: arguments.by,
+        devices: top_devices,
         ..arguments.verdicts.settings(Subcommand::Watch)
     };
     destinations.check_sampled(arguments.why)?;
@@ -128,8 +133,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             length,
             count,
             devices,
-            top_devices: named.into_iter().flat_map(|names| names.top).collect(),
-            grouping: arguments.by.unwrap_or_default(),
+
+            grouping: arguments.by,
             are_kept: is_asked || attached.is_some(),
         };
         let mut view = View::default();
@@ -137,7 +142,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         return execution.run(|recorder| {
             intervals.watch(attached, recorder, |case, record| {
                 Ok(destinations.uses_stdout() || view.show(case, record)?)
-            })
+            })?;
+            Ok(view.end(recorder.has_results)?)
         });
     }
     let handling = Handling {

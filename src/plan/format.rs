@@ -21,6 +21,9 @@ pub const FACTOR: Quantity = Quantity(&[(1.0, "x")]);
 const KIB: f64 = 1024.0;
 pub const BYTES: Quantity =
     Quantity(&[(1.0, " B"), (KIB, " KiB"), (KIB * KIB, " MiB"), (KIB * KIB * KIB, " GiB")]);
+/// Drives' endurance is given in these units.
+pub const DECIMAL_BYTES: Quantity =
+    Quantity(&[(1.0, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB"), (1e12, " TB")]);
 pub const BYTES_PER_SECOND: Quantity =
     Quantity(&[(1.0, " B/s"), (1e3, " kB/s"), (1e6, " MB/s"), (1e9, " GB/s"), (1e12, " TB/s")]);
 
@@ -66,6 +69,14 @@ pub fn nanoseconds(ns: f64) -> String {
 
 pub fn seconds(seconds: f64) -> String {
     if seconds == 0.0 { "0 s".to_owned() } else { nanoseconds(seconds * 1e9) }
+}
+
+/// Gives a time that may run to days.
+pub fn duration(time_seconds: f64) -> String {
+    match time_seconds {
+        ..600.0 => seconds(time_seconds),
+        _ => Quantity(&[(60.0, " min"), (3600.0, " h")]).show(time_seconds),
+    }
 }
 
 pub fn percent(share: f64) -> String {

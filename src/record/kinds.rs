@@ -112,6 +112,11 @@ impl LoadKind {
         matches!(self, Self::Block | Self::Files)
     }
 
+    /// Whether its trials are intervals that follow each other without a gap.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Attached | Self::Machine)
+    }
+
     /// Whether the load is somebody's program, started or attached to.
     pub fn is_program(self) -> bool {
         matches!(self, Self::Command | Self::Attached)

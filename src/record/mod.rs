@@ -17,11 +17,13 @@ mod finding;
 mod from_plan;
 mod histogram;
 mod host_counters;
+mod joining;
 mod kinds;
 mod left_out;
 mod metric;
 mod migration;
 mod observations;
+mod owner_summary;
 mod owners;
 mod privacy;
 mod profile;
@@ -57,6 +59,7 @@ pub use kinds::{LoadKind, Subcommand};
 pub use left_out::*;
 pub use metric::{Better, Metric, Unit};
 pub use observations::*;
+pub use owner_summary::*;
 pub use owners::*;
 pub use privacy::without_ids;
 pub use profile::*;
@@ -163,6 +166,9 @@ pub struct Settings {
     pub why: bool,
     /// What the owners are, where `watch` traced the whole machine.
     pub by: Option<Grouping>,
+    /// The highest of the devices that `--device` narrowed `watch` to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<String>,
     pub verify: bool,
     pub seed: u64,
     pub cpus: Vec<usize>,

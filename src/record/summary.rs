@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::{CallKind, LeftOut, LeftOutFigure};
+use super::{CallKind, LeftOut, LeftOutFigure, OwnerSummary};
 
 /// A mean with its 95% interval, which is null after a single trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -51,6 +51,10 @@ pub struct Summary {
     /// The bytes that the devices under the target moved, over those that the case moved.
     pub device_share: Option<f64>,
     pub devices: Vec<DeviceSummary>,
+    /// Who caused the devices' work, where that was traced. The machine has a row for each owner,
+    /// the worst first and `unattributed` last. A command or an attached program has its own row.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owners: Vec<OwnerSummary>,
     pub busiest: Option<Busiest>,
     pub cpu: CpuSummary,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,11 +1,14 @@
-//! One row for each case and for each of its hosts, or for each point of a map, in the record's own units.
+//! One row for each case and for each of its hosts, or for each owner, or for each point of a map, in
+//! the record's own units.
 
 use std::collections::BTreeSet;
 
 use super::document::printable;
 use super::lists::joined;
+use super::sections::owners::traced_machine;
 use crate::record::{
-    Analysed, Case, FittedMap, HostSummary, Latency, LoadKind, Metric, Summary, Workload,
+    Analysed, Case, FittedMap, HostSummary, Latency, LoadKind, Metric, OwnerSummary, Summary,
+    Workload,
 };
 
 /// Each cell comes with the name of its column.
@@ -37,9 +40,10 @@ impl CsvRow {
     }
 }
 
-/// A table has one kind of row, so maps give their points only when every record is a map.
+/// A table has one kind of row, so points or owners are given only when every record has them.
 pub fn render(records: &[Analysed]) -> String {
     let are_maps = records.iter().all(|record| record.cases.iter().any(|case| case.map.is_some()));
+    let have_owners = records.iter().all(|record| traced_machine(record).is_some());
     let has_hosts = records.iter().any(|record| record.cluster.is_some());
     let has_commands = records.iter().any(|record| record.load() == LoadKind::Command);
     let mut writer = csv::Writer::from_writer(Vec::new());
@@ -55,6 +59,8 @@ pub fn render(records: &[Analysed]) -> String {
         for (index, case) in record.cases.iter().enumerate() {
             if are_maps {
                 case.map.iter().flat_map(|map| map_rows(record, case, map)).for_each(&mut write);
+            } else if let Some(summary) = case.summary.as_ref().filter(|_| have_owners) {
+                summary.owners.iter().for_each(|owner| write(owner_row(record, summary, owner)));
             } else if has_hosts {
                 host_rows(record, index).for_each(&mut write);
             } else {
@@ -94,6 +100,22 @@ fn case_row(record: &Analysed, index: usize, summary: Option<&Summary>) -> CsvRo
     add_figures(&mut row, summary);
     row.text("findings", &joined(findings.map(|finding| finding.code.to_owned()), " "));
     row.text("reason", case.reason.as_deref().unwrap_or_default());
+    add_origin(&mut row, record);
+    row
+}
+
+fn owner_row(record: &Analysed, summary: &Summary, owner: &OwnerSummary) -> CsvRow {
+    let mut row = CsvRow::default();
+    row.text("name", &owner.name);
+    row.number("pid", owner.pid.map(f64::from));
+    row.text("cgroup", owner.cgroup.as_deref().unwrap_or_default());
+    row.text("path", owner.path.as_deref().unwrap_or_default());
+    row.text("device_read_bytes", &owner.io.device_read_bytes.to_string());
+    row.text("device_written_bytes", &owner.io.device_written_bytes.to_string());
+    row.text("metadata_bytes", &owner.io.metadata_bytes.to_string());
+    row.number("flushes", Some(owner.io.flushes));
+    row.number("cores", owner.cores);
+    row.number("wall_seconds", Some(summary.wall_seconds));
     add_origin(&mut row, record);
     row
 }

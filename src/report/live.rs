@@ -1,18 +1,32 @@
-//! One interval of what `watch` did not start: a screen for a terminal, or a line for a pipe.
+//! What `watch` shows of a load that it did not start: a screen for a terminal, or a line for a pipe.
 
 use super::describe::part_name;
 use super::devices::{self, Bytes};
 use super::document::{Document, Tone, printable};
 use super::lists::{joined, non_empty};
-use super::sections::toll;
+use super::sections::{overview, owners, toll};
 use super::table::Row;
-use crate::plan::format::{percent, rate};
-use crate::record::{CpuSummary, Summary};
+use crate::analysis::owners::worst;
+use crate::plan::format::{duration, percent, rate};
+use crate::record::{Case, CpuSummary, LoadKind, Record, Summary};
 
 const MAX_PARTS_IN_A_LINE: usize = 5;
+const MAX_OWNERS_IN_A_LINE: usize = 3;
 
-/// The screen is about the whole machine, unless a program is named.
-pub fn screen(summary: &Summary, program: Option<&str>) -> Document {
+/// Shows the traced machine's totals since the start.
+pub fn owners_screen(case: &Case, summary: &Summary, record: &Record) -> Document {
+    let mut document = Document::default();
+    let time = duration(summary.wall_seconds);
+    document.heading(format!("iotoll watch: totals over {time}. Ctrl-C ends."));
+    document.lines(Tone::Strong, owners::answer(summary, &record.settings));
+    owners::table(&mut document, case, summary, owners::MAX_OWNERS_IN_BRIEF);
+    document.table(devices::rows(summary, "", Bytes::PerSecond));
+    document
+}
+
+/// Shows one interval.
+pub fn screen(case: &Case, summary: &Summary, record: &Record) -> Document {
+    let program = (case.load == LoadKind::Attached).then_some(&case.label);
     let cpu = &summary.cpu;
     let mut document = Document::default();
     let idle = cpu.idle_share.map(|share| format!(", {} idle", percent(share))).unwrap_or_default();
@@ -21,13 +35,18 @@ pub fn screen(summary: &Summary, program: Option<&str>) -> Document {
     document.heading(format!("iotoll watch: {}{}{idle}", speed.unwrap_or_default(), cores(cpu)));
     let subject = program
         .map_or("The whole machine".to_owned(), |name| format!("{name}, beside all programs' I/O"));
-    document.lines(Tone::Quiet, [format!("{subject}, by {}. Ctrl-C ends.", cpu.method)]);
+    let method = format!("{subject}, by {}. Ctrl-C ends.", cpu.method);
+    document.lines(Tone::Quiet, [method].into_iter().chain(footnote(summary, record)));
     let devices = devices::rows(summary, "", Bytes::PerSecond);
     document
         .lines(Tone::Plain, devices.is_empty().then(|| "No device is doing anything.".to_owned()));
     document.table(devices);
     toll::bill(&mut document, cpu);
     document
+}
+
+pub fn footnote(summary: &Summary, record: &Record) -> Option<String> {
+    overview::root_would_add(record, !summary.cpu.includes_interrupts && !record.host.privileged)
 }
 
 fn cores(cpu: &CpuSummary) -> String {
@@ -37,7 +56,7 @@ fn cores(cpu: &CpuSummary) -> String {
     }
 }
 
-pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
+pub fn line(case: &Case, summary: &Summary, elapsed_seconds: f64) -> String {
     let devices = devices::rows(summary, "", Bytes::PerSecond).into_iter().map(Row::in_words);
     let devices = non_empty(joined(devices, ", ")).unwrap_or_else(|| "no I/O".to_owned());
     let mut parts: Vec<_> = summary.cpu.parts.iter().filter(|part| part.cores >= 0.0005).collect();
@@ -45,5 +64,22 @@ pub fn line(summary: &Summary, elapsed_seconds: f64) -> String {
     parts.truncate(MAX_PARTS_IN_A_LINE);
     let parts = joined(parts.iter().map(|p| format!("{} {:.3}", part_name(p), p.cores)), ", ");
     let cores = cores(&summary.cpu);
-    printable(&format!("{elapsed_seconds:.1} s | {devices} | {cores} | {parts}")) + "\n"
+    let owners = worst_owners(summary).filter(|_| case.load == LoadKind::Machine);
+    let line = format!("{elapsed_seconds:.1} s | {devices} | {cores} | {parts}");
+    printable(&joined([Some(line), owners], " | ")) + "\n"
+}
+
+fn worst_owners(summary: &Summary) -> Option<String> {
+    let rows = worst(&summary.owners, MAX_OWNERS_IN_A_LINE);
+    let named = rows.iter().filter(|owner| owner.io.bytes() > 0).map(|owner| {
+        let moved = |verb: &str, bytes: u64| {
+            (bytes > 0).then(|| format!("{verb} {}", rate(bytes as f64 / summary.wall_seconds)))
+        };
+        let written = moved("written", owner.io.device_written_bytes);
+        joined(
+            [Some(owners::full_name(owner)), written, moved("read", owner.io.device_read_bytes)],
+            " ",
+        )
+    });
+    non_empty(joined(named, ", "))
 }

@@ -2,6 +2,7 @@
 
 mod bars;
 mod lines;
+mod owners;
 pub mod toll;
 mod tune;
 mod zones;
@@ -36,6 +37,7 @@ pub fn of_records(records: &[Analysed]) -> Vec<Chart> {
     let mut charts = vec![zones::chart(records)];
     let mut all = Vec::new();
     for (record, suffix) in with_suffixes(records) {
+        charts.push(owners::chart(record, &suffix));
         if let Some(tuning) = &record.tuning {
             charts.push(tune::chart(record, tuning, &suffix));
             continue;

@@ -10,7 +10,7 @@ use super::charts;
 use super::document::{Block, Document, printable};
 use super::lists::joined;
 use super::names::record_names;
-use super::sections::{Sections, case_details, overview};
+use super::sections::{Sections, case_details, overview, owners};
 use crate::plan::format;
 use crate::record::{Analysed, Record};
 
@@ -95,7 +95,8 @@ fn each(records: &[Analysed], part: impl Fn(usize) -> Markup) -> Markup {
 }
 
 fn cases(record: &Analysed, long: bool) -> Markup {
-    let is_open = long || record.summarised().count() == 1;
+    let is_open =
+        long || (record.summarised().count() == 1 && owners::traced_machine(record).is_none());
     let in_full = record.summarised().map(|(_, case, summary)| {
         let mut document = Document::default();
         case_details::add(&mut document, case, summary);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{failures, huge_pages, layers, load_curves, requirements, tune};
+use super::{failures, huge_pages, layers, load_curves, owners, requirements, tune};
 use crate::analysis;
 use crate::plan::format::plural;
 use crate::record::{Analysed, AnalysedCase, Metric, Ranking};
@@ -31,6 +31,8 @@ pub fn add(document: &mut Document, record: &Analysed) {
         tune::answer(document, record, tuning);
     } else if let Some(found) = &record.layers {
         document.lines(Tone::Strong, layers::conclusion(record, found));
+    } else if let Some((_, summary)) = owners::traced_machine(record) {
+        document.lines(Tone::Strong, owners::answer(summary, &record.settings));
     } else if !record.load_curves.is_empty() {
         document.lines(Tone::Strong, at_a_glance(load_curves::answers(record)));
     } else {

@@ -1,6 +1,6 @@
 //! The long format: everything about one case.
 
-use super::{toll, why};
+use super::{owners, toll, why};
 use crate::plan::format::{self, digits, percent, rate, seconds, size};
 use crate::record::Metric::{self, *};
 use crate::record::{Case, Latency, LoadKind, Summary};
@@ -44,7 +44,10 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
         ("measuring", Some(cpu.meter_cores)),
     ];
     let unbilled = unbilled.map(|(name, cores)| Some(format!("{name} {}", digits(cores?))));
-    document.fact("Written", figures(&[WriteAmplification]));
+    match owners::of_program(case, summary) {
+        Some(caused) => document.fact("At the device", caused),
+        None => document.fact("Written", figures(&[WriteAmplification])),
+    }
     document.fact("Time", figures(&[MeasuredSeconds, UserSeconds, SystemSeconds]));
     let toll = non_empty(figures(&[Cores, CpuNsPerIo, CpuSecondsPerGib]));
     document.fact("Toll", toll.unwrap_or_else(|| "left out".to_owned()));
@@ -86,7 +89,9 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
         ),
     ]);
     let whose = if case.load.is_own() { "" } else { " (all programs)" };
-    document.table(devices::rows(summary, whose, Bytes::PerTrial));
+    // Intervals that were joined differ in length.
+    let bytes = if case.load.is_live() { Bytes::PerSecond } else { Bytes::PerTrial };
+    document.table(devices::rows(summary, whose, bytes));
     toll::bill(document, cpu);
     why::details(document, summary);
 }

@@ -1,7 +1,7 @@
 //! Why a figure is missing, and what would bring it back.
 
 use crate::plan::format::first_few;
-use crate::record::{Analysed, LeftOut, LeftOutCause, LeftOutFigure, LoadKind};
+use crate::record::{Analysed, LeftOut, LeftOutCause, LeftOutFigure, LoadKind, NoTrace};
 use crate::report::lists::{distinct, grouped, joined};
 
 /// Returns the cases, a sentence and the advice for each cause.
@@ -60,5 +60,13 @@ pub fn explain(alike: &[&LeftOut], record: &Analysed) -> (String, &'static str) 
             "The devices' figures are exact, but cover all programs.",
         ),
     };
+    let is_traceable = match alike[0].cause {
+        LeftOutCause::SharedWork | LeftOutCause::Overcounted => true,
+        // The closing flush waits for others' data, with a trace or without.
+        LeftOutCause::OtherIo => alike.iter().any(|one| one.figure != LeftOutFigure::UntilOnDisk),
+        _ => false,
+    };
+    let needs_root = is_traceable && record.host.no_trace == Some(NoTrace::Unprivileged);
+    let advice = if needs_root { "Run iotoll as root, to trace whose work it is." } else { advice };
     (format!("There is no figure for {figures}: {reason}."), advice)
 }

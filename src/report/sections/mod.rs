@@ -15,6 +15,7 @@ mod layers;
 pub mod left_out;
 mod load_curves;
 pub mod overview;
+pub mod owners;
 mod projections;
 mod requirements;
 pub mod toll;
@@ -22,6 +23,7 @@ mod tune;
 pub mod why;
 mod zones;
 
+use super::devices::{self, Bytes};
 use super::document::{Block, Document, Tone};
 use crate::record::{Analysed, Subcommand};
 
@@ -67,7 +69,7 @@ fn is_long_by_default(record: &Analysed) -> bool {
         }
         Subcommand::Compare | Subcommand::Files => false,
         Subcommand::Run => record.cases.iter().all(|case| case.jobs().is_empty()),
-        _ => true,
+        _ => owners::traced_machine(record).is_none(),
     };
     let is_plain = is_plain && record.gate.is_none() && record.load_curves.is_empty();
     (is_plain && cases <= MAX_CASES_IN_FULL) || (record.settings.why && cases == 1)
@@ -84,6 +86,11 @@ impl Sections {
         acceptance::add(opening, record);
         let glossary = record.assessment.iter().map(|_| assessment::GLOSSARY.to_owned());
         opening.lines(Tone::Quiet, glossary.chain([overview::conditions(record)]));
+        let traced_machine = owners::traced_machine(record);
+        if let Some((case, summary)) = traced_machine {
+            let most = if long { summary.owners.len() } else { owners::MAX_OWNERS_IN_BRIEF };
+            owners::table(figures, case, summary, most);
+        }
         for (_, case, summary) in record.summarised().filter(|_| long) {
             figures.heading(&case.label);
             case_details::add(figures, case, summary);
@@ -93,6 +100,8 @@ impl Sections {
             tune::add(conclusions, record, tuning);
         } else if let Some(found) = &record.layers {
             layers::table(figures, record, found);
+        } else if let Some((_, summary)) = traced_machine.filter(|_| !long) {
+            figures.table(devices::rows(summary, "", Bytes::PerSecond));
         } else if !long
             || record.cases.len() > 1
             || record.cases.iter().any(|case| case.jobs().len() > 1)

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::hosts;
+use super::{hosts, owners};
 use crate::analysis::coverage;
-use crate::plan::format::{self, first_few, plural, size};
-use crate::record::{Analysed, Host, LoadKind, Subcommand, Workload};
+use crate::plan::format::{self, duration, first_few, plural, size};
+use crate::record::{Analysed, Host, LoadKind, NoTrace, Record, Subcommand, Workload};
 use crate::report::describe;
 use crate::report::lists::{distinct, joined, non_empty};
 
@@ -60,13 +60,18 @@ fn subject(record: &Analysed) -> Option<String> {
 pub fn conditions(record: &Analysed) -> String {
     let rounds = record.summarised().map(|(.., summary)| summary.trials).max();
     let intervals = if rounds > Some(1) { ", 95% intervals" } else { "" };
-    let is_live = matches!(record.load(), LoadKind::Attached | LoadKind::Machine);
-    let unit = if is_live { "reading" } else { "round" };
+    let watched = record.summarised().next().filter(|_| record.load().is_live());
+    let watched =
+        watched.map(|(.., summary)| format!("watched for {}", duration(summary.wall_seconds)));
+    let unit = if record.load().is_live() { "reading" } else { "round" };
+    // The table of owners has totals, and no intervals.
+    let rounds = rounds.filter(|_| owners::traced_machine(record).is_none());
     let workloads = record.cases.iter().flat_map(|case| &case.workloads);
     let file_count = workloads.filter_map(|workload| workload.file_count).all_equal_value();
     let parts = [
         hosts::ranks_and_hosts(record),
         Some(machines(record)),
+        watched,
         rounds.map(|rounds| plural(rounds, unit) + intervals),
         coverage::longest_hold_seconds(record)
             .map(|held| format!("load held for {} at most", format::seconds(held))),
@@ -104,7 +109,34 @@ pub fn footnote(record: &Analysed) -> Option<String> {
     let caching =
         "The kernel keeps no I/O counts for this storage, so caching could not be ruled out.";
     let caching = coverage::lacks_device_counts(record).then(|| caching.to_owned());
-    let root = "The CPU cost leaves out interrupts on idle CPUs; run as root to count them.";
-    let root = coverage::needs_root_for_interrupts(record).then(|| root.to_owned());
+    let root = root_would_add(record, coverage::needs_root_for_interrupts(record));
     non_empty(joined([wrote, verified, caching, root], " "))
+}
+
+/// Says in one sentence what root would add, or why the trace could not load.
+pub fn root_would_add(record: &Record, lacks_interrupts: bool) -> Option<String> {
+    let gain = match record.load() {
+        LoadKind::Machine => "see who causes the I/O",
+        _ => "trace deferred work and device bytes",
+    };
+    Some(match record.host.no_trace {
+        None if lacks_interrupts => {
+            "The CPU cost leaves out interrupts on idle CPUs; run as root to count them.".to_owned()
+        }
+        None => return None,
+        Some(NoTrace::Unprivileged) if lacks_interrupts => {
+            format!("Run as root to {gain}, and to count interrupts on idle CPUs.")
+        }
+        // Root has lost its privilege, as it does in most containers.
+        Some(NoTrace::Unprivileged) if record.host.privileged => {
+            format!("Run with CAP_BPF and CAP_PERFMON, outside any container, to {gain}.")
+        }
+        Some(NoTrace::Unprivileged) => format!("Run as root to {gain}."),
+        Some(NoTrace::InContainer) => {
+            format!("A PID namespace hides other tasks; run on the host to {gain}.")
+        }
+        Some(NoTrace::Refused) => {
+            format!("To {gain}, iotoll needs eBPF with BTF, which this kernel refused.")
+        }
+    })
 }
