@@ -195,3 +195,6 @@ pub fn lost_events(case: &Case, rows: &[OwnerSummary]) -> Option<u64> {
     let lost = total(traced(&case.measured()).iter().map(|owners| owners.lost_events));
     (lost > 0 && share > TOLERATED_UNATTRIBUTED_SHARE).then_some(lost)
 }
+
+#[cfg(test)]
+mod tests;

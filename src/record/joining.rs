@@ -11,7 +11,7 @@ use super::{
 };
 
 /// A case keeps this many intervals at most, and once it has had them all, half as many at least.
-const MAX_INTERVALS: u32 = 400;
+const MAX_INTERVALS: u32 = 256;
 /// A joined interval names this many programs.
 const MAX_PROGRAMS: usize = 200;
 /// A program keeps the time of this many processes.
@@ -241,3 +241,6 @@ impl Plus for DeviceCounters {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

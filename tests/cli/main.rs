@@ -22,6 +22,7 @@ mod limits;
 mod memory_limits;
 mod misleading;
 mod outputs;
+mod owners;
 mod pages;
 mod questions;
 mod scratch;

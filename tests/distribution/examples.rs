@@ -55,7 +55,7 @@ fn complaint_about_command(documented: &[String], work: &WorkDir) -> Option<Stri
             outcome.stderr.contains(&format!("{ABSENT_DEVICE}: No such file"))
         }
         Some(0) => true,
-        Some(2) if arguments.iter().any(|word| word == "--why") => {
+        Some(2) if arguments.iter().any(|word| word == "--why" || word == "--by") => {
             outcome.stderr.contains("run as root")
         }
         Some(4 | 5) => has_demands,

@@ -167,8 +167,8 @@ fn a_run_has_its_own_bytes_its_writeback_and_only_the_flushes_that_were_counted(
 }
 
 #[test]
-fn the_live_view_gives_a_pipe_plain_lines_and_redraws_a_terminal() {
-    let command = iotoll("watch --interval 100ms --trials 3");
+fn without_root_the_live_view_gives_a_pipe_plain_lines_and_redraws_a_terminal() {
+    let command = iotoll("watch --interval 100ms --trials 3").unprivileged();
     let piped = command.clone().exits(0).stdout;
     assert_eq!(
         piped.lines().filter(|line| line.contains(" cores") && !line.contains('\x1b')).count(),

@@ -37,7 +37,11 @@ pub fn of_records(records: &[Analysed]) -> Vec<Chart> {
     let mut charts = vec![zones::chart(records)];
     let mut all = Vec::new();
     for (record, suffix) in with_suffixes(records) {
-        charts.push(owners::chart(record, &suffix));
+        // The other charts would set all the machine's CPU time against its I/O.
+        if let Some(chart) = owners::chart(record, &suffix) {
+            charts.push(Some(chart));
+            continue;
+        }
         if let Some(tuning) = &record.tuning {
             charts.push(tune::chart(record, tuning, &suffix));
             continue;

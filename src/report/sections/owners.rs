@@ -54,11 +54,13 @@ pub fn table(document: &mut Document, case: &Case, summary: &Summary, most: usiz
     document.table(worst(&summary.owners, most).into_iter().map(|owner| {
         let (io, has_writes) = (owner.io, owner.io.device_written_bytes > 0);
         let share = io.device_written_bytes as f64 / all.device_written_bytes as f64;
+        // The devices' counters do not say how much of a shortfall was metadata.
+        let is_unknown = owner.name == OwnerSummary::UNATTRIBUTED && io.metadata_bytes == 0;
         Row::new("owner", &owner.name)
             .number("pid", owner.pid.map(|pid| pid.to_string()))
             .number("written", size(io.device_written_bytes as f64))
             .number("share", has_writes.then(|| percent(share)))
-            .number("metadata", io.metadata_share().map(percent))
+            .number("metadata", io.metadata_share().filter(|_| !is_unknown).map(percent))
             .number("read", size(io.device_read_bytes as f64))
             .number("flushes", flushes(io.flushes))
             .number("cores", owner.cores.map(|cores| format!("{cores:.4}")))
