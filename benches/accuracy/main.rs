@@ -19,6 +19,7 @@ mod meters;
 mod owners;
 mod runs;
 mod traced;
+mod waits;
 mod watch;
 mod why;
 
@@ -65,6 +66,7 @@ fn main() {
     faint_helpers::print_table();
     owners::print_table();
     traced::print_table();
+    waits::print_tables();
     watch::print_tables();
     why::print_tables();
 }

@@ -5,7 +5,7 @@ use super::bottleneck::{busiest, depth_reached};
 use super::io_summary::{Scope, TRANSFERS, latency};
 use super::machine::Machine;
 use super::statistics::{Mean, estimate, per, total};
-use super::why::{self, calls};
+use super::why::{self, calls, waits};
 use super::{cpu_summary, devices, owners, program_io, run_summary, steady_state, zones};
 use crate::record::{
     Case, Commit, Counted, Figures, Headroom, Histogram, JobSummary, Latency, LeftOut,
@@ -63,6 +63,7 @@ pub fn of(case: &Case, bill: &Bill, machine: &Machine) -> Summary {
     let mut cpu = cpu_summary::summarise(case, bill, &bytes, machine);
     cpu.activities = why::activities(case, &cpu);
     let trace = calls::trace_of(case);
+    let trace = trace.as_ref();
     let stall_ns = |counters: &WorkloadCounters| match &counters.flush {
         Some(flush) if case.flushes_often() => counters.longest_gap_ns.max(flush.latency.max_ns),
         _ => counters.longest_gap_ns,
@@ -89,6 +90,8 @@ pub fn of(case: &Case, bill: &Bill, machine: &Machine) -> Summary {
         owners: owners::of(case, &cpu, machine.settings),
         busiest: busiest(&trials, bill, &devices, &cpu),
         calls: trace.map(calls::summarise).unwrap_or_default(),
+        waits: waits::in_all(trace.iter().flat_map(|trace| &trace.calls)),
+        slowest_waits: waits::in_slowest(trace.iter().flat_map(|trace| &trace.calls)),
         request_sizes: trace.map(calls::request_sizes).unwrap_or_default(),
         time_shares: trace.and_then(calls::time_shares),
         headroom: headroom(case, overall.bytes_per_second.mean),

@@ -14,7 +14,7 @@ use super::output::{Destinations, Formats};
 use super::server_flags::ServerFlags;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::meter::{CallTracer, Profiler};
+use crate::meter::Profiler;
 use crate::plan::compare::{Templates, program_name};
 use crate::plan::{MetricKind, Plan, Schedule, Share, parse_duration};
 use crate::record::Subcommand;
@@ -180,7 +180,7 @@ impl Arguments {
             let cure = "choose --metrics from time, cpu, flushes and written";
             Err(Failure::usage("a command has no p99 latency", cure))
         } else if self.runs.why {
-            Profiler::check().and_then(|()| CallTracer::check())
+            Profiler::check()
         } else {
             Ok(())
         }

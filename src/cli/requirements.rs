@@ -24,12 +24,16 @@ pub fn check_named_in(requirements: &[Requirement], records: &[Analysed]) -> Res
     };
     let unknown = requirements
         .iter()
+        .filter(|one| !one.names_call())
         .find_map(|one| Some(no_such_job(one.job.as_ref().filter(|job| !is_known(job))?, one)));
     unknown.map_or(Ok(()), Err)
 }
 
 fn no_such_job(job: &str, requirement: &Requirement) -> Failure {
     let cause = format!("no figure or stream is called '{job}', in {}", requirement.text);
+    if requirement.names_call() {
+        return Failure::usage(cause, "add --why, which times system calls");
+    }
     Failure::usage(cause, "begin with a figure, or with the name of a job's section")
 }
 
@@ -40,7 +44,9 @@ pub fn check_answerable(requirement: &Requirement, plan: &Plan) -> Result<()> {
             || workload.name.as_deref().map(str::to_lowercase) == requirement.job
     };
     let workloads = || plan.runnable().flat_map(|(_, case)| &case.workloads).filter(is_meant);
-    if let (Some(job), None) = (&requirement.job, workloads().next()) {
+    if requirement.names_call() && plan.schedule.why {
+        return Ok(());
+    } else if let (Some(job), None) = (&requirement.job, workloads().next()) {
         return Err(no_such_job(job, requirement));
     } else if plan.file_works().next().is_some() {
         return Ok(());

@@ -17,7 +17,7 @@ use super::output::Formats;
 use super::server_flags::ServerFlags;
 use crate::cluster::Ranks;
 use crate::failure::{Failure, Result};
-use crate::meter::{CallTracer, Profiler};
+use crate::meter::Profiler;
 use crate::plan::compare::CommandCase;
 use crate::plan::{Plan, Schedule, parse_duration};
 use crate::record::{Grouping, Settings, Subcommand};
@@ -107,8 +107,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     };
     destinations.check_sampled(arguments.why)?;
     if arguments.why {
-        Profiler::check()
-            .and_then(|()| if attached.is_some() { Ok(()) } else { CallTracer::check() })?;
+        Profiler::check()?;
     }
     warn_of_uncounted_io();
 

@@ -1,7 +1,6 @@
 //! Reads CPU and device counters around a load. It knows nothing of what the load does.
 
 mod attached;
-mod calls;
 mod cgroup;
 mod descendants;
 mod devices;
@@ -34,7 +33,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use attached::Attached;
-pub use calls::CallTracer;
 pub use descendants::Descendants;
 use kernel_work::KernelWork;
 pub use load::{Load, LoadTime, OnProgress, Processes};
@@ -102,7 +100,11 @@ impl Meter {
     }
 
     /// Follows work back to its cause from now on, or says why it cannot.
-    pub fn trace(&mut self, subject: Subject) -> std::result::Result<(), NoTrace> {
+    pub fn trace(
+        &mut self,
+        subject: Subject,
+        may_follow_calls: bool,
+    ) -> std::result::Result<(), NoTrace> {
         let capabilities = rustix::thread::capabilities(None).map(|all| all.effective);
         let may = |needed| capabilities.is_ok_and(|ours| ours.contains(needed));
         if !may(CapabilitySet::SYS_ADMIN) && !may(CapabilitySet::BPF | CapabilitySet::PERFMON) {
@@ -110,7 +112,7 @@ impl Meter {
         } else if !self.sees_all_tasks() {
             return Err(NoTrace::InContainer);
         }
-        self.tracer = Some(Tracer::attach(subject).map_err(|_e| {
+        self.tracer = Some(Tracer::attach(subject, may_follow_calls).map_err(|_e| {
             if std::env::var_os("DBG").is_some() {
                 eprintln!("{_e:?}")
             };
@@ -196,11 +198,23 @@ impl Meter {
         observer: Option<Observer>,
         progress: OnProgress,
     ) -> Result<Measured> {
-        let observers = match observer.filter(|_| self.watches_machine) {
+        let observer = observer.filter(|_| self.watches_machine);
+        // The trace would slow our own workloads, so it lasts only for the trial that is sampled.
+        let may_sample_interrupts = self.may_sample_interrupts;
+        let is_traced_once = matches!(observer, Some(Observer::Profiler))
+            && load.processes() == Processes::ThisOne
+            && self.tracer.is_none()
+            && self.trace(Subject::Workloads, true).is_ok();
+        let observers = match observer {
             None => Vec::new(),
             Some(observer) => self.open(observer, load.processes())?,
         };
-        self.measure_with(load, observers, self.waits_for_kernel && self.watches_machine, progress)
+        let waits_for_kernel = self.waits_for_kernel && self.watches_machine;
+        let measured = self.measure_with(load, observers, waits_for_kernel, progress);
+        if is_traced_once {
+            (self.tracer, self.may_sample_interrupts) = (None, may_sample_interrupts);
+        }
+        measured
     }
 
     fn open(&mut self, observer: Observer, processes: Processes) -> Result<Vec<Box<dyn Source>>> {
@@ -212,13 +226,9 @@ impl Meter {
             Observer::Profiler => {
                 let symbols =
                     Arc::clone(self.symbols.get_or_insert_with(|| Symbols::read().into()));
-                let mut sources = Vec::<Box<dyn Source>>::new();
-                if let Processes::Started(_) = processes {
-                    sources.push(Box::new(CallTracer::open(Arc::clone(&symbols))?));
-                }
+                self.tracer.iter_mut().for_each(|tracer| tracer.follow_calls(&symbols));
                 let (programs, ranks) = (self.programs(), &self.scheduler.tasks.ignored);
-                sources.push(Box::new(Profiler::open(symbols, ranks, processes.pids(), programs)?));
-                sources
+                vec![Box::new(Profiler::open(symbols, ranks, processes.pids(), programs)?)]
             }
         })
     }

@@ -18,7 +18,7 @@ use super::symbols::{Frame, Symbols};
 use super::task_stat::Stat;
 use super::{Load, proc_stat};
 use crate::failure::{Failure, Result};
-use crate::record::{Owner, Profile};
+use crate::record::{Owner, Profile, total};
 
 /// The period is a prime, so that the samples keep step with neither the tick nor a paced load.
 const PERIOD_NS: u64 = 887_017;
@@ -26,6 +26,8 @@ const IDLE_TASK: u32 = 0;
 const SOFT_INTERRUPT_ENTRIES: [&str; 2] = ["__do_softirq", "handle_softirqs"];
 /// The rings hold twice this much of even the deepest stacks.
 const BETWEEN_DRAINS: Duration = Duration::from_millis(50);
+/// Mappings of these paths are of memory, devices, libraries and their tables.
+const NOT_DATA: [&str; 7] = ["//", "/dev/", "/memfd:", "/SYSV", "/usr/", "/lib", "/etc/"];
 
 pub struct Profiler {
     stacks: Arc<Mutex<Stacks>>,
@@ -45,6 +47,8 @@ struct Stacks {
     programs: HashSet<u32>,
     samples: HashMap<Owner, HashMap<Vec<Frame>, u64>>,
     throttles: u64,
+    /// The size of the load's shared mappings of data files, whose I/O shows in no call.
+    mapped_bytes: u64,
 }
 
 impl Profiler {
@@ -69,6 +73,7 @@ impl Profiler {
             programs: programs.into_iter().collect(),
             samples: HashMap::new(),
             throttles: 0,
+            mapped_bytes: 0,
         };
         Ok(Self { stacks: Arc::new(stacks.into()), drained: Instant::now(), drainer: None })
     }
@@ -114,6 +119,7 @@ impl Source for Profiler {
         let mut stacks = lock(&self.stacks);
         stacks.drain();
         measured.profile = Some(stacks.profile());
+        measured.host.calls.iter_mut().for_each(|calls| calls.mapped_bytes = stacks.mapped_bytes);
     }
 }
 
@@ -123,7 +129,7 @@ fn lock(stacks: &Mutex<Stacks>) -> MutexGuard<'_, Stacks> {
 
 impl Stacks {
     fn drain(&mut self) {
-        let (mut forks, mut samples) = (Vec::new(), Vec::new());
+        let (mut forks, mut samples, mut mappings) = (Vec::new(), Vec::new(), Vec::new());
         self.rings.drain(|_, record| match record.parse_record() {
             Ok(Record::Sample(sample)) => {
                 let is_billed = sample.tid().is_some_and(|id| !self.meter_threads.contains(&id));
@@ -131,6 +137,12 @@ impl Stacks {
                 samples.extend(sample.pid().filter(|_| is_billed).map(|pid| (pid, frames)));
             }
             Ok(Record::Fork(fork)) if fork.pid != fork.ppid => forks.push(fork),
+            Ok(Record::Mmap2(mapping)) if mapping.flags & libc::MAP_SHARED as u32 != 0 => {
+                let is_under = |path: &&str| mapping.filename.starts_with(path.as_bytes());
+                if !NOT_DATA.iter().any(is_under) {
+                    mappings.push((mapping.pid, mapping.len));
+                }
+            }
             Ok(Record::Throttle(_)) => self.throttles += 1,
             _ => {}
         });
@@ -143,6 +155,8 @@ impl Stacks {
                 self.own.remove(&pid);
             }
         }
+        let own = mappings.into_iter().filter(|(pid, _)| self.own.contains(pid));
+        self.mapped_bytes = total(own.map(|(_, bytes)| bytes).chain([self.mapped_bytes]));
         let mut owners = HashMap::new();
         for (pid, mut frames) in samples {
             if pid == IDLE_TASK {
@@ -194,16 +208,16 @@ fn builder(cpu: usize) -> Builder<'static> {
     // The parser fails on a record that ends with an empty chain, as one from user space would.
     let fields = SampleFlag::TID | SampleFlag::CALLCHAIN | SampleFlag::WEIGHT;
     builder.sample(fields).exclude_callchain_user(true);
-    builder.task(true).clockid(Clock::MONOTONIC);
+    builder.task(true).mmap2(true).mmap_data(true).clockid(Clock::MONOTONIC);
     builder
 }
 
-pub(super) fn refusal(error: io::Error) -> Failure {
+fn refusal(error: io::Error) -> Failure {
     let cure = match error.kind() {
         io::ErrorKind::PermissionDenied => {
             "run as root; a container also needs --privileged and --pid=host"
         }
-        _ => "leave out --why, which needs a kernel with perf events and tracepoints",
+        _ => "leave out --why, which needs a kernel with perf events",
     };
     Failure::usage(format!("--why cannot look into the kernel: {error}"), cure)
 }

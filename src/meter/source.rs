@@ -39,7 +39,7 @@ pub enum Observer {
     Spinners,
     /// Every program's clock is read after each slice of a load that follows this switching.
     Probe(Switching),
-    /// The kernel's stacks are sampled, and a command's system calls are traced.
+    /// The kernel's stacks are sampled, and the load's system calls and waits are traced.
     Profiler,
 }
 

@@ -55,6 +55,11 @@ impl Symbols {
         frames
     }
 
+    /// Returns each function's start and name, in order.
+    pub fn functions(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.functions.iter().map(|(start, name)| (*start, name.as_str()))
+    }
+
     pub fn name(&self, frame: Frame) -> &str {
         frame.map_or(Profile::UNKNOWN, |index| &self.functions[index as usize].1)
     }

@@ -39,14 +39,6 @@ impl Tracepoints {
         self.text(name, "id")?.trim().parse().map_err(io::Error::other)
     }
 
-    /// Finds a field in an event's raw data, from a line like `field:pid_t pid; offset:24;`.
-    pub fn field_offset(&self, name: &str, field: &str) -> io::Result<usize> {
-        let format = self.text(name, "format")?;
-        let after =
-            format.split_once(&format!(" {field};\toffset:")).map_or("", |(_, after)| after);
-        after.split(';').next().unwrap_or_default().parse().map_err(io::Error::other)
-    }
-
     fn text(&self, name: &str, file: &str) -> io::Result<String> {
         let flags = OFlags::RDONLY | OFlags::CLOEXEC;
         let mut text = String::new();

@@ -94,6 +94,8 @@ pub struct CostDifference {
     /// Each function counts only the time in itself.
     pub functions: Vec<Growth>,
     pub calls: Vec<CallChange>,
+    /// The kinds of wait whose time differs much, the largest change first.
+    pub waits: Vec<Growth>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

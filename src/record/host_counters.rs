@@ -37,7 +37,7 @@ pub struct HostCounters {
     /// The counters of each of the case's workloads, in their order.
     pub workloads: Vec<WorkloadCounters>,
     pub spinners: Option<SpinnerCounters>,
-    /// The system calls of a command that ran under `--why`.
+    /// The system calls of a load that ran under `--why`.
     pub calls: Option<CallTrace>,
     /// Who caused the I/O, where the whole machine was traced.
     pub owners: Option<Owners>,

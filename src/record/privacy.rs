@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Analysed, Owner, Record};
+use super::{Analysed, CallTrace, Owner, Record};
 use crate::plan::format::shell_word;
 
 /// Encloses the number that stands for a name. No program's name is left to hold it by then.
@@ -69,7 +69,10 @@ impl Record {
         counters.extend(self.background.iter_mut().map(|window| &mut window.cpu));
         for case in &mut self.cases {
             let hosts = case.trials.iter_mut().flat_map(|trial| &mut trial.hosts);
-            counters.extend(hosts.map(|host| &mut host.cpu));
+            for host in hosts {
+                counters.push(&mut host.cpu);
+                names.extend(host.calls.iter_mut().flat_map(CallTrace::neighbour_names));
+            }
             for task in case.profiles.iter_mut().flat_map(|profile| &mut profile.tasks) {
                 if let Owner::Process { name, .. } = &mut task.owner {
                     names.push(name);

@@ -1,4 +1,4 @@
-//! What `--why` saw: sampled kernel stacks, and a command's system calls.
+//! What `--why` saw: sampled kernel stacks, and a load's system calls.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::total;
+use super::{Histogram, Moment, WaitCounters, total};
 
 /// The kernel's own default limit on a call chain.
 const MAX_DEPTH: usize = 127;
@@ -54,7 +54,7 @@ pub enum Owner {
     Interrupt,
 }
 
-/// One run of a command, with all its descendants.
+/// The calls of one trial, in all the processes of its load.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CallTrace {
@@ -68,6 +68,9 @@ pub struct CallTrace {
     /// The size of the shared mappings of data files.
     pub mapped_bytes: u64,
     pub lost_events: u64,
+    /// The periods of the trace, one after another.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub moments: Vec<Moment>,
 }
 
 #[skip_serializing_none]
@@ -82,6 +85,63 @@ pub struct CallCounters {
     /// The calls that moved data, by their bytes rounded up to a power of two.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub count_by_size: BTreeMap<u64, u64>,
+    /// Each call is within about 3% of its bucket.
+    pub latency: Histogram,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<WaitCounters>,
+}
+
+impl CallTrace {
+    /// Adds a trace that came after this one.
+    pub fn add(&mut self, more: &Self) {
+        for call in &more.calls {
+            match self.calls.iter_mut().find(|own| own.name == call.name) {
+                Some(own) => own.add(call),
+                None => self.calls.push(call.clone()),
+            }
+        }
+        self.on_cpu_ns = total([self.on_cpu_ns, more.on_cpu_ns]);
+        self.storage_wait_ns = total([self.storage_wait_ns, more.storage_wait_ns]);
+        self.other_wait_ns = total([self.other_wait_ns, more.other_wait_ns]);
+        self.mapped_bytes = total([self.mapped_bytes, more.mapped_bytes]);
+        self.lost_events = total([self.lost_events, more.lost_events]);
+        self.moments.extend(more.moments.iter().cloned());
+    }
+
+    pub(super) fn neighbour_names(&mut self) -> impl Iterator<Item = &mut String> {
+        let waits = self.calls.iter_mut().flat_map(|call| &mut call.waits);
+        let writers = self.moments.iter_mut().flat_map(|moment| &mut moment.writers);
+        let causes = waits.filter_map(|wait| Some(&mut wait.neighbour.as_mut()?.name));
+        causes.chain(writers.filter_map(|writer| writer.name.as_mut()))
+    }
+}
+
+impl CallCounters {
+    fn add(&mut self, more: &Self) {
+        self.count = total([self.count, more.count]);
+        self.bytes = total([self.bytes, more.bytes]);
+        self.ns = total([self.ns, more.ns]);
+        add_by_key(&mut self.count_by_size, &more.count_by_size);
+        self.latency.add(&more.latency);
+        more.waits.iter().for_each(|wait| self.add_wait(wait));
+    }
+
+    pub fn add_wait(&mut self, more: &WaitCounters) {
+        let is_alike = |own: &&mut WaitCounters| {
+            (own.kind, own.is_own, &own.neighbour) == (more.kind, more.is_own, &more.neighbour)
+        };
+        match self.waits.iter_mut().find(is_alike) {
+            Some(own) => add_by_key(&mut own.ns_by_latency, &more.ns_by_latency),
+            None => self.waits.push(more.clone()),
+        }
+    }
+}
+
+fn add_by_key(sums: &mut BTreeMap<u64, u64>, more: &BTreeMap<u64, u64>) {
+    for (key, amount) in more {
+        let sum = sums.entry(*key).or_default();
+        *sum = total([*sum, *amount]);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]

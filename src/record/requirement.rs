@@ -3,13 +3,13 @@
 use std::cmp::Ordering;
 use std::str::FromStr;
 
-use super::{Estimate, Figures, Metric, Summary, Unit};
+use super::{Call, CallKind, Estimate, Figures, Metric, Summary, Unit};
 use crate::plan::{Bytes, Share, Speed, parse_duration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
     pub text: String,
-    /// The job's section that it is about, in lower case, if it is not about the whole case.
+    /// The job's section or the system call that it is about, in lower case, if it is not about the whole case.
     pub job: Option<String>,
     pub requests: Option<Requests>,
     pub metric: Metric,
@@ -36,8 +36,17 @@ impl Requirement {
     /// Returns the figure that the condition is about, with its interval.
     pub fn figure(&self, summary: &Summary) -> Option<Estimate> {
         let job = summary.jobs.iter().find(|job| Some(job.name.to_lowercase()) == self.job);
-        let mut own = if self.job.is_some() { job?.as_case() } else { summary.clone() };
-        own.overall = match self.requests {
+        let mut own = match (job, self.call(summary)) {
+            (Some(job), _) => job.as_case(),
+            (None, Some(call)) => {
+                let overall = Figures { latency_ns: call.latency_ns, ..Figures::default() };
+                Summary { overall, ..Summary::default() }
+            }
+            (None, None) if self.job.is_none() => summary.clone(),
+            (None, None) => return None,
+        };
+        own.overall = match self.requests.filter(|_| job.is_some() || self.call(summary).is_none())
+        {
             None => own.overall,
             Some(Requests::Read) => own.streams.read.take()?,
             Some(Requests::Write) => own.streams.write.take()?,
@@ -53,6 +62,24 @@ impl Requirement {
             Some(Ordering::Greater) => figure.high.map(Estimate::from),
             _ => Some(figure),
         }
+    }
+
+    /// Whether it could be about the latency of a system call, as `fdatasync.p99` is.
+    pub fn names_call(&self) -> bool {
+        let is_latency = self.requests.is_none() && self.metric.path().starts_with("latency_ns.");
+        is_latency && self.job.as_deref().and_then(CallKind::of).is_some()
+    }
+
+    /// A program has no streams of requests, so its `read` and `write` are the calls.
+    fn call<'a>(&self, summary: &'a Summary) -> Option<&'a Call> {
+        let name = match (&self.job, self.requests) {
+            (Some(name), None) => name,
+            (None, Some(Requests::Read)) if summary.workloads.is_empty() => "read",
+            (None, Some(Requests::Write)) if summary.workloads.is_empty() => "write",
+            _ => return None,
+        };
+        let is_latency = self.metric.path().starts_with("latency_ns.");
+        summary.calls.iter().find(|call| is_latency && call.name == name)
     }
 
     pub fn is_met_by(&self, value: f64) -> bool {

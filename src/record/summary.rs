@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::{CallKind, LeftOut, LeftOutFigure, OwnerSummary};
+use super::{CallKind, LeftOut, LeftOutFigure, OwnerSummary, Wait};
 
 /// A mean with its 95% interval, which is null after a single trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -59,9 +59,15 @@ pub struct Summary {
     pub cpu: CpuSummary,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
-    /// The system calls in one run of a command, with `--why`.
+    /// The system calls in one run of a command, or in all traced trials of another load, with `--why`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+    /// What those calls waited for, the longest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<Wait>,
+    /// The part of those waits that was in the slowest hundredth of each call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slowest_waits: Vec<Wait>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub request_sizes: Vec<RequestSize>,
     pub time_shares: Option<TimeShares>,
@@ -311,7 +317,8 @@ pub struct Activity {
     pub margin_cores: f64,
 }
 
-/// One system call, over all of a command's processes.
+/// One system call, over all of a load's processes.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Call {
     pub name: String,
@@ -320,6 +327,13 @@ pub struct Call {
     pub bytes: u64,
     /// The time from entry to exit, with any waiting.
     pub seconds: f64,
+    pub latency_ns: Option<Latency>,
+    /// What the waits leave of `seconds` was spent running.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<Wait>,
+    /// The part of those waits that was in the slowest hundredth of the calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slowest_waits: Vec<Wait>,
 }
 
 /// The calls that moved more than half of `up_to_bytes`, and at most that. A copy is a write.

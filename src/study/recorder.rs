@@ -73,7 +73,7 @@ impl Recorder {
 
     /// Starts the trace if it can, and otherwise notes why not.
     pub fn trace(&mut self, subject: Subject) {
-        self.record.host.no_trace = self.meter.trace(subject).err();
+        self.record.host.no_trace = self.meter.trace(subject, self.record.settings.why).err();
         self.has_tried_trace = true;
     }
 

@@ -8,8 +8,6 @@ use super::{checked, ioctl};
 
 pub const LOST: u32 = 2;
 pub const SAMPLE: u32 = 9;
-/// This bit is in the `misc` field of the record of a context switch.
-pub const SWITCH_OUT: u16 = 1 << 13;
 pub(super) const SET_OUTPUT: u32 = 0x2405;
 pub(super) const SET_FILTER: u32 = 0x4008_2406;
 

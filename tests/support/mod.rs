@@ -16,6 +16,7 @@ pub mod programs;
 pub mod run;
 mod subprocess;
 mod terminal;
+pub mod waits;
 pub mod watch;
 
 use std::process::Command;

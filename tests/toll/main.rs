@@ -17,6 +17,7 @@ mod program_bytes;
 mod questions;
 mod reports;
 mod servers;
+mod waits;
 mod watch;
 mod why;
 mod writers;

@@ -6,6 +6,8 @@ use serde_json::json;
 use super::subject::{Occurrence, Subject, found};
 use crate::advice::{Command, Flag, raise, set, step};
 use crate::analysis::statistics::{Mean, median, per};
+use crate::analysis::why::calls::trace_of;
+use crate::analysis::why::waits;
 use crate::analysis::zones::Fit;
 use crate::plan::format::{nanoseconds, rate, seconds, size};
 use crate::record::LoadKind;
@@ -32,7 +34,12 @@ pub fn stall(subject: &Subject) -> Option<Occurrence> {
     }
     let evidence = json!({"longest_stall_ns": stall_ns, "median_latency_ns": median_ns});
     let [stall, usual] = [stall_ns, median_ns].map(nanoseconds);
-    let message = format!("No request finished for {stall}, though one usually takes {usual}.");
+    let mut message = format!("No request finished for {stall}, though one usually takes {usual}.");
+    let traced =
+        trace_of(case).and_then(|trace| waits::of_longest_call(&trace.calls, stall_ns / 2.0));
+    message.extend(
+        traced.map(|wait| format!(" A traced stall was a wait for {}.", waits::phrase(&wait))),
+    );
     let advice = [
         raise(Flag::Time).words("to see how often it happens"),
         step("look for errors in `dmesg`"),

@@ -7,7 +7,7 @@ use crate::analysis::statistics::total;
 use crate::analysis::why::calls::trace_of;
 use crate::plan::Bytes;
 use crate::plan::format::{plural, size};
-use crate::record::{CallKind, Profile};
+use crate::record::{CallKind, LoadKind, Profile};
 
 /// Losing less than this share of the samples moves no activity visibly.
 const MIN_LOST_SHARE: f64 = 0.01;
@@ -50,10 +50,12 @@ pub fn lost_samples(subject: &Subject) -> Option<Occurrence> {
 }
 
 pub fn hidden_requests(subject: &Subject) -> Option<Occurrence> {
-    let (trace, summary) = (trace_of(subject.case)?, subject.summary);
+    let trace = trace_of(subject.case).filter(|_| subject.case.load.is_program())?;
+    let summary = subject.summary;
     let submitted = summary.calls.iter().find(|call| call.kind == CallKind::Submit);
     let called_bytes = total(summary.calls.iter().map(|call| call.bytes));
-    let moved_bytes = summary.overall.bytes / u64::from(summary.trials.max(1));
+    let runs = if subject.case.load == LoadKind::Command { summary.trials.max(1) } else { 1 };
+    let moved_bytes = summary.overall.bytes / u64::from(runs);
     let (cause, how) = match submitted {
         Some(call) if call.name == "io_submit" => ("aio", "uses asynchronous I/O".to_owned()),
         Some(_) => ("uring", "uses io_uring".to_owned()),

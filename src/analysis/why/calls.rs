@@ -1,13 +1,28 @@
-//! The system calls of a watched command, and what it waited for.
+//! The system calls of a load, and how its time divides.
 
 use std::collections::BTreeMap;
 
+use super::waits;
+use crate::analysis::io_summary::latency;
 use crate::analysis::statistics::{per, total};
-use crate::record::{Call, CallKind, CallTrace, Case, RequestSize, TimeShares};
+use crate::record::{Call, CallKind, CallTrace, Case, LoadKind, RequestSize, TimeShares, Trial};
 
-/// Returns the trace of the one run that has one.
-pub fn trace_of(case: &Case) -> Option<&CallTrace> {
-    case.trials.iter().rev().find_map(|trial| trial.hosts.first()?.calls.as_ref())
+/// Returns the last traced run of a command, and all the traced trials of any other load.
+pub fn traced_trials(case: &Case) -> Vec<(&Trial, &CallTrace)> {
+    let traced =
+        case.trials.iter().filter_map(|one| Some((one, one.hosts.first()?.calls.as_ref()?)));
+    let mut traced = Vec::from_iter(traced);
+    if case.load == LoadKind::Command {
+        traced.drain(..traced.len().saturating_sub(1));
+    }
+    traced
+}
+
+/// Returns the traces of those trials as one.
+pub fn trace_of(case: &Case) -> Option<CallTrace> {
+    let (traced, mut sum) = (traced_trials(case), CallTrace::default());
+    traced.iter().for_each(|(_, trace)| sum.add(trace));
+    (!traced.is_empty()).then_some(sum)
 }
 
 /// Returns the calls that took longest first.
@@ -20,6 +35,9 @@ pub fn summarise(trace: &CallTrace) -> Vec<Call> {
             count: call.count,
             bytes: call.bytes,
             seconds: call.ns as f64 / 1e9,
+            latency_ns: latency(std::slice::from_ref(&call.latency)),
+            waits: waits::in_all([call]),
+            slowest_waits: waits::in_slowest([call]),
         })
     });
     let mut calls: Vec<_> = calls.collect();

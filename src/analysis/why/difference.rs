@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::calls::{self, trace_of};
-use super::{Stack, grouped, sources};
+use super::{Stack, grouped, sources, waits};
 use crate::analysis::statistics::per;
 use crate::plan::Bytes;
 use crate::record::{
@@ -44,14 +44,16 @@ pub fn between(
 ) -> Option<CostDifference> {
     let per = unit(baseline.first()?, other.first()?);
     let calls = call_changes([baseline, other]);
+    let waits = waits::changes([baseline, other], per);
     let (Some(before), Some(after)) = (Side::of(baseline, per), Side::of(other, per)) else {
         let (activities, functions) = (Vec::new(), Vec::new());
-        return (!calls.is_empty()).then_some(CostDifference {
+        return (!calls.is_empty() || !waits.is_empty()).then_some(CostDifference {
             per,
             more_ns: None,
             activities,
             functions,
             calls,
+            waits,
         });
     };
     let sides = [before, after];
@@ -66,6 +68,7 @@ pub fn between(
         activities: growth(&sides, |stack| stack.activity, is_sure),
         functions,
         calls,
+        waits,
     })
 }
 
@@ -151,7 +154,11 @@ fn growth<'a>(
 /// Returns the calls whose counts differ, with those that take the most time first.
 fn call_changes(sides: [&[&AnalysedCase]; 2]) -> Vec<CallChange> {
     let traces = sides.map(|cases| {
-        Vec::from_iter(cases.iter().filter_map(|case| trace_of(case)).map(calls::summarise))
+        // Only a command makes a set number of calls.
+        let cases = cases.iter().filter(|case| case.load == LoadKind::Command);
+        Vec::from_iter(
+            cases.filter_map(|case| trace_of(case)).map(|trace| calls::summarise(&trace)),
+        )
     });
     let change = |name: &String| {
         let [baseline_count, other_count] = traces.each_ref().map(|traces| {

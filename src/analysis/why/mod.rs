@@ -6,6 +6,7 @@ pub mod calls;
 mod difference;
 #[cfg(test)]
 mod tests;
+pub mod waits;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -3,6 +3,8 @@
 //! The programs in `bpf/` keep sums in the kernel. Each period, `programs` takes them, `sharing`
 //! divides what had several causes by the `claims` on it, and `load` or `machine` adds up the result.
 
+mod call_programs;
+mod calls;
 mod cgroups;
 mod claims;
 mod devices;
@@ -14,12 +16,14 @@ mod names;
 mod paths;
 mod programs;
 mod sharing;
+mod wait_rules;
 mod weights;
 
 use std::collections::HashSet;
 use std::mem::{replace, take};
 use std::time::{Duration, Instant};
 
+use calls::CallSums;
 use devices::Devices;
 use layout::Account;
 use load::LoadSums;
@@ -29,8 +33,9 @@ use programs::{Membership, Programs, Settings};
 use sharing::Sharing;
 
 use super::source::{Measured, Source};
+use super::symbols::Symbols;
 use super::{Load, Processes};
-use crate::record::{Grouping, InterruptTime};
+use crate::record::{CallTrace, Grouping, InterruptTime};
 
 /// The kernel's table of sums has room for what 10,000 new processes a second do in this time.
 const PERIOD: Duration = Duration::from_millis(500);
@@ -56,6 +61,7 @@ pub struct Tracer {
     /// These are the sums of the present load, unless it is a rest.
     load: Option<LoadSums>,
     machine: Option<MachineSums>,
+    calls: Option<CallSums>,
     /// The processes of an attached program that the kernel has been told of.
     attached_pids: HashSet<u32>,
     /// The counts of the kernel when the present reading began.
@@ -65,11 +71,15 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub fn attach(subject: Subject) -> Result<Self, Box<dyn std::error::Error>> {
+    pub fn attach(
+        subject: Subject,
+        may_follow_calls: bool,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
         let programs = Programs::attach(Settings {
             has_load: !matches!(subject, Subject::Machine(..)),
             // A running server wakes its clients, so only a command's wake-ups show who works for it.
             follows_wake_ups: matches!(subject, Subject::Commands),
+            may_follow_calls,
             is_by_file: matches!(subject, Subject::Machine(Grouping::File, _)),
         })?;
         let (machine, named) = match subject {
@@ -84,11 +94,21 @@ impl Tracer {
             period_began: Instant::now(),
             load: None,
             machine,
+            calls: None,
             attached_pids: HashSet::new(),
             interrupts_ns: [0; 2],
             dropped_events: 0,
             skipped_events: 0,
         })
+    }
+
+    /// Times the calls and waits of the next load, if it can. An attached program's stay timed.
+    pub fn follow_calls(&mut self, symbols: &Symbols) {
+        let Programs { calls: Some(calls), object, .. } = &mut self.programs else { return };
+        if !calls.is_attached() {
+            // A trial without calls says so.
+            _ = calls.attach(object, symbols);
+        }
     }
 
     /// Says which processes the next load is made of. The time of `counted_apart` is left out.
@@ -139,6 +159,11 @@ impl Tracer {
         });
         HashSet::<_>::from_iter(used).into_iter().for_each(|number| self.devices.look_up(number));
         let sums = self.sharing.divide(sums, length, &self.devices);
+        let programs = self.programs.calls.as_mut().filter(|programs| programs.is_attached());
+        if let Some((calls, programs)) = self.calls.as_mut().zip(programs) {
+            let period = (programs.take_gains(), programs.clocks_ns());
+            calls.add(period, &sums, &self.names, &self.devices);
+        }
         self.load.iter_mut().for_each(|load| load.add(&sums, &self.names, &self.devices));
         self.machine
             .iter_mut()
@@ -155,6 +180,8 @@ impl Source for Tracer {
             self.machine = Some(machine);
         }
         self.interrupts_ns = self.programs.interrupts_ns();
+        let programs = self.programs.calls.as_ref().filter(|programs| programs.is_attached());
+        self.calls = programs.map(|programs| CallSums::new(programs.clocks_ns()));
     }
 
     fn resume(&mut self) {}
@@ -174,6 +201,7 @@ impl Source for Tracer {
     fn stop(&mut self, _: Duration) {
         if self.load.is_some() && self.attached_pids.is_empty() {
             self.read_period();
+            self.programs.calls.iter_mut().for_each(|calls| calls.detach());
             self.load.iter_mut().for_each(|load| load.is_settling = true);
             self.programs.set_membership(std::process::id(), Membership::Member);
         }
@@ -197,6 +225,8 @@ impl Source for Tracer {
         });
         let dropped = self.programs.dropped_events();
         let dropped = dropped - replace(&mut self.dropped_events, dropped);
+        host.calls =
+            self.calls.as_mut().map(|calls| CallTrace { lost_events: dropped, ..calls.take() });
         // With a table full, some of the load's work may have gone unseen.
         host.cpu.caused =
             take(&mut self.load).filter(|_| dropped == 0).map(|load| load.finish(&self.programs));

@@ -10,6 +10,7 @@ use aya::maps::{self, Array, MapData, PerCpuArray, RingBuf};
 use aya::programs::{Program, ProgramError};
 use aya::{Btf, BtfError, Ebpf, EbpfLoader, Endianness};
 
+use super::call_programs::{self, CallPrograms};
 use super::layout::{Account, COUNTERS, Sum, SumKey, Sums};
 use super::module_types;
 use crate::meter::proc_stat;
@@ -41,6 +42,7 @@ pub struct Settings {
     pub has_load: bool,
     pub follows_wake_ups: bool,
     pub is_by_file: bool,
+    pub may_follow_calls: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +53,9 @@ pub enum Membership {
 }
 
 pub struct Programs {
-    object: Ebpf,
+    pub object: Ebpf,
+    /// These are absent without `--why`, or if the kernel refuses them.
+    pub calls: Option<CallPrograms>,
     attached: Vec<String>,
     sums: maps::HashMap<MapData, [u32; 2], [u64; COUNTERS]>,
     /// The kernel's sums as they were last read.
@@ -75,7 +79,12 @@ impl Programs {
             first_argument_offset(),
             std::process::id(),
         ];
-        let mut object = EbpfLoader::new()
+        let mut loader = EbpfLoader::new();
+        for table in call_programs::LARGE_TABLES.into_iter().filter(|_| !settings.may_follow_calls)
+        {
+            loader.map_max_entries(table, 1);
+        }
+        let mut object = loader
             .btf(Some(&types))
             .verifier_log_level(aya::VerifierLogLevel::STATS)
             .override_global("settings", &words, true)
@@ -85,6 +94,7 @@ impl Programs {
         for (name, program) in object.programs_mut() {
             if (ONLY_BY_FILE.contains(&name) && !settings.is_by_file)
                 || (ONLY_WITH_A_LOAD.contains(&name) && !settings.has_load)
+                || name.starts_with(call_programs::PREFIX)
             {
                 continue;
             }
@@ -95,6 +105,7 @@ impl Programs {
             }
         }
 
+        let of_calls = settings.may_follow_calls.then(|| CallPrograms::load(&mut object, &types));
         let mut map = |name| object.take_map(name).ok_or("a table is missing");
         let mut calls = Array::<_, u32>::try_from(map("calls_on_files")?)?;
         for number in calls_on_files() {
@@ -108,6 +119,7 @@ impl Programs {
             announcements: map("announcements")?.try_into()?,
             read_sums: HashMap::new(),
             refused_members: 0,
+            calls: of_calls.and_then(Result::ok),
             attached,
             object,
         })
@@ -183,7 +195,7 @@ fn attach(program: &mut Program, name: &str, types: &Btf) -> Result<(), ProgramE
 }
 
 /// Whether the kernel merely lacks the program's tracepoint.
-fn is_absent(error: &ProgramError) -> bool {
+pub fn is_absent(error: &ProgramError) -> bool {
     match error {
         ProgramError::SyscallError(error) => error.io_error.kind() == ErrorKind::NotFound,
         error => matches!(error, ProgramError::Btf(BtfError::UnknownBtfTypeName { .. })),

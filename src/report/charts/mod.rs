@@ -5,6 +5,7 @@ mod lines;
 mod owners;
 pub mod toll;
 mod tune;
+mod waits;
 mod zones;
 
 use itertools::Itertools;
@@ -46,6 +47,9 @@ pub fn of_records(records: &[Analysed]) -> Vec<Chart> {
             charts.push(tune::chart(record, tuning, &suffix));
             continue;
         }
+        let programs =
+            record.cases.iter().filter(|case| case.load.is_program() || record.cases.len() == 1);
+        charts.extend(programs.map(|case| waits::chart(case, &suffix)));
         for (_, case, summary) in record.summarised().filter(|(_, case, _)| case.map.is_none()) {
             all.push(Measured {
                 case,

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{failures, huge_pages, layers, load_curves, owners, requirements, tune};
+use super::{failures, huge_pages, layers, load_curves, owners, requirements, tune, waits};
 use crate::analysis;
 use crate::plan::format::plural;
 use crate::record::{Analysed, AnalysedCase, Metric, Ranking};
@@ -40,7 +40,11 @@ pub fn add(document: &mut Document, record: &Analysed) {
             [only] if ranking.behind.is_empty() => figures(&record.cases[only]),
             _ => vec![winner(record, ranking)],
         });
-        document.lines(Tone::Strong, at_a_glance(lines.collect()));
+        // A comparison opens with its winner.
+        let mut lines = at_a_glance(lines.collect());
+        let place = if record.cases.len() == 1 { 0 } else { lines.len() };
+        lines.splice(place..place, waits::opening(record));
+        document.lines(Tone::Strong, lines);
     }
 }
 

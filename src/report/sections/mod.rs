@@ -20,6 +20,7 @@ mod projections;
 mod requirements;
 pub mod toll;
 mod tune;
+mod waits;
 pub mod why;
 mod zones;
 
@@ -116,7 +117,7 @@ impl Sections {
         projections::add(conclusions, record);
         requirements::add(conclusions, record);
         findings::add(conclusions, record);
-        notes.lines(Tone::Quiet, why::notes(record));
+        notes.lines(Tone::Quiet, waits::notes(record).into_iter().chain(why::notes(record)));
         notes.lines(Tone::Quiet, record.notes.iter().cloned().chain(overview::footnote(record)));
         sections
     }

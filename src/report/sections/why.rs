@@ -1,9 +1,11 @@
 //! What the CPU was doing, what a command called and waited for, and why two tolls differ.
 
+use super::waits;
 use crate::analysis::why::ActivityKind;
 use crate::plan::format::{self, percent, size};
 use crate::record::{
-    Activity, Analysed, CallChange, CostDifference, CpuSummary, Growth, Role, Summary, WorkUnit,
+    Activity, Analysed, CallChange, CostDifference, CpuSummary, Growth, Latency, Role, Summary,
+    WorkUnit,
 };
 use crate::report::describe::factor;
 use crate::report::document::Document;
@@ -36,12 +38,17 @@ pub fn details(document: &mut Document, summary: &Summary) {
             .text("", bar(share))
     }));
     document.table(summary.calls.iter().map(|call| {
+        let latency = |pick: fn(Latency) -> f64| call.latency_ns.map(pick).map(format::nanoseconds);
         Row::new("system call", &call.name)
             .number("count", call.count.to_string())
             .number("bytes", call.kind.moves_data().then(|| size(call.bytes)))
             .number("time", format::seconds(call.seconds))
             .number("each", format::seconds(call.seconds / call.count.max(1) as f64))
+            .number("median", latency(|ns| ns.p50))
+            .number("p99", latency(|ns| ns.p99))
+            .number("max", latency(|ns| ns.max))
     }));
+    waits::table(document, summary);
 }
 
 pub fn time_shares(summary: &Summary) -> Option<String> {
@@ -110,7 +117,9 @@ pub fn sentences(difference: &CostDifference, [baseline, other]: [&str; 2]) -> V
         .iter()
         .take(MAX_CALLS_COMPARED)
         .map(|change| calls(change, [baseline, other]));
-    calls.chain(cost).collect()
+    let waits =
+        difference.waits.iter().filter_map(|one| waits::difference(one, [baseline, other], per));
+    calls.chain(waits).chain(cost).collect()
 }
 
 fn calls(change: &CallChange, [baseline, other]: [&str; 2]) -> String {

@@ -16,5 +16,9 @@
 #include "servers.h"
 #include "files.h"
 
+#include "queues.h"
+#include "calls.h"
+#include "waits.h"
+
 // The kernel lends its helpers only to programs under a licence that the GPL accepts.
 char licence[] SECTION("license") = "Dual MIT/GPL";

@@ -1,0 +1,181 @@
+//! What a load's calls waited for, because of whom, and what usually cures it.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::calls::traced_trials;
+use crate::analysis::statistics::{per, total};
+use crate::record::{
+    AnalysedCase, Call, CallCounters, Cause, Growth, Histogram, LoadKind, Wait, WaitKind, WorkUnit,
+};
+
+const SLOWEST_SHARE: f64 = 0.01;
+/// An owner is listed from this share of a kind of wait, and named in a sentence from the second.
+const MIN_LISTED_SHARE: f64 = 0.05;
+const MIN_NAMED_SHARE: f64 = 0.25;
+/// Waiting matters from this share of the time in which the load was on a CPU.
+const MIN_WAITING_SHARE: f64 = 0.1;
+/// Each side has few traced runs, so a wait must change by this factor, and by this share of the
+/// slower side's time.
+const MIN_CHANGE_FACTOR: f64 = 1.5;
+const MIN_CHANGE_SHARE: f64 = 0.1;
+
+/// Returns what is waited for, and a sentence on what usually cures it.
+pub fn words(kind: WaitKind) -> (&'static str, &'static str) {
+    match kind {
+        WaitKind::Device => (
+            "the device",
+            "Fewer or larger requests shorten it, as does a faster device or one that is not shared.",
+        ),
+        WaitKind::Flush => (
+            "the device to flush its cache",
+            "Committing several changes at once shortens it, as does a drive with power-loss protection.",
+        ),
+        WaitKind::Journal => (
+            "the journal",
+            "A filesystem of its own shortens it, as does overwriting a file that is already laid out.",
+        ),
+        WaitKind::Writeback => (
+            "dirty data to be written",
+            "Limiting the heaviest writer shortens it, as does having that writer use direct I/O.",
+        ),
+        WaitKind::Lock => {
+            ("a lock in the kernel", "Spreading the work over more files or folders shortens it.")
+        }
+        WaitKind::Memory => {
+            ("memory to be freed", "More memory shortens it, or a higher limit for the cgroup.")
+        }
+        WaitKind::Daemon => (
+            "the filesystem's daemon or server",
+            "More threads in the daemon shorten it, as does a mount that is not shared.",
+        ),
+        WaitKind::Throttle => {
+            ("a cgroup's limit on I/O", "Raising the limit, which is usually in io.max, ends it.")
+        }
+        WaitKind::Cpu => ("a CPU", "A CPU of its own shortens it, as does a higher priority."),
+        WaitKind::Other => ("something else", "It is usually for a pipe, a socket or a terminal."),
+    }
+}
+
+pub fn in_all<'a>(calls: impl IntoIterator<Item = &'a CallCounters>) -> Vec<Wait> {
+    summed(calls, |_, _| 1.0)
+}
+
+pub fn in_slowest<'a>(calls: impl IntoIterator<Item = &'a CallCounters>) -> Vec<Wait> {
+    summed(calls, slowest_share)
+}
+
+/// Returns how many of the calls in the bucket of waits at `from_ns` are in the slowest hundredth.
+fn slowest_share(latency: &Histogram, from_ns: u64) -> f64 {
+    let to_ns = from_ns.saturating_add(1 << from_ns.max(1).ilog2().saturating_sub(2));
+    let count_from = |least_ns| {
+        total(latency.buckets.iter().filter(|(ns, _)| *ns >= least_ns).map(|(_, count)| *count))
+    };
+    let (slower, inside) = (count_from(to_ns), count_from(from_ns) - count_from(to_ns));
+    let left = (SLOWEST_SHARE * latency.count() as f64).ceil() - slower as f64;
+    (left / inside.max(1) as f64).clamp(0.0, 1.0)
+}
+
+fn summed<'a>(
+    calls: impl IntoIterator<Item = &'a CallCounters>,
+    share: fn(&Histogram, u64) -> f64,
+) -> Vec<Wait> {
+    let mut kinds = BTreeMap::<_, BTreeMap<_, f64>>::new();
+    for call in calls {
+        for wait in &call.waits {
+            let neighbour = wait.neighbour.as_ref().map(|one| (one.name.as_str(), one.process_id));
+            let cause = neighbour.or(wait.is_own.then_some(("itself", None)));
+            let parts = wait.ns_by_latency.iter();
+            let ns: f64 = parts.map(|(from, ns)| share(&call.latency, *from) * *ns as f64).sum();
+            *kinds.entry(wait.kind).or_default().entry(cause).or_default() += ns / 1e9;
+        }
+    }
+    let waits = kinds.into_iter().map(|(name, causes)| {
+        let seconds = causes.values().sum();
+        let listed = causes.into_iter().filter(|(_, part)| *part >= MIN_LISTED_SHARE * seconds);
+        let causes = listed.filter_map(|(cause, seconds)| {
+            cause.map(|(name, pid)| Cause { name: name.to_owned(), pid, seconds })
+        });
+        let caused_by = causes.sorted_by(|a, b| b.seconds.total_cmp(&a.seconds)).collect();
+        Wait { name, seconds, caused_by }
+    });
+    let waits = waits.filter(|wait| wait.seconds > 0.0);
+    waits.sorted_by(|a, b| b.seconds.total_cmp(&a.seconds)).collect()
+}
+
+/// Leaves out the waits for pipes and the like, which are a program's idle time.
+pub fn known(waits: &[Wait]) -> impl Iterator<Item = &Wait> {
+    waits.iter().filter(|wait| wait.name != WaitKind::Other)
+}
+
+/// Returns the call that waits most, if waiting matters more than the CPU does.
+pub fn held_up_call<'a>(case: &'a AnalysedCase) -> Option<&'a Call> {
+    let seconds = |call: &Call| known(&call.waits).map(|wait| wait.seconds).sum::<f64>();
+    let call =
+        case.summary.as_ref()?.calls.iter().max_by(|a, b| seconds(a).total_cmp(&seconds(b)))?;
+    let running = call.seconds - call.waits.iter().map(|wait| wait.seconds).sum::<f64>();
+    let on_cpu = total(traced_trials(case).iter().map(|(_, trace)| trace.on_cpu_ns)) as f64 / 1e9;
+    (seconds(call) > running.max(MIN_WAITING_SHARE * on_cpu)).then_some(call)
+}
+
+/// Gives words such as "the journal, behind dd (pid 4242)".
+pub fn phrase(wait: &Wait) -> String {
+    let large = wait.caused_by.iter().filter(|one| one.seconds >= MIN_NAMED_SHARE * wait.seconds);
+    let names =
+        large.filter_map(|one| Some(format!("{} (pid {})", one.name, one.pid?))).join(" and ");
+    let work = match wait.name {
+        WaitKind::Flush | WaitKind::Writeback => "writes from ",
+        WaitKind::Journal | WaitKind::Device => "I/O from ",
+        WaitKind::Daemon => "requests from ",
+        _ => "",
+    };
+    let (awaited, _) = words(wait.name);
+    if names.is_empty() { awaited.to_owned() } else { format!("{awaited}, behind {work}{names}") }
+}
+
+/// Returns what the longest call waited for most, if it took at least `least_ns`.
+pub fn of_longest_call(calls: &[CallCounters], least_ns: f64) -> Option<Wait> {
+    let longest = calls.iter().max_by_key(|call| call.latency.max_ns)?;
+    let in_longest = |latency: &Histogram, from_ns| f64::from(from_ns >= latency.max_ns / 2);
+    let waits = summed([longest], in_longest);
+    known(&waits).next().filter(|_| longest.latency.max_ns as f64 >= least_ns).cloned()
+}
+
+/// Returns the waits that differ much between two sides, for each unit of work.
+pub fn changes(sides: [&[&AnalysedCase]; 2], unit: WorkUnit) -> Vec<Growth> {
+    let [Some((before, before_ns)), Some((after, after_ns))] =
+        sides.map(|side| per_unit(side, unit))
+    else {
+        return Vec::new();
+    };
+    let change = |kind: &WaitKind| {
+        let [old, new] = [&before, &after].map(|side| side.get(kind).copied().unwrap_or(0.0));
+        let is_large = old.max(new) >= MIN_CHANGE_FACTOR * old.min(new)
+            && (new - old).abs() > MIN_CHANGE_SHARE * before_ns.max(after_ns);
+        is_large.then(|| Growth { name: kind.to_string(), more_ns: new - old })
+    };
+    let changes = WaitKind::ALL.iter().filter_map(change);
+    changes.sorted_by(|a, b| b.more_ns.abs().total_cmp(&a.more_ns.abs())).collect()
+}
+
+/// Returns the nanoseconds of each known wait, and of the wall clock.
+fn per_unit(cases: &[&AnalysedCase], unit: WorkUnit) -> Option<(BTreeMap<WaitKind, f64>, f64)> {
+    let (mut waits, mut wall_ns, mut units) = (BTreeMap::<_, f64>::new(), 0.0, 0.0);
+    // A program that was running already does no set amount of work.
+    for case in cases.iter().filter(|case| case.load != LoadKind::Attached) {
+        for (trial, trace) in traced_trials(case) {
+            for wait in known(&in_all(&trace.calls)) {
+                *waits.entry(wait.name).or_default() += wait.seconds * 1e9;
+            }
+            wall_ns += trial.wall_seconds * 1e9;
+            units += match unit {
+                WorkUnit::Run => 1.0,
+                WorkUnit::Io => trial.ios as f64,
+                WorkUnit::Mib => trial.bytes as f64 / f64::from(1 << 20),
+            };
+        }
+    }
+    waits.values_mut().for_each(|ns| *ns /= units);
+    Some((waits, per(wall_ns, units)?))
+}
