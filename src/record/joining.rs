@@ -6,8 +6,8 @@ use std::mem::take;
 use itertools::Itertools;
 
 use super::{
-    Case, Caused, CpuCounters, CpuTicks, DeviceCounters, HostCounters, InterruptTime, LimitUse,
-    OwnTime, OwnerName, Owners, TaskTime, Trial, total,
+    CallTrace, Case, Caused, CpuCounters, CpuTicks, DeviceCounters, HostCounters, InterruptTime,
+    LimitUse, OwnTime, OwnerName, Owners, TaskTime, Trial, total,
 };
 
 /// A case keeps this many intervals at most, and once it has had them all, half as many at least.
@@ -97,12 +97,20 @@ fn merged_tasks(first: Vec<TaskTime>, next: Vec<TaskTime>) -> Vec<TaskTime> {
     merged(kept, rest.collect(), is_same)
 }
 
+impl Plus for CallTrace {
+    fn plus(mut self, next: Self) -> Self {
+        self.add(&next);
+        self
+    }
+}
+
 impl Plus for HostCounters {
-    /// An interval has no workloads, spinners, calls or ranks.
+    /// An interval has no workloads, spinners or ranks.
     fn plus(self, next: Self) -> Self {
         Self {
             cpu: self.cpu.plus(next.cpu),
             devices: merged(self.devices, next.devices, |a, b| a.name == b.name),
+            calls: either(self.calls, next.calls),
             owners: self.owners.plus(next.owners),
             ..self
         }

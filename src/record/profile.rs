@@ -106,6 +106,7 @@ impl CallTrace {
         self.mapped_bytes = total([self.mapped_bytes, more.mapped_bytes]);
         self.lost_events = total([self.lost_events, more.lost_events]);
         self.moments.extend(more.moments.iter().cloned());
+        Moment::thin_out(&mut self.moments);
     }
 
     pub(super) fn neighbour_names(&mut self) -> impl Iterator<Item = &mut String> {

@@ -1,5 +1,6 @@
 //! What a load's system calls waited for, and because of whom.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -8,6 +9,9 @@ use serde_with::skip_serializing_none;
 
 use super::OwnerName;
 use crate::plan::words;
+
+/// A trace keeps no more moments than this, however long it runs.
+const MAX_MOMENTS: usize = 400;
 
 words!(
     #[derive(Default, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +58,41 @@ pub struct Moment {
     pub median_and_max_ns: BTreeMap<String, [u64; 2]>,
     /// Who wrote most to the disks that the load uses.
     pub writers: Vec<Writer>,
+}
+
+impl Moment {
+    pub const MAX_WRITERS: usize = 6;
+
+    /// Joins short moments where there are too many. Each keeps the worst latencies of its parts.
+    pub(super) fn thin_out(moments: &mut Vec<Self>) {
+        if moments.len() <= MAX_MOMENTS {
+            return;
+        }
+        let seconds: f64 = moments.iter().map(|moment| moment.seconds).sum();
+        moments.dedup_by(|later, earlier| {
+            let is_short = earlier.seconds < 2.0 * seconds / MAX_MOMENTS as f64;
+            if is_short {
+                earlier.add(std::mem::take(later));
+            }
+            is_short
+        });
+    }
+
+    fn add(&mut self, later: Self) {
+        self.seconds += later.seconds;
+        for (call, [median_ns, max_ns]) in later.median_and_max_ns {
+            let own = self.median_and_max_ns.entry(call).or_default();
+            *own = [own[0].max(median_ns), own[1].max(max_ns)];
+        }
+        for writer in later.writers {
+            match self.writers.iter_mut().find(|own| own.name == writer.name) {
+                Some(own) => own.bytes = own.bytes.saturating_add(writer.bytes),
+                None => self.writers.push(writer),
+            }
+        }
+        self.writers.sort_by_key(|writer| Reverse(writer.bytes));
+        self.writers.truncate(Self::MAX_WRITERS);
+    }
 }
 
 #[skip_serializing_none]

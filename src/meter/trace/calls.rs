@@ -10,9 +10,6 @@ use super::layout::{Account, Counter, DeviceNumber, Sums};
 use super::names::Names;
 use crate::record::{CallCounters, CallTrace, Histogram, Moment, OwnerName, WaitCounters, Writer};
 
-/// A moment keeps so many of its largest writers.
-const MAX_WRITERS: usize = 6;
-
 pub struct CallSums {
     trace: CallTrace,
     /// The kernel's clocks at the end of the last period.
@@ -80,7 +77,7 @@ impl CallSums {
         }
         let writers = by_name.into_iter().map(|(name, bytes)| Writer { name, bytes: bytes as u64 });
         let writers = writers.filter(|writer| writer.bytes > 0);
-        writers.k_largest_by_key(MAX_WRITERS, |writer| writer.bytes).collect()
+        writers.k_largest_by_key(Moment::MAX_WRITERS, |writer| writer.bytes).collect()
     }
 }
 
