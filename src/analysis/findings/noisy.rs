@@ -8,7 +8,7 @@ use crate::advice::{Advice, Command, Flag, raise, step};
 use crate::analysis::disturbance::spoilt_trials;
 use crate::analysis::precision::widest_margin;
 use crate::plan::format::{digits, percent, plural};
-use crate::record::Estimate;
+use crate::record::{Estimate, LoadKind};
 
 /// A spoilt trial did no harm if the figures are still known this closely.
 const SOUND_SHARE: f64 = 0.05;
@@ -21,7 +21,8 @@ pub fn more_trials() -> Advice {
 }
 
 pub fn noisy(subject: &Subject) -> Option<Occurrence> {
-    if cpu::too_short(subject).is_some() {
+    // Where the whole machine is watched, no work is other work.
+    if subject.case.load == LoadKind::Machine || cpu::too_short(subject).is_some() {
         return None;
     }
     competed(subject).or_else(|| disturbed(subject))
