@@ -14,6 +14,8 @@ const SLOWEST_SHARE: f64 = 0.01;
 /// An owner is listed from this share of a kind of wait, and named in a sentence from the second.
 const MIN_LISTED_SHARE: f64 = 0.05;
 const MIN_NAMED_SHARE: f64 = 0.25;
+/// An owner is not listed for less than this share of all the known waits.
+const MIN_SHARE_OF_ALL: f64 = 0.02;
 /// Waiting matters from this share of the time in which the load was on a CPU.
 const MIN_WAITING_SHARE: f64 = 0.1;
 /// Each side has few traced runs, so a wait must change by this factor, and by this share of the
@@ -91,9 +93,12 @@ fn summed<'a>(
             *kinds.entry(wait.kind).or_default().entry(cause).or_default() += ns / 1e9;
         }
     }
+    let of_known = kinds.iter().filter(|(kind, _)| **kind != WaitKind::Other);
+    let least = MIN_SHARE_OF_ALL * of_known.flat_map(|(_, causes)| causes.values()).sum::<f64>();
     let waits = kinds.into_iter().map(|(name, causes)| {
         let seconds = causes.values().sum();
-        let listed = causes.into_iter().filter(|(_, part)| *part >= MIN_LISTED_SHARE * seconds);
+        let listed =
+            causes.into_iter().filter(|(_, part)| *part >= least.max(MIN_LISTED_SHARE * seconds));
         let causes = listed.filter_map(|(cause, seconds)| {
             cause.map(|(name, pid)| Cause { name: name.to_owned(), pid, seconds })
         });

@@ -34,6 +34,9 @@ const RULES: [(WaitKind, &str); 9] = [
          do_sys_io_uring_enter read_events do_io_getevents",
     ),
 ];
+/// In these functions a request waits for room in its device's queue.
+const ADMISSION: &str = "rq_qos_wait blk_mq_get_tag";
+const ADMISSION_RULE: u64 = 0xfe80 | Device as u64;
 /// This stands for the code that no rule names. `bpf/waits.h` explains the form.
 const NO_RULE: u64 = 0xff00 | WaitKind::Other as u64;
 
@@ -42,6 +45,7 @@ pub fn ranges(symbols: &Symbols) -> Vec<[u64; 2]> {
     let words = RULES.iter().zip(1..).flat_map(|((kind, words), rank)| {
         words.split_whitespace().map(move |word| (word, rank << 8 | *kind as u64))
     });
+    let words = words.chain(ADMISSION.split(' ').map(|word| (word, ADMISSION_RULE)));
     // The kernel has a hundred thousand functions, and few begin like any rule.
     let words = words.into_group_map_by(|(word, _)| word.get(..4));
     let rule = |function: &str| {

@@ -41,7 +41,8 @@ struct caller {
     // The traced call that it is in, if any.
     u32 call;
     u32 activity;
-    u32 wait_kind;
+    u16 wait_kind;
+    u16 awaits_room;
     // The device or daemon that it waited for, and how many requests that had served by the end.
     account server;
     u32 served;

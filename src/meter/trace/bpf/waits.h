@@ -3,7 +3,8 @@
 enum { WAIT_FRAMES = 16, OWN_FRAMES = 3, RANGE_BITS = 12, TURNS_IN_A_WAIT = 128 };
 enum { UNINTERRUPTIBLE = 2, NO_LOAD = 0x400 };
 // A rule has its rank above this byte and its kind of wait in it, so the least rule wins.
-enum { WAIT_KIND_MASK = 0xff, NO_RULE = 0xff00 | FOR_OTHER };
+// The top bit of that byte marks a wait for room in a device's queue, whichever rule wins.
+enum { WAIT_KIND_MASK = 0x7f, FOR_ROOM = 0x80, NO_RULE = 0xff00 | FOR_OTHER };
 
 static long (*const read_stack)(void *context, void *to, u32 bytes, u64 skipped_frames) = (void *)67;
 
@@ -29,26 +30,28 @@ CHECKED_ONCE int rule_at(u64 return_address) {
     return range && range->start ? range->rule : NO_RULE;
 }
 
-INLINE u32 kind_of_wait(void *context) {
+INLINE u32 rule_of_stack(void *context) {
     u64 frames[WAIT_FRAMES], key = 0;
     read_stack(context, frames, sizeof frames, OWN_FRAMES);
     for (int depth = 0; depth < WAIT_FRAMES; depth++)
         key = hash(key ^ frames[depth]);
     u32 least = tag_of(key);
     if (least)
-        return least & WAIT_KIND_MASK;
+        return least;
     least = NO_RULE;
+    u32 marks = 0;
     for (int depth = 0; depth < WAIT_FRAMES; depth++) {
         u32 rule = frames[depth] ? rule_at(frames[depth]) : NO_RULE;
         least = rule < least ? rule : least;
+        marks |= rule & FOR_ROOM;
     }
-    tag(key, least);
-    return least & WAIT_KIND_MASK;
+    tag(key, least | marks);
+    return least | marks;
 }
 
 CHECKED_ONCE int add_wait(u32 id, u32 kind, account owner, u64 ns) {
-    struct caller *caller = map_lookup(&callers, &id);
-    if (!caller || (long)ns <= 0)
+    struct caller *caller = (long)ns > 0 ? map_lookup(&callers, &id) : 0;
+    if (!caller)
         return 0;
     account cause = kind_of(owner) == PROCESS ? owner : NOBODY;
     struct wait *wait = &caller->waits[(hash(cause) + kind) % PENDING_WAITS];
@@ -121,6 +124,9 @@ INLINE void divide_sleep(struct task_struct *task, struct caller *caller, u64 wo
         from_ns = limited_ns;
     }
     *walk = (struct walk){from_ns, woken_ns, {}, id, kind, caller->server};
+    // Whatever filled the queue was ahead of a request that could not yet enter it.
+    if (caller->awaits_room)
+        walk->awaited = (struct turn){woken_ns, woken_ns};
     for (u32 back = 1; back <= TURNS_IN_A_WAIT; back++)
         if (!walk_over(caller->served - back))
             break;
@@ -160,10 +166,11 @@ INLINE void leave_cpu(void *context, struct task_struct *task, u32 state, u64 no
         map_delete(&callers, &id);
         return;
     }
-    u32 kind = state == RUNNING ? FOR_CPU : kind_of_wait(context);
+    u32 rule = state == RUNNING ? FOR_CPU : rule_of_stack(context), kind = rule & WAIT_KIND_MASK;
     bool is_for_storage = kind < FOR_CPU || (state & (UNINTERRUPTIBLE | NO_LOAD)) == UNINTERRUPTIBLE;
     set_activity(caller, is_for_storage ? AWAITS_STORAGE : IDLE, now_ns);
     caller->wait_kind = kind;
+    caller->awaits_room = rule & FOR_ROOM;
     caller->left_cpu_ns = now_ns;
     caller->woken_ns = state == RUNNING ? now_ns : 0;
     caller->server = caller->holder = NOBODY;
