@@ -112,12 +112,8 @@ impl Meter {
         } else if !self.sees_all_tasks() {
             return Err(NoTrace::InContainer);
         }
-        self.tracer = Some(Tracer::attach(subject, may_follow_calls).map_err(|_e| {
-            if std::env::var_os("DBG").is_some() {
-                eprintln!("{_e:?}")
-            };
-            NoTrace::Refused
-        })?);
+        let tracer = Tracer::attach(subject, may_follow_calls).map_err(|_| NoTrace::Refused)?;
+        self.tracer = Some(tracer);
         self.may_sample_interrupts = false;
         Ok(())
     }

@@ -18,7 +18,7 @@ fn encryption_and_the_journals_go_to_the_writer(guest: &mut Guest) {
     let mapping = guest.encrypt(NVME);
     guest.sh(&format!(
         "modprobe -a ext4 xfs loop; mkdir -p /mnt/ext4 /mnt/xfs
-        mke2fs -q -t ext4 -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 -J size=4 {mapping}
+        mke2fs -q -t ext4 -b 1024 -E lazy_itable_init=0,lazy_journal_init=0 -J size=1 {mapping}
         truncate -s 300M /tmp/xfs; losetup /dev/loop1 /tmp/xfs; mkfs.xfs -q -K /dev/loop1
         mount {mapping} /mnt/ext4; mount /dev/loop1 /mnt/xfs; sync"
     ));
@@ -50,7 +50,7 @@ fn encryption_and_the_journals_go_to_the_writer(guest: &mut Guest) {
         owners.iter().filter(|row| row["name"] == "dd").map(|row| row.count(field)).sum::<u64>()
     };
     let metadata_bytes = of_dd("metadata_bytes");
-    assert!(metadata_bytes >= COMMITS * 3 * 4096, "{owners:?}");
+    assert!(metadata_bytes >= COMMITS * 3 * 1024, "{owners:?}");
     let data_bytes = of_dd("device_written_bytes") - metadata_bytes;
     assert!(data_bytes.abs_diff(COMMITS << 16) < COMMITS << 13, "{owners:?}");
     assert!(row(summary, "mkdir").count("metadata_bytes") > 0, "{owners:?}");
