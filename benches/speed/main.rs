@@ -3,6 +3,7 @@
 //! `cargo bench --bench speed [-- ROW...]`; the variable `FIO` names the fio to use. The rows on a
 //! loop device need root.
 
+mod commands;
 #[path = "../common/mod.rs"]
 mod common;
 mod files;
@@ -18,6 +19,7 @@ mod trace;
 const FILE_BYTES: u64 = 16 * support::MIB;
 
 fn main() {
+    commands::tables();
     rates::tables();
     limits::tables();
     many_tasks::tables();

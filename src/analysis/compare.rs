@@ -6,7 +6,6 @@ use super::bill::Bill;
 use super::contrast::{Interval, contrast, count_repeats, counts, is_count, metrics};
 use super::families::{Family, RATE_SETTING, families, rivals};
 use super::paired::{Pairs, Question};
-use super::ranking::best_first;
 use super::statistics::DEFAULT_RISK;
 use crate::record::{Analysed, Comparison, LoadKind, Metric};
 
@@ -19,12 +18,6 @@ pub fn against_first(cases: &[usize]) -> Vec<[usize; 2]> {
 }
 
 fn pairs(record: &Analysed) -> Vec<[usize; 2]> {
-    let of_commands = |cases: Vec<usize>| {
-        // The answer gives the ratio of the two fastest, even if neither is the baseline.
-        let fastest = best_first(record, &cases, Metric::WallSeconds, None).into_iter();
-        let leaders = fastest.map(|(case, _)| case).next_array::<2>();
-        against_first(&cases).into_iter().chain(leaders.filter(|two| !two.contains(&cases[0])))
-    };
     let of_family = |Family { setting, cases }| match setting {
         RATE_SETTING => Vec::new(),
         "layer" => cases.windows(2).flat_map(against_first).collect(),
@@ -36,7 +29,7 @@ fn pairs(record: &Analysed) -> Vec<[usize; 2]> {
         _ => against_first(&cases),
     };
     match record.load() {
-        LoadKind::Command => rivals(record).into_iter().flat_map(of_commands).collect(),
+        LoadKind::Command => rivals(record).iter().flat_map(|cases| against_first(cases)).collect(),
         _ => families(record).into_iter().flat_map(of_family).collect(),
     }
 }
@@ -58,11 +51,14 @@ fn questions<'a>(record: &'a Analysed, pair: [usize; 2]) -> Vec<Question<'a>> {
 pub fn compare(record: &Analysed, bills: &[Option<Bill>]) -> Vec<Comparison> {
     let asked = pairs(record).into_iter().flat_map(|pair| questions(record, pair));
     let tests = asked.filter_map(|one| Some((one, Pairs::of(record, bills, one)?))).collect_vec();
-    let stops_early = record.settings.precision_share.is_some();
-    let overall_risk = if stops_early { RISK_WHEN_STOPPING_EARLY } else { DEFAULT_RISK };
-    // Sharing the risk among the tests is Bonferroni's correction.
-    let risk = overall_risk / tests.len().max(1) as f64;
+    let risk = risk_of_each(record, tests.len());
     tests.iter().map(|(question, pairs)| answer(record, *question, pairs, risk)).collect()
+}
+
+/// Sharing the risk among the tests is Bonferroni's correction.
+pub fn risk_of_each(record: &Analysed, tests: usize) -> f64 {
+    let stops_early = record.settings.precision_share.is_some();
+    (if stops_early { RISK_WHEN_STOPPING_EARLY } else { DEFAULT_RISK }) / tests.max(1) as f64
 }
 
 pub fn answer(record: &Analysed, question: Question, pairs: &Pairs, risk: f64) -> Comparison {

@@ -50,7 +50,8 @@ pub fn summarise(case: &Case, bill: &Bill, bytes: &[f64], machine: &Machine) -> 
     let on_all_cores = |rate: f64| (cpus > 0).then(|| rate * f64::from(cpus));
     let seconds_per_io = bill.seconds_per(case, ios.iter().copied());
     let (cores, parts) = within_machine(&trials, bill, cpus);
-    let runs = trials.iter().filter(|_| case.load == LoadKind::Command).map(|_| 1.0);
+    let runs = trials.iter().filter(|_| case.load == LoadKind::Command);
+    let runs = runs.map(|trial| f64::from(trial.run_count()));
     CpuSummary {
         method: method(&trials, bill),
         includes_interrupts: bill.has_interrupts,

@@ -49,6 +49,14 @@ pub fn rivals(record: &Analysed) -> Vec<Vec<usize>> {
     let families = families(record).into_iter();
     let choices = families.filter(|family| [COMMAND_SETTING, "target"].contains(&family.setting));
     let mut groups = choices.map(|family| family.cases).collect_vec();
+    // The command of `--reference` comes first and has no parameters, so it belongs in every group.
+    if let [first, second, ..] = &record.cases[..]
+        && record.settings.subcommand == Subcommand::Compare
+        && first.variant.len() < second.variant.len()
+        && first.summary.is_some()
+    {
+        groups.iter_mut().for_each(|group| group.insert(0, 0));
+    }
     if groups.is_empty() {
         groups.push(record.summarised().map(|(index, ..)| index).collect());
     }

@@ -31,6 +31,7 @@ mod projection;
 mod ranking;
 mod requirement;
 mod run_summary;
+mod run_times;
 mod sequential;
 mod statistics;
 mod steady_state;
@@ -53,6 +54,7 @@ pub use families::RATE_SETTING;
 pub use findings::more_trials;
 pub use neighbours::needs_trace;
 pub use precision::widest_margin;
+pub use run_times::{RunTimes, run_times};
 pub use statistics::median;
 pub use steady_state::{rate_over_time, settling};
 pub use stopping::last_round_needed;
@@ -115,7 +117,7 @@ pub fn analyse(raw: &Record) -> Analysed<'_> {
     record.tuning = tuning::of(raw);
     record.layers = layers::of(&record);
     record.assessment = assessment::of(&record);
-    record.rankings = ranking::of(&record);
+    record.rankings = ranking::of(&record, &whole.bills);
     record.compression = compression::of(&record);
     record
 }

@@ -49,12 +49,13 @@ pub fn by_round(
         Some(moved) => Some(moved.as_ref()?[index].bytes),
         None => Some(trial.bytes as f64),
     };
+    let per_run = |trial: &Trial, amount: f64| amount / f64::from(trial.run_count());
     let value = |index: usize, trial: &Trial, cores: f64| match metric {
         _ if metric.is_cpu() && bill.left_out.is_some() => None,
-        Metric::BytesPerSecond if job.is_some() => {
+        Metric::BytesPerSecond | Metric::Commits if job.is_some() => {
             Some(figures(trial, TRANSFERS).bytes_per_second.mean)
         }
-        Metric::Iops => Some(trial.iops()),
+        Metric::Iops | Metric::Commits => Some(trial.iops()),
         Metric::BytesPerSecond => per(bytes(index, trial)?, trial.wall_seconds),
         Metric::CpuNsPerIo => per(cores * 1e9, trial.iops()),
         Metric::CpuSecondsPerGib => {
@@ -62,12 +63,13 @@ pub fn by_round(
         }
         Metric::LatencyP99Ns => Some(figures(trial, TRANSFERS).latency_ns?.p99),
         Metric::FlushP99Ns => Some(figures(trial, FLUSHES).latency_ns?.p99),
-        Metric::WallSeconds => Some(trial.wall_seconds),
-        Metric::CpuSeconds => Some(cores * trial.wall_seconds),
+        Metric::WallSeconds => Some(per_run(trial, trial.wall_seconds)),
+        Metric::CpuSeconds => Some(per_run(trial, cores * trial.wall_seconds)),
         // A ratio needs more than zero, so nothing counts as half of the least that there can be.
-        Metric::Flushes => Some(flushes.as_ref()?[index].max(0.5)),
+        Metric::Flushes => Some(per_run(trial, flushes.as_ref()?[index]).max(0.5)),
         Metric::WrittenBytes => {
-            Some(moved.as_ref()?.as_ref()?[index].written_bytes.max(Bytes::PAGE.0 as f64 / 2.0))
+            let bytes = per_run(trial, moved.as_ref()?.as_ref()?[index].written_bytes);
+            Some(bytes.max(Bytes::PAGE.0 as f64 / 2.0))
         }
         _ => None,
     };

@@ -2,10 +2,13 @@
 
 use itertools::Itertools;
 
+use super::bill::Bill;
+use super::compare::{answer, risk_of_each};
 use super::families::{RATE_SETTING, rivals};
 use super::findings::{Code, has_finding};
+use super::paired::{Pairs, Question};
 use crate::plan::JOB_SETTING;
-use crate::record::{Analysed, Estimate, LoadKind, Metric, Ranking, Subcommand};
+use crate::record::{Analysed, Estimate, LoadKind, Metric, Ranking, Subcommand, Verdict};
 
 /// Cases that differ in these settings do different work, so none of them beats another.
 const KINDS_OF_WORK: [&str; 4] = ["op", "pattern", RATE_SETTING, JOB_SETTING];
@@ -23,7 +26,7 @@ pub fn best_first(
 }
 
 /// Ranks the cases, except for the commands that have an answer of their own.
-pub fn of(record: &Analysed) -> Vec<Ranking> {
+pub fn of(record: &Analysed, bills: &[Option<Bill>]) -> Vec<Ranking> {
     use Subcommand::{Layers, Survey, Tune, Zones};
     if matches!(record.settings.subcommand, Survey | Tune | Layers | Zones) {
         return Vec::new();
@@ -42,13 +45,13 @@ pub fn of(record: &Analysed) -> Vec<Ranking> {
         let group = group.into_iter().filter(is_ranked).collect_vec();
         for kind in group.iter().map(work).unique() {
             let cases = group.iter().copied().filter(|case| work(case) == kind).collect_vec();
-            rankings.extend(of_group(record, &cases));
+            rankings.extend(of_group(record, bills, &cases));
         }
     }
     rankings
 }
 
-fn of_group(record: &Analysed, cases: &[usize]) -> Vec<Ranking> {
+fn of_group(record: &Analysed, bills: &[Option<Bill>], cases: &[usize]) -> Vec<Ranking> {
     let first = &record.cases[cases[0]];
     let speed = first.load.judged_metrics()[0];
     if let [only] = cases {
@@ -58,16 +61,17 @@ fn of_group(record: &Analysed, cases: &[usize]) -> Vec<Ranking> {
             leaders: vec![*only],
             behind: vec![],
             lead: None,
+            are_the_same: false,
         }];
     }
-    let by = |metric, job| rank(record, cases, metric, job);
+    let by = |metric, job| rank(record, bills, cases, metric, job);
     let workloads = cases.iter().flat_map(|&case| &record.cases[case].workloads);
     let has_one_block_size = workloads.map(|workload| workload.block_bytes).all_equal();
     // Commits of different sizes are not the same work.
     let by_speed = |job: Option<&str>| {
         let commits = |&case: &usize| record.cases[case].figure(Metric::Commits, job).is_some();
         let by_commits = (has_one_block_size || job.is_some()) && cases.iter().all(commits);
-        rank(record, cases, if by_commits { Metric::Commits } else { speed }, job)
+        rank(record, bills, cases, if by_commits { Metric::Commits } else { speed }, job)
     };
     let rankings = match (first.load, first.jobs()) {
         (LoadKind::Files, _) => vec![by(speed, None)],
@@ -95,19 +99,25 @@ fn of_group(record: &Analysed, cases: &[usize]) -> Vec<Ranking> {
 }
 
 /// Returns `None` unless two of the cases have the figure.
-fn rank(record: &Analysed, cases: &[usize], metric: Metric, job: Option<&str>) -> Option<Ranking> {
+fn rank(
+    record: &Analysed,
+    bills: &[Option<Bill>],
+    cases: &[usize],
+    metric: Metric,
+    job: Option<&str>,
+) -> Option<Ranking> {
     let all = best_first(record, cases, metric, job);
     let [(best, top), (second, _), ..] = all[..] else { return None };
-    // Metrics of one kind differ only in their unit, so a comparison in any of them will do.
+    // This is the question that the report answers, so it shares its risk with no other.
+    let risk = risk_of_each(record, all.len() - 1);
     let paired = |case: usize| {
-        record.comparisons.iter().find(|one| {
-            (one.contrast.metric.kind(), one.job.as_deref()) == (metric.kind(), job)
-                && [[best, case], [case, best]].contains(&[one.baseline, one.other])
-        })
+        let question = Question { pair: [best, case], job, metric };
+        let pairs = Pairs::of(record, bills, question).filter(|_| case != best)?;
+        Some(answer(record, question, &pairs, risk).contrast)
     };
     // Rounds taken in pairs cancel drift, so their verdict counts for more than the intervals.
     let is_behind = |&(case, own): &(usize, Estimate)| match paired(case) {
-        Some(one) => one.contrast.is_clear() && one.contrast.is_worse() == (one.other == case),
+        Some(contrast) => contrast.is_clear() && contrast.is_worse(),
         None => top.interval().zip(own.interval()).is_some_and(|(a, b)| a.1 < b.0 || b.1 < a.0),
     };
     let (behind, leaders): (Vec<_>, Vec<_>) = all.into_iter().partition(is_behind);
@@ -115,7 +125,11 @@ fn rank(record: &Analysed, cases: &[usize], metric: Metric, job: Option<&str>) -
     Some(Ranking {
         metric,
         job: job.map(str::to_owned),
-        lead: paired(second).filter(|_| leaders.len() == 1).map(|one| factor(one.contrast.ratio)),
+        lead: paired(second).filter(|_| leaders.len() == 1).map(|one| factor(one.ratio)),
+        are_the_same: leaders.len() > 1
+            && leaders[1..]
+                .iter()
+                .all(|&(case, _)| paired(case).is_some_and(|one| one.verdict == Verdict::Same)),
         leaders: leaders.into_iter().map(|(case, _)| case).collect(),
         behind: behind.into_iter().map(|(case, _)| case).collect(),
     })

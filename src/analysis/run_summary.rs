@@ -4,7 +4,7 @@ use super::bill::{caused, rests_around};
 use super::devices::program_flushes;
 use super::machine::Machine;
 use super::program_io::Moved;
-use super::statistics::{Mean, estimate, median, per};
+use super::statistics::{Mean, median, per};
 use crate::record::{Case, LeftOut, LeftOutCause, LeftOutFigure, RunFigures};
 
 /// A figure is left out if others' I/O can have added more than this share to it.
@@ -17,19 +17,24 @@ const TOLERATED_FLUSHES: f64 = 1.0;
 /// `moved` is `None` where the bytes are not known.
 pub fn of(case: &Case, moved: Option<&[Moved]>, machine: &Machine) -> (RunFigures, Vec<LeftOut>) {
     let (trials, mut left_out) = (case.measured(), Vec::new());
+    let per_run = |amounts: Vec<f64>| {
+        let runs = trials.iter().map(|trial| f64::from(trial.run_count()));
+        Mean::per_unit(amounts.into_iter().zip(runs)).map(Mean::estimate)
+    };
     let mut known = |figure, values: Result<Option<Vec<f64>>, LeftOutCause>| {
         values
             .inspect_err(|cause| left_out.push(LeftOut::new(figure, *cause)))
             .ok()
             .flatten()
-            .map(estimate)
+            .and_then(per_run)
     };
-    let bytes = |bytes: fn(&Moved) -> f64| Some(estimate(moved?.iter().map(bytes)));
+    let bytes = |bytes: fn(&Moved) -> f64| per_run(moved?.iter().map(bytes).collect());
     let written_bytes_per_run = bytes(|moved| moved.written_bytes);
     let on_disk =
         seconds_until_on_disk(case, written_bytes_per_run.map_or(0.0, |bytes| bytes.mean), machine);
     let figures = RunFigures {
-        seconds_per_run: Some(estimate(trials.iter().map(|trial| trial.wall_seconds))),
+        runs: Some(trials.iter().map(|trial| trial.run_count()).sum()),
+        seconds_per_run: per_run(trials.iter().map(|trial| trial.wall_seconds).collect()),
         seconds_until_on_disk: known(LeftOutFigure::UntilOnDisk, on_disk),
         read_bytes_per_run: bytes(|moved| moved.read_bytes),
         written_bytes_per_run,

@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Several make a comparison
     #[arg(value_name = "DIRECTORY", required = true)]
     directories: Vec<PathBuf>,
+    /// A name for each directory in turn [default: the end of its path]
+    #[arg(short = 'n', long = "name", value_name = "NAME")]
+    names: Vec<String>,
     #[command(flatten)]
     lists: Lists,
     /// Drop the whole machine's caches before each phase; needs root, and slows other programs
@@ -135,6 +138,7 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let most_threads = lists.threads.iter().copied().max().unwrap_or(1);
     let first_guess = FIRST_GUESS.max(most_threads.into()) * u64::from(ranks.rank_info().ranks);
     let lists = FileLists {
+        names: arguments.names.clone(),
         phases: lists.op.clone(),
         counts: if chooses_count { vec![first_guess] } else { lists.count.clone() },
         sizes: lists.file_size.clone(),

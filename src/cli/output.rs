@@ -1,6 +1,6 @@
 //! The output options, and the writing of a result in each format that they ask for.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::console::{for_terminal, print, print_raw};
 use super::output_path::{OutputPath, OwnOutput};
+use crate::analysis;
 use crate::failure::{Failure, Result};
-use crate::record::{Analysed, Status};
+use crate::record::{Analysed, Record, Status};
 use crate::report::{self, Detail, Document, terminal};
 use crate::target::{Contents, Target};
 
@@ -46,10 +47,10 @@ pub struct Formats {
     /// Save the stacks of --why, folded, for other flame graph viewers
     #[arg(long, value_name = "PATH")]
     folded: Option<PathBuf>,
-    /// Show every case in full [default: with up to four cases]
+    /// Show every case in full, and every comparison
     #[arg(long, conflicts_with = "brief")]
     long: bool,
-    /// Show only one row for each case
+    /// Show only the answer, its table and the findings
     #[arg(long)]
     brief: bool,
 }
@@ -64,7 +65,11 @@ enum Format {
     Gnuplot,
     Folded,
     Fio,
+    /// The number is an index into the exports.
+    Export(usize),
 }
+
+type RenderExport = Box<dyn Fn(&Analysed) -> String + Sync>;
 
 /// Renders a record in fio's formats, given the report as plain text.
 type RenderFio = Box<dyn Fn(&Analysed, &str) -> String + Sync>;
@@ -73,6 +78,9 @@ pub struct Destinations {
     outputs: Vec<(Format, OutputPath)>,
     fio: Option<RenderFio>,
     fio_has_begun: bool,
+    exports: Vec<RenderExport>,
+    /// A terminal shows these in place of the cases' labels. They may hold what no file should.
+    pub labels_on_terminal: Vec<String>,
     has_report: bool,
     detail: Detail,
     /// Whether a watched command owns standard output, so that the report goes to standard error.
@@ -116,7 +124,7 @@ impl Format {
             Self::Svg => report::standalone_chart::svg(records),
             Self::Gnuplot => report::standalone_chart::gnuplot(records),
             Self::Folded => report::folded::render(records),
-            Self::Fio => {
+            Self::Fio | Self::Export(_) => {
                 let styled = terminal::render(document, terminal::DEFAULT_WIDTH);
                 anstream::adapter::strip_str(&styled).to_string()
             }
@@ -130,8 +138,10 @@ impl Destinations {
         outputs: Vec::new(),
         fio: None,
         fio_has_begun: false,
+        exports: Vec::new(),
+        labels_on_terminal: Vec::new(),
         has_report: true,
-        detail: Detail::Automatic,
+        detail: Detail::Usual,
         reports_to_stderr: false,
         keeps_records: false,
     };
@@ -159,6 +169,11 @@ impl Destinations {
         self.fio = Some(render);
         self.fio_has_begun = has_begun;
         self.add(Format::Fio, Some(path), targets)
+    }
+
+    pub fn add_export(&mut self, path: &Path, render: RenderExport) -> Result<()> {
+        self.exports.push(render);
+        self.add(Format::Export(self.exports.len() - 1), Some(path), &[])
     }
 
     /// Checks the path of a log, which is written as the run goes.
@@ -244,12 +259,30 @@ impl Destinations {
             Format::Json => (Contents::Record, replaces && !self.keeps_records),
             _ => (Contents::Report, replaces),
         };
-        self.send(&document, treatment, |format| match (format, records, &self.fio) {
-            (Format::Html, ..) => report::html::of_records(records, self.detail == Detail::Long),
-            (Format::Fio, [one], Some(fio)) => fio(one, &format.render(&document, one, records)),
-            (_, [one], _) => format.render(&document, one, records),
-            _ => format.render(&document, &records, records),
+        let relabelled = records.first().and_then(|record| self.for_own_terminal(record));
+        self.send(relabelled.as_ref().unwrap_or(&document), treatment, |format| {
+            match (format, records, &self.fio) {
+                (Format::Html, ..) => {
+                    report::html::of_records(records, self.detail == Detail::Long)
+                }
+                (Format::Fio, [one], Some(fio)) => {
+                    fio(one, &format.render(&document, one, records))
+                }
+                (Format::Export(index), [one], _) => self.exports[index](one),
+                (_, [one], _) => format.render(&document, one, records),
+                _ => format.render(&document, &records, records),
+            }
         })
+    }
+
+    fn for_own_terminal(&self, record: &Record) -> Option<Document> {
+        if self.labels_on_terminal.is_empty() || !io::stdout().is_terminal() {
+            return None;
+        }
+        let mut record = record.clone();
+        let labels = self.labels_on_terminal.iter().cloned();
+        record.cases.iter_mut().zip(labels).for_each(|(case, label)| case.label = label);
+        Some(report::of_record(&analysis::analyse(&record), self.detail))
     }
 
     /// `document` is the text, `data` the JSON, and `records` give the rows and charts.

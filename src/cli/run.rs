@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Directories (each gets a scratch file), files, disks, generic nodes or tapes
     #[arg(value_name = "TARGET")]
     targets: Vec<PathBuf>,
+    /// A name for each target in turn [default: the end of its path]
+    #[arg(short = 'n', long = "name", value_name = "NAME", conflicts_with = "together")]
+    names: Vec<String>,
     /// Run all targets at once as one case, instead of comparing them
     #[arg(long)]
     together: bool,
@@ -76,20 +79,24 @@ pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     };
     let limit = ranks.rank_info().limit(common.limit(arguments.bytes, trial_time));
     let base = WorkloadSpec { targets: (0..facts.len()).collect(), limit, ..common.region.spec() };
-    let target_settings = if arguments.together { Vec::new() } else { setup.each_target() };
+    let target_settings =
+        if arguments.together { Vec::new() } else { setup.each_target(&arguments.names)? };
 
     let defaults = common.schedule(usual.for_targets(&facts));
     let budget = arguments.budget.unwrap_or(defaults.budget);
     let schedule =
         Schedule { steady: arguments.steady, precision: arguments.precision, budget, ..defaults };
     let schedule = ranks.schedule(schedule)?;
-    let plan = match arguments.jobs.read(schedule.seed)? {
+    let plan = match arguments.jobs.read(common.region.size, schedule.seed)? {
         None => workloads.matrix(base, target_settings).plan(facts, &setup.machine, schedule)?,
         Some(_) if !workloads.lists.is_empty() => {
             let cause = format!("--{} cannot change a job", workloads.lists[0][0].option.name);
             return Err(Failure::usage(cause, "put it in the job file, in fio's spelling"));
         }
         Some(jobs) => {
+            let like =
+                arguments.jobs.like.iter().map(|name| ("like".to_owned(), name.to_lowercase()));
+            setup.settings.given.extend(like);
             setup.destinations.protect_inputs(&jobs.files_read)?;
             let verify = schedule.verify
                 || jobs

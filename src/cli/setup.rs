@@ -108,9 +108,8 @@ impl Setup {
     }
 
     /// Returns the list that makes a case of each target.
-    pub fn each_target(&self) -> Vec<Setting> {
-        let targets = self.targets.iter().enumerate();
-        targets.map(|(index, target)| Setting::target(index, &target.facts.name)).collect()
+    pub fn each_target(&self, names: &[String]) -> Result<Vec<Setting>> {
+        Setting::targets(&self.facts(), names)
     }
 
     /// Carries out the usual study, rounds of every case.

@@ -21,13 +21,15 @@ use crate::meter::Profiler;
 use crate::plan::compare::CommandCase;
 use crate::plan::{Plan, Schedule, parse_duration};
 use crate::record::{Grouping, Settings, Subcommand};
-use crate::runner::{Handling, OutputChoice};
+use crate::runner::Handling;
 use crate::study::watch::Intervals;
 use crate::study::{blank_record, commands};
 use crate::sys::{process, signal, sysfs};
 use crate::target;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+/// At the usual interval, this is over a year.
+const MAX_INTERVALS: i64 = 50_000_000;
 
 /// Show who causes the machine's I/O, or the I/O and CPU cost of one program
 #[derive(Args)]
@@ -58,7 +60,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     device: Vec<PathBuf>,
     /// Run the command this many times; without one, end after this many intervals
-    #[arg(long, visible_alias = "runs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, visible_alias = "runs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_INTERVALS))]
     trials: Option<u32>,
     /// Do not flush the command's filesystems around it, which leaves out the cost of delayed writes
     #[arg(long, requires = "command")]
@@ -79,6 +81,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
+    if !arguments.command.is_empty() && arguments.trials > Some(Schedule::MAX_RUNS) {
+        let cause = format!("a command runs at most {} times", Schedule::MAX_RUNS);
+        return Err(Failure::usage(cause, "lower --trials"));
+    }
     let destinations = arguments.formats.check(&[])?;
     let destinations = if arguments.command.is_empty() {
         destinations
@@ -132,7 +138,6 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             length,
             count,
             devices,
-
             grouping: arguments.by,
             are_kept: is_asked || attached.is_some(),
         };
@@ -147,8 +152,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     let handling = Handling {
         is_watched: true,
-        output: OutputChoice::Inherit,
-        ignores_failure: false,
+        shows_output: true,
+        shell: Vec::new(),
+        input: None,
+        ignored_statuses: Vec::new(),
         syncs: !arguments.no_sync,
         may_repeat: false,
         file_limit,

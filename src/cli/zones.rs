@@ -156,7 +156,7 @@ impl Arguments {
             }
         }
         let base = WorkloadSpec { limit: Limit::default(), ..self.region.spec() };
-        let matrix = self.workloads.matrix(base, setup.each_target());
+        let matrix = self.workloads.matrix(base, setup.each_target(&[])?);
         let defaults = Schedule::default();
         let schedule = Schedule {
             rounds: zones::ROUNDS,

@@ -12,7 +12,10 @@ use super::{file_names, regions, targets, to_plan, to_workload};
 use crate::failure::Result;
 use crate::plan::{Bytes, FileRegion, Group, TargetFacts, TargetKind};
 
-pub const BUILT_IN: [(&str, &str); 1] = [("database", include_str!("like/database.fio"))];
+pub const BUILT_IN: [(&str, &str); 2] = [
+    ("database", include_str!("like/database.fio")),
+    ("crystaldiskmark", include_str!("like/crystaldiskmark.fio")),
+];
 
 /// Makes the groups for target 0. Jobs that name the same files share the same scratch files.
 pub fn groups(jobs: &[Job], seed: u64, messages: &mut Messages) -> Result<Vec<Group>> {

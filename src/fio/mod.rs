@@ -19,6 +19,7 @@ mod trace_scan;
 mod variables;
 
 pub use input::Input;
+pub use job::Job;
 #[cfg(test)]
 pub use section::Support;
 pub use to_plan::Translation;

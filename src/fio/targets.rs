@@ -52,11 +52,7 @@ impl JobTargets {
             return self.place_trace(job, path, messages);
         }
         let paths = file_names::paths(job, clone, messages)?;
-        self.uses += if job.ioengine.phase.is_some() {
-            paths.len().div_ceil(NAMES_FOR_A_FILE)
-        } else {
-            paths.len()
-        };
+        self.uses += uses(job, paths.len());
         check_file_count(job, self.uses)?;
         if let Some(phase) = job.ioengine.phase {
             return self.place_calls(job, phase, &paths, messages);
@@ -270,6 +266,21 @@ pub fn made_on_open(job: &Job) -> Failure {
     let cause = "fio would make the files on the clock, and iotoll makes them before it starts";
     let cure = "use fallocate=none to have the writes allocate; `iotoll files` times making files";
     job.section.error(&["create_on_open"], cause, cure)
+}
+
+fn uses(job: &Job, files: usize) -> usize {
+    if job.ioengine.phase.is_some() { files.div_ceil(NAMES_FOR_A_FILE) } else { files }
+}
+
+/// Refuses too large a `nrfiles` before any of those files is looked for.
+pub fn check_numbered_files(jobs: &[Job]) -> Result<()> {
+    let is_numbered =
+        |job: &&Job| job.filename.is_empty() && job.opendir.is_empty() && job.read_iolog.is_none();
+    let mut in_all = 0;
+    jobs.iter().filter(is_numbered).try_for_each(|job| {
+        in_all += job.numjobs as usize * uses(job, job.nrfiles.unwrap_or(1) as usize);
+        check_file_count(job, in_all)
+    })
 }
 
 pub fn check_file_count(job: &Job, files: usize) -> Result<()> {

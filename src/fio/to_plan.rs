@@ -8,7 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::job::Job;
 use super::section::Messages;
-use super::targets::JobTargets;
+use super::targets::{JobTargets, check_numbered_files};
 use super::to_workload;
 use crate::failure::{Failure, Result};
 use crate::plan::{
@@ -59,6 +59,7 @@ impl Translation {
         seed: Option<u64>,
     ) -> Result<Self> {
         check_clones(&jobs)?;
+        check_numbered_files(&jobs)?;
         let mut targets = JobTargets::new(resolver);
         let (mut groups, mut rows) = (Vec::new(), Vec::<Row>::new());
         let (mut number, mut group, mut threads) = (0, 0, Vec::new());
@@ -159,11 +160,11 @@ impl Translation {
 }
 
 pub fn check_clones(jobs: &[Job]) -> Result<()> {
-    if jobs.iter().map(|job| u64::from(job.numjobs)).sum::<u64>() <= MAX_CLONES {
-        return Ok(());
+    if jobs.iter().map(|job| u64::from(job.numjobs)).sum::<u64>() > MAX_CLONES {
+        let cause = format!("the jobs and their clones come to more than {MAX_CLONES}");
+        return Err(Failure::usage(cause, "lower numjobs, or pick some with --section"));
     }
-    let cause = format!("the jobs and their clones come to more than {MAX_CLONES}");
-    Err(Failure::usage(cause, "lower numjobs, or pick some with --section"))
+    Ok(())
 }
 
 pub fn run_together(_: &Job, next: &Job) -> bool {

@@ -31,6 +31,8 @@ pub struct Descendants {
     has_seen_lost_child: bool,
     /// The usage of all descendants, and the task clock, when the count began.
     before: (Usage, u64),
+    /// The CPU time that was left out of the count since then.
+    untimed_ns: u64,
 }
 
 impl Descendants {
@@ -46,6 +48,7 @@ impl Descendants {
             loses_children: false,
             has_seen_lost_child: false,
             before: Default::default(),
+            untimed_ns: 0,
         }
     }
 
@@ -111,7 +114,15 @@ impl Descendants {
 
     pub fn start_count(&mut self) {
         (self.loses_children, self.has_seen_lost_child) = (false, false);
-        self.before = self.usage();
+        (self.before, self.untimed_ns) = (self.usage(), 0);
+    }
+
+    /// Leaves out of the count what has been used since `usage` returned `earlier`.
+    pub fn leave_out_since(&mut self, earlier: (Usage, u64)) {
+        let (now, task_clock_ns) = self.usage();
+        let used = now.since(earlier.0);
+        self.untimed_ns += used.time.total_ns();
+        self.before = (self.before.0.plus(used), self.before.1 + task_clock_ns - earlier.1);
     }
 
     /// The task clock also counts steal, so it is believed only where the exact account has holes.
@@ -128,10 +139,12 @@ impl Descendants {
         } else if self.loses_children {
             unaccounted_ns = Some(u64::MAX).filter(|_| self.has_seen_lost_child);
         }
-        LoadTime { own: time, io: Some(io), unaccounted_ns, ..LoadTime::default() }
+        let untimed_ns = self.untimed_ns;
+        LoadTime { own: time, io: Some(io), unaccounted_ns, untimed_ns, ..LoadTime::default() }
     }
 
-    fn usage(&mut self) -> (Usage, u64) {
+    /// Returns what all descendants have used, and the task clock.
+    pub fn usage(&mut self) -> (Usage, u64) {
         let io = task_io::of_reaped("/proc/self".as_ref()).unwrap_or_default();
         let reaped = Usage { time: cpu::reaped_children_time(), io };
         let usage = reaped.plus(ProcessSet::read(self.pids()).usage());

@@ -68,6 +68,8 @@ pub struct LoadTime {
     pub own: CpuTime,
     /// The part of `own` that went on test data.
     pub payload_ns: u64,
+    /// The time of the load's processes that is left out of `own`, such as a shell's start.
+    pub untimed_ns: u64,
     /// The time of the load's threads in this process. The rest of the process's is io_uring's.
     pub threads_ns: u64,
     /// The name for that rest, if the C library runs threads for the load.

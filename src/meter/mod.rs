@@ -340,7 +340,7 @@ fn counted_apart(load: &dyn Load, server: &Option<(Attached, String)>) -> Vec<u3
 }
 
 fn add_load(cpu: &mut CpuCounters, time: LoadTime, is_in_this_process: bool) {
-    let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns);
+    let elsewhere_ns = time.own.total_ns().saturating_sub(time.threads_ns) + time.untimed_ns;
     cpu.cgroup_surplus_ns.iter_mut().for_each(|ns| *ns -= elsewhere_ns as i64);
     // A kernel that keeps no account of our own I/O gives zeros for that of other processes.
     if !is_in_this_process {

@@ -83,6 +83,8 @@ pub struct Schedule {
     pub warmup: Duration,
     /// A command warms up for this many runs, and also until `warmup` is over.
     pub warmup_runs: u32,
+    /// A short command may run more often than there are rounds, up to this many times.
+    pub most_runs: Option<u32>,
     /// Warm up until the rate settles, for at most `budget`.
     pub steady: bool,
     /// Add rounds until the intervals are this tight, for at most `budget`.
@@ -149,6 +151,7 @@ impl Default for Schedule {
             rounds: 10,
             warmup: Duration::from_secs(1),
             warmup_runs: 0,
+            most_runs: None,
             steady: false,
             precision: None,
             budget: Duration::from_secs(60),
@@ -167,6 +170,9 @@ impl Default for Schedule {
 }
 
 impl Schedule {
+    /// No one may ask for more runs of a command than this.
+    pub const MAX_RUNS: u32 = 100_000;
+
     /// A tape wears with every pass, and takes long to wind, so it gets one round and no warm-up.
     pub fn for_targets(self, targets: &[TargetFacts]) -> Self {
         let has_tape = targets.iter().any(|target| target.kind == TargetKind::Tape);
@@ -284,6 +290,13 @@ impl Case {
         let mut writers = self.workloads.iter().filter(|workload| workload.op.writes_data());
         let of_writers = writers.try_fold(0, |sum: u64, one| Some(sum.saturating_add(own(one)?)));
         Limit { bytes: self.limit.bytes.or(of_writers.map(Bytes)), ..self.limit }.only_bytes()
+    }
+
+    /// Returns what a trial moves, where every workload has an amount and no time.
+    pub fn amount(&self) -> Option<Bytes> {
+        let own = self.workloads.iter().map(|workload| Some(workload.pacing.limit.only_bytes()?.0));
+        let sum = own.reduce(|sum, more| Some(sum?.saturating_add(more?)));
+        sum.flatten().map(Bytes)
     }
 
     pub fn writes_data(&self) -> bool {

@@ -1,5 +1,6 @@
 //! A case and its trials.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -97,10 +98,22 @@ pub struct Trial {
     pub steady: Option<SteadyWindow>,
     /// The time from a command's end until all that it wrote was on disk.
     pub writeback_seconds: Option<f64>,
-    /// A command's exit status, unless it was 0.
+    /// A command's exit status, unless it was 0. In a batch it is the first such status.
     pub exit_status: Option<u8>,
+    /// The runs of a short command, where the trial had several. Its other figures are their sums.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub batch: Vec<Run>,
     pub eviction: Option<Eviction>,
     pub hosts: Vec<HostCounters>,
+}
+
+/// One run of a command.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub seconds: f64,
+    /// It is absent if it was 0.
+    pub exit_status: Option<u8>,
 }
 
 /// What became of the files of `--cold` before a run.
@@ -248,6 +261,11 @@ impl Case {
         self.trials_in(Role::Measure)
     }
 
+    /// Returns every measured run of a command.
+    pub fn runs(&self) -> Vec<Run> {
+        self.measured().iter().flat_map(|trial| trial.runs().into_owned()).collect()
+    }
+
     /// Whether it is a command that never ran to its end, so that its figures mean nothing.
     pub fn was_cut_short(&self) -> bool {
         self.load == LoadKind::Command && self.measured().iter().all(|trial| trial.cut_short)
@@ -264,6 +282,16 @@ impl HostCounters {
 }
 
 impl Trial {
+    /// Returns the runs of a command's trial.
+    pub fn runs(&self) -> Cow<'_, [Run]> {
+        let only = Run { seconds: self.wall_seconds, exit_status: self.exit_status };
+        if self.batch.is_empty() { vec![only].into() } else { (&self.batch).into() }
+    }
+
+    pub fn run_count(&self) -> u32 {
+        self.batch.len().max(1) as u32
+    }
+
     pub fn workloads(&self) -> impl Iterator<Item = &WorkloadCounters> {
         self.hosts.iter().flat_map(|host| &host.workloads)
     }

@@ -47,6 +47,8 @@ pub struct Ranking {
     pub behind: Vec<usize>,
     /// The factor by which a sole leader beat the next case, if the two were compared.
     pub lead: Option<Estimate>,
+    /// Whether there are several leaders, and they were shown to lie within the margin.
+    pub are_the_same: bool,
 }
 
 /// How much faster a tape drive wrote zeros than random data.

@@ -1,4 +1,4 @@
-//! Joins the intervals of `watch`, so that a day of them takes no more room than some minutes.
+//! Joins trials. A day of `watch`'s intervals then takes no more room than some minutes do.
 
 use std::cmp::Reverse;
 use std::mem::take;
@@ -36,6 +36,16 @@ impl Case {
 }
 
 impl Trial {
+    /// Adds more runs of the same command.
+    pub fn add_runs(&mut self, more: Self) {
+        self.batch = [self.runs(), more.runs()].concat();
+        self.exit_status = self.exit_status.or(more.exit_status);
+        self.suspended |= more.suspended;
+        self.writeback_seconds =
+            self.writeback_seconds.zip(more.writeback_seconds).map(|(a, b)| a + b);
+        self.extend(more);
+    }
+
     /// Adds the interval that followed this one.
     pub fn extend(&mut self, next: Self) {
         self.wall_seconds += next.wall_seconds;

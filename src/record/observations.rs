@@ -74,6 +74,13 @@ pub struct ProbedProcess {
     pub cpu_ns: Vec<u64>,
 }
 
+impl Footprint {
+    /// Whether a daemon or a server may have worked for the program.
+    pub fn may_be_served(&self) -> bool {
+        self.has_peers || self.layers.iter().any(Layer::is_fuse)
+    }
+}
+
 impl Observations {
     pub fn add(&mut self, more: Self) {
         self.servers.extend(more.servers);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Analysed, CallTrace, Owner, Record};
+use super::{Analysed, CallTrace, Owner, Record, Subcommand};
 use crate::plan::format::shell_word;
 
 /// Encloses the number that stands for a name. No program's name is left to hold it by then.
@@ -86,7 +86,12 @@ impl Record {
     }
 
     /// The command line, ready to paste. It leaves out `--destroy`, which must be typed afresh.
-    pub fn repeat_command(&self) -> String {
+    /// There is none if the record lacks some of its words, such as a program's arguments.
+    pub fn repeat_command(&self) -> Option<String> {
+        let is_watched = self.settings.subcommand == Subcommand::Watch && self.load().is_program();
+        if is_watched || self.command.iter().any(|word| word.contains(['…', '*', '~'])) {
+            return None;
+        }
         let (mut kept, mut words) = (Vec::new(), self.command.iter());
         kept.extend(self.cluster.as_ref().map(|cluster| format!("mpirun -n {}", cluster.ranks())));
         while let Some(word) = words.next() {
@@ -96,7 +101,7 @@ impl Record {
                 kept.push(shell_word(word));
             }
         }
-        kept.join(" ")
+        Some(kept.join(" "))
     }
 }
 
@@ -257,6 +262,9 @@ mod tests {
     fn a_command_for_pasting_never_consents() {
         let words = ["iotoll", "run", "a b", "--destroy", "a b", "--destroy=c", "--op", "write"];
         let record = Record { command: words.map(String::from).into(), ..Record::default() };
-        assert_eq!(record.repeat_command(), "iotoll run 'a b' --op write");
+        assert_eq!(record.repeat_command().unwrap(), "iotoll run 'a b' --op write");
+        let elided =
+            Record { command: ["iotoll", "compare", "cp …"].map(String::from).into(), ..record };
+        assert_eq!(elided.repeat_command(), None);
     }
 }

@@ -133,6 +133,8 @@ impl From<Figures> for SavedFigures {
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct RunFigures {
+    /// How often the command ran in the measured trials.
+    pub runs: Option<u32>,
     pub seconds_per_run: Option<Estimate>,
     /// The time of a run together with the writeback of what it left in the page cache.
     pub seconds_until_on_disk: Option<Estimate>,

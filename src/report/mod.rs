@@ -14,6 +14,7 @@ pub mod dry_run;
 pub mod folded;
 mod gate;
 pub mod html;
+pub mod hyperfine;
 pub mod inspect;
 mod lists;
 pub mod live;

@@ -18,6 +18,8 @@ pub struct Table {
 pub enum Column {
     Text(&'static str),
     Number(&'static str),
+    /// This number goes where there is no room for it.
+    MinorNumber(&'static str),
     /// This column holds the interval of the number before it.
     Margin,
     /// This margin is the first thing to go where there is no room.
@@ -41,6 +43,16 @@ impl Row {
         self.cell(Column::Number(title), text.into())
     }
 
+    pub fn minor_number(self, title: &'static str, text: impl Into<Option<String>>) -> Self {
+        self.cell(Column::MinorNumber(title), text.into())
+    }
+
+    pub fn without_minor_margins(mut self) -> Self {
+        let minor = self.0.iter_mut().filter(|(column, _)| *column == Column::MinorMargin);
+        minor.for_each(|(_, text)| text.clear());
+        self
+    }
+
     /// Adds a figure under its metric's title. Only the main figures show their margins.
     pub fn metric(self, metric: Metric, load: LoadKind, estimate: Option<Estimate>) -> Self {
         use Metric::*;
@@ -54,7 +66,9 @@ impl Row {
         let is_rough = share >= Some(ROUGH_MARGIN_SHARE);
         let mark = if is_rough { ROUGH_MARK } else { "" };
         let mean = estimate.map(|one| format!("{mark}{}", metric.unit().show(one.mean)));
-        self.number(metric.title(load), mean)
+        let is_minor = matches!(metric, CommitMeanNs | LatencyP50Ns | Iops) && !is_main;
+        let column = if is_minor { Column::MinorNumber } else { Column::Number };
+        self.cell(column(metric.title(load)), mean)
             .cell(margin.unwrap_or(Column::Margin), share.filter(|_| !is_rough).map(plus_or_minus))
     }
 
@@ -90,7 +104,7 @@ fn plus_or_minus(share: f64) -> String {
 impl Column {
     pub fn title(self) -> &'static str {
         match self {
-            Self::Text(title) | Self::Number(title) => title,
+            Self::Text(title) | Self::Number(title) | Self::MinorNumber(title) => title,
             Self::Margin | Self::MinorMargin => "",
         }
     }
@@ -116,7 +130,7 @@ impl Table {
     pub fn rough_note(&self) -> Option<String> {
         let mut cells = self.rows.iter().flat_map(|row| row.iter().zip(&self.columns));
         cells
-            .any(|(cell, column)| matches!(column, Column::Number(_)) && cell.starts_with(ROUGH_MARK))
+            .any(|(cell, column)| !matches!(column, Column::Text(_)) && cell.starts_with(ROUGH_MARK))
             .then(|| format!("{ROUGH_MARK} marks a figure that varied too much between trials to give a range."))
     }
 

@@ -11,7 +11,7 @@ use super::table::{Column, Table};
 /// Prose gets no longer lines than this.
 const PROSE_WIDTH: usize = 100;
 /// Tables in a pipe get this much room.
-pub const DEFAULT_WIDTH: usize = 120;
+pub const DEFAULT_WIDTH: usize = 100;
 
 const BOLD: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
@@ -77,13 +77,38 @@ fn wrap(text: &mut String, (first, later): (&str, &str), words: &str, style: Sty
     }
 }
 
+/// Gives up the minor margins, then the minor numbers, and then the middle of long labels.
 fn table_within(table: &Table, width: usize) -> String {
-    let roomy = aligned(table, "  ");
-    if roomy.lines().all(|line| textwrap::core::display_width(line) <= width) {
-        return roomy;
-    }
+    const SHORTEST_LABEL_CHARS: usize = 24;
+    let excess = |text: &str| {
+        text.lines().map(textwrap::core::display_width).max().unwrap_or(0).saturating_sub(width)
+    };
+    let mut text = aligned(table, "  ");
     let gap = if width < PROSE_WIDTH { " " } else { "  " };
-    aligned(&table.with_columns(|_, column| column != Column::MinorMargin), gap)
+    let mut table = table.with_columns(|_, column| column != Column::MinorMargin);
+    if excess(&text) > 0 {
+        text = aligned(&table, gap);
+    }
+    while excess(&text) > 0
+        && let Some(minor) =
+            table.columns.iter().position(|one| matches!(one, Column::MinorNumber(_)))
+    {
+        table = table.with_columns(|index, _| index != minor);
+        text = aligned(&table, gap);
+    }
+    if excess(&text) == 0 {
+        return text;
+    }
+    let longest = table.rows.iter().map(|row| row[0].chars().count()).max().unwrap_or(0);
+    let most = longest.saturating_sub(excess(&text)).max(SHORTEST_LABEL_CHARS);
+    for row in &mut table.rows {
+        let mut chars = Vec::from_iter(row[0].chars());
+        if chars.len() > most {
+            chars.splice(most / 2..chars.len() - (most - 1) / 2, ['…']);
+            row[0] = chars.into_iter().collect();
+        }
+    }
+    aligned(&table, gap)
 }
 
 fn aligned(table: &Table, gap: &str) -> String {
@@ -108,7 +133,7 @@ fn aligned(table: &Table, gap: &str) -> String {
             let gap = if index == 0 { "" } else { gap };
             let _ = match column {
                 Column::Text(_) => write!(line, "{gap}{cell}{padding}"),
-                Column::Number(_) => write!(line, "{gap}{padding}{cell}"),
+                Column::Number(_) | Column::MinorNumber(_) => write!(line, "{gap}{padding}{cell}"),
                 Column::Margin | Column::MinorMargin => write!(line, " {cell}{padding}"),
             };
         }

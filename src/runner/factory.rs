@@ -4,7 +4,7 @@
 use crate::failure::{Failure, Result};
 use crate::meter::{Load, OnProgress};
 use crate::plan::{Bytes, Case, Limit, Switching};
-use crate::record::{Footprint, HostCounters, Trial};
+use crate::record::{Footprint, HostCounters, Role, Trial};
 use crate::target::FlushScope;
 
 /// A spec says what one trial is to do.
@@ -19,6 +19,9 @@ pub struct TrialSpec {
     pub switching: Option<Switching>,
     /// This says whether the kernel's stacks are sampled meanwhile.
     pub is_sampled: bool,
+    /// A command runs this many times in a row.
+    pub runs: u32,
+    pub role: Role,
 }
 
 impl TrialSpec {
@@ -38,6 +41,16 @@ pub trait LoadFactory {
     /// Returns the filesystems that the case's trials flush whole, with whatever others have written there.
     fn flush_scope(&self, _case: usize) -> Option<FlushScope> {
         None
+    }
+
+    /// Says whether the case was seen to be brief, and to leave no work to the kernel or a server.
+    fn is_light(&self, _case: usize) -> bool {
+        false
+    }
+
+    /// Says whether the case's next trial needs a rest right before it, or a recent one will do.
+    fn needs_own_rest(&self, _case: usize) -> bool {
+        true
     }
 
     /// Returns what a case that has no targets was seen to use.

@@ -12,6 +12,6 @@ mod request_kind;
 mod stats;
 
 pub use attached::AttachedLoad;
-pub use command::{CommandRunner, Handling, OutputChoice};
+pub use command::{CommandRunner, Handling};
 pub use factory::{LoadFactory, TrialLoad, TrialSpec};
 pub use request_kind::RequestKind;

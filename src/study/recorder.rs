@@ -171,15 +171,31 @@ impl Recorder {
         self.flush_scopes.iter().position(|known| known == scope).map(|index| index as u32)
     }
 
+    /// Whether the latest rest is like those that are due now, and recent enough to stand for one.
+    pub fn has_rested_lately(&self) -> bool {
+        const MAX_AGE_SECONDS: f64 = 0.75;
+        self.record.background.last().is_some_and(|rest| {
+            rest.cpu.flush_scope == self.flush_scope_number()
+                && self.elapsed().as_secs_f64() - rest.start_seconds < MAX_AGE_SECONDS
+        })
+    }
+
     /// Measures the background, for a time that suits trials of `trial_time`.
     pub fn measure_background(&mut self, trial_time: Duration) -> Result<()> {
+        self.rest(trial_time, true)
+    }
+
+    /// Does the same. No pause is needed first where a trial has just waited for the kernel.
+    pub(super) fn rest(&mut self, trial_time: Duration, pauses: bool) -> Result<()> {
         self.ranks.wait_for_all("before a rest")?;
         let scope = self.flush_scope.clone().filter(|scope| !scope.is_empty());
         let flush =
             || scope.iter().filter(|_| signal::interrupted().is_none()).for_each(FlushScope::flush);
         let began = self.began;
         let (start_seconds, host) = self.supervise(None, |meter, progress| {
-            meter.pause(progress);
+            if pauses {
+                meter.pause(progress);
+            }
             // What others wrote before the rest is no part of it.
             flush();
             let (length, flush) =

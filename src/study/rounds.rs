@@ -69,7 +69,7 @@ pub fn run_timed(session: &mut Session<impl LoadFactory>, timing: Timing) -> Stu
     rounds.find_peaks()?;
     rounds.probe()?;
     rounds.warm_up(holds_fully)?;
-    while rounds.done < plan.schedule.rounds && (rounds.done < fewest || rounds.has_time()?) {
+    while rounds.done < rounds.session.rounds && (rounds.done < fewest || rounds.has_time()?) {
         rounds.measure_round()?;
         if !rounds.session.recorder.record.caps.is_empty() && !extension.is_zero() {
             let extension = std::mem::take(&mut extension);
@@ -101,6 +101,9 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
         self.done += 1;
         self.session.caps.drained_for = Duration::ZERO;
         self.round(Role::Measure, self.done)?;
+        if self.session.plan.schedule.most_runs.is_some() {
+            self.done = self.session.plan_batches(self.done)?;
+        }
         self.repeat_inflated_trials()
     }
 
@@ -183,7 +186,8 @@ impl<F: LoadFactory> Rounds<'_, '_, F> {
             return Ok(None);
         }
         let continues = self.session.plan.schedule.continues_on_error;
-        match self.session.trial(spec, role, round) {
+        let runs = if role == Role::Measure { self.session.next_runs(spec.case, round) } else { 1 };
+        match self.session.trial(TrialSpec { runs, ..spec }, role, round) {
             // A device that has stopped answering would hold up every other case too.
             Err(Stop::Failed(failure)) if continues && !io_timeout::has_given_up() => {
                 self.failure.get_or_insert(failure);

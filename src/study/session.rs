@@ -1,5 +1,6 @@
 //! Runs the trials of a plan one at a time, and files each in the record.
 
+mod batches;
 mod for_caps;
 mod time_left;
 mod write_cap;
@@ -36,6 +37,10 @@ pub struct Session<'a, F = BlockRunner<'a>> {
     pub runner: F,
     /// The study means to be done by this time, whatever is still planned.
     pub deadline: Option<Instant>,
+    /// The rounds that are planned. Short commands may get others than the schedule's.
+    pub rounds: u32,
+    /// Whether the runs of every command are dealt out in batches.
+    has_batches: bool,
     pub(super) caps: Caps,
     before_start: Option<BeforeStart<'a>>,
     /// The bytes that earlier sessions of this invocation wrote.
@@ -81,6 +86,8 @@ impl<'a, F: LoadFactory> Session<'a, F> {
             recorder,
             runner,
             deadline: None,
+            rounds: plan.schedule.rounds,
+            has_batches: false,
             caps: Caps::default(),
             before_start: None,
             written_before,
@@ -134,6 +141,8 @@ impl<'a, F: LoadFactory> Session<'a, F> {
             iops: self.recorder.record.cases[case].paced_iops,
             switching: None,
             is_sampled: self.plan.samples_as_it_runs(),
+            runs: 1,
+            role: Role::Measure,
         }
     }
 
@@ -142,11 +151,11 @@ impl<'a, F: LoadFactory> Session<'a, F> {
         let may_run = |case| is_wanted(case) && self.runner.may_repeat(case);
         let pace = |case| may_run(case).then(|| self.trial_spec(case).iops);
         let spec = |Probe { case, switching, limit, iops }| TrialSpec {
-            case,
             limit,
             iops,
             switching: Some(switching),
             is_sampled: false,
+            ..self.trial_spec(case)
         };
         self.plan.probes(pace, has_time).into_iter().map(spec).collect()
     }
@@ -222,7 +231,10 @@ impl<'a, F: LoadFactory> Session<'a, F> {
         };
 
         recorder.use_flush_scope(self.runner.flush_scope(case));
-        let mut load = self.runner.load(TrialSpec { is_sampled, ..spec });
+        recorder.meter.waits_for_kernel &= !self.runner.is_light(case);
+        let rest =
+            rest.filter(|_| self.runner.needs_own_rest(case) || !recorder.has_rested_lately());
+        let mut load = self.runner.load(TrialSpec { is_sampled, role, ..spec });
         recorder.supervise(Some(case), |_, progress| load.prepare(progress))?;
         rest.map_or(Ok(()), |time| recorder.measure_background(time))?;
         // A case is billed from the trace only if all its trials have one.
@@ -288,7 +300,10 @@ impl<'a, F: LoadFactory> Session<'a, F> {
     /// Measures the background after the last billed trial.
     pub fn measure_background(&mut self) -> Result<()> {
         let longest = self.plan.runnable().map(|(case, _)| self.trial_time(case)).max();
-        self.recorder.measure_background(longest.unwrap_or_default())
+        // The rest before a command's only run was short, as its length was not known.
+        let factor = if self.rounds == 1 && self.plan.has_commands() { 2 } else { 1 };
+        let has_waited = self.plan.has_commands() && self.runner.flush_scope(0).is_some();
+        self.recorder.rest(factor * longest.unwrap_or_default(), !has_waited)
     }
 
     /// Gives a status to each case for which the study gave none.
@@ -299,7 +314,7 @@ impl<'a, F: LoadFactory> Session<'a, F> {
         for case in record.cases.iter_mut().filter(is_open) {
             let whole = case.measured().iter().filter(|trial| !trial.cut_short).count();
             match stop {
-                Some(stop) if whole < schedule.rounds as usize => {
+                Some(stop) if whole < self.rounds as usize => {
                     case.reason = Some(stop.reason().to_owned());
                 }
                 _ => case.status = Status::Done,

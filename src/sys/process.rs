@@ -1,8 +1,11 @@
 //! The limits that this process runs under, and its end.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
+use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
@@ -16,15 +19,27 @@ pub fn raise_limit(resource: Resource) -> Rlimit {
     before
 }
 
-/// Gives a program the limit on open files that we had at first, and unblocks the signals that we
-/// block.
-pub fn reset_for_child(command: &mut Command, open_files: Rlimit) {
-    let hook = move || {
-        signal::mask_ending(libc::SIG_UNBLOCK);
-        Ok(setrlimit(Resource::Nofile, open_files)?)
-    };
-    // SAFETY: the hook makes two system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(hook) };
+/// Starts a program with the limit on open files that we had at first, and without the signals that
+/// we block. Also returns when its start began.
+pub fn spawn(command: &mut Command, open_files: Rlimit) -> io::Result<(Child, Instant)> {
+    const SPARE_DESCRIPTORS: u64 = 8;
+    let _signals = signal::take_on_this_thread();
+    let lowest_free = rustix::io::dup(io::stderr()).map_or(i32::MAX, |free| free.as_raw_fd());
+    // A hook in the child would make this a `fork`, whose copying would count as the program's time.
+    if open_files.current.is_none_or(|most| lowest_free as u64 + SPARE_DESCRIPTORS < most) {
+        let raised = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, open_files)?;
+        let (began, child) = (Instant::now(), command.spawn());
+        setrlimit(Resource::Nofile, raised)?;
+        // Only the other way hands a script that names no interpreter to the shell.
+        if !child.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::ENOEXEC)) {
+            return Ok((child?, began));
+        }
+    }
+    // SAFETY: the hook makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, open_files)?)) };
+    let began = Instant::now();
+    Ok((command.spawn()?, began))
 }
 
 /// Returns what `ulimit -v` and `ulimit -d` leave to be mapped, if either is set.

@@ -65,24 +65,29 @@ fn now_seconds() -> u64 {
     clock_gettime(ClockId::Monotonic).tv_sec as u64
 }
 
-/// Keeps the ending signals from this thread and those that it starts, until dropped. A thread that
-/// is stuck in the kernel can be chosen for a signal, and would never handle it.
+/// Puts the thread's signal mask back when it is dropped.
 #[must_use]
-pub struct BlockedSignals(libc::sigset_t);
+pub struct SavedMask(libc::sigset_t);
 
-pub fn leave_to_other_threads() -> BlockedSignals {
-    BlockedSignals(mask_ending(libc::SIG_BLOCK))
+/// Keeps the ending signals from this thread and those that it starts. A thread that is stuck in the
+/// kernel can be chosen for a signal, and would never handle it.
+pub fn leave_to_other_threads() -> SavedMask {
+    SavedMask(mask_ending(libc::SIG_BLOCK))
 }
 
-impl Drop for BlockedSignals {
+pub(super) fn take_on_this_thread() -> SavedMask {
+    SavedMask(mask_ending(libc::SIG_UNBLOCK))
+}
+
+impl Drop for SavedMask {
     fn drop(&mut self) {
         // SAFETY: the call reads one set.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
     }
 }
 
-/// Returns the mask as it was. It is safe after a fork.
-pub(super) fn mask_ending(how: libc::c_int) -> libc::sigset_t {
+/// Returns the mask as it was.
+fn mask_ending(how: libc::c_int) -> libc::sigset_t {
     // SAFETY: all zeros are an empty set, and the calls touch only these two.
     unsafe {
         let [mut ending, mut before] = [std::mem::zeroed::<libc::sigset_t>(); 2];

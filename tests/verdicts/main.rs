@@ -6,4 +6,5 @@ pub mod support;
 mod compare;
 mod diff;
 mod gate;
+mod hyperfine;
 mod tune;

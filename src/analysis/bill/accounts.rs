@@ -134,9 +134,9 @@ fn impute(excess_cores: &mut [f64], Readings { trials, is_quiet, .. }: &Readings
 pub fn is_next_to_idle(case: &Case, trial: &Trial) -> bool {
     const MAX_NS: u64 = 10_000_000;
     const MAX_READ_BYTES: u64 = 1 << 20;
-    let cpu = cpu_of(trial);
-    cpu.own.whole_ns() < MAX_NS
-        && cpu.own.io.is_none_or(|io| io.write_bytes == 0 && io.read_bytes < MAX_READ_BYTES)
+    let (cpu, runs) = (cpu_of(trial), u64::from(trial.run_count()));
+    cpu.own.whole_ns() / runs < MAX_NS
+        && cpu.own.io.is_none_or(|io| io.write_bytes == 0 && io.read_bytes / runs < MAX_READ_BYTES)
         && case.footprint.as_ref().is_none_or(|footprint| !footprint.changed_files)
         && cpu.server.is_none()
 }

@@ -34,6 +34,7 @@ pub fn case_of_host(case: &Case, cluster: &Cluster, host: usize) -> Case {
             ios: total(own.ranks.iter().map(|rank| rank.ios)),
             bytes: total(own.ranks.iter().map(|rank| rank.bytes)),
             cut_short: false,
+            batch: Vec::new(),
             hosts: vec![own],
             steady: None,
             ..*trial
@@ -65,6 +66,7 @@ pub fn pooled_case(case: &Case, cluster: &Cluster) -> Case {
         case.workloads.iter().map(|workload| of_ranks(workload, cluster.ranks().into()));
     let trial = |trial: &Trial| Trial {
         hosts: vec![pooled_host(&trial.hosts, cluster)],
+        batch: Vec::new(),
         steady: None,
         ..*trial
     };

@@ -210,7 +210,7 @@ fn compare(matched: &[&Group], terms: &DiffSettings) -> Vec<Change> {
         // One run of a command is one chance for a slowdown that comes and goes to show, while a
         // workload's trial holds many requests.
         let chances = match new[0].load {
-            LoadKind::Command => new.iter().map(|case| case.measured().len()).sum(),
+            LoadKind::Command => new.iter().map(|case| case.runs().len()).sum(),
             _ => usize::MAX,
         };
         for sample in ratio::samples(group) {

@@ -10,10 +10,11 @@ use crate::analysis::bottleneck::busiest_thread_cores;
 use crate::analysis::disturbance::MAX_STEAL_SHARE;
 use crate::analysis::machine::Machine;
 use crate::plan::format::{percent, seconds};
-use crate::record::LimitKind;
+use crate::record::{Evidence, LimitKind, LoadKind};
 
 /// Other tasks' clocks can lag by a tick, which is up to this long.
 const SHORTEST_TRIAL_SECONDS: f64 = 0.01;
+const MIN_EXACT_SHARE: f64 = 0.9;
 const PEGGED_SHARE: f64 = 0.9;
 const MIN_IDLE_SHARE: f64 = 0.05;
 
@@ -107,6 +108,13 @@ pub fn partial_cpu(subject: &Subject) -> Option<Occurrence> {
 }
 
 pub fn too_short(subject: &Subject) -> Option<Occurrence> {
+    // The clocks of a command's own processes are exact, and so is the trace.
+    let own = subject.bill.parts.iter().filter(|part| part.evidence == Evidence::Own);
+    let own_share = own.map(|part| part.cores).sum::<f64>() / subject.summary.cpu.parts_cores();
+    let is_exact = subject.bill.is_traced || own_share >= MIN_EXACT_SHARE;
+    if subject.case.load == LoadKind::Command && is_exact {
+        return None;
+    }
     let time = Some(subject.trial_seconds()).filter(|time| *time < SHORTEST_TRIAL_SECONDS)?;
     let message =
         format!("A trial took only {}, too short to measure its CPU cost well.", seconds(time));

@@ -104,7 +104,7 @@ pub fn unsteady(subject: &Subject) -> Option<Occurrence> {
 }
 
 pub fn slow_start(subject: &Subject) -> Option<Occurrence> {
-    let times = subject.trials.iter().map(|trial| trial.wall_seconds).collect_vec();
+    let times = subject.case.runs().iter().map(|run| run.seconds).collect_vec();
     let (&first, later) = times.split_first().filter(|(_, later)| later.len() > 1)?;
     if subject.case.load != LoadKind::Command
         || later.iter().any(|time| SLOW_START_FACTOR * time > first)

@@ -111,11 +111,14 @@ fn io_errors(subject: &Subject) -> Option<Occurrence> {
 
 fn command_failed(subject: &Subject) -> Option<Occurrence> {
     let whole = subject.trials.iter().filter(|trial| !trial.cut_short);
-    let statuses: Vec<_> = whole.filter_map(|trial| trial.exit_status).collect();
+    let statuses: Vec<_> = whole
+        .flat_map(|trial| trial.runs().into_owned())
+        .filter_map(|run| run.exit_status)
+        .collect();
     let (failed, first) = (statuses.len(), statuses.first()?);
     let message = format!(
         "The command failed in {failed} of {} (first with status {first}), and the figures include those.",
-        plural(subject.summary.trials, "run")
+        plural(subject.summary.run.runs?, "run")
     );
     let advice = [step("add --show-output to see its errors").only_for(&[Command::Compare])];
     Some(found(json!({"failed_runs": failed}), message, advice).extent(failed as f64))

@@ -7,7 +7,7 @@ use crate::analysis::statistics::total;
 use crate::analysis::why::calls::trace_of;
 use crate::plan::Bytes;
 use crate::plan::format::{plural, size};
-use crate::record::{CallKind, LoadKind, Profile};
+use crate::record::{CallKind, Profile};
 
 /// Losing less than this share of the samples moves no activity visibly.
 const MIN_LOST_SHARE: f64 = 0.01;
@@ -54,7 +54,7 @@ pub fn hidden_requests(subject: &Subject) -> Option<Occurrence> {
     let summary = subject.summary;
     let submitted = summary.calls.iter().find(|call| call.kind == CallKind::Submit);
     let called_bytes = total(summary.calls.iter().map(|call| call.bytes));
-    let runs = if subject.case.load == LoadKind::Command { summary.trials.max(1) } else { 1 };
+    let runs = summary.run.runs.unwrap_or(1).max(1);
     let moved_bytes = summary.overall.bytes / u64::from(runs);
     let (cause, how) = match submitted {
         Some(call) if call.name == "io_submit" => ("aio", "uses asynchronous I/O".to_owned()),

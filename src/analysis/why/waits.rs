@@ -23,40 +23,35 @@ const MIN_WAITING_SHARE: f64 = 0.1;
 const MIN_CHANGE_FACTOR: f64 = 1.5;
 const MIN_CHANGE_SHARE: f64 = 0.1;
 
-/// Returns what is waited for, and a sentence on what usually cures it.
+/// Returns what is waited for, and what usually cures it.
 pub fn words(kind: WaitKind) -> (&'static str, &'static str) {
     match kind {
         WaitKind::Device => (
             "the device",
-            "Fewer or larger requests shorten it, as does a faster device or one that is not shared.",
+            "make fewer or larger requests, or use a device that is faster or not shared",
         ),
         WaitKind::Flush => (
             "the device to flush its cache",
-            "Committing several changes at once shortens it, as does a drive with power-loss protection.",
+            "commit several changes at once, or use a drive with power-loss protection",
         ),
         WaitKind::Journal => (
             "the journal",
-            "A filesystem of its own shortens it, as does overwriting a file that is already laid out.",
+            "use a filesystem that is not shared, or overwrite a file that is already laid out",
         ),
-        WaitKind::Writeback => (
-            "dirty data to be written",
-            "Limiting the heaviest writer shortens it, as does having that writer use direct I/O.",
-        ),
-        WaitKind::Lock => {
-            ("a lock in the kernel", "Spreading the work over more files or folders shortens it.")
+        WaitKind::Writeback => {
+            ("dirty data to be written", "limit the heaviest writer, or have it use direct I/O")
         }
-        WaitKind::Memory => {
-            ("memory to be freed", "More memory shortens it, or a higher limit for the cgroup.")
-        }
+        WaitKind::Lock => ("a lock in the kernel", "spread the work over more files or folders"),
+        WaitKind::Memory => ("memory to be freed", "add memory, or raise the cgroup's limit"),
         WaitKind::Daemon => (
             "the filesystem's daemon or server",
-            "More threads in the daemon shorten it, as does a mount that is not shared.",
+            "give it more threads, or use a mount that is not shared",
         ),
         WaitKind::Throttle => {
-            ("a cgroup's limit on I/O", "Raising the limit, which is usually in io.max, ends it.")
+            ("a cgroup's limit on I/O", "raise that limit, which is usually in io.max")
         }
-        WaitKind::Cpu => ("a CPU", "A CPU of its own shortens it, as does a higher priority."),
-        WaitKind::Other => ("something else", "It is usually for a pipe, a socket or a terminal."),
+        WaitKind::Cpu => ("a CPU", "give the program its own, or a higher priority"),
+        WaitKind::Other => ("something else", "look at its pipes, sockets and terminal"),
     }
 }
 

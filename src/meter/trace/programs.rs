@@ -70,6 +70,8 @@ pub struct Programs {
 impl Programs {
     /// Attaches every program whose tracepoint this kernel has.
     pub fn attach(settings: Settings) -> Result<Self, Box<dyn Error>> {
+        // A new loader reads the kernel's types as well, though it is then given these.
+        let loader = std::thread::Builder::new().spawn(EbpfLoader::new)?;
         let types = Btf::parse(&module_types::kernel_with("xfs")?, Endianness::default())?;
         let words = [
             u32::from(settings.has_load),
@@ -79,7 +81,7 @@ impl Programs {
             first_argument_offset(),
             std::process::id(),
         ];
-        let mut loader = EbpfLoader::new();
+        let mut loader = loader.join().expect("reading types does not panic");
         for table in call_programs::LARGE_TABLES.into_iter().filter(|_| !settings.may_follow_calls)
         {
             loader.map_max_entries(table, 1);

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::matrix::MAX_CASES;
+use itertools::Itertools;
+
+pub use super::parameters::Parameter;
+use super::parameters::{Values, combinations, filled, mentions, with_values};
 pub use super::program_name::program_name;
 use crate::failure::{Failure, Result};
 use crate::plan::{Case, Plan, Schedule};
@@ -19,14 +22,30 @@ pub enum Program {
     Words(Vec<OsString>),
 }
 
+/// Where a command's standard output goes. Programs such as grep and tar skip their work if it goes
+/// to `/dev/null`, so the default is a pipe.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum OutputChoice {
+    #[default]
+    Pipe,
+    Null,
+    /// The command shares iotoll's standard output and standard error.
+    Inherit,
+    File(PathBuf),
+}
+
 #[derive(Clone, Debug)]
 pub struct CommandCase {
     pub label: String,
+    /// The command as it was typed, unless it was given a name. No record holds this.
+    pub typed: String,
     pub variant: BTreeMap<String, String>,
     pub program: Program,
+    pub output: OutputChoice,
     /// The shell runs this before the first run.
     pub setup: Option<String>,
     pub prepare: Option<String>,
+    pub conclude: Option<String>,
     pub cleanup: Option<String>,
     pub cold: Vec<PathBuf>,
 }
@@ -36,18 +55,19 @@ pub struct CommandCase {
 pub struct Templates {
     pub commands: Vec<String>,
     pub names: Vec<String>,
-    /// Each parameter has its name and its list.
-    pub parameters: Vec<(String, String)>,
+    /// A command that comes before all others, and takes no parameters.
+    pub reference: Option<String>,
+    pub reference_name: Option<String>,
+    pub parameters: Vec<Parameter>,
+    pub outputs: Vec<OutputChoice>,
     pub setup: Vec<String>,
     pub prepare: Vec<String>,
+    pub conclude: Vec<String>,
     pub cleanup: Vec<String>,
     pub cold: Vec<String>,
     pub has_no_shell: bool,
     pub keeps_arguments: bool,
 }
-
-/// Each parameter has its name, and its value in one case.
-type Values<'a> = Vec<(&'a str, String)>;
 
 impl Plan {
     /// Each command is a chain of its own, so the rounds shuffle them all.
@@ -68,16 +88,30 @@ impl Plan {
 
 impl CommandCase {
     pub fn of_words(label: String, words: Vec<OsString>) -> Self {
-        let (variant, program) = (BTreeMap::new(), Program::Words(words));
         Self {
+            typed: label.clone(),
             label,
-            variant,
-            program,
+            variant: BTreeMap::new(),
+            program: Program::Words(words),
+            output: OutputChoice::Inherit,
             setup: None,
             prepare: None,
+            conclude: None,
             cleanup: None,
             cold: Vec::new(),
         }
+    }
+
+    /// Whether anything must happen between one run and the next.
+    pub fn has_steps_between_runs(&self) -> bool {
+        self.prepare.is_some() || self.conclude.is_some() || !self.cold.is_empty()
+    }
+
+    /// Returns each parameter's name and value.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        let variant = self.variant.iter();
+        variant
+            .filter_map(|(key, value)| Some((key.strip_prefix('{')?.strip_suffix('}')?, &**value)))
     }
 
     /// Returns the words of the command that may be paths, and the current folder. A path that only a
@@ -99,111 +133,112 @@ impl CommandCase {
     }
 }
 
+/// Says which command a case is made of. Both count from the reference, if there is one.
+#[derive(Clone, Copy)]
+struct Place {
+    command: usize,
+    case: usize,
+}
+
 impl Templates {
     pub fn cases(&self) -> Result<Vec<CommandCase>> {
-        let combinations = self.combinations()?;
-        let count = combinations.len() * self.commands.len();
-        self.check_counts(count)?;
-        let titles = self.titles();
+        self.check_parameters_are_used()?;
+        let combinations = combinations(&self.parameters, self.commands.len())?;
+        let references = usize::from(self.reference.is_some());
+        let commands = Vec::from_iter(self.reference.iter().chain(&self.commands));
+        let (no_values, titles) = (Values::new(), self.titles());
+        let others = combinations.iter().cartesian_product(references..commands.len());
+        let all = Vec::from_iter((0..references).map(|index| (&no_values, index)).chain(others));
+        let counts = Place { command: commands.len(), case: all.len() };
+        self.check_counts(counts)?;
+
         let mut cases = Vec::new();
-        for values in &combinations {
-            for (index, command) in self.commands.iter().enumerate() {
-                let place = cases.len();
-                let own = |list: &[String]| {
-                    let chosen = if list.len() == count { place } else { index };
-                    Some(filled(list.get(chosen).or(list.first())?, values))
-                };
-                let label = match self.names.get(place).filter(|_| self.names.len() == count) {
-                    Some(name) => filled(name, values),
-                    None => with_values(&titles[index], values),
-                };
-                let mut variant: BTreeMap<_, _> = values
-                    .iter()
-                    .map(|(name, value)| (format!("{{{name}}}"), value.clone()))
-                    .collect();
-                if self.commands.len() > 1 {
-                    variant.insert(COMMAND_SETTING.to_owned(), titles[index].clone());
+        for (case, (values, command)) in all.into_iter().enumerate() {
+            let place = Place { command, case };
+            let own = |list: &[String]| Some(filled(place.pick(list, counts)?, values));
+            let name = match case.checked_sub(references) {
+                None => self.reference_name.as_ref(),
+                Some(index) if self.names.len() + references == counts.case => {
+                    self.names.get(index)
                 }
-                cases.push(CommandCase {
-                    label,
-                    variant,
-                    program: self.program(filled(command, values))?,
-                    setup: own(&self.setup),
-                    prepare: own(&self.prepare),
-                    cleanup: own(&self.cleanup),
-                    cold: self.cold.iter().map(|path| filled(path, values).into()).collect(),
-                });
-            }
+                Some(_) => self.names.get(command - references),
+            };
+            let label = match name.filter(|_| self.names.len() + references == counts.case) {
+                Some(name) => filled(name, values),
+                None => with_values(&titles[command], values),
+            };
+            let braced = values.iter().map(|(name, value)| (format!("{{{name}}}"), value.clone()));
+            let title = (COMMAND_SETTING.to_owned(), titles[command].clone());
+            cases.push(CommandCase {
+                label,
+                typed: filled(name.unwrap_or(commands[command]), values),
+                variant: braced.chain((commands.len() > 1).then_some(title)).collect(),
+                program: self.program(filled(commands[command], values))?,
+                output: place.pick(&self.outputs, counts).cloned().unwrap_or_default(),
+                setup: own(&self.setup),
+                prepare: own(&self.prepare),
+                conclude: own(&self.conclude),
+                cleanup: own(&self.cleanup),
+                cold: self.cold.iter().map(|path| filled(path, values).into()).collect(),
+            });
         }
         let labels = numbered_apart(cases.iter().map(|case| case.label.clone()).collect());
-        Ok(cases
-            .into_iter()
-            .zip(labels)
-            .map(|(case, label)| CommandCase { label, ..case })
-            .collect())
+        cases.iter_mut().zip(labels).for_each(|(case, label)| case.label = label);
+        Ok(cases)
     }
 
-    /// The first parameter changes fastest.
-    fn combinations(&self) -> Result<Vec<Values<'_>>> {
-        let mut all = vec![Values::new()];
-        for (name, list) in &self.parameters {
-            let name = name.trim();
-            let texts = [&self.commands, &self.setup, &self.prepare, &self.cleanup, &self.cold];
-            if all[0].iter().any(|(known, _)| *known == name) {
-                return Err(Failure::usage(
-                    format!("-L {name} is given twice"),
-                    "join the two lists",
-                ));
-            } else if !texts.into_iter().flatten().any(|text| mentions(text, name)) {
-                let cure =
-                    format!("write {{{name}}} where its value belongs, in the same letter case");
-                return Err(Failure::usage(format!("no command uses the parameter {name}"), cure));
-            }
-            let values = split_list(list);
-            check_size(all.len() * values.len() * self.commands.len())?;
-            let extended = |value: &String| {
-                Vec::from_iter(
-                    all.iter().map(|known| [&known[..], &[(name, value.clone())]].concat()),
-                )
-            };
-            all = values.iter().flat_map(extended).collect();
-        }
-        check_size(all.len() * self.commands.len())?;
-        Ok(all)
+    /// Returns the commands that surround the timed ones, each list with its option.
+    pub fn untimed(&self) -> [(&'static str, &Vec<String>); 4] {
+        [
+            ("--setup", &self.setup),
+            ("--prepare", &self.prepare),
+            ("--conclude", &self.conclude),
+            ("--cleanup", &self.cleanup),
+        ]
     }
 
-    fn check_counts(&self, cases: usize) -> Result<()> {
-        let commands = self.commands.len();
-        let mismatch = |option: &str, given: usize, cure: &str| {
-            Err(Failure::usage(
-                format!("{option} is given {given} times, for {commands} commands"),
-                cure,
-            ))
+    fn check_parameters_are_used(&self) -> Result<()> {
+        let lists =
+            self.untimed().map(|(_, list)| list).into_iter().chain([&self.commands, &self.cold]);
+        let is_used = |name: &str| lists.clone().flatten().any(|text| mentions(text, name));
+        let Some(Parameter { name, .. }) = self.parameters.iter().find(|one| !is_used(&one.name))
+        else {
+            return Ok(());
         };
-        for (option, list) in
-            [("--setup", &self.setup), ("--prepare", &self.prepare), ("--cleanup", &self.cleanup)]
-        {
-            if ![0, 1, commands, cases].contains(&list.len()) {
-                return mismatch(option, list.len(), "give it once for all, or once for each");
+        let cure = format!("write {{{name}}} where its value belongs, in the same letter case");
+        Err(Failure::usage(format!("no command uses the parameter {name}"), cure))
+    }
+
+    fn check_counts(&self, counts: Place) -> Result<()> {
+        let mismatch = |option: &str, given: usize, cure: &str| {
+            let cause = format!("{option} is given {given} times, for {} commands", counts.command);
+            Err(Failure::usage(cause, cure))
+        };
+        let given = self.untimed().map(|(option, list)| (option, list.len()));
+        for (option, given) in given.into_iter().chain([("--output", self.outputs.len())]) {
+            if ![0, 1, counts.command, counts.case].contains(&given) {
+                return mismatch(option, given, "give it once for all, or once for each");
             }
         }
-        match self.names.len() {
-            names if names > commands && names != cases => {
-                mismatch("-n", names, "give at most one name for each")
-            }
-            _ => Ok(()),
+        let (names, references) = (self.names.len(), usize::from(self.reference.is_some()));
+        if names > self.commands.len() && names + references != counts.case {
+            return mismatch("-n", names, "give at most one name for each");
         }
+        Ok(())
     }
 
     /// Returns what each command is called, before its parameters are filled in.
     fn titles(&self) -> Vec<String> {
         let names = if self.names.len() <= self.commands.len() { &self.names[..] } else { &[] };
-        let title = |(index, command): (usize, &String)| match names.get(index) {
+        let title = |(command, name): (&String, Option<&String>)| match name {
             Some(name) => name.clone(),
             None if self.keeps_arguments => command.trim().to_owned(),
             None => program_name(command),
         };
-        numbered_apart(self.commands.iter().enumerate().map(title).collect())
+        let reference =
+            self.reference.iter().map(|command| (command, self.reference_name.as_ref()));
+        let others = self.commands.iter().enumerate().map(|(index, one)| (one, names.get(index)));
+        numbered_apart(reference.chain(others).map(title).collect())
     }
 
     fn program(&self, command: String) -> Result<Program> {
@@ -222,49 +257,21 @@ impl Templates {
     }
 }
 
-fn check_size(cases: usize) -> Result<()> {
-    if cases <= MAX_CASES {
-        return Ok(());
+impl Place {
+    /// An option may be given once for all, for each command, or for each case.
+    fn pick<T>(self, list: &[T], counts: Self) -> Option<&T> {
+        let index = if list.len() == counts.case { self.case } else { self.command };
+        list.get(index).or(list.first())
     }
-    Err(Failure::usage(format!("that makes over {MAX_CASES} commands"), "shorten the lists"))
-}
-
-/// `\,` is a comma within a value.
-fn split_list(list: &str) -> Vec<String> {
-    // No argument can hold a zero byte.
-    list.replace(r"\,", "\0").split(',').map(|value| value.trim().replace('\0', ",")).collect()
-}
-
-fn mentions(text: &str, name: &str) -> bool {
-    text.contains(&format!("{{{name}}}"))
-}
-
-/// A value is never searched for names itself, and other braces are the shell's.
-fn filled(template: &str, values: &Values) -> String {
-    let mut pieces = template.split('{');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |text, piece| {
-        let after = |name: &str| piece.strip_prefix(name)?.strip_prefix('}');
-        match values.iter().find_map(|(name, value)| Some((value, after(name)?))) {
-            Some((value, rest)) => text + value + rest,
-            None => text + "{" + piece,
-        }
-    })
-}
-
-fn with_values(title: &str, values: &Values) -> String {
-    let unsaid = values.iter().filter(|(name, _)| !mentions(title, name));
-    unsaid.fold(filled(title, values), |label, (name, value)| format!("{label} {name}={value}"))
 }
 
 /// Adds its place in the list to each name that is not unique.
-fn numbered_apart(names: Vec<String>) -> Vec<String> {
-    let numbered =
-        |(name, place): (&String, usize)| match names.iter().filter(|other| *other == name).count()
-        {
-            1 => name.clone(),
-            _ => format!("{name} #{place}"),
-        };
+pub fn numbered_apart(names: Vec<String>) -> Vec<String> {
+    let counts = names.iter().counts();
+    let numbered = |(name, place): (&String, usize)| match counts[name] {
+        1 => name.clone(),
+        _ => format!("{name} #{place}"),
+    };
     names.iter().zip(1..).map(numbered).collect()
 }
 
@@ -295,7 +302,7 @@ mod tests {
     fn each_value_is_filled_in_once_and_other_braces_stay() {
         let templates = Templates {
             commands: texts(&["{tool} ${HOME} {n}"]),
-            parameters: vec![("tool".into(), r"a, {n}\,b".into()), ("n".into(), "1,".into())],
+            parameters: vec![Parameter::listed("tool", r"a, {n}\,b"), Parameter::listed("n", "1,")],
             prepare: texts(&["rm {n}"]),
             ..Templates::default()
         };

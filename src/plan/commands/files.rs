@@ -9,8 +9,8 @@ use super::matrix::{Combination, combinations};
 use crate::advice::Flag;
 use crate::failure::{Failure, Result};
 use crate::plan::{
-    Bytes, Case, FileFlush, FileSizes, FileWork, MachineFacts, Phase, Plan, Schedule, Sharing,
-    TargetFacts, TargetKind, TreeShape, check,
+    Bytes, Case, FileFlush, FileSizes, FileWork, MachineFacts, Phase, Plan, Schedule, Setting,
+    Sharing, TargetFacts, TargetKind, TreeShape, check,
 };
 
 const MAX_FILES: u64 = 1_000_000_000;
@@ -22,6 +22,8 @@ const MAX_CHOSEN_SHARE: f64 = 0.25;
 
 /// The lists of a command line, each of which has a value or more.
 pub struct FileLists {
+    /// What the user calls the first few targets.
+    pub names: Vec<String>,
     pub phases: Vec<Phase>,
     /// A count is for all the ranks together.
     pub counts: Vec<u64>,
@@ -65,11 +67,14 @@ impl FileLists {
         check::schedule(&schedule, machine)?;
         self.check(&targets)?;
         let ranks = u64::from(schedule.rank_info.ranks);
-        let names = targets.iter().map(|target| target.name.clone()).collect_vec();
+        let target = |(index, setting): (usize, Setting)| FileSetting {
+            name: "target",
+            label: setting.label(),
+            value: setting.spelling,
+            apply: Rc::new(move |work| work.target = index),
+        };
         let lists = [
-            list(("target", "{}"), &names.clone(), move |work, name| {
-                work.target = names.iter().position(|known| *known == name).unwrap_or(0);
-            }),
+            Setting::targets(&targets, &self.names)?.into_iter().enumerate().map(target).collect(),
             list(("count", "{} files"), &self.counts, move |work, all| {
                 work.shape.files = all / ranks
             }),

@@ -6,6 +6,7 @@ pub mod files;
 pub mod fio;
 pub mod layers;
 pub mod matrix;
+mod parameters;
 mod program_name;
 pub mod survey;
 pub mod tune;

@@ -114,6 +114,12 @@ pub fn latency(cases: &[Measured]) -> Option<Chart> {
 }
 
 pub fn rate_over_time(cases: &[Measured]) -> Option<Chart> {
+    // Cases that ran in turn have no time in common, so several lines would answer nothing.
+    if !cases.iter().map(|one| &one.case.label).all_equal()
+        && cases.iter().all(|one| one.summary.cliff.is_none())
+    {
+        return None;
+    }
     let y = axis(BytesPerSecond, LoadKind::Block, Spacing::Automatic);
     let panel = line_for_each(y, Mark::Line, cases, |one| {
         let rates = rates(one.case, MAX_POINTS_OVER_TIME);

@@ -35,7 +35,7 @@ fn block(block: &Block) -> Markup {
 fn table(table: &Table) -> Markup {
     let class = |column: &Column| match column {
         Column::Text(_) => None,
-        Column::Number(_) => Some("figure"),
+        Column::Number(_) | Column::MinorNumber(_) => Some("figure"),
         Column::Margin | Column::MinorMargin => Some("margin"),
     };
     html! {

@@ -10,7 +10,7 @@ use super::charts;
 use super::document::{Block, Document, printable};
 use super::lists::joined;
 use super::names::record_names;
-use super::sections::{Sections, case_details, overview, owners};
+use super::sections::{Sections, case_details, key_figures, overview};
 use crate::plan::format;
 use crate::record::{Analysed, Record};
 
@@ -27,15 +27,25 @@ pub fn of_records(records: &[Analysed], long: bool) -> String {
     };
     let conclusions = each(records, |index| {
         let Sections { opening, conclusions, .. } = &sections[index];
+        let key_figures = key_figures::of(&records[index]);
         let is_title = |block: &&Block| records.len() == 1 && matches!(block, Block::Heading(_));
         html! {
+            @if !key_figures.is_empty() {
+                div .key-figures {
+                    @for (value, what) in &key_figures { p { strong { (value) } " " (printable(what)) } }
+                }
+            }
             (blocks::render(opening.blocks.iter().filter(|block| !is_title(block))))
             (blocks::render(&conclusions.blocks))
         }
     });
     let figures = each(records, |index| {
-        let Sections { figures, notes, .. } = &sections[index];
-        html! { (blocks::render(&figures.blocks)) (cases(&records[index], long)) (blocks::render(&notes.blocks)) }
+        let Sections { figures, details, conditions, notes, .. } = &sections[index];
+        html! {
+            (blocks::render(figures.blocks.iter().chain(&details.blocks)))
+            (cases(&records[index], long))
+            (blocks::render(conditions.blocks.iter().chain(&notes.blocks)))
+        }
     });
     page(&title, conclusions, Some(figures), records)
 }
@@ -95,8 +105,6 @@ fn each(records: &[Analysed], part: impl Fn(usize) -> Markup) -> Markup {
 }
 
 fn cases(record: &Analysed, long: bool) -> Markup {
-    let is_open =
-        long || (record.summarised().count() == 1 && owners::traced_machine(record).is_none());
     let in_full = record.summarised().map(|(_, case, summary)| {
         let mut document = Document::default();
         case_details::add(&mut document, case, summary);
@@ -104,7 +112,7 @@ fn cases(record: &Analysed, long: bool) -> Markup {
     });
     html! {
         div .cases {
-            @for (label, body) in in_full { details open[is_open] { summary { (label) } (body) } }
+            @for (label, body) in in_full { details open[long] { summary { (label) } (body) } }
         }
     }
 }
@@ -118,5 +126,5 @@ fn invocation(record: &Analysed) -> Markup {
     document.fact("Memory", host.memory_bytes.map(format::size));
     document.fact("Limits", joined(host.limits.iter().map(ToString::to_string), "; "));
     document.fact("Measured", format!("{started}, by {} {}, {user}", tool.name, tool.version));
-    html! { (blocks::render(&document.blocks)) pre .command { (printable(&record.repeat_command())) } }
+    html! { (blocks::render(&document.blocks)) @if let Some(line) = record.repeat_command() { pre .command { (printable(&line)) } } }
 }

@@ -2,18 +2,18 @@
 
 use itertools::Itertools;
 
-use super::{failures, huge_pages, layers, load_curves, owners, requirements, tune, waits};
+use super::{
+    crystaldiskmark, failures, huge_pages, layers, load_curves, owners, requirements, tune, waits,
+    winner,
+};
 use crate::analysis;
-use crate::plan::format::plural;
-use crate::record::{Analysed, AnalysedCase, Metric, Ranking};
-use crate::report::describe::{factor, factor_interval};
+use crate::record::{Analysed, AnalysedCase, Metric};
 use crate::report::document::{Document, Tone};
 use crate::report::gate;
-use crate::report::lists::in_prose;
 
 /// More lines than this are no longer read at a glance.
 const MAX_LINES: usize = 6;
-/// A sentence names this many cases, or this many figures of a case's speed.
+/// So many cases that have no rivals get a line each.
 const MAX_NAMED: usize = 4;
 
 pub fn add(document: &mut Document, record: &Analysed) {
@@ -33,13 +33,18 @@ pub fn add(document: &mut Document, record: &Analysed) {
         document.lines(Tone::Strong, layers::conclusion(record, found));
     } else if let Some((_, summary)) = owners::traced_machine(record) {
         document.lines(Tone::Strong, owners::answer(summary, &record.settings));
+    } else if crystaldiskmark::is_imitated(record) {
+        document.lines(Tone::Strong, crystaldiskmark::answer(record));
     } else if !record.load_curves.is_empty() {
         document.lines(Tone::Strong, at_a_glance(load_curves::answers(record)));
     } else {
-        let lines = record.rankings.iter().flat_map(|ranking| match ranking.leaders[..] {
-            [only] if ranking.behind.is_empty() => figures(&record.cases[only]),
-            _ => vec![winner(record, ranking)],
-        });
+        let (alone, rivals): (Vec<_>, Vec<_>) =
+            record.rankings.iter().partition(|one| one.leaders.len() + one.behind.len() == 1);
+        let alone = Vec::from_iter(alone.iter().map(|one| &record.cases[one.leaders[0]]));
+        // Where there are many groups, the table has the CPU, and the answer has room for each speed.
+        let has_room = rivals.len() <= MAX_LINES;
+        let rivals = rivals.into_iter().filter(|one| has_room || !one.metric.is_cpu());
+        let lines = rivals.map(|ranking| winner::sentence(record, ranking)).chain(figures(&alone));
         // A comparison opens with its winner.
         let mut lines = at_a_glance(lines.collect());
         let place = if record.cases.len() == 1 { 0 } else { lines.len() };
@@ -57,7 +62,7 @@ fn at_a_glance(mut lines: Vec<String>) -> Vec<String> {
 }
 
 /// Gives a figure with the words that say what it is.
-fn phrase(case: &AnalysedCase, metric: Metric, job: Option<&str>) -> Option<String> {
+pub fn phrase(case: &AnalysedCase, metric: Metric, job: Option<&str>) -> Option<String> {
     let value = metric.unit().show(case.figure(metric, job).filter(|one| one.mean > 0.0)?.mean);
     let title = metric.title(case.load);
     Some(match metric {
@@ -65,69 +70,33 @@ fn phrase(case: &AnalysedCase, metric: Metric, job: Option<&str>) -> Option<Stri
         Metric::WallSeconds => format!("{value} a run"),
         Metric::Commits => format!("{value} commits a second"),
         Metric::Cores => format!("{value} cores of CPU"),
-        Metric::LatencyP50Ns | Metric::LatencyP99Ns => format!("a {title} of {value}"),
         _ if metric.is_cpu() => format!("{value} of {title}"),
         _ => format!("{value} {title}"),
     })
 }
 
-/// Gives the speed and the cost of a case that has no rival.
-fn figures(case: &AnalysedCase) -> Vec<String> {
-    let (cpu, others): (Vec<Metric>, Vec<_>) =
-        case.load.metrics().iter().partition(|metric| metric.is_cpu());
-    let speed = |job| {
-        let own = others.iter().filter(|metric| **metric != Metric::UntilOnDisk);
-        in_prose(own.filter_map(|&metric| phrase(case, metric, job)).take(MAX_NAMED))
+/// Gives the speed of each case that has no rival, and its cost if there are few.
+fn figures(cases: &[&AnalysedCase]) -> Vec<String> {
+    let first = |case: &AnalysedCase, job: Option<&str>, is_cpu| {
+        let metrics = case.load.metrics().iter().filter(|metric| metric.is_cpu() == is_cpu);
+        metrics.copied().find_map(|metric| phrase(case, metric, job))
     };
-    let cost = cpu.iter().find_map(|&metric| phrase(case, metric, None));
-    let cost = cost.map(|cost| cost + &huge_pages::caveat([case]));
-    let (label, jobs) = (&case.label, case.jobs());
-    if jobs.len() > 1 {
-        let streams = jobs.iter().map(|&(name, _)| format!("{name}: {}.", speed(Some(name))));
-        let together = cost.map(|cost| format!("Together they cost {cost}."));
-        return streams.take(MAX_NAMED).chain(together).collect();
-    }
-    let parts = [Some(speed(None)).filter(|speed| !speed.is_empty()), cost];
-    let parts = parts.into_iter().flatten().join(", for ");
-    Vec::from_iter((!parts.is_empty()).then(|| format!("{label}: {parts}.")))
-}
-
-fn winner(record: &Analysed, Ranking { metric, job, leaders, behind, lead }: &Ranking) -> String {
-    let label = |case: usize| &record.cases[case].label;
-    // Only the first value needs the words that say what it is.
-    let value = |index: usize| {
-        let (case, job) = (&record.cases[index], job.as_deref());
-        let plain = || Some(metric.unit().show(case.figure(*metric, job)?.mean));
-        phrase(case, *metric, job)
-            .filter(|_| index == leaders[0])
-            .or_else(plain)
-            .unwrap_or_default()
+    let speed = |case: &AnalysedCase| match &case.jobs()[..] {
+        [] | [_] => first(case, None, false),
+        jobs => {
+            let each = jobs.iter().filter_map(|(name, _)| {
+                Some(format!("{name} at {}", first(case, Some(*name), false)?))
+            });
+            Some(each.take(MAX_NAMED).join(" and "))
+        }
     };
-    let best = match metric {
-        Metric::UntilOnDisk => "the first to have its data on disk",
-        _ if metric.is_cpu() => "the cheapest",
-        _ => "the fastest",
+    if cases.len() > MAX_NAMED {
+        return Vec::from_iter(winner::extremes(cases));
+    }
+    let line = |case: &&AnalysedCase| {
+        let cost = first(case, None, true).map(|cost| cost + &huge_pages::caveat([*case]));
+        let parts = [speed(case), cost].into_iter().flatten().join(", for ");
+        (!parts.is_empty()).then(|| format!("{}: {parts}.", case.label))
     };
-    let mut line = job.iter().map(|job| format!("{job}: ")).join("");
-    if let [only] = leaders[..] {
-        line += &format!("{} is {best}, at {}", label(only), value(only));
-    } else {
-        let named = leaders.iter().map(|&case| format!("{} ({})", label(case), value(case)));
-        let rest = leaders.len().saturating_sub(MAX_NAMED) as u64;
-        let named = named.take(MAX_NAMED).chain((rest > 0).then(|| plural(rest, "other")));
-        let named = in_prose(named);
-        line += &match behind.is_empty() {
-            true => format!("The trials cannot tell which is {best} of {named}"),
-            false => format!("{named} are {best}, in no clear order"),
-        };
-    }
-    if metric.is_cpu() {
-        line += &huge_pages::caveat(leaders.iter().map(|&case| &record.cases[case]));
-    }
-    let at = |&case: &usize| format!("{}, at {}", label(case), value(case));
-    let place = if leaders.len() == 1 { "next" } else { "clearly behind" };
-    line.extend(behind.first().map(|next| format!("; {place} is {}", at(next))));
-    line.extend(lead.map(|by| format!(": a factor of {}{}", factor(by.mean), factor_interval(by))));
-    line.extend(behind.iter().skip(1).next_back().map(|last| format!(". Last is {}", at(last))));
-    line + "."
+    cases.iter().filter_map(line).collect()
 }

@@ -23,13 +23,14 @@ pub fn add(document: &mut Document, record: &Analysed) {
         assessment.cpu.map(cpu),
     ];
     let unjudged = assessment.obstacles.chunk_by(|a, b| a.cause == b.cause).map(not_judged);
-    let moved = record.summarised().map(|(.., summary)| summary.overall.bytes);
-    let extent = format!(
-        "This was a short test: its trials moved {} within {}.",
-        size(total(moved)),
-        size(assessment.region_bytes)
-    );
-    document.lines(Tone::Strong, lines.into_iter().flatten().chain(unjudged).chain([extent]));
+    document.lines(Tone::Strong, lines.into_iter().flatten().chain(unjudged));
+}
+
+/// Says how little a survey does.
+pub fn extent(record: &Analysed) -> Option<String> {
+    let moved = total(record.summarised().map(|(.., summary)| summary.overall.bytes));
+    let region_bytes = record.assessment.as_ref()?.region_bytes;
+    Some(format!("a burst of {} within {}", size(moved), size(region_bytes)))
 }
 
 fn short_seeks(assessment: &Assessment) -> Option<String> {
@@ -53,7 +54,7 @@ fn name(class: StorageClass) -> &'static str {
 
 fn performs_like(read_speed: ReadSpeed, is_virtual: bool) -> String {
     let speed = rate(read_speed.sequential_bytes_per_second);
-    let (wait, iops) = (nanoseconds(read_speed.random_median_ns), count(read_speed.queued_iops));
+    let wait = nanoseconds(read_speed.random_median_ns);
     let other = read_speed.could_be.map(|other| format!(", or perhaps {}", name(other)));
     let opening = match read_speed.class {
         Some(class) => {
@@ -61,12 +62,8 @@ fn performs_like(read_speed: ReadSpeed, is_virtual: bool) -> String {
         }
         None => "It reads".to_owned(),
     };
-    let host =
-        if is_virtual { " A host or a server provides it, whose cache may help." } else { "" };
-    format!(
-        "{opening} {speed} in sequence. Random 4k reads take {wait} at depth 1, and reach {iops} \
-         IOPS at depth 32.{host}"
-    )
+    let host = if is_virtual { " Its host's cache may help." } else { "" };
+    format!("{opening} {speed} in sequence, and a random 4k block in {wait}.{host}")
 }
 
 fn commits(commits: CommitFitness) -> String {
@@ -79,27 +76,20 @@ fn commits(commits: CommitFitness) -> String {
         CommitSpeed::TooSlow => "Too slow for a busy database's commits",
     };
     let spread = match commits.speed {
-        CommitSpeed::Borderline => ", and the trials varied too much to be sure",
+        CommitSpeed::Borderline => ", and the trials varied",
         _ => "",
     };
     format!(
-        "{verdict}: a write and its flush take {} at p99 (etcd asks for under {:.0} ms{spread}). \
-         One thread can commit {} times a second.",
+        "{verdict}: they take {} at p99, where etcd asks for under {:.0} ms{spread}.",
         nanoseconds(commits.p99_ns),
         commits.p99_limit_ns / 1e6,
-        count(commits.per_second)
     )
 }
 
 fn durability(commits: CommitFitness, is_virtual: bool) -> String {
-    let safe = if is_virtual {
-        "the host passes flushes on to drives with power-loss protection"
-    } else {
-        "the drive or its controller has power-loss protection"
-    };
+    let safe = if is_virtual { "the host protects it" } else { "it has power-loss protection" };
     format!(
-        "Commits may not survive a power cut: they typically take {}, so they probably reach only \
-         a cache. That is safe only if {safe}.",
+        "Commits of {} probably reach only a cache, and survive a power cut only if {safe}.",
         nanoseconds(commits.median_ns)
     )
 }
@@ -112,16 +102,13 @@ fn cpu(cost: ReadCost) -> String {
     let in_mode =
         |(cores, mode): (Option<f64>, _)| Some(format!("{} cores {mode}", digits(cores?)));
     let modes = non_empty(joined(modes.map(in_mode), ", or "));
-    let sequential = modes.map(|modes| format!(" Reading 1 GB/s would take {modes}."));
-    let sequential = sequential.unwrap_or_default();
-    let single = cost.ns_per_single_read.map(|ns| format!("{} at depth 1, and ", nanoseconds(ns)));
-    format!(
-        "In CPU, a random 4k read costs {}{} at depth 32, where one core could drive about {} a \
-         second.{sequential}",
-        single.unwrap_or_default(),
-        nanoseconds(cost.ns_per_random_read),
-        count(cost.random_reads_per_core_second)
-    )
+    match modes {
+        Some(modes) => format!("Reading 1 GB/s would take {modes}."),
+        None => format!(
+            "One core could drive about {} random reads a second.",
+            count(cost.random_reads_per_core_second)
+        ),
+    }
 }
 
 /// The obstacles must share one cause.

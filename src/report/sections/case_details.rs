@@ -88,12 +88,16 @@ pub fn add(document: &mut Document, case: &Case, summary: &Summary) {
             }),
         ),
     ]);
-    let whose = if case.load.is_own() { "" } else { " (all programs)" };
+    devices(document, case, summary);
+    toll::bill(document, cpu);
+    why::details(document, summary);
+}
+
+pub fn devices(document: &mut Document, case: &Case, summary: &Summary) {
+    let whose = if case.load.is_program() { " (all programs)" } else { "" };
     // Intervals that were joined differ in length.
     let bytes = if case.load.is_live() { Bytes::PerSecond } else { Bytes::PerTrial };
     document.table(devices::rows(summary, whose, bytes));
-    toll::bill(document, cpu);
-    why::details(document, summary);
 }
 
 /// Only the first value has the name beside it.

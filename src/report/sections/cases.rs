@@ -5,7 +5,7 @@ use crate::report::document::Document;
 use crate::report::table::Row;
 
 /// A case of several named streams has a row for each under its own.
-pub fn table(document: &mut Document, record: &Analysed) {
+pub fn table(document: &mut Document, record: &Analysed, long: bool) {
     let load = record.load();
     let title = if load == LoadKind::Command { "command" } else { "" };
     document.table(record.cases.iter().flat_map(|case| {
@@ -15,8 +15,13 @@ pub fn table(document: &mut Document, record: &Analysed) {
         let row = |label: &str, summary: &Summary| {
             load.metrics().iter().fold(Row::new(title, label), |row, &metric| {
                 let value = metric.of(summary).filter(|_| is_shown(metric, case, record));
-                row.metric(metric, load, value)
+                let is_minor =
+                    record.is_survey() && [Metric::LatencyP50Ns, Metric::Cores].contains(&metric);
+                row.metric(metric, load, value.filter(|_| long || !is_minor))
             })
+        };
+        let row = |label: &str, summary: &Summary| {
+            if long { row(label, summary) } else { row(label, summary).without_minor_margins() }
         };
         let streams = summary.jobs.iter().filter(|_| summary.jobs.len() > 1);
         let streams = streams.map(|job| row(&format!("· {}", job.name), &job.as_case()));

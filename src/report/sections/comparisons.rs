@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::{huge_pages, why};
-use crate::analysis::{self, more_trials};
+use crate::analysis;
 use crate::plan::format::{self, digits, first_few, percent};
-use crate::record::{Analysed, Compression, Contrast, CostModel, LoadKind, Verdict};
+use crate::record::{Analysed, Compression, Contrast, CostModel, Verdict};
 use crate::report::describe::{factor, factor_interval};
 use crate::report::document::{Document, Tone};
 use crate::report::gate;
@@ -14,17 +14,21 @@ use crate::report::table::{Column, Row};
 pub fn add(document: &mut Document, record: &Analysed) {
     if let Some(outcome) = analysis::gate::outcome(record) {
         gate::table(document, &outcome.contrasts);
-    } else if record.layers.is_none() && record.load() != LoadKind::Command {
-        // The layers have their steps, and the answer gives the ratio of two commands.
-        table(document, record);
     }
     let explanations = record.explanations.iter().flat_map(|one| {
         let labels = [one.baseline, one.other].map(|case| record.cases[case].label.as_str());
         why::sentences(&one.difference, labels)
     });
-    let costs = record.cost_models.iter().map(|model| cost(model, record));
-    document
-        .lines(Tone::Plain, explanations.chain(record.compression.map(compression)).chain(costs));
+    document.lines(Tone::Plain, explanations.chain(record.compression.map(compression)));
+}
+
+/// Adds every comparison, though the answer has the ones that were asked for.
+pub fn details(document: &mut Document, record: &Analysed) {
+    // A gate has its checks, and the layers have their steps.
+    if record.gate.is_none() && record.layers.is_none() {
+        table(document, record);
+    }
+    document.lines(Tone::Plain, record.cost_models.iter().map(|model| cost(model, record)));
 }
 
 fn table(document: &mut Document, record: &Analysed) {
@@ -42,10 +46,9 @@ fn table(document: &mut Document, record: &Analysed) {
     }));
     let has = |verdict| all.iter().any(|one| one.contrast.verdict == verdict);
     let same = format!("\"same\" means within {}.", percent(record.settings.margin()));
-    let unclear = format!(
-        "\"unclear\" means that the trials varied too much. {}",
-        more_trials().sentence(record.advice_command())
-    );
+    let unclear =
+        "\"unclear\" means that the trials vary too much to judge so many figures at once."
+            .to_owned();
     let notes = [has(Verdict::Same).then_some(same), has(Verdict::Unsure).then_some(unclear)];
     let notes = notes.into_iter().flatten().join(" ");
     document.lines(Tone::Quiet, (!notes.is_empty()).then_some(notes));

@@ -11,14 +11,15 @@ pub fn add(document: &mut Document, record: &Analysed) {
         document.alert(titled("left out", &cases, record), message, Some(advice.to_owned()));
     }
     for finding in &record.findings {
-        let worst =
-            finding.worst_case.map(|case| format!(" (This is for {}.)", record.cases[case].label));
-        let message = finding.message.clone() + &worst.unwrap_or_default();
-        document.alert(
-            titled(finding.code, &finding.cases, record),
-            message,
-            Some(finding.advice.clone()),
-        );
+        // The message has the figures of the worst case, so that is the one to name.
+        let title = match finding.worst_case {
+            Some(worst) => {
+                let others = format::plural(finding.cases.len().saturating_sub(1) as u64, "other");
+                format!("{} ({}, and {others})", finding.code, record.cases[worst].label)
+            }
+            None => titled(finding.code, &finding.cases, record),
+        };
+        document.alert(title, finding.message.clone(), Some(finding.advice.clone()));
     }
 }
 

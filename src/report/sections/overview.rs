@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{hosts, owners};
+use super::{assessment, crystaldiskmark, hosts, owners};
 use crate::analysis::coverage;
 use crate::plan::format::{self, duration, first_few, plural, size};
 use crate::record::{Analysed, Host, LoadKind, NoTrace, Record, Subcommand, Workload};
@@ -40,6 +40,9 @@ fn subject(record: &Analysed) -> Option<String> {
     ) {
         return None;
     }
+    if crystaldiskmark::is_imitated(record) {
+        return Some("like CrystalDiskMark".to_owned());
+    }
     let workloads = || record.cases.iter().flat_map(|case| &case.workloads);
     let streams = distinct(workloads().filter_map(|workload| workload.name.as_deref()));
     if !streams.is_empty() {
@@ -63,6 +66,8 @@ pub fn conditions(record: &Analysed) -> String {
     let watched = record.summarised().next().filter(|_| record.load().is_live());
     let watched =
         watched.map(|(.., summary)| format!("watched for {}", duration(summary.wall_seconds)));
+    let runs = record.summarised().filter_map(|(.., summary)| summary.run.runs).max();
+    let runs = runs.filter(|runs| Some(*runs) > rounds);
     let unit = if record.load().is_live() { "reading" } else { "round" };
     // The table of owners has totals, and no intervals.
     let rounds = rounds.filter(|_| owners::traced_machine(record).is_none());
@@ -72,7 +77,9 @@ pub fn conditions(record: &Analysed) -> String {
         hosts::ranks_and_hosts(record),
         Some(machines(record)),
         watched,
+        runs.map(|runs| format!("up to {runs} runs")),
         rounds.map(|rounds| plural(rounds, unit) + intervals),
+        assessment::extent(record),
         coverage::longest_hold_seconds(record)
             .map(|held| format!("load held for {} at most", format::seconds(held))),
         file_count.ok().map(|count| format!("{} in a tree", plural(count, "file"))),

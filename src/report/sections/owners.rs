@@ -85,7 +85,7 @@ pub fn full_name(owner: &OwnerSummary) -> String {
 /// Returns what a traced program caused at its devices: in one run, or in all the time watched.
 pub fn of_program(case: &Case, summary: &Summary) -> Option<String> {
     let io = summary.owners.first().filter(|_| case.load.is_program())?.io;
-    let runs = if case.load == LoadKind::Command { f64::from(summary.trials) } else { 1.0 };
+    let runs = f64::from(summary.run.runs.unwrap_or(1));
     let metadata = io.metadata_share().map(|share| format!("({} metadata)", percent(share)));
     let written = format!("{} written", size(io.device_written_bytes as f64 / runs));
     let flushes = flushes(io.flushes / runs);

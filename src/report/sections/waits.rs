@@ -78,7 +78,7 @@ pub fn notes(record: &Analysed) -> Vec<String> {
     });
     let cures = distinct(waits.map(|wait| wait.name)).into_iter().map(|kind| {
         let (awaited, cure) = words(kind);
-        format!("{kind}: The wait is for {awaited}. {cure}")
+        format!("To wait less for {awaited}, {cure}.")
     });
     let is_untraced =
         |case: &AnalysedCase| !case.profiles.is_empty() && traced_trials(case).is_empty();

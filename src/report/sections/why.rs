@@ -1,5 +1,7 @@
 //! What the CPU was doing, what a command called and waited for, and why two tolls differ.
 
+use itertools::Itertools;
+
 use super::waits;
 use crate::analysis::why::ActivityKind;
 use crate::plan::format::{self, percent, size};
@@ -17,6 +19,7 @@ const MIN_SHOWN_SHARE: f64 = 0.005;
 /// From this share of some toll, an activity is explained.
 const MIN_EXPLAINED_SHARE: f64 = 0.2;
 const MAX_IN_A_LINE: usize = 4;
+pub const MAX_CALLS_IN_BRIEF: usize = 4;
 const MAX_CALLS_COMPARED: usize = 3;
 
 /// Returns the activities that are worth showing, each with its share of the toll.
@@ -37,13 +40,19 @@ pub fn details(document: &mut Document, summary: &Summary) {
             .number("", margin.map(|share| format!("±{:.1}", share * 100.0)))
             .text("", bar(share))
     }));
-    document.table(summary.calls.iter().map(|call| {
+    call_tables(document, summary, usize::MAX);
+}
+
+/// Adds so many of the calls that took longest, and what all calls waited for.
+pub fn call_tables(document: &mut Document, summary: &Summary, most: usize) {
+    let longest = summary.calls.iter().sorted_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    document.table(longest.take(most).map(|call| {
         let latency = |pick: fn(Latency) -> f64| call.latency_ns.map(pick).map(format::nanoseconds);
         Row::new("system call", &call.name)
             .number("count", call.count.to_string())
             .number("bytes", call.kind.moves_data().then(|| size(call.bytes)))
             .number("time", format::seconds(call.seconds))
-            .number("each", format::seconds(call.seconds / call.count.max(1) as f64))
+            .minor_number("each", format::seconds(call.seconds / call.count.max(1) as f64))
             .number("median", latency(|ns| ns.p50))
             .number("p99", latency(|ns| ns.p99))
             .number("max", latency(|ns| ns.max))
@@ -72,21 +81,22 @@ pub fn table(document: &mut Document, record: &Analysed) {
     }));
 }
 
-/// Explains the larger activities, and how the samples were taken.
-pub fn notes(record: &Analysed) -> Vec<String> {
+/// Explains the larger activities.
+pub fn meanings(record: &Analysed) -> Vec<String> {
     let all = record.summarised().flat_map(|(.., summary)| shown(&summary.cpu));
     let large = all
         .filter(|(_, share)| *share >= MIN_EXPLAINED_SHARE)
         .map(|(activity, _)| activity.name.as_str());
-    let meanings = distinct(large)
-        .into_iter()
-        .map(|name| format!("{name}: {}", ActivityKind::named(name).meaning));
+    let meaning = |name| format!("{name}: {}", ActivityKind::named(name).meaning);
+    distinct(large).into_iter().map(meaning).collect()
+}
+
+pub fn note(record: &Analysed) -> Option<String> {
     let was_sampled_as_it_ran = record.cases.iter().any(|case| {
         !case.profiles.is_empty() && case.trials.iter().all(|trial| trial.role != Role::Profile)
     });
-    let note =
-        "It ran only once and was sampled as it ran, so its figures include the cost of sampling.";
-    meanings.chain(was_sampled_as_it_ran.then(|| note.to_owned())).collect()
+    let note = "It was sampled as it ran, so its figures include the cost of sampling.";
+    was_sampled_as_it_ran.then(|| note.to_owned())
 }
 
 /// Says why two tolls differ, with the dearer case as the subject.

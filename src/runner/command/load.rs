@@ -1,10 +1,11 @@
-//! One run of a command.
+//! One trial of a command: a single run, or a batch of short ones.
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::history::History;
 use super::input::Input;
 use super::launcher::Launcher;
 use super::process::{self, Process};
@@ -13,32 +14,26 @@ use crate::failure::{Failure, Kind, Result};
 use crate::meter::{DirtyData, Load, LoadTime, OnProgress, Processes};
 use crate::plan::compare::{CommandCase, Program};
 use crate::plan::format;
-use crate::record::{HostCounters, TaskIo, Trial};
-use crate::runner::TrialLoad;
+use crate::record::{HostCounters, Run, TaskIo, Trial};
+use crate::runner::{TrialLoad, TrialSpec};
 use crate::sys::{signal, sysfs};
-use crate::target::UsedFiles;
 
 /// The command's open files are looked at early, as it may be short, and then ever less often.
 const FIRST_LOOK: Duration = Duration::from_millis(2);
+/// A look can delay a short run, and the first run has had one already.
+const FIRST_LOOK_IF_LIGHT: Duration = Duration::from_millis(20);
 const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 /// A process that a command leaves running counts as part of it. One that runs on for longer than
 /// this may be a server, which would never end.
 const LONGEST_LEFT_RUNNING: Duration = Duration::from_secs(5);
 
-/// What is known of a case from its earlier runs.
-pub struct History {
-    pub files: UsedFiles,
-    pub has_run: bool,
-    /// The processes of the server that the user named, as they were at the start.
-    pub server_pids: Vec<u32>,
-}
-
 pub struct CommandLoad<'a> {
     case: &'a CommandCase,
     history: &'a mut History,
     launcher: &'a mut Launcher,
-    /// The shell is not started early when tracing, as its wait would count as the command's.
-    is_traced: bool,
+    spec: TrialSpec,
+    /// The name of the present run, for the commands to see.
+    iteration: String,
     process: Option<Process>,
     started: Instant,
     /// When the command itself exited.
@@ -48,8 +43,10 @@ pub struct CommandLoad<'a> {
     dirty_before: Option<DirtyData>,
     /// The command's I/O, and whether any went through FUSE, once it has ended.
     io: (TaskIo, bool),
-    /// The name of a process that the command left running for too long.
-    left_running: Option<String>,
+    /// The I/O of `--prepare` and `--conclude`.
+    untimed_io: TaskIo,
+    /// What went wrong with the run itself, so that it has no figures.
+    failure: Option<Failure>,
     trial: Trial,
 }
 
@@ -58,23 +55,66 @@ impl<'a> CommandLoad<'a> {
         case: &'a CommandCase,
         history: &'a mut History,
         launcher: &'a mut Launcher,
-        is_traced: bool,
+        spec: TrialSpec,
     ) -> Self {
         launcher.status = None;
         Self {
             case,
+            iteration: history.iteration(spec.role),
             history,
             launcher,
-            is_traced,
+            spec,
             process: None,
             started: Instant::now(),
             exited: None,
             next_look: FIRST_LOOK,
             dirty_before: None,
             io: Default::default(),
-            left_running: None,
+            untimed_io: TaskIo::default(),
+            failure: None,
             trial: Trial::default(),
         }
+    }
+
+    fn run_untimed(&mut self, option: &str, text: &Option<String>, tick: OnProgress) -> Result<()> {
+        let Some(text) = text else { return Ok(()) };
+        let (before, _) = self.launcher.descendants.usage();
+        self.launcher.run_untimed(option, text, Some(&self.iteration), tick)?;
+        self.untimed_io =
+            self.untimed_io.plus(self.launcher.descendants.usage().0.since(before).io);
+        Ok(())
+    }
+
+    /// Returns the command if its shell is started early. While calls are traced it is not, as the
+    /// shell's wait would count as the command's.
+    fn text_to_hold(&self) -> Option<&'a str> {
+        let Program::Shell(text) = &self.case.program else { return None };
+        (!self.spec.is_sampled && self.launcher.handling.can_hold_shell()).then_some(text)
+    }
+
+    fn hold(&mut self, text: &str) -> Result<()> {
+        let held = self.launcher.start_held(text, &self.case.output, &self.iteration);
+        self.process = Some(held.map_err(|error| self.cannot_start(error))?);
+        Ok(())
+    }
+
+    /// Starts the next run of a batch, and returns whether there is one.
+    fn start_next(&mut self) -> bool {
+        let Launcher { status, handling, .. } = &self.launcher;
+        let may_go_on = status.is_some_and(|status| handling.tolerates(status))
+            && self.failure.is_none()
+            && signal::interrupted().is_none();
+        if !may_go_on || self.trial.batch.len() >= self.spec.runs as usize {
+            return false;
+        }
+        (self.iteration, self.exited) = (self.history.iteration(self.spec.role), None);
+        if let Some(text) = self.text_to_hold() {
+            let before = self.launcher.descendants.usage();
+            self.failure = self.hold(text).err();
+            self.launcher.descendants.leave_out_since(before);
+        }
+        self.failure = self.failure.take().or_else(|| self.start().err());
+        self.failure.is_none()
     }
 
     /// Does what is due while the command runs, and returns the time until more is.
@@ -112,7 +152,7 @@ impl<'a> CommandLoad<'a> {
     fn has_ended(&mut self) -> bool {
         let launcher = &*self.launcher;
         launcher.descendants.reap(None);
-        let has_failed = launcher.status != Some(0) && !launcher.handling.ignores_failure;
+        let has_failed = launcher.status.is_none_or(|status| !launcher.handling.tolerates(status));
         if launcher.descendants.children().is_empty() || has_failed {
             return true;
         }
@@ -120,7 +160,7 @@ impl<'a> CommandLoad<'a> {
         if is_overdue {
             let pids = launcher.descendants.pids();
             let name = pids.last().and_then(|pid| sysfs::text(format!("/proc/{pid}/comm")));
-            self.left_running = Some(name.unwrap_or_else(|| "a process".to_owned()));
+            self.failure = Some(self.left_running_failure(name.as_deref().unwrap_or("a process")));
         }
         is_overdue || signal::interrupted().is_some()
     }
@@ -147,7 +187,7 @@ impl<'a> CommandLoad<'a> {
                 (Kind::NoSuchCommand, words[0].as_os_str())
             }
             (Program::Words(words), _) => (Kind::CommandUnusable, words[0].as_os_str()),
-            (Program::Shell(_), _) => (Kind::Io, "the shell".as_ref()),
+            (Program::Shell(_), _) => (Kind::Io, self.launcher.handling.shell[0].as_ref()),
         };
         Failure { kind, ..Failure::io(format_args!("run {}", name.display()), error) }
     }
@@ -155,12 +195,12 @@ impl<'a> CommandLoad<'a> {
 
 impl TrialLoad for CommandLoad<'_> {
     fn prepare(&mut self, tick: OnProgress) -> Result<()> {
-        if let Some(text) = self.case.prepare.as_ref().filter(|_| signal::interrupted().is_none()) {
-            self.launcher.run_untimed("--prepare", text, tick)?;
+        if signal::interrupted().is_none() {
+            self.run_untimed("--prepare", &self.case.prepare, tick)?;
         }
-        let History { files, has_run, .. } = &*self.history;
+        let (files, has_run) = (&self.history.files, self.history.has_run());
         if self.launcher.handling.syncs {
-            writeback::flush(&if *has_run { files.changed.clone() } else { files.likely_scope() });
+            writeback::flush(&if has_run { files.changed.clone() } else { files.likely_scope() });
         }
         if !self.case.cold.is_empty() && signal::interrupted().is_none() {
             self.trial.eviction = Some(cold::evict(&self.case.cold, tick)?);
@@ -168,36 +208,43 @@ impl TrialLoad for CommandLoad<'_> {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, host: HostCounters, _: OnProgress) -> (Trial, Option<Failure>) {
-        let left_running = self.left_running.as_ref().map(|name| self.left_running_failure(name));
-        let launcher = self.launcher;
-        let exit_status = launcher.status.filter(|&status| status != 0);
-        let handling = launcher.handling.clone();
-        let is_interrupted = Launcher::is_interrupted(exit_status.unwrap_or(0));
+    fn finish(
+        mut self: Box<Self>,
+        host: HostCounters,
+        tick: OnProgress,
+    ) -> (Trial, Option<Failure>) {
+        let launcher = &mut *self.launcher;
+        let (status, is_watched) = (launcher.status.unwrap_or(0), launcher.handling.is_watched);
+        let is_interrupted = Launcher::is_interrupted(status);
         let failure =
-            exit_status.filter(|_| !is_interrupted && !handling.ignores_failure).map(|status| {
-                match handling.is_watched {
-                    true => launcher.failure("the command", status),
-                    false => launcher
-                        .failure(&self.case.label, status)
-                        .with_cure("fix that, or time it anyway with -i"),
-                }
+            (!is_interrupted && !launcher.handling.tolerates(status)).then(|| match is_watched {
+                true => launcher.failure("the command", status),
+                false => launcher
+                    .failure(&self.case.label, status)
+                    .with_cure("fix that, or time it anyway with -i"),
             });
-        // A watched command may handle a signal and still succeed.
-        let cut_short =
-            failure.is_some() || is_interrupted && (exit_status.is_some() || !handling.is_watched);
-        if !handling.is_watched {
+        if !is_watched {
             if is_interrupted {
                 launcher.descendants.end();
             }
             launcher.descendants.disown();
         }
-        let bytes = host.program_bytes(self.history.files.has_tape());
-        let trial = Trial { bytes, cut_short, exit_status, hosts: vec![host], ..self.trial };
-        match left_running {
-            Some(failure) => (Trial { cut_short: true, wall_seconds: 0.0, ..trial }, Some(failure)),
-            None => (trial, failure),
+        let concluded = self.run_untimed("--conclude", &self.case.conclude, tick);
+
+        let mut trial = self.trial;
+        // A watched command may handle a signal and still succeed.
+        trial.cut_short = failure.is_some() || is_interrupted && (status != 0 || !is_watched);
+        trial.exit_status = trial.batch.iter().find_map(|run| run.exit_status);
+        trial.bytes = host.program_bytes(self.history.files.has_tape());
+        trial.hosts = vec![host];
+        if trial.batch.len() == 1 {
+            trial.batch.clear();
         }
+        if self.failure.is_some() {
+            (trial.cut_short, trial.wall_seconds) = (true, 0.0);
+        }
+        self.history.note_trial(&trial, self.untimed_io);
+        (trial, self.failure.or(failure).or(concluded.err()))
     }
 }
 
@@ -212,27 +259,21 @@ impl Load for CommandLoad<'_> {
         self.history.files.look_at(&self.history.server_pids);
         self.history.files.begin_run();
         self.dirty_before = DirtyData::now();
-        if let Program::Shell(text) = &self.case.program
-            && !self.is_traced
-        {
-            let command = self.launcher.command(&process::held(text), true);
-            self.process = Some(
-                command.and_then(Process::start_held).map_err(|error| self.cannot_start(error))?,
-            );
-        }
+        self.text_to_hold().map_or(Ok(()), |text| self.hold(text))?;
         self.launcher.descendants.start_count();
         Ok(())
     }
 
     fn start(&mut self) -> Result<()> {
+        self.next_look = if self.history.is_light { FIRST_LOOK_IF_LIGHT } else { FIRST_LOOK };
         if let Some(held) = &mut self.process {
-            self.started = Instant::now();
             held.release();
+            self.started = held.began;
             return Ok(());
         }
-        let command = self.launcher.command(&self.case.program, true);
-        self.started = Instant::now();
-        let process = command.and_then(Process::start).map_err(|error| self.cannot_start(error))?;
+        let process = self.launcher.start(&self.case.program, &self.case.output, &self.iteration);
+        let process = process.map_err(|error| self.cannot_start(error))?;
+        self.started = process.began;
         if self.launcher.handling.is_watched {
             signal::relay_to(Some(process.pid()));
             // A signal may have come before there was a process to pass it to.
@@ -254,12 +295,17 @@ impl Load for CommandLoad<'_> {
             }
             return false;
         };
-        self.trial.wall_seconds = (ended - self.started).as_secs_f64();
-        let launcher = &mut self.launcher;
+        let seconds = (ended - self.started).as_secs_f64();
+        let exit_status = self.launcher.status.filter(|&status| status != 0);
+        self.trial.batch.push(Run { seconds, exit_status });
+        self.trial.wall_seconds += seconds;
+        self.history.count_run(self.spec.role);
+        if self.start_next() {
+            return false;
+        }
+        let (launcher, files) = (&mut self.launcher, &mut self.history.files);
         // This is done here, as what `settle` does is billed.
-        let History { files, has_run, .. } = self.history;
         files.end_run();
-        *has_run = true;
         let io = launcher.descendants.count().io.unwrap_or_default();
         self.io = (io, launcher.handling.syncs && files.has_changed_fuse());
         true

@@ -2,7 +2,6 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::PathBuf;
 
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::pipe::fcntl_setpipe_size;
@@ -10,17 +9,6 @@ use rustix::pipe::fcntl_setpipe_size;
 const KEPT_BYTES: usize = 16 << 10;
 /// A command that prints fast must not wait while we look at its processes.
 const PIPE_BYTES: usize = 1 << 20;
-
-/// Where the standard output of every command goes. Programs such as grep and tar skip their work
-/// if it goes to `/dev/null`, so the default is a pipe.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum OutputChoice {
-    Pipe,
-    Null,
-    /// The commands share iotoll's standard output and standard error.
-    Inherit,
-    File(PathBuf),
-}
 
 /// One pipe for the whole invocation, so that a server which a setup left running can go on printing.
 pub struct Output {

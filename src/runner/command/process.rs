@@ -8,54 +8,40 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Rlimit, pidfd_open};
 
 use super::output::Output;
-use crate::plan::compare::Program;
+use crate::sys::process::spawn;
 
 /// How often to look for the program's end, on a kernel that cannot wake us for it.
 const POLL_EVERY: Duration = Duration::from_millis(2);
-/// The shell says that it is ready and waits for a line, so that its own start is not timed.
-const HOLD: &str = "echo >&0; read -r _ || exit; exec </dev/null; ";
 
 pub struct Process {
     child: Child,
+    /// When it was started, or else released.
+    pub began: Instant,
     ending: Option<OwnedFd>,
     /// A held shell's standard input.
     hold: Option<UnixStream>,
 }
 
-pub fn command(program: &Program) -> Command {
-    let words = match program {
-        Program::Shell(text) => &vec!["/bin/sh".into(), "-c".into(), text.into()],
-        Program::Words(words) => words,
-    };
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    command
-}
-
-/// Returns the same shell command, for [`Process::start_held`].
-pub fn held(text: &str) -> Program {
-    Program::Shell(format!("{HOLD}{text}"))
-}
-
 impl Process {
-    pub fn start(mut command: Command) -> io::Result<Self> {
-        let child = command.spawn()?;
-        Ok(Self { ending: ending_of(child.id()), child, hold: None })
+    pub fn start(mut command: Command, open_files: Rlimit) -> io::Result<Self> {
+        let (child, began) = spawn(&mut command, open_files)?;
+        Ok(Self { ending: ending_of(child.id()), child, began, hold: None })
     }
 
-    pub fn start_held(mut command: Command) -> io::Result<Self> {
+    pub fn start_held(mut command: Command, open_files: Rlimit) -> io::Result<Self> {
         let (mut ours, theirs) = UnixStream::pair()?;
         command.stdin(OwnedFd::from(theirs));
-        let process = Self::start(command)?;
+        let process = Self::start(command, open_files)?;
         // A shell that finds a syntax error says nothing here, and its status tells the rest.
         let _ = ours.read_exact(&mut [0]);
         Ok(Self { hold: Some(ours), ..process })
     }
 
     pub fn release(&mut self) {
+        self.began = Instant::now();
         self.hold.iter_mut().for_each(|hold| _ = hold.write_all(b"\n"));
     }
 

@@ -17,7 +17,7 @@ use rustix::io::Errno;
 use super::contents::{Contents, PIECE_BYTES};
 use super::names::Name;
 use crate::failure::{Failure, FaultKind, Kind, Result};
-use crate::plan::{BlockMix, FileFlush, FileWork, Phase};
+use crate::plan::{BlockMix, Bytes, FileFlush, FileWork, Phase};
 use crate::record::WorkloadCounters;
 use crate::runner::RequestKind;
 use crate::runner::block::{
@@ -56,7 +56,7 @@ struct Worker<'a> {
     thread: u64,
     clock: MachineClock,
     sizes: [u64; BlockMix::CYCLE_REQUESTS],
-    buffer: Vec<u8>,
+    buffer: &'a mut [u8],
     start_ns: u64,
     latest_ns: u64,
     checkpoint_ns: u64,
@@ -86,6 +86,11 @@ pub fn spawn(plan: PhasePlan) -> Result<WorkerPool> {
             let (sizes, phase) = (&plan.work.shape.sizes, plan.work.phase);
             let description = format!("a {phase} in {}", plan.path.display());
             let table = Arc::new(InFlightTable::of_untracked_work(description));
+            // One byte more shows a file that has grown. The kernel copies fastest to a page's start.
+            let (length, page) =
+                (PIECE_BYTES.min(sizes.largest().0 as usize + 1), Bytes::PAGE.0 as usize);
+            let mut memory = vec![1; length + page];
+            let start = memory.as_ptr().align_offset(page);
             let worker = Worker {
                 plan: &plan,
                 control: &own.control,
@@ -93,8 +98,7 @@ pub fn spawn(plan: PhasePlan) -> Result<WorkerPool> {
                 thread: thread.into(),
                 clock: MachineClock::get(),
                 sizes: sizes.cycle(),
-                // One byte more shows a file that has grown.
-                buffer: vec![1; PIECE_BYTES.min(sizes.largest().0 as usize + 1)],
+                buffer: &mut memory[start..][..length],
                 start_ns: 0,
                 latest_ns: 0,
                 checkpoint_ns: 0,

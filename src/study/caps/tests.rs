@@ -119,7 +119,15 @@ impl Volume {
 }
 
 fn spec(case: usize, time: Duration) -> TrialSpec {
-    TrialSpec { case, limit: Limit::of_time(time), iops: None, switching: None, is_sampled: false }
+    TrialSpec {
+        case,
+        limit: Limit::of_time(time),
+        iops: None,
+        switching: None,
+        is_sampled: false,
+        runs: 1,
+        role: Role::Measure,
+    }
 }
 
 const SMALL_READS: (Op, u64) = (Op::Read, 4096);

@@ -10,8 +10,11 @@ use crate::study::recorder::background_time;
 
 /// A trial that has no time limit is taken to last this long, until one has been timed.
 const GUESSED_TRIAL_TIME: Duration = Duration::from_secs(1);
-/// A command often runs only once, so its background needs a longer look.
-const GUESSED_COMMAND_TIME: Duration = Duration::from_secs(2);
+const GUESSED_FILES_TIME: Duration = Duration::from_secs(2);
+/// Few devices take longer than this over an amount.
+const GUESSED_BYTES_PER_SECOND: f64 = 100e6;
+/// A daemon or a server may go on working after a run, so it needs a long look before the first.
+const GUESSED_SERVED_COMMAND_TIME: Duration = Duration::from_secs(2);
 
 /// Returns for each case the trials that are planned, and what one takes with its rest.
 pub fn of(plan: &Plan) -> Vec<(u32, Duration)> {
@@ -34,9 +37,28 @@ impl<F: LoadFactory> Session<'_, F> {
         let last = self.recorder.record.cases[case].trials.last();
         let timed = last.map(|trial| Duration::from_secs_f64(trial.wall_seconds));
         let planned = &self.plan.cases[case];
-        let guess =
-            if planned.workloads.is_empty() { GUESSED_COMMAND_TIME } else { GUESSED_TRIAL_TIME };
-        planned.limit.time.or(timed).unwrap_or(guess)
+        planned.limit.time.or(timed).unwrap_or_else(|| match (&planned.command, planned.amount()) {
+            (Some(_), _) if self.may_be_served(case) => GUESSED_SERVED_COMMAND_TIME,
+            (Some(_), _) => Duration::ZERO,
+            (None, Some(Bytes(bytes))) => {
+                Duration::from_secs_f64(bytes as f64 / GUESSED_BYTES_PER_SECOND)
+                    .min(GUESSED_TRIAL_TIME)
+            }
+            (None, None) if planned.workloads.is_empty() => GUESSED_FILES_TIME,
+            (None, None) => GUESSED_TRIAL_TIME,
+        })
+    }
+
+    fn may_be_served(&self, case: usize) -> bool {
+        self.recorder.meter.server.is_some()
+            || self.runner.footprint(case).is_some_and(|footprint| footprint.may_be_served())
+    }
+
+    pub(super) fn set_rounds(&mut self, rounds: u32) {
+        for (trials, _) in &mut self.remaining {
+            *trials = (*trials + rounds).saturating_sub(self.rounds);
+        }
+        (self.rounds, self.recorder.record.settings.rounds) = (rounds, rounds);
     }
 
     pub(super) fn note_trial_time(&mut self, case: usize, role: Role, took: Duration) {
@@ -62,6 +84,8 @@ impl<F: LoadFactory> Session<'_, F> {
             self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let left =
             until_deadline.filter(|left| planned.is_zero() || *left < planned).unwrap_or(planned);
-        self.recorder.progress.begin(&format!("{doing}: {}", self.plan.cases[case].label), left);
+        let case = &self.plan.cases[case];
+        let name = case.command.as_ref().map_or(&case.label, |command| &command.typed);
+        self.recorder.progress.begin(&format!("{doing}: {name}"), left);
     }
 }
