@@ -20,7 +20,7 @@ const LIMITS: &[(&str, Limit)] = &[
         "memory-16-tib, MB",
         (
             || cost("run --engine null --pattern random --size 16t --trials 3").peak_bytes / 1e6,
-            10.0,
+            8.0,
         ),
     ),
     ("memory-long-run, 30 s over 1 s", (long_run_growth, 1.05)),
@@ -51,6 +51,30 @@ const GROWTH: &[(&str, Growth)] = &[
         let device = FuseDevice::sized(1 << 40).rate(200e6).mount();
         cost(&format!("zones {} --budget {}s", device.file(), 6 * times))
     }),
+    ("growth-processes, 200", |times| {
+        let script = format!("for i in $(seq {}); do sleep 1 & done; wait", 200 * times);
+        cost_with_file("watch --json run.json --html run.html -- sh", &script)
+    }),
+    ("growth-parameters, 50", |times| cost(&format!("compare -N -r 10 -P n 1 {} true", 50 * times))),
+    ("growth-record, an hour", |times| {
+        let mut record = iotoll("run --engine null --bs 4k --time 3.6s --trials 1").record();
+        let trial = |round| {
+            let mut trial = record.at("cases.0.trials").as_array().unwrap().last().unwrap().clone();
+            trial["round"] = round;
+            trial
+        };
+        record["cases"][0]["trials"] = (1..=1000 * times).map(|round| trial(round.into())).collect();
+        cost_with_file("report --json run.json --html run.html", &record.to_string())
+    }),
+    ("growth-trace, a million lines", |times| {
+        let reads = (0..1_000_000 * times).map(|line| format!("data read {} 4096\n", line % 256 * 4096));
+        let trace = format!("fio version 2 iolog\ndata add\ndata open\n{}", String::from_iter(reads));
+        cost_with_file("fio --name=r --ioengine=null --json run.json --html run.html --read_iolog", &trace)
+    }),
+    ("growth-sections, 100", |times| {
+        let sections = (0..100 * times).map(|number| format!("[job{number}]\nsize=64k\n"));
+        cost_with_file("fio --json run.json --html run.html", &String::from_iter(sections))
+    }),
 ];
 
 pub fn tables() {
@@ -75,11 +99,21 @@ pub struct Cost {
     pub peak_bytes: f64,
 }
 
-/// GNU time starts it, since a process inherits the peak of the one that forked it.
 pub fn cost(words: &str) -> Cost {
+    cost_in(&Dir::temporary(), &format!("{words} --json run.json --html run.html"))
+}
+
+/// The last argument is a file that holds the text.
+fn cost_with_file(words: &str, text: &str) -> Cost {
     let dir = Dir::temporary();
+    fs::write(dir.join("input"), text).unwrap();
+    cost_in(&dir, &format!("{words} input"))
+}
+
+/// GNU time starts it, since a process inherits the peak of the one that forked it.
+fn cost_in(dir: &Dir, words: &str) -> Cost {
     let (peak, start) = (dir.join("peak"), Instant::now());
-    let command = iotoll(words).words("--json run.json --html run.html").in_directory(dir.path());
+    let command = iotoll(words).in_directory(dir.path());
     command.under(&["time", "--format", "%M", "--output", &peak]).exits(0);
     let peak_kib: f64 = fs::read_to_string(peak).unwrap().trim().parse().unwrap();
     Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes: peak_kib * 1024.0 }

@@ -6,7 +6,6 @@ pub mod over_time;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::bill::caused;
-use super::devices::in_trials;
 use super::statistics::{per, total};
 use crate::record::{
     Case, CpuSummary, DeviceIo, LoadKind, OwnedIo, OwnerCounters, OwnerName, OwnerSummary, Owners,
@@ -55,7 +54,7 @@ fn of_machine(trials: &[&Trial], is_narrowed: bool) -> Vec<OwnerSummary> {
     let mut owners = Vec::from_iter(rows.iter().map(|row| without_io(row, seconds)));
     for (device, counted) in totals {
         let each = rows.iter().map(|row| row.devices.get(device).copied().unwrap_or_default());
-        let shares = reconciled(&Vec::from_iter(each), counted, counts_flushes(device, trials));
+        let shares = reconciled(&Vec::from_iter(each), counted);
         for (owner, io) in owners.iter_mut().zip(shares) {
             owner.io = DeviceIo::sum([owner.io, io]);
             owner.devices.extend((io != DeviceIo::default()).then(|| (device.to_owned(), io)));
@@ -102,18 +101,13 @@ fn without_io(row: &OwnerCounters, seconds: f64) -> OwnerSummary {
     OwnerSummary { name, pid: process_id, cgroup, path, cores, ..OwnerSummary::default() }
 }
 
-/// The kernel counts no flushes for a partition, device-mapper or md.
-fn counts_flushes(name: &str, trials: &[&Trial]) -> bool {
-    let device = in_trials(trials).find(|device| device.name == name);
-    device.is_none_or(|device| !["partition", "stacked"].contains(&device.kind.as_str()))
-}
-
 /// Makes one device's rows add up to what it `counted`. The last row takes any shortfall.
-fn reconciled(rows: &[OwnedIo], counted: OwnedIo, counts_flushes: bool) -> Vec<DeviceIo> {
+fn reconciled(rows: &[OwnedIo], counted: OwnedIo) -> Vec<DeviceIo> {
     let read = fitted(rows.iter().map(|io| io.read_bytes).collect(), counted.read_bytes);
     let written = fitted(rows.iter().map(|io| io.written_bytes).collect(), counted.written_bytes);
     let traced_flushes: f64 = rows.iter().map(|io| io.flushes).sum();
-    let all_flushes = if counts_flushes { counted.flushes } else { traced_flushes };
+    // The kernel counts no flushes for a partition, device-mapper, md or a multipath NVMe drive.
+    let all_flushes = if counted.flushes > 0.0 { counted.flushes } else { traced_flushes };
     let flush_scale = per(all_flushes, traced_flushes).map_or(1.0, |scale| scale.min(1.0));
     let share = |(index, io): (usize, &OwnedIo)| {
         let written_bytes = written[index].min(io.written_bytes);

@@ -126,8 +126,13 @@ impl OutputPath {
             Self::File(path) => (path, replace(path, text, contents, own)),
         };
         written.map_err(|error| {
-            Failure::io(format_args!("save to {}", path.display()), error)
-                .with_cure("free some space, or choose another path")
+            let cure = match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    "free some space, or choose another path"
+                }
+                _ => "choose another path",
+            };
+            Failure::io(format_args!("save to {}", path.display()), error).with_cure(cure)
         })
     }
 }

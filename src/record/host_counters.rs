@@ -1,13 +1,12 @@
 //! Raw counters of a host: how much each changed over one trial or one idle window.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CallTrace, Caused, LimitUse, Owners, RankCounters, WorkloadCounters, total};
+use super::{CallTrace, Caused, LimitUse, Owners, RankCounters, TaskTime, WorkloadCounters, total};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct IdleWindow {
@@ -122,18 +121,6 @@ pub struct TaskIo {
     pub write_calls: u64,
     /// The bytes that those calls wrote.
     pub write_call_bytes: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TaskTime {
-    /// Tasks of one name are added up, with the children that they waited for.
-    pub name: String,
-    #[serde(default)]
-    pub kernel: bool,
-    pub cpu_ns: u64,
-    /// The time of each of a program's 32 busiest processes.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub ns_by_pid: BTreeMap<u32, u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

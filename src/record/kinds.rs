@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Metric, Record};
+use super::Record;
 use crate::advice::Command;
 use crate::plan::{self, words};
 
@@ -66,44 +66,6 @@ impl LoadKind {
             Some(_) => Self::Command,
             None if case.file_work.is_some() || has_file_calls => Self::Files,
             None => Self::Block,
-        }
-    }
-
-    /// The figures of this kind of load, in the order of a table's columns. A case may lack some.
-    pub fn metrics(self) -> &'static [Metric] {
-        use Metric::*;
-        match self {
-            Self::Block | Self::Attached | Self::Machine => &[
-                Commits,
-                CommitMeanNs,
-                BytesPerSecond,
-                Iops,
-                LatencyP50Ns,
-                LatencyP99Ns,
-                P99FromDueNs,
-                FlushP99Ns,
-                Cores,
-                CpuNsPerIo,
-                WriteAmplification,
-                Headroom,
-            ],
-            Self::Files => {
-                &[Iops, LatencyP50Ns, LatencyP99Ns, CpuNsPerIo, BytesPerSecond, WriteAmplification]
-            }
-            Self::Command => {
-                &[WallSeconds, UntilOnDisk, CpuSeconds, ReadBytes, WrittenBytes, Flushes]
-            }
-        }
-    }
-
-    /// The figures that comparisons, gates and `diff` judge: the speed first, then the CPU.
-    pub fn judged_metrics(self) -> &'static [Metric] {
-        use Metric::*;
-        match self {
-            Self::Block => &[BytesPerSecond, CpuSecondsPerGib, LatencyP99Ns, FlushP99Ns],
-            Self::Files => &[Iops, CpuNsPerIo, LatencyP99Ns],
-            Self::Command => &[WallSeconds, CpuSeconds, Flushes, WrittenBytes],
-            Self::Attached | Self::Machine => &[BytesPerSecond, CpuSecondsPerGib],
         }
     }
 

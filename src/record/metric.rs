@@ -235,3 +235,43 @@ impl From<f64> for Estimate {
         Self { mean, low: None, high: None }
     }
 }
+
+impl LoadKind {
+    /// The figures of this kind of load, in the order of a table's columns. A case may lack some.
+    pub fn metrics(self) -> &'static [Metric] {
+        use Metric::*;
+        match self {
+            Self::Block | Self::Attached | Self::Machine => &[
+                Commits,
+                CommitMeanNs,
+                BytesPerSecond,
+                Iops,
+                LatencyP50Ns,
+                LatencyP99Ns,
+                P99FromDueNs,
+                FlushP99Ns,
+                Cores,
+                CpuNsPerIo,
+                WriteAmplification,
+                Headroom,
+            ],
+            Self::Files => {
+                &[Iops, LatencyP50Ns, LatencyP99Ns, CpuNsPerIo, BytesPerSecond, WriteAmplification]
+            }
+            Self::Command => {
+                &[WallSeconds, UntilOnDisk, CpuSeconds, ReadBytes, WrittenBytes, Flushes]
+            }
+        }
+    }
+
+    /// The figures that comparisons, gates and `diff` judge: the speed first, then the CPU.
+    pub fn judged_metrics(self) -> &'static [Metric] {
+        use Metric::*;
+        match self {
+            Self::Block => &[BytesPerSecond, CpuSecondsPerGib, LatencyP99Ns, FlushP99Ns],
+            Self::Files => &[Iops, CpuNsPerIo, LatencyP99Ns],
+            Self::Command => &[WallSeconds, CpuSeconds, Flushes, WrittenBytes],
+            Self::Attached | Self::Machine => &[BytesPerSecond, CpuSecondsPerGib],
+        }
+    }
+}

@@ -131,7 +131,7 @@ fn report_turns_down_what_is_not_a_record() {
 
 #[test]
 fn the_long_format_shows_wall_user_and_system_time() {
-    let outcome = iotoll("run --engine null").quick().exits(0);
+    let outcome = iotoll("run --engine null --long").quick().exits(0);
     outcome.prints("wall").prints("user").prints("system").prints("%");
 }
 

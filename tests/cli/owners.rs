@@ -207,8 +207,11 @@ fn a_terminal_shows_the_totals_so_far_in_place_and_then_only_the_report() {
         let goes_back = format!("\x1b[{}F", screen.matches('\n').count());
         assert!(screen.contains("totals over") && screen.ends_with(&goes_back), "{screen:?}");
     }
-    let row =
-        |screen: &str| screen.lines().rfind(|line| line.starts_with("dd ")).map(str::to_owned);
+    // The last column has the cores, which the report works out interval by interval.
+    let row = |screen: &str| {
+        let line = screen.lines().rfind(|line| line.starts_with("dd ")).unwrap();
+        line.rsplit_once(' ').unwrap().0.trim_end().to_owned()
+    };
     assert!(screens[4].contains("dd causes") && !screens[4].contains("totals over"), "{drawn}");
     assert_eq!(row(screens[3]), row(screens[4]), "{drawn}");
 }
@@ -219,7 +222,7 @@ fn a_traced_command_is_its_own_only_owner() {
     let (dir, mount) = (Dir::temporary(), settled_ext4());
     let command = iotoll("watch --json").arg(&dir.join("record.json"));
     let dd = format!("-- dd if=/dev/zero of={}/file bs=1M count=4 conv=fsync", mount.path());
-    command.words(&dd).exits(0).complains("At the device 4.").complains("amplification 1.0");
+    command.words(&dd).exits(0).complains("At the device: 4.").complains("amplification 1.0");
     let record = saved(&dir);
     let [owner] = record.list("cases.0.summary.owners") else { panic!("{record}") };
     assert_eq!(owner["name"], "dd");

@@ -41,12 +41,12 @@ fn the_current_directory_is_surveyed_on_one_screen_and_left_empty() {
     let dir = Dir::temporary();
     let outcome = iotoll("survey --time 30ms --size 8m").quick().in_directory(dir.path()).exits(0);
     // Other tests' I/O can hide the toll, so the suite of the toll checks that it is shown.
-    for word in ["IOPS", "p99", "intervals", "wrote", "database", "bypasses it"] {
+    for word in ["IOPS", "p99", "intervals", "wrote", "database"] {
         outcome.prints(word);
     }
     assert!(
         outcome.stdout.lines().count() <= 50
-            && outcome.stdout.lines().all(|line| line.chars().count() <= 120),
+            && outcome.stdout.lines().all(|line| line.chars().count() <= 100),
         "{outcome}"
     );
     assert!(names_in(dir.path()).is_empty());

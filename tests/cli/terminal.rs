@@ -52,7 +52,7 @@ fn help_lists_the_commands_and_version_is_the_package_version() {
 
 #[test]
 fn the_command_that_repeats_a_run_stays_on_one_line() {
-    let outcome = short_run().on_terminal(60).exits(0);
+    let outcome = short_run().arg("--long").on_terminal(60).exits(0);
     let line = outcome.stdout.lines().find(|line| line.contains("Command:")).unwrap();
     assert!(line.contains(&outcome.line), "{outcome}");
 }

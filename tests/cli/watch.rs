@@ -25,7 +25,7 @@ fn input_output_and_exit_status_belong_to_the_command() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(7), &b"HELLO"[..]));
     let stderr = String::from_utf8(output.stderr).unwrap();
-    assert!(stderr.starts_with("grumble\n") && stderr.contains("Toll"), "{stderr}");
+    assert!(stderr.starts_with("grumble\n") && stderr.contains("exited with status 7"), "{stderr}");
 }
 
 #[test]

@@ -100,7 +100,9 @@ fn the_crate_holds_the_sources_and_the_manual_and_nothing_built() {
         assert!(files.iter().any(|file| file.starts_with(&wanted)), "no {wanted} in\n{list}");
     }
     for file in files {
-        let is_built = file.extension().is_some_and(|end| end == "o" || end == "ko");
+        // The trace's object is shipped, so that installing needs no Clang.
+        let is_built = file.extension().is_some_and(|end| end == "o" || end == "ko")
+            && !file.ends_with("bpf/trace.o");
         let is_stray = file.starts_with("target") || file.starts_with(".ci");
         assert!(!is_built && !is_stray, "the crate holds {}", file.display());
     }

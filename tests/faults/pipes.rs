@@ -81,7 +81,7 @@ fn a_named_pipe_is_waited_for_until_a_reader_or_a_signal_comes() {
             running.exits(0);
         } else {
             running.signal(Signal::TERM);
-            running.exits(143).complains("nothing is reading it").prints("wall");
+            running.exits(143).complains("nothing is reading it").prints("IOPS");
         }
     });
 }

@@ -77,3 +77,33 @@ fn the_manual_has_the_source_of_the_database() {
             .contains(include_str!("../../src/fio/like/database.fio"))
     );
 }
+
+#[test]
+#[ignore = "needs root and FUSE"]
+fn crystaldiskmarks_rows_have_its_names_sizes_and_units() {
+    let device = FuseDevice::sized(64 * MIB).scratch_files().mount();
+    let (dir, run) = (Dir::temporary(), iotoll("run --like crystaldiskmark --size 8m"));
+    let run = run.arg(device.directory()).words("--time 30ms --trials 1 --warmup 0 --json");
+    let outcome = run.arg(&dir.join("record.json")).exits(0);
+    let record: serde_json::Value =
+        serde_json::from_slice(&fs::read(dir.join("record.json")).unwrap()).unwrap();
+    let rows = [
+        ("SEQ1M Q8T1", MIB, 8),
+        ("SEQ1M Q1T1", MIB, 1),
+        ("RND4K Q32T1", 4096, 32),
+        ("RND4K Q1T1", 4096, 1),
+    ];
+    for (row, (name, block_bytes, depth)) in rows.into_iter().enumerate() {
+        let line = outcome.stdout.lines().find(|line| line.starts_with(name)).unwrap();
+        for (case, op) in [(row, "read"), (row + rows.len(), "write")] {
+            let case = record.at(&format!("cases.{case}"));
+            let workload = case.at("workloads.0");
+            assert_eq!(
+                (workload.text("op"), workload.count("block_bytes"), workload.count("depth")),
+                (op, block_bytes, depth)
+            );
+            let megabytes = case.number("summary.bytes_per_second.mean") / 1e6;
+            assert!(line.contains(&format!("{megabytes:.2}")), "{megabytes} in {outcome}");
+        }
+    }
+}

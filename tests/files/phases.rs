@@ -178,12 +178,10 @@ fn only_what_left_memory_is_ranked_and_the_losers_are_named() {
         }
     }
     fs::write(&path, record.to_string()).unwrap();
-    let (fast, slow, memory) = (fast.path(), slow.path(), memory.path());
+    let [fast, slow, memory] =
+        [fast.path(), slow.path(), memory.path()].map(|path| path.rsplit('/').next().unwrap());
     let report = iotoll("report").arg(&path);
-    report.clone().exits(0).prints(&format!(
-        "{fast} create is the fastest, at 60 files/s; next is {slow} create, at 30: \
-         a factor of 2.0"
-    ));
+    report.clone().exits(0).prints(&format!("create: {slow} is 2.0 times slower than {fast}"));
     let record = report.record();
     let [only] = record.list("rankings") else { panic!("{memory}: {}", record["rankings"]) };
     assert_eq!((only.at("leaders"), only.at("behind")), (&json!([0]), &json!([2])));

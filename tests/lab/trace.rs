@@ -35,11 +35,13 @@ fn encryption_and_the_journals_go_to_the_writer(guest: &mut Guest) {
         assert!(parts.iter().any(is_traced), "no {role} in {parts:?}");
     }
 
-    // XFS logs a new folder only later, in threads of its own.
+    // XFS writes a new folder only later, in a thread of its own. A remount makes it do so.
     guest.sh(&format!(
         "set -m; iotoll watch --interval 100ms --json /tmp/watched > /tmp/lines &
         until [ -s /tmp/lines ]; do kill -0 $!; sleep 0.1; done
-        {}; mkdir /mnt/xfs/folder; sync
+        {}; mkdir /mnt/xfs/folder; mount -o remount,ro /mnt/xfs; sync
+        seen=$(wc -l < /tmp/lines)
+        until [ $(wc -l < /tmp/lines) -gt $((seen + 1)) ]; do kill -0 $!; sleep 0.1; done
         kill -INT $!; wait $! || true",
         commit("b")
     ));
@@ -51,6 +53,7 @@ fn encryption_and_the_journals_go_to_the_writer(guest: &mut Guest) {
     };
     let metadata_bytes = of_dd("metadata_bytes");
     assert!(metadata_bytes >= COMMITS * 3 * 1024, "{owners:?}");
+    assert!(row(summary, "dd").number("flushes") > COMMITS as f64 / 2.0, "{owners:?}");
     let data_bytes = of_dd("device_written_bytes") - metadata_bytes;
     assert!(data_bytes.abs_diff(COMMITS << 16) < COMMITS << 13, "{owners:?}");
     assert!(row(summary, "mkdir").count("metadata_bytes") > 0, "{owners:?}");

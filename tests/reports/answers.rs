@@ -42,7 +42,7 @@ fn rates(loads: [(u64, u64); 3]) -> Value {
 #[test]
 fn one_case_gives_its_figures_and_no_chart_of_one_point() {
     let one = record([case("direct", json!({}), 4096, 10_000)]);
-    assert_opens(&one, "direct: 41.0 MB/s, 10.0k IOPS, a median of");
+    assert_opens(&one, "direct: 41.0 MB/s, for 0.250 cores of CPU.");
     let page = render("--html", &[&one]);
     assert!(page.contains("<h1>iotoll run on /mnt/data: 4 KiB random reads</h1>"));
     assert!(!page.contains("by case"));
@@ -50,21 +50,15 @@ fn one_case_gives_its_figures_and_no_chart_of_one_point() {
 
 #[test]
 fn rivals_are_ranked_only_as_far_as_the_trials_allow() {
-    assert_opens(
-        &samples::pair(),
-        "buffered is the fastest, at 123 MB/s; next is direct, at 41.0 MB/s: a factor of 3.0",
-    );
+    assert_opens(&samples::pair(), "buffered is 3.0 times faster than direct (3.0 to 3.0).");
     let targets = [("a", 10_000), ("b", 10_100), ("c", 1000)];
     let mut close =
         record(targets.map(|(name, iops)| case(name, json!({"target": name}), 4096, iops)));
     trials(&mut close["cases"][1]).iter_mut().zip([2, 1]).for_each(|(t, n)| t["round"] = json!(n));
-    assert_opens(
-        &close,
-        "b (41.4 MB/s) and a (41.0 MB/s) are the fastest, in no clear order; clearly behind is c",
-    );
+    assert_opens(&close, "b and a are the fastest, in no clear order.");
     let targets = [("a", 10_000), ("b", 1000), ("c", 5000)];
     let apart = record(targets.map(|(name, iops)| case(name, json!({"target": name}), 4096, iops)));
-    assert!(answer(&apart).contains(". Last is b, at 4.10 MB/s."), "{}", answer(&apart));
+    assert_opens(&apart, "a is the fastest. Next is c, which is 2.0 times slower");
     let mut noisy = samples::pair();
     noisy["cases"][1]["trials"][1] = case("", json!({}), 4096, 9000)["trials"][1].clone();
     assert_opens(&noisy, "The trials cannot tell which is the fastest of buffered");
@@ -90,8 +84,8 @@ fn each_stream_is_ranked_and_drawn_in_its_own_unit() {
         both
     }));
     let answer = answer(&database);
-    assert!(answer.starts_with("pages: b is the fastest, at 36.9 MB/s"), "{answer}");
-    assert!(answer.contains("log: a is the fastest, at 4.00k commits a second"), "{answer}");
+    assert!(answer.starts_with("pages: b is 9.0 times faster than a"), "{answer}");
+    assert!(answer.contains("log: b is 5.7 times slower than a"), "{answer}");
     assert!(texts_of(&render("--svg", &[&database])).contains(&"log: commits/s".to_owned()));
 }
 
@@ -138,7 +132,8 @@ fn failures_come_first_and_look_the_part() {
     assert!(answer.starts_with("direct failed verification: a block is wrong.\np99<1"), "{answer}");
     assert!(!answer.contains("fastest"), "{answer}");
     let page = render("--html", &[&failed]);
-    assert!(page.contains("id=\"conclusions\"><div class=\"lines failure\"><p>direct failed"));
+    let first_lines = page.split_once("<div class=\"lines ").unwrap().1;
+    assert!(first_lines.starts_with("failure\"><p>direct failed"), "{first_lines}");
 }
 
 #[test]

@@ -33,11 +33,10 @@ fn assert_in_order(page: &str, parts: &[&str]) {
 #[test]
 fn verdicts_come_first_and_the_command_last() {
     let page = render("--html", &[&samples::pair()]);
-    let charts =
-        ["Speed and CPU by case", "Where the CPU went", "Latency distribution", "Rate over time"];
+    let charts = ["Speed and CPU by case", "Where the CPU went", "Latency distribution"];
     let ending = ["Machine and command", "x86_64", "iotoll run /mnt/data --bs 4k"];
-    assert_in_order(&page, &[&["x higher"][..], &charts, &ending].concat());
-    assert!(page.find("x higher") < page.find("<svg"));
+    assert_in_order(&page, &[&["times faster"][..], &charts, &ending].concat());
+    assert!(page.find("times faster") < page.find("<svg"));
     assert!(page.contains("Linux 6.12.0, 4 CPUs") && !page.contains("--destroy"));
 }
 

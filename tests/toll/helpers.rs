@@ -98,7 +98,8 @@ fn what_a_probe_writes_counts_towards_the_cap() {
 #[ignore = "needs FUSE and the initial PID namespace"]
 fn without_a_warm_up_there_is_no_probe_and_the_report_says_what_the_bill_rests_on() {
     let daemon = BurningDaemon::start("daemon", BURN);
-    let command = iotoll("run --bs 4k --time 200ms --trials 2 --warmup 0").arg(daemon.file());
+    let command =
+        iotoll("run --long --bs 4k --time 200ms --trials 2 --warmup 0").arg(daemon.file());
     let outcome = command.exits(0);
     outcome.prints("serves the storage");
     assert!(!outcome.stdout.contains("busy only during the I/O"), "{outcome}");

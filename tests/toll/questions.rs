@@ -8,7 +8,11 @@ use crate::support::run::iotoll;
 fn a_saved_record_answers_new_questions() {
     let dir = Dir::temporary();
     let path = dir.join("r.json");
-    iotoll("run --engine null --bs 4k,64k,1m --json").arg(&path).quick().exits(0).prints("per KiB");
+    iotoll("run --engine null --bs 4k,64k,1m --long --json")
+        .arg(&path)
+        .quick()
+        .exits(0)
+        .prints("per KiB");
     let report = |options| iotoll("report").arg(&path).words(options);
     report("--require iops<1").exits(4);
     report("--project 70MiB/s").exits(0).prints("extrapolation").prints("against 4k");

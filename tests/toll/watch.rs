@@ -70,7 +70,7 @@ fn descendants_count_though_they_are_orphaned_or_never_waited_for() {
 fn sleep_is_billed_for_none_of_its_neighbours_work_or_bytes() {
     let dir = Dir::public();
     let neighbours = Neighbour::ALL.map(Neighbour::start);
-    let command = iotoll("watch --json").arg(&dir.join("record.json")).words("-- sleep 1");
+    let command = iotoll("watch --long --json").arg(&dir.join("record.json")).words("-- sleep 1");
     let other_device = neighbours.iter().find_map(|one| one.device_name()).unwrap();
     for command in [command.clone().unprivileged(), command] {
         command.exits(0).complains(&format!("{other_device} (all programs)"));
@@ -112,7 +112,7 @@ fn a_command_is_billed_for_the_daemon_that_serves_it_and_the_process_that_it_wak
 fn buffered_writes_are_counted_on_their_device_and_pay_for_their_writeback() {
     let (dir, mount) = (Dir::temporary(), Mount::ext4(128 * MIB));
     let script = format!("dd if=/dev/zero of={}/file bs=1M count=48 status=none", mount.path());
-    let (outcome, counters) = mount.device().counting(|| watch(&dir, "", &script).exits(0));
+    let (outcome, counters) = mount.device().counting(|| watch(&dir, "--long", &script).exits(0));
     outcome.complains(mount.device().name());
     let record = saved(&dir);
     let case = record.at("cases.0");

@@ -69,7 +69,7 @@ fn the_faster_command_is_named_and_preparation_is_off_the_clock_and_the_bill() {
         "-n slow -n quick --runs 4 --json r.json",
         &["-p", "true", "-p", burn, "sleep 0.3", "sleep 0.02"],
     );
-    command.exits(0).prints("quick is the fastest").prints("next is slow");
+    command.exits(0).prints("quick is ").prints(" times faster than slow");
     let record: Value = serde_json::from_slice(&fs::read(dir.join("r.json")).unwrap()).unwrap();
     assert!((0.02..0.2).contains(&record.number("cases.1.summary.seconds_per_run.mean")));
     let own_seconds = ["user", "system"]

@@ -33,13 +33,14 @@ fn shape(text: &str) -> Vec<String> {
 #[ignore = "needs hyperfine"]
 fn both_run_the_same_commands_and_export_the_same_shapes() {
     for line in [
-        "-r 25 -w 2 'echo a >>log' 'echo b >>log'",
+        r#"-N -r 25 -w 2 'sh -c "echo a >>log"' 'sh -c "echo b >>log"'"#,
         "-N -r 25 true 'sleep 0.001'",
-        "-m 12 -M 12 -s 'echo s >>log' -p 'echo p >>log' -c 'echo c >>log' 'echo a >>log'",
-        "-M 3 -P delay 0.003 0.007 -D 0.002 'sleep {delay}; echo {delay} >>log'",
-        "-r 2 -P n 1 2 -n 'job {n}' 'echo {n} >>log' -u second --style basic",
-        "-r 2 -L a x,y -L b 1,2 'echo {a}{b} >>log' --output null",
-        "-r 2 --shell 'bash --norc' 'echo {1..3} >>log' -u millisecond --style none",
+        // hyperfine fails if a command takes no longer than its shell did at the start.
+        "-m 11 -M 11 -s 'echo s >>log' -p 'echo p >>log' -c 'echo c >>log' 'sleep .1; echo a >>log'",
+        "-M 2 -P delay 0.103 0.107 -D 0.002 'sleep {delay}; echo {delay} >>log'",
+        "-r 2 -P n 1 2 -n 'job {n}' 'sleep .1; echo {n} >>log' -u second --style basic",
+        "-r 2 -L a x,y -L b 1,2 'sleep .1; echo {a}{b} >>log' --output null",
+        "-r 2 --shell 'bash --norc' 'sleep .1; echo {1..3} >>log' -u millisecond --style none",
         "-r 2 --shell=none -i false --style color",
     ] {
         let (ours, theirs) = (Dir::temporary(), Dir::temporary());

@@ -2,7 +2,7 @@ use super::blame::Direction;
 use super::*;
 use crate::analysis::summarise;
 use crate::analysis::testing::{record, trial};
-use crate::record::{DeviceCounters, Summary};
+use crate::record::{Summary};
 
 fn io(read_bytes: u64, written_bytes: u64, flushes: f64) -> OwnedIo {
     OwnedIo { read_bytes, written_bytes, metadata_bytes: written_bytes / 2, flushes, requests: 0 }
@@ -67,11 +67,9 @@ fn one_devices_excess_is_scaled_down_and_does_not_hide_anothers_shortfall() {
 }
 
 #[test]
-fn a_partition_counts_no_flushes_so_the_traced_ones_stand() {
+fn where_the_kernel_counts_no_flushes_the_traced_ones_stand() {
     let rows = vec![row("logger", 1, &[("sda1", io(0, 10, 7.0))])];
-    let mut trial = interval(rows, &[("sda1", io(0, 10, 0.0))]);
-    let (name, kind) = ("sda1".to_owned(), "partition".to_owned());
-    trial.hosts[0].devices = vec![DeviceCounters { name, kind, ..DeviceCounters::default() }];
+    let trial = interval(rows, &[("sda1", io(0, 10, 0.0))]);
     assert_eq!(summary(&machine(vec![trial])).owners[0].io.flushes, 7.0);
 }
 

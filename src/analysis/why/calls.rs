@@ -2,21 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::waits;
+use super::waits::{self, traced_trials};
 use crate::analysis::io_summary::latency;
 use crate::analysis::statistics::{per, total};
-use crate::record::{Call, CallKind, CallTrace, Case, LoadKind, RequestSize, TimeShares, Trial};
-
-/// Returns the last traced run of a command, and all the traced trials of any other load.
-pub fn traced_trials(case: &Case) -> Vec<(&Trial, &CallTrace)> {
-    let traced =
-        case.trials.iter().filter_map(|one| Some((one, one.hosts.first()?.calls.as_ref()?)));
-    let mut traced = Vec::from_iter(traced);
-    if case.load == LoadKind::Command {
-        traced.drain(..traced.len().saturating_sub(1));
-    }
-    traced
-}
+use crate::record::{Call, CallKind, CallTrace, Case, RequestSize, TimeShares};
 
 /// Returns the traces of those trials as one.
 pub fn trace_of(case: &Case) -> Option<CallTrace> {

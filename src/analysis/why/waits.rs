@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::calls::traced_trials;
 use crate::analysis::statistics::{per, total};
 use crate::record::{
-    AnalysedCase, Call, CallCounters, Cause, Growth, Histogram, LoadKind, Wait, WaitKind, WorkUnit,
+    AnalysedCase, Call, CallCounters, CallTrace, Case, Cause, Growth, Histogram, LoadKind, Trial,
+    Wait, WaitKind, WorkUnit,
 };
 
 const SLOWEST_SHARE: f64 = 0.01;
@@ -178,4 +178,15 @@ fn per_unit(cases: &[&AnalysedCase], unit: WorkUnit) -> Option<(BTreeMap<WaitKin
     }
     waits.values_mut().for_each(|ns| *ns /= units);
     Some((waits, per(wall_ns, units)?))
+}
+
+/// Returns the last traced run of a command, and all the traced trials of any other load.
+pub fn traced_trials(case: &Case) -> Vec<(&Trial, &CallTrace)> {
+    let traced =
+        case.trials.iter().filter_map(|one| Some((one, one.hosts.first()?.calls.as_ref()?)));
+    let mut traced = Vec::from_iter(traced);
+    if case.load == LoadKind::Command {
+        traced.drain(..traced.len().saturating_sub(1));
+    }
+    traced
 }

@@ -51,13 +51,13 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", requires = "reference")]
     reference_name: Option<String>,
     /// Run each command with each value in place of {NAME}, as in -L level 1,9
-    #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "VALUES"], allow_hyphen_values = true)]
+    #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "VALUES"], allow_hyphen_values = true, help_heading = PARAMETERS)]
     parameter_list: Vec<String>,
     /// The same for each number from MIN to MAX
-    #[arg(short = 'P', long, num_args = 3, value_names = ["NAME", "MIN", "MAX"], allow_hyphen_values = true, action = clap::ArgAction::Set)]
+    #[arg(short = 'P', long, num_args = 3, value_names = ["NAME", "MIN", "MAX"], allow_hyphen_values = true, action = clap::ArgAction::Set, help_heading = PARAMETERS)]
     parameter_scan: Vec<String>,
     /// The step between those numbers [default: 1]
-    #[arg(short = 'D', long, value_name = "STEP", requires = "parameter_scan")]
+    #[arg(short = 'D', long, value_name = "STEP", requires = "parameter_scan", help_heading = PARAMETERS)]
     parameter_step_size: Option<String>,
     /// Run this before the first run
     #[arg(short, long, value_name = "COMMAND")]
@@ -113,6 +113,7 @@ pub struct Arguments {
     exports: Exports,
 }
 
+const PARAMETERS: &str = "Parameters";
 const ANY_FAILURE: &str = "all-non-zero";
 
 #[derive(Clone)]

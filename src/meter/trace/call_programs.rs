@@ -4,14 +4,14 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::error::Error;
+use std::io::ErrorKind;
 
 use aya::maps::{self, Array, MapData};
 use aya::programs::{Program, ProgramError};
-use aya::{Btf, Ebpf};
+use aya::{Btf, BtfError, Ebpf};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::layout::Account;
-use super::programs::is_absent;
 use super::wait_rules;
 use crate::meter::symbols::Symbols;
 use crate::record::{CallKind, WaitKind};
@@ -182,6 +182,14 @@ impl CallPrograms {
             gains.push(Gain { call, measure, count, amount, largest: sum[2].min(amount) });
         }
         gains
+    }
+}
+
+/// Whether the kernel merely lacks the program's tracepoint.
+pub fn is_absent(error: &ProgramError) -> bool {
+    match error {
+        ProgramError::SyscallError(error) => error.io_error.kind() == ErrorKind::NotFound,
+        error => matches!(error, ProgramError::Btf(BtfError::UnknownBtfTypeName { .. })),
     }
 }
 

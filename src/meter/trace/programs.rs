@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::io::ErrorKind;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 use aya::maps::{self, Array, MapData, PerCpuArray, RingBuf};
 use aya::programs::{Program, ProgramError};
-use aya::{Btf, BtfError, Ebpf, EbpfLoader, Endianness};
+use aya::{Btf, Ebpf, EbpfLoader, Endianness};
 
-use super::call_programs::{self, CallPrograms};
+use super::call_programs::{self, CallPrograms, is_absent};
 use super::layout::{Account, COUNTERS, Sum, SumKey, Sums};
 use super::module_types;
 use crate::meter::proc_stat;
@@ -194,14 +193,6 @@ fn attach(program: &mut Program, name: &str, types: &Btf) -> Result<(), ProgramE
         _ => return Err(ProgramError::UnexpectedProgramType),
     }
     Ok(())
-}
-
-/// Whether the kernel merely lacks the program's tracepoint.
-pub fn is_absent(error: &ProgramError) -> bool {
-    match error {
-        ProgramError::SyscallError(error) => error.io_error.kind() == ErrorKind::NotFound,
-        error => matches!(error, ProgramError::Btf(BtfError::UnknownBtfTypeName { .. })),
-    }
 }
 
 fn calls_on_files() -> impl Iterator<Item = u32> {

@@ -7,7 +7,7 @@ use super::{
     winner,
 };
 use crate::analysis;
-use crate::record::{Analysed, AnalysedCase, Metric};
+use crate::record::{Analysed, AnalysedCase};
 use crate::report::document::{Document, Tone};
 use crate::report::gate;
 
@@ -61,25 +61,11 @@ fn at_a_glance(mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
-/// Gives a figure with the words that say what it is.
-pub fn phrase(case: &AnalysedCase, metric: Metric, job: Option<&str>) -> Option<String> {
-    let value = metric.unit().show(case.figure(metric, job).filter(|one| one.mean > 0.0)?.mean);
-    let title = metric.title(case.load);
-    Some(match metric {
-        Metric::BytesPerSecond | Metric::UntilOnDisk => value,
-        Metric::WallSeconds => format!("{value} a run"),
-        Metric::Commits => format!("{value} commits a second"),
-        Metric::Cores => format!("{value} cores of CPU"),
-        _ if metric.is_cpu() => format!("{value} of {title}"),
-        _ => format!("{value} {title}"),
-    })
-}
-
 /// Gives the speed of each case that has no rival, and its cost if there are few.
 fn figures(cases: &[&AnalysedCase]) -> Vec<String> {
     let first = |case: &AnalysedCase, job: Option<&str>, is_cpu| {
         let metrics = case.load.metrics().iter().filter(|metric| metric.is_cpu() == is_cpu);
-        metrics.copied().find_map(|metric| phrase(case, metric, job))
+        metrics.copied().find_map(|metric| winner::phrase(case, metric, job))
     };
     let speed = |case: &AnalysedCase| match &case.jobs()[..] {
         [] | [_] => first(case, None, false),

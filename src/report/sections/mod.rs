@@ -135,7 +135,9 @@ fn main_table(document: &mut Document, record: &Analysed, long: bool) {
     let caused = owners::of_program(case, summary).filter(|_| has_written);
     document.lines(Tone::Plain, caused.map(|caused| format!("At the device: {caused}.")));
     why::call_tables(document, summary, why::MAX_CALLS_IN_BRIEF);
-    if case.load == LoadKind::Machine || !record.settings.devices.is_empty() {
+    // Only the drive counts a tape's bytes.
+    let has_tape = summary.devices.iter().any(|device| device.kind == "tape");
+    if case.load == LoadKind::Machine || has_tape || !record.settings.devices.is_empty() {
         case_details::devices(document, case, summary);
     }
     if case.load == LoadKind::Machine {

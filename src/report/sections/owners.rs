@@ -88,11 +88,12 @@ pub fn of_program(case: &Case, summary: &Summary) -> Option<String> {
     let runs = f64::from(summary.run.runs.unwrap_or(1));
     let metadata = io.metadata_share().map(|share| format!("({} metadata)", percent(share)));
     let written = format!("{} written", size(io.device_written_bytes as f64 / runs));
-    let flushes = flushes(io.flushes / runs);
+    // A command's table has its flushes, without the closing one that iotoll makes.
+    let flushes = case.load.is_live().then(|| flushes(io.flushes));
     let figures = [
         Some(joined([Some(written), metadata], " ")),
         Some(format!("{} read", size(io.device_read_bytes as f64 / runs))),
-        Some(format!("{flushes} {}", if flushes == "1" { "flush" } else { "flushes" })),
+        flushes.map(|n| format!("{n} {}", if n == "1" { "flush" } else { "flushes" })),
         summary.write_amplification.map(|ratio| format!("amplification {}", FACTOR.show(ratio))),
     ];
     (io != DeviceIo::default()).then(|| joined(figures, ", "))

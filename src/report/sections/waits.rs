@@ -1,7 +1,6 @@
 //! How slow a load's calls were, what they waited for, and because of whom.
 
-use crate::analysis::why::calls::traced_trials;
-use crate::analysis::why::waits::{held_up_call, known, phrase, words};
+use crate::analysis::why::waits::{held_up_call, known, phrase, traced_trials, words};
 use crate::plan::format::{nanoseconds, percent, seconds};
 use crate::record::{Analysed, AnalysedCase, Call, Cause, Growth, Summary, Wait};
 use crate::report::document::Document;

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::answer::phrase;
 use super::huge_pages;
 use crate::analysis::more_trials;
 use crate::plan::format::{percent, plural};
@@ -27,10 +26,13 @@ fn words(metric: Metric) -> [&'static str; 4] {
 pub fn sentence(record: &Analysed, ranking: &Ranking) -> String {
     let Ranking { metric, job, leaders, behind, lead, are_the_same } = ranking;
     let [best, verb, better, worse] = words(*metric);
-    let label = |case: usize| &record.cases[case].label;
+    let op = shared_op(record, ranking);
+    let label = |case: usize| {
+        record.cases[case].label.split(' ').filter(|word| Some(*word) != op).join(" ")
+    };
     let named = |cases: &[usize]| {
         let rest = cases.len().saturating_sub(MAX_NAMED) as u64;
-        let first = cases.iter().take(MAX_NAMED).map(|&case| label(case).clone());
+        let first = cases.iter().take(MAX_NAMED).map(|&case| label(case));
         in_prose(first.chain((rest > 0).then(|| plural(rest, "other"))))
     };
     let times = |way: &str| match lead {
@@ -60,16 +62,28 @@ pub fn sentence(record: &Analysed, ranking: &Ranking) -> String {
         (_, []) => format!("The trials cannot tell which is {best} of {}", named(leaders)),
         _ => format!("{} are {best}, in no clear order", named(leaders)),
     };
-    let stream = job.as_ref().map(|job| format!("{job}: ")).unwrap_or_default();
+    let topic = job.as_deref().or(op).map(|topic| format!("{topic}: ")).unwrap_or_default();
     let compared = leaders.iter().chain(behind.first()).filter(|_| metric.is_cpu());
-    format!("{stream}{text}{}.", huge_pages::caveat(compared.map(|&case| &record.cases[case])))
+    format!("{topic}{text}{}.", huge_pages::caveat(compared.map(|&case| &record.cases[case])))
 }
 
-/// Says what would settle a ranking that has no order at all.
+/// Returns the operation that every rival's label names, so that a sentence can name it once.
+fn shared_op<'a>(record: &'a Analysed, ranking: &Ranking) -> Option<&'a str> {
+    let op = &record.cases[*ranking.leaders.first()?].workloads.first()?.op;
+    let is_named = |&case: &usize| {
+        let label = &record.cases[case].label;
+        label != op && label.split(' ').filter(|word| word == op).count() == 1
+    };
+    let is_shared = ranking.leaders.iter().chain(&ranking.behind).all(is_named);
+    (is_shared && ranking.job.is_none()).then_some(op)
+}
+
+/// Says what would settle the rankings, if none has an order.
 pub fn advice(record: &Analysed) -> Option<String> {
     let is_open =
         |one: &Ranking| one.leaders.len() > 1 && one.behind.is_empty() && !one.are_the_same;
-    let is_wanted = record.gate.is_none() && record.rankings.iter().any(is_open);
+    let has_order = record.rankings.iter().any(|one| !one.behind.is_empty());
+    let is_wanted = record.gate.is_none() && !has_order && record.rankings.iter().any(is_open);
     is_wanted.then(|| more_trials().sentence(record.advice_command()))
 }
 
@@ -82,4 +96,18 @@ pub fn extremes(cases: &[&AnalysedCase]) -> Option<String> {
     let [fastest, slowest] = [ends.0.1, ends.1.1]
         .map(|case| Some(format!("{} for {}", phrase(case, metric, None)?, case.label)));
     Some(format!("The speed ranges from {} to {}.", slowest?, fastest?))
+}
+
+/// Gives a figure with the words that say what it is.
+pub fn phrase(case: &AnalysedCase, metric: Metric, job: Option<&str>) -> Option<String> {
+    let value = metric.unit().show(case.figure(metric, job).filter(|one| one.mean > 0.0)?.mean);
+    let title = metric.title(case.load);
+    Some(match metric {
+        Metric::BytesPerSecond | Metric::UntilOnDisk => value,
+        Metric::WallSeconds => format!("{value} a run"),
+        Metric::Commits => format!("{value} commits a second"),
+        Metric::Cores => format!("{value} cores of CPU"),
+        _ if metric.is_cpu() => format!("{value} of {title}"),
+        _ => format!("{value} {title}"),
+    })
 }
