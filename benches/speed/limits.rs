@@ -18,10 +18,7 @@ type Limit = (fn() -> f64, f64);
 const LIMITS: &[(&str, Limit)] = &[
     (
         "memory-16-tib, MB",
-        (
-            || cost("run --engine null --pattern random --size 16t --trials 3").peak_bytes / 1e6,
-            8.0,
-        ),
+        (|| cost("run --engine null --pattern random --size 16t --trials 3").peak_bytes / 1e6, 8.0),
     ),
     ("memory-long-run, 30 s over 1 s", (long_run_growth, 1.05)),
     ("start-inspect, ms", (|| start_to_exit_ms("inspect"), 10.0)),
@@ -55,7 +52,9 @@ const GROWTH: &[(&str, Growth)] = &[
         let script = format!("for i in $(seq {}); do sleep 1 & done; wait", 200 * times);
         cost_with_file("watch --json run.json --html run.html -- sh", &script)
     }),
-    ("growth-parameters, 50", |times| cost(&format!("compare -N -r 10 -P n 1 {} true", 50 * times))),
+    ("growth-parameters, 50", |times| {
+        cost(&format!("compare -r 10 -P n 1 {} n={{n}}", 50 * times))
+    }),
     ("growth-record, an hour", |times| {
         let mut record = iotoll("run --engine null --bs 4k --time 3.6s --trials 1").record();
         let trial = |round| {
@@ -63,13 +62,19 @@ const GROWTH: &[(&str, Growth)] = &[
             trial["round"] = round;
             trial
         };
-        record["cases"][0]["trials"] = (1..=1000 * times).map(|round| trial(round.into())).collect();
+        record["cases"][0]["trials"] =
+            (1..=1000 * times).map(|round| trial(round.into())).collect();
         cost_with_file("report --json run.json --html run.html", &record.to_string())
     }),
     ("growth-trace, a million lines", |times| {
-        let reads = (0..1_000_000 * times).map(|line| format!("data read {} 4096\n", line % 256 * 4096));
-        let trace = format!("fio version 2 iolog\ndata add\ndata open\n{}", String::from_iter(reads));
-        cost_with_file("fio --name=r --ioengine=null --json run.json --html run.html --read_iolog", &trace)
+        let reads =
+            (0..1_000_000 * times).map(|line| format!("data read {} 4096\n", line % 256 * 4096));
+        let trace =
+            format!("fio version 2 iolog\ndata add\ndata open\n{}", String::from_iter(reads));
+        cost_with_file(
+            "fio --name=r --ioengine=null --json run.json --html run.html --read_iolog",
+            &trace,
+        )
     }),
     ("growth-sections, 100", |times| {
         let sections = (0..100 * times).map(|number| format!("[job{number}]\nsize=64k\n"));

@@ -5,12 +5,11 @@ use super::devices::{self, Bytes};
 use super::document::{Document, Tone, printable};
 use super::lists::{joined, non_empty};
 use super::sections::{overview, owners, toll};
-use super::table::Row;
 use crate::analysis::owners::worst;
 use crate::plan::format::{duration, percent, rate};
 use crate::record::{Case, CpuSummary, LoadKind, Record, Summary};
 
-const MAX_PARTS_IN_A_LINE: usize = 5;
+const MAX_PARTS_IN_A_LINE: usize = 3;
 const MAX_OWNERS_IN_A_LINE: usize = 3;
 
 /// Shows the traced machine's totals since the start.
@@ -57,7 +56,9 @@ fn cores(cpu: &CpuSummary) -> String {
 }
 
 pub fn line(case: &Case, summary: &Summary, elapsed_seconds: f64) -> String {
-    let devices = devices::rows(summary, "", Bytes::PerSecond).into_iter().map(Row::in_words);
+    let busy = summary.devices.iter().filter(|one| one.read_bytes + one.write_bytes > 0);
+    let devices =
+        busy.map(|one| traffic(one.name.clone(), [one.write_bytes, one.read_bytes], summary));
     let devices = non_empty(joined(devices, ", ")).unwrap_or_else(|| "no I/O".to_owned());
     let mut parts: Vec<_> = summary.cpu.parts.iter().filter(|part| part.cores >= 0.0005).collect();
     parts.sort_by(|a, b| b.cores.total_cmp(&a.cores));
@@ -65,21 +66,22 @@ pub fn line(case: &Case, summary: &Summary, elapsed_seconds: f64) -> String {
     let parts = joined(parts.iter().map(|p| format!("{} {:.3}", part_name(p), p.cores)), ", ");
     let cores = cores(&summary.cpu);
     let owners = worst_owners(summary).filter(|_| case.load == LoadKind::Machine);
-    let line = format!("{elapsed_seconds:.1} s | {devices} | {cores} | {parts}");
-    printable(&joined([Some(line), owners], " | ")) + "\n"
+    let causes = owners.unwrap_or(parts);
+    printable(&format!("{elapsed_seconds:.1} s | {devices} | {cores} | {causes}")) + "\n"
+}
+
+fn traffic(name: String, [written_bytes, read_bytes]: [u64; 2], summary: &Summary) -> String {
+    let moved = |verb: &str, bytes: u64| {
+        (bytes > 0).then(|| format!("{verb} {}", rate(bytes as f64 / summary.wall_seconds)))
+    };
+    joined([Some(name), moved("written", written_bytes), moved("read", read_bytes)], " ")
 }
 
 fn worst_owners(summary: &Summary) -> Option<String> {
     let rows = worst(&summary.owners, MAX_OWNERS_IN_A_LINE);
     let named = rows.iter().filter(|owner| owner.io.bytes() > 0).map(|owner| {
-        let moved = |verb: &str, bytes: u64| {
-            (bytes > 0).then(|| format!("{verb} {}", rate(bytes as f64 / summary.wall_seconds)))
-        };
-        let written = moved("written", owner.io.device_written_bytes);
-        joined(
-            [Some(owners::full_name(owner)), written, moved("read", owner.io.device_read_bytes)],
-            " ",
-        )
+        let bytes = [owner.io.device_written_bytes, owner.io.device_read_bytes];
+        traffic(owners::full_name(owner), bytes, summary)
     });
     non_empty(joined(named, ", "))
 }

@@ -1,7 +1,5 @@
 //! Tables, built from rows whose cells each name their column.
 
-use itertools::Itertools;
-
 use crate::record::{Estimate, LoadKind, Metric, Summary};
 
 /// From this margin on, the interval reaches zero or twice the figure, and says nothing.
@@ -76,12 +74,6 @@ impl Row {
         metrics.iter().fold(self, |row, &metric| row.metric(metric, load, metric.of(summary)))
     }
 
-    /// Returns each cell after its column's title, for a line that has no table around it.
-    pub fn in_words(self) -> String {
-        let cells = self.0.iter().filter(|(_, text)| !text.is_empty());
-        cells.map(|(column, text)| format!("{} {text}", column.title())).join(" ")
-    }
-
     pub fn cell(mut self, column: Column, text: Option<String>) -> Self {
         self.0.push((column, text.unwrap_or_default()));
         self
@@ -130,8 +122,10 @@ impl Table {
     pub fn rough_note(&self) -> Option<String> {
         let mut cells = self.rows.iter().flat_map(|row| row.iter().zip(&self.columns));
         cells
-            .any(|(cell, column)| !matches!(column, Column::Text(_)) && cell.starts_with(ROUGH_MARK))
-            .then(|| format!("{ROUGH_MARK} marks a figure that varied too much between trials to give a range."))
+            .any(|(cell, column)| {
+                !matches!(column, Column::Text(_)) && cell.starts_with(ROUGH_MARK)
+            })
+            .then(|| format!("{ROUGH_MARK} marks a figure that varied too much for a range."))
     }
 
     /// Returns the table with only the columns for which `keep` holds, given the column and its index.

@@ -233,3 +233,13 @@ fn a_daemon_that_the_first_release_billed_stays_billed_only_where_a_server_is_li
     assert_eq!(with_daemon("compare", ""), (Some(820 + 250), served));
     assert_eq!(with_daemon("run", "ext4").1, None);
 }
+
+#[test]
+fn the_usual_reports_are_short_and_fit_a_hundred_columns() {
+    for (name, most_words) in [("survey", 300), ("run", 250), ("watch", 100), ("compare", 100)] {
+        let path = format!("{FIXTURES}/format-1/{name}.json");
+        let report = iotoll("report").arg(&path).exits(0).stdout;
+        assert!(report.split_whitespace().count() <= most_words, "{report}");
+        assert!(report.lines().all(|line| line.chars().count() <= 100), "{report}");
+    }
+}

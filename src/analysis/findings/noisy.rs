@@ -47,7 +47,11 @@ fn disturbed(subject: &Subject) -> Option<Occurrence> {
     let is_sound =
         |figure: Estimate| figure.relative_margin().is_some_and(|share| share <= SOUND_SHARE);
     let speed = summary.run.seconds_per_run.unwrap_or(summary.overall.iops);
-    if spoilt == 0 || (is_sound(speed) && summary.cpu.cores.is_none_or(is_sound)) {
+    // A running program's figures say what happened, and no interval can be repeated.
+    if spoilt == 0
+        || case.load.is_live()
+        || (is_sound(speed) && summary.cpu.cores.is_none_or(is_sound))
+    {
         return None;
     }
     let message = format!(

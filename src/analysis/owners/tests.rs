@@ -2,7 +2,7 @@ use super::blame::Direction;
 use super::*;
 use crate::analysis::summarise;
 use crate::analysis::testing::{record, trial};
-use crate::record::{Summary};
+use crate::record::Summary;
 
 fn io(read_bytes: u64, written_bytes: u64, flushes: f64) -> OwnedIo {
     OwnedIo { read_bytes, written_bytes, metadata_bytes: written_bytes / 2, flushes, requests: 0 }

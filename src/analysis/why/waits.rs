@@ -10,6 +10,7 @@ use crate::record::{
     Wait, WaitKind, WorkUnit,
 };
 
+const ITSELF: &str = "itself";
 const SLOWEST_SHARE: f64 = 0.01;
 /// An owner is listed from this share of a kind of wait, and named in a sentence from the second.
 const MIN_LISTED_SHARE: f64 = 0.05;
@@ -82,7 +83,7 @@ fn summed<'a>(
     for call in calls {
         for wait in &call.waits {
             let neighbour = wait.neighbour.as_ref().map(|one| (one.name.as_str(), one.process_id));
-            let cause = neighbour.or(wait.is_own.then_some(("itself", None)));
+            let cause = neighbour.or(wait.is_own.then_some((ITSELF, None)));
             let parts = wait.ns_by_latency.iter();
             let ns: f64 = parts.map(|(from, ns)| share(&call.latency, *from) * *ns as f64).sum();
             *kinds.entry(wait.kind).or_default().entry(cause).or_default() += ns / 1e9;
@@ -92,6 +93,7 @@ fn summed<'a>(
     let least = MIN_SHARE_OF_ALL * of_known.flat_map(|(_, causes)| causes.values()).sum::<f64>();
     let waits = kinds.into_iter().map(|(name, causes)| {
         let seconds = causes.values().sum();
+        let causes = with_namesakes_joined(&causes, MIN_NAMED_SHARE * seconds);
         let listed =
             causes.into_iter().filter(|(_, part)| *part >= least.max(MIN_LISTED_SHARE * seconds));
         let causes = listed.filter_map(|(cause, seconds)| {
@@ -102,6 +104,30 @@ fn summed<'a>(
     });
     let waits = waits.filter(|wait| wait.seconds > 0.0);
     waits.sorted_by(|a, b| b.seconds.total_cmp(&a.seconds)).collect()
+}
+
+/// The seconds of a wait by the name and id of the process that caused them, if any did.
+type Causes<'a> = BTreeMap<Option<(&'a str, Option<u32>)>, f64>;
+
+/// A script may run a program again and again. Its processes then count as one cause with no id,
+/// unless one of them has `large_seconds` by itself.
+fn with_namesakes_joined<'a>(causes: &Causes<'a>, large_seconds: f64) -> Causes<'a> {
+    let by_name = causes.iter().into_group_map_by(|(cause, _)| cause.map(|(name, _)| name));
+    let mut joined = Causes::new();
+    for namesakes in by_name.values() {
+        let keeps_ids =
+            namesakes.len() == 1 || namesakes.iter().any(|(_, part)| **part >= large_seconds);
+        for (cause, part) in namesakes {
+            let cause = cause.map(|(name, pid)| (name, pid.filter(|_| keeps_ids)));
+            *joined.entry(cause).or_default() += **part;
+        }
+    }
+    joined
+}
+
+/// Gives words such as "dd (pid 4242)".
+pub fn full_name(Cause { name, pid, .. }: &Cause) -> String {
+    pid.map_or_else(|| name.clone(), |pid| format!("{name} (pid {pid})"))
 }
 
 /// Leaves out the waits for pipes and the like, which are a program's idle time.
@@ -123,7 +149,7 @@ pub fn held_up_call<'a>(case: &'a AnalysedCase) -> Option<&'a Call> {
 pub fn phrase(wait: &Wait) -> String {
     let large = wait.caused_by.iter().filter(|one| one.seconds >= MIN_NAMED_SHARE * wait.seconds);
     let names =
-        large.filter_map(|one| Some(format!("{} (pid {})", one.name, one.pid?))).join(" and ");
+        large.filter(|one| one.pid.is_some() || one.name != ITSELF).map(full_name).join(" and ");
     let work = match wait.name {
         WaitKind::Flush | WaitKind::Writeback => "writes from ",
         WaitKind::Journal | WaitKind::Device => "I/O from ",
@@ -189,4 +215,23 @@ pub fn traced_trials(case: &Case) -> Vec<(&Trial, &CallTrace)> {
         traced.drain(..traced.len().saturating_sub(1));
     }
     traced
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_short_processes_of_one_name_are_one_cause() {
+        let cause = |name, pid, seconds| (Some((name, Some(pid))), seconds);
+        let mut causes = Causes::from_iter((1..=6).map(|pid| cause("dd", pid, 1.0)));
+        causes.extend([cause("tar", 7, 3.0), cause("tar", 8, 0.5), cause("cp", 9, 0.5)]);
+        let expected = [
+            (Some(("dd", None)), 6.0),
+            cause("tar", 7, 3.0),
+            cause("tar", 8, 0.5),
+            cause("cp", 9, 0.5),
+        ];
+        assert_eq!(with_namesakes_joined(&causes, 2.5), Causes::from(expected));
+    }
 }

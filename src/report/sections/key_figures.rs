@@ -56,17 +56,23 @@ fn of_calls(record: &Analysed) -> Option<Figures> {
 }
 
 fn of_cases(record: &Analysed) -> Figures {
+    let best = record.tuning.as_ref().and_then(|tuning| record.cases.get(tuning.best?));
+    let only = best.or(record.cases.first().filter(|_| record.cases.len() == 1));
     let figure = |case: &AnalysedCase, metric: Metric, job: Option<&str>| {
         let value =
             case.figure(metric, job).filter(|one| one.mean > 0.0 && !case.was_cut_short())?;
-        let label = (record.cases.len() > 1).then_some(case.label.as_str());
+        let label = only.is_none().then_some(case.label.as_str());
         let words =
             Vec::from_iter([label, job, Some(metric.title(case.load))].into_iter().flatten());
         Some((metric.unit().show(value.mean), words.join(", ")))
     };
-    let best = record.tuning.as_ref().and_then(|tuning| record.cases.get(tuning.best?));
-    if let Some(case) = best.or(record.cases.first().filter(|_| record.cases.len() == 1)) {
-        let shown = case.load.judged_metrics().iter().chain([&Metric::Cores]);
+    if let Some(case) = only {
+        // A search has a p99 of its own, in its sentence.
+        let shown = case.load.metrics().iter().filter(|metric| match metric {
+            Metric::BytesPerSecond | Metric::Iops | Metric::Cores => true,
+            Metric::LatencyP99Ns => best.is_none(),
+            other => case.load.judged_metrics().contains(other),
+        });
         return shown.filter_map(|&metric| figure(case, metric, None)).collect();
     }
     let ranked = record.rankings.iter().flat_map(|ranking| {

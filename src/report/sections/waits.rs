@@ -1,6 +1,6 @@
 //! How slow a load's calls were, what they waited for, and because of whom.
 
-use crate::analysis::why::waits::{held_up_call, known, phrase, traced_trials, words};
+use crate::analysis::why::waits::{full_name, held_up_call, known, phrase, traced_trials, words};
 use crate::plan::format::{nanoseconds, percent, seconds};
 use crate::record::{Analysed, AnalysedCase, Call, Cause, Growth, Summary, Wait};
 use crate::report::document::Document;
@@ -11,6 +11,7 @@ use crate::report::table::Row;
 const MIN_TAIL_FACTOR: f64 = 3.0;
 /// Waits with a smaller share of the time in calls are left to the record.
 const MIN_SHOWN_SHARE: f64 = 0.005;
+const MAX_CAUSES: usize = 2;
 const MAX_CASES_IN_OPENING: usize = 2;
 
 /// Returns the sentences that open a report, where waiting matters more than the CPU does.
@@ -54,10 +55,8 @@ pub fn table(document: &mut Document, summary: &Summary) {
     let shown = summary.waits.iter().filter(|wait| wait.seconds >= MIN_SHOWN_SHARE * in_calls);
     document.table(shown.map(|wait| {
         let slowest = summary.slowest_waits.iter().find(|one| one.name == wait.name);
-        let cause = |Cause { name, pid, seconds }: &Cause| {
-            let pid = pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
-            format!("{name}{pid} {}", percent(seconds / wait.seconds))
-        };
+        let cause =
+            |one: &Cause| format!("{} {}", full_name(one), percent(one.seconds / wait.seconds));
         Row::new("calls waited for", wait.name.word())
             .number("time", seconds(wait.seconds))
             .number("share", percent(wait.seconds / sum(&summary.waits)))
@@ -65,7 +64,10 @@ pub fn table(document: &mut Document, summary: &Summary) {
                 "in slowest 1%",
                 slowest.map(|one| percent(one.seconds / sum(&summary.slowest_waits))),
             )
-            .text("behind", non_empty(joined(wait.caused_by.iter().map(cause), ", ")))
+            .text(
+                "behind",
+                non_empty(joined(wait.caused_by.iter().take(MAX_CAUSES).map(cause), ", ")),
+            )
     }));
 }
 

@@ -11,7 +11,9 @@ const THREAD: Account = Account::Process(12);
 const BLOCK: f64 = 4096.0;
 const SECOND: Duration = Duration::from_secs(1);
 
-fn sums(entries: &[(Account, Account, &[(Counter, f64)])]) -> Sums {
+type Counts<'a> = &'a [(Counter, f64)];
+
+fn sums(entries: &[(Account, Account, Counts)]) -> Sums {
     let entry = |&(owner, through, counters): &(_, _, &[(Counter, f64)])| {
         let mut sum = Sum::default();
         counters.iter().for_each(|&(counter, value)| sum[counter] = value);

@@ -22,19 +22,20 @@ struct Plot {
     right: i32,
 }
 
-pub fn side_by_side(panels: &[Panel], x: &Axis, width: i32) -> Part {
+/// `all` the chart's panels have the same range of `x`.
+pub fn side_by_side(panels: &[Panel], all: &[Panel], x: &Axis, width: i32) -> Part {
     let panel_width = width / panels.len() as i32;
     let markup = html! {
         @for (panel, column) in panels.iter().zip(0..) {
-            (moved((column * panel_width, 0), lines(panel, x, panel_width)))
+            (moved((column * panel_width, 0), lines(panel, all, x, panel_width)))
         }
     };
     (markup, BOTTOM + 50)
 }
 
-fn lines(panel: &Panel, x: &Axis, width: i32) -> Markup {
+fn lines(panel: &Panel, all: &[Panel], x: &Axis, width: i32) -> Markup {
     let plot = Plot {
-        x: x.fit(panel.points().map(|point| point.x)),
+        x: x.fit(all.iter().flat_map(Panel::points).map(|point| point.x)),
         y: panel.y.fit(panel.points().flat_map(|point| [point.y.mean, top_of(point.y)])),
         right: width - RIGHT_MARGIN,
     };

@@ -7,6 +7,7 @@ mod shapes;
 use maud::{Markup, html};
 
 use self::shapes::{Anchor, label, symbol};
+use super::axis::Spacing;
 use super::chart::{Chart, Kind, Mark, Panel, Point};
 use super::colour::Colour;
 use super::text::{self, FONT_PIXELS};
@@ -60,10 +61,14 @@ fn moved((x, y): (i32, i32), markup: Markup) -> Markup {
 }
 
 fn body(chart: &Chart, width: i32) -> Vec<Part> {
-    let across = ((width / NARROWEST_PANEL_PIXELS) as usize).min(chart.panels.len()).max(1);
+    // Panels over time go one below the other, so that the eye can match their moments.
+    let across = match &chart.kind {
+        Kind::Lines(x) if matches!(x.spacing, Spacing::Linear) => 1,
+        _ => ((width / NARROWEST_PANEL_PIXELS) as usize).min(chart.panels.len()).max(1),
+    };
     let rows = chart.panels.chunks(across).map(|panels| match &chart.kind {
         Kind::Bars(rows) => bars::side_by_side(panels, rows, width),
-        Kind::Lines(x) => lines::side_by_side(panels, x, width),
+        Kind::Lines(x) => lines::side_by_side(panels, &chart.panels, x, width),
     });
     [legend(chart, width)].into_iter().chain(rows).collect()
 }
