@@ -239,8 +239,8 @@ fn an_ordinary_user_gets_the_old_view_and_one_line_on_root() {
     ] {
         let outcome = iotoll(words).unprivileged().exits(0);
         let text = format!("{}{}", outcome.stdout, outcome.stderr);
-        assert_eq!(text.matches("as root").count(), 1, "{outcome}");
-        assert!(text.contains("Run as root to") && !text.contains("owner"), "{outcome}");
+        assert_eq!(text.matches("Run as root to").count(), 1, "{outcome}");
+        assert!(!text.contains("owner"), "{outcome}");
     }
     let record = iotoll("watch --time 100ms").unprivileged().record();
     assert!(record["settings"]["by"].is_null() && record.at("cases.0.summary")["owners"].is_null());

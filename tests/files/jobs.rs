@@ -94,7 +94,7 @@ fn crystaldiskmarks_rows_have_its_names_sizes_and_units() {
         ("RND4K Q1T1", 4096, 1),
     ];
     for (row, (name, block_bytes, depth)) in rows.into_iter().enumerate() {
-        let line = outcome.stdout.lines().find(|line| line.starts_with(name)).unwrap();
+        let line = outcome.stdout.lines().rfind(|line| line.starts_with(name)).unwrap();
         for (case, op) in [(row, "read"), (row + rows.len(), "write")] {
             let case = record.at(&format!("cases.{case}"));
             let workload = case.at("workloads.0");

@@ -70,8 +70,7 @@ fn what_is_left_of_the_machine(guest: &mut Guest) {
 
     let stand_in = "dd if=/dev/zero of=/mnt/a/file bs=8k count=128";
     let watch = recipe("watch", &[("iozone -i 0 -i 1 -r 8k -s 32m -f /mnt/a/file", stand_in)]);
-    let name = guest.name_of(IDE);
-    guest.exits(0, &format!("iotoll {watch}")).complains("Toll").complains(&name);
+    guest.exits(0, &format!("iotoll {watch}")).complains("At the device: 1.0");
     guest.sh("umount /mnt/a /mnt/b");
 }
 

@@ -13,7 +13,7 @@ use crate::support::tool;
 fn every_report_names_the_hosts() {
     let (dir, out) = (Dir::temporary(), Dir::temporary());
     let [three, alone] = ["three.json", "alone.json"].map(|name| out.join(name));
-    let command = |path: &str| run_on(dir.path(), "--size 1m --bs 4k,64k --json").arg(path);
+    let command = |path: &str| run_on(dir.path(), "--size 1m --bs 4k,64k --long --json").arg(path);
     let live = Job::on("ash.example.org ash.example.org birch").of(command(&three)).exits(0);
     live.prints("3 ranks on 2 hosts").prints("% of the others").prints("mpirun -n 3 iotoll run");
     assert_eq!(live.stdout.matches("iotoll run on").count(), 1);

@@ -69,7 +69,7 @@ fn a_daemon_that_burns_is_user_time() {
 fn btrfs_shows_its_checksums_and_its_compression() {
     let case = |options| {
         let mount = Mount::btrfs(options);
-        let write = "--op write --mode buffered --size 64m --bytes 64m --why";
+        let write = "--op write --mode buffered --size 64m --bytes 64m --data 2:1 --why";
         run_on(mount.path(), write).record().at("cases.0").clone()
     };
     let (plain, compressed) = (case("defaults"), case("compress-force=zstd"));
