@@ -167,16 +167,23 @@ pub fn write_amplification(case: &Case, trials: &[&Trial], rests: &[IdleDevices]
     per(reached, total(own.map(|stream| stream.bytes)) as f64).filter(|ratio| *ratio > 0.0)
 }
 
-/// Holds a traced program's bytes at the device against those of its write calls. Writes through
-/// `mmap` or a queue are in no call, and a program that has them gets no figure.
+/// Holds a traced program's bytes at the device against those of its write calls. There is no figure
+/// if those are not what it wrote to files: it may write to a pipe, or by `mmap`, a queue or a server.
 fn program_amplification(case: &Case, trials: &[&Trial]) -> Option<f64> {
     const LARGEST_FOLIO_BYTES: u64 = 2 << 20;
-    let at_device = caused(case, trials)?.into_iter().map(|caused| caused.io.written_bytes);
+    let caused = caused(case, trials)?;
     let io = trials.iter().map(|trial| cpu_of(trial).own.io).reduce(|a, b| Some(a?.plus(b?)))??;
     let most_by_calls =
         total([io.write_call_bytes, io.write_calls.saturating_mul(LARGEST_FOLIO_BYTES)]);
-    per(total(at_device) as f64, io.write_call_bytes as f64)
-        .filter(|ratio| *ratio > 0.0 && io.write_bytes <= most_by_calls)
+    let helpers = caused.iter().flat_map(|caused| &caused.tasks).filter(|task| !task.kernel);
+    let own_ns = total(trials.iter().map(|trial| cpu_of(trial).own.whole_ns()));
+    // Whoever reads its messages works for it too, but only a little.
+    let has_server = total(helpers.map(|task| task.cpu_ns)) > own_ns / 4;
+    let are_calls_to_files = case.layers().any(|layer| layer.is_fuse())
+        || !has_server && io.write_bytes >= io.write_call_bytes / 10 * 9;
+    let at_device = total(caused.iter().map(|caused| caused.io.written_bytes));
+    per(at_device as f64, io.write_call_bytes as f64)
+        .filter(|ratio| *ratio > 0.0 && are_calls_to_files && io.write_bytes <= most_by_calls)
 }
 
 /// The devices whose counters say whether a target's data left memory. `None` if some of the data

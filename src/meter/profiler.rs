@@ -43,7 +43,7 @@ struct Stacks {
     own: HashSet<u32>,
     /// The threads of those processes that are not billed.
     meter_threads: HashSet<u32>,
-    /// The other programs that were there at the start. One that comes later is no helper.
+    /// The other programs that were there at the start. Only the trace can make a later one a helper.
     programs: HashSet<u32>,
     samples: HashMap<Owner, HashMap<Vec<Frame>, u64>>,
     throttles: u64,
@@ -118,6 +118,8 @@ impl Source for Profiler {
     fn finish(&mut self, measured: &mut Measured) {
         let mut stacks = lock(&self.stacks);
         stacks.drain();
+        let traced = measured.host.cpu.caused.iter().flat_map(|caused| &caused.tasks);
+        stacks.programs.extend(traced.flat_map(|task| task.ns_by_pid.keys()));
         measured.profile = Some(stacks.profile());
         measured.host.calls.iter_mut().for_each(|calls| calls.mapped_bytes = stacks.mapped_bytes);
     }
@@ -179,17 +181,18 @@ impl Stacks {
             return Some(Owner::Own);
         }
         let Stat { name, is_kernel, .. } = Stat::read(&folder(pid))?;
-        if is_kernel {
-            Some(Owner::KernelThread { name })
-        } else {
-            self.programs.contains(&pid).then_some(Owner::Process { name, pid })
-        }
+        Some(if is_kernel { Owner::KernelThread { name } } else { Owner::Process { name, pid } })
     }
 
     fn profile(&self) -> Profile {
         let names =
             |frames: &[Frame]| frames.iter().map(|&frame| self.symbols.name(frame)).collect();
-        let stacks = self.samples.iter().flat_map(|(owner, stacks)| {
+        let may_help = |owner: &Owner| match owner {
+            Owner::Process { pid, .. } => self.programs.contains(pid),
+            _ => true,
+        };
+        let kept = self.samples.iter().filter(|(owner, _)| may_help(owner));
+        let stacks = kept.flat_map(|(owner, stacks)| {
             stacks.iter().map(move |(frames, samples)| (owner, names(frames), *samples))
         });
         let (lost_samples, throttles) = (self.rings.lost, self.throttles);

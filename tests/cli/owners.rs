@@ -210,7 +210,7 @@ fn a_terminal_shows_the_totals_so_far_in_place_and_then_only_the_report() {
     // The last column has the cores, which the report works out interval by interval.
     let row = |screen: &str| {
         let line = screen.lines().rfind(|line| line.starts_with("dd ")).unwrap();
-        line.rsplit_once(' ').unwrap().0.trim_end().to_owned()
+        Vec::from_iter(line.rsplit_once(' ').unwrap().0.split_whitespace()).join(" ")
     };
     assert!(screens[4].contains("dd causes") && !screens[4].contains("totals over"), "{drawn}");
     assert_eq!(row(screens[3]), row(screens[4]), "{drawn}");

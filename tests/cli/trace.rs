@@ -9,10 +9,11 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::support::block::{LoopDevice, LoopOptions};
 use crate::support::files::Dir;
 use crate::support::fuse::BurningDaemon;
 use crate::support::json::Fields;
-use crate::support::mount::Mount;
+use crate::support::mount::{Mount, make_ext4};
 use crate::support::neighbours::start_writer;
 use crate::support::run::iotoll;
 use crate::support::watch::{saved, watch};
@@ -88,6 +89,18 @@ fn a_logger_beside_a_bulk_writer_has_the_bytes_that_it_writes_alone() {
         assert!((0.8..1.25).contains(&ratio), "{ratio}: {summary}");
         assert!(summary.number("write_amplification") > 40.0, "{summary}");
     }
+}
+
+#[test]
+#[ignore = "needs root, eBPF and loop devices"]
+fn pages_that_a_loop_device_passes_on_count_once() {
+    let device =
+        LoopDevice::filled_with(64 * MIB, LoopOptions { direct_io: true, ..Default::default() });
+    make_ext4(device.path());
+    let (dir, mount) = (Dir::temporary(), Mount::of(device.path(), &[]));
+    watch(&dir, "", &format!("head -c 16M /dev/zero > {}/file", mount.path())).exits(0);
+    let bytes = saved(&dir).count("cases.0.summary.owners.0.device_written_bytes");
+    assert!((16 * MIB..20 * MIB).contains(&bytes), "{bytes}");
 }
 
 #[test]

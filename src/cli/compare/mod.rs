@@ -165,7 +165,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             program_name(&handling.shell[0])
         ));
     }
-    let mut settings = arguments.verdicts.settings(Subcommand::Compare);
+    let mut settings =
+        arguments.verdicts.settings(Subcommand::Compare).with_schedule(&plan.schedule);
     arguments.gate.apply_to(&mut settings, plan.cases.len())?;
     let server = arguments.server.attach_beside_command()?;
     let execution = Execution {

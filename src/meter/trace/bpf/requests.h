@@ -28,7 +28,9 @@ TRACEPOINT(block_bio_queue) {
     bool is_written_back = 0;
     account owner = NOBODY;
     struct inode *inode = 0;
-    if (bytes && (is_write || settings.is_by_file)) {
+    // A loop device with direct I/O passes on the very pages that it was given, which have been counted.
+    bool is_passed_on = thread && !cpu->interrupts && (thread->owner ^ DEVICE) >> MINOR_BITS == LOOP_MAJOR;
+    if (bytes && !is_passed_on && (is_write || settings.is_by_file)) {
         void *vector = (void *)READ(bio->bi_io_vec) + bio->bi_iter.bi_idx * SIZE_OF(struct bio_vec);
         struct page_words folio;
         read_folio(&folio, READ(((struct bio_vec *)vector)->bv_page));
