@@ -45,12 +45,16 @@ impl Intervals {
         recorder.record.cases = vec![blank.clone()];
         let mut last_end = None;
         for round in 1..=self.count {
+            let was_interrupted = signal::interrupted().is_some();
             let trial = match &mut load {
                 Some(load) => self.of_program(load, recorder)?,
                 None => self.of_machine(recorder, &mut last_end)?,
             };
             recorder.meter.is_continuous = true;
-            let trial = Trial { round, cut_short: signal::interrupted().is_some(), ..trial };
+            // A signal after a whole interval may have come after its counters too, so one more is read.
+            let is_whole = trial.wall_seconds >= self.length.as_secs_f64();
+            let cut_short = was_interrupted || signal::interrupted().is_some() && !is_whole;
+            let trial = Trial { round, cut_short, ..trial };
             let goes_on = !trial.cut_short
                 && show(Case { trials: vec![trial.clone()], ..blank.clone() }, &recorder.record)?;
             if are_kept {

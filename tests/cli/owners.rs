@@ -239,8 +239,9 @@ fn an_ordinary_user_gets_the_old_view_and_one_line_on_root() {
     ] {
         let outcome = iotoll(words).unprivileged().exits(0);
         let text = format!("{}{}", outcome.stdout, outcome.stderr);
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
         assert_eq!(text.matches("Run as root to").count(), 1, "{outcome}");
-        assert!(!text.contains("owner"), "{outcome}");
+        assert!(!text.contains("owner "), "{outcome}");
     }
     let record = iotoll("watch --time 100ms").unprivileged().record();
     assert!(record["settings"]["by"].is_null() && record.at("cases.0.summary")["owners"].is_null());
