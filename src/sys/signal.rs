@@ -98,6 +98,8 @@ fn mask_ending(how: libc::c_int) -> libc::sigset_t {
 }
 
 static RELAY_TO: AtomicI32 = AtomicI32::new(0);
+/// The signal that is still to be passed on. It may come before the child's id is known.
+static UNRELAYED: AtomicI32 = AtomicI32::new(0);
 
 /// Passes signals on to the process named by [`relay_to`], instead of dying of them.
 pub fn catch_for_relay() {
@@ -105,13 +107,12 @@ pub fn catch_for_relay() {
         if signal != SIGUSR1 && signal != SIGUSR2 {
             RECEIVED.store(signal, Ordering::SeqCst);
         }
-        let child = RELAY_TO.load(Ordering::SeqCst);
-        // SAFETY: the kernel passes valid information, and `kill` is safe inside a signal.
-        unsafe {
-            // A key pressed at the terminal has reached the child already.
-            if child != 0 && ((*info).si_code != libc::SI_KERNEL || signal == SIGHUP) {
-                libc::kill(child, signal);
-            }
+        // SAFETY: the kernel passes valid information.
+        let is_key = unsafe { (*info).si_code } == libc::SI_KERNEL && signal != SIGHUP;
+        // A key pressed at the terminal has reached the child already.
+        if !is_key || RELAY_TO.load(Ordering::SeqCst) == 0 {
+            UNRELAYED.store(signal, Ordering::SeqCst);
+            pass_on();
         }
     }
     for signal in ENDING.into_iter().chain([SIGUSR1, SIGUSR2]) {
@@ -125,6 +126,15 @@ pub fn catch_for_relay() {
 
 pub fn relay_to(child: Option<u32>) {
     RELAY_TO.store(child.map_or(0, |pid| pid as i32), Ordering::SeqCst);
+    pass_on();
+}
+
+fn pass_on() {
+    let child = RELAY_TO.load(Ordering::SeqCst);
+    if child != 0 {
+        // SAFETY: `kill` is safe inside a signal, and sends nothing for signal 0.
+        unsafe { libc::kill(child, UNRELAYED.swap(0, Ordering::SeqCst)) };
+    }
 }
 
 /// # Safety

@@ -3,7 +3,6 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 
 use super::history::History;
 use super::input::Input;
@@ -276,11 +275,6 @@ impl Load for CommandLoad<'_> {
         self.started = process.began;
         if self.launcher.handling.is_watched {
             signal::relay_to(Some(process.pid()));
-            // A signal may have come before there was a process to pass it to.
-            let early = signal::interrupted().and_then(Signal::from_named_raw);
-            early
-                .zip(Pid::from_raw(process.pid() as i32))
-                .map(|(signal, pid)| kill_process(pid, signal));
         }
         self.process = Some(process);
         Ok(())
