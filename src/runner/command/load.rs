@@ -3,7 +3,6 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-
 use super::history::History;
 use super::input::Input;
 use super::launcher::Launcher;

@@ -12,8 +12,9 @@ const USUAL_SECONDS: f64 = 0.4;
 const BATCH_SECONDS: f64 = 0.02;
 /// Fewer rounds would give wide intervals.
 const FEWEST_ROUNDS: u32 = 10;
-/// A first run may have to load its program, so a command gets this many to show that it is light.
-const LAST_ROUND_TO_PLAN: u32 = 3;
+/// A first run may have to load its program, or meet a busy kernel. So a command gets this many
+/// rounds to show that it is light, or a quarter of them if that is more.
+const FEWEST_ROUNDS_TO_PLAN: u32 = 3;
 
 impl<F: LoadFactory> Session<'_, F> {
     /// Plans the rounds from the first few, which are `done`. If that gives batches, those rounds are
@@ -21,7 +22,8 @@ impl<F: LoadFactory> Session<'_, F> {
     pub fn plan_batches(&mut self, done: u32) -> StudyResult<u32> {
         let cases = 0..self.plan.cases.len();
         let are_all_light = cases.clone().all(|case| self.run_seconds(case).is_some());
-        if done > LAST_ROUND_TO_PLAN || self.has_batches || done > 1 && !are_all_light {
+        let is_too_late = done > FEWEST_ROUNDS_TO_PLAN.max(self.plan.schedule.rounds / 4);
+        if is_too_late || self.has_batches || done > 1 && !are_all_light {
             return Ok(done);
         }
         let needed_rounds = |case| {
