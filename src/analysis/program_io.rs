@@ -38,11 +38,10 @@ pub fn of(case: &Case, machine: &Machine) -> Result<Vec<Moved>, LeftOutCause> {
     let charged: Vec<_> = charged.collect::<Option<_>>().ok_or(LeftOutCause::Hidden)?;
     let (in_all, caused) =
         (charged.iter().copied().fold(TaskIo::default(), TaskIo::plus), caused(case, &trials));
-    let scale = match caused {
-        _ if is_undoubted(in_all, trials.len()) => 1.0,
-        // It wrote at least this much, and the trace shows if that came to more at the device.
-        Some(_) => per(in_all.write_call_bytes as f64, in_all.write_bytes as f64).unwrap_or(0.0),
-        None => written_scale(case, &trials, in_all)?,
+    let common_scale = match caused {
+        _ if is_undoubted(in_all, trials.len()) => Some(1.0),
+        Some(_) => None,
+        None => Some(written_scale(case, &trials, in_all)?),
     };
     // A named server has I/O of its own at rest.
     let rests = rests_around(&trials, machine);
@@ -57,6 +56,9 @@ pub fn of(case: &Case, machine: &Machine) -> Result<Vec<Moved>, LeftOutCause> {
         let deleted_bytes = if is_own { io.cancelled_write_bytes } else { 0 };
         let [read_at_rest, written_at_rest] = rates.map(|rate| rate * cpu_of(trial).seconds);
         let read_bytes = (io.read_bytes as f64 - read_at_rest).max(0.0);
+        // It wrote at least what its calls did, and the trace shows if that came to more at the device.
+        let by_calls = per(io.write_call_bytes.min(io.write_bytes) as f64, io.write_bytes as f64);
+        let scale = common_scale.or(by_calls).unwrap_or(0.0);
         let written_bytes = (io.write_bytes.saturating_sub(deleted_bytes) as f64 - written_at_rest)
             .max(0.0)
             * scale;
@@ -103,5 +105,33 @@ fn written_scale(case: &Case, trials: &[&Trial], io: TaskIo) -> Result<f64, Left
         Ok(per(at_devices, charged).unwrap_or(0.0))
     } else {
         Err(LeftOutCause::Overcounted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::testing::{analysed, case, record, trial};
+    use crate::record::{Case, Caused, LoadKind, TaskIo};
+
+    #[test]
+    fn an_overcount_in_one_reading_adds_nothing_to_the_traced_bytes() {
+        const WRITTEN_BYTES: u64 = 1 << 20;
+        let reading = |(round, overcount)| {
+            let mut reading = trial(round, 1, 0.1);
+            let cpu = &mut reading.hosts[0].cpu;
+            cpu.own.io = Some(TaskIo {
+                write_bytes: overcount * WRITTEN_BYTES,
+                write_call_bytes: WRITTEN_BYTES,
+                write_calls: 128,
+                ..TaskIo::default()
+            });
+            cpu.caused.insert(Caused::default()).io.written_bytes = WRITTEN_BYTES;
+            reading
+        };
+        let readings = case("", "server", [(1, 32), (2, 1)].map(reading).into());
+        let server = Case { load: LoadKind::Attached, workloads: Vec::new(), ..readings };
+        let summary =
+            serde_json::to_value(&analysed(record(vec![server])).cases[0].summary).unwrap();
+        assert_eq!(summary["bytes"], 2 * WRITTEN_BYTES);
     }
 }
