@@ -36,7 +36,7 @@ fn every_report_names_the_hosts() {
     assert_eq!(rows[5]["iops"].parse(), Ok(birch));
 
     let brief = run_on(dir.path(), "--size 1m --brief");
-    Job::on("ash ash").of(brief).exits(0).prints("2 ranks on 1 host").prints("% of the others");
+    Job::on("ash ash").of(brief).exits(0).prints("ash 2").prints("% of the others");
 
     command(&alone).exits(0);
     iotoll("diff").arg(&alone).arg(&three).exits(0).prints("ranks 1 → 3").prints("hosts 1 → 2");
