@@ -17,6 +17,8 @@ use crate::sys::cpu;
 
 /// No interrupt is handled in less time than this.
 const LONGEST_OWN_STEP_NS: u64 = 500;
+/// The first steps only show how short a step can be, since any one of them may be interrupted.
+const UNCOUNTED_STEPS: u64 = 16;
 
 pub struct Spinners {
     threads: Vec<(Arc<Spinner>, JoinHandle<()>)>,
@@ -81,10 +83,10 @@ impl Source for Spinners {
     }
 
     fn stop(&mut self, _: Duration) {
-        self.counters = Some(SpinnerCounters {
-            offered_ns: self.started.elapsed().as_nanos() as u64 * self.threads.len() as u64,
-            kept_ns: self.kept_ns() - self.kept_at_start_ns,
-        });
+        // The time is read last, so that it spans all that was kept even if this thread is delayed.
+        let kept_ns = self.kept_ns() - self.kept_at_start_ns;
+        let offered_ns = self.started.elapsed().as_nanos() as u64 * self.threads.len() as u64;
+        self.counters = Some(SpinnerCounters { offered_ns, kept_ns });
         self.ask_to_end();
     }
 
@@ -104,16 +106,53 @@ impl Spinner {
     fn spin(&self, clock: &impl Clock) {
         let (mut latest_ns, mut kept_ns) = (clock.now_ns(), 0);
         // Where reading the clock is itself slow, as under emulation, the limit must be higher.
-        let mut shortest_ns = u64::MAX;
+        let (mut shortest_ns, mut steps) = (u64::MAX, 0);
         while !self.stop.load(Relaxed) {
             let now_ns = clock.now_ns();
             let step_ns = now_ns.saturating_sub(latest_ns);
             shortest_ns = shortest_ns.min(step_ns);
-            if step_ns <= LONGEST_OWN_STEP_NS.max(4 * shortest_ns) {
+            steps += 1;
+            if steps > UNCOUNTED_STEPS && step_ns <= LONGEST_OWN_STEP_NS.max(4 * shortest_ns) {
                 kept_ns += step_ns;
                 self.kept_ns.store(kept_ns, Relaxed);
             }
             latest_ns = now_ns;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// It gives these readings, and stops the spinner at the last.
+    struct Readings<'a> {
+        times_ns: Vec<u64>,
+        next: Cell<usize>,
+        stop: &'a AtomicBool,
+    }
+
+    impl Clock for Readings<'_> {
+        fn now_ns(&self) -> u64 {
+            let index = self.next.replace(self.next.get() + 1);
+            self.stop.store(index + 1 == self.times_ns.len(), Relaxed);
+            self.times_ns[index]
+        }
+
+        fn sleep(&self, _: Duration) {}
+    }
+
+    #[test]
+    fn a_pause_is_not_kept_time_even_as_the_first_step() {
+        for pause_at in [1, 2, 500] {
+            let pause_ns = |index| if index >= pause_at { 50_000_000 } else { 0 };
+            let times_ns = (0..=1000).map(|index| 100 * index + pause_ns(index)).collect();
+            let spinner = Spinner::default();
+            spinner.spin(&Readings { times_ns, next: Cell::new(0), stop: &spinner.stop });
+            let kept_ns = spinner.kept_ns.load(Relaxed);
+            assert!((98_000..100_000).contains(&kept_ns), "{kept_ns} with a pause at {pause_at}");
         }
     }
 }
