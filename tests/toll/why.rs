@@ -97,7 +97,8 @@ fn every_command_that_measures_explains_its_toll() {
                 return false;
             };
             let share = |activity: &Value| case.activity_share(activity.text("name"));
-            (activities.iter().map(share).sum::<f64>() - 1.0).abs() < 1e-6
+            case.left_out("cpu").is_none()
+                && (activities.iter().map(share).sum::<f64>() - 1.0).abs() < 1e-6
                 && activities.iter().any(|one| !["user", "other"].contains(&one.text("name")))
                 && case.at("profiles").to_string().contains("vfs_read")
         };
