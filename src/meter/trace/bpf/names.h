@@ -25,9 +25,11 @@ struct {
 MAP(path_buffers, PER_CPU_ARRAY, u32, struct long_announcement, 1);
 
 INLINE void announce_process(struct thread *thread, struct task_struct *task, const char *name) {
-    u64 cgroup = thread->is_kernel ? 0 : task->cgroups->dfl_cgrp->kn->id;
+    // The verifier searches all the kernel's types for each pointer that is followed directly, and
+    // nearly every program has a copy of this.
+    u64 cgroup = thread->is_kernel ? 0 : READ(READ(READ(READ(task->cgroups)->dfl_cgrp)->kn)->id);
     struct announcement note = {thread->process, task->tgid, cgroup};
-    read_kernel_text(note.text, sizeof note.text, name ?: task->group_leader->comm);
+    read_kernel_text(note.text, sizeof note.text, name ?: READ(task->group_leader)->comm);
     if (ring_output(&announcements, &note, sizeof note, NO_WAKE_UP))
         count_lost_event();
     else
