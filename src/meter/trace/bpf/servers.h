@@ -19,8 +19,12 @@ RAW_TRACEPOINT(fuse_request_sent) {
 RAW_TRACEPOINT(fuse_request_end) {
     struct thread *thread = settle();
     account client = tag_of(arguments[0]);
-    // A client ends its own request if the daemon has gone.
-    if (!thread || thread->is_kernel || (client == owner_of(thread) && kind_of(thread->home) != DAEMON))
+    if (!thread || thread->is_kernel)
+        return 0;
+    // A client ends its own request if the daemon has gone. A daemon that the load has woken also
+    // works for its client, but is no member of the load.
+    bool is_client = client == LOAD ? membership(thread->pid) == MEMBER : client == owner_of(thread);
+    if (is_client && kind_of(thread->home) != DAEMON)
         return 0;
     struct sum *sum = sum_of(client, DAEMON | thread->process);
     if (sum)
