@@ -64,10 +64,17 @@ fn the_text_has_fios_lines_in_fios_order() {
 #[test]
 #[ignore = "needs root, FUSE and fio"]
 fn on_a_device_of_known_speed_the_figures_are_fios() {
-    let [fio, ours] = BOTH.map(|program| {
-        let device = FuseDevice::sized(16 * MIB).latency(Duration::from_millis(20)).served_at_once(4).mount();
+    let run = |program| {
+        let device = FuseDevice::sized(16 * MIB)
+            .latency(Duration::from_millis(20))
+            .served_at_once(4)
+            .mount();
         let job = "--name=a --direct=1 --rw=randread --ioengine=libaio --iodepth=4 --time_based --runtime=3 --filename";
         WorkDir::new().as_fio(program, &format!("{job} {}", device.file()))
+    };
+    // They run at the same time, so that other tests delay both devices alike.
+    let [fio, ours] = std::thread::scope(|scope| {
+        BOTH.map(|program| scope.spawn(move || run(program))).map(|thread| thread.join().unwrap())
     });
     for (mark, key) in [
         ("read:", "IOPS="),
