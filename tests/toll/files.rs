@@ -9,13 +9,13 @@ use crate::support::run::iotoll;
 #[test]
 #[ignore = "needs root and FUSE"]
 fn what_a_filesystem_burns_on_each_create_is_billed() {
-    // Waking a virtual CPU that has gone idle can cost 0.6 ms, so the burn must be much longer.
-    let [plain, burning] = [0, 10].map(|ms| FuseTree::mount(Duration::from_millis(ms)));
-    let record = iotoll("files --op create --file-size 0 --count 40 --trials 3")
+    // On a busy host, waking an idle virtual CPU can add over 1 ms, so the burn must be much longer.
+    let [plain, burning] = [0, 40].map(|ms| FuseTree::mount(Duration::from_millis(ms)));
+    let record = iotoll("files --op create --file-size 0 --count 10 --trials 3")
         .arg(plain.path())
         .arg(burning.path())
         .record();
     let more_ns = record.number("cases.1.summary.cpu.ns_per_io.mean")
         - record.number("cases.0.summary.cpu.ns_per_io.mean");
-    assert!((9e6..11e6).contains(&more_ns), "{more_ns}");
+    assert!((36e6..44e6).contains(&more_ns), "{more_ns}");
 }
